@@ -1,0 +1,49 @@
+"""Every hook. A plugin is a module with any of these functions, each marked `@anefw.hookimpl`.
+
+Hooks only register things; the core decides when they run. Import heavy libraries inside the methods that
+need them, since every command calls hooks.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import pluggy
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    import click
+
+    from anefw.model.contracts import Analyzer, Loader, Writer
+
+ENTRY_POINT_GROUP = "anefw.v1"
+
+hookspec = pluggy.HookspecMarker("anefw")
+hookimpl = pluggy.HookimplMarker("anefw")
+
+
+@hookspec
+def anefw_loaders() -> Iterable[Loader]:
+    """Formats to read."""
+
+
+@hookspec
+def anefw_writers() -> Iterable[Writer]:
+    """Formats to write programs in."""
+
+
+@hookspec
+def anefw_analyzers() -> Iterable[Analyzer]:
+    """Analyses of one image, with their finding types, views and named queries."""
+
+
+@hookspec
+def anefw_specs() -> Iterable[Path]:
+    """Folders of YAML specs."""
+
+
+@hookspec
+def anefw_commands() -> Iterable[click.Command]:
+    """Verbs for the command line."""

@@ -1,0 +1,1 @@
+"""Images, findings, and the contracts of the plugins that make them."""

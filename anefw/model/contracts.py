@@ -1,0 +1,110 @@
+"""The classes that plugins derive from."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
+
+from anefw.errors import UsageError
+
+if TYPE_CHECKING:
+    from anefw.model.findings import Finding
+    from anefw.model.images import Image, Source
+    from anefw.model.program import Program
+    from anefw.spec import Specs
+
+FindingT = TypeVar("FindingT", bound="Finding")
+
+
+class Loader(ABC):
+    """Turns bytes into an image.
+
+    The loader is chosen by the manifest's `format`, then by `probe`, then by `suffixes`.
+    """
+
+    format: ClassVar[str]
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    """Name endings that promise this format, so that a damaged file is an error and not `unknown`."""
+    last_resort: ClassVar[bool] = False
+    """Set for a format with no signature: it is probed only when every other way has failed."""
+
+    @abstractmethod
+    def probe(self, source: Source, specs: Specs) -> bool:
+        """Tell cheaply, from any bytes however short, whether they claim this format."""
+
+    @abstractmethod
+    def load(self, source: Source, specs: Specs) -> Image:
+        """Return the whole image, or raise `FormatError` or `UnsupportedError`."""
+
+
+class Writer(ABC):
+    """Turns a program into the bytes of a file. The output's name picks the writer."""
+
+    suffixes: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def write(self, program: Program) -> bytes:
+        """Return the file, or raise `UnsupportedError` if the format cannot hold the program."""
+
+
+@dataclass(frozen=True)
+class Query:
+    """A named question for `anefw query`."""
+
+    name: str
+    description: str
+    sql: str
+
+
+@dataclass(frozen=True)
+class Context:
+    """What an analyzer gets beside the image."""
+
+    specs: Specs
+    part: Any = None
+    """One of the values that `split` returned."""
+    required: Mapping[type[Finding], Sequence[Finding]] = field(default_factory=dict)
+
+    def findings(self, finding_type: type[FindingT]) -> Sequence[FindingT]:
+        """This image's findings of a type that the analyzer `requires`."""
+        if finding_type not in self.required:
+            raise UsageError(f"{finding_type.__name__} is not in the analyzer's `requires`")
+        return cast("Sequence[FindingT]", self.required[finding_type])
+
+
+class Analyzer(ABC):
+    """A pure function from one image to findings. It runs in a worker, and never sees the database.
+
+    Make it a frozen dataclass to give it options: users set its fields with `--option NAME.FIELD=VALUE`.
+    """
+
+    name: ClassVar[str]
+    version: ClassVar[int] = 1
+    """Raise it when the same image would give other findings. Finished runs are then repeated."""
+    produces: ClassVar[tuple[type[Finding], ...]]
+    requires: ClassVar[tuple[type[Finding], ...]] = ()
+    """Analyzers that produce these run first, and `context.findings` hands their results in."""
+    views: ClassVar[Mapping[str, str]] = {}
+    """More SQL views, as name and SELECT, over the views of the finding types."""
+    queries: ClassVar[tuple[Query, ...]] = ()
+
+    @abstractmethod
+    def accepts(self, image: Image) -> bool:
+        """Tell cheaply whether there is anything here for this analyzer."""
+
+    def split(self, image: Image) -> Sequence[Any]:
+        """Name the parts of a large image, as picklable values. Each is analysed as a job of its own."""
+        return (None,)
+
+    @abstractmethod
+    def analyze(self, image: Any, context: Context) -> Iterable[Any]:
+        """Yield the findings of `context.part`, for an image that `accepts` took."""
+
+    def combine(self, image: Any, results: Sequence[Any], context: Context) -> Iterable[Finding]:
+        """Turn what all parts yielded, in order, into findings.
+
+        Override it where parts must be compared. They may then yield any picklable values.
+        """
+        return results

@@ -1,0 +1,103 @@
+"""What loaders take and give."""
+
+from __future__ import annotations
+
+import hashlib
+import mmap
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from anefw.model.findings import Lint
+
+if TYPE_CHECKING:
+    from anefw.isa.memory import Buffer, Tensor
+
+UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hints:
+    """What a manifest or a flag says about a file, beyond its bytes."""
+
+    listed: bool = False
+    format: str | None = None
+    generation: str | None = None
+    generation_source: str | None = None
+    base: int | None = None
+    buffers: tuple[Buffer, ...] = ()
+    tensors: tuple[Tensor, ...] = ()
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    synthetic: bool = False
+
+
+@dataclass(frozen=True)
+class Source:
+    """Bytes to load. A large file is mapped, so use only slices, `len`, `find` and the buffer protocol."""
+
+    name: str
+    data: bytes | mmap.mmap = field(repr=False)
+    hints: Hints = field(default_factory=Hints)
+
+    @cached_property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Image:
+    """A loaded file. A plain `Image` is one that no loader claimed."""
+
+    kind: ClassVar[str] = UNKNOWN
+
+    source: Source
+    format: str = UNKNOWN
+    generation: str = UNKNOWN
+    generation_source: str | None = None
+    """Where the generation was read: `subtype`, `grammar`, `manifest`, `flag`, and so on."""
+    synthetic: bool = False
+    lints: tuple[Lint, ...] = ()
+
+    @cached_property
+    def id(self) -> str:
+        """A hash of the bytes, and of whatever else loading them took."""
+        parts = (self.source.sha256, self.format, self.generation, *self.identity())
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+    def identity(self) -> tuple[object, ...]:
+        """Plain values that tell this image from another reading of the same bytes."""
+        return ()
+
+    def describe(self) -> dict[str, Any]:
+        """What `anefw info` shows: plain values, and lists of dicts of them."""
+        return {
+            "kind": self.kind,
+            "format": self.format,
+            "generation": self.generation,
+            "generation_source": self.generation_source,
+            "size": len(self.source.data),
+            "sha256": self.source.sha256,
+            "image": self.id,
+            "synthetic": self.synthetic,
+        }
+
+
+@dataclass(frozen=True)
+class Member:
+    """A child of a container, read only when it is wanted."""
+
+    name: str
+    read: Callable[[], bytes] = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Container(Image):
+    """An image that holds others. Each member is loaded in turn, with this image as its parent."""
+
+    kind = "container"
+
+    members: tuple[Member, ...]
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"members": [{"name": member.name} for member in self.members]}

@@ -1,0 +1,183 @@
+"""Find the spec of each generation among the bundled folder and the user's."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+
+from anefw.bundled import bundled_folder
+from anefw.document import DocumentError, Problem, Table, Text, convert, read_tree
+from anefw.errors import UnsupportedError, UsageError
+from anefw.spec.chips import CHIPS_FILE_STEM, ChipsFile, name_key
+from anefw.spec.inherit import extend
+from anefw.spec.model import Spec
+from anefw.spec.resolve import resolve
+from anefw.spec.schema import FORMAT_VERSION, SpecFile
+from anefw.text import unknown_name
+
+GENERATION_NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
+
+
+class Specs:
+    """All generations. A later folder adds to an earlier one or overrides it. Files are read on first use."""
+
+    def __init__(self, folders: Iterable[Path | str] = ()) -> None:
+        self._bundled = bundled_folder("specs")
+        self._paths: list[Path] = []
+        for folder in (self._bundled, *map(Path, folders)):
+            if not folder.is_dir():
+                raise UsageError(f"{folder}: no such folder of specs")
+            self._paths += sorted(
+                path
+                for path in folder.iterdir()
+                if path.suffix.lower() in (".yaml", ".yml")
+                and path.stem.lower() != "manifest"
+                and not path.name.startswith(".")
+            )
+        self._trees: dict[Path, Table] = {}
+        self._specs: dict[str, Spec] = {}
+
+    @property
+    def generations(self) -> list[str]:
+        """The generations that have a spec."""
+        return sorted(self._files)
+
+    def get(self, generation: str) -> Spec | None:
+        if generation in self._files and generation not in self._specs:
+            tree, paths = self._merged(generation, len(self._files[generation]) - 1, ())
+            self._specs[generation] = resolve(convert(tree, SpecFile), _digest(paths))
+        return self._specs.get(generation)
+
+    def __getitem__(self, name: str) -> Spec:
+        """The spec for any name of a generation."""
+        generation = self.generation(name)
+        spec = self.get(generation)
+        if spec is None:
+            raise UnsupportedError(f"there is no spec for {generation}; add one with --spec-dir")
+        return spec
+
+    def generation(self, name: str) -> str:
+        """The generation that `m4`, `M4 Pro`, `t8132` or `H16` stands for. Any `h` and a number is one too."""
+        key = name_key(name)
+        if key in self._files:
+            return key
+        if key in self._aliases:
+            return self._aliases[key]
+        if target := re.fullmatch(r"(h[0-9]{2})[a-z]?", key):
+            return target[1]
+        raise UsageError(unknown_name("chip or generation", name, self._aliases))
+
+    def generation_of_subtype(self, subtype: int) -> str | None:
+        return self._subtypes.get(subtype)
+
+    def subtype_of(self, generation: str) -> int | None:
+        return next((subtype for subtype, name in self._subtypes.items() if name == generation), None)
+
+    def check(self) -> list[Problem]:
+        """Read everything, and list every mistake."""
+        problems: list[Problem] = []
+        for path in self._paths:
+            try:
+                self._chips_file(path) if path.stem.lower() == CHIPS_FILE_STEM else self._generation_of(path)
+            except DocumentError as error:
+                problems += error.problems
+        if not problems:
+            problems += self._clashes()
+            for generation in self._files:
+                try:
+                    self.get(generation)
+                except DocumentError as error:
+                    problems += error.problems
+        return sorted(set(problems))
+
+    @cached_property
+    def _files(self) -> dict[str, list[Path]]:
+        files: dict[str, list[Path]] = {}
+        for path in self._paths:
+            if path.stem.lower() != CHIPS_FILE_STEM:
+                # Bundled files are named for their generation, which saves reading them all.
+                generation = path.stem if path.parent == self._bundled else self._generation_of(path)
+                files.setdefault(generation, []).append(path)
+        return files
+
+    @cached_property
+    def _chips(self) -> list[ChipsFile]:
+        return [self._chips_file(path) for path in self._paths if path.stem.lower() == CHIPS_FILE_STEM]
+
+    @cached_property
+    def _aliases(self) -> dict[str, str]:
+        aliases = {
+            name_key(name): generation.lower()
+            for file in self._chips
+            for generation, entry in file.generations.items()
+            for name in (generation, *entry.names())
+        }
+        return aliases | {name_key(generation): generation for generation in self._files}
+
+    @cached_property
+    def _subtypes(self) -> dict[int, str]:
+        return {
+            entry.subtype: generation.lower()
+            for file in self._chips
+            for generation, entry in file.generations.items()
+            if entry.subtype is not None
+        }
+
+    def _clashes(self) -> Iterable[Problem]:
+        for file in self._chips:
+            owners: dict[str, str] = {}
+            for generation, entry in file.generations.items():
+                subtypes = [] if entry.subtype is None else [f"subtype {entry.subtype}"]
+                for name in (generation, *entry.names(), *subtypes):
+                    if (owner := owners.setdefault(name_key(name), generation)) != generation:
+                        yield Problem(entry.place, f"{name} stands for {owner} already")
+                for source in set(entry.source) - set(file.sources):
+                    yield Problem(entry.place, unknown_name("source", source, file.sources))
+        for generation, paths in self._files.items():
+            for earlier, path in pairwise(paths):
+                if earlier.parent == path.parent and self._parent_of(path) != generation:
+                    yield Problem(self._tree(path).place, f"{earlier.name} describes {generation} already")
+
+    def _tree(self, path: Path) -> Table:
+        if path not in self._trees:
+            tree = read_tree(path)
+            version = tree.get(Text("format"))
+            if isinstance(version, Text) and version != str(FORMAT_VERSION):
+                raise DocumentError([Problem(version.place, f"this anefw reads format {FORMAT_VERSION}, not {version}")])
+            self._trees[path] = tree
+        return self._trees[path]
+
+    def _chips_file(self, path: Path) -> ChipsFile:
+        return convert(self._tree(path), ChipsFile)
+
+    def _generation_of(self, path: Path) -> str:
+        tree = self._tree(path)
+        name = tree.get(Text("generation"))
+        if not isinstance(name, Text) or not GENERATION_NAME.fullmatch(name.lower()):
+            raise DocumentError([Problem(tree.place, "a spec needs a `generation`, such as h16")])
+        return name.lower()
+
+    def _parent_of(self, path: Path) -> str | None:
+        name = self._tree(path).get(Text("extends"))
+        return None if name is None else str(name).lower()
+
+    def _merged(self, generation: str, layer: int, below: tuple[Path, ...]) -> tuple[Table, list[Path]]:
+        """The tree of one of a generation's files with all that it extends, and those files."""
+        path = self._files[generation][layer]
+        tree, parent = self._tree(path), self._parent_of(path)
+        if parent is None:
+            return tree, [path]
+        place = tree[Text("extends")].place
+        if parent not in self._files:
+            raise DocumentError([Problem(place, unknown_name("generation", parent, self._files))])
+        parent_layer = layer - 1 if parent == generation else len(self._files[parent]) - 1
+        if parent_layer < 0 or path in below:
+            raise DocumentError([Problem(place, f"{generation} extends itself")])
+        parent_tree, paths = self._merged(parent, parent_layer, (*below, path))
+        return extend(parent_tree, tree, parent == generation), [*paths, path]
+
+
+def _digest(paths: list[Path]) -> str:
+    return hashlib.sha256(b"\0".join(path.read_bytes() for path in paths)).hexdigest()

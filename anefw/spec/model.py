@@ -1,0 +1,117 @@
+"""A generation's spec, ready for use: arrays unrolled, addresses absolute, evidence settled."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from anefw.evidence import Evidence
+
+FieldType = Literal["unsigned", "signed", "fp16", "fp32"]
+
+
+class Bits(NamedTuple):
+    """A number in a word of the stream: the bits' value times `scale`, plus `bias`."""
+
+    lsb: int
+    width: int
+    word: int = 0
+    scale: int = 1
+    bias: int = 0
+
+    @property
+    def mask(self) -> int:
+        return ((1 << self.width) - 1) << self.lsb
+
+    def read(self, word: int) -> int:
+        return (word >> self.lsb & (1 << self.width) - 1) * self.scale + self.bias
+
+    def holds(self, number: int) -> bool:
+        return self.read(self.write(0, number)) == number
+
+    def write(self, word: int, number: int) -> int:
+        """Return `word` with this number in it. Ask `holds` first: what does not fit is cut off."""
+        return word & ~self.mask | (number - self.bias) // self.scale << self.lsb & self.mask
+
+
+class RecordKind(NamedTuple):
+    """One form of the word that leads a run of register values."""
+
+    name: str
+    tag_mask: int
+    tag: int
+    address: Bits
+    count: Bits | None
+    mask: Bits | None
+    relocated: Bits | None
+    slot: Bits | None
+
+
+class Grammar(NamedTuple):
+    """How bytes divide into tasks and records. Tasks state their own size, or link to the next."""
+
+    header_words: int
+    alignment: int
+    records: tuple[RecordKind, ...]
+    extra_header_word: Bits | None
+    task_size: Bits | None
+    next_offset: Bits | None
+    next_size: Bits | None
+    closing_address: int | None
+
+
+class Field(NamedTuple):
+    """Named bits of one register. For a header field, `address` is the word's offset in the header."""
+
+    name: str
+    register: str
+    address: int
+    in_header: bool
+    lsb: int
+    width: int
+    type: FieldType
+    scale: int
+    enum: Mapping[int, str]
+    role: str | None
+    evidence: Evidence
+    source: str
+    doc: str
+
+    @property
+    def mask(self) -> int:
+        return ((1 << self.width) - 1) << self.lsb
+
+
+class Register(NamedTuple):
+    name: str
+    address: int
+    fields: tuple[Field, ...]
+    named_bits: int
+    reset: int | None
+    reset_evidence: Evidence | None
+    doc: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Spec:
+    generation: str
+    digest: str
+    """A hash of the files that this spec was read from."""
+    grammar: Grammar
+    header: Mapping[int, Register]
+    """Header words by byte offset."""
+    registers: Mapping[int, Register]
+    """Registers by byte address."""
+
+    @cached_property
+    def roles(self) -> Mapping[str, tuple[Field, ...]]:
+        """The field that has each role, or the elements of the array that has it."""
+        roles: dict[str, tuple[Field, ...]] = {}
+        for register in (*self.header.values(), *self.registers.values()):
+            for field in register.fields:
+                if field.role:
+                    roles[field.role] = (*roles.get(field.role, ()), field)
+        return roles
+
+    def __repr__(self) -> str:
+        return f"<Spec {self.generation}>"

@@ -1,0 +1,191 @@
+"""Check a spec file's entries against each other, and build the `Spec`."""
+
+import re
+from collections.abc import Collection
+from itertools import combinations
+
+from anefw.document import DocumentError, Place, Problem
+from anefw.spec.model import Bits, Field, Grammar, RecordKind, Register, Spec
+from anefw.spec.roles import ROLES
+from anefw.spec.schema import BitsEntry, BlockEntry, Entry, FieldEntry, RecordEntry, RegisterEntry, SpecFile
+from anefw.text import unknown_name
+
+LEFTOVER = "other"
+"""What assembly text calls the bits that no field names."""
+
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_FLOAT_WIDTHS = {"fp16": 16, "fp32": 32}
+_MAX_ARRAY = 4096
+
+
+def resolve(file: SpecFile, digest: str) -> Spec:
+    resolver = _Resolver(file)
+    header: dict[int, Register] = {}
+    registers: dict[int, Register] = {}
+    if file.header:
+        resolver.add_block("header", file.header, header)
+    for name, block in file.blocks.items():
+        resolver.check_name(name, block, reserved="header")
+        resolver.add_block(name, block, registers)
+    resolver.check_distinct(file.blocks, file.place)
+    for meanings in file.enums.values():
+        resolver.check_distinct(meanings.values(), file.place)
+    grammar = resolver.grammar()
+    if resolver.problems:
+        raise DocumentError(resolver.problems)
+    return Spec(file.generation.lower(), digest, grammar, header, dict(sorted(registers.items())))
+
+
+class _Resolver:
+    def __init__(self, file: SpecFile) -> None:
+        self.file = file
+        self.problems: list[Problem] = []
+        self.role_owners: dict[str, str] = {}
+        self.enums = {name: {v: str(text) for v, text in enum.items()} for name, enum in file.enums.items()}
+
+    def require(self, condition: object, entry: Entry, message: str) -> None:
+        if not condition:
+            self.problems.append(Problem(entry.place, message))
+
+    def require_known(self, what: str, name: str, known: Collection[str], entry: Entry) -> None:
+        if name not in known:
+            self.problems.append(Problem(getattr(name, "place", entry.place), unknown_name(what, name, known)))
+
+    def check_name(self, name: str, entry: Entry, reserved: str = "") -> None:
+        self.require(_NAME.fullmatch(name), entry, f"{name!r}: names take letters, digits and _ only")
+        self.require(name.lower() != reserved, entry, f"the name {name!r} is reserved")
+
+    def check_distinct(self, names: Collection[str], place: Place) -> None:
+        """Assembly text ignores case, so names must differ in more than that."""
+        seen: set[str] = set()
+        for name in names:
+            if name.lower() in seen:
+                self.problems.append(Problem(getattr(name, "place", place), f"duplicate name {name!r}"))
+            seen.add(name.lower())
+
+    def add_block(self, block_name: str, block: BlockEntry, registers: dict[int, Register]) -> None:
+        self.check_distinct(block.registers, block.place)
+        for short_name, entry in block.registers.items():
+            name = f"{block_name}.{short_name}"
+            self.check_name(short_name, entry)
+            self.require(0 <= (entry.reset or 0) < 1 << 32, entry, "the reset value does not fit 32 bits")
+            count = 1 if entry.count is None else entry.count
+            self.require(0 < count <= _MAX_ARRAY, entry, f"count must be from 1 to {_MAX_ARRAY}")
+            fields = self.fields(name, entry, block)
+            for index in range(min(count, _MAX_ARRAY)):
+                address = block.base + entry.offset + index * entry.stride
+                element = name if entry.count is None else f"{name}[{index}]"
+                if address % 4 or not 0 <= address < 1 << 32:
+                    self.require(False, entry, f"{address:#x} is not the address of a 32-bit word")
+                elif address in registers:
+                    self.require(False, entry, f"{element} overlaps {registers[address].name} at {address:#x}")
+                registers[address] = Register(
+                    element,
+                    address,
+                    tuple(Field(field.name, element, address, *field[3:]) for field in fields),
+                    sum(field.mask for field in fields),
+                    entry.reset,
+                    None if entry.reset is None else entry.reset_evidence,
+                    str(entry.doc),
+                )
+
+    def fields(self, name: str, register: RegisterEntry, block: BlockEntry) -> list[Field]:
+        self.check_distinct(register.fields, register.place)
+        fields: list[Field] = []
+        for field_name, entry in register.fields.items():
+            self.check_name(field_name, entry, reserved=LEFTOVER)
+            field = self.field(str(field_name), name, entry, register, block)
+            for other in fields:
+                if other.mask & field.mask:
+                    self.require(False, entry, f"{name}.{field.name} overlaps {other.name}")
+            fields.append(field)
+        return sorted(fields, key=lambda field: field.lsb)
+
+    def field(
+        self, name: str, register_name: str, entry: FieldEntry, register: RegisterEntry, block: BlockEntry
+    ) -> Field:
+        lsb, width = entry.bits
+        evidence = entry.evidence or register.evidence or block.evidence
+        sources = entry.source or register.source or block.source
+        self.require(evidence and sources, entry, f"{name} needs evidence and a source")
+        self.require(entry.scale > 0, entry, "scale must be positive")
+        self.require(_FLOAT_WIDTHS.get(entry.type, width) == width, entry, f"{entry.type} is not {width} bits wide")
+        for source in sources:
+            self.require_known("source", source, self.file.sources, entry)
+        enum = self.enums.get(entry.enum or "", {})
+        if entry.enum:
+            self.require_known("enum", entry.enum, self.enums, entry)
+            self.require(all(0 <= v < 1 << width for v in enum), entry, f"enum {entry.enum} does not fit {name}")
+        if entry.role:
+            self.require_known("role", entry.role, ROLES, entry)
+            owner = self.role_owners.setdefault(entry.role, f"{register_name}.{name}")
+            self.require(owner == f"{register_name}.{name}", entry, f"{owner} has the role {entry.role} already")
+        return Field(
+            name=name,
+            register=register_name,
+            address=0,
+            in_header=block is self.file.header,
+            lsb=lsb,
+            width=width,
+            type=entry.type,
+            scale=entry.scale,
+            enum=enum,
+            role=entry.role and str(entry.role),
+            evidence=evidence or "inferred",
+            source="; ".join(self.file.sources.get(source, "") for source in sources),
+            doc=str(entry.doc),
+        )
+
+    def grammar(self) -> Grammar:
+        entry = self.file.grammar
+        self.require(entry.evidence and entry.source, entry, "the grammar needs evidence and a source")
+        for source in entry.source:
+            self.require_known("source", source, self.file.sources, entry)
+        self.require(0 < entry.header_words <= 256, entry, "header_words must be from 1 to 256")
+        aligned = 0 < entry.alignment <= 1 << 16 and entry.alignment % 4 == 0
+        self.require(aligned, entry, "alignment must be a multiple of 4, up to 65536")
+        framed = bool(entry.task_size) != bool(entry.next_offset) and (entry.next_offset or not entry.next_size)
+        self.require(framed, entry, "give either task_size, or next_offset with or without next_size")
+        for bits in (entry.extra_header_word, entry.task_size, entry.next_offset, entry.next_size):
+            if bits:
+                self.require(0 <= bits.word < entry.header_words, bits, f"word {bits.word} is outside the header")
+        kinds = tuple(self.record_kind(str(name), record) for name, record in entry.records.items())
+        self.require(kinds, entry, "the grammar has no records")
+        for first, second in combinations(kinds, 2):
+            distinct = (first.tag ^ second.tag) & first.tag_mask & second.tag_mask
+            self.require(distinct, entry.records[second.name], f"one word fits both {first.name} and {second.name}")
+        if entry.closing_block:
+            self.require_known("block", entry.closing_block, self.file.blocks, entry)
+        closing = self.file.blocks.get(entry.closing_block or "")
+        return Grammar(
+            header_words=entry.header_words,
+            alignment=entry.alignment,
+            records=kinds,
+            extra_header_word=self.bits(entry.extra_header_word),
+            task_size=self.bits(entry.task_size),
+            next_offset=self.bits(entry.next_offset),
+            next_size=self.bits(entry.next_size),
+            closing_address=closing.base if closing else None,
+        )
+
+    def record_kind(self, name: str, entry: RecordEntry) -> RecordKind:
+        self.check_name(name, entry)
+        self.require(not (entry.count and entry.mask), entry, "a record has a count or a mask, not both")
+        self.require(bool(entry.slot) == bool(entry.relocated), entry, "give both relocated and slot, or neither")
+        parts = [entry.when, entry.address, entry.count, entry.mask, entry.relocated, entry.slot]
+        when, _, count, mask, relocated, slot = ranges = [self.bits(part) for part in parts]
+        overlap = any(a.mask & b.mask for a, b in combinations(filter(None, ranges), 2))
+        self.require(not overlap, entry, f"the bit ranges of {name} overlap")
+        self.require(not count or count.width <= 12, entry, "a count is at most 12 bits wide")
+        tag = entry.when.value if entry.when else 0
+        self.require(not when or when.holds(tag), entry, "the value of `when` does not fit its bits")
+        address = self.bits(entry.address)
+        assert address is not None
+        tag_mask, tag = (when.mask, when.write(0, tag)) if when else (0, 0)
+        return RecordKind(name, tag_mask, tag, address, count, mask, relocated, slot)
+
+    def bits(self, entry: BitsEntry | None) -> Bits | None:
+        if entry is None:
+            return None
+        self.require(entry.scale > 0 and entry.bias >= 0, entry, "scale must be positive, and bias not negative")
+        return Bits(*entry.bits, entry.word, max(entry.scale, 1), entry.bias)

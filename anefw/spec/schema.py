@@ -1,0 +1,104 @@
+"""The shape of a generation's YAML file, as docs/specs.md describes it."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from anefw.document import Place
+from anefw.evidence import Evidence
+from anefw.spec.model import FieldType
+
+FORMAT_VERSION = 1
+
+
+def _bit_range(node: Any) -> tuple[int, int]:
+    match = isinstance(node, str) and re.fullmatch(r"([0-9]{1,3})(?: *: *([0-9]{1,3}))?", node)
+    if not match:
+        raise ValueError("write bits as high:low, such as 15:8, or as one bit's number")
+    high, low = int(match[1]), int(match[2] or match[1])
+    if high < low:
+        raise ValueError(f"write the high bit first: {low}:{high}")
+    if high > 31:
+        raise ValueError(f"bit {high} is outside a 32-bit word")
+    return low, high - low + 1
+
+
+BitRange = Annotated[tuple[int, int], _bit_range]
+"""The lowest bit and the width."""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Entry:
+    place: Place
+    evidence: Evidence | None = None
+    source: tuple[str, ...] = ()
+    doc: str = ""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class BitsEntry(Entry):
+    bits: BitRange
+    word: int = 0
+    scale: int = 1
+    bias: int = 0
+    value: int = 0
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RecordEntry(Entry):
+    address: BitsEntry
+    when: BitsEntry | None = None
+    count: BitsEntry | None = None
+    mask: BitsEntry | None = None
+    relocated: BitsEntry | None = None
+    slot: BitsEntry | None = None
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class GrammarEntry(Entry):
+    header_words: int
+    alignment: int
+    records: dict[str, RecordEntry]
+    extra_header_word: BitsEntry | None = None
+    task_size: BitsEntry | None = None
+    next_offset: BitsEntry | None = None
+    next_size: BitsEntry | None = None
+    closing_block: str | None = None
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class FieldEntry(Entry):
+    bits: BitRange
+    type: FieldType = "unsigned"
+    scale: int = 1
+    enum: str | None = None
+    role: str | None = None
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RegisterEntry(Entry):
+    offset: int
+    count: int | None = None
+    stride: int = 4
+    reset: int | None = None
+    reset_evidence: Evidence = "inferred"
+    fields: dict[str, FieldEntry] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class BlockEntry(Entry):
+    base: int = 0
+    registers: dict[str, RegisterEntry] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class SpecFile:
+    place: Place
+    generation: str
+    grammar: GrammarEntry
+    format: int = FORMAT_VERSION
+    doc: str = ""
+    sources: dict[str, str] = field(default_factory=dict)
+    enums: dict[str, dict[int, str]] = field(default_factory=dict)
+    header: BlockEntry | None = None
+    blocks: dict[str, BlockEntry] = field(default_factory=dict)

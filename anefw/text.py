@@ -1,0 +1,55 @@
+"""Text that people write, and text from inputs that must stay plain text."""
+
+import codecs
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from anefw.errors import AnefwError
+
+_NUMBER = re.compile(r"[+-]?(0x[0-9a-f_]{1,40}|0b[01_]{1,80}|0|[1-9][0-9_]{0,40})", re.IGNORECASE)
+
+
+def read_text(path: Path) -> str:
+    """Read a file as editors save it: UTF-8 or UTF-16, with or without a byte order mark."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise AnefwError(f"{path}: {error.strerror}") from None
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise AnefwError(f"{path}:{line}: this is not UTF-8 text; save it as UTF-8") from None
+
+
+def parse_integer(text: str) -> int:
+    """Read a decimal, 0x or 0b number. Raise `ValueError` with a message for people."""
+    if re.fullmatch(r"[+-]?0[0-9]+", text):
+        raise ValueError(f"{text} could be octal or decimal; drop the leading zero, or write it with 0x")
+    if not _NUMBER.fullmatch(text):
+        raise ValueError(f"{text!r} is not a whole number")
+    return int(text, 0)
+
+
+def unknown_name(what: str, name: str, known: Iterable[str]) -> str:
+    """Say that a name is unknown, with the nearest known one, or else all of a short list."""
+    import difflib
+
+    names = sorted(known)
+    if nearest := difflib.get_close_matches(name.lower(), names, n=1):
+        return f"unknown {what} {name!r}; did you mean {nearest[0]!r}?"
+    return f"unknown {what} {name!r}" + (f"; known: {', '.join(names)}" if 0 < len(names) <= 20 else "")
+
+
+def printable(text: str) -> str:
+    """Spell out terminal escapes, line breaks and the bytes of names that are not UTF-8."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else _escape(char) for char in text)
+
+
+def _escape(char: str) -> str:
+    undecodable_byte = 0xDC80 <= ord(char) <= 0xDCFF
+    return f"\\x{ord(char) - 0xDC00:02x}" if undecodable_byte else ascii(char)[1:-1]

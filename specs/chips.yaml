@@ -1,0 +1,66 @@
+# The names that stand for each generation. A-series chips are left out: the sources disagree on them.
+sources:
+  subtypes: freedomtan/coreml_to_ane_hwx at ce54664e78, hwx_dump/README.md
+  guide: sbryngelson/ane-guide, chapter 34
+  asahi: AsahiLinux/docs, docs/hw/soc/soc-codenames.md
+
+generations:
+  h11:
+    subtype: 1
+    evidence: documented
+    source: subtypes
+  h12:
+    subtype: 3
+    evidence: documented
+    source: subtypes
+  h13:
+    subtype: 4
+    targets: [h13g]
+    chips:
+      t8103: [M1]
+      t6000: [M1 Pro]
+      t6001: [M1 Max]
+      t6002: [M1 Ultra]
+    evidence: documented
+    source: [subtypes, guide, asahi]
+  h14:
+    subtype: 5
+    targets: [h14g, h14c]
+    chips:
+      t8112: [M2]
+      t6020: [M2 Pro]
+      t6021: [M2 Max]
+      t6022: [M2 Ultra]
+    evidence: documented
+    source: [subtypes, guide, asahi]
+  h15:
+    subtype: 6
+    targets: [h15g, h15c]
+    chips:
+      t8122: [M3]
+      t6030: [M3 Pro]
+      t6031: [M3 Max]
+      t6034: [M3 Max]
+    evidence: documented
+    source: [subtypes, guide, asahi]
+  h16:
+    subtype: 7
+    targets: [h16g, h16s, h16c]
+    chips:
+      t8132: [M4]
+      t6040: [M4 Pro]
+      t6041: [M4 Max]
+    evidence: documented
+    source: [subtypes, guide, asahi]
+  h17:
+    subtype: 9
+    targets: [h17a, h17g, h17s, h17c, h17d]
+    chips:
+      t8142: [M5]
+      t6050: [M5 Pro, M5 Max]
+    evidence: documented
+    source: [subtypes, guide, asahi]
+  h18:
+    subtype: 10
+    evidence: documented
+    source: subtypes

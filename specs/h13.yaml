@@ -1,0 +1,500 @@
+# H13: the M1 family.
+# docs/specs.md describes the format, and docs/spec-sources.md where this file departs from the public maps.
+generation: h13
+
+sources:
+  probes: compiler output for the H13 probes in joshuaswarren/mil-hwx-compiler, and public M1 programs and kernels
+  tinygrad: tinygrad/tinygrad at 9c6e507518, extra/accel/ane/lib/aneregs.json
+  m1_tests: allbilly/ane, README.md and experimental/expt.md (register changes run on an M1)
+  like_h14: analogy with H14, as in freedomtan/coreml_to_ane_hwx at ce54664e78, hwx_dump/h14_register_map.md
+  like_h16: analogy with H16, as in freedomtan/coreml_to_ane_hwx at ce54664e78, hwx_dump/h16_register_map.md
+  like_source1: analogy with the same register of source 1
+  like_weights: analogy with the weights' registers, and the order of the fetches on H14 and H16
+  h13_map: freedomtan/coreml_to_ane_hwx at ce54664e78, hwx_dump/h13_register_map.md
+
+grammar:
+  evidence: observed
+  source: probes
+  header_words: 10
+  extra_header_word: {word: 6, bits: 24}
+  alignment: 256
+  next_offset: {word: 7, bits: 31:0}
+  next_size: {word: 1, bits: 24:16, bias: 1}
+  closing_block: destination_dma
+  records:
+    dense:
+      address: {bits: 25:0}
+      count: {bits: 31:26, bias: 1}
+
+enums:
+  format: {0: uint8, 1: int8, 2: fp16}
+  memory_format: {0: uint8, 1: int8, 2: fp16, 3: fp32}
+  task_type: {0: neural, 2: unary, 3: binary, 4: affine, 5: reduce, 6: reduce_binary}
+  l2_mode: {0: resident, 1: kept, 2: staged, 3: chained}
+  element_size: {0: one_byte, 1: two_bytes, 3: four_bytes}
+  ne_mode: {0: convolve, 2: multiply, 3: max, 4: bypass}
+  ne_activation: {0: none, 1: relu, 2: table}
+  pool_mode: {0: sum, 1: average, 2: max, 3: min}
+  pe_operation: {0: add, 1: multiply, 2: max, 3: min, 4: square_of_sum}
+  pe_condition: {0: none, 1: abs}
+  pe_activation: {0: none, 1: reciprocal, 2: rsqrt}
+  first_source: {0: plain, 1: negated}
+  second_source: {0: none, 2: plain, 3: negated}
+
+header:
+  evidence: documented
+  source: h13_map
+  registers:
+    task:
+      offset: 0x0
+      evidence: observed
+      source: probes
+      fields:
+        id: {bits: 15:0, role: task.id}
+        network_id: {bits: 23:16, evidence: documented, source: tinygrad}
+        last_of_network_id: {bits: 24, evidence: documented, source: tinygrad, doc: LNID}
+        last: {bits: 25, role: task.last, doc: EON}
+    timing:
+      offset: 0x4
+      fields:
+        cycles: {bits: 15:0, doc: The compiler's estimate}
+        next_size: {bits: 24:16, evidence: observed, source: probes, doc: "The next task's words, minus one"}
+    log_events: {offset: 0x8, fields: {mask: {bits: 23:0}}}
+    exceptions: {offset: 0xc, fields: {mask: {bits: 23:0}}}
+    debug_log_events: {offset: 0x10, fields: {mask: {bits: 23:0}}}
+    debug_exceptions: {offset: 0x14, fields: {mask: {bits: 23:0}}}
+    control:
+      offset: 0x18
+      doc: The map does not expand the three-letter flags
+      fields:
+        no_abort: {bits: 8}
+        skip: {bits: 9}
+        kpc: {bits: 10}
+        spl: {bits: 11}
+        tsr: {bits: 12}
+        spc: {bits: 13}
+        dpc: {bits: 14}
+        tse: {bits: 15}
+        next_priority: {bits: 21:16}
+        has_dependency: {bits: 24, evidence: observed, source: probes, doc: TDE. The header has an eleventh word}
+        source_location: {bits: 28}
+        destination_location: {bits: 29}
+        queue_disable: {bits: 31}
+    next: {offset: 0x1c, evidence: observed, source: probes, fields: {offset: {bits: 31:0, doc: Bytes from the start of the stream. 0 ends the chain}}}
+    slots:
+      offset: 0x20
+      evidence: observed
+      source: probes
+      fields:
+        source1: {bits: 4:0, role: source1.slot}
+        source1_enable: {bits: 5}
+        source2: {bits: 10:6, role: source2.slot}
+        source2_enable: {bits: 11}
+        destination: {bits: 16:12, role: destination.slot}
+        destination_enable: {bits: 17}
+        scratch: {bits: 22:18, evidence: documented, source: h13_map, doc: TBase}
+        scratch_enable: {bits: 23, evidence: documented, source: h13_map}
+        enabled_cores: {bits: 27:24, evidence: documented, source: h13_map, doc: "ENE. One more than cores_log2, or 0 without the NE"}
+    weight_slots:
+      offset: 0x24
+      fields:
+        weights: {bits: 4:0, role: weights.slot, evidence: observed, source: probes}
+        weights_enable: {bits: 5, evidence: observed, source: probes}
+        slot1: {bits: 10:6}
+        slot1_enable: {bits: 11}
+        slot2: {bits: 16:12}
+        slot2_enable: {bits: 17}
+        slot3: {bits: 22:18}
+        slot3_enable: {bits: 23}
+    dependency: {offset: 0x28, doc: Present only with has_dependency, fields: {task_id: {bits: 15:0}}}
+
+blocks:
+  common:
+    base: 0x0
+    evidence: observed
+    source: probes
+    registers:
+      input_size:
+        offset: 0x0
+        fields:
+          width: {bits: 14:0, role: input.width, evidence: hardware, source: m1_tests}
+          height: {bits: 30:16, role: input.height}
+      input_depth: {offset: 0x4, evidence: inferred, source: like_h14, fields: {depth: {bits: 14:0, role: input.depth}}}
+      formats:
+        offset: 0x8
+        evidence: documented
+        source: tinygrad
+        fields:
+          source1: {bits: 1:0, enum: format, role: source1.format}
+          source2: {bits: 3:2, enum: format, role: source2.format, evidence: observed, source: probes}
+          destination: {bits: 5:4, enum: format, role: destination.format}
+      input_channels: {offset: 0xc, doc: Per group, fields: {channels: {bits: 16:0, role: input.channels}}}
+      output_channels: {offset: 0x10, doc: Per group, fields: {channels: {bits: 16:0, role: output.channels}}}
+      output_size:
+        offset: 0x14
+        fields:
+          width: {bits: 14:0, role: output.width, evidence: hardware, source: m1_tests}
+          height: {bits: 30:16, role: output.height}
+      output_depth: {offset: 0x18, evidence: inferred, source: like_h14, fields: {depth: {bits: 14:0, role: output.depth}}}
+      kernel:
+        offset: 0x1c
+        fields:
+          width: {bits: 4:0, role: kernel.width}
+          height: {bits: 9:5, role: kernel.height}
+          lanes_log2: {bits: 12:10, role: task.lanes_log2, doc: OCGSize}
+          stride_x: {bits: 14:13, role: kernel.stride_x}
+          stride_y: {bits: 16:15, role: kernel.stride_y}
+          pad_left: {bits: 21:17, role: kernel.pad_left}
+          pad_top: {bits: 26:22, role: kernel.pad_top}
+          upsample_x: {bits: 29:28, role: kernel.upsample_x, evidence: documented, source: tinygrad, doc: Ox}
+          upsample_y: {bits: 31:30, role: kernel.upsample_y, evidence: documented, source: tinygrad, doc: Oy}
+      kernel_3d:
+        offset: 0x20
+        evidence: inferred
+        source: like_h16
+        fields:
+          depth: {bits: 4:0, role: kernel.depth}
+          stride_z: {bits: 7:6}
+          pad_front: {bits: 11:8}
+          upsample_z: {bits: 14:13}
+      groups:
+        offset: 0x24
+        fields:
+          count: {bits: 12:0, role: groups.count}
+          unicast: {bits: 14, role: groups.unicast, doc: Each output channel reads its own run of input channels}
+          multiply_pairs: {bits: 15, evidence: documented, source: tinygrad, doc: ElemMultMode}
+          unicast_inputs: {bits: 31:16, role: groups.unicast_inputs}
+      tile: {offset: 0x28, fields: {height: {bits: 14:0, role: task.tile_height}}}
+      patch:
+        offset: 0x2c
+        doc: The piece of a plane that the PE takes at a time
+        fields:
+          width_log2: {bits: 3:0}
+          height_log2: {bits: 8:4}
+      pe_operands:
+        offset: 0x30
+        fields:
+          source1_broadcast_width: {bits: 0, role: source1.broadcast_width}
+          source1_broadcast_height: {bits: 1, role: source1.broadcast_height, evidence: inferred, source: like_h16}
+          source1_broadcast_depth: {bits: 2, role: source1.broadcast_depth, evidence: inferred, source: like_h16}
+          source1_broadcast_channels: {bits: 3, role: source1.broadcast_channels}
+          source2_broadcast_width: {bits: 4, role: source2.broadcast_width}
+          source2_broadcast_height: {bits: 5, role: source2.broadcast_height, evidence: inferred, source: like_h16}
+          source2_broadcast_depth: {bits: 6, role: source2.broadcast_depth, evidence: inferred, source: like_h16}
+          source2_broadcast_channels: {bits: 7, role: source2.broadcast_channels}
+          source1_transposed: {bits: 8, role: source1.transposed}
+          source2_transposed: {bits: 9, role: source2.transposed}
+          destination_transposed: {bits: 10, role: destination.transposed}
+      config:
+        offset: 0x34
+        evidence: documented
+        source: tinygrad
+        fields:
+          small_source: {bits: 2}
+          type: {bits: 7:4, enum: task_type, role: task.type, evidence: observed, source: probes}
+          shape_preferred: {bits: 10:8, doc: ShPref}
+          shape_min: {bits: 14:12}
+          shape_max: {bits: 18:16}
+          cores_log2: {bits: 21:19, role: task.cores_log2, evidence: observed, source: probes, doc: ActiveNE}
+          context_switch_in: {bits: 22}
+          context_switch_out: {bits: 24}
+          double_buffer_accumulator: {bits: 26}
+          ne_transposed: {bits: 28, role: ne.transposed, evidence: observed, source: probes}
+      task_info:
+        offset: 0x38
+        evidence: documented
+        source: tinygrad
+        fields:
+          task_id: {bits: 15:0}
+          queue: {bits: 19:16}
+          network_id: {bits: 27:20}
+      dpe: {offset: 0x3c, evidence: documented, source: tinygrad, fields: {category: {bits: 3:0}}}
+
+  l2:
+    base: 0x4800
+    evidence: documented
+    source: tinygrad
+    registers:
+      control:
+        offset: 0x0
+        fields:
+          source1_relu: {bits: 0, role: source1.relu}
+          padding_mode: {bits: 3:2, role: kernel.padding_mode, doc: "0 pads with zeros. On H13, tasks that take a maximum have 1"}
+          source2_relu: {bits: 4, role: source2.relu, evidence: inferred, source: like_h14}
+      source1_config:
+        offset: 0x4
+        doc: Both sources share it
+        fields:
+          mode: {bits: 1:0, enum: l2_mode, role: source1.l2_mode, evidence: observed, source: probes}
+          dependent: {bits: 3:2}
+          alias_ne_source: {bits: 4}
+          alias_ne_result: {bits: 5}
+          element_size: {bits: 7:6, enum: element_size}
+          interleave: {bits: 11:8}
+          component_vector: {bits: 15:12}
+          channel_offset: {bits: 18:16}
+          alias_pe_source: {bits: 20}
+          alias_pe_result: {bits: 22}
+          source2_dma: {bits: 24, role: source2.dma, evidence: observed, source: probes}
+      source1_base: {offset: 0x8, evidence: observed, source: probes, fields: {address: {bits: 20:4, scale: 16, role: source1.l2_base}}}
+      source1_channel_stride: {offset: 0xc, evidence: observed, source: probes, fields: {bytes: {bits: 20:4, scale: 16, role: source1.l2_channel_stride}}}
+      source1_row_stride: {offset: 0x10, evidence: observed, source: probes, fields: {bytes: {bits: 20:4, scale: 16, role: source1.l2_row_stride}}}
+      source1_depth_stride: {offset: 0x14, evidence: inferred, source: like_h14, fields: {bytes: {bits: 20:4, scale: 16, role: source1.l2_depth_stride}}}
+      source1_group_stride: {offset: 0x18, evidence: observed, source: probes, fields: {bytes: {bits: 20:4, scale: 16, role: source1.l2_group_stride}}}
+      source2_base: {offset: 0x1c, evidence: observed, source: probes, fields: {address: {bits: 20:4, scale: 16, role: source2.l2_base}}}
+      source2_channel_stride: {offset: 0x20, evidence: observed, source: probes, fields: {bytes: {bits: 20:4, scale: 16, role: source2.l2_channel_stride}}}
+      source2_row_stride: {offset: 0x24, evidence: observed, source: probes, fields: {bytes: {bits: 20:4, scale: 16, role: source2.l2_row_stride}}}
+      source2_depth_stride: {offset: 0x28, evidence: inferred, source: like_h14, fields: {bytes: {bits: 20:4, scale: 16, role: source2.l2_depth_stride}}}
+      source2_group_stride: {offset: 0x2c, evidence: observed, source: probes, fields: {bytes: {bits: 20:4, scale: 16, role: source2.l2_group_stride}}}
+      destination_config:
+        offset: 0x30
+        fields:
+          mode: {bits: 1:0, enum: l2_mode, role: destination.l2_mode, evidence: observed, source: probes}
+          buffer_mode: {bits: 3}
+          alias_ne_source: {bits: 4}
+          alias_ne_result: {bits: 5}
+          element_size: {bits: 7:6, enum: element_size}
+          interleave: {bits: 11:8}
+          component_vector: {bits: 15:12}
+          channel_offset: {bits: 18:16}
+          alias_pe_source: {bits: 20}
+          alias_pe_result: {bits: 22}
+      destination_base: {offset: 0x34, evidence: observed, source: probes, fields: {address: {bits: 20:4, scale: 16, role: destination.l2_base}}}
+      destination_channel_stride:
+        offset: 0x38
+        evidence: observed
+        source: probes
+        fields:
+          bytes: {bits: 20:4, scale: 16, role: destination.l2_channel_stride}
+      destination_row_stride: {offset: 0x3c, evidence: observed, source: probes, fields: {bytes: {bits: 20:4, scale: 16, role: destination.l2_row_stride}}}
+      destination_depth_stride:
+        offset: 0x40
+        evidence: inferred
+        source: like_h14
+        fields:
+          bytes: {bits: 20:4, scale: 16, role: destination.l2_depth_stride}
+      destination_group_stride: {offset: 0x44, evidence: observed, source: probes, fields: {bytes: {bits: 20:4, scale: 16, role: destination.l2_group_stride}}}
+
+  pe:
+    base: 0x8800
+    evidence: observed
+    source: probes
+    registers:
+      config:
+        offset: 0x0
+        fields:
+          pool_mode: {bits: 1:0, enum: pool_mode, role: pe.pool_mode, doc: How a reduction combines values}
+          operation: {bits: 4:2, enum: pe_operation, role: pe.operation, evidence: hardware, source: m1_tests}
+          relu: {bits: 5, evidence: documented, source: h13_map}
+          condition: {bits: 6, enum: pe_condition, role: pe.condition}
+          activation: {bits: 13:12, enum: pe_activation, role: pe.activation}
+          first_source: {bits: 16, enum: first_source, role: pe.first_source}
+          second_source: {bits: 19:18, enum: second_source, role: pe.second_source}
+      bias_scale:
+        offset: 0x4
+        fields:
+          bias: {bits: 15:0, type: fp16, role: pe.bias}
+          scale: {bits: 31:16, type: fp16, role: pe.scale}
+      pre_scale:
+        offset: 0x8
+        fields:
+          epsilon: {bits: 15:0, type: fp16, role: pe.epsilon}
+          pre_scale: {bits: 31:16, type: fp16, role: pe.pre_scale, doc: Multiplies source 2}
+      final_scale: {offset: 0xc, fields: {final_scale: {bits: 31:0, type: fp32, role: pe.final_scale}}}
+
+  ne:
+    base: 0xc800
+    evidence: documented
+    source: tinygrad
+    registers:
+      weight_config:
+        offset: 0x0
+        fields:
+          format: {bits: 1:0, enum: format, role: weights.format}
+          palettized: {bits: 2, role: weights.palettized}
+          palette_bits: {bits: 7:4}
+          sparse: {bits: 8, role: weights.sparse, evidence: observed, source: probes}
+          reuse_across_groups: {bits: 10}
+          run_time: {bits: 16, role: weights.run_time, evidence: observed, source: probes}
+      config:
+        offset: 0x4
+        evidence: observed
+        source: probes
+        fields:
+          mode: {bits: 2:0, enum: ne_mode, role: ne.mode}
+          unit_kernel: {bits: 3, role: ne.unit_kernel, doc: KernelMode}
+          bias: {bits: 4, role: ne.bias}
+          matrix_bias: {bits: 6, evidence: documented, source: tinygrad}
+          binary_point: {bits: 12:8, type: signed, role: ne.binary_point, evidence: documented, source: tinygrad, doc: "-4 for fp16"}
+          channel_scale: {bits: 14, role: ne.channel_scale, evidence: documented, source: tinygrad, doc: PostScaleMode}
+          activation: {bits: 17:16, enum: ne_activation, role: ne.activation, evidence: hardware, source: m1_tests}
+          argument_select: {bits: 23:20, evidence: inferred, source: like_h16, doc: The compiler writes 1}
+      matrix_bias: {offset: 0x8, fields: {value: {bits: 15:0}}}
+      accumulator_bias:
+        offset: 0xc
+        fields:
+          value: {bits: 15:0, type: fp16, role: ne.accumulator_bias}
+          shift: {bits: 20:16}
+      post_scale:
+        offset: 0x10
+        fields:
+          value: {bits: 15:0, type: fp16, role: ne.post_scale, evidence: hardware, source: m1_tests}
+          right_shift: {bits: 20:16, role: ne.post_shift}
+
+  source_dma:
+    base: 0x13800
+    evidence: documented
+    source: tinygrad
+    registers:
+      source1_config:
+        offset: 0x0
+        fields:
+          enable: {bits: 0, role: source1.dma, evidence: observed, source: probes, doc: "Also set when only source 2 is fetched: source 1's L2 mode is then resident"}
+          crh: {bits: 5:4}
+          cache_hint: {bits: 9:6}
+          cache_hint_reuse: {bits: 13:10}
+          cache_hint_no_reuse: {bits: 17:14}
+          dependency_mode: {bits: 19:18}
+      source2_config:
+        offset: 0x4
+        evidence: inferred
+        source: like_source1
+        fields:
+          crh: {bits: 5:4}
+          cache_hint: {bits: 9:6}
+          cache_hint_reuse: {bits: 13:10}
+          cache_hint_no_reuse: {bits: 17:14}
+          dependency_mode: {bits: 19:18}
+      source1_base: {offset: 0x8, evidence: hardware, source: m1_tests, fields: {address: {bits: 31:6, scale: 64, role: source1.base}}}
+      source1_row_stride: {offset: 0xc, evidence: observed, source: probes, fields: {bytes: {bits: 31:6, scale: 64, role: source1.row_stride}}}
+      source1_channel_stride: {offset: 0x10, evidence: observed, source: probes, fields: {bytes: {bits: 31:6, scale: 64, role: source1.channel_stride}}}
+      source1_depth_stride: {offset: 0x14, fields: {bytes: {bits: 31:6, scale: 64, role: source1.depth_stride}}}
+      source1_group_stride: {offset: 0x18, evidence: observed, source: probes, fields: {bytes: {bits: 31:6, scale: 64, role: source1.group_stride}}}
+      source2_base: {offset: 0x1c, evidence: observed, source: probes, fields: {address: {bits: 31:6, scale: 64, role: source2.base}}}
+      source2_row_stride: {offset: 0x20, evidence: observed, source: probes, fields: {bytes: {bits: 31:6, scale: 64, role: source2.row_stride}}}
+      source2_channel_stride: {offset: 0x24, evidence: observed, source: probes, fields: {bytes: {bits: 31:6, scale: 64, role: source2.channel_stride}}}
+      source2_depth_stride: {offset: 0x28, evidence: inferred, source: like_source1, fields: {bytes: {bits: 31:6, scale: 64, role: source2.depth_stride}}}
+      source2_group_stride: {offset: 0x2c, evidence: observed, source: probes, fields: {bytes: {bits: 31:6, scale: 64, role: source2.group_stride}}}
+      source1_format:
+        offset: 0x38
+        fields:
+          mode: {bits: 1:0}
+          truncate: {bits: 5:4}
+          shift: {bits: 8}
+          memory_format: {bits: 13:12, enum: memory_format, role: source1.memory_format}
+          channel_offset: {bits: 18:16}
+          interleave: {bits: 27:24, role: source1.interleave}
+          component_vector: {bits: 31:28}
+      source2_format:
+        offset: 0x3c
+        evidence: inferred
+        source: like_source1
+        doc: "Its mode and interleave bits are zero in every task, so source 1's seem to apply"
+        fields:
+          truncate: {bits: 5:4}
+          shift: {bits: 8}
+          memory_format: {bits: 13:12, enum: memory_format, role: source2.memory_format}
+      pixel_offset: {offset: 0x50, count: 4, fields: {pixels: {bits: 15:0}}}
+
+  destination_dma:
+    base: 0x17800
+    evidence: documented
+    source: tinygrad
+    registers:
+      destination_config:
+        offset: 0x0
+        fields:
+          enable: {bits: 0, role: destination.dma, evidence: observed, source: probes}
+          crh: {bits: 5:4}
+          cache_hint: {bits: 9:6}
+          buffer_mode: {bits: 26, doc: L2BfrMode}
+          bypass_end_of_write: {bits: 27, doc: BypassEOW}
+      destination_base: {offset: 0x4, evidence: hardware, source: m1_tests, fields: {address: {bits: 31:6, scale: 64, role: destination.base}}}
+      destination_row_stride: {offset: 0x8, evidence: observed, source: probes, fields: {bytes: {bits: 31:6, scale: 64, role: destination.row_stride}}}
+      destination_channel_stride: {offset: 0xc, evidence: observed, source: probes, fields: {bytes: {bits: 31:6, scale: 64, role: destination.channel_stride}}}
+      destination_depth_stride: {offset: 0x10, fields: {bytes: {bits: 31:6, scale: 64, role: destination.depth_stride}}}
+      destination_group_stride: {offset: 0x14, evidence: observed, source: probes, fields: {bytes: {bits: 31:6, scale: 64, role: destination.group_stride}}}
+      destination_format:
+        offset: 0x18
+        fields:
+          mode: {bits: 1:0}
+          truncate: {bits: 5:4}
+          shift: {bits: 8}
+          memory_format: {bits: 13:12, enum: memory_format, role: destination.memory_format}
+          channel_offset: {bits: 18:16}
+          zero_pad_last: {bits: 20}
+          zero_pad_first: {bits: 21}
+          component_fill: {bits: 22}
+          interleave: {bits: 27:24, role: destination.interleave}
+          component_vector: {bits: 31:28}
+
+  kernel_dma:
+    base: 0x1f800
+    evidence: inferred
+    source: like_weights
+    registers:
+      config:
+        offset: 0x0
+        evidence: observed
+        source: probes
+        fields:
+          reuse_across_groups: {bits: 4, evidence: inferred, source: like_h14}
+          sparse: {bits: 5}
+          enable: {bits: 6}
+      weight_config:
+        offset: 0x8
+        count: 16
+        evidence: documented
+        source: tinygrad
+        fields:
+          enable: {bits: 0, role: weights.enable, evidence: observed, source: probes}
+          crh: {bits: 5:4}
+          cache_hint: {bits: 9:6}
+          prefetch: {bits: 28}
+      weight_offset:
+        offset: 0x48
+        count: 16
+        reset: 0
+        evidence: observed
+        source: probes
+        doc: From the start of the weights' slot
+        fields:
+          bytes: {bits: 31:6, scale: 64, role: weights.offset}
+      weight_size:
+        offset: 0x88
+        count: 16
+        reset: 0x40
+        evidence: observed
+        source: probes
+        doc: "With the table, which leads the weights of each core"
+        fields:
+          bytes: {bits: 31:6, scale: 64, role: weights.size}
+      bias_config:
+        offset: 0xc8
+        doc: No sample enables this fetch or the next three
+        fields:
+          enable: {bits: 0}
+          cache_hint: {bits: 9:6}
+      channel_scale_config:
+        offset: 0xcc
+        fields:
+          enable: {bits: 0}
+          cache_hint: {bits: 9:6}
+      palette_config:
+        offset: 0xd0
+        fields:
+          enable: {bits: 0}
+          cache_hint: {bits: 9:6}
+      table_config:
+        offset: 0xd4
+        fields:
+          enable: {bits: 0}
+          cache_hint: {bits: 9:6}
+      bias_offset: {offset: 0xd8, fields: {bytes: {bits: 31:6, scale: 64}}}
+      channel_scale_offset: {offset: 0xdc, fields: {bytes: {bits: 31:6, scale: 64}}}
+      palette_offset: {offset: 0xe0, fields: {bytes: {bits: 31:6, scale: 64}}}
+      table_offset: {offset: 0xe4, fields: {bytes: {bits: 31:6, scale: 64}}}
+      bias_size: {offset: 0xe8, fields: {bytes: {bits: 31:6, scale: 64}}}
+      channel_scale_size: {offset: 0xec, fields: {bytes: {bits: 31:6, scale: 64}}}
+      palette_size: {offset: 0xf0, fields: {bytes: {bits: 31:6, scale: 64}}}
+      table_size: {offset: 0xf4, fields: {bytes: {bits: 31:6, scale: 64}}}

@@ -27,7 +27,7 @@ grammar:
       count: {bits: 31:26, bias: 1}
 
 enums:
-  format: {0: uint8, 1: int8, 2: fp16}
+  format: {0: int8, 1: uint8, 2: fp16}
   memory_format: {0: uint8, 1: int8, 2: fp16, 3: fp32}
   task_type: {0: neural, 2: unary, 3: binary, 4: affine, 5: reduce, 6: reduce_binary}
   l2_mode: {0: resident, 1: kept, 2: staged, 3: chained}
@@ -245,7 +245,7 @@ blocks:
       source2_channel_stride: {offset: 0x20, evidence: observed, source: probes, fields: {bytes: {bits: 20:4, scale: 16, role: source2.l2_channel_stride}}}
       source2_row_stride: {offset: 0x24, evidence: observed, source: probes, fields: {bytes: {bits: 20:4, scale: 16, role: source2.l2_row_stride}}}
       source2_depth_stride: {offset: 0x28, evidence: inferred, source: like_h14, fields: {bytes: {bits: 20:4, scale: 16, role: source2.l2_depth_stride}}}
-      source2_group_stride: {offset: 0x2c, evidence: observed, source: probes, fields: {bytes: {bits: 20:4, scale: 16, role: source2.l2_group_stride}}}
+      source2_group_stride: {offset: 0x2c, evidence: inferred, source: like_h14, fields: {bytes: {bits: 20:4, scale: 16, role: source2.l2_group_stride}}}
       destination_config:
         offset: 0x30
         fields:
@@ -374,7 +374,7 @@ blocks:
       source2_row_stride: {offset: 0x20, evidence: observed, source: probes, fields: {bytes: {bits: 31:6, scale: 64, role: source2.row_stride}}}
       source2_channel_stride: {offset: 0x24, evidence: observed, source: probes, fields: {bytes: {bits: 31:6, scale: 64, role: source2.channel_stride}}}
       source2_depth_stride: {offset: 0x28, evidence: inferred, source: like_source1, fields: {bytes: {bits: 31:6, scale: 64, role: source2.depth_stride}}}
-      source2_group_stride: {offset: 0x2c, evidence: observed, source: probes, fields: {bytes: {bits: 31:6, scale: 64, role: source2.group_stride}}}
+      source2_group_stride: {offset: 0x2c, evidence: inferred, source: like_source1, fields: {bytes: {bits: 31:6, scale: 64, role: source2.group_stride}}}
       source1_format:
         offset: 0x38
         fields:

@@ -1,0 +1,122 @@
+"""Machine code as one flat, relocated image, whatever file format it came in."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from anefw.model.images import Image
+
+ARM64 = "arm64"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Section:
+    """A range of memory. `data` has its relocations applied, and the rest of `size` reads as zero."""
+
+    name: str
+    address: int
+    size: int
+    data: bytes = field(repr=False)
+    file_offset: int | None = None
+    executable: bool = False
+    writable: bool = False
+    """Whether it can change once the image is running. A table that only the loader fills cannot."""
+
+    @property
+    def end(self) -> int:
+        return self.address + self.size
+
+
+@dataclass(frozen=True, kw_only=True)
+class Symbol:
+    """A name that the file gives to an address. A size of 0 is unknown."""
+
+    name: str
+    address: int
+    size: int = 0
+    kind: Literal["function", "data"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CodeImage(Image):
+    """A driver or firmware, as it lies in memory once loaded."""
+
+    kind = "code"
+
+    architecture: str
+    sections: tuple[Section, ...]
+    symbols: tuple[Symbol, ...] = ()
+    imports: Mapping[int, str] = field(default_factory=dict)
+    """The names of what other images supply, by the address outside all sections that stands in for each."""
+    entry: int | None = None
+    pointer_slots: tuple[int, ...] | None = None
+    """The addresses that relocations filled with a 64-bit pointer, or None if the file does not say."""
+
+    @property
+    def base(self) -> int:
+        return self._starts[0] if self.sections else 0
+
+    def section_at(self, address: int) -> Section | None:
+        index = bisect_right(self._starts, address) - 1
+        return self._by_address[index] if index >= 0 and address < self._by_address[index].end else None
+
+    def read(self, address: int, size: int) -> bytes | None:
+        """The bytes at an address, or None unless one section holds them all."""
+        section = self.section_at(address)
+        if section is None or address + size > section.end:
+            return None
+        start = address - section.address
+        return section.data[start : start + size].ljust(size, b"\0")
+
+    def read_integer(self, address: int, size: int) -> int | None:
+        data = self.read(address, size)
+        return None if data is None else int.from_bytes(data, "little")
+
+    @cached_property
+    def pointers(self) -> Mapping[int, int]:
+        """Each slot that points into the image, with its target. Without relocations this is a guess."""
+        slots = self.pointer_slots
+        if slots is None:
+            slots = tuple(
+                slot
+                for section in self.sections
+                for slot in range(
+                    section.address + -section.address % 8, section.address + len(section.data), 8
+                )
+            )
+        targets = ((slot, self.read_integer(slot, 8)) for slot in slots)
+        return {slot: target for slot, target in targets if target and self.section_at(target)}
+
+    def identity(self) -> tuple[object, ...]:
+        return (self.base,)
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {
+            "architecture": self.architecture,
+            "base": hex(self.base),
+            "entry": None if self.entry is None else hex(self.entry),
+            "symbols": len(self.symbols),
+            "imports": len(self.imports),
+            "sections": [
+                {
+                    "name": section.name,
+                    "address": hex(section.address),
+                    "size": section.size,
+                    "file_offset": section.file_offset,
+                    "access": "r" + "w" * section.writable + "x" * section.executable,
+                }
+                for section in self.sections
+            ],
+        }
+
+    @cached_property
+    def _by_address(self) -> list[Section]:
+        return sorted(self.sections, key=lambda section: (section.address, section.size))
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [section.address for section in self._by_address]

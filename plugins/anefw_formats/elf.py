@@ -1,0 +1,21 @@
+"""ELF: kernel modules and other objects, executables and shared libraries."""
+
+from anefw import CodeImage, Loader, Source
+from anefw.spec import Specs
+from anefw_formats.elf_check import check_structure
+
+
+class ElfLoader(Loader):
+    format = "elf"
+    suffixes = (".ko", ".elf")
+
+    def probe(self, source: Source, specs: Specs) -> bool:
+        return source.data[:4] == b"\x7fELF"
+
+    def load(self, source: Source, specs: Specs) -> CodeImage:
+        data = source.data[:]
+        check_structure(data)
+
+        from anefw_formats.elf_image import ElfReader  # LIEF is slow to import
+
+        return ElfReader(data, source.hints.base).image(source, self.format)

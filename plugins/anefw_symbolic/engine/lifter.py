@@ -1,0 +1,200 @@
+"""Lift instructions with angr, and compile their VEX into closures over terms.
+
+A word is lifted once, however often it occurs: most of an image repeats a few thousand words.
+"""
+
+import logging
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any, TypeAlias
+
+from anefw_symbolic.arm64 import signed
+from anefw_symbolic.engine.algebra import binary, fold, select
+from anefw_symbolic.engine.flags import condition
+from anefw_symbolic.engine.rewrite import plain_equivalent
+from anefw_symbolic.engine.terms import Value, mask, term
+
+FLAGS = (32, 33, 34)
+REGISTER_COUNT = 35
+UNKNOWN_SLOT, FIRST_LOAD_SLOT = REGISTER_COUNT, REGISTER_COUNT + 1
+
+Formula: TypeAlias = Callable[[list[Value]], Value]
+"""Computes from slots: the registers before the instruction, then an unknown, then what it loaded."""
+
+_Operand: TypeAlias = int | Formula
+
+_BINARY = re.compile(r"Iop_(Add|Sub|Mul|And|Or|Xor|Shl|Shr|Sar|DivU|DivS|CmpEQ|CmpNE)(8|16|32|64)")
+_BINARY_NAMES = {"DivU": "udiv", "DivS": "sdiv", "CmpEQ": "eq", "CmpNE": "ne"}
+_CONVERSION = re.compile(r"Iop_(1|8|16|32|64)([US]?)to(1|8|16|32|64)")
+
+
+@dataclass(frozen=True, slots=True)
+class Effects:
+    """What one instruction does. Only general registers and flags are followed."""
+
+    loads: tuple[tuple[Formula, int], ...]
+    stores: tuple[tuple[Formula, int, Formula], ...]
+    puts: tuple[tuple[int, Formula], ...]
+    condition: Formula | None
+    """On which it branches or selects."""
+    uses_unknown: bool
+
+
+@lru_cache(maxsize=1 << 17)
+def effects(word: int) -> Effects | None:
+    """The effects of an instruction that does not name an address, or None if it cannot be decoded."""
+    plain = plain_equivalent(word)
+    if plain != word:
+        return effects(plain)
+    if word & 0xFFE00000 == 0xD5200000:  # mrs, of which VEX knows few and silently skips the rest
+        return Effects((), (), () if word & 31 == 31 else ((word & 31, _unknown),), None, True)
+    block = _lift(word)
+    return None if block is None else _Compiler(block).compile()
+
+
+@cache
+def _project() -> Any:
+    # angr complains on import of a native engine that is not used here, and of each undecodable word.
+    for name in ("angr.state_plugins.unicorn_engine", "pyvex"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    import angr
+
+    return angr.load_shellcode(bytes(4), "aarch64")
+
+
+@cache
+def _slots() -> dict[int, int]:
+    names = (*(f"x{number}" for number in range(31)), "sp", "cc_op", "cc_dep1", "cc_dep2")
+    return {_project().arch.registers[name][0]: slot for slot, name in enumerate(names)}
+
+
+def _lift(word: int) -> Any:
+    project = _project()
+    from angr.errors import SimError
+
+    try:
+        # Optimising would delete a read whose result is unused.
+        block = project.factory.default_engine.lift_vex(
+            addr=0x1000, arch=project.arch, insn_bytes=word.to_bytes(4, "little"), size=4, opt_level=0
+        )
+    except SimError:
+        return None
+    return None if block.jumpkind == "Ijk_NoDecode" or block.size != 4 else block
+
+
+def _unknown(slots: list[Value]) -> Value:
+    return slots[UNKNOWN_SLOT]
+
+
+def _formula(operand: _Operand) -> Formula:
+    return (lambda slots: operand) if isinstance(operand, int) else operand
+
+
+def _binary(op: str, a: _Operand, b: _Operand, bits: int) -> _Operand:
+    if isinstance(a, int):
+        if isinstance(b, int):
+            return fold(op, a, b, bits)
+        return lambda slots: binary(op, a, b(slots), bits)
+    if isinstance(b, int):
+        if b == 0 and op in ("add", "sub", "or", "shl", "shr"):
+            return a
+        return lambda slots: binary(op, a(slots), b, bits)
+    return lambda slots: binary(op, a(slots), b(slots), bits)
+
+
+def _convert(operand: _Operand, source: int, is_signed: bool, target: int) -> _Operand:
+    if target in (8, 16) and target < source:
+        return _binary("and", operand, mask(target), 64)
+    if target == 1 or (target > source and not is_signed):
+        return operand
+    inner, limit = _formula(operand), mask(target)
+
+    def converted(slots: list[Value]) -> Value:
+        value = inner(slots)
+        return (signed(value, source) if is_signed else value) & limit if isinstance(value, int) else value
+
+    return converted
+
+
+class _Compiler:
+    def __init__(self, block: Any) -> None:
+        self._block = block
+        self._temporaries: dict[int, _Operand] = {}
+        self._loads: list[tuple[Formula, int]] = []
+        self._puts: dict[int, _Operand] = {}
+        self._condition: Formula | None = None
+        self._uses_unknown = False
+
+    def compile(self) -> Effects:
+        stores = []
+        for statement in self._block.statements:
+            if statement.tag == "Ist_WrTmp":
+                self._temporaries[statement.tmp] = self._expression(statement.data)
+            elif statement.tag == "Ist_Put" and statement.offset in _slots():
+                self._puts[_slots()[statement.offset]] = self._expression(statement.data)
+            elif statement.tag == "Ist_Store":
+                width = statement.data.result_size(self._block.tyenv) // 8
+                stores.append((self._formula(statement.addr), width, self._formula(statement.data)))
+            elif statement.tag == "Ist_LLSC" and statement.storedata is None:
+                self._temporaries[statement.result] = self._load(
+                    statement.addr, self._block.tyenv.sizeof(statement.result) // 8
+                )
+            elif statement.tag == "Ist_Exit" and statement.jumpkind == "Ijk_Boring":
+                self._condition = self._formula(statement.guard)
+        puts = tuple((slot, _formula(operand)) for slot, operand in self._puts.items())
+        return Effects(tuple(self._loads), tuple(stores), puts, self._condition, self._uses_unknown)
+
+    def _formula(self, expression: Any) -> Formula:
+        return _formula(self._expression(expression))
+
+    def _load(self, address: Any, width: int) -> Formula:
+        slot = FIRST_LOAD_SLOT + len(self._loads)
+        self._loads.append((self._formula(address), width))
+        return lambda slots: slots[slot]
+
+    def _expression(self, expression: Any) -> _Operand:
+        tag = expression.tag
+        if tag == "Iex_RdTmp" and expression.tmp in self._temporaries:
+            return self._temporaries[expression.tmp]
+        if tag == "Iex_Const" and isinstance(expression.con.value, int):
+            return int(expression.con.value)
+        if tag == "Iex_Get" and expression.offset in _slots():
+            slot = _slots()[expression.offset]
+            return self._puts.get(slot, lambda slots: slots[slot])
+        if tag == "Iex_Get" and expression.offset == self._block.arch.ip_offset:
+            return 0  # only to end the block
+        if tag == "Iex_Load":
+            return self._load(expression.addr, expression.result_size(self._block.tyenv) // 8)
+        if tag == "Iex_ITE":
+            test, then, otherwise = map(
+                self._formula, (expression.cond, expression.iftrue, expression.iffalse)
+            )
+            self._condition = test
+            return lambda slots: select(test(slots), then(slots), otherwise(slots))
+        if tag == "Iex_CCall" and expression.cee.name == "arm64g_calculate_condition":
+            return self._flags_condition(self._formula(expression.args[0]))
+        if tag in ("Iex_Unop", "Iex_Binop"):
+            return self._operation(expression.op, [self._expression(arg) for arg in expression.args])
+        self._uses_unknown = True
+        return _unknown
+
+    @staticmethod
+    def _flags_condition(code_and_operation: Formula) -> Formula:
+        # VEX packs the condition code above the operation, so an operation of 0 leaves the code alone.
+        packed = code_and_operation([0] * FIRST_LOAD_SLOT)
+        assert isinstance(packed, int)
+        return lambda slots: condition(packed >> 4, *(slots[slot] for slot in FLAGS))
+
+    def _operation(self, name: str, operands: list[_Operand]) -> _Operand:
+        if match := _BINARY.fullmatch(name):
+            return _binary(
+                _BINARY_NAMES.get(match[1], match[1].lower()), operands[0], operands[1], int(match[2])
+            )
+        if match := _CONVERSION.fullmatch(name):
+            return _convert(operands[0], int(match[1]), match[2] == "S", int(match[3]))
+        if name in ("Iop_Not32", "Iop_Not64"):
+            return _binary("xor", operands[0], mask(int(name[-2:])), int(name[-2:]))
+        formulas = [_formula(operand) for operand in operands]
+        return lambda slots: term(name, tuple(formula(slots) for formula in formulas))

@@ -1,0 +1,159 @@
+"""Take an address apart: the pointer it starts from, its offset, and the strides of its indices."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+
+from anefw import CodeImage
+from anefw_symbolic.arm64 import signed
+from anefw_symbolic.engine.algebra import BINARY, Substitution, fold, linear, weighted_sum
+from anefw_symbolic.engine.terms import ALL_ONES, STACK, Term, Value, options, walk
+
+_MAX_ALTERNATIVES = 24
+_LOWEST_ADDRESS = 0x1000
+_ERROR_POINTERS = ALL_ONES - 0xFFFF
+_PROBES = (*range(2, 17), *(1 << bit for bit in range(5, 12)))
+
+
+@dataclass(frozen=True)
+class Place:
+    """`base + displacement`. The base is a pointer known only by where it came from, or a number."""
+
+    base: Value
+    displacement: Value
+
+    @cached_property
+    def indices(self) -> tuple[Term, ...]:
+        inner = walk(self.displacement, into_loads=False)
+        return tuple(dict.fromkeys(term for term in inner if term.op != "sum" and term.op not in BINARY))
+
+    @cached_property
+    def offset(self) -> int:
+        """With every index at 0. Offsets are computed in 32 bits as often as not."""
+        return signed(self._evaluate(None, 0), 32)
+
+    @cached_property
+    def strides(self) -> dict[Term, tuple[int, ...]]:
+        """For each index, its first step and its first carry, as from `i % 4` into `i / 4`."""
+        atoms = linear(self.displacement)[0]
+        strides: dict[Term, tuple[int, ...]] = {}
+        for index in self.indices:
+            if index in atoms and sum(term is index for term in walk(self.displacement)) == 1:
+                strides[index] = (abs(atoms[index]),)
+                continue
+            first = self._moved(index, 1)
+            carry = next((moved for n in _PROBES if (moved := self._moved(index, n)) != n * first), 0)
+            strides[index] = tuple(abs(step) for step in (first, carry) if step)
+        return strides
+
+    def _moved(self, index: Term, amount: int) -> int:
+        return signed(self._evaluate(index, amount) - self.offset, 32)
+
+    def _evaluate(self, index: Term | None, amount: int) -> int:
+        def evaluate(value: Value) -> int:
+            if isinstance(value, int):
+                return value
+            if value.op == "sum":
+                return int(value.info[1] + sum(map(int.__mul__, value.info[0], map(evaluate, value.args))))
+            if value.op in BINARY:
+                return fold(value.op, evaluate(value.args[0]), evaluate(value.args[1]), value.info)
+            return amount if value is index else 0
+
+        return evaluate(self.displacement)
+
+
+class Places:
+    """Finds and names places, and remembers them. Use one for each function."""
+
+    def __init__(self, image: CodeImage) -> None:
+        self._image = image
+        self._found: dict[Value, tuple[Place, ...]] = {}
+        self._pointed_at: dict[Value, tuple[Place, ...]] = {}
+        self._paths: dict[Value, str] = {}
+        self._unknowns = count(1)
+
+    def of(self, address: Value) -> tuple[Place, ...]:
+        """A place for each way that the address can come about, except null and error pointers."""
+        if address not in self._found:
+            places = (self._split(alternative) for alternative in self._alternatives(address))
+            self._found[address] = tuple(dict.fromkeys(place for place in places if place))
+        return self._found[address]
+
+    def pointed_at(self, value: Value) -> tuple[Place, ...]:
+        """Like `of`, but quicker, for a value that is probably no address: only outermost choices count."""
+        if value not in self._pointed_at:
+            self._pointed_at[value] = tuple(filter(None, map(self._split, options(value))))
+        return self._pointed_at[value]
+
+    def path(self, base: Value) -> str:
+        """How a pointer is reached, like `arg0->0x10`. `[]` is an index on the way, and `?1` an unknown."""
+        if base not in self._paths:
+            self._paths[base] = self._describe(base)
+        return self._paths[base]
+
+    def path_through(self, place: Place) -> str:
+        """The path of the pointer that is kept at a place."""
+        indexed = "[]" * bool(place.indices)
+        if isinstance(place.base, int):
+            return f"*{place.base + place.offset:#x}{indexed}"
+        return f"{self.path(place.base)}->{place.offset:#x}{indexed}"
+
+    def source(self, base: Value) -> Place | None:
+        """Where a pointer was loaded from."""
+        if isinstance(base, Term) and base.op == "load":
+            return next(iter(self.of(base.args[0])), None)
+        return None
+
+    def callee(self, base: Value) -> str | None:
+        """The name of the imported function that returned a pointer."""
+        if isinstance(base, Term) and base.op == "result" and isinstance(base.args[0], int):
+            return self._image.imports.get(base.args[0])
+        return None
+
+    def _describe(self, base: Value) -> str:
+        if isinstance(base, int):
+            return hex(base)
+        if base.op == "register":
+            return "sp" if base is STACK else f"arg{base.info}" if base.info < 8 else f"x{base.info}"
+        if base.op == "result":
+            target = base.args[0]
+            return f"{self.callee(base) or (f'sub_{target:x}' if isinstance(target, int) else '?')}()"
+        source = self.source(base)
+        return f"?{next(self._unknowns)}" if source is None else self.path_through(source)
+
+    def _alternatives(self, address: Value) -> list[Value]:
+        done: list[Value] = []
+        pending = [address]
+        while pending:
+            value = pending.pop()
+            fork = next((t for t in walk(value, into_loads=False) if t.op in ("choice", "select")), None)
+            if fork is None:
+                done.append(value)
+            elif len(done) + len(pending) > _MAX_ALTERNATIVES:
+                return [address]  # its choices then count as indices
+            else:
+                pending += [Substitution({fork: option}.get)(value) for option in reversed(options(fork))]
+        return done
+
+    @staticmethod
+    def _split(address: Value) -> Place | None:
+        atoms, constant = linear(address)
+        pointers = [atom for atom, weight in atoms.items() if weight == 1 and _pointer_rank(atom)]
+        is_address = _LOWEST_ADDRESS <= constant % 2**64 < _ERROR_POINTERS
+        # Past 32 bits, a constant is an address and whatever is added to it an index.
+        if pointers and abs(constant) < 1 << 32:
+            base: Value = max(pointers, key=_pointer_rank)
+        elif is_address:
+            base = constant % 2**64
+        else:
+            return None
+        if isinstance(base, int):
+            constant = 0
+        return Place(base, weighted_sum((item for item in atoms.items() if item[0] is not base), constant))
+
+
+def _pointer_rank(atom: Term) -> int:
+    """How likely a term is the pointer in a sum; 0 if it cannot be."""
+    if atom.op == "load":
+        return 3 if atom.info[1] == 8 else 0
+    return {"result": 2, "register": 2, "varying": 1, "unknown": 1}.get(atom.op, 0)

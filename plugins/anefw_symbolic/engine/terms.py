@@ -1,0 +1,89 @@
+"""Symbolic values: a plain `int`, or a `Term`. Equal terms are the same object."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+from weakref import WeakValueDictionary
+
+ALL_ONES = (1 << 64) - 1
+
+
+class Term:
+    """An operation on other values.
+
+    | op       | args          | info                                                                |
+    |----------|---------------|---------------------------------------------------------------------|
+    | register |               | its number: the value on entry                                      |
+    | load     | address       | (instruction, width)                                                |
+    | result   | callee        | the calling instruction                                             |
+    | counter  |               | a loop's head: how often it has gone round                          |
+    | varying  |               | (a loop's head, location): changes in some other way                |
+    | unknown  |               | the instruction that made it                                        |
+    | sum      | atoms         | (a coefficient for each, constant), signed                          |
+    | choice   | options       | None: each comes from another path                                  |
+    | select   | if, then, else| None                                                                |
+    | others   | operands      | the width in bits: see `algebra`                                    |
+    """
+
+    __slots__ = ("__weakref__", "args", "info", "ones", "op", "size")
+
+    def __init__(self, op: str, args: tuple[Value, ...], info: Any, ones: int) -> None:
+        self.op = op
+        self.args = args
+        self.info = info
+        self.ones = ones
+        """The bits that may be set."""
+        self.size: int = 1 + sum([arg.size for arg in args if isinstance(arg, Term)])
+
+    def __repr__(self) -> str:
+        return f"{self.op}[{self.info}]{self.args or ''}"
+
+
+Value: TypeAlias = int | Term
+
+_interned: WeakValueDictionary[tuple[object, ...], Term] = WeakValueDictionary()
+
+
+def term(op: str, args: tuple[Value, ...] = (), info: Any = None, ones: int = ALL_ONES) -> Term:
+    key = (op, args, info)
+    found = _interned.get(key)
+    if found is None:
+        found = _interned[key] = Term(op, args, info, ones)
+    return found
+
+
+def load(address: Value, instruction: int, width: int) -> Term:
+    return term("load", (address,), (instruction, width), mask(8 * min(width, 8)))
+
+
+def mask(bits: int) -> int:
+    return (1 << bits) - 1
+
+
+def ones(value: Value) -> int:
+    return value if isinstance(value, int) else value.ones
+
+
+def options(value: Value) -> tuple[Value, ...]:
+    """The values that a choice or a select may take; otherwise the value itself."""
+    if isinstance(value, Term) and value.op in ("choice", "select"):
+        arms = value.args[1:] if value.op == "select" else value.args
+        return tuple(option for arm in arms for option in options(arm))
+    return (value,)
+
+
+def walk(value: Value, *, into_loads: bool = True) -> Iterator[Term]:
+    """Every term in a value, outermost first."""
+    pending = [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, Term):
+            yield item
+            if into_loads or item.op not in ("load", "result"):
+                pending.extend(reversed(item.args))
+
+
+ENTRY_REGISTERS = tuple(term("register", info=number) for number in range(32))
+ARGUMENTS = ENTRY_REGISTERS[:8]
+STACK = ENTRY_REGISTERS[31]

@@ -1,0 +1,1 @@
+"""Finding functions, with or without symbols."""

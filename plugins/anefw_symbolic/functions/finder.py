@@ -1,0 +1,187 @@
+"""Find functions in one sweep: from symbols, calls, tail calls, pointers, prologues and the gaps between."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import pairwise
+
+from anefw import CodeImage, Function, FunctionSource, Section, Symbol
+from anefw_symbolic.arm64 import (
+    CALLS,
+    CONTINUES,
+    NOP,
+    Flow,
+    flow,
+    is_table_jump,
+    literal,
+    named_address,
+    read_words,
+)
+from anefw_symbolic.functions.entries import could_be_entry, opens_frame
+from anefw_symbolic.linux import replacement_addresses
+
+_ADDRESS_PAIR_REACH = 8
+
+
+def find_functions(image: CodeImage) -> Iterator[Function]:
+    sweeps = [_Sweep(image, section) for section in image.sections if section.executable]
+    references = [reference for sweep in sweeps for reference in sweep.references()]
+    references += [(target, "pointer") for target in image.pointers.values()]
+    for sweep in sweeps:
+        yield from sweep.functions(references)
+
+
+class _Sweep:
+    """One section. Positions in it are word indices."""
+
+    def __init__(self, image: CodeImage, section: Section) -> None:
+        self._image, self._section = image, section
+        self._words = read_words(image, section.address, len(section.data))
+        self._flows = [flow(word) for word in self._words]
+        self._symbols: dict[int, Symbol] = {}
+        for symbol in image.symbols:
+            if symbol.kind == "function" and (index := self._index(symbol.address)) is not None:
+                self._symbols.setdefault(index, symbol)
+        self._starts: dict[int, FunctionSource] = dict.fromkeys(self._symbols, "symbol")
+        if image.entry is not None and (index := self._index(image.entry)) is not None:
+            self._starts.setdefault(index, "entry")
+        self._pointed_to: set[int] = set()
+        self._not_code = {self._index(address) for address in replacement_addresses(image)}
+
+    def references(self) -> Iterator[tuple[int, FunctionSource]]:
+        """The addresses that this code calls or takes."""
+        words = self._words
+        for index, (word, (kind, distance)) in enumerate(zip(words, self._flows, strict=True)):
+            address = self._section.address + 4 * index
+            if kind is Flow.CALL and self._image.section_at(address + distance):
+                yield address + distance, "call"
+            elif (named := named_address(word, address)) is not None and word >> 31:
+                for later in words[index + 1 : index + _ADDRESS_PAIR_REACH]:
+                    if later & 0xFFC003E0 == 0x91000000 | (word & 31) << 5:  # add, to the page just named
+                        yield named + (later >> 10 & 0xFFF), "pointer"
+                        break
+
+    def functions(self, references: list[tuple[int, FunctionSource]]) -> Iterator[Function]:
+        sized = bytearray(len(self._words))
+        for index, symbol in self._symbols.items():
+            end = min(index + symbol.size // 4, len(sized))
+            sized[index:end] = b"\1" * (end - index)
+        for address, source in references:
+            target = self._index(address)
+            if target is None or sized[target] or not self._is_code(target):
+                continue
+            if source == "call":
+                self._starts.setdefault(target, source)
+            else:
+                self._pointed_to.add(target)
+        self._add_tail_calls(sized)
+        for first, limit in pairwise(sorted({0, *self._starts, len(self._words)})):
+            yield from self._between(first, limit)
+
+    def _add_tail_calls(self, sized: bytearray) -> None:
+        """A jump past the start of another function leaves the one it is in."""
+        known = sorted(self._starts)
+        for index, (kind, distance) in enumerate(self._flows):
+            target = index + distance // 4
+            if kind is not Flow.JUMP or not 0 < target < len(self._words) or sized[target]:
+                continue
+            position = bisect_right(known, target)
+            if (
+                position != bisect_right(known, index)
+                and (
+                    self._flows[target - 1][0] not in (Flow.NEXT, Flow.BRANCH)
+                    or self._words[target - 1] == NOP
+                )
+                and self._is_code(target)
+                and could_be_entry(self._words, target, self._starts, known[position - 1] if position else 0)
+            ):
+                self._starts.setdefault(target, "tail-call")
+
+    def _between(self, index: int, limit: int) -> Iterator[Function]:
+        """The functions from one known start up to the next."""
+        while index < limit:
+            source = self._starts.get(index) or self._unannounced(index)
+            if source is None:
+                index += 1
+                continue
+            symbol = self._symbols.get(index)
+            sized = symbol is not None and symbol.size >= 4
+            end = min(index + symbol.size // 4, limit) if symbol and sized else self._end(index, limit)
+            address = self._section.address + 4 * index
+            yield Function(
+                evidence="observed" if source in ("symbol", "entry") else "inferred",
+                address=address,
+                size=4 * (end - index),
+                name=symbol.name if symbol else f"sub_{address:x}",
+                section=self._section.name,
+                section_offset=4 * index,
+                found_by=source,
+            )
+            index = end
+
+    def _unannounced(self, index: int) -> FunctionSource | None:
+        """Why code that belongs to no function so far starts one, if it does."""
+        if self._is_filler(index) or not self._is_code(index):
+            return None
+        if index in self._pointed_to:
+            return "pointer"
+        if opens_frame(self._words[index]):
+            return "prologue"
+        return "gap" if could_be_entry(self._words, index, self._starts, index) else None
+
+    def _end(self, start: int, limit: int) -> int:
+        """Where the function ends: at the first break in control flow that nothing of it reaches across."""
+        reach = end = start
+        jumped_to: set[int] = set()
+        has_switch, falls_in = False, True
+        for index in range(start, limit):
+            kind, distance = self._flows[index]
+            if index > start and (not falls_in or self._flows[index - 1][0] in CALLS):
+                if not falls_in and self._is_filler(index):
+                    continue
+                if index > reach and self._begins_another(
+                    index, start, falls_in, has_switch or index in jumped_to
+                ):
+                    break
+            if kind is Flow.INVALID and index > reach:
+                break
+            target = index + distance // 4
+            if kind is Flow.BRANCH and target < limit:
+                reach = max(reach, target)
+            elif kind is Flow.JUMP:
+                jumped_to.add(target)
+            elif kind is Flow.INDIRECT_JUMP:
+                has_switch |= is_table_jump(self._words, index)
+            elif (pool := literal(self._words[index], 4 * index)) is not None:
+                self._not_code.update(range(pool.start // 4, pool.stop // 4))
+            falls_in, end = kind in CONTINUES, index + 1
+        return end
+
+    def _begins_another(self, index: int, start: int, after_call: bool, is_reachable: bool) -> bool:
+        if after_call and index not in self._pointed_to:  # the callee may not return
+            return opens_frame(self._words[index])
+        if opens_frame(self._words[index]) or not self._is_code(index):
+            return True
+        if is_reachable and index not in self._pointed_to:
+            return False
+        return could_be_entry(self._words, index, self._starts, start)
+
+    def _is_code(self, start: int) -> bool:
+        """Whether valid instructions lead from here to the end of a block. Data seldom gets that far."""
+        for index in range(start, len(self._words)):
+            kind, distance = self._flows[index]
+            target = self._section.address + 4 * index + distance
+            if kind is Flow.INVALID or (distance and not self._can_run(target)):
+                return False
+            if kind not in (Flow.NEXT, Flow.BRANCH):
+                return True
+        return False
+
+    def _can_run(self, address: int) -> bool:
+        return self._image.section_at(address) is not None or address in self._image.imports
+
+    def _is_filler(self, index: int) -> bool:
+        return self._words[index] in (0, NOP) or index in self._not_code
+
+    def _index(self, address: int) -> int | None:
+        index, misaligned = divmod(address - self._section.address, 4)
+        return index if not misaligned and 0 <= index < len(self._words) else None

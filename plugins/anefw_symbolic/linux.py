@@ -1,0 +1,31 @@
+"""The table of instructions that Linux patches at boot."""
+
+import struct
+from collections.abc import Iterator
+
+from anefw import CodeImage
+
+# The original and its replacement, each relative to its own field; the CPU feature; their two lengths.
+_ALTERNATIVE = struct.Struct("<iiHBB")
+
+
+def replacement_addresses(image: CodeImage) -> set[int]:
+    """Instructions that lie among the code but run only once copied elsewhere."""
+    return {start + at for _, start, size in _alternatives(image) for at in range(0, size, 4)}
+
+
+def device_reads(image: CodeImage) -> set[int]:
+    """The loads that an erratum replaces with `ldar`. Only `readl` and its kin ask for that."""
+    return {
+        original
+        for original, replacement, size in _alternatives(image)
+        if size == 4 and (image.read_integer(replacement, 4) or 0) & 0x3FFFFC00 == 0x08DFFC00
+    }
+
+
+def _alternatives(image: CodeImage) -> Iterator[tuple[int, int, int]]:
+    for section in image.sections:
+        if section.name == ".altinstructions":
+            for at in range(0, len(section.data) - _ALTERNATIVE.size + 1, _ALTERNATIVE.size):
+                original, replacement, _, _, size = _ALTERNATIVE.unpack_from(section.data, at)
+                yield section.address + at + original, section.address + at + 4 + replacement, size

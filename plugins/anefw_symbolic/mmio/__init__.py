@@ -1,0 +1,1 @@
+"""Finding device registers: each function is surveyed alone, and then the surveys are weighed together."""

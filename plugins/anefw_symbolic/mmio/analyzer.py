@@ -1,0 +1,70 @@
+"""The analyzer that finds MMIO."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from anefw import (
+    ARM64,
+    AnalysisGap,
+    Analyzer,
+    CodeImage,
+    Context,
+    Finding,
+    Function,
+    Image,
+    MmioAccess,
+    MmioCall,
+    MmioPoll,
+)
+
+_PART_SIZE = 0x40000
+
+
+@dataclass(frozen=True)
+class MmioAnalyzer(Analyzer):
+    name = "symbolic"
+    requires = (Function,)
+    produces = (MmioAccess, MmioCall, MmioPoll, AnalysisGap)
+
+    linux_hints: bool = True
+    """Use what only Linux has: its barriers, `ioremap`, and its table of patched reads."""
+    max_steps: int = 500_000
+    """The instructions to run for one function, over all its passes."""
+
+    def accepts(self, image: Image) -> bool:
+        return isinstance(image, CodeImage) and image.architecture == ARM64
+
+    def split(self, image: Image) -> Sequence[range]:
+        """Ranges of addresses. A function belongs to the one in which it starts."""
+        assert isinstance(image, CodeImage)
+        starts: list[int] = []
+        for section in sorted(image.sections, key=lambda section: section.address):
+            for address in range(section.address, section.address + len(section.data), _PART_SIZE):
+                if section.executable and (not starts or address - starts[-1] >= _PART_SIZE):
+                    starts.append(address)
+        return [
+            range(start, end) for start, end in zip([0, *starts[1:]], [*starts[1:], 1 << 64], strict=True)
+        ]
+
+    def analyze(self, image: CodeImage, context: Context) -> Iterator[object]:
+        from anefw_symbolic.engine.executor import Engine
+        from anefw_symbolic.engine.gaps import gaps
+        from anefw_symbolic.linux import device_reads
+        from anefw_symbolic.mmio.pointers import LinuxHints
+        from anefw_symbolic.mmio.surveyor import survey
+
+        functions = sorted(context.findings(Function), key=lambda function: function.address)
+        engine = Engine(image, functions, self.max_steps)
+        hints = LinuxHints(device_reads(image)) if self.linux_hints else None
+        for function in functions:
+            if context.part is None or function.address in context.part:
+                trace = engine.trace(function)
+                yield from gaps(image, function, trace)
+                yield survey(image, function, trace, hints)
+
+    def combine(self, image: CodeImage, results: Sequence[object], context: Context) -> Iterator[Finding]:
+        from anefw_symbolic.mmio.rows import findings
+        from anefw_symbolic.mmio.survey import Survey
+
+        yield from (result for result in results if isinstance(result, AnalysisGap))
+        yield from findings(image, [result for result in results if isinstance(result, Survey)])

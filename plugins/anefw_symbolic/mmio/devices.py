@@ -1,0 +1,151 @@
+"""Decide which pointers are to devices, from the surveys of a whole image."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from anefw_symbolic.mmio.survey import Pointer, Site, Survey
+
+# A field's offset names it only within one source file, whose functions a linker keeps together.
+_NEIGHBOURHOOD = 0x4000
+_NEAR = 0x400
+_MIN_ACCESSES = 3
+_CALL_DEPTH = 2
+
+
+@dataclass(eq=False)
+class _Use:
+    """One function's use of one pointer."""
+
+    function: int
+    pointer: Pointer
+    sites: list[Site] = field(default_factory=list)
+    basis: str | None = None
+    is_memory: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        return self.basis is None and not self.is_memory
+
+
+class Devices:
+    def __init__(self, surveys: Sequence[Survey]) -> None:
+        self._uses = {
+            (survey.function.address, path): _Use(survey.function.address, pointer)
+            for survey in surveys
+            for path, pointer in survey.pointers.items()
+        }
+        for survey in surveys:
+            for site in survey.sites:
+                for path in dict.fromkeys(target.pointer for target in site.targets):
+                    self._uses[survey.function.address, path].sites.append(site)
+        self._by_field: dict[tuple[str, int], list[tuple[tuple[str, ...], _Use]]] = defaultdict(list)
+        self._callees: dict[_Use, list[_Use]] = defaultdict(list)
+        self._callers: dict[_Use, list[_Use]] = defaultdict(list)
+        for use in self._uses.values():
+            self._index(use)
+        self._decide()
+
+    def basis(self, function: int, path: str) -> str | None:
+        """Why a pointer is taken for a device, or None if it is not."""
+        return self._uses[function, path].basis
+
+    def _index(self, use: _Use) -> None:
+        for fields in (use.pointer.fields, *sorted(use.pointer.stored_in)):
+            if fields:
+                self._by_field[_bucket(fields[-1], use.function)].append((fields, use))
+        for callee, number in sorted(use.pointer.passed_to):
+            parameter = self._uses.get((callee, f"arg{number}"))
+            # Only a register that the callee accesses through is known to be an argument.
+            if parameter is not None and (parameter.sites or parameter.pointer.is_memory):
+                self._callees[use].append(parameter)
+                self._callers[parameter].append(use)
+
+    def _decide(self) -> None:
+        for use in self._uses.values():
+            pointer = use.pointer
+            use.is_memory = pointer.is_memory or any(
+                callee.pointer.is_memory for callee in self._callees[use]
+            )
+            if pointer.mark == "erratum" or not pointer.is_memory:
+                use.basis = pointer.mark or (
+                    "absolute" if pointer.address is not None and use.sites else None
+                )
+        self._spread()
+        self._assign(lambda use: "shape" if self._has_device_shape(use) else None)
+        self._spread()
+
+    def _spread(self) -> None:
+        """Extend verdicts to other functions, by a few steps only, so that one error cannot flood all."""
+        self._assign(lambda use: _verdict(use, self._callees[use]))
+        self._assign(self._from_namesakes)
+        for _ in range(_CALL_DEPTH):
+            self._assign(lambda use: _verdict(use, self._callers[use]))
+
+    def _assign(self, basis_of: Callable[[_Use], str | None]) -> None:
+        for use, basis in [(use, basis_of(use)) for use in self._uses.values() if use.is_open]:
+            use.basis = basis
+
+    def _from_namesakes(self, use: _Use) -> str | None:
+        decided = (others for others in self._namesakes(use) if not all(other.is_open for other in others))
+        return _verdict(use, next(decided, []))
+
+    def _namesakes(self, use: _Use) -> Iterator[list[_Use]]:
+        """Nearby uses of what may be the same field: first those reached alike, then all at its offset."""
+        fields = use.pointer.fields
+        if not fields:
+            return
+        buckets = dict.fromkeys(_bucket(fields[-1], use.function + n * _NEIGHBOURHOOD) for n in (-1, 0, 1))
+        is_global = fields[-1].startswith("*")
+        near = [
+            (theirs, other)
+            for bucket in buckets
+            for theirs, other in self._by_field.get(bucket, ())
+            if is_global or abs(other.function - use.function) <= _NEIGHBOURHOOD
+        ]
+        yield [other for theirs, other in near if theirs[-2:] == fields[-2:]]
+        yield [other for _, other in near]
+
+    def _has_device_shape(self, use: _Use) -> bool:
+        """Whether a stored pointer is used as registers are: by words, at several offsets."""
+        if not use.sites or not _is_wordwise(use.sites):
+            return False
+        for others in self._namesakes(use):
+            if any(other.is_memory for other in others):
+                return False
+            sites = [site for other in others for site in other.sites]
+            offsets = {(target.offset, target.table) for site in sites for target in site.targets}
+            words = sum(site.width == 4 for site in sites)
+            if (
+                _is_wordwise(sites)
+                and words >= max(_MIN_ACCESSES, len(sites) / 2)
+                and len(offsets) > 1
+                and any(site.is_write for site in sites)
+            ):
+                return True
+        return False
+
+
+def _verdict(use: _Use, others: Sequence[_Use]) -> str | None:
+    """Let other uses of what may be the same pointer vote, the nearest loudest."""
+    devices = [other for other in others if other.basis]
+    if not devices or not _widths_agree(use, devices):
+        return None
+    memory = [other for other in others if other.is_memory and not other.basis]
+    votes = [sum(1 / (abs(o.function - use.function) + _NEAR) for o in side) for side in (devices, memory)]
+    if votes[0] <= 2 * votes[1]:
+        return None
+    return "shape" if all(device.basis == "shape" for device in devices) else "same-pointer"
+
+
+def _bucket(field: str, function: int) -> tuple[str, int]:
+    return field, 0 if field.startswith("*") else function // _NEIGHBOURHOOD
+
+
+def _is_wordwise(sites: Sequence[Site]) -> bool:
+    return all(site.width in (4, 8) for site in sites)
+
+
+def _widths_agree(use: _Use, devices: Sequence[_Use]) -> bool:
+    known = {site.width for device in devices for site in device.sites}
+    return not known or {site.width for site in use.sites} <= known | {4}

@@ -1,0 +1,101 @@
+"""Turn the sites that reach devices into findings."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from anefw import CodeImage, Finding, Function, MmioAccess, MmioCall, MmioPoll
+from anefw_symbolic.mmio.devices import Devices
+from anefw_symbolic.mmio.survey import Site, Survey, Target
+from anefw_symbolic.mmio.tables import Tables
+
+
+def findings(image: CodeImage, surveys: Sequence[Survey]) -> Iterator[Finding]:
+    devices = Devices(surveys)
+    reached: list[tuple[Survey, Site, list[Target], str]] = []
+    for survey in surveys:
+        for site in sorted(survey.sites, key=lambda site: site.address):
+            bases = {
+                target: devices.basis(survey.function.address, target.pointer) for target in site.targets
+            }
+            if basis := next(filter(None, bases.values()), None):
+                reached.append((survey, site, [target for target in bases if bases[target]], basis))
+    tables = Tables(
+        image, surveys, ((t.table, site.width) for _, site, targets, _ in reached for t in targets if t.table)
+    )
+    from_callers: dict[int, list[Target]] = defaultdict(list)
+    for _, site, targets, _ in reached:
+        targets[:] = [_with_table(target, tables) for target in targets]
+        if site.address != site.instruction:
+            from_callers[site.instruction] += targets
+    for survey, site, targets, basis in reached:
+        where = _where(survey, site, targets)
+        what = _what(site, targets, from_callers.get(site.address, []), where["offset"])
+        if site.address == site.instruction:
+            yield MmioAccess(**where, **what, basis=basis)
+        else:
+            yield MmioCall(**where, **what, basis=basis, instruction=site.instruction)
+        for poll in site.polls:
+            yield MmioPoll(**where, **poll._asdict(), instruction=site.instruction)
+
+
+def _with_table(target: Target, tables: Tables) -> Target:
+    offsets = tables.offsets(target.table) if target.table else target.table_offsets
+    return target._replace(base=target.pointer, offset=None, table_offsets=offsets) if offsets else target
+
+
+def _where(survey: Survey, site: Site, targets: list[Target]) -> dict[str, Any]:
+    function: Function = survey.function
+    bases = _distinct(target.base for target in targets)
+    offsets = {target.offset for target in targets if not _is_element(target, targets)}
+    return {
+        "evidence": "inferred",
+        "origin": "symbolic",
+        "function": function.name,
+        "address": site.address,
+        "section": function.section,
+        "section_offset": function.section_offset + site.address - function.address,
+        "width": site.width,
+        "base": " | ".join(bases),
+        "base_address": survey.pointers[targets[0].pointer].address
+        if bases == (targets[0].pointer,)
+        else None,
+        "offset": offsets.pop() if len(offsets) == 1 else None,
+        "strides": _distinct(stride for target in targets for stride in target.strides),
+    }
+
+
+def _what(
+    site: Site, targets: list[Target], from_callers: list[Target], offset: int | None
+) -> dict[str, Any]:
+    seen = [*targets, *from_callers] if offset is None else []
+    return {
+        "direction": "write" if site.is_write else "read",
+        "table_offsets": _distinct(entry for target in seen for entry in target.table_offsets),
+        "candidate_offsets": _distinct(target.offset for target in seen if target.offset is not None),
+        "element": site.element,
+        "value": site.value,
+        "bits_set": site.change and site.change.set,
+        "bits_cleared": site.change and site.change.cleared,
+        "bits_replaced": site.change and site.change.replaced,
+        "bits_tested": site.tested,
+    }
+
+
+def _is_element(target: Target, others: list[Target]) -> bool:
+    """Whether it is what one of the others becomes when a path fixes its index."""
+    return any(
+        target.offset is not None
+        and other.offset is not None
+        and target.offset > other.offset
+        and set(target.strides) <= set(other.strides)
+        and any(
+            (target.offset - other.offset) % stride == 0
+            for stride in set(other.strides) - set(target.strides)
+        )
+        for other in others
+    )
+
+
+def _distinct(items: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(sorted(set(items)))

@@ -1,0 +1,95 @@
+"""What one function shows of its pointers. These plain records pass from the workers to `combine`."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from anefw import Comparison, Function
+
+Mark = Literal["erratum", "barrier", "ioremap", "absolute"]
+
+
+class TableField(NamedTuple):
+    """An offset of `scale * table->offset + addend`, where `table` is kept in the field `holder`."""
+
+    holder: str
+    offset: int
+    width: int
+    scale: int
+    addend: int
+
+
+class Target(NamedTuple):
+    """One register that an instruction may reach."""
+
+    pointer: str
+    """The key of its `Pointer`."""
+    base: str
+    offset: int | None
+    strides: tuple[int, ...] = ()
+    table: TableField | None = None
+    table_offsets: tuple[int, ...] = ()
+
+
+class Poll(NamedTuple):
+    mask: int | None
+    comparison: Comparison
+    value: int | None
+
+
+class Change(NamedTuple):
+    """What a read-modify-write does."""
+
+    set: int
+    cleared: int
+    replaced: int
+
+
+@dataclass
+class Site:
+    """A load or store that could reach a device, or a call that leads to one."""
+
+    address: int
+    instruction: int
+    block: int
+    is_write: bool
+    width: int
+    targets: tuple[Target, ...]
+    value: int | None = None
+    copied_from: int | None = None
+    """The offset in memory from which a write takes its value, or at which a read's value is stored."""
+    change: Change | None = None
+    feeds_change: bool = False
+    """Whether it is the read of a read-modify-write."""
+    tested: int | None = None
+    polls: tuple[Poll, ...] = ()
+    element: int | None = None
+
+
+@dataclass
+class Pointer:
+    """A base, as one function uses it."""
+
+    path: str
+    fields: tuple[str, ...]
+    """The steps of the path, after the argument or call that it starts from."""
+    address: int | None = None
+    mark: Mark | None = None
+    is_memory: bool = False
+    """Whether it is used in a way that no device is."""
+    is_volatile: bool = False
+    """Whether it is used in a way that a compiler would have removed for plain memory."""
+    passed_to: set[tuple[int, int]] = field(default_factory=set)
+    """As the callee's address and the number of the argument."""
+    stored_in: set[tuple[str, ...]] = field(default_factory=set)
+    """As the `fields` of the pointer that a later load would give."""
+
+
+@dataclass
+class Survey:
+    function: Function
+    sites: list[Site]
+    pointers: dict[str, Pointer]
+    written_fields: set[tuple[str, int]]
+    """Each offset that is stored to, with the field that holds its base."""
+    tables: set[tuple[str, int]]
+    """Each constant address that is stored, with the field that gets it."""

@@ -1,0 +1,46 @@
+"""What a function does with a register's value: the bits it tests or changes, and how it polls."""
+
+from anefw import Comparison
+from anefw_symbolic.engine.algebra import NEGATIONS
+from anefw_symbolic.engine.bits import follow
+from anefw_symbolic.engine.terms import Term, Value, mask, options
+from anefw_symbolic.mmio.survey import Change, Poll
+
+_COMPARISONS: dict[str, Comparison] = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+_MIRRORED: dict[Comparison, Comparison] = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+
+def change(written: Value, read: Term, width: int) -> Change | None:
+    bits, register = follow(written, read), mask(8 * width)
+    if not bits.kept & register or bits.shift:
+        return None
+    replaced = ~(bits.kept & ~bits.inverted | bits.one | bits.zero)
+    result = Change(bits.one & register, bits.zero & register, replaced & register)
+    # With a mask known only at run time, "no bits change" would be a false claim.
+    return result if bits.exact or any(result) else None
+
+
+def test_of(condition: Value, read: Term) -> Poll | None:
+    """A condition as a comparison of the register's own bits, if it is one."""
+    if not isinstance(condition, Term) or condition.op not in NEGATIONS:
+        return None
+    comparison = _COMPARISONS[condition.op[-2:]]
+    for (tested, other), mirrored in ((condition.args, False), (condition.args[::-1], True)):
+        # A loop may test the value read before it, and then those read in it.
+        bits = next((bits for option in options(tested) if (bits := follow(option, read)).kept), None)
+        if bits is None:
+            continue
+        kept = bits.kept & mask(condition.info)
+        if other == 0 and condition.op in ("slt", "sge") and not mirrored:
+            kept &= 1 << condition.info - 1
+            comparison = "!=" if condition.op == "slt" else "=="
+        if not kept:
+            return None
+        comparison = _MIRRORED.get(comparison, comparison) if mirrored else comparison
+        expected = bits.to_source((other ^ bits.inverted) & kept) if isinstance(other, int) else None
+        if not bits.exact:
+            return Poll(None, comparison, 0 if other == 0 and not bits.inverted else None)
+        if comparison == "!=" and kept.bit_count() == 1 and expected is not None:
+            comparison, expected = "==", expected ^ bits.to_source(kept)
+        return Poll(bits.to_source(kept), comparison, expected)
+    return None

@@ -5,6 +5,9 @@ The public API is what `__all__` lists here, in `anefw.isa`, in `anefw.spec` and
 
 __version__ = "0.1.0"
 
+from typing import TYPE_CHECKING, Any
+
+from anefw.environment import Environment
 from anefw.errors import AnefwError, FormatError, UnsupportedError, UsageError
 from anefw.evidence import Evidence
 from anefw.hookspecs import hookimpl
@@ -14,6 +17,29 @@ from anefw.model.findings import Address, Finding, Hex, Lint
 from anefw.model.functions import AnalysisGap, Function, FunctionSource
 from anefw.model.images import Container, Hints, Image, Member, Source
 from anefw.model.mmio import Comparison, MmioAccess, MmioCall, MmioPoll
+from anefw.model.program import ProgramImage
+from anefw.pipeline.files import load, load_program, save
+
+if TYPE_CHECKING:
+    from anefw.kb.query import query
+    from anefw.pipeline.analyze import analyze
+    from anefw.pipeline.summary import Summary
+
+# These bring in SQLite and the worker pool, which most commands do without.
+_IMPORTED_ON_USE = {
+    "Summary": "anefw.pipeline.summary",
+    "analyze": "anefw.pipeline.analyze",
+    "query": "anefw.kb.query",
+}
+
+
+def __getattr__(name: str) -> Any:
+    from importlib import import_module
+
+    if name not in _IMPORTED_ON_USE:
+        raise AttributeError(f"module 'anefw' has no attribute {name!r}")
+    return getattr(import_module(_IMPORTED_ON_USE[name]), name)
+
 
 __all__ = [
     "ARM64",
@@ -25,6 +51,7 @@ __all__ = [
     "Comparison",
     "Container",
     "Context",
+    "Environment",
     "Evidence",
     "Finding",
     "FormatError",
@@ -39,12 +66,19 @@ __all__ = [
     "MmioAccess",
     "MmioCall",
     "MmioPoll",
+    "ProgramImage",
     "Query",
     "Section",
     "Source",
+    "Summary",
     "Symbol",
     "UnsupportedError",
     "UsageError",
     "Writer",
+    "analyze",
     "hookimpl",
+    "load",
+    "load_program",
+    "query",
+    "save",
 ]

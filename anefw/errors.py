@@ -4,6 +4,16 @@
 class AnefwError(Exception):
     """An input, or the place for an output, is at fault. The command line exits with 1."""
 
+    path: str | None = None
+    """The file at fault, set by whichever caller knows it."""
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.message}" if self.path else self.message
+
+    @property
+    def message(self) -> str:
+        return super().__str__()
+
 
 class UsageError(AnefwError):
     """The request itself is wrong, whatever the inputs hold. The command line exits with 2."""
@@ -17,9 +27,25 @@ class FormatError(AnefwError):
         self.cause = cause
         self.offset = offset
 
-    def __str__(self) -> str:
+    @property
+    def message(self) -> str:
         return f"at offset {self.offset:#x}: {self.cause}"
 
 
 class UnsupportedError(AnefwError):
     """The input may be sound, but it uses something that anefw does not model."""
+
+
+def describe_failure(error: BaseException) -> str:
+    """One line for any exception. An unexpected one gets its type, and the line that raised it."""
+    if isinstance(error, AnefwError):
+        return error.message
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    import traceback
+    from pathlib import Path
+
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith("<")]
+    in_text = isinstance(error, SyntaxError)
+    where = f" ({Path(frames[-1].filename).name}:{frames[-1].lineno})" if frames and not in_text else ""
+    return f"{type(error).__name__}: {error}{where}"

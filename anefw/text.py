@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,9 +12,9 @@ _NUMBER = re.compile(r"[+-]?(0x[0-9a-f_]{1,40}|0b[01_]{1,80}|0|[1-9][0-9_]{0,40}
 
 
 def read_text(path: Path) -> str:
-    """Read a file as editors save it: UTF-8 or UTF-16, with or without a byte order mark."""
+    """Read a file as editors save it: UTF-8 or UTF-16, with or without a byte order mark. `-` is stdin."""
     try:
-        data = path.read_bytes()
+        data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
     except OSError as error:
         raise AnefwError(f"{path}: {error.strerror}") from None
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
@@ -33,6 +34,12 @@ def parse_integer(text: str) -> int:
     return int(text, 0)
 
 
+def parse_boolean(text: str) -> bool:
+    if text.lower() not in ("true", "yes", "on", "false", "no", "off"):
+        raise ValueError(f"{text!r} is neither true nor false")
+    return text.lower() in ("true", "yes", "on")
+
+
 def unknown_name(what: str, name: str, known: Iterable[str]) -> str:
     """Say that a name is unknown, with the nearest known one, or else all of a short list."""
     import difflib
@@ -48,6 +55,11 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else _escape(char) for char in text)
+
+
+def storable(text: str) -> str:
+    """Spell out only what UTF-8 cannot hold."""
+    return re.sub("[\ud800-\udfff]", lambda match: _escape(match[0]), text)
 
 
 def _escape(char: str) -> str:

@@ -7,12 +7,10 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 from anefw.document.tree import DocumentError, Items, Place, Problem, Table, Text
-from anefw.text import parse_integer, unknown_name
+from anefw.text import parse_boolean, parse_integer, unknown_name
 
 T = TypeVar("T")
 _Converter = Callable[[Any, list[Problem]], Any]
-
-_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 def convert(tree: Table, schema: type[T]) -> T:
@@ -49,7 +47,7 @@ def _converter(hint: Any) -> _Converter:
         str: lambda text: text,
         int: parse_integer,
         float: float,
-        bool: lambda text: _BOOLEANS[_choice(text, tuple(_BOOLEANS))],
+        bool: parse_boolean,
     }
     parse = parsers[hint]
     return _parsed(lambda node: parse(_scalar(node)))

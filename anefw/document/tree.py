@@ -34,7 +34,8 @@ class DocumentError(AnefwError):
         self.problems = sorted(set(problems))
         super().__init__(self.problems)
 
-    def __str__(self) -> str:
+    @property
+    def message(self) -> str:
         more = len(self.problems) - 1
         return str(self.problems[0]) + (f" (and {more} more)" if more else "")
 
@@ -60,9 +61,7 @@ def read_tree(path: Path) -> Table:
         events = yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
         reader = _Reader(path, iter(events))
         documents = [
-            reader.node(next(reader.events), 0)
-            for event in reader.events
-            if isinstance(event, yaml.DocumentStartEvent)
+            reader.node(next(reader.events), 0) for event in reader.events if isinstance(event, yaml.DocumentStartEvent)
         ]
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)

@@ -84,9 +84,7 @@ class CodeImage(Image):
             slots = tuple(
                 slot
                 for section in self.sections
-                for slot in range(
-                    section.address + -section.address % 8, section.address + len(section.data), 8
-                )
+                for slot in range(section.address + -section.address % 8, section.address + len(section.data), 8)
             )
         targets = ((slot, self.read_integer(slot, 8)) for slot in slots)
         return {slot: target for slot, target in targets if target and self.section_at(target)}

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 from anefw.errors import UsageError
 
 if TYPE_CHECKING:
+    from anefw.isa.program import Program
     from anefw.model.findings import Finding
     from anefw.model.images import Image, Source
-    from anefw.model.program import Program
     from anefw.spec import Specs
 
 FindingT = TypeVar("FindingT", bound="Finding")
@@ -45,7 +45,7 @@ class Writer(ABC):
     suffixes: ClassVar[tuple[str, ...]]
 
     @abstractmethod
-    def write(self, program: Program) -> bytes:
+    def write(self, program: Program, specs: Specs) -> bytes:
         """Return the file, or raise `UnsupportedError` if the format cannot hold the program."""
 
 

@@ -39,7 +39,8 @@ def _settle(node: Any, defaults: dict[Text, Any], override: dict[Text, Any], lev
     settled = _table(node, {key: value for key, value in node.items() if key not in dropped})
     if isinstance(children := node.get(Text(levels[0])), Table):
         settled[Text(levels[0])] = _table(
-            children, {name: _settle(child, defaults, override, levels[1:]) for name, child in children.items()}
+            children,
+            {name: _settle(child, defaults, override, levels[1:]) for name, child in children.items()},
         )
     return settled
 

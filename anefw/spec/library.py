@@ -27,6 +27,9 @@ class Specs:
         self._bundled = bundled_folder("specs")
         self._paths: list[Path] = []
         for folder in (self._bundled, *map(Path, folders)):
+            if folder.is_file():
+                self._paths.append(folder)
+                continue
             if not folder.is_dir():
                 raise UsageError(f"{folder}: no such folder of specs")
             self._paths += sorted(
@@ -145,7 +148,9 @@ class Specs:
             tree = read_tree(path)
             version = tree.get(Text("format"))
             if isinstance(version, Text) and version != str(FORMAT_VERSION):
-                raise DocumentError([Problem(version.place, f"this anefw reads format {FORMAT_VERSION}, not {version}")])
+                raise DocumentError(
+                    [Problem(version.place, f"this anefw reads format {FORMAT_VERSION}, not {version}")]
+                )
             self._trees[path] = tree
         return self._trees[path]
 

@@ -14,6 +14,7 @@ LEFTOVER = "other"
 """What assembly text calls the bits that no field names."""
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_NAME_RULE = "a name is letters, digits and _, and does not start with a digit"
 _FLOAT_WIDTHS = {"fp16": 16, "fp32": 32}
 _MAX_ARRAY = 4096
 
@@ -30,6 +31,11 @@ def resolve(file: SpecFile, digest: str) -> Spec:
     resolver.check_distinct(file.blocks, file.place)
     for meanings in file.enums.values():
         resolver.check_distinct(meanings.values(), file.place)
+        resolver.problems += [
+            Problem(getattr(name, "place", file.place), f"{name!r}: {_NAME_RULE}")
+            for name in meanings.values()
+            if not _NAME.fullmatch(name)
+        ]
     grammar = resolver.grammar()
     if resolver.problems:
         raise DocumentError(resolver.problems)
@@ -52,7 +58,7 @@ class _Resolver:
             self.problems.append(Problem(getattr(name, "place", entry.place), unknown_name(what, name, known)))
 
     def check_name(self, name: str, entry: Entry, reserved: str = "") -> None:
-        self.require(_NAME.fullmatch(name), entry, f"{name!r}: names take letters, digits and _ only")
+        self.require(_NAME.fullmatch(name), entry, f"{name!r}: {_NAME_RULE}")
         self.require(name.lower() != reserved, entry, f"the name {name!r} is reserved")
 
     def check_distinct(self, names: Collection[str], place: Place) -> None:

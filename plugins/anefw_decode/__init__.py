@@ -1,0 +1,22 @@
+"""Decode programs: tasks, register writes, fields, operations and lint."""
+
+from typing import TYPE_CHECKING
+
+from anefw import Analyzer, hookimpl
+
+if TYPE_CHECKING:
+    import click
+
+
+@hookimpl
+def anefw_analyzers() -> list[Analyzer]:
+    from anefw_decode.analyzer import DecodeAnalyzer
+
+    return [DecodeAnalyzer()]
+
+
+@hookimpl
+def anefw_commands() -> "list[click.Command]":
+    from anefw_decode import commands
+
+    return [commands.explain, commands.disasm, commands.asm]

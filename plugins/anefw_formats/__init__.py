@@ -1,10 +1,35 @@
-"""File formats."""
+"""File formats, in and out."""
 
-from anefw import Loader, hookimpl
-from anefw_formats.elf import ElfLoader
-from anefw_formats.raw_arm64 import RawArm64Loader
+from typing import TYPE_CHECKING
+
+from anefw import Loader, Writer, hookimpl
+
+if TYPE_CHECKING:
+    import click
 
 
 @hookimpl
 def anefw_loaders() -> list[Loader]:
-    return [ElfLoader(), RawArm64Loader()]
+    from anefw_formats.ane import AneLoader
+    from anefw_formats.elf import ElfLoader
+    from anefw_formats.hwx import HwxLoader
+    from anefw_formats.raw_arm64 import RawArm64Loader
+    from anefw_formats.raw_tasks import RawTasksLoader
+
+    return [HwxLoader(), AneLoader(), ElfLoader(), RawArm64Loader(), RawTasksLoader()]
+
+
+@hookimpl
+def anefw_writers() -> list[Writer]:
+    from anefw_formats.ane_writer import AneWriter
+    from anefw_formats.hwx_writer import HwxWriter
+    from anefw_formats.raw_tasks import RawTasksWriter
+
+    return [HwxWriter(), AneWriter(), RawTasksWriter()]
+
+
+@hookimpl
+def anefw_commands() -> "list[click.Command]":
+    from anefw_formats.convert import convert
+
+    return [convert]

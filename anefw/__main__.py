@@ -1,0 +1,3 @@
+from anefw.cli.main import main
+
+main(prog_name="anefw")

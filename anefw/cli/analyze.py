@@ -1,0 +1,70 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from anefw.cli.options import (
+    base_option,
+    database_option,
+    generation_option,
+    split_assignment,
+    with_environment,
+)
+from anefw.cli.output import note
+from anefw.pipeline.analyze import analyze as analyze_paths
+from anefw.pipeline.pool import DEFAULT_JOB_SECONDS
+from anefw.pipeline.summary import Summary
+
+_SHOWN = 20
+
+
+@click.command()
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False, path_type=Path))
+@database_option
+@generation_option
+@base_option
+@click.option("-j", "--jobs", type=click.IntRange(min=1), help="Worker processes.  [default: one per core]")
+@click.option("--only", metavar="P", multiple=True, help="Run this plugin or analyzer, and what it needs. Repeatable.")
+@click.option("--skip", metavar="P", multiple=True, help="Leave out this one, and what needs it. Repeatable.")
+@click.option(
+    "--option",
+    "settings",
+    metavar="P.NAME=VALUE",
+    multiple=True,
+    help="Set an analyzer's option. Repeatable.",
+)
+@click.option(
+    "--timeout",
+    metavar="S",
+    type=click.FloatRange(min=0, min_open=True),
+    default=DEFAULT_JOB_SECONDS,
+    show_default=True,
+    help="Seconds that one job may take.",
+)
+@click.option("--force", is_flag=True, help="Repeat runs that are finished.")
+@with_environment
+def analyze(paths: tuple[Path, ...], db: Path, settings: tuple[str, ...], **arguments: Any) -> None:
+    """Analyse files and folders into a knowledge base."""
+    options: dict[str, dict[str, str]] = {}
+    for setting in settings:
+        name, value = split_assignment(setting, "--option ANALYZER.NAME=VALUE")
+        analyzer, _, option = name.partition(".")
+        options.setdefault(analyzer, {})[option.replace("-", "_")] = value
+    report(analyze_paths(paths, db=db, options=options, progress=True, **arguments), db)
+
+
+def report(summary: Summary, db: Path) -> None:
+    """Print the account of a batch, and exit with 1 if a file failed."""
+    for path, reason in list(summary.skipped.items())[:_SHOWN]:
+        note(f"skipped: {path}: {reason}")
+    for error in summary.errors[:_SHOWN]:
+        note(f"error: {error.path}: {f'[{error.plugin}] ' if error.plugin else ''}{error.message}")
+    if len(summary.errors) > _SHOWN:
+        note(f"{len(summary.errors) - _SHOWN} more errors; `anefw query errors` lists them all")
+    kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(summary.kinds.items()))
+    click.echo(f"{summary}")
+    click.echo(
+        f"{summary.kinds.total()} distinct images{f' ({kinds})' if kinds else ''} in {click.format_filename(db)}"
+    )
+    if summary.failed:
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,50 @@
+from pathlib import Path
+
+import click
+
+from anefw.cli.options import INPUT_FILE, format_option
+from anefw.cli.output import note, print_lines, print_rows
+from anefw.errors import AnefwError
+from anefw.public_samples import fetch_sample, read_samples
+
+_list_option = click.option("--list", "listing", type=INPUT_FILE, help="Another list of samples than the bundled one.")
+
+
+@click.group()
+def corpus() -> None:
+    """List and download public samples."""
+
+
+@corpus.command("list")
+@_list_option
+@format_option("table", "json", "csv")
+def list_samples(listing: Path | None, output_format: str) -> None:
+    """Show each public sample's licence, hash and address."""
+    rows = [(sample.file, sample.licence, sample.sha256, sample.url) for sample in read_samples(listing)]
+    print_rows(("file", "licence", "sha256", "url"), rows, output_format)
+
+
+@corpus.command()
+@_list_option
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="samples",
+    show_default=True,
+    help="The folder.",
+)
+def fetch(listing: Path | None, output: Path) -> None:
+    """Download the public samples, and verify each against its hash."""
+    samples, failed = read_samples(listing), 0
+    for sample in samples:
+        try:
+            note(
+                f"{'fetched' if fetch_sample(sample, output) else 'present'}: {sample.file} (licence: {sample.licence})"
+            )
+        except AnefwError as error:
+            note(f"error: {sample.file}: {error}")
+            failed += 1
+    print_lines([f"{len(samples) - failed} of {len(samples)} samples verified in {output}"])
+    if failed:
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,46 @@
+import shlex
+from pathlib import Path
+
+import click
+
+from anefw.bundled import bundled_folder
+from anefw.cli.analyze import report
+from anefw.cli.options import with_environment
+from anefw.cli.output import print_lines, print_rows
+from anefw.environment import Environment
+from anefw.kb.query import DEFAULT_SECONDS, open_query
+from anefw.pipeline.analyze import analyze
+
+_QUESTIONS = {
+    "What is in the corpus?": "overview",
+    "What does the longest program compute?": (
+        "SELECT task, kind, expression FROM operations WHERE image = "
+        "(SELECT image FROM programs ORDER BY tasks DESC, image LIMIT 1)"
+    ),
+    "Where does each generation keep the input's width?": (
+        "SELECT generation, register, address, lsb, width, reset, evidence FROM spec_fields "
+        "WHERE role = 'input.width' ORDER BY generation"
+    ),
+    "Which registers does the driver touch?": (
+        "SELECT function, direction, width, offset, strides FROM mmio_accesses ORDER BY sha256, address LIMIT 8"
+    ),
+}
+
+
+@click.command()
+@click.option(
+    "--db",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="demo.db",
+    show_default=True,
+    help="The knowledge base.",
+)
+@with_environment
+def demo(db: Path, environment: Environment) -> None:
+    """Analyse the bundled corpus, and show a few answers."""
+    report(analyze(bundled_folder("corpus"), db=db, progress=True, environment=environment), db)
+    for question, sql in _QUESTIONS.items():
+        print_lines(["", question, f'$ anefw query --db {shlex.quote(str(db))} "{sql}"', ""])
+        with open_query(sql, {}, db, DEFAULT_SECONDS, environment) as result:
+            print_rows(result.columns, result.rows, hex_columns=result.hex_columns)
+    print_lines(["", "These samples are synthetic. `anefw corpus fetch` downloads real ones."])

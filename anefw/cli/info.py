@@ -1,0 +1,35 @@
+from pathlib import Path
+
+import click
+
+from anefw.cli.options import INPUT_FILE, base_option, format_option, generation_option, with_environment
+from anefw.cli.output import print_json, print_lines, print_rows
+from anefw.environment import Environment
+from anefw.pipeline.files import load
+
+
+@click.command()
+@click.argument("file", type=INPUT_FILE)
+@generation_option
+@base_option
+@format_option("text", "json")
+@with_environment
+def info(file: Path, generation: str | None, base: int | None, output_format: str, environment: Environment) -> None:
+    """Say what a file is, without analysing it."""
+    image = load(file, generation=generation, base=base, environment=environment)
+    lints = [{"lint": lint.rule, "location": lint.location, "message": lint.message} for lint in image.lints]
+    facts = {"path": str(file), **image.describe(), "lints": lints}
+    if output_format == "json":
+        print_json(facts)
+        return
+    plain = {name: value for name, value in facts.items() if not isinstance(value, list) and value is not None}
+    width = max(map(len, plain))
+    print_lines(f"{name.replace('_', ' '):<{width}}  {_shown(value)}" for name, value in plain.items())
+    for name, entries in facts.items():
+        if isinstance(entries, list) and entries:
+            print(f"\n{name}")
+            print_rows(list(entries[0]), [list(entry.values()) for entry in entries], hex_columns=("address",))
+
+
+def _shown(value: object) -> object:
+    return ("yes" if value else "no") if isinstance(value, bool) else value

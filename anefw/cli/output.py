@@ -1,0 +1,91 @@
+"""Data goes to stdout, remarks to stderr, and text from inputs stays text in both."""
+
+import json
+import math
+import sys
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from anefw.text import printable
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def note(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    sys.stdout.writelines(printable(line) + "\n" for line in lines)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def print_rows(
+    columns: Sequence[str],
+    rows: Iterable[Sequence[Any]],
+    output_format: str = "table",
+    hex_columns: Collection[str] = (),
+) -> None:
+    """Print as `table`, `json` (a list of objects) or `csv`. Only a table shows numbers in hex."""
+    if output_format == "json":
+        _print_objects(columns, rows)
+    elif output_format == "csv":
+        _print_csv(columns, rows)
+    else:
+        _print_table(columns, list(rows), hex_columns)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return value.hex()
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _print_objects(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    opening = "["
+    for row in rows:
+        sys.stdout.write(f"{opening}\n  {json.dumps(dict(zip(columns, map(_plain, row), strict=True)))}")
+        opening = ","
+    print("[]" if opening == "[" else "\n]")
+
+
+def _print_csv(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    import csv
+
+    on_terminal = sys.stdout.isatty()
+
+    def cell(value: Any) -> Any:
+        if not isinstance(value, str):
+            return _plain(value)
+        text = printable(value) if on_terminal else value
+        # A spreadsheet would run it as a formula.
+        return f"'{text}" if text.startswith(_FORMULA_STARTS) and not _is_number(text) else text
+
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(map(cell, columns))
+    writer.writerows(map(cell, row) for row in rows)
+
+
+def _is_number(text: str) -> bool:
+    return text[1:].replace(".", "", 1).isdigit()
+
+
+def _print_table(columns: Sequence[str], rows: list[Sequence[Any]], hex_columns: Collection[str]) -> None:
+    def cell(value: Any, column: str) -> str:
+        if isinstance(value, int) and column in hex_columns:
+            return f"{value:#x}"
+        if isinstance(value, tuple):
+            return ",".join(map(str, value))
+        return "" if value is None else f"{value:.6g}" if isinstance(value, float) else printable(str(_plain(value)))
+
+    padded = []
+    for position, column in enumerate(columns):
+        cells = [printable(column), *(cell(row[position], column) for row in rows)]
+        width = max(map(len, cells))
+        cells.insert(1, "-" * width)
+        is_numeric = any(isinstance(row[position], int | float) for row in rows)
+        padded.append([text.rjust(width) if is_numeric else text.ljust(width) for text in cells])
+    sys.stdout.writelines("  ".join(line).rstrip() + "\n" for line in zip(*padded, strict=True))

@@ -1,0 +1,55 @@
+from pathlib import Path
+
+import click
+
+from anefw.cli.options import format_option, with_environment
+from anefw.cli.output import note, print_lines, print_rows
+from anefw.environment import Environment
+from anefw.spec import Specs
+
+
+@click.group()
+def spec() -> None:
+    """Check and show the chip specs."""
+
+
+@spec.command()
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@with_environment
+def check(paths: tuple[Path, ...], environment: Environment) -> None:
+    """Report overlaps, duplicates and typos, with file and line.
+
+    It checks the specs in use, with any further files or folders laid over them.
+    """
+    specs = Specs([*environment.spec_dirs, *paths])
+    problems = specs.check()
+    print_lines(map(str, problems))
+    if problems:
+        note(f"{len(problems)} problem{'s' * (len(problems) != 1)}")
+        raise click.exceptions.Exit(1)
+    print_lines([f"no problems in {', '.join(specs.generations)}"])
+
+
+@spec.command()
+@click.argument("generation")
+@format_option("table", "json", "csv")
+@with_environment
+def show(generation: str, output_format: str, environment: Environment) -> None:
+    """List the fields of a generation, by any of its names."""
+    found = environment.specs[generation]
+    rows = [
+        (
+            found.generation,
+            register.address,
+            register.name,
+            field.name,
+            field.lsb,
+            field.width,
+            field.role,
+            field.evidence,
+        )
+        for register in found.registers.values()
+        for field in register.fields
+    ]
+    columns = ("generation", "address", "register", "field", "lsb", "width", "role", "evidence")
+    print_rows(columns, rows, output_format, hex_columns=("address",))

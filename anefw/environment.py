@@ -1,0 +1,153 @@
+"""The plugins and specs that a command or a script works with."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.metadata
+import importlib.util
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import pluggy
+
+from anefw import hookspecs
+from anefw.errors import UsageError, describe_failure
+from anefw.model.contracts import Analyzer, Loader, Writer
+from anefw.spec import Specs
+
+if TYPE_CHECKING:
+    import click
+
+_BASE_CLASSES: dict[str, type] = {
+    "anefw_loaders": Loader,
+    "anefw_writers": Writer,
+    "anefw_analyzers": Analyzer,
+}
+
+
+@dataclass
+class Plugin:
+    name: str
+    origin: str
+    """Its module or its file."""
+    version: Callable[[], str] = field(repr=False)
+    """The version of its distribution, or a hash of its files."""
+    error: str | None = None
+    """Why it could not be loaded. It then registers nothing further, and the rest carry on."""
+
+
+class Environment:
+    """The installed plugins and the bundled specs, with those of the given folders."""
+
+    def __init__(self, plugin_dirs: Iterable[Path | str] = (), spec_dirs: Iterable[Path | str] = ()) -> None:
+        self._plugin_dirs = [Path(folder).absolute() for folder in plugin_dirs]
+        self._spec_dirs = [Path(folder) for folder in spec_dirs]
+        self._manager = pluggy.PluginManager("anefw")
+        self._manager.add_hookspecs(hookspecs)
+        self.plugins: dict[str, Plugin] = {}
+        entry_points = importlib.metadata.entry_points(group=hookspecs.ENTRY_POINT_GROUP)
+        for entry in sorted(entry_points, key=lambda entry: entry.name):
+            self._register(Plugin(entry.name, entry.value, partial(_distribution_version, entry)), entry.load)
+        for path in (path for folder in self._plugin_dirs for path in _plugin_files(folder)):
+            plugin = Plugin(path.stem.removeprefix("anefw_"), str(path), partial(_files_digest, path))
+            self._register(plugin, partial(_import_path, path))
+
+    def __reduce__(self) -> tuple[type, tuple[list[Path], list[Path]]]:
+        return Environment, (self._plugin_dirs, self._spec_dirs)
+
+    @cached_property
+    def spec_dirs(self) -> list[Path]:
+        """The plugins' folders of specs, then the user's."""
+        return [*(folder for _, folder in self.registered("anefw_specs")), *self._spec_dirs]
+
+    @cached_property
+    def specs(self) -> Specs:
+        return Specs(self.spec_dirs)
+
+    @cached_property
+    def loaders(self) -> list[tuple[Plugin, Loader]]:
+        return self.registered("anefw_loaders")
+
+    @cached_property
+    def writers(self) -> list[tuple[Plugin, Writer]]:
+        return self.registered("anefw_writers")
+
+    @cached_property
+    def analyzers(self) -> list[tuple[Plugin, Analyzer]]:
+        return self.registered("anefw_analyzers")
+
+    @cached_property
+    def commands(self) -> list[tuple[Plugin, click.Command]]:
+        return self.registered("anefw_commands")
+
+    def registered(self, hook: str) -> list[tuple[Plugin, Any]]:
+        """Call one hook of each plugin in turn, so that one plugin's fault costs only that plugin."""
+        found: list[tuple[Plugin, Any]] = []
+        for implementation in getattr(self._manager.hook, hook).get_hookimpls():
+            plugin = self.plugins[implementation.plugin_name]
+            try:
+                items = list(implementation.function())
+                for item in items:
+                    _check_item(hook, item)
+            except Exception as error:
+                plugin.error = f"{hook}: {describe_failure(error)}"
+            else:
+                found += [(plugin, item) for item in items]
+        return found
+
+    def _register(self, plugin: Plugin, load: Callable[[], object]) -> None:
+        if plugin.name in self.plugins:
+            plugin.error = f"the name {plugin.name!r} is taken by {self.plugins[plugin.name].origin}"
+            self.plugins[plugin.origin] = plugin
+            return
+        self.plugins[plugin.name] = plugin
+        try:
+            self._manager.register(load(), plugin.name)
+            self._manager.check_pending()
+        except (Exception, SystemExit) as error:
+            plugin.error = describe_failure(error)
+            if self._manager.has_plugin(plugin.name):
+                self._manager.unregister(name=plugin.name)
+
+
+def _check_item(hook: str, item: Any) -> None:
+    base = _BASE_CLASSES.get(hook, object)
+    if not isinstance(item, base):
+        raise UsageError(f"{item!r} is not an instance of anefw.{base.__name__}")
+    for attribute in getattr(base, "__annotations__", {}):
+        if not hasattr(item, attribute):
+            raise UsageError(f"{type(item).__name__} has no `{attribute}`")
+
+
+def _distribution_version(entry: importlib.metadata.EntryPoint) -> str:
+    return entry.dist.version if entry.dist else ""
+
+
+def _plugin_files(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        raise UsageError(f"{folder}: no such folder of plugins")
+    return sorted(
+        path
+        for path in folder.iterdir()
+        if not path.name.startswith((".", "_")) and (path.suffix == ".py" or (path / "__init__.py").is_file())
+    )
+
+
+def _files_digest(path: Path) -> str:
+    files = sorted(path.rglob("*.py")) if path.is_dir() else [path]
+    return hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()[:12]
+
+
+def _import_path(path: Path) -> ModuleType:
+    # A name of its own keeps a plugin called `json` from hiding the real one.
+    name = f"anefw_plugin_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+    spec = importlib.util.spec_from_file_location(name, path / "__init__.py" if path.is_dir() else path)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

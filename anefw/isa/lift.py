@@ -1,0 +1,255 @@
+"""Lift tasks to operations, reading their registers by role alone."""
+
+from collections.abc import Iterator
+from operator import itemgetter
+from typing import Any
+
+from anefw.isa.memory import ELEMENT_SIZES
+from anefw.isa.operations import Extent, Kind, Neural, Operation, Planar, Shape, View, Weights, Window
+from anefw.isa.registers import RoleReader
+from anefw.isa.stream import Stream, Task
+
+Roles = dict[str, Any]
+
+_OPERANDS = ("source1", "source2", "destination")
+_AXES = ("group", "depth", "channel", "row")
+_FLAGS = (
+    "transposed",
+    "relu",
+    "broadcast_depth",
+    "broadcast_channels",
+    "broadcast_height",
+    "broadcast_width",
+)
+
+# A generation whose spec lacks one of these roles is taken not to have the feature.
+_WITHOUT_FEATURE: Roles = {
+    **{f"{operand}.{flag}": 0 for operand in _OPERANDS for flag in _FLAGS},
+    **{f"{operand}.interleave": 1 for operand in _OPERANDS},
+    **{f"{operand}.l2_mode": None for operand in _OPERANDS},
+    **dict.fromkeys(("input.depth", "output.depth", "kernel.depth", "kernel.upsample_x", "kernel.upsample_y"), 1),
+    **dict.fromkeys(("groups.count", "ne.post_scale", "pe.pre_scale", "pe.scale", "pe.final_scale"), 1),
+    **dict.fromkeys(("groups.unicast", "ne.unit_kernel", "ne.bias", "ne.channel_scale", "ne.transposed"), 0),
+    **dict.fromkeys(("weights.base", "weights.sparse", "weights.palettized", "weights.run_time"), 0),
+    **dict.fromkeys(("ne.post_shift", "table.enable", "pe.bias", "pe.epsilon"), 0),
+    **dict.fromkeys(("ne.activation", "pe.activation", "pe.condition"), "none"),
+    "pe.first_source": "plain",
+    "pe.pool_mode": "sum",
+}
+
+_SIZES = ("depth", "channels", "height", "width")
+_input_shape = itemgetter("groups.count", *(f"input.{size}" for size in _SIZES))
+_output_shape = itemgetter("groups.count", *(f"output.{size}" for size in _SIZES))
+_window = itemgetter(*(f"kernel.{name}" for name in ("height", "width", "stride_y", "stride_x", "pad_top", "pad_left")))
+_NEURAL_FUNCTIONS: dict[tuple[Any, int], tuple[Kind, str]] = {
+    ("convolve", 0): ("convolve", "convolve"),
+    ("convolve", 1): ("pool", "sum"),
+    ("multiply", 1): ("pool", "multiply"),
+    ("max", 1): ("pool", "max"),
+    ("bypass", 0): ("elementwise", "copy"),
+    ("bypass", 1): ("elementwise", "copy"),
+}
+_PLANAR_TYPES: dict[str, tuple[Kind, int]] = {
+    "unary": ("elementwise", 1),
+    "binary": ("elementwise", 2),
+    "affine": ("elementwise", 2),
+    "reduce": ("reduce", 1),
+    "reduce_binary": ("reduce", 2),
+}
+
+
+class _Refusal(Exception):
+    """The task holds a value that the operation layer cannot express."""
+
+
+def lift(stream: Stream) -> Iterator[Operation]:
+    """One operation for each task. What cannot be lifted is `unknown`, with the reason."""
+    reader = RoleReader(stream.spec, _WITHOUT_FEATURE)
+    for index, task in enumerate(stream.tasks):
+        known: dict[str, Any] = {}
+        try:
+            yield Operation(index, *_lift_task(reader, task, known), **known)
+        except _Refusal as refusal:
+            yield Operation(index, "unknown", **known, reason=str(refusal))
+        except KeyError as missing:
+            yield Operation(index, "unknown", **known, reason=_why_missing(stream, missing.args[0]))
+
+
+def _why_missing(stream: Stream, role: str) -> str:
+    if role in stream.spec.roles:
+        return f"{role} is not written, and its reset value is unknown"
+    if role.endswith(".slot") and role.removesuffix("slot") + "base" in stream.spec.roles:
+        return f"{role} is unknown: no relocated record writes its base address"
+    return f"the {stream.spec.generation} spec has no field for {role}"
+
+
+def _lift_task(reader: RoleReader, task: Task, known: dict[str, Any]) -> tuple[Kind, str]:
+    """Fill `known` step by step, so that a refusal keeps what came before it."""
+    roles = reader.read(task)
+    known["input"], known["output"] = Shape(*_input_shape(roles)), Shape(*_output_shape(roles))
+    for side in ("input", "output"):
+        if 0 in known[side]:
+            raise _Refusal(f"the {side} has zero {Shape._fields[known[side].index(0)]}")
+    if _named(roles, "task.type") == "neural":
+        return _lift_neural(reader, task, roles, known)
+    return _lift_planar(roles, known)
+
+
+def _lift_neural(reader: RoleReader, task: Task, roles: Roles, known: dict[str, Any]) -> tuple[Kind, str]:
+    known["sources"] = (_SOURCE1.view(roles, known["input"], False),)
+    known["result"] = _DESTINATION.view(roles, known["output"], bool(roles["ne.transposed"]))
+    known["input_relu"] = (bool(roles["source1.relu"]),)
+    mode = (roles["ne.mode"], roles["ne.unit_kernel"])
+    if mode not in _NEURAL_FUNCTIONS:
+        raise _Refusal(f"ne.mode = {mode[0]} with ne.unit_kernel = {mode[1]} is not understood")
+    kind, function = _NEURAL_FUNCTIONS[mode]
+    for role in ("kernel.depth", "kernel.upsample_x", "kernel.upsample_y"):
+        if roles[role] != 1:
+            raise _Refusal(f"{role} = {roles[role]} is not modelled")
+    window = Window(*_window(roles))
+    if 0 in window[:4]:
+        raise _Refusal(f"the kernel has zero {Window._fields[window.index(0)]}")
+    has_table = roles["table.enable"]
+    known["neural"] = Neural(
+        window,
+        1 if function == "copy" else roles["groups.unicast_inputs"] if roles["groups.unicast"] else None,
+        _weights(reader, task, roles),
+        Extent(roles["table.slot"], roles["table.base"], roles["table.size"]) if has_table else None,
+        bool(roles["ne.bias"]),
+        bool(roles["ne.channel_scale"]),
+        roles["ne.post_scale"] / 2 ** roles["ne.post_shift"],
+        _named(roles, "ne.activation"),
+    )
+    return kind, function
+
+
+def _weights(reader: RoleReader, task: Task, roles: Roles) -> Weights | None:
+    enabled = reader.read_array(task, "weights.enable")
+    if not any(enabled):
+        return None
+    base, cores = roles["weights.base"], []
+    offsets, sizes = reader.read_array(task, "weights.offset"), reader.read_array(task, "weights.size")
+    if not len(enabled) == len(offsets) == len(sizes):
+        raise _Refusal("the spec's weights.enable, weights.offset and weights.size differ in length")
+    for is_enabled, offset, size in zip(enabled, offsets, sizes, strict=True):
+        if is_enabled:
+            if offset is None or size is None:
+                raise KeyError("weights.offset" if offset is None else "weights.size")
+            cores.append((base + offset, size))
+    return Weights(
+        roles["weights.slot"],
+        tuple(cores),
+        _named(roles, "weights.format"),
+        bool(roles["weights.sparse"]),
+        bool(roles["weights.palettized"]),
+        bool(roles["weights.run_time"]),
+    )
+
+
+def _lift_planar(roles: Roles, known: dict[str, Any]) -> tuple[Kind, str]:
+    task_type, shape = roles["task.type"], known["input"]
+    if task_type not in _PLANAR_TYPES:
+        raise _Refusal(f"task.type = {task_type} is not modelled")
+    kind, source_count = _PLANAR_TYPES[task_type]
+    if kind == "reduce":
+        known["output"] = known["output"]._replace(height=1, width=1)
+    sources = [_SOURCE1.planar_source(roles, shape)]
+    if task_type == "affine":
+        sources.append(_SOURCE2.planar_source(roles, shape._replace(height=2, width=1)))
+    elif source_count == 2:
+        sources.append(_SOURCE2.planar_source(roles, shape))
+    known["sources"] = tuple(sources)
+    known["result"] = _DESTINATION.view(roles, known["output"], bool(roles["destination.transposed"]))
+    known["input_relu"] = (bool(roles["source1.relu"]), bool(roles["source2.relu"]))[:source_count]
+    second, function = _named(roles, "pe.second_source"), _named(roles, "pe.operation")
+    if source_count == 2 and second == "none":
+        raise _Refusal(f"task.type = {task_type} with pe.second_source = none is not understood")
+    if source_count == 1 and (second, function) != ("none", "add"):
+        raise _Refusal(f"one source with pe.operation = {function}, pe.second_source = {second} is not understood")
+    if task_type == "affine" and function != "add":
+        raise _Refusal(f"task.type = affine with pe.operation = {function} is not understood")
+    known["planar"] = Planar(
+        _named(roles, "pe.first_source") == "negated",
+        second == "negated",
+        roles["pe.pre_scale"],
+        roles["pe.scale"],
+        roles["pe.bias"],
+        _named(roles, "pe.condition"),
+        _named(roles, "pe.pool_mode") if kind == "reduce" else None,
+        roles["pe.final_scale"],
+        roles["pe.epsilon"],
+        _named(roles, "pe.activation"),
+    )
+    return kind, "copy" if source_count == 1 else "affine" if task_type == "affine" else function
+
+
+def _named(roles: Roles, role: str) -> str:
+    value = roles[role]
+    if not isinstance(value, str):
+        raise _Refusal(f"{role} = {value} has no known meaning")
+    return value
+
+
+class _Operand:
+    """Reads the view of one source, or of the destination."""
+
+    def __init__(self, name: str) -> None:
+        self.role = {
+            suffix: f"{name}.{suffix}"
+            for suffix in (
+                "dma",
+                "slot",
+                "base",
+                "memory_format",
+                "interleave",
+                "format",
+                "l2_mode",
+                "l2_base",
+            )
+        }
+        self.strides = [f"{name}.{axis}_stride" for axis in _AXES]
+        self.l2_strides = [f"{name}.l2_{axis}_stride" for axis in _AXES]
+        self.transposed = f"{name}.transposed"
+        self.broadcast = itemgetter(*(f"{name}.broadcast_{size}" for size in _SIZES))
+
+    def planar_source(self, roles: Roles, shape: Shape) -> View:
+        if any(broadcast := self.broadcast(roles)):
+            shape = Shape(shape.groups, *(1 if on else size for on, size in zip(broadcast, shape[1:], strict=True)))
+        return self.view(roles, shape, bool(roles[self.transposed]))
+
+    def view(self, roles: Roles, shape: Shape, transposed: bool) -> View:
+        role = self.role
+        if transposed:
+            shape = Shape(shape.groups, shape.depth, shape.width, shape.height, shape.channels)
+        # Where one bit enables the DMA of both sources, the L2 mode tells which of them it serves.
+        by_dma = roles[role["dma"]] and roles[role["l2_mode"]] != "resident"
+        format_role = role["memory_format" if by_dma else "format"]
+        dtype = roles[format_role]
+        if dtype not in ELEMENT_SIZES:
+            raise _Refusal(f"{format_role} = {dtype} is not modelled")
+        interleave = roles[role["interleave"]] or 1 if by_dma else 1
+        # The compiler leaves out the stride of an axis of size 1.
+        group, depth, channel, row = self.strides if by_dma else self.l2_strides
+        strides = (
+            roles[group] if shape.groups > 1 else 0,
+            roles[depth] if shape.depth > 1 else 0,
+            roles[channel] if shape.channels > interleave else 0,
+            roles[row] if shape.height > 1 else 0,
+            ELEMENT_SIZES[dtype] * interleave,
+        )
+        if by_dma:
+            return View(
+                "slot",
+                roles[role["slot"]],
+                roles[role["base"]],
+                shape,
+                strides,
+                dtype,
+                interleave,
+                transposed,
+            )
+        space: Any = "chain" if roles[role["l2_mode"]] == "chained" else "l2"
+        return View(space, None, roles[role["l2_base"]], shape, strides, dtype, 1, transposed)
+
+
+_SOURCE1, _SOURCE2, _DESTINATION = map(_Operand, _OPERANDS)

@@ -1,0 +1,58 @@
+"""What a program's slots hold: its tensors, its constants and its scratch memory."""
+
+from typing import Literal, NamedTuple
+
+from anefw.evidence import Evidence
+
+ELEMENT_SIZES = {"uint8": 1, "int8": 1, "int16": 2, "uint16": 2, "fp16": 2, "fp32": 4}
+_ROW_ALIGNMENT = 64
+
+
+class Tensor(NamedTuple):
+    """An input or output. Shape and strides are N, C, H, W; strides and size are bytes."""
+
+    name: str
+    direction: Literal["in", "out"]
+    slot: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    size: int
+    dtype: str = "fp16"
+    evidence: Evidence = "observed"
+
+
+class Buffer(NamedTuple):
+    """Constants, which come with their bytes, or scratch memory, which has only a size."""
+
+    slot: int
+    size: int
+    data: bytes | None = None
+
+    @property
+    def name(self) -> str:
+        return "scratch" if self.data is None else "constants"
+
+
+def make_tensor(
+    name: str,
+    direction: Literal["in", "out"],
+    slot: int,
+    shape: tuple[int, ...],
+    strides: tuple[int, ...] = (),
+    dtype: str = "fp16",
+) -> Tensor:
+    """Describe a tensor, by default with rows padded as the compiler pads them. May raise `ValueError`."""
+    if len(shape) != 4 or not all(0 < size < 1 << 32 for size in shape):
+        raise ValueError("a shape is four positive numbers: N, C, H, W")
+    if not strides:
+        if dtype not in ELEMENT_SIZES:
+            raise ValueError(f"a tensor of type {dtype!r} needs its strides")
+        row = shape[3] * ELEMENT_SIZES[dtype]
+        row += -row % _ROW_ALIGNMENT
+        strides = (row * shape[2] * shape[1], row * shape[2], row, ELEMENT_SIZES[dtype])
+    size = max(count * stride for count, stride in zip(shape, strides, strict=False))
+    if len(strides) != 4 or min(strides) < 0 or size >= 1 << 48:
+        raise ValueError("strides are four numbers of bytes, for N, C, H, W, that span less than 2^48")
+    if not 0 <= slot < 256:
+        raise ValueError(f"there is no slot {slot}")
+    return Tensor(name, direction, slot, shape, strides, size, dtype)

@@ -1,0 +1,106 @@
+"""Records: the words that say which registers the values after them go to."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from anefw.spec.model import Grammar, RecordKind
+
+
+class Record(NamedTuple):
+    word: int
+    kind: RecordKind
+    addresses: tuple[int, ...]
+    slot: int | None
+    """The slot whose address is added to the values, if they are relocated."""
+
+    @property
+    def leftover(self) -> int:
+        """The bits of `word` that the grammar does not explain."""
+        return self.word ^ _record_word(self.kind, self.addresses, self.slot)
+
+
+class Layout:
+    """Which registers a task writes, in order. Tasks with the same record words share one."""
+
+    def __init__(self, records: Sequence[Record]) -> None:
+        self.records = tuple(records)
+        self.addresses = tuple(address for record in records for address in record.addresses)
+
+    @cached_property
+    def last_write(self) -> dict[int, int]:
+        """For each address, the position of the write that counts."""
+        return {address: position for position, address in enumerate(self.addresses)}
+
+    @cached_property
+    def slots(self) -> dict[int, int | None]:
+        """For each address, the slot that its value is relocated against."""
+        return {address: record.slot for record in self.records for address in record.addresses}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Layout) and self.records == other.records
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(tuple(record.word for record in self.records))
+
+
+def parse_record(grammar: Grammar, word: int) -> Record:
+    """Raise `ValueError` for a word that leads no record."""
+    kind = next((kind for kind in grammar.records if word & kind.tag_mask == kind.tag), None)
+    if kind is None:
+        raise ValueError(f"{word:#010x} is no kind of record")
+    first = kind.address.read(word)
+    if first % 4:
+        raise ValueError(f"the record {word:#010x} writes to {first:#x}, which is not a register's address")
+    steps: Sequence[int]
+    if kind.mask:
+        mask = kind.mask.read(word) << 1 | 1
+        steps = [step for step in range(mask.bit_length()) if mask >> step & 1]
+    else:
+        steps = range(kind.count.read(word) if kind.count else 1)
+    if not steps:
+        raise ValueError(f"the record {word:#010x} writes nothing")
+    slot = kind.slot.read(word) if kind.slot and kind.relocated and kind.relocated.read(word) else None
+    return Record(word, kind, tuple(first + 4 * step for step in steps), slot)
+
+
+def make_records(
+    kind: RecordKind, addresses: Sequence[int], slot: int | None = None, leftover: int = 0
+) -> Iterator[Record]:
+    """Cover `addresses`, in order, with as few records of one kind as can hold them."""
+    if slot is not None and not (kind.slot and kind.slot.holds(slot)):
+        raise ValueError(f"a {kind.name} record cannot be relocated against slot {slot}")
+    explained = [kind.address, kind.count, kind.mask, kind.relocated, None if slot is None else kind.slot]
+    if leftover >> 32 or leftover & (kind.tag_mask | sum(bits.mask for bits in explained if bits)):
+        raise ValueError(f"{leftover:#x} covers bits that a {kind.name} record uses")
+    start = 0
+    while start < len(addresses):
+        if addresses[start] % 4 or not kind.address.holds(addresses[start]):
+            raise ValueError(f"a {kind.name} record cannot write to {addresses[start]:#x}")
+        end = start + 1
+        while end < len(addresses) and _can_follow(kind, addresses[start:end], addresses[end]):
+            end += 1
+        run = tuple(addresses[start:end])
+        yield Record(_record_word(kind, run, slot) | leftover, kind, run, slot)
+        start = end
+
+
+def _can_follow(kind: RecordKind, run: Sequence[int], address: int) -> bool:
+    if kind.mask:
+        return address % 4 == 0 and run[-1] < address <= run[0] + 4 * kind.mask.width
+    return address == run[-1] + 4 and kind.count is not None and kind.count.holds(len(run) + 1)
+
+
+def _record_word(kind: RecordKind, addresses: Sequence[int], slot: int | None) -> int:
+    word = kind.address.write(kind.tag, addresses[0])
+    if kind.count:
+        word = kind.count.write(word, len(addresses))
+    if kind.mask:
+        word = kind.mask.write(word, sum(1 << (address - addresses[0]) // 4 for address in addresses) >> 1)
+    if slot is not None and kind.slot and kind.relocated:
+        word = kind.slot.write(kind.relocated.write(word, 1), slot)
+    return word

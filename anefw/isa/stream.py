@@ -1,0 +1,230 @@
+"""The stream layer: bytes to tasks and back, losing nothing."""
+
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from operator import itemgetter
+from typing import NamedTuple
+
+from anefw.errors import FormatError, UnsupportedError
+from anefw.isa.records import Layout, Record, parse_record
+from anefw.spec.model import Bits, Grammar, Spec
+
+Words = tuple[int, ...]
+
+
+class Task(NamedTuple):
+    """A header and a list of register writes, which set up one pass of the datapath."""
+
+    header: Words
+    layout: Layout
+    values: Words
+    offset: int = 0
+    """Where decoding found it. Encoding places it anew."""
+    gap: bytes = b""
+    """The bytes before it, if they are more than zeros up to the alignment."""
+
+    @property
+    def size(self) -> int:
+        return 4 * (len(self.header) + len(self.layout.records) + len(self.values))
+
+    @property
+    def writes(self) -> Iterator[tuple[int, int]]:
+        """Byte address and value, in stream order."""
+        return zip(self.layout.addresses, self.values, strict=True)
+
+
+class Stream(NamedTuple):
+    spec: Spec
+    tasks: tuple[Task, ...]
+    tail: bytes = b""
+    """Padding after the last task."""
+
+
+def decode(
+    data: bytes, spec: Spec, *, first_size: int | None = None, count: int | None = None, origin: int = 0
+) -> Stream:
+    """Decode all of `data`, or raise `FormatError`.
+
+    A container gives what it knows: the first task's size in bytes, the task count, and the stream's offset in
+    the file, which errors then count from.
+    """
+    decoder = _Decoder(data, spec.grammar, origin)
+    if spec.grammar.task_size:
+        decoder.read_sized(spec.grammar.task_size)
+    else:
+        decoder.read_linked(first_size)
+    tasks = decoder.tasks
+    if not tasks:
+        raise FormatError("there is no task", origin)
+    if count is not None and count != len(tasks):
+        raise FormatError(f"the stream ends after {len(tasks)} tasks, but {count} are declared", origin + decoder.end)
+    return Stream(spec, tuple(tasks), data[decoder.end :])
+
+
+def header_length(grammar: Grammar, header: Sequence[int]) -> int:
+    """How many words a header has, judging by its fixed part."""
+    flag = grammar.extra_header_word
+    return grammar.header_words + (flag is not None and header[flag.word] & flag.mask == flag.mask)
+
+
+def align(offset: int, alignment: int) -> int:
+    return offset + -offset % alignment
+
+
+class _Decoder:
+    def __init__(self, data: bytes, grammar: Grammar, origin: int) -> None:
+        self.data = data
+        self.grammar = grammar
+        self.origin = origin
+        self.tasks: list[Task] = []
+        self.end = 0
+        self.records: dict[int, Record] = {}
+        self.steps: dict[int, int] = {}
+        self.layouts: dict[Words, tuple[Layout, Callable[[Words], Words]]] = {}
+
+    def error(self, cause: str, offset: int) -> FormatError:
+        return FormatError(f"task {len(self.tasks)}: {cause}", self.origin + offset)
+
+    def read_sized(self, task_size: Bits) -> None:
+        data, alignment = self.data, self.grammar.alignment
+        frame = align(4 * task_size.word + 4, alignment)
+        offset = 0
+        while offset < len(data):
+            if len(data) - offset < frame and not any(data[offset:]):
+                return
+            size = 4 * task_size.read(self.words(offset, task_size.word + 1)[-1])
+            if size:
+                self.read_task(offset, self.header(offset), size)
+                offset = align(self.end, alignment)
+            else:
+                self.words(offset, alignment // 4)
+                offset += alignment
+
+    def read_linked(self, size: int | None) -> None:
+        next_offset, next_size = self.grammar.next_offset, self.grammar.next_size
+        assert next_offset is not None
+        offset = 0
+        while True:
+            header = self.header(offset)
+            following = next_offset.read(header[next_offset.word])
+            if following and (fault := self.link_fault(offset, size or 4 * len(header), following)):
+                raise self.error(f"the next task, at {following:#x}, {fault}", offset + 4 * next_offset.word)
+            if size is None:
+                size = self.measure(offset, len(header), following or len(self.data))
+            self.read_task(offset, header, size)
+            if not following:
+                break
+            offset, size = following, 4 * next_size.read(header[next_size.word]) if next_size else None
+        if rest := self.data[self.end :].lstrip(b"\0"):
+            raise FormatError("there is data after the chain's last task", self.origin + len(self.data) - len(rest))
+
+    def link_fault(self, offset: int, size: int, following: int) -> str | None:
+        if following <= offset:
+            return "makes the chain loop"
+        if following < offset + size:
+            return "starts inside this one"
+        if following >= len(self.data):
+            return f"lies past the end of the tasks ({len(self.data):#x}); the file may be cut short"
+        if following % self.grammar.alignment:
+            return f"is not on a {self.grammar.alignment}-byte boundary"
+        return None
+
+    def measure(self, offset: int, header_words: int, limit: int) -> int:
+        """The size of a task that nothing states: it ends where only zeros follow a record."""
+        used = offset + len(self.data[offset:limit].rstrip(b"\0"))
+        position = offset + 4 * header_words
+        written: set[int] = set()
+        while position < used:
+            record = self.record(self.words(position, 1)[0], position)
+            end = position + 4 + 4 * len(record.addresses)
+            if end > limit:
+                raise self.error(f"a record of {len(record.addresses)} values is cut short", position)
+            written.update(record.addresses)
+            position = end
+        closing = self.grammar.closing_address
+        if closing is not None and closing not in written and limit == len(self.data) < position + 4:
+            raise self.error(f"the stream is cut short: it ends before the write to {closing:#x}", position)
+        return position - offset
+
+    def header(self, offset: int) -> Words:
+        header = self.words(offset, self.grammar.header_words)
+        length = header_length(self.grammar, header)
+        return header if length == len(header) else self.words(offset, length)
+
+    def read_task(self, offset: int, header: Words, size: int) -> None:
+        start, length = offset + 4 * len(header), size // 4 - len(header)
+        if length < 0 or size % 4:
+            raise self.error(f"a size of {size} bytes does not hold a header and whole words", offset)
+        body = self.words(start, length)
+        steps, position, record_words = self.steps, 0, []
+        while position < length:
+            word = body[position]
+            record_words.append(word)
+            if word not in steps:
+                self.record(word, start + 4 * position)
+            position += steps[word]
+        if position > length:
+            at = start + 4 * (position - steps[word])
+            raise self.error(f"a record of {steps[word] - 1} values runs past the task's {size} bytes", at)
+        key = tuple(record_words)
+        layout, pick_values = self.layouts.get(key) or self.new_layout(key)
+        gap = self.data[self.end : offset]
+        if len(gap) < self.grammar.alignment and gap.count(0) == len(gap):
+            gap = b""
+        self.tasks.append(Task(header, layout, pick_values(body), offset, gap))
+        self.end = offset + size
+
+    def words(self, offset: int, count: int) -> Words:
+        try:
+            return struct.unpack_from(f"<{count}I", self.data, offset)
+        except struct.error:
+            left = max(len(self.data) - offset, 0)
+            raise self.error(f"cut short: {4 * count} bytes are needed and {left} are left", offset) from None
+
+    def record(self, word: int, offset: int) -> Record:
+        if word not in self.records:
+            try:
+                self.records[word] = parse_record(self.grammar, word)
+            except ValueError as error:
+                raise self.error(str(error), offset) from None
+            self.steps[word] = 1 + len(self.records[word].addresses)
+        return self.records[word]
+
+    def new_layout(self, record_words: Words) -> tuple[Layout, Callable[[Words], Words]]:
+        positions: list[int] = []
+        for records_before, word in enumerate(record_words):
+            start = len(positions) + records_before
+            positions += range(start + 1, start + self.steps[word])
+        # itemgetter returns a tuple only for two or more positions.
+        pick = itemgetter(*positions) if len(positions) > 1 else itemgetter(slice(1, None))
+        self.layouts[record_words] = Layout([self.records[word] for word in record_words]), pick
+        return self.layouts[record_words]
+
+
+def encode(stream: Stream) -> bytes:
+    """Lay the tasks out, filling in each header's size and link fields."""
+    grammar, tasks = stream.spec.grammar, stream.tasks
+    offsets, end = [], 0
+    for task in tasks:
+        offsets.append(align(end + len(task.gap), grammar.alignment))
+        end = offsets[-1] + task.size
+    data = bytearray()
+    for index, task in enumerate(tasks):
+        is_last = index + 1 == len(tasks)
+        framing = [
+            (grammar.task_size, task.size // 4),
+            (grammar.next_offset, 0 if is_last else offsets[index + 1]),
+            *([] if is_last else [(grammar.next_size, tasks[index + 1].size // 4)]),
+        ]
+        words = list(task.header)
+        for bits, number in framing:
+            if bits and not bits.holds(number):
+                raise UnsupportedError(f"task {index}: a size or offset of {number} does not fit its header")
+            if bits:
+                words[bits.word] = bits.write(words[bits.word], number)
+        position = 0
+        for record in task.layout.records:
+            words += (record.word, *task.values[position : position + len(record.addresses)])
+            position += len(record.addresses)
+        data += task.gap.ljust(offsets[index] - len(data), b"\0") + struct.pack(f"<{len(words)}I", *words)
+    return bytes(data) + stream.tail

@@ -1,0 +1,1 @@
+"""The SQLite knowledge base. See docs/knowledge-base.md."""

@@ -1,0 +1,62 @@
+"""The core's tables. A released migration never changes: add one, and name it in `MIGRATIONS`."""
+
+import sqlite3
+
+from sqlite_utils import Database, Migrations
+
+from anefw.kb.connection import APPLICATION_ID, MIGRATIONS
+
+migrations = Migrations("anefw")
+
+
+@migrations()
+def create_core_tables(db: Database) -> None:
+    for statement in (
+        """CREATE TABLE _images (
+            id TEXT PRIMARY KEY, sha256 TEXT NOT NULL, kind TEXT NOT NULL, format TEXT NOT NULL,
+            generation TEXT NOT NULL, generation_source TEXT, size INTEGER NOT NULL, synthetic INTEGER NOT NULL
+        ) STRICT""",
+        "CREATE INDEX _images_sha256 ON _images (sha256)",
+        """CREATE TABLE _paths (
+            path TEXT PRIMARY KEY, image TEXT NOT NULL REFERENCES _images ON DELETE CASCADE,
+            parent TEXT REFERENCES _images ON DELETE SET NULL, parameters TEXT
+        ) STRICT""",
+        "CREATE INDEX _paths_image ON _paths (image)",
+        "CREATE INDEX _paths_parent ON _paths (parent)",
+        """CREATE TABLE _runs (
+            id INTEGER PRIMARY KEY, image TEXT REFERENCES _images ON DELETE CASCADE, generation TEXT NOT NULL,
+            plugin TEXT NOT NULL, analyzer TEXT NOT NULL, version INTEGER NOT NULL, options TEXT NOT NULL,
+            key TEXT, error TEXT, seconds REAL, UNIQUE (image, analyzer)
+        ) STRICT""",
+        "CREATE TABLE _load_errors (path TEXT PRIMARY KEY, plugin TEXT, message TEXT NOT NULL) STRICT",
+        "CREATE TABLE _plugin_errors (origin TEXT NOT NULL, plugin TEXT NOT NULL, message TEXT NOT NULL) STRICT",
+        "CREATE TABLE _finding_types (view TEXT PRIMARY KEY, summary_sql TEXT NOT NULL) STRICT",
+        "CREATE TABLE _column_formats (name TEXT PRIMARY KEY, format TEXT NOT NULL) STRICT",
+        "CREATE TABLE _specs (generation TEXT PRIMARY KEY, digest TEXT NOT NULL) STRICT",
+        """CREATE TABLE _spec_registers (
+            generation TEXT NOT NULL REFERENCES _specs ON DELETE CASCADE, in_header INTEGER NOT NULL,
+            address INTEGER NOT NULL, register TEXT NOT NULL, named_bits INTEGER NOT NULL, reset INTEGER,
+            reset_evidence TEXT, doc TEXT NOT NULL, PRIMARY KEY (generation, in_header, address)
+        ) STRICT, WITHOUT ROWID""",
+        """CREATE TABLE _spec_fields (
+            generation TEXT NOT NULL REFERENCES _specs ON DELETE CASCADE, in_header INTEGER NOT NULL,
+            address INTEGER NOT NULL, lsb INTEGER NOT NULL, width INTEGER NOT NULL, field TEXT NOT NULL,
+            type TEXT NOT NULL, scale INTEGER NOT NULL, role TEXT, evidence TEXT NOT NULL, source TEXT NOT NULL,
+            doc TEXT NOT NULL, PRIMARY KEY (generation, in_header, address, lsb)
+        ) STRICT, WITHOUT ROWID""",
+        "CREATE INDEX _spec_fields_role ON _spec_fields (role, generation)",
+        """CREATE TABLE _spec_enums (
+            generation TEXT NOT NULL REFERENCES _specs ON DELETE CASCADE, register TEXT NOT NULL,
+            field TEXT NOT NULL, value INTEGER NOT NULL, meaning TEXT NOT NULL,
+            PRIMARY KEY (generation, register, field, value)
+        ) STRICT, WITHOUT ROWID""",
+    ):
+        db.execute(statement)
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    """Bring the tables up to date. Call it inside a write transaction, so that simultaneous starts take turns."""
+    if connection.execute("PRAGMA user_version").fetchone()[0] < len(MIGRATIONS):
+        migrations.apply(Database(connection, execute_plugins=False, recursive_triggers=False))
+        connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

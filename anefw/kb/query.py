@@ -1,0 +1,136 @@
+"""Run a user's SQL: read-only, and with a deadline."""
+
+import re
+import sqlite3
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from anefw.environment import Environment
+from anefw.errors import AnefwError, UsageError
+from anefw.kb.connection import DEFAULT_DATABASE, connect
+from anefw.kb.tables import to_signed, to_unsigned
+from anefw.kb.views import QUERIES
+from anefw.model.contracts import Query
+from anefw.text import unknown_name
+
+DEFAULT_SECONDS = 300.0
+
+_READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
+_READING_PRAGMAS = (
+    "table_info",
+    "table_xinfo",
+    "table_list",
+    "index_list",
+    "index_info",
+    "integrity_check",
+    "quick_check",
+)
+_STEPS_BETWEEN_CHECKS = 100_000
+
+
+class Result(NamedTuple):
+    columns: list[str]
+    rows: Iterator[tuple[Any, ...]]
+    hex_columns: set[str]
+
+
+def named_queries(environment: Environment) -> dict[str, Query]:
+    registered = (query for _, analyzer in environment.analyzers for query in analyzer.queries)
+    return {query.name: query for query in (*QUERIES, *registered)}
+
+
+def query(
+    sql: str,
+    parameters: Mapping[str, Any] | None = None,
+    *,
+    db: Path | str = DEFAULT_DATABASE,
+    timeout: float = DEFAULT_SECONDS,
+    environment: Environment | None = None,
+) -> list[dict[str, Any]]:
+    """Answer an SQL query, or a named one, as a list of dicts. `parameters` fill its `:names`."""
+    with open_query(sql, parameters or {}, Path(db), timeout, environment) as result:
+        return [dict(zip(result.columns, row, strict=True)) for row in result.rows]
+
+
+@contextmanager
+def open_query(
+    sql: str, parameters: Mapping[str, Any], db: Path, timeout: float, environment: Environment | None
+) -> Iterator[Result]:
+    """The same, with rows that are fetched as they are read."""
+    bound = {name: _bindable(name, value) for name, value in parameters.items()}
+    if len(sql.split()) == 1 and "(" not in sql:
+        environment = environment or Environment()
+        sql, bound = _named(sql.strip(), bound, environment)
+    with closing(connect(db, writable=False)) as connection:
+        formats = dict(connection.execute("SELECT name, format FROM _column_formats"))
+        deadline = time.monotonic() + timeout
+        connection.execute("PRAGMA query_only = ON")
+        connection.set_authorizer(_authorize)
+        connection.set_progress_handler(lambda: time.monotonic() > deadline, _STEPS_BETWEEN_CHECKS)
+        try:
+            cursor = connection.execute(sql, bound)
+            names = [column[0] for column in cursor.description or ()]
+            addresses = {position for position, name in enumerate(names) if formats.get(name) == "address"}
+            rows = (_with_addresses(row, addresses) for row in cursor) if addresses else iter(cursor)
+            yield Result(_distinct(names), rows, set(formats))
+        except (sqlite3.Error, UnicodeError) as error:
+            raise _explained(error, db, timeout, deadline) from None
+
+
+def _named(name: str, given: dict[str, Any], environment: Environment) -> tuple[str, dict[str, Any]]:
+    """A named query's parameters are all optional."""
+    queries = named_queries(environment)
+    if name.lower() not in queries:
+        raise UsageError(unknown_name("query", name, queries))
+    sql = queries[name.lower()].sql
+    taken = dict.fromkeys(re.findall(r":([a-z_]\w*)", sql))
+    for parameter in given.keys() - taken.keys():
+        raise UsageError(unknown_name(f"parameter of {name}:", parameter, taken))
+    if isinstance(given.get("generation"), str):
+        given["generation"] = environment.specs.generation(given["generation"])
+    return sql, taken | given
+
+
+def _bindable(name: str, value: Any) -> Any:
+    if isinstance(value, int) and not -(1 << 63) <= value < 1 << 64:
+        raise UsageError(f"parameter {name} does not fit 64 bits")
+    return to_signed(value) if isinstance(value, int) and value > 0 else value
+
+
+def _authorize(action: int, first: str | None, second: str | None, *_: str | None) -> int:
+    # SQLite asks for leave to update its own catalogue when it sets up a table-valued function.
+    own_catalogue = action == sqlite3.SQLITE_UPDATE and first == "sqlite_master"
+    reading_pragma = action == sqlite3.SQLITE_PRAGMA and (second is None or first in _READING_PRAGMAS)
+    return sqlite3.SQLITE_OK if action in _READING or own_catalogue or reading_pragma else sqlite3.SQLITE_DENY
+
+
+def _with_addresses(row: tuple[Any, ...], addresses: set[int]) -> tuple[Any, ...]:
+    return tuple(
+        to_unsigned(value) if position in addresses and isinstance(value, int) else value
+        for position, value in enumerate(row)
+    )
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """Number repeated column names, so that no value is lost in a dict."""
+    return [
+        f"{name}:{names[:position].count(name)}" if name in names[:position] else name
+        for position, name in enumerate(names)
+    ]
+
+
+def _explained(error: Exception, db: Path, timeout: float, deadline: float) -> BaseException:
+    code = getattr(error, "sqlite_errorname", "SQLITE_ERROR")
+    if code == "SQLITE_INTERRUPT":
+        timed_out = time.monotonic() > deadline
+        return (
+            AnefwError(f"the query was stopped after {timeout:g} s; see --timeout")
+            if timed_out
+            else KeyboardInterrupt()
+        )
+    if code in ("SQLITE_AUTH", "SQLITE_READONLY") or "because it is a view" in str(error):
+        return UsageError("queries are read-only")
+    return UsageError(f"SQL: {error}") if code == "SQLITE_ERROR" else AnefwError(f"{db}: {error}")

@@ -1,0 +1,101 @@
+"""Keep the tables, views and spec rows in step with the plugins and specs at hand. Nothing is ever dropped."""
+
+import sqlite3
+from collections.abc import Iterable, Mapping
+
+from anefw.errors import UsageError
+from anefw.kb.tables import FindingTable
+from anefw.kb.views import COLUMN_FORMATS, VIEWS
+from anefw.spec import Spec
+
+
+def declare_core_views(connection: sqlite3.Connection) -> None:
+    declare_views(connection, VIEWS)
+    connection.executemany("INSERT OR REPLACE INTO _column_formats VALUES (?, ?)", COLUMN_FORMATS.items())
+
+
+def declare_table(connection: sqlite3.Connection, table: FindingTable) -> None:
+    """Create a finding type's table, or add the columns that a newer version of it has."""
+    existing = dict(connection.execute("SELECT name, type FROM pragma_table_info(?)", (table.name,)))
+    if not existing:
+        columns = ", ".join(f'"{column.name}" {column.sql_type}' for column in table.columns)
+        connection.execute(
+            f'CREATE TABLE "{table.name}" (run INTEGER NOT NULL REFERENCES _runs ON DELETE CASCADE, {columns}) STRICT'
+        )
+    elif "run" not in existing:
+        raise UsageError(f"the name {table.view} belongs to the core")
+    for column in table.columns if existing else ():
+        if column.name not in existing:
+            connection.execute(f'ALTER TABLE "{table.name}" ADD COLUMN "{column.name}" {column.sql_type}')
+        elif existing[column.name] != column.sql_type:
+            raise UsageError(
+                f"{table.view}.{column.name} is stored as {existing[column.name]}; a new type needs a new name"
+            )
+    indexed = ("run", *table.type.index)
+    quoted = ", ".join(f'"{name}"' for name in indexed)
+    connection.execute(f'CREATE INDEX IF NOT EXISTS "{table.name}:{",".join(indexed)}" ON "{table.name}" ({quoted})')
+    formats = [(column.name, column.format) for column in table.columns if column.format]
+    connection.executemany("INSERT OR IGNORE INTO _column_formats VALUES (?, ?)", formats)
+    if not table.is_private:
+        declare_views(connection, {table.view: table.view_sql()})
+        connection.execute("INSERT OR REPLACE INTO _finding_types VALUES (?, ?)", (table.view, table.summary_sql))
+
+
+def declare_findings_view(connection: sqlite3.Connection) -> None:
+    """`findings` spans every type that was ever stored here, whether its plugin is still installed or not."""
+    selects = [sql for (sql,) in connection.execute("SELECT summary_sql FROM _finding_types ORDER BY view")]
+    declare_views(connection, {"findings": "\nUNION ALL ".join(selects)})
+
+
+def declare_views(connection: sqlite3.Connection, views: Mapping[str, str]) -> None:
+    for name, select in views.items():
+        statement = f'CREATE VIEW "{name}" AS {select.strip()}'
+        if connection.execute("SELECT sql FROM sqlite_master WHERE name = ?", (name,)).fetchone() != (statement,):
+            connection.execute(f'DROP VIEW IF EXISTS "{name}"')
+            connection.execute(statement)
+
+
+def store_specs(connection: sqlite3.Connection, specs: Iterable[Spec]) -> None:
+    stored = dict(connection.execute("SELECT generation, digest FROM _specs"))
+    for spec in specs:
+        if stored.get(spec.generation) != spec.digest:
+            _store_spec(connection, spec)
+
+
+def _store_spec(connection: sqlite3.Connection, spec: Spec) -> None:
+    generation = spec.generation
+    connection.execute("DELETE FROM _specs WHERE generation = ?", (generation,))
+    connection.execute("INSERT INTO _specs VALUES (?, ?)", (generation, spec.digest))
+    for in_header, registers in enumerate((spec.registers.values(), spec.header.values())):
+        fields = [field for register in registers for field in register.fields]
+        connection.executemany(
+            "INSERT INTO _spec_registers VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            [
+                (generation, in_header, r.address, r.name, r.named_bits, r.reset, r.reset_evidence, r.doc)
+                for r in registers
+            ],
+        )
+        connection.executemany(
+            "INSERT INTO _spec_fields VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [
+                (
+                    generation,
+                    in_header,
+                    f.address,
+                    f.lsb,
+                    f.width,
+                    f.name,
+                    f.type,
+                    f.scale,
+                    f.role,
+                    f.evidence,
+                    f.source,
+                    f.doc,
+                )
+                for f in fields
+            ],
+        )
+        connection.executemany(
+            "INSERT INTO _spec_enums VALUES (?, ?, ?, ?, ?)",
+            [(generation, f.register, f.name, value, meaning) for f in fields for value, meaning in f.enum.items()],
+        )

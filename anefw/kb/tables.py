@@ -1,0 +1,128 @@
+"""How a finding type becomes a typed table and a view, and how its findings become rows and back."""
+
+import dataclasses
+import json
+import re
+from collections.abc import Callable, Sequence
+from functools import cache
+from operator import attrgetter
+from string import Formatter
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
+
+from anefw.errors import AnefwError, UsageError
+from anefw.evidence import Evidence
+from anefw.model.findings import Finding
+from anefw.text import unknown_name
+
+Row = tuple[Any, ...]
+
+_JOINED_COLUMNS = ("generation", "sha256", "image", "plugin")
+_SQL_TYPES = {int: "INTEGER", bool: "INTEGER", float: "REAL", str: "TEXT", bytes: "BLOB"}
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False, allow_nan=False).encode
+
+
+def to_signed(address: int) -> int:
+    """SQLite's integers are signed. Two's complement keeps an address exact, and equal to its hex literal."""
+    if not 0 <= address < 1 << 64:
+        raise ValueError(f"{address} is not a 64-bit address")
+    return address - (address >> 63 << 64)
+
+
+def to_unsigned(stored: int) -> int:
+    return stored & (1 << 64) - 1
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value
+
+
+class Column(NamedTuple):
+    name: str
+    sql_type: str
+    format: str | None = None
+    store: Callable[[Any], Any] | None = None
+    restore: Callable[[Any], Any] | None = None
+
+
+class FindingTable:
+    def __init__(self, finding_type: type[Finding]) -> None:
+        self.type = finding_type
+        self.view = getattr(finding_type, "view", "")
+        own_dataclass = "__dataclass_fields__" in vars(finding_type)
+        if not (issubclass(finding_type, Finding) and own_dataclass and re.fullmatch(r"_?[a-z][a-z0-9_]*", self.view)):
+            raise UsageError(
+                f"{finding_type.__name__} must be a frozen dataclass below Finding, with a lower-case `view`"
+            )
+        self.is_private = self.view.startswith("_")
+        self.name = self.view if self.is_private else f"_{self.view}_rows"
+        hints = get_type_hints(finding_type, include_extras=True)
+        names = sorted((field.name for field in dataclasses.fields(finding_type)), key=lambda name: name == "evidence")
+        self.columns = [self._column(name, hints[name]) for name in names]
+        self.column_list = ", ".join(f'"{name}"' for name in names)
+        if unknown := set(finding_type.index) - set(names):
+            raise UsageError(f"{finding_type.__name__} has no field {unknown.pop()!r} to index")
+        self.summary_sql = (
+            f"SELECT generation, sha256, image, plugin, '{self.view}' AS kind, {self._template(finding_type.subject)} "
+            f'AS subject, {self._template(finding_type.summary)} AS summary, evidence FROM "{self.view}"'
+        )
+
+    def view_sql(self) -> str:
+        joined = ", ".join(f"r.{name}" for name in _JOINED_COLUMNS)
+        own = ", ".join(f't."{column.name}"' for column in self.columns)
+        return f'SELECT {joined}, {own} FROM "{self.name}" t JOIN runs r USING (run)'
+
+    def to_rows(self, findings: Sequence[Finding]) -> list[Row]:
+        columns = []
+        for column in self.columns:
+            values = list(map(attrgetter(column.name), findings))
+            if column.name == "evidence" and (wrong := set(map(str, values)) - set(get_args(Evidence))):
+                raise AnefwError(f"{self.type.__name__}: {unknown_name('evidence', wrong.pop(), get_args(Evidence))}")
+            try:
+                store = column.store
+                columns.append([None if value is None else store(value) for value in values] if store else values)
+            except (TypeError, ValueError) as error:
+                raise AnefwError(f"{self.type.__name__}.{column.name}: {error}") from None
+        return list(zip(*columns, strict=True))
+
+    def from_row(self, row: Sequence[Any]) -> Finding:
+        values = {
+            column.name: column.restore(value) if column.restore and value is not None else value
+            for column, value in zip(self.columns, row, strict=True)
+        }
+        return self.type(**values)
+
+    def _column(self, name: str, hint: Any) -> Column:
+        if name in (*_JOINED_COLUMNS, "run"):
+            raise UsageError(f"{self.type.__name__}.{name}: the knowledge base adds this column itself")
+        if get_origin(hint) in (Union, UnionType) and len(present := set(get_args(hint)) - {NoneType}) == 1:
+            hint = present.pop()
+        origin, arguments = get_origin(hint), get_args(hint)
+        if origin is Annotated and arguments == (int, "address"):
+            return Column(name, "INTEGER", "address", to_signed, to_unsigned)
+        if origin is Annotated and arguments == (int, "hex"):
+            return Column(name, "INTEGER", "hex")
+        if origin is tuple:
+            return Column(name, "TEXT", None, _to_json, lambda text: _tuples(json.loads(text)))
+        plain = type(arguments[0]) if origin is Literal else hint
+        if plain not in _SQL_TYPES:
+            raise UsageError(f"{self.type.__name__}.{name}: {hint} cannot be stored")
+        return Column(name, _SQL_TYPES[plain], restore=bool if plain is bool else None)
+
+    def _template(self, template: str) -> str:
+        """Translate a format string over the fields to an SQL expression."""
+        parts = []
+        for text, name, form, _ in Formatter().parse(template):
+            parts += ["'" + text.replace("'", "''") + "'"] if text else []
+            if name is None:
+                continue
+            if name not in (column.name for column in self.columns) or not re.fullmatch(r"(#x|\.\d+[fg])?", form or ""):
+                raise UsageError(f"{self.type.__name__}: {template!r} may use only fields, with :#x or :.3g at most")
+            shown = f"""printf('{"0x%x" if form == "#x" else f"%{form}"}', "{name}")""" if form else f'"{name}"'
+            parts.append(f"""CASE WHEN "{name}" IS NULL THEN '?' ELSE {shown} END""")
+        return " || ".join(["''", *parts])
+
+
+@cache
+def table_for(finding_type: type[Finding]) -> FindingTable:
+    return FindingTable(finding_type)

@@ -1,0 +1,53 @@
+"""The image of a compiled program."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from anefw.errors import UnsupportedError
+from anefw.isa.memory import Buffer, Tensor
+from anefw.isa.program import Program
+from anefw.isa.stream import Stream
+from anefw.model.images import UNKNOWN, Image
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProgramImage(Image):
+    kind = "program"
+
+    task_bytes: bytes = field(repr=False)
+    stream: Stream | None = field(repr=False)
+    """The decoded tasks, or `None` if the generation has no spec."""
+    tensors: tuple[Tensor, ...] = ()
+    buffers: tuple[Buffer, ...] = field(default=(), repr=False)
+    compiler: str | None = None
+
+    @cached_property
+    def program(self) -> Program:
+        if self.stream is None:
+            raise UnsupportedError(self.why_undecoded())
+        return Program(self.stream, self.tensors, self.buffers)
+
+    def why_undecoded(self) -> str:
+        if self.generation == UNKNOWN:
+            return "the generation is unknown; give it with --generation or in a manifest.yaml"
+        return f"there is no spec for {self.generation}; add one with --spec-dir"
+
+    def identity(self) -> tuple[object, ...]:
+        # Inferred tensors follow from the spec, and a better spec does not make another image.
+        tensors = [tuple(tensor) for tensor in self.source.hints.tensors if tensor in self.tensors]
+        buffers = [
+            (buffer.slot, buffer.size, hashlib.sha256(buffer.data or b"").hexdigest())
+            for buffer in self.source.hints.buffers
+            if buffer in self.buffers
+        ]
+        return (*tensors, *buffers)
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {
+            "compiler": self.compiler,
+            "tasks": len(self.stream.tasks) if self.stream else None,
+            "tensors": [tensor._asdict() for tensor in sorted(self.tensors, key=lambda tensor: tensor.slot)],
+            "buffers": [{"name": buffer.name, "slot": buffer.slot, "size": buffer.size} for buffer in self.buffers],
+        }

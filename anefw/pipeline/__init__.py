@@ -1,0 +1,1 @@
+"""Discovery, loading and the running of analyzers."""

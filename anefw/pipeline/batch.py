@@ -1,0 +1,162 @@
+"""Carry each file through loading and its analyzers, and hand the results to the store.
+
+Each file is a coroutine that yields the jobs that it waits for and is sent their results, so its life reads
+from top to bottom while the scheduler keeps the workers busy.
+"""
+
+import hashlib
+from collections.abc import Generator, Iterable, Iterator
+
+from anefw.kb.store import ImageRow, RejectedFindings, RunRow, Store
+from anefw.kb.tables import table_for
+from anefw.model.findings import Lint
+from anefw.model.images import UNKNOWN
+from anefw.pipeline.discovery import Locator, Passed
+from anefw.pipeline.jobs import AnalyzeJob, Failure, Findings, Job, Loaded, LoadJob, PartResult, Parts, Result
+from anefw.pipeline.plan import Step
+from anefw.pipeline.summary import FileError, Summary
+from anefw.spec import Specs
+from anefw.text import storable
+
+Work = Generator[list[Job], list[Result], None]
+
+MAX_NESTING = 16
+_LOADER_RUN = "(load)"
+
+
+class Batch:
+    def __init__(self, store: Store, specs: Specs, steps: dict[str, Step], force: bool) -> None:
+        self.summary = Summary()
+        self._store = store
+        self._specs = specs
+        self._steps = steps
+        self._force = force
+        self._members: list[tuple[Locator, str]] = []
+        self._outcomes: dict[str, tuple[bool, list[Failure]]] = {}
+        self._waiting: dict[str, list[tuple[str, ImageRow]]] = {}
+
+    def work(self, found: Iterable[Locator | Passed]) -> Iterator[Work | None]:
+        """The files in turn, and each container's members as they turn up. `None` means nothing for now."""
+        for item in found:
+            if isinstance(item, Passed):
+                self._pass(item)
+            else:
+                yield self._file(item, None)
+            while self._members:
+                yield self._file(*self._members.pop())
+        while True:
+            yield self._file(*self._members.pop()) if self._members else None
+
+    def _pass(self, passed: Passed) -> None:
+        path = storable(str(passed.path))
+        if passed.outcome == "failed":
+            self._fail_to_load(path, Failure(passed.reason))
+            return
+        self._store.clear_load_error(path)
+        if passed.outcome == "skipped":
+            self.summary.skipped[path] = passed.reason
+        else:
+            self.summary.companions += 1
+
+    def _fail_to_load(self, path: str, failure: Failure) -> None:
+        self._store.add_load_error(path, failure.plugin, storable(failure.message))
+        self.summary.failed += 1
+        self.summary.errors.append(FileError(path, failure.plugin, failure.message))
+
+    def _file(self, locator: Locator, parent: str | None) -> Work:
+        path = storable(locator.name)
+        if len(locator.members) > MAX_NESTING:
+            self._fail_to_load(path, Failure(f"containers are nested more than {MAX_NESTING} deep"))
+            return
+        (loaded,) = yield [LoadJob(locator, tuple(self._steps))]
+        if isinstance(loaded, Failure):
+            self._fail_to_load(path, loaded)
+            return
+        assert isinstance(loaded, Loaded)
+        image = loaded.image
+        self._store.add_image(image, path, parent, {} if parent else locator.listing.hints.parameters)
+        members = [locator._replace(members=(*locator.members, member)) for member in enumerate(loaded.members)]
+        self._members += [(member, image.id) for member in reversed(members)]
+        if image.id in self._outcomes:
+            self._account(path, image)
+        elif image.id in self._waiting:
+            self._waiting[image.id].append((path, image))
+        else:
+            self._waiting[image.id] = [(path, image)]
+            self.summary.kinds[image.kind] += 1
+            self._outcomes[image.id] = yield from self._image(locator, loaded)
+            for waiting in self._waiting.pop(image.id):
+                self._account(*waiting)
+
+    def _account(self, path: str, image: ImageRow) -> None:
+        ran, failures = self._outcomes[image.id]
+        self.summary.errors += [FileError(path, failure.plugin, failure.message) for failure in failures]
+        if failures:
+            self.summary.failed += 1
+        elif image.kind == UNKNOWN:
+            self.summary.unknown += 1
+        elif ran:
+            self.summary.analysed += 1
+        else:
+            self.summary.unchanged += 1
+
+    def _image(
+        self, locator: Locator, loaded: Loaded
+    ) -> Generator[list[Job], list[Result], tuple[bool, list[Failure]]]:
+        """Return whether anything ran, and what failed."""
+        image = loaded.image
+        finished = self._store.finished_keys(image.id)
+        ran = self._store_lints(loaded, finished.get(_LOADER_RUN))
+        spec = self._specs.get(image.generation)
+        keys: dict[str, str] = {}
+        failures: dict[str, Failure] = {}
+        for name, step in self._steps.items():
+            if name not in loaded.accepted_by:
+                continue
+            run = step.run_row(image, spec.digest if spec else "", [keys[need] for need in step.needs if need in keys])
+            keys[name] = run.key
+            if finished.get(name) == run.key and not self._force:
+                continue
+            ran = True
+            if broken := failures.keys() & set(step.needs):
+                message: str | None = f"it needs the findings of {min(broken)}, which failed"
+            else:
+                message = yield from self._run(locator, step, run)
+            if message:
+                failures[name] = Failure(message if name == step.plugin else f"{name}: {message}", step.plugin)
+                self._store.fail_run(run, storable(failures[name].message))
+        return ran, list(failures.values())
+
+    def _store_lints(self, loaded: Loaded, finished_key: str | None) -> bool:
+        """What a loader noticed is stored as a run of its own."""
+        key = hashlib.sha256(repr(loaded.lints).encode()).hexdigest()[:32]
+        if loaded.plugin is None or key == finished_key:
+            return False
+        run = RunRow(loaded.image.id, loaded.image.generation, loaded.plugin, _LOADER_RUN, 1, "{}", key)
+        self._store.finish_run(run, {Lint.view: loaded.lints}, None)
+        return True
+
+    def _run(self, locator: Locator, step: Step, run: RunRow) -> Generator[list[Job], list[Result], str | None]:
+        """Return the cause of a failure."""
+        required = {
+            kind.view: self._store.rows(run.image, table_for(kind), step.needs) for kind in step.analyzer.requires
+        }
+        job = AnalyzeJob(locator, run.image, run.analyzer, step.options, required)
+        (result,) = yield [job]
+        seconds = 0.0
+        if isinstance(result, Parts):
+            results = yield [job._replace(part=part) for part in result.parts]
+            for number, part in enumerate(results, 1):
+                if isinstance(part, Failure):
+                    return f"part {number} of {len(results)}: {part.message}"
+            parts = [part for part in results if isinstance(part, PartResult)]
+            seconds = sum(part.seconds for part in parts)
+            (result,) = yield [job._replace(results=tuple(part.results for part in parts))]
+        if isinstance(result, Failure):
+            return result.message
+        assert isinstance(result, Findings)
+        try:
+            self._store.finish_run(run, result.rows, seconds + result.seconds)
+        except RejectedFindings as error:
+            return error.message
+        return None

@@ -1,0 +1,65 @@
+"""Load and save one file, with no knowledge base."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from anefw.environment import Environment
+from anefw.errors import AnefwError, UnsupportedError, UsageError, describe_failure
+from anefw.isa.program import Program
+from anefw.model.images import Image
+from anefw.model.program import ProgramImage
+from anefw.pipeline.discovery import Discovery, flag_hints
+from anefw.pipeline.loading import LoadFailure, load_source, read_source
+
+
+def load(
+    path: Path | str,
+    *,
+    generation: str | None = None,
+    base: int | None = None,
+    environment: Environment | None = None,
+) -> Image:
+    """Load a file as `analyze` would, with what its folder's manifest says of it."""
+    environment = environment or Environment()
+    locator = Discovery(environment.specs, flag_hints(environment.specs, generation, base)).locate(Path(path))
+    with blaming(path):
+        try:
+            return load_source(read_source(locator), environment)
+        except LoadFailure as failure:
+            if isinstance(failure.error, AnefwError):
+                raise failure.error from None
+            raise
+
+
+def load_program(path: Path | str, *, generation: str | None = None, environment: Environment | None = None) -> Program:
+    """Load a file that must be a program of a generation with a spec."""
+    image = load(path, generation=generation, environment=environment)
+    with blaming(path):
+        if not isinstance(image, ProgramImage):
+            advice = "; if it is a raw task stream, name it .td and give --generation" if type(image) is Image else ""
+            raise UnsupportedError(f"this is not an ANE program (format: {image.format}){advice}")
+        return image.program
+
+
+def save(program: Program, path: Path | str, *, environment: Environment | None = None) -> None:
+    """Write a program in the format that the name's ending picks: `.td`, `.hwx` or `.ane`."""
+    environment = environment or Environment()
+    writers = {suffix: writer for _, writer in environment.writers for suffix in writer.suffixes}
+    with blaming(path):
+        if (suffix := Path(path).suffix.lower()) not in writers:
+            raise UsageError(f"the name's ending picks the format; use one of {', '.join(sorted(writers))}")
+        Path(path).write_bytes(writers[suffix].write(program, environment.specs))
+
+
+@contextmanager
+def blaming(path: Path | str) -> Iterator[None]:
+    """Name the file in any error from within."""
+    try:
+        try:
+            yield
+        except OSError as error:
+            raise AnefwError(describe_failure(error)) from None
+    except AnefwError as error:
+        error.path = error.path or str(path)
+        raise

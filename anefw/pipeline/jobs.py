@@ -1,0 +1,162 @@
+"""What a worker does. Jobs and their results are plain values, so they can cross to any process."""
+
+import pickle
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from anefw.environment import Environment
+from anefw.errors import AnefwError, describe_failure
+from anefw.kb.store import ImageRow
+from anefw.kb.tables import Row, table_for
+from anefw.model.contracts import Analyzer, Context
+from anefw.model.findings import Finding, Lint
+from anefw.model.images import Container, Image
+from anefw.pipeline.discovery import Locator
+from anefw.pipeline.loading import LoadFailure, load_source, member_source, read_source
+from anefw.pipeline.plan import configured
+
+Rows = dict[str, list[Row]]
+"""Findings, by view."""
+
+
+class LoadJob(NamedTuple):
+    locator: Locator
+    analyzers: tuple[str, ...]
+
+
+class AnalyzeJob(NamedTuple):
+    """With no `part` and no `results`, it splits the image first, and goes on only if that is one part."""
+
+    locator: Locator
+    image: str
+    analyzer: str
+    options: dict[str, Any]
+    required: Rows
+    part: bytes | None = None
+    results: tuple[bytes, ...] | None = None
+
+
+class Failure(NamedTuple):
+    message: str
+    plugin: str | None = None
+
+
+class Loaded(NamedTuple):
+    image: ImageRow
+    plugin: str | None
+    lints: list[Row]
+    members: tuple[str, ...]
+    accepted_by: tuple[str, ...]
+
+
+class Parts(NamedTuple):
+    """Pickled, as are their results: only workers need the plugin's classes."""
+
+    parts: list[bytes]
+
+
+class PartResult(NamedTuple):
+    results: bytes
+    seconds: float
+
+
+class Findings(NamedTuple):
+    rows: Rows
+    seconds: float
+
+
+Job = LoadJob | AnalyzeJob
+Result = Failure | Loaded | Parts | PartResult | Findings
+
+
+class Worker:
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
+        self._analyzers = {analyzer.name: analyzer for plugin, analyzer in environment.analyzers if not plugin.error}
+        self._recent: list[tuple[Locator, Image]] = []
+
+    def run(self, job: Job) -> Result:
+        try:
+            return self._load(job) if isinstance(job, LoadJob) else self._analyze(job)
+        except LoadFailure as failure:
+            return Failure(failure.message, failure.plugin)
+        except (Exception, SystemExit) as error:
+            return Failure(describe_failure(error))
+
+    def _image(self, locator: Locator) -> Image:
+        """The last image and its containers are kept, since the next job is likely to want them."""
+        depth = len(locator.members)
+        if depth < len(self._recent) and self._recent[depth][0] == locator:
+            return self._recent[depth][1]
+        del self._recent[depth:]
+        if locator.members:
+            container = self._image(locator._replace(members=locator.members[:-1]))
+            source = member_source(container, locator.members[-1][0])
+        else:
+            source = read_source(locator)
+        self._recent.append((locator, load_source(source, self._environment)))
+        return self._recent[depth][1]
+
+    def _load(self, job: LoadJob) -> Loaded:
+        image = self._image(job.locator)
+        source = image.source
+        row = ImageRow(
+            image.id,
+            source.sha256,
+            image.kind,
+            image.format,
+            image.generation,
+            image.generation_source,
+            len(source.data),
+            image.synthetic,
+        )
+        plugins = (plugin.name for plugin, loader in self._environment.loaders if loader.format == image.format)
+        return Loaded(
+            row,
+            next(plugins, None),
+            table_for(Lint).to_rows(image.lints),
+            tuple(member.name for member in image.members) if isinstance(image, Container) else (),
+            tuple(name for name in job.analyzers if _may_accept(self._analyzers[name], image)),
+        )
+
+    def _analyze(self, job: AnalyzeJob) -> Parts | PartResult | Findings:
+        started = time.perf_counter()
+        analyzer, image = configured(self._analyzers[job.analyzer], job.options), self._image(job.locator)
+        if image.id != job.image:
+            raise AnefwError("the file changed while it was being analysed")
+        required = {kind: list(map(table_for(kind).from_row, job.required[kind.view])) for kind in analyzer.requires}
+
+        def context(part: Any = None) -> Context:
+            return Context(self._environment.specs, part, required)
+
+        results: Sequence[Any]
+        if job.part is not None:
+            found = list(analyzer.analyze(image, context(pickle.loads(job.part))))
+            return PartResult(pickle.dumps(found), time.perf_counter() - started)
+        if job.results is not None:
+            results = [result for part in job.results for result in pickle.loads(part)]
+        else:
+            parts = list(analyzer.split(image)) if analyzer.accepts(image) else []
+            if len(parts) > 1:
+                return Parts([pickle.dumps(part) for part in parts])
+            results = [result for part in parts for result in analyzer.analyze(image, context(part))]
+        rows = _to_rows(analyzer.combine(image, results, context()), analyzer.produces)
+        return Findings(rows, time.perf_counter() - started)
+
+
+def _may_accept(analyzer: Analyzer, image: Image) -> bool:
+    try:
+        return analyzer.accepts(image)
+    except Exception:
+        return True  # Its own job asks again, and takes the blame.
+
+
+def _to_rows(findings: Iterable[Finding], produces: tuple[type[Finding], ...]) -> Rows:
+    by_type: Mapping[type[Finding], list[Finding]] = defaultdict(list)
+    for finding in findings:
+        by_type[type(finding)].append(finding)
+    for kind in by_type.keys() - set(produces):
+        raise AnefwError(f"it yielded a {kind.__name__}, which is not in its `produces`")
+    return {kind.view: table_for(kind).to_rows(found) for kind, found in by_type.items()}

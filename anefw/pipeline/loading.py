@@ -1,0 +1,98 @@
+"""Read a file, pick its loader, and load it."""
+
+import mmap
+import os
+import stat
+from dataclasses import replace
+from pathlib import Path
+
+from anefw.environment import Environment
+from anefw.errors import AnefwError, describe_failure
+from anefw.isa.memory import Buffer
+from anefw.model.contracts import Loader
+from anefw.model.images import Container, Hints, Image, Source
+from anefw.pipeline.discovery import Locator
+from anefw.text import unknown_name
+
+_MAP_FROM = 64 << 20
+
+
+def read_source(locator: Locator) -> Source:
+    hints = locator.listing.hints
+    for slot, path in locator.listing.constants:
+        try:
+            data = _read(path)[:]
+        except AnefwError as error:
+            raise AnefwError(f"its constants, {path.name}: {error}") from None
+        hints = replace(hints, buffers=(Buffer(slot, len(data), data), *hints.buffers))
+    return Source(locator.path.name, _read(locator.path), hints)
+
+
+def member_source(container: Image, position: int) -> Source:
+    """A member inherits what is known of its container's chip."""
+    assert isinstance(container, Container)
+    member, outer = container.members[position], container.source.hints
+    hints = Hints(generation=outer.generation, generation_source=outer.generation_source, synthetic=container.synthetic)
+    if container.generation_source:
+        hints = replace(hints, generation=container.generation, generation_source=container.generation_source)
+    return Source(member.name, member.read(), hints)
+
+
+def _read(path: Path) -> bytes | mmap.mmap:
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise AnefwError("not a regular file")
+        with path.open("rb") as file:
+            if os.fstat(file.fileno()).st_size < _MAP_FROM:
+                return file.read()
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    except OSError as error:
+        raise AnefwError(describe_failure(error)) from None
+
+
+class LoadFailure(AnefwError):
+    """Wraps what a loader raised, to tell which plugin it came from."""
+
+    def __init__(self, plugin: str, error: Exception) -> None:
+        super().__init__(describe_failure(error))
+        self.plugin = plugin
+        self.error = error
+
+
+def load_source(source: Source, environment: Environment) -> Image:
+    """Load with the loader that claims the bytes. What none claims is a plain `Image`."""
+    claim = _claim(source, environment)
+    if claim is None:
+        return Image(source=source, synthetic=source.hints.synthetic)
+    plugin, loader = claim
+    try:
+        image = loader.load(source, environment.specs)
+    except Exception as error:
+        raise LoadFailure(plugin, error) from error
+    return replace(image, synthetic=True) if source.hints.synthetic else image
+
+
+def _claim(source: Source, environment: Environment) -> tuple[str, Loader] | None:
+    loaders = [(plugin.name, loader) for plugin, loader in environment.loaders]
+    if wanted := source.hints.format:
+        by_format = {loader.format: (plugin, loader) for plugin, loader in loaders}
+        if wanted not in by_format:
+            raise AnefwError(f"the manifest gives an {unknown_name('format', wanted, by_format)}")
+        return by_format[wanted]
+
+    def probes(plugin: str, loader: Loader) -> bool:
+        try:
+            return loader.probe(source, environment.specs)
+        except Exception as error:
+            raise LoadFailure(plugin, error) from error
+
+    for plugin, loader in loaders:
+        if not loader.last_resort and probes(plugin, loader):
+            return plugin, loader
+    for plugin, loader in loaders:
+        if source.name.lower().endswith(loader.suffixes):
+            return plugin, loader
+    return next(
+        ((plugin, loader) for plugin, loader in loaders if loader.last_resort and probes(plugin, loader)),
+        None,
+    )

@@ -1,0 +1,149 @@
+"""Choose the analyzers of a batch, set their options, and order them by what they require."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Collection, Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, NamedTuple
+
+from anefw.environment import Environment, Plugin
+from anefw.errors import UsageError, describe_failure
+from anefw.kb.store import ImageRow, RunRow, Store
+from anefw.kb.tables import table_for
+from anefw.kb.views import VIEWS
+from anefw.model.contracts import Analyzer
+from anefw.model.findings import Lint
+from anefw.text import parse_boolean, parse_integer, unknown_name
+
+Options = Mapping[str, Mapping[str, Any]]
+"""Values by analyzer and option name."""
+
+_PARSERS = {bool: parse_boolean, int: parse_integer, float: float}
+
+
+class Step(NamedTuple):
+    """An analyzer as this batch runs it."""
+
+    plugin: str
+    plugin_version: str
+    analyzer: Analyzer
+    options: dict[str, Any]
+    needs: tuple[str, ...]
+    """The analyzers that produce what it requires."""
+
+    def run_row(self, image: ImageRow, spec_digest: str, needed_keys: list[str]) -> RunRow:
+        analyzer, options = self.analyzer, json.dumps(self.options, sort_keys=True, default=str)
+        depends_on = (self.plugin_version, analyzer.version, options, spec_digest, needed_keys)
+        key = hashlib.sha256(repr(depends_on).encode()).hexdigest()[:32]
+        return RunRow(image.id, image.generation, self.plugin, analyzer.name, analyzer.version, options, key)
+
+
+def make_plan(
+    environment: Environment, only: Collection[str], skip: Collection[str], options: Options
+) -> dict[str, Step]:
+    """Steps by analyzer name, each after those that it needs.
+
+    `only` brings in what the chosen need, and `skip` drops what needs the skipped.
+    """
+    usable = usable_analyzers(environment)
+    needs = {name: _producers(analyzer, usable) for name, (_, analyzer) in usable.items()}
+    order = list(TopologicalSorter(needs).static_order())
+    chosen = _named(environment, only) if only else set(usable)
+    for name in reversed(order):
+        chosen.update(needs[name] if name in chosen else ())
+    dropped = _named(environment, skip)
+    for name in options.keys() - usable.keys():
+        raise UsageError(unknown_name("analyzer", name, usable))
+    steps = {}
+    for name in order:
+        if name in dropped or dropped.intersection(needs[name]):
+            dropped.add(name)
+        elif name in chosen:
+            plugin, analyzer = usable[name]
+            settled = _settled_options(analyzer, options.get(name, {}))
+            steps[name] = Step(plugin.name, plugin.version(), analyzer, settled, needs[name])
+    return steps
+
+
+def usable_analyzers(environment: Environment) -> dict[str, tuple[Plugin, Analyzer]]:
+    """An analyzer whose declarations are at fault costs its plugin, as a failed import does."""
+    owners: dict[str, object] = {**dict.fromkeys((*VIEWS, "findings"), "the core"), Lint.view: Lint}
+    usable: dict[str, tuple[Plugin, Analyzer]] = {}
+    for plugin, analyzer in environment.analyzers:
+        try:
+            if analyzer.name in usable:
+                raise UsageError(f"the {usable[analyzer.name][0].name} plugin has an analyzer of this name")
+            claims = [(table_for(kind).view, kind) for kind in (*analyzer.produces, *analyzer.requires)]
+            for view, owner in (*claims, *((view, analyzer.name) for view in analyzer.views)):
+                if owners.setdefault(view, owner) != owner:
+                    raise UsageError(f"the view name {view!r} is taken")
+        except Exception as error:
+            plugin.error = f"analyzer {analyzer.name}: {describe_failure(error)}"
+        else:
+            usable[analyzer.name] = plugin, analyzer
+    while True:
+        usable = {name: (plugin, analyzer) for name, (plugin, analyzer) in usable.items() if not plugin.error}
+        if not _blame_unmet(usable):
+            return usable
+
+
+def _blame_unmet(usable: dict[str, tuple[Plugin, Analyzer]]) -> bool:
+    produced = {kind for _, analyzer in usable.values() for kind in analyzer.produces}
+    for plugin, analyzer in usable.values():
+        for kind in set(analyzer.requires) - produced:
+            plugin.error = f"analyzer {analyzer.name} requires {kind.__name__}, which no analyzer produces"
+            return True
+    try:
+        TopologicalSorter({name: _producers(analyzer, usable) for name, (_, analyzer) in usable.items()}).prepare()
+    except CycleError as error:
+        for name in error.args[1]:
+            usable[name][0].error = f"analyzers require each other in a circle: {' > '.join(error.args[1])}"
+        return True
+    return False
+
+
+def declare_analyzers(environment: Environment, store: Store) -> None:
+    """Give every analyzer its tables and views, chosen or not, so that each view can always be queried."""
+    analyzers = usable_analyzers(environment).values()
+    # A view may build on any plugin's tables, so those come first.
+    for with_views in (False, True):
+        for plugin, analyzer in analyzers:
+            try:
+                store.declare([table_for(kind) for kind in analyzer.produces], analyzer.views if with_views else {})
+            except UsageError as error:
+                plugin.error = f"analyzer {analyzer.name}: {error}"
+
+
+def configured(analyzer: Analyzer, options: Mapping[str, Any]) -> Analyzer:
+    return dataclasses.replace(analyzer, **options) if options else analyzer  # type: ignore[type-var]
+
+
+def _producers(analyzer: Analyzer, usable: dict[str, tuple[Plugin, Analyzer]]) -> tuple[str, ...]:
+    return tuple(
+        name
+        for name, (_, other) in usable.items()
+        if other is not analyzer and set(other.produces) & set(analyzer.requires)
+    )
+
+
+def _named(environment: Environment, names: Collection[str]) -> set[str]:
+    """A plugin's name stands for all its analyzers."""
+    known = {*environment.plugins, *(analyzer.name for _, analyzer in environment.analyzers)}
+    for name in set(names) - known:
+        raise UsageError(unknown_name("plugin or analyzer", name, known))
+    return {analyzer.name for plugin, analyzer in environment.analyzers if {plugin.name, analyzer.name} & set(names)}
+
+
+def _settled_options(analyzer: Analyzer, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Text is read as the type of the option's default."""
+    fields = dataclasses.fields(analyzer) if dataclasses.is_dataclass(analyzer) else ()
+    options = {field.name: getattr(analyzer, field.name) for field in fields}
+    for name, value in given.items():
+        if name not in options:
+            raise UsageError(unknown_name(f"option of {analyzer.name}:", name, options))
+        try:
+            options[name] = _PARSERS.get(type(options[name]), str)(value) if isinstance(value, str) else value
+        except ValueError as error:
+            raise UsageError(f"option {analyzer.name}.{name}: {error}") from None
+    return options

@@ -1,0 +1,46 @@
+"""The account of a batch."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class FileError(NamedTuple):
+    path: str
+    plugin: str | None
+    message: str
+
+
+@dataclass
+class Summary:
+    """Every file, and every member of a container, has exactly one outcome."""
+
+    analysed: int = 0
+    unchanged: int = 0
+    """Loaded, with nothing left to do: the knowledge base has its findings, or no analyzer wants it."""
+    unknown: int = 0
+    """No loader claims it."""
+    companions: int = 0
+    """A manifest, or the constants or weights of one of its entries."""
+    skipped: dict[str, str] = field(default_factory=dict)
+    """Pipes, devices and links that lead nowhere new: the reason for each path."""
+    failed: int = 0
+    errors: list[FileError] = field(default_factory=list)
+    plugin_errors: list[FileError] = field(default_factory=list)
+    kinds: Counter[str] = field(default_factory=Counter)
+    """Distinct images, by kind."""
+
+    @property
+    def files(self) -> int:
+        return self.analysed + self.unchanged + self.unknown + self.companions + len(self.skipped) + self.failed
+
+    def __str__(self) -> str:
+        counts = {
+            "analysed": self.analysed,
+            "unchanged": self.unchanged,
+            "unknown": self.unknown,
+            "manifests and their parts": self.companions,
+            "skipped": len(self.skipped),
+        }
+        outcomes = [f"{count} {outcome}" for outcome, count in counts.items() if count]
+        return f"{self.files} file{'s' * (self.files != 1)}: {', '.join([*outcomes, f'{self.failed} failed'])}"

@@ -1,0 +1,74 @@
+"""`explain`, `disasm` and `asm`."""
+
+from pathlib import Path
+
+import click
+
+import anefw
+from anefw import Environment, isa
+from anefw.cli import (
+    INPUT_FILE,
+    format_option,
+    generation_option,
+    note,
+    output_option,
+    print_json,
+    print_lines,
+    read_text,
+    with_environment,
+)
+from anefw_decode.lint import lint
+
+
+@click.command()
+@click.argument("file", type=INPUT_FILE)
+@generation_option
+@click.option("--shapes", is_flag=True, help="End each line with the result's channels, height and width.")
+@with_environment
+def explain(file: Path, generation: str | None, shapes: bool, environment: Environment) -> None:
+    """Say what a program computes, a line for each task."""
+    program = anefw.load_program(file, generation=generation, environment=environment)
+    for operation in program.operations:
+        line = f"t{operation.task}: {isa.explain(program, operation)}"
+        if shapes and operation.result:
+            groups, depth, channels, height, width = operation.result.shape
+            line += f"  # {f'{depth}x' * (depth > 1)}{groups * channels}x{height}x{width}"
+        print_lines([line])
+    _warn(program)
+
+
+@click.command()
+@click.argument("file", type=INPUT_FILE)
+@generation_option
+@format_option("text", "json")
+@with_environment
+def disasm(file: Path, generation: str | None, output_format: str, environment: Environment) -> None:
+    """Print a program as text that `asm` reads."""
+    program = anefw.load_program(file, generation=generation, environment=environment)
+    if output_format == "json":
+        print_json(isa.describe_tasks(program))
+    else:
+        print_lines(isa.disassemble(program))
+
+
+@click.command()
+@click.argument("text", type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path))
+@output_option
+@generation_option
+@with_environment
+def asm(text: Path, output: Path, generation: str | None, environment: Environment) -> None:
+    """Assemble text (- for stdin) into a program.
+
+    The output's ending picks the format: .td for the tasks alone, .hwx, or .ane with its slots renumbered.
+    """
+    source = read_text(text)
+    if generation:
+        generation = environment.specs.generation(generation)
+    program = isa.assemble(source, environment.specs, generation=generation, name=str(text))
+    anefw.save(program, output, environment=environment)
+    _warn(isa.infer_bindings(program) if not program.tensors else program)
+
+
+def _warn(program: isa.Program) -> None:
+    for found in lint(program):
+        note(f"warning: {found.location}: {found.message}")

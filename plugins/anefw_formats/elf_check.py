@@ -26,9 +26,7 @@ def check_structure(data: bytes) -> None:
     header, segment, section = (struct.Struct(_BYTE_ORDERS[data[5]] + layout) for layout in _LAYOUTS[data[4]])
     start = _IDENT_SIZE if data[4] == 2 else _IDENT_SIZE - 4  # the entry address is 4 bytes shorter
     _require(data, 0, start + header.size, "the ELF header")
-    segments_at, sections_at, segment_size, segments, section_size, sections, names = header.unpack_from(
-        data, start
-    )
+    segments_at, sections_at, segment_size, segments, section_size, sections, names = header.unpack_from(data, start)
     for index, _, (offset, size) in _table(data, segments_at, segments, segment_size, segment, "segment"):
         _require(data, offset, size, f"segment {index}")
     if sections and names >= sections:

@@ -9,7 +9,7 @@ from dataclasses import replace
 import lief
 
 from anefw import ARM64, CodeImage, FormatError, Lint, Section, Source, Symbol, UnsupportedError
-from anefw_formats.elf_relocations import POINTER, RULES
+from anefw_formats.elf_relocations import POINTER, RULES, UNKNOWN_TO_LIEF
 
 ELF = lief.ELF
 
@@ -38,9 +38,7 @@ class ElfReader:
         self._sections = dict(self._place_sections(start)) or dict(self._place_segments())
         self._memory = {index: bytearray(section.data) for index, section in self._sections.items()}
         # Past the sections come a GOT with room for every symbol, and then the imports.
-        self._got_address = _align(
-            max((section.end for section in self._sections.values()), default=0), _PAGE
-        )
+        self._got_address = _align(max((section.end for section in self._sections.values()), default=0), _PAGE)
         self._got: dict[int, int] = {}
         self._imports_address = _align(self._got_address + 8 * len(binary.relocations) + 1, _PAGE)
         self._imports: dict[str, int] = {}
@@ -55,9 +53,7 @@ class ElfReader:
             unapplied = self._relocate() if architecture == ARM64 else Counter()
             symbols = tuple(dict.fromkeys(self._symbols()))
         sections = [
-            replace(section, data=bytes(self._memory[i]))
-            for i, section in self._sections.items()
-            if section.size
+            replace(section, data=bytes(self._memory[i])) for i, section in self._sections.items() if section.size
         ]
         if self._got:
             table = b"".join((target % 2**64).to_bytes(8, "little") for target in self._got)
@@ -150,7 +146,7 @@ class ElfReader:
         """Apply every relocation, and count by type those that could not be."""
         unapplied: Counter[str] = Counter()
         for relocation, index, offset in self._relocations():
-            kind = _enum_name(relocation.type).removeprefix("AARCH64_")
+            kind = _relocation_name(relocation)
             if kind != "NONE" and not self._apply(relocation, kind, index, offset):
                 unapplied[f"R_AARCH64_{kind}"] += 1
         return unapplied
@@ -177,7 +173,7 @@ class ElfReader:
         if offset + rule.size > len(memory):
             cause = f"a relocation patches offset {offset:#x} of {section.name}, which is {len(memory)} bytes"
             raise FormatError(cause, section.file_offset or 0)
-        target = self._slide if kind == "RELATIVE" else self._resolve(relocation.symbol)
+        target = self._slide if kind.endswith("RELATIVE") else self._resolve(relocation.symbol)
         if target is None:
             return False
         packed = relocation.encoding == ELF.Relocation.ENCODING.RELR  # its addend is in place
@@ -203,6 +199,14 @@ def _align(address: int, alignment: int) -> int:
 
 def _text(name: str | bytes) -> str:
     return name if isinstance(name, str) else name.decode(errors="backslashreplace")
+
+
+def _relocation_name(relocation: ELF.Relocation) -> str:
+    name = _enum_name(relocation.type)
+    if not name.isdigit():
+        return name.removeprefix("AARCH64_")
+    number = int(name) & 0xFFFF  # LIEF keeps the architecture in the high bits
+    return UNKNOWN_TO_LIEF.get(number, str(number))
 
 
 def _enum_name(value: object) -> str:

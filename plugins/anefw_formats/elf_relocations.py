@@ -49,8 +49,11 @@ _ADR, _IMM12, _IMM16, _IMM19 = ((29, 2), (5, 19)), ((10, 12),), ((5, 16),), ((5,
 
 POINTER = Rule(_absolute, ((0, 64),), size=8)
 
+# Pointers that a loader would sign. Here they stay plain.
+UNKNOWN_TO_LIEF = {0x244: "AUTH_ABS64", 0x411: "AUTH_RELATIVE"}
+
 RULES = {
-    **dict.fromkeys(("ABS64", "GLOB_DAT", "JUMP_SLOT", "RELATIVE"), POINTER),
+    **dict.fromkeys(("ABS64", "GLOB_DAT", "JUMP_SLOT", "RELATIVE", *UNKNOWN_TO_LIEF.values()), POINTER),
     **{f"ABS{bits}": Rule(_absolute, ((0, bits),), size=bits // 8) for bits in (16, 32)},
     **{f"PREL{bits}": Rule(_relative, ((0, bits),), size=bits // 8) for bits in (16, 32, 64)},
     **dict.fromkeys(("CALL26", "JUMP26"), Rule(_relative, ((0, 26),), 2)),

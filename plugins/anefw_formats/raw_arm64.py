@@ -28,6 +28,4 @@ class RawArm64Loader(Loader):
             executable=True,
             writable=True,
         )
-        return CodeImage(
-            source=source, format=self.format, architecture=ARM64, sections=(memory,), entry=base
-        )
+        return CodeImage(source=source, format=self.format, architecture=ARM64, sections=(memory,), entry=base)

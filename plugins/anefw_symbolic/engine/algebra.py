@@ -6,6 +6,7 @@ Sums do not wrap, and widening a symbolic value changes nothing. That is wrong o
 
 import operator
 from collections.abc import Callable, Iterable
+from fractions import Fraction
 from functools import lru_cache
 
 from anefw_symbolic.arm64 import signed
@@ -29,7 +30,7 @@ _ARITHMETIC: dict[str, Callable[[int, int, int], int]] = {
     "shr": lambda a, b, bits: a >> b % bits,
     "sar": lambda a, b, bits: signed(a, bits) >> b % bits,
     "udiv": lambda a, b, bits: a // b if b else 0,
-    "sdiv": lambda a, b, bits: int(signed(a, bits) / signed(b, bits)) if b else 0,
+    "sdiv": lambda a, b, bits: int(Fraction(signed(a, bits), signed(b, bits))) if b else 0,
     "eq": lambda a, b, bits: int(a == b),
     "ne": lambda a, b, bits: int(a != b),
 }
@@ -159,9 +160,7 @@ def choice(values: Iterable[Value], where: object = None) -> Value:
     """Any one of the values, or a value unknown at `where` if they are too many."""
     flat: dict[Value, None] = {}
     for value in values:
-        flat.update(
-            dict.fromkeys(value.args if isinstance(value, Term) and value.op == "choice" else (value,))
-        )
+        flat.update(dict.fromkeys(value.args if isinstance(value, Term) and value.op == "choice" else (value,)))
     if len(flat) == 1:
         return next(iter(flat))
     if len(flat) > _MAX_OPTIONS:

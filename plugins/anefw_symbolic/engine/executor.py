@@ -54,11 +54,7 @@ class Engine:
         """What a load gives: a constant only from memory that cannot change."""
         if isinstance(address, int) and width <= 8:
             section = self.image.section_at(address)
-            if (
-                section
-                and not section.writable
-                and (value := self.image.read_integer(address, width)) is not None
-            ):
+            if section and not section.writable and (value := self.image.read_integer(address, width)) is not None:
                 return value
         return load(address, site, width)
 

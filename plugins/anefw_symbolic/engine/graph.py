@@ -59,14 +59,10 @@ class Graph:
         exits: dict[int, list[int]] = {}
         for index, word in enumerate(self._words):
             kind, distance = flow(word)
-            if kind in (Flow.NEXT, Flow.INDIRECT_CALL) or (
-                kind is Flow.CALL and self._returns(index, distance)
-            ):
+            if kind in (Flow.NEXT, Flow.INDIRECT_CALL) or (kind is Flow.CALL and self._returns(index, distance)):
                 continue
             # `readl` ends in a branch to itself that is never taken.
-            targets = (
-                [index + distance // 4] if kind is Flow.JUMP or (kind is Flow.BRANCH and distance) else []
-            )
+            targets = [index + distance // 4] if kind is Flow.JUMP or (kind is Flow.BRANCH and distance) else []
             exits[index] = targets + [index + 1] * (kind is Flow.BRANCH)
         cuts = {
             0,
@@ -111,18 +107,14 @@ class Graph:
                     roots.append(block.address)
                     for address in found:  # what is known there must not be diluted
                         self._all[address].successors = [
-                            successor
-                            for successor in self._all[address].successors
-                            if successor not in reached
+                            successor for successor in self._all[address].successors if successor not in reached
                         ]
                 reached.update(found)
             switch, previous = block if block in switches else switch, block
         return roots
 
     def _is_switch(self, block: Block) -> bool:
-        return flow(block.words[-1])[0] is Flow.INDIRECT_JUMP and is_table_jump(
-            block.words, len(block.words) - 1
-        )
+        return flow(block.words[-1])[0] is Flow.INDIRECT_JUMP and is_table_jump(block.words, len(block.words) - 1)
 
     def _ordered(self, root: int, avoiding: set[int] | None = None) -> list[int]:
         """Reverse postorder."""

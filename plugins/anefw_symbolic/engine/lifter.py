@@ -168,9 +168,7 @@ class _Compiler:
         if tag == "Iex_Load":
             return self._load(expression.addr, expression.result_size(self._block.tyenv) // 8)
         if tag == "Iex_ITE":
-            test, then, otherwise = map(
-                self._formula, (expression.cond, expression.iftrue, expression.iffalse)
-            )
+            test, then, otherwise = map(self._formula, (expression.cond, expression.iftrue, expression.iffalse))
             self._condition = test
             return lambda slots: select(test(slots), then(slots), otherwise(slots))
         if tag == "Iex_CCall" and expression.cee.name == "arm64g_calculate_condition":
@@ -189,9 +187,7 @@ class _Compiler:
 
     def _operation(self, name: str, operands: list[_Operand]) -> _Operand:
         if match := _BINARY.fullmatch(name):
-            return _binary(
-                _BINARY_NAMES.get(match[1], match[1].lower()), operands[0], operands[1], int(match[2])
-            )
+            return _binary(_BINARY_NAMES.get(match[1], match[1].lower()), operands[0], operands[1], int(match[2]))
         if match := _CONVERSION.fullmatch(name):
             return _convert(operands[0], int(match[1]), match[2] == "S", int(match[3]))
         if name in ("Iop_Not32", "Iop_Not64"):

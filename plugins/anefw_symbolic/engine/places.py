@@ -11,6 +11,7 @@ from anefw_symbolic.engine.terms import ALL_ONES, STACK, Term, Value, options, w
 
 _MAX_ALTERNATIVES = 24
 _LOWEST_ADDRESS = 0x1000
+_LARGEST_OFFSET = 1 << 28
 _ERROR_POINTERS = ALL_ONES - 0xFFFF
 _PROBES = (*range(2, 17), *(1 << bit for bit in range(5, 12)))
 
@@ -140,8 +141,8 @@ class Places:
         atoms, constant = linear(address)
         pointers = [atom for atom, weight in atoms.items() if weight == 1 and _pointer_rank(atom)]
         is_address = _LOWEST_ADDRESS <= constant % 2**64 < _ERROR_POINTERS
-        # Past 32 bits, a constant is an address and whatever is added to it an index.
-        if pointers and abs(constant) < 1 << 32:
+        # A constant too large for an offset is the address, and whatever is added to it an index.
+        if pointers and abs(constant) < _LARGEST_OFFSET:
             base: Value = max(pointers, key=_pointer_rank)
         elif is_address:
             base = constant % 2**64

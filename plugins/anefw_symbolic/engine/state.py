@@ -21,12 +21,7 @@ def stack_offset(address: Value) -> int | None:
     """The distance from the stack pointer on entry, if that is what the address is."""
     if address is STACK:
         return 0
-    if (
-        isinstance(address, Term)
-        and address.args == (STACK,)
-        and address.op == "sum"
-        and address.info[0] == (1,)
-    ):
+    if isinstance(address, Term) and address.args == (STACK,) and address.op == "sum" and address.info[0] == (1,):
         return int(address.info[1])
     return None
 
@@ -56,9 +51,7 @@ class State:
         # Paths disagree on it only after a call that does not in fact return.
         registers[_STACK_POINTER] = first.registers[_STACK_POINTER]
         shared = (slot for slot in first.stack if all(slot in state.stack for state in states))
-        return cls(
-            registers, {slot: _either([s.stack[slot] for s in states], address, slot) for slot in shared}
-        )
+        return cls(registers, {slot: _either([s.stack[slot] for s in states], address, slot) for slot in shared})
 
     def items(self) -> Iterator[tuple[Location, Value]]:
         yield from enumerate(self.registers[:_STACK_POINTER])
@@ -76,9 +69,7 @@ class State:
 
     def store(self, offset: int, width: int, value: Value) -> None:
         if (offset, width) not in self.stack:
-            for start, size in [
-                slot for slot in self.stack if slot[0] < offset + width and offset < sum(slot)
-            ]:
+            for start, size in [slot for slot in self.stack if slot[0] < offset + width and offset < sum(slot)]:
                 del self.stack[start, size]
         self.stack[offset, width] = value
 

@@ -54,10 +54,7 @@ class Trace:
     def rewritten(self, rewrite: Callable[[Value], Value]) -> Trace:
         return Trace(
             [a._replace(address=rewrite(a.address), value=rewrite(a.value)) for a in self.accesses],
-            [
-                c._replace(target=rewrite(c.target), arguments=tuple(map(rewrite, c.arguments)))
-                for c in self.calls
-            ],
+            [c._replace(target=rewrite(c.target), arguments=tuple(map(rewrite, c.arguments))) for c in self.calls],
             [c._replace(value=rewrite(c.value)) for c in self.conditions],
             [rewrite(value) for value in self.returned],
             self.undecodable,

@@ -37,6 +37,7 @@ class _Sweep:
         self._image, self._section = image, section
         self._words = read_words(image, section.address, len(section.data))
         self._flows = [flow(word) for word in self._words]
+        self._is_code = self._find_code()
         self._symbols: dict[int, Symbol] = {}
         for symbol in image.symbols:
             if symbol.kind == "function" and (index := self._index(symbol.address)) is not None:
@@ -45,6 +46,8 @@ class _Sweep:
         if image.entry is not None and (index := self._index(image.entry)) is not None:
             self._starts.setdefault(index, "entry")
         self._pointed_to: set[int] = set()
+        self._dead_ends: set[int | None] = set()
+        """The callees that some function ends with: they may never return."""
         self._not_code = {self._index(address) for address in replacement_addresses(image)}
 
     def references(self) -> Iterator[tuple[int, FunctionSource]]:
@@ -67,13 +70,14 @@ class _Sweep:
             sized[index:end] = b"\1" * (end - index)
         for address, source in references:
             target = self._index(address)
-            if target is None or sized[target] or not self._is_code(target):
+            if target is None or sized[target] or not self._is_code[target]:
                 continue
             if source == "call":
                 self._starts.setdefault(target, source)
             else:
                 self._pointed_to.add(target)
         self._add_tail_calls(sized)
+        self._dead_ends = {self._callee(index - 1) for index in self._starts if index} - {None}
         for first, limit in pairwise(sorted({0, *self._starts, len(self._words)})):
             yield from self._between(first, limit)
 
@@ -87,11 +91,8 @@ class _Sweep:
             position = bisect_right(known, target)
             if (
                 position != bisect_right(known, index)
-                and (
-                    self._flows[target - 1][0] not in (Flow.NEXT, Flow.BRANCH)
-                    or self._words[target - 1] == NOP
-                )
-                and self._is_code(target)
+                and (self._flows[target - 1][0] not in (Flow.NEXT, Flow.BRANCH) or self._words[target - 1] == NOP)
+                and self._is_code[target]
                 and could_be_entry(self._words, target, self._starts, known[position - 1] if position else 0)
             ):
                 self._starts.setdefault(target, "tail-call")
@@ -120,7 +121,7 @@ class _Sweep:
 
     def _unannounced(self, index: int) -> FunctionSource | None:
         """Why code that belongs to no function so far starts one, if it does."""
-        if self._is_filler(index) or not self._is_code(index):
+        if self._is_filler(index) or not self._is_code[index]:
             return None
         if index in self._pointed_to:
             return "pointer"
@@ -138,9 +139,7 @@ class _Sweep:
             if index > start and (not falls_in or self._flows[index - 1][0] in CALLS):
                 if not falls_in and self._is_filler(index):
                     continue
-                if index > reach and self._begins_another(
-                    index, start, falls_in, has_switch or index in jumped_to
-                ):
+                if index > reach and self._begins_another(index, start, falls_in, has_switch or index in jumped_to):
                     break
             if kind is Flow.INVALID and index > reach:
                 break
@@ -157,24 +156,27 @@ class _Sweep:
         return end
 
     def _begins_another(self, index: int, start: int, after_call: bool, is_reachable: bool) -> bool:
-        if after_call and index not in self._pointed_to:  # the callee may not return
+        if after_call and index not in self._pointed_to and self._callee(index - 1) not in self._dead_ends:
             return opens_frame(self._words[index])
-        if opens_frame(self._words[index]) or not self._is_code(index):
+        if opens_frame(self._words[index]) or not self._is_code[index]:
             return True
         if is_reachable and index not in self._pointed_to:
             return False
         return could_be_entry(self._words, index, self._starts, start)
 
-    def _is_code(self, start: int) -> bool:
-        """Whether valid instructions lead from here to the end of a block. Data seldom gets that far."""
-        for index in range(start, len(self._words)):
+    def _callee(self, index: int) -> int | None:
+        kind, distance = self._flows[index]
+        return index + distance // 4 if kind is Flow.CALL else None
+
+    def _find_code(self) -> bytearray:
+        """For each word, whether valid instructions lead on to the end of a block, as data's seldom do."""
+        is_code = bytearray(len(self._words) + 1)
+        for index in reversed(range(len(self._words))):
             kind, distance = self._flows[index]
             target = self._section.address + 4 * index + distance
-            if kind is Flow.INVALID or (distance and not self._can_run(target)):
-                return False
-            if kind not in (Flow.NEXT, Flow.BRANCH):
-                return True
-        return False
+            if kind is not Flow.INVALID and (not distance or self._can_run(target)):
+                is_code[index] = is_code[index + 1] if kind in (Flow.NEXT, Flow.BRANCH) else True
+        return is_code
 
     def _can_run(self, address: int) -> bool:
         return self._image.section_at(address) is not None or address in self._image.imports

@@ -1,6 +1,8 @@
 """The analyzer that finds MMIO."""
 
+import gc
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from anefw import (
@@ -18,6 +20,17 @@ from anefw import (
 )
 
 _PART_SIZE = 0x40000
+
+
+@contextmanager
+def _rare_garbage_collection() -> Iterator[None]:
+    """At Python's usual pace, a third of the time goes on rescanning angr and the lifted instructions."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 @dataclass(frozen=True)
@@ -42,11 +55,9 @@ class MmioAnalyzer(Analyzer):
             for address in range(section.address, section.address + len(section.data), _PART_SIZE):
                 if section.executable and (not starts or address - starts[-1] >= _PART_SIZE):
                     starts.append(address)
-        return [
-            range(start, end) for start, end in zip([0, *starts[1:]], [*starts[1:], 1 << 64], strict=True)
-        ]
+        return [range(start, end) for start, end in zip([0, *starts[1:]], [*starts[1:], 1 << 64], strict=True)]
 
-    def analyze(self, image: CodeImage, context: Context) -> Iterator[object]:
+    def analyze(self, image: CodeImage, context: Context) -> list[object]:
         from anefw_symbolic.engine.executor import Engine
         from anefw_symbolic.engine.gaps import gaps
         from anefw_symbolic.linux import device_reads
@@ -56,11 +67,13 @@ class MmioAnalyzer(Analyzer):
         functions = sorted(context.findings(Function), key=lambda function: function.address)
         engine = Engine(image, functions, self.max_steps)
         hints = LinuxHints(device_reads(image)) if self.linux_hints else None
-        for function in functions:
-            if context.part is None or function.address in context.part:
-                trace = engine.trace(function)
-                yield from gaps(image, function, trace)
-                yield survey(image, function, trace, hints)
+        results: list[object] = []
+        with _rare_garbage_collection():
+            for function in functions:
+                if context.part is None or function.address in context.part:
+                    trace = engine.trace(function)
+                    results += [*gaps(image, function, trace), survey(image, function, trace, hints)]
+        return results
 
     def combine(self, image: CodeImage, results: Sequence[object], context: Context) -> Iterator[Finding]:
         from anefw_symbolic.mmio.rows import findings

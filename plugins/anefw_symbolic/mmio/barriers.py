@@ -12,9 +12,7 @@ _BEFORE_WRITE = (0xD5033FBF, 0xD5033F9F, 0xD5033EBF, 0xD5033E9F)
 _REACH = 16
 
 
-def guarded(
-    start: int, words: tuple[int, ...], accesses: Mapping[int, Access], linux: bool
-) -> Iterator[list[Access]]:
+def guarded(start: int, words: tuple[int, ...], accesses: Mapping[int, Access], linux: bool) -> Iterator[list[Access]]:
     """For each barrier, the accesses of which it guards one."""
     for index, word in enumerate(words):
         if word >> 12 != 0xD5033:
@@ -34,9 +32,7 @@ def _ends_readl(words: tuple[int, ...], index: int) -> bool:
     return any(flow(word) == (Flow.BRANCH, 0) for word in words[index : index + _REACH])
 
 
-def _nearby(
-    start: int, words: tuple[int, ...], accesses: Mapping[int, Access], indices: range
-) -> list[Access]:
+def _nearby(start: int, words: tuple[int, ...], accesses: Mapping[int, Access], indices: range) -> list[Access]:
     found = []
     for index in indices:
         if flow(words[index])[0] is not Flow.NEXT or words[index] & 0xFFFFF0DF == 0xD503309F:

@@ -2,36 +2,31 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from anefw_symbolic.mmio.survey import Pointer, Site, Survey
+from anefw_symbolic.mmio.shape import has_device_shape
+from anefw_symbolic.mmio.survey import Site, Survey, Target, Use
 
 # A field's offset names it only within one source file, whose functions a linker keeps together.
 _NEIGHBOURHOOD = 0x4000
 _NEAR = 0x400
-_MIN_ACCESSES = 3
 _CALL_DEPTH = 2
+_CERTAIN = ("erratum", "barrier")
 
 
-@dataclass(eq=False)
-class _Use:
-    """One function's use of one pointer."""
-
-    function: int
-    pointer: Pointer
-    sites: list[Site] = field(default_factory=list)
-    basis: str | None = None
-    is_memory: bool = False
-
-    @property
-    def is_open(self) -> bool:
-        return self.basis is None and not self.is_memory
+class Reach(NamedTuple):
+    survey: Survey
+    site: Site
+    targets: list[Target]
+    """Those of the site's targets that are devices."""
+    basis: str
 
 
 class Devices:
     def __init__(self, surveys: Sequence[Survey]) -> None:
+        self._surveys = surveys
         self._uses = {
-            (survey.function.address, path): _Use(survey.function.address, pointer)
+            (survey.function.address, path): Use(survey.function.address, pointer)
             for survey in surveys
             for path, pointer in survey.pointers.items()
         }
@@ -39,18 +34,29 @@ class Devices:
             for site in survey.sites:
                 for path in dict.fromkeys(target.pointer for target in site.targets):
                     self._uses[survey.function.address, path].sites.append(site)
-        self._by_field: dict[tuple[str, int], list[tuple[tuple[str, ...], _Use]]] = defaultdict(list)
-        self._callees: dict[_Use, list[_Use]] = defaultdict(list)
-        self._callers: dict[_Use, list[_Use]] = defaultdict(list)
+        self._by_field: dict[tuple[str, int], list[tuple[tuple[str, ...], Use]]] = defaultdict(list)
+        self._callees: dict[Use, list[Use]] = defaultdict(list)
+        self._callers: dict[Use, list[Use]] = defaultdict(list)
         for use in self._uses.values():
             self._index(use)
         self._decide()
 
-    def basis(self, function: int, path: str) -> str | None:
-        """Why a pointer is taken for a device, or None if it is not."""
-        return self._uses[function, path].basis
+    def reached(self) -> Iterator[Reach]:
+        """The sites that reach a device. An accessor and the calls to it vouch for each other."""
+        pairs = [(survey, site) for survey in self._surveys for site in survey.sites]
+        found = [self._targets(survey, site) for survey, site in pairs]
+        verdicts = [(site, basis) for (_, site), (_, basis) in zip(pairs, found, strict=True) if basis]
+        called = {site.instruction: basis for site, basis in verdicts if site.is_call}
+        marked = {site.address: basis for site, basis in verdicts if basis in _CERTAIN and not site.is_call}
+        for (survey, site), (targets, basis) in zip(pairs, found, strict=True):
+            if basis := basis or (marked if site.is_call else called).get(site.instruction):
+                yield Reach(survey, site, targets or list(site.targets), basis)
 
-    def _index(self, use: _Use) -> None:
+    def _targets(self, survey: Survey, site: Site) -> tuple[list[Target], str | None]:
+        bases = {target: self._uses[survey.function.address, target.pointer].basis for target in site.targets}
+        return [target for target, basis in bases.items() if basis], next(filter(None, bases.values()), None)
+
+    def _index(self, use: Use) -> None:
         for fields in (use.pointer.fields, *sorted(use.pointer.stored_in)):
             if fields:
                 self._by_field[_bucket(fields[-1], use.function)].append((fields, use))
@@ -64,15 +70,11 @@ class Devices:
     def _decide(self) -> None:
         for use in self._uses.values():
             pointer = use.pointer
-            use.is_memory = pointer.is_memory or any(
-                callee.pointer.is_memory for callee in self._callees[use]
-            )
+            use.is_memory = pointer.is_memory or any(callee.pointer.is_memory for callee in self._callees[use])
             if pointer.mark == "erratum" or not pointer.is_memory:
-                use.basis = pointer.mark or (
-                    "absolute" if pointer.address is not None and use.sites else None
-                )
+                use.basis = pointer.mark
         self._spread()
-        self._assign(lambda use: "shape" if self._has_device_shape(use) else None)
+        self._assign(lambda use: "shape" if has_device_shape(use, self._namesakes(use)) else None)
         self._spread()
 
     def _spread(self) -> None:
@@ -82,15 +84,15 @@ class Devices:
         for _ in range(_CALL_DEPTH):
             self._assign(lambda use: _verdict(use, self._callers[use]))
 
-    def _assign(self, basis_of: Callable[[_Use], str | None]) -> None:
+    def _assign(self, basis_of: Callable[[Use], str | None]) -> None:
         for use, basis in [(use, basis_of(use)) for use in self._uses.values() if use.is_open]:
             use.basis = basis
 
-    def _from_namesakes(self, use: _Use) -> str | None:
+    def _from_namesakes(self, use: Use) -> str | None:
         decided = (others for others in self._namesakes(use) if not all(other.is_open for other in others))
         return _verdict(use, next(decided, []))
 
-    def _namesakes(self, use: _Use) -> Iterator[list[_Use]]:
+    def _namesakes(self, use: Use) -> Iterator[list[Use]]:
         """Nearby uses of what may be the same field: first those reached alike, then all at its offset."""
         fields = use.pointer.fields
         if not fields:
@@ -106,27 +108,8 @@ class Devices:
         yield [other for theirs, other in near if theirs[-2:] == fields[-2:]]
         yield [other for _, other in near]
 
-    def _has_device_shape(self, use: _Use) -> bool:
-        """Whether a stored pointer is used as registers are: by words, at several offsets."""
-        if not use.sites or not _is_wordwise(use.sites):
-            return False
-        for others in self._namesakes(use):
-            if any(other.is_memory for other in others):
-                return False
-            sites = [site for other in others for site in other.sites]
-            offsets = {(target.offset, target.table) for site in sites for target in site.targets}
-            words = sum(site.width == 4 for site in sites)
-            if (
-                _is_wordwise(sites)
-                and words >= max(_MIN_ACCESSES, len(sites) / 2)
-                and len(offsets) > 1
-                and any(site.is_write for site in sites)
-            ):
-                return True
-        return False
 
-
-def _verdict(use: _Use, others: Sequence[_Use]) -> str | None:
+def _verdict(use: Use, others: Sequence[Use]) -> str | None:
     """Let other uses of what may be the same pointer vote, the nearest loudest."""
     devices = [other for other in others if other.basis]
     if not devices or not _widths_agree(use, devices):
@@ -142,10 +125,6 @@ def _bucket(field: str, function: int) -> tuple[str, int]:
     return field, 0 if field.startswith("*") else function // _NEIGHBOURHOOD
 
 
-def _is_wordwise(sites: Sequence[Site]) -> bool:
-    return all(site.width in (4, 8) for site in sites)
-
-
-def _widths_agree(use: _Use, devices: Sequence[_Use]) -> bool:
+def _widths_agree(use: Use, devices: Sequence[Use]) -> bool:
     known = {site.width for device in devices for site in device.sites}
     return not known or {site.width for site in use.sites} <= known | {4}

@@ -14,7 +14,7 @@ from anefw_symbolic.mmio.targets import PAGE, steps
 
 _LOWEST_DEVICE, _HIGHEST_DEVICE = 1 << 20, 1 << 48
 _UNSTORED_DATA = 16 << 20
-_MAPS_DEVICE = re.compile(r"ioremap|iomap(?!_regions$|_table$)")
+_MAPS_DEVICE = re.compile(r"ioremap|(of|pci|pcim)_iomap(_range|_region)?$|of_io_request_and_map")
 _ALLOCATES = re.compile(r"alloc|memdup|^_+Zn[wa]m")
 _TAKES_MEMORY = re.compile(r"^_*(mem(cpy|set|move|cmp)|str[a-z]+|bzero|k?v?free|Zd[la]Pv.*)$")
 
@@ -28,6 +28,11 @@ class LinuxHints:
 def is_plain(word: int) -> bool:
     """Whether it loads or stores one general register, with no ordering, as a volatile access does."""
     return word & 0x3E000000 == 0x38000000 and word & 0x3F200C00 != 0x38200000
+
+
+def _could_be_base(place: Place) -> bool:
+    """Most constants that are stored or passed are no addresses. Devices start on a page."""
+    return not isinstance(place.base, int) or (place.base % PAGE == 0 and not place.indices)
 
 
 class Pointers:
@@ -62,14 +67,16 @@ class Pointers:
             likeliest.mark = likeliest.mark or "barrier"
 
     def note_volatile(self, trace: Trace, sites: Mapping[Access, Site]) -> None:
-        """Look for a store that the next one overwrites, and for a poll."""
+        """Look for a store that the next one overwrites, and for a poll in a loop that can change nothing."""
         calls = {call.block for call in trace.calls}
         for before, after in zip(trace.accesses, trace.accesses[1:], strict=False):
             is_repeated = (before.block, before.address) == (after.block, after.address)
             if is_repeated and before.is_write and before in sites and before.block not in calls:
                 self._set_volatile(sites[before])
+        busy = calls | {access.block for access in trace.accesses if access.is_write}
+        loops = [condition.leaves for condition in trace.conditions if busy.isdisjoint(condition.leaves)]
         for site in sites.values():
-            if site.polls:
+            if site.polls and any(site.block in loop for loop in loops):
                 self._set_volatile(site)
 
     def _set_volatile(self, site: Site) -> None:
@@ -108,7 +115,7 @@ class Pointers:
         for stored in self._places.pointed_at(access.value):
             if isinstance(stored.base, int) and self._image.section_at(stored.base):
                 self.tables.add((fields[-1], stored.base))
-            elif not isinstance(stored.base, int):  # a stored constant is seldom an address
+            elif _could_be_base(stored):
                 self._pointer(stored).stored_in.add(fields)
 
     def _note_call(self, call: Call) -> None:
@@ -123,7 +130,8 @@ class Pointers:
             return
         for number, argument in enumerate(call.arguments):
             for place in self._places.pointed_at(argument):
-                self._pointer(place).passed_to.add((call.target, number))
+                if _could_be_base(place):
+                    self._pointer(place).passed_to.add((call.target, number))
 
     def _is_address(self, value: Value) -> bool:
         """Whether it points into the image or the stack, neither of which a device can reach so."""
@@ -137,6 +145,14 @@ class Pointers:
         end = max(section.end for section in image.sections) + _UNSTORED_DATA
         return _LOWEST_DEVICE <= address < _HIGHEST_DEVICE and not image.base <= address < end
 
+    def _starts_as_device(self, base: Value) -> bool:
+        """Whether it is a global variable that the image initialises to such an address."""
+        source = self._places.source(base)
+        if source is None or not isinstance(source.base, int):
+            return False
+        initial = self._image.read_integer(source.base + source.offset, 8) or 0
+        return initial % PAGE == 0 and self._could_be_mapped(initial)
+
     def _pointer(self, place: Place) -> Pointer:
         base = place.base - place.base % PAGE if isinstance(place.base, int) else place.base
         path = self._places.path(base)
@@ -146,8 +162,11 @@ class Pointers:
             if isinstance(place.base, int):
                 pointer.address = place.base - place.base % PAGE
                 pointer.is_memory = not self._could_be_mapped(place.base)
+                pointer.mark = None if pointer.is_memory else "absolute"
             elif self._hints and _MAPS_DEVICE.search(callee):
                 pointer.mark = "ioremap"
+            elif self._starts_as_device(base):
+                pointer.mark = "absolute"
             else:
                 pointer.is_memory = base is STACK or bool(_ALLOCATES.search(callee))
         return self.by_path[path]

@@ -11,27 +11,19 @@ from anefw_symbolic.mmio.tables import Tables
 
 
 def findings(image: CodeImage, surveys: Sequence[Survey]) -> Iterator[Finding]:
-    devices = Devices(surveys)
-    reached: list[tuple[Survey, Site, list[Target], str]] = []
-    for survey in surveys:
-        for site in sorted(survey.sites, key=lambda site: site.address):
-            bases = {
-                target: devices.basis(survey.function.address, target.pointer) for target in site.targets
-            }
-            if basis := next(filter(None, bases.values()), None):
-                reached.append((survey, site, [target for target in bases if bases[target]], basis))
+    reached = sorted(Devices(surveys).reached(), key=lambda reach: reach.site.address)
     tables = Tables(
         image, surveys, ((t.table, site.width) for _, site, targets, _ in reached for t in targets if t.table)
     )
     from_callers: dict[int, list[Target]] = defaultdict(list)
     for _, site, targets, _ in reached:
         targets[:] = [_with_table(target, tables) for target in targets]
-        if site.address != site.instruction:
+        if site.is_call:
             from_callers[site.instruction] += targets
     for survey, site, targets, basis in reached:
         where = _where(survey, site, targets)
         what = _what(site, targets, from_callers.get(site.address, []), where["offset"])
-        if site.address == site.instruction:
+        if not site.is_call:
             yield MmioAccess(**where, **what, basis=basis)
         else:
             yield MmioCall(**where, **what, basis=basis, instruction=site.instruction)
@@ -57,17 +49,13 @@ def _where(survey: Survey, site: Site, targets: list[Target]) -> dict[str, Any]:
         "section_offset": function.section_offset + site.address - function.address,
         "width": site.width,
         "base": " | ".join(bases),
-        "base_address": survey.pointers[targets[0].pointer].address
-        if bases == (targets[0].pointer,)
-        else None,
+        "base_address": survey.pointers[targets[0].pointer].address if bases == (targets[0].pointer,) else None,
         "offset": offsets.pop() if len(offsets) == 1 else None,
         "strides": _distinct(stride for target in targets for stride in target.strides),
     }
 
 
-def _what(
-    site: Site, targets: list[Target], from_callers: list[Target], offset: int | None
-) -> dict[str, Any]:
+def _what(site: Site, targets: list[Target], from_callers: list[Target], offset: int | None) -> dict[str, Any]:
     seen = [*targets, *from_callers] if offset is None else []
     return {
         "direction": "write" if site.is_write else "read",
@@ -89,10 +77,7 @@ def _is_element(target: Target, others: list[Target]) -> bool:
         and other.offset is not None
         and target.offset > other.offset
         and set(target.strides) <= set(other.strides)
-        and any(
-            (target.offset - other.offset) % stride == 0
-            for stride in set(other.strides) - set(target.strides)
-        )
+        and any((target.offset - other.offset) % stride == 0 for stride in set(other.strides) - set(target.strides))
         for other in others
     )
 

@@ -64,6 +64,10 @@ class Site:
     polls: tuple[Poll, ...] = ()
     element: int | None = None
 
+    @property
+    def is_call(self) -> bool:
+        return self.address != self.instruction
+
 
 @dataclass
 class Pointer:
@@ -93,3 +97,18 @@ class Survey:
     """Each offset that is stored to, with the field that holds its base."""
     tables: set[tuple[str, int]]
     """Each constant address that is stored, with the field that gets it."""
+
+
+@dataclass(eq=False)
+class Use:
+    """One function's use of one pointer, and the verdict on it so far."""
+
+    function: int
+    pointer: Pointer
+    sites: list[Site] = field(default_factory=list)
+    basis: str | None = None
+    is_memory: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        return self.basis is None and not self.is_memory

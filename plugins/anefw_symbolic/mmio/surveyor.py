@@ -23,9 +23,7 @@ def survey(image: CodeImage, function: Function, trace: Trace, hints: LinuxHints
         reachable = [place for place in places.of(access.address) if pointers.may_be_device(place, access)]
         if reachable:
             targets = tuple(dict.fromkeys(target(image, places, place, access.width) for place in reachable))
-            sites[access] = Site(
-                access.site, access.instruction, access.block, access.is_write, access.width, targets
-            )
+            sites[access] = Site(access.site, access.instruction, access.block, access.is_write, access.width, targets)
     reads: dict[Value, list[Access]] = defaultdict(list)
     for access in trace.accesses:
         if not access.is_write:
@@ -43,9 +41,7 @@ def _reads_in(value: Value, reads: dict[Value, list[Access]]) -> list[tuple[Term
     return [(term, read) for term in terms for read in reads.get(term, ())]
 
 
-def _describe_writes(
-    places: Places, trace: Trace, sites: dict[Access, Site], reads: dict[Value, list[Access]]
-) -> None:
+def _describe_writes(places: Places, trace: Trace, sites: dict[Access, Site], reads: dict[Value, list[Access]]) -> None:
     for write in trace.accesses:
         if not write.is_write:
             continue
@@ -63,9 +59,7 @@ def _describe_writes(
                         end.copied_from = found[0].offset
 
 
-def _describe_tests(
-    places: Places, trace: Trace, sites: dict[Access, Site], reads: dict[Value, list[Access]]
-) -> None:
+def _describe_tests(places: Places, trace: Trace, sites: dict[Access, Site], reads: dict[Value, list[Access]]) -> None:
     for condition in trace.conditions:
         for term, read in _reads_in(condition.value, reads):
             site = sites.get(read)

@@ -23,12 +23,8 @@ def array_offsets(image: CodeImage, entry: Place, width: int) -> list[int]:
         return []
     addresses = range(first, first + 1)
     if entry.indices:
-        end = next(
-            (s.address + s.size for s in image.symbols if s.address <= first < s.address + s.size), first
-        )
-        addresses = range(
-            first, end, min((s for group in entry.strides.values() for s in group), default=width)
-        )
+        end = next((s.address + s.size for s in image.symbols if s.address <= first < s.address + s.size), first)
+        addresses = range(first, end, min((s for group in entry.strides.values() for s in group), default=width))
     values = [image.read_integer(address, width) or 0 for address in addresses[: _MAX_ENTRIES + 1]]
     return values if len(values) <= _MAX_ENTRIES and all(value < _MAX_OFFSET for value in values) else []
 
@@ -39,9 +35,7 @@ class Tables:
     A driver gets its table from a match list at run time, so the pointer itself cannot be followed.
     """
 
-    def __init__(
-        self, image: CodeImage, surveys: Sequence[Survey], uses: Iterable[tuple[TableField, int]]
-    ) -> None:
+    def __init__(self, image: CodeImage, surveys: Sequence[Survey], uses: Iterable[tuple[TableField, int]]) -> None:
         """`uses` pairs each field with the width of a device access that takes its offset from it."""
         self._image = image
         self._written = {field for survey in surveys for field in survey.written_fields}

@@ -38,9 +38,7 @@ def target(image: CodeImage, places: Places, place: Place, width: int) -> Target
     return _from_table(image, places, place, in_bytes[0], offset, unknown) if len(in_bytes) == 1 else unknown
 
 
-def _from_table(
-    image: CodeImage, places: Places, place: Place, index: Term, addend: int, plain: Target
-) -> Target:
+def _from_table(image: CodeImage, places: Places, place: Place, index: Term, addend: int, plain: Target) -> Target:
     source = places.source(index)
     if source is None:
         return plain

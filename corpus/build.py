@@ -1,0 +1,39 @@
+"""Rebuild the corpus's binaries from their C sources: `python corpus/build.py`. It needs `anefw[corpus]`."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+DRIVERS = Path(__file__).resolve().parent / "drivers"
+
+COMMON = "-target aarch64-linux-gnu -ffreestanding -fno-ident -fno-asynchronous-unwind-tables -fno-unwind-tables"
+AUTHENTICATED = "-mcpu=apple-m1 -mbranch-protection=pac-ret+b-key+bti -Xclang -fptrauth-calls"
+LINKED = "-z max-page-size=4096 -z norelro"
+
+# Each output, with the compiler's options and the linker's. An object is not linked.
+BUILDS = {
+    "toy_engine.ko": ("-O2 -DLINUX -fno-pic", None),
+    "toy_engine_debug.elf": (f"-O0 -fno-pic {AUTHENTICATED}", "--entry toy_power_on"),
+    "toy_engine_stripped.so": (f"-Os -fPIC -fvisibility=hidden {AUTHENTICATED}", "--shared --strip-all"),
+}
+
+
+def zig(*arguments: str) -> None:
+    # Run beside the source, so that no path of this machine gets into the output.
+    subprocess.run([sys.executable, "-m", "ziglang", *arguments], cwd=DRIVERS, check=True)
+
+
+def build(folder: Path) -> None:
+    for name, (compiling, linking) in BUILDS.items():
+        output = str(folder / name)
+        with tempfile.TemporaryDirectory() as scratch:
+            compiled = output if linking is None else str(Path(scratch) / "toy_engine.o")
+            zig("clang", *COMMON.split(), *compiling.split(), "-c", "toy_engine.c", "-o", compiled)
+            if linking is not None:
+                zig("ld.lld", *LINKED.split(), *linking.split(), compiled, "-o", output)
+        (folder / name).chmod(0o644)
+
+
+if __name__ == "__main__":
+    build(DRIVERS)

@@ -5,41 +5,38 @@ The public API is what `__all__` lists here, in `anefw.isa`, in `anefw.spec` and
 
 __version__ = "0.1.0"
 
-from typing import TYPE_CHECKING, Any
+
+from typing import TYPE_CHECKING
 
 from anefw.environment import Environment
 from anefw.errors import AnefwError, FormatError, UnsupportedError, UsageError
 from anefw.evidence import Evidence
 from anefw.hookspecs import hookimpl
+from anefw.lazy import import_on_use
 from anefw.model.code import ARM64, CodeImage, Section, Symbol
 from anefw.model.contracts import Analyzer, Context, Loader, Query, Writer
 from anefw.model.findings import Address, Finding, Hex, Lint
-from anefw.model.functions import AnalysisGap, Function, FunctionSource
 from anefw.model.images import Container, Hints, Image, Member, Source
-from anefw.model.mmio import Comparison, MmioAccess, MmioCall, MmioPoll
 from anefw.model.program import ProgramImage
 from anefw.pipeline.files import load, load_program, save
 
 if TYPE_CHECKING:
     from anefw.kb.query import query
+    from anefw.model.functions import AnalysisGap, Function, FunctionSource
+    from anefw.model.mmio import Comparison, MmioAccess, MmioCall, MmioPoll
     from anefw.pipeline.analyze import analyze
     from anefw.pipeline.summary import Summary
-
-# These bring in SQLite and the worker pool, which most commands do without.
-_IMPORTED_ON_USE = {
-    "Summary": "anefw.pipeline.summary",
-    "analyze": "anefw.pipeline.analyze",
-    "query": "anefw.kb.query",
-}
-
-
-def __getattr__(name: str) -> Any:
-    from importlib import import_module
-
-    if name not in _IMPORTED_ON_USE:
-        raise AttributeError(f"module 'anefw' has no attribute {name!r}")
-    return getattr(import_module(_IMPORTED_ON_USE[name]), name)
-
+else:
+    __getattr__ = import_on_use(
+        __name__,
+        {
+            "anefw.kb.query": ("query",),
+            "anefw.pipeline.analyze": ("analyze",),
+            "anefw.pipeline.summary": ("Summary",),
+            "anefw.model.functions": ("AnalysisGap", "Function", "FunctionSource"),
+            "anefw.model.mmio": ("Comparison", "MmioAccess", "MmioCall", "MmioPoll"),
+        },
+    )
 
 __all__ = [
     "ARM64",

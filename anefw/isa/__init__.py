@@ -1,15 +1,31 @@
 """The layers of a program, each with its inverse: stream, registers, operations. See docs/architecture.md."""
 
-from anefw.isa.assemble import assemble
-from anefw.isa.disassemble import describe_tasks, disassemble
-from anefw.isa.explain import explain
+from typing import TYPE_CHECKING
+
 from anefw.isa.memory import ELEMENT_SIZES, Buffer, Tensor, make_tensor
 from anefw.isa.operations import Extent, Neural, Operation, Planar, Shape, View, Weights, Window
 from anefw.isa.program import Program
 from anefw.isa.records import Layout
-from anefw.isa.registers import field_value, register_value
+from anefw.isa.registers import field_value, register_value, set_field
 from anefw.isa.slots import infer_bindings, renumber_slots
 from anefw.isa.stream import Stream, Task, align, decode, encode
+from anefw.lazy import import_on_use
+
+if TYPE_CHECKING:
+    from anefw.isa.assembler import assemble
+    from anefw.isa.disassembler import describe_tasks, disassemble
+    from anefw.isa.explanation import explain
+    from anefw.isa.lifter import lift
+else:
+    __getattr__ = import_on_use(
+        __name__,
+        {
+            "anefw.isa.assembler": ("assemble",),
+            "anefw.isa.disassembler": ("describe_tasks", "disassemble"),
+            "anefw.isa.explanation": ("explain",),
+            "anefw.isa.lifter": ("lift",),
+        },
+    )
 
 __all__ = [
     "ELEMENT_SIZES",
@@ -36,7 +52,9 @@ __all__ = [
     "explain",
     "field_value",
     "infer_bindings",
+    "lift",
     "make_tensor",
     "register_value",
     "renumber_slots",
+    "set_field",
 ]

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 from anefw.isa.memory import ELEMENT_SIZES
 
 Kind = Literal["convolve", "pool", "elementwise", "reduce", "unknown"]
+Strides = tuple[int, int, int, int, int]
 
 
 class Shape(NamedTuple):
@@ -25,12 +26,14 @@ class View(NamedTuple):
     slot: int | None
     offset: int
     shape: Shape
-    strides: tuple[int, int, int, int, int]
+    strides: Strides
     dtype: str
     interleave: int = 1
     """This many channels lie side by side, and the channel stride steps over all of them."""
     transposed: bool = False
     """The engine sees the channels as the width, and the width as the channels."""
+    kept: "View | None" = None
+    """Where data that moves by DMA also stays in L2, for later tasks."""
 
     @property
     def end(self) -> int:

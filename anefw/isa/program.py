@@ -30,7 +30,7 @@ class Program:
 
     @cached_property
     def operations(self) -> tuple[Operation, ...]:
-        from anefw.isa.lift import lift
+        from anefw.isa.lifter import lift
 
         return tuple(lift(self.stream))
 

@@ -56,7 +56,6 @@ def create_core_tables(db: Database) -> None:
 
 def migrate(connection: sqlite3.Connection) -> None:
     """Bring the tables up to date. Call it inside a write transaction, so that simultaneous starts take turns."""
-    if connection.execute("PRAGMA user_version").fetchone()[0] < len(MIGRATIONS):
-        migrations.apply(Database(connection, execute_plugins=False, recursive_triggers=False))
-        connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-        connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+    migrations.apply(Database(connection, execute_plugins=False, recursive_triggers=False))
+    connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

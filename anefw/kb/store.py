@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 from anefw.errors import AnefwError, UsageError
 from anefw.kb import schema
-from anefw.kb.connection import connect, database_errors
-from anefw.kb.migrations import migrate
+from anefw.kb.connection import MIGRATIONS, connect, database_errors
 from anefw.kb.tables import FindingTable, Row, table_for
 from anefw.model.findings import Lint
 from anefw.spec import Spec
@@ -50,7 +49,10 @@ class Store:
         self._execute = self._connection.execute
         self._execute("PRAGMA foreign_keys = ON")
         with self._transaction():
-            migrate(self._connection)
+            if self._execute("PRAGMA user_version").fetchone()[0] < len(MIGRATIONS):
+                from anefw.kb.migrations import migrate
+
+                migrate(self._connection)
             schema.declare_core_views(self._connection)
             schema.store_specs(self._connection, specs)
         self.declare([table_for(Lint)], {})
@@ -156,7 +158,8 @@ class Store:
         """An image outlives its file. It goes only if it holds nothing, or the same bytes were read anew."""
         self._execute(
             """DELETE FROM _images WHERE id = :former AND NOT EXISTS (SELECT 1 FROM _paths WHERE image = :former)
-            AND (kind = 'unknown' OR (sha256 = :sha256 AND kind = :kind AND (generation = :generation OR :generation != 'unknown')))""",
+            AND (kind = 'unknown' OR (sha256 = :sha256 AND kind = :kind
+                AND (generation = :generation OR :generation != 'unknown')))""",
             {"former": former, **image._asdict()},
         )
 

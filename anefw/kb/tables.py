@@ -33,6 +33,11 @@ def to_unsigned(stored: int) -> int:
     return stored & (1 << 64) - 1
 
 
+def _integers_to_json(integers: Sequence[int]) -> str:
+    """Three times as fast as the JSON encoder, for the words of every task."""
+    return ("[" + ("%d," * len(integers))[:-1] + "]") % tuple(integers)
+
+
 def _tuples(value: Any) -> Any:
     return tuple(map(_tuples, value)) if isinstance(value, list) else value
 
@@ -103,7 +108,13 @@ class FindingTable:
         if origin is Annotated and arguments == (int, "hex"):
             return Column(name, "INTEGER", "hex")
         if origin is tuple:
-            return Column(name, "TEXT", None, _to_json, lambda text: _tuples(json.loads(text)))
+            return Column(
+                name,
+                "TEXT",
+                None,
+                _integers_to_json if arguments == (int, ...) else _to_json,
+                lambda text: _tuples(json.loads(text)),
+            )
         plain = type(arguments[0]) if origin is Literal else hint
         if plain not in _SQL_TYPES:
             raise UsageError(f"{self.type.__name__}.{name}: {hint} cannot be stored")

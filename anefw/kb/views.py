@@ -20,7 +20,8 @@ VIEWS = {
     "errors": """
         SELECT path, plugin, message FROM _load_errors
         UNION ALL SELECT origin, plugin, message FROM _plugin_errors
-        UNION ALL SELECT p.path, r.plugin, r.error FROM _runs r JOIN _paths p USING (image) WHERE r.error IS NOT NULL""",
+        UNION ALL SELECT p.path, r.plugin, r.error FROM _runs r JOIN _paths p USING (image)
+            WHERE r.error IS NOT NULL""",
     "spec_registers": """
         SELECT generation, register, address, named_bits, reset, reset_evidence, doc
         FROM _spec_registers WHERE in_header = 0""",

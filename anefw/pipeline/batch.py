@@ -5,6 +5,7 @@ from top to bottom while the scheduler keeps the workers busy.
 """
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator
 
 from anefw.kb.store import ImageRow, RejectedFindings, RunRow, Store
@@ -12,7 +13,7 @@ from anefw.kb.tables import table_for
 from anefw.model.findings import Lint
 from anefw.model.images import UNKNOWN
 from anefw.pipeline.discovery import Locator, Passed
-from anefw.pipeline.jobs import AnalyzeJob, Failure, Findings, Job, Loaded, LoadJob, PartResult, Parts, Result
+from anefw.pipeline.jobs import AnalyzeJob, Failure, Findings, Job, Loaded, LoadJob, PartResult, Parts, Result, Rows
 from anefw.pipeline.plan import Step
 from anefw.pipeline.summary import FileError, Summary
 from anefw.spec import Specs
@@ -142,21 +143,23 @@ class Batch:
             kind.view: self._store.rows(run.image, table_for(kind), step.needs) for kind in step.analyzer.requires
         }
         job = AnalyzeJob(locator, run.image, run.analyzer, step.options, required)
-        (result,) = yield [job]
+        results = yield [job]
+        if isinstance(results[0], Parts):
+            results = yield [job._replace(part=part) for part in results[0].parts]
+        if all(isinstance(result, PartResult) for result in results):
+            parts = tuple(result.results for result in results if isinstance(result, PartResult))
+            results += yield [job._replace(results=parts)]
+        rows: Rows = defaultdict(list)
         seconds = 0.0
-        if isinstance(result, Parts):
-            results = yield [job._replace(part=part) for part in result.parts]
-            for number, part in enumerate(results, 1):
-                if isinstance(part, Failure):
-                    return f"part {number} of {len(results)}: {part.message}"
-            parts = [part for part in results if isinstance(part, PartResult)]
-            seconds = sum(part.seconds for part in parts)
-            (result,) = yield [job._replace(results=tuple(part.results for part in parts))]
-        if isinstance(result, Failure):
-            return result.message
-        assert isinstance(result, Findings)
+        for result in results:
+            if isinstance(result, Failure):
+                return result.message
+            assert isinstance(result, Findings | PartResult)
+            seconds += result.seconds
+            for view, found in result.rows.items() if isinstance(result, Findings) else ():
+                rows[view] += found
         try:
-            self._store.finish_run(run, result.rows, seconds + result.seconds)
+            self._store.finish_run(run, rows, seconds)
         except RejectedFindings as error:
             return error.message
         return None

@@ -134,6 +134,8 @@ class Worker:
         results: Sequence[Any]
         if job.part is not None:
             found = list(analyzer.analyze(image, context(pickle.loads(job.part))))
+            if type(analyzer).combine is Analyzer.combine:
+                return Findings(_to_rows(found, analyzer.produces), time.perf_counter() - started)
             return PartResult(pickle.dumps(found), time.perf_counter() - started)
         if job.results is not None:
             results = [result for part in job.results for result in pickle.loads(part)]

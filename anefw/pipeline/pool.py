@@ -1,5 +1,6 @@
 """Run jobs in local worker processes. A crash or a hang costs only its own job."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -8,7 +9,7 @@ import threading
 import time
 from concurrent.futures import Future
 
-from pebble import ProcessExpired, ProcessPool
+from pebble import CONSTS, ProcessExpired, ProcessPool
 
 from anefw.environment import Environment
 from anefw.errors import describe_failure
@@ -23,6 +24,7 @@ class LocalPool:
     def __init__(self, environment: Environment, workers: int, timeout: float) -> None:
         self.workers = workers
         self._timeout = timeout
+        CONSTS.sleep_unit = 0.02  # How late the pool notices that it is stopped.
         # Forking keeps the specs that are read already, and asks no `__main__` guard of users' scripts.
         context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
         self._pool = ProcessPool(workers, initializer=_start, initargs=(environment, os.getpid()), context=context)
@@ -60,6 +62,9 @@ def _cause_of_death(exit_code: int) -> str:
 def _start(environment: Environment, parent: int) -> None:
     global _worker
     _worker = Worker(environment)
+    # Jobs make millions of objects and few cycles. The usual pace of collection costs a third of their time.
+    gc.freeze()
+    gc.set_threshold(200_000)
     sys.stdout = sys.stderr  # What a plugin prints is not the command's data.
     threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
 

@@ -44,8 +44,8 @@ class Specs:
 
     @property
     def generations(self) -> list[str]:
-        """The generations that have a spec."""
-        return sorted(self._files)
+        """The generations that have a spec: the bundled ones in order, then the added ones."""
+        return list(self._files)
 
     def get(self, generation: str) -> Spec | None:
         if generation in self._files and generation not in self._specs:

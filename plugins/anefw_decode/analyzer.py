@@ -1,17 +1,16 @@
 """The `decode` analyzer."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Iterator
-from functools import reduce
-from operator import and_, or_
 
 from anefw import Analyzer, Context, Finding, Image, Lint, ProgramImage
-from anefw.isa import Layout, Operation, Program, Window, explain
+from anefw.isa import Layout, Operation, Program, Window, explain, lift
+from anefw_decode.bits import bit_usage
 from anefw_decode.findings import (
+    OPERANDS,
+    SPACES,
     BufferFinding,
     LayoutWrite,
-    Operand,
     OperationFinding,
     PackedTask,
     ProgramFinding,
@@ -20,6 +19,8 @@ from anefw_decode.findings import (
 )
 from anefw_decode.lint import lint
 from anefw_decode.views import QUERIES, VIEWS
+
+_TASKS_PER_PART = 2500
 
 
 class DecodeAnalyzer(Analyzer):
@@ -32,7 +33,6 @@ class DecodeAnalyzer(Analyzer):
         TensorFinding,
         BufferFinding,
         OperationFinding,
-        Operand,
         Lint,
     )
     views = VIEWS
@@ -41,18 +41,25 @@ class DecodeAnalyzer(Analyzer):
     def accepts(self, image: Image) -> bool:
         return isinstance(image, ProgramImage)
 
+    def split(self, image: Image) -> list[range]:
+        assert isinstance(image, ProgramImage)
+        tasks = range(len(image.stream.tasks) if image.stream else 1)
+        return [tasks[start : start + _TASKS_PER_PART] for start in tasks[::_TASKS_PER_PART]]
+
     def analyze(self, image: ProgramImage, context: Context) -> Iterator[Finding]:
-        yield from _bindings(image)
+        part: range = context.part
+        if part.start == 0:
+            yield from _bindings(image)
         if image.stream is None:
             yield Lint(rule="not-decoded", location="program", message=image.why_undecoded())
             return
         program = image.program
-        yield from _writes(program)
-        yield from _bit_usage(program, image.compiler)
-        for operation in program.operations:
-            yield _operation(program, operation)
-            yield from _operands(operation)
-        yield from lint(program)
+        if part.start == 0:
+            yield from bit_usage(program, image.compiler)
+        operations = lift(program.stream._replace(tasks=program.tasks[part.start : part.stop]), part.start)
+        yield from _tasks(program, operations)
+        yield from (_operation(program, operation) for operation in operations)
+        yield from lint(program, operations)
 
 
 def _bindings(image: ProgramImage) -> Iterator[Finding]:
@@ -66,52 +73,26 @@ def _bindings(image: ProgramImage) -> Iterator[Finding]:
         yield BufferFinding(kind=buffer.name, slot=buffer.slot, size=buffer.size, data_sha256=digest)
 
 
-def _writes(program: Program) -> Iterator[Finding]:
+def _tasks(program: Program, operations: list[Operation]) -> Iterator[Finding]:
+    """A layout is numbered for the part's first task that has it."""
     numbers: dict[Layout, int] = {}
-    for index, task in enumerate(program.tasks):
-        layout = numbers.setdefault(task.layout, len(numbers))
+    for operation in operations:
+        task = program.tasks[operation.task]
         yield PackedTask(
-            task=index,
+            task=operation.task,
             offset=task.offset,
             size=task.size,
-            layout=layout,
+            layout=numbers.setdefault(task.layout, operation.task),
             header=task.header,
             words=task.values,
+            operands=_operands(operation),
         )
-    for layout, shared in enumerate(numbers):
+    for shared, layout in numbers.items():
         writes = ((address, record.slot) for record in shared.records for address in record.addresses)
         for seq, (address, slot) in enumerate(writes):
             yield LayoutWrite(
                 layout=layout, seq=seq, address=address, slot=slot, is_last=shared.last_write[address] == seq
             )
-
-
-def _bit_usage(program: Program, compiler: str | None) -> Iterator[Finding]:
-    rows: dict[Layout, list[tuple[int, ...]]] = defaultdict(list)
-    for task in program.tasks:
-        rows[task.layout].append(task.values)
-    written: dict[int, list[int]] = defaultdict(list)
-    for layout, values in rows.items():
-        for address, column in zip(layout.addresses, zip(*values, strict=True), strict=True):
-            written[address] += column
-    set_bits = unnamed_set_bits = 0
-    for address, words in sorted(written.items()):
-        register = program.spec.registers.get(address)
-        unnamed = ~register.named_bits if register else -1
-        distinct = set(words)
-        set_bits += sum(map(int.bit_count, words))
-        if ever_set := reduce(or_, distinct) & unnamed:
-            unnamed_set_bits += sum((word & unnamed).bit_count() for word in words)
-            name = register.name if register else None
-            yield UnnamedBits(
-                address=address, register=name, ever_set=ever_set, always_set=reduce(and_, distinct) & unnamed
-            )
-    yield ProgramFinding(
-        tasks=len(program.tasks),
-        compiler=compiler,
-        set_bits=set_bits,
-        named_set_bits=set_bits - unnamed_set_bits,
-    )
 
 
 def _operation(program: Program, operation: Operation) -> Finding:
@@ -139,29 +120,18 @@ def _operation(program: Program, operation: Operation) -> Finding:
     )
 
 
-def _operands(operation: Operation) -> Iterator[Finding]:
-    task, neural = operation.task, operation.neural
-    for name, view in (
-        *zip(("source1", "source2"), operation.sources, strict=False),
-        ("result", operation.result),
-    ):
+def _operands(operation: Operation) -> tuple[int, ...]:
+    packed: list[int] = []
+    for position, view in (*enumerate(operation.sources), (OPERANDS.index("result"), operation.result)):
         if view:
-            yield Operand(
-                task=task,
-                operand=name,
-                space=view.space,
-                slot=view.slot,
-                offset=view.offset,
-                size=view.end - view.offset,
+            packed += (
+                position,
+                SPACES[view.space] if view.slot is None else view.slot,
+                view.offset,
+                view.end - view.offset,
             )
-    if neural:
+    if neural := operation.neural:
         for name, extent in (("weights", neural.weights and neural.weights.extent), ("table", neural.table)):
             if extent:
-                yield Operand(
-                    task=task,
-                    operand=name,
-                    space="slot",
-                    slot=extent.slot,
-                    offset=extent.offset,
-                    size=extent.size,
-                )
+                packed += OPERANDS.index(name), *extent
+    return tuple(packed)

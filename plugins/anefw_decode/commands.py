@@ -70,5 +70,5 @@ def asm(text: Path, output: Path, generation: str | None, environment: Environme
 
 
 def _warn(program: isa.Program) -> None:
-    for found in lint(program):
+    for found in lint(program, program.operations):
         note(f"warning: {found.location}: {found.message}")

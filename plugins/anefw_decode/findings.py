@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from anefw import Address, Evidence, Finding, Hex
 
+OPERANDS = ("source1", "source2", "result", "weights", "table")
+SPACES = {"l2": -1, "chain": -2}
+
 
 @dataclass(frozen=True, kw_only=True)
 class ProgramFinding(Finding):
@@ -29,6 +32,8 @@ class PackedTask(Finding):
     layout: int
     header: tuple[int, ...]
     words: tuple[int, ...]
+    operands: tuple[int, ...]
+    """Four numbers for each: its place in `OPERANDS`, its slot or else its `SPACES` code, offset and size."""
     evidence: Evidence = "observed"
 
 
@@ -119,20 +124,4 @@ class OperationFinding(Finding):
     activation: str | None
     expression: str
     reason: str | None
-    evidence: Evidence = "inferred"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Operand(Finding):
-    """Memory that a task reads or writes: `source1`, `source2`, `weights`, `table` or `result`."""
-
-    view = "_operands"
-    index = ("task",)
-
-    task: int
-    operand: str
-    space: str
-    slot: int | None
-    offset: Hex
-    size: int
     evidence: Evidence = "inferred"

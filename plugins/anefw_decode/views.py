@@ -1,8 +1,15 @@
 """The views that unpack what decoding stores, and the usual questions about programs."""
 
 from anefw import Query
+from anefw_decode.findings import OPERANDS, SPACES
 
 _JOINED = "r.generation, r.sha256, r.image, t.task"
+_OPERAND_NAMES = " ".join(f"WHEN {code} THEN '{name}'" for code, name in enumerate(OPERANDS))
+_SPACE_NAMES = " ".join(f"WHEN {code} THEN '{name}'" for name, code in SPACES.items())
+
+
+def _packed(position: int) -> str:
+    return f"json_extract(t.operands, '$[' || (at + {position}) || ']')"
 
 
 def _float(exponent_bits: int, fraction_bits: int) -> str:
@@ -43,7 +50,8 @@ VIEWS = {
                 w.seq IS NOT NULL AS written,
                 CASE WHEN w.seq IS NULL THEN f.reset
                     ELSE json_extract(t.words, '$[' || w.seq || ']') >> f.lsb & (1 << f.width) - 1 END AS value,
-                CASE WHEN w.seq IS NULL AND f.reset_evidence = 'inferred' THEN 'inferred' ELSE f.evidence END AS evidence
+                CASE WHEN w.seq IS NULL AND f.reset_evidence = 'inferred' THEN 'inferred'
+                    ELSE f.evidence END AS evidence
             FROM runs r JOIN _tasks t USING (run) JOIN spec_fields f ON f.generation = r.generation
             LEFT JOIN _layout_writes w ON w.run = t.run AND w.layout = t.layout AND w.address = f.address AND w.is_last
         ) v""",
@@ -53,9 +61,14 @@ VIEWS = {
         FROM runs r JOIN _tasks t USING (run) JOIN spec_header_fields f ON f.generation = r.generation
         WHERE f.word < json_array_length(t.header)""",
     "operands": f"""
-        SELECT {_JOINED}, t.operand, CASE t.operand WHEN 'result' THEN 'write' ELSE 'read' END AS direction,
-            t.space, t.slot, t.offset, t.size, t.evidence
-        FROM _operands t JOIN runs r USING (run)""",
+        WITH place(at) AS (VALUES {", ".join(f"({4 * position})" for position in range(len(OPERANDS)))})
+        SELECT generation, sha256, image, task, operand, iif(operand = 'result', 'write', 'read') AS direction,
+            CASE slot {_SPACE_NAMES} ELSE 'slot' END AS space, iif(slot < 0, NULL, slot) AS slot, offset, size,
+            'inferred' AS evidence
+        FROM (
+            SELECT {_JOINED}, CASE {_packed(0)} {_OPERAND_NAMES} END AS operand,
+                {_packed(1)} AS slot, {_packed(2)} AS offset, {_packed(3)} AS size
+            FROM runs r JOIN _tasks t USING (run) JOIN place ON at < json_array_length(t.operands))""",
 }
 
 _REAL = "image IN (SELECT image FROM images WHERE NOT synthetic) AND generation = coalesce(:generation, generation)"
@@ -71,7 +84,8 @@ QUERIES = (
         writers AS (
             SELECT generation, address, count(DISTINCT run) AS written_in FROM runs JOIN _layout_writes USING (run)
             WHERE address IN (SELECT address FROM seen) AND {_REAL} GROUP BY generation, address)
-        SELECT generation, address, register, bit, set_in AS programs_setting, written_in - always_in AS programs_clearing
+        SELECT generation, address, register, bit, set_in AS programs_setting,
+            written_in - always_in AS programs_clearing
         FROM seen JOIN writers USING (generation, address) WHERE always_in < written_in
         ORDER BY generation, min(set_in, written_in - always_in) DESC, address, bit""",
     ),

@@ -121,7 +121,8 @@ def _fitting_streams(source: Source, specs: Specs, task_bytes: bytes, sizes: Siz
         except FormatError as error:
             errors.append(FormatError(f"as {generation}, {error.cause}", error.offset))
             continue
-        if generation == source.hints.generation:
+        # The header's first-task size is there for a linked stream, so one that fits it settles the matter.
+        if generation == source.hints.generation or stream.spec.grammar.next_offset:
             return [stream]
         streams.append(stream)
     if not streams:

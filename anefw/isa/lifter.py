@@ -1,15 +1,13 @@
 """Lift tasks to operations, reading their registers by role alone."""
 
-from collections.abc import Iterator
+from itertools import compress
 from operator import itemgetter
-from typing import Any
+from typing import Any, Literal
 
 from anefw.isa.memory import ELEMENT_SIZES
-from anefw.isa.operations import Extent, Kind, Neural, Operation, Planar, Shape, View, Weights, Window
-from anefw.isa.registers import RoleReader
-from anefw.isa.stream import Stream, Task
-
-Roles = dict[str, Any]
+from anefw.isa.operations import Extent, Kind, Neural, Operation, Planar, Shape, Strides, View, Weights, Window
+from anefw.isa.roles import Roles, read_roles
+from anefw.isa.stream import Stream
 
 _OPERANDS = ("source1", "source2", "destination")
 _AXES = ("group", "depth", "channel", "row")
@@ -33,6 +31,7 @@ _WITHOUT_FEATURE: Roles = {
     **dict.fromkeys(("weights.base", "weights.sparse", "weights.palettized", "weights.run_time"), 0),
     **dict.fromkeys(("ne.post_shift", "table.enable", "pe.bias", "pe.epsilon"), 0),
     **dict.fromkeys(("ne.activation", "pe.activation", "pe.condition"), "none"),
+    "weights.enable": (),
     "pe.first_source": "plain",
     "pe.pool_mode": "sum",
 }
@@ -62,17 +61,19 @@ class _Refusal(Exception):
     """The task holds a value that the operation layer cannot express."""
 
 
-def lift(stream: Stream) -> Iterator[Operation]:
-    """One operation for each task. What cannot be lifted is `unknown`, with the reason."""
-    reader = RoleReader(stream.spec, _WITHOUT_FEATURE)
-    for index, task in enumerate(stream.tasks):
+def lift(stream: Stream, first: int = 0) -> list[Operation]:
+    """One operation for each task, numbered from `first`. What cannot be lifted is `unknown`, with the reason."""
+    operations = {}
+    for position, roles in read_roles(stream, _WITHOUT_FEATURE):
         known: dict[str, Any] = {}
         try:
-            yield Operation(index, *_lift_task(reader, task, known), **known)
+            known["kind"], known["function"] = _lift_task(roles, known)
         except _Refusal as refusal:
-            yield Operation(index, "unknown", **known, reason=str(refusal))
+            known.update(kind="unknown", reason=str(refusal))
         except KeyError as missing:
-            yield Operation(index, "unknown", **known, reason=_why_missing(stream, missing.args[0]))
+            known.update(kind="unknown", reason=_why_missing(stream, missing.args[0]))
+        operations[position] = Operation(first + position, **known)
+    return [operations[position] for position in range(len(operations))]
 
 
 def _why_missing(stream: Stream, role: str) -> str:
@@ -83,19 +84,18 @@ def _why_missing(stream: Stream, role: str) -> str:
     return f"the {stream.spec.generation} spec has no field for {role}"
 
 
-def _lift_task(reader: RoleReader, task: Task, known: dict[str, Any]) -> tuple[Kind, str]:
+def _lift_task(roles: Roles, known: dict[str, Any]) -> tuple[Kind, str]:
     """Fill `known` step by step, so that a refusal keeps what came before it."""
-    roles = reader.read(task)
     known["input"], known["output"] = Shape(*_input_shape(roles)), Shape(*_output_shape(roles))
     for side in ("input", "output"):
         if 0 in known[side]:
             raise _Refusal(f"the {side} has zero {Shape._fields[known[side].index(0)]}")
     if _named(roles, "task.type") == "neural":
-        return _lift_neural(reader, task, roles, known)
+        return _lift_neural(roles, known)
     return _lift_planar(roles, known)
 
 
-def _lift_neural(reader: RoleReader, task: Task, roles: Roles, known: dict[str, Any]) -> tuple[Kind, str]:
+def _lift_neural(roles: Roles, known: dict[str, Any]) -> tuple[Kind, str]:
     known["sources"] = (_SOURCE1.view(roles, known["input"], False),)
     known["result"] = _DESTINATION.view(roles, known["output"], bool(roles["ne.transposed"]))
     known["input_relu"] = (bool(roles["source1.relu"]),)
@@ -113,7 +113,7 @@ def _lift_neural(reader: RoleReader, task: Task, roles: Roles, known: dict[str, 
     known["neural"] = Neural(
         window,
         1 if function == "copy" else roles["groups.unicast_inputs"] if roles["groups.unicast"] else None,
-        _weights(reader, task, roles),
+        _weights(roles),
         Extent(roles["table.slot"], roles["table.base"], roles["table.size"]) if has_table else None,
         bool(roles["ne.bias"]),
         bool(roles["ne.channel_scale"]),
@@ -123,19 +123,16 @@ def _lift_neural(reader: RoleReader, task: Task, roles: Roles, known: dict[str, 
     return kind, function
 
 
-def _weights(reader: RoleReader, task: Task, roles: Roles) -> Weights | None:
-    enabled = reader.read_array(task, "weights.enable")
+def _weights(roles: Roles) -> Weights | None:
+    enabled = _array(roles["weights.enable"])
     if not any(enabled):
         return None
-    base, cores = roles["weights.base"], []
-    offsets, sizes = reader.read_array(task, "weights.offset"), reader.read_array(task, "weights.size")
-    if not len(enabled) == len(offsets) == len(sizes):
-        raise _Refusal("the spec's weights.enable, weights.offset and weights.size differ in length")
-    for is_enabled, offset, size in zip(enabled, offsets, sizes, strict=True):
-        if is_enabled:
-            if offset is None or size is None:
-                raise KeyError("weights.offset" if offset is None else "weights.size")
-            cores.append((base + offset, size))
+    base = roles["weights.base"]
+    offsets, sizes = (list(compress(_array(roles[role]), enabled)) for role in ("weights.offset", "weights.size"))
+    for role, values in (("weights.offset", offsets), ("weights.size", sizes)):
+        if None in values or len(values) < sum(map(bool, enabled)):
+            raise KeyError(role)
+    cores = zip([base + offset for offset in offsets], sizes, strict=True)
     return Weights(
         roles["weights.slot"],
         tuple(cores),
@@ -183,6 +180,10 @@ def _lift_planar(roles: Roles, known: dict[str, Any]) -> tuple[Kind, str]:
     return kind, "copy" if source_count == 1 else "affine" if task_type == "affine" else function
 
 
+def _array(value: Any) -> tuple[Any, ...]:
+    return value if isinstance(value, tuple) else (value,)
+
+
 def _named(roles: Roles, role: str) -> str:
     value = roles[role]
     if not isinstance(value, str):
@@ -221,35 +222,39 @@ class _Operand:
         role = self.role
         if transposed:
             shape = Shape(shape.groups, shape.depth, shape.width, shape.height, shape.channels)
+        mode = roles[role["l2_mode"]]
         # Where one bit enables the DMA of both sources, the L2 mode tells which of them it serves.
-        by_dma = roles[role["dma"]] and roles[role["l2_mode"]] != "resident"
-        format_role = role["memory_format" if by_dma else "format"]
-        dtype = roles[format_role]
-        if dtype not in ELEMENT_SIZES:
-            raise _Refusal(f"{format_role} = {dtype} is not modelled")
-        interleave = roles[role["interleave"]] or 1 if by_dma else 1
-        # The compiler leaves out the stride of an axis of size 1.
-        group, depth, channel, row = self.strides if by_dma else self.l2_strides
-        strides = (
-            roles[group] if shape.groups > 1 else 0,
-            roles[depth] if shape.depth > 1 else 0,
-            roles[channel] if shape.channels > interleave else 0,
-            roles[row] if shape.height > 1 else 0,
-            ELEMENT_SIZES[dtype] * interleave,
-        )
-        if by_dma:
-            return View(
-                "slot",
-                roles[role["slot"]],
-                roles[role["base"]],
-                shape,
-                strides,
-                dtype,
-                interleave,
-                transposed,
-            )
-        space: Any = "chain" if roles[role["l2_mode"]] == "chained" else "l2"
-        return View(space, None, roles[role["l2_base"]], shape, strides, dtype, 1, transposed)
+        if mode == "resident" or not roles[role["dma"]]:
+            return self.l2_view(roles, shape, transposed, "chain" if mode == "chained" else "l2")
+        dtype, interleave = _dtype(roles, role["memory_format"]), roles[role["interleave"]] or 1
+        strides = _strides(roles, self.strides, shape, dtype, interleave)
+        kept = self.l2_view(roles, shape, transposed, "l2") if mode == "kept" else None
+        slot, base = roles[role["slot"]], roles[role["base"]]
+        return View("slot", slot, base, shape, strides, dtype, interleave, transposed, kept)
+
+    def l2_view(self, roles: Roles, shape: Shape, transposed: bool, space: Literal["l2", "chain"]) -> View:
+        dtype = _dtype(roles, self.role["format"])
+        strides = _strides(roles, self.l2_strides, shape, dtype, 1)
+        return View(space, None, roles[self.role["l2_base"]], shape, strides, dtype, 1, transposed)
+
+
+def _dtype(roles: Roles, role: str) -> str:
+    dtype: str = roles[role]
+    if dtype not in ELEMENT_SIZES:
+        raise _Refusal(f"{role} = {dtype} is not modelled")
+    return dtype
+
+
+def _strides(roles: Roles, names: list[str], shape: Shape, dtype: str, interleave: int) -> Strides:
+    """The compiler leaves out the stride of an axis of size 1."""
+    group, depth, channel, row = names
+    return (
+        roles[group] if shape.groups > 1 else 0,
+        roles[depth] if shape.depth > 1 else 0,
+        roles[channel] if shape.channels > interleave else 0,
+        roles[row] if shape.height > 1 else 0,
+        ELEMENT_SIZES[dtype] * interleave,
+    )
 
 
 _SOURCE1, _SOURCE2, _DESTINATION = map(_Operand, _OPERANDS)

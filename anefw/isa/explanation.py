@@ -18,7 +18,11 @@ def explain(program: Program, operation: Operation) -> str:
     else:
         assert operation.planar is not None
         value = _planar(operation, operation.planar, operands)
-    return f"{_place(program, operation.result)} = {_call_if(operation.result.transposed, 'transpose', value)}"
+    line = f"{_place(program, operation.result)} = {_call_if(operation.result.transposed, 'transpose', value)}"
+    for view in (*operation.sources, operation.result):
+        if view.kept:
+            line += f"; {_place(program, view.kept)} = {_place(program, view)}"
+    return line
 
 
 def _place(program: Program, view: View) -> str:

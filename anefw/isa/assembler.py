@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from anefw.errors import AnefwError
-from anefw.isa.disassemble import header_defaults
+from anefw.isa.disassembler import header_defaults
 from anefw.isa.memory import Buffer, Tensor, make_tensor
 from anefw.isa.program import Program
 from anefw.isa.records import Layout, Record, make_records
@@ -265,11 +265,11 @@ def _word(register: Register | None, given: Settings) -> int:
     word = _number(given.get(LEFTOVER, "0"), 32)
     for name, text in given.items():
         if name != LEFTOVER:
-            word = set_field(_field(register, name), word, text)
+            word = with_field_text(_field(register, name), word, text)
     return word
 
 
-def set_field(field: Field, word: int, text: str) -> int:
+def with_field_text(field: Field, word: int, text: str) -> int:
     """Put a value, as assembly text writes it, into a word. Raise `ValueError` if it does not fit."""
     is_float = field.type in ("fp16", "fp32")
     if is_float and text.lower().startswith("0x"):

@@ -8,7 +8,7 @@ from functools import cache
 from itertools import groupby
 from typing import Any
 
-from anefw.isa.explain import explain
+from anefw.isa.explanation import explain
 from anefw.isa.memory import Buffer, Tensor
 from anefw.isa.program import Program
 from anefw.isa.registers import field_bits, field_value, with_field

@@ -1,0 +1,87 @@
+"""Decoding and `analyze` on a 20,000-task program, beside allbilly/ane's hwx_parsing.py."""
+
+import argparse
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from common import ANEFW, Cost, report, run, varied_program
+
+import anefw
+from anefw import isa
+
+SMALL, LARGE = 2_000, 20_000
+CORPUS_PROGRAM = Path(__file__).parents[1] / "corpus" / "programs" / "gated_conv.hwx"
+
+
+def full_size(program: isa.Program) -> isa.Program:
+    """Write every register of the spec, as Apple's compiler does and the corpus program does not."""
+    lines = [f"generation {program.spec.generation}"]
+    for task in program.tasks:
+        values = {address: isa.register_value(program.spec, task, address) or 0 for address in program.spec.registers}
+        lines += ["task", *(f"header[{word}] other={value}" for word, value in enumerate(task.header))]
+        lines += [f"{address} other={value}" for address, value in values.items()]
+    return isa.Program(isa.assemble("\n".join(lines)).stream, program.tensors, program.buffers)
+
+
+def decode_seconds(program: isa.Program) -> float:
+    data = isa.encode(program.stream)
+    started = time.perf_counter()
+    stream = isa.decode(data, program.spec)
+    seconds = time.perf_counter() - started
+    assert [task.values for task in stream.tasks] == [task.values for task in program.tasks]
+    return seconds
+
+
+def analyze(path: Path, tasks: int) -> Cost:
+    database = path.with_suffix(".db")
+    database.unlink(missing_ok=True)
+    cost = run([ANEFW, "analyze", path, "--db", database, "--only", "decode"])
+    lifted = anefw.query("SELECT count(*) AS n FROM operations WHERE kind != 'unknown'", db=database)
+    assert lifted == [{"n": tasks}], lifted
+    return cost
+
+
+def info_ratio(path: Path) -> float:
+    pairs = [(run([ANEFW, "info", path]).seconds, run([sys.executable, "-c", "pass"]).seconds) for _ in range(15)]
+    return statistics.median(info for info, _ in pairs) / statistics.median(empty for _, empty in pairs)
+
+
+def main() -> bool:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peer", type=Path, required=True, help="the path of hwx_parsing.py")
+    parser.add_argument("--template", type=Path, help="an H13 program whose tasks to repeat, instead of the corpus's")
+    parser.add_argument("--repeat", type=int, default=3, help="each time is the best of this many")
+    arguments = parser.parse_args()
+    template = (
+        anefw.load_program(arguments.template) if arguments.template else full_size(anefw.load_program(CORPUS_PROGRAM))
+    )
+    rounds = range(arguments.repeat)
+    with tempfile.TemporaryDirectory() as folder:
+        paths = {count: Path(folder, f"{count}.hwx") for count in (SMALL, LARGE)}
+        for count, path in paths.items():
+            anefw.save(varied_program(template, count), path)
+        peer = min(run([sys.executable, arguments.peer, paths[LARGE]]) for _ in rounds).seconds
+        small, large = (min(analyze(path, count) for _ in rounds) for count, path in paths.items())
+        program = anefw.load_program(paths[LARGE])
+    assert len({task.values for task in program.tasks}) == LARGE
+    decoding = min(decode_seconds(program) for _ in rounds)
+    print(f"{LARGE} tasks of {len(program.tasks[0].values)} writes. Tasks a second:")
+    print(f"peer {LARGE / peer:.0f}, decode {LARGE / decoding:.0f}, analyze {LARGE / large.seconds:.0f}\n")
+    growth, memory = large.seconds / small.seconds, large.peak_megabytes
+    results = [
+        report("decoding, against the peer", f"{peer / decoding:.0f}x", ">= 50x", peer / decoding >= 50),
+        report("analyze, against the peer", f"{peer / large.seconds:.1f}x", ">= 5x", peer / large.seconds >= 5),
+        report("analyze, peak memory of a process", f"{memory:.0f} MB", "< 500 MB", memory < 500),
+        report("analyze, time for ten times the tasks", f"{growth:.1f}x", "<= 10x", growth <= 10),
+    ]
+    for name in ("gated_conv.hwx", "gated_conv.ane", "difference.td"):
+        ratio = info_ratio(CORPUS_PROGRAM.with_name(name))
+        results.append(report(f"info {name}, against an empty Python start", f"{ratio:.1f}x", "<= 15x", ratio <= 15))
+    return all(results)
+
+
+if __name__ == "__main__":
+    sys.exit(0 if main() else 1)

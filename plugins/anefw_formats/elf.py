@@ -16,6 +16,6 @@ class ElfLoader(Loader):
         data = source.data[:]
         check_structure(data)
 
-        from anefw_formats.elf_image import ElfReader  # LIEF is slow to import
+        from anefw_formats.elf_image import read_elf  # LIEF is slow to import
 
-        return ElfReader(data, source.hints.base).image(source, self.format)
+        return read_elf(data, source, self.format)

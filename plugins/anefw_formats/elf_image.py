@@ -21,11 +21,14 @@ _WRITE, _ALLOC, _EXECUTE, _THREAD_LOCAL = 0x1, 0x2, 0x4, 0x400
 _FIXED_ONCE_LOADED = (".got", ".data.rel.ro")
 
 
-class ElfReader:
-    """Reads one file, once."""
+def read_elf(data: bytes, source: Source, format: str) -> CodeImage:
+    lief.logging.disable()
+    with warnings.catch_warnings(action="ignore"):  # LIEF warns of each value that its enums lack
+        return _Reader(data, source.hints.base).image(source, format)
 
+
+class _Reader:
     def __init__(self, data: bytes, base: int | None) -> None:
-        lief.logging.disable()
         binary = ELF.parse(io.BytesIO(data))
         if binary is None:
             raise FormatError("the ELF headers cannot be read", 0)
@@ -47,11 +50,8 @@ class ElfReader:
             raise UnsupportedError("the sections do not fit below address 2^64")
 
     def image(self, source: Source, format: str) -> CodeImage:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # LIEF warns of each value that its enums lack
-            architecture = self._architecture()
-            unapplied = self._relocate() if architecture == ARM64 else Counter()
-            symbols = tuple(dict.fromkeys(self._symbols()))
+        architecture = self._architecture()
+        unapplied = self._relocate() if architecture == ARM64 else Counter()
         sections = [
             replace(section, data=bytes(self._memory[i])) for i, section in self._sections.items() if section.size
         ]
@@ -64,7 +64,7 @@ class ElfReader:
             format=format,
             architecture=architecture,
             sections=tuple(sections),
-            symbols=symbols,
+            symbols=tuple(dict.fromkeys(self._symbols())),
             imports={address: name for name, address in self._imports.items()},
             entry=entry + self._slide if entry else None,
             pointer_slots=(*self._pointer_slots, *self._got.values()) if self._is_movable else None,

@@ -136,13 +136,14 @@ class Places:
                 pending += [Substitution({fork: option}.get)(value) for option in reversed(options(fork))]
         return done
 
-    @staticmethod
-    def _split(address: Value) -> Place | None:
+    def _split(self, address: Value) -> Place | None:
         atoms, constant = linear(address)
         pointers = [atom for atom, weight in atoms.items() if weight == 1 and _pointer_rank(atom)]
         is_address = _LOWEST_ADDRESS <= constant % 2**64 < _ERROR_POINTERS
-        # A constant too large for an offset is the address, and whatever is added to it an index.
-        if pointers and abs(constant) < _LARGEST_OFFSET:
+        # A constant too large for an offset is the address, and an argument added to it an index.
+        is_stored = any(pointer.op in ("load", "result") for pointer in pointers)
+        is_offset = abs(constant) < _LARGEST_OFFSET or (is_stored and not self._image.section_at(constant % 2**64))
+        if pointers and is_offset:
             base: Value = max(pointers, key=_pointer_rank)
         elif is_address:
             base = constant % 2**64

@@ -12,16 +12,18 @@ _BEFORE_WRITE = (0xD5033FBF, 0xD5033F9F, 0xD5033EBF, 0xD5033E9F)
 _REACH = 16
 
 
-def guarded(start: int, words: tuple[int, ...], accesses: Mapping[int, Access], linux: bool) -> Iterator[list[Access]]:
-    """For each barrier, the accesses of which it guards one."""
+def guarded(
+    start: int, words: tuple[int, ...], accesses: Mapping[int, Access], linux: bool, full: bool
+) -> Iterator[list[Access]]:
+    """For each barrier, the accesses of which it guards one. The flags say which kinds count."""
     for index, word in enumerate(words):
         if word >> 12 != 0xD5033:
             continue
         candidates = []
-        if word in _BEFORE_WRITE or (linux and word == _LINUX_WRITE):
+        if (full and word in _BEFORE_WRITE) or (linux and word == _LINUX_WRITE):
             after = _nearby(start, words, accesses, range(index + 1, min(index + _REACH, len(words))))
             candidates += [access for access in after if access.is_write][:1]
-        if word in _AFTER_READ or (linux and word == _LINUX_READ and _ends_readl(words, index)):
+        if (full and word in _AFTER_READ) or (linux and word == _LINUX_READ and _ends_readl(words, index)):
             before = _nearby(start, words, accesses, range(index - 1, max(index - _REACH, -1), -1))
             candidates += [access for access in before[:1] if not access.is_write]
         yield candidates

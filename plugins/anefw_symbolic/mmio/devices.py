@@ -73,9 +73,19 @@ class Devices:
             use.is_memory = pointer.is_memory or any(callee.pointer.is_memory for callee in self._callees[use])
             if pointer.mark == "erratum" or not pointer.is_memory:
                 use.basis = pointer.mark
+        if any(use.basis == "erratum" for use in self._uses.values()):
+            for use in [use for use in self._uses.values() if self._is_descriptor(use)]:
+                use.basis, use.is_memory = None, True
         self._spread()
         self._assign(lambda use: "shape" if has_device_shape(use, self._namesakes(use)) else None)
         self._spread()
+
+    def _is_descriptor(self, use: Use) -> bool:
+        """`dma_wmb` looks like `writel`, but comes among plain writes to what others read plainly."""
+        if use.basis != "barrier" or use.pointer.barriers >= len(use.sites):
+            return False
+        alike = next(self._namesakes(use), [])
+        return any(other.is_memory for other in alike) and all(other.basis in (None, "barrier") for other in alike)
 
     def _spread(self) -> None:
         """Extend verdicts to other functions, by a few steps only, so that one error cannot flood all."""

@@ -53,6 +53,8 @@ class Pointers:
 
     def mark_guarded(self, start: int, words: tuple[int, ...]) -> None:
         """Where a barrier stands between a read and a write, it goes to the likelier device."""
+        # In Linux the full barriers are `mb` and `wmb`, which mostly order memory.
+        is_linux = self._hints is not None and bool(self._hints.device_reads)
         choices = [
             [
                 self._pointer(place)
@@ -60,11 +62,12 @@ class Pointers:
                 for place in self._places.of(access.address)
                 if self.may_be_device(place, access)
             ]
-            for candidates in guarded(start, words, self._own, linux=self._hints is not None)
+            for candidates in guarded(start, words, self._own, linux=self._hints is not None, full=not is_linux)
         ]
         for pointers in sorted(filter(None, choices), key=len):
             likeliest = max(pointers, key=lambda pointer: (pointer.mark is not None, len(pointer.fields)))
             likeliest.mark = likeliest.mark or "barrier"
+            likeliest.barriers += 1
 
     def note_volatile(self, trace: Trace, sites: Mapping[Access, Site]) -> None:
         """Look for a store that the next one overwrites, and for a poll in a loop that can change nothing."""

@@ -30,7 +30,8 @@ def has_device_shape(use: Use, namesakes: Iterable[Sequence[Use]]) -> bool:
 
 def _looks_like_registers(uses: Sequence[Use]) -> bool:
     """Whether they access mostly 32-bit words, at several offsets, and write some."""
-    sites = [site for use in uses for site in use.sites]
+    # A sum of two pointers may have been read the wrong way round.
+    sites = [site for use in uses for site in use.sites if all(t.base == t.pointer for t in site.targets)]
     offsets = {(target.offset, target.table) for site in sites for target in site.targets}
     words = [site for site in sites if site.width == 4]
     narrow = sum(site.width < 4 for site in sites)

@@ -78,6 +78,7 @@ class Pointer:
     """The steps of the path, after the argument or call that it starts from."""
     address: int | None = None
     mark: Mark | None = None
+    barriers: int = 0
     is_memory: bool = False
     """Whether it is used in a way that no device is."""
     is_volatile: bool = False

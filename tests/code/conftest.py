@@ -1,0 +1,46 @@
+import struct
+from pathlib import Path
+
+import pytest
+
+import anefw
+from anefw import Context, Function, Hints, Source
+from anefw_formats.raw_arm64 import RawArm64Loader
+from anefw_symbolic.functions.finder import find_functions
+from anefw_symbolic.mmio.analyzer import MmioAnalyzer
+
+
+@pytest.fixture(scope="session")
+def toys():
+    """The folder of the made-up driver."""
+    return Path(__file__).resolve().parents[2] / "corpus" / "drivers"
+
+
+@pytest.fixture(scope="session")
+def assembled():
+    """Makes a raw image from lines that each start with an instruction word in hex."""
+
+    def image(listing, base=0x8_0000_0000):
+        words = [int(line.split()[0], 16) for line in listing.strip().splitlines()]
+        data = struct.pack(f"<{len(words)}I", *words)
+        return RawArm64Loader().load(Source("code", data, Hints(base=base)), None)
+
+    return image
+
+
+@pytest.fixture(scope="session")
+def analyzed():
+    """Runs the MMIO analyzer in this process, on an image or a path, and keeps the findings of one type."""
+
+    def findings(image, kind=None, parts=None, **options):
+        image = anefw.load(image) if isinstance(image, Path) else image
+        analyzer, required = MmioAnalyzer(**options), {Function: list(find_functions(image))}
+        results = [
+            result
+            for part in parts or analyzer.split(image)
+            for result in analyzer.analyze(image, Context(None, part, required))
+        ]
+        combined = analyzer.combine(image, results, Context(None, None, required))
+        return [finding for finding in combined if kind in (None, type(finding))]
+
+    return findings

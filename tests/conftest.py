@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+import anefw
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
@@ -12,6 +14,32 @@ def shared():
     if not (SHARED / "samples").is_dir():
         pytest.skip("the real samples are not in ../shared")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def environment():
+    return anefw.Environment()
+
+
+@pytest.fixture(scope="session")
+def specs(environment):
+    return environment.specs
+
+
+@pytest.fixture(scope="session")
+def sample_programs(shared, environment):
+    """Every real program, by its path below the samples."""
+    samples = shared / "samples"
+    paths = [*samples.glob("programs/*"), *samples.glob("kernels/*.td"), *samples.glob("probes/*/*.td")]
+    return {str(path.relative_to(samples)): anefw.load(path, environment=environment) for path in sorted(paths)}
+
+
+@pytest.fixture(scope="session")
+def decoded_samples(shared, tmp_path_factory):
+    """A knowledge base of all the samples, with the decode plugin's findings."""
+    db = tmp_path_factory.mktemp("samples") / "kb.db"
+    assert anefw.analyze(shared / "samples", db=db, only=["decode"]).errors == []
+    return db
 
 
 def pytest_sessionfinish(session):

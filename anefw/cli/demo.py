@@ -13,9 +13,8 @@ from anefw.pipeline.analyze import analyze
 
 _QUESTIONS = {
     "What is in the corpus?": "overview",
-    "What does the longest program compute?": (
-        "SELECT task, kind, expression FROM operations WHERE image = "
-        "(SELECT image FROM programs ORDER BY tasks DESC, image LIMIT 1)"
+    "What does gated_conv.hwx compute?": (
+        "SELECT task, function, expression FROM operations JOIN images USING (image) WHERE path LIKE '%gated_conv.hwx'"
     ),
     "Where does each generation keep the input's width?": (
         "SELECT generation, register, address, lsb, width, reset, evidence FROM spec_fields "

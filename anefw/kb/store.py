@@ -94,7 +94,6 @@ class Store:
                 " SET kind = excluded.kind, synthetic = max(synthetic, excluded.synthetic)",
                 image,
             )
-            self._execute("DELETE FROM _load_errors WHERE path = ?", (path,))
             former = self._execute("SELECT image FROM _paths WHERE path = ?", (path,)).fetchone()
             row = (path, image.id, parent, json.dumps(parameters) if parameters else None)
             self._execute("INSERT OR REPLACE INTO _paths VALUES (?, ?, ?, ?)", row)
@@ -106,9 +105,14 @@ class Store:
             self._execute("DELETE FROM _paths WHERE path = ?", (path,))
             self._execute("INSERT OR REPLACE INTO _load_errors VALUES (?, ?, ?)", (path, plugin, message))
 
-    def clear_load_error(self, path: str) -> None:
+    def clear_load_errors(self, roots: Iterable[str]) -> None:
+        """Forget the errors of these files, their members, and all below these folders."""
         with self._transaction():
-            self._execute("DELETE FROM _load_errors WHERE path = ?", (path,))
+            self._connection.executemany(
+                "DELETE FROM _load_errors WHERE path >= ?1 AND path < ?1 || '0'"
+                " AND substr(path, length(?1) + 1, 1) IN ('', '/', '!')",
+                ((root,) for root in roots),
+            )
 
     def finished_keys(self, image: str) -> dict[str, str | None]:
         with database_errors(self._path):

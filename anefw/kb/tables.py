@@ -134,6 +134,4 @@ class FindingTable:
         return " || ".join(["''", *parts])
 
 
-@cache
-def table_for(finding_type: type[Finding]) -> FindingTable:
-    return FindingTable(finding_type)
+table_for: Callable[[type[Finding]], FindingTable] = cache(FindingTable)

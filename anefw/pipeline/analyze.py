@@ -10,7 +10,8 @@ from anefw.errors import UsageError
 from anefw.kb.connection import DEFAULT_DATABASE
 from anefw.kb.store import Store
 from anefw.pipeline.batch import Batch
-from anefw.pipeline.discovery import Discovery, flag_hints
+from anefw.pipeline.discovery import Discovery, absolute, flag_hints
+from anefw.pipeline.manifest import MANIFEST_NAMES
 from anefw.pipeline.plan import Options, declare_analyzers, make_plan
 from anefw.pipeline.pool import DEFAULT_JOB_SECONDS, LocalPool, usable_cores
 from anefw.pipeline.progress import progress_bar
@@ -59,6 +60,9 @@ def analyze(
         batch = Batch(store, specs, make_plan(environment, *choice), force)
         batch.summary.plugin_errors = _plugin_errors(environment)
         store.set_plugin_errors(batch.summary.plugin_errors)
+        # Errors that still hold come back. The others may belong to files that are gone.
+        visited = [*roots, *(root.parent / name for root in roots if root.is_file() for name in MANIFEST_NAMES)]
+        store.clear_load_errors(storable(str(absolute(path))) for path in visited)
         pool = stack.enter_context(closing(LocalPool(environment, jobs or usable_cores(), timeout)))
         tick = stack.enter_context(progress_bar(roots, batch.summary, progress))
         run_all(batch.work(discovery.walk(roots)), pool, tick)

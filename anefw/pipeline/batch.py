@@ -8,7 +8,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator
 
-from anefw.kb.store import ImageRow, RejectedFindings, RunRow, Store
+from anefw.kb.store import RejectedFindings, RunRow, Store
 from anefw.kb.tables import table_for
 from anefw.model.findings import Lint
 from anefw.model.images import UNKNOWN
@@ -33,8 +33,8 @@ class Batch:
         self._steps = steps
         self._force = force
         self._members: list[tuple[Locator, str]] = []
-        self._outcomes: dict[str, tuple[bool, list[Failure]]] = {}
-        self._waiting: dict[str, list[tuple[str, ImageRow]]] = {}
+        self._outcomes: dict[str, tuple[str, list[Failure]]] = {}
+        self._waiting: dict[str, list[str]] = {}
 
     def work(self, found: Iterable[Locator | Passed]) -> Iterator[Work | None]:
         """The files in turn, and each container's members as they turn up. `None` means nothing for now."""
@@ -52,9 +52,7 @@ class Batch:
         path = storable(str(passed.path))
         if passed.outcome == "failed":
             self._fail_to_load(path, Failure(passed.reason))
-            return
-        self._store.clear_load_error(path)
-        if passed.outcome == "skipped":
+        elif passed.outcome == "skipped":
             self.summary.skipped[path] = passed.reason
         else:
             self.summary.companions += 1
@@ -79,32 +77,23 @@ class Batch:
         members = [locator._replace(members=(*locator.members, member)) for member in enumerate(loaded.members)]
         self._members += [(member, image.id) for member in reversed(members)]
         if image.id in self._outcomes:
-            self._account(path, image)
+            self._account(path, image.id)
         elif image.id in self._waiting:
-            self._waiting[image.id].append((path, image))
+            self._waiting[image.id].append(path)
         else:
-            self._waiting[image.id] = [(path, image)]
+            self._waiting[image.id] = [path]
             self.summary.kinds[image.kind] += 1
             self._outcomes[image.id] = yield from self._image(locator, loaded)
             for waiting in self._waiting.pop(image.id):
-                self._account(*waiting)
+                self._account(waiting, image.id)
 
-    def _account(self, path: str, image: ImageRow) -> None:
-        ran, failures = self._outcomes[image.id]
+    def _account(self, path: str, image: str) -> None:
+        outcome, failures = self._outcomes[image]
         self.summary.errors += [FileError(path, failure.plugin, failure.message) for failure in failures]
-        if failures:
-            self.summary.failed += 1
-        elif image.kind == UNKNOWN:
-            self.summary.unknown += 1
-        elif ran:
-            self.summary.analysed += 1
-        else:
-            self.summary.unchanged += 1
+        setattr(self.summary, outcome, getattr(self.summary, outcome) + 1)
 
-    def _image(
-        self, locator: Locator, loaded: Loaded
-    ) -> Generator[list[Job], list[Result], tuple[bool, list[Failure]]]:
-        """Return whether anything ran, and what failed."""
+    def _image(self, locator: Locator, loaded: Loaded) -> Generator[list[Job], list[Result], tuple[str, list[Failure]]]:
+        """Return the outcome, as `Summary` names it, and what failed."""
         image = loaded.image
         finished = self._store.finished_keys(image.id)
         ran = self._store_lints(loaded, finished.get(_LOADER_RUN))
@@ -126,7 +115,9 @@ class Batch:
             if message:
                 failures[name] = Failure(message if name == step.plugin else f"{name}: {message}", step.plugin)
                 self._store.fail_run(run, storable(failures[name].message))
-        return ran, list(failures.values())
+        if image.kind == UNKNOWN and not keys:
+            return "unknown", []
+        return "failed" if failures else "analysed" if ran else "unchanged", list(failures.values())
 
     def _store_lints(self, loaded: Loaded, finished_key: str | None) -> bool:
         """What a loader noticed is stored as a run of its own."""

@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from anefw.text import parse_boolean, parse_integer, unknown_name
 Options = Mapping[str, Mapping[str, Any]]
 """Values by analyzer and option name."""
 
-_PARSERS = {bool: parse_boolean, int: parse_integer, float: float}
+_PARSERS: dict[type, Callable[[str], Any]] = {bool: parse_boolean, int: parse_integer, float: float}
 
 
 class Step(NamedTuple):
@@ -137,8 +137,7 @@ def _named(environment: Environment, names: Collection[str]) -> set[str]:
 
 def _settled_options(analyzer: Analyzer, given: Mapping[str, Any]) -> dict[str, Any]:
     """Text is read as the type of the option's default."""
-    fields = dataclasses.fields(analyzer) if dataclasses.is_dataclass(analyzer) else ()
-    options = {field.name: getattr(analyzer, field.name) for field in fields}
+    options: dict[str, Any] = dataclasses.asdict(analyzer) if dataclasses.is_dataclass(analyzer) else {}
     for name, value in given.items():
         if name not in options:
             raise UsageError(unknown_name(f"option of {analyzer.name}:", name, options))

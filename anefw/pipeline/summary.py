@@ -19,7 +19,7 @@ class Summary:
     unchanged: int = 0
     """Loaded, with nothing left to do: the knowledge base has its findings, or no analyzer wants it."""
     unknown: int = 0
-    """No loader claims it."""
+    """No loader claims it, and no analyzer wants its bytes."""
     companions: int = 0
     """A manifest, or the constants or weights of one of its entries."""
     skipped: dict[str, str] = field(default_factory=dict)

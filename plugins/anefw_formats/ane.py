@@ -5,7 +5,7 @@ from struct import Struct
 from typing import NamedTuple
 
 from anefw import FormatError, Lint, Loader, ProgramImage, Source
-from anefw.isa import Buffer, Program, Stream, Tensor, align, decode
+from anefw.isa import Buffer, Stream, Tensor, align, decode
 from anefw.spec import Specs
 
 PAGE = 0x4000
@@ -134,8 +134,9 @@ def _follow_tasks(image: ProgramImage) -> ProgramImage:
     """Put the tensors in the slots that the tasks use, if those differ from the header's."""
     slots = [tensor.slot for tensor in image.tensors]
     outputs = [tensor.slot for tensor in image.tensors if tensor.direction == "out"]
-    written = sorted(_written_slots(image.program).intersection(slots))
-    is_partial = any(operation.result is None for operation in image.program.operations)
+    results = [operation.result for operation in image.program.operations]
+    result_slots = {result.slot for result in results if result}
+    written, is_partial = [slot for slot in slots if slot in result_slots], None in results
     if written == outputs or (is_partial and set(written) <= set(outputs)):
         return image
     message = (
@@ -151,7 +152,3 @@ def _follow_tasks(image: ProgramImage) -> ProgramImage:
             for tensor, slot in zip(tensors, order, strict=True)
         )
     return replace(image, tensors=tensors, lints=(Lint(rule="header-slots", location="header", message=message),))
-
-
-def _written_slots(program: Program) -> set[int | None]:
-    return {operation.result.slot for operation in program.operations if operation.result}

@@ -56,7 +56,8 @@ def _in_driver_order(program: Program) -> Program:
     used = {extent.slot for operation in program.operations for _, extent in operation.accesses()}
     if missing := used - program.slots.keys():
         raise UnsupportedError(f"the tasks read constants from slot {min(missing)}, and those were not given")
-    new_slots, buffers = {}, []
+    new_slots: dict[int, int] = {}
+    buffers = []
     for name, slot in (("constants", ane.CONSTANTS_SLOT), ("scratch", ane.SCRATCH_SLOT)):
         candidates = [buffer for buffer in program.buffers if buffer.name == name]
         needed = [buffer for buffer in candidates if buffer.slot in used] or candidates[:1]

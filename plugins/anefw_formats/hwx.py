@@ -46,7 +46,7 @@ class HwxLoader(Loader):
             generation_source="subtype",
             synthetic=file.banner.startswith(layout.OWN_BANNER),
             task_bytes=task_bytes,
-            stream=spec and decode(task_bytes, spec, first_size=first_size, count=count, origin=text.offset),
+            stream=decode(task_bytes, spec, first_size=first_size, count=count, origin=text.offset) if spec else None,
             tensors=tuple(file.tensor(command, slots) for command in file.tensor_commands),
             buffers=file.buffers(slots, text),
             compiler=version[0] if version else None,

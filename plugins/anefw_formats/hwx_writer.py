@@ -82,10 +82,10 @@ def _build(
         start, size, sections = contents_at + len(contents) if is_stored else 0, 0, b""
         for section in segment.sections:
             addresses[section.slot] = address + size
-            names = section.name.encode(), segment.name.encode()
+            labels = section.name.encode(), segment.name.encode()
             offset, alignment = start + size if is_stored else 0, 14 if size == 0 else 6
             sections += layout.SECTION.pack(
-                *names, address + size, section.size, offset, alignment, 0, 0, section.flags
+                *labels, address + size, section.size, offset, alignment, 0, 0, section.flags
             )
             padded = align(max(section.size, 1), _CONSTANTS_ALIGNMENT)
             if section.data is not None:

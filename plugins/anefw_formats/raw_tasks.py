@@ -43,7 +43,7 @@ class RawTasksLoader(Loader):
         if hints.generation is None:
             return image
         spec = specs.get(hints.generation)
-        stream = spec and decode(data, spec)
+        stream = decode(data, spec) if spec else None
         image = replace(image, stream=stream, generation=hints.generation, generation_source=hints.generation_source)
         if stream is None:
             return image

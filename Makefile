@@ -1,0 +1,38 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint corpus setup clean
+
+demo: setup
+	$(BIN)/anefw demo
+
+test: setup
+	$(BIN)/pytest -n auto
+
+lint: setup
+	$(BIN)/pip install --quiet --editable ".[lint]"
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+corpus: setup
+	$(BIN)/pip install --quiet --editable ".[corpus]"
+	$(BIN)/python corpus/build.py
+	for file in gated_conv.hwx gated_conv.ane rectify.hwx difference.td; do \
+		$(BIN)/anefw asm corpus/programs/$${file%.*}.asm -o corpus/programs/$$file || exit 1; \
+	done
+
+setup: $(VENV)/.ready
+
+# Compiling here keeps start-up quick where Python is told to write no bytecode.
+$(VENV)/.ready: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "anefw needs Python 3.11 or later: make PYTHON=...")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable ".[test]"
+	$(BIN)/python -m compileall -q anefw plugins
+	touch $@
+
+clean:
+	rm -rf $(VENV) build dist demo.db

@@ -1,0 +1,77 @@
+"""The rules that keep the public surface small and documented."""
+
+import ast
+import importlib
+import json
+import re
+import shlex
+
+import pytest
+
+import anefw
+from anefw import hookspecs
+from helpers import ROOT, cli, rows
+
+PUBLIC_MODULES = ("anefw", "anefw.isa", "anefw.spec", "anefw.cli", "anefw.document")
+PAGES = {path.name: path.read_text() for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
+DOCS = "\n".join(PAGES.values())
+
+
+@pytest.mark.parametrize("name", PUBLIC_MODULES)
+def test_every_public_name_exists(name):
+    module = importlib.import_module(name)
+    assert [export for export in module.__all__ if not hasattr(module, export)] == []
+
+
+def test_plugins_use_only_the_public_api():
+    public = {name: {*importlib.import_module(name).__all__, "__version__", "isa"} for name in PUBLIC_MODULES}
+    private = []
+    for path in (*(ROOT / "plugins").rglob("*.py"), *(ROOT / "examples").rglob("*.py")):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and (node.module or "").split(".")[0] == "anefw":
+                private += [(path, name.name) for name in node.names if name.name not in public.get(node.module, ())]
+            elif isinstance(node, ast.Import):
+                private += [
+                    (path, name.name)
+                    for name in node.names
+                    if name.name.startswith("anefw.") and name.name not in public
+                ]
+    assert private == []
+
+
+def test_every_hook_is_documented():
+    hooks = [name for name in vars(hookspecs) if name.startswith("anefw_")]
+    assert hooks
+    assert [hook for hook in hooks if f"`{hook}" not in PAGES["plugins.md"]] == []
+
+
+def test_every_command_is_documented():
+    commands = re.findall(r"^  ([a-z-]+)  +\S", cli("--help").stdout.partition("Commands:")[2], re.MULTILINE)
+    assert "explain" in commands
+    assert [command for command in commands if f"anefw {command}" not in DOCS] == []
+
+
+def test_every_view_and_query_is_documented(tmp_path):
+    anefw.analyze([], db=tmp_path / "kb.db")
+    views = [name for (name,) in rows(tmp_path / "kb.db", "SELECT name FROM sqlite_master WHERE type = 'view'")]
+    queries = [query["name"] for query in json.loads(cli("query", "--format", "json").stdout)]
+    assert [name for name in (*views, *queries) if f"`{name}`" not in DOCS] == []
+
+
+@pytest.mark.parametrize("page", [name for name, text in sorted(PAGES.items()) if "\n$ anefw " in text])
+def test_the_commands_in_the_docs_run_and_print_what_is_shown(page, tmp_path, monkeypatch):
+    """In a `console` block, each line of output that is shown must be among the real ones."""
+    for name in ("corpus", "examples"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    monkeypatch.chdir(tmp_path)
+    for block in re.findall(r"```console\n(.*?)```", PAGES[page], re.DOTALL):
+        for step in re.split(r"^\$ ", block.replace("\\\n", ""), flags=re.MULTILINE)[1:]:
+            command, *shown = step.splitlines()
+            command, _, target = command.partition(" > ") if re.search(r" > [\w.]+$", command) else (command, "", "")
+            program, *arguments = shlex.split(command)
+            assert program == "anefw"
+            result = cli(*arguments)
+            if target:
+                (tmp_path / target).write_text(result.stdout)
+            printed = [line.split() for line in result.output.splitlines()]
+            assert [line for line in shown if line.strip() not in ("", "...") and line.split() not in printed] == []

@@ -14,7 +14,7 @@ from anefw.evidence import Evidence
 from anefw.hookspecs import hookimpl
 from anefw.lazy import import_on_use
 from anefw.model.code import ARM64, CodeImage, Section, Symbol
-from anefw.model.contracts import Analyzer, Context, Loader, Query, Writer
+from anefw.model.contracts import Analyzer, Change, Context, Corpus, CorpusAnalyzer, Differ, Loader, Query, Writer
 from anefw.model.findings import Address, Finding, Hex, Lint
 from anefw.model.images import Container, Hints, Image, Member, Source
 from anefw.model.program import ProgramImage
@@ -44,10 +44,14 @@ __all__ = [
     "AnalysisGap",
     "Analyzer",
     "AnefwError",
+    "Change",
     "CodeImage",
     "Comparison",
     "Container",
     "Context",
+    "Corpus",
+    "CorpusAnalyzer",
+    "Differ",
     "Environment",
     "Evidence",
     "Finding",

@@ -119,7 +119,7 @@ def _check_item(hook: str, item: Any) -> None:
     base = _BASE_CLASSES.get(hook, object)
     if not isinstance(item, base):
         raise UsageError(f"{item!r} is not an instance of anefw.{base.__name__}")
-    for attribute in getattr(base, "__annotations__", {}):
+    for attribute in (name for parent in base.__mro__ for name in vars(parent).get("__annotations__", {})):
         if not hasattr(item, attribute):
             raise UsageError(f"{type(item).__name__} has no `{attribute}`")
 

@@ -4,6 +4,7 @@ Hooks only register things; the core decides when they run. Import heavy librari
 need them, since every command calls hooks.
 """
 
+# mypy: disable-error-code="empty-body"
 from __future__ import annotations
 
 from collections.abc import Iterable
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
     import click
 
-    from anefw.model.contracts import Analyzer, Loader, Writer
+    from anefw.model.contracts import Analyzer, CorpusAnalyzer, Differ, Loader, Writer
 
 ENTRY_POINT_GROUP = "anefw.v1"
 
@@ -37,6 +38,16 @@ def anefw_writers() -> Iterable[Writer]:
 @hookspec
 def anefw_analyzers() -> Iterable[Analyzer]:
     """Analyses of one image, with their finding types, views and named queries."""
+
+
+@hookspec
+def anefw_corpus_analyzers() -> Iterable[CorpusAnalyzer]:
+    """Analyses of all images of one generation."""
+
+
+@hookspec
+def anefw_differs() -> Iterable[Differ]:
+    """Ways for `anefw diff` to compare two things of one kind."""
 
 
 @hookspec

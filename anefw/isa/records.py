@@ -61,7 +61,7 @@ def parse_record(grammar: Grammar, word: int) -> Record:
         mask = kind.mask.read(word) << 1 | 1
         steps = [step for step in range(mask.bit_length()) if mask >> step & 1]
     else:
-        steps = range(kind.count.read(word) if kind.count else 1)
+        steps = range(kind.length.read(word) if kind.length else 1)
     if not steps:
         raise ValueError(f"the record {word:#010x} writes nothing")
     slot = kind.slot.read(word) if kind.slot and kind.relocated and kind.relocated.read(word) else None
@@ -74,7 +74,7 @@ def make_records(
     """Cover `addresses`, in order, with as few records of one kind as can hold them."""
     if slot is not None and not (kind.slot and kind.slot.holds(slot)):
         raise ValueError(f"a {kind.name} record cannot be relocated against slot {slot}")
-    explained = [kind.address, kind.count, kind.mask, kind.relocated, None if slot is None else kind.slot]
+    explained = [kind.address, kind.length, kind.mask, kind.relocated, None if slot is None else kind.slot]
     if leftover >> 32 or leftover & (kind.tag_mask | sum(bits.mask for bits in explained if bits)):
         raise ValueError(f"{leftover:#x} covers bits that a {kind.name} record uses")
     start = 0
@@ -92,13 +92,13 @@ def make_records(
 def _can_follow(kind: RecordKind, run: Sequence[int], address: int) -> bool:
     if kind.mask:
         return address % 4 == 0 and run[-1] < address <= run[0] + 4 * kind.mask.width
-    return address == run[-1] + 4 and kind.count is not None and kind.count.holds(len(run) + 1)
+    return address == run[-1] + 4 and kind.length is not None and kind.length.holds(len(run) + 1)
 
 
 def _record_word(kind: RecordKind, addresses: Sequence[int], slot: int | None) -> int:
     word = kind.address.write(kind.tag, addresses[0])
-    if kind.count:
-        word = kind.count.write(word, len(addresses))
+    if kind.length:
+        word = kind.length.write(word, len(addresses))
     if kind.mask:
         word = kind.mask.write(word, sum(1 << (address - addresses[0]) // 4 for address in addresses) >> 1)
     if slot is not None and kind.slot and kind.relocated:

@@ -10,7 +10,7 @@ from anefw.errors import UnsupportedError
 from anefw.isa.memory import ELEMENT_SIZES, Buffer, Tensor, make_tensor
 from anefw.isa.operations import View
 from anefw.isa.program import Program
-from anefw.isa.records import Layout, make_records
+from anefw.isa.records import Layout, Record, make_records
 from anefw.isa.registers import field_bits, with_field
 from anefw.isa.stream import Task
 
@@ -72,7 +72,7 @@ def renumber_slots(program: Program, new_slots: Mapping[int, int]) -> Program:
 
     @cache
     def renumber_layout(layout: Layout) -> Layout:
-        records = []
+        records: list[Record] = []
         for record in layout.records:
             slot = None if record.slot is None else new_slots.get(record.slot, record.slot)
             records += make_records(record.kind, record.addresses, slot, record.leftover)

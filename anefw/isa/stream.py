@@ -1,8 +1,7 @@
 """The stream layer: bytes to tasks and back, losing nothing."""
 
 import struct
-from collections.abc import Callable, Iterator, Sequence
-from operator import itemgetter
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from anefw.errors import FormatError, UnsupportedError
@@ -71,6 +70,15 @@ def align(offset: int, alignment: int) -> int:
     return offset + -offset % alignment
 
 
+class _Form(NamedTuple):
+    """A layout, with what picks its record words and its values out of a task's bytes."""
+
+    layout: Layout
+    words: Words
+    records: struct.Struct
+    values: struct.Struct
+
+
 class _Decoder:
     def __init__(self, data: bytes, grammar: Grammar, origin: int) -> None:
         self.data = data
@@ -79,8 +87,8 @@ class _Decoder:
         self.tasks: list[Task] = []
         self.end = 0
         self.records: dict[int, Record] = {}
-        self.steps: dict[int, int] = {}
-        self.layouts: dict[Words, tuple[Layout, Callable[[Words], Words]]] = {}
+        self.forms: dict[Words, _Form] = {}
+        self.forms_by_length: dict[int, _Form] = {}
 
     def error(self, cause: str, offset: int) -> FormatError:
         return FormatError(f"task {len(self.tasks)}: {cause}", self.origin + offset)
@@ -155,24 +163,31 @@ class _Decoder:
         start, length = offset + 4 * len(header), size // 4 - len(header)
         if length < 0 or size % 4:
             raise self.error(f"a size of {size} bytes does not hold a header and whole words", offset)
-        body = self.words(start, length)
-        steps, position, record_words = self.steps, 0, []
-        while position < length:
-            word = body[position]
-            record_words.append(word)
-            if word not in steps:
-                self.record(word, start + 4 * position)
-            position += steps[word]
-        if position > length:
-            at = start + 4 * (position - steps[word])
-            raise self.error(f"a record of {steps[word] - 1} values runs past the task's {size} bytes", at)
-        key = tuple(record_words)
-        layout, pick_values = self.layouts.get(key) or self.new_layout(key)
+        # The last task of this length most likely had the same records.
+        form = self.forms_by_length.get(length)
+        if form is None or offset + size > len(self.data) or form.records.unpack_from(self.data, start) != form.words:
+            form = self.forms_by_length[length] = self.read_form(start, length)
         gap = self.data[self.end : offset]
         if len(gap) < self.grammar.alignment and gap.count(0) == len(gap):
             gap = b""
-        self.tasks.append(Task(header, layout, pick_values(body), offset, gap))
+        self.tasks.append(Task(header, form.layout, form.values.unpack_from(self.data, start), offset, gap))
         self.end = offset + size
+
+    def read_form(self, start: int, length: int) -> _Form:
+        body, position, records = self.words(start, length), 0, []
+        while position < length:
+            record = self.record(body[position], start + 4 * position)
+            if position + len(record.addresses) >= length:
+                raise self.error(f"a record of {len(record.addresses)} values runs past the task", start + 4 * position)
+            records.append(record)
+            position += 1 + len(record.addresses)
+        words = tuple(record.word for record in records)
+        if words not in self.forms:
+            counts = [len(record.addresses) for record in records]
+            record_words = struct.Struct("<" + "".join(f"I{4 * count}x" for count in counts))
+            values = struct.Struct("<" + "".join(f"4x{count}I" for count in counts))
+            self.forms[words] = _Form(Layout(records), words, record_words, values)
+        return self.forms[words]
 
     def words(self, offset: int, count: int) -> Words:
         try:
@@ -187,18 +202,7 @@ class _Decoder:
                 self.records[word] = parse_record(self.grammar, word)
             except ValueError as error:
                 raise self.error(str(error), offset) from None
-            self.steps[word] = 1 + len(self.records[word].addresses)
         return self.records[word]
-
-    def new_layout(self, record_words: Words) -> tuple[Layout, Callable[[Words], Words]]:
-        positions: list[int] = []
-        for records_before, word in enumerate(record_words):
-            start = len(positions) + records_before
-            positions += range(start + 1, start + self.steps[word])
-        # itemgetter returns a tuple only for two or more positions.
-        pick = itemgetter(*positions) if len(positions) > 1 else itemgetter(slice(1, None))
-        self.layouts[record_words] = Layout([self.records[word] for word in record_words]), pick
-        return self.layouts[record_words]
 
 
 def encode(stream: Stream) -> bytes:

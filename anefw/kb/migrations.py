@@ -19,7 +19,7 @@ def create_core_tables(db: Database) -> None:
         "CREATE INDEX _images_sha256 ON _images (sha256)",
         """CREATE TABLE _paths (
             path TEXT PRIMARY KEY, image TEXT NOT NULL REFERENCES _images ON DELETE CASCADE,
-            parent TEXT REFERENCES _images ON DELETE SET NULL, parameters TEXT
+            parent TEXT REFERENCES _images ON DELETE SET NULL, parameters TEXT, locator TEXT NOT NULL
         ) STRICT""",
         "CREATE INDEX _paths_image ON _paths (image)",
         "CREATE INDEX _paths_parent ON _paths (parent)",
@@ -31,20 +31,25 @@ def create_core_tables(db: Database) -> None:
         "CREATE TABLE _load_errors (path TEXT PRIMARY KEY, plugin TEXT, message TEXT NOT NULL) STRICT",
         "CREATE TABLE _plugin_errors (origin TEXT NOT NULL, plugin TEXT NOT NULL, message TEXT NOT NULL) STRICT",
         "CREATE TABLE _finding_types (view TEXT PRIMARY KEY, summary_sql TEXT NOT NULL) STRICT",
-        "CREATE TABLE _column_formats (name TEXT PRIMARY KEY, format TEXT NOT NULL) STRICT",
+        "CREATE TABLE _column_formats (name TEXT PRIMARY KEY, format TEXT NOT NULL) STRICT",  # view.column
         "CREATE TABLE _specs (generation TEXT PRIMARY KEY, digest TEXT NOT NULL) STRICT",
         """CREATE TABLE _spec_registers (
-            generation TEXT NOT NULL REFERENCES _specs ON DELETE CASCADE, in_header INTEGER NOT NULL,
+            generation TEXT NOT NULL REFERENCES _specs ON DELETE CASCADE, space TEXT NOT NULL,
             address INTEGER NOT NULL, register TEXT NOT NULL, named_bits INTEGER NOT NULL, reset INTEGER,
-            reset_evidence TEXT, doc TEXT NOT NULL, PRIMARY KEY (generation, in_header, address)
+            reset_evidence TEXT, evidence TEXT, source TEXT NOT NULL, doc TEXT NOT NULL,
+            PRIMARY KEY (generation, space, address)
         ) STRICT, WITHOUT ROWID""",
         """CREATE TABLE _spec_fields (
-            generation TEXT NOT NULL REFERENCES _specs ON DELETE CASCADE, in_header INTEGER NOT NULL,
+            generation TEXT NOT NULL REFERENCES _specs ON DELETE CASCADE, space TEXT NOT NULL,
             address INTEGER NOT NULL, lsb INTEGER NOT NULL, width INTEGER NOT NULL, field TEXT NOT NULL,
             type TEXT NOT NULL, scale INTEGER NOT NULL, role TEXT, evidence TEXT NOT NULL, source TEXT NOT NULL,
-            doc TEXT NOT NULL, PRIMARY KEY (generation, in_header, address, lsb)
+            doc TEXT NOT NULL, PRIMARY KEY (generation, space, address, lsb)
         ) STRICT, WITHOUT ROWID""",
         "CREATE INDEX _spec_fields_role ON _spec_fields (role, generation)",
+        """CREATE TABLE _spec_commands (
+            generation TEXT NOT NULL REFERENCES _specs ON DELETE CASCADE, version TEXT NOT NULL, id INTEGER NOT NULL,
+            name TEXT NOT NULL, evidence TEXT NOT NULL, source TEXT NOT NULL, PRIMARY KEY (generation, version, id)
+        ) STRICT, WITHOUT ROWID""",
         """CREATE TABLE _spec_enums (
             generation TEXT NOT NULL REFERENCES _specs ON DELETE CASCADE, register TEXT NOT NULL,
             field TEXT NOT NULL, value INTEGER NOT NULL, meaning TEXT NOT NULL,

@@ -65,10 +65,18 @@ def open_query(
         environment = environment or Environment()
         sql, bound = _named(sql.strip(), bound, environment)
     with closing(connect(db, writable=False)) as connection:
-        formats = dict(connection.execute("SELECT name, format FROM _column_formats"))
+        declared = dict(connection.execute("SELECT name, format FROM _column_formats"))
+        formats = {"address": "address"}
+
+        def authorize(action: int, first: str | None, second: str | None, *_: str | None) -> int:
+            # A result is shown as the column of its name that the query reads.
+            if action == sqlite3.SQLITE_READ and f"{first}.{second}" in declared:
+                formats.setdefault(str(second), declared[f"{first}.{second}"])
+            return sqlite3.SQLITE_OK if _only_reads(action, first, second) else sqlite3.SQLITE_DENY
+
         deadline = time.monotonic() + timeout
         connection.execute("PRAGMA query_only = ON")
-        connection.set_authorizer(_authorize)
+        connection.set_authorizer(authorize)
         connection.set_progress_handler(lambda: time.monotonic() > deadline, _STEPS_BETWEEN_CHECKS)
         try:
             cursor = connection.execute(sql, bound)
@@ -100,11 +108,11 @@ def _bindable(name: str, value: Any) -> Any:
     return to_signed(value) if isinstance(value, int) and value > 0 else value
 
 
-def _authorize(action: int, first: str | None, second: str | None, *_: str | None) -> int:
+def _only_reads(action: int, first: str | None, second: str | None) -> bool:
     # SQLite asks for leave to update its own catalogue when it sets up a table-valued function.
     own_catalogue = action == sqlite3.SQLITE_UPDATE and first == "sqlite_master"
     reading_pragma = action == sqlite3.SQLITE_PRAGMA and (second is None or first in _READING_PRAGMAS)
-    return sqlite3.SQLITE_OK if action in _READING or own_catalogue or reading_pragma else sqlite3.SQLITE_DENY
+    return action in _READING or own_catalogue or reading_pragma
 
 
 def _with_addresses(row: tuple[Any, ...], addresses: set[int]) -> tuple[Any, ...]:

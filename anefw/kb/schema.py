@@ -2,16 +2,24 @@
 
 import sqlite3
 from collections.abc import Iterable, Mapping
+from operator import attrgetter
 
 from anefw.errors import UsageError
 from anefw.kb.tables import FindingTable
 from anefw.kb.views import COLUMN_FORMATS, VIEWS
 from anefw.spec import Spec
 
+_register_columns = attrgetter("address", "name", "named_bits", "reset", "reset_evidence", "evidence", "source", "doc")
+_field_columns = attrgetter("address", "lsb", "width", "name", "type", "scale", "role", "evidence", "source", "doc")
+
 
 def declare_core_views(connection: sqlite3.Connection) -> None:
     declare_views(connection, VIEWS)
-    connection.executemany("INSERT OR REPLACE INTO _column_formats VALUES (?, ?)", COLUMN_FORMATS.items())
+    declare_formats(connection, COLUMN_FORMATS)
+
+
+def declare_formats(connection: sqlite3.Connection, formats: Mapping[str, str]) -> None:
+    connection.executemany("INSERT OR REPLACE INTO _column_formats VALUES (?, ?)", formats.items())
 
 
 def declare_table(connection: sqlite3.Connection, table: FindingTable) -> None:
@@ -34,8 +42,7 @@ def declare_table(connection: sqlite3.Connection, table: FindingTable) -> None:
     indexed = ("run", *table.type.index)
     quoted = ", ".join(f'"{name}"' for name in indexed)
     connection.execute(f'CREATE INDEX IF NOT EXISTS "{table.name}:{",".join(indexed)}" ON "{table.name}" ({quoted})')
-    formats = [(column.name, column.format) for column in table.columns if column.format]
-    connection.executemany("INSERT OR IGNORE INTO _column_formats VALUES (?, ?)", formats)
+    declare_formats(connection, {f"{table.name}.{c.name}": c.format for c in table.columns if c.format})
     if not table.is_private:
         declare_views(connection, {table.view: table.view_sql()})
         connection.execute("INSERT OR REPLACE INTO _finding_types VALUES (?, ?)", (table.view, table.summary_sql))
@@ -63,39 +70,20 @@ def store_specs(connection: sqlite3.Connection, specs: Iterable[Spec]) -> None:
 
 
 def _store_spec(connection: sqlite3.Connection, spec: Spec) -> None:
-    generation = spec.generation
-    connection.execute("DELETE FROM _specs WHERE generation = ?", (generation,))
-    connection.execute("INSERT INTO _specs VALUES (?, ?)", (generation, spec.digest))
-    for in_header, registers in enumerate((spec.registers.values(), spec.header.values())):
+    def insert(table: str, rows: list[tuple[object, ...]]) -> None:
+        if rows:
+            marks = ", ?" * len(rows[0])
+            connection.executemany(f"INSERT INTO {table} VALUES (?{marks})", [(spec.generation, *row) for row in rows])
+
+    connection.execute("DELETE FROM _specs WHERE generation = ?", (spec.generation,))
+    insert("_specs", [(spec.digest,)])
+    for space, by_address in (("task", spec.registers), ("header", spec.header), ("mmio", spec.mmio)):
+        registers = by_address.values()
         fields = [field for register in registers for field in register.fields]
-        connection.executemany(
-            "INSERT INTO _spec_registers VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            [
-                (generation, in_header, r.address, r.name, r.named_bits, r.reset, r.reset_evidence, r.doc)
-                for r in registers
-            ],
+        insert("_spec_registers", [(space, *_register_columns(register)) for register in registers])
+        insert("_spec_fields", [(space, *_field_columns(field)) for field in fields])
+        insert(
+            "_spec_enums", [(field.register, field.name, *entry) for field in fields for entry in field.enum.items()]
         )
-        connection.executemany(
-            "INSERT INTO _spec_fields VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            [
-                (
-                    generation,
-                    in_header,
-                    f.address,
-                    f.lsb,
-                    f.width,
-                    f.name,
-                    f.type,
-                    f.scale,
-                    f.role,
-                    f.evidence,
-                    f.source,
-                    f.doc,
-                )
-                for f in fields
-            ],
-        )
-        connection.executemany(
-            "INSERT INTO _spec_enums VALUES (?, ?, ?, ?, ?)",
-            [(generation, f.register, f.name, value, meaning) for f in fields for value, meaning in f.enum.items()],
-        )
+    for table in spec.commands:
+        insert("_spec_commands", [(table.name, *entry, table.evidence, table.source) for entry in table.names.items()])

@@ -55,7 +55,7 @@ class Store:
                 migrate(self._connection)
             schema.declare_core_views(self._connection)
             schema.store_specs(self._connection, specs)
-        self.declare([table_for(Lint)], {})
+        self.declare([table_for(Lint)], {}, {})
         # Readers and the writer do not block each other under WAL. Without it, all still works.
         with suppress(sqlite3.OperationalError):
             self._execute("PRAGMA journal_mode = WAL")
@@ -68,12 +68,13 @@ class Store:
             self._execute("PRAGMA journal_mode = DELETE")
         self._connection.close()
 
-    def declare(self, tables: Sequence[FindingTable], views: Mapping[str, str]) -> None:
+    def declare(self, tables: Sequence[FindingTable], views: Mapping[str, str], formats: Mapping[str, str]) -> None:
         """Make room for one analyzer. Raise `UsageError`, with nothing changed, if its SQL is at fault."""
         with self._transaction():
             for table in tables:
                 schema.declare_table(self._connection, table)
             schema.declare_findings_view(self._connection)
+            schema.declare_formats(self._connection, formats)
             for name, select in views.items():
                 try:
                     schema.declare_views(self._connection, {name: select})
@@ -95,8 +96,8 @@ class Store:
                 image,
             )
             former = self._execute("SELECT image FROM _paths WHERE path = ?", (path,)).fetchone()
-            row = (path, image.id, parent, json.dumps(parameters) if parameters else None)
-            self._execute("INSERT OR REPLACE INTO _paths VALUES (?, ?, ?, ?)", row)
+            row = (path, image.id, parent, json.dumps(parameters) if parameters else None, "")
+            self._execute("INSERT OR REPLACE INTO _paths VALUES (?, ?, ?, ?, ?)", row)
             if former and former[0] != image.id:
                 self._drop_if_superseded(former[0], image)
 

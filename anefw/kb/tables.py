@@ -8,7 +8,7 @@ from functools import cache
 from operator import attrgetter
 from string import Formatter
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, NamedTuple, Union, cast, get_args, get_origin, get_type_hints
 
 from anefw.errors import AnefwError, UsageError
 from anefw.evidence import Evidence
@@ -134,4 +134,4 @@ class FindingTable:
         return " || ".join(["''", *parts])
 
 
-table_for: Callable[[type[Finding]], FindingTable] = cache(FindingTable)
+table_for = cast("Callable[[type[Finding]], FindingTable]", cache(FindingTable))

@@ -5,8 +5,8 @@ from anefw.model.contracts import Query
 _FIELDS = """
     SELECT f.generation, r.register, {position}, f.field, f.lsb, f.width, f.role, f.evidence, f.source, f.type,
         f.scale, r.reset >> f.lsb & (1 << f.width) - 1 AS reset, r.reset_evidence, f.doc
-    FROM _spec_fields f JOIN _spec_registers r USING (generation, in_header, address)
-    WHERE f.in_header = {in_header}"""
+    FROM _spec_fields f JOIN _spec_registers r USING (generation, space, address)
+    WHERE f.space = '{space}'"""
 
 VIEWS = {
     "images": """
@@ -16,21 +16,33 @@ VIEWS = {
     "runs": """
         SELECT r.id AS run, r.generation, i.sha256, r.image, i.synthetic, r.plugin, r.analyzer, r.version,
             r.options, r.error, r.seconds
-        FROM _runs r JOIN _images i ON i.id = r.image""",
+        FROM _runs r LEFT JOIN _images i ON i.id = r.image""",
     "errors": """
         SELECT path, plugin, message FROM _load_errors
         UNION ALL SELECT origin, plugin, message FROM _plugin_errors
-        UNION ALL SELECT p.path, r.plugin, r.error FROM _runs r JOIN _paths p USING (image)
-            WHERE r.error IS NOT NULL""",
+        UNION ALL SELECT coalesce(p.path, r.generation), r.plugin, r.error
+            FROM _runs r LEFT JOIN _paths p USING (image)
+            WHERE r.error IS NOT NULL AND (p.path IS NOT NULL OR r.image IS NULL)""",
     "spec_registers": """
         SELECT generation, register, address, named_bits, reset, reset_evidence, doc
-        FROM _spec_registers WHERE in_header = 0""",
-    "spec_fields": _FIELDS.format(position="f.address", in_header=0),
-    "spec_header_fields": _FIELDS.format(position="f.address / 4 AS word", in_header=1),
+        FROM _spec_registers WHERE space = 'task'""",
+    "spec_fields": _FIELDS.format(position="f.address", space="task"),
+    "spec_header_fields": _FIELDS.format(position="f.address / 4 AS word", space="header"),
+    "spec_mmio_registers": """
+        SELECT generation, register, address AS offset, evidence, source, doc
+        FROM _spec_registers WHERE space = 'mmio'""",
+    "spec_mmio_fields": _FIELDS.format(position="f.address AS offset", space="mmio"),
+    "spec_commands": "SELECT generation, version, id, name, evidence, source FROM _spec_commands",
     "spec_enums": "SELECT generation, register, field, value, meaning FROM _spec_enums",
 }
 
-COLUMN_FORMATS = {"address": "address", "named_bits": "hex"}
+COLUMN_FORMATS = {
+    "spec_registers.named_bits": "hex",
+    "spec_registers.reset": "hex",
+    "spec_commands.id": "hex",
+    "spec_mmio_registers.offset": "hex",
+    "spec_mmio_fields.offset": "hex",
+}
 
 QUERIES = (
     Query(

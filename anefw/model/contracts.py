@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar, cast
 
 from anefw.errors import UsageError
 
 if TYPE_CHECKING:
+    from anefw.evidence import Evidence
     from anefw.isa.program import Program
     from anefw.model.findings import Finding
     from anefw.model.images import Image, Source
-    from anefw.spec import Specs
+    from anefw.spec import Spec, Specs
 
 FindingT = TypeVar("FindingT", bound="Finding")
 
@@ -74,21 +75,27 @@ class Context:
         return cast("Sequence[FindingT]", self.required[finding_type])
 
 
-class Analyzer(ABC):
-    """A pure function from one image to findings. It runs in a worker, and never sees the database.
+class Producer(ABC):
+    """What both kinds of analyzer declare.
 
-    Make it a frozen dataclass to give it options: users set its fields with `--option NAME.FIELD=VALUE`.
+    Make one a frozen dataclass to give it options: users set its fields with `--option NAME.FIELD=VALUE`.
     """
 
     name: ClassVar[str]
     version: ClassVar[int] = 1
-    """Raise it when the same image would give other findings. Finished runs are then repeated."""
+    """Raise it when the same input would give other findings. Finished runs are then repeated."""
     produces: ClassVar[tuple[type[Finding], ...]]
     requires: ClassVar[tuple[type[Finding], ...]] = ()
-    """Analyzers that produce these run first, and `context.findings` hands their results in."""
+    """Analyzers that produce these run first."""
     views: ClassVar[Mapping[str, str]] = {}
     """More SQL views, as name and SELECT, over the views of the finding types."""
+    column_formats: ClassVar[Mapping[str, str]] = {}
+    """`hex` or `address`, by `view.column`, for the columns that those views compute."""
     queries: ClassVar[tuple[Query, ...]] = ()
+
+
+class Analyzer(Producer):
+    """A pure function from one image to findings. It runs in a worker, and never sees the database."""
 
     @abstractmethod
     def accepts(self, image: Image) -> bool:
@@ -108,3 +115,60 @@ class Analyzer(ABC):
         Override it where parts must be compared. They may then yield any picklable values.
         """
         return results
+
+
+class Corpus(Protocol):
+    """One generation's share of the knowledge base."""
+
+    generation: str
+    specs: Specs
+
+    def query(self, sql: str, **parameters: Any) -> list[dict[str, Any]]:
+        """Read-only SQL over all views. `:generation` is filled in."""
+
+    def images(self, kind: str) -> Iterator[Image]:
+        """Load again those of the generation's images of one kind whose files are still there."""
+
+
+class CorpusAnalyzer(Producer):
+    """Runs on one generation after the other analyzers, and again when its images or their findings change.
+
+    A finding of it may name the image that it is about in a field `image`.
+    """
+
+    def accepts(self, generation: str, specs: Specs) -> bool:
+        """Tell cheaply whether there can be anything for this analyzer. `unknown` is a generation too."""
+        return True
+
+    @abstractmethod
+    def analyze(self, corpus: Corpus) -> Iterable[Finding]:
+        """Yield the generation's findings."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """One difference between two things."""
+
+    change: str
+    """`added`, `removed`, `moved`, `changed`, `matched`, or another word of the differ's."""
+    what: str
+    """The kind of thing: `command`, `register`, `tensor`, and so on."""
+    subject: str
+    old: str | None = None
+    new: str | None = None
+    evidence: Evidence
+
+
+class Differ(ABC):
+    """Compares two images, or two generations' specs."""
+
+    requires: ClassVar[tuple[type[Finding], ...]] = ()
+    """Findings about each image that `diff` reads from its context. They are computed first."""
+
+    @abstractmethod
+    def accepts(self, old: Image | Spec, new: Image | Spec) -> bool:
+        """Tell cheaply whether these two are of the kind that it compares."""
+
+    @abstractmethod
+    def diff(self, old: Any, new: Any, old_context: Context, new_context: Context) -> Iterable[Change]:
+        """Yield the differences, those that matter most first."""

@@ -110,7 +110,8 @@ def declare_analyzers(environment: Environment, store: Store) -> None:
     for with_views in (False, True):
         for plugin, analyzer in analyzers:
             try:
-                store.declare([table_for(kind) for kind in analyzer.produces], analyzer.views if with_views else {})
+                tables = [table_for(kind) for kind in analyzer.produces]
+                store.declare(tables, analyzer.views if with_views else {}, analyzer.column_formats)
             except UsageError as error:
                 plugin.error = f"analyzer {analyzer.name}: {error}"
 

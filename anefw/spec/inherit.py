@@ -22,9 +22,11 @@ def extend(parent: Table, child: Table, same_generation: bool) -> Table:
             settled[key] = _settle(value, {}, override, ("registers", "fields"))
         elif key == "grammar":
             settled[key] = _settle(value, {}, override, ())
-        elif key == "blocks" and isinstance(value, Table):
+        elif key in ("blocks", "mmio") and isinstance(value, Table):
             blocks = {name: _settle(block, {}, override, ("registers", "fields")) for name, block in value.items()}
             settled[key] = _table(value, blocks)
+        elif key == "commands" and not same_generation:
+            del settled[key]  # Ids change from one firmware to the next.
     return _merge(settled, own)
 
 
@@ -37,6 +39,8 @@ def _settle(node: Any, defaults: dict[Text, Any], override: dict[Text, Any], lev
         return _table(node, {**node, **defaults, **override})
     dropped = (*_PROVENANCE, "reset_evidence") if override else _PROVENANCE
     settled = _table(node, {key: value for key, value in node.items() if key not in dropped})
+    if not node.get(Text(levels[0])):  # A register with no fields keeps its own.
+        settled.update(defaults | override)
     if isinstance(children := node.get(Text(levels[0])), Table):
         settled[Text(levels[0])] = _table(
             children,

@@ -41,7 +41,7 @@ class RecordKind(NamedTuple):
     tag_mask: int
     tag: int
     address: Bits
-    count: Bits | None
+    length: Bits | None
     mask: Bits | None
     relocated: Bits | None
     slot: Bits | None
@@ -89,6 +89,18 @@ class Register(NamedTuple):
     named_bits: int
     reset: int | None
     reset_evidence: Evidence | None
+    evidence: Evidence | None
+    source: str
+    doc: str
+
+
+class CommandTable(NamedTuple):
+    """The host commands of one version of the firmware, as one source gives them."""
+
+    name: str
+    names: Mapping[int, str]
+    evidence: Evidence
+    source: str
     doc: str
 
 
@@ -101,7 +113,10 @@ class Spec:
     header: Mapping[int, Register]
     """Header words by byte offset."""
     registers: Mapping[int, Register]
-    """Registers by byte address."""
+    """The registers that tasks write, by byte address."""
+    mmio: Mapping[int, Register]
+    """The registers that a driver reads and writes, by offset from the engine's base."""
+    commands: tuple[CommandTable, ...]
 
     @cached_property
     def roles(self) -> Mapping[str, tuple[Field, ...]]:

@@ -2,12 +2,21 @@
 
 import re
 from collections.abc import Collection
-from itertools import combinations
+from itertools import combinations, product
 
 from anefw.document import DocumentError, Place, Problem
-from anefw.spec.model import Bits, Field, Grammar, RecordKind, Register, Spec
+from anefw.spec.model import Bits, CommandTable, Field, Grammar, RecordKind, Register, Spec
 from anefw.spec.roles import ROLES
-from anefw.spec.schema import BitsEntry, BlockEntry, Entry, FieldEntry, RecordEntry, RegisterEntry, SpecFile
+from anefw.spec.schema import (
+    BitsEntry,
+    BlockEntry,
+    CommandsEntry,
+    Entry,
+    FieldEntry,
+    RecordEntry,
+    RegisterEntry,
+    SpecFile,
+)
 from anefw.text import unknown_name
 
 LEFTOVER = "other"
@@ -16,7 +25,7 @@ LEFTOVER = "other"
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _NAME_RULE = "a name is letters, digits and _, and does not start with a digit"
 _FLOAT_WIDTHS = {"fp16": 16, "fp32": 32}
-_MAX_ARRAY = 4096
+_MAX_ARRAY = 256
 
 
 def resolve(file: SpecFile, digest: str) -> Spec:
@@ -28,7 +37,12 @@ def resolve(file: SpecFile, digest: str) -> Spec:
     for name, block in file.blocks.items():
         resolver.check_name(name, block, reserved="header")
         resolver.add_block(name, block, registers)
-    resolver.check_distinct(file.blocks, file.place)
+    mmio: dict[int, Register] = {}
+    for name, block in file.mmio.items():
+        resolver.check_name(name, block)
+        resolver.add_block(name, block, mmio)
+    commands = tuple(resolver.commands(str(name), entry) for name, entry in file.commands.items())
+    resolver.check_distinct([*file.blocks, *file.mmio], file.place)
     for meanings in file.enums.values():
         resolver.check_distinct(meanings.values(), file.place)
         resolver.problems += [
@@ -39,7 +53,15 @@ def resolve(file: SpecFile, digest: str) -> Spec:
     grammar = resolver.grammar()
     if resolver.problems:
         raise DocumentError(resolver.problems)
-    return Spec(file.generation.lower(), digest, grammar, header, dict(sorted(registers.items())))
+    return Spec(
+        file.generation.lower(),
+        digest,
+        grammar,
+        header,
+        dict(sorted(registers.items())),
+        dict(sorted(mmio.items())),
+        commands,
+    )
 
 
 class _Resolver:
@@ -69,29 +91,46 @@ class _Resolver:
                 self.problems.append(Problem(getattr(name, "place", place), f"duplicate name {name!r}"))
             seen.add(name.lower())
 
+    def cited(self, sources: tuple[str, ...], entry: Entry) -> str:
+        for source in sources:
+            self.require_known("source", source, self.file.sources, entry)
+        return "; ".join(self.file.sources.get(source, "") for source in sources)
+
+    def commands(self, name: str, entry: CommandsEntry) -> CommandTable:
+        self.require(entry.evidence and entry.source, entry, f"{name} needs evidence and a source")
+        self.require(all(0 <= number < 1 << 32 for number in entry.ids), entry, "an id does not fit 32 bits")
+        names = {number: str(text) for number, text in entry.ids.items()}
+        return CommandTable(name, names, entry.evidence or "inferred", self.cited(entry.source, entry), str(entry.doc))
+
+    def elements(self, name: str, entry: BlockEntry | RegisterEntry) -> list[tuple[str, int]]:
+        """The name and distance of each element of an array, or of the one thing that is none."""
+        if entry.count is None:
+            return [(name, 0)]
+        self.require(0 < entry.count <= _MAX_ARRAY, entry, f"count must be from 1 to {_MAX_ARRAY}")
+        return [(f"{name}[{index}]", index * entry.stride) for index in range(min(entry.count, _MAX_ARRAY))]
+
     def add_block(self, block_name: str, block: BlockEntry, registers: dict[int, Register]) -> None:
         self.check_distinct(block.registers, block.place)
+        copies = self.elements(block_name, block)
         for short_name, entry in block.registers.items():
-            name = f"{block_name}.{short_name}"
             self.check_name(short_name, entry)
             self.require(0 <= (entry.reset or 0) < 1 << 32, entry, "the reset value does not fit 32 bits")
-            count = 1 if entry.count is None else entry.count
-            self.require(0 < count <= _MAX_ARRAY, entry, f"count must be from 1 to {_MAX_ARRAY}")
-            fields = self.fields(name, entry, block)
-            for index in range(min(count, _MAX_ARRAY)):
-                address = block.base + entry.offset + index * entry.stride
-                element = name if entry.count is None else f"{name}[{index}]"
+            fields = self.fields(f"{block_name}.{short_name}", entry, block)
+            known = entry.evidence or block.evidence, self.cited(entry.source or block.source, entry)
+            for (copy, start), (element, step) in product(copies, self.elements(short_name, entry)):
+                name, address = f"{copy}.{element}", block.base + start + entry.offset + step
                 if address % 4 or not 0 <= address < 1 << 32:
                     self.require(False, entry, f"{address:#x} is not the address of a 32-bit word")
                 elif address in registers:
-                    self.require(False, entry, f"{element} overlaps {registers[address].name} at {address:#x}")
+                    self.require(False, entry, f"{name} overlaps {registers[address].name} at {address:#x}")
                 registers[address] = Register(
-                    element,
+                    name,
                     address,
-                    tuple(Field(field.name, element, address, *field[3:]) for field in fields),
+                    tuple(Field(field.name, name, address, *field[3:]) for field in fields),
                     sum(field.mask for field in fields),
                     entry.reset,
                     None if entry.reset is None else entry.reset_evidence,
+                    *known,
                     str(entry.doc),
                 )
 
@@ -116,8 +155,6 @@ class _Resolver:
         self.require(evidence and sources, entry, f"{name} needs evidence and a source")
         self.require(entry.scale > 0, entry, "scale must be positive")
         self.require(_FLOAT_WIDTHS.get(entry.type, width) == width, entry, f"{entry.type} is not {width} bits wide")
-        for source in sources:
-            self.require_known("source", source, self.file.sources, entry)
         enum = self.enums.get(entry.enum or "", {})
         if entry.enum:
             self.require_known("enum", entry.enum, self.enums, entry)
@@ -138,15 +175,14 @@ class _Resolver:
             enum=enum,
             role=entry.role and str(entry.role),
             evidence=evidence or "inferred",
-            source="; ".join(self.file.sources.get(source, "") for source in sources),
+            source=self.cited(sources, entry),
             doc=str(entry.doc),
         )
 
     def grammar(self) -> Grammar:
         entry = self.file.grammar
         self.require(entry.evidence and entry.source, entry, "the grammar needs evidence and a source")
-        for source in entry.source:
-            self.require_known("source", source, self.file.sources, entry)
+        self.cited(entry.source, entry)
         self.require(0 < entry.header_words <= 256, entry, "header_words must be from 1 to 256")
         aligned = 0 < entry.alignment <= 1 << 16 and entry.alignment % 4 == 0
         self.require(aligned, entry, "alignment must be a multiple of 4, up to 65536")

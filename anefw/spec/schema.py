@@ -88,7 +88,14 @@ class RegisterEntry(Entry):
 @dataclass(kw_only=True, eq=False, repr=False)
 class BlockEntry(Entry):
     base: int = 0
+    count: int | None = None
+    stride: int = 0
     registers: dict[str, RegisterEntry] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class CommandsEntry(Entry):
+    ids: dict[int, str]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -102,3 +109,5 @@ class SpecFile:
     enums: dict[str, dict[int, str]] = field(default_factory=dict)
     header: BlockEntry | None = None
     blocks: dict[str, BlockEntry] = field(default_factory=dict)
+    mmio: dict[str, BlockEntry] = field(default_factory=dict)
+    commands: dict[str, CommandsEntry] = field(default_factory=dict)

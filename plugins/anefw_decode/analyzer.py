@@ -18,7 +18,7 @@ from anefw_decode.findings import (
     UnnamedBits,
 )
 from anefw_decode.lint import lint
-from anefw_decode.views import QUERIES, VIEWS
+from anefw_decode.views import COLUMN_FORMATS, QUERIES, VIEWS
 
 _TASKS_PER_PART = 2500
 
@@ -36,6 +36,7 @@ class DecodeAnalyzer(Analyzer):
         Lint,
     )
     views = VIEWS
+    column_formats = COLUMN_FORMATS
     queries = QUERIES
 
     def accepts(self, image: Image) -> bool:

@@ -71,6 +71,8 @@ VIEWS = {
             FROM runs r JOIN _tasks t USING (run) JOIN place ON at < json_array_length(t.operands))""",
 }
 
+COLUMN_FORMATS = {"register_writes.value": "hex", "operands.offset": "hex"}
+
 _REAL = "image IN (SELECT image FROM images WHERE NOT synthetic) AND generation = coalesce(:generation, generation)"
 
 QUERIES = (

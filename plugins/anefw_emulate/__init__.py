@@ -1,0 +1,1 @@
+"""Run programs without a chip."""

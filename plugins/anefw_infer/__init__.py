@@ -1,0 +1,1 @@
+"""Infer the format of a chip that has no spec."""

@@ -11,6 +11,9 @@ sources:
   like_source1: analogy with the same register of source 1
   like_weights: analogy with the weights' registers, and the order of the fetches on H14 and H16
   h13_map: freedomtan/coreml_to_ane_hwx at ce54664e78, hwx_dump/h13_register_map.md
+  linux_driver: eiln/ane at 0dcea9976f, ane/src/ane_tm.c
+  guide_30: sbryngelson/ane-guide at 9eb1afe95c, chapter 30
+  guide_c: sbryngelson/ane-guide at 9eb1afe95c, appendix C.5
 
 grammar:
   evidence: observed
@@ -498,3 +501,155 @@ blocks:
       channel_scale_size: {offset: 0xec, fields: {bytes: {bits: 31:6, scale: 64}}}
       palette_size: {offset: 0xf0, fields: {bytes: {bits: 31:6, scale: 64}}}
       table_size: {offset: 0xf4, fields: {bytes: {bits: 31:6, scale: 64}}}
+
+mmio:
+  task_manager:
+    base: 0x20000
+    evidence: documented
+    source: linux_driver
+    registers:
+      address: {offset: 0x0, doc: The first task's address}
+      info: {offset: 0x4, fields: {task_count: {bits: 15:0}, first_size: {bits: 24:16, doc: "Words, minus one"}}}
+      push: {offset: 0x8, fields: {priority: {bits: 4:0}, queue: {bits: 10:8}}}
+      queue_enable: {offset: 0xc, fields: {enable: {bits: 12}}}
+      event_count: {offset: 0x14, count: 2, stride: 0x14, doc: Events that wait on each interrupt line}
+      event_info: {offset: 0x18, count: 2, stride: 0x14}
+      event_word1: {offset: 0x1c, count: 2, stride: 0x14, doc: Read for each event; its meaning is unknown}
+      event_time: {offset: 0x20, count: 2, stride: 0x14}
+      event_word3: {offset: 0x24, count: 2, stride: 0x14, doc: Read for each event; its meaning is unknown}
+      committed: {offset: 0x44}
+      status: {offset: 0x54, fields: {idle: {bits: 0}}}
+      error: {offset: 0x58, count: 3}
+      interrupt_enable1: {offset: 0x68}
+      interrupt_acknowledge: {offset: 0x6c}
+      interrupt_enable2: {offset: 0x70}
+  task_queue:
+    base: 0x21000
+    count: 8
+    stride: 0x148
+    evidence: documented
+    source: linux_driver
+    registers:
+      status: {offset: 0x0, fields: {in_use: {bits: 0}}}
+      priority: {offset: 0x10, fields: {priority: {bits: 4:0}}}
+      vacant: {offset: 0x14}
+      info: {offset: 0x1c}
+      slot: {offset: 0x20, count: 32, doc: The address of each slot}
+      network: {offset: 0xa0, fields: {valid: {bits: 0}, network_id: {bits: 15:8}}}
+      second_size: {offset: 0xa4, doc: "A second set, which the driver names and does not use"}
+      second_address: {offset: 0xa8}
+      second_slot: {offset: 0xac, count: 32}
+      second_network: {offset: 0x12c}
+      size: {offset: 0x130, fields: {first_size: {bits: 24:16, doc: "The first task's words, minus one"}}}
+      address: {offset: 0x134, doc: The first task's address}
+
+commands:
+  m1_wire:
+    evidence: documented
+    source: guide_30
+    doc: The ids that the source gives singly. From 0x404 up, the H14 table has each name one id lower
+    ids:
+      0x0: CSNE_CMD_DEBUG_COMMAND_DATA_CHECK
+      0x2d: CSNE_CMD_CH_DATA_FILE_LOAD2
+      0x204: CSNE_CMD_PROCEDURE_CALL
+      0x404: CSNE_CMD_RETURN_PROCESS_ID
+      0x7000: CSNE_CMD_INFERENCE_CALL
+      0xff00: CSNE_CMD_BACK_CHANNEL_RPC
+  m1_name_order:
+    evidence: documented
+    source: guide_c
+    doc: Places in the firmware's list of names. The source numbers commands by them, but they are not the ids in messages
+    ids:
+      0x00: CSNE_CMD_STOP
+      0x01: CSNE_CMD_RESET
+      0x02: CSNE_CMD_CONFIG_GET
+      0x03: CSNE_CMD_PRINT_ENABLE
+      0x04: CSNE_CMD_REG_FILE_LOAD
+      0x05: CSNE_CMD_BUILDINFO
+      0x06: CSNE_CMD_TIMEPROFILE_START
+      0x07: CSNE_CMD_TIMEPROFILE_STOP
+      0x08: CSNE_CMD_TIMEPROFILE_SHOW
+      0x09: CSNE_CMD_FW_RUN_MODE
+      0x0a: CSNE_CMD_POWER_DOWN
+      0x0b: CSNE_CMD_SET_SNE_PMU_BASE
+      0x0c: CSNE_CMD_SET_SNE_RPC_CHECK_CMD
+      0x0d: CSNE_CMD_RPC_ENABLE
+      0x0e: CSNE_CMD_PLATFORM_INFO
+      0x0f: CSNE_CMD_BOOT
+      0x10: CSNE_CMD_PING
+      0x11: CSNE_CMD_CONFIG_GET_EXT
+      0x12: CSNE_CMD_POWER_DEVICE_ON
+      0x13: CSNE_CMD_POWER_DEVICE_OFF
+      0x14: CSNE_CMD_IPC_ENDPOINT_SET
+      0x15: CSNE_CMD_IPC_ENDPOINT_UNSET
+      0x16: CSNE_CMD_CH_INFO_GET
+      0x17: CSNE_CMD_CH_BUFFER_RECYCLE_MODE_SET
+      0x18: CSNE_CMD_CH_BUFFER_RECYCLE_START
+      0x19: CSNE_CMD_CH_BUFFER_RECYCLE_STOP
+      0x1a: CSNE_CMD_CH_BUFFER_RETURN
+      0x1b: CSNE_CMD_CH_BUFFER_POOL_CONFIG_GET
+      0x1c: CSNE_CMD_CH_BUFFER_POOL_CONFIG_SET
+      0x1d: CSNE_CMD_CH_DATA_FILE_LOAD
+      0x1e: CSNE_CMD_CH_PROPERTY_WRITE
+      0x1f: CSNE_CMD_CH_PROPERTY_READ
+      0x20: CSNE_CMD_TRACE_ENABLE
+      0x21: CSNE_CMD_RESOURCE_INFO_GET
+      0x22: CSNE_CMD_STATS_BUFFER_SIZE_GET
+      0x23: CSNE_CMD_SUSPEND
+      0x24: CSNE_CMD_DSID_SET
+      0x25: CSNE_CMD_MCACHE_SIZE_GET
+      0x26: CSNE_CMD_SECURE_MODE_START
+      0x27: CSNE_CMD_SECURE_MODE_STOP
+      0x28: CSNE_CMD_SET_SNE_PMU_BASE2
+      0x29: CSNE_CMD_IPC_ENDPOINT_SET2
+      0x2a: CSNE_CMD_IPC_ENDPOINT_UNSET2
+      0x2b: CSNE_CMD_CH_DATA_FILE_LOAD2
+      0x2c: CSNE_CMD_SET_DYNAMIC_POWERGATE
+      0x2d: CSNE_CMD_ANE_DEFAULT_SETTING_SET
+      0x2e: CSNE_CMD_INIT_SHARED_EVENT_INFO
+      0x2f: CSNE_CMD_EXCLAVE_MODE_START
+      0x30: CSNE_CMD_EXCLAVE_MODE_STOP
+      0x31: CSNE_CMD_QUIESCE_STATE
+      0x32: CSNE_CMD_CPU_LOAD_GET
+      0x33: CSNE_CMD_SECURE_MODE_RESUME_TRANSITION
+      0x34: CSNE_CMD_CH_ERROR_NOTIFICATION
+      0x35: CSNE_CMD_CH_POWER_CONTROL
+      0x36: CSNE_CMD_CH_SIGNPOST_NOTIFICATION
+      0x37: CSNE_CMD_CH_SIGNPOST_NOTIFICATION_GROUP
+      0x38: CSNE_CMD_CH_RESET_NOTIFICATION
+      0x39: CSNE_CMD_CH_SIGNPOST64_NOTIFICATION
+      0x3a: CSNE_CMD_CH_SIGNPOST64_NOTIFICATION_GROUP
+      0x3b: CSNE_CMD_CPU_LOAD_NOTIFICATION
+      0x3c: CSNE_CMD_TM_SYNC_ERR_NOTIFICATION
+      0x3d: CSNE_CMD_LOAD_PROGRAM
+      0x3e: CSNE_CMD_UNLOAD_PROGRAM
+      0x3f: CSNE_CMD_CREATE_PROCESS
+      0x40: CSNE_CMD_TERMINATE_PROCESS
+      0x41: CSNE_CMD_PROCEDURE_CALL
+      0x42: CSNE_CMD_LOAD_AFPP
+      0x43: CSNE_CMD_UNLOAD_AFPP
+      0x44: CSNE_CMD_PROGRAM_INTERFACE_VERSION_CHECK
+      0x45: CSNE_CMD_PROCEDURE_CALL_CACHE_REQUEST
+      0x46: CSNE_CMD_PROCEDURE_CALL_TRIGGER_CACHE_REQUEST
+      0x47: CSNE_CMD_PROCEDURE_CALL_RECYCLE_OUTPUT_BUFFER
+      0x48: CSNE_CMD_PROCEDURE_CALL_INVALIDATE_CACHE_REQUEST
+      0x49: CSNE_CMD_PROCEDURE_CALL_WITH_CUSTOM_BARS
+      0x4a: CSNE_CMD_PREMAP_BUFFER
+      0x4b: CSNE_CMD_PROCEDURE_CALL_CACHE_REQUEST_WITH_CUSTOM_BARS
+      0x4c: CSNE_CMD_PROCEDURE_CALL_CACHE_REQUEST_WITH_SHARED_EVENTS
+      0x4d: CSNE_CMD_FORCE_DISABLE_CACHE_REQUESTS
+      0x4e: CSNE_CMD_PROCEDURE_CALL_WITH_SIGNAL_EVENTS
+      0x4f: CSNE_CMD_SET_ACTIVE_CACHE_REQUEST_IN_GROUP
+      0x50: CSNE_CMD_PROGRAM_EVENT
+      0x51: CSNE_CMD_USER_EVENT
+      0x52: CSNE_CMD_DBG_EVENT
+      0x53: CSNE_CMD_DATA_CHAINING_EVENT
+      0x54: CSNE_CMD_PREFETCH_DSID_EVENT
+      0x55: CSNE_CMD_SECURE_MODE_EVENT
+      0x56: CSNE_CMD_REQUEST_PROGRAM_ID
+      0x57: CSNE_CMD_RETURN_PROGRAM_ID
+      0x58: CSNE_CMD_REQUEST_PROCESS_ID
+      0x59: CSNE_CMD_RETURN_PROCESS_ID
+      0x5a: CSNE_CMD_INFERENCE_CALL
+      0x5b: CSNE_CMD_BACK_CHANNEL_RPC
+      0x5c: CSNE_CMD_DEBUG_COMMAND_DATA_CHECK

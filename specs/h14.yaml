@@ -8,6 +8,7 @@ sources:
   like_h16: analogy with H16, as in freedomtan/coreml_to_ane_hwx at ce54664e78, hwx_dump/h16_register_map.md
   like_table: analogy with the table's registers, which the probes write
   h14_map: freedomtan/coreml_to_ane_hwx at ce54664e78, hwx_dump/h14_register_map.md
+  m2_driver: joshuaswarren/omarchy-ane at e312da1344, ane/t6021/ane_t6021.h
 
 grammar:
   evidence: observed
@@ -529,3 +530,24 @@ blocks:
       channel_scale_size: {offset: 0x10c, evidence: inferred, source: like_table, fields: {bytes: {bits: 31:6, scale: 64}}}
       palette_size: {offset: 0x110, evidence: inferred, source: like_table, fields: {bytes: {bits: 31:6, scale: 64}}}
       table_size: {offset: 0x114, reset: 0x40, fields: {bytes: {bits: 31:6, scale: 64, role: table.size}}}
+
+commands:
+  selene:
+    evidence: documented
+    source: m2_driver
+    doc: The commands that a Linux driver for the M2 Max names
+    ids:
+      0x0: CSNE_CMD_START
+      0x1: CSNE_CMD_STOP
+      0x5: CSNE_CMD_REG_FILE_LOAD
+      0x6: CSNE_CMD_BUILDINFO
+      0x10: CSNE_CMD_BOOT
+      0x11: CSNE_CMD_PING
+      0x13: CSNE_CMD_POWER_DEVICE_ON
+      0x15: CSNE_CMD_IPC_ENDPOINT_SET
+      0x16: CSNE_CMD_IPC_ENDPOINT_UNSET
+      0x200: CSNE_CMD_LOAD_PROGRAM
+      0x202: CSNE_CMD_CREATE_PROCESS
+      0x204: CSNE_CMD_PROCEDURE_CALL
+      0x404: CSNE_CMD_INFERENCE_CALL
+      0x7000: CSNE_CMD_BACK_CHANNEL_RPC

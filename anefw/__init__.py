@@ -18,13 +18,14 @@ from anefw.model.contracts import Analyzer, Change, Context, Corpus, CorpusAnaly
 from anefw.model.findings import Address, Finding, Hex, Lint
 from anefw.model.images import Container, Hints, Image, Member, Source
 from anefw.model.program import ProgramImage
-from anefw.pipeline.files import load, load_program, save
+from anefw.pipeline.files import load, load_all, load_program, save
 
 if TYPE_CHECKING:
     from anefw.kb.query import query
     from anefw.model.functions import AnalysisGap, Function, FunctionSource
     from anefw.model.mmio import Comparison, MmioAccess, MmioCall, MmioPoll
     from anefw.pipeline.analyze import analyze
+    from anefw.pipeline.diff import diff
     from anefw.pipeline.summary import Summary
 else:
     __getattr__ = import_on_use(
@@ -32,6 +33,7 @@ else:
         {
             "anefw.kb.query": ("query",),
             "anefw.pipeline.analyze": ("analyze",),
+            "anefw.pipeline.diff": ("diff",),
             "anefw.pipeline.summary": ("Summary",),
             "anefw.model.functions": ("AnalysisGap", "Function", "FunctionSource"),
             "anefw.model.mmio": ("Comparison", "MmioAccess", "MmioCall", "MmioPoll"),
@@ -77,8 +79,10 @@ __all__ = [
     "UsageError",
     "Writer",
     "analyze",
+    "diff",
     "hookimpl",
     "load",
+    "load_all",
     "load_program",
     "query",
     "save",

@@ -8,7 +8,7 @@ import importlib.util
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,7 @@ import pluggy
 
 from anefw import hookspecs
 from anefw.errors import UsageError, describe_failure
-from anefw.model.contracts import Analyzer, Loader, Writer
+from anefw.model.contracts import Analyzer, CorpusAnalyzer, Differ, Loader, Writer
 from anefw.spec import Specs
 
 if TYPE_CHECKING:
@@ -27,6 +27,8 @@ _BASE_CLASSES: dict[str, type] = {
     "anefw_loaders": Loader,
     "anefw_writers": Writer,
     "anefw_analyzers": Analyzer,
+    "anefw_corpus_analyzers": CorpusAnalyzer,
+    "anefw_differs": Differ,
 }
 
 
@@ -47,6 +49,7 @@ class Environment:
     def __init__(self, plugin_dirs: Iterable[Path | str] = (), spec_dirs: Iterable[Path | str] = ()) -> None:
         self._plugin_dirs = [Path(folder).absolute() for folder in plugin_dirs]
         self._spec_dirs = [Path(folder) for folder in spec_dirs]
+        self._hidden_specs: tuple[str, ...] = ()
         self._manager = pluggy.PluginManager("anefw")
         self._manager.add_hookspecs(hookspecs)
         self.plugins: dict[str, Plugin] = {}
@@ -57,8 +60,14 @@ class Environment:
             plugin = Plugin(path.stem.removeprefix("anefw_"), str(path), partial(_files_digest, path))
             self._register(plugin, partial(_import_path, path))
 
-    def __reduce__(self) -> tuple[type, tuple[list[Path], list[Path]]]:
-        return Environment, (self._plugin_dirs, self._spec_dirs)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Environment, (self._plugin_dirs, self._spec_dirs), {"_hidden_specs": self._hidden_specs}
+
+    def without_spec(self, generation: str) -> Environment:
+        """The same plugins and specs, but with no spec for this generation."""
+        other = Environment(self._plugin_dirs, self._spec_dirs)
+        other._hidden_specs = (*self._hidden_specs, generation)
+        return other
 
     @cached_property
     def spec_dirs(self) -> list[Path]:
@@ -67,7 +76,7 @@ class Environment:
 
     @cached_property
     def specs(self) -> Specs:
-        return Specs(self.spec_dirs)
+        return reduce(Specs.without, self._hidden_specs, Specs(self.spec_dirs))
 
     @cached_property
     def loaders(self) -> list[tuple[Plugin, Loader]]:
@@ -78,8 +87,12 @@ class Environment:
         return self.registered("anefw_writers")
 
     @cached_property
-    def analyzers(self) -> list[tuple[Plugin, Analyzer]]:
-        return self.registered("anefw_analyzers")
+    def analyzers(self) -> list[tuple[Plugin, Analyzer | CorpusAnalyzer]]:
+        return self.registered("anefw_analyzers") + self.registered("anefw_corpus_analyzers")
+
+    @cached_property
+    def differs(self) -> list[tuple[Plugin, Differ]]:
+        return self.registered("anefw_differs")
 
     @cached_property
     def commands(self) -> list[tuple[Plugin, click.Command]]:

@@ -66,5 +66,5 @@ def report(summary: Summary, db: Path) -> None:
     click.echo(
         f"{summary.kinds.total()} distinct images{f' ({kinds})' if kinds else ''} in {click.format_filename(db)}"
     )
-    if summary.failed:
+    if summary.errors:
         raise click.exceptions.Exit(1)

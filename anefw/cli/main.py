@@ -13,7 +13,7 @@ from anefw.cli.output import note
 from anefw.errors import AnefwError, UsageError
 
 # Each is the command of the same name in the module of the same name, imported only when it is wanted.
-_CORE_VERBS = ("analyze", "corpus", "demo", "info", "plugins", "query", "spec")
+_CORE_VERBS = ("analyze", "corpus", "demo", "diff", "info", "plugins", "query", "spec")
 _INTERRUPTED = 130
 
 

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 from anefw.environment import Environment
 from anefw.errors import AnefwError, UsageError
-from anefw.kb.connection import DEFAULT_DATABASE, connect
-from anefw.kb.tables import to_signed, to_unsigned
+from anefw.kb.connection import DEFAULT_DATABASE, connect, database_errors
+from anefw.kb.tables import table_for, to_signed, to_unsigned
 from anefw.kb.views import QUERIES
 from anefw.model.contracts import Query
+from anefw.model.findings import Finding
 from anefw.text import unknown_name
 
 DEFAULT_SECONDS = 300.0
@@ -86,6 +87,17 @@ def open_query(
             yield Result(_distinct(names), rows, set(formats))
         except (sqlite3.Error, UnicodeError) as error:
             raise _explained(error, db, timeout, deadline) from None
+
+
+def stored_findings(db: Path, finding_type: type[Finding], image: str) -> list[Finding]:
+    """One image's findings of one type, whichever analyzers they came from."""
+    table = table_for(finding_type)
+    owner = "image = ?" if table.names_its_image else "run IN (SELECT id FROM _runs WHERE image = ?)"
+    with closing(connect(db, writable=False)) as connection, database_errors(db):
+        rows = connection.execute(
+            f'SELECT {table.column_list} FROM "{table.name}" WHERE {owner} ORDER BY rowid', (image,)
+        )
+        return list(map(table.from_row, rows))
 
 
 def _named(name: str, given: dict[str, Any], environment: Environment) -> tuple[str, dict[str, Any]]:

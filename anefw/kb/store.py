@@ -1,5 +1,6 @@
 """The one writer. Each run's findings go in whole or not at all."""
 
+import hashlib
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,6 +15,8 @@ from anefw.kb.tables import FindingTable, Row, table_for
 from anefw.model.findings import Lint
 from anefw.spec import Spec
 
+_SAME_RUN = "image IS :image AND generation = :generation AND analyzer = :analyzer"
+
 
 class ImageRow(NamedTuple):
     id: str
@@ -27,7 +30,8 @@ class ImageRow(NamedTuple):
 
 
 class RunRow(NamedTuple):
-    image: str
+    image: str | None
+    """`None` for a corpus analyzer."""
     generation: str
     plugin: str
     analyzer: str
@@ -88,7 +92,9 @@ class Store:
             self._execute("DELETE FROM _plugin_errors")
             self._connection.executemany("INSERT INTO _plugin_errors VALUES (?, ?, ?)", errors)
 
-    def add_image(self, image: ImageRow, path: str, parent: str | None, parameters: Mapping[str, Any]) -> None:
+    def add_image(
+        self, image: ImageRow, path: str, parent: str | None, parameters: Mapping[str, Any], locator: str
+    ) -> None:
         with self._transaction():
             self._execute(
                 "INSERT INTO _images VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
@@ -96,7 +102,7 @@ class Store:
                 image,
             )
             former = self._execute("SELECT image FROM _paths WHERE path = ?", (path,)).fetchone()
-            row = (path, image.id, parent, json.dumps(parameters) if parameters else None, "")
+            row = (path, image.id, parent, json.dumps(parameters) if parameters else None, locator)
             self._execute("INSERT OR REPLACE INTO _paths VALUES (?, ?, ?, ?, ?)", row)
             if former and former[0] != image.id:
                 self._drop_if_superseded(former[0], image)
@@ -115,14 +121,35 @@ class Store:
                 ((root,) for root in roots),
             )
 
-    def finished_keys(self, image: str) -> dict[str, str | None]:
+    def finished_keys(self, image: str | None, generation: str) -> dict[str, str | None]:
+        select = "SELECT analyzer, key FROM _runs WHERE image IS ? AND generation = ?"
         with database_errors(self._path):
-            return dict(self._execute("SELECT analyzer, key FROM _runs WHERE image = ?", (image,)))
+            return dict(self._execute(select, (image, generation)))
+
+    def generations(self) -> list[str]:
+        """Those that have images, or had some when a corpus analyzer ran."""
+        select = "SELECT generation FROM _images UNION SELECT generation FROM _runs WHERE image IS NULL"
+        with database_errors(self._path):
+            return [generation for (generation,) in self._execute(select)]
+
+    def generation_digest(self, generation: str, analyzers: Sequence[str]) -> str:
+        """A hash of a generation's images, their parameters, and the state of these analyzers' findings."""
+        digest = hashlib.sha256()
+        for select in (
+            "SELECT DISTINCT image, path IS NULL, parameters FROM images WHERE generation = :generation",
+            "SELECT image, analyzer, key FROM _runs WHERE generation = :generation"
+            " AND analyzer IN (SELECT value FROM json_each(:analyzers))",
+        ):
+            chosen = {"generation": generation, "analyzers": json.dumps(analyzers)}
+            with database_errors(self._path):
+                for row in self._execute(f"{select} ORDER BY 1, 2, 3", chosen):
+                    digest.update(repr(row).encode())
+        return digest.hexdigest()
 
     def finish_run(self, run: RunRow, rows: Mapping[str, Sequence[Row]], seconds: float | None) -> None:
         """Replace the analyzer's findings for the image. `rows` are by view."""
         with self._transaction():
-            self._execute("DELETE FROM _runs WHERE image = ? AND analyzer = ?", (run.image, run.analyzer))
+            self._execute(f"DELETE FROM _runs WHERE {_SAME_RUN}", run._asdict())
             run_id = self._execute(
                 "INSERT INTO _runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, NULL, ?)", (*run, seconds)
             ).lastrowid
@@ -144,13 +171,11 @@ class Store:
     def fail_run(self, run: RunRow, message: str) -> None:
         """Record the failure. What an earlier run found stays, until one succeeds."""
         with self._transaction():
-            self._execute(
-                "INSERT INTO _runs VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, ?, NULL) ON CONFLICT DO UPDATE"
-                " SET key = NULL, error = excluded.error",
-                (*run[:-1], message),
-            )
+            update = f"UPDATE _runs SET key = NULL, error = :error WHERE {_SAME_RUN}"
+            if not self._execute(update, {**run._asdict(), "error": message}).rowcount:
+                self._execute("INSERT INTO _runs VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, ?, NULL)", (*run[:-1], message))
 
-    def rows(self, image: str, table: FindingTable, analyzers: Sequence[str]) -> list[Row]:
+    def rows(self, image: str | None, table: FindingTable, analyzers: Sequence[str]) -> list[Row]:
         """What these analyzers found in an image, in the order that they yielded it."""
         select = (
             f'SELECT {table.column_list} FROM "{table.name}"'

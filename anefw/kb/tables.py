@@ -17,7 +17,7 @@ from anefw.text import unknown_name
 
 Row = tuple[Any, ...]
 
-_JOINED_COLUMNS = ("generation", "sha256", "image", "plugin")
+_JOINED_COLUMNS = ("generation", "sha256", "plugin", "run")
 _SQL_TYPES = {int: "INTEGER", bool: "INTEGER", float: "REAL", str: "TEXT", bytes: "BLOB"}
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False, allow_nan=False).encode
 
@@ -64,6 +64,7 @@ class FindingTable:
         hints = get_type_hints(finding_type, include_extras=True)
         names = sorted((field.name for field in dataclasses.fields(finding_type)), key=lambda name: name == "evidence")
         self.columns = [self._column(name, hints[name]) for name in names]
+        self.names_its_image = "image" in names
         self.column_list = ", ".join(f'"{name}"' for name in names)
         if unknown := set(finding_type.index) - set(names):
             raise UsageError(f"{finding_type.__name__} has no field {unknown.pop()!r} to index")
@@ -73,9 +74,11 @@ class FindingTable:
         )
 
     def view_sql(self) -> str:
-        joined = ", ".join(f"r.{name}" for name in _JOINED_COLUMNS)
-        own = ", ".join(f't."{column.name}"' for column in self.columns)
-        return f'SELECT {joined}, {own} FROM "{self.name}" t JOIN runs r USING (run)'
+        own = ", ".join(f't."{column.name}"' for column in self.columns if column.name != "image")
+        tables = f'"{self.name}" t JOIN runs r USING (run)'
+        if self.names_its_image:
+            return f"SELECT r.generation, i.sha256, t.image, r.plugin, {own} FROM {tables} LEFT JOIN _images i ON i.id = t.image"
+        return f"SELECT r.generation, r.sha256, r.image, r.plugin, {own} FROM {tables}"
 
     def to_rows(self, findings: Sequence[Finding]) -> list[Row]:
         columns = []
@@ -98,7 +101,7 @@ class FindingTable:
         return self.type(**values)
 
     def _column(self, name: str, hint: Any) -> Column:
-        if name in (*_JOINED_COLUMNS, "run"):
+        if name in _JOINED_COLUMNS:
             raise UsageError(f"{self.type.__name__}.{name}: the knowledge base adds this column itself")
         if get_origin(hint) in (Union, UnionType) and len(present := set(get_args(hint)) - {NoneType}) == 1:
             hint = present.pop()

@@ -66,6 +66,7 @@ def analyze(
         pool = stack.enter_context(closing(LocalPool(environment, jobs or usable_cores(), timeout)))
         tick = stack.enter_context(progress_bar(roots, batch.summary, progress))
         run_all(batch.work(discovery.walk(roots)), pool, tick)
+        run_all(batch.corpus_work(Path(db).absolute()), pool, tick)
     batch.summary.errors.sort(key=lambda error: error.path)
     return batch.summary
 

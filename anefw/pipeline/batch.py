@@ -5,15 +5,31 @@ from top to bottom while the scheduler keeps the workers busy.
 """
 
 import hashlib
+import itertools
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator
+from pathlib import Path
 
 from anefw.kb.store import RejectedFindings, RunRow, Store
 from anefw.kb.tables import table_for
+from anefw.model.contracts import Analyzer
 from anefw.model.findings import Lint
 from anefw.model.images import UNKNOWN
-from anefw.pipeline.discovery import Locator, Passed
-from anefw.pipeline.jobs import AnalyzeJob, Failure, Findings, Job, Loaded, LoadJob, PartResult, Parts, Result, Rows
+from anefw.pipeline.discovery import Passed
+from anefw.pipeline.jobs import (
+    AnalyzeJob,
+    CorpusJob,
+    Failure,
+    Findings,
+    Job,
+    Loaded,
+    LoadJob,
+    PartResult,
+    Parts,
+    Result,
+    Rows,
+)
+from anefw.pipeline.locator import MAX_NESTING, Locator
 from anefw.pipeline.plan import Step
 from anefw.pipeline.summary import FileError, Summary
 from anefw.spec import Specs
@@ -21,7 +37,6 @@ from anefw.text import storable
 
 Work = Generator[list[Job], list[Result], None]
 
-MAX_NESTING = 16
 _LOADER_RUN = "(load)"
 
 
@@ -31,6 +46,7 @@ class Batch:
         self._store = store
         self._specs = specs
         self._steps = steps
+        self._per_image = tuple(name for name, step in steps.items() if isinstance(step.analyzer, Analyzer))
         self._force = force
         self._members: list[tuple[Locator, str]] = []
         self._outcomes: dict[str, tuple[str, list[Failure]]] = {}
@@ -47,6 +63,28 @@ class Batch:
                 yield self._file(*self._members.pop())
         while True:
             yield self._file(*self._members.pop()) if self._members else None
+
+    def corpus_work(self, db: Path) -> Iterator[Work | None]:
+        """The corpus analyzers, for each generation. It follows when `work` is done."""
+        if len(self._per_image) < len(self._steps):
+            yield from (self._generation(generation, db) for generation in self._store.generations())
+        yield from itertools.repeat(None)
+
+    def _generation(self, generation: str, db: Path) -> Work:
+        for name, step in self._steps.items():
+            if name in self._per_image:
+                continue
+            state = self._store.generation_digest(generation, step.needs)
+            run = step.run_row(None, generation, self._specs, [state])
+            if self._force or self._store.finished_keys(None, generation).get(name) != run.key:
+                results = yield [CorpusJob(name, step.options, generation, db)]
+                if message := self._finish(run, results):
+                    self.summary.errors.append(FileError(generation, step.plugin, self._fail(run, message).message))
+
+    def _fail(self, run: RunRow, message: str) -> Failure:
+        failure = Failure(message if run.analyzer == run.plugin else f"{run.analyzer}: {message}", run.plugin)
+        self._store.fail_run(run, storable(failure.message))
+        return failure
 
     def _pass(self, passed: Passed) -> None:
         path = storable(str(passed.path))
@@ -67,13 +105,15 @@ class Batch:
         if len(locator.members) > MAX_NESTING:
             self._fail_to_load(path, Failure(f"containers are nested more than {MAX_NESTING} deep"))
             return
-        (loaded,) = yield [LoadJob(locator, tuple(self._steps))]
+        (loaded,) = yield [LoadJob(locator, self._per_image)]
         if isinstance(loaded, Failure):
             self._fail_to_load(path, loaded)
             return
         assert isinstance(loaded, Loaded)
         image = loaded.image
-        self._store.add_image(image, path, parent, {} if parent else locator.listing.hints.parameters)
+        self._store.add_image(
+            image, path, parent, {} if parent else locator.listing.hints.parameters, locator.to_json()
+        )
         members = [locator._replace(members=(*locator.members, member)) for member in enumerate(loaded.members)]
         self._members += [(member, image.id) for member in reversed(members)]
         if image.id in self._outcomes:
@@ -95,15 +135,16 @@ class Batch:
     def _image(self, locator: Locator, loaded: Loaded) -> Generator[list[Job], list[Result], tuple[str, list[Failure]]]:
         """Return the outcome, as `Summary` names it, and what failed."""
         image = loaded.image
-        finished = self._store.finished_keys(image.id)
+        finished = self._store.finished_keys(image.id, image.generation)
         ran = self._store_lints(loaded, finished.get(_LOADER_RUN))
-        spec = self._specs.get(image.generation)
         keys: dict[str, str] = {}
         failures: dict[str, Failure] = {}
         for name, step in self._steps.items():
             if name not in loaded.accepted_by:
                 continue
-            run = step.run_row(image, spec.digest if spec else "", [keys[need] for need in step.needs if need in keys])
+            run = step.run_row(
+                image.id, image.generation, self._specs, [keys[need] for need in step.needs if need in keys]
+            )
             keys[name] = run.key
             if finished.get(name) == run.key and not self._force:
                 continue
@@ -113,8 +154,7 @@ class Batch:
             else:
                 message = yield from self._run(locator, step, run)
             if message:
-                failures[name] = Failure(message if name == step.plugin else f"{name}: {message}", step.plugin)
-                self._store.fail_run(run, storable(failures[name].message))
+                failures[name] = self._fail(run, message)
         if image.kind == UNKNOWN and not keys:
             return "unknown", []
         return "failed" if failures else "analysed" if ran else "unchanged", list(failures.values())
@@ -140,6 +180,9 @@ class Batch:
         if all(isinstance(result, PartResult) for result in results):
             parts = tuple(result.results for result in results if isinstance(result, PartResult))
             results += yield [job._replace(results=parts)]
+        return self._finish(run, results)
+
+    def _finish(self, run: RunRow, results: list[Result]) -> str | None:
         rows: Rows = defaultdict(list)
         seconds = 0.0
         for result in results:

@@ -10,21 +10,9 @@ from typing import Literal, NamedTuple
 
 from anefw.errors import AnefwError, describe_failure
 from anefw.model.images import Hints
-from anefw.pipeline.manifest import Listing, Manifest, find_manifest, read_manifest
+from anefw.pipeline.locator import Listing, Locator
+from anefw.pipeline.manifest import Manifest, find_manifest, read_manifest
 from anefw.spec import Specs
-
-
-class Locator(NamedTuple):
-    """All that a worker needs to read one image: a file, or a member of a container in one."""
-
-    path: Path
-    listing: Listing
-    members: tuple[tuple[int, str], ...] = ()
-    """The position and name of the member, at each depth."""
-
-    @property
-    def name(self) -> str:
-        return "!".join([str(self.path), *(name for _, name in self.members)])
 
 
 class Passed(NamedTuple):

@@ -1,16 +1,18 @@
 """Load and save one file, with no knowledge base."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from anefw.environment import Environment
 from anefw.errors import AnefwError, UnsupportedError, UsageError, describe_failure
 from anefw.isa.program import Program
-from anefw.model.images import Image
+from anefw.model.images import Container, Image, Source
 from anefw.model.program import ProgramImage
 from anefw.pipeline.discovery import Discovery, flag_hints
-from anefw.pipeline.loading import LoadFailure, load_source, read_source
+from anefw.pipeline.loading import LoadFailure, load_source, member_source, read_source
+from anefw.pipeline.locator import MAX_NESTING, Locator
 
 
 def load(
@@ -23,9 +25,46 @@ def load(
     """Load a file as `analyze` would, with what its folder's manifest says of it."""
     environment = environment or Environment()
     locator = Discovery(environment.specs, flag_hints(environment.specs, generation, base)).locate(Path(path))
-    with blaming(path):
+    return _load(str(path), lambda: read_source(locator), environment)
+
+
+def load_all(
+    paths: Iterable[Path | str],
+    *,
+    generation: str | None = None,
+    base: int | None = None,
+    environment: Environment | None = None,
+) -> Iterator[tuple[str, Image]]:
+    """Yield the path and image of each file under `paths`, and of each member of a container, or raise."""
+    environment = environment or Environment()
+    roots = [Path(path) for path in paths]
+    for root in roots:
+        if not root.exists():
+            raise UsageError(f"{root}: no such file or folder")
+    for found in Discovery(environment.specs, flag_hints(environment.specs, generation, base)).walk(roots):
+        if isinstance(found, Locator):
+            yield from _with_members(found.name, partial(read_source, found), environment, MAX_NESTING)
+        elif found.outcome == "failed":
+            raise AnefwError(f"{found.path}: {found.reason}")
+
+
+def _with_members(
+    name: str, read: Callable[[], Source], environment: Environment, depth: int
+) -> Iterator[tuple[str, Image]]:
+    if depth < 0:
+        raise AnefwError(f"{name}: containers are nested more than {MAX_NESTING} deep")
+    image = _load(name, read, environment)
+    yield name, image
+    for position, member in enumerate(image.members if isinstance(image, Container) else ()):
+        yield from _with_members(
+            f"{name}!{member.name}", partial(member_source, image, position), environment, depth - 1
+        )
+
+
+def _load(name: str, read: Callable[[], Source], environment: Environment) -> Image:
+    with blaming(name):
         try:
-            return load_source(read_source(locator), environment)
+            return load_source(read(), environment)
         except LoadFailure as failure:
             if isinstance(failure.error, AnefwError):
                 raise failure.error from None

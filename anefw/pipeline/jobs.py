@@ -4,6 +4,7 @@ import pickle
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from anefw.environment import Environment
@@ -13,8 +14,9 @@ from anefw.kb.tables import Row, table_for
 from anefw.model.contracts import Analyzer, Context
 from anefw.model.findings import Finding, Lint
 from anefw.model.images import Container, Image
-from anefw.pipeline.discovery import Locator
+from anefw.pipeline.corpus import StoredCorpus
 from anefw.pipeline.loading import LoadFailure, load_source, member_source, read_source
+from anefw.pipeline.locator import Locator
 from anefw.pipeline.plan import configured
 
 Rows = dict[str, list[Row]]
@@ -36,6 +38,13 @@ class AnalyzeJob(NamedTuple):
     required: Rows
     part: bytes | None = None
     results: tuple[bytes, ...] | None = None
+
+
+class CorpusJob(NamedTuple):
+    analyzer: str
+    options: dict[str, Any]
+    generation: str
+    db: Path
 
 
 class Failure(NamedTuple):
@@ -67,7 +76,7 @@ class Findings(NamedTuple):
     seconds: float
 
 
-Job = LoadJob | AnalyzeJob
+Job = LoadJob | AnalyzeJob | CorpusJob
 Result = Failure | Loaded | Parts | PartResult | Findings
 
 
@@ -79,6 +88,8 @@ class Worker:
 
     def run(self, job: Job) -> Result:
         try:
+            if isinstance(job, CorpusJob):
+                return self._analyze_corpus(job)
             return self._load(job) if isinstance(job, LoadJob) else self._analyze(job)
         except LoadFailure as failure:
             return Failure(failure.message, failure.plugin)
@@ -147,8 +158,15 @@ class Worker:
         rows = _to_rows(analyzer.combine(image, results, context()), analyzer.produces)
         return Findings(rows, time.perf_counter() - started)
 
+    def _analyze_corpus(self, job: CorpusJob) -> Findings:
+        started, specs = time.perf_counter(), self._environment.specs
+        analyzer = configured(self._analyzers[job.analyzer], job.options)
+        corpus = StoredCorpus(job.db, job.generation, specs, self._image)
+        findings = analyzer.analyze(corpus) if analyzer.accepts(job.generation, specs) else ()
+        return Findings(_to_rows(findings, analyzer.produces), time.perf_counter() - started)
 
-def _may_accept(analyzer: Analyzer, image: Image) -> bool:
+
+def _may_accept(analyzer: Any, image: Image) -> bool:
     try:
         return analyzer.accepts(image)
     except Exception:

@@ -11,7 +11,7 @@ from anefw.errors import AnefwError, describe_failure
 from anefw.isa.memory import Buffer
 from anefw.model.contracts import Loader
 from anefw.model.images import Container, Hints, Image, Source
-from anefw.pipeline.discovery import Locator
+from anefw.pipeline.locator import Locator
 from anefw.text import unknown_name
 
 _MAP_FROM = 64 << 20

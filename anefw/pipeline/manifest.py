@@ -12,6 +12,7 @@ from anefw.document import DocumentError, Place, Problem, read_document
 from anefw.errors import UsageError
 from anefw.isa.memory import Buffer, Tensor, make_tensor
 from anefw.model.images import Hints
+from anefw.pipeline.locator import Listing
 from anefw.spec import Specs
 from anefw.spec.library import GENERATION_NAME
 from anefw.text import parse_integer
@@ -81,13 +82,6 @@ class _ManifestFile:
     generation: str | None = None
     synthetic: bool = False
     images: tuple[_Entry, ...] = ()
-
-
-class Listing(NamedTuple):
-    """What a manifest says of one file. The constants are read only when the file is."""
-
-    hints: Hints
-    constants: tuple[tuple[int, Path], ...] = ()
 
 
 class Manifest(NamedTuple):

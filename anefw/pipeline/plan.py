@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 from anefw.environment import Environment, Plugin
 from anefw.errors import UsageError, describe_failure
-from anefw.kb.store import ImageRow, RunRow, Store
+from anefw.kb.store import RunRow, Store
 from anefw.kb.tables import table_for
 from anefw.kb.views import VIEWS
-from anefw.model.contracts import Analyzer
+from anefw.model.contracts import Analyzer, Producer
 from anefw.model.findings import Lint
+from anefw.spec import Specs
 from anefw.text import parse_boolean, parse_integer, unknown_name
 
 Options = Mapping[str, Mapping[str, Any]]
@@ -27,16 +28,17 @@ class Step(NamedTuple):
 
     plugin: str
     plugin_version: str
-    analyzer: Analyzer
+    analyzer: Producer
     options: dict[str, Any]
     needs: tuple[str, ...]
     """The analyzers that produce what it requires."""
 
-    def run_row(self, image: ImageRow, spec_digest: str, needed_keys: list[str]) -> RunRow:
+    def run_row(self, image: str | None, generation: str, specs: Specs, needed_keys: list[str]) -> RunRow:
+        spec = specs.get(generation)
         analyzer, options = self.analyzer, json.dumps(self.options, sort_keys=True, default=str)
-        depends_on = (self.plugin_version, analyzer.version, options, spec_digest, needed_keys)
+        depends_on = (self.plugin_version, analyzer.version, options, spec and spec.digest, needed_keys)
         key = hashlib.sha256(repr(depends_on).encode()).hexdigest()[:32]
-        return RunRow(image.id, image.generation, self.plugin, analyzer.name, analyzer.version, options, key)
+        return RunRow(image, generation, self.plugin, analyzer.name, analyzer.version, options, key)
 
 
 def make_plan(
@@ -66,10 +68,10 @@ def make_plan(
     return steps
 
 
-def usable_analyzers(environment: Environment) -> dict[str, tuple[Plugin, Analyzer]]:
+def usable_analyzers(environment: Environment) -> dict[str, tuple[Plugin, Producer]]:
     """An analyzer whose declarations are at fault costs its plugin, as a failed import does."""
     owners: dict[str, object] = {**dict.fromkeys((*VIEWS, "findings"), "the core"), Lint.view: Lint}
-    usable: dict[str, tuple[Plugin, Analyzer]] = {}
+    usable: dict[str, tuple[Plugin, Producer]] = {}
     for plugin, analyzer in environment.analyzers:
         try:
             if analyzer.name in usable:
@@ -88,11 +90,11 @@ def usable_analyzers(environment: Environment) -> dict[str, tuple[Plugin, Analyz
             return usable
 
 
-def _blame_unmet(usable: dict[str, tuple[Plugin, Analyzer]]) -> bool:
-    produced = {kind for _, analyzer in usable.values() for kind in analyzer.produces}
+def _blame_unmet(usable: dict[str, tuple[Plugin, Producer]]) -> bool:
     for plugin, analyzer in usable.values():
+        produced = {kind for name in _producers(analyzer, usable) for kind in usable[name][1].produces}
         for kind in set(analyzer.requires) - produced:
-            plugin.error = f"analyzer {analyzer.name} requires {kind.__name__}, which no analyzer produces"
+            plugin.error = f"analyzer {analyzer.name} requires {kind.__name__}, which no analyzer produces before it"
             return True
     try:
         TopologicalSorter({name: _producers(analyzer, usable) for name, (_, analyzer) in usable.items()}).prepare()
@@ -116,15 +118,17 @@ def declare_analyzers(environment: Environment, store: Store) -> None:
                 plugin.error = f"analyzer {analyzer.name}: {error}"
 
 
-def configured(analyzer: Analyzer, options: Mapping[str, Any]) -> Analyzer:
+def configured(analyzer: Producer, options: Mapping[str, Any]) -> Any:
     return dataclasses.replace(analyzer, **options) if options else analyzer  # type: ignore[type-var]
 
 
-def _producers(analyzer: Analyzer, usable: dict[str, tuple[Plugin, Analyzer]]) -> tuple[str, ...]:
+def _producers(analyzer: Producer, usable: dict[str, tuple[Plugin, Producer]]) -> tuple[str, ...]:
     return tuple(
         name
         for name, (_, other) in usable.items()
-        if other is not analyzer and set(other.produces) & set(analyzer.requires)
+        if other is not analyzer
+        and (isinstance(other, Analyzer) or not isinstance(analyzer, Analyzer))  # Corpus analyzers run last.
+        and set(other.produces) & set(analyzer.requires)
     )
 
 
@@ -136,7 +140,7 @@ def _named(environment: Environment, names: Collection[str]) -> set[str]:
     return {analyzer.name for plugin, analyzer in environment.analyzers if {plugin.name, analyzer.name} & set(names)}
 
 
-def _settled_options(analyzer: Analyzer, given: Mapping[str, Any]) -> dict[str, Any]:
+def _settled_options(analyzer: Producer, given: Mapping[str, Any]) -> dict[str, Any]:
     """Text is read as the type of the option's default."""
     options: dict[str, Any] = dataclasses.asdict(analyzer) if dataclasses.is_dataclass(analyzer) else {}
     for name, value in given.items():

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from anefw.pipeline.jobs import AnalyzeJob, Job
+from anefw.pipeline.jobs import CorpusJob, Job, LoadJob
 from anefw.pipeline.summary import Summary
 from anefw.text import printable
 
@@ -44,8 +44,7 @@ def progress_bar(roots: list[Path], summary: Summary, wanted: bool) -> Iterator[
         nonlocal drawn
         if jobs and time.monotonic() - drawn > _REDRAW_SECONDS:
             drawn = time.monotonic()
-            doing = jobs[0].analyzer if isinstance(jobs[0], AnalyzeJob) else "load"
-            description = printable(f"{doing}: {Path(jobs[0].locator.name).name}")
+            description = printable(_describe(jobs[0]))
             bar.update(
                 task,
                 completed=summary.files,
@@ -56,3 +55,9 @@ def progress_bar(roots: list[Path], summary: Summary, wanted: bool) -> Iterator[
 
     with bar:
         yield tick
+
+
+def _describe(job: Job) -> str:
+    if isinstance(job, CorpusJob):
+        return f"{job.analyzer}: {job.generation}"
+    return f"{'load' if isinstance(job, LoadJob) else job.analyzer}: {Path(job.locator.name).name}"

@@ -1,5 +1,6 @@
 """Find the spec of each generation among the bundled folder and the user's."""
 
+import copy
 import hashlib
 import re
 from collections.abc import Iterable
@@ -41,13 +42,22 @@ class Specs:
             )
         self._trees: dict[Path, Table] = {}
         self._specs: dict[str, Spec] = {}
+        self._hidden: frozenset[str] = frozenset()
+
+    def without(self, generation: str) -> "Specs":
+        """The same specs, but with none for this generation. Those that extend it stay whole."""
+        others = copy.copy(self)
+        others._hidden = self._hidden | {generation}
+        return others
 
     @property
     def generations(self) -> list[str]:
         """The generations that have a spec: the bundled ones in order, then the added ones."""
-        return list(self._files)
+        return [generation for generation in self._files if generation not in self._hidden]
 
     def get(self, generation: str) -> Spec | None:
+        if generation in self._hidden:
+            return None
         if generation in self._files and generation not in self._specs:
             tree, paths = self._merged(generation, len(self._files[generation]) - 1, ())
             self._specs[generation] = resolve(convert(tree, SpecFile), _digest(paths))

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from anefw import Analyzer, hookimpl
+from anefw import Analyzer, Differ, hookimpl
 
 if TYPE_CHECKING:
     import click
@@ -20,3 +20,11 @@ def anefw_commands() -> "list[click.Command]":
     from anefw_decode import commands
 
     return [commands.explain, commands.disasm, commands.asm]
+
+
+@hookimpl
+def anefw_differs() -> list[Differ]:
+    from anefw_decode.program_diff import ProgramDiffer
+    from anefw_decode.spec_diff import SpecDiffer
+
+    return [ProgramDiffer(), SpecDiffer()]

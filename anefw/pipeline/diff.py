@@ -1,0 +1,82 @@
+"""Compare two files, or two generations, with the differs that take them."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from anefw.environment import Environment
+from anefw.errors import AnefwError, UnsupportedError, UsageError
+from anefw.kb.query import stored_findings
+from anefw.model.contracts import Change, Context, Differ
+from anefw.model.findings import Finding
+from anefw.model.images import Container, Image
+from anefw.pipeline.analyze import analyze
+from anefw.pipeline.files import load_all
+from anefw.spec import Spec
+
+Side = list[tuple[str, Image | Spec]]
+"""What one name stands for, each thing with its place in the container."""
+
+
+def diff(
+    old: Path | str,
+    new: Path | str,
+    *,
+    generation: str | None = None,
+    base: int | None = None,
+    db: Path | str | None = None,
+    progress: bool = False,
+    environment: Environment | None = None,
+) -> list[Change]:
+    """The differences between two files, or between two generations' specs if no files have these names.
+
+    Containers are opened. `db` keeps the findings that the comparison needs, so that they are computed once.
+    """
+    environment = environment or Environment()
+    sides = [_side(name, generation, base, environment) for name in (old, new)]
+    pairs = list(_pairs(*sides, [differ for _, differ in environment.differs]))
+    if not pairs:
+        kinds = (", ".join(sorted({getattr(thing, "kind", "spec") for _, thing in side})) for side in sides)
+        raise UnsupportedError(f"nothing compares {old} ({next(kinds)}) with {new} ({next(kinds)})")
+    required = {kind for differ, _, _ in pairs for kind in differ.requires}
+    with tempfile.TemporaryDirectory() as folder:
+        database = Path(db or Path(folder, "diff.db"))
+        if producers := [analyzer.name for _, analyzer in environment.analyzers if required & set(analyzer.produces)]:
+            settings = {"generation": generation, "base": base, "progress": progress, "environment": environment}
+            for error in analyze([old, new], db=database, only=producers, **settings).errors:  # type: ignore[arg-type]
+                raise AnefwError(f"{error.path}: {error.message}")
+
+        def context(differ: Differ, thing: Image | Spec) -> Context:
+            kinds: tuple[type[Finding], ...] = differ.requires if isinstance(thing, Image) else ()
+            image = thing.id if isinstance(thing, Image) else ""
+            return Context(environment.specs, required={kind: stored_findings(database, kind, image) for kind in kinds})
+
+        return [
+            change
+            for differ, before, after in pairs
+            for change in differ.diff(before, after, context(differ, before), context(differ, after))
+        ]
+
+
+def _side(name: Path | str, generation: str | None, base: int | None, environment: Environment) -> Side:
+    if Path(name).is_dir():
+        raise UsageError(f"{name}: this is a folder; name two files, or two generations")
+    if Path(name).exists():
+        images = load_all([name], generation=generation, base=base, environment=environment)
+        return [(path, image) for path, image in images if not isinstance(image, Container)]
+    try:
+        return [(str(name), environment.specs[str(name)])]
+    except UsageError:
+        raise UsageError(f"{name}: no such file or generation") from None
+
+
+def _pairs(old: Side, new: Side, differs: list[Differ]) -> Iterator[tuple[Differ, Image | Spec, Image | Spec]]:
+    """Where a container holds several things that a differ takes, those of one name go together."""
+    for differ in differs:
+        taken = [(a, b) for a in old for b in new if differ.accepts(a[1], b[1])]
+        if len(taken) > 1:
+            namesakes = [(a, b) for a, b in taken if a[0].rpartition("!")[2] == b[0].rpartition("!")[2]]
+            if not namesakes:
+                raise UnsupportedError("the containers hold several images, and no two of them have one name")
+            taken = namesakes
+        yield from ((differ, before, after) for (_, before), (_, after) in taken)

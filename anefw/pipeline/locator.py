@@ -1,0 +1,45 @@
+"""Where an image is, and what a manifest or flag says of it."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+from anefw.isa.memory import Buffer, Tensor
+from anefw.model.images import Hints
+
+MAX_NESTING = 16
+
+
+class Listing(NamedTuple):
+    """What is said of one file. The constants are read only when the file is."""
+
+    hints: Hints
+    constants: tuple[tuple[int, Path], ...] = ()
+
+
+class Locator(NamedTuple):
+    """All that a worker needs to read one image: a file, or a member of a container in one."""
+
+    path: Path
+    listing: Listing
+    members: tuple[tuple[int, str], ...] = ()
+    """The position and name of the member, at each depth."""
+
+    @property
+    def name(self) -> str:
+        return "!".join([str(self.path), *(name for _, name in self.members)])
+
+    def to_json(self) -> str:
+        hints = {name: value for name, value in vars(self.listing.hints).items() if value or name == "base"}
+        return json.dumps([self.path, hints, self.listing.constants, self.members], default=str)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Locator":
+        path, hints, constants, members = json.loads(text)
+        hints["buffers"] = tuple(Buffer(*buffer) for buffer in hints.get("buffers", ()))
+        hints["tensors"] = tuple(
+            Tensor._make(tuple(item) if isinstance(item, list) else item for item in tensor)
+            for tensor in hints.get("tensors", ())
+        )
+        listing = Listing(Hints(**hints), tuple((slot, Path(file)) for slot, file in constants))
+        return cls(Path(path), listing, tuple(map(tuple, members)))

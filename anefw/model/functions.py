@@ -10,7 +10,7 @@ FunctionSource = Literal["symbol", "entry", "call", "tail-call", "pointer", "pro
 
 @dataclass(frozen=True, kw_only=True)
 class Function(Finding):
-    """A function. One without a symbol is called `sub_` and its address."""
+    """A function. One that neither a symbol nor a string names is called `sub_` and its address."""
 
     view = "functions"
     subject = "{name}"
@@ -23,6 +23,8 @@ class Function(Finding):
     section: str
     section_offset: Hex
     found_by: FunctionSource
+    named_by: Literal["symbol", "string"] | None = None
+    """A name from a string is an inference, however the function was found."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,17 +3,21 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from anefw import ARM64, Analyzer, CodeImage, Context, Function, Image
-from anefw_symbolic.functions.finder import find_functions
+from anefw import ARM64, Analyzer, CodeImage, Context, Finding, Function, Image
+from anefw_symbolic.functions.findings import FunctionName
 
 
 @dataclass(frozen=True)
 class FunctionAnalyzer(Analyzer):
     name = "functions"
-    produces = (Function,)
+    version = 2
+    produces = (Function, FunctionName)
 
     def accepts(self, image: Image) -> bool:
         return isinstance(image, CodeImage) and image.architecture == ARM64
 
-    def analyze(self, image: CodeImage, context: Context) -> Iterable[Function]:
-        return find_functions(image)
+    def analyze(self, image: CodeImage, context: Context) -> Iterable[Finding]:
+        from anefw_symbolic.functions.finder import find_functions
+        from anefw_symbolic.functions.names import name_functions
+
+        return name_functions(image, list(find_functions(image)))

@@ -116,6 +116,7 @@ class _Sweep:
                 section=self._section.name,
                 section_offset=4 * index,
                 found_by=source,
+                named_by="symbol" if symbol else None,
             )
             index = end
 

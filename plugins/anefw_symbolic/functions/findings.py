@@ -1,0 +1,30 @@
+"""The support for the names of stripped functions."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from anefw import Address, Finding
+
+Clue = Literal["__func__", "method", "prefix"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FunctionName(Finding):
+    """A name that a string suggests for a function with no symbol."""
+
+    view = "function_names"
+    subject = "{address:#x}"
+    summary = "may be {name}, from {string}"
+    index = ("address",)
+
+    address: Address
+    name: str
+    chosen: bool
+    """Whether the function got this name. If not, it stays in doubt."""
+    clue: Clue
+    string: str
+    """The message, or the source file of the assertion."""
+    rivals: tuple[str, ...]
+    """The other names that this function uses."""
+    also_used_by: int
+    """How many other functions use this name, as they do after inlining."""

@@ -1,0 +1,1 @@
+"""What a code image holds: sections, symbols, strings, versions and system registers."""

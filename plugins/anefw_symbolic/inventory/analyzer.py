@@ -1,0 +1,43 @@
+"""The analyzers that list what an image holds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from anefw import ARM64, Analyzer, CodeImage, Context, Finding, Function, Image
+from anefw_symbolic.inventory.findings import SectionRow, StringRow, StringUse, SymbolRow, SystemRegisterUse, Version
+
+
+@dataclass(frozen=True)
+class InventoryAnalyzer(Analyzer):
+    """What can be listed for any processor."""
+
+    name = "inventory"
+    produces = (SectionRow, SymbolRow, StringRow, Version)
+
+    def accepts(self, image: Image) -> bool:
+        return isinstance(image, CodeImage)
+
+    def analyze(self, image: CodeImage, context: Context) -> Iterator[Finding]:
+        from anefw_symbolic.inventory.contents import contents
+
+        return contents(image)
+
+
+@dataclass(frozen=True)
+class UsesAnalyzer(Analyzer):
+    """The strings and system registers that each function uses."""
+
+    name = "uses"
+    requires = (Function,)
+    produces = (StringUse, SystemRegisterUse)
+
+    def accepts(self, image: Image) -> bool:
+        return isinstance(image, CodeImage) and image.architecture == ARM64
+
+    def analyze(self, image: CodeImage, context: Context) -> Iterator[Finding]:
+        from anefw_symbolic.inventory.contents import string_uses
+        from anefw_symbolic.inventory.system_registers import system_register_uses
+
+        for function in context.findings(Function):
+            yield from string_uses(image, function)
+            yield from system_register_uses(image, function)

@@ -1,11 +1,13 @@
 """Rebuild the corpus's binaries from their C sources: `python corpus/build.py`. It needs `anefw[corpus]`."""
 
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-DRIVERS = Path(__file__).resolve().parent / "drivers"
+from corpus.firmware import samples
+from corpus.firmware.linked import zig
+
+CORPUS = Path(__file__).resolve().parent
+DRIVERS = CORPUS / "drivers"
 
 COMMON = "-target aarch64-linux-gnu -ffreestanding -fno-ident -fno-asynchronous-unwind-tables -fno-unwind-tables"
 AUTHENTICATED = "-mcpu=apple-m1 -mbranch-protection=pac-ret+b-key+bti -Xclang -fptrauth-calls"
@@ -19,17 +21,12 @@ BUILDS = {
 }
 
 
-def zig(*arguments: str) -> None:
-    # Run beside the source, so that no path of this machine gets into the output.
-    subprocess.run([sys.executable, "-m", "ziglang", *arguments], cwd=DRIVERS, check=True)
-
-
 def build(folder: Path) -> None:
     for name, (compiling, linking) in BUILDS.items():
         output = str(folder / name)
         with tempfile.TemporaryDirectory() as scratch:
             compiled = output if linking is None else str(Path(scratch) / "toy_engine.o")
-            zig("clang", *COMMON.split(), *compiling.split(), "-c", "toy_engine.c", "-o", compiled)
+            zig("clang", *COMMON.split(), *compiling.split(), "-c", "toy_engine.c", "-o", compiled, folder=DRIVERS)
             if linking is not None:
                 zig("ld.lld", *LINKED.split(), *linking.split(), compiled, "-o", output)
         (folder / name).chmod(0o644)
@@ -37,3 +34,4 @@ def build(folder: Path) -> None:
 
 if __name__ == "__main__":
     build(DRIVERS)
+    samples.build(CORPUS / "firmware", samples.COMMITTED)

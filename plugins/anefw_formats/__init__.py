@@ -11,12 +11,18 @@ if TYPE_CHECKING:
 @hookimpl
 def anefw_loaders() -> list[Loader]:
     from anefw_formats.ane import AneLoader
+    from anefw_formats.containers import Im4pLoader, Img4Loader
     from anefw_formats.elf import ElfLoader
     from anefw_formats.hwx import HwxLoader
+    from anefw_formats.macho import FatLoader, FilesetLoader, MachOLoader
     from anefw_formats.raw_arm64 import RawArm64Loader
     from anefw_formats.raw_tasks import RawTasksLoader
 
-    return [HwxLoader(), AneLoader(), ElfLoader(), RawArm64Loader(), RawTasksLoader()]
+    return [
+        *(HwxLoader(), AneLoader(), RawTasksLoader()),
+        *(ElfLoader(), MachOLoader(), RawArm64Loader()),
+        *(FilesetLoader(), FatLoader(), Im4pLoader(), Img4Loader()),
+    ]
 
 
 @hookimpl

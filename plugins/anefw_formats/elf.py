@@ -3,6 +3,7 @@
 from anefw import CodeImage, Loader, Source
 from anefw.spec import Specs
 from anefw_formats.elf_check import check_structure
+from anefw_formats.generation import with_generation
 
 
 class ElfLoader(Loader):
@@ -18,4 +19,4 @@ class ElfLoader(Loader):
 
         from anefw_formats.elf_image import read_elf  # LIEF is slow to import
 
-        return read_elf(data, source, self.format)
+        return with_generation(read_elf(data, source, self.format), specs)

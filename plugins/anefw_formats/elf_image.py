@@ -9,7 +9,7 @@ from dataclasses import replace
 import lief
 
 from anefw import ARM64, CodeImage, FormatError, Lint, Section, Source, Symbol, UnsupportedError
-from anefw_formats.elf_relocations import POINTER, RULES, UNKNOWN_TO_LIEF
+from anefw_formats.arm64_relocations import POINTER, RULES, UNKNOWN_TO_LIEF
 
 ELF = lief.ELF
 

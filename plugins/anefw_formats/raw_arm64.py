@@ -2,6 +2,7 @@
 
 from anefw import ARM64, CodeImage, FormatError, Loader, Section, Source, UnsupportedError
 from anefw.spec import Specs
+from anefw_formats.generation import with_generation
 
 
 class RawArm64Loader(Loader):
@@ -28,4 +29,5 @@ class RawArm64Loader(Loader):
             executable=True,
             writable=True,
         )
-        return CodeImage(source=source, format=self.format, architecture=ARM64, sections=(memory,), entry=base)
+        image = CodeImage(source=source, format=self.format, architecture=ARM64, sections=(memory,), entry=base)
+        return with_generation(image, specs)

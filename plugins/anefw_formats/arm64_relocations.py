@@ -1,4 +1,4 @@
-"""The arithmetic of arm64 ELF relocations, by LIEF's names for them without `AARCH64_`."""
+"""The arithmetic of arm64 relocations, by their names in ELF without `R_AARCH64_`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class Rule:
     size: int = 4
     through_got: bool = False
 
-    def apply(self, memory: bytearray, offset: int, target: int, place: int) -> bool:
+    def apply(self, memory: bytearray | memoryview, offset: int, target: int, place: int) -> bool:
         """Patch the memory, unless the target is out of the instruction's reach."""
         number = self.compute(target, place) >> self.shift
         bits = sum(width for _, width in self.fields)

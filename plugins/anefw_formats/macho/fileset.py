@@ -1,0 +1,95 @@
+"""A kernel collection: the kernel and its kexts, linked into one file with their segments interleaved."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property, partial
+
+from anefw import ARM64, CodeImage, Container, FormatError, Member, Source
+from anefw.spec import Specs
+from anefw_formats.containers.limits import check_size, check_totals
+from anefw_formats.generation import with_generation, with_hinted_generation
+from anefw_formats.macho import FilesetLoader
+from anefw_formats.macho.chains import Chains
+from anefw_formats.macho.file import Command, MachOFile
+from anefw_formats.macho.image import chip_strings, describe, link, with_imports
+from anefw_formats.macho.symbols import read_symbols, source_name
+
+_KERNEL = "com.apple.kernel"
+# AppleH11ANEInterface and AppleT8132ANEHAL, but not AppleBacklightPanel or AppleVPNPlane.
+_CONCERNS_THE_ANE = re.compile(r"(?<![A-Z])ANE(?![a-z])|(?i:(?<![a-z])ane(?![a-z])|neural.?engine)")
+
+
+class Fileset:
+    """What the entries share is read once, when the first of them needs it."""
+
+    def __init__(self, source: Source, specs: Specs) -> None:
+        self._source, self._specs = source, specs
+        self._file = MachOFile(source.data)
+        self._entries: list[tuple[str, int]] = []
+        for command in self._file.commands(Command.FILESET_ENTRY):
+            offset, name_at = command.unpack("<8xQI")
+            self._entries.append((command.part(name_at, None, "LC_FILESET_ENTRY").text(), offset))
+        check_totals(len(self._entries), 0)
+
+    def container(self) -> Container:
+        members = tuple(
+            Member(name, partial(self._read, offset), load=partial(self._load, offset))
+            for name, offset in self._entries
+        )
+        of_interest = ", ".join(name for name, _ in self._entries if _CONCERNS_THE_ANE.search(name))
+        details = describe(self._file) | {"base": hex(self._file.base), "of_interest": of_interest or "none"}
+        container = Container(source=self._source, format=FilesetLoader.format, members=members, details=details)
+        return with_generation(container, self._specs, strings=chip_strings(self._file))
+
+    def _read(self, offset: int) -> bytes:
+        """An entry's bytes are its header and its own segments, end to end."""
+        entry, data = MachOFile(self._source.data, offset), self._source.data
+        segments = [segment for segment in entry.segments if segment.is_mapped]
+        check_size(sum(segment.stored for segment in segments), "the entry")
+        return b"".join([data[entry.header], *(data[s.offset : s.offset + s.stored] for s in segments)])
+
+    def _load(self, offset: int, source: Source) -> CodeImage:
+        entry = MachOFile(self._source.data, offset)
+        segments = (segment for segment in entry.segments if segment.is_mapped)
+        fixups = (fixup for s in segments for fixup in self._chains.fixups(s.address, s.address + s.size))
+        image = link(source, entry, self._chains, fixups, max(self._file.end, entry.end))
+        outside = (target for target in _targets(image) if not image.section_at(target))
+        image = with_imports(image, {target: self._names[target] for target in outside if target in self._names})
+        background = not _CONCERNS_THE_ANE.search(source.name)
+        image = replace(image, background=background, linked_in=f"{self._source.sha256} {source.name}")
+        # An entry's name does not tell its chip: AppleH11ANEInterface drives them all.
+        return with_hinted_generation(image)
+
+    @cached_property
+    def _chains(self) -> Chains:
+        chains = Chains(self._file)
+        if _KERNEL not in dict(self._entries):
+            chains.origins = chains.origins._replace(cache_level=chains.highest_cache_level())
+        return chains
+
+    @cached_property
+    def _names(self) -> dict[int, str]:
+        """What the entries export, by address."""
+        names: dict[int, str] = {}
+        for _, offset in self._entries:
+            with suppress(FormatError):  # A damaged entry fails by itself, when it is loaded.
+                for symbol in read_symbols(MachOFile(self._source.data, offset)):
+                    if symbol.in_section and symbol.is_external:
+                        names.setdefault(symbol.value, source_name(symbol.name))
+        return names
+
+
+def _targets(image: CodeImage) -> Iterator[int]:
+    """The addresses that an image points, calls or jumps to."""
+    import numpy as np
+
+    yield from image.stubs.values()
+    yield from (image.read_integer(slot, 8) or 0 for slot in image.pointer_slots or ())
+    for section in image.sections:
+        if section.executable and image.architecture == ARM64:
+            words = np.frombuffer(section.data, "<i4", len(section.data) // 4)
+            (branches,) = np.nonzero(words & 0x7C000000 == 0x14000000)  # b, bl
+            targets = np.unique(branches + (words[branches] << 6 >> 6))
+            yield from (section.address + 4 * target for target in targets.tolist())

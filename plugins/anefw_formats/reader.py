@@ -1,0 +1,71 @@
+"""Read parts of a file, and name the offset of whatever runs past its end."""
+
+from __future__ import annotations
+
+import mmap
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+from anefw import FormatError
+
+
+class Reader:
+    """A range of a file, read from front to back."""
+
+    def __init__(self, data: bytes | mmap.mmap, what: str = "the file", start: int = 0, end: int | None = None) -> None:
+        self._data, self._what = data, what
+        self.start = self.position = start
+        self.end = len(data) if end is None else end
+
+    @property
+    def remaining(self) -> int:
+        return self.end - self.position
+
+    def part(self, offset: int, size: int | None, what: str) -> Reader:
+        """The range at an offset from this one's start. With no size, it runs to this one's end."""
+        start = self.start + offset
+        size = max(self.end - start, 0) if size is None else size
+        if size and start + size > self.end:
+            raise FormatError(f"{what} takes {size} bytes, past the end of {self._what} at {self.end:#x}", start)
+        return Reader(self._data, what, start, start + size)
+
+    def take(self, size: int) -> bytes:
+        if size > self.remaining:
+            raise FormatError(f"{self._what} ends {size - self.remaining} bytes too soon", self.position)
+        self.position += size
+        return self._data[self.position - size : self.position]
+
+    def rest(self) -> bytes:
+        return self.take(self.remaining)
+
+    def unpack(self, layout: str) -> tuple[Any, ...]:
+        return struct.unpack(layout, self.take(struct.calcsize(layout)))
+
+    def records(self, layout: str, count: int) -> Iterator[tuple[Any, ...]]:
+        return struct.iter_unpack(layout, self.take(count * struct.calcsize(layout)))
+
+    def text(self) -> str:
+        """Up to a zero byte, or to the end."""
+        if self.remaining <= 0:
+            raise FormatError(f"a name lies past the end of {self._what}", self.position)
+        zero = self._data.find(b"\0", self.position, self.end)
+        return as_text(self.take(self.remaining if zero < 0 else zero + 1 - self.position))
+
+    def leb128(self, *, signed: bool = False) -> int:
+        number = 0
+        for shift in range(0, 70, 7):
+            (byte,) = self.take(1)
+            number |= (byte & 0x7F) << shift
+            if byte < 0x80:
+                return sign_extend(number, shift + 7) if signed else number
+        raise FormatError(f"a number in {self._what} is longer than 64 bits", self.position)
+
+
+def as_text(data: bytes) -> str:
+    return data.partition(b"\0")[0].decode(errors="backslashreplace")
+
+
+def sign_extend(number: int, bits: int) -> int:
+    sign = 1 << bits - 1
+    return (number & 2 * sign - 1 ^ sign) - sign

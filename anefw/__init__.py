@@ -22,10 +22,13 @@ from anefw.pipeline.files import load, load_all, load_program, save
 
 if TYPE_CHECKING:
     from anefw.kb.query import query
+    from anefw.model.commands import Command, CommandRead, ExternalMethod
     from anefw.model.functions import AnalysisGap, Function, FunctionSource
+    from anefw.model.instructions import InstructionImage
     from anefw.model.mmio import Comparison, MmioAccess, MmioCall, MmioPoll
     from anefw.pipeline.analyze import analyze
     from anefw.pipeline.diff import diff
+    from anefw.pipeline.on_demand import context_for, record
     from anefw.pipeline.summary import Summary
 else:
     __getattr__ = import_on_use(
@@ -34,7 +37,10 @@ else:
             "anefw.kb.query": ("query",),
             "anefw.pipeline.analyze": ("analyze",),
             "anefw.pipeline.diff": ("diff",),
+            "anefw.model.instructions": ("InstructionImage",),
+            "anefw.pipeline.on_demand": ("context_for", "record"),
             "anefw.pipeline.summary": ("Summary",),
+            "anefw.model.commands": ("Command", "CommandRead", "ExternalMethod"),
             "anefw.model.functions": ("AnalysisGap", "Function", "FunctionSource"),
             "anefw.model.mmio": ("Comparison", "MmioAccess", "MmioCall", "MmioPoll"),
         },
@@ -48,6 +54,8 @@ __all__ = [
     "AnefwError",
     "Change",
     "CodeImage",
+    "Command",
+    "CommandRead",
     "Comparison",
     "Container",
     "Context",
@@ -56,6 +64,7 @@ __all__ = [
     "Differ",
     "Environment",
     "Evidence",
+    "ExternalMethod",
     "Finding",
     "FormatError",
     "Function",
@@ -63,6 +72,7 @@ __all__ = [
     "Hex",
     "Hints",
     "Image",
+    "InstructionImage",
     "Lint",
     "Loader",
     "Member",
@@ -79,11 +89,13 @@ __all__ = [
     "UsageError",
     "Writer",
     "analyze",
+    "context_for",
     "diff",
     "hookimpl",
     "load",
     "load_all",
     "load_program",
     "query",
+    "record",
     "save",
 ]

@@ -1,11 +1,21 @@
 """The command line, and what a plugin's commands need to behave like the rest."""
 
-from anefw.cli.options import INPUT_FILE, format_option, generation_option, output_option, with_environment
+from anefw.cli.options import (
+    INPUT_FILE,
+    base_option,
+    database_option,
+    format_option,
+    generation_option,
+    output_option,
+    with_environment,
+)
 from anefw.cli.output import note, print_json, print_lines, print_rows
 from anefw.text import printable, read_text
 
 __all__ = [
     "INPUT_FILE",
+    "base_option",
+    "database_option",
     "format_option",
     "generation_option",
     "note",

@@ -27,7 +27,7 @@ def check(paths: tuple[Path, ...], environment: Environment) -> None:
     if problems:
         note(f"{len(problems)} problem{'s' * (len(problems) != 1)}")
         raise click.exceptions.Exit(1)
-    print_lines([f"no problems in {', '.join(specs.generations)}"])
+    print_lines([f"no problems in {', '.join(specs.described)}"])
 
 
 @spec.command()

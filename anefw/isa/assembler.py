@@ -13,8 +13,8 @@ from anefw.isa.records import Layout, Record, make_records
 from anefw.isa.registers import with_field
 from anefw.isa.stream import Stream, Task, decode, encode, header_length
 from anefw.spec import Specs
+from anefw.spec.checker import LEFTOVER
 from anefw.spec.model import Field, RecordKind, Register, Spec
-from anefw.spec.resolve import LEFTOVER
 from anefw.text import parse_integer, unknown_name
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|#.*|[^\s"#=]+\s*=\s*(?:[^\s"#,]+(?:\s*,\s*[^\s"#,]+)*)?|[^\s"#]+|"')

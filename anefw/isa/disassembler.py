@@ -13,8 +13,8 @@ from anefw.isa.memory import Buffer, Tensor
 from anefw.isa.program import Program
 from anefw.isa.registers import field_bits, field_value, with_field
 from anefw.isa.stream import Task
+from anefw.spec.checker import LEFTOVER
 from anefw.spec.model import Field, Register, Spec
-from anefw.spec.resolve import LEFTOVER
 from anefw.text import printable
 
 _BYTES_PER_LINE = 32

@@ -77,7 +77,8 @@ class FindingTable:
         own = ", ".join(f't."{column.name}"' for column in self.columns if column.name != "image")
         tables = f'"{self.name}" t JOIN runs r USING (run)'
         if self.names_its_image:
-            return f"SELECT r.generation, i.sha256, t.image, r.plugin, {own} FROM {tables} LEFT JOIN _images i ON i.id = t.image"
+            tables += " LEFT JOIN _images i ON i.id = t.image"
+            return f"SELECT r.generation, i.sha256, t.image, r.plugin, {own} FROM {tables}"
         return f"SELECT r.generation, r.sha256, r.image, r.plugin, {own} FROM {tables}"
 
     def to_rows(self, findings: Sequence[Finding]) -> list[Row]:

@@ -3,15 +3,14 @@
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from anefw.environment import Environment
-from anefw.errors import AnefwError, UnsupportedError, UsageError
-from anefw.kb.query import stored_findings
+from anefw.errors import UnsupportedError, UsageError
 from anefw.model.contracts import Change, Context, Differ
-from anefw.model.findings import Finding
 from anefw.model.images import Container, Image
-from anefw.pipeline.analyze import analyze
 from anefw.pipeline.files import load_all
+from anefw.pipeline.on_demand import context_for
 from anefw.spec import Spec
 
 Side = list[tuple[str, Image | Spec]]
@@ -34,27 +33,27 @@ def diff(
     """
     environment = environment or Environment()
     sides = [_side(name, generation, base, environment) for name in (old, new)]
-    pairs = list(_pairs(*sides, [differ for _, differ in environment.differs]))
+    pairs = list(_pairs(sides[0], sides[1], [differ for _, differ in environment.differs]))
     if not pairs:
         kinds = (", ".join(sorted({getattr(thing, "kind", "spec") for _, thing in side})) for side in sides)
         raise UnsupportedError(f"nothing compares {old} ({next(kinds)}) with {new} ({next(kinds)})")
-    required = {kind for differ, _, _ in pairs for kind in differ.requires}
     with tempfile.TemporaryDirectory() as folder:
-        database = Path(db or Path(folder, "diff.db"))
-        if producers := [analyzer.name for _, analyzer in environment.analyzers if required & set(analyzer.produces)]:
-            settings = {"generation": generation, "base": base, "progress": progress, "environment": environment}
-            for error in analyze([old, new], db=database, only=producers, **settings).errors:  # type: ignore[arg-type]
-                raise AnefwError(f"{error.path}: {error.message}")
+        settings: dict[str, Any] = {
+            "db": db or Path(folder, "diff.db"),
+            "generation": generation,
+            "base": base,
+            "progress": progress,
+        }
 
-        def context(differ: Differ, thing: Image | Spec) -> Context:
-            kinds: tuple[type[Finding], ...] = differ.requires if isinstance(thing, Image) else ()
-            image = thing.id if isinstance(thing, Image) else ""
-            return Context(environment.specs, required={kind: stored_findings(database, kind, image) for kind in kinds})
+        def context(name: Path | str, thing: Image | Spec, differ: Differ) -> Context:
+            if isinstance(thing, Spec):
+                return Context(environment.specs)
+            return context_for(name, thing, differ.requires, environment=environment, **settings)
 
         return [
             change
             for differ, before, after in pairs
-            for change in differ.diff(before, after, context(differ, before), context(differ, after))
+            for change in differ.diff(before, after, context(old, before, differ), context(new, after, differ))
         ]
 
 

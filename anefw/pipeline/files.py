@@ -8,10 +8,10 @@ from pathlib import Path
 from anefw.environment import Environment
 from anefw.errors import AnefwError, UnsupportedError, UsageError, describe_failure
 from anefw.isa.program import Program
-from anefw.model.images import Container, Image, Source
+from anefw.model.images import Container, Image
 from anefw.model.program import ProgramImage
 from anefw.pipeline.discovery import Discovery, flag_hints
-from anefw.pipeline.loading import LoadFailure, load_source, member_source, read_source
+from anefw.pipeline.loading import LoadFailure, load_member, load_source, read_source
 from anefw.pipeline.locator import MAX_NESTING, Locator
 
 
@@ -25,7 +25,7 @@ def load(
     """Load a file as `analyze` would, with what its folder's manifest says of it."""
     environment = environment or Environment()
     locator = Discovery(environment.specs, flag_hints(environment.specs, generation, base)).locate(Path(path))
-    return _load(str(path), lambda: read_source(locator), environment)
+    return _blamed(str(path), partial(_load_file, locator, environment))
 
 
 def load_all(
@@ -43,28 +43,32 @@ def load_all(
             raise UsageError(f"{root}: no such file or folder")
     for found in Discovery(environment.specs, flag_hints(environment.specs, generation, base)).walk(roots):
         if isinstance(found, Locator):
-            yield from _with_members(found.name, partial(read_source, found), environment, MAX_NESTING)
+            yield from _with_members(found.name, partial(_load_file, found, environment), environment, MAX_NESTING)
         elif found.outcome == "failed":
             raise AnefwError(f"{found.path}: {found.reason}")
 
 
 def _with_members(
-    name: str, read: Callable[[], Source], environment: Environment, depth: int
+    name: str, load_image: Callable[[], Image], environment: Environment, depth: int
 ) -> Iterator[tuple[str, Image]]:
     if depth < 0:
         raise AnefwError(f"{name}: containers are nested more than {MAX_NESTING} deep")
-    image = _load(name, read, environment)
+    image = _blamed(name, load_image)
     yield name, image
     for position, member in enumerate(image.members if isinstance(image, Container) else ()):
         yield from _with_members(
-            f"{name}!{member.name}", partial(member_source, image, position), environment, depth - 1
+            f"{name}!{member.name}", partial(load_member, image, position, environment), environment, depth - 1
         )
 
 
-def _load(name: str, read: Callable[[], Source], environment: Environment) -> Image:
+def _load_file(locator: Locator, environment: Environment) -> Image:
+    return load_source(read_source(locator), environment)
+
+
+def _blamed(name: str, load_image: Callable[[], Image]) -> Image:
     with blaming(name):
         try:
-            return load_source(read(), environment)
+            return load_image()
         except LoadFailure as failure:
             if isinstance(failure.error, AnefwError):
                 raise failure.error from None

@@ -15,7 +15,7 @@ from anefw.model.contracts import Analyzer, Context
 from anefw.model.findings import Finding, Lint
 from anefw.model.images import Container, Image
 from anefw.pipeline.corpus import StoredCorpus
-from anefw.pipeline.loading import LoadFailure, load_source, member_source, read_source
+from anefw.pipeline.loading import LoadFailure, load_member, load_source, read_source
 from anefw.pipeline.locator import Locator
 from anefw.pipeline.plan import configured
 
@@ -32,7 +32,7 @@ class AnalyzeJob(NamedTuple):
     """With no `part` and no `results`, it splits the image first, and goes on only if that is one part."""
 
     locator: Locator
-    image: str
+    image: str | None
     analyzer: str
     options: dict[str, Any]
     required: Rows
@@ -104,11 +104,11 @@ class Worker:
         del self._recent[depth:]
         if locator.members:
             container = self._image(locator._replace(members=locator.members[:-1]))
-            source = member_source(container, locator.members[-1][0])
+            image = load_member(container, locator.members[-1][0], self._environment)
         else:
-            source = read_source(locator)
-        self._recent.append((locator, load_source(source, self._environment)))
-        return self._recent[depth][1]
+            image = load_source(read_source(locator), self._environment)
+        self._recent.append((locator, image))
+        return image
 
     def _load(self, job: LoadJob) -> Loaded:
         image = self._image(job.locator)
@@ -146,7 +146,7 @@ class Worker:
         if job.part is not None:
             found = list(analyzer.analyze(image, context(pickle.loads(job.part))))
             if type(analyzer).combine is Analyzer.combine:
-                return Findings(_to_rows(found, analyzer.produces), time.perf_counter() - started)
+                return Findings(to_rows(found, analyzer.produces), time.perf_counter() - started)
             return PartResult(pickle.dumps(found), time.perf_counter() - started)
         if job.results is not None:
             results = [result for part in job.results for result in pickle.loads(part)]
@@ -155,7 +155,7 @@ class Worker:
             if len(parts) > 1:
                 return Parts([pickle.dumps(part) for part in parts])
             results = [result for part in parts for result in analyzer.analyze(image, context(part))]
-        rows = _to_rows(analyzer.combine(image, results, context()), analyzer.produces)
+        rows = to_rows(analyzer.combine(image, results, context()), analyzer.produces)
         return Findings(rows, time.perf_counter() - started)
 
     def _analyze_corpus(self, job: CorpusJob) -> Findings:
@@ -163,17 +163,17 @@ class Worker:
         analyzer = configured(self._analyzers[job.analyzer], job.options)
         corpus = StoredCorpus(job.db, job.generation, specs, self._image)
         findings = analyzer.analyze(corpus) if analyzer.accepts(job.generation, specs) else ()
-        return Findings(_to_rows(findings, analyzer.produces), time.perf_counter() - started)
+        return Findings(to_rows(findings, analyzer.produces), time.perf_counter() - started)
 
 
 def _may_accept(analyzer: Any, image: Image) -> bool:
     try:
-        return analyzer.accepts(image)
+        return bool(analyzer.accepts(image))
     except Exception:
         return True  # Its own job asks again, and takes the blame.
 
 
-def _to_rows(findings: Iterable[Finding], produces: tuple[type[Finding], ...]) -> Rows:
+def to_rows(findings: Iterable[Finding], produces: tuple[type[Finding], ...]) -> Rows:
     by_type: Mapping[type[Finding], list[Finding]] = defaultdict(list)
     for finding in findings:
         by_type[type(finding)].append(finding)

@@ -10,6 +10,7 @@ from anefw.environment import Environment
 from anefw.errors import AnefwError, describe_failure
 from anefw.isa.memory import Buffer
 from anefw.model.contracts import Loader
+from anefw.model.findings import Lint
 from anefw.model.images import Container, Hints, Image, Source
 from anefw.pipeline.locator import Locator
 from anefw.text import unknown_name
@@ -28,14 +29,22 @@ def read_source(locator: Locator) -> Source:
     return Source(locator.path.name, _read(locator.path), hints)
 
 
-def member_source(container: Image, position: int) -> Source:
-    """A member inherits what is known of its container's chip."""
+def load_member(container: Image, position: int, environment: Environment) -> Image:
     assert isinstance(container, Container)
-    member, outer = container.members[position], container.source.hints
+    member = container.members[position]
+    source = Source(member.name, member.read(), _member_hints(container))
+    if member.load:
+        return replace(member.load(source), synthetic=container.synthetic)
+    return load_source(source, environment)
+
+
+def _member_hints(container: Container) -> Hints:
+    """A member inherits what is known of its container's chip, and an only member its address too."""
+    outer = container.source.hints
     hints = Hints(generation=outer.generation, generation_source=outer.generation_source, synthetic=container.synthetic)
-    if container.generation_source:
-        hints = replace(hints, generation=container.generation, generation_source=container.generation_source)
-    return Source(member.name, member.read(), hints)
+    if container.generation_source not in (None, outer.generation_source):
+        hints = replace(hints, generation=container.generation, generation_source="container")
+    return replace(hints, base=outer.base) if len(container.members) == 1 else hints
 
 
 def _read(path: Path) -> bytes | mmap.mmap:
@@ -69,7 +78,19 @@ def load_source(source: Source, environment: Environment) -> Image:
         image = loader.load(source, environment.specs)
     except Exception as error:
         raise LoadFailure(plugin, error) from error
+    if isinstance(image, Container):
+        image = _without_unclaimed_bulk(image, environment)
     return replace(image, synthetic=True) if source.hints.synthetic else image
+
+
+def _without_unclaimed_bulk(container: Container, environment: Environment) -> Container:
+    members, lints = [], list(container.lints)
+    for member in container.members:
+        if member.head is None or _claim(Source(member.name, member.head), environment):
+            members.append(member)
+        else:
+            lints.append(Lint(rule="unread-member", location=member.name, message="large, and of no known format"))
+    return replace(container, members=tuple(members), lints=tuple(lints))
 
 
 def _claim(source: Source, environment: Environment) -> tuple[str, Loader] | None:

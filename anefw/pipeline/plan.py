@@ -34,9 +34,8 @@ class Step(NamedTuple):
     """The analyzers that produce what it requires."""
 
     def run_row(self, image: str | None, generation: str, specs: Specs, needed_keys: list[str]) -> RunRow:
-        spec = specs.get(generation)
         analyzer, options = self.analyzer, json.dumps(self.options, sort_keys=True, default=str)
-        depends_on = (self.plugin_version, analyzer.version, options, spec and spec.digest, needed_keys)
+        depends_on = (self.plugin_version, analyzer.version, options, specs.digest(generation), needed_keys)
         key = hashlib.sha256(repr(depends_on).encode()).hexdigest()[:32]
         return RunRow(image, generation, self.plugin, analyzer.name, analyzer.version, options, key)
 
@@ -150,4 +149,5 @@ def _settled_options(analyzer: Producer, given: Mapping[str, Any]) -> dict[str, 
             options[name] = _PARSERS.get(type(options[name]), str)(value) if isinstance(value, str) else value
         except ValueError as error:
             raise UsageError(f"option {analyzer.name}.{name}: {error}") from None
+    configured(analyzer, options)  # It may check its options as it is made.
     return options

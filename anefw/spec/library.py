@@ -7,16 +7,20 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from anefw.bundled import bundled_folder
 from anefw.document import DocumentError, Problem, Table, Text, convert, read_tree
 from anefw.errors import UnsupportedError, UsageError
-from anefw.spec.chips import CHIPS_FILE_STEM, ChipsFile, name_key
+from anefw.spec.chips import CHIPS_FILE_STEM, ChipsFile, generations_named, name_key
 from anefw.spec.inherit import extend
 from anefw.spec.model import Spec
 from anefw.spec.resolve import resolve
 from anefw.spec.schema import FORMAT_VERSION, SpecFile
 from anefw.text import unknown_name
+
+if TYPE_CHECKING:
+    from anefw.spec.instructions import InstructionSet
 
 GENERATION_NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
 
@@ -41,7 +45,7 @@ class Specs:
                 and not path.name.startswith(".")
             )
         self._trees: dict[Path, Table] = {}
-        self._specs: dict[str, Spec] = {}
+        self._specs: dict[str, Spec | InstructionSet] = {}
         self._hidden: frozenset[str] = frozenset()
 
     def without(self, generation: str) -> "Specs":
@@ -52,16 +56,27 @@ class Specs:
 
     @property
     def generations(self) -> list[str]:
-        """The generations that have a spec: the bundled ones in order, then the added ones."""
-        return [generation for generation in self._files if generation not in self._hidden]
+        """The generations that have a spec of tasks: the bundled ones in order, then the added ones."""
+        return [name for name in self.described if not self._is_fixed_width(name)]
+
+    @property
+    def described(self) -> list[str]:
+        """The generations that have a spec of either kind."""
+        return [name for name in self._files if name not in self._hidden]
 
     def get(self, generation: str) -> Spec | None:
-        if generation in self._hidden:
-            return None
-        if generation in self._files and generation not in self._specs:
-            tree, paths = self._merged(generation, len(self._files[generation]) - 1, ())
-            self._specs[generation] = resolve(convert(tree, SpecFile), _digest(paths))
-        return self._specs.get(generation)
+        spec = self._load(generation)
+        return spec if isinstance(spec, Spec) else None
+
+    def instruction_set(self, generation: str) -> "InstructionSet | None":
+        """The spec of a generation whose programs are fixed-width instructions, not tasks."""
+        spec = self._load(generation) if generation in self._files and self._is_fixed_width(generation) else None
+        return None if isinstance(spec, Spec) else spec
+
+    def digest(self, generation: str) -> str | None:
+        """A hash of the files of a generation's spec, of either kind."""
+        spec = self._load(generation)
+        return spec.digest if spec else None
 
     def __getitem__(self, name: str) -> Spec:
         """The spec for any name of a generation."""
@@ -82,6 +97,10 @@ class Specs:
             return target[1]
         raise UsageError(unknown_name("chip or generation", name, self._aliases))
 
+    def generations_named(self, text: str) -> set[str]:
+        """The generations whose chip ids or code names are words of a text, such as a file's name."""
+        return generations_named(text, self._chips)
+
     def generation_of_subtype(self, subtype: int) -> str | None:
         return self._subtypes.get(subtype)
 
@@ -100,10 +119,27 @@ class Specs:
             problems += self._clashes()
             for generation in self._files:
                 try:
-                    self.get(generation)
+                    self._load(generation)
                 except DocumentError as error:
                     problems += error.problems
         return sorted(set(problems))
+
+    def _load(self, generation: str) -> "Spec | InstructionSet | None":
+        if generation in self._hidden or generation not in self._files:
+            return None
+        if generation not in self._specs:
+            tree, paths = self._merged(generation, len(self._files[generation]) - 1, ())
+            if Text("instruction") in tree:
+                from anefw.spec.instructions import InstructionFile, resolve_instructions
+
+                self._specs[generation] = resolve_instructions(convert(tree, InstructionFile), _digest(paths))
+            else:
+                self._specs[generation] = resolve(convert(tree, SpecFile), _digest(paths))
+        return self._specs[generation]
+
+    def _is_fixed_width(self, generation: str) -> bool:
+        is_added = self._files[generation][-1].parent != self._bundled
+        return is_added and not isinstance(self._load(generation), Spec)
 
     @cached_property
     def _files(self) -> dict[str, list[Path]]:

@@ -1,30 +1,20 @@
 """Check a spec file's entries against each other, and build the `Spec`."""
 
-import re
-from collections.abc import Collection
 from itertools import combinations, product
 
-from anefw.document import DocumentError, Place, Problem
+from anefw.document import DocumentError
+from anefw.spec.checker import Checker
 from anefw.spec.model import Bits, CommandTable, Field, Grammar, RecordKind, Register, Spec
 from anefw.spec.roles import ROLES
 from anefw.spec.schema import (
     BitsEntry,
     BlockEntry,
     CommandsEntry,
-    Entry,
-    FieldEntry,
     RecordEntry,
     RegisterEntry,
     SpecFile,
 )
-from anefw.text import unknown_name
 
-LEFTOVER = "other"
-"""What assembly text calls the bits that no field names."""
-
-_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_NAME_RULE = "a name is letters, digits and _, and does not start with a digit"
-_FLOAT_WIDTHS = {"fp16": 16, "fp32": 32}
 _MAX_ARRAY = 256
 
 
@@ -43,13 +33,6 @@ def resolve(file: SpecFile, digest: str) -> Spec:
         resolver.add_block(name, block, mmio)
     commands = tuple(resolver.commands(str(name), entry) for name, entry in file.commands.items())
     resolver.check_distinct([*file.blocks, *file.mmio], file.place)
-    for meanings in file.enums.values():
-        resolver.check_distinct(meanings.values(), file.place)
-        resolver.problems += [
-            Problem(getattr(name, "place", file.place), f"{name!r}: {_NAME_RULE}")
-            for name in meanings.values()
-            if not _NAME.fullmatch(name)
-        ]
     grammar = resolver.grammar()
     if resolver.problems:
         raise DocumentError(resolver.problems)
@@ -64,37 +47,10 @@ def resolve(file: SpecFile, digest: str) -> Spec:
     )
 
 
-class _Resolver:
+class _Resolver(Checker):
     def __init__(self, file: SpecFile) -> None:
+        super().__init__(file.sources, file.enums, ROLES, file.place)
         self.file = file
-        self.problems: list[Problem] = []
-        self.role_owners: dict[str, str] = {}
-        self.enums = {name: {v: str(text) for v, text in enum.items()} for name, enum in file.enums.items()}
-
-    def require(self, condition: object, entry: Entry, message: str) -> None:
-        if not condition:
-            self.problems.append(Problem(entry.place, message))
-
-    def require_known(self, what: str, name: str, known: Collection[str], entry: Entry) -> None:
-        if name not in known:
-            self.problems.append(Problem(getattr(name, "place", entry.place), unknown_name(what, name, known)))
-
-    def check_name(self, name: str, entry: Entry, reserved: str = "") -> None:
-        self.require(_NAME.fullmatch(name), entry, f"{name!r}: {_NAME_RULE}")
-        self.require(name.lower() != reserved, entry, f"the name {name!r} is reserved")
-
-    def check_distinct(self, names: Collection[str], place: Place) -> None:
-        """Assembly text ignores case, so names must differ in more than that."""
-        seen: set[str] = set()
-        for name in names:
-            if name.lower() in seen:
-                self.problems.append(Problem(getattr(name, "place", place), f"duplicate name {name!r}"))
-            seen.add(name.lower())
-
-    def cited(self, sources: tuple[str, ...], entry: Entry) -> str:
-        for source in sources:
-            self.require_known("source", source, self.file.sources, entry)
-        return "; ".join(self.file.sources.get(source, "") for source in sources)
 
     def commands(self, name: str, entry: CommandsEntry) -> CommandTable:
         self.require(entry.evidence and entry.source, entry, f"{name} needs evidence and a source")
@@ -115,7 +71,7 @@ class _Resolver:
         for short_name, entry in block.registers.items():
             self.check_name(short_name, entry)
             self.require(0 <= (entry.reset or 0) < 1 << 32, entry, "the reset value does not fit 32 bits")
-            fields = self.fields(f"{block_name}.{short_name}", entry, block)
+            fields = self.fields(f"{block_name}.{short_name}", entry.fields, entry, block)
             known = entry.evidence or block.evidence, self.cited(entry.source or block.source, entry)
             for (copy, start), (element, step) in product(copies, self.elements(short_name, entry)):
                 name, address = f"{copy}.{element}", block.base + start + entry.offset + step
@@ -126,58 +82,13 @@ class _Resolver:
                 registers[address] = Register(
                     name,
                     address,
-                    tuple(Field(field.name, name, address, *field[3:]) for field in fields),
+                    tuple(Field(field.name, name, address, block is self.file.header, *field[4:]) for field in fields),
                     sum(field.mask for field in fields),
                     entry.reset,
                     None if entry.reset is None else entry.reset_evidence,
                     *known,
                     str(entry.doc),
                 )
-
-    def fields(self, name: str, register: RegisterEntry, block: BlockEntry) -> list[Field]:
-        self.check_distinct(register.fields, register.place)
-        fields: list[Field] = []
-        for field_name, entry in register.fields.items():
-            self.check_name(field_name, entry, reserved=LEFTOVER)
-            field = self.field(str(field_name), name, entry, register, block)
-            for other in fields:
-                if other.mask & field.mask:
-                    self.require(False, entry, f"{name}.{field.name} overlaps {other.name}")
-            fields.append(field)
-        return sorted(fields, key=lambda field: field.lsb)
-
-    def field(
-        self, name: str, register_name: str, entry: FieldEntry, register: RegisterEntry, block: BlockEntry
-    ) -> Field:
-        lsb, width = entry.bits
-        evidence = entry.evidence or register.evidence or block.evidence
-        sources = entry.source or register.source or block.source
-        self.require(evidence and sources, entry, f"{name} needs evidence and a source")
-        self.require(entry.scale > 0, entry, "scale must be positive")
-        self.require(_FLOAT_WIDTHS.get(entry.type, width) == width, entry, f"{entry.type} is not {width} bits wide")
-        enum = self.enums.get(entry.enum or "", {})
-        if entry.enum:
-            self.require_known("enum", entry.enum, self.enums, entry)
-            self.require(all(0 <= v < 1 << width for v in enum), entry, f"enum {entry.enum} does not fit {name}")
-        if entry.role:
-            self.require_known("role", entry.role, ROLES, entry)
-            owner = self.role_owners.setdefault(entry.role, f"{register_name}.{name}")
-            self.require(owner == f"{register_name}.{name}", entry, f"{owner} has the role {entry.role} already")
-        return Field(
-            name=name,
-            register=register_name,
-            address=0,
-            in_header=block is self.file.header,
-            lsb=lsb,
-            width=width,
-            type=entry.type,
-            scale=entry.scale,
-            enum=enum,
-            role=entry.role and str(entry.role),
-            evidence=evidence or "inferred",
-            source=self.cited(sources, entry),
-            doc=str(entry.doc),
-        )
 
     def grammar(self) -> Grammar:
         entry = self.file.grammar

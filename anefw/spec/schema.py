@@ -11,19 +11,19 @@ from anefw.spec.model import FieldType
 FORMAT_VERSION = 1
 
 
-def _bit_range(node: Any) -> tuple[int, int]:
+def bit_range(node: Any, word_bits: int = 32) -> tuple[int, int]:
     match = isinstance(node, str) and re.fullmatch(r"([0-9]{1,3})(?: *: *([0-9]{1,3}))?", node)
     if not match:
         raise ValueError("write bits as high:low, such as 15:8, or as one bit's number")
     high, low = int(match[1]), int(match[2] or match[1])
     if high < low:
         raise ValueError(f"write the high bit first: {low}:{high}")
-    if high > 31:
-        raise ValueError(f"bit {high} is outside a 32-bit word")
+    if high >= word_bits:
+        raise ValueError(f"bit {high} is outside a {word_bits}-bit word")
     return low, high - low + 1
 
 
-BitRange = Annotated[tuple[int, int], _bit_range]
+BitRange = Annotated[tuple[int, int], bit_range]
 """The lowest bit and the width."""
 
 

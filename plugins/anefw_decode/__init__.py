@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from anefw import Analyzer, Differ, hookimpl
+from anefw import Analyzer, Differ, Loader, hookimpl
 
 if TYPE_CHECKING:
     import click
@@ -11,8 +11,16 @@ if TYPE_CHECKING:
 @hookimpl
 def anefw_analyzers() -> list[Analyzer]:
     from anefw_decode.analyzer import DecodeAnalyzer
+    from anefw_decode.instructions import InstructionAnalyzer
 
-    return [DecodeAnalyzer()]
+    return [DecodeAnalyzer(), InstructionAnalyzer()]
+
+
+@hookimpl
+def anefw_loaders() -> list[Loader]:
+    from anefw_decode.instruction_loader import InstructionLoader
+
+    return [InstructionLoader()]
 
 
 @hookimpl

@@ -17,6 +17,7 @@ from anefw.cli import (
     read_text,
     with_environment,
 )
+from anefw_decode.instructions import describe_instructions, instruction_lines
 from anefw_decode.lint import lint
 
 
@@ -43,7 +44,14 @@ def explain(file: Path, generation: str | None, shapes: bool, environment: Envir
 @format_option("text", "json")
 @with_environment
 def disasm(file: Path, generation: str | None, output_format: str, environment: Environment) -> None:
-    """Print a program as text that `asm` reads."""
+    """Print a program as text that `asm` reads, or list the fields of fixed-width instructions."""
+    image = anefw.load(file, generation=generation, environment=environment)
+    if isinstance(image, anefw.InstructionImage):
+        if output_format == "json":
+            print_json({"generation": image.generation, "instructions": list(describe_instructions(image))})
+        else:
+            print_lines(instruction_lines(image))
+        return
     program = anefw.load_program(file, generation=generation, environment=environment)
     if output_format == "json":
         print_json(isa.describe_tasks(program))

@@ -155,8 +155,13 @@ def _idle_prefixes(spec: Spec, operation: Operation, by_block: bool) -> set[str]
 
 
 def _values(spec: Spec, task: Task, every_bit: bool) -> dict[str, Any]:
+    # A task's size, link and number only follow from the other changes.
+    header = list(task.header)
+    for framing in (spec.grammar.task_size, spec.grammar.next_offset, spec.grammar.next_size):
+        if framing:
+            header[framing.word] &= ~framing.mask
     words: list[tuple[str, Register | None, int | None]] = [
-        *((f"header[{position}]", spec.header.get(4 * position), word) for position, word in enumerate(task.header)),
+        *((f"header[{position}]", spec.header.get(4 * position), word) for position, word in enumerate(header)),
         *(
             (f"{address:#x}", spec.registers.get(address), register_value(spec, task, address))
             for address in sorted({*spec.registers, *task.layout.addresses})
@@ -167,6 +172,8 @@ def _values(spec: Spec, task: Task, every_bit: bool) -> dict[str, Any]:
         if word is None:
             continue
         for field in register.fields if register else ():
+            if field.role == "task.id":
+                continue
             if every_bit:
                 values[f"{field.register}.{field.name}"] = str(field_value(field, word))
             elif field.role and len(spec.roles[field.role]) == 1:

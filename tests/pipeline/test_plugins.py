@@ -263,3 +263,50 @@ def test_the_example_plugin(shared, tmp_path):
     cli("analyze", program, "--db", db, "--plugin-dir", example, "--only", "cycles")
     # The key gives 0x009c00f5 as the first task's second header word.
     assert rows(db, "SELECT cycles FROM task_cycles WHERE task = 0") == [(0xF5,)]
+
+
+CORPUS = """
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Largest(anefw.Finding):
+    view = "largest"
+    image: str
+    label: str
+    tasks: int
+
+class Survey(anefw.CorpusAnalyzer):
+    name, produces = "survey", (Largest,)
+    def accepts(self, generation, specs):
+        return generation == "h16"
+    def analyze(self, corpus):
+        (row,) = corpus.query("SELECT count(*) AS n FROM tasks WHERE generation = :generation")
+        image = max(corpus.images("program"), key=lambda image: len(image.source.data))
+        label = image.source.hints.parameters["label"] + image.tensors[0].name + image.buffers[0].data.decode()
+        yield Largest(image=image.id, label=label, tasks=row["n"], evidence="observed")
+
+anefw_corpus_analyzers = anefw.hookimpl(lambda: [Survey()])
+"""
+
+
+def test_a_corpus_analyzer_follows_its_generations_images(run, tmp_path):
+    def folder(name, padding):
+        entry = f"{{file: a.td, parameters: {{label: {name}}}, constants: {{file: c, slot: 9}}, tensors: [TENSOR]}}"
+        entry = entry.replace("TENSOR", "{name: y, slot: 7, direction: out, shape: [1, 8, 4, 256]}")
+        stream = (PROGRAMS / "difference.td").read_bytes() + bytes(padding)
+        return {
+            f"{name}/a.td": stream,
+            f"{name}/c": b"!",
+            f"{name}/manifest.yaml": f"generation: h16\nimages: [{entry}]",
+        }
+
+    found = "SELECT label, tasks, size, run FROM largest JOIN images USING (image, sha256), runs"
+    found += " WHERE analyzer = 'survey' AND runs.generation = 'h16'"
+    size = (PROGRAMS / "difference.td").stat().st_size
+    run(CORPUS, folder("one", 0), only="decode,survey")
+    first = rows(tmp_path / "kb.db", found)
+    run(CORPUS, {"other.hwx": (PROGRAMS / "rectify.hwx").read_bytes()}, only="decode,survey")
+    assert rows(tmp_path / "kb.db", found) == first == [("oney!", 1, size, first[0][3])]
+    run(CORPUS, folder("two", 16), only="decode,survey")
+    assert [row[:3] for row in rows(tmp_path / "kb.db", found)] == [("twoy!", 2, size + 16)]
+
+    (error,) = run(CORPUS.replace('row["n"]', "1 / 0"), only="decode,survey").errors
+    assert rows(tmp_path / "kb.db", "SELECT path, plugin FROM errors") == [error[:2]] == [("h16", "mine")]

@@ -1,0 +1,71 @@
+"""Findings for a command that works on one image itself: get those that it needs, and store those that it makes."""
+
+import hashlib
+import tempfile
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from anefw.environment import Environment
+from anefw.errors import AnefwError, UsageError
+from anefw.kb.query import stored_findings
+from anefw.kb.store import RunRow, Store
+from anefw.kb.tables import table_for
+from anefw.model.contracts import Context
+from anefw.model.findings import Finding
+from anefw.model.images import Image
+from anefw.pipeline.analyze import analyze
+from anefw.pipeline.jobs import to_rows
+
+
+def context_for(
+    path: Path | str,
+    image: Image,
+    requires: Iterable[type[Finding]],
+    *,
+    db: Path | str | None = None,
+    environment: Environment | None = None,
+    **settings: Any,
+) -> Context:
+    """The context of an analyzer that `requires` these findings of an image of the file `path`.
+
+    They are computed unless `db` has them. `settings` go to `analyze`: give those that the image was loaded with.
+    """
+    environment, kinds = environment or Environment(), tuple(requires)
+    producers = [analyzer.name for _, analyzer in environment.analyzers if set(kinds) & set(analyzer.produces)]
+    if not producers:
+        return Context(environment.specs, required=dict.fromkeys(kinds, ()))
+    with tempfile.TemporaryDirectory() as folder:
+        database = Path(db or Path(folder, "findings.db"))
+        for error in analyze(path, db=database, only=producers, environment=environment, **settings).errors:
+            raise AnefwError(f"{error.path}: {error.message}")
+        return Context(environment.specs, required={kind: stored_findings(database, kind, image.id) for kind in kinds})
+
+
+def record(
+    path: Path | str,
+    image: Image,
+    findings: Iterable[Finding],
+    *,
+    plugin: str,
+    name: str,
+    db: Path | str,
+    environment: Environment | None = None,
+    **settings: Any,
+) -> None:
+    """Store findings about an image of the file `path`, as a run called `name`. They replace that run's earlier ones.
+
+    `settings` are as for `context_for`.
+    """
+    environment, findings = environment or Environment(), list(findings)
+    everything = [analyzer.name for _, analyzer in environment.analyzers]
+    if name in everything:
+        raise UsageError(f"{name} is the name of an analyzer, whose findings would be lost")
+    kinds = tuple({type(finding) for finding in findings})
+    rows = to_rows(findings, kinds)
+    analyze(path, db=db, skip=everything, environment=environment, **settings)
+    key = hashlib.sha256(repr(sorted(rows.items())).encode()).hexdigest()[:32]
+    with closing(Store(Path(db), ())) as store:
+        store.declare([table_for(kind) for kind in kinds], {}, {})
+        store.finish_run(RunRow(image.id, image.generation, plugin, name, 1, "{}", key), rows, None)

@@ -1,0 +1,1 @@
+"""Compile operations to programs."""

@@ -1,0 +1,64 @@
+"""Decode streams of fixed-width instructions, for a generation whose spec describes those."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import anefw
+from anefw import Address, Analyzer, Context, Finding, Hex, Image
+from anefw.isa import field_value
+
+
+@dataclass(frozen=True, kw_only=True)
+class InstructionField(Finding):
+    view = "instruction_fields"
+    subject = "instruction {instruction}"
+    summary = "{field} = {value:#x}"
+
+    instruction: int
+    offset: Hex
+    field: str
+    role: str | None
+    value: Address
+    meaning: str | None
+
+
+class InstructionAnalyzer(Analyzer):
+    name = "instructions"
+    produces = (InstructionField,)
+
+    def accepts(self, image: Image) -> bool:
+        return image.kind == "instructions"
+
+    def analyze(self, image: "anefw.InstructionImage", context: Context) -> Iterator[Finding]:
+        for number, word in enumerate(image.words):
+            for field in image.instruction_set.fields:
+                bits, meaning = (word & field.mask) >> field.lsb, field_value(field, word)
+                yield InstructionField(
+                    instruction=number,
+                    offset=number * image.instruction_set.size,
+                    field=field.name,
+                    role=field.role,
+                    value=bits,
+                    meaning=None if meaning == bits else str(meaning),
+                    evidence=field.evidence,
+                )
+
+
+def describe_instructions(image: "anefw.InstructionImage") -> Iterator[dict[str, Any]]:
+    spec = image.instruction_set
+    for number, word in enumerate(image.words):
+        values = {field.name: field_value(field, word) for field in spec.fields}
+        fields = {name: str(value) if isinstance(value, float) else value for name, value in values.items()}
+        data = word.to_bytes(spec.size, spec.byte_order).hex(" ")
+        yield {"offset": number * spec.size, "bytes": data, "fields": fields, "leftover": spec.leftover(word)}
+
+
+def instruction_lines(image: "anefw.InstructionImage") -> Iterator[str]:
+    for entry in describe_instructions(image):
+        values = entry["fields"] | ({"other": entry["leftover"]} if entry["leftover"] else {})
+        shown = (
+            f"{name}={value:#x}" if isinstance(value, int) and value > 9 else f"{name}={value}"
+            for name, value in values.items()
+        )
+        yield f"{entry['offset']:06x}  {entry['bytes']}  {' '.join(shown)}"

@@ -1,0 +1,44 @@
+"""The memory that each task reads and writes."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from anefw.isa import Operation, Program, View
+from anefw_memory.patterns import Pattern, view_pattern
+
+L2 = "l2"
+CHAIN = "chain"
+
+
+class Access(NamedTuple):
+    task: int
+    operand: str
+    is_write: bool
+    place: int | str
+    """A slot, `L2` or `CHAIN`."""
+    pattern: Pattern
+
+
+def accesses(operation: Operation) -> Iterator[Access]:
+    """Reads come before writes. Data that moves by DMA and is kept in L2 counts as a write there too."""
+    views: list[tuple[str, View]] = list(zip(("source1", "source2"), operation.sources, strict=False))
+    for operand, view in views:
+        yield _access(operation, operand, False, view)
+    if neural := operation.neural:
+        for operand, extent in (("weights", neural.weights and neural.weights.extent), ("table", neural.table)):
+            if extent and extent.size:
+                yield Access(operation.task, operand, False, extent.slot, Pattern(extent.offset, extent.size))
+    if operation.result:
+        views.append(("result", operation.result))
+        yield _access(operation, "result", True, operation.result)
+    yield from (_access(operation, operand, True, view.kept) for operand, view in views if view.kept)
+
+
+def place_name(program: Program, place: int | str) -> str:
+    if isinstance(place, str):
+        return place
+    return program.slots[place].name if place in program.slots else f"slot{place}"
+
+
+def _access(operation: Operation, operand: str, is_write: bool, view: View) -> Access:
+    return Access(operation.task, operand, is_write, view.space if view.slot is None else view.slot, view_pattern(view))

@@ -1,0 +1,88 @@
+"""`memory` and `pages`."""
+
+import dataclasses
+import re
+from pathlib import Path
+
+import click
+
+import anefw
+from anefw import Environment, Lint, UsageError
+from anefw.cli import (
+    INPUT_FILE,
+    format_option,
+    generation_option,
+    note,
+    print_json,
+    print_rows,
+    read_text,
+    with_environment,
+)
+from anefw_memory.pages import DEFAULT_PAGE_SIZE, group_by_page
+
+
+def _size(text: str) -> int:
+    match = re.fullmatch(r"(0x[0-9a-f]{1,12}|[1-9][0-9]{0,14}) *(?:([kmg])i?b?)?", text.strip().lower())
+    if not match:
+        raise ValueError("write a number of bytes, such as 4096, 0x4000 or 16K")
+    return int(match[1], 0) << 10 * " kmg".index(match[2] or " ")
+
+
+_page_size_option = click.option(
+    "--page-size", type=_size, metavar="BYTES", default=str(DEFAULT_PAGE_SIZE), show_default=True, help="Such as 16K."
+)
+
+
+@click.command()
+@click.argument("file", type=INPUT_FILE)
+@generation_option
+@_page_size_option
+@format_option("text", "json")
+@with_environment
+def memory(file: Path, generation: str | None, page_size: int, output_format: str, environment: Environment) -> None:
+    """Show how a program uses memory, and which task feeds which."""
+    from anefw_memory.analyzer import MemoryAnalyzer
+
+    program = anefw.load_program(file, generation=generation, environment=environment)
+    tables: dict[str, list[dict[str, object]]] = {}
+    for finding in MemoryAnalyzer(page_size).program_findings(program):
+        if isinstance(finding, Lint):
+            note(f"warning: {finding.location}: {finding.message}")
+        else:
+            row = {name: value for name, value in dataclasses.asdict(finding).items() if name != "evidence"}
+            tables.setdefault(finding.view, []).append(row)
+    if output_format == "json":
+        print_json(tables)
+        return
+    for position, (view, rows) in enumerate(tables.items()):
+        print("\n" * bool(position) + view)
+        print_rows(list(rows[0]), [list(row.values()) for row in rows], hex_columns=("offset", "top"))
+
+
+@click.command()
+@click.argument("addresses", metavar="ADDRESS_OR_FILE...", nargs=-1, required=True)
+@_page_size_option
+@format_option("table", "json", "csv")
+def pages(addresses: tuple[str, ...], page_size: int, output_format: str) -> None:
+    """Count addresses by page.
+
+    Give the addresses, in decimal or with 0x, or text files of them (- for stdin).
+    """
+    counts = group_by_page((address for argument in addresses for address in _addresses(argument)), page_size)
+    print_rows(("page", "accesses"), counts.items(), output_format, hex_columns=("page",))
+
+
+def _addresses(argument: str) -> list[int]:
+    is_file = argument == "-" or Path(argument).is_file()
+    found = []
+    for number, line in enumerate((read_text(Path(argument)) if is_file else argument).splitlines(), 1):
+        for word in re.findall(r"""[^\s,;"']+""", line.partition("#")[0]):
+            if not re.fullmatch(r"0[xX][0-9a-fA-F]{1,16}|0|[1-9][0-9]{0,19}", word):
+                message = f"{word!r} is no address; write it in decimal, or in hex with 0x"
+                raise (
+                    anefw.AnefwError(f"{argument}:{number}: {message}")
+                    if is_file
+                    else UsageError(f"{message}, or name a file")
+                )
+            found.append(int(word, 0))
+    return found

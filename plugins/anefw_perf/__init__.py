@@ -1,0 +1,1 @@
+"""The cost of programs, and what timings say of a chip."""

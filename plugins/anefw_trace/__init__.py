@@ -1,0 +1,1 @@
+"""Traces of real hardware, and timelines."""

@@ -21,6 +21,8 @@ generations:
       t6000: [M1 Pro]
       t6001: [M1 Max]
       t6002: [M1 Ultra]
+    families: [t600x]
+    code_names: [styx, eos]
     evidence: documented
     source: [subtypes, guide, asahi]
   h14:
@@ -31,6 +33,8 @@ generations:
       t6020: [M2 Pro]
       t6021: [M2 Max]
       t6022: [M2 Ultra]
+    families: [t602x]
+    code_names: [bia, selene]
     evidence: documented
     source: [subtypes, guide, asahi]
   h15:
@@ -41,6 +45,8 @@ generations:
       t6030: [M3 Pro]
       t6031: [M3 Max]
       t6034: [M3 Max]
+    families: [t603x]
+    code_names: [themis, erebus]
     evidence: documented
     source: [subtypes, guide, asahi]
   h16:
@@ -50,6 +56,8 @@ generations:
       t8132: [M4]
       t6040: [M4 Pro]
       t6041: [M4 Max]
+    families: [t604x]
+    code_names: [leto, aether]
     evidence: documented
     source: [subtypes, guide, asahi]
   h17:
@@ -58,9 +66,11 @@ generations:
     chips:
       t8142: [M5]
       t6050: [M5 Pro, M5 Max]
+    code_names: [hyperion, theia]
     evidence: documented
     source: [subtypes, guide, asahi]
   h18:
     subtype: 10
+    code_names: [apollo]
     evidence: documented
     source: subtypes

@@ -43,7 +43,11 @@ class Symbol:
 
 @dataclass(frozen=True, kw_only=True)
 class CodeImage(Image):
-    """A driver or firmware, as it lies in memory once loaded."""
+    """A driver or firmware, as it lies in memory once loaded.
+
+    An image with `background` set came along with what the user wanted, as most kexts of a kernel collection do.
+    A costly analyzer passes it over, unless an option of its own says otherwise.
+    """
 
     kind = "code"
 
@@ -51,10 +55,19 @@ class CodeImage(Image):
     sections: tuple[Section, ...]
     symbols: tuple[Symbol, ...] = ()
     imports: Mapping[int, str] = field(default_factory=dict)
-    """The names of what other images supply, by the address outside all sections that stands in for each."""
+    """The names of what other images supply: by an address outside all sections, and by that of any stub for it."""
+    stubs: Mapping[int, int] = field(default_factory=dict)
+    """Where each of the linker's stubs jumps to."""
+    function_starts: tuple[int, ...] = ()
+    """The functions that a table in the file lists, without names."""
     entry: int | None = None
     pointer_slots: tuple[int, ...] | None = None
     """The addresses that relocations filled with a 64-bit pointer, or None if the file does not say."""
+    background: bool = False
+    linked_in: str | None = None
+    """For a part of a collection, whose own bytes do not settle its pointers: what tells it from all other parts."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """What else the format says, for `describe`."""
 
     @property
     def base(self) -> int:
@@ -90,7 +103,7 @@ class CodeImage(Image):
         return {slot: target for slot, target in targets if target and self.section_at(target)}
 
     def identity(self) -> tuple[object, ...]:
-        return (self.base,)
+        return (self.base,) if self.linked_in is None else (self.base, self.linked_in)
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {
@@ -98,7 +111,8 @@ class CodeImage(Image):
             "base": hex(self.base),
             "entry": None if self.entry is None else hex(self.entry),
             "symbols": len(self.symbols),
-            "imports": len(self.imports),
+            "imports": len(set(self.imports.values())),
+            **self.details,
             "sections": [
                 {
                     "name": section.name,

@@ -89,6 +89,11 @@ class Member:
 
     name: str
     read: Callable[[], bytes] = field(repr=False)
+    size: int | None = None
+    head: bytes | None = field(default=None, repr=False)
+    """The first bytes of a member that is too large to read on a chance. It is left out unless a loader claims them."""
+    load: Callable[[Source], Image] | None = field(default=None, repr=False)
+    """Takes the place of a loader, for a member that cannot be understood without its container."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,6 +103,9 @@ class Container(Image):
     kind = "container"
 
     members: tuple[Member, ...]
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """What else the format says, for `describe`."""
 
     def describe(self) -> dict[str, Any]:
-        return super().describe() | {"members": [{"name": member.name} for member in self.members]}
+        members = [{"name": member.name, "size": member.size} for member in self.members]
+        return super().describe() | {**self.details, "members": members}

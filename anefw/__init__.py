@@ -23,6 +23,7 @@ from anefw.pipeline.files import load, load_all, load_program, save
 if TYPE_CHECKING:
     from anefw.kb.query import query
     from anefw.model.commands import Command, CommandRead, ExternalMethod
+    from anefw.model.events import Event
     from anefw.model.functions import AnalysisGap, Function, FunctionSource
     from anefw.model.instructions import InstructionImage
     from anefw.model.mmio import Comparison, MmioAccess, MmioCall, MmioPoll
@@ -41,6 +42,7 @@ else:
             "anefw.pipeline.on_demand": ("context_for", "record"),
             "anefw.pipeline.summary": ("Summary",),
             "anefw.model.commands": ("Command", "CommandRead", "ExternalMethod"),
+            "anefw.model.events": ("Event",),
             "anefw.model.functions": ("AnalysisGap", "Function", "FunctionSource"),
             "anefw.model.mmio": ("Comparison", "MmioAccess", "MmioCall", "MmioPoll"),
         },
@@ -63,6 +65,7 @@ __all__ = [
     "CorpusAnalyzer",
     "Differ",
     "Environment",
+    "Event",
     "Evidence",
     "ExternalMethod",
     "Finding",

@@ -18,8 +18,8 @@ class _MmioSite(Finding):
 
     origin: Origin
     function: str | None = None
-    address: Address
-    """Of the instruction."""
+    address: Address | None = None
+    """Of the instruction. A trace may not know it."""
     section: str | None = None
     section_offset: Hex | None = None
     width: int
@@ -30,6 +30,12 @@ class _MmioSite(Finding):
     offset: Hex | None
     """None when the instruction has no single offset."""
     strides: tuple[int, ...] = ()
+    device: str | None = None
+    """What the base points into, under one name for the whole image. None if only the base is known."""
+    base_offset: Hex | None = None
+    """Where in the device the base points. None if that depends on the caller."""
+    base_strides: tuple[int, ...] = ()
+    """What the callers' indices add to that."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +53,8 @@ class MmioAccess(_MmioSite):
     """The offsets that callers, or different paths, are seen to give it."""
     element: int | None = None
     """In an unrolled loop, which element of the array this instruction reaches."""
+    counts: tuple[int | None, ...] = ()
+    """For each stride, the rounds of the loop that takes it, if they are constant."""
     value: Address | None = None
     """The value, if it is always the same."""
     bits_set: Address | None = None
@@ -59,6 +67,19 @@ class MmioAccess(_MmioSite):
     """Of a read: the bits on which a condition depends."""
     basis: str | None = None
     """Why the base is taken for a device."""
+    register: str | None = None
+    """Its name, if a spec or a trace gives one."""
+    label: str | None = None
+    """Which run or trace an executed or traced access belongs to."""
+    seq: int | None = None
+    """Its place in that run or trace."""
+    time: float | None = None
+    time_unit: str | None = None
+    """`instructions` for emulated code: how many had been executed. A trace may have `ns`, or no clock."""
+    repeats: int | None = None
+    """How many identical accesses in a row this one stands for."""
+    made_up: bool | None = None
+    """Of an executed read: whether the emulator invented the value, for want of a device that knows it."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -35,6 +35,7 @@ enums:
   task_type: {0: neural, 2: unary, 3: binary, 4: affine, 5: reduce, 6: reduce_binary}
   l2_mode: {0: resident, 1: kept, 2: staged, 3: chained}
   element_size: {0: one_byte, 1: two_bytes, 3: four_bytes}
+  padding_mode: {0: zero, 1: lowest}
   ne_mode: {0: convolve, 2: multiply, 3: max, 4: bypass}
   ne_activation: {0: none, 1: relu, 2: table}
   pool_mode: {0: sum, 1: average, 2: max, 3: min}
@@ -198,7 +199,7 @@ blocks:
         reset: 0
         fields:
           source1_relu: {bits: 0, role: source1.relu}
-          padding_mode: {bits: 3:2, role: kernel.padding_mode, doc: "0 pads with zeros. On H13, tasks that take a maximum have 1"}
+          padding_mode: {bits: 3:2, enum: padding_mode, role: kernel.padding_mode, doc: "0 pads with zeros. On H13, tasks that take a maximum have 1"}
           source2_relu: {bits: 4, role: source2.relu}
           barrier: {bits: 16}
           barrier_index: {bits: 23:17, evidence: documented, source: structs}
@@ -210,7 +211,7 @@ blocks:
           alias_ne_source: {bits: 4}
           alias_ne_result: {bits: 5}
           element_size: {bits: 7:6, enum: element_size}
-          interleave: {bits: 11:8}
+          interleave: {bits: 11:8, role: source1.l2_interleave}
           alias_pe_source: {bits: 20}
           alias_pe_result: {bits: 22}
           compression: {bits: 26:25}
@@ -223,7 +224,7 @@ blocks:
           alias_ne_source: {bits: 4}
           alias_ne_result: {bits: 5}
           element_size: {bits: 7:6, enum: element_size}
-          interleave: {bits: 11:8}
+          interleave: {bits: 11:8, role: source2.l2_interleave}
           alias_pe_source: {bits: 20}
           alias_pe_result: {bits: 22}
           compression: {bits: 26:25}
@@ -262,7 +263,7 @@ blocks:
           alias_ne_source: {bits: 4}
           alias_ne_result: {bits: 5}
           element_size: {bits: 7:6, enum: element_size, evidence: documented, source: h16_map}
-          interleave: {bits: 11:8, evidence: documented, source: h16_map}
+          interleave: {bits: 11:8, evidence: documented, source: h16_map, role: destination.l2_interleave}
           alias_pe_source: {bits: 20}
           alias_pe_result: {bits: 22}
           compression: {bits: 26:25, evidence: documented, source: h16_map}
@@ -374,7 +375,7 @@ blocks:
           palettized: {bits: 2, role: weights.palettized}
           palette_bits: {bits: 7:4}
           sparse: {bits: 8, role: weights.sparse}
-          reuse_across_groups: {bits: 10}
+          reuse_across_groups: {bits: 10, role: weights.shared}
           sparse_binary: {bits: 15}
           run_time: {bits: 16, role: weights.run_time, evidence: inferred, source: like_h13, doc: The H16 map calls it alignment. Tasks that fetch a table and no weights set it too}
           sparse_block_size: {bits: 23:21}

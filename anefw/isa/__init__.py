@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from anefw.isa.disassembler import describe_tasks, disassemble
     from anefw.isa.explanation import explain
     from anefw.isa.lifter import lift
+    from anefw.isa.tables import TABLE_SIZE, Table, pack_table, unpack_table
+    from anefw.isa.weights import WeightLayout, pack_weights, unpack_weights, weight_layout
 else:
     __getattr__ = import_on_use(
         __name__,
@@ -24,11 +26,14 @@ else:
             "anefw.isa.disassembler": ("describe_tasks", "disassemble"),
             "anefw.isa.explanation": ("explain",),
             "anefw.isa.lifter": ("lift",),
+            "anefw.isa.tables": ("TABLE_SIZE", "Table", "pack_table", "unpack_table"),
+            "anefw.isa.weights": ("WeightLayout", "pack_weights", "unpack_weights", "weight_layout"),
         },
     )
 
 __all__ = [
     "ELEMENT_SIZES",
+    "TABLE_SIZE",
     "Buffer",
     "Extent",
     "Layout",
@@ -38,9 +43,11 @@ __all__ = [
     "Program",
     "Shape",
     "Stream",
+    "Table",
     "Task",
     "Tensor",
     "View",
+    "WeightLayout",
     "Weights",
     "Window",
     "align",
@@ -54,7 +61,12 @@ __all__ = [
     "infer_bindings",
     "lift",
     "make_tensor",
+    "pack_table",
+    "pack_weights",
     "register_value",
     "renumber_slots",
     "set_field",
+    "unpack_table",
+    "unpack_weights",
+    "weight_layout",
 ]

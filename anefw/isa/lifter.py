@@ -23,14 +23,15 @@ _FLAGS = (
 # A generation whose spec lacks one of these roles is taken not to have the feature.
 _WITHOUT_FEATURE: Roles = {
     **{f"{operand}.{flag}": 0 for operand in _OPERANDS for flag in _FLAGS},
-    **{f"{operand}.interleave": 1 for operand in _OPERANDS},
+    **{f"{operand}.{name}": 1 for operand in _OPERANDS for name in ("interleave", "l2_interleave")},
     **{f"{operand}.l2_mode": None for operand in _OPERANDS},
     **dict.fromkeys(("input.depth", "output.depth", "kernel.depth", "kernel.upsample_x", "kernel.upsample_y"), 1),
     **dict.fromkeys(("groups.count", "ne.post_scale", "pe.pre_scale", "pe.scale", "pe.final_scale"), 1),
     **dict.fromkeys(("groups.unicast", "ne.unit_kernel", "ne.bias", "ne.channel_scale", "ne.transposed"), 0),
-    **dict.fromkeys(("weights.base", "weights.sparse", "weights.palettized", "weights.run_time"), 0),
-    **dict.fromkeys(("ne.post_shift", "table.enable", "pe.bias", "pe.epsilon"), 0),
+    **dict.fromkeys(("weights.base", "weights.sparse", "weights.palettized", "weights.run_time", "weights.shared"), 0),
+    **dict.fromkeys(("ne.post_shift", "ne.accumulator_bias", "table.enable", "pe.bias", "pe.epsilon"), 0),
     **dict.fromkeys(("ne.activation", "pe.activation", "pe.condition"), "none"),
+    "kernel.padding_mode": "zero",
     "weights.enable": (),
     "pe.first_source": "plain",
     "pe.pool_mode": "sum",
@@ -104,7 +105,8 @@ def _lift_neural(roles: Roles, known: dict[str, Any]) -> tuple[Kind, str]:
         raise _Refusal(f"ne.mode = {mode[0]} with ne.unit_kernel = {mode[1]} is not understood")
     kind, function = _NEURAL_FUNCTIONS[mode]
     for role in ("kernel.depth", "kernel.upsample_x", "kernel.upsample_y"):
-        if roles[role] != 1:
+        # An M1 runs a flat task alike with a kernel depth of 0 and of 1.
+        if roles[role] != 1 and (role, roles[role], known["input"].depth) != ("kernel.depth", 0, 1):
             raise _Refusal(f"{role} = {roles[role]} is not modelled")
     window = Window(*_window(roles))
     if 0 in window[:4]:
@@ -119,6 +121,8 @@ def _lift_neural(roles: Roles, known: dict[str, Any]) -> tuple[Kind, str]:
         bool(roles["ne.channel_scale"]),
         roles["ne.post_scale"] / 2 ** roles["ne.post_shift"],
         _named(roles, "ne.activation"),
+        0.0 if function == "copy" else roles["ne.accumulator_bias"],
+        roles["kernel.padding_mode"],
     )
     return kind, function
 
@@ -140,7 +144,14 @@ def _weights(roles: Roles) -> Weights | None:
         bool(roles["weights.sparse"]),
         bool(roles["weights.palettized"]),
         bool(roles["weights.run_time"]),
+        _power_of_two(roles.get("task.cores_log2")),
+        _power_of_two(roles.get("task.lanes_log2")),
+        bool(roles["weights.shared"]),
     )
+
+
+def _power_of_two(exponent: int | None) -> int | None:
+    return None if exponent is None else 1 << exponent
 
 
 def _lift_planar(roles: Roles, known: dict[str, Any]) -> tuple[Kind, str]:
@@ -206,6 +217,7 @@ class _Operand:
                 "format",
                 "l2_mode",
                 "l2_base",
+                "l2_interleave",
             )
         }
         self.strides = [f"{name}.{axis}_stride" for axis in _AXES]
@@ -233,9 +245,9 @@ class _Operand:
         return View("slot", slot, base, shape, strides, dtype, interleave, transposed, kept)
 
     def l2_view(self, roles: Roles, shape: Shape, transposed: bool, space: Literal["l2", "chain"]) -> View:
-        dtype = _dtype(roles, self.role["format"])
-        strides = _strides(roles, self.l2_strides, shape, dtype, 1)
-        return View(space, None, roles[self.role["l2_base"]], shape, strides, dtype, 1, transposed)
+        dtype, interleave = _dtype(roles, self.role["format"]), roles[self.role["l2_interleave"]] or 1
+        strides = _strides(roles, self.l2_strides, shape, dtype, interleave)
+        return View(space, None, roles[self.role["l2_base"]], shape, strides, dtype, interleave, transposed)
 
 
 def _dtype(roles: Roles, role: str) -> str:

@@ -72,6 +72,11 @@ class Weights(NamedTuple):
     sparse: bool
     palettized: bool
     run_time: bool
+    active_cores: int | None = None
+    lanes: int | None = None
+    """The most output channels that a core works on at once."""
+    shared: bool = False
+    """Every group uses the same weights, as the items of a batch do."""
 
     @property
     def extent(self) -> Extent:
@@ -92,6 +97,10 @@ class Neural(NamedTuple):
     channel_scale: bool
     scale: float
     activation: str
+    accumulator_bias: float = 0.0
+    """What every sum starts from."""
+    padding: str | int = "zero"
+    """What lies outside the input: `zero`, `lowest`, or the number of a mode that is not understood."""
 
 
 class Planar(NamedTuple):

@@ -48,8 +48,8 @@ def infer_bindings(program: Program) -> Program:
 
 
 def _geometry(views: list[View], size: int) -> tuple[tuple[int, ...], tuple[int, ...], str]:
-    """The largest view, with more channels if the others need them. Failing that, one long row."""
-    view = max(views, key=lambda view: prod(view.shape), default=None)
+    """The largest view, of the fewest groups, with more channels if others need them. Failing that, one long row."""
+    view = max(views, key=lambda view: (prod(view.shape), -view.shape.groups), default=None)
     dtype = view.dtype if view else "fp16"
     if view and view.interleave == view.shape.depth == 1:
         batch, _, channels, height, width = view.shape

@@ -13,6 +13,7 @@ _OPERAND = (
     "interleave",  # channels that lie side by side
     "l2_mode",  # enum: resident, kept (DMA, and stays in L2), staged (DMA through a small tile), chained
     "l2_base",
+    "l2_interleave",
     *(f"l2_{stride}" for stride in _STRIDES),
     "transposed",  # the planar engine swaps channels and width
 )
@@ -38,7 +39,7 @@ _GROUPS = {
         "stride_y",
         "pad_left",
         "pad_top",
-        "padding_mode",
+        "padding_mode",  # enum: zero, lowest
         "upsample_x",
         "upsample_y",
     ),
@@ -75,6 +76,7 @@ _GROUPS = {
         "palettized",
         "sparse",
         "run_time",  # they are a tensor, not packed by the compiler
+        "shared",  # all groups use the same ones
         "slot",
         "base",
         "enable",  # these three are arrays, with an element for each core

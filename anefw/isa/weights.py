@@ -1,0 +1,190 @@
+"""How a task's weights and biases lie in the streams that its cores fetch, and the inverse."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anefw.errors import UnsupportedError
+from anefw.isa.operations import Operation, Window
+from anefw.isa.stream import align
+
+Halves = NDArray[np.float16]
+
+_GROUP_ALIGNMENT = 64
+_LENGTH_BYTES = 3
+_FEWEST_SPARSE_LANES = 4
+
+
+class WeightLayout(NamedTuple):
+    """Weights are [groups * outputs, inputs, height, width], as in the source model. Biases are [groups * outputs]."""
+
+    outputs: int
+    inputs: int
+    """Both count channels of one group. A task that fetches only biases has no inputs."""
+    window: Window = Window()
+    groups: int = 1
+    cores: int = 16
+    lanes: int = 1
+    """The most output channels that a core works on at once."""
+    bias: bool = False
+    sparse: bool = False
+
+    @property
+    def shape(self) -> tuple[int, int, int, int]:
+        return self.groups * self.outputs, self.inputs, self.window.height, self.window.width
+
+    @property
+    def phases(self) -> tuple[int, int, int, int]:
+        """The kernel, grown to whole strides: steps down, stride down, steps across, stride across."""
+        height, width, stride_y, stride_x, _, _ = self.window
+        return -(-height // stride_y), stride_y, -(-width // stride_x), stride_x
+
+    @property
+    def taps(self) -> int:
+        """The weights stored for one output channel."""
+        down, stride_y, across, stride_x = self.phases
+        return self.inputs * down * stride_y * across * stride_x
+
+    def blocks(self, core: int) -> Iterator[slice]:
+        """The output channels of a group that a core computes, a run for each round."""
+        start, lanes = 0, self.lanes
+        while start + core < self.outputs:
+            while lanes > 1 and start + lanes * self.cores > self.outputs:
+                lanes //= 2
+            yield slice(start + core * lanes, start + (core + 1) * lanes)
+            start += lanes * self.cores
+
+
+def weight_layout(operation: Operation) -> WeightLayout | None:
+    """The layout of what a task fetches, if it has weights or biases. Raise `UnsupportedError` for an unknown one."""
+    neural, multiplies = operation.neural, operation.kind == "convolve"
+    if neural is None or not (multiplies or neural.bias or neural.channel_scale):
+        return None
+    assert operation.input is not None and operation.output is not None
+    weights = neural.weights
+    if weights is None:
+        raise UnsupportedError(f"no core fetches its {'weights' if multiplies else 'biases'}: weights.enable = 0")
+    for unknown, what in (
+        (weights.dtype != "fp16", f"weights.format = {weights.dtype}"),
+        (weights.palettized, "weights.palettized = 1"),
+        (neural.channel_scale, "ne.channel_scale = 1"),
+        (weights.sparse and not multiplies, "weights.sparse = 1 with ne.unit_kernel = 1"),
+    ):
+        if unknown:
+            raise UnsupportedError(f"{what} is not modelled: no sample shows its layout")
+    if weights.lanes is None or weights.active_cores is None:
+        raise UnsupportedError("task.lanes_log2 or task.cores_log2 is unknown, and the order of the weights with it")
+    return WeightLayout(
+        operation.output.channels,
+        (neural.inputs_per_output or operation.input.channels) if multiplies else 0,
+        neural.window,
+        1 if weights.shared else operation.output.groups,
+        weights.active_cores,
+        weights.lanes,
+        neural.bias,
+        weights.sparse,
+    )
+
+
+def pack_weights(layout: WeightLayout, weights: Halves, biases: Halves | None = None) -> list[bytes]:
+    """The stream of each core that has work."""
+    if weights.shape != layout.shape or layout.bias != (biases is not None):
+        raise ValueError(f"the layout takes weights of shape {layout.shape}, and {'' if layout.bias else 'no '}biases")
+    rows = _to_fetch_order(layout, weights.astype("<f2"))
+    streams = []
+    for core in range(min(layout.cores, layout.outputs)):
+        stream = bytearray()
+        for first in range(0, len(rows), layout.outputs):
+            for block in layout.blocks(core):
+                stream += b"" if biases is None else biases[first:][block].astype("<f2").tobytes()
+                stream += _compress(rows[first:][block].T) if layout.sparse else rows[first:][block].T.tobytes()
+            stream += bytes(-len(stream) % _GROUP_ALIGNMENT)
+        streams.append(bytes(stream))
+    return streams
+
+
+def unpack_weights(layout: WeightLayout, streams: Sequence[bytes | memoryview]) -> tuple[Halves, Halves | None]:
+    """Weights and biases from the cores' streams. Raise `UnsupportedError` if their sizes belie the layout."""
+    channels, working = layout.groups * layout.outputs, min(layout.cores, layout.outputs)
+    if len(streams) < working:
+        raise UnsupportedError(f"{working} cores have work, but weights.enable is set for {len(streams)}")
+    # Checked before anything is allocated: a sparse weight takes at least a bit.
+    if channels * (layout.taps + layout.bias) > 8 * sum(map(len, streams)):
+        raise UnsupportedError(f"weights.size is too small for weights of shape {layout.shape}")
+    rows, biases = np.empty((channels, layout.taps), np.float16), np.empty(channels, np.float16)
+    for core, stream in enumerate(streams[:working]):
+        reader = _Reader(core, stream)
+        for first in range(0, channels, layout.outputs):
+            for block in layout.blocks(core):
+                lanes = block.stop - block.start
+                if layout.bias:
+                    biases[first:][block] = reader.dense(1, lanes)[0]
+                rows[first:][block] = (reader.sparse if layout.sparse else reader.dense)(layout.taps, lanes).T
+            reader.position = align(reader.position, _GROUP_ALIGNMENT)
+        if reader.position != len(stream):
+            raise reader.misfit(f"its weights take {reader.position}")
+    return _to_model_order(layout, rows), biases if layout.bias else None
+
+
+def _to_fetch_order(layout: WeightLayout, weights: Halves) -> Halves:
+    """A row for each output channel: by input channel, then phase of the stride, then step."""
+    down, stride_y, across, stride_x = layout.phases
+    channels, inputs, height, width = layout.shape
+    grown = np.pad(weights, ((0, 0), (0, 0), (0, down * stride_y - height), (0, across * stride_x - width)))
+    return grown.reshape(channels, inputs, *layout.phases).transpose(0, 1, 3, 5, 2, 4).reshape(channels, layout.taps)
+
+
+def _to_model_order(layout: WeightLayout, rows: Halves) -> Halves:
+    down, stride_y, across, stride_x = layout.phases
+    channels, inputs, height, width = layout.shape
+    phased = rows.reshape(channels, inputs, stride_y, stride_x, down, across).transpose(0, 1, 4, 2, 5, 3)
+    grown = phased.reshape(channels, inputs, down * stride_y, across * stride_x)
+    if grown[:, :, height:].any() or grown[..., width:].any():
+        raise UnsupportedError("weights outside the kernel are not zero, which no sample shows")
+    return np.ascontiguousarray(grown[:, :, :height, :width])
+
+
+def _compress(block: Halves) -> bytes:
+    """A length, then for each eight weights a mask of those that are not zero, and these."""
+    values = np.pad(block, ((0, 0), (0, max(0, _FEWEST_SPARSE_LANES - block.shape[1])))).ravel()
+    eights = np.pad(values, (0, -len(values) % 8)).reshape(-1, 8)
+    masks = np.packbits(eights != 0, axis=1, bitorder="little")
+    kept = np.hstack([np.ones_like(masks, bool), np.repeat(eights != 0, 2, axis=1)])
+    body = np.hstack([masks, eights.view(np.uint8)])[kept].tobytes()
+    return len(body).to_bytes(_LENGTH_BYTES, "little") + body
+
+
+class _Reader:
+    """Reads one core's blocks, each as [taps, lanes]."""
+
+    def __init__(self, core: int, stream: bytes | memoryview) -> None:
+        self.core, self.stream, self.position = core, stream, 0
+
+    def misfit(self, detail: str) -> UnsupportedError:
+        return UnsupportedError(f"weights.size gives core {self.core} {len(self.stream)} bytes, but {detail}")
+
+    def take(self, size: int) -> bytes | memoryview:
+        self.position += size
+        if self.position > len(self.stream):
+            raise self.misfit(f"its weights take at least {self.position}")
+        return self.stream[self.position - size : self.position]
+
+    def dense(self, taps: int, lanes: int) -> Halves:
+        return np.frombuffer(self.take(2 * taps * lanes), "<f2").reshape(taps, lanes)
+
+    def sparse(self, taps: int, lanes: int) -> Halves:
+        body = self.take(int.from_bytes(self.take(_LENGTH_BYTES), "little"))
+        stored_lanes = max(lanes, _FEWEST_SPARSE_LANES)
+        mask_positions, position = [], 0
+        while position < len(body):
+            mask_positions.append(position)
+            position += 1 + 2 * body[position].bit_count()
+        if position != len(body) or len(mask_positions) != -(-taps * stored_lanes // 8):
+            raise self.misfit(f"a compressed block of them does not hold {taps} weights for {lanes} channels")
+        data = np.frombuffer(body, np.uint8)
+        present = np.unpackbits(data[mask_positions], bitorder="little").astype(bool)
+        values = np.zeros(len(present), np.float16)
+        values[present] = np.delete(data, mask_positions).view("<f2")
+        return values[: taps * stored_lanes].reshape(taps, stored_lanes)[:, :lanes]

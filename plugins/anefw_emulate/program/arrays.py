@@ -1,0 +1,99 @@
+"""Run a program from arrays to arrays."""
+
+from collections.abc import Mapping
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from anefw import UnsupportedError, UsageError, isa
+from anefw_emulate.program.machine import Hazard, Observer, run_tasks
+from anefw_emulate.program.memory import Region
+from anefw_emulate.program.numbers import Halves
+
+_PAGE = 16384
+"""A driver maps whole pages, so a task may reach a little past its tensor."""
+_LARGEST_BUFFER = 1 << 32
+
+
+class Outcome(NamedTuple):
+    outputs: dict[str, Halves]
+    hazards: list[Hazard]
+
+
+def emulate(program: isa.Program, inputs: Mapping[str, ArrayLike], observe: Observer | None = None) -> Outcome:
+    """Raise `UsageError` for inputs that the program does not take, and `UnsupportedError` if it cannot run."""
+    program = with_tensors(program)
+    arrays = _checked(program, inputs)
+    slots = {slot: _region(binding) for slot, binding in program.slots.items()}
+    for tensor in tensors(program, "in"):
+        with np.errstate(over="ignore", under="ignore"):
+            slots[tensor.slot].write(_view(tensor), arrays[tensor.name].reshape(_view(tensor).shape))
+    hazards = run_tasks(program, slots, observe)
+    outputs = {}
+    for tensor in tensors(program, "out"):
+        region, view = slots[tensor.slot], _view(tensor)
+        outputs[tensor.name] = np.ascontiguousarray(region.read(view)[:, 0])
+        if count := region.count_unwritten(view):
+            hazards.append(Hazard(None, "unwritten", count, f"nothing wrote {count} values of {tensor.name}"))
+    return Outcome(outputs, hazards)
+
+
+def with_tensors(program: isa.Program) -> isa.Program:
+    return program if program.tensors else isa.infer_bindings(program)
+
+
+def tensors(program: isa.Program, direction: str) -> list[isa.Tensor]:
+    return sorted((tensor for tensor in program.tensors if tensor.direction == direction), key=lambda t: t.slot)
+
+
+def random_inputs(program: isa.Program, seed: int) -> dict[str, Halves]:
+    """Standard normal values for each input. They depend only on the seed, the slot and the shape."""
+    inputs = {}
+    for tensor in tensors(program, "in"):
+        _check_size(tensor.name, 2 * prod(tensor.shape))
+        generator = np.random.default_rng([seed, tensor.slot])
+        inputs[tensor.name] = generator.standard_normal(tensor.shape, np.float32).astype(np.float16)
+    return inputs
+
+
+def _checked(program: isa.Program, inputs: Mapping[str, ArrayLike]) -> dict[str, Halves]:
+    shapes = {tensor.name: tensor.shape for tensor in tensors(program, "in")}
+    arrays = {name: np.asarray(values) for name, values in inputs.items()}
+    problems = [f"there is no input {name}" for name in arrays if name not in shapes]
+    for name, shape in shapes.items():
+        array = arrays.get(name)
+        if array is None:
+            problems.append(f"{name} is missing")
+        elif array.dtype.kind not in "fiub":
+            problems.append(f"{name} holds {array.dtype}, not real numbers")
+        elif (1,) * (len(shape) - array.ndim) + array.shape != shape:
+            problems.append(f"{name} has shape {list(array.shape)}")
+    if problems:
+        takes = ", ".join(f"{name} {list(shape)}" for name, shape in shapes.items())
+        raise UsageError(f"{'; '.join(problems)}. The program takes {takes or 'no input'}")
+    return arrays
+
+
+def _region(binding: isa.Tensor | isa.Buffer) -> Region:
+    if isinstance(binding, isa.Buffer) and binding.data is not None:
+        return Region(binding.name, binding.data, written=True)
+    size = max(binding.size, _view(binding).end) if isinstance(binding, isa.Tensor) else binding.size
+    _check_size(binding.name, size)
+    return Region.blank(binding.name, isa.align(size, _PAGE))
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > _LARGEST_BUFFER:
+        raise UnsupportedError(f"{name} takes {size} bytes, more than the emulator holds")
+
+
+def _view(tensor: isa.Tensor) -> isa.View:
+    if tensor.dtype != "fp16":
+        raise UnsupportedError(f"{tensor.name} holds {tensor.dtype} data, which is not modelled")
+    if any(stride % 2 for stride in tensor.strides) or 0 in tensor.shape:
+        raise UnsupportedError(f"{tensor.name} is empty, or has a stride that is not a whole number of values")
+    (batch, channels, height, width), (item, plane, row, column) = tensor.shape, tensor.strides
+    shape = isa.Shape(batch, 1, channels, height, width)
+    return isa.View("slot", tensor.slot, 0, shape, (item, 0, plane, row, column), tensor.dtype)

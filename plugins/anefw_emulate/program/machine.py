@@ -1,0 +1,104 @@
+"""Run tasks on bytes."""
+
+from collections.abc import Callable, Mapping
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from anefw import UnsupportedError, isa
+from anefw_emulate.program.constants import Constants, fetch_constants
+from anefw_emulate.program.memory import Bytes, Memory, Region
+from anefw_emulate.program.neural import run_neural
+from anefw_emulate.program.numbers import Halves
+from anefw_emulate.program.planar import run_planar
+
+_LARGEST_TENSOR = 1 << 30
+
+
+class Hazard(NamedTuple):
+    """Something that happened in a run and that its user should know. docs/emulator.md lists the kinds."""
+
+    task: int | None
+    kind: str
+    values: int
+    message: str
+
+    def __str__(self) -> str:
+        return self.message if self.task is None else f"task {self.task}: {self.message}"
+
+
+class Step(NamedTuple):
+    """What one task read and made. The sources may be views of memory, which the task then writes."""
+
+    operation: isa.Operation
+    sources: list[Halves]
+    constants: Constants
+    result: Halves
+
+    @property
+    def stored(self) -> Halves:
+        """The result as it lies in memory, with groups and depth as N."""
+        assert self.operation.result is not None
+        stored = self.result.swapaxes(2, 4) if self.operation.result.transposed else self.result
+        return stored.reshape(-1, *stored.shape[2:])
+
+
+Observer = Callable[[Step], None]
+
+
+class Refusal(UnsupportedError):
+    """A task does what is not modelled, or what hangs the chip."""
+
+    def __init__(self, task: int, reason: str) -> None:
+        super().__init__(task, reason)
+        self.task, self.reason = task, reason
+
+    @property
+    def message(self) -> str:
+        return f"task {self.task}: {self.reason}"
+
+
+def execute(stream: isa.Stream, slots: Mapping[int, Bytes], observe: Observer | None = None) -> list[Hazard]:
+    """Run tasks on the caller's buffers, which they change in place. Raise `Refusal` for a task that cannot run."""
+    regions = {slot: Region(f"slot {slot}", data, written=True) for slot, data in slots.items()}
+    return run_tasks(isa.Program(stream), regions, observe)
+
+
+def run_tasks(program: isa.Program, slots: Mapping[int, Region], observe: Observer | None = None) -> list[Hazard]:
+    hazards = check(program)
+    memory = Memory(slots, _l2_size(program), lambda *hazard: hazards.append(Hazard(operation.task, *hazard)))
+    for operation in program.operations:
+        try:
+            _run_task(operation, memory, observe)
+        except UnsupportedError as error:
+            raise Refusal(operation.task, error.message) from None
+    return hazards
+
+
+def check(program: isa.Program) -> list[Hazard]:
+    """Refuse what can be refused without running anything, and return the assumptions that a run rests on."""
+    for operation in program.operations:
+        if operation.reason:
+            raise Refusal(operation.task, operation.reason)
+        assert operation.input is not None and operation.output is not None
+        if (size := max(prod(operation.input), prod(operation.output))) > _LARGEST_TENSOR:
+            raise Refusal(operation.task, f"a tensor of {size} values is more than the emulator holds")
+    return []
+
+
+def _run_task(operation: isa.Operation, memory: Memory, observe: Observer | None) -> None:
+    assert operation.result is not None
+    constants = fetch_constants(operation, memory.fetch)
+    sources = [memory.read(view) for view in operation.sources]
+    with np.errstate(under="ignore"):
+        result = run_neural(operation, sources[0], constants) if operation.neural else run_planar(operation, sources)
+    if observe:
+        observe(Step(operation, sources, constants, result))
+    memory.write(operation.result, result)
+
+
+def _l2_size(program: isa.Program) -> int:
+    """All that an L2 address can reach."""
+    fields = program.spec.roles.get("destination.l2_base", ())
+    return sum(field.scale << field.width for field in fields)

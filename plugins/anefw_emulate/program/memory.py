@@ -1,0 +1,133 @@
+"""The memory that tasks see: the slots, L2, and what one task streams into the next."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anefw import UnsupportedError, isa
+from anefw_emulate.program.numbers import Halves
+
+Bytes = bytes | bytearray | memoryview | NDArray[np.uint8]
+Warn = Callable[[str, int, str], None]
+"""Takes a hazard's kind, how many values it touches, and a sentence."""
+
+
+class Region:
+    """Some bytes, and for each fp16 in them whether anything has written it."""
+
+    def __init__(self, name: str, data: Bytes, written: bool) -> None:
+        self.name = name
+        self.data = np.frombuffer(data, np.uint8)
+        self.written = None if written else np.zeros(len(self.data) // 2, bool)
+
+    @classmethod
+    def blank(cls, name: str, size: int) -> "Region":
+        return cls(name, np.zeros(size, np.uint8), written=False)
+
+    def read(self, view: isa.View) -> Halves:
+        """A view of the bytes where that is possible, so use it before the next write."""
+        lanes = [self._array(self.data, np.float16, *lane) for lane in _lanes(view)]
+        if view.interleave == 1:
+            return lanes[0]
+        values = np.empty(view.shape, np.float16)
+        for first, lane in enumerate(lanes):
+            values[:, :, first :: view.interleave] = lane
+        return values
+
+    def write(self, view: isa.View, values: Halves) -> None:
+        if not self.data.flags.writeable:
+            raise UnsupportedError(f"it writes to {self.name}, which is read-only")
+        for first, lane in enumerate(_lanes(view)):
+            self._array(self.data, np.float16, *lane)[...] = values[:, :, first :: view.interleave]
+            if self.written is not None:
+                self._array(self.written, np.bool_, *lane)[...] = True
+
+    def count_unwritten(self, view: isa.View) -> int:
+        if self.written is None:
+            return 0
+        flags = [self._array(self.written, np.bool_, *lane) for lane in _lanes(view)]
+        return sum(0 if lane.all() else lane.size - int(np.count_nonzero(lane)) for lane in flags)
+
+    @staticmethod
+    def _array(buffer: Any, dtype: Any, shape: isa.Shape, offset: int, strides: tuple[int, ...]) -> NDArray[Any]:
+        """Offset and strides count fp16 values."""
+        size = np.dtype(dtype).itemsize
+        return np.ndarray(shape, dtype, buffer, offset * size, [stride * size for stride in strides])
+
+
+def _lanes(view: isa.View) -> Iterator[tuple[isa.Shape, int, tuple[int, ...]]]:
+    """Interleaved channels as so many plain tensors."""
+    for first in range(min(view.interleave, view.shape.channels)):
+        shape = view.shape._replace(channels=len(range(first, view.shape.channels, view.interleave)))
+        yield shape, view.offset // 2 + first, tuple(stride // 2 for stride in view.strides)
+
+
+class Memory:
+    """Reads and writes tensors as the engines see them: [groups, depth, channels, height, width]."""
+
+    def __init__(self, slots: Mapping[int, Region], l2_size: int, warn: Warn) -> None:
+        self.slots, self.l2, self.warn = slots, Region.blank("L2", l2_size), warn
+        self.chained: dict[int, Halves] = {}
+
+    def read(self, view: isa.View) -> Halves:
+        _check_format(view)
+        if view.space == "chain":
+            values = self._read_chain(view)
+        elif region := self._region(view, "reads"):
+            values = region.read(view)
+            if count := region.count_unwritten(view):
+                self.warn("unwritten", count, f"it reads {count} values of {region.name} that nothing wrote")
+        else:
+            values = np.broadcast_to(np.float16(0), view.shape)
+        if view.kept:
+            self._store(view.kept, values)
+        return values.swapaxes(2, 4) if view.transposed else values
+
+    def write(self, view: isa.View, values: Halves) -> None:
+        stored = values.swapaxes(2, 4) if view.transposed else values
+        self._store(view, stored)
+        if view.kept:
+            self._store(view.kept, stored)
+
+    def fetch(self, extent: isa.Extent, what: str) -> memoryview:
+        if extent.slot not in self.slots:
+            raise UnsupportedError(f"its {what} in slot {extent.slot} did not come with the program")
+        region, end = self.slots[extent.slot], extent.offset + extent.size
+        if end > len(region.data):
+            raise UnsupportedError(f"it fetches its {what} up to {end:#x} of {region.name}, past the end")
+        if extent.size and region.written is not None and not region.written[extent.offset // 2 : end // 2].any():
+            self.warn("unwritten", extent.size // 2, f"it fetches its {what} from {region.name}, where nothing wrote")
+        return region.data[extent.offset : end].data
+
+    def _store(self, view: isa.View, values: Halves) -> None:
+        _check_format(view)
+        if view.space == "chain":
+            self.chained[view.offset] = values
+        elif region := self._region(view, "writes"):
+            region.write(view, values)
+
+    def _read_chain(self, view: isa.View) -> Halves:
+        values = self.chained.get(view.offset)
+        if values is None or values.shape != view.shape:
+            raise UnsupportedError(f"no task streams a tensor of its source's shape through L2 at {view.offset:#x}")
+        return values
+
+    def _region(self, view: isa.View, verb: str) -> Region | None:
+        """None for a tensor wholly outside its slot: an M1 then read zeros, and left the slot as it was."""
+        region = self.l2 if view.slot is None else self.slots.get(view.slot)
+        if region is None:
+            raise UnsupportedError(f"it {verb} slot {view.slot}, which nothing is bound to")
+        if view.end <= len(region.data):
+            return region
+        reach = f"it {verb} bytes {view.offset:#x} to {view.end:#x} of {region.name}, which has {len(region.data):#x}"
+        if view.slot is None or view.offset < len(region.data):
+            raise UnsupportedError(reach)
+        self.warn("outside", int(np.prod(view.shape)), reach)
+        return None
+
+
+def _check_format(view: isa.View) -> None:
+    if view.dtype != "fp16":
+        raise UnsupportedError(f"{view.dtype} data is not modelled")

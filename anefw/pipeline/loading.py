@@ -86,7 +86,7 @@ def load_source(source: Source, environment: Environment) -> Image:
 def _without_unclaimed_bulk(container: Container, environment: Environment) -> Container:
     members, lints = [], list(container.lints)
     for member in container.members:
-        if member.head is None or _claim(Source(member.name, member.head), environment):
+        if member.head is None or _claim(Source(member.name, member.head, _member_hints(container)), environment):
             members.append(member)
         else:
             lints.append(Lint(rule="unread-member", location=member.name, message="large, and of no known format"))

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 @hookimpl
 def anefw_loaders() -> list[Loader]:
     from anefw_formats.ane import AneLoader
-    from anefw_formats.containers import Im4pLoader, Img4Loader
+    from anefw_formats.containers import LOADERS
     from anefw_formats.elf import ElfLoader
     from anefw_formats.hwx import HwxLoader
     from anefw_formats.macho import FatLoader, FilesetLoader, MachOLoader
@@ -21,7 +21,7 @@ def anefw_loaders() -> list[Loader]:
     return [
         *(HwxLoader(), AneLoader(), RawTasksLoader()),
         *(ElfLoader(), MachOLoader(), RawArm64Loader()),
-        *(FilesetLoader(), FatLoader(), Im4pLoader(), Img4Loader()),
+        *(FilesetLoader(), FatLoader(), *(loader() for loader in LOADERS)),
     ]
 
 

@@ -1,6 +1,7 @@
 """Files that hold others: Apple's IM4P and IMG4, archives, and compressed files."""
 
 import re
+from typing import ClassVar
 
 from anefw import Image, Loader, Source
 from anefw.spec import Specs
@@ -36,3 +37,66 @@ class Img4Loader(Loader):
         from anefw_formats.containers.img4 import read_img4
 
         return read_img4(source, specs)
+
+
+class ZipLoader(Loader):
+    format = "zip"
+    suffixes = (".zip", ".ipsw")
+
+    def probe(self, source: Source, specs: Specs) -> bool:
+        return source.data[:4] in (b"PK\3\4", b"PK\5\6")
+
+    def load(self, source: Source, specs: Specs) -> Image:
+        from anefw_formats.containers.zip import read_zip
+
+        return read_zip(source)
+
+
+class TarLoader(Loader):
+    format = "tar"
+    suffixes = (".tar",)
+
+    def probe(self, source: Source, specs: Specs) -> bool:
+        return is_tar(source.data[:512])
+
+    def load(self, source: Source, specs: Specs) -> Image:
+        from anefw_formats.containers.tar import read_tar
+
+        return read_tar(source)
+
+
+def is_tar(head: bytes) -> bool:
+    return head[257:263] in (b"ustar\0", b"ustar ")
+
+
+class _CompressedLoader(Loader):
+    magic: ClassVar[bytes]
+    """A pattern."""
+
+    def probe(self, source: Source, specs: Specs) -> bool:
+        # A disk image is many compressed streams end to end, and an index. It starts as the first of them does.
+        return bool(re.match(self.magic, source.data[:10], re.DOTALL)) and not source.name.endswith(".dmg")
+
+    def load(self, source: Source, specs: Specs) -> Image:
+        from anefw_formats.containers.compressed import read_compressed
+
+        return read_compressed(source, self.format, self.suffixes[0])
+
+
+class GzipLoader(_CompressedLoader):
+    format, suffixes, magic = "gzip", (".gz", ".tgz"), rb"\x1f\x8b\x08"
+
+
+class XzLoader(_CompressedLoader):
+    format, suffixes, magic = "xz", (".xz", ".txz"), rb"\xfd7zXZ\0"
+
+
+class ZstdLoader(_CompressedLoader):
+    format, suffixes, magic = "zstd", (".zst", ".tzst"), rb"\x28\xb5\x2f\xfd"
+
+
+class Bzip2Loader(_CompressedLoader):
+    format, suffixes, magic = "bzip2", (".bz2", ".tbz2"), rb"BZh[1-9]1AY&SY"
+
+
+LOADERS = (Im4pLoader, Img4Loader, ZipLoader, TarLoader, GzipLoader, XzLoader, ZstdLoader, Bzip2Loader)

@@ -29,8 +29,8 @@ def read_payload(reader: Reader) -> Payload:
         return _lzss(reader)
     if magic[:4] in (*_LZFSE_BLOCKS, _LZFSE_END):
         return _lzfse(reader)
-    data = reader.rest()
-    return Payload("none", len(data), lambda: data)
+    reader.position = reader.end
+    return Payload("none", reader.end - reader.start, lambda: reader.part(0, None, "the payload").rest())
 
 
 def _lzfse(reader: Reader) -> Payload:

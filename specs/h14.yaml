@@ -550,3 +550,177 @@ commands:
       0x204: CSNE_CMD_PROCEDURE_CALL
       0x404: CSNE_CMD_INFERENCE_CALL
       0x7000: CSNE_CMD_BACK_CHANNEL_RPC
+
+# What hangs the chip, and the values beyond which no sample shows what a task does.
+rules:
+  no_tile:
+    effect: hangs
+    when: {task.tile_height: 0}
+    evidence: inferred
+    source: like_h13
+  source_never_arrives:
+    effect: hangs
+    when: {source1.dma: 0}
+    expect: {source1.l2_mode: [resident, chained]}
+    evidence: inferred
+    source: like_h13
+  result_never_leaves:
+    effect: hangs
+    when: {destination.dma: 1}
+    expect: {destination.l2_mode: [staged, kept]}
+    evidence: inferred
+    source: like_h13
+  source_fetched_in_vain:
+    effect: unknown
+    when: {task.type: neural, source1.dma: 1}
+    expect: {source1.l2_mode: [staged, kept]}
+    evidence: observed
+    source: probes
+  result_staged_in_vain:
+    effect: unknown
+    when: {destination.dma: 0}
+    expect: {destination.l2_mode: [resident, chained]}
+    evidence: observed
+    source: probes
+  any_task:
+    effect: unknown
+    expect:
+      source1.format: fp16
+      destination.format: fp16
+      l2.source1_config.channel_offset: 0
+      l2.source1_config.component_vector: 0
+      l2.destination_config.channel_offset: 0
+      l2.destination_config.component_vector: 0
+      l2.source1_config.compression: 0
+      l2.destination_config.compression: 0
+    evidence: observed
+    source: probes
+  source1_dma:
+    effect: unknown
+    when: {source1.l2_mode: [staged, kept]}
+    expect:
+      source_dma.source1_format.mode: 1
+      source_dma.source1_format.truncate: 3
+      source_dma.source1_format.shift: 0
+      source_dma.source1_format.channel_offset: 0
+      source_dma.source1_format.component_vector: 0
+      source_dma.source1_base_high: 0
+      source_dma.pixel_offset: 0
+    evidence: observed
+    source: probes
+  source2:
+    effect: unknown
+    when: {task.type: [binary, affine, reduce_binary]}
+    expect: {source2.format: fp16}
+    evidence: observed
+    source: probes
+  source2_dma:
+    effect: unknown
+    when: {task.type: [binary, affine, reduce_binary], source2.dma: 1}
+    expect:
+      source_dma.source2_format.mode: 1
+      source_dma.source2_format.truncate: 3
+      source_dma.source2_format.shift: 0
+      source_dma.source2_format.channel_offset: 0
+      source_dma.source2_format.component_vector: 0
+      source_dma.source2_base_high: 0
+    evidence: observed
+    source: probes
+  destination_dma:
+    effect: unknown
+    when: {destination.dma: 1}
+    expect:
+      destination_dma.destination_format.mode: 1
+      destination_dma.destination_format.truncate: 3
+      destination_dma.destination_format.shift: 0
+      destination_dma.destination_format.channel_offset: 0
+      destination_dma.destination_format.component_vector: 0
+      destination_dma.destination_base_high: 0
+    evidence: observed
+    source: probes
+  source_in_a_ring:
+    effect: unknown
+    when: {source1.l2_mode: resident}
+    expect: {l2.source1_wrap: 0}
+    evidence: observed
+    source: probes
+  result_in_a_ring:
+    effect: unknown
+    when: {destination.l2_mode: resident}
+    expect: {l2.destination_wrap_index: 0}
+    evidence: observed
+    source: probes
+  planar_engine:
+    effect: unknown
+    when: {task.type: [unary, binary, affine, reduce, reduce_binary]}
+    expect: {kernel.width: 1, kernel.height: 1, pe.config.other: 0, pe.config.relu: 0, pe.quantization: 0}
+    evidence: observed
+    source: probes
+  neural_cores:
+    effect: unknown
+    when: {task.type: neural}
+    expect:
+      ne.binary_point: [-4, 0]
+      ne.config.matrix_bias: 0
+      ne.config.other: 0
+      kernel_dma.bias_config.enable: 0
+      kernel_dma.channel_scale_config.enable: 0
+      kernel_dma.palette_config.enable: 0
+    evidence: observed
+    source: probes
+  accumulator:
+    effect: unknown
+    when: {task.type: neural, ne.mode: [convolve, multiply, max]}
+    expect: {ne.binary_point: -4, weights.format: fp16, ne.accumulator_bias.shift: 0}
+    evidence: observed
+    source: probes
+  pairs:
+    effect: unknown
+    when: {task.type: neural, ne.mode: [convolve, max, bypass]}
+    expect: {common.groups.multiply_pairs: 0}
+    evidence: observed
+    source: probes
+  weights:
+    effect: unknown
+    when: {task.type: neural, ne.mode: convolve, ne.unit_kernel: 0}
+    expect: {kernel_dma.config.enable: 1}
+    evidence: observed
+    source: probes
+  table:
+    effect: unknown
+    when: {task.type: neural, ne.activation: table}
+    expect: {ne.config.argument_select: 1, kernel_dma.config.enable: 1}
+    evidence: observed
+    source: probes
+  unproven_neural:
+    effect: assumed
+    doc: No sample sets it, so it is taken to do what its name says
+    when: {task.type: neural}
+    expect: {ne.post_shift: 0, weights.shared: 0}
+    evidence: observed
+    source: probes
+  unproven_layout:
+    effect: assumed
+    doc: No sample sets it, so it is taken to do what its name says
+    expect: {source1.relu: 0, source2.relu: 0, input.depth: 1}
+    evidence: observed
+    source: probes
+  unproven_l2_interleave:
+    effect: assumed
+    doc: L2 is taken to interleave channels as a slot does
+    when: {source1.l2_mode: resident}
+    expect: {source1.l2_interleave: [0, 1]}
+    evidence: observed
+    source: probes
+  packing:
+    effect: assumed
+    doc: The weights are taken to be packed as H13's are. Their sizes agree, but no sample holds their bytes
+    when: {task.type: neural, ne.mode: convolve, ne.unit_kernel: 0}
+    evidence: inferred
+    source: like_h13
+  table_layout:
+    effect: assumed
+    doc: The table is taken to be laid out as H13's and H16's are. No sample holds its bytes
+    when: {task.type: neural, ne.activation: table}
+    evidence: inferred
+    source: like_h13

@@ -226,3 +226,12 @@ blocks:
       table_base: {fields: {address: {evidence: observed, source: probes}}}
       group_stride: null
       lane_group_stride: null
+
+rules:
+  pairs: {expect: {common.groups.multiply_pairs: 0}}
+  table_layout:
+    effect: assumed
+    doc: The table is taken to be laid out as H13's and H16's are. No sample holds its bytes
+    when: {task.type: neural, ne.activation: table}
+    evidence: inferred
+    source: from_h16

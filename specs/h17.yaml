@@ -99,3 +99,11 @@ blocks:
   cache_dma:
     registers:
       prefetch_rate: {offset: 0x34, evidence: documented, source: h17_map, fields: {value: {bits: 31:0}}}
+
+rules:
+  table_layout:
+    effect: assumed
+    doc: The table is taken to be laid out as H13's and H16's are. No sample holds its bytes
+    when: {task.type: neural, ne.activation: table}
+    evidence: inferred
+    source: from_h16

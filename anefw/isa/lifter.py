@@ -236,7 +236,7 @@ class _Operand:
             shape = Shape(shape.groups, shape.depth, shape.width, shape.height, shape.channels)
         mode = roles[role["l2_mode"]]
         # Where one bit enables the DMA of both sources, the L2 mode tells which of them it serves.
-        if mode == "resident" or not roles[role["dma"]]:
+        if mode in ("resident", "chained") or not roles[role["dma"]]:
             return self.l2_view(roles, shape, transposed, "chain" if mode == "chained" else "l2")
         dtype, interleave = _dtype(roles, role["memory_format"]), roles[role["interleave"]] or 1
         strides = _strides(roles, self.strides, shape, dtype, interleave)

@@ -1,6 +1,6 @@
 """Chip facts, read from YAML. See docs/specs.md."""
 
 from anefw.spec.library import Specs
-from anefw.spec.model import Bits, CommandTable, Field, Grammar, RecordKind, Register, Spec
+from anefw.spec.model import Bits, CommandTable, Field, Grammar, RecordKind, Register, Rule, Spec, Term
 
-__all__ = ["Bits", "CommandTable", "Field", "Grammar", "RecordKind", "Register", "Spec", "Specs"]
+__all__ = ["Bits", "CommandTable", "Field", "Grammar", "RecordKind", "Register", "Rule", "Spec", "Specs", "Term"]

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from anefw.evidence import Evidence
 
 FieldType = Literal["unsigned", "signed", "fp16", "fp32"]
+Effect = Literal["hangs", "unknown", "assumed"]
 
 
 class Bits(NamedTuple):
@@ -104,6 +105,31 @@ class CommandTable(NamedTuple):
     doc: str
 
 
+class Term(NamedTuple):
+    """Some bits of a register, with the values that a rule looks for there."""
+
+    name: str
+    address: int
+    in_header: bool
+    mask: int
+    field: Field | None = None
+    values: frozenset[int | str] = frozenset()
+
+
+class Rule(NamedTuple):
+    """A task meets it when it fits all of `when`, and departs from one of `expect` if there are any."""
+
+    name: str
+    effect: Effect
+    when: tuple[Term, ...]
+    expect: tuple[Term, ...]
+    shorter_than_row: tuple[Term, ...]
+    """Strides that must also be too short for a row of the input."""
+    evidence: Evidence
+    source: str
+    doc: str
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Spec:
     generation: str
@@ -117,6 +143,7 @@ class Spec:
     mmio: Mapping[int, Register]
     """The registers that a driver reads and writes, by offset from the engine's base."""
     commands: tuple[CommandTable, ...]
+    rules: tuple[Rule, ...] = ()
 
     @cached_property
     def roles(self) -> Mapping[str, tuple[Field, ...]]:

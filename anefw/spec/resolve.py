@@ -4,14 +4,16 @@ from itertools import combinations, product
 
 from anefw.document import DocumentError
 from anefw.spec.checker import Checker
-from anefw.spec.model import Bits, CommandTable, Field, Grammar, RecordKind, Register, Spec
+from anefw.spec.model import Bits, CommandTable, Field, Grammar, RecordKind, Register, Rule, Spec
 from anefw.spec.roles import ROLES
+from anefw.spec.rules import Terms
 from anefw.spec.schema import (
     BitsEntry,
     BlockEntry,
     CommandsEntry,
     RecordEntry,
     RegisterEntry,
+    RuleEntry,
     SpecFile,
 )
 
@@ -32,6 +34,9 @@ def resolve(file: SpecFile, digest: str) -> Spec:
         resolver.check_name(name, block)
         resolver.add_block(name, block, mmio)
     commands = tuple(resolver.commands(str(name), entry) for name, entry in file.commands.items())
+    terms = Terms(registers.values(), header.values(), file.place)
+    rules = tuple(filter(None, (resolver.rule(str(name), entry, terms) for name, entry in file.rules.items())))
+    resolver.problems += terms.problems
     resolver.check_distinct([*file.blocks, *file.mmio], file.place)
     grammar = resolver.grammar()
     if resolver.problems:
@@ -44,6 +49,7 @@ def resolve(file: SpecFile, digest: str) -> Spec:
         dict(sorted(registers.items())),
         dict(sorted(mmio.items())),
         commands,
+        rules,
     )
 
 
@@ -57,6 +63,17 @@ class _Resolver(Checker):
         self.require(all(0 <= number < 1 << 32 for number in entry.ids), entry, "an id does not fit 32 bits")
         names = {number: str(text) for number, text in entry.ids.items()}
         return CommandTable(name, names, entry.evidence or "inferred", self.cited(entry.source, entry), str(entry.doc))
+
+    def rule(self, name: str, entry: RuleEntry, terms: Terms) -> Rule | None:
+        """None for an inherited rule that has lost a condition, or all that it expected."""
+        self.require(entry.evidence and entry.source, entry, f"{name} needs evidence and a source")
+        self.require(entry.when or entry.expect, entry, f"{name} needs `when` or `expect`")
+        parts = map(terms.resolve, (entry.when, entry.expect, dict.fromkeys(entry.shorter_than_row, ())))
+        when, expect, strides = parts
+        if not all(map(terms.knows, (*entry.when, *entry.shorter_than_row))) or (entry.expect and not expect):
+            return None
+        cited = self.cited(entry.source, entry)
+        return Rule(name, entry.effect, when, expect, strides, entry.evidence or "inferred", cited, str(entry.doc))
 
     def elements(self, name: str, entry: BlockEntry | RegisterEntry) -> list[tuple[str, int]]:
         """The name and distance of each element of an array, or of the one thing that is none."""

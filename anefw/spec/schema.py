@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from anefw.document import Place
 from anefw.evidence import Evidence
-from anefw.spec.model import FieldType
+from anefw.spec.model import Effect, FieldType
 
 FORMAT_VERSION = 1
 
@@ -99,6 +99,14 @@ class CommandsEntry(Entry):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
+class RuleEntry(Entry):
+    effect: Effect
+    when: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    expect: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    shorter_than_row: tuple[str, ...] = ()
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class SpecFile:
     place: Place
     generation: str
@@ -111,3 +119,4 @@ class SpecFile:
     blocks: dict[str, BlockEntry] = field(default_factory=dict)
     mmio: dict[str, BlockEntry] = field(default_factory=dict)
     commands: dict[str, CommandsEntry] = field(default_factory=dict)
+    rules: dict[str, RuleEntry] = field(default_factory=dict)

@@ -72,7 +72,7 @@ task  # the convolution, a core for each output channel
   common.kernel_3d                   depth=1 stride_z=1 upsample_z=1
   common.groups                      count=1 unicast_inputs=1
   common.tile                        height=2
-  common.patch                       width_log2=4 height_log2=1
+  common.patch
   common.pe_operands
   common.config                      type=neural cores_log2=1
   source_dma.source1_config          enable=1

@@ -12,6 +12,7 @@ from anefw_emulate.program.memory import Bytes, Memory, Region
 from anefw_emulate.program.neural import run_neural
 from anefw_emulate.program.numbers import Halves
 from anefw_emulate.program.planar import run_planar
+from anefw_emulate.program.rules import Rulebook
 
 _LARGEST_TENSOR = 1 << 30
 
@@ -78,13 +79,18 @@ def run_tasks(program: isa.Program, slots: Mapping[int, Region], observe: Observ
 
 def check(program: isa.Program) -> list[Hazard]:
     """Refuse what can be refused without running anything, and return the assumptions that a run rests on."""
-    for operation in program.operations:
+    rulebook, assumptions = Rulebook(program.spec), {}
+    for task, operation in zip(program.tasks, program.operations, strict=True):
         if operation.reason:
             raise Refusal(operation.task, operation.reason)
+        for rule, message in rulebook.met_by(task):
+            if rule.effect != "assumed":
+                raise Refusal(operation.task, message)
+            assumptions.setdefault(rule.name, Hazard(operation.task, "assumed", 0, message))
         assert operation.input is not None and operation.output is not None
         if (size := max(prod(operation.input), prod(operation.output))) > _LARGEST_TENSOR:
             raise Refusal(operation.task, f"a tensor of {size} values is more than the emulator holds")
-    return []
+    return list(assumptions.values())
 
 
 def _run_task(operation: isa.Operation, memory: Memory, observe: Observer | None) -> None:

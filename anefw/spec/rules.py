@@ -1,0 +1,56 @@
+"""Resolve a spec's `rules`: the set-ups that hang the chip, or whose effect is not known."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from anefw.document import Place, Problem
+from anefw.spec.model import Register, Term
+from anefw.text import parse_integer, unknown_name
+
+
+class Terms:
+    """Looks up what rules name: a role, a field, a whole register, or its unnamed bits as `REGISTER.other`."""
+
+    def __init__(self, registers: Iterable[Register], header: Iterable[Register], place: Place) -> None:
+        self.problems: list[Problem] = []
+        self._place = place
+        self._named: dict[str, list[tuple[Term, Mapping[int, str]]]] = defaultdict(list)
+        for in_header, group in ((False, registers), (True, header)):
+            for register in group:
+                self._add(register, in_header)
+
+    def _add(self, register: Register, in_header: bool) -> None:
+        array = re.sub(r"\[[0-9]+\]", "", register.name)
+        for suffix, mask in (("", 0xFFFFFFFF), (".other", 0xFFFFFFFF & ~register.named_bits)):
+            self._named[array + suffix].append((Term(register.name + suffix, register.address, in_header, mask), {}))
+        for field in register.fields:
+            term = Term(f"{register.name}.{field.name}", register.address, in_header, field.mask, field)
+            for name in filter(None, (f"{array}.{field.name}", field.role)):
+                self._named[name].append((term, field.enum))
+
+    def knows(self, name: str) -> bool:
+        return name in self._named
+
+    def resolve(self, entries: Mapping[str, tuple[str, ...]]) -> tuple[Term, ...]:
+        """An array gives a term for each element. An inherited term whose field is gone gives none."""
+        terms = []
+        for name, texts in entries.items():
+            place = getattr(name, "place", self._place)
+            if name not in self._named and place.path == self._place.path:
+                self.problems.append(Problem(place, unknown_name("field", name, self._named)))
+            for term, enum in self._named.get(name, ()):
+                try:
+                    values = frozenset(_value(text, enum) for text in texts)
+                except ValueError as error:
+                    self.problems.append(Problem(place, f"{name}: {error}"))
+                else:
+                    terms.append(term._replace(values=values))
+        return tuple(terms)
+
+
+def _value(text: str, enum: Mapping[int, str]) -> int | str:
+    if text in enum.values():
+        return str(text)
+    number = parse_integer(text)
+    return enum.get(number, number)

@@ -1,0 +1,76 @@
+"""The emulator against what was measured on chips, and against the sources of real programs."""
+
+import numpy as np
+import pytest
+
+import anefw
+from anefw_emulate.program.arrays import emulate
+from helpers import read_key
+
+
+@pytest.fixture(scope="module")
+def golden(shared):
+    return read_key(shared, "golden.json")
+
+
+def expand(description, size):
+    """The key's short forms. NaN marks what is not checked."""
+    numbers = {key: np.array(value, float) for key, value in description.items()}
+    values = np.full(size, numbers.get("fill", numbers.get("rest", np.nan)))
+    if "tile" in numbers:
+        values = np.resize(numbers["tile"], size)
+    if "runs" in numbers:
+        values = np.repeat(numbers["runs"][:, 0], numbers["runs"][:, 1].astype(int))
+    if "suffix" in numbers:
+        values[-len(numbers["suffix"]) :] = numbers["suffix"]
+    first = numbers.get("values", numbers.get("prefix", []))
+    values[: len(first)] = first
+    return values
+
+
+def run_case(program, case):
+    shapes = {tensor.name: tensor.shape for tensor in program.tensors}
+    inputs = {
+        name: expand(given, np.prod(shapes[name])).reshape(shapes[name]) for name, given in case["inputs"].items()
+    }
+    return emulate(program, inputs).outputs
+
+
+def agrees(output, description, tolerance):
+    expected = expand(description, output.size)
+    checked = ~np.isnan(expected)
+    return checked.any() and np.allclose(output.ravel()[checked].astype(float), expected[checked], 0, tolerance)
+
+
+def test_every_golden_case(golden, sample_programs):
+    for number, case in enumerate(golden["cases"]):
+        outputs = run_case(sample_programs[f"programs/{case['program']}"].program, case)
+        for name, description in case["expected"].items():
+            assert agrees(outputs[name], description, case["tolerance"]), (number, case["program"])
+
+
+def judge_mutation(sample_programs, mutation):
+    program = sample_programs[f"programs/{mutation['program']}"].program
+    (task,) = program.tasks
+    values = list(task.values)
+    values[task.layout.last_write[int(mutation["address"], 16)]] = int(mutation["value"], 16)
+    stream = program.stream._replace(tasks=(task._replace(values=tuple(values)),))
+    try:
+        (output,) = run_case(anefw.isa.Program(stream, program.tensors, program.buffers), mutation).values()
+    except anefw.UnsupportedError:
+        return "refused"
+    observed = mutation["observed"]
+    return "exact" if observed != "hang" and agrees(output, observed, mutation["tolerance"]) else "wrong"
+
+
+def test_measured_mutations_are_exact_or_refused(golden, sample_programs):
+    measured = [mutation for mutation in golden["mutations"] if mutation["observed"] != "hang"]
+    verdicts = [judge_mutation(sample_programs, mutation) for mutation in measured]
+    assert [mutation for mutation, verdict in zip(measured, verdicts, strict=True) if verdict == "wrong"] == []
+    assert (verdicts.count("exact"), verdicts.count("refused")) == (52, 6)
+
+
+def test_what_hangs_the_chip_is_refused(golden, sample_programs):
+    hanging = [mutation for mutation in golden["mutations"] if mutation["observed"] == "hang"]
+    assert len(hanging) == 17
+    assert [mutation for mutation in hanging if judge_mutation(sample_programs, mutation) != "refused"] == []

@@ -5,7 +5,7 @@ from typing import Literal
 
 from anefw.model.findings import Address, Finding, Hex
 
-FunctionSource = Literal["symbol", "entry", "call", "tail-call", "pointer", "prologue", "gap"]
+FunctionSource = Literal["symbol", "entry", "table", "call", "tail-call", "pointer", "prologue", "gap"]
 
 
 @dataclass(frozen=True, kw_only=True)

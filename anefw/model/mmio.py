@@ -90,6 +90,7 @@ class MmioCall(MmioAccess):
 
     instruction: Address
     """The `address` of the load or store in `mmio_accesses`."""
+    callee: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,6 @@
 """Static analysis of arm64 drivers and firmware, on code lifted by angr."""
 
-from anefw import Analyzer, hookimpl
+from anefw import Analyzer, CorpusAnalyzer, Differ, hookimpl
 
 
 @hookimpl
@@ -10,3 +10,17 @@ def anefw_analyzers() -> list[Analyzer]:
     from anefw_symbolic.mmio.analyzer import MmioAnalyzer
 
     return [InventoryAnalyzer(), FunctionAnalyzer(), UsesAnalyzer(), MmioAnalyzer()]
+
+
+@hookimpl
+def anefw_corpus_analyzers() -> list[CorpusAnalyzer]:
+    from anefw_symbolic.registers.analyzer import RegisterAnalyzer
+
+    return [RegisterAnalyzer()]
+
+
+@hookimpl
+def anefw_differs() -> list[Differ]:
+    from anefw_symbolic.diff.differ import CodeDiffer
+
+    return [CodeDiffer()]

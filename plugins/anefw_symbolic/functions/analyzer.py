@@ -3,18 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from anefw import ARM64, Analyzer, CodeImage, Context, Finding, Function, Image
+from anefw import CodeImage, Context, Finding, Function
+from anefw_symbolic.deep import DeepAnalyzer
 from anefw_symbolic.functions.findings import FunctionName
 
 
 @dataclass(frozen=True)
-class FunctionAnalyzer(Analyzer):
+class FunctionAnalyzer(DeepAnalyzer):
     name = "functions"
     version = 2
     produces = (Function, FunctionName)
-
-    def accepts(self, image: Image) -> bool:
-        return isinstance(image, CodeImage) and image.architecture == ARM64
 
     def analyze(self, image: CodeImage, context: Context) -> Iterable[Finding]:
         from anefw_symbolic.functions.finder import find_functions

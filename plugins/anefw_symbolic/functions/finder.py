@@ -45,6 +45,9 @@ class _Sweep:
         self._starts: dict[int, FunctionSource] = dict.fromkeys(self._symbols, "symbol")
         if image.entry is not None and (index := self._index(image.entry)) is not None:
             self._starts.setdefault(index, "entry")
+        for start in image.function_starts:
+            if (index := self._index(start)) is not None:
+                self._starts.setdefault(index, "table")
         self._pointed_to: set[int] = set()
         self._dead_ends: set[int | None] = set()
         """The callees that some function ends with: they may never return."""
@@ -109,7 +112,7 @@ class _Sweep:
             end = min(index + symbol.size // 4, limit) if symbol and sized else self._end(index, limit)
             address = self._section.address + 4 * index
             yield Function(
-                evidence="observed" if source in ("symbol", "entry") else "inferred",
+                evidence="observed" if source in ("symbol", "entry", "table") else "inferred",
                 address=address,
                 size=4 * (end - index),
                 name=symbol.name if symbol else f"sub_{address:x}",

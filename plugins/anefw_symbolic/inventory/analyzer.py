@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from anefw import ARM64, Analyzer, CodeImage, Context, Finding, Function, Image
+from anefw import Analyzer, CodeImage, Context, Finding, Function, Image
+from anefw_symbolic.deep import DeepAnalyzer, functions_of
 from anefw_symbolic.inventory.findings import SectionRow, StringRow, StringUse, SymbolRow, SystemRegisterUse, Version
 
 
@@ -24,20 +25,17 @@ class InventoryAnalyzer(Analyzer):
 
 
 @dataclass(frozen=True)
-class UsesAnalyzer(Analyzer):
+class UsesAnalyzer(DeepAnalyzer):
     """The strings and system registers that each function uses."""
 
     name = "uses"
     requires = (Function,)
     produces = (StringUse, SystemRegisterUse)
 
-    def accepts(self, image: Image) -> bool:
-        return isinstance(image, CodeImage) and image.architecture == ARM64
-
     def analyze(self, image: CodeImage, context: Context) -> Iterator[Finding]:
         from anefw_symbolic.inventory.contents import string_uses
         from anefw_symbolic.inventory.system_registers import system_register_uses
 
-        for function in context.findings(Function):
+        for function in functions_of(image, context):
             yield from string_uses(image, function)
             yield from system_register_uses(image, function)

@@ -34,5 +34,8 @@ def versions(image: CodeImage, strings: Iterable[tuple[int, str]]) -> Iterator[V
     for banner in _COMPILER.finditer(data):
         vendor = _VENDOR.search(data[max(banner.start() - 16, 0) : banner.start()])
         first.setdefault(("compiler", ((vendor[0] if vendor else b"") + banner[0]).decode()), None)
+    for kind in ("uuid", "source_version"):
+        if stated := image.details.get(kind):
+            first[kind.replace("_", "-"), str(stated)] = None
     for (kind, version), place in first.items():
         yield Version(kind=kind, version=version, address=place)

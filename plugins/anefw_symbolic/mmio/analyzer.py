@@ -6,9 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from anefw import (
-    ARM64,
     AnalysisGap,
-    Analyzer,
     CodeImage,
     Context,
     Finding,
@@ -18,6 +16,7 @@ from anefw import (
     MmioCall,
     MmioPoll,
 )
+from anefw_symbolic.deep import DeepAnalyzer, functions_of
 
 _PART_SIZE = 0x40000
 
@@ -34,8 +33,9 @@ def _rare_garbage_collection() -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class MmioAnalyzer(Analyzer):
+class MmioAnalyzer(DeepAnalyzer):
     name = "symbolic"
+    version = 2
     requires = (Function,)
     produces = (MmioAccess, MmioCall, MmioPoll, AnalysisGap)
 
@@ -43,9 +43,6 @@ class MmioAnalyzer(Analyzer):
     """Use what only Linux has: its barriers, `ioremap`, and its table of patched reads."""
     max_steps: int = 500_000
     """The instructions to run for one function, over all its passes."""
-
-    def accepts(self, image: Image) -> bool:
-        return isinstance(image, CodeImage) and image.architecture == ARM64
 
     def split(self, image: Image) -> Sequence[range]:
         """Ranges of addresses. A function belongs to the one in which it starts."""
@@ -64,7 +61,7 @@ class MmioAnalyzer(Analyzer):
         from anefw_symbolic.mmio.pointers import LinuxHints
         from anefw_symbolic.mmio.surveyor import survey
 
-        functions = sorted(context.findings(Function), key=lambda function: function.address)
+        functions = functions_of(image, context)
         engine = Engine(image, functions, self.max_steps)
         hints = LinuxHints(device_reads(image)) if self.linux_hints else None
         results: list[object] = []

@@ -8,7 +8,7 @@ from anefw_symbolic.mmio.shape import has_device_shape
 from anefw_symbolic.mmio.survey import Site, Survey, Target, Use
 
 # A field's offset names it only within one source file, whose functions a linker keeps together.
-_NEIGHBOURHOOD = 0x4000
+NEIGHBOURHOOD = 0x4000
 _NEAR = 0x400
 _CALL_DEPTH = 2
 _CERTAIN = ("erratum", "barrier")
@@ -107,13 +107,13 @@ class Devices:
         fields = use.pointer.fields
         if not fields:
             return
-        buckets = dict.fromkeys(_bucket(fields[-1], use.function + n * _NEIGHBOURHOOD) for n in (-1, 0, 1))
+        buckets = dict.fromkeys(_bucket(fields[-1], use.function + n * NEIGHBOURHOOD) for n in (-1, 0, 1))
         is_global = fields[-1].startswith("*")
         near = [
             (theirs, other)
             for bucket in buckets
             for theirs, other in self._by_field.get(bucket, ())
-            if is_global or abs(other.function - use.function) <= _NEIGHBOURHOOD
+            if is_global or abs(other.function - use.function) <= NEIGHBOURHOOD
         ]
         yield [other for theirs, other in near if theirs[-2:] == fields[-2:]]
         yield [other for _, other in near]
@@ -132,7 +132,7 @@ def _verdict(use: Use, others: Sequence[Use]) -> str | None:
 
 
 def _bucket(field: str, function: int) -> tuple[str, int]:
-    return field, 0 if field.startswith("*") else function // _NEIGHBOURHOOD
+    return field, 0 if field.startswith("*") else function // NEIGHBOURHOOD
 
 
 def _widths_agree(use: Use, devices: Sequence[Use]) -> bool:

@@ -1,13 +1,18 @@
 """Turn the sites that reach devices into findings."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from anefw import CodeImage, Finding, Function, MmioAccess, MmioCall, MmioPoll
 from anefw_symbolic.mmio.devices import Devices
+from anefw_symbolic.mmio.identity import Identities
+from anefw_symbolic.mmio.origins import Origins
 from anefw_symbolic.mmio.survey import Site, Survey, Target
 from anefw_symbolic.mmio.tables import Tables
+
+_CALLEE = re.compile(r"\bsub_([0-9a-f]+)(?=\()")
 
 
 def findings(image: CodeImage, surveys: Sequence[Survey]) -> Iterator[Finding]:
@@ -20,13 +25,19 @@ def findings(image: CodeImage, surveys: Sequence[Survey]) -> Iterator[Finding]:
         targets[:] = [_with_table(target, tables) for target in targets]
         if site.is_call:
             from_callers[site.instruction] += targets
+    if not reached:
+        return
+    identities = Identities(Origins(image, surveys), surveys, reached)
+    names: dict[int | None, str] = {survey.function.address: survey.function.name for survey in surveys}
     for survey, site, targets, basis in reached:
-        where = _where(survey, site, targets)
+        where = _where(survey, site, targets) | _device(identities, survey, targets)
+        for column in ("base", "device"):
+            where[column] = _CALLEE.sub(lambda callee: names.get(int(callee[1], 16), callee[0]), where[column])
         what = _what(site, targets, from_callers.get(site.address, []), where["offset"])
         if not site.is_call:
             yield MmioAccess(**where, **what, basis=basis)
         else:
-            yield MmioCall(**where, **what, basis=basis, instruction=site.instruction)
+            yield MmioCall(**where, **what, basis=basis, instruction=site.instruction, callee=names.get(site.callee))
         for poll in site.polls:
             yield MmioPoll(**where, **poll._asdict(), instruction=site.instruction)
 
@@ -55,6 +66,16 @@ def _where(survey: Survey, site: Site, targets: list[Target]) -> dict[str, Any]:
     }
 
 
+def _device(identities: Identities, survey: Survey, targets: list[Target]) -> dict[str, Any]:
+    spots = {spot for target in targets for spot in identities.locate(survey.function.address, target.pointer)}
+    only = next(iter(spots)) if len(spots) == 1 else None
+    return {
+        "device": " | ".join(_distinct(spot.path for spot in spots)),
+        "base_offset": only and only.offset,
+        "base_strides": only.strides if only else (),
+    }
+
+
 def _what(site: Site, targets: list[Target], from_callers: list[Target], offset: int | None) -> dict[str, Any]:
     seen = [*targets, *from_callers] if offset is None else []
     return {
@@ -62,6 +83,7 @@ def _what(site: Site, targets: list[Target], from_callers: list[Target], offset:
         "table_offsets": _distinct(entry for target in seen for entry in target.table_offsets),
         "candidate_offsets": _distinct(target.offset for target in seen if target.offset is not None),
         "element": site.element,
+        "counts": tuple(site.counts.get(stride) for stride in _distinct(s for t in targets for s in t.strides)),
         "value": site.value,
         "bits_set": site.change and site.change.set,
         "bits_cleared": site.change and site.change.cleared,

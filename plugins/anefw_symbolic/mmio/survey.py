@@ -44,6 +44,21 @@ class Change(NamedTuple):
     replaced: int
 
 
+class Spot(NamedTuple):
+    """A pointer's path, and a distance from it. With no path, the distance is an address."""
+
+    path: str
+    offset: int = 0
+    strides: tuple[int, ...] = ()
+
+
+class Flows(NamedTuple):
+    arguments: set[tuple[int, int, Spot]]
+    """The callee, the number of the argument, and what it is given."""
+    stores: set[tuple[Spot, Spot]]
+    """A place in memory, and what is put there."""
+
+
 @dataclass
 class Site:
     """A load or store that could reach a device, or a call that leads to one."""
@@ -63,6 +78,9 @@ class Site:
     tested: int | None = None
     polls: tuple[Poll, ...] = ()
     element: int | None = None
+    callee: int | None = None
+    counts: dict[int, int] = field(default_factory=dict)
+    """By stride, how many elements its loops reach."""
 
     @property
     def is_call(self) -> bool:
@@ -98,6 +116,7 @@ class Survey:
     """Each offset that is stored to, with the field that holds its base."""
     tables: set[tuple[str, int]]
     """Each constant address that is stored, with the field that gets it."""
+    flows: Flows
 
 
 @dataclass(eq=False)

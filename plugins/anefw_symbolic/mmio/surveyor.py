@@ -8,6 +8,8 @@ from anefw_symbolic.engine.places import Places
 from anefw_symbolic.engine.terms import Term, Value, mask, walk
 from anefw_symbolic.engine.trace import Access, Trace
 from anefw_symbolic.mmio import values
+from anefw_symbolic.mmio.counts import loop_counts
+from anefw_symbolic.mmio.flows import NumberedPlaces, flows
 from anefw_symbolic.mmio.pointers import LinuxHints, Pointers
 from anefw_symbolic.mmio.survey import Site, Survey
 from anefw_symbolic.mmio.targets import target
@@ -15,15 +17,18 @@ from anefw_symbolic.mmio.unrolled import roll_up
 
 
 def survey(image: CodeImage, function: Function, trace: Trace, hints: LinuxHints | None) -> Survey:
-    places = Places(image)
+    places = NumberedPlaces(image)
     pointers = Pointers(image, places, trace, hints)
     pointers.mark_guarded(function.address, read_words(image, function.address, function.size))
+    callees = {call.site: call.target for call in trace.calls if isinstance(call.target, int)}
     sites: dict[Access, Site] = {}
     for access in trace.accesses:
         reachable = [place for place in places.of(access.address) if pointers.may_be_device(place, access)]
         if reachable:
             targets = tuple(dict.fromkeys(target(image, places, place, access.width) for place in reachable))
             sites[access] = Site(access.site, access.instruction, access.block, access.is_write, access.width, targets)
+            sites[access].callee = callees.get(access.site)
+            sites[access].counts = loop_counts(trace, access, reachable[0])
     reads: dict[Value, list[Access]] = defaultdict(list)
     for access in trace.accesses:
         if not access.is_write:
@@ -33,7 +38,8 @@ def survey(image: CodeImage, function: Function, trace: Trace, hints: LinuxHints
         _describe_tests(places, trace, sites, reads)
         roll_up(sites.values())
         pointers.note_volatile(trace, sites)
-    return Survey(function, list(sites.values()), pointers.by_path, pointers.written_fields, pointers.tables)
+    sent = flows(image, places, trace)
+    return Survey(function, list(sites.values()), pointers.by_path, pointers.written_fields, pointers.tables, sent)
 
 
 def _reads_in(value: Value, reads: dict[Value, list[Access]]) -> list[tuple[Term, Access]]:

@@ -68,3 +68,4 @@ def _make_array(lane: Sequence[Site]) -> None:
     array = first._replace(strides=tuple(sorted({*first.strides, second.offset - first.offset})))
     for element, site in enumerate(lane):
         site.targets, site.element = (array,), element
+        site.counts[second.offset - first.offset] = len(lane)

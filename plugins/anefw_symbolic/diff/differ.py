@@ -1,0 +1,27 @@
+"""The differ for two drivers or firmwares."""
+
+from collections.abc import Iterator
+
+from anefw import ARM64, Change, CodeImage, Command, Context, Differ, Function, Image, MmioAccess, MmioCall
+from anefw.spec import Spec
+
+
+class CodeDiffer(Differ):
+    requires = (Function, MmioAccess, MmioCall, Command)
+
+    def accepts(self, old: Image | Spec, new: Image | Spec) -> bool:
+        return all(
+            isinstance(one, CodeImage) and one.architecture == ARM64 and not one.background for one in (old, new)
+        )
+
+    def diff(self, old: CodeImage, new: CodeImage, old_context: Context, new_context: Context) -> Iterator[Change]:
+        from anefw_symbolic.diff.commands import command_changes
+        from anefw_symbolic.diff.matching import carried_names, match_functions
+        from anefw_symbolic.diff.registers import register_changes
+        from anefw_symbolic.diff.side import Side
+
+        before, after = Side.of(old, old_context), Side.of(new, new_context)
+        matches = match_functions(before, after)
+        yield from command_changes(before, after, matches)
+        yield from register_changes(before, after, matches)
+        yield from carried_names(before, after, matches)

@@ -1,0 +1,136 @@
+"""The registers that were added, removed or moved. A register is known by how it is used, and by whom."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from itertools import product
+from typing import NamedTuple
+
+from anefw import Change
+from anefw_symbolic.diff.side import Matches, Side
+from anefw_symbolic.registers.fields import masks
+from anefw_symbolic.registers.fit import best_fit
+from anefw_symbolic.registers.merge import ABSOLUTE, Register
+
+_MIN_LIKENESS = 0.5
+_STAYING_PUT = 0.35
+"""How much better another register must fit than the one at the same offset."""
+
+
+class Entry(NamedTuple):
+    device: str
+    register: Register
+    name: str | None
+    users: frozenset[int]
+    """Its matched functions, by their old addresses."""
+    manner: frozenset[Hashable]
+
+    @property
+    def place(self) -> str:
+        return f"{self.register.offset:#x}" + "".join(f"[{stride:#x}]" for stride in reversed(self.register.strides))
+
+    @property
+    def subject(self) -> str:
+        users = sorted(self.register.functions, key=lambda name: (name.startswith("sub_"), name))
+        return self.name or f"{self.device or 'absolute'}, used by {users[0]}"
+
+
+def register_changes(old: Side, new: Side, matches: Matches) -> Iterator[Change]:
+    olds = _entries(old, {old.functions[a].name: a for a in matches})
+    news = _entries(new, {new.functions[b].name: a for a, b in matches.items()})
+    changes = [change for before, after in _paired_devices(olds, news) for change in _compare(before, after)]
+    yield from sorted(changes, key=lambda change: ("moved", "removed", "added").index(change.change))
+
+
+def _entries(side: Side, matched: Mapping[str, int]) -> dict[str, list[Entry]]:
+    devices = {}
+    for device, registers in side.devices.items():
+        fit = best_fit(registers, side.specs, device == ABSOLUTE)
+        names = {register: known.name_for(register.strides) for register, known in fit.named.items()} if fit else {}
+        devices[device] = [
+            Entry(
+                device,
+                register,
+                names.get(register),
+                frozenset(matched[name] for name in register.functions if name in matched),
+                _manner(register),
+            )
+            for register in registers
+        ]
+    return devices
+
+
+def _manner(register: Register) -> frozenset[Hashable]:
+    values = {("value", access.value) for access in register.accesses if access.value is not None}
+    return frozenset({*register.directions, *register.strides, ("width", register.width), *masks(register), *values})
+
+
+def _paired_devices(
+    olds: dict[str, list[Entry]], news: dict[str, list[Entry]]
+) -> Iterator[tuple[list[Entry], list[Entry]]]:
+    """Paths change with the compiler, so devices pair up by their offsets and users.
+
+    One build may show as several devices what another shows as one. Each joins the device that it fits best.
+    """
+    traits = [
+        {name: {trait for e in entries for trait in (e.register.offset, *e.users)} for name, entries in side.items()}
+        for side in (olds, news)
+    ]
+    groups = [({name}, set[str]()) for name in olds] + [(set[str](), {name}) for name in news]
+    scores = {
+        (a, b): _overlap(traits[0][a], traits[1][b]) + (a == b)
+        for a, b in product(olds, news)
+        if (a == ABSOLUTE) == (b == ABSOLUTE)
+    }
+    for a, b in sorted(scores, key=lambda pair: (-scores[pair], pair)):
+        first, second = next(g for g in groups if a in g[0]), next(g for g in groups if b in g[1])
+        is_free = (not first[1], not second[0])
+        is_part = (is_free[0] and traits[0][a] <= traits[1][b]) or (is_free[1] and traits[1][b] <= traits[0][a])
+        if first is not second and scores[a, b] and (all(is_free) or is_part):
+            groups = [g for g in groups if g not in (first, second)] + [(first[0] | second[0], first[1] | second[1])]
+    for before, after in groups:
+        yield [e for name in sorted(before) for e in olds[name]], [e for name in sorted(after) for e in news[name]]
+
+
+def _compare(olds: list[Entry], news: list[Entry]) -> Iterator[Change]:
+    scores = {(a, b): score for a, b in product(olds, news) if (score := _likeness(a, b))}
+    left, right = dict.fromkeys(olds), dict.fromkeys(news)
+    for a, b in sorted(scores, key=lambda pair: -scores[pair]):
+        if a in left and b in right:
+            del left[a], right[b]
+            if not _same_place(a, b):
+                yield _change("moved", a if a.name else b if b.name else a, a, b)
+    yield from (_change("removed", a, a, None) for a in left if not _is_covered(a, news, right))
+    yield from (_change("added", b, None, b) for b in right if not _is_covered(b, olds, left))
+
+
+def _likeness(a: Entry, b: Entry) -> float:
+    likeness = (_overlap(a.users, b.users) + _overlap(a.manner, b.manner)) / 2
+    if _same_place(a, b):
+        return likeness + _STAYING_PUT
+    is_alike = a.register.directions & b.register.directions and a.register.width == b.register.width
+    return likeness if is_alike and a.users & b.users and likeness >= _MIN_LIKENESS else 0
+
+
+def _same_place(a: Entry, b: Entry) -> bool:
+    """Where one build fixes an index, it shows fewer strides."""
+    strides = sorted((set(a.register.strides), set(b.register.strides)), key=len)
+    return a.register.offset == b.register.offset and strides[0] <= strides[1]
+
+
+def _is_covered(entry: Entry, others: list[Entry], unpaired: Mapping[Entry, None]) -> bool:
+    """Whether the other build has it too, as an element of an array or under a second name for the device."""
+    for other in others:
+        indices = other.register.indices(entry.register.offset, entry.register.strides)
+        if indices is None or other in unpaired or not entry.users <= other.users:
+            continue
+        if other.register.has(indices) or (entry.users and not any(other.register.counts.values())):
+            return True
+    return False
+
+
+def _overlap(a: frozenset[Hashable] | set[int], b: frozenset[Hashable] | set[int]) -> float:
+    return len(a & b) / len(a | b) if a or b else 0
+
+
+def _change(change: str, about: Entry, old: Entry | None, new: Entry | None) -> Change:
+    places = {"old": old and old.place, "new": new and new.place}
+    return Change(change=change, what="register", subject=about.subject, evidence="inferred", **places)

@@ -1,0 +1,1 @@
+"""Register maps, merged from single accesses."""

@@ -1,0 +1,58 @@
+"""The corpus analyzer that turns accesses into register maps, and the questions that people ask of code."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import Any
+
+from anefw import Corpus, CorpusAnalyzer, Finding, MmioAccess, MmioCall, MmioPoll, Query
+from anefw_symbolic.registers.findings import MmioField, MmioRegister
+
+_PATHS = "(SELECT image, min(path) AS path FROM images WHERE :file IS NULL OR instr(path, :file) GROUP BY image)"
+
+_REGISTER_MAP = f"""
+    SELECT path, device, offset, name, width, access, strides, counts, fields, values_written, polled
+    FROM mmio_registers JOIN {_PATHS} USING (image) ORDER BY path, device, offset"""
+
+_NOT_ANALYSED = f"""
+    SELECT path, function, address, cause, detail FROM analysis_gaps JOIN {_PATHS} USING (image)
+    UNION ALL SELECT path, NULL, NULL, 'failed', analyzer || ': ' || error FROM runs JOIN {_PATHS} USING (image)
+        WHERE error IS NOT NULL
+    UNION ALL SELECT path, NULL, NULL, rule, message FROM lints JOIN {_PATHS} USING (image)
+        WHERE rule IN ('encrypted', 'unapplied-relocation')
+    UNION ALL SELECT path, NULL, NULL, 'skipped', 'not arm64, in the background of a collection, or not asked for'
+        FROM {_PATHS} WHERE image IN (SELECT image FROM images WHERE kind = 'code')
+        AND image NOT IN (SELECT image FROM runs WHERE analyzer = 'symbolic')
+    ORDER BY 1, 3"""
+
+_UNPLACED = f"""
+    SELECT path, function, address, direction, base FROM mmio_accesses a JOIN {_PATHS} USING (image)
+    WHERE offset IS NULL AND table_offsets = '[]' AND candidate_offsets = '[]' ORDER BY path, address"""
+
+
+@dataclass(frozen=True)
+class RegisterAnalyzer(CorpusAnalyzer):
+    name = "registers"
+    requires = (MmioAccess, MmioCall, MmioPoll)
+    produces = (MmioRegister, MmioField)
+    queries = (
+        Query("register-map", "Which registers does each driver or firmware use? :file narrows it", _REGISTER_MAP),
+        Query("not-analysed", "Which code was skipped or cut short? :file narrows it", _NOT_ANALYSED),
+        Query("unplaced-accesses", "Which accesses have no known offset, and so no register?", _UNPLACED),
+    )
+
+    def analyze(self, corpus: Corpus) -> Iterator[Finding]:
+        from anefw_symbolic.registers.rows import candidate_specs, register_rows
+
+        images = "SELECT DISTINCT image FROM mmio_accesses WHERE generation = :generation ORDER BY image"
+        for image in (row["image"] for row in corpus.query(images)):
+            accesses = [*_findings(corpus, MmioAccess, image), *_findings(corpus, MmioCall, image)]
+            polls = {(poll.address, poll.instruction) for poll in _findings(corpus, MmioPoll, image)}
+            yield from register_rows(image, accesses, polls, candidate_specs(corpus.generation, corpus.specs))
+
+
+def _findings(corpus: Corpus, kind: type[Any], image: str) -> Iterator[Any]:
+    lists = {field.name for field in fields(kind) if field.default == ()}
+    columns = ", ".join(f'"{field.name}"' for field in fields(kind))
+    for row in corpus.query(f"SELECT {columns} FROM {kind.view} WHERE image = :image ORDER BY address", image=image):
+        yield kind(**row | {name: tuple(json.loads(row[name] or "[]")) for name in lists})

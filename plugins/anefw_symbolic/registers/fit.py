@@ -1,0 +1,102 @@
+"""Decide whether a device is the one that a spec describes, from how well its registers fit."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from anefw.spec import Register as SpecRegister
+from anefw.spec import Spec
+from anefw_symbolic.registers.fields import masks
+from anefw_symbolic.registers.merge import Register
+
+_PAGE = 0x1000
+_WORD = 4
+_MIN_HITS, _MIN_SHARE, _MIN_SIGNS = 4, 0.75, 4
+_FAR_OFFSET = 0x10000
+_LONG_STRIDE = 0x100
+
+
+class Known(NamedTuple):
+    """A register of a spec, with the number of elements that follow it along each stride."""
+
+    register: SpecRegister
+    counts: dict[int, int]
+    positions: dict[int, int]
+    """By stride, where its index stands in the name."""
+
+    def name_for(self, strides: Iterable[int]) -> str:
+        """An array is named for all its elements, as in `task_queue[].slot[]`."""
+        open_indices = {self.positions[stride] for stride in strides}
+        return re.sub(r"\[\d+\]", lambda i: "[]" if i.start() in open_indices else i[0], self.register.name)
+
+
+class Fit(NamedTuple):
+    spec: Spec
+    start: int
+    """Where the engine's base lies, counted from the device's."""
+    named: dict[Register, Known]
+    tried: int
+    signs: int
+
+    @property
+    def support(self) -> str:
+        return (
+            f"{len(self.named)} of {self.tried} registers fit the {self.spec.generation} spec"
+            f" if the engine's base is at {self.start:#x}"
+        )
+
+
+def best_fit(registers: Sequence[Register], specs: Iterable[Spec], is_absolute: bool) -> Fit | None:
+    """Any device has a few low offsets in a row, so a fit needs signs that do not come about by chance."""
+    fits = (
+        _fit(registers, spec, start, is_absolute)
+        for spec in specs
+        for start in sorted({r.offset // _PAGE * _PAGE - page for r in registers for page in _pages(spec)})
+    )
+    good = [fit for fit in fits if len(fit.named) >= max(_MIN_HITS, _MIN_SHARE * fit.tried) and fit.signs >= _MIN_SIGNS]
+    return max(good, key=lambda fit: (len(fit.named), fit.signs), default=None)
+
+
+def _fit(registers: Sequence[Register], spec: Spec, start: int, is_absolute: bool) -> Fit:
+    pages, known = _pages(spec), _known(spec)
+    tried = [register for register in registers if (register.offset - start) // _PAGE * _PAGE in pages]
+    named = {
+        register: entry
+        for register in tried
+        if (entry := known.get(register.offset - start))
+        and register.width == _WORD
+        and register.counts.keys() <= entry.counts.keys()
+    }
+    signs = sum(_signs(register, entry, is_absolute or start != 0) for register, entry in named.items())
+    return Fit(spec, start, named, len(tried), signs)
+
+
+def _signs(register: Register, entry: Known, is_shifted: bool) -> int:
+    """Odd strides, masks that are the spec's fields, and far offsets that needed no shift to fit."""
+    strides = sum(1 + (stride >= _LONG_STRIDE) for stride in register.strides if stride.bit_count() > 1)
+    fields = {field.mask for field in entry.register.fields} & {mask for _, mask in masks(register)}
+    return strides + len(fields) + (not is_shifted and register.offset >= _FAR_OFFSET)
+
+
+@cache
+def _pages(spec: Spec) -> frozenset[int]:
+    return frozenset(offset // _PAGE * _PAGE for offset in spec.mmio)
+
+
+@cache
+def _known(spec: Spec) -> dict[int, Known]:
+    """A spec lists each element by itself, so the strides are read back from the names."""
+    offsets = {register.name: offset for offset, register in spec.mmio.items()}
+    known = {}
+    for offset, register in spec.mmio.items():
+        entry = known[offset] = Known(register, {}, {})
+        for index in re.finditer(r"\[(\d+)\]", register.name):
+            before, after, first = register.name[: index.start()], register.name[index.end() :], int(index[1])
+            count = 1
+            while f"{before}[{first + count}]{after}" in offsets:
+                count += 1
+            if count > 1:
+                stride = offsets[f"{before}[{first + 1}]{after}"] - offset
+                entry.counts[stride], entry.positions[stride] = count, index.start()
+    return known

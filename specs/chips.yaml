@@ -3,6 +3,7 @@ sources:
   subtypes: freedomtan/coreml_to_ane_hwx at ce54664e78, hwx_dump/README.md
   guide: sbryngelson/ane-guide, chapter 34
   asahi: AsahiLinux/docs, docs/hw/soc/soc-codenames.md
+  restore: the names of the files under Firmware/ane in restore images, as public reports list them
 
 generations:
   h11:
@@ -24,7 +25,7 @@ generations:
     families: [t600x]
     code_names: [styx, eos]
     evidence: documented
-    source: [subtypes, guide, asahi]
+    source: [subtypes, guide, asahi, restore]
   h14:
     subtype: 5
     targets: [h14g, h14c]
@@ -36,7 +37,7 @@ generations:
     families: [t602x]
     code_names: [bia, selene]
     evidence: documented
-    source: [subtypes, guide, asahi]
+    source: [subtypes, guide, asahi, restore]
   h15:
     subtype: 6
     targets: [h15g, h15c]
@@ -48,7 +49,7 @@ generations:
     families: [t603x]
     code_names: [themis, erebus]
     evidence: documented
-    source: [subtypes, guide, asahi]
+    source: [subtypes, guide, asahi, restore]
   h16:
     subtype: 7
     targets: [h16g, h16s, h16c]
@@ -59,7 +60,7 @@ generations:
     families: [t604x]
     code_names: [leto, aether]
     evidence: documented
-    source: [subtypes, guide, asahi]
+    source: [subtypes, guide, asahi, restore]
   h17:
     subtype: 9
     targets: [h17a, h17g, h17s, h17c, h17d]
@@ -68,9 +69,9 @@ generations:
       t6050: [M5 Pro, M5 Max]
     code_names: [hyperion, theia]
     evidence: documented
-    source: [subtypes, guide, asahi]
+    source: [subtypes, guide, asahi, restore]
   h18:
     subtype: 10
     code_names: [apollo]
     evidence: documented
-    source: subtypes
+    source: [subtypes, restore]

@@ -39,6 +39,10 @@ class Reader:
     def rest(self) -> bytes:
         return self.take(self.remaining)
 
+    def whole(self) -> bytes:
+        """From the start, however far it has been read."""
+        return self._data[self.start : self.end]
+
     def unpack(self, layout: str) -> tuple[Any, ...]:
         return struct.unpack(layout, self.take(struct.calcsize(layout)))
 

@@ -30,7 +30,7 @@ def read_payload(reader: Reader) -> Payload:
     if magic[:4] in (*_LZFSE_BLOCKS, _LZFSE_END):
         return _lzfse(reader)
     reader.position = reader.end
-    return Payload("none", reader.end - reader.start, lambda: reader.part(0, None, "the payload").rest())
+    return Payload("none", reader.end - reader.start, reader.whole)
 
 
 def _lzfse(reader: Reader) -> Payload:
@@ -54,14 +54,15 @@ def _lzfse(reader: Reader) -> Payload:
                 raise FormatError(f"an LZFSE block's header is {header} bytes long", start)
             reader.take(header - _LZFSE_V2_FIXED_HEADER + (first >> 20 & 0xFFFFF) + (second >> 40 & 0xFFFFF))
     check_size(size, "the LZFSE stream")
-    return Payload("lzfse", size, partial(_unpack_lzfse, reader, reader.position - reader.start, size))
+    stream = reader.part(0, reader.position - reader.start, "the LZFSE stream")
+    return Payload("lzfse", size, partial(_unpack_lzfse, stream, size))
 
 
-def _unpack_lzfse(reader: Reader, length: int, size: int) -> bytes:
+def _unpack_lzfse(reader: Reader, size: int) -> bytes:
     import lzfse
 
     try:
-        data: bytes = lzfse.decompress(reader.part(0, length, "the LZFSE stream").rest()) if size else b""
+        data: bytes = lzfse.decompress(reader.whole()) if size else b""
     except lzfse.error:
         raise FormatError("the LZFSE stream is damaged", reader.start) from None
     if len(data) != size:

@@ -37,9 +37,10 @@ def open_source(source: Source, compression: str | None = None) -> IO[bytes]:
 @contextmanager
 def blaming_damage(what: str, offset: int, *errors: type[Exception]) -> Iterator[None]:
     """Turn the complaints of the decompressors, and these others, into ours."""
+    complaints: tuple[type[Exception], ...] = (*_DAMAGE, *errors)
     try:
         yield
-    except (*_DAMAGE, *errors) as error:
+    except complaints as error:
         raise FormatError(f"{what} is damaged or cut short: {error}", offset) from None
 
 

@@ -1,5 +1,6 @@
 """Chained fixups: a table says where each chain starts, and each pointer says how far on the next one is."""
 
+import math
 import zlib
 from bisect import bisect_left
 from collections import Counter
@@ -13,7 +14,7 @@ from anefw_formats.reader import Reader
 
 _NO_START, _SEVERAL_STARTS, _LAST_START = 0xFFFF, 0x8000, 0x8000
 _NO_THREAD = 0xFFFFFFFF
-_FILE_OFFSETS = 1
+_FILE_OFFSETS, _MEMORY_OFFSETS = 1, 2
 _IMPORT_LAYOUTS = {1: ("<I", 9), 2: ("<Ii", 9), 3: ("<Qq", 32)}  # with the lowest bit of the name's offset
 _MOST_NAME_BYTES = 1 << 28
 
@@ -80,23 +81,37 @@ class Chains:
             address = (self._file.base + segment_offset + page * page_size) % 2**64
             yield from (Start(address + offset, pointer_format) for offset in _page_starts(pages, first))
 
-    def _read_section(self, section: SectionHeader) -> Iterator[Start]:
+    def _read_section(self, section: SectionHeader) -> list[Start]:
         table = self._file.at(section.address, section.size, f"section {section.name}")
         if section.name == "__thread_starts":
             pointer_format = ARM64E if table.unpack("<I")[0] & 1 else ARM64E_FIRMWARE  # the bit picks the stride
-            count = table.remaining // 4
+            count, unit = table.remaining // 4, _MEMORY_OFFSETS
         else:
-            pointer_format, count = table.unpack("<II")
-        in_file = section.name == "__chain_starts" and section.reserved1 == _FILE_OFFSETS
-        for (offset,) in table.records("<I", count):
-            if offset != _NO_THREAD:
-                yield Start(self._address_of(offset, table) if in_file else self._file.base + offset, pointer_format)
+            (pointer_format, count), unit = table.unpack("<II"), section.reserved1
+        offsets = [offset for (offset,) in table.records("<I", count) if offset != _NO_THREAD]
+        segments = [segment for segment in self._file.segments if segment.is_mapped]
+        in_memory = [Start(segment.address + offset, pointer_format) for segment in segments[:1] for offset in offsets]
+        in_file = [
+            Start(segment.address + offset - segment.offset, pointer_format)
+            for offset in offsets
+            for segment in segments
+            if 0 <= offset - segment.offset < segment.stored
+        ]
+        if unit == _FILE_OFFSETS:
+            if len(in_file) != len(offsets):
+                raise FormatError("a chain starts at a file offset that is not in one segment", table.start)
+            return in_file
+        if unit == _MEMORY_OFFSETS or len(in_file) != len(offsets) or pointer_format not in FORMATS:
+            return in_memory
+        return max(in_memory, in_file, key=self._plausibility)  # Older linkers do not say which they wrote.
 
-    def _address_of(self, offset: int, table: Reader) -> int:
-        for segment in self._file.segments:
-            if segment.offset <= offset < segment.offset + segment.stored:
-                return segment.address + offset - segment.offset
-        raise FormatError(f"a chain starts at file offset {offset:#x}, which is in no segment", table.start)
+    def _plausibility(self, starts: list[Start]) -> float:
+        """How many more of the chains' targets lie in the image than outside it."""
+        try:
+            targets = {fixup.target for start in starts for fixup in walk(self._file, start, self.origins)}
+        except FormatError:
+            return -math.inf
+        return sum(1 if self._file.base < target <= self._file.end else -1 for target in targets)
 
 
 def walk(file: MachOFile, start: Start, origins: Origins) -> Iterator[Fixup]:

@@ -1,7 +1,6 @@
 """A fat file: one program, built for several CPUs."""
 
 from collections import Counter
-from functools import partial
 
 from anefw import Container, FormatError, Member, Source
 from anefw.spec import Specs
@@ -27,6 +26,5 @@ def read_fat(source: Source, specs: Specs) -> Container:
             name += f"-{seen[name]}"
         if offset < file.position:
             raise FormatError(f"the {name} slice overlaps the table of slices", offset)
-        file.part(offset, size, f"the {name} slice")
-        members.append(Member(name, partial(source.data.__getitem__, slice(offset, offset + size)), size))
+        members.append(Member(name, file.part(offset, size, f"the {name} slice").whole, size))
     return with_generation(Container(source=source, format=FatLoader.format, members=tuple(members)), specs)

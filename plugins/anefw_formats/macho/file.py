@@ -75,11 +75,12 @@ class SectionHeader(NamedTuple):
 
     @property
     def is_code(self) -> bool:
-        return bool(self.flags & _INSTRUCTIONS) or self.name == "__text"
+        """The helpers that bind lazy pointers do not count: those are bound already, so none can run."""
+        return (bool(self.flags & _INSTRUCTIONS) or self.name == "__text") and self.name != "__stub_helper"
 
     @property
-    def is_debug(self) -> bool:
-        return bool(self.flags & _DEBUG)
+    def is_mapped(self) -> bool:
+        return bool(self.size) and not self.flags & _DEBUG
 
 
 class Segment(NamedTuple):
@@ -98,6 +99,9 @@ class Segment(NamedTuple):
     @property
     def executable(self) -> bool:
         return bool(self.protection & _EXECUTE)
+
+    def holds(self, section: SectionHeader) -> bool:
+        return self.address <= section.address <= self.address + self.size - section.size
 
     @property
     def is_mapped(self) -> bool:
@@ -152,7 +156,7 @@ class MachOFile:
         text = [segment.address for segment in mapped if segment.name == "__TEXT"]
         return min(text or [segment.address for segment in mapped], default=0)
 
-    @property
+    @cached_property
     def end(self) -> int:
         return max((segment.address + segment.size for segment in self.segments), default=0)
 

@@ -27,13 +27,14 @@ def read_macho(source: Source, specs: Specs) -> CodeImage:
 
 
 def link(source: Source, file: MachOFile, chains: Chains, fixups: Iterable[Fixup], end: int) -> CodeImage:
+    """Addresses from `end` on are free to stand in for imports."""
     table = list(read_symbols(file))
     memory = Memory(file, {entry.name: entry.value for entry in table if entry.is_defined and entry.is_external}, end)
     memory.unapplied += chains.unapplied
     if file.is_64_bit:
         for fixup in {fixup.address: fixup for fixup in fixups}.values():
             memory.fix(fixup)
-        if not chains:
+        if file.header.start == 0:  # Those of a collection's entry were applied when it was linked in.
             relocate(file, table, memory)
     knows_pointers = bool(memory.pointers) or file.type == "object"
     image = CodeImage(
@@ -90,6 +91,11 @@ def _symbols(table: Sequence[TableEntry], image: CodeImage) -> Iterator[Symbol]:
 def _lints(file: MachOFile, memory: Memory) -> Iterator[Lint]:
     for kind, count in sorted(memory.unapplied.items()):
         yield Lint(rule="unapplied-relocation", location=kind, message=f"{count} left as the file has them")
+    for segment in file.segments:
+        for section in segment.sections:
+            if segment.is_mapped and section.is_mapped and not segment.holds(section):
+                message = f"it lies outside its segment, at {section.address:#x}"
+                yield Lint(rule="unmapped-section", location=f"{section.segment}.{section.name}", message=message)
     if not file.is_64_bit:
         yield Lint(rule="unapplied-relocation", location="file", message="32-bit pointers are left as they are")
     for offset, size in file.encrypted:

@@ -72,7 +72,7 @@ def _sections(file: MachOFile) -> Iterator[Section]:
     unread = len(file.data)
     for segment in file.segments:
         if segment.is_mapped:
-            headers = [header for header in segment.sections if header.size and not header.is_debug]
+            headers = [header for header in segment.sections if header.is_mapped and segment.holds(header)]
             for header in headers if segment.sections else [None]:
                 section = _section(file, segment, header)
                 if (unread := unread - len(section.data)) < 0:
@@ -89,8 +89,6 @@ def _section(file: MachOFile, segment: Segment, header: SectionHeader | None) ->
         fixed = header.name in _FIXED_ONCE_LOADED or header.segment.startswith("__TEXT") or "_CONST" in header.segment
         executable, writable = header.is_code, writable and not fixed
     inside = address - segment.address
-    if inside < 0 or inside + size > segment.size:
-        raise FormatError(f"section {name}, at {address:#x}, lies outside its segment", file.header.start)
     stored = 0 if header and not header.is_stored else max(min(size, segment.stored - inside), 0)
     offset = segment.offset + inside
     is_encrypted = any(start < offset + stored and offset < start + length for start, length in file.encrypted)

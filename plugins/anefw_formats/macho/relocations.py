@@ -58,7 +58,7 @@ def relocate(file: MachOFile, symbols: Sequence[TableEntry], memory: Memory) -> 
 
 def _tables(file: MachOFile) -> Iterator[tuple[Reader, int, int]]:
     """Each table with its length, and the address that its entries count from."""
-    tables = [(s.relocations_at, s.relocations, s.address) for s in file.sections if not s.is_debug]
+    tables = [(s.relocations_at, s.relocations, s.address) for s in file.sections if s.is_mapped]
     for command in file.commands(Command.DYSYMTAB):
         command.take(56)
         # On arm64, they count from the first segment that is mapped.

@@ -63,7 +63,7 @@ def _unpack_lzfse(reader: Reader, size: int) -> bytes:
 
     try:
         data: bytes = lzfse.decompress(reader.whole()) if size else b""
-    except lzfse.error:
+    except (lzfse.error, MemoryError):  # On some damage it asks for ever more room, which it never fills.
         raise FormatError("the LZFSE stream is damaged", reader.start) from None
     if len(data) != size:
         raise FormatError(f"the LZFSE stream unpacks to {len(data)} bytes, not {size}", reader.start)

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from anefw.pipeline.diff import diff
     from anefw.pipeline.on_demand import context_for, record
     from anefw.pipeline.summary import Summary
+    from anefw.pipeline.upkeep import forget, merge, status
 else:
     __getattr__ = import_on_use(
         __name__,
@@ -40,6 +41,7 @@ else:
             "anefw.pipeline.diff": ("diff",),
             "anefw.model.instructions": ("InstructionImage",),
             "anefw.pipeline.on_demand": ("context_for", "record"),
+            "anefw.pipeline.upkeep": ("forget", "merge", "status"),
             "anefw.pipeline.summary": ("Summary",),
             "anefw.model.commands": ("Command", "CommandRead", "ExternalMethod"),
             "anefw.model.events": ("Event",),
@@ -94,11 +96,14 @@ __all__ = [
     "analyze",
     "context_for",
     "diff",
+    "forget",
     "hookimpl",
     "load",
     "load_all",
     "load_program",
+    "merge",
     "query",
     "record",
     "save",
+    "status",
 ]

@@ -47,8 +47,8 @@ class Environment:
     """The installed plugins and the bundled specs, with those of the given folders."""
 
     def __init__(self, plugin_dirs: Iterable[Path | str] = (), spec_dirs: Iterable[Path | str] = ()) -> None:
-        self._plugin_dirs = [Path(folder).absolute() for folder in plugin_dirs]
-        self._spec_dirs = [Path(folder) for folder in spec_dirs]
+        self.plugin_dirs = [Path(folder).absolute() for folder in plugin_dirs]
+        self.user_spec_dirs = [Path(folder) for folder in spec_dirs]
         self._hidden_specs: tuple[str, ...] = ()
         self._manager = pluggy.PluginManager("anefw")
         self._manager.add_hookspecs(hookspecs)
@@ -56,23 +56,23 @@ class Environment:
         entry_points = importlib.metadata.entry_points(group=hookspecs.ENTRY_POINT_GROUP)
         for entry in sorted(entry_points, key=lambda entry: entry.name):
             self._register(Plugin(entry.name, entry.value, partial(_distribution_version, entry)), entry.load)
-        for path in (path for folder in self._plugin_dirs for path in _plugin_files(folder)):
+        for path in (path for folder in self.plugin_dirs for path in _plugin_files(folder)):
             plugin = Plugin(path.stem.removeprefix("anefw_"), str(path), partial(_files_digest, path))
             self._register(plugin, partial(_import_path, path))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Environment, (self._plugin_dirs, self._spec_dirs), {"_hidden_specs": self._hidden_specs}
+        return Environment, (self.plugin_dirs, self.user_spec_dirs), {"_hidden_specs": self._hidden_specs}
 
     def without_spec(self, generation: str) -> Environment:
         """The same plugins and specs, but with no spec for this generation."""
-        other = Environment(self._plugin_dirs, self._spec_dirs)
+        other = Environment(self.plugin_dirs, self.user_spec_dirs)
         other._hidden_specs = (*self._hidden_specs, generation)
         return other
 
     @cached_property
     def spec_dirs(self) -> list[Path]:
         """The plugins' folders of specs, then the user's."""
-        return [*(folder for _, folder in self.registered("anefw_specs")), *self._spec_dirs]
+        return [*(folder for _, folder in self.registered("anefw_specs")), *self.user_spec_dirs]
 
     @cached_property
     def specs(self) -> Specs:
@@ -97,6 +97,17 @@ class Environment:
     @cached_property
     def commands(self) -> list[tuple[Plugin, click.Command]]:
         return self.registered("anefw_commands")
+
+    def versions(self) -> dict[str, str]:
+        """All that findings depend on, by name. Workers whose versions differ would give other findings."""
+        from anefw import __version__
+
+        plugins = {f"plugin {name}": plugin.version() for name, plugin in self.plugins.items()}
+        return {
+            "anefw": __version__,
+            **plugins,
+            **{f"spec {name}": digest for name, digest in self.specs.file_digests()},
+        }
 
     def registered(self, hook: str) -> list[tuple[Plugin, Any]]:
         """Call one hook of each plugin in turn, so that one plugin's fault costs only that plugin."""

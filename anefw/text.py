@@ -34,6 +34,15 @@ def parse_integer(text: str) -> int:
     return int(text, 0)
 
 
+def parse_size(text: str) -> int:
+    """Read bytes, with or without K, M, G or T, which are powers of 1024."""
+    match = re.fullmatch(r"(0x[0-9a-f]{1,12}|[0-9]{1,15}(?:\.[0-9]{1,6})?) *(?:([kmgt])i?)?b?", text.strip().lower())
+    if not match:
+        raise ValueError("write a number of bytes, such as 4096, 0x4000, 16K or 1.5G")
+    number = int(match[1], 16) if match[1].startswith("0x") else float(match[1])
+    return int(number * (1 << 10 * " kmgt".index(match[2] or " ")))
+
+
 def parse_boolean(text: str) -> bool:
     if text.lower() not in ("true", "yes", "on", "false", "no", "off"):
         raise ValueError(f"{text!r} is neither true nor false")

@@ -5,6 +5,7 @@ import sqlite3
 import subprocess
 import sys
 import textwrap
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -44,3 +45,16 @@ def write(path, content):
 
 def read_key(shared, name):
     return json.loads((shared / "keys" / name).read_text())
+
+
+def contents(db):
+    """All that a knowledge base says, apart from timings and the numbers of runs."""
+    views = ("images", "findings", "register_writes", "operations", "errors")
+    return {view: sorted(rows(db, f"SELECT * FROM {view}"), key=repr) for view in views}
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)

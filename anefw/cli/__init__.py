@@ -9,8 +9,8 @@ from anefw.cli.options import (
     output_option,
     with_environment,
 )
-from anefw.cli.output import note, print_json, print_lines, print_rows
-from anefw.text import printable, read_text
+from anefw.cli.output import note, print_json, print_lines, print_rows, print_tables
+from anefw.text import parse_size, printable, read_text
 
 __all__ = [
     "INPUT_FILE",
@@ -20,9 +20,11 @@ __all__ = [
     "generation_option",
     "note",
     "output_option",
+    "parse_size",
     "print_json",
     "print_lines",
     "print_rows",
+    "print_tables",
     "printable",
     "read_text",
     "with_environment",

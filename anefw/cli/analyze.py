@@ -14,12 +14,13 @@ from anefw.cli.output import note
 from anefw.pipeline.analyze import analyze as analyze_paths
 from anefw.pipeline.pool import DEFAULT_JOB_SECONDS
 from anefw.pipeline.summary import Summary
+from anefw.text import parse_size
 
 _SHOWN = 20
 
 
 @click.command()
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False, path_type=Path))
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(readable=False, path_type=Path))
 @database_option
 @generation_option
 @base_option
@@ -41,10 +42,20 @@ _SHOWN = 20
     show_default=True,
     help="Seconds that one job may take.",
 )
+@click.option(
+    "--max-memory",
+    metavar="SIZE",
+    type=parse_size,
+    help="Memory that one job may use, such as 2G.  [default: its share of three quarters of the machine's]",
+)
 @click.option("--force", is_flag=True, help="Repeat runs that are finished.")
+@click.option("--retry-failed", is_flag=True, help="Repeat only what failed, below the paths if there are any.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run the jobs on the workers of this Dask scheduler.")
 @with_environment
 def analyze(paths: tuple[Path, ...], db: Path, settings: tuple[str, ...], **arguments: Any) -> None:
     """Analyse files and folders into a knowledge base."""
+    if not paths and not arguments["retry_failed"]:
+        raise click.UsageError("name a file or folder, or give --retry-failed")
     options: dict[str, dict[str, str]] = {}
     for setting in settings:
         name, value = split_assignment(setting, "--option ANALYZER.NAME=VALUE")
@@ -55,16 +66,16 @@ def analyze(paths: tuple[Path, ...], db: Path, settings: tuple[str, ...], **argu
 
 def report(summary: Summary, db: Path) -> None:
     """Print the account of a batch, and exit with 1 if a file failed."""
+    for warning in summary.warnings:
+        note(f"warning: {warning}")
     for path, reason in list(summary.skipped.items())[:_SHOWN]:
         note(f"skipped: {path}: {reason}")
     for error in summary.errors[:_SHOWN]:
         note(f"error: {error.path}: {f'[{error.plugin}] ' if error.plugin else ''}{error.message}")
     if len(summary.errors) > _SHOWN:
         note(f"{len(summary.errors) - _SHOWN} more errors; `anefw query errors` lists them all")
-    kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(summary.kinds.items()))
+    kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(summary.images.items()))
     click.echo(f"{summary}")
-    click.echo(
-        f"{summary.kinds.total()} distinct images{f' ({kinds})' if kinds else ''} in {click.format_filename(db)}"
-    )
+    click.echo(f"{sum(summary.images.values())} images{f' ({kinds})' if kinds else ''} in {click.format_filename(db)}")
     if summary.errors:
         raise click.exceptions.Exit(1)

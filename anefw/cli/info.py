@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from anefw.cli.options import INPUT_FILE, base_option, format_option, generation_option, with_environment
-from anefw.cli.output import print_json, print_lines, print_rows
+from anefw.cli.output import print_json, print_lines, print_tables
 from anefw.environment import Environment
 from anefw.pipeline.files import load
 
@@ -25,10 +25,9 @@ def info(file: Path, generation: str | None, base: int | None, output_format: st
     plain = {name: value for name, value in facts.items() if not isinstance(value, list) and value is not None}
     width = max(map(len, plain))
     print_lines(f"{name.replace('_', ' '):<{width}}  {_shown(value)}" for name, value in plain.items())
-    for name, entries in facts.items():
-        if isinstance(entries, list) and entries:
-            print(f"\n{name}")
-            print_rows(list(entries[0]), [list(entry.values()) for entry in entries], hex_columns=("address",))
+    if tables := {name: entries for name, entries in facts.items() if isinstance(entries, list) and entries}:
+        print()
+        print_tables(tables, hex_columns=("address",))
 
 
 def _shown(value: object) -> object:

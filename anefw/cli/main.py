@@ -13,7 +13,7 @@ from anefw.cli.output import note
 from anefw.errors import AnefwError, UsageError
 
 # Each is the command of the same name in the module of the same name, imported only when it is wanted.
-_CORE_VERBS = ("analyze", "corpus", "demo", "diff", "info", "plugins", "query", "spec")
+_CORE_VERBS = ("analyze", "corpus", "demo", "diff", "forget", "info", "merge", "plugins", "query", "spec", "status")
 _INTERRUPTED = 130
 
 
@@ -37,7 +37,7 @@ class _Verbs(click.Group):
             note(f"error: {error}")
             context.exit(2 if isinstance(error, UsageError) else 1)
         except KeyboardInterrupt:
-            note("interrupted")
+            note("interrupted; what was finished is kept")
             context.exit(_INTERRUPTED)
 
     def _from_plugins(self, context: click.Context) -> dict[str, click.Command]:

@@ -3,7 +3,7 @@
 import json
 import math
 import sys
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from anefw.text import printable
@@ -36,6 +36,13 @@ def print_rows(
         _print_csv(columns, rows)
     else:
         _print_table(columns, list(rows), hex_columns)
+
+
+def print_tables(tables: Mapping[str, Sequence[Mapping[str, Any]]], hex_columns: Collection[str] = ()) -> None:
+    """Print each table that has rows, under its name."""
+    for position, (name, rows) in enumerate(item for item in tables.items() if item[1]):
+        print("\n" * bool(position) + printable(name))
+        print_rows(list(rows[0]), [list(row.values()) for row in rows], hex_columns=hex_columns)
 
 
 def _plain(value: Any) -> Any:

@@ -12,7 +12,7 @@ APPLICATION_ID = int.from_bytes(b"ANEF", "big")
 MIGRATIONS = ("create_core_tables",)
 """Append only. A database's `user_version` is the number of these that it has had."""
 
-_BUSY_SECONDS = 60
+_BUSY_SECONDS = 300
 
 
 def connect(path: Path, *, writable: bool) -> sqlite3.Connection:

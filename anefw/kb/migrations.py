@@ -18,17 +18,23 @@ def create_core_tables(db: Database) -> None:
         ) STRICT""",
         "CREATE INDEX _images_sha256 ON _images (sha256)",
         """CREATE TABLE _paths (
-            path TEXT PRIMARY KEY, image TEXT NOT NULL REFERENCES _images ON DELETE CASCADE,
+            image TEXT NOT NULL REFERENCES _images ON DELETE CASCADE, path TEXT PRIMARY KEY, file TEXT NOT NULL,
             parent TEXT REFERENCES _images ON DELETE SET NULL, parameters TEXT, locator TEXT NOT NULL
         ) STRICT""",
         "CREATE INDEX _paths_image ON _paths (image)",
-        "CREATE INDEX _paths_parent ON _paths (parent)",
+        "CREATE INDEX _paths_parent ON _paths (parent) WHERE parent IS NOT NULL",
+        "CREATE INDEX _paths_file ON _paths (file)",
+        """CREATE TABLE _finished_files (
+            file TEXT PRIMARY KEY, stamp TEXT, known INTEGER NOT NULL, unknown INTEGER NOT NULL
+        ) STRICT, WITHOUT ROWID""",
         """CREATE TABLE _runs (
             id INTEGER PRIMARY KEY, image TEXT REFERENCES _images ON DELETE CASCADE, generation TEXT NOT NULL,
             plugin TEXT NOT NULL, analyzer TEXT NOT NULL, version INTEGER NOT NULL, options TEXT NOT NULL,
             key TEXT, error TEXT, seconds REAL, UNIQUE (image, analyzer)
         ) STRICT""",
-        "CREATE TABLE _load_errors (path TEXT PRIMARY KEY, plugin TEXT, message TEXT NOT NULL) STRICT",
+        """CREATE TABLE _load_errors (
+            path TEXT PRIMARY KEY, plugin TEXT, message TEXT NOT NULL, locator TEXT NOT NULL
+        ) STRICT""",
         "CREATE TABLE _plugin_errors (origin TEXT NOT NULL, plugin TEXT NOT NULL, message TEXT NOT NULL) STRICT",
         "CREATE TABLE _finding_types (view TEXT PRIMARY KEY, summary_sql TEXT NOT NULL) STRICT",
         "CREATE TABLE _column_formats (name TEXT PRIMARY KEY, format TEXT NOT NULL) STRICT",  # view.column

@@ -1,7 +1,8 @@
 """The main job: files in, a knowledge base out."""
 
+import hashlib
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -9,19 +10,24 @@ from anefw.environment import Environment
 from anefw.errors import UsageError
 from anefw.kb.connection import DEFAULT_DATABASE
 from anefw.kb.store import Store
+from anefw.model.images import Hints
 from anefw.pipeline.batch import Batch
-from anefw.pipeline.discovery import Discovery, absolute, flag_hints
-from anefw.pipeline.manifest import MANIFEST_NAMES
+from anefw.pipeline.cluster import ClusterPool
+from anefw.pipeline.discovery import Discovery, Passed, absolute, flag_hints
+from anefw.pipeline.jobs import Job
+from anefw.pipeline.locator import Locator
+from anefw.pipeline.manifest import MANIFEST_NAMES, find_manifest
 from anefw.pipeline.plan import Options, declare_analyzers, make_plan
-from anefw.pipeline.pool import DEFAULT_JOB_SECONDS, LocalPool, usable_cores
-from anefw.pipeline.progress import progress_bar
+from anefw.pipeline.pool import DEFAULT_JOB_SECONDS, Limits, LocalPool, usable_cores
+from anefw.pipeline.progress import progress_display
+from anefw.pipeline.runs import Runner
 from anefw.pipeline.scheduler import run_all
 from anefw.pipeline.summary import FileError, Summary
 from anefw.text import storable
 
 
 def analyze(
-    paths: Path | str | Iterable[Path | str],
+    paths: Path | str | Iterable[Path | str] = (),
     *,
     db: Path | str = DEFAULT_DATABASE,
     generation: str | None = None,
@@ -31,23 +37,29 @@ def analyze(
     skip: Collection[str] = (),
     options: Options | None = None,
     timeout: float = DEFAULT_JOB_SECONDS,
+    max_memory: int | None = None,
     force: bool = False,
+    retry_failed: bool = False,
+    scheduler: str | None = None,
     progress: bool = False,
     environment: Environment | None = None,
 ) -> Summary:
     """Analyse files and folders into the knowledge base `db`, as `anefw analyze` does.
 
     A file that fails is a row in `errors` and in the summary, not an exception. `options` holds values by
-    analyzer and name, and `timeout` is the seconds that one job may take.
+    analyzer and name. One job may take `timeout` seconds and `max_memory` bytes. `retry_failed` repeats only what
+    failed, below `paths` if there are any. `scheduler` is the address of a Dask scheduler.
     """
     roots = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
-    for root in roots:
-        if not os.path.lexists(root):
-            raise UsageError(f"{root}: no such file or folder")
-    if timeout <= 0 or (jobs is not None and jobs < 1):
-        raise UsageError("the time limit and the number of jobs must be positive")
+    for path in (*roots, *([Path(db)] if retry_failed else [])):
+        if not os.path.lexists(path):
+            raise UsageError(f"{path}: no such file or folder")
+    if not all(number > 0 for number in (timeout, jobs, max_memory) if number is not None):
+        raise UsageError("the limits and the number of jobs must be positive")
+    if force and retry_failed:
+        raise UsageError("--force repeats every run, and --retry-failed only some: choose one")
     environment = environment or Environment()
-    specs = environment.specs
+    specs, limits = environment.specs, Limits(timeout, max_memory)
     choice = (_names(only), _names(skip), options or {})
     # Find every mistake in the request before the database is touched.
     make_plan(environment, *choice)
@@ -55,20 +67,56 @@ def analyze(
     discovery = Discovery(specs, flag_hints(specs, generation, base), ignored=own_files)
     all_specs = [specs[name] for name in specs.generations]
     with ExitStack() as stack:
+        local = stack.enter_context(closing(LocalPool(environment, jobs or usable_cores(), limits)))
+        cluster = (
+            stack.enter_context(closing(ClusterPool(scheduler, environment, limits, local))) if scheduler else None
+        )
         store = stack.enter_context(closing(Store(Path(db), all_specs)))
         declare_analyzers(environment, store)
-        batch = Batch(store, specs, make_plan(environment, *choice), force)
-        batch.summary.plugin_errors = _plugin_errors(environment)
-        store.set_plugin_errors(batch.summary.plugin_errors)
-        # Errors that still hold come back. The others may belong to files that are gone.
-        visited = [*roots, *(root.parent / name for root in roots if root.is_file() for name in MANIFEST_NAMES)]
-        store.clear_load_errors(storable(str(absolute(path))) for path in visited)
-        pool = stack.enter_context(closing(LocalPool(environment, jobs or usable_cores(), timeout)))
-        tick = stack.enter_context(progress_bar(roots, batch.summary, progress))
-        run_all(batch.work(discovery.walk(roots)), pool, tick)
-        run_all(batch.corpus_work(Path(db).absolute()), pool, tick)
-    batch.summary.errors.sort(key=lambda error: error.path)
-    return batch.summary
+        steps = make_plan(environment, *choice)
+        runner = Runner(store, specs, steps, "all" if force else "failed" if retry_failed else "outdated")
+        batch = Batch(store, runner, None if force or retry_failed else _fingerprint(environment, runner))
+        summary = batch.summary
+        summary.plugin_errors = _plugin_errors(environment)
+        store.set_plugin_errors(summary.plugin_errors)
+        found = _failed_files(store, discovery, roots) if retry_failed else _all_files(store, discovery, roots)
+        show = stack.enter_context(progress_display(roots, summary, progress))
+
+        def tick(running: list[Job]) -> None:
+            store.commit(if_due=True)
+            show(running)
+
+        run_all(batch.work(found), cluster or local, tick)
+        run_all(batch.corpus_work(), local, tick)
+        summary.images = store.image_counts()
+    if cluster:
+        summary.warnings += [f"the worker {address} was refused: {why}" for address, why in cluster.refused.items()]
+    summary.errors.sort(key=lambda error: error.path)
+    return summary
+
+
+def _all_files(store: Store, discovery: Discovery, roots: list[Path]) -> Iterator[Locator | Passed]:
+    # Errors that still hold come back. The others may belong to files that are gone.
+    manifests = (find_manifest(root.parent) for root in roots if root.is_file())
+    store.clear_load_errors(storable(str(absolute(path))) for path in (*roots, *filter(None, manifests)))
+    return discovery.walk(roots)
+
+
+def _failed_files(store: Store, discovery: Discovery, roots: list[Path]) -> Iterator[Locator | Passed]:
+    """Each is discovered anew, since its manifest may be what was mended, with the flags that it had."""
+    within = set(map(absolute, roots))
+    failed = {locator.path: locator.listing.hints for locator in map(Locator.from_json, store.failed_locators())}
+    for path, hints in sorted(failed.items()):
+        if not within or within.intersection((path, *path.parents)):
+            flags = Hints(generation=hints.generation if hints.generation_source == "flag" else None, base=hints.base)
+            root = path.parent if path.name.lower() in MANIFEST_NAMES else path
+            store.clear_load_errors([storable(str(root))])
+            yield from discovery.with_fallback(flags).walk([root])
+
+
+def _fingerprint(environment: Environment, runner: Runner) -> str:
+    steps = [(name, step.analyzer.version, step.options) for name, step in runner.image_steps.items()]
+    return hashlib.sha256(repr((environment.versions(), environment.specs.described, steps)).encode()).hexdigest()
 
 
 def _names(names: Collection[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """Walk the given paths, and account for every file on them."""
 
+import copy
 import errno
 import os
 import stat
@@ -32,6 +33,13 @@ class Discovery:
         self._visited: set[tuple[int, int]] = set()
         self._manifests: dict[Path, Manifest | None] = {}
 
+    def with_fallback(self, flags: Hints) -> "Discovery":
+        """The same discovery, sharing the manifests that are read, with more flags below its own."""
+        other = copy.copy(self)
+        base = flags.base if self._flags.base is None else self._flags.base
+        other._flags = Hints(generation=self._flags.generation or flags.generation, base=base)
+        return other
+
     def walk(self, paths: Iterable[Path]) -> Iterator[Locator | Passed]:
         roots = dict.fromkeys(map(absolute, paths))
         for root in roots:
@@ -63,7 +71,8 @@ class Discovery:
                     yield Passed(folder, "skipped", "a link to a folder that is read already")
                     continue
                 self._visited.add((status.st_dev, status.st_ino))
-                paths = sorted(folder.iterdir())
+                with os.scandir(folder) as entries:
+                    names = sorted((entry.name, _is_folder(entry)) for entry in entries)
             except OSError as error:
                 yield Passed(folder, "failed", describe_failure(error))
                 continue
@@ -71,12 +80,14 @@ class Discovery:
             yield from failure
             if own:
                 manifests = [own, *manifests]
-                paths += [path for path in own.listings if not os.path.lexists(path)]
+                yield from (self._file(path, manifests, own) for path in own.listings if not os.path.lexists(path))
+            left_out = self._ignored | {passed.path for passed in failure}
             subfolders = []
-            for path in paths:
-                if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where this says no
+            for name, is_folder in names:
+                path = folder / name
+                if is_folder:
                     subfolders.append((path, manifests))
-                elif path not in self._ignored and path not in [passed.path for passed in failure]:
+                elif path not in left_out:
                     yield self._file(path, manifests, own)
             folders += reversed(subfolders)
 
@@ -115,6 +126,13 @@ class Discovery:
         if hints.base is None and flags.base is not None:
             hints = replace(hints, base=flags.base)
         return Locator(path, listing._replace(hints=hints))
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:
+        return False
 
 
 def absolute(path: Path) -> Path:

@@ -85,15 +85,20 @@ class Worker:
         self._environment = environment
         self._analyzers = {analyzer.name: analyzer for plugin, analyzer in environment.analyzers if not plugin.error}
         self._recent: list[tuple[Locator, Image]] = []
+        self._sent: Mapping[Path, bytes] | None = None
 
-    def run(self, job: Job) -> Result:
+    def run(self, job: Job, sent: Mapping[Path, bytes] | None = None) -> Result:
+        self._sent = sent
         try:
             if isinstance(job, CorpusJob):
                 return self._analyze_corpus(job)
             return self._load(job) if isinstance(job, LoadJob) else self._analyze(job)
         except LoadFailure as failure:
             return Failure(failure.message, failure.plugin)
-        except (Exception, SystemExit) as error:
+        except MemoryError:
+            self._recent.clear()
+            return Failure("it ran out of memory (MemoryError)")
+        except BaseException as error:  # Whatever a plugin raises, the worker lives on.
             return Failure(describe_failure(error))
 
     def _image(self, locator: Locator) -> Image:
@@ -106,7 +111,7 @@ class Worker:
             container = self._image(locator._replace(members=locator.members[:-1]))
             image = load_member(container, locator.members[-1][0], self._environment)
         else:
-            image = load_source(read_source(locator), self._environment)
+            image = load_source(read_source(locator, self._sent), self._environment)
         self._recent.append((locator, image))
         return image
 

@@ -3,6 +3,7 @@
 import mmap
 import os
 import stat
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,15 +19,17 @@ from anefw.text import unknown_name
 _MAP_FROM = 64 << 20
 
 
-def read_source(locator: Locator) -> Source:
+def read_source(locator: Locator, sent: Mapping[Path, bytes] | None = None) -> Source:
+    """`sent` holds the files for a worker that has no disk in common with the batch."""
+    read = _read if sent is None else sent.__getitem__
     hints = locator.listing.hints
     for slot, path in locator.listing.constants:
         try:
-            data = _read(path)[:]
+            data = read(path)[:]
         except AnefwError as error:
             raise AnefwError(f"its constants, {path.name}: {error}") from None
         hints = replace(hints, buffers=(Buffer(slot, len(data), data), *hints.buffers))
-    return Source(locator.path.name, _read(locator.path), hints)
+    return Source(locator.path.name, read(locator.path), hints)
 
 
 def load_member(container: Image, position: int, environment: Environment) -> Image:

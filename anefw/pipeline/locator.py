@@ -29,6 +29,10 @@ class Locator(NamedTuple):
     def name(self) -> str:
         return "!".join([str(self.path), *(name for _, name in self.members)])
 
+    @property
+    def files(self) -> list[Path]:
+        return [self.path, *(path for _, path in self.listing.constants)]
+
     def to_json(self) -> str:
         hints = {name: value for name, value in vars(self.listing.hints).items() if value or name == "base"}
         return json.dumps([self.path, hints, self.listing.constants, self.members], default=str)

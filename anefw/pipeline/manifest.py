@@ -93,7 +93,12 @@ class Manifest(NamedTuple):
 
 
 def find_manifest(folder: Path) -> Path | None:
-    return next((folder / name for name in MANIFEST_NAMES if (folder / name).is_file()), None)
+    spellings = (
+        spelt
+        for name in MANIFEST_NAMES
+        for spelt in (name, name.capitalize(), name.upper(), name[:8].upper() + name[8:])
+    )
+    return next((folder / name for name in spellings if (folder / name).is_file()), None)
 
 
 def read_manifest(path: Path, specs: Specs) -> Manifest:

@@ -1,4 +1,4 @@
-"""The progress bar, on stderr, and only where that is a terminal."""
+"""Progress on stderr: a bar with the running jobs on a terminal, and now and then a line in a log."""
 
 import os
 import sys
@@ -12,49 +12,58 @@ from anefw.pipeline.summary import Summary
 from anefw.text import printable
 
 _REDRAW_SECONDS = 0.1
+_LOG_SECONDS = 30
+_JOBS_SHOWN = 8
+
+Show = Callable[[list[str]], None]
 
 
 @contextmanager
-def progress_bar(roots: list[Path], summary: Summary, wanted: bool) -> Iterator[Callable[[list[Job]], None]]:
-    if not (wanted and sys.stderr.isatty()):
+def progress_display(roots: list[Path], summary: Summary, wanted: bool) -> Iterator[Callable[[list[Job]], None]]:
+    """Yield a function to call often with the running jobs."""
+    if not wanted:
         yield lambda jobs: None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+    elif sys.stderr.isatty():
+        with _bar(roots, summary) as show:
+            yield _Clock(show, _REDRAW_SECONDS).tick
+    else:
+        yield _Clock(lambda lines: print(f"{summary}; running {', '.join(lines)}", file=sys.stderr), _LOG_SECONDS).tick
+
+
+class _Clock:
+    def __init__(self, show: Show, interval: float) -> None:
+        self._show = show
+        self._interval = interval
+        self._shown = time.monotonic()
+        self._started: dict[int, tuple[Job, float]] = {}
+
+    def tick(self, jobs: list[Job]) -> None:
+        now = time.monotonic()
+        self._started = {id(job): self._started.get(id(job), (job, now)) for job in jobs[:_JOBS_SHOWN]}
+        if jobs and now - self._shown > self._interval:
+            self._shown = now
+            self._show([printable(f"{_describe(job)} ({now - since:.0f} s)") for job, since in self._started.values()])
+
+
+@contextmanager
+def _bar(roots: list[Path], summary: Summary) -> Iterator[Show]:
+    from rich.console import Console, Group
+    from rich.live import Live
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+    from rich.text import Text
 
     total = sum(sum(len(files) for _, _, files in os.walk(root)) if root.is_dir() else 1 for root in roots)
-    columns = (
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-        TextColumn("{task.description}", markup=False),
-    )
+    bar = Progress(BarColumn(), MofNCompleteColumn(), "files", TimeElapsedColumn())
+    task = bar.add_task("", total=total)
     # No refresh thread: workers are forked while the bar is up.
-    bar = Progress(
-        *columns,
-        console=Console(stderr=True),
-        auto_refresh=False,
-        transient=True,
-        redirect_stdout=False,
-        redirect_stderr=False,
-    )
-    task, drawn = bar.add_task("", total=total), 0.0
+    quiet = {"auto_refresh": False, "redirect_stdout": False, "redirect_stderr": False}
+    with Live(bar, console=Console(stderr=True), transient=True, **quiet) as live:  # type: ignore[arg-type]
 
-    def tick(jobs: list[Job]) -> None:
-        nonlocal drawn
-        if jobs and time.monotonic() - drawn > _REDRAW_SECONDS:
-            drawn = time.monotonic()
-            description = printable(_describe(jobs[0]))
-            bar.update(
-                task,
-                completed=summary.files,
-                total=max(total, summary.files + 1),
-                description=description,
-                refresh=True,
-            )
+        def show(lines: list[str]) -> None:
+            bar.update(task, completed=summary.files, total=max(total, summary.files + 1))
+            live.update(Group(bar, *(Text(line, no_wrap=True) for line in lines)), refresh=True)
 
-    with bar:
-        yield tick
+        yield show
 
 
 def _describe(job: Job) -> str:

@@ -2,14 +2,15 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future
 from dataclasses import dataclass
+from queue import Empty, SimpleQueue
 
 from anefw.pipeline.batch import Work
 from anefw.pipeline.jobs import Job, Result
-from anefw.pipeline.pool import LocalPool
+from anefw.pipeline.pool import Pool
 
-_QUEUED_PER_WORKER = 2
+_QUEUED_PER_WORKER = 4
 _TICK_SECONDS = 0.25
 
 
@@ -20,10 +21,11 @@ class _Wait:
     results: dict[int, Result]
 
 
-def run_all(works: Iterator[Work | None], pool: LocalPool, tick: Callable[[list[Job]], None]) -> None:
-    """Run until `works` has nothing for now and no job is out. `tick` gets the jobs that are out."""
+def run_all(works: Iterator[Work | None], pool: Pool, tick: Callable[[list[Job]], None]) -> None:
+    """Run until `works` has nothing for now and no job is out. `tick` gets the jobs that are running."""
     ready: deque[tuple[_Wait, int, Job]] = deque()
     out: dict[Future[Result], tuple[_Wait, int, Job]] = {}
+    done: SimpleQueue[Future[Result]] = SimpleQueue()
 
     def advance(work: Work, results: list[Result] | None) -> None:
         try:
@@ -34,19 +36,24 @@ def run_all(works: Iterator[Work | None], pool: LocalPool, tick: Callable[[list[
         ready.extend((waiting, position, job) for position, job in enumerate(jobs))
 
     while True:
-        while len(out) < _QUEUED_PER_WORKER * pool.workers:
+        workers = pool.workers
+        while len(out) < _QUEUED_PER_WORKER * workers:
             if ready:
-                out[pool.submit(ready[0][2])] = ready[0]
-                ready.popleft()
+                future = pool.submit(ready[0][2])
+                out[future] = ready.popleft()
+                future.add_done_callback(done.put)
             elif work := next(works):
                 advance(work, None)
             else:
                 break
-        tick([job for _, _, job in out.values()])
+        tick([job for _, _, job in out.values()][:workers])  # Jobs start in the order that they went out.
         if not out:
             return
-        for future in wait(out, _TICK_SECONDS, FIRST_COMPLETED).done:
-            waiting, position, _ = out.pop(future)
-            waiting.results[position] = pool.result(future)
-            if len(waiting.results) == waiting.expected:
-                advance(waiting.work, [waiting.results[position] for position in range(waiting.expected)])
+        try:
+            future = done.get(timeout=_TICK_SECONDS)
+        except Empty:
+            continue
+        waiting, position, _ = out.pop(future)
+        waiting.results[position] = future.result()
+        if len(waiting.results) == waiting.expected:
+            advance(waiting.work, [waiting.results[position] for position in range(waiting.expected)])

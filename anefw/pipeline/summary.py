@@ -1,6 +1,5 @@
 """The account of a batch."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -27,8 +26,9 @@ class Summary:
     failed: int = 0
     errors: list[FileError] = field(default_factory=list)
     plugin_errors: list[FileError] = field(default_factory=list)
-    kinds: Counter[str] = field(default_factory=Counter)
-    """Distinct images, by kind."""
+    images: dict[str, int] = field(default_factory=dict)
+    """How many of each kind the knowledge base now holds."""
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def files(self) -> int:

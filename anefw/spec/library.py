@@ -30,8 +30,9 @@ class Specs:
 
     def __init__(self, folders: Iterable[Path | str] = ()) -> None:
         self._bundled = bundled_folder("specs")
+        self._folders = (self._bundled, *map(Path, folders))
         self._paths: list[Path] = []
-        for folder in (self._bundled, *map(Path, folders)):
+        for folder in self._folders:
             if folder.is_file():
                 self._paths.append(folder)
                 continue
@@ -97,6 +98,10 @@ class Specs:
             return target[1]
         raise UsageError(unknown_name("chip or generation", name, self._aliases))
 
+    def subfolder(self, name: str) -> dict[str, Path]:
+        """The YAML files in the sub-folders of this name, by stem. They hold the chip facts that one plugin needs."""
+        return {path.stem: path for folder in self._folders for path in sorted((folder / name).glob("[!.]*.yaml"))}
+
     def generations_named(self, text: str) -> set[str]:
         """The generations whose chip ids or code names are words of a text, such as a file's name."""
         return generations_named(text, self._chips)
@@ -106,6 +111,11 @@ class Specs:
 
     def subtype_of(self, generation: str) -> int | None:
         return next((subtype for subtype, name in self._subtypes.items() if name == generation), None)
+
+    def file_digests(self) -> list[tuple[str, str]]:
+        """The name of each file in use, and a hash of those of that name."""
+        names = dict.fromkeys(path.name for path in self._paths)
+        return [(name, _digest([path for path in self._paths if path.name == name])[:12]) for name in names]
 
     def check(self) -> list[Problem]:
         """Read everything, and list every mistake."""

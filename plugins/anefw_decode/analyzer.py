@@ -1,7 +1,9 @@
 """The `decode` analyzer."""
 
 import hashlib
+import json
 from collections.abc import Iterator
+from functools import lru_cache
 
 from anefw import Analyzer, Context, Finding, Image, Lint, ProgramImage
 from anefw.isa import Layout, Operation, Program, Window, explain, lift
@@ -10,8 +12,8 @@ from anefw_decode.findings import (
     OPERANDS,
     SPACES,
     BufferFinding,
-    LayoutWrite,
     OperationFinding,
+    PackedLayout,
     PackedTask,
     ProgramFinding,
     TensorFinding,
@@ -28,7 +30,7 @@ class DecodeAnalyzer(Analyzer):
     produces = (
         ProgramFinding,
         PackedTask,
-        LayoutWrite,
+        PackedLayout,
         UnnamedBits,
         TensorFinding,
         BufferFinding,
@@ -88,12 +90,16 @@ def _tasks(program: Program, operations: list[Operation]) -> Iterator[Finding]:
             words=task.values,
             operands=_operands(operation),
         )
-    for shared, layout in numbers.items():
-        writes = ((address, record.slot) for record in shared.records for address in record.addresses)
-        for seq, (address, slot) in enumerate(writes):
-            yield LayoutWrite(
-                layout=layout, seq=seq, address=address, slot=slot, is_last=shared.last_write[address] == seq
-            )
+    for layout, number in numbers.items():
+        slots, last_writes = _layout_json(layout)
+        yield PackedLayout(layout=number, addresses=layout.addresses, slots=slots, last_writes=last_writes)
+
+
+@lru_cache(maxsize=1024)
+def _layout_json(layout: Layout) -> tuple[str, str]:
+    slots = (record.slot for record in layout.records for _ in record.addresses)
+    relocated = {position: slot for position, slot in enumerate(slots) if slot is not None}
+    return json.dumps(relocated, separators=(",", ":")), json.dumps(layout.last_write, separators=(",", ":"))
 
 
 def _operation(program: Program, operation: Operation) -> Finding:

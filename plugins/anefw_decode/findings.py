@@ -38,17 +38,18 @@ class PackedTask(Finding):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LayoutWrite(Finding):
-    """Where one of a task's packed words goes. Tasks that write the same registers share these rows."""
+class PackedLayout(Finding):
+    """Where a task's packed words go. Tasks that write the same registers share this row."""
 
-    view = "_layout_writes"
-    index = ("layout", "address")
+    view = "_layouts"
+    index = ("layout",)
 
     layout: int
-    seq: int
-    address: int
-    slot: int | None
-    is_last: bool
+    addresses: tuple[int, ...]
+    slots: str
+    """A JSON object: the slot of each relocated write, by its position."""
+    last_writes: str
+    """A JSON object: the position of the write that counts, by address."""
     evidence: Evidence = "observed"
 
 

@@ -4,6 +4,8 @@ from anefw import Query
 from anefw_decode.findings import OPERANDS, SPACES
 
 _JOINED = "r.generation, r.sha256, r.image, t.task"
+_TASKS_WITH_LAYOUTS = "runs r JOIN _tasks t USING (run) JOIN _layouts l USING (run, layout)"
+_POSITION = "json_extract(l.last_writes, '$.' || f.address)"
 _OPERAND_NAMES = " ".join(f"WHEN {code} THEN '{name}'" for code, name in enumerate(OPERANDS))
 _SPACE_NAMES = " ".join(f"WHEN {code} THEN '{name}'" for name, code in SPACES.items())
 
@@ -38,22 +40,20 @@ VIEWS = {
         SELECT {_JOINED}, t.offset, t.size, json_array_length(t.words) AS writes, t.header
         FROM _tasks t JOIN runs r USING (run)""",
     "register_writes": f"""
-        SELECT {_JOINED}, w.seq, w.address, json_extract(t.words, '$[' || w.seq || ']') AS value, s.register, w.slot
-        FROM runs r JOIN _tasks t USING (run)
-        CROSS JOIN _layout_writes w ON w.run = t.run AND w.layout = t.layout
-        LEFT JOIN spec_registers s ON s.generation = r.generation AND s.address = w.address""",
+        SELECT {_JOINED}, w.key AS seq, w.value AS address, json_extract(t.words, '$[' || w.key || ']') AS value,
+            s.register, json_extract(l.slots, '$.' || w.key) AS slot
+        FROM {_TASKS_WITH_LAYOUTS}, json_each(l.addresses) w
+        LEFT JOIN spec_registers s ON s.generation = r.generation AND s.address = w.value""",
     "field_values": f"""
         SELECT generation, sha256, image, task, register, field, role, value, {_MEANING} AS meaning, written,
             evidence, address, lsb, width
         FROM (
             SELECT {_JOINED}, f.register, f.field, f.role, f.address, f.lsb, f.width, f.type, f.scale,
-                w.seq IS NOT NULL AS written,
-                CASE WHEN w.seq IS NULL THEN f.reset
-                    ELSE json_extract(t.words, '$[' || w.seq || ']') >> f.lsb & (1 << f.width) - 1 END AS value,
-                CASE WHEN w.seq IS NULL AND f.reset_evidence = 'inferred' THEN 'inferred'
-                    ELSE f.evidence END AS evidence
-            FROM runs r JOIN _tasks t USING (run) JOIN spec_fields f ON f.generation = r.generation
-            LEFT JOIN _layout_writes w ON w.run = t.run AND w.layout = t.layout AND w.address = f.address AND w.is_last
+                {_POSITION} IS NOT NULL AS written,
+                coalesce(json_extract(t.words, '$[' || {_POSITION} || ']') >> f.lsb & (1 << f.width) - 1, f.reset)
+                    AS value,
+                iif(f.reset_evidence = 'inferred' AND {_POSITION} IS NULL, 'inferred', f.evidence) AS evidence
+            FROM {_TASKS_WITH_LAYOUTS} JOIN spec_fields f ON f.generation = r.generation
         ) v""",
     "header_values": f"""
         SELECT {_JOINED}, f.register, f.field, f.role,
@@ -73,23 +73,22 @@ VIEWS = {
 
 COLUMN_FORMATS = {"register_writes.value": "hex", "operands.offset": "hex"}
 
-_REAL = "image IN (SELECT image FROM images WHERE NOT synthetic) AND generation = coalesce(:generation, generation)"
+_REAL = "image NOT IN (SELECT image FROM images WHERE synthetic) AND generation = coalesce(:generation, generation)"
 
 QUERIES = (
     Query(
         "unnamed-bits",
         "Bits that vary in real programs and have no name (takes `generation`)",
         f"""WITH RECURSIVE bits(bit) AS (SELECT 0 UNION ALL SELECT bit + 1 FROM bits WHERE bit < 31),
-        seen AS (
-            SELECT generation, address, register, bit, count(*) AS set_in, sum(always_set >> bit & 1) AS always_in
-            FROM unnamed_bits JOIN bits ON ever_set >> bit & 1 WHERE {_REAL} GROUP BY generation, address, bit),
-        writers AS (
-            SELECT generation, address, count(DISTINCT run) AS written_in FROM runs JOIN _layout_writes USING (run)
-            WHERE address IN (SELECT address FROM seen) AND {_REAL} GROUP BY generation, address)
-        SELECT generation, address, register, bit, set_in AS programs_setting,
-            written_in - always_in AS programs_clearing
-        FROM seen JOIN writers USING (generation, address) WHERE always_in < written_in
-        ORDER BY generation, min(set_in, written_in - always_in) DESC, address, bit""",
+        totals AS (SELECT generation, count(*) AS programs FROM programs WHERE {_REAL} GROUP BY generation),
+        masks AS (
+            SELECT generation, address, register, ever_set, always_set, count(*) AS alike FROM unnamed_bits
+            WHERE {_REAL} GROUP BY generation, address, ever_set, always_set)
+        SELECT generation, address, register, bit, sum(alike) AS set_in,
+            sum(alike * (always_set >> bit & 1)) AS always_set_in, programs
+        FROM masks JOIN bits ON ever_set >> bit & 1 JOIN totals USING (generation)
+        GROUP BY generation, address, bit HAVING always_set_in < programs
+        ORDER BY generation, min(set_in, programs - always_set_in) DESC, address, bit""",
     ),
     Query(
         "coverage",
@@ -113,7 +112,7 @@ QUERIES = (
     Query(
         "explain",
         "What each task computes (takes `path`: any part of one)",
-        """SELECT path, task, expression FROM operations JOIN images USING (image)
-        WHERE instr(path, coalesce(:path, '')) ORDER BY path, task""",
+        """SELECT path, task, expression FROM images CROSS JOIN operations USING (image)
+        WHERE instr(path, :path) ORDER BY path, task""",
     ),
 )

@@ -13,23 +13,22 @@ from anefw.cli import (
     format_option,
     generation_option,
     note,
+    parse_size,
     print_json,
     print_rows,
+    print_tables,
     read_text,
     with_environment,
 )
 from anefw_memory.pages import DEFAULT_PAGE_SIZE, group_by_page
 
-
-def _size(text: str) -> int:
-    match = re.fullmatch(r"(0x[0-9a-f]{1,12}|[1-9][0-9]{0,14}) *(?:([kmg])i?b?)?", text.strip().lower())
-    if not match:
-        raise ValueError("write a number of bytes, such as 4096, 0x4000 or 16K")
-    return int(match[1], 0) << 10 * " kmg".index(match[2] or " ")
-
-
 _page_size_option = click.option(
-    "--page-size", type=_size, metavar="BYTES", default=str(DEFAULT_PAGE_SIZE), show_default=True, help="Such as 16K."
+    "--page-size",
+    type=parse_size,
+    metavar="BYTES",
+    default=str(DEFAULT_PAGE_SIZE),
+    show_default=True,
+    help="Such as 16K.",
 )
 
 
@@ -53,10 +52,8 @@ def memory(file: Path, generation: str | None, page_size: int, output_format: st
             tables.setdefault(finding.view, []).append(row)
     if output_format == "json":
         print_json(tables)
-        return
-    for position, (view, rows) in enumerate(tables.items()):
-        print("\n" * bool(position) + view)
-        print_rows(list(rows[0]), [list(row.values()) for row in rows], hex_columns=("offset", "top"))
+    else:
+        print_tables(tables, hex_columns=("offset", "top"))
 
 
 @click.command()

@@ -143,7 +143,7 @@ def test_which_bits_vary_and_have_no_name(tmp_path):
         cli("asm", write(tmp_path / "a.asm", text), "-o", tmp_path / f"{name}.td")
     anefw.analyze(tmp_path, db=tmp_path / "kb.db", generation="h13", only="decode")
     (row,) = anefw.query("unnamed-bits", {"generation": "M1"}, db=tmp_path / "kb.db")
-    assert list(row.values()) == ["h13", 0, "common.input_size", 15, 1, 1]
+    assert list(row.values()) == ["h13", 0, "common.input_size", 15, 1, 1, 2]
 
 
 def test_sql_reads_floats_as_struct_does(tmp_path):

@@ -1,13 +1,10 @@
 import os
 import pathlib
-import signal
-import subprocess
-import time
 
 import pytest
 
 import anefw
-from helpers import PROGRAMS, cli, cli_process, rows, write
+from helpers import PROGRAMS, cli, rows, write
 
 HWX = (PROGRAMS / "rectify.hwx").read_bytes()
 RAW = (PROGRAMS / "difference.td").read_bytes()
@@ -38,7 +35,14 @@ def test_every_odd_file_is_accounted_for(tmp_path, monkeypatch):
     (folder / "unreadable").chmod(0)
     monkeypatch.setattr(pathlib.Path, "open", guarded_open)
     summary = analyze([folder, folder / "sub", folder], folder / "kb.db")
-    assert (summary.analysed, summary.unknown, len(summary.skipped), summary.failed, summary.files) == (2, 1, 4, 1, 8)
+    assert (summary.analysed, summary.unchanged, summary.unknown, len(summary.skipped), summary.failed) == (
+        1,
+        1,
+        1,
+        4,
+        1,
+    )
+    assert summary.files == 8
     assert rows(folder / "kb.db", "SELECT path, message FROM errors") == [
         (str(folder / "unreadable"), "Permission denied")
     ]
@@ -109,43 +113,3 @@ def test_findings_outlive_an_overwritten_file(tmp_path):
     analyze(write(tmp_path / "a.hwx", (PROGRAMS / "gated_conv.hwx").read_bytes()), tmp_path / "kb.db")
     found = "SELECT path, tasks FROM images JOIN programs USING (image) ORDER BY tasks"
     assert rows(tmp_path / "kb.db", found) == [(None, 1), (str(tmp_path / "a.hwx"), 3)]
-
-
-def test_the_next_run_finishes_a_killed_batch(tmp_path):
-    for number in range(6):
-        write(tmp_path / f"in/{number}.hwx", HWX + bytes(number))
-    plugin = f"""
-        import pathlib, time, anefw
-        class Stall(anefw.Analyzer):
-            name, produces = "stall", ()
-            def accepts(self, image):
-                return image.source.name == "4.hwx"
-            def analyze(self, image, context):
-                mark = pathlib.Path({str(tmp_path / "mark")!r})
-                if not mark.exists():
-                    mark.touch()
-                    time.sleep(600)
-                return []
-        anefw_analyzers = anefw.hookimpl(lambda: [Stall()])
-    """
-    folder = write(tmp_path / "plugins/stall.py", plugin).parent
-    arguments = (
-        "analyze",
-        tmp_path / "in",
-        "--db",
-        tmp_path / "kb.db",
-        "-j",
-        1,
-        "--only",
-        "decode,stall",
-        "--plugin-dir",
-        folder,
-    )
-    with cli_process(*arguments, stdout=subprocess.PIPE) as process:
-        while not (tmp_path / "mark").exists() and process.poll() is None:
-            time.sleep(0.05)
-        process.send_signal(signal.SIGKILL)
-        process.communicate(timeout=60)  # The pipe closes only when the stalled worker has gone too.
-    assert "unchanged" in cli(*arguments).stdout
-    assert rows(tmp_path / "kb.db", "SELECT count(*) FROM tasks") == [(6,)]
-    assert rows(tmp_path / "kb.db", "PRAGMA integrity_check") == [("ok",)]

@@ -105,7 +105,7 @@ def test_a_changed_spec_repeats_only_its_generation(tmp_path):
 
 def test_skipping_an_analyzer_skips_what_needs_it(run, tmp_path):
     run(CHAIN, skip="first")
-    assert rows(tmp_path / "kb.db", "SELECT count(*) FROM runs") == [(0,)]
+    assert rows(tmp_path / "kb.db", "SELECT count(*) FROM runs WHERE plugin = 'mine'") == [(0,)]
 
 
 def test_a_failed_part_fails_its_run_and_those_that_need_it(run, tmp_path):

@@ -1,0 +1,21 @@
+from pathlib import Path
+
+import click
+
+from anefw.cli.options import INPUT_FILE, output_option, with_environment
+from anefw.cli.output import note
+from anefw.environment import Environment
+from anefw.pipeline import upkeep
+
+
+@click.command()
+@click.argument("inputs", metavar="DB...", nargs=-1, required=True, type=INPUT_FILE)
+@output_option
+@with_environment
+def merge(inputs: tuple[Path, ...], output: Path, environment: Environment) -> None:
+    """Join knowledge bases into a new one.
+
+    Where they disagree the later one wins, unless its run failed.
+    """
+    for warning in upkeep.merge(inputs, output, environment=environment):
+        note(f"warning: {warning}")

@@ -1,0 +1,73 @@
+"""A write connection whose changes are atomic one by one, and committed a few at a time."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from anefw.kb import schema
+from anefw.kb.connection import MIGRATIONS, connect, database_errors
+
+_COMMIT_SECONDS = 0.25
+
+
+class Writer:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.connection = connect(path, writable=True)
+        self.execute = self.connection.execute
+        self._open_since: float | None = None
+        try:
+            self._prepare()
+        except BaseException:
+            self.connection.close()
+            raise
+
+    def _prepare(self) -> None:
+        self.execute("PRAGMA foreign_keys = ON")
+        with self.change():
+            if self.execute("PRAGMA user_version").fetchone()[0] < len(MIGRATIONS):
+                from anefw.kb.migrations import migrate
+
+                migrate(self.connection)
+            schema.declare_core_views(self.connection)
+        self.commit()
+        # Readers and the writer do not block each other under WAL. Without it, all still works.
+        with suppress(sqlite3.OperationalError):
+            self.execute("PRAGMA journal_mode = WAL")
+            self.execute("PRAGMA synchronous = NORMAL")
+
+    @contextmanager
+    def change(self) -> Iterator[None]:
+        """All of it or none. A commit for each would take longer than analysing a small program."""
+        with database_errors(self.path):
+            if not self.connection.in_transaction:
+                self.execute("BEGIN IMMEDIATE")
+                self._open_since = time.monotonic()
+            self.execute("SAVEPOINT change")
+            try:
+                yield
+            except BaseException:
+                # A full disk has rolled everything back already.
+                if self.connection.in_transaction:
+                    self.execute("ROLLBACK TO change")
+                    self.execute("RELEASE change")
+                raise
+            self.execute("RELEASE change")
+
+    def commit(self, *, if_due: bool = False) -> None:
+        if self._open_since is not None and not (if_due and time.monotonic() - self._open_since < _COMMIT_SECONDS):
+            self._open_since = None
+            with database_errors(self.path):
+                self.connection.commit()
+
+    def close(self) -> None:
+        """Leave one plain file, which can be copied, or read from a folder that is read-only."""
+        try:
+            self.commit()
+            with suppress(sqlite3.Error):
+                self.execute("PRAGMA busy_timeout = 0")
+                self.execute("PRAGMA journal_mode = DELETE")
+        finally:
+            self.connection.close()

@@ -1,0 +1,119 @@
+"""Run the analyzers that an image, or a generation, still needs, and store what they find.
+
+These are coroutines: each yields the jobs that it waits for, and is sent their results.
+"""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Generator
+from typing import Literal, TypeVar
+
+from anefw.kb.store import RejectedFindings, RunRow, Store
+from anefw.kb.tables import table_for
+from anefw.model.contracts import Analyzer
+from anefw.model.findings import Lint
+from anefw.pipeline.jobs import AnalyzeJob, CorpusJob, Failure, Findings, Job, Loaded, PartResult, Parts, Result, Rows
+from anefw.pipeline.locator import Locator
+from anefw.pipeline.plan import Step
+from anefw.spec import Specs
+from anefw.text import storable
+
+T = TypeVar("T")
+Waiting = Generator[list[Job], list[Result], T]
+Repeat = Literal["outdated", "all", "failed"]
+"""Which runs a batch does: those that are missing or out of date, all of them, or only those that failed."""
+
+_LOADER_RUN = "(load)"
+
+
+class Runner:
+    def __init__(self, store: Store, specs: Specs, steps: dict[str, Step], repeat: Repeat) -> None:
+        self._store = store
+        self._specs = specs
+        self._repeat = repeat
+        self.image_steps = {name: step for name, step in steps.items() if isinstance(step.analyzer, Analyzer)}
+        self.corpus_steps = {name: step for name, step in steps.items() if name not in self.image_steps}
+
+    def image(self, locator: Locator, loaded: Loaded) -> Waiting[tuple[bool, list[Failure]]]:
+        """Return whether anything ran, and what failed."""
+        image = loaded.image
+        finished = self._store.finished_keys(image.id, image.generation)
+        ran = self._store_lints(loaded, finished.get(_LOADER_RUN))
+        keys: dict[str, str] = {}
+        failures: dict[str, Failure] = {}
+        for name in loaded.accepted_by:
+            step = self.image_steps[name]
+            run = step.run_row(
+                image.id, image.generation, self._specs, [keys[need] for need in step.needs if need in keys]
+            )
+            keys[name] = run.key
+            if not self._is_due(run, finished):
+                continue
+            ran = True
+            if broken := failures.keys() & set(step.needs):
+                message: str | None = f"it needs the findings of {min(broken)}, which failed"
+            else:
+                message = yield from self._analyze(locator, step, run)
+            if message:
+                failures[name] = self._fail(run, message)
+        return ran, list(failures.values())
+
+    def generation(self, generation: str) -> Waiting[list[Failure]]:
+        failures = []
+        for name, step in self.corpus_steps.items():
+            run = step.run_row(None, generation, self._specs, [self._store.generation_digest(generation, step.needs)])
+            if self._repeat == "all" or self._store.finished_keys(None, generation).get(name) != run.key:
+                self._store.commit()  # The job reads the database itself.
+                results = yield [CorpusJob(name, step.options, generation, self._store.path.absolute())]
+                if message := self._finish(run, results):
+                    failures.append(self._fail(run, message))
+        return failures
+
+    def _is_due(self, run: RunRow, finished: dict[str, str | None]) -> bool:
+        if self._repeat == "failed" and finished:
+            return finished.get(run.analyzer, "never tried") is None
+        return self._repeat == "all" or finished.get(run.analyzer) != run.key
+
+    def _store_lints(self, loaded: Loaded, finished_key: str | None) -> bool:
+        """What a loader noticed is stored as a run of its own."""
+        key = hashlib.sha256(repr(loaded.lints).encode()).hexdigest()[:32]
+        if loaded.plugin is None or key == finished_key:
+            return False
+        run = RunRow(loaded.image.id, loaded.image.generation, loaded.plugin, _LOADER_RUN, 1, "{}", key)
+        self._store.finish_run(run, {Lint.view: loaded.lints} if loaded.lints else {}, None)
+        return True
+
+    def _analyze(self, locator: Locator, step: Step, run: RunRow) -> Waiting[str | None]:
+        """Return the cause of a failure."""
+        required = {
+            kind.view: self._store.rows(run.image, table_for(kind), step.needs) for kind in step.analyzer.requires
+        }
+        job = AnalyzeJob(locator, run.image, run.analyzer, step.options, required)
+        results = yield [job]
+        if isinstance(results[0], Parts):
+            results = yield [job._replace(part=part) for part in results[0].parts]
+        if all(isinstance(result, PartResult) for result in results):
+            parts = tuple(result.results for result in results if isinstance(result, PartResult))
+            results += yield [job._replace(results=parts)]
+        return self._finish(run, results)
+
+    def _finish(self, run: RunRow, results: list[Result]) -> str | None:
+        rows: Rows = defaultdict(list)
+        seconds = 0.0
+        for result in results:
+            if isinstance(result, Failure):
+                return result.message
+            assert isinstance(result, Findings | PartResult)
+            seconds += result.seconds
+            for view, found in result.rows.items() if isinstance(result, Findings) else ():
+                rows[view] += found
+        try:
+            self._store.finish_run(run, rows, seconds)
+        except RejectedFindings as error:
+            return error.message
+        return None
+
+    def _fail(self, run: RunRow, message: str) -> Failure:
+        failure = Failure(message if run.analyzer == run.plugin else f"{run.analyzer}: {message}", run.plugin)
+        self._store.fail_run(run, storable(failure.message))
+        return failure

@@ -68,6 +68,8 @@ def lift(stream: Stream, first: int = 0) -> list[Operation]:
     for position, roles in read_roles(stream, _WITHOUT_FEATURE):
         known: dict[str, Any] = {}
         try:
+            if stream.spec.assumed:
+                _require_listed(stream, position)
             known["kind"], known["function"] = _lift_task(roles, known)
         except _Refusal as refusal:
             known.update(kind="unknown", reason=str(refusal))
@@ -75,6 +77,12 @@ def lift(stream: Stream, first: int = 0) -> list[Operation]:
             known.update(kind="unknown", reason=_why_missing(stream, missing.args[0]))
         operations[position] = Operation(first + position, **known)
     return [operations[position] for position in range(len(operations))]
+
+
+def _require_listed(stream: Stream, position: int) -> None:
+    """A register that the spec has never seen may be the home of a role whose value it assumes."""
+    if unlisted := stream.tasks[position].layout.last_write.keys() - stream.spec.registers.keys():
+        raise _Refusal(f"the spec does not list {min(unlisted):#x}, so the values that it assumes may not hold")
 
 
 def _why_missing(stream: Stream, role: str) -> str:

@@ -19,7 +19,7 @@ def read_roles(stream: Stream, defaults: Roles) -> Iterator[tuple[int, Roles]]:
     `defaults` stand in for the roles that the generation does not have.
     """
     spec = stream.spec
-    defaults = {role: value for role, value in defaults.items() if role not in spec.roles}
+    defaults = {role: value for role, value in (*defaults.items(), *spec.assumed) if role not in spec.roles}
     groups: dict[tuple[Layout, int], list[int]] = defaultdict(list)
     for position, task in enumerate(stream.tasks):
         groups[task.layout, len(task.header)].append(position)

@@ -144,6 +144,8 @@ class Spec:
     """The registers that a driver reads and writes, by offset from the engine's base."""
     commands: tuple[CommandTable, ...]
     rules: tuple[Rule, ...] = ()
+    assumed: tuple[tuple[str, int | float | str], ...] = ()
+    """The value of each role whose field has not been found."""
 
     @cached_property
     def roles(self) -> Mapping[str, tuple[Field, ...]]:

@@ -5,9 +5,10 @@ from itertools import combinations, product
 from anefw.document import DocumentError
 from anefw.spec.checker import Checker
 from anefw.spec.model import Bits, CommandTable, Field, Grammar, RecordKind, Register, Rule, Spec
-from anefw.spec.roles import ROLES
+from anefw.spec.roles import ROLES, WITH_ENUMS
 from anefw.spec.rules import Terms
 from anefw.spec.schema import (
+    AssumedEntry,
     BitsEntry,
     BlockEntry,
     CommandsEntry,
@@ -16,6 +17,7 @@ from anefw.spec.schema import (
     RuleEntry,
     SpecFile,
 )
+from anefw.text import parse_integer
 
 _MAX_ARRAY = 256
 
@@ -39,6 +41,7 @@ def resolve(file: SpecFile, digest: str) -> Spec:
     resolver.problems += terms.problems
     resolver.check_distinct([*file.blocks, *file.mmio], file.place)
     grammar = resolver.grammar()
+    assumed = resolver.assumed(file.assumed) if file.assumed else ()
     if resolver.problems:
         raise DocumentError(resolver.problems)
     return Spec(
@@ -50,6 +53,7 @@ def resolve(file: SpecFile, digest: str) -> Spec:
         dict(sorted(mmio.items())),
         commands,
         rules,
+        assumed,
     )
 
 
@@ -64,12 +68,25 @@ class _Resolver(Checker):
         names = {number: str(text) for number, text in entry.ids.items()}
         return CommandTable(name, names, entry.evidence or "inferred", self.cited(entry.source, entry), str(entry.doc))
 
+    def assumed(self, entry: AssumedEntry) -> tuple[tuple[str, int | float | str], ...]:
+        self.require(entry.evidence and entry.source, entry, "assumed needs evidence and a source")
+        self.cited(entry.source, entry)
+        values: dict[str, int | float | str] = {}
+        for role, text in entry.roles.items():
+            self.require_known("role", role, ROLES, entry)
+            is_word = role in WITH_ENUMS
+            try:
+                values[str(role)] = str(text) if is_word else float(text) if "." in text else parse_integer(text)
+            except ValueError:
+                self.require(False, entry, f"{role} takes a number, not {text!r}")
+        return tuple(values.items())
+
     def rule(self, name: str, entry: RuleEntry, terms: Terms) -> Rule | None:
         """None for an inherited rule that has lost a condition, or all that it expected."""
         self.require(entry.evidence and entry.source, entry, f"{name} needs evidence and a source")
         self.require(entry.when or entry.expect, entry, f"{name} needs `when` or `expect`")
-        parts = map(terms.resolve, (entry.when, entry.expect, dict.fromkeys(entry.shorter_than_row, ())))
-        when, expect, strides = parts
+        when, expect = terms.resolve(entry.when), terms.resolve(entry.expect)
+        strides = terms.resolve(dict.fromkeys(entry.shorter_than_row, ()))
         if not all(map(terms.knows, (*entry.when, *entry.shorter_than_row))) or (entry.expect and not expect):
             return None
         cited = self.cited(entry.source, entry)

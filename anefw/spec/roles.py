@@ -87,3 +87,6 @@ _GROUPS = {
 }
 
 ROLES = frozenset(f"{group}.{name}" for group, names in _GROUPS.items() for name in names)
+
+_ENUM_ENDINGS = ("format", "mode", "type", "activation", "operation", "condition", "_source")
+WITH_ENUMS = frozenset(role for role in ROLES if role.endswith(_ENUM_ENDINGS))

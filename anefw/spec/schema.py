@@ -107,6 +107,11 @@ class RuleEntry(Entry):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
+class AssumedEntry(Entry):
+    roles: dict[str, str]
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class SpecFile:
     place: Place
     generation: str
@@ -120,3 +125,4 @@ class SpecFile:
     mmio: dict[str, BlockEntry] = field(default_factory=dict)
     commands: dict[str, CommandsEntry] = field(default_factory=dict)
     rules: dict[str, RuleEntry] = field(default_factory=dict)
+    assumed: AssumedEntry | None = None

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from anefw.isa.memory import ELEMENT_SIZES, Buffer, Tensor, make_tensor
 from anefw.isa.operations import Extent, Neural, Operation, Planar, Shape, View, Weights, Window
 from anefw.isa.program import Program
-from anefw.isa.records import Layout
-from anefw.isa.registers import field_value, register_value, set_field
+from anefw.isa.records import Layout, Record, make_records
+from anefw.isa.registers import field_value, register_value, set_field, with_field
 from anefw.isa.slots import infer_bindings, renumber_slots
 from anefw.isa.stream import Stream, Task, align, decode, encode
 from anefw.lazy import import_on_use
@@ -41,6 +41,7 @@ __all__ = [
     "Operation",
     "Planar",
     "Program",
+    "Record",
     "Shape",
     "Stream",
     "Table",
@@ -60,6 +61,7 @@ __all__ = [
     "field_value",
     "infer_bindings",
     "lift",
+    "make_records",
     "make_tensor",
     "pack_table",
     "pack_weights",
@@ -69,4 +71,5 @@ __all__ = [
     "unpack_table",
     "unpack_weights",
     "weight_layout",
+    "with_field",
 ]

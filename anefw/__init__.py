@@ -23,6 +23,7 @@ from anefw.pipeline.files import load, load_all, load_program, save
 if TYPE_CHECKING:
     from anefw.kb.query import query
     from anefw.model.commands import Command, CommandRead, ExternalMethod
+    from anefw.model.devices import Call, Device, Machine, Stub
     from anefw.model.events import Event
     from anefw.model.functions import AnalysisGap, Function, FunctionSource
     from anefw.model.instructions import InstructionImage
@@ -44,6 +45,7 @@ else:
             "anefw.pipeline.upkeep": ("forget", "merge", "status"),
             "anefw.pipeline.summary": ("Summary",),
             "anefw.model.commands": ("Command", "CommandRead", "ExternalMethod"),
+            "anefw.model.devices": ("Call", "Device", "Machine", "Stub"),
             "anefw.model.events": ("Event",),
             "anefw.model.functions": ("AnalysisGap", "Function", "FunctionSource"),
             "anefw.model.mmio": ("Comparison", "MmioAccess", "MmioCall", "MmioPoll"),
@@ -56,6 +58,7 @@ __all__ = [
     "AnalysisGap",
     "Analyzer",
     "AnefwError",
+    "Call",
     "Change",
     "CodeImage",
     "Command",
@@ -65,6 +68,7 @@ __all__ = [
     "Context",
     "Corpus",
     "CorpusAnalyzer",
+    "Device",
     "Differ",
     "Environment",
     "Event",
@@ -80,6 +84,7 @@ __all__ = [
     "InstructionImage",
     "Lint",
     "Loader",
+    "Machine",
     "Member",
     "MmioAccess",
     "MmioCall",
@@ -88,6 +93,7 @@ __all__ = [
     "Query",
     "Section",
     "Source",
+    "Stub",
     "Summary",
     "Symbol",
     "UnsupportedError",

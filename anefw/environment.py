@@ -23,6 +23,8 @@ from anefw.spec import Specs
 if TYPE_CHECKING:
     import click
 
+    from anefw.model.devices import Device, Stub
+
 _BASE_CLASSES: dict[str, type] = {
     "anefw_loaders": Loader,
     "anefw_writers": Writer,
@@ -93,6 +95,14 @@ class Environment:
     @cached_property
     def differs(self) -> list[tuple[Plugin, Differ]]:
         return self.registered("anefw_differs")
+
+    @cached_property
+    def devices(self) -> list[tuple[Plugin, type[Device]]]:
+        return self.registered("anefw_devices")
+
+    @cached_property
+    def stubs(self) -> list[tuple[Plugin, Stub]]:
+        return self.registered("anefw_stubs")
 
     @cached_property
     def commands(self) -> list[tuple[Plugin, click.Command]]:

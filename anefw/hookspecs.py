@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import click
 
     from anefw.model.contracts import Analyzer, CorpusAnalyzer, Differ, Loader, Writer
+    from anefw.model.devices import Device, Stub
 
 ENTRY_POINT_GROUP = "anefw.v1"
 
@@ -48,6 +49,16 @@ def anefw_corpus_analyzers() -> Iterable[CorpusAnalyzer]:
 @hookspec
 def anefw_differs() -> Iterable[Differ]:
     """Ways for `anefw diff` to compare two things of one kind."""
+
+
+@hookspec
+def anefw_devices() -> Iterable[type[Device]]:
+    """Kinds of device that a machine file for `anefw emulate` can name."""
+
+
+@hookspec
+def anefw_stubs() -> Iterable[Stub]:
+    """Stand-ins for the functions that emulated code imports."""
 
 
 @hookspec

@@ -24,7 +24,7 @@ class Mention(NamedTuple):
 class CallSite(NamedTuple):
     """A call or a tail call, with the addresses in the image that it may be given."""
 
-    instruction: int
+    callee: int | None
     registers: dict[int, int]
     stored: tuple[int, ...]
     """Those written to memory since the call before. Apple passes variable arguments on the stack."""
@@ -68,7 +68,8 @@ def references(image: CodeImage, function: Function) -> tuple[list[Mention], lis
             if (target := _step(image, address, word, known, stored)) is not None:
                 mentions.append(Mention(address, target))
         elif kind in CALLS or (kind is Flow.JUMP and not 0 <= 4 * index + distance < function.size):
-            calls.append(CallSite(address, {n: known[n] for n in range(8) if n in known}, tuple(stored)))
+            callee = address + distance if distance else None
+            calls.append(CallSite(callee, {n: known[n] for n in range(8) if n in known}, tuple(stored)))
             known, stored = {n: value for n, value in known.items() if n not in _CALLER_SAVED}, []
         elif distance > 0:
             waiting.setdefault(address + distance, known.copy())

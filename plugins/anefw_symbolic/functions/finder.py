@@ -183,7 +183,9 @@ class _Sweep:
         return is_code
 
     def _can_run(self, address: int) -> bool:
-        return self._image.section_at(address) is not None or address in self._image.imports
+        """A part of a collection calls the other parts directly, whether or not it knows their names."""
+        image = self._image
+        return image.linked_in is not None or image.section_at(address) is not None or address in image.imports
 
     def _is_filler(self, index: int) -> bool:
         return self._words[index] in (0, NOP) or index in self._not_code

@@ -23,7 +23,7 @@ class FunctionName(Finding):
     """Whether the function got this name. If not, it stays in doubt."""
     clue: Clue
     string: str
-    """The message, or the source file of the assertion."""
+    """The message; for an assertion, its source file or what reports it."""
     rivals: tuple[str, ...]
     """The other names that this function uses."""
     also_used_by: int

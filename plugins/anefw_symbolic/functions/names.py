@@ -18,11 +18,23 @@ _COMPOUND = re.compile(r"[a-z0-9]_+[a-z]|[a-z][A-Z]")
 # A message that starts with its function, like "%s: failed" and "[ane] Driver::%s():%d".
 _FUNCTION_FORMAT = re.compile(rf"{_TAG}((?:\w+::)*)%s(?=\(\)|:|\(%d\)|\])")
 _SOURCE_FILE = re.compile(r"[\w./+-]+\.(?:c|cc|cpp|cxx|h|hpp|m|mm)")
+_ASSERTION = re.compile(r"^_*assert|^\W*assert(ion)?\b", re.IGNORECASE)
+
+Assertions = dict[int | None, str]
+"""The functions that report a failed assertion, each with the name or the message that shows it."""
 
 
 def name_functions(image: CodeImage, functions: Sequence[Function]) -> Iterator[Function | FunctionName]:
     """The functions, renamed where one name is theirs alone, and every name that their strings suggest."""
-    clues = {function.address: _clues(image, function) for function in functions}
+    texts, calls = {}, {}
+    for function in functions:
+        mentions, calls[function.address] = references(image, function)
+        texts[function.address] = [text for mention in mentions if (text := string_at(image, mention.target))]
+    labels = [*image.imports.items(), *((function.address, function.name) for function in functions)]
+    # A function that only prints what it is told about an assertion, unlike one that asserts things itself.
+    labels += [(address, text) for address, own in texts.items() for text in own if len(own) <= 2 and "%s" in text]
+    assertions: Assertions = {address: label for address, label in labels if _ASSERTION.search(label)}
+    clues = {address: _clues(image, texts[address], calls[address], assertions) for address in texts}
     users: dict[str, list[int]] = defaultdict(list)
     for address, names in clues.items():
         for name in names:
@@ -49,24 +61,25 @@ def name_functions(image: CodeImage, functions: Sequence[Function]) -> Iterator[
             )
 
 
-def _clues(image: CodeImage, function: Function) -> dict[str, tuple[Clue, str]]:
-    mentions, calls = references(image, function)
+def _clues(
+    image: CodeImage, texts: list[str], calls: list[CallSite], assertions: Assertions
+) -> dict[str, tuple[Clue, str]]:
     found: dict[str, tuple[Clue, str]] = {}
-    for text in filter(None, (string_at(image, mention.target) for mention in mentions)):
+    for text in texts:
         if method := _METHOD.match(text):
             found.setdefault(method[1], ("method", text))
         elif (prefix := _PREFIX.match(text)) and (prefix[2][0] == "(" or _COMPOUND.search(prefix[1])):
             found.setdefault(prefix[1], ("prefix", text))
     for call in calls:
-        for name, text in _passed_names(image, call):
+        for name, text in _passed_names(image, call, assertions):
             found.setdefault(name, ("__func__", text))
     # `__func__` leaves out the class that another string may give.
     qualified = {name.rpartition("::")[2] for name in found if "::" in name}
     return {name: support for name, support in found.items() if name not in qualified}
 
 
-def _passed_names(image: CodeImage, call: CallSite) -> Iterator[tuple[str, str]]:
-    """Bare words that go to a log format which starts with a function, or to an assertion with its file."""
+def _passed_names(image: CodeImage, call: CallSite, assertions: Assertions) -> Iterator[tuple[str, str]]:
+    """Bare words that go to a log format which starts with a function, or to an assertion."""
     in_registers = {n: text for n, address in call.registers.items() if (text := string_at(image, address))}
     on_stack = [text for address in call.stored if (text := string_at(image, address))]
     texts = [*in_registers.values(), *on_stack]
@@ -74,7 +87,7 @@ def _passed_names(image: CodeImage, call: CallSite) -> Iterator[tuple[str, str]]
         if form := _FUNCTION_FORMAT.match(text):
             following = [in_registers[number + 1]] if number + 1 in in_registers else on_stack
             yield from ((form[1] + word, text) for word in following if _IDENTIFIER.fullmatch(word))
-    if file := next(filter(_SOURCE_FILE.fullmatch, texts), None):
+    if support := next(filter(_SOURCE_FILE.fullmatch, texts), assertions.get(call.callee)):
         words = [word for word in texts if _IDENTIFIER.fullmatch(word) and not word.isupper()]
         # The asserted expression may be a bare word too.
-        yield from ((word, file) for word in [word for word in words if _COMPOUND.search(word)] or words)
+        yield from ((word, support) for word in [word for word in words if _COMPOUND.search(word)] or words)

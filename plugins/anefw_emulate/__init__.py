@@ -1,11 +1,11 @@
-"""Run programs without a chip. See docs/emulator.md."""
+"""Run programs and firmware without a chip. See docs/emulator.md and docs/firmware-emulation.md."""
 
 from collections.abc import Mapping
-from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anefw
-from anefw import hookimpl
+from anefw import Analyzer, hookimpl
 
 if TYPE_CHECKING:
     import click
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 __all__ = ["run"]
 
 
-def run(program: "Program | str | PathLike[str]", inputs: "Mapping[str, ArrayLike]") -> "dict[str, Halves]":
+def run(program: "Program | Path | str", inputs: "Mapping[str, ArrayLike]") -> "dict[str, Halves]":
     """A program's outputs by name. Arrays are N, C, H, W; inputs are cast to fp16.
 
     Raise `UsageError` for inputs that the program does not take, and `UnsupportedError` for what is not modelled.
@@ -27,14 +27,36 @@ def run(program: "Program | str | PathLike[str]", inputs: "Mapping[str, ArrayLik
 
     from anefw_emulate.program.arrays import emulate
 
-    outputs, hazards = emulate(anefw.load_program(program) if isinstance(program, str | PathLike) else program, inputs)
+    outputs, hazards = emulate(anefw.load_program(program) if isinstance(program, Path | str) else program, inputs)
     for hazard in hazards:
         warnings.warn(str(hazard), RuntimeWarning, stacklevel=2)
     return outputs
 
 
 @hookimpl
+def anefw_analyzers() -> list[Analyzer]:
+    from anefw_emulate.program.analyzer import EmulateAnalyzer, WeightsAnalyzer
+
+    return [EmulateAnalyzer(), WeightsAnalyzer()]
+
+
+@hookimpl
 def anefw_commands() -> "list[click.Command]":
+    from anefw_emulate.firmware.commands import emulate
     from anefw_emulate.program import commands
 
-    return [commands.run]
+    return [commands.run, commands.weights, commands.mutate, commands.verify, emulate]
+
+
+@hookimpl
+def anefw_devices() -> "list[type[anefw.Device]]":
+    from anefw_emulate.firmware.devices import mailbox, task_manager, uart
+
+    return [uart.Uart, mailbox.Mailbox, task_manager.TaskManager]
+
+
+@hookimpl
+def anefw_stubs() -> "list[anefw.Stub]":
+    from anefw_emulate.firmware.stubs import STUBS
+
+    return list(STUBS)

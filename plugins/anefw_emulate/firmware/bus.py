@@ -1,0 +1,117 @@
+"""Send each access outside RAM to a device, to fresh memory or to a made-up register, and log those that are MMIO."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+from anefw import Device
+from anefw_emulate.firmware.console import Console
+from anefw_emulate.firmware.cpu import Cpu
+from anefw_emulate.firmware.journal import Journal, Stop, Target, Transfer
+from anefw_emulate.firmware.knowledge import Knowledge
+from anefw_emulate.firmware.memory import Memory, Region
+from anefw_emulate.firmware.polls import Polls
+from anefw_emulate.firmware.ram import PAGE
+
+_READS_OF_A_POLL = 1000
+"""In a row, of one word of fresh memory. Nothing but a device could change it."""
+_LARGEST_ARRAY = 1 << 20
+
+
+class Mount(NamedTuple):
+    start: int
+    device: Device
+
+
+class Bus:
+    def __init__(
+        self,
+        cpu: Cpu,
+        memory: Memory,
+        knowledge: Knowledge,
+        journal: Journal,
+        console: Console,
+        check_time: Callable[[], None],
+    ) -> None:
+        self.mounts: list[Mount] = []
+        self.given: dict[int, int] = {}
+        """The values that the user put in registers. Reading one back makes nothing up."""
+        self.stack_guard = range(0)
+        self._cpu, self._memory, self._knowledge = cpu, memory, knowledge
+        self._journal, self._console, self._check_time = journal, console, check_time
+        self._polls = Polls(cpu, knowledge, journal)
+        self._rereads: Counter[tuple[int, int]] = Counter()
+        self._has_met_null = False
+
+    def read(self, pc: int, address: int, width: int) -> int:
+        mount, region = self._locate(address)
+        if region and not mount and not self._is_device(region, pc) and not self._is_polled(region, pc, address, width):
+            return self._memory.load(address, width)
+        value = mount.device.read(address - mount.start, width) if mount else None
+        made_up = False
+        if value is None:
+            value = self._polls.answer(pc, address, width, int.from_bytes(self._memory.read(address, width), "little"))
+            made_up = self.given.get(address) != value
+            self._memory.store(address, width, value)
+        value %= 1 << 8 * width
+        self._log(Transfer(pc, "read", width, self._target(pc, address, mount, region), value, made_up))
+        return value
+
+    def write(self, pc: int, address: int, width: int, value: int) -> None:
+        mount, region = self._locate(address)
+        self._memory.store(address, width, value)
+        self._rereads.clear()
+        if region and not mount and not self._is_device(region, pc):
+            return
+        self._log(Transfer(pc, "write", width, self._target(pc, address, mount, region), value, None))
+        self._polls.note_write(address)
+        if mount:
+            mount.device.write(address - mount.start, width, value)
+        else:
+            self._console.overhear(address, value)
+
+    def _locate(self, address: int) -> tuple[Mount | None, Region | None]:
+        self._check_time()
+        if address in self.stack_guard:
+            raise Stop("stack-overflow", f"it reached {address:#x}, below its stack")
+        mount = next((mount for mount in self.mounts if 0 <= address - mount.start < mount.device.size), None)
+        region = self._memory.region_at(address)
+        if region and region.name == "null" and not mount and not self._has_met_null:
+            self._has_met_null = True
+            where = self._knowledge.describe(self._cpu.pc)
+            self._journal.event(self._cpu.instructions, "hazard", "null-pointer", f"{where} followed one, to zeros")
+        return mount, region
+
+    def _is_device(self, region: Region, pc: int) -> bool:
+        """One access that the symbolic analysis takes for MMIO makes all later ones through that pointer so."""
+        if pc in self._knowledge.sites and not region.is_shared:
+            region.kind = "device"
+        return region.kind == "device" or pc in self._knowledge.sites
+
+    def _is_polled(self, region: Region, pc: int, address: int, width: int) -> bool:
+        self._rereads[pc, address] += 1
+        if width < 8 and self._rereads[pc, address] > _READS_OF_A_POLL:
+            region.kind = "device"
+        return region.kind == "device"
+
+    def _log(self, transfer: Transfer) -> None:
+        self._journal.access(self._cpu.counter.executed(transfer.pc), transfer)
+
+    def _target(self, pc: int, address: int, mount: Mount | None, region: Region | None) -> Target:
+        if region and region.pointer is None:
+            return Target(region.name, None, None)
+        base = region.pointer if region and region.pointer is not None else self._absolute_base(pc, address, mount)
+        target = Target(region.name, None, address - base) if region else Target(f"{base:#x}", base, address - base)
+        if mount is None:
+            return target
+        register = mount.device.register_name(address - mount.start)
+        return target._replace(device=mount.device.name, base_offset=base - mount.start, register=register)
+
+    def _absolute_base(self, pc: int, address: int, mount: Mount | None) -> int:
+        """The page, as in the symbolic analysis, unless that saw an array begin earlier or a pointer to a device."""
+        if site := self._knowledge.sites.get(pc):
+            if site.base_address is None and mount and site.offset:
+                return mount.start
+            if site.base_address is not None and site.strides and 0 <= address - site.base_address < _LARGEST_ARRAY:
+                return site.base_address
+        return address - address % PAGE

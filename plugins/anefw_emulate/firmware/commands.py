@@ -1,0 +1,55 @@
+"""`anefw emulate`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from anefw import Environment
+from anefw.cli import INPUT_FILE, base_option, format_option, generation_option, with_environment
+
+
+def _pairs(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    for text in texts:
+        if not all(text.partition("=")):
+            raise click.BadParameter(f"write {option.metavar}, not {text!r}")
+    return {name.strip(): value for name, _, value in (text.partition("=") for text in texts)}
+
+
+def _pairs_option(flag: str, name: str, metavar: str, purpose: str) -> Any:
+    return click.option(flag, name, metavar=metavar, multiple=True, callback=_pairs, help=f"{purpose} Repeatable.")
+
+
+@click.command()
+@click.argument("path", metavar="IMAGE", type=INPUT_FILE)
+@click.option("-m", "--machine", type=INPUT_FILE, help="A machine file: RAM, devices, buffers and when to stop.")
+@click.option("--call", metavar="NAME_OR_ADDRESS", help="Call this function, instead of starting at the entry point.")
+@click.option("--arg", "arguments", metavar="VALUE", multiple=True, help="Its next argument. Repeatable.")
+@click.option("--send", "sends", metavar="COMMAND[=BUFFER]", multiple=True, help="Send a command. Repeatable.")
+@_pairs_option("--set", "settings", "PLACE=VALUE", "Set a register (x2) or memory (arg0->0x8).")
+@_pairs_option("--buffer", "buffers", "NAME=SIZE|hex:BYTES", "Make a buffer, whose name stands for its address.")
+@_pairs_option("--file", "files", "NAME=PATH", "The file for a buffer, a program or a program's input.")
+@_pairs_option("--save", "saves", "NAME=PATH", "Write a buffer or a tensor to a file afterwards.")
+@click.option("--device", "devices", metavar="TYPE@WHERE[,KEY=VALUE]", multiple=True, help="Add a device. Repeatable.")
+@click.option("--until", metavar="TEXT", help="Stop once the console shows this.")
+@click.option("--max-instructions", type=click.IntRange(1, 1 << 60), metavar="N", help="[default: 1000000000]")
+@click.option("--max-seconds", type=click.FloatRange(0, min_open=True), metavar="S", help="[default: 60]")
+@click.option("--symbolic/--no-symbolic", default=None, help="Analyse first. By default, unless it is a large boot.")
+@click.option("--member", metavar="TEXT", help="In a container, the code whose name holds this.")
+@click.option("--db", type=click.Path(dir_okay=False, path_type=Path), help="Store the accesses and events here.")
+@click.option("--label", help="The run's name there. It replaces an earlier run of that name.")
+@click.option("--last", type=click.IntRange(0), default=10, show_default=True, help="How many accesses a table shows.")
+@base_option
+@generation_option
+@format_option("table", "json")
+@with_environment
+def emulate(environment: Environment, **flags: Any) -> None:
+    """Run arm64 firmware or a driver's function against modelled devices.
+
+    The exit code is 1 if the code crashed, misused a device or ran into a limit.
+    """
+    from anefw_emulate.firmware.flags import Flags
+    from anefw_emulate.firmware.session import run_session
+
+    if run_session(Flags(**flags), environment).failed:
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,87 @@
+"""Count instructions at close to full speed.
+
+Unicorn's own limit halves its speed and cannot be read during a run, and a hook in Python costs a hundredfold.
+So the hook is a few native instructions, run once for each block.
+"""
+
+import ctypes
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+from unicorn import UC_HOOK_BLOCK, Uc, UcError
+from unicorn.unicorn_py3.unicorn import uclib
+
+_ON_BLOCK = """
+%Counter = type {i64, i64, i64, i64, i64, ptr}
+
+define void @on_block(ptr %uc, i64 %address, i32 %size, ptr %counter) {
+  %done.at = getelementptr %Counter, ptr %counter, i32 0, i32 0
+  %allowed.at = getelementptr %Counter, ptr %counter, i32 0, i32 1
+  %done = load i64, ptr %done.at
+  %allowed = load i64, ptr %allowed.at
+  %is_spent = icmp uge i64 %done, %allowed
+  br i1 %is_spent, label %pause, label %count
+count:
+  %bytes = zext i32 %size to i64
+  %total = add i64 %done, %bytes
+  store i64 %total, ptr %done.at
+  %end = add i64 %address, %bytes
+  %end.at = getelementptr %Counter, ptr %counter, i32 0, i32 2
+  store i64 %end, ptr %end.at
+  ret void
+pause:
+  %paused.at = getelementptr %Counter, ptr %counter, i32 0, i32 3
+  store i64 1, ptr %paused.at
+  %next.at = getelementptr %Counter, ptr %counter, i32 0, i32 4
+  store i64 %address, ptr %next.at
+  %stop.at = getelementptr %Counter, ptr %counter, i32 0, i32 5
+  %stop = load ptr, ptr %stop.at
+  call i32 %stop(ptr %uc)
+  ret void
+}
+"""
+_LARGEST_BLOCK = 0x1000
+
+
+class Counter(ctypes.Structure):
+    """Counts a block's bytes as it begins, and pauses before the first block past the allowance."""
+
+    _fields_ = (
+        ("_done", ctypes.c_uint64),
+        ("_allowed", ctypes.c_uint64),
+        ("block_end", ctypes.c_uint64),
+        ("is_paused", ctypes.c_uint64),
+        ("next_block", ctypes.c_uint64),
+        ("_stop", ctypes.c_void_p),
+    )
+
+    def attach(self, unicorn: Uc) -> None:
+        self._stop = ctypes.cast(uclib.uc_emu_stop, ctypes.c_void_p)
+        hook = ctypes.c_void_p(_compiled().get_function_address("on_block"))
+        everywhere = ctypes.c_uint64(1), ctypes.c_uint64(0)
+        handle = ctypes.byref(ctypes.c_size_t())
+        if status := uclib.uc_hook_add(unicorn._uch, handle, UC_HOOK_BLOCK, hook, ctypes.byref(self), *everywhere):
+            raise UcError(status)
+
+    def allow(self, instructions: int) -> None:
+        self._allowed, self.is_paused = self._done + 4 * instructions, False
+
+    def executed(self, pc: int | None = None) -> int:
+        """How many instructions have run: to the end of the last block, or up to and with its one at `pc`."""
+        ahead = 0 if pc is None else self.block_end - pc - 4
+        return int(self._done - (ahead if 0 < ahead < _LARGEST_BLOCK else 0)) // 4
+
+    def leave_block(self, pc: int) -> None:
+        """The instructions after the one at `pc` were counted, and will not run as part of this block."""
+        self._done, self.block_end = 4 * self.executed(pc), pc + 4
+
+
+@cache
+def _compiled() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    target = llvm.Target.from_default_triple().create_target_machine(jit=True)
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(_ON_BLOCK), target)
+    engine.finalize_object()
+    return engine

@@ -1,0 +1,183 @@
+"""One machine: an image in memory, its devices, and the runs on it."""
+
+import math
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import NoReturn
+
+from anefw import Call, CodeImage, Environment
+from anefw_emulate.firmware import arm64, stubs
+from anefw_emulate.firmware.bus import Bus
+from anefw_emulate.firmware.calls import CallRecorder
+from anefw_emulate.firmware.console import Console
+from anefw_emulate.firmware.cpu import Cpu
+from anefw_emulate.firmware.journal import Journal, Stop
+from anefw_emulate.firmware.knowledge import Knowledge
+from anefw_emulate.firmware.layout import GUARD, Layout
+from anefw_emulate.firmware.linux import warnings
+from anefw_emulate.firmware.machine_file import MachineFile
+from anefw_emulate.firmware.memory import Kind, Memory
+from anefw_emulate.firmware.names import Names
+from anefw_emulate.firmware.setup import apply_settings, mount_devices
+
+_RETURN_ADDRESS = 0x3FFF_DEAD_0000
+_SLICE = 1_000_000
+"""Instructions between two looks at the limits."""
+_IDLE_WAKEUPS = 1000
+_ARGUMENTS = [f"x{number}" for number in range(8)]
+
+
+class Emulator:
+    """It is the `anefw.Machine` of its devices and stubs."""
+
+    def __init__(
+        self,
+        image: CodeImage,
+        machine: MachineFile,
+        environment: Environment,
+        knowledge: Knowledge | None = None,
+        *,
+        show: Callable[[str], None] | None = None,
+        record_calls: bool = False,
+    ) -> None:
+        self.image, self.specs, self.limits = image, environment.specs, machine.stop
+        self.knowledge = knowledge or Knowledge(image)
+        self.journal = Journal()
+        self.console = Console(machine.stop.output, show)
+        self.layout = Layout(image, machine, environment)
+        self.memory = Memory(self.layout.ram, image)
+        symbols = {name: (address,) for name, address in self.knowledge.names.items()}
+        self.names = Names(symbols | self.layout.numbers, self.memory)
+        self.cpu = Cpu(self.layout.ram)
+        self.bus = Bus(self.cpu, self.memory, self.knowledge, self.journal, self.console, self._check_time)
+        self.bus.stack_guard = range(self.layout.stack.start - GUARD, self.layout.stack.start)
+        self.cpu.connect(self.bus)
+        self._deadline = math.inf
+        self._warnings = warnings(image)
+        # Later plugins come first, and the built-in stubs last.
+        self._stubs = sorted((stub for _, stub in reversed(environment.stubs)), key=lambda stub: stub in stubs.STUBS)
+        self._calls = CallRecorder(self.cpu, self.knowledge, self.journal) if record_calls else None
+        self._registers = apply_settings(machine, self.layout, self.names, self.memory, self.bus)
+        self.bus.mounts = mount_devices(machine, self, environment)
+        for text in machine.stop.at:
+            self.cpu.watch_address(self.names.address(text), partial(self._reach, text))
+
+    def start(self, address: int) -> Stop:
+        """Run from an entry point. Registers that were not given are zero."""
+        return self._run(address, self._registers)
+
+    def call(self, address: int, registers: Mapping[str, int] | None = None) -> Stop:
+        """Call a function. Arguments that were not given point to fresh memory."""
+        self.memory.forgives_null = True
+        fresh = {name: self.memory.pointer(f"arg{number}") for number, name in enumerate(_ARGUMENTS)}
+        fresh |= {name: self.memory.pointer(name) for name in ("x8", "x18", "sp_el0")}
+        return self._run(address, fresh | self._registers | dict(registers or {}))
+
+    @contextmanager
+    def span(self, category: str, name: str, details: str = "") -> Iterator[None]:
+        event = self.journal.event(self.instructions, category, name, details)
+        yield
+        event.end = self.instructions
+
+    @property
+    def instructions(self) -> int:
+        return self.cpu.instructions
+
+    def read(self, address: int, size: int) -> bytes:
+        return self.memory.read(address, size)
+
+    def write(self, address: int, data: bytes) -> None:
+        self.memory.write(address, data)
+
+    def ram(self, address: int) -> memoryview | None:
+        return self.memory.ram.view(address)
+
+    def value(self, text: str) -> int:
+        return self.names.address(text)
+
+    def allocate(self, name: str, kind: Kind) -> int:
+        return self.memory.allocate(name, kind)
+
+    def nanoseconds(self, wait: int = 0) -> int:
+        return self.cpu.timer.nanoseconds(wait)
+
+    def print(self, text: bytes) -> None:
+        self.console.print(text)
+
+    def event(self, category: str, name: str, details: str = "") -> None:
+        self.journal.event(self.instructions, category, name, details)
+
+    def stop(self, reason: str, details: str, *, failed: bool = True) -> NoReturn:
+        raise Stop(reason, details, failed=failed)
+
+    def _run(self, pc: int, registers: Mapping[str, int]) -> Stop:
+        for name, value in {"sp": self.layout.stack_top, "lr": _RETURN_ADDRESS, **registers}.items():
+            self.cpu[name] = value
+        self._deadline = time.monotonic() + self.limits.seconds
+        if self._calls:
+            self._calls.forget()
+        try:
+            self._run_until_stopped(pc)
+        except Stop as stop:
+            stop.address = self.cpu.last_instruction if stop.address is None else stop.address
+            self.journal.close(self.instructions, stop)
+            self.console.flush()
+            return stop.with_traceback(None)
+
+    def _run_until_stopped(self, pc: int) -> NoReturn:
+        first, wakeups, accesses, stub_calls = self.instructions, 0, 0, 0
+        while True:
+            self._check_time()
+            left = self.limits.instructions - (self.instructions - first) - stub_calls
+            if self.memory.ram.word(pc) == arm64.BRANCH_TO_ITSELF:
+                raise Stop("endless-loop", "the instruction branches to itself", address=pc)
+            if left <= 0 and pc != _RETURN_ADDRESS:
+                raise Stop("instruction-limit", f"it may run {self.limits.instructions} instructions", address=pc)
+            if self.ram(pc) is None or pc in self.image.imports:
+                pc, stub_calls = self._leave_image(pc), stub_calls + 1
+                continue
+            pc = self._run_slice(pc, min(left, _SLICE))
+            if self.memory.ram.word(self.cpu.last_instruction) == arm64.WAIT_FOR_INTERRUPT:
+                wakeups = wakeups + 1 if accesses == self.journal.access_count else 0
+                accesses = self.journal.access_count
+                if wakeups == _IDLE_WAKEUPS:
+                    raise Stop("idle", "it waits for an interrupt, and none is modelled", failed=False)
+
+    def _run_slice(self, pc: int, instructions: int) -> int:
+        if self._calls:
+            self._calls.end_if_spent()
+        if pc % 4:
+            raise Stop("bad-jump", f"it jumped to {pc:#x}, which is not a multiple of 4")
+        try:
+            return self.cpu.run(pc, instructions)
+        except Stop as stop:
+            if stop.reason == "trap" and stop.address in self._warnings:
+                self.event("hazard", "warning", f"WARN_ON at {self.knowledge.describe(stop.address)}")
+                return stop.address + 4
+            if stop.reason == "undefined-instruction" and stop.address in self.image.imports:
+                return stop.address
+            raise
+
+    def _leave_image(self, pc: int) -> int:
+        """Do what lies at an address with no code, and give the address to go on from."""
+        if pc == _RETURN_ADDRESS:
+            raise Stop("returned", f"x0 is {self.cpu['x0']:#x}", failed=False)
+        region = self.memory.region_at(pc)
+        name = self.image.imports.get(pc) or (region and not region.is_shared and region.name)
+        if not name:
+            raise Stop("bad-jump", f"it jumped to {pc:#x}, where there is no code")
+        call = Call(self, name, tuple(self.cpu[register] for register in _ARGUMENTS), self.cpu["sp"])
+        self.event("import", name)
+        run = next((stub.run for stub in self._stubs if re.fullmatch(stub.names, name)), stubs.unknown)
+        self.cpu["x0"] = run(call)
+        return self.cpu["lr"]
+
+    def _reach(self, text: str) -> None:
+        raise Stop("address", f"it reached {text}", failed=False)
+
+    def _check_time(self) -> None:
+        if time.monotonic() > self._deadline:
+            raise Stop("time-limit", f"it may run for {self.limits.seconds:g} s")

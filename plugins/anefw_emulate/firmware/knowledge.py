@@ -1,0 +1,46 @@
+"""What the symbolic analysis found out about an image, looked up by address."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TypeVar
+
+from anefw import CodeImage, Command, Context, Finding, Function, MmioAccess, MmioPoll
+
+REQUIRED = (Function, MmioAccess, MmioPoll, Command)
+
+F = TypeVar("F", bound=Finding)
+
+
+class Knowledge:
+    """Without a context, it knows only the image's symbols."""
+
+    def __init__(self, image: CodeImage, context: Context | None = None) -> None:
+        def found(kind: type[F]) -> Sequence[F]:
+            return context.findings(kind) if context else ()
+
+        self.commands = found(Command)
+        self.sites = {site.address: site for site in found(MmioAccess) if site.origin == "symbolic"}
+        self.polls: dict[int, list[MmioPoll]] = defaultdict(list)
+        for poll in found(MmioPoll):
+            self.polls[poll.instruction].append(poll)
+        self.names = {function.name: function.address for function in found(Function)}
+        self.names |= {symbol.name: symbol.address for symbol in image.symbols}
+        self._functions = {s.address: (s.name, s.size) for s in image.symbols if s.kind == "function"}
+        self._functions |= {function.address: (function.name, function.size) for function in found(Function)}
+        self._starts = sorted(self._functions)
+        self._image = image
+
+    def function_at(self, address: int) -> tuple[str, int] | None:
+        """Its name and start."""
+        if (after := bisect_right(self._starts, address)) and self._image.section_at(address):
+            name, size = self._functions[start := self._starts[after - 1]]
+            if not size or address < start + size:
+                return name, start
+        return None
+
+    def describe(self, address: int) -> str:
+        if (function := self.function_at(address)) is None:
+            return self._image.imports.get(address, f"{address:#x}")
+        name, start = function
+        return name if address == start else f"{name}+{address - start:#x}"

@@ -1,0 +1,79 @@
+"""Send a recovered command: call its dispatcher with a message that holds its id."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from anefw import Command, UsageError
+from anefw_emulate.firmware.emulator import Emulator
+from anefw_emulate.firmware.journal import Stop
+from anefw_emulate.firmware.layout import Block
+from anefw_emulate.firmware.names import number
+
+MESSAGE_SIZE = 0x1000
+
+
+class Reply(NamedTuple):
+    stop: Stop
+    message: bytes
+    """As the handler left it, without its closing zeros."""
+    changed: tuple[int, ...]
+    """The offsets of the bytes that the handler changed."""
+    result: int | None
+
+
+def label_of(command: Command) -> str:
+    return command.name or f"{command.id:#x}"
+
+
+def find_command(commands: Sequence[Command], wanted: str) -> Command:
+    """By id, by name or by the name's end; after `DISPATCHER:` if several dispatchers know it."""
+    dispatcher, _, text = wanted.rpartition(":")
+    known = [c for c in commands if dispatcher in ("", c.dispatcher_name) or number(dispatcher) == c.dispatcher]
+    exact = [c for c in known if c.id == number(text) or (c.name or "").lower() == text.lower()]
+    found = exact or [c for c in known if (c.name or "").lower().endswith(f"_{text.lower()}")]
+    if not found:
+        raise UsageError(f"no command {wanted!r} is among the {len(commands)} found; the view `commands` lists them")
+    if len(found) > 1:
+        raise UsageError(f"{wanted!r} could be {' or '.join(f'{c.dispatcher_name}:{label_of(c)}' for c in found)}")
+    return found[0]
+
+
+def send(emulator: Emulator, command: Command, message: Block) -> Reply:
+    memory, registers = emulator.memory, {}
+
+    def point(path: str, target: int) -> None:
+        if re.fullmatch(r"arg[0-7]", path):
+            registers[f"x{path[3:]}"] = target
+        else:
+            memory.store(emulator.names.place(path), 8, target)
+
+    if command.message is None:
+        registers = {f"x{n}": command.id for n in range(8) if not (command.object or "").startswith(f"arg{n}")}
+    elif (fixed := number(command.message)) is not None:
+        memory.write(fixed, memory.read(message.address, message.size).rstrip(b"\0"))
+        message = message._replace(address=fixed)
+    else:
+        point(command.message, message.address)
+    if command.object and number(command.object) is None and command.object_address is not None:
+        point(command.object, command.object_address)
+    if command.object and command.vtable is not None:
+        instance = command.object_address or emulator.value(command.object)
+        if not any(memory.read(instance, 8)):
+            memory.store(instance, 8, command.vtable)
+    if command.message is not None:
+        _write_id(emulator, command, message.address)
+    before = memory.read(message.address, message.size)
+    with emulator.span("command", label_of(command), f"id {command.id:#x}"):
+        stop = emulator.call(command.dispatcher, registers)
+    after = memory.read(message.address, message.size)
+    changed = tuple(offset for offset, (old, new) in enumerate(zip(before, after, strict=True)) if old != new)
+    return Reply(stop, after.rstrip(b"\0"), changed, emulator.cpu["x0"] if stop.reason == "returned" else None)
+
+
+def _write_id(emulator: Emulator, command: Command, message: int) -> None:
+    address, size = message + (command.id_offset or 0), command.id_size or 4
+    mask = command.id_mask or (1 << 8 * size) - 1
+    others = int.from_bytes(emulator.read(address, size), "little") & ~mask
+    emulator.memory.store(address, size, others | command.id * (mask & -mask) & mask)
+    emulator.bus.given[address] = int.from_bytes(emulator.read(address, size), "little")

@@ -1,0 +1,135 @@
+"""What `anefw emulate` does: find the code, run it, then store, save and show the results."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import anefw
+from anefw import ARM64, AnefwError, CodeImage, Environment, UnsupportedError, UsageError
+from anefw.cli import note, print_lines
+from anefw_emulate.firmware import report, rows
+from anefw_emulate.firmware.emulator import Emulator
+from anefw_emulate.firmware.flags import Flags, machine_for
+from anefw_emulate.firmware.journal import Stop
+from anefw_emulate.firmware.knowledge import REQUIRED, Knowledge
+from anefw_emulate.firmware.layout import Block
+from anefw_emulate.firmware.machine_file import BufferEntry, MachineFile, mistake
+from anefw_emulate.firmware.sending import MESSAGE_SIZE, Reply, find_command, label_of, send
+
+_QUICKLY_ANALYSED = 64 << 10
+"""Bytes of code. A boot needs little from the analysis, and so does not wait long for it."""
+
+
+def run_session(flags: Flags, environment: Environment) -> Stop:
+    machine, image = machine_for(flags), _code(flags, environment)
+    sends = [(text.partition("=")[0], text.partition("=")[2] or f"message{n}") for n, text in enumerate(flags.sends, 1)]
+    blank = {name: BufferEntry() for text, (_, name) in zip(flags.sends, sends, strict=True) if "=" not in text}
+    machine = replace(machine, buffers=blank | machine.buffers)
+    machine = _with_room_for_replies(machine, {name for _, name in sends})
+    knowledge = _knowledge(flags, machine, image, environment)
+    show = (lambda line: print_lines([line])) if flags.output_format == "table" else None
+    emulator = Emulator(image, machine, environment, knowledge, show=show, record_calls=flags.db is not None)
+    saves = {Path(path): _block(emulator, name) for name, path in flags.saves.items()}
+    messages = [(find_command(knowledge.commands, wanted), _block(emulator, name)) for wanted, name in sends]
+    replies: list[tuple[str, Reply]] = []
+    for command, message in messages:
+        if not replies or replies[-1][1].stop.reason == "returned":
+            replies.append((label_of(command), send(emulator, command, message)))
+    stop = replies[-1][1].stop if replies else _run(emulator, machine, flags.path)
+    if flags.output_format == "json":
+        report.print_as_json(emulator, stop, replies)
+    else:
+        report.print_as_text(emulator, stop, replies, flags.last)
+    for path, block in saves.items():
+        _save(emulator, block, path)
+    if flags.db:
+        label = flags.label or "+".join(name for name, _ in replies) or str(machine.call or "boot")
+        anefw.record(
+            flags.path,
+            image,
+            rows.findings(emulator, label),
+            plugin="emulate",
+            name=f"emulate:{label}",
+            db=flags.db,
+            environment=environment,
+            base=flags.base,
+            generation=flags.generation,
+        )
+    return stop
+
+
+def _code(flags: Flags, environment: Environment) -> CodeImage:
+    loaded = anefw.load_all([flags.path], generation=flags.generation, base=flags.base, environment=environment)
+    code = {name: image for name, image in loaded if isinstance(image, CodeImage) and image.architecture == ARM64}
+    if not code:
+        raise _about(flags.path, UnsupportedError("it holds no arm64 code; if it is raw code, give --base"))
+    if flags.member:
+        inner = {name: name.partition("!")[2] for name in code}
+        exact = [name for name in code if inner[name].rpartition("!")[2] == flags.member]
+        chosen = exact or [name for name in code if flags.member in inner[name]]
+    else:
+        chosen = [name for name, image in code.items() if not image.background] or list(code)
+    if len(chosen) != 1:
+        names = ", ".join(name.rpartition("!")[2] for name in (chosen or list(code))[:20])
+        raise _about(flags.path, UsageError(f"choose one with --member: {names}"))
+    return code[chosen[0]]
+
+
+def _with_room_for_replies(machine: MachineFile, messages: set[str]) -> MachineFile:
+    buffers = {
+        name: replace(buffer, size=MESSAGE_SIZE) if name in messages and not buffer.size and not buffer.at else buffer
+        for name, buffer in machine.buffers.items()
+    }
+    return replace(machine, buffers=buffers)
+
+
+def _knowledge(flags: Flags, machine: MachineFile, image: CodeImage, environment: Environment) -> Knowledge:
+    is_small = sum(len(section.data) for section in image.sections if section.executable) <= _QUICKLY_ANALYSED
+    if flags.sends and flags.symbolic is False:
+        raise UsageError("--send needs the symbolic analysis, which finds the commands")
+    if not (flags.symbolic if flags.symbolic is not None else is_small or machine.call or flags.sends):
+        return Knowledge(image)
+    if not is_small:
+        note("analysing the code first; --db keeps the findings for the next run")
+    context = anefw.context_for(
+        flags.path, image, REQUIRED, db=flags.db, environment=environment, base=flags.base, generation=flags.generation
+    )
+    return Knowledge(image, context)
+
+
+def _run(emulator: Emulator, machine: MachineFile, path: Path) -> Stop:
+    image = emulator.image
+    if machine.call:
+        address = emulator.value(machine.call)
+        with emulator.span("call", emulator.knowledge.describe(address)):
+            return emulator.call(address)
+    if machine.entry:
+        return emulator.start(emulator.value(machine.entry))
+    if image.entry is not None or image.format == "raw-arm64":
+        return emulator.start(image.base if image.entry is None else image.entry)
+    if "init_module" in emulator.knowledge.names:
+        return emulator.call(emulator.value("init_module"))
+    raise _about(path, UsageError("it has no entry point; name a function with --call"))
+
+
+def _block(emulator: Emulator, name: str) -> Block:
+    if name not in emulator.layout.blocks:
+        raise mistake(name, f"there is no buffer {name!r}; known: {', '.join(emulator.layout.blocks) or 'none'}")
+    return emulator.layout.blocks[name]
+
+
+def _save(emulator: Emulator, block: Block, path: Path) -> None:
+    data = emulator.read(block.address, block.size)
+    try:
+        if block.tensor and path.suffix == ".npy":
+            from anefw_emulate.firmware.tensors import save_tensor
+
+            save_tensor(block.tensor, data, path)
+        else:
+            path.write_bytes(data)
+    except OSError as error:
+        raise _about(path, AnefwError(error.strerror)) from None
+
+
+def _about(path: Path, error: AnefwError) -> AnefwError:
+    error.path = str(path)
+    return error

@@ -1,0 +1,61 @@
+"""Put a machine file's values and devices in place."""
+
+from anefw import Environment, Machine
+from anefw.document import DocumentError, Problem, Table, Text, convert
+from anefw_emulate.firmware.bus import Bus, Mount
+from anefw_emulate.firmware.cpu import REGISTERS
+from anefw_emulate.firmware.layout import Layout
+from anefw_emulate.firmware.machine_file import MachineFile, mistake
+from anefw_emulate.firmware.memory import Memory
+from anefw_emulate.firmware.names import Names, number
+
+_IN_REGISTERS = 8
+
+
+def apply_settings(machine: MachineFile, layout: Layout, names: Names, memory: Memory, bus: Bus) -> dict[str, int]:
+    """Fill memory, and give the registers that a run starts with."""
+    layout.load(memory)
+    registers = {}
+    for name in machine.registers:
+        if name.lower() not in REGISTERS:
+            raise mistake(name, f"unknown register {name!r}; known: x0 to x30, {', '.join(list(REGISTERS)[31:])}")
+    given = {f"x{position}": text for position, text in enumerate(machine.arguments[:_IN_REGISTERS])}
+    for name, text in (given | {name.lower(): text for name, text in machine.registers.items()}).items():
+        registers[name] = names.address(text)
+        if name in (f"x{position}" for position in range(_IN_REGISTERS)):
+            names.known[f"arg{name[1:]}"] = (registers[name],)
+    for position, text in enumerate(machine.arguments[_IN_REGISTERS:]):
+        memory.store(layout.stack_top + 8 * position, 8, names.value(text))
+    layout.fill(memory, names.values)
+    for place, text in machine.memory.items():
+        address, value = names.place(place), names.value(text)
+        is_word = number(text) is not None and -(1 << 31) <= value < 1 << 32
+        memory.store(address, 4 if is_word else 8, value)
+        bus.given[address] = value
+    return registers
+
+
+def mount_devices(file: MachineFile, machine: Machine, environment: Environment) -> list[Mount]:
+    kinds = {kind.name: kind for _, kind in environment.devices}
+    mounts: list[Mount] = []
+    for entry in file.devices:
+        options = Table({key: value for key, value in entry.items() if key.lower() not in ("type", "at")})
+        options.place = entry.place
+        name, at = (_required(entry, key) for key in ("type", "at"))
+        if (kind := kinds.get(name.lower())) is None:
+            raise mistake(name, f"unknown device {name!r}; known: {', '.join(sorted(kinds))}")
+        start, device = machine.value(at), kind(machine, convert(options, kind.Options))
+        if machine.ram(start) is not None or machine.ram(start + device.size - 1) is not None:
+            raise mistake(at, f"the {name} at {start:#x} lies in RAM")
+        for other in mounts:
+            if other.start < start + device.size and start < other.start + other.device.size:
+                raise mistake(at, f"the {name} at {start:#x} overlaps the {other.device.name} at {other.start:#x}")
+        mounts.append(Mount(start, device))
+    return mounts
+
+
+def _required(entry: Table, key: str) -> Text:
+    value = next((value for name, value in entry.items() if name.lower() == key), None)
+    if not isinstance(value, Text):
+        raise DocumentError([Problem(entry.place, f"a device needs one `{key}`")])
+    return value

@@ -42,8 +42,8 @@ class Objdump:
     def _listed(self) -> Iterator[tuple[int, str | None, int]]:
         commands = self._rows("--private-headers")
         if ["cmd", "LC_DYLD_CHAINED_FIXUPS"] in commands:
-            for _, _, address, _, kind, value, *rest in self._table("--dyld-info"):
-                yield int(address, 16), rest[1] if kind == "bind" else None, int(value, 16)
+            for _, _, slot, _, kind, value, *rest in self._table("--dyld-info"):
+                yield int(slot, 16), rest[1] if kind == "bind" else None, int(value, 16)
             return
         addresses, offsets = (
             [int(row[1], 0) for row in commands if row[0] == field] for field in ("vmaddr", "fileoff")

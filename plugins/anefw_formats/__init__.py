@@ -11,18 +11,16 @@ if TYPE_CHECKING:
 @hookimpl
 def anefw_loaders() -> list[Loader]:
     from anefw_formats.ane import AneLoader
-    from anefw_formats.containers import LOADERS
+    from anefw_formats.containers import CONTAINER_LOADERS
     from anefw_formats.elf import ElfLoader
     from anefw_formats.hwx import HwxLoader
     from anefw_formats.macho import FatLoader, FilesetLoader, MachOLoader
     from anefw_formats.raw_arm64 import RawArm64Loader
     from anefw_formats.raw_tasks import RawTasksLoader
 
-    return [
-        *(HwxLoader(), AneLoader(), RawTasksLoader()),
-        *(ElfLoader(), MachOLoader(), RawArm64Loader()),
-        *(FilesetLoader(), FatLoader(), *(loader() for loader in LOADERS)),
-    ]
+    programs = (HwxLoader, AneLoader, RawTasksLoader)
+    code = (ElfLoader, MachOLoader, FilesetLoader, FatLoader, RawArm64Loader)
+    return [loader() for loader in (*programs, *code, *CONTAINER_LOADERS)]
 
 
 @hookimpl

@@ -99,4 +99,4 @@ class Bzip2Loader(_CompressedLoader):
     format, suffixes, magic = "bzip2", (".bz2", ".tbz2"), rb"BZh[1-9]1AY&SY"
 
 
-LOADERS = (Im4pLoader, Img4Loader, ZipLoader, TarLoader, GzipLoader, XzLoader, ZstdLoader, Bzip2Loader)
+CONTAINER_LOADERS = (Im4pLoader, Img4Loader, ZipLoader, TarLoader, GzipLoader, XzLoader, ZstdLoader, Bzip2Loader)

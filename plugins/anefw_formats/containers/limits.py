@@ -1,4 +1,4 @@
-"""How much a container may hold. An IPSW has some thousands of members, in about 20 GiB."""
+"""How much a container may hold. An IPSW, the largest that is expected, is a few tens of GiB at most."""
 
 from anefw import UnsupportedError
 
@@ -6,7 +6,7 @@ MOST_MEMBERS = 200_000
 MOST_UNPACKED = 256 << 30
 """All the members of one container."""
 MOST_IN_MEMORY = 1 << 30
-"""One member that is read. A kernel collection unpacks to about 120 MiB."""
+"""One member that is read. A kernel collection unpacks to about a tenth of this."""
 BULK = 64 << 20
 """A member larger than this is read only if a loader claims its first bytes."""
 HEAD = 4096

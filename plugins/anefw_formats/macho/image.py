@@ -36,7 +36,7 @@ def link(source: Source, file: MachOFile, chains: Chains, fixups: Iterable[Fixup
             memory.fix(fixup)
         if file.header.start == 0:  # Those of a collection's entry were applied when it was linked in.
             relocate(file, table, memory)
-    knows_pointers = bool(memory.pointers) or file.type == "object"
+    knows_pointers = bool(memory.pointers or chains) or file.type == "object"
     image = CodeImage(
         source=source,
         format=MachOLoader.format,

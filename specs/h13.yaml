@@ -662,6 +662,46 @@ rules:
     when: {task.tile_height: 0}
     evidence: hardware
     source: m1_tests
+  no_input_depth:
+    effect: hangs
+    when: {input.depth: 0}
+    evidence: hardware
+    source: m1_tests
+  no_output_depth:
+    effect: hangs
+    when: {output.depth: 0}
+    evidence: hardware
+    source: m1_tests
+  no_kernel:
+    effect: hangs
+    when: {task.type: neural, common.kernel: 0}
+    evidence: hardware
+    source: m1_tests
+  no_groups:
+    effect: hangs
+    when: {groups.count: 0}
+    evidence: hardware
+    source: m1_tests
+  no_source_format:
+    effect: hangs
+    when: {source1.l2_mode: staged, source_dma.source1_format: 0}
+    evidence: hardware
+    source: m1_tests
+  no_destination_format:
+    effect: hangs
+    when: {destination.dma: 1, destination_dma.destination_format: 0}
+    evidence: hardware
+    source: m1_tests
+  no_table:
+    effect: hangs
+    when: {task.type: neural, ne.activation: table, kernel_dma.config.enable: 0}
+    evidence: hardware
+    source: m1_tests
+  no_weights:
+    effect: hangs
+    when: {task.type: neural, ne.mode: convolve, ne.unit_kernel: 0, kernel_dma.config.enable: 0}
+    evidence: hardware
+    source: m1_tests
   patch_without_pe:
     effect: hangs
     when: {task.type: neural}
@@ -760,6 +800,9 @@ rules:
     when: {task.type: neural}
     expect:
       ne.binary_point: [-4, 0]
+      common.kernel_3d.stride_z: [0, 1]
+      common.kernel_3d.pad_front: 0
+      common.kernel_3d.upsample_z: [0, 1]
       ne.config.matrix_bias: 0
       ne.config.other: 0
       kernel_dma.bias_config.enable: 0

@@ -661,6 +661,9 @@ rules:
     when: {task.type: neural}
     expect:
       ne.binary_point: [-4, 0]
+      common.kernel_3d.stride_z: [0, 1]
+      common.kernel_3d.pad_front: 0
+      common.kernel_3d.upsample_z: [0, 1]
       ne.config.matrix_bias: 0
       ne.config.other: 0
       kernel_dma.bias_config.enable: 0

@@ -810,6 +810,12 @@ rules:
     expect: {source1.l2_mode: [resident, chained]}
     evidence: inferred
     source: like_h13
+  source2_never_arrives:
+    effect: hangs
+    when: {task.type: [binary, affine, reduce_binary], source2.dma: 0}
+    expect: {source2.l2_mode: [resident, chained]}
+    evidence: inferred
+    source: like_h13
   result_never_leaves:
     effect: hangs
     when: {destination.dma: 1}
@@ -922,6 +928,9 @@ rules:
     when: {task.type: neural}
     expect:
       ne.binary_point: [-4, 0]
+      common.kernel_3d.stride_z: [0, 1]
+      common.kernel_3d.pad_front: 0
+      common.kernel_3d.upsample_z: [0, 1]
       ne.config.matrix_bias: 0
       ne.config.other: 0
       ne.config.pass_through: 0

@@ -1,6 +1,8 @@
 """How a task's weights and biases lie in the streams that its cores fetch, and the inverse."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +16,6 @@ Halves = NDArray[np.float16]
 
 _GROUP_ALIGNMENT = 64
 _LENGTH_BYTES = 3
-_FEWEST_SPARSE_LANES = 4
 
 
 class WeightLayout(NamedTuple):
@@ -30,6 +31,10 @@ class WeightLayout(NamedTuple):
     """The most output channels that a core works on at once."""
     bias: bool = False
     sparse: bool = False
+    sparse_lanes: int = 4
+    """A compressed block with fewer lanes is filled up to this many with zeros."""
+    mask_bytes: int = 1
+    """The size of the masks that say which compressed weights are not zero."""
 
     @property
     def shape(self) -> tuple[int, int, int, int]:
@@ -46,6 +51,12 @@ class WeightLayout(NamedTuple):
         """The weights stored for one output channel."""
         down, stride_y, across, stride_x = self.phases
         return self.inputs * down * stride_y * across * stride_x
+
+    @property
+    def is_proven(self) -> bool:
+        """Compiler output shows full rounds, and a last one of a power of two lanes. The rest is by analogy."""
+        lanes, extra = divmod(self.outputs % (self.cores * self.lanes), self.cores)
+        return not lanes or (lanes.bit_count() == 1 and not extra)
 
     def blocks(self, core: int) -> Iterator[slice]:
         """The output channels of a group that a core computes, a run for each round."""
@@ -99,14 +110,28 @@ def pack_weights(layout: WeightLayout, weights: Halves, biases: Halves | None = 
         for first in range(0, len(rows), layout.outputs):
             for block in layout.blocks(core):
                 stream += b"" if biases is None else biases[first:][block].astype("<f2").tobytes()
-                stream += _compress(rows[first:][block].T) if layout.sparse else rows[first:][block].T.tobytes()
+                taps = rows[first:][block].T
+                stream += _compress(layout, taps) if layout.sparse else taps.tobytes()
             stream += bytes(-len(stream) % _GROUP_ALIGNMENT)
         streams.append(bytes(stream))
     return streams
 
 
 def unpack_weights(layout: WeightLayout, streams: Sequence[bytes | memoryview]) -> tuple[Halves, Halves | None]:
-    """Weights and biases from the cores' streams. Raise `UnsupportedError` if their sizes belie the layout."""
+    """Weights and biases from the cores' streams. Raise `UnsupportedError` if their sizes belie the layout.
+
+    No known register gives `sparse_lanes` or `mask_bytes`. Where the layout's own do not fit, those that do are used.
+    """
+    try:
+        return _unpack(layout, streams)
+    except UnsupportedError:
+        for mask_bytes, lanes in product((1, 2), (4, 2, 1)) if layout.sparse else ():
+            with suppress(UnsupportedError):
+                return _unpack(layout._replace(sparse_lanes=lanes, mask_bytes=mask_bytes), streams)
+        raise
+
+
+def _unpack(layout: WeightLayout, streams: Sequence[bytes | memoryview]) -> tuple[Halves, Halves | None]:
     channels, working = layout.groups * layout.outputs, min(layout.cores, layout.outputs)
     if len(streams) < working:
         raise UnsupportedError(f"{working} cores have work, but weights.enable is set for {len(streams)}")
@@ -115,7 +140,7 @@ def unpack_weights(layout: WeightLayout, streams: Sequence[bytes | memoryview]) 
         raise UnsupportedError(f"weights.size is too small for weights of shape {layout.shape}")
     rows, biases = np.empty((channels, layout.taps), np.float16), np.empty(channels, np.float16)
     for core, stream in enumerate(streams[:working]):
-        reader = _Reader(core, stream)
+        reader = _Reader(layout, core, stream)
         for first in range(0, channels, layout.outputs):
             for block in layout.blocks(core):
                 lanes = block.stop - block.start
@@ -146,21 +171,22 @@ def _to_model_order(layout: WeightLayout, rows: Halves) -> Halves:
     return np.ascontiguousarray(grown[:, :, :height, :width])
 
 
-def _compress(block: Halves) -> bytes:
-    """A length, then for each eight weights a mask of those that are not zero, and these."""
-    values = np.pad(block, ((0, 0), (0, max(0, _FEWEST_SPARSE_LANES - block.shape[1])))).ravel()
-    eights = np.pad(values, (0, -len(values) % 8)).reshape(-1, 8)
-    masks = np.packbits(eights != 0, axis=1, bitorder="little")
-    kept = np.hstack([np.ones_like(masks, bool), np.repeat(eights != 0, 2, axis=1)])
-    body = np.hstack([masks, eights.view(np.uint8)])[kept].tobytes()
+def _compress(layout: WeightLayout, block: Halves) -> bytes:
+    """A length, then for each run of weights a mask of those that are not zero, and these."""
+    run = 8 * layout.mask_bytes
+    values = np.pad(block, ((0, 0), (0, max(0, layout.sparse_lanes - block.shape[1])))).ravel()
+    runs = np.pad(values, (0, -len(values) % run)).reshape(-1, run)
+    masks = np.packbits(runs != 0, axis=1, bitorder="little")
+    kept = np.hstack([np.ones_like(masks, bool), np.repeat(runs != 0, 2, axis=1)])
+    body: bytes = np.hstack([masks, runs.view(np.uint8)])[kept].tobytes()
     return len(body).to_bytes(_LENGTH_BYTES, "little") + body
 
 
 class _Reader:
     """Reads one core's blocks, each as [taps, lanes]."""
 
-    def __init__(self, core: int, stream: bytes | memoryview) -> None:
-        self.core, self.stream, self.position = core, stream, 0
+    def __init__(self, layout: WeightLayout, core: int, stream: bytes | memoryview) -> None:
+        self.layout, self.core, self.stream, self.position = layout, core, stream, 0
 
     def misfit(self, detail: str) -> UnsupportedError:
         return UnsupportedError(f"weights.size gives core {self.core} {len(self.stream)} bytes, but {detail}")
@@ -176,15 +202,19 @@ class _Reader:
 
     def sparse(self, taps: int, lanes: int) -> Halves:
         body = self.take(int.from_bytes(self.take(_LENGTH_BYTES), "little"))
-        stored_lanes = max(lanes, _FEWEST_SPARSE_LANES)
-        mask_positions, position = [], 0
+        stored_lanes, width = max(lanes, self.layout.sparse_lanes), self.layout.mask_bytes
+        misfit = self.misfit(f"a compressed block of them does not hold {taps} weights for {lanes} channels")
+        starts, position = [], 0
         while position < len(body):
-            mask_positions.append(position)
-            position += 1 + 2 * body[position].bit_count()
-        if position != len(body) or len(mask_positions) != -(-taps * stored_lanes // 8):
-            raise self.misfit(f"a compressed block of them does not hold {taps} weights for {lanes} channels")
-        data = np.frombuffer(body, np.uint8)
-        present = np.unpackbits(data[mask_positions], bitorder="little").astype(bool)
+            starts.append(position)
+            position += width + 2 * int.from_bytes(body[position : position + width]).bit_count()
+        if position != len(body) or len(starts) != -(-taps * stored_lanes // (8 * width)):
+            raise misfit
+        data, masks = np.frombuffer(body, np.uint8), np.add.outer(starts, range(width)).ravel()
+        present = np.unpackbits(data[masks], bitorder="little").astype(bool)
         values = np.zeros(len(present), np.float16)
-        values[present] = np.delete(data, mask_positions).view("<f2")
-        return values[: taps * stored_lanes].reshape(taps, stored_lanes)[:, :lanes]
+        values[present] = np.delete(data, masks).view("<f2")
+        block = values[: taps * stored_lanes].reshape(taps, stored_lanes)
+        if block[:, lanes:].any():
+            raise misfit
+        return block[:, :lanes]

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from anefw import UnsupportedError, UsageError, isa
-from anefw_emulate.program.machine import Hazard, Observer, run_tasks
+from anefw_emulate.program.machine import Hazard, Observer, Step, run_tasks
 from anefw_emulate.program.memory import Region
 from anefw_emulate.program.numbers import Halves
+from anefw_emulate.program.watch import numeric_hazards
 
 _PAGE = 16384
 """A driver maps whole pages, so a task may reach a little past its tensor."""
@@ -38,6 +39,19 @@ def emulate(program: isa.Program, inputs: Mapping[str, ArrayLike], observe: Obse
         if count := region.count_unwritten(view):
             hazards.append(Hazard(None, "unwritten", count, f"nothing wrote {count} values of {tensor.name}"))
     return Outcome(outputs, hazards)
+
+
+def emulate_watched(program: isa.Program, inputs: Mapping[str, ArrayLike], observe: Observer | None = None) -> Outcome:
+    """As `emulate`, and look at each task's numbers for more hazards."""
+    found: list[Hazard] = []
+
+    def watch(step: Step) -> None:
+        found.extend(numeric_hazards(step))
+        if observe:
+            observe(step)
+
+    outputs, hazards = emulate(program, inputs, watch)
+    return Outcome(outputs, hazards + found)
 
 
 def with_tensors(program: isa.Program) -> isa.Program:

@@ -1,20 +1,32 @@
 """`run`, `weights`, `mutate` and `verify`. Each imports numpy only when it is used."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import anefw
-from anefw import Environment, isa
-from anefw.cli import INPUT_FILE, generation_option, note, output_option, print_lines, with_environment
+from anefw import AnefwError, Environment, UsageError, isa
+from anefw.cli import (
+    INPUT_FILE,
+    format_option,
+    generation_option,
+    note,
+    output_option,
+    print_lines,
+    print_rows,
+    with_environment,
+)
 
 if TYPE_CHECKING:
     from anefw_emulate.program.machine import Step
+    from anefw_emulate.program.mutation import Effect, Mutant
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
+_SEED = click.IntRange(0)
+_WARNINGS_OF_A_KIND = 3
 
 input_option = click.option(
     "-i",
@@ -29,7 +41,7 @@ input_option = click.option(
 @click.command()
 @click.argument("file", type=INPUT_FILE)
 @input_option
-@click.option("--random", "seed", type=click.IntRange(0), metavar="SEED", help="Draw the inputs that are not given.")
+@click.option("--random", "seed", type=_SEED, metavar="SEED", help="Draw the inputs that are not given.")
 @output_option
 @click.option("--dump", type=_FOLDER, help="Write each task's result into this folder.")
 @generation_option
@@ -44,48 +56,155 @@ def run(
     environment: Environment,
 ) -> None:
     """Run a program in the hardware's arithmetic, and write its outputs to a .npz."""
-    from anefw_emulate.program.arrays import emulate
-    from anefw_emulate.program.files import save_arrays
+    from anefw_emulate.program.arrays import emulate_watched
+    from anefw_emulate.program.files import blaming, make_folder, save_arrays
 
     def observe(step: "Step") -> None:
         if dump:
-            dump.mkdir(parents=True, exist_ok=True)
+            make_folder(dump)
             save_arrays(dump / f"task{step.operation.task}.npy", {"": step.stored})
 
     program = anefw.load_program(file, generation=generation, environment=environment)
-    with _blaming(file):
-        outputs, hazards = emulate(program, _inputs(program, assignments, seed), observe)
+    with blaming(file):
+        outputs, hazards = emulate_watched(program, _inputs(program, assignments, seed), observe)
     save_arrays(output, outputs)
-    for hazard in hazards:
-        note(f"warning: {hazard}")
+    for kind in dict.fromkeys(hazard.kind for hazard in hazards):
+        alike = [hazard for hazard in hazards if hazard.kind == kind]
+        for hazard in alike[:_WARNINGS_OF_A_KIND]:
+            note(f"warning: {hazard}")
+        if others := alike[_WARNINGS_OF_A_KIND:]:
+            note(f"warning: {len(others)} more of the kind {kind}")
     print_lines(f"{name} {list(array.shape)}" for name, array in outputs.items())
+
+
+@click.command()
+@click.argument("file", type=INPUT_FILE)
+@output_option
+@generation_option
+@with_environment
+def weights(file: Path, output: Path, generation: str | None, environment: Environment) -> None:
+    """Write a program's weights, biases and tables to a .npz, in the source model's order."""
+    from anefw_emulate.program.extraction import named_arrays
+    from anefw_emulate.program.files import save_arrays
+
+    arrays, problems, assumptions = named_arrays(
+        anefw.load_program(file, generation=generation, environment=environment)
+    )
+    if arrays or not problems:
+        save_arrays(output, arrays)
+        print_lines(f"{name} {list(array.shape)}" for name, array in arrays.items())
+    for assumption in assumptions:
+        note(f"warning: {assumption}")
+    if problems:
+        raise AnefwError(f"{file}: {problems[0]}" + (f" (and {len(problems) - 1} more)" if problems[1:] else ""))
+    if not arrays:
+        note("the program has no constant weights, biases or tables")
+
+
+@click.command()
+@click.argument("file", type=INPUT_FILE)
+@click.option("--set", "edits", metavar="FIELD=VALUE", multiple=True, help="Set this, and flip nothing. Repeatable.")
+@click.option("--field", "patterns", metavar="PATTERN", multiple=True, help="Flip only these, as in 'ne.*'.")
+@click.option("--task", "tasks", type=click.IntRange(0), multiple=True, help="Only this task. Repeatable.")
+@input_option
+@click.option("--random", "seed", type=_SEED, metavar="SEED", default=0, help="Draw the other inputs with this seed.")
+@click.option("-o", "--output", type=_FOLDER, help="Write the mutants into this folder, as cases for `verify`.")
+@generation_option
+@format_option("table", "json", "csv")
+@with_environment
+def mutate(
+    file: Path,
+    edits: tuple[str, ...],
+    patterns: tuple[str, ...],
+    tasks: tuple[int, ...],
+    assignments: tuple[str, ...],
+    seed: int,
+    output: Path | None,
+    generation: str | None,
+    output_format: str,
+    environment: Environment,
+) -> None:
+    """Flip each field of each task, or set some, and say what that does to the output."""
+    from anefw_emulate.program import mutation
+    from anefw_emulate.program.files import blaming, make_folder, save_arrays
+    from anefw_emulate.program.golden import write_cases
+
+    program = anefw.load_program(file, generation=generation, environment=environment)
+    if edits and patterns:
+        raise UsageError("give --set or --field, not both")
+    if max(tasks, default=0) >= len(program.tasks):
+        raise UsageError(f"there is no task {max(tasks)}: {file} has {len(program.tasks)}")
+    chosen = tasks or range(len(program.tasks))
+    with blaming(file):
+        inputs = _inputs(program, assignments, seed)
+        judge = mutation.Judge(program, inputs)
+    if output:
+        make_folder(output)
+        save_arrays(output / "inputs.npz", inputs)
+        save_arrays(output / "original.npz", judge.outputs)
+    rows, cases = [], {}
+    for mutant in mutation.settings(program, chosen, edits) if edits else mutation.flips(program, chosen, patterns):
+        effect = judge(mutant)
+        name = _save_mutant(output, mutant, effect, environment) if output else None
+        rows.append((*mutant[:4], effect.effect, effect.detail, name and f"{name}.hwx"))
+        if name and effect.outputs is not None:
+            expected = f"{name}.npz" if effect.effect == "changed" else "original.npz"
+            cases[name] = {
+                "program": f"{name}.hwx",
+                "inputs": dict.fromkeys(inputs, "inputs.npz"),
+                "expected": dict.fromkeys(effect.outputs, expected),
+                "source": "the emulator's prediction",
+            }
+    if output:
+        write_cases(output, cases)
+    columns = ("task", "field", "old", "new", "effect", "detail", "file")[: 7 if output else 6]
+    print_rows(columns, [row[: len(columns)] for row in rows], output_format)
+    note(_tally([row[4] for row in rows]))
+
+
+@click.command()
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@format_option("table", "json", "csv")
+@with_environment
+def verify(folder: Path, output_format: str, environment: Environment) -> None:
+    """Hold the emulator against the expected outputs of a folder's cases.yaml."""
+    from anefw_emulate.program import golden
+
+    verdicts = list(golden.verify(folder, environment))
+    print_rows(golden.Verdict._fields, verdicts, output_format)
+    note(_tally([verdict.result for verdict in verdicts]))
+    if any(verdict.result != "passed" for verdict in verdicts):
+        click.get_current_context().exit(1)
 
 
 def _inputs(program: isa.Program, assignments: tuple[str, ...], seed: int | None) -> dict[str, Any]:
     from anefw_emulate.program.arrays import random_inputs, tensors
-    from anefw_emulate.program.files import load_arrays
+    from anefw_emulate.program.files import load_array, load_arrays
 
     names = [tensor.name for tensor in tensors(program, "in")]
     inputs: dict[str, Any] = {}
     for assignment in assignments:
-        name, _, path = assignment.partition("=") if "=" in assignment else ("", "", assignment)
-        arrays = load_arrays(Path(path))
-        if name or "" in arrays:
-            if name not in arrays and len(arrays) != 1:
-                raise anefw.UsageError(f"{path} holds no {name}, but {', '.join(arrays) or 'nothing'}")
-            if not name and len(names) != 1:
-                raise anefw.UsageError(f"write NAME={path}. The program takes {', '.join(names) or 'no input'}")
-            arrays = {name or names[0]: arrays.get(name, next(iter(arrays.values())))}
+        name, equals, path = assignment.partition("=")
+        arrays = {name: load_array(Path(path), name)} if equals else load_arrays(Path(assignment))
+        if "" in arrays:
+            if len(names) != 1:
+                raise UsageError(f"write NAME={assignment}. The program takes {', '.join(names) or 'no input'}")
+            arrays = {names[0]: arrays[""]}
         if repeated := arrays.keys() & inputs.keys():
-            raise anefw.UsageError(f"{min(repeated)} is given twice")
+            raise UsageError(f"{min(repeated)} is given twice")
         inputs |= arrays
     return inputs if seed is None else random_inputs(program, seed) | inputs
 
 
-@contextmanager
-def _blaming(file: Path) -> Iterator[None]:
-    try:
-        yield
-    except anefw.AnefwError as error:
-        error.path = error.path or str(file)
-        raise
+def _save_mutant(folder: Path, mutant: "Mutant", effect: "Effect", environment: Environment) -> str:
+    from anefw_emulate.program.files import save_arrays
+
+    name = re.sub(r"[^\w.-]+", "_", f"task{mutant.task}.{mutant.field}")[:120]
+    anefw.save(mutant.program, folder / f"{name}.hwx", environment=environment)
+    if effect.outputs is not None and effect.effect == "changed":
+        save_arrays(folder / f"{name}.npz", effect.outputs)
+    return name
+
+
+def _tally(words: list[str]) -> str:
+    return ", ".join(f"{count} {word}" for word, count in Counter(words).most_common())

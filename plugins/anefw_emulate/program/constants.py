@@ -43,3 +43,10 @@ def fetch_table(neural: isa.Neural, fetch: Fetch) -> bytes | None:
     if len(tables) > 1:
         raise UnsupportedError("the cores fetch different tables, which is not modelled")
     return tables.pop()
+
+
+def doubt_about_order(operation: isa.Operation) -> str | None:
+    layout = isa.weight_layout(operation)
+    if layout is None or layout.is_proven:
+        return None
+    return f"assumed: the channels left over from {layout.outputs} are dealt out in rounds of ever fewer lanes"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anefw import UnsupportedError, isa
-from anefw_emulate.program.constants import Constants, fetch_constants
+from anefw_emulate.program.constants import Constants, doubt_about_order, fetch_constants
 from anefw_emulate.program.memory import Bytes, Memory, Region
 from anefw_emulate.program.neural import run_neural
 from anefw_emulate.program.numbers import Halves
@@ -15,6 +15,9 @@ from anefw_emulate.program.planar import run_planar
 from anefw_emulate.program.rules import Rulebook
 
 _LARGEST_TENSOR = 1 << 30
+# So that a step takes about as long whatever it is spent on.
+STEPS_PER_TASK = 10_000
+_PRODUCTS_PER_STEP = 32
 
 
 class Hazard(NamedTuple):
@@ -51,9 +54,9 @@ Observer = Callable[[Step], None]
 class Refusal(UnsupportedError):
     """A task does what is not modelled, or what hangs the chip."""
 
-    def __init__(self, task: int, reason: str) -> None:
-        super().__init__(task, reason)
-        self.task, self.reason = task, reason
+    def __init__(self, task: int, reason: str, hangs: bool = False) -> None:
+        super().__init__(task, reason, hangs)
+        self.task, self.reason, self.hangs = task, reason, hangs
 
     @property
     def message(self) -> str:
@@ -79,13 +82,15 @@ def run_tasks(program: isa.Program, slots: Mapping[int, Region], observe: Observ
 
 def check(program: isa.Program) -> list[Hazard]:
     """Refuse what can be refused without running anything, and return the assumptions that a run rests on."""
-    rulebook, assumptions = Rulebook(program.spec), {}
+    rulebook = Rulebook(program.spec)
+    assumptions: dict[str, Hazard] = {}
     for task, operation in zip(program.tasks, program.operations, strict=True):
-        if operation.reason:
+        met = sorted(rulebook.met_by(task), key=lambda found: found[0].effect != "hangs")
+        if operation.reason and not any(rule.effect == "hangs" for rule, _ in met):
             raise Refusal(operation.task, operation.reason)
-        for rule, message in rulebook.met_by(task):
+        for rule, message in met:
             if rule.effect != "assumed":
-                raise Refusal(operation.task, message)
+                raise Refusal(operation.task, message, rule.effect == "hangs")
             assumptions.setdefault(rule.name, Hazard(operation.task, "assumed", 0, message))
         assert operation.input is not None and operation.output is not None
         if (size := max(prod(operation.input), prod(operation.output))) > _LARGEST_TENSOR:
@@ -93,9 +98,26 @@ def check(program: isa.Program) -> list[Hazard]:
     return list(assumptions.values())
 
 
+def count_steps(program: isa.Program) -> int:
+    """The work of a run: a step for each value read or written, and one for so many multiply-adds."""
+    steps = sum(prod(tensor.shape) for tensor in program.tensors) + STEPS_PER_TASK * len(program.tasks)
+    for operation in program.operations:
+        if operation.input and operation.output:
+            steps += prod(operation.input) * len(operation.sources) + prod(operation.output)
+            if (neural := operation.neural) and operation.function != "copy":
+                taps = (neural.inputs_per_output or operation.input.channels) * prod(neural.window[:2])
+                if operation.kind == "convolve":
+                    steps += taps * (operation.output.channels + prod(operation.output) // _PRODUCTS_PER_STEP)
+                else:
+                    steps += taps * prod(operation.output)
+    return steps
+
+
 def _run_task(operation: isa.Operation, memory: Memory, observe: Observer | None) -> None:
     assert operation.result is not None
     constants = fetch_constants(operation, memory.fetch)
+    if doubt := doubt_about_order(operation):
+        memory.warn("assumed", 0, doubt)
     sources = [memory.read(view) for view in operation.sources]
     with np.errstate(under="ignore"):
         result = run_neural(operation, sources[0], constants) if operation.neural else run_planar(operation, sources)

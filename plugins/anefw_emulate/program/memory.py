@@ -44,6 +44,11 @@ class Region:
             if self.written is not None:
                 self._array(self.written, np.bool_, *lane)[...] = True
 
+    def rotate(self, size: int) -> None:
+        """Move the first bytes to the end."""
+        self.data = np.roll(self.data, -size)
+        self.written = None if self.written is None else np.roll(self.written, -size // 2)
+
     def count_unwritten(self, view: isa.View) -> int:
         if self.written is None:
             return 0
@@ -70,14 +75,17 @@ class Memory:
     def __init__(self, slots: Mapping[int, Region], l2_size: int, warn: Warn) -> None:
         self.slots, self.l2, self.warn = slots, Region.blank("L2", l2_size), warn
         self.chained: dict[int, Halves] = {}
+        self._l2_origin = 0
+        """The address of the first byte of `l2`, which is a ring."""
 
     def read(self, view: isa.View) -> Halves:
         _check_format(view)
         if view.space == "chain":
             values = self._read_chain(view)
-        elif region := self._region(view, "reads"):
-            values = region.read(view)
-            if count := region.count_unwritten(view):
+        elif found := self._locate(view, "reads"):
+            region, placed = found
+            values = region.read(placed)
+            if count := region.count_unwritten(placed):
                 self.warn("unwritten", count, f"it reads {count} values of {region.name} that nothing wrote")
         else:
             values = np.broadcast_to(np.float16(0), view.shape)
@@ -105,8 +113,9 @@ class Memory:
         _check_format(view)
         if view.space == "chain":
             self.chained[view.offset] = values
-        elif region := self._region(view, "writes"):
-            region.write(view, values)
+        elif found := self._locate(view, "writes"):
+            region, placed = found
+            region.write(placed, values)
 
     def _read_chain(self, view: isa.View) -> Halves:
         values = self.chained.get(view.offset)
@@ -114,18 +123,33 @@ class Memory:
             raise UnsupportedError(f"no task streams a tensor of its source's shape through L2 at {view.offset:#x}")
         return values
 
-    def _region(self, view: isa.View, verb: str) -> Region | None:
+    def _locate(self, view: isa.View, verb: str) -> tuple[Region, isa.View] | None:
         """None for a tensor wholly outside its slot: an M1 then read zeros, and left the slot as it was."""
-        region = self.l2 if view.slot is None else self.slots.get(view.slot)
+        if view.slot is None:
+            return self.l2, self._in_ring(view, verb)
+        region = self.slots.get(view.slot)
         if region is None:
             raise UnsupportedError(f"it {verb} slot {view.slot}, which nothing is bound to")
         if view.end <= len(region.data):
-            return region
+            return region, view
         reach = f"it {verb} bytes {view.offset:#x} to {view.end:#x} of {region.name}, which has {len(region.data):#x}"
-        if view.slot is None or view.offset < len(region.data):
+        if view.offset < len(region.data):
             raise UnsupportedError(reach)
         self.warn("outside", int(np.prod(view.shape)), reach)
         return None
+
+    def _in_ring(self, view: isa.View, verb: str) -> isa.View:
+        """Turn the ring, if need be, so that the tensor lies in one piece."""
+        size, span = len(self.l2.data), view.end - view.offset
+        if span > size:
+            raise UnsupportedError(f"it {verb} {span:#x} bytes of L2, which has {size:#x}")
+        if view.end > size:
+            self.warn("assumed", 0, f"assumed: L2 wraps round at {size:#x}")
+        offset = (view.offset - self._l2_origin) % size
+        if offset + span > size:
+            self.l2.rotate(offset)
+            self._l2_origin, offset = view.offset, 0
+        return view._replace(offset=offset)
 
 
 def _check_format(view: isa.View) -> None:

@@ -108,10 +108,8 @@ def _windows(output: isa.Shape, neural: isa.Neural, padded: Halves) -> Halves:
 
 def _pool(function: str | None, values: Reals) -> Reals:
     """Combine the last axis. Sums and products pass through the accumulator."""
-    result: Reals
     if function in ("copy", "max"):
-        result = values.max(axis=-1)
-        return result
+        return np.asarray(values.max(axis=-1))
     if function == "multiply":
         exponents = np.maximum(np.frexp(values)[1] - 1, LOWEST_EXPONENT).sum(axis=-1, keepdims=True)
         values = np.where(exponents < -FRACTION_BITS, 0.0, values.prod(axis=-1, keepdims=True))
@@ -119,8 +117,7 @@ def _pool(function: str | None, values: Reals) -> Reals:
     sums = np.ldexp(units.cumsum(axis=-1), -FRACTION_BITS)
     overflowed = np.abs(sums) >= ACCUMULATOR_LIMIT
     first = np.take_along_axis(sums, overflowed.argmax(axis=-1, keepdims=True), axis=-1)[..., 0]
-    result = np.where(overflowed.any(axis=-1), np.copysign(OVERFLOWED, first), sums[..., -1])
-    return result
+    return np.asarray(np.where(overflowed.any(axis=-1), np.copysign(OVERFLOWED, first), sums[..., -1]))
 
 
 def _convolve(output: isa.Shape, neural: isa.Neural, padded: Halves, weights: Halves, biases: Reals) -> Halves:

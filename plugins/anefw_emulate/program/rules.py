@@ -63,5 +63,9 @@ class Rulebook:
         if rule.effect == "assumed":
             return f"assumed for {spelled(causes)}: {rule.doc}" if rule.expect else f"assumed: {rule.doc}"
         setting = spelled(causes) + (f" with {spelled(list(rule.when))}" if rule.expect and rule.when else "")
-        verdict = f"hangs the chip (evidence: {rule.evidence})" if rule.effect == "hangs" else "is not modelled"
+        verdict = (
+            f"is a set-up that hangs the chip (evidence: {rule.evidence})"
+            if rule.effect == "hangs"
+            else "is not modelled"
+        )
         return f"{setting} {verdict}" + (f". {rule.doc}" if rule.doc else "")

@@ -1,0 +1,57 @@
+generation h13
+input x slot=4 shape=1,2,3,4
+output y slot=6 shape=1,2,2,2
+
+task
+  header.slots source1_enable=1 source1=4 destination_enable=1 destination=6
+  header.weight_slots weights=1 weights_enable=1
+  common.input_size width=4 height=3
+  common.input_depth depth=1
+  common.formats source1=fp16 destination=fp16
+  common.input_channels channels=2
+  common.output_channels channels=2
+  common.output_size width=2 height=2
+  common.output_depth depth=1
+  common.kernel width=3 height=3 stride_x=2 stride_y=2 upsample_x=1 upsample_y=1 pad_top=1 pad_left=1
+  common.kernel_3d depth=1
+  common.groups count=1 unicast_inputs=1
+  common.tile height=2
+  common.patch
+  common.pe_operands
+  common.config type=neural cores_log2=4
+  l2.control
+  l2.source1_config element_size=two_bytes mode=staged interleave=1
+  l2.source1_base
+  l2.source1_channel_stride bytes=64
+  l2.destination_config element_size=two_bytes mode=staged interleave=1
+  l2.destination_base address=1048576
+  l2.destination_channel_stride bytes=64
+  ne.weight_config format=fp16 sparse=1
+  ne.config mode=convolve bias=1 activation=none binary_point=-4 argument_select=1
+  ne.accumulator_bias
+  ne.post_scale value=1
+  source_dma.source1_config enable=1
+  source_dma.source1_base
+  source_dma.source1_row_stride bytes=64
+  source_dma.source1_channel_stride bytes=192
+  source_dma.source1_group_stride bytes=384
+  source_dma.source1_format truncate=3 mode=1 memory_format=fp16 interleave=1
+  destination_dma.destination_config enable=1
+  destination_dma.destination_base
+  destination_dma.destination_row_stride bytes=64
+  destination_dma.destination_channel_stride bytes=128
+  destination_dma.destination_group_stride bytes=256
+  destination_dma.destination_format truncate=3 mode=1 memory_format=fp16 interleave=1
+  kernel_dma.config enable=1 sparse=1
+  kernel_dma.weight_config[0] enable=1
+  kernel_dma.weight_config[1] enable=1
+  kernel_dma.weight_offset[0]
+  kernel_dma.weight_offset[1] bytes=64
+  kernel_dma.weight_size[0] bytes=64
+  kernel_dma.weight_size[1] bytes=64
+
+constants slot=1
+  bytes 0ab3 3400 0011 7139 a4bf 1129 38a4 3f01 e13c 01e1 ba11 ec3c ae2b 0001 29b0 0011
+  bytes 29bf 85b7 1148 bf3d bf01 1fbb 0100 c011 7b34 ecbd 0001 ecb5 0000 0000 0000 0000
+  bytes cd30 3400 0011 a4bd f6bc 110a bb9a bb01 f63f 0152 b411 cd38 48bc 0001 003c 0011
+  bytes 8f3f 5c3e 110a b7ae a701 29bd 0114 3811 c33c 29be 0001 7b3d 0000 0000 0000 0000

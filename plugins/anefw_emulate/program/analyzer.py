@@ -1,0 +1,45 @@
+"""The `emulate` and `weights` analyzers. Their work is in survey.py, which imports numpy."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from anefw import Analyzer, Context, Finding, Image, Lint, ProgramImage
+from anefw_emulate.program.findings import Emulation, EmulationHazard, LookupTable, WeightStatistics
+
+
+@dataclass(frozen=True)
+class EmulateAnalyzer(Analyzer):
+    name = "emulate"
+    produces = (Emulation, EmulationHazard)
+
+    budget: int = 250_000_000
+    """The most steps that a run may take."""
+    seed: int = 0
+
+    def accepts(self, image: Image) -> bool:
+        return isinstance(image, ProgramImage)
+
+    def analyze(self, image: ProgramImage, context: Context) -> Iterator[Finding]:
+        from anefw_emulate.program.survey import survey_run
+
+        if image.stream is None:
+            yield Emulation(ran=False, outcome="refused", detail=image.why_undecoded(), seed=self.seed, steps=None)
+        else:
+            yield from survey_run(image.program, self.seed, self.budget)
+
+
+@dataclass(frozen=True)
+class WeightsAnalyzer(Analyzer):
+    name = "weights"
+    produces = (LookupTable, WeightStatistics, Lint)
+
+    budget: int = 250_000_000
+    """The most steps that reading a program's constants may take."""
+
+    def accepts(self, image: Image) -> bool:
+        return isinstance(image, ProgramImage) and image.stream is not None and any(b.data for b in image.buffers)
+
+    def analyze(self, image: ProgramImage, context: Context) -> Iterator[Finding]:
+        from anefw_emulate.program.survey import survey_constants
+
+        return survey_constants(image.program, self.budget)

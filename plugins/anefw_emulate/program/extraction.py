@@ -1,0 +1,73 @@
+"""Take the constants out of a program without running it."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anefw import UnsupportedError, isa
+from anefw_emulate.program.constants import Constants, doubt_about_order, fetch_constants
+from anefw_emulate.program.memory import Memory, Region
+from anefw_emulate.program.rules import Rulebook
+
+
+class Extracted(NamedTuple):
+    operation: isa.Operation
+    constants: Constants
+    problem: str | None = None
+
+
+def extract(program: isa.Program) -> Iterator[Extracted]:
+    """Each task that has constants, or may have. Weights that are computed at run time are none."""
+    slots = {held.slot: Region(held.name, held.data, written=True) for held in program.buffers if held.data is not None}
+    memory = Memory(slots, 0, lambda *hazard: None)
+    variables = program.slots.keys() - slots.keys()
+    for operation in program.operations:
+        neural = operation.neural
+        if operation.reason:
+            yield Extracted(operation, Constants(), operation.reason)
+        elif neural and not (neural.weights and neural.weights.slot in variables):
+            try:
+                constants = fetch_constants(operation, memory.fetch)
+            except UnsupportedError as error:
+                yield Extracted(operation, Constants(), error.message)
+            else:
+                if any(part is not None for part in constants):
+                    yield Extracted(operation, constants)
+
+
+def named_arrays(program: isa.Program) -> tuple[dict[str, NDArray[Any]], list[str], list[str]]:
+    """The constants as `task0.w`, `task0.b` and `task0.table`, why any are left out, and what is assumed."""
+    arrays: dict[str, NDArray[Any]] = {}
+    assumptions: dict[str, str] = {}
+    problems = []
+    matmuls, rulebook = _matmuls(program), Rulebook(program.spec)
+    for operation, (weights, biases, table), problem in extract(program):
+        if problem:
+            problems.append(f"task {operation.task}: {problem}")
+            continue
+        doubts = [message for rule, message in rulebook.met_by(program.tasks[operation.task]) if rule.effect != "hangs"]
+        for doubt in filter(None, (*doubts, doubt_about_order(operation))):
+            assumptions.setdefault(doubt, f"task {operation.task}: {doubt}")
+        if weights is not None and operation.task in matmuls:
+            weights = weights[:, :, 0, 0]
+        parts = {"w": weights, "b": biases, "table": np.frombuffer(table, "<f2") if table else None}
+        arrays |= {f"task{operation.task}.{name}": part for name, part in parts.items() if part is not None}
+    return arrays, problems, list(assumptions.values())
+
+
+def _matmuls(program: isa.Program) -> set[int]:
+    """A matmul is a 1x1 convolution of a tensor that an earlier task transposed, or that another matmul made."""
+    tasks: set[int] = set()
+    transposed: dict[tuple[int | None, int], bool] = {}
+    for operation in program.operations:
+        result, neural = operation.result, operation.neural
+        if result is None or operation.reason:
+            continue
+        source = operation.sources[0]
+        is_pointwise = neural and neural.window == isa.Window() and operation.kind == "convolve"
+        if is_pointwise and operation.groups == 1 and transposed.get((source.slot, source.offset)):
+            tasks.add(operation.task)
+        transposed[result.slot, result.offset] = result.transposed != (operation.task in tasks)
+    return tasks

@@ -1,0 +1,111 @@
+"""Name the function that a lookup table stands for."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anefw import isa
+from anefw_emulate.program.lookup import table_results
+from anefw_emulate.program.numbers import EVERY_HALF, Reals, scalar, widen
+
+_LARGEST = float(np.finfo(np.float16).max)
+_IS_FINITE = np.isfinite(EVERY_HALF)
+_X = widen(EVERY_HALF[_IS_FINITE])
+_WORST_NAMED = 0.04
+_erf = np.vectorize(math.erf)
+
+_FUNCTIONS: dict[str, Callable[[Reals], Reals]] = {
+    "identity": lambda x: x,
+    "relu": lambda x: x.clip(0),
+    "abs": np.abs,
+    "sign": np.sign,
+    "step": lambda x: (x > 0) * 1.0,
+    "trunc": np.trunc,
+    "round": lambda x: np.trunc(x + np.copysign(0.5, x)),
+    "frac": lambda x: x - np.trunc(x),
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "tanh": np.tanh,
+    "erf": _erf,
+    "atan": np.arctan,
+    "gelu": lambda x: x * (1 + _erf(x / math.sqrt(2))) / 2,
+    "quick_gelu": lambda x: x / (1 + np.exp(-1.702 * x)),
+    "silu": lambda x: x / (1 + np.exp(-x)),
+    "mish": lambda x: x * np.tanh(np.logaddexp(0, x)),
+    "hard_swish": lambda x: x * (x / 6 + 0.5).clip(0, 1),
+    "softplus": lambda x: np.logaddexp(0, x),
+    "softsign": lambda x: x / (1 + np.abs(x)),
+    "elu": lambda x: np.where(x < 0, np.expm1(x), x),
+    "selu": lambda x: 1.0507009873554805 * np.where(x < 0, 1.6732632423543772 * np.expm1(x), x),
+    "exp": np.exp,
+    "exp2": np.exp2,
+    "log": np.log,
+    "log2": np.log2,
+    "sqrt": np.sqrt,
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "reciprocal": np.reciprocal,
+    "square": np.square,
+    "sin": np.sin,
+    "cos": np.cos,
+}
+
+
+class Match(NamedTuple):
+    function: str
+    worst_error: float
+    """Absolute where the function is within ±1, and relative beyond."""
+    worst_input: float
+    low: float = -_LARGEST
+    high: float = _LARGEST
+    """The inputs that were compared."""
+
+
+@lru_cache(maxsize=256)
+def name_table(data: bytes) -> Match | None:
+    """The function nearest the table over every finite input, or else between the table's limits."""
+    table = isa.unpack_table(data)
+    results = widen(table_results(data)[_IS_FINITE])
+    low, high = map(scalar, table.limits)
+    argument = np.abs(_X) if table.symmetry == "odd" else _X
+    with np.errstate(all="ignore"):
+        for inputs in (np.ones(len(_X), bool), (low < argument) & (argument < high)):
+            matches = [_compare(name, values, results, inputs) for name, values in _candidates(table)]
+            if best := min(filter(None, matches), key=lambda match: match.worst_error, default=None):
+                return best
+    return None
+
+
+@cache
+def _values(name: str) -> Reals:
+    return _FUNCTIONS[name](_X)
+
+
+def _candidates(table: isa.Table) -> Iterator[tuple[str, Reals]]:
+    """The plain functions, then those whose parameters the table suggests."""
+    yield from ((name, _values(name)) for name in _FUNCTIONS)
+    slope, (floor, ceiling) = table.left[0], table.beyond
+    yield f"leaky_relu({slope:.3g})", np.where(_X < 0, slope * _X, _X)
+    if math.isfinite(floor):
+        yield f"elu({-floor:.3g})", np.where(_X < 0, -floor * np.expm1(_X), _X)
+    yield f"clip({floor:.4g}, {ceiling:.4g})", _X.clip(floor, ceiling)
+    if table.symmetry == "odd":
+        # The compiler splits a function into a part that it can mirror, and a rest.
+        for name in ("sigmoid", "tanh", "atan"):
+            if start := float(_FUNCTIONS[name](np.array(max(table.limits[0], 0.0)))):
+                yield f"{name} - {start:.4g}", np.sign(_X) * (_FUNCTIONS[name](np.abs(_X)) - start)
+
+
+def _compare(name: str, values: Reals, results: Reals, inputs: NDArray[np.bool_]) -> Match | None:
+    compared = inputs & (np.abs(values) <= _LARGEST)
+    if not compared.any():
+        return None
+    x, values = _X[compared], values[compared]
+    errors = np.abs(results[compared] - values) / np.maximum(np.abs(values), 1)
+    worst = int(errors.argmax())
+    # Anything is near a function that hardly moves.
+    if not errors[worst] < min(_WORST_NAMED, np.ptp(values) / 10):
+        return None
+    return Match(name, float(errors[worst]), float(x[worst]), float(x.min()), float(x.max()))

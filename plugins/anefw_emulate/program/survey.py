@@ -1,0 +1,92 @@
+"""Turn a run, and a program's constants, into findings."""
+
+import hashlib
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from anefw import Finding, Lint, UnsupportedError, isa
+from anefw_emulate.program.arrays import emulate_watched, random_inputs, with_tensors
+from anefw_emulate.program.extraction import extract
+from anefw_emulate.program.findings import Emulation, EmulationHazard, LookupTable, WeightStatistics
+from anefw_emulate.program.machine import STEPS_PER_TASK, Refusal, count_steps
+from anefw_emulate.program.naming import name_table
+from anefw_emulate.program.numbers import LOWEST_EXPONENT, Halves
+
+_STEPS_PER_TABLE = 5_000_000
+
+
+def survey_run(program: isa.Program, seed: int, budget: int) -> Iterator[Finding]:
+    program = with_tensors(program)
+    steps = count_steps(program)
+    emulation = partial(Emulation, seed=seed, steps=steps)
+    if steps > budget:
+        detail = f"it takes {steps} steps, and the budget is {budget}; raise it with --option emulate.budget=N"
+        yield emulation(ran=False, outcome="over_budget", detail=detail)
+        return
+    try:
+        outputs, hazards = emulate_watched(program, random_inputs(program, seed))
+    except UnsupportedError as error:
+        task = error.task if isinstance(error, Refusal) else None
+        yield emulation(ran=False, outcome="refused", detail=error.message, task=task)
+        return
+    digest = hashlib.sha256()
+    for output in outputs.values():
+        digest.update(output.data)
+    yield emulation(ran=True, outcome="ran", detail=", ".join(outputs), output_sha256=digest.hexdigest())
+    for hazard in hazards:
+        yield EmulationHazard(task=hazard.task, kind=hazard.kind, count=hazard.values, message=str(hazard))
+
+
+def survey_constants(program: isa.Program, budget: int) -> Iterator[Finding]:
+    steps, seen = 0, set()
+    for operation, (weights, biases, table), problem in extract(program):
+        lint = partial(Lint, location=f"task {operation.task}", evidence="inferred")
+        if problem and not operation.reason:
+            yield lint(rule="constants-not-read", message=problem)
+        steps += STEPS_PER_TASK + (0 if weights is None else weights.size)
+        if table and table not in seen:
+            steps += _STEPS_PER_TABLE
+            seen.add(table)
+        if steps > budget:
+            yield lint(rule="over-budget", message="no constants are read from here on; use --option weights.budget=N")
+            return
+        if weights is not None:
+            yield _statistics(operation, weights, biases is not None)
+        if table:
+            try:
+                yield _table(operation, table)
+            except UnsupportedError as error:
+                yield lint(rule="constants-not-read", message=error.message)
+
+
+def _table(operation: isa.Operation, data: bytes) -> LookupTable:
+    assert operation.neural is not None
+    match = name_table(data)
+    return LookupTable(
+        task=operation.task,
+        kind=isa.unpack_table(data).kind,
+        input_scale=operation.neural.scale,
+        table_sha256=hashlib.sha256(data).hexdigest(),
+        **(match._asdict() if match else {"function": "unknown"}),
+    )
+
+
+def _statistics(operation: isa.Operation, weights: Halves, has_bias: bool) -> WeightStatistics:
+    assert operation.neural is not None and operation.neural.weights is not None
+    finite = weights[np.isfinite(weights)].astype(np.float32)
+    zeros = len(finite) - int(np.count_nonzero(finite))
+    return WeightStatistics(
+        task=operation.task,
+        count=weights.size,
+        sparsity=zeros / weights.size,
+        subnormal=int(np.count_nonzero(np.abs(finite) < 2.0**LOWEST_EXPONENT)) - zeros,
+        not_finite=weights.size - len(finite),
+        minimum=float(finite.min()) if len(finite) else None,
+        maximum=float(finite.max()) if len(finite) else None,
+        mean=float(finite.mean(dtype=float)) if len(finite) else None,
+        deviation=float(finite.std(dtype=float)) if len(finite) else None,
+        compressed=operation.neural.weights.sparse,
+        has_bias=has_bias,
+    )

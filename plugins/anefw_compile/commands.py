@@ -1,0 +1,60 @@
+"""`compile`. It imports numpy only when it is used."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from anefw import Environment
+from anefw.cli import INPUT_FILE, note, print_lines, with_environment
+
+_COUNT = click.IntRange(1)
+
+
+def _shape(text: str) -> tuple[int, ...]:
+    sizes = text.lower().replace("x", ",").split(",")
+    if len(sizes) > 4 or not all(size.strip().isdecimal() and int(size) for size in sizes):
+        raise ValueError("a shape is up to four positive numbers, such as 1,64,8,8")
+    return (1,) * (4 - len(sizes)) + tuple(map(int, sizes))
+
+
+def _pad(text: str) -> str | int:
+    return int(text) if text.isdecimal() else text.lower()
+
+
+@click.command("compile")
+@click.argument("operation", metavar="OP|PLAN")
+@click.option("-g", "--generation", metavar="G", required=True, help="The chip: h13, h16, m1, m4, ...")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    required=True,
+    help="A .td, .hwx or .ane file; for a plan, a folder.",
+)
+@click.option("--shape", type=_shape, metavar="N,C,H,W", help="The input's shape.")
+@click.option("--second-shape", type=_shape, metavar="N,C,H,W", help="The second input's, if it is broadcast.")
+@click.option("--scalar", type=float, help="A number in place of the second input.")
+@click.option("--rows", type=_COUNT, help="The rows of the input of matmul, linear or ffn.")
+@click.option("--weights", type=INPUT_FILE, help="A .npy; or a .npz of w and b, or for ffn of w1, b1, w2 and b2.")
+@click.option("--stride", type=_COUNT, help="Of a conv.  [default: 1]")
+@click.option("--pad", type=_pad, metavar="same|valid|N", help="Of a conv.  [default: same]")
+@click.option("--groups", type=_COUNT, help="Of a conv.  [default: 1]")
+@click.option("--activation", help="After matmul, linear or conv; inside ffn, where the default is gelu.")
+@with_environment
+def compile_command(operation: str, generation: str, output: Path, environment: Environment, **options: Any) -> None:
+    """Compile an operation, or each probe of a plan (.yaml), without Apple's tools.
+
+    \b
+    OP is one of:
+      add sub mul div min max
+      abs relu sigmoid tanh silu gelu exp log2 sqrt rsqrt reciprocal
+      matmul linear ffn conv
+    """
+    from anefw_compile.jobs import compile_operation, compile_plan
+
+    given = {name: value for name, value in options.items() if value is not None}
+    job = compile_plan if Path(operation).suffix.lower() in (".yaml", ".yml") else compile_operation
+    for line in job(operation, generation, output, given, environment, note):
+        print_lines([line])
+    print_lines(["This code has not been run on a chip."])

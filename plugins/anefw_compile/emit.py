@@ -1,0 +1,132 @@
+"""From the values of roles to tasks: the registers, and the records that write them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from anefw import UnsupportedError, isa
+from anefw.document import DocumentError, Problem
+from anefw.spec import Field, Grammar, Register
+from anefw_compile.lower import Pass, Values, lower, traits
+from anefw_compile.target import Setting, Target, Trait
+
+_WHOLE_WORD = "word"
+
+
+def emit(target: Target, passes: Sequence[Pass]) -> isa.Stream:
+    named: dict[str, list[Register]] = defaultdict(list)
+    for register in (*target.spec.header.values(), *target.spec.registers.values()):
+        named[register.name.partition("[")[0]].append(register)
+    tasks = []
+    for index, step in enumerate(passes):
+        values, kind = lower(target, step, index, len(passes)), traits(step, index, len(passes))
+        draft = _Draft(target, named, values)
+        for setting in target.habits.settings:
+            if setting.applies(kind):
+                draft.apply(setting)
+        try:
+            draft.set_roles()
+            tasks.append(draft.task(kind))
+        except ValueError as error:
+            raise UnsupportedError(f"task {index} does not fit {target.spec.generation}: {error}") from None
+    # Encoding fills in each header's size and links.
+    return isa.decode(isa.encode(isa.Stream(target.spec, tuple(tasks))), target.spec)
+
+
+class _Draft:
+    """The words of a task that have been given a value."""
+
+    def __init__(self, target: Target, named: dict[str, list[Register]], values: Values) -> None:
+        self.spec, self.habits, self.named, self.values = target.spec, target.habits, named, values
+        self.header: dict[int, int] = {}
+        self.words: dict[int, int] = {}
+
+    def apply(self, setting: Setting) -> None:
+        for name, fields in setting.set.items():
+            try:
+                for field, text in fields.items():
+                    self.set_named(name, field, self.evaluate(text))
+            except ValueError as error:
+                raise DocumentError([Problem(setting.place, f"{name}: {error}")]) from None
+
+    def evaluate(self, text: str) -> Any:
+        if text.startswith("$"):
+            if text[1:] not in self.values:
+                raise ValueError(f"this kind of task has no {text}")
+            return self.values[text[1:]]
+        with suppress(ValueError):
+            return int(text, 0)
+        return text
+
+    def set_named(self, name: str, field_name: str, value: Any) -> None:
+        """`name` is that of a register or of an array of them, or an address."""
+        registers = self.named.get(name, [])
+        if not registers and not name.startswith("0x"):
+            raise ValueError(f"the {self.spec.generation} spec has no such register")
+        if field_name == _WHOLE_WORD:
+            if not isinstance(value, int) or value >> 32:
+                raise ValueError(f"{value} is not a 32-bit word")
+            for address in [register.address for register in registers] or [int(name, 0)]:
+                (self.header if name.startswith("header.") else self.words)[address] = value
+            return
+        fields = [field for register in registers for field in register.fields if field.name == field_name]
+        if not fields:
+            raise ValueError(f"it has no field {field_name}")
+        for field in fields:
+            self.set(field, value)
+
+    def set_roles(self) -> None:
+        for role, value in self.values.items():
+            elements = value if isinstance(value, list) else [value]
+            for field, element in zip(self.spec.roles.get(role, ()), elements, strict=False):
+                self.set(field, element)
+
+    def set(self, field: Field, value: Any) -> None:
+        if field.in_header:
+            self.header[field.address] = isa.with_field(field, self.header.get(field.address, 0), value)
+        else:
+            self.words[field.address] = isa.with_field(field, self.word(field.address), value)
+
+    def reset(self, address: int) -> int | None:
+        return self.spec.registers[address].reset if address in self.spec.registers else None
+
+    def word(self, address: int) -> int:
+        return self.words.get(address, self.reset(address) or 0)
+
+    def task(self, kind: frozenset[Trait]) -> isa.Task:
+        grammar = self.spec.grammar
+        unneeded = {address for run in self.habits.records if run.slot for address in run.addresses}
+        records = []
+        for run in self.habits.records:
+            if not run.applies(kind):
+                continue
+            addresses = tuple(run.addresses)
+            if run.slot:
+                relocating = next(record for record in grammar.records if record.slot)
+                records += isa.make_records(relocating, addresses, self.evaluate(run.slot))
+                continue
+            if self.habits.style.sparse_writes:
+                changed = {address for address, word in self.words.items() if word != self.reset(address)}
+                addresses = tuple(sorted((changed - unneeded).intersection(addresses)))
+            records += _fewest_records(grammar, addresses)
+        layout = isa.Layout(records)
+        header = tuple(self.header.get(4 * word, 0) for word in range(grammar.header_words))
+        return isa.Task(header, layout, tuple(map(self.word, layout.addresses)))
+
+
+@cache
+def _fewest_records(grammar: Grammar, addresses: tuple[int, ...]) -> list[isa.Record]:
+    """Of equally short ways, one that starts with a plain run of registers; failing that, with the longest record."""
+
+    def ways() -> Iterator[list[isa.Record]]:
+        for kind in grammar.records:
+            first = next(isa.make_records(kind, addresses))
+            yield [first, *_fewest_records(grammar, addresses[len(first.addresses) :])]
+
+    def cost(records: list[isa.Record]) -> tuple[int, bool, int]:
+        length = len(records[0].addresses)
+        return len(records), length == 1 or records[0].kind.mask is not None, -length
+
+    return min(ways(), key=cost) if addresses else []

@@ -1,0 +1,109 @@
+"""What `compile` does with an operation and its options, or with a probe plan. Each yields the lines to show."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from anefw import AnefwError, Environment, UnsupportedError, UsageError, isa
+from anefw_compile.output import save
+from anefw_compile.plans import read_plan
+from anefw_compile.recipes import build, canonical_name, kind_of
+from anefw_compile.target import find_target
+from anefw_compile.weights import DrawnWeights, FileWeights, Weights
+
+Warn = Callable[[str], None]
+
+_AXES = ("batch", "c", "h", "w")
+_NEEDED = {"elementwise": ("shape",), "matmul": ("rows", "weights"), "conv": ("shape", "weights")}
+_OPTIONAL = {
+    "elementwise": ("second_shape", "scalar"),
+    "matmul": ("activation",),
+    "conv": ("stride", "pad", "groups", "activation"),
+}
+
+
+def compile_operation(
+    name: str, generation: str, output: Path, options: dict[str, Any], environment: Environment, warn: Warn
+) -> Iterator[str]:
+    try:
+        op = canonical_name(name)
+    except UnsupportedError as error:
+        raise UsageError(error.message) from None
+    kind = kind_of(op)
+    if missing := [option for option in _NEEDED[kind] if option not in options]:
+        raise UsageError(f"{op} needs {_flag(missing[0])}")
+    if extra := options.keys() - {*_NEEDED[kind], *_OPTIONAL[kind]}:
+        raise UsageError(f"{op} takes no {_flag(min(extra))}")
+    if {"second_shape", "scalar"} <= options.keys():
+        raise UsageError("the second input is a tensor or a number: give --second-shape or --scalar")
+    parameters, weights = _parameters(op, dict(options))
+    program = build(generation, parameters, weights, environment)
+    save(program, output, parameters, environment=environment)
+    _warn_if_unprobed({kind}, generation, environment, warn)
+    yield _summary(output, program)
+
+
+def compile_plan(
+    path: str, generation: str, folder: Path, options: dict[str, Any], environment: Environment, warn: Warn
+) -> Iterator[str]:
+    """A probe that cannot be compiled is named and left out. It is an error if that leaves none."""
+    if options:
+        raise UsageError(f"a plan takes no {_flag(min(options))}")
+    plan = read_plan(Path(path))
+    find_target(environment.specs, generation)
+    kinds = []
+    for name, parameters in plan.items():
+        try:
+            program = build(generation, parameters, DrawnWeights(), environment)
+        except (UnsupportedError, UsageError) as error:
+            warn(f"warning: {name} is left out: {error.message}")
+            continue
+        folder.mkdir(parents=True, exist_ok=True)
+        save(program, folder / f"{name}.td", parameters, environment=environment)
+        kinds.append(kind_of(canonical_name(parameters["op"])))
+    if not kinds:
+        raise AnefwError(f"{path}: none of its {len(plan)} probes can be compiled")
+    _warn_if_unprobed(set(kinds), generation, environment, warn)
+    yield f"{folder}: {len(kinds)} of {len(plan)} probes, and a manifest"
+
+
+def _parameters(op: str, options: dict[str, Any]) -> tuple[dict[str, Any], Weights]:
+    """Options under the names that manifests have for them, and the sizes that the weights imply."""
+    parameters: dict[str, Any] = {"op": op}
+    for option, suffix in (("shape", ""), ("second_shape", "2")):
+        parameters |= {axis + suffix: size for axis, size in zip(_AXES, options.pop(option, ()), strict=False)}
+    if "scalar" in options:
+        parameters["value"] = options.pop("scalar")
+    if "weights" not in options:
+        return parameters | options, DrawnWeights()
+    weights = FileWeights(options.pop("weights"))
+    if op == "conv":
+        ((outputs, _, height, width),) = weights.expect(4, "")
+        parameters |= {"cout": outputs, "kh": height, "kw": width, "stride": 1, "groups": 1, "pad": "same"}
+    elif op == "ffn":
+        (hidden, inputs), (outputs, _) = weights.expect(2, "1", "2")
+        parameters |= {"m": options.pop("rows"), "k": inputs, "hidden": hidden, "n": outputs}
+    else:
+        ((outputs, inputs),) = weights.expect(2, "")
+        parameters |= {"m": options.pop("rows"), "k": inputs, "n": outputs}
+    biases = {"bias": weights.has_biases} if weights.has_biases or op == "conv" else {}
+    return parameters | options | biases, weights
+
+
+def _flag(option: str) -> str:
+    return "--" + option.replace("_", "-")
+
+
+def _warn_if_unprobed(kinds: set[str], generation: str, environment: Environment, warn: Warn) -> None:
+    target = find_target(environment.specs, generation)
+    for kind in sorted(kinds - set(target.habits.style.probed)):
+        warn(f"warning: no sample shows a {kind} for {target.spec.generation}; it follows the rules for other chips")
+
+
+def _summary(path: Path, program: isa.Program) -> str:
+    inputs, outputs = (
+        ", ".join(f"{tensor.name}{list(tensor.shape)}" for tensor in program.tensors if tensor.direction == direction)
+        for direction in ("in", "out")
+    )
+    tasks = f"{len(program.tasks)} task{'s' * (len(program.tasks) > 1)}"
+    return f"{path}: {program.spec.generation}, {tasks}: {inputs} -> {outputs}"

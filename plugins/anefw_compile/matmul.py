@@ -1,0 +1,98 @@
+"""A product with constant weights: a transposing copy into L2, then a 1x1 convolution with a transposed result."""
+
+from collections.abc import Iterator
+from math import prod
+
+from anefw.isa import Operation, Shape, View
+from anefw_compile.activations import Activation
+from anefw_compile.lower import Pass
+from anefw_compile.neural import COPY, Kernel, activate, multiply, output_runs, resident
+from anefw_compile.planar import PLAIN, elementwise
+from anefw_compile.storage import HALF, Storage, part
+from anefw_compile.target import Target
+from anefw_compile.tiling import (
+    Units,
+    after,
+    convolution_units,
+    core_choices,
+    l2_room,
+    l2_row,
+    l2_tile,
+    log2_up,
+    result_buffer,
+)
+
+
+def matmul(target: Target, storage: Storage, kernel: Kernel, source: View, result: View) -> Iterator[Pass]:
+    """Split to fit: into runs of outputs, then of inputs, whose partial sums are added up in scratch memory."""
+    widest = target.habits.limits.width
+    source, result = _as_rows(source), _as_rows(result)
+    for first in range(0, result.shape.width, widest):
+        columns, into = kernel.outputs(first, widest), part(result, "width", first, widest)
+        if source.shape.width <= widest:
+            yield from _by_rows(target, storage, columns, source, into)
+        else:
+            yield from _by_inputs(target, storage, columns, source, into)
+
+
+def _as_rows(view: View) -> View:
+    """Every row of a tensor as a channel of height 1."""
+    rows, row = prod(view.shape[:4]), view.strides[3]
+    whole = rows * row
+    return view._replace(shape=Shape(1, 1, rows, 1, view.shape.width), strides=(whole, whole, row, whole, HALF))
+
+
+def _by_inputs(target: Target, storage: Storage, kernel: Kernel, source: View, result: View) -> Iterator[Pass]:
+    def partial() -> View:
+        return storage.scratch((1, *result.shape[2:]))
+
+    widest, activates = target.habits.limits.width, kernel.activation != Activation()
+    total = None
+    for first in range(0, source.shape.width, widest):
+        weights, biases = kernel.weights[:, first : first + widest], None if first else kernel.biases
+        piece, product = Kernel(weights, biases, Activation(), sparse=kernel.sparse), partial()
+        yield from _by_rows(target, storage, piece, part(source, "width", first, widest), product)
+        if total:
+            is_result = first + widest >= source.shape.width and not activates
+            sources, product = (total, product), result if is_result else partial()
+            yield from elementwise(target, "add", PLAIN, sources, product)
+        total = product
+    if total and activates:
+        yield from activate(target, storage, kernel.activation, total, result)
+
+
+def _by_rows(target: Target, storage: Storage, kernel: Kernel, source: View, result: View) -> Iterator[Pass]:
+    """As many rows at a time as fit L2."""
+    most = min(source.shape.channels, target.habits.limits.width)
+    while most > 1 and after(_tiles(target, part(source, "channels", 0, most).shape)[1]) > l2_room(target):
+        most = 1 << log2_up(most) - 1
+    spill = storage.scratch((1, source.shape.width, 1, most)) if target.habits.style.spills else None
+    for first in range(0, source.shape.channels, most):
+        rows, into = part(source, "channels", first, most), part(result, "channels", first, most)
+        columns, staging = _tiles(target, rows.shape)
+        copy = Operation(0, "elementwise", "copy", rows.shape, rows.shape, (rows,), columns, neural=COPY)
+        yield Pass(copy, {"source1": staging} | ({"destination": spill} if spill else {}), _transposing(target, rows))
+        counterparts = {"destination": result_buffer(after(columns))} | ({"source1": spill} if spill else {})
+        choices = convolution_units(target, columns.shape, kernel.window).choices | {"task.tile_height": 1}
+        for start, count in output_runs(target, kernel, columns.shape):
+            views = columns._replace(transposed=False), part(into, "width", start, count)._replace(transposed=True)
+            yield multiply(target, storage, kernel.outputs(start, count), *views, counterparts, choices)
+
+
+def _tiles(target: Target, rows: Shape) -> tuple[View, View]:
+    """The transposed rows, and behind them the tile that they are fetched through."""
+    bank = target.habits.memory.l2_bank_width
+    # An odd number of banks, so that the channels of a column start in different ones.
+    channel = (l2_row(target, rows.channels) // bank | 1) * bank
+    columns = resident(l2_tile(0, rows._replace(channels=rows.width, width=rows.channels), channel))
+    width = min(rows.width, target.habits.tiling.widest_unit)
+    return columns._replace(transposed=True), l2_tile(after(columns), rows._replace(width=width), l2_row(target, width))
+
+
+def _transposing(target: Target, view: View) -> dict[str, int]:
+    tiling, rows = target.habits.tiling, view.shape.channels
+    lanes = tiling.transpose.lanes if rows >= tiling.cores * tiling.transpose.lanes else 1
+    is_narrow = tiling.transpose.narrow_from <= rows <= target.habits.memory.l2_bank_width // HALF
+    shape = tiling.transpose.narrow_shape if is_narrow else log2_up(lanes)
+    packing = {"groups.unicast_inputs": lanes, "packed_lanes": lanes > 1, "task.tile_height": 1}
+    return Units(shape, 0, shape).choices | core_choices(tiling.cores, lanes) | packing

@@ -1,0 +1,176 @@
+"""Passes of the neural cores: activations and convolutions."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anefw import UnsupportedError, isa
+from anefw.isa import Neural, Operation, Shape, View, Weights, Window
+from anefw_compile.activations import Activation
+from anefw_compile.lower import Pass
+from anefw_compile.storage import HALF, ROW_ALIGNMENT, Storage, part
+from anefw_compile.target import Target
+from anefw_compile.tiling import (
+    after,
+    convolution_units,
+    core_choices,
+    l2_room,
+    l2_row,
+    log2_up,
+    plain_units,
+    result_buffer,
+    stage_neural,
+)
+
+Halves = NDArray[np.float16]
+
+COPY = Neural(Window(), 1, None, None, False, False, 1.0, "none")
+
+
+class Kernel(NamedTuple):
+    weights: Halves
+    """[outputs, inputs of a group, height, width]"""
+    biases: Halves | None
+    activation: Activation
+    window: Window = Window()
+    sparse: bool = False
+
+    def outputs(self, start: int, count: int) -> "Kernel":
+        channels = slice(start, start + count)
+        biases = None if self.biases is None else self.biases[channels]
+        return self._replace(weights=self.weights[channels], biases=biases)
+
+
+def activate(target: Target, storage: Storage, activation: Activation, source: View, result: View) -> Iterator[Pass]:
+    """One pass, or one for each run of channels if a row of them all does not fit L2."""
+    most = l2_room(target) // l2_row(target, min(source.shape.width, target.habits.tiling.widest_unit))
+    for start in range(0, source.shape.channels, most):
+        piece, into = part(source, "channels", start, most), part(result, "channels", start, most)
+        shape = piece.shape
+        cores = min(shape.channels, target.habits.tiling.cores)
+        neural = _with_constants(target, storage, COPY, activation, [b""] * cores)
+        tile, choices = stage_neural(target, shape, shape, Window(), plain_units(target, shape), keep=False)
+        yield Pass(
+            Operation(0, "elementwise", "copy", shape, shape, (piece,), into, neural=neural),
+            {"source1": tile, "destination": result_buffer(after(tile))},
+            choices | core_choices(cores),
+        )
+
+
+def convolve(target: Target, storage: Storage, kernel: Kernel, source: View, result: View) -> Iterator[Pass]:
+    """Each item of the batch in turn. The shape of the weights gives the groups."""
+    inputs = kernel.weights.shape[1]
+    groups = source.shape.channels // inputs
+    outputs = result.shape.channels // groups
+    for item in range(source.shape.groups):
+        image, into = part(source, "groups", item, 1), part(result, "groups", item, 1)
+        if groups > 1 and inputs == outputs == 1:
+            yield from _staged(target, storage, kernel, image, into, [(0, groups)])
+        elif groups > 1 and outputs <= channels_per_pass(target, kernel, into.shape):
+            whole = [(0, groups * outputs)]
+            yield from _staged(target, storage, kernel, _grouped(image, groups), _grouped(into, groups), whole)
+        else:
+            for group in range(groups):
+                piece = kernel.outputs(group * outputs, outputs)
+                views = (
+                    part(image, "channels", group * inputs, inputs),
+                    part(into, "channels", group * outputs, outputs),
+                )
+                yield from _staged(target, storage, piece, *views, output_runs(target, piece, into.shape))
+
+
+def _grouped(view: View, groups: int) -> View:
+    channels = view.shape.channels // groups
+    shape = view.shape._replace(groups=groups, channels=channels)
+    return view._replace(shape=shape, strides=(channels * view.strides[2], *view.strides[1:]))
+
+
+def _staged(
+    target: Target, storage: Storage, kernel: Kernel, source: View, result: View, runs: list[tuple[int, int]]
+) -> Iterator[Pass]:
+    """A pass for each run of output channels. If all of the source fits L2, only the first fetches it."""
+    units = convolution_units(target, result.shape, kernel.window, kernel.weights.shape[1] < source.shape.channels)
+    tile, choices = stage_neural(target, source.shape, result.shape, kernel.window, units, keep=len(runs) > 1)
+    counterparts = {"source1": tile, "destination": result_buffer(after(tile))}
+    if len(runs) > 1 and tile.shape == source.shape:
+        source = source._replace(kept=tile)
+    for start, count in runs:
+        into = part(result, "channels", start, count)
+        yield multiply(target, storage, kernel.outputs(start, count), source, into, counterparts, choices)
+        if source.kept:
+            source, counterparts = resident(tile), {"destination": counterparts["destination"]}
+
+
+def resident(tile: View) -> View:
+    """A tensor that stays in L2 has one group, and no stride for it."""
+    return tile._replace(strides=(0, *tile.strides[1:]))
+
+
+def channels_per_pass(target: Target, kernel: Kernel, output: Shape) -> int:
+    """Weights that several work units need must fit the cores. Others stream through."""
+    tiling, room = target.habits.tiling, target.habits.memory.core_weights
+    if output.height * output.width <= tiling.weight_reuse_pixels:
+        return target.habits.limits.channels
+    taps = kernel.weights[0].size
+    size = HALF * (taps + (kernel.biases is not None)) + (-(-taps // 2) if kernel.sparse else 0)
+    lanes = (room - len(kernel.activation.table)) // size
+    if not lanes:
+        raise UnsupportedError(f"the weights of one output channel take {size} bytes, past a core's limit of {room}")
+    channels = lanes * tiling.cores
+    # A run of a transposed result must start where a row may.
+    return channels - channels % (ROW_ALIGNMENT // HALF) or channels
+
+
+def output_runs(target: Target, kernel: Kernel, output: Shape) -> list[tuple[int, int]]:
+    """The start and count of the channels of each pass, from the last to the first."""
+    outputs, most = len(kernel.weights), channels_per_pass(target, kernel, output)
+    return [(start, min(most, outputs - start)) for start in reversed(range(0, outputs, most))]
+
+
+def multiply(
+    target: Target,
+    storage: Storage,
+    kernel: Kernel,
+    source: View,
+    result: View,
+    counterparts: dict[str, View],
+    choices: dict[str, int],
+) -> Pass:
+    """One convolution, with its weights packed and stored."""
+    tiling, output = target.habits.tiling, result.shape
+    if result.transposed:
+        output = output._replace(channels=output.width, width=output.channels)
+    inputs = kernel.weights.shape[1]
+    depthwise = inputs < source.shape.channels
+    cores = min(tiling.cores, 1 << log2_up(output.channels))
+    most_lanes = tiling.small_source.lanes if choices["small_source"] and not result.transposed else tiling.lanes
+    lanes = 1 if depthwise else min(most_lanes, 1 << log2_up(-(-output.channels // cores)))
+    has_bias = kernel.biases is not None
+    layout = isa.WeightLayout(
+        output.channels, inputs, kernel.window, output.groups, cores, lanes, has_bias, kernel.sparse
+    )
+    neural = COPY._replace(window=kernel.window, inputs_per_output=1 if depthwise else None, bias=has_bias)
+    streams = isa.pack_weights(layout, kernel.weights, kernel.biases)
+    neural = _with_constants(target, storage, neural, kernel.activation, streams, kernel.sparse)
+    operation = Operation(0, "convolve", "convolve", source.shape, output, (source,), result, neural=neural)
+    return Pass(operation, counterparts, choices | core_choices(cores, lanes))
+
+
+def _with_constants(
+    target: Target, storage: Storage, neural: Neural, activation: Activation, streams: list[bytes], sparse: bool = False
+) -> Neural:
+    """Store the cores' streams, and the table: apart where the chip can fetch one, else at the head of each stream."""
+    neural, table = neural._replace(scale=activation.scale, activation=activation.kind), activation.table
+    if table and "table.base" in target.spec.roles:
+        neural, table = neural._replace(table=storage.store(table)[0]), b""
+    if any(streams):
+        extents = storage.store(*(table + stream for stream in streams))
+    elif table:
+        # Apple's compiler leaves room for a table for each core, and points them all at the first.
+        extents = storage.store(table, bytes(len(table) * (len(streams) - 1)))[:1] * len(streams)
+    else:
+        return neural
+    cores = tuple((extent.offset, extent.size) for extent in extents)
+    return neural._replace(weights=Weights(storage.constants_slot, cores, "fp16", sparse, False, False))

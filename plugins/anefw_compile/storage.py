@@ -1,0 +1,60 @@
+"""Where tensors and constants lie in their slots."""
+
+from math import prod
+
+from anefw.isa import Buffer, Extent, Shape, View, align
+from anefw_compile.target import Target
+
+HALF = 2
+ROW_ALIGNMENT = 64
+
+
+def tensor_view(slot: int, offset: int, shape: tuple[int, ...]) -> View:
+    """N, C, H, W with padded rows. The items of the batch are the view's groups."""
+    batch, channels, height, width = shape
+    row = align(HALF * width, ROW_ALIGNMENT)
+    item = channels * height * row
+    strides = (item, item, height * row, row, HALF)
+    return View("slot", slot, offset, Shape(batch, 1, channels, height, width), strides, "fp16")
+
+
+def tensor_size(shape: tuple[int, ...]) -> int:
+    return prod(shape[:3]) * align(HALF * shape[3], ROW_ALIGNMENT)
+
+
+def part(view: View, axis: str, start: int, size: int) -> View:
+    """At most `size` positions along an axis of `Shape`."""
+    index = Shape._fields.index(axis)
+    shape = Shape(*view.shape[:index], min(size, view.shape[index] - start), *view.shape[index + 1 :])
+    return view._replace(offset=view.offset + start * view.strides[index], shape=shape)
+
+
+class Storage:
+    """A program's constants and scratch memory, as they grow."""
+
+    def __init__(self, target: Target, constants_slot: int) -> None:
+        self._target = target
+        self.constants_slot, self.scratch_slot = constants_slot, target.habits.slots.scratch
+        self._constants, self._scratch = bytearray(), 0
+        self._stored: dict[tuple[bytes, ...], list[Extent]] = {}
+
+    def store(self, *pieces: bytes) -> list[Extent]:
+        """Add constants one after another, unless just these are there already."""
+        if pieces not in self._stored:
+            self._stored[pieces] = []
+            for piece in pieces:
+                self._stored[pieces].append(Extent(self.constants_slot, len(self._constants), len(piece)))
+                self._constants += piece + bytes(-len(piece) % ROW_ALIGNMENT)
+            self._target.check_limit("slot_bytes", len(self._constants))
+        return self._stored[pieces]
+
+    def scratch(self, shape: tuple[int, ...]) -> View:
+        view = tensor_view(self.scratch_slot, self._scratch, shape)
+        self._scratch += tensor_size(shape)
+        self._target.check_limit("slot_bytes", self._scratch)
+        return view
+
+    def buffers(self) -> tuple[Buffer, ...]:
+        constants = Buffer(self.constants_slot, len(self._constants), bytes(self._constants))
+        scratch = Buffer(self.scratch_slot, align(self._scratch, self._target.habits.memory.page))
+        return tuple(buffer for buffer in (constants, scratch) if buffer.size)

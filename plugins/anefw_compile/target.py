@@ -1,0 +1,200 @@
+"""What the compiler knows about a chip: its spec, and its file in specs/compiler. See docs/compiler.md."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from anefw import Evidence, UnsupportedError
+from anefw.document import DocumentError, Place, Problem, read_document
+from anefw.spec import Spec, Specs
+
+FOLDER = "compiler"
+TABLES = "tables"
+
+Trait = Literal[
+    "first",
+    "last",
+    "neural",
+    "binary",
+    "source_dma",
+    "source_in_memory",
+    "result_dma",
+    "dependent",
+    "kernel_dma",
+    "weights",
+    "table",
+]
+
+
+def _positive(node: Any) -> int:
+    if not isinstance(node, str) or (number := int(node, 0)) < 1:
+        raise ValueError("expected a positive number")
+    return number
+
+
+Positive = Annotated[int, _positive]
+
+
+@dataclass(kw_only=True)
+class Fact:
+    place: Place
+    evidence: Evidence
+    source: tuple[str, ...]
+    doc: str = ""
+
+
+@dataclass(kw_only=True)
+class Limits(Fact):
+    width: Positive
+    height: Positive
+    channels: Positive
+    batch: Positive
+    kernel_width: Positive
+    kernel_height: Positive
+    stride: Positive
+    slot_bytes: Positive
+
+
+@dataclass(kw_only=True)
+class Memory(Fact):
+    l2: Positive
+    l2_banks: Positive
+    l2_bank_width: Positive
+    core_weights: Positive
+    """The bytes of weights that a core can hold, to use them for more than one work unit."""
+    page: Positive
+
+
+@dataclass(kw_only=True)
+class SmallSource:
+    """An output of at most this size runs in a mode of its own, with this shape of work unit and these lanes."""
+
+    width: Positive
+    height: Positive
+    shape: int
+    lanes: Positive
+
+
+@dataclass(kw_only=True)
+class Patch:
+    """The piece of a plane that the planar engine takes at a time."""
+
+    pixels: Positive
+    narrowest: Positive
+    widest: Positive
+
+
+@dataclass(kw_only=True)
+class Transpose:
+    lanes: Positive
+    """The rows that a core transposes at once, where there are enough for every core."""
+    narrow_from: Positive
+    narrow_shape: int
+    """The work unit that is preferred from `narrow_from` rows up to as many as an L2 bank holds."""
+
+
+@dataclass(kw_only=True)
+class Tiling(Fact):
+    cores: Positive
+    lanes: Positive
+    work_unit: Positive
+    """Its pixels. Shape 0 is `widest_unit` wide, and each further shape half as wide."""
+    widest_unit: Positive
+    narrow_unit: Positive
+    """Up to this width, the cores read `rows_per_read` rows of a work unit at once."""
+    rows_per_read: Positive
+    fixed_span: Positive
+    """The bytes of each row that such a read is taken to touch, in a small source or one that is kept."""
+    small_source: SmallSource
+    weight_reuse_pixels: Positive
+    """An output of more pixels needs the weights more than once."""
+    result_buffer: Positive
+    """The bytes of L2 that are left for the result on its way out."""
+    patch: Patch
+    transpose: Transpose
+
+
+@dataclass(kw_only=True)
+class Slots(Fact):
+    first_tensor: int
+    scratch: int
+    constants: int | None = None
+    """By default, the slot after the tensors."""
+
+
+@dataclass(kw_only=True)
+class Style(Fact):
+    sparse_writes: bool
+    """Leave out reset values, and the strides of axes of size 1."""
+    spills: bool
+    """What stays in L2 between tasks also gets a place in scratch memory."""
+    probed: tuple[Literal["elementwise", "matmul", "conv"], ...]
+    """The kinds of operation for which Apple's output is known."""
+
+
+@dataclass(kw_only=True)
+class Conditional:
+    place: Place
+    when: tuple[Trait, ...] = ()
+    unless: tuple[Trait, ...] = ()
+
+    def applies(self, traits: frozenset[Trait]) -> bool:
+        return traits.issuperset(self.when) and traits.isdisjoint(self.unless)
+
+
+@dataclass(kw_only=True)
+class Run(Conditional):
+    """Registers that are written together, and the slot that they are relocated against."""
+
+    first: int
+    last: int
+    slot: str | None = None
+
+    @property
+    def addresses(self) -> range:
+        return range(self.first, self.last + 4, 4)
+
+
+@dataclass(kw_only=True)
+class Setting(Conditional, Fact):
+    set: dict[str, dict[str, str]]
+    """Values by register and field."""
+
+
+@dataclass(kw_only=True)
+class Habits:
+    sources: dict[str, str]
+    limits: Limits
+    memory: Memory
+    tiling: Tiling
+    slots: Slots
+    style: Style
+    records: tuple[Run, ...]
+    settings: tuple[Setting, ...]
+
+
+@dataclass(frozen=True)
+class Target:
+    spec: Spec
+    habits: Habits
+
+    def check_limit(self, name: str, value: int) -> None:
+        if value > (limit := getattr(self.habits.limits, name)):
+            what = name.replace("_", " ")
+            raise UnsupportedError(f"{what} {value} is past the limit of {limit} on {self.spec.generation}")
+
+
+def find_target(specs: Specs, name: str) -> Target:
+    generation, files = specs.generation(name), specs.subfolder(FOLDER)
+    known = sorted(files.keys() - {TABLES})
+    if generation not in known:
+        raise UnsupportedError(f"the compiler knows {', '.join(known)}, but not {generation}")
+    habits = read_document(files[generation], Habits)
+    facts = [habits.limits, habits.memory, habits.tiling, habits.slots, habits.style, *habits.settings]
+    check_sources(facts, habits.sources)
+    return Target(specs[generation], habits)
+
+
+def check_sources(facts: list[Fact], sources: dict[str, str]) -> None:
+    unknown = [(fact, source) for fact in facts for source in fact.source if source not in sources]
+    if unknown:
+        raise DocumentError([Problem(fact.place, f"{source} is not among the sources") for fact, source in unknown])

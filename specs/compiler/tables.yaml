@@ -1,0 +1,32 @@
+# The range and the tails of each activation's table. The knots are computed from the function. See docs/compiler.md.
+sources:
+  probes: tables in the H13 and H16 probes of joshuaswarren/mil-hwx-compiler, and in public M1 kernels
+  function: chosen from the function's asymptotes
+
+tables:
+  sigmoid:
+    evidence: observed
+    source: probes
+    kind: centred
+    spacing_log2: -1
+    limits: [-9.9375, 8.32]
+    beyond: [0, 1]
+    left: [0.0001731, 0.00172]
+    right: [0.001524, 0.9873]
+  tanh: {evidence: observed, source: probes, kind: from_zero, spacing_log2: -3, symmetry: odd, limits: [0, 4], beyond: [0, 1], right: [0, 1]}
+  silu:
+    evidence: observed
+    source: probes
+    doc: Apple's knots lie a little below the function, to halve the worst error
+    kind: centred
+    spacing_log2: -1
+    limits: [-10.2, inf]
+    beyond: [0, inf]
+    left: [-0.001065, -0.01087]
+    right: [1, -0.003906]
+  gelu: {evidence: inferred, source: function, kind: centred, spacing_log2: -2, limits: [-4, inf], beyond: [0, inf], right: [1, 0]}
+  exp: {evidence: observed, source: probes, kind: exp2, spacing_log2: -5, limits: [-25, 16], beyond: [0, inf]}
+  log2: {evidence: observed, source: probes, kind: log2, spacing_log2: -6, symmetry: positive, limits: [0, inf], beyond: [-inf, 0]}
+  sqrt: {evidence: observed, source: probes, kind: sqrt, spacing_log2: -4, symmetry: positive, limits: [0, inf], beyond: [0, inf]}
+  rsqrt: {evidence: observed, source: probes, kind: rsqrt, spacing_log2: -4, symmetry: positive, limits: [0, inf], beyond: [inf, 0]}
+  reciprocal: {evidence: observed, source: probes, kind: reciprocal, spacing_log2: -6, symmetry: odd, limits: [0, inf], beyond: [inf, 0]}

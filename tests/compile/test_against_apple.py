@@ -1,0 +1,68 @@
+"""The compiler's output beside Apple's."""
+
+import numpy as np
+import pytest
+import yaml
+
+import anefw
+from anefw import isa
+from anefw_compile import Builder
+from anefw_compile.recipes import build
+from anefw_compile.weights import DrawnWeights, FileWeights
+
+OPERATIONS = {"add", "sub", "mul", "min", "max", "relu", "sigmoid", "matmul", "conv"}
+OPERATIONS |= {"abs", "exp", "add_scalar", "mul_scalar", "add_broadcast"}
+
+
+def without_cycles(program):
+    field = next(field for field in program.spec.header[4].fields if field.name == "cycles")
+    return isa.encode(program.stream._replace(tasks=tuple(isa.set_field(task, field, 0) for task in program.tasks)))
+
+
+@pytest.mark.parametrize(("generation", "count"), [("h13", 28), ("h16", 34)])
+def test_probes_have_the_same_bytes_but_for_the_cycles(shared, environment, generation, count):
+    folder = shared / "samples" / "probes" / generation
+    entries = yaml.safe_load((folder / "manifest.yaml").read_text())["images"]
+    entries = [entry for entry in entries if entry["parameters"]["op"] in OPERATIONS]
+    assert len(entries) == count
+    for entry in entries:
+        apple = anefw.load_program(folder / entry["file"], environment=environment)
+        weights = FileWeights(folder / entry["weights"]) if "weights" in entry else DrawnWeights()
+        ours = build(generation, entry["parameters"], weights, environment)
+        assert without_cycles(ours) == without_cycles(apple), entry["file"]
+        assert set(ours.tensors) == set(apple.tensors), entry["file"]
+        # H16's matmuls come without their weights.
+        assert ours.buffers == apple.buffers or (generation, entry["parameters"]["op"]) == ("h16", "matmul")
+
+
+@pytest.mark.parametrize(
+    ("name", "kernel"),
+    [("tanh", "tanh"), ("sqrt", "sqrt"), ("rsqrt", "rsqrt"), ("reciprocal", "inv"), ("log2", "log2")],
+)
+def test_computed_tables_equal_those_of_real_kernels(shared, environment, name, kernel):
+    builder = Builder("h13", environment)
+    (constants,) = builder.build(y=builder.activation(builder.input("x", [8]), name)).buffers
+    assert constants.data == (shared / "samples" / "kernels" / f"{kernel}.const").read_bytes()[:128]
+
+
+# Read from joshuaswarren/mil-hwx-compiler, research/oracles/h13/conv_probe_*.json.
+@pytest.mark.parametrize(
+    ("channels", "outputs", "size", "kernel", "options", "words"),
+    [
+        (64, 64, 32, 1, {}, {0x1C: 0x5000A821, 0x34: 0x220001, 0x4810: 0x1050, 0x4834: 0x20A00}),
+        (64, 64, 32, 3, {"pad": "valid"}, {0x34: 0x222201, 0x4810: 0x1050, 0x4834: 0x20A00}),
+        (64, 64, 64, 3, {}, {0x34: 0x210001, 0x4810: 0x2000, 0x4834: 0x80000}),
+        (64, 64, 64, 3, {"stride": 2}, {0x34: 0x220001, 0x4810: 0x2030, 0x4834: 0x80C00}),
+        (256, 256, 1, 1, {}, {0x1C: 0x5000B021, 0x34: 0x244405, 0x4810: 0x1030, 0x4834: 0x1030}),
+        (64, 512, 16, 1, {"stride": 2}, {0x1C: 0x50015421, 0x34: 0x244405, 0x4810: 0x820, 0x1F8C4: 0x1440}),
+        (64, 64, 16, 1, {"stride": 2, "groups": 4}, {0x4810: 0x220, 0x17814: 0x2000, 0x1F8C4: 0x200}),
+        (256, 256, 16, 3, {"groups": 4}, {0x1C: 0x5042A863, 0x34: 0x233301, 0x4810: 0x830, 0x1F8C4: 0x4800}),
+        (256, 256, 32, 3, {}, {0x10: 224, 0x1C: 0x5042B063, 0x4804: 0x100, 0x4810: 0x4030, 0x1F848: 0x24000}),
+    ],
+)
+def test_other_convolutions(environment, channels, outputs, size, kernel, options, words):
+    builder = Builder("h13", environment)
+    weights = np.full((outputs, channels // options.get("groups", 1), kernel, kernel), 0.5)
+    program = builder.build(y=builder.conv(builder.input("x", (channels, size, size)), weights, **options))
+    writes = dict(program.tasks[-1].writes)
+    assert {address: writes[address] for address in words} == words

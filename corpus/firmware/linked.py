@@ -75,7 +75,8 @@ def link(sources: list[str], script: str, base: int, options: list[str]) -> Link
         for symbol in elf.symtab_symbols
         if symbol.size and not str(symbol.name).startswith(".")
     ]
-    relocations = struct.iter_unpack("<3Q", bytes(elf.get_section(".rela.dyn").content))
+    table = next(bytes(section.content) for section in elf.sections if section.name == ".rela.dyn")
+    relocations = struct.iter_unpack("<3Q", table)
     return Linked(sections, symbols, sorted(_pointer(sections, *relocation) for relocation in relocations))
 
 

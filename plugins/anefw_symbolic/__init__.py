@@ -5,11 +5,12 @@ from anefw import Analyzer, CorpusAnalyzer, Differ, hookimpl
 
 @hookimpl
 def anefw_analyzers() -> list[Analyzer]:
+    from anefw_symbolic.commands.analyzer import CommandAnalyzer
     from anefw_symbolic.functions.analyzer import FunctionAnalyzer
     from anefw_symbolic.inventory.analyzer import InventoryAnalyzer, UsesAnalyzer
     from anefw_symbolic.mmio.analyzer import MmioAnalyzer
 
-    return [InventoryAnalyzer(), FunctionAnalyzer(), UsesAnalyzer(), MmioAnalyzer()]
+    return [InventoryAnalyzer(), FunctionAnalyzer(), UsesAnalyzer(), MmioAnalyzer(), CommandAnalyzer()]
 
 
 @hookimpl

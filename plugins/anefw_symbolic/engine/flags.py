@@ -3,6 +3,8 @@
 from anefw_symbolic.engine.algebra import binary, negate
 from anefw_symbolic.engine.terms import Value, term
 
+_COPY = 0
+"""The flags are given outright, as by a conditional compare whose condition fails."""
 _OPERATIONS = {
     1: ("add", 32),
     2: ("add", 64),
@@ -25,6 +27,9 @@ def condition(code: int, operation: Value, a: Value, b: Value) -> Value:
 
 
 def _even_condition(code: int, operation: Value, a: Value, b: Value) -> Value:
+    if operation == _COPY and isinstance(a, int):
+        n, z, c, v = (a >> bit & 1 for bit in (31, 30, 29, 28))
+        return int((z, c, n, v, c and not z, n == v, n == v and not z)[code // 2])
     if isinstance(operation, int) and operation in _OPERATIONS:
         op, bits = _OPERATIONS[operation]
         if op == "and":

@@ -10,6 +10,10 @@ from anefw_symbolic.arm64 import NOP, Flow, flow, is_table_jump, literal, read_w
 _NO_RETURN = frozenset({"stack_chk_fail", "abort", "panic", "fortify_panic", "assert_fail", "assert_rtn"})
 
 
+def never_returns(imported: str) -> bool:
+    return imported.lstrip("_") in _NO_RETURN
+
+
 @dataclass(eq=False)
 class Block:
     address: int
@@ -80,7 +84,7 @@ class Graph:
         ]
 
     def _returns(self, index: int, distance: int) -> bool:
-        return self._image.imports.get(self._start + 4 * index + distance, "").lstrip("_") not in _NO_RETURN
+        return not never_returns(self._image.imports.get(self._start + 4 * index + distance, ""))
 
     def _connect_unreached(self) -> list[int]:
         """Give unreached code a way in. Return the entry, and the blocks that must be entered blind."""

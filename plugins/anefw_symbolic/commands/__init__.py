@@ -1,0 +1,1 @@
+"""Host commands: the dispatchers of firmware, and the external methods of kexts."""

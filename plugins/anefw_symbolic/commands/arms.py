@@ -1,0 +1,103 @@
+"""Tell the ids that a function knows from the rest, and find the call that handles each."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from anefw_symbolic.commands.paths import Event, Path
+from anefw_symbolic.engine.terms import Value
+
+_WIDEST_CASE = 64
+
+
+class Arm(NamedTuple):
+    id: int
+    address: int
+    call: Event | None
+    """None if the handler is inlined."""
+    events: list[Event]
+    """What happens for this id, beyond what happens for any."""
+
+
+class Switch(NamedTuple):
+    arms: list[Arm]
+    default: list[Event]
+
+
+def switch(paths: Sequence[Path], takes_message: Callable[[Event], bool]) -> Switch:
+    by_id: dict[int, list[Event]] = defaultdict(list)
+    last_arms: dict[int, int] = {}
+    wide = [path for path in paths if path.ids and len(path.ids) > _WIDEST_CASE]
+    for path in paths:
+        if path.ids and len(path.ids) <= _WIDEST_CASE:
+            for number in path.ids.numbers.tolist():
+                by_id[number] += path.events
+                last_arms.setdefault(number, path.arm)
+    default = [event for path in wide for event in path.events]
+    usual = {event.effect for event in default}
+    behaviours = _default_behaviours(wide)
+    known = {}
+    for number, events in sorted(by_id.items()):
+        effects = _effects(events)
+        if effects - usual or not any(behaviour <= effects for behaviour in behaviours):
+            known[number] = [event for event in dict.fromkeys(events) if event.effect not in usual]
+
+    callers: dict[Value, set[int]] = defaultdict(set)
+    for number, events in known.items():
+        for event in events:
+            if event.kind == "call":
+                callers[event.target].add(number)
+    # Ids that share all their effects are one case, and so one user of what they call.
+    cases = {number: frozenset(_effects(events)) for number, events in known.items()}
+    users = {target: len({cases[number] for number in numbers}) for target, numbers in callers.items()}
+    arms = []
+    for number, events in known.items():
+        call = _handler(events, users, len(set(cases.values())), takes_message)
+        if call or not _is_refusal(events):
+            first = call or next((event for event in events if event.kind != "load"), None)
+            arms.append(Arm(number, first.arm if first else last_arms[number], call, events))
+    return Switch(_without_filler(arms), default)
+
+
+def _is_refusal(events: Sequence[Event]) -> bool:
+    """Whether an arm finds a table's slot empty, or does nothing but return a negative number."""
+    errors = {e.effect for e in events if e.kind == "return" and isinstance(e.target, int) and e.target >> 31}
+    return any(event.kind == "empty slot" for event in events) or (bool(errors) and errors == _effects(events))
+
+
+def _effects(events: Sequence[Event]) -> set[object]:
+    return {event.effect for event in events if event.kind != "load"}
+
+
+def _default_behaviours(wide: Sequence[Path]) -> list[set[object]]:
+    """What is done with each range of unknown ids. A path that stops short of telling ids apart is no such range."""
+    behaviours: dict[object, set[object]] = defaultdict(set)
+    for path in wide:
+        if path.ids and path.ids.conditions:
+            behaviours[path.ids] |= _effects(path.events)
+    return list(behaviours.values())
+
+
+def _handler(
+    events: Sequence[Event], users: dict[Value, int], cases: int, takes_message: Callable[[Event], bool]
+) -> Event | None:
+    """The call that is most this command's own. One that many arms make is a helper, such as a logger."""
+    candidates = []
+    has_stored = False
+    for event in events:
+        has_stored |= event.kind == "store"
+        if event.kind != "call" or event.target == 0 or users[event.target] > max(cases // 2, 1):
+            continue
+        if event.is_indirect or takes_message(event) or (users[event.target] == 1 and not has_stored):
+            candidates.append(event)
+    return min(candidates, key=lambda e: (users[e.target], not e.is_indirect, not takes_message(e)), default=None)
+
+
+def _without_filler(arms: list[Arm]) -> list[Arm]:
+    """A table may fill its unused slots with one function, which then has far more ids than any handler."""
+    counts = Counter(arm.call.target for arm in arms if arm.call and arm.call.is_indirect).most_common(2)
+    if len(counts) == 2 and counts[0][1] > max(3 * counts[1][1], len(arms) // 4):
+        return [arm for arm in arms if not arm.call or arm.call.target != counts[0][0]]
+    return arms

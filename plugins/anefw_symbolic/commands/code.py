@@ -1,0 +1,135 @@
+"""Questions about an image's code and data, each answered once."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+
+from anefw import CodeImage, Function
+from anefw_symbolic.arm64 import CALLS, Flow, flow, read_words
+from anefw_symbolic.commands.entries import hidden_entries
+from anefw_symbolic.engine.executor import Engine
+from anefw_symbolic.engine.graph import never_returns
+from anefw_symbolic.engine.trace import Trace
+from anefw_symbolic.strings import references
+
+_RECORD_SIZE = 48
+_LOOKUP_SIZE = 80 * 4
+_TRACE_STEPS = 500_000
+_RETURN_DEPTH = 4
+
+
+class Code:
+    def __init__(self, image: CodeImage, functions: Sequence[Function]) -> None:
+        self.image = image
+        functions = [*functions, *hidden_entries(image, functions)]
+        self.functions = {function.address: function for function in sorted(functions, key=lambda f: f.address)}
+        self._engine = Engine(image, functions, _TRACE_STEPS)
+        self._traces: dict[int, Trace] = {}
+        self._returning: dict[int, bool] = {}
+
+    def words(self, function: Function) -> tuple[int, ...]:
+        return read_words(self.image, function.address, function.size)
+
+    def trace(self, function: Function) -> Trace:
+        if function.address not in self._traces:
+            self._traces[function.address] = self._engine.trace(function)
+        return self._traces[function.address]
+
+    def name(self, address: int) -> str:
+        function = self.functions.get(address)
+        return function.name if function else self.image.imports.get(address, f"sub_{address:x}")
+
+    def is_callable(self, address: int | None) -> bool:
+        return address in self.functions or address in self.image.imports
+
+    def function_at(self, slot: int) -> int | None:
+        """The function that a slot points to."""
+        target = self.image.read_integer(slot, 8)
+        is_filled = slot in self.image.pointers or target in self.image.imports
+        return target if is_filled and self.is_callable(target) else None
+
+    def constant(self, address: int, width: int, *, indexed: bool = False) -> int | None:
+        """What a load gives. Pointers and tables count as constant even where they could be written."""
+        section = self.image.section_at(address)
+        if section is None or width > 8 or address - section.address >= len(section.data):
+            return None
+        if indexed or not section.writable or address in self.image.pointers or self.is_beside_function(address):
+            return self.image.read_integer(address, width)
+        return None
+
+    def is_beside_function(self, address: int) -> bool:
+        """Whether data could be in one record with a function pointer."""
+        nearest = bisect_left(self.function_slots, address - _RECORD_SIZE)
+        return any(slot < address + _RECORD_SIZE for slot in self.function_slots[nearest : nearest + 1])
+
+    def is_lookup(self, address: int) -> bool:
+        """Whether a function is small, calls nothing and writes only to its stack."""
+        function = self.functions.get(address)
+        if function is None or function.size > _LOOKUP_SIZE:
+            return False
+        if any(flow(word)[0] in CALLS for word in self.words(function)):
+            return False
+        trace = self.trace(function)
+        return bool(trace.returned) and not any(access.is_write for access in trace.accesses)
+
+    def returns(self, address: int, depth: int = _RETURN_DEPTH) -> bool:
+        """False for a panic, which the code after a call to it has nothing to do with."""
+        if address in self.image.imports:
+            return not never_returns(self.image.imports[address])
+        if address not in self.functions or depth < 0:
+            return True
+        if address not in self._returning:
+            self._returning[address] = True  # as far as its own recursive calls are concerned
+            self._returning[address] = self._reaches_return(address, depth)
+        return self._returning[address]
+
+    def _reaches_return(self, start: int, depth: int) -> bool:
+        pending, seen = [start], set()
+        while pending:
+            address = pending.pop()
+            word = self.image.read_integer(address, 4)
+            if address in seen or word is None:
+                continue
+            seen.add(address)
+            kind, distance = flow(word)
+            if kind in (Flow.RETURN, Flow.INDIRECT_JUMP):
+                return True
+            if kind in (Flow.JUMP, Flow.BRANCH):
+                if not self.is_callable(address + distance) or address + distance == start:
+                    pending.append(address + distance)
+                elif self.returns(address + distance, depth - 1):
+                    return True
+            if kind is Flow.CALL:
+                if address + 4 not in self.functions and self.returns(address + distance, depth - 1):
+                    pending.append(address + 4)
+            elif kind in (Flow.NEXT, Flow.BRANCH, Flow.INDIRECT_CALL):
+                pending.append(address + 4)
+        return False
+
+    @cached_property
+    def function_slots(self) -> list[int]:
+        return sorted(slot for slot, target in self.image.pointers.items() if target in self.functions)
+
+    @cached_property
+    def users(self) -> dict[int, list[Function]]:
+        """The functions that take each address."""
+        users = defaultdict(list)
+        for function in self.functions.values():
+            for target in {mention.target for mention in references(self.image, function)[0]}:
+                users[target].append(function)
+        return dict(users)
+
+    @cached_property
+    def referenced(self) -> set[int]:
+        """The addresses that code, data or a symbol refers to."""
+        return {*self.users, *self.image.pointers.values(), *(symbol.address for symbol in self.image.symbols)}
+
+    @cached_property
+    def callers(self) -> dict[int, list[Function]]:
+        callers = defaultdict(list)
+        for function in self.functions.values():
+            flows = enumerate(map(flow, self.words(function)))
+            for distance in {4 * index + to for index, (kind, to) in flows if kind in (Flow.CALL, Flow.JUMP)}:
+                callers[function.address + distance].append(function)
+        return dict(callers)

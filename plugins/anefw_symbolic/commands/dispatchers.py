@@ -1,0 +1,154 @@
+"""Find a function's dispatchers, and tell them from ordinary switches."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from anefw import Command, CommandRead, Function
+from anefw_symbolic.commands import messages
+from anefw_symbolic.commands.arms import Arm, Switch, switch
+from anefw_symbolic.commands.code import Code
+from anefw_symbolic.commands.explorer import Explorer
+from anefw_symbolic.commands.messages import HEADER_SIZE, Message, Read
+from anefw_symbolic.commands.names import NameTables, Naming
+from anefw_symbolic.commands.selectors import FEWEST_COMMANDS, selectors
+from anefw_symbolic.commands.vtables import Vtable, find_vtables, slot_of
+from anefw_symbolic.engine.places import Places
+from anefw_symbolic.engine.terms import Term, Value
+from anefw_symbolic.strings import string_at
+
+_ABOUT_COMMANDS = re.compile(r"(?<![a-z])(cmd|command|opcode|msg|message)(?![a-z])|(?-i:Cmd|Command)", re.IGNORECASE)
+_FEWEST_UNNAMED, _FEWEST_INLINED = 4, 8
+
+
+class Dispatcher(NamedTuple):
+    commands: list[Command]
+    """With no names yet, since dispatchers compete for the tables."""
+    reads: dict[int, list[Read]]
+    naming: Naming | None
+
+
+def dispatchers(code: Code, tables: NameTables, function: Function, max_steps: int) -> Iterator[Dispatcher]:
+    for selector in selectors(code, function, max_steps):
+        paths = Explorer(code, function, selector, max_steps).paths
+        message = messages.locate(selector.term, (event for path in paths for event in path.events))
+        found = switch(paths, message.is_given_to if message else lambda call: False)
+        if len({arm.call.target if arm.call else arm.address for arm in found.arms}) < FEWEST_COMMANDS:
+            continue
+        vtables = find_vtables(code, function, [arm.call for arm in found.arms if arm.call])
+        commands = [_command(code, function, arm, message, vtables) for arm in found.arms]
+        reads = {
+            arm.id: _reads(code, message, arm, command.handler) if message else []
+            for arm, command in zip(found.arms, commands, strict=True)
+        }
+        naming = tables.best({command.id: command.handler for command in commands})
+        if basis := _basis(code, found, message, reads, naming):
+            yield Dispatcher([replace(command, basis=basis) for command in commands], reads, naming)
+
+
+def _command(
+    code: Code, function: Function, arm: Arm, message: Message | None, vtables: dict[Value, Vtable]
+) -> Command:
+    slot = slot_of(arm.call) if arm.call else None
+    vtable = vtables.get(slot.table) if slot else None
+    handler: int | None = arm.address
+    dispatch: Literal["direct", "virtual", "table", "inline"] = "inline"
+    if arm.call:
+        dispatch = "virtual" if slot else "table" if arm.call.is_indirect else "direct"
+        handler = arm.call.target if isinstance(arm.call.target, int) else None
+    if slot and vtable:
+        handler = code.function_at(vtable.address + slot.offset)
+    places = Places(code.image)
+    return Command(
+        evidence="inferred",
+        dispatcher=function.address,
+        dispatcher_name=function.name,
+        id=arm.id,
+        name=None,
+        handler=handler,
+        handler_name=code.name(handler) if arm.call and handler is not None else None,
+        dispatch=dispatch,
+        arm=arm.address,
+        message=_path(places, message.start) if message else None,
+        id_offset=message.id_offset if message else None,
+        id_size=message.id_size if message else None,
+        id_mask=message.id_mask if message else None,
+        object=_path(places, slot.object) if slot and slot.object is not None else None,
+        object_address=vtable.object if vtable else None,
+        vtable=vtable.address if vtable else None,
+        vtable_offset=slot.offset if slot else None,
+        basis="",
+    )
+
+
+def _path(places: Places, pointer: Value) -> str:
+    if not isinstance(pointer, Term) or pointer.op != "sum" or not places.of(pointer):
+        return places.path(pointer)
+    place = places.of(pointer)[0]
+    return f"{places.path(place.base)}{place.offset:+#x}{'[]' * bool(place.indices)}"
+
+
+def _reads(code: Code, message: Message, arm: Arm, handler: int | None) -> list[Read]:
+    reads = set(messages.arm_reads(message, arm.events))
+    for event in arm.events:
+        callee = handler if event is arm.call else event.target
+        if event.kind == "call" and isinstance(callee, int):
+            reads.update(messages.callee_reads(code, message, callee, event.arguments))
+    return sorted(reads)
+
+
+def _basis(
+    code: Code, found: Switch, message: Message | None, reads: dict[int, list[Read]], naming: Naming | None
+) -> str | None:
+    cases = {arm.call.target if arm.call else arm.address: arm for arm in found.arms}.values()
+    calls = [arm.call for arm in cases if arm.call]
+    readers = sum(bool(reads[arm.id]) for arm in cases)
+    has_header = message is not None and message.id_offset < HEADER_SIZE
+    has_work = readers >= 2 or 2 * len(calls) > len(cases)
+    if naming and has_work and _is_distinctive(naming):
+        return "names"
+    if len(cases) < _FEWEST_UNNAMED:
+        return None
+    given = sum(message.is_given_to(call) for call in calls) if message else 0
+    if has_header and 2 * given > len(cases) and given >= _FEWEST_UNNAMED and readers:
+        return "handlers"
+    if has_header and 2 * sum(call.is_indirect for call in calls) > len(cases):
+        return "handlers"
+    addresses = (argument for event in found.default for argument in event.arguments[:4] if isinstance(argument, int))
+    if has_work and any(_ABOUT_COMMANDS.search(string_at(code.image, address) or "") for address in addresses):
+        return "log"
+    if has_header and readers >= _FEWEST_INLINED and 2 * readers > len(cases):
+        return "arms"
+    return None
+
+
+def _is_distinctive(naming: Naming) -> bool:
+    """Whether ids and table can hardly agree by chance, as any two runs of small numbers do."""
+    if naming.holds_handlers:
+        return True
+    ids = naming.names.keys()
+    is_run = max(ids) < 2 * len(ids)
+    about_commands = sum(bool(_ABOUT_COMMANDS.search(name)) for name in naming.names.values()) > len(ids) / 2
+    return (naming.share >= 0.75 and (about_commands or not is_run or len(ids) >= 8)) or sum(n > 0xFF for n in ids) >= 3
+
+
+def findings(found: list[Dispatcher]) -> Iterator[Command | CommandRead]:
+    """A table names the dispatcher that it suits best, and others that read their ids from the same place."""
+    for dispatcher in found:
+        names = {}
+        if naming := dispatcher.naming:
+            rivals = [other for other in found if other.naming and other.naming.table == naming.table]
+            best = max(rivals, key=lambda other: other.naming.share if other.naming else 0)
+            place, best_place = ((d.commands[0].id_offset, d.commands[0].id_size) for d in (dispatcher, best))
+            if place == best_place or _is_distinctive(naming):
+                names = naming.names
+        for command in dispatcher.commands:
+            name = names.get(command.id)
+            yield replace(command, name=name)
+            for read in dispatcher.reads[command.id]:
+                yield CommandRead(
+                    evidence="inferred", dispatcher=command.dispatcher, id=command.id, name=name, **read._asdict()
+                )

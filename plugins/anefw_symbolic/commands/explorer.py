@@ -1,0 +1,278 @@
+"""Run a function path by path, keeping apart the values of one unknown: the selector.
+
+A branch on the selector divides its values. Any other branch is taken both ways, but only once for each set of
+values, so the work grows with the number of commands and not with the number of paths.
+"""
+
+from collections import Counter
+from typing import NamedTuple
+
+from anefw import Function
+from anefw_symbolic.arm64 import Flow, flow, literal, named_address
+from anefw_symbolic.commands.code import Code
+from anefw_symbolic.commands.ids import Ids, atoms, widened
+from anefw_symbolic.commands.paths import Event, Path
+from anefw_symbolic.engine.algebra import Substitution, binary, negate
+from anefw_symbolic.engine.lifter import effects
+from anefw_symbolic.engine.state import MAX_TERM_SIZE, State, stack_offset
+from anefw_symbolic.engine.terms import Term, Value, load, mask, term
+
+_LARGEST_TABLE = 1024
+_LONGEST_COUNT = 16
+"""A loop that keeps dividing the selector's values, and searches no table, only counts up to it."""
+_IDS_PER_STEP = 2048
+
+
+class Selector(NamedTuple):
+    term: Term
+    is_index: bool
+    """Whether a jump's target is looked up by it. Only then is it worth following each of its values alone."""
+
+
+class OutOfSteps(Exception):
+    pass
+
+
+class Explorer:
+    """With no selector it visits each branch once, which is enough to see what the function tests."""
+
+    def __init__(self, code: Code, function: Function, selector: Selector | None, max_steps: int) -> None:
+        self._code, self._function, self._steps_left = code, function, max_steps
+        self._selector, self._is_index = selector or (None, False)
+        self._visits: Counter[object] = Counter()
+        self._decisions: Counter[tuple[int, int | None]] = Counter()
+        self._pending = [
+            Path(function.address, State.on_entry(), selector and Ids.any(selector.term), function.address)
+        ]
+        self.paths: list[Path] = []
+        self.conditions: dict[Term, None] = {}
+        self.keys: set[int] = set()
+        """The numbers read from records that hold a function."""
+        self.jumps: dict[int, Term] = {}
+        """The unknown targets of indirect jumps and calls."""
+        while self._pending:
+            path = self._pending.pop()
+            while self._step(path):
+                self._steps_left -= 1
+                if self._steps_left < 0:
+                    raise OutOfSteps
+
+    def _step(self, path: Path) -> bool:
+        """Run one instruction. False once the path has ended, or has been replaced by others."""
+        site = path.address
+        word = self._code.image.read_integer(site, 4)
+        kind, distance = flow(word or 0)
+        if word is None or kind in (Flow.TRAP, Flow.INVALID):
+            return self._end(path)
+        if kind is Flow.NEXT:
+            return self._execute(path, site, word)
+        if kind is Flow.BRANCH:
+            return self._branch(path, site, word, site + distance)
+        if kind is Flow.RETURN:
+            return self._return(path)
+        if kind is Flow.JUMP:
+            return self._jump(path, site + distance, is_plain=True)
+        if kind is Flow.CALL:
+            return self._call(path, site + distance) and self._resume(path, site + distance, site + 4)
+        target = path.state.registers[word >> 5 & 31]
+        if self._divide_by_index(path, target):
+            return False
+        target = self._settled(path, target)
+        if isinstance(target, Term):
+            self.jumps[site] = target
+        modifier = path.state.registers[word & 31] if word >> 24 & 1 else 0
+        if kind is Flow.INDIRECT_CALL:
+            return self._call(path, target, modifier) and self._resume(path, target, site + 4)
+        if isinstance(target, int) and not self._is_other_function(target, is_plain=False):
+            path.arm = target
+            return self._jump(path, target, is_plain=False)
+        return self._call(path, target, modifier) and self._leave(path)
+
+    def _execute(self, path: Path, site: int, word: int) -> bool:
+        registers = path.state.registers
+        pool = literal(word, site)
+        named = self._code.image.read_integer(pool.start, len(pool)) if pool else named_address(word, site)
+        does = None if pool or named is not None else effects(word)
+        if does is None:
+            if word & 31 != 31 and not word >> 26 & 1:  # neither the zero register nor a vector
+                registers[word & 31] = term("unknown", info=site) if named is None else named
+            path.address += 4
+            return True
+        slots = [*registers, term("unknown", info=site)]
+        for formula, width in does.loads:
+            address = formula(slots)
+            if self._divide_by_index(path, address):
+                return False
+            slots.append(self._load(path, address, width))
+        for formula, width, stored in does.stores:
+            self._store(path, formula(slots), width, stored(slots))
+        for slot, formula in does.puts:
+            value = widened(formula(slots))
+            registers[slot] = (
+                term("unknown", info=site) if isinstance(value, Term) and value.size > MAX_TERM_SIZE else value
+            )
+        path.address += 4
+        condition = does.condition(slots) if does.condition else 0
+        return isinstance(condition, int) or self._select(
+            path, site, condition, is_compare=_is_conditional_compare(word)
+        )
+
+    def _select(self, path: Path, site: int, condition: Term, *, is_compare: bool) -> bool:
+        """A conditional instruction is a branch too, if it tests the selector or if later branches rest on it."""
+        self.conditions[condition] = None
+        if not is_compare and atoms(condition, self._selector) != {self._selector}:
+            return True
+        for outcome, side in self._fork(path, site, condition):
+            decided = Substitution({condition: int(outcome), negate(condition): int(not outcome)}.get)
+            side.state.registers = [decided(value) for value in side.state.registers]
+        return False
+
+    def _branch(self, path: Path, site: int, word: int, target: int) -> bool:
+        does = effects(word)
+        assert does and does.condition
+        condition = does.condition([*path.state.registers, term("unknown", info=site)])
+        if isinstance(condition, int):
+            path.way_out = site + 4 if condition else target
+            return self._jump(path, target if condition else site + 4, is_plain=False)
+        self.conditions[condition] = None
+        for outcome, side in self._fork(path, site, condition):
+            if side.ids is not path.ids:
+                side.arm = target if outcome else site + 4
+            side.address = site
+            if not self._jump(side, target if outcome else site + 4, is_plain=False):
+                self._pending.remove(side)
+        return False
+
+    def _fork(self, path: Path, site: int, condition: Term) -> list[tuple[bool, Path]]:
+        """Queue a copy of the path for each outcome that is possible and new."""
+        outcomes: dict[bool, Ids | None] = {False: path.ids, True: path.ids}
+        fork = (site, path.ids)
+        if path.ids and atoms(condition, self._selector) == {self._selector}:
+            outcomes = dict(path.ids.split(condition))
+            self._decisions[site, path.returns_to] += len(outcomes) - 1
+            self._steps_left -= len(path.ids) // _IDS_PER_STEP
+            if self._decisions[site, path.returns_to] > (_LARGEST_TABLE if self.keys else _LONGEST_COUNT):
+                outcomes = {}
+        elif (site, path.returns_to) in self._decisions:  # a main loop has come round to its next message
+            self._end(path)
+            return []
+        elif (fork, path.returns_to) in self._visits:
+            if fork in path.forks and path.way_out is not None:
+                path.address, path.way_out = path.way_out, None
+                self._pending.append(path)
+            else:
+                self._end(path)
+            return []
+        else:
+            self._visits[fork, path.returns_to] = 1
+            path.forks, path.way_out = path.forks | {fork}, None
+        sides = [(outcome, path.copy()) for outcome in outcomes]
+        for outcome, side in sides:
+            side.ids = outcomes[outcome]
+            self._pending.append(side)
+        return sides
+
+    def _divide_by_index(self, path: Path, value: Value) -> bool:
+        """Where a value is an index into a table, go on with each id alone."""
+        if not self._is_index or not path.ids or not 1 < len(path.ids) <= _LARGEST_TABLE:
+            return False
+        if self._selector not in atoms(value, self._selector):
+            return False
+        for single in path.ids.each():
+            self._pending.append(path.copy())
+            self._pending[-1].ids = single
+        return True
+
+    def _settled(self, path: Path, value: Value) -> Value:
+        """The value with the id in it, if there is only one."""
+        if not path.ids or len(path.ids) > 1 or isinstance(value, int):
+            return value
+        return Substitution({path.ids.selector: int(path.ids.numbers[0])}.get)(value)
+
+    def _load(self, path: Path, address: Value, width: int) -> Value:
+        offset = stack_offset(address)
+        for (start, size), value in path.state.stack.items() if offset is not None else ():
+            if offset is not None and start <= offset and offset + width <= start + size <= start + 8:
+                part = binary("shr", value, 8 * (offset - start), 64)
+                return value if size == width else binary("and", part, mask(8 * width), 64)
+        is_indexed = self._selector in atoms(address, self._selector)
+        place = self._settled(path, address) if is_indexed else address
+        constant = self._code.constant(place, width, indexed=is_indexed) if isinstance(place, int) else None
+        if constant is None:
+            path.note("load", address, width)
+            return load(place, 0, width)
+        if isinstance(place, int) and place not in self._code.image.pointers and self._code.is_beside_function(place):
+            self.keys.add(constant)
+        if constant == 0 and width == 8 and is_indexed:
+            path.note("empty slot", address, None)
+        return constant
+
+    def _store(self, path: Path, address: Value, width: int, value: Value) -> None:
+        offset = stack_offset(address)
+        if offset is None:
+            path.note("store", address, value if isinstance(value, int) else None)
+        else:
+            path.state.store(offset, width, value)
+
+    def _jump(self, path: Path, target: int, *, is_plain: bool) -> bool:
+        if target != path.address + 4 and self._is_other_function(target, is_plain=is_plain):
+            return self._call(path, target) and self._leave(path)
+        if target <= path.address and self._is_stuck(path, target):
+            return self._end(path)
+        if path.arm == path.address and is_plain:
+            path.arm = target
+        path.address = target
+        return True
+
+    def _is_stuck(self, path: Path, target: int) -> bool:
+        """Whether a loop has come round with nothing new, or too often to be a search of a table."""
+        place = (target, path.ids, path.returns_to, "loop")
+        exactly = (place, *path.state.registers, *path.state.stack.values())
+        self._visits.update((place, exactly))
+        return self._visits[exactly] > 1 or self._visits[place] > _LARGEST_TABLE
+
+    def _is_other_function(self, target: int, *, is_plain: bool) -> bool:
+        """What only a gap made a function may be a case, unless a plain jump goes there."""
+        function = self._code.functions.get(target)
+        if function is None or function is self._function:
+            return target in self._code.image.imports
+        return is_plain or function.found_by != "gap"
+
+    def _call(self, path: Path, target: Value, modifier: Value | None = None) -> bool:
+        arguments = tuple(path.state.registers[:8])
+        path.events.append(Event("call", target, None, path.arm, arguments, modifier is not None, modifier or 0))
+        return isinstance(target, Term) or self._code.returns(target) or self._end(path)
+
+    def _resume(self, path: Path, target: Value, following: int) -> bool:
+        """Go on after a call: through the callee, if it may be what looks the id up."""
+        registers = path.state.registers
+        is_open = path.returns_to is None and (path.ids is None or len(path.ids) > 1)
+        if is_open and isinstance(target, int) and self._code.is_lookup(target):
+            path.address, path.returns_to = target, following
+            return True
+        for argument in registers[:9]:
+            if (offset := stack_offset(argument)) is not None:
+                path.state.expose(offset)
+        registers[0], path.address = term("result", (target,), following - 4), following
+        return True
+
+    def _leave(self, path: Path) -> bool:
+        """End in a tail call."""
+        path.state.registers[0] = term("unknown", info=path.address)
+        return self._return(path)
+
+    def _return(self, path: Path) -> bool:
+        if path.returns_to is not None:
+            path.address, path.returns_to = path.returns_to, None
+            return True
+        if isinstance(result := path.state.registers[0], int):
+            path.note("return", result, None)
+        return self._end(path)
+
+    def _end(self, path: Path) -> bool:
+        self.paths.append(path)
+        return False
+
+
+def _is_conditional_compare(word: int) -> bool:
+    return word & 0x3FE00410 == 0x3A400000

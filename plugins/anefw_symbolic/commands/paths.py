@@ -1,0 +1,49 @@
+"""What the explorer keeps of one way through a function."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+from anefw_symbolic.commands.ids import Ids
+from anefw_symbolic.engine.state import State
+from anefw_symbolic.engine.terms import Value
+
+
+class Event(NamedTuple):
+    kind: Literal["call", "load", "store", "return", "empty slot"]
+    target: Value
+    """The callee, the address, or what is returned."""
+    detail: int | None
+    """The width of a load, or the constant that is stored."""
+    arm: int
+    """Where the path went after it last learnt something of the id."""
+    arguments: tuple[Value, ...] = ()
+    is_indirect: bool = False
+    modifier: Value = 0
+    """What an authenticated call checks its pointer against."""
+
+    @property
+    def effect(self) -> tuple[str, Value, int | None]:
+        """The same wherever in the function it happens."""
+        return self.kind, self.target, self.detail
+
+
+@dataclass(eq=False)
+class Path:
+    address: int
+    state: State
+    ids: Ids | None
+    arm: int
+    events: list[Event] = field(default_factory=list)
+    returns_to: int | None = None
+    """Set while it runs through a callee."""
+    forks: frozenset[tuple[int, Ids | None]] = frozenset()
+    way_out: int | None = None
+    """The side not taken of a constant branch since the last fork. It may be a counted loop's exit."""
+
+    def copy(self) -> Path:
+        return replace(self, state=State.merged([self.state], self.address), events=self.events.copy())
+
+    def note(self, kind: Literal["load", "store", "return", "empty slot"], target: Value, detail: int | None) -> None:
+        self.events.append(Event(kind, target, detail, self.arm))

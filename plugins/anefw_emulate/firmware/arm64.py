@@ -24,15 +24,3 @@ def exception_call(word: int) -> str | None:
 def compared_constant(word: int) -> int | None:
     """The immediate of a `cmp`."""
     return (word >> 10 & 0xFFF) << 12 * (word >> 22 & 1) if word & 0x7F80001F == 0x7100001F else None
-
-
-def moves_doublewords(word: int) -> bool:
-    """Whether a load or store moves 8 bytes or more for each register."""
-    size, is_vector = word >> 30, word >> 26 & 1
-    match word >> 27 & 7:
-        case 0b101:  # a pair
-            return size >= (1 if is_vector else 2)
-        case 0b111:
-            return size == 3 or bool(is_vector and word >> 23 & 1)
-        case _:  # exclusive or ordered
-            return size == 3 and not is_vector and not is_system(word)

@@ -1,11 +1,13 @@
 """What the code prints."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 
 from anefw_emulate.firmware.journal import Stop
 
 _TEXT = frozenset(b"\t\n\r\x08\x1b" + bytes(range(0x20, 0x7F)))
+_TERMINAL_CODES = re.compile(r"\x1b(\[[0-9;?]*[A-Za-z]|[78])|\x08")
 _SHORTEST_LINE = 2
 _MAX_SIZE = 1 << 24
 
@@ -50,7 +52,7 @@ class Console:
         self._shown += len(pending)
         if self._show and pending:
             for line in _decoded(pending).removesuffix("\n").split("\n"):
-                self._show(line.expandtabs())
+                self._show(_TERMINAL_CODES.sub("", line).expandtabs())
 
 
 def _decoded(data: bytearray) -> str:

@@ -18,7 +18,9 @@ REGISTERS: dict[str, int] = {name: getattr(arm64_const, f"UC_ARM64_REG_{name.upp
 
 _PC = arm64_const.UC_ARM64_REG_PC
 _TRANSLATION_CACHE = 32 << 20
-_SUPERVISOR_CALL = 2
+_UNDEFINED = 1
+_RAISED_AFTERWARDS = (2, 11, 13)
+"""The exceptions of `svc`, `hvc` and `smc`, which give the next instruction's address."""
 _START_UP = {
     SystemRegister(3, 6, 1, 1, 0): 1 | 1 << 10 | 3 << 16,  # SCR_EL3: non-secure, 64-bit, no traps on signed pointers
     SystemRegister(3, 4, 1, 1, 0): 1 << 31 | 3 << 40,  # HCR_EL2: likewise
@@ -41,8 +43,10 @@ class Cpu:
         self._unicorn: Any = unicorn.Uc(unicorn.UC_ARCH_ARM64, unicorn.UC_MODE_ARM)
         self._is_running = False
         self._failure: BaseException | None = None
-        self._half: tuple[int, int] | None = None
-        """The address of the second half of an 8-byte access, and the half of its value that must be kept."""
+        self._loaded = 0, 0
+        """The address and the value of the load under way."""
+        self._echoes = 0
+        """Unicorn reports a misaligned store whole, and then byte by byte."""
         self._unicorn.ctl_set_cpu_model(arm64_const.UC_CPU_ARM64_MAX)
         self._unicorn.ctl_set_tcg_buffer_size(_TRANSLATION_CACHE)
         self._unicorn.ctl_set_tlb_mode(unicorn.UC_TLB_VIRTUAL)
@@ -75,9 +79,16 @@ class Cpu:
         return max(int(self.counter.block_end) - 4, 0)
 
     def connect(self, port: Port) -> None:
+        """Unicorn's MMIO callbacks get neither the true width nor the true pc, and its memory hooks slow every load.
+
+        A hook on forbidden accesses has neither fault. So the gaps are forbidden, and callbacks only hand values over.
+        """
         for gap in self.ram.gaps():
-            read, write = self._guarded(partial(self._read, port)), self._guarded(partial(self._write, port))
-            self._unicorn.mmio_map(gap.start, gap.stop - gap.start, read, gap.start, write, gap.start)
+            size = gap.stop - gap.start
+            self._unicorn.mmio_map(gap.start, size, partial(self._hand_over, gap.start), None, None, None)
+            self._unicorn.mem_protect(gap.start, size, unicorn.UC_PROT_NONE)
+        self._hook(unicorn.UC_HOOK_MEM_READ_PROT, partial(self._on_load, port))
+        self._hook(unicorn.UC_HOOK_MEM_WRITE_PROT, partial(self._on_store, port))
 
     def watch_address(self, address: int, reached: Callable[[], None]) -> None:
         self._hook(unicorn.UC_HOOK_CODE, lambda *_: reached(), begin=address, end=address)
@@ -94,7 +105,7 @@ class Cpu:
 
     def run(self, pc: int, instructions: int) -> int:
         """Give the next address, after about so many instructions, at a `wfi`, or on leaving RAM. Or raise `Stop`."""
-        self._failure = self._half = None
+        self._failure, self._echoes = None, 0
         self.counter.allow(instructions)
         self._is_running = True
         try:
@@ -127,55 +138,55 @@ class Cpu:
 
         return call
 
-    def _is_first_half(self, pc: int, address: int, width: int) -> bool:
-        """Unicorn delivers an 8-byte access as two."""
-        return width == 4 and address % 8 == 0 and arm64.moves_doublewords(self.ram.word(pc))
+    def _on_load(self, port: Port, _: int, address: int, width: int, *__: object) -> bool:
+        self._loaded = address, port.read(self.pc, address, width)
+        return True
 
-    def _read(self, port: Port, offset: int, width: int, start: int | None) -> int:
-        pc, address, half, self._half = self.pc, (start or 0) + offset, self._half, None
-        if half and half[0] == address:
-            return half[1]
-        if not self._is_first_half(pc, address, width):
-            return port.read(pc, address, width)
-        high, low = divmod(port.read(pc, address, 8), 1 << 32)
-        self._half = address + 4, high
-        return low
+    def _hand_over(self, start: int, _: object, offset: int, width: int, __: object) -> int:
+        address, value = self._loaded
+        shift = 8 * (start + offset - address)  # A misaligned load is made of aligned ones, which may start before it.
+        return (value >> shift if shift >= 0 else value << min(-shift, 64)) % (1 << 8 * width)
 
-    def _write(self, port: Port, offset: int, width: int, value: int, start: int | None) -> None:
-        pc, address, half, self._half = self.pc, (start or 0) + offset, self._half, None
-        if half and half[0] == address:
-            port.write(pc, address - 4, 8, value << 32 | half[1])
-        elif self._is_first_half(pc, address, width):
-            self._half = address + 4, value
-        else:
-            port.write(pc, address, width, value)
+    def _on_store(self, port: Port, _: int, address: int, width: int, value: int, __: object) -> bool:
+        if self._echoes:
+            self._echoes -= 1
+        elif width:
+            port.write(self.pc, address, width, value % (1 << 8 * width))
+            self._echoes = width if address % width else 0
+        return True
 
     def _on_system_register(self, _: int, operand: Any, __: object) -> bool:
         if SystemRegister(operand.op0, operand.op1, operand.crn, operand.crm, operand.op2) not in INTERCEPTED:
             return False
-        self._run_system_instruction(self.pc)
+        if not self._run_system_instruction(self.pc):
+            self._pause_after(self.pc)
         return True
 
     def _on_exception(self, number: int, _: object) -> None:
-        pc = self.pc
-        if number == _SUPERVISOR_CALL or (arm64.exception_call(self.ram.word(pc - 4)) and self.counter.block_end == pc):
-            pc -= 4
+        pc = self.pc - 4 if number in _RAISED_AFTERWARDS else self.pc
         word = self.ram.word(pc)
         if arm64.is_system(word):
             self._run_system_instruction(pc)
+            self._pause_after(pc)
         elif call := arm64.exception_call(word):
             raise Stop("trap", f"it executed {call}", address=pc)
-        elif number == 1:
+        elif number == _UNDEFINED:
             raise Stop("undefined-instruction", f"{word:#010x} is no instruction", address=pc)
         else:
             raise Stop("cpu-fault", f"exception {number}, as from a misaligned atomic access", address=pc)
 
-    def _run_system_instruction(self, pc: int) -> None:
+    def _run_system_instruction(self, pc: int) -> bool:
+        """Tell whether it was a read."""
         word = self.ram.word(pc)
-        register, operand, is_read = SystemRegister.of(word), f"x{word & 31}", word >> 21 & 1
+        register, operand, is_read = SystemRegister.of(word), f"x{word & 31}", bool(word >> 21 & 1)
         if not is_read:
             self.system.values[register] = self[operand] if operand in REGISTERS else 0
         elif operand in REGISTERS:
             self[operand] = self.system.read(register)
+        return is_read
+
+    def _pause_after(self, pc: int) -> None:
+        """Once a hook has set the pc, Unicorn gives a stale one to later hooks. So the next slice sets it."""
         self.counter.leave_block(pc)
-        self._unicorn.reg_write(_PC, pc + 4)
+        self.counter.is_paused, self.counter.next_block = True, pc + 4
+        self._unicorn.emu_stop()

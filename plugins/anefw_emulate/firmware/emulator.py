@@ -164,7 +164,9 @@ class Emulator:
     def _leave_image(self, pc: int) -> int:
         """Do what lies at an address with no code, and give the address to go on from."""
         if pc == _RETURN_ADDRESS:
-            raise Stop("returned", f"x0 is {self.cpu['x0']:#x}", failed=False)
+            result, region = self.cpu["x0"], self.memory.region_at(self.cpu["x0"])
+            is_fresh = region and not region.is_shared and region.pointer == result
+            raise Stop("returned", f"x0 is {region.name if region and is_fresh else hex(result)}", failed=False)
         region = self.memory.region_at(pc)
         name = self.image.imports.get(pc) or (region and not region.is_shared and region.name)
         if not name:

@@ -27,11 +27,13 @@ class SystemRegister(NamedTuple):
 _CONTROL = SystemRegister(3, 0, 1, 0, 0)
 """SCTLR_EL1. Keeping writes from Unicorn leaves the MMU and the checks of signed pointers off."""
 _FREQUENCY = SystemRegister(3, 3, 14, 0, 0)
-_COUNTS = {SystemRegister(3, 3, 14, 0, op2) for op2 in (1, 2, 5, 6)} | {SystemRegister(3, 4, 15, 10, 6)}
-"""CNTPCT, CNTVCT, their self-synchronised forms, and Apple's own."""
+_COUNTS = {SystemRegister(3, 3, 14, 0, op2) for op2 in (1, 2)}
+_NEWER_COUNTS = {SystemRegister(3, 3, 14, 0, 5), SystemRegister(3, 3, 14, 0, 6), SystemRegister(3, 4, 15, 10, 6)}
+"""The self-synchronised forms of CNTPCT and CNTVCT, and Apple's own."""
 _TIMER_CONTROLS = {SystemRegister(3, 3, 14, crm, 1) for crm in (2, 3)}
 _TIMER_ENABLED, _TIMER_EXPIRED = 1, 4
 INTERCEPTED = {_CONTROL, _FREQUENCY, *_COUNTS, *_TIMER_CONTROLS}
+"""Unicorn has these. Those that it lacks raise an exception, and need no list."""
 
 
 class Timer:
@@ -64,7 +66,7 @@ class SystemRegisters:
         self.values = {_FREQUENCY: _TICKS_PER_SECOND}
 
     def read(self, register: SystemRegister) -> int:
-        if register in _COUNTS:
+        if register in _COUNTS or register in _NEWER_COUNTS:
             return self._timer.ticks()
         value = self.values.get(register, 0)
         return value | _TIMER_EXPIRED if register in _TIMER_CONTROLS and value & _TIMER_ENABLED else value

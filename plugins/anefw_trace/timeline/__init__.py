@@ -1,0 +1,1 @@
+"""Runs and traces as one Chrome trace file."""

@@ -9,9 +9,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import anefw
 from anefw import isa
 
 ANEFW = str(Path(sys.executable).with_name("anefw"))
+CORPUS_PROGRAM = Path(__file__).parents[1] / "corpus" / "programs" / "gated_conv.hwx"
 
 
 class Cost(NamedTuple):
@@ -35,6 +37,17 @@ def run(command: Sequence[object]) -> Cost:
 def report(what: str, figure: str, target: str, met: bool) -> bool:
     print(f"{what:<58} {figure:>10}   target {target:<8} {'met' if met else 'MISSED'}")
     return met
+
+
+def full_size_program() -> isa.Program:
+    """The corpus program, writing every register of the spec as Apple's compiler does."""
+    program = anefw.load_program(CORPUS_PROGRAM)
+    lines = [f"generation {program.spec.generation}"]
+    for task in program.tasks:
+        values = {address: isa.register_value(program.spec, task, address) or 0 for address in program.spec.registers}
+        lines += ["task", *(f"header[{word}] other={value}" for word, value in enumerate(task.header))]
+        lines += [f"{address} other={value}" for address, value in values.items()]
+    return isa.Program(isa.assemble("\n".join(lines)).stream, program.tensors, program.buffers)
 
 
 def varied_program(template: isa.Program, count: int, seed: int = 0) -> isa.Program:

@@ -7,23 +7,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from common import ANEFW, Cost, report, run, varied_program
+from common import ANEFW, CORPUS_PROGRAM, Cost, full_size_program, report, run, varied_program
 
 import anefw
 from anefw import isa
 
 SMALL, LARGE = 2_000, 20_000
-CORPUS_PROGRAM = Path(__file__).parents[1] / "corpus" / "programs" / "gated_conv.hwx"
-
-
-def full_size(program: isa.Program) -> isa.Program:
-    """Write every register of the spec, as Apple's compiler does and the corpus program does not."""
-    lines = [f"generation {program.spec.generation}"]
-    for task in program.tasks:
-        values = {address: isa.register_value(program.spec, task, address) or 0 for address in program.spec.registers}
-        lines += ["task", *(f"header[{word}] other={value}" for word, value in enumerate(task.header))]
-        lines += [f"{address} other={value}" for address, value in values.items()]
-    return isa.Program(isa.assemble("\n".join(lines)).stream, program.tensors, program.buffers)
 
 
 def decode_seconds(program: isa.Program) -> float:
@@ -55,9 +44,7 @@ def main() -> bool:
     parser.add_argument("--template", type=Path, help="an H13 program whose tasks to repeat, instead of the corpus's")
     parser.add_argument("--repeat", type=int, default=3, help="each time is the best of this many")
     arguments = parser.parse_args()
-    template = (
-        anefw.load_program(arguments.template) if arguments.template else full_size(anefw.load_program(CORPUS_PROGRAM))
-    )
+    template = anefw.load_program(arguments.template) if arguments.template else full_size_program()
     rounds = range(arguments.repeat)
     with tempfile.TemporaryDirectory() as folder:
         paths = {count: Path(folder, f"{count}.hwx") for count in (SMALL, LARGE)}

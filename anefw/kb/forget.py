@@ -8,11 +8,12 @@ from anefw.errors import UsageError
 from anefw.kb.writer import Writer
 
 _MIN_HASH_DIGITS = 8
+_BELOW = "(path = :path OR substr(path, 1, length(:path) + 1) IN (:path || '/', :path || '!'))"
 
 
 def matching_images(writer: Writer, name: str, path: str) -> list[str]:
     """The images at or below `path`, or else those whose id or hash starts with `name`."""
-    found = _column(writer, f"SELECT image FROM _paths WHERE {_BELOW}", path=path)
+    found = _column(writer, f"SELECT image FROM _paths WHERE {_BELOW} AND path IN (file, :path)", path=path)
     if found or _column(writer, f"SELECT path FROM _load_errors WHERE {_BELOW}", path=path):
         return found
     if re.fullmatch(f"[0-9a-fA-F]{{{_MIN_HASH_DIGITS},64}}", name):
@@ -45,9 +46,6 @@ def remove_images(writer: Writer, images: list[str], paths: list[str]) -> int:
             orphans = f"SELECT id FROM _images WHERE id IN {listed} AND id NOT IN (SELECT image FROM _paths)"
             images = _column(writer, orphans, images=json.dumps(members))
     return removed
-
-
-_BELOW = "(path = :path OR substr(path, 1, length(:path) + 1) = :path || '/')"
 
 
 def _column(writer: Writer, select: str, **parameters: str) -> list[str]:

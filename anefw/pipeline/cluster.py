@@ -39,6 +39,7 @@ class ClusterPool:
         """Why each worker that gets no jobs was refused, by its address."""
         self._local = local
         self._accepted: dict[str, int] = {}
+        self._out: dict[Any, list[str]] = {}
         self._surveyed = self._last_staffed = time.monotonic()
         self._scatter = lru_cache(maxsize=8)(self._scatter_files)
         folders = environment.plugin_dirs, [folder.absolute() for folder in environment.user_spec_dirs]
@@ -95,6 +96,9 @@ class ClusterPool:
         self._surveyed = time.monotonic()
         if self._accepted:
             self._last_staffed = self._surveyed
+            # Dask moves a lost worker's job to another that it may use. If none is left, it is sent anew.
+            if stranded := [remote for remote, allowed in list(self._out.items()) if not threads.keys() & allowed]:
+                self._client.cancel(stranded)
         elif threads and threads.keys() <= self.refused.keys():
             address = min(threads)
             raise AnefwError(f"every Dask worker was refused; {address}: {self.refused[address]}")
@@ -104,6 +108,7 @@ class ClusterPool:
 
     def _send(self, job: Any, result: Future[Result], tries: int) -> None:
         def finish(remote: Any) -> None:
+            del self._out[remote]
             try:
                 answer = remote.result()
             except BaseException as error:  # Its worker was lost too often, or took the only copy of its file along.
@@ -121,11 +126,12 @@ class ClusterPool:
             is_small = sum(path.stat().st_size for path in paths) < _INLINE_BYTES
             parcel = cluster_worker.Parcel(job, _read(paths) if is_small else None)
             arguments = self._session, parcel, None if is_small else self._scatter(paths)
-            # The choice of workers is only a wish, so that a job whose worker is lost can go to any other.
-            where = {"workers": list(self._accepted) or None, "allow_other_workers": bool(self._accepted)}
-            self._client.submit(
-                cluster_worker.run, *arguments, key=f"anefw-{uuid.uuid4().hex}", **where
-            ).add_done_callback(finish)
+            allowed = list(self._accepted) or ["no worker yet"]
+            remote = self._client.submit(
+                cluster_worker.run, *arguments, key=f"anefw-{uuid.uuid4().hex}", workers=allowed
+            )
+            self._out[remote] = allowed
+            remote.add_done_callback(finish)
         except Exception as error:
             result.set_result(Failure(describe_failure(error)))
 

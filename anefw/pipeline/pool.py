@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Mapping
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from pathlib import Path
@@ -54,6 +54,7 @@ class LocalPool:
         self._context = multiprocessing.get_context("fork" if may_fork and sys.platform == "linux" else "spawn")
         self._processes: Any = None
         self._lock = threading.Lock()
+        self._retries = ThreadPoolExecutor(1)  # Workers die with the thread that starts them, so it must last.
         self._closed = threading.Event()
         self._killed: dict[int, str] = {}
         self._watcher: threading.Thread | None = None
@@ -65,6 +66,7 @@ class LocalPool:
 
     def close(self) -> None:
         self._closed.set()
+        self._retries.shutdown(cancel_futures=True)
         if self._processes:
             self._processes.stop()
             self._processes.join()
@@ -73,7 +75,7 @@ class LocalPool:
         def finish(future: Future[Result]) -> None:
             if may_retry and isinstance(future.exception(), BrokenProcessPool) and not self._closed.is_set():
                 # Something killed an idle worker. This job is not to blame, and its pool's threads cannot restart it.
-                threading.Thread(target=self._schedule, args=(job, sent, result, False), daemon=True).start()
+                self._retries.submit(self._schedule, job, sent, result, False)
             else:
                 result.set_result(self._outcome(future))
 

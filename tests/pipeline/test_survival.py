@@ -168,7 +168,7 @@ def test_a_thousand_damaged_samples_each_load_or_fail_cleanly(shared, tmp_path):
     summary = anefw.analyze(
         tmp_path / "in", db=tmp_path / "kb.db", generation="h13", only="decode", timeout=60, max_memory=2 << 30
     )
-    assert summary.files == 1000
+    assert anefw.status(db=tmp_path / "kb.db")["files"][0]["seen"] == 1000
     assert cuts <= {error.path for error in summary.errors}
     # An unexpected exception is reported with its type, and a crash or a hang in the pool's words.
     assert [

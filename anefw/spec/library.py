@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from anefw.spec.instructions import InstructionSet
 
 GENERATION_NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
+_PERFORMANCE_FILE_STEM = "performance"
 
 
 class Specs:
@@ -45,6 +46,9 @@ class Specs:
                 and path.stem.lower() != "manifest"
                 and not path.name.startswith(".")
             )
+        self.performance_files = [path for path in self._paths if path.stem.lower() == _PERFORMANCE_FILE_STEM]
+        """The files of each chip's speeds and sizes. A later one overrides an earlier one."""
+        self._paths = [path for path in self._paths if path not in self.performance_files]
         self._trees: dict[Path, Table] = {}
         self._specs: dict[str, Spec | InstructionSet] = {}
         self._hidden: frozenset[str] = frozenset()
@@ -120,9 +124,12 @@ class Specs:
     def check(self) -> list[Problem]:
         """Read everything, and list every mistake."""
         problems: list[Problem] = []
-        for path in self._paths:
+        for path in (*self._paths, *self.performance_files):
             try:
-                self._chips_file(path) if path.stem.lower() == CHIPS_FILE_STEM else self._generation_of(path)
+                if path in self.performance_files:
+                    self._tree(path)
+                else:
+                    self._chips_file(path) if path.stem.lower() == CHIPS_FILE_STEM else self._generation_of(path)
             except DocumentError as error:
                 problems += error.problems
         if not problems:

@@ -1,6 +1,7 @@
 """Compare the compiler with Apple's, register by register. See docs/compiler.md.
 
-Each generation's probes are sorted by file name, and every third one is held out: the rules were fitted without it.
+Each generation's probes are sorted by file name, and every third one was held out while the rules were fitted.
+The docs give the score of that blind run; the rules have been corrected since.
 """
 
 import argparse
@@ -53,9 +54,9 @@ def compare(folder: Path, entry: dict[str, Any], held_out: bool, environment: an
     for index, (mine, theirs) in enumerate(zip(ours.tasks, apple.tasks, strict=False)):
         registers += [f"task {index} {line}" for line in _register_differences(apple, mine, theirs)]
         header += [f"task {index} {line}" for line in _header_differences(apple, mine, theirs)]
-    mine, theirs = ([buffer for buffer in program.buffers if buffer.data] for program in (ours, apple))
+    packed, known = ([buffer for buffer in program.buffers if buffer.data] for program in (ours, apple))
     name = f"{folder.name}/{entry['file']}"
-    return Comparison(name, held_out, registers, header, mine == theirs if theirs else None)
+    return Comparison(name, held_out, registers, header, packed == known if known else None)
 
 
 def _register_differences(program: isa.Program, ours: isa.Task, apple: isa.Task) -> Iterator[str]:
@@ -86,8 +87,8 @@ def main() -> None:
         return
     comparisons = list(compare_probes(samples))
     for comparison in comparisons:
-        constants = ["the constants differ"] * (comparison.same_constants is False)
-        for line in (*comparison.registers, *comparison.header, *constants):
+        section = ["the constants differ"] * (comparison.same_constants is False)
+        for line in (*comparison.registers, *comparison.header, *section):
             print(f"{comparison.name}{' (held out)' * comparison.held_out}: {line}")
     met = []
     for label, held_out in (("fitted", False), ("held out", True)):

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from numbers import Integral, Real
+from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from anefw import Environment, UsageError, isa
-from anefw_compile.activations import find_activation
+from anefw_compile.activations import Activation, find_activation
 from anefw_compile.emit import emit
 from anefw_compile.lower import Pass
 from anefw_compile.matmul import matmul
@@ -19,6 +18,7 @@ from anefw_compile.storage import HALF, ROW_ALIGNMENT, Storage, tensor_size, ten
 from anefw_compile.target import find_target
 
 _Schedule = Callable[[Storage, list[isa.View], isa.View], Iterable[Pass]]
+"""Gives the passes of an operation, once its sources and its result have their places."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,25 +57,27 @@ class Builder:
         return value
 
     def add(self, x: Value, z: Value | float) -> Value:
-        if isinstance(z, Real):
+        if not isinstance(z, Value):
             return self._planar("copy", [x], PLAIN._replace(bias=_scalar(z)))
         return self._planar("add", [x, z])
 
     def subtract(self, x: Value, z: Value | float) -> Value:
-        if isinstance(z, Real):
-            return self.add(x, -float(z))
+        if not isinstance(z, Value):
+            return self.add(x, -_scalar(z))
         return self._planar("add", [x, z], PLAIN._replace(negate_second=True))
 
     def multiply(self, x: Value, z: Value | float) -> Value:
-        if isinstance(z, Real):
+        if not isinstance(z, Value):
             return self._planar("copy", [x], PLAIN._replace(scale=_scalar(z)))
         return self._planar("multiply", [x, z])
 
     def divide(self, x: Value, z: Value | float) -> Value:
         """Multiply by the reciprocal, which for a tensor comes from a table."""
-        if z == 0:
+        if isinstance(z, Value):
+            return self.multiply(x, self.activation(z, "reciprocal"))
+        if not _scalar(z):
             raise UsageError("cannot divide by zero")
-        return self.multiply(x, self.activation(z, "reciprocal") if isinstance(z, Value) else 1 / z)
+        return self.multiply(x, 1 / z)
 
     def minimum(self, x: Value, z: Value | float) -> Value:
         return self._planar("min", [x, z])
@@ -87,10 +89,9 @@ class Builder:
         return self._planar("copy", [x], PLAIN._replace(condition="abs"))
 
     def activation(self, x: Value, name: str) -> Value:
-        function = partial(activate, self._target)
-        chosen = find_activation(self._specs, name)
+        activation = find_activation(self._specs, name)
         self._check_axes(self._known(x).shape)
-        return self._step(x.shape, [x], lambda storage, views, result: function(storage, chosen, views[0], result))
+        return self._step(x.shape, [x], self._neural(activate, activation))
 
     def linear(
         self,
@@ -106,9 +107,7 @@ class Builder:
         outputs, inputs = kernel.weights.shape[:2]
         if self._known(x).shape[3] != inputs:
             raise UsageError(f"weights of {outputs} x {inputs} need rows of {inputs} values, not {x.shape[3]}")
-        function = partial(matmul, self._target)
-        shape = (*x.shape[:3], outputs)
-        return self._step(shape, [x], lambda storage, views, result: function(storage, kernel, views[0], result))
+        return self._step((*x.shape[:3], outputs), [x], self._neural(matmul, kernel))
 
     def conv(
         self,
@@ -138,10 +137,10 @@ class Builder:
         rows, top = _slide(height, kernel_height, stride, pad)
         columns, left = _slide(width, kernel_width, stride, pad)
         kernel = kernel._replace(window=isa.Window(kernel_height, kernel_width, stride, stride, top, left))
-        shape, function = (batch, outputs, rows, columns), partial(convolve, self._target)
+        shape = (batch, outputs, rows, columns)
         self._check_axes(x.shape)
         self._check_axes(shape)
-        return self._step(shape, [x], lambda storage, views, result: function(storage, kernel, views[0], result))
+        return self._step(shape, [x], self._neural(convolve, kernel))
 
     def build(self, **outputs: Value) -> isa.Program:
         """The program that computes these outputs. Tensors get their slots in the order of their names."""
@@ -159,6 +158,7 @@ class Builder:
         for value, (schedule, sources) in self._steps.items():
             views[value] = views.get(value) or storage.scratch(value.shape)
             passes += schedule(storage, [views[source] for source in sources], views[value])
+            self._target.check_limit("tasks", len(passes))
         written = {storage.scratch_slot, *(tensors[value].slot for value in outputs.values())}
         passes = [
             step._replace(dependent=any(view.slot in written for view in step.operation.sources)) for step in passes
@@ -197,12 +197,16 @@ class Builder:
             self._target.check_limit(limit, size)
 
     def _step(self, shape: tuple[int, ...], sources: Sequence[Value], schedule: _Schedule) -> Value:
+        self._target.check_limit("tasks", len(self._steps) + 1)
         value = self._value(shape)
         self._steps[value] = schedule, sources
         return value
 
+    def _neural(self, passes: Callable[..., Iterable[Pass]], work: Kernel | Activation) -> _Schedule:
+        return lambda storage, views, result: passes(self._target, storage, work, views[0], result)
+
     def _planar(self, function: str, operands: Sequence[Value | float], planar: isa.Planar = PLAIN) -> Value:
-        sources = [self.constant(z) if isinstance(z, Real) else self._known(z) for z in operands]
+        sources = [self._known(z) if isinstance(z, Value) else self.constant(_scalar(z)) for z in operands]
         shape = tuple(map(max, zip(*(source.shape for source in sources), strict=True)))
         if any(size not in (1, full) for source in sources for size, full in zip(source.shape, shape, strict=True)):
             raise UsageError(f"shapes {sources[0].shape} and {sources[1].shape} cannot be broadcast together")
@@ -237,8 +241,8 @@ def _halves(what: str, values: ArrayLike) -> Halves:
 
 
 def _scalar(number: float) -> float:
-    if not np.isfinite(half := _halves("a scalar", number)):
-        raise UsageError(f"a scalar must be finite, not {number}")
+    if (half := _halves("a scalar", number)).ndim or not np.isfinite(half):
+        raise UsageError("a scalar must be one finite number; use constant() for an array")
     return float(half)
 
 

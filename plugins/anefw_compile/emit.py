@@ -97,8 +97,8 @@ class _Draft:
 
     def task(self, kind: frozenset[Trait]) -> isa.Task:
         grammar = self.spec.grammar
-        unneeded = {address for run in self.habits.records if run.slot for address in run.addresses}
-        records = []
+        relocated = {address for run in self.habits.records if run.slot for address in run.addresses}
+        records: list[isa.Record] = []
         for run in self.habits.records:
             if not run.applies(kind):
                 continue
@@ -109,7 +109,7 @@ class _Draft:
                 continue
             if self.habits.style.sparse_writes:
                 changed = {address for address, word in self.words.items() if word != self.reset(address)}
-                addresses = tuple(sorted((changed - unneeded).intersection(addresses)))
+                addresses = tuple(sorted((changed - relocated).intersection(addresses)))
             records += _fewest_records(grammar, addresses)
         layout = isa.Layout(records)
         header = tuple(self.header.get(4 * word, 0) for word in range(grammar.header_words))

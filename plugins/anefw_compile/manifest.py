@@ -71,7 +71,7 @@ def _edited(text: str, entry: dict[str, Any]) -> str:
     root = yaml.compose(text, yaml.BaseLoader)
     images = next((value for key, value in root.value if key.value.lower() == "images"), None) if root else None
     if images is None:
-        if root and root.flow_style:
+        if isinstance(root, yaml.MappingNode) and root.flow_style:
             return _splice(text, root.start_mark.index + 1, f"images: [{_flow(entry)}], ")
         margin = root.start_mark.column if root else 0
         at = root.end_mark.index if root else len(text)

@@ -1,6 +1,7 @@
 """Passes of the neural cores: activations and convolutions."""
 
 from collections.abc import Iterator
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -113,7 +114,7 @@ def channels_per_pass(target: Target, kernel: Kernel, output: Shape) -> int:
     tiling, room = target.habits.tiling, target.habits.memory.core_weights
     if output.height * output.width <= tiling.weight_reuse_pixels:
         return target.habits.limits.channels
-    taps = kernel.weights[0].size
+    taps = prod(kernel.weights.shape[1:])
     size = HALF * (taps + (kernel.biases is not None)) + (-(-taps // 2) if kernel.sparse else 0)
     lanes = (room - len(kernel.activation.table)) // size
     if not lanes:

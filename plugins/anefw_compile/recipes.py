@@ -1,7 +1,7 @@
 """Programs for the named operations, from parameters as manifests and probe plans give them."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from anefw import Environment, UnsupportedError, UsageError, isa
 from anefw_compile.activations import ACTIVATIONS
@@ -41,9 +41,9 @@ class _Request:
 
     def optional(self, name: str, kind: type[T]) -> T | None:
         self.unused.discard(name)
-        value = self.parameters.get(name)
+        value: Any = self.parameters.get(name)
         if value is None or type(value) is kind or (kind is float and type(value) is int):
-            return value
+            return cast(T | None, value)
         raise UsageError(f"{name} must be of type {kind.__name__}, not {value!r}")
 
     def get(self, name: str, kind: type[T]) -> T:

@@ -25,7 +25,7 @@ def tensor_size(shape: tuple[int, ...]) -> int:
 def part(view: View, axis: str, start: int, size: int) -> View:
     """At most `size` positions along an axis of `Shape`."""
     index = Shape._fields.index(axis)
-    shape = Shape(*view.shape[:index], min(size, view.shape[index] - start), *view.shape[index + 1 :])
+    shape = view.shape._replace(**{axis: min(size, view.shape[index] - start)})
     return view._replace(offset=view.offset + start * view.strides[index], shape=shape)
 
 

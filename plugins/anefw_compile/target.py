@@ -52,6 +52,7 @@ class Limits(Fact):
     kernel_height: Positive
     stride: Positive
     slot_bytes: Positive
+    tasks: Positive
 
 
 @dataclass(kw_only=True)

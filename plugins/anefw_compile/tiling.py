@@ -107,7 +107,7 @@ def stage_neural(target: Target, source: Shape, output: Shape, window: Window, u
         if HALF * unit_width(target, least) < ROW_ALIGNMENT:
             raise UnsupportedError(f"a row of the output needs {row * needed} bytes of L2, past the limit of {room}")
         width = _tile_width(target, source, output, window, least)
-    units = Units(*(max(least, shape) for shape in units[:3]), units.small)
+    units = Units(max(least, units.preferred), max(least, units.least), max(least, units.most), units.small)
     rows, height = source.height, output.height
     if row * rows > room:
         height = (room // row - window.height) // window.stride_y + 1

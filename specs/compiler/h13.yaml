@@ -7,7 +7,7 @@ sources:
 limits:
   evidence: documented
   source: guide
-  doc: The channels and the batch are the powers of two that their fields hold; no probe has a stride past 2
+  doc: The channels, batch and tasks are the powers of two that their fields hold; no probe has a stride past 2
   width: 16384
   height: 16384
   channels: 65536
@@ -16,6 +16,7 @@ limits:
   kernel_height: 31
   stride: 2
   slot_bytes: 0xe0000000
+  tasks: 65536
 
 memory:
   evidence: documented

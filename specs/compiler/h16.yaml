@@ -7,7 +7,7 @@ sources:
 limits:
   evidence: documented
   source: guide
-  doc: The channels are the power of two that their field holds. The kernel's height, the stride and the slots are as on H13
+  doc: The channels and tasks are the powers of two that their fields hold. The kernel's height, the stride and the slots are as on H13
   width: 65536
   height: 65536
   channels: 65536
@@ -16,6 +16,7 @@ limits:
   kernel_height: 31
   stride: 2
   slot_bytes: 0xe0000000
+  tasks: 65536
 
 memory:
   evidence: inferred

@@ -11,6 +11,8 @@ import anefw_emulate
 from anefw_compile import Builder
 from helpers import ROOT, cli, rows, write
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*assumed")
+
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):

@@ -1,13 +1,26 @@
 import struct
+import subprocess
+import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
 import anefw
-from anefw import Context, Function, Hints, Source
+from anefw import CodeImage, Context, Function, Hints, Source
 from anefw_formats.raw_arm64 import RawArm64Loader
 from anefw_symbolic.functions.finder import find_functions
 from anefw_symbolic.mmio.analyzer import MmioAnalyzer
+from corpus.firmware import samples
+
+
+class Builds(NamedTuple):
+    paths: dict
+    images: dict
+    db: Path
+
+    def rows(self, sample, view):
+        return anefw.query(f"SELECT * FROM {view} WHERE image = :image", {"image": self.images[sample].id}, db=self.db)
 
 
 @pytest.fixture(scope="session")
@@ -44,3 +57,34 @@ def analyzed():
         return [finding for finding in combined if kind in (None, type(finding))]
 
     return findings
+
+
+@pytest.fixture(scope="session")
+def builds(tmp_path_factory):
+    """Every build of the sample firmware and kext, by its `Sample`, and a knowledge base of them all."""
+    pytest.importorskip("ziglang")
+    folder = tmp_path_factory.mktemp("builds")
+    paths = samples.build(folder, samples.FIRMWARES + samples.KEXTS)
+    db = tmp_path_factory.mktemp("builds_db") / "kb.db"
+    assert anefw.analyze(folder, db=db, only=["symbolic"]).errors == []
+    images = {
+        sample: image
+        for sample, path in paths.items()
+        for _, image in anefw.load_all([path])
+        if isinstance(image, CodeImage) and not image.background
+    }
+    return Builds(paths, images, db)
+
+
+@pytest.fixture
+def compiled(tmp_path):
+    """Makes an image of the object file that C source compiles to."""
+    pytest.importorskip("ziglang")
+
+    def image(source, level, target="aarch64-linux-gnu"):
+        (tmp_path / "code.c").write_text(source)
+        compiler = [sys.executable, "-m", "ziglang", "clang", "-target", target, "-ffreestanding", level]
+        subprocess.run([*compiler, "-c", "code.c"], cwd=tmp_path, check=True)
+        return anefw.load(tmp_path / "code.o")
+
+    return image

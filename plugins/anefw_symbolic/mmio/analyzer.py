@@ -77,4 +77,6 @@ class MmioAnalyzer(DeepAnalyzer):
         from anefw_symbolic.mmio.survey import Survey
 
         yield from (result for result in results if isinstance(result, AnalysisGap))
-        yield from findings(image, [result for result in results if isinstance(result, Survey)])
+        with _rare_garbage_collection():
+            rows = list(findings(image, [result for result in results if isinstance(result, Survey)]))
+        yield from rows

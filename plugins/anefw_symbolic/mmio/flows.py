@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 
 from anefw import CodeImage
+from anefw_symbolic.engine.algebra import linear
 from anefw_symbolic.engine.places import Place, Places
 from anefw_symbolic.engine.terms import Term, Value
 from anefw_symbolic.engine.trace import Trace
 from anefw_symbolic.mmio.survey import Flows, Spot
+
+_LARGEST_OFFSET = 1 << 28
 
 
 class NumberedPlaces(Places):
@@ -41,7 +44,8 @@ def flows(image: CodeImage, places: Places, trace: Trace) -> Flows:
 def _spots(places: Places, value: Value) -> Iterator[Spot]:
     for place in places.pointed_at(value):
         # Most argument registers hold only what an earlier instruction left in them.
-        if isinstance(place.base, int) or place.base.op in ("register", "load", "result"):
+        is_traceable = isinstance(place.base, int) or place.base.op in ("register", "load", "result")
+        if is_traceable and abs(linear(place.displacement)[1]) < _LARGEST_OFFSET:
             yield _spot(places, place)
 
 

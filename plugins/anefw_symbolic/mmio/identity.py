@@ -20,7 +20,7 @@ class Identities:
         uses = Counter(
             Origin(reach.survey.function.address, Spot(target.pointer)) for reach in reached for target in reach.targets
         )
-        self._origins = {use: origins.of(use) for use in uses}
+        self._origins = {use: origins.of_device(use) for use in uses}
         self._groups: dict[Origin, set[Origin]] = {}
         """For each loose origin, all that are taken for the same device, loose or not."""
         through_fields = sorted((use for use in uses if _field(use)), key=lambda use: (_field(use), use))
@@ -51,7 +51,7 @@ class Identities:
             function = survey.function.address
             for cell, value in survey.flows.stores:
                 pointer = survey.pointers.get(value.path or hex(value.offset))
-                for origin in origins.of(Origin(function, value)):
+                for origin in origins.of_device(Origin(function, value)):
                     if _root(origin) in reached or (pointer and pointer.mark):
                         stored[hex(cell.offset)].add((function, origin))
         return stored

@@ -7,6 +7,7 @@ from itertools import count
 from typing import NamedTuple
 
 from anefw import CodeImage
+from anefw_symbolic.mmio.pointers import could_be_mapped
 from anefw_symbolic.mmio.survey import Spot, Survey
 
 _MAX_ORIGINS = 8
@@ -55,7 +56,7 @@ class Origins:
                 self._passed[method, "arg0"].append(instance)
         # Where a store goes may itself depend on another store.
         for _ in range(_ROUNDS):
-            stored = defaultdict(set)
+            stored: dict[Origin, set[Origin]] = defaultdict(set)
             for cell, value in stores:
                 for place in self.of(cell):
                     stored[place.content] |= self.of(value)
@@ -64,12 +65,21 @@ class Origins:
     def of(self, pointer: Origin, depth: int = _MAX_DEPTH) -> frozenset[Origin]:
         """Where it may come from. One that has too many sources, or none in sight, is its own origin."""
         function, path = key = pointer.function, pointer.spot.path
+        if not path:
+            return frozenset({_as_named(pointer)})
         if key not in self._known:
-            itself = frozenset({Origin(None if path[:1] in "*" else function, Spot(path))})
+            itself = frozenset({_as_named(Origin(function, Spot(path)))})
             self._known[key] = frozenset()  # recursion adds nothing
-            found = frozenset(self._sources(function, path, depth - 1)) if depth and path else itself
+            found = frozenset(self._sources(function, path, depth - 1)) if depth else itself
             self._known[key] = found if 0 < len(found) <= _MAX_ORIGINS else itself
         return frozenset(origin.moved(pointer.spot) for origin in self._known[key])
+
+    def of_device(self, pointer: Origin) -> frozenset[Origin]:
+        """The same, for a pointer to a device. A number that no device can have shows that the trail went wrong."""
+        found = self.of(pointer)
+        if all(origin.spot.path or could_be_mapped(self._image, origin.spot.offset) for origin in found):
+            return found
+        return frozenset({_as_named(pointer)})
 
     def _sources(self, function: int | None, path: str, depth: int) -> Iterator[Origin]:
         if path.startswith("0x"):
@@ -99,6 +109,11 @@ class Origins:
             elif target not in self._image.imports:
                 break
         return methods if len(methods) >= _MIN_METHODS else []
+
+
+def _as_named(pointer: Origin) -> Origin:
+    """Addresses and globals are the same in every function."""
+    return pointer._replace(function=None) if pointer.spot.path[:1] in ("", "*") else pointer
 
 
 def _holds(image: CodeImage, spot: Spot) -> bool:

@@ -30,6 +30,12 @@ def is_plain(word: int) -> bool:
     return word & 0x3E000000 == 0x38000000 and word & 0x3F200C00 != 0x38200000
 
 
+def could_be_mapped(image: CodeImage, address: int) -> bool:
+    """Whether it is physical, and clear of the image and of the zeroed data that follows a raw one."""
+    end = max(section.end for section in image.sections) + _UNSTORED_DATA
+    return _LOWEST_DEVICE <= address < _HIGHEST_DEVICE and not image.base <= address < end
+
+
 def _could_be_base(place: Place) -> bool:
     """Most constants that are stored or passed are no addresses. Devices start on a page."""
     return not isinstance(place.base, int) or (place.base % PAGE == 0 and not place.indices)
@@ -142,19 +148,13 @@ class Pointers:
             return value > 1 << 32 and self._image.section_at(value) is not None
         return value is STACK or (value.op == "sum" and STACK in value.args)
 
-    def _could_be_mapped(self, address: int) -> bool:
-        """Whether it is physical, and clear of the image and of the zeroed data that follows a raw one."""
-        image = self._image
-        end = max(section.end for section in image.sections) + _UNSTORED_DATA
-        return _LOWEST_DEVICE <= address < _HIGHEST_DEVICE and not image.base <= address < end
-
     def _starts_as_device(self, base: Value) -> bool:
         """Whether it is a global variable that the image initialises to such an address."""
         source = self._places.source(base)
         if source is None or not isinstance(source.base, int):
             return False
         initial = self._image.read_integer(source.base + source.offset, 8) or 0
-        return initial % PAGE == 0 and self._could_be_mapped(initial)
+        return initial % PAGE == 0 and could_be_mapped(self._image, initial)
 
     def _pointer(self, place: Place) -> Pointer:
         base = place.base - place.base % PAGE if isinstance(place.base, int) else place.base
@@ -164,7 +164,7 @@ class Pointers:
             callee = self._places.callee(base) or ""
             if isinstance(place.base, int):
                 pointer.address = place.base - place.base % PAGE
-                pointer.is_memory = not self._could_be_mapped(place.base)
+                pointer.is_memory = not could_be_mapped(self._image, place.base)
                 pointer.mark = None if pointer.is_memory else "absolute"
             elif self._hints and _MAPS_DEVICE.search(callee):
                 pointer.mark = "ioremap"

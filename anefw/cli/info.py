@@ -1,11 +1,14 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
 from anefw.cli.options import INPUT_FILE, base_option, format_option, generation_option, with_environment
 from anefw.cli.output import print_json, print_lines, print_tables
 from anefw.environment import Environment
-from anefw.pipeline.files import load
+from anefw.errors import UsageError
+from anefw.model.images import Container
+from anefw.pipeline.files import load_all
 
 
 @click.command()
@@ -15,13 +18,24 @@ from anefw.pipeline.files import load
 @format_option("text", "json")
 @with_environment
 def info(file: Path, generation: str | None, base: int | None, output_format: str, environment: Environment) -> None:
-    """Say what a file is, without analysing it."""
-    image = load(file, generation=generation, base=base, environment=environment)
-    lints = [{"lint": lint.rule, "location": lint.location, "message": lint.message} for lint in image.lints]
-    facts = {"path": str(file), **image.describe(), "lints": lints}
+    """Say what a file is, without analysing it. A wrapper is followed by what it holds."""
+    layers = []
+    for path, image in load_all([file], generation=generation, base=base, environment=environment):
+        lints = [{"lint": lint.rule, "location": lint.location, "message": lint.message} for lint in image.lints]
+        layers.append({"path": path, **image.describe(), "lints": lints})
+        if not isinstance(image, Container) or len(image.members) != 1:
+            break
+    if not layers:
+        raise UsageError(f"{file}: this is no image, but a manifest, a part of one's entry, or no regular file")
     if output_format == "json":
-        print_json(facts)
+        print_json(layers[0] | ({"inside": layers[1:]} if layers[1:] else {}))
         return
+    for depth, facts in enumerate(layers):
+        print("\n" * bool(depth), end="")
+        _print_facts(facts)
+
+
+def _print_facts(facts: dict[str, Any]) -> None:
     plain = {name: value for name, value in facts.items() if not isinstance(value, list) and value is not None}
     width = max(map(len, plain))
     print_lines(f"{name.replace('_', ' '):<{width}}  {_shown(value)}" for name, value in plain.items())

@@ -125,9 +125,9 @@ class Store(Writer):
         """Forget the errors of these files, their members, and all below these folders."""
         with self.change():
             self.connection.executemany(
-                "DELETE FROM _load_errors WHERE path >= ?1 AND path < ?1 || '0'"
-                " AND substr(path, length(?1) + 1, 1) IN ('', '/', '!')",
-                ((root,) for root in roots),
+                "DELETE FROM _load_errors WHERE path >= :root AND path < :root || '0'"
+                " AND substr(path, length(:root) + 1, 1) IN ('', '/', '!')",
+                ({"root": root} for root in roots),
             )
 
     def finished_keys(self, image: str | None, generation: str) -> dict[str, str | None]:
@@ -167,8 +167,8 @@ class Store(Writer):
                 table = self._tables[view]
                 marks = ", ".join("?" * len(table.columns))
                 try:
-                    statement = f'INSERT INTO "{table.name}" (run, {table.column_list}) VALUES ({run_id}, {marks})'
-                    self.connection.executemany(statement, found)
+                    statement = f'INSERT INTO "{table.name}" (run, {table.column_list}) VALUES (?, {marks})'
+                    self.connection.executemany(statement, ((run_id, *row) for row in found))
                 except (
                     sqlite3.IntegrityError,
                     sqlite3.ProgrammingError,

@@ -12,7 +12,7 @@ from anefw.kb.store import PathRow, Store
 from anefw.model.images import UNKNOWN, Hints
 from anefw.pipeline.discovery import Passed
 from anefw.pipeline.jobs import Failure, Loaded, LoadJob
-from anefw.pipeline.locator import MAX_NESTING, Listing, Locator
+from anefw.pipeline.locator import MAX_MEMBERS, MAX_NESTING, Listing, Locator
 from anefw.pipeline.runs import Runner, Waiting
 from anefw.pipeline.summary import FileError, Summary
 from anefw.text import storable
@@ -103,6 +103,9 @@ class Batch:
             self._fail_to_load(file, locator, loaded)
             return
         assert isinstance(loaded, Loaded)
+        if file.open + file.outcomes.total() + len(loaded.members) > MAX_MEMBERS:
+            self._fail_to_load(file, locator, Failure(f"the file holds more than {MAX_MEMBERS} members in all"))
+            return
         image, place = loaded.image, _place(file, locator, parent)
         self._store.add_image(image, place)
         file.open += len(loaded.members)

@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import lru_cache
@@ -26,6 +27,8 @@ _TRIES = 4
 
 
 class ClusterPool:
+    queued_per_worker = 4
+
     def __init__(self, address: str, environment: Environment, limits: Limits, local: LocalPool) -> None:
         try:
             from distributed import Client
@@ -58,7 +61,10 @@ class ClusterPool:
             self._survey()
         return max(sum(self._accepted.values()), 1)
 
-    def submit(self, job: Job) -> Future[Result]:
+    def submit(self, jobs: Sequence[Job]) -> list[Future[Result]]:
+        return list(map(self._submit, jobs))
+
+    def _submit(self, job: Job) -> Future[Result]:
         try:
             stays = (
                 isinstance(job, CorpusJob) or sum(path.stat().st_size for path in job.locator.files) > MAX_SENT_BYTES
@@ -66,7 +72,7 @@ class ClusterPool:
         except OSError:
             stays = True  # The local worker reports it in the usual words.
         if stays:
-            return self._local.submit(job)
+            return self._local.submit([job])[0]
         result: Future[Result] = Future()
         self._send(job, result, _TRIES)
         return result

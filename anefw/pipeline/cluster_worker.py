@@ -54,7 +54,7 @@ def run(session: Session, parcel: Parcel, scattered: Parcel | None) -> Result | 
             _pools[session.name] = _open(session)
         pool = _pools[session.name]
     assert parcel.job is not None
-    return pool if isinstance(pool, Refusal) else pool.submit(parcel.job, (scattered or parcel).files).result()
+    return pool if isinstance(pool, Refusal) else pool.submit([parcel.job], (scattered or parcel).files)[0].result()
 
 
 def close_session(name: str) -> None:

@@ -21,6 +21,7 @@ from anefw.pipeline.plan import configured
 
 Rows = dict[str, list[Row]]
 """Findings, by view."""
+Files = Mapping[Path, bytes]
 
 
 class LoadJob(NamedTuple):
@@ -85,9 +86,9 @@ class Worker:
         self._environment = environment
         self._analyzers = {analyzer.name: analyzer for plugin, analyzer in environment.analyzers if not plugin.error}
         self._recent: list[tuple[Locator, Image]] = []
-        self._sent: Mapping[Path, bytes] | None = None
+        self._sent: Files | None = None
 
-    def run(self, job: Job, sent: Mapping[Path, bytes] | None = None) -> Result:
+    def run(self, job: Job, sent: Files | None = None) -> Result:
         self._sent = sent
         try:
             if isinstance(job, CorpusJob):

@@ -8,6 +8,8 @@ from anefw.isa.memory import Buffer, Tensor
 from anefw.model.images import Hints
 
 MAX_NESTING = 16
+MAX_MEMBERS = 250_000
+"""Of one file, at all depths together."""
 
 
 class Listing(NamedTuple):

@@ -1,30 +1,26 @@
 """Run jobs in local worker processes. A crash, a hang or a glut of memory costs only its own job."""
 
-import gc
 import multiprocessing
 import os
 import signal
 import sys
 import threading
-import time
-from collections.abc import Mapping
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
-from pathlib import Path
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from anefw.environment import Environment
 from anefw.errors import describe_failure
-from anefw.pipeline.jobs import Failure, Job, Result, Worker
+from anefw.pipeline import bundles, child
+from anefw.pipeline.jobs import Failure, Files, Job, Result
 
 DEFAULT_JOB_SECONDS = 600.0
 
 _WATCH_SECONDS = 0.05
 _SHARE_OF_MEMORY = 0.75
-_PR_SET_PDEATHSIG = 1
-
-_worker: Worker
 
 
 class Limits(NamedTuple):
@@ -39,12 +35,22 @@ class Pool(Protocol):
     @property
     def workers(self) -> int: ...
 
-    def submit(self, job: Job) -> Future[Result]:
+    queued_per_worker: int
+
+    def submit(self, jobs: Sequence[Job]) -> list[Future[Result]]:
         """A job that fails has a `Failure` as its result."""
+
+
+class _Ticket(NamedTuple):
+    job: Job
+    result: Future[Result]
+    may_retry: bool = True
 
 
 class LocalPool:
     """Its processes start with the first job."""
+
+    queued_per_worker = 3 * bundles.MAX_JOBS
 
     def __init__(self, environment: Environment, workers: int, limits: Limits, *, may_fork: bool = True) -> None:
         self.workers = workers
@@ -56,13 +62,21 @@ class LocalPool:
         self._lock = threading.Lock()
         self._retries = ThreadPoolExecutor(1)  # Workers die with the thread that starts them, so it must last.
         self._closed = threading.Event()
+        self._pace = bundles.Pace()
         self._killed: dict[int, str] = {}
         self._watcher: threading.Thread | None = None
 
-    def submit(self, job: Job, sent: Mapping[Path, bytes] | None = None) -> Future[Result]:
-        result: Future[Result] = Future()
-        self._schedule(job, sent, result, may_retry=True)
-        return result
+    def submit(self, jobs: Sequence[Job], sent: Files | None = None) -> list[Future[Result]]:
+        tickets = [_Ticket(job, Future()) for job in jobs]
+        quick: list[_Ticket] = []
+        for ticket in tickets:
+            if len(tickets) > 1 and self._pace.is_quick(ticket.job):
+                quick.append(ticket)
+            else:
+                self._schedule([ticket], sent)
+        for start in range(0, len(quick), bundles.MAX_JOBS):
+            self._schedule(quick[start : start + bundles.MAX_JOBS], sent)
+        return [ticket.result for ticket in tickets]
 
     def close(self) -> None:
         self._closed.set()
@@ -71,18 +85,28 @@ class LocalPool:
             self._processes.stop()
             self._processes.join()
 
-    def _schedule(self, job: Job, sent: Mapping[Path, bytes] | None, result: Future[Result], may_retry: bool) -> None:
-        def finish(future: Future[Result]) -> None:
-            if may_retry and isinstance(future.exception(), BrokenProcessPool) and not self._closed.is_set():
-                # Something killed an idle worker. This job is not to blame, and its pool's threads cannot restart it.
-                self._retries.submit(self._schedule, job, sent, result, False)
-            else:
-                result.set_result(self._outcome(future))
-
+    def _schedule(self, tickets: list[_Ticket], sent: Files | None) -> None:
+        timeout = self._limits.seconds if len(tickets) == 1 else min(self._limits.seconds, bundles.LIMIT_SECONDS)
         with self._lock:
             if self._processes is None or not self._processes.active:
                 self._restart()
-            self._processes.schedule(_run, (job, sent), timeout=self._limits.seconds).add_done_callback(finish)
+            future = self._processes.schedule(child.run, ([ticket.job for ticket in tickets], sent), timeout=timeout)
+        future.add_done_callback(partial(self._finish, tickets, sent))
+
+    def _finish(self, tickets: list[_Ticket], sent: Files | None, future: Future[list[tuple[Result, float]]]) -> None:
+        error = future.exception()
+        # A pool breaks when an idle worker is killed, for which no job is to blame.
+        is_blameless = len(tickets) > 1 or (isinstance(error, BrokenProcessPool) and tickets[0].may_retry)
+        if error and not is_blameless:
+            done = [(Failure(self._cause(error)), self._limits.seconds)]
+        else:
+            done = [] if error else future.result()
+        for ticket, (result, seconds) in zip(tickets, done, strict=False):
+            self._pace.note(ticket.job, seconds)
+            ticket.result.set_result(result)
+        with suppress(RuntimeError):  # The pool is closed.
+            for ticket in tickets[len(done) :]:
+                self._retries.submit(self._schedule, [ticket._replace(may_retry=len(tickets) > 1)], sent)
 
     def _restart(self) -> None:
         from pebble import CONSTS, ProcessPool
@@ -91,7 +115,7 @@ class LocalPool:
         if self._processes:
             self._processes.stop()
             self._processes.join()
-        start = {"initializer": _start, "initargs": (self._environment, os.getpid())}
+        start = {"initializer": child.start, "initargs": (self._environment, os.getpid())}
         self._processes = ProcessPool(self.workers, context=self._context, **start)
         if self._processes.active and self._watcher is None:
             self._watcher = threading.Thread(target=self._watch_memory, daemon=True)
@@ -103,24 +127,21 @@ class LocalPool:
 
         limit = self._limits.memory or int(_SHARE_OF_MEMORY * psutil.virtual_memory().total / self.workers)
         while not self._closed.wait(_WATCH_SECONDS):
-            for child in multiprocessing.active_children():
+            for process in multiprocessing.active_children():
                 with suppress(psutil.Error):
-                    usage = psutil.Process(child.pid).memory_info()
-                    if "pebble" in child.name and usage.rss - getattr(usage, "shared", 0) > limit:
-                        self._killed[child.pid or 0] = f"it ran out of memory: the limit is {limit >> 20} MiB"
-                        child.kill()
+                    usage = psutil.Process(process.pid).memory_info()
+                    if "pebble" in process.name and usage.rss - getattr(usage, "shared", 0) > limit:
+                        self._killed[process.pid or 0] = f"it ran out of memory: the limit is {limit >> 20} MiB"
+                        process.kill()
 
-    def _outcome(self, future: Future[Result]) -> Result:
+    def _cause(self, error: BaseException) -> str:
         from pebble import ProcessExpired
 
-        try:
-            return future.result()
-        except TimeoutError:
-            return Failure(f"timed out after {self._limits.seconds:g} s")
-        except ProcessExpired as error:
-            return Failure(self._killed.pop(error.pid, None) or f"its worker died: {_cause_of_death(error.exitcode)}")
-        except BaseException as error:
-            return Failure(describe_failure(error))
+        if isinstance(error, TimeoutError):
+            return f"timed out after {self._limits.seconds:g} s"
+        if isinstance(error, ProcessExpired):
+            return self._killed.pop(error.pid, None) or f"its worker died: {_cause_of_death(error.exitcode)}"
+        return describe_failure(error)
 
 
 def usable_cores() -> int:
@@ -132,31 +153,3 @@ def _cause_of_death(exit_code: int) -> str:
         return f"it exited with code {exit_code}"
     hint = ", perhaps for want of memory" if -exit_code == signal.SIGKILL else ""
     return f"signal {-exit_code}, {signal.strsignal(-exit_code)}{hint}"
-
-
-def _start(environment: Environment, parent: int) -> None:
-    global _worker
-    _die_with(parent)
-    _worker = Worker(environment)
-    # Jobs make millions of objects and few cycles. The usual pace of collection costs a third of their time.
-    gc.freeze()
-    gc.set_threshold(200_000)
-    sys.stdout = sys.stderr  # What a plugin prints is not the command's data.
-
-
-def _die_with(parent: int) -> None:
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    if sys.platform == "linux":
-        import ctypes
-
-        # The kernel's signal also reaches a job that is stuck in C, where no thread of ours could run.
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def _run(job: Job, sent: Mapping[Path, bytes] | None) -> Result:
-    return _worker.run(job, sent)

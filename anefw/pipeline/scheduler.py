@@ -3,14 +3,15 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from queue import Empty, SimpleQueue
 
 from anefw.pipeline.batch import Work
 from anefw.pipeline.jobs import Job, Result
 from anefw.pipeline.pool import Pool
 
-_QUEUED_PER_WORKER = 4
 _TICK_SECONDS = 0.25
 
 
@@ -37,23 +38,26 @@ def run_all(works: Iterator[Work | None], pool: Pool, tick: Callable[[list[Job]]
 
     while True:
         workers = pool.workers
-        while len(out) < _QUEUED_PER_WORKER * workers:
-            if ready:
-                future = pool.submit(ready[0][2])
-                out[future] = ready.popleft()
-                future.add_done_callback(done.put)
-            elif work := next(works):
-                advance(work, None)
-            else:
-                break
-        tick([job for _, _, job in out.values()][:workers])  # Jobs start in the order that they went out.
+        room = pool.queued_per_worker * workers - len(out)
+        while len(ready) < room and (work := next(works)):
+            advance(work, None)
+        going = [ready.popleft() for _ in range(min(room, len(ready)))]
+        for entry, future in zip(going, pool.submit([job for _, _, job in going]), strict=True):
+            out[future] = entry
+            future.add_done_callback(done.put)
+        tick([job for _, _, job in islice(out.values(), workers)])  # Jobs start in the order that they went out.
         if not out:
             return
-        try:
-            future = done.get(timeout=_TICK_SECONDS)
-        except Empty:
-            continue
-        waiting, position, _ = out.pop(future)
-        waiting.results[position] = future.result()
-        if len(waiting.results) == waiting.expected:
-            advance(waiting.work, [waiting.results[position] for position in range(waiting.expected)])
+        for future in _drain(done):
+            waiting, position, _ = out.pop(future)
+            waiting.results[position] = future.result()
+            if len(waiting.results) == waiting.expected:
+                advance(waiting.work, [waiting.results[position] for position in range(waiting.expected)])
+
+
+def _drain(done: SimpleQueue[Future[Result]]) -> Iterator[Future[Result]]:
+    """Wait a moment for one, then take all that are there."""
+    with suppress(Empty):
+        yield done.get(timeout=_TICK_SECONDS)
+        while True:
+            yield done.get_nowait()

@@ -138,11 +138,11 @@ def test_a_worker_that_is_killed_while_idle_fails_no_job():
     )
     try:
         before = set(psutil.Process().children())
-        assert isinstance(pool.submit(job).result(), Loaded)
+        assert isinstance(pool.submit([job])[0].result(), Loaded)
         for worker in set(psutil.Process().children()) - before:
             os.kill(worker.pid, signal.SIGKILL)
             wait_until(lambda: is_gone(worker.pid))  # noqa: B023
-        assert isinstance(pool.submit(job).result(120), Loaded)
+        assert isinstance(pool.submit([job])[0].result(120), Loaded)
     finally:
         pool.close()
 

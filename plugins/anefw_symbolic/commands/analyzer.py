@@ -22,7 +22,7 @@ class CommandAnalyzer(DeepAnalyzer):
         from anefw_symbolic.commands.explorer import OutOfSteps
         from anefw_symbolic.commands.iokit import external_methods
         from anefw_symbolic.commands.names import NameTables
-        from anefw_symbolic.commands.selectors import may_dispatch
+        from anefw_symbolic.commands.sieve import may_dispatch
 
         code = Code(image, functions_of(image, context))
         tables = NameTables(code)

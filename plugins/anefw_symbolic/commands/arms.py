@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from anefw_symbolic.commands.code import Code
 from anefw_symbolic.commands.paths import Event, Path
 from anefw_symbolic.engine.terms import Value
 
@@ -26,7 +27,7 @@ class Switch(NamedTuple):
     default: list[Event]
 
 
-def switch(paths: Sequence[Path], takes_message: Callable[[Event], bool]) -> Switch:
+def switch(code: Code, paths: Sequence[Path], takes_message: Callable[[Event], bool]) -> Switch:
     by_id: dict[int, list[Event]] = defaultdict(list)
     last_arms: dict[int, int] = {}
     wide = [path for path in paths if path.ids and len(path.ids) > _WIDEST_CASE]
@@ -58,12 +59,12 @@ def switch(paths: Sequence[Path], takes_message: Callable[[Event], bool]) -> Swi
         if call or not _is_refusal(events):
             first = call or next((event for event in events if event.kind != "load"), None)
             arms.append(Arm(number, first.arm if first else last_arms[number], call, events))
-    return Switch(_without_filler(arms), default)
+    return Switch(_without_filler(code, arms), default)
 
 
 def _is_refusal(events: Sequence[Event]) -> bool:
     """Whether an arm finds a table's slot empty, or does nothing but return a negative number."""
-    errors = {e.effect for e in events if e.kind == "return" and isinstance(e.target, int) and e.target >> 31}
+    errors = {e.effect for e in events if e.kind == "return" and _is_negative(e.target)}
     return any(event.kind == "empty slot" for event in events) or (bool(errors) and errors == _effects(events))
 
 
@@ -88,16 +89,29 @@ def _handler(
     has_stored = False
     for event in events:
         has_stored |= event.kind == "store"
-        if event.kind != "call" or event.target == 0 or users[event.target] > max(cases // 2, 1):
+        if event.kind != "call" or users[event.target] > max(cases // 2, 1):
             continue
         if event.is_indirect or takes_message(event) or (users[event.target] == 1 and not has_stored):
             candidates.append(event)
     return min(candidates, key=lambda e: (users[e.target], not e.is_indirect, not takes_message(e)), default=None)
 
 
-def _without_filler(arms: list[Arm]) -> list[Arm]:
-    """A table may fill its unused slots with one function, which then has far more ids than any handler."""
-    counts = Counter(arm.call.target for arm in arms if arm.call and arm.call.is_indirect).most_common(2)
-    if len(counts) == 2 and counts[0][1] > max(3 * counts[1][1], len(arms) // 4):
-        return [arm for arm in arms if not arm.call or arm.call.target != counts[0][0]]
+def _without_filler(code: Code, arms: list[Arm]) -> list[Arm]:
+    """A table may fill its unused slots with one function, which only fails or has far more ids than any handler."""
+    tabled = [arm for arm in arms if arm.call and arm.call.is_indirect]
+    counts = Counter(arm.call.target for arm in tabled if arm.call).most_common(2)
+    if len(counts) < 2 or len({arm.address for arm in tabled}) > 1:
+        return arms
+    (commonest, most), (_, next_most) = counts
+    if most > max(3 * next_most, len(arms) // 4) or (most > 1 and _only_fails(code, commonest)):
+        return [arm for arm in arms if not arm.call or arm.call.target != commonest]
     return arms
+
+
+def _only_fails(code: Code, callee: Value) -> bool:
+    function = code.functions.get(callee) if isinstance(callee, int) else None
+    return function is not None and all(map(_is_negative, code.trace(function).returned))
+
+
+def _is_negative(value: Value) -> bool:
+    return isinstance(value, int) and value >> 31 in (1, (1 << 33) - 1)

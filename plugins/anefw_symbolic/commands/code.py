@@ -7,7 +7,7 @@ from functools import cached_property
 
 from anefw import CodeImage, Function
 from anefw_symbolic.arm64 import CALLS, Flow, flow, read_words
-from anefw_symbolic.commands.entries import hidden_entries
+from anefw_symbolic.commands.entries import mended
 from anefw_symbolic.engine.executor import Engine
 from anefw_symbolic.engine.graph import never_returns
 from anefw_symbolic.engine.trace import Trace
@@ -22,8 +22,8 @@ _RETURN_DEPTH = 4
 class Code:
     def __init__(self, image: CodeImage, functions: Sequence[Function]) -> None:
         self.image = image
-        functions = [*functions, *hidden_entries(image, functions)]
-        self.functions = {function.address: function for function in sorted(functions, key=lambda f: f.address)}
+        functions = mended(image, functions)
+        self.functions = {function.address: function for function in functions}
         self._engine = Engine(image, functions, _TRACE_STEPS)
         self._traces: dict[int, Trace] = {}
         self._returning: dict[int, bool] = {}
@@ -43,6 +43,10 @@ class Code:
     def is_callable(self, address: int | None) -> bool:
         return address in self.functions or address in self.image.imports
 
+    def can_run(self, address: int) -> bool:
+        section = self.image.section_at(address)
+        return address in self.image.imports or bool(address and section and section.executable)
+
     def function_at(self, slot: int) -> int | None:
         """The function that a slot points to."""
         target = self.image.read_integer(slot, 8)
@@ -58,19 +62,22 @@ class Code:
             return self.image.read_integer(address, width)
         return None
 
-    def is_beside_function(self, address: int) -> bool:
+    def is_beside_function(self, address: int, ahead: int = _RECORD_SIZE) -> bool:
         """Whether data could be in one record with a function pointer."""
         nearest = bisect_left(self.function_slots, address - _RECORD_SIZE)
-        return any(slot < address + _RECORD_SIZE for slot in self.function_slots[nearest : nearest + 1])
+        return any(slot < address + ahead for slot in self.function_slots[nearest : nearest + 1])
 
-    def is_lookup(self, address: int) -> bool:
-        """Whether a function is small, calls nothing and writes only to its stack."""
+    def is_small_leaf(self, address: int) -> bool:
         function = self.functions.get(address)
         if function is None or function.size > _LOOKUP_SIZE:
             return False
-        if any(flow(word)[0] in CALLS for word in self.words(function)):
+        return not any(flow(word)[0] in CALLS for word in self.words(function))
+
+    def is_lookup(self, address: int) -> bool:
+        """Whether a function is small, calls nothing and writes only to its stack."""
+        if not self.is_small_leaf(address):
             return False
-        trace = self.trace(function)
+        trace = self.trace(self.functions[address])
         return bool(trace.returned) and not any(access.is_write for access in trace.accesses)
 
     def returns(self, address: int, depth: int = _RETURN_DEPTH) -> bool:

@@ -35,7 +35,7 @@ def dispatchers(code: Code, tables: NameTables, function: Function, max_steps: i
     for selector in selectors(code, function, max_steps):
         paths = Explorer(code, function, selector, max_steps).paths
         message = messages.locate(selector.term, (event for path in paths for event in path.events))
-        found = switch(paths, message.is_given_to if message else lambda call: False)
+        found = switch(code, paths, message.is_given_to if message else lambda call: False)
         if len({arm.call.target if arm.call else arm.address for arm in found.arms}) < FEWEST_COMMANDS:
             continue
         vtables = find_vtables(code, function, [arm.call for arm in found.arms if arm.call])

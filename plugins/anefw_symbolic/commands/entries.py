@@ -1,14 +1,55 @@
-"""Handlers that the function finder passes over. In stripped code, only their dispatcher shows where they start."""
+"""Mend the functions of stripped code, where a dispatcher with no frame and its handlers have no clear edges."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from anefw import CodeImage, Function
-from anefw_symbolic.arm64 import CONTINUES, NOP, Flow, flow, read_words
+from anefw_symbolic.arm64 import NOP, Flow, flow, read_words
 
 
-def hidden_entries(image: CodeImage, functions: Sequence[Function]) -> Iterator[Function]:
+def mended(image: CodeImage, functions: Sequence[Function]) -> list[Function]:
+    joined = _joined(image, functions, set())
+    kept: set[int] = set()
+    for _ in range(2):  # a hidden dispatcher shows its handlers in turn
+        hidden = list(_hidden_entries(image, joined))
+        kept |= {function.address for function in hidden}
+        joined = _joined(image, [*joined, *hidden], kept)
+    return joined
+
+
+def _joined(image: CodeImage, functions: Sequence[Function], kept: set[int]) -> list[Function]:
+    """In address order. What only a gap made a function is part of the one before, if that branches into it."""
+    joined: list[Function] = []
+    for function in sorted(functions, key=lambda function: function.address):
+        if (
+            joined
+            and function.found_by == "gap"
+            and function.address not in kept
+            and _enters(image, joined[-1], function)
+        ):
+            joined[-1] = replace(joined[-1], size=function.address + function.size - joined[-1].address)
+        else:
+            joined.append(function)
+    return joined
+
+
+def _enters(image: CodeImage, function: Function, piece: Function) -> bool:
+    words = read_words(image, function.address, min(function.size, piece.address - function.address))
+    for index, (kind, distance) in enumerate(map(flow, words)):
+        target = function.address + 4 * index + distance
+        is_onward = function.address + 4 * len(words) <= target < piece.address + piece.size
+        if is_onward and (kind is Flow.BRANCH or (kind is Flow.JUMP and _is_fallen_into(image, target))):
+            return True
+    return set(words) == {NOP}  # a linker that shortens `adrp` leaves one, even at a function's start
+
+
+def _is_fallen_into(image: CodeImage, address: int) -> bool:
+    before = image.read_integer(address - 4, 4)
+    return before is not None and before != NOP and flow(before)[0] in (Flow.NEXT, Flow.BRANCH)
+
+
+def _hidden_entries(image: CodeImage, functions: Sequence[Function]) -> Iterator[Function]:
     """Code after a break in control flow that a relocation points to, or that another function jumps to."""
     known = {function.address for function in functions}
     targets = set() if image.pointer_slots is None else set(image.pointers.values())
@@ -16,17 +57,15 @@ def hidden_entries(image: CodeImage, functions: Sequence[Function]) -> Iterator[
         for index, (kind, distance) in enumerate(map(flow, read_words(image, function.address, function.size))):
             if kind is Flow.JUMP and not 0 <= 4 * index + distance < function.size:
                 targets.add(function.address + 4 * index + distance)
-    ordered = sorted(functions, key=lambda function: function.address)
     limits = sorted({*targets, *(function.address for function in functions if function.found_by != "gap")})
     for target in sorted(targets - known):
-        section, before = image.section_at(target), image.read_integer(target - 4, 4)
-        position = bisect_right(ordered, target, key=lambda function: function.address)
+        section = image.section_at(target)
+        position = bisect_right(functions, target, key=lambda function: function.address)
         if not section or not section.executable or target % 4 or not position:
             continue
-        host = ordered[position - 1]
+        host = functions[position - 1]
         is_inside = target < host.address + host.size
-        falls_in = before is not None and before != NOP and flow(before)[0] in CONTINUES
-        if is_inside and (falls_in or host.found_by == "symbol"):
+        if is_inside and (_is_fallen_into(image, target) or host.found_by == "symbol"):
             continue
         following = bisect_right(limits, target)
         end = min([section.end, *limits[following : following + 1]])

@@ -19,7 +19,7 @@ from anefw_symbolic.engine.terms import Term, Value, load, mask, term
 
 _LARGEST_TABLE = 1024
 _LONGEST_COUNT = 16
-"""A loop that keeps dividing the selector's values, and searches no table, only counts up to it."""
+"""Of a loop that searches no table, and so only counts."""
 _IDS_PER_STEP = 2048
 
 
@@ -38,7 +38,8 @@ class Explorer:
 
     def __init__(self, code: Code, function: Function, selector: Selector | None, max_steps: int) -> None:
         self._code, self._function, self._steps_left = code, function, max_steps
-        self._selector, self._is_index = selector or (None, False)
+        self._selector = selector.term if selector else None
+        self._is_index = bool(selector and selector.is_index)
         self._visits: Counter[object] = Counter()
         self._decisions: Counter[tuple[int, int | None]] = Counter()
         self._pending = [
@@ -80,6 +81,8 @@ class Explorer:
         target = self._settled(path, target)
         if isinstance(target, Term):
             self.jumps[site] = target
+        elif not self._code.can_run(target):  # what a null pointer led to
+            return self._end(path)
         modifier = path.state.registers[word & 31] if word >> 24 & 1 else 0
         if kind is Flow.INDIRECT_CALL:
             return self._call(path, target, modifier) and self._resume(path, target, site + 4)
@@ -148,29 +151,33 @@ class Explorer:
         outcomes: dict[bool, Ids | None] = {False: path.ids, True: path.ids}
         fork = (site, path.ids)
         if path.ids and atoms(condition, self._selector) == {self._selector}:
-            outcomes = dict(path.ids.split(condition))
-            self._decisions[site, path.returns_to] += len(outcomes) - 1
-            self._steps_left -= len(path.ids) // _IDS_PER_STEP
-            if self._decisions[site, path.returns_to] > (_LARGEST_TABLE if self.keys else _LONGEST_COUNT):
-                outcomes = {}
+            outcomes = dict(self._decide(path, path.ids, site, condition))
         elif (site, path.returns_to) in self._decisions:  # a main loop has come round to its next message
             self._end(path)
             return []
         elif (fork, path.returns_to) in self._visits:
-            if fork in path.forks and path.way_out is not None:
-                path.address, path.way_out = path.way_out, None
-                self._pending.append(path)
-            else:
+            if fork not in path.forks:  # another path was here first, and has seen the rest
                 self._end(path)
+            elif self._break_out(path, site):
+                self._pending.append(path)
             return []
         else:
             self._visits[fork, path.returns_to] = 1
             path.forks, path.way_out = path.forks | {fork}, None
+        if condition.op == "eq":  # the last is run first, and a pointer that is not null shows more
+            outcomes = dict(reversed(outcomes.items()))
         sides = [(outcome, path.copy()) for outcome in outcomes]
         for outcome, side in sides:
             side.ids = outcomes[outcome]
             self._pending.append(side)
         return sides
+
+    def _decide(self, path: Path, ids: Ids, site: int, condition: Term) -> dict[bool, Ids]:
+        is_new = condition not in ids.splits
+        sides = ids.split(condition)
+        self._steps_left -= is_new * len(ids) // _IDS_PER_STEP
+        self._decisions[site, path.returns_to] += is_new and ids not in sides.values()
+        return {} if self._decisions[site, path.returns_to] > self._longest_loop else sides
 
     def _divide_by_index(self, path: Path, value: Value) -> bool:
         """Where a value is an index into a table, go on with each id alone."""
@@ -178,7 +185,7 @@ class Explorer:
             return False
         if self._selector not in atoms(value, self._selector):
             return False
-        for single in path.ids.each():
+        for single in path.ids.singles:
             self._pending.append(path.copy())
             self._pending[-1].ids = single
         return True
@@ -218,7 +225,7 @@ class Explorer:
         if target != path.address + 4 and self._is_other_function(target, is_plain=is_plain):
             return self._call(path, target) and self._leave(path)
         if target <= path.address and self._is_stuck(path, target):
-            return self._end(path)
+            return self._break_out(path, path.address)
         if path.arm == path.address and is_plain:
             path.arm = target
         path.address = target
@@ -229,7 +236,20 @@ class Explorer:
         place = (target, path.ids, path.returns_to, "loop")
         exactly = (place, *path.state.registers, *path.state.stack.values())
         self._visits.update((place, exactly))
-        return self._visits[exactly] > 1 or self._visits[place] > _LARGEST_TABLE
+        return self._visits[exactly] > 1 or self._visits[place] > self._longest_loop
+
+    def _break_out(self, path: Path, site: int) -> bool:
+        """Leave a counted loop without going round any more, or else end the path."""
+        attempt = (site, path.ids, path.returns_to, "break")
+        if path.way_out is None or attempt in self._visits:
+            return self._end(path)
+        self._visits[attempt] = 1
+        path.address, path.way_out = path.way_out, None
+        return True
+
+    @property
+    def _longest_loop(self) -> int:
+        return _LARGEST_TABLE if self.keys else _LONGEST_COUNT
 
     def _is_other_function(self, target: int, *, is_plain: bool) -> bool:
         """What only a gap made a function may be a case, unless a plain jump goes there."""

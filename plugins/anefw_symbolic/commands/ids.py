@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -77,6 +78,8 @@ class Ids:
     selector: Term
     numbers: Numbers
     conditions: tuple[tuple[Value, bool], ...] = ()
+    splits: dict[Term, dict[bool, Ids]] = field(default_factory=dict)
+    """Kept, so that paths which pass the same tests share one object, and are seen to have met."""
 
     @classmethod
     def any(cls, selector: Term) -> Ids:
@@ -87,6 +90,11 @@ class Ids:
 
     def split(self, condition: Term) -> dict[bool, Ids]:
         """Those for which a condition holds and those for which it fails, if there are any."""
+        if condition not in self.splits:
+            self.splits[condition] = self._split(condition)
+        return self.splits[condition]
+
+    def _split(self, condition: Term) -> dict[bool, Ids]:
         numbers = self._with_neighbours(condition)
         holds = evaluate(condition, self.selector, numbers) != 0
         if len(numbers) == len(self) and holds.all() == holds.any():
@@ -98,7 +106,8 @@ class Ids:
             if len(side)
         }
 
-    def each(self) -> list[Ids]:
+    @cached_property
+    def singles(self) -> list[Ids]:
         return [Ids(self.selector, number) for number in self.numbers.reshape(-1, 1)]
 
     def _with_neighbours(self, condition: Term) -> Numbers:

@@ -16,6 +16,8 @@ _FEWEST_METHODS, _LONGEST_HOLE = 2, 64
 
 def external_methods(code: Code) -> Iterator[ExternalMethod]:
     """A table starts at an address that code takes, and ends where records stop making sense or another starts."""
+    if code.image.format != "macho" or code.image.details.get("file_type") == "preload":
+        return
     for start, users in sorted(code.users.items()):
         section = code.image.section_at(start)
         if start % 8 or section is None or start in code.functions:

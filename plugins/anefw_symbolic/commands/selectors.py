@@ -1,9 +1,8 @@
-"""Which functions may dispatch, and on what."""
+"""What a function may dispatch on."""
 
 from collections import Counter
 
 from anefw import Function
-from anefw_symbolic.arm64 import Flow, flow, is_table_jump
 from anefw_symbolic.commands.code import Code
 from anefw_symbolic.commands.explorer import Explorer, Selector
 from anefw_symbolic.commands.ids import atoms
@@ -11,40 +10,6 @@ from anefw_symbolic.engine.terms import Term, Value, walk
 
 FEWEST_COMMANDS = 3
 _MOST_SELECTORS = 3
-_INDIRECT = (Flow.INDIRECT_CALL, Flow.INDIRECT_JUMP)
-
-
-def may_dispatch(code: Code, function: Function) -> bool:
-    """A look at the instruction words alone, which spares most functions the lifting."""
-    words = code.words(function)
-    compared: Counter[int] = Counter()
-    for index, word in enumerate(words):
-        if flow(word)[0] in _INDIRECT:
-            if is_table_jump(words, index) or _uses_table(code, function):
-                return True
-        elif (register := _compared_register(word)) is not None and _decides_equality(words[index + 1 : index + 4]):
-            compared[register] += 1
-    return max(compared.values(), default=0) >= FEWEST_COMMANDS - 1
-
-
-def _compared_register(word: int) -> int | None:
-    return word >> 5 & 31 if word & 0x3F800000 == 0x31000000 or word & 0x7F200000 == 0x6B000000 else None  # subs, adds
-
-
-def _decides_equality(words: tuple[int, ...]) -> bool:
-    return any(word & 0xFF00001E == 0x54000000 or word & 0x3FE0E000 in (0x1A800000, 0x3A400000) for word in words)
-
-
-def _uses_table(code: Code, function: Function) -> bool:
-    """Whether it, or a function that it calls, could be finding a pointer by an index or in a loop."""
-    for index, word in enumerate(code.words(function)):
-        kind, distance = flow(word)
-        is_indexed = word & 0xFFE00C00 == 0xF8600800 or word & 0xFF800000 == 0x9B000000 or word >> 24 == 0x8B
-        if is_indexed or (kind in (Flow.BRANCH, Flow.JUMP) and distance < 0):
-            return True
-        if kind is Flow.CALL and code.is_lookup(function.address + 4 * index + distance):
-            return True
-    return False
 
 
 def selectors(code: Code, function: Function, max_steps: int) -> list[Selector]:
@@ -54,15 +19,22 @@ def selectors(code: Code, function: Function, max_steps: int) -> list[Selector]:
     for condition in survey.conditions:
         if len(atoms(condition)) == 1:
             is_search = any(operand in survey.keys for operand in condition.args)
-            votes.update(dict.fromkeys(_fields(condition), FEWEST_COMMANDS if is_search else 1))
+            weight = FEWEST_COMMANDS if is_search else -1 if _tests_flag(condition) else 1
+            votes.update(dict.fromkeys(_fields(condition), weight))
     indices = [field for target in survey.jumps.values() for index in _indices(target) for field in _fields(index)]
     votes.update(dict.fromkeys(indices, FEWEST_COMMANDS))
     # Of a word and a field in it that get the same votes, the field is the id.
     best: dict[frozenset[Term], Term] = {}
     for field in sorted(votes, key=lambda field: (-votes[field], -field.size)):
-        if votes[field] >= FEWEST_COMMANDS:
+        may_be_pointer = field.op == "load" and field.info[1] == 8 and field not in indices
+        if votes[field] >= FEWEST_COMMANDS and not may_be_pointer:
             best.setdefault(frozenset(atoms(field)), field)
     return [Selector(field, field in indices) for field in best.values()][:_MOST_SELECTORS]
+
+
+def _tests_flag(condition: Term) -> bool:
+    """Each flag doubles the sets of values to follow, and a word of flags is no id."""
+    return any(isinstance(operand, Term) and operand.ones.bit_count() == 1 for operand in condition.args)
 
 
 def _fields(value: Value) -> list[Term]:

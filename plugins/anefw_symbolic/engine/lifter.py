@@ -6,7 +6,7 @@ A word is lifted once, however often it occurs: most of an image repeats a few t
 import logging
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
@@ -50,8 +50,17 @@ def effects(word: int) -> Effects | None:
         return effects(plain)
     if word & 0xFFE00000 == 0xD5200000:  # mrs, of which VEX knows few and silently skips the rest
         return Effects((), (), () if word & 31 == 31 else ((word & 31, _unknown),), None, True)
+    if _is_discarding_load(word):  # VEX drops some of these, so lift one into a register and then spare that
+        spared = int(word >> 5 & 31 == 0)
+        does = effects(word & ~31 | spared)
+        return does and replace(does, puts=tuple(put for put in does.puts if put[0] != spared))
     block = _lift(word)
     return None if block is None else _Compiler(block).compile()
+
+
+def _is_discarding_load(word: int) -> bool:
+    is_prefetch = word & 0xC0C00000 == 0xC0800000
+    return word & 0x3E00001F == 0x3800001F and word >> 22 & 3 != 0 and not is_prefetch
 
 
 @cache
@@ -190,6 +199,9 @@ class _Compiler:
             return _binary(_BINARY_NAMES.get(match[1], match[1].lower()), operands[0], operands[1], int(match[2]))
         if match := _CONVERSION.fullmatch(name):
             return _convert(operands[0], int(match[1]), match[2] == "S", int(match[3]))
+        if name in ("Iop_MullU32", "Iop_MullS32"):
+            a, b = (_convert(operand, 32, name == "Iop_MullS32", 64) for operand in operands)
+            return _binary("mul", a, b, 64)
         if name in ("Iop_Not32", "Iop_Not64"):
             return _binary("xor", operands[0], mask(int(name[-2:])), int(name[-2:]))
         formulas = [_formula(operand) for operand in operands]

@@ -171,6 +171,8 @@ def _lift_planar(roles: Roles, known: dict[str, Any]) -> tuple[Kind, str]:
         known["output"] = known["output"]._replace(height=1, width=1)
     sources = [_SOURCE1.planar_source(roles, shape)]
     if task_type == "affine":
+        if roles["source2.broadcast_height"]:
+            raise _Refusal("task.type = affine with source2.broadcast_height = 1 is not understood")
         sources.append(_SOURCE2.planar_source(roles, shape._replace(height=2, width=1)))
     elif source_count == 2:
         sources.append(_SOURCE2.planar_source(roles, shape))

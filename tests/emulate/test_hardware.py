@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import anefw
-from anefw_emulate.program.arrays import emulate
+from anefw_emulate.program.arrays import emulate, tensors
+from corpus.golden.sources import assemble, neural, planar
 from helpers import read_key
 
 
@@ -74,3 +75,49 @@ def test_what_hangs_the_chip_is_refused(golden, sample_programs):
     hanging = [mutation for mutation in golden["mutations"] if mutation["observed"] == "hang"]
     assert len(hanging) == 17
     assert [mutation for mutation in hanging if judge_mutation(sample_programs, mutation) != "refused"] == []
+
+
+# The sample that has each operation. The `inv` and `rsqrt` kernels add 1e-4 first, so only their tables are used.
+SAMPLES = {
+    "add": "probes/h13/add_1x64x1x1.td",
+    "sub": "probes/h13/sub_1x64x1x1.td",
+    "mul": "probes/h13/mul_1x64x1x1.td",
+    "max": "probes/h13/max_1x64x1x1.td",
+    "relu": "probes/h13/relu_1x64x1x1.td",
+    "sigmoid": "probes/h13/sigmoid_1x64x1x1.td",
+    "exp": "probes/h13/exp_1x64x1x1.td",
+    "log": "kernels/log.td",
+}
+TABLES = {"tanh": "tanh", "sqrt": "sqrt", "rsqrt": "rsqrt", "reciprocal": "inv"}
+
+
+def compute(sample_programs, operation, values):
+    if operation in SAMPLES:
+        program = sample_programs[SAMPLES[operation]].program
+        inputs = {t.name: np.broadcast_to(v, t.shape) for t, v in zip(tensors(program, "in"), values, strict=True)}
+        return next(iter(emulate(program, inputs).outputs.values())).ravel()[:1]
+    if operation == "softmax":
+        x = np.pad(values, (0, 512 - len(values))).reshape(512, 1, 1)
+        program = sample_programs["probes/h13/softmax_1x512x1x1.td"].program
+        return emulate(program, {"x": x}).outputs["y"].ravel()[: len(values)]
+    if operation in TABLES:
+        constants = sample_programs[f"kernels/{TABLES[operation]}.td"].program.slots[1].data
+        text = neural((1, 1, 1), table=anefw.isa.unpack_table(constants))
+    elif operation == "reduce_sum":
+        text = planar((1, 1, len(values)), pe_pool_mode="sum")
+    else:
+        text = neural((len(values), 1, 1), np.ones((1, len(values), 1, 1)))
+    program = assemble(text)
+    return emulate(program, {"x": values.reshape(program.tensors[0].shape)}).outputs["y"].ravel()
+
+
+def test_the_facts_about_single_numbers(golden, sample_programs):
+    known = {*SAMPLES, *TABLES, "softmax", "reduce_sum", "dot_with_ones"}
+    facts = [fact for fact in golden["numeric_facts"] if fact["op"] in known and "disputed" not in fact]
+    assert len(facts) == 41
+    for fact in facts:
+        given = fact["input"]
+        values = expand(given, given["count"]) if isinstance(given, dict) else np.array(given, float)
+        assert (
+            compute(sample_programs, fact["op"], values).tolist() == np.array(fact["output"], float, ndmin=1).tolist()
+        ), fact

@@ -13,6 +13,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numpy.typing import NDArray
 
 from anefw_emulate.program.numbers import (
     ACCUMULATOR_LIMIT,
@@ -36,10 +37,10 @@ _SLAB_WEIGHTS = 1 << 17
 _FEWEST_PRODUCTS_FOR_THREADS = 1 << 24
 
 
-def _thresholds() -> Reals:
-    """By a weight's exponent bits, the smallest input whose product with it is kept."""
+def _thresholds() -> NDArray[np.int16]:
+    """By a weight's exponent bits, the bits of the largest input whose product with it is dropped."""
     needed = -FRACTION_BITS - np.maximum(np.arange(32) - 15, LOWEST_EXPONENT)
-    return np.where(needed > LOWEST_EXPONENT, 2.0**needed, 0.0)
+    return np.where(needed > LOWEST_EXPONENT, 2.0**needed, 0.0).astype(np.float16).view(np.int16) - 1
 
 
 _THRESHOLDS = _thresholds()
@@ -117,32 +118,41 @@ def _accumulate_box(
     box: Any,
 ) -> None:
     tiles = min(max(_SLAB_WEIGHTS // (len(taps) * CHANNELS), 16), (box[1, 1] - box[1, 0]) // CHANNELS + 1)
-    slab, norms = np.zeros((tiles, len(taps), CHANNELS, 2)), np.zeros(tiles)
-    panel, sums = np.zeros((len(taps), WINDOWS)), np.zeros((CHANNELS, WINDOWS))
+    slab, thresholds = np.zeros((tiles, len(taps), CHANNELS)), np.zeros((tiles, len(taps), CHANNELS), np.int16)
+    panel, magnitudes = _aligned_rows(len(taps), np.float64), _aligned_rows(len(taps), np.int16)
+    norms, sums = np.zeros(tiles), np.zeros((CHANNELS, WINDOWS))
     # Rounding adds at most half a step to each product.
     safe = ACCUMULATOR_LIMIT - 1 - len(taps) * 2.0**-FRACTION_BITS
     for index in range(box[0, 0], box[0, 1]):
-        own = set_weights[index]
+        own, source = set_weights[index], inputs[set_starts[index] :]
         for first in range(box[1, 0], box[1, 1], tiles * CHANNELS):
             last = min(first + tiles * CHANNELS, box[1, 1])
-            _fill_slab(slab, norms, weights[own, first:last], values)
+            _fill_slab(slab, thresholds, norms, weights[own, first:last], values)
             for start in range(box[2, 0], box[2, 1], WINDOWS):
                 stop = min(start + WINDOWS, box[2, 1])
-                norm = _fill_panel(panel, inputs[set_starts[index] :], windows[start:stop], taps, values)
+                norm = _fill_panel(panel, magnitudes, source, windows[start:stop], taps, values)
                 for channel in range(first, last, CHANNELS):
                     tile, count = (channel - first) // CHANNELS, min(CHANNELS, last - channel)
                     if norm * norms[tile] < safe:
-                        sum_tile(sums, panel, slab[tile], _START)
+                        sum_tile(sums, panel, magnitudes, slab[tile], thresholds[tile], _START)
                     else:
-                        _sum_with_overflow(sums[:count], panel, slab[tile], stop - start)
+                        _sum_with_overflow(sums[:count], panel, magnitudes, slab[tile], thresholds[tile])
                     for row in range(count):
                         target = result[index, channel + row, start:stop]
                         _round(target, sums[row], biases[own, channel + row], scale, rounding)
 
 
 @_compiled
-def _fill_slab(slab: Any, norms: Any, weights: Any, values: Any) -> None:
-    """Unpack weights, each beside its threshold. `norms` gets the longest channel of each tile."""
+def _aligned_rows(count: int, dtype: Any) -> Any:
+    """Rows that start on cache lines, so that no vector is loaded from two."""
+    flat = np.zeros((count + 1) * WINDOWS, dtype)
+    skipped = -np.int64(flat.ctypes.data) % 64 // flat.itemsize
+    return flat[skipped : skipped + count * WINDOWS].reshape(count, WINDOWS)
+
+
+@_compiled
+def _fill_slab(slab: Any, thresholds: Any, norms: Any, weights: Any, values: Any) -> None:
+    """Unpack some channels' weights. `norms` gets the length of the longest in each tile."""
     norms[:] = 0
     for channel in range(len(weights)):
         tile, row = divmod(channel, CHANNELS)
@@ -150,39 +160,41 @@ def _fill_slab(slab: Any, norms: Any, weights: Any, values: Any) -> None:
         for tap in range(weights.shape[1]):
             bits = weights[channel, tap]
             weight = np.float64(values[bits])
-            slab[tile, tap, row, 0] = weight * _HAIR
-            slab[tile, tap, row, 1] = _THRESHOLDS[bits >> 10 & 31]
+            slab[tile, tap, row] = weight * _HAIR
+            thresholds[tile, tap, row] = _THRESHOLDS[bits >> 10 & 31]
             squares += weight * weight
         norms[tile] = max(norms[tile], np.sqrt(squares))
 
 
 @_compiled
-def _fill_panel(panel: Any, inputs: Any, windows: Any, taps: Any, values: Any) -> float:
+def _fill_panel(panel: Any, magnitudes: Any, inputs: Any, windows: Any, taps: Any, values: Any) -> float:
     """Unpack some windows, and return the length of the longest. Times a weight's, it bounds every partial sum."""
+    # Gathering has a loop of its own, short enough for many cache misses to overlap.
+    for tap, offset in enumerate(taps):
+        for column in range(len(windows)):
+            magnitudes[tap, column] = inputs[np.uint64(windows[column] + offset)]
     squares = np.zeros(WINDOWS)
     for tap in range(len(taps)):
         for column in range(len(windows)):
-            panel[tap, column] = values[inputs[np.uint64(windows[column] + taps[tap])]]
+            bits = np.uint16(magnitudes[tap, column])
+            panel[tap, column], magnitudes[tap, column] = values[bits], bits & 0x7FFF
         for column in range(WINDOWS):
             squares[column] += panel[tap, column] * panel[tap, column]
     return float(np.sqrt(squares[: len(windows)].max()))
 
 
 @_compiled
-def _sum_with_overflow(sums: Any, panel: Any, weights: Any, columns: int) -> None:
+def _sum_with_overflow(sums: Any, panel: Any, magnitudes: Any, weights: Any, thresholds: Any) -> None:
     """As `sum_tile`, but a sum that reaches the limit stays there."""
     for row in range(len(sums)):
-        totals = sums[row]
-        totals[:] = 0
+        totals = np.zeros(WINDOWS)
         for tap in range(len(panel)):
-            weight, threshold = weights[tap, row, 0], weights[tap, row, 1]
-            for column in range(columns):
-                value, total = panel[tap, column], totals[column]
-                if abs(value) >= threshold and abs(total) < ACCUMULATOR_LIMIT:
-                    totals[column] = total + _START + value * weight - _START
-        for column in range(columns):
-            if abs(totals[column]) >= ACCUMULATOR_LIMIT:
-                totals[column] = np.copysign(OVERFLOWED, totals[column])
+            weight, threshold = weights[tap, row], thresholds[tap, row]
+            for column in range(WINDOWS):
+                total = totals[column]
+                is_added = (magnitudes[tap, column] > threshold) & (abs(total) < ACCUMULATOR_LIMIT)
+                totals[column] = total + _START + panel[tap, column] * weight - _START if is_added else total
+        sums[row] = np.where(np.abs(totals) < ACCUMULATOR_LIMIT, totals, np.copysign(OVERFLOWED, totals))
 
 
 @_compiled

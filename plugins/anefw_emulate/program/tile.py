@@ -1,4 +1,7 @@
-"""The accumulator's innermost loop, written with vector types so that a whole tile of sums stays in registers."""
+"""The accumulator's innermost loop, written with vector types so that a whole tile of sums stays in registers.
+
+numba's cache watches only accumulator.py: touch that file after changing this one.
+"""
 
 from typing import Any
 
@@ -10,49 +13,45 @@ from numba.extending import intrinsic
 CHANNELS = 4
 WINDOWS = 32
 
-_ROW = ir.VectorType(ir.DoubleType(), WINDOWS)
-
 
 def _sum_tile(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    sums, panel, weights = (
+    sums, values, magnitudes, weights, thresholds = (
         context.make_array(kind)(context, builder, array)
-        for kind, array in zip(signature.args[:3], arguments, strict=False)
+        for kind, array in zip(signature.args[:5], arguments, strict=False)
     )
 
-    def row_at(array: Any, index: Any) -> Any:
-        return builder.gep(builder.bitcast(array.data, _ROW.as_pointer()), [index])
+    def row(array: Any, index: Any) -> Any:
+        vector = ir.VectorType(array.data.type.pointee, WINDOWS)
+        return builder.gep(builder.bitcast(array.data, vector.as_pointer()), [index])
 
     def spread(number: Any) -> Any:
-        row = builder.insert_element(_ROW(ir.Undefined), number, cgutils.int32_t(0))
-        return builder.shuffle_vector(row, row, ir.VectorType(cgutils.int32_t, WINDOWS)(None))
+        vector = builder.insert_element(ir.VectorType(number.type, WINDOWS)(ir.Undefined), number, cgutils.int32_t(0))
+        return builder.shuffle_vector(vector, vector, ir.VectorType(cgutils.int32_t, WINDOWS)(None))
 
-    def call(name: str, *rows: Any) -> Any:
-        kind = ir.FunctionType(_ROW, [_ROW] * len(rows))
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WINDOWS}f64"), rows)
-
-    start = spread(arguments[3])
+    start = spread(arguments[5])
+    multiply_add = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(start.type, [start.type] * 3), f"llvm.fmuladd.v{WINDOWS}f64"
+    )
     totals = [cgutils.alloca_once_value(builder, start) for _ in range(CHANNELS)]
-    with cgutils.for_range(builder, builder.extract_value(panel.shape, 0)) as tap:
-        values = builder.load(row_at(panel, tap.index), align=8)
-        magnitudes = call("fabs", values)
-        pairs = builder.gep(weights.data, [builder.mul(tap.index, cgutils.intp_t(2 * CHANNELS))])
+    with cgutils.for_range(builder, builder.extract_value(values.shape, 0)) as tap:
+        value, magnitude = (builder.load(row(array, tap.index), align=2) for array in (values, magnitudes))
         for channel, total in enumerate(totals):
-            weight, threshold = (
-                spread(builder.load(builder.gep(pairs, [cgutils.intp_t(2 * channel + half)]))) for half in (0, 1)
-            )
+            index = builder.add(builder.mul(tap.index, cgutils.intp_t(CHANNELS)), cgutils.intp_t(channel))
+            weight, threshold = (spread(builder.load(builder.gep(a.data, [index]))) for a in (weights, thresholds))
             before = builder.load(total)
-            after = call("fmuladd", values, weight, before)
-            builder.store(builder.select(builder.fcmp_ordered(">=", magnitudes, threshold), after, before), total)
+            after = builder.call(multiply_add, [value, weight, before])
+            builder.store(builder.select(builder.icmp_signed(">", magnitude, threshold), after, before), total)
     for channel, total in enumerate(totals):
-        builder.store(builder.fsub(builder.load(total), start), row_at(sums, cgutils.intp_t(channel)), align=8)
+        builder.store(builder.fsub(builder.load(total), start), row(sums, cgutils.intp_t(channel)), align=8)
 
 
-def _declare(typing_context: Any, sums: Any, panel: Any, weights: Any, start: Any) -> Any:
-    return types.void(sums, panel, weights, types.float64), _sum_tile
+def _declare(_: Any, sums: Any, values: Any, magnitudes: Any, weights: Any, thresholds: Any, start: Any) -> Any:
+    return types.void(sums, values, magnitudes, weights, thresholds, types.float64), _sum_tile
 
 
 sum_tile = intrinsic(_declare)
-"""`sum_tile(sums[channel, window], panel[tap, window], weights[tap, channel, weight or threshold], start)`.
+"""`sum_tile(sums, values, magnitudes, weights, thresholds, start)`, of C-ordered arrays.
 
-Each sum begins at `start`, takes the products whose input reaches the threshold, and is stored less `start`.
+Sums are [CHANNELS, WINDOWS], values and magnitudes [taps, WINDOWS], weights and thresholds [taps, CHANNELS]. Each sum
+begins at `start`, takes the products whose input's magnitude passes the weight's threshold, and is stored less `start`.
 """

@@ -1,0 +1,86 @@
+"""Weights and tables, to bytes and back."""
+
+import math
+import random
+
+import numpy as np
+import pytest
+
+import anefw
+from anefw import isa
+from anefw_emulate.program.naming import name_table
+from helpers import cli
+
+
+def test_weights_are_those_of_the_source_model_and_pack_to_the_compilers_bytes(shared, sample_programs, tmp_path):
+    paths = sorted(shared.glob("samples/probes/h13/*.weights.npz"))
+    assert len(paths) == 17
+    for path in paths:
+        name = path.name.replace(".weights.npz", ".td")
+        cli("weights", path.with_name(name), "-o", tmp_path / "w.npz")
+        program = sample_programs[f"probes/h13/{name}"].program
+        operation, source = program.operations[-1], np.load(path)
+        assert {key: (array.shape, array.tobytes()) for key, array in np.load(tmp_path / "w.npz").items()} == {
+            f"task{operation.task}.{key}": (array.shape, array.tobytes()) for key, array in source.items()
+        }
+        layout = isa.weight_layout(operation)
+        packed = isa.pack_weights(layout, source["w"].reshape(layout.shape), source.get("b"))
+        assert b"".join(packed) == program.slots[1].data, name
+
+
+def test_leftover_channels_take_fewer_lanes():
+    """As the compiler does it for 768 channels: 512 with 32 lanes, then 256 with 16."""
+    layout = isa.WeightLayout(768, 1, lanes=32)
+    stream = isa.pack_weights(layout, np.arange(768, dtype=np.float16).reshape(layout.shape))[3]
+    assert np.frombuffer(stream, np.float16)[:48].tolist() == [*range(96, 128), *range(560, 576)]
+    assert layout.is_proven
+    assert not layout._replace(outputs=1000).is_proven
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_layout_round_trips(seed):
+    choose, generator = random.Random(seed), np.random.default_rng(seed)
+    window = isa.Window(*(choose.randint(1, most) for most in (4, 4, 2, 2)))
+    sizes = choose.randint(1, 90), choose.randint(1, 5), window, choose.randint(1, 3)
+    layout = isa.WeightLayout(*sizes, choose.choice([1, 4, 16]), choose.choice([1, 2, 8]), seed % 2 == 0, seed % 4 < 2)
+    w = (generator.standard_normal(layout.shape) * (generator.random(layout.shape) < 0.7)).astype(np.float16)
+    b = generator.standard_normal(len(w)).astype(np.float16) if layout.bias else None
+    written = layout._replace(sparse_lanes=choose.choice([2, 4]), mask_bytes=choose.choice([1, 2]))
+    streams = isa.pack_weights(written, w, b)
+    weights, biases = isa.unpack_weights(layout, streams)
+    assert np.array_equal(weights, w)
+    assert np.array_equal(biases, b)
+    with pytest.raises(anefw.UnsupportedError, match=r"weights\.size"):
+        isa.unpack_weights(layout, [streams[0][:-64], *streams[1:]])
+
+
+def test_real_tables_round_trip(shared):
+    data = b"".join(path.read_bytes() for path in shared.glob("samples/kernels/*.const"))
+    tables = [data[start : start + isa.TABLE_SIZE] for start in range(0, len(data), isa.TABLE_SIZE)]
+    assert len(tables) > 20
+    assert [isa.pack_table(isa.unpack_table(table)) for table in tables] == tables
+
+
+@pytest.mark.parametrize(
+    ("kernel", "function"),
+    [("tanh", math.tanh), ("sqrt", math.sqrt), ("inv", lambda x: 1 / x), ("exp", lambda x: 2**x), ("log", math.log2)],
+)
+def test_a_fitted_table_has_the_compilers_bytes(shared, kernel, function):
+    data = (shared / "samples" / "kernels" / f"{kernel}.const").read_bytes()
+    assert isa.pack_table(isa.unpack_table(data)._replace(knots=()).fitted(function)) == data
+
+
+def test_tables_are_told_apart():
+    def gelu(x):
+        return x * (1 + math.erf(x / math.sqrt(2))) / 2
+
+    rising = isa.Table("centred", -2, right=(1, 0))
+    assert name_table(isa.pack_table(rising.fitted(gelu))).function == "gelu"
+    relu6 = isa.Table("centred", -64, limits=(0, 6), beyond=(0, 6), left=(1, 0), right=(1, 0))
+    assert name_table(isa.pack_table(relu6))[:2] == ("clip(0, 6)", 0)
+    assert name_table(isa.pack_table(rising.fitted(lambda x: math.sin(5 * x)))) is None
+
+
+def test_a_table_of_an_unknown_kind_is_refused():
+    with pytest.raises(anefw.UnsupportedError, match="mode 0x8"):
+        isa.unpack_table(bytes(84) + b"\x08" + bytes(43))

@@ -40,7 +40,7 @@ def numbers(text: str) -> list[int]:
 def has_offset(row: Mapping[str, Any], expected: Mapping[str, str]) -> bool:
     """Where a pointer to the register is kept in a field, the key gives no offset, and the base is the register."""
     offset = 0 if expected["kind"] == "pointer-field" else next(iter(numbers(expected["offset"])), None)
-    return row["offset"] == offset and json.loads(row["table_offsets"]) == numbers(expected["table_offsets"])
+    return (row["offset"], json.loads(row["table_offsets"])) == (offset, numbers(expected["table_offsets"]))
 
 
 def share(what: str, part: int, whole: int, target: float) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from anefw import Environment
+from anefw import AnefwError, Environment
 from anefw.cli import INPUT_FILE, note, print_lines, with_environment
 
 _COUNT = click.IntRange(1)
@@ -55,6 +55,8 @@ def compile_command(operation: str, generation: str, output: Path, environment: 
 
     given = {name: value for name, value in options.items() if value is not None}
     job = compile_plan if Path(operation).suffix.lower() in (".yaml", ".yml") else compile_operation
-    for line in job(operation, generation, output, given, environment, note):
-        print_lines([line])
-    print_lines(["This code has not been run on a chip."])
+    try:
+        summary = job(operation, generation, output, given, environment, note)
+    except OSError as error:
+        raise AnefwError(f"{error.filename or output}: {error.strerror}") from None
+    print_lines([summary, "This code has not been run on a chip."])

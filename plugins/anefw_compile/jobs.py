@@ -1,11 +1,12 @@
-"""What `compile` does with an operation and its options, or with a probe plan. Each yields the lines to show."""
+"""What `compile` does with an operation and its options, or with a probe plan. Each returns a summary."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from anefw import AnefwError, Environment, UnsupportedError, UsageError, isa
-from anefw_compile.output import save
+from anefw_compile.manifest import Manifest
+from anefw_compile.output import save, write_files
 from anefw_compile.plans import read_plan
 from anefw_compile.recipes import build, canonical_name, kind_of
 from anefw_compile.target import find_target
@@ -24,7 +25,7 @@ _OPTIONAL = {
 
 def compile_operation(
     name: str, generation: str, output: Path, options: dict[str, Any], environment: Environment, warn: Warn
-) -> Iterator[str]:
+) -> str:
     try:
         op = canonical_name(name)
     except UnsupportedError as error:
@@ -40,18 +41,18 @@ def compile_operation(
     program = build(generation, parameters, weights, environment)
     save(program, output, parameters, environment=environment)
     _warn_if_unprobed({kind}, generation, environment, warn)
-    yield _summary(output, program)
+    return _summary(output, program)
 
 
 def compile_plan(
     path: str, generation: str, folder: Path, options: dict[str, Any], environment: Environment, warn: Warn
-) -> Iterator[str]:
+) -> str:
     """A probe that cannot be compiled is named and left out. It is an error if that leaves none."""
     if options:
         raise UsageError(f"a plan takes no {_flag(min(options))}")
     plan = read_plan(Path(path))
     find_target(environment.specs, generation)
-    kinds = []
+    kinds, manifest = [], Manifest(folder)
     for name, parameters in plan.items():
         try:
             program = build(generation, parameters, DrawnWeights(), environment)
@@ -59,12 +60,13 @@ def compile_plan(
             warn(f"warning: {name} is left out: {error.message}")
             continue
         folder.mkdir(parents=True, exist_ok=True)
-        save(program, folder / f"{name}.td", parameters, environment=environment)
+        write_files(program, folder / f"{name}.td", parameters, manifest, environment)
         kinds.append(kind_of(canonical_name(parameters["op"])))
+    manifest.write()
     if not kinds:
         raise AnefwError(f"{path}: none of its {len(plan)} probes can be compiled")
     _warn_if_unprobed(set(kinds), generation, environment, warn)
-    yield f"{folder}: {len(kinds)} of {len(plan)} probes, and a manifest"
+    return f"{folder}: {len(kinds)} of {len(plan)} probes, and a manifest"
 
 
 def _parameters(op: str, options: dict[str, Any]) -> tuple[dict[str, Any], Weights]:

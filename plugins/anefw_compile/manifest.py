@@ -1,7 +1,10 @@
-"""Put an entry into a manifest.yaml by editing its text, so that comments and all else stay as they were."""
+"""Put entries into a manifest.yaml by editing its text, so that comments and all else stay as they were."""
 
+import fcntl
 import os
+import shutil
 import textwrap
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,38 +18,63 @@ _NAMES = ("manifest.yaml", "manifest.yml")
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
-class ManifestText:
+Entry = dict[str, Any]
+
+
+class Manifest:
+    """A folder's manifest, and the entries that `write` will put into it. One for the same file is replaced."""
+
     def __init__(self, folder: Path) -> None:
-        self.path = next((folder / name for name in _NAMES if (folder / name).is_file()), folder / _NAMES[0])
-        self._text = read_text(self.path) if self.path.exists() else ""
-        if any(line.strip() and not line.lstrip().startswith("#") for line in self._text.splitlines()):
-            read_tree(self.path)  # For its errors, which name the line.
+        self._path = next((folder / name for name in _NAMES if (folder / name).is_file()), folder / _NAMES[0])
+        self._listed = _split(self._read())[1]
+        self._added: dict[str, Entry] = {}
 
-    @classmethod
-    def lists(cls, file: Path) -> bool:
-        return any(_names(entry, file.name) for entry in _split(cls(file.parent)._text)[1])
+    def lists(self, file: str) -> bool:
+        return file in map(_file_of, self._listed)
 
-    def with_entry(self, entry: dict[str, Any]) -> str:
-        """The new text. An entry for the same file is replaced."""
-        settings, entries = _split(self._text)
-        others = [other for other in entries if not _names(other, entry["file"])]
+    def check(self, entry: Entry) -> None:
+        """Refuse an entry before any of its files is written."""
+        others = [other for other in self._listed if _file_of(other) != entry["file"]]
         if "constants" in entry and _mentions(others, entry["constants"]["file"]):
-            raise AnefwError(f"{self.path}: another entry uses {entry['constants']['file']}; choose another name")
-        try:
-            text = _edited(self._text, entry)
-            new_settings, new_entries = _split(text)
-            intact = new_settings == settings and len(new_entries) == len(others) + 1
-            if intact and [other for other in new_entries if not _names(other, entry["file"])] == others:
-                return text
-        except yaml.YAMLError:
-            pass
-        raise AnefwError(f"{self.path}: cannot add an entry without changing others; write to another folder")
+            raise AnefwError(f"{self._path}: another entry uses {entry['constants']['file']}; choose another name")
+        if not self._added:
+            self._text_with({entry["file"]: entry})
 
-    def write(self, text: str) -> None:
-        path = self.path.resolve()
-        draft = path.with_name(f".{path.name}.{os.getpid()}")
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(path)
+    def add(self, entry: Entry) -> None:
+        self._added[entry["file"]] = entry
+
+    def write(self) -> None:
+        """The folder is locked meanwhile, so that compilers that run side by side keep each other's entries."""
+        if not self._added:
+            return
+        path = self._path.resolve()
+        draft, folder = path.with_name(f".{path.name}.new"), os.open(path.parent, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            draft.write_text(self._text_with(self._added), encoding="utf-8")
+            if path.exists():
+                shutil.copymode(path, draft)
+            draft.replace(path)
+        finally:
+            os.close(folder)
+
+    def _read(self) -> str:
+        text = read_text(self._path) if self._path.exists() else ""
+        if any(line.strip() and not line.lstrip().startswith("#") for line in text.splitlines()):
+            read_tree(self._path)  # For its errors, which name the line.
+        return text + "\n" if text and not text.endswith("\n") else text
+
+    def _text_with(self, added: dict[str, Entry]) -> str:
+        def rest(text: str) -> tuple[Entry, list[Any], set[str | None]]:
+            settings, entries = _split(text)
+            return settings, [entry for entry in entries if _file_of(entry) not in added], set(map(_file_of, entries))
+
+        old = self._read()
+        settings, others, files = rest(old)
+        with suppress(yaml.YAMLError):
+            if rest(new := _edited(old, added)) == (settings, others, files | added.keys()):
+                return new
+        raise AnefwError(f"{self._path}: cannot add an entry without changing others; write to another folder")
 
 
 def _split(text: str) -> tuple[dict[str, Any], list[Any]]:
@@ -56,8 +84,9 @@ def _split(text: str) -> tuple[dict[str, Any], list[Any]]:
     return settings, entries if isinstance(entries, list) else [entries]
 
 
-def _names(entry: Any, file: str) -> bool:
-    return isinstance(entry, dict) and any(key.lower() == "file" and _mentions(entry[key], file) for key in entry)
+def _file_of(entry: Any) -> str | None:
+    items = entry.items() if isinstance(entry, dict) else ()
+    return next((os.path.normpath(str(value)) for key, value in items if key.lower() == "file"), None)
 
 
 def _mentions(node: Any, file: str) -> bool:
@@ -66,48 +95,57 @@ def _mentions(node: Any, file: str) -> bool:
     return any(_mentions(item, file) for item in (node.values() if isinstance(node, dict) else node))
 
 
-def _edited(text: str, entry: dict[str, Any]) -> str:
-    text += "" if text.endswith("\n") or not text else "\n"
+def _edited(text: str, added: dict[str, Entry]) -> str:
     root = yaml.compose(text, yaml.BaseLoader)
     images = next((value for key, value in root.value if key.value.lower() == "images"), None) if root else None
+    listed = images.value if isinstance(images, yaml.SequenceNode) else []
+    new, edits = dict(added), []
+    for node in listed:
+        if entry := new.pop(_file_of(yaml.BaseLoader("").construct_document(node)) or "", None):
+            replacement = _flow(entry) if node.flow_style else _block(entry, node.start_mark.column).strip()
+            edits.append((node.start_mark.index, _end(node), replacement))
+    if new:
+        position, addition = _addition(text, root, images, list(new.values()))
+        edits.append((position, position, addition))
+    for start, end, replacement in sorted(edits, reverse=True):
+        text = text[:start] + replacement + text[end:]
+    return text
+
+
+def _addition(text: str, root: yaml.Node | None, images: yaml.Node | None, entries: list[Entry]) -> tuple[int, str]:
+    """Where new entries go, and their text in the style that is found there."""
+
+    def items(margin: int) -> str:
+        return "".join(" " * margin + "- " + _block(entry, margin + 2).lstrip() for entry in entries)
+
+    if root is None:
+        return len(text), "images:\n" + items(0)
+    if images is None and _is_flow(root):
+        return root.start_mark.index + 1, f"images: {_flow(entries)}, "
     if images is None:
-        if isinstance(root, yaml.MappingNode) and root.flow_style:
-            return _splice(text, root.start_mark.index + 1, f"images: [{_flow(entry)}], ")
-        margin = root.start_mark.column if root else 0
-        at = root.end_mark.index if root else len(text)
-        return _splice(text, at, " " * margin + "images:\n" + _item(entry, margin))
-    if isinstance(images, yaml.ScalarNode):
-        return _splice(text, _next_line(text, images.end_mark.index), _item(entry, 2))
-    is_list = isinstance(images, yaml.SequenceNode)
-    for node in images.value if is_list else [images]:
-        if isinstance(node, yaml.MappingNode) and _names(yaml.BaseLoader("").construct_document(node), entry["file"]):
-            new = _flow(entry) if node.flow_style else _block(entry, node.start_mark.column).strip()
-            return text[: node.start_mark.index] + new + text[_end(node) :]
-    if is_list and images.flow_style:
-        return _splice(text, images.start_mark.index + 1, _flow(entry) + ", " * bool(images.value))
-    return _splice(text, _next_line(text, _end(images) - 1), _item(entry, images.start_mark.column))
+        return root.end_mark.index, " " * root.start_mark.column + "images:\n" + items(root.start_mark.column)
+    if _is_flow(images):
+        return images.start_mark.index + 1, _flow(entries)[1:-1] + ", " * bool(images.value)
+    margin = root.start_mark.column if isinstance(images, yaml.ScalarNode) else images.start_mark.column
+    return text.index("\n", _end(images) - 1) + 1, items(margin)
+
+
+def _is_flow(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.CollectionNode) and bool(node.flow_style)
 
 
 def _end(node: yaml.Node) -> int:
     """Where a node's own text ends. That of a block is said to reach to the next token, over any comments."""
-    if isinstance(node, yaml.ScalarNode) or getattr(node, "flow_style", False):
+    if isinstance(node, yaml.ScalarNode) or _is_flow(node):
         return int(node.end_mark.index)
     return _end(node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1])
-
-
-def _next_line(text: str, position: int) -> int:
-    return text.index("\n", position) + 1
-
-
-def _splice(text: str, position: int, addition: str) -> str:
-    return text[:position] + addition + text[position:]
 
 
 def _flow(value: Any) -> str:
     return yaml.safe_dump([value], default_flow_style=True, sort_keys=False, width=1 << 30).strip()[1:-1]
 
 
-def _block(entry: dict[str, Any], margin: int) -> str:
+def _block(entry: Entry, margin: int) -> str:
     lines = []
     for key, value in entry.items():
         if isinstance(value, list):
@@ -115,7 +153,3 @@ def _block(entry: dict[str, Any], margin: int) -> str:
         else:
             lines.append(f"{key}: {_flow(value)}")
     return textwrap.indent("\n".join(lines) + "\n", " " * margin)
-
-
-def _item(entry: dict[str, Any], margin: int) -> str:
-    return " " * margin + "- " + _block(entry, margin + 2).lstrip()

@@ -7,9 +7,7 @@ from typing import Any
 
 import anefw
 from anefw import Environment, isa
-from anefw_compile.manifest import ManifestText
-
-NOT_RUN = "compiled by anefw; not run on a chip"
+from anefw_compile.manifest import Entry, Manifest
 
 
 def save(
@@ -20,29 +18,35 @@ def save(
     environment: Environment | None = None,
 ) -> None:
     """As `anefw.save`. A .td or an .ane also gets an entry in its folder's manifest, which marks it as synthetic."""
-    path = Path(path)
-    if path.suffix.lower() == ".hwx" and not ManifestText.lists(path):
+    manifest = Manifest(Path(path).parent)
+    write_files(program, Path(path), parameters or {}, manifest, environment)
+    manifest.write()
+
+
+def write_files(
+    program: isa.Program, path: Path, parameters: Mapping[str, Any], manifest: Manifest, environment: Environment | None
+) -> None:
+    """Write a program and its constants, and add its entry to a manifest that the caller then writes."""
+    if path.suffix.lower() == ".hwx" and not manifest.lists(path.name):
         anefw.save(program, path, environment=environment)
         return
-    entry: dict[str, Any] = {"file": path.name, "generation": program.spec.generation, "synthetic": True}
+    entry: Entry = {"file": path.name, "generation": program.spec.generation, "synthetic": True}
     if parameters:
         entry["parameters"] = dict(parameters)
-    files: dict[Path, bytes] = {}
+    constants = None
     if path.suffix.lower() == ".td":
         for buffer in program.buffers:
             if buffer.data is None:
                 entry["scratch"] = {"slot": buffer.slot, "size": buffer.size}
             else:
-                files[path.with_suffix(".const")] = buffer.data
-                entry["constants"] = {"file": path.with_suffix(".const").name, "slot": buffer.slot}
+                constants, entry["constants"] = buffer.data, {"file": f"{path.stem}.const", "slot": buffer.slot}
         entry["tensors"] = [_describe(tensor) for tensor in program.tensors]
-    # Whatever may be refused is worked out before anything is written.
-    manifest = ManifestText(path.parent)
-    text = manifest.with_entry(entry | {"source": NOT_RUN})
+    entry["source"] = "compiled by anefw; not run on a chip"
+    manifest.check(entry)
     anefw.save(program, path, environment=environment)
-    for companion, data in files.items():
-        companion.write_bytes(data)
-    manifest.write(text)
+    if constants:
+        path.with_suffix(".const").write_bytes(constants)
+    manifest.add(entry)
 
 
 def _describe(tensor: isa.Tensor) -> dict[str, Any]:

@@ -161,6 +161,11 @@ def test_a_plan_cannot_write_outside_its_folder(folder):
     assert "plan.yaml:2" in compile_("plan.yaml -g h13 -o out", code=1).stderr
 
 
+def test_a_file_in_the_folders_place_is_an_error(folder):
+    write(folder / "plan.yaml", "probes:\n- {name: x, parameters: {op: add}}\n")
+    assert "w.npy" in compile_("plan.yaml -g h13 -o w.npy", code=1).stderr
+
+
 def test_chip_facts_come_from_the_spec_folder(folder):
     text = (ROOT / "specs" / "compiler" / "h13.yaml").read_text()
     write(folder / "specs" / "compiler" / "h13.yaml", text.replace("width: 16384", "width: 100"))

@@ -13,8 +13,7 @@ from anefw_emulate.firmware.memory import Memory, Region
 from anefw_emulate.firmware.polls import Polls
 from anefw_emulate.firmware.ram import PAGE
 
-_READS_OF_A_POLL = 1000
-"""In a row, of one word of fresh memory. Nothing but a device could change it."""
+_READS_OF_A_WAIT = 1000
 _LARGEST_ARRAY = 1 << 20
 
 
@@ -39,18 +38,18 @@ class Bus:
         self.stack_guard = range(0)
         self._cpu, self._memory, self._knowledge = cpu, memory, knowledge
         self._journal, self._console, self._check_time = journal, console, check_time
-        self._polls = Polls(cpu, knowledge, journal)
+        self.polls = Polls(cpu, knowledge, journal)
         self._rereads: Counter[tuple[int, int]] = Counter()
         self._has_met_null = False
 
     def read(self, pc: int, address: int, width: int) -> int:
         mount, region = self._locate(address)
-        if region and not mount and not self._is_device(region, pc) and not self._is_polled(region, pc, address, width):
-            return self._memory.load(address, width)
+        if region and not mount and not self._is_device(region, pc):
+            return self._read_fresh(region, pc, address, width)
         value = mount.device.read(address - mount.start, width) if mount else None
         made_up = False
         if value is None:
-            value = self._polls.answer(pc, address, width, int.from_bytes(self._memory.read(address, width), "little"))
+            value = self.polls.answer(pc, address, width, int.from_bytes(self._memory.read(address, width), "little"))
             made_up = self.given.get(address) != value
             self._memory.store(address, width, value)
         value %= 1 << 8 * width
@@ -64,7 +63,7 @@ class Bus:
         if region and not mount and not self._is_device(region, pc):
             return
         self._log(Transfer(pc, "write", width, self._target(pc, address, mount, region), value, None))
-        self._polls.note_write(address)
+        self.polls.note_write(address)
         if mount:
             mount.device.write(address - mount.start, width, value)
         else:
@@ -88,13 +87,19 @@ class Bus:
             region.kind = "device"
         return region.kind == "device" or pc in self._knowledge.sites
 
-    def _is_polled(self, region: Region, pc: int, address: int, width: int) -> bool:
+    def _read_fresh(self, region: Region, pc: int, address: int, width: int) -> int:
+        """A word that is read over and over is a flag that another thread would set, or a device that nobody named."""
+        value = self._memory.load(address, width)
         self._rereads[pc, address] += 1
-        if width < 8 and self._rereads[pc, address] > _READS_OF_A_POLL:
-            region.kind = "device"
-        return region.kind == "device"
+        if width < 8 and self._rereads[pc, address] > _READS_OF_A_WAIT:
+            if not self._knowledge.is_analysed:
+                region.kind = "device"
+            else:
+                self._memory.store(address, width, value := self.polls.answer(pc, address, width, value))
+        return value
 
     def _log(self, transfer: Transfer) -> None:
+        self._rereads.clear()
         self._journal.access(self._cpu.counter.executed(transfer.pc), transfer)
 
     def _target(self, pc: int, address: int, mount: Mount | None, region: Region | None) -> Target:

@@ -33,7 +33,7 @@ def _pairs_option(flag: str, name: str, metavar: str, purpose: str) -> Any:
 @click.option("--device", "devices", metavar="TYPE@WHERE[,KEY=VALUE]", multiple=True, help="Add a device. Repeatable.")
 @click.option("--until", metavar="TEXT", help="Stop once the console shows this.")
 @click.option("--max-instructions", type=click.IntRange(1, 1 << 60), metavar="N", help="[default: 1000000000]")
-@click.option("--max-seconds", type=click.FloatRange(0, min_open=True), metavar="S", help="[default: 60]")
+@click.option("--max-seconds", type=click.FloatRange(0, 1e9, min_open=True), metavar="S", help="[default: 60]")
 @click.option("--symbolic/--no-symbolic", default=None, help="Analyse first. By default, unless it is a large boot.")
 @click.option("--member", metavar="TEXT", help="In a container, the code whose name holds this.")
 @click.option("--db", type=click.Path(dir_okay=False, path_type=Path), help="Store the accesses and events here.")

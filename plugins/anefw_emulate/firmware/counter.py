@@ -5,17 +5,16 @@ So the hook is a few native instructions, run once for each block.
 """
 
 import ctypes
-from functools import cache
-from typing import Any
 
-import llvmlite.binding as llvm
-from unicorn import UC_HOOK_BLOCK, Uc, UcError
+from unicorn import UC_HOOK_BLOCK, Uc
 from unicorn.unicorn_py3.unicorn import uclib
+
+from anefw_emulate.firmware.native import add_hook
 
 _ON_BLOCK = """
 %Counter = type {i64, i64, i64, i64, i64, ptr}
 
-define void @on_block(ptr %uc, i64 %address, i32 %size, ptr %counter) {
+define void @hook(ptr %uc, i64 %address, i32 %size, ptr %counter) {
   %done.at = getelementptr %Counter, ptr %counter, i32 0, i32 0
   %allowed.at = getelementptr %Counter, ptr %counter, i32 0, i32 1
   %done = load i64, ptr %done.at
@@ -58,11 +57,7 @@ class Counter(ctypes.Structure):
 
     def attach(self, unicorn: Uc) -> None:
         self._stop = ctypes.cast(uclib.uc_emu_stop, ctypes.c_void_p)
-        hook = ctypes.c_void_p(_compiled().get_function_address("on_block"))
-        everywhere = ctypes.c_uint64(1), ctypes.c_uint64(0)
-        handle = ctypes.byref(ctypes.c_size_t())
-        if status := uclib.uc_hook_add(unicorn._uch, handle, UC_HOOK_BLOCK, hook, ctypes.byref(self), *everywhere):
-            raise UcError(status)
+        add_hook(unicorn, UC_HOOK_BLOCK, _ON_BLOCK, self)
 
     def allow(self, instructions: int) -> None:
         self._allowed, self.is_paused = self._done + 4 * instructions, False
@@ -75,13 +70,3 @@ class Counter(ctypes.Structure):
     def leave_block(self, pc: int) -> None:
         """The instructions after the one at `pc` were counted, and will not run as part of this block."""
         self._done, self.block_end = 4 * self.executed(pc), pc + 4
-
-
-@cache
-def _compiled() -> Any:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    target = llvm.Target.from_default_triple().create_target_machine(jit=True)
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(_ON_BLOCK), target)
-    engine.finalize_object()
-    return engine

@@ -10,6 +10,7 @@ from unicorn import arm64_const
 from anefw_emulate.firmware import arm64
 from anefw_emulate.firmware.counter import Counter
 from anefw_emulate.firmware.journal import Stop
+from anefw_emulate.firmware.native import map_addresses_to_themselves
 from anefw_emulate.firmware.ram import Ram
 from anefw_emulate.firmware.system import INTERCEPTED, SystemRegister, SystemRegisters, Timer
 
@@ -49,7 +50,7 @@ class Cpu:
         """Unicorn reports a misaligned store whole, and then byte by byte."""
         self._unicorn.ctl_set_cpu_model(arm64_const.UC_CPU_ARM64_MAX)
         self._unicorn.ctl_set_tcg_buffer_size(_TRANSLATION_CACHE)
-        self._unicorn.ctl_set_tlb_mode(unicorn.UC_TLB_VIRTUAL)
+        map_addresses_to_themselves(self._unicorn)
         for register, value in _START_UP.items():
             self._unicorn.cpr_write(*register, value)
         for span, host_address in ram.host_addresses():

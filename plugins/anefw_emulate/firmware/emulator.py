@@ -117,6 +117,7 @@ class Emulator:
         for name, value in {"sp": self.layout.stack_top, "lr": _RETURN_ADDRESS, **registers}.items():
             self.cpu[name] = value
         self._deadline = time.monotonic() + self.limits.seconds
+        self.bus.polls.forget()
         if self._calls:
             self._calls.forget()
         try:

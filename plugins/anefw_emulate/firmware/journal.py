@@ -11,7 +11,7 @@ class Stop(Exception):
     """Ends a run from anywhere within it."""
 
     def __init__(self, reason: str, details: str, *, failed: bool = True, address: int | None = None) -> None:
-        super().__init__(reason, details)
+        super().__init__(details)
         self.reason, self.details, self.failed, self.address = reason, details, failed, address
 
 

@@ -19,6 +19,7 @@ class Knowledge:
         def found(kind: type[F]) -> Sequence[F]:
             return context.findings(kind) if context else ()
 
+        self.is_analysed = context is not None
         self.commands = found(Command)
         self.sites = {site.address: site for site in found(MmioAccess) if site.origin == "symbolic"}
         self.polls: dict[int, list[MmioPoll]] = defaultdict(list)

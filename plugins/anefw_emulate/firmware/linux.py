@@ -1,5 +1,6 @@
-"""Linux's table of `BUG` and `WARN` traps."""
+"""The tables in a Linux driver that the kernel would read for it."""
 
+import re
 import struct
 
 from anefw import CodeImage
@@ -8,6 +9,14 @@ _WARNING = 1
 _BREAK = 0xD4210000
 # The trap's address relative to the entry, with or without a file and a line, and the flags.
 _ENTRIES = (struct.Struct("<i6xH"), struct.Struct("<iH2x"))
+_MATCH_DATA = 192
+"""Where `struct of_device_id` keeps its `data`."""
+
+
+def match_data(image: CodeImage) -> int | None:
+    """What the driver keeps for the first kind of device that it supports."""
+    tables = (symbol for symbol in image.symbols if re.fullmatch(r"__mod_(of_.*device_table|.*__of__.*)", symbol.name))
+    return next((image.read_integer(table.address + _MATCH_DATA, 8) for table in tables), None)
 
 
 def warnings(image: CodeImage) -> set[int]:

@@ -1,5 +1,6 @@
 """The machine file. A value in it is text, read once the addresses of buffers are known."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,8 +8,15 @@ from typing import Annotated, Any
 from anefw import AnefwError, UsageError
 from anefw.document import DocumentError, Place, Problem, Table, Text
 
-DEFAULT_INSTRUCTIONS = 1_000_000_000
-DEFAULT_SECONDS = 60.0
+
+def _limit(node: Any) -> float:
+    try:
+        limit = int(node, 0) if node.lower().startswith("0x") else float(node)
+    except (AttributeError, ValueError):
+        limit = 0
+    if not 0 < limit < 1 << 60:
+        raise ValueError("a limit must be a number above 0, and below 2^60")
+    return limit
 
 
 def _table(node: Any) -> Table:
@@ -47,8 +55,8 @@ class ProgramEntry:
 
 @dataclass(frozen=True, kw_only=True)
 class StopEntry:
-    instructions: int = DEFAULT_INSTRUCTIONS
-    seconds: float = DEFAULT_SECONDS
+    instructions: Annotated[int, lambda node: math.ceil(_limit(node))] = 1_000_000_000
+    seconds: Annotated[float, _limit] = 60.0
     output: str | None = None
     at: tuple[str, ...] = ()
 

@@ -8,12 +8,13 @@ from itertools import cycle
 from anefw import MmioPoll
 from anefw_emulate.firmware import arm64
 from anefw_emulate.firmware.cpu import Cpu
-from anefw_emulate.firmware.journal import Journal, Span
+from anefw_emulate.firmware.journal import Journal, Span, Stop
 from anefw_emulate.firmware.knowledge import Knowledge
 
 _PATIENCE = 8
 """Reads at one place, with no write to any register between them, before values are tried."""
 _PATIENCE_WITH_WRITES = 256
+_HOPELESS = 20_000
 _COMPARE = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -41,6 +42,10 @@ class Polls:
         self._waits: dict[int, dict[tuple[int, int], _Wait]] = {}
         self._writes = 0
 
+    def forget(self) -> None:
+        """A new run begins."""
+        self._waits.clear()
+
     def note_write(self, address: int) -> None:
         self._writes += 1
         self._waits.pop(address, None)
@@ -54,6 +59,8 @@ class Polls:
         wait.since_change += 1
         exits = [poll for poll in self._knowledge.polls.get(pc, ()) if poll.address in (pc, caller)]
         answers = [answer for poll in exits if (answer := _leaving(poll, held, width)) is not None]
+        if wait.in_a_row > _HOPELESS:
+            raise Stop("endless-poll", f"no value that was tried ends its wait on {address:#x}")
         if wait.in_a_row > _PATIENCE or (wait.since_change > _PATIENCE_WITH_WRITES and not answers):
             wait.trials = wait.trials or cycle(self._trials(pc, width))
             return self._changed(wait, "trial", pc, next(wait.trials))

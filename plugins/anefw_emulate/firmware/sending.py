@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from anefw import Command, UsageError
+from anefw import AnefwError, Command, UsageError
 from anefw_emulate.firmware.emulator import Emulator
 from anefw_emulate.firmware.journal import Stop
 from anefw_emulate.firmware.layout import Block
@@ -40,35 +40,45 @@ def find_command(commands: Sequence[Command], wanted: str) -> Command:
 
 
 def send(emulator: Emulator, command: Command, message: Block) -> Reply:
-    memory, registers = emulator.memory, {}
+    try:
+        registers, address = _arrange(emulator, command, message)
+    except (AnefwError, Stop) as error:
+        stop = Stop("unsendable", f"its message cannot be set up: {error}", address=command.dispatcher)
+        return Reply(stop, b"", (), None)
+    before = emulator.read(address, message.size)
+    with emulator.span("command", label_of(command), f"id {command.id:#x}"):
+        stop = emulator.call(command.dispatcher, registers)
+    after = emulator.read(address, message.size)
+    changed = tuple(offset for offset, (old, new) in enumerate(zip(before, after, strict=True)) if old != new)
+    return Reply(stop, after.rstrip(b"\0"), changed, emulator.cpu["x0"] if stop.reason == "returned" else None)
+
+
+def _arrange(emulator: Emulator, command: Command, message: Block) -> tuple[dict[str, int], int]:
+    """Put the message and the object where the dispatcher looks. Give its registers, and the message's address."""
+    memory, address = emulator.memory, message.address
+    registers: dict[str, int] = {}
 
     def point(path: str, target: int) -> None:
         if re.fullmatch(r"arg[0-7]", path):
             registers[f"x{path[3:]}"] = target
-        else:
+        elif number(path) is None:
             memory.store(emulator.names.place(path), 8, target)
 
-    if command.message is None:
-        registers = {f"x{n}": command.id for n in range(8) if not (command.object or "").startswith(f"arg{n}")}
-    elif (fixed := number(command.message)) is not None:
-        memory.write(fixed, memory.read(message.address, message.size).rstrip(b"\0"))
-        message = message._replace(address=fixed)
+    if command.message is None:  # The id is an argument, and which one is not recorded.
+        registers |= {f"x{n}": command.id for n in range(8) if not (command.object or "").startswith(f"arg{n}")}
     else:
-        point(command.message, message.address)
-    if command.object and number(command.object) is None and command.object_address is not None:
+        if (fixed := number(command.message)) is not None:
+            memory.write(fixed, memory.read(address, message.size).rstrip(b"\0"))
+            address = fixed
+        point(command.message, address)
+        _write_id(emulator, command, address)
+    if command.object and command.object_address is not None:
         point(command.object, command.object_address)
     if command.object and command.vtable is not None:
         instance = command.object_address or emulator.value(command.object)
         if not any(memory.read(instance, 8)):
             memory.store(instance, 8, command.vtable)
-    if command.message is not None:
-        _write_id(emulator, command, message.address)
-    before = memory.read(message.address, message.size)
-    with emulator.span("command", label_of(command), f"id {command.id:#x}"):
-        stop = emulator.call(command.dispatcher, registers)
-    after = memory.read(message.address, message.size)
-    changed = tuple(offset for offset, (old, new) in enumerate(zip(before, after, strict=True)) if old != new)
-    return Reply(stop, after.rstrip(b"\0"), changed, emulator.cpu["x0"] if stop.reason == "returned" else None)
+    return registers, address
 
 
 def _write_id(emulator: Emulator, command: Command, message: int) -> None:

@@ -21,10 +21,9 @@ _QUICKLY_ANALYSED = 64 << 10
 
 def run_session(flags: Flags, environment: Environment) -> Stop:
     machine, image = machine_for(flags), _code(flags, environment)
-    sends = [(text.partition("=")[0], text.partition("=")[2] or f"message{n}") for n, text in enumerate(flags.sends, 1)]
-    blank = {name: BufferEntry() for text, (_, name) in zip(flags.sends, sends, strict=True) if "=" not in text}
-    machine = replace(machine, buffers=blank | machine.buffers)
-    machine = _with_room_for_replies(machine, {name for _, name in sends})
+    sends = _sends(flags)
+    blank = {name: BufferEntry() for _, name in sends if name.startswith("message#")}
+    machine = _with_room_for_replies(replace(machine, buffers=blank | machine.buffers), {name for _, name in sends})
     knowledge = _knowledge(flags, machine, image, environment)
     show = (lambda line: print_lines([line])) if flags.output_format == "table" else None
     emulator = Emulator(image, machine, environment, knowledge, show=show, record_calls=flags.db is not None)
@@ -72,6 +71,12 @@ def _code(flags: Flags, environment: Environment) -> CodeImage:
         names = ", ".join(name.rpartition("!")[2] for name in (chosen or list(code))[:20])
         raise _about(flags.path, UsageError(f"choose one with --member: {names}"))
     return code[chosen[0]]
+
+
+def _sends(flags: Flags) -> list[tuple[str, str]]:
+    """Each command, with the name of the buffer for its message."""
+    parts = (text.partition("=") for text in flags.sends)
+    return [(command, buffer or f"message#{n}") for n, (command, _, buffer) in enumerate(parts, 1)]
 
 
 def _with_room_for_replies(machine: MachineFile, messages: set[str]) -> MachineFile:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from anefw import Call, Stub
+from anefw_emulate.firmware.linux import match_data
 from anefw_emulate.firmware.printf import formatted, string_at
 
 _LONGEST_COPY = 1 << 28
@@ -77,6 +78,7 @@ STUBS = (
     Stub(r"_*memset(_chk|_io)?", _sized(lambda call, size: _fill(call, bytes([call.arguments[1] & 0xFF]) * size))),
     Stub(r"_*bzero", _sized(lambda call, size: _fill(call, bytes(size)), position=1)),
     Stub(r"_*mem(cpy|move)(_chk)?", _sized(lambda call, size: _fill(call, call.machine.read(call.arguments[1], size)))),
+    Stub(r"(of_)?device_get_match_data", lambda call: match_data(call.machine.image) or unknown(call)),
     Stub(r"memcmp|bcmp", _sized(_compare_memory)),
     Stub(r"strn?cmp", _compare_strings),
     Stub(r"strlen", lambda call: len(string_at(call.machine, call.arguments[0]))),

@@ -1,0 +1,42 @@
+"""Hooks that run too often to be Python: a few lines of LLVM's language each, compiled at first use."""
+
+import ctypes
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+from unicorn import UC_HOOK_TLB_FILL, UC_PROT_ALL, UC_TLB_VIRTUAL, Uc, UcError
+from unicorn.unicorn_py3.unicorn import uclib
+
+_IDENTITY = f"""
+define zeroext i1 @hook(ptr %uc, i64 %page, i32 %access, ptr %entry, ptr %unused) {{
+  store i64 %page, ptr %entry
+  %rights.at = getelementptr i64, ptr %entry, i32 1
+  store i32 {UC_PROT_ALL}, ptr %rights.at
+  ret i1 true
+}}
+"""
+
+
+def add_hook(unicorn: Uc, kind: int, source: str, state: ctypes.Structure | None = None) -> None:
+    """`source` defines `@hook`. The caller keeps `state`, its last argument, alive."""
+    hook = ctypes.c_void_p(_compiled(source).get_function_address("hook"))
+    handle, last = ctypes.byref(ctypes.c_size_t()), None if state is None else ctypes.byref(state)
+    if status := uclib.uc_hook_add(unicorn._uch, handle, kind, hook, last, ctypes.c_uint64(1), ctypes.c_uint64(0)):
+        raise UcError(status)
+
+
+def map_addresses_to_themselves(unicorn: Uc) -> None:
+    """Kernel addresses too. Left alone, Unicorn would look a page up anew whenever loads and stores alternate."""
+    unicorn.ctl_set_tlb_mode(UC_TLB_VIRTUAL)
+    add_hook(unicorn, UC_HOOK_TLB_FILL, _IDENTITY)
+
+
+@cache
+def _compiled(source: str) -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    target = llvm.Target.from_default_triple().create_target_machine(jit=True)
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(source), target)
+    engine.finalize_object()
+    return engine

@@ -114,7 +114,7 @@ def _copy_runs(connection: sqlite3.Connection, finding_tables: list[str]) -> Non
     for table in finding_tables:
         columns = ", ".join(_quoted(name) for name in _columns(connection, table, "other") if name != "run")
         connection.execute(
-            f"INSERT INTO main.{_quoted(table)} (run, {columns}) SELECT run + :shift, {columns} FROM other.{_quoted(table)}"
-            " WHERE run + :shift IN (SELECT id FROM main._runs) ORDER BY rowid",
+            f"INSERT INTO main.{_quoted(table)} (run, {columns}) SELECT run + :shift, {columns}"
+            f" FROM other.{_quoted(table)} WHERE run + :shift IN (SELECT id FROM main._runs) ORDER BY rowid",
             {"shift": shift},
         )

@@ -98,7 +98,7 @@ class Batch:
         if len(locator.members) > MAX_NESTING:
             self._fail_to_load(file, locator, Failure(f"containers are nested more than {MAX_NESTING} deep"))
             return
-        (loaded,) = yield [LoadJob(locator, tuple(self._runner.image_steps))]
+        (loaded,) = yield [LoadJob(locator, {name: step.options for name, step in self._runner.image_steps.items()})]
         if isinstance(loaded, Failure):
             self._fail_to_load(file, locator, loaded)
             return

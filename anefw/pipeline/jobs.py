@@ -11,7 +11,7 @@ from anefw.environment import Environment
 from anefw.errors import AnefwError, describe_failure
 from anefw.kb.store import ImageRow
 from anefw.kb.tables import Row, table_for
-from anefw.model.contracts import Analyzer, Context
+from anefw.model.contracts import Analyzer, Context, Producer
 from anefw.model.findings import Finding, Lint
 from anefw.model.images import Container, Image
 from anefw.pipeline.corpus import StoredCorpus
@@ -26,7 +26,8 @@ Files = Mapping[Path, bytes]
 
 class LoadJob(NamedTuple):
     locator: Locator
-    analyzers: tuple[str, ...]
+    analyzers: dict[str, dict[str, Any]]
+    """Those to ask whether they accept it, with their options."""
 
 
 class AnalyzeJob(NamedTuple):
@@ -135,7 +136,9 @@ class Worker:
             next(plugins, None),
             table_for(Lint).to_rows(image.lints),
             tuple(member.name for member in image.members) if isinstance(image, Container) else (),
-            tuple(name for name in job.analyzers if _may_accept(self._analyzers[name], image)),
+            tuple(
+                name for name, options in job.analyzers.items() if _may_accept(self._analyzers[name], options, image)
+            ),
         )
 
     def _analyze(self, job: AnalyzeJob) -> Parts | PartResult | Findings:
@@ -172,9 +175,9 @@ class Worker:
         return Findings(to_rows(findings, analyzer.produces), time.perf_counter() - started)
 
 
-def _may_accept(analyzer: Any, image: Image) -> bool:
+def _may_accept(analyzer: Producer, options: dict[str, Any], image: Image) -> bool:
     try:
-        return bool(analyzer.accepts(image))
+        return bool(configured(analyzer, options).accepts(image))
     except Exception:
         return True  # Its own job asks again, and takes the blame.
 

@@ -134,7 +134,7 @@ def test_a_job_that_eats_memory_is_stopped_at_the_limit(distinct_programs, tmp_p
 def test_a_worker_that_is_killed_while_idle_fails_no_job():
     pool, job = (
         LocalPool(anefw.Environment(), 1, Limits(60, None)),
-        LoadJob(Locator(PROGRAMS / "rectify.hwx", Listing(anefw.Hints())), ()),
+        LoadJob(Locator(PROGRAMS / "rectify.hwx", Listing(anefw.Hints())), {}),
     )
     try:
         before = set(psutil.Process().children())

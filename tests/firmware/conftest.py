@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+import anefw
 from anefw.cli.main import main
+from helpers import ROOT
 
 
 @pytest.fixture(scope="session")
@@ -39,6 +41,9 @@ def call(emulate, cases):
 
 
 @pytest.fixture(scope="session")
-def db(tmp_path_factory):
-    """Shared, so that each image is analysed once."""
-    return tmp_path_factory.mktemp("firmware") / "kb.db"
+def db(cases, environment, tmp_path_factory):
+    """The cases and the sample firmwares, analysed once."""
+    path = tmp_path_factory.mktemp("firmware") / "kb.db"
+    inputs = [cases, *(ROOT / "corpus/firmware").glob("*_fw_*.im4p")]
+    assert anefw.analyze(inputs, db=path, only=["send"], environment=environment).errors == []
+    return path

@@ -105,10 +105,8 @@ def test_a_sent_command_gets_its_reply(emulate, db):
     assert (ping[4], ping[0x10], configuration[8], configuration[10]) == (0x11, 0x2A, 8, 32)
 
 
-@pytest.mark.parametrize(("image", "generation", "cycles"), [(FIRMWARE, "toy1", 0x44), (STRIPPED, "toy2", 0x64)])
-def test_sql_tells_which_registers_a_command_touches(db, image, generation, cycles):
-    assert anefw.analyze(image, db=db, only=["send"]).errors == []
-
+@pytest.mark.parametrize(("generation", "cycles"), [("toy1", 0x44), ("toy2", 0x64)])
+def test_sql_tells_which_registers_a_command_touches(db, generation, cycles):
     def touched(name):
         sql = """SELECT DISTINCT base_address + offset, direction FROM command_accesses
                  WHERE generation = :generation AND name = :name AND base_address != 0x235200000"""

@@ -4,10 +4,17 @@ import csv
 
 import pytest
 
+import anefw
+from anefw_emulate.firmware.emulator import Emulator
+from anefw_emulate.firmware.knowledge import REQUIRED, Knowledge
+from anefw_emulate.firmware.machine_file import MachineFile
 from helpers import ROOT, rows
 
-RATES = ("--set", "x1=48000", "--set", "x2=12288000")
-RUNNING = ("--set", "arg0->-0x10->0=0x80000000")
+DRIVERS = ("apple_wdt", "clk-apple-nco")
+# It takes a rate that it can make, and restarts only a clock that was running.
+MACHINES = {
+    "applnco_set_rate": MachineFile(arguments=("arg0", "48000", "12288000"), memory={"arg0->-0x10->0": "0x80000000"})
+}
 
 
 def test_u_boot_reaches_its_prompt(emulate, shared):
@@ -19,20 +26,40 @@ def test_u_boot_reaches_its_prompt(emulate, shared):
     assert len(machine.read_text().splitlines()) < 20
 
 
-@pytest.mark.parametrize("driver", ["apple_wdt", "clk-apple-nco"])
-def test_functions_make_the_accesses_in_their_key_and_no_others(emulate, shared, db, driver):
+@pytest.fixture(scope="module")
+def drivers(shared, environment, tmp_path_factory):
+    db, paths = (
+        tmp_path_factory.mktemp("drivers") / "kb.db",
+        [shared / f"samples/drivers/{name}.ko" for name in DRIVERS],
+    )
+    assert anefw.analyze(paths, db=db, only=["send"], environment=environment).errors == []
+    return db
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_functions_make_the_accesses_in_their_key_and_no_others(shared, environment, drivers, driver):
     with (shared / f"keys/drivers/{driver}.csv").open() as file:
         key = list(csv.DictReader(file))
+    path = shared / f"samples/drivers/{driver}.ko"
+    image = anefw.load(path, environment=environment)
+    knowledge = Knowledge(image, anefw.context_for(path, image, REQUIRED, db=drivers, environment=environment))
+    predicted = {(s.address, s.direction, s.width, s.offset) for s in knowledge.sites.values()}
     for function in {row["function"] for row in key}:
-        flags = (*RATES, *RUNNING) if function == "applnco_set_rate" else ()
-        report = emulate(shared / f"samples/drivers/{driver}.ko", "--call", function, "--db", db, *flags)
-        assert report["stop"]["reason"] == "returned"
-        made = "SELECT section_offset, direction, width, offset FROM mmio_accesses WHERE label = :function"
-        assert set(rows(db, made, function=function)) == {
-            (int(row["text_offset"], 16), row["direction"], int(row["width"]), int(row["offset"], 16))
+        emulator = Emulator(image, MACHINES.get(function, MachineFile()), environment, knowledge)
+        assert emulator.call(emulator.value(function)).reason == "returned"
+        transfers = [access.transfer for access in emulator.journal.accesses]
+        made = {(t.pc, t.direction, t.width, t.target.offset) for t in transfers}
+        assert made == {
+            (image.base + int(row["text_offset"], 16), row["direction"], int(row["width"]), int(row["offset"], 16))
             for row in key
             if row["function"] == function
         }
-        columns = "SELECT image, address, direction, width, offset FROM mmio_accesses"
-        unpredicted = f"{columns} WHERE label = :function EXCEPT {columns} WHERE origin = 'symbolic'"
-        assert rows(db, unpredicted, function=function) == []
+        assert made <= predicted
+
+
+def test_executed_accesses_are_stored_as_the_symbolic_ones_are(emulate, shared, drivers):
+    emulate(shared / "samples/drivers/apple_wdt.ko", "--call", "apple_wdt_restart", "--db", drivers)
+    sql = """SELECT section, section_offset, direction, width, base, offset FROM mmio_accesses
+             WHERE function = 'apple_wdt_restart' AND origin = :origin ORDER BY address"""
+    assert len(rows(drivers, sql, origin="executed")) == 4
+    assert rows(drivers, sql, origin="executed") == rows(drivers, sql, origin="symbolic")

@@ -1,5 +1,6 @@
 """`anefw emulate`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,8 @@ import click
 
 from anefw import Environment
 from anefw.cli import INPUT_FILE, base_option, format_option, generation_option, with_environment
+
+_Command = Callable[..., None]
 
 
 def _pairs(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
@@ -16,7 +19,7 @@ def _pairs(context: click.Context, option: click.Parameter, texts: tuple[str, ..
     return {name.strip(): value for name, _, value in (text.partition("=") for text in texts)}
 
 
-def _pairs_option(flag: str, name: str, metavar: str, purpose: str) -> Any:
+def _pairs_option(flag: str, name: str, metavar: str, purpose: str) -> Callable[[_Command], _Command]:
     return click.option(flag, name, metavar=metavar, multiple=True, callback=_pairs, help=f"{purpose} Repeatable.")
 
 

@@ -166,6 +166,8 @@ class Cpu:
     def _on_exception(self, number: int, _: object) -> None:
         pc = self.pc - 4 if number in _RAISED_AFTERWARDS else self.pc
         word = self.ram.word(pc)
+        if pc % 4:
+            raise Stop("bad-jump", "it jumped between two instructions", address=pc)
         if arm64.is_system(word):
             self._run_system_instruction(pc)
             self._pause_after(pc)

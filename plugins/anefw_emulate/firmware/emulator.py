@@ -150,16 +150,15 @@ class Emulator:
     def _run_slice(self, pc: int, instructions: int) -> int:
         if self._calls:
             self._calls.end_if_spent()
-        if pc % 4:
-            raise Stop("bad-jump", f"it jumped to {pc:#x}, which is not a multiple of 4")
         try:
             return self.cpu.run(pc, instructions)
         except Stop as stop:
-            if stop.reason == "trap" and stop.address in self._warnings:
-                self.event("hazard", "warning", f"WARN_ON at {self.knowledge.describe(stop.address)}")
-                return stop.address + 4
-            if stop.reason == "undefined-instruction" and stop.address in self.image.imports:
-                return stop.address
+            at = stop.address or 0
+            if stop.reason == "trap" and at in self._warnings:
+                self.event("hazard", "warning", f"WARN_ON at {self.knowledge.describe(at)}")
+                return at + 4
+            if stop.reason == "undefined-instruction" and at in self.image.imports:
+                return at
             raise
 
     def _leave_image(self, pc: int) -> int:

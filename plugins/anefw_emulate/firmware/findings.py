@@ -38,7 +38,7 @@ class CommandAccess(MmioAccess):
 
     view = "command_accesses"
     subject = "{id:#x} in {dispatcher:#x}"
-    index = ("dispatcher", "id")
+    index = ("id",)
 
     dispatcher: Address
     id: Address

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from anefw import CodeImage, Command, Context, Environment, Finding
 from anefw_emulate.firmware.emulator import Emulator
@@ -46,23 +47,16 @@ def _send(emulator: Emulator, command: Command, *, after_others: bool) -> tuple[
     groups: dict[object, list[Access]] = defaultdict(list)
     for access in journal.accesses:
         groups[access.transfer.pc, access.transfer.direction, access.transfer.target].append(access)
-    accesses = []
-    for first, *others in groups.values():
-        fields = access_fields(emulator, first) | {"repeats": sum(access.repeats for access in (first, *others))}
-        fields |= {"time": first.time - started}
-        if any(other.transfer.value != first.transfer.value for other in others):
-            fields["value"] = None
-        accesses.append(
-            CommandAccess(
-                **fields, dispatcher=command.dispatcher, id=command.id, name=command.name, after_others=after_others
-            )
-        )
+    sent: dict[str, Any] = {
+        "dispatcher": command.dispatcher,
+        "id": command.id,
+        "name": command.name,
+        "after_others": after_others,
+    }
+    accesses = [CommandAccess(**sent, **_merged(emulator, group, started)) for group in groups.values()]
     run = CommandRun(
         evidence="inferred",
-        dispatcher=command.dispatcher,
-        id=command.id,
-        name=command.name,
-        after_others=after_others,
+        **sent,
         stop=reply.stop.reason,
         details=reply.stop.details,
         instructions=emulator.instructions - started,
@@ -73,3 +67,12 @@ def _send(emulator: Emulator, command: Command, *, after_others: bool) -> tuple[
         console=emulator.console.text[printed:],
     )
     return run, accesses
+
+
+def _merged(emulator: Emulator, group: list[Access], started: int) -> dict[str, Any]:
+    values = {access.transfer.value for access in group}
+    return access_fields(emulator, group[0]) | {
+        "time": group[0].time - started,
+        "repeats": sum(access.repeats for access in group),
+        "value": values.pop() if len(values) == 1 else None,
+    }

@@ -1,6 +1,7 @@
 """The memory that tasks see: the slots, L2, and what one task streams into the next."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -73,10 +74,14 @@ class Memory:
     """Reads and writes tensors as the engines see them: [groups, depth, channels, height, width]."""
 
     def __init__(self, slots: Mapping[int, Region], l2_size: int, warn: Warn) -> None:
-        self.slots, self.l2, self.warn = slots, Region.blank("L2", l2_size), warn
+        self.slots, self._l2_size, self.warn = slots, l2_size, warn
         self.chained: dict[int, Halves] = {}
         self._l2_origin = 0
         """The address of the first byte of `l2`, which is a ring."""
+
+    @cached_property
+    def l2(self) -> Region:
+        return Region.blank("L2", self._l2_size)
 
     def read(self, view: isa.View) -> Halves:
         _check_format(view)

@@ -1,0 +1,136 @@
+"""`infer` and `probes`. Each imports the search only when it is used."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from anefw import AnefwError, Environment, UsageError
+from anefw.cli import INPUT_FILE, format_option, note, output_option, print_rows, with_environment
+
+if TYPE_CHECKING:
+    from anefw_infer.fixed import Instructions
+    from anefw_infer.inference import Tasks
+
+_PROBES = click.Path(exists=True, path_type=Path)
+_TABLE = ("task", "location", "formula", "condition", "support", "rivals")
+_WIDEST_CELL = 60
+
+generation_option = click.option(
+    "-g", "--generation", metavar="NAME", help="The generation to infer, if the files name none or several."
+)
+
+
+@click.command()
+@click.argument("paths", metavar="DIR...", type=_PROBES, nargs=-1, required=True)
+@output_option
+@generation_option
+@click.option("--like", metavar="GENERATION", help="Take names and roles from this generation's spec.")
+@click.option("--like-probes", type=_PROBES, metavar="DIR", help="The same probes, compiled for that generation.")
+@format_option("table", "json", "csv")
+@with_environment
+def infer(
+    paths: tuple[Path, ...],
+    output: Path,
+    generation: str | None,
+    like: str | None,
+    like_probes: Path | None,
+    output_format: str,
+    environment: Environment,
+) -> None:
+    """Infer a spec from compiled probes, and list the fields that follow their parameters."""
+    from anefw_infer import inference
+    from anefw_infer.reading import read_known, read_probes
+
+    if bool(like) != bool(like_probes):
+        raise UsageError("give both --like and --like-probes, or neither")
+    generation, probes = read_probes(paths, generation, environment)
+    known = read_known(like, like_probes, generation, environment) if like and like_probes else None
+    result = _found(inference.infer(probes, known), paths)
+    with _writing(output):
+        output.write_text(result.spec(generation), encoding="utf-8")
+    _print_claims(result, output_format)
+    note(f"{generation}: {result.summary}")
+    for remark in result.remarks():
+        note(remark)
+    doubts = sum(bool(claim.rivals) for claim in result.claims)
+    note(f"{len(result.claims)} fields from {len(result.probes)} streams, {doubts} with rivals; wrote {output}")
+    if any(claim.next_probes for claim in result.claims):
+        note("`anefw probes plan --next DIR` lists the probes that would decide")
+
+
+def _found(result: "Tasks | Instructions | None", paths: Sequence[Path]) -> "Tasks | Instructions":
+    if result is None:
+        raise AnefwError(f"{', '.join(map(str, paths))}: no format found")
+    return result
+
+
+def _print_claims(result: "Tasks | Instructions", output_format: str) -> None:
+    from anefw_infer.analyzer import InferredField
+
+    def cell(value: object) -> object:
+        text = ", ".join(value) if isinstance(value, tuple) else value
+        return f"{text[: _WIDEST_CELL - 3]}..." if isinstance(text, str) and len(text) > _WIDEST_CELL else text
+
+    rows = [asdict(InferredField.of(claim, result.reset(claim))) for claim in result.claims]
+    if output_format != "table":
+        columns = [field.name for field in fields(InferredField)]
+        print_rows(columns, ([row[name] for name in columns] for row in rows), output_format)
+    elif rows:
+        print_rows(_TABLE, ([cell(row[name]) for name in _TABLE] for row in rows))
+
+
+@click.group()
+def probes() -> None:
+    """Design probes for `infer`, and build them as Core ML models."""
+
+
+@probes.command()
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The default is stdout.")
+@click.option("--next", "done", type=_PROBES, metavar="DIR", help="Plan only what decides the rivals that these leave.")
+@generation_option
+@with_environment
+def plan(output: Path | None, done: Path | None, generation: str | None, environment: Environment) -> None:
+    """Write a plan: named probes, with their parameters."""
+    from anefw_infer import inference
+    from anefw_infer.plan import named, plan_text, standard_plan
+    from anefw_infer.reading import read_probes
+
+    if done:
+        result = _found(inference.infer(read_probes([done], generation, environment)[1]), [done])
+        have = [probe.parameters for probe in result.probes]
+        planned = named(wanted for claim in result.claims for wanted in claim.next_probes if wanted not in have)
+    else:
+        planned = standard_plan()
+    if output:
+        with _writing(output):
+            output.write_text(plan_text(planned), encoding="utf-8")
+        note(f"{len(planned)} probes in {output}")
+    else:
+        click.echo(plan_text(planned), nl=False)
+
+
+@probes.command()
+@click.argument("plan_file", metavar="[PLAN]", type=INPUT_FILE, required=False)
+@click.option("-o", "--output", type=click.Path(file_okay=False, path_type=Path), required=True, help="A folder.")
+def build(plan_file: Path | None, output: Path) -> None:
+    """Write a plan's probes as .mlpackage files, with a manifest. The default is the standard plan."""
+    from anefw_infer.coreml import build_models
+    from anefw_infer.plan import read_plan, standard_plan
+
+    planned = read_plan(plan_file) if plan_file else standard_plan()
+    with _writing(output / "manifest.yaml"):
+        build_models(planned, output)
+    note(f"{len(planned)} models in {output}; compile each to NAME.hwx beside manifest.yaml")
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise AnefwError(f"{error.filename or path}: {error.strerror}") from None

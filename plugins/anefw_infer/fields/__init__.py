@@ -1,0 +1,1 @@
+"""Find the bit ranges that follow the parameters of the probes."""

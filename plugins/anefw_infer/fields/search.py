@@ -1,0 +1,98 @@
+"""Explain each register of each task position, first by the parameters and then by the tensors."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from operator import attrgetter
+
+from anefw_infer.bits import ones, varying
+from anefw_infer.fields.arrays import element_claims, find_runs
+from anefw_infer.fields.claims import Claim, Column
+from anefw_infer.fields.enums import enum_claims
+from anefw_infer.fields.numbers import number_claims
+from anefw_infer.fields.scopes import Family, families
+from anefw_infer.probes import Home, Probe, words_of
+
+_MOST_POSITIONS = 16
+_CONVINCING = 16.0
+"""Bits. Unless one claim is this unlikely under shuffled labels, the labels are taken to say nothing."""
+
+
+def find_claims(probes: Sequence[Probe], reserved: Mapping[Home, int]) -> list[Claim]:
+    """`reserved` are the bits that the grammar explains."""
+    # A copy of a probe is no further evidence.
+    probes = list({(probe.data, repr(probe.labels), repr(probe.measures)): probe for probe in probes}.values())
+    by_labels = families([probe for probe in probes if probe.labels], attrgetter("labels"))
+    by_tensors = families([probe for probe in probes if probe.measures], attrgetter("measures"))
+    claims: list[Claim] = []
+    for position in range(min(max((len(probe.tasks) for probe in probes), default=0), _MOST_POSITIONS)):
+        present = [probe for probe in probes if len(probe.tasks) > position]
+        columns: dict[Home, Column] = defaultdict(dict)
+        for probe in present:
+            for home, word in words_of(probe.tasks[position]).items():
+                columns[home][probe] = word & ~reserved.get(home, 0)
+        explainer = _Explainer(set(present), by_labels, by_tensors)
+        claims += (replace(claim, task=position) for claim in explainer.explain_all(dict(columns)))
+    witnesses = [claim for claim in claims if not claim.by_tensors or not by_labels]
+    labelled = len(by_labels[0].probes) if by_labels else len(probes)
+    if max((claim.chance for claim in witnesses), default=0) < min(_CONVINCING, max(labelled / 2, 4)):
+        return []
+    return sorted(claims, key=lambda claim: (claim.task, not claim.home.in_header, claim.home, claim.lsb))
+
+
+class _Explainer:
+    """Works on the tasks at one position."""
+
+    def __init__(self, present: set[Probe], by_labels: Sequence[Family], by_tensors: Sequence[Family]) -> None:
+        self.present, self.by_labels, self.by_tensors = present, by_labels, by_tensors
+        self.known: dict[tuple[tuple[Probe, int], ...], list[Claim]] = {}
+
+    def explain_all(self, columns: dict[Home, Column]) -> Iterator[Claim]:
+        rest = dict(columns)
+        for run in find_runs(columns):
+            # The other elements are stated from the model, but the first may be in use where no other is.
+            claims = self.explain(columns[run.model])
+            yield from element_claims(run, claims, columns)
+            for home in run.homes if claims else ():
+                rest.pop(home, None)
+        for home, column in rest.items():
+            yield from (replace(claim, home=home) for claim in self.explain(column))
+
+    def explain(self, column: Column) -> list[Claim]:
+        key = tuple(column.items())
+        if key not in self.known:
+            claims: list[Claim] = []
+            self._add_numbers(column, self.by_labels, claims)
+            for family in self.by_labels if varying(column.values()) else ():
+                members = set(family.probes)
+                taken = [claim.mask for claim in claims if not members.isdisjoint(claim.probes)]
+                claims += enum_claims(column, family, _without(taken))
+            first = len(claims)
+            self._add_numbers(column, self.by_tensors, claims)
+            self.known[key] = [*claims[:first], *(replace(claim, by_tensors=True) for claim in claims[first:])]
+        return self.known[key]
+
+    def _add_numbers(self, column: Column, among: Sequence[Family], claims: list[Claim]) -> None:
+        silent = self.present - column.keys()
+        scopes = [(family, *scope) for family in among if family.variables for scope in family.scopes()]
+        for family, category, scope in sorted(scopes, key=lambda entry: (-len(entry[2]), -len(entry[0].variables))):
+            if writers := {probe for probe in scope if probe in column}:
+                free = ones(0, 32) & ~_settled(writers, claims)
+                claims += number_claims(column, silent, family, category, scope, free)
+
+
+def _without(masks: Sequence[int]) -> int:
+    free = ones(0, 32)
+    for mask in masks:
+        free &= ~mask
+    return free
+
+
+def _settled(probes: set[Probe], claims: Sequence[Claim]) -> int:
+    """The bits that earlier claims explain in most of these probes."""
+    settled = 0
+    for claim in claims:
+        covered = {probe for other in claims if other.mask & claim.mask for probe in other.probes}
+        if 2 * len(covered & probes) > len(probes):
+            settled |= claim.mask
+    return settled

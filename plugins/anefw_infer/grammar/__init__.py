@@ -1,0 +1,1 @@
+"""Find how bytes divide into tasks and records, from the bytes alone."""

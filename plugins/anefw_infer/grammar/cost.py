@@ -1,0 +1,97 @@
+"""Description length: the bits that it takes to send the tasks to someone who knows the grammar."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import pairwise
+from math import lgamma, log, log2
+from typing import NamedTuple
+
+from anefw_infer.grammar.framing import Span
+
+_HEADER_WORD = 4.0
+_EMPTY_RECORD = 16.0
+_SECOND_WRITE = 10.0
+_REGISTER = 2.0
+_NEW_BLOCK = 4.0
+_BLOCK_GAP = 48
+"""Words between two registers, beyond which they count as of different blocks."""
+
+
+class Parsed(NamedTuple):
+    """A task, and where its records start."""
+
+    span: Span
+    starts: list[int]
+
+
+def _choices(counts: Mapping[int, int]) -> float:
+    """Bits to say which of the earlier words each word repeats, or that it is new."""
+    return (lgamma(sum(counts.values()) + 1) - sum(map(lgamma, counts.values()))) / log(2)
+
+
+class Coder:
+    """Codes words in columns. A word costs little where its column has held it before."""
+
+    def __init__(self, spans: Iterable[Span]) -> None:
+        counts = Counter(word for span in spans for word in span.words[: span.used])
+        total = counts.total()
+        self.literal = {0: 1.0} | {word: log2(total / count) for word, count in counts.items()}
+        self.without_structure = sum(self.literal[word] * count for word, count in counts.items())
+
+    def column(self, counts: Mapping[int, int]) -> float:
+        return _choices(counts) + sum(self.literal[word] for word in counts)
+
+    def columns(self, entries: Iterable[tuple[Hashable, int]]) -> float:
+        columns: dict[Hashable, Counter[int]] = defaultdict(Counter)
+        for key, word in entries:
+            columns[key][word] += 1
+        return sum(map(self.column, columns.values()))
+
+
+class Description:
+    """The cost of tasks that are divided into records, for any reading of the records' addresses."""
+
+    def __init__(self, coder: Coder, tasks: Sequence[Parsed], header_words: int, counts: Mapping[int, int]) -> None:
+        self.coder = coder
+        self.layouts = Counter(tuple(span.words[start] for start in starts) for span, starts in tasks)
+        self.values: dict[int, list[Counter[int]]] = {
+            word: [Counter() for _ in range(count)] for word, count in counts.items()
+        }
+        for span, starts in tasks:
+            for start in starts:
+                for column, value in zip(self.values[span.words[start]], span.words[start + 1 :], strict=False):
+                    column[value] += 1
+        headers = (entry for span, starts in tasks for entry in enumerate(span.words[: starts[0]]))
+        order = (pair for layout in self.layouts.elements() for pair in pairwise((-1, *layout)))
+        # Constant words cost the same in a header and in a record. But a small number often passes for a record by
+        # chance, and a large one seldom.
+        doubt = _HEADER_WORD * header_words + _EMPTY_RECORD * (0 in counts)
+        doubt -= sum(min(layout[0].bit_length(), 16) * n for layout, n in self.layouts.items()) / len(tasks) / 2
+        self.fixed = coder.columns(headers) + coder.columns(order) + doubt
+        self.fixed += sum(_choices(column) for columns in self.values.values() for column in columns)
+        self._costs: dict[tuple[tuple[int, int], ...], float] = {}
+
+    def without_addresses(self) -> float:
+        new_values = (word for columns in self.values.values() for column in columns for word in column)
+        return self.fixed + sum(map(self.coder.literal.__getitem__, new_values))
+
+    def with_addresses(self, registers: Mapping[int, Sequence[int]]) -> float:
+        """The cost, if each record word writes these registers. They are counted in words."""
+        writers: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        for word, addresses in registers.items():
+            for index, address in enumerate(addresses):
+                writers[address].append((word, index))
+        cost = self.fixed + sum(self._register(tuple(entries)) for entries in writers.values())
+        cost += _NEW_BLOCK * sum(high - low > _BLOCK_GAP for low, high in pairwise(sorted(writers)))
+        for layout, count in self.layouts.items():
+            written = [address for word in layout for address in registers[word]]
+            cost += _SECOND_WRITE * count**0.5 * (len(written) - len(set(written)))
+        return cost
+
+    def _register(self, writers: tuple[tuple[int, int], ...]) -> float:
+        """A value that is new to a record costs little if another record has written it to the same register."""
+        if writers not in self._costs:
+            new_values = Counter(value for word, index in writers for value in self.values[word][index])
+            paid = sum(lgamma(len(self.values[word][index]) + 1) for word, index in writers) / log(2)
+            self._costs[writers] = _REGISTER + self.coder.column(new_values) - paid
+        return self._costs[writers]

@@ -1,0 +1,244 @@
+"""Find every way of reading a record's length under which records fill each task exactly."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import permutations
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from anefw_infer.grammar.framing import MAX_HEADER, Array, Span
+from anefw_infer.grammar.surprise import Surprise
+
+
+class Length(NamedTuple):
+    """How a record word says how many values follow it."""
+
+    form: Literal["single", "count", "mask"]
+    lsb: int = 0
+    width: int = 0
+    bias: int = 1
+
+    @property
+    def mask(self) -> int:
+        return (1 << self.width) - 1 << self.lsb
+
+    def steps(self, word: int) -> Sequence[int]:
+        """The distance, in words, of each value's register from the record's address."""
+        number = (word & self.mask) >> self.lsb
+        if self.form == "mask":
+            return [0, *(bit + 1 for bit in range(self.width) if number >> bit & 1)]
+        return range(number + self.bias)
+
+
+class Tagging(NamedTuple):
+    """The bits that tell record kinds apart, and their value for each kind. A third kind has a single value."""
+
+    lsb: int
+    width: int
+    values: tuple[int, ...]
+
+    @property
+    def mask(self) -> int:
+        return (1 << self.width) - 1 << self.lsb
+
+    def kind(self, word: int) -> int:
+        return self.values.index((word & self.mask) >> self.lsb)
+
+
+class Tiling(NamedTuple):
+    """One division of all tasks into records, with the rules for each kind that give it."""
+
+    header_words: int
+    tagging: Tagging
+    lengths: tuple[tuple[Length, ...], ...]
+
+    def starts(self, span: Span, header_words: int) -> list[int] | None:
+        """Where the task's records start, or `None` if they do not fill it."""
+        starts, position = [], header_words
+        while position < span.used:
+            word = span.words[position]
+            if (word & self.tagging.mask) >> self.tagging.lsb not in self.tagging.values:
+                return None
+            count = len(self.lengths[self.tagging.kind(word)][0].steps(word))
+            if not count or (starts and word == span.words[starts[-1]]):
+                return None
+            starts.append(position)
+            position += 1 + count
+        return starts if position <= len(span.words) else None
+
+
+LENGTHS = (
+    Length("single"),
+    *(Length("count", lsb, width, bias) for width in range(2, 9) for lsb in range(33 - width) for bias in (1, 0)),
+    *(Length("mask", lsb, width) for width in range(3, 25) for lsb in range(33 - width)),
+)
+ONE_KIND = [Tagging(0, 0, (0,))]
+TWO_KINDS = [Tagging(bit, 1, (0, 1)) for bit in range(31, -1, -1)]
+THREE_KINDS = [
+    Tagging(lsb, 2, values)
+    for lsb in range(30, -1, -1)
+    for values in permutations(range(4), 3)
+    if values[0] < values[1]
+]
+
+_LSB, _BIAS, _MASK = (np.array([getattr(rule, name) for rule in LENGTHS]) for name in ("lsb", "bias", "mask"))
+_IS_MASK = np.array([rule.form == "mask" for rule in LENGTHS])
+_NO_KIND = 3
+_FEW_ENOUGH = 2000
+_MOST_PAIRED_TASKS = 12
+_MOST_CANDIDATES = 300_000
+_FIRST_BEAM = (400, 150, 60, 40)
+_BEAM = (3000,) * 4 + (1000, 600, 400, 200)
+"""How many distinct tilings are kept after each task: first for each tagging, and then for all together."""
+_MOST_TILINGS = 24
+_FLAW = 6
+"""Bits, for a record word that recurs in its task and for an extra header word."""
+
+
+class _Task:
+    """A task, with the end and the cost of a record at each position under each rule."""
+
+    def __init__(self, span: Span, surprise: Surprise) -> None:
+        self.words = np.array(span.words[: span.used], dtype=np.int64)
+        self.end, self.dead = span.used, span.used + 1
+        numbers = (self.words[:, None] & _MASK) >> _LSB
+        counts = np.where(_IS_MASK, np.bitwise_count(numbers), numbers) + _BIAS
+        after = np.arange(self.end)[:, None] + 1 + counts
+        # Values recur within a task. A record word seldom does, and two in a row are taken never to.
+        _, index, occurrences = np.unique(self.words, return_inverse=True, return_counts=True)
+        recurs = np.append(occurrences[index] > 1, False)
+        broken = (counts == 0) | (after > len(span.words)) | recurs[np.minimum(after, self.end)] & recurs[:-1, None]
+        self.after = np.where(broken, self.dead, np.minimum(after, self.end))
+        following = surprise.after_each_word(span)
+        cost = np.take_along_axis(following, np.minimum(counts + 1, following.shape[1] - 1), axis=1)
+        # One sum then gives both a tiling's cost, in its high half, and a hash of its records.
+        marks = np.random.default_rng(0).integers(1 << 22, size=(self.end, 1))
+        self.score = (cost + _FLAW * recurs[:-1, None] << 32) + marks
+        self.header_score = surprise.of_header(span) << 32
+
+    def kinds(self, taggings: Sequence[Tagging]) -> Array:
+        """For each tagging, each word's kind."""
+        lsbs, masks, tables = _tag_tables(tuple(taggings))
+        return np.take_along_axis(tables, (self.words & masks) >> lsbs, axis=1)
+
+
+@cache
+def _tag_tables(taggings: tuple[Tagging, ...]) -> tuple[Array, Array, Array]:
+    tables = [[t.values.index(tag) if tag in t.values else _NO_KIND for tag in range(4)] for t in taggings]
+    return np.array([[t.lsb] for t in taggings]), np.array([[t.mask] for t in taggings]), np.array(tables)
+
+
+class Tiler:
+    def __init__(self, spans: Sequence[Span], shortest_header: int) -> None:
+        # Tasks of different lengths refute different rules, and short ones do it soonest.
+        by_length = sorted(set(spans), key=lambda span: (len(span.words) - span.used > 1, span.used, span))
+        unlike = list({span.used: span for span in by_length}.values())
+        unlike = [*unlike[:2], *unlike[:: len(unlike) // 6 + 1], *unlike]
+        surprise = Surprise(by_length)
+        self.tasks = [_Task(span, surprise) for span in dict.fromkeys([*unlike, *by_length])]
+        self.headers = np.arange(shortest_header, min(MAX_HEADER + 1, *(span.used for span in spans)))
+
+    def tilings(self, taggings: Sequence[Tagging]) -> list[Tiling]:
+        """The distinct tilings under these taggings, those whose records best predict what follows them first."""
+        if not len(self.headers):
+            return []
+        found = (self._pairs(number, tagging) for number, tagging in enumerate(taggings))
+        candidates = np.concatenate([self._sift(some, taggings, _FIRST_BEAM)[0] for some in found], axis=1)
+        candidates, paths, used, cost = self._sift(candidates, taggings, _BEAM + _BEAM[-1:] * len(self.tasks))
+        complete = np.flatnonzero(used == (1 << len(taggings[0].values)) - 1)
+        order = complete[np.argsort(cost[complete], kind="stable")]
+        return list(_grouped(taggings, candidates[:, order], paths[order]))
+
+    def _sift(self, candidates: Array, taggings: Sequence[Tagging], beam: Sequence[int]) -> tuple[Array, ...]:
+        """Those that tile a task for each entry of `beam`, with their records' hash, their kinds and their cost."""
+        paths, used, cost = np.zeros((3, candidates.shape[1]), np.int64)
+        for task, room in zip(self.tasks, beam, strict=False):
+            kinds = task.kinds(taggings)
+            outcome = _walk(task, kinds, candidates, candidates[1])
+            # Some tasks may have one more header word.
+            longer = outcome[0] == 0
+            outcome[:, longer] = _walk(task, kinds, candidates[:, longer], candidates[1, longer] + 1)
+            paths, used = paths * 1_000_003 + outcome[1], used | outcome[0]
+            cost = cost + (outcome[1] >> 32) + _FLAW * longer
+            keep = np.flatnonzero(outcome[0])
+            _, first = np.unique(paths[keep], return_index=True)
+            if len(first) > room:
+                keep = keep[cost[keep] <= np.partition(cost[keep[first]], room)[room]]
+            candidates, paths, used, cost = candidates[:, keep], paths[keep], used[keep], cost[keep]
+        return candidates, paths, used, cost
+
+    def _pairs(self, number: int, tagging: Tagging) -> Array:
+        """Rows of tagging, header length and two rules, for the pairs of rules that tile a few tasks."""
+        first = np.flatnonzero(_MASK & tagging.mask == 0)
+        second = first if tagging.width else first[:1]
+        alive = np.tile(_pack(np.ones(len(second), bool)), (len(self.headers), len(first), 1))
+        for task in self.tasks[:_MOST_PAIRED_TASKS]:
+            tiles = _tiles_from(task, task.kinds([tagging])[0], first, second)
+            alive &= tiles[self.headers] | tiles[self.headers + 1]
+            rows = alive.any(axis=(0, 2))
+            alive, first = alive[:, rows], first[rows]
+            if np.bitwise_count(alive).sum() < _FEW_ENOUGH:
+                break
+        header, row, chunk = np.nonzero(alive)
+        entry, bit = np.nonzero(np.unpackbits(alive[header, row, chunk][:, None].view(np.uint8), axis=1))
+        found = [np.full(len(entry), number), self.headers[header[entry]], first[row[entry]]]
+        return np.array([*found, second[64 * chunk[entry] + bit]])[:, :_MOST_CANDIDATES]
+
+
+def _pack(flags: Array) -> Array:
+    packed = np.zeros((*flags.shape[:-1], -(-flags.shape[-1] // 64) * 8), np.uint8)
+    packed[..., : -(-flags.shape[-1] // 8)] = np.packbits(flags, axis=-1)
+    return packed.view(np.uint64)
+
+
+def _tiles_from(task: _Task, kinds: Array, first: Array, second: Array) -> Array:
+    """For each position and each rule of the first kind, the set of second rules that reach the end from there."""
+    everything = _pack(np.ones(len(second), bool))
+    tiles = np.zeros((task.dead + 1, len(first), len(everything)), np.uint64)
+    tiles[task.end] = everything
+    rows = np.arange(len(first))
+    for position in range(task.end - 1, 0, -1):
+        after = task.after[position]
+        if kinds[position] == 0:
+            tiles[position] = tiles[after[first], rows]
+        elif kinds[position] == 1:
+            targets = np.flatnonzero(np.bincount(after[second])[: task.dead])
+            for target, rules in zip(targets, _pack(after[second] == targets[:, None]), strict=True):
+                tiles[position] |= tiles[target] & rules
+        elif kinds[position] == 2:
+            tiles[position] = tiles[after[0]]
+    return tiles
+
+
+def _walk(task: _Task, kinds: Array, candidates: Array, position: Array) -> Array:
+    """Rows of the set of kinds that each candidate uses, which is empty if it does not fit, and of its score."""
+    outcome = np.zeros((2, len(position)), np.int64)
+    active = np.flatnonzero(position < task.end)
+    position, row = position[active], candidates[0, active] * task.end
+    rules = candidates[2, active] | candidates[3, active] << 16
+    score, used = task.header_score[position], np.zeros(len(active), np.int64)
+    while len(active):
+        kind = kinds.take(row + position)
+        entry = position * len(LENGTHS) + (rules >> 16 * kind & 0xFFFF)
+        score += task.score.take(entry)
+        used |= 1 << kind
+        position = task.after.take(entry)
+        done = np.flatnonzero((position == task.end) & (used < 1 << _NO_KIND))
+        outcome[:, active[done]] = used[done], score[done]
+        going = np.flatnonzero(position < task.end)
+        active, position, row, rules, score, used = (x.take(going) for x in (active, position, row, rules, score, used))
+    return outcome
+
+
+def _grouped(taggings: Sequence[Tagging], candidates: Array, paths: Array) -> Iterator[Tiling]:
+    """Join the candidates that differ only in rules which give the same records."""
+    groups: dict[tuple[int, int, int], tuple[set[int], set[int]]] = {}
+    for (tagging, header, first, second), path in zip(candidates.T.tolist(), paths.tolist(), strict=True):
+        if (tagging, header, path) in groups or len(groups) < _MOST_TILINGS:
+            firsts, seconds = groups.setdefault((tagging, header, path), (set(), set()))
+            firsts.add(first)
+            seconds.add(second)
+    for (tagging, header, _), rules in groups.items():
+        kinds = (*rules, {0})[: len(taggings[tagging].values)]
+        yield Tiling(header, taggings[tagging], tuple(tuple(LENGTHS[i] for i in sorted(kind)) for kind in kinds))

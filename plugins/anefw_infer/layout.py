@@ -1,0 +1,174 @@
+"""The registers of the generation being inferred, as far as they are understood."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from anefw.spec import Field
+from anefw_infer.bits import lowest, ones, span, varying
+from anefw_infer.fields.claims import Array, Claim, Encoding
+from anefw_infer.probes import Home, Probe, words_of
+
+_AXES = ("width", "height", "channels")
+_STRIDES = {"row_stride": "row_stride", "channel_stride": "channel_stride", "batch_stride": "group_stride"}
+_OPERANDS = {"input": "source1", "input2": "source2", "output": "destination"}
+_ROLE_OF_MEASURE = {
+    "input.batch": "groups.count",
+    **{f"{side}.{axis}": f"{side}.{axis}" for side in ("input", "output") for axis in _AXES},
+    **{f"{tensor}.{a}": f"{operand}.{b}" for tensor, operand in _OPERANDS.items() for a, b in _STRIDES.items()},
+}
+
+
+@dataclass(kw_only=True)
+class Entry:
+    """A field, as the spec will list it."""
+
+    name: str
+    lsb: int
+    width: int
+    type: Encoding = "unsigned"
+    scale: int = 1
+    enum: Mapping[int, str] = field(default_factory=dict)
+    role: str | None = None
+    reset: int | None = None
+    notes: list[str] = field(default_factory=list)
+    model: Field | None = None
+    """The known generation's field that it takes its name from."""
+
+    @property
+    def mask(self) -> int:
+        return ones(self.lsb, self.width)
+
+
+class Layout:
+    def __init__(self, probes: Sequence[Probe]) -> None:
+        self.written: dict[Home, Counter[int]] = defaultdict(Counter)
+        self._lone_tasks = [(probe, words_of(probe.tasks[0])) for probe in probes if len(probe.tasks) == 1]
+        self.tasks = sum(len(probe.tasks) for probe in probes)
+        for probe in probes:
+            for task in probe.tasks:
+                for home, word in words_of(task).items():
+                    self.written[home][word] += 1
+        self.written = dict(self.written)
+        self.entries: dict[Home, list[Entry]] = defaultdict(list)
+        self.arrays: set[Array] = set()
+        self.resets: dict[Home, int] = {}
+        self.assumed: dict[str, Any] = {}
+        self.lost: set[str] = set()
+        """Roles that change in the known generation, and that no place here follows."""
+
+    def taken(self, home: Home) -> int:
+        return sum(entry.mask for entry in self.entries.get(home, ()))
+
+    def roles_of(self, home: Home, mask: int) -> tuple[str, ...]:
+        """The roles whose tensor size or stride these bits give, in all programs of one task that write them."""
+        seen = [
+            (probe.measures, words[home] & mask) for probe, words in self._lone_tasks if home in words and probe.tensors
+        ]
+        roles = []
+        for measure, role in _ROLE_OF_MEASURE.items():
+            ratios = {measures.get(measure, 0) * (1 << lowest(mask)) / (bits or 0.1) for measures, bits in seen}
+            units = [1 << shift for shift in range(16)] if role.endswith("stride") else [1]
+            if len(ratios) == 1 and ratios <= {*units}:
+                roles.append(role)
+        return tuple(roles)
+
+    def unit_of(self, home: Home, mask: int, role: str) -> int:
+        """What the bits must be multiplied by, for one of their `roles_of`."""
+        measure = next(measure for measure, other in _ROLE_OF_MEASURE.items() if other == role)
+        probe, words = next(task for task in self._lone_tasks if home in task[1] and task[0].tensors)
+        return probe.measures[measure] // ((words[home] & mask) >> lowest(mask))
+
+    def add_claims(self, claims: Sequence[Claim]) -> None:
+        """Make a field of each claim, the best first. One that overlaps an earlier field only adds to it."""
+        for claim in sorted(claims, key=lambda claim: (bool(claim.enum), -claim.gain)):
+            homes = list(_elements(claim.array)) if claim.array else [claim.home]
+            if claim.array and not any(self.array_at(home) for home in homes) and not any(map(self.taken, homes)):
+                self.arrays.add(claim.array)
+            for home in homes:
+                self._add(claim, home, noted=home == claim.home)
+        for array in self.arrays:
+            self._unify(array)
+
+    def _add(self, claim: Claim, home: Home, noted: bool) -> None:
+        overlapping = [entry for entry in self.entries[home] if entry.mask & claim.mask]
+        if not overlapping:
+            name = identifier(claim.parameter or f"bits_{claim.lsb}")
+            enum = {code: identifier(meaning) for code, meaning in claim.enum.items()}
+            entry = Entry(name=name, lsb=claim.lsb, width=claim.width, type=claim.encoding, enum=enum)
+            # A lone number above some clear bits is most often a count of bytes.
+            if not (claim.parameter or enum) and all(
+                word & ones(0, claim.lsb) == 0 for word in self.written.get(home, ())
+            ):
+                entry.scale = 1 << claim.lsb if not claim.formula.startswith(("ceil(log2", "floor(log2", "(")) else 1
+            self.entries[home].append(entry)
+        elif len(overlapping) == 1 and not (entry := overlapping[0]).model and not entry.enum and not claim.enum:
+            lsb, width = span(entry.mask | claim.mask)
+            if (
+                entry.type == "unsigned"
+                and not ones(lsb, width) & self.taken(home) & ~entry.mask
+                and (lsb == entry.lsb or entry.scale > 1)
+            ):
+                entry.scale, entry.lsb, entry.width = entry.scale >> entry.lsb - lsb, lsb, width
+        entry = (overlapping or self.entries[home][-1:])[0]
+        if noted:
+            entry.notes.append(describe(claim))
+        if noted and claim.reset is not None and entry.reset is None and claim.lsb >= entry.lsb:
+            entry.reset = claim.reset << claim.lsb - entry.lsb
+
+    def _unify(self, array: Array) -> None:
+        """A first element that is never written, where the others are multiples, holds zero."""
+        first, *others = _elements(array)
+        for entry in self.entries[first]:
+            entry.notes = entry.notes or next((e.notes for home in others for e in self.entries[home] if e.notes), [])
+        if first not in self.written:
+            self.resets.setdefault(first, 0)
+
+    def array_at(self, home: Home) -> Array | None:
+        return next((array for array in self.arrays if home in _elements(array)), None)
+
+    def name_by_tensors(self) -> None:
+        """Give a field its role where the tensors leave no doubt."""
+        assigned = {entry.role for entries in self.entries.values() for entry in entries}
+        options = [
+            (home, entry, self.roles_of(home, entry.mask))
+            for home, entries in self.entries.items()
+            for entry in entries
+            if not (entry.model or entry.enum or self.array_at(home))
+        ]
+        wanted = Counter(role for _, _, roles in options for role in roles)
+        for home, entry, roles in options:
+            if len(roles) == 1 and wanted[roles[0]] == 1 and roles[0] not in assigned:
+                entry.role, entry.scale = roles[0], self.unit_of(home, entry.mask, roles[0])
+                self.assumed.pop(roles[0], None)
+            elif roles:
+                entry.notes.append(f"may be {' or '.join(roles)}")
+
+    def settle_resets(self) -> None:
+        """A register's reset value follows from its fields', unless the compiler is seen to write that value."""
+        for home, entries in self.entries.items():
+            words = self.written.get(home)
+            known = [entry for entry in entries if entry.reset is not None and entry.reset >> entry.width == 0]
+            mask = sum(entry.mask for entry in known)
+            if words and known and not home.in_header and not varying(words) & ~mask:
+                reset = next(iter(words)) & ~mask | sum((entry.reset or 0) << entry.lsb for entry in known)
+                if reset not in words:
+                    self.resets.setdefault(home, reset)
+
+
+def _elements(array: Array) -> Iterator[Home]:
+    return (Home(array.start + index * array.stride) for index in range(array.length))
+
+
+def identifier(text: str) -> str:
+    name = re.sub(r"[^A-Za-z0-9_]+", "_", text).strip("_")[:48] or "unnamed"
+    return f"v{name}" if name[0].isdigit() or name.lower() == "other" else name
+
+
+def describe(claim: Claim) -> str:
+    text = f"task {claim.task}: {claim.formula} from bit {claim.lsb}"
+    text += f" where {claim.condition}" * bool(claim.condition)
+    text += f", with support {claim.support} ({claim.held_out} held out)"
+    return text + f"; rivals: {', '.join(claim.rivals)}" * bool(claim.rivals)

@@ -1,0 +1,251 @@
+"""Give each known field one place in the new generation: by behaviour first, and among equals by its neighbours."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from math import log2
+
+from anefw import isa
+from anefw.spec import Field, Spec
+from anefw_infer.bits import lowest, ones, span, varying
+from anefw_infer.fields.claims import Array
+from anefw_infer.layout import Entry, Layout
+from anefw_infer.like.options import Option, Options
+from anefw_infer.like.pairs import Pair, Trace, traces
+from anefw_infer.probes import Home
+
+_TIE = 2.0
+_NEAR = 0x40
+"""Bytes. A register that no probe writes is taken to move with a neighbour no further off than this."""
+
+
+def carry_over(spec: Spec, pairs: Sequence[Pair], layout: Layout, reserved: Mapping[Home, int]) -> None:
+    """Add to `layout` the known fields that can be placed, and assume the roles that never change."""
+    matcher = _Matcher(spec, pairs, layout, reserved)
+    matcher.place_by_behaviour()
+    matcher.place_by_tensors()
+    matcher.place_by_neighbours()
+    matcher.widen()
+    matcher.infer_resets()
+    matcher.join_arrays()
+    matcher.assume_the_rest()
+
+
+class _Matcher:
+    def __init__(self, spec: Spec, pairs: Sequence[Pair], layout: Layout, reserved: Mapping[Home, int]) -> None:
+        self.spec, self.pairs, self.layout, self.reserved = spec, pairs, layout, reserved
+        self.options = Options(pairs, reserved)
+        self.traces = list(traces(spec, pairs))
+        self.placed: dict[int, tuple[Home, Entry]] = {}
+        self.moves: dict[str, dict[Home, Home]] = defaultdict(dict)
+        """For each known block, where its registers went."""
+
+    def _place(self, index: int, option: Option, note: str) -> None:
+        trace = self.traces[index]
+        field = trace.field
+        codes = option.codes or {code: code for code in field.enum}
+        entry = Entry(
+            name=field.name,
+            lsb=option.lsb,
+            width=option.width,
+            type=field.type,
+            scale=field.scale << option.dropped,
+            enum={code: field.enum[known] for code, known in codes.items() if known in field.enum},
+            role=field.role,
+            notes=[f"{self.spec.generation}'s {field.register}.{field.name}: {note}"],
+            model=field,
+        )
+        self.layout.entries[option.home].append(entry)
+        self.placed[index] = option.home, entry
+        self.moves[trace.block].setdefault(trace.home, option.home)
+
+    def _is_free(self, option: Option) -> bool:
+        return not option.mask & (self.layout.taken(option.home) | self.reserved.get(option.home, 0))
+
+    def _strain(self, trace: Trace, option: Option) -> float:
+        """Bits against a place, for its distance from where the nearest placed neighbour would put it."""
+        moves = self.moves[trace.block]
+        strangers = sum(
+            self.traces[i].home != trace.home for i, (home, _) in self.placed.items() if home == option.home
+        )
+        if not moves:
+            return 2 + 0.5 * bool(strangers) + 0.01 * log2(1 + abs(option.home.address - trace.home.address))
+        near = min(moves, key=lambda home: (abs(home.address - trace.home.address), home))
+        off = abs(option.home.address - moves[near].address - (trace.home.address - near.address))
+        return (1.5 if near == trace.home else 1) * log2(1 + off / 4) + 0.5 * bool(strangers)
+
+    def place_by_behaviour(self) -> None:
+        options = {index: found for index, trace in enumerate(self.traces) if (found := self.options.of(trace))}
+        ties = {index: _tied_homes(found) for index, found in options.items()}
+        verdicts: dict[int, tuple[float, Option]] = {}
+        while options:
+            for index in options.keys() - verdicts.keys():
+                verdicts[index] = self._verdict(self.traces[index], options[index])
+            index = max(verdicts, key=lambda index: (verdicts[index][0], -index))
+            option, block = verdicts[index][1], self.traces[index].block
+            others = [str(home) for home in ties[index] if home != option.home]
+            self._place(index, option, "behaves alike" + f", as does {', '.join(others[:4])}" * bool(others))
+            del options[index], verdicts[index]
+            for other, found in list(options.items()):
+                touched = any(rival.home == option.home for rival in found)
+                if touched:
+                    options[other] = [rival for rival in found if self._is_free(rival)]
+                if touched or self.traces[other].block == block:
+                    verdicts.pop(other, None)
+                if not options[other]:
+                    del options[other]
+
+    def _verdict(self, trace: Trace, options: Sequence[Option]) -> tuple[float, Option]:
+        """The best option, and how sure it is: the surest field is placed first, and guides its neighbours."""
+        ranked = sorted(
+            ((option.score - self._strain(trace, option), option) for option in options), key=lambda s: -s[0]
+        )
+        score, best = ranked[0]
+        second = next((other for other, option in ranked if option.home != best.home), 0.0)
+        sureness = min(score - second, 8) + min(score, 60) / 4 + bool(trace.field.role)
+        return sureness - 20 * (len(trace.seen) < 2 and trace.home not in self.moves[trace.block]), best
+
+    def place_by_tensors(self) -> None:
+        """For roles that only the new generation's further probes vary."""
+        missing = {
+            trace.field.role: i for i, trace in enumerate(self.traces) if i not in self.placed and len(trace.seen) < 2
+        }
+        found = defaultdict(list)
+        for home, words in self.layout.written.items():
+            if not home.in_header and not self.layout.taken(home) and any(words):
+                roles = self.layout.roles_of(home, ones(0, 32))
+                if len(roles) == 1 and roles[0] in missing and self.layout.unit_of(home, ones(0, 32), roles[0]) == 1:
+                    found[roles[0]].append(home)
+        for role, (home, *others) in found.items():
+            if not others and self.traces[missing[role]].field.scale == 1:
+                moves = dict(self.moves[block := self.traces[missing[role]].block])
+                self._place(
+                    missing[role], Option(home, 0, max(self.layout.written[home]).bit_length(), 0), "fits the tensors"
+                )
+                self.moves[block] = moves
+
+    def place_by_neighbours(self) -> None:
+        """A field that shows nothing itself stays in its register, and a register between those that moved alike."""
+        moves = {block: dict(moved) for block, moved in self.moves.items()}
+        intact = self._intact()
+        for index, trace in enumerate(self.traces):
+            anchors = {home: new for home, new in moves.get(trace.block, {}).items() if home in intact}
+            home = _between(trace.home, anchors, moves.get(trace.block, {}))
+            if index in self.placed or home is None or trace.field.lsb >= 32:
+                continue
+            option = Option(home, trace.field.lsb, trace.field.width, 0)
+            words = self.options.columns.get(home, (None,) * len(self.pairs))
+            agrees = all(
+                (word & option.mask) >> option.lsb == value
+                for value, word in zip(trace.values, words, strict=True)
+                if word is not None and value is not None
+            )
+            foreign = any(self.traces[i].home != trace.home for i, (other, _) in self.placed.items() if other == home)
+            silent = trace.home in anchors or not any(trace.written) or home in self.options.columns
+            if agrees and silent and not foreign and self._is_free(option):
+                self._place(index, option, "placed by its neighbours; no probe shows it")
+
+    def _intact(self) -> set[Home]:
+        """The known registers whose placed fields have all kept their bits, and that have nothing new beside them."""
+        homes, moved = defaultdict(set), set()
+        for index, (home, entry) in self.placed.items():
+            trace = self.traces[index]
+            if self.moves[trace.block].get(trace.home) == home:
+                homes[home].add(trace.home)
+            if entry.lsb != trace.field.lsb or entry.enum != trace.field.enum:
+                moved.add(trace.home)
+        return {home for known in homes.values() if len(known) == 1 for home in known} - moved
+
+    def widen(self) -> None:
+        """Up to the known width, over bits that no other field has and that do not belie it."""
+        for index, (home, entry) in self.placed.items():
+            trace = self.traces[index]
+            column = self.options.columns.get(home, ())
+            busy = self.layout.taken(home) & ~entry.mask | self.reserved.get(home, 0) | 1 << 32
+            for value, word in zip(trace.values, column, strict=False):
+                busy |= word & ~entry.mask if word and value is not None else 0
+            entry.width = max(entry.width, min(trace.field.width, lowest(busy >> entry.lsb)))
+            entry.enum = {code: name for code, name in entry.enum.items() if code >> entry.width == 0}
+
+    def infer_resets(self) -> None:
+        """From the known values in the tasks that leave a register out, or else from the known reset values."""
+        resets: dict[Home, list[tuple[Entry, int | None]]] = defaultdict(list)
+        for index, (home, entry) in self.placed.items():
+            trace = self.traces[index]
+            column = self.options.columns.get(home, (None,) * len(self.pairs))
+            values = {value for value, word in zip(trace.values, column, strict=True) if word is None} - {None}
+            resets[home].append((entry, _bits(entry, values.pop() if len(values) == 1 else None)))
+        for home, known in resets.items():
+            if not home.in_header and any(bits is not None for _, bits in known):
+                if all(bits is not None or not entry.role or _is_optional(entry.role) for entry, bits in known):
+                    words = self.layout.written.get(home, {0: 0})
+                    steady = next(iter(words)) & ~varying(words) & ~self.layout.taken(home)
+                    self.layout.resets[home] = steady | sum((bits or 0) << entry.lsb for entry, bits in known)
+
+    def join_arrays(self) -> None:
+        """The elements of a known array form an array again, or else lose their role."""
+        members = defaultdict(list)
+        for home, entry in self.placed.values():
+            if entry.model and "[" in entry.model.register:
+                members[re.sub(r"\[\d+\]", "", entry.model.register), entry.name].append((home, entry))
+        for found in members.values():
+            addresses = sorted(home.address for home, _ in found)
+            array = Array(addresses[0], len(addresses), addresses[1] - addresses[0] if len(found) > 1 else 4)
+            regular = array.stride > 0 and addresses == [array.start + i * array.stride for i in range(array.length)]
+            others = {self.layout.array_at(home) for home, _ in found} - {None, array}
+            shapes = {(entry.lsb, entry.scale) for _, entry in found if any(self.layout.written.get(_, ()))}
+            if regular and not others and len(shapes) < 2 and not any(home.in_header for home, _ in found):
+                self.layout.arrays.add(array)
+                for _, entry in found:
+                    entry.lsb, entry.scale = next(iter(shapes), (entry.lsb, entry.scale))
+                    entry.lsb, entry.width = span(ones(entry.lsb, max(other.width for _, other in found)) & ones(0, 32))
+            else:
+                for _, entry in found:
+                    entry.role = None
+
+    def assume_the_rest(self) -> None:
+        placed = {entry.role for _, entry in self.placed.values()}
+        for trace in self.traces:
+            role = trace.field.role
+            if role and role not in placed and len(trace.seen) == 1 and len(self.spec.roles.get(role, ())) == 1:
+                value = isa.field_value(trace.field, trace.seen.pop() << trace.field.lsb)
+                if isinstance(value, str) or not trace.field.enum:
+                    self.layout.assumed[role] = value
+            elif role and role not in placed and len(trace.seen) > 1:
+                self.layout.lost.add(role)
+
+
+def _tied_homes(options: Sequence[Option]) -> list[Home]:
+    best = max(option.score for option in options)
+    return sorted({option.home for option in options if option.score > best - _TIE})
+
+
+def _between(home: Home, anchors: Mapping[Home, Home], moves: Mapping[Home, Home]) -> Home | None:
+    """Where a register lies if it moved as far as the nearest placed registers on both sides did."""
+    if home in moves:
+        return anchors.get(home)
+    below = max((other for other in moves if other < home), default=None)
+    above = min((other for other in moves if other > home), default=None)
+    near = [other for other in (below, above) if other is not None]
+    steps = {moves[other].address - other.address for other in near}
+    if len(steps) != 1 or not all(other in anchors for other in near):
+        return None
+    is_near = len(near) == 2 or abs(near[0].address - home.address) <= _NEAR
+    address = home.address + steps.pop()
+    return Home(address, home.in_header) if is_near and address >= 0 and not home.in_header else None
+
+
+def _bits(entry: Entry, value: int | None) -> int | None:
+    """A known field's bits, as the new field holds them."""
+    model: Field | None = entry.model
+    if value is None or model is None:
+        return None
+    if value in model.enum:
+        return next((code for code, name in entry.enum.items() if name == model.enum[value]), None)
+    bits = value * model.scale // entry.scale
+    return bits if bits >> entry.width == 0 else None
+
+
+def _is_optional(role: str) -> bool:
+    """Whether the lifter reads it only in tasks that write it."""
+    return role.endswith(("stride", ".slot"))

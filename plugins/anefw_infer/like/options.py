@@ -1,0 +1,146 @@
+"""The places in the new generation where a known field may lie, and the evidence for each."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from anefw_infer.bits import lowest, ones, runs, span, varying
+from anefw_infer.fields.claims import arrangements
+from anefw_infer.like.pairs import Pair, Trace
+from anefw_infer.probes import Home
+
+_WIDEST_ENUM = 6
+_RECODED = 5.0
+"""Bits, for an enum whose codes have changed."""
+_INTACT = 0.75
+"""The share of a register's set bits that must stay, for it to count as the same register."""
+
+
+class Option(NamedTuple):
+    home: Home
+    lsb: int
+    width: int
+    """As wide as the probes show."""
+    score: float
+    codes: Mapping[int, int] | None = None
+    """For an enum with other codes: the known code of each new one."""
+    dropped: int = 0
+    """Low bits of the known field that the new one does not have."""
+
+    @property
+    def mask(self) -> int:
+        return ones(self.lsb, self.width)
+
+
+class Options:
+    def __init__(self, pairs: Sequence[Pair], reserved: Mapping[Home, int]) -> None:
+        self.pairs, self.reserved = pairs, reserved
+        homes = sorted({home for pair in pairs for home in pair.new.words})
+        self.columns = {home: tuple(pair.new.words.get(home) for pair in pairs) for home in homes}
+        self.targets = {home: tuple(pair.new.target(home) for pair in pairs) for home in homes}
+        self.relocates = any(map(any, self.targets.values()))
+        self._likeness = cache(self._register_likeness)
+
+    def of(self, trace: Trace) -> list[Option]:
+        options = []
+        for home, column in self.columns.items():
+            both = [(v, word) for v, word in zip(trace.values, column, strict=True) if None not in (v, word)]
+            if not both or (trace.field.in_header != home.in_header and len(trace.seen) < 2):
+                continue
+            values, words = zip(*both, strict=True)
+            intact = self._likeness(trace.home, home)
+            if len(trace.seen) < 2 and not intact and not self._may_be_alone(trace, values[0], home):
+                continue
+            # Where the new generation leaves the register out, the field must hold one value: its reset value.
+            left_out = {v for v, word in zip(trace.values, column, strict=True) if word is None and v is not None}
+            context = self._presence(trace, home) - 6 * (len(left_out) > 1)
+            behaviour = arrangements([*values, *[None] * column.count(None) * (len(left_out - {*values}) == 1)])
+            for option in _matches(trace, home, values, words):
+                stays = option.lsb == trace.field.lsb + option.dropped and option.codes is None
+                if not option.mask & self.reserved.get(home, 0) and (
+                    behaviour or (stays and intact) or _fills(option, words)
+                ):
+                    score = option.score + behaviour + context + stays * (1 + intact)
+                    options.append(option._replace(score=score))
+        return [option for option in options if option.score > 3]
+
+    def _may_be_alone(self, trace: Trace, value: int, home: Home) -> bool:
+        """A field that never changes shows only by when it is written."""
+        return bool(value) and not all(trace.written) and self._presence(trace, home) > 0
+
+    def _presence(self, trace: Trace, home: Home) -> float:
+        """Evidence from the tasks that write the two registers, and from what those are relocated against."""
+        written = [word is not None for word in self.columns[home]]
+        mismatches = sum(a != b for a, b in zip(trace.written, written, strict=True))
+        score = -min(mismatches, 2.0) if mismatches else min(arrangements(written), 12)
+        if self.relocates and (trace.field.role or "").endswith(".base") and any(trace.targets):
+            agree = all(a == b for a, b in zip(trace.targets, self.targets[home], strict=True) if a and b)
+            score += 12 if agree and any(self.targets[home]) else -12
+        return score
+
+    def _register_likeness(self, known: Home, new: Home) -> float:
+        """Evidence that a whole register has only moved."""
+        words = zip((pair.known.words.get(known) for pair in self.pairs), self.columns[new], strict=True)
+        both = {(a, b) for a, b in words if a is not None and b is not None}
+        kept, either = sum((a & b).bit_count() for a, b in both), sum((a | b).bit_count() for a, b in both)
+        if not both or known.in_header != new.in_header or kept < _INTACT * either:
+            return 0
+        return 2 + min(2 * kept - either, 10)
+
+
+def _fills(option: Option, words: Sequence[int]) -> bool:
+    return any(words) and all(word & ~option.mask == 0 for word in words)
+
+
+def _matches(trace: Trace, home: Home, values: Sequence[int], words: Sequence[int]) -> Iterator[Option]:
+    field, largest = trace.field, max(values)
+    if not largest:
+        if field.lsb < 32 and not any(word >> field.lsb & 1 for word in words):
+            yield Option(home, field.lsb, 1, 0)
+    else:
+        # A count of bytes may be kept in larger units.
+        is_bytes = field.scale > 1 or (field.role or "").endswith(("stride", ".base", ".offset", ".size"))
+        spare = min(lowest(value) for value in values if value) * is_bytes
+        width = field.width if field.type in ("fp16", "fp32") else largest.bit_length()
+        digits = min(sum(value.bit_count() for value in set(values)), 8)
+        word = words[values.index(largest)]
+        for shift in range(-spare, 33 - width):
+            lsb, dropped = max(shift, 0), max(-shift, 0)
+            mask = ones(0, width - dropped)
+            if (word >> lsb & mask) << dropped == largest:
+                if all((w >> lsb & mask) << dropped == v for v, w in zip(values, words, strict=True)):
+                    # The bits beside a field should not change with it, and are most often clear.
+                    beside = any(w >> lsb + width - dropped & 1 for w in words) and width < field.width
+                    yield Option(home, lsb, width - dropped, digits - 2 * beside, dropped=dropped)
+        if spare:
+            yield from _in_larger_units(home, values, words, spare, digits)
+    if field.enum and len(set(values)) > 1:
+        yield from _recoded(home, values, words)
+
+
+def _in_larger_units(
+    home: Home, values: Sequence[int], words: Sequence[int], spare: int, digits: int
+) -> Iterator[Option]:
+    """The same number without its clear low bits, where other fields lie in their place."""
+    width = max(values).bit_length() - spare
+    for lsb in range(1, 33 - width):
+        if all((word >> lsb & ones(0, width)) << spare == value for value, word in zip(values, words, strict=True)):
+            yield Option(home, lsb, width, digits - 1, dropped=spare)
+
+
+def _recoded(home: Home, values: Sequence[int], words: Sequence[int]) -> Iterator[Option]:
+    """Ranges that have one code for each of the known field's values."""
+    groups = defaultdict(list)
+    for value, word in zip(values, words, strict=True):
+        groups[value].append(word)
+    steady = ones(0, 32)
+    for group in groups.values():
+        steady &= ~varying(group)
+    for start, room in runs(steady):
+        changing = [bit for bit in range(start, start + room) if varying(words) >> bit & 1]
+        for low, high in ((low, high) for low in changing for high in changing if 0 <= high - low < _WIDEST_ENUM):
+            lsb, width = span(1 << low | 1 << high)
+            codes = {group[0] >> lsb & ones(0, width): value for value, group in groups.items()}
+            if len(codes) == len(groups):
+                yield Option(home, lsb, width, 2 - _RECODED - width / 4, codes)

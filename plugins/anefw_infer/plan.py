@@ -1,0 +1,123 @@
+"""Probe plans: which small models to compile, so that each parameter's effect can be told from the others'."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from anefw.document import DocumentError, Place, Problem, read_document
+
+Parameters = Mapping[str, Any]
+Plan = dict[str, Parameters]
+
+_SHAPE = {"batch": 1, "c": 24, "h": 5, "w": 12}
+_CONV = {
+    "op": "conv",
+    "c": 6,
+    "h": 14,
+    "w": 19,
+    "cout": 10,
+    "kh": 3,
+    "kw": 1,
+    "stride": 1,
+    "pad": "valid",
+    "bias": False,
+}
+_MATMUL = {"op": "matmul", "m": 6, "k": 96, "n": 160}
+
+# A base, and the other values that each of its parameters takes alone. The largest sizes are the engine's limits.
+_SWEEPS: tuple[tuple[Parameters, Mapping[str, tuple[Any, ...]]], ...] = (
+    (
+        {"op": "add", **_SHAPE},
+        {
+            "batch": (2, 3, 7),
+            "c": (1, 255, 256, 257, 16384),
+            "h": (1, 31, 256, 16384),
+            "w": (1, 32, 33, 127, 256, 16384),
+        },
+    ),
+    (_CONV, {"c": (1, 17, 64), "h": (9, 33), "w": (8, 65), "cout": (1, 31, 64), "kh": (1, 2, 5), "kw": (2, 4, 7)}),
+    (_CONV, {"stride": (2,), "pad": ("same",), "bias": (True,)}),
+    (_MATMUL, {"m": (1, 15, 65), "k": (1, 255, 512), "n": (17, 256, 1023)}),
+    ({"op": "add_scalar", **_SHAPE, "value": 0.5}, {"value": (-3.0, 0.1, 1000.0)}),
+    ({"op": "mul_scalar", **_SHAPE, "value": 0.75}, {"value": (-2.5, 0.3, 300.0)}),
+)
+_OTHER_OPERATIONS = ("mul", "sub", "max", "min", "relu", "sigmoid")
+_OTHER_SHAPE = {"batch": 2, "c": 7, "h": 9, "w": 40}
+# Sums, products and quotients show only when several parameters leave the base together.
+_MIXED_CONVS = (
+    (3, 21, 40, 5, 5, 3, 2, "same", True),
+    (9, 12, 70, 7, 1, 5, 1, "same", False),
+    (5, 30, 11, 13, 7, 7, 2, "same", False),
+    (11, 17, 23, 3, 3, 9, 1, "same", True),
+    (2, 25, 99, 20, 9, 1, 2, "same", True),
+    (7, 40, 13, 2, 4, 3, 2, "valid", True),
+    (4, 11, 90, 9, 2, 6, 2, "valid", False),
+    (13, 27, 35, 6, 6, 5, 1, "valid", True),
+)
+
+
+def standard_plan() -> Plan:
+    return named(_standard_probes())
+
+
+def _standard_probes() -> Iterator[Parameters]:
+    for base, sweeps in _SWEEPS:
+        yield base
+        yield from ({**base, name: value} for name, values in sweeps.items() for value in values)
+    yield from ({"op": op, **shape} for op in ("add", *_OTHER_OPERATIONS) for shape in (_SHAPE, _OTHER_SHAPE))
+    yield from (dict(zip(_CONV, ("conv", *values), strict=True)) for values in _MIXED_CONVS)
+    yield from ({"op": "matmul", "m": m, "k": k, "n": n} for m, k, n in ((3, 33, 70), (40, 130, 9)))
+
+
+def named(probes: Iterable[Parameters]) -> Plan:
+    """Name each distinct probe for its values."""
+    plan: Plan = {}
+    for parameters in probes:
+        if parameters not in plan.values():
+            words = (value if isinstance(value, str) else f"{name}{value}" for name, value in parameters.items())
+            name = re.sub(r"[^a-z0-9_]", "_", "_".join(words).lower().replace("-", "m"))[:100]
+            plan[f"{name}_{len(plan)}" if name in plan or not name else name] = parameters
+    return plan
+
+
+def plan_text(plan: Plan) -> str:
+    probes = [{"name": name, "parameters": dict(parameters)} for name, parameters in plan.items()]
+    return yaml.safe_dump({"probes": probes}, default_flow_style=None, sort_keys=False, width=200)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _Entry:
+    place: Place
+    name: str
+    parameters: dict[str, str]
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _PlanFile:
+    probes: tuple[_Entry, ...]
+
+
+def read_plan(path: Path) -> Plan:
+    plan: Plan = {}
+    for entry in read_document(path, _PlanFile).probes:
+        if not re.fullmatch(r"\w[\w.-]{0,119}", entry.name, re.ASCII):
+            raise DocumentError([Problem(entry.place, f"{entry.name!r}: a name is letters, digits, _, . and -")])
+        if entry.name.lower() in map(str.lower, plan):
+            raise DocumentError([Problem(entry.place, f"two probes are named {entry.name}")])
+        plan[str(entry.name)] = {str(name): _scalar(text) for name, text in entry.parameters.items()}
+    return plan
+
+
+def _scalar(text: str) -> Any:
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    for read in (lambda: int(text, 0), lambda: float(text)):
+        try:
+            return read()
+        except ValueError:
+            continue
+    return str(text)

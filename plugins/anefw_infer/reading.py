@@ -1,0 +1,65 @@
+"""Read probes from files, with no spec for their generation."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import anefw
+from anefw import Environment, Image, ProgramImage, UsageError
+from anefw_infer.inference import Known
+from anefw_infer.probes import Probe
+
+_UNKNOWN = "unknown"
+_DEFAULT_NAME = "inferred"
+_STREAM_ENDINGS = (".bin", ".td")
+
+
+def read_probes(paths: Sequence[Path], generation: str | None, environment: Environment) -> tuple[str, list[Probe]]:
+    """The generation's name, and its probes."""
+    if generation:
+        generation = generation.lower()
+        with suppress(UsageError):
+            generation = environment.specs.generation(generation)
+        if not re.fullmatch(r"[a-z][a-z0-9_-]*", generation):
+            raise UsageError(f"{generation!r}: a generation's name is a letter, then letters, digits, _ and -")
+    for described in environment.specs.described:
+        environment = environment.without_spec(described)
+    found = list(_streams(paths, environment))
+    named = sorted({image.generation for image, _ in found} - {_UNKNOWN})
+    if generation in named:
+        found = [(image, probe) for image, probe in found if image.generation in (generation, _UNKNOWN)]
+    elif len(named) > 1:
+        raise UsageError(f"the probes are of {', '.join(named)}; choose one with --generation")
+    if not found:
+        raise UsageError(
+            f"{', '.join(map(str, paths))}: no streams; name raw ones .td or .bin, or list them in a manifest"
+        )
+    return generation or (named[0] if named else _DEFAULT_NAME), [probe for _, probe in found]
+
+
+def _streams(paths: Sequence[Path], environment: Environment) -> Iterator[tuple[Image, Probe]]:
+    for name, image in anefw.load_all(paths, environment=environment):
+        source = image.source
+        if isinstance(image, ProgramImage):
+            yield image, Probe.of(name, image)
+        elif type(image) is Image and (
+            source.hints.listed or name.lower().endswith(_STREAM_ENDINGS) or Path(name) in paths
+        ):
+            image = Image(source=source, generation=source.hints.generation or _UNKNOWN)
+            yield image, Probe(name, source.data[:], source.hints.parameters, source.hints.tensors)
+
+
+def read_known(like: str, folder: Path, inferred: str, environment: Environment) -> Known:
+    like = environment.specs.generation(like)
+    if like == inferred:
+        raise UsageError(f"--like names {like}, which is the generation being inferred")
+    environment = environment.without_spec(inferred)
+    spec = environment.specs[like]
+    images = anefw.load_all([folder], generation=like, environment=environment)
+    probes = [
+        Probe.of(name, image) for name, image in images if isinstance(image, ProgramImage) and image.generation == like
+    ]
+    if not probes:
+        raise UsageError(f"{folder}: there are no probes of {like}")
+    return Known(spec, probes)

@@ -1,0 +1,182 @@
+"""Write what was inferred as an ordinary spec."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import yaml
+
+from anefw.spec import Bits, Grammar, Rule, Spec, Term
+from anefw_infer.bits import bits_text, span
+from anefw_infer.layout import Entry, Layout, identifier
+from anefw_infer.probes import Home
+
+Table = dict[str, Any]
+
+CITED: Table = {"evidence": "inferred", "source": "probes"}
+_BLOCK_GAP = 0xC0
+
+
+class _Hex(int):
+    pass
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+_Dumper.add_representer(_Hex, lambda dumper, number: dumper.represent_scalar("tag:yaml.org,2002:int", f"{number:#x}"))
+
+
+def spec_text(generation: str, source: str, body: Table) -> str:
+    spec = {"generation": generation, "sources": {"probes": source}} | {
+        key: value for key, value in body.items() if value
+    }
+    return yaml.dump(spec, Dumper=_Dumper, default_flow_style=None, sort_keys=False, width=160)
+
+
+def grammar_table(grammar: Grammar) -> Table:
+    def given(parts: Mapping[str, Bits | None], in_header: bool = False) -> Table:
+        return {name: _bits_table(bits, in_header) for name, bits in parts.items() if bits}
+
+    records = {}
+    for kind in grammar.records:
+        lsb, width = span(kind.tag_mask)
+        when = {"when": {"bits": bits_text(lsb, width), "value": kind.tag >> lsb}} if kind.tag_mask else {}
+        parts = {"address": kind.address, "count": kind.length, "mask": kind.mask}
+        records[kind.name] = when | given(parts | {"relocated": kind.relocated, "slot": kind.slot})
+    framing = {name: getattr(grammar, name) for name in ("extra_header_word", "task_size", "next_offset", "next_size")}
+    sizes = {"header_words": grammar.header_words, "alignment": grammar.alignment}
+    return sizes | given(framing, in_header=True) | {"records": records}
+
+
+def _bits_table(bits: Bits, in_header: bool) -> Table:
+    table: Table = {"word": bits.word} if in_header else {}
+    table["bits"] = bits_text(bits.lsb, bits.width)
+    return table | ({"scale": bits.scale} if bits.scale > 1 else {}) | ({"bias": bits.bias} if bits.bias else {})
+
+
+def differences(grammar: Grammar, rival: Grammar) -> str:
+    """What a rival grammar has in place of the chosen one's."""
+
+    def flat(table: Table, prefix: str = "") -> Iterator[str]:
+        for key, value in table.items():
+            yield from flat(value, f"{prefix}{key}.") if isinstance(value, dict) else [f"{prefix}{key} = {value}"]
+
+    own, other = (list(flat(grammar_table(each))) for each in (grammar, rival))
+    return ", ".join(line for line in other if line not in own) or f"without {next(x for x in own if x not in other)}"
+
+
+def _unique(name: str, taken: Iterable[str]) -> str:
+    lowered = {other.lower() for other in taken}
+    return next(new for n in range(1, 9999) if (new := f"{name}_{n}" if n > 1 else name).lower() not in lowered)
+
+
+class Tables:
+    """Turns entries into the tables of a spec."""
+
+    def __init__(self) -> None:
+        self.enums: dict[str, dict[int, str]] = {}
+        self.paths: dict[str, tuple[str, Entry]] = {}
+        """The name and the entry here of each of the known generation's fields."""
+
+    def fields(self, entries: Sequence[Entry], register: str = "") -> Table:
+        table: Table = {}
+        for entry in sorted(entries, key=lambda entry: entry.lsb):
+            name = _unique(entry.name, table)
+            table[name] = {"bits": bits_text(entry.lsb, entry.width)}
+            extras = {
+                "type": entry.type if entry.type != "unsigned" else None,
+                "scale": entry.scale if entry.scale > 1 else None,
+                "enum": self._enum(entry) if entry.enum else None,
+                "role": entry.role,
+                "doc": ". ".join(entry.notes),
+            }
+            table[name] |= {key: value for key, value in extras.items() if value}
+            if entry.model:
+                self.paths[_without_index(f"{entry.model.register}.{entry.model.name}")] = f"{register}.{name}", entry
+        return table
+
+    def _enum(self, entry: Entry) -> str:
+        meanings: dict[int, str] = {}
+        for code, meaning in sorted(entry.enum.items()):
+            meanings[code] = _unique(meaning, meanings.values())
+        name = next((name for name, other in self.enums.items() if other == meanings), None)
+        name = name or _unique(identifier(entry.role or entry.name), self.enums)
+        self.enums[name] = meanings
+        return name
+
+    def block(self, name: str, homes: Sequence[Home], layout: Layout) -> Table:
+        base, registers = 0 if homes[0].in_header else homes[0].address & ~0x3F, dict[str, Any]()
+        for home in homes:
+            array, entries = layout.array_at(home), layout.entries.get(home, [])
+            models = [_without_index(entry.model.register).partition(".")[2] for entry in entries if entry.model]
+            plain = f"word{home.address // 4}" if home.in_header else f"r{home.address:04x}"
+            short = _unique(models[0] if models else plain, registers)
+            registers[short] = {"offset": _Hex(home.address - base)}
+            registers[short] |= {"count": array.length, "stride": array.stride} if array else {}
+            registers[short] |= {"reset": _Hex(layout.resets[home])} if home in layout.resets else {}
+            registers[short] |= {"fields": self.fields(entries, f"{name}.{short}")} if entries else {}
+        return ({} if homes[0].in_header else {"base": _Hex(base)}) | CITED | {"registers": registers}
+
+    def rules(self, known: Spec) -> Table:
+        """The known generation's rules, as far as their fields have been found."""
+        rules = {}
+        for rule in known.rules:
+            when, expect, strides = map(self._terms, (rule.when, rule.expect, rule.shorter_than_row))
+            if self._is_whole(rule) and (expect or not rule.expect):
+                table = {"when": when, "expect": expect, "shorter_than_row": list(strides), "doc": rule.doc}
+                rules[rule.name] = {"effect": rule.effect, **{k: v for k, v in table.items() if v}, **CITED}
+        return rules
+
+    def _is_whole(self, rule: Rule) -> bool:
+        return all(self._terms([term]) for term in (*rule.when, *rule.shorter_than_row))
+
+    def _terms(self, terms: Sequence[Term]) -> Table:
+        found = {}
+        for term in terms:
+            if (name := _without_index(term.name)) in self.paths:
+                path, entry = self.paths[name]
+                values = [value for value in term.values if not isinstance(value, str) or value in entry.enum.values()]
+                if values or not term.values:
+                    found[path] = sorted(values, key=str)
+        return found
+
+
+def _without_index(name: str) -> str:
+    return re.sub(r"\[\d+\]", "", name)
+
+
+def layout_tables(layout: Layout, known: Spec | None) -> Table:
+    tables = Tables()
+    homes = sorted(layout.written.keys() | {home for home, entries in layout.entries.items() if entries})
+    homes = [home for home in homes if (array := layout.array_at(home)) is None or array.start == home.address]
+    header = [home for home in homes if home.in_header]
+    body = {"header": tables.block("header", header, layout)}
+    blocks = _blocks([home for home in homes if not home.in_header], layout)
+    body["blocks"] = {name: tables.block(name, members, layout) for name, members in blocks.items()}
+    assumed = {role: _number(value) for role, value in layout.assumed.items()}
+    rules = tables.rules(known) if known else {}
+    return {"enums": tables.enums, **body, "assumed": assumed and CITED | {"roles": assumed}, "rules": rules}
+
+
+def _number(value: Any) -> Any:
+    return f"{value:.9e}" if isinstance(value, float) and "." not in repr(value) else value
+
+
+def _blocks(homes: Sequence[Home], layout: Layout) -> dict[str, list[Home]]:
+    """A register is of its known model's block, or else of the one that it lies beside."""
+    blocks: dict[str, list[Home]] = defaultdict(list)
+    name, end = "", -_BLOCK_GAP - 4
+    for home in homes:
+        models = [entry.model for entry in layout.entries.get(home, ()) if entry.model and not entry.model.in_header]
+        if models:
+            name = _without_index(models[0].register).partition(".")[0]
+        elif home.address - end > _BLOCK_GAP:
+            name = f"block_{home.address & ~0x3F:04x}"
+        blocks[name].append(home)
+        array = layout.array_at(home)
+        end = max(end, home.address + (array.length * array.stride if array else 0))
+    return blocks

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import pairwise
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -241,6 +242,10 @@ class Specs:
         if parent not in self._files:
             raise DocumentError([Problem(place, unknown_name("generation", parent, self._files))])
         parent_layer = layer - 1 if parent == generation else len(self._files[parent]) - 1
+        if parent != generation and path.parent == self._bundled:
+            # A bundled file is written against its bundled parent: it takes patches of that, but no replacement.
+            patches = takewhile(lambda later: self._parent_of(later) == parent, self._files[parent][1:])
+            parent_layer = len(list(patches))
         if parent_layer < 0 or path in below:
             raise DocumentError([Problem(place, f"{generation} extends itself")])
         parent_tree, paths = self._merged(parent, parent_layer, (*below, path))

@@ -1,0 +1,110 @@
+"""performance.yaml: each chip's speeds and sizes."""
+
+import re
+from dataclasses import dataclass, field, fields, replace
+from functools import lru_cache
+from typing import Literal
+
+from anefw import Evidence, UsageError
+from anefw.document import DocumentError, Place, Problem, read_document
+from anefw.spec import Specs
+
+
+@dataclass(kw_only=True)
+class Figure:
+    place: Place
+    value: float
+    evidence: Evidence
+    source: str
+    doc: str = ""
+
+
+@dataclass(kw_only=True)
+class Figures:
+    place: Place
+    generation: str | None = None
+    ids: tuple[str, ...] = ()
+    overlap: Literal["none", "full"] | None = None
+    """Whether a task takes the sum of its times for computing and for moving, or the longer one, as by default."""
+    cores: Figure | None = None
+    row_bytes: Figure | None = None
+    """Rows in memory are padded to a multiple of this."""
+    launch_us: Figure | None = None
+    peak_tflops: Figure | None = None
+    bandwidth_gb_s: Figure | None = None
+    weight_bandwidth_gb_s: Figure | None = None
+    on_chip_mib: Figure | None = None
+    disputed_cliff_mib: Figure | None = None
+
+    def given(self) -> dict[str, Figure]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, Figure)}
+
+
+@dataclass(kw_only=True)
+class _File:
+    chips: dict[str, Figures]
+    format: int = 1
+    sources: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Chip:
+    name: str
+    figures: Figures | None = None
+
+    def figure(self, name: str) -> float | None:
+        figure = getattr(self.figures, name, None)
+        return figure.value if figure else None
+
+
+def listed_chip(name: str, specs: Specs) -> Chip | None:
+    """A generation's name stands for the first of its chips. One chip's figures are never lent to another."""
+    for chip in _chips(specs):
+        assert chip.figures
+        if name_key(name) in map(name_key, (chip.name, *chip.figures.ids, chip.figures.generation or "")):
+            return chip
+    return None
+
+
+def find_chip(name: str, specs: Specs) -> tuple[Chip, str]:
+    """The chip, with figures or without, and its generation. An unknown name is a `UsageError`."""
+    if (chip := listed_chip(name, specs)) and chip.figures and chip.figures.generation:
+        return chip, specs.generation(chip.figures.generation)
+    return Chip(name), specs.generation(name)
+
+
+def name_key(name: str) -> str:
+    return re.sub(r"^apple|[\s_-]", "", name.strip().lower())
+
+
+@lru_cache(maxsize=4)
+def _chips(specs: Specs) -> list[Chip]:
+    """A later file replaces only the figures that it gives."""
+    chips: dict[str, Chip] = {}
+    sources: dict[str, str] = {}
+    for path in specs.performance_files:
+        file = read_document(path, _File)
+        sources |= file.sources
+        for name, figures in file.chips.items():
+            if (earlier := chips.get(name_key(name))) and earlier.figures:
+                changes = {f.name: value for f in fields(figures) if (value := getattr(figures, f.name))}
+                name, figures = earlier.name, replace(earlier.figures, **changes)
+            _check(figures, sources, specs)
+            chips[name_key(name)] = Chip(str(name), figures)
+    return list(chips.values())
+
+
+def _check(figures: Figures, sources: dict[str, str], specs: Specs) -> None:
+    problems = []
+    try:
+        specs.generation(figures.generation or "")
+    except UsageError:
+        problems.append(Problem(figures.place, "a chip needs a known `generation`, such as h16"))
+    for name, figure in figures.given().items():
+        is_count = name in ("cores", "row_bytes")
+        if not 1e-9 < figure.value < 1e12 or (is_count and figure.value % 1):
+            problems.append(Problem(figure.place, f"{name} must be a {'whole ' * is_count}number above zero"))
+        if figure.source not in sources:
+            problems.append(Problem(figure.place, f"{figure.source!r} is not under `sources`"))
+    if problems:
+        raise DocumentError(problems)

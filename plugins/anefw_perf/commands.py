@@ -1,0 +1,73 @@
+"""`profile`, `perf fit` and `perf plan`."""
+
+from pathlib import Path
+
+import click
+
+import anefw
+from anefw import Environment
+from anefw.cli import INPUT_FILE, format_option, generation_option, note, output_option, print_lines, with_environment
+
+_NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("file", metavar="PROGRAM", type=INPUT_FILE)
+@click.option("--chip", metavar="CHIP", help="Such as m4. By default, the first chip of the program's generation.")
+@generation_option
+@format_option("text", "json", "csv")
+@with_environment
+def profile(file: Path, chip: str | None, generation: str | None, output_format: str, environment: Environment) -> None:
+    """Estimate what each task of a program costs, and say what would make it cheaper."""
+    from anefw_perf.analyzer import CostAnalyzer
+    from anefw_perf.chips import find_chip
+    from anefw_perf.profile import show
+
+    specs = environment.specs
+    generation = generation or (find_chip(chip, specs)[1] if chip else None)
+    program = anefw.load_program(file, generation=generation, environment=environment)
+    found, its_generation = find_chip(chip or program.spec.generation, specs)
+    if its_generation != program.spec.generation:
+        note(f"note: this is an {program.spec.generation} program; it is costed as if {found.name} ran the same tasks")
+    show(found, *CostAnalyzer(chip or "").costs(program, specs), output_format)
+
+
+@click.group()
+def perf() -> None:
+    """Learn a chip's speeds from timings, and plan the timings to take."""
+
+
+@perf.command()
+@click.argument("file", metavar="TIMINGS", type=INPUT_FILE)
+@click.option("--chip", metavar="CHIP", help="Only this chip's rows. By default, each chip is fitted alone.")
+@click.option("-o", "--plot", type=_NEW_FILE, help="Draw the timings and the fit in this PNG, SVG or PDF file.")
+@click.option("--validate", is_flag=True, help="Predict each timing from the others, beside a plain linear fit.")
+@format_option("text", "json")
+@with_environment
+def fit(
+    file: Path, chip: str | None, plot: Path | None, validate: bool, output_format: str, environment: Environment
+) -> None:
+    """Estimate launch cost, peak rate, bandwidth and cliffs from a CSV file of timings."""
+    from anefw_perf.timings import report
+    from anefw_perf.timings.fits import fit_file
+
+    if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise anefw.UsageError(f"{plot}: a plot's name ends in .png, .svg or .pdf")
+    fits = fit_file(file, chip, validate, environment.specs)
+    report.show(fits, output_format)
+    if plot:
+        from anefw_perf.timings.plot import draw
+
+        draw(fits, plot)
+
+
+@perf.command()
+@output_option
+@click.option("--sheet", type=_NEW_FILE, help="The CSV file to fill in. By default, the plan's name with .csv.")
+def plan(output: Path, sheet: Path | None) -> None:
+    """Write microbenchmarks as a probe plan, with a sheet for their timings."""
+    from anefw_perf.timings.plan import write_plan
+
+    sheet = sheet or output.with_suffix(".csv")
+    count = write_plan(output, sheet)
+    print_lines([f"{output}: {count} probes", f"{sheet}: fill in time_ms, then give it to anefw perf fit"])

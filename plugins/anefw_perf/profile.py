@@ -1,0 +1,47 @@
+"""Show a program's cost."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from anefw.cli import print_json, print_lines, print_rows
+from anefw_perf.chips import Chip
+from anefw_perf.findings import Advice, ProgramCost, TaskCost
+
+_COLUMNS = ("task", "kind", "macs", "bytes_moved", "padding_bytes", "cores", "lanes", "time_us", "bound")
+_MOST_SHOWN = 40
+
+
+def show(chip: Chip, tasks: Sequence[TaskCost], total: ProgramCost, advice: Sequence[Advice], form: str) -> None:
+    figures = chip.figures.given() if chip.figures else {}
+    if form == "json":
+        sourced = {
+            name: {key: getattr(f, key) for key in ("value", "evidence", "source")} for name, f in figures.items()
+        }
+        lists = {"tasks": list(map(vars, tasks)), "advice": list(map(vars, advice))}
+        print_json({"program": asdict(total), "figures": sourced, **lists})
+        return
+    if form == "csv":
+        print_rows(list(TaskCost.__dataclass_fields__), (list(asdict(task).values()) for task in tasks), form)
+        return
+    costliest = sorted(tasks, key=lambda task: -(task.time_us or task.bytes_moved or 0))[:_MOST_SHOWN]
+    shown = [vars(task) for task in sorted(costliest, key=lambda task: task.task)]
+    rows = [[float(f"{v:.3g}") if isinstance(v, float) else v for v in map(task.get, _COLUMNS)] for task in shown]
+    print_rows(_COLUMNS, rows)
+    if len(tasks) > _MOST_SHOWN:
+        print(f"These are the {_MOST_SHOWN} costliest of {len(tasks)} tasks; --format csv gives all.")
+    counts = f"{total.macs} multiply-adds; {total.bytes_moved} bytes moved, {total.padding_bytes} of them padding"
+    print_lines(["", counts, _time(total), *[""] * bool(advice), *map(_advice, advice)])
+
+
+def _time(total: ProgramCost) -> str:
+    if total.time_us is not None:
+        launch = f"{total.launch_us:g} us of it the launch"
+        return f"estimated time on {total.chip}: {total.time_us:.0f} us, {launch}; bound by {total.bound}"
+    if total.unknown_tasks:
+        return f"no time: {total.unknown_tasks} of the tasks are not understood"
+    return f"no time: there are no figures for {total.chip}; give them in a performance.yaml with --spec-dir"
+
+
+def _advice(advice: Advice) -> str:
+    others = f" and {advice.tasks - 1} more" if advice.tasks > 1 else ""
+    return f"advice: {'' if advice.task is None else f'task {advice.task}{others}: '}{advice.message}"

@@ -1,0 +1,1 @@
+"""What timings say of the hardware, and the microbenchmarks that would say more."""

@@ -36,14 +36,15 @@ def switch(code: Code, paths: Sequence[Path], takes_message: Callable[[Event], b
             for number in path.ids.numbers.tolist():
                 by_id[number] += path.events
                 last_arms.setdefault(number, path.arm)
-    default = [event for path in wide for event in path.events]
+    default = list(dict.fromkeys(event for path in wide for event in path.events))
     usual = {event.effect for event in default}
     behaviours = _default_behaviours(wide)
     known = {}
-    for number, events in sorted(by_id.items()):
+    for number in sorted(by_id):
+        events = list(dict.fromkeys(by_id[number]))
         effects = _effects(events)
         if effects - usual or not any(behaviour <= effects for behaviour in behaviours):
-            known[number] = [event for event in dict.fromkeys(events) if event.effect not in usual]
+            known[number] = [event for event in events if event.effect not in usual]
 
     callers: dict[Value, set[int]] = defaultdict(set)
     for number, events in known.items():

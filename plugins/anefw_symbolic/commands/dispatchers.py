@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from anefw import Command, CommandRead, Function
@@ -34,17 +35,19 @@ class Dispatcher(NamedTuple):
 def dispatchers(code: Code, tables: NameTables, function: Function, max_steps: int) -> Iterator[Dispatcher]:
     for selector in selectors(code, function, max_steps):
         paths = Explorer(code, function, selector, max_steps).paths
-        message = messages.locate(selector.term, (event for path in paths for event in path.events))
+        message = messages.locate(selector.term, dict.fromkeys(chain(*(path.events for path in paths))))
         found = switch(code, paths, message.is_given_to if message else lambda call: False)
         if len({arm.call.target if arm.call else arm.address for arm in found.arms}) < FEWEST_COMMANDS:
             continue
         vtables = find_vtables(code, function, [arm.call for arm in found.arms if arm.call])
         commands = [_command(code, function, arm, message, vtables) for arm in found.arms]
+        naming = tables.best({command.id: command.handler for command in commands})
+        if not (_has_header(message) or _logs_commands(code, found) or (naming and _is_distinctive(naming))):
+            continue  # before the costly look into its callees
         reads = {
             arm.id: _reads(code, message, arm, command.handler) if message else []
             for arm, command in zip(found.arms, commands, strict=True)
         }
-        naming = tables.best({command.id: command.handler for command in commands})
         if basis := _basis(code, found, message, reads, naming):
             yield Dispatcher([replace(command, basis=basis) for command in commands], reads, naming)
 
@@ -106,7 +109,7 @@ def _basis(
     cases = {arm.call.target if arm.call else arm.address: arm for arm in found.arms}.values()
     calls = [arm.call for arm in cases if arm.call]
     readers = sum(bool(reads[arm.id]) for arm in cases)
-    has_header = message is not None and message.id_offset < HEADER_SIZE
+    has_header = _has_header(message)
     has_work = readers >= 2 or 2 * len(calls) > len(cases)
     if naming and has_work and _is_distinctive(naming):
         return "names"
@@ -117,12 +120,20 @@ def _basis(
         return "handlers"
     if has_header and 2 * sum(call.is_indirect for call in calls) > len(cases):
         return "handlers"
-    addresses = (argument for event in found.default for argument in event.arguments[:4] if isinstance(argument, int))
-    if has_work and any(_ABOUT_COMMANDS.search(string_at(code.image, address) or "") for address in addresses):
+    if has_work and _logs_commands(code, found):
         return "log"
     if has_header and readers >= _FEWEST_INLINED and 2 * readers > len(cases):
         return "arms"
     return None
+
+
+def _has_header(message: Message | None) -> bool:
+    return message is not None and message.id_offset < HEADER_SIZE
+
+
+def _logs_commands(code: Code, found: Switch) -> bool:
+    addresses = {argument for event in found.default for argument in event.arguments[:4] if isinstance(argument, int)}
+    return any(_ABOUT_COMMANDS.search(string_at(code.image, address) or "") for address in addresses)
 
 
 def _is_distinctive(naming: Naming) -> bool:

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
 from anefw_symbolic.commands.code import Code
+from anefw_symbolic.engine.terms import mask
 from anefw_symbolic.strings import string_at
 
 _NAME = re.compile(r"[A-Za-z_][\w .:/-]{1,79}")
 _STRIDES = range(16, 65, 8)
 _FEWEST_RECORDS = 3
+_FIELDS = ((0, 8), (0, 4), (4, 4), (0, 2), (2, 2), (4, 2), (0, 1))
+"""The offset and size of an integer in 8 bytes."""
 
 
 class Naming(NamedTuple):
@@ -30,50 +33,58 @@ class _Run(NamedTuple):
     names: list[str]
 
 
+class _Reading(NamedTuple):
+    table: int
+    distance: int
+    """From a name to its key."""
+    size: int
+    records: dict[int | None, list[str]]
+
+
 class NameTables:
     def __init__(self, code: Code) -> None:
         self._code = code
 
     def best(self, handlers: Mapping[int, int | None]) -> Naming | None:
         """The reading of a table that names most of these ids, if it names three in four."""
-        ranked = [
-            ranking
-            for run in self._runs
-            for distance in range(8 - run.slots.step, run.slots.step, 2)
-            for ranking in self._readings(run, distance, handlers)
-        ]
-        return max(ranked, key=lambda ranking: ranking[0])[1] if ranked else None
+        ranked = []
+        for reading in self._readings:
+            records = reading.records
+            if 4 * len(records) < 3 * len(handlers):
+                continue
+            matches = {number: records[number] for number in handlers if number in records}
+            # A handler with two names does not say which id has which.
+            by_handler = {n: records[at] for n, at in handlers.items() if at in records and len(records[at]) == 1}
+            holds_handlers = reading.size == 8 and len(by_handler) > len(matches)
+            matches = by_handler if holds_handlers else matches
+            if 4 * len(matches) >= 3 * len(handlers):
+                naming = Naming(reading.table, _one_each(matches), len(matches) / len(records), holds_handlers)
+                ranked.append((self._rank(reading, naming), naming))
+        return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
 
-    def _readings(
-        self, run: _Run, distance: int, handlers: Mapping[int, int | None]
-    ) -> Iterator[tuple[tuple[object, ...], Naming]]:
-        """Take the cell at a distance from each name for its key, at each size that it could have."""
-        image = self._code.image
-        for size in (8, 4, 2, 1) if not 0 <= distance < 8 else ():
-            if distance % size:
-                continue
-            records = defaultdict(list)
-            for slot, name in zip(run.slots, run.names, strict=True):
-                records[image.read_integer(slot + distance, size)].append(name)
-            if len(records) <= len(run.names) // 2:
-                continue
-            by_handler = {number: records[handler] for number, handler in handlers.items() if handler in records}
-            by_id = {number: records[number] for number in handlers if number in records}
-            holds_handlers = size == 8 and len(by_handler) > len(by_id)
-            matches = by_handler if holds_handlers else by_id
-            if holds_handlers:  # a handler with two names does not say which id has which
-                matches = {number: names for number, names in matches.items() if len(names) == 1}
-            if 4 * len(matches) < 3 * len(handlers):
-                continue
-            naming = Naming(run.slots.start, _one_each(matches), len(matches) / len(records), holds_handlers)
-            # `{id, name}` read as `{name, id}` is off by one record, and starts where nothing refers to.
-            start = run.slots.start + min(distance // 8 * 8, 0)
-            is_about_commands = any(re.search("cmd|command", name, re.IGNORECASE) for name in naming.names.values())
-            is_announced = start in self._code.referenced
-            yield (
-                (len(matches), holds_handlers, is_about_commands, is_announced, naming.share, distance > 0, size),
-                naming,
-            )
+    def _rank(self, reading: _Reading, naming: Naming) -> tuple[float, ...]:
+        is_about_commands = any(re.search("cmd|command", name, re.IGNORECASE) for name in naming.names.values())
+        # `{id, name}` read as `{name, id}` is off by one record, and starts where nothing refers to.
+        is_announced = reading.table + min(reading.distance // 8 * 8, 0) in self._code.referenced
+        merits = (len(naming.names), naming.holds_handlers, is_about_commands, is_announced, naming.share)
+        return (*merits, reading.distance > 0, reading.size)
+
+    @cached_property
+    def _readings(self) -> list[_Reading]:
+        """Each cell of a record is tried as its key, at each size that it could have."""
+        readings = []
+        for slots, names in self._runs:
+            distances = range(8 - slots.step, slots.step, 8)
+            for distance in (distance for distance in distances if distance):
+                cells = [self._code.image.read_integer(slot + distance, 8) for slot in slots]
+                for byte, size in _FIELDS if len(set(cells)) > len(cells) // 2 else ():
+                    records: dict[int | None, list[str]] = defaultdict(list)
+                    for cell, name in zip(cells, names, strict=True):
+                        if cell is not None:
+                            records[cell >> 8 * byte & mask(8 * size)].append(name)
+                    if len(records) > len(names) // 2:
+                        readings.append(_Reading(slots.start, distance + byte, size, dict(records)))
+        return readings
 
     @cached_property
     def _runs(self) -> list[_Run]:

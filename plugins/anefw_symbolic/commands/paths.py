@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from anefw_symbolic.commands.ids import Ids
 from anefw_symbolic.engine.state import State
 from anefw_symbolic.engine.terms import Value
 
 
-class Event(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Event:
+    """Paths that fork share the events so far, as the same objects."""
+
     kind: Literal["call", "load", "store", "return", "empty slot"]
     target: Value
     """The callee, the address, or what is returned."""

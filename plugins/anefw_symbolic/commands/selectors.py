@@ -26,8 +26,8 @@ def selectors(code: Code, function: Function, max_steps: int) -> list[Selector]:
     # Of a word and a field in it that get the same votes, the field is the id.
     best: dict[frozenset[Term], Term] = {}
     for field in sorted(votes, key=lambda field: (-votes[field], -field.size)):
-        may_be_pointer = field.op == "load" and field.info[1] == 8 and field not in indices
-        if votes[field] >= FEWEST_COMMANDS and not may_be_pointer:
+        is_status_or_pointer = field.op == "result" or (field.op == "load" and field.info[1] == 8)
+        if votes[field] >= FEWEST_COMMANDS and (field in indices or not is_status_or_pointer):
             best.setdefault(frozenset(atoms(field)), field)
     return [Selector(field, field in indices) for field in best.values()][:_MOST_SELECTORS]
 

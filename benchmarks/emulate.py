@@ -49,20 +49,20 @@ def _relative_error(result: NDArray[Any], exact: NDArray[Any]) -> float:
     return float(np.linalg.norm(result.astype(float) - exact) / np.linalg.norm(exact))
 
 
-def fastest(function: Callable[[], object]) -> float:
+def fastest(function: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
     """The best of some runs, after one that warms the caches and a pause in which idle BLAS threads stop spinning."""
     function()
     time.sleep(0.5)
     times = []
     for _ in range(15):
-        started = time.perf_counter()
+        started = clock()
         function()
-        times.append(time.perf_counter() - started)
+        times.append(clock() - started)
     return min(times)
 
 
-def draw(*shape: int) -> NDArray[np.float16]:
-    return np.random.default_rng(shape).standard_normal(shape, np.float32).astype(np.float16)
+def draw(*shape: int, scale: float = 1) -> NDArray[np.float16]:
+    return (scale * np.random.default_rng(shape).standard_normal(shape, np.float32)).astype(np.float16)
 
 
 def memory(what: str, program: isa.Program, inputs: dict[str, Any]) -> bool:
@@ -87,14 +87,16 @@ def accumulator(what: str, x: NDArray[np.float16], w: NDArray[np.float16]) -> It
 def elementwise(what: str, text: str, function: Callable[..., object]) -> Iterator[bool]:
     program = assemble(text)
     inputs = {tensor.name: draw(*tensor.shape) for tensor in program.tensors if tensor.direction == "in"}
-    ratio = fastest(lambda: run(program, inputs)) / fastest(lambda: function(*inputs.values()))
+    # Both use one thread, so CPU time will do, and it holds on a busy machine.
+    ours = fastest(lambda: run(program, inputs), time.thread_time)
+    ratio = ours / fastest(lambda: function(*inputs.values()), time.thread_time)
     yield report(f"{what} of 4 million values: time over numpy's", f"{ratio:.1f}x", "<= 5x", ratio <= 5)
     yield memory(what, program, inputs)
 
 
 def measure() -> Iterator[bool]:
-    yield from accumulator("1024^3 matmul", draw(1024, 1, 1024), draw(1024, 1024, 1, 1) / 32)
-    yield from accumulator("3x3 convolution", draw(256, 56, 56), draw(256, 256, 3, 3) / 48)
+    yield from accumulator("1024^3 matmul", draw(1024, 1, 1024), draw(1024, 1024, 1, 1, scale=1 / 32))
+    yield from accumulator("3x3 convolution", draw(256, 56, 56), draw(256, 256, 3, 3, scale=1 / 48))
     shape = (1, 2560, 1600)
     tanh = isa.Table("from_zero", -3, symmetry="odd", right=(0, 1)).fitted(np.tanh)
     yield from elementwise("add", planar(shape, "add"), np.add)

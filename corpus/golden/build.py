@@ -44,7 +44,8 @@ def planar_cases() -> Iterator[Case]:
     shape = (2, 2, 3)
     x, z, per_channel = _draw(1, *shape), _draw(2, *shape), _draw(3, 2, 1, 1)
     binary: dict[str, Callable[..., Fraction]] = {"add": lambda a, b: a + b, "multiply": lambda a, b: a * b}
-    for name, function in (binary | {"max": max, "min": min, "square_of_sum": lambda a, b: (a + b) ** 2}).items():
+    binary |= {"max": max, "min": min, "square_of_sum": lambda a, b: (a + b) ** 2}
+    for name, function in binary.items():
         yield Case(name, planar(shape, name), (x, z), _each(function, x, z))
     yield Case("subtract", planar(shape, "add", pe_second_source="negated"), (x, z), _each(lambda a, b: a - b, x, z))
     yield Case("abs", planar(shape, pe_condition="abs"), (x,), np.abs(x))
@@ -62,6 +63,7 @@ def planar_cases() -> Iterator[Case]:
 
 
 def neural_cases() -> Iterator[Case]:
+    options: dict[str, Any]
     for name, channels, kernel, options in (
         ("convolve_1x1", 3, (2, 3, 1, 1), {}),
         ("convolve_3x3", 2, (2, 2, 3, 3), {"pad": 1}),
@@ -78,9 +80,9 @@ def neural_cases() -> Iterator[Case]:
     yield Case("pool_max", neural(x.shape, kernel=2, stride=2, ne_mode="max"), (x,), pooled)
     ones = neural((2, 1, 3), np.ones((1, 2, 1, 1)))
     yield Case("accumulator_limits", ones, ([32752, 32768, TINY, 0, 0, TINY],), [32752, INF, 0], GUIDE)
-    # Ties at the accumulator's last bit and at fp16's, then two like products of which one is dropped.
-    x, w = np.array([[[2.5 / 256, -2.5 / 256, 1.75 / 512, 1 / 256, 0]], [[0, 0, 0, 0, 683]]]), [1 / 256, 3]
-    w = np.reshape(w, (1, 2, 1, 1))
+    # Ties at the accumulator's last bit, a small product that is dropped and one that is kept, and a tie in fp16.
+    x = np.array([[[2.5 / 256, -2.5 / 256, 1.75 / 512, 1 / 256, 0]], [[0, 0, 0, 0, 683]]])
+    w = np.array([1 / 256, 3], np.float16).reshape(1, 2, 1, 1)
     yield Case("accumulator_rounding", neural(x.shape, w), (x,), reference.convolve(x, w))
 
 
@@ -105,7 +107,7 @@ def table_cases() -> Iterator[Case]:
         yield Case(f"table_{name}", neural((1, 1, 4), table=table.fitted(function)), (x,), y, "math, in float64", 4e-3)
     x = [-2.75, -0.5, 0.25, 1025]
     for name, table, y in (
-        ("trunc", Table("whole", -5, symmetry="odd"), [-2, 0, 0, 1025]),
+        ("trunc", Table("whole", -5, symmetry="odd"), [-2.0, 0, 0, 1025]),
         ("frac", Table("fraction", 0, symmetry="odd", beyond=(0, 0)), [-0.75, -0.5, 0.25, 0]),
     ):
         yield Case(f"table_{name}", neural((1, 1, 4), table=table), (x,), y, "the definition")

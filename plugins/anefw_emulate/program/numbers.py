@@ -54,7 +54,7 @@ def narrow(values: Reals) -> Halves:
     if values.dtype == np.float64:
         cut = values.clip(-INFINITY, INFINITY).view(np.uint64) & _KEPT_OF_DOUBLE
         values = cut.view(np.float64).astype(np.float32)
-    return roundings().take(values.view(np.uint32) >> IGNORED_BITS, mode="wrap")
+    return roundings().take(values.view(np.uint32) >> IGNORED_BITS, mode="clip")
 
 
 def rounded(values: Reals) -> Reals:
@@ -66,9 +66,9 @@ def scalar(value: float) -> float:
     return value if np.isfinite(value) else -INFINITY if value < 0 else INFINITY
 
 
-def look_up(results: NDArray[Any], halves: Halves) -> NDArray[Any]:
+def look_up(results: NDArray[Any], halves: Halves, out: NDArray[Any] | None = None) -> NDArray[Any]:
     """Apply a function that is given as its result for `EVERY_HALF`."""
-    return results.take(halves.view(np.uint16), mode="wrap")
+    return results.take(halves.view(np.uint16), mode="clip", out=out)
 
 
 def apply(function: Callable[[Halves], Halves], halves: Halves) -> Halves:
@@ -77,7 +77,7 @@ def apply(function: Callable[[Halves], Halves], halves: Halves) -> Halves:
         return function(halves)
     results, mapped = function(EVERY_HALF), np.empty(halves.shape, np.float16)
     for block in blocks(halves.shape):
-        mapped[block] = look_up(results, halves[block])
+        look_up(results, halves[block], mapped[block])
     return mapped
 
 

@@ -63,14 +63,14 @@ def planar_cases() -> Iterator[Case]:
 
 
 def neural_cases() -> Iterator[Case]:
-    options: dict[str, Any]
-    for name, channels, kernel, options in (
+    convolutions: tuple[tuple[str, int, tuple[int, ...], dict[str, Any]], ...] = (
         ("convolve_1x1", 3, (2, 3, 1, 1), {}),
         ("convolve_3x3", 2, (2, 2, 3, 3), {"pad": 1}),
         ("convolve_stride_2", 2, (2, 2, 3, 3), {"pad": 1, "stride": 2}),
         ("convolve_groups", 4, (4, 2, 1, 2), {"groups": 2}),
         ("convolve_depthwise", 3, (3, 1, 2, 3), {"groups": 3}),
-    ):
+    )
+    for name, channels, kernel, options in convolutions:
         x, w, b = _draw(4, channels, 3, 4), _draw(5, *kernel), _draw(6, kernel[0])
         yield Case(name, neural(x.shape, w, b, **options), (x,), reference.convolve(x, w, b, **options))
     x = _draw(7, 2, 2, 4)

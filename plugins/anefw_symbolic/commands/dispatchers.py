@@ -22,6 +22,7 @@ from anefw_symbolic.engine.terms import Term, Value
 from anefw_symbolic.strings import string_at
 
 _ABOUT_COMMANDS = re.compile(r"(?<![a-z])(cmd|command|opcode|msg|message)(?![a-z])|(?-i:Cmd|Command)", re.IGNORECASE)
+_REFUSAL = re.compile("unknown|unsupported|not supported|unhandled|unexpected|unrecogni|invalid|bad ", re.IGNORECASE)
 _FEWEST_UNNAMED, _FEWEST_INLINED = 4, 8
 
 
@@ -120,10 +121,12 @@ def _basis(
         return "handlers"
     if has_header and 2 * sum(call.is_indirect for call in calls) > len(cases):
         return "handlers"
-    if has_work and _logs_commands(code, found):
+    if 2 * max(len(calls), readers) > len(cases) and _logs_commands(code, found):
         return "log"
-    if has_header and readers >= _FEWEST_INLINED and 2 * readers > len(cases):
-        return "arms"
+    if message and has_header and readers >= _FEWEST_INLINED and 2 * readers > len(cases):
+        # A parser switches on bytes, and a state machine changes what it switches on.
+        stored = {message.offset_of(event.target) for arm in cases for event in arm.events if event.kind == "store"}
+        return "arms" if message.id_size > 1 and message.id_offset not in stored else None
     return None
 
 
@@ -133,7 +136,8 @@ def _has_header(message: Message | None) -> bool:
 
 def _logs_commands(code: Code, found: Switch) -> bool:
     addresses = {argument for event in found.default for argument in event.arguments[:4] if isinstance(argument, int)}
-    return any(_ABOUT_COMMANDS.search(string_at(code.image, address) or "") for address in addresses)
+    texts = (string_at(code.image, address) or "" for address in addresses)
+    return any(_ABOUT_COMMANDS.search(text) and _REFUSAL.search(text) for text in texts)
 
 
 def _is_distinctive(naming: Naming) -> bool:

@@ -93,6 +93,8 @@ u32 probe(u8 *copy, u64 size) {
     return board_revision() + 1;
 }
 
+void ask_often(void) { for (int round = 0; round < 2500; round++) board_revision(); }
+
 u64 ninth(u64 a, u64 b, u64 c, u64 d, u64 e, u64 f, u64 g, u64 h, u64 i) { return a + i; }
 
 __attribute__((noinline)) u32 inner(void) { return REGISTER(u32, 0); }

@@ -130,6 +130,10 @@ def test_imports_get_stubs(call, tmp_path):
     assert (report["result"], (tmp_path / "copy").read_bytes()) == (1, b"firm\0\0")
 
 
+def test_an_import_may_be_called_without_end(call):
+    assert call("ask_often")["stop"]["reason"] == "returned"
+
+
 def test_a_plugin_adds_a_device_and_replaces_stubs(call, tmp_path):
     plugin = """
         from dataclasses import dataclass

@@ -15,6 +15,7 @@ Kind = Literal["pointers", "zeros", "device"]
 _FIRST_POINTER = 1 << 46
 _SPACING = 1 << 32
 _MAX_POINTERS = 2048
+_DISTINCT_RESULTS = 16
 _KERNEL_SPACE = 0xFFFF << 48
 _NULL_REACH = 1 << 20
 _MAX_BYTES = 1 << 21
@@ -45,14 +46,18 @@ class Memory:
         """The fresh pointer of this name."""
         if name not in self._named:
             if len(self._regions) == _MAX_POINTERS:
-                raise Stop("pointer-limit", f"it followed {_MAX_POINTERS} fresh pointers, as along an endless list")
+                raise Stop("pointer-limit", f"it took {_MAX_POINTERS} fresh pointers, as along an endless list")
             self._named[name] = _FIRST_POINTER + len(self._regions) * _SPACING
             self._regions.append(Region(name, self._named[name], kind))
         return self._named[name]
 
     def allocate(self, name: str, kind: Kind) -> int:
-        """A pointer that no earlier allocation gave. The machine file may have named it already."""
-        self._allocations[name] += 1
+        """A new pointer, which the machine file may have named already.
+
+        An unknown function that is called in a loop is probably no allocator, and soon repeats its result.
+        """
+        if kind != "pointers" or self._allocations[name] < _DISTINCT_RESULTS:
+            self._allocations[name] += 1
         count = self._allocations[name]
         pointer = self.pointer(name if count == 1 else f"{name}#{count}")
         self._regions[(pointer - _FIRST_POINTER) // _SPACING].kind = kind

@@ -102,6 +102,7 @@ def test_the_kext_logs_through_a_stub(emulate):
 def test_a_sent_command_gets_its_reply(emulate, db):
     report = emulate(FIRMWARE, "--db", db, "--buffer", f"ping=hex:{'00' * 8}29", "--send", "ping=ping", "--send", "0x4")
     ping, configuration = (bytes.fromhex(reply["message"]) for reply in report["replies"])
+    assert [reply["command"] for reply in report["replies"]] == ["CSNE_CMD_PING", "CSNE_CMD_CONFIG_GET"]
     assert (ping[4], ping[0x10], configuration[8], configuration[10]) == (0x11, 0x2A, 8, 32)
 
 

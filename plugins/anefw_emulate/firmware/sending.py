@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from os.path import commonprefix
 from typing import NamedTuple
 
 from anefw import AnefwError, Command, UsageError
@@ -27,11 +28,13 @@ def label_of(command: Command) -> str:
 
 
 def find_command(commands: Sequence[Command], wanted: str) -> Command:
-    """By id, by name or by the name's end; after `DISPATCHER:` if several dispatchers know it."""
+    """By id, or by name with or without the prefix that all share; after `DISPATCHER:` if several dispatchers know it."""
     dispatcher, _, text = wanted.rpartition(":")
     known = [c for c in commands if dispatcher in ("", c.dispatcher_name) or number(dispatcher) == c.dispatcher]
-    exact = [c for c in known if c.id == number(text) or (c.name or "").lower() == text.lower()]
-    found = exact or [c for c in known if (c.name or "").lower().endswith(f"_{text.lower()}")]
+    names = [command.name for command in commands if command.name]
+    prefix = commonprefix(names).rpartition("_")[0]
+    spellings = (text.lower(), f"{prefix}_{text}".lower())
+    found = [c for c in known if c.id == number(text) or (c.name and c.name.lower() in spellings)]
     if not found:
         raise UsageError(f"no command {wanted!r} is among the {len(commands)} found; the view `commands` lists them")
     if len(found) > 1:

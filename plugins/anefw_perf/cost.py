@@ -1,6 +1,6 @@
 """Count what an operation computes and moves, and set that against a chip's rates."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from math import prod
 from typing import Any, NamedTuple
@@ -93,7 +93,7 @@ class CostModel:
             return min(sum(getattr(task, name) or 0 for task in tasks), _MOST)
 
         launch = self.chip.figure("launch_us")
-        spent: dict[str | None, float] = Counter()
+        spent: dict[str | None, float] = defaultdict(float)
         if launch and all(task.time_us is not None for task in tasks):
             spent["launch"] = launch
             for task in tasks:

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from anefw_perf.timings.roofline import CLIFF_FORMS, OVERLAPS, Data, Model, refit
-from anefw_perf.timings.search import evidence, moved
+from anefw_perf.timings.roofline import Data, Model, refit
+from anefw_perf.timings.search import evidence, moved, rivals
 
 _CLEARLY_WORSE = 3.84
 _CLEARLY_MISPLACED = 7.35
@@ -32,31 +31,26 @@ class Estimate(NamedTuple):
 
 def parameter(model: Model, index: int, data: Data) -> Estimate:
     """The parameter itself, not its logarithm."""
-    low, high = (_bound(model, index, data, sign) for sign in (-1, 1))
+    forms = [rival._replace(held=model.held | {index}) for rival in (model, *rivals(model, data))]
+    low, high = (_bound(model, forms, index, data, sign) for sign in (-1, 1))
     return Estimate(None if low is None or high is None else math.exp(model.parameters[index]), low, high)
 
 
-def _bound(model: Model, index: int, data: Data, sign: int) -> float | None:
-    """Each step starts from the fits of the last, and the forms of the model are free too."""
-    forms = product(OVERLAPS, CLIFF_FORMS if model.cliffs else [""])
-    fits = [
-        model._replace(
-            overlap=overlap,
-            cliffs=(*(cliff._replace(form=form) for cliff in model.cliffs[:1]), *model.cliffs[1:]),
-            held=model.held | {index},
-        )
-        for overlap, form in forms
-    ]
-    reached, worse = 0.0, 0.0
+def _bound(model: Model, forms: list[Model], index: int, data: Data, sign: int) -> float | None:
+    """The farthest that any form of the model allows. Each goes out from its own best, a step at a time."""
+    fits = [form for form in forms if evidence(form, model, data) <= _CLEARLY_WORSE]
+    bounds, last_step = [], 0.0
     for step in _STEPS:
-        value = model.parameters[index] + sign * step
-        starts = [(*fit.parameters[:index], value, *fit.parameters[index + 1 :]) for fit in fits]
-        fits = refit([fit._replace(parameters=start) for fit, start in zip(fits, starts, strict=True)], data)
-        now_worse = min(evidence(fit, model, data) for fit in fits)
-        if now_worse > _CLEARLY_WORSE:
-            crossing = np.interp(math.sqrt(_CLEARLY_WORSE), np.sqrt([worse, now_worse]), [reached, step])
-            return math.exp(model.parameters[index] + sign * crossing)
-        reached, worse = step, max(now_worse, 0)
+        moves = [sign * (step - last_step) * (place == index) for place in range(len(model.parameters))]
+        farther = refit([fit._replace(parameters=tuple(np.add(fit.parameters, moves))) for fit in fits], data)
+        for pair in zip(fits, farther, strict=True):
+            worse = [max(evidence(fit, model, data), 0) for fit in pair]
+            if worse[1] > _CLEARLY_WORSE:
+                values = [fit.parameters[index] for fit in pair]
+                bounds.append(np.interp(math.sqrt(_CLEARLY_WORSE), np.sqrt(worse), values))
+        fits, last_step = [fit for fit in farther if evidence(fit, model, data) <= _CLEARLY_WORSE], step
+        if not fits:
+            return math.exp(max(bounds, key=lambda bound: sign * bound))
     return None
 
 

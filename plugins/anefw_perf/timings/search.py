@@ -36,11 +36,32 @@ def choose(data: Data) -> Model:
     # Weights go first, since a cliff can mimic them: chains have many weights and a small working set.
     model = _settle_weights(best(refit(_starts(data), data)), data)
     while (more := _with_cliff(model, data)) and evidence(model, more, data) > _FOR_A_CLIFF:
-        model = _settle_weights(more, data)
+        model = _settle_weights(best([more, *rivals(more, data)]), data)
         # A cliff that was placed before the rest of the model was known may now fit better elsewhere.
         for index in range(len(model.cliffs)):
             model = best([model, *moved(model, index, data)])
     return model
+
+
+def rivals(model: Model, data: Data) -> list[Model]:
+    """The best fit for each overlap and form of the last cliff, afresh: one form is a poor start for another."""
+    forms = [(*model.cliffs[:-1], last._replace(form=form)) for last in model.cliffs[-1:] for form in CLIFF_FORMS]
+    starts = [*_starts(data), *(model._replace(overlap=overlap) for overlap in OVERLAPS)]
+    tried = [
+        model._replace(
+            overlap=start.overlap,
+            cliffs=cliffs,
+            parameters=(*start.parameters[:WEIGHT_FACTOR], *model.parameters[WEIGHT_FACTOR:]),
+        )
+        for start, cliffs in product(starts, forms or [()])
+    ]
+    worst_first = sorted(filter(_slows_down, refit(tried, data)), key=lambda fit: -fit.deviance)
+    return list({(fit.overlap, fit.cliffs): fit for fit in worst_first}.values())
+
+
+def _slows_down(model: Model) -> bool:
+    least, most = map(math.log, _SLOWDOWNS)
+    return all(least < logarithm < most for logarithm in model.parameters[FIRST_CLIFF:])
 
 
 def _starts(data: Data) -> list[Model]:
@@ -92,8 +113,7 @@ def moved(model: Model, index: int, data: Data) -> list[Model]:
             model._replace(overlap=overlap, cliffs=(*before, Cliff(size, form), *after))
             for size, form, overlap in product(sizes, CLIFF_FORMS, OVERLAPS)
         ]
-        least, most = map(math.log, _SLOWDOWNS)
-        return [fit for fit in refit(tried, data) if all(least < log < most for log in fit.parameters[FIRST_CLIFF:])]
+        return list(filter(_slows_down, refit(tried, data)))
 
     sizes = places(data, (*before, *after))
     stride = math.ceil(len(sizes) / _MOST_PLACES) or 1

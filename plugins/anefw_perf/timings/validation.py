@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anefw_perf.timings.roofline import Array, Data
-from anefw_perf.timings.search import choose
+from anefw_perf.timings.search import choose, evidence, rivals
 
 _MOST_LEFT_OUT = 60
 
@@ -30,7 +30,16 @@ def leave_one_out(data: Data) -> Errors:
             errors.append(abs(predict(seen, unseen)[0] / unseen.seconds[0] - 1))
         return float(np.median(errors))
 
-    return Errors(median_error(lambda seen, unseen: choose(seen).predict(unseen)), median_error(_linear))
+    return Errors(median_error(_roofline), median_error(_linear))
+
+
+def _roofline(seen: Data, unseen: Data) -> Array:
+    """Forms that fit nearly as well as the best one count by their likelihood, as they do in the intervals."""
+    model = choose(seen)
+    forms = rivals(model, seen) or [model]
+    against = np.array([evidence(form, model, seen) for form in forms])
+    logarithms = [np.log(form.predict(unseen)) for form in forms]
+    return np.asarray(np.exp(np.average(logarithms, 0, np.exp((against.min() - against) / 2))))
 
 
 def _linear(seen: Data, unseen: Data) -> Array:

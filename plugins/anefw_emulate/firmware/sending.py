@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from os.path import commonprefix
+from itertools import takewhile
 from typing import NamedTuple
 
 from anefw import AnefwError, Command, UsageError
@@ -28,12 +28,12 @@ def label_of(command: Command) -> str:
 
 
 def find_command(commands: Sequence[Command], wanted: str) -> Command:
-    """By id, or by name with or without the prefix that all share; after `DISPATCHER:` if several dispatchers know it."""
+    """By id, or by name with or without the words that begin all names. `DISPATCHER:` may come first."""
     dispatcher, _, text = wanted.rpartition(":")
     known = [c for c in commands if dispatcher in ("", c.dispatcher_name) or number(dispatcher) == c.dispatcher]
-    names = [command.name for command in commands if command.name]
-    prefix = commonprefix(names).rpartition("_")[0]
-    spellings = (text.lower(), f"{prefix}_{text}".lower())
+    columns = zip(*(command.name.split("_") for command in commands if command.name), strict=False)
+    prefix = [words[0] for words in takewhile(lambda words: len(set(words)) == 1, columns)]
+    spellings = (text.lower(), "_".join((*prefix, text)).lower())
     found = [c for c in known if c.id == number(text) or (c.name and c.name.lower() in spellings)]
     if not found:
         raise UsageError(f"no command {wanted!r} is among the {len(commands)} found; the view `commands` lists them")

@@ -70,7 +70,8 @@ def _operand(name: str, slot: int, shape: Sequence[int]) -> Values:
 
 def _neural(source: Sequence[int]) -> Values:
     window = {f"kernel.{name}": int("pad" not in name) for name in _KERNEL}
-    sizes = {f"{side}.{axis}": source[3 - i] for i, axis in enumerate(("width", "height", "channels")) for side in ("input", "output")}  # fmt: skip
+    axes = dict(zip(("channels", "height", "width"), source[1:], strict=True))
+    sizes = {f"{side}.{axis}": size for axis, size in axes.items() for side in ("input", "output")}
     return window | sizes | {"task.type": "neural", "ne.mode": "bypass", "ne.activation": "none"}
 
 
@@ -147,7 +148,9 @@ class Chip:
 
     def _choose_header(self) -> None:
         choose = self.random
-        self.header = [choose.choice((0, 0, choose.getrandbits(8), choose.getrandbits(24))) for _ in range(choose.randint(3, 14))]  # fmt: skip
+        self.header = [
+            choose.choice((0, 0, choose.getrandbits(8), choose.getrandbits(24))) for _ in range(choose.randint(3, 14))
+        ]
         self.linked, self.alignment = choose.random() < 0.35, choose.choice((4, 8, 16, 32, 64, 256))
         self.framing_word, self.id_word, self.cycles_word = choose.sample(range(len(self.header)), 3)
         self.framing_lsb, self.size_bias = choose.randint(0, 16), choose.choice((0, 0, 1, len(self.header)))
@@ -167,7 +170,7 @@ class Chip:
             self.parts[part], spare, lsb = (lsb + gap, widths[part]), spare - gap, lsb + gap + widths[part]
         self.tags = dict(zip(forms, choose.sample(range(len(forms)), len(forms)), strict=True))
 
-    def _bits(self, name: str, value: Any) -> int:
+    def bits(self, name: str, value: Any) -> int:
         place = self.places[name]
         if name in self.codes:
             return self.codes[name][value] if value else 0
@@ -180,15 +183,16 @@ class Chip:
     def _words(self, values: Values) -> dict[int, int]:
         words = dict.fromkeys((address for block in self.blocks for address in block), 0) | self.constants
         for name, place in self.places.items():
-            words[place.address] |= self._bits(name, values.get(name, _IDLE.get(name, 0))) << place.lsb
+            words[place.address] |= self.bits(name, values.get(name, _IDLE.get(name, 0))) << place.lsb
         return words
 
     def writes(self, values: Values) -> Writes:
-        """A sparse compiler leaves out the registers that hold their reset values."""
+        """A sparse compiler leaves out the registers that hold their reset values. Any leaves out idle cores'."""
         words, resets = self._words(values), self._words({})
         needed = {self.places[name].address for name in _BASES if name in values} | self.constants.keys()
         order = [address for block in self.blocks for address in block]
-        return [(a, words[a]) for a in order if not self.sparse or a in needed or words[a] != resets[a]]
+        optional = order if self.sparse else [place.address for name, place in self.places.items() if "[" in name]
+        return [(a, words[a]) for a in order if a not in optional or a in needed or words[a] != resets[a]]
 
     def _records(self, writes: Writes) -> Iterator[int]:
         while writes:

@@ -39,7 +39,8 @@ class Tasks:
 
     @property
     def rivals(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(differences(self.found.grammar, rival) for rival in self.found.rivals))
+        rivals = dict.fromkeys(differences(self.found.grammar, rival) for rival in self.found.rivals)
+        return (*rivals, *["addresses in another unit"] * (not self.found.overlaps))
 
     @property
     def summary(self) -> str:
@@ -53,7 +54,7 @@ class Tasks:
         yield from (f"warning: {name} does not fit, and is left out: {cause}" for name, cause in self.misfits)
         if self.known:
             roles = {entry.role for entries in self.layout.entries.values() for entry in entries} - {None}
-            yield f"roles from {self.known.generation}: {len(roles)} placed, {len(self.layout.assumed)} assumed constant"
+            yield f"roles from {self.known.generation}: {len(roles)} placed, {len(self.layout.assumed)} assumed"
         if self.layout.lost:
             yield f"warning: no place found for {', '.join(sorted(self.layout.lost))}"
 

@@ -56,6 +56,8 @@ class Layout:
         self.arrays: set[Array] = set()
         self.resets: dict[Home, int] = {}
         self.assumed: dict[str, Any] = {}
+        self.unmatched: set[Home] = set()
+        """Registers that only unpaired probes write, and that may hold a role which is assumed."""
         self.lost: set[str] = set()
         """Roles that change in the known generation, and that no place here follows."""
 
@@ -71,6 +73,8 @@ class Layout:
         for measure, role in _ROLE_OF_MEASURE.items():
             ratios = {measures.get(measure, 0) * (1 << lowest(mask)) / (bits or 0.1) for measures, bits in seen}
             units = [1 << shift for shift in range(16)] if role.endswith("stride") else [1]
+            if len({bits for _, bits in seen}) == 1:
+                units = [1 << lowest(mask)]  # one value is any number's multiple
             if len(ratios) == 1 and ratios <= {*units}:
                 roles.append(role)
         return tuple(roles)
@@ -123,7 +127,7 @@ class Layout:
         first, *others = _elements(array)
         for entry in self.entries[first]:
             entry.notes = entry.notes or next((e.notes for home in others for e in self.entries[home] if e.notes), [])
-        if first not in self.written:
+        if first not in self.written and others and others[0] in self.written:
             self.resets.setdefault(first, 0)
 
     def array_at(self, home: Home) -> Array | None:

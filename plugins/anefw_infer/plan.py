@@ -41,7 +41,7 @@ _SWEEPS: tuple[tuple[Parameters, Mapping[str, tuple[Any, ...]]], ...] = (
     ),
     (_CONV, {"c": (1, 17, 64), "h": (9, 33), "w": (8, 65), "cout": (1, 31, 64), "kh": (1, 2, 5), "kw": (2, 4, 7)}),
     (_CONV, {"stride": (2,), "pad": ("same",), "bias": (True,)}),
-    (_MATMUL, {"m": (1, 15, 65), "k": (1, 255, 512), "n": (17, 256, 1023)}),
+    (_MATMUL, {"m": (1, 17, 33, 65, 255), "k": (1, 255, 512), "n": (17, 256, 1023)}),
     ({"op": "add_scalar", **_SHAPE, "value": 0.5}, {"value": (-3.0, 0.1, 1000.0)}),
     ({"op": "mul_scalar", **_SHAPE, "value": 0.75}, {"value": (-2.5, 0.3, 300.0)}),
 )
@@ -50,12 +50,13 @@ _OTHER_SHAPE = {"batch": 2, "c": 7, "h": 9, "w": 40}
 # Sums, products and quotients show only when several parameters leave the base together.
 _MIXED_CONVS = (
     (3, 21, 40, 5, 5, 3, 2, "same", True),
-    (9, 12, 70, 7, 1, 5, 1, "same", False),
+    (9, 12, 70, 7, 2, 4, 1, "same", False),
     (5, 30, 11, 13, 7, 7, 2, "same", False),
-    (11, 17, 23, 3, 3, 9, 1, "same", True),
+    (11, 17, 23, 3, 4, 10, 1, "same", True),
     (2, 25, 99, 20, 9, 1, 2, "same", True),
+    (8, 35, 130, 33, 6, 2, 2, "same", False),
     (7, 40, 13, 2, 4, 3, 2, "valid", True),
-    (4, 11, 90, 9, 2, 6, 2, "valid", False),
+    (4, 11, 91, 9, 2, 6, 2, "valid", False),
     (13, 27, 35, 6, 6, 5, 1, "valid", True),
 )
 

@@ -21,7 +21,7 @@ def read_probes(paths: Sequence[Path], generation: str | None, environment: Envi
         generation = generation.lower()
         with suppress(UsageError):
             generation = environment.specs.generation(generation)
-        if not re.fullmatch(r"[a-z][a-z0-9_-]*", generation):
+        if not re.fullmatch(r"[a-z][a-z0-9_-]{0,39}", generation):
             raise UsageError(f"{generation!r}: a generation's name is a letter, then letters, digits, _ and -")
     for described in environment.specs.described:
         environment = environment.without_spec(described)

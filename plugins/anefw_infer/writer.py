@@ -79,6 +79,7 @@ class Tables:
 
     def __init__(self) -> None:
         self.enums: dict[str, dict[int, str]] = {}
+        self.unexplained: dict[str, int] = {}
         self.paths: dict[str, tuple[str, Entry]] = {}
         """The name and the entry here of each of the known generation's fields."""
 
@@ -115,6 +116,8 @@ class Tables:
             models = [_without_index(entry.model.register).partition(".")[2] for entry in entries if entry.model]
             plain = f"word{home.address // 4}" if home.in_header else f"r{home.address:04x}"
             short = _unique(models[0] if models else plain, registers)
+            if home in layout.unmatched and not any(entry.role for entry in entries):
+                self.unexplained[f"{name}.{short}"] = _Hex(layout.resets.get(home, 0))
             registers[short] = {"offset": _Hex(home.address - base)}
             registers[short] |= {"count": array.length, "stride": array.stride} if array else {}
             registers[short] |= {"reset": _Hex(layout.resets[home])} if home in layout.resets else {}
@@ -129,6 +132,9 @@ class Tables:
             if self._is_whole(rule) and (expect or not rule.expect):
                 table = {"when": when, "expect": expect, "shorter_than_row": list(strides), "doc": rule.doc}
                 rules[rule.name] = {"effect": rule.effect, **{k: v for k, v in table.items() if v}, **CITED}
+        if self.unexplained:
+            doc = f"No probe that {known.generation} shares writes it, so it may hold a role that is assumed"
+            rules[_unique("unmatched", rules)] = {"effect": "unknown", "expect": self.unexplained, "doc": doc, **CITED}
         return rules
 
     def _is_whole(self, rule: Rule) -> bool:

@@ -14,6 +14,7 @@ from anefw_infer.fields.scopes import Family, families
 from anefw_infer.probes import Home, Probe, words_of
 
 _MOST_POSITIONS = 16
+_SOLID = 24.0
 _CONVINCING = 16.0
 """Bits. Unless one claim is this unlikely under shuffled labels, the labels are taken to say nothing."""
 
@@ -67,18 +68,28 @@ class _Explainer:
                 members = set(family.probes)
                 taken = [claim.mask for claim in claims if not members.isdisjoint(claim.probes)]
                 claims += enum_claims(column, family, _without(taken))
-            first = len(claims)
+            first = claims[:]
             self._add_numbers(column, self.by_tensors, claims)
-            self.known[key] = [*claims[:first], *(replace(claim, by_tensors=True) for claim in claims[first:])]
+            self.known[key] = [claim if claim in first else replace(claim, by_tensors=True) for claim in claims]
         return self.known[key]
 
     def _add_numbers(self, column: Column, among: Sequence[Family], claims: list[Claim]) -> None:
         silent = self.present - column.keys()
+        final = among is self.by_tensors
         scopes = [(family, *scope) for family in among if family.variables for scope in family.scopes()]
         for family, category, scope in sorted(scopes, key=lambda entry: (-len(entry[2]), -len(entry[0].variables))):
             if writers := {probe for probe in scope if probe in column}:
-                free = ones(0, 32) & ~_settled(writers, claims)
-                claims += number_claims(column, silent, family, category, scope, free)
+                free = ones(0, 32) & ~_settled(writers, [claim for claim in claims if claim.gain > _SOLID or final])
+                for claim in list(number_claims(column, silent, family, category, scope, free)):
+                    _admit(claim, claims)
+
+
+def _admit(claim: Claim, claims: list[Claim]) -> None:
+    """A weak claim over many probes may be only the top bits of a field. A better one over fewer replaces it."""
+    probes = set(claim.probes)
+    clashes = [old for old in claims if old.mask & claim.mask and 2 * len(probes & set(old.probes)) > len(probes)]
+    if all(old.gain < claim.gain and claim.mask & ~old.mask for old in clashes):
+        claims[:] = [*(old for old in claims if not any(old is clash for clash in clashes)), claim]
 
 
 def _without(masks: Sequence[int]) -> int:

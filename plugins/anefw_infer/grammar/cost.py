@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from anefw_infer.grammar.framing import Span
 
-_HEADER_WORD = 4.0
-_EMPTY_RECORD = 16.0
+_HEADER_WORD = 6.0
+_EMPTY_RECORD = 48.0
 _SECOND_WRITE = 10.0
-_REGISTER = 2.0
+_REGISTER = 5.0
 _NEW_BLOCK = 4.0
 _BLOCK_GAP = 48
 """Words between two registers, beyond which they count as of different blocks."""
@@ -91,7 +91,11 @@ class Description:
     def _register(self, writers: tuple[tuple[int, int], ...]) -> float:
         """A value that is new to a record costs little if another record has written it to the same register."""
         if writers not in self._costs:
-            new_values = Counter(value for word, index in writers for value in self.values[word][index])
-            paid = sum(lgamma(len(self.values[word][index]) + 1) for word, index in writers) / log(2)
-            self._costs[writers] = _REGISTER + self.coder.column(new_values) - paid
+            columns = [self.values[word][index] for word, index in writers]
+            new_values = Counter(value for column in columns for value in column)
+            together = self.coder.column(new_values) - sum(lgamma(len(column) + 1) for column in columns) / log(2)
+            apart = sum(self.coder.literal[value] for value in new_values.elements())
+            # Values that differ are still of one register if they are of one size.
+            sizes = [sum(value.bit_length() for value in column) / len(column) for column in columns]
+            self._costs[writers] = _REGISTER + min(together, apart + min(max(sizes) - min(sizes), 10))
         return self._costs[writers]

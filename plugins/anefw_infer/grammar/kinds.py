@@ -14,6 +14,8 @@ from anefw_infer.grammar.tiling import Length, Tagging, Tiling
 _LEFTOVER = 3.0
 """Bits, for each bit that is set in some record of a kind and is neither tag, length nor address."""
 _RULE = 24.0
+_OFF_EDGE = 12.0
+_MOST_LOW_FLAGS = 8
 _WIDEST_COUNT = 12
 _WIDEST_SLOT = 6
 _WIDEST_ADDRESS = 24
@@ -80,16 +82,21 @@ def _readings(tagging: Tagging, lengths: Sequence[Length], words: Mapping[int, i
         # A mask whose first bits are never set is less likely than one that starts higher.
         idle = lowest(used & length.mask) - length.lsb if used & length.mask else 0
         for edge, room in runs(~taken & ones(0, 32)):
-            inside = used & ones(edge, room)
-            if not inside:
-                continue
-            start = lowest(inside)
-            for lsb in _address_starts(edge, start):
-                for top in (bit for bit in range(start, min(edge + room, lsb + _WIDEST_ADDRESS)) if inside >> bit & 1):
-                    mask = ones(lsb, top + 1 - lsb)
-                    registers = {word: tuple(((word & mask) >> lsb) + step for step in steps[word]) for word in words}
-                    penalty = _RULE + idle + _leftover_cost([word & ~taken & ~mask for word in words])
-                    yield Reading(length, lsb, top + 1 - lsb, registers, penalty + 0.2 * (top - start))
+            for lsb, top, doubt in _address_ranges(used & ones(edge, room), edge):
+                mask = ones(lsb, top + 1 - lsb)
+                registers = {word: tuple(((word & mask) >> lsb) + step for step in steps[word]) for word in words}
+                penalty = _RULE + idle + doubt + _leftover_cost([word & ~taken & ~mask for word in words])
+                yield Reading(length, lsb, top + 1 - lsb, registers, penalty)
+
+
+def _address_ranges(used: int, edge: int) -> Iterator[tuple[int, int, float]]:
+    """The lowest and highest bit of each range that may be the address, and the bits against it."""
+    bits = [bit for bit in range(32) if used >> bit & 1]
+    # Flags may lie below the address, as well as above it.
+    for lsb in (*_address_starts(edge, bits[0]), *bits[1:_MOST_LOW_FLAGS]) if bits else ():
+        for top in (bit for bit in bits if lsb <= bit < lsb + _WIDEST_ADDRESS):
+            if lsb <= bits[0] or top in bits[-2:]:
+                yield lsb, top, 0.2 * (top - bits[0]) + _OFF_EDGE * (edge == 0 and lsb not in (0, 2))
 
 
 def _address_starts(edge: int, start: int) -> list[int]:

@@ -34,8 +34,8 @@ class Found(NamedTuple):
     bits_without: float
     """What the same tasks cost with no structure."""
     rivals: tuple[Grammar, ...]
-    searched: int
-    """The streams that the search saw. The others only check its result."""
+    overlaps: bool
+    """Whether one record starts inside another's run. Nothing else shows what unit addresses are counted in."""
 
 
 class _Candidate(NamedTuple):
@@ -93,7 +93,9 @@ def _search(streams: Sequence[bytes], slots: Collection[int]) -> Found | None:
             continue
         best, *others = (_grammar(framing, c, slots) for c in ranked if c.cost < ranked[0].cost + _CLOSE)
         rivals = tuple(dict.fromkeys(other for other in others if other != best))
-        return Found(best, ranked[0].cost, coder.without_structure, rivals, len(streams))
+        runs = {run for reading in ranked[0].readings for run in reading.registers.values()}
+        overlaps = len({address for run in runs for address in run[1:]} & {run[0] for run in runs}) > 0
+        return Found(best, ranked[0].cost, coder.without_structure, rivals, overlaps)
     return None
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import log2
 
 from anefw import isa
@@ -37,6 +37,8 @@ class _Matcher:
         self.options = Options(pairs, reserved)
         self.traces = list(traces(spec, pairs))
         self.placed: dict[int, tuple[Home, Entry]] = {}
+        self.tenants: dict[Home, set[Home]] = defaultdict(set)
+        """For each new register, the known ones whose fields it has."""
         self.moves: dict[str, dict[Home, Home]] = defaultdict(dict)
         """For each known block, where its registers went."""
 
@@ -57,22 +59,21 @@ class _Matcher:
         )
         self.layout.entries[option.home].append(entry)
         self.placed[index] = option.home, entry
+        self.tenants[option.home].add(trace.home)
         self.moves[trace.block].setdefault(trace.home, option.home)
 
     def _is_free(self, option: Option) -> bool:
         return not option.mask & (self.layout.taken(option.home) | self.reserved.get(option.home, 0))
 
-    def _strain(self, trace: Trace, option: Option) -> float:
-        """Bits against a place, for its distance from where the nearest placed neighbour would put it."""
+    def _strains(self, trace: Trace, options: Sequence[Option]) -> Iterator[float]:
+        """Bits against each place, for its distance from where the nearest placed neighbour would put it."""
         moves = self.moves[trace.block]
-        strangers = sum(
-            self.traces[i].home != trace.home for i, (home, _) in self.placed.items() if home == option.home
-        )
-        if not moves:
-            return 2 + 0.5 * bool(strangers) + 0.01 * log2(1 + abs(option.home.address - trace.home.address))
-        near = min(moves, key=lambda home: (abs(home.address - trace.home.address), home))
-        off = abs(option.home.address - moves[near].address - (trace.home.address - near.address))
-        return (1.5 if near == trace.home else 1) * log2(1 + off / 4) + 0.5 * bool(strangers)
+        near = min(moves, key=lambda home: (abs(home.address - trace.home.address), home), default=None)
+        expected = trace.home.address + (moves[near].address - near.address if near else 0)
+        weight = 0.01 if near is None else 1.5 if near == trace.home else 1
+        for option in options:
+            distance = log2(1 + abs(option.home.address - expected) / 4)
+            yield weight * distance + 2 * (near is None) + 0.5 * bool(self.tenants[option.home] - {trace.home})
 
     def place_by_behaviour(self) -> None:
         options = {index: found for index, trace in enumerate(self.traces) if (found := self.options.of(trace))}
@@ -89,7 +90,7 @@ class _Matcher:
             for other, found in list(options.items()):
                 touched = any(rival.home == option.home for rival in found)
                 if touched:
-                    options[other] = [rival for rival in found if self._is_free(rival)]
+                    options[other] = [rival for rival in found if rival.home != option.home or self._is_free(rival)]
                 if touched or self.traces[other].block == block:
                     verdicts.pop(other, None)
                 if not options[other]:
@@ -97,9 +98,8 @@ class _Matcher:
 
     def _verdict(self, trace: Trace, options: Sequence[Option]) -> tuple[float, Option]:
         """The best option, and how sure it is: the surest field is placed first, and guides its neighbours."""
-        ranked = sorted(
-            ((option.score - self._strain(trace, option), option) for option in options), key=lambda s: -s[0]
-        )
+        scores = (option.score - strain for option, strain in zip(options, self._strains(trace, options), strict=True))
+        ranked = sorted(zip(scores, options, strict=True), key=lambda entry: -entry[0])
         score, best = ranked[0]
         second = next((other for other, option in ranked if option.home != best.home), 0.0)
         sureness = min(score - second, 8) + min(score, 60) / 4 + bool(trace.field.role)
@@ -131,6 +131,7 @@ class _Matcher:
         for index, trace in enumerate(self.traces):
             anchors = {home: new for home, new in moves.get(trace.block, {}).items() if home in intact}
             home = _between(trace.home, anchors, moves.get(trace.block, {}))
+            home = home or self._beside(trace, anchors)
             if index in self.placed or home is None or trace.field.lsb >= 32:
                 continue
             option = Option(home, trace.field.lsb, trace.field.width, 0)
@@ -140,10 +141,19 @@ class _Matcher:
                 for value, word in zip(trace.values, words, strict=True)
                 if word is not None and value is not None
             )
-            foreign = any(self.traces[i].home != trace.home for i, (other, _) in self.placed.items() if other == home)
+            foreign = self.tenants[home] - {trace.home}
             silent = trace.home in anchors or not any(trace.written) or home in self.options.columns
             if agrees and silent and not foreign and self._is_free(option):
                 self._place(index, option, "placed by its neighbours; no probe shows it")
+
+    def _beside(self, trace: Trace, anchors: Mapping[Home, Home]) -> Home | None:
+        """For a register that no pair writes: one that other probes write, right beside where its neighbour went."""
+        for step in (-4, 4) if not any(trace.written) else ():
+            if neighbour := anchors.get(Home(trace.home.address + step)):
+                home = Home(neighbour.address - step)
+                if home in self.layout.written and home not in self.options.columns:
+                    return home
+        return None
 
     def _intact(self) -> set[Home]:
         """The known registers whose placed fields have all kept their bits, and that have nothing new beside them."""
@@ -176,11 +186,12 @@ class _Matcher:
             values = {value for value, word in zip(trace.values, column, strict=True) if word is None} - {None}
             resets[home].append((entry, _bits(entry, values.pop() if len(values) == 1 else None)))
         for home, known in resets.items():
-            if not home.in_header and any(bits is not None for _, bits in known):
-                if all(bits is not None or not entry.role or _is_optional(entry.role) for entry, bits in known):
-                    words = self.layout.written.get(home, {0: 0})
-                    steady = next(iter(words)) & ~varying(words) & ~self.layout.taken(home)
-                    self.layout.resets[home] = steady | sum((bits or 0) << entry.lsb for entry, bits in known)
+            missing = [entry.role for entry, bits in known if bits is None]
+            if home.in_header or len(missing) == len(known) or any(role and not _is_optional(role) for role in missing):
+                continue
+            words = self.layout.written.get(home, {0: 0})
+            steady = next(iter(words)) & ~varying(words) & ~self.layout.taken(home)
+            self.layout.resets[home] = steady | sum((bits or 0) << entry.lsb for entry, bits in known)
 
     def join_arrays(self) -> None:
         """The elements of a known array form an array again, or else lose their role."""
@@ -213,6 +224,8 @@ class _Matcher:
                     self.layout.assumed[role] = value
             elif role and role not in placed and len(trace.seen) > 1:
                 self.layout.lost.add(role)
+        explained = self.options.columns.keys() | {home for home, _ in self.placed.values()}
+        self.layout.unmatched = {home for home in self.layout.written.keys() - explained if not home.in_header}
 
 
 def _tied_homes(options: Sequence[Option]) -> list[Home]:

@@ -11,6 +11,7 @@ from anefw_infer.like.pairs import Pair, Trace
 from anefw_infer.probes import Home
 
 _WIDEST_ENUM = 6
+_MOST_OPTIONS = 48
 _RECODED = 5.0
 """Bits, for an enum whose codes have changed."""
 _INTACT = 0.75
@@ -43,15 +44,15 @@ class Options:
         self._likeness = cache(self._register_likeness)
 
     def of(self, trace: Trace) -> list[Option]:
-        options = []
+        options, changes = [], len(trace.seen) > 1
         for home, column in self.columns.items():
-            both = [(v, word) for v, word in zip(trace.values, column, strict=True) if None not in (v, word)]
-            if not both or (trace.field.in_header != home.in_header and len(trace.seen) < 2):
+            if not changes and not self._likeness(trace.home, home) and not self._may_be_alone(trace, home):
+                continue
+            both = [(v, word) for v, word in zip(trace.values, column, strict=True) if v is not None and word is not None]
+            if not both or (trace.field.in_header != home.in_header and not changes):
                 continue
             values, words = zip(*both, strict=True)
             intact = self._likeness(trace.home, home)
-            if len(trace.seen) < 2 and not intact and not self._may_be_alone(trace, values[0], home):
-                continue
             # Where the new generation leaves the register out, the field must hold one value: its reset value.
             left_out = {v for v, word in zip(trace.values, column, strict=True) if word is None and v is not None}
             context = self._presence(trace, home) - 6 * (len(left_out) > 1)
@@ -63,11 +64,11 @@ class Options:
                 ):
                     score = option.score + behaviour + context + stays * (1 + intact)
                     options.append(option._replace(score=score))
-        return [option for option in options if option.score > 3]
+        return sorted((option for option in options if option.score > 3), key=lambda o: -o.score)[:_MOST_OPTIONS]
 
-    def _may_be_alone(self, trace: Trace, value: int, home: Home) -> bool:
+    def _may_be_alone(self, trace: Trace, home: Home) -> bool:
         """A field that never changes shows only by when it is written."""
-        return bool(value) and not all(trace.written) and self._presence(trace, home) > 0
+        return any(trace.values) and not all(trace.written) and self._presence(trace, home) > 0
 
     def _presence(self, trace: Trace, home: Home) -> float:
         """Evidence from the tasks that write the two registers, and from what those are relocated against."""
@@ -104,15 +105,14 @@ def _matches(trace: Trace, home: Home, values: Sequence[int], words: Sequence[in
         spare = min(lowest(value) for value in values if value) * is_bytes
         width = field.width if field.type in ("fp16", "fp32") else largest.bit_length()
         digits = min(sum(value.bit_count() for value in set(values)), 8)
-        word = words[values.index(largest)]
+        distinct = sorted(set(zip(values, words, strict=True)), reverse=True)
         for shift in range(-spare, 33 - width):
             lsb, dropped = max(shift, 0), max(-shift, 0)
             mask = ones(0, width - dropped)
-            if (word >> lsb & mask) << dropped == largest:
-                if all((w >> lsb & mask) << dropped == v for v, w in zip(values, words, strict=True)):
-                    # The bits beside a field should not change with it, and are most often clear.
-                    beside = any(w >> lsb + width - dropped & 1 for w in words) and width < field.width
-                    yield Option(home, lsb, width - dropped, digits - 2 * beside, dropped=dropped)
+            if all((word >> lsb & mask) << dropped == value for value, word in distinct):
+                # The bit above the largest value is clear, unless the field ends there.
+                beside = any(w >> lsb + width - dropped & 1 for w in words) and width < field.width
+                yield Option(home, lsb, width - dropped, digits - 2 * beside, dropped=dropped)
         if spare:
             yield from _in_larger_units(home, values, words, spare, digits)
     if field.enum and len(set(values)) > 1:
@@ -134,11 +134,11 @@ def _recoded(home: Home, values: Sequence[int], words: Sequence[int]) -> Iterato
     groups = defaultdict(list)
     for value, word in zip(values, words, strict=True):
         groups[value].append(word)
-    steady = ones(0, 32)
+    steady, changes = ones(0, 32), varying(words)
     for group in groups.values():
         steady &= ~varying(group)
     for start, room in runs(steady):
-        changing = [bit for bit in range(start, start + room) if varying(words) >> bit & 1]
+        changing = [bit for bit in range(start, start + room) if changes >> bit & 1]
         for low, high in ((low, high) for low in changing for high in changing if 0 <= high - low < _WIDEST_ENUM):
             lsb, width = span(1 << low | 1 << high)
             codes = {group[0] >> lsb & ones(0, width): value for value, group in groups.items()}

@@ -23,6 +23,7 @@ corpus: setup
 	for file in gated_conv.hwx gated_conv.ane rectify.hwx difference.td; do \
 		$(BIN)/anefw asm corpus/programs/$${file%.*}.asm -o corpus/programs/$$file || exit 1; \
 	done
+	$(BIN)/python -m corpus.golden.build
 
 setup: $(VENV)/.ready
 

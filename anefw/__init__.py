@@ -3,9 +3,6 @@
 The public API is what `__all__` lists here, in `anefw.isa`, in `anefw.spec` and in `anefw.cli`.
 """
 
-__version__ = "0.1.0"
-
-
 from typing import TYPE_CHECKING
 
 from anefw.environment import Environment
@@ -19,6 +16,7 @@ from anefw.model.findings import Address, Finding, Hex, Lint
 from anefw.model.images import Container, Hints, Image, Member, Source
 from anefw.model.program import ProgramImage
 from anefw.pipeline.files import load, load_all, load_program, save
+from anefw.version import __version__
 
 if TYPE_CHECKING:
     from anefw.kb.query import query
@@ -99,6 +97,7 @@ __all__ = [
     "UnsupportedError",
     "UsageError",
     "Writer",
+    "__version__",
     "analyze",
     "context_for",
     "diff",

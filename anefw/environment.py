@@ -6,7 +6,8 @@ import hashlib
 import importlib.metadata
 import importlib.util
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from functools import cached_property, partial, reduce
 from pathlib import Path
@@ -17,8 +18,10 @@ import pluggy
 
 from anefw import hookspecs
 from anefw.errors import UsageError, describe_failure
-from anefw.model.contracts import Analyzer, CorpusAnalyzer, Differ, Loader, Writer
+from anefw.model.contracts import Analyzer, CorpusAnalyzer, Differ, Loader, Query, Writer
+from anefw.paths import Paths, as_paths
 from anefw.spec import Specs
+from anefw.version import __version__
 
 if TYPE_CHECKING:
     import click
@@ -31,6 +34,24 @@ _BASE_CLASSES: dict[str, type] = {
     "anefw_analyzers": Analyzer,
     "anefw_corpus_analyzers": CorpusAnalyzer,
     "anefw_differs": Differ,
+}
+
+
+def _all_of(kind: type) -> Callable[[Any], bool]:
+    return lambda items: isinstance(items, tuple | list) and all(isinstance(item, kind) for item in items)
+
+
+def _is_text_by_name(mapping: Any) -> bool:
+    return isinstance(mapping, Mapping) and _all_of(str)((*mapping, *mapping.values()))
+
+
+_DECLARATIONS: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    **dict.fromkeys(("name", "format"), ("text", lambda value: isinstance(value, str))),
+    "version": ("a whole number", lambda value: isinstance(value, int) and abs(value) < 1 << 63),
+    "suffixes": ("a tuple of text", _all_of(str)),
+    **dict.fromkeys(("produces", "requires"), ("a tuple of classes", _all_of(type))),
+    **dict.fromkeys(("views", "column_formats"), ("a mapping from names to text", _is_text_by_name)),
+    "queries": ("a tuple of anefw.Query", _all_of(Query)),
 }
 
 
@@ -48,9 +69,9 @@ class Plugin:
 class Environment:
     """The installed plugins and the bundled specs, with those of the given folders."""
 
-    def __init__(self, plugin_dirs: Iterable[Path | str] = (), spec_dirs: Iterable[Path | str] = ()) -> None:
-        self.plugin_dirs = [Path(folder).absolute() for folder in plugin_dirs]
-        self.user_spec_dirs = [Path(folder) for folder in spec_dirs]
+    def __init__(self, plugin_dirs: Paths = (), spec_dirs: Paths = ()) -> None:
+        self.plugin_dirs = [folder.absolute() for folder in as_paths(plugin_dirs)]
+        self.user_spec_dirs = as_paths(spec_dirs)
         self._hidden_specs: tuple[str, ...] = ()
         self._manager = pluggy.PluginManager("anefw")
         self._manager.add_hookspecs(hookspecs)
@@ -110,8 +131,6 @@ class Environment:
 
     def versions(self) -> dict[str, str]:
         """All that findings depend on, by name. Workers whose versions differ would give other findings."""
-        from anefw import __version__
-
         plugins = {f"plugin {name}": plugin.version() for name, plugin in self.plugins.items()}
         return {
             "anefw": __version__,
@@ -125,10 +144,11 @@ class Environment:
         for implementation in getattr(self._manager.hook, hook).get_hookimpls():
             plugin = self.plugins[implementation.plugin_name]
             try:
-                items = list(implementation.function())
+                with redirect_stdout(sys.stderr):
+                    items = list(implementation.function())
                 for item in items:
                     _check_item(hook, item)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 plugin.error = f"{hook}: {describe_failure(error)}"
             else:
                 found += [(plugin, item) for item in items]
@@ -141,7 +161,8 @@ class Environment:
             return
         self.plugins[plugin.name] = plugin
         try:
-            self._manager.register(load(), plugin.name)
+            with redirect_stdout(sys.stderr):  # What a plugin prints is not the command's data.
+                self._manager.register(load(), plugin.name)
             self._manager.check_pending()
         except (Exception, SystemExit) as error:
             plugin.error = describe_failure(error)
@@ -156,6 +177,8 @@ def _check_item(hook: str, item: Any) -> None:
     for attribute in (name for parent in base.__mro__ for name in vars(parent).get("__annotations__", {})):
         if not hasattr(item, attribute):
             raise UsageError(f"{type(item).__name__} has no `{attribute}`")
+        if attribute in _DECLARATIONS and not _DECLARATIONS[attribute][1](getattr(item, attribute)):
+            raise UsageError(f"{type(item).__name__}.{attribute} must be {_DECLARATIONS[attribute][0]}")
 
 
 def _distribution_version(entry: importlib.metadata.EntryPoint) -> str:

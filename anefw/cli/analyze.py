@@ -74,8 +74,9 @@ def report(summary: Summary, db: Path) -> None:
         note(f"error: {error.path}: {f'[{error.plugin}] ' if error.plugin else ''}{error.message}")
     if len(summary.errors) > _SHOWN:
         note(f"{len(summary.errors) - _SHOWN} more errors; `anefw query errors` lists them all")
+    total = sum(summary.images.values())
     kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(summary.images.items()))
     click.echo(f"{summary}")
-    click.echo(f"{sum(summary.images.values())} images{f' ({kinds})' if kinds else ''} in {click.format_filename(db)}")
+    click.echo(f"{total} image{'s' * (total != 1)}{f' ({kinds})' if kinds else ''} in {click.format_filename(db)}")
     if summary.errors:
         raise click.exceptions.Exit(1)

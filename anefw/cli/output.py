@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
@@ -77,7 +78,7 @@ def _print_csv(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 
 def _is_number(text: str) -> bool:
-    return text[1:].replace(".", "", 1).isdigit()
+    return bool(re.fullmatch(r"[+-](inf|[0-9]*\.?[0-9]+(e[+-]?[0-9]+)?)", text))
 
 
 def _print_table(columns: Sequence[str], rows: list[Sequence[Any]], hex_columns: Collection[str]) -> None:

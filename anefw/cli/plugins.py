@@ -16,6 +16,7 @@ def plugins(output_format: str, environment: Environment) -> None:
         "reads": [(plugin, loader.format) for plugin, loader in environment.loaders],
         "writes": [(plugin, writer.suffixes[0]) for plugin, writer in environment.writers],
         "commands": [(plugin, str(command.name)) for plugin, command in environment.commands],
+        "devices": [(plugin, device.name) for plugin, device in environment.devices],
     }
     rows = [
         (

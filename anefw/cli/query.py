@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from anefw.cli.options import database_option, format_option, split_assignment, with_environment
-from anefw.cli.output import print_rows
+from anefw.cli.output import note, print_rows
 from anefw.environment import Environment
 from anefw.kb.query import DEFAULT_SECONDS, named_queries, open_query
 from anefw.text import parse_integer
@@ -42,6 +42,12 @@ def query(
     values = {name: _value(text) for name, text in (split_assignment(item, "-p NAME=VALUE") for item in parameters)}
     with open_query(sql, values, db, timeout, environment) as result:
         print_rows(result.columns, result.rows, output_format, result.hex_columns)
+    if (
+        not values
+        and (named := named_queries(environment).get(sql.strip().lower()) if " " not in sql else None)
+        and ":" in named.sql
+    ):
+        note(f"{named.description}; give parameters with -p NAME=VALUE")
 
 
 def _value(text: str) -> int | float | str:

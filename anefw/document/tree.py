@@ -42,6 +42,7 @@ class DocumentError(AnefwError):
 
 class Text(str):
     place: Place
+    quoted = False
 
 
 class Table(dict[Text, Any]):
@@ -67,6 +68,9 @@ def read_tree(path: Path) -> Table:
         mark = getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", None) or getattr(error, "reason", "unreadable")
         place = Place(path, mark.line + 1 if mark else 1)
+        nearby = "".join(text.splitlines()[max(place.line - 2, 0) : place.line])
+        if odd := [name for char, name in (("\t", "a tab"), ("\xa0", "a no-break space")) if char in nearby]:
+            cause = f"{cause}; there is {odd[0]} here, and YAML takes only plain spaces"
         raise DocumentError([Problem(place, f"not valid YAML: {cause}")]) from None
     documents = [document for document in documents if document is not None]
     if len(documents) != 1 or not isinstance(documents[0], Table):
@@ -91,6 +95,8 @@ class _Reader:
             if not is_key and not event.style and event.value in _NULLS:
                 return None
             node = Text(event.value)
+            if event.style:
+                node.quoted = True
         elif kind == "AliasEvent":
             if event.anchor not in self.anchors:
                 raise DocumentError([Problem(place, f"*{event.anchor} has no anchor before it")])
@@ -110,7 +116,10 @@ class _Reader:
         table = Table()
         for event in self._until("MappingEndEvent"):
             key = self.node(event, depth, is_key=True)
-            value = self.node(next(self.events), depth)
+            first = next(self.events)
+            value = self.node(first, depth)
+            if value is None and not getattr(first, "value", True):
+                continue  # A key with nothing under it says nothing. Only an explicit null removes.
             if not isinstance(key, Text):
                 self.problems.append(Problem(place, "a key must be a single word or number"))
             elif key in table:

@@ -54,18 +54,18 @@ class WeightLayout(NamedTuple):
 
     @property
     def is_proven(self) -> bool:
-        """Compiler output shows full rounds, and a last one of a power of two lanes. The rest is by analogy."""
+        """Compiler output shows rounds in which every core has as many channels, or at most one."""
         lanes, extra = divmod(self.outputs % (self.cores * self.lanes), self.cores)
-        return not lanes or (lanes.bit_count() == 1 and not extra)
+        return not lanes or not extra
 
     def blocks(self, core: int) -> Iterator[slice]:
         """The output channels of a group that a core computes, a run for each round."""
-        start, lanes = 0, self.lanes
-        while start + core < self.outputs:
-            while lanes > 1 and start + lanes * self.cores > self.outputs:
-                lanes //= 2
-            yield slice(start + core * lanes, start + (core + 1) * lanes)
-            start += lanes * self.cores
+        full_round = self.cores * self.lanes
+        for start in range(0, self.outputs, full_round):
+            lanes, extra = divmod(min(self.outputs - start, full_round), self.cores)
+            first = start + core * lanes + min(core, extra)
+            if count := lanes + (core < extra):
+                yield slice(first, first + count)
 
 
 def weight_layout(operation: Operation) -> WeightLayout | None:

@@ -38,6 +38,9 @@ def _clashes(connection: sqlite3.Connection) -> list[str]:
         "{} of its paths held other bytes before, whose images now have no path": (
             "_paths a JOIN other._paths b USING (path) WHERE a.image != b.image"
         ),
+        "{} paths loaded in one input and failed in another; the one that loaded is kept": (
+            "_paths a, other._load_errors b WHERE a.path = b.path"
+        ),
         "{} of its runs replace ones with other versions or options": (
             "_runs a JOIN other._runs b USING (image, analyzer) WHERE a.key != b.key"
         ),

@@ -19,7 +19,8 @@ def create_core_tables(db: Database) -> None:
         "CREATE INDEX _images_sha256 ON _images (sha256)",
         """CREATE TABLE _paths (
             image TEXT NOT NULL REFERENCES _images ON DELETE CASCADE, path TEXT PRIMARY KEY, file TEXT NOT NULL,
-            parent TEXT REFERENCES _images ON DELETE SET NULL, parameters TEXT, locator TEXT NOT NULL
+            parent TEXT REFERENCES _images ON DELETE SET NULL, parameters TEXT, locator TEXT NOT NULL,
+            synthetic INTEGER NOT NULL
         ) STRICT""",
         "CREATE INDEX _paths_image ON _paths (image)",
         "CREATE INDEX _paths_parent ON _paths (parent) WHERE parent IS NOT NULL",

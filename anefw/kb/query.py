@@ -107,8 +107,8 @@ def _named(name: str, given: dict[str, Any], environment: Environment) -> tuple[
         raise UsageError(unknown_name("query", name, queries))
     sql = queries[name.lower()].sql
     taken = dict.fromkeys(re.findall(r":([a-z_]\w*)", sql))
-    for parameter in given.keys() - taken.keys():
-        raise UsageError(unknown_name(f"parameter of {name}:", parameter, taken))
+    if unknown := given.keys() - taken.keys():
+        raise UsageError(unknown_name(f"parameter of {name}:", min(unknown), taken))
     if isinstance(given.get("generation"), str):
         given["generation"] = environment.specs.generation(given["generation"])
     return sql, taken | given

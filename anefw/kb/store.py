@@ -3,9 +3,10 @@
 import hashlib
 import json
 import sqlite3
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from anefw.errors import AnefwError, UsageError
 from anefw.kb import schema
@@ -50,8 +51,8 @@ class RunRow(NamedTuple):
     """A hash of all that the findings depend on. A run with the same key is not repeated."""
 
 
-class RejectedFindings(AnefwError):
-    """A finding's value does not fit its column."""
+class RejectedRow(AnefwError):
+    """A value from a plugin does not fit its column."""
 
 
 class Store(Writer):
@@ -82,22 +83,31 @@ class Store(Writer):
             self.execute("DELETE FROM _plugin_errors")
             self.connection.executemany("INSERT INTO _plugin_errors VALUES (?, ?, ?)", errors)
 
-    def add_image(self, image: ImageRow, place: PathRow) -> None:
-        with self.change():
-            self.execute(
-                "INSERT INTO _images VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
-                " SET kind = excluded.kind, synthetic = max(synthetic, excluded.synthetic)",
-                image,
-            )
+    def add_image(self, image: ImageRow, place: PathRow, *, may_supersede: bool) -> None:
+        with self.change(), _rejecting("the image"):
+            self.execute("INSERT INTO _images VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", image)
             former = self.execute("SELECT image FROM _paths WHERE path = ?", (place.path,)).fetchone()
             if former and former[0] != image.id:
-                self._unlink(place)
-                self._drop_if_superseded(former[0], image)
-            self.execute("INSERT OR REPLACE INTO _paths VALUES (?, ?, ?, ?, ?, ?)", (image.id, *place))
+                self._unlink(place.path, place.file)
+                self._drop_if_unwanted(former[0], image.sha256 if may_supersede and image.kind != "unknown" else None)
+            self.execute(
+                "INSERT OR REPLACE INTO _paths VALUES (?, ?, ?, ?, ?, ?, ?)", (image.id, *place, image.synthetic)
+            )
+            self.execute(
+                "UPDATE _images SET synthetic = (SELECT max(synthetic) FROM _paths WHERE image = :id) WHERE id = :id",
+                {"id": image.id},
+            )
+
+    def remove_path(self, path: str) -> None:
+        """The file is gone, or is no image any more."""
+        with self.change():
+            if former := self.execute("SELECT image FROM _paths WHERE path = ?", (path,)).fetchone():
+                self._unlink(path, path)
+                self._drop_if_unwanted(former[0], None)
 
     def add_load_error(self, place: PathRow, plugin: str | None, message: str) -> None:
         with self.change():
-            self._unlink(place)
+            self._unlink(place.path, place.file)
             row = place.path, plugin, message, place.locator
             self.execute("INSERT OR REPLACE INTO _load_errors VALUES (?, ?, ?, ?)", row)
 
@@ -116,6 +126,12 @@ class Store(Writer):
             UNION SELECT locator FROM _paths JOIN _runs USING (image) WHERE error IS NOT NULL"""
         with database_errors(self.path):
             return [locator for (locator,) in self.execute(select)]
+
+    def failed_options(self) -> dict[str, dict[str, Any]]:
+        """The options of each analyzer's latest failed run."""
+        with database_errors(self.path):
+            failed = self.execute("SELECT analyzer, options FROM _runs WHERE error IS NOT NULL ORDER BY id")
+            return {analyzer: json.loads(options) for analyzer, options in failed}
 
     def image_counts(self) -> dict[str, int]:
         with database_errors(self.path):
@@ -166,23 +182,15 @@ class Store(Writer):
             for view, found in rows.items():
                 table = self._tables[view]
                 marks = ", ".join("?" * len(table.columns))
-                try:
-                    statement = f'INSERT INTO "{table.name}" (run, {table.column_list}) VALUES (?, {marks})'
+                statement = f'INSERT INTO "{table.name}" (run, {table.column_list}) VALUES (?, {marks})'
+                with _rejecting(f"a {table.type.__name__}"):
                     self.connection.executemany(statement, ((run_id, *row) for row in found))
-                except (
-                    sqlite3.IntegrityError,
-                    sqlite3.ProgrammingError,
-                    sqlite3.DataError,
-                    OverflowError,
-                    ValueError,
-                ) as error:
-                    raise RejectedFindings(f"a {table.type.__name__} cannot be stored: {error}") from None
 
     def fail_run(self, run: RunRow, message: str) -> None:
         """Record the failure. What an earlier run found stays, until one succeeds."""
         with self.change():
             self._reopen_files(run.image)
-            update = f"UPDATE _runs SET key = NULL, error = :error WHERE {_SAME_RUN}"
+            update = f"UPDATE _runs SET key = NULL, error = :error, options = :options WHERE {_SAME_RUN}"
             if not self.execute(update, {**run._asdict(), "error": message}).rowcount:
                 self.execute("INSERT INTO _runs VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, ?, NULL)", (*run[:-1], message))
 
@@ -200,17 +208,24 @@ class Store(Writer):
         holders = "SELECT file FROM _paths WHERE image = ?"
         self.execute(f"UPDATE _finished_files SET stamp = NULL WHERE file IN ({holders})", (image,))
 
-    def _unlink(self, place: PathRow) -> None:
+    def _unlink(self, path: str, file: str) -> None:
         """Forget what was at a path, and in it."""
-        self.execute("DELETE FROM _finished_files WHERE file = ?", (place.file,))
+        self.execute("DELETE FROM _finished_files WHERE file = ?", (file,))
         inside = "path = :path OR substr(path, 1, length(:path) + 1) = :path || '!'"
-        self.execute(f"DELETE FROM _paths WHERE file = :file AND ({inside})", place._asdict())
+        self.execute(f"DELETE FROM _paths WHERE file = :file AND ({inside})", {"path": path, "file": file})
 
-    def _drop_if_superseded(self, former: str, image: ImageRow) -> None:
-        """An image outlives its file. It goes only if it holds nothing, or the same bytes were read anew."""
+    def _drop_if_unwanted(self, image: str, read_anew: str | None) -> None:
+        """An image outlives its file. It goes only if no loader claimed it, or if its bytes were read anew."""
         self.execute(
-            """DELETE FROM _images WHERE id = :former AND NOT EXISTS (SELECT 1 FROM _paths WHERE image = :former)
-            AND (kind = 'unknown' OR (sha256 = :sha256 AND kind = :kind
-                AND (generation = :generation OR :generation != 'unknown')))""",
-            {"former": former, **image._asdict()},
+            """DELETE FROM _images WHERE id = :image AND NOT EXISTS (SELECT 1 FROM _paths WHERE image = :image)
+            AND (kind = 'unknown' OR sha256 = :read_anew)""",
+            {"image": image, "read_anew": read_anew},
         )
+
+
+@contextmanager
+def _rejecting(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.IntegrityError, sqlite3.ProgrammingError, sqlite3.DataError, OverflowError, ValueError) as error:
+        raise RejectedRow(f"{what} cannot be stored: {error}") from None

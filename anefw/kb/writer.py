@@ -1,5 +1,6 @@
 """A write connection whose changes are atomic one by one, and committed a few at a time."""
 
+import logging
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -26,6 +27,7 @@ class Writer:
 
     def _prepare(self) -> None:
         self.execute("PRAGMA foreign_keys = ON")
+        self._say_if_waiting()
         with self.change():
             if self.execute("PRAGMA user_version").fetchone()[0] < len(MIGRATIONS):
                 from anefw.kb.migrations import migrate
@@ -37,6 +39,18 @@ class Writer:
         with suppress(sqlite3.OperationalError):
             self.execute("PRAGMA journal_mode = WAL")
             self.execute("PRAGMA synchronous = NORMAL")
+
+    def _say_if_waiting(self) -> None:
+        """Until the database is in WAL mode, a reader that stays in its query holds the writer up."""
+        (patience,) = self.execute("PRAGMA busy_timeout").fetchone()
+        self.execute("PRAGMA busy_timeout = 3000")
+        try:
+            self.execute("BEGIN EXCLUSIVE")
+            self.execute("ROLLBACK")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname == "SQLITE_BUSY":
+                logging.getLogger("anefw").warning("waiting for another process that is using %s", self.path)
+        self.execute(f"PRAGMA busy_timeout = {patience}")
 
     @contextmanager
     def change(self) -> Iterator[None]:

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar, cast
 from anefw.errors import UsageError
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from anefw.evidence import Evidence
     from anefw.isa.program import Program
     from anefw.model.findings import Finding
@@ -92,6 +94,10 @@ class Producer(ABC):
     column_formats: ClassVar[Mapping[str, str]] = {}
     """`hex` or `address`, by `view.column`, for the columns that those views compute."""
     queries: ClassVar[tuple[Query, ...]] = ()
+
+    def spec_files(self, specs: Specs) -> Sequence[Path]:
+        """Files that it reads beside the generation's spec. Its runs are repeated when one changes."""
+        return ()
 
 
 class Analyzer(Producer):

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -11,12 +11,13 @@ from anefw.errors import UsageError
 from anefw.kb.connection import DEFAULT_DATABASE
 from anefw.kb.store import Store
 from anefw.model.images import Hints
+from anefw.paths import Paths, as_paths
 from anefw.pipeline.batch import Batch
 from anefw.pipeline.cluster import ClusterPool
 from anefw.pipeline.discovery import Discovery, Passed, absolute, flag_hints
 from anefw.pipeline.jobs import Job
 from anefw.pipeline.locator import Locator
-from anefw.pipeline.manifest import MANIFEST_NAMES, find_manifest
+from anefw.pipeline.manifest import find_manifest
 from anefw.pipeline.plan import Options, declare_analyzers, make_plan
 from anefw.pipeline.pool import DEFAULT_JOB_SECONDS, Limits, LocalPool, usable_cores
 from anefw.pipeline.progress import progress_display
@@ -27,7 +28,7 @@ from anefw.text import storable
 
 
 def analyze(
-    paths: Path | str | Iterable[Path | str] = (),
+    paths: Paths = (),
     *,
     db: Path | str = DEFAULT_DATABASE,
     generation: str | None = None,
@@ -50,7 +51,7 @@ def analyze(
     analyzer and name. One job may take `timeout` seconds and `max_memory` bytes. `retry_failed` repeats only what
     failed, below `paths` if there are any. `scheduler` is the address of a Dask scheduler.
     """
-    roots = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
+    roots = as_paths(paths)
     for path in (*roots, *([Path(db)] if retry_failed else [])):
         if not os.path.lexists(path):
             raise UsageError(f"{path}: no such file or folder")
@@ -73,7 +74,8 @@ def analyze(
         )
         store = stack.enter_context(closing(Store(Path(db), all_specs)))
         declare_analyzers(environment, store)
-        steps = make_plan(environment, *choice)
+        failed = store.failed_options() if retry_failed else {}
+        steps = make_plan(environment, *choice, earlier=failed)
         runner = Runner(store, specs, steps, "all" if force else "failed" if retry_failed else "outdated")
         batch = Batch(store, runner, None if force or retry_failed else _fingerprint(environment, runner))
         summary = batch.summary
@@ -89,6 +91,11 @@ def analyze(
         run_all(batch.work(found), cluster or local, tick)
         run_all(batch.corpus_work(), local, tick)
         summary.images = store.image_counts()
+    summary.warnings += [f"{count} of the programs were not decoded: {why}" for why, count in batch.undecoded.items()]
+    summary.errors += [
+        FileError(str(db), name, "its failed runs were not retried, since it is not in this batch")
+        for name in failed.keys() - steps.keys()
+    ]
     if cluster:
         summary.warnings += [f"the worker {address} was refused: {why}" for address, why in cluster.refused.items()]
     summary.errors.sort(key=lambda error: error.path)
@@ -109,13 +116,12 @@ def _failed_files(store: Store, discovery: Discovery, roots: list[Path]) -> Iter
     for path, hints in sorted(failed.items()):
         if not within or within.intersection((path, *path.parents)):
             flags = Hints(generation=hints.generation if hints.generation_source == "flag" else None, base=hints.base)
-            root = path.parent if path.name.lower() in MANIFEST_NAMES else path
-            store.clear_load_errors([storable(str(root))])
-            yield from discovery.with_fallback(flags).walk([root])
+            store.clear_load_errors([storable(str(path))])
+            yield from discovery.with_fallback(flags).walk([path])
 
 
 def _fingerprint(environment: Environment, runner: Runner) -> str:
-    steps = [(name, step.analyzer.version, step.options) for name, step in runner.image_steps.items()]
+    steps = [(name, step.analyzer.version, step.options, step.spec_files) for name, step in runner.image_steps.items()]
     return hashlib.sha256(repr((environment.versions(), environment.specs.described, steps)).encode()).hexdigest()
 
 

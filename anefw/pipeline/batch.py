@@ -8,7 +8,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from anefw.kb.store import PathRow, Store
+from anefw.kb.store import PathRow, RejectedRow, Store
 from anefw.model.images import UNKNOWN, Hints
 from anefw.pipeline.discovery import Passed
 from anefw.pipeline.jobs import Failure, Loaded, LoadJob
@@ -37,6 +37,7 @@ class Batch:
     def __init__(self, store: Store, runner: Runner, fingerprint: str | None) -> None:
         """`fingerprint` stands for the plugins, specs and options. Without one, no file is taken for unchanged."""
         self.summary = Summary()
+        self.undecoded: Counter[str] = Counter()
         self._store = store
         self._runner = runner
         self._fingerprint = fingerprint
@@ -70,7 +71,9 @@ class Batch:
         path = storable(str(passed.path))
         if passed.outcome == "failed":
             self._fail_to_load(_File(path, None), Locator(passed.path, Listing(Hints())), Failure(passed.reason))
-        elif passed.outcome == "skipped":
+            return
+        self._store.remove_path(path)
+        if passed.outcome == "skipped":
             self.summary.skipped[path] = passed.reason
         else:
             self.summary.companions += 1
@@ -107,20 +110,43 @@ class Batch:
             self._fail_to_load(file, locator, Failure(f"the file holds more than {MAX_MEMBERS} members in all"))
             return
         image, place = loaded.image, _place(file, locator, parent)
-        self._store.add_image(image, place)
+        if (
+            locator.listing.in_doubt
+            and not parent
+            and image.generation_source in (None, "flag")
+            and not loaded.members
+            and image.kind != "code"
+        ):
+            self.summary.skipped[place.path] = "its folder's manifest is broken"
+            return
+        try:
+            self._store.add_image(image, place, may_supersede=not loaded.undecoded)
+            has_new_lints = self._runner.store_lints(loaded)
+        except RejectedRow as error:
+            self._fail_to_load(file, locator, Failure(error.message, loaded.plugin))
+            return
+        if loaded.undecoded:
+            self.undecoded[loaded.undecoded] += 1
         file.open += len(loaded.members)
         members = [locator._replace(members=(*locator.members, member)) for member in enumerate(loaded.members)]
         self._members += [self._carry(file, member, image.id) for member in reversed(members)]
+        yield from self._analyse_once(file, place.path, locator, loaded, has_new_lints)
+
+    def _analyse_once(self, file: _File, path: str, locator: Locator, loaded: Loaded, is_new: bool) -> Work:
+        """Another path to an image that is being analysed, its twin, waits for the outcome."""
+        image = loaded.image
         if image.id in self._twins:
-            self._twins[image.id].append((file, place.path))
+            self._twins[image.id].append((file, path))
             return
-        self._twins[image.id], ran, failures = [], False, self._failures.get(image.id, [])
-        if not failures:
+        self._twins[image.id] = []
+        if image.id not in self._failures:
             ran, failures = yield from self._runner.image(locator, loaded)
-        if failures:
-            self._failures[image.id] = failures
+            is_new |= ran
+            if failures:
+                self._failures[image.id] = failures
+        failures = self._failures.get(image.id, [])
         idle = "unknown" if image.kind == UNKNOWN and not loaded.accepted_by else "unchanged"
-        self._account(file, place.path, "analysed" if ran else idle, failures)
+        self._account(file, path, "analysed" if is_new else idle, failures)
         for twin in self._twins.pop(image.id):
             self._account(*twin, idle, failures)
 

@@ -4,7 +4,8 @@ import copy
 import errno
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -12,7 +13,7 @@ from typing import Literal, NamedTuple
 from anefw.errors import AnefwError, describe_failure
 from anefw.model.images import Hints
 from anefw.pipeline.locator import Listing, Locator
-from anefw.pipeline.manifest import Manifest, find_manifest, read_manifest
+from anefw.pipeline.manifest import MANIFEST_NAMES, Manifest, find_manifest, read_manifest
 from anefw.spec import Specs
 
 
@@ -24,6 +25,14 @@ class Passed(NamedTuple):
     reason: str = ""
 
 
+class _Folder(NamedTuple):
+    manifests: list[Manifest]
+    """Its own, then those above it."""
+    unlisted: Listing = Listing(Hints())
+    listed: Sequence[Path] = ()
+    failure: Passed | None = None
+
+
 class Discovery:
     def __init__(self, specs: Specs, flags: Hints, ignored: Iterable[Path] = ()) -> None:
         """`flags` fill in what no manifest says. `ignored` files, such as the database, do not count at all."""
@@ -31,7 +40,7 @@ class Discovery:
         self._flags = flags
         self._ignored = {absolute(path) for path in ignored}
         self._visited: set[tuple[int, int]] = set()
-        self._manifests: dict[Path, Manifest | None] = {}
+        self._folders: dict[Path, _Folder] = {}
 
     def with_fallback(self, flags: Hints) -> "Discovery":
         """The same discovery, sharing the manifests that are read, with more flags below its own."""
@@ -41,71 +50,76 @@ class Discovery:
         return other
 
     def walk(self, paths: Iterable[Path]) -> Iterator[Locator | Passed]:
-        roots = dict.fromkeys(map(absolute, paths))
+        """A manifest that is named stands for its folder."""
+        roots = dict.fromkeys(absolute(path.parent if path.name.lower() in MANIFEST_NAMES else path) for path in paths)
         for root in roots:
             if any(parent in roots for parent in root.parents):
                 continue
             if root.is_dir():
                 yield from self._tree(root)
                 continue
-            if root.parent not in self._manifests:
-                self._manifests[root.parent], failure = self._manifest(root.parent)
-                yield from failure
-            manifest = self._manifests[root.parent]
-            yield self._file(root, [manifest] if manifest else [], manifest)
+            is_new = root.parent not in self._folders
+            folder = self._named_folder(root.parent)
+            if is_new and folder.failure:
+                yield folder.failure
+            yield self._file(root, folder)
 
     def locate(self, path: Path) -> Locator:
         """One file that is named directly, with what its folder's manifest says of it."""
         path = absolute(path)
-        found = find_manifest(path.parent)
-        manifest = read_manifest(found, self._specs) if found else None
-        return self._locator(path, [manifest] if manifest else [], manifest)
+        folder = self._named_folder(path.parent)
+        if folder.failure:
+            raise AnefwError(f"{folder.failure.path}: {folder.failure.reason}")
+        return self._locator(path, folder)
 
     def _tree(self, root: Path) -> Iterator[Locator | Passed]:
-        folders: list[tuple[Path, list[Manifest]]] = [(root, [])]
-        while folders:
-            folder, manifests = folders.pop()
+        pending = deque([(root, self._named_folder(root.parent).manifests)])
+        while pending:
+            path, above = pending.pop()
             try:
-                status = folder.stat()
+                status = path.stat()
                 if (status.st_dev, status.st_ino) in self._visited:
-                    yield Passed(folder, "skipped", "a link to a folder that is read already")
+                    yield Passed(path, "skipped", "a link to a folder that is read already")
                     continue
                 self._visited.add((status.st_dev, status.st_ino))
-                with os.scandir(folder) as entries:
+                with os.scandir(path) as entries:
                     names = sorted((entry.name, _is_folder(entry)) for entry in entries)
             except OSError as error:
-                yield Passed(folder, "failed", describe_failure(error))
+                yield Passed(path, "failed", describe_failure(error))
                 continue
-            own, failure = self._manifest(folder)
-            yield from failure
-            if own:
-                manifests = [own, *manifests]
-                yield from (self._file(path, manifests, own) for path in own.listings if not os.path.lexists(path))
-            left_out = self._ignored | {passed.path for passed in failure}
-            subfolders = []
-            for name, is_folder in names:
-                path = folder / name
-                if is_folder:
-                    subfolders.append((path, manifests))
-                elif path not in left_out:
-                    yield self._file(path, manifests, own)
-            folders += reversed(subfolders)
+            folder = self._folder(path, above)
+            left_out = self._ignored | ({folder.failure.path} if folder.failure else set())
+            yield from filter(None, [folder.failure])
+            yield from (self._file(file, folder) for file in folder.listed if not os.path.lexists(file))
+            files = (path / name for name, is_folder in names if not is_folder)
+            yield from (self._file(file, folder) for file in files if file not in left_out)
+            for inner in reversed([path / name for name, is_folder in names if is_folder]):
+                # Links go last, so that a folder is known by its own name.
+                (pending.appendleft if inner.is_symlink() else pending.append)((inner, folder.manifests))
 
-    def _manifest(self, folder: Path) -> tuple[Manifest | None, list[Passed]]:
+    def _named_folder(self, path: Path) -> _Folder:
+        """A folder that no walk came through. The manifests above it may list its files."""
+        if path not in self._folders:
+            above = self._named_folder(path.parent).manifests if path.parent != path else []
+            self._folders[path] = self._folder(path, above)
+        return self._folders[path]
+
+    def _folder(self, path: Path, above: list[Manifest]) -> _Folder:
+        found = find_manifest(path)
+        if found is None:
+            return _Folder(above)
         try:
-            path = find_manifest(folder)
-        except OSError:
-            return None, []
-        try:
-            return (read_manifest(path, self._specs) if path else None), []
+            own = read_manifest(found, self._specs)
         except AnefwError as error:
-            assert path is not None
-            return None, [Passed(path, "failed", error.message.removeprefix(f"{path}: ").replace(f"{path}:", "line "))]
+            reason = error.message.removeprefix(f"{found}:").strip()
+            failure = Passed(found, "failed", f"line {reason}" if reason[0].isdigit() else reason)
+            return _Folder(above, Listing(Hints(), in_doubt=True), failure=failure)
+        return _Folder([own, *above], own.unlisted, list(own.listings))
 
-    def _file(self, path: Path, manifests: list[Manifest], own: Manifest | None) -> Locator | Passed:
-        if any(path in manifest.companions for manifest in manifests):
+    def _file(self, path: Path, folder: _Folder) -> Locator | Passed:
+        if any(path in manifest.companions for manifest in folder.manifests):
             return Passed(path, "companion")
-        locator = self._locator(path, manifests, own)
+        locator = self._locator(path, folder)
         try:
             if not stat.S_ISREG(path.stat().st_mode):
                 return Passed(path, "skipped", "not a regular file")
@@ -113,13 +127,13 @@ class Discovery:
             if locator.listing.hints.listed:
                 return Passed(path, "failed", f"the manifest lists it, but: {describe_failure(error)}")
             if error.errno in (errno.ELOOP, errno.ENOENT):
-                return Passed(path, "skipped", "a link that leads to no file")
+                return Passed(path, "skipped", "a link that leads to no file" if path.is_symlink() else "it is gone")
             return Passed(path, "failed", describe_failure(error))
         return locator
 
-    def _locator(self, path: Path, manifests: list[Manifest], own: Manifest | None) -> Locator:
-        listed = (manifest.listings[path] for manifest in manifests if path in manifest.listings)
-        listing = next(listed, own.unlisted if own else Listing(Hints()))
+    def _locator(self, path: Path, folder: _Folder) -> Locator:
+        listed = (manifest.listings[path] for manifest in folder.manifests if path in manifest.listings)
+        listing = next(listed, folder.unlisted)
         hints, flags = listing.hints, self._flags
         if hints.generation is None and flags.generation:
             hints = replace(hints, generation=flags.generation, generation_source="flag")

@@ -1,6 +1,6 @@
 """Load and save one file, with no knowledge base."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -10,6 +10,7 @@ from anefw.errors import AnefwError, UnsupportedError, UsageError, describe_fail
 from anefw.isa.program import Program
 from anefw.model.images import Container, Image
 from anefw.model.program import ProgramImage
+from anefw.paths import Paths, as_paths
 from anefw.pipeline.discovery import Discovery, flag_hints
 from anefw.pipeline.loading import LoadFailure, load_member, load_source, read_source
 from anefw.pipeline.locator import MAX_NESTING, Locator
@@ -29,7 +30,7 @@ def load(
 
 
 def load_all(
-    paths: Iterable[Path | str],
+    paths: Paths,
     *,
     generation: str | None = None,
     base: int | None = None,
@@ -37,7 +38,7 @@ def load_all(
 ) -> Iterator[tuple[str, Image]]:
     """Yield the path and image of each file under `paths`, and of each member of a container, or raise."""
     environment = environment or Environment()
-    roots = [Path(path) for path in paths]
+    roots = as_paths(paths)
     for root in roots:
         if not root.exists():
             raise UsageError(f"{root}: no such file or folder")

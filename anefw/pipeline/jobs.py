@@ -14,6 +14,7 @@ from anefw.kb.tables import Row, table_for
 from anefw.model.contracts import Analyzer, Context, Producer
 from anefw.model.findings import Finding, Lint
 from anefw.model.images import Container, Image
+from anefw.model.program import ProgramImage
 from anefw.pipeline.corpus import StoredCorpus
 from anefw.pipeline.loading import LoadFailure, load_member, load_source, read_source
 from anefw.pipeline.locator import Locator
@@ -60,6 +61,8 @@ class Loaded(NamedTuple):
     lints: list[Row]
     members: tuple[str, ...]
     accepted_by: tuple[str, ...]
+    undecoded: str | None
+    """Why a program's tasks could not be read."""
 
 
 class Parts(NamedTuple):
@@ -139,6 +142,7 @@ class Worker:
             tuple(
                 name for name, options in job.analyzers.items() if _may_accept(self._analyzers[name], options, image)
             ),
+            image.why_undecoded() if isinstance(image, ProgramImage) and image.stream is None else None,
         )
 
     def _analyze(self, job: AnalyzeJob) -> Parts | PartResult | Findings:
@@ -186,6 +190,6 @@ def to_rows(findings: Iterable[Finding], produces: tuple[type[Finding], ...]) ->
     by_type: Mapping[type[Finding], list[Finding]] = defaultdict(list)
     for finding in findings:
         by_type[type(finding)].append(finding)
-    for kind in by_type.keys() - set(produces):
-        raise AnefwError(f"it yielded a {kind.__name__}, which is not in its `produces`")
+    if undeclared := [kind.__name__ for kind in by_type if kind not in produces]:
+        raise AnefwError(f"it yielded a {undeclared[0]}, which is not in its `produces`")
     return {kind.view: table_for(kind).to_rows(found) for kind, found in by_type.items()}

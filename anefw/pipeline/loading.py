@@ -114,7 +114,7 @@ def _claim(source: Source, environment: Environment) -> tuple[str, Loader] | Non
         if not loader.last_resort and probes(plugin, loader):
             return plugin, loader
     for plugin, loader in loaders:
-        if source.name.lower().endswith(loader.suffixes):
+        if source.name.lower().endswith(tuple(loader.suffixes)):
             return plugin, loader
     return next(
         ((plugin, loader) for plugin, loader in loaders if loader.last_resort and probes(plugin, loader)),

@@ -17,6 +17,8 @@ class Listing(NamedTuple):
 
     hints: Hints
     constants: tuple[tuple[int, Path], ...] = ()
+    in_doubt: bool = False
+    """Its folder's manifest is broken, so only what the bytes say for themselves can be trusted."""
 
 
 class Locator(NamedTuple):

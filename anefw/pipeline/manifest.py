@@ -25,6 +25,8 @@ def _parameter(node: Any) -> Any:
         return [_parameter(item) for item in node]
     if not isinstance(node, str):
         raise ValueError("a parameter is a single value, or a list of them")
+    if getattr(node, "quoted", False) or re.fullmatch(r"0[0-9]+", node):
+        return str(node)
     if node.lower() in ("true", "false"):
         return node.lower() == "true"
     if re.fullmatch(r"[+-]?(0[xX][0-9a-fA-F]+|[0-9]+)", node):
@@ -98,7 +100,7 @@ def find_manifest(folder: Path) -> Path | None:
         for name in MANIFEST_NAMES
         for spelt in (name, name.capitalize(), name.upper(), name[:8].upper() + name[8:])
     )
-    return next((folder / name for name in spellings if (folder / name).is_file()), None)
+    return next((folder / name for name in spellings if os.path.isfile(folder / name)), None)  # noqa: PTH113
 
 
 def read_manifest(path: Path, specs: Specs) -> Manifest:

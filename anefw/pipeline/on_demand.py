@@ -38,8 +38,8 @@ def context_for(
         return Context(environment.specs, required=dict.fromkeys(kinds, ()))
     with tempfile.TemporaryDirectory() as folder:
         database = Path(db or Path(folder, "findings.db"))
-        for error in analyze(path, db=database, only=producers, environment=environment, **settings).errors:
-            raise AnefwError(f"{error.path}: {error.message}")
+        if errors := analyze(path, db=database, only=producers, environment=environment, **settings).errors:
+            raise AnefwError(f"{errors[0].path}: {errors[0].message}")
         return Context(environment.specs, required={kind: stored_findings(database, kind, image.id) for kind in kinds})
 
 

@@ -32,20 +32,34 @@ class Step(NamedTuple):
     options: dict[str, Any]
     needs: tuple[str, ...]
     """The analyzers that produce what it requires."""
+    spec_files: list[str]
+    """Hashes of the chip facts that it reads outside its generation's spec."""
 
     def run_row(self, image: str | None, generation: str, specs: Specs, needed_keys: list[str]) -> RunRow:
         analyzer, options = self.analyzer, json.dumps(self.options, sort_keys=True, default=str)
-        depends_on = (self.plugin_version, analyzer.version, options, specs.digest(generation), needed_keys)
+        depends_on = (
+            self.plugin_version,
+            analyzer.version,
+            options,
+            specs.digest(generation),
+            self.spec_files,
+            needed_keys,
+        )
         key = hashlib.sha256(repr(depends_on).encode()).hexdigest()[:32]
         return RunRow(image, generation, self.plugin, analyzer.name, analyzer.version, options, key)
 
 
 def make_plan(
-    environment: Environment, only: Collection[str], skip: Collection[str], options: Options
+    environment: Environment,
+    only: Collection[str],
+    skip: Collection[str],
+    options: Options,
+    earlier: Options | None = None,
 ) -> dict[str, Step]:
     """Steps by analyzer name, each after those that it needs.
 
-    `only` brings in what the chosen need, and `skip` drops what needs the skipped.
+    `only` brings in what the chosen need, and `skip` drops what needs the skipped. `earlier` options stand
+    where none are given.
     """
     usable = usable_analyzers(environment)
     needs = {name: _producers(analyzer, usable) for name, (_, analyzer) in usable.items()}
@@ -54,16 +68,17 @@ def make_plan(
     for name in reversed(order):
         chosen.update(needs[name] if name in chosen else ())
     dropped = _named(environment, skip)
-    for name in options.keys() - usable.keys():
-        raise UsageError(unknown_name("analyzer", name, usable))
+    if unknown := options.keys() - usable.keys():
+        raise UsageError(unknown_name("analyzer", min(unknown), usable))
     steps = {}
     for name in order:
         if name in dropped or dropped.intersection(needs[name]):
             dropped.add(name)
         elif name in chosen:
             plugin, analyzer = usable[name]
-            settled = _settled_options(analyzer, options.get(name, {}))
-            steps[name] = Step(plugin.name, plugin.version(), analyzer, settled, needs[name])
+            settled = _settled_options(analyzer, options.get(name, {}), (earlier or {}).get(name, {}))
+            facts = [hashlib.sha256(path.read_bytes()).hexdigest() for path in analyzer.spec_files(environment.specs)]
+            steps[name] = Step(plugin.name, plugin.version(), analyzer, settled, needs[name], facts)
     return steps
 
 
@@ -92,8 +107,8 @@ def usable_analyzers(environment: Environment) -> dict[str, tuple[Plugin, Produc
 def _blame_unmet(usable: dict[str, tuple[Plugin, Producer]]) -> bool:
     for plugin, analyzer in usable.values():
         produced = {kind for name in _producers(analyzer, usable) for kind in usable[name][1].produces}
-        for kind in set(analyzer.requires) - produced:
-            plugin.error = f"analyzer {analyzer.name} requires {kind.__name__}, which no analyzer produces before it"
+        if unmet := [kind.__name__ for kind in analyzer.requires if kind not in produced]:
+            plugin.error = f"analyzer {analyzer.name} requires {unmet[0]}, which no analyzer produces before it"
             return True
     try:
         TopologicalSorter({name: _producers(analyzer, usable) for name, (_, analyzer) in usable.items()}).prepare()
@@ -133,15 +148,19 @@ def _producers(analyzer: Producer, usable: dict[str, tuple[Plugin, Producer]]) -
 
 def _named(environment: Environment, names: Collection[str]) -> set[str]:
     """A plugin's name stands for all its analyzers."""
-    known = {*environment.plugins, *(analyzer.name for _, analyzer in environment.analyzers)}
-    for name in set(names) - known:
-        raise UsageError(unknown_name("plugin or analyzer", name, known))
-    return {analyzer.name for plugin, analyzer in environment.analyzers if {plugin.name, analyzer.name} & set(names)}
+    owners = [
+        ({plugin.name.lower(), analyzer.name.lower()}, analyzer.name) for plugin, analyzer in environment.analyzers
+    ]
+    known = {name.lower() for name in environment.plugins}.union(*(labels for labels, _ in owners))
+    if unknown := set(names) - known:
+        raise UsageError(unknown_name("plugin or analyzer", min(unknown), known))
+    return {name for labels, name in owners if labels.intersection(names)}
 
 
-def _settled_options(analyzer: Producer, given: Mapping[str, Any]) -> dict[str, Any]:
+def _settled_options(analyzer: Producer, given: Mapping[str, Any], earlier: Mapping[str, Any]) -> dict[str, Any]:
     """Text is read as the type of the option's default."""
     options: dict[str, Any] = dataclasses.asdict(analyzer) if dataclasses.is_dataclass(analyzer) else {}
+    options |= {name: value for name, value in earlier.items() if name in options}
     for name, value in given.items():
         if name not in options:
             raise UsageError(unknown_name(f"option of {analyzer.name}:", name, options))
@@ -149,5 +168,8 @@ def _settled_options(analyzer: Producer, given: Mapping[str, Any]) -> dict[str, 
             options[name] = _PARSERS.get(type(options[name]), str)(value) if isinstance(value, str) else value
         except ValueError as error:
             raise UsageError(f"option {analyzer.name}.{name}: {error}") from None
-    configured(analyzer, options)  # It may check its options as it is made.
+    try:
+        configured(analyzer, options)  # It may check its options as it is made.
+    except Exception as error:
+        raise UsageError(f"the options of {analyzer.name}: {describe_failure(error)}") from None
     return options

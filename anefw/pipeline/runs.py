@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Generator
 from typing import Literal, TypeVar
 
-from anefw.kb.store import RejectedFindings, RunRow, Store
+from anefw.kb.store import RejectedRow, RunRow, Store
 from anefw.kb.tables import table_for
 from anefw.model.contracts import Analyzer
 from anefw.model.findings import Lint
@@ -38,7 +38,8 @@ class Runner:
         """Return whether anything ran, and what failed."""
         image = loaded.image
         finished = self._store.finished_keys(image.id, image.generation)
-        ran = self._store_lints(loaded, finished.get(_LOADER_RUN))
+        finished.pop(_LOADER_RUN, None)
+        ran = False
         keys: dict[str, str] = {}
         failures: dict[str, Failure] = {}
         for name in loaded.accepted_by:
@@ -71,13 +72,15 @@ class Runner:
 
     def _is_due(self, run: RunRow, finished: dict[str, str | None]) -> bool:
         if self._repeat == "failed" and finished:
-            return finished.get(run.analyzer, "never tried") is None
+            return run.analyzer in finished and finished[run.analyzer] is None
         return self._repeat == "all" or finished.get(run.analyzer) != run.key
 
-    def _store_lints(self, loaded: Loaded, finished_key: str | None) -> bool:
-        """What a loader noticed is stored as a run of its own."""
+    def store_lints(self, loaded: Loaded) -> bool:
+        """What a loader noticed is stored as a run of its own. Return whether it is new."""
         key = hashlib.sha256(repr(loaded.lints).encode()).hexdigest()[:32]
-        if loaded.plugin is None or key == finished_key:
+        if loaded.plugin is None or key == self._store.finished_keys(loaded.image.id, loaded.image.generation).get(
+            _LOADER_RUN
+        ):
             return False
         run = RunRow(loaded.image.id, loaded.image.generation, loaded.plugin, _LOADER_RUN, 1, "{}", key)
         self._store.finish_run(run, {Lint.view: loaded.lints} if loaded.lints else {}, None)
@@ -109,7 +112,7 @@ class Runner:
                 rows[view] += found
         try:
             self._store.finish_run(run, rows, seconds)
-        except RejectedFindings as error:
+        except RejectedRow as error:
             return error.message
         return None
 

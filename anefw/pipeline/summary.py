@@ -39,7 +39,7 @@ class Summary:
             "analysed": self.analysed,
             "unchanged": self.unchanged,
             "unknown": self.unknown,
-            "manifests and their parts": self.companions,
+            "of manifests": self.companions,
             "skipped": len(self.skipped),
         }
         outcomes = [f"{count} {outcome}" for outcome, count in counts.items() if count]

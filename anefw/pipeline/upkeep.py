@@ -1,7 +1,8 @@
 """Merge knowledge bases, forget images, and tell how far a batch has come."""
 
+import json
+import logging
 import tempfile
-from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,11 @@ from typing import Any
 from anefw.environment import Environment
 from anefw.errors import UsageError
 from anefw.kb.connection import DEFAULT_DATABASE, connect
-from anefw.kb.forget import matching_images, remove_images
+from anefw.kb.forget import forget_one
 from anefw.kb.merge import merge_into
 from anefw.kb.query import query
 from anefw.kb.writer import Writer
+from anefw.paths import Paths, as_paths
 from anefw.pipeline.analyze import analyze
 from anefw.pipeline.discovery import absolute
 from anefw.pipeline.files import blaming
@@ -39,9 +41,9 @@ def status(*, db: Path | str = DEFAULT_DATABASE, limit: int = 10) -> dict[str, l
     return {name: query(sql, {"limit": limit}, db=db) for name, sql in _STATUS.items()}
 
 
-def merge(inputs: Iterable[Path | str], output: Path | str, *, environment: Environment | None = None) -> list[str]:
+def merge(inputs: Paths, output: Path | str, *, environment: Environment | None = None) -> list[str]:
     """Join knowledge bases into a new one, in which later inputs win. Return warnings about where they disagreed."""
-    sources, target = [Path(path) for path in inputs], Path(output)
+    sources, target = as_paths(inputs), Path(output)
     if target.exists():
         raise UsageError(f"{target}: it exists already; name a new file")
     for source in sources:
@@ -50,24 +52,36 @@ def merge(inputs: Iterable[Path | str], output: Path | str, *, environment: Envi
         draft = Path(folder, target.name)
         with closing(Writer(draft)) as writer:
             warnings = [warning for source in sources for warning in merge_into(writer, source)]
-        warnings += _refresh(draft, environment)
+        warnings += _refresh(draft, _corpus_options(draft), environment)
         draft.replace(target)
     return warnings
 
 
-def forget(
-    names: Iterable[Path | str], *, db: Path | str = DEFAULT_DATABASE, environment: Environment | None = None
-) -> int:
+def forget(names: Paths, *, db: Path | str = DEFAULT_DATABASE, environment: Environment | None = None) -> int:
     """Remove images and their findings, by path, folder, image id or SHA-256. Return how many images went."""
     connect(Path(db), writable=False).close()
-    paths = {str(name): storable(str(absolute(Path(name)))) for name in names}
-    with closing(Writer(Path(db))) as writer:
-        images = [image for name, path in paths.items() for image in matching_images(writer, name, path)]
-        removed = remove_images(writer, images, list(paths.values()))
-    _refresh(Path(db), environment)
+    paths = {str(name): storable(str(absolute(name))) for name in as_paths(names)}
+    options = _corpus_options(Path(db))
+    with closing(Writer(Path(db))) as writer, writer.change():
+        removed = sum(forget_one(writer, name, path) for name, path in paths.items())
+    for warning in _refresh(Path(db), options, environment):
+        logging.getLogger("anefw").warning("warning: %s", warning)
     return removed
 
 
-def _refresh(db: Path, environment: Environment | None) -> list[str]:
+def _corpus_options(db: Path) -> dict[str, dict[str, Any]]:
+    """The corpus analyzers that have run here, with their options."""
+    runs = query("SELECT analyzer, options FROM runs WHERE image IS NULL ORDER BY run", db=db)
+    return {run["analyzer"]: json.loads(run["options"]) for run in runs}
+
+
+def _refresh(db: Path, options: dict[str, dict[str, Any]], environment: Environment | None) -> list[str]:
     """With no files to read, a batch runs just the corpus analyzers whose images have changed."""
-    return [f"{error.path}: {error.message}" for error in analyze(db=db, environment=environment).errors]
+    environment = environment or Environment()
+    specs = {row["generation"]: row["digest"] for row in query("SELECT generation, digest FROM _specs", db=db)}
+    has_specs = all(environment.specs.digest(generation) == digest for generation, digest in specs.items())
+    if not has_specs or options.keys() - {analyzer.name for _, analyzer in environment.analyzers}:
+        advice = "run `anefw analyze` with the specs and plugins that made them"
+        return [f"the findings of {', '.join(options)} are out of date: {advice}"] if options else []
+    errors = analyze(db=db, only=options, options=options, environment=environment).errors if options else []
+    return [f"{error.path}: {error.message}" for error in errors]

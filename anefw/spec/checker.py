@@ -75,7 +75,7 @@ class Checker:
         evidence = next((item.evidence for item in (entry, *owners) if item.evidence), None)
         sources = next((item.source for item in (entry, *owners) if item.source), ())
         self.require(evidence and sources, entry, f"{name} needs evidence and a source")
-        self.require(entry.scale > 0, entry, "scale must be positive")
+        self.require(0 < entry.scale <= 1 << 24, entry, "scale must be from 1 to 2^24")
         self.require(_FLOAT_WIDTHS.get(entry.type, width) == width, entry, f"{entry.type} is not {width} bits wide")
         enum = self.enums.get(entry.enum or "", {})
         if entry.enum:

@@ -2,9 +2,23 @@
 
 from typing import Any
 
-from anefw.document import Table, Text
+from anefw.document import DocumentError, Problem, Table, Text
+from anefw.text import unknown_name
 
 _PROVENANCE = ("evidence", "source")
+_KEYED_BY_NAME = (
+    "sources",
+    "enums",
+    "blocks",
+    "mmio",
+    "commands",
+    "ids",
+    "registers",
+    "fields",
+    "records",
+    "generations",
+    "chips",
+)
 
 
 def extend(parent: Table, child: Table, same_generation: bool) -> Table:
@@ -15,7 +29,9 @@ def extend(parent: Table, child: Table, same_generation: bool) -> Table:
         inferred = Text("inferred")
         inferred.place = child.place
         stated = child.get(Text("inherited"))
-        override = {Text("evidence"): inferred, **(stated if isinstance(stated, Table) else {})}
+        if stated is not None and not isinstance(stated, Table):
+            raise DocumentError([Problem(stated.place, "`inherited` takes `evidence` and `source`")])
+        override = {Text("evidence"): inferred, **(stated or {})}
     settled = _table(parent, parent)
     for key, value in parent.items():
         if key == "header":
@@ -55,6 +71,10 @@ def _merge(parent: Table, child: Table) -> Table:
     merged = _table(child, parent)
     for key, value in child.items():
         old = parent.get(key)
+        if value is None and key not in parent:
+            raise DocumentError(
+                [Problem(key.place, f"null removes an entry, but there is an {unknown_name('entry', key, parent)}")]
+            )
         merged[key] = _merge(old, value) if isinstance(old, Table) and isinstance(value, Table) else value
     return merged
 
@@ -63,3 +83,17 @@ def _table(like: Table, entries: dict[Text, Any]) -> Table:
     table = Table(entries)
     table.place = like.place
     return table
+
+
+def lower_keys(table: Table, are_names: bool = False) -> Table:
+    """Put the format's own keys in lower case, so that two files' keys meet. The names that authors choose stay."""
+    lowered = _table(table, {})
+    for key, value in table.items():
+        same = key if are_names or key.islower() else Text(key.lower())
+        same.place = key.place
+        if same in lowered:
+            raise DocumentError([Problem(key.place, f"duplicate key {key!r}")])
+        lowered[same] = (
+            lower_keys(value, not are_names and same in _KEYED_BY_NAME) if isinstance(value, Table) else value
+        )
+    return lowered

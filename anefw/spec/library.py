@@ -5,8 +5,7 @@ import hashlib
 import re
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import pairwise
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +13,7 @@ from anefw.bundled import bundled_folder
 from anefw.document import DocumentError, Problem, Table, Text, convert, read_tree
 from anefw.errors import UnsupportedError, UsageError
 from anefw.spec.chips import CHIPS_FILE_STEM, ChipsFile, generations_named, name_key
-from anefw.spec.inherit import extend
+from anefw.spec.inherit import extend, lower_keys
 from anefw.spec.model import Spec
 from anefw.spec.resolve import resolve
 from anefw.spec.schema import FORMAT_VERSION, SpecFile
@@ -119,8 +118,9 @@ class Specs:
 
     def file_digests(self) -> list[tuple[str, str]]:
         """The name of each file in use, and a hash of those of that name."""
-        names = dict.fromkeys(path.name for path in self._paths)
-        return [(name, _digest([path for path in self._paths if path.name == name])[:12]) for name in names]
+        paths = [*self._paths, *self.performance_files]
+        names = dict.fromkeys(path.name for path in paths)
+        return [(name, _digest([path for path in paths if path.name == name])[:12]) for name in names]
 
     def check(self) -> list[Problem]:
         """Read everything, and list every mistake."""
@@ -129,8 +129,10 @@ class Specs:
             try:
                 if path in self.performance_files:
                     self._tree(path)
+                elif path.stem.lower() == CHIPS_FILE_STEM:
+                    self._chips_file(path)
                 else:
-                    self._chips_file(path) if path.stem.lower() == CHIPS_FILE_STEM else self._generation_of(path)
+                    self._generation_of(path)
             except DocumentError as error:
                 problems += error.problems
         if not problems:
@@ -174,14 +176,17 @@ class Specs:
         return [self._chips_file(path) for path in self._paths if path.stem.lower() == CHIPS_FILE_STEM]
 
     @cached_property
-    def _aliases(self) -> dict[str, str]:
-        aliases = {
+    def _chip_names(self) -> dict[str, str]:
+        return {
             name_key(name): generation.lower()
             for file in self._chips
             for generation, entry in file.generations.items()
             for name in (generation, *entry.names())
         }
-        return aliases | {name_key(generation): generation for generation in self._files}
+
+    @cached_property
+    def _aliases(self) -> dict[str, str]:
+        return self._chip_names | {name_key(generation): generation for generation in self._files}
 
     @cached_property
     def _subtypes(self) -> dict[int, str]:
@@ -210,6 +215,8 @@ class Specs:
     def _tree(self, path: Path) -> Table:
         if path not in self._trees:
             tree = read_tree(path)
+            if path.parent != self._bundled and path not in self.performance_files:
+                tree = lower_keys(tree)
             version = tree.get(Text("format"))
             if isinstance(version, Text) and version != str(FORMAT_VERSION):
                 raise DocumentError(
@@ -224,13 +231,15 @@ class Specs:
     def _generation_of(self, path: Path) -> str:
         tree = self._tree(path)
         name = tree.get(Text("generation"))
+        if isinstance(name, Text) and (meant := self._chip_names.get(name_key(name), name.lower())) != name.lower():
+            raise DocumentError([Problem(name.place, f"{name} stands for {meant}; write `generation: {meant}`")])
         if not isinstance(name, Text) or not GENERATION_NAME.fullmatch(name.lower()):
             raise DocumentError([Problem(tree.place, "a spec needs a `generation`, such as h16")])
         return name.lower()
 
     def _parent_of(self, path: Path) -> str | None:
         name = self._tree(path).get(Text("extends"))
-        return None if name is None else str(name).lower()
+        return None if name is None else self._chip_names.get(name_key(str(name)), str(name).lower())
 
     def _merged(self, generation: str, layer: int, below: tuple[Path, ...]) -> tuple[Table, list[Path]]:
         """The tree of one of a generation's files with all that it extends, and those files."""

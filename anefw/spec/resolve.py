@@ -4,7 +4,7 @@ from itertools import combinations, product
 
 from anefw.document import DocumentError
 from anefw.spec.checker import Checker
-from anefw.spec.model import Bits, CommandTable, Field, Grammar, RecordKind, Register, Rule, Spec
+from anefw.spec.model import Bits, CommandTable, Grammar, RecordKind, Register, Rule, Spec
 from anefw.spec.roles import ROLES, WITH_ENUMS
 from anefw.spec.rules import Terms
 from anefw.spec.schema import (
@@ -116,7 +116,10 @@ class _Resolver(Checker):
                 registers[address] = Register(
                     name,
                     address,
-                    tuple(Field(field.name, name, address, block is self.file.header, *field[4:]) for field in fields),
+                    tuple(
+                        field._replace(register=name, address=address, in_header=block is self.file.header)
+                        for field in fields
+                    ),
                     sum(field.mask for field in fields),
                     entry.reset,
                     None if entry.reset is None else entry.reset_evidence,

@@ -81,7 +81,9 @@ def _read_sizes(source: Source) -> tuple[Sizes, int]:
             f"{sizes.tasks} bytes of tasks and {sizes.constants} of constants are not the payload's {sizes.payload}",
             0,
         )
-    if length - sizes.payload not in (PAYLOAD_AT, _OLD_PAYLOAD_AT):
+    # A file that has lost just the difference between the two has only the header's padding at the older place.
+    is_older = length - sizes.payload == _OLD_PAYLOAD_AT and any(source.data[_OLD_PAYLOAD_AT:PAYLOAD_AT])
+    if length - sizes.payload != PAYLOAD_AT and not is_older:
         end = PAYLOAD_AT + sizes.payload
         raise FormatError(f"the payload should end at {end:#x}, but the file ends at {length:#x}", min(end, length))
     if FIRST_TENSOR_SLOT + sizes.inputs + sizes.outputs > SLOT_COUNT:

@@ -2,11 +2,12 @@
 
 import re
 import struct
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from anefw import FormatError, Loader, ProgramImage, Source, UnsupportedError
+from anefw import AnefwError, FormatError, Lint, Loader, ProgramImage, Source, UnsupportedError
 from anefw.isa import Buffer, Tensor, decode
-from anefw.spec import Specs
+from anefw.spec import Spec, Specs
 from anefw_formats import hwx_layout as layout
 
 
@@ -34,23 +35,45 @@ class HwxLoader(Loader):
         file = _HwxFile(source)
         text = file.text_section()
         assert text.offset is not None
-        slots, first_size, count = file.program()
         generation = specs.generation_of_subtype(file.subtype) or f"unknown-subtype-{file.subtype}"
-        spec = specs.get(generation)
-        task_bytes = source.data[text.offset : text.offset + text.size]
         version = re.search(r"(?:zin_ane_compiler v|anefw )[\w.]+", file.banner)
-        return ProgramImage(
+        image = ProgramImage(
             source=source,
             format=self.format,
             generation=generation,
             generation_source="subtype",
             synthetic=file.banner.startswith(layout.OWN_BANNER),
-            task_bytes=task_bytes,
-            stream=decode(task_bytes, spec, first_size=first_size, count=count, origin=text.offset) if spec else None,
-            tensors=tuple(file.tensor(command, slots) for command in file.tensor_commands),
-            buffers=file.buffers(slots, text),
+            task_bytes=source.data[text.offset : text.offset + text.size],
+            stream=None,
             compiler=version[0] if version else None,
         )
+        spec = specs.get(generation)
+        try:
+            return _with_contents(image, file, text, spec)
+        except AnefwError as error:
+            if spec:
+                raise
+            # Nothing says how this generation describes its programs.
+            return replace(image, lints=(Lint(rule="descriptors", location="header", message=error.message),))
+
+
+def _with_contents(image: ProgramImage, file: "_HwxFile", text: _Section, spec: Spec | None) -> ProgramImage:
+    tables, first_size, count = file.program()
+    stream = (
+        decode(image.task_bytes, spec, first_size=first_size, count=count, origin=text.offset or 0) if spec else None
+    )
+    slots = tables[0]
+    if stream and len(tables) > 1 and stream.spec.grammar.task_size:
+        used = {record.slot for shared in {task.layout for task in stream.tasks} for record in shared.records}
+        named = set(file.addresses.values())
+        slots = max(tables, key=lambda table: sum(slot in used for slot, at in enumerate(table) if at in named))
+    lints = [
+        Lint(rule="descriptors", location=f"slot {slot}", message=f"its address, {address:#x}, lies in no section")
+        for slot, address in enumerate(slots)
+        if address and not any(s.address <= address <= s.address + s.size for s in file.sections)
+    ]
+    tensors = tuple(file.tensor(command, slots) for command in file.tensor_commands)
+    return replace(image, stream=stream, tensors=tensors, buffers=file.buffers(slots, text), lints=tuple(lints))
 
 
 class _HwxFile:
@@ -103,7 +126,7 @@ class _HwxFile:
         elif kind == layout.SYMBOLS_COMMAND:
             self.read_symbols(command)
         elif kind == layout.BANNER_COMMAND:
-            self.banner = _text(self.data[command.offset + layout.COMMAND.size : sum(command)])
+            self.banner = _text(self.data[command.offset + layout.COMMAND.size : command.offset + command.size])
         elif kind in layout.BINDINGS:
             name, address = self.read(layout.BINDINGS[kind], command, layout.COMMAND.size, "a binding")
             self.addresses.setdefault(self.string(command, name, "a binding's name"), address)
@@ -151,8 +174,8 @@ class _HwxFile:
                 return section
         raise FormatError("no load command gives a __TEXT,__text section", layout.HEADER.size)
 
-    def program(self) -> tuple[list[int], int | None, int]:
-        """The address in each slot, the first task's size if it is stated, and the task count."""
+    def program(self) -> tuple[list[list[int]], int | None, int]:
+        """The readings of the slots' addresses, likeliest first; the first task's size if stated; the task count."""
         if not self.program_commands:
             raise FormatError("no load command describes the program", layout.HEADER.size)
         if len(self.program_commands) > 1:
@@ -166,8 +189,9 @@ class _HwxFile:
         if form.first_size_at:
             first_size = 4 * (self.read(layout.WORD, command, form.first_size_at, "the first task's size")[0] + 1)
         # Wide slots are reported under either flavor. With narrow ones, slot 1 holds the constants.
-        is_wide = form.slot_bytes == 16 or not any(slots[1::2])
-        return list(slots[::2] if is_wide else slots), first_size, count
+        narrow, wide = list(slots), list(slots[::2])
+        tables = [wide] if form.slot_bytes == 16 else [narrow, wide] if any(slots[1::2]) else [wide, narrow]
+        return tables, first_size, count
 
     def buffers(self, slots: list[int], text: _Section) -> tuple[Buffer, ...]:
         buffers = []

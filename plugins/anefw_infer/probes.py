@@ -39,7 +39,7 @@ class Probe:
     @cached_property
     def labels(self) -> dict[str, Any]:
         """The parameters, with a list's elements as `name[0]`, `name[1]` and so on."""
-        labels = {}
+        labels: dict[str, Any] = {}
         for name, value in self.parameters.items():
             is_list = isinstance(value, list | tuple)
             labels |= {f"{name}[{i}]": item for i, item in enumerate(value[:8])} if is_list else {name: value}

@@ -1,6 +1,7 @@
 """The cost model as an analyzer."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from anefw import Analyzer, Context, Finding, Image, ProgramImage, Query, isa
 from anefw.spec import Specs
@@ -22,6 +23,9 @@ class CostAnalyzer(Analyzer):
 
     chip: str = ""
     """By default, the first chip of each program's generation that has figures."""
+
+    def spec_files(self, specs: Specs) -> list[Path]:
+        return specs.performance_files
 
     def accepts(self, image: Image) -> bool:
         return isinstance(image, ProgramImage) and image.stream is not None

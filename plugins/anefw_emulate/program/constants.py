@@ -49,4 +49,4 @@ def doubt_about_order(operation: isa.Operation) -> str | None:
     layout = isa.weight_layout(operation)
     if layout is None or layout.is_proven:
         return None
-    return f"assumed: the channels left over from {layout.outputs} are dealt out in rounds of ever fewer lanes"
+    return f"assumed: of the channels left over from {layout.outputs}, the first cores take one more than the others"

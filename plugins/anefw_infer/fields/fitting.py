@@ -38,7 +38,8 @@ class Fit(NamedTuple):
 
     @property
     def parameter(self) -> str | None:
-        return self.formula.variables[0] if (self.formula.template, self.factor, self.offset) == ("{}", 1, 0) else None
+        is_plain = self.formula.template == "{}" and self.factor == 1 and not self.offset
+        return self.formula.variables[0] if is_plain else None
 
     @property
     def text(self) -> str:

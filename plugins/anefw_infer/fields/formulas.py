@@ -102,7 +102,7 @@ class Library:
                 usable &= ~uses
         weights = np.random.default_rng(0).normal(size=(2, len(rows)))
         formulas = np.flatnonzero(usable)
-        keys = _fingerprints(self.values[np.ix_(formulas, rows)], weights)
+        keys = _fingerprints(self.values[:, list(rows)][formulas], weights)
         order = np.argsort(keys)[: np.count_nonzero(~np.isnan(keys))]
         return weights, keys[order], formulas[order]
 

@@ -55,7 +55,7 @@ class Tiling(NamedTuple):
 
     def starts(self, span: Span, header_words: int) -> list[int] | None:
         """Where the task's records start, or `None` if they do not fill it."""
-        starts, position = [], header_words
+        starts, position = list[int](), header_words
         while position < span.used:
             word = span.words[position]
             if (word & self.tagging.mask) >> self.tagging.lsb not in self.tagging.values:

@@ -48,7 +48,9 @@ class Options:
         for home, column in self.columns.items():
             if not changes and not self._likeness(trace.home, home) and not self._may_be_alone(trace, home):
                 continue
-            both = [(v, word) for v, word in zip(trace.values, column, strict=True) if v is not None and word is not None]
+            both = [
+                (v, word) for v, word in zip(trace.values, column, strict=True) if v is not None and word is not None
+            ]
             if not both or (trace.field.in_header != home.in_header and not changes):
                 continue
             values, words = zip(*both, strict=True)

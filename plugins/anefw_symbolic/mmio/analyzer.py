@@ -35,7 +35,7 @@ def _rare_garbage_collection() -> Iterator[None]:
 @dataclass(frozen=True)
 class MmioAnalyzer(DeepAnalyzer):
     name = "symbolic"
-    version = 2
+    version = 3
     requires = (Function,)
     produces = (MmioAccess, MmioCall, MmioPoll, AnalysisGap)
 

@@ -310,3 +310,12 @@ def test_a_corpus_analyzer_follows_its_generations_images(run, tmp_path):
 
     (error,) = run(CORPUS.replace('row["n"]', "1 / 0"), only="decode,survey").errors
     assert rows(tmp_path / "kb.db", "SELECT path, plugin FROM errors") == [error[:2]] == [("h16", "mine")]
+
+
+@pytest.mark.parametrize("declaration", ["version = '2'", "produces = Number", "views = ['a']", "queries = ('a',)"])
+def test_a_declaration_of_the_wrong_type_costs_only_its_plugin(declaration, tmp_path):
+    write(tmp_path / "wrong.py", f"{PRELUDE}\nclass Wrong(Base):\n    {declaration}\n    analyze = print\n")
+    listed = json.loads(cli("plugins", "--plugin-dir", tmp_path, "--format", "json").stdout)
+    failed = {row["name"]: row["status"] for row in listed if row["status"] != "ok"}
+    assert list(failed) == ["wrong"]
+    assert f"Wrong.{declaration.split()[0]} must be" in failed["wrong"]

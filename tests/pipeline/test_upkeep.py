@@ -118,3 +118,31 @@ def test_an_unchanged_file_is_not_read_again_but_a_changed_one_is(tmp_path, monk
     write(path, b"no longer an archive")
     assert anefw.analyze(path.parent, db=db, only="decode").unchanged == 0
     assert rows(db, "SELECT path FROM images WHERE kind = 'program'") == [(None,)]
+
+
+def test_forget_and_merge_keep_the_specs_that_a_user_added(tmp_path):
+    write(tmp_path / "specs/h99.yaml", "generation: h99\nextends: h16\n")
+    db, fields = tmp_path / "kb.db", "SELECT count(*) > 0 FROM field_values WHERE generation = 'h99'"
+    common = ("--db", db, "--only", "decode", "--spec-dir", tmp_path / "specs")
+    cli("analyze", write(tmp_path / "in/a.td", (PROGRAMS / "difference.td").read_bytes()), "-g", "h99", *common)
+    cli("analyze", write(tmp_path / "in/b.hwx", HWX), *common)
+    cli("forget", tmp_path / "in/b.hwx", "--db", db)
+    cli("merge", db, "-o", tmp_path / "merged.db")
+    assert rows(db, fields) == rows(tmp_path / "merged.db", fields) == [(1,)]
+
+
+def test_forgetting_one_copy_keeps_the_other(tmp_path):
+    first, second, db = write(tmp_path / "a.hwx", HWX), write(tmp_path / "b.hwx", HWX), tmp_path / "kb.db"
+    anefw.analyze([first, second], db=db, only="decode")
+    assert anefw.forget(first, db=db) == 0
+    assert rows(db, "SELECT path FROM images JOIN programs USING (image)") == [(str(second),)]
+
+
+def test_a_broken_manifest_loses_no_findings(tmp_path):
+    write(tmp_path / "in/a.td", (PROGRAMS / "difference.td").read_bytes())
+    manifest, db = write(tmp_path / "in/manifest.yaml", "generation: h16\n"), tmp_path / "kb.db"
+    anefw.analyze(manifest.parent, db=db, only="decode")
+    before = contents(db)["register_writes"]
+    write(manifest, "generation: [h16\n")
+    assert [error.path for error in anefw.analyze(manifest.parent, db=db, only="decode").errors] == [str(manifest)]
+    assert before and contents(db)["register_writes"] == before

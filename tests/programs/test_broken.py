@@ -156,3 +156,8 @@ def test_a_broken_file_leaves_no_findings_and_the_batch_goes_on(tmp_path):
     assert (path, plugin) == (str(tmp_path / "in/cut.hwx"), "formats")
     assert message.startswith(f"at offset {TASKS:#x}")
     assert rows(tmp_path / "kb.db", "SELECT count(*) FROM tasks") == [(3,)]
+
+
+def test_an_ane_file_cut_by_the_difference_between_the_two_headers_is_refused(shared, tmp_path):
+    whole = (shared / "samples/programs/mul_macos26_m4_01abfb.ane").read_bytes()
+    assert "cut.ane" in cli("info", write(tmp_path / "cut.ane", whole[:-0x800]), code=1).stderr

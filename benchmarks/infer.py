@@ -12,12 +12,12 @@ from operator import or_
 from pathlib import Path
 from typing import NamedTuple
 
+from common import ANEFW, report, run
 from made_up_chips import Chip, Parameters, lower
 
 from anefw_infer.inference import Tasks, infer
 from anefw_infer.plan import standard_plan
 from anefw_infer.probes import Home, Probe
-from common import ANEFW, report, run
 
 
 class Score(NamedTuple):

@@ -118,7 +118,8 @@ class Chip:
         self.blocks: list[list[int]] = []
         starts = choose.sample(range(0, 0x1E00, choose.choice((0x40, 0x80, 0x100))), len(_BLOCKS) + 1)
         for start, fields in zip(starts, [*_BLOCKS.items(), ("weights", {})], strict=True):
-            self._lay_out(4 * start, *fields)
+            # As on real chips, a block may begin with registers that no task writes.
+            self._lay_out(4 * (start + choose.randint(0, 3)), *fields)
         choose.shuffle(self.blocks)
         self._choose_header()
         self._choose_records()

@@ -21,7 +21,8 @@ _NEEDS = {
     "conv": (*_SHAPE[1:], "cout", "kh", "kw"),
     "matmul": ("m", "k", "n"),
 }
-_OPTIONAL = {"conv": ("batch", "stride", "groups", "pad", "bias"), "matmul": ()}
+_LAYERS = ("depth", "sparsity")
+_OPTIONAL = {"conv": ("batch", "stride", "groups", "pad", "bias", *_LAYERS), "matmul": _LAYERS}
 _MOST_WEIGHTS = 1 << 28
 
 
@@ -62,6 +63,7 @@ def _fault(parameters: Parameters) -> str | None:
             "op": True,
             "pad": value in ("same", "valid"),
             "bias": isinstance(value, bool),
+            "sparsity": type(value) in (int, float) and 0 <= value <= 1,
             "value": type(value) in (int, float) and abs(value) <= float(np.finfo(np.float16).max),
         }
         if not valid.get(name, type(value) is int and 0 < value < 1 << 31):
@@ -69,11 +71,12 @@ def _fault(parameters: Parameters) -> str | None:
     return None
 
 
-def _weights(*shape: int) -> Any:
-    """None is zero, so that the compiler has no reason to compress them."""
+def _weights(*shape: int, sparsity: float = 0, seed: int = 0) -> Any:
+    """None is zero unless asked for, so that the compiler has no reason to compress them."""
     if np.prod(shape, dtype=float) > _MOST_WEIGHTS:
         raise ValueError(f"weights of shape {list(shape)} are too many")
-    return np.random.default_rng(0).uniform(0.25, 1, shape).astype(np.float16)
+    random = np.random.default_rng(seed)
+    return (random.uniform(0.25, 1, shape) * (random.random(shape) >= sparsity)).astype(np.float16)
 
 
 def _program(p: Parameters) -> Any:
@@ -82,14 +85,19 @@ def _program(p: Parameters) -> Any:
     from coremltools.converters.mil.mil import types
 
     def unary(x: Any) -> Any:
+        for left in reversed(range(p.get("depth", 1))):
+            x = layer(x, f"layer{left}" if left else "y", {"sparsity": p.get("sparsity", 0), "seed": left})
+        return x
+
+    def layer(x: Any, name: str, drawn: dict[str, Any]) -> Any:
         if op == "matmul":
-            return mb.matmul(x=x, y=_weights(p["n"], p["k"]), transpose_y=True, name="y")
+            return mb.matmul(x=x, y=_weights(p["n"], x.shape[1], **drawn), transpose_y=True, name=name)
         if op == "conv":
             groups = p.get("groups", 1)
             bias = {"bias": _weights(p["cout"])} if p.get("bias") else {}
-            weight = _weights(p["cout"], p["c"] // groups, p["kh"], p["kw"])
+            weight = _weights(p["cout"], x.shape[1] // groups, p["kh"], p["kw"], **drawn)
             window = {"strides": [p.get("stride", 1)] * 2, "pad_type": p.get("pad", "valid"), "groups": groups}
-            return mb.conv(x=x, weight=weight, name="y", **window, **bias)
+            return mb.conv(x=x, weight=weight, name=name, **window, **bias)
         if op.endswith("_scalar"):
             return getattr(mb, op.removesuffix("_scalar"))(x=x, y=np.float16(p["value"]), name="y")
         return getattr(mb, op)(x=x, name="y")

@@ -75,11 +75,11 @@ class _Explainer:
 
     def _add_numbers(self, column: Column, among: Sequence[Family], claims: list[Claim]) -> None:
         silent = self.present - column.keys()
-        final = among is self.by_tensors
+        unexplained = _without([claim.mask for claim in claims])
         scopes = [(family, *scope) for family in among if family.variables for scope in family.scopes()]
         for family, category, scope in sorted(scopes, key=lambda entry: (-len(entry[2]), -len(entry[0].variables))):
             if writers := {probe for probe in scope if probe in column}:
-                free = ones(0, 32) & ~_settled(writers, [claim for claim in claims if claim.gain > _SOLID or final])
+                free = unexplained & ~_settled(writers, [claim for claim in claims if claim.gain > _SOLID])
                 for claim in list(number_claims(column, silent, family, category, scope, free)):
                     _admit(claim, claims)
 

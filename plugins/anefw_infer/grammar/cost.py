@@ -2,19 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from math import lgamma, log, log2
 from typing import NamedTuple
 
 from anefw_infer.grammar.framing import Span
 
-_HEADER_WORD = 6.0
+_HEADER_WORD = 5.5
 _EMPTY_RECORD = 48.0
 _SECOND_WRITE = 10.0
 _REGISTER = 5.0
-_NEW_BLOCK = 4.0
-_BLOCK_GAP = 48
-"""Words between two registers, beyond which they count as of different blocks."""
 
 
 class Parsed(NamedTuple):
@@ -66,7 +63,9 @@ class Description:
         # Constant words cost the same in a header and in a record. But a small number often passes for a record by
         # chance, and a large one seldom.
         doubt = _HEADER_WORD * header_words + _EMPTY_RECORD * (0 in counts)
-        doubt -= sum(min(layout[0].bit_length(), 16) * n for layout, n in self.layouts.items()) / len(tasks) / 2
+        leading = takewhile(lambda words: len(set(words)) == 1, zip(*self.layouts, strict=False))
+        firsts = [words[0] for words in leading] or [min(layout[0] for layout in self.layouts)]
+        doubt += sum(max(16 - word.bit_length(), 0) for word in firsts)
         self.fixed = coder.columns(headers) + coder.columns(order) + doubt
         self.fixed += sum(_choices(column) for columns in self.values.values() for column in columns)
         self._costs: dict[tuple[tuple[int, int], ...], float] = {}
@@ -82,7 +81,6 @@ class Description:
             for index, address in enumerate(addresses):
                 writers[address].append((word, index))
         cost = self.fixed + sum(self._register(tuple(entries)) for entries in writers.values())
-        cost += _NEW_BLOCK * sum(high - low > _BLOCK_GAP for low, high in pairwise(sorted(writers)))
         for layout, count in self.layouts.items():
             written = [address for word in layout for address in registers[word]]
             cost += _SECOND_WRITE * count**0.5 * (len(written) - len(set(written)))
@@ -97,5 +95,5 @@ class Description:
             apart = sum(self.coder.literal[value] for value in new_values.elements())
             # Values that differ are still of one register if they are of one size.
             sizes = [sum(value.bit_length() for value in column) / len(column) for column in columns]
-            self._costs[writers] = _REGISTER + min(together, apart + min(max(sizes) - min(sizes), 10))
+            self._costs[writers] = _REGISTER + min(together, apart + min((max(sizes) - min(sizes)) / 3, 3))
         return self._costs[writers]

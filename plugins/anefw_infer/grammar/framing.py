@@ -19,7 +19,7 @@ _SHORTEST_TASK = 5
 _MOST_STEPS = 512
 _COMPARED_WORDS = 6
 _SIZE_EVIDENCE = 12.0
-"""Bits, for a size that ends just where its stream does."""
+"""Bits, for each further length of stream that the sizes add up to."""
 _BROKEN_STREAM = 40.0
 _EMPTY_FRAME = 0.01
 _PADDING = 0.0001
@@ -92,14 +92,19 @@ def _survivors(
     """The best few candidates that fit nearly every stream, one for each way of cutting."""
     candidates = _candidates(linked)
     gain, misses, cuts = (np.zeros(candidates.shape[1], dtype) for dtype in (float, np.int8, np.int64))
+    # Among equals, the plainest field is likeliest: an early one, with clear bits above it and no bias.
+    word, _, width, bias, _ = candidates
+    gain -= 0.05 * word + (0.5 if linked else 0.2 * (width.max() - width) + 0.5 * (bias > 0))
     for stream, scores in zip(streams, likeness, strict=True):
         fits, gained, path = _walk(stream, scores, candidates, linked)
-        gain += np.where(fits, gained + _SIZE_EVIDENCE * (not linked), -_BROKEN_STREAM)
+        gain += np.where(fits, gained, -_BROKEN_STREAM)
         misses += ~fits
         cuts = cuts * 1_000_003 + path * fits
         keep = misses <= min(2, len(streams) // 8)
         candidates, gain, misses, cuts = candidates[:, keep], gain[keep], misses[keep], cuts[keep]
-    if linked:
+    if not linked:
+        gain += _SIZE_EVIDENCE * (len(set(map(len, streams))) - 1)
+    else:
         # A field too narrow to reach across a stream is zero by chance.
         keep = candidates[4].astype(np.int64) << candidates[2] >= max(map(len, streams))
         candidates, gain, cuts = candidates[:, keep], gain[keep], cuts[keep]

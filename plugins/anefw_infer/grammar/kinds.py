@@ -14,7 +14,8 @@ from anefw_infer.grammar.tiling import Length, Tagging, Tiling
 _LEFTOVER = 3.0
 """Bits, for each bit that is set in some record of a kind and is neither tag, length nor address."""
 _RULE = 24.0
-_OFF_EDGE = 12.0
+_OFF_EDGE = 1.5
+_LOW_FLAGS = 30.0
 _MOST_LOW_FLAGS = 8
 _WIDEST_COUNT = 12
 _WIDEST_SLOT = 6
@@ -47,7 +48,7 @@ def best_readings(tiling: Tiling, description: Description) -> tuple[float, list
     def cost(readings: Sequence[Reading]) -> float:
         registers = {word: found for reading in readings for word, found in reading.registers.items()}
         places = len({reading.lsb for reading in readings})
-        return description.with_addresses(registers) + sum(reading.penalty for reading in readings) + places
+        return description.with_addresses(registers) + sum(reading.penalty for reading in readings) + _RULE * places
 
     # Most formats keep the address in one place for all kinds, so those are the starting points.
     places = dict.fromkeys(reading.mask for kind in options for reading in kind)
@@ -96,7 +97,8 @@ def _address_ranges(used: int, edge: int) -> Iterator[tuple[int, int, float]]:
     for lsb in (*_address_starts(edge, bits[0]), *bits[1:_MOST_LOW_FLAGS]) if bits else ():
         for top in (bit for bit in bits if lsb <= bit < lsb + _WIDEST_ADDRESS):
             if lsb <= bits[0] or top in bits[-2:]:
-                yield lsb, top, 0.2 * (top - bits[0]) + _OFF_EDGE * (edge == 0 and lsb not in (0, 2))
+                doubt = _OFF_EDGE * (lsb - edge not in (0, 2)) + _LOW_FLAGS * (lsb > bits[0])
+                yield lsb, top, doubt + 0.2 * (top - bits[0])
 
 
 def _address_starts(edge: int, start: int) -> list[int]:

@@ -59,6 +59,8 @@ class Options:
             left_out = {v for v, word in zip(trace.values, column, strict=True) if word is None and v is not None}
             context = self._presence(trace, home) - 6 * (len(left_out) > 1)
             behaviour = arrangements([*values, *[None] * column.count(None) * (len(left_out - {*values}) == 1)])
+            if changes and not behaviour and len(left_out) > 1:
+                continue
             for option in _matches(trace, home, values, words):
                 stays = option.lsb == trace.field.lsb + option.dropped and option.codes is None
                 if not option.mask & self.reserved.get(home, 0) and (

@@ -29,7 +29,7 @@ class Pair(NamedTuple):
 
     def same_slot(self, slot: int) -> int | None:
         """The new generation's slot for the tensor that the known one has in `slot`."""
-        if not self.known.operands or not self.new.operands:
+        if slot not in self.known.operands or not self.new.operands:
             return slot
         return next((new for new, name in self.new.operands.items() if name == self.known.operands.get(slot)), None)
 
@@ -82,7 +82,7 @@ def traces(spec: Spec, pairs: Sequence[Pair]) -> Iterator[Trace]:
             words = (pair.known.words.get(home, register.reset) for pair in pairs)
             values = [None if word is None else (word & field.mask) >> field.lsb for word in words]
             if (field.role or "").endswith(".slot"):
-                values = [pair.same_slot(slot) if slot else None for pair, slot in zip(pairs, values, strict=True)]
+                values = [slot and pair.same_slot(slot) for pair, slot in zip(pairs, values, strict=True)]
             written = tuple(home in pair.known.words for pair in pairs)
             trace = Trace(field, tuple(values), written, tuple(pair.known.target(home) for pair in pairs))
             if (field.role or "").endswith(".base"):

@@ -1,0 +1,86 @@
+"""Inference on made-up chips, whose streams come from an encoder of their own."""
+
+import json
+import random
+
+import numpy as np
+import pytest
+import yaml
+
+import anefw
+from anefw_infer.inference import infer
+from anefw_infer.probes import Probe
+from helpers import cli, rows, write
+
+
+@pytest.mark.parametrize("seed", [0, 5])
+def test_grammar_and_fields_are_recovered(seed):
+    from benchmarks.infer import score
+
+    found = score(seed)
+    assert found.grammar
+    assert len(found.missed) <= 0.1 * found.fields
+    assert found.wrong <= 0.05 * found.claims
+
+
+def test_a_planned_chip_has_no_rivals_and_runs_a_convolution(plan, tmp_path):
+    from made_up_chips import Chip
+
+    known, new = Chip(1, plain=True), Chip(2, plain=True)
+    write(tmp_path / "known" / "spec.yaml", known.spec())
+    like = ("--like", known.name, "--like-probes", known.write_probes(tmp_path / "old", plan))
+    options = ("-o", tmp_path / "out" / "spec.yaml", "--spec-dir", tmp_path / "known", "--format", "json")
+    found = json.loads(cli("infer", new.write_probes(tmp_path / "new", plan), *like, *options).stdout)
+    assert len(found) > 40
+    assert [(row["location"], row["formula"], row["rivals"]) for row in found if row["rivals"]] == []
+
+    conv = {
+        "op": "conv",
+        "c": 2,
+        "h": 7,
+        "w": 41,
+        "cout": 3,
+        "kh": 2,
+        "kw": 4,
+        "stride": 1,
+        "pad": "valid",
+        "bias": False,
+    }
+    assert conv not in plan.values()
+    folder, draw = new.write_probes(tmp_path / "conv", {"conv": conv}), np.random.default_rng(0)
+    x, weights = (draw.integers(-4, 5, shape).astype("<f2") for shape in ((1, 2, 7, 41), (3, 2, 2, 4)))
+    write(folder / "weights.bin", weights.tobytes().ljust(128, b"\0"))
+    manifest = yaml.safe_load((folder / "manifest.yaml").read_text())
+    manifest["images"][0]["constants"] = {"file": "weights.bin", "slot": 1}
+    write(folder / "manifest.yaml", yaml.safe_dump(manifest))
+    np.savez(tmp_path / "in.npz", x=x)
+    cli("run", folder / "conv.td", "--spec-dir", tmp_path / "out", "-i", tmp_path / "in.npz", "-o", tmp_path / "y.npz")
+    windows = np.lib.stride_tricks.sliding_window_view(x, (2, 4), axis=(2, 3))
+    assert np.array_equal(np.load(tmp_path / "y.npz")["y"], np.einsum("nchwij,ocij->nohw", windows, weights))
+
+
+def test_analyze_stores_doubts_in_the_users_own_names(tmp_path):
+    from made_up_chips import Chip
+
+    chip = Chip(3, plain=True)
+    sizes = ((3, 8), (20, 5), (64, 33), (9, 70), (100, 1), (7, 19), (31, 2), (12, 129), (50, 6), (5, 44))
+    images = []
+    for number, (depth, side) in enumerate(sizes):
+        write(tmp_path / "p" / f"{number}.td", chip.compile({"op": "add", "c": depth, "h": side, "w": side}))
+        images.append({"file": f"{number}.td", "parameters": {"planes": depth, "rows": side, "cols": side}})
+    write(tmp_path / "p" / "manifest.yaml", yaml.safe_dump({"generation": "h99", "images": images}))
+    assert anefw.analyze(tmp_path / "p", db=tmp_path / "kb.db").errors == []
+    sql = "SELECT parameter, rivals, next_probe FROM inferred_fields WHERE address = :address AND lsb = :lsb"
+    planes, cols = (
+        rows(tmp_path / "kb.db", sql, address=chip.places[name].address, lsb=chip.places[name].lsb)[0]
+        for name in ("input.channels", "input.width")
+    )
+    assert planes == ("planes", "[]", None)
+    assert {cols[0], *json.loads(cols[1])} == {"rows", "cols"}
+    assert json.loads(cols[2])["rows"] != json.loads(cols[2])["cols"]
+
+
+@pytest.mark.parametrize(("files", "size"), [(1, 4096), (3, 240), (30, 400)])
+def test_random_bytes_have_no_format(files, size):
+    draw = random.Random(files)
+    assert infer([Probe(str(n), draw.randbytes(size), {"n": n}) for n in range(files)]) is None

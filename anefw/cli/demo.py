@@ -21,7 +21,11 @@ _QUESTIONS = {
         "WHERE role = 'input.width' ORDER BY generation"
     ),
     "Which registers does the driver touch?": (
-        "SELECT function, direction, width, offset, strides FROM mmio_accesses ORDER BY sha256, address LIMIT 8"
+        "SELECT function, direction, width, offset, strides FROM mmio_accesses JOIN images USING (image) "
+        "WHERE path LIKE '%.ko' ORDER BY address LIMIT 8"
+    ),
+    "Which commands does the firmware take?": (
+        "SELECT generation, id, name, handler FROM commands WHERE name LIKE '%PROGRAM%' ORDER BY generation, id"
     ),
 }
 

@@ -171,7 +171,7 @@ class Store(Writer):
                     digest.update(repr(row).encode())
         return digest.hexdigest()
 
-    def finish_run(self, run: RunRow, rows: Mapping[str, Sequence[Row]], seconds: float | None) -> None:
+    def finish_run(self, run: RunRow, rows: Mapping[str, Iterable[Row]], seconds: float | None) -> None:
         """Replace the analyzer's findings for the image. `rows` are by view."""
         with self.change():
             if self.execute(f"DELETE FROM _runs WHERE {_SAME_RUN}", run._asdict()).rowcount:

@@ -77,7 +77,8 @@ class PartResult(NamedTuple):
 
 
 class Findings(NamedTuple):
-    rows: Rows
+    rows: dict[str, bytes]
+    """Pickled, by view. As tuples, a million rows would take 700 MB of the main process."""
     seconds: float
 
 
@@ -159,7 +160,7 @@ class Worker:
         if job.part is not None:
             found = list(analyzer.analyze(image, context(pickle.loads(job.part))))
             if type(analyzer).combine is Analyzer.combine:
-                return Findings(to_rows(found, analyzer.produces), time.perf_counter() - started)
+                return Findings(_packed(found, analyzer.produces), time.perf_counter() - started)
             return PartResult(pickle.dumps(found), time.perf_counter() - started)
         if job.results is not None:
             results = [result for part in job.results for result in pickle.loads(part)]
@@ -168,7 +169,7 @@ class Worker:
             if len(parts) > 1:
                 return Parts([pickle.dumps(part) for part in parts])
             results = [result for part in parts for result in analyzer.analyze(image, context(part))]
-        rows = to_rows(analyzer.combine(image, results, context()), analyzer.produces)
+        rows = _packed(analyzer.combine(image, results, context()), analyzer.produces)
         return Findings(rows, time.perf_counter() - started)
 
     def _analyze_corpus(self, job: CorpusJob) -> Findings:
@@ -176,7 +177,7 @@ class Worker:
         analyzer = configured(self._analyzers[job.analyzer], job.options)
         corpus = StoredCorpus(job.db, job.generation, specs, self._image)
         findings = analyzer.analyze(corpus) if analyzer.accepts(job.generation, specs) else ()
-        return Findings(to_rows(findings, analyzer.produces), time.perf_counter() - started)
+        return Findings(_packed(findings, analyzer.produces), time.perf_counter() - started)
 
 
 def _may_accept(analyzer: Producer, options: dict[str, Any], image: Image) -> bool:
@@ -184,6 +185,10 @@ def _may_accept(analyzer: Producer, options: dict[str, Any], image: Image) -> bo
         return bool(configured(analyzer, options).accepts(image))
     except Exception:
         return True  # Its own job asks again, and takes the blame.
+
+
+def _packed(findings: Iterable[Finding], produces: tuple[type[Finding], ...]) -> dict[str, bytes]:
+    return {view: pickle.dumps(rows) for view, rows in to_rows(findings, produces).items()}
 
 
 def to_rows(findings: Iterable[Finding], produces: tuple[type[Finding], ...]) -> Rows:

@@ -4,15 +4,17 @@ These are coroutines: each yields the jobs that it waits for, and is sent their 
 """
 
 import hashlib
+import pickle
 from collections import defaultdict
 from collections.abc import Generator
+from itertools import chain
 from typing import Literal, TypeVar
 
 from anefw.kb.store import RejectedRow, RunRow, Store
 from anefw.kb.tables import table_for
 from anefw.model.contracts import Analyzer
 from anefw.model.findings import Lint
-from anefw.pipeline.jobs import AnalyzeJob, CorpusJob, Failure, Findings, Job, Loaded, PartResult, Parts, Result, Rows
+from anefw.pipeline.jobs import AnalyzeJob, CorpusJob, Failure, Findings, Job, Loaded, PartResult, Parts, Result
 from anefw.pipeline.locator import Locator
 from anefw.pipeline.plan import Step
 from anefw.spec import Specs
@@ -101,7 +103,7 @@ class Runner:
         return self._finish(run, results)
 
     def _finish(self, run: RunRow, results: list[Result]) -> str | None:
-        rows: Rows = defaultdict(list)
+        packed: dict[str, list[bytes]] = defaultdict(list)
         seconds = 0.0
         for result in results:
             if isinstance(result, Failure):
@@ -109,7 +111,8 @@ class Runner:
             assert isinstance(result, Findings | PartResult)
             seconds += result.seconds
             for view, found in result.rows.items() if isinstance(result, Findings) else ():
-                rows[view] += found
+                packed[view].append(found)
+        rows = {view: chain.from_iterable(map(pickle.loads, parts)) for view, parts in packed.items()}
         try:
             self._store.finish_run(run, rows, seconds)
         except RejectedRow as error:

@@ -44,7 +44,8 @@ class RegisterAnalyzer(CorpusAnalyzer):
     def analyze(self, corpus: Corpus) -> Iterator[Finding]:
         from anefw_symbolic.registers.rows import candidate_specs, register_rows
 
-        images = "SELECT DISTINCT image FROM mmio_accesses WHERE generation = :generation ORDER BY image"
+        images = """SELECT DISTINCT image FROM images WHERE generation = :generation AND kind = 'code'
+            AND image IN (SELECT image FROM mmio_accesses) ORDER BY image"""
         for image in (row["image"] for row in corpus.query(images)):
             accesses = [*_findings(corpus, MmioAccess, image), *_findings(corpus, MmioCall, image)]
             polls = {(poll.address, poll.instruction) for poll in _findings(corpus, MmioPoll, image)}

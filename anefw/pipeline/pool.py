@@ -97,10 +97,9 @@ class LocalPool:
         error = future.exception()
         # A pool breaks when an idle worker is killed, for which no job is to blame.
         is_blameless = len(tickets) > 1 or (isinstance(error, BrokenProcessPool) and tickets[0].may_retry)
+        done = [] if error else future.result()
         if error and not is_blameless:
-            done = [(Failure(self._cause(error)), self._limits.seconds)]
-        else:
-            done = [] if error else future.result()
+            done.append((Failure(self._cause(error)), self._limits.seconds))
         for ticket, (result, seconds) in zip(tickets, done, strict=False):
             self._pace.note(ticket.job, seconds)
             ticket.result.set_result(result)

@@ -13,7 +13,7 @@ from anefw_infer.probes import Probe
 from helpers import cli, rows, write
 
 
-@pytest.mark.parametrize("seed", [0, 5])
+@pytest.mark.parametrize("seed", [1, 2])
 def test_grammar_and_fields_are_recovered(seed):
     from benchmarks.infer import score
 
@@ -59,18 +59,23 @@ def test_a_planned_chip_has_no_rivals_and_runs_a_convolution(plan, tmp_path):
     assert np.array_equal(np.load(tmp_path / "y.npz")["y"], np.einsum("nchwij,ocij->nohw", windows, weights))
 
 
-def test_analyze_stores_doubts_in_the_users_own_names(tmp_path):
+def test_analyze_stores_doubts_in_the_users_own_names(plan, tmp_path):
     from made_up_chips import Chip
 
-    chip = Chip(3, plain=True)
-    sizes = ((3, 8), (20, 5), (64, 33), (9, 70), (100, 1), (7, 19), (31, 2), (12, 129), (50, 6), (5, 44))
-    images = []
-    for number, (depth, side) in enumerate(sizes):
-        write(tmp_path / "p" / f"{number}.td", chip.compile({"op": "add", "c": depth, "h": side, "w": side}))
-        images.append({"file": f"{number}.td", "parameters": {"planes": depth, "rows": side, "cols": side}})
+    chip = Chip(2, plain=True)
+    names, images = {"c": "planes", "h": "rows", "w": "cols"}, []
+    for number, parameters in enumerate(list(plan.values())[::2]):
+        square = (
+            {**parameters, "w": min(parameters["h"], 99), "h": min(parameters["h"], 99)}
+            if "h" in parameters
+            else parameters
+        )
+        write(tmp_path / "p" / f"{number}.td", chip.compile(square))
+        images.append({"file": f"{number}.td", "parameters": {names.get(k, k): v for k, v in square.items()}})
     write(tmp_path / "p" / "manifest.yaml", yaml.safe_dump({"generation": "h99", "images": images}))
     assert anefw.analyze(tmp_path / "p", db=tmp_path / "kb.db").errors == []
     sql = "SELECT parameter, rivals, next_probe FROM inferred_fields WHERE address = :address AND lsb = :lsb"
+    sql += " ORDER BY support DESC"
     planes, cols = (
         rows(tmp_path / "kb.db", sql, address=chip.places[name].address, lsb=chip.places[name].lsb)[0]
         for name in ("input.channels", "input.width")

@@ -254,7 +254,12 @@ def _bits(entry: Entry, value: int | None) -> int | None:
     if value is None or model is None:
         return None
     if value in model.enum:
-        return next((code for code, name in entry.enum.items() if name == model.enum[value]), None)
+        codes = {name: code for code, name in entry.enum.items()}
+        unused = next((code for code in range(1 << entry.width) if code not in entry.enum), None)
+        if model.enum[value] not in codes and unused is not None:
+            entry.enum = {**entry.enum, unused: model.enum[value]}
+            entry.notes.append(f"no probe writes {model.enum[value]}, so its code is a guess")
+        return codes.get(model.enum[value], unused)
     bits = value * model.scale // entry.scale
     return bits if bits >> entry.width == 0 else None
 

@@ -58,7 +58,8 @@ class Options:
             # Where the new generation leaves the register out, the field must hold one value: its reset value.
             left_out = {v for v, word in zip(trace.values, column, strict=True) if word is None and v is not None}
             context = self._presence(trace, home) - 6 * (len(left_out) > 1)
-            behaviour = arrangements([*values, *[None] * column.count(None) * (len(left_out - {*values}) == 1)])
+            resets = len(left_out) == 1 and left_out.isdisjoint(values)
+            behaviour = arrangements([*values, *[None] * column.count(None) * resets])
             if changes and not behaviour and len(left_out) > 1:
                 continue
             for option in _matches(trace, home, values, words):
@@ -120,7 +121,7 @@ def _matches(trace: Trace, home: Home, values: Sequence[int], words: Sequence[in
         if spare:
             yield from _in_larger_units(home, values, words, spare, digits)
     if field.enum and len(set(values)) > 1:
-        yield from _recoded(home, values, words)
+        yield from _recoded(home, values, words, len(trace.seen) > len(set(values)))
 
 
 def _in_larger_units(
@@ -133,7 +134,7 @@ def _in_larger_units(
             yield Option(home, lsb, width, digits - 1, dropped=spare)
 
 
-def _recoded(home: Home, values: Sequence[int], words: Sequence[int]) -> Iterator[Option]:
+def _recoded(home: Home, values: Sequence[int], words: Sequence[int], spare: bool) -> Iterator[Option]:
     """Ranges that have one code for each of the known field's values."""
     groups = defaultdict(list)
     for value, word in zip(values, words, strict=True):
@@ -145,6 +146,8 @@ def _recoded(home: Home, values: Sequence[int], words: Sequence[int]) -> Iterato
         changing = [bit for bit in range(start, start + room) if changes >> bit & 1]
         for low, high in ((low, high) for low in changing for high in changing if 0 <= high - low < _WIDEST_ENUM):
             lsb, width = span(1 << low | 1 << high)
+            # One more bit leaves a code for a value that is only ever left out.
+            width += spare and len(groups) == 1 << width and high + 1 < start + room
             codes = {group[0] >> lsb & ones(0, width): value for value, group in groups.items()}
             if len(codes) == len(groups):
                 yield Option(home, lsb, width, 2 - _RECODED - width / 4, codes)

@@ -14,6 +14,8 @@ from anefw_infer.grammar.tiling import Length, Tagging, Tiling
 _LEFTOVER = 3.0
 """Bits, for each bit that is set in some record of a kind and is neither tag, length nor address."""
 _RULE = 24.0
+_NO_LENGTH = 10.0
+"""Bits that a kind of one value saves, since it need not say where its length is."""
 _OFF_EDGE = 1.5
 _LOW_FLAGS = 30.0
 _MOST_LOW_FLAGS = 8
@@ -82,11 +84,12 @@ def _readings(tagging: Tagging, lengths: Sequence[Length], words: Mapping[int, i
         steps = {word: length.steps(word) for word in words}
         # A mask whose first bits are never set is less likely than one that starts higher.
         idle = lowest(used & length.mask) - length.lsb if used & length.mask else 0
+        rule = _RULE + idle - _NO_LENGTH * (length.form == "single")
         for edge, room in runs(~taken & ones(0, 32)):
             for lsb, top, doubt in _address_ranges(used & ones(edge, room), edge):
                 mask = ones(lsb, top + 1 - lsb)
                 registers = {word: tuple(((word & mask) >> lsb) + step for step in steps[word]) for word in words}
-                penalty = _RULE + idle + doubt + _leftover_cost([word & ~taken & ~mask for word in words])
+                penalty = rule + doubt + _leftover_cost([word & ~taken & ~mask for word in words])
                 yield Reading(length, lsb, top + 1 - lsb, registers, penalty)
 
 

@@ -21,7 +21,7 @@ _MOST_TASKS = 64
 _LONGEST_TASK = 1024
 _LONGEST_STREAM = 1 << 16
 _FRAMINGS = 2
-_FINALISTS = 6
+_FINALISTS = 16
 _CLOSE = 8.0
 """Bits. A grammar that costs less than this more than the best is its rival."""
 _LEAST_SAVING = 0.15
@@ -72,10 +72,10 @@ def _spread(streams: Sequence[bytes], count: int) -> list[bytes]:
 
 def _fits(data: bytes, grammar: Grammar) -> bool:
     try:
-        decode(data, grammar)
+        # Where the alignment is taken too small, padding passes for a task that is all header.
+        return all(task.values for task in decode(data, grammar))
     except FormatError:
         return False
-    return True
 
 
 def _search(streams: Sequence[bytes], slots: Collection[int]) -> Found | None:

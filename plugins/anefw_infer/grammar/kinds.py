@@ -16,6 +16,10 @@ _LEFTOVER = 3.0
 _RULE = 24.0
 _NO_LENGTH = 10.0
 """Bits that a kind of one value saves, since it need not say where its length is."""
+_ADDRESS_BIT = 1.2
+"""Less than a leftover bit costs, but enough that an address does not grow to let a header word pass for a record."""
+_CUT_SHORT = 8.0
+"""Bits, where leftovers lie just above a length: its field is likelier to go on."""
 _OFF_EDGE = 1.5
 _LOW_FLAGS = 30.0
 _MOST_LOW_FLAGS = 8
@@ -90,6 +94,7 @@ def _readings(tagging: Tagging, lengths: Sequence[Length], words: Mapping[int, i
                 mask = ones(lsb, top + 1 - lsb)
                 registers = {word: tuple(((word & mask) >> lsb) + step for step in steps[word]) for word in words}
                 penalty = rule + doubt + _leftover_cost([word & ~taken & ~mask for word in words])
+                penalty += _CUT_SHORT * bool(length.width and used & ~taken & ~mask & ones(length.mask.bit_length(), 2))
                 yield Reading(length, lsb, top + 1 - lsb, registers, penalty)
 
 
@@ -101,7 +106,7 @@ def _address_ranges(used: int, edge: int) -> Iterator[tuple[int, int, float]]:
         for top in (bit for bit in bits if lsb <= bit < lsb + _WIDEST_ADDRESS):
             if lsb <= bits[0] or top in bits[-2:]:
                 doubt = _OFF_EDGE * (lsb - edge not in (0, 2)) + _LOW_FLAGS * (lsb > bits[0])
-                yield lsb, top, doubt + 0.2 * (top - bits[0])
+                yield lsb, top, doubt + _ADDRESS_BIT * (top - bits[0])
 
 
 def _address_starts(edge: int, start: int) -> list[int]:

@@ -13,6 +13,13 @@ from anefw_infer.probes import Probe
 from helpers import cli, rows, write
 
 
+@pytest.mark.parametrize("seed", [7, 14, 38], ids=["padding like a header", "single values", "a mask's rare last bits"])
+def test_grammars_that_have_close_rivals(seed):
+    from benchmarks.infer import score
+
+    assert score(seed).grammar
+
+
 @pytest.mark.parametrize("seed", [1, 2])
 def test_grammar_and_fields_are_recovered(seed):
     from benchmarks.infer import score

@@ -9,6 +9,7 @@ from dataclasses import replace
 import lief
 
 from anefw import ARM64, CodeImage, FormatError, Lint, Section, Source, Symbol, UnsupportedError
+from anefw.isa import align
 from anefw_formats.arm64_relocations import POINTER, RULES, UNKNOWN_TO_LIEF
 
 ELF = lief.ELF
@@ -41,9 +42,9 @@ class _Reader:
         self._sections = dict(self._place_sections(start)) or dict(self._place_segments())
         self._memory = {index: bytearray(section.data) for index, section in self._sections.items()}
         # Past the sections come a GOT with room for every symbol, and then the imports.
-        self._got_address = _align(max((section.end for section in self._sections.values()), default=0), _PAGE)
+        self._got_address = align(max((section.end for section in self._sections.values()), default=0), _PAGE)
         self._got: dict[int, int] = {}
-        self._imports_address = _align(self._got_address + 8 * len(binary.relocations) + 1, _PAGE)
+        self._imports_address = align(self._got_address + 8 * len(binary.relocations) + 1, _PAGE)
         self._imports: dict[str, int] = {}
         self._pointer_slots: list[int] = []
         if self._imports_address + _IMPORT_SPACING * len(binary.relocations) > 2**64:
@@ -86,7 +87,7 @@ class _Reader:
                 continue
             address = section.virtual_address + self._slide
             if self._is_object:
-                address = _align(free, max(section.alignment, 8))
+                address = align(free, max(section.alignment, 8))
                 free = address + section.size
             name = _text(section.name)
             stored = section.type != ELF.Section.TYPE.NOBITS
@@ -191,10 +192,6 @@ class _Reader:
             return self._defined_at(symbol)
         free = self._imports_address + _IMPORT_SPACING * len(self._imports)
         return self._imports.setdefault(_text(symbol.name), free) if symbol.name else 0
-
-
-def _align(address: int, alignment: int) -> int:
-    return address + -address % alignment
 
 
 def _text(name: str | bytes) -> str:

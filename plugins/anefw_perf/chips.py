@@ -1,13 +1,12 @@
 """performance.yaml: each chip's speeds and sizes."""
 
-import re
 from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache
 from typing import Literal
 
 from anefw import Evidence, UsageError
 from anefw.document import DocumentError, Place, Problem, read_document
-from anefw.spec import Specs
+from anefw.spec import Specs, name_key
 
 
 @dataclass(kw_only=True)
@@ -71,10 +70,6 @@ def find_chip(name: str, specs: Specs) -> tuple[Chip, str]:
     if (chip := listed_chip(name, specs)) and chip.figures and chip.figures.generation:
         return chip, specs.generation(chip.figures.generation)
     return Chip(name), specs.generation(name)
-
-
-def name_key(name: str) -> str:
-    return re.sub(r"^apple|[\s_-]", "", name.strip().lower())
 
 
 @lru_cache(maxsize=4)

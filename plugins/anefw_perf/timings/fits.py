@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from anefw import AnefwError, UsageError
-from anefw.spec import Specs
-from anefw_perf.chips import listed_chip, name_key
+from anefw.spec import Specs, name_key
+from anefw_perf.chips import listed_chip
 from anefw_perf.timings import intervals, search
 from anefw_perf.timings.intervals import Estimate
 from anefw_perf.timings.roofline import FIRST_CLIFF, LAUNCH, PER_BYTE, PER_FLOP, WEIGHT_FACTOR, Data, Model

@@ -18,10 +18,6 @@ class Bits(NamedTuple):
     exact: bool = True
     """False if a value known only at run time is combined with the kept bits."""
 
-    @property
-    def source_mask(self) -> int:
-        return self.to_source(self.kept)
-
     def to_source(self, bits: int) -> int:
         return _shifted(bits, self.shift)
 

@@ -19,7 +19,7 @@ from anefw.pipeline.files import load, load_all, load_program, save
 from anefw.version import __version__
 
 if TYPE_CHECKING:
-    from anefw.kb.query import query
+    from anefw.kb.query import KnowledgeBase, query
     from anefw.model.commands import Command, CommandRead, ExternalMethod
     from anefw.model.devices import Call, Device, Machine, Stub
     from anefw.model.events import Event
@@ -35,7 +35,7 @@ else:
     __getattr__ = import_on_use(
         __name__,
         {
-            "anefw.kb.query": ("query",),
+            "anefw.kb.query": ("KnowledgeBase", "query"),
             "anefw.pipeline.analyze": ("analyze",),
             "anefw.pipeline.diff": ("diff",),
             "anefw.model.instructions": ("InstructionImage",),
@@ -80,6 +80,7 @@ __all__ = [
     "Hints",
     "Image",
     "InstructionImage",
+    "KnowledgeBase",
     "Lint",
     "Loader",
     "Machine",

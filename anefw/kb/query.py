@@ -1,12 +1,13 @@
 """Run a user's SQL: read-only, and with a deadline."""
 
+import math
 import re
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from anefw.environment import Environment
 from anefw.errors import AnefwError, UsageError
@@ -65,28 +66,58 @@ def open_query(
     if len(sql.split()) == 1 and "(" not in sql:
         environment = environment or Environment()
         sql, bound = _named(sql.strip(), bound, environment)
-    with closing(connect(db, writable=False)) as connection:
-        declared = dict(connection.execute("SELECT name, format FROM _column_formats"))
+    with KnowledgeBase(db) as knowledge, knowledge._run(sql, bound, timeout) as result:
+        yield result
+
+
+class KnowledgeBase:
+    """A knowledge base that is open for many questions, read-only. They all see it as it was when it was opened."""
+
+    def __init__(self, db: Path | str = DEFAULT_DATABASE) -> None:
+        self.path = Path(db)
+        self._connection = connect(self.path, writable=False)
+        with database_errors(self.path):
+            self._connection.executescript("PRAGMA query_only = ON; BEGIN")
+            self._formats = dict(self._connection.execute("SELECT name, format FROM _column_formats"))
+            names = self._connection.execute("SELECT name FROM sqlite_master WHERE type = 'view'")
+            self.views = frozenset(name for (name,) in names)
+            """Those of a plugin that never ran here are missing."""
+
+    def rows(self, sql: str, **parameters: Any) -> Iterator[dict[str, Any]]:
+        """Each row as it is fetched, with no time limit. `parameters` fill the query's `:names`."""
+        with self._run(sql, {name: _bindable(name, value) for name, value in parameters.items()}, math.inf) as result:
+            yield from (dict(zip(result.columns, row, strict=True)) for row in result.rows)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def _run(self, sql: str, bound: Mapping[str, Any], timeout: float) -> Iterator[Result]:
         formats = {"address": "address"}
 
         def authorize(action: int, first: str | None, second: str | None, *_: str | None) -> int:
             # A result is shown as the column of its name that the query reads.
-            if action == sqlite3.SQLITE_READ and f"{first}.{second}" in declared:
-                formats.setdefault(str(second), declared[f"{first}.{second}"])
+            if action == sqlite3.SQLITE_READ and f"{first}.{second}" in self._formats:
+                formats.setdefault(str(second), self._formats[f"{first}.{second}"])
             return sqlite3.SQLITE_OK if _only_reads(action, first, second) else sqlite3.SQLITE_DENY
 
         deadline = time.monotonic() + timeout
-        connection.execute("PRAGMA query_only = ON")
-        connection.set_authorizer(authorize)
-        connection.set_progress_handler(lambda: time.monotonic() > deadline, _STEPS_BETWEEN_CHECKS)
+        self._connection.set_authorizer(authorize)
+        self._connection.set_progress_handler(lambda: time.monotonic() > deadline, _STEPS_BETWEEN_CHECKS)
         try:
-            cursor = connection.execute(sql, bound)
+            cursor = self._connection.execute(sql, bound)
             names = [column[0] for column in cursor.description or ()]
             addresses = {position for position, name in enumerate(names) if formats.get(name) == "address"}
             rows = (_with_addresses(row, addresses) for row in cursor) if addresses else iter(cursor)
             yield Result(_distinct(names), rows, set(formats))
         except (sqlite3.Error, UnicodeError) as error:
-            raise _explained(error, db, timeout, deadline) from None
+            raise _explained(error, self.path, timeout, deadline) from None
 
 
 def stored_findings(db: Path, finding_type: type[Finding], image: str) -> list[Finding]:

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
-from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from anefw.environment import Environment
@@ -21,6 +20,9 @@ DEFAULT_JOB_SECONDS = 600.0
 
 _WATCH_SECONDS = 0.05
 _SHARE_OF_MEMORY = 0.75
+_TRIES = 3
+_CHANNEL_FAULT = 1
+"""The exit code of a pebble worker that waited in vain for the channel, whose lock a killed worker still holds."""
 
 
 class Limits(NamedTuple):
@@ -44,7 +46,16 @@ class Pool(Protocol):
 class _Ticket(NamedTuple):
     job: Job
     result: Future[Result]
-    may_retry: bool = True
+    tries_left: int = _TRIES
+    """Of those that a broken pool may cost."""
+
+
+class _Flight(NamedTuple):
+    """Jobs that a pool of processes has been given."""
+
+    tickets: list[_Ticket]
+    sent: Files | None
+    processes: Any
 
 
 class LocalPool:
@@ -63,6 +74,7 @@ class LocalPool:
         self._retries = ThreadPoolExecutor(1)  # Workers die with the thread that starts them, so it must last.
         self._closed = threading.Event()
         self._pace = bundles.Pace()
+        self._flights: dict[Future[Any], _Flight] = {}
         self._killed: dict[int, str] = {}
         self._watcher: threading.Thread | None = None
 
@@ -88,24 +100,33 @@ class LocalPool:
     def _schedule(self, tickets: list[_Ticket], sent: Files | None) -> None:
         timeout = self._limits.seconds if len(tickets) == 1 else min(self._limits.seconds, bundles.LIMIT_SECONDS)
         with self._lock:
-            if self._processes is None or not self._processes.active:
+            while (future := self._offer([ticket.job for ticket in tickets], sent, timeout)) is None:
                 self._restart()
-            future = self._processes.schedule(child.run, ([ticket.job for ticket in tickets], sent), timeout=timeout)
-        future.add_done_callback(partial(self._finish, tickets, sent))
+            self._flights[future] = _Flight(tickets, sent, self._processes)
+        future.add_done_callback(lambda future: self._finish(future, future.exception()))
 
-    def _finish(self, tickets: list[_Ticket], sent: Files | None, future: Future[list[tuple[Result, float]]]) -> None:
-        error = future.exception()
-        # A pool breaks when an idle worker is killed, for which no job is to blame.
-        is_blameless = len(tickets) > 1 or (isinstance(error, BrokenProcessPool) and tickets[0].may_retry)
+    def _offer(self, jobs: list[Job], sent: Files | None, timeout: float) -> Future[Any] | None:
+        with suppress(RuntimeError):  # It is broken.
+            return self._processes.schedule(child.run, (jobs, sent), timeout=timeout) if self._processes else None
+        return None
+
+    def _finish(self, future: Future[list[tuple[Result, float]]], error: BaseException | None) -> None:
+        if not (flight := self._flights.pop(future, None)):
+            return
+        tickets, is_bundle = flight.tickets, len(flight.tickets) > 1
+        # A pool breaks when a worker is killed while idle or in mid-message, for which no other job is to blame.
+        lost_channel = getattr(error, "exitcode", None) == _CHANNEL_FAULT and tickets[0].tries_left == _TRIES
+        is_broken = lost_channel or isinstance(error, BrokenProcessPool)
         done = [] if error else future.result()
-        if error and not is_blameless:
+        if error and not is_bundle and not (is_broken and tickets[0].tries_left):
             done.append((Failure(self._cause(error)), self._limits.seconds))
         for ticket, (result, seconds) in zip(tickets, done, strict=False):
             self._pace.note(ticket.job, seconds)
             ticket.result.set_result(result)
         with suppress(RuntimeError):  # The pool is closed.
             for ticket in tickets[len(done) :]:
-                self._retries.submit(self._schedule, [ticket._replace(may_retry=len(tickets) > 1)], sent)
+                again = ticket if is_bundle else ticket._replace(tries_left=ticket.tries_left - 1)
+                self._retries.submit(self._schedule, [again], flight.sent)
 
     def _restart(self) -> None:
         from pebble import CONSTS, ProcessPool
@@ -117,21 +138,30 @@ class LocalPool:
         start = {"initializer": child.start, "initargs": (self._environment, os.getpid())}
         self._processes = ProcessPool(self.workers, context=self._context, **start)
         if self._processes.active and self._watcher is None:
-            self._watcher = threading.Thread(target=self._watch_memory, daemon=True)
+            self._watcher = threading.Thread(target=self._watch, daemon=True)
             self._watcher.start()
 
-    def _watch_memory(self) -> None:
-        """Count the pages in use. A limit on address space would also count mapped files and unused reserves."""
+    def _watch(self) -> None:
         import psutil
 
         limit = self._limits.memory or int(_SHARE_OF_MEMORY * psutil.virtual_memory().total / self.workers)
         while not self._closed.wait(_WATCH_SECONDS):
-            for process in multiprocessing.active_children():
-                with suppress(psutil.Error):
-                    usage = psutil.Process(process.pid).memory_info()
-                    if "pebble" in process.name and usage.rss - getattr(usage, "shared", 0) > limit:
-                        self._killed[process.pid or 0] = f"it ran out of memory: the limit is {limit >> 20} MiB"
-                        process.kill()
+            self._kill_gluttons(limit)
+            # pebble never answers for the jobs that were still in its queue when it broke.
+            for future, flight in self._flights.copy().items():
+                if not flight.processes.active and not future.done():
+                    self._finish(future, BrokenProcessPool("the workers were lost"))
+
+    def _kill_gluttons(self, limit: int) -> None:
+        """Count the pages in use. A limit on address space would also count mapped files and unused reserves."""
+        import psutil
+
+        for process in multiprocessing.active_children():
+            with suppress(psutil.Error):
+                usage = psutil.Process(process.pid).memory_info()
+                if "pebble" in process.name and usage.rss - getattr(usage, "shared", 0) > limit:
+                    self._killed[process.pid or 0] = f"it ran out of memory: the limit is {limit >> 20} MiB"
+                    process.kill()
 
     def _cause(self, error: BaseException) -> str:
         from pebble import ProcessExpired

@@ -6,12 +6,15 @@ import resource
 import signal
 import subprocess
 import time
+from concurrent.futures import Future
+from contextlib import closing
 
+import pebble
 import psutil
 import pytest
 
 import anefw
-from anefw.pipeline.jobs import Loaded, LoadJob
+from anefw.pipeline.jobs import Loaded, LoadJob, Worker
 from anefw.pipeline.locator import Listing, Locator
 from anefw.pipeline.pool import Limits, LocalPool
 from helpers import PROGRAMS, cli, cli_process, contents, rows, wait_until, write
@@ -131,20 +134,55 @@ def test_a_job_that_eats_memory_is_stopped_at_the_limit(distinct_programs, tmp_p
     assert rows(db, "SELECT count(*) FROM programs") == [(40,)]
 
 
-def test_a_worker_that_is_killed_while_idle_fails_no_job():
-    pool, job = (
-        LocalPool(anefw.Environment(), 1, Limits(60, None)),
-        LoadJob(Locator(PROGRAMS / "rectify.hwx", Listing(anefw.Hints())), {}),
-    )
-    try:
-        before = set(psutil.Process().children())
-        assert isinstance(pool.submit([job])[0].result(), Loaded)
+LOAD = LoadJob(Locator(PROGRAMS / "rectify.hwx", Listing(anefw.Hints())), {})
+
+
+@pytest.fixture
+def pool(monkeypatch, request):
+    monkeypatch.setattr(pebble.CONSTS, "channel_lock_timeout", 0.5)
+    with closing(LocalPool(anefw.Environment(), request.param, Limits(60, None))) as pool:
+        yield pool
+
+
+@pytest.mark.parametrize("pool", [1], indirect=True)
+def test_a_worker_that_is_killed_while_idle_fails_no_job(pool):
+    before = set(psutil.Process().children())
+    assert isinstance(pool.submit([LOAD])[0].result(), Loaded)
+    for pause in range(0, 30, 3):  # The next job comes before, while and after the pool notices.
         for worker in set(psutil.Process().children()) - before:
             os.kill(worker.pid, signal.SIGKILL)
             wait_until(lambda: is_gone(worker.pid))  # noqa: B023
-        assert isinstance(pool.submit([job])[0].result(120), Loaded)
-    finally:
-        pool.close()
+        time.sleep(pause / 1000)
+        assert isinstance(pool.submit([LOAD])[0].result(120), Loaded)
+
+
+@pytest.mark.parametrize("pool", [1], indirect=True)
+def test_a_job_that_a_breaking_pool_drops_runs_again(pool, monkeypatch):
+    def drop(processes, *_, **__):
+        monkeypatch.undo()
+        processes.stop()
+        return Future()
+
+    monkeypatch.setattr(pebble.ProcessPool, "schedule", drop)
+    assert isinstance(pool.submit([LOAD])[0].result(120), Loaded)
+
+
+@pytest.mark.parametrize("pool", [2], indirect=True)
+def test_a_worker_that_is_killed_while_it_answers_fails_only_its_own_job(pool, monkeypatch):
+    class Fatal:
+        def __reduce__(self):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    run = Worker.run
+
+    def answer(worker, job, sent):
+        time.sleep(0.2 if job.analyzers else 0.5)
+        return Fatal() if job.analyzers else run(worker, job, sent)
+
+    monkeypatch.setattr(Worker, "run", answer)
+    fatal, *others = pool.submit([LOAD._replace(analyzers={"decode": {}}), LOAD, LOAD])
+    assert "signal 9" in fatal.result(120).message
+    assert [type(other.result(120)) for other in others] == [Loaded, Loaded]
 
 
 def test_a_thousand_damaged_samples_each_load_or_fail_cleanly(shared, tmp_path):

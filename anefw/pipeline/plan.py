@@ -1,9 +1,7 @@
-"""Choose the analyzers of a batch, set their options, and order them by what they require."""
+"""Find which analyzers can run, and order those of a batch by what they require."""
 
-import dataclasses
 import hashlib
 import json
-from collections.abc import Callable, Collection, Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
@@ -14,13 +12,8 @@ from anefw.kb.tables import table_for
 from anefw.kb.views import VIEWS
 from anefw.model.contracts import Analyzer, Producer
 from anefw.model.findings import Lint
+from anefw.pipeline.choice import Choice, Options
 from anefw.spec import Specs
-from anefw.text import parse_boolean, parse_integer, unknown_name
-
-Options = Mapping[str, Mapping[str, Any]]
-"""Values by analyzer and option name."""
-
-_PARSERS: dict[type, Callable[[str], Any]] = {bool: parse_boolean, int: parse_integer, float: float}
 
 
 class Step(NamedTuple):
@@ -49,36 +42,27 @@ class Step(NamedTuple):
         return RunRow(image, generation, self.plugin, analyzer.name, analyzer.version, options, key)
 
 
-def make_plan(
-    environment: Environment,
-    only: Collection[str],
-    skip: Collection[str],
-    options: Options,
-    earlier: Options | None = None,
-) -> dict[str, Step]:
+def make_plan(environment: Environment, choice: Choice, earlier: Options) -> dict[str, Step]:
     """Steps by analyzer name, each after those that it needs.
 
-    `only` brings in what the chosen need, and `skip` drops what needs the skipped. `earlier` options stand
-    where none are given.
+    `only` brings in what the chosen need, and `skip` drops what needs the skipped.
     """
     usable = usable_analyzers(environment)
     needs = {name: _producers(analyzer, usable) for name, (_, analyzer) in usable.items()}
     order = list(TopologicalSorter(needs).static_order())
-    chosen = _named(environment, only) if only else set(usable)
+    chosen = set(usable if choice.only is None else choice.only)
     for name in reversed(order):
         chosen.update(needs[name] if name in chosen else ())
-    dropped = _named(environment, skip)
-    if unknown := options.keys() - usable.keys():
-        raise UsageError(unknown_name("analyzer", min(unknown), usable))
+    dropped = set(choice.skip)
     steps = {}
     for name in order:
         if name in dropped or dropped.intersection(needs[name]):
             dropped.add(name)
         elif name in chosen:
             plugin, analyzer = usable[name]
-            settled = _settled_options(analyzer, options.get(name, {}), (earlier or {}).get(name, {}))
+            options = choice.options_of(analyzer, earlier)
             facts = [hashlib.sha256(path.read_bytes()).hexdigest() for path in analyzer.spec_files(environment.specs)]
-            steps[name] = Step(plugin.name, plugin.version(), analyzer, settled, needs[name], facts)
+            steps[name] = Step(plugin.name, plugin.version(), analyzer, options, needs[name], facts)
     return steps
 
 
@@ -132,10 +116,6 @@ def declare_analyzers(environment: Environment, store: Store) -> None:
                 plugin.error = f"analyzer {analyzer.name}: {error}"
 
 
-def configured(analyzer: Producer, options: Mapping[str, Any]) -> Any:
-    return dataclasses.replace(analyzer, **options) if options else analyzer  # type: ignore[type-var]
-
-
 def _producers(analyzer: Producer, usable: dict[str, tuple[Plugin, Producer]]) -> tuple[str, ...]:
     return tuple(
         name
@@ -144,32 +124,3 @@ def _producers(analyzer: Producer, usable: dict[str, tuple[Plugin, Producer]]) -
         and (isinstance(other, Analyzer) or not isinstance(analyzer, Analyzer))  # Corpus analyzers run last.
         and set(other.produces) & set(analyzer.requires)
     )
-
-
-def _named(environment: Environment, names: Collection[str]) -> set[str]:
-    """A plugin's name stands for all its analyzers."""
-    owners = [
-        ({plugin.name.lower(), analyzer.name.lower()}, analyzer.name) for plugin, analyzer in environment.analyzers
-    ]
-    known = {name.lower() for name in environment.plugins}.union(*(labels for labels, _ in owners))
-    if unknown := set(names) - known:
-        raise UsageError(unknown_name("plugin or analyzer", min(unknown), known))
-    return {name for labels, name in owners if labels.intersection(names)}
-
-
-def _settled_options(analyzer: Producer, given: Mapping[str, Any], earlier: Mapping[str, Any]) -> dict[str, Any]:
-    """Text is read as the type of the option's default."""
-    options: dict[str, Any] = dataclasses.asdict(analyzer) if dataclasses.is_dataclass(analyzer) else {}
-    options |= {name: value for name, value in earlier.items() if name in options}
-    for name, value in given.items():
-        if name not in options:
-            raise UsageError(unknown_name(f"option of {analyzer.name}:", name, options))
-        try:
-            options[name] = _PARSERS.get(type(options[name]), str)(value) if isinstance(value, str) else value
-        except ValueError as error:
-            raise UsageError(f"option {analyzer.name}.{name}: {error}") from None
-    try:
-        configured(analyzer, options)  # It may check its options as it is made.
-    except Exception as error:
-        raise UsageError(f"the options of {analyzer.name}: {describe_failure(error)}") from None
-    return options

@@ -9,15 +9,15 @@ from anefw import Analyzer, Context, Finding, Image, Lint, ProgramImage
 from anefw.isa import Program
 from anefw_memory.accesses import CHAIN, L2, Access, accesses, place_name
 from anefw_memory.dataflow import Flow, OutOfSteps, flows
-from anefw_memory.findings import AddressPage, BufferUsage, Dataflow, L2Occupancy, MemoryAccess
+from anefw_memory.findings import AddressPage, BufferUsage, Dataflow, L2Occupancy, MemoryAccess, PageRun
 from anefw_memory.pages import DEFAULT_PAGE_SIZE, check_page_size, group_by_page
-from anefw_memory.patterns import Pattern, TooIrregular, grains_touched
+from anefw_memory.patterns import Pattern, TooIrregular, grains_touched, use_counts
 
 
 @dataclass(frozen=True)
 class MemoryAnalyzer(Analyzer):
     name = "memory"
-    produces = (MemoryAccess, BufferUsage, Dataflow, L2Occupancy, AddressPage, Lint)
+    produces = (MemoryAccess, BufferUsage, PageRun, Dataflow, L2Occupancy, AddressPage, Lint)
 
     page_size: int = DEFAULT_PAGE_SIZE
     max_steps: int = 5_000_000
@@ -46,6 +46,9 @@ class MemoryAnalyzer(Analyzer):
                 by_place[access.place].append((access, self._access(program, access)))
                 yield by_place[access.place][-1][1]
         yield from (self._usage(program, place, measured) for place, measured in by_place.items())
+        for place, measured in by_place.items():
+            if isinstance(place, int):
+                yield from self._page_runs(place_name(program, place), place, [access for access, _ in measured])
         found: list[Flow] = []
         try:
             found += flows(every, self.max_steps)
@@ -95,6 +98,17 @@ class MemoryAnalyzer(Analyzer):
             page_size=self.page_size,
             reuse=read / distinct if read and distinct else None,
         )
+
+    def _page_runs(self, buffer: str, slot: int, uses: list[Access]) -> list[Finding]:
+        reads, writes = ([use.pattern for use in uses if use.is_write == is_write] for is_write in (False, True))
+        try:
+            runs = use_counts(reads, writes, self.page_size)
+        except TooIrregular:
+            return [Lint(rule="memory-incomplete", location=buffer, message="its pages are too scattered to list")]
+        return [
+            PageRun(buffer=buffer, slot=slot, first_page=start, pages=end - start, reads=read, writes=written)
+            for (start, end), read, written in runs
+        ]
 
 
 def _l2_occupancy(every: list[Access], found: list[Flow]) -> Iterator[L2Occupancy]:

@@ -46,6 +46,28 @@ class BufferUsage(Finding):
 
 
 @dataclass(frozen=True, kw_only=True)
+class PageRun(Finding):
+    """Adjacent pages of a buffer that are used equally often."""
+
+    view = "page_runs"
+    subject = "{buffer} from page {first_page}"
+    summary = "{pages} pages, each with {reads} reads and {writes} writes"
+
+    buffer: str
+    """The name of the tensor or buffer."""
+    slot: int
+    first_page: int
+    """Counted from the start of the buffer."""
+    pages: int
+    """How many pages the run has."""
+    reads: int
+    """The accesses in `memory_accesses` that read from each page."""
+    writes: int
+    """Those that write to each page."""
+    evidence: Evidence = "inferred"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Dataflow(Finding):
     view = "dataflow"
     subject = "task {consumer} {operand}"

@@ -1,7 +1,9 @@
 """Sets of bytes that strides describe, measured without visiting each address."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from math import gcd, prod
 from typing import NamedTuple
 
@@ -73,8 +75,7 @@ def grains_touched(patterns: Iterable[Pattern], grain: int) -> int:
 
 def spans(patterns: Sequence[Pattern], grain: int = 1) -> list[Span]:
     """The blocks that the patterns touch, as sorted spans that do not meet."""
-    if sum(prod(count for _, count in pattern.axes) for pattern in patterns) > MAX_SPANS:
-        raise TooIrregular
+    _check_listable(patterns)
     found = []
     for offset, run, axes in patterns:
         starts = [offset]
@@ -88,6 +89,24 @@ def spans(patterns: Sequence[Pattern], grain: int = 1) -> list[Span]:
         else:
             merged.append((start, end))
     return merged
+
+
+def use_counts(reads: Iterable[Pattern], writes: Iterable[Pattern], grain: int) -> list[tuple[Span, int, int]]:
+    """Spans of blocks, with how many of the reads and of the writes touch each block. Untouched ones are left out."""
+    sides = [Counter(make_pattern(*pattern, grain) for pattern in patterns) for patterns in (reads, writes)]
+    _check_listable([*sides[0], *sides[1]])
+    changes: dict[int, list[int]] = defaultdict(lambda: [0, 0])
+    for side, patterns in enumerate(sides):
+        for pattern, times in patterns.items():
+            for start, end in spans([pattern], grain):
+                changes[start][side] += times
+                changes[end][side] -= times
+    runs, read, written = [], 0, 0
+    for span in pairwise(sorted(block for block, change in changes.items() if any(change))):
+        read, written = read + changes[span[0]][0], written + changes[span[0]][1]
+        if read or written:
+            runs.append((span, read, written))
+    return runs
 
 
 def without(kept: Sequence[Span], removed: Sequence[Span]) -> list[Span]:
@@ -105,6 +124,11 @@ def without(kept: Sequence[Span], removed: Sequence[Span]) -> list[Span]:
         if start < end:
             left.append((start, end))
     return left
+
+
+def _check_listable(patterns: Sequence[Pattern]) -> None:
+    if sum(prod(count for _, count in pattern.axes) for pattern in patterns) > MAX_SPANS:
+        raise TooIrregular
 
 
 def _overlapping(patterns: list[Pattern], grain: int) -> Iterator[list[Pattern]]:

@@ -108,6 +108,9 @@ class CostModel:
             launch_us=launch,
             time_us=sum(spent.values()) if spent else None,
             bound=max(spent, key=spent.__getitem__, default=None),
+            peak_tflops=self._peak,
+            bandwidth_gb_s=self._bandwidth,
+            weight_bandwidth_gb_s=self._weight_bandwidth,
         )
 
 

@@ -53,6 +53,12 @@ class ProgramCost(Finding):
     """With the launch."""
     bound: str | None
     """What takes the most time: `launch`, or what bounds a task."""
+    peak_tflops: float | None = None
+    """The chip's rate of computing that the estimate takes."""
+    bandwidth_gb_s: float | None = None
+    """Its rate of moving tensors."""
+    weight_bandwidth_gb_s: float | None = None
+    """Its rate of fetching weights."""
     evidence: Evidence = "inferred"
 
 

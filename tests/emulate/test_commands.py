@@ -169,6 +169,10 @@ def test_real_tables_are_named(shared, tmp_path):
     assert errors.keys() >= {"tanh", "selu", "exp2", "log2", "sqrt", "rsqrt", "reciprocal", "leaky_relu(0.01)", "sign"}
     assert "unknown" not in errors
     assert errors["sigmoid"] == pytest.approx(0.0034, abs=5e-5)  # Measured on an M1.
+    sql = "SELECT first_input, last_input, results FROM table_curves JOIN lookup_tables USING (table_sha256)"
+    first, last, results = rows(tmp_path / "kb.db", f"{sql} WHERE function = 'tanh'")[0]
+    assert first < -3 < 3 < last
+    assert json.loads(results) == pytest.approx(np.tanh(np.linspace(first, last, 129)), abs=0.005)
 
 
 def test_a_rule_that_names_no_field_is_a_mistake(tmp_path):

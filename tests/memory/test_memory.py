@@ -1,13 +1,14 @@
 import itertools
 import json
 import random
+from collections import Counter
 
 import pytest
 
 import anefw
 from anefw_memory.accesses import Access
 from anefw_memory.dataflow import OutOfSteps, flows
-from anefw_memory.patterns import grains_touched, make_pattern
+from anefw_memory.patterns import grains_touched, make_pattern, use_counts
 from helpers import PROGRAMS, ROOT, cli, rows, write
 
 
@@ -27,6 +28,17 @@ def test_counts_agree_with_walking_every_address():
         patterns, walked = zip(*(random_pattern(choose) for _ in range(choose.choice([1, 1, 3]))), strict=True)
         for grain in (1, 64, 100, 4096):
             assert grains_touched(patterns, grain) == len({address // grain for address in set().union(*walked)})
+
+
+def test_uses_of_each_page_agree_with_walking_every_address():
+    choose = random.Random(1)
+    for _ in range(100):
+        sides = [[random_pattern(choose) for _ in range(choose.randint(0, 3))] * 2 for _ in ("reads", "writes")]
+        reads, writes = (Counter(page for _, walk in side for page in {at // 256 for at in walk}) for side in sides)
+        runs = use_counts(*([pattern for pattern, _ in side] for side in sides), 256)
+        assert {page: tuple(counts) for span, *counts in runs for page in range(*span)} == {
+            page: (reads[page], writes[page]) for page in reads + writes
+        }
 
 
 def test_a_huge_pattern_is_counted_without_walking_it():

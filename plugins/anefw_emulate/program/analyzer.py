@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from anefw import Analyzer, Context, Finding, Image, Lint, ProgramImage
-from anefw_emulate.program.findings import Emulation, EmulationHazard, LookupTable, WeightStatistics
+from anefw_emulate.program.findings import Emulation, EmulationHazard, LookupTable, TableCurve, WeightStatistics
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class EmulateAnalyzer(Analyzer):
 @dataclass(frozen=True)
 class WeightsAnalyzer(Analyzer):
     name = "weights"
-    produces = (LookupTable, WeightStatistics, Lint)
+    produces = (LookupTable, TableCurve, WeightStatistics, Lint)
 
     budget: int = 250_000_000
     """The most steps that reading a program's constants may take."""

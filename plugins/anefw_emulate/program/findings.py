@@ -57,6 +57,25 @@ class LookupTable(Finding):
 
 
 @dataclass(frozen=True, kw_only=True)
+class TableCurve(Finding):
+    """What one of a program's distinct lookup tables gives, at evenly spaced inputs."""
+
+    view = "table_curves"
+    subject = "table {table_sha256}"
+    summary = "its results from {first_input:.4g} to {last_input:.4g}"
+
+    table_sha256: str
+    """As in `lookup_tables`."""
+    first_input: float
+    """The input of the first result."""
+    last_input: float
+    """The input of the last."""
+    results: tuple[float | None, ...]
+    """A JSON list, with null for an infinite result."""
+    evidence: Evidence = "inferred"
+
+
+@dataclass(frozen=True, kw_only=True)
 class WeightStatistics(Finding):
     """The minimum, maximum, mean and deviation are those of the finite weights."""
 

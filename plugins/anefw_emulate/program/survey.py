@@ -9,12 +9,14 @@ import numpy as np
 from anefw import Finding, Lint, UnsupportedError, isa
 from anefw_emulate.program.arrays import emulate_watched, random_inputs, with_tensors
 from anefw_emulate.program.extraction import extract
-from anefw_emulate.program.findings import Emulation, EmulationHazard, LookupTable, WeightStatistics
+from anefw_emulate.program.findings import Emulation, EmulationHazard, LookupTable, TableCurve, WeightStatistics
+from anefw_emulate.program.lookup import table_results
 from anefw_emulate.program.machine import STEPS_PER_TASK, Refusal, count_steps
 from anefw_emulate.program.naming import name_table
 from anefw_emulate.program.numbers import LOWEST_EXPONENT, Halves
 
 _STEPS_PER_TABLE = 5_000_000
+_CURVE_POINTS = 129
 
 
 def survey_run(program: isa.Program, seed: int, budget: int) -> Iterator[Finding]:
@@ -46,7 +48,7 @@ def survey_constants(program: isa.Program, budget: int) -> Iterator[Finding]:
         if problem and not operation.reason:
             yield lint(rule="constants-not-read", message=problem)
         steps += STEPS_PER_TASK + (0 if weights is None else weights.size)
-        if table and table not in seen:
+        if is_new := bool(table and table not in seen):
             steps += _STEPS_PER_TABLE
             seen.add(table)
         if steps > budget:
@@ -57,6 +59,8 @@ def survey_constants(program: isa.Program, budget: int) -> Iterator[Finding]:
         if table:
             try:
                 yield _table(operation, table)
+                if is_new:
+                    yield _curve(table)
             except UnsupportedError as error:
                 yield lint(rule="constants-not-read", message=error.message)
 
@@ -70,6 +74,26 @@ def _table(operation: isa.Operation, data: bytes) -> LookupTable:
         input_scale=operation.neural.scale,
         table_sha256=hashlib.sha256(data).hexdigest(),
         **(match._asdict() if match else {"function": "unknown"}),
+    )
+
+
+def _curve(data: bytes) -> TableCurve:
+    """It reaches well past the knots, so that the tails show."""
+    table = isa.unpack_table(data)
+    low, high = -4.0, 4.0
+    if table.kind in ("from_zero", "centred", "up_to_zero"):
+        span = (len(table.knots) - 1) * 2.0**table.spacing_log2
+        low, high = table.first_knot - span / 2, table.first_knot + 1.5 * span
+        low = -high if table.symmetry == "odd" else low
+    elif table.kind in ("sqrt", "rsqrt", "reciprocal", "log2"):
+        low, high = 1 / 16, 8 + 1 / 16
+    low, high = np.clip((low, high), np.finfo(np.float16).min, np.finfo(np.float16).max).tolist()
+    results = table_results(data)[np.linspace(low, high, _CURVE_POINTS).astype(np.float16).view(np.uint16)]
+    return TableCurve(
+        table_sha256=hashlib.sha256(data).hexdigest(),
+        first_input=low,
+        last_input=high,
+        results=tuple(float(result) if np.isfinite(result) else None for result in results),
     )
 
 

@@ -13,12 +13,13 @@ from anefw.kb.store import Store
 from anefw.model.images import Hints
 from anefw.paths import Paths, as_paths
 from anefw.pipeline.batch import Batch
+from anefw.pipeline.choice import Options, choose
 from anefw.pipeline.cluster import ClusterPool
 from anefw.pipeline.discovery import Discovery, Passed, absolute, flag_hints
 from anefw.pipeline.jobs import Job
 from anefw.pipeline.locator import Locator
 from anefw.pipeline.manifest import find_manifest
-from anefw.pipeline.plan import Options, declare_analyzers, make_plan
+from anefw.pipeline.plan import declare_analyzers, make_plan
 from anefw.pipeline.pool import DEFAULT_JOB_SECONDS, Limits, LocalPool, usable_cores
 from anefw.pipeline.progress import progress_display
 from anefw.pipeline.runs import Runner
@@ -61,9 +62,7 @@ def analyze(
         raise UsageError("--force repeats every run, and --retry-failed only some: choose one")
     environment = environment or Environment()
     specs, limits = environment.specs, Limits(timeout, max_memory)
-    choice = (_names(only), _names(skip), options or {})
-    # Find every mistake in the request before the database is touched.
-    make_plan(environment, *choice)
+    choice = choose(environment, only, skip, options or {})
     own_files = [Path(f"{db}{suffix}") for suffix in ("", "-wal", "-shm", "-journal")]
     discovery = Discovery(specs, flag_hints(specs, generation, base), ignored=own_files)
     all_specs = [specs[name] for name in specs.generations]
@@ -75,7 +74,7 @@ def analyze(
         store = stack.enter_context(closing(Store(Path(db), all_specs)))
         declare_analyzers(environment, store)
         failed = store.failed_options() if retry_failed else {}
-        steps = make_plan(environment, *choice, earlier=failed)
+        steps = make_plan(environment, choice, earlier=failed)
         runner = Runner(store, specs, steps, "all" if force else "failed" if retry_failed else "outdated")
         batch = Batch(store, runner, None if force or retry_failed else _fingerprint(environment, runner))
         summary = batch.summary
@@ -123,11 +122,6 @@ def _failed_files(store: Store, discovery: Discovery, roots: list[Path]) -> Iter
 def _fingerprint(environment: Environment, runner: Runner) -> str:
     steps = [(name, step.analyzer.version, step.options, step.spec_files) for name, step in runner.image_steps.items()]
     return hashlib.sha256(repr((environment.versions(), environment.specs.described, steps)).encode()).hexdigest()
-
-
-def _names(names: Collection[str]) -> list[str]:
-    listed = [names] if isinstance(names, str) else names
-    return [name.strip().lower() for item in listed for name in item.split(",")]
 
 
 def _plugin_errors(environment: Environment) -> list[FileError]:

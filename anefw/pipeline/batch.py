@@ -13,7 +13,7 @@ from anefw.model.images import UNKNOWN, Hints
 from anefw.pipeline.discovery import Passed
 from anefw.pipeline.jobs import Failure, Loaded, LoadJob
 from anefw.pipeline.locator import MAX_MEMBERS, MAX_NESTING, Listing, Locator
-from anefw.pipeline.runs import Runner, Waiting
+from anefw.pipeline.runs import Finished, Runner, Waiting
 from anefw.pipeline.summary import FileError, Summary
 from anefw.text import storable
 
@@ -121,7 +121,8 @@ class Batch:
             return
         try:
             self._store.add_image(image, place, may_supersede=not loaded.undecoded)
-            has_new_lints = self._runner.store_lints(loaded)
+            finished = self._runner.finished(loaded)
+            has_new_lints = self._runner.store_lints(loaded, finished)
         except RejectedRow as error:
             self._fail_to_load(file, locator, Failure(error.message, loaded.plugin))
             return
@@ -130,9 +131,11 @@ class Batch:
         file.open += len(loaded.members)
         members = [locator._replace(members=(*locator.members, member)) for member in enumerate(loaded.members)]
         self._members += [self._carry(file, member, image.id) for member in reversed(members)]
-        yield from self._analyse_once(file, place.path, locator, loaded, has_new_lints)
+        yield from self._analyse_once(file, place.path, locator, loaded, finished, has_new_lints)
 
-    def _analyse_once(self, file: _File, path: str, locator: Locator, loaded: Loaded, is_new: bool) -> Work:
+    def _analyse_once(
+        self, file: _File, path: str, locator: Locator, loaded: Loaded, finished: Finished, is_new: bool
+    ) -> Work:
         """Another path to an image that is being analysed, its twin, waits for the outcome."""
         image = loaded.image
         if image.id in self._twins:
@@ -140,7 +143,7 @@ class Batch:
             return
         self._twins[image.id] = []
         if image.id not in self._failures:
-            ran, failures = yield from self._runner.image(locator, loaded)
+            ran, failures = yield from self._runner.image(locator, loaded, finished)
             is_new |= ran
             if failures:
                 self._failures[image.id] = failures

@@ -15,10 +15,10 @@ from anefw.model.contracts import Analyzer, Context, Producer
 from anefw.model.findings import Finding, Lint
 from anefw.model.images import Container, Image
 from anefw.model.program import ProgramImage
+from anefw.pipeline.choice import configured
 from anefw.pipeline.corpus import StoredCorpus
 from anefw.pipeline.loading import LoadFailure, load_member, load_source, read_source
 from anefw.pipeline.locator import Locator
-from anefw.pipeline.plan import configured
 
 Rows = dict[str, list[Row]]
 """Findings, by view."""

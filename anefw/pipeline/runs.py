@@ -22,6 +22,8 @@ from anefw.text import storable
 
 T = TypeVar("T")
 Waiting = Generator[list[Job], list[Result], T]
+Finished = dict[str, str | None]
+"""The key of each of an image's stored runs, by analyzer. One that failed has none."""
 Repeat = Literal["outdated", "all", "failed"]
 """Which runs a batch does: those that are missing or out of date, all of them, or only those that failed."""
 
@@ -36,11 +38,21 @@ class Runner:
         self.image_steps = {name: step for name, step in steps.items() if isinstance(step.analyzer, Analyzer)}
         self.corpus_steps = {name: step for name, step in steps.items() if name not in self.image_steps}
 
-    def image(self, locator: Locator, loaded: Loaded) -> Waiting[tuple[bool, list[Failure]]]:
+    def finished(self, loaded: Loaded) -> Finished:
+        return self._store.finished_keys(loaded.image.id, loaded.image.generation)
+
+    def store_lints(self, loaded: Loaded, finished: Finished) -> bool:
+        """What a loader noticed is stored as a run of its own. Return whether it is new."""
+        key = hashlib.sha256(repr(loaded.lints).encode()).hexdigest()[:32]
+        if loaded.plugin is None or key == finished.get(_LOADER_RUN):
+            return False
+        run = RunRow(loaded.image.id, loaded.image.generation, loaded.plugin, _LOADER_RUN, 1, "{}", key)
+        self._store.finish_run(run, {Lint.view: loaded.lints} if loaded.lints else {}, None)
+        return True
+
+    def image(self, locator: Locator, loaded: Loaded, finished: Finished) -> Waiting[tuple[bool, list[Failure]]]:
         """Return whether anything ran, and what failed."""
         image = loaded.image
-        finished = self._store.finished_keys(image.id, image.generation)
-        finished.pop(_LOADER_RUN, None)
         ran = False
         keys: dict[str, str] = {}
         failures: dict[str, Failure] = {}
@@ -72,21 +84,10 @@ class Runner:
                     failures.append(self._fail(run, message))
         return failures
 
-    def _is_due(self, run: RunRow, finished: dict[str, str | None]) -> bool:
-        if self._repeat == "failed" and finished:
+    def _is_due(self, run: RunRow, finished: Finished) -> bool:
+        if self._repeat == "failed" and finished.keys() - {_LOADER_RUN}:
             return run.analyzer in finished and finished[run.analyzer] is None
         return self._repeat == "all" or finished.get(run.analyzer) != run.key
-
-    def store_lints(self, loaded: Loaded) -> bool:
-        """What a loader noticed is stored as a run of its own. Return whether it is new."""
-        key = hashlib.sha256(repr(loaded.lints).encode()).hexdigest()[:32]
-        if loaded.plugin is None or key == self._store.finished_keys(loaded.image.id, loaded.image.generation).get(
-            _LOADER_RUN
-        ):
-            return False
-        run = RunRow(loaded.image.id, loaded.image.generation, loaded.plugin, _LOADER_RUN, 1, "{}", key)
-        self._store.finish_run(run, {Lint.view: loaded.lints} if loaded.lints else {}, None)
-        return True
 
     def _analyze(self, locator: Locator, step: Step, run: RunRow) -> Waiting[str | None]:
         """Return the cause of a failure."""

@@ -70,6 +70,18 @@ def run(tmp_path):
     return analyse
 
 
+def test_an_option_that_may_be_none_is_read_as_its_type(run, tmp_path):
+    plugin = """
+    @dataclasses.dataclass(frozen=True)
+    class First(Base):
+        start: int | None = None
+        def analyze(self, image, context):
+            yield Number(value=self.start + 1)
+    """
+    assert run(plugin, options={"first": {"start": "0x10"}}).errors == []
+    assert rows(tmp_path / "kb.db", "SELECT value FROM numbers") == [(17,)]
+
+
 @pytest.mark.parametrize("jobs", [1, 3])
 def test_requires_split_and_combine(run, tmp_path, jobs):
     assert run(CHAIN, only="second", jobs=jobs).analysed == 1

@@ -1,0 +1,76 @@
+"""The analyzers and options that a batch is asked for, checked before anything is run or stored."""
+
+import dataclasses
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NamedTuple, get_args, get_type_hints
+
+from anefw.environment import Environment
+from anefw.errors import UsageError, describe_failure
+from anefw.model.contracts import Producer
+from anefw.text import parse_boolean, parse_integer, unknown_name
+
+Options = Mapping[str, Mapping[str, Any]]
+"""Values by analyzer and option name."""
+
+_PARSERS: dict[type, Callable[[str], Any]] = {bool: parse_boolean, int: parse_integer, float: float}
+
+
+class Choice(NamedTuple):
+    only: set[str] | None
+    """`None` stands for all analyzers."""
+    skip: set[str]
+    options: Options
+
+    def options_of(self, analyzer: Producer, earlier: Options) -> dict[str, Any]:
+        """All its options: as given, else as they were `earlier`, else its defaults."""
+        values = {**earlier.get(analyzer.name, {}), **self.options.get(analyzer.name, {})}
+        return {name: values.get(name, default) for name, default in _defaults(analyzer).items()}
+
+
+def choose(environment: Environment, only: Collection[str], skip: Collection[str], options: Options) -> Choice:
+    """Raise `UsageError` for any mistake in the request."""
+    analyzers = {analyzer.name: analyzer for _, analyzer in reversed(environment.analyzers)}
+    wanted, unwanted = _named(environment, only) if only else None, _named(environment, skip)
+    if unknown := options.keys() - analyzers.keys():
+        raise UsageError(unknown_name("analyzer", min(unknown), analyzers))
+    return Choice(wanted, unwanted, {name: _parsed(analyzers[name], given) for name, given in options.items()})
+
+
+def configured(analyzer: Producer, options: Mapping[str, Any]) -> Any:
+    return dataclasses.replace(analyzer, **options) if options else analyzer  # type: ignore[type-var]
+
+
+def _named(environment: Environment, lists: Collection[str]) -> set[str]:
+    """A plugin's name stands for all its analyzers. Each item may hold several names, with commas."""
+    items = [lists] if isinstance(lists, str) else lists
+    names = {name.strip().lower() for item in items for name in item.split(",")}
+    owners = [
+        ({plugin.name.lower(), analyzer.name.lower()}, analyzer.name) for plugin, analyzer in environment.analyzers
+    ]
+    known = {name.lower() for name in environment.plugins}.union(*(labels for labels, _ in owners))
+    if unknown := names - known:
+        raise UsageError(unknown_name("plugin or analyzer", min(unknown), known))
+    return {name for labels, name in owners if labels & names}
+
+
+def _defaults(analyzer: Producer) -> dict[str, Any]:
+    return dataclasses.asdict(analyzer) if dataclasses.is_dataclass(analyzer) else {}
+
+
+def _parsed(analyzer: Producer, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Text is read as the type of the option's default, or as an `int` or the like for `int | None`."""
+    defaults, options = _defaults(analyzer), {}
+    for name, value in given.items():
+        if name not in defaults:
+            raise UsageError(unknown_name(f"option of {analyzer.name}:", name, defaults))
+        kinds = get_args(get_type_hints(type(analyzer))[name]) if defaults[name] is None else [type(defaults[name])]
+        parse = next((_PARSERS[kind] for kind in kinds if kind in _PARSERS), str)
+        try:
+            options[name] = parse(value) if isinstance(value, str) else value
+        except ValueError as error:
+            raise UsageError(f"option {analyzer.name}.{name}: {error}") from None
+    try:
+        configured(analyzer, options)  # It may check its options as it is made.
+    except Exception as error:
+        raise UsageError(f"the options of {analyzer.name}: {describe_failure(error)}") from None
+    return options

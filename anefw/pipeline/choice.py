@@ -1,8 +1,9 @@
 """The analyzers and options that a batch is asked for, checked before anything is run or stored."""
 
 import dataclasses
+import re
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, NamedTuple, get_args, get_type_hints
+from typing import Any, NamedTuple
 
 from anefw.environment import Environment
 from anefw.errors import UsageError, describe_failure
@@ -12,7 +13,7 @@ from anefw.text import parse_boolean, parse_integer, unknown_name
 Options = Mapping[str, Mapping[str, Any]]
 """Values by analyzer and option name."""
 
-_PARSERS: dict[type, Callable[[str], Any]] = {bool: parse_boolean, int: parse_integer, float: float}
+_PARSERS: dict[str, Callable[[str], Any]] = {"bool": parse_boolean, "int": parse_integer, "float": float}
 
 
 class Choice(NamedTuple):
@@ -24,7 +25,7 @@ class Choice(NamedTuple):
     def options_of(self, analyzer: Producer, earlier: Options) -> dict[str, Any]:
         """All its options: as given, else as they were `earlier`, else its defaults."""
         values = {**earlier.get(analyzer.name, {}), **self.options.get(analyzer.name, {})}
-        return {name: values.get(name, default) for name, default in _defaults(analyzer).items()}
+        return {name: values.get(name, getattr(analyzer, name)) for name in _fields(analyzer)}
 
 
 def choose(environment: Environment, only: Collection[str], skip: Collection[str], options: Options) -> Choice:
@@ -53,18 +54,18 @@ def _named(environment: Environment, lists: Collection[str]) -> set[str]:
     return {name for labels, name in owners if labels & names}
 
 
-def _defaults(analyzer: Producer) -> dict[str, Any]:
-    return dataclasses.asdict(analyzer) if dataclasses.is_dataclass(analyzer) else {}
+def _fields(analyzer: Producer) -> dict[str, dataclasses.Field[Any]]:
+    return {field.name: field for field in dataclasses.fields(analyzer)} if dataclasses.is_dataclass(analyzer) else {}
 
 
 def _parsed(analyzer: Producer, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Text is read as the type of the option's default, or as an `int` or the like for `int | None`."""
-    defaults, options = _defaults(analyzer), {}
+    """Text is read as the option's declared type."""
+    fields, options = _fields(analyzer), {}
     for name, value in given.items():
-        if name not in defaults:
-            raise UsageError(unknown_name(f"option of {analyzer.name}:", name, defaults))
-        kinds = get_args(get_type_hints(type(analyzer))[name]) if defaults[name] is None else [type(defaults[name])]
-        parse = next((_PARSERS[kind] for kind in kinds if kind in _PARSERS), str)
+        if name not in fields:
+            raise UsageError(unknown_name(f"option of {analyzer.name}:", name, fields))
+        declared = fields[name].type  # A class, a union or the text of either.
+        parse = next((_PARSERS[word] for word in re.findall(r"\w+", str(declared)) if word in _PARSERS), str)
         try:
             options[name] = parse(value) if isinstance(value, str) else value
         except ValueError as error:

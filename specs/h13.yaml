@@ -12,6 +12,7 @@ sources:
   like_weights: analogy with the weights' registers, and the order of the fetches on H14 and H16
   h13_map: freedomtan/coreml_to_ane_hwx at ce54664e78, hwx_dump/h13_register_map.md
   linux_driver: eiln/ane at 0dcea9976f, ane/src/ane_tm.c
+  engine_map: eiln/ane at 33a61249d7, docs/tinygrad-corrections.md
   guide_30: sbryngelson/ane-guide at 9eb1afe95c, chapter 30
   guide_c: sbryngelson/ane-guide at 9eb1afe95c, appendix C.5
 
@@ -502,6 +503,8 @@ blocks:
       channel_scale_size: {offset: 0xec, fields: {bytes: {bits: 31:6, scale: 64}}}
       palette_size: {offset: 0xf0, fields: {bytes: {bits: 31:6, scale: 64}}}
       table_size: {offset: 0xf4, fields: {bytes: {bits: 31:6, scale: 64}}}
+
+engine: {offset: 0x1c04000, evidence: documented, source: engine_map}
 
 mmio:
   task_manager:

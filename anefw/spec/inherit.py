@@ -36,7 +36,7 @@ def extend(parent: Table, child: Table, same_generation: bool) -> Table:
     for key, value in parent.items():
         if key == "header":
             settled[key] = _settle(value, {}, override, ("registers", "fields"))
-        elif key == "grammar":
+        elif key in ("grammar", "engine"):
             settled[key] = _settle(value, {}, override, ())
         elif key in ("blocks", "mmio") and isinstance(value, Table):
             blocks = {name: _settle(block, {}, override, ("registers", "fields")) for name, block in value.items()}

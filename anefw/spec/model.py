@@ -146,6 +146,8 @@ class Spec:
     rules: tuple[Rule, ...] = ()
     assumed: tuple[tuple[str, int | float | str], ...] = ()
     """The value of each role whose field has not been found."""
+    engine_offset: int | None = None
+    """Where the engine's base lies in the first range of the `ane` device."""
 
     @cached_property
     def roles(self) -> Mapping[str, tuple[Field, ...]]:

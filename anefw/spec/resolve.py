@@ -12,6 +12,7 @@ from anefw.spec.schema import (
     BitsEntry,
     BlockEntry,
     CommandsEntry,
+    EngineEntry,
     RecordEntry,
     RegisterEntry,
     RuleEntry,
@@ -42,6 +43,7 @@ def resolve(file: SpecFile, digest: str) -> Spec:
     resolver.check_distinct([*file.blocks, *file.mmio], file.place)
     grammar = resolver.grammar()
     assumed = resolver.assumed(file.assumed) if file.assumed else ()
+    engine_offset = resolver.engine_offset(file.engine) if file.engine else None
     if resolver.problems:
         raise DocumentError(resolver.problems)
     return Spec(
@@ -54,6 +56,7 @@ def resolve(file: SpecFile, digest: str) -> Spec:
         commands,
         rules,
         assumed,
+        engine_offset,
     )
 
 
@@ -67,6 +70,11 @@ class _Resolver(Checker):
         self.require(all(0 <= number < 1 << 32 for number in entry.ids), entry, "an id does not fit 32 bits")
         names = {number: str(text) for number, text in entry.ids.items()}
         return CommandTable(name, names, entry.evidence or "inferred", self.cited(entry.source, entry), str(entry.doc))
+
+    def engine_offset(self, entry: EngineEntry) -> int:
+        self.require(entry.evidence and entry.source, entry, "engine needs evidence and a source")
+        self.cited(entry.source, entry)
+        return entry.offset
 
     def assumed(self, entry: AssumedEntry) -> tuple[tuple[str, int | float | str], ...]:
         self.require(entry.evidence and entry.source, entry, "assumed needs evidence and a source")

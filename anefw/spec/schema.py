@@ -9,10 +9,11 @@ from anefw.evidence import Evidence
 from anefw.spec.model import Effect, FieldType
 
 FORMAT_VERSION = 1
+BIT_RANGE = "([0-9]{1,3})(?: *: *([0-9]{1,3}))?"
 
 
 def bit_range(node: Any, word_bits: int = 32) -> tuple[int, int]:
-    match = isinstance(node, str) and re.fullmatch(r"([0-9]{1,3})(?: *: *([0-9]{1,3}))?", node)
+    match = isinstance(node, str) and re.fullmatch(BIT_RANGE, node)
     if not match:
         raise ValueError("write bits as high:low, such as 15:8, or as one bit's number")
     high, low = int(match[1]), int(match[2] or match[1])
@@ -112,6 +113,11 @@ class AssumedEntry(Entry):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
+class EngineEntry(Entry):
+    offset: int
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class SpecFile:
     place: Place
     generation: str
@@ -122,6 +128,7 @@ class SpecFile:
     enums: dict[str, dict[int, str]] = field(default_factory=dict)
     header: BlockEntry | None = None
     blocks: dict[str, BlockEntry] = field(default_factory=dict)
+    engine: EngineEntry | None = None
     mmio: dict[str, BlockEntry] = field(default_factory=dict)
     commands: dict[str, CommandsEntry] = field(default_factory=dict)
     rules: dict[str, RuleEntry] = field(default_factory=dict)

@@ -24,8 +24,8 @@ class TraceAnalyzer(Analyzer):
 
     slide: int = 0
     """How far the traced code was loaded above its file's addresses. It is taken from each program counter."""
-    engine_offset: int = 0x1C04000
-    """Where the engine, whose registers the spec names, begins in the `ane` device's first range."""
+    engine_offset: int | None = None
+    """Where the engine begins in the `ane` device's first range. By default, where the spec says."""
 
     def accepts(self, image: Image) -> bool:
         return isinstance(image, MmioLog)
@@ -60,7 +60,8 @@ class TraceAnalyzer(Analyzer):
     def _name(self, access: mmio_log.Access, spec: Spec | None) -> str | None:
         if spec is None or access.offset is None or not _ANE.fullmatch(access.device or ""):
             return None
-        register = spec.mmio.get(access.offset - self.engine_offset)
+        engine = spec.engine_offset if self.engine_offset is None else self.engine_offset
+        register = None if engine is None else spec.mmio.get(access.offset - engine)
         return register.name if register else None
 
 

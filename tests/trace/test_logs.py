@@ -71,6 +71,16 @@ def test_registers_are_named_only_when_the_chip_is_known(tmp_path):
     assert stored(tmp_path / "b", log, sql, generation="m1") == [{"register": "task_manager.status"}]
 
 
+def test_the_engines_place_comes_from_the_spec_or_an_option(tmp_path):
+    log = "[cpu0] [0x10] MMIO: R.4   0x120054 (ane[0], offset 0x20054) = 0x1\n"
+    sql, named = "SELECT register FROM mmio_accesses", [{"register": "task_manager.status"}]
+    write(tmp_path / "specs" / "h13.yaml", "generation: h13\nextends: h13\nengine: {offset: 0}\n")
+    moved = anefw.Environment([], [tmp_path / "specs"])
+    assert stored(tmp_path / "a", log, sql, generation="m1") == [{"register": None}]
+    assert stored(tmp_path / "b", log, sql, generation="m1", environment=moved) == named
+    assert stored(tmp_path / "c", log, sql, generation="m1", options={"trace": {"engine_offset": "0"}}) == named
+
+
 def test_real_power_logs(shared, tmp_path):
     text = (shared / "samples/traces/m3pro_power_ane_inference.txt").read_text()
     found = stored(tmp_path, text, "SELECT * FROM power_samples WHERE rail = 'ane' ORDER BY sample")

@@ -114,6 +114,7 @@ def declare_analyzers(environment: Environment, store: Store) -> None:
                 store.declare(tables, analyzer.views if with_views else {}, analyzer.column_formats)
             except UsageError as error:
                 plugin.error = f"analyzer {analyzer.name}: {error}"
+    store.commit()  # Readers find every view before the first job starts.
 
 
 def _producers(analyzer: Producer, usable: dict[str, tuple[Plugin, Producer]]) -> tuple[str, ...]:

@@ -104,6 +104,8 @@ def blaming(path: Path | str) -> Iterator[None]:
             yield
         except OSError as error:
             raise AnefwError(describe_failure(error)) from None
+        except MemoryError:
+            raise AnefwError("there is not enough memory") from None
     except AnefwError as error:
         error.path = error.path or str(path)
         raise

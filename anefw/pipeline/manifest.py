@@ -20,9 +20,9 @@ from anefw.text import parse_integer
 MANIFEST_NAMES = ("manifest.yaml", "manifest.yml")
 
 
-def _parameter(node: Any) -> Any:
+def read_parameter(node: Any) -> Any:
     if isinstance(node, list) and all(isinstance(item, str) for item in node):
-        return [_parameter(item) for item in node]
+        return [read_parameter(item) for item in node]
     if not isinstance(node, str):
         raise ValueError("a parameter is a single value, or a list of them")
     if getattr(node, "quoted", False) or re.fullmatch(r"0[0-9]+", node):
@@ -72,7 +72,7 @@ class _Entry:
     constants: tuple[_Constants, ...] = ()
     scratch: tuple[_Scratch, ...] = ()
     tensors: tuple[_Tensor, ...] = ()
-    parameters: dict[str, Annotated[Any, _parameter]] = field(default_factory=dict)
+    parameters: dict[str, Annotated[Any, read_parameter]] = field(default_factory=dict)
     weights: str | None = None
     computes: str = ""
     source: str = ""

@@ -4,10 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from anefw import AnefwError, Environment, UnsupportedError, UsageError, isa
-from anefw_compile.manifest import Manifest
+from anefw import AnefwError, Environment, ManifestEditor, UnsupportedError, UsageError, isa, read_probe_plan
 from anefw_compile.output import save, write_files
-from anefw_compile.plans import read_plan
 from anefw_compile.recipes import build, canonical_name, kind_of
 from anefw_compile.target import find_target
 from anefw_compile.weights import DrawnWeights, FileWeights, Weights
@@ -50,9 +48,9 @@ def compile_plan(
     """A probe that cannot be compiled is named and left out. It is an error if that leaves none."""
     if options:
         raise UsageError(f"a plan takes no {_flag(min(options))}")
-    plan = read_plan(Path(path))
+    plan = read_probe_plan(Path(path))
     find_target(environment.specs, generation)
-    kinds, manifest = [], Manifest(folder)
+    kinds, manifest = [], ManifestEditor(folder)
     for name, parameters in plan.items():
         try:
             program = build(generation, parameters, DrawnWeights(), environment)

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import anefw
-from anefw import Environment, isa
-from anefw_compile.manifest import Entry, Manifest
+from anefw import Environment, ManifestEditor, isa
 
 
 def save(
@@ -18,19 +17,23 @@ def save(
     environment: Environment | None = None,
 ) -> None:
     """As `anefw.save`. A .td or an .ane also gets an entry in its folder's manifest, which marks it as synthetic."""
-    manifest = Manifest(Path(path).parent)
+    manifest = ManifestEditor(Path(path).parent)
     write_files(program, Path(path), parameters or {}, manifest, environment)
     manifest.write()
 
 
 def write_files(
-    program: isa.Program, path: Path, parameters: Mapping[str, Any], manifest: Manifest, environment: Environment | None
+    program: isa.Program,
+    path: Path,
+    parameters: Mapping[str, Any],
+    manifest: ManifestEditor,
+    environment: Environment | None,
 ) -> None:
     """Write a program and its constants, and add its entry to a manifest that the caller then writes."""
     if path.suffix.lower() == ".hwx" and not manifest.lists(path.name):
         anefw.save(program, path, environment=environment)
         return
-    entry: Entry = {"file": path.name, "generation": program.spec.generation, "synthetic": True}
+    entry: dict[str, Any] = {"file": path.name, "generation": program.spec.generation, "synthetic": True}
     if parameters:
         entry["parameters"] = dict(parameters)
     constants = None

@@ -129,7 +129,7 @@ def _conv(builder: Builder, request: _Request) -> Value:
     pad = request.optional("pad", int if type(request.parameters.get("pad")) is int else str)
     options: dict[str, Any] = {
         "stride": request.size("stride", 1),
-        "pad": "same" if pad is None else pad,
+        "pad": "valid" if pad is None else pad,
         "groups": groups,
         "activation": request.optional("activation", str),
     }

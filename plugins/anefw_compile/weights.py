@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from anefw import AnefwError, UnsupportedError, UsageError
+from anefw import UnsupportedError, UsageError, load_arrays
 
 Array = NDArray[Any]
 
@@ -41,16 +41,7 @@ class FileWeights:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        try:
-            with path.open("rb") as file:
-                if not file.read(6).startswith((b"\x93NUMPY", b"PK")):
-                    raise ValueError("it is not a .npy or .npz file")
-                file.seek(0)
-                loaded = np.load(file, allow_pickle=False)
-                arrays = {"w": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-        except Exception as error:  # numpy has no one error for a damaged file.
-            raise AnefwError(f"{path}: cannot read the weights: {getattr(error, 'strerror', None) or error}") from None
-        self._arrays = {name: np.asarray(array) for name, array in arrays.items()}
+        self._arrays = {name or "w": array for name, array in load_arrays(path).items()}
 
     def expect(self, axes: int, *suffixes: str) -> list[tuple[int, ...]]:
         """The shape of each layer's weights. An array that no layer takes is a mistake."""

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+import anefw
 from anefw import AnefwError, Environment, UsageError
-from anefw.cli import INPUT_FILE, format_option, note, output_option, print_rows, with_environment
+from anefw.cli import INPUT_FILE, complete_generation, format_option, note, output_option, print_rows, with_environment
 
 if TYPE_CHECKING:
     from anefw_infer.fixed import Instructions
@@ -20,15 +21,31 @@ _TABLE = ("task", "location", "formula", "condition", "support", "rivals")
 _WIDEST_CELL = 60
 
 generation_option = click.option(
-    "-g", "--generation", metavar="NAME", help="The generation to infer, if the files name none or several."
+    "-g",
+    "--generation",
+    metavar="GENERATION",
+    shell_complete=complete_generation,
+    help="The generation to infer, if the files name none or several.",
 )
 
 
 @click.command()
-@click.argument("paths", metavar="DIR...", type=_PROBES, nargs=-1, required=True)
+@click.argument(
+    "paths",
+    metavar="PATH...",
+    type=_PROBES,
+    nargs=-1,
+    required=True,
+    help="Compiled probes, or folders of them with a manifest.",
+)
 @output_option
 @generation_option
-@click.option("--like", metavar="GENERATION", help="Take names and roles from this generation's spec.")
+@click.option(
+    "--like",
+    metavar="GENERATION",
+    shell_complete=complete_generation,
+    help="Take names and roles from this generation's spec.",
+)
 @click.option("--like-probes", type=_PROBES, metavar="DIR", help="The same probes, compiled for that generation.")
 @format_option("table", "json", "csv")
 @with_environment
@@ -89,14 +106,16 @@ def probes() -> None:
 
 
 @probes.command()
-@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The default is stdout.")
+@click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The file to write.  [default: stdout]"
+)
 @click.option("--next", "done", type=_PROBES, metavar="DIR", help="Plan only what decides the rivals that these leave.")
 @generation_option
 @with_environment
 def plan(output: Path | None, done: Path | None, generation: str | None, environment: Environment) -> None:
     """Write a plan: named probes, with their parameters."""
     from anefw_infer import inference
-    from anefw_infer.plan import named, plan_text, standard_plan
+    from anefw_infer.plan import named, standard_plan
     from anefw_infer.reading import read_probes
 
     if done:
@@ -107,21 +126,34 @@ def plan(output: Path | None, done: Path | None, generation: str | None, environ
         planned = standard_plan()
     if output:
         with _writing(output):
-            output.write_text(plan_text(planned), encoding="utf-8")
+            output.write_text(anefw.probe_plan_text(planned), encoding="utf-8")
         note(f"{len(planned)} probes in {output}")
     else:
-        click.echo(plan_text(planned), nl=False)
+        click.echo(anefw.probe_plan_text(planned), nl=False)
 
 
 @probes.command()
-@click.argument("plan_file", metavar="[PLAN]", type=INPUT_FILE, required=False)
-@click.option("-o", "--output", type=click.Path(file_okay=False, path_type=Path), required=True, help="A folder.")
+@click.argument(
+    "plan_file",
+    metavar="[PLAN]",
+    type=INPUT_FILE,
+    required=False,
+    help="What `probes plan` wrote.  [default: the standard plan]",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    required=True,
+    help="The folder to write.",
+)
 def build(plan_file: Path | None, output: Path) -> None:
-    """Write a plan's probes as .mlpackage files, with a manifest. The default is the standard plan."""
+    """Write a plan's probes as .mlpackage files, with a manifest."""
     from anefw_infer.coreml import build_models
-    from anefw_infer.plan import read_plan, standard_plan
+    from anefw_infer.plan import standard_plan
 
-    planned = read_plan(plan_file) if plan_file else standard_plan()
+    planned = anefw.read_probe_plan(plan_file) if plan_file else standard_plan()
     with _writing(output / "manifest.yaml"):
         build_models(planned, output)
     note(f"{len(planned)} models in {output}; compile each to NAME.hwx beside manifest.yaml")

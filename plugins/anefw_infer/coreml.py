@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
-from anefw import UsageError
+from anefw import ManifestEditor, UsageError
 from anefw_infer.plan import Parameters, Plan
 
 _BINARY = {"add": "add", "mul": "mul", "sub": "sub", "max": "maximum", "min": "minimum"}
@@ -30,6 +29,7 @@ def build_models(plan: Plan, folder: Path) -> None:
     for name, parameters in plan.items():
         if fault := _fault(parameters):
             raise UsageError(f"probe {name}: {fault}")
+    manifest = ManifestEditor(folder)
     with _quiet():
         try:
             import coremltools
@@ -45,9 +45,8 @@ def build_models(plan: Plan, folder: Path) -> None:
             except ValueError as error:
                 raise UsageError(f"probe {name}: {error}") from None
             model.save(str(folder / f"{name}.mlpackage"))
-    images = [{"file": f"{name}.hwx", "parameters": dict(parameters)} for name, parameters in plan.items()]
-    text = yaml.safe_dump({"images": images}, default_flow_style=None, sort_keys=False, width=200)
-    (folder / "manifest.yaml").write_text(text, encoding="utf-8")
+            manifest.add({"file": f"{name}.hwx", "parameters": dict(parameters)})
+    manifest.write()
 
 
 def _fault(parameters: Parameters) -> str | None:

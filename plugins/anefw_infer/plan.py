@@ -2,16 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-import yaml
-
-from anefw.document import DocumentError, Place, Problem, read_document
-
 Parameters = Mapping[str, Any]
-Plan = dict[str, Parameters]
+Plan = Mapping[str, Parameters]
 
 _SHAPE = {"batch": 1, "c": 24, "h": 5, "w": 12}
 _CONV = {
@@ -76,49 +70,10 @@ def _standard_probes() -> Iterator[Parameters]:
 
 def named(probes: Iterable[Parameters]) -> Plan:
     """Name each distinct probe for its values."""
-    plan: Plan = {}
+    plan: dict[str, Parameters] = {}
     for parameters in probes:
         if parameters not in plan.values():
             words = (value if isinstance(value, str) else f"{name}{value}" for name, value in parameters.items())
             name = re.sub(r"[^a-z0-9_]", "_", "_".join(words).lower().replace("-", "m"))[:100]
             plan[f"{name}_{len(plan)}" if name in plan or not name else name] = parameters
     return plan
-
-
-def plan_text(plan: Plan) -> str:
-    probes = [{"name": name, "parameters": dict(parameters)} for name, parameters in plan.items()]
-    return yaml.safe_dump({"probes": probes}, default_flow_style=None, sort_keys=False, width=200)
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class _Entry:
-    place: Place
-    name: str
-    parameters: dict[str, str]
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class _PlanFile:
-    probes: tuple[_Entry, ...]
-
-
-def read_plan(path: Path) -> Plan:
-    plan: Plan = {}
-    for entry in read_document(path, _PlanFile).probes:
-        if not re.fullmatch(r"\w[\w.-]{0,119}", entry.name, re.ASCII):
-            raise DocumentError([Problem(entry.place, f"{entry.name!r}: a name is letters, digits, _, . and -")])
-        if entry.name.lower() in map(str.lower, plan):
-            raise DocumentError([Problem(entry.place, f"two probes are named {entry.name}")])
-        plan[str(entry.name)] = {str(name): _scalar(text) for name, text in entry.parameters.items()}
-    return plan
-
-
-def _scalar(text: str) -> Any:
-    if text.lower() in ("true", "false"):
-        return text.lower() == "true"
-    for read in (lambda: int(text, 0), lambda: float(text)):
-        try:
-            return read()
-        except ValueError:
-            continue
-    return str(text)

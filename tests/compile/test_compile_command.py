@@ -156,6 +156,19 @@ def test_a_plan_becomes_a_folder(folder):
     assert (anefw_emulate.run("out/sum.td", {"x": np.ones((1, 3, 1, 2))})["y"] == -2).all()
 
 
+def test_a_plan_pads_as_its_core_ml_models_do(folder):
+    write(folder / "plan.yaml", "probes:\n- {name: x, parameters: {OP: conv, c: 2, h: 8, w: 8, cout: 2, kh: 3, kw: 3}}")
+    compile_("plan.yaml -g h13 -o out")
+    assert [tensor.shape for tensor in anefw.load_program("out/x.td").tensors] == [(1, 2, 8, 8), (1, 2, 6, 6)]
+
+
+def test_a_manifest_is_found_under_every_name_that_analyze_reads(folder):
+    write(folder / "Manifest.yaml", "generation: h13\n")
+    compile_("add --shape 8 -g h13 -o x.td")
+    assert [path.name for path in folder.glob("*.yaml")] == ["Manifest.yaml"]
+    assert [entry["file"] for entry in entries("Manifest.yaml")] == ["x.td"]
+
+
 def test_a_plan_cannot_write_outside_its_folder(folder):
     write(folder / "plan.yaml", "probes:\n- {name: ../x, parameters: {op: add}}\n")
     assert "plan.yaml:2" in compile_("plan.yaml -g h13 -o out", code=1).stderr

@@ -77,13 +77,15 @@ def test_models_have_the_planned_shapes(tmp_path):
         - {name: matmul, parameters: {op: matmul, m: 3, k: 7, n: 11}}
         """,
     )
+    write(tmp_path / "out" / "manifest.yaml", "images:\n- {file: earlier.hwx, parameters: {op: add}}\n")
     cli("probes", "build", tmp_path / "plan.yaml", "-o", tmp_path / "out")
     shapes = {"conv": [1, 5, 4, 10], "max": [2, 3, 4, 5], "scale": [1, 3, 4, 5], "matmul": [3, 11]}
     for name, shape in shapes.items():
         model = coremltools.utils.load_spec(str(tmp_path / "out" / f"{name}.mlpackage"))
         assert np.array_equal(model.description.output[0].type.multiArrayType.shape, shape)
     images = yaml.safe_load((tmp_path / "out" / "manifest.yaml").read_text())["images"]
-    assert images[3] == {"file": "matmul.hwx", "parameters": {"op": "matmul", "m": 3, "k": 7, "n": 11}}
+    assert images[0] == {"file": "earlier.hwx", "parameters": {"op": "add"}}
+    assert images[4] == {"file": "matmul.hwx", "parameters": {"op": "matmul", "m": 3, "k": 7, "n": 11}}
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import anefw
-from anefw import AnefwError, CodeImage, Environment, isa
+from anefw import CodeImage, Environment, isa
 from anefw.document import DocumentError, Problem
 from anefw_emulate.firmware.machine_file import BufferEntry, MachineFile, ProgramEntry, file_for, mistake
 from anefw_emulate.firmware.memory import Memory
@@ -83,8 +83,12 @@ class Layout:
         return at
 
     def _place_buffer(self, name: str, entry: BufferEntry) -> None:
+        data = b""
+        if entry.file:
+            with anefw.blaming(path := file_for(name, entry.file)):
+                data = path.read_bytes()
         try:
-            data = _read(name, entry.file) + bytes.fromhex(entry.hex) + entry.text.encode() + b"\0" * bool(entry.text)
+            data += bytes.fromhex(entry.hex) + entry.text.encode() + b"\0" * bool(entry.text)
         except ValueError:
             raise mistake(entry.hex, f"{entry.hex!r} is not pairs of hex digits") from None
         lists = {1: entry.u8, 2: entry.u16, 4: entry.u32, 8: entry.u64}
@@ -124,10 +128,3 @@ def _declared_ram(image: CodeImage, machine: MachineFile) -> Iterator[range]:
     if image.format == "raw-arm64" and not machine.ram:
         for section in image.sections:
             yield range(max(section.address - _AROUND_RAW_CODE, 0), min(section.end + _AROUND_RAW_CODE, 1 << 64))
-
-
-def _read(name: str, file: str | None) -> bytes:
-    try:
-        return file_for(name, file).read_bytes() if file else b""
-    except OSError as error:
-        raise AnefwError(f"{file}: {error.strerror}") from None

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import anefw
-from anefw import ARM64, AnefwError, CodeImage, Environment, UnsupportedError, UsageError
+from anefw import ARM64, CodeImage, Environment, UnsupportedError, UsageError
 from anefw.cli import note, print_lines
 from anefw_emulate.firmware import report, rows
 from anefw_emulate.firmware.emulator import Emulator
@@ -60,7 +60,7 @@ def _code(flags: Flags, environment: Environment) -> CodeImage:
     loaded = anefw.load_all([flags.path], generation=flags.generation, base=flags.base, environment=environment)
     code = {name: image for name, image in loaded if isinstance(image, CodeImage) and image.architecture == ARM64}
     if not code:
-        raise _about(flags.path, UnsupportedError("it holds no arm64 code; if it is raw code, give --base"))
+        raise UnsupportedError(f"{flags.path}: it holds no arm64 code; if it is raw code, give --base")
     if flags.member:
         inner = {name: name.partition("!")[2] for name in code}
         exact = [name for name in code if inner[name].rpartition("!")[2] == flags.member]
@@ -69,7 +69,7 @@ def _code(flags: Flags, environment: Environment) -> CodeImage:
         chosen = [name for name, image in code.items() if not image.background] or list(code)
     if len(chosen) != 1:
         names = ", ".join(name.rpartition("!")[2] for name in (chosen or list(code))[:20])
-        raise _about(flags.path, UsageError(f"choose one with --member: {names}"))
+        raise UsageError(f"{flags.path}: choose one with --member: {names}")
     return code[chosen[0]]
 
 
@@ -113,7 +113,7 @@ def _run(emulator: Emulator, machine: MachineFile, path: Path) -> Stop:
         return emulator.start(image.base if image.entry is None else image.entry)
     if "init_module" in emulator.knowledge.names:
         return emulator.call(emulator.value("init_module"))
-    raise _about(path, UsageError("it has no entry point; name a function with --call"))
+    raise UsageError(f"{path}: it has no entry point; name a function with --call")
 
 
 def _block(emulator: Emulator, name: str) -> Block:
@@ -124,17 +124,10 @@ def _block(emulator: Emulator, name: str) -> Block:
 
 def _save(emulator: Emulator, block: Block, path: Path) -> None:
     data = emulator.read(block.address, block.size)
-    try:
+    with anefw.blaming(path):
         if block.tensor and path.suffix == ".npy":
             from anefw_emulate.firmware.tensors import save_tensor
 
             save_tensor(block.tensor, data, path)
         else:
             path.write_bytes(data)
-    except OSError as error:
-        raise _about(path, AnefwError(error.strerror)) from None
-
-
-def _about(path: Path, error: AnefwError) -> AnefwError:
-    error.path = str(path)
-    return error

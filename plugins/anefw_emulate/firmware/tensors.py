@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from anefw import UnsupportedError, UsageError, isa
-from anefw_emulate.program.files import load_arrays
+from anefw import UnsupportedError, UsageError, blaming, isa
+from anefw_emulate.program.files import load_array
 
 
 def tensor_bytes(tensor: isa.Tensor, path: Path) -> bytes:
     if path.suffix != ".npy":
         if path.stat().st_size > tensor.size:
             raise UsageError(f"{path} has more than the {tensor.size} bytes of {tensor.name}")
-        return path.read_bytes()
-    array, data = next(iter(load_arrays(path).values())), bytearray(tensor.size)
+        with blaming(path):
+            return path.read_bytes()
+    array, data = load_array(path, tensor.name), bytearray(tensor.size)
     if array.dtype.kind not in "fiub" or (1,) * (len(tensor.shape) - array.ndim) + array.shape != tensor.shape:
         takes = f"{tensor.name} takes numbers in shape {list(tensor.shape)}"
         raise UsageError(f"{path} holds {array.dtype} in shape {list(array.shape)}, and {takes}")

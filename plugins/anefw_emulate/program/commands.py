@@ -10,13 +10,13 @@ import click
 import anefw
 from anefw import AnefwError, Environment, UsageError, isa
 from anefw.cli import (
-    INPUT_FILE,
     format_option,
     generation_option,
     note,
     output_option,
     print_lines,
     print_rows,
+    program_argument,
     with_environment,
 )
 
@@ -39,11 +39,13 @@ input_option = click.option(
 
 
 @click.command()
-@click.argument("file", type=INPUT_FILE)
+@program_argument
 @input_option
-@click.option("--random", "seed", type=_SEED, metavar="SEED", help="Draw the inputs that are not given.")
+@click.option(
+    "--random", "seed", type=_SEED, metavar="SEED", help="Draw the inputs that are not given, with this seed."
+)
 @output_option
-@click.option("--dump", type=_FOLDER, help="Write each task's result into this folder.")
+@click.option("--dump", metavar="DIR", type=_FOLDER, help="Write each task's result into this folder.")
 @generation_option
 @with_environment
 def run(
@@ -57,7 +59,7 @@ def run(
 ) -> None:
     """Run a program in the hardware's arithmetic, and write its outputs to a .npz."""
     from anefw_emulate.program.arrays import emulate_watched
-    from anefw_emulate.program.files import blaming, make_folder, save_arrays
+    from anefw_emulate.program.files import make_folder, save_arrays
 
     def observe(step: "Step") -> None:
         if dump:
@@ -65,7 +67,7 @@ def run(
             save_arrays(dump / f"task{step.operation.task}.npy", {"": step.stored})
 
     program = anefw.load_program(file, generation=generation, environment=environment)
-    with blaming(file):
+    with anefw.blaming(file):
         outputs, hazards = emulate_watched(program, _inputs(program, assignments, seed), observe)
     save_arrays(output, outputs)
     for kind in dict.fromkeys(hazard.kind for hazard in hazards):
@@ -78,7 +80,7 @@ def run(
 
 
 @click.command()
-@click.argument("file", type=INPUT_FILE)
+@program_argument
 @output_option
 @generation_option
 @with_environment
@@ -102,13 +104,23 @@ def weights(file: Path, output: Path, generation: str | None, environment: Envir
 
 
 @click.command()
-@click.argument("file", type=INPUT_FILE)
+@program_argument
 @click.option("--set", "edits", metavar="FIELD=VALUE", multiple=True, help="Set this, and flip nothing. Repeatable.")
 @click.option("--field", "patterns", metavar="PATTERN", multiple=True, help="Flip only these, as in 'ne.*'.")
-@click.option("--task", "tasks", type=click.IntRange(0), multiple=True, help="Only this task. Repeatable.")
+@click.option("--task", "tasks", metavar="N", type=click.IntRange(0), multiple=True, help="Only this task. Repeatable.")
 @input_option
-@click.option("--random", "seed", type=_SEED, metavar="SEED", default=0, help="Draw the other inputs with this seed.")
-@click.option("-o", "--output", type=_FOLDER, help="Write the mutants into this folder, as cases for `verify`.")
+@click.option(
+    "--random",
+    "seed",
+    type=_SEED,
+    metavar="SEED",
+    default=0,
+    show_default=True,
+    help="Draw the inputs that are not given, with this seed.",
+)
+@click.option(
+    "-o", "--output", metavar="DIR", type=_FOLDER, help="Write the mutants into this folder, as cases for `verify`."
+)
 @generation_option
 @format_option("table", "json", "csv")
 @with_environment
@@ -126,7 +138,7 @@ def mutate(
 ) -> None:
     """Flip each field of each task, or set some, and say what that does to the output."""
     from anefw_emulate.program import mutation
-    from anefw_emulate.program.files import blaming, make_folder, save_arrays
+    from anefw_emulate.program.files import make_folder, save_arrays
     from anefw_emulate.program.golden import write_cases
 
     program = anefw.load_program(file, generation=generation, environment=environment)
@@ -135,7 +147,7 @@ def mutate(
     if max(tasks, default=0) >= len(program.tasks):
         raise UsageError(f"there is no task {max(tasks)}: {file} has {len(program.tasks)}")
     chosen = tasks or range(len(program.tasks))
-    with blaming(file):
+    with anefw.blaming(file):
         inputs = _inputs(program, assignments, seed)
         judge = mutation.Judge(program, inputs)
     if output:
@@ -163,11 +175,16 @@ def mutate(
 
 
 @click.command()
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument(
+    "folder",
+    metavar="DIR",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A folder with a cases.yaml, as `mutate -o` writes.",
+)
 @format_option("table", "json", "csv")
 @with_environment
 def verify(folder: Path, output_format: str, environment: Environment) -> None:
-    """Hold the emulator against the expected outputs of a folder's cases.yaml."""
+    """Hold the emulator against a folder of expected outputs."""
     from anefw_emulate.program import golden
 
     verdicts = list(golden.verify(folder, environment))
@@ -179,13 +196,13 @@ def verify(folder: Path, output_format: str, environment: Environment) -> None:
 
 def _inputs(program: isa.Program, assignments: tuple[str, ...], seed: int | None) -> dict[str, Any]:
     from anefw_emulate.program.arrays import random_inputs, tensors
-    from anefw_emulate.program.files import load_array, load_arrays
+    from anefw_emulate.program.files import load_array
 
     names = [tensor.name for tensor in tensors(program, "in")]
     inputs: dict[str, Any] = {}
     for assignment in assignments:
         name, equals, path = assignment.partition("=")
-        arrays = {name: load_array(Path(path), name)} if equals else load_arrays(Path(assignment))
+        arrays = {name: load_array(Path(path), name)} if equals else anefw.load_arrays(Path(assignment))
         if "" in arrays:
             if len(names) != 1:
                 raise UsageError(f"write NAME={assignment}. The program takes {', '.join(names) or 'no input'}")

@@ -1,48 +1,14 @@
-"""Arrays in .npy and .npz files. Nothing here goes through pickle."""
+"""Pick an array from a .npy or .npz file, and write such files."""
 
 import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from anefw import AnefwError, UsageError
-
-_MAGICS = (b"\x93NUMPY", b"PK")
-
-
-@contextmanager
-def blaming(path: Path) -> Iterator[None]:
-    """Name the file in any error from within."""
-    try:
-        try:
-            yield
-        except OSError as error:
-            raise AnefwError(error.strerror or str(error)) from None
-        except MemoryError:
-            raise AnefwError("there is not enough memory") from None
-    except AnefwError as error:
-        error.path = error.path or str(path)
-        raise
-
-
-def load_arrays(path: Path) -> dict[str, NDArray[Any]]:
-    """The members of a .npz, or the one array of a .npy under the name ""."""
-    with blaming(path), path.open("rb") as file:
-        if not file.read(6).startswith(_MAGICS):
-            raise AnefwError("this is not a .npy or .npz file")
-        file.seek(0)
-        try:
-            loaded = np.load(file, allow_pickle=False)
-            arrays = {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-        except Exception as error:  # A damaged header or member fails in a dozen ways.
-            raise AnefwError(f"the array cannot be read: {error}") from None
-        if not all(isinstance(array, np.ndarray) for array in arrays.values()):
-            raise AnefwError("this archive holds more than arrays")
-    return arrays
+from anefw import UsageError, blaming, load_arrays
 
 
 def load_array(path: Path, name: str) -> NDArray[Any]:

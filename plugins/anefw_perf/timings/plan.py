@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import yaml
-
-from anefw import AnefwError, UsageError
+from anefw import AnefwError, UsageError, blaming, probe_plan_text
 from anefw_perf.timings.workloads import Workload, layers
 
 _DEPTHS = (2, 4, 8, 16, 32, 64)
@@ -64,12 +62,10 @@ def write_plan(plan: Path, sheet: Path) -> int:
     writer = csv.writer(table, lineterminator="\n")
     writer.writerow(["name", "chip", *Workload._fields, "sparsity", "time_ms"])
     writer.writerows([probe.name, "", *probe.work, probe.parameters.get("sparsity", 0), ""] for probe in found)
-    entries = [{"name": probe.name, "parameters": probe.parameters} for probe in found]
-    try:
+    with blaming(sheet):
         if sheet.exists() and sheet.read_text(errors="replace") != table.getvalue():
-            raise AnefwError(f"{sheet} may hold timings already; move it, or name another with --sheet")
-        plan.write_text(yaml.safe_dump({"probes": entries}, default_flow_style=None, sort_keys=False, width=200))
-        sheet.write_text(table.getvalue())
-    except OSError as error:
-        raise AnefwError(f"{error.filename}: {error.strerror}") from None
+            raise AnefwError("it may hold timings already; move it, or name another with --sheet")
+    for path, text in ((plan, probe_plan_text({p.name: p.parameters for p in found})), (sheet, table.getvalue())):
+        with blaming(path):
+            path.write_text(text)
     return len(found)

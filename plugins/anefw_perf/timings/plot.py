@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
-from anefw import AnefwError
+from anefw import AnefwError, blaming
 from anefw.cli import printable
 from anefw_perf.timings.fits import MIB, ChipFit
 from anefw_perf.timings.roofline import Data, Model
@@ -27,10 +27,8 @@ def draw(fits: Sequence[ChipFit], path: Path) -> None:
             for axis in (axes.xaxis, axes.yaxis):
                 axis.set_major_formatter(StrMethodFormatter("{x:g}"))
                 axis.set_minor_formatter(NullFormatter())
-    try:
+    with blaming(path):
         figure.savefig(path, dpi=110)
-    except OSError as error:
-        raise AnefwError(f"{path}: {error.strerror}") from None
 
 
 def _draw_chip(fit: ChipFit, model: Model, times: Any, rates: Any, cliffs: Any) -> None:

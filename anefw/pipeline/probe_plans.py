@@ -1,35 +1,32 @@
-"""Read a probe plan, as `anefw probes plan` and `anefw perf plan` write one."""
+"""Probe plans: named sets of parameters, each of which stands for a small program. See docs/inference.md."""
 
 import re
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from anefw.document import DocumentError, Place, Problem, read_document
+from anefw.pipeline.manifest import read_parameter
 
 
 def _file_stem(node: Any) -> str:
     if not isinstance(node, str) or not re.fullmatch(r"\w[\w.-]{0,119}", node, re.ASCII):
-        raise ValueError("a probe's name becomes a file's, so it is letters, digits, _, . and -")
+        raise ValueError("a name is letters, digits, _, . and -, since it becomes a file's")
     return str(node)
 
 
 def _value(node: Any) -> Any:
     if not isinstance(node, str):
         raise ValueError("a parameter is a single value")
-    with suppress(ValueError):
-        return int(node, 16 if "x" in node.lower() else 10)
-    with suppress(ValueError):
-        return float(node)
-    return {"true": True, "false": False}.get(node.lower(), str(node))
+    return read_parameter(node)
 
 
 @dataclass(kw_only=True)
 class _Probe:
     place: Place
     name: Annotated[str, _file_stem]
-    parameters: dict[str, Annotated[Any, _value]]
+    parameters: dict[Annotated[str, str.lower], Annotated[Any, _value]]
 
 
 @dataclass(kw_only=True)
@@ -37,10 +34,17 @@ class _Plan:
     probes: tuple[_Probe, ...]
 
 
-def read_plan(path: Path) -> dict[str, dict[str, Any]]:
+def read_probe_plan(path: Path) -> dict[str, dict[str, Any]]:
     """The parameters of each probe, by its name."""
     probes = read_document(path, _Plan).probes
     first = {probe.name.lower(): probe for probe in reversed(probes)}
     if repeats := [probe for probe in probes if first[probe.name.lower()] is not probe]:
         raise DocumentError([Problem(probe.place, f"an earlier probe is named {probe.name}") for probe in repeats])
-    return {probe.name: {str(name): value for name, value in probe.parameters.items()} for probe in probes}
+    return {probe.name: probe.parameters for probe in probes}
+
+
+def probe_plan_text(plan: Mapping[str, Mapping[str, Any]]) -> str:
+    import yaml
+
+    probes = [{"name": name, "parameters": dict(parameters)} for name, parameters in plan.items()]
+    return yaml.safe_dump({"probes": probes}, default_flow_style=None, sort_keys=False, width=200)

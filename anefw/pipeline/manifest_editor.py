@@ -10,22 +10,22 @@ from typing import Any
 
 import yaml
 
-from anefw import AnefwError
-from anefw.cli import read_text
 from anefw.document import read_tree
+from anefw.errors import AnefwError
+from anefw.pipeline.manifest import MANIFEST_NAMES, find_manifest
+from anefw.text import read_text
 
-_NAMES = ("manifest.yaml", "manifest.yml")
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 Entry = dict[str, Any]
 
 
-class Manifest:
+class ManifestEditor:
     """A folder's manifest, and the entries that `write` will put into it. One for the same file is replaced."""
 
     def __init__(self, folder: Path) -> None:
-        self._path = next((folder / name for name in _NAMES if (folder / name).is_file()), folder / _NAMES[0])
+        self._path = find_manifest(folder) or folder / MANIFEST_NAMES[0]
         self._listed = _split(self._read())[1]
         self._added: dict[str, Entry] = {}
 
@@ -44,7 +44,7 @@ class Manifest:
         self._added[entry["file"]] = entry
 
     def write(self) -> None:
-        """The folder is locked meanwhile, so that compilers that run side by side keep each other's entries."""
+        """The folder is locked meanwhile, so that commands that run side by side keep each other's entries."""
         if not self._added:
             return
         path = self._path.resolve()

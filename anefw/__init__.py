@@ -12,10 +12,11 @@ from anefw.hookspecs import hookimpl
 from anefw.lazy import import_on_use
 from anefw.model.code import ARM64, CodeImage, Section, Symbol
 from anefw.model.contracts import Analyzer, Change, Context, Corpus, CorpusAnalyzer, Differ, Loader, Query, Writer
+from anefw.model.exporters import Exporter, ExportRequest
 from anefw.model.findings import Address, Finding, Hex, Lint
 from anefw.model.images import Container, Hints, Image, Member, Source
 from anefw.model.program import ProgramImage
-from anefw.pipeline.files import load, load_all, load_program, save
+from anefw.pipeline.files import blaming, load, load_all, load_program, save
 from anefw.version import __version__
 
 if TYPE_CHECKING:
@@ -27,8 +28,12 @@ if TYPE_CHECKING:
     from anefw.model.instructions import InstructionImage
     from anefw.model.mmio import Comparison, MmioAccess, MmioCall, MmioPoll
     from anefw.pipeline.analyze import analyze
+    from anefw.pipeline.arrays import load_arrays
     from anefw.pipeline.diff import diff
+    from anefw.pipeline.export import export
+    from anefw.pipeline.manifest_editor import ManifestEditor
     from anefw.pipeline.on_demand import context_for, record
+    from anefw.pipeline.probe_plans import probe_plan_text, read_probe_plan
     from anefw.pipeline.summary import Summary
     from anefw.pipeline.upkeep import forget, merge, status
 else:
@@ -37,7 +42,11 @@ else:
         {
             "anefw.kb.query": ("KnowledgeBase", "query"),
             "anefw.pipeline.analyze": ("analyze",),
+            "anefw.pipeline.arrays": ("load_arrays",),
             "anefw.pipeline.diff": ("diff",),
+            "anefw.pipeline.manifest_editor": ("ManifestEditor",),
+            "anefw.pipeline.probe_plans": ("probe_plan_text", "read_probe_plan"),
+            "anefw.pipeline.export": ("export",),
             "anefw.model.instructions": ("InstructionImage",),
             "anefw.pipeline.on_demand": ("context_for", "record"),
             "anefw.pipeline.upkeep": ("forget", "merge", "status"),
@@ -71,6 +80,8 @@ __all__ = [
     "Environment",
     "Event",
     "Evidence",
+    "ExportRequest",
+    "Exporter",
     "ExternalMethod",
     "Finding",
     "FormatError",
@@ -84,6 +95,7 @@ __all__ = [
     "Lint",
     "Loader",
     "Machine",
+    "ManifestEditor",
     "Member",
     "MmioAccess",
     "MmioCall",
@@ -100,15 +112,20 @@ __all__ = [
     "Writer",
     "__version__",
     "analyze",
+    "blaming",
     "context_for",
     "diff",
+    "export",
     "forget",
     "hookimpl",
     "load",
     "load_all",
+    "load_arrays",
     "load_program",
     "merge",
+    "probe_plan_text",
     "query",
+    "read_probe_plan",
     "record",
     "save",
     "status",

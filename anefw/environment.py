@@ -19,6 +19,7 @@ import pluggy
 from anefw import hookspecs
 from anefw.errors import UsageError, describe_failure
 from anefw.model.contracts import Analyzer, CorpusAnalyzer, Differ, Loader, Query, Writer
+from anefw.model.exporters import Exporter
 from anefw.paths import Paths, as_paths
 from anefw.spec import Specs
 from anefw.version import __version__
@@ -34,6 +35,7 @@ _BASE_CLASSES: dict[str, type] = {
     "anefw_analyzers": Analyzer,
     "anefw_corpus_analyzers": CorpusAnalyzer,
     "anefw_differs": Differ,
+    "anefw_exporters": Exporter,
 }
 
 
@@ -46,7 +48,7 @@ def _is_text_by_name(mapping: Any) -> bool:
 
 
 _DECLARATIONS: dict[str, tuple[str, Callable[[Any], bool]]] = {
-    **dict.fromkeys(("name", "format"), ("text", lambda value: isinstance(value, str))),
+    **dict.fromkeys(("name", "format", "description"), ("text", lambda value: isinstance(value, str))),
     "version": ("a whole number", lambda value: isinstance(value, int) and abs(value) < 1 << 63),
     "suffixes": ("a tuple of text", _all_of(str)),
     **dict.fromkeys(("produces", "requires"), ("a tuple of classes", _all_of(type))),
@@ -124,6 +126,10 @@ class Environment:
     @cached_property
     def stubs(self) -> list[tuple[Plugin, Stub]]:
         return self.registered("anefw_stubs")
+
+    @cached_property
+    def exporters(self) -> list[tuple[Plugin, Exporter]]:
+        return self.registered("anefw_exporters")
 
     @cached_property
     def commands(self) -> list[tuple[Plugin, click.Command]]:

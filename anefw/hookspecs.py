@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from anefw.model.contracts import Analyzer, CorpusAnalyzer, Differ, Loader, Writer
     from anefw.model.devices import Device, Stub
+    from anefw.model.exporters import Exporter
 
 ENTRY_POINT_GROUP = "anefw.v1"
 
@@ -64,6 +65,11 @@ def anefw_stubs() -> Iterable[Stub]:
 @hookspec
 def anefw_specs() -> Iterable[Path]:
     """Folders of YAML specs."""
+
+
+@hookspec
+def anefw_exporters() -> Iterable[Exporter]:
+    """Formats for `anefw export`."""
 
 
 @hookspec

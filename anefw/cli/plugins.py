@@ -1,7 +1,9 @@
+from textwrap import wrap
+
 import click
 
 from anefw.cli.options import format_option, with_environment
-from anefw.cli.output import print_rows
+from anefw.cli.output import print_lines, print_rows
 from anefw.environment import Environment
 from anefw.pipeline.plan import usable_analyzers
 
@@ -15,8 +17,10 @@ def plugins(output_format: str, environment: Environment) -> None:
         "analyzers": [(plugin, analyzer.name) for plugin, analyzer in usable_analyzers(environment).values()],
         "reads": [(plugin, loader.format) for plugin, loader in environment.loaders],
         "writes": [(plugin, writer.suffixes[0]) for plugin, writer in environment.writers],
+        "exports": [(plugin, exporter.format) for plugin, exporter in environment.exporters],
         "commands": [(plugin, str(command.name)) for plugin, command in environment.commands],
         "devices": [(plugin, device.name) for plugin, device in environment.devices],
+        "stubs": [(plugin, stub.names) for plugin, stub in environment.stubs],
     }
     rows = [
         (
@@ -27,4 +31,12 @@ def plugins(output_format: str, environment: Environment) -> None:
         )
         for plugin in environment.plugins.values()
     ]
-    print_rows(("name", "version", "status", *registered), rows, output_format)
+    if output_format != "table":
+        print_rows(("name", "version", "status", *registered), rows, output_format)
+        return
+    # A column for each hook would be wider than any terminal.
+    for name, version, status, *lists in rows:
+        print_lines([f"{name} {version}: {status}"])
+        for hook, names in zip(registered, lists, strict=True):
+            lines = wrap(names, width=96, break_long_words=False, break_on_hyphens=False)
+            print_lines(f"  {'' if number else hook:<11}{line}" for number, line in enumerate(lines))

@@ -1,8 +1,16 @@
 """Chip facts, read from YAML. See docs/specs.md."""
 
+from typing import TYPE_CHECKING
+
+from anefw.lazy import import_on_use
 from anefw.spec.chips import name_key
 from anefw.spec.library import Specs
 from anefw.spec.model import Bits, CommandTable, Field, Grammar, RecordKind, Register, Rule, Spec, Term
+
+if TYPE_CHECKING:
+    from anefw.spec.editor_schema import json_schema
+else:
+    __getattr__ = import_on_use(__name__, {"anefw.spec.editor_schema": ("json_schema",)})
 
 __all__ = [
     "Bits",
@@ -15,5 +23,6 @@ __all__ = [
     "Spec",
     "Specs",
     "Term",
+    "json_schema",
     "name_key",
 ]

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from anefw import hookimpl
+from anefw import Exporter, hookimpl
 
 if TYPE_CHECKING:
     import click
@@ -10,4 +10,13 @@ if TYPE_CHECKING:
 
 @hookimpl
 def anefw_commands() -> "list[click.Command]":
-    return []
+    from anefw_report.exports.command import export
+
+    return [export]
+
+
+@hookimpl
+def anefw_exporters() -> tuple[Exporter, ...]:
+    from anefw_report.exports import EXPORTERS
+
+    return EXPORTERS

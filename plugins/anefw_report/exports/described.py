@@ -1,0 +1,51 @@
+"""A spec's registers, with their arrays rolled up again."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+
+from anefw.spec import Field, Register
+from anefw_report.exports.register_maps import Block, Dimension, Known, MapField, MapRegister
+
+_INDEX = re.compile(r"\[([0-9]+)\]")
+
+
+def spec_blocks(registers: Mapping[int, Register]) -> list[Block]:
+    arrays: dict[str, dict[tuple[int, ...], Register]] = defaultdict(dict)
+    for register in registers.values():
+        arrays[_INDEX.sub("", register.name)][tuple(map(int, _INDEX.findall(register.name)))] = register
+    blocks: dict[str, list[MapRegister]] = defaultdict(list)
+    for name, elements in arrays.items():
+        block, _, short_name = name.partition(".")
+        blocks[block].append(_array(short_name, elements))
+    return [Block(name, members) for name, members in blocks.items()]
+
+
+def spec_field(field: Field) -> MapField:
+    facts = [field.type] * (field.type != "unsigned") + [f"role {field.role}"] * bool(field.role)
+    doc = "; ".join(filter(None, (_one_line(field.doc), *facts)))
+    return MapField(
+        field.name, field.lsb, field.width, Known(field.evidence, field.source), doc, field.scale, field.enum
+    )
+
+
+def _array(name: str, elements: dict[tuple[int, ...], Register]) -> MapRegister:
+    first, last = elements[min(elements)], max(elements)
+    dimensions = []
+    for axis, highest in enumerate(last):
+        second = elements.get(tuple(int(other == axis) for other in range(len(last))))
+        dimensions.append(Dimension(highest + 1, second.address - first.address if second else 4))
+    return MapRegister(
+        name,
+        first.address,
+        Known(first.evidence, first.source),
+        _one_line(first.doc),
+        [spec_field(field) for field in first.fields],
+        dimensions,
+        reset=first.reset,
+        reset_evidence=first.reset_evidence,
+    )
+
+
+def _one_line(doc: str) -> str:
+    return doc.strip().replace("\n", " ")

@@ -110,6 +110,11 @@ class Specs:
         """The generations whose chip ids or code names are words of a text, such as a file's name."""
         return generations_named(text, self._chips)
 
+    def chips_of(self, generation: str) -> dict[str, tuple[str, ...]]:
+        """The product names of each chip id of a generation."""
+        entries = (entry for file in self._chips for name, entry in file.generations.items() if name == generation)
+        return {chip: names for entry in entries for chip, names in entry.chips.items()}
+
     def generation_of_subtype(self, subtype: int) -> str | None:
         return self._subtypes.get(subtype)
 

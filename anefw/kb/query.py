@@ -1,35 +1,25 @@
 """Run a user's SQL: read-only, and with a deadline."""
 
 import math
-import re
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from anefw.environment import Environment
 from anefw.errors import AnefwError, UsageError
 from anefw.kb.connection import DEFAULT_DATABASE, connect, database_errors
+from anefw.kb.reading import allow_only_reading, stored_formats
 from anefw.kb.tables import table_for, to_signed, to_unsigned
 from anefw.kb.views import QUERIES
 from anefw.model.contracts import Query
 from anefw.model.findings import Finding
-from anefw.text import unknown_name
+from anefw.text import parse_integer, unknown_name
 
 DEFAULT_SECONDS = 300.0
 
-_READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
-_READING_PRAGMAS = (
-    "table_info",
-    "table_xinfo",
-    "table_list",
-    "index_list",
-    "index_info",
-    "integrity_check",
-    "quick_check",
-)
 _STEPS_BETWEEN_CHECKS = 100_000
 
 
@@ -62,7 +52,7 @@ def open_query(
     sql: str, parameters: Mapping[str, Any], db: Path, timeout: float, environment: Environment | None
 ) -> Iterator[Result]:
     """The same, with rows that are fetched as they are read."""
-    bound = {name: _bindable(name, value) for name, value in parameters.items()}
+    bound = {name: bindable(name, value) for name, value in parameters.items()}
     if len(sql.split()) == 1 and "(" not in sql:
         environment = environment or Environment()
         sql, bound = _named(sql.strip(), bound, environment)
@@ -78,14 +68,14 @@ class KnowledgeBase:
         self._connection = connect(self.path, writable=False)
         with database_errors(self.path):
             self._connection.executescript("PRAGMA query_only = ON; BEGIN")
-            self._formats = dict(self._connection.execute("SELECT name, format FROM _column_formats"))
+            self._formats = stored_formats(self._connection)
             names = self._connection.execute("SELECT name FROM sqlite_master WHERE type = 'view'")
             self.views = frozenset(name for (name,) in names)
             """Those of a plugin that never ran here are missing."""
 
     def rows(self, sql: str, **parameters: Any) -> Iterator[dict[str, Any]]:
         """Each row as it is fetched, with no time limit. `parameters` fill the query's `:names`."""
-        with self._run(sql, {name: _bindable(name, value) for name, value in parameters.items()}, math.inf) as result:
+        with self._run(sql, {name: bindable(name, value) for name, value in parameters.items()}, math.inf) as result:
             yield from (dict(zip(result.columns, row, strict=True)) for row in result.rows)
 
     def close(self) -> None:
@@ -99,16 +89,8 @@ class KnowledgeBase:
 
     @contextmanager
     def _run(self, sql: str, bound: Mapping[str, Any], timeout: float) -> Iterator[Result]:
-        formats = {"address": "address"}
-
-        def authorize(action: int, first: str | None, second: str | None, *_: str | None) -> int:
-            # A result is shown as the column of its name that the query reads.
-            if action == sqlite3.SQLITE_READ and f"{first}.{second}" in self._formats:
-                formats.setdefault(str(second), self._formats[f"{first}.{second}"])
-            return sqlite3.SQLITE_OK if _only_reads(action, first, second) else sqlite3.SQLITE_DENY
-
+        formats = allow_only_reading(self._connection, self._formats)
         deadline = time.monotonic() + timeout
-        self._connection.set_authorizer(authorize)
         self._connection.set_progress_handler(lambda: time.monotonic() > deadline, _STEPS_BETWEEN_CHECKS)
         try:
             cursor = self._connection.execute(sql, bound)
@@ -136,8 +118,7 @@ def _named(name: str, given: dict[str, Any], environment: Environment) -> tuple[
     queries = named_queries(environment)
     if name.lower() not in queries:
         raise UsageError(unknown_name("query", name, queries))
-    sql = queries[name.lower()].sql
-    taken = dict.fromkeys(re.findall(r":([a-z_]\w*)", sql))
+    sql, taken = queries[name.lower()].sql, dict.fromkeys(queries[name.lower()].parameters)
     if unknown := given.keys() - taken.keys():
         raise UsageError(unknown_name(f"parameter of {name}:", min(unknown), taken))
     if isinstance(given.get("generation"), str):
@@ -145,17 +126,19 @@ def _named(name: str, given: dict[str, Any], environment: Environment) -> tuple[
     return sql, taken | given
 
 
-def _bindable(name: str, value: Any) -> Any:
+def parameter_value(text: str) -> int | float | str:
+    """Read a parameter that a person typed."""
+    with suppress(ValueError):
+        number = float(text) if "." in text else parse_integer(text)
+        # A run of digits too long for a number is part of a hash.
+        return text if abs(number) >= 1 << 64 and text.isdigit() else number
+    return text
+
+
+def bindable(name: str, value: Any) -> Any:
     if isinstance(value, int) and not -(1 << 63) <= value < 1 << 64:
         raise UsageError(f"parameter {name} does not fit 64 bits")
     return to_signed(value) if isinstance(value, int) and value > 0 else value
-
-
-def _only_reads(action: int, first: str | None, second: str | None) -> bool:
-    # SQLite asks for leave to update its own catalogue when it sets up a table-valued function.
-    own_catalogue = action == sqlite3.SQLITE_UPDATE and first == "sqlite_master"
-    reading_pragma = action == sqlite3.SQLITE_PRAGMA and (second is None or first in _READING_PRAGMAS)
-    return action in _READING or own_catalogue or reading_pragma
 
 
 def _with_addresses(row: tuple[Any, ...], addresses: set[int]) -> tuple[Any, ...]:

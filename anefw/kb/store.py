@@ -12,8 +12,8 @@ from anefw.errors import AnefwError, UsageError
 from anefw.kb import schema
 from anefw.kb.connection import database_errors
 from anefw.kb.tables import FindingTable, Row, table_for
+from anefw.kb.views import FINDING_TYPES
 from anefw.kb.writer import Writer
-from anefw.model.findings import Lint
 from anefw.spec import Spec
 
 _SAME_RUN = "image IS :image AND generation = :generation AND analyzer = :analyzer"
@@ -61,7 +61,7 @@ class Store(Writer):
         self._tables: dict[str, FindingTable] = {}
         with self.change():
             schema.store_specs(self.connection, specs)
-        self.declare([table_for(Lint)], {}, {})
+        self.declare([table_for(kind) for kind in FINDING_TYPES], {}, {})
 
     def declare(self, tables: Sequence[FindingTable], views: Mapping[str, str], formats: Mapping[str, str]) -> None:
         """Make room for one analyzer. Raise `UsageError`, with nothing changed, if its SQL is at fault."""

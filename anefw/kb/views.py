@@ -1,39 +1,127 @@
 """The core's views and named queries. Views are the public SQL surface: add columns, never remove one."""
 
 from anefw.model.contracts import Query
+from anefw.model.events import Event
+from anefw.model.findings import Lint
 
-_FIELDS = """
-    SELECT f.generation, r.register, {position}, f.field, f.lsb, f.width, f.role, f.evidence, f.source, f.type,
-        f.scale, r.reset >> f.lsb & (1 << f.width) - 1 AS reset, r.reset_evidence, f.doc
-    FROM _spec_fields f JOIN _spec_registers r USING (generation, space, address)
-    WHERE f.space = '{space}'"""
+FINDING_TYPES = (Lint, Event)
+"""Those that need no analyzer: loaders give lints, and commands record events."""
+
+SHARED_COLUMNS = {
+    "generation": "The chip's generation, such as `h13`, or `unknown`.",
+    "sha256": "The hash of the image's bytes.",
+    "image": "The image's id: a hash of its bytes and of whatever else loading it took. Join on this.",
+    "plugin": "The plugin that it comes from.",
+    "task": "The task's position in its program, from 0.",
+    "evidence": "How it is known: `hardware`, `observed`, `documented` or `inferred`.",
+}
+"""What these columns mean in every view that does not say otherwise."""
+
+FINDINGS_HEADING = """
+    -- A finding of any plugin, in a line.
+    -- kind: The name of the view that has it in full.
+    -- subject: What it is about.
+    -- summary: What it says.
+"""
+
+_ADDRESS = "-- address: The register's address in bytes."
+_OFFSET = "-- offset: The register's distance in bytes from the engine's base."
+
+
+def _fields(what: str, space: str, position: str, position_comment: str) -> str:
+    return f"""
+        -- {what}
+        -- register: The name of the register or word that holds it.
+        {position_comment}
+        -- field: The field's name.
+        -- lsb: Its lowest bit.
+        -- width: How many bits it has.
+        -- role: What it means, in words that hold for every generation, such as `input.width`.
+        -- source: Where that evidence is from.
+        -- type: How its bits are read: `unsigned`, `signed`, `fp16` or `fp32`.
+        -- scale: Bytes per unit, for an address or a stride whose low bits are dropped. Otherwise 1.
+        -- reset: Its bits where nothing writes them, if that is known.
+        -- reset_evidence: How `reset` is known.
+        -- doc: The spec's remarks.
+        SELECT f.generation, r.register, {position}, f.field, f.lsb, f.width, f.role, f.evidence, f.source, f.type,
+            f.scale, r.reset >> f.lsb & (1 << f.width) - 1 AS reset, r.reset_evidence, f.doc
+        FROM _spec_fields f JOIN _spec_registers r USING (generation, space, address)
+        WHERE f.space = '{space}'"""
+
 
 VIEWS = {
     "images": """
+        -- A path, and the image there. The same bytes under two paths are one image.
+        -- path: The file, with `!` before each member of a container. NULL once it holds other bytes.
+        -- kind: `program`, `instructions`, `code`, `container`, `mmio-trace`, `power-trace`, `unknown`, or a plugin's.
+        -- format: The format that it was loaded as, such as `hwx`.
+        -- generation_source: What gave the generation, such as `subtype`, `grammar`, `manifest` or `flag`.
+        -- size: In bytes.
+        -- parent_sha256: The `sha256` of the container that holds it.
+        -- parent_image: The `image` of that container.
+        -- synthetic: Whether it is made up, and so no evidence about a real chip.
+        -- parameters: What its manifest says was varied, as a JSON object.
         SELECT i.id AS image, i.sha256, p.path, i.kind, i.format, i.generation, i.generation_source, i.size,
             parent.sha256 AS parent_sha256, p.parent AS parent_image, i.synthetic, p.parameters
         FROM _images i LEFT JOIN _paths p ON p.image = i.id LEFT JOIN _images parent ON parent.id = p.parent""",
     "runs": """
+        -- An analyzer that ran on an image or, where `image` is NULL, on a whole generation.
+        -- run: The run's number in this file.
+        -- synthetic: Whether the image is made up.
+        -- analyzer: The analyzer's name.
+        -- version: The analyzer's version.
+        -- options: Its options, as a JSON object.
+        -- error: Why it failed, if it did.
+        -- seconds: How long it took.
         SELECT r.id AS run, r.generation, i.sha256, r.image, i.synthetic, r.plugin, r.analyzer, r.version,
             r.options, r.error, r.seconds
         FROM _runs r LEFT JOIN _images i ON i.id = r.image""",
     "errors": """
+        -- A file, a job or a plugin that failed.
+        -- path: The file, the generation of a corpus analyzer, or the plugin's module.
+        -- message: The cause.
         SELECT path, plugin, message FROM _load_errors
         UNION ALL SELECT origin, plugin, message FROM _plugin_errors
         UNION ALL SELECT coalesce(p.path, r.generation), r.plugin, r.error
             FROM _runs r LEFT JOIN _paths p USING (image)
             WHERE r.error IS NOT NULL AND (p.path IS NOT NULL OR r.image IS NULL)""",
-    "spec_registers": """
+    "spec_registers": f"""
+        -- A register that tasks write, as the spec has it.
+        -- register: Its name.
+        {_ADDRESS}
+        -- named_bits: The bits that its fields cover.
+        -- reset: What a task that does not write it sees, if that is known.
+        -- reset_evidence: How `reset` is known.
+        -- doc: The spec's remarks.
         SELECT generation, register, address, named_bits, reset, reset_evidence, doc
         FROM _spec_registers WHERE space = 'task'""",
-    "spec_fields": _FIELDS.format(position="f.address", space="task"),
-    "spec_header_fields": _FIELDS.format(position="f.address / 4 AS word", space="header"),
-    "spec_mmio_registers": """
+    "spec_fields": _fields("A field of a register that tasks write.", "task", "f.address", _ADDRESS),
+    "spec_header_fields": _fields(
+        "A field of a task's header.", "header", "f.address / 4 AS word", "-- word: The 32-bit word's position, from 0."
+    ),
+    "spec_mmio_registers": f"""
+        -- A register that a driver uses, as the spec has it.
+        -- register: Its name.
+        {_OFFSET}
+        -- source: Where that evidence is from.
+        -- doc: The spec's remarks.
         SELECT generation, register, address AS offset, evidence, source, doc
         FROM _spec_registers WHERE space = 'mmio'""",
-    "spec_mmio_fields": _FIELDS.format(position="f.address AS offset", space="mmio"),
-    "spec_commands": "SELECT generation, version, id, name, evidence, source FROM _spec_commands",
-    "spec_enums": "SELECT generation, register, field, value, meaning FROM _spec_enums",
+    "spec_mmio_fields": _fields("A field of a register that a driver uses.", "mmio", "f.address AS offset", _OFFSET),
+    "spec_commands": """
+        -- A firmware command that has been published.
+        -- version: The table that lists it. Tables disagree on ids.
+        -- id: The command's number.
+        -- name: Its name.
+        -- source: Where the table is from.
+        SELECT generation, version, id, name, evidence, source FROM _spec_commands""",
+    "spec_enums": """
+        -- A value of a field that has a name.
+        -- register: The register's name.
+        -- field: The field's name.
+        -- value: The field's own bits.
+        -- meaning: Their name.
+        SELECT generation, register, field, value, meaning FROM _spec_enums""",
 }
 
 COLUMN_FORMATS = {
@@ -47,19 +135,19 @@ COLUMN_FORMATS = {
 QUERIES = (
     Query(
         "overview",
-        "What the knowledge base holds, by generation and format",
+        "What is in here, by generation and format?",
         """SELECT generation, kind, format, count(DISTINCT image) AS images, count(path) AS paths
         FROM images GROUP BY generation, kind, format""",
     ),
-    Query("errors", "The files that failed, and why", "SELECT path, plugin, message FROM errors ORDER BY path"),
+    Query("errors", "Which files failed, and why?", "SELECT path, plugin, message FROM errors ORDER BY path"),
     Query(
         "lints",
-        "What is wrong or doubtful in the images that loaded",
+        "What is wrong or doubtful in the images that loaded?",
         "SELECT path, rule, location, message FROM lints JOIN images USING (image) ORDER BY path",
     ),
     Query(
         "role",
-        "Where each generation keeps a field (takes `role`, such as input.width)",
+        "Where does each generation keep the field of a role, such as input.width?",
         """SELECT role, generation, register, address, field, lsb, width, reset, evidence FROM spec_fields
         WHERE role = coalesce(:role, role) ORDER BY role, generation, address""",
     ),

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from anefw.kb import schema
 from anefw.kb.connection import MIGRATIONS, connect, database_errors
+from anefw.text import printable
 
 _COMMIT_SECONDS = 0.25
 
@@ -49,7 +50,8 @@ class Writer:
             self.execute("ROLLBACK")
         except sqlite3.OperationalError as error:
             if error.sqlite_errorname == "SQLITE_BUSY":
-                logging.getLogger("anefw").warning("waiting for another process that is using %s", self.path)
+                name = printable(str(self.path))
+                logging.getLogger("anefw").warning("waiting for another process that is using %s", name)
         self.execute(f"PRAGMA busy_timeout = {patience}")
 
     @contextmanager

@@ -8,7 +8,7 @@ from anefw.model.findings import Address, Finding, Hex
 
 @dataclass(frozen=True, kw_only=True)
 class Command(Finding):
-    """An id that a dispatcher treats otherwise than the ids it does not know."""
+    """A command: an id that a dispatcher treats otherwise than the ids it does not know."""
 
     view = "commands"
     subject = "{id:#x} in {dispatcher_name}"
@@ -16,19 +16,27 @@ class Command(Finding):
     index = ("dispatcher", "id")
 
     dispatcher: Address
+    """The address of the function that tells the ids apart."""
     id: Address
+    """The command's number."""
     name: str | None
+    """From a table in the image, never from a published one."""
     handler: Address | None
-    """The arm itself if the handler is inlined, and None if its table is not found."""
+    """The address of the function that handles it: `arm` if it is inlined, and None if its table is not found."""
     dispatcher_name: str
+    """The dispatcher's name in `functions`."""
     handler_name: str | None
+    """The handler's name in `functions`."""
     dispatch: Literal["direct", "virtual", "table", "inline"]
+    """How the handler is reached."""
     arm: Address
     """Where the dispatcher goes once it has told this id from the others."""
     message: str | None = None
     """How the dispatcher reaches the message, as a path like `arg1`. None if it is given the id alone."""
     id_offset: Hex | None = None
+    """Where in the message the id is, in bytes."""
     id_size: int | None = None
+    """The id's size in bytes."""
     id_mask: Address | None = None
     """The bits that hold the id, if not all of those bytes do."""
     object: str | None = None
@@ -36,7 +44,9 @@ class Command(Finding):
     object_address: Address | None = None
     """Where that object is, if it is a global one."""
     vtable: Address | None = None
+    """Of a virtual call: the address of the table."""
     vtable_offset: Hex | None = None
+    """Where in that table the handler is, in bytes."""
     basis: str
     """Why the function is taken for a dispatcher, and not an ordinary switch."""
 
@@ -51,11 +61,17 @@ class CommandRead(Finding):
     index = ("dispatcher", "id")
 
     dispatcher: Address
+    """As in `commands`."""
     id: Address
+    """The command's number."""
     name: str | None
+    """The command's name."""
     offset: Hex
+    """Bytes from the start of the message."""
     width: int
+    """The size of the read in bytes."""
     strides: tuple[int, ...] = ()
+    """The bytes that each index of an array adds."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,15 +83,26 @@ class ExternalMethod(Finding):
     summary = "is handled by {handler_name}"
 
     method_table: Address
+    """The address of the table."""
     layout: Literal["IOExternalMethodDispatch", "IOExternalMethodDispatch2022"]
+    """The type of its entries."""
     dispatcher: Address
-    """The function that uses the table."""
+    """The address of the function that uses the table."""
     selector: int
+    """The entry's position, by which callers choose it."""
     handler: Address
+    """The address of the function that it calls."""
     handler_name: str
+    """That function's name in `functions`."""
     scalar_inputs: int | None
+    """How many scalars it takes."""
     structure_input_size: int | None
+    """The bytes of the structure that it takes."""
     scalar_outputs: int | None
+    """How many scalars it returns."""
     structure_output_size: int | None
+    """The bytes of the structure that it returns."""
     allows_async: bool | None = None
+    """Whether it may be called asynchronously. Only the 2022 layout says."""
     entitlement: str | None = None
+    """What the caller must be entitled to. Only the 2022 layout says."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -54,11 +55,16 @@ class Writer(ABC):
 
 @dataclass(frozen=True)
 class Query:
-    """A named question for `anefw query`."""
+    """A named question for `anefw query` and `anefw serve`."""
 
     name: str
     description: str
     sql: str
+
+    @property
+    def parameters(self) -> list[str]:
+        """The `:names` in its SQL. One that is not given is NULL."""
+        return list(dict.fromkeys(re.findall(r":([a-z_]\w*)", re.sub(r"'[^']*'|--.*", "", self.sql))))
 
 
 @dataclass(frozen=True)
@@ -90,7 +96,10 @@ class Producer(ABC):
     requires: ClassVar[tuple[type[Finding], ...]] = ()
     """Analyzers that produce these run first."""
     views: ClassVar[Mapping[str, str]] = {}
-    """More SQL views, as name and SELECT, over the views of the finding types."""
+    """More SQL views, as name and SELECT, over the views of the finding types.
+
+    Comments before the SELECT describe it: `-- What a row is.`, and then `-- column: What it holds.` for each.
+    """
     column_formats: ClassVar[Mapping[str, str]] = {}
     """`hex` or `address`, by `view.column`, for the columns that those views compute."""
     queries: ClassVar[tuple[Query, ...]] = ()

@@ -19,11 +19,14 @@ class Event(Finding):
     seq: int
     """The order in which the run's events began. Its accesses are counted in the same sequence."""
     category: str
-    """`command`, `call`, `task`, `dma`, `message`, `fault`, `stop`, or whatever a device of a plugin says."""
+    """`command`, `call`, `import`, `message`, `task`, `dma`, `poll`, `hazard`, `note`, `stop`, or a plugin's word."""
     name: str
+    """The command, function or other thing that it is about."""
     start_time: float | None = None
+    """When it began. None where that is not known."""
     end_time: float | None = None
-    """Equal to `start_time` for a moment. Either is None where it is not known."""
+    """When it ended, which for a moment is `start_time`. None where that is not known."""
     time_unit: str | None = None
     """`instructions` for emulated code: how many had been executed."""
     details: str = ""
+    """The rest, in words."""

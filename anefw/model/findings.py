@@ -18,6 +18,7 @@ class Finding:
 
     Fields may be `int`, `Address`, `Hex`, `float`, `bool`, `str`, `bytes`, a `Literal` of strings, or a
     tuple of numbers or strings (stored as a JSON list), each with or without `| None`.
+    The class's docstring says what a row is, and a docstring below a field describes its column.
     """
 
     view: ClassVar[str]
@@ -44,6 +45,9 @@ class Lint(Finding):
     summary = "{rule}: {message}"
 
     rule: str
+    """A short name for this kind of doubt, such as `past-buffer`."""
     location: str
+    """Where in the image, such as `task 3`."""
     message: str
+    """What was found."""
     evidence: Evidence = "observed"

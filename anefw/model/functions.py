@@ -18,13 +18,19 @@ class Function(Finding):
     index = ("address",)
 
     address: Address
+    """Of its first instruction."""
     size: int
+    """In bytes."""
     name: str
+    """Its name, as every other view gives it."""
     section: str
+    """The section that holds it."""
     section_offset: Hex
+    """Bytes from the start of that section."""
     found_by: FunctionSource
+    """What shows that a function starts here."""
     named_by: Literal["symbol", "string"] | None = None
-    """A name from a string is an inference, however the function was found."""
+    """Where the name is from. One from a `string` is an inference, unlike one from a `symbol`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +42,10 @@ class AnalysisGap(Finding):
     summary = "{cause}: {detail}"
 
     function: str
+    """The name of the function that holds it."""
     address: Address
+    """Of the function, or of the instruction that is undecodable."""
     cause: Literal["budget", "undecodable"]
+    """The function ran out of its `budget` of steps, or an instruction is `undecodable`."""
     detail: str
+    """The cause in words."""

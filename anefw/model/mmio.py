@@ -17,19 +17,25 @@ class _MmioSite(Finding):
     subject = "{function} at {address:#x}"
 
     origin: Origin
+    """Whether it was derived from the code (`symbolic`), `executed` in the emulator, or `traced` on a chip."""
     function: str | None = None
+    """The name of the function that holds the instruction."""
     address: Address | None = None
     """Of the instruction. A trace may not know it."""
     section: str | None = None
+    """The section that holds the instruction."""
     section_offset: Hex | None = None
+    """The instruction's distance from the start of that section."""
     width: int
+    """The size of the access in bytes."""
     base: str
-    """A path such as `arg0->0x10`, or an absolute address in hex."""
+    """A path such as `arg0->0x10`, the pointer at offset 0x10 of the first argument; or an address in hex."""
     base_address: Address | None = None
     """The base as a number, when it is absolute."""
     offset: Hex | None
-    """None when the instruction has no single offset."""
+    """Bytes from the base. None when the instruction has no single offset."""
     strides: tuple[int, ...] = ()
+    """The bytes that each index of an array adds to the offset."""
     device: str | None = None
     """What the base points into, under one name for the whole image. None if only the base is known."""
     base_offset: Hex | None = None
@@ -40,13 +46,14 @@ class _MmioSite(Finding):
 
 @dataclass(frozen=True, kw_only=True)
 class MmioAccess(_MmioSite):
-    """An instruction that reads or writes a device register."""
+    """An instruction that reads or writes a device register, at `base + offset` plus any multiple of each stride."""
 
     view = "mmio_accesses"
     summary = "{direction} of {width} bytes at offset {offset} from {base}"
     index = ("address",)
 
     direction: Direction
+    """What it does to the register."""
     table_offsets: tuple[int, ...] = ()
     """The offsets that constant tables hold for it, usually one table for each chip."""
     candidate_offsets: tuple[int, ...] = ()
@@ -60,22 +67,23 @@ class MmioAccess(_MmioSite):
     bits_set: Address | None = None
     """Of the write in a read-modify-write: the bits forced to 1."""
     bits_cleared: Address | None = None
-    """Likewise, the bits forced to 0."""
+    """Of the write in a read-modify-write: the bits forced to 0."""
     bits_replaced: Address | None = None
-    """Likewise, the bits that get a value known only at run time."""
+    """Of the write in a read-modify-write: the bits that get a value known only at run time."""
     bits_tested: Address | None = None
     """Of a read: the bits on which a condition depends."""
     basis: str | None = None
     """Why the base is taken for a device."""
     register: str | None = None
-    """Its name, if a spec or a trace gives one."""
+    """The register's name, if a spec or a trace gives one."""
     label: str | None = None
     """Which run or trace an executed or traced access belongs to."""
     seq: int | None = None
     """Its place in that run or trace."""
     time: float | None = None
+    """When it happened, in `time_unit`."""
     time_unit: str | None = None
-    """`instructions` for emulated code: how many had been executed. A trace may have `ns`, or no clock."""
+    """`instructions` for emulated code: how many had been executed. A trace has `ticks`, or no clock."""
     repeats: int | None = None
     """How many identical accesses in a row this one stands for."""
     made_up: bool | None = None
@@ -91,6 +99,7 @@ class MmioCall(MmioAccess):
     instruction: Address
     """The `address` of the load or store in `mmio_accesses`."""
     callee: str | None = None
+    """The name of the accessor."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,8 +110,10 @@ class MmioPoll(_MmioSite):
     summary = "reads offset {offset} from {base} until (register & {mask}) {comparison} {value}"
 
     instruction: Address
-    """Of the load. It differs from `address` when the loop calls an accessor."""
+    """The address of the load. It differs from `address` when the loop calls an accessor."""
     mask: Address | None
+    """The bits that are compared, in the register's own positions. None if known only at run time."""
     comparison: Comparison
+    """What holds when the loop ends."""
     value: Address | None
-    """Like `mask`, in the register's own bit positions, and None if known only at run time."""
+    """What they are compared with, in the same positions. None if known only at run time."""

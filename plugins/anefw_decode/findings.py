@@ -10,14 +10,20 @@ SPACES = {"l2": -1, "chain": -2}
 
 @dataclass(frozen=True, kw_only=True)
 class ProgramFinding(Finding):
+    """A decoded program."""
+
     view = "programs"
     subject = "program"
     summary = "{tasks} tasks; fields name {named_set_bits} of its {set_bits} set bits"
 
     tasks: int
+    """How many tasks it has."""
     compiler: str | None
+    """The compiler and its version, if the file says."""
     set_bits: int
+    """How many bits are 1, over all of its register writes."""
     named_set_bits: int
+    """How many of those lie in a field of the spec."""
     evidence: Evidence = "observed"
 
 
@@ -62,46 +68,68 @@ class UnnamedBits(Finding):
     summary = "no field names the bits {ever_set:#x}"
 
     address: Address
+    """The register's address in bytes."""
     register: str | None
+    """Its name, if the spec has one."""
     ever_set: Hex
+    """The unnamed bits that are 1 in any write."""
     always_set: Hex
+    """Those that are 1 in every write."""
     evidence: Evidence = "observed"
 
 
 @dataclass(frozen=True, kw_only=True)
 class TensorFinding(Finding):
+    """An input or an output of a program."""
+
     view = "tensors"
     subject = "{name}"
     summary = "{direction}put in slot {slot}: {dtype} [{n}, {c}, {h}, {w}]"
 
     name: str
+    """Its name. Where the file has none, one like `slot4`."""
     direction: str
+    """`in` or `out`."""
     slot: int
+    """The slot through which tasks reach it."""
     n: int
+    """The batch size."""
     c: int
+    """The number of channels."""
     h: int
+    """The height."""
     w: int
+    """The width."""
     dtype: str
+    """The type of its elements, such as `fp16`."""
     strides: tuple[int, ...]
+    """The bytes from one element to the next along N, C, H and W."""
     size: int
+    """In bytes, with padding."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class BufferFinding(Finding):
+    """A slot of constants or of scratch memory."""
+
     view = "buffers"
     subject = "slot {slot}"
     summary = "{size} bytes of {kind}"
 
     kind: str
+    """`constants` or `scratch`."""
     slot: int
+    """The slot through which tasks reach it."""
     size: int
+    """In bytes."""
     data_sha256: str | None
+    """The hash of its contents, if they came with the program."""
     evidence: Evidence = "observed"
 
 
 @dataclass(frozen=True, kw_only=True)
 class OperationFinding(Finding):
-    """Channels are summed over groups. Sizes are the datapath's, before any transposing."""
+    """What a task computes. Channels are summed over groups. Sizes are the datapath's, before any transposing."""
 
     view = "operations"
     subject = "task {task}"
@@ -110,19 +138,35 @@ class OperationFinding(Finding):
 
     task: int
     kind: str
+    """`convolve`, `pool`, `elementwise`, `reduce` or `unknown`."""
     function: str | None
+    """The operation within that kind, such as `add`, `max` or `copy`."""
     in_c: int | None
+    """The input's channels."""
     in_h: int | None
+    """The input's height."""
     in_w: int | None
+    """The input's width."""
     out_c: int | None
+    """The output's channels."""
     out_h: int | None
+    """The output's height."""
     out_w: int | None
+    """The output's width."""
     kernel_h: int | None
+    """The window's height."""
     kernel_w: int | None
+    """The window's width."""
     stride_h: int | None
+    """The window's step down, in elements."""
     stride_w: int | None
+    """The window's step across, in elements."""
     groups: int | None
+    """How many groups. A batch counts as groups, and a depthwise convolution has one for each channel."""
     activation: str | None
+    """What is applied to the result, such as `none`, `relu` or `table`."""
     expression: str
+    """The task as `anefw explain` prints it."""
     reason: str | None
+    """Why the kind is `unknown`."""
     evidence: Evidence = "inferred"

@@ -11,16 +11,24 @@ from anefw.isa import field_value
 
 @dataclass(frozen=True, kw_only=True)
 class InstructionField(Finding):
+    """A field of one instruction, in a generation whose programs are fixed-width instructions."""
+
     view = "instruction_fields"
     subject = "instruction {instruction}"
     summary = "{field} = {value:#x}"
 
     instruction: int
+    """The instruction's position, from 0."""
     offset: Hex
+    """Its distance in bytes from the start of the stream."""
     field: str
+    """The field's name."""
     role: str | None
+    """What the field means, in words that hold for every generation."""
     value: Address
+    """The field's own bits."""
     meaning: str | None
+    """What they stand for, where that is not the same number."""
 
 
 class InstructionAnalyzer(Analyzer):

@@ -35,16 +35,39 @@ _MEANING = f"""CASE WHEN value IS NULL THEN NULL
     ELSE (SELECT meaning FROM spec_enums e
         WHERE (e.generation, e.register, e.field, e.value) = (v.generation, v.register, v.field, v.value)) END"""
 
+_FIELD_COMMENTS = """-- field: The field's name.
+        -- role: What the field means, in words that hold for every generation, such as `input.width`.
+        -- value: The field's own bits."""
+
 VIEWS = {
     "tasks": f"""
+        -- A task of a program.
+        -- offset: Its distance in bytes from the first task.
+        -- size: In bytes.
+        -- writes: How many register writes it has.
+        -- header: The header's words, as a JSON list.
         SELECT {_JOINED}, t.offset, t.size, json_array_length(t.words) AS writes, t.header
         FROM _tasks t JOIN runs r USING (run)""",
     "register_writes": f"""
+        -- A register write of a task.
+        -- seq: Its position among the task's writes, in the order of the stream.
+        -- address: The register's address in bytes.
+        -- value: The word that is written.
+        -- register: The register's name, if the spec has one.
+        -- slot: The slot whose address is added, if the write is relocated.
         SELECT {_JOINED}, w.key AS seq, w.value AS address, json_extract(t.words, '$[' || w.key || ']') AS value,
             s.register, json_extract(l.slots, '$.' || w.key) AS slot
         FROM {_TASKS_WITH_LAYOUTS}, json_each(l.addresses) w
         LEFT JOIN spec_registers s ON s.generation = r.generation AND s.address = w.value""",
     "field_values": f"""
+        -- A field of the spec, as one task sees it.
+        -- register: The register's name.
+        {_FIELD_COMMENTS}
+        -- meaning: What they stand for: an enum's name, a number, or a size in bytes.
+        -- written: Whether the task writes it. If not, `value` is the reset value, or NULL if that is unknown.
+        -- address: The register's address in bytes.
+        -- lsb: The field's lowest bit.
+        -- width: How many bits it has.
         SELECT generation, sha256, image, task, register, field, role, value, {_MEANING} AS meaning, written,
             evidence, address, lsb, width
         FROM (
@@ -56,11 +79,21 @@ VIEWS = {
             FROM {_TASKS_WITH_LAYOUTS} JOIN spec_fields f ON f.generation = r.generation
         ) v""",
     "header_values": f"""
+        -- A field of one task's header.
+        -- register: The name of the header's word.
+        {_FIELD_COMMENTS}
         SELECT {_JOINED}, f.register, f.field, f.role,
             json_extract(t.header, '$[' || f.word || ']') >> f.lsb & (1 << f.width) - 1 AS value, f.evidence
         FROM runs r JOIN _tasks t USING (run) JOIN spec_header_fields f ON f.generation = r.generation
         WHERE f.word < json_array_length(t.header)""",
     "operands": f"""
+        -- A piece of memory that a task reaches.
+        -- operand: `source1`, `source2`, `result`, `weights` or `table`.
+        -- direction: `read` or `write`.
+        -- space: A `slot` of main memory, on-chip `l2`, or the `chain` through which a task streams into the next.
+        -- slot: The slot's number, if it is in one.
+        -- offset: Bytes from the start of that space.
+        -- size: The bytes from its first to its last.
         WITH place(at) AS (VALUES {", ".join(f"({4 * position})" for position in range(len(OPERANDS)))})
         SELECT generation, sha256, image, task, operand, iif(operand = 'result', 'write', 'read') AS direction,
             CASE slot {_SPACE_NAMES} ELSE 'slot' END AS space, iif(slot < 0, NULL, slot) AS slot, offset, size,
@@ -78,7 +111,7 @@ _REAL = "image NOT IN (SELECT image FROM images WHERE synthetic) AND generation 
 QUERIES = (
     Query(
         "unnamed-bits",
-        "Bits that vary in real programs and have no name (takes `generation`)",
+        "Which bits vary in real programs, and have no name?",
         f"""WITH RECURSIVE bits(bit) AS (SELECT 0 UNION ALL SELECT bit + 1 FROM bits WHERE bit < 31),
         totals AS (SELECT generation, count(*) AS programs FROM programs WHERE {_REAL} GROUP BY generation),
         masks AS (
@@ -92,27 +125,27 @@ QUERIES = (
     ),
     Query(
         "coverage",
-        "How many of the bits that real programs set have a name (takes `generation`)",
+        "How many of the bits that real programs set have a name?",
         f"""SELECT generation, count(*) AS programs, sum(tasks) AS tasks, sum(set_bits) AS set_bits,
             round(100.0 * sum(named_set_bits) / sum(set_bits), 1) AS percent_named
         FROM programs WHERE {_REAL} GROUP BY generation""",
     ),
     Query(
         "operations",
-        "How many tasks do each kind of work",
+        "How many tasks do each kind of work?",
         """SELECT generation, kind, function, activation, count(*) AS tasks FROM operations
         GROUP BY generation, kind, function, activation""",
     ),
     Query(
         "field",
-        "The values that a field takes in real programs (takes `role`, and `generation`)",
+        "Which values does the field of one role, such as input.width, take in real programs?",
         f"""SELECT generation, role, value, meaning, written, count(*) AS tasks FROM field_values
         WHERE role = :role AND {_REAL} GROUP BY generation, value, written ORDER BY generation, tasks DESC""",
     ),
     Query(
         "explain",
-        "What each task computes (takes `path`: any part of one)",
+        "What does each task compute? :file is any part of a path",
         """SELECT path, task, expression FROM images CROSS JOIN operations USING (image)
-        WHERE instr(path, :path) ORDER BY path, task""",
+        WHERE instr(path, coalesce(:file, '')) ORDER BY path, task""",
     ),
 )

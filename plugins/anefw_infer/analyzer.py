@@ -14,39 +14,63 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class InferredFormat(Finding):
+    """The format of a generation that has no spec, as its programs show it."""
+
     view = "inferred_formats"
     subject = "format"
     summary = "{format}"
 
     format: str
+    """The format in a sentence."""
     streams: int
+    """How many streams were given."""
     decoded: int
+    """How many of them it fits."""
     rivals: tuple[str, ...] = ()
+    """Other formats that fit about as well."""
     spec: str | None = None
+    """The inferred spec, as YAML."""
     evidence: Evidence = "inferred"
 
 
 @dataclass(frozen=True, kw_only=True)
 class InferredField(Finding):
+    """A claim that some bits follow the parameters of a generation's probes."""
+
     view = "inferred_fields"
     subject = "task {task} {location}"
     summary = "{formula}"
 
     task: int | None
+    """The task's position in its program. None for fixed-width instructions."""
     address: Hex | None
+    """The register's address in bytes. None for the header, and for fixed-width instructions."""
     lsb: int
+    """The lowest bit."""
     width: int
+    """How many bits. The range is only as wide as the data shows."""
     parameter: str | None
+    """Set when the bits are that parameter itself, or a code for it."""
     formula: str
+    """What the bits hold."""
     support: int
+    """How many probes agree."""
     rivals: tuple[str, ...]
+    """Other formulas that fit as well. `coincidence` marks thin evidence."""
     held_out: int
+    """How many of the probes that agree played no part in fixing the formula's constants."""
     condition: str | None
+    """The values of a category for which it holds, if not for all."""
     roles: tuple[str, ...]
+    """The roles that the tensors' sizes and strides allow. A claim in doubt lists them as rivals too."""
     reset: Hex | None
+    """The register's value in the probes that leave it out."""
     next_probe: str | None
+    """Parameters that would part the formula from its rivals, as a JSON object."""
     header_word: int | None
+    """The word's position, if the bits are in the task's header."""
     location: str
+    """The register or header word and the bits, as text."""
     evidence: Evidence = "inferred"
 
     @classmethod
@@ -79,7 +103,7 @@ class InferenceAnalyzer(CorpusAnalyzer):
     queries = (
         Query(
             "inferred-doubts",
-            "Inferred fields that have rivals, and the probe that would decide",
+            "Which inferred fields have rivals, and which probe would decide?",
             "SELECT generation, task, location, formula, rivals, next_probe FROM inferred_fields"
             " WHERE rivals != '[]' ORDER BY generation, task, address, lsb",
         ),

@@ -1,4 +1,4 @@
-"""What a program costs. Times are None for a chip that has no figures."""
+"""What a program costs."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from anefw import Evidence, Finding
 
 @dataclass(frozen=True, kw_only=True)
 class TaskCost(Finding):
-    """A task that is not understood has only its number and kind."""
+    """A task's estimated cost. Figures are None if it is not understood, and times if the chip has no rates."""
 
     view = "task_costs"
     subject = "task {task}"
@@ -16,7 +16,9 @@ class TaskCost(Finding):
 
     task: int
     kind: str
+    """As in `operations`."""
     chip: str
+    """The chip that the estimate is for."""
     macs: int | None = None
     """The multiply-adds of a convolution."""
     flops: int | None = None
@@ -24,33 +26,48 @@ class TaskCost(Finding):
     bytes_moved: int | None = None
     """To and from main memory, with weights and padding."""
     weight_bytes: int | None = None
+    """The part of that which is weights."""
     padding_bytes: int | None = None
+    """The part of that which is padding."""
     cores: int | None = None
+    """The cores that fetch weights."""
     lanes: int | None = None
+    """The most output channels that each core works on at once."""
     compute_us: float | None = None
+    """Microseconds of computing."""
     memory_us: float | None = None
+    """Microseconds of moving tensors and weights."""
     time_us: float | None = None
+    """The longer of the two or their sum, as the chip's `overlap` says."""
     bound: str | None = None
-    """`compute`, `memory` or `weights`."""
+    """What takes the most time: `compute`, `memory` or `weights`."""
     evidence: Evidence = "inferred"
 
 
 @dataclass(frozen=True, kw_only=True)
 class ProgramCost(Finding):
+    """What a program is estimated to cost. Times are None for a chip that has no figures."""
+
     view = "program_costs"
     subject = "{chip}"
     summary = "{macs} multiply-adds and {bytes_moved} bytes: {time_us:.3g} us, bound by {bound}"
 
     chip: str
+    """The chip that the estimate is for."""
     tasks: int
+    """How many tasks it has."""
     unknown_tasks: int
-    """They are left out of the counts, and leave the program with no time."""
+    """How many are not understood. They are left out of the counts, and leave the program with no time."""
     macs: int
+    """The multiply-adds of its convolutions."""
     bytes_moved: int
+    """To and from main memory, with weights and padding."""
     padding_bytes: int
+    """The part of that which is padding."""
     launch_us: float | None
+    """Microseconds to launch it."""
     time_us: float | None
-    """With the launch."""
+    """Microseconds in all, with the launch."""
     bound: str | None
     """What takes the most time: `launch`, or what bounds a task."""
     peak_tflops: float | None = None
@@ -64,13 +81,18 @@ class ProgramCost(Finding):
 
 @dataclass(frozen=True, kw_only=True)
 class Advice(Finding):
+    """Something that would make a program cheaper."""
+
     view = "cost_advice"
     subject = "{rule}"
     summary = "{message}"
 
     rule: str
+    """A short name for this kind of advice, such as `padding`."""
     task: int | None
-    """The first of those that it applies to. None if it is about the whole program."""
+    """The first task that it applies to. None if it is about the whole program."""
     tasks: int
+    """How many tasks it applies to."""
     message: str
+    """The advice."""
     evidence: Evidence = "inferred"

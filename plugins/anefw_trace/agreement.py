@@ -30,6 +30,20 @@ _OFFSET_AGREES = f"""(CASE
     END)"""
 
 _AGREEMENT = f"""
+-- An executed or traced access, held against what another origin says of its instruction or its register.
+-- origin: `executed` or `traced`.
+-- other_image: The image that it is compared with.
+-- other_origin: `symbolic` or `executed`.
+-- matched_by: Whether the two share an `instruction` or a `register`.
+-- address: Of the instruction, if they are matched by it.
+-- base_address: As in `mmio_accesses`.
+-- offset: Bytes from that base.
+-- register: The register's name, if it has one.
+-- direction: `read` or `write`.
+-- width: The size of the access in bytes.
+-- accesses: How many accesses the row stands for.
+-- verdict: `confirms`, `contradicts`, `differs` (no value in common) or `unpredicted` (no symbolic access there).
+-- difference: What does not agree: `direction`, `width`, `offset`, `value` or `bits`.
 WITH seen AS MATERIALIZED (
     SELECT generation, image, origin, address, base_address, offset, register, direction, width,
         CASE WHEN made_up THEN NULL ELSE value END AS value, sum(coalesce(repeats, 1)) AS accesses
@@ -96,7 +110,7 @@ COLUMN_FORMATS = {"mmio_agreement.base_address": "address", "mmio_agreement.offs
 QUERIES = (
     Query(
         "disagreements",
-        "Executed and traced accesses that another origin does not bear out",
+        "Which executed and traced accesses does another origin not bear out?",
         """SELECT (SELECT min(path) FROM images i WHERE i.image = a.image) AS path, origin, other_origin, address,
             offset, register, direction, width, accesses, verdict, difference
         FROM mmio_agreement a WHERE verdict != 'confirms' ORDER BY verdict, path, address, offset""",

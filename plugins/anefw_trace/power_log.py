@@ -28,13 +28,17 @@ class PowerSample(Finding):
     summary = "{milliwatts:.6g} mW"
 
     sample: int
+    """The interval's position in the log, from 0."""
     rail: str
-    """In lower case: `ane`, `cpu`, `gpu`, `dram`, `combined`, `package`, and so on."""
+    """The part, in lower case: `ane`, `cpu`, `gpu`, `dram`, `combined`, `package`, and so on."""
     milliwatts: float
+    """The mean power."""
     start_seconds: float | None
-    """From the start of the first sample. None, like what follows, where the sample's heading is missing."""
+    """From the start of the first sample. None where the sample's heading is missing."""
     seconds: float | None
+    """The interval's length. None where the heading is missing."""
     millijoules: float | None
+    """The power times that length."""
     timestamp: str | None
     """The heading's date, in ISO 8601."""
     evidence: Evidence = "hardware"

@@ -18,10 +18,13 @@ class FunctionName(Finding):
     index = ("address",)
 
     address: Address
+    """The function's address."""
     name: str
+    """The suggested name."""
     chosen: bool
     """Whether the function got this name. If not, it stays in doubt."""
     clue: Clue
+    """The string is the `__func__` of a log or an assertion, names a C++ `method`, or has the name as a `prefix`."""
     string: str
     """The message; for an assertion, its source file or what reports it."""
     rivals: tuple[str, ...]

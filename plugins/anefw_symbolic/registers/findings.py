@@ -19,31 +19,44 @@ class MmioRegister(Finding):
 
     image: str
     device: str
+    """As in `mmio_accesses`."""
     offset: Hex
+    """Bytes from the start of the device."""
     address: Address | None
-    """If the device's base is absolute."""
+    """The register's address, if the device's base is absolute."""
     name: str | None
+    """From the spec, if the device fits it."""
     width: int
+    """In bytes."""
     access: AccessMode
+    """What the code does to it."""
     strides: tuple[int, ...]
+    """The bytes that each index of an array adds to the offset."""
     counts: tuple[int | None, ...]
     """For each stride, how many elements are known to exist."""
     fields: tuple[str, ...]
+    """The bit ranges that `mmio_fields` has for it."""
     bits_set: Address | None
+    """The bits that any read-modify-write forces to 1."""
     bits_cleared: Address | None
+    """The bits that any read-modify-write forces to 0."""
     bits_tested: Address | None
+    """The bits on which any condition depends."""
     values_written: tuple[str, ...]
+    """Up to 32 constants that the code writes to it, in hex."""
     polled: bool
+    """Whether a loop waits on it."""
     from_table: bool
     """Whether a table of the driver's gives the offset, which may then hold for one chip only."""
     functions: tuple[str, ...]
+    """The names of the functions that reach it."""
     name_support: str | None
     """Why the device is taken for the one that the spec describes."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class MmioField(Finding):
-    """Bits of a register that the code treats alike."""
+    """A run of bits in a register that the code sets, clears, replaces or tests together."""
 
     view = "mmio_fields"
     subject = "bits {msb}:{lsb} of {offset:#x} in {device}"
@@ -52,9 +65,14 @@ class MmioField(Finding):
 
     image: str
     device: str
+    """As in `mmio_registers`."""
     offset: Hex
+    """The register's, as in `mmio_registers`."""
     msb: int
+    """The highest bit."""
     lsb: int
+    """The lowest bit."""
     name: str | None
+    """Of the spec's field with exactly these bits, if there is one."""
     uses: tuple[str, ...]
     """Any of `set`, `cleared`, `replaced` and `tested`."""

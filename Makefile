@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint corpus setup clean
+.PHONY: demo test lint docs corpus setup clean
 
 demo: setup
 	$(BIN)/anefw demo
@@ -16,6 +16,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: setup
+	$(BIN)/python docs/generate.py
 
 corpus: setup
 	$(BIN)/pip install --quiet --editable ".[corpus]"

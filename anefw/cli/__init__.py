@@ -2,11 +2,16 @@
 
 from anefw.cli.options import (
     INPUT_FILE,
+    NAME_OR_PATH,
     base_option,
+    complete_generation,
     database_option,
     format_option,
     generation_option,
     output_option,
+    parse_seconds,
+    program_argument,
+    whole_number,
     with_environment,
 )
 from anefw.cli.output import note, print_json, print_lines, print_rows, print_tables
@@ -14,18 +19,23 @@ from anefw.text import parse_size, printable, read_text
 
 __all__ = [
     "INPUT_FILE",
+    "NAME_OR_PATH",
     "base_option",
+    "complete_generation",
     "database_option",
     "format_option",
     "generation_option",
     "note",
     "output_option",
+    "parse_seconds",
     "parse_size",
     "print_json",
     "print_lines",
     "print_rows",
     "print_tables",
     "printable",
+    "program_argument",
     "read_text",
+    "whole_number",
     "with_environment",
 ]

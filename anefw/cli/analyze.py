@@ -5,12 +5,15 @@ import click
 
 from anefw.cli.options import (
     base_option,
+    completing,
     database_option,
     generation_option,
     split_assignment,
+    timeout_option,
+    whole_number,
     with_environment,
 )
-from anefw.cli.output import note
+from anefw.cli.output import note, print_lines
 from anefw.pipeline.analyze import analyze as analyze_paths
 from anefw.pipeline.pool import DEFAULT_JOB_SECONDS
 from anefw.pipeline.summary import Summary
@@ -18,30 +21,45 @@ from anefw.text import parse_size
 
 _SHOWN = 20
 
+_complete_analyzer = completing(
+    lambda environment: (name for plugin, analyzer in environment.analyzers for name in (plugin.name, analyzer.name))
+)
+
 
 @click.command()
-@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(readable=False, path_type=Path))
+@click.argument(
+    "paths",
+    metavar="[PATH]...",
+    nargs=-1,
+    type=click.Path(readable=False, path_type=Path),
+    help="Files, and folders to search.",
+)
 @database_option
 @generation_option
 @base_option
-@click.option("-j", "--jobs", type=click.IntRange(min=1), help="Worker processes.  [default: one per core]")
-@click.option("--only", metavar="P", multiple=True, help="Run this plugin or analyzer, and what it needs. Repeatable.")
-@click.option("--skip", metavar="P", multiple=True, help="Leave out this one, and what needs it. Repeatable.")
+@click.option("-j", "--jobs", metavar="N", type=whole_number(1), help="Worker processes.  [default: one per core]")
+@click.option(
+    "--only",
+    metavar="NAME",
+    multiple=True,
+    shell_complete=_complete_analyzer,
+    help="Run this plugin or analyzer, and what it needs. Repeatable.",
+)
+@click.option(
+    "--skip",
+    metavar="NAME",
+    multiple=True,
+    shell_complete=_complete_analyzer,
+    help="Leave out this plugin or analyzer, and what needs it. Repeatable.",
+)
 @click.option(
     "--option",
     "settings",
-    metavar="P.NAME=VALUE",
+    metavar="ANALYZER.NAME=VALUE",
     multiple=True,
     help="Set an analyzer's option. Repeatable.",
 )
-@click.option(
-    "--timeout",
-    metavar="S",
-    type=click.FloatRange(min=0, min_open=True),
-    default=DEFAULT_JOB_SECONDS,
-    show_default=True,
-    help="Seconds that one job may take.",
-)
+@timeout_option(DEFAULT_JOB_SECONDS, "one job")
 @click.option(
     "--max-memory",
     metavar="SIZE",
@@ -50,7 +68,7 @@ _SHOWN = 20
 )
 @click.option("--force", is_flag=True, help="Repeat runs that are finished.")
 @click.option("--retry-failed", is_flag=True, help="Repeat only what failed, below the paths if there are any.")
-@click.option("--scheduler", metavar="ADDRESS", help="Run the jobs on the workers of this Dask scheduler.")
+@click.option("--scheduler", metavar="URL", help="Run the jobs on the workers of this Dask scheduler.")
 @with_environment
 def analyze(paths: tuple[Path, ...], db: Path, settings: tuple[str, ...], **arguments: Any) -> None:
     """Analyse files and folders into a knowledge base."""
@@ -76,7 +94,6 @@ def report(summary: Summary, db: Path) -> None:
         note(f"{len(summary.errors) - _SHOWN} more errors; `anefw query errors` lists them all")
     total = sum(summary.images.values())
     kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(summary.images.items()))
-    click.echo(f"{summary}")
-    click.echo(f"{total} image{'s' * (total != 1)}{f' ({kinds})' if kinds else ''} in {click.format_filename(db)}")
+    print_lines([str(summary), f"{total} image{'s' * (total != 1)}{f' ({kinds})' if kinds else ''} in {db}"])
     if summary.errors:
         raise click.exceptions.Exit(1)

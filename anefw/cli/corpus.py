@@ -7,7 +7,7 @@ from anefw.cli.output import note, print_lines, print_rows
 from anefw.errors import AnefwError
 from anefw.public_samples import fetch_sample, read_samples
 
-_list_option = click.option("--list", "listing", type=INPUT_FILE, help="Another list of samples than the bundled one.")
+_list_option = click.option("--samples", "listing", type=INPUT_FILE, help="Another list than the bundled one.")
 
 
 @click.group()
@@ -30,9 +30,10 @@ def list_samples(listing: Path | None, output_format: str) -> None:
     "-o",
     "--output",
     type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
     default="samples",
     show_default=True,
-    help="The folder.",
+    help="The folder to write.",
 )
 def fetch(listing: Path | None, output: Path) -> None:
     """Download the public samples, and verify each against its hash."""

@@ -2,19 +2,26 @@ from pathlib import Path
 
 import click
 
-from anefw.cli.options import database_option, with_environment
+from anefw.cli.options import NAME_OR_PATH, database_option, with_environment
 from anefw.environment import Environment
 from anefw.pipeline import upkeep
 
 
 @click.command()
-@click.argument("names", metavar="PATH_OR_HASH...", nargs=-1, required=True)
+@click.argument(
+    "names",
+    metavar="PATH_OR_HASH...",
+    nargs=-1,
+    required=True,
+    type=NAME_OR_PATH,
+    help="An image's path, a folder above it, or at least 8 digits of its image id or SHA-256.",
+)
 @database_option
 @with_environment
 def forget(names: tuple[str, ...], db: Path, environment: Environment) -> None:
     """Remove images and their findings from a knowledge base.
 
-    Name each by its path, a folder above it, or at least 8 digits of its image id or SHA-256. No file is deleted.
+    No file is deleted.
     """
     removed = upkeep.forget(names, db=db, environment=environment)
     click.echo(f"forgot {removed} image{'s' * (removed != 1)}")

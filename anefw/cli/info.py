@@ -12,13 +12,16 @@ from anefw.pipeline.files import load_all
 
 
 @click.command()
-@click.argument("file", type=INPUT_FILE)
+@click.argument("file", type=INPUT_FILE, help="A program, a code image, a container or a log.")
 @generation_option
 @base_option
 @format_option("text", "json")
 @with_environment
 def info(file: Path, generation: str | None, base: int | None, output_format: str, environment: Environment) -> None:
-    """Say what a file is, without analysing it. A wrapper is followed by what it holds."""
+    """Say what a file is, without analysing it.
+
+    A wrapper is followed by what it holds.
+    """
     layers = []
     for path, image in load_all([file], generation=generation, base=base, environment=environment):
         lints = [{"lint": lint.rule, "location": lint.location, "message": lint.message} for lint in image.lints]

@@ -2,6 +2,8 @@
 
 import io
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -11,9 +13,21 @@ from anefw import __version__
 from anefw.cli.options import current_environment, folder_options
 from anefw.cli.output import note
 from anefw.errors import AnefwError, UsageError
+from anefw.text import unknown_name
 
 # Each is the command of the same name in the module of the same name, imported only when it is wanted.
-_CORE_VERBS = ("analyze", "corpus", "demo", "diff", "forget", "info", "merge", "plugins", "query", "spec", "status")
+_CORE_VERBS = (
+    *("analyze", "completion", "corpus", "demo", "diff", "forget", "info"),
+    *("merge", "plugins", "query", "serve", "spec", "status", "views"),
+)
+_SECTIONS = {
+    "Start here": ("demo", "info", "analyze", "query", "views"),
+    "Browse and publish": ("serve", "report", "export", "timeline"),
+    "Read a program": ("explain", "disasm", "memory", "profile", "weights", "pages"),
+    "Make and run programs": ("asm", "convert", "compile", "run", "mutate", "verify"),
+    "Study firmware, drivers and new chips": ("diff", "emulate", "spec", "infer", "probes", "perf"),
+    "Upkeep": ("status", "merge", "forget", "corpus", "plugins", "completion"),
+}
 _INTERRUPTED = 130
 
 
@@ -27,28 +41,78 @@ class _Verbs(click.Group):
             return command
         return self._from_plugins(context).get(name)
 
-    def invoke(self, context: click.Context) -> Any:
+    def sections(self, context: click.Context) -> dict[str, dict[str, click.Command]]:
+        """The verbs in the order that help shows them."""
+        left = {name: self.get_command(context, name) for name in self.list_commands(context)}
+        sections = {
+            title: {name: command for name in names if (command := left.pop(name, None)) and not command.hidden}
+            for title, names in (_SECTIONS | {"From other plugins": tuple(left)}).items()
+        }
+        return {title: commands for title, commands in sections.items() if commands}
+
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.list_commands(context)))
+        for title, commands in self.sections(context).items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name.ljust(width), command.get_short_help_str(200)) for name, command in commands.items()]
+                )
+
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")
-        try:
+        with _explaining_failures(context):
+            return super().parse_args(context, arguments)
+
+    def invoke(self, context: click.Context) -> Any:
+        with _explaining_failures(context):
             return super().invoke(context)
-        except AnefwError as error:
-            note(f"error: {error}")
-            context.exit(2 if isinstance(error, UsageError) else 1)
-        except KeyboardInterrupt:
-            note("interrupted; what was finished is kept")
-            context.exit(_INTERRUPTED)
 
     def _from_plugins(self, context: click.Context) -> dict[str, click.Command]:
         return {str(command.name): command for _, command in current_environment(context).commands}
 
 
-@click.group(cls=_Verbs, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@contextmanager
+def _explaining_failures(context: click.Context) -> Iterator[None]:
+    try:
+        yield
+    except (click.exceptions.NoArgsIsHelpError, BrokenPipeError):
+        raise
+    except click.ClickException as error:
+        _explain_click(error, context)
+        context.exit(error.exit_code)
+    except AnefwError as error:
+        note(f"error: {error}")
+        context.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        note(f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}")
+        context.exit(1)
+    except KeyboardInterrupt:
+        note("interrupted; what was finished is kept")
+        context.exit(_INTERRUPTED)
+
+
+def _explain_click(error: click.ClickException, root: click.Context) -> None:
+    """In the same form as anefw's own errors."""
+    context = getattr(error, "ctx", None) or root
+    if isinstance(error, click.exceptions.NoSuchCommand) and isinstance(context.command, click.Group):
+        message = unknown_name("command", error.command_name, context.command.list_commands(context))
+    else:
+        message = error.format_message().replace("\n\t", " ").removesuffix(".")
+    note(f"error: {message[:1].lower()}{message[1:]}")
+    if isinstance(error, click.UsageError):
+        note(f"see `{context.command_path} --help`")
+
+
+@click.group(
+    "anefw",
+    cls=_Verbs,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog="`anefw COMMAND --help` lists a command's options. "
+    "The exit code is 0 on success, 1 if an input failed, and 2 on misuse.",
+)
 @click.version_option(__version__, prog_name="anefw")
 @folder_options
 def main() -> None:
-    """Turn Apple Neural Engine programs, drivers and firmware into a knowledge base.
-
-    Start with `anefw demo`. The exit code is 0 on success, 1 if an input failed, and 2 on misuse.
-    """
+    """Turn Apple Neural Engine programs, drivers and firmware into a knowledge base."""

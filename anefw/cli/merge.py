@@ -9,7 +9,7 @@ from anefw.pipeline import upkeep
 
 
 @click.command()
-@click.argument("inputs", metavar="DB...", nargs=-1, required=True, type=INPUT_FILE)
+@click.argument("inputs", metavar="DB...", nargs=-1, required=True, type=INPUT_FILE, help="The knowledge bases.")
 @output_option
 @with_environment
 def merge(inputs: tuple[Path, ...], output: Path, environment: Environment) -> None:

@@ -1,7 +1,8 @@
 """Options that several commands share."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,12 +10,18 @@ import click
 
 from anefw.cli.output import note
 from anefw.environment import Environment
+from anefw.errors import AnefwError
 from anefw.text import parse_integer
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 
 INPUT_FILE = click.Path(exists=True, dir_okay=False, readable=False, path_type=Path)
+NAME_OR_PATH = click.Path(readable=False)
+"""Any text, which shells complete as a file's name."""
 
+_FOR_EVER = 1e9
+"""Seconds. Timers overflow on much more."""
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
@@ -29,7 +36,9 @@ def folder_options(command: Command) -> Command:
         command = click.option(
             f"--{name}-dir",
             type=_FOLDER,
+            metavar="DIR",
             multiple=True,
+            is_eager=True,  # So that --help lists a plugin's verbs.
             envvar=f"ANEFW_{name.upper()}_DIR",
             show_envvar=True,
             expose_value=False,
@@ -63,6 +72,20 @@ def with_environment(command: Callable[..., None]) -> Callable[..., None]:
     return folder_options(run)
 
 
+def completing(names: Callable[[Environment], Iterable[str]]) -> Completer:
+    """Make a `shell_complete` that offers these names."""
+
+    def complete(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
+        with suppress(AnefwError):  # The command itself will say what is wrong.
+            return sorted({name for name in names(current_environment(context)) if name.startswith(begun.lower())})
+        return []
+
+    return complete
+
+
+complete_generation = completing(lambda environment: environment.specs.described)
+
+
 def _address(text: str) -> int:
     address = parse_integer(text)
     if not 0 <= address < 1 << 64:
@@ -73,9 +96,11 @@ def _address(text: str) -> int:
 generation_option = click.option(
     "-g",
     "--generation",
-    metavar="G",
-    help="For files that name none and have no manifest: h16, m4, t8132, ...",
+    metavar="GENERATION",
+    shell_complete=complete_generation,
+    help="For files that name none and have no manifest. Any name will do: h16, m4, t8132.",
 )
+program_argument = click.argument("file", metavar="PROGRAM", type=INPUT_FILE, help="A .hwx, .ane or .td file.")
 base_option = click.option("--base", type=_address, metavar="ADDRESS", help="Load raw arm64 code at this address.")
 output_option = click.option(
     "-o",
@@ -96,11 +121,44 @@ database_option = click.option(
 
 
 def format_option(*formats: str) -> Callable[[Command], Command]:
-    """`--format`, passed as `output_format`. The first is the default."""
+    """`--format`, passed as `output_format`. The first is the default.
+
+    Commands that print rows offer `table`, `json` and `csv`. The others offer `text` and `json`.
+    """
     choice = click.Choice(formats, case_sensitive=False)
     return click.option(
         "--format", "output_format", type=choice, default=formats[0], show_default=True, help="How to print."
     )
+
+
+def timeout_option(default: float, what: str) -> Callable[[Command], Command]:
+    return click.option(
+        "--timeout",
+        metavar="SECONDS",
+        type=parse_seconds,
+        default=f"{default:g}",
+        show_default=True,
+        help=f"How long {what} may take.",
+    )
+
+
+def parse_seconds(text: str) -> float:
+    with suppress(ValueError):
+        if float(text) > 0:
+            return min(float(text), _FOR_EVER)
+    raise ValueError(f"{text!r} is not a number of seconds above 0")
+
+
+def whole_number(least: int, most: int = 1 << 60) -> Callable[[object], int]:
+    """The type of an option that counts something. Like every number, it may be written with 0x."""
+
+    def parse(text: object) -> int:
+        number = parse_integer(str(text))
+        if not least <= number <= most:
+            raise ValueError(f"it must be at least {least}" if number < least else f"it must be at most {most}")
+        return number
+
+    return parse
 
 
 def split_assignment(text: str, form: str) -> tuple[str, str]:

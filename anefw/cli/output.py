@@ -9,7 +9,7 @@ from typing import Any
 
 from anefw.text import printable
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def note(message: str) -> None:
@@ -46,7 +46,8 @@ def print_tables(tables: Mapping[str, Sequence[Mapping[str, Any]]], hex_columns:
         print_rows(list(rows[0]), [list(row.values()) for row in rows], hex_columns=hex_columns)
 
 
-def _plain(value: Any) -> Any:
+def plain_value(value: Any) -> Any:
+    """Spell out what JSON and CSV have no form for."""
     if isinstance(value, bytes):
         return value.hex()
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
@@ -55,7 +56,7 @@ def _plain(value: Any) -> Any:
 def _print_objects(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     opening = "["
     for row in rows:
-        sys.stdout.write(f"{opening}\n  {json.dumps(dict(zip(columns, map(_plain, row), strict=True)))}")
+        sys.stdout.write(f"{opening}\n  {json.dumps(dict(zip(columns, map(plain_value, row), strict=True)))}")
         opening = ","
     print("[]" if opening == "[" else "\n]")
 
@@ -63,18 +64,21 @@ def _print_objects(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> Non
 def _print_csv(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     import csv
 
-    on_terminal = sys.stdout.isatty()
-
-    def cell(value: Any) -> Any:
-        if not isinstance(value, str):
-            return _plain(value)
-        text = printable(value) if on_terminal else value
-        # A spreadsheet would run it as a formula.
-        return f"'{text}" if text.startswith(_FORMULA_STARTS) and not _is_number(text) else text
-
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(map(cell, columns))
-    writer.writerows(map(cell, row) for row in rows)
+    writer.writerow(map(csv_cell, columns))
+    writer.writerows(map(csv_cell, row) for row in rows)
+
+
+def csv_cell(value: Any) -> Any:
+    """CSV ends up in spreadsheets, which run formulas, and through `head` or `cat` in terminals."""
+    if not isinstance(value, str):
+        return plain_value(value)
+    text = printable_lines(value)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) and not _is_number(text) else text
+
+
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
 
 
 def _is_number(text: str) -> bool:
@@ -87,7 +91,9 @@ def _print_table(columns: Sequence[str], rows: list[Sequence[Any]], hex_columns:
             return f"{value:#x}"
         if isinstance(value, tuple):
             return ",".join(map(str, value))
-        return "" if value is None else f"{value:.6g}" if isinstance(value, float) else printable(str(_plain(value)))
+        return (
+            "" if value is None else f"{value:.6g}" if isinstance(value, float) else printable(str(plain_value(value)))
+        )
 
     padded = []
     for position, column in enumerate(columns):

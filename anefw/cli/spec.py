@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from anefw.cli.options import format_option, with_environment
+from anefw.cli.options import complete_generation, format_option, with_environment
 from anefw.cli.output import note, print_lines, print_rows
 from anefw.environment import Environment
 from anefw.spec import Specs
@@ -14,13 +14,16 @@ def spec() -> None:
 
 
 @spec.command()
-@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@click.argument(
+    "paths",
+    metavar="[PATH]...",
+    nargs=-1,
+    type=click.Path(exists=True, path_type=Path),
+    help="Spec files or folders to lay over those in use.",
+)
 @with_environment
 def check(paths: tuple[Path, ...], environment: Environment) -> None:
-    """Report overlaps, duplicates and typos, with file and line.
-
-    It checks the specs in use, with any further files or folders laid over them.
-    """
+    """Report overlaps, duplicates and typos in the specs, with file and line."""
     specs = Specs([*environment.spec_dirs, *paths])
     problems = specs.check()
     print_lines(map(str, problems))
@@ -31,11 +34,11 @@ def check(paths: tuple[Path, ...], environment: Environment) -> None:
 
 
 @spec.command()
-@click.argument("generation")
+@click.argument("generation", shell_complete=complete_generation, help="Any of its names: h16, m4, t8132.")
 @format_option("table", "json", "csv")
 @with_environment
 def show(generation: str, output_format: str, environment: Environment) -> None:
-    """List the fields of a generation, by any of its names."""
+    """List the fields of a generation."""
     found = environment.specs[generation]
     rows = [
         (

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from anefw.cli.options import database_option, format_option
+from anefw.cli.options import database_option, format_option, whole_number
 from anefw.cli.output import print_json, print_tables
 from anefw.pipeline import upkeep
 
@@ -10,7 +10,12 @@ from anefw.pipeline import upkeep
 @click.command()
 @database_option
 @click.option(
-    "--limit", type=click.IntRange(min=0), default=10, show_default=True, help="Failures and slow jobs to show."
+    "--limit",
+    metavar="N",
+    type=whole_number(0),
+    default=10,
+    show_default=True,
+    help="Failures and slow jobs to show.",
 )
 @format_option("text", "json")
 def status(db: Path, limit: int, output_format: str) -> None:

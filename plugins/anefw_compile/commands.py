@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from anefw import AnefwError, Environment
-from anefw.cli import INPUT_FILE, note, print_lines, with_environment
+from anefw.cli import INPUT_FILE, NAME_OR_PATH, complete_generation, note, print_lines, whole_number, with_environment
 
-_COUNT = click.IntRange(1)
+_COUNT = whole_number(1)
 
 
 def _shape(text: str) -> tuple[int, ...]:
@@ -23,8 +23,20 @@ def _pad(text: str) -> str | int:
 
 
 @click.command("compile")
-@click.argument("operation", metavar="OP|PLAN")
-@click.option("-g", "--generation", metavar="G", required=True, help="The chip: h13, h16, m1, m4, ...")
+@click.argument(
+    "operation",
+    metavar="OP_OR_PLAN",
+    type=NAME_OR_PATH,
+    help="One of the operations above, or a plan of probes (.yaml).",
+)
+@click.option(
+    "-g",
+    "--generation",
+    metavar="GENERATION",
+    required=True,
+    shell_complete=complete_generation,
+    help="The one to compile for. Any name will do: h13, m1, m4.",
+)
 @click.option(
     "-o",
     "--output",
@@ -33,17 +45,17 @@ def _pad(text: str) -> str | int:
     help="A .td, .hwx or .ane file; for a plan, a folder.",
 )
 @click.option("--shape", type=_shape, metavar="N,C,H,W", help="The input's shape.")
-@click.option("--second-shape", type=_shape, metavar="N,C,H,W", help="The second input's, if it is broadcast.")
-@click.option("--scalar", type=float, help="A number in place of the second input.")
-@click.option("--rows", type=_COUNT, help="The rows of the input of matmul, linear or ffn.")
+@click.option("--second-shape", type=_shape, metavar="N,C,H,W", help="The second input's shape, if it is broadcast.")
+@click.option("--scalar", metavar="NUMBER", type=float, help="A number in place of the second input.")
+@click.option("--rows", metavar="N", type=_COUNT, help="The rows of the input of matmul, linear or ffn.")
 @click.option("--weights", type=INPUT_FILE, help="A .npy; or a .npz of w and b, or for ffn of w1, b1, w2 and b2.")
-@click.option("--stride", type=_COUNT, help="Of a conv.  [default: 1]")
-@click.option("--pad", type=_pad, metavar="same|valid|N", help="Of a conv.  [default: same]")
-@click.option("--groups", type=_COUNT, help="Of a conv.  [default: 1]")
-@click.option("--activation", help="After matmul, linear or conv; inside ffn, where the default is gelu.")
+@click.option("--stride", metavar="N", type=_COUNT, help="The stride of a conv.  [default: 1]")
+@click.option("--pad", type=_pad, metavar="same|valid|N", help="The padding of a conv.  [default: same]")
+@click.option("--groups", metavar="N", type=_COUNT, help="The groups of a conv.  [default: 1]")
+@click.option("--activation", metavar="OP", help="After matmul, linear or conv; inside ffn, where the default is gelu.")
 @with_environment
 def compile_command(operation: str, generation: str, output: Path, environment: Environment, **options: Any) -> None:
-    """Compile an operation, or each probe of a plan (.yaml), without Apple's tools.
+    """Compile an operation, or each probe of a plan, without Apple's tools.
 
     \b
     OP is one of:

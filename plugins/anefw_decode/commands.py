@@ -7,13 +7,13 @@ import click
 import anefw
 from anefw import Environment, isa
 from anefw.cli import (
-    INPUT_FILE,
     format_option,
     generation_option,
     note,
     output_option,
     print_json,
     print_lines,
+    program_argument,
     read_text,
     with_environment,
 )
@@ -22,7 +22,7 @@ from anefw_decode.lint import lint
 
 
 @click.command()
-@click.argument("file", type=INPUT_FILE)
+@program_argument
 @generation_option
 @click.option("--shapes", is_flag=True, help="End each line with the result's channels, height and width.")
 @with_environment
@@ -39,7 +39,7 @@ def explain(file: Path, generation: str | None, shapes: bool, environment: Envir
 
 
 @click.command()
-@click.argument("file", type=INPUT_FILE)
+@program_argument
 @generation_option
 @format_option("text", "json")
 @with_environment
@@ -60,12 +60,16 @@ def disasm(file: Path, generation: str | None, output_format: str, environment: 
 
 
 @click.command()
-@click.argument("text", type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path))
+@click.argument(
+    "text",
+    type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path),
+    help="A file in the form that `disasm` prints, or - for stdin.",
+)
 @output_option
 @generation_option
 @with_environment
 def asm(text: Path, output: Path, generation: str | None, environment: Environment) -> None:
-    """Assemble text (- for stdin) into a program.
+    """Assemble text into a program.
 
     The output's ending picks the format: .td for the tasks alone, .hwx, or .ane with its slots renumbered.
     """

@@ -5,12 +5,12 @@ from pathlib import Path
 import click
 
 import anefw
-from anefw.cli import INPUT_FILE, generation_option, note, output_option, with_environment
+from anefw.cli import generation_option, note, output_option, program_argument, with_environment
 from anefw_formats.ane_writer import AneWriter, driver_slots
 
 
 @click.command()
-@click.argument("file", type=INPUT_FILE)
+@program_argument
 @output_option
 @generation_option
 @with_environment

@@ -46,7 +46,7 @@ generation_option = click.option(
     shell_complete=complete_generation,
     help="Take names and roles from this generation's spec.",
 )
-@click.option("--like-probes", type=_PROBES, metavar="DIR", help="The same probes, compiled for that generation.")
+@click.option("--like-probes", type=_PROBES, metavar="PATH", help="The same probes, compiled for that generation.")
 @format_option("table", "json", "csv")
 @with_environment
 def infer(
@@ -109,7 +109,9 @@ def probes() -> None:
 @click.option(
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The file to write.  [default: stdout]"
 )
-@click.option("--next", "done", type=_PROBES, metavar="DIR", help="Plan only what decides the rivals that these leave.")
+@click.option(
+    "--next", "done", type=_PROBES, metavar="PATH", help="Plan only what decides the rivals that these leave."
+)
 @generation_option
 @with_environment
 def plan(output: Path | None, done: Path | None, generation: str | None, environment: Environment) -> None:

@@ -9,7 +9,7 @@ import click
 import anefw
 from anefw import Environment, Lint, UsageError
 from anefw.cli import (
-    INPUT_FILE,
+    NAME_OR_PATH,
     format_option,
     generation_option,
     note,
@@ -17,6 +17,7 @@ from anefw.cli import (
     print_json,
     print_rows,
     print_tables,
+    program_argument,
     read_text,
     with_environment,
 )
@@ -25,15 +26,15 @@ from anefw_memory.pages import DEFAULT_PAGE_SIZE, group_by_page
 _page_size_option = click.option(
     "--page-size",
     type=parse_size,
-    metavar="BYTES",
+    metavar="SIZE",
     default=str(DEFAULT_PAGE_SIZE),
     show_default=True,
-    help="Such as 16K.",
+    help="The bytes of a page, such as 16K.",
 )
 
 
 @click.command()
-@click.argument("file", type=INPUT_FILE)
+@program_argument
 @generation_option
 @_page_size_option
 @format_option("text", "json")
@@ -57,14 +58,18 @@ def memory(file: Path, generation: str | None, page_size: int, output_format: st
 
 
 @click.command()
-@click.argument("addresses", metavar="ADDRESS_OR_FILE...", nargs=-1, required=True)
+@click.argument(
+    "addresses",
+    metavar="ADDRESS_OR_FILE...",
+    nargs=-1,
+    required=True,
+    type=NAME_OR_PATH,
+    help="Addresses, in decimal or with 0x, or text files of them (- for stdin).",
+)
 @_page_size_option
 @format_option("table", "json", "csv")
 def pages(addresses: tuple[str, ...], page_size: int, output_format: str) -> None:
-    """Count addresses by page.
-
-    Give the addresses, in decimal or with 0x, or text files of them (- for stdin).
-    """
+    """Count addresses by page."""
     counts = group_by_page((address for argument in addresses for address in _addresses(argument)), page_size)
     print_rows(("page", "accesses"), counts.items(), output_format, hex_columns=("page",))
 

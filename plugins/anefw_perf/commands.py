@@ -6,16 +6,29 @@ import click
 
 import anefw
 from anefw import Environment
-from anefw.cli import INPUT_FILE, format_option, generation_option, note, output_option, print_lines, with_environment
+from anefw.cli import (
+    INPUT_FILE,
+    format_option,
+    generation_option,
+    note,
+    output_option,
+    print_lines,
+    program_argument,
+    with_environment,
+)
 
 _NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
-@click.argument("file", metavar="PROGRAM", type=INPUT_FILE)
-@click.option("--chip", metavar="CHIP", help="Such as m4. By default, the first chip of the program's generation.")
+@program_argument
+@click.option(
+    "--chip",
+    metavar="CHIP",
+    help="The chip to cost it on, such as m4.  [default: the first of the program's generation]",
+)
 @generation_option
-@format_option("text", "json", "csv")
+@format_option("table", "json", "csv")
 @with_environment
 def profile(file: Path, chip: str | None, generation: str | None, output_format: str, environment: Environment) -> None:
     """Estimate what each task of a program costs, and say what would make it cheaper."""
@@ -28,7 +41,9 @@ def profile(file: Path, chip: str | None, generation: str | None, output_format:
     program = anefw.load_program(file, generation=generation, environment=environment)
     found, its_generation = find_chip(chip or program.spec.generation, specs)
     if its_generation != program.spec.generation:
-        note(f"note: this is an {program.spec.generation} program; it is costed as if {found.name} ran the same tasks")
+        note(
+            f"warning: this is an {program.spec.generation} program; it is costed as if {found.name} ran the same tasks"
+        )
     show(found, *CostAnalyzer(chip or "").costs(program, specs), output_format)
 
 
@@ -38,16 +53,18 @@ def perf() -> None:
 
 
 @perf.command()
-@click.argument("file", metavar="TIMINGS", type=INPUT_FILE)
-@click.option("--chip", metavar="CHIP", help="Only this chip's rows. By default, each chip is fitted alone.")
-@click.option("-o", "--plot", type=_NEW_FILE, help="Draw the timings and the fit in this PNG, SVG or PDF file.")
+@click.argument("file", metavar="TIMINGS", type=INPUT_FILE, help="A CSV file of timings.")
+@click.option("--chip", metavar="CHIP", help="Only this chip's rows.  [default: each chip, fitted alone]")
+@click.option(
+    "-o", "--output", "plot", type=_NEW_FILE, help="Draw the timings and the fit in this PNG, SVG or PDF file."
+)
 @click.option("--validate", is_flag=True, help="Predict each timing from the others, beside a plain linear fit.")
 @format_option("text", "json")
 @with_environment
 def fit(
     file: Path, chip: str | None, plot: Path | None, validate: bool, output_format: str, environment: Environment
 ) -> None:
-    """Estimate launch cost, peak rate, bandwidth and cliffs from a CSV file of timings."""
+    """Estimate launch cost, peak rate, bandwidth and cliffs from timings."""
     from anefw_perf.timings import report
     from anefw_perf.timings.fits import fit_file
 
@@ -63,7 +80,7 @@ def fit(
 
 @perf.command()
 @output_option
-@click.option("--sheet", type=_NEW_FILE, help="The CSV file to fill in. By default, the plan's name with .csv.")
+@click.option("--sheet", type=_NEW_FILE, help="The CSV file to fill in.  [default: the plan's name with .csv]")
 def plan(output: Path, sheet: Path | None) -> None:
     """Write microbenchmarks as a probe plan, with a sheet for their timings."""
     from anefw_perf.timings.plan import write_plan

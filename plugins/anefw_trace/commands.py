@@ -33,13 +33,23 @@ def _rate(text: str) -> tuple[str, float]:
 
 
 @click.command()
-@click.argument("traces", metavar="[TRACE]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@click.argument(
+    "traces",
+    metavar="[TRACE]...",
+    nargs=-1,
+    type=click.Path(exists=True, path_type=Path),
+    help="m1n1 or powermetrics logs, or folders of them.",
+)
 @output_option
 @database_option
 @generation_option
 @click.option("--source", "wanted", metavar="SOURCE", multiple=True, help="Only this trace or run. Repeatable.")
-@click.option("--offset", type=_offset, metavar="SOURCE=TIME", multiple=True, help="When it begins, such as 1.5s.")
-@click.option("--rate", type=_rate, metavar="SOURCE=HZ", multiple=True, help="Its ticks or instructions a second.")
+@click.option(
+    "--offset", type=_offset, metavar="SOURCE=TIME", multiple=True, help="When it begins, such as 1.5s. Repeatable."
+)
+@click.option(
+    "--rate", type=_rate, metavar="SOURCE=HZ", multiple=True, help="Its ticks or instructions a second. Repeatable."
+)
 @with_environment
 def timeline(
     traces: tuple[Path, ...],

@@ -14,7 +14,7 @@ def transfers(report):
     [
         ("spin", (), "endless-loop", "spin"),
         ("count_for_ever", ("--max-instructions", 5000), "instruction-limit", "count_for_ever"),
-        ("count_for_ever", ("--max-instructions", 1 << 50, "--max-seconds", 0.05), "time-limit", "count_for_ever+0x4"),
+        ("count_for_ever", ("--max-instructions", 1 << 50, "--timeout", 0.05), "time-limit", "count_for_ever+0x4"),
         ("jump_into_nothing", (), "bad-jump", "jump_into_nothing+0x4"),
         ("undefined", (), "undefined-instruction", "undefined+0x4"),
         ("breakpoint", (), "trap", "breakpoint"),

@@ -82,7 +82,7 @@ def test_fetch_keeps_only_verified_samples(tmp_path, server):
         ("absent.hwx", f"{server}/absent", b"sample"),
         ("programs/right.hwx", f"{server}/a.hwx", b"sample"),
     )
-    fetch = ("corpus", "fetch", "--list", samples, "-o", tmp_path / "out")
+    fetch = ("corpus", "fetch", "--samples", samples, "-o", tmp_path / "out")
     errors = cli(*fetch, code=1).stderr
     assert "has the hash" in errors
     assert "404" in errors
@@ -92,7 +92,7 @@ def test_fetch_keeps_only_verified_samples(tmp_path, server):
 
 def test_fetch_writes_only_inside_its_folder(tmp_path, server):
     samples = listing(tmp_path, ("../escaped", f"{server}/a.hwx", b"sample"))
-    assert "plain name" in cli("corpus", "fetch", "--list", samples, "-o", tmp_path / "out", code=1).stderr
+    assert "plain name" in cli("corpus", "fetch", "--samples", samples, "-o", tmp_path / "out", code=1).stderr
     assert not (tmp_path / "escaped").exists()
 
 

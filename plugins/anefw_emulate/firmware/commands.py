@@ -7,7 +7,15 @@ from typing import Any
 import click
 
 from anefw import Environment
-from anefw.cli import INPUT_FILE, base_option, format_option, generation_option, with_environment
+from anefw.cli import (
+    INPUT_FILE,
+    base_option,
+    format_option,
+    generation_option,
+    parse_seconds,
+    whole_number,
+    with_environment,
+)
 
 _Command = Callable[..., None]
 
@@ -24,24 +32,48 @@ def _pairs_option(flag: str, name: str, metavar: str, purpose: str) -> Callable[
 
 
 @click.command()
-@click.argument("path", metavar="IMAGE", type=INPUT_FILE)
+@click.argument("path", metavar="FILE", type=INPUT_FILE, help="arm64 code, bare or in a container.")
 @click.option("-m", "--machine", type=INPUT_FILE, help="A machine file: RAM, devices, buffers and when to stop.")
 @click.option("--call", metavar="NAME_OR_ADDRESS", help="Call this function, instead of starting at the entry point.")
 @click.option("--arg", "arguments", metavar="VALUE", multiple=True, help="Its next argument. Repeatable.")
 @click.option("--send", "sends", metavar="COMMAND[=BUFFER]", multiple=True, help="Send a command. Repeatable.")
 @_pairs_option("--set", "settings", "PLACE=VALUE", "Set a register (x2) or memory (arg0->0x8).")
 @_pairs_option("--buffer", "buffers", "NAME=SIZE|hex:BYTES", "Make a buffer, whose name stands for its address.")
-@_pairs_option("--file", "files", "NAME=PATH", "The file for a buffer, a program or a program's input.")
-@_pairs_option("--save", "saves", "NAME=PATH", "Write a buffer or a tensor to a file afterwards.")
+@_pairs_option("--file", "files", "NAME=FILE", "The file for a buffer, a program or a program's input.")
+@_pairs_option("--save", "saves", "NAME=FILE", "Write a buffer or a tensor to a file afterwards.")
 @click.option("--device", "devices", metavar="TYPE@WHERE[,KEY=VALUE]", multiple=True, help="Add a device. Repeatable.")
 @click.option("--until", metavar="TEXT", help="Stop once the console shows this.")
-@click.option("--max-instructions", type=click.IntRange(1, 1 << 60), metavar="N", help="[default: 1000000000]")
-@click.option("--max-seconds", type=click.FloatRange(0, 1e9, min_open=True), metavar="S", help="[default: 60]")
-@click.option("--symbolic/--no-symbolic", default=None, help="Analyse first. By default, unless it is a large boot.")
+@click.option(
+    "--max-instructions",
+    type=whole_number(1),
+    metavar="N",
+    help="Stop after this many.  [default: 1000000000]",
+)
+@click.option(
+    "--timeout",
+    "max_seconds",
+    type=parse_seconds,
+    metavar="SECONDS",
+    help="How long the code may run.  [default: 60]",
+)
+@click.option(
+    "--symbolic/--no-symbolic", default=None, help="Analyse the code first.  [default: unless it is a large boot]"
+)
 @click.option("--member", metavar="TEXT", help="In a container, the code whose name holds this.")
-@click.option("--db", type=click.Path(dir_okay=False, path_type=Path), help="Store the accesses and events here.")
-@click.option("--label", help="The run's name there. It replaces an earlier run of that name.")
-@click.option("--last", type=click.IntRange(0), default=10, show_default=True, help="How many accesses a table shows.")
+@click.option(
+    "--db",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Store the accesses and events in this knowledge base.",
+)
+@click.option("--label", metavar="NAME", help="The run's name in --db. It replaces an earlier run of that name.")
+@click.option(
+    "--last",
+    metavar="N",
+    type=whole_number(0),
+    default=10,
+    show_default=True,
+    help="How many accesses a table shows.",
+)
 @base_option
 @generation_option
 @format_option("table", "json")

@@ -17,6 +17,7 @@ from anefw.cli import (
     print_lines,
     print_rows,
     program_argument,
+    whole_number,
     with_environment,
 )
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from anefw_emulate.program.mutation import Effect, Mutant
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
-_SEED = click.IntRange(0)
+_SEED = whole_number(0)
 _WARNINGS_OF_A_KIND = 3
 
 input_option = click.option(
@@ -106,8 +107,10 @@ def weights(file: Path, output: Path, generation: str | None, environment: Envir
 @click.command()
 @program_argument
 @click.option("--set", "edits", metavar="FIELD=VALUE", multiple=True, help="Set this, and flip nothing. Repeatable.")
-@click.option("--field", "patterns", metavar="PATTERN", multiple=True, help="Flip only these, as in 'ne.*'.")
-@click.option("--task", "tasks", metavar="N", type=click.IntRange(0), multiple=True, help="Only this task. Repeatable.")
+@click.option(
+    "--field", "patterns", metavar="PATTERN", multiple=True, help="Flip only these, as in 'ne.*'. Repeatable."
+)
+@click.option("--task", "tasks", metavar="N", type=whole_number(0), multiple=True, help="Only this task. Repeatable.")
 @input_option
 @click.option(
     "--random",

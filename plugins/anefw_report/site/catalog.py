@@ -1,0 +1,111 @@
+"""The knowledge base as the pages read it: its rows, and the name and page of each image."""
+
+import hashlib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from anefw import KnowledgeBase
+from anefw.spec import Specs
+from anefw_report.site.blocks import Link, Tag, Text
+
+Row = dict[str, Any]
+
+_FOLDERS = {"program": "programs", "instructions": "programs", "code": "code"}
+
+
+class Sample(NamedTuple):
+    image: str
+    name: str
+    """As much of the end of its path as tells it from the others. The rest is the user's own business."""
+    kind: str
+    format: str
+    generation: str
+    generation_source: str | None
+    sha256: str
+    size: int
+    synthetic: bool
+
+    @property
+    def page(self) -> str | None:
+        if self.kind not in _FOLDERS:
+            return None
+        return f"{_FOLDERS[self.kind]}/{_plain(self.name.rpartition('/')[2])[-40:].strip('-')}-{self.image[:12]}"
+
+    @property
+    def link(self) -> Text:
+        return Link(self.name, self.page) if self.page else self.name
+
+    @property
+    def labelled(self) -> Text:
+        return [self.link, " ", Tag("synthetic", "synthetic")] if self.synthetic else self.link
+
+
+class Catalog:
+    def __init__(self, knowledge: KnowledgeBase, specs: Specs) -> None:
+        self.knowledge = knowledge
+        self.specs = specs
+        columns = ", ".join(name for name in Sample._fields if name != "name")
+        rows = list(knowledge.rows(f"SELECT {columns}, min(path) AS path FROM images GROUP BY image"))
+        names = short_names(row["path"] for row in rows if row["path"])
+        samples = (Sample(name=names.get(row.pop("path")) or row["sha256"][:12], **row) for row in rows)
+        self.samples = {sample.image: sample for sample in sorted(samples, key=lambda sample: sample.name)}
+        self.real: dict[str, list[Sample]] = defaultdict(list)
+        """By generation."""
+        for sample in self.samples.values():
+            if not sample.synthetic and sample.generation != "unknown" and sample.kind != "unknown":
+                self.real[sample.generation].append(sample)
+        self.with_specs = sorted(row["generation"] for row in self.select("spec_registers", "DISTINCT generation"))
+        self.generations = sorted({*self.with_specs, *self.real})
+
+    def select(self, view: str, columns: str = "*", rest: str = "", **parameters: Any) -> list[Row]:
+        """No rows, if the plugin that makes the view has never been here."""
+        if view not in self.knowledge.views:
+            return []
+        return list(self.knowledge.rows(f"SELECT {columns} FROM {view} {rest}", **parameters))
+
+    def about(self, sample: Sample, view: str, order: str = "NULL") -> list[Row]:
+        return self.select(view, rest=f"WHERE image = :image ORDER BY {order}", image=sample.image)
+
+    def chip_link(self, generation: str) -> Text:
+        return Link(generation.upper(), chip_page(generation)) if generation in self.generations else generation
+
+
+def chip_page(generation: str, name: str = "index") -> str:
+    return f"chips/{slug(generation)}/{name}"
+
+
+def slug(name: str) -> str:
+    """A name for a file or an anchor, on any file system. Distinct names stay distinct."""
+    plain = _plain(name)[:60]
+    return plain if plain == name else f"{plain}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:6]}"
+
+
+def short_names(paths: Iterable[str]) -> dict[str, str]:
+    """The fewest last folders of each path that make it unique. A member keeps its path inside its file."""
+    files = {path: path.partition("!")[0] for path in paths}
+    left, names, depth = set(files.values()), {}, 0
+    while left:
+        depth += 1
+        endings = {file: "/".join(file.split("/")[-depth:]) for file in left}
+        uses = Counter(endings.values())
+        names |= {file: ending for file, ending in endings.items() if uses[ending] == 1}
+        left -= names.keys()
+    return {path: names[file] + path[len(file) :] for path, file in files.items()}
+
+
+def grouped(rows: Iterable[Row], *columns: str) -> dict[Any, list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[tuple(row[column] for column in columns) if len(columns) > 1 else row[columns[0]]].append(row)
+    return groups
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[^a-z0-9_]+", "-", name.lower())
+
+
+def without_folders(message: str) -> str:
+    """Cut each absolute path in a message down to its last name."""
+    return re.sub(r"(?<![\w.!/])(?:/[^/\s:]+(?: [^/\s:]+)*)+/", "", message)

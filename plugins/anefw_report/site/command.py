@@ -1,0 +1,29 @@
+"""`report`."""
+
+from pathlib import Path
+
+import click
+
+from anefw import Environment
+from anefw.cli import database_option, print_lines, with_environment
+
+
+@click.command()
+@database_option
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    required=True,
+    help="The folder to write. An earlier report there is replaced.",
+)
+@with_environment
+def report(db: Path, output: Path, environment: Environment) -> None:
+    """Write a manual of each chip, program and driver.
+
+    It is a static site that works offline, with the same pages as Markdown in the sub-folder `markdown`. It holds
+    facts and hashes, and no input's code or weights.
+    """
+    from anefw_report.site import build
+
+    print_lines([str(build.report(output, db=db, environment=environment))])

@@ -1,0 +1,113 @@
+"""Which task feeds which."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from anefw_report.site.blocks import Figure, counted
+from anefw_report.site.figures.canvas import CHARACTER_WIDTH, Canvas, clipped
+
+_ROW, _BOX_HEIGHT, _BOX_WIDTH, _TOP, _LANE, _MOST_LANES = 46, 26, 320, 26, 14, 12
+_MOST_ENDS = 3
+_COLOURS = {"through L2": "blue", "chained": "green", "through memory": "amber"}
+
+
+class Edge(NamedTuple):
+    producer: int
+    consumer: int
+    buffer: str
+
+    @property
+    def colour(self) -> str:
+        return {"l2": "blue", "chain": "green"}.get(self.buffer, "amber")
+
+
+class Node(NamedTuple):
+    label: str
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+
+
+def task_graph(nodes: Mapping[int, Node], edges: Sequence[Edge]) -> Figure:
+    """Tasks run downwards. Tensors, and the tasks that are not drawn, are named on the right."""
+    canvas, rows = Canvas(), {task: _TOP + row * _ROW for row, task in enumerate(nodes)}
+    inside = sorted({edge for edge in edges if edge.producer in rows and edge.consumer in rows})
+    lanes = _lanes(edge for edge in inside if edge.consumer != edge.producer + 1)
+    left = 2 + _LANE * (max(lanes.values(), default=-1) + 1) + 14 * bool(lanes)
+    right, beside = left + _BOX_WIDTH, Counter[int]()
+    for edge in inside:
+        start, end, tip = rows[edge.producer], rows[edge.consumer], f"t{edge.producer} to t{edge.consumer}"
+        if edge in lanes:
+            x, out, into = left - 14 - _LANE * lanes[edge], start + 18, end + 8
+            steps = f"M{left} {out}H{x + 5}q-5 0-5 5V{into - 5}q0 5 5 5H{left - 6}"
+            head = f"M{left} {into}l-7-4v8z"
+        else:
+            x = left + _BOX_WIDTH // 2 + 16 * beside[edge.consumer]
+            beside[edge.consumer] += 1
+            steps, head = f"M{x} {start + _BOX_HEIGHT}V{end - 6}", f"M{x} {end}l-4-7h8z"
+        canvas.path(steps, f"line {edge.colour}", f"{tip}, through {edge.buffer}")
+        canvas.path(head, f"solid {edge.colour}")
+    sources, targets = defaultdict(set), defaultdict(set)
+    for edge in edges:
+        if (edge.producer in rows) != (edge.consumer in rows):
+            sources[edge.consumer].add(edge.producer)
+            targets[edge.producer].add(edge.consumer)
+    width = right + 2.0
+    for task, node in nodes.items():
+        y = rows[task]
+        canvas.rect(left, y, _BOX_WIDTH, _BOX_HEIGHT, "box", node.label, rx=5)
+        canvas.text(left + 9, y + _BOX_HEIGHT / 2, clipped(f"t{task} {node.label}", 42))
+        inputs = _ends([*node.inputs, *(f"t{other}" for other in sorted(sources[task]))])
+        outputs = _ends([*node.outputs, *(f"t{other}" for other in sorted(targets[task]))])
+        for names, at, head in ((inputs, y + 6, f"{right} {y + 6}l7"), (outputs, y + 20, f"{right + 34} {y + 20}l-7")):
+            if names:
+                canvas.path(f"M{right + 1} {at}h30", "line quiet")
+                canvas.path(f"M{head} -4v8z", "solid quiet")
+                canvas.text(right + 40, at, names)
+                width = max(width, right + 44 + len(names) * CHARACTER_WIDTH)
+    used = {edge.colour for edge in inside}
+    canvas.legend(left, 9, {label: colour for label, colour in _COLOURS.items() if colour in used})
+    return canvas.figure("The dataflow graph", width, _TOP + _ROW * len(nodes) - 16)
+
+
+def flow_overview(tasks: int, edges: Iterable[Edge], groups: int = 100) -> Figure:
+    """Tasks run to the right, in groups. An arc joins two groups that any data passes between."""
+    canvas, size, width, floor = Canvas(), math.ceil(tasks / groups), 840, 170
+    step = width / math.ceil(tasks / size)
+    arcs = Counter((edge.producer // size, edge.consumer // size, edge.colour) for edge in edges)
+    for (start, end, colour), count in sorted(arcs.items()):
+        x, reach = 20 + (start + 0.5) * step, (end - start) * step
+        tip = f"{counted(count, 'flow')} from t{start * size} and on, to t{end * size} and on"
+        if reach:
+            height = 8 + 135 * math.sqrt(abs(reach) / width)
+            steps = f"M{x:.1f} {floor}a{reach / 2:.1f} {height:.1f} 0 0 1 {reach:.1f} 0"
+            canvas.path(steps, f"line {colour}", tip, opacity=0.6)
+        else:
+            below = floor + 5 + 7 * list(_COLOURS.values()).index(colour)
+            canvas.dot(x, below, 2.5, f"solid {colour}", f"{counted(count, 'flow')} within t{start * size} and on")
+    canvas.line([(20, floor), (20 + width, floor)], "grid")
+    for group in range(0, math.ceil(tasks / size), 10):
+        canvas.text(round(20 + (group + 0.5) * step), floor + 32, f"t{group * size}", "small middle")
+    canvas.legend(20, 9, _COLOURS)
+    return canvas.figure(f"The dataflow between groups of {size} tasks", width + 40, floor + 42)
+
+
+def _lanes(edges: Iterable[Edge]) -> dict[Edge, int]:
+    """Short edges get the inner lanes. Those from one task through one buffer share theirs."""
+    bundles = defaultdict(list)
+    for edge in edges:
+        bundles[edge.producer, edge.buffer].append(edge)
+    taken: list[set[int]] = [set() for _ in range(_MOST_LANES)]
+    lanes = {}
+    for bundle in sorted(bundles.values(), key=lambda bundle: bundle[-1].consumer - bundle[-1].producer):
+        rows = set(range(bundle[-1].producer, bundle[-1].consumer))
+        lane = next((lane for lane, used in enumerate(taken) if not used & rows), _MOST_LANES - 1)
+        taken[lane] |= rows
+        lanes |= dict.fromkeys(bundle, lane)
+    return lanes
+
+
+def _ends(names: Sequence[str]) -> str:
+    more = f" +{len(names) - _MOST_ENDS}" * (len(names) > _MOST_ENDS)
+    return ", ".join(clipped(name, 22) for name in names[:_MOST_ENDS]) + more

@@ -1,0 +1,180 @@
+"""The first page of a generation. Only real samples count here."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+
+from anefw.spec import Bits, Grammar, Rule, Term
+from anefw_report.site.blocks import (
+    Block,
+    Code,
+    Facts,
+    Heading,
+    Hit,
+    Lines,
+    Link,
+    Page,
+    Table,
+    Text,
+    counted,
+    evidence,
+    hexadecimal,
+    joined,
+    section,
+)
+from anefw_report.site.catalog import Catalog, chip_page
+from anefw_report.site.figures.bits import Range, bit_diagram, bits_text
+from anefw_report.site.pages.register_blocks import LEVELS, block_pages, blocks_of, examples, unknown_tag
+from anefw_report.site.registers import Chip, Register
+
+_SPACES = {"header": "task header", "task": "written by tasks", "mmio": "memory-mapped"}
+_EFFECTS = {"hangs": "hangs the chip", "unknown": "is not understood", "assumed": "runs on an assumption"}
+
+
+def chip_pages(catalog: Catalog, chip: Chip) -> Iterator[Page]:
+    generation, spec = chip.generation, catalog.specs.get(chip.generation)
+    own, chips = Link(generation.upper(), chip_page(generation)), catalog.specs.chips_of(generation)
+    names = ", ".join(f"{' and '.join(products)} ({name})" for name, products in chips.items())
+    kinds = Counter(sample.kind for sample in catalog.real.get(generation, ()))
+    samples = ", ".join(f"{count:,} of kind {kind}" for kind, count in kinds.most_common())
+    facts: dict[str, Text] = {
+        "Chips": names or None,
+        "CPU subtype": catalog.specs.subtype_of(generation),
+        "Real samples": samples or "none, so these pages hold only what the spec says",
+        "Spec": None if generation in catalog.with_specs else "none of tasks and registers",
+    }
+    commands = catalog.select("spec_commands", rest="WHERE generation = :name ORDER BY version, id", name=generation)
+    blocks = [
+        Facts(facts),
+        *section("Registers", _blocks(chip)),
+        *section(
+            "Unknown bits",
+            _unknown_bits(chip),
+            intro="Bits that real samples set and no field names. Those that split the samples most evenly come first.",
+        ),
+        *(section("Task stream", *_grammar(spec.grammar)) if spec else ()),
+        *(section("Set-ups to avoid", _rules(spec.rules)) if spec else ()),
+        *_inferred(catalog, generation),
+        *section(
+            "Published firmware commands",
+            Table(
+                ("Table", "Id", "Name", "Evidence", "Source"),
+                [
+                    (
+                        row["version"],
+                        hexadecimal(row["id"]),
+                        Code(row["name"]),
+                        evidence(row["evidence"]),
+                        row["source"],
+                    )
+                    for row in commands
+                ],
+            ),
+            intro="Ids differ between versions of the firmware.",
+        ),
+    ]
+    hits = [Hit(own.text, f"generation {names}")]
+    hits += [Hit(row["name"], f"{own.text} command {row['id']:#x}", "published-firmware-commands") for row in commands]
+    yield Page(own.page, own.text, blocks, hits=hits)
+    yield from block_pages(chip, own)
+
+
+def fields_by_evidence(registers: list[Register]) -> list[Text]:
+    counts = Counter(field.evidence for register in registers for field in register.fields)
+    return [counts[level] for level in LEVELS]
+
+
+def _blocks(chip: Chip) -> Table:
+    rows = [
+        (
+            Link(registers[0].block, page),
+            _SPACES[registers[0].space],
+            hexadecimal(registers[0].addresses[0]),
+            sum(len(register.addresses) for register in registers),
+            *fields_by_evidence(registers),
+            sum(bits.width for register in registers for bits in chip.unknown_bits(register)),
+        )
+        for page, registers in blocks_of(chip).items()
+    ]
+    return Table(("Block", "Kind", "From", "Registers", "Fields: hardware", *LEVELS[1:], "Unknown bits set"), rows)
+
+
+def _unknown_bits(chip: Chip) -> Table:
+    found = [(register, bits) for register in chip.registers for bits in chip.unknown_bits(register)]
+    found.sort(key=lambda pair: -pair[1].variation)
+    rows = [
+        (
+            register.link,
+            hexadecimal(register.addresses[0]),
+            bits_text(bits.lsb, bits.width),
+            unknown_tag(bits),
+            bits.set_in.samples,
+            bits.clear_in,
+            examples(bits.set_in),
+        )
+        for register, bits in found
+    ]
+    return Table(("Register", "Address", "Bits", "", "Set in", "Clear or unwritten in", "Samples that set them"), rows)
+
+
+def _grammar(grammar: Grammar) -> Iterator[Block]:
+    def place(bits: Bits | None) -> Text:
+        return bits and f"word {bits.word}, bits {bits_text(bits.lsb, bits.width)}{arithmetic(bits)}"
+
+    def arithmetic(bits: Bits) -> str:
+        return f" * {bits.scale}" * (bits.scale > 1) + f" + {bits.bias}" * (bits.bias > 0)
+
+    yield Facts(
+        {
+            "Header": counted(grammar.header_words, "word"),
+            "One more if set": place(grammar.extra_header_word),
+            "The task's words": place(grammar.task_size),
+            "The next task's offset": place(grammar.next_offset),
+            "The next task's words": place(grammar.next_size),
+            "Alignment": counted(grammar.alignment, "byte"),
+            "Records": "the values of registers follow " + " or ".join(f"a {k.name} word" for k in grammar.records),
+        }
+    )
+    for kind in grammar.records:
+        parts = {"address": kind.address, "count": kind.length, "mask": kind.mask}
+        parts |= {"relocated": kind.relocated, "slot": kind.slot}
+        ranges = [Range(bits.lsb, bits.width, name + arithmetic(bits), "") for name, bits in parts.items() if bits]
+        ranges += [Range(bit, 1, str(kind.tag >> bit & 1), "") for bit in range(32) if kind.tag_mask >> bit & 1]
+        yield Heading(kind.name, level=3)
+        yield bit_diagram(f"a {kind.name} word", ranges)
+
+
+def _rules(rules: tuple[Rule, ...]) -> Table:
+    def terms(listed: tuple[Term, ...]) -> Text:
+        values = (sorted(map(str, term.values)) for term in listed)
+        lines = [Code(f"{term.name} = {' or '.join(own)}") for term, own in zip(listed, values, strict=True)]
+        return Lines(lines) if lines else None
+
+    rows = [
+        (
+            Lines([Code(rule.name), rule.doc]),
+            [terms(rule.when), *(["and too short for a row: ", Code(one.name)] for one in rule.shorter_than_row)],
+            terms(rule.expect),
+            _EFFECTS[rule.effect],
+            [evidence(rule.evidence), " ", rule.source],
+        )
+        for rule in rules
+    ]
+    return Table(("Rule", "A task with", "That departs from", "Effect", "Evidence"), rows)
+
+
+def _inferred(catalog: Catalog, generation: str) -> list[Block]:
+    """Inference reads all of a generation's programs, so a single synthetic one taints what it finds."""
+    if any(sample.synthetic and sample.generation == generation for sample in catalog.samples.values()):
+        return []
+    own = {"rest": "WHERE generation = :name", "name": generation}
+    formats = [
+        Facts({"Format": row["format"], "Streams decoded": f"{row['decoded']} of {row['streams']}"})
+        for row in catalog.select("inferred_formats", **own)
+    ]
+    rows = [
+        (row["task"], Code(row["location"]), Code(row["formula"]), row["support"], joined(json.loads(row["rivals"])))
+        for row in catalog.select("inferred_fields", **own)
+    ]
+    fields = Table(("Task", "Bits", "Follow", "Probes", "Rivals"), rows)
+    return section("Inferred format", *formats, fields, intro=["All of this is ", evidence("inferred"), "."])

@@ -6,6 +6,7 @@ from anefw.lazy import import_on_use
 from anefw.spec.chips import name_key
 from anefw.spec.library import Specs
 from anefw.spec.model import Bits, CommandTable, Field, Grammar, RecordKind, Register, Rule, Spec, Term
+from anefw.spec.roles import ROLES
 
 if TYPE_CHECKING:
     from anefw.spec.editor_schema import json_schema
@@ -13,6 +14,7 @@ else:
     __getattr__ = import_on_use(__name__, {"anefw.spec.editor_schema": ("json_schema",)})
 
 __all__ = [
+    "ROLES",
     "Bits",
     "CommandTable",
     "Field",

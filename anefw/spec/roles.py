@@ -1,92 +1,114 @@
 """The roles that fields may have: what a field means, in words that hold for every generation."""
 
-_SIZES = ("width", "height", "channels", "depth")
-_STRIDES = ("row_stride", "channel_stride", "depth_stride", "group_stride")
+from collections.abc import Mapping
 
-_OPERAND = (
-    "format",  # in the datapath; enum: uint8, int8, fp16, ...
-    "dma",  # 1: the data is in a slot. 0: it is in L2
-    "slot",
-    "base",
-    *_STRIDES,
-    "memory_format",  # in the slot; enum: uint8, int8, fp16, fp32, ...
-    "interleave",  # channels that lie side by side
-    "l2_mode",  # enum: resident, kept (DMA, and stays in L2), staged (DMA through a small tile), chained
-    "l2_base",
-    "l2_interleave",
-    *(f"l2_{stride}" for stride in _STRIDES),
-    "transposed",  # the planar engine swaps channels and width
-)
-_SOURCE = (*_OPERAND, "relu", *(f"broadcast_{size}" for size in _SIZES))
+_SIZES = {"width": "width", "height": "height", "channels": "channels in each group", "depth": "depth"}
+_STRIDES = {"row_stride": "row", "channel_stride": "channel", "depth_stride": "plane of depth", "group_stride": "group"}
+
+
+def _operand(name: str) -> dict[str, str]:
+    return {
+        "format": f"The type of {name}'s elements in the datapath: uint8, int8, fp16, ...",
+        "dma": f"1 if {name} is in a slot, and 0 if it is in L2",
+        "slot": f"The slot that holds {name}",
+        "base": f"Where {name} starts in its slot",
+        **{stride: f"From one {unit} of {name} to the next, in its slot" for stride, unit in _STRIDES.items()},
+        "memory_format": f"The type of {name}'s elements in its slot: uint8, int8, fp16, fp32, ...",
+        "interleave": f"How many channels of {name} lie side by side in its slot",
+        "l2_mode": f"How {name} uses L2: resident, kept (DMA, and it stays), staged (DMA by small tiles) or chained",
+        "l2_base": f"Where {name} starts in L2",
+        "l2_interleave": f"How many channels of {name} lie side by side in L2",
+        **{f"l2_{stride}": f"From one {unit} of {name} to the next, in L2" for stride, unit in _STRIDES.items()},
+        "transposed": f"The planar engine swaps the channels and width of {name}",
+    }
+
+
+def _source(name: str) -> dict[str, str]:
+    return {
+        **_operand(name),
+        "relu": f"Negative elements of {name} are read as 0",
+        **{f"broadcast_{size}": f"One element of {name} stands for all of its {size}" for size in _SIZES},
+    }
+
 
 _GROUPS = {
-    "task": (
-        "id",
-        "last",
-        "type",  # enum: neural, unary, binary, affine, reduce, reduce_binary
-        "tile_height",
-        "cores_log2",
-        "lanes_log2",
-    ),
-    "input": _SIZES,  # channels are per group
-    "output": _SIZES,
-    "groups": ("count", "unicast", "unicast_inputs"),
-    "kernel": (
-        "width",
-        "height",
-        "depth",
-        "stride_x",
-        "stride_y",
-        "pad_left",
-        "pad_top",
-        "padding_mode",  # enum: zero, lowest
-        "upsample_x",
-        "upsample_y",
-    ),
-    "source1": _SOURCE,
-    "source2": _SOURCE,
-    "destination": _OPERAND,
-    "ne": (
-        "mode",  # enum: convolve, multiply, max, bypass
-        "unit_kernel",  # every weight is 1, and none is fetched
-        "bias",
-        "channel_scale",
-        "binary_point",
-        "accumulator_bias",
-        "post_scale",
-        "post_shift",
-        "activation",  # enum: none, relu, table
-        "transposed",  # the result has channels and width swapped
-    ),
-    "pe": (
-        "pool_mode",
-        "operation",  # enum: add, multiply, max, min, square_of_sum
-        "condition",  # enum: none, abs, and comparisons
-        "activation",  # enum: none, rsqrt, ...
-        "first_source",  # enum: plain, negated
-        "second_source",  # enum: none, plain, negated
-        "bias",
-        "scale",
-        "pre_scale",
-        "epsilon",
-        "final_scale",
-    ),
-    "weights": (
-        "format",  # enum, as the operands'
-        "palettized",
-        "sparse",
-        "run_time",  # they are a tensor, not packed by the compiler
-        "shared",  # all groups use the same ones
-        "slot",
-        "base",
-        "enable",  # these three are arrays, with an element for each core
-        "offset",
-        "size",
-    ),
-    "table": ("enable", "base", "size"),  # absent where the table leads each core's weights
+    "task": {
+        "id": "The task's number",
+        "last": "Set in the program's final task",
+        "type": "Which engine works, and how: neural, unary, binary, affine, reduce or reduce_binary",
+        "tile_height": "The rows that are worked on at a time",
+        "cores_log2": "Log2 of the number of neural cores at work",
+        "lanes_log2": "Log2 of the output channels that a core works on at once",
+    },
+    "input": {size: f"The input's {words}" for size, words in _SIZES.items()},
+    "output": {size: f"The output's {words}" for size, words in _SIZES.items()},
+    "groups": {
+        "count": "The number of groups. A batch counts as groups too",
+        "unicast": "Each output channel reads only input channels of its own",
+        "unicast_inputs": "How many input channels each output channel then reads",
+    },
+    "kernel": {
+        **{size: f"The window's {size}" for size in ("width", "height", "depth")},
+        "stride_x": "The columns by which the window moves",
+        "stride_y": "The rows by which the window moves",
+        "pad_left": "Columns of padding before the input",
+        "pad_top": "Rows of padding before the input",
+        "padding_mode": "What the padding holds: zero or lowest",
+        "upsample_x": "The factor by which the output's width is upsampled",
+        "upsample_y": "The factor by which the output's height is upsampled",
+    },
+    "source1": _source("the first source"),
+    "source2": _source("the second source"),
+    "destination": _operand("the result"),
+    "ne": {
+        "mode": "What the neural cores do with a window: convolve, multiply, max or bypass",
+        "unit_kernel": "Every weight is 1, and none is fetched",
+        "bias": "Each output channel has a bias",
+        "channel_scale": "Each output channel has a scale",
+        "binary_point": "Moves the accumulator's binary point",
+        "accumulator_bias": "What every sum starts from",
+        "post_scale": "The sum is multiplied by this before the activation",
+        "post_shift": "The sum is divided by two to this power before the activation",
+        "activation": "The neural cores' activation: none, relu or table",
+        "transposed": "The result has its channels and width swapped",
+    },
+    "pe": {
+        "pool_mode": "How the planar engine reduces a channel",
+        "operation": "How it joins its sources: add, multiply, max, min or square_of_sum",
+        "condition": "What it does to the scaled result: none, abs, or a comparison",
+        "activation": "Its last step: none, reciprocal, rsqrt, ...",
+        "first_source": "How it takes the first source: plain or negated",
+        "second_source": "How it takes the second source: none, plain or negated",
+        "bias": "Added after the scale",
+        "scale": "Multiplies the result of the operation",
+        "pre_scale": "Multiplies the second source",
+        "epsilon": "Added just before the activation",
+        "final_scale": "Multiplies the result after any reduction",
+    },
+    "weights": {
+        "format": "The type of the weights: uint8, int8, fp16, ...",
+        "palettized": "The weights are indices into a palette",
+        "sparse": "The weights are compressed: a mask, and those that are not zero",
+        "run_time": "The weights are a tensor, not packed by the compiler",
+        "shared": "All groups use the same weights",
+        "slot": "The slot that holds the weights",
+        "base": "Where the weights start in their slot",
+        "enable": "Whether this core fetches weights",
+        "offset": "Where this core's weights start",
+        "size": "The size of this core's weights",
+    },
+    # Absent where the table leads each core's weights.
+    "table": {
+        "enable": "A lookup table is fetched",
+        "base": "Where the lookup table starts",
+        "size": "The size of the lookup table",
+    },
 }
 
-ROLES = frozenset(f"{group}.{name}" for group, names in _GROUPS.items() for name in names)
+ROLES: Mapping[str, str] = {
+    f"{group}.{name}": meaning for group, names in _GROUPS.items() for name, meaning in names.items()
+}
+"""What each role means."""
 
 _ENUM_ENDINGS = ("format", "mode", "type", "activation", "operation", "condition", "_source")
 WITH_ENUMS = frozenset(role for role in ROLES if role.endswith(_ENUM_ENDINGS))

@@ -31,7 +31,7 @@ class Sample(NamedTuple):
     def page(self) -> str | None:
         if self.kind not in _FOLDERS:
             return None
-        return f"{_FOLDERS[self.kind]}/{_plain(self.name.rpartition('/')[2])[-40:].strip('-')}-{self.image[:12]}"
+        return f"{_FOLDERS[self.kind]}/{_plain(self.name.rpartition('/')[2])[:40].strip('-')}-{self.image[:12]}"
 
     @property
     def link(self) -> Text:
@@ -85,7 +85,8 @@ def slug(name: str) -> str:
 def short_names(paths: Iterable[str]) -> dict[str, str]:
     """The fewest last folders of each path that make it unique. A member keeps its path inside its file."""
     files = {path: path.partition("!")[0] for path in paths}
-    left, names, depth = set(files.values()), {}, 0
+    left, depth = set(files.values()), 0
+    names: dict[str, str] = {}
     while left:
         depth += 1
         endings = {file: "/".join(file.split("/")[-depth:]) for file in left}

@@ -8,7 +8,9 @@ from typing import NamedTuple
 from anefw_report.site.blocks import Figure, counted
 from anefw_report.site.figures.canvas import CHARACTER_WIDTH, Canvas, clipped
 
-_ROW, _BOX_HEIGHT, _BOX_WIDTH, _TOP, _LANE, _MOST_LANES = 46, 26, 320, 26, 14, 12
+_ROW, _BOX_HEIGHT, _TOP, _LANE = 46, 26, 26, 14
+_MOST_LANES = 12
+_MOST_CHARACTERS = 72
 _MOST_ENDS = 3
 _COLOURS = {"through L2": "blue", "chained": "green", "through memory": "amber"}
 
@@ -35,7 +37,9 @@ def task_graph(nodes: Mapping[int, Node], edges: Sequence[Edge]) -> Figure:
     inside = sorted({edge for edge in edges if edge.producer in rows and edge.consumer in rows})
     lanes = _lanes(edge for edge in inside if edge.consumer != edge.producer + 1)
     left = 2 + _LANE * (max(lanes.values(), default=-1) + 1) + 14 * bool(lanes)
-    right, beside = left + _BOX_WIDTH, Counter[int]()
+    labels = {task: clipped(f"t{task}: {node.label}", _MOST_CHARACTERS) for task, node in nodes.items()}
+    box_width = round(max(32, *map(len, labels.values())) * CHARACTER_WIDTH) + 18
+    right, beside = left + box_width, Counter[int]()
     for edge in inside:
         start, end, tip = rows[edge.producer], rows[edge.consumer], f"t{edge.producer} to t{edge.consumer}"
         if edge in lanes:
@@ -43,7 +47,7 @@ def task_graph(nodes: Mapping[int, Node], edges: Sequence[Edge]) -> Figure:
             steps = f"M{left} {out}H{x + 5}q-5 0-5 5V{into - 5}q0 5 5 5H{left - 6}"
             head = f"M{left} {into}l-7-4v8z"
         else:
-            x = left + _BOX_WIDTH // 2 + 16 * beside[edge.consumer]
+            x = left + box_width // 2 + 16 * beside[edge.consumer]
             beside[edge.consumer] += 1
             steps, head = f"M{x} {start + _BOX_HEIGHT}V{end - 6}", f"M{x} {end}l-4-7h8z"
         canvas.path(steps, f"line {edge.colour}", f"{tip}, through {edge.buffer}")
@@ -56,8 +60,8 @@ def task_graph(nodes: Mapping[int, Node], edges: Sequence[Edge]) -> Figure:
     width = right + 2.0
     for task, node in nodes.items():
         y = rows[task]
-        canvas.rect(left, y, _BOX_WIDTH, _BOX_HEIGHT, "box", node.label, rx=5)
-        canvas.text(left + 9, y + _BOX_HEIGHT / 2, clipped(f"t{task} {node.label}", 42))
+        canvas.rect(left, y, box_width, _BOX_HEIGHT, "box", node.label, rx=5)
+        canvas.text(left + 9, y + _BOX_HEIGHT / 2, labels[task])
         inputs = _ends([*node.inputs, *(f"t{other}" for other in sorted(sources[task]))])
         outputs = _ends([*node.outputs, *(f"t{other}" for other in sorted(targets[task]))])
         for names, at, head in ((inputs, y + 6, f"{right} {y + 6}l7"), (outputs, y + 20, f"{right + 34} {y + 20}l-7")):
@@ -99,7 +103,7 @@ def _lanes(edges: Iterable[Edge]) -> dict[Edge, int]:
     for edge in edges:
         bundles[edge.producer, edge.buffer].append(edge)
     taken: list[set[int]] = [set() for _ in range(_MOST_LANES)]
-    lanes = {}
+    lanes: dict[Edge, int] = {}
     for bundle in sorted(bundles.values(), key=lambda bundle: bundle[-1].consumer - bundle[-1].producer):
         rows = set(range(bundle[-1].producer, bundle[-1].consumer))
         lane = next((lane for lane, used in enumerate(taken) if not used & rows), _MOST_LANES - 1)

@@ -14,6 +14,7 @@ from anefw_report.site.blocks import (
     Lines,
     Link,
     Page,
+    Quiet,
     Table,
     Text,
     counted,
@@ -28,6 +29,7 @@ from anefw_report.site.pages.register_blocks import LEVELS, block_pages, blocks_
 from anefw_report.site.registers import Chip, Register
 
 _SPACES = {"header": "task header", "task": "written by tasks", "mmio": "memory-mapped"}
+_NOUNS = {"code": "code image", "instructions": "stream"}
 _EFFECTS = {"hangs": "hangs the chip", "unknown": "is not understood", "assumed": "runs on an assumption"}
 
 
@@ -36,7 +38,7 @@ def chip_pages(catalog: Catalog, chip: Chip) -> Iterator[Page]:
     own, chips = Link(generation.upper(), chip_page(generation)), catalog.specs.chips_of(generation)
     names = ", ".join(f"{' and '.join(products)} ({name})" for name, products in chips.items())
     kinds = Counter(sample.kind for sample in catalog.real.get(generation, ()))
-    samples = ", ".join(f"{count:,} of kind {kind}" for kind, count in kinds.most_common())
+    samples = ", ".join(counted(count, _NOUNS.get(kind, kind)) for kind, count in kinds.most_common())
     facts: dict[str, Text] = {
         "Chips": names or None,
         "CPU subtype": catalog.specs.subtype_of(generation),
@@ -53,7 +55,7 @@ def chip_pages(catalog: Catalog, chip: Chip) -> Iterator[Page]:
             intro="Bits that real samples set and no field names. Those that split the samples most evenly come first.",
         ),
         *(section("Task stream", *_grammar(spec.grammar)) if spec else ()),
-        *(section("Set-ups to avoid", _rules(spec.rules)) if spec else ()),
+        *(section("Hangs and doubts", _rules(spec.rules)) if spec else ()),
         *_inferred(catalog, generation),
         *section(
             "Published firmware commands",
@@ -127,12 +129,12 @@ def _grammar(grammar: Grammar) -> Iterator[Block]:
     yield Facts(
         {
             "Header": counted(grammar.header_words, "word"),
-            "One more if set": place(grammar.extra_header_word),
+            "It has one more word if set": place(grammar.extra_header_word),
             "The task's words": place(grammar.task_size),
             "The next task's offset": place(grammar.next_offset),
             "The next task's words": place(grammar.next_size),
             "Alignment": counted(grammar.alignment, "byte"),
-            "Records": "the values of registers follow " + " or ".join(f"a {k.name} word" for k in grammar.records),
+            "Records": "after the header: each is one of the words below, then the values that it writes",
         }
     )
     for kind in grammar.records:
@@ -145,22 +147,27 @@ def _grammar(grammar: Grammar) -> Iterator[Block]:
 
 
 def _rules(rules: tuple[Rule, ...]) -> Table:
-    def terms(listed: tuple[Term, ...]) -> Text:
-        values = (sorted(map(str, term.values)) for term in listed)
-        lines = [Code(f"{term.name} = {' or '.join(own)}") for term, own in zip(listed, values, strict=True)]
-        return Lines(lines) if lines else None
+    def terms(listed: tuple[Term, ...], relation: str) -> list[Text]:
+        return [[Code(term.name), f" {relation} {' or '.join(sorted(map(str, term.values)))}"] for term in listed]
+
+    def condition(rule: Rule) -> Text:
+        lines = terms(rule.when, "is")
+        lines += [[Code(term.name), " is too short for a row"] for term in rule.shorter_than_row]
+        if rule.expect:
+            lines += [Quiet("any of:") if len(rule.expect) > 1 else None, *terms(rule.expect, "is not")]
+        return Lines(lines)
 
     rows = [
         (
             Lines([Code(rule.name), rule.doc]),
-            [terms(rule.when), *(["and too short for a row: ", Code(one.name)] for one in rule.shorter_than_row)],
-            terms(rule.expect),
+            condition(rule),
             _EFFECTS[rule.effect],
-            [evidence(rule.evidence), " ", rule.source],
+            evidence(rule.evidence),
+            rule.source,
         )
         for rule in rules
     ]
-    return Table(("Rule", "A task with", "That departs from", "Effect", "Evidence"), rows)
+    return Table(("Rule", "A task in which", "Effect", "Evidence", "Source"), rows)
 
 
 def _inferred(catalog: Catalog, generation: str) -> list[Block]:

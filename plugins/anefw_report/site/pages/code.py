@@ -30,7 +30,9 @@ _COMMAND_COLUMNS = ("Id", "Name", "Handler", "Reads of the message", "Registers 
 def code_page(catalog: Catalog, sample: Sample, parent: Link) -> Page:
     assert sample.page
     versions = grouped(catalog.about(sample, "versions", "kind, version"), "kind")
-    facts: dict[str, Text] = {kind: joined((r["version"] for r in own), most=3) for kind, own in versions.items()}
+    facts: dict[str, Text] = {
+        kind.capitalize(): joined((r["version"] for r in own), most=3) for kind, own in versions.items()
+    }
     functions = catalog.select("functions", "count(*) AS n", "WHERE image = :image", image=sample.image)
     facts["Functions"] = functions[0]["n"] or None if functions else None
     hits = [own_hit(sample)]

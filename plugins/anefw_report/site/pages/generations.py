@@ -2,8 +2,21 @@
 
 from collections.abc import Sequence
 
-from anefw.spec import Field
-from anefw_report.site.blocks import Code, Heading, Hit, Lines, Link, Page, Paragraph, Table, Tag, Text, section
+from anefw.spec import ROLES, Field
+from anefw_report.site.blocks import (
+    Code,
+    Heading,
+    Hit,
+    Lines,
+    Link,
+    Page,
+    Paragraph,
+    Table,
+    Tag,
+    Text,
+    evidence,
+    section,
+)
 from anefw_report.site.catalog import Catalog, grouped, slug
 from anefw_report.site.figures.bits import bits_text
 from anefw_report.site.pages.chip import fields_by_evidence
@@ -12,7 +25,7 @@ from anefw_report.site.registers import Chip, Register
 
 _KEY: Text = [
     "A field's role says what it means in every generation. Each cell gives the address and bits that have the role. ",
-    Tag("changed", "inferred"),
+    Tag("changed"),
     " marks another width, type, scale or numbering than in the last generation that has it. An empty cell means that "
     "no such field is known, not that there is none.",
 ]
@@ -30,14 +43,16 @@ def coverage(catalog: Catalog, chips: Sequence[Chip]) -> Table:
             (
                 catalog.chip_link(chip.generation),
                 next(products, None),
-                sum(len(register.addresses) for register in chip.registers if register.name),
+                sum(
+                    len(register.addresses) for register in chip.registers if register.name and register.space == "task"
+                ),
                 *fields_by_evidence(chip.registers),
                 len(own),
                 tasks,
                 f"{named / set_bits:.1%}" if set_bits else "unknown",
             )
         )
-    counts = ("Registers", "Fields: hardware", *LEVELS[1:], "Real programs", "Tasks")
+    counts = ("Task registers", "Fields: hardware", *LEVELS[1:], "Real programs", "Tasks")
     return Table(("Generation", "First chip", *counts, "Set bits that have a name"), rows)
 
 
@@ -58,7 +73,9 @@ def generations_page(catalog: Catalog, chips: Sequence[Chip]) -> Page:
         own = [role for role in roles if role.startswith(f"{group}.")]
         rows = [(Code(role), *_cells([place.get(role) for place in places])) for role in own]
         blocks += section(group, Table(columns, rows, [slug(role) for role in own]))
-    return Page("generations", "Generations", blocks, hits=[Hit(r, "role, in each generation", slug(r)) for r in roles])
+    return Page(
+        "generations", "Generations", blocks, hits=[Hit(r, f"role: {ROLES.get(r, '')}", slug(r)) for r in roles]
+    )
 
 
 def _cells(places: Sequence[tuple[Register, Field] | None]) -> list[Text]:
@@ -71,7 +88,7 @@ def _cells(places: Sequence[tuple[Register, Field] | None]) -> list[Text]:
         register, field = place
         text = f"{'header ' * field.in_header}{field.address:#x} [{bits_text(field.lsb, field.width)}]"
         coding = field.width, field.type, field.scale, field.enum
-        mark = Tag("changed", "inferred") if earlier not in (None, coding) else None
-        cells.append(Lines([Link(text, register.link.page, register.link.anchor), mark]))
+        mark = Tag("changed") if earlier not in (None, coding) else None
+        cells.append(Lines([Link(text, register.link.page, register.link.anchor), evidence(field.evidence), mark]))
         earlier = coding
     return cells

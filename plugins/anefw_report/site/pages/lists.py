@@ -17,8 +17,9 @@ from anefw_report.site.blocks import (
     joined,
     section,
 )
-from anefw_report.site.catalog import Catalog, Sample, short_names, without_folders
+from anefw_report.site.catalog import Catalog, Sample, grouped, short_names, without_folders
 from anefw_report.site.pages.generations import coverage
+from anefw_report.site.pages.tasks import name_of_work
 from anefw_report.site.registers import Chip
 
 HOME = Link("ANE manual", "index")
@@ -65,11 +66,11 @@ def samples_under(catalog: Catalog, link: Link) -> list[Sample]:
 
 def program_list(catalog: Catalog) -> Iterator[Page]:
     tasks = _by_image(catalog, "programs", "max(tasks)")
-    work = _by_image(catalog, "operations", "group_concat(DISTINCT coalesce(function, kind))")
+    work = grouped(catalog.select("operations", "DISTINCT image, kind, function, activation"), "image")
     times = _by_image(catalog, "program_costs", "max(time_us)")
 
     def cells(image: str) -> tuple[Text, ...]:
-        return tasks.get(image), joined(sorted(str(work.get(image, "")).split(",")), most=6), times.get(image)
+        return tasks.get(image), joined(sorted(set(map(name_of_work, work[image]))), most=6), times.get(image)
 
     return _list(catalog, PROGRAMS, ("Tasks", "Work", "Estimated µs"), cells)
 

@@ -58,7 +58,7 @@ def _summary(catalog: Catalog, sample: Sample) -> dict[str, Text]:
         ran: Text = [f"ran on seed {row['seed']}; the output's SHA-256 is ", Code(str(row["output_sha256"]))]
         facts["Emulator"] = ran if row["ran"] else f"did not run it: {row['detail']}"
     if facts:
-        facts["What follows"] = [evidence("inferred"), " from its registers and constants; nothing here was measured"]
+        facts["Tasks, memory and cost"] = [evidence("inferred"), " from its registers and constants, not measured"]
     return facts
 
 
@@ -72,10 +72,11 @@ def _tensors(tensors: Sequence[Row]) -> Table:
             "x".join(str(row[axis]) for axis in "nchw"),
             ", ".join(map(str, json.loads(row["strides"]))),
             row["size"],
+            evidence(row["evidence"]),
         )
         for row in tensors
     ]
-    return Table(("Name", "Direction", "Slot", "Type", "N, C, H, W", "Strides", "Bytes"), rows)
+    return Table(("Name", "Direction", "Slot", "Type", "N, C, H, W", "Strides", "Bytes", "Evidence"), rows)
 
 
 def _memory(catalog: Catalog, sample: Sample) -> list[Block]:
@@ -124,7 +125,7 @@ def _cost(catalog: Catalog, sample: Sample, tasks: Tasks) -> list[Block]:
     time = "unknown: a task is not understood" if total["unknown_tasks"] else "unknown: the chip has no figures"
     if total["time_us"] is not None:
         launch = number_text(total["launch_us"])
-        time = f"{number_text(total['time_us'])} µs with a launch of {launch}, bound by {total['bound']}"
+        time = f"{number_text(total['time_us'])} µs with a launch of {launch} µs, bound by {total['bound']}"
     facts = {"Chip": total["chip"], "Multiply-adds": total["macs"], "Bytes moved": total["bytes_moved"]}
     roofline = roofline_chart(total, list(tasks.costs.values()))
     key = "Each dot is a task, as the cost model estimates it. The solid roof is for tensors, the dashed for weights."

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from anefw import isa
-from anefw.spec import Field
+from anefw import Evidence, isa
+from anefw.spec import ROLES, Field
 from anefw_report.site.blocks import (
     Block,
     Code,
@@ -23,10 +23,11 @@ from anefw_report.site.blocks import (
     hexadecimal,
     joined,
 )
+from anefw_report.site.catalog import slug
 from anefw_report.site.figures.bits import Range, bit_diagram, bits_text
 from anefw_report.site.registers import Chip, Register, Sighting, UnknownBits
 
-LEVELS = ("hardware", "observed", "documented", "inferred")
+LEVELS: tuple[Evidence, ...] = ("hardware", "observed", "documented", "inferred")
 
 _MOST_VALUES = 6
 _KEY: Text = [
@@ -112,13 +113,14 @@ def _summary(chip: Chip, register: Register) -> Iterator[Text]:
 
 def _meaning(field: Field) -> Text:
     lines: list[Text] = [
+        ROLES.get(field.role or ""),
         field.doc,
-        ["role ", Code(field.role)] if field.role else None,
+        [Quiet("role "), Link(field.role, "generations", slug(field.role))] if field.role else None,
         field.type if field.type != "unsigned" else None,
         f"in units of {field.scale}" if field.scale > 1 else None,
-        ", ".join(f"{bits} {name}" for bits, name in sorted(field.enum.items())),
+        ", ".join(f"{bits} = {name}" for bits, name in sorted(field.enum.items())),
     ]
-    return Lines(lines) if any(lines) else None
+    return Lines(lines) if any(lines) else Quiet("only its name is known")
 
 
 def _values(field: Field, seen: dict[int, Sighting]) -> Text:

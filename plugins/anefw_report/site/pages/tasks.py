@@ -47,7 +47,7 @@ class Tasks:
 
     def directory(self) -> list[Block]:
         rows = [
-            (self._part_link(number), kinds_of_work(part), sum(map(self._time, part)) or None)
+            (self._part_link(number), _kinds_of_work(part), sum(map(self._time, part)) or None)
             for number, part in enumerate(self._parts)
         ]
         return section("Tasks", Table(("Tasks", "Work", "µs"), rows)) if len(rows) > 1 else []
@@ -77,7 +77,7 @@ class Tasks:
     def _details(self, operations: Sequence[Row], edges: Sequence[Edge]) -> list[Block]:
         nodes = {
             row["task"]: Node(
-                f"{_work(row)} {_shape(row, 'out') or ''}",
+                row["expression"],
                 *(list(self._tensors.get((row["task"], direction), ())) for direction in ("read", "write")),
             )
             for row in operations
@@ -92,14 +92,17 @@ class Tasks:
         return name, Code(operation["expression"]), _shape(operation, "in"), _shape(operation, "out"), *figures
 
 
-def kinds_of_work(operations: Sequence[Row]) -> Text:
-    counts = Counter(map(_work, operations)).most_common()
+def _kinds_of_work(operations: Sequence[Row]) -> Text:
+    counts = Counter(map(name_of_work, operations)).most_common()
     return joined((name if count == 1 else f"{count:,} {name}" for name, count in counts), most=5)
 
 
-def _work(operation: Row) -> str:
-    activation = operation["activation"] not in (None, "none") and f" + {operation['activation']}"
-    return f"{operation['function'] or operation['kind']}{activation or ''}"
+def name_of_work(operation: Row) -> str:
+    """A copy is only the vehicle of its activation."""
+    work: str = operation["function" if operation["kind"] == "elementwise" else "kind"]
+    if operation["activation"] in (None, "none"):
+        return work
+    return f"{work} + {operation['activation']}".removeprefix("copy + ")
 
 
 def _shape(operation: Row, side: str) -> str | None:

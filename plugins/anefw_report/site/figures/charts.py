@@ -23,7 +23,7 @@ class Heat(NamedTuple):
 
 
 def heat_map(buffers: Sequence[Heat]) -> Figure:
-    """A cell is a page, or in a large buffer the busiest of several."""
+    """A cell is a page, or in a large buffer the busiest of several. A long unused end is left out."""
     canvas, top = Canvas(), 30
     most = max((uses for buffer in buffers for _, _, uses in buffer.runs), default=1)
 
@@ -38,18 +38,23 @@ def heat_map(buffers: Sequence[Heat]) -> Figure:
         shade(_LABEL_WIDTH + 110 * position, 4, uses)
         canvas.text(_LABEL_WIDTH + 110 * position + 15, 9, counted(uses, "use"), "small")
     for buffer in buffers:
-        each = math.ceil(buffer.pages / _MOST_CELLS)
-        cells = [0] * math.ceil(buffer.pages / each)
+        reach = max(first + pages for first, pages, _ in buffer.runs)
+        shown = max(reach, min(buffer.pages, _MOST_CELLS))
+        each = math.ceil(shown / _MOST_CELLS)
+        cells = [0] * math.ceil(shown / each)
         for first, pages, uses in buffer.runs:
             for cell in range(first // each, (first + pages - 1) // each + 1):
                 cells[cell] = max(cells[cell], uses)
         canvas.text(0, top + 5, clipped(buffer.name, 22))
-        canvas.text(0, top + 19, counted(buffer.pages, "page") + f", {each:,} a cell" * (each > 1), "small")
+        notes = [f"the first {shown:,} of"] * (shown < buffer.pages) + [counted(max(shown, buffer.pages), "page")]
+        notes += [f"{each:,} to a cell"] * (each > 1)
+        for line, note in enumerate(notes):
+            canvas.text(0, top + 19 + 12 * line, note, "small")
         for cell, uses in enumerate(cells):
             row, column = divmod(cell, _ACROSS)
             tip = f"page {cell * each:,}{' and on' * (each > 1)}: {counted(uses, 'use')}"
             shade(_LABEL_WIDTH + column * _CELL, top + row * _CELL, uses, tip)
-        top += max(math.ceil(len(cells) / _ACROSS) * _CELL, 24) + 12
+        top += max(math.ceil(len(cells) / _ACROSS) * _CELL, 12 + 12 * len(notes)) + 12
     return canvas.figure("How often each page is used", _LABEL_WIDTH + _ACROSS * _CELL, top - 6)
 
 

@@ -77,15 +77,16 @@ def task_graph(nodes: Mapping[int, Node], edges: Sequence[Edge]) -> Figure:
 
 def flow_overview(tasks: int, edges: Iterable[Edge], groups: int = 100) -> Figure:
     """Tasks run to the right, in groups. An arc joins two groups that any data passes between."""
-    canvas, size, width, floor = Canvas(), math.ceil(tasks / groups), 840, 170
+    canvas, size, width = Canvas(), math.ceil(tasks / groups), 840
     step = width / math.ceil(tasks / size)
     arcs = Counter((edge.producer // size, edge.consumer // size, edge.colour) for edge in edges)
+    heights = {end - start: 8 + 135 * math.sqrt(abs(end - start) * step / width) for start, end, _ in arcs}
+    floor = 26 + round(max(heights.values(), default=0))
     for (start, end, colour), count in sorted(arcs.items()):
         x, reach = 20 + (start + 0.5) * step, (end - start) * step
         tip = f"{counted(count, 'flow')} from t{start * size} and on, to t{end * size} and on"
         if reach:
-            height = 8 + 135 * math.sqrt(abs(reach) / width)
-            steps = f"M{x:.1f} {floor}a{reach / 2:.1f} {height:.1f} 0 0 1 {reach:.1f} 0"
+            steps = f"M{x:.1f} {floor}a{reach / 2:.1f} {heights[end - start]:.1f} 0 0 1 {reach:.1f} 0"
             canvas.path(steps, f"line {colour}", tip, opacity=0.6)
         else:
             below = floor + 5 + 7 * list(_COLOURS.values()).index(colour)

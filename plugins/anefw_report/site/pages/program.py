@@ -84,8 +84,7 @@ def _memory(catalog: Catalog, sample: Sample) -> list[Block]:
     runs, buffers = grouped(catalog.about(sample, "page_runs"), "slot"), []
     for row in usage:
         if own := [(run["first_page"], run["pages"], run["reads"] + run["writes"]) for run in runs[row["slot"]]]:
-            pages = max(-(-(row["size"] or 0) // row["page_size"]), *(first + count for first, count, _ in own))
-            buffers.append(Heat(row["buffer"], pages, own))
+            buffers.append(Heat(row["buffer"], -(-(row["size"] or 0) // row["page_size"]), own))
     columns = ("size", "bytes_read", "bytes_written", "padding", "pages", "reuse")
     rows = [(Code(row["buffer"]), *(row[column] for column in columns)) for row in usage]
     table = Table(("Buffer", "Bytes", "Read", "Written", "Padding", "Pages touched", "Reads of each byte"), rows)

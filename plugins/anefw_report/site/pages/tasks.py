@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from anefw_report.site.blocks import Block, Code, Link, Page, Paragraph, Table, Text, chunks, joined, section
+from anefw_report.site.blocks import Block, Code, Link, Page, Paragraph, Table, Tag, Text, chunks, joined, section
 from anefw_report.site.catalog import Catalog, Row, Sample
 from anefw_report.site.figures.dataflow import Edge, Node, flow_overview, task_graph
 from anefw_report.site.pages.sample import synthetic_warning
@@ -20,6 +20,11 @@ class Tasks:
         self.costs = {row["task"]: row for row in catalog.about(sample, "task_costs", "task")}
         self._edges = [Edge(r["producer"], r["consumer"], r["buffer"]) for r in catalog.about(sample, "dataflow")]
         self._has_flows = bool(catalog.about(sample, "buffer_usage"))
+        self._gaps: list[Text] = [
+            [Tag("incomplete", "varies"), f" {row['location']}: {row['message']}"]
+            for row in catalog.about(sample, "lints")
+            if row["rule"] == "memory-incomplete" and row["location"].startswith("task")
+        ]
         self._parts = list(chunks(self.operations, _TASKS_PER_PAGE))
         names = {row["slot"]: row["name"] for row in tensors}
         # A raw stream lists no tensors, so its slots stand for them.
@@ -41,7 +46,7 @@ class Tasks:
         overview = flow_overview(len(self.operations), self._edges) if self._has_flows else None
         intro = "An arc joins two groups of tasks that data passes between. A dot is for flows within a group."
         return [
-            *section("Dataflow", overview, intro=intro),
+            *section("Dataflow", overview, *map(Paragraph, self._gaps), intro=intro),
             *section("Slowest tasks", Table(_COLUMNS, [self._row(row, self.link(row["task"])) for row in slowest])),
         ]
 
@@ -84,7 +89,7 @@ class Tasks:
         }
         table = Table(_COLUMNS, [self._row(row, f"t{row['task']}") for row in operations], [f"t{n}" for n in nodes])
         graph = task_graph(nodes, edges) if nodes and self._has_flows else None
-        return [*section("Tasks", table), *section("Dataflow", graph)]
+        return [*section("Tasks", table), *section("Dataflow", *map(Paragraph, self._gaps), graph)]
 
     def _row(self, operation: Row, name: Text) -> tuple[Text, ...]:
         cost = self.costs.get(operation["task"], {})

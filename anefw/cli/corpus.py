@@ -30,7 +30,6 @@ def list_samples(listing: Path | None, output_format: str) -> None:
     "-o",
     "--output",
     type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
     default="samples",
     show_default=True,
     help="The folder to write.",

@@ -36,7 +36,6 @@ def folder_options(command: Command) -> Command:
         command = click.option(
             f"--{name}-dir",
             type=_FOLDER,
-            metavar="DIR",
             multiple=True,
             is_eager=True,  # So that --help lists a plugin's verbs.
             envvar=f"ANEFW_{name.upper()}_DIR",

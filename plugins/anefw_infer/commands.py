@@ -146,7 +146,6 @@ def plan(output: Path | None, done: Path | None, generation: str | None, environ
     "-o",
     "--output",
     type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
     required=True,
     help="The folder to write.",
 )

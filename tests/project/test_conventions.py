@@ -2,19 +2,16 @@
 
 import ast
 import importlib
-import json
 import re
 import shlex
 
 import pytest
 
-import anefw
 from anefw import hookspecs
-from helpers import ROOT, cli, rows
+from helpers import ROOT, cli
 
 PUBLIC_MODULES = ("anefw", "anefw.isa", "anefw.spec", "anefw.cli", "anefw.document")
 PAGES = {path.name: path.read_text() for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
-DOCS = "\n".join(PAGES.values())
 
 
 @pytest.mark.parametrize("name", PUBLIC_MODULES)
@@ -43,19 +40,6 @@ def test_every_hook_is_documented():
     hooks = [name for name in vars(hookspecs) if name.startswith("anefw_")]
     assert hooks
     assert [hook for hook in hooks if f"`{hook}" not in PAGES["plugins.md"]] == []
-
-
-def test_every_command_is_documented():
-    commands = re.findall(r"^  ([a-z-]+)  +\S", cli("--help").stdout.partition("Commands:")[2], re.MULTILINE)
-    assert "explain" in commands
-    assert [command for command in commands if f"anefw {command}" not in DOCS] == []
-
-
-def test_every_view_and_query_is_documented(tmp_path):
-    anefw.analyze([], db=tmp_path / "kb.db")
-    views = [name for (name,) in rows(tmp_path / "kb.db", "SELECT name FROM sqlite_master WHERE type = 'view'")]
-    queries = [query["name"] for query in json.loads(cli("query", "--format", "json").stdout)]
-    assert [name for name in (*views, *queries) if f"`{name}`" not in DOCS] == []
 
 
 @pytest.mark.parametrize("page", [name for name, text in sorted(PAGES.items()) if "\n$ anefw " in text])

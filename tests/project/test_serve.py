@@ -55,11 +55,14 @@ PLUGIN = f"""
 def db(tmp_path_factory):
     folder = tmp_path_factory.mktemp("serve")
     plugins = write(folder / "plugins/marks.py", PLUGIN).parent
-    # Away from its manifest the first counts as real, as some queries ask.
-    inputs = [shutil.copy(PROGRAMS / "gated_conv.hwx", folder), PROGRAMS / "difference.td"]
+    # Away from its manifest the stream counts as real, as some queries ask.
+    inputs = [PROGRAMS / "gated_conv.hwx", shutil.copy(PROGRAMS / "difference.td", folder)]
     path = folder / "<b> odd?#%20.db"
     assert (
-        anefw.analyze(inputs, db=path, only=["decode", "marks"], environment=anefw.Environment([plugins])).errors == []
+        anefw.analyze(
+            inputs, db=path, generation="h16", only=["decode", "marks"], environment=anefw.Environment([plugins])
+        ).errors
+        == []
     )
     return path
 
@@ -67,7 +70,7 @@ def db(tmp_path_factory):
 @pytest.fixture(scope="module")
 def address(db):
     before = db.read_bytes()
-    arguments = ("serve", "--db", db, "--port", 0, "--timeout", 2)
+    arguments = ("serve", "--db", db, "--port", 0, "--timeout", 77)
     with cli_process(*arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as server:
         try:
             yield urlsplit(server.stdout.readline().strip())
@@ -110,8 +113,8 @@ def test_a_named_query_gives_its_rows_over_http(get):
 
 def test_parameters_are_optional_and_take_any_name_of_a_chip(get):
     assert len(objects(get, "/explain")) == len(objects(get, "/explain", file="")) == 4
-    assert [(row["generation"], row["tasks"]) for row in objects(get, "/coverage", generation="M1")] == [("h13", 3)]
-    assert objects(get, "/coverage", generation="m4") == []
+    assert [(row["generation"], row["tasks"]) for row in objects(get, "/coverage", generation="M4")] == [("h16", 1)]
+    assert objects(get, "/coverage", generation="m1") == []
     assert "unknown chip or generation" in get("/kb/coverage", 400, generation="z80")
 
 
@@ -122,7 +125,7 @@ def test_every_link_of_the_front_page_answers(get, db):
     assert set(links) > views
     assert len(set(links)) == len(views) + len(json.loads(cli("query", "--format", "json").stdout))
     for link in links:
-        get(f"/kb/{link}", _size=1)
+        get(f"/kb/{link}.json", _size=1)
     assert "&lt;b&gt; odd?#%20.db" in page
 
 
@@ -147,6 +150,8 @@ def test_addresses_are_unsigned_and_pages_show_them_in_hex(get):
         ({"place": HIGH + 1}, [1]),
         ({"place__not": hex(HIGH)}, [1, 2, 3]),
         ({"place__gt": hex(HIGH + 1)}, [2, 3]),
+        ({"place__gte": "0x1000"}, [0, 1, 2, 3]),
+        ({"place__lt": "0x1000"}, []),
         ({"place__in": f"{HIGH:#x},{HIGH + 3:#x}"}, [0, 3]),
         ({"name": "'; --"}, [2]),
         ({"name__like": "1"}, []),
@@ -175,7 +180,8 @@ def test_queries_only_read_and_have_a_time_limit(get):
     get("/kb.json", 400, sql="DELETE FROM _runs")
     assert "not authorized" in get("/kb.json", 400, sql="WITH x AS (SELECT 1) DELETE FROM _runs")
     endless = "WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"
-    assert "took too long" in get("/kb", 400, sql=endless)
+    assert "took too long" in get("/kb", 400, sql=endless, _timelimit=10)
+    assert json.loads(get("/-/settings.json"))["sql_time_limit_ms"] == 77_000
 
 
 def test_it_answers_only_on_loopback_and_by_its_own_name(get, address):

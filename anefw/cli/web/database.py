@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Mapping
 from contextlib import suppress
 from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from datasette.database import Database
 from anefw.cli.web.values import Row, shown, typed_parameters, with_numeric_filters
 from anefw.errors import AnefwError
 from anefw.kb.connection import connect
-from anefw.kb.reading import allow_only_reading
+from anefw.kb.reading import allow_only_reading, stored_formats
 from anefw.spec import Specs
 
 # Datasette has no hook for these two, so they are known by the SQL that it writes.
@@ -35,9 +36,8 @@ current_page: ContextVar[Page] = ContextVar("current_page")
 
 
 class ServedDatabase(Database):  # type: ignore[misc]
-    def __init__(self, datasette: Any, path: Path, formats: Mapping[str, str], specs: Specs) -> None:
+    def __init__(self, datasette: Any, path: Path, specs: Specs) -> None:
         super().__init__(datasette, str(path))
-        self._formats = formats
         self._specs = specs
         self._connections: list[sqlite3.Connection] = []
 
@@ -58,30 +58,36 @@ class ServedDatabase(Database):  # type: ignore[misc]
         return False
 
     async def execute(self, sql: str, params: Any = None, truncate: bool = False, **options: Any) -> Any:
-        """Datasette sets `truncate` for the rows that a page shows."""
-        page, facet = current_page.get(), None
+        page = current_page.get()
+        facet = page.is_view and _FACET.match(sql)
+        if not facet and not isinstance(params, dict):  # It is asking about the schema.
+            return await super().execute(sql, params, truncate, **options)
+        if not page.is_view:
+            params = self._typed(params)
+        formats = await self.execute_fn(partial(_formats_of, sql=sql, parameters=params))
         if page.is_view:
-            sql, facet = with_numeric_filters(sql, params) if isinstance(params, dict) else sql, _FACET.match(sql)
+            sql = with_numeric_filters(sql, params or {}, formats)
             if sql.startswith(_COUNT):
                 options["custom_time_limit"] = _COUNT_MS  # A page does not wait for the size of a huge view.
-        elif truncate:
-            try:
-                params = typed_parameters(params, self._specs)
-            except AnefwError as error:
-                raise sqlite3.OperationalError(str(error)) from None
         results = await super().execute(sql, params, truncate, **options | {"log_sql_errors": False})
-        if truncate or facet:
-            formats = await self.execute_fn(lambda connection: self._formats_of(connection, sql, params))
-            columns = results.columns
-            forms = [formats.get(facet[1]), None] if facet else [formats.get(name) for name in columns]
-            results.rows = [
-                Row.of(columns, [shown(value, form, page.suffix) for value, form in zip(row, forms, strict=True)])
-                for row in results.rows
-            ]
+        columns = results.columns
+        forms = [formats.get(facet[1]), None] if facet else [formats.get(name) for name in columns]
+        results.rows = [
+            Row.of(columns, [shown(value, form, page.suffix) for value, form in zip(row, forms, strict=True)])
+            for row in results.rows
+        ]
         return results
 
-    def _formats_of(self, connection: sqlite3.Connection, sql: str, parameters: Any) -> dict[str, str]:
-        formats = allow_only_reading(connection, self._formats)
-        with suppress(sqlite3.Error):  # The query may be an EXPLAIN itself.
-            connection.execute(f"EXPLAIN {sql}", parameters).close()
-        return formats
+    def _typed(self, form: Mapping[str, str]) -> dict[str, Any]:
+        try:
+            return typed_parameters(form, self._specs)
+        except AnefwError as error:
+            raise sqlite3.OperationalError(str(error)) from None  # Datasette shows these above the form.
+
+
+def _formats_of(connection: sqlite3.Connection, sql: str, parameters: Any) -> dict[str, str]:
+    """Compile a statement without running it, to see which columns it reads."""
+    formats = allow_only_reading(connection, stored_formats(connection))
+    with suppress(sqlite3.Error):  # Running it will say what is wrong.
+        connection.execute(f"EXPLAIN {sql}", parameters).close()
+    return formats

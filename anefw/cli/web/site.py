@@ -18,7 +18,6 @@ from anefw.environment import Environment
 from anefw.kb.connection import connect, database_errors
 from anefw.kb.descriptions import View, describe_views
 from anefw.kb.query import named_queries
-from anefw.kb.reading import stored_formats
 from anefw.text import printable
 
 _NAME = "kb"
@@ -31,10 +30,10 @@ class Site:
 
     def __init__(self, path: Path, timeout: float, environment: Environment) -> None:
         with closing(connect(path, writable=False)) as connection, database_errors(path):
-            views, formats = describe_views(connection, environment), stored_formats(connection)
+            metadata = _metadata(path, describe_views(connection, environment), environment)
         limit = max(int(timeout * 1000), 1)
         datasette = Datasette(
-            metadata={"databases": {_NAME: _metadata(path, views, environment)}},
+            metadata={"databases": {_NAME: metadata}},
             template_dir=str(Path(__file__).parent / "templates"),
             settings={
                 "sql_time_limit_ms": limit,
@@ -48,8 +47,8 @@ class Site:
         vars(import_module("datasette.handle_exception"))["rich"] = None
         datasette.remove_database("_memory")
         datasette.jinja_env.filters["with_code"] = _with_code
-        self._database = datasette.add_database(ServedDatabase(datasette, path, formats, environment.specs), _NAME)
-        self._views = views
+        self._database = datasette.add_database(ServedDatabase(datasette, path, environment.specs), _NAME)
+        self._query_pages = {self.home, *metadata["queries"]}
         self._app = datasette.app()
 
     def run(self, listener: socket.socket) -> None:
@@ -71,7 +70,7 @@ class Site:
             await Response.redirect(self.home).asgi_send(send)
         else:
             name, dot, ending = scope["path"].removeprefix(f"{self.home}/").partition(".")
-            current_page.set(Page(name in self._views, dot + ending))
+            current_page.set(Page(name not in self._query_pages, dot + ending))
             await self._app(scope, receive, send)
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any, Self
 
 from anefw.cli.output import csv_cell, plain_value, printable_lines
@@ -12,7 +11,8 @@ from anefw.kb.tables import to_unsigned
 from anefw.spec import Specs
 from anefw.text import parse_integer
 
-_FILTER = re.compile(r"(?:(?P<operator>!=|=|[<>]=?) )?:(?P<name>p\d+)\b")
+_FILTER = re.compile(r'(?:"(\w+)" (!=|=|[<>]=?) |(?<=\()|(?<=, )):(p\d+)\b')
+"""A comparison with a parameter, or a parameter in a list."""
 
 
 def typed_parameters(form: Mapping[str, str], specs: Specs) -> dict[str, Any]:
@@ -23,19 +23,22 @@ def typed_parameters(form: Mapping[str, str], specs: Specs) -> dict[str, Any]:
     return typed
 
 
-def with_numeric_filters(sql: str, parameters: Mapping[str, Any]) -> str:
+def with_numeric_filters(sql: str, parameters: Mapping[str, Any], formats: Mapping[str, str]) -> str:
     """Datasette's filters compare with text, which never equals a number in hex, or one that a view computes."""
 
     def widened(match: re.Match[str]) -> str:
-        with suppress(KeyError, ValueError, UsageError):
-            name, operator = match["name"], match["operator"]
+        column, operator, name = match.groups()
+        try:
             number = bindable(name, parse_integer(str(parameters[name])))
-            either = f":{name}, {number}"
-            forms = {"=": f"IN ({either})", "!=": f"NOT IN ({either})", None: either}
-            is_listed = match.string[: match.start()].rstrip().endswith(("(", ","))
-            if operator or is_listed:
-                return forms.get(operator, f"{operator} {number}")
-        return match[0]
+        except (KeyError, ValueError, UsageError):
+            return match[0]
+        if operator is None:
+            return f":{name}, {number}"
+        if operator in ("=", "!="):
+            return f'"{column}" {"IN" if operator == "=" else "NOT IN"} (:{name}, {number})'
+        if formats.get(column) == "address":  # Those that are stored as negative numbers come last.
+            return f'("{column}" < 0, "{column}") {operator} ({number} < 0, {number})'
+        return f'"{column}" {operator} {number}'
 
     return _FILTER.sub(widened, sql)
 

@@ -46,7 +46,7 @@ input_option = click.option(
     "--random", "seed", type=_SEED, metavar="SEED", help="Draw the inputs that are not given, with this seed."
 )
 @output_option
-@click.option("--dump", metavar="DIR", type=_FOLDER, help="Write each task's result into this folder.")
+@click.option("--dump", type=_FOLDER, help="Write each task's result into this folder.")
 @generation_option
 @with_environment
 def run(
@@ -121,9 +121,7 @@ def weights(file: Path, output: Path, generation: str | None, environment: Envir
     show_default=True,
     help="Draw the inputs that are not given, with this seed.",
 )
-@click.option(
-    "-o", "--output", metavar="DIR", type=_FOLDER, help="Write the mutants into this folder, as cases for `verify`."
-)
+@click.option("-o", "--output", type=_FOLDER, help="Write the mutants into this folder, as cases for `verify`.")
 @generation_option
 @format_option("table", "json", "csv")
 @with_environment
@@ -180,7 +178,7 @@ def mutate(
 @click.command()
 @click.argument(
     "folder",
-    metavar="DIR",
+    metavar="DIRECTORY",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="A folder with a cases.yaml, as `mutate -o` writes.",
 )

@@ -62,7 +62,7 @@ def _replacing(path: Path, db: Path) -> Iterator[TextIO]:
             with path.open("w", encoding="utf-8") as file:
                 yield file
             return
-        target = path.resolve()
+        target = Path(os.path.realpath(path))  # `resolve` raises no OSError for a loop of links.
         partial = target.with_name(f".anefw-{os.urandom(6).hex()}.part")
         try:
             with partial.open("x", encoding="utf-8", newline="\n") as file:

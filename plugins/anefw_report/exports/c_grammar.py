@@ -1,5 +1,6 @@
 """A generation's stream grammar in C: its bit ranges, and functions that walk tasks with them."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -93,6 +94,9 @@ class GrammarWriter:
 
     def _function(self, name: str, parameters: str, doc: str, body: list[str]) -> Iterator[str]:
         yield from ("\n", *comment(doc), f"static inline uint32_t {self._prefix.lower()}_{name}({parameters})\n{{\n")
+        first = re.findall(r"\w+", parameters.partition(",")[0])[-1]
+        if not re.search(rf"\b{first}\b", "".join(body)):
+            yield f"\t(void){first};\n"
         yield from (f"\t{line}\n" if line else "\n" for line in body)
         yield "}\n"
 

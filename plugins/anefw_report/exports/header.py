@@ -92,6 +92,9 @@ def _tasks(spec: Spec, prefix: str, names: Names, registers: RegisterWriter) -> 
     blocks = [(f"{start}_{block.name}", block, doc) for start, space, doc in spaces for block in spec_blocks(space)]
     for (_, block, doc), lines in zip(blocks, registers.blocks([one[:2] for one in blocks]), strict=True):
         yield from ("\n", *comment(doc.format(block.name)), *lines)
+    if spec.engine_offset is not None:
+        yield from ("\n", *comment("Where the spec puts the engine's base, in the first range of the `ane` device."))
+        yield define(names.take(f"{prefix}_ENGINE_OFFSET"), number(spec.engine_offset))
     for table in spec.commands:
         known = registers.cite(Known(table.evidence, table.source))
         yield from _commands(

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import cycle
 from typing import Any, NamedTuple
 
 from anefw import ExportRequest
-from anefw_report.exports.recovered import devices
+from anefw_report.exports.recovered import UNNAMED, devices
 
 Row = dict[str, Any]
 
@@ -57,7 +58,7 @@ def _registers(request: ExportRequest, image: str) -> Iterator[tuple[int, str]]:
     for block in devices(request, image):
         # An absolute address is one place, whichever page an access takes for its base.
         device, base = (block.doc, 0) if block.base is None else (None, block.base)
-        for register in (one for one in block.registers if not one.name.startswith("reg_")):
+        for register in (one for one in block.registers if not one.name.startswith(UNNAMED)):
             known |= {(device, base + address): register.name for _, address in register.elements()}
     for view, describe in (("mmio_accesses", _access), ("mmio_calls", _access), ("mmio_polls", _poll)):
         for row in request.select(view, image=image, origin="symbolic"):
@@ -75,7 +76,7 @@ def _place(row: Row, known: dict[tuple[str | None, int], str]) -> str:
         place = f"{row['base']} + {offset:#x}"
         if row["base_offset"] is not None and "+" not in row["base"]:
             name = name or known.get((row["device"], row["base_offset"] + offset))
-    place += "".join(f" + {stride:#x} * n" for stride in row["strides"])
+    place += "".join(f" + {stride:#x} * {index}" for stride, index in zip(row["strides"][::-1], cycle("ijk")))
     return f"{name} at {place}" if name else place
 
 

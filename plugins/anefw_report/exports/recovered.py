@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 from anefw import ExportRequest, UsageError
 from anefw_report.exports.register_maps import Block, Dimension, Known, MapField, MapRegister
 
+UNNAMED = "reg_"
+"""A register that no spec names is called this, and its offset."""
 _MOST_FUNCTIONS = 4
 
 
@@ -75,7 +77,7 @@ def _register(row: dict[str, Any], fields: list[MapField]) -> MapRegister:
         row["values_written"] and f"written with {', '.join(row['values_written'])}",
         functions and f"used by {', '.join(functions[:_MOST_FUNCTIONS])}{', ...' * (len(functions) > _MOST_FUNCTIONS)}",
     ]
-    unnamed = f"reg_{row['offset']:x}".replace("-", "minus_")
+    unnamed = f"{UNNAMED}{row['offset']:x}".replace("-", "minus_")
     return MapRegister(
         (row["name"] or unnamed).replace("[]", ""),
         row["offset"],

@@ -23,7 +23,7 @@ def spec() -> None:
 )
 @with_environment
 def check(paths: tuple[Path, ...], environment: Environment) -> None:
-    """Report overlaps, duplicates and typos in the specs, with file and line."""
+    """Report overlaps, duplicates and typos, with file and line."""
     specs = Specs([*environment.spec_dirs, *paths])
     problems = specs.check()
     print_lines(map(str, problems))

@@ -84,6 +84,8 @@ class Writer:
             self.commit()
             with suppress(sqlite3.Error):
                 self.execute("PRAGMA busy_timeout = 0")
+                # While a reader such as `anefw serve` has it open, the mode stays. The file is whole all the same.
+                self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
                 self.execute("PRAGMA journal_mode = DELETE")
         finally:
             self.connection.close()

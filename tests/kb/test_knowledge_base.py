@@ -161,3 +161,14 @@ def test_sql_reads_floats_as_struct_does(tmp_path):
     for value, width, meaning in found:
         (expected,) = struct.unpack("<e" if width == 16 else "<f", value.to_bytes(width // 8, "little"))
         assert float(meaning) == pytest.approx(expected, rel=1e-4, abs=0, nan_ok=True)
+
+
+def test_the_file_is_whole_after_a_batch_that_a_reader_outlasts(tmp_path):
+    db = tmp_path / "kb.db"
+    anefw.analyze([], db=db)
+    with closing(sqlite3.connect(db)) as reader:
+        reader.execute("PRAGMA journal_mode = WAL")  # As a reader finds it during a batch.
+        reader.execute("SELECT * FROM programs").fetchall()
+        anefw.analyze(PROGRAMS / "gated_conv.hwx", db=db, only=["decode"])
+        shutil.copy(db, tmp_path / "copy.db")
+    assert rows(tmp_path / "copy.db", "SELECT tasks FROM programs") == [(3,)]

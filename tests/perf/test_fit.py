@@ -62,7 +62,7 @@ def test_published_timings_are_predicted_no_worse_than_by_a_line(shared, chip):
 
 
 def test_the_published_timings_do_not_show_the_claimed_cliff(shared, tmp_path):
-    result = cli("perf", "fit", shared / "samples/timings/timings.csv", "--chip", "M4", "--plot", tmp_path / "a.png")
+    result = cli("perf", "fit", shared / "samples/timings/timings.csv", "--chip", "M4", "-o", tmp_path / "a.png")
     assert "claimed at 32 MiB: these timings do not show it" in result.stdout
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
 

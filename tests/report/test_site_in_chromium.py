@@ -1,0 +1,144 @@
+"""The manual of the real samples, opened from disk in a real browser."""
+
+import shutil
+
+import pytest
+
+from report.sites import HOSTILE, build_hostile, build_site, file_name
+
+QUIET = ("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update")
+
+pytestmark = pytest.mark.one_python
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
+        pytest.skip("chromium is not on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+
+
+@pytest.fixture(scope="module")
+def site(browser, shared, tmp_path_factory):
+    return build_site(tmp_path_factory.mktemp("site"), shared / "samples")
+
+
+@pytest.fixture
+def page(browser):
+    """A test fails on any console message, script error, dialogue, missing file or request to a network."""
+    page, faults = browser.new_page(color_scheme="light", offline=True), []
+    for event in ("console", "pageerror", "requestfailed"):
+        page.on(event, faults.append)
+    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+    page.on("request", lambda request: request.url.startswith("file:") or faults.append(request.url))
+    yield page
+    page.close()
+    assert faults == []
+
+
+def follow(page, *names):
+    for name in names:
+        page.get_by_role("link", name=name, exact=True).first.click()
+        page.wait_for_load_state()
+
+
+def search(page, words):
+    page.keyboard.press("/")
+    page.keyboard.type(words)
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+
+
+def figures(page):
+    return [figure.get_attribute("aria-label") for figure in page.get_by_role("img").all()]
+
+
+def test_from_the_first_page_to_a_register_and_a_sample_that_shows_it(site, page):
+    page.goto((site / "index.html").as_uri())
+    follow(page, "H16", "common")
+    assert "The bits of common.input_height" in figures(page)
+    follow(page, "h16/add_1x3x224x224.td")
+    assert page.locator("h1").inner_text() == "h16/add_1x3x224x224.td"
+    follow(page, "Generations")
+    page.locator("tr", has_text="input.height").get_by_role("link").first.click()
+    assert page.locator(":target").inner_text().startswith("common.")
+
+
+def test_a_program_has_all_its_pictures(site, page):
+    page.goto((site / "index.html").as_uri())
+    follow(page, "Programs", "logsoftmax.td")
+    assert figures(page) == [
+        "The dataflow graph",
+        "How often each page is used",
+        "L2 occupancy",
+        "The curve of exp2",
+        "The curve of log2",
+        "The roofline of the M1",
+    ]
+
+
+def test_a_driver_has_the_registers_of_its_source(site, page):
+    page.goto((site / "index.html").as_uri())
+    follow(page, "Drivers and firmware", "apple_wdt.ko")
+    # APPLE_WDT_WD1_CUR_TIME, _BITE_TIME and _CTRL in Linux's apple_wdt.c.
+    assert page.locator("table").first.locator("td:first-child").all_inner_texts() == ["0x10", "0x14", "0x1c"]
+
+
+@pytest.mark.parametrize(
+    ("words", "title", "target"),
+    [
+        ("h16 0x4118", "H16 l2", "l2.source1_row_stride"),
+        ("M4 Pro", "H16", None),
+        ("TASK_QUEUE priority", "H13 task_queue[]", "task_queue[].priority"),
+        ("nvme-apple.ko", "nvme-apple.ko", None),
+    ],
+)
+def test_search(site, page, words, title, target):
+    page.goto((site / "chips/h13/header.html").as_uri())
+    search(page, words)
+    assert page.locator("h1").inner_text() == title
+    assert page.locator(":target").all_inner_texts() == [target] * bool(target)
+
+
+def test_a_search_in_vain_says_so(site, page):
+    page.goto((site / "index.html").as_uri())
+    page.get_by_label("Search").fill("zzzz")
+    page.get_by_text("Nothing found").wait_for()
+    page.keyboard.press("Escape")
+    assert page.locator("#results").is_hidden()
+
+
+def test_light_and_dark(site, page):
+    def is_dark():
+        return int(page.evaluate("getComputedStyle(document.body).backgroundColor")[4:].partition(",")[0]) < 128
+
+    page.goto((site / "index.html").as_uri())
+    assert not is_dark()
+    page.emulate_media(color_scheme="dark")
+    assert is_dark()
+    page.get_by_role("button", name="Light or dark").click()
+    follow(page, "H13")
+    assert not is_dark()
+
+
+def test_each_kind_of_page_loads_cleanly_and_fits_a_phone(site, page):
+    page.set_viewport_size({"width": 400, "height": 800})
+    for pattern in ("*.html", "*/index.html", "chips/h13/*.html", "programs/atan2*.html", "code/u-boot*.html"):
+        paths = list(site.glob(pattern))
+        assert paths
+        for path in paths:
+            page.goto(path.as_uri())
+            assert page.evaluate("document.documentElement.scrollWidth") == 400, path
+
+
+def test_hostile_names_stay_text(page, tmp_path):
+    site = build_hostile(tmp_path)
+    for name in (name.replace("\x1b", "\\x1b") for name in HOSTILE):
+        page.goto((site / "index.html").as_uri())
+        search(page, name + " program")
+        assert page.locator("h1").inner_text() == file_name(name)
+        assert page.get_by_role("cell", name=name, exact=True).first.is_visible()
+    assert page.locator("iframe").count() == 0

@@ -18,7 +18,7 @@ from anefw.paths import Paths, as_paths
 from anefw.pipeline.analyze import analyze
 from anefw.pipeline.discovery import absolute
 from anefw.pipeline.files import blaming
-from anefw.text import storable
+from anefw.text import printable, storable
 
 _STATUS = {
     "files": """SELECT count(*) AS seen,
@@ -65,7 +65,7 @@ def forget(names: Paths, *, db: Path | str = DEFAULT_DATABASE, environment: Envi
     with closing(Writer(Path(db))) as writer, writer.change():
         removed = sum(forget_one(writer, name, path) for name, path in paths.items())
     for warning in _refresh(Path(db), options, environment):
-        logging.getLogger("anefw").warning("warning: %s", warning)
+        logging.getLogger("anefw").warning("warning: %s", printable(warning))
     return removed
 
 

@@ -24,6 +24,7 @@ _FIXED_ONCE_LOADED = (".got", ".data.rel.ro")
 
 def read_elf(data: bytes, source: Source, format: str) -> CodeImage:
     lief.logging.disable()
+    lief.disable_leak_warning()  # Or it lists its own types on stderr when the process ends.
     with warnings.catch_warnings(action="ignore"):  # LIEF warns of each value that its enums lack
         return _Reader(data, source.hints.base).image(source, format)
 

@@ -48,6 +48,11 @@ def test_info():
     assert "gate" in cli("info", PROGRAMS / "gated_conv.hwx").stdout
 
 
+def test_no_library_speaks_at_exit():
+    command = [sys.executable, "-m", "anefw", "info", PROGRAMS.parent / "drivers/toy_engine.ko"]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stderr == ""
+
+
 @pytest.mark.parametrize("name", ["gated_conv.hwx", "gated_conv.ane", "difference.td"])
 def test_info_imports_nothing_heavy(name):
     command = [sys.executable, "-X", "importtime", "-m", "anefw", "info", PROGRAMS / name]

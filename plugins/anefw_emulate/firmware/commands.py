@@ -76,7 +76,7 @@ def _pairs_option(flag: str, name: str, metavar: str, purpose: str) -> Callable[
 )
 @base_option
 @generation_option
-@format_option("table", "json")
+@format_option("text", "json")
 @with_environment
 def emulate(environment: Environment, **flags: Any) -> None:
     """Run arm64 firmware or a driver's function against modelled devices.

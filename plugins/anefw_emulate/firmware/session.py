@@ -25,7 +25,7 @@ def run_session(flags: Flags, environment: Environment) -> Stop:
     blank = {name: BufferEntry() for _, name in sends if name.startswith("message#")}
     machine = _with_room_for_replies(replace(machine, buffers=blank | machine.buffers), {name for _, name in sends})
     knowledge = _knowledge(flags, machine, image, environment)
-    show = (lambda line: print_lines([line])) if flags.output_format == "table" else None
+    show = (lambda line: print_lines([line])) if flags.output_format == "text" else None
     emulator = Emulator(image, machine, environment, knowledge, show=show, record_calls=flags.db is not None)
     saves = {Path(path): _block(emulator, name) for name, path in flags.saves.items()}
     messages = [(find_command(knowledge.commands, wanted), _block(emulator, name)) for wanted, name in sends]

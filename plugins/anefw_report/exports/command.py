@@ -6,7 +6,7 @@ import click
 
 import anefw
 from anefw import Environment, UsageError
-from anefw.cli import database_option, print_rows, with_environment
+from anefw.cli import complete_generation, database_option, print_rows, with_environment
 
 
 def _formats(context: click.Context, option: click.Parameter, start: str) -> list[str]:
@@ -17,15 +17,21 @@ def _formats(context: click.Context, option: click.Parameter, start: str) -> lis
 @click.option(
     "--format",
     "output_format",
-    metavar="F",
+    metavar="FORMAT",
     shell_complete=_formats,
     help="c, svd, json-schema, jsonl, ghidra, ida, or a plugin's. Leave it out to list them.",
 )
-@click.option("-g", "--generation", metavar="G", help="The chip, by any of its names: h16, m4, t8132, ...")
+@click.option(
+    "-g",
+    "--generation",
+    metavar="GENERATION",
+    shell_complete=complete_generation,
+    help="The chip, by any of its names: h16, m4, t8132, ...",
+)
 @click.option(
     "--image",
     "images",
-    metavar="PATH|HASH",
+    metavar="PATH_OR_HASH",
     type=click.Path(readable=False),
     multiple=True,
     help="A file or folder in the knowledge base. For c and svd, it adds the registers found there. Repeatable.",

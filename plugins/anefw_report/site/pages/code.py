@@ -1,7 +1,9 @@
 """The page of a firmware or a driver: its register map and its commands."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import islice, product
 
 from anefw_report.site.blocks import (
     Block,
@@ -23,6 +25,7 @@ from anefw_report.site.catalog import Catalog, Row, Sample, grouped
 from anefw_report.site.figures.bits import Range, bit_diagram
 from anefw_report.site.pages.sample import doubts, identity, own_hit
 
+_MOST_ELEMENTS = 4096
 _REGISTER_COLUMNS = ("Offset", "Name", "Bytes", "Access", "Array", "Values written", "Used by", "Evidence")
 _COMMAND_COLUMNS = ("Id", "Name", "Handler", "Reads of the message", "Registers reached when sent", "Evidence")
 
@@ -103,26 +106,45 @@ def _polls(catalog: Catalog, sample: Sample) -> Table:
 
 def _commands(catalog: Catalog, sample: Sample, hits: list[Hit]) -> Iterator[Block]:
     reads = grouped(catalog.about(sample, "command_reads", "offset"), "dispatcher", "id")
-    accesses = grouped(catalog.about(sample, "command_accesses", "offset"), "dispatcher", "id")
+    reached = _registers_reached(catalog, sample)
     for dispatcher, commands in grouped(catalog.about(sample, "commands", "dispatcher, id"), "dispatcher").items():
         anchors = [f"command-{dispatcher:x}-{row['id']:x}" for row in commands]
         yield Heading(f"Dispatched by {commands[0]['dispatcher_name']}", level=3)
-        yield Paragraph(f"The function at {dispatcher:#x} is taken for a dispatcher: {commands[0]['basis']}.")
-        rows = [_command_row(row, reads[dispatcher, row["id"]], accesses[dispatcher, row["id"]]) for row in commands]
+        yield Paragraph(f"The function at {dispatcher:#x} is taken for a dispatcher by its {commands[0]['basis']}.")
+        rows = [_command_row(row, reads[dispatcher, row["id"]], reached[dispatcher, row["id"]]) for row in commands]
         yield Table(_COMMAND_COLUMNS, rows, anchors)
         for row, anchor in zip(commands, anchors, strict=True):
             detail = f"command {row['id']:#x} {row['handler_name'] or ''} in {_described(sample)}"
             hits.append(Hit(row["name"] or f"command {row['id']:#x}", detail, anchor))
 
 
-def _command_row(row: Row, reads: Sequence[Row], accesses: Sequence[Row]) -> tuple[Text, ...]:
-    places = (one["register"] or f"{one['base']}+{one['offset'] or 0:#x}" for one in accesses)
+def _registers_reached(catalog: Catalog, sample: Sample) -> dict[tuple[int, int], list[str]]:
+    """By dispatcher and id, under the names that the register map has for them."""
+    names: dict[int, str] = {}
+    for row in catalog.about(sample, "mmio_registers"):
+        if row["address"] is not None and row["name"]:
+            arrays = zip(json.loads(row["strides"]), json.loads(row["counts"]), strict=False)
+            steps = product(
+                *(range(0, stride * min(count or 1, _MOST_ELEMENTS), stride) for stride, count in arrays if stride)
+            )
+            names |= {row["address"] + sum(step): row["name"] for step in islice(steps, _MOST_ELEMENTS)}
+    reached = defaultdict(list)
+    for row in catalog.about(sample, "command_accesses", "base, offset"):
+        name = f"{row['base']}+{row['offset'] or 0:#x}"
+        if row["base_address"] is not None:
+            address = row["base_address"] + (row["offset"] or 0)
+            name = names.get(address, f"{address:#x}")
+        reached[row["dispatcher"], row["id"]].append(row["register"] or name)
+    return reached
+
+
+def _command_row(row: Row, reads: Sequence[Row], registers: Sequence[str]) -> tuple[Text, ...]:
     return (
         hexadecimal(row["id"]),
         row["name"] and Code(row["name"]),
         Lines([Code(row["handler_name"] or "?"), row["dispatch"] if row["dispatch"] != "direct" else None]),
         joined((f"{read['width']} at {read['offset']:#x}" for read in reads), most=8),
-        joined(map(Code, dict.fromkeys(places)), most=8),
+        joined(map(Code, dict.fromkeys(registers)), most=8),
         evidence(row["evidence"]),
     )
 

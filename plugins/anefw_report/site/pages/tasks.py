@@ -103,10 +103,10 @@ def _kinds_of_work(operations: Sequence[Row]) -> Text:
 
 
 def name_of_work(operation: Row) -> str:
-    """A copy is only the vehicle of its activation."""
+    """A copy is only the vehicle of its activation, or of a scale or an absolute value."""
     work: str = operation["function" if operation["kind"] == "elementwise" else "kind"]
     if operation["activation"] in (None, "none"):
-        return work
+        return "elementwise" if work == "copy" else work
     return f"{work} + {operation['activation']}".removeprefix("copy + ")
 
 

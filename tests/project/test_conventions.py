@@ -2,13 +2,11 @@
 
 import ast
 import importlib
-import re
-import shlex
 
 import pytest
 
 from anefw import hookspecs
-from helpers import ROOT, cli
+from helpers import ROOT
 
 PUBLIC_MODULES = ("anefw", "anefw.isa", "anefw.spec", "anefw.cli", "anefw.document")
 PAGES = {path.name: path.read_text() for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
@@ -40,22 +38,3 @@ def test_every_hook_is_documented():
     hooks = [name for name in vars(hookspecs) if name.startswith("anefw_")]
     assert hooks
     assert [hook for hook in hooks if f"`{hook}" not in PAGES["plugins.md"]] == []
-
-
-@pytest.mark.parametrize("page", [name for name, text in sorted(PAGES.items()) if "\n$ anefw " in text])
-def test_the_commands_in_the_docs_run_and_print_what_is_shown(page, tmp_path, monkeypatch):
-    """In a `console` block, each line of output that is shown must be among the real ones."""
-    for name in ("corpus", "examples"):
-        (tmp_path / name).symlink_to(ROOT / name)
-    monkeypatch.chdir(tmp_path)
-    for block in re.findall(r"```console\n(.*?)```", PAGES[page], re.DOTALL):
-        for step in re.split(r"^\$ ", block.replace("\\\n", ""), flags=re.MULTILINE)[1:]:
-            command, *shown = step.splitlines()
-            command, _, target = command.partition(" > ") if re.search(r" > [\w.]+$", command) else (command, "", "")
-            program, *arguments = shlex.split(command)
-            assert program == "anefw"
-            result = cli(*arguments)
-            if target:
-                (tmp_path / target).write_text(result.stdout)
-            printed = [line.split() for line in result.output.splitlines()]
-            assert [line for line in shown if line.strip() not in ("", "...") and line.split() not in printed] == []

@@ -6,7 +6,7 @@ from anefw.isa.memory import ELEMENT_SIZES, Buffer, Tensor, make_tensor
 from anefw.isa.operations import Extent, Neural, Operation, Planar, Shape, View, Weights, Window
 from anefw.isa.program import Program
 from anefw.isa.records import Layout, Record, make_records
-from anefw.isa.registers import field_value, register_value, set_field, with_field
+from anefw.isa.registers import field_bits, field_value, register_value, set_field, signed, with_field
 from anefw.isa.slots import infer_bindings, renumber_slots
 from anefw.isa.stream import Stream, Task, align, decode, encode
 from anefw.lazy import import_on_use
@@ -58,6 +58,7 @@ __all__ = [
     "disassemble",
     "encode",
     "explain",
+    "field_bits",
     "field_value",
     "infer_bindings",
     "lift",
@@ -68,6 +69,7 @@ __all__ = [
     "register_value",
     "renumber_slots",
     "set_field",
+    "signed",
     "unpack_table",
     "unpack_weights",
     "weight_layout",

@@ -265,11 +265,11 @@ def _word(register: Register | None, given: Settings) -> int:
     word = _number(given.get(LEFTOVER, "0"), 32)
     for name, text in given.items():
         if name != LEFTOVER:
-            word = with_field_text(_field(register, name), word, text)
+            word = _with_text(_field(register, name), word, text)
     return word
 
 
-def with_field_text(field: Field, word: int, text: str) -> int:
+def _with_text(field: Field, word: int, text: str) -> int:
     """Put a value, as assembly text writes it, into a word. Raise `ValueError` if it does not fit."""
     is_float = field.type in ("fp16", "fp32")
     if is_float and text.lower().startswith("0x"):

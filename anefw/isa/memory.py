@@ -33,6 +33,12 @@ class Buffer(NamedTuple):
         return "scratch" if self.data is None else "constants"
 
 
+def row_size(width: int, dtype: str) -> int:
+    """The bytes of a row, padded as the compiler pads it."""
+    size = width * ELEMENT_SIZES[dtype]
+    return size + -size % _ROW_ALIGNMENT
+
+
 def make_tensor(
     name: str,
     direction: Literal["in", "out"],
@@ -47,8 +53,7 @@ def make_tensor(
     if not strides:
         if dtype not in ELEMENT_SIZES:
             raise ValueError(f"a tensor of type {dtype!r} needs its strides")
-        row = shape[3] * ELEMENT_SIZES[dtype]
-        row += -row % _ROW_ALIGNMENT
+        row = row_size(shape[3], dtype)
         strides = (row * shape[2] * shape[1], row * shape[2], row, ELEMENT_SIZES[dtype])
     size = max(count * stride for count, stride in zip(shape, strides, strict=False))
     if len(strides) != 4 or min(strides) < 0 or size >= 1 << 48:

@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from anefw.spec.model import Grammar, RecordKind
 
+_MOST_VALUES = 1 << 16
+"""A spec may give a record a count of any width, and its addresses are listed before its values are looked for."""
+
 
 class Record(NamedTuple):
     word: int
@@ -61,7 +64,9 @@ def parse_record(grammar: Grammar, word: int) -> Record:
         mask = kind.mask.read(word) << 1 | 1
         steps = [step for step in range(mask.bit_length()) if mask >> step & 1]
     else:
-        steps = range(kind.length.read(word) if kind.length else 1)
+        if (count := kind.length.read(word) if kind.length else 1) > _MOST_VALUES:
+            raise ValueError(f"the record {word:#010x} has {count} values, past the limit of {_MOST_VALUES}")
+        steps = range(count)
     if not steps:
         raise ValueError(f"the record {word:#010x} writes nothing")
     slot = kind.slot.read(word) if kind.slot and kind.relocated and kind.relocated.read(word) else None

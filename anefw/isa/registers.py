@@ -9,6 +9,12 @@ from anefw.spec.model import Field, Spec
 _FLOATS = {"fp16": ("<e", 2), "fp32": ("<f", 4)}
 
 
+def signed(number: int, bits: int) -> int:
+    """The low bits of a number, read as two's complement."""
+    sign = 1 << bits - 1
+    return (number & 2 * sign - 1 ^ sign) - sign
+
+
 def field_bits(field: Field, word: int) -> int:
     return (word & field.mask) >> field.lsb
 
@@ -21,9 +27,7 @@ def field_value(field: Field, word: int) -> int | float | str:
     if field.type in _FLOATS:
         code, size = _FLOATS[field.type]
         return float(struct.unpack(code, bits.to_bytes(size, "little"))[0])
-    if field.type == "signed" and bits >> field.width - 1:
-        bits -= 1 << field.width
-    return bits * field.scale
+    return (signed(bits, field.width) if field.type == "signed" else bits) * field.scale
 
 
 def with_field(field: Field, word: int, value: int | float | str) -> int:
@@ -60,8 +64,10 @@ def set_field(task: Task, field: Field, value: int | float | str) -> Task:
     return task._replace(header=tuple(words)) if field.in_header else task._replace(values=tuple(words))
 
 
-def register_value(spec: Spec, task: Task, address: int) -> int | None:
+def register_value(spec: Spec, task: Task, address: int, in_header: bool = False) -> int | None:
     """What a task sees in a register: its last write, else the reset value, else `None` for unknown."""
+    if in_header:
+        return task.header[address // 4] if address < 4 * len(task.header) else None
     if (position := task.layout.last_write.get(address)) is not None:
         return task.values[position]
     return spec.registers[address].reset if address in spec.registers else None

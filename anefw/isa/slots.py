@@ -7,7 +7,7 @@ from functools import cache
 from math import prod
 
 from anefw.errors import UnsupportedError
-from anefw.isa.memory import ELEMENT_SIZES, Buffer, Tensor, make_tensor
+from anefw.isa.memory import ELEMENT_SIZES, Buffer, Tensor, row_size
 from anefw.isa.operations import View
 from anefw.isa.program import Program
 from anefw.isa.records import Layout, Record, make_records
@@ -54,7 +54,7 @@ def _geometry(views: list[View], size: int) -> tuple[tuple[int, ...], tuple[int,
     if view and view.interleave == view.shape.depth == 1:
         batch, _, channels, height, width = view.shape
         group, _, plane, row, column = view.strides
-        row = row or make_tensor("", "in", 0, (1, 1, 1, width), dtype=dtype).strides[2]
+        row = row or row_size(width, dtype)
         plane = plane or row * height
         if batch == 1 and all(other.offset % plane == 0 for other in views):
             channels = -(-size // plane)

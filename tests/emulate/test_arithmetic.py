@@ -63,7 +63,7 @@ def test_the_planar_engine_on_any_bit_patterns(function):
 )
 def test_the_accumulator_against_the_reference(source, kernel, options, lanes, exponents, monkeypatch):
     monkeypatch.setattr(accumulator, "_FEWEST_PRODUCTS_FOR_THREADS", 0)
-    monkeypatch.setattr(accumulator, "_cores", lambda: 3)
+    monkeypatch.setattr(accumulator.numba.config, "NUMBA_NUM_THREADS", 3)
     x, w, b = halves(1, source, *exponents), halves(2, kernel, *exponents), halves(3, kernel[0])
     assert np.array_equal(run(neural(source, w, b, lanes=lanes, **options), x), reference.convolve(x, w, b, **options))
 

@@ -37,6 +37,27 @@ def test_leftover_channels_take_fewer_lanes():
     assert not layout._replace(outputs=1000).is_proven
 
 
+def test_a_leftover_block_that_the_cores_cannot_share_evenly():
+    """Of 14 channels, 4 cores with 2 lanes take 8. The first two cores take two of the other 6, and the rest one."""
+    layout = isa.WeightLayout(14, 2, cores=4, lanes=2, bias=True)
+    weights = (np.arange(14)[:, None] + [100, 200]).astype(np.float16).reshape(layout.shape)
+    streams = isa.pack_weights(layout, weights, np.arange(1, 15, dtype=np.float16))
+    assert [np.trim_zeros(np.frombuffer(stream, np.float16), "b").tolist() for stream in streams] == [
+        [1, 2, 100, 101, 200, 201, 9, 10, 108, 109, 208, 209],
+        [3, 4, 102, 103, 202, 203, 11, 12, 110, 111, 210, 211],
+        [5, 6, 104, 105, 204, 205, 13, 112, 212],
+        [7, 8, 106, 107, 206, 207, 14, 113, 213],
+    ]
+
+
+@pytest.mark.parametrize(("outputs", "is_assumed"), [(40, True), (48, False)])
+def test_the_order_of_an_uneven_leftover_is_reported_as_assumed(tmp_path, outputs, is_assumed):
+    np.save(tmp_path / "w.npy", np.ones((outputs, 8)))
+    cli("compile", "matmul", "--rows", 1, "--weights", tmp_path / "w.npy", "-g", "h13", "-o", tmp_path / "a.hwx")
+    for command in (["weights"], ["run", "--random", 0]):
+        assert ("left over" in cli(*command, tmp_path / "a.hwx", "-o", tmp_path / "out.npz").stderr) == is_assumed
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_any_layout_round_trips(seed):
     choose, generator = random.Random(seed), np.random.default_rng(seed)

@@ -1,6 +1,7 @@
 """Damaged and unusual programs: an error with an offset, or the whole truth."""
 
 import contextlib
+import dataclasses
 import random
 import shutil
 import struct
@@ -8,7 +9,7 @@ import struct
 import pytest
 
 import anefw
-from anefw import AnefwError, FormatError
+from anefw import AnefwError, FormatError, isa
 from helpers import PROGRAMS, cli, rows, write
 
 HWX = (PROGRAMS / "gated_conv.hwx").read_bytes()
@@ -161,3 +162,12 @@ def test_a_broken_file_leaves_no_findings_and_the_batch_goes_on(tmp_path):
 def test_an_ane_file_cut_by_the_difference_between_the_two_headers_is_refused(shared, tmp_path):
     whole = (shared / "samples/programs/mul_macos26_m4_01abfb.ane").read_bytes()
     assert "cut.ane" in cli("info", write(tmp_path / "cut.ane", whole[:-0x800]), code=1).stderr
+
+
+def test_a_record_of_a_million_values_is_refused_before_they_are_listed(specs):
+    grammar = specs["h16"].grammar
+    kinds = tuple(kind._replace(length=kind.length and kind.length._replace(bias=1 << 20)) for kind in grammar.records)
+    spec = dataclasses.replace(specs["h16"], grammar=grammar._replace(records=kinds))
+    data = isa.encode(isa.assemble("generation h16\ntask\n0x0 other=1", specs).stream)
+    with pytest.raises(FormatError, match="past the limit of 65536"):
+        isa.decode(data, spec)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import chain, count
 
 from anefw import Call, Machine
+from anefw.isa import signed
 
 _LONGEST_STRING = 4096
 _CONVERSION = re.compile(rb"%([-+ #0]*)(\d{0,2}|\*)(?:\.(\d{1,2}|\*))?(hh?|ll?|[zjtq])?([diuxXocs%]|p[A-Za-z]*)")
@@ -46,7 +47,6 @@ def _expand(machine: Machine, template: bytes, values: Iterator[int]) -> bytes:
             text = string_at(machine, value)
             return (form + b"s") % (text if text and text.isascii() and text[0] >= ord(" ") else b"(?)")
         bits = 8 if kind == b"c" else 32 if length in (b"", b"h", b"hh") else 64
-        value %= 1 << bits
-        return (form + kind) % (value - (value >> bits - 1 << bits) if kind in b"di" else value)
+        return (form + kind) % (signed(value, bits) if kind in b"di" else value % (1 << bits))
 
     return _CONVERSION.sub(convert, template)

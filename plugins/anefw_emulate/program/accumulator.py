@@ -5,7 +5,6 @@ from zero, and adds exactly. Here a float64 addition does the rounding: the sum 
 last bit is worth 2^-16, and each weight is made a hair larger, which tips the ties and moves nothing else.
 """
 
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -64,7 +63,7 @@ def accumulate(
     # One type for each argument, so that the kernel is compiled once.
     bits = [_frozen(array.view(np.uint16)) for array in (inputs, weights, roundings())]
     arguments = (*bits, VALUES, _frozen(biases), scale, set_starts, set_weights, windows, taps, result)
-    threads = _cores() if result.size * len(taps) >= _FEWEST_PRODUCTS_FOR_THREADS else 1
+    threads = numba.config.NUMBA_NUM_THREADS if result.size * len(taps) >= _FEWEST_PRODUCTS_FOR_THREADS else 1
     first, *others = _split(result.shape, threads)
     # Not numba's own threads, which do not survive a fork.
     with ThreadPoolExecutor(threads) as pool:
@@ -79,10 +78,6 @@ def _frozen(array: Any) -> Any:
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _split(shape: tuple[int, ...], parts: int) -> list[Offsets]:

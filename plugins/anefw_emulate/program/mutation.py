@@ -151,17 +151,14 @@ def _number(text: str) -> Value:
 
 
 def _with_value(field: Field, word: int, value: Value) -> int:
-    holder = isa.Task((word,), isa.Layout(()), ())
     try:
-        return isa.set_field(holder, field._replace(name=_name(field), in_header=True, address=0), value).header[0]
+        return isa.with_field(field._replace(name=_name(field)), word, value)
     except ValueError as error:
         raise UsageError(str(error)) from None
 
 
 def _word(spec: Spec, task: isa.Task, field: Field) -> int | None:
-    if field.in_header:
-        return task.header[field.address // 4] if field.address < 4 * len(task.header) else None
-    return isa.register_value(spec, task, field.address)
+    return isa.register_value(spec, task, field.address, field.in_header)
 
 
 def _mutant(program: isa.Program, position: int, words: Sequence[tuple[Field, int]]) -> Mutant:
@@ -179,9 +176,10 @@ def _mutant(program: isa.Program, position: int, words: Sequence[tuple[Field, in
 
 def _with_write(spec: Spec, task: isa.Task, address: int) -> isa.Task:
     """Add a record for a register that the task left at its reset value."""
-    kind = spec.grammar.records[0]
-    word = kind.address.write(kind.tag, address)
-    record = isa.Record(kind.length.write(word, 1) if kind.length else word, kind, (address,), None)
+    try:
+        (record,) = isa.make_records(spec.grammar.records[0], [address])
+    except ValueError as error:
+        raise UnsupportedError(str(error)) from None
     return task._replace(layout=isa.Layout((*task.layout.records, record)), values=(*task.values, 0))
 
 

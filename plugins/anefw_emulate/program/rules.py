@@ -41,10 +41,7 @@ class Rulebook:
         ]
 
     def _read(self, term: Term, task: isa.Task) -> int | float | str | None:
-        if term.in_header:
-            word = task.header[term.address // 4] if term.address < 4 * len(task.header) else None
-        else:
-            word = isa.register_value(self._spec, task, term.address)
+        word = isa.register_value(self._spec, task, term.address, term.in_header)
         return None if word is None else isa.field_value(term.field, word) if term.field else word & term.mask
 
     def _is_shorter_than_row(self, term: Term, task: isa.Task) -> bool:

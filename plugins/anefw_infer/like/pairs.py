@@ -80,7 +80,7 @@ def traces(spec: Spec, pairs: Sequence[Pair]) -> Iterator[Trace]:
         for field in register.fields:
             home = Home(field.address, field.in_header)
             words = (pair.known.words.get(home, register.reset) for pair in pairs)
-            values = [None if word is None else (word & field.mask) >> field.lsb for word in words]
+            values = [None if word is None else isa.field_bits(field, word) for word in words]
             if (field.role or "").endswith(".slot"):
                 values = [slot and pair.same_slot(slot) for pair, slot in zip(pairs, values, strict=True)]
             written = tuple(home in pair.known.words for pair in pairs)
@@ -97,7 +97,7 @@ def _base_and_slot(base: Trace, spec: Spec, pairs: Sequence[Pair]) -> Iterator[T
     if role in spec.roles:
         field = spec.roles[role][0]
         words = (pair.known.words.get(Home(field.address, field.in_header), 0) for pair in pairs)
-        slots = ((word & field.mask) >> field.lsb for word in words)
+        slots = (isa.field_bits(field, word) for word in words)
         named = (
             pair.known.operands.get(slot, "other") if slot else None for pair, slot in zip(pairs, slots, strict=True)
         )

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from anefw import AnefwError, MmioAccess
+from anefw.isa import field_bits
 from anefw.spec import Register
 from anefw_trace.timeline.clocks import Clock, Placed
 from anefw_trace.timeline.energy import Meter
@@ -121,7 +122,7 @@ def _access_args(access: MmioAccess, register: Register | None) -> dict[str, Any
         "made_up": bool(access.made_up) or None,
     }
     if register and access.value is not None:
-        args["fields"] = {field.name: (access.value & field.mask) >> field.lsb for field in register.fields} or None
+        args["fields"] = {field.name: field_bits(field, access.value) for field in register.fields} or None
     return {name: value for name, value in args.items() if value is not None}
 
 

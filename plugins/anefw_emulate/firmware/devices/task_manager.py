@@ -4,6 +4,8 @@ from collections import deque
 from dataclasses import dataclass
 
 from anefw import Device, Machine, UnsupportedError, UsageError
+from anefw.isa import field_bits
+from anefw.spec import Field
 
 
 class TaskManager(Device):
@@ -37,7 +39,7 @@ class TaskManager(Device):
     def read(self, offset: int, width: int) -> int | None:
         match name := self._checked_name(offset, width):
             case "task_manager.status":
-                return self._mask(name, "idle")
+                return self._field(name, "idle").mask
             case "task_manager.event_count[0]":
                 return len(self._event_times)
             case "task_manager.event_count[1]":
@@ -63,11 +65,11 @@ class TaskManager(Device):
     def _push(self) -> None:
         from anefw_emulate.firmware.devices.requests import Request, run_request
 
-        number = self._field("task_manager.push", "queue")
+        number = self._bits("task_manager.push", "queue")
         queue = f"task_queue[{number}]"
-        if not self._field("task_manager.queue_enable", "enable"):
+        if not self._bits("task_manager.queue_enable", "enable"):
             self.machine.stop("disabled-queue", f"a push to queue {number}, with task_manager.queue_enable clear")
-        if f"{queue}.status" not in self._registers or not self._field(f"{queue}.status", "in_use"):
+        if f"{queue}.status" not in self._registers or not self._bits(f"{queue}.status", "in_use"):
             self.machine.stop("disabled-queue", f"a push to queue {number}, with {queue}.status not in use")
         slots = {
             int(name.removeprefix(f"{queue}.slot[")[:-1]): address + self.options.dma_offset
@@ -77,19 +79,18 @@ class TaskManager(Device):
         request = Request(
             queue=number,
             address=self._values.get("task_manager.address", 0) + self.options.dma_offset,
-            first_size=4 * (self._field("task_manager.info", "first_size") + 1),
-            task_count=self._field("task_manager.info", "task_count"),
+            first_size=4 * (self._bits("task_manager.info", "first_size") + 1),
+            task_count=self._bits("task_manager.info", "task_count"),
             slots=slots,
         )
         run_request(self.machine, self._spec, request)
         self._event_times.append(self.machine.instructions)
 
-    def _mask(self, register: str, name: str) -> int:
+    def _field(self, register: str, name: str) -> Field:
         for field in self._registers[register].fields if register in self._registers else ():
             if field.name == name:
-                return field.mask
+                return field
         raise UnsupportedError(f"the spec of {self._spec.generation} has no {register}.{name}")
 
-    def _field(self, register: str, name: str) -> int:
-        mask = self._mask(register, name)
-        return (self._values.get(register, 0) & mask) // (mask & -mask)
+    def _bits(self, register: str, name: str) -> int:
+        return field_bits(self._field(register, name), self._values.get(register, 0))

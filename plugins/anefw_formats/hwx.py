@@ -9,6 +9,7 @@ from anefw import AnefwError, FormatError, Lint, Loader, ProgramImage, Source, U
 from anefw.isa import Buffer, Tensor, decode
 from anefw.spec import Spec, Specs
 from anefw_formats import hwx_layout as layout
+from anefw_formats.reader import as_text
 
 
 class _Section(NamedTuple):
@@ -118,7 +119,7 @@ class _HwxFile:
         end = self.data.find(b"\0", start, within.offset + within.size) if position < within.size else -1
         if end < 0:
             raise FormatError(f"{what} lies outside its table", within.offset)
-        return _text(self.data[start:end])
+        return as_text(self.data[start:end])
 
     def read_command(self, kind: int, command: _Command) -> None:
         if kind == layout.SEGMENT_COMMAND:
@@ -126,7 +127,7 @@ class _HwxFile:
         elif kind == layout.SYMBOLS_COMMAND:
             self.read_symbols(command)
         elif kind == layout.BANNER_COMMAND:
-            self.banner = _text(self.data[command.offset + layout.COMMAND.size : command.offset + command.size])
+            self.banner = as_text(self.data[command.offset + layout.COMMAND.size : command.offset + command.size])
         elif kind in layout.BINDINGS:
             name, address = self.read(layout.BINDINGS[kind], command, layout.COMMAND.size, "a binding")
             self.addresses.setdefault(self.string(command, name, "a binding's name"), address)
@@ -139,7 +140,7 @@ class _HwxFile:
 
     def read_segment(self, command: _Command) -> None:
         name, _, _, start, stored, _, _, count, _ = self.read(layout.SEGMENT, command, layout.COMMAND.size, "a segment")
-        segment = _text(name)
+        segment = as_text(name)
         if stored:
             self.require(start, stored, f"segment {segment}")
         for index in range(count):
@@ -148,10 +149,10 @@ class _HwxFile:
                 layout.SECTION, command, position, f"section {index} of {segment}"
             )
             if stored and size and not start <= offset <= offset + size <= start + stored:
-                raise FormatError(f"section {_text(name)} lies outside segment {segment}", command.offset + position)
+                raise FormatError(f"section {as_text(name)} lies outside segment {segment}", command.offset + position)
             if relocation_count:
-                self.require(relocations, 8 * relocation_count, f"the relocations of {_text(name)}")
-            self.sections.append(_Section(segment, _text(name), address, size, offset if stored else None))
+                self.require(relocations, 8 * relocation_count, f"the relocations of {as_text(name)}")
+            self.sections.append(_Section(segment, as_text(name), address, size, offset if stored else None))
 
     def read_symbols(self, command: _Command) -> None:
         start, count, names_at, names_size = self.read(layout.SYMBOLS, command, layout.COMMAND.size, "the symbols")
@@ -228,7 +229,3 @@ class _HwxFile:
         type_name = self.type_names.get(type_code) or layout.TYPE_NAMES.get(type_code, f"type{type_code}")
         dtype = layout.DTYPES.get(type_name, type_name)
         return Tensor(name, layout.DIRECTIONS[direction], slots.index(address), shape, strides, size, dtype)
-
-
-def _text(raw: bytes) -> str:
-    return raw.partition(b"\0")[0].decode(errors="backslashreplace")

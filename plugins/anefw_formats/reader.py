@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from anefw import FormatError
+from anefw.isa import signed
 
 
 class Reader:
@@ -56,20 +57,15 @@ class Reader:
         zero = self._data.find(b"\0", self.position, self.end)
         return as_text(self.take(self.remaining if zero < 0 else zero + 1 - self.position))
 
-    def leb128(self, *, signed: bool = False) -> int:
+    def leb128(self, *, is_signed: bool = False) -> int:
         number = 0
         for shift in range(0, 70, 7):
             (byte,) = self.take(1)
             number |= (byte & 0x7F) << shift
             if byte < 0x80:
-                return sign_extend(number, shift + 7) if signed else number
+                return signed(number, shift + 7) if is_signed else number
         raise FormatError(f"a number in {self._what} is longer than 64 bits", self.position)
 
 
 def as_text(data: bytes) -> str:
     return data.partition(b"\0")[0].decode(errors="backslashreplace")
-
-
-def sign_extend(number: int, bits: int) -> int:
-    sign = 1 << bits - 1
-    return (number & 2 * sign - 1 ^ sign) - sign

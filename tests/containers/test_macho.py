@@ -218,3 +218,14 @@ def test_no_damage_gives_a_traceback(build, load):
             except AnefwError as error:
                 pytest.fail(str(error))
     assert refused > 50
+
+
+@pytest.mark.parametrize(
+    ("packed", "expected"),
+    [(0x9_7FC0_3000_00, ["9.511.3"]), (0x4D2_0000_0000_00, ["1234.0"]), (0x1_0080_3010_05, ["1.2.3.4.5"]), (0, [])],
+)
+def test_the_source_version_is_among_the_versions(build, tmp_path, packed, expected):
+    file = write(tmp_path / "kext", build.header(build.KEXT, build.command(0x2A, struct.pack("<Q", packed))))
+    assert anefw.analyze(file, db=tmp_path / "kb.db", only=["inventory"], jobs=1).errors == []
+    found = rows(tmp_path / "kb.db", "SELECT version FROM versions WHERE kind = 'source-version'")
+    assert [version for (version,) in found] == expected

@@ -49,6 +49,7 @@ class Command(IntEnum):
     DYLD_INFO = 0x22
     FUNCTION_STARTS = 0x26
     MAIN = 0x28
+    SOURCE_VERSION = 0x2A
     ENCRYPTION_INFO_64 = 0x2C
     CHAINED_FIXUPS = 0x34
     FILESET_ENTRY = 0x35

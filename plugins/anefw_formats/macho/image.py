@@ -64,7 +64,17 @@ def with_imports(image: CodeImage, names: dict[int, str]) -> CodeImage:
 
 def describe(file: MachOFile) -> dict[str, Any]:
     uuid = next((command.take(16).hex() for command in file.commands(Command.UUID)), None)
-    return {"file_type": file.type, "cpu": cpu_name(file.cpu, file.subtype), "uuid": uuid}
+    cpu, version = cpu_name(file.cpu, file.subtype), _source_version(file)
+    return {"file_type": file.type, "cpu": cpu, "uuid": uuid, "source_version": version}
+
+
+def _source_version(file: MachOFile) -> str | None:
+    """A number of 24 bits, then four of 10. A linker that was given none writes zero."""
+    packed = next((command.unpack("<Q")[0] for command in file.commands(Command.SOURCE_VERSION)), 0)
+    numbers = [packed >> 40, *(packed >> shift & 0x3FF for shift in (30, 20, 10, 0))]
+    while len(numbers) > 2 and not numbers[-1]:
+        numbers.pop()
+    return ".".join(map(str, numbers)) if packed else None
 
 
 def chip_strings(file: MachOFile) -> Iterator[str]:

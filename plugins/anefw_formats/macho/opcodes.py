@@ -110,7 +110,7 @@ def _binds(cursor: _Cursor, *, lazy: bool = False) -> Iterator[Fixup]:
             case Bind.SYMBOL:
                 symbol = cursor.code.text()
             case Bind.ADDEND:
-                addend = number(signed=True)
+                addend = number(is_signed=True)
             case Bind.SEGMENT:
                 cursor.enter_segment(immediate)
             case Bind.ADD:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from anefw_formats.reader import sign_extend
+from anefw.isa import signed
 
 
 class Fixup(NamedTuple):
@@ -48,11 +48,11 @@ def _imported(origins: Origins, ordinal: int, addend: int) -> Target:
 def _arm64e(word: int, origins: Origins, *, relative: bool, ordinal_bits: int = 16) -> Target:
     authenticated, bound = word >> 63, word >> 62 & 1
     if bound:
-        return _imported(origins, _bits(word, 0, ordinal_bits), 0 if authenticated else sign_extend(word >> 32, 19))
+        return _imported(origins, _bits(word, 0, ordinal_bits), 0 if authenticated else signed(word >> 32, 19))
     if authenticated:
         return origins.base + _bits(word, 0, 32), None
     # An address is sign-extended up to its top byte, which is how one in the kernel's half fits in 43 bits.
-    target = origins.base + _bits(word, 0, 43) if relative else sign_extend(word, 43) % 2**56
+    target = origins.base + _bits(word, 0, 43) if relative else signed(word, 43) % 2**56
     return target | _bits(word, 43, 8) << 56, None
 
 

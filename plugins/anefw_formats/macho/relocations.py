@@ -5,12 +5,13 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from anefw import FormatError
+from anefw.isa import signed
 from anefw_formats.arm64_relocations import RULES, Rule
 from anefw_formats.macho.file import CPU_ARM64, Command, MachOFile
 from anefw_formats.macho.memory import Memory
 from anefw_formats.macho.pointers import Fixup
 from anefw_formats.macho.symbols import TableEntry
-from anefw_formats.reader import Reader, sign_extend
+from anefw_formats.reader import Reader
 
 Kind = IntEnum(
     "Kind",
@@ -46,7 +47,7 @@ def relocate(file: MachOFile, symbols: Sequence[TableEntry], memory: Memory) -> 
         subtracting = False
         for relocation in _read(table, count, origin):
             if relocation.kind == Kind.ADDEND:
-                extra = sign_extend(relocation.number, 24)
+                extra = signed(relocation.number, 24)
             elif relocation.kind == Kind.SUBTRACTOR:
                 extra, subtracting = -_symbol_address(relocation, symbols, memory), True
             else:
@@ -92,7 +93,7 @@ def _apply(relocation: _Relocation, target: int, subtracting: bool, memory: Memo
         raise FormatError(f"a relocation patches {address:#x}, which no section stores", relocation.file_offset)
     stored = int.from_bytes(place, "little")
     if kind == Kind.AUTHENTICATED_POINTER:
-        memory.fix(Fixup(address, target + sign_extend(stored, 32)))
+        memory.fix(Fixup(address, target + signed(stored, 32)))
     elif kind == Kind.UNSIGNED and size == 8 and not subtracting:
         memory.fix(Fixup(address, target + stored))
     elif kind in (Kind.UNSIGNED, Kind.POINTER_TO_GOT):

@@ -4,8 +4,8 @@ import struct
 from collections.abc import Iterator
 
 from anefw import CodeImage
+from anefw.isa import signed
 from anefw_formats.macho.file import CPU_ARM64, MachOFile
-from anefw_formats.reader import sign_extend
 
 
 def read_stubs(file: MachOFile, image: CodeImage) -> Iterator[tuple[int, int]]:
@@ -23,9 +23,9 @@ def _target(image: CodeImage, address: int, words: tuple[int, ...]) -> int | Non
     for at, word in zip(range(address, address + 12, 4), words, strict=True):
         immediate = word >> 10 & 0xFFF
         if word & 0x9F000000 == 0x90000000:  # adrp
-            value = (at & ~0xFFF) + (sign_extend((word >> 5) << 2 | word >> 29 & 3, 21) << 12)
+            value = (at & ~0xFFF) + (signed((word >> 5) << 2 | word >> 29 & 3, 21) << 12)
         elif word & 0xFF000000 == 0x58000000:  # ldr, from near by
-            value = image.read_integer(at + 4 * sign_extend(word >> 5, 19), 8)
+            value = image.read_integer(at + 4 * signed(word >> 5, 19), 8)
         elif value is not None and word & 0xFFC00000 == 0x91000000:  # add
             value += immediate
         elif value is not None and word & 0xFFC00000 == 0xF9400000:  # ldr

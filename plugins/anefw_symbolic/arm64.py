@@ -8,8 +8,10 @@ from enum import Enum, auto
 from functools import lru_cache
 
 from anefw import CodeImage
+from anefw.isa import signed
 
 NOP = 0xD503201F
+PAGE = 0x1000
 
 
 class Flow(Enum):
@@ -31,11 +33,6 @@ CONTINUES = (Flow.NEXT, Flow.BRANCH, *CALLS)
 def read_words(image: CodeImage, address: int, size: int) -> tuple[int, ...]:
     data = image.read(address, size) or b""
     return struct.unpack_from(f"<{len(data) // 4}I", data)
-
-
-def signed(number: int, bits: int) -> int:
-    sign = 1 << bits - 1
-    return (number & (sign << 1) - 1 ^ sign) - sign
 
 
 @lru_cache(maxsize=1 << 17)

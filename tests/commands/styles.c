@@ -200,6 +200,19 @@ void parse(const char *text) {
         case 'x': die();
         }
 }
+struct script { u8 code[256]; u32 results[8]; };
+int interpret(struct script *s, int at) {
+    switch (s->code[at]) {
+    case 0: sink = s->code[at + 1]; break;
+    case 1: doorbell = s->code[at + 2]; break;
+    case 2: s->results[1] = s->code[at + 3]; break;
+    case 3: s->results[0] += s->code[at + 1]; break;
+    case 4: sink = s->code[at + 4] * 5; sink = 0; break;
+    default: say("unknown command %d", at);
+    }
+    return at + 5;
+}
 
 KEEP void *const entry_points[] = {dense, raised, sparse, wide, stepped, packed, negative, halfwords, chain, looping, indexed,
-    filled, patched, searched, helped, bisected, global, heap_construct, separate, inlined, describe, configure, parse};
+    filled, patched, searched, helped, bisected, global, heap_construct, separate, inlined, describe, configure, parse,
+    interpret};

@@ -9,6 +9,7 @@ import pytest
 
 import anefw
 from anefw import Command, CommandRead
+from anefw_symbolic.functions.finder import find_functions
 from corpus.firmware.linked import zig
 
 SOURCE = str(Path(__file__).with_name("styles.c"))
@@ -37,22 +38,28 @@ def build(request, tmp_path_factory, recovered):
     zig("ld.lld", "--pie", "--entry=serve", "styles.o", "-o", "named.elf", folder=folder)
     zig("ld.lld", "--pie", "--entry=serve", "styles.o", "-o", "stripped.elf", "--strip-all", folder=folder)
     names = {symbol.address: symbol.name for symbol in anefw.load(folder / "named.elf").symbols}
-    return recovered(folder / "stripped.elf"), names
+    return recovered(folder / "stripped.elf"), names, folder
 
 
 def of(build, kind, *dispatchers):
-    findings, names = build
+    findings, names, _ = build
     return [f for f in findings if isinstance(f, kind) and names.get(f.dispatcher) in dispatchers]
 
 
 def test_every_handler_is_found_and_no_ordinary_switch(build):
-    findings, names = build
+    findings, names, _ = build
     handlers = {address: re.fullmatch(r"([a-z]+)_(\d\w*)", name) for address, name in names.items()}
     expected = {(match[1], int(match[2], 0), address) for address, match in handlers.items() if match}
     found = {(names.get(f.dispatcher), f.id, f.handler) for f in findings if isinstance(f, Command)}
     assert len(expected) > 150
     assert {row for row in found if row[0] != "inlined"} == expected
     assert {type(finding) for finding in findings} == {Command, CommandRead}
+
+
+def test_frameless_dispatchers_and_their_handlers_have_the_linkers_edges(build):
+    named, stripped = (anefw.load(build[2] / f"{name}.elf") for name in ("named", "stripped"))
+    expected = {(symbol.address, symbol.size) for symbol in named.symbols if symbol.kind == "function"}
+    assert {(function.address, function.size) for function in find_functions(stripped)} == expected
 
 
 def test_records_give_names(build):

@@ -10,6 +10,7 @@ from anefw_symbolic.deep import DeepAnalyzer, functions_of
 @dataclass(frozen=True)
 class CommandAnalyzer(DeepAnalyzer):
     name = "commands"
+    version = 2
     requires = (Function,)
     produces = (Command, CommandRead, ExternalMethod, AnalysisGap)
 

@@ -7,7 +7,6 @@ from functools import cached_property
 
 from anefw import CodeImage, Function
 from anefw_symbolic.arm64 import CALLS, Flow, flow, read_words
-from anefw_symbolic.commands.entries import mended
 from anefw_symbolic.engine.executor import Engine
 from anefw_symbolic.engine.graph import never_returns
 from anefw_symbolic.engine.trace import Trace
@@ -22,7 +21,6 @@ _RETURN_DEPTH = 4
 class Code:
     def __init__(self, image: CodeImage, functions: Sequence[Function]) -> None:
         self.image = image
-        functions = mended(image, functions)
         self.functions = {function.address: function for function in functions}
         self._engine = Engine(image, functions, _TRACE_STEPS)
         self._traces: dict[int, Trace] = {}

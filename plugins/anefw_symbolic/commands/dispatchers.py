@@ -121,7 +121,7 @@ def _basis(
         return "handlers"
     if has_header and 2 * sum(call.is_indirect for call in calls) > len(cases):
         return "handlers"
-    if 2 * max(len(calls), readers) > len(cases) and _logs_commands(code, found):
+    if 2 * max(len(calls), readers) > len(cases) and _logs_commands(code, found) and not _is_byte_code(code, message):
         return "log"
     if message and has_header and readers >= _FEWEST_INLINED and 2 * readers > len(cases):
         # A parser switches on bytes, and a state machine changes what it switches on.
@@ -132,6 +132,13 @@ def _basis(
 
 def _has_header(message: Message | None) -> bool:
     return message is not None and message.id_offset < HEADER_SIZE
+
+
+def _is_byte_code(code: Code, message: Message | None) -> bool:
+    """An interpreter also logs unknown commands, but its ids are single bytes at any position of an array."""
+    if message is None or message.id_size > 1:
+        return False
+    return any((1,) in place.strides.values() for place in Places(code.image).of(message.start))
 
 
 def _logs_commands(code: Code, found: Switch) -> bool:

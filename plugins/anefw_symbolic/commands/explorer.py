@@ -14,7 +14,7 @@ from anefw_symbolic.commands.ids import Ids, atoms, widened
 from anefw_symbolic.commands.paths import Event, Path
 from anefw_symbolic.engine.algebra import Substitution, binary, negate
 from anefw_symbolic.engine.lifter import effects
-from anefw_symbolic.engine.state import MAX_TERM_SIZE, State, stack_offset
+from anefw_symbolic.engine.state import State, bounded, stack_offset
 from anefw_symbolic.engine.terms import Term, Value, load, mask, term
 
 _LARGEST_TABLE = 1024
@@ -110,10 +110,7 @@ class Explorer:
         for formula, width, stored in does.stores:
             self._store(path, formula(slots), width, stored(slots))
         for slot, formula in does.puts:
-            value = widened(formula(slots))
-            registers[slot] = (
-                term("unknown", info=site) if isinstance(value, Term) and value.size > MAX_TERM_SIZE else value
-            )
+            registers[slot] = bounded(widened(formula(slots)), site)
         path.address += 4
         condition = does.condition(slots) if does.condition else 0
         return isinstance(condition, int) or self._select(

@@ -5,11 +5,10 @@ from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from anefw import CodeImage, Function
-from anefw_symbolic.arm64 import CALLS, Flow, flow, literal, named_address, read_words
+from anefw_symbolic.arm64 import CALLS, PAGE, Flow, flow, literal, named_address, read_words
 from anefw_symbolic.diff.side import Side
 from anefw_symbolic.strings import references, string_at
 
-_PAGE = 0x1000
 _FRAME_REGISTERS = (29, 31)
 _SMALLEST_CONSTANT = 3
 
@@ -27,7 +26,7 @@ def profiles(side: Side) -> dict[int, Profile]:
     for registers in side.devices.values():
         for register in registers:
             for access in register.accesses:
-                roles[access.function].add(("register", register.offset % _PAGE, access.direction))
+                roles[access.function].add(("register", register.offset % PAGE, access.direction))
                 masks = (access.value, access.bits_set, access.bits_cleared, access.bits_tested)
                 roles[access.function].add(("access", access.direction, register.strides, masks))
     for command in side.commands:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import lru_cache
 
-from anefw_symbolic.arm64 import signed
+from anefw.isa import signed
 from anefw_symbolic.engine.terms import ALL_ONES, Term, Value, mask, ones, term
 
 _MAX_OPTIONS = 16

@@ -10,7 +10,7 @@ from anefw_symbolic.engine.algebra import Substitution, choice, negate
 from anefw_symbolic.engine.graph import Block, Graph
 from anefw_symbolic.engine.lifter import effects
 from anefw_symbolic.engine.loops import LoopVariables
-from anefw_symbolic.engine.state import MAX_TERM_SIZE, State, stack_offset
+from anefw_symbolic.engine.state import MAX_TERM_SIZE, State, bounded, stack_offset
 from anefw_symbolic.engine.terms import STACK, Term, Value, load, term
 from anefw_symbolic.engine.trace import Access, Call, Condition, Trace
 
@@ -123,7 +123,7 @@ class _Pass:
         for address, width, stored in does.stores:
             self._store(state, block, site, address(slots), width, stored(slots))
         for slot, formula in does.puts:
-            registers[slot] = _bounded(formula(slots), site)
+            registers[slot] = bounded(formula(slots), site)
         return does.condition(slots) if does.condition else None
 
     def _named_value(self, site: int, word: int) -> Value | None:
@@ -148,7 +148,7 @@ class _Pass:
         if offset is None:
             self._trace.accesses.append(Access(site, site, block.address, True, width, address, value))
         else:
-            state.store(offset, width, _bounded(value, site))
+            state.store(offset, width, bounded(value, site))
 
     def _note_condition(self, block: Block, site: int, condition: Term, target: int | None) -> None:
         left = [
@@ -200,7 +200,3 @@ class _Pass:
             return None
         result = bind(choice(callee.returned, site))
         return None if isinstance(result, Term) and result.size > MAX_TERM_SIZE else result
-
-
-def _bounded(value: Value, site: int) -> Value:
-    return term("unknown", info=site) if isinstance(value, Term) and value.size > MAX_TERM_SIZE else value

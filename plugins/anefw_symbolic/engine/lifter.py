@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
-from anefw_symbolic.arm64 import signed
+from anefw.isa import signed
 from anefw_symbolic.engine.algebra import binary, fold, select
 from anefw_symbolic.engine.flags import condition
 from anefw_symbolic.engine.rewrite import plain_equivalent

@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import count
 
 from anefw import CodeImage
-from anefw_symbolic.arm64 import signed
+from anefw.isa import signed
 from anefw_symbolic.engine.algebra import BINARY, Substitution, fold, linear, weighted_sum
 from anefw_symbolic.engine.terms import ALL_ONES, STACK, Term, Value, options, walk
 

@@ -1,6 +1,7 @@
 """Instructions to lift in place of those that VEX cannot decode, and of branches, whatever their target."""
 
-from anefw_symbolic.arm64 import NOP, signed
+from anefw.isa import signed
+from anefw_symbolic.arm64 import NOP
 
 _LDAR, _LDR_UNSIGNED, _LDUR = 0x08DFFC00, 0xF9400000, 0xF8400000
 _SIZE, _BASE, _BASE_AND_TARGET = 0xC0000000, 0x3E0, 0x3FF

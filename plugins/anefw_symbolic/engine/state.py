@@ -17,6 +17,11 @@ MAX_TERM_SIZE = 120
 _STACK_POINTER = 31
 
 
+def bounded(value: Value, where: object) -> Value:
+    """A term that has grown too large is taken for an unknown."""
+    return term("unknown", info=where) if isinstance(value, Term) and value.size > MAX_TERM_SIZE else value
+
+
 def stack_offset(address: Value) -> int | None:
     """The distance from the stack pointer on entry, if that is what the address is."""
     if address is STACK:
@@ -85,6 +90,4 @@ class State:
 def _either(values: Sequence[Value], address: int, location: Location) -> Value:
     if values.count(values[0]) == len(values):
         return values[0]
-    merged = choice(values, (address, location))
-    too_large = isinstance(merged, Term) and merged.size > MAX_TERM_SIZE
-    return term("unknown", info=(address, location)) if too_large else merged
+    return bounded(choice(values, (address, location)), (address, location))

@@ -11,11 +11,11 @@ from anefw_symbolic.functions.findings import FunctionName
 @dataclass(frozen=True)
 class FunctionAnalyzer(DeepAnalyzer):
     name = "functions"
-    version = 2
+    version = 3
     produces = (Function, FunctionName)
 
     def analyze(self, image: CodeImage, context: Context) -> Iterable[Finding]:
         from anefw_symbolic.functions.finder import find_functions
         from anefw_symbolic.functions.names import name_functions
 
-        return name_functions(image, list(find_functions(image)))
+        return name_functions(image, find_functions(image))

@@ -16,18 +16,18 @@ from anefw_symbolic.arm64 import (
     named_address,
     read_words,
 )
+from anefw_symbolic.functions.edges import mended
 from anefw_symbolic.functions.entries import could_be_entry, opens_frame
 from anefw_symbolic.linux import replacement_addresses
 
 _ADDRESS_PAIR_REACH = 8
 
 
-def find_functions(image: CodeImage) -> Iterator[Function]:
+def find_functions(image: CodeImage) -> list[Function]:
     sweeps = [_Sweep(image, section) for section in image.sections if section.executable]
     references = [reference for sweep in sweeps for reference in sweep.references()]
     references += [(target, "pointer") for target in image.pointers.values()]
-    for sweep in sweeps:
-        yield from sweep.functions(references)
+    return mended(image, [function for sweep in sweeps for function in sweep.functions(references)])
 
 
 class _Sweep:

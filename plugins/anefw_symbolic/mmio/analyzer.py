@@ -1,35 +1,12 @@
 """The analyzer that finds MMIO."""
 
-import gc
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 
-from anefw import (
-    AnalysisGap,
-    CodeImage,
-    Context,
-    Finding,
-    Function,
-    Image,
-    MmioAccess,
-    MmioCall,
-    MmioPoll,
-)
+from anefw import AnalysisGap, CodeImage, Context, Finding, Function, Image, MmioAccess, MmioCall, MmioPoll
 from anefw_symbolic.deep import DeepAnalyzer, functions_of
 
 _PART_SIZE = 0x40000
-
-
-@contextmanager
-def _rare_garbage_collection() -> Iterator[None]:
-    """At Python's usual pace, a third of the time goes on rescanning angr and the lifted instructions."""
-    usual = gc.get_threshold()
-    gc.set_threshold(200_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
 
 
 @dataclass(frozen=True)
@@ -65,11 +42,10 @@ class MmioAnalyzer(DeepAnalyzer):
         engine = Engine(image, functions, self.max_steps)
         hints = LinuxHints(device_reads(image)) if self.linux_hints else None
         results: list[object] = []
-        with _rare_garbage_collection():
-            for function in functions:
-                if context.part is None or function.address in context.part:
-                    trace = engine.trace(function)
-                    results += [*gaps(image, function, trace), survey(image, function, trace, hints)]
+        for function in functions:
+            if context.part is None or function.address in context.part:
+                trace = engine.trace(function)
+                results += [*gaps(image, function, trace), survey(image, function, trace, hints)]
         return results
 
     def combine(self, image: CodeImage, results: Sequence[object], context: Context) -> Iterator[Finding]:
@@ -77,6 +53,4 @@ class MmioAnalyzer(DeepAnalyzer):
         from anefw_symbolic.mmio.survey import Survey
 
         yield from (result for result in results if isinstance(result, AnalysisGap))
-        with _rare_garbage_collection():
-            rows = list(findings(image, [result for result in results if isinstance(result, Survey)]))
-        yield from rows
+        yield from findings(image, [result for result in results if isinstance(result, Survey)])

@@ -3,10 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from anefw_symbolic.arm64 import PAGE
 from anefw_symbolic.mmio.devices import NEIGHBOURHOOD, Reach
 from anefw_symbolic.mmio.origins import Origin, Origins
 from anefw_symbolic.mmio.survey import Spot, Survey
-from anefw_symbolic.mmio.targets import PAGE, steps
+from anefw_symbolic.mmio.targets import steps
 
 
 class Identities:

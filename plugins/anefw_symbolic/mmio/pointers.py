@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from anefw import CodeImage
+from anefw_symbolic.arm64 import PAGE
 from anefw_symbolic.engine.places import Place, Places
 from anefw_symbolic.engine.terms import STACK, Term, Value, options
 from anefw_symbolic.engine.trace import Access, Call, Trace
 from anefw_symbolic.mmio.barriers import guarded
 from anefw_symbolic.mmio.survey import Pointer, Site
-from anefw_symbolic.mmio.targets import PAGE, steps
+from anefw_symbolic.mmio.targets import steps
 
 _LOWEST_DEVICE, _HIGHEST_DEVICE = 1 << 20, 1 << 48
 _UNSTORED_DATA = 16 << 20

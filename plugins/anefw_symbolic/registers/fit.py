@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from anefw.spec import Register as SpecRegister
 from anefw.spec import Spec
+from anefw_symbolic.arm64 import PAGE
 from anefw_symbolic.registers.fields import masks
 from anefw_symbolic.registers.merge import Register
 
-_PAGE = 0x1000
 _WORD = 4
 _MIN_HITS, _MIN_SHARE, _MIN_SIGNS = 4, 0.75, 4
 _FAR_OFFSET = 0x10000
@@ -52,7 +52,7 @@ def best_fit(registers: Sequence[Register], specs: Iterable[Spec], is_absolute: 
     fits = (
         _fit(registers, spec, start, is_absolute)
         for spec in specs
-        for start in sorted({r.offset // _PAGE * _PAGE - page for r in registers for page in _pages(spec)})
+        for start in sorted({r.offset // PAGE * PAGE - page for r in registers for page in _pages(spec)})
     )
     good = [fit for fit in fits if len(fit.named) >= max(_MIN_HITS, _MIN_SHARE * fit.tried) and fit.signs >= _MIN_SIGNS]
     return max(good, key=lambda fit: (len(fit.named), fit.signs), default=None)
@@ -60,7 +60,7 @@ def best_fit(registers: Sequence[Register], specs: Iterable[Spec], is_absolute: 
 
 def _fit(registers: Sequence[Register], spec: Spec, start: int, is_absolute: bool) -> Fit:
     pages, known = _pages(spec), _known(spec)
-    tried = [register for register in registers if (register.offset - start) // _PAGE * _PAGE in pages]
+    tried = [register for register in registers if (register.offset - start) // PAGE * PAGE in pages]
     named = {
         register: entry
         for register in tried
@@ -81,7 +81,7 @@ def _signs(register: Register, entry: Known, is_shifted: bool) -> int:
 
 @cache
 def _pages(spec: Spec) -> frozenset[int]:
-    return frozenset(offset // _PAGE * _PAGE for offset in spec.mmio)
+    return frozenset(offset // PAGE * PAGE for offset in spec.mmio)
 
 
 @cache

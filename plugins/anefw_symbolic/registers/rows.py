@@ -6,12 +6,12 @@ from functools import reduce
 
 from anefw import Finding, MmioAccess
 from anefw.spec import Spec, Specs
+from anefw_symbolic.arm64 import PAGE
 from anefw_symbolic.registers.fields import fields
 from anefw_symbolic.registers.findings import MmioField, MmioRegister
 from anefw_symbolic.registers.fit import Fit, best_fit
 from anefw_symbolic.registers.merge import ABSOLUTE, Register, merge
 
-_PAGE = 0x1000
 _MAX_VALUES = 32
 
 
@@ -30,11 +30,11 @@ def register_rows(
     for device, registers in sorted(merge(accesses).items()):
         # Absolute addresses may hold several engines.
         while fit := best_fit(registers, specs, device == ABSOLUTE):
-            pages = {register.offset // _PAGE for register in fit.named}
+            pages = {register.offset // PAGE for register in fit.named}
             for register in registers:
-                if register.offset // _PAGE in pages:
+                if register.offset // PAGE in pages:
                     yield from _rows(image, device, register, polls, fit)
-            registers = [register for register in registers if register.offset // _PAGE not in pages]
+            registers = [register for register in registers if register.offset // PAGE not in pages]
         for register in registers:
             yield from _rows(image, device, register, polls, None)
 
@@ -44,7 +44,7 @@ def _rows(
 ) -> Iterator[Finding]:
     offset, address = register.offset, None
     if device == ABSOLUTE:
-        base = fit.start if fit else offset // _PAGE * _PAGE
+        base = fit.start if fit else offset // PAGE * PAGE
         device, offset, address = hex(base), offset - base, offset
     known = fit.named.get(register) if fit else None
     accesses, found = register.accesses, list(fields(register))

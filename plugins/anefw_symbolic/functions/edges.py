@@ -1,21 +1,34 @@
-"""Mend the functions of stripped code, where a dispatcher with no frame and its handlers have no clear edges."""
+"""Mend the edges that one sweep gets wrong, as where a function with no frame lies among those that it jumps to."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
 from anefw import CodeImage, Function
 from anefw_symbolic.arm64 import NOP, Flow, flow, read_words
 
 
 def mended(image: CodeImage, functions: Sequence[Function]) -> list[Function]:
+    """In address order, and none overlapping another."""
     joined = _joined(image, functions, set())
     kept: set[int] = set()
     for _ in range(2):  # a hidden dispatcher shows its handlers in turn
         hidden = list(_hidden_entries(image, joined))
         kept |= {function.address for function in hidden}
         joined = _joined(image, [*joined, *hidden], kept)
-    return joined
+    followers = [function.address for function in joined[1:]]
+    return [_ended(image, function, limit) for function, limit in zip_longest(joined, followers)]
+
+
+def _ended(image: CodeImage, function: Function, limit: int | None) -> Function:
+    """Before the next function, and before the padding that leads up to it."""
+    if function.found_by == "symbol":
+        return function
+    size = function.size if limit is None else min(function.size, limit - function.address)
+    while size > 4 and image.read_integer(function.address + size - 4, 4) in (0, NOP):
+        size -= 4
+    return replace(function, size=size)
 
 
 def _joined(image: CodeImage, functions: Sequence[Function], kept: set[int]) -> list[Function]:
@@ -69,4 +82,12 @@ def _hidden_entries(image: CodeImage, functions: Sequence[Function]) -> Iterator
             continue
         following = bisect_right(limits, target)
         end = min([section.end, *limits[following : following + 1]])
-        yield replace(host, address=target, size=end - target, name=f"sub_{target:x}", found_by="gap")
+        yield Function(
+            evidence="inferred",
+            address=target,
+            size=end - target,
+            name=f"sub_{target:x}",
+            section=section.name,
+            section_offset=target - section.address,
+            found_by="gap",
+        )

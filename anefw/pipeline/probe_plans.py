@@ -19,7 +19,7 @@ def _file_stem(node: Any) -> str:
 def _value(node: Any) -> Any:
     if not isinstance(node, str):
         raise ValueError("a parameter is a single value")
-    return read_parameter(node)
+    return read_parameter(str(node))  # No parameter of a plan is digits as text, so quotes change nothing.
 
 
 @dataclass(kw_only=True)

@@ -157,7 +157,7 @@ def test_a_plan_becomes_a_folder(folder):
 
 
 def test_a_plan_pads_as_its_core_ml_models_do(folder):
-    write(folder / "plan.yaml", "probes:\n- {name: x, parameters: {OP: conv, c: 2, h: 8, w: 8, cout: 2, kh: 3, kw: 3}}")
+    write(folder / "plan.yaml", "probes: {name: x, parameters: {OP: conv, c: '2', h: 8, w: 8, cout: 2, kh: 3, kw: 3}}")
     compile_("plan.yaml -g h13 -o out")
     assert [tensor.shape for tensor in anefw.load_program("out/x.td").tensors] == [(1, 2, 8, 8), (1, 2, 6, 6)]
 

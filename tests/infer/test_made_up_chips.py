@@ -2,12 +2,14 @@
 
 import json
 import random
+from itertools import islice
 
 import numpy as np
 import pytest
 import yaml
 
 import anefw
+from anefw_infer.grammar.search import decode, find_grammar
 from anefw_infer.inference import infer
 from anefw_infer.probes import Probe
 from helpers import cli, rows, write
@@ -18,6 +20,29 @@ def test_grammars_that_have_close_rivals(seed):
     from benchmarks.infer import score
 
     assert score(seed).grammar
+
+
+def test_a_third_kind_of_record_is_found_where_two_do_not_fit(plan):
+    from made_up_chips import Chip, lower
+
+    class ThreeKinds(Chip):
+        def _records(self, writes):
+            """A lone value's record has flags where the others have their count or mask."""
+            words = super()._records(writes)
+            for word in words:
+                tag, length = word >> 30, word >> 16 & 0x3FF
+                yield word | 0x155 << 16 if tag == self.tags["single"] else word
+                yield from islice(words, 1 + (length if tag == self.tags["count"] else length.bit_count()))
+
+    chip = ThreeKinds(0)
+    chip.parts = {"address": (0, 14), "length": (16, 10), "tag": (30, 2)}
+    chip.tags = {"count": 0, "mask": 2, "single": 3}
+    chip.sparse, chip.in_bytes, chip.count_bias = True, False, 1
+    streams = [chip.compile(parameters) for parameters in plan.values()]
+    grammar = find_grammar(streams).grammar
+    assert [kind.name for kind in grammar.records] == ["dense", "scatter", "single"]
+    expected = [[chip.writes(values) for values in lower(parameters)] for parameters in plan.values()]
+    assert [[list(task.writes) for task in decode(data, grammar)] for data in streams] == expected
 
 
 @pytest.mark.parametrize("seed", [1, 2])

@@ -13,7 +13,7 @@ from anefw import AnefwError, Environment, UsageError
 from anefw.cli import INPUT_FILE, complete_generation, format_option, note, output_option, print_rows, with_environment
 
 if TYPE_CHECKING:
-    from anefw_infer.fixed import Instructions
+    from anefw_infer.fixed.instructions import Instructions
     from anefw_infer.inference import Tasks
 
 _PROBES = click.Path(exists=True, path_type=Path)

@@ -9,7 +9,9 @@ from anefw import FormatError, UsageError
 from anefw.spec import Grammar, Spec
 from anefw_infer.fields.claims import Claim
 from anefw_infer.fields.search import find_claims
-from anefw_infer.fixed import Instructions, find_instructions
+from anefw_infer.fixed.instructions import Instructions
+from anefw_infer.fixed.labelled import from_labels
+from anefw_infer.fixed.unlabelled import from_bytes
 from anefw_infer.grammar.search import Found, decode, find_grammar
 from anefw_infer.layout import Layout
 from anefw_infer.like.matching import carry_over
@@ -74,12 +76,12 @@ class Tasks:
 def infer(probes: Sequence[Probe], known: Known | None = None) -> Tasks | Instructions | None:
     """`None` if no format is found."""
     # Labels for each instruction settle the matter. Otherwise tasks come first: equal tasks also have a period.
-    fixed = find_instructions(probes)
-    if fixed and fixed.labelled:
-        return fixed
+    filled = [probe for probe in probes if probe.data]
+    if labelled := from_labels(filled):
+        return labelled
     found = find_grammar([probe.data for probe in probes], {t.slot for probe in probes for t in probe.tensors})
     if found is None:
-        return fixed
+        return from_bytes(filled)
     decoded, misfits = [], []
     for probe in probes:
         try:
@@ -87,7 +89,7 @@ def infer(probes: Sequence[Probe], known: Known | None = None) -> Tasks | Instru
         except FormatError as error:
             misfits.append((probe.name, str(error)))
     if len(misfits) > len(decoded):
-        return fixed
+        return from_bytes(filled)
     reserved, layout = _framing_bits(found.grammar), Layout(decoded)
     claims = [_with_roles(claim, layout) for claim in find_claims(decoded, reserved)]
     if known:

@@ -22,8 +22,9 @@ from anefw.cli import (
 )
 
 if TYPE_CHECKING:
+    from anefw_emulate.program.judge import Effect
     from anefw_emulate.program.machine import Step
-    from anefw_emulate.program.mutation import Effect, Mutant
+    from anefw_emulate.program.mutation import Mutant
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 _SEED = whole_number(0)
@@ -141,6 +142,7 @@ def mutate(
     from anefw_emulate.program import mutation
     from anefw_emulate.program.files import make_folder, save_arrays
     from anefw_emulate.program.golden import write_cases
+    from anefw_emulate.program.judge import Judge
 
     program = anefw.load_program(file, generation=generation, environment=environment)
     if edits and patterns:
@@ -150,7 +152,7 @@ def mutate(
     chosen = tasks or range(len(program.tasks))
     with anefw.blaming(file):
         inputs = _inputs(program, assignments, seed)
-        judge = mutation.Judge(program, inputs)
+        judge = Judge(program, inputs)
     if output:
         make_folder(output)
         save_arrays(output / "inputs.npz", inputs)

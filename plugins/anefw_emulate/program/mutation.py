@@ -1,21 +1,14 @@
-"""Change fields of a program, and tell what that does to its output."""
+"""Change fields of a program."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import ArrayLike
-
 from anefw import UnsupportedError, UsageError, isa
 from anefw.spec import Field, Spec
-from anefw_emulate.program.arrays import emulate
-from anefw_emulate.program.machine import Refusal, check, count_steps
-from anefw_emulate.program.numbers import Halves, widen
 
-_SPARE_STEPS = 10_000_000
 _MANTISSA_BITS = {"fp16": 10, "fp32": 23}
 
 Value = int | float | str
@@ -32,13 +25,6 @@ class Mutant(NamedTuple):
     old: str
     new: str
     program: isa.Program
-
-
-class Effect(NamedTuple):
-    effect: str
-    """`changed`, `same`, `ignored`, `refused` or `hangs`."""
-    detail: str = ""
-    outputs: Mapping[str, Halves] | None = None
 
 
 def flips(program: isa.Program, tasks: Sequence[int], patterns: Sequence[str]) -> Iterator[Mutant]:
@@ -66,36 +52,6 @@ def settings(program: isa.Program, tasks: Sequence[int], assignments: Sequence[s
                 raise UsageError(f"task {task} does not write {field.register}, so its other bits are unknown")
             words[field.in_header, field.address] = _with_value(field, word or 0, value)
         yield _mutant(program, task, [(field, words[field.in_header, field.address]) for field, _ in edits])
-
-
-class Judge:
-    """Holds mutants against the program that they come from."""
-
-    def __init__(self, program: isa.Program, inputs: Mapping[str, ArrayLike]) -> None:
-        self._program, self._inputs = program, inputs
-        self.outputs = emulate(program, inputs).outputs
-        self._budget = 4 * count_steps(program) + _SPARE_STEPS
-
-    def __call__(self, mutant: Mutant) -> Effect:
-        program, position = mutant.program, mutant.task
-        alone = isa.Program(program.stream._replace(tasks=(program.tasks[position],)))
-        try:
-            check(alone)
-            if alone.operations[0]._replace(task=position) == self._program.operations[position]:
-                is_unchanged = program.tasks[position] == self._program.tasks[position]
-                return Effect("same" if is_unchanged else "ignored", outputs=self.outputs)
-            if count_steps(program) > self._budget:
-                return Effect("refused", "it would take far longer than the original")
-            outputs, hazards = emulate(program, self._inputs)
-        except Refusal as refusal:
-            return Effect("hangs" if refusal.hangs else "refused", refusal.reason)
-        except UnsupportedError as error:
-            return Effect("refused", error.message)
-        gaps = [np.abs(widen(outputs[name], np.float32) - widen(old, np.float32)) for name, old in self.outputs.items()]
-        count, size = sum(map(np.count_nonzero, gaps)), sum(gap.size for gap in gaps)
-        details = [f"{count} of {size} values, by up to {max(gap.max() for gap in gaps):.4g}"] if count else []
-        details += [hazard.message for hazard in hazards if hazard.values][:1]
-        return Effect("changed" if count else "same", "; ".join(details), outputs)
 
 
 def _fields(spec: Spec) -> list[Field]:

@@ -13,6 +13,7 @@ class InventoryAnalyzer(Analyzer):
     """What can be listed for any processor."""
 
     name = "inventory"
+    version = 2
     produces = (SectionRow, SymbolRow, StringRow, Version)
 
     def accepts(self, image: Image) -> bool:

@@ -1,0 +1,1 @@
+"""Infer fixed-width instructions: their width and their fields."""

@@ -1,12 +1,12 @@
 """Turn Apple Neural Engine binaries into knowledge.
 
-The public API is what `__all__` lists here, in `anefw.isa`, in `anefw.spec` and in `anefw.cli`.
+The public API is what `__all__` lists here, and in `anefw.isa`, `anefw.spec`, `anefw.cli` and `anefw.document`.
 """
 
 from typing import TYPE_CHECKING
 
 from anefw.environment import Environment
-from anefw.errors import AnefwError, FormatError, UnsupportedError, UsageError
+from anefw.errors import AnefwError, FormatError, UnsupportedError, UsageError, blaming
 from anefw.evidence import Evidence
 from anefw.hookspecs import hookimpl
 from anefw.lazy import import_on_use
@@ -16,11 +16,12 @@ from anefw.model.exporters import Exporter, ExportRequest
 from anefw.model.findings import Address, Finding, Hex, Lint
 from anefw.model.images import Container, Hints, Image, Member, Source
 from anefw.model.program import ProgramImage
-from anefw.pipeline.files import blaming, load, load_all, load_program, save
+from anefw.pipeline.files import load, load_all, load_program, save
 from anefw.version import __version__
 
 if TYPE_CHECKING:
     from anefw.kb.query import KnowledgeBase, query
+    from anefw.kb.status import status
     from anefw.model.commands import Command, CommandRead, ExternalMethod
     from anefw.model.devices import Call, Device, Machine, Stub
     from anefw.model.events import Event
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
     from anefw.pipeline.on_demand import context_for, record
     from anefw.pipeline.probe_plans import probe_plan_text, read_probe_plan
     from anefw.pipeline.summary import Summary
-    from anefw.pipeline.upkeep import forget, merge, status
+    from anefw.pipeline.upkeep import forget, merge
 else:
     __getattr__ = import_on_use(
         __name__,
@@ -49,7 +50,8 @@ else:
             "anefw.pipeline.export": ("export",),
             "anefw.model.instructions": ("InstructionImage",),
             "anefw.pipeline.on_demand": ("context_for", "record"),
-            "anefw.pipeline.upkeep": ("forget", "merge", "status"),
+            "anefw.pipeline.upkeep": ("forget", "merge"),
+            "anefw.kb.status": ("status",),
             "anefw.pipeline.summary": ("Summary",),
             "anefw.model.commands": ("Command", "CommandRead", "ExternalMethod"),
             "anefw.model.devices": ("Call", "Device", "Machine", "Stub"),

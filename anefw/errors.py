@@ -1,5 +1,9 @@
 """The failures that anefw explains to its user, instead of showing a traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 
 class AnefwError(Exception):
     """An input, or the place for an output, is at fault. The command line exits with 1."""
@@ -43,9 +47,23 @@ def describe_failure(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
     import traceback
-    from pathlib import Path
 
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith("<")]
     in_text = isinstance(error, SyntaxError)
     where = f" ({Path(frames[-1].filename).name}:{frames[-1].lineno})" if frames and not in_text else ""
     return f"{type(error).__name__}: {error}{where}"
+
+
+@contextmanager
+def blaming(path: Path | str) -> Iterator[None]:
+    """Name the file in any error from within."""
+    try:
+        try:
+            yield
+        except OSError as error:
+            raise AnefwError(describe_failure(error)) from None
+        except MemoryError:
+            raise AnefwError("there is not enough memory") from None
+    except AnefwError as error:
+        error.path = error.path or str(path)
+        raise

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from anefw.errors import AnefwError
-from anefw.pipeline.files import blaming
+from anefw.errors import AnefwError, blaming
 
 _MAGICS = (b"\x93NUMPY", b"PK")
 

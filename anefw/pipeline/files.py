@@ -1,12 +1,11 @@
 """Load and save one file, with no knowledge base."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from anefw.environment import Environment
-from anefw.errors import AnefwError, UnsupportedError, UsageError, describe_failure
+from anefw.errors import AnefwError, UnsupportedError, UsageError, blaming
 from anefw.isa.program import Program
 from anefw.model.images import Container, Image
 from anefw.model.program import ProgramImage
@@ -94,18 +93,3 @@ def save(program: Program, path: Path | str, *, environment: Environment | None 
         if (suffix := Path(path).suffix.lower()) not in writers:
             raise UsageError(f"the name's ending picks the format; use one of {', '.join(sorted(writers))}")
         Path(path).write_bytes(writers[suffix].write(program, environment.specs))
-
-
-@contextmanager
-def blaming(path: Path | str) -> Iterator[None]:
-    """Name the file in any error from within."""
-    try:
-        try:
-            yield
-        except OSError as error:
-            raise AnefwError(describe_failure(error)) from None
-        except MemoryError:
-            raise AnefwError("there is not enough memory") from None
-    except AnefwError as error:
-        error.path = error.path or str(path)
-        raise

@@ -10,13 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from anefw.environment import Environment
-from anefw.errors import UsageError
+from anefw.errors import UsageError, blaming
 from anefw.kb.query import KnowledgeBase
 from anefw.kb.tables import Column, table_for
 from anefw.model.findings import Lint
 from anefw.paths import Paths, as_paths
 from anefw.pipeline.discovery import absolute
-from anefw.pipeline.files import blaming
 from anefw.pipeline.plan import usable_analyzers
 from anefw.text import storable
 

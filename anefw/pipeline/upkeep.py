@@ -1,4 +1,4 @@
-"""Merge knowledge bases, forget images, and tell how far a batch has come."""
+"""Merge knowledge bases, and forget images."""
 
 import json
 import logging
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from anefw.environment import Environment
-from anefw.errors import UsageError
+from anefw.errors import UsageError, blaming
 from anefw.kb.connection import DEFAULT_DATABASE, connect
 from anefw.kb.forget import forget_one
 from anefw.kb.merge import merge_into
@@ -17,28 +17,7 @@ from anefw.kb.writer import Writer
 from anefw.paths import Paths, as_paths
 from anefw.pipeline.analyze import analyze
 from anefw.pipeline.discovery import absolute
-from anefw.pipeline.files import blaming
 from anefw.text import printable, storable
-
-_STATUS = {
-    "files": """SELECT count(*) AS seen,
-        count(*) FILTER (WHERE file NOT IN (SELECT file FROM _finished_files)) AS unfinished,
-        (SELECT count(DISTINCT path) FROM errors) AS failed
-        FROM (SELECT file FROM _paths UNION SELECT file FROM _finished_files)""",
-    "images": "SELECT kind, generation, count(*) AS images FROM _images GROUP BY kind, generation",
-    "coverage": """SELECT analyzer, kind, count(*) FILTER (WHERE error IS NULL) AS done, count(error) AS failed,
-            (SELECT count(*) FROM _images WHERE kind = i.kind) AS of_images, round(sum(seconds), 2) AS seconds
-        FROM _runs r JOIN _images i ON i.id = r.image WHERE analyzer != '(load)' GROUP BY analyzer, kind""",
-    "failures": "SELECT path, plugin, message FROM errors ORDER BY path LIMIT :limit",
-    "slowest": """SELECT round(seconds, 2) AS seconds, analyzer,
-            coalesce((SELECT min(path) FROM _paths WHERE image = r.image), image, generation) AS path
-        FROM (SELECT * FROM _runs WHERE seconds IS NOT NULL ORDER BY seconds DESC LIMIT :limit) r""",
-}
-
-
-def status(*, db: Path | str = DEFAULT_DATABASE, limit: int = 10) -> dict[str, list[dict[str, Any]]]:
-    """Tables of the files, images, coverage by analyzer, failures and slowest runs. `limit` caps the last two."""
-    return {name: query(sql, {"limit": limit}, db=db) for name, sql in _STATUS.items()}
 
 
 def merge(inputs: Paths, output: Path | str, *, environment: Environment | None = None) -> list[str]:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _PROBES = click.Path(exists=True, path_type=Path)
 _TABLE = ("task", "location", "formula", "condition", "support", "rivals")
 _WIDEST_CELL = 60
+_OTHER_FILES = ("chips", "manifest", "performance")
 
 generation_option = click.option(
     "-g",
@@ -64,6 +65,8 @@ def infer(
 
     if bool(like) != bool(like_probes):
         raise UsageError("give both --like and --like-probes, or neither")
+    if output.stem.lower() in _OTHER_FILES:
+        raise UsageError(f"{output}: a file of this name is not read as a spec; choose another")
     generation, probes = read_probes(paths, generation, environment)
     known = read_known(like, like_probes, generation, environment) if like and like_probes else None
     result = _found(inference.infer(probes, known), paths)

@@ -34,7 +34,7 @@ def build_models(plan: Plan, folder: Path) -> None:
         try:
             import coremltools
         except ImportError:
-            raise UsageError("building models needs coremltools: pip install 'anefw[probes]'") from None
+            raise UsageError("building models needs coremltools: in a clone, pip install '.[probes]'") from None
         for name, parameters in plan.items():
             try:
                 model = coremltools.convert(

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +10,9 @@ from anefw.spec import Field
 from anefw_infer.bits import lowest, ones, span, varying
 from anefw_infer.fields.claims import Array, Claim, Encoding
 from anefw_infer.probes import Home, Probe, words_of
+
+LARGEST_SCALE = 1 << 24
+"""That a spec may state."""
 
 _AXES = ("width", "height", "channels")
 _STRIDES = {"row_stride": "row_stride", "channel_stride": "channel_stride", "batch_stride": "group_stride"}
@@ -75,7 +78,7 @@ class Layout:
             units = [1 << shift for shift in range(16)] if role.endswith("stride") else [1]
             if len({bits for _, bits in seen}) == 1:
                 units = [1 << lowest(mask)]  # one value is any number's multiple
-            if len(ratios) == 1 and ratios <= {*units}:
+            if len(ratios) == 1 and ratios <= {*units} and max(ratios) <= LARGEST_SCALE:
                 roles.append(role)
         return tuple(roles)
 
@@ -88,7 +91,7 @@ class Layout:
     def add_claims(self, claims: Sequence[Claim]) -> None:
         """Make a field of each claim, the best first. One that overlaps an earlier field only adds to it."""
         for claim in sorted(claims, key=lambda claim: (bool(claim.enum), -claim.gain)):
-            homes = list(_elements(claim.array)) if claim.array else [claim.home]
+            homes = claim.array.homes if claim.array else [claim.home]
             if claim.array and not any(self.array_at(home) for home in homes) and not any(map(self.taken, homes)):
                 self.arrays.add(claim.array)
             for home in homes:
@@ -103,10 +106,10 @@ class Layout:
             enum = {code: identifier(meaning) for code, meaning in claim.enum.items()}
             entry = Entry(name=name, lsb=claim.lsb, width=claim.width, type=claim.encoding, enum=enum)
             # A lone number above some clear bits is most often a count of bytes.
-            if not (claim.parameter or enum) and all(
-                word & ones(0, claim.lsb) == 0 for word in self.written.get(home, ())
-            ):
-                entry.scale = 1 << claim.lsb if not claim.formula.startswith(("ceil(log2", "floor(log2", "(")) else 1
+            is_count = not (claim.parameter or enum or claim.formula.startswith(("ceil(log2", "floor(log2", "(")))
+            is_lone = all(word & ones(0, claim.lsb) == 0 for word in self.written.get(home, ()))
+            if is_count and is_lone and 1 << claim.lsb <= LARGEST_SCALE:
+                entry.scale = 1 << claim.lsb
             self.entries[home].append(entry)
         elif len(overlapping) == 1 and not (entry := overlapping[0]).model and not entry.enum and not claim.enum:
             lsb, width = span(entry.mask | claim.mask)
@@ -124,14 +127,17 @@ class Layout:
 
     def _unify(self, array: Array) -> None:
         """A first element that is never written, where the others are multiples, holds zero."""
-        first, *others = _elements(array)
+        first, *others = array.homes
         for entry in self.entries[first]:
             entry.notes = entry.notes or next((e.notes for home in others for e in self.entries[home] if e.notes), [])
         if first not in self.written and others and others[0] in self.written:
             self.resets.setdefault(first, 0)
 
     def array_at(self, home: Home) -> Array | None:
-        return next((array for array in self.arrays if home in _elements(array)), None)
+        arrays = () if home.in_header else self.arrays
+        return next(
+            (a for a in arrays if home.address in range(a.start, a.start + a.length * a.stride, a.stride)), None
+        )
 
     def name_by_tensors(self) -> None:
         """Give a field its role where the tensors leave no doubt."""
@@ -140,7 +146,7 @@ class Layout:
             (home, entry, self.roles_of(home, entry.mask))
             for home, entries in self.entries.items()
             for entry in entries
-            if not (entry.model or entry.enum or self.array_at(home))
+            if not (entry.model or entry.role or entry.enum or self.array_at(home))
         ]
         wanted = Counter(role for _, _, roles in options for role in roles)
         for home, entry, roles in options:
@@ -160,10 +166,6 @@ class Layout:
                 reset = next(iter(words)) & ~mask | sum((entry.reset or 0) << entry.lsb for entry in known)
                 if reset not in words:
                     self.resets.setdefault(home, reset)
-
-
-def _elements(array: Array) -> Iterator[Home]:
-    return (Home(array.start + index * array.stride) for index in range(array.length))
 
 
 def identifier(text: str) -> str:

@@ -27,6 +27,7 @@ class Probe:
     data: bytes
     parameters: Mapping[str, Any]
     tensors: tuple[isa.Tensor, ...] = ()
+    buffers: tuple[isa.Buffer, ...] = ()
     tasks: tuple[isa.Task, ...] = ()
 
     @classmethod
@@ -34,7 +35,7 @@ class Probe:
         # Tensors that were inferred through a spec are no evidence.
         tensors = tuple(tensor for tensor in image.tensors if tensor.evidence != "inferred")
         tasks = image.stream.tasks if image.stream else ()
-        return cls(name, image.task_bytes, image.source.hints.parameters, tensors, tasks)
+        return cls(name, image.task_bytes, image.source.hints.parameters, tensors, image.buffers, tasks)
 
     @cached_property
     def labels(self) -> dict[str, Any]:

@@ -46,8 +46,9 @@ def _streams(paths: Sequence[Path], environment: Environment) -> Iterator[tuple[
         elif type(image) is Image and (
             source.hints.listed or name.lower().endswith(_STREAM_ENDINGS) or Path(name) in paths
         ):
-            image = Image(source=source, generation=source.hints.generation or _UNKNOWN)
-            yield image, Probe(name, source.data[:], source.hints.parameters, source.hints.tensors)
+            hints = source.hints
+            image = Image(source=source, generation=hints.generation or _UNKNOWN)
+            yield image, Probe(name, source.data[:], hints.parameters, hints.tensors, hints.buffers)
 
 
 def read_known(like: str, folder: Path, inferred: str, environment: Environment) -> Known:

@@ -1,13 +1,17 @@
 """Write what was inferred as an ordinary spec."""
 
 import re
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import yaml
 
-from anefw.spec import Bits, Grammar, Rule, Spec, Term
+from anefw import AnefwError
+from anefw.document import DocumentError
+from anefw.spec import Bits, Field, Grammar, Rule, Spec, Specs, Term
 from anefw_infer.bits import bits_text, span
 from anefw_infer.layout import Entry, Layout, identifier
 from anefw_infer.probes import Home
@@ -34,7 +38,19 @@ def spec_text(generation: str, source: str, body: Table) -> str:
     spec = {"generation": generation, "sources": {"probes": source}} | {
         key: value for key, value in body.items() if value
     }
-    return yaml.dump(spec, Dumper=_Dumper, default_flow_style=None, sort_keys=False, width=160)
+    text = yaml.dump(spec, Dumper=_Dumper, default_flow_style=None, sort_keys=False, width=160)
+    _require_loads(text, generation)
+    return text
+
+
+def _require_loads(text: str, generation: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "spec.yaml").write_text(text, encoding="utf-8")
+        try:
+            Specs([folder]).digest(generation)
+        except DocumentError as error:
+            causes = "; ".join(problem.message for problem in error.problems)
+            raise AnefwError(f"what was inferred for {generation} makes no valid spec: {causes}") from None
 
 
 def grammar_table(grammar: Grammar) -> Table:
@@ -113,7 +129,7 @@ class Tables:
         base, registers = 0 if homes[0].in_header else homes[0].address & ~0x3F, dict[str, Any]()
         for home in homes:
             array, entries = layout.array_at(home), layout.entries.get(home, [])
-            models = [_without_index(entry.model.register).partition(".")[2] for entry in entries if entry.model]
+            models = [_without_index(model.register).partition(".")[2] for model in _models(entries)]
             plain = f"word{home.address // 4}" if home.in_header else f"r{home.address:04x}"
             short = _unique(models[0] if models else plain, registers)
             if home in layout.unmatched and not any(entry.role for entry in entries):
@@ -146,9 +162,15 @@ class Tables:
             if (name := _without_index(term.name)) in self.paths:
                 path, entry = self.paths[name]
                 values = [value for value in term.values if not isinstance(value, str) or value in entry.enum.values()]
-                if values or not term.values:
+                if (values or not term.values) and entry.model and entry.type == entry.model.type:
                     found[path] = sorted(values, key=str)
         return found
+
+
+def _models(entries: Iterable[Entry]) -> list[Field]:
+    """The known fields that a register holds. Those of the known register that gave it most bits come first."""
+    models = [entry.model for entry in entries if entry.model]
+    return sorted(models, key=lambda model: -sum(other.width for other in models if other.register == model.register))
 
 
 def _without_index(name: str) -> str:
@@ -177,7 +199,7 @@ def _blocks(homes: Sequence[Home], layout: Layout) -> dict[str, list[Home]]:
     blocks: dict[str, list[Home]] = defaultdict(list)
     name, end = "", -_BLOCK_GAP - 4
     for home in homes:
-        models = [entry.model for entry in layout.entries.get(home, ()) if entry.model and not entry.model.in_header]
+        models = [model for model in _models(layout.entries.get(home, ())) if not model.in_header]
         if models:
             name = _without_index(models[0].register).partition(".")[0]
         elif home.address - end > _BLOCK_GAP:

@@ -19,13 +19,9 @@ class Run(NamedTuple):
     """Element i holds i times the value, where otherwise each holds the value itself."""
 
     @property
-    def homes(self) -> list[Home]:
-        return [Home(self.array.start + index * self.array.stride) for index in range(self.array.length)]
-
-    @property
     def model(self) -> Home:
         """The element that holds the value."""
-        return self.homes[self.multiples]
+        return self.array.homes[self.multiples]
 
 
 def find_runs(columns: Mapping[Home, Column]) -> Iterator[Run]:
@@ -40,14 +36,14 @@ def find_runs(columns: Mapping[Home, Column]) -> Iterator[Run]:
             ):
                 length += 1
             run = Run(Array(home.address - stride * multiples, length + multiples, stride), multiples)
-            starts_at_zero = not multiples or not any(columns.get(run.homes[0], {}).values())
+            starts_at_zero = not multiples or not any(columns.get(run.array.homes[0], {}).values())
             if (
                 run.array.length >= _SHORTEST
                 and run.array.start >= 0
                 and starts_at_zero
-                and taken.isdisjoint(run.homes)
+                and taken.isdisjoint(run.array.homes)
             ):
-                taken.update(run.homes)
+                taken.update(run.array.homes)
                 yield run
                 break
 
@@ -60,7 +56,7 @@ def _is_multiple(column: Column, model: Column, factor: int) -> bool:
 
 def element_claims(run: Run, claims: Sequence[Claim], columns: Mapping[Home, Column]) -> Iterator[Claim]:
     """Restate the claims on a run's model for each of its elements."""
-    for index, home in enumerate(run.homes):
+    for index, home in enumerate(run.array.homes):
         factor, column = index if run.multiples else 1, columns.get(home, {})
         for claim in claims:
             agreeing = tuple(probe for probe in claim.probes if column.get(probe))

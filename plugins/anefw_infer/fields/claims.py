@@ -23,6 +23,10 @@ class Array(NamedTuple):
     length: int
     stride: int
 
+    @property
+    def homes(self) -> list[Home]:
+        return [Home(self.start + index * self.stride) for index in range(self.length)]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Claim:

@@ -54,7 +54,7 @@ class _Explainer:
             # The other elements are stated from the model, but the first may be in use where no other is.
             claims = self.explain(columns[run.model])
             yield from element_claims(run, claims, columns)
-            for home in run.homes if claims else ():
+            for home in run.array.homes if claims else ():
                 rest.pop(home, None)
         for home, column in rest.items():
             yield from (replace(claim, home=home) for claim in self.explain(column))

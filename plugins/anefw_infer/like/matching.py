@@ -3,18 +3,21 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from math import log2
+from math import isfinite, log2
 
 from anefw import isa
 from anefw.spec import Field, Spec
-from anefw_infer.bits import lowest, ones, span, varying
+from anefw_infer.bits import lowest, ones, varying
 from anefw_infer.fields.claims import Array
 from anefw_infer.layout import Entry, Layout
-from anefw_infer.like.options import Option, Options
+from anefw_infer.like.options import FLOAT_WIDTHS, Option, Options
 from anefw_infer.like.pairs import Pair, Trace, traces
 from anefw_infer.probes import Home
 
 _TIE = 2.0
+_STRIDES = (4, 8, 12, 16)
+_RECODED_LAST = 8.0
+"""Other codes fit many ranges, so fields that keep their values choose first."""
 _NEAR = 0x40
 """Bytes. A register that no probe writes is taken to move with a neighbour no further off than this."""
 
@@ -22,12 +25,13 @@ _NEAR = 0x40
 def carry_over(spec: Spec, pairs: Sequence[Pair], layout: Layout, reserved: Mapping[Home, int]) -> None:
     """Add to `layout` the known fields that can be placed, and assume the roles that never change."""
     matcher = _Matcher(spec, pairs, layout, reserved)
+    matcher.place_arrays()
     matcher.place_by_behaviour()
+    matcher.place_by_slots()
     matcher.place_by_tensors()
     matcher.place_by_neighbours()
     matcher.widen()
     matcher.infer_resets()
-    matcher.join_arrays()
     matcher.assume_the_rest()
 
 
@@ -35,7 +39,10 @@ class _Matcher:
     def __init__(self, spec: Spec, pairs: Sequence[Pair], layout: Layout, reserved: Mapping[Home, int]) -> None:
         self.spec, self.pairs, self.layout, self.reserved = spec, pairs, layout, reserved
         self.options = Options(pairs, reserved)
-        self.traces = list(traces(spec, pairs))
+        found = list(traces(spec, pairs))
+        self.slots = [trace for trace in found if self.options.relocates and (trace.field.role or "").endswith(".slot")]
+        """Where records name the slots, no field does."""
+        self.traces = [trace for trace in found if trace not in self.slots]
         self.placed: dict[int, tuple[Home, Entry]] = {}
         self.tenants: dict[Home, set[Home]] = defaultdict(set)
         """For each new register, the known ones whose fields it has."""
@@ -50,7 +57,7 @@ class _Matcher:
             name=field.name,
             lsb=option.lsb,
             width=option.width,
-            type=field.type,
+            type=option.type or field.type,
             scale=field.scale << option.dropped,
             enum={code: field.enum[known] for code, known in codes.items() if known in field.enum},
             role=field.role,
@@ -60,7 +67,8 @@ class _Matcher:
         self.layout.entries[option.home].append(entry)
         self.placed[index] = option.home, entry
         self.tenants[option.home].add(trace.home)
-        self.moves[trace.block].setdefault(trace.home, option.home)
+        if option.home.in_header == trace.home.in_header:
+            self.moves[trace.block].setdefault(trace.home, option.home)
 
     def _is_free(self, option: Option) -> bool:
         return not option.mask & (self.layout.taken(option.home) | self.reserved.get(option.home, 0))
@@ -73,10 +81,42 @@ class _Matcher:
         weight = 0.01 if near is None else 1.5 if near == trace.home else 1
         for option in options:
             distance = log2(1 + abs(option.home.address - expected) / 4)
+            if option.home.in_header and trace.field.lsb >= 32:
+                # Slots that leave their records are at home in the header, side by side.
+                distance = 0 if self.tenants[option.home] else 2
             yield weight * distance + 2 * (near is None) + 0.5 * bool(self.tenants[option.home] - {trace.home})
 
+    def _free_options(self, trace: Trace) -> list[Option]:
+        return [option for option in self.options.of(trace) if self._is_free(option)]
+
+    def place_arrays(self) -> None:
+        """Elements often behave alike, and some show nothing. So an array goes where most of it fits."""
+        arrays = defaultdict(list)
+        for index, trace in enumerate(self.traces):
+            if "[" in trace.field.register:
+                arrays[re.sub(r"\[\d+\]", "", trace.field.register), trace.field.name].append(index)
+        for members in sorted(arrays.values(), key=lambda members: not self.traces[members[0]].field.role):
+            first, *others = (self.traces[index].home.address for index in members)
+            options = [self._free_options(self.traces[index]) for index in members]
+            for array, option in _arrays(options, others[0] - first if others else 4):
+                elements = [option._replace(home=home) for home in array.homes]
+                if all(self._is_free(e) and self.layout.array_at(e.home) in (None, array) for e in elements):
+                    self.layout.arrays.add(array)
+                    for index, element in zip(members, elements, strict=True):
+                        self._place(index, element, "behaves alike")
+                    break
+
+    def _lone_options(self, trace: Trace) -> list[Option]:
+        return [option for option in self._free_options(trace) if not self.layout.array_at(option.home)]
+
+    def _open(self) -> dict[int, Trace]:
+        """The fields that have no place yet. An array's elements get none singly."""
+        return {
+            i: trace for i, trace in enumerate(self.traces) if i not in self.placed and "[" not in trace.field.register
+        }
+
     def place_by_behaviour(self) -> None:
-        options = {index: found for index, trace in enumerate(self.traces) if (found := self.options.of(trace))}
+        options = {index: found for index, trace in self._open().items() if (found := self._lone_options(trace))}
         ties = {index: _tied_homes(found) for index, found in options.items()}
         verdicts: dict[int, tuple[float, Option]] = {}
         while options:
@@ -84,6 +124,9 @@ class _Matcher:
                 verdicts[index] = self._verdict(self.traces[index], options[index])
             index = max(verdicts, key=lambda index: (verdicts[index][0], -index))
             option, block = verdicts[index][1], self.traces[index].block
+            if option.score < next(self._strains(self.traces[index], [option])):
+                del options[index], verdicts[index]
+                continue
             others = [str(home) for home in ties[index] if home != option.home]
             self._place(index, option, "behaves alike" + f", as does {', '.join(others[:4])}" * bool(others))
             del options[index], verdicts[index]
@@ -102,17 +145,29 @@ class _Matcher:
         ranked = sorted(zip(scores, options, strict=True), key=lambda entry: -entry[0])
         score, best = ranked[0]
         second = next((other for other, option in ranked if option.home != best.home), 0.0)
-        sureness = min(score - second, 8) + min(score, 60) / 4 + bool(trace.field.role)
+        sureness = min(score - second, 8) + min(score, 60) / 4 + bool(trace.field.role and trace.needed)
+        sureness -= _RECODED_LAST * bool(best.codes)
         return sureness - 20 * (len(trace.seen) < 2 and trace.home not in self.moves[trace.block]), best
+
+    def place_by_slots(self) -> None:
+        """A base address that the known generation lacks is in the first register relocated against its slot."""
+        for slot in self.slots:
+            role = (slot.field.role or "").removesuffix("slot") + "base"
+            uses = [(pair.new.slots, used) for pair, used in zip(self.pairs, slot.used, strict=True) if used]
+            for home in self.options.columns if uses and role not in self.spec.roles else ():
+                option = Option(home, 0, 32, 0)
+                follows = not home.in_header and all(slots.get(home.address) == used for slots, used in uses)
+                if follows and self._is_free(option) and not self.layout.array_at(home):
+                    note = f"relocated against the slot in {self.spec.generation}'s {slot.field.register}"
+                    self.layout.entries[home].append(Entry(name="address", lsb=0, width=32, role=role, notes=[note]))
+                    break
 
     def place_by_tensors(self) -> None:
         """For roles that only the new generation's further probes vary."""
-        missing = {
-            trace.field.role: i for i, trace in enumerate(self.traces) if i not in self.placed and len(trace.seen) < 2
-        }
+        missing = {trace.field.role: index for index, trace in self._open().items() if len(trace.seen) < 2}
         found = defaultdict(list)
         for home, words in self.layout.written.items():
-            if not home.in_header and not self.layout.taken(home) and any(words):
+            if not home.in_header and not self.layout.taken(home) and not self.layout.array_at(home) and any(words):
                 roles = self.layout.roles_of(home, ones(0, 32))
                 if len(roles) == 1 and roles[0] in missing and self.layout.unit_of(home, ones(0, 32), roles[0]) == 1:
                     found[roles[0]].append(home)
@@ -128,11 +183,11 @@ class _Matcher:
         """A field that shows nothing itself stays in its register, and a register between those that moved alike."""
         moves = {block: dict(moved) for block, moved in self.moves.items()}
         intact = self._intact()
-        for index, trace in enumerate(self.traces):
+        for index, trace in self._open().items():
             anchors = {home: new for home, new in moves.get(trace.block, {}).items() if home in intact}
             home = _between(trace.home, anchors, moves.get(trace.block, {}))
             home = home or self._beside(trace, anchors)
-            if index in self.placed or home is None or trace.field.lsb >= 32:
+            if home is None or self.layout.array_at(home) or trace.field.lsb >= 32:
                 continue
             option = Option(home, trace.field.lsb, trace.field.width, 0)
             words = self.options.columns.get(home, (None,) * len(self.pairs))
@@ -162,7 +217,7 @@ class _Matcher:
             trace = self.traces[index]
             if self.moves[trace.block].get(trace.home) == home:
                 homes[home].add(trace.home)
-            if entry.lsb != trace.field.lsb or entry.enum != trace.field.enum:
+            if (entry.lsb, entry.type, entry.enum) != (trace.field.lsb, trace.field.type, trace.field.enum):
                 moved.add(trace.home)
         return {home for known in homes.values() if len(known) == 1 for home in known} - moved
 
@@ -174,8 +229,13 @@ class _Matcher:
             busy = self.layout.taken(home) & ~entry.mask | self.reserved.get(home, 0) | 1 << 32
             for value, word in zip(trace.values, column, strict=False):
                 busy |= word & ~entry.mask if word and value is not None else 0
-            entry.width = max(entry.width, min(trace.field.width, lowest(busy >> entry.lsb)))
+            if entry.type not in FLOAT_WIDTHS:
+                entry.width = max(entry.width, min(trace.field.width, lowest(busy >> entry.lsb)))
             entry.enum = {code: name for code, name in entry.enum.items() if code >> entry.width == 0}
+        for array in self.layout.arrays:
+            for same in zip(*(self.layout.entries[home] for home in array.homes), strict=True):
+                for entry in same:
+                    entry.width = min(other.width for other in same)
 
     def infer_resets(self) -> None:
         """From the known values in the tasks that leave a register out, or else from the known reset values."""
@@ -183,7 +243,8 @@ class _Matcher:
         for index, (home, entry) in self.placed.items():
             trace = self.traces[index]
             column = self.options.columns.get(home, (None,) * len(self.pairs))
-            values = {value for value, word in zip(trace.values, column, strict=True) if word is None} - {None}
+            values = _left_out(trace.values, column)
+            values = values if len(values) < 2 else _left_out(trace.used, column)
             resets[home].append((entry, _bits(entry, values.pop() if len(values) == 1 else None)))
         for home, known in resets.items():
             missing = [entry.role for entry, bits in known if bits is None]
@@ -193,39 +254,36 @@ class _Matcher:
             steady = next(iter(words)) & ~varying(words) & ~self.layout.taken(home)
             self.layout.resets[home] = steady | sum((bits or 0) << entry.lsb for entry, bits in known)
 
-    def join_arrays(self) -> None:
-        """The elements of a known array form an array again, or else lose their role."""
-        members = defaultdict(list)
-        for home, entry in self.placed.values():
-            if entry.model and "[" in entry.model.register:
-                members[re.sub(r"\[\d+\]", "", entry.model.register), entry.name].append((home, entry))
-        for found in members.values():
-            addresses = sorted(home.address for home, _ in found)
-            array = Array(addresses[0], len(addresses), addresses[1] - addresses[0] if len(found) > 1 else 4)
-            regular = array.stride > 0 and addresses == [array.start + i * array.stride for i in range(array.length)]
-            others = {self.layout.array_at(home) for home, _ in found} - {None, array}
-            shapes = {(entry.lsb, entry.scale) for _, entry in found if any(self.layout.written.get(_, ()))}
-            if regular and not others and len(shapes) < 2 and not any(home.in_header for home, _ in found):
-                self.layout.arrays.add(array)
-                for _, entry in found:
-                    entry.lsb, entry.scale = next(iter(shapes), (entry.lsb, entry.scale))
-                    entry.lsb, entry.width = span(ones(entry.lsb, max(other.width for _, other in found)) & ones(0, 32))
-            else:
-                for _, entry in found:
-                    entry.role = None
-
     def assume_the_rest(self) -> None:
-        placed = {entry.role for _, entry in self.placed.values()}
-        for trace in self.traces:
-            role = trace.field.role
-            if role and role not in placed and len(trace.seen) == 1 and len(self.spec.roles.get(role, ())) == 1:
-                value = isa.field_value(trace.field, trace.seen.pop() << trace.field.lsb)
-                if isinstance(value, str) or not trace.field.enum:
+        placed = {entry.role for entries in self.layout.entries.values() for entry in entries}
+        for trace in self._open().values():
+            role, values = trace.field.role, trace.needed or trace.seen
+            if role and role not in placed and len(values) == 1:
+                value = isa.field_value(trace.field, values.pop() << trace.field.lsb)
+                if isinstance(value, str) or (not trace.field.enum and isfinite(value)):
                     self.layout.assumed[role] = value
-            elif role and role not in placed and len(trace.seen) > 1:
-                self.layout.lost.add(role)
+        self.layout.lost = {t.field.role for t in self.traces if t.field.role and len(t.needed) > 1} - {*placed}
         explained = self.options.columns.keys() | {home for home, _ in self.placed.values()}
         self.layout.unmatched = {home for home in self.layout.written.keys() - explained if not home.in_header}
+
+
+def _arrays(options: Sequence[Sequence[Option]], stride: int) -> Iterator[tuple[Array, Option]]:
+    """The arrays that the elements' options point to, the likeliest first, each with its widest element."""
+    fits: dict[tuple[Array, int, int], dict[int, Option]] = defaultdict(dict)
+    for step in dict.fromkeys((stride, *_STRIDES)):
+        for position, found in enumerate(options):
+            for option in found:
+                array = Array(option.home.address - position * step, len(options), step)
+                if array.start >= 0 and not option.home.in_header:
+                    fits[array, option.lsb, option.dropped].setdefault(position, option)
+    showing = sum(map(bool, options))
+    for (array, _, _), fit in sorted(fits.items(), key=lambda item: -sum(o.score for o in item[1].values())):
+        if 2 * len(fit) > showing:
+            yield array, max(fit.values(), key=lambda option: option.width)
+
+
+def _left_out(values: Sequence[int | None], column: Sequence[int | None]) -> set[int]:
+    return {value for value, word in zip(values, column, strict=True) if word is None and value is not None}
 
 
 def _tied_homes(options: Sequence[Option]) -> list[Home]:
@@ -260,6 +318,12 @@ def _bits(entry: Entry, value: int | None) -> int | None:
             entry.enum = {**entry.enum, unused: model.enum[value]}
             entry.notes.append(f"no probe writes {model.enum[value]}, so its code is a guess")
         return codes.get(model.enum[value], unused)
+    if entry.type != model.type:
+        here = model._replace(type=entry.type, lsb=0, width=entry.width)
+        try:
+            return isa.with_field(here, 0, isa.field_value(model, value << model.lsb))
+        except ValueError:
+            return None
     bits = value * model.scale // entry.scale
     return bits if bits >> entry.width == 0 else None
 

@@ -1,19 +1,27 @@
 """The places in the new generation where a known field may lie, and the evidence for each."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from anefw import isa
+from anefw.spec import Field
 from anefw_infer.bits import lowest, ones, runs, span, varying
-from anefw_infer.fields.claims import arrangements
+from anefw_infer.fields.claims import Encoding, arrangements
+from anefw_infer.layout import LARGEST_SCALE
 from anefw_infer.like.pairs import Pair, Trace
 from anefw_infer.probes import Home
+
+FLOAT_WIDTHS: Mapping[Encoding, int] = {"fp16": 16, "fp32": 32}
 
 _WIDEST_ENUM = 6
 _MOST_OPTIONS = 48
 _RECODED = 5.0
 """Bits, for an enum whose codes have changed."""
+_PER_VALUE = 12.0
+"""Bits. Many flags just follow the kind of task, so more tasks with the same few values add no evidence."""
 _INTACT = 0.75
 """The share of a register's set bits that must stay, for it to count as the same register."""
 
@@ -28,6 +36,8 @@ class Option(NamedTuple):
     """For an enum with other codes: the known code of each new one."""
     dropped: int = 0
     """Low bits of the known field that the new one does not have."""
+    type: Encoding | None = None
+    """For a float: its precision here."""
 
     @property
     def mask(self) -> int:
@@ -44,7 +54,13 @@ class Options:
         self._likeness = cache(self._register_likeness)
 
     def of(self, trace: Trace) -> list[Option]:
-        options, changes = [], len(trace.seen) > 1
+        options = list(self._following(trace))
+        if trace.used != trace.values:
+            options += self._following(trace._replace(values=trace.used))
+        return sorted((option for option in options if option.score > 3), key=lambda o: -o.score)[:_MOST_OPTIONS]
+
+    def _following(self, trace: Trace) -> Iterator[Option]:
+        changes, needed = len(trace.seen) > 1, len(trace.needed)
         for home, column in self.columns.items():
             if not changes and not self._likeness(trace.home, home) and not self._may_be_alone(trace, home):
                 continue
@@ -54,12 +70,16 @@ class Options:
             if not both or (trace.field.in_header != home.in_header and not changes):
                 continue
             values, words = zip(*both, strict=True)
+            is_used = any(v is not None and word is not None for v, word in zip(trace.used, column, strict=True))
+            if needed and not is_used and not any(values):
+                continue
             intact = self._likeness(trace.home, home)
             # Where the new generation leaves the register out, the field must hold one value: its reset value.
-            left_out = {v for v, word in zip(trace.values, column, strict=True) if word is None and v is not None}
+            left_out = {v for v, word in zip(trace.used, column, strict=True) if word is None and v is not None}
             context = self._presence(trace, home) - 6 * (len(left_out) > 1)
             resets = len(left_out) == 1 and left_out.isdisjoint(values)
-            behaviour = arrangements([*values, *[None] * column.count(None) * resets])
+            shown = [*values, *[None] * column.count(None) * resets]
+            behaviour = min(arrangements(shown), _PER_VALUE * (len(set(shown)) - 1) / (1 if needed > 1 else 2))
             if changes and not behaviour and len(left_out) > 1:
                 continue
             for option in _matches(trace, home, values, words):
@@ -68,8 +88,7 @@ class Options:
                     behaviour or (stays and intact) or _fills(option, words)
                 ):
                     score = option.score + behaviour + context + stays * (1 + intact)
-                    options.append(option._replace(score=score))
-        return sorted((option for option in options if option.score > 3), key=lambda o: -o.score)[:_MOST_OPTIONS]
+                    yield option._replace(score=score)
 
     def _may_be_alone(self, trace: Trace, home: Home) -> bool:
         """A field that never changes shows only by when it is written."""
@@ -101,14 +120,17 @@ def _fills(option: Option, words: Sequence[int]) -> bool:
 
 def _matches(trace: Trace, home: Home, values: Sequence[int], words: Sequence[int]) -> Iterator[Option]:
     field, largest = trace.field, max(values)
-    if not largest:
+    if field.type in FLOAT_WIDTHS:
+        yield from _floats(field, home, set(zip(values, words, strict=True)))
+    elif not largest:
         if field.lsb < 32 and not any(word >> field.lsb & 1 for word in words):
             yield Option(home, field.lsb, 1, 0)
     else:
         # A count of bytes may be kept in larger units.
         is_bytes = field.scale > 1 or (field.role or "").endswith(("stride", ".base", ".offset", ".size"))
         spare = min(lowest(value) for value in values if value) * is_bytes
-        width = field.width if field.type in ("fp16", "fp32") else largest.bit_length()
+        spare = min(spare, (LARGEST_SCALE // field.scale).bit_length() - 1)
+        width = largest.bit_length()
         digits = min(sum(value.bit_count() for value in set(values)), 8)
         distinct = sorted(set(zip(values, words, strict=True)), reverse=True)
         for shift in range(-spare, 33 - width):
@@ -120,8 +142,22 @@ def _matches(trace: Trace, home: Home, values: Sequence[int], words: Sequence[in
                 yield Option(home, lsb, width - dropped, digits - 2 * beside, dropped=dropped)
         if spare:
             yield from _in_larger_units(home, values, words, spare, digits)
-    if field.enum and len(set(values)) > 1:
+    if field.enum and len(set(values)) > 1 and len(trace.needed) > 1:
         yield from _recoded(home, values, words, len(trace.seen) > len(set(values)))
+
+
+def _floats(field: Field, home: Home, seen: set[tuple[int, int]]) -> Iterator[Option]:
+    """The same numbers in either precision."""
+    digits = min(sum(value.bit_count() for value in {value for value, _ in seen}), 8)
+    for encoding, width in FLOAT_WIDTHS.items():
+        for lsb in range(33 - width):
+            here = field._replace(type=encoding, lsb=lsb, width=width)
+            numbers = ((isa.field_value(field, v << field.lsb), isa.field_value(here, word)) for v, word in seen)
+            tolerance = 0 if encoding == field.type else 2**-10
+            if (digits or here == field) and all(
+                math.isclose(float(a), float(b), rel_tol=tolerance) for a, b in numbers
+            ):
+                yield Option(home, lsb, width, digits, type=encoding)
 
 
 def _in_larger_units(

@@ -95,7 +95,8 @@ class Version(Finding):
     summary = "{version}"
 
     kind: str
-    """`rtkit`, `build`, `build-date`, `uuid`, `darwin`, `linux`, `vermagic`, `module`, `u-boot` or `compiler`."""
+    """`rtkit`, `build`, `build-date`, `uuid`, `source-version`, `darwin`, `linux`, `vermagic`, `module`, `u-boot`
+    or `compiler`."""
     version: str
     """The version, as text."""
     address: Address | None

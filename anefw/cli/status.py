@@ -4,7 +4,7 @@ import click
 
 from anefw.cli.options import database_option, format_option, whole_number
 from anefw.cli.output import print_json, print_tables
-from anefw.pipeline import upkeep
+from anefw.kb.status import status as read_status
 
 
 @click.command()
@@ -20,7 +20,7 @@ from anefw.pipeline import upkeep
 @format_option("text", "json")
 def status(db: Path, limit: int, output_format: str) -> None:
     """Show a knowledge base's coverage, failures and slowest jobs, also while a batch runs."""
-    tables = upkeep.status(db=db, limit=limit)
+    tables = read_status(db=db, limit=limit)
     if output_format == "json":
         print_json(tables)
     else:

@@ -110,7 +110,9 @@ def _commands(catalog: Catalog, sample: Sample, hits: list[Hit]) -> Iterator[Blo
     for dispatcher, commands in grouped(catalog.about(sample, "commands", "dispatcher, id"), "dispatcher").items():
         anchors = [f"command-{dispatcher:x}-{row['id']:x}" for row in commands]
         yield Heading(f"Dispatched by {commands[0]['dispatcher_name']}", level=3)
-        yield Paragraph(f"The function at {dispatcher:#x} is taken for a dispatcher by its {commands[0]['basis']}.")
+        yield Paragraph(
+            [f"The function at {dispatcher:#x}, a dispatcher by the rule ", Code(commands[0]["basis"]), "."]
+        )
         rows = [_command_row(row, reads[dispatcher, row["id"]], reached[dispatcher, row["id"]]) for row in commands]
         yield Table(_COMMAND_COLUMNS, rows, anchors)
         for row, anchor in zip(commands, anchors, strict=True):

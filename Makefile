@@ -8,7 +8,7 @@ demo: setup
 	$(BIN)/anefw demo
 
 test: setup
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist loadgroup
 
 lint: setup
 	$(BIN)/pip install --quiet --editable ".[lint]"

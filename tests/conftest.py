@@ -42,6 +42,26 @@ def decoded_samples(shared, tmp_path_factory):
     return db
 
 
+@pytest.fixture(scope="session")
+def analysed_builds(tmp_path_factory):
+    """The path of every build of the sample firmware and kext, by its `Sample`, and a knowledge base of them all."""
+    pytest.importorskip("ziglang")
+    from corpus.firmware import samples
+
+    folder, db = tmp_path_factory.mktemp("builds"), tmp_path_factory.mktemp("builds_db") / "kb.db"
+    paths = samples.build(folder, samples.FIRMWARES + samples.KEXTS)
+    assert anefw.analyze(folder, db=db, only=["symbolic"]).errors == []
+    return paths, db
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a costly fixture go to one worker, so that it is made once."""
+    for item in items:
+        group = "builds" if "analysed_builds" in item.fixturenames else item.path.parent.name + "-" + item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 def pytest_sessionfinish(session):
     """Where everything is meant to be installed, a skipped test is a failed one."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")

@@ -11,7 +11,6 @@ from anefw import CodeImage, Context, Function, Hints, Source
 from anefw_formats.raw_arm64 import RawArm64Loader
 from anefw_symbolic.functions.finder import find_functions
 from anefw_symbolic.mmio.analyzer import MmioAnalyzer
-from corpus.firmware import samples
 
 
 class Builds(NamedTuple):
@@ -60,13 +59,8 @@ def analyzed():
 
 
 @pytest.fixture(scope="session")
-def builds(tmp_path_factory):
-    """Every build of the sample firmware and kext, by its `Sample`, and a knowledge base of them all."""
-    pytest.importorskip("ziglang")
-    folder = tmp_path_factory.mktemp("builds")
-    paths = samples.build(folder, samples.FIRMWARES + samples.KEXTS)
-    db = tmp_path_factory.mktemp("builds_db") / "kb.db"
-    assert anefw.analyze(folder, db=db, only=["symbolic"]).errors == []
+def builds(analysed_builds):
+    paths, db = analysed_builds
     images = {
         sample: image
         for sample, path in paths.items()

@@ -20,12 +20,9 @@ def each(variants):
 
 
 @pytest.fixture(scope="module")
-def ask(tmp_path_factory):
+def ask(analysed_builds):
     """Selects from a view the rows of one sample, from a knowledge base of them all."""
-    folder = tmp_path_factory.mktemp("firmware")
-    samples.build(folder, samples.FIRMWARES + samples.KEXTS)
-    db = tmp_path_factory.mktemp("kb") / "kb.db"
-    assert anefw.analyze(folder, db=db, only=["commands", "symbolic"], jobs=1).errors == []
+    _, db = analysed_builds
 
     def select(sample, columns, view):
         sql = f"SELECT {columns} FROM {view} WHERE image IN (SELECT image FROM images WHERE instr(path, :name))"

@@ -1,6 +1,7 @@
 """Load and save one file, with no knowledge base."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -85,11 +86,30 @@ def load_program(path: Path | str, *, generation: str | None = None, environment
         return image.program
 
 
-def save(program: Program, path: Path | str, *, environment: Environment | None = None) -> None:
-    """Write a program in the format that the name's ending picks: `.td`, `.hwx` or `.ane`."""
+def save(
+    program: Program, path: Path | str, *, synthetic: bool = False, environment: Environment | None = None
+) -> None:
+    """Write a program in the format that the name's ending picks: `.td`, `.hwx` or `.ane`.
+
+    A `synthetic` one is marked so in its folder's manifest, unless the file says so itself or is listed there already.
+    """
     environment = environment or Environment()
     writers = {suffix: writer for _, writer in environment.writers for suffix in writer.suffixes}
     with blaming(path):
         if (suffix := Path(path).suffix.lower()) not in writers:
             raise UsageError(f"the name's ending picks the format; use one of {', '.join(sorted(writers))}")
         Path(path).write_bytes(writers[suffix].write(program, environment.specs))
+        if synthetic:
+            _mark_synthetic(Path(path), program.spec.generation, environment)
+
+
+def _mark_synthetic(path: Path, generation: str, environment: Environment) -> None:
+    from anefw.pipeline.manifest_editor import ManifestEditor
+
+    with suppress(AnefwError):
+        if load(path, generation=generation, environment=environment).synthetic:
+            return
+    manifest = ManifestEditor(path.parent)
+    if not manifest.lists(path.name):
+        manifest.add({"file": path.name, "synthetic": True})
+        manifest.write()

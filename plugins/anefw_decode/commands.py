@@ -77,7 +77,7 @@ def asm(text: Path, output: Path, generation: str | None, environment: Environme
     if generation:
         generation = environment.specs.generation(generation)
     program = isa.assemble(source, environment.specs, generation=generation, name=str(text))
-    anefw.save(program, output, environment=environment)
+    anefw.save(program, output, synthetic=True, environment=environment)
     _warn(isa.infer_bindings(program) if not program.tensors else program)
 
 

@@ -20,7 +20,8 @@ def convert(file: Path, output: Path, generation: str | None, environment: anefw
     An .ane gets its slots in the order that the Linux driver expects: outputs from 4, then inputs.
     """
     program = anefw.load_program(file, generation=generation, environment=environment)
-    anefw.save(program, output, environment=environment)
+    is_synthetic = anefw.load(file, generation=generation, environment=environment).synthetic
+    anefw.save(program, output, synthetic=is_synthetic, environment=environment)
     if output.suffix.lower() in AneWriter.suffixes:
         for slot, tensor in driver_slots(program.tensors).items():
             note(f"slot {slot}: {tensor.direction}put {tensor.name}" + f" (was {tensor.slot})" * (slot != tensor.slot))

@@ -141,6 +141,7 @@ def test_which_bits_vary_and_have_no_name(tmp_path):
     for name, bits in (("a", 0x80008000), ("b", 0x80000000)):
         text = f"generation h13\ntask\ncommon.input_size width=1 other={bits}"
         cli("asm", write(tmp_path / "a.asm", text), "-o", tmp_path / f"{name}.td")
+    (tmp_path / "manifest.yaml").unlink()  # They stand for real ones.
     anefw.analyze(tmp_path, db=tmp_path / "kb.db", generation="h13", only="decode")
     (row,) = anefw.query("unnamed-bits", {"generation": "M1"}, db=tmp_path / "kb.db")
     assert list(row.values()) == ["h13", 0, "common.input_size", 15, 1, 1, 2]

@@ -46,4 +46,5 @@ def demo(db: Path, environment: Environment) -> None:
         print_lines(["", question, f'$ anefw query --db {shlex.quote(str(db))} "{sql}"', ""])
         with open_query(sql, {}, db, DEFAULT_SECONDS, environment) as result:
             print_rows(result.columns, result.rows, hex_columns=result.hex_columns)
-    print_lines(["", "These samples are synthetic. `anefw corpus fetch` downloads real ones."])
+    manual = f"`anefw report --db {shlex.quote(str(db))} -o manual` writes all this as a site."
+    print_lines(["", manual, "These samples are synthetic. `anefw corpus fetch` downloads real ones."])

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import functools
+import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +11,7 @@ import click
 
 from anefw.cli.output import note
 from anefw.environment import Environment
-from anefw.errors import AnefwError
+from anefw.errors import AnefwError, UsageError
 from anefw.text import parse_integer
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -60,7 +61,9 @@ def with_environment(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        environment = current_environment(click.get_current_context())
+        context = click.get_current_context()
+        _spare_inputs(context)
+        environment = current_environment(context)
         try:
             command(environment=environment, **arguments)
         finally:
@@ -69,6 +72,25 @@ def with_environment(command: Callable[..., None]) -> Callable[..., None]:
                     note(f"warning: plugin {plugin.name} ({plugin.origin}) failed: {plugin.error}")
 
     return folder_options(run)
+
+
+def _spare_inputs(context: click.Context) -> None:
+    outputs: list[Path] = []
+    inputs: list[Path] = []
+    for parameter in context.command.params:
+        if isinstance(parameter.type, click.Path) and (given := context.params.get(parameter.name or "")):
+            paths = map(Path, given if isinstance(given, tuple) else [given])
+            (outputs if "--output" in parameter.opts else inputs).extend(filter(os.path.isfile, paths))
+    if clashes := [output for output in outputs if any(map(output.samefile, inputs))]:
+        raise UsageError(f"{clashes[0]} is an input; name another file for -o")
+
+
+class _Formats(click.Choice[str]):
+    """`table` and `text` both mean the form for people, whichever a command has."""
+
+    def convert(self, value: Any, parameter: click.Parameter | None, context: click.Context | None) -> str:
+        is_for_people = str(value).lower() in ("table", "text")
+        return super().convert(self.choices[0] if is_for_people else value, parameter, context)
 
 
 def completing(names: Callable[[Environment], Iterable[str]]) -> Completer:
@@ -124,7 +146,7 @@ def format_option(*formats: str) -> Callable[[Command], Command]:
 
     Commands that print rows offer `table`, `json` and `csv`. The others offer `text` and `json`.
     """
-    choice = click.Choice(formats, case_sensitive=False)
+    choice = _Formats(formats, case_sensitive=False)
     return click.option(
         "--format", "output_format", type=choice, default=formats[0], show_default=True, help="How to print."
     )

@@ -32,7 +32,7 @@ def merge_into(writer: Writer, source: Path) -> list[str]:
 
 def _clashes(connection: sqlite3.Connection) -> list[str]:
     questions = {
-        "its spec replaces another, for {} generations": (
+        "{} of its specs replace others": (
             "_specs a JOIN other._specs b USING (generation) WHERE a.digest != b.digest"
         ),
         "{} of its paths held other bytes before, whose images now have no path": (

@@ -37,8 +37,10 @@ def profile(file: Path, chip: str | None, generation: str | None, output_format:
     from anefw_perf.profile import show
 
     specs = environment.specs
-    generation = generation or (find_chip(chip, specs)[1] if chip else None)
-    program = anefw.load_program(file, generation=generation, environment=environment)
+    assumed = generation or (find_chip(chip, specs)[1] if chip else None)
+    program = anefw.load_program(file, generation=assumed, environment=environment)
+    if generation and not chip and specs.generation(generation) != program.spec.generation:
+        note(f"warning: this is an {program.spec.generation} program; --chip {generation} costs it on that chip")
     found, its_generation = find_chip(chip or program.spec.generation, specs)
     if its_generation != program.spec.generation:
         note(

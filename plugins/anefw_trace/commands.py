@@ -69,8 +69,6 @@ def timeline(
     from anefw_trace.timeline import chrome, clocks, sources
 
     db_is_named = click.get_current_context().get_parameter_source("db") == ParameterSource.COMMANDLINE
-    if output.exists() and any(path.exists() and output.samefile(path) for path in (*traces, db)):
-        raise click.UsageError(f"{output} is an input; name another output")
     found = list(sources.from_files(traces, generation, environment))
     if db_is_named or not traces:
         given = {source.image for source in found}

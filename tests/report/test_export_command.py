@@ -79,7 +79,9 @@ def test_a_failure_loses_nothing(tmp_path):
 
     anefw.analyze(PROGRAMS, only="decode", jobs=1)
     os.link("anefw.db", "same.db")
-    assert "this is the knowledge base" in cli("export", "--format", "jsonl", "-o", "same.db", code=2).stderr
+    assert "is an input" in cli("export", "--format", "jsonl", "-o", "same.db", code=2).stderr
+    with pytest.raises(anefw.UsageError, match="this is the knowledge base"):
+        anefw.export("jsonl", "same.db")
     assert "no function names" in cli("export", "--format", "ida", "-o", old, code=2).stderr
     assert "no registers were found" in cli("export", "--format", "c", "--image", PROGRAMS, code=2).stderr
     assert rows("anefw.db", "SELECT count(*) FROM programs") != [(0,)]

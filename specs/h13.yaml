@@ -512,7 +512,7 @@ mmio:
     evidence: documented
     source: linux_driver
     registers:
-      address: {offset: 0x0, doc: The first task's address}
+      address: {offset: 0x0, fields: {address: {bits: 31:0}}, doc: The first task's address}
       info: {offset: 0x4, fields: {task_count: {bits: 15:0}, first_size: {bits: 24:16, doc: "Words, minus one"}}}
       push: {offset: 0x8, fields: {priority: {bits: 4:0}, queue: {bits: 10:8}}}
       queue_enable: {offset: 0xc, fields: {enable: {bits: 12}}}
@@ -538,14 +538,14 @@ mmio:
       priority: {offset: 0x10, fields: {priority: {bits: 4:0}}}
       vacant: {offset: 0x14}
       info: {offset: 0x1c}
-      slot: {offset: 0x20, count: 32, doc: The address of each slot}
+      slot: {offset: 0x20, count: 32, fields: {address: {bits: 31:0}}, doc: The address of each slot}
       network: {offset: 0xa0, fields: {valid: {bits: 0}, network_id: {bits: 15:8}}}
       second_size: {offset: 0xa4, doc: "A second set, which the driver names and does not use"}
       second_address: {offset: 0xa8}
       second_slot: {offset: 0xac, count: 32}
       second_network: {offset: 0x12c}
       size: {offset: 0x130, fields: {first_size: {bits: 24:16, doc: "The first task's words, minus one"}}}
-      address: {offset: 0x134, doc: The first task's address}
+      address: {offset: 0x134, fields: {address: {bits: 31:0}}, doc: The first task's address}
 
 commands:
   m1_wire:

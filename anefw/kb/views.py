@@ -108,6 +108,10 @@ VIEWS = {
         SELECT generation, register, address AS offset, evidence, source, doc
         FROM _spec_registers WHERE space = 'mmio'""",
     "spec_mmio_fields": _fields("A field of a register that a driver uses.", "mmio", "f.address AS offset", _OFFSET),
+    "specs": """
+        -- A spec that the other `spec_` views hold, and that decoding used.
+        -- digest: A hash of its files.
+        SELECT generation, digest FROM _specs""",
     "spec_commands": """
         -- A firmware command that has been published.
         -- version: The table that lists it. Tables disagree on ids.

@@ -148,6 +148,8 @@ class Spec:
     """The value of each role whose field has not been found."""
     engine_offset: int | None = None
     """Where the engine's base lies in the first range of the `ane` device."""
+    grammar_evidence: Evidence = "inferred"
+    grammar_source: str = ""
 
     @cached_property
     def roles(self) -> Mapping[str, tuple[Field, ...]]:

@@ -57,6 +57,8 @@ def resolve(file: SpecFile, digest: str) -> Spec:
         rules,
         assumed,
         engine_offset,
+        file.grammar.evidence or "inferred",
+        resolver.cited(file.grammar.source, file.grammar),
     )
 
 

@@ -75,12 +75,15 @@ def test_no_folder_string_or_weight_of_an_input_is_published(tmp_path):
     write(tmp_path / "private/cut.hwx", (PROGRAMS / "rectify.hwx").read_bytes()[:100])
     write(tmp_path / "private/manifest.yaml", "images: [{file: absent.td}]")
     shutil.copy(ROOT / "corpus/firmware/toy1_ane_fw_O2.im4p", tmp_path / "private")
+    np.savez(tmp_path / "private/holiday.npz", weights)
     site = build_site(tmp_path, tmp_path / "private", only=["decode", "weights", "inventory"])
     assert rows(tmp_path / "kb.db", "SELECT count(*) FROM strings WHERE text = 'property < PROPERTIES'") == [(1,)]
     assert rows(tmp_path / "kb.db", "SELECT round(maximum, 4) FROM weight_statistics") == [(0.7124,)]
     text = "".join(path.read_text() for path in site.rglob("*") if path.is_file())
     assert [
-        secret for secret in ("private", "PROPERTIES", "0.712", weights[0, :2].tobytes().hex()) if secret in text
+        secret
+        for secret in ("private", "holiday", "PROPERTIES", "0.712", weights[0, :2].tobytes().hex())
+        if secret in text
     ] == []
     assert {"cut.hwx", "absent.td"} <= set(re.findall(r"[\w.]+", (site / "others.html").read_text()))
 
@@ -186,8 +189,37 @@ def test_bad_requests(tmp_path):
     assert (mine.read_text(), (tmp_path / "new").exists()) == ("mine", False)
 
 
+def test_a_program_of_a_chip_with_no_spec_is_counted(tmp_path):
+    data = bytearray((PROGRAMS / "rectify.hwx").read_bytes().replace(b"anefw", b"other"))
+    data[8:12] = (1).to_bytes(4, "little")  # The CPU subtype of H11.
+    site = build_site(tmp_path, write(tmp_path / "old.hwx", bytes(data)))
+    heading, first, *_ = one_page(site, "index").tables[0]
+    assert [dict(zip(heading, first, strict=True))[key] for key in ("Generation", "Real programs", "Tasks")] == [
+        "H11",
+        "1",
+        "",
+    ]
+
+
+def test_the_grammar_has_its_evidence_and_is_never_another_specs(tmp_path):
+    write(tmp_path / "specs/h16.yaml", "{generation: h16, extends: h16, grammar: {evidence: inferred}}")
+    site = build_site(tmp_path, [], anefw.Environment(spec_dirs=tmp_path / "specs"))
+    assert re.search(r"Evidence\s*inferred", one_page(site, "chips/h16/index").text.partition("Task stream")[2])
+    cli("report", "--db", tmp_path / "kb.db", "-o", site)
+    assert "Task stream" not in one_page(site, "chips/h16/index").headings
+    assert "Give the same --spec-dir" in one_page(site, "chips/h16/index").text
+    assert "Task stream" in one_page(site, "chips/h13/index").headings
+
+
 def test_names():
-    paths = ["/home/me/h13/a.td", "/home/me/h16/a.td", "/home/me/b.zip!in/c.hwx", "/home/me/b.zip", "h13"]
-    assert list(short_names(paths).values()) == ["h13/a.td", "h16/a.td", "b.zip!in/c.hwx", "b.zip", "h13"]
+    names = {
+        "/home/me/h13/a.td": "h13/a.td",
+        "/home/me/h16/a.td": "h16/a.td",
+        "/wow!/secret/b.hwx": "b.hwx",
+        "/home/me/b.zip!Users/me/c.hwx": "c.hwx",
+        "/home/me/fw.im4p!anef": "fw.im4p!anef",
+    }
+    assert short_names(names) == names
     assert len({slug(name).lower() for name in ("a.b", "a-b", "A-b", "a b", "é", "ü")}) == 6
-    assert without_folders("/home/my name/m.yaml:3: see a/b, 1/2") == "m.yaml:3: see a/b, 1/2"
+    for folder in ("/home/my name", "file:///home/me", "../me/secret", "/home/Acme: Secret/two  x", "~/acme"):
+        assert without_folders(f"1/2 of '{folder}/m.yaml':3") == "1/2 of '…/m.yaml':3"

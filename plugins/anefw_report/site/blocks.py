@@ -82,6 +82,8 @@ class Page(NamedTuple):
     blocks: Sequence[Block]
     parents: Sequence[Link] = ()
     hits: Sequence[Hit] = ()
+    keywords: str = ""
+    """More words by which each of its hits is found."""
 
 
 def section(title: str, *blocks: Block | None, intro: Text = None) -> list[Block]:

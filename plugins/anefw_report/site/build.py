@@ -29,7 +29,7 @@ def report(output: Path | str, *, db: Path | str = "anefw.db", environment: Envi
 
 
 def _files(catalog: Catalog) -> Iterator[tuple[str, str]]:
-    chips = [Link(generation.upper(), chip_page(generation)) for generation in catalog.generations]
+    chips = [Link(generation.upper(), chip_page(generation)) for generation in catalog.with_specs]
     menu = [lists.HOME, *chips, lists.GENERATIONS, lists.PROGRAMS, lists.CODE]
     site = HtmlSite(menu)
     for page in _pages(catalog):

@@ -7,12 +7,16 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from anefw import KnowledgeBase
-from anefw.spec import Specs
+from anefw.spec import Spec, Specs
 from anefw_report.site.blocks import Link, Tag, Text
 
 Row = dict[str, Any]
 
 _FOLDERS = {"program": "programs", "instructions": "programs", "code": "code"}
+# Files that no loader claims, and containers of nothing else, are none of the manual's business.
+_RELEVANT = """WITH RECURSIVE relevant(image) AS (
+    SELECT image FROM images WHERE kind != 'unknown' AND (kind != 'container' OR generation != 'unknown')
+    UNION SELECT parent_image FROM images JOIN relevant USING (image))"""
 
 
 class Sample(NamedTuple):
@@ -47,14 +51,18 @@ class Catalog:
         self.knowledge = knowledge
         self.specs = specs
         columns = ", ".join(name for name in Sample._fields if name != "name")
-        rows = list(knowledge.rows(f"SELECT {columns}, min(path) AS path FROM images GROUP BY image"))
+        rows = list(
+            knowledge.rows(
+                f"{_RELEVANT} SELECT {columns}, min(path) AS path FROM images WHERE image IN relevant GROUP BY image"
+            )
+        )
         names = short_names(row["path"] for row in rows if row["path"])
         samples = (Sample(name=names.get(row.pop("path")) or row["sha256"][:12], **row) for row in rows)
         self.samples = {sample.image: sample for sample in sorted(samples, key=lambda sample: sample.name)}
         self.real: dict[str, list[Sample]] = defaultdict(list)
         """By generation."""
         for sample in self.samples.values():
-            if not sample.synthetic and sample.generation != "unknown" and sample.kind != "unknown":
+            if not sample.synthetic and sample.generation != "unknown":
                 self.real[sample.generation].append(sample)
         self.with_specs = sorted(row["generation"] for row in self.select("spec_registers", "DISTINCT generation"))
         self.generations = sorted({*self.with_specs, *self.real})
@@ -67,6 +75,15 @@ class Catalog:
 
     def about(self, sample: Sample, view: str, order: str = "NULL") -> list[Row]:
         return self.select(view, rest=f"WHERE image = :image ORDER BY {order}", image=sample.image)
+
+    def spec(self, generation: str) -> Spec | None:
+        """The spec at hand, if it is the one that the knowledge base holds."""
+        stored = self.select("specs", "digest", "WHERE generation = :name", name=generation)
+        return self.specs.get(generation) if stored == [{"digest": self.specs.digest(generation)}] else None
+
+    def chip_names(self, generation: str) -> str:
+        chips = self.specs.chips_of(generation)
+        return ", ".join(f"{' and '.join(products)} ({name})" for name, products in chips.items())
 
     def chip_link(self, generation: str) -> Text:
         return Link(generation.upper(), chip_page(generation)) if generation in self.generations else generation
@@ -83,17 +100,21 @@ def slug(name: str) -> str:
 
 
 def short_names(paths: Iterable[str]) -> dict[str, str]:
-    """The fewest last folders of each path that make it unique. A member keeps its path inside its file."""
-    files = {path: path.partition("!")[0] for path in paths}
-    left, depth = set(files.values()), 0
+    """The fewest last parts of each path that make it unique."""
+    left, depth = set(paths), 0
     names: dict[str, str] = {}
     while left:
         depth += 1
-        endings = {file: "/".join(file.split("/")[-depth:]) for file in left}
+        endings = {path: "/".join(path.split("/")[-depth:]) for path in left}
         uses = Counter(endings.values())
-        names |= {file: ending for file, ending in endings.items() if uses[ending] == 1}
+        names |= {path: ending for path, ending in endings.items() if uses[ending] == 1}
         left -= names.keys()
-    return {path: names[file] + path[len(file) :] for path, file in files.items()}
+    return names
+
+
+def without_folders(message: str) -> str:
+    """A folder's name may hold anything, so all goes from the start of the first path to the last slash."""
+    return re.sub(r"(?<![\w/])(?:file:|~|\.\.?)?/(?=\S).*/", "…/", message, flags=re.DOTALL)
 
 
 def grouped(rows: Iterable[Row], *columns: str) -> dict[Any, list[Row]]:
@@ -105,8 +126,3 @@ def grouped(rows: Iterable[Row], *columns: str) -> dict[Any, list[Row]]:
 
 def _plain(name: str) -> str:
     return re.sub(r"[^a-z0-9_]+", "-", name.lower())
-
-
-def without_folders(message: str) -> str:
-    """Cut each absolute path in a message down to its last name."""
-    return re.sub(r"(?<![\w.!/])(?:/[^/\s:]+(?: [^/\s:]+)*)+/", "", message)

@@ -57,6 +57,8 @@ class Register:
     addresses: list[int]
     fields: list[Field] = field(default_factory=list)
     details: Row = field(default_factory=dict)
+    framing: int = 0
+    """Of a header word: the bits that the grammar explains."""
     written_in: int = 0
     values: dict[str, dict[int, Sighting]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(Sighting)))
     """By field, and by its bits."""
@@ -82,6 +84,7 @@ class Register:
         ever, always = 0, -1
         for word in words:
             ever, always = ever | word, always & word
+        ever &= ~self.framing
         for named in self.fields:
             ever &= ~named.mask
             for bits in {(word & named.mask) >> named.lsb for word in words}:
@@ -115,6 +118,13 @@ def read_chip(catalog: Catalog, generation: str) -> Chip:
     chip = Chip(generation, [], Counter())
     for space in _FIELD_VIEWS:
         by_address = _described(catalog, generation, space)
+        if space == "header" and (spec := catalog.spec(generation)):
+            grammar = spec.grammar
+            for bits in filter(
+                None, (grammar.extra_header_word, grammar.task_size, grammar.next_offset, grammar.next_size)
+            ):
+                at = 4 * bits.word
+                by_address.setdefault(at, Register(generation, space, None, [at])).framing |= bits.mask
         for sample in catalog.real.get(generation, ()):
             seen: dict[int, set[int]] = defaultdict(set)
             for address, word in _words(catalog, sample, space):

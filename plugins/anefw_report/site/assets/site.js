@@ -28,13 +28,13 @@ function loadIndex() {
     const script = Object.assign(document.createElement("script"), { src: `${root}assets/search-index.js` });
     script.onload = () =>
       resolve(
-        window.searchIndex.flatMap(([page, hits]) =>
+        window.searchIndex.flatMap(([page, keywords, hits]) =>
           hits.map(([name, detail, anchor]) => ({
             name,
             detail,
             href: `${root}${page}.html${anchor && "#" + anchor}`,
             key: name.toLowerCase(),
-            text: `${name} ${detail}`.toLowerCase(),
+            text: `${name} ${detail} ${keywords}`.toLowerCase(),
           })),
         ),
       );
@@ -47,7 +47,7 @@ function loadIndex() {
 function find(entries, query) {
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);
   const worth = (entry, word) =>
-    4 * (entry.key === word) + 2 * entry.key.includes(word) + entry.text.split(/[\s,]+/).includes(word);
+    4 * (entry.key === word) + 2 * entry.key.includes(word) + entry.text.split(/[\s,()]+/).includes(word);
   return entries
     .filter((entry) => words.every((word) => entry.text.includes(word)))
     .map((entry) => ({ entry, score: words.reduce((sum, word) => sum + worth(entry, word), 0) }))

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 
-from anefw.spec import Bits, Grammar, Rule, Term
+from anefw.spec import Bits, Rule, Spec, Term
 from anefw_report.site.blocks import (
     Block,
     Code,
@@ -29,21 +29,24 @@ from anefw_report.site.pages.register_blocks import LEVELS, block_pages, blocks_
 from anefw_report.site.registers import Chip, Register
 
 _SPACES = {"header": "task header", "task": "written by tasks", "mmio": "memory-mapped"}
+_OTHER_SPEC = (
+    "the knowledge base was analysed with another than the one at hand, so the task stream and the hangs are left out. "
+    "Give the same --spec-dir, or analyse again"
+)
 _NOUNS = {"code": "code image", "instructions": "stream"}
 _EFFECTS = {"hangs": "hangs the chip", "unknown": "is not understood", "assumed": "runs on an assumption"}
 
 
 def chip_pages(catalog: Catalog, chip: Chip) -> Iterator[Page]:
-    generation, spec = chip.generation, catalog.specs.get(chip.generation)
-    own, chips = Link(generation.upper(), chip_page(generation)), catalog.specs.chips_of(generation)
-    names = ", ".join(f"{' and '.join(products)} ({name})" for name, products in chips.items())
+    generation, spec = chip.generation, catalog.spec(chip.generation)
+    own, names = Link(generation.upper(), chip_page(generation)), catalog.chip_names(generation)
     kinds = Counter(sample.kind for sample in catalog.real.get(generation, ()))
     samples = ", ".join(counted(count, _NOUNS.get(kind, kind)) for kind, count in kinds.most_common())
     facts: dict[str, Text] = {
         "Chips": names or None,
         "CPU subtype": catalog.specs.subtype_of(generation),
         "Real samples": samples or "none, so these pages hold only what the spec says",
-        "Spec": None if generation in catalog.with_specs else "none of tasks and registers",
+        "Spec": None if spec else _OTHER_SPEC if generation in catalog.with_specs else "none of tasks and registers",
     }
     commands = catalog.select("spec_commands", rest="WHERE generation = :name ORDER BY version, id", name=generation)
     blocks = [
@@ -54,7 +57,7 @@ def chip_pages(catalog: Catalog, chip: Chip) -> Iterator[Page]:
             _unknown_bits(chip),
             intro="Bits that real samples set and no field names. Those that split the samples most evenly come first.",
         ),
-        *(section("Task stream", *_grammar(spec.grammar)) if spec else ()),
+        *(section("Task stream", *_grammar(spec)) if spec else ()),
         *(section("Hangs and doubts", _rules(spec.rules)) if spec else ()),
         *_inferred(catalog, generation),
         *section(
@@ -77,8 +80,10 @@ def chip_pages(catalog: Catalog, chip: Chip) -> Iterator[Page]:
     ]
     hits = [Hit(own.text, f"generation {names}")]
     hits += [Hit(row["name"], f"{own.text} command {row['id']:#x}", "published-firmware-commands") for row in commands]
-    yield Page(own.page, own.text, blocks, hits=hits)
-    yield from block_pages(chip, own)
+    for rule in spec.rules if spec else ():
+        hits.append(Hit(rule.name, f"{own.text} {_EFFECTS[rule.effect]}", "hangs-and-doubts"))
+    yield Page(own.page, own.text, blocks, hits=hits, keywords=names)
+    yield from (page._replace(keywords=names) for page in block_pages(chip, own))
 
 
 def fields_by_evidence(registers: list[Register]) -> list[Text]:
@@ -119,7 +124,9 @@ def _unknown_bits(chip: Chip) -> Table:
     return Table(("Register", "Address", "Bits", "", "Set in", "Clear or unwritten in", "Samples that set them"), rows)
 
 
-def _grammar(grammar: Grammar) -> Iterator[Block]:
+def _grammar(spec: Spec) -> Iterator[Block]:
+    grammar = spec.grammar
+
     def place(bits: Bits | None) -> Text:
         return bits and f"word {bits.word}, bits {bits_text(bits.lsb, bits.width)}{arithmetic(bits)}"
 
@@ -135,6 +142,7 @@ def _grammar(grammar: Grammar) -> Iterator[Block]:
             "The next task's words": place(grammar.next_size),
             "Alignment": counted(grammar.alignment, "byte"),
             "Records": "after the header: each is one of the words below, then the values that it writes",
+            "Evidence": [evidence(spec.grammar_evidence), " ", spec.grammar_source],
         }
     )
     for kind in grammar.records:

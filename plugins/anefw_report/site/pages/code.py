@@ -62,7 +62,8 @@ def _register_map(catalog: Catalog, sample: Sample, hits: list[Hit]) -> Iterator
         for row, anchor in zip(registers, anchors, strict=True):
             title, at = row["name"] or f"{device} + {row['offset']:#x}", f"{row['offset']:#x}"
             address = f"{row['address']:#x}" if row["address"] is not None else ""
-            hits.append(Hit(title, f"register {at} {address} in {_described(sample)}", anchor))
+            users = " ".join(json.loads(row["functions"]))
+            hits.append(Hit(title, f"register {at} {address} in {_described(sample)}: {users}", anchor))
             if own := fields.pop((device, row["offset"]), None):
                 yield Paragraph([hexadecimal(row["offset"]), " ", row["name"]])
                 ranges = list(map(_field_range, own))

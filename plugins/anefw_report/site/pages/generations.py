@@ -38,6 +38,7 @@ def coverage(catalog: Catalog, chips: Sequence[Chip]) -> Table:
     for chip in chips:
         own = programs.get(chip.generation, [])
         tasks, set_bits, named = (sum(row[name] for row in own) for name in ("tasks", "set_bits", "named_set_bits"))
+        real = sum(sample.kind == "program" for sample in catalog.real.get(chip.generation, ()))
         products = (name for names in catalog.specs.chips_of(chip.generation).values() for name in names)
         rows.append(
             (
@@ -47,8 +48,8 @@ def coverage(catalog: Catalog, chips: Sequence[Chip]) -> Table:
                     len(register.addresses) for register in chip.registers if register.name and register.space == "task"
                 ),
                 *fields_by_evidence(chip.registers),
-                len(own),
-                tasks,
+                real,
+                tasks if own or not real else None,
                 f"{named / set_bits:.1%}" if set_bits else "unknown",
             )
         )

@@ -19,6 +19,7 @@ from anefw_report.site.blocks import (
 )
 from anefw_report.site.catalog import Catalog, Sample, grouped, short_names, without_folders
 from anefw_report.site.pages.generations import coverage
+from anefw_report.site.pages.sample import own_hit
 from anefw_report.site.pages.tasks import name_of_work
 from anefw_report.site.registers import Chip
 
@@ -58,21 +59,25 @@ def home_page(catalog: Catalog, chips: Sequence[Chip]) -> Page:
 
 
 def samples_under(catalog: Catalog, link: Link) -> list[Sample]:
-    """Real ones first. Files that no loader claims are none of the manual's business."""
+    """Real ones first."""
     folder = posixpath.dirname(link.page)
-    own = [s for s in catalog.samples.values() if posixpath.dirname(s.page or "") == folder and s.kind != "unknown"]
+    own = [s for s in catalog.samples.values() if posixpath.dirname(s.page or "") == folder]
     return sorted(own, key=lambda sample: (sample.synthetic, sample.generation))
 
 
 def program_list(catalog: Catalog) -> Iterator[Page]:
     tasks = _by_image(catalog, "programs", "max(tasks)")
     work = grouped(catalog.select("operations", "DISTINCT image, kind, function, activation"), "image")
+    lone = _by_image(catalog, "operations", "iif(count(*) = 1, expression, NULL)")
+    tables = grouped(catalog.select("lookup_tables", "DISTINCT image, function"), "image")
     times = _by_image(catalog, "program_costs", "max(time_us)")
 
     def cells(image: str) -> tuple[Text, ...]:
-        return tasks.get(image), joined(sorted(set(map(name_of_work, work[image]))), most=6), times.get(image)
+        kinds = joined(sorted(set(map(name_of_work, work[image]))), most=6)
+        functions = joined((row["function"] for row in tables[image]), most=4)
+        return tasks.get(image), Code(str(lone[image])) if lone.get(image) else kinds, functions, times.get(image)
 
-    return _list(catalog, PROGRAMS, ("Tasks", "Work", "Estimated µs"), cells)
+    return _list(catalog, PROGRAMS, ("Tasks", "Work", "Tables", "Estimated µs"), cells)
 
 
 def code_list(catalog: Catalog) -> Iterator[Page]:
@@ -101,9 +106,10 @@ def _list(
     parts = list(chunks(samples_under(catalog, own), _ROWS_PER_PAGE))
     links = [Link(str(number + 1), own.page + f"-{number + 1}" * (number > 0)) for number in range(len(parts))]
     if not parts:
-        yield Page(own.page, own.text, [Paragraph("The knowledge base holds none.")])
+        yield Page(own.page, own.text, [Paragraph("There are no samples of this kind.")])
     for link, part in zip(links, parts, strict=True):
         rows = [(s.labelled, catalog.chip_link(s.generation), s.format, *cells(s.image)) for s in part]
         pager = Paragraph(["Page ", *joined((one.text if one is link else one for one in links), " ")])
         table = Table(("File", "Generation", "Format", *columns), rows)
-        yield Page(link.page, own.text, [pager, table] if len(parts) > 1 else [table])
+        hits = [own_hit(sample) for sample in part if not sample.page]
+        yield Page(link.page, own.text, [pager, table] if len(parts) > 1 else [table], hits=hits)

@@ -12,6 +12,7 @@ from anefw_report.site.blocks import (
     Paragraph,
     Table,
     Text,
+    counted,
     evidence,
     hexadecimal,
     joined,
@@ -45,7 +46,7 @@ def program_pages(catalog: Catalog, sample: Sample, parent: Link) -> Iterator[Pa
     ]
     functions = dict.fromkeys(row["function"] for row in tasks.operations if row["function"])
     hit = own_hit(sample, *functions, *(row["name"] for row in tensors))
-    yield Page(sample.page, sample.name, blocks, [parent], [hit])
+    yield Page(sample.page, sample.name, blocks, [parent], [hit], catalog.chip_names(sample.generation))
     yield from tasks.pages([parent, Link(sample.name, sample.page)])
 
 
@@ -57,7 +58,7 @@ def _summary(catalog: Catalog, sample: Sample) -> dict[str, Text]:
     for row in catalog.about(sample, "emulations"):
         ran: Text = [f"ran on seed {row['seed']}; the output's SHA-256 is ", Code(str(row["output_sha256"]))]
         facts["Emulator"] = ran if row["ran"] else f"did not run it: {row['detail']}"
-    if facts:
+    if "Tasks" in facts:
         facts["Tasks, memory and cost"] = [evidence("inferred"), " from its registers and constants, not measured"]
     return facts
 
@@ -125,7 +126,11 @@ def _cost(catalog: Catalog, sample: Sample, tasks: Tasks) -> list[Block]:
     if total["time_us"] is not None:
         launch = number_text(total["launch_us"])
         time = f"{number_text(total['time_us'])} µs with a launch of {launch} µs, bound by {total['bound']}"
-    facts = {"Chip": total["chip"], "Multiply-adds": total["macs"], "Bytes moved": total["bytes_moved"]}
+    counts = {"Multiply-adds": total["macs"], "Bytes moved": total["bytes_moved"]}
+    if unknown := total["unknown_tasks"]:
+        rest = f"and those of {counted(unknown, 'task')} not understood"
+        counts = {name: "unknown" if unknown == total["tasks"] else f"{n:,}, {rest}" for name, n in counts.items()}
+    facts = {"Chip": total["chip"], **counts}
     roofline = roofline_chart(total, list(tasks.costs.values()))
     key = "Each dot is a task, as the cost model estimates it. The solid roof is for tensors, the dashed for weights."
     advice = [

@@ -1,5 +1,6 @@
 """A page for each block of a chip's registers."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -75,6 +76,9 @@ def _register(chip: Chip, register: Register, page: str, sources: Sequence[str])
     yield Paragraph(joined(filter(None, _summary(chip, register)), " · "))
     ranges = [Range(field.lsb, field.width, field.name, field.evidence) for field in register.fields]
     ranges += [Range(bits.lsb, bits.width, "?", unknown_tag(bits).style) for bits in unknown]
+    if framing := register.framing & ~sum(field.mask for field in register.fields):
+        runs = re.finditer("1+", f"{framing:b}"[::-1])
+        ranges += [Range(run.start(), len(run[0]), "grammar", "") for run in runs]
     yield bit_diagram(register.title, ranges)
     rows: dict[int, list[Text]] = {}
     for field in register.fields:

@@ -106,7 +106,7 @@ def name_of_work(operation: Row) -> str:
     """A copy is only the vehicle of its activation, or of a scale or an absolute value."""
     work: str = operation["function" if operation["kind"] == "elementwise" else "kind"]
     if operation["activation"] in (None, "none"):
-        return "elementwise" if work == "copy" else work
+        return {"copy": "elementwise", "add": "add or subtract"}.get(work, work)
     return f"{work} + {operation['activation']}".removeprefix("copy + ")
 
 

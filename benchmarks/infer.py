@@ -1,6 +1,7 @@
 """How much inference recovers of seeded made-up chips, and what it costs.
 
-Run: python benchmarks/infer.py [CHIPS] [PROBES], where PROBES is a folder of real probes with a manifest.
+Run: python benchmarks/infer.py [SEEDS] [PROBES], where SEEDS is a count or START:STOP, and PROBES is a folder of real
+probes with a manifest.
 """
 
 import random
@@ -63,9 +64,9 @@ def score(seed: int) -> Score:
     return Score(grammar, len(fields), missed, len(claims), wrong, sum(bool(claim.rivals) for claim in result.claims))
 
 
-def recovery(chips: int) -> bool:
-    scores = []
-    for seed in range(chips):
+def recovery(seeds: range) -> bool:
+    scores, chips = [], len(seeds)
+    for seed in seeds:
         scores.append(score(seed))
         print(f"chip {seed}: {scores[-1]}", file=sys.stderr)
     grammars = sum(each.grammar for each in scores) / chips
@@ -105,6 +106,7 @@ def speed(folder: Path, real: Path | None) -> bool:
 
 
 if __name__ == "__main__":
-    count, probes = int(sys.argv[1]) if sys.argv[1:] else 100, Path(sys.argv[2]) if sys.argv[2:] else None
+    chosen = range(*map(int, sys.argv[1].split(":"))) if sys.argv[1:] else range(100)
+    probes = Path(sys.argv[2]) if sys.argv[2:] else None
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(not all([not count or recovery(count), speed(Path(scratch), probes)]))
+        sys.exit(not all([not chosen or recovery(chosen), speed(Path(scratch), probes)]))

@@ -15,15 +15,40 @@ from anefw_infer.probes import Probe
 from helpers import cli, rows, write
 
 
-@pytest.mark.parametrize("seed", [7, 14, 38], ids=["padding like a header", "single values", "a mask's rare last bits"])
-def test_grammars_that_have_close_rivals(seed):
-    from benchmarks.infer import score
+def grammar_of(chip, plan):
+    """The inferred grammar, which must give the chip's own writes."""
+    from made_up_chips import lower
 
-    assert score(seed).grammar
+    streams = [chip.compile(parameters) for parameters in plan.values()]
+    grammar = find_grammar(streams).grammar
+    expected = [[chip.writes(values) for values in lower(parameters)] for parameters in plan.values()]
+    assert [[list(task.writes) for task in decode(data, grammar)] for data in streams] == expected
+    return grammar
 
 
+CLOSE_RIVALS = {
+    "padding like a header": 7,
+    "single values": 14,
+    "a mask's rare last bits": 38,
+    "a kind that has few addresses": 3,
+    "header words like a record": 64,
+    "a last value that is always zero": 61,
+    "an address above clear bits": 98,
+    "a tag just below the address": 106,
+}
+
+
+@pytest.mark.one_python
+@pytest.mark.parametrize("case", CLOSE_RIVALS)
+def test_grammars_that_have_close_rivals(plan, case):
+    from made_up_chips import Chip
+
+    grammar_of(Chip(CLOSE_RIVALS[case]), plan)
+
+
+@pytest.mark.one_python
 def test_a_third_kind_of_record_is_found_where_two_do_not_fit(plan):
-    from made_up_chips import Chip, lower
+    from made_up_chips import Chip
 
     class ThreeKinds(Chip):
         def _records(self, writes):
@@ -38,14 +63,10 @@ def test_a_third_kind_of_record_is_found_where_two_do_not_fit(plan):
     chip.parts = {"address": (0, 14), "length": (16, 10), "tag": (30, 2)}
     chip.tags = {"count": 0, "mask": 2, "single": 3}
     chip.sparse, chip.in_bytes, chip.count_bias = True, False, 1
-    streams = [chip.compile(parameters) for parameters in plan.values()]
-    grammar = find_grammar(streams).grammar
-    assert [kind.name for kind in grammar.records] == ["dense", "scatter", "single"]
-    expected = [[chip.writes(values) for values in lower(parameters)] for parameters in plan.values()]
-    assert [[list(task.writes) for task in decode(data, grammar)] for data in streams] == expected
+    assert [kind.name for kind in grammar_of(chip, plan).records] == ["dense", "scatter", "single"]
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.one_python)])
 def test_grammar_and_fields_are_recovered(seed):
     from benchmarks.infer import score
 
@@ -55,6 +76,7 @@ def test_grammar_and_fields_are_recovered(seed):
     assert found.wrong <= 0.05 * found.claims
 
 
+@pytest.mark.one_python
 def test_a_planned_chip_has_no_rivals_and_runs_a_convolution(plan, tmp_path):
     from made_up_chips import Chip
 
@@ -91,6 +113,7 @@ def test_a_planned_chip_has_no_rivals_and_runs_a_convolution(plan, tmp_path):
     assert np.array_equal(np.load(tmp_path / "y.npz")["y"], np.einsum("nchwij,ocij->nohw", windows, weights))
 
 
+@pytest.mark.one_python
 def test_analyze_stores_doubts_in_the_users_own_names(plan, tmp_path):
     from made_up_chips import Chip
 
@@ -117,6 +140,7 @@ def test_analyze_stores_doubts_in_the_users_own_names(plan, tmp_path):
     assert json.loads(cols[2])["rows"] != json.loads(cols[2])["cols"]
 
 
+@pytest.mark.one_python
 @pytest.mark.parametrize(("files", "size"), [(1, 4096), (3, 240), (30, 400)])
 def test_random_bytes_have_no_format(files, size):
     draw = random.Random(files)

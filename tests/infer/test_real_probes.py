@@ -8,6 +8,7 @@ import pytest
 
 import anefw
 from anefw_infer.fields.search import find_claims
+from anefw_infer.grammar.search import decode, find_grammar
 from anefw_infer.layout import Layout
 from anefw_infer.probes import Home, Probe
 from helpers import cli
@@ -27,16 +28,13 @@ def claims(probes):
     return find_claims(probes, {Home(0, True): 0x7FF0000})
 
 
-@pytest.mark.parametrize(
-    ("new", "known"), [("h13", "h14"), ("h14", "h13"), ("h15", "h14"), ("h17", "h18"), ("h18", "h17")]
-)
-def test_the_grammar_gives_the_real_writes(shared, tmp_path, new, known):
-    folder = shared / "samples" / "probes"
-    cli("infer", folder / new, "-o", tmp_path / "spec.yaml", "--like", known, "--like-probes", folder / known)
-    spec = anefw.Environment(spec_dirs=[tmp_path]).specs[new]
-    for probe in load(shared, new):
-        tasks = anefw.isa.decode(probe.data, spec).tasks
-        assert [list(t.writes) for t in tasks] == [list(t.writes) for t in probe.tasks]
+@pytest.mark.one_python
+@pytest.mark.parametrize("generation", ["h13", "h14", "h15", "h17", "h18"])
+def test_the_grammar_gives_the_real_writes(shared, generation):
+    probes = load(shared, generation)
+    grammar = find_grammar([probe.data for probe in probes]).grammar
+    for probe in probes:
+        assert [list(t.writes) for t in decode(probe.data, grammar)] == [list(t.writes) for t in probe.tasks]
 
 
 def test_the_written_spec_replaces_the_real_one(m4, probes):
@@ -97,6 +95,7 @@ def test_claims_without_rivals_lie_inside_real_fields(claims, specs):
     assert sum(map(agrees, firm)) >= 0.95 * len(firm)
 
 
+@pytest.mark.one_python
 def test_shuffled_parameters_give_no_fields(probes):
     others = random.Random(0).sample(probes, len(probes))
     assert find_claims([replace(a, parameters=b.parameters) for a, b in zip(probes, others, strict=True)], {}) == []

@@ -1,7 +1,7 @@
 """Description length: the bits that it takes to send the tasks to someone who knows the grammar."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from itertools import pairwise, takewhile
 from math import lgamma, log, log2
 from typing import NamedTuple
@@ -10,6 +10,10 @@ from anefw_infer.grammar.framing import Span
 
 _HEADER_WORD = 5.5
 _EMPTY_RECORD = 48.0
+_NUMBER_SIZE = 5.0
+_MOST_RECORD_LIKE = 6.0
+_RECORD_WORD = 4.0
+"""For each distinct one. Values that pass for record words are many, and predict their neighbours too."""
 _SECOND_WRITE = 10.0
 _REGISTER = 5.0
 
@@ -24,6 +28,13 @@ class Parsed(NamedTuple):
 def _choices(counts: Mapping[int, int]) -> float:
     """Bits to say which of the earlier words each word repeats, or that it is new."""
     return (lgamma(sum(counts.values()) + 1) - sum(map(lgamma, counts.values()))) / log(2)
+
+
+def _oddness(word: int, records: Collection[int]) -> float:
+    """Bits against a constant being a record word, and not the header's: its bits should be like other records'."""
+    alike = (sum(not (word ^ other) >> bit & 1 for other in records) for bit in range(32))
+    as_record = sum(log2((len(records) + 1) / (count + 0.5)) for count in alike)
+    return max(as_record - word.bit_length() - _NUMBER_SIZE, -_MOST_RECORD_LIKE)
 
 
 class Coder:
@@ -60,12 +71,10 @@ class Description:
                     column[value] += 1
         headers = (entry for span, starts in tasks for entry in enumerate(span.words[: starts[0]]))
         order = (pair for layout in self.layouts.elements() for pair in pairwise((-1, *layout)))
-        # Constant words cost the same in a header and in a record. But a small number often passes for a record by
-        # chance, and a large one seldom.
-        doubt = _HEADER_WORD * header_words + _EMPTY_RECORD * (0 in counts)
         leading = takewhile(lambda words: len(set(words)) == 1, zip(*self.layouts, strict=False))
         firsts = [words[0] for words in leading] or [min(layout[0] for layout in self.layouts)]
-        doubt += sum(max(16 - word.bit_length(), 0) for word in firsts)
+        doubt = _HEADER_WORD * header_words + _EMPTY_RECORD * (0 in counts) + _RECORD_WORD * len(counts)
+        doubt += sum(_oddness(word, counts.keys() - {word}) for word in firsts)
         self.fixed = coder.columns(headers) + coder.columns(order) + doubt
         self.fixed += sum(_choices(column) for columns in self.values.values() for column in columns)
         self._costs: dict[tuple[tuple[int, int], ...], float] = {}

@@ -17,10 +17,12 @@ MAX_HEADER = 24
 _FRAMING_WORDS = 16
 _SHORTEST_TASK = 5
 _MOST_STEPS = 512
-_COMPARED_WORDS = 6
+_COMPARED_WORDS = 10
 _SIZE_EVIDENCE = 12.0
 """Bits, for each further length of stream that the sizes add up to."""
 _BROKEN_STREAM = 40.0
+_FLUSH = 1.0
+"""More bits for each, if no stream has padding at its end. Zeros that every stream ends with are likelier values."""
 _EMPTY_FRAME = 0.01
 _PADDING = 0.0001
 """These two only break ties, in favour of fewer zeros outside the tasks."""
@@ -95,15 +97,18 @@ def _survivors(
     # Among equals, the plainest field is likeliest: an early one, with clear bits above it and no bias.
     word, _, width, bias, _ = candidates
     gain -= 0.05 * word + (0.5 if linked else 0.2 * (width.max() - width) + 0.5 * (bias > 0))
+    unpadded = np.ones(candidates.shape[1], bool)
     for stream, scores in zip(streams, likeness, strict=True):
-        fits, gained, path = _walk(stream, scores, candidates, linked)
+        fits, flush, gained, path = _walk(stream, scores, candidates, linked)
         gain += np.where(fits, gained, -_BROKEN_STREAM)
         misses += ~fits
         cuts = cuts * 1_000_003 + path * fits
+        unpadded &= flush | ~fits
         keep = misses <= min(2, len(streams) // 8)
         candidates, gain, misses, cuts = candidates[:, keep], gain[keep], misses[keep], cuts[keep]
+        unpadded = unpadded[keep]
     if not linked:
-        gain += _SIZE_EVIDENCE * (len(set(map(len, streams))) - 1)
+        gain += (_SIZE_EVIDENCE + _FLUSH * unpadded) * (len(set(map(len, streams))) - 1)
     else:
         # A field too narrow to reach across a stream is zero by chance.
         keep = candidates[4].astype(np.int64) << candidates[2] >= max(map(len, streams))
@@ -114,12 +119,15 @@ def _survivors(
         yield gain[index], linked, candidates[:, index].tolist()
 
 
-def _walk(stream: Array, likeness: Array, candidates: Array, linked: bool) -> tuple[Array, Array, Array]:
-    """Follow all candidates at once: whether each fits, how alike its headers are, and a hash of its cuts."""
+def _walk(stream: Array, likeness: Array, candidates: Array, linked: bool) -> tuple[Array, ...]:
+    """Follow all candidates at once.
+
+    For each: whether it fits, whether a task ends with the stream, how alike its headers are, and a hash of its cuts.
+    """
     length, count = len(stream), candidates.shape[1]
     words = np.concatenate([stream, np.zeros(_FRAMING_WORDS, np.int64)])
     nonzero = np.concatenate([[0], np.cumsum(stream != 0)])
-    fits, gain, path = np.zeros(count, bool), np.zeros(count), np.zeros(count, np.int64)
+    fits, flush, gain, path = (np.zeros(count, dtype) for dtype in (bool, bool, float, np.int64))
     active, start = np.arange(count), np.zeros(count, np.int64)
     for _ in range(_MOST_STEPS):
         word, lsb, width, bias, unit = candidates
@@ -137,6 +145,7 @@ def _walk(stream: Array, likeness: Array, candidates: Array, linked: bool) -> tu
             valid &= nonzero[np.minimum(following, length)] == nonzero[np.minimum(end, length)]
             done = following >= length
             gain[active] -= _PADDING * (np.minimum(following, length) - end) * is_task
+            flush[active[is_task & (end == length)]] = True
         gain[active] += np.where(is_task, likeness[start], -_EMPTY_FRAME)
         path[active] = np.where(is_task, path[active] * 8191 + end + 1, path[active])
         fits[active[valid & done]] = True
@@ -145,7 +154,7 @@ def _walk(stream: Array, likeness: Array, candidates: Array, linked: bool) -> tu
         if not len(active):
             break
     fits[active] = True
-    return fits, gain, path
+    return fits, flush, gain, path
 
 
 def _header_likeness(streams: Sequence[Array]) -> list[Array]:

@@ -14,14 +14,20 @@ from anefw_infer.grammar.tiling import Length, Tagging, Tiling
 _LEFTOVER = 3.0
 """Bits, for each bit that is set in some record of a kind and is neither tag, length nor address."""
 _RULE = 24.0
+_SECOND_PLACE = 64.0
+"""Bits, where kinds keep their addresses in different places. That is how values pass for a kind of record."""
 _NO_LENGTH = 10.0
 """Bits that a kind of one value saves, since it need not say where its length is."""
 _ADDRESS_BIT = 1.2
 """Less than a leftover bit costs, but enough that an address does not grow to let a header word pass for a record."""
 _CUT_SHORT = 8.0
-"""Bits, where leftovers lie just above a length: its field is likelier to go on."""
+"""Bits, where leftovers lie just above a length or an address: its field is likelier to go on."""
 _OFF_EDGE = 1.5
+_ALIGNED = 3.0
+"""Bits, where an address has low bits that are never set."""
 _LOW_FLAGS = 30.0
+_HOPELESS = 150.0
+"""Bits. A tiling whose likeliest readings lie this far behind is not worth trying all the others on."""
 _MOST_LOW_FLAGS = 8
 _WIDEST_COUNT = 12
 _WIDEST_SLOT = 6
@@ -36,14 +42,16 @@ class Reading(NamedTuple):
     width: int
     registers: dict[int, tuple[int, ...]]
     penalty: float
+    shown: int
+    """The address's width from its lowest bit that is ever set. Kinds that share a place pay for that once."""
 
     @property
     def mask(self) -> int:
         return ones(self.lsb, self.width)
 
 
-def best_readings(tiling: Tiling, description: Description) -> tuple[float, list[Reading]] | None:
-    """The cheapest reading of each kind, with the cost of all the tasks under them."""
+def best_readings(tiling: Tiling, description: Description, rival: float) -> tuple[float, list[Reading]] | None:
+    """The cheapest reading of each kind, with the cost of all the tasks under them. `rival` is the cost to beat."""
     options = [
         list(_readings(tiling.tagging, lengths, _counts_of(kind, tiling.tagging, description)))
         for kind, lengths in enumerate(tiling.lengths)
@@ -53,16 +61,17 @@ def best_readings(tiling: Tiling, description: Description) -> tuple[float, list
 
     def cost(readings: Sequence[Reading]) -> float:
         registers = {word: found for reading in readings for word, found in reading.registers.items()}
-        places = len({reading.lsb for reading in readings})
-        return description.with_addresses(registers) + sum(reading.penalty for reading in readings) + _RULE * places
+        widths = {reading.lsb: reading.shown for reading in sorted(readings, key=lambda reading: reading.shown)}
+        places = _ADDRESS_BIT * sum(widths.values()) + _RULE + _SECOND_PLACE * (len(widths) - 1)
+        return description.with_addresses(registers) + sum(reading.penalty for reading in readings) + places
 
     # Most formats keep the address in one place for all kinds, so those are the starting points.
     places = dict.fromkeys(reading.mask for kind in options for reading in kind)
     within = ([_widest_within(mask, kind) for kind in options] for mask in places)
     shared = [list(filter(None, readings)) for readings in within if all(readings)]
-    plausible = [sorted(kind, key=lambda reading: reading.penalty)[:2] for kind in options]
+    plausible = [sorted(kind, key=lambda r: r.penalty + _ADDRESS_BIT * r.shown)[:2] for kind in options]
     best = min([*shared, *map(list, product(*plausible))], key=cost)
-    for kind in [*range(len(options))] * min(len(options), 2):
+    for kind in [*range(len(options))] * min(len(options), 2) if cost(best) < rival + _HOPELESS else ():
         best = min(([*best[:kind], reading, *best[kind + 1 :]] for reading in options[kind]), key=cost)
     return cost(best), best
 
@@ -94,8 +103,10 @@ def _readings(tagging: Tagging, lengths: Sequence[Length], words: Mapping[int, i
                 mask = ones(lsb, top + 1 - lsb)
                 registers = {word: tuple(((word & mask) >> lsb) + step for step in steps[word]) for word in words}
                 penalty = rule + doubt + _leftover_cost([word & ~taken & ~mask for word in words])
-                penalty += _CUT_SHORT * bool(length.width and used & ~taken & ~mask & ones(length.mask.bit_length(), 2))
-                yield Reading(length, lsb, top + 1 - lsb, registers, penalty)
+                leftover = used & ~taken & ~mask
+                penalty += _CUT_SHORT * bool(length.width and leftover & ones(length.mask.bit_length(), 2))
+                penalty += _CUT_SHORT * (leftover >> top + 1 & 1)
+                yield Reading(length, lsb, top + 1 - lsb, registers, penalty, top - lowest(used & mask))
 
 
 def _address_ranges(used: int, edge: int) -> Iterator[tuple[int, int, float]]:
@@ -106,7 +117,7 @@ def _address_ranges(used: int, edge: int) -> Iterator[tuple[int, int, float]]:
         for top in (bit for bit in bits if lsb <= bit < lsb + _WIDEST_ADDRESS):
             if lsb <= bits[0] or top in bits[-2:]:
                 doubt = _OFF_EDGE * (lsb - edge not in (0, 2)) + _LOW_FLAGS * (lsb > bits[0])
-                yield lsb, top, doubt + _ADDRESS_BIT * (top - bits[0])
+                yield lsb, top, doubt + _ALIGNED * (lsb < bits[0])
 
 
 def _address_starts(edge: int, start: int) -> list[int]:

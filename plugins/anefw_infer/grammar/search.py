@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from functools import reduce
 from itertools import islice, product
+from math import inf
 from operator import and_
 from typing import NamedTuple
 
@@ -25,7 +26,9 @@ _FINALISTS = 16
 _CLOSE = 8.0
 """Bits. A grammar that costs less than this more than the best is its rival."""
 _LEAST_SAVING = 0.15
-_FLAG = 10.0
+_KIND = 10.0
+_FLAG = 16.0
+"""Bits, to say which bits call for an extra header word, and for that word."""
 
 
 class Found(NamedTuple):
@@ -109,19 +112,18 @@ def _writes_twice(candidate: _Candidate) -> bool:
 def _ranked(tilings: Sequence[Tiling], spans: Sequence[Span], coder: Coder) -> list[_Candidate]:
     rough: dict[tuple[float, int], _Candidate] = {}
     for tiling in tilings:
-        if len(tiling.lengths) > 1 and set(tiling.lengths[0]) & set(tiling.lengths[1]):
-            continue  # one kind of record would do
         for flag, tasks in _parses(tiling, spans):
             words = {span.words[start] for span, starts in tasks for start in starts}
             counts = {word: len(tiling.lengths[tiling.tagging.kind(word)][0].steps(word)) for word in sorted(words)}
             description = Description(coder, tasks, tiling.header_words, counts)
-            cost = description.without_addresses() + _FLAG * (len(tiling.lengths) + bool(flag))
+            cost = description.without_addresses() + _KIND * len(tiling.lengths) + _FLAG * bool(flag)
             rough[cost, len(rough)] = _Candidate(cost, tiling, flag, description)
     # Leaving out addresses favours few record words, so the first tilings are finalists whatever they cost.
     finalists = dict.fromkeys([*islice(rough, _FINALISTS // 2), *sorted(rough)[:_FINALISTS]])
-    ranked = []
+    ranked: list[_Candidate] = []
     for candidate in map(rough.__getitem__, finalists):
-        if found := best_readings(candidate.tiling, candidate.description):
+        rival = min((other.cost for other in ranked), default=inf)
+        if found := best_readings(candidate.tiling, candidate.description, rival):
             ranked.append(candidate._replace(cost=found[0] + _FLAG * bool(candidate.flag), readings=found[1]))
     return sorted(ranked, key=lambda candidate: candidate.cost)
 

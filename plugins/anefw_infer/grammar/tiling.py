@@ -1,8 +1,9 @@
 """Find every way of reading a record's length under which records fill each task exactly."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import permutations
+from itertools import chain, islice, permutations
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -84,14 +85,17 @@ THREE_KINDS = [
 
 _LSB, _BIAS, _MASK = (np.array([getattr(rule, name) for rule in LENGTHS]) for name in ("lsb", "bias", "mask"))
 _IS_MASK = np.array([rule.form == "mask" for rule in LENGTHS])
+_SINGLE = LENGTHS.index(Length("single"))
 _NO_KIND = 3
 _FEW_ENOUGH = 2000
 _MOST_PAIRED_TASKS = 12
 _MOST_CANDIDATES = 300_000
-_FIRST_BEAM = (400, 150, 60, 40)
-_BEAM = (3000,) * 4 + (1000, 600, 400, 200)
+_FIRST_BEAM = (2000, 1500, 800, 400, 200, 100, 40)
+_BEAM = (_MOST_CANDIDATES,) * len(_FIRST_BEAM) + (1000, 600, 400, 200)
 """How many distinct tilings are kept after each task: first for each tagging, and then for all together."""
 _MOST_TILINGS = 24
+_MOST_ALIKE = 4
+"""Taggings that give the same records, and would otherwise crowd out the rest."""
 _FLAW = 6
 """Bits, for a record word that recurs in its task and for an extra header word."""
 
@@ -101,7 +105,7 @@ class _Task:
 
     def __init__(self, span: Span, surprise: Surprise) -> None:
         self.words = np.array(span.words[: span.used], dtype=np.int64)
-        self.end, self.dead = span.used, span.used + 1
+        self.span, self.end, self.dead = span, span.used, span.used + 1
         numbers = (self.words[:, None] & _MASK) >> _LSB
         counts = np.where(_IS_MASK, np.bitwise_count(numbers), numbers) + _BIAS
         after = np.arange(self.end)[:, None] + 1 + counts
@@ -148,7 +152,15 @@ class Tiler:
         candidates, paths, used, cost = self._sift(candidates, taggings, _BEAM + _BEAM[-1:] * len(self.tasks))
         complete = np.flatnonzero(used == (1 << len(taggings[0].values)) - 1)
         order = complete[np.argsort(cost[complete], kind="stable")]
-        return list(_grouped(taggings, candidates[:, order], paths[order]))
+        alike = _grouped(taggings, candidates[:, order], paths[order])
+        fewer = (sorted(group, key=self._rarest_kind, reverse=True)[:_MOST_ALIKE] for group in alike)
+        return list(islice(chain.from_iterable(fewer), _MOST_TILINGS))
+
+    def _rarest_kind(self, tiling: Tiling) -> int:
+        """Its number of records. A tag that only a few records have is likelier some bit of their address."""
+        starts = ((task.span, tiling.starts(task.span, tiling.header_words) or ()) for task in self.tasks[:8])
+        kinds = Counter(tiling.tagging.kind(span.words[start]) for span, found in starts for start in found)
+        return min(kinds[kind] for kind in range(len(tiling.lengths)))
 
     def _sift(self, candidates: Array, taggings: Sequence[Tagging], beam: Sequence[int]) -> tuple[Array, ...]:
         """Those that tile a task for each entry of `beam`, with their records' hash, their kinds and their cost."""
@@ -231,14 +243,18 @@ def _walk(task: _Task, kinds: Array, candidates: Array, position: Array) -> Arra
     return outcome
 
 
-def _grouped(taggings: Sequence[Tagging], candidates: Array, paths: Array) -> Iterator[Tiling]:
-    """Join the candidates that differ only in rules which give the same records."""
+def _grouped(taggings: Sequence[Tagging], candidates: Array, paths: Array) -> Iterable[list[Tiling]]:
+    """For each division into records, its tilings. Each joins the candidates that differ only in their rules."""
     groups: dict[tuple[int, int, int], tuple[set[int], set[int]]] = {}
     for (tagging, header, first, second), path in zip(candidates.T.tolist(), paths.tolist(), strict=True):
-        if (tagging, header, path) in groups or len(groups) < _MOST_TILINGS:
-            firsts, seconds = groups.setdefault((tagging, header, path), (set(), set()))
-            firsts.add(first)
-            seconds.add(second)
-    for (tagging, header, _), rules in groups.items():
-        kinds = (*rules, {0})[: len(taggings[tagging].values)]
-        yield Tiling(header, taggings[tagging], tuple(tuple(LENGTHS[i] for i in sorted(kind)) for kind in kinds))
+        firsts, seconds = groups.setdefault((tagging, header, path), (set(), set()))
+        firsts.add(first)
+        seconds.add(second)
+    alike = defaultdict(list)
+    for (tagging, header, path), (firsts, seconds) in groups.items():
+        # Where one rule serves both kinds, any bit passes for a tag. One that marks lone values may still be true.
+        if not (taggings[tagging].width and firsts & seconds) or _SINGLE in firsts ^ seconds:
+            kinds = (firsts, seconds, {_SINGLE})[: len(taggings[tagging].values)]
+            rules = tuple(tuple(LENGTHS[i] for i in sorted(kind)) for kind in kinds)
+            alike[path].append(Tiling(header, taggings[tagging], rules))
+    return alike.values()

@@ -46,16 +46,18 @@ class Option(NamedTuple):
 
 class Options:
     def __init__(self, pairs: Sequence[Pair], reserved: Mapping[Home, int]) -> None:
-        self.pairs, self.reserved = pairs, reserved
+        self.reserved = reserved
         homes = sorted({home for pair in pairs for home in pair.new.words})
         self.columns = {home: tuple(pair.new.words.get(home) for pair in pairs) for home in homes}
         self.targets = {home: tuple(pair.new.target(home) for pair in pairs) for home in homes}
         self.relocates = any(map(any, self.targets.values()))
         self._likeness = cache(self._register_likeness)
+        self._timing = cache(self._written_alike)
+        self._known = cache(lambda home: tuple(pair.known.words.get(home) for pair in pairs))
 
     def of(self, trace: Trace) -> list[Option]:
-        options = list(self._following(trace))
-        if trace.used != trace.values:
+        options = list(self._following(trace)) if trace.seen else []
+        if trace.needed and trace.used != trace.values:
             options += self._following(trace._replace(values=trace.used))
         return sorted((option for option in options if option.score > 3), key=lambda o: -o.score)[:_MOST_OPTIONS]
 
@@ -96,17 +98,20 @@ class Options:
 
     def _presence(self, trace: Trace, home: Home) -> float:
         """Evidence from the tasks that write the two registers, and from what those are relocated against."""
-        written = [word is not None for word in self.columns[home]]
-        mismatches = sum(a != b for a, b in zip(trace.written, written, strict=True))
-        score = -min(mismatches, 2.0) if mismatches else min(arrangements(written), 12)
+        score = self._timing(trace.written, home)
         if self.relocates and (trace.field.role or "").endswith(".base") and any(trace.targets):
             agree = all(a == b for a, b in zip(trace.targets, self.targets[home], strict=True) if a and b)
             score += 12 if agree and any(self.targets[home]) else -12
         return score
 
+    def _written_alike(self, known: tuple[bool, ...], home: Home) -> float:
+        written = [word is not None for word in self.columns[home]]
+        mismatches = sum(a != b for a, b in zip(known, written, strict=True))
+        return -min(mismatches, 2.0) if mismatches else min(arrangements(written), 12)
+
     def _register_likeness(self, known: Home, new: Home) -> float:
         """Evidence that a whole register has only moved."""
-        words = zip((pair.known.words.get(known) for pair in self.pairs), self.columns[new], strict=True)
+        words = set(zip(self._known(known), self.columns[new], strict=True))
         both = {(a, b) for a, b in words if a is not None and b is not None}
         kept, either = sum((a & b).bit_count() for a, b in both), sum((a | b).bit_count() for a, b in both)
         if not both or known.in_header != new.in_header or kept < _INTACT * either:

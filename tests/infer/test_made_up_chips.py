@@ -47,7 +47,7 @@ def test_grammars_that_have_close_rivals(plan, case):
 
 
 @pytest.mark.one_python
-def test_a_third_kind_of_record_is_found_where_two_do_not_fit(plan):
+def test_a_third_kind_of_record_is_found_where_two_would_tile(plan):
     from made_up_chips import Chip
 
     class ThreeKinds(Chip):
@@ -59,7 +59,7 @@ def test_a_third_kind_of_record_is_found_where_two_do_not_fit(plan):
                 yield word | 0x155 << 16 if tag == self.tags["single"] else word
                 yield from islice(words, 1 + (length if tag == self.tags["count"] else length.bit_count()))
 
-    chip = ThreeKinds(0)
+    chip = ThreeKinds(1)
     chip.parts = {"address": (0, 14), "length": (16, 10), "tag": (30, 2)}
     chip.tags = {"count": 0, "mask": 2, "single": 3}
     chip.sparse, chip.in_bytes, chip.count_bias = True, False, 1

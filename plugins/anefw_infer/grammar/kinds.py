@@ -135,6 +135,13 @@ def _leftover_cost(leftovers: Sequence[int]) -> float:
     return _LEFTOVER * used.bit_count() * (0.5 if has_flag else 1) + (0.5 if has_flag else 2) * len(marked)
 
 
+def has_stray_bits(tagging: Tagging, reading: Reading) -> bool:
+    """Whether its records set bits that are not tag, length or address, nor a flag with slots of several numbers."""
+    taken = tagging.mask | reading.length.mask | reading.mask
+    leftovers = {word & ~taken for word in reading.registers} - {0}
+    return bool(leftovers) and (len(leftovers) < 2 or not _relocation(leftovers, taken, ())[0])
+
+
 def record_kinds(tagging: Tagging, readings: Sequence[Reading], slots: Collection[int]) -> tuple[RecordKind, ...]:
     """Name the kinds, and let each range grow over the bits above it that are never set."""
     kinds: list[RecordKind] = []

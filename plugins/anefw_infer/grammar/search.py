@@ -14,7 +14,7 @@ from anefw.spec import Bits, Grammar, Spec
 from anefw_infer.bits import ones
 from anefw_infer.grammar.cost import Coder, Description, Parsed
 from anefw_infer.grammar.framing import Framing, Span, find_framings, find_next_size
-from anefw_infer.grammar.kinds import Reading, best_readings, record_kinds
+from anefw_infer.grammar.kinds import Reading, best_readings, has_stray_bits, record_kinds
 from anefw_infer.grammar.tiling import ONE_KIND, THREE_KINDS, TWO_KINDS, Tiler, Tiling
 
 _SAMPLE = 40
@@ -90,7 +90,7 @@ def _search(streams: Sequence[bytes], slots: Collection[int]) -> Found | None:
             continue
         coder, tiler = Coder(spans), Tiler(spans, framing.field.word + 1)
         ranked = _ranked([*tiler.tilings(ONE_KIND), *tiler.tilings(TWO_KINDS)], spans, coder)
-        if not ranked or _writes_twice(ranked[0]):
+        if not ranked or _writes_twice(ranked[0]) or _is_untidy(ranked[0]):
             ranked = sorted([*ranked, *_ranked(tiler.tilings(THREE_KINDS), spans, coder)], key=lambda c: c.cost)
         if not ranked or _writes_twice(ranked[0]) or ranked[0].cost > (1 - _LEAST_SAVING) * coder.without_structure:
             continue
@@ -100,6 +100,12 @@ def _search(streams: Sequence[bytes], slots: Collection[int]) -> Found | None:
         overlaps = len({address for run in runs for address in run[1:]} & {run[0] for run in runs}) > 0
         return Found(best, ranked[0].cost, coder.without_structure, rivals, overlaps)
     return None
+
+
+def _is_untidy(candidate: _Candidate) -> bool:
+    """Whether it bears the marks of two kinds of record that stand in for three."""
+    readings, tagging = candidate.readings, candidate.tiling.tagging
+    return len({reading.lsb for reading in readings}) > 1 or any(has_stray_bits(tagging, each) for each in readings)
 
 
 def _writes_twice(candidate: _Candidate) -> bool:

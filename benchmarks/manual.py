@@ -17,7 +17,7 @@ def compare(what: str, paths: list[Path], folder: Path) -> bool:
     analysis = run([ANEFW, "analyze", *paths, "--db", folder / "kb.db"])
     manual = run([ANEFW, "report", "--db", folder / "kb.db", "-o", folder / "site"])
     sizes = [page.stat().st_size for page in folder.rglob("*.html")]
-    print(f"{what}: analyze {analysis.seconds:.1f} s, report {manual.seconds:.1f} s in {manual.peak_megabytes:.0f} MB")
+    print(f"{what}: analyze {analysis.seconds:.1f} s, report {manual.seconds:.1f} s")
     print(f"{len(sizes)} pages, the largest of {max(sizes) / 1e3:.0f} kB")
     ratio = manual.seconds / analysis.seconds
     return report("report, against analyze", f"{ratio:.2f}x", "<= 1x", ratio <= 1)

@@ -12,7 +12,7 @@ import anefw
 
 TASKS = 10
 PEER_SAMPLE = 100
-PARAMETERS = {"field": {"role": "input.width"}, "explain": {"path": "/17.hwx"}}
+PARAMETERS = {"field": {"role": "input.width"}, "explain": {"file": "/17.hwx"}}
 
 
 def make_programs(folder: Path, count: int) -> None:

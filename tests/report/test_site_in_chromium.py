@@ -92,6 +92,7 @@ def test_a_driver_has_the_registers_of_its_source(site, page):
     [
         ("m4 0x4118", "H16 l2", "l2.source1_row_stride"),
         ("M4 Pro", "H16", None),
+        ("m1 max", "H13", None),
         ("TASK_QUEUE priority", "H13 task_queue[]", "task_queue[].priority"),
         ("nvme-apple.ko", "nvme-apple.ko", None),
     ],

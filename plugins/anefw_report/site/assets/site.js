@@ -43,15 +43,17 @@ function loadIndex() {
   return index;
 }
 
-// Every word must occur. A whole name counts most, then a part of one, then a whole word of the rest.
+// Every word must occur. An entry that itself holds the words as a phrase comes first, as a chip does for "M4 Pro".
+// Then a whole name counts most, then a part of one, then a whole word of the rest.
 function find(entries, query) {
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);
   const worth = (entry, word) =>
     4 * (entry.key === word) + 2 * entry.key.includes(word) + entry.text.split(/[\s,()]+/).includes(word);
+  const hasPhrase = (entry) => words.length > 1 && `${entry.key} ${entry.detail.toLowerCase()}`.includes(words.join(" "));
   return entries
     .filter((entry) => words.every((word) => entry.text.includes(word)))
-    .map((entry) => ({ entry, score: words.reduce((sum, word) => sum + worth(entry, word), 0) }))
-    .sort((a, b) => b.score - a.score || a.entry.name.length - b.entry.name.length)
+    .map((entry) => ({ entry, phrase: hasPhrase(entry), score: words.reduce((sum, word) => sum + worth(entry, word), 0) }))
+    .sort((a, b) => b.phrase - a.phrase || b.score - a.score || a.entry.name.length - b.entry.name.length)
     .map(({ entry }) => entry);
 }
 

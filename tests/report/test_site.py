@@ -18,6 +18,8 @@ from anefw_report.site.catalog import short_names, slug, without_folders
 from helpers import PROGRAMS, ROOT, cli, rows, write
 from report.sites import HOSTILE, build_hostile, build_site, one_page, pages
 
+pytestmark = pytest.mark.one_python
+
 
 @pytest.fixture(scope="module")
 def hostile(tmp_path_factory):

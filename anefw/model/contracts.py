@@ -13,6 +13,7 @@ from anefw.errors import UsageError
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from anefw.environment import Environment
     from anefw.evidence import Evidence
     from anefw.isa.program import Program
     from anefw.model.findings import Finding
@@ -75,6 +76,8 @@ class Context:
     part: Any = None
     """One of the values that `split` returned."""
     required: Mapping[type[Finding], Sequence[Finding]] = field(default_factory=dict)
+    environment: Environment | None = None
+    """The plugins and specs of the batch, such as its devices and stubs. The pipeline always gives it."""
 
     def findings(self, finding_type: type[FindingT]) -> Sequence[FindingT]:
         """This image's findings of a type that the analyzer `requires`."""

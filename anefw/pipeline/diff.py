@@ -47,7 +47,7 @@ def diff(
 
         def context(name: Path | str, thing: Image | Spec, differ: Differ) -> Context:
             if isinstance(thing, Spec):
-                return Context(environment.specs)
+                return Context(environment.specs, environment=environment)
             return context_for(name, thing, differ.requires, environment=environment, **settings)
 
         return [

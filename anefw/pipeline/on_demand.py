@@ -35,12 +35,13 @@ def context_for(
     environment, kinds = environment or Environment(), tuple(requires)
     producers = [analyzer.name for _, analyzer in environment.analyzers if set(kinds) & set(analyzer.produces)]
     if not producers:
-        return Context(environment.specs, required=dict.fromkeys(kinds, ()))
+        return Context(environment.specs, required=dict.fromkeys(kinds, ()), environment=environment)
     with tempfile.TemporaryDirectory() as folder:
         database = Path(db or Path(folder, "findings.db"))
         if errors := analyze(path, db=database, only=producers, environment=environment, **settings).errors:
             raise AnefwError(f"{errors[0].path}: {errors[0].message}")
-        return Context(environment.specs, required={kind: stored_findings(database, kind, image.id) for kind in kinds})
+        required = {kind: stored_findings(database, kind, image.id) for kind in kinds}
+        return Context(environment.specs, required=required, environment=environment)
 
 
 def record(

@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs corpus setup clean
+.PHONY: demo test test-slow lint docs corpus setup clean
 
 demo: setup
 	$(BIN)/anefw demo
 
 test: setup
-	$(BIN)/pytest -n auto --dist loadgroup
+	$(BIN)/pytest -n auto --dist loadgroup -m "not slow"
+
+test-slow: setup
+	$(BIN)/pytest -n auto --dist loadgroup -m slow
 
 lint: setup
 	$(BIN)/pip install --quiet --editable ".[lint]"

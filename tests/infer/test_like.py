@@ -25,7 +25,7 @@ def compiled(plan, tmp_path_factory):
     return folder
 
 
-@pytest.mark.one_python
+@pytest.mark.slow
 @pytest.mark.parametrize(("new", "known"), [("h16", "h13"), ("h13", "h16")])
 def test_the_probes_run_as_with_the_real_spec(compiled, tmp_path, new, known):
     cli("infer", compiled / new, "-o", tmp_path / "spec.yaml", "--like", known, "--like-probes", compiled / known)

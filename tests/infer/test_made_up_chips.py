@@ -38,7 +38,7 @@ CLOSE_RIVALS = {
 }
 
 
-@pytest.mark.one_python
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CLOSE_RIVALS)
 def test_grammars_that_have_close_rivals(plan, case):
     from made_up_chips import Chip
@@ -46,7 +46,7 @@ def test_grammars_that_have_close_rivals(plan, case):
     grammar_of(Chip(CLOSE_RIVALS[case]), plan)
 
 
-@pytest.mark.one_python
+@pytest.mark.slow
 def test_a_third_kind_of_record_is_found_where_two_would_tile(plan):
     from made_up_chips import Chip
 
@@ -66,7 +66,7 @@ def test_a_third_kind_of_record_is_found_where_two_would_tile(plan):
     assert [kind.name for kind in grammar_of(chip, plan).records] == ["dense", "scatter", "single"]
 
 
-@pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.one_python)])
+@pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_grammar_and_fields_are_recovered(seed):
     from benchmarks.infer import score
 
@@ -76,7 +76,7 @@ def test_grammar_and_fields_are_recovered(seed):
     assert found.wrong <= 0.05 * found.claims
 
 
-@pytest.mark.one_python
+@pytest.mark.slow
 def test_a_planned_chip_has_no_rivals_and_runs_a_convolution(plan, tmp_path):
     from made_up_chips import Chip
 
@@ -113,7 +113,7 @@ def test_a_planned_chip_has_no_rivals_and_runs_a_convolution(plan, tmp_path):
     assert np.array_equal(np.load(tmp_path / "y.npz")["y"], np.einsum("nchwij,ocij->nohw", windows, weights))
 
 
-@pytest.mark.one_python
+@pytest.mark.slow
 def test_analyze_stores_doubts_in_the_users_own_names(plan, tmp_path):
     from made_up_chips import Chip
 
@@ -140,7 +140,7 @@ def test_analyze_stores_doubts_in_the_users_own_names(plan, tmp_path):
     assert json.loads(cols[2])["rows"] != json.loads(cols[2])["cols"]
 
 
-@pytest.mark.one_python
+@pytest.mark.slow
 @pytest.mark.parametrize(("files", "size"), [(1, 4096), (3, 240), (30, 400)])
 def test_random_bytes_have_no_format(files, size):
     draw = random.Random(files)

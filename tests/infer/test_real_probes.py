@@ -28,7 +28,7 @@ def claims(probes):
     return find_claims(probes, {Home(0, True): 0x7FF0000})
 
 
-@pytest.mark.one_python
+@pytest.mark.slow
 @pytest.mark.parametrize("generation", ["h13", "h14", "h15", "h17", "h18"])
 def test_the_grammar_gives_the_real_writes(shared, generation):
     probes = load(shared, generation)
@@ -95,7 +95,7 @@ def test_claims_without_rivals_lie_inside_real_fields(claims, specs):
     assert sum(map(agrees, firm)) >= 0.95 * len(firm)
 
 
-@pytest.mark.one_python
+@pytest.mark.slow
 def test_shuffled_parameters_give_no_fields(probes):
     others = random.Random(0).sample(probes, len(probes))
     assert find_claims([replace(a, parameters=b.parameters) for a, b in zip(probes, others, strict=True)], {}) == []

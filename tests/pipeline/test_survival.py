@@ -50,7 +50,7 @@ def is_gone(pid):
         return True
 
 
-@pytest.mark.one_python
+@pytest.mark.slow
 def test_kills_at_random_moments_leave_a_sound_database(distinct_programs, undisturbed, tmp_path):
     db, choose = tmp_path / "kb.db", random.Random(0)
     arguments = ("analyze", distinct_programs, "--db", db, "--only", "decode")
@@ -186,7 +186,7 @@ def test_a_worker_that_is_killed_while_it_answers_fails_only_its_own_job(pool, m
     assert [type(other.result(120)) for other in others] == [Loaded, Loaded]
 
 
-@pytest.mark.one_python
+@pytest.mark.slow
 def test_a_thousand_damaged_samples_each_load_or_fail_cleanly(shared, tmp_path):
     samples, choose, cuts = shared / "samples", random.Random(0), set()
     originals = [path for folder in ("programs", "drivers", "img4") for path in sorted((samples / folder).iterdir())]

@@ -27,7 +27,7 @@ def run_commands(block):
         assert missing == [], result.output
 
 
-@pytest.mark.one_python
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [name for name, path in PAGES.items() if EXAMPLE.search(path.read_text())])
 def test_the_examples_run_in_order_and_print_what_is_shown(page, tmp_path, monkeypatch):
     for name in ("corpus", "examples"):

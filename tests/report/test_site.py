@@ -18,7 +18,7 @@ from anefw_report.site.catalog import short_names, slug, without_folders
 from helpers import PROGRAMS, ROOT, cli, rows, write
 from report.sites import HOSTILE, build_hostile, build_site, one_page, pages
 
-pytestmark = pytest.mark.one_python
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from report.sites import HOSTILE, build_hostile, build_site, file_name
 
 QUIET = ("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update")
 
-pytestmark = pytest.mark.one_python
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")

@@ -1,18 +1,20 @@
 """Build a program from operations on tensors."""
 
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from anefw import Environment, UsageError, isa
 from anefw_compile.activations import Activation, find_activation
+from anefw_compile.casts import to_halves, to_scalar
 from anefw_compile.emit import emit
 from anefw_compile.lower import Pass
 from anefw_compile.matmul import matmul
-from anefw_compile.neural import Halves, Kernel, activate, convolve
+from anefw_compile.neural import Kernel, activate, convolve
 from anefw_compile.planar import PLAIN, elementwise
 from anefw_compile.storage import HALF, ROW_ALIGNMENT, Storage, tensor_size, tensor_view
 from anefw_compile.target import find_target
@@ -32,6 +34,7 @@ class Builder:
     """Each method adds an operation and returns its result. What lies between operations goes through scratch memory.
 
     A request that makes no sense raises `UsageError`, and one past the chip's limits `UnsupportedError`.
+    A number that fp16 cannot hold well gives a `RuntimeWarning`, as does an operation that no sample shows on the chip.
     """
 
     def __init__(self, generation: str, environment: Environment | None = None) -> None:
@@ -50,7 +53,7 @@ class Builder:
         return value
 
     def constant(self, array: ArrayLike) -> Value:
-        halves = _halves("a constant", array)
+        halves = to_halves("a constant", array)
         value = self._value(halves.shape)
         rows = np.pad(halves.reshape(-1, value.shape[3]), ((0, 0), (0, -value.shape[3] % (ROW_ALIGNMENT // HALF))))
         self._constants[value] = rows.astype("<f2").tobytes()
@@ -58,26 +61,28 @@ class Builder:
 
     def add(self, x: Value, z: Value | float) -> Value:
         if not isinstance(z, Value):
-            return self._planar("copy", [x], PLAIN._replace(bias=_scalar(z)))
+            return self._planar("copy", [x], PLAIN._replace(bias=to_scalar(z)))
         return self._planar("add", [x, z])
 
     def subtract(self, x: Value, z: Value | float) -> Value:
         if not isinstance(z, Value):
-            return self.add(x, -_scalar(z))
+            return self.add(x, -to_scalar(z))
         return self._planar("add", [x, z], PLAIN._replace(negate_second=True))
 
     def multiply(self, x: Value, z: Value | float) -> Value:
         if not isinstance(z, Value):
-            return self._planar("copy", [x], PLAIN._replace(scale=_scalar(z)))
+            return self._planar("copy", [x], PLAIN._replace(scale=to_scalar(z)))
         return self._planar("multiply", [x, z])
 
     def divide(self, x: Value, z: Value | float) -> Value:
         """Multiply by the reciprocal, which for a tensor comes from a table."""
         if isinstance(z, Value):
             return self.multiply(x, self.activation(z, "reciprocal"))
-        if not _scalar(z):
+        if np.ndim(z) or not isinstance(z, Real | np.ndarray) or not np.isfinite(z):
+            to_scalar(z)  # Refuses it, with the cause.
+        if not z:
             raise UsageError("cannot divide by zero")
-        return self.multiply(x, 1 / z)
+        return self.multiply(x, to_scalar(1 / float(z), f"the reciprocal of {z}"))
 
     def minimum(self, x: Value, z: Value | float) -> Value:
         return self._planar("min", [x, z])
@@ -91,6 +96,7 @@ class Builder:
     def activation(self, x: Value, name: str) -> Value:
         activation = find_activation(self._specs, name)
         self._check_axes(self._known(x).shape)
+        self._warn_if_unprobed("elementwise")
         return self._step(x.shape, [x], self._neural(activate, activation))
 
     def linear(
@@ -107,6 +113,7 @@ class Builder:
         outputs, inputs = kernel.weights.shape[:2]
         if self._known(x).shape[3] != inputs:
             raise UsageError(f"weights of {outputs} x {inputs} need rows of {inputs} values, not {x.shape[3]}")
+        self._warn_if_unprobed("matmul")
         return self._step((*x.shape[:3], outputs), [x], self._neural(matmul, kernel))
 
     def conv(
@@ -140,6 +147,7 @@ class Builder:
         shape = (batch, outputs, rows, columns)
         self._check_axes(x.shape)
         self._check_axes(shape)
+        self._warn_if_unprobed("conv")
         return self._step(shape, [x], self._neural(convolve, kernel))
 
     def build(self, **outputs: Value) -> isa.Program:
@@ -196,6 +204,11 @@ class Builder:
         for limit, size in zip(("batch", "channels", "height", "width"), shape, strict=True):
             self._target.check_limit(limit, size)
 
+    def _warn_if_unprobed(self, kind: str) -> None:
+        if kind not in self._target.habits.style.probed:
+            lack = f"no sample shows a {kind} for {self._target.spec.generation}"
+            warnings.warn(f"{lack}; it follows the rules for other chips, which are assumed", RuntimeWarning, 3)
+
     def _step(self, shape: tuple[int, ...], sources: Sequence[Value], schedule: _Schedule) -> Value:
         self._target.check_limit("tasks", len(self._steps) + 1)
         value = self._value(shape)
@@ -206,44 +219,26 @@ class Builder:
         return lambda storage, views, result: passes(self._target, storage, work, views[0], result)
 
     def _planar(self, function: str, operands: Sequence[Value | float], planar: isa.Planar = PLAIN) -> Value:
-        sources = [self._known(z) if isinstance(z, Value) else self.constant(_scalar(z)) for z in operands]
+        sources = [self._known(z) if isinstance(z, Value) else self.constant(to_scalar(z)) for z in operands]
         shape = tuple(map(max, zip(*(source.shape for source in sources), strict=True)))
         if any(size not in (1, full) for source in sources for size, full in zip(source.shape, shape, strict=True)):
             raise UsageError(f"shapes {sources[0].shape} and {sources[1].shape} cannot be broadcast together")
         self._check_axes(shape)
+        self._warn_if_unprobed("elementwise")
         target = self._target
         return self._step(shape, sources, lambda _, views, result: elementwise(target, function, planar, views, result))
 
     def _kernel(
         self, weights: ArrayLike, axes: tuple[str, ...], biases: ArrayLike | None, activation: str | None, sparse: bool
     ) -> Kernel:
-        halves = _halves("the weights", weights)
+        halves = to_halves("the weights", weights, is_layer=True)
         if halves.ndim != len(axes) or not halves.size:
             raise UsageError(f"the weights must be [{', '.join(axes)}], not of shape {halves.shape}")
-        row = None if biases is None else _halves("the biases", biases)
+        row = None if biases is None else to_halves("the biases", biases, is_layer=True)
         if row is not None and row.shape != halves.shape[:1]:
             raise UsageError(f"there must be a bias for each of {len(halves)} outputs, not of shape {row.shape}")
         halves = halves.reshape(*halves.shape, *(1,) * (4 - halves.ndim))
         return Kernel(halves, row, find_activation(self._specs, activation), sparse=sparse)
-
-
-def _halves(what: str, values: ArrayLike) -> Halves:
-    array = np.asarray(values)
-    if array.dtype.kind not in "fiub":
-        raise UsageError(f"{what} must be real numbers, not {array.dtype}")
-    with np.errstate(over="ignore", under="ignore", invalid="ignore"):
-        halves = array.astype(np.float16)
-    if (overflowed := np.isinf(halves) & np.isfinite(array)).any():
-        raise UsageError(
-            f"{array[overflowed][0]}, in {what}, is past the limit of fp16, {np.finfo(np.float16).max:.0f}"
-        )
-    return halves
-
-
-def _scalar(number: float) -> float:
-    if (half := _halves("a scalar", number)).ndim or not np.isfinite(half):
-        raise UsageError("a scalar must be one finite number; use constant() for an array")
-    return float(half)
 
 
 def _slide(size: int, kernel: int, stride: int, pad: str | int) -> tuple[int, int]:

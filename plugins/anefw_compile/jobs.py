@@ -1,6 +1,8 @@
 """What `compile` does with an operation and its options, or with a probe plan. Each returns a summary."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -36,9 +38,9 @@ def compile_operation(
     if {"second_shape", "scalar"} <= options.keys():
         raise UsageError("the second input is a tensor or a number: give --second-shape or --scalar")
     parameters, weights = _parameters(op, dict(options))
-    program = build(generation, parameters, weights, environment)
+    with _passing_on_warnings(warn, set()):
+        program = build(generation, parameters, weights, environment)
     save(program, output, parameters, environment=environment)
-    _warn_if_unprobed({kind}, generation, environment, warn)
     return _summary(output, program)
 
 
@@ -50,21 +52,21 @@ def compile_plan(
         raise UsageError(f"a plan takes no {_flag(min(options))}")
     plan = read_probe_plan(Path(path))
     find_target(environment.specs, generation)
-    kinds, manifest = [], ManifestEditor(folder)
+    compiled, manifest, told = 0, ManifestEditor(folder), set[str]()
     for name, parameters in plan.items():
         try:
-            program = build(generation, parameters, DrawnWeights(), environment)
+            with _passing_on_warnings(warn, told, f"{name}: "):
+                program = build(generation, parameters, DrawnWeights(), environment)
         except (UnsupportedError, UsageError) as error:
             warn(f"warning: {name} is left out: {error.message}")
             continue
         folder.mkdir(parents=True, exist_ok=True)
         write_files(program, folder / f"{name}.td", parameters, manifest, environment)
-        kinds.append(kind_of(canonical_name(parameters["op"])))
+        compiled += 1
     manifest.write()
-    if not kinds:
+    if not compiled:
         raise AnefwError(f"{path}: none of its {len(plan)} probes can be compiled")
-    _warn_if_unprobed(set(kinds), generation, environment, warn)
-    return f"{folder}: {len(kinds)} of {len(plan)} probes, and a manifest"
+    return f"{folder}: {compiled} of {len(plan)} probes, and a manifest"
 
 
 def _parameters(op: str, options: dict[str, Any]) -> tuple[dict[str, Any], Weights]:
@@ -94,10 +96,15 @@ def _flag(option: str) -> str:
     return "--" + option.replace("_", "-")
 
 
-def _warn_if_unprobed(kinds: set[str], generation: str, environment: Environment, warn: Warn) -> None:
-    target = find_target(environment.specs, generation)
-    for kind in sorted(kinds - set(target.habits.style.probed)):
-        warn(f"warning: no sample shows a {kind} for {target.spec.generation}; it follows the rules for other chips")
+@contextmanager
+def _passing_on_warnings(warn: Warn, told: set[str], prefix: str = "") -> Iterator[None]:
+    """Print each of the builder's warnings as one line, unless it has been `told` already."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        yield
+    for message in (str(warning.message) for warning in caught):
+        if message not in told:
+            told.add(message)
+            warn(f"warning: {prefix}{message}")
 
 
 def _summary(path: Path, program: isa.Program) -> str:

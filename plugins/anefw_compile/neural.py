@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from math import prod
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from anefw import UnsupportedError, isa
 from anefw.isa import Neural, Operation, Shape, View, Weights, Window
 from anefw_compile.activations import Activation
+from anefw_compile.casts import Halves
 from anefw_compile.lower import Pass
 from anefw_compile.storage import HALF, ROW_ALIGNMENT, Storage, part
 from anefw_compile.target import Target
@@ -24,8 +22,6 @@ from anefw_compile.tiling import (
     result_buffer,
     stage_neural,
 )
-
-Halves = NDArray[np.float16]
 
 COPY = Neural(Window(), 1, None, None, False, False, 1.0, "none")
 

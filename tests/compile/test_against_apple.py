@@ -19,6 +19,7 @@ def without_cycles(program):
     return isa.encode(program.stream._replace(tasks=tuple(isa.set_field(task, field, 0) for task in program.tasks)))
 
 
+@pytest.mark.filterwarnings("ignore:inf, in the weights")  # One probe's weights run through every bit pattern.
 @pytest.mark.parametrize(("generation", "count"), [("h13", 28), ("h16", 34)])
 def test_probes_have_the_same_bytes_but_for_the_cycles(shared, environment, generation, count):
     folder = shared / "samples" / "probes" / generation

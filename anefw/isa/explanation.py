@@ -49,7 +49,7 @@ def _neural(program: Program, operation: Operation, neural: Neural, value: str) 
     if neural.weights and operation.kind == "convolve":
         details.append(_slot(program, *neural.weights.extent[:2]))
     if operation.function != "copy":
-        groups = operation.input.groups
+        groups = operation.input.groups // (operation.batch or 1)
         details.append(f"channels={operation.input.channels * groups}->{operation.output.channels * groups}")
     for name, pair, usual in (
         ("kernel", window[0:2], (1, 1)),

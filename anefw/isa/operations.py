@@ -142,12 +142,34 @@ class Operation(NamedTuple):
     reason: str | None = None
 
     @property
-    def groups(self) -> int | None:
-        """Groups as a model's author counts them: a depthwise convolution has one per channel."""
+    def batch(self) -> int | None:
+        """The items that the task works on independently.
+
+        The hardware has one count for both a batch and a convolution's groups. Only constant weights that differ from
+        one to the next make them groups.
+        """
         if self.output is None:
             return None
+        weights = self.neural.weights if self.neural and self.kind == "convolve" else None
+        return 1 if weights and not (weights.shared or weights.run_time) else self.output.groups
+
+    @property
+    def groups(self) -> int | None:
+        """Groups as a model's author counts them: a depthwise convolution has one per channel."""
+        if self.output is None or not self.batch:
+            return None
         depthwise = self.kind == "convolve" and self.neural and self.neural.inputs_per_output
-        return self.output.groups * (self.output.channels if depthwise else 1)
+        return self.output.groups // self.batch * (self.output.channels if depthwise else 1)
+
+    @property
+    def padding(self) -> tuple[int, int, int, int] | None:
+        """The cells above, below, left and right of the input that windows reach. The output's size implies two."""
+        if self.input is None or self.output is None or not (self.neural or self.planar):
+            return None
+        height, width, stride_y, stride_x, top, left = self.neural.window if self.neural else Window()
+        bottom = (self.output.height - 1) * stride_y + height - top - self.input.height
+        right = (self.output.width - 1) * stride_x + width - left - self.input.width
+        return top, max(bottom, 0), left, max(right, 0)
 
     def accesses(self) -> list[tuple[Literal["read", "write"], Extent]]:
         """The bytes of slots that the task reaches, from the first to the last."""

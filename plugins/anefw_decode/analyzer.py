@@ -27,6 +27,7 @@ _TASKS_PER_PART = 2500
 
 class DecodeAnalyzer(Analyzer):
     name = "decode"
+    version = 2
     produces = (
         ProgramFinding,
         PackedTask,
@@ -106,14 +107,16 @@ def _operation(program: Program, operation: Operation) -> Finding:
     source, result = operation.input, operation.output
     window = operation.neural.window if operation.neural else Window() if operation.planar else None
     engine = operation.neural or operation.planar
+    groups = result.groups // operation.batch if result and operation.batch else 1
+    top, bottom, left, right = operation.padding or (None,) * 4
     return OperationFinding(
         task=operation.task,
         kind=operation.kind,
         function=operation.function,
-        in_c=source.groups * source.channels if source else None,
+        in_c=groups * source.channels if source else None,
         in_h=source.height if source else None,
         in_w=source.width if source else None,
-        out_c=result.groups * result.channels if result else None,
+        out_c=groups * result.channels if result else None,
         out_h=result.height if result else None,
         out_w=result.width if result else None,
         kernel_h=window.height if window else None,
@@ -124,6 +127,12 @@ def _operation(program: Program, operation: Operation) -> Finding:
         activation=engine.activation if engine else None,
         expression=explain(program, operation),
         reason=operation.reason,
+        batch=operation.batch,
+        pad_top=top,
+        pad_bottom=bottom,
+        pad_left=left,
+        pad_right=right,
+        bias=bool(engine.bias) if engine else None,
     )
 
 

@@ -129,7 +129,7 @@ class BufferFinding(Finding):
 
 @dataclass(frozen=True, kw_only=True)
 class OperationFinding(Finding):
-    """What a task computes. Channels are summed over groups. Sizes are the datapath's, before any transposing."""
+    """What a task computes. Channels are those of one item of the batch. Sizes are before any transposing."""
 
     view = "operations"
     subject = "task {task}"
@@ -162,11 +162,23 @@ class OperationFinding(Finding):
     stride_w: int | None
     """The window's step across, in elements."""
     groups: int | None
-    """How many groups. A batch counts as groups, and a depthwise convolution has one for each channel."""
+    """The groups of a convolution; a depthwise one has one for each channel. Any other task has 1."""
     activation: str | None
     """What is applied to the result, such as `none`, `relu` or `table`."""
     expression: str
     """The task as `anefw explain` prints it."""
     reason: str | None
     """Why the kind is `unknown`."""
+    batch: int | None = None
+    """The items that it works on independently. The compiler may also lay out rows or heads as a batch."""
+    pad_top: int | None = None
+    """Rows of padding above the input."""
+    pad_bottom: int | None = None
+    """Rows of padding below it."""
+    pad_left: int | None = None
+    """Columns of padding before it."""
+    pad_right: int | None = None
+    """Columns of padding after it."""
+    bias: bool | None = None
+    """Whether it adds a bias: one for each channel in the neural cores, or one number in the planar engine."""
     evidence: Evidence = "inferred"

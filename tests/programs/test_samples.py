@@ -107,8 +107,8 @@ def test_probes_lift_to_the_shapes_of_their_source(shared, decoded_samples):
         elif "/matmul_matmul" in name:
             assert [operation[:7] for operation in operations[1:]] == [("convolve", 256, 1, 64, 256, 1, 64)] * 2
         elif len(operations) == 1 and not re.search("reduce|transpose", name):
-            batch, channels, height, width = shapes["y"]
-            assert operations[0][:7] == ("elementwise", *(batch * channels, height, width) * 2), name
+            assert operations[0][:7] == ("elementwise", *shapes["y"][1:] * 2), name
+            assert ask(decoded_samples, name, "batch, groups", "operations") == [(shapes["y"][0], 1)], name
         else:
             continue
         checked += 1

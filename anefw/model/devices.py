@@ -73,6 +73,9 @@ class Device(ABC):
     def write(self, offset: int, width: int, value: int) -> None:
         """Take a value."""
 
+    def preset(self, offset: int, value: int) -> None:  # noqa: B027
+        """Take a value that the user set before the run, without acting on it. Reads give it until the code writes."""
+
     def register_name(self, offset: int) -> str | None:
         return None
 

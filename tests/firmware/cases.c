@@ -99,3 +99,13 @@ u64 ninth(u64 a, u64 b, u64 c, u64 d, u64 e, u64 f, u64 g, u64 h, u64 i) { retur
 
 __attribute__((noinline)) u32 inner(void) { return REGISTER(u32, 0); }
 u32 outer(void) { return inner() + inner(); }
+
+/* A dispatcher whose handlers call an import. */
+void host_notify(u32 event);
+#define HANDLER(n) __attribute__((noinline)) void handle_##n(u32 *message) { host_notify(message[n]); }
+#define CASE(n) case n: handle_##n(message); break;
+#define EACH(F) F(1) F(2) F(3) F(4) F(5) F(6) F(7) F(8) F(9)
+EACH(HANDLER)
+void dispatch(u32 *message) {
+    switch (message[0]) { EACH(CASE) }
+}

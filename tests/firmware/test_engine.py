@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import anefw
-from helpers import PROGRAMS, ROOT, read_key, rows, write
+from helpers import PROGRAMS, ROOT, cli, read_key, rows, write
 
 FIRMWARE = ROOT / "corpus/firmware/toy1_ane_fw_O2.im4p"
 STRIPPED = ROOT / "corpus/firmware/toy2_ane_fw_Os_stripped.im4p"
@@ -125,3 +125,30 @@ def test_sql_tells_which_registers_a_command_touches(db, generation, cycles):
     ]
     sent = "SELECT id FROM commands WHERE generation = :generation EXCEPT SELECT id FROM command_runs"
     assert rows(db, sent, generation=generation) == []
+
+
+def test_a_device_acts_on_a_value_that_the_user_gave(emulate):
+    run = (KEXT, "-m", MACHINES[KEXT], "--no-symbolic", "--call", "tm_run", *GATED_CONV)
+    assert emulate(*run)["stop"]["reason"] == "disabled-queue"
+    assert emulate(*run, "--set", "arg0->0x10->0x2000c=0x1000")["stop"]["reason"] == "returned"
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"), [("-g m4", "it is for toy1"), ("--send PING --set x1=0", "x1 takes the message")]
+)
+def test_a_flag_that_the_firmware_overrules_is_an_error(db, flags, complaint):
+    assert complaint in cli("emulate", FIRMWARE, "--db", db, *flags.split(), code=2).stderr
+
+
+def test_the_send_analyzer_sees_the_folders_of_plugins_and_specs(cases, tmp_path):
+    plugin = """
+        import anefw
+
+        @anefw.hookimpl
+        def anefw_stubs():
+            return [anefw.Stub("host_notify", lambda c: c.machine.stop("logged", c.machine.specs["mine"].generation))]
+    """
+    write(tmp_path / "specs/mine.yaml", "format: 1\ngeneration: mine\nextends: h13")
+    folders = ("--plugin-dir", write(tmp_path / "plugins/log.py", plugin).parent, "--spec-dir", tmp_path / "specs")
+    cli("analyze", cases, "--only", "send", "-j", 1, "--db", tmp_path / "kb.db", *folders)
+    assert rows(tmp_path / "kb.db", "SELECT DISTINCT details FROM command_runs WHERE stop = 'logged'") == [("mine",)]

@@ -178,3 +178,38 @@ def test_calls_are_stored_as_spans_around_their_accesses(call, db):
     ((time, repeats),) = rows(db, "SELECT time, repeats FROM mmio_accesses WHERE label = 'outer'")
     assert inner[0][1] < time < inner[0][2]
     assert repeats == 2
+
+
+def test_calls_run_in_order_on_one_machine_each_with_its_arguments(call):
+    report = call("sum_to", "--arg", 3, "--call", "sum_to", "--arg", 10)
+    assert [done["result"] for done in report["calls"]] == [6, 55]
+    report = call("atomics", "--buffer", "count=4", "--arg", "count", "--call", "atomics", "--arg", "count")
+    assert report["calls"][0]["result"] == 9 < report["calls"][1]["result"]
+
+
+def test_calls_that_were_never_reached_are_named(cases):
+    done = cli("emulate", cases, "--no-symbolic", "--call", "wait_for_interrupt", "--call", "greet")
+    assert "stopped (idle) before greet" in done.stderr
+
+
+def test_a_value_that_the_user_gave_outranks_a_device(call):
+    uart = ("--device", "uart@0x230000000,model=pl011,input=a")
+    assert call("read_register", *uart)["result"] == ord("a")
+    assert call("read_register", *uart, "--set", "0x230000000=0x55")["result"] == 0x55
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        ("--label run", "give --db too"),
+        ("--last 3 --format json", "--last shortens the table"),
+        ("--arg 1 --set X0=2", "--arg and --set both give X0"),
+        ("--set x1=1 --set x1=2", "x1 is given twice"),
+        ("--until a --until b", "give it once"),
+        ("--until=", "it is empty"),
+        ("--base 0x8000", "--base is for raw code"),
+        ("--buffer a=1 --buffer b=1 --save a=out --save b=./out", "one file twice"),
+    ],
+)
+def test_a_flag_that_could_have_no_effect_is_an_error(cases, flags, complaint):
+    assert complaint in cli("emulate", cases, "--no-symbolic", "--call", "greet", *flags.split(), code=2).stderr

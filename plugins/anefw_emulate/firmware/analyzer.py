@@ -16,6 +16,7 @@ FROM command_accesses a GROUP BY image, dispatcher, id, base, offset ORDER BY pa
 @dataclass(frozen=True)
 class CommandRunAnalyzer(Analyzer):
     name = "send"
+    version = 2
     requires = REQUIRED
     produces = (CommandRun, CommandAccess)
     queries = (

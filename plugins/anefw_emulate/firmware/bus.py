@@ -32,9 +32,11 @@ class Bus:
         console: Console,
         check_time: Callable[[], None],
     ) -> None:
-        self.mounts: list[Mount] = []
-        self.given: dict[int, int] = {}
+        self._mounts: list[Mount] = []
+        self._given: dict[int, int] = {}
         """The values that the user put in registers. Reading one back makes nothing up."""
+        self._overridden: set[int] = set()
+        """The addresses of their bytes. No device answers for one until the code has written it."""
         self.stack_guard = range(0)
         self._cpu, self._memory, self._knowledge = cpu, memory, knowledge
         self._journal, self._console, self._check_time = journal, console, check_time
@@ -42,15 +44,27 @@ class Bus:
         self._rereads: Counter[tuple[int, int]] = Counter()
         self._has_met_null = False
 
+    def give(self, address: int, width: int, value: int) -> None:
+        """Put a value of the user's in memory or in a register."""
+        self._memory.store(address, width, value)
+        self._given[address] = value % (1 << 8 * width)
+        self._overridden.update(range(address, address + width))
+
+    def attach(self, mounts: list[Mount]) -> None:
+        self._mounts = mounts
+        for address, value in self._given.items():
+            if mount := self._mount_at(address):
+                mount.device.preset(address - mount.start, value)
+
     def read(self, pc: int, address: int, width: int) -> int:
         mount, region = self._locate(address)
         if region and not mount and not self._is_device(region, pc):
             return self._read_fresh(region, pc, address, width)
-        value = mount.device.read(address - mount.start, width) if mount else None
+        value = mount.device.read(address - mount.start, width) if mount and address not in self._overridden else None
         made_up = False
         if value is None:
             value = self.polls.answer(pc, address, width, int.from_bytes(self._memory.read(address, width), "little"))
-            made_up = self.given.get(address) != value
+            made_up = self._given.get(address) != value
             self._memory.store(address, width, value)
         value %= 1 << 8 * width
         self._log(Transfer(pc, "read", width, self._target(pc, address, mount, region), value, made_up))
@@ -59,6 +73,7 @@ class Bus:
     def write(self, pc: int, address: int, width: int, value: int) -> None:
         mount, region = self._locate(address)
         self._memory.store(address, width, value)
+        self._overridden.difference_update(range(address, address + width))
         self._rereads.clear()
         if region and not mount and not self._is_device(region, pc):
             return
@@ -73,13 +88,15 @@ class Bus:
         self._check_time()
         if address in self.stack_guard:
             raise Stop("stack-overflow", f"it reached {address:#x}, below its stack")
-        mount = next((mount for mount in self.mounts if 0 <= address - mount.start < mount.device.size), None)
-        region = self._memory.region_at(address)
+        mount, region = self._mount_at(address), self._memory.region_at(address)
         if region and region.name == "null" and not mount and not self._has_met_null:
             self._has_met_null = True
             where = self._knowledge.describe(self._cpu.pc)
             self._journal.event(self._cpu.instructions, "hazard", "null-pointer", f"{where} followed one, to zeros")
         return mount, region
+
+    def _mount_at(self, address: int) -> Mount | None:
+        return next((mount for mount in self._mounts if 0 <= address - mount.start < mount.device.size), None)
 
     def _is_device(self, region: Region, pc: int) -> bool:
         """One access that the symbolic analysis takes for MMIO makes all later ones through that pointer so."""

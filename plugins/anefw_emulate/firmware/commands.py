@@ -21,21 +21,41 @@ _Command = Callable[..., None]
 
 
 def _pairs(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
     for text in texts:
         if not all(text.partition("=")):
             raise click.BadParameter(f"write {option.metavar}, not {text!r}")
-    return {name.strip(): value for name, _, value in (text.partition("=") for text in texts)}
+        name, _, value = text.partition("=")
+        if name.strip() in pairs:
+            raise click.BadParameter(f"{name.strip()} is given twice")
+        pairs[name.strip()] = value
+    return pairs
 
 
 def _pairs_option(flag: str, name: str, metavar: str, purpose: str) -> Callable[[_Command], _Command]:
     return click.option(flag, name, metavar=metavar, multiple=True, callback=_pairs, help=f"{purpose} Repeatable.")
 
 
-@click.command()
+class _OrderedCommand(click.Command):
+    """Also passes `order`, the options as they were typed. Click alone keeps order only within one option."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        *_, order = self.make_parser(ctx).parse_args(list(args))
+        rest = super().parse_args(ctx, args)
+        for option in order:
+            if order.count(option) > 1 and not option.multiple and not getattr(option, "is_flag", False):
+                raise click.BadParameter("give it once", ctx, option)
+            if ctx.params.get(option.name or "") == "":
+                raise click.BadParameter("it is empty", ctx, option)
+        ctx.params["order"] = tuple(option.name for option in order)
+        return rest
+
+
+@click.command(cls=_OrderedCommand)
 @click.argument("path", metavar="FILE", type=INPUT_FILE, help="arm64 code, bare or in a container.")
 @click.option("-m", "--machine", type=INPUT_FILE, help="A machine file: RAM, devices, buffers and when to stop.")
-@click.option("--call", metavar="NAME_OR_ADDRESS", help="Call this function, instead of starting at the entry point.")
-@click.option("--arg", "arguments", metavar="VALUE", multiple=True, help="Its next argument. Repeatable.")
+@click.option("--call", metavar="NAME_OR_ADDRESS", multiple=True, help="Call this, not the entry point. Repeatable.")
+@click.option("--arg", "arguments", metavar="VALUE", multiple=True, help="That call's next argument. Repeatable.")
 @click.option("--send", "sends", metavar="COMMAND[=BUFFER]", multiple=True, help="Send a command. Repeatable.")
 @_pairs_option("--set", "settings", "PLACE=VALUE", "Set a register (x2) or memory (arg0->0x8).")
 @_pairs_option("--buffer", "buffers", "NAME=SIZE|hex:BYTES", "Make a buffer, whose name stands for its address.")

@@ -16,6 +16,7 @@ from anefw_emulate.firmware.system import INTERCEPTED, SystemRegister, SystemReg
 
 _NAMES = (*(f"x{number}" for number in range(31)), "sp", "lr", "sp_el0", "tpidr_el0", "tpidr_el1", "vbar_el1")
 REGISTERS: dict[str, int] = {name: getattr(arm64_const, f"UC_ARM64_REG_{name.upper()}") for name in _NAMES}
+ARGUMENT_REGISTERS = 8
 
 _PC = arm64_const.UC_ARM64_REG_PC
 _TRANSLATION_CACHE = 32 << 20

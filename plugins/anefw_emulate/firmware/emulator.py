@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import NoReturn
@@ -13,7 +13,7 @@ from anefw_emulate.firmware import arm64, stubs
 from anefw_emulate.firmware.bus import Bus
 from anefw_emulate.firmware.calls import CallRecorder
 from anefw_emulate.firmware.console import Console
-from anefw_emulate.firmware.cpu import Cpu
+from anefw_emulate.firmware.cpu import ARGUMENT_REGISTERS, Cpu
 from anefw_emulate.firmware.journal import Journal, Stop
 from anefw_emulate.firmware.knowledge import Knowledge
 from anefw_emulate.firmware.layout import GUARD, Layout
@@ -27,7 +27,7 @@ _RETURN_ADDRESS = 0x3FFF_DEAD_0000
 _SLICE = 1_000_000
 """Instructions between two looks at the limits."""
 _IDLE_WAKEUPS = 1000
-_ARGUMENTS = [f"x{number}" for number in range(8)]
+_ARGUMENTS = [f"x{number}" for number in range(ARGUMENT_REGISTERS)]
 
 
 class Emulator:
@@ -61,20 +61,25 @@ class Emulator:
         self._stubs = sorted((stub for _, stub in reversed(environment.stubs)), key=lambda stub: stub in stubs.STUBS)
         self._calls = CallRecorder(self.cpu, self.knowledge, self.journal) if record_calls else None
         self._registers = apply_settings(machine, self.layout, self.names, self.memory, self.bus)
-        self.bus.mounts = mount_devices(machine, self, environment)
+        self._arguments = [self.names.address(text) for text in machine.arguments]
+        self.given_registers = {*self._registers, *_ARGUMENTS[: len(self._arguments)]}
+        self.bus.attach(mount_devices(machine, self, environment))
         for text in machine.stop.at:
             self.cpu.watch_address(self.names.address(text), partial(self._reach, text))
 
     def start(self, address: int) -> Stop:
         """Run from an entry point. Registers that were not given are zero."""
-        return self._run(address, self._registers)
+        return self._run(address, self._pass(self._arguments) | self._registers)
 
-    def call(self, address: int, registers: Mapping[str, int] | None = None) -> Stop:
-        """Call a function. Arguments that were not given point to fresh memory."""
+    def call(
+        self, address: int, registers: Mapping[str, int] | None = None, arguments: Sequence[int] | None = None
+    ) -> Stop:
+        """Call a function, by default with the machine file's arguments. Those not given point to fresh memory."""
         self.memory.forgives_null = True
         fresh = {name: self.memory.pointer(f"arg{number}") for number, name in enumerate(_ARGUMENTS)}
         fresh |= {name: self.memory.pointer(name) for name in ("x8", "x18", "sp_el0")}
-        return self._run(address, fresh | self._registers | dict(registers or {}))
+        passed = self._pass(self._arguments if arguments is None else arguments)
+        return self._run(address, fresh | passed | self._registers | dict(registers or {}))
 
     @contextmanager
     def span(self, category: str, name: str, details: str = "") -> Iterator[None]:
@@ -112,6 +117,12 @@ class Emulator:
 
     def stop(self, reason: str, details: str, *, failed: bool = True) -> NoReturn:
         raise Stop(reason, details, failed=failed)
+
+    def _pass(self, arguments: Sequence[int]) -> dict[str, int]:
+        """Put the arguments past the eighth on the stack, and give the registers that hold the others."""
+        for position, value in enumerate(arguments[ARGUMENT_REGISTERS:]):
+            self.memory.store(self.layout.stack_top + 8 * position, 8, value)
+        return dict(zip(_ARGUMENTS, arguments, strict=False))
 
     def _run(self, pc: int, registers: Mapping[str, int]) -> Stop:
         for name, value in {"sp": self.layout.stack_top, "lr": _RETURN_ADDRESS, **registers}.items():

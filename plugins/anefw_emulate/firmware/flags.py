@@ -5,7 +5,7 @@ from pathlib import Path
 
 from anefw import UsageError
 from anefw.document import Place, Table, Text, read_document
-from anefw_emulate.firmware.cpu import REGISTERS
+from anefw_emulate.firmware.cpu import ARGUMENT_REGISTERS, REGISTERS
 from anefw_emulate.firmware.machine_file import BufferEntry, MachineFile
 from anefw_emulate.firmware.names import number
 
@@ -14,7 +14,9 @@ from anefw_emulate.firmware.names import number
 class Flags:
     path: Path
     machine: Path | None
-    call: str | None
+    order: tuple[str, ...]
+    """The names of these fields, as their flags were typed."""
+    call: tuple[str, ...]
     arguments: tuple[str, ...]
     sends: tuple[str, ...]
     settings: dict[str, str]
@@ -35,11 +37,27 @@ class Flags:
     output_format: str
 
 
+def calls_of(flags: Flags) -> list[tuple[str, list[str]]]:
+    """Each function with the `--arg`s that follow it. The first also takes those before it."""
+    arguments, position = iter(flags.arguments), -1
+    calls: list[tuple[str, list[str]]] = [(function, []) for function in flags.call]
+    for name in flags.order if calls else ():
+        if name == "call":
+            position += 1
+        elif name == "arguments":
+            calls[max(position, 0)][1].append(next(arguments))
+    return calls
+
+
 def machine_for(flags: Flags) -> MachineFile:
+    """Its `call` and `arguments` are those of the first `--call`."""
     machine = read_document(flags.machine, MachineFile) if flags.machine else MachineFile()
-    if flags.sends and flags.call:
-        raise UsageError("give --call or --send, not both")
+    calls = calls_of(flags)
+    call, arguments = calls[0] if calls else (machine.call, flags.arguments)
     registers = {place: value for place, value in flags.settings.items() if place.lower() in REGISTERS}
+    argument_count = max([len(arguments), *(len(given) for _, given in calls)])
+    taken = {f"x{position}" for position in range(min(argument_count, ARGUMENT_REGISTERS))}
+    _refuse_idle_flags(flags, taken)
     stop = replace(
         machine.stop,
         output=flags.until or machine.stop.output,
@@ -50,15 +68,32 @@ def machine_for(flags: Flags) -> MachineFile:
         machine,
         buffers=machine.buffers | {name: _buffer(text) for name, text in flags.buffers.items()},
         devices=(*machine.devices, *(_device(text, position) for position, text in enumerate(flags.devices, 1))),
-        registers=machine.registers | registers,
+        registers={name: value for name, value in machine.registers.items() if name.lower() not in taken} | registers,
         memory=machine.memory | {place: value for place, value in flags.settings.items() if place not in registers},
-        call=flags.call or machine.call,
-        arguments=flags.arguments or machine.arguments,
+        call=call,
+        arguments=tuple(arguments) or machine.arguments,
         stop=stop,
     )
     for name, path in flags.files.items():
         machine = _with_file(machine, name, path)
     return machine
+
+
+def _refuse_idle_flags(flags: Flags, argument_registers: set[str]) -> None:
+    """Raise for a flag that could have no effect beside the others."""
+    if flags.sends and flags.call:
+        raise UsageError("give --call or --send, not both")
+    if flags.sends and flags.symbolic is False:
+        raise UsageError("--send needs the symbolic analysis, which finds the commands")
+    if flags.label and not flags.db:
+        raise UsageError("--label names a run in a knowledge base; give --db too")
+    if "last" in flags.order and flags.output_format == "json":
+        raise UsageError("--last shortens the table, and --format json has every access")
+    if len({Path(path).resolve() for path in flags.saves.values()}) < len(flags.saves):
+        raise UsageError("--save names one file twice")
+    for place in flags.settings:
+        if place.lower() in argument_registers:
+            raise UsageError(f"--arg and --set both give {place}")
 
 
 def _buffer(text: str) -> BufferEntry:

@@ -11,13 +11,15 @@ from anefw_emulate.firmware.rows import access_fields
 from anefw_emulate.firmware.sending import Reply
 
 Replies = Sequence[tuple[str, Reply]]
+CallResult = tuple[str, Stop, int | None]
+"""The function, why it ended, and x0 if it returned."""
 
 _COLUMNS = ("time", "at", "direction", "width", "base", "offset", "register", "value", "repeats", "made_up")
 _SHOWN_BYTES = 64
 _SHOWN_HAZARDS = 10
 
 
-def print_as_text(emulator: Emulator, stop: Stop, replies: Replies, last: int) -> None:
+def print_as_text(emulator: Emulator, stop: Stop, replies: Replies, calls: Sequence[CallResult], last: int) -> None:
     journal, describe = emulator.journal, emulator.knowledge.describe
     hazards = dict.fromkeys(f"{event.name}: {event.details}" for event in journal.events if event.category == "hazard")
     for hazard in list(hazards)[:_SHOWN_HAZARDS]:
@@ -31,6 +33,7 @@ def print_as_text(emulator: Emulator, stop: Stop, replies: Replies, last: int) -
         [
             *([""] if emulator.console.text else []),
             *(f"reply to {name}: {_shortened(reply.message)}" for name, reply in replies),
+            *(f"{name} returned: {ended.details}" for name, ended, _ in calls[:-1]),
             f"stopped ({stop.reason}) at {where if named == where else f'{named} ({where})'}: {stop.details}",
             totals + (f", tasks: {counts['task']}" if counts["task"] else ""),
         ]
@@ -45,7 +48,7 @@ def print_as_text(emulator: Emulator, stop: Stop, replies: Replies, last: int) -
         print_rows(_COLUMNS, ([row[column] for column in _COLUMNS] for row in rows), hex_columns=("offset", "value"))
 
 
-def print_as_json(emulator: Emulator, stop: Stop, replies: Replies) -> None:
+def print_as_json(emulator: Emulator, stop: Stop, replies: Replies, calls: Sequence[CallResult]) -> None:
     print_json(
         {
             "stop": {
@@ -59,6 +62,7 @@ def print_as_json(emulator: Emulator, stop: Stop, replies: Replies) -> None:
             "result": emulator.cpu["x0"] if stop.reason == "returned" else None,
             "console": emulator.console.text,
             "replies": [{"command": name, "message": reply.message.hex()} for name, reply in replies],
+            "calls": [{"function": name, "result": result} for name, _, result in calls],
             "buffers": {name: block.address for name, block in emulator.layout.blocks.items()},
             "accesses": [access_fields(emulator, access) for access in emulator.journal.accesses],
             "events": [asdict(event) for event in emulator.journal.events],

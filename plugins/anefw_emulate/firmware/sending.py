@@ -42,6 +42,14 @@ def find_command(commands: Sequence[Command], wanted: str) -> Command:
     return found[0]
 
 
+def check_registers(emulator: Emulator, command: Command) -> None:
+    """Raise if the user set the register that the message's address goes in."""
+    if (register := (command.message or "").replace("arg", "x")) in emulator.given_registers:
+        raise UsageError(
+            f"{register} takes the message of {label_of(command)}; write --send {label_of(command)}=BUFFER"
+        )
+
+
 def send(emulator: Emulator, command: Command, message: Block) -> Reply:
     try:
         registers, address = _arrange(emulator, command, message)
@@ -68,14 +76,16 @@ def _arrange(emulator: Emulator, command: Command, message: Block) -> tuple[dict
             memory.store(emulator.names.place(path), 8, target)
 
     if command.message is None:  # The id is an argument, and which one is not recorded.
-        registers |= {f"x{n}": command.id for n in range(8) if not (command.object or "").startswith(f"arg{n}")}
+        free = (f"x{n}" for n in range(8) if not (command.object or "").startswith(f"arg{n}"))
+        registers |= {name: command.id for name in free if name not in emulator.given_registers}
     else:
         if (fixed := number(command.message)) is not None:
             memory.write(fixed, memory.read(address, message.size).rstrip(b"\0"))
             address = fixed
         point(command.message, address)
         _write_id(emulator, command, address)
-    if command.object and command.object_address is not None:
+    is_object_given = (command.object or "").replace("arg", "x") in emulator.given_registers
+    if command.object and command.object_address is not None and not is_object_given:
         point(command.object, command.object_address)
     if command.object and command.vtable is not None:
         instance = command.object_address or emulator.value(command.object)
@@ -88,5 +98,4 @@ def _write_id(emulator: Emulator, command: Command, message: int) -> None:
     address, size = message + (command.id_offset or 0), command.id_size or 4
     mask = command.id_mask or (1 << 8 * size) - 1
     others = int.from_bytes(emulator.read(address, size), "little") & ~mask
-    emulator.memory.store(address, size, others | command.id * (mask & -mask) & mask)
-    emulator.bus.given[address] = int.from_bytes(emulator.read(address, size), "little")
+    emulator.bus.give(address, size, others | command.id * (mask & -mask) & mask)

@@ -8,12 +8,12 @@ from anefw import ARM64, CodeImage, Environment, UnsupportedError, UsageError
 from anefw.cli import note, print_lines
 from anefw_emulate.firmware import report, rows
 from anefw_emulate.firmware.emulator import Emulator
-from anefw_emulate.firmware.flags import Flags, machine_for
+from anefw_emulate.firmware.flags import Flags, calls_of, machine_for
 from anefw_emulate.firmware.journal import Stop
 from anefw_emulate.firmware.knowledge import REQUIRED, Knowledge
 from anefw_emulate.firmware.layout import Block
 from anefw_emulate.firmware.machine_file import BufferEntry, MachineFile, mistake
-from anefw_emulate.firmware.sending import MESSAGE_SIZE, Reply, find_command, label_of, send
+from anefw_emulate.firmware.sending import MESSAGE_SIZE, Reply, check_registers, find_command, label_of, send
 
 _QUICKLY_ANALYSED = 64 << 10
 """Bytes of code. A boot needs little from the analysis, and so does not wait long for it."""
@@ -30,18 +30,23 @@ def run_session(flags: Flags, environment: Environment) -> Stop:
     saves = {Path(path): _block(emulator, name) for name, path in flags.saves.items()}
     messages = [(find_command(knowledge.commands, wanted), _block(emulator, name)) for wanted, name in sends]
     replies: list[tuple[str, Reply]] = []
+    for command, _ in messages:
+        check_registers(emulator, command)
     for command, message in messages:
         if not replies or replies[-1][1].stop.reason == "returned":
             replies.append((label_of(command), send(emulator, command, message)))
-    stop = replies[-1][1].stop if replies else _run(emulator, machine, flags.path)
+    calls = _call_each(emulator, machine, flags) if machine.call and not sends else []
+    stop = replies[-1][1].stop if replies else calls[-1][1] if calls else _start(emulator, machine, flags.path)
+    if skipped := [*flags.sends[len(replies) :], *flags.call[len(calls) :]]:
+        note(f"warning: the run stopped ({stop.reason}) before {', '.join(skipped)}")
     if flags.output_format == "json":
-        report.print_as_json(emulator, stop, replies)
+        report.print_as_json(emulator, stop, replies, calls)
     else:
-        report.print_as_text(emulator, stop, replies, flags.last)
+        report.print_as_text(emulator, stop, replies, calls, flags.last)
     for path, block in saves.items():
         _save(emulator, block, path)
     if flags.db:
-        label = flags.label or "+".join(name for name, _ in replies) or str(machine.call or "boot")
+        label = flags.label or "+".join(name for name, _ in replies) or "+".join(name for name, *_ in calls) or "boot"
         anefw.record(
             flags.path,
             image,
@@ -70,7 +75,12 @@ def _code(flags: Flags, environment: Environment) -> CodeImage:
     if len(chosen) != 1:
         names = ", ".join(name.rpartition("!")[2] for name in (chosen or list(code))[:20])
         raise UsageError(f"{flags.path}: choose one with --member: {names}")
-    return code[chosen[0]]
+    image = code[chosen[0]]
+    if flags.base is not None and (image.format != "raw-arm64" or image.base != flags.base):
+        raise UsageError(f"{flags.path}: --base is for raw code, and this is loaded at {image.base:#x}")
+    if flags.generation and environment.specs.generation(flags.generation) != image.generation:
+        raise UsageError(f"{flags.path}: it is for {image.generation}, and --generation is for files that name none")
+    return image
 
 
 def _sends(flags: Flags) -> list[tuple[str, str]]:
@@ -89,8 +99,6 @@ def _with_room_for_replies(machine: MachineFile, messages: set[str]) -> MachineF
 
 def _knowledge(flags: Flags, machine: MachineFile, image: CodeImage, environment: Environment) -> Knowledge:
     is_small = sum(len(section.data) for section in image.sections if section.executable) <= _QUICKLY_ANALYSED
-    if flags.sends and flags.symbolic is False:
-        raise UsageError("--send needs the symbolic analysis, which finds the commands")
     if not (flags.symbolic if flags.symbolic is not None else is_small or machine.call or flags.sends):
         return Knowledge(image)
     if not is_small:
@@ -101,12 +109,22 @@ def _knowledge(flags: Flags, machine: MachineFile, image: CodeImage, environment
     return Knowledge(image, context)
 
 
-def _run(emulator: Emulator, machine: MachineFile, path: Path) -> Stop:
-    image = emulator.image
-    if machine.call:
-        address = emulator.value(machine.call)
+def _call_each(emulator: Emulator, machine: MachineFile, flags: Flags) -> list[report.CallResult]:
+    """In order, until one does not return. Names are looked up first, so that a typo costs no run."""
+    wanted = [(machine.call or "", machine.arguments), *calls_of(flags)[1:]]
+    planned = [(name, emulator.value(name), list(map(emulator.value, arguments))) for name, arguments in wanted]
+    results = []
+    for name, address, arguments in planned:
         with emulator.span("call", emulator.knowledge.describe(address)):
-            return emulator.call(address)
+            stop = emulator.call(address, arguments=arguments)
+        results.append((str(name), stop, emulator.cpu["x0"] if stop.reason == "returned" else None))
+        if stop.reason != "returned":
+            break
+    return results
+
+
+def _start(emulator: Emulator, machine: MachineFile, path: Path) -> Stop:
+    image = emulator.image
     if machine.entry:
         return emulator.start(emulator.value(machine.entry))
     if image.entry is not None or image.format == "raw-arm64":

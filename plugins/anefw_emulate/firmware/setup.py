@@ -3,36 +3,32 @@
 from anefw import Environment, Machine
 from anefw.document import DocumentError, Problem, Table, Text, convert
 from anefw_emulate.firmware.bus import Bus, Mount
-from anefw_emulate.firmware.cpu import REGISTERS
+from anefw_emulate.firmware.cpu import ARGUMENT_REGISTERS, REGISTERS
 from anefw_emulate.firmware.layout import Layout
 from anefw_emulate.firmware.machine_file import MachineFile, mistake
 from anefw_emulate.firmware.memory import Memory
 from anefw_emulate.firmware.names import Names, number
 
-_IN_REGISTERS = 8
-
 
 def apply_settings(machine: MachineFile, layout: Layout, names: Names, memory: Memory, bus: Bus) -> dict[str, int]:
-    """Fill memory, and give the registers that a run starts with."""
+    """Fill memory, and give the registers that every run starts with."""
     layout.load(memory)
     registers = {}
     for name in machine.registers:
         if name.lower() not in REGISTERS:
             raise mistake(name, f"unknown register {name!r}; known: x0 to x30, {', '.join(list(REGISTERS)[31:])}")
-    given = {f"x{position}": text for position, text in enumerate(machine.arguments[:_IN_REGISTERS])}
-    for name, text in (given | {name.lower(): text for name, text in machine.registers.items()}).items():
+    given = {f"x{position}": text for position, text in enumerate(machine.arguments[:ARGUMENT_REGISTERS])}
+    settings = {name.lower(): text for name, text in machine.registers.items()}
+    for name, text in (given | settings).items():
         registers[name] = names.address(text)
-        if name in (f"x{position}" for position in range(_IN_REGISTERS)):
+        if name in (f"x{position}" for position in range(ARGUMENT_REGISTERS)):
             names.known[f"arg{name[1:]}"] = (registers[name],)
-    for position, text in enumerate(machine.arguments[_IN_REGISTERS:]):
-        memory.store(layout.stack_top + 8 * position, 8, names.value(text))
     layout.fill(memory, names.values)
     for place, text in machine.memory.items():
         address, value = names.place(place), names.value(text)
         is_word = number(text) is not None and -(1 << 31) <= value < 1 << 32
-        memory.store(address, 4 if is_word else 8, value)
-        bus.given[address] = value
-    return registers
+        bus.give(address, 4 if is_word else 8, value)
+    return {name: registers[name] for name in settings}
 
 
 def mount_devices(file: MachineFile, machine: Machine, environment: Environment) -> list[Mount]:

@@ -20,7 +20,7 @@ def survey(image: CodeImage, context: Context, max_instructions: int) -> Iterato
 
     There the highest id goes first: a command that undoes another tends to have the higher id of the two.
     """
-    knowledge, environment = Knowledge(image, context), Environment()
+    knowledge, environment = Knowledge(image, context), context.environment or Environment()
     limits = StopEntry(instructions=max_instructions, seconds=math.inf)
     machine = MachineFile(buffers={"message": BufferEntry(size=MESSAGE_SIZE)}, stop=limits)
     commands = sorted(knowledge.commands, key=lambda command: (command.dispatcher, command.id))

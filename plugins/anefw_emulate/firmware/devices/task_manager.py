@@ -56,6 +56,10 @@ class TaskManager(Device):
         if name == "task_manager.push":
             self._push()
 
+    def preset(self, offset: int, value: int) -> None:
+        if name := self.register_name(offset):
+            self._values[name] = value
+
     def _checked_name(self, offset: int, width: int) -> str | None:
         name = self.register_name(offset - offset % 4)
         if name and (width != 4 or offset % 4):

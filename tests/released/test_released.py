@@ -116,7 +116,9 @@ def test_a_users_plugin_and_spec_work(tmp_path):
     cli("analyze", USER / "samples/gated_conv.hwx", "--db", db, "--only", "padding", "--jobs", 1, *USER_FLAGS)
     assert ("gate", 0.5) in rows(db, "SELECT name, used FROM padded_tensors")
     assert rows(db, "SELECT tensors, programs FROM padding_totals") == [(4, 1)]
-    assert rows(db, "SELECT address, lsb FROM spec_fields WHERE field = 'my_flag'") == [(0x7004, 3)]
+    assert rows(db, "SELECT address, lsb FROM spec_fields WHERE field = 'my_flag' AND generation = 'h16'") == [
+        (0x7004, 3)
+    ]
     assert cli("tensors", USER / "samples/difference.td", *USER_FLAGS).stdout == "a b y\n"
 
 

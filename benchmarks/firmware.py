@@ -9,8 +9,8 @@ from common import report
 from unicorn import arm64_const
 
 import anefw
-from anefw_emulate.firmware.emulator import Emulator
-from anefw_emulate.firmware.machine_file import MachineFile
+from anefw_emulate.firmware.machine.emulator import Emulator
+from anefw_emulate.firmware.machine.file import MachineFile
 
 BASE, DATA, ROUNDS = 0x1000_0000, 0x1001_0000, 7
 ADD, XOR, LOAD, STORE, COUNT_DOWN, RETURN = 0x8B000021, 0xCA010042, 0xF9400064, 0xF9000461, 0xF1000400, 0xD65F03C0

@@ -58,6 +58,6 @@ def anefw_devices() -> "list[type[anefw.Device]]":
 
 @hookimpl
 def anefw_stubs() -> "list[anefw.Stub]":
-    from anefw_emulate.firmware.stubs import STUBS
+    from anefw_emulate.firmware.devices.stubs import STUBS
 
     return list(STUBS)

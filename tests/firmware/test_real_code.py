@@ -5,9 +5,9 @@ import csv
 import pytest
 
 import anefw
-from anefw_emulate.firmware.emulator import Emulator
-from anefw_emulate.firmware.knowledge import REQUIRED, Knowledge
-from anefw_emulate.firmware.machine_file import MachineFile
+from anefw_emulate.firmware.machine.emulator import Emulator
+from anefw_emulate.firmware.machine.file import MachineFile
+from anefw_emulate.firmware.machine.knowledge import REQUIRED, Knowledge
 from helpers import ROOT, rows
 
 DRIVERS = ("apple_wdt", "clk-apple-nco")

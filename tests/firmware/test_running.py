@@ -213,3 +213,10 @@ def test_a_value_that_the_user_gave_outranks_a_device(call):
 )
 def test_a_flag_that_could_have_no_effect_is_an_error(cases, flags, complaint):
     assert complaint in cli("emulate", cases, "--no-symbolic", "--call", "greet", *flags.split(), code=2).stderr
+
+
+def test_runs_are_the_same_without_unicorns_private_interface(call, monkeypatch):
+    runs = (["widths"], ["apple_register", "--arg", 7], ["count_for_ever", "--max-instructions", 5000])
+    fast = [call(*run) for run in runs]
+    monkeypatch.setattr("anefw_emulate.firmware.cpu.native.binding", None)
+    assert [call(*run) for run in runs] == fast

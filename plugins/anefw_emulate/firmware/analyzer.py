@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from anefw import ARM64, Analyzer, CodeImage, Command, Context, Finding, Image, Query
 from anefw_emulate.firmware.findings import CommandAccess, CommandRun
-from anefw_emulate.firmware.knowledge import REQUIRED
+from anefw_emulate.firmware.machine.knowledge import REQUIRED
 
 _COMMAND_REGISTERS = """
 SELECT (SELECT min(path) FROM images i WHERE i.image = a.image) AS path, id, name, base, offset,

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from anefw import UsageError
 from anefw.document import Place, Table, Text, read_document
-from anefw_emulate.firmware.cpu import ARGUMENT_REGISTERS, REGISTERS
-from anefw_emulate.firmware.machine_file import BufferEntry, MachineFile
-from anefw_emulate.firmware.names import number
+from anefw_emulate.firmware.cpu.core import ARGUMENT_REGISTERS, REGISTERS
+from anefw_emulate.firmware.machine.file import BufferEntry, MachineFile
+from anefw_emulate.firmware.machine.names import number
 
 
 @dataclass(frozen=True, kw_only=True)

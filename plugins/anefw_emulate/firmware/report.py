@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from anefw.cli import note, print_json, print_lines, print_rows
-from anefw_emulate.firmware.emulator import Emulator
 from anefw_emulate.firmware.journal import Stop
+from anefw_emulate.firmware.machine.emulator import Emulator
 from anefw_emulate.firmware.rows import access_fields
 from anefw_emulate.firmware.sending import Reply
 

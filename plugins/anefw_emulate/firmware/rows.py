@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from anefw import Event, Finding, MmioAccess
-from anefw_emulate.firmware.emulator import Emulator
 from anefw_emulate.firmware.journal import Access
+from anefw_emulate.firmware.machine.emulator import Emulator
 
 _UNIT = "instructions"
 

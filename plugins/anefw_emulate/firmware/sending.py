@@ -6,10 +6,10 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from anefw import AnefwError, Command, UsageError
-from anefw_emulate.firmware.emulator import Emulator
 from anefw_emulate.firmware.journal import Stop
-from anefw_emulate.firmware.layout import Block
-from anefw_emulate.firmware.names import number
+from anefw_emulate.firmware.machine.emulator import Emulator
+from anefw_emulate.firmware.machine.layout import Block
+from anefw_emulate.firmware.machine.names import number
 
 MESSAGE_SIZE = 0x1000
 

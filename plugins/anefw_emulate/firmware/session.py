@@ -7,12 +7,12 @@ import anefw
 from anefw import ARM64, CodeImage, Environment, UnsupportedError, UsageError
 from anefw.cli import note, print_lines
 from anefw_emulate.firmware import report, rows
-from anefw_emulate.firmware.emulator import Emulator
 from anefw_emulate.firmware.flags import Flags, calls_of, machine_for
 from anefw_emulate.firmware.journal import Stop
-from anefw_emulate.firmware.knowledge import REQUIRED, Knowledge
-from anefw_emulate.firmware.layout import Block
-from anefw_emulate.firmware.machine_file import BufferEntry, MachineFile, mistake
+from anefw_emulate.firmware.machine.emulator import Emulator
+from anefw_emulate.firmware.machine.file import BufferEntry, MachineFile, mistake
+from anefw_emulate.firmware.machine.knowledge import REQUIRED, Knowledge
+from anefw_emulate.firmware.machine.layout import Block
 from anefw_emulate.firmware.sending import MESSAGE_SIZE, Reply, check_registers, find_command, label_of, send
 
 _QUICKLY_ANALYSED = 64 << 10
@@ -144,7 +144,7 @@ def _save(emulator: Emulator, block: Block, path: Path) -> None:
     data = emulator.read(block.address, block.size)
     with anefw.blaming(path):
         if block.tensor and path.suffix == ".npy":
-            from anefw_emulate.firmware.tensors import save_tensor
+            from anefw_emulate.firmware.machine.tensors import save_tensor
 
             save_tensor(block.tensor, data, path)
         else:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from anefw import CodeImage, Command, Context, Environment, Finding
-from anefw_emulate.firmware.emulator import Emulator
 from anefw_emulate.firmware.findings import CommandAccess, CommandRun
 from anefw_emulate.firmware.journal import Access
-from anefw_emulate.firmware.knowledge import Knowledge
-from anefw_emulate.firmware.machine_file import BufferEntry, MachineFile, StopEntry
+from anefw_emulate.firmware.machine.emulator import Emulator
+from anefw_emulate.firmware.machine.file import BufferEntry, MachineFile, StopEntry
+from anefw_emulate.firmware.machine.knowledge import Knowledge
 from anefw_emulate.firmware.rows import access_fields
 from anefw_emulate.firmware.sending import MESSAGE_SIZE, send
 

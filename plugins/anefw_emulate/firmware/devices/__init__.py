@@ -1,1 +1,1 @@
-"""The built-in devices."""
+"""What the code talks to: models of devices, and stubs for the functions that it imports."""

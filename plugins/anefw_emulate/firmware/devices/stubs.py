@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from anefw import Call, Stub
-from anefw_emulate.firmware.linux import match_data
-from anefw_emulate.firmware.printf import formatted, string_at
+from anefw_emulate.firmware.devices.linux import match_data
+from anefw_emulate.firmware.devices.printf import formatted, string_at
 
 _LONGEST_COPY = 1 << 28
 

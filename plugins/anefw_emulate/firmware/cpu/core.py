@@ -7,12 +7,12 @@ from typing import Any, Protocol
 import unicorn
 from unicorn import arm64_const
 
-from anefw_emulate.firmware import arm64
-from anefw_emulate.firmware.counter import Counter
+from anefw_emulate.firmware.cpu import arm64
+from anefw_emulate.firmware.cpu.counter import Counter
+from anefw_emulate.firmware.cpu.native import map_addresses_to_themselves
+from anefw_emulate.firmware.cpu.ram import Ram
+from anefw_emulate.firmware.cpu.system import INTERCEPTED, SystemRegister, SystemRegisters, Timer
 from anefw_emulate.firmware.journal import Stop
-from anefw_emulate.firmware.native import map_addresses_to_themselves
-from anefw_emulate.firmware.ram import Ram
-from anefw_emulate.firmware.system import INTERCEPTED, SystemRegister, SystemRegisters, Timer
 
 _NAMES = (*(f"x{number}" for number in range(31)), "sp", "lr", "sp_el0", "tpidr_el0", "tpidr_el1", "vbar_el1")
 REGISTERS: dict[str, int] = {name: getattr(arm64_const, f"UC_ARM64_REG_{name.upper()}") for name in _NAMES}

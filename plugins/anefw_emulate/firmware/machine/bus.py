@@ -5,13 +5,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from anefw import Device
-from anefw_emulate.firmware.console import Console
-from anefw_emulate.firmware.cpu import Cpu
+from anefw_emulate.firmware.cpu.core import Cpu
+from anefw_emulate.firmware.cpu.ram import PAGE
 from anefw_emulate.firmware.journal import Journal, Stop, Target, Transfer
-from anefw_emulate.firmware.knowledge import Knowledge
-from anefw_emulate.firmware.memory import Memory, Region
-from anefw_emulate.firmware.polls import Polls
-from anefw_emulate.firmware.ram import PAGE
+from anefw_emulate.firmware.machine.console import Console
+from anefw_emulate.firmware.machine.knowledge import Knowledge
+from anefw_emulate.firmware.machine.memory import Memory, Region
+from anefw_emulate.firmware.machine.polls import Polls
 
 _READS_OF_A_WAIT = 1000
 _LARGEST_ARRAY = 1 << 20

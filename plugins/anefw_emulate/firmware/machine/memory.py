@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from anefw import CodeImage
+from anefw_emulate.firmware.cpu.ram import PAGE, Ram
 from anefw_emulate.firmware.journal import Stop
-from anefw_emulate.firmware.ram import PAGE, Ram
 
 Kind = Literal["pointers", "zeros", "device"]
 

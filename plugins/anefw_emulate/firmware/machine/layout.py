@@ -6,9 +6,9 @@ from typing import NamedTuple
 import anefw
 from anefw import CodeImage, Environment, isa
 from anefw.document import DocumentError, Problem
-from anefw_emulate.firmware.machine_file import BufferEntry, MachineFile, ProgramEntry, file_for, mistake
-from anefw_emulate.firmware.memory import Memory
-from anefw_emulate.firmware.ram import Ram
+from anefw_emulate.firmware.cpu.ram import Ram
+from anefw_emulate.firmware.machine.file import BufferEntry, MachineFile, ProgramEntry, file_for, mistake
+from anefw_emulate.firmware.machine.memory import Memory
 
 GUARD = 0x10000
 _FIRST_FREE = 0x6000_0000
@@ -99,7 +99,7 @@ class Layout:
         self._words[self._add(name, entry.size or size, data, entry.at) + len(data)] = words
 
     def _place_program(self, name: str, entry: ProgramEntry, environment: Environment) -> None:
-        from anefw_emulate.firmware.tensors import tensor_bytes
+        from anefw_emulate.firmware.machine.tensors import tensor_bytes
 
         program = anefw.load_program(file_for(name, entry.file), environment=environment)
         program = program if program.tensors else isa.infer_bindings(program)

@@ -7,12 +7,12 @@ So the hook is a few native instructions, run once for each block.
 import ctypes
 
 from unicorn import UC_HOOK_BLOCK, Uc
-from unicorn.unicorn_py3.unicorn import uclib
 
-from anefw_emulate.firmware.native import add_hook
+from anefw_emulate.firmware.cpu.native import add_hook
 
 _ON_BLOCK = """
-%Counter = type {i64, i64, i64, i64, i64, ptr}
+%Counter = type {i64, i64, i64, i64, i64}
+declare i32 @uc_emu_stop(ptr)
 
 define void @hook(ptr %uc, i64 %address, i32 %size, ptr %counter) {
   %done.at = getelementptr %Counter, ptr %counter, i32 0, i32 0
@@ -34,9 +34,7 @@ pause:
   store i64 1, ptr %paused.at
   %next.at = getelementptr %Counter, ptr %counter, i32 0, i32 4
   store i64 %address, ptr %next.at
-  %stop.at = getelementptr %Counter, ptr %counter, i32 0, i32 5
-  %stop = load ptr, ptr %stop.at
-  call i32 %stop(ptr %uc)
+  call i32 @uc_emu_stop(ptr %uc)
   ret void
 }
 """
@@ -46,18 +44,26 @@ _LARGEST_BLOCK = 0x1000
 class Counter(ctypes.Structure):
     """Counts a block's bytes as it begins, and pauses before the first block past the allowance."""
 
+    _done: int
     _fields_ = (
         ("_done", ctypes.c_uint64),
         ("_allowed", ctypes.c_uint64),
         ("block_end", ctypes.c_uint64),
         ("is_paused", ctypes.c_uint64),
         ("next_block", ctypes.c_uint64),
-        ("_stop", ctypes.c_void_p),
     )
 
     def attach(self, unicorn: Uc) -> None:
-        self._stop = ctypes.cast(uclib.uc_emu_stop, ctypes.c_void_p)
-        add_hook(unicorn, UC_HOOK_BLOCK, _ON_BLOCK, self)
+        if not add_hook(unicorn, UC_HOOK_BLOCK, _ON_BLOCK, self):
+            unicorn.hook_add(UC_HOOK_BLOCK, self._on_block)
+
+    def _on_block(self, unicorn: Uc, address: int, size: int, _: object) -> None:
+        """What `_ON_BLOCK` does."""
+        if self._done >= self._allowed:
+            self.is_paused, self.next_block = True, address
+            unicorn.emu_stop()
+        else:
+            self._done, self.block_end = self._done + size, address + size
 
     def allow(self, instructions: int) -> None:
         self._allowed, self.is_paused = self._done + 4 * instructions, False

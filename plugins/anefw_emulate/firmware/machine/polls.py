@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from itertools import cycle
 
 from anefw import MmioPoll
-from anefw_emulate.firmware import arm64
-from anefw_emulate.firmware.cpu import Cpu
+from anefw_emulate.firmware.cpu import arm64
+from anefw_emulate.firmware.cpu.core import Cpu
 from anefw_emulate.firmware.journal import Journal, Span, Stop
-from anefw_emulate.firmware.knowledge import Knowledge
+from anefw_emulate.firmware.machine.knowledge import Knowledge
 
 _PATIENCE = 8
 """Reads at one place, with no write to any register between them, before values are tried."""

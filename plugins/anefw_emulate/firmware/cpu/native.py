@@ -1,12 +1,17 @@
-"""Hooks that run too often to be Python: a few lines of LLVM's language each, compiled at first use."""
+"""Hooks that run too often to be Python: a few lines of LLVM's language each, compiled at first use.
+
+Unicorn's Python binding takes only Python hooks, so these go through its private handle and its C library.
+Where a release has moved either, callers use the public interface, which gives the same results more slowly.
+"""
 
 import ctypes
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 import llvmlite.binding as llvm  # type: ignore[import-untyped]
+import unicorn as binding
 from unicorn import UC_HOOK_TLB_FILL, UC_PROT_ALL, UC_TLB_VIRTUAL, Uc, UcError
-from unicorn.unicorn_py3.unicorn import uclib
 
 _IDENTITY = f"""
 define zeroext i1 @hook(ptr %uc, i64 %page, i32 %access, ptr %entry, ptr %unused) {{
@@ -18,12 +23,18 @@ define zeroext i1 @hook(ptr %uc, i64 %page, i32 %access, ptr %entry, ptr %unused
 """
 
 
-def add_hook(unicorn: Uc, kind: int, source: str, state: ctypes.Structure | None = None) -> None:
-    """`source` defines `@hook`. The caller keeps `state`, its last argument, alive."""
+def add_hook(unicorn: Uc, kind: int, source: str, state: ctypes.Structure | None = None) -> bool:
+    """Tell whether it could be added. `source` defines `@hook`. The caller keeps `state`, its last argument, alive."""
+    try:
+        library, engine = attrgetter("unicorn_py3.unicorn.uclib")(binding), unicorn._uch
+    except AttributeError:
+        return False
+    llvm.add_symbol("uc_emu_stop", ctypes.cast(library.uc_emu_stop, ctypes.c_void_p).value)
     hook = ctypes.c_void_p(_compiled(source).get_function_address("hook"))
     handle, last = ctypes.byref(ctypes.c_size_t()), None if state is None else ctypes.byref(state)
-    if status := uclib.uc_hook_add(unicorn._uch, handle, kind, hook, last, ctypes.c_uint64(1), ctypes.c_uint64(0)):
+    if status := library.uc_hook_add(engine, handle, kind, hook, last, ctypes.c_uint64(1), ctypes.c_uint64(0)):
         raise UcError(status)
+    return True
 
 
 def map_addresses_to_themselves(unicorn: Uc) -> None:

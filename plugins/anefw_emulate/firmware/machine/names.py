@@ -4,9 +4,9 @@ import difflib
 import re
 from collections.abc import Mapping
 
-from anefw_emulate.firmware.arm64 import MASK
-from anefw_emulate.firmware.machine_file import mistake
-from anefw_emulate.firmware.memory import Memory
+from anefw_emulate.firmware.cpu.arm64 import MASK
+from anefw_emulate.firmware.machine.file import mistake
+from anefw_emulate.firmware.machine.memory import Memory
 
 _NUMBER = r"[+-]?\s*(?:0x[0-9a-f][0-9a-f_]{0,39}|0b[01][01_]{0,79}|0|[1-9][0-9_]{0,39})"
 _SUM = re.compile(rf"(.+?)\s*(?=[+-])({_NUMBER})", re.IGNORECASE)

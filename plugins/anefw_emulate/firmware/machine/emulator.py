@@ -9,19 +9,20 @@ from functools import partial
 from typing import NoReturn
 
 from anefw import Call, CodeImage, Environment
-from anefw_emulate.firmware import arm64, stubs
-from anefw_emulate.firmware.bus import Bus
-from anefw_emulate.firmware.calls import CallRecorder
-from anefw_emulate.firmware.console import Console
-from anefw_emulate.firmware.cpu import ARGUMENT_REGISTERS, Cpu
+from anefw_emulate.firmware.cpu import arm64
+from anefw_emulate.firmware.cpu.core import ARGUMENT_REGISTERS, Cpu
+from anefw_emulate.firmware.devices import stubs
+from anefw_emulate.firmware.devices.linux import warnings
 from anefw_emulate.firmware.journal import Journal, Stop
-from anefw_emulate.firmware.knowledge import Knowledge
-from anefw_emulate.firmware.layout import GUARD, Layout
-from anefw_emulate.firmware.linux import warnings
-from anefw_emulate.firmware.machine_file import MachineFile
-from anefw_emulate.firmware.memory import Kind, Memory
-from anefw_emulate.firmware.names import Names
-from anefw_emulate.firmware.setup import apply_settings, mount_devices
+from anefw_emulate.firmware.machine.bus import Bus
+from anefw_emulate.firmware.machine.calls import CallRecorder
+from anefw_emulate.firmware.machine.console import Console
+from anefw_emulate.firmware.machine.file import MachineFile
+from anefw_emulate.firmware.machine.knowledge import Knowledge
+from anefw_emulate.firmware.machine.layout import GUARD, Layout
+from anefw_emulate.firmware.machine.memory import Kind, Memory
+from anefw_emulate.firmware.machine.names import Names
+from anefw_emulate.firmware.machine.setup import apply_settings, mount_devices
 
 _RETURN_ADDRESS = 0x3FFF_DEAD_0000
 _SLICE = 1_000_000

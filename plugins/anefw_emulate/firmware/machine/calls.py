@@ -1,9 +1,9 @@
 """Record function calls as spans. It takes a hook in Python for each block, so only a run's start is followed."""
 
-from anefw_emulate.firmware import arm64
-from anefw_emulate.firmware.cpu import Cpu
+from anefw_emulate.firmware.cpu import arm64
+from anefw_emulate.firmware.cpu.core import Cpu
 from anefw_emulate.firmware.journal import Journal, Span
-from anefw_emulate.firmware.knowledge import Knowledge
+from anefw_emulate.firmware.machine.knowledge import Knowledge
 
 _MAX_BLOCKS = 200_000
 

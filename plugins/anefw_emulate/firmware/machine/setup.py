@@ -2,12 +2,12 @@
 
 from anefw import Environment, Machine
 from anefw.document import DocumentError, Problem, Table, Text, convert
-from anefw_emulate.firmware.bus import Bus, Mount
-from anefw_emulate.firmware.cpu import ARGUMENT_REGISTERS, REGISTERS
-from anefw_emulate.firmware.layout import Layout
-from anefw_emulate.firmware.machine_file import MachineFile, mistake
-from anefw_emulate.firmware.memory import Memory
-from anefw_emulate.firmware.names import Names, number
+from anefw_emulate.firmware.cpu.core import ARGUMENT_REGISTERS, REGISTERS
+from anefw_emulate.firmware.machine.bus import Bus, Mount
+from anefw_emulate.firmware.machine.file import MachineFile, mistake
+from anefw_emulate.firmware.machine.layout import Layout
+from anefw_emulate.firmware.machine.memory import Memory
+from anefw_emulate.firmware.machine.names import Names, number
 
 
 def apply_settings(machine: MachineFile, layout: Layout, names: Names, memory: Memory, bus: Bus) -> dict[str, int]:

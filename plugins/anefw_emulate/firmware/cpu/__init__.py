@@ -1,0 +1,1 @@
+"""The processor: Unicorn, its RAM, its instruction count and its system registers."""

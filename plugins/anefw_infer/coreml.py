@@ -2,6 +2,7 @@
 
 import io
 import logging
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
@@ -23,6 +24,7 @@ _NEEDS = {
 _LAYERS = ("depth", "sparsity")
 _OPTIONAL = {"conv": ("batch", "stride", "groups", "pad", "bias", *_LAYERS), "matmul": _LAYERS}
 _MOST_WEIGHTS = 1 << 28
+_BUILDS = "It has working builds for macOS and x86-64 Linux, with Python 3.13 or older"
 
 
 def build_models(plan: Plan, folder: Path) -> None:
@@ -31,10 +33,7 @@ def build_models(plan: Plan, folder: Path) -> None:
             raise UsageError(f"probe {name}: {fault}")
     manifest = ManifestEditor(folder)
     with _quiet():
-        try:
-            import coremltools
-        except ImportError:
-            raise UsageError("building models needs coremltools: in a clone, pip install '.[probes]'") from None
+        coremltools = _import_coremltools()
         for name, parameters in plan.items():
             try:
                 model = coremltools.convert(
@@ -47,6 +46,21 @@ def build_models(plan: Plan, folder: Path) -> None:
             model.save(str(folder / f"{name}.mlpackage"))
             manifest.add({"file": f"{name}.hwx", "parameters": dict(parameters)})
     manifest.write()
+
+
+def _import_coremltools() -> Any:
+    try:
+        import coremltools
+    except ImportError:
+        raise UsageError(f"building models needs coremltools: in a clone, pip install '.[probes]'. {_BUILDS}") from None
+    try:
+        # Where it has no wheel it installs from source without these, and fails only when it writes a model.
+        import coremltools.libmilstoragepython
+        import coremltools.libmodelpackage
+    except ImportError as error:
+        here = f"Python {platform.python_version()} on {platform.machine()} {platform.system()}"
+        raise UsageError(f"coremltools cannot write models with {here}: {error}. {_BUILDS}") from None
+    return coremltools
 
 
 def _fault(parameters: Parameters) -> str | None:

@@ -4,6 +4,8 @@ import itertools
 import json
 import random
 import struct
+import sys
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -66,7 +68,9 @@ def test_in_the_plan_each_parameter_varies_alone_and_none_follows_another():
 
 
 def test_models_have_the_planned_shapes(tmp_path):
-    coremltools = pytest.importorskip("coremltools", reason="coremltools, an extra, is not installed")
+    pytest.importorskip("coremltools.libmilstoragepython", reason="no working build of coremltools is installed")
+    import coremltools
+
     write(
         tmp_path / "plan.yaml",
         """
@@ -86,6 +90,17 @@ def test_models_have_the_planned_shapes(tmp_path):
     images = yaml.safe_load((tmp_path / "out" / "manifest.yaml").read_text())["images"]
     assert images[0] == {"file": "earlier.hwx", "parameters": {"op": "add"}}
     assert images[4] == {"file": "matmul.hwx", "parameters": {"op": "matmul", "m": 3, "k": 7, "n": 11}}
+
+
+@pytest.mark.parametrize(
+    ("package", "cause"), [(None, "pip install '.[probes]'"), (ModuleType("coremltools"), "cannot write models with")]
+)
+def test_building_says_why_coremltools_cannot_run(tmp_path, monkeypatch, package, cause):
+    monkeypatch.setitem(sys.modules, "coremltools", package)
+    monkeypatch.setitem(sys.modules, "coremltools.libmilstoragepython", None)
+    plan = write(tmp_path / "plan.yaml", "probes: [{name: a, parameters: {op: relu, c: 1, h: 1, w: 1}}]")
+    message = cli("probes", "build", plan, "-o", tmp_path / "out", code=2).stderr
+    assert cause in message and "macOS and x86-64 Linux" in message
 
 
 @pytest.mark.parametrize(

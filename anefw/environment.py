@@ -202,7 +202,7 @@ def _plugin_files(folder: Path) -> list[Path]:
 
 
 def _files_digest(path: Path) -> str:
-    files = sorted(path.rglob("*.py")) if path.is_dir() else [path]
+    files = sorted(path.rglob("[!.]*.py")) if path.is_dir() else [path]
     return hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()[:12]
 
 

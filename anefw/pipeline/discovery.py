@@ -120,6 +120,8 @@ class Discovery:
         if any(path in manifest.companions for manifest in folder.manifests):
             return Passed(path, "companion")
         locator = self._locator(path, folder)
+        if (path.name == ".DS_Store" or path.name.startswith("._")) and not locator.listing.hints.listed:
+            return Passed(path, "skipped", "metadata of macOS")
         try:
             if not stat.S_ISREG(path.stat().st_mode):
                 return Passed(path, "skipped", "not a regular file")

@@ -53,7 +53,7 @@ def test_the_same_bytes_loose_and_in_archives_are_one_image(build, tmp_path):
 
 def test_every_entry_of_a_tar_is_accounted_for(tmp_path):
     with tarfile.open(tmp_path / "a.tar", "w", format=tarfile.GNU_FORMAT) as archive:
-        for name in ("a.ko", "a.ko", "._a.ko", "caf\udce9"):
+        for name in ("a.ko", "a.ko", "._a.ko", ".DS_Store", "__MACOSX/b", "caf\udce9"):
             archive.add(write(tmp_path / "file", DRIVER), name)
         for name, kind in (("hard", tarfile.LNKTYPE), ("loop", tarfile.SYMTYPE), ("pipe", tarfile.FIFOTYPE)):
             header = tarfile.TarInfo(name)
@@ -63,7 +63,7 @@ def test_every_entry_of_a_tar_is_accounted_for(tmp_path):
     assert {member.name: member.read() for member in image.members} == dict.fromkeys(
         ["a.ko", "(2)/a.ko", "caf\\xe9", "hard"], DRIVER
     )
-    assert [lint.location for lint in image.lints] == ["._a.ko", "loop", "pipe"]
+    assert [lint.location for lint in image.lints] == ["._a.ko", ".DS_Store", "__MACOSX/b", "loop", "pipe"]
 
 
 def test_a_damaged_tar_is_not_read_in_part(build, load):

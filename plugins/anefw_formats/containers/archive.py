@@ -25,8 +25,9 @@ class Archive:
     def add(self, name: str, size: int, read: Callable[[int], bytes]) -> None:
         """`read` gives that many of the entry's first bytes."""
         name = name.removeprefix("./")
-        if name.rpartition("/")[2].startswith("._"):
-            self.leave_out(name, "the attributes that macOS keeps for another file")
+        parts = name.split("/")
+        if parts[-1] == ".DS_Store" or parts[-1].startswith("._") or "__MACOSX" in parts:
+            self.leave_out(name, "metadata of macOS")
             return
 
         def read_all() -> bytes:

@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 from pathlib import Path
 
@@ -52,6 +53,15 @@ def analysed_builds(tmp_path_factory):
     paths = samples.build(folder, samples.FIRMWARES + samples.KEXTS)
     assert anefw.analyze(folder, db=db, only=["symbolic"]).errors == []
     return paths, db
+
+
+def pytest_addoption(parser):
+    parser.addoption("--spawn", action="store_true", help="start the pipeline's workers as on macOS")
+
+
+def pytest_configure(config):
+    if config.getoption("spawn"):
+        multiprocessing.set_start_method("spawn", force=True)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,6 +1,8 @@
 """What many tests need."""
 
 import json
+import multiprocessing
+import os
 import sqlite3
 import subprocess
 import sys
@@ -11,6 +13,7 @@ from pathlib import Path
 
 from click.testing import CliRunner
 
+import anefw
 from anefw.cli.main import main
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -25,7 +28,26 @@ def cli(*arguments, code=0, stdin=None):
 
 
 def cli_process(*arguments, **options):
-    return subprocess.Popen([sys.executable, "-m", "anefw", *map(str, arguments)], text=True, **options)
+    """Start a command in a process of its own, with this one's start method."""
+    method = multiprocessing.get_start_method(allow_none=True)
+    start = f"import multiprocessing as m, anefw.__main__ as a; m.set_start_method({method!r}, force=True); a.run()"
+    return subprocess.Popen([sys.executable, "-c", start, *map(str, arguments)], text=True, **options)
+
+
+def patching_workers(folder, source):
+    """An environment whose workers run `source` as they start, since a spawned one sees no `monkeypatch`."""
+    write(
+        folder / "patch.py",
+        f"""
+        import os, anefw
+        @anefw.hookimpl
+        def anefw_analyzers():
+            if os.getpid() != {os.getpid()}:
+                exec({textwrap.dedent(source)!r}, {{}})
+            return []
+        """,
+    )
+    return anefw.Environment(folder)
 
 
 def rows(db, sql, **parameters):

@@ -16,11 +16,12 @@ from anefw.pipeline.batch import Batch
 from anefw.pipeline.choice import Options, choose
 from anefw.pipeline.cluster import ClusterPool
 from anefw.pipeline.discovery import Discovery, Passed, absolute, flag_hints
+from anefw.pipeline.host import usable_cores
 from anefw.pipeline.jobs import Job
 from anefw.pipeline.locator import Locator
 from anefw.pipeline.manifest import find_manifest
 from anefw.pipeline.plan import declare_analyzers, make_plan
-from anefw.pipeline.pool import DEFAULT_JOB_SECONDS, Limits, LocalPool, usable_cores
+from anefw.pipeline.pool import DEFAULT_JOB_SECONDS, Limits, LocalPool
 from anefw.pipeline.progress import progress_display
 from anefw.pipeline.runs import Runner
 from anefw.pipeline.scheduler import run_all

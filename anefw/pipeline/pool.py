@@ -1,9 +1,8 @@
-"""Run jobs in local worker processes. A crash, a hang or a glut of memory costs only its own job."""
+"""Run jobs in local worker processes. A crash, a hang or too much memory costs only its own job."""
 
 import multiprocessing
 import os
 import signal
-import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple, Protocol
 from anefw.environment import Environment
 from anefw.errors import describe_failure
 from anefw.pipeline import bundles, child
+from anefw.pipeline.host import private_memory, worker_context
 from anefw.pipeline.jobs import Failure, Files, Job, Result
 
 DEFAULT_JOB_SECONDS = 600.0
@@ -67,8 +67,7 @@ class LocalPool:
         self.workers = workers
         self._environment = environment
         self._limits = limits
-        # Forking keeps the specs that are read already, and asks no `__main__` guard of users' scripts.
-        self._context = multiprocessing.get_context("fork" if may_fork and sys.platform == "linux" else "spawn")
+        self._context = worker_context(may_fork)
         self._processes: Any = None
         self._lock = threading.Lock()
         self._retries = ThreadPoolExecutor(1)  # Workers die with the thread that starts them, so it must last.
@@ -146,21 +145,18 @@ class LocalPool:
 
         limit = self._limits.memory or int(_SHARE_OF_MEMORY * psutil.virtual_memory().total / self.workers)
         while not self._closed.wait(_WATCH_SECONDS):
-            self._kill_gluttons(limit)
+            self._enforce_memory_limit(limit)
             # pebble never answers for the jobs that were still in its queue when it broke.
             for future, flight in self._flights.copy().items():
                 if not flight.processes.active and not future.done():
                     self._finish(future, BrokenProcessPool("the workers were lost"))
 
-    def _kill_gluttons(self, limit: int) -> None:
+    def _enforce_memory_limit(self, limit: int) -> None:
         """Count the pages in use. A limit on address space would also count mapped files and unused reserves."""
-        import psutil
-
         for process in multiprocessing.active_children():
-            with suppress(psutil.Error):
-                usage = psutil.Process(process.pid).memory_info()
-                if "pebble" in process.name and usage.rss - getattr(usage, "shared", 0) > limit:
-                    self._killed[process.pid or 0] = f"it ran out of memory: the limit is {limit >> 20} MiB"
+            with suppress(OSError):  # It has just ended.
+                if process.pid and "pebble" in process.name and private_memory(process.pid) > limit:
+                    self._killed[process.pid] = f"it ran out of memory: the limit is {limit >> 20} MiB"
                     process.kill()
 
     def _cause(self, error: BaseException) -> str:
@@ -171,10 +167,6 @@ class LocalPool:
         if isinstance(error, ProcessExpired):
             return self._killed.pop(error.pid, None) or f"its worker died: {_cause_of_death(error.exitcode)}"
         return describe_failure(error)
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _cause_of_death(exit_code: int) -> str:

@@ -1,10 +1,10 @@
 import os
-import pathlib
+import sys
 
 import pytest
 
 import anefw
-from helpers import PROGRAMS, cli, rows, write
+from helpers import PROGRAMS, cli, patching_workers, rows, write
 
 HWX = (PROGRAMS / "rectify.hwx").read_bytes()
 RAW = (PROGRAMS / "difference.td").read_bytes()
@@ -14,27 +14,28 @@ def analyze(path, db, **arguments):
     return anefw.analyze(path, db=db, only="decode", **arguments)
 
 
-def test_every_odd_file_is_accounted_for(tmp_path, monkeypatch):
+def test_every_odd_file_is_accounted_for(tmp_path):
     folder = tmp_path / "in"
     write(folder / "sub/a.hwx", HWX)
-    write(folder / os.fsdecode(b"caf\xe9 \x1b[0m"), HWX)
+    odd = b"caf\x1b[0m" if sys.platform == "darwin" else b"caf\xe9 \x1b[0m"  # APFS takes only UTF-8.
+    write(folder / os.fsdecode(odd), HWX)
     write(folder / "empty", b"")
     write(folder / "unreadable", b"secret")
     os.mkfifo(folder / "pipe.hwx")
     (folder / "sub/loop").symlink_to(folder)
     (folder / "self").symlink_to("self")
     (folder / "dangling").symlink_to("nowhere")
-    real_open = pathlib.Path.open
-
-    def guarded_open(path, *arguments, **options):
-        """Permissions do not stop root."""
-        if path.name == "unreadable":
-            raise PermissionError(13, "Permission denied")
-        return real_open(path, *arguments, **options)
-
+    refusal = """
+        import pathlib
+        def guarded_open(path, *arguments, real_open=pathlib.Path.open, **options):
+            if path.name == "unreadable":  # Permissions do not stop root.
+                raise PermissionError(13, "Permission denied")
+            return real_open(path, *arguments, **options)
+        pathlib.Path.open = guarded_open
+    """
     (folder / "unreadable").chmod(0)
-    monkeypatch.setattr(pathlib.Path, "open", guarded_open)
-    summary = analyze([folder, folder / "sub", folder], folder / "kb.db")
+    environment = patching_workers(tmp_path / "plugins", refusal)
+    summary = analyze([folder, folder / "sub", folder], folder / "kb.db", environment=environment)
     assert (summary.analysed, summary.unchanged, summary.unknown, len(summary.skipped), summary.failed) == (
         1,
         1,
@@ -47,7 +48,8 @@ def test_every_odd_file_is_accounted_for(tmp_path, monkeypatch):
         (str(folder / "unreadable"), "Permission denied")
     ]
     found = rows(folder / "kb.db", "SELECT image, path FROM images WHERE kind = 'program' ORDER BY path")
-    assert found == [(found[0][0], f"{folder}/caf\\xe9 \x1b[0m"), (found[0][0], f"{folder}/sub/a.hwx")]
+    stored = odd.decode(errors="backslashreplace")
+    assert found == [(found[0][0], f"{folder}/{stored}"), (found[0][0], f"{folder}/sub/a.hwx")]
     assert "\x1b" not in cli("query", "SELECT path FROM images", "--db", folder / "kb.db").stdout
 
 

@@ -1,5 +1,6 @@
 """Batches that are killed, interrupted, or run out of room."""
 
+import multiprocessing
 import os
 import random
 import resource
@@ -14,10 +15,10 @@ import psutil
 import pytest
 
 import anefw
-from anefw.pipeline.jobs import Loaded, LoadJob, Worker
+from anefw.pipeline.jobs import Loaded, LoadJob
 from anefw.pipeline.locator import Listing, Locator
 from anefw.pipeline.pool import Limits, LocalPool
-from helpers import PROGRAMS, cli, cli_process, contents, rows, wait_until, write
+from helpers import PROGRAMS, cli, cli_process, contents, patching_workers, rows, wait_until, write
 
 STALL = """
     import ctypes, os, pathlib, anefw
@@ -139,25 +140,26 @@ LOAD = LoadJob(Locator(PROGRAMS / "rectify.hwx", Listing(anefw.Hints())), {})
 
 
 @pytest.fixture
-def pool(monkeypatch, request):
+def impatient_channel(monkeypatch):
     monkeypatch.setattr(pebble.CONSTS, "channel_lock_timeout", 0.5)
-    with closing(LocalPool(anefw.Environment(), request.param, Limits(60, None))) as pool:
+
+
+@pytest.fixture
+def pool(environment, impatient_channel):
+    with closing(LocalPool(environment, 1, Limits(60, None))) as pool:
         yield pool
 
 
-@pytest.mark.parametrize("pool", [1], indirect=True)
 def test_a_worker_that_is_killed_while_idle_fails_no_job(pool):
-    before = set(psutil.Process().children())
     assert isinstance(pool.submit([LOAD])[0].result(), Loaded)
     for pause in range(0, 30, 3):  # The next job comes before, while and after the pool notices.
-        for worker in set(psutil.Process().children()) - before:
+        for worker in multiprocessing.active_children():
             os.kill(worker.pid, signal.SIGKILL)
             wait_until(lambda: is_gone(worker.pid))  # noqa: B023
         time.sleep(pause / 1000)
         assert isinstance(pool.submit([LOAD])[0].result(120), Loaded)
 
 
-@pytest.mark.parametrize("pool", [1], indirect=True)
 def test_a_job_that_a_breaking_pool_drops_runs_again(pool, monkeypatch):
     def drop(processes, *_, **__):
         monkeypatch.undo()
@@ -168,22 +170,23 @@ def test_a_job_that_a_breaking_pool_drops_runs_again(pool, monkeypatch):
     assert isinstance(pool.submit([LOAD])[0].result(120), Loaded)
 
 
-@pytest.mark.parametrize("pool", [2], indirect=True)
-def test_a_worker_that_is_killed_while_it_answers_fails_only_its_own_job(pool, monkeypatch):
-    class Fatal:
-        def __reduce__(self):
-            os.kill(os.getpid(), signal.SIGKILL)
-
-    run = Worker.run
-
-    def answer(worker, job, sent):
-        time.sleep(0.2 if job.analyzers else 0.5)
-        return Fatal() if job.analyzers else run(worker, job, sent)
-
-    monkeypatch.setattr(Worker, "run", answer)
-    fatal, *others = pool.submit([LOAD._replace(analyzers={"decode": {}}), LOAD, LOAD])
-    assert "signal 9" in fatal.result(120).message
-    assert [type(other.result(120)) for other in others] == [Loaded, Loaded]
+def test_a_worker_that_is_killed_while_it_answers_fails_only_its_own_job(tmp_path, impatient_channel):
+    dying = """
+        import os, signal, time, pebble
+        from anefw.pipeline.jobs import Worker
+        class Fatal:
+            def __reduce__(self):
+                os.kill(os.getpid(), signal.SIGKILL)
+        def answer(worker, job, sent, run=Worker.run):
+            time.sleep(0.2 if job.analyzers else 0.5)
+            return Fatal() if job.analyzers else run(worker, job, sent)
+        Worker.run = answer
+        pebble.CONSTS.channel_lock_timeout = 0.5
+    """
+    with closing(LocalPool(patching_workers(tmp_path, dying), 2, Limits(60, None))) as pool:
+        fatal, *others = pool.submit([LOAD._replace(analyzers={"decode": {}}), LOAD, LOAD])
+        assert "signal 9" in fatal.result(120).message
+        assert [type(other.result(120)) for other in others] == [Loaded, Loaded]
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ import json
 import time
 
 import anefw
-from anefw.pipeline.jobs import Worker
+from anefw.pipeline.pool import LocalPool
 from helpers import PROGRAMS, ROOT, cli, contents, rows, write
 
 HWX = (PROGRAMS / "rectify.hwx").read_bytes()
@@ -112,7 +112,7 @@ def test_an_unchanged_file_is_not_read_again_but_a_changed_one_is(tmp_path, monk
     time.sleep(0.1)
     anefw.analyze(path.parent, db=db, only="decode")
     with monkeypatch.context() as patch:
-        patch.setattr(Worker, "run", None)
+        patch.setattr(LocalPool, "_schedule", None)
         summary = anefw.analyze(path.parent, db=db, only="decode")
     assert (summary.unchanged, summary.unknown, summary.errors) == (2, 1, [])
     write(path, b"no longer an archive")

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 UNKNOWN = "unknown"
 
+_HASHED_AT_ONCE = 1 << 20
+
 
 @dataclass(frozen=True, kw_only=True)
 class Hints:
@@ -42,7 +44,14 @@ class Source:
 
     @cached_property
     def sha256(self) -> str:
-        return hashlib.sha256(self.data).hexdigest()
+        if not isinstance(self.data, mmap.mmap):
+            return hashlib.sha256(self.data).hexdigest()
+        # Each piece is handed back once it is hashed, or the whole file would stay resident beside its image.
+        digest = hashlib.sha256()
+        for start in range(0, len(self.data), _HASHED_AT_ONCE):
+            digest.update(self.data[start : start + _HASHED_AT_ONCE])
+            self.data.madvise(mmap.MADV_DONTNEED, start, _HASHED_AT_ONCE)
+        return digest.hexdigest()
 
 
 @dataclass(frozen=True, kw_only=True)

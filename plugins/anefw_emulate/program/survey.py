@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from anefw import Finding, Lint, UnsupportedError, isa
 from anefw_emulate.program.arrays import emulate_watched, random_inputs, with_tensors
@@ -13,10 +14,11 @@ from anefw_emulate.program.findings import Emulation, EmulationHazard, LookupTab
 from anefw_emulate.program.lookup import table_results
 from anefw_emulate.program.machine import STEPS_PER_TASK, Refusal, count_steps
 from anefw_emulate.program.naming import name_table
-from anefw_emulate.program.numbers import LOWEST_EXPONENT, Halves
+from anefw_emulate.program.numbers import EVERY_HALF, LOWEST_EXPONENT, Halves
 
 _STEPS_PER_TABLE = 5_000_000
 _CURVE_POINTS = 129
+_COUNTED_AT_ONCE = 1 << 18
 
 
 def survey_run(program: isa.Program, seed: int, budget: int) -> Iterator[Finding]:
@@ -99,18 +101,33 @@ def _curve(data: bytes) -> TableCurve:
 
 def _statistics(operation: isa.Operation, weights: Halves, has_bias: bool) -> WeightStatistics:
     assert operation.neural is not None and operation.neural.weights is not None
-    finite = weights[np.isfinite(weights)].astype(np.float32)
-    zeros = len(finite) - int(np.count_nonzero(finite))
+    values, counts = _histogram(weights)
+    finite = np.isfinite(values)
+    values, counts = values[finite].astype(float), counts[finite]
+    mean = deviation = None
+    if len(values):
+        mean = float(np.average(values, weights=counts))
+        deviation = float(np.sqrt(np.average((values - mean) ** 2, weights=counts)))
+    zeros = int(counts[values == 0].sum())
     return WeightStatistics(
         task=operation.task,
         count=weights.size,
         sparsity=zeros / weights.size,
-        subnormal=int(np.count_nonzero(np.abs(finite) < 2.0**LOWEST_EXPONENT)) - zeros,
-        not_finite=weights.size - len(finite),
-        minimum=float(finite.min()) if len(finite) else None,
-        maximum=float(finite.max()) if len(finite) else None,
-        mean=float(finite.mean(dtype=float)) if len(finite) else None,
-        deviation=float(finite.std(dtype=float)) if len(finite) else None,
+        subnormal=int(counts[np.abs(values) < 2.0**LOWEST_EXPONENT].sum()) - zeros,
+        not_finite=weights.size - int(counts.sum()),
+        minimum=float(values.min()) if len(values) else None,
+        maximum=float(values.max()) if len(values) else None,
+        mean=mean,
+        deviation=deviation,
         compressed=operation.neural.weights.sparse,
         has_bias=has_bias,
     )
+
+
+def _histogram(weights: Halves) -> tuple[Halves, NDArray[np.int64]]:
+    """The values that occur, and how often. Counting in pieces needs no widened copy of a large layer."""
+    bits, counts = weights.reshape(-1).view(np.uint16), np.zeros(len(EVERY_HALF), np.int64)
+    for start in range(0, len(bits), _COUNTED_AT_ONCE):
+        counts += np.bincount(bits[start : start + _COUNTED_AT_ONCE], minlength=len(counts))
+    occurring = np.flatnonzero(counts)
+    return EVERY_HALF[occurring], counts[occurring]

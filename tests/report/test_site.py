@@ -126,12 +126,26 @@ def test_unknown_bits_are_ranked_as_sql_ranks_them(decoded_site, decoded_samples
     assert shown == [(row["address"], row["bit"], row["set_in"]) for row in asked]
 
 
-def test_a_long_program_is_spread_over_pages_that_hold_each_task_once(tmp_path):
+def long_program_pages(folder, count):
     short = anefw.load_program(PROGRAMS / "gated_conv.hwx")
     last = short.spec.roles["task.last"][0]
-    tasks = tuple(isa.set_field(short.tasks[n % 3], last, int(n == 1049)) for n in range(1050))
-    anefw.save(isa.Program(short.stream._replace(tasks=tasks), short.tensors, short.buffers), tmp_path / "long.hwx")
-    parsed = pages(build_site(tmp_path, tmp_path / "long.hwx", only=["decode", "memory", "cost"]) / "programs")
+    tasks = tuple(isa.set_field(short.tasks[n % 3], last, int(n == count - 1)) for n in range(count))
+    anefw.save(isa.Program(short.stream._replace(tasks=tasks), short.tensors, short.buffers), folder / "long.hwx")
+    return pages(build_site(folder, folder / "long.hwx", only=["decode", "memory", "cost"]) / "programs")
+
+
+def test_a_very_long_program_has_few_pages_and_says_what_they_leave_out(tmp_path, monkeypatch):
+    monkeypatch.setattr("anefw_report.site.pages.tasks._FIRST_PAGES", 2)
+    parsed = long_program_pages(tmp_path, 750)
+    numbers = [int(name[1:]) for page in parsed.values() for name in page.ids if re.fullmatch(r"t\d+", name)]
+    assert sorted(numbers) == [*range(200), *range(700, 750)]
+    (overview,) = (path.read_text() for path in tmp_path.rglob("long-hwx-*.md") if "-tasks-" not in path.name)
+    assert "500 of the 750 tasks have no page" in overview and "t200 to t699" in overview
+    assert set(re.findall(r"-tasks-(\d+)", overview)) == {"0", "100", "700"}
+
+
+def test_a_long_program_is_spread_over_pages_that_hold_each_task_once(tmp_path):
+    parsed = long_program_pages(tmp_path, 1050)
     numbers = [int(name[1:]) for page in parsed.values() for name in page.ids if re.fullmatch(r"t\d+", name)]
     assert sorted(numbers) == list(range(1050))
     assert max(len(table) for page in parsed.values() for table in page.tables) == 101

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from anefw import KnowledgeBase
@@ -68,13 +68,19 @@ class Catalog:
         self.generations = sorted({*self.with_specs, *self.real})
 
     def select(self, view: str, columns: str = "*", rest: str = "", **parameters: Any) -> list[Row]:
-        """No rows, if the plugin that makes the view has never been here."""
-        if view not in self.knowledge.views:
-            return []
-        return list(self.knowledge.rows(f"SELECT {columns} FROM {view} {rest}", **parameters))
+        return list(self.stream(view, columns, rest, **parameters))
+
+    def stream(self, view: str, columns: str = "*", rest: str = "", **parameters: Any) -> Iterator[Row]:
+        """A row at a time. There are none if the plugin that makes the view has never been here."""
+        if view in self.knowledge.views:
+            yield from self.knowledge.rows(f"SELECT {columns} FROM {view} {rest}", **parameters)
 
     def about(self, sample: Sample, view: str, order: str = "NULL") -> list[Row]:
         return self.select(view, rest=f"WHERE image = :image ORDER BY {order}", image=sample.image)
+
+    def stream_about(self, sample: Sample, view: str, columns: str, rest: str = "") -> Iterator[Row]:
+        """For views with a row for each task, which a long program has too many of to hold."""
+        return self.stream(view, columns, f"WHERE image = :image {rest}", image=sample.image)
 
     def spec(self, generation: str) -> Spec | None:
         """The spec at hand, if it is the one that the knowledge base holds."""

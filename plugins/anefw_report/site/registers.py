@@ -175,14 +175,13 @@ def _words(catalog: Catalog, sample: Sample, space: Space) -> Iterator[tuple[int
     if space == "mmio":
         rest = """a JOIN spec_mmio_registers s USING (generation, register)
             WHERE image = :image AND value IS NOT NULL AND width = 4 AND made_up IS NOT 1"""
-        rows = catalog.select("mmio_accesses", "DISTINCT s.offset AS at, value", rest, image=sample.image)
+        rows = catalog.stream("mmio_accesses", "DISTINCT s.offset AS at, value", rest, image=sample.image)
     elif sample.kind != "program":
         return
     elif space == "task":
-        columns = "DISTINCT address AS at, value"
-        rows = catalog.select("register_writes", columns, "WHERE image = :image", image=sample.image)
+        rows = catalog.stream_about(sample, "register_writes", "DISTINCT address AS at, value")
     else:
-        for row in catalog.select("tasks", "header", "WHERE image = :image", image=sample.image):
+        for row in catalog.stream_about(sample, "tasks", "header"):
             yield from ((4 * position, word) for position, word in enumerate(json.loads(row["header"])))
         return
     yield from ((row["at"], row["value"]) for row in rows)

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -89,7 +89,7 @@ def curve_chart(title: str, first: float, last: float, results: Sequence[float |
     return plot.finish(f"The curve of {title}")
 
 
-def roofline_chart(total: Row, tasks: Sequence[Row]) -> Figure | None:
+def roofline_chart(total: Row, tasks: Iterable[Row]) -> Figure | None:
     """Tasks that fall on one spot share a dot. One that moves no bytes is drawn at the right edge."""
     timed = [task for task in tasks if task["flops"] and task["time_us"]]
     if not timed or not total.get("peak_tflops"):

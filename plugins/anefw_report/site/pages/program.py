@@ -32,20 +32,19 @@ def program_pages(catalog: Catalog, sample: Sample, parent: Link) -> Iterator[Pa
     assert sample.page
     tensors = catalog.about(sample, "tensors", "direction, slot")
     tasks = Tasks(catalog, sample, tensors)
-    occupancy = catalog.about(sample, "l2_occupancy", "task")
+    occupancy = list(catalog.stream_about(sample, "l2_occupancy", "task, bytes, top", "ORDER BY task"))
     blocks = [
         *identity(catalog, sample, _summary(catalog, sample)),
         *section("Tensors", _tensors(tensors)),
         *tasks.sections(),
         *_memory(catalog, sample),
-        *section("L2 occupancy", occupancy_chart(len(tasks.operations), occupancy) if occupancy else None),
+        *section("L2 occupancy", occupancy_chart(tasks.count, occupancy) if occupancy else None),
         *section("Lookup tables", *_tables(catalog, sample, tasks)),
         *_cost(catalog, sample, tasks),
         *doubts(catalog, sample),
         *tasks.directory(),
     ]
-    functions = dict.fromkeys(row["function"] for row in tasks.operations if row["function"])
-    hit = own_hit(sample, *functions, *(row["name"] for row in tensors))
+    hit = own_hit(sample, *tasks.functions, *(row["name"] for row in tensors))
     yield Page(sample.page, sample.name, blocks, [parent], [hit], catalog.chip_names(sample.generation))
     yield from tasks.pages([parent, Link(sample.name, sample.page)])
 
@@ -131,7 +130,8 @@ def _cost(catalog: Catalog, sample: Sample, tasks: Tasks) -> list[Block]:
         rest = f"and those of {counted(unknown, 'task')} not understood"
         counts = {name: "unknown" if unknown == total["tasks"] else f"{n:,}, {rest}" for name, n in counts.items()}
     facts = {"Chip": total["chip"], **counts}
-    roofline = roofline_chart(total, list(tasks.costs.values()))
+    costs = catalog.stream_about(sample, "task_costs", "task, flops, bytes_moved, time_us, bound", "ORDER BY task")
+    roofline = roofline_chart(total, costs)
     key = "Each dot is a task, as the cost model estimates it. The solid roof is for tensors, the dashed for weights."
     advice = [
         (None if row["task"] is None else tasks.link(row["task"]), row["tasks"], row["message"])

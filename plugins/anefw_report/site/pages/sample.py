@@ -1,7 +1,10 @@
 """What the pages of programs and of code have in common."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 from anefw_report.site.blocks import Block, Code, Facts, Hit, Paragraph, Table, Tag, Text, section
-from anefw_report.site.catalog import Catalog, Sample, grouped, without_folders
+from anefw_report.site.catalog import Catalog, Row, Sample, without_folders
 
 
 def identity(catalog: Catalog, sample: Sample, more: dict[str, Text]) -> list[Block]:
@@ -26,13 +29,23 @@ def doubts(catalog: Catalog, sample: Sample) -> list[Block]:
         for row in catalog.about(sample, "runs", "analyzer")
         if row["error"]
     ]
-    for rule, own in sorted(grouped(catalog.about(sample, "lints"), "rule").items()):
-        rows.append((Code(rule), own[0]["location"], len(own), own[0]["message"]))
-    for kind, own in sorted(grouped(catalog.about(sample, "emulation_hazards", "task"), "kind").items()):
-        rows.append((Code(kind), None, len(own), own[0]["message"]))
-    for cause, own in sorted(grouped(catalog.about(sample, "analysis_gaps", "address"), "cause").items()):
-        rows.append((Code(cause), own[0]["function"], len(own), ["not analysed: ", own[0]["detail"]]))
+    for rule, times, first in _tally(catalog.stream_about(sample, "lints", "rule, location, message"), "rule"):
+        rows.append((Code(rule), first["location"], times, first["message"]))
+    hazards = catalog.stream_about(sample, "emulation_hazards", "kind, message", "ORDER BY task")
+    for kind, times, first in _tally(hazards, "kind"):
+        rows.append((Code(kind), None, times, first["message"]))
+    for cause, times, first in _tally(catalog.about(sample, "analysis_gaps", "address"), "cause"):
+        rows.append((Code(cause), first["function"], times, ["not analysed: ", first["detail"]]))
     return section("Doubts and gaps", Table(("What", "First at", "Times", "The first"), rows))
+
+
+def _tally(rows: Iterable[Row], column: str) -> list[tuple[str, int, Row]]:
+    """Each value of the column, with how many rows have it, and the first of those."""
+    times, firsts = Counter[str](), dict[str, Row]()
+    for row in rows:
+        times[row[column]] += 1
+        firsts.setdefault(row[column], row)
+    return [(value, times[value], firsts[value]) for value in sorted(times)]
 
 
 def own_hit(sample: Sample, *words: str) -> Hit:

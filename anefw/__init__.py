@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from anefw.environment import Environment
 from anefw.errors import AnefwError, FormatError, UnsupportedError, UsageError, blaming
 from anefw.evidence import Evidence
+from anefw.files.writing import write_file, writing_together
 from anefw.hookspecs import hookimpl
 from anefw.lazy import import_on_use
 from anefw.model.code import ARM64, CodeImage, Section, Symbol
@@ -131,4 +132,6 @@ __all__ = [
     "record",
     "save",
     "status",
+    "write_file",
+    "writing_together",
 ]

@@ -10,6 +10,7 @@ from pathlib import Path
 from anefw.bundled import bundled_folder
 from anefw.document import DocumentError, Place, Problem, read_document
 from anefw.errors import AnefwError, describe_failure
+from anefw.files.writing import write_file
 
 _SECONDS = 30
 _MAX_BYTES = 256 << 20
@@ -58,9 +59,7 @@ def fetch_sample(sample: Sample, folder: Path) -> bool:
         if (found := hashlib.sha256(data).hexdigest()) != wanted:
             raise AnefwError(f"{sample.url} has the hash {found}, not {wanted}")
         target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{target.name}.part")
-        partial.write_bytes(data)
-        partial.replace(target)
+        write_file(target, data)
     except (OSError, ValueError, http.client.HTTPException) as error:
         cause = describe_failure(error) if getattr(error, "strerror", None) else str(error)
         raise AnefwError(f"{sample.url}: {cause}") from None

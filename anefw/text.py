@@ -4,25 +4,42 @@ import codecs
 import re
 import sys
 from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
 
 from anefw.errors import AnefwError
+from anefw.files.inputs import note_inputs
+
+MAX_TEXT_BYTES = 256 << 20
+"""Text is read whole, and parsing takes many times its size. This is the listing of some 100,000 tasks."""
 
 _NUMBER = re.compile(r"[+-]?(0x[0-9a-f_]{1,40}|0b[01_]{1,80}|0|[1-9][0-9_]{0,40})", re.IGNORECASE)
 
 
 def read_text(path: Path) -> str:
     """Read a file as editors save it: UTF-8 or UTF-16, with or without a byte order mark. `-` is stdin."""
+    note_inputs(path)
     try:
-        data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
+            # A pipe has no size to ask for, so the read is bounded too.
+            size = 0 if str(path) == "-" else path.stat().st_size
+            data = b"" if size > MAX_TEXT_BYTES else file.read(size + 1)
+            if len(data) > size:
+                data += file.read(MAX_TEXT_BYTES)
     except OSError as error:
         raise AnefwError(f"{path}: {error.strerror}") from None
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if max(size, len(data)) > MAX_TEXT_BYTES:
+        raise AnefwError(f"{path}: it is over {MAX_TEXT_BYTES >> 20} MiB, the limit for a text file")
     try:
-        return data.decode("utf-16" if wide else "utf-8-sig")
+        return data.decode(text_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise AnefwError(f"{path}:{line}: this is not UTF-8 text; save it as UTF-8") from None
+
+
+def text_encoding(head: bytes) -> str:
+    """The codec for text that starts with these bytes. It drops a byte order mark."""
+    return "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
 
 
 def parse_integer(text: str) -> int:

@@ -15,7 +15,7 @@ from anefw.cli.options import (
     with_environment,
 )
 from anefw.cli.output import note, print_json, print_lines, print_rows, print_tables
-from anefw.text import parse_size, printable, read_text
+from anefw.text import parse_size, printable, read_text, text_encoding
 
 __all__ = [
     "INPUT_FILE",
@@ -36,6 +36,7 @@ __all__ = [
     "printable",
     "program_argument",
     "read_text",
+    "text_encoding",
     "whole_number",
     "with_environment",
 ]

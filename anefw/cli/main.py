@@ -13,6 +13,7 @@ from anefw import __version__
 from anefw.cli.options import current_environment, folder_options
 from anefw.cli.output import note
 from anefw.errors import AnefwError, UsageError
+from anefw.files.inputs import tracking_inputs
 from anefw.text import unknown_name
 
 # Each is the command of the same name in the module of the same name, imported only when it is wanted.
@@ -66,7 +67,7 @@ class _Verbs(click.Group):
             return super().parse_args(context, arguments)
 
     def invoke(self, context: click.Context) -> Any:
-        with _explaining_failures(context):
+        with _explaining_failures(context), tracking_inputs():
             return super().invoke(context)
 
     def _from_plugins(self, context: click.Context) -> dict[str, click.Command]:

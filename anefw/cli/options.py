@@ -12,6 +12,7 @@ import click
 from anefw.cli.output import note
 from anefw.environment import Environment
 from anefw.errors import AnefwError, UsageError
+from anefw.files.inputs import is_input, note_inputs
 from anefw.text import parse_integer
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -75,13 +76,15 @@ def with_environment(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _spare_inputs(context: click.Context) -> None:
+    """`write_file` would refuse as well, but only once the work is done."""
     outputs: list[Path] = []
     inputs: list[Path] = []
     for parameter in context.command.params:
         if isinstance(parameter.type, click.Path) and (given := context.params.get(parameter.name or "")):
             paths = map(Path, given if isinstance(given, tuple) else [given])
             (outputs if "--output" in parameter.opts else inputs).extend(filter(os.path.isfile, paths))
-    if clashes := [output for output in outputs if any(map(output.samefile, inputs))]:
+    note_inputs(*inputs)
+    if clashes := list(filter(is_input, outputs)):
         raise UsageError(f"{clashes[0]} is an input; name another file for -o")
 
 

@@ -43,7 +43,8 @@ def print_tables(tables: Mapping[str, Sequence[Mapping[str, Any]]], hex_columns:
     """Print each table that has rows, under its name."""
     for position, (name, rows) in enumerate(item for item in tables.items() if item[1]):
         print("\n" * bool(position) + printable(name))
-        print_rows(list(rows[0]), [list(row.values()) for row in rows], hex_columns=hex_columns)
+        columns = list(dict.fromkeys(column for row in rows for column in row))
+        print_rows(columns, [list(map(row.get, columns)) for row in rows], hex_columns=hex_columns)
 
 
 def plain_value(value: Any) -> Any:
@@ -66,7 +67,8 @@ def _print_csv(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(map(csv_cell, columns))
-    writer.writerows(map(csv_cell, row) for row in rows)
+    # A row of another length would put its values under the wrong names.
+    writer.writerows([csv_cell(value) for _, value in zip(columns, row, strict=True)] for row in rows)
 
 
 def csv_cell(value: Any) -> Any:

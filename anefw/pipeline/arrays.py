@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anefw.errors import AnefwError, blaming
+from anefw.files.inputs import note_inputs
 
 _MAGICS = (b"\x93NUMPY", b"PK")
 
 
 def load_arrays(path: Path) -> dict[str, NDArray[Any]]:
     """The members of a .npz, or the one array of a .npy under the name ""."""
+    note_inputs(path)
     with blaming(path), path.open("rb") as file:
         if not file.read(6).startswith(_MAGICS):
             raise AnefwError("this is not a .npy or .npz file")

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from anefw.environment import Environment
 from anefw.errors import AnefwError, UnsupportedError, UsageError, blaming
+from anefw.files.inputs import note_inputs
+from anefw.files.writing import write_file
 from anefw.isa.program import Program
 from anefw.model.images import Container, Image
 from anefw.model.program import ProgramImage
@@ -14,6 +16,9 @@ from anefw.paths import Paths, as_paths
 from anefw.pipeline.discovery import Discovery, flag_hints
 from anefw.pipeline.loading import LoadFailure, load_member, load_source, read_source
 from anefw.pipeline.locator import MAX_NESTING, Locator
+
+_BINARY = rb".*\x00"
+"""A .td has no signature. Under a program's ending, whatever is not text is taken for a program."""
 
 
 def load(
@@ -63,6 +68,7 @@ def _with_members(
 
 
 def _load_file(locator: Locator, environment: Environment) -> Image:
+    note_inputs(locator.path, *(path for _, path in locator.listing.constants))
     return load_source(read_source(locator), environment)
 
 
@@ -98,7 +104,9 @@ def save(
     with blaming(path):
         if (suffix := Path(path).suffix.lower()) not in writers:
             raise UsageError(f"the name's ending picks the format; use one of {', '.join(sorted(writers))}")
-        Path(path).write_bytes(writers[suffix].write(program, environment.specs))
+        data = writers[suffix].write(program, environment.specs)
+    write_file(path, data, kind=_BINARY)
+    with blaming(path):
         if synthetic:
             _mark_synthetic(Path(path), program.spec.generation, environment)
 

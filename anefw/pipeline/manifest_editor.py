@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import shutil
 import textwrap
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +11,7 @@ import yaml
 
 from anefw.document import read_tree
 from anefw.errors import AnefwError
+from anefw.files.writing import write_file
 from anefw.pipeline.manifest import MANIFEST_NAMES, find_manifest
 from anefw.text import read_text
 
@@ -32,6 +32,10 @@ class ManifestEditor:
     def lists(self, file: str) -> bool:
         return file in map(_file_of, self._listed)
 
+    def uses(self, file: str, other: str) -> bool:
+        """Whether the entry of `file` names `other`, as it does its constants."""
+        return _mentions([entry for entry in self._listed if _file_of(entry) == file], other)
+
     def check(self, entry: Entry) -> None:
         """Refuse an entry before any of its files is written."""
         others = [other for other in self._listed if _file_of(other) != entry["file"]]
@@ -47,14 +51,10 @@ class ManifestEditor:
         """The folder is locked meanwhile, so that commands that run side by side keep each other's entries."""
         if not self._added:
             return
-        path = self._path.resolve()
-        draft, folder = path.with_name(f".{path.name}.new"), os.open(path.parent, os.O_RDONLY)
+        folder = os.open(self._path.resolve().parent, os.O_RDONLY)
         try:
             fcntl.flock(folder, fcntl.LOCK_EX)
-            draft.write_text(self._text_with(self._added), encoding="utf-8")
-            if path.exists():
-                shutil.copymode(path, draft)
-            draft.replace(path)
+            write_file(self._path, self._text_with(self._added), force=True)
         finally:
             os.close(folder)
 

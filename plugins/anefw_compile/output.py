@@ -46,9 +46,12 @@ def write_files(
         entry["tensors"] = [_describe(tensor) for tensor in program.tensors]
     entry["source"] = "compiled by anefw; not run on a chip"
     manifest.check(entry)
-    anefw.save(program, path, environment=environment)
-    if constants:
-        path.with_suffix(".const").write_bytes(constants)
+    with anefw.writing_together():
+        anefw.save(program, path, environment=environment)
+        if constants:
+            # The user did not name this file, so it is ours only if the manifest gives it to this program.
+            is_ours = manifest.uses(path.name, entry["constants"]["file"])
+            anefw.write_file(path.with_suffix(".const"), constants, kind=b"" if is_ours else None)
     manifest.add(entry)
 
 

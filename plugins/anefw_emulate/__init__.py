@@ -21,13 +21,14 @@ def run(program: "Program | Path | str", inputs: "Mapping[str, ArrayLike]") -> "
     """A program's outputs by name. Arrays are N, C, H, W; inputs are cast to fp16.
 
     Raise `UsageError` for inputs that the program does not take, and `UnsupportedError` for what is not modelled.
-    Hazards, such as a read of memory that nothing wrote, become a `RuntimeWarning` each.
+    Hazards, such as overflow or an input that fp16 cannot hold, become a `RuntimeWarning` each.
     """
     import warnings
 
-    from anefw_emulate.program.arrays import emulate
+    from anefw_emulate.program.arrays import emulate_watched
 
-    outputs, hazards = emulate(anefw.load_program(program) if isinstance(program, Path | str) else program, inputs)
+    loaded = anefw.load_program(program) if isinstance(program, Path | str) else program
+    outputs, hazards = emulate_watched(loaded, inputs)
     for hazard in hazards:
         warnings.warn(str(hazard), RuntimeWarning, stacklevel=2)
     return outputs

@@ -71,7 +71,7 @@ def infer(
     known = read_known(like, like_probes, generation, environment) if like and like_probes else None
     result = _found(inference.infer(probes, known), paths)
     with _writing(output):
-        output.write_text(result.spec(generation), encoding="utf-8")
+        anefw.write_file(output, result.spec(generation))
     _print_claims(result, output_format)
     note(f"{generation}: {result.summary}")
     for remark in result.remarks():
@@ -123,6 +123,8 @@ def plan(output: Path | None, done: Path | None, generation: str | None, environ
     from anefw_infer.plan import named, standard_plan
     from anefw_infer.reading import read_probes
 
+    if generation and not done:
+        raise UsageError("--generation needs --next: the standard plan is the same for every generation")
     if done:
         result = _found(inference.infer(read_probes([done], generation, environment)[1]), [done])
         have = [probe.parameters for probe in result.probes]
@@ -131,7 +133,7 @@ def plan(output: Path | None, done: Path | None, generation: str | None, environ
         planned = standard_plan()
     if output:
         with _writing(output):
-            output.write_text(anefw.probe_plan_text(planned), encoding="utf-8")
+            anefw.write_file(output, anefw.probe_plan_text(planned))
         note(f"{len(planned)} probes in {output}")
     else:
         click.echo(anefw.probe_plan_text(planned), nl=False)

@@ -1,7 +1,7 @@
 """Show a program's cost."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 
 from anefw.cli import print_json, print_lines, print_rows
 from anefw_perf.chips import Chip
@@ -21,7 +21,8 @@ def show(chip: Chip, tasks: Sequence[TaskCost], total: ProgramCost, advice: Sequ
         print_json({"program": asdict(total), "figures": sourced, **lists})
         return
     if form == "csv":
-        print_rows(list(TaskCost.__dataclass_fields__), (list(asdict(task).values()) for task in tasks), form)
+        columns = [field.name for field in fields(TaskCost)]
+        print_rows(columns, ([getattr(task, column) for column in columns] for task in tasks), form)
         return
     costliest = sorted(tasks, key=lambda task: -(task.time_us or task.bytes_moved or 0))[:_MOST_SHOWN]
     shown = [vars(task) for task in sorted(costliest, key=lambda task: task.task)]

@@ -10,6 +10,7 @@ from anefw_emulate.program.findings import Emulation, EmulationHazard, LookupTab
 @dataclass(frozen=True)
 class EmulateAnalyzer(Analyzer):
     name = "emulate"
+    version = 2
     produces = (Emulation, EmulationHazard)
 
     budget: int = 250_000_000

@@ -11,7 +11,7 @@ from anefw import UnsupportedError, UsageError, isa
 from anefw_emulate.program.machine import Hazard, Observer, Step, run_tasks
 from anefw_emulate.program.memory import Region
 from anefw_emulate.program.numbers import Halves
-from anefw_emulate.program.watch import numeric_hazards
+from anefw_emulate.program.watch import cast_hazards, numeric_hazards
 
 _PAGE = 16384
 """A driver maps whole pages, so a task may reach a little past its tensor."""
@@ -42,7 +42,7 @@ def emulate(program: isa.Program, inputs: Mapping[str, ArrayLike], observe: Obse
 
 
 def emulate_watched(program: isa.Program, inputs: Mapping[str, ArrayLike], observe: Observer | None = None) -> Outcome:
-    """As `emulate`, and look at each task's numbers for more hazards."""
+    """As `emulate`, and look at the inputs and each task's numbers for more hazards."""
     found: list[Hazard] = []
 
     def watch(step: Step) -> None:
@@ -51,7 +51,7 @@ def emulate_watched(program: isa.Program, inputs: Mapping[str, ArrayLike], obser
             observe(step)
 
     outputs, hazards = emulate(program, inputs, watch)
-    return Outcome(outputs, hazards + found)
+    return Outcome(outputs, [*cast_hazards(inputs), *hazards, *found])
 
 
 def with_tensors(program: isa.Program) -> isa.Program:
@@ -62,12 +62,20 @@ def tensors(program: isa.Program, direction: str) -> list[isa.Tensor]:
     return sorted((tensor for tensor in program.tensors if tensor.direction == direction), key=lambda t: t.slot)
 
 
+def name_order(tensor: isa.Tensor) -> tuple[int, str]:
+    """Shorter names come first, so that `slot9` stays before `slot10`."""
+    return len(tensor.name), tensor.name
+
+
 def random_inputs(program: isa.Program, seed: int) -> dict[str, Halves]:
-    """Standard normal values for each input. They depend only on the seed, the slot and the shape."""
+    """Standard normal values for each input. They depend only on the seed, the shape, and its name's place in order.
+
+    Slots would not do: the compiler gives one model's inputs other slots in each generation.
+    """
     inputs = {}
-    for tensor in tensors(program, "in"):
+    for position, tensor in enumerate(sorted(tensors(program, "in"), key=name_order)):
         _check_size(tensor.name, 2 * prod(tensor.shape))
-        generator = np.random.default_rng([seed, tensor.slot])
+        generator = np.random.default_rng([seed, position])
         inputs[tensor.name] = generator.standard_normal(tensor.shape, np.float32).astype(np.float16)
     return inputs
 

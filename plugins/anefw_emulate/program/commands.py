@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 import anefw
 from anefw import AnefwError, Environment, UsageError, isa
@@ -22,7 +24,7 @@ from anefw.cli import (
 )
 
 if TYPE_CHECKING:
-    from anefw_emulate.program.judge import Effect
+    from anefw_emulate.program.judge import Effect, Judge
     from anefw_emulate.program.machine import Step
     from anefw_emulate.program.mutation import Mutant
 
@@ -140,9 +142,8 @@ def mutate(
 ) -> None:
     """Flip each field of each task, or set some, and say what that does to the output."""
     from anefw_emulate.program import mutation
-    from anefw_emulate.program.files import make_folder, save_arrays
-    from anefw_emulate.program.golden import write_cases
     from anefw_emulate.program.judge import Judge
+    from anefw_emulate.program.watch import cast_hazards
 
     program = anefw.load_program(file, generation=generation, environment=environment)
     if edits and patterns:
@@ -153,25 +154,11 @@ def mutate(
     with anefw.blaming(file):
         inputs = _inputs(program, assignments, seed)
         judge = Judge(program, inputs)
-    if output:
-        make_folder(output)
-        save_arrays(output / "inputs.npz", inputs)
-        save_arrays(output / "original.npz", judge.outputs)
-    rows, cases = [], {}
-    for mutant in mutation.settings(program, chosen, edits) if edits else mutation.flips(program, chosen, patterns):
-        effect = judge(mutant)
-        name = _save_mutant(output, mutant, effect, environment) if output else None
-        rows.append((*mutant[:4], effect.effect, effect.detail, name and f"{name}.hwx"))
-        if name and effect.outputs is not None:
-            expected = f"{name}.npz" if effect.effect == "changed" else "original.npz"
-            cases[name] = {
-                "program": f"{name}.hwx",
-                "inputs": dict.fromkeys(inputs, "inputs.npz"),
-                "expected": dict.fromkeys(effect.outputs, expected),
-                "source": "the emulator's prediction",
-            }
-    if output:
-        write_cases(output, cases)
+    for hazard in cast_hazards(inputs):
+        note(f"warning: {hazard}")
+    mutants = mutation.settings(program, chosen, edits) if edits else mutation.flips(program, chosen, patterns)
+    with anefw.writing_together():
+        rows = _judged(mutants, judge, inputs, output, environment)
     columns = ("task", "field", "old", "new", "effect", "detail", "file")[: 7 if output else 6]
     print_rows(columns, [row[: len(columns)] for row in rows], output_format)
     note(_tally([row[4] for row in rows]))
@@ -213,7 +200,39 @@ def _inputs(program: isa.Program, assignments: tuple[str, ...], seed: int | None
         if repeated := arrays.keys() & inputs.keys():
             raise UsageError(f"{min(repeated)} is given twice")
         inputs |= arrays
+    is_asked = click.get_current_context().get_parameter_source("seed") == ParameterSource.COMMANDLINE
+    if is_asked and names and inputs.keys() >= set(names):
+        raise UsageError("--random has nothing to draw, since -i gives every input")
     return inputs if seed is None else random_inputs(program, seed) | inputs
+
+
+def _judged(
+    mutants: "Iterable[Mutant]", judge: "Judge", inputs: dict[str, Any], folder: Path | None, environment: Environment
+) -> list[tuple[Any, ...]]:
+    """A row for each mutant. With a folder, each is also written there as a case."""
+    from anefw_emulate.program.files import make_folder, save_arrays
+    from anefw_emulate.program.golden import write_cases
+
+    if folder:
+        make_folder(folder)
+        save_arrays(folder / "inputs.npz", inputs, named_by_user=False)
+        save_arrays(folder / "original.npz", judge.outputs, named_by_user=False)
+    rows, cases = [], {}
+    for mutant in mutants:
+        effect = judge(mutant)
+        name = _save_mutant(folder, mutant, effect, environment) if folder else None
+        rows.append((*mutant[:4], effect.effect, effect.detail, name and f"{name}.hwx"))
+        if name and effect.outputs is not None:
+            expected = f"{name}.npz" if effect.effect == "changed" else "original.npz"
+            cases[name] = {
+                "program": f"{name}.hwx",
+                "inputs": dict.fromkeys(inputs, "inputs.npz"),
+                "expected": dict.fromkeys(effect.outputs, expected),
+                "source": "the emulator's prediction",
+            }
+    if folder:
+        write_cases(folder, cases)
+    return rows
 
 
 def _save_mutant(folder: Path, mutant: "Mutant", effect: "Effect", environment: Environment) -> str:
@@ -222,7 +241,7 @@ def _save_mutant(folder: Path, mutant: "Mutant", effect: "Effect", environment: 
     name = re.sub(r"[^\w.-]+", "_", f"task{mutant.task}.{mutant.field}")[:120]
     anefw.save(mutant.program, folder / f"{name}.hwx", environment=environment)
     if effect.outputs is not None and effect.effect == "changed":
-        save_arrays(folder / f"{name}.npz", effect.outputs)
+        save_arrays(folder / f"{name}.npz", effect.outputs, named_by_user=False)
     return name
 
 

@@ -3,12 +3,15 @@
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from anefw import UsageError, blaming, load_arrays
+from anefw import UsageError, blaming, load_arrays, write_file
+
+_ARRAYS = rb"\x93NUMPY|PK\x03\x04.{26}[^\x00]*\.npy"
+"""The start of a .npy, or of a zip whose first member is one."""
 
 
 def load_array(path: Path, name: str) -> NDArray[Any]:
@@ -19,18 +22,24 @@ def load_array(path: Path, name: str) -> NDArray[Any]:
     return arrays.get(name, next(iter(arrays.values())))
 
 
-def save_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
-    """As `numpy.savez`, but under any names, with the same bytes every time, and as a .npy if the path says so."""
-    with blaming(path):
+def save_arrays(path: Path, arrays: Mapping[str, NDArray[Any]], *, named_by_user: bool = True) -> None:
+    """As `numpy.savez`, but under any names, with the same bytes every time, and as a .npy if the path says so.
+
+    Arrays that anefw did not write are replaced only under a name that the user gave.
+    """
+    if path.suffix == ".npy" and len(arrays) != 1:
+        raise UsageError(f"{path}: a .npy holds one array, and there are {len(arrays)}: name a .npz")
+
+    def fill(file: BinaryIO) -> None:
         if path.suffix == ".npy":
-            if len(arrays) != 1:
-                raise UsageError(f"a .npy holds one array, and there are {len(arrays)}: name a .npz")
-            np.save(path, next(iter(arrays.values())), allow_pickle=False)
+            np.save(file, next(iter(arrays.values())), allow_pickle=False)
             return
-        with path.open("wb") as file, zipfile.ZipFile(file, "w") as archive:
+        with zipfile.ZipFile(file, "w") as archive:
             for name, array in arrays.items():
                 with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
                     np.save(member, array, allow_pickle=False)
+
+    write_file(path, fill, kind=_ARRAYS if named_by_user else None)
 
 
 def make_folder(path: Path) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import anefw
-from anefw import AnefwError, Environment, UnsupportedError, UsageError, blaming, isa
+from anefw import AnefwError, Environment, UnsupportedError, UsageError, isa
 from anefw.cli import read_text
 from anefw.document import read_document
 from anefw_emulate.program.arrays import emulate, with_tensors
@@ -78,8 +78,7 @@ def verify(folder: Path, environment: Environment) -> Iterator[Verdict]:
 def write_cases(folder: Path, cases: Mapping[str, Mapping[str, object]]) -> None:
     """A line for each, in JSON, which YAML includes."""
     lines = [f"  {json.dumps(name)}: {json.dumps(case, ensure_ascii=False)}\n" for name, case in cases.items()]
-    with blaming(folder / CASES):
-        (folder / CASES).write_text("".join(["cases:\n" if lines else "cases: {}\n", *lines]), "utf-8", "replace")
+    anefw.write_file(folder / CASES, ["cases:\n" if lines else "cases: {}\n", *lines])
 
 
 def _differences(folder: Path, case: Case, environment: Environment) -> list[str]:

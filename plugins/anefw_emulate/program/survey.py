@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anefw import Finding, Lint, UnsupportedError, isa
-from anefw_emulate.program.arrays import emulate_watched, random_inputs, with_tensors
+from anefw_emulate.program.arrays import emulate_watched, name_order, random_inputs, tensors, with_tensors
 from anefw_emulate.program.extraction import extract
 from anefw_emulate.program.findings import Emulation, EmulationHazard, LookupTable, TableCurve, WeightStatistics
 from anefw_emulate.program.lookup import table_results
@@ -36,8 +36,8 @@ def survey_run(program: isa.Program, seed: int, budget: int) -> Iterator[Finding
         yield emulation(ran=False, outcome="refused", detail=error.message, task=task)
         return
     digest = hashlib.sha256()
-    for output in outputs.values():
-        digest.update(output.data)
+    for tensor in sorted(tensors(program, "out"), key=name_order):
+        digest.update(outputs[tensor.name].data)
     yield emulation(ran=True, outcome="ran", detail=", ".join(outputs), output_sha256=digest.hexdigest())
     for hazard in hazards:
         yield EmulationHazard(task=hazard.task, kind=hazard.kind, count=hazard.values, message=str(hazard))

@@ -1,16 +1,35 @@
-"""Find overflow, and the loss of small products, in what a task read and made."""
+"""Find overflow and the loss of small numbers, in a run's inputs and in what each task read and made."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from math import prod
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from anefw_emulate.program.machine import Hazard, Step
 from anefw_emulate.program.numbers import FRACTION_BITS, LOWEST_EXPONENT, Halves, blocks, count_infinite
 
 _EXPONENTS = np.maximum(np.arange(32) - 15, LOWEST_EXPONENT)
 _IS_LOST = np.add.outer(_EXPONENTS, _EXPONENTS) < -FRACTION_BITS
+# Among normally distributed values, a few in a hundred million are small enough to become 0, and do no harm.
+_HARMLESS_SHARE_OF_ZEROS = 1e-3
+
+
+def cast_hazards(inputs: Mapping[str, ArrayLike]) -> Iterator[Hazard]:
+    """Where the cast of an input to fp16 does more than round it."""
+    for name, values in inputs.items():
+        array = np.asarray(values)
+        if array.dtype == np.float16:
+            continue
+        with np.errstate(all="ignore"):
+            halves = array.astype(np.float16)
+        for changed, harmless in (
+            (np.isinf(halves) & np.isfinite(array), 0),
+            ((halves == 0) & (array != 0), _HARMLESS_SHARE_OF_ZEROS * array.size),
+        ):
+            if (count := int(np.count_nonzero(changed))) > harmless:
+                example = f"{array[changed][0]:g} becomes {halves[changed][0]:g}"
+                yield Hazard(None, "cast", count, f"fp16 cannot hold {count} values of the input {name}: {example}")
 
 
 def numeric_hazards(step: Step) -> Iterator[Hazard]:

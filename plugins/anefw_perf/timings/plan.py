@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from anefw import AnefwError, UsageError, blaming, probe_plan_text
+from anefw import AnefwError, UsageError, probe_plan_text, write_file, writing_together
 from anefw_perf.timings.workloads import Workload, layers
 
 _DEPTHS = (2, 4, 8, 16, 32, 64)
@@ -62,10 +62,10 @@ def write_plan(plan: Path, sheet: Path) -> int:
     writer = csv.writer(table, lineterminator="\n")
     writer.writerow(["name", "chip", *Workload._fields, "sparsity", "time_ms"])
     writer.writerows([probe.name, "", *probe.work, probe.parameters.get("sparsity", 0), ""] for probe in found)
-    with blaming(sheet):
-        if sheet.exists() and sheet.read_text(errors="replace") != table.getvalue():
-            raise AnefwError("it may hold timings already; move it, or name another with --sheet")
-    for path, text in ((plan, probe_plan_text({p.name: p.parameters for p in found})), (sheet, table.getvalue())):
-        with blaming(path):
-            path.write_text(text)
+    with writing_together():
+        write_file(plan, probe_plan_text({probe.name: probe.parameters for probe in found}))
+        try:
+            write_file(sheet, table.getvalue())
+        except UsageError:
+            raise AnefwError(f"{sheet}: it may hold timings already; move it, or name another with --sheet") from None
     return len(found)

@@ -7,12 +7,14 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
-from anefw import AnefwError, blaming
+from anefw import AnefwError, write_file
 from anefw.cli import printable
 from anefw_perf.timings.fits import MIB, ChipFit
 from anefw_perf.timings.roofline import Data, Model
 
 _MOST_CHIPS = 12
+_PLOT = rb".*Matplotlib|%PDF-1.4\n%\xac\xdc \xab\xba"
+"""Matplotlib names itself at the start of a PNG or an SVG, and opens a PDF with these bytes."""
 
 
 def draw(fits: Sequence[ChipFit], path: Path) -> None:
@@ -27,8 +29,7 @@ def draw(fits: Sequence[ChipFit], path: Path) -> None:
             for axis in (axes.xaxis, axes.yaxis):
                 axis.set_major_formatter(StrMethodFormatter("{x:g}"))
                 axis.set_minor_formatter(NullFormatter())
-    with blaming(path):
-        figure.savefig(path, dpi=110)
+    write_file(path, lambda file: figure.savefig(file, format=path.suffix[1:].lower(), dpi=110), kind=_PLOT)
 
 
 def _draw_chip(fit: ChipFit, model: Model, times: Any, rates: Any, cliffs: Any) -> None:

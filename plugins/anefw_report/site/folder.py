@@ -4,15 +4,20 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from anefw import AnefwError, UsageError
+from anefw import AnefwError, UsageError, write_file
 
 _LIST = ".anefw-report"
 
 
 def check_folder(folder: Path, top_names: Iterable[str]) -> None:
-    taken = [] if (folder / _LIST).is_file() else [name for name in top_names if (folder / name).exists()]
-    if taken:
-        raise UsageError(f"{folder / taken[0]} is not from a report, and would be overwritten; choose another folder")
+    if not (folder / _LIST).is_file():
+        for name in top_names:
+            _refuse_taken(folder / name)
+
+
+def _refuse_taken(path: Path) -> None:
+    if path.exists():
+        raise UsageError(f"{path} is not from a report, and would be overwritten; choose another folder")
 
 
 def write_files(folder: Path, files: Iterable[tuple[str, str]]) -> None:
@@ -25,13 +30,15 @@ def write_files(folder: Path, files: Iterable[tuple[str, str]]) -> None:
             earlier = set(listing.read().splitlines())
             for name, text in files:
                 if name not in written:
+                    if name not in earlier:
+                        _refuse_taken(folder / name)
                     written[name] = None
                     print(name, file=listing)
                     (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                    (folder / name).write_text(text, encoding="utf-8", newline="\n")
+                    write_file(folder / name, text, force=True)
         for name in earlier - written.keys():
             _remove(folder, name)
-        (folder / _LIST).write_text("".join(f"{name}\n" for name in written), encoding="utf-8")
+        write_file(folder / _LIST, (f"{name}\n" for name in written), force=True)
     except OSError as error:
         raise AnefwError(f"{error.filename or folder}: {error.strerror}") from None
 

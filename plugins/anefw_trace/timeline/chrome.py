@@ -2,17 +2,20 @@
 
 import json
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from anefw import AnefwError, MmioAccess
+from anefw import MmioAccess, write_file
 from anefw.isa import field_bits
 from anefw.spec import Register
 from anefw_trace.timeline.clocks import Clock, Placed
 from anefw_trace.timeline.energy import Meter
+
+_OPENING = '{"displayTimeUnit": "ns", "traceEvents": ['
 
 
 class _Mark(NamedTuple):
@@ -24,14 +27,9 @@ class _Mark(NamedTuple):
 def write(sources: Sequence[Placed], path: Path) -> dict[str, int]:
     """Return the number of events under each title."""
     counts: Counter[str] = Counter()
-    try:
-        with path.open("w", encoding="utf-8") as file:
-            file.write('{"displayTimeUnit": "ns", "traceEvents": [')
-            for position, record in enumerate(_records(sources, counts)):
-                file.write(("," if position else "") + "\n" + json.dumps(record))
-            file.write("\n]}\n")
-    except OSError as error:
-        raise AnefwError(f"{path}: {error.strerror}") from None
+    records = enumerate(_records(sources, counts))
+    lines = (("," if position else "") + "\n" + json.dumps(record) for position, record in records)
+    write_file(path, chain([_OPENING], lines, ["\n]}\n"]), kind=re.escape(_OPENING.encode()))
     return counts
 
 

@@ -119,7 +119,7 @@ def test_a_users_plugin_and_spec_work(tmp_path):
     assert rows(db, "SELECT address, lsb FROM spec_fields WHERE field = 'my_flag' AND generation = 'h16'") == [
         (0x7004, 3)
     ]
-    assert cli("tensors", USER / "samples/difference.td", *USER_FLAGS).stdout == "a b y\n"
+    assert cli(*USER_FLAGS, "tensors", USER / "samples/difference.td").stdout == "a b y\n"
 
 
 @pytest.fixture(params=["inferred", "copied"])

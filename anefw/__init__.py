@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from anefw.environment import Environment
 from anefw.errors import AnefwError, FormatError, UnsupportedError, UsageError, blaming
 from anefw.evidence import Evidence
+from anefw.files.direct import load, load_all, load_program, save
 from anefw.files.writing import write_file, writing_together
 from anefw.hookspecs import hookimpl
 from anefw.lazy import import_on_use
@@ -17,10 +18,15 @@ from anefw.model.exporters import Exporter, ExportRequest
 from anefw.model.findings import Address, Finding, Hex, Lint
 from anefw.model.images import Container, Hints, Image, Member, Source
 from anefw.model.program import ProgramImage
-from anefw.pipeline.files import load, load_all, load_program, save
 from anefw.version import __version__
 
 if TYPE_CHECKING:
+    from anefw.api.diff import diff
+    from anefw.api.export import export
+    from anefw.api.on_demand import context_for, record
+    from anefw.api.upkeep import forget, merge
+    from anefw.files.arrays import load_arrays
+    from anefw.files.manifest_editor import ManifestEditor
     from anefw.kb.query import KnowledgeBase, query
     from anefw.kb.status import status
     from anefw.model.commands import Command, CommandRead, ExternalMethod
@@ -30,28 +36,22 @@ if TYPE_CHECKING:
     from anefw.model.instructions import InstructionImage
     from anefw.model.mmio import Comparison, MmioAccess, MmioCall, MmioPoll
     from anefw.pipeline.analyze import analyze
-    from anefw.pipeline.arrays import load_arrays
-    from anefw.pipeline.diff import diff
-    from anefw.pipeline.export import export
-    from anefw.pipeline.manifest_editor import ManifestEditor
-    from anefw.pipeline.on_demand import context_for, record
     from anefw.pipeline.probe_plans import probe_plan_text, read_probe_plan
     from anefw.pipeline.summary import Summary
-    from anefw.pipeline.upkeep import forget, merge
 else:
     __getattr__ = import_on_use(
         __name__,
         {
             "anefw.kb.query": ("KnowledgeBase", "query"),
             "anefw.pipeline.analyze": ("analyze",),
-            "anefw.pipeline.arrays": ("load_arrays",),
-            "anefw.pipeline.diff": ("diff",),
-            "anefw.pipeline.manifest_editor": ("ManifestEditor",),
+            "anefw.files.arrays": ("load_arrays",),
+            "anefw.api.diff": ("diff",),
+            "anefw.files.manifest_editor": ("ManifestEditor",),
             "anefw.pipeline.probe_plans": ("probe_plan_text", "read_probe_plan"),
-            "anefw.pipeline.export": ("export",),
+            "anefw.api.export": ("export",),
             "anefw.model.instructions": ("InstructionImage",),
-            "anefw.pipeline.on_demand": ("context_for", "record"),
-            "anefw.pipeline.upkeep": ("forget", "merge"),
+            "anefw.api.on_demand": ("context_for", "record"),
+            "anefw.api.upkeep": ("forget", "merge"),
             "anefw.kb.status": ("status",),
             "anefw.pipeline.summary": ("Summary",),
             "anefw.model.commands": ("Command", "CommandRead", "ExternalMethod"),

@@ -13,8 +13,8 @@ import atheris
 with atheris.instrument_imports(include=["anefw", "anefw_formats", "anefw_decode", "anefw_trace", "anefw_memory"]):
     import anefw
     from anefw import isa
-    from anefw.pipeline.loading import LoadFailure, load_member, load_source
-    from anefw.pipeline.manifest import read_manifest
+    from anefw.files.loading import LoadFailure, load_member, load_source
+    from anefw.files.manifest import read_manifest
     from anefw.spec import Specs
 
     ENVIRONMENT = anefw.Environment()

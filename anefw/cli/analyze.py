@@ -15,8 +15,8 @@ from anefw.cli.options import (
 )
 from anefw.cli.output import note, print_lines
 from anefw.pipeline.analyze import analyze as analyze_paths
-from anefw.pipeline.pool import DEFAULT_JOB_SECONDS
 from anefw.pipeline.summary import Summary
+from anefw.pipeline.workers.pool import DEFAULT_JOB_SECONDS
 from anefw.text import parse_size
 
 _SHOWN = 20

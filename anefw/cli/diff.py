@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
+from anefw.api.diff import diff as compare
 from anefw.cli.options import NAME_OR_PATH, base_option, format_option, generation_option, with_environment
 from anefw.cli.output import note, print_rows
 from anefw.model.contracts import Change
-from anefw.pipeline.diff import diff as compare
 
 
 @click.command()

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import click
 
+from anefw.api import upkeep
 from anefw.cli.options import NAME_OR_PATH, database_option, with_environment
 from anefw.environment import Environment
-from anefw.pipeline import upkeep
 
 
 @click.command()

@@ -7,8 +7,8 @@ from anefw.cli.options import INPUT_FILE, base_option, format_option, generation
 from anefw.cli.output import print_json, print_lines, print_tables
 from anefw.environment import Environment
 from anefw.errors import UsageError
+from anefw.files.direct import load_all
 from anefw.model.images import Container
-from anefw.pipeline.files import load_all
 
 
 @click.command()

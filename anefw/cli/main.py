@@ -13,7 +13,7 @@ from anefw import __version__
 from anefw.cli.options import current_environment, folder_options
 from anefw.cli.output import note
 from anefw.errors import AnefwError, UsageError
-from anefw.files.inputs import tracking_inputs
+from anefw.inputs import tracking_inputs
 from anefw.text import unknown_name
 
 # Each is the command of the same name in the module of the same name, imported only when it is wanted.

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import click
 
+from anefw.api import upkeep
 from anefw.cli.options import INPUT_FILE, output_option, with_environment
 from anefw.cli.output import note
 from anefw.environment import Environment
-from anefw.pipeline import upkeep
 
 
 @click.command()

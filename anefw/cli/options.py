@@ -12,7 +12,7 @@ import click
 from anefw.cli.output import note
 from anefw.environment import Environment
 from anefw.errors import AnefwError, UsageError
-from anefw.files.inputs import is_input, note_inputs
+from anefw.inputs import is_input, note_inputs
 from anefw.text import parse_integer
 
 Command = TypeVar("Command", bound=Callable[..., Any])

@@ -1,1 +1,1 @@
-"""The user's files: which ones a command has read, and how to write one without losing another."""
+"""The user's files: find them, read their manifests, load them, and write one without losing another."""

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from anefw.errors import AnefwError, UsageError, describe_failure
-from anefw.files.inputs import is_input
+from anefw.inputs import is_input
 
 Content = bytes | str | Iterable[str] | Callable[[BinaryIO], object]
 

@@ -8,24 +8,24 @@ from pathlib import Path
 
 from anefw.environment import Environment
 from anefw.errors import UsageError
+from anefw.files.discovery import Discovery, Passed, absolute, flag_hints
+from anefw.files.locator import Locator
+from anefw.files.manifest import find_manifest
 from anefw.kb.connection import DEFAULT_DATABASE
 from anefw.kb.store import Store
 from anefw.model.images import Hints
 from anefw.paths import Paths, as_paths
 from anefw.pipeline.batch import Batch
 from anefw.pipeline.choice import Options, choose
-from anefw.pipeline.cluster import ClusterPool
-from anefw.pipeline.discovery import Discovery, Passed, absolute, flag_hints
-from anefw.pipeline.host import usable_cores
 from anefw.pipeline.jobs import Job
-from anefw.pipeline.locator import Locator
-from anefw.pipeline.manifest import find_manifest
 from anefw.pipeline.plan import declare_analyzers, make_plan
-from anefw.pipeline.pool import DEFAULT_JOB_SECONDS, Limits, LocalPool
 from anefw.pipeline.progress import progress_display
 from anefw.pipeline.runs import Runner
 from anefw.pipeline.scheduler import run_all
 from anefw.pipeline.summary import FileError, Summary
+from anefw.pipeline.workers.cluster import ClusterPool
+from anefw.pipeline.workers.host import usable_cores
+from anefw.pipeline.workers.pool import DEFAULT_JOB_SECONDS, Limits, LocalPool
 from anefw.text import storable
 
 

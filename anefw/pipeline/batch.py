@@ -8,11 +8,11 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from anefw.files.discovery import Passed
+from anefw.files.locator import MAX_MEMBERS, MAX_NESTING, Listing, Locator
 from anefw.kb.store import PathRow, RejectedRow, Store
 from anefw.model.images import UNKNOWN, Hints
-from anefw.pipeline.discovery import Passed
 from anefw.pipeline.jobs import Failure, Loaded, LoadJob
-from anefw.pipeline.locator import MAX_MEMBERS, MAX_NESTING, Listing, Locator
 from anefw.pipeline.runs import Finished, Runner, Waiting
 from anefw.pipeline.summary import FileError, Summary
 from anefw.text import storable

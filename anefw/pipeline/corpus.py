@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from anefw.errors import AnefwError
+from anefw.files.locator import Locator
 from anefw.kb.query import query
 from anefw.model.images import Image
-from anefw.pipeline.locator import Locator
 from anefw.spec import Specs
 
 _LOCATORS = """

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 from anefw.environment import Environment
 from anefw.errors import AnefwError, describe_failure
+from anefw.files.loading import LoadFailure, load_member, load_source, read_source
+from anefw.files.locator import Locator
 from anefw.kb.store import ImageRow
 from anefw.kb.tables import Row, table_for
 from anefw.model.contracts import Analyzer, Context, Producer
@@ -17,8 +19,6 @@ from anefw.model.images import Container, Image
 from anefw.model.program import ProgramImage
 from anefw.pipeline.choice import configured
 from anefw.pipeline.corpus import StoredCorpus
-from anefw.pipeline.loading import LoadFailure, load_member, load_source, read_source
-from anefw.pipeline.locator import Locator
 
 Rows = dict[str, list[Row]]
 """Findings, by view."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from anefw.document import DocumentError, Place, Problem, read_document
-from anefw.pipeline.manifest import read_parameter
+from anefw.files.manifest import read_parameter
 
 
 def _file_stem(node: Any) -> str:

@@ -10,12 +10,12 @@ from collections.abc import Generator
 from itertools import chain
 from typing import Literal, TypeVar
 
+from anefw.files.locator import Locator
 from anefw.kb.store import RejectedRow, RunRow, Store
 from anefw.kb.tables import table_for
 from anefw.model.contracts import Analyzer
 from anefw.model.findings import Lint
 from anefw.pipeline.jobs import AnalyzeJob, CorpusJob, Failure, Findings, Job, Loaded, PartResult, Parts, Result
-from anefw.pipeline.locator import Locator
 from anefw.pipeline.plan import Step
 from anefw.spec import Specs
 from anefw.text import storable

@@ -10,7 +10,7 @@ from queue import Empty, SimpleQueue
 
 from anefw.pipeline.batch import Work
 from anefw.pipeline.jobs import Job, Result
-from anefw.pipeline.pool import Pool
+from anefw.pipeline.workers.pool import Pool
 
 _TICK_SECONDS = 0.25
 

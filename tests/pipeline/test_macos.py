@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import anefw
-from anefw.pipeline import host
+from anefw.pipeline.workers import host
 from helpers import PROGRAMS, rows, write
 
 HWX = PROGRAMS / "rectify.hwx"

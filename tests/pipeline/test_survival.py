@@ -15,9 +15,9 @@ import psutil
 import pytest
 
 import anefw
+from anefw.files.locator import Listing, Locator
 from anefw.pipeline.jobs import Loaded, LoadJob
-from anefw.pipeline.locator import Listing, Locator
-from anefw.pipeline.pool import Limits, LocalPool
+from anefw.pipeline.workers.pool import Limits, LocalPool
 from helpers import PROGRAMS, cli, cli_process, contents, patching_workers, rows, wait_until, write
 
 STALL = """

@@ -5,7 +5,7 @@ import json
 import time
 
 import anefw
-from anefw.pipeline.pool import LocalPool
+from anefw.pipeline.workers.pool import LocalPool
 from helpers import PROGRAMS, ROOT, cli, contents, rows, write
 
 HWX = (PROGRAMS / "rectify.hwx").read_bytes()

@@ -9,6 +9,7 @@ from typing import Any
 
 from anefw.environment import Environment
 from anefw.errors import UsageError, blaming
+from anefw.files.discovery import absolute
 from anefw.kb.connection import DEFAULT_DATABASE, connect
 from anefw.kb.forget import forget_one
 from anefw.kb.merge import merge_into
@@ -16,7 +17,6 @@ from anefw.kb.query import query
 from anefw.kb.writer import Writer
 from anefw.paths import Paths, as_paths
 from anefw.pipeline.analyze import analyze
-from anefw.pipeline.discovery import absolute
 from anefw.text import printable, storable
 
 

@@ -11,10 +11,10 @@ from typing import Any
 
 from anefw.environment import Environment
 from anefw.errors import AnefwError, UsageError, describe_failure
-from anefw.pipeline import cluster_worker
-from anefw.pipeline.cluster_worker import Refusal, Session
 from anefw.pipeline.jobs import CorpusJob, Failure, Job, Result
-from anefw.pipeline.pool import Limits, LocalPool
+from anefw.pipeline.workers import cluster_worker
+from anefw.pipeline.workers.cluster_worker import Refusal, Session
+from anefw.pipeline.workers.pool import Limits, LocalPool
 
 MAX_SENT_BYTES = 512 << 20
 """A larger file is analysed where it is."""

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from anefw.errors import AnefwError, describe_failure
+from anefw.files.locator import Listing, Locator
+from anefw.files.manifest import MANIFEST_NAMES, Manifest, find_manifest, read_manifest
 from anefw.model.images import Hints
-from anefw.pipeline.locator import Listing, Locator
-from anefw.pipeline.manifest import MANIFEST_NAMES, Manifest, find_manifest, read_manifest
 from anefw.spec import Specs
 
 

@@ -11,8 +11,8 @@ import yaml
 
 from anefw.document import read_tree
 from anefw.errors import AnefwError
+from anefw.files.manifest import MANIFEST_NAMES, find_manifest
 from anefw.files.writing import write_file
-from anefw.pipeline.manifest import MANIFEST_NAMES, find_manifest
 from anefw.text import read_text
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)

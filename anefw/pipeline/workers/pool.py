@@ -12,9 +12,9 @@ from typing import Any, NamedTuple, Protocol
 
 from anefw.environment import Environment
 from anefw.errors import describe_failure
-from anefw.pipeline import bundles, child
-from anefw.pipeline.host import private_memory, worker_context
 from anefw.pipeline.jobs import Failure, Files, Job, Result
+from anefw.pipeline.workers import bundles, child
+from anefw.pipeline.workers.host import private_memory, worker_context
 
 DEFAULT_JOB_SECONDS = 600.0
 

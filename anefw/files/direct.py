@@ -7,15 +7,15 @@ from pathlib import Path
 
 from anefw.environment import Environment
 from anefw.errors import AnefwError, UnsupportedError, UsageError, blaming
-from anefw.files.inputs import note_inputs
+from anefw.files.discovery import Discovery, flag_hints
+from anefw.files.loading import LoadFailure, load_member, load_source, read_source
+from anefw.files.locator import MAX_NESTING, Locator
 from anefw.files.writing import write_file
+from anefw.inputs import note_inputs
 from anefw.isa.program import Program
 from anefw.model.images import Container, Image
 from anefw.model.program import ProgramImage
 from anefw.paths import Paths, as_paths
-from anefw.pipeline.discovery import Discovery, flag_hints
-from anefw.pipeline.loading import LoadFailure, load_member, load_source, read_source
-from anefw.pipeline.locator import MAX_NESTING, Locator
 
 _BINARY = rb".*\x00"
 """A .td has no signature. Under a program's ending, whatever is not text is taken for a program."""
@@ -112,7 +112,7 @@ def save(
 
 
 def _mark_synthetic(path: Path, generation: str, environment: Environment) -> None:
-    from anefw.pipeline.manifest_editor import ManifestEditor
+    from anefw.files.manifest_editor import ManifestEditor
 
     with suppress(AnefwError):
         if load(path, generation=generation, environment=environment).synthetic:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anefw.errors import AnefwError, blaming
-from anefw.files.inputs import note_inputs
+from anefw.inputs import note_inputs
 
 _MAGICS = (b"\x93NUMPY", b"PK")
 

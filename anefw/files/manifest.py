@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from anefw.document import DocumentError, Place, Problem, read_document
 from anefw.errors import UsageError
+from anefw.files.locator import Listing
 from anefw.isa.memory import Buffer, Tensor, make_tensor
 from anefw.model.images import Hints
-from anefw.pipeline.locator import Listing
 from anefw.spec import Specs
 from anefw.spec.library import GENERATION_NAME
 from anefw.text import parse_integer

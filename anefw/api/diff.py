@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from anefw.api.on_demand import context_for
 from anefw.environment import Environment
 from anefw.errors import UnsupportedError, UsageError
+from anefw.files.direct import load_all
 from anefw.model.contracts import Change, Context, Differ
 from anefw.model.images import Container, Image
-from anefw.pipeline.files import load_all
-from anefw.pipeline.on_demand import context_for
 from anefw.spec import Spec
 
 Side = list[tuple[str, Image | Spec]]

@@ -7,13 +7,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TextIO
 
+from anefw.api.selection import Selection
 from anefw.environment import Environment
 from anefw.errors import AnefwError, UsageError, describe_failure
 from anefw.files.writing import write_file
 from anefw.kb.connection import DEFAULT_DATABASE
 from anefw.model.exporters import Exporter, ExportRequest
 from anefw.paths import Paths
-from anefw.pipeline.selection import Selection
 from anefw.text import storable, unknown_name
 
 

@@ -8,8 +8,8 @@ import threading
 import time
 
 from anefw.environment import Environment
-from anefw.pipeline.bundles import START_SECONDS
 from anefw.pipeline.jobs import Files, Job, Result, Worker
+from anefw.pipeline.workers.bundles import START_SECONDS
 
 _PR_SET_PDEATHSIG = 1
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from anefw.environment import Environment
 from anefw.errors import AnefwError, describe_failure
+from anefw.files.locator import Locator
 from anefw.isa.memory import Buffer
 from anefw.model.contracts import Loader
 from anefw.model.findings import Lint
 from anefw.model.images import Container, Hints, Image, Source
-from anefw.pipeline.locator import Locator
 from anefw.text import unknown_name
 
 _MAP_FROM = 64 << 20

@@ -11,11 +11,11 @@ from typing import Any
 
 from anefw.environment import Environment
 from anefw.errors import UsageError, blaming
+from anefw.files.discovery import absolute
 from anefw.kb.query import KnowledgeBase
 from anefw.kb.tables import Column, table_for
 from anefw.model.findings import Lint
 from anefw.paths import Paths, as_paths
-from anefw.pipeline.discovery import absolute
 from anefw.pipeline.plan import usable_analyzers
 from anefw.text import storable
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from anefw.environment import Environment
 from anefw.pipeline.jobs import Job, Result
-from anefw.pipeline.pool import Limits, LocalPool
+from anefw.pipeline.workers.pool import Limits, LocalPool
 
 
 # Dask looks inside tuples, lists and dicts for tasks, so what crosses to it is none of those.

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from anefw.isa.assembler import assemble
     from anefw.isa.disassembler import describe_tasks, disassemble
     from anefw.isa.explanation import explain
+    from anefw.isa.functions import FUNCTIONS
     from anefw.isa.lifter import lift
+    from anefw.isa.lowering import check_lifts, lower, lower_roles
     from anefw.isa.tables import TABLE_SIZE, Table, pack_table, unpack_table
     from anefw.isa.weights import WeightLayout, pack_weights, unpack_weights, weight_layout
 else:
@@ -25,7 +27,9 @@ else:
             "anefw.isa.assembler": ("assemble",),
             "anefw.isa.disassembler": ("describe_tasks", "disassemble"),
             "anefw.isa.explanation": ("explain",),
+            "anefw.isa.functions": ("FUNCTIONS",),
             "anefw.isa.lifter": ("lift",),
+            "anefw.isa.lowering": ("check_lifts", "lower", "lower_roles"),
             "anefw.isa.tables": ("TABLE_SIZE", "Table", "pack_table", "unpack_table"),
             "anefw.isa.weights": ("WeightLayout", "pack_weights", "unpack_weights", "weight_layout"),
         },
@@ -33,6 +37,7 @@ else:
 
 __all__ = [
     "ELEMENT_SIZES",
+    "FUNCTIONS",
     "TABLE_SIZE",
     "Buffer",
     "Extent",
@@ -53,6 +58,7 @@ __all__ = [
     "Window",
     "align",
     "assemble",
+    "check_lifts",
     "decode",
     "describe_tasks",
     "disassemble",
@@ -62,6 +68,8 @@ __all__ = [
     "field_value",
     "infer_bindings",
     "lift",
+    "lower",
+    "lower_roles",
     "make_records",
     "make_tensor",
     "pack_table",

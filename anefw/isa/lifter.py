@@ -4,58 +4,17 @@ from itertools import compress
 from operator import itemgetter
 from typing import Any, Literal
 
+from anefw.isa import role_tables as tables
 from anefw.isa.memory import ELEMENT_SIZES
 from anefw.isa.operations import Extent, Kind, Neural, Operation, Planar, Shape, Strides, View, Weights, Window
-from anefw.isa.roles import Roles, read_roles
+from anefw.isa.roles import Roles, as_array, read_roles
 from anefw.isa.stream import Stream
+from anefw.spec.roles import ROLES, WITH_ENUMS
 
-_OPERANDS = ("source1", "source2", "destination")
-_AXES = ("group", "depth", "channel", "row")
-_FLAGS = (
-    "transposed",
-    "relu",
-    "broadcast_depth",
-    "broadcast_channels",
-    "broadcast_height",
-    "broadcast_width",
-)
-
-# A generation whose spec lacks one of these roles is taken not to have the feature.
-_WITHOUT_FEATURE: Roles = {
-    **{f"{operand}.{flag}": 0 for operand in _OPERANDS for flag in _FLAGS},
-    **{f"{operand}.{name}": 1 for operand in _OPERANDS for name in ("interleave", "l2_interleave")},
-    **{f"{operand}.l2_mode": None for operand in _OPERANDS},
-    **dict.fromkeys(("input.depth", "output.depth", "kernel.depth", "kernel.upsample_x", "kernel.upsample_y"), 1),
-    **dict.fromkeys(("groups.count", "ne.post_scale", "pe.pre_scale", "pe.scale", "pe.final_scale"), 1),
-    **dict.fromkeys(("groups.unicast", "ne.unit_kernel", "ne.bias", "ne.channel_scale", "ne.transposed"), 0),
-    **dict.fromkeys(("weights.base", "weights.sparse", "weights.palettized", "weights.run_time", "weights.shared"), 0),
-    **dict.fromkeys(("ne.post_shift", "ne.accumulator_bias", "table.enable", "pe.bias", "pe.epsilon"), 0),
-    **dict.fromkeys(("ne.activation", "pe.activation", "pe.condition"), "none"),
-    "kernel.padding_mode": "zero",
-    "weights.enable": (),
-    "pe.first_source": "plain",
-    "pe.pool_mode": "sum",
-}
-
-_SIZES = ("depth", "channels", "height", "width")
-_input_shape = itemgetter("groups.count", *(f"input.{size}" for size in _SIZES))
-_output_shape = itemgetter("groups.count", *(f"output.{size}" for size in _SIZES))
-_window = itemgetter(*(f"kernel.{name}" for name in ("height", "width", "stride_y", "stride_x", "pad_top", "pad_left")))
-_NEURAL_FUNCTIONS: dict[tuple[Any, int], tuple[Kind, str]] = {
-    ("convolve", 0): ("convolve", "convolve"),
-    ("convolve", 1): ("pool", "sum"),
-    ("multiply", 1): ("pool", "multiply"),
-    ("max", 1): ("pool", "max"),
-    ("bypass", 0): ("elementwise", "copy"),
-    ("bypass", 1): ("elementwise", "copy"),
-}
-_PLANAR_TYPES: dict[str, tuple[Kind, int]] = {
-    "unary": ("elementwise", 1),
-    "binary": ("elementwise", 2),
-    "affine": ("elementwise", 2),
-    "reduce": ("reduce", 1),
-    "reduce_binary": ("reduce", 2),
-}
+_input_shape = itemgetter("groups.count", *(f"input.{size}" for size in tables.SIZES))
+_output_shape = itemgetter("groups.count", *(f"output.{size}" for size in tables.SIZES))
+_window = itemgetter(*tables.WINDOW.values())
+_table = itemgetter(*tables.TABLE.values())
 
 
 class _Refusal(Exception):
@@ -65,7 +24,7 @@ class _Refusal(Exception):
 def lift(stream: Stream, first: int = 0) -> list[Operation]:
     """One operation for each task, numbered from `first`. What cannot be lifted is `unknown`, with the reason."""
     operations = {}
-    for position, roles in read_roles(stream, _WITHOUT_FEATURE):
+    for position, roles in read_roles(stream, tables.WITHOUT_FEATURE):
         known: dict[str, Any] = {}
         try:
             if stream.spec.assumed:
@@ -109,9 +68,9 @@ def _lift_neural(roles: Roles, known: dict[str, Any]) -> tuple[Kind, str]:
     known["result"] = _DESTINATION.view(roles, known["output"], bool(roles["ne.transposed"]))
     known["input_relu"] = (bool(roles["source1.relu"]),)
     mode = (roles["ne.mode"], roles["ne.unit_kernel"])
-    if mode not in _NEURAL_FUNCTIONS:
+    if mode not in tables.NEURAL_FUNCTIONS:
         raise _Refusal(f"ne.mode = {mode[0]} with ne.unit_kernel = {mode[1]} is not understood")
-    kind, function = _NEURAL_FUNCTIONS[mode]
+    kind, function = tables.NEURAL_FUNCTIONS[mode]
     for role in ("kernel.depth", "kernel.upsample_x", "kernel.upsample_y"):
         # An M1 runs a flat task alike with a kernel depth of 0 and of 1.
         if roles[role] != 1 and (role, roles[role], known["input"].depth) != ("kernel.depth", 0, 1):
@@ -119,54 +78,44 @@ def _lift_neural(roles: Roles, known: dict[str, Any]) -> tuple[Kind, str]:
     window = Window(*_window(roles))
     if 0 in window[:4]:
         raise _Refusal(f"the kernel has zero {Window._fields[window.index(0)]}")
-    has_table = roles["table.enable"]
     known["neural"] = Neural(
-        window,
-        1 if function == "copy" else roles["groups.unicast_inputs"] if roles["groups.unicast"] else None,
-        _weights(roles),
-        Extent(roles["table.slot"], roles["table.base"], roles["table.size"]) if has_table else None,
-        bool(roles["ne.bias"]),
-        bool(roles["ne.channel_scale"]),
-        roles["ne.post_scale"] / 2 ** roles["ne.post_shift"],
-        _named(roles, "ne.activation"),
-        0.0 if function == "copy" else roles["ne.accumulator_bias"],
-        roles["kernel.padding_mode"],
+        window=window,
+        inputs_per_output=1 if function == "copy" else _unicast_inputs(roles),
+        weights=_weights(roles),
+        table=Extent(*_table(roles)) if roles["table.enable"] else None,
+        scale=roles["ne.post_scale"] / 2 ** roles["ne.post_shift"],
+        accumulator_bias=0.0 if function == "copy" else roles["ne.accumulator_bias"],
+        padding=roles["kernel.padding_mode"],
+        **_flags(roles, tables.NEURAL_FLAGS),
+        **_attributes(roles, tables.NEURAL),
     )
     return kind, function
 
 
 def _weights(roles: Roles) -> Weights | None:
-    enabled = _array(roles["weights.enable"])
+    enabled = as_array(roles["weights.enable"])
     if not any(enabled):
         return None
     base = roles["weights.base"]
-    offsets, sizes = (list(compress(_array(roles[role]), enabled)) for role in ("weights.offset", "weights.size"))
+    offsets, sizes = (list(compress(as_array(roles[role]), enabled)) for role in ("weights.offset", "weights.size"))
     for role, values in (("weights.offset", offsets), ("weights.size", sizes)):
         if None in values or len(values) < sum(map(bool, enabled)):
             raise KeyError(role)
     cores = zip([base + offset for offset in offsets], sizes, strict=True)
-    return Weights(
-        roles["weights.slot"],
-        tuple(cores),
-        _named(roles, "weights.format"),
-        bool(roles["weights.sparse"]),
-        bool(roles["weights.palettized"]),
-        bool(roles["weights.run_time"]),
-        _power_of_two(roles.get("task.cores_log2")),
-        _power_of_two(roles.get("task.lanes_log2")),
-        bool(roles["weights.shared"]),
-    )
+    counts = {name: 1 << roles[role] for name, role in tables.WEIGHT_EXPONENTS.items() if role in roles}
+    dtype = _named(roles, "weights.format")
+    return Weights(roles["weights.slot"], tuple(cores), dtype, **_flags(roles, tables.WEIGHT_FLAGS), **counts)
 
 
-def _power_of_two(exponent: int | None) -> int | None:
-    return None if exponent is None else 1 << exponent
+def _unicast_inputs(roles: Roles) -> int | None:
+    return roles["groups.unicast_inputs"] if roles["groups.unicast"] else None
 
 
 def _lift_planar(roles: Roles, known: dict[str, Any]) -> tuple[Kind, str]:
     task_type, shape = roles["task.type"], known["input"]
-    if task_type not in _PLANAR_TYPES:
+    if task_type not in tables.PLANAR_TYPES:
         raise _Refusal(f"task.type = {task_type} is not modelled")
-    kind, source_count = _PLANAR_TYPES[task_type]
+    kind, source_count = tables.PLANAR_TYPES[task_type]
     if kind == "reduce":
         known["output"] = known["output"]._replace(height=1, width=1)
     sources = [_SOURCE1.planar_source(roles, shape)]
@@ -187,22 +136,20 @@ def _lift_planar(roles: Roles, known: dict[str, Any]) -> tuple[Kind, str]:
     if task_type == "affine" and function != "add":
         raise _Refusal(f"task.type = affine with pe.operation = {function} is not understood")
     known["planar"] = Planar(
-        _named(roles, "pe.first_source") == "negated",
-        second == "negated",
-        roles["pe.pre_scale"],
-        roles["pe.scale"],
-        roles["pe.bias"],
-        _named(roles, "pe.condition"),
-        _named(roles, "pe.pool_mode") if kind == "reduce" else None,
-        roles["pe.final_scale"],
-        roles["pe.epsilon"],
-        _named(roles, "pe.activation"),
+        negate_first=_named(roles, "pe.first_source") == "negated",
+        negate_second=second == "negated",
+        reduction=_named(roles, "pe.pool_mode") if kind == "reduce" else None,
+        **_attributes(roles, tables.PLANAR),
     )
     return kind, "copy" if source_count == 1 else "affine" if task_type == "affine" else function
 
 
-def _array(value: Any) -> tuple[Any, ...]:
-    return value if isinstance(value, tuple) else (value,)
+def _attributes(roles: Roles, table: dict[str, str]) -> dict[str, Any]:
+    return {name: _named(roles, role) if role in WITH_ENUMS else roles[role] for name, role in table.items()}
+
+
+def _flags(roles: Roles, table: dict[str, str]) -> dict[str, Any]:
+    return {name: bool(roles[role]) for name, role in table.items()}
 
 
 def _named(roles: Roles, role: str) -> str:
@@ -216,34 +163,20 @@ class _Operand:
     """Reads the view of one source, or of the destination."""
 
     def __init__(self, name: str) -> None:
-        self.role = {
-            suffix: f"{name}.{suffix}"
-            for suffix in (
-                "dma",
-                "slot",
-                "base",
-                "memory_format",
-                "interleave",
-                "format",
-                "l2_mode",
-                "l2_base",
-                "l2_interleave",
-            )
-        }
-        self.strides = [f"{name}.{axis}_stride" for axis in _AXES]
-        self.l2_strides = [f"{name}.l2_{axis}_stride" for axis in _AXES]
-        self.transposed = f"{name}.transposed"
-        self.broadcast = itemgetter(*(f"{name}.broadcast_{size}" for size in _SIZES))
+        self.role = {role.partition(".")[2]: role for role in ROLES if role.startswith(f"{name}.")}
+        self.strides = [f"{name}.{stride}" for stride in tables.STRIDES]
+        self.l2_strides = [f"{name}.l2_{stride}" for stride in tables.STRIDES]
+        self.broadcast = itemgetter(*(f"{name}.broadcast_{size}" for size in tables.SIZES))
 
     def planar_source(self, roles: Roles, shape: Shape) -> View:
         if any(broadcast := self.broadcast(roles)):
             shape = Shape(shape.groups, *(1 if on else size for on, size in zip(broadcast, shape[1:], strict=True)))
-        return self.view(roles, shape, bool(roles[self.transposed]))
+        return self.view(roles, shape, bool(roles[self.role["transposed"]]))
 
     def view(self, roles: Roles, shape: Shape, transposed: bool) -> View:
         role = self.role
         if transposed:
-            shape = Shape(shape.groups, shape.depth, shape.width, shape.height, shape.channels)
+            shape = shape.transposed()
         mode = roles[role["l2_mode"]]
         # Where one bit enables the DMA of both sources, the L2 mode tells which of them it serves.
         if mode in ("resident", "chained") or not roles[role["dma"]]:
@@ -279,4 +212,4 @@ def _strides(roles: Roles, names: list[str], shape: Shape, dtype: str, interleav
     )
 
 
-_SOURCE1, _SOURCE2, _DESTINATION = map(_Operand, _OPERANDS)
+_SOURCE1, _SOURCE2, _DESTINATION = map(_Operand, tables.OPERANDS)

@@ -1,8 +1,9 @@
 """The operation layer: what a task computes, in terms that hold for every generation."""
 
+from math import prod
 from typing import Literal, NamedTuple
 
-from anefw.isa.memory import ELEMENT_SIZES
+from anefw.isa.memory import ELEMENT_SIZES, Tensor
 
 Kind = Literal["convolve", "pool", "elementwise", "reduce", "unknown"]
 Strides = tuple[int, int, int, int, int]
@@ -16,6 +17,10 @@ class Shape(NamedTuple):
     channels: int
     height: int
     width: int
+
+    def transposed(self) -> "Shape":
+        """With the channels and the width swapped, which is the one transpose that the engines have."""
+        return Shape(self.groups, self.depth, self.width, self.height, self.channels)
 
 
 class View(NamedTuple):
@@ -34,6 +39,23 @@ class View(NamedTuple):
     """The engine sees the channels as the width, and the width as the channels."""
     kept: "View | None" = None
     """Where data that moves by DMA also stays in L2, for later tasks."""
+
+    @classmethod
+    def of(cls, tensor: Tensor, offset: int = 0) -> "View":
+        """All of a tensor. The items of its batch are the view's groups."""
+        (batch, *sizes), (item, plane, row, column) = tensor.shape, tensor.strides
+        return cls("slot", tensor.slot, offset, Shape(batch, 1, *sizes), (item, item, plane, row, column), tensor.dtype)
+
+    @property
+    def counts(self) -> Shape:
+        """How many steps of each stride there are. One step covers all of a set of interleaved channels."""
+        groups, depth, channels, height, width = self.shape
+        return Shape(groups, depth, -(-channels // self.interleave), height, width)
+
+    def without_idle_strides(self) -> "View":
+        """With a stride of 0 for each axis that has one step, as `lift` gives it."""
+        group, depth, channel, row = (step * (n > 1) for step, n in zip(self.strides[:4], self.counts, strict=False))
+        return self._replace(strides=(group, depth, channel, row, self.strides[4]))
 
     @property
     def end(self) -> int:
@@ -170,6 +192,23 @@ class Operation(NamedTuple):
         bottom = (self.output.height - 1) * stride_y + height - top - self.input.height
         right = (self.output.width - 1) * stride_x + width - left - self.input.width
         return top, max(bottom, 0), left, max(right, 0)
+
+    @property
+    def operands(self) -> dict[str, View]:
+        """The views of `source1`, `source2` and `result`, as far as the task has them."""
+        operands = {f"source{number}": view for number, view in enumerate(self.sources, 1)}
+        return operands | ({"result": self.result} if self.result else {})
+
+    @property
+    def taps(self) -> int:
+        """How many inputs go into each output: those of a window, in every channel that it reads."""
+        if self.input is None or self.neural is None:
+            return 1
+        return (self.neural.inputs_per_output or self.input.channels) * prod(self.neural.window[:2])
+
+    @property
+    def multiply_adds(self) -> int:
+        return prod(self.output) * self.taps if self.output and self.kind == "convolve" else 0
 
     def accesses(self) -> list[tuple[Literal["read", "write"], Extent]]:
         """The bytes of slots that the task reaches, from the first to the last."""

@@ -1,11 +1,11 @@
-"""Read whole programs by role. Tasks with one layout are read a column at a time, which is what makes it fast."""
+"""Read and write tasks by role. Tasks with one layout are read a column at a time, which is what makes it fast."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from anefw.isa.records import Layout
-from anefw.isa.registers import field_value
+from anefw.isa.records import Layout, make_records
+from anefw.isa.registers import field_value, with_field
 from anefw.isa.stream import Stream, Task
 from anefw.spec.model import Field, Spec
 
@@ -37,6 +37,29 @@ def read_roles(stream: Stream, defaults: Roles) -> Iterator[tuple[int, Roles]]:
         for position, *row in zip(positions, *varying.values(), strict=True):
             roles.update(zip(varying, row))  # noqa: B905 - the lengths are equal, and this is the hot loop
             yield position, roles
+
+
+def write_roles(spec: Spec, roles: Roles) -> Task:
+    """A task that writes just the registers that hold these roles. Raise `ValueError` for a value that does not fit."""
+    header, words, slots = [0] * spec.grammar.header_words, dict[int, int](), {}
+    for role, value in roles.items():
+        for field, element in zip(spec.roles.get(role, ()), as_array(value), strict=False):
+            if field.in_header:
+                header[field.address // 4] = with_field(field, header[field.address // 4], element)
+                continue
+            word = words.get(field.address, spec.registers[field.address].reset or 0)
+            words[field.address] = with_field(field, word, element)
+            if role.endswith(".base") and (slot_role := role.removesuffix("base") + "slot") not in spec.roles:
+                slots[field.address] = roles.get(slot_role)
+    kind = next((kind for kind in spec.grammar.records if kind.slot), spec.grammar.records[0])
+    records = list(make_records(kind, sorted(words.keys() - slots.keys())))
+    records += [record for address, slot in slots.items() for record in make_records(kind, [address], slot)]
+    layout = Layout(records)
+    return Task(tuple(header), layout, tuple(words[address] for address in layout.addresses))
+
+
+def as_array(value: Any) -> tuple[Any, ...]:
+    return value if isinstance(value, tuple) else (value,)
 
 
 class _Columns:

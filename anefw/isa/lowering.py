@@ -1,0 +1,175 @@
+"""Lower operations to tasks: the inverse of lifting."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from anefw.errors import UnsupportedError
+from anefw.isa import role_tables as tables
+from anefw.isa.lifter import lift
+from anefw.isa.operations import Neural, Operation, Planar, View, Weights, Window
+from anefw.isa.roles import Roles, write_roles
+from anefw.isa.stream import Stream
+from anefw.spec.model import Spec
+
+_NEURAL_MODES = {meaning: mode for mode, meaning in tables.NEURAL_FUNCTIONS.items()}
+_PLANAR_TYPES = {meaning: name for name, meaning in tables.PLANAR_TYPES.items()}
+
+
+def lower(spec: Spec, operations: Sequence[Operation]) -> Stream:
+    """The least tasks that lift to these operations. Raise `UnsupportedError`, naming what the chip cannot express.
+
+    They hold no tiling, cache hints or waits, so they are for the emulator. A compiler adds those to `lower_roles`.
+    """
+    tasks = []
+    for position, operation in enumerate(operations):
+        roles = lower_roles(spec, operation)
+        assert operation.output is not None
+        roles |= {"task.id": position, "task.last": position == len(operations) - 1}
+        try:
+            tasks.append(write_roles(spec, roles | {"task.tile_height": operation.output.height}))
+        except ValueError as error:
+            raise UnsupportedError(f"task {position} does not fit {spec.generation}: {error}") from None
+    stream = Stream(spec, tuple(tasks))
+    check_lifts(stream, operations)
+    return stream
+
+
+def check_lifts(stream: Stream, operations: Sequence[Operation]) -> None:
+    """Raise `UnsupportedError` unless the tasks compute these operations. Task numbers and idle strides may differ."""
+    for wanted, lifted in zip(operations, lift(stream), strict=True):
+        wanted = wanted._replace(task=lifted.task, input_relu=_input_relu(wanted))
+        if fault := lifted.reason or next(_differences("", wanted, lifted), None):
+            raise UnsupportedError(f"task {lifted.task} does not fit {stream.spec.generation}: {fault}")
+
+
+def _differences(path: str, wanted: Any, lifted: Any) -> Iterator[str]:
+    if isinstance(wanted, View):
+        wanted = wanted.without_idle_strides()
+    if wanted == lifted:
+        return
+    if isinstance(wanted, tuple) and type(wanted) is type(lifted) and len(wanted) == len(lifted):
+        for name, *parts in zip(getattr(wanted, "_fields", range(len(wanted))), wanted, lifted, strict=True):
+            yield from _differences(f"{path}.{name}", *parts)
+    else:
+        yield f"its {path[1:]} would be {lifted}, not {wanted}"
+
+
+def lower_roles(
+    spec: Spec, operation: Operation, counterparts: Mapping[str, View] | None = None, *, every_stride: bool = False
+) -> Roles:
+    """The value of each role that an operation decides, and a tuple of them for an array.
+
+    `counterparts` holds, for `source1`, `source2` or `destination`, the L2 tile that data in a slot goes through, or
+    the place in a slot for data that stays in L2. `every_stride` also sets those of axes that have one element.
+    """
+    if operation.reason or not (operation.input and operation.output and operation.result):
+        raise UnsupportedError(f"task {operation.task} cannot be lowered: {operation.reason or 'it has no result'}")
+    roles: Roles = {"groups.count": operation.output.groups, "groups.unicast_inputs": 1}
+    roles |= dict.fromkeys(("kernel.depth", "kernel.upsample_x", "kernel.upsample_y"), 1)
+    for side, shape in (("input", operation.input), ("output", operation.output)):
+        roles |= {f"{side}.{size}": getattr(shape, size) for size in tables.SIZES}
+    roles |= _by_table(tables.WINDOW, operation.neural.window if operation.neural else Window())
+    for name, view in _operands(operation):
+        placed = _operand(view, (counterparts or {}).get(name), every_stride)
+        roles |= {f"{name}.{role}": value for role, value in placed.items()}
+    roles |= {f"source{number}.relu": relu for number, relu in enumerate(_input_relu(operation), 1)}
+    if operation.neural:
+        roles |= _neural(spec, operation, operation.neural)
+    if operation.planar:
+        roles |= _planar(operation, operation.planar)
+    if "source2.l2_mode" not in spec.roles and roles.get("source2.dma"):
+        roles["source1.dma"] = True  # One bit enables the DMA of both sources.
+    return roles
+
+
+def _by_table(table: Mapping[str, str], part: object) -> Roles:
+    return {role: getattr(part, attribute) for attribute, role in table.items()}
+
+
+def _operands(operation: Operation) -> Iterator[tuple[str, View]]:
+    return ((name.replace("result", "destination"), view) for name, view in operation.operands.items())
+
+
+def _input_relu(operation: Operation) -> tuple[bool, ...]:
+    return operation.input_relu or (False,) * len(operation.sources)
+
+
+def _operand(view: View, counterpart: View | None, every_stride: bool) -> Roles:
+    in_slot = view.space == "slot"
+    memory, l2 = (view, view.kept or counterpart) if in_slot else (counterpart, view)
+    mode = "kept" if view.kept else {"slot": "staged", "l2": "resident", "chain": "chained"}[view.space]
+    roles: Roles = {"format": (view.kept or view).dtype, "dma": in_slot, "l2_mode": mode}
+    if l2:
+        roles |= {"l2_base": l2.offset} | _layout("l2_", l2, every_stride or in_slot)
+    if memory:
+        roles |= {"slot": memory.slot, "base": memory.offset, "memory_format": memory.dtype}
+        roles |= _layout("", memory, every_stride)
+    return roles
+
+
+def _layout(prefix: str, view: View, every_stride: bool) -> Roles:
+    return {f"{prefix}interleave": view.interleave} | {
+        prefix + name: stride
+        for name, count, stride in zip(tables.STRIDES, view.counts, view.strides, strict=False)
+        if count > 1 or (every_stride and stride)
+    }
+
+
+def _neural(spec: Spec, operation: Operation, neural: Neural) -> Roles:
+    assert operation.result is not None
+    if (meaning := (operation.kind, str(operation.function))) not in _NEURAL_MODES:
+        raise UnsupportedError(f"task {operation.task}: the neural cores have no {' by '.join(meaning)}")
+    roles = _by_table(tables.NEURAL | tables.NEURAL_FLAGS, neural) | {
+        "task.type": "neural",
+        "groups.unicast": neural.inputs_per_output is not None,
+        "groups.unicast_inputs": neural.inputs_per_output or 1,
+        "kernel.padding_mode": neural.padding,
+        "ne.post_scale": neural.scale,
+        "ne.accumulator_bias": neural.accumulator_bias,
+        "ne.transposed": operation.result.transposed,
+        "weights.format": "fp16",
+        "weights.sparse": False,
+    }
+    roles["ne.mode"], roles["ne.unit_kernel"] = _NEURAL_MODES[meaning]
+    if neural.table:
+        roles |= {"table.enable": 1} | _by_table(tables.TABLE, neural.table)
+    if neural.weights:
+        return roles | _weights(spec, neural.weights)
+    return roles
+
+
+def _weights(spec: Spec, weights: Weights) -> Roles:
+    base = weights.extent.offset if "weights.base" in spec.roles else 0
+    counts = _by_table(tables.WEIGHT_EXPONENTS, weights)
+    return {
+        **_by_table(tables.WEIGHT_FLAGS, weights),
+        **{role: count.bit_length() - 1 for role, count in counts.items() if count},
+        "weights.format": weights.dtype,
+        "weights.slot": weights.slot,
+        "weights.base": base,
+        "weights.enable": (1,) * len(weights.cores),
+        "weights.offset": tuple(offset - base for offset, _ in weights.cores),
+        "weights.size": tuple(size for _, size in weights.cores),
+    }
+
+
+def _planar(operation: Operation, planar: Planar) -> Roles:
+    assert operation.input is not None and operation.result is not None
+    count, is_affine = len(operation.sources), operation.function == "affine"
+    if (operation.kind, count) not in _PLANAR_TYPES:
+        raise UnsupportedError(f"task {operation.task}: the planar engine has no {operation.kind} of {count} sources")
+    roles = _by_table(tables.PLANAR, planar) | {
+        "task.type": "affine" if is_affine else _PLANAR_TYPES[operation.kind, count],
+        "pe.operation": "add" if is_affine or operation.function == "copy" else operation.function,
+        "pe.first_source": "negated" if planar.negate_first else "plain",
+        "pe.second_source": "none" if count == 1 else "negated" if planar.negate_second else "plain",
+    }
+    if planar.reduction:
+        roles["pe.pool_mode"] = planar.reduction
+    for name, view in _operands(operation):
+        roles[f"{name}.transposed"] = view.transposed
+    for number, view in enumerate(operation.sources, 1):
+        whole = operation.input._replace(height=2, width=1) if is_affine and number == 2 else operation.input
+        seen = view.shape.transposed() if view.transposed else view.shape
+        roles |= {f"source{number}.broadcast_{n}": getattr(seen, n) < getattr(whole, n) for n in tables.SIZES}
+    return roles

@@ -1,0 +1,48 @@
+"""`lower` is the inverse of `lift`."""
+
+import pytest
+
+from anefw import UnsupportedError, isa
+from helpers import ROOT
+
+
+def golden(specs, name):
+    return isa.assemble((ROOT / "corpus" / "golden" / f"{name}.asm").read_text(), specs)
+
+
+def assert_round_trip(program, name):
+    lowered = isa.lower(program.spec, program.operations)
+    assert tuple(isa.lift(isa.decode(isa.encode(lowered), program.spec))) == program.operations, name
+
+
+def test_every_golden_task_lowers_to_itself(specs):
+    names = [path.stem for path in sorted((ROOT / "corpus" / "golden").glob("*.asm"))]
+    assert len(names) > 30
+    for name in names:
+        assert_round_trip(golden(specs, name), name)
+
+
+def test_every_real_task_lowers_to_itself(sample_programs):
+    for name, image in sample_programs.items():
+        assert_round_trip(image.program, name)
+
+
+@pytest.mark.parametrize("generation", ["h13", "h14", "h15", "h16", "h17", "h18"])
+@pytest.mark.parametrize("name", ["pool_max", "max", "reduce_mean", "broadcast", "convolve_stride_2"])
+def test_an_operation_moves_to_any_generation(specs, name, generation):
+    operations = golden(specs, name).operations
+    assert tuple(isa.lift(isa.lower(specs[generation], operations))) == operations
+
+
+def test_what_a_chip_cannot_hold_is_refused_by_name(specs):
+    (add,) = golden(specs, "add").operations
+    wide = add.input._replace(width=1 << 15)
+    for operation, cause in [
+        (add._replace(planar=add.planar._replace(bias=0.1)), "its planar.bias would be 0.0999755859375, not 0.1"),
+        (add._replace(input=wide, output=wide), "width takes 0 to 32767, not 32768"),
+        (add._replace(function="divide"), "not 'divide'"),
+        (add._replace(kind="convolve"), "the planar engine has no convolve of 2 sources"),
+        (isa.Operation(0, "unknown", reason="a cause"), "task 0 cannot be lowered: a cause"),
+    ]:
+        with pytest.raises(UnsupportedError, match=cause):
+            isa.lower(specs["h13"], [operation])

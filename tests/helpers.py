@@ -40,11 +40,16 @@ def patching_workers(folder, source):
         folder / "patch.py",
         f"""
         import os, anefw
-        @anefw.hookimpl
-        def anefw_analyzers():
-            if os.getpid() != {os.getpid()}:
-                exec({textwrap.dedent(source)!r}, {{}})
-            return []
+        class Patch(anefw.Analyzer):
+            produces, analyze = (), None
+            @property
+            def name(self):  # A worker asks for it once, as it starts.
+                if os.getpid() != {os.getpid()}:
+                    exec({textwrap.dedent(source)!r}, {{}})
+                return "patch"
+            def accepts(self, image):
+                return False
+        anefw_analyzers = anefw.hookimpl(lambda: [Patch()])
         """,
     )
     return anefw.Environment(folder)

@@ -1,6 +1,5 @@
 """Compare two files, or two generations, with the differs that take them."""
 
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -37,24 +36,18 @@ def diff(
     if not pairs:
         kinds = (", ".join(sorted({getattr(thing, "kind", "spec") for _, thing in side})) for side in sides)
         raise UnsupportedError(f"nothing compares {old} ({next(kinds)}) with {new} ({next(kinds)})")
-    with tempfile.TemporaryDirectory() as folder:
-        settings: dict[str, Any] = {
-            "db": db or Path(folder, "diff.db"),
-            "generation": generation,
-            "base": base,
-            "progress": progress,
-        }
 
-        def context(name: Path | str, thing: Image | Spec, differ: Differ) -> Context:
-            if isinstance(thing, Spec):
-                return Context(environment.specs, environment=environment)
-            return context_for(name, thing, differ.requires, environment=environment, **settings)
+    def context(name: Path | str, thing: Image | Spec, differ: Differ) -> Context:
+        if isinstance(thing, Spec):
+            return Context(environment.specs, environment=environment)
+        settings: dict[str, Any] = {"generation": generation, "base": base, "progress": progress}
+        return context_for(name, thing, differ.requires, db=db, environment=environment, **settings)
 
-        return [
-            change
-            for differ, before, after in pairs
-            for change in differ.diff(before, after, context(old, before, differ), context(new, after, differ))
-        ]
+    return [
+        change
+        for differ, before, after in pairs
+        for change in differ.diff(before, after, context(old, before, differ), context(new, after, differ))
+    ]
 
 
 def _side(name: Path | str, generation: str | None, base: int | None, environment: Environment) -> Side:

@@ -2,7 +2,7 @@
 
 import hashlib
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,12 @@ from anefw.errors import AnefwError, UsageError
 from anefw.kb.query import stored_findings
 from anefw.kb.store import RunRow, Store
 from anefw.kb.tables import table_for
-from anefw.model.contracts import Context
+from anefw.model.contracts import Analyzer, Context
 from anefw.model.findings import Finding
 from anefw.model.images import Image
 from anefw.pipeline.analyze import analyze
 from anefw.pipeline.jobs import to_rows
+from anefw.pipeline.single import findings_of
 
 
 def context_for(
@@ -33,15 +34,20 @@ def context_for(
     They are computed unless `db` has them. `settings` go to `analyze`: give those that the image was loaded with.
     """
     environment, kinds = environment or Environment(), tuple(requires)
-    producers = [analyzer.name for _, analyzer in environment.analyzers if set(kinds) & set(analyzer.produces)]
+    producers = [analyzer for _, analyzer in environment.analyzers if set(kinds) & set(analyzer.produces)]
+    names = [analyzer.name for analyzer in producers]
+    required: dict[type[Finding], Sequence[Finding]]
     if not producers:
-        return Context(environment.specs, required=dict.fromkeys(kinds, ()), environment=environment)
-    with tempfile.TemporaryDirectory() as folder:
-        database = Path(db or Path(folder, "findings.db"))
-        if errors := analyze(path, db=database, only=producers, environment=environment, **settings).errors:
-            raise AnefwError(f"{errors[0].path}: {errors[0].message}")
-        required = {kind: stored_findings(database, kind, image.id) for kind in kinds}
-        return Context(environment.specs, required=required, environment=environment)
+        required = dict.fromkeys(kinds, ())
+    elif db is None and all(isinstance(analyzer, Analyzer) for analyzer in producers):
+        required = findings_of(Path(path), image, kinds, names, environment, **settings)
+    else:
+        with tempfile.TemporaryDirectory() as folder:  # A corpus analyzer reads its input in SQL.
+            database = Path(db or Path(folder, "findings.db"))
+            if errors := analyze(path, db=database, only=names, environment=environment, **settings).errors:
+                raise AnefwError(f"{errors[0].path}: {errors[0].message}")
+            required = {kind: stored_findings(database, kind, image.id) for kind in kinds}
+    return Context(environment.specs, required=required, environment=environment)
 
 
 def record(
@@ -67,6 +73,6 @@ def record(
     rows = to_rows(findings, kinds)
     analyze(path, db=db, skip=everything, environment=environment, **settings)
     key = hashlib.sha256(repr(sorted(rows.items())).encode()).hexdigest()[:32]
-    with closing(Store(Path(db), ())) as store:
+    with closing(Store(Path(db))) as store:
         store.declare([table_for(kind) for kind in kinds], {}, {})
         store.finish_run(RunRow(image.id, image.generation, plugin, name, 1, "{}", key), rows, None)

@@ -35,6 +35,8 @@ class Selection:
         self, generation: str | None, images: Paths, db: Path, environment: Environment, closing: ExitStack
     ) -> None:
         self._db, self._environment, self._closing = db, environment, closing
+        self._is_by_name = bool(as_paths(images))
+        """An image that has no path left is exported only if it is named."""
         self.specs = environment.specs
         self.generation = None if generation is None else self._generation_named(generation)
         named = [image for name in as_paths(images) for image in self._images_named(name)]
@@ -60,7 +62,9 @@ class Selection:
 
     @cached_property
     def _knowledge(self) -> KnowledgeBase:
-        return self._closing.enter_context(KnowledgeBase(self._db))
+        return self._closing.enter_context(
+            KnowledgeBase(self._db, environment=self._environment, gone=self._is_by_name)
+        )
 
     @cached_property
     def _columns(self) -> dict[str, list[Column]]:

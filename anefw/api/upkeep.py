@@ -11,7 +11,7 @@ from anefw.environment import Environment
 from anefw.errors import UsageError, blaming
 from anefw.files.discovery import absolute
 from anefw.kb.connection import DEFAULT_DATABASE, connect
-from anefw.kb.forget import forget_one
+from anefw.kb.forget import forget_gone, forget_one
 from anefw.kb.merge import merge_into
 from anefw.kb.query import query
 from anefw.kb.writer import Writer
@@ -36,13 +36,21 @@ def merge(inputs: Paths, output: Path | str, *, environment: Environment | None 
     return warnings
 
 
-def forget(names: Paths, *, db: Path | str = DEFAULT_DATABASE, environment: Environment | None = None) -> int:
-    """Remove images and their findings, by path, folder, image id or SHA-256. Return how many images went."""
+def forget(
+    names: Paths = (), *, db: Path | str = DEFAULT_DATABASE, gone: bool = False, environment: Environment | None = None
+) -> int:
+    """Remove images and their findings, by path, folder, image id or SHA-256. Return how many images went.
+
+    With `gone`, only images that have no path left go: all of them, or those that were at or below the `names`.
+    """
     connect(Path(db), writable=False).close()
     paths = {str(name): storable(str(absolute(name))) for name in as_paths(names)}
     options = _corpus_options(Path(db))
     with closing(Writer(Path(db))) as writer, writer.change():
-        removed = sum(forget_one(writer, name, path) for name, path in paths.items())
+        if gone:
+            removed = forget_gone(writer, list(paths.values()))
+        else:
+            removed = sum(forget_one(writer, name, path) for name, path in paths.items())
     for warning in _refresh(Path(db), options, environment):
         logging.getLogger("anefw").warning("warning: %s", printable(warning))
     return removed

@@ -92,6 +92,8 @@ def report(summary: Summary, db: Path) -> None:
         note(f"error: {error.path}: {f'[{error.plugin}] ' if error.plugin else ''}{error.message}")
     if len(summary.errors) > _SHOWN:
         note(f"{len(summary.errors) - _SHOWN} more errors; `anefw query errors` lists them all")
+    if summary.gone:
+        note(f"files that have vanished: {summary.gone}; their findings stay until `anefw forget --gone`")
     total = sum(summary.images.values())
     kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(summary.images.items()))
     print_lines([str(summary), f"{total} image{'s' * (total != 1)}{f' ({kinds})' if kinds else ''} in {db}"])

@@ -10,18 +10,20 @@ from anefw.environment import Environment
 @click.command()
 @click.argument(
     "names",
-    metavar="PATH_OR_HASH...",
+    metavar="[PATH_OR_HASH]...",
     nargs=-1,
-    required=True,
     type=NAME_OR_PATH,
     help="An image's path, a folder above it, or at least 8 digits of its image id or SHA-256.",
 )
 @database_option
+@click.option("--gone", is_flag=True, help="Only the images that have no path left: all, or those that were at these.")
 @with_environment
-def forget(names: tuple[str, ...], db: Path, environment: Environment) -> None:
+def forget(names: tuple[str, ...], db: Path, gone: bool, environment: Environment) -> None:
     """Remove images and their findings from a knowledge base.
 
     No file is deleted.
     """
-    removed = upkeep.forget(names, db=db, environment=environment)
+    if not names and not gone:
+        raise click.UsageError("name a path or a hash, or give --gone")
+    removed = upkeep.forget(names, db=db, gone=gone, environment=environment)
     click.echo(f"forgot {removed} image{'s' * (removed != 1)}")

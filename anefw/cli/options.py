@@ -133,6 +133,7 @@ output_option = click.option(
     required=True,
     help="The file to write.",
 )
+gone_option = click.option("--gone", is_flag=True, help="Count the images that have no path left too.")
 database_option = click.option(
     "--db",
     type=click.Path(dir_okay=False, path_type=Path),

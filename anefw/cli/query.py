@@ -7,6 +7,7 @@ from anefw.cli.options import (
     completing,
     database_option,
     format_option,
+    gone_option,
     split_assignment,
     timeout_option,
     with_environment,
@@ -28,6 +29,7 @@ from anefw.kb.query import DEFAULT_SECONDS, named_queries, open_query, parameter
 @format_option("table", "json", "csv")
 @click.option("-p", "--parameter", "parameters", metavar="NAME=VALUE", multiple=True, help="Fill :NAME. Repeatable.")
 @click.option("--list", "list_queries", is_flag=True, help="List the named queries, as with no argument.")
+@gone_option
 @timeout_option(DEFAULT_SECONDS, "the query")
 @with_environment
 def query(
@@ -36,11 +38,14 @@ def query(
     output_format: str,
     parameters: tuple[str, ...],
     list_queries: bool,
+    gone: bool,
     timeout: float,
     environment: Environment,
 ) -> None:
     """Ask the knowledge base, read-only, in SQL or by a query's name."""
-    if list_queries or sql is None:
+    if (list_queries and sql) or (sql is None and (parameters or gone)):
+        raise click.UsageError("either name a query, or list them")
+    if sql is None:
         rows = [
             (name, " ".join(named.parameters), named.description) for name, named in named_queries(environment).items()
         ]
@@ -48,7 +53,7 @@ def query(
         return
     assignments = (split_assignment(item, "-p NAME=VALUE") for item in parameters)
     values = {name: parameter_value(text) for name, text in assignments}
-    with open_query(sql, values, db, timeout, environment) as result:
+    with open_query(sql, values, db, timeout, environment, gone=gone) as result:
         first = list(islice(result.rows, 1))
         print_rows(result.columns, chain(first, result.rows), output_format, result.hex_columns)
     if not first and not values and (named := named_queries(environment).get(sql.strip().lower())) and named.parameters:

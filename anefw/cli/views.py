@@ -16,7 +16,7 @@ from anefw.text import unknown_name
 
 def installed_views(environment: Environment) -> dict[str, View]:
     """The views that a new knowledge base gets. Only SQLite can tell their columns, so this makes an empty one."""
-    with tempfile.TemporaryDirectory() as folder, closing(Store(Path(folder, "empty.db"), ())) as store:
+    with tempfile.TemporaryDirectory() as folder, closing(Store(Path(folder, "empty.db"))) as store:
         declare_analyzers(environment, store)
         return describe_views(store.connection, environment)
 

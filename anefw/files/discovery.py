@@ -50,8 +50,7 @@ class Discovery:
         return other
 
     def walk(self, paths: Iterable[Path]) -> Iterator[Locator | Passed]:
-        """A manifest that is named stands for its folder."""
-        roots = dict.fromkeys(absolute(path.parent if path.name.lower() in MANIFEST_NAMES else path) for path in paths)
+        roots = walked(paths)
         for root in roots:
             if any(parent in roots for parent in root.parents):
                 continue
@@ -142,6 +141,11 @@ class Discovery:
         if hints.base is None and flags.base is not None:
             hints = replace(hints, base=flags.base)
         return Locator(path, listing._replace(hints=hints))
+
+
+def walked(paths: Iterable[Path]) -> dict[Path, None]:
+    """The roots of a walk, in order. A manifest that is named stands for its folder."""
+    return dict.fromkeys(absolute(path.parent if path.name.lower() in MANIFEST_NAMES else path) for path in paths)
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

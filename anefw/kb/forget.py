@@ -4,11 +4,12 @@ import json
 import re
 
 from anefw.errors import UsageError
+from anefw.kb.paths import at_or_below
 from anefw.kb.writer import Writer
 
 _HASH = re.compile("[0-9a-fA-F]{8,64}")
-_BELOW = "(path = :path OR substr(path, 1, length(:path) + 1) IN (:path || '/', :path || '!'))"
 _LISTED = "(SELECT value FROM json_each(:images))"
+_HAS_NO_PATH = "NOT EXISTS (SELECT 1 FROM _paths WHERE image = _images.id)"
 
 
 def forget_one(writer: Writer, name: str, path: str) -> int:
@@ -16,17 +17,28 @@ def forget_one(writer: Writer, name: str, path: str) -> int:
 
     An image that is also at another path goes only if it is named by its hash.
     """
-    errors = writer.execute(f"DELETE FROM _load_errors WHERE {_BELOW}", {"path": path}).rowcount
-    writer.execute(f"DELETE FROM _finished_files WHERE {_BELOW.replace('(path', '(file')}", {"path": path})
-    if (images := _unlink(writer, _BELOW, path=path)) or errors:
+    path = path.rstrip("/")
+    errors = writer.execute(f"DELETE FROM _load_errors WHERE {at_or_below()}", {"path": path}).rowcount
+    writer.execute(f"DELETE FROM _finished_files WHERE {at_or_below('file')}", {"path": path})
+    if (images := _unlink(writer, at_or_below(), path=path) + _drop_gone_paths(writer, path)) or errors:
         return _remove(writer, _orphans(writer, images))
-    chosen, start = "FROM _images WHERE id GLOB :start OR sha256 GLOB :start", f"{name.lower()}*"
-    hashes = _column(writer, f"SELECT DISTINCT sha256 {chosen}", start=start) if _HASH.fullmatch(name) else []
+    # `g` sorts after every hex digit.
+    chosen = "FROM _images WHERE id BETWEEN :start AND :start || 'g' OR sha256 BETWEEN :start AND :start || 'g'"
+    hashes = _column(writer, f"SELECT DISTINCT sha256 {chosen}", start=name.lower()) if _HASH.fullmatch(name) else []
     if not hashes:
         raise UsageError(f"{name}: no such path, image id or hash in {writer.path.name}")
     if len(hashes) > 1:
         raise UsageError(f"{name} is the start of {len(hashes)} hashes; give more of it")
-    return _remove(writer, _column(writer, f"SELECT id {chosen}", start=start))
+    return _remove(writer, _column(writer, f"SELECT id {chosen}", start=name.lower()))
+
+
+def forget_gone(writer: Writer, paths: list[str]) -> int:
+    """Forget the images that have no path left: all of them, or those that were at or below these paths."""
+    if paths:
+        images = [image for path in paths for image in _drop_gone_paths(writer, path.rstrip("/"))]
+        return _remove(writer, _orphans(writer, images))
+    writer.execute("DELETE FROM _gone_paths")
+    return _remove(writer, _column(writer, f"SELECT id FROM _images WHERE {_HAS_NO_PATH}"))
 
 
 def _remove(writer: Writer, images: list[str]) -> int:
@@ -34,7 +46,9 @@ def _remove(writer: Writer, images: list[str]) -> int:
     if not images:
         return 0
     listed = json.dumps(images)
-    unlinked = _unlink(writer, f"image IN {_LISTED} OR parent IN {_LISTED}", images=listed)
+    unlinked = [
+        image for column in ("image", "parent") for image in _unlink(writer, f"{column} IN {_LISTED}", images=listed)
+    ]
     # What corpus analyzers found may rest on these images.
     generations = f"SELECT generation FROM _images WHERE id IN {_LISTED}"
     writer.execute(f"DELETE FROM _runs WHERE image IS NULL AND generation IN ({generations})", {"images": listed})
@@ -48,9 +62,14 @@ def _unlink(writer: Writer, condition: str, **parameters: str) -> list[str]:
     return _column(writer, f"DELETE FROM _paths WHERE {condition} RETURNING image", **parameters)
 
 
+def _drop_gone_paths(writer: Writer, path: str) -> list[str]:
+    return _column(writer, f"DELETE FROM _gone_paths WHERE {at_or_below()} RETURNING image", path=path)
+
+
 def _orphans(writer: Writer, images: list[str]) -> list[str]:
-    select = f"SELECT id FROM _images WHERE id IN {_LISTED} AND id NOT IN (SELECT image FROM _paths)"
-    return _column(writer, select, images=json.dumps(images))
+    return _column(
+        writer, f"SELECT id FROM _images WHERE id IN {_LISTED} AND {_HAS_NO_PATH}", images=json.dumps(images)
+    )
 
 
 def _column(writer: Writer, statement: str, **parameters: str) -> list[str]:

@@ -35,7 +35,7 @@ def _clashes(connection: sqlite3.Connection) -> list[str]:
         "{} of its specs replace others": (
             "_specs a JOIN other._specs b USING (generation) WHERE a.digest != b.digest"
         ),
-        "{} of its paths held other bytes before, whose images now have no path": (
+        "{} of its paths held other bytes before, which are now marked as gone": (
             "_paths a JOIN other._paths b USING (path) WHERE a.image != b.image"
         ),
         "{} paths loaded in one input and failed in another; the one that loaded is kept": (
@@ -55,6 +55,14 @@ def _columns(connection: sqlite3.Connection, table: str, database: str) -> dict[
     return dict(connection.execute("SELECT name, type FROM pragma_table_info(?, ?)", (table, database)))
 
 
+def _has_more_columns(connection: sqlite3.Connection, view: str) -> bool:
+    """Views only grow, so that tells that the source's is the newer. One that no longer compiles is left alone."""
+    try:
+        return _columns(connection, view, "other").keys() > _columns(connection, view, "main").keys()
+    except sqlite3.OperationalError:
+        return False
+
+
 def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
@@ -63,10 +71,12 @@ def _copy_schema(connection: sqlite3.Connection, source: Path) -> list[str]:
     """Add the tables, columns, indexes and views of plugins that only the source knows. Return its finding tables."""
     own = {name for (name,) in connection.execute("SELECT name FROM main.sqlite_master")}
     finding_tables = []
-    listing = (
-        "SELECT type, name, sql FROM other.sqlite_master WHERE sql IS NOT NULL AND type != 'trigger' ORDER BY rowid"
-    )
+    listing = """SELECT type, name, sql FROM other.sqlite_master WHERE sql IS NOT NULL AND type != 'trigger'
+        ORDER BY type = 'view', rowid"""
     for kind, name, statement in connection.execute(listing).fetchall():
+        if kind == "view" and name in own and _has_more_columns(connection, name):
+            connection.execute(f"DROP VIEW main.{_quoted(name)}")
+            own.remove(name)
         if name not in own and not name.startswith("sqlite_"):
             connection.execute(statement)
         columns = _columns(connection, name, "other") if kind == "table" else {}
@@ -85,15 +95,21 @@ def _copy_schema(connection: sqlite3.Connection, source: Path) -> list[str]:
 
 
 def _copy_core(connection: sqlite3.Connection) -> None:
+    # A source of an older format lacks the newer tables.
+    copied = ("_paths", "_gone_paths", "_load_errors", "_finding_types", "_column_formats", "_chips")
     for statement in (
         "DELETE FROM main._specs WHERE generation IN (SELECT generation FROM other._specs)",
         *(f"INSERT INTO main.{table} SELECT * FROM other.{table}" for table in _SPEC_TABLES),
         "INSERT INTO main._images SELECT * FROM other._images WHERE true"
         " ON CONFLICT DO UPDATE SET synthetic = max(synthetic, excluded.synthetic)",
+        "REPLACE INTO main._gone_paths SELECT path, a.image, a.file, a.parameters, a.locator"
+        " FROM other._paths b JOIN main._paths a USING (path) WHERE a.image != b.image",
         *(
-            f"INSERT OR REPLACE INTO main.{table} SELECT * FROM other.{table}"
-            for table in ("_paths", "_load_errors", "_finding_types", "_column_formats")
+            f"REPLACE INTO main.{table} SELECT * FROM other.{table}"
+            for table in copied
+            if _columns(connection, table, "other")
         ),
+        "DELETE FROM main._gone_paths WHERE (path, image) IN (SELECT path, image FROM main._paths)",
         "DELETE FROM main._load_errors WHERE path IN (SELECT path FROM main._paths)",
         # Stamps describe another machine's files.
         "INSERT OR REPLACE INTO main._finished_files SELECT file, NULL, known, unknown FROM other._finished_files",

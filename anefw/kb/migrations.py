@@ -66,6 +66,23 @@ def create_core_tables(db: Database) -> None:
         db.execute(statement)
 
 
+@migrations()
+def add_gone_paths_and_chips(db: Database) -> None:
+    for statement in (
+        """CREATE TABLE _gone_paths (
+            path TEXT NOT NULL, image TEXT NOT NULL REFERENCES _images ON DELETE CASCADE, file TEXT NOT NULL,
+            parameters TEXT, locator TEXT NOT NULL, PRIMARY KEY (path, image)
+        ) STRICT""",
+        "CREATE INDEX _gone_paths_image ON _gone_paths (image, path)",
+        """CREATE TABLE _chips (
+            generation TEXT NOT NULL, chip TEXT NOT NULL, product TEXT NOT NULL, evidence TEXT NOT NULL,
+            source TEXT NOT NULL, PRIMARY KEY (chip, product)
+        ) STRICT, WITHOUT ROWID""",
+        "CREATE INDEX _paths_synthetic ON _paths (image) WHERE synthetic",
+    ):
+        db.execute(statement)
+
+
 def migrate(connection: sqlite3.Connection) -> None:
     """Bring the tables up to date. Call it inside a write transaction, so that simultaneous starts take turns."""
     migrations.apply(Database(connection, execute_plugins=False, recursive_triggers=False))

@@ -11,11 +11,13 @@ from typing import Any, NamedTuple, Self
 from anefw.environment import Environment
 from anefw.errors import AnefwError, UsageError
 from anefw.kb.connection import DEFAULT_DATABASE, connect, database_errors
+from anefw.kb.overlay import has_gone_images, is_old, lay_over
 from anefw.kb.reading import allow_only_reading, stored_formats
 from anefw.kb.tables import table_for, to_signed, to_unsigned
 from anefw.kb.views import QUERIES
 from anefw.model.contracts import Query
 from anefw.model.findings import Finding
+from anefw.spec import Specs
 from anefw.text import parse_integer, unknown_name
 
 DEFAULT_SECONDS = 300.0
@@ -41,36 +43,62 @@ def query(
     db: Path | str = DEFAULT_DATABASE,
     timeout: float = DEFAULT_SECONDS,
     environment: Environment | None = None,
+    gone: bool = False,
 ) -> list[dict[str, Any]]:
-    """Answer an SQL query, or a named one, as a list of dicts. `parameters` fill its `:names`."""
-    with open_query(sql, parameters or {}, Path(db), timeout, environment) as result:
+    """Answer an SQL query, or a named one, as a list of dicts. `parameters` fill its `:names`.
+
+    SQL sees every image. A named query leaves out those that have no path left, unless `gone` is set.
+    """
+    with open_query(sql, parameters or {}, Path(db), timeout, environment, gone=gone) as result:
         return [dict(zip(result.columns, row, strict=True)) for row in result.rows]
 
 
 @contextmanager
 def open_query(
-    sql: str, parameters: Mapping[str, Any], db: Path, timeout: float, environment: Environment | None
+    sql: str,
+    parameters: Mapping[str, Any],
+    db: Path,
+    timeout: float,
+    environment: Environment | None,
+    *,
+    gone: bool = False,
 ) -> Iterator[Result]:
     """The same, with rows that are fetched as they are read."""
     bound = {name: bindable(name, value) for name, value in parameters.items()}
     if len(sql.split()) == 1 and "(" not in sql:
         environment = environment or Environment()
         sql, bound = _named(sql.strip(), bound, environment)
-    with KnowledgeBase(db) as knowledge, knowledge._run(sql, bound, timeout) as result:
+        knowledge = KnowledgeBase(db, environment=environment, gone=gone)
+    elif gone:
+        raise UsageError("--gone is for named queries; SQL sees every image, and `images.gone` tells which are gone")
+    else:
+        knowledge = KnowledgeBase(db)
+    with knowledge, knowledge._run(sql, bound, timeout) as result:
         yield result
 
 
 class KnowledgeBase:
     """A knowledge base that is open for many questions, read-only. They all see it as it was when it was opened."""
 
-    def __init__(self, db: Path | str = DEFAULT_DATABASE) -> None:
+    def __init__(
+        self, db: Path | str = DEFAULT_DATABASE, *, environment: Environment | None = None, gone: bool = True
+    ) -> None:
+        """With an `environment`, it has the views of those plugins even where the file is older than they are.
+
+        Without `gone`, no view shows the images that have no path left.
+        """
         self.path = Path(db)
         self._connection = connect(self.path, writable=False)
         with database_errors(self.path):
-            self._connection.executescript("PRAGMA query_only = ON; BEGIN")
+            self._connection.execute("BEGIN")
             self._formats = stored_formats(self._connection)
-            names = self._connection.execute("SELECT name FROM sqlite_master WHERE type = 'view'")
-            self.views = frozenset(name for (name,) in names)
+            hides = not gone and has_gone_images(self._connection)
+            if environment or hides or is_old(self._connection):
+                self._formats |= lay_over(self._connection, environment or Environment(), gone=not hides)
+            self._connection.execute("PRAGMA query_only = ON")
+            catalogues = "(SELECT * FROM sqlite_master UNION SELECT * FROM sqlite_temp_master)"
+            names = self._connection.execute(f"SELECT name FROM {catalogues} WHERE type = 'view'")
+            self.views = frozenset(name for (name,) in names if not name.startswith("_"))
             """Those of a plugin that never ran here are missing."""
 
     def rows(self, sql: str, **parameters: Any) -> Iterator[dict[str, Any]]:
@@ -121,9 +149,15 @@ def _named(name: str, given: dict[str, Any], environment: Environment) -> tuple[
     sql, taken = queries[name.lower()].sql, dict.fromkeys(queries[name.lower()].parameters)
     if unknown := given.keys() - taken.keys():
         raise UsageError(unknown_name(f"parameter of {name}:", min(unknown), taken))
-    if isinstance(given.get("generation"), str):
-        given["generation"] = environment.specs.generation(given["generation"])
-    return sql, taken | given
+    return sql, taken | with_generations(given, environment.specs)
+
+
+def with_generations(parameters: Mapping[str, Any], specs: Specs) -> dict[str, Any]:
+    """A parameter whose name ends in `generation` takes any name of a chip."""
+    return {
+        name: specs.generation(value) if name.endswith("generation") and isinstance(value, str) else value
+        for name, value in parameters.items()
+    }
 
 
 def parameter_value(text: str) -> int | float | str:

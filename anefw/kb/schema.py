@@ -7,7 +7,7 @@ from operator import attrgetter
 from anefw.errors import UsageError
 from anefw.kb.tables import FindingTable
 from anefw.kb.views import COLUMN_FORMATS, VIEWS
-from anefw.spec import Spec
+from anefw.spec import Spec, Specs
 
 _register_columns = attrgetter("address", "name", "named_bits", "reset", "reset_evidence", "evidence", "source", "doc")
 _field_columns = attrgetter("address", "lsb", "width", "name", "type", "scale", "role", "evidence", "source", "doc")
@@ -42,7 +42,7 @@ def declare_table(connection: sqlite3.Connection, table: FindingTable) -> None:
     indexed = ("run", *table.type.index)
     quoted = ", ".join(f'"{name}"' for name in indexed)
     connection.execute(f'CREATE INDEX IF NOT EXISTS "{table.name}:{",".join(indexed)}" ON "{table.name}" ({quoted})')
-    declare_formats(connection, {f"{table.name}.{c.name}": c.format for c in table.columns if c.format})
+    declare_formats(connection, table.formats)
     if not table.is_private:
         declare_views(connection, {table.view: table.view_sql()})
         connection.execute("INSERT OR REPLACE INTO _finding_types VALUES (?, ?)", (table.view, table.summary_sql))
@@ -56,10 +56,18 @@ def declare_findings_view(connection: sqlite3.Connection) -> None:
 
 def declare_views(connection: sqlite3.Connection, views: Mapping[str, str]) -> None:
     for name, select in views.items():
-        statement = f'CREATE VIEW "{name}" AS {select.strip()}'
+        statement = view_statement(name, select)
         if connection.execute("SELECT sql FROM sqlite_master WHERE name = ?", (name,)).fetchone() != (statement,):
             connection.execute(f'DROP VIEW IF EXISTS "{name}"')
             connection.execute(statement)
+
+
+def view_statement(name: str, select: str) -> str:
+    return f'CREATE VIEW "{name}" AS {select.strip()}'
+
+
+def store_chips(connection: sqlite3.Connection, specs: Specs) -> None:
+    connection.executemany("INSERT OR REPLACE INTO _chips VALUES (?, ?, ?, ?, ?)", specs.products())
 
 
 def store_specs(connection: sqlite3.Connection, specs: Iterable[Spec]) -> None:

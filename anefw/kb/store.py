@@ -3,18 +3,18 @@
 import hashlib
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 from anefw.errors import AnefwError, UsageError
-from anefw.kb import schema
+from anefw.kb import paths, schema
 from anefw.kb.connection import database_errors
 from anefw.kb.tables import FindingTable, Row, table_for
 from anefw.kb.views import FINDING_TYPES
 from anefw.kb.writer import Writer
-from anefw.spec import Spec
+from anefw.spec import Specs
 
 _SAME_RUN = "image IS :image AND generation = :generation AND analyzer = :analyzer"
 
@@ -56,11 +56,13 @@ class RejectedRow(AnefwError):
 
 
 class Store(Writer):
-    def __init__(self, path: Path, specs: Iterable[Spec]) -> None:
+    def __init__(self, path: Path, specs: Specs | None = None) -> None:
         super().__init__(path)
         self._tables: dict[str, FindingTable] = {}
-        with self.change():
-            schema.store_specs(self.connection, specs)
+        if specs is not None:
+            with self.change():
+                schema.store_specs(self.connection, (specs[name] for name in specs.generations))
+                schema.store_chips(self.connection, specs)
         self.declare([table_for(kind) for kind in FINDING_TYPES], {}, {})
 
     def declare(self, tables: Sequence[FindingTable], views: Mapping[str, str], formats: Mapping[str, str]) -> None:
@@ -83,31 +85,49 @@ class Store(Writer):
             self.execute("DELETE FROM _plugin_errors")
             self.connection.executemany("INSERT INTO _plugin_errors VALUES (?, ?, ?)", errors)
 
-    def add_image(self, image: ImageRow, place: PathRow, *, may_supersede: bool) -> None:
+    def add_image(self, image: ImageRow, place: PathRow) -> bool:
+        """Return whether the path has held another image."""
         with self.change(), _rejecting("the image"):
             self.execute("INSERT INTO _images VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", image)
             former = self.execute("SELECT image FROM _paths WHERE path = ?", (place.path,)).fetchone()
             if former and former[0] != image.id:
-                self._unlink(place.path, place.file)
-                self._drop_if_unwanted(former[0], image.sha256 if may_supersede and image.kind != "unknown" else None)
+                paths.mark_gone(self.connection, place.path, place.file)
+            self.execute("DELETE FROM _gone_paths WHERE path = ? AND image = ?", (place.path, image.id))
             self.execute(
                 "INSERT OR REPLACE INTO _paths VALUES (?, ?, ?, ?, ?, ?, ?)", (image.id, *place, image.synthetic)
             )
             self.execute(
-                "UPDATE _images SET synthetic = (SELECT max(synthetic) FROM _paths WHERE image = :id) WHERE id = :id",
+                "UPDATE _images SET synthetic = EXISTS (SELECT 1 FROM _paths INDEXED BY _paths_synthetic"
+                " WHERE image = :id AND synthetic) WHERE id = :id",
                 {"id": image.id},
             )
+            return bool(self.execute("SELECT 1 FROM _gone_paths WHERE path = ?", (place.path,)).fetchone())
 
     def remove_path(self, path: str) -> None:
         """The file is gone, or is no image any more."""
         with self.change():
-            if former := self.execute("SELECT image FROM _paths WHERE path = ?", (path,)).fetchone():
-                self._unlink(path, path)
-                self._drop_if_unwanted(former[0], None)
+            if self.execute("SELECT 1 FROM _paths WHERE path = ?", (path,)).fetchone():
+                paths.mark_gone(self.connection, path, path)
+
+    def remove_image(self, image: str) -> None:
+        with self.change():
+            self.execute("DELETE FROM _images WHERE id = ?", (image,))
+
+    def last_reading(self, path: str) -> paths.Reading | None:
+        with database_errors(self.path):
+            return paths.last_reading(self.connection, path)
+
+    def superseded_readings(self, path: str, analyzers: Collection[str]) -> list[paths.Reading]:
+        with database_errors(self.path):
+            return paths.superseded_readings(self.connection, path, analyzers)
+
+    def files_not_seen(self, roots: Collection[str], seen: Collection[str]) -> Iterator[tuple[str, str]]:
+        with database_errors(self.path):
+            return paths.files_not_seen(self.connection, roots, seen)
 
     def add_load_error(self, place: PathRow, plugin: str | None, message: str) -> None:
         with self.change():
-            self._unlink(place.path, place.file)
+            paths.mark_gone(self.connection, place.path, place.file)
             row = place.path, plugin, message, place.locator
             self.execute("INSERT OR REPLACE INTO _load_errors VALUES (?, ?, ?, ?)", row)
 
@@ -135,15 +155,14 @@ class Store(Writer):
 
     def image_counts(self) -> dict[str, int]:
         with database_errors(self.path):
-            return dict(self.execute("SELECT kind, count(*) FROM _images GROUP BY kind"))
+            select = "SELECT kind, count(*) FROM _images WHERE id IN (SELECT image FROM _paths) GROUP BY kind"
+            return dict(self.execute(select))
 
     def clear_load_errors(self, roots: Iterable[str]) -> None:
         """Forget the errors of these files, their members, and all below these folders."""
         with self.change():
             self.connection.executemany(
-                "DELETE FROM _load_errors WHERE path >= :root AND path < :root || '0'"
-                " AND substr(path, length(:root) + 1, 1) IN ('', '/', '!')",
-                ({"root": root} for root in roots),
+                f"DELETE FROM _load_errors WHERE {paths.at_or_below()}", ({"path": root.rstrip("/")} for root in roots)
             )
 
     def finished_keys(self, image: str | None, generation: str) -> dict[str, str | None]:
@@ -207,20 +226,6 @@ class Store(Writer):
         """Every file that holds the image must be looked at again, whichever of them this run came through."""
         holders = "SELECT file FROM _paths WHERE image = ?"
         self.execute(f"UPDATE _finished_files SET stamp = NULL WHERE file IN ({holders})", (image,))
-
-    def _unlink(self, path: str, file: str) -> None:
-        """Forget what was at a path, and in it."""
-        self.execute("DELETE FROM _finished_files WHERE file = ?", (file,))
-        inside = "path = :path OR substr(path, 1, length(:path) + 1) = :path || '!'"
-        self.execute(f"DELETE FROM _paths WHERE file = :file AND ({inside})", {"path": path, "file": file})
-
-    def _drop_if_unwanted(self, image: str, read_anew: str | None) -> None:
-        """An image outlives its file. It goes only if no loader claimed it, or if its bytes were read anew."""
-        self.execute(
-            """DELETE FROM _images WHERE id = :image AND NOT EXISTS (SELECT 1 FROM _paths WHERE image = :image)
-            AND (kind = 'unknown' OR sha256 = :read_anew)""",
-            {"image": image, "read_anew": read_anew},
-        )
 
 
 @contextmanager

@@ -64,6 +64,7 @@ class FindingTable:
         hints = get_type_hints(finding_type, include_extras=True)
         names = sorted((field.name for field in dataclasses.fields(finding_type)), key=lambda name: name == "evidence")
         self.columns = [self._column(name, hints[name]) for name in names]
+        self.formats = {f"{self.name}.{column.name}": column.format for column in self.columns if column.format}
         self.names_its_image = "image" in names
         self.column_list = ", ".join(f'"{name}"' for name in names)
         if unknown := set(finding_type.index) - set(names):

@@ -52,7 +52,7 @@ def _fields(what: str, space: str, position: str, position_comment: str) -> str:
 VIEWS = {
     "images": """
         -- A path, and the image there. The same bytes under two paths are one image.
-        -- path: The file, with `!` before each member of a container. NULL once it holds other bytes.
+        -- path: The file, with `!` before each member of a container. NULL if the image has no path left.
         -- kind: `program`, `instructions`, `code`, `container`, `mmio-trace`, `power-trace`, `unknown`, or a plugin's.
         -- format: The format that it was loaded as, such as `hwx`.
         -- generation_source: What gave the generation, such as `subtype`, `grammar`, `manifest` or `flag`.
@@ -61,9 +61,38 @@ VIEWS = {
         -- parent_image: The `image` of that container.
         -- synthetic: Whether it is made up, and so no evidence about a real chip.
         -- parameters: What its manifest says was varied, as a JSON object.
+        -- gone: Whether it has no path left. Named queries and the manual then leave it out.
+        -- last_path: `path`, or for a gone image one that it had.
         SELECT i.id AS image, i.sha256, p.path, i.kind, i.format, i.generation, i.generation_source, i.size,
-            parent.sha256 AS parent_sha256, p.parent AS parent_image, i.synthetic, p.parameters
+            parent.sha256 AS parent_sha256, p.parent AS parent_image, i.synthetic, p.parameters, p.path IS NULL AS gone,
+            coalesce(p.path, (SELECT min(path) FROM _gone_paths WHERE image = i.id)) AS last_path
         FROM _images i LEFT JOIN _paths p ON p.image = i.id LEFT JOIN _images parent ON parent.id = p.parent""",
+    "paths": """
+        -- A path at which an image is, or was.
+        -- path: The file, with `!` before each member of a container.
+        -- gone: Whether the file has vanished, or holds another image now.
+        SELECT i.generation, i.sha256, p.image, p.path, p.gone
+        FROM (SELECT image, path, 0 AS gone FROM _paths UNION ALL SELECT image, path, 1 FROM _gone_paths) p
+        JOIN _images i ON i.id = p.image""",
+    "probes": """
+        -- A program whose manifest says what it was compiled from.
+        -- path: Its file.
+        -- probe: Its parameters as one text, such as `c=64 op=relu`. Join on this to compare generations.
+        SELECT generation, sha256, image, path, (SELECT group_concat(key || '=' || value, ' ')
+            FROM (SELECT key, value FROM json_each(i.parameters) ORDER BY key)) AS probe
+        FROM images i WHERE parameters IS NOT NULL""",
+    "probe_parameters": """
+        -- A parameter of a probe.
+        -- path: The probe's file.
+        -- name: The parameter's name in the manifest.
+        -- value: A number or a text.
+        SELECT generation, sha256, image, i.path, p.key AS name, p.value FROM images i, json_each(i.parameters) p""",
+    "chips": """
+        -- A product, and the generation of its Neural Engine.
+        -- chip: Apple's chip id, such as `t8103`.
+        -- product: Its name in the shops, such as `M1`.
+        -- source: Where that evidence is from.
+        SELECT generation, chip, product, evidence, source FROM _chips""",
     "runs": """
         -- An analyzer that ran on an image or, where `image` is NULL, on a whole generation.
         -- run: The run's number in this file.
@@ -147,7 +176,16 @@ QUERIES = (
     Query(
         "lints",
         "What is wrong or doubtful in the images that loaded?",
-        "SELECT path, rule, location, message FROM lints JOIN images USING (image) ORDER BY path",
+        """SELECT (SELECT min(last_path) FROM images i WHERE i.image = l.image) AS path, rule, location, message
+        FROM lints l WHERE image IS NOT NULL ORDER BY path""",
+    ),
+    Query(
+        "chips",
+        "Which products have each generation, and how many images of it are here?",
+        """SELECT generation, group_concat(product, ', ') AS products, group_concat(DISTINCT chip) AS chips,
+            (SELECT count(DISTINCT image) FROM images WHERE generation = c.generation) AS images
+        FROM (SELECT * FROM chips ORDER BY product) c
+        WHERE generation = coalesce(:generation, generation) GROUP BY generation""",
     ),
     Query(
         "role",

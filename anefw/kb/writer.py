@@ -7,11 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from anefw.errors import AnefwError
 from anefw.kb import schema
 from anefw.kb.connection import MIGRATIONS, connect, database_errors
+from anefw.kb.statistics import refresh_statistics
 from anefw.text import printable
 
 _COMMIT_SECONDS = 0.25
+_FIRST_MEASURING = 10_000
+"""Changed rows. The writer's own lookups need statistics too, so they are refreshed each time that number doubles."""
 
 
 class Writer:
@@ -20,6 +24,7 @@ class Writer:
         self.connection = connect(path, writable=True)
         self.execute = self.connection.execute
         self._open_since: float | None = None
+        self._measured_at = 0
         try:
             self._prepare()
         except BaseException:
@@ -74,14 +79,26 @@ class Writer:
 
     def commit(self, *, if_due: bool = False) -> None:
         if self._open_since is not None and not (if_due and time.monotonic() - self._open_since < _COMMIT_SECONDS):
+            if self.connection.total_changes > max(2 * self._measured_at, _FIRST_MEASURING):
+                self.measure()
             self._open_since = None
             with database_errors(self.path):
                 self.connection.commit()
+
+    def measure(self) -> None:
+        """Bring the planner's statistics up to date."""
+        if self.connection.total_changes > self._measured_at:
+            with self.change():
+                refresh_statistics(self.connection)
+            self._measured_at = self.connection.total_changes
 
     def close(self) -> None:
         """Leave one plain file, which can be copied, or read from a folder that is read-only."""
         try:
             self.commit()
+            with suppress(AnefwError):  # On a full disk, what was committed matters more.
+                self.measure()
+                self.commit()
             with suppress(sqlite3.Error):
                 self.execute("PRAGMA busy_timeout = 0")
                 # While a reader such as `anefw serve` has it open, the mode stays. The file is whole all the same.

@@ -106,6 +106,8 @@ class Producer(ABC):
     column_formats: ClassVar[Mapping[str, str]] = {}
     """`hex` or `address`, by `view.column`, for the columns that those views compute."""
     queries: ClassVar[tuple[Query, ...]] = ()
+    uses_hooks: ClassVar[tuple[str, ...]] = ()
+    """Those whose items it takes from `context.environment`. Its runs are repeated when their plugins change."""
 
     def spec_files(self, specs: Specs) -> Sequence[Path]:
         """Files that it reads beside the generation's spec. Its runs are repeated when one changes."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from anefw.environment import Environment
 from anefw.errors import UsageError
-from anefw.files.discovery import Discovery, Passed, absolute, flag_hints
+from anefw.files.discovery import Discovery, Passed, absolute, flag_hints, walked
 from anefw.files.locator import Locator
 from anefw.files.manifest import find_manifest
 from anefw.kb.connection import DEFAULT_DATABASE
@@ -18,7 +18,7 @@ from anefw.paths import Paths, as_paths
 from anefw.pipeline.batch import Batch
 from anefw.pipeline.choice import Options, choose
 from anefw.pipeline.jobs import Job
-from anefw.pipeline.plan import declare_analyzers, make_plan
+from anefw.pipeline.plan import check_effect, declare_analyzers, make_plan
 from anefw.pipeline.progress import progress_display
 from anefw.pipeline.runs import Runner
 from anefw.pipeline.scheduler import run_all
@@ -64,15 +64,16 @@ def analyze(
     environment = environment or Environment()
     specs, limits = environment.specs, Limits(timeout, max_memory)
     choice = choose(environment, only, skip, options or {})
+    check_effect(environment, choice)
     own_files = [Path(f"{db}{suffix}") for suffix in ("", "-wal", "-shm", "-journal")]
     discovery = Discovery(specs, flag_hints(specs, generation, base), ignored=own_files)
-    all_specs = [specs[name] for name in specs.generations]
+    _ = [specs[name] for name in specs.generations]  # A faulty spec must stop the batch before it makes a file.
     with ExitStack() as stack:
         local = stack.enter_context(closing(LocalPool(environment, jobs or usable_cores(), limits)))
         cluster = (
             stack.enter_context(closing(ClusterPool(scheduler, environment, limits, local))) if scheduler else None
         )
-        store = stack.enter_context(closing(Store(Path(db), all_specs)))
+        store = stack.enter_context(closing(Store(Path(db), specs)))
         declare_analyzers(environment, store)
         failed = store.failed_options() if retry_failed else {}
         steps = make_plan(environment, choice, earlier=failed)
@@ -89,9 +90,16 @@ def analyze(
             show(running)
 
         run_all(batch.work(found), cluster or local, tick)
+        batch.tidy([] if retry_failed else [storable(str(root)) for root in walked(roots)])
         run_all(batch.corpus_work(), local, tick)
         summary.images = store.image_counts()
     summary.warnings += [f"{count} of the programs were not decoded: {why}" for why, count in batch.undecoded.items()]
+    if again := batch.read_as_before:
+        summary.warnings.append(
+            f"{min(again)}{f' and {len(again) - 1} more' if again[1:] else ''}: read as before, with a generation, "
+            "base or manifest entry that this batch does not give; `anefw forget` a file to read it without"
+        )
+    summary.errors += [error for error in summary.plugin_errors if error.plugin in choice.asked_plugins]
     summary.errors += [
         FileError(str(db), name, "its failed runs were not retried, since it is not in this batch")
         for name in failed.keys() - steps.keys()

@@ -3,16 +3,19 @@
 import hashlib
 import itertools
 import json
+import stat
 import time
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from anefw.files.discovery import Passed
 from anefw.files.locator import MAX_MEMBERS, MAX_NESTING, Listing, Locator
 from anefw.kb.store import PathRow, RejectedRow, Store
 from anefw.model.images import UNKNOWN, Hints
-from anefw.pipeline.jobs import Failure, Loaded, LoadJob
+from anefw.pipeline.jobs import Failure, Loaded
+from anefw.pipeline.rereading import says_as_much, with_what_was_known
 from anefw.pipeline.runs import Finished, Runner, Waiting
 from anefw.pipeline.summary import FileError, Summary
 from anefw.text import storable
@@ -38,12 +41,15 @@ class Batch:
         """`fingerprint` stands for the plugins, specs and options. Without one, no file is taken for unchanged."""
         self.summary = Summary()
         self.undecoded: Counter[str] = Counter()
+        self.read_as_before: list[str] = []
         self._store = store
         self._runner = runner
         self._fingerprint = fingerprint
         self._members: deque[Work] = deque()
         self._twins: dict[str, list[tuple[_File, str]]] = {}
         self._failures: dict[str, list[Failure]] = {}
+        self._seen: set[str] = set()
+        self._reread: dict[str, Listing] = {}
 
     def work(self, found: Iterable[Locator | Passed]) -> Iterator[Work | None]:
         """The files in turn, and each container's members as they turn up. `None` means nothing for now."""
@@ -56,6 +62,18 @@ class Batch:
                 yield self._members.pop()
         while True:
             yield self._members.pop() if self._members else None
+
+    def tidy(self, roots: list[str]) -> None:
+        """Mark the files that have vanished, and drop the readings that were corrected. It follows `work`."""
+        for file, locator in self._store.files_not_seen(roots, self._seen):
+            if _has_vanished(Locator.from_json(locator).path):
+                self._store.remove_path(file)
+                self.summary.gone += 1
+        for path, listing in self._reread.items():
+            for reading in self._store.superseded_readings(path, self._runner.names):
+                if says_as_much(listing, Locator.from_json(reading.locator).listing):
+                    self._store.remove_image(reading.image)
+        self._store.measure()
 
     def corpus_work(self) -> Iterator[Work | None]:
         """The corpus analyzers, for each generation. It follows when `work` is done."""
@@ -80,6 +98,7 @@ class Batch:
 
     def _unless_unchanged(self, locator: Locator) -> _File | None:
         file = _File(storable(locator.name), self._stamp(locator))
+        self._seen.add(file.path)
         if file.stamp and (counts := self._store.finished_file(file.path, file.stamp)):
             self.summary.unchanged += counts[0]
             self.summary.unknown += counts[1]
@@ -101,11 +120,12 @@ class Batch:
         if len(locator.members) > MAX_NESTING:
             self._fail_to_load(file, locator, Failure(f"containers are nested more than {MAX_NESTING} deep"))
             return
-        (loaded,) = yield [LoadJob(locator, {name: step.options for name, step in self._runner.image_steps.items()})]
+        loaded = yield from self._runner.load(locator)
+        if not parent:
+            locator, loaded = yield from self._as_before(file, locator, loaded)
         if isinstance(loaded, Failure):
             self._fail_to_load(file, locator, loaded)
             return
-        assert isinstance(loaded, Loaded)
         if file.open + file.outcomes.total() + len(loaded.members) > MAX_MEMBERS:
             self._fail_to_load(file, locator, Failure(f"the file holds more than {MAX_MEMBERS} members in all"))
             return
@@ -120,7 +140,8 @@ class Batch:
             self.summary.skipped[place.path] = "its folder's manifest is broken"
             return
         try:
-            self._store.add_image(image, place, may_supersede=not loaded.undecoded)
+            if self._store.add_image(image, place) and self._runner.understands(loaded):
+                self._reread[place.path] = locator.listing
             finished = self._runner.finished(loaded)
             has_new_lints = self._runner.store_lints(loaded, finished)
         except RejectedRow as error:
@@ -132,6 +153,27 @@ class Batch:
         members = [locator._replace(members=(*locator.members, member)) for member in enumerate(loaded.members)]
         self._members += [self._carry(file, member, image.id) for member in reversed(members)]
         yield from self._analyse_once(file, place.path, locator, loaded, finished, has_new_lints)
+
+    def _as_before(
+        self, file: _File, locator: Locator, loaded: Loaded | Failure
+    ) -> Waiting[tuple[Locator, Loaded | Failure]]:
+        """If the same bytes were read with more knowledge before, and that made a difference, use it again."""
+        if not (before := self._store.last_reading(file.path)):
+            return locator, loaded
+        fuller = Locator(locator.path, with_what_was_known(locator.listing, Locator.from_json(before.locator).listing))
+        if fuller.to_json() == locator.to_json():
+            return locator, loaded
+        if isinstance(loaded, Loaded):
+            has_lost_parameters = fuller.listing.hints.parameters and not locator.listing.hints.parameters
+            matters = loaded.image.id != before.image or loaded.members or has_lost_parameters
+            if loaded.image.sha256 != before.sha256 or not (matters or locator.listing.in_doubt):
+                return locator, loaded
+        again = yield from self._runner.load(fuller)
+        if isinstance(again, Failure) or again.image.sha256 != before.sha256:
+            return locator, loaded
+        self.read_as_before.append(file.path)
+        file.stamp = None  # So that the next batch warns too.
+        return fuller, again
 
     def _analyse_once(
         self, file: _File, path: str, locator: Locator, loaded: Loaded, finished: Finished, is_new: bool
@@ -167,6 +209,14 @@ class Batch:
         if not file.open:
             counts, stamp = file.outcomes, None if file.outcomes["failed"] else file.stamp
             self._store.finish_file(file.path, stamp, counts["analysed"] + counts["unchanged"], counts["unknown"])
+
+
+def _has_vanished(path: Path) -> bool:
+    """A file that merely cannot be reached, for want of permission, has not."""
+    try:
+        return not stat.S_ISREG(path.stat().st_mode)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
 
 
 def _place(file: _File, locator: Locator, parent: str | None) -> PathRow:

@@ -21,6 +21,10 @@ class Choice(NamedTuple):
     """`None` stands for all analyzers."""
     skip: set[str]
     options: Options
+    asked: Mapping[str, set[str]]
+    """The analyzers behind each name in `only`."""
+    asked_plugins: set[str]
+    """The plugins that `only` or `options` name, themselves or by an analyzer."""
 
     def options_of(self, analyzer: Producer, earlier: Options) -> dict[str, Any]:
         """All its options: as given, else as they were `earlier`, else its defaults."""
@@ -31,17 +35,25 @@ class Choice(NamedTuple):
 def choose(environment: Environment, only: Collection[str], skip: Collection[str], options: Options) -> Choice:
     """Raise `UsageError` for any mistake in the request."""
     analyzers = {analyzer.name: analyzer for _, analyzer in reversed(environment.analyzers)}
-    wanted, unwanted = _named(environment, only) if only else None, _named(environment, skip)
+    asked = _named(environment, only)
     if unknown := options.keys() - analyzers.keys():
         raise UsageError(unknown_name("analyzer", min(unknown), analyzers))
-    return Choice(wanted, unwanted, {name: _parsed(analyzers[name], given) for name, given in options.items()})
+    wanted = set().union(*asked.values())
+    owners = {plugin.name for plugin, analyzer in environment.analyzers if analyzer.name in {*wanted, *options}}
+    return Choice(
+        only=wanted if only else None,
+        skip=set().union(*_named(environment, skip).values()),
+        options={name: _parsed(analyzers[name], given) for name, given in options.items()},
+        asked=asked,
+        asked_plugins=owners | {name for name in environment.plugins if name.lower() in asked},
+    )
 
 
 def configured(analyzer: Producer, options: Mapping[str, Any]) -> Any:
     return dataclasses.replace(analyzer, **options) if options else analyzer  # type: ignore[type-var]
 
 
-def _named(environment: Environment, lists: Collection[str]) -> set[str]:
+def _named(environment: Environment, lists: Collection[str]) -> dict[str, set[str]]:
     """A plugin's name stands for all its analyzers. Each item may hold several names, with commas."""
     items = [lists] if isinstance(lists, str) else lists
     names = {name.strip().lower() for item in items for name in item.split(",")}
@@ -51,7 +63,7 @@ def _named(environment: Environment, lists: Collection[str]) -> set[str]:
     known = {name.lower() for name in environment.plugins}.union(*(labels for labels, _ in owners))
     if unknown := names - known:
         raise UsageError(unknown_name("plugin or analyzer", min(unknown), known))
-    return {name for labels, name in owners if labels & names}
+    return {name: {analyzer for labels, analyzer in owners if name in labels} for name in names}
 
 
 def _fields(analyzer: Producer) -> dict[str, dataclasses.Field[Any]]:

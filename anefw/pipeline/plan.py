@@ -26,7 +26,7 @@ class Step(NamedTuple):
     needs: tuple[str, ...]
     """The analyzers that produce what it requires."""
     spec_files: list[str]
-    """Hashes of the chip facts that it reads outside its generation's spec."""
+    """Hashes of the chip facts that it reads outside its generation's spec, and the versions of plugins that it uses."""
 
     def run_row(self, image: str | None, generation: str, specs: Specs, needed_keys: list[str]) -> RunRow:
         analyzer, options = self.analyzer, json.dumps(self.options, sort_keys=True, default=str)
@@ -62,8 +62,19 @@ def make_plan(environment: Environment, choice: Choice, earlier: Options) -> dic
             plugin, analyzer = usable[name]
             options = choice.options_of(analyzer, earlier)
             facts = [hashlib.sha256(path.read_bytes()).hexdigest() for path in analyzer.spec_files(environment.specs)]
+            facts += [owner.version() for hook in analyzer.uses_hooks for owner, _ in environment.registered(hook)]
             steps[name] = Step(plugin.name, plugin.version(), analyzer, options, needs[name], facts)
     return steps
+
+
+def check_effect(environment: Environment, choice: Choice) -> None:
+    """Refuse an `only` or an option that the rest of the request cancels."""
+    usable, steps = usable_analyzers(environment).keys(), make_plan(environment, choice, {}).keys()
+    for name, analyzers in choice.asked.items():
+        if analyzers & usable and not analyzers & steps:
+            raise UsageError(f"--only {name} cannot take effect: --skip leaves it out, or what it needs")
+    if idle := (choice.options.keys() & usable) - steps:
+        raise UsageError(f"the options of {min(idle)} cannot take effect: --only or --skip leaves it out")
 
 
 def usable_analyzers(environment: Environment) -> dict[str, tuple[Plugin, Producer]]:

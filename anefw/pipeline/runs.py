@@ -6,16 +6,28 @@ These are coroutines: each yields the jobs that it waits for, and is sent their 
 import hashlib
 import pickle
 from collections import defaultdict
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from itertools import chain
-from typing import Literal, TypeVar
+from typing import Literal, Protocol, TypeVar
 
 from anefw.files.locator import Locator
 from anefw.kb.store import RejectedRow, RunRow, Store
-from anefw.kb.tables import table_for
+from anefw.kb.tables import FindingTable, Row, table_for
 from anefw.model.contracts import Analyzer
 from anefw.model.findings import Lint
-from anefw.pipeline.jobs import AnalyzeJob, CorpusJob, Failure, Findings, Job, Loaded, PartResult, Parts, Result
+from anefw.model.images import UNKNOWN
+from anefw.pipeline.jobs import (
+    AnalyzeJob,
+    CorpusJob,
+    Failure,
+    Findings,
+    Job,
+    Loaded,
+    LoadJob,
+    PartResult,
+    Parts,
+    Result,
+)
 from anefw.pipeline.plan import Step
 from anefw.spec import Specs
 from anefw.text import storable
@@ -30,25 +42,25 @@ Repeat = Literal["outdated", "all", "failed"]
 _LOADER_RUN = "(load)"
 
 
-class Runner:
-    def __init__(self, store: Store, specs: Specs, steps: dict[str, Step], repeat: Repeat) -> None:
-        self._store = store
+class Runs(Protocol):
+    """Where an image's findings go: a `Store`, or memory."""
+
+    def rows(self, image: str | None, table: FindingTable, analyzers: Sequence[str]) -> list[Row]: ...
+    def finish_run(self, run: RunRow, rows: Mapping[str, Iterable[Row]], seconds: float | None) -> None: ...
+    def fail_run(self, run: RunRow, message: str) -> None: ...
+
+
+class ImageRunner:
+    def __init__(self, runs: Runs, specs: Specs, steps: dict[str, Step], repeat: Repeat) -> None:
+        self._runs = runs
         self._specs = specs
         self._repeat = repeat
         self.image_steps = {name: step for name, step in steps.items() if isinstance(step.analyzer, Analyzer)}
-        self.corpus_steps = {name: step for name, step in steps.items() if name not in self.image_steps}
 
-    def finished(self, loaded: Loaded) -> Finished:
-        return self._store.finished_keys(loaded.image.id, loaded.image.generation)
-
-    def store_lints(self, loaded: Loaded, finished: Finished) -> bool:
-        """What a loader noticed is stored as a run of its own. Return whether it is new."""
-        key = hashlib.sha256(repr(loaded.lints).encode()).hexdigest()[:32]
-        if loaded.plugin is None or key == finished.get(_LOADER_RUN):
-            return False
-        run = RunRow(loaded.image.id, loaded.image.generation, loaded.plugin, _LOADER_RUN, 1, "{}", key)
-        self._store.finish_run(run, {Lint.view: loaded.lints} if loaded.lints else {}, None)
-        return True
+    def load(self, locator: Locator) -> Waiting[Loaded | Failure]:
+        (loaded,) = yield [LoadJob(locator, {name: step.options for name, step in self.image_steps.items()})]
+        assert isinstance(loaded, Loaded | Failure)
+        return loaded
 
     def image(self, locator: Locator, loaded: Loaded, finished: Finished) -> Waiting[tuple[bool, list[Failure]]]:
         """Return whether anything ran, and what failed."""
@@ -73,17 +85,6 @@ class Runner:
                 failures[name] = self._fail(run, message)
         return ran, list(failures.values())
 
-    def generation(self, generation: str) -> Waiting[list[Failure]]:
-        failures = []
-        for name, step in self.corpus_steps.items():
-            run = step.run_row(None, generation, self._specs, [self._store.generation_digest(generation, step.needs)])
-            if self._repeat == "all" or self._store.finished_keys(None, generation).get(name) != run.key:
-                self._store.commit()  # The job reads the database itself.
-                results = yield [CorpusJob(name, step.options, generation, self._store.path.absolute())]
-                if message := self._finish(run, results):
-                    failures.append(self._fail(run, message))
-        return failures
-
     def _is_due(self, run: RunRow, finished: Finished) -> bool:
         if self._repeat == "failed" and finished.keys() - {_LOADER_RUN}:
             return run.analyzer in finished and finished[run.analyzer] is None
@@ -92,7 +93,7 @@ class Runner:
     def _analyze(self, locator: Locator, step: Step, run: RunRow) -> Waiting[str | None]:
         """Return the cause of a failure."""
         required = {
-            kind.view: self._store.rows(run.image, table_for(kind), step.needs) for kind in step.analyzer.requires
+            kind.view: self._runs.rows(run.image, table_for(kind), step.needs) for kind in step.analyzer.requires
         }
         job = AnalyzeJob(locator, run.image, run.analyzer, step.options, required)
         results = yield [job]
@@ -115,12 +116,51 @@ class Runner:
                 packed[view].append(found)
         rows = {view: chain.from_iterable(map(pickle.loads, parts)) for view, parts in packed.items()}
         try:
-            self._store.finish_run(run, rows, seconds)
+            self._runs.finish_run(run, rows, seconds)
         except RejectedRow as error:
             return error.message
         return None
 
     def _fail(self, run: RunRow, message: str) -> Failure:
         failure = Failure(message if run.analyzer == run.plugin else f"{run.analyzer}: {message}", run.plugin)
-        self._store.fail_run(run, storable(failure.message))
+        self._runs.fail_run(run, storable(failure.message))
         return failure
+
+
+class Runner(ImageRunner):
+    """Runs into a knowledge base, which corpus analyzers need."""
+
+    def __init__(self, store: Store, specs: Specs, steps: dict[str, Step], repeat: Repeat) -> None:
+        super().__init__(store, specs, steps, repeat)
+        self._store = store
+        self.corpus_steps = {name: step for name, step in steps.items() if name not in self.image_steps}
+        self.names = (_LOADER_RUN, *self.image_steps)
+        """Of the runs that an image can get in this batch."""
+
+    def finished(self, loaded: Loaded) -> Finished:
+        return self._store.finished_keys(loaded.image.id, loaded.image.generation)
+
+    def understands(self, loaded: Loaded) -> bool:
+        """Whether this is a full reading, and not what is left when a format or a generation is mistyped."""
+        known = (*self._specs.described, UNKNOWN)
+        return loaded.image.kind != UNKNOWN and not loaded.undecoded and loaded.image.generation in known
+
+    def store_lints(self, loaded: Loaded, finished: Finished) -> bool:
+        """What a loader noticed is stored as a run of its own. Return whether it is new."""
+        key = hashlib.sha256(repr(loaded.lints).encode()).hexdigest()[:32]
+        if loaded.plugin is None or key == finished.get(_LOADER_RUN):
+            return False
+        run = RunRow(loaded.image.id, loaded.image.generation, loaded.plugin, _LOADER_RUN, 1, "{}", key)
+        self._store.finish_run(run, {Lint.view: loaded.lints} if loaded.lints else {}, None)
+        return True
+
+    def generation(self, generation: str) -> Waiting[list[Failure]]:
+        failures = []
+        for name, step in self.corpus_steps.items():
+            run = step.run_row(None, generation, self._specs, [self._store.generation_digest(generation, step.needs)])
+            if self._repeat == "all" or self._store.finished_keys(None, generation).get(name) != run.key:
+                self._store.commit()  # The job reads the database itself.
+                results = yield [CorpusJob(name, step.options, generation, self._store.path.absolute())]
+                if message := self._finish(run, results):
+                    failures.append(self._fail(run, message))
+        return failures

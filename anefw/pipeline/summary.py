@@ -27,8 +27,10 @@ class Summary:
     errors: list[FileError] = field(default_factory=list)
     plugin_errors: list[FileError] = field(default_factory=list)
     images: dict[str, int] = field(default_factory=dict)
-    """How many of each kind the knowledge base now holds."""
+    """How many of each kind the knowledge base now holds, without those that are gone."""
     warnings: list[str] = field(default_factory=list)
+    gone: int = 0
+    """Files of earlier batches that have vanished. They are not among `files`."""
 
     @property
     def files(self) -> int:

@@ -115,6 +115,16 @@ class Specs:
         entries = (entry for file in self._chips for name, entry in file.generations.items() if name == generation)
         return {chip: names for entry in entries for chip, names in entry.chips.items()}
 
+    def products(self) -> list[tuple[str, str, str, str, str]]:
+        """The generation, chip id, name, evidence and source of each product."""
+        return [
+            (generation.lower(), chip, name, entry.evidence, "; ".join(file.sources.get(s, s) for s in entry.source))
+            for file in self._chips
+            for generation, entry in file.generations.items()
+            for chip, names in entry.chips.items()
+            for name in names
+        ]
+
     def generation_of_subtype(self, subtype: int) -> str | None:
         return self._subtypes.get(subtype)
 

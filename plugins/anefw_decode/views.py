@@ -108,6 +108,9 @@ COLUMN_FORMATS = {"register_writes.value": "hex", "operands.offset": "hex"}
 
 _REAL = "image NOT IN (SELECT image FROM images WHERE synthetic) AND generation = coalesce(:generation, generation)"
 
+_NAMED = """(SELECT image, min(last_path) AS path FROM images
+    WHERE :file IS NULL OR instr(last_path, :file) GROUP BY image)"""
+
 QUERIES = (
     Query(
         "unnamed-bits",
@@ -145,7 +148,33 @@ QUERIES = (
     Query(
         "explain",
         "What does each task compute? :file is any part of a path",
-        """SELECT path, task, expression FROM images CROSS JOIN operations USING (image)
-        WHERE instr(path, coalesce(:file, '')) ORDER BY path, task""",
+        f"SELECT path, task, expression FROM {_NAMED} CROSS JOIN operations USING (image) ORDER BY path, task",
+    ),
+    Query(
+        "follows",
+        "Which fields equal a parameter of the probes, such as c, for at least three of its values?",
+        """WITH asked AS (
+            SELECT DISTINCT generation, image, name, value FROM probe_parameters
+            WHERE name = coalesce(:parameter, name) AND generation = coalesce(:generation, generation))
+        SELECT p.generation, name AS parameter, register, field, role, count(DISTINCT p.value) AS "values",
+            count(DISTINCT image) AS probes,
+            (SELECT count(*) FROM asked WHERE (generation, name) = (p.generation, p.name)) AS of_probes
+        FROM asked p CROSS JOIN field_values f USING (image) WHERE f.value = p.value
+        GROUP BY p.generation, name, register, field HAVING "values" >= 3
+        ORDER BY p.generation, name, probes DESC, register""",
+    ),
+    Query(
+        "probe-diff",
+        "How does a probe differ between two generations, by role? :file is any part of its path",
+        """WITH pairs AS (
+            SELECT DISTINCT probe, a.image AS own, b.image AS other FROM probes a JOIN probes b USING (probe)
+            WHERE a.generation = :generation AND b.generation = :other_generation
+            AND instr(a.path, coalesce(:file, ''))),
+        sides AS (
+            SELECT probe, task, role, coalesce(meaning, value) AS value, image = own AS is_own
+            FROM pairs CROSS JOIN field_values ON image IN (own, other) WHERE role IS NOT NULL)
+        SELECT probe, task, role, max(value) FILTER (WHERE is_own) AS value,
+            max(value) FILTER (WHERE NOT is_own) AS other_value
+        FROM sides GROUP BY probe, task, role HAVING count(DISTINCT value) > 1""",
     ),
 )

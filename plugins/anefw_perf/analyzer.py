@@ -16,7 +16,7 @@ class CostAnalyzer(Analyzer):
         Query(
             "costs",
             "What does each program cost, and what bounds it?",
-            """SELECT min(path) AS path, chip, tasks, macs, bytes_moved, padding_bytes, time_us, bound
+            """SELECT min(last_path) AS path, chip, tasks, macs, bytes_moved, padding_bytes, time_us, bound
             FROM program_costs JOIN images USING (image) GROUP BY image ORDER BY time_us DESC, path""",
         ),
     )

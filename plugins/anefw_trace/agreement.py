@@ -111,7 +111,7 @@ QUERIES = (
     Query(
         "disagreements",
         "Which executed and traced accesses does another origin not bear out?",
-        """SELECT (SELECT min(path) FROM images i WHERE i.image = a.image) AS path, origin, other_origin, address,
+        """SELECT (SELECT min(last_path) FROM images i WHERE i.image = a.image) AS path, origin, other_origin, address,
             offset, register, direction, width, accesses, verdict, difference
         FROM mmio_agreement a WHERE verdict != 'confirms' ORDER BY verdict, path, address, offset""",
     ),

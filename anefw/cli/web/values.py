@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from anefw.cli.output import csv_cell, plain_value, printable_lines
 from anefw.errors import UsageError
-from anefw.kb.query import bindable, parameter_value
+from anefw.kb.query import bindable, parameter_value, with_generations
 from anefw.kb.tables import to_unsigned
 from anefw.spec import Specs
 from anefw.text import parse_integer
@@ -18,9 +18,7 @@ _FILTER = re.compile(r'(?:"(\w+)" (!=|=|[<>]=?) |(?<=\()|(?<=, )):(p\d+)\b')
 def typed_parameters(form: Mapping[str, str], specs: Specs) -> dict[str, Any]:
     """Read them as `anefw query -p` does. A blank is NULL."""
     typed = {name: bindable(name, parameter_value(text)) if text else None for name, text in form.items()}
-    if isinstance(typed.get("generation"), str):
-        typed["generation"] = specs.generation(form["generation"])
-    return typed
+    return with_generations(typed, specs)
 
 
 def with_numeric_filters(sql: str, parameters: Mapping[str, Any], formats: Mapping[str, str]) -> str:

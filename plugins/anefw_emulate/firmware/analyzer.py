@@ -8,7 +8,7 @@ from anefw_emulate.firmware.findings import CommandAccess, CommandRun
 from anefw_emulate.firmware.machine.knowledge import REQUIRED
 
 _COMMAND_REGISTERS = """
-SELECT (SELECT min(path) FROM images i WHERE i.image = a.image) AS path, id, name, base, offset,
+SELECT (SELECT min(last_path) FROM images i WHERE i.image = a.image) AS path, id, name, base, offset,
     group_concat(DISTINCT direction) AS directions
 FROM command_accesses a GROUP BY image, dispatcher, id, base, offset ORDER BY path, dispatcher, id, base, offset"""
 
@@ -19,6 +19,7 @@ class CommandRunAnalyzer(Analyzer):
     version = 2
     requires = REQUIRED
     produces = (CommandRun, CommandAccess)
+    uses_hooks = ("anefw_devices", "anefw_stubs")
     queries = (
         Query("command-registers", "The registers that each command touches when it is sent", _COMMAND_REGISTERS),
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from anefw import Analyzer, Context, Finding, Image, Lint, ProgramImage
+from anefw import Analyzer, Context, Finding, Image, Lint, ProgramImage, Query
 from anefw_emulate.program.findings import Emulation, EmulationHazard, LookupTable, TableCurve, WeightStatistics
 
 
@@ -12,6 +12,16 @@ class EmulateAnalyzer(Analyzer):
     name = "emulate"
     version = 2
     produces = (Emulation, EmulationHazard)
+    queries = (
+        Query(
+            "probe-outputs",
+            "Do the generations compute the same for each probe? A probe's weights may differ between them",
+            """SELECT probe, group_concat(DISTINCT p.generation) AS generations,
+                count(DISTINCT output_sha256) = 1 AS same
+            FROM probes p JOIN emulations USING (image) WHERE ran
+            GROUP BY probe HAVING count(DISTINCT p.generation) > 1 ORDER BY same, probe""",
+        ),
+    )
 
     budget: int = 250_000_000
     """The most steps that a run may take."""

@@ -27,7 +27,7 @@ class Emulation(Finding):
     steps: int | None
     """The work that it takes: a step is a value read or written, or 32 multiply-adds."""
     output_sha256: str | None = None
-    """The hash of its outputs, in slot order."""
+    """The hash of its outputs, in the order of their names."""
     evidence: Evidence = "inferred"
 
 

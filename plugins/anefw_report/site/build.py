@@ -19,12 +19,18 @@ from anefw_report.site.render.html import HtmlSite
 _TOP_NAMES = ("index.html", "generations.html", "others.html", "assets", "chips", "code", "programs", markdown.FOLDER)
 
 
-def report(output: Path | str, *, db: Path | str = "anefw.db", environment: Environment | None = None) -> Path:
-    """Write the manual of a knowledge base into a folder, and return its first page."""
+def report(
+    output: Path | str, *, db: Path | str = "anefw.db", gone: bool = False, environment: Environment | None = None
+) -> Path:
+    """Write the manual of a knowledge base into a folder, and return its first page.
+
+    `gone` includes the images that have no path left.
+    """
     folder = Path(output)
     check_folder(folder, _TOP_NAMES)
-    with KnowledgeBase(db) as knowledge:
-        write_files(folder, _files(Catalog(knowledge, (environment or Environment()).specs)))
+    environment = environment or Environment()
+    with KnowledgeBase(db, environment=environment, gone=gone) as knowledge:
+        write_files(folder, _files(Catalog(knowledge, environment.specs)))
     return folder / "index.html"
 
 

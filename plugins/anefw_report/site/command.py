@@ -17,8 +17,9 @@ from anefw.cli import database_option, print_lines, with_environment
     required=True,
     help="The folder to write. An earlier report there is replaced.",
 )
+@click.option("--gone", is_flag=True, help="Include the images that have no path left.")
 @with_environment
-def report(db: Path, output: Path, environment: Environment) -> None:
+def report(db: Path, output: Path, gone: bool, environment: Environment) -> None:
     """Write a manual of each chip, program and driver.
 
     It is a static site that works offline, with the same pages as Markdown in the sub-folder `markdown`. It holds
@@ -26,4 +27,4 @@ def report(db: Path, output: Path, environment: Environment) -> None:
     """
     from anefw_report.site import build
 
-    print_lines([str(build.report(output, db=db, environment=environment))])
+    print_lines([str(build.report(output, db=db, gone=gone, environment=environment))])

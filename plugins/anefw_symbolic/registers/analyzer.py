@@ -8,7 +8,8 @@ from typing import Any
 from anefw import Corpus, CorpusAnalyzer, Finding, MmioAccess, MmioCall, MmioPoll, Query
 from anefw_symbolic.registers.findings import MmioField, MmioRegister
 
-_PATHS = "(SELECT image, min(path) AS path FROM images WHERE :file IS NULL OR instr(path, :file) GROUP BY image)"
+_PATHS = """(SELECT image, min(last_path) AS path FROM images
+    WHERE :file IS NULL OR instr(last_path, :file) GROUP BY image)"""
 
 _REGISTER_MAP = f"""
     SELECT path, device, offset, name, width, access, strides, counts, fields, values_written, polled

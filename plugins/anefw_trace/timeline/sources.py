@@ -105,7 +105,7 @@ def from_database(db: Path, generation: str | None, environment: Environment) ->
         "power_samples": "SELECT DISTINCT image, generation, NULL AS label FROM power_samples",
     }
     runs = " UNION ".join(sql for view, sql in holders.items() if view in views)
-    path = "coalesce((SELECT min(path) FROM images i WHERE i.image = r.image), image) AS path"
+    path = "coalesce((SELECT min(last_path) FROM images i WHERE i.image = r.image), image) AS path"
     for row in ask(f"SELECT *, {path} FROM ({runs}) r ORDER BY path, label") if runs else ():
         run = {"image": row["image"], "label": row["label"]}
         yield Source(

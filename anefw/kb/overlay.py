@@ -49,7 +49,8 @@ def lay_over(connection: sqlite3.Connection, environment: Environment, *, gone: 
 
 
 def _declared(environment: Environment) -> tuple[list[FindingTable], dict[str, str], dict[str, str]]:
-    tables, views, formats = list(map(table_for, FINDING_TYPES)), {}, dict(COLUMN_FORMATS)
+    tables, formats = list(map(table_for, FINDING_TYPES)), dict(COLUMN_FORMATS)
+    views: dict[str, str] = {}
     for _, analyzer in environment.analyzers:
         with suppress(AnefwError):
             tables += [table_for(kind) for kind in analyzer.produces]

@@ -26,7 +26,7 @@ class Step(NamedTuple):
     needs: tuple[str, ...]
     """The analyzers that produce what it requires."""
     spec_files: list[str]
-    """Hashes of the chip facts that it reads outside its generation's spec, and the versions of plugins that it uses."""
+    """Hashes of the chip facts that it reads beyond its generation's spec, and the versions of plugins it uses."""
 
     def run_row(self, image: str | None, generation: str, specs: Specs, needed_keys: list[str]) -> RunRow:
         analyzer, options = self.analyzer, json.dumps(self.options, sort_keys=True, default=str)

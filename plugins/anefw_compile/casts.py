@@ -44,7 +44,7 @@ def _underflowed(array: NDArray[Any], halves: Halves, by_channel: bool) -> NDArr
     if np.count_nonzero(vanished) > _HARMLESS_SHARE_OF_ZEROS * array.size:
         return vanished
     neighbours = tuple(range(1, array.ndim)) if by_channel else None
-    lost: NDArray[np.bool_] = (abs(halves) < _FP16.tiny).all(neighbours, keepdims=True)
+    lost = np.asarray((abs(halves) < _FP16.tiny).all(neighbours, keepdims=True))
     if lost.any():
         with np.errstate(all="ignore"):
             lost = lost & (abs(halves - array.astype(float)) > abs(array) * float(_FP16.eps))

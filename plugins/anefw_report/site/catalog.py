@@ -53,7 +53,8 @@ class Catalog:
         columns = ", ".join(name for name in Sample._fields if name != "name")
         rows = list(
             knowledge.rows(
-                f"{_RELEVANT} SELECT {columns}, min(last_path) AS path FROM images WHERE image IN relevant GROUP BY image"
+                f"""{_RELEVANT} SELECT {columns}, min(last_path) AS path FROM images
+                WHERE image IN relevant GROUP BY image"""
             )
         )
         names = short_names(row["path"] for row in rows if row["path"])

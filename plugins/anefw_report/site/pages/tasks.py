@@ -92,7 +92,8 @@ class Tasks:
             parts, work = list(run), Counter[str]()
             for part in parts:
                 work.update(self._work[part])
-            name = [self._range(parts[0], parts[-1]), Quiet(" (no page)")] if shown is None else self._part_link(shown)
+            unshown: Text = [self._range(parts[0], parts[-1]), Quiet(" (no page)")]
+            name = unshown if shown is None else self._part_link(shown)
             rows.append((name, _kinds_of_work(work), sum(times.get(part, 0) for part in parts) or None))
         return section("Tasks", Table(("Tasks", "Work", "µs"), rows), intro=self._left_out())
 
@@ -106,7 +107,9 @@ class Tasks:
         operations = list(self._operations.values())
         for position, (part, own) in enumerate(zip(self._shown, chunks(operations, _TASKS_PER_PAGE), strict=True)):
             near = (("Before: ", position - 1), ("After: ", position + 1))
-            links = ([word, self._part_link(self._shown[at])] for word, at in near if 0 <= at < len(self._shown))
+            links: list[Text] = [
+                [word, self._part_link(self._shown[at])] for word, at in near if 0 <= at < len(self._shown)
+            ]
             pager = Paragraph(joined(links, " · "))
             blocks = [*synthetic_warning(self._sample), pager, *self._details(own, edges[part]), pager]
             yield Page(self._page(part), f"{self._sample.name}: {self._range(part, part)}", blocks, parents)

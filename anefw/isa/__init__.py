@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from anefw.isa.memory import ELEMENT_SIZES, Buffer, Tensor, make_tensor
+from anefw.isa.memory import ELEMENT_SIZES, ELEMENT_TYPES, Buffer, Tensor, make_tensor
 from anefw.isa.operations import Extent, Neural, Operation, Planar, Shape, View, Weights, Window
 from anefw.isa.program import Program
 from anefw.isa.records import Layout, Record, make_records
@@ -37,6 +37,7 @@ else:
 
 __all__ = [
     "ELEMENT_SIZES",
+    "ELEMENT_TYPES",
     "FUNCTIONS",
     "TABLE_SIZE",
     "Buffer",

@@ -125,7 +125,8 @@ class _Assembler:
             for key in ("shape", "strides")
         )
         dtype = given.get("dtype", "fp16").lower()
-        tensor = make_tensor(name, "in" if is_input else "out", self.free_slot(given), shape, strides, dtype)
+        slot, datapath = self.free_slot(given), self.spec.datapath
+        tensor = make_tensor(name, "in" if is_input else "out", slot, shape, strides, dtype, datapath)
         self.tensors.append(tensor._replace(size=_number(given.get("size", str(tensor.size)), 48)))
 
     def add_scratch(self, tokens: list[str]) -> None:

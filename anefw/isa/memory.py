@@ -3,9 +3,11 @@
 from typing import Literal, NamedTuple
 
 from anefw.evidence import Evidence
+from anefw.spec import Datapath, common_datapath
 
-ELEMENT_SIZES = {"uint8": 1, "int8": 1, "int16": 2, "uint16": 2, "fp16": 2, "fp32": 4}
-_ROW_ALIGNMENT = 64
+ELEMENT_TYPES = {"uint8": "<u1", "int8": "<i1", "int16": "<i2", "uint16": "<u2", "fp16": "<f2", "fp32": "<f4"}
+"""Each type of element, as numpy writes it."""
+ELEMENT_SIZES = {name: int(code[2:]) for name, code in ELEMENT_TYPES.items()}
 
 
 class Tensor(NamedTuple):
@@ -33,10 +35,10 @@ class Buffer(NamedTuple):
         return "scratch" if self.data is None else "constants"
 
 
-def row_size(width: int, dtype: str) -> int:
+def row_size(width: int, dtype: str, datapath: Datapath | None = None) -> int:
     """The bytes of a row, padded as the compiler pads it."""
     size = width * ELEMENT_SIZES[dtype]
-    return size + -size % _ROW_ALIGNMENT
+    return size + -size % (datapath or common_datapath()).row_bytes
 
 
 def make_tensor(
@@ -46,6 +48,7 @@ def make_tensor(
     shape: tuple[int, ...],
     strides: tuple[int, ...] = (),
     dtype: str = "fp16",
+    datapath: Datapath | None = None,
 ) -> Tensor:
     """Describe a tensor, by default with rows padded as the compiler pads them. May raise `ValueError`."""
     if len(shape) != 4 or not all(0 < size < 1 << 32 for size in shape):
@@ -53,7 +56,7 @@ def make_tensor(
     if not strides:
         if dtype not in ELEMENT_SIZES:
             raise ValueError(f"a tensor of type {dtype!r} needs its strides")
-        row = row_size(shape[3], dtype)
+        row = row_size(shape[3], dtype, datapath)
         strides = (row * shape[2] * shape[1], row * shape[2], row, ELEMENT_SIZES[dtype])
     size = max(count * stride for count, stride in zip(shape, strides, strict=False))
     if len(strides) != 4 or min(strides) < 0 or size >= 1 << 48:

@@ -13,6 +13,7 @@ from anefw.isa.program import Program
 from anefw.isa.records import Layout, Record, make_records
 from anefw.isa.registers import field_bits, with_field
 from anefw.isa.stream import Task
+from anefw.spec import Datapath
 
 
 def infer_bindings(program: Program) -> Program:
@@ -28,8 +29,8 @@ def infer_bindings(program: Program) -> Program:
         for direction, extent in operation.accesses():
             directions[extent.slot].append(direction)
             sizes[extent.slot] = max(sizes[extent.slot], extent.offset + extent.size)
-        for view in (*operation.sources, operation.result):
-            if view and view.slot is not None:
+        for view in operation.operands.values():
+            if view.slot is not None:
                 views[view.slot].append(view)
         if operation.neural and operation.neural.weights and operation.neural.weights.run_time:
             run_time_weights.add(operation.neural.weights.slot)
@@ -39,7 +40,7 @@ def infer_bindings(program: Program) -> Program:
         if not is_input and directions[slot][-1] == "read":
             buffers.append(Buffer(slot, sizes[slot]))
             continue
-        shape, strides, dtype = _geometry(views[slot], sizes[slot])
+        shape, strides, dtype = _geometry(views[slot], sizes[slot], program.spec.datapath)
         size = max(sizes[slot], shape[0] * strides[0])
         tensors.append(
             Tensor(f"slot{slot}", "in" if is_input else "out", slot, shape, strides, size, dtype, "inferred")
@@ -47,14 +48,14 @@ def infer_bindings(program: Program) -> Program:
     return replace(program, tensors=tuple(tensors), buffers=tuple(buffers))
 
 
-def _geometry(views: list[View], size: int) -> tuple[tuple[int, ...], tuple[int, ...], str]:
+def _geometry(views: list[View], size: int, datapath: Datapath) -> tuple[tuple[int, ...], tuple[int, ...], str]:
     """The largest view, of the fewest groups, with more channels if others need them. Failing that, one long row."""
     view = max(views, key=lambda view: (prod(view.shape), -view.shape.groups), default=None)
     dtype = view.dtype if view else "fp16"
     if view and view.interleave == view.shape.depth == 1:
         batch, _, channels, height, width = view.shape
         group, _, plane, row, column = view.strides
-        row = row or row_size(width, dtype)
+        row = row or row_size(width, dtype, datapath)
         plane = plane or row * height
         if batch == 1 and all(other.offset % plane == 0 for other in views):
             channels = -(-size // plane)

@@ -6,24 +6,12 @@ from collections.abc import Callable
 from typing import NamedTuple, Self
 
 from anefw.errors import UnsupportedError
+from anefw.spec import Datapath, common_datapath
 
 TABLE_SIZE = 128
 
 _FORMAT = struct.Struct("<41ehH42x")
 _KNOTS = 33
-_KINDS = {
-    0: "from_zero",
-    1: "centred",
-    2: "up_to_zero",
-    3: "fraction",
-    4: "whole",
-    5: "sqrt",
-    6: "rsqrt",
-    7: "reciprocal",
-    9: "log2",
-    10: "exp2",
-}
-_SYMMETRIES = {0: "plain", 3: "odd", 6: "positive"}
 _SYMMETRY_SHIFT = 5
 
 
@@ -65,23 +53,26 @@ class Table(NamedTuple):
         return self._replace(knots=tuple(0.0 if is_root and x < 0.5 else function(x) for x in inputs))
 
 
-def unpack_table(data: bytes) -> Table:
+def unpack_table(data: bytes, datapath: Datapath | None = None) -> Table:
     """Raise `UnsupportedError` for a table that no sample explains."""
+    datapath = datapath or common_datapath()
+    kinds, symmetries = datapath.table_kinds, datapath.table_symmetries
     if len(data) != TABLE_SIZE:
         raise UnsupportedError(f"a table of {len(data)} bytes is not modelled: every known one has {TABLE_SIZE}")
     low, high, at_low, at_high, *numbers, shift, mode = _FORMAT.unpack(data)
     symmetry, kind = divmod(mode, 1 << _SYMMETRY_SHIFT)
-    if kind not in _KINDS or symmetry not in _SYMMETRIES:
+    if kind not in kinds or symmetry not in symmetries:
         raise UnsupportedError(f"a table of mode {mode:#x} is not modelled")
     if abs(shift) > 64:
         raise UnsupportedError(f"a table whose knots lie 2^{-shift} apart is not modelled")
     *knots, left_slope, left_intercept, right_slope, right_intercept = numbers
     lines = (left_slope, left_intercept), (right_slope, right_intercept)
-    return Table(_KINDS[kind], -shift, tuple(knots), _SYMMETRIES[symmetry], (low, high), (at_low, at_high), *lines)
+    return Table(kinds[kind], -shift, tuple(knots), symmetries[symmetry], (low, high), (at_low, at_high), *lines)
 
 
-def pack_table(table: Table) -> bytes:
+def pack_table(table: Table, datapath: Datapath | None = None) -> bytes:
     """Each number is rounded to fp16."""
-    codes = {name: code for code, name in (*_KINDS.items(), *_SYMMETRIES.items())}
+    datapath = datapath or common_datapath()
+    codes = {name: code for code, name in (*datapath.table_kinds.items(), *datapath.table_symmetries.items())}
     numbers = (*table.limits, *table.beyond, *table.knots, *table.left, *table.right)
     return _FORMAT.pack(*numbers, -table.spacing_log2, codes[table.kind] | codes[table.symmetry] << _SYMMETRY_SHIFT)

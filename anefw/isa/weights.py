@@ -11,11 +11,9 @@ from numpy.typing import NDArray
 from anefw.errors import UnsupportedError
 from anefw.isa.operations import Operation, Window
 from anefw.isa.stream import align
+from anefw.spec import Datapath, common_datapath
 
 Halves = NDArray[np.float16]
-
-_GROUP_ALIGNMENT = 64
-_LENGTH_BYTES = 3
 
 
 class WeightLayout(NamedTuple):
@@ -68,7 +66,7 @@ class WeightLayout(NamedTuple):
                 yield slice(first, first + count)
 
 
-def weight_layout(operation: Operation) -> WeightLayout | None:
+def weight_layout(operation: Operation, datapath: Datapath | None = None) -> WeightLayout | None:
     """The layout of what a task fetches, if it has weights or biases. Raise `UnsupportedError` for an unknown one."""
     neural, multiplies = operation.neural, operation.kind == "convolve"
     if neural is None or not (multiplies or neural.bias or neural.channel_scale):
@@ -87,6 +85,7 @@ def weight_layout(operation: Operation) -> WeightLayout | None:
             raise UnsupportedError(f"{what} is not modelled: no sample shows its layout")
     if weights.lanes is None or weights.active_cores is None:
         raise UnsupportedError("task.lanes_log2 or task.cores_log2 is unknown, and the order of the weights with it")
+    datapath = datapath or common_datapath()
     return WeightLayout(
         operation.output.channels,
         (neural.inputs_per_output or operation.input.channels) if multiplies else 0,
@@ -96,11 +95,16 @@ def weight_layout(operation: Operation) -> WeightLayout | None:
         weights.lanes,
         neural.bias,
         weights.sparse,
+        datapath.sparse_lanes,
+        datapath.sparse_mask_bytes,
     )
 
 
-def pack_weights(layout: WeightLayout, weights: Halves, biases: Halves | None = None) -> list[bytes]:
+def pack_weights(
+    layout: WeightLayout, weights: Halves, biases: Halves | None = None, datapath: Datapath | None = None
+) -> list[bytes]:
     """The stream of each core that has work."""
+    datapath = datapath or common_datapath()
     if weights.shape != layout.shape or layout.bias != (biases is not None):
         raise ValueError(f"the layout takes weights of shape {layout.shape}, and {'' if layout.bias else 'no '}biases")
     rows = _to_fetch_order(layout, weights.astype("<f2"))
@@ -111,27 +115,32 @@ def pack_weights(layout: WeightLayout, weights: Halves, biases: Halves | None = 
             for block in layout.blocks(core):
                 stream += b"" if biases is None else biases[first:][block].astype("<f2").tobytes()
                 taps = rows[first:][block].T
-                stream += _compress(layout, taps) if layout.sparse else taps.tobytes()
-            stream += bytes(-len(stream) % _GROUP_ALIGNMENT)
+                stream += _compress(layout, taps, datapath) if layout.sparse else taps.tobytes()
+            stream += bytes(-len(stream) % datapath.weight_alignment)
         streams.append(bytes(stream))
     return streams
 
 
-def unpack_weights(layout: WeightLayout, streams: Sequence[bytes | memoryview]) -> tuple[Halves, Halves | None]:
+def unpack_weights(
+    layout: WeightLayout, streams: Sequence[bytes | memoryview], datapath: Datapath | None = None
+) -> tuple[Halves, Halves | None]:
     """Weights and biases from the cores' streams. Raise `UnsupportedError` if their sizes belie the layout.
 
     No known register gives `sparse_lanes` or `mask_bytes`. Where the layout's own do not fit, those that do are used.
     """
+    datapath = datapath or common_datapath()
     try:
-        return _unpack(layout, streams)
+        return _unpack(layout, streams, datapath)
     except UnsupportedError:
         for mask_bytes, lanes in product((1, 2), (4, 2, 1)) if layout.sparse else ():
             with suppress(UnsupportedError):
-                return _unpack(layout._replace(sparse_lanes=lanes, mask_bytes=mask_bytes), streams)
+                return _unpack(layout._replace(sparse_lanes=lanes, mask_bytes=mask_bytes), streams, datapath)
         raise
 
 
-def _unpack(layout: WeightLayout, streams: Sequence[bytes | memoryview]) -> tuple[Halves, Halves | None]:
+def _unpack(
+    layout: WeightLayout, streams: Sequence[bytes | memoryview], datapath: Datapath
+) -> tuple[Halves, Halves | None]:
     channels, working = layout.groups * layout.outputs, min(layout.cores, layout.outputs)
     if len(streams) < working:
         raise UnsupportedError(f"{working} cores have work, but weights.enable is set for {len(streams)}")
@@ -140,14 +149,14 @@ def _unpack(layout: WeightLayout, streams: Sequence[bytes | memoryview]) -> tupl
         raise UnsupportedError(f"weights.size is too small for weights of shape {layout.shape}")
     rows, biases = np.empty((channels, layout.taps), np.float16), np.empty(channels, np.float16)
     for core, stream in enumerate(streams[:working]):
-        reader = _Reader(layout, core, stream)
+        reader = _Reader(layout, core, stream, datapath.sparse_length_bytes)
         for first in range(0, channels, layout.outputs):
             for block in layout.blocks(core):
                 lanes = block.stop - block.start
                 if layout.bias:
                     biases[first:][block] = reader.dense(1, lanes)[0]
                 rows[first:][block] = (reader.sparse if layout.sparse else reader.dense)(layout.taps, lanes).T
-            reader.position = align(reader.position, _GROUP_ALIGNMENT)
+            reader.position = align(reader.position, datapath.weight_alignment)
         if reader.position != len(stream):
             raise reader.misfit(f"its weights take {reader.position}")
     return _to_model_order(layout, rows), biases if layout.bias else None
@@ -171,7 +180,7 @@ def _to_model_order(layout: WeightLayout, rows: Halves) -> Halves:
     return np.ascontiguousarray(grown[:, :, :height, :width])
 
 
-def _compress(layout: WeightLayout, block: Halves) -> bytes:
+def _compress(layout: WeightLayout, block: Halves, datapath: Datapath) -> bytes:
     """A length, then for each run of weights a mask of those that are not zero, and these."""
     run = 8 * layout.mask_bytes
     values = np.pad(block, ((0, 0), (0, max(0, layout.sparse_lanes - block.shape[1])))).ravel()
@@ -179,13 +188,14 @@ def _compress(layout: WeightLayout, block: Halves) -> bytes:
     masks = np.packbits(runs != 0, axis=1, bitorder="little")
     kept = np.hstack([np.ones_like(masks, bool), np.repeat(runs != 0, 2, axis=1)])
     body: bytes = np.hstack([masks, runs.view(np.uint8)])[kept].tobytes()
-    return len(body).to_bytes(_LENGTH_BYTES, "little") + body
+    return len(body).to_bytes(datapath.sparse_length_bytes, "little") + body
 
 
 class _Reader:
     """Reads one core's blocks, each as [taps, lanes]."""
 
-    def __init__(self, layout: WeightLayout, core: int, stream: bytes | memoryview) -> None:
+    def __init__(self, layout: WeightLayout, core: int, stream: bytes | memoryview, length_bytes: int) -> None:
+        self.length_bytes = length_bytes
         self.layout, self.core, self.stream, self.position = layout, core, stream, 0
 
     def misfit(self, detail: str) -> UnsupportedError:
@@ -201,7 +211,7 @@ class _Reader:
         return np.frombuffer(self.take(2 * taps * lanes), "<f2").reshape(taps, lanes)
 
     def sparse(self, taps: int, lanes: int) -> Halves:
-        body = self.take(int.from_bytes(self.take(_LENGTH_BYTES), "little"))
+        body = self.take(int.from_bytes(self.take(self.length_bytes), "little"))
         stored_lanes, width = max(lanes, self.layout.sparse_lanes), self.layout.mask_bytes
         misfit = self.misfit(f"a compressed block of them does not hold {taps} weights for {lanes} channels")
         starts, position = [], 0

@@ -4,8 +4,22 @@ from typing import TYPE_CHECKING
 
 from anefw.lazy import import_on_use
 from anefw.spec.chips import name_key
+from anefw.spec.datapath import common_datapath
 from anefw.spec.library import Specs
-from anefw.spec.model import Bits, CommandTable, Field, Grammar, RecordKind, Register, Rule, Spec, Term
+from anefw.spec.model import (
+    Bits,
+    CommandTable,
+    Datapath,
+    Field,
+    Grammar,
+    RecordKind,
+    Register,
+    Rule,
+    Spec,
+    Term,
+    array_indices,
+    array_name,
+)
 from anefw.spec.roles import ROLES
 
 if TYPE_CHECKING:
@@ -17,6 +31,7 @@ __all__ = [
     "ROLES",
     "Bits",
     "CommandTable",
+    "Datapath",
     "Field",
     "Grammar",
     "RecordKind",
@@ -25,6 +40,9 @@ __all__ = [
     "Spec",
     "Specs",
     "Term",
+    "array_indices",
+    "array_name",
+    "common_datapath",
     "json_schema",
     "name_key",
 ]

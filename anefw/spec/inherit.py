@@ -41,7 +41,7 @@ def extend(parent: Table, child: Table, same_generation: bool) -> Table:
         elif key in ("blocks", "mmio") and isinstance(value, Table):
             blocks = {name: _settle(block, {}, override, ("registers", "fields")) for name, block in value.items()}
             settled[key] = _table(value, blocks)
-        elif key == "rules" and isinstance(value, Table):
+        elif key in ("rules", "datapath") and isinstance(value, Table):
             settled[key] = _table(value, {name: _settle(rule, {}, override, ()) for name, rule in value.items()})
         elif key == "commands" and not same_generation:
             del settled[key]  # Ids change from one firmware to the next.

@@ -1,14 +1,25 @@
 """A generation's spec, ready for use: arrays unrolled, addresses absolute, evidence settled."""
 
+import dataclasses
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from anefw.evidence import Evidence
+from anefw.spec.schema import Effect, FieldType
 
-FieldType = Literal["unsigned", "signed", "fp16", "fp32"]
-Effect = Literal["hangs", "unknown", "assumed"]
+_INDEX = re.compile(r"\[([0-9]+)\]")
+
+
+def array_name(name: str, mark: str = "") -> str:
+    """The name that an array's elements share: `queue.slot` for `queue[1].slot[3]`, with `mark` for each index."""
+    return _INDEX.sub(mark, name)
+
+
+def array_indices(name: str) -> tuple[int, ...]:
+    return tuple(map(int, _INDEX.findall(name)))
 
 
 class Bits(NamedTuple):
@@ -130,6 +141,40 @@ class Rule(NamedTuple):
     doc: str
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Datapath:
+    """The facts that lie in no register: sizes, how weights are packed, the accumulator, and table codes."""
+
+    row_bytes: int
+    """The compiler pads each row of a tensor to a multiple of this."""
+    page_bytes: int
+    """A driver maps buffers in pages of this size."""
+    cores: int
+    weight_alignment: int
+    """A core's weights for one group are padded to a multiple of this."""
+    sparse_length_bytes: int
+    sparse_mask_bytes: int
+    sparse_lanes: int
+    """A block of compressed weights starts with a length, has masks, and is filled up to a multiple of these lanes."""
+    accumulator_bits: int
+    accumulator_fraction_bits: int
+    table_kinds: Mapping[int, str]
+    table_symmetries: Mapping[int, str]
+    known: Mapping[str, tuple[Evidence, str]] = dataclasses.field(default_factory=dict)
+    """The evidence and the source of each of the above."""
+
+    @property
+    def accumulator_limit(self) -> float:
+        """A sum that reaches this, even midway, is infinite."""
+        return 2.0 ** (self.accumulator_bits - 1 - self.accumulator_fraction_bits)
+
+
+def _common_datapath() -> Datapath:
+    from anefw.spec.datapath import common_datapath  # It imports this module.
+
+    return common_datapath()
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Spec:
     generation: str
@@ -150,6 +195,7 @@ class Spec:
     """Where the engine's base lies in the first range of the `ane` device."""
     grammar_evidence: Evidence = "inferred"
     grammar_source: str = ""
+    datapath: Datapath = dataclasses.field(default_factory=_common_datapath)
 
     @cached_property
     def roles(self) -> Mapping[str, tuple[Field, ...]]:

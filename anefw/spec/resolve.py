@@ -4,6 +4,7 @@ from itertools import combinations, product
 
 from anefw.document import DocumentError
 from anefw.spec.checker import Checker
+from anefw.spec.datapath import resolve_datapath
 from anefw.spec.model import Bits, CommandTable, Grammar, RecordKind, Register, Rule, Spec
 from anefw.spec.roles import ROLES, WITH_ENUMS
 from anefw.spec.rules import Terms
@@ -44,6 +45,7 @@ def resolve(file: SpecFile, digest: str) -> Spec:
     grammar = resolver.grammar()
     assumed = resolver.assumed(file.assumed) if file.assumed else ()
     engine_offset = resolver.engine_offset(file.engine) if file.engine else None
+    datapath = resolve_datapath(file.datapath, resolver)
     if resolver.problems:
         raise DocumentError(resolver.problems)
     return Spec(
@@ -59,6 +61,7 @@ def resolve(file: SpecFile, digest: str) -> Spec:
         engine_offset,
         file.grammar.evidence or "inferred",
         resolver.cited(file.grammar.source, file.grammar),
+        datapath,
     )
 
 

@@ -1,11 +1,10 @@
 """Resolve a spec's `rules`: the set-ups that hang the chip, or whose effect is not known."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from anefw.document import Place, Problem
-from anefw.spec.model import Register, Term
+from anefw.spec.model import Register, Term, array_name
 from anefw.text import parse_integer, unknown_name
 
 
@@ -21,7 +20,7 @@ class Terms:
                 self._add(register, in_header)
 
     def _add(self, register: Register, in_header: bool) -> None:
-        array = re.sub(r"\[[0-9]+\]", "", register.name)
+        array = array_name(register.name)
         for suffix, mask in (("", 0xFFFFFFFF), (".other", 0xFFFFFFFF & ~register.named_bits)):
             self._named[array + suffix].append((Term(register.name + suffix, register.address, in_header, mask), {}))
         for field in register.fields:

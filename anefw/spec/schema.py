@@ -2,11 +2,13 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from anefw.document import Place
 from anefw.evidence import Evidence
-from anefw.spec.model import Effect, FieldType
+
+FieldType = Literal["unsigned", "signed", "fp16", "fp32"]
+Effect = Literal["hangs", "unknown", "assumed"]
 
 FORMAT_VERSION = 1
 BIT_RANGE = "([0-9]{1,3})(?: *: *([0-9]{1,3}))?"
@@ -118,6 +120,12 @@ class EngineEntry(Entry):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
+class FactEntry(Entry):
+    value: int | None = None
+    codes: dict[int, str] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class SpecFile:
     place: Place
     generation: str
@@ -133,3 +141,4 @@ class SpecFile:
     commands: dict[str, CommandsEntry] = field(default_factory=dict)
     rules: dict[str, RuleEntry] = field(default_factory=dict)
     assumed: AssumedEntry | None = None
+    datapath: dict[str, FactEntry] = field(default_factory=dict)

@@ -138,14 +138,9 @@ def _operation(program: Program, operation: Operation) -> Finding:
 
 def _operands(operation: Operation) -> tuple[int, ...]:
     packed: list[int] = []
-    for position, view in (*enumerate(operation.sources), (OPERANDS.index("result"), operation.result)):
-        if view:
-            packed += (
-                position,
-                SPACES[view.space] if view.slot is None else view.slot,
-                view.offset,
-                view.end - view.offset,
-            )
+    for name, view in operation.operands.items():
+        place = SPACES[view.space] if view.slot is None else view.slot
+        packed += OPERANDS.index(name), place, view.offset, view.end - view.offset
     if neural := operation.neural:
         for name, extent in (("weights", neural.weights and neural.weights.extent), ("table", neural.table)):
             if extent:

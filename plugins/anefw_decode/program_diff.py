@@ -97,12 +97,12 @@ def _aligned(
 
 
 def _meaning(program: Program, operation: Operation) -> dict[str, Facts]:
-    views = {**dict(zip(("source1", "source2"), operation.sources, strict=False)), "result": operation.result}
+    views = operation.operands
     shapes = {"input": operation.input, "output": operation.output}
     return {
         "operation": {"": explain(_with_plain_names(program), operation)},
         "shape": {name: "x".join(map(str, shape)) for name, shape in shapes.items() if shape},
-        "layout": {name: f"{view.dtype}, strides {list(view.strides)}" for name, view in views.items() if view},
+        "layout": {name: f"{view.dtype}, strides {list(view.strides)}" for name, view in views.items()},
     }
 
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from anefw import UnsupportedError, Writer, __version__
 from anefw.isa import Program, Tensor, align, encode, infer_bindings
-from anefw.spec import Specs
+from anefw.spec import Specs, common_datapath
 from anefw_formats import hwx_layout as layout
 
-_PAGE = 0x4000
+_PAGE = common_datapath().page_bytes
 _BASE_ADDRESS = 0x30000000
 _CONSTANTS_ALIGNMENT = 64
 _EXECUTABLE, _FILE_FLAGS = 2, 0x200000

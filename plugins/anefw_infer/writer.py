@@ -1,6 +1,5 @@
 """Write what was inferred as an ordinary spec."""
 
-import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,7 +10,7 @@ import yaml
 
 from anefw import AnefwError
 from anefw.document import DocumentError
-from anefw.spec import Bits, Field, Grammar, Rule, Spec, Specs, Term
+from anefw.spec import Bits, Field, Grammar, Rule, Spec, Specs, Term, array_name
 from anefw_infer.bits import bits_text, span
 from anefw_infer.layout import Entry, Layout, identifier
 from anefw_infer.probes import Home
@@ -113,7 +112,7 @@ class Tables:
             }
             table[name] |= {key: value for key, value in extras.items() if value}
             if entry.model:
-                self.paths[_without_index(f"{entry.model.register}.{entry.model.name}")] = f"{register}.{name}", entry
+                self.paths[array_name(f"{entry.model.register}.{entry.model.name}")] = f"{register}.{name}", entry
         return table
 
     def _enum(self, entry: Entry) -> str:
@@ -129,7 +128,7 @@ class Tables:
         base, registers = 0 if homes[0].in_header else homes[0].address & ~0x3F, dict[str, Any]()
         for home in homes:
             array, entries = layout.array_at(home), layout.entries.get(home, [])
-            models = [_without_index(model.register).partition(".")[2] for model in _models(entries)]
+            models = [array_name(model.register).partition(".")[2] for model in _models(entries)]
             plain = f"word{home.address // 4}" if home.in_header else f"r{home.address:04x}"
             short = _unique(models[0] if models else plain, registers)
             if home in layout.unmatched and not any(entry.role for entry in entries):
@@ -159,7 +158,7 @@ class Tables:
     def _terms(self, terms: Sequence[Term]) -> Table:
         found = {}
         for term in terms:
-            if (name := _without_index(term.name)) in self.paths:
+            if (name := array_name(term.name)) in self.paths:
                 path, entry = self.paths[name]
                 values = [value for value in term.values if not isinstance(value, str) or value in entry.enum.values()]
                 if (values or not term.values) and entry.model and entry.type == entry.model.type:
@@ -171,10 +170,6 @@ def _models(entries: Iterable[Entry]) -> list[Field]:
     """The known fields that a register holds. Those of the known register that gave it most bits come first."""
     models = [entry.model for entry in entries if entry.model]
     return sorted(models, key=lambda model: -sum(other.width for other in models if other.register == model.register))
-
-
-def _without_index(name: str) -> str:
-    return re.sub(r"\[\d+\]", "", name)
 
 
 def layout_tables(layout: Layout, known: Spec | None) -> Table:
@@ -201,7 +196,7 @@ def _blocks(homes: Sequence[Home], layout: Layout) -> dict[str, list[Home]]:
     for home in homes:
         models = [model for model in _models(layout.entries.get(home, ())) if not model.in_header]
         if models:
-            name = _without_index(models[0].register).partition(".")[0]
+            name = array_name(models[0].register).partition(".")[0]
         elif home.address - end > _BLOCK_GAP:
             name = f"block_{home.address & ~0x3F:04x}"
         blocks[name].append(home)

@@ -21,15 +21,13 @@ class Access(NamedTuple):
 
 def accesses(operation: Operation) -> Iterator[Access]:
     """Reads come before writes. Data that moves by DMA and is kept in L2 counts as a write there too."""
-    views: list[tuple[str, View]] = list(zip(("source1", "source2"), operation.sources, strict=False))
-    for operand, view in views:
-        yield _access(operation, operand, False, view)
+    views = operation.operands.items()
+    yield from (_access(operation, operand, False, view) for operand, view in views if operand != "result")
     if neural := operation.neural:
         for operand, extent in (("weights", neural.weights and neural.weights.extent), ("table", neural.table)):
             if extent and extent.size:
                 yield Access(operation.task, operand, False, extent.slot, Pattern(extent.offset, extent.size))
     if operation.result:
-        views.append(("result", operation.result))
         yield _access(operation, "result", True, operation.result)
     yield from (_access(operation, operand, True, view.kept) for operand, view in views if view.kept)
 

@@ -54,11 +54,8 @@ def make_pattern(offset: int, run: int, axes: Iterable[Axis], grain: int = 1) ->
 
 def view_pattern(view: View) -> Pattern:
     """Interleaved channels move together, so a last, partly filled set of them counts whole."""
-    groups, depth, channels, height, width = view.shape
-    counts = groups, depth, -(-channels // view.interleave), height, width
-    return make_pattern(
-        view.offset, ELEMENT_SIZES[view.dtype] * view.interleave, zip(view.strides, counts, strict=True)
-    )
+    run = ELEMENT_SIZES[view.dtype] * view.interleave
+    return make_pattern(view.offset, run, zip(view.strides, view.counts, strict=True))
 
 
 def grains_touched(patterns: Iterable[Pattern], grain: int) -> int:

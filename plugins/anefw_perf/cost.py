@@ -24,8 +24,7 @@ class Rows(NamedTuple):
 
 def rows_of(view: View, row_bytes: int | None) -> Rows:
     """A row's padding moves with it, as far as the next row or the next multiple of `row_bytes`."""
-    groups, depth, channels, height, width = view.shape
-    counts = (groups, depth, -(-channels // view.interleave), height)
+    *counts, width = view.counts
     used = width * view.interleave * ELEMENT_SIZES[view.dtype]
     steps = [stride for count, stride in zip(counts, view.strides, strict=False) if count > 1 and stride]
     # Without the chip's figure, padding is what leaves no room for another row.
@@ -35,7 +34,7 @@ def rows_of(view: View, row_bytes: int | None) -> Rows:
 
 
 def in_memory(operation: Operation) -> list[View]:
-    return [view for view in (*operation.sources, operation.result) if view and view.space == "slot"]
+    return [view for view in operation.operands.values() if view.space == "slot"]
 
 
 class CostModel:
@@ -116,12 +115,10 @@ class CostModel:
 
 def _arithmetic(operation: Operation) -> tuple[int, int]:
     """Multiply-adds and flops."""
-    source, result, neural = operation.input, operation.output, operation.neural
-    if source is None or result is None:
+    if operation.input is None or operation.output is None:
         return 0, 0
-    if neural and operation.kind in ("convolve", "pool"):
-        terms = (
-            prod(result) * (neural.inputs_per_output or source.channels) * neural.window.height * neural.window.width
-        )
-        return (terms, 2 * terms) if operation.kind == "convolve" else (0, terms)
-    return 0, max(prod(source), prod(result))
+    if operation.kind == "convolve":
+        return operation.multiply_adds, 2 * operation.multiply_adds
+    if operation.kind == "pool":
+        return 0, prod(operation.output) * operation.taps
+    return 0, max(prod(operation.input), prod(operation.output))

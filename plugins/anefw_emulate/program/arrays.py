@@ -13,8 +13,6 @@ from anefw_emulate.program.memory import Region
 from anefw_emulate.program.numbers import Halves
 from anefw_emulate.program.watch import cast_hazards, numeric_hazards
 
-_PAGE = 16384
-"""A driver maps whole pages, so a task may reach a little past its tensor."""
 _LARGEST_BUFFER = 1 << 32
 
 
@@ -27,7 +25,7 @@ def emulate(program: isa.Program, inputs: Mapping[str, ArrayLike], observe: Obse
     """Raise `UsageError` for inputs that the program does not take, and `UnsupportedError` if it cannot run."""
     program = with_tensors(program)
     arrays = _checked(program, inputs)
-    slots = {slot: _region(binding) for slot, binding in program.slots.items()}
+    slots = {slot: _region(binding, program.spec.datapath.page_bytes) for slot, binding in program.slots.items()}
     for tensor in tensors(program, "in"):
         with np.errstate(over="ignore", under="ignore"):
             slots[tensor.slot].write(_view(tensor), arrays[tensor.name].reshape(_view(tensor).shape))
@@ -98,12 +96,13 @@ def _checked(program: isa.Program, inputs: Mapping[str, ArrayLike]) -> dict[str,
     return arrays
 
 
-def _region(binding: isa.Tensor | isa.Buffer) -> Region:
+def _region(binding: isa.Tensor | isa.Buffer, page: int) -> Region:
+    """A driver maps whole pages, so a task may reach a little past its tensor."""
     if isinstance(binding, isa.Buffer) and binding.data is not None:
         return Region(binding.name, binding.data, written=True)
     size = max(binding.size, _view(binding).end) if isinstance(binding, isa.Tensor) else binding.size
     _check_size(binding.name, size)
-    return Region.blank(binding.name, isa.align(size, _PAGE))
+    return Region.blank(binding.name, isa.align(size, page))
 
 
 def _check_size(name: str, size: int) -> None:
@@ -116,6 +115,4 @@ def _view(tensor: isa.Tensor) -> isa.View:
         raise UnsupportedError(f"{tensor.name} holds {tensor.dtype} data, which is not modelled")
     if any(stride % 2 for stride in tensor.strides) or 0 in tensor.shape:
         raise UnsupportedError(f"{tensor.name} is empty, or has a stride that is not a whole number of values")
-    (batch, channels, height, width), (item, plane, row, column) = tensor.shape, tensor.strides
-    shape = isa.Shape(batch, 1, channels, height, width)
-    return isa.View("slot", tensor.slot, 0, shape, (item, 0, plane, row, column), tensor.dtype)
+    return isa.View.of(tensor)

@@ -104,8 +104,8 @@ def count_steps(program: isa.Program) -> int:
     for operation in program.operations:
         if operation.input and operation.output:
             steps += prod(operation.input) * len(operation.sources) + prod(operation.output)
-            if (neural := operation.neural) and operation.function != "copy":
-                taps = (neural.inputs_per_output or operation.input.channels) * prod(neural.window[:2])
+            if operation.neural and operation.function != "copy":
+                taps = operation.taps
                 if operation.kind == "convolve":
                     steps += taps * (operation.output.channels + prod(operation.output) // _PRODUCTS_PER_STEP)
                 else:

@@ -1,7 +1,7 @@
 """Name the function that a lookup table stands for."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -16,41 +16,6 @@ _LARGEST = float(np.finfo(np.float16).max)
 _IS_FINITE = np.isfinite(EVERY_HALF)
 _X = widen(EVERY_HALF[_IS_FINITE])
 _WORST_NAMED = 0.04
-_erf = np.vectorize(math.erf)
-
-_FUNCTIONS: dict[str, Callable[[Reals], Reals]] = {
-    "identity": lambda x: x,
-    "relu": lambda x: x.clip(0),
-    "abs": np.abs,
-    "sign": np.sign,
-    "step": lambda x: (x > 0) * 1.0,
-    "trunc": np.trunc,
-    "round": lambda x: np.trunc(x + np.copysign(0.5, x)),
-    "frac": lambda x: x - np.trunc(x),
-    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
-    "tanh": np.tanh,
-    "erf": _erf,
-    "atan": np.arctan,
-    "gelu": lambda x: x * (1 + _erf(x / math.sqrt(2))) / 2,
-    "quick_gelu": lambda x: x / (1 + np.exp(-1.702 * x)),
-    "silu": lambda x: x / (1 + np.exp(-x)),
-    "mish": lambda x: x * np.tanh(np.logaddexp(0, x)),
-    "hard_swish": lambda x: x * (x / 6 + 0.5).clip(0, 1),
-    "softplus": lambda x: np.logaddexp(0, x),
-    "softsign": lambda x: x / (1 + np.abs(x)),
-    "elu": lambda x: np.where(x < 0, np.expm1(x), x),
-    "selu": lambda x: 1.0507009873554805 * np.where(x < 0, 1.6732632423543772 * np.expm1(x), x),
-    "exp": np.exp,
-    "exp2": np.exp2,
-    "log": np.log,
-    "log2": np.log2,
-    "sqrt": np.sqrt,
-    "rsqrt": lambda x: 1 / np.sqrt(x),
-    "reciprocal": np.reciprocal,
-    "square": np.square,
-    "sin": np.sin,
-    "cos": np.cos,
-}
 
 
 class Match(NamedTuple):
@@ -80,12 +45,12 @@ def name_table(data: bytes) -> Match | None:
 
 @cache
 def _values(name: str) -> Reals:
-    return _FUNCTIONS[name](_X)
+    return isa.FUNCTIONS[name](_X)
 
 
 def _candidates(table: isa.Table) -> Iterator[tuple[str, Reals]]:
     """The plain functions, then those whose parameters the table suggests."""
-    yield from ((name, _values(name)) for name in _FUNCTIONS)
+    yield from ((name, _values(name)) for name in isa.FUNCTIONS)
     slope, (floor, ceiling) = table.left[0], table.beyond
     yield f"leaky_relu({slope:.3g})", np.where(_X < 0, slope * _X, _X)
     if math.isfinite(floor):
@@ -94,8 +59,8 @@ def _candidates(table: isa.Table) -> Iterator[tuple[str, Reals]]:
     if table.symmetry == "odd":
         # The compiler splits a function into a part that it can mirror, and a rest.
         for name in ("sigmoid", "tanh", "atan"):
-            if start := float(_FUNCTIONS[name](np.array(max(table.limits[0], 0.0)))):
-                yield f"{name} - {start:.4g}", np.sign(_X) * (_FUNCTIONS[name](np.abs(_X)) - start)
+            if start := float(isa.FUNCTIONS[name](np.array(max(table.limits[0], 0.0)))):
+                yield f"{name} - {start:.4g}", np.sign(_X) * (isa.FUNCTIONS[name](np.abs(_X)) - start)
 
 
 def _compare(name: str, values: Reals, results: Reals, inputs: NDArray[np.bool_]) -> Match | None:

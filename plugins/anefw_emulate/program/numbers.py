@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from anefw.spec import common_datapath
+
 Halves = NDArray[np.float16]
 Reals = NDArray[np.floating[Any]]
 Offsets = NDArray[np.int64]
 
 INFINITY = 65536.0
-FRACTION_BITS = 16
+FRACTION_BITS = common_datapath().accumulator_fraction_bits
 """Of the accumulator, which is fixed point."""
-ACCUMULATOR_LIMIT = 32768.0
+ACCUMULATOR_LIMIT = common_datapath().accumulator_limit
 OVERFLOWED = 2.0**80
 """Stands for a sum that reached the limit. No scale but 0 makes it finite."""
 LOWEST_EXPONENT = -14

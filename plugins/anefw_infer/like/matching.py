@@ -1,12 +1,11 @@
 """Give each known field one place in the new generation: by behaviour first, and among equals by its neighbours."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from math import isfinite, log2
 
 from anefw import isa
-from anefw.spec import Field, Spec
+from anefw.spec import Field, Spec, array_name
 from anefw_infer.bits import lowest, ones, varying
 from anefw_infer.fields.claims import Array
 from anefw_infer.layout import Entry, Layout
@@ -94,7 +93,7 @@ class _Matcher:
         arrays = defaultdict(list)
         for index, trace in enumerate(self.traces):
             if "[" in trace.field.register:
-                arrays[re.sub(r"\[\d+\]", "", trace.field.register), trace.field.name].append(index)
+                arrays[array_name(trace.field.register), trace.field.name].append(index)
         for members in sorted(arrays.values(), key=lambda members: not self.traces[members[0]].field.role):
             first, *others = (self.traces[index].home.address for index in members)
             options = [self._free_options(self.traces[index]) for index in members]

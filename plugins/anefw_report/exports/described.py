@@ -1,19 +1,16 @@
 """A spec's registers, with their arrays rolled up again."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 
-from anefw.spec import Field, Register
+from anefw.spec import Field, Register, array_indices, array_name
 from anefw_report.exports.register_maps import Block, Dimension, Known, MapField, MapRegister
-
-_INDEX = re.compile(r"\[([0-9]+)\]")
 
 
 def spec_blocks(registers: Mapping[int, Register]) -> list[Block]:
     arrays: dict[str, dict[tuple[int, ...], Register]] = defaultdict(dict)
     for register in registers.values():
-        arrays[_INDEX.sub("", register.name)][tuple(map(int, _INDEX.findall(register.name)))] = register
+        arrays[array_name(register.name)][array_indices(register.name)] = register
     blocks: dict[str, list[MapRegister]] = defaultdict(list)
     for name, elements in arrays.items():
         block, _, short_name = name.partition(".")

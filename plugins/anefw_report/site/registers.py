@@ -1,14 +1,13 @@
 """A generation's registers as the knowledge base holds them, with what real samples put in them."""
 
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from anefw.spec import Field
+from anefw.spec import Field, array_name
 from anefw_report.site.blocks import Link
 from anefw_report.site.catalog import Catalog, Row, Sample, chip_page, grouped, slug
 
@@ -151,7 +150,7 @@ def _described(catalog: Catalog, generation: str, space: Space) -> dict[int, Reg
         rows = select(view.replace("fields", "registers"), position)
     arrays: dict[str, Register] = {}
     for row in rows:
-        name = re.sub(r"\[[0-9]+\]", "[]", row["register"])
+        name = array_name(row["register"], "[]")
         if name not in arrays:
             own = sorted(fields.get(row["at"], ()), key=lambda one: one["lsb"])
             named = [_field(one, enums.get((one["register"], one["field"]), []), space) for one in own]

@@ -30,9 +30,9 @@ def save_tensor(tensor: isa.Tensor, data: bytes, path: Path) -> None:
 
 
 def _strided(tensor: isa.Tensor, data: bytes | bytearray) -> NDArray[Any]:
-    if tensor.dtype != "fp16":
+    if tensor.dtype not in isa.ELEMENT_TYPES:
         raise UnsupportedError(f"{tensor.name} holds {tensor.dtype} data; use a file of raw bytes for it")
     try:
-        return np.ndarray(tensor.shape, np.float16, data, strides=tensor.strides)
+        return np.ndarray(tensor.shape, isa.ELEMENT_TYPES[tensor.dtype], data, strides=tensor.strides)
     except (TypeError, ValueError):
         raise UnsupportedError(f"the shape and strides of {tensor.name} do not fit its size") from None

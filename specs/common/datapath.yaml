@@ -1,0 +1,22 @@
+# What holds for every generation, unless its own `datapath` says otherwise. docs/specs.md describes the keys.
+sources:
+  probes: compiler output for H13 to H18 in joshuaswarren/mil-hwx-compiler, and public M1 programs and kernels
+  linux_driver: eiln/ane at 0dcea9976f, and the .ane files that it loads
+  error_norms: sbryngelson/ANEForge, bench/results/rooflines (seeded matmuls and convolutions on an M1 and an M4)
+  guide_3: sbryngelson/ane-guide at 9eb1afe95c, chapter 3
+
+datapath:
+  row_bytes: {value: 64, evidence: observed, source: probes}
+  page_bytes: {value: 0x4000, evidence: observed, source: linux_driver}
+  cores: {value: 16, evidence: observed, source: probes}
+  weight_alignment: {value: 64, evidence: observed, source: probes}
+  sparse_length_bytes: {value: 3, evidence: observed, source: probes}
+  sparse_mask_bytes: {value: 1, evidence: observed, source: probes}
+  sparse_lanes: {value: 4, evidence: observed, source: probes}
+  accumulator_bits: {value: 32, evidence: inferred, source: guide_3, doc: A sum that reaches 32768 is infinite}
+  accumulator_fraction_bits: {value: 16, evidence: hardware, source: error_norms}
+  table_kinds:
+    evidence: observed
+    source: probes
+    codes: {0: from_zero, 1: centred, 2: up_to_zero, 3: fraction, 4: whole, 5: sqrt, 6: rsqrt, 7: reciprocal, 9: log2, 10: exp2}
+  table_symmetries: {evidence: observed, source: probes, codes: {0: plain, 3: odd, 6: positive}}

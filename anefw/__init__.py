@@ -1,6 +1,7 @@
 """Turn Apple Neural Engine binaries into knowledge.
 
-The public API is what `__all__` lists here, and in `anefw.isa`, `anefw.spec`, `anefw.cli` and `anefw.document`.
+The public API is what `__all__` lists here, and in `anefw.isa`, `anefw.graph`, `anefw.spec`, `anefw.cli` and
+`anefw.document`.
 """
 
 from typing import TYPE_CHECKING
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
     from anefw.model.instructions import InstructionImage
     from anefw.model.mmio import Comparison, MmioAccess, MmioCall, MmioPoll
     from anefw.pipeline.analyze import analyze
-    from anefw.pipeline.probe_plans import probe_plan_text, read_probe_plan
+    from anefw.graph.probe_plans import probe_plan_text, read_probe_plan
     from anefw.pipeline.summary import Summary
 else:
     __getattr__ = import_on_use(
@@ -47,7 +48,7 @@ else:
             "anefw.files.arrays": ("load_arrays",),
             "anefw.api.diff": ("diff",),
             "anefw.files.manifest_editor": ("ManifestEditor",),
-            "anefw.pipeline.probe_plans": ("probe_plan_text", "read_probe_plan"),
+            "anefw.graph.probe_plans": ("probe_plan_text", "read_probe_plan"),
             "anefw.api.export": ("export",),
             "anefw.model.instructions": ("InstructionImage",),
             "anefw.api.on_demand": ("context_for", "record"),

@@ -15,7 +15,7 @@ from common import report
 
 import anefw
 from anefw import isa
-from anefw_compile.recipes import build
+from anefw_compile.compiler import compile_probe
 from anefw_compile.weights import DrawnWeights, FileWeights
 
 GENERATIONS = ("h13", "h16")
@@ -47,7 +47,7 @@ def compare_probes(samples: Path) -> Iterator[Comparison]:
 def compare(folder: Path, entry: dict[str, Any], held_out: bool, environment: anefw.Environment) -> Comparison:
     apple = anefw.load_program(folder / entry["file"], environment=environment)
     weights = FileWeights(folder / entry["weights"]) if "weights" in entry else DrawnWeights()
-    ours = build(apple.spec.generation, entry["parameters"], weights, environment)
+    ours = compile_probe(apple.spec.generation, entry["parameters"], weights, environment)
     registers, header = [], []
     if len(ours.tasks) != len(apple.tasks):
         registers.append(f"{len(ours.tasks)} tasks, and Apple has {len(apple.tasks)}")

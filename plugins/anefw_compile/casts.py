@@ -31,7 +31,7 @@ def to_halves(what: str, values: ArrayLike, *, is_layer: bool = False) -> Halves
     return halves
 
 
-def to_scalar(number: float, what: str = "a scalar") -> float:
+def to_scalar(number: ArrayLike, what: str = "a scalar") -> float:
     array = np.asarray(number)
     if array.ndim or (array.dtype.kind == "f" and not np.isfinite(array)):
         raise UsageError(f"a scalar must be one finite number, not {number}; use constant() for an array")

@@ -7,39 +7,33 @@ from pathlib import Path
 from typing import Any
 
 from anefw import AnefwError, Environment, ManifestEditor, UnsupportedError, UsageError, isa, read_probe_plan
+from anefw.graph import WeightSource, probe_operation, probe_parameters
+from anefw_compile.compiler import compile_probe
 from anefw_compile.output import save, write_files
-from anefw_compile.recipes import build, canonical_name, kind_of
 from anefw_compile.target import find_target
-from anefw_compile.weights import DrawnWeights, FileWeights, Weights
+from anefw_compile.weights import DrawnWeights, FileWeights
 
 Warn = Callable[[str], None]
 
 _AXES = ("batch", "c", "h", "w")
-_NEEDED = {"elementwise": ("shape",), "matmul": ("rows", "weights"), "conv": ("shape", "weights")}
-_OPTIONAL = {
-    "elementwise": ("second_shape", "scalar"),
-    "matmul": ("activation",),
-    "conv": ("stride", "pad", "groups", "activation"),
-}
+# The option that gives a probe's parameter, where it has another name.
+_OPTIONS = {"c": "shape", "c2": "second_shape", "value": "scalar", "m": "rows", "bias": "weights"}
 
 
 def compile_operation(
     name: str, generation: str, output: Path, options: dict[str, Any], environment: Environment, warn: Warn
 ) -> str:
-    try:
-        op = canonical_name(name)
-    except UnsupportedError as error:
-        raise UsageError(error.message) from None
-    kind = kind_of(op)
-    if missing := [option for option in _NEEDED[kind] if option not in options]:
+    op = probe_operation(name)
+    takes = {_OPTIONS.get(parameter, parameter) for some in probe_parameters(op) for parameter in some}
+    if missing := [option for option in ("shape", "rows", "weights") if option in takes and option not in options]:
         raise UsageError(f"{op} needs {_flag(missing[0])}")
-    if extra := options.keys() - {*_NEEDED[kind], *_OPTIONAL[kind]}:
+    if extra := options.keys() - takes:
         raise UsageError(f"{op} takes no {_flag(min(extra))}")
     if {"second_shape", "scalar"} <= options.keys():
         raise UsageError("the second input is a tensor or a number: give --second-shape or --scalar")
     parameters, weights = _parameters(op, dict(options))
     with _passing_on_warnings(warn, set()):
-        program = build(generation, parameters, weights, environment)
+        program = compile_probe(generation, parameters, weights, environment)
     save(program, output, parameters, environment=environment)
     return _summary(output, program)
 
@@ -56,7 +50,7 @@ def compile_plan(
     for name, parameters in plan.items():
         try:
             with _passing_on_warnings(warn, told, f"{name}: "):
-                program = build(generation, parameters, DrawnWeights(), environment)
+                program = compile_probe(generation, parameters, DrawnWeights(), environment)
         except (UnsupportedError, UsageError) as error:
             warn(f"warning: {name} is left out: {error.message}")
             continue
@@ -69,7 +63,7 @@ def compile_plan(
     return f"{folder}: {compiled} of {len(plan)} probes, and a manifest"
 
 
-def _parameters(op: str, options: dict[str, Any]) -> tuple[dict[str, Any], Weights]:
+def _parameters(op: str, options: dict[str, Any]) -> tuple[dict[str, Any], WeightSource]:
     """Options under the names that manifests have for them, and the sizes that the weights imply."""
     parameters: dict[str, Any] = {"op": op}
     for option, suffix in (("shape", ""), ("second_shape", "2")):

@@ -175,6 +175,7 @@ class Habits:
 
 @dataclass(frozen=True)
 class Target:
+    specs: Specs
     spec: Spec
     habits: Habits
 
@@ -192,7 +193,7 @@ def find_target(specs: Specs, name: str) -> Target:
     habits = read_document(files[generation], Habits)
     facts = [habits.limits, habits.memory, habits.tiling, habits.slots, habits.style, *habits.settings]
     check_sources(facts, habits.sources)
-    return Target(specs[generation], habits)
+    return Target(specs, specs[generation], habits)
 
 
 def check_sources(facts: list[Fact], sources: dict[str, str]) -> None:

@@ -2,33 +2,23 @@
 
 from math import prod
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from anefw import UnsupportedError, UsageError, load_arrays
+from anefw import UsageError, load_arrays
 
 Array = NDArray[Any]
-
-_MOST_DRAWN = 1 << 30
-
-
-class Weights(Protocol):
-    def layer(self, suffix: str, shape: tuple[int, ...], bias: bool, sparsity: float) -> tuple[Array, Array | None]:
-        """The weights and biases of one layer."""
 
 
 class DrawnWeights:
     """Seeded, and scaled so that values keep their size from layer to layer."""
 
     def __init__(self) -> None:
-        self._random, self._drawn = np.random.default_rng(0), 0
+        self._random = np.random.default_rng(0)
 
-    def layer(self, suffix: str, shape: tuple[int, ...], bias: bool, sparsity: float) -> tuple[Array, Array | None]:
-        self._drawn += prod(shape)
-        if self._drawn > _MOST_DRAWN:
-            raise UnsupportedError(f"{self._drawn} weights are past the limit of {_MOST_DRAWN} for a probe")
+    def __call__(self, suffix: str, shape: tuple[int, ...], bias: bool, sparsity: float) -> tuple[Array, Array | None]:
         weights = self._random.standard_normal(shape, np.float32)
         weights /= np.sqrt(max(1, prod(shape[1:]) * (1 - sparsity)))
         if sparsity:
@@ -58,7 +48,7 @@ class FileWeights:
     def has_biases(self) -> bool:
         return any(name.startswith("b") for name in self._arrays)
 
-    def layer(self, suffix: str, shape: tuple[int, ...], bias: bool, sparsity: float) -> tuple[Array, Array | None]:
+    def __call__(self, suffix: str, shape: tuple[int, ...], bias: bool, sparsity: float) -> tuple[Array, Array | None]:
         weights = self._arrays[f"w{suffix}"]
         if weights.shape != shape:
             raise UsageError(f"{self.path}: w{suffix} has shape {weights.shape}, but its input and groups need {shape}")

@@ -7,7 +7,7 @@ import yaml
 import anefw
 from anefw import isa
 from anefw_compile import Builder
-from anefw_compile.recipes import build
+from anefw_compile.compiler import compile_probe
 from anefw_compile.weights import DrawnWeights, FileWeights
 
 OPERATIONS = {"add", "sub", "mul", "min", "max", "relu", "sigmoid", "matmul", "conv"}
@@ -29,7 +29,7 @@ def test_probes_have_the_same_bytes_but_for_the_cycles(shared, environment, gene
     for entry in entries:
         apple = anefw.load_program(folder / entry["file"], environment=environment)
         weights = FileWeights(folder / entry["weights"]) if "weights" in entry else DrawnWeights()
-        ours = build(generation, entry["parameters"], weights, environment)
+        ours = compile_probe(generation, entry["parameters"], weights, environment)
         assert without_cycles(ours) == without_cycles(apple), entry["file"]
         assert set(ours.tensors) == set(apple.tensors), entry["file"]
         # H16's matmuls come without their weights.

@@ -5,10 +5,11 @@ from math import prod
 from typing import NamedTuple
 
 from anefw import UnsupportedError, isa
+from anefw.graph import Node
 from anefw.isa import Neural, Operation, Shape, View, Weights, Window
-from anefw_compile.activations import Activation
+from anefw_compile.activations import Activation, find_activation
 from anefw_compile.casts import Halves
-from anefw_compile.lower import Pass
+from anefw_compile.emit import Pass
 from anefw_compile.storage import HALF, ROW_ALIGNMENT, Storage, part
 from anefw_compile.target import Target
 from anefw_compile.tiling import (
@@ -23,7 +24,9 @@ from anefw_compile.tiling import (
     stage_neural,
 )
 
-COPY = Neural(Window(), 1, None, None, False, False, 1.0, "none")
+COPY = Neural(
+    Window(), inputs_per_output=1, weights=None, table=None, bias=False, channel_scale=False, scale=1.0, activation="none"
+)
 
 
 class Kernel(NamedTuple):
@@ -34,10 +37,26 @@ class Kernel(NamedTuple):
     window: Window = Window()
     sparse: bool = False
 
+    @classmethod
+    def of(cls, target: Target, node: Node) -> "Kernel":
+        """That of a `conv` or a `linear`."""
+        weights, *biases = (source.value for source in node.inputs[1:])
+        activation = find_activation(target.specs, node.attributes["activation"])
+        stride, pad = node.attributes.get("stride", (1, 1)), node.attributes.get("pad", (0, 0))
+        weights = weights if node.op == "conv" else weights[:, :, None, None]
+        # Apple's compiler compresses the weights of every strided convolution.
+        sparse = node.attributes["sparse"] or max(stride) > 1
+        return cls(weights, next(iter(biases), None), activation, Window(*weights.shape[2:], *stride, *pad[:2]), sparse)
+
     def outputs(self, start: int, count: int) -> "Kernel":
         channels = slice(start, start + count)
         biases = None if self.biases is None else self.biases[channels]
         return self._replace(weights=self.weights[channels], biases=biases)
+
+
+def activation(storage: Storage, node: Node, result: View) -> Iterator[Pass]:
+    target = storage.target
+    return activate(target, storage, find_activation(target.specs, node.op), storage.view(node.inputs[0]), result)
 
 
 def activate(target: Target, storage: Storage, activation: Activation, source: View, result: View) -> Iterator[Pass]:
@@ -56,8 +75,10 @@ def activate(target: Target, storage: Storage, activation: Activation, source: V
         )
 
 
-def convolve(target: Target, storage: Storage, kernel: Kernel, source: View, result: View) -> Iterator[Pass]:
+def conv(storage: Storage, node: Node, result: View) -> Iterator[Pass]:
     """Each item of the batch in turn. The shape of the weights gives the groups."""
+    target, source = storage.target, storage.view(node.inputs[0])
+    kernel = Kernel.of(target, node)
     inputs = kernel.weights.shape[1]
     groups = source.shape.channels // inputs
     outputs = result.shape.channels // groups

@@ -2,13 +2,40 @@
 
 from collections.abc import Iterator, Sequence
 
+from anefw.graph import Node
 from anefw.isa import Operation, Planar, Shape, View
-from anefw_compile.lower import Pass
-from anefw_compile.storage import HALF, ROW_ALIGNMENT, part
+from anefw_compile.emit import Pass
+from anefw_compile.storage import HALF, ROW_ALIGNMENT, Storage, part
 from anefw_compile.target import Target
 from anefw_compile.tiling import after, apart, l2_room, l2_row, l2_tile, log2_up, result_buffer
 
-PLAIN = Planar(False, False, 1.0, 1.0, 0.0, "none", None, 1.0, 0.0, "none")
+PLAIN = Planar(
+    negate_first=False,
+    negate_second=False,
+    pre_scale=1.0,
+    scale=1.0,
+    bias=0.0,
+    condition="none",
+    reduction=None,
+    final_scale=1.0,
+    epsilon=0.0,
+    activation="none",
+)
+_FUNCTIONS = {"add": "add", "sub": "add", "mul": "multiply", "min": "min", "max": "max"}
+
+
+def arithmetic(storage: Storage, node: Node, result: View) -> Iterator[Pass]:
+    """A scalar that is added or multiplied goes into a register, and needs no second source."""
+    x, z = node.inputs[0], node.inputs[-1]
+    if node.op == "abs":
+        planar = PLAIN._replace(condition="abs")
+    elif z.op == "constant" and not z.shape and node.op in ("add", "sub", "mul"):
+        number = -float(z.value) if node.op == "sub" else float(z.value)
+        planar = PLAIN._replace(scale=number) if node.op == "mul" else PLAIN._replace(bias=number)
+    else:
+        planar, sources = PLAIN._replace(negate_second=node.op == "sub"), [storage.view(x), storage.view(z)]
+        return elementwise(storage.target, _FUNCTIONS[node.op], planar, sources, result)
+    return elementwise(storage.target, "copy", planar, [storage.view(x)], result)
 
 
 def elementwise(target: Target, function: str, planar: Planar, sources: Sequence[View], result: View) -> Iterator[Pass]:

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from math import prod
 
+from anefw.graph import Node
 from anefw.isa import Operation, Shape, View
 from anefw_compile.activations import Activation
-from anefw_compile.lower import Pass
-from anefw_compile.neural import COPY, Kernel, activate, multiply, output_runs, resident
-from anefw_compile.planar import PLAIN, elementwise
+from anefw_compile.emit import Pass
+from anefw_compile.schedules.neural import COPY, Kernel, activate, multiply, output_runs, resident
+from anefw_compile.schedules.planar import PLAIN, elementwise
 from anefw_compile.storage import HALF, Storage, part
 from anefw_compile.target import Target
 from anefw_compile.tiling import (
@@ -23,10 +24,11 @@ from anefw_compile.tiling import (
 )
 
 
-def matmul(target: Target, storage: Storage, kernel: Kernel, source: View, result: View) -> Iterator[Pass]:
+def linear(storage: Storage, node: Node, result: View) -> Iterator[Pass]:
     """Split to fit: into runs of outputs, then of inputs, whose partial sums are added up in scratch memory."""
-    widest = target.habits.limits.width
-    source, result = _as_rows(source), _as_rows(result)
+    target = storage.target
+    kernel, widest = Kernel.of(target, node), target.habits.limits.width
+    source, result = _as_rows(storage.view(node.inputs[0])), _as_rows(result)
     for first in range(0, result.shape.width, widest):
         columns, into = kernel.outputs(first, widest), part(result, "width", first, widest)
         if source.shape.width <= widest:

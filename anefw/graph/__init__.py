@@ -2,7 +2,7 @@
 
 from anefw.graph.nodes import Graph, Node, constant, make_node, placeholder
 from anefw.graph.operations import ACTIVATIONS, OPERATIONS, Definition, check_activation, window_padding
-from anefw.graph.probes import WeightSource, probe_graph, probe_operation, probe_parameters
+from anefw.graph.probes import WeightSource, probe_graph, probe_operation, probe_parameters, zero_weights
 
 __all__ = [
     "ACTIVATIONS",
@@ -19,4 +19,5 @@ __all__ = [
     "probe_operation",
     "probe_parameters",
     "window_padding",
+    "zero_weights",
 ]

@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping
 from math import prod
 from typing import Any
 
+import numpy as np
+
 from anefw.errors import UnsupportedError, UsageError
 from anefw.graph.nodes import Graph, Node, constant, make_node, placeholder
 from anefw.graph.operations import OPERATIONS, Array, Shape, window_padding
@@ -34,6 +36,11 @@ _IS_VALID: dict[str, Callable[[Any], bool]] = {
     "sparsity": lambda value: type(value) in (int, float) and 0 <= value <= 1,
     "value": lambda value: type(value) in (int, float),
 }
+
+
+def zero_weights(suffix: str, shape: Shape, bias: bool, sparsity: float) -> tuple[Array, Array | None]:
+    """A `WeightSource` that takes no memory, for when only a probe's shapes matter."""
+    return np.broadcast_to(0.0, shape), np.zeros(shape[0]) if bias else None
 
 
 def probe_operation(name: object) -> str:

@@ -104,7 +104,11 @@ class Specs:
 
     def subfolder(self, name: str) -> dict[str, Path]:
         """The YAML files in the sub-folders of this name, by stem. They hold the chip facts that one plugin needs."""
-        return {path.stem: path for folder in self._folders for path in sorted((folder / name).glob("[!.]*.yaml"))}
+        return {path.stem: path for path in self.subfolder_files(name)}
+
+    def subfolder_files(self, name: str) -> list[Path]:
+        """The same, with those that a later folder's file of the same name hides."""
+        return [path for folder in self._folders for path in sorted((folder / name).glob("[!.]*.yaml"))]
 
     def generations_named(self, text: str) -> set[str]:
         """The generations whose chip ids or code names are words of a text, such as a file's name."""

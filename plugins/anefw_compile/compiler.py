@@ -30,7 +30,7 @@ def compile_probe(
 
 def compile_graph(target: Target, graph: Graph) -> isa.Program:
     """Its nodes have been through `legalize`. Tensors get their slots in the order of their names."""
-    slots = target.habits.slots
+    slots = target.conventions.slots
     named = {node.name: node for node in graph.inputs} | dict(graph.outputs)
     tensors = [
         isa.make_tensor(name, "out" if name in graph.outputs else "in", slot, four_axes(named[name].shape))

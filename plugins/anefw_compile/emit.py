@@ -1,18 +1,33 @@
-"""From the values of roles to tasks: the registers, and the records that write them."""
+"""From passes to tasks: the registers, and the records that write them.
+
+`isa.lower_roles` gives the values that an operation decides, such as `input.width = 8`. The schedule's choices and the
+spec's settings fill in the rest. The tasks are lifted again at the end, and refused if they compute anything else.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from anefw import UnsupportedError, isa
 from anefw.document import DocumentError, Problem
 from anefw.spec import Field, Grammar, Register
-from anefw_compile.lower import Pass, Values, lower, traits
 from anefw_compile.target import Setting, Target, Trait
 
 _WHOLE_WORD = "word"
+
+
+class Pass(NamedTuple):
+    """An operation, with the choices that change how the chip does it but not the result."""
+
+    operation: isa.Operation
+    counterparts: Mapping[str, isa.View]
+    """By operand: the L2 tile that data in a slot goes through, or the place in a slot for data that stays in L2."""
+    choices: Mapping[str, int]
+    """By role, or by the name that the settings use."""
+    dependent: bool = False
+    """It fetches what an earlier task wrote."""
 
 
 def emit(target: Target, passes: Sequence[Pass]) -> isa.Stream:
@@ -21,9 +36,9 @@ def emit(target: Target, passes: Sequence[Pass]) -> isa.Stream:
         named[register.name.partition("[")[0]].append(register)
     tasks = []
     for index, step in enumerate(passes):
-        values, kind = lower(target, step, index, len(passes)), traits(step, index, len(passes))
+        values, kind = _values(target, step, index, len(passes)), _traits(step, index, len(passes))
         draft = _Draft(target, named, values)
-        for setting in target.habits.settings:
+        for setting in target.conventions.settings:
             if setting.applies(kind):
                 draft.apply(setting)
         try:
@@ -32,14 +47,54 @@ def emit(target: Target, passes: Sequence[Pass]) -> isa.Stream:
         except ValueError as error:
             raise UnsupportedError(f"task {index} does not fit {target.spec.generation}: {error}") from None
     # Encoding fills in each header's size and links.
-    return isa.decode(isa.encode(isa.Stream(target.spec, tuple(tasks))), target.spec)
+    stream = isa.decode(isa.encode(isa.Stream(target.spec, tuple(tasks))), target.spec)
+    isa.check_lifts(stream, [step.operation for step in passes])
+    return stream
+
+
+def _traits(step: Pass, index: int, count: int) -> frozenset[Trait]:
+    operation, neural = step.operation, step.operation.neural
+    assert operation.result is not None
+    source_dma = operation.sources[0].space == "slot"
+    holds: dict[Trait, object] = {
+        "first": index == 0,
+        "last": index == count - 1,
+        "neural": neural,
+        "binary": len(operation.sources) == 2,
+        "source_dma": source_dma,
+        "source_in_memory": source_dma or "source1" in step.counterparts,
+        "result_dma": operation.result.space == "slot",
+        "dependent": step.dependent,
+        "kernel_dma": neural and (neural.weights or neural.table),
+        "weights": neural and neural.weights,
+        "table": neural and neural.table,
+    }
+    return frozenset(trait for trait, value in holds.items() if value)
+
+
+def _values(target: Target, step: Pass, index: int, count: int) -> dict[str, Any]:
+    """By role, or by the name that the settings use."""
+    operation, counters = step.operation, target.conventions.counters
+    roles = isa.lower_roles(target.spec, operation, step.counterparts, every_stride=not target.conventions.style.sparse_writes)
+    # A bit for each block of L2 that holds something for a later task.
+    views = (operation.result, *(source.kept for source in operation.sources))
+    live_blocks = -(-max((view.end for view in views if view and view.space == "l2"), default=0) // counters.live_block)
+    return {
+        **roles,
+        "task.id": index,
+        "task.last": index == count - 1,
+        "tag": index % counters.tags,
+        "next_tag": (index + 1) % counters.tags,
+        "live_l2": (1 << live_blocks) - 1,
+        **step.choices,
+    }
 
 
 class _Draft:
     """The words of a task that have been given a value."""
 
-    def __init__(self, target: Target, named: dict[str, list[Register]], values: Values) -> None:
-        self.spec, self.habits, self.named, self.values = target.spec, target.habits, named, values
+    def __init__(self, target: Target, named: dict[str, list[Register]], values: dict[str, Any]) -> None:
+        self.spec, self.conventions, self.named, self.values = target.spec, target.conventions, named, values
         self.header: dict[int, int] = {}
         self.words: dict[int, int] = {}
 
@@ -79,7 +134,7 @@ class _Draft:
 
     def set_roles(self) -> None:
         for role, value in self.values.items():
-            elements = value if isinstance(value, list) else [value]
+            elements = value if isinstance(value, tuple) else (value,)
             for field, element in zip(self.spec.roles.get(role, ()), elements, strict=False):
                 self.set(field, element)
 
@@ -97,9 +152,9 @@ class _Draft:
 
     def task(self, kind: frozenset[Trait]) -> isa.Task:
         grammar = self.spec.grammar
-        relocated = {address for run in self.habits.records if run.slot for address in run.addresses}
+        relocated = {address for run in self.conventions.records if run.slot for address in run.addresses}
         records: list[isa.Record] = []
-        for run in self.habits.records:
+        for run in self.conventions.records:
             if not run.applies(kind):
                 continue
             addresses = tuple(run.addresses)
@@ -107,7 +162,7 @@ class _Draft:
                 relocating = next(record for record in grammar.records if record.slot)
                 records += isa.make_records(relocating, addresses, self.evaluate(run.slot))
                 continue
-            if self.habits.style.sparse_writes:
+            if self.conventions.style.sparse_writes:
                 changed = {address for address, word in self.words.items() if word != self.reset(address)}
                 addresses = tuple(sorted((changed - relocated).intersection(addresses)))
             records += _fewest_records(grammar, addresses)

@@ -52,6 +52,6 @@ def _check_limits(target: Target, node: Node) -> None:
             for limit, size in zip(("batch", "channels", "height", "width"), four_axes(shape), strict=True):
                 target.check_limit(limit, size)
     kind = {"conv": "conv", "linear": "matmul"}.get(node.op, "elementwise")
-    if kind not in target.habits.style.probed:
+    if kind not in target.conventions.style.probed:
         lack = f"no sample shows a {kind} for {target.spec.generation}"
         warnings.warn(f"{lack}; it follows the rules for other chips, which are assumed", RuntimeWarning, 5)

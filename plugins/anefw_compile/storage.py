@@ -37,7 +37,7 @@ class Storage:
 
     def __init__(self, target: Target, constants_slot: int) -> None:
         self.target = target
-        self.constants_slot, self.scratch_slot = constants_slot, target.habits.slots.scratch
+        self.constants_slot, self.scratch_slot = constants_slot, target.conventions.slots.scratch
         self._constants, self._scratch = bytearray(), 0
         self._stored: dict[tuple[bytes, ...], list[Extent]] = {}
         self.views: dict[Node, View] = {}
@@ -69,5 +69,5 @@ class Storage:
 
     def buffers(self) -> tuple[Buffer, ...]:
         constants = Buffer(self.constants_slot, len(self._constants), bytes(self._constants))
-        scratch = Buffer(self.scratch_slot, align(self._scratch, self.target.habits.memory.page))
+        scratch = Buffer(self.scratch_slot, align(self._scratch, self.target.conventions.memory.page))
         return tuple(buffer for buffer in (constants, scratch) if buffer.size)

@@ -4,11 +4,9 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from anefw import Evidence, UnsupportedError
-from anefw.document import DocumentError, Place, Problem, read_document
+from anefw.document import DocumentError, Place, Problem, convert
 from anefw.spec import Spec, Specs
-
-FOLDER = "compiler"
-TABLES = "tables"
+from anefw_compile.facts import FOLDER, TABLES, read_facts
 
 Trait = Literal[
     "first",
@@ -123,12 +121,20 @@ class Slots(Fact):
 
 
 @dataclass(kw_only=True)
+class Counters(Fact):
+    tags: Positive
+    """Tasks tag their transfers with their index, modulo this."""
+    live_block: Positive
+    """The bytes of L2 for each bit of the mask that says what later tasks still need."""
+
+
+@dataclass(kw_only=True)
 class Style(Fact):
     sparse_writes: bool
     """Leave out reset values, and the strides of axes of size 1."""
     spills: bool
     """What stays in L2 between tasks also gets a place in scratch memory."""
-    probed: tuple[Literal["elementwise", "matmul", "conv"], ...]
+    probed: tuple[Literal["elementwise", "matmul", "conv"], ...] = ()
     """The kinds of operation for which Apple's output is known."""
 
 
@@ -162,12 +168,13 @@ class Setting(Conditional, Fact):
 
 
 @dataclass(kw_only=True)
-class Habits:
+class Conventions:
     sources: dict[str, str]
     limits: Limits
     memory: Memory
     tiling: Tiling
     slots: Slots
+    counters: Counters
     style: Style
     records: tuple[Run, ...]
     settings: tuple[Setting, ...]
@@ -177,10 +184,10 @@ class Habits:
 class Target:
     specs: Specs
     spec: Spec
-    habits: Habits
+    conventions: Conventions
 
     def check_limit(self, name: str, value: int) -> None:
-        if value > (limit := getattr(self.habits.limits, name)):
+        if value > (limit := getattr(self.conventions.limits, name)):
             what = name.replace("_", " ")
             raise UnsupportedError(f"{what} {value} is past the limit of {limit} on {self.spec.generation}")
 
@@ -190,10 +197,10 @@ def find_target(specs: Specs, name: str) -> Target:
     known = sorted(files.keys() - {TABLES})
     if generation not in known:
         raise UnsupportedError(f"the compiler knows {', '.join(known)}, but not {generation}")
-    habits = read_document(files[generation], Habits)
-    facts = [habits.limits, habits.memory, habits.tiling, habits.slots, habits.style, *habits.settings]
-    check_sources(facts, habits.sources)
-    return Target(specs, specs[generation], habits)
+    conventions = convert(read_facts(specs, generation), Conventions)
+    facts = [conventions.limits, conventions.memory, conventions.tiling, conventions.slots, conventions.counters, conventions.style, *conventions.settings]
+    check_sources(facts, conventions.sources)
+    return Target(specs, specs[generation], conventions)
 
 
 def check_sources(facts: list[Fact], sources: dict[str, str]) -> None:

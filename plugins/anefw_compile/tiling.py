@@ -26,21 +26,21 @@ class Units(NamedTuple):
 
 
 def unit_width(target: Target, shape: int) -> int:
-    return target.habits.tiling.widest_unit >> shape
+    return target.conventions.tiling.widest_unit >> shape
 
 
 def plain_units(target: Target, output: Shape) -> Units:
     """Down to the narrowest that spans the plane, unless the widest covers all of its rows."""
-    tiling = target.habits.tiling
+    tiling = target.conventions.tiling
     if output.height <= tiling.work_unit // tiling.widest_unit:
         return Units(0, 0, 0)
-    width = max(output.width, target.habits.memory.l2_bank_width // HALF)
+    width = max(output.width, target.conventions.memory.l2_bank_width // HALF)
     return Units(0, 0, max(0, log2_up(tiling.widest_unit) - log2_up(width)))
 
 
 def convolution_units(target: Target, output: Shape, window: Window, depthwise: bool = False) -> Units:
     """A small output has a mode of its own. A narrow, dense convolution with a halo keeps to one shape."""
-    tiling, units = target.habits.tiling, plain_units(target, output)
+    tiling, units = target.conventions.tiling, plain_units(target, output)
     small = tiling.small_source
     if output.width <= small.width and output.height <= small.height:
         return Units(small.shape, small.shape, small.shape, small=True)
@@ -61,16 +61,16 @@ def core_choices(cores: int, lanes: int = 1) -> dict[str, int]:
 
 
 def l2_room(target: Target) -> int:
-    return target.habits.memory.l2 - target.habits.tiling.result_buffer
+    return target.conventions.memory.l2 - target.conventions.tiling.result_buffer
 
 
 def l2_row(target: Target, width: int) -> int:
-    return align(HALF * width, target.habits.memory.l2_bank_width)
+    return align(HALF * width, target.conventions.memory.l2_bank_width)
 
 
 def apart(target: Target, stride: int, span: int, reads: int = 2, step: int = 1) -> int:
     """The least stride from this one on at which `reads` of `span` bytes, `step` rows apart, share no L2 bank."""
-    memory = target.habits.memory
+    memory = target.conventions.memory
     cycle = memory.l2_banks * memory.l2_bank_width
     for padded in range(stride, stride + cycle, memory.l2_bank_width):
         if all(span <= row * step * padded % cycle <= cycle - span for row in range(1, reads)):
@@ -111,10 +111,10 @@ def stage_neural(target: Target, source: Shape, output: Shape, window: Window, u
     rows, height = source.height, output.height
     if row * rows > room:
         height = (room // row - window.height) // window.stride_y + 1
-        unit_height = target.habits.tiling.work_unit // unit_width(target, units.most)
+        unit_height = target.conventions.tiling.work_unit // unit_width(target, units.most)
         height -= height % unit_height if height > unit_height else 0
         rows = (height - 1) * window.stride_y + window.height
-    padded = apart(target, row, _span(target, units, keep), target.habits.tiling.rows_per_read, window.stride_y)
+    padded = apart(target, row, _span(target, units, keep), target.conventions.tiling.rows_per_read, window.stride_y)
     shape = source._replace(height=rows, width=width)
     tile = l2_tile(0, shape, l2_row(target, width), padded if padded * rows <= room else row)
     return Staging(tile, units.choices | {"task.tile_height": height})
@@ -127,7 +127,7 @@ def _tile_width(target: Target, source: Shape, output: Shape, window: Window, sh
 
 def _span(target: Target, units: Units, keep: bool) -> int:
     """The bytes of a row that one read may touch, where it takes several rows; else 0."""
-    tiling, width = target.habits.tiling, unit_width(target, units.most)
+    tiling, width = target.conventions.tiling, unit_width(target, units.most)
     if width > tiling.narrow_unit:
         return 0
-    return tiling.fixed_span if units.small or keep else HALF * width + target.habits.memory.l2_bank_width
+    return tiling.fixed_span if units.small or keep else HALF * width + target.conventions.memory.l2_bank_width

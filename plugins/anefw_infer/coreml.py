@@ -10,39 +10,28 @@ from typing import Any
 
 import numpy as np
 
-from anefw import ManifestEditor, UsageError
-from anefw_infer.plan import Parameters, Plan
+from anefw import AnefwError, ManifestEditor, UsageError
+from anefw.graph import Graph, Node, probe_graph, zero_weights
+from anefw_infer.plan import Plan
 
-_BINARY = {"add": "add", "mul": "mul", "sub": "sub", "max": "maximum", "min": "minimum"}
-_SHAPE = ("batch", "c", "h", "w")
-_NEEDS = {
-    **dict.fromkeys((*_BINARY, "relu", "sigmoid"), _SHAPE[1:]),
-    **dict.fromkeys(("add_scalar", "mul_scalar"), (*_SHAPE[1:], "value")),
-    "conv": (*_SHAPE[1:], "cout", "kh", "kw"),
-    "matmul": ("m", "k", "n"),
-}
-_LAYERS = ("depth", "sparsity")
-_OPTIONAL = {"conv": ("batch", "stride", "groups", "pad", "bias", *_LAYERS), "matmul": _LAYERS}
+# Core ML's names for the operations and activations, where they differ from the table's.
+_NAMES = {"max": "maximum", "min": "minimum", "div": "real_div", "reciprocal": "inverse"}
 _MOST_WEIGHTS = 1 << 28
 _BUILDS = "It has working builds for macOS and x86-64 Linux, with Python 3.13 or older"
 
 
 def build_models(plan: Plan, folder: Path) -> None:
     for name, parameters in plan.items():
-        if fault := _fault(parameters):
-            raise UsageError(f"probe {name}: {fault}")
+        with _blaming_probe(name):
+            probe_graph(parameters, zero_weights)
     manifest = ManifestEditor(folder)
     with _quiet():
         coremltools = _import_coremltools()
         for name, parameters in plan.items():
-            try:
-                model = coremltools.convert(
-                    _program(parameters),
-                    minimum_deployment_target=coremltools.target.macOS13,
-                    skip_model_load=True,
-                )
-            except ValueError as error:
-                raise UsageError(f"probe {name}: {error}") from None
+            with _blaming_probe(name):
+                program = _program(probe_graph(parameters, _Weights()))
+                target = coremltools.target.macOS13
+                model = coremltools.convert(program, minimum_deployment_target=target, skip_model_load=True)
             model.save(str(folder / f"{name}.mlpackage"))
             manifest.add({"file": f"{name}.hwx", "parameters": dict(parameters)})
     manifest.write()
@@ -63,65 +52,67 @@ def _import_coremltools() -> Any:
     return coremltools
 
 
-def _fault(parameters: Parameters) -> str | None:
-    op = parameters.get("op", "")
-    if op not in _NEEDS:
-        return f"op is one of {', '.join(_NEEDS)}, not {op!r}"
-    if missing := [name for name in _NEEDS[op] if name not in parameters]:
-        return f"{op} needs {', '.join(missing)}"
-    for name, value in parameters.items():
-        if name not in ("op", *_NEEDS[op], *_OPTIONAL.get(op, ("batch",))):
-            return f"{op} takes no {name}"
-        valid = {
-            "op": True,
-            "pad": value in ("same", "valid"),
-            "bias": isinstance(value, bool),
-            "sparsity": type(value) in (int, float) and 0 <= value <= 1,
-            "value": type(value) in (int, float) and abs(value) <= float(np.finfo(np.float16).max),
-        }
-        if not valid.get(name, type(value) is int and 0 < value < 1 << 31):
-            return f"{name} cannot be {value!r}"
-    return None
+@contextmanager
+def _blaming_probe(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (AnefwError, ValueError) as error:
+        raise UsageError(f"probe {name}: {error}") from None
 
 
-def _weights(*shape: int, sparsity: float = 0, seed: int = 0) -> Any:
+class _Weights:
     """None is zero unless asked for, so that the compiler has no reason to compress them."""
-    if np.prod(shape, dtype=float) > _MOST_WEIGHTS:
-        raise ValueError(f"weights of shape {list(shape)} are too many")
-    random = np.random.default_rng(seed)
-    return (random.uniform(0.25, 1, shape) * (random.random(shape) >= sparsity)).astype(np.float16)
+
+    def __init__(self) -> None:
+        self._random = np.random.default_rng(0)
+
+    def __call__(self, suffix: str, shape: tuple[int, ...], bias: bool, sparsity: float) -> tuple[Any, Any]:
+        if np.prod(shape, dtype=float) > _MOST_WEIGHTS:
+            raise ValueError(f"weights of shape {list(shape)} are too many")
+        weights = self._random.uniform(0.25, 1, shape) * (self._random.random(shape) >= sparsity)
+        return weights, self._random.uniform(0.25, 1, shape[0]) if bias else None
 
 
-def _program(p: Parameters) -> Any:
+def _program(graph: Graph) -> Any:
     from coremltools import target
     from coremltools.converters.mil import Builder as mb
     from coremltools.converters.mil.mil import types
 
-    def unary(x: Any) -> Any:
-        for left in reversed(range(p.get("depth", 1))):
-            x = layer(x, f"layer{left}" if left else "y", {"sparsity": p.get("sparsity", 0), "seed": left})
-        return x
+    def body(*inputs: Any) -> Any:
+        values = dict(zip(graph.inputs, inputs, strict=True))
+        for index, node in enumerate(graph.nodes):
+            if node.op == "constant":
+                if abs(node.value).max() > np.finfo(np.float16).max:
+                    raise ValueError(f"{node.value} is past the limit of fp16")
+                values[node] = node.value.astype(np.float16)[()]
+            elif node.inputs:
+                name = "y" if node is graph.outputs["y"] else f"layer{index}"
+                values[node] = _layer(mb, node, [values[source] for source in node.inputs], name)
+        return values[graph.outputs["y"]]
 
-    def layer(x: Any, name: str, drawn: dict[str, Any]) -> Any:
-        if op == "matmul":
-            return mb.matmul(x=x, y=_weights(p["n"], x.shape[1], **drawn), transpose_y=True, name=name)
-        if op == "conv":
-            groups = p.get("groups", 1)
-            bias = {"bias": _weights(p["cout"])} if p.get("bias") else {}
-            weight = _weights(p["cout"], x.shape[1] // groups, p["kh"], p["kw"], **drawn)
-            window = {"strides": [p.get("stride", 1)] * 2, "pad_type": p.get("pad", "valid"), "groups": groups}
-            return mb.conv(x=x, weight=weight, name=name, **window, **bias)
-        if op.endswith("_scalar"):
-            return getattr(mb, op.removesuffix("_scalar"))(x=x, y=np.float16(p["value"]), name="y")
-        return getattr(mb, op)(x=x, name="y")
+    # Core ML names a model's inputs after the function's arguments.
+    function = (lambda x: body(x)) if len(graph.inputs) == 1 else (lambda x, z: body(x, z))
+    inputs = [mb.TensorSpec(node.shape, types.fp16) for node in graph.inputs]
+    return mb.program(inputs, opset_version=target.macOS13)(function)
 
-    def binary(x: Any, z: Any) -> Any:
-        return getattr(mb, _BINARY[op])(x=x, y=z, name="y")
 
-    op = p["op"]
-    shape = (p["m"], p["k"]) if op == "matmul" else tuple(p.get(name, 1) for name in _SHAPE)
-    inputs = [mb.TensorSpec(shape, types.fp16) for _ in range(1 + (op in _BINARY))]
-    return mb.program(inputs, opset_version=target.macOS13)(binary if op in _BINARY else unary)
+def _layer(mb: Any, node: Node, sources: list[Any], name: str) -> Any:
+    attributes = node.attributes
+    if node.op not in ("conv", "linear"):
+        if attributes or not hasattr(mb, _NAMES.get(node.op, node.op)):
+            raise ValueError(f"{node.op} cannot be built as a Core ML model")
+        return getattr(mb, _NAMES.get(node.op, node.op))(**dict(zip("xy", sources, strict=False)), name=name)
+    activation, operands = attributes["activation"], dict(zip(("x", "weight", "bias"), sources, strict=False))
+    own_name = f"{name}_sum" if activation else name
+    if node.op == "conv":
+        top, left, bottom, right = attributes["pad"]
+        padding = {"pad_type": "custom", "pad": [top, bottom, left, right]} if any(attributes["pad"]) else {}
+        y = mb.conv(**operands, strides=attributes["stride"], groups=attributes["groups"], **padding, name=own_name)
+    elif "bias" in operands:
+        y = mb.linear(**operands, name=own_name)
+    else:
+        y = mb.matmul(x=sources[0], y=sources[1], transpose_y=True, name=own_name)
+    return _layer(mb, Node(activation, node.shape), [y], name) if activation else y
 
 
 @contextmanager

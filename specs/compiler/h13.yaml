@@ -45,6 +45,8 @@ tiling:
 
 slots: {evidence: observed, source: probes, first_tensor: 4, scratch: 3, constants: 1}
 
+counters: {evidence: inferred, source: probes, doc: Only later generations write them, tags: 256, live_block: 0x10000}
+
 style: {evidence: observed, source: probes, sparse_writes: false, spills: true, probed: [elementwise, matmul, conv]}
 
 records:

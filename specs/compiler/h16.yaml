@@ -1,50 +1,31 @@
 # How Apple's compiler sets up tasks for the M4 family. docs/compiler.md describes the format.
+extends: h13
+
 sources:
   probes: output of the macOS 26 compiler, as recorded in joshuaswarren/mil-hwx-compiler, research/oracles/h16
   like_h13: analogy with the compiler's output for H13
-  guide: sbryngelson/ane-guide at 9eb1afe95c, chapters 4 and 21
 
 limits:
   evidence: documented
   source: guide
-  doc: The channels and tasks are the powers of two that their fields hold. The kernel's height, the stride and the slots are as on H13
+  doc: The others are as on H13
   width: 65536
   height: 65536
-  channels: 65536
   batch: 65536
   kernel_width: 16
-  kernel_height: 31
-  stride: 2
-  slot_bytes: 0xe0000000
-  tasks: 65536
 
-memory:
-  evidence: inferred
-  source: like_h13
-  l2: 0x200000
-  l2_banks: 64
-  l2_bank_width: 16
-  core_weights: 0x10000
-  page: 0x4000
+memory: {evidence: inferred, source: like_h13}
 
 tiling:
   evidence: inferred
   source: [probes, like_h13]
   doc: The probes show the cores, lanes, patch, transposes, and small sources of one row
-  cores: 16
-  lanes: 16
-  work_unit: 256
-  widest_unit: 128
-  narrow_unit: 32
-  rows_per_read: 4
-  fixed_span: 48
   small_source: {width: 64, height: 1, shape: 0, lanes: 16}
-  weight_reuse_pixels: 128
-  result_buffer: 0x20000
-  patch: {pixels: 256, narrowest: 16, widest: 512}
   transpose: {lanes: 4, narrow_from: 2, narrow_shape: 3}
 
-slots: {evidence: observed, source: probes, doc: No probe has scratch memory; its slot is as on H13, first_tensor: 6, scratch: 3}
+slots: {evidence: observed, source: probes, doc: No probe has scratch memory; its slot is as on H13, first_tensor: 6, constants: null}
+
+counters: {evidence: observed, source: probes, doc: No probe has enough tasks for a tag to wrap}
 
 style: {evidence: observed, source: probes, sparse_writes: true, spills: false, probed: [elementwise, matmul]}
 

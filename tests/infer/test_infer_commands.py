@@ -108,7 +108,7 @@ def test_building_says_why_coremltools_cannot_run(tmp_path, monkeypatch, package
     [
         ({"name": "../a", "parameters": {"op": "relu"}}, "a name is"),
         ({"name": "a", "parameters": {"op": "fft"}}, "op is one of"),
-        ({"name": "a", "parameters": {"op": "relu", "c": 1}}, "needs h, w"),
+        ({"name": "a", "parameters": {"op": "matmul", "m": 1}}, "needs k, n"),
         ({"name": "a", "parameters": {"op": "relu", "c": 1, "h": 0, "w": 1}}, "h cannot be 0"),
     ],
 )

@@ -27,7 +27,7 @@ from anefw_compile.tiling import (
 def linear(storage: Storage, node: Node, result: View) -> Iterator[Pass]:
     """Split to fit: into runs of outputs, then of inputs, whose partial sums are added up in scratch memory."""
     target = storage.target
-    kernel, widest = Kernel.of(target, node), target.habits.limits.width
+    kernel, widest = Kernel.of(target, node), target.conventions.limits.width
     source, result = _as_rows(storage.view(node.inputs[0])), _as_rows(result)
     for first in range(0, result.shape.width, widest):
         columns, into = kernel.outputs(first, widest), part(result, "width", first, widest)
@@ -48,7 +48,7 @@ def _by_inputs(target: Target, storage: Storage, kernel: Kernel, source: View, r
     def partial() -> View:
         return storage.scratch((1, *result.shape[2:]))
 
-    widest, activates = target.habits.limits.width, kernel.activation != Activation()
+    widest, activates = target.conventions.limits.width, kernel.activation != Activation()
     total = None
     for first in range(0, source.shape.width, widest):
         weights, biases = kernel.weights[:, first : first + widest], None if first else kernel.biases
@@ -65,10 +65,10 @@ def _by_inputs(target: Target, storage: Storage, kernel: Kernel, source: View, r
 
 def _by_rows(target: Target, storage: Storage, kernel: Kernel, source: View, result: View) -> Iterator[Pass]:
     """As many rows at a time as fit L2."""
-    most = min(source.shape.channels, target.habits.limits.width)
+    most = min(source.shape.channels, target.conventions.limits.width)
     while most > 1 and after(_tiles(target, part(source, "channels", 0, most).shape)[1]) > l2_room(target):
         most = 1 << log2_up(most) - 1
-    spill = storage.scratch((1, source.shape.width, 1, most)) if target.habits.style.spills else None
+    spill = storage.scratch((1, source.shape.width, 1, most)) if target.conventions.style.spills else None
     for first in range(0, source.shape.channels, most):
         rows, into = part(source, "channels", first, most), part(result, "channels", first, most)
         columns, staging = _tiles(target, rows.shape)
@@ -83,18 +83,18 @@ def _by_rows(target: Target, storage: Storage, kernel: Kernel, source: View, res
 
 def _tiles(target: Target, rows: Shape) -> tuple[View, View]:
     """The transposed rows, and behind them the tile that they are fetched through."""
-    bank = target.habits.memory.l2_bank_width
+    bank = target.conventions.memory.l2_bank_width
     # An odd number of banks, so that the channels of a column start in different ones.
     channel = (l2_row(target, rows.channels) // bank | 1) * bank
     columns = resident(l2_tile(0, rows._replace(channels=rows.width, width=rows.channels), channel))
-    width = min(rows.width, target.habits.tiling.widest_unit)
+    width = min(rows.width, target.conventions.tiling.widest_unit)
     return columns._replace(transposed=True), l2_tile(after(columns), rows._replace(width=width), l2_row(target, width))
 
 
 def _transposing(target: Target, view: View) -> dict[str, int]:
-    tiling, rows = target.habits.tiling, view.shape.channels
+    tiling, rows = target.conventions.tiling, view.shape.channels
     lanes = tiling.transpose.lanes if rows >= tiling.cores * tiling.transpose.lanes else 1
-    is_narrow = tiling.transpose.narrow_from <= rows <= target.habits.memory.l2_bank_width // HALF
+    is_narrow = tiling.transpose.narrow_from <= rows <= target.conventions.memory.l2_bank_width // HALF
     shape = tiling.transpose.narrow_shape if is_narrow else log2_up(lanes)
     packing = {"groups.unicast_inputs": lanes, "packed_lanes": lanes > 1, "task.tile_height": 1}
     return Units(shape, 0, shape).choices | core_choices(tiling.cores, lanes) | packing

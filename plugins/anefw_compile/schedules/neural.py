@@ -61,11 +61,11 @@ def activation(storage: Storage, node: Node, result: View) -> Iterator[Pass]:
 
 def activate(target: Target, storage: Storage, activation: Activation, source: View, result: View) -> Iterator[Pass]:
     """One pass, or one for each run of channels if a row of them all does not fit L2."""
-    most = l2_room(target) // l2_row(target, min(source.shape.width, target.habits.tiling.widest_unit))
+    most = l2_room(target) // l2_row(target, min(source.shape.width, target.conventions.tiling.widest_unit))
     for start in range(0, source.shape.channels, most):
         piece, into = part(source, "channels", start, most), part(result, "channels", start, most)
         shape = piece.shape
-        cores = min(shape.channels, target.habits.tiling.cores)
+        cores = min(shape.channels, target.conventions.tiling.cores)
         neural = _with_constants(target, storage, COPY, activation, [b""] * cores)
         tile, choices = stage_neural(target, shape, shape, Window(), plain_units(target, shape), keep=False)
         yield Pass(
@@ -128,9 +128,9 @@ def resident(tile: View) -> View:
 
 def channels_per_pass(target: Target, kernel: Kernel, output: Shape) -> int:
     """Weights that several work units need must fit the cores. Others stream through."""
-    tiling, room = target.habits.tiling, target.habits.memory.core_weights
+    tiling, room = target.conventions.tiling, target.conventions.memory.core_weights
     if output.height * output.width <= tiling.weight_reuse_pixels:
-        return target.habits.limits.channels
+        return target.conventions.limits.channels
     taps = prod(kernel.weights.shape[1:])
     size = HALF * (taps + (kernel.biases is not None)) + (-(-taps // 2) if kernel.sparse else 0)
     lanes = (room - len(kernel.activation.table)) // size
@@ -157,7 +157,7 @@ def multiply(
     choices: dict[str, int],
 ) -> Pass:
     """One convolution, with its weights packed and stored."""
-    tiling, output = target.habits.tiling, result.shape
+    tiling, output = target.conventions.tiling, result.shape
     if result.transposed:
         output = output._replace(channels=output.width, width=output.channels)
     inputs = kernel.weights.shape[1]
@@ -172,6 +172,8 @@ def multiply(
     neural = COPY._replace(window=kernel.window, inputs_per_output=1 if depthwise else None, bias=has_bias)
     streams = isa.pack_weights(layout, kernel.weights, kernel.biases)
     neural = _with_constants(target, storage, neural, kernel.activation, streams, kernel.sparse)
+    assert neural.weights is not None
+    neural = neural._replace(weights=neural.weights._replace(active_cores=cores, lanes=lanes))
     operation = Operation(0, "convolve", "convolve", source.shape, output, (source,), result, neural=neural)
     return Pass(operation, counterparts, choices | core_choices(cores, lanes))
 
@@ -191,4 +193,5 @@ def _with_constants(
     else:
         return neural
     cores = tuple((extent.offset, extent.size) for extent in extents)
-    return neural._replace(weights=Weights(storage.constants_slot, cores, "fp16", sparse, False, False))
+    weights = Weights(storage.constants_slot, cores, "fp16", sparse, palettized=False, run_time=False)
+    return neural._replace(weights=weights._replace(active_cores=1 << log2_up(len(cores)), lanes=1))

@@ -40,9 +40,9 @@ def arithmetic(storage: Storage, node: Node, result: View) -> Iterator[Pass]:
 
 def elementwise(target: Target, function: str, planar: Planar, sources: Sequence[View], result: View) -> Iterator[Pass]:
     """One pass, or one for each run of channels if a row of them all does not fit L2. Sources are broadcast."""
-    shape, memory = result.shape, target.habits.memory
+    shape, memory = result.shape, target.conventions.memory
     padding = 2 * memory.l2_banks * memory.l2_bank_width
-    row = l2_row(target, min(shape.width, target.habits.tiling.patch.widest))
+    row = l2_row(target, min(shape.width, target.conventions.tiling.patch.widest))
     most = (l2_room(target) // len(sources) - padding) // row
     for start in range(0, shape.channels, most):
         parts = [part(view, "channels", start, most) if view.shape.channels > 1 else view for view in sources]
@@ -57,7 +57,7 @@ def _for_each_item(view: View, batch: int) -> View:
 
 
 def _pass(target: Target, function: str, planar: Planar, sources: Sequence[View], result: View) -> Pass:
-    shape, patch = result.shape, target.habits.tiling.patch
+    shape, patch = result.shape, target.conventions.tiling.patch
     width_log2 = log2_up(min(max(shape.width, patch.narrowest), patch.widest))
     height_log2 = min(log2_up(shape.height), max(0, log2_up(patch.pixels) - width_log2))
     height = shape.height
@@ -83,6 +83,6 @@ def _tiles(target: Target, sources: Sequence[View], height: int, patch_width: in
         channel = l2_row(target, shape.width)
         row = shape.channels * channel
         if HALF * patch_width < ROW_ALIGNMENT:
-            row = apart(target, row, HALF * patch_width, target.habits.tiling.rows_per_read)
+            row = apart(target, row, HALF * patch_width, target.conventions.tiling.rows_per_read)
         tiles.append(l2_tile(apart(target, after(tiles[-1]), ROW_ALIGNMENT) if tiles else 0, shape, channel, row))
     return tiles

@@ -3,10 +3,12 @@
 import csv
 import io
 from collections.abc import Iterator
+from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from anefw import AnefwError, UsageError, probe_plan_text, write_file, writing_together
+from anefw.graph import probe_graph, zero_weights
 from anefw_perf.timings.workloads import Workload, layers
 
 _DEPTHS = (2, 4, 8, 16, 32, 64)
@@ -16,20 +18,22 @@ _SPARSITIES = (0.25, 0.5, 0.75, 0.9)
 class Probe(NamedTuple):
     name: str
     parameters: dict[str, Any]
-    work: Workload
+
+    @property
+    def work(self) -> Workload:
+        layer = (graph := probe_graph(self.parameters, zero_weights)).outputs["y"]
+        (outputs, inputs, *window), depth = layer.inputs[1].shape, sum(bool(node.inputs) for node in graph.nodes)
+        return layers(inputs, outputs, prod(layer.shape) // outputs, prod(window), depth)
 
 
 def _matmul(rows: int, size: int, **more: float) -> Probe:
-    parameters = {"op": "matmul", "m": rows, "k": size, "n": size, **more}
-    work = layers(size, size, rows, depth=more.get("depth", 1))
-    return Probe(f"matmul_m{rows}_k{size}_n{size}{_suffix(more)}", parameters, work)
+    return Probe(f"matmul_m{rows}_k{size}_n{size}{_suffix(more)}", {"op": "matmul", "m": rows, "k": size, "n": size, **more})
 
 
 def _conv(channels: int, side: int, kernel: int, **more: float) -> Probe:
     sizes = {"c": channels, "h": side, "w": side, "cout": channels, "kh": kernel, "kw": kernel}
     parameters = {"op": "conv", **sizes, "stride": 1, "pad": "same", "bias": False, **more}
-    work = layers(channels, channels, side * side, kernel * kernel, more.get("depth", 1))
-    return Probe(f"conv{kernel}x{kernel}_c{channels}_{side}x{side}{_suffix(more)}", parameters, work)
+    return Probe(f"conv{kernel}x{kernel}_c{channels}_{side}x{side}{_suffix(more)}", parameters)
 
 
 def _suffix(more: dict[str, float]) -> str:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from anefw.api.upkeep import forget, merge
     from anefw.files.arrays import load_arrays
     from anefw.files.manifest_editor import ManifestEditor
+    from anefw.graph.probe_plans import probe_plan_text, read_probe_plan
     from anefw.kb.query import KnowledgeBase, query
     from anefw.kb.status import status
     from anefw.model.commands import Command, CommandRead, ExternalMethod
@@ -37,7 +38,6 @@ if TYPE_CHECKING:
     from anefw.model.instructions import InstructionImage
     from anefw.model.mmio import Comparison, MmioAccess, MmioCall, MmioPoll
     from anefw.pipeline.analyze import analyze
-    from anefw.graph.probe_plans import probe_plan_text, read_probe_plan
     from anefw.pipeline.summary import Summary
 else:
     __getattr__ = import_on_use(

@@ -23,7 +23,7 @@ _BINARY = [op for op, entry in OPERATIONS.items() if entry.inputs == ("x", "z")]
 # Two more names for linear layers: `matmul` is one, and `ffn` two with an activation between them.
 _DENSE = ("matmul", "linear", "ffn")
 _ALIASES = {
-    **{"subtract": "sub", "multiply": "mul", "divide": "div", "minimum": "min", "maximum": "max", "gemm": "matmul"},
+    "subtract": "sub", "multiply": "mul", "divide": "div", "minimum": "min", "maximum": "max", "gemm": "matmul",
     **{f"{op}_{form}": op for op in _BINARY for form in ("scalar", "broadcast")},
 }
 _DEFAULT_SCALAR = 0.5
@@ -95,7 +95,9 @@ class _Layers:
     def apply(self, op: str, x: Node, others: list[Node]) -> Node:
         given = self._given
         if op == "ffn":
-            x = self._weighted("linear", x, (given["hidden"], x.shape[1]), "1", activation=given.get("activation", "gelu"))
+            x = self._weighted(
+                "linear", x, (given["hidden"], x.shape[1]), "1", activation=given.get("activation", "gelu")
+            )
             return self._weighted("linear", x, (given.get("n", given["k"]), given["hidden"]), "2")
         if op in _DENSE:
             return self._weighted("linear", x, (given["n"], x.shape[1]), activation=given.get("activation"))

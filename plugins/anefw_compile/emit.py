@@ -75,7 +75,9 @@ def _traits(step: Pass, index: int, count: int) -> frozenset[Trait]:
 def _values(target: Target, step: Pass, index: int, count: int) -> dict[str, Any]:
     """By role, or by the name that the settings use."""
     operation, counters = step.operation, target.conventions.counters
-    roles = isa.lower_roles(target.spec, operation, step.counterparts, every_stride=not target.conventions.style.sparse_writes)
+    roles = isa.lower_roles(
+        target.spec, operation, step.counterparts, every_stride=not target.conventions.style.sparse_writes
+    )
     # A bit for each block of L2 that holds something for a later task.
     views = (operation.result, *(source.kept for source in operation.sources))
     live_blocks = -(-max((view.end for view in views if view and view.space == "l2"), default=0) // counters.live_block)

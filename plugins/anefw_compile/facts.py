@@ -29,11 +29,15 @@ def _read(files: list[Path], path: Path, children: tuple[Path, ...]) -> Table:
         if path.stem == TABLES or not bundled or tree.keys() >= set(_OPTIONAL_SECTIONS):
             return tree
         parent = _read(files, bundled[0], (*children, path))
-        return _merge(_table(parent, {key: parent[key] for key in parent if key in ("sources", *_OPTIONAL_SECTIONS)}), tree)
+        return _merge(
+            _table(parent, {key: parent[key] for key in parent if key in ("sources", *_OPTIONAL_SECTIONS)}), tree
+        )
     parents = [file for file in others if isinstance(extends, Text) and file.stem == extends.lower()]
     if not parents:
         known = ", ".join(sorted({file.stem for file in others}))
-        raise DocumentError([Problem(extends.place, f"`extends` takes one of {known}, and cannot go round in a circle")])
+        raise DocumentError(
+            [Problem(extends.place, f"`extends` takes one of {known}, and cannot go round in a circle")]
+        )
     parent = _read(files, parents[-1], (*children, path))
     if parents[-1].stem != path.stem:
         parent.get(Text("style"), {}).pop("probed", None)  # The samples are those of the other chip.

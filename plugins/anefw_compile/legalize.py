@@ -45,7 +45,11 @@ def _rounded(node: Node, role: str) -> Node:
 def _check_limits(target: Target, node: Node) -> None:
     if node.op == "conv":
         _, _, height, width = node.inputs[1].shape
-        for limit, size in (("kernel_height", height), ("kernel_width", width), ("stride", node.attributes["stride"][0])):
+        for limit, size in (
+            ("kernel_height", height),
+            ("kernel_width", width),
+            ("stride", node.attributes["stride"][0]),
+        ):
             target.check_limit(limit, size)
     if node.op != "linear":  # Its schedule splits what is too large.
         for shape in (node.inputs[0].shape, node.shape):

@@ -198,7 +198,15 @@ def find_target(specs: Specs, name: str) -> Target:
     if generation not in known:
         raise UnsupportedError(f"the compiler knows {', '.join(known)}, but not {generation}")
     conventions = convert(read_facts(specs, generation), Conventions)
-    facts = [conventions.limits, conventions.memory, conventions.tiling, conventions.slots, conventions.counters, conventions.style, *conventions.settings]
+    facts = [
+        conventions.limits,
+        conventions.memory,
+        conventions.tiling,
+        conventions.slots,
+        conventions.counters,
+        conventions.style,
+        *conventions.settings,
+    ]
     check_sources(facts, conventions.sources)
     return Target(specs, specs[generation], conventions)
 

@@ -1,5 +1,7 @@
 """The compiler's output beside Apple's."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import yaml
@@ -12,6 +14,17 @@ from anefw_compile.weights import DrawnWeights, FileWeights
 
 OPERATIONS = {"add", "sub", "mul", "min", "max", "relu", "sigmoid", "matmul", "conv"}
 OPERATIONS |= {"abs", "exp", "add_scalar", "mul_scalar", "add_broadcast"}
+
+
+APPLE_WRITES = yaml.safe_load(Path(__file__).with_name("apple_writes.yaml").read_text())
+
+
+@pytest.mark.parametrize("case", APPLE_WRITES, ids=lambda case: f"{case['generation']}-{case['parameters']['op']}")
+def test_recorded_register_values(environment, case):
+    program = compile_probe(case["generation"], case["parameters"], DrawnWeights(), environment)
+    for task, recorded in zip(program.tasks, case["tasks"], strict=True):
+        words = [f"{word:x}" for word in task.header] + [f"{address:x}={value:x}" for address, value in task.writes]
+        assert words == recorded.split()
 
 
 def without_cycles(program):

@@ -187,6 +187,29 @@ def test_chip_facts_come_from_the_spec_folder(folder):
     assert "no field pallet_bits" in compile_("add --shape 8 -g h13 -o x.td --spec-dir specs", code=1).stderr
 
 
+def test_a_spec_extends_the_bundled_one_or_another_chips(folder):
+    text = """
+    extends: h16
+    limits: {width: 100}
+    settings: {evidence: inferred, source: probes, set: {source_dma.source1_config: {cache_hint: 7}}}
+    """
+    write(folder / "specs" / "compiler" / "h16.yaml", text)
+    write(folder / "specs" / "compiler" / "h17.yaml", "extends: h16")
+    assert "limit of 100 on h17" in compile_("add --shape 101 -g h17 -o x.td --spec-dir specs", code=1).stderr
+    assert "no sample shows" in compile_("add --shape 8 -g h17 -o x.td --spec-dir specs").stderr
+    compile_("add --shape 8 -g h16 -o x.td --spec-dir specs")
+    compile_("add --shape 8 -g h16 -o y.td")
+    changed, plain = (dict(anefw.load_program(name).tasks[0].writes) for name in ("x.td", "y.td"))
+    assert [address for address in plain if plain[address] != changed[address]] == [0x4D00]
+    write(folder / "specs" / "compiler" / "h17.yaml", "extends: h17")
+    assert "h17.yaml:1" in compile_("add --shape 8 -g h17 -o x.td --spec-dir specs", code=1).stderr
+
+
+def test_tasks_that_compute_something_else_are_refused(folder):
+    write(folder / "specs" / "compiler" / "h13.yaml", "extends: h13\nrecords: {first: 0, last: 0x3c}")
+    assert "task 0 does not fit h13" in compile_("add --shape 8 -g h13 -o x.td --spec-dir specs", code=1).stderr
+
+
 def test_the_builder_refuses_what_is_not_its_own(environment):
     builder = Builder("h13", environment)
     x, foreign = builder.input("x", [8]), Builder("h13", environment).input("x", [8])

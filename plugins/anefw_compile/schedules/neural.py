@@ -25,7 +25,14 @@ from anefw_compile.tiling import (
 )
 
 COPY = Neural(
-    Window(), inputs_per_output=1, weights=None, table=None, bias=False, channel_scale=False, scale=1.0, activation="none"
+    Window(),
+    inputs_per_output=1,
+    weights=None,
+    table=None,
+    bias=False,
+    channel_scale=False,
+    scale=1.0,
+    activation="none",
 )
 
 

@@ -27,7 +27,9 @@ class Probe(NamedTuple):
 
 
 def _matmul(rows: int, size: int, **more: float) -> Probe:
-    return Probe(f"matmul_m{rows}_k{size}_n{size}{_suffix(more)}", {"op": "matmul", "m": rows, "k": size, "n": size, **more})
+    return Probe(
+        f"matmul_m{rows}_k{size}_n{size}{_suffix(more)}", {"op": "matmul", "m": rows, "k": size, "n": size, **more}
+    )
 
 
 def _conv(channels: int, side: int, kernel: int, **more: float) -> Probe:

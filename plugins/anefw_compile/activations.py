@@ -13,7 +13,7 @@ from anefw_compile.facts import TABLES, read_facts
 from anefw_compile.target import Fact, check_sources
 
 # The chip has no table for these. Each is another table's function of a scaled input.
-_SCALED = {"exp": ("exp2", math.log2(math.e))}
+_SCALED = {"exp": ("exp2", float(np.float16(math.log2(math.e))))}
 
 
 class Activation(NamedTuple):

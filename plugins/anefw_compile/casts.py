@@ -34,13 +34,13 @@ def to_halves(what: str, values: ArrayLike, *, is_layer: bool = False) -> Halves
 def to_scalar(number: ArrayLike, what: str = "a scalar") -> float:
     array = np.asarray(number)
     if array.ndim or (array.dtype.kind == "f" and not np.isfinite(array)):
-        raise UsageError(f"a scalar must be one finite number, not {number}; use constant() for an array")
+        raise UsageError(f"a scalar must be one finite number, not {array}; use constant() for an array")
     return float(to_halves(what, array))
 
 
 def _underflowed(array: NDArray[Any], halves: Halves, by_channel: bool) -> NDArray[np.bool_]:
     """The small values whose loss matters: many became 0, or there is no larger one beside them to hide the error."""
-    vanished: NDArray[np.bool_] = (halves == 0) & (array != 0)
+    vanished = np.asarray((halves == 0) & (array != 0))
     if np.count_nonzero(vanished) > _HARMLESS_SHARE_OF_ZEROS * array.size:
         return vanished
     neighbours = tuple(range(1, array.ndim)) if by_channel else None

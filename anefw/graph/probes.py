@@ -23,7 +23,12 @@ _BINARY = [op for op, entry in OPERATIONS.items() if entry.inputs == ("x", "z")]
 # Two more names for linear layers: `matmul` is one, and `ffn` two with an activation between them.
 _DENSE = ("matmul", "linear", "ffn")
 _ALIASES = {
-    "subtract": "sub", "multiply": "mul", "divide": "div", "minimum": "min", "maximum": "max", "gemm": "matmul",
+    "subtract": "sub",
+    "multiply": "mul",
+    "divide": "div",
+    "minimum": "min",
+    "maximum": "max",
+    "gemm": "matmul",
     **{f"{op}_{form}": op for op in _BINARY for form in ("scalar", "broadcast")},
 }
 _DEFAULT_SCALAR = 0.5

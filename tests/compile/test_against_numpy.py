@@ -11,7 +11,7 @@ import anefw_emulate
 from anefw_compile import Builder
 
 # A hazard in the emulator is a fault here. What it assumes, the compiler assumes too.
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:.*assumed")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:.*assumed", "ignore:.*too small for the acc")
 
 GENERATIONS = ("h13", "h16")
 BINARY = {

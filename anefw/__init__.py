@@ -1,7 +1,7 @@
 """Turn Apple Neural Engine binaries into knowledge.
 
-The public API is what `__all__` lists here, and in `anefw.isa`, `anefw.graph`, `anefw.spec`, `anefw.cli` and
-`anefw.document`.
+The public API is what `__all__` lists here, and in `anefw.arm64`, `anefw.isa`, `anefw.graph`, `anefw.spec`,
+`anefw.cli` and `anefw.document`.
 """
 
 from typing import TYPE_CHECKING

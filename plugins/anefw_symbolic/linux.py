@@ -4,6 +4,7 @@ import struct
 from collections.abc import Iterator
 
 from anefw import CodeImage
+from anefw_symbolic.listing import instruction_at
 
 # The original and its replacement, each relative to its own field; the CPU feature; their two lengths.
 _ALTERNATIVE = struct.Struct("<iiHBB")
@@ -19,7 +20,7 @@ def device_reads(image: CodeImage) -> set[int]:
     return {
         original
         for original, replacement, size in _alternatives(image)
-        if size == 4 and (image.read_integer(replacement, 4) or 0) & 0x3FFFFC00 == 0x08DFFC00
+        if size == 4 and instruction_at(image, replacement).mnemonic in ("ldar", "ldarh", "ldarb")
     }
 
 

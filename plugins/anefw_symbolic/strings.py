@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from anefw import CodeImage, Function
-from anefw_symbolic.arm64 import CALLS, CONTINUES, Flow, flow, literal, named_address, read_words
+from anefw.arm64 import CALLS, CONTINUES, SP, Flow, Instruction
+from anefw_symbolic.listing import read_code
 
 _SHORTEST, _LONGEST = 4, 4096
 # Linux starts a message with \1 and its level, and colours start with an escape.
@@ -59,13 +60,13 @@ def references(image: CodeImage, function: Function) -> tuple[list[Mention], lis
     stored: list[int] = []
     waiting: dict[int, dict[int, int]] = {}
     falls_in = True
-    for index, word in enumerate(read_words(image, function.address, function.size)):
+    for index, instruction in enumerate(read_code(image, function.address, function.size)):
         address = function.address + 4 * index
-        kind, distance = flow(word)
+        kind, distance = instruction.flow, instruction.distance
         if not falls_in:
             known, stored = waiting.get(address, known), []
         if kind is Flow.NEXT:
-            if (target := _step(image, address, word, known, stored)) is not None:
+            if (target := _step(image, address, instruction, known, stored)) is not None:
                 mentions.append(Mention(address, target))
         elif kind in CALLS or (kind is Flow.JUMP and not 0 <= 4 * index + distance < function.size):
             callee = address + distance if distance else None
@@ -77,27 +78,29 @@ def references(image: CodeImage, function: Function) -> tuple[list[Mention], lis
     return mentions, calls
 
 
-def _step(image: CodeImage, address: int, word: int, known: dict[int, int], stored: list[int]) -> int | None:
+def _step(
+    image: CodeImage, address: int, instruction: Instruction, known: dict[int, int], stored: list[int]
+) -> int | None:
     """Apply an instruction to the known addresses, and return the one that it completes."""
-    target, source = word & 31, word >> 5 & 31
+    target, source, form = instruction.rd, instruction.rn, instruction.form
     value, is_complete = None, True
-    if (named := named_address(word, address)) is not None:
-        value, is_complete = named, not word >> 31
-    elif word & 0xFFC00000 == 0x91000000 and source in known:  # add
-        value = known[source] + (word >> 10 & 0xFFF)
-    elif word & 0xFFE0FFE0 == 0xAA0003E0:  # mov
-        value, is_complete = known.get(word >> 16 & 31), False
-    elif word & 0xFFC00000 == 0xF9400000 and source in known:  # ldr
-        value = image.pointers.get(known[source] + 8 * (word >> 10 & 0xFFF))
-    elif (pool := literal(word, address)) is not None:
+    if (named := instruction.named_address(address)) is not None:
+        value, is_complete = named, instruction.mnemonic == "adr"
+    elif form == "add x, x, #" and source in known:
+        value = known[source] + instruction.immediate
+    elif form == "mov x, x":
+        value, is_complete = known.get(instruction.registers[-1]) if len(instruction.registers) == 2 else None, False
+    elif form in ("ldr x, [x]", "ldr x, [x, #]") and source in known:
+        value = image.pointers.get(known[source] + instruction.immediate)
+    elif (pool := instruction.literal(address)) is not None:
         value = image.pointers.get(pool.start)
-    elif word & 0x0E000000 == 0x08000000 and not word >> 22 & 1:  # str, stp
-        registers = (target,) if word >> 28 & 1 else (target, word >> 10 & 31)
+    elif instruction.is_vector or instruction.is_system:
+        return None
+    elif form.startswith("st"):
+        registers = (target, instruction.rt2) if instruction.mnemonic == "stp" else (target,)
         stored += [known[register] for register in registers if register in known]
         return None
-    elif word >> 26 & 1:  # vector instructions, barriers and hints leave general registers alone
-        return None
-    if value is None or target == 31:
+    if value is None or target == SP:
         known.pop(target, None)
         return None
     known[target] = value

@@ -98,7 +98,7 @@ def test_system_registers_are_named_where_that_is_public(assembled):
         ("read", "CNTVCT_EL0", False),
         ("write", "VBAR_EL1", False),
         ("write", "DAIFSET", False),
-        ("read", "L2C_ERR_STS_EL1", True),
+        ("read", "L2C_ERR_STS", True),
         ("write", None, True),
     ]
 

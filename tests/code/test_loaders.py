@@ -8,9 +8,10 @@ import pytest
 
 import anefw
 from anefw import AnefwError, FormatError, Hints, Source, UnsupportedError
+from anefw.arm64 import Flow
 from anefw_formats.elf import ElfLoader
 from anefw_formats.raw_arm64 import RawArm64Loader
-from anefw_symbolic.arm64 import Flow, flow, read_words
+from anefw_symbolic.listing import read_code
 from anefw_symbolic.mmio.analyzer import MmioAnalyzer
 
 BUILDS = ("toy_engine.ko", "toy_engine_debug.elf", "toy_engine_stripped.so")
@@ -43,8 +44,8 @@ def test_an_object_is_linked_at_any_base(toys, base):
         struct.pack("<II", 0x840, 0x848),
     ]
     probe = symbol(image, "toy_probe")
-    flows = map(flow, read_words(image, probe.address, probe.size))
-    callees = [probe.address + 4 * n + distance for n, (kind, distance) in enumerate(flows) if kind is Flow.CALL]
+    code = read_code(image, probe.address, probe.size)
+    callees = [probe.address + 4 * n + one.distance for n, one in enumerate(code) if one.flow is Flow.CALL]
     assert image.imports[callees[0]] == "ioremap"
 
 

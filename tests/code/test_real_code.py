@@ -7,8 +7,8 @@ import pytest
 
 import anefw
 from anefw import AnalysisGap, MmioAccess, MmioPoll
-from anefw_symbolic.arm64 import read_words
 from anefw_symbolic.functions.finder import find_functions
+from anefw_symbolic.listing import read_code
 
 DRIVERS = ("apple-admac", "apple-mailbox", "apple-sart", "apple_wdt", "clk-apple-nco", "nvme-apple")
 
@@ -78,5 +78,5 @@ def test_stripped_u_boot(shared, analyzed):
         row = rows[offset]
         assert (row.direction, row.width) == (expected["direction"], int(expected["width"]))
         assert row.offset == int(expected["offset"], 16)
-    code = (word for f in find_functions(image) for word in read_words(image, f.address, f.size))
-    assert len(rows) < 0.03 * sum(word & 0x0A000000 == 0x08000000 for word in code)
+    code = (one for f in find_functions(image) for one in read_code(image, f.address, f.size))
+    assert len(rows) < 0.03 * sum(one.is_load_or_store for one in code)

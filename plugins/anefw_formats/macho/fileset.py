@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from anefw import ARM64, CodeImage, Container, FormatError, Member, Source
+from anefw.arm64 import branch_targets
 from anefw.spec import Specs
 from anefw_formats.containers.limits import check_size, check_totals
 from anefw_formats.generation import with_generation, with_hinted_generation
@@ -83,13 +84,8 @@ class Fileset:
 
 def _targets(image: CodeImage) -> Iterator[int]:
     """The addresses that an image points, calls or jumps to."""
-    import numpy as np
-
     yield from image.stubs.values()
     yield from (image.read_integer(slot, 8) or 0 for slot in image.pointer_slots or ())
     for section in image.sections:
         if section.executable and image.architecture == ARM64:
-            words = np.frombuffer(section.data, "<i4", len(section.data) // 4)
-            (branches,) = np.nonzero(words & 0x7C000000 == 0x14000000)  # b, bl
-            targets = np.unique(branches + (words[branches] << 6 >> 6))
-            yield from (section.address + 4 * target for target in targets.tolist())
+            yield from branch_targets(section.data, section.address)

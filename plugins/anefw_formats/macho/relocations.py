@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from anefw import FormatError
+from anefw.arm64 import decode
 from anefw.isa import signed
 from anefw_formats.arm64_relocations import RULES, Rule
 from anefw_formats.macho.file import CPU_ARM64, Command, MachOFile
@@ -107,9 +108,7 @@ def _apply(relocation: _Relocation, target: int, subtracting: bool, memory: Memo
     return True
 
 
-def _page_offset_rule(instruction: int) -> Rule:
+def _page_offset_rule(word: int) -> Rule:
     """Unlike ELF, Mach-O leaves it to the instruction to say how its offset is scaled."""
-    if instruction & 0x3B000000 != 0x39000000:  # not a load or a store
-        return RULES["ADD_ABS_LO12_NC"]
-    is_vector = instruction & 0x04800000 == 0x04800000
-    return RULES[f"LDST{128 if is_vector else 8 << (instruction >> 30)}_ABS_LO12_NC"]
+    scale = decode(word).offset_scale
+    return RULES[f"LDST{8 * scale}_ABS_LO12_NC" if scale else "ADD_ABS_LO12_NC"]

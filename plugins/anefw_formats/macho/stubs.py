@@ -1,10 +1,9 @@
 """Find where the linker's arm64 stubs jump to, from their code: a kernel collection keeps no table of them."""
 
-import struct
 from collections.abc import Iterator
 
 from anefw import CodeImage
-from anefw.isa import signed
+from anefw.arm64 import decode_all
 from anefw_formats.macho.file import CPU_ARM64, MachOFile
 
 
@@ -14,20 +13,19 @@ def read_stubs(file: MachOFile, image: CodeImage) -> Iterator[tuple[int, int]]:
         if file.cpu == CPU_ARM64 and header.is_stubs and header.size and section and size in (12, 16):
             for offset in range(0, len(section.data) - size + 1, size):
                 address = section.address + offset
-                if target := _target(image, address, struct.unpack_from("<3I", section.data, offset)):
+                if target := _target(image, address, bytes(section.data[offset : offset + 12])):
                     yield address, target
 
 
-def _target(image: CodeImage, address: int, words: tuple[int, ...]) -> int | None:
+def _target(image: CodeImage, address: int, code: bytes) -> int | None:
     value = None
-    for at, word in zip(range(address, address + 12, 4), words, strict=True):
-        immediate = word >> 10 & 0xFFF
-        if word & 0x9F000000 == 0x90000000:  # adrp
-            value = (at & ~0xFFF) + (signed((word >> 5) << 2 | word >> 29 & 3, 21) << 12)
-        elif word & 0xFF000000 == 0x58000000:  # ldr, from near by
-            value = image.read_integer(at + 4 * signed(word >> 5, 19), 8)
-        elif value is not None and word & 0xFFC00000 == 0x91000000:  # add
-            value += immediate
-        elif value is not None and word & 0xFFC00000 == 0xF9400000:  # ldr
-            value = image.read_integer(value + 8 * immediate, 8)
+    for index, instruction in enumerate(decode_all(code)):
+        if (page := instruction.named_address(address + 4 * index)) is not None:
+            value = page
+        elif pool := instruction.literal(address + 4 * index):
+            value = image.read_integer(pool.start, 8)
+        elif value is not None and instruction.form == "add x, x, #":
+            value += instruction.immediate
+        elif value is not None and instruction.form in ("ldr x, [x]", "ldr x, [x, #]"):
+            value = image.read_integer(value + instruction.immediate, 8)
     return None if value is None else value % 2**64

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from anefw import CodeImage, Function
-from anefw_symbolic.arm64 import CALLS, Flow, flow, read_words
+from anefw.arm64 import CALLS, Flow, Instruction
 from anefw_symbolic.engine.executor import Engine
 from anefw_symbolic.engine.graph import never_returns
 from anefw_symbolic.engine.trace import Trace
+from anefw_symbolic.listing import instruction_at, read_code
 from anefw_symbolic.strings import references
 
 _RECORD_SIZE = 48
@@ -26,8 +27,8 @@ class Code:
         self._traces: dict[int, Trace] = {}
         self._returning: dict[int, bool] = {}
 
-    def words(self, function: Function) -> tuple[int, ...]:
-        return read_words(self.image, function.address, function.size)
+    def instructions(self, function: Function) -> tuple[Instruction, ...]:
+        return read_code(self.image, function.address, function.size)
 
     def trace(self, function: Function) -> Trace:
         if function.address not in self._traces:
@@ -69,7 +70,7 @@ class Code:
         function = self.functions.get(address)
         if function is None or function.size > _LOOKUP_SIZE:
             return False
-        return not any(flow(word)[0] in CALLS for word in self.words(function))
+        return not any(instruction.flow in CALLS for instruction in self.instructions(function))
 
     def is_lookup(self, address: int) -> bool:
         """Whether a function is small, calls nothing and writes only to its stack."""
@@ -93,11 +94,11 @@ class Code:
         pending, seen = [start], set()
         while pending:
             address = pending.pop()
-            word = self.image.read_integer(address, 4)
-            if address in seen or word is None:
+            if address in seen:
                 continue
             seen.add(address)
-            kind, distance = flow(word)
+            instruction = instruction_at(self.image, address)
+            kind, distance = instruction.flow, instruction.distance
             if kind in (Flow.RETURN, Flow.INDIRECT_JUMP):
                 return True
             if kind in (Flow.JUMP, Flow.BRANCH):
@@ -134,7 +135,7 @@ class Code:
     def callers(self) -> dict[int, list[Function]]:
         callers = defaultdict(list)
         for function in self.functions.values():
-            flows = enumerate(map(flow, self.words(function)))
-            for distance in {4 * index + to for index, (kind, to) in flows if kind in (Flow.CALL, Flow.JUMP)}:
+            code = enumerate(self.instructions(function))
+            for distance in {4 * index + one.distance for index, one in code if one.flow in (Flow.CALL, Flow.JUMP)}:
                 callers[function.address + distance].append(function)
         return dict(callers)

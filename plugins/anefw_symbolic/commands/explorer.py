@@ -8,14 +8,15 @@ from collections import Counter
 from typing import NamedTuple
 
 from anefw import Function
-from anefw_symbolic.arm64 import Flow, flow, literal, named_address
+from anefw.arm64 import Flow, Instruction
 from anefw_symbolic.commands.code import Code
-from anefw_symbolic.commands.ids import Ids, atoms, widened
+from anefw_symbolic.commands.ids import Ids, atoms
 from anefw_symbolic.commands.paths import Event, Path
-from anefw_symbolic.engine.algebra import Substitution, binary, negate
-from anefw_symbolic.engine.lifter import effects
-from anefw_symbolic.engine.state import State, bounded, stack_offset
-from anefw_symbolic.engine.terms import Term, Value, load, mask, term
+from anefw_symbolic.engine.algebra import Substitution, negate
+from anefw_symbolic.engine.state import State
+from anefw_symbolic.engine.stepper import Stepper
+from anefw_symbolic.engine.terms import Term, Value, load, term
+from anefw_symbolic.listing import instruction_at
 
 _LARGEST_TABLE = 1024
 _LONGEST_COUNT = 16
@@ -33,10 +34,15 @@ class OutOfSteps(Exception):
     pass
 
 
-class Explorer:
+class _Divided(Exception):
+    """A load's address depends on the id, so the path has been replaced by one for each id."""
+
+
+class Explorer(Stepper):
     """With no selector it visits each branch once, which is enough to see what the function tests."""
 
     def __init__(self, code: Code, function: Function, selector: Selector | None, max_steps: int) -> None:
+        super().__init__(code.image)
         self._code, self._function, self._steps_left = code, function, max_steps
         self._selector = selector.term if selector else None
         self._is_index = bool(selector and selector.is_index)
@@ -52,30 +58,30 @@ class Explorer:
         self.jumps: dict[int, Term] = {}
         """The unknown targets of indirect jumps and calls."""
         while self._pending:
-            path = self._pending.pop()
-            while self._step(path):
+            self._path = self._pending.pop()
+            while self._advance(self._path):
                 self._steps_left -= 1
                 if self._steps_left < 0:
                     raise OutOfSteps
 
-    def _step(self, path: Path) -> bool:
+    def _advance(self, path: Path) -> bool:
         """Run one instruction. False once the path has ended, or has been replaced by others."""
         site = path.address
-        word = self._code.image.read_integer(site, 4)
-        kind, distance = flow(word or 0)
-        if word is None or kind in (Flow.TRAP, Flow.INVALID):
+        instruction = instruction_at(self.image, site)
+        kind, distance = instruction.flow, instruction.distance
+        if kind in (Flow.TRAP, Flow.INVALID):
             return self._end(path)
         if kind is Flow.NEXT:
-            return self._execute(path, site, word)
+            return self._execute(path, site, instruction)
         if kind is Flow.BRANCH:
-            return self._branch(path, site, word, site + distance)
+            return self._branch(path, site, instruction, site + distance)
         if kind is Flow.RETURN:
             return self._return(path)
         if kind is Flow.JUMP:
             return self._jump(path, site + distance, is_plain=True)
         if kind is Flow.CALL:
             return self._call(path, site + distance) and self._resume(path, site + distance, site + 4)
-        target = path.state.registers[word >> 5 & 31]
+        target = path.state.registers[instruction.rn]
         if self._divide_by_index(path, target):
             return False
         target = self._settled(path, target)
@@ -83,7 +89,7 @@ class Explorer:
             self.jumps[site] = target
         elif not self._code.can_run(target):  # what a null pointer led to
             return self._end(path)
-        modifier = path.state.registers[word & 31] if word >> 24 & 1 else 0
+        modifier = path.state.registers[instruction.rd] if instruction.mnemonic.endswith(("aa", "ab")) else 0
         if kind is Flow.INDIRECT_CALL:
             return self._call(path, target, modifier) and self._resume(path, target, site + 4)
         if isinstance(target, int) and not self._is_other_function(target, is_plain=False):
@@ -91,31 +97,14 @@ class Explorer:
             return self._jump(path, target, is_plain=False)
         return self._call(path, target, modifier) and self._leave(path)
 
-    def _execute(self, path: Path, site: int, word: int) -> bool:
-        registers = path.state.registers
-        pool = literal(word, site)
-        named = self._code.image.read_integer(pool.start, len(pool)) if pool else named_address(word, site)
-        does = None if pool or named is not None else effects(word)
-        if does is None:
-            if word & 31 != 31 and not word >> 26 & 1:  # neither the zero register nor a vector
-                registers[word & 31] = term("unknown", info=site) if named is None else named
-            path.address += 4
-            return True
-        slots = [*registers, term("unknown", info=site)]
-        for formula, width in does.loads:
-            address = formula(slots)
-            if self._divide_by_index(path, address):
-                return False
-            slots.append(self._load(path, address, width))
-        for formula, width, stored in does.stores:
-            self._store(path, formula(slots), width, stored(slots))
-        for slot, formula in does.puts:
-            registers[slot] = bounded(widened(formula(slots)), site)
+    def _execute(self, path: Path, site: int, instruction: Instruction) -> bool:
+        try:
+            condition = self.step(path.state, site, instruction)
+        except _Divided:
+            return False
         path.address += 4
-        condition = does.condition(slots) if does.condition else 0
-        return isinstance(condition, int) or self._select(
-            path, site, condition, is_compare=_is_conditional_compare(word)
-        )
+        is_compare = instruction.mnemonic in ("ccmp", "ccmn")
+        return not isinstance(condition, Term) or self._select(path, site, condition, is_compare=is_compare)
 
     def _select(self, path: Path, site: int, condition: Term, *, is_compare: bool) -> bool:
         """A conditional instruction is a branch too, if it tests the selector or if later branches rest on it."""
@@ -127,10 +116,9 @@ class Explorer:
             side.state.registers = [decided(value) for value in side.state.registers]
         return False
 
-    def _branch(self, path: Path, site: int, word: int, target: int) -> bool:
-        does = effects(word)
-        assert does and does.condition
-        condition = does.condition([*path.state.registers, term("unknown", info=site)])
+    def _branch(self, path: Path, site: int, instruction: Instruction, target: int) -> bool:
+        condition = self.step(path.state, site, instruction)
+        assert condition is not None
         if isinstance(condition, int):
             path.way_out = site + 4 if condition else target
             return self._jump(path, target if condition else site + 4, is_plain=False)
@@ -193,12 +181,10 @@ class Explorer:
             return value
         return Substitution({path.ids.selector: int(path.ids.numbers[0])}.get)(value)
 
-    def _load(self, path: Path, address: Value, width: int) -> Value:
-        offset = stack_offset(address)
-        for (start, size), value in path.state.stack.items() if offset is not None else ():
-            if offset is not None and start <= offset and offset + width <= start + size <= start + 8:
-                part = binary("shr", value, 8 * (offset - start), 64)
-                return value if size == width else binary("and", part, mask(8 * width), 64)
+    def load(self, site: int, address: Value, width: int) -> Value:
+        path = self._path
+        if self._divide_by_index(path, address):
+            raise _Divided
         is_indexed = self._selector in atoms(address, self._selector)
         place = self._settled(path, address) if is_indexed else address
         constant = self._code.constant(place, width, indexed=is_indexed) if isinstance(place, int) else None
@@ -211,12 +197,11 @@ class Explorer:
             path.note("empty slot", address, None)
         return constant
 
-    def _store(self, path: Path, address: Value, width: int, value: Value) -> None:
-        offset = stack_offset(address)
-        if offset is None:
-            path.note("store", address, value if isinstance(value, int) else None)
-        else:
-            path.state.store(offset, width, value)
+    def store(self, site: int, address: Value, width: int, value: Value) -> None:
+        self._path.note("store", address, value if isinstance(value, int) else None)
+
+    def skipped(self, site: int) -> None:
+        """The survey of the whole image reports these."""
 
     def _jump(self, path: Path, target: int, *, is_plain: bool) -> bool:
         if target != path.address + 4 and self._is_other_function(target, is_plain=is_plain):
@@ -262,15 +247,12 @@ class Explorer:
 
     def _resume(self, path: Path, target: Value, following: int) -> bool:
         """Go on after a call: through the callee, if it may be what looks the id up."""
-        registers = path.state.registers
         is_open = path.returns_to is None and (path.ids is None or len(path.ids) > 1)
         if is_open and isinstance(target, int) and self._code.is_lookup(target):
             path.address, path.returns_to = target, following
             return True
-        for argument in registers[:9]:
-            if (offset := stack_offset(argument)) is not None:
-                path.state.expose(offset)
-        registers[0], path.address = term("result", (target,), following - 4), following
+        self.step_over_call(path.state, following - 4, target)
+        path.address = following
         return True
 
     def _leave(self, path: Path) -> bool:
@@ -289,7 +271,3 @@ class Explorer:
     def _end(self, path: Path) -> bool:
         self.paths.append(path)
         return False
-
-
-def _is_conditional_compare(word: int) -> bool:
-    return word & 0x3FE00410 == 0x3A400000

@@ -11,8 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from anefw_symbolic.engine.algebra import binary
-from anefw_symbolic.engine.terms import ALL_ONES, Term, Value, mask, ones, walk
+from anefw_symbolic.engine.terms import ALL_ONES, Term, Value, mask, walk
 
 Numbers: TypeAlias = NDArray[np.uint64]
 
@@ -40,15 +39,6 @@ def atoms(value: Value, selector: Term | None = None) -> set[Term]:
     if value is selector or not (value.op == "sum" or value.op in _OPERATIONS):
         return {value}
     return set().union(*(atoms(argument, selector) for argument in value.args))
-
-
-def widened(value: Value) -> Value:
-    """A bit field is one term, whether it is cut with 32-bit instructions or with 64-bit ones."""
-    if isinstance(value, Term) and value.op in ("and", "shr") and value.info == 32:
-        inner, constant = value.args
-        if isinstance(constant, int) and (value.op == "and" or ones(inner) >> 32 == 0):
-            return binary(value.op, widened(inner), constant, 64)
-    return value
 
 
 def evaluate(value: Value, selector: Term, numbers: Numbers) -> Numbers:

@@ -8,9 +8,12 @@ from anefw import ExternalMethod, Function
 from anefw_symbolic.commands.code import Code
 from anefw_symbolic.strings import string_at
 
+# The sizes of IOExternalMethodDispatch and IOExternalMethodDispatch2022.
 _CLASSIC, _OF_2022 = 24, 40
 _UNCHECKED = 0xFFFFFFFF
+# IOKit passes at most 16 scalars. A larger structure size is taken for other data.
 _MOST_SCALARS, _LARGEST_STRUCTURE = 16, 1 << 20
+# Retired selectors leave empty records in a table.
 _FEWEST_METHODS, _LONGEST_HOLE = 2, 64
 
 

@@ -1,4 +1,8 @@
-"""Match the functions of two images: by name, by role, by equal code, and then by likeness."""
+"""Match the functions of two images: by name, by role, by equal code, and then by likeness.
+
+Likeness is the cosine of two sets of traits, weighted by inverse document frequency. Each match is a new trait for its
+callers and callees, so a logger that is matched by its string helps to match those that call it in the next round.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -8,9 +12,13 @@ from anefw import Change
 from anefw_symbolic.diff.side import Matches, Side
 from anefw_symbolic.diff.traits import Profile, profiles
 
+# Matches spread by one call in each round.
 _ROUNDS = 12
+# A match must be this alike, and this far ahead of its best rival.
 _MIN_LIKENESS, _MIN_LEAD = 0.5, 0.15
 _MIN_SHARED_TRAITS = 2
+# A trait that a whole image lacks says more of the compiler than of the function.
+_ONE_SIDED_WEIGHT = 0.3
 _COMMON = 60
 """A trait that more functions have proposes no match, though it still counts in one."""
 
@@ -95,10 +103,9 @@ def _likeliest_pairs(olds: Traits, news: Traits) -> list[tuple[int, int]]:
     """The pairs in which each is clearly the other's best. Rare traits weigh most."""
     holders = [_grouped((trait, address) for address, own in side.items() for trait in own) for side in (olds, news)]
     frequency = Counter(trait for side in (olds, news) for own in side.values() for trait in own)
-    # A trait that one whole image lacks says more of the compiler than of the function.
     weight = {
         trait: math.log(1 + (len(olds) + len(news)) / times)
-        * (1 if trait in holders[0] and trait in holders[1] else 0.3)
+        * (1 if trait in holders[0] and trait in holders[1] else _ONE_SIDED_WEIGHT)
         for trait, times in frequency.items()
     }
 

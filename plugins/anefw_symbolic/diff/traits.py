@@ -1,16 +1,20 @@
 """What a function does, as traits that survive relinking and, mostly, another optimisation level."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from anefw import CodeImage, Function
-from anefw_symbolic.arm64 import CALLS, PAGE, Flow, flow, literal, named_address, read_words
+from anefw.arm64 import CALLS, Flow, Instruction
 from anefw_symbolic.diff.side import Side
+from anefw_symbolic.listing import PAGE, read_code
 from anefw_symbolic.strings import references, string_at
 
 _FRAME_REGISTERS = (29, 31)
 _SMALLEST_CONSTANT = 3
+_CONSTANT = re.compile(r"(movk?|adds?|subs?|cm[pn]) ([wx], )+#(, lsl #)?")
+_MASK = re.compile(r"(ands?|orr|eor|tst) ([wx], )+#")
 
 
 class Profile(NamedTuple):
@@ -40,27 +44,28 @@ def profiles(side: Side) -> dict[int, Profile]:
 
 def _profile(side: Side, function: Function) -> Profile:
     image = side.image
-    words = read_words(image, function.address, function.size)
     mentions = references(image, function)[0]
     linked = {mention.instruction for mention in mentions}
     targets = [mention.target for mention in mentions]
     body: list[Hashable] = []
-    pages = set()
-    for index, word in enumerate(words):
-        address, (kind, distance) = function.address + 4 * index, flow(word)
-        if kind in (Flow.CALL, Flow.JUMP) and not 0 < 4 * index + distance < function.size:
+    unlinked, pages = [], set()
+    for index, instruction in enumerate(read_code(image, function.address, function.size)):
+        address, distance = function.address + 4 * index, instruction.distance
+        if instruction.flow in (Flow.CALL, Flow.JUMP) and not 0 < 4 * index + distance < function.size:
             targets.append(image.stubs.get(address + distance, address + distance))
-            word &= 0xFC000000
-        elif named_address(word, address) is not None or literal(word, address):
-            pages.add(word & 31)
-            word &= 0x9F00001F
-        elif address in linked or (word & 0x3B000000 == 0x39000000 and word >> 5 & 31 in pages):
-            word &= 0xFFC003FF
-        elif kind in CALLS:
-            pages.clear()
-        body.append(word)
+            body.append(instruction.mnemonic)
+        elif instruction.named_address(address) is not None or instruction.literal(address):
+            pages.add(instruction.rd)
+            body.append((instruction.mnemonic, instruction.rd))
+        elif address in linked or (instruction.offset_scale and instruction.rn in pages):
+            body.append((instruction.mnemonic, instruction.rd, instruction.rn))
+        else:
+            if instruction.flow in CALLS:
+                pages.clear()
+            body.append(instruction.word)
+            unlinked.append(instruction)
     named = [name for target in targets if (name := _named(image, target))]
-    traits = {*named, *(trait for word in body if isinstance(word, int) for trait in _instruction_traits(word))}
+    traits = {*named, *(trait for instruction in unlinked for trait in _instruction_traits(instruction))}
     return Profile((*body, *named), traits, {target for target in targets if target in side.functions})
 
 
@@ -71,19 +76,20 @@ def _named(image: CodeImage, target: int) -> Hashable | None:
     return text and ("string", text)
 
 
-def _instruction_traits(word: int) -> Iterator[Hashable]:
-    number, in_frame = word >> 10 & 0xFFF, word >> 5 & 31 in _FRAME_REGISTERS
-    if word & 0xFFD00000 == 0xD5100000:  # mrs, msr
-        yield "system", word >> 5
-    elif word & 0x3F000000 == 0x39000000 and number and not in_frame:  # a field of a structure
-        yield "field", number << (word >> 30), word >> 30, bool(word >> 22 & 3)
-    elif word & 0x7F800000 == 0x29000000 and not in_frame:  # two fields
-        size = 2 + (word >> 31)
-        fields = (word >> 15 & 0x7F, (word >> 15 & 0x7F) + 1)
-        yield from (("field", field << size, size, bool(word >> 22 & 1)) for field in fields if field)
-    elif word & 0x1F800000 == 0x12800000 and word >> 5 & 0xFFFF >= _SMALLEST_CONSTANT:  # movz, movk, movn
-        yield "constant", (word >> 5 & 0xFFFF) << 16 * (word >> 21 & 3)
-    elif word & 0x1F800000 == 0x11000000 and number >= _SMALLEST_CONSTANT and not in_frame:  # add, sub, cmp
-        yield "constant", number << 12 * (word >> 22 & 1)
-    elif word & 0x1F800000 == 0x12000000:  # and, orr, eor
-        yield "mask", word >> 10 & 0x1FFF
+def _instruction_traits(instruction: Instruction) -> Iterator[Hashable]:
+    name, number, in_frame = instruction.mnemonic, instruction.immediate, instruction.rn in _FRAME_REGISTERS
+    if name in ("mrs", "msr"):
+        yield "system", name, instruction.system_register
+    elif instruction.offset_scale and not instruction.is_vector and number and not in_frame:
+        yield "field", number, instruction.offset_scale, name.startswith("ld")
+    elif name in ("ldp", "stp") and instruction.operands.endswith("]") and not instruction.is_vector and not in_frame:
+        size = 8 if instruction.operands.startswith("x") else 4
+        yield from (("field", field, size, name == "ldp") for field in (number, number + size) if field)
+    elif (
+        _CONSTANT.fullmatch(instruction.form)
+        and abs(number) >= _SMALLEST_CONSTANT
+        and (name[:3] == "mov" or not in_frame)
+    ):
+        yield "constant", number
+    elif _MASK.fullmatch(instruction.form):
+        yield "mask", number

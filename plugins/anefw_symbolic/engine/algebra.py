@@ -2,6 +2,9 @@
 
 Sums do not wrap, and widening a symbolic value changes nothing. That is wrong only on overflow, and lets a
 32-bit index or counter stay linear.
+
+    (arg0 + 8) + (arg1 << 2) - 8     is     arg0 + 4 * arg1
+    (load & 0xff) & 0xf0             is     load & 0xf0
 """
 
 import operator
@@ -12,6 +15,7 @@ from functools import lru_cache
 from anefw.isa import signed
 from anefw_symbolic.engine.terms import ALL_ONES, Term, Value, mask, ones, term
 
+# Merging paths multiplies values. Past this many, a value tells no more than an unknown does.
 _MAX_OPTIONS = 16
 
 _ORDERINGS = {"lt": operator.lt, "le": operator.le, "gt": operator.gt, "ge": operator.ge}
@@ -140,6 +144,15 @@ def _binary_ones(op: str, a: Value, b: Value, bits: int) -> int:
     if op == "shr" and isinstance(b, int):
         return (ones(a) & mask(bits)) >> b % bits
     return mask(bits)
+
+
+def widened(value: Value) -> Value:
+    """A bit field is one term, whether it is cut with 32-bit instructions or with 64-bit ones."""
+    if isinstance(value, Term) and value.op in ("and", "shr") and value.info == 32:
+        inner, constant = value.args
+        if isinstance(constant, int) and (value.op == "and" or ones(inner) >> 32 == 0):
+            return binary(value.op, widened(inner), constant, 64)
+    return value
 
 
 def negate(condition: Value) -> Value:

@@ -1,4 +1,7 @@
-"""Follow the bits of one loaded value through masks and shifts."""
+"""Follow the bits of one loaded value through masks and shifts.
+
+This is a known-bits analysis. For `x & ~0x30 | 0x10`, bit 4 is known to be one, bit 5 to be zero, and the rest are x's.
+"""
 
 from functools import reduce
 from typing import NamedTuple

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from anefw import CodeImage, Function
-from anefw_symbolic.arm64 import Flow, flow, literal, named_address
+from anefw.arm64 import Flow, Instruction
 from anefw_symbolic.engine.algebra import Substitution, choice, negate
 from anefw_symbolic.engine.graph import Block, Graph
-from anefw_symbolic.engine.lifter import effects
 from anefw_symbolic.engine.loops import LoopVariables
-from anefw_symbolic.engine.state import MAX_TERM_SIZE, State, bounded, stack_offset
+from anefw_symbolic.engine.state import MAX_TERM_SIZE, State, stack_offset
+from anefw_symbolic.engine.stepper import Stepper
 from anefw_symbolic.engine.terms import STACK, Term, Value, load, term
 from anefw_symbolic.engine.trace import Access, Call, Condition, Trace
 
@@ -59,12 +59,14 @@ class Engine:
         return load(address, site, width)
 
 
-class _Pass:
+class _Pass(Stepper):
     """One run through every block."""
 
     def __init__(self, engine: Engine, function: Function, graph: Graph, depth: int) -> None:
         self._engine, self._function, self._graph, self._depth = engine, function, graph, depth
+        super().__init__(engine.image)
         self._trace = Trace()
+        self._block = function.address
 
     def run(self, variables: LoopVariables) -> Trace:
         variables.begin_pass()
@@ -75,8 +77,9 @@ class _Pass:
             if address in self._graph.loops:
                 variables.enter(address, state)
             visited.add(address)
-            for index, word in enumerate(block.words):
-                self._step(state, block, address + 4 * index, word)
+            self._block = address
+            for index, instruction in enumerate(block.code):
+                self._run(state, block, address + 4 * index, instruction)
             for successor in block.successors:
                 if successor in visited:
                     variables.go_round(successor, state)
@@ -84,10 +87,10 @@ class _Pass:
                     arriving.setdefault(successor, []).append(state)
         return self._trace
 
-    def _step(self, state: State, block: Block, site: int, word: int) -> None:
-        kind, distance = flow(word)
+    def _run(self, state: State, block: Block, site: int, instruction: Instruction) -> None:
+        kind, distance = instruction.flow, instruction.distance
         if kind is Flow.NEXT or kind is Flow.BRANCH:
-            condition = self._execute(state, block, site, word)
+            condition = self.step(state, site, instruction)
             if isinstance(condition, Term):
                 self._note_condition(block, site, condition, site + distance if distance else None)
         elif kind is Flow.RETURN:
@@ -95,7 +98,7 @@ class _Pass:
         elif kind is Flow.INVALID:
             self._trace.undecodable.append(site)
         elif kind is not Flow.TRAP:
-            target = site + distance if kind in (Flow.CALL, Flow.JUMP) else state.registers[word >> 5 & 31]
+            target = site + distance if kind in (Flow.CALL, Flow.JUMP) else state.registers[instruction.rn]
             if kind in (Flow.CALL, Flow.INDIRECT_CALL):
                 self._call(state, block, site, target)
             elif not block.successors:
@@ -104,51 +107,17 @@ class _Pass:
             elif kind is Flow.INDIRECT_JUMP:
                 self._trace.calls.append(Call(site, block.address, target, tuple(state.registers[:8])))
 
-    def _execute(self, state: State, block: Block, site: int, word: int) -> Value | None:
-        """Apply an instruction, and return its condition if it has one."""
-        registers = state.registers
-        if (named := self._named_value(site, word)) is not None:
-            if word & 31 != 31 and not word >> 26 & 1:  # neither the zero register nor a vector
-                registers[word & 31] = named
-            return None
-        does = effects(word)
-        if does is None:
-            self._trace.undecodable.append(site)
-            if word & 31 != 31:
-                registers[word & 31] = term("unknown", info=site)
-            return None
-        slots = [*registers, term("unknown", info=site) if does.uses_unknown else 0]
-        for address, width in does.loads:
-            slots.append(self._load(state, block, site, address(slots), width))
-        for address, width, stored in does.stores:
-            self._store(state, block, site, address(slots), width, stored(slots))
-        for slot, formula in does.puts:
-            registers[slot] = bounded(formula(slots), site)
-        return does.condition(slots) if does.condition else None
-
-    def _named_value(self, site: int, word: int) -> Value | None:
-        """The result of an instruction that depends on its own address."""
-        pool = literal(word, site)
-        if pool is None:
-            return named_address(word, site)
-        value = self._engine.image.read_integer(pool.start, len(pool))
-        return term("unknown", info=site) if value is None else value
-
-    def _load(self, state: State, block: Block, site: int, address: Value, width: int) -> Value:
-        offset = stack_offset(address)
-        if offset is not None:
-            known = state.stack.get((offset, width))
-            return load(address, site, width) if known is None else known
+    def load(self, site: int, address: Value, width: int) -> Value:
         value = self._engine.read(address, site, width)
-        self._trace.accesses.append(Access(site, site, block.address, False, width, address, value))
+        if stack_offset(address) is None:
+            self._trace.accesses.append(Access(site, site, self._block, False, width, address, value))
         return value
 
-    def _store(self, state: State, block: Block, site: int, address: Value, width: int, value: Value) -> None:
-        offset = stack_offset(address)
-        if offset is None:
-            self._trace.accesses.append(Access(site, site, block.address, True, width, address, value))
-        else:
-            state.store(offset, width, bounded(value, site))
+    def store(self, site: int, address: Value, width: int, value: Value) -> None:
+        self._trace.accesses.append(Access(site, site, self._block, True, width, address, value))
+
+    def skipped(self, site: int) -> None:
+        self._trace.undecodable.append(site)
 
     def _note_condition(self, block: Block, site: int, condition: Term, target: int | None) -> None:
         left = [
@@ -164,15 +133,10 @@ class _Pass:
             self._trace.conditions.append(Condition(site, condition))
 
     def _call(self, state: State, block: Block, site: int, target: Value) -> None:
-        # Other registers are kept: correct code reads one only if it knows that the callee spares it.
-        registers = state.registers
-        self._trace.calls.append(Call(site, block.address, target, tuple(registers[:8])))
-        for argument in registers[:9]:
-            if (offset := stack_offset(argument)) is not None:
-                state.expose(offset)
+        self._trace.calls.append(Call(site, block.address, target, tuple(state.registers[:8])))
         summary = self._engine.summary(target, self._depth - 1)
-        result = self._follow(summary, registers, block, site) if summary else None
-        registers[0] = term("result", (target,), site) if result is None else result
+        result = self._follow(summary, state.registers, block, site) if summary else None
+        self.step_over_call(state, site, target, result)
 
     def _follow(self, callee: Trace, registers: list[Value], block: Block, site: int) -> Value | None:
         """Take a callee's accesses and conditions as made here, and return its result."""

@@ -1,4 +1,7 @@
-"""Turn VEX's record of the last flag-setting operation into a comparison."""
+"""Turn VEX's record of the last flag-setting operation into a comparison.
+
+cmp w0, #5; b.hi     VEX keeps (32-bit subtraction, w0, 5) and asks for HI, which gives ugt(w0, 5)
+"""
 
 from anefw_symbolic.engine.algebra import binary, negate
 from anefw_symbolic.engine.terms import Value, term

@@ -5,7 +5,8 @@ from functools import cached_property
 from itertools import pairwise
 
 from anefw import CodeImage, Function
-from anefw_symbolic.arm64 import NOP, Flow, flow, is_table_jump, literal, read_words
+from anefw.arm64 import NOP, Flow, Instruction
+from anefw_symbolic.listing import is_table_jump, read_code
 
 _NO_RETURN = frozenset({"stack_chk_fail", "abort", "panic", "fortify_panic", "assert_fail", "assert_rtn"})
 
@@ -17,12 +18,12 @@ def never_returns(imported: str) -> bool:
 @dataclass(eq=False)
 class Block:
     address: int
-    words: tuple[int, ...]
+    code: tuple[Instruction, ...]
     successors: list[int] = field(default_factory=list)
 
     @property
     def end(self) -> int:
-        return self.address + 4 * len(self.words)
+        return self.address + 4 * len(self.code)
 
 
 class Graph:
@@ -33,7 +34,7 @@ class Graph:
 
     def __init__(self, image: CodeImage, function: Function) -> None:
         self._image, self._start = image, function.address
-        self._words = read_words(image, function.address, function.size)
+        self._code = read_code(image, function.address, function.size)
         self._all = {block.address: block for block in self._cut()}
         roots = self._connect_unreached()
         self.blocks = {address: self._all[address] for root in roots for address in self._ordered(root)}
@@ -59,10 +60,10 @@ class Graph:
         return loops
 
     def _cut(self) -> list[Block]:
-        count = len(self._words)
+        count = len(self._code)
         exits: dict[int, list[int]] = {}
-        for index, word in enumerate(self._words):
-            kind, distance = flow(word)
+        for index, instruction in enumerate(self._code):
+            kind, distance = instruction.flow, instruction.distance
             if kind in (Flow.NEXT, Flow.INDIRECT_CALL) or (kind is Flow.CALL and self._returns(index, distance)):
                 continue
             # `readl` ends in a branch to itself that is never taken.
@@ -77,7 +78,7 @@ class Graph:
         return [
             Block(
                 self._start + 4 * first,
-                self._words[first:end],
+                self._code[first:end],
                 [self._start + 4 * target for target in exits.get(end - 1, [end]) if 0 <= target < count],
             )
             for first, end in pairwise(sorted(cut for cut in cuts if 0 <= cut <= count))
@@ -94,15 +95,15 @@ class Graph:
         reached = set(self._ordered(self._start))
         if len(reached) == len(self._all):
             return roots
-        pools = [literal(word, self._start + 4 * index) for index, word in enumerate(self._words)]
+        pools = [instruction.literal(self._start + 4 * index) for index, instruction in enumerate(self._code)]
         data = {address for pool in pools if pool for address in pool[::4]}
         switch: Block | None = None
         previous: Block | None = None
         switches = [block for block in self._all.values() if self._is_switch(block)]
         for block in self._all.values():
-            is_filler = block.address in data or set(block.words) <= {0, NOP}
+            is_filler = block.address in data or {instruction.word for instruction in block.code} <= {0, NOP}
             if block.address not in reached and not is_filler:
-                trap = previous if previous and flow(previous.words[-1])[0] is Flow.TRAP else None
+                trap = previous if previous and previous.code[-1].flow is Flow.TRAP else None
                 source = switch or trap or next((s for s in switches if s.address in reached), None)
                 found = self._ordered(block.address, avoiding=reached)
                 if source is not None and source.address in reached:
@@ -118,7 +119,7 @@ class Graph:
         return roots
 
     def _is_switch(self, block: Block) -> bool:
-        return flow(block.words[-1])[0] is Flow.INDIRECT_JUMP and is_table_jump(block.words, len(block.words) - 1)
+        return block.code[-1].flow is Flow.INDIRECT_JUMP and is_table_jump(block.code, len(block.code) - 1)
 
     def _ordered(self, root: int, avoiding: set[int] | None = None) -> list[int]:
         """Reverse postorder."""

@@ -1,6 +1,8 @@
 """Lift instructions with angr, and compile their VEX into closures over terms.
 
 A word is lifted once, however often it occurs: most of an image repeats a few thousand words.
+
+    ldr w9, [x8, #4]     loads 4 bytes at slots[8] + 4 into the first load slot, and puts that slot in x9
 """
 
 import logging
@@ -10,10 +12,10 @@ from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
+from anefw.arm64 import SP, decode, plain_equivalent
 from anefw.isa import signed
 from anefw_symbolic.engine.algebra import binary, fold, select
 from anefw_symbolic.engine.flags import condition
-from anefw_symbolic.engine.rewrite import plain_equivalent
 from anefw_symbolic.engine.terms import Value, mask, term
 
 FLAGS = (32, 33, 34)
@@ -48,19 +50,16 @@ def effects(word: int) -> Effects | None:
     plain = plain_equivalent(word)
     if plain != word:
         return effects(plain)
-    if word & 0xFFE00000 == 0xD5200000:  # mrs, of which VEX knows few and silently skips the rest
-        return Effects((), (), () if word & 31 == 31 else ((word & 31, _unknown),), None, True)
-    if _is_discarding_load(word):  # VEX drops some of these, so lift one into a register and then spare that
-        spared = int(word >> 5 & 31 == 0)
-        does = effects(word & ~31 | spared)
+    instruction = decode(word)
+    if instruction.reads_system_register:  # VEX knows few of them, and silently skips the rest
+        return Effects((), (), () if instruction.rd == SP else ((instruction.rd, _unknown),), None, True)
+    if instruction.is_plain_access and instruction.mnemonic.startswith("ld") and instruction.rd == SP:
+        # VEX drops some loads into the zero register. So lift a load into another, and leave that one as it was.
+        spared = int(instruction.rn == 0)
+        does = effects(word - SP + spared)
         return does and replace(does, puts=tuple(put for put in does.puts if put[0] != spared))
     block = _lift(word)
     return None if block is None else _Compiler(block).compile()
-
-
-def _is_discarding_load(word: int) -> bool:
-    is_prefetch = word & 0xC0C00000 == 0xC0800000
-    return word & 0x3E00001F == 0x3800001F and word >> 22 & 3 != 0 and not is_prefetch
 
 
 @cache

@@ -1,7 +1,10 @@
-"""What changes as loops go round.
+"""Find the induction variables of loops.
 
 A location is assumed constant until a pass shows otherwise, then to grow by a fixed step, and then to vary.
 Assumptions only weaken, so a few passes settle them.
+
+    for (p = arg0; ...; p += 4)     pass 1 takes p for arg0 and sees arg0 + 4 come round
+                                    pass 2 takes p for arg0 + 4 * counter, which holds
 """
 
 from anefw_symbolic.engine.algebra import Substitution, binary, choice, linear, weighted_sum

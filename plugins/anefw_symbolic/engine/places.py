@@ -1,4 +1,7 @@
-"""Take an address apart: the pointer it starts from, its offset, and the strides of its indices."""
+"""Take an address apart: the pointer it starts from, its offset, and the strides of its indices.
+
+load(arg0 + 0x10) + 0x148 * arg1 + 0x20     base `arg0->0x10`, offset 0x20, stride 0x148
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,10 +12,15 @@ from anefw.isa import signed
 from anefw_symbolic.engine.algebra import BINARY, Substitution, fold, linear, weighted_sum
 from anefw_symbolic.engine.terms import ALL_ONES, STACK, Term, Value, options, walk
 
+# Each choice in an address multiplies its places.
 _MAX_ALTERNATIVES = 24
+# A smaller constant is a field of a null pointer.
 _LOWEST_ADDRESS = 0x1000
+# No structure or register block spans 256 MiB.
 _LARGEST_OFFSET = 1 << 28
+# Linux returns small negative numbers in place of pointers.
 _ERROR_POINTERS = ALL_ONES - 0xFFFF
+# The values of an index at which a carry is looked for: small divisors, and powers of two.
 _PROBES = (*range(2, 17), *(1 << bit for bit in range(5, 12)))
 
 

@@ -6,15 +6,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from anefw_symbolic.engine.algebra import choice
+from anefw.arm64 import SP
+from anefw_symbolic.engine.algebra import binary, choice
 from anefw_symbolic.engine.lifter import FLAGS, REGISTER_COUNT
-from anefw_symbolic.engine.terms import ENTRY_REGISTERS, STACK, Term, Value, term
+from anefw_symbolic.engine.terms import ENTRY_REGISTERS, STACK, Term, Value, mask, term
 
 Location: TypeAlias = int | tuple[int, int]
 """A register's number, or a stack slot's offset and width."""
 
+# In operations. Checksums and the like grow without end, and addresses stay far below this.
 MAX_TERM_SIZE = 120
-_STACK_POINTER = 31
 
 
 def bounded(value: Value, where: object) -> Value:
@@ -43,7 +44,7 @@ class State:
     @classmethod
     def blind(cls, address: int) -> State:
         state = cls([term("unknown", info=(address, slot)) for slot in range(REGISTER_COUNT)], {})
-        state.registers[_STACK_POINTER] = STACK
+        state.registers[SP] = STACK
         return state
 
     @classmethod
@@ -54,12 +55,12 @@ class State:
         columns = zip(*(state.registers for state in states), strict=True)
         registers = [_either(column, address, slot) for slot, column in enumerate(columns)]
         # Paths disagree on it only after a call that does not in fact return.
-        registers[_STACK_POINTER] = first.registers[_STACK_POINTER]
+        registers[SP] = first.registers[SP]
         shared = (slot for slot in first.stack if all(slot in state.stack for state in states))
         return cls(registers, {slot: _either([s.stack[slot] for s in states], address, slot) for slot in shared})
 
     def items(self) -> Iterator[tuple[Location, Value]]:
-        yield from enumerate(self.registers[:_STACK_POINTER])
+        yield from enumerate(self.registers[:SP])
         yield from zip(FLAGS, self.registers[FLAGS[0] :], strict=True)
         yield from self.stack.items()
 
@@ -71,6 +72,15 @@ class State:
             self.registers[location] = value
         else:
             self.stack[location] = value
+
+    def load(self, offset: int, width: int) -> Value | None:
+        """What a stack slot holds, or a part of one. None if that is not known."""
+        if (offset, width) in self.stack:
+            return self.stack[offset, width]
+        for (start, size), value in self.stack.items():
+            if start <= offset and offset + width <= start + size <= start + 8:
+                return binary("and", binary("shr", value, 8 * (offset - start), 64), mask(8 * width), 64)
+        return None
 
     def store(self, offset: int, width: int, value: Value) -> None:
         if (offset, width) not in self.stack:

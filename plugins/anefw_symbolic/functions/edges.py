@@ -6,7 +6,8 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from anefw import CodeImage, Function
-from anefw_symbolic.arm64 import NOP, Flow, flow, read_words
+from anefw.arm64 import NOP, Flow
+from anefw_symbolic.listing import instruction_at, read_code
 
 
 def mended(image: CodeImage, functions: Sequence[Function]) -> list[Function]:
@@ -48,18 +49,19 @@ def _joined(image: CodeImage, functions: Sequence[Function], kept: set[int]) -> 
 
 
 def _enters(image: CodeImage, function: Function, piece: Function) -> bool:
-    words = read_words(image, function.address, min(function.size, piece.address - function.address))
-    for index, (kind, distance) in enumerate(map(flow, words)):
-        target = function.address + 4 * index + distance
-        is_onward = function.address + 4 * len(words) <= target < piece.address + piece.size
+    code = read_code(image, function.address, min(function.size, piece.address - function.address))
+    for index, instruction in enumerate(code):
+        kind, target = instruction.flow, function.address + 4 * index + instruction.distance
+        is_onward = function.address + 4 * len(code) <= target < piece.address + piece.size
         if is_onward and (kind is Flow.BRANCH or (kind is Flow.JUMP and _is_fallen_into(image, target))):
             return True
-    return set(words) == {NOP}  # a linker that shortens `adrp` leaves one, even at a function's start
+    # A linker that shortens `adrp` leaves a `nop`, even at a function's start.
+    return {instruction.word for instruction in code} == {NOP}
 
 
 def _is_fallen_into(image: CodeImage, address: int) -> bool:
-    before = image.read_integer(address - 4, 4)
-    return before is not None and before != NOP and flow(before)[0] in (Flow.NEXT, Flow.BRANCH)
+    before = instruction_at(image, address - 4)
+    return before.word != NOP and before.flow in (Flow.NEXT, Flow.BRANCH)
 
 
 def _hidden_entries(image: CodeImage, functions: Sequence[Function]) -> Iterator[Function]:
@@ -67,9 +69,9 @@ def _hidden_entries(image: CodeImage, functions: Sequence[Function]) -> Iterator
     known = {function.address for function in functions}
     targets = set() if image.pointer_slots is None else set(image.pointers.values())
     for function in functions:
-        for index, (kind, distance) in enumerate(map(flow, read_words(image, function.address, function.size))):
-            if kind is Flow.JUMP and not 0 <= 4 * index + distance < function.size:
-                targets.add(function.address + 4 * index + distance)
+        for index, instruction in enumerate(read_code(image, function.address, function.size)):
+            if instruction.flow is Flow.JUMP and not 0 <= 4 * index + instruction.distance < function.size:
+                targets.add(function.address + 4 * index + instruction.distance)
     limits = sorted({*targets, *(function.address for function in functions if function.found_by != "gap")})
     for target in sorted(targets - known):
         section = image.section_at(target)

@@ -2,49 +2,42 @@
 
 from collections.abc import Container
 
-from anefw_symbolic.arm64 import CALLS, CONTINUES, Flow, flow
+from anefw.arm64 import CALLS, CONTINUES, SP, Flow, Instruction
 
 _LOOKAHEAD = 48
-_FIRST_SAVED_REGISTER, _FRAME_POINTER, _STACK_POINTER = 19, 29, 31
+_CALLEE_SAVED = range(19, 30)
+_PUSHES = ("stp x, x, [x, #]!", "stp d, d, [x, #]!", "str x, [x, #]!")
 
 
-def opens_frame(word: int) -> bool:
-    return (
-        word in (0xD503233F, 0xD503237F, 0xD503245F)  # paciasp, pacibsp, bti c
-        or word & 0xFF8003FF == 0xD10003FF  # sub sp, sp, #n
-        or word & 0xFFE003E0 in (0xA9A003E0, 0x6DA003E0)  # stp a, b, [sp, #-n]!
-        or word & 0xFFF00FE0 == 0xF8100FE0  # str a, [sp, #-n]!
-    )
-
-
-def _needs_frame(word: int) -> bool:
-    """Whether it undoes a frame, or uses a register that a function must save first."""
-    target, source = word & 31, word >> 5 & 31
-    if word & 0xFF8003FF == 0x910003FF or word & 0xFFC003E0 == 0xA8C003E0:  # add sp; ldp a, b, [sp], #n
+def opens_frame(instruction: Instruction) -> bool:
+    if instruction.text in ("paciasp", "pacibsp", "bti c"):
         return True
-    if word & 0x7FE0FFE0 == 0x2A0003E0:  # mov
-        used: tuple[int, ...] = (target, word >> 16 & 31)
-    elif word & 0x0A000000 == 0x08000000 and word & 0x3B000000 != 0x18000000:  # load or store
-        used = (source,) if word >> 26 & 1 else (source, target)
-    elif word & 0x1C000000 == 0x10000000:  # arithmetic with an immediate
-        used = (target, source) if word & 0x1F000000 == 0x11000000 else (target,)
-    else:
+    if instruction.rn != SP:
         return False
-    return any(_FIRST_SAVED_REGISTER <= register <= _FRAME_POINTER for register in used)
+    return instruction.text.startswith("sub sp, sp, #") or (instruction.form in _PUSHES and instruction.immediate < 0)
 
 
-def could_be_entry(words: tuple[int, ...], index: int, starts: Container[int], previous: int) -> bool:
+def _needs_frame(instruction: Instruction) -> bool:
+    """Whether it undoes a frame, or uses a register that a function must save first."""
+    if instruction.text.startswith("add sp, sp, #") or (
+        instruction.form == "ldp x, x, [x], #" and instruction.rn == SP
+    ):
+        return True
+    return any(register in _CALLEE_SAVED for register in instruction.registers)
+
+
+def could_be_entry(code: tuple[Instruction, ...], index: int, starts: Container[int], previous: int) -> bool:
     """Whether code can run from here with no frame. `previous` starts the function it might belong to."""
     first = index
     for _ in range(_LOOKAHEAD):
-        if not 0 <= index < len(words):
+        if not 0 <= index < len(code):
             break
-        word = words[index]
-        kind, distance = flow(word)
+        instruction = code[index]
+        kind, distance = instruction.flow, instruction.distance
         target = index + distance // 4
-        if opens_frame(word):
+        if opens_frame(instruction):
             break
-        if kind in CALLS or _needs_frame(word) or (kind is Flow.TRAP and index == first):
+        if kind in CALLS or _needs_frame(instruction) or (kind is Flow.TRAP and index == first):
             return False
         if kind in (Flow.JUMP, Flow.BRANCH) and previous < target < first:
             return False

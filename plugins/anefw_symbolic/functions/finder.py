@@ -5,20 +5,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from anefw import CodeImage, Function, FunctionSource, Section, Symbol
-from anefw_symbolic.arm64 import (
-    CALLS,
-    CONTINUES,
-    NOP,
-    Flow,
-    flow,
-    is_table_jump,
-    literal,
-    named_address,
-    read_words,
-)
+from anefw.arm64 import CALLS, CONTINUES, NOP, Flow
 from anefw_symbolic.functions.edges import mended
 from anefw_symbolic.functions.entries import could_be_entry, opens_frame
 from anefw_symbolic.linux import replacement_addresses
+from anefw_symbolic.listing import is_table_jump, read_code
 
 _ADDRESS_PAIR_REACH = 8
 
@@ -35,8 +26,8 @@ class _Sweep:
 
     def __init__(self, image: CodeImage, section: Section) -> None:
         self._image, self._section = image, section
-        self._words = read_words(image, section.address, len(section.data))
-        self._flows = [flow(word) for word in self._words]
+        self._code = read_code(image, section.address, len(section.data))
+        self._flows = [(instruction.flow, instruction.distance) for instruction in self._code]
         self._is_code = self._find_code()
         self._symbols: dict[int, Symbol] = {}
         for symbol in image.symbols:
@@ -55,19 +46,18 @@ class _Sweep:
 
     def references(self) -> Iterator[tuple[int, FunctionSource]]:
         """The addresses that this code calls or takes."""
-        words = self._words
-        for index, (word, (kind, distance)) in enumerate(zip(words, self._flows, strict=True)):
+        for index, instruction in enumerate(self._code):
             address = self._section.address + 4 * index
-            if kind is Flow.CALL and self._image.section_at(address + distance):
-                yield address + distance, "call"
-            elif (named := named_address(word, address)) is not None and word >> 31:
-                for later in words[index + 1 : index + _ADDRESS_PAIR_REACH]:
-                    if later & 0xFFC003E0 == 0x91000000 | (word & 31) << 5:  # add, to the page just named
-                        yield named + (later >> 10 & 0xFFF), "pointer"
+            if instruction.flow is Flow.CALL and self._image.section_at(address + instruction.distance):
+                yield address + instruction.distance, "call"
+            elif instruction.mnemonic == "adrp":
+                for later in self._code[index + 1 : index + _ADDRESS_PAIR_REACH]:
+                    if later.rn == instruction.rd and later.form == "add x, x, #":
+                        yield (instruction.named_address(address) or 0) + later.immediate, "pointer"
                         break
 
     def functions(self, references: list[tuple[int, FunctionSource]]) -> Iterator[Function]:
-        sized = bytearray(len(self._words))
+        sized = bytearray(len(self._code))
         for index, symbol in self._symbols.items():
             end = min(index + symbol.size // 4, len(sized))
             sized[index:end] = b"\1" * (end - index)
@@ -81,7 +71,7 @@ class _Sweep:
                 self._pointed_to.add(target)
         self._add_tail_calls(sized)
         self._dead_ends = {self._callee(index - 1) for index in self._starts if index} - {None}
-        for first, limit in pairwise(sorted({0, *self._starts, len(self._words)})):
+        for first, limit in pairwise(sorted({0, *self._starts, len(self._code)})):
             yield from self._between(first, limit)
 
     def _add_tail_calls(self, sized: bytearray) -> None:
@@ -89,14 +79,14 @@ class _Sweep:
         known = sorted(self._starts)
         for index, (kind, distance) in enumerate(self._flows):
             target = index + distance // 4
-            if kind is not Flow.JUMP or not 0 < target < len(self._words) or sized[target]:
+            if kind is not Flow.JUMP or not 0 < target < len(self._code) or sized[target]:
                 continue
             position = bisect_right(known, target)
             if (
                 position != bisect_right(known, index)
-                and (self._flows[target - 1][0] not in (Flow.NEXT, Flow.BRANCH) or self._words[target - 1] == NOP)
+                and (self._flows[target - 1][0] not in (Flow.NEXT, Flow.BRANCH) or self._code[target - 1].word == NOP)
                 and self._is_code[target]
-                and could_be_entry(self._words, target, self._starts, known[position - 1] if position else 0)
+                and could_be_entry(self._code, target, self._starts, known[position - 1] if position else 0)
             ):
                 self._starts.setdefault(target, "tail-call")
 
@@ -129,9 +119,9 @@ class _Sweep:
             return None
         if index in self._pointed_to:
             return "pointer"
-        if opens_frame(self._words[index]):
+        if opens_frame(self._code[index]):
             return "prologue"
-        return "gap" if could_be_entry(self._words, index, self._starts, index) else None
+        return "gap" if could_be_entry(self._code, index, self._starts, index) else None
 
     def _end(self, start: int, limit: int) -> int:
         """Where the function ends: at the first break in control flow that nothing of it reaches across."""
@@ -153,20 +143,20 @@ class _Sweep:
             elif kind is Flow.JUMP:
                 jumped_to.add(target)
             elif kind is Flow.INDIRECT_JUMP:
-                has_switch |= is_table_jump(self._words, index)
-            elif (pool := literal(self._words[index], 4 * index)) is not None:
+                has_switch |= is_table_jump(self._code, index)
+            elif (pool := self._code[index].literal(4 * index)) is not None:
                 self._not_code.update(range(pool.start // 4, pool.stop // 4))
             falls_in, end = kind in CONTINUES, index + 1
         return end
 
     def _begins_another(self, index: int, start: int, after_call: bool, is_reachable: bool) -> bool:
         if after_call and index not in self._pointed_to and self._callee(index - 1) not in self._dead_ends:
-            return opens_frame(self._words[index])
-        if opens_frame(self._words[index]) or not self._is_code[index]:
+            return opens_frame(self._code[index])
+        if opens_frame(self._code[index]) or not self._is_code[index]:
             return True
         if is_reachable and index not in self._pointed_to:
             return False
-        return could_be_entry(self._words, index, self._starts, start)
+        return could_be_entry(self._code, index, self._starts, start)
 
     def _callee(self, index: int) -> int | None:
         kind, distance = self._flows[index]
@@ -174,8 +164,8 @@ class _Sweep:
 
     def _find_code(self) -> bytearray:
         """For each word, whether valid instructions lead on to the end of a block, as data's seldom do."""
-        is_code = bytearray(len(self._words) + 1)
-        for index in reversed(range(len(self._words))):
+        is_code = bytearray(len(self._code) + 1)
+        for index in reversed(range(len(self._code))):
             kind, distance = self._flows[index]
             target = self._section.address + 4 * index + distance
             if kind is not Flow.INVALID and (not distance or self._can_run(target)):
@@ -188,8 +178,8 @@ class _Sweep:
         return image.linked_in is not None or image.section_at(address) is not None or address in image.imports
 
     def _is_filler(self, index: int) -> bool:
-        return self._words[index] in (0, NOP) or index in self._not_code
+        return self._code[index].word in (0, NOP) or index in self._not_code
 
     def _index(self, address: int) -> int | None:
         index, misaligned = divmod(address - self._section.address, 4)
-        return index if not misaligned and 0 <= index < len(self._words) else None
+        return index if not misaligned and 0 <= index < len(self._code) else None

@@ -30,6 +30,7 @@ class UsesAnalyzer(DeepAnalyzer):
     """The strings and system registers that each function uses."""
 
     name = "uses"
+    version = 2
     requires = (Function,)
     produces = (StringUse, SystemRegisterUse)
 

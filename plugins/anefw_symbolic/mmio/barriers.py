@@ -2,42 +2,44 @@
 
 from collections.abc import Iterator, Mapping
 
-from anefw_symbolic.arm64 import Flow, flow
+from anefw.arm64 import Flow, Instruction
 from anefw_symbolic.engine.trace import Access
 
-_LINUX_READ, _LINUX_WRITE = 0xD50331BF, 0xD50332BF  # dmb oshld, dmb oshst
-# dmb and dsb over the whole system. Between processors, code asks only for the inner domain.
-_AFTER_READ = (0xD5033FBF, 0xD5033F9F, 0xD5033DBF, 0xD5033D9F)
-_BEFORE_WRITE = (0xD5033FBF, 0xD5033F9F, 0xD5033EBF, 0xD5033E9F)
+_BARRIERS = ("dmb", "dsb")
+# These span the whole system. Between processors, code asks only for the inner domain.
+_AFTER_READ, _BEFORE_WRITE = ("sy", "ld"), ("sy", "st")
+# In instructions: the compiler may compute the address and the value between a barrier and its access.
 _REACH = 16
 
 
 def guarded(
-    start: int, words: tuple[int, ...], accesses: Mapping[int, Access], linux: bool, full: bool
+    start: int, code: tuple[Instruction, ...], accesses: Mapping[int, Access], linux: bool, full: bool
 ) -> Iterator[list[Access]]:
     """For each barrier, the accesses of which it guards one. The flags say which kinds count."""
-    for index, word in enumerate(words):
-        if word >> 12 != 0xD5033:
+    for index, barrier in enumerate(code):
+        if barrier.mnemonic not in _BARRIERS:
             continue
         candidates = []
-        if (full and word in _BEFORE_WRITE) or (linux and word == _LINUX_WRITE):
-            after = _nearby(start, words, accesses, range(index + 1, min(index + _REACH, len(words))))
+        if (full and barrier.operands in _BEFORE_WRITE) or (linux and barrier.text == "dmb oshst"):
+            after = _nearby(start, code, accesses, range(index + 1, min(index + _REACH, len(code))))
             candidates += [access for access in after if access.is_write][:1]
-        if (full and word in _AFTER_READ) or (linux and word == _LINUX_READ and _ends_readl(words, index)):
-            before = _nearby(start, words, accesses, range(index - 1, max(index - _REACH, -1), -1))
+        if (full and barrier.operands in _AFTER_READ) or (
+            linux and barrier.text == "dmb oshld" and _ends_readl(code, index)
+        ):
+            before = _nearby(start, code, accesses, range(index - 1, max(index - _REACH, -1), -1))
             candidates += [access for access in before[:1] if not access.is_write]
         yield candidates
 
 
-def _ends_readl(words: tuple[int, ...], index: int) -> bool:
+def _ends_readl(code: tuple[Instruction, ...], index: int) -> bool:
     """`readl` goes on to a branch to itself; `dma_rmb`, which guards memory, does not."""
-    return any(flow(word) == (Flow.BRANCH, 0) for word in words[index : index + _REACH])
+    return any(later.flow is Flow.BRANCH and not later.distance for later in code[index : index + _REACH])
 
 
-def _nearby(start: int, words: tuple[int, ...], accesses: Mapping[int, Access], indices: range) -> list[Access]:
+def _nearby(start: int, code: tuple[Instruction, ...], accesses: Mapping[int, Access], indices: range) -> list[Access]:
     found = []
     for index in indices:
-        if flow(words[index])[0] is not Flow.NEXT or words[index] & 0xFFFFF0DF == 0xD503309F:
+        if code[index].flow is not Flow.NEXT or code[index].mnemonic in _BARRIERS:
             break
         if start + 4 * index in accesses:
             found.append(accesses[start + 4 * index])

@@ -1,10 +1,14 @@
-"""How many elements of an array a counted loop reaches."""
+"""How many elements of an array a counted loop reaches.
+
+for (i = 0; i != 8; i++) write(base + 0x148 * i)     gives {0x148: 8}
+"""
 
 from anefw_symbolic.engine.algebra import Substitution
 from anefw_symbolic.engine.places import Place
 from anefw_symbolic.engine.terms import Term, walk
 from anefw_symbolic.engine.trace import Access, Trace
 
+# The exit is found by trying each round. A longer loop is a copy or a timeout.
 _MAX_ROUNDS = 1024
 
 

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from anefw import CodeImage
-from anefw_symbolic.arm64 import PAGE
+from anefw.arm64 import Instruction
 from anefw_symbolic.engine.places import Place, Places
 from anefw_symbolic.engine.terms import STACK, Term, Value, options
 from anefw_symbolic.engine.trace import Access, Call, Trace
+from anefw_symbolic.listing import PAGE, instruction_at
 from anefw_symbolic.mmio.barriers import guarded
 from anefw_symbolic.mmio.survey import Pointer, Site
 from anefw_symbolic.mmio.targets import steps
@@ -24,11 +25,6 @@ _TAKES_MEMORY = re.compile(r"^_*(mem(cpy|set|move|cmp)|str[a-z]+|bzero|k?v?free|
 class LinuxHints:
     device_reads: set[int]
     """If there are any, they are all there are."""
-
-
-def is_plain(word: int) -> bool:
-    """Whether it loads or stores one general register, with no ordering, as a volatile access does."""
-    return word & 0x3E000000 == 0x38000000 and word & 0x3F200C00 != 0x38200000
 
 
 def could_be_mapped(image: CodeImage, address: int) -> bool:
@@ -58,7 +54,7 @@ class Pointers:
         pointer = self._pointer(place)
         return (pointer.mark == "erratum" or not pointer.is_memory) and self._is_device_access(access)
 
-    def mark_guarded(self, start: int, words: tuple[int, ...]) -> None:
+    def mark_guarded(self, start: int, code: tuple[Instruction, ...]) -> None:
         """Where a barrier stands between a read and a write, it goes to the likelier device."""
         # In Linux the full barriers are `mb` and `wmb`, which mostly order memory.
         is_linux = self._hints is not None and bool(self._hints.device_reads)
@@ -69,7 +65,7 @@ class Pointers:
                 for place in self._places.of(access.address)
                 if self.may_be_device(place, access)
             ]
-            for candidates in guarded(start, words, self._own, linux=self._hints is not None, full=not is_linux)
+            for candidates in guarded(start, code, self._own, linux=self._hints is not None, full=not is_linux)
         ]
         for pointers in sorted(filter(None, choices), key=len):
             likeliest = max(pointers, key=lambda pointer: (pointer.mark is not None, len(pointer.fields)))
@@ -96,7 +92,7 @@ class Pointers:
     def _is_device_access(self, access: Access) -> bool:
         if self._hints and self._hints.device_reads and not access.is_write:
             return access.instruction in self._hints.device_reads
-        return is_plain(self._image.read_integer(access.instruction, 4) or 0)
+        return instruction_at(self._image, access.instruction).is_plain_access
 
     def _note_access(self, access: Access) -> None:
         for place in self._places.of(access.address):

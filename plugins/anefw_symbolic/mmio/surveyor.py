@@ -3,10 +3,10 @@
 from collections import defaultdict
 
 from anefw import CodeImage, Function
-from anefw_symbolic.arm64 import read_words
 from anefw_symbolic.engine.places import Places
 from anefw_symbolic.engine.terms import Term, Value, mask, walk
 from anefw_symbolic.engine.trace import Access, Trace
+from anefw_symbolic.listing import read_code
 from anefw_symbolic.mmio import values
 from anefw_symbolic.mmio.counts import loop_counts
 from anefw_symbolic.mmio.flows import NumberedPlaces, flows
@@ -19,7 +19,7 @@ from anefw_symbolic.mmio.unrolled import roll_up
 def survey(image: CodeImage, function: Function, trace: Trace, hints: LinuxHints | None) -> Survey:
     places = NumberedPlaces(image)
     pointers = Pointers(image, places, trace, hints)
-    pointers.mark_guarded(function.address, read_words(image, function.address, function.size))
+    pointers.mark_guarded(function.address, read_code(image, function.address, function.size))
     callees = {call.site: call.target for call in trace.calls if isinstance(call.target, int)}
     sites: dict[Access, Site] = {}
     for access in trace.accesses:

@@ -1,4 +1,7 @@
-"""Register offsets that a driver keeps in constant tables, usually one for each chip."""
+"""Register offsets that a driver keeps in constant tables, usually one for each chip.
+
+writel(v, dev->base + dev->chip->status)     may reach the `status` of each structure that `chip` could point to
+"""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -9,6 +12,7 @@ from anefw import CodeImage
 from anefw_symbolic.engine.places import Place
 from anefw_symbolic.mmio.survey import Survey, TableField
 
+# Past any of these, the data is taken for something other than register offsets.
 _MAX_OFFSET = 1 << 24
 _MAX_ENTRIES = 256
 _MAX_TABLES = 32

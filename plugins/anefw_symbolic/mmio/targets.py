@@ -1,9 +1,9 @@
 """Describe a place as a register: an offset, an array, or an offset that a table or a caller supplies."""
 
 from anefw import CodeImage
-from anefw_symbolic.arm64 import PAGE
 from anefw_symbolic.engine.places import Place, Places
 from anefw_symbolic.engine.terms import Term
+from anefw_symbolic.listing import PAGE
 from anefw_symbolic.mmio.survey import TableField, Target
 from anefw_symbolic.mmio.tables import array_offsets
 

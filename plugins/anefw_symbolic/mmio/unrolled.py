@@ -1,4 +1,7 @@
-"""Roll unrolled loops back into arrays."""
+"""Roll unrolled loops back into arrays.
+
+write(0x20, 0); write(0x24, 0); write(0x28, 0); write(0x2c, 0)     is one array at 0x20, with stride 4 and count 4
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -6,7 +9,9 @@ from itertools import pairwise
 
 from anefw_symbolic.mmio.survey import Site
 
+# Three neighbouring registers are often written alike without being an array.
 _MIN_ROUNDS = 4
+# In accesses. Compilers do not unroll larger bodies.
 _MAX_BODY = 8
 
 

@@ -1,4 +1,8 @@
-"""What a function does with a register's value: the bits it tests or changes, and how it polls."""
+"""What a function does with a register's value: the bits it tests or changes, and how it polls.
+
+write(read() & ~0xf0 | 0x10)     sets 0x10 and clears 0xe0
+while (!(read() >> 3 & 1))       polls until register & 8 == 8
+"""
 
 from anefw import Comparison
 from anefw_symbolic.engine.algebra import NEGATIONS

@@ -1,4 +1,7 @@
-"""A register's bit fields, from the masks that the code applies to it."""
+"""A register's bit fields, from the masks that the code applies to it.
+
+sets 0x10, clears 0xf0, tests 0x1     gives the fields 7:5, 4 and 0
+"""
 
 from collections.abc import Iterator
 from itertools import groupby

@@ -1,4 +1,7 @@
-"""Decide whether a device is the one that a spec describes, from how well its registers fit."""
+"""Decide whether a device is the one that a spec describes, from how well its registers fit.
+
+Code that uses 0x0, 0x4, 0x54 and 0x1000[0x148] fits the M1's task manager if the engine starts 0x20000 before its base.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,12 +10,14 @@ from typing import NamedTuple
 
 from anefw.spec import Register as SpecRegister
 from anefw.spec import Spec
-from anefw_symbolic.arm64 import PAGE
+from anefw_symbolic.listing import PAGE
 from anefw_symbolic.registers.fields import masks
 from anefw_symbolic.registers.merge import Register
 
 _WORD = 4
+# Chosen so that the task manager fits and none of the sample drivers for other devices does.
 _MIN_HITS, _MIN_SHARE, _MIN_SIGNS = 4, 0.75, 4
+# Few devices have offsets or strides this large, so agreeing on one is a sign.
 _FAR_OFFSET = 0x10000
 _LONG_STRIDE = 0x100
 

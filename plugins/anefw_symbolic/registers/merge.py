@@ -1,4 +1,7 @@
-"""Merge accesses into registers, and the elements of arrays into their arrays."""
+"""Merge accesses into registers, and the elements of arrays into their arrays.
+
+0x21000[0x148] with 8 elements, and a plain access to 0x21290     are one register, since that is element 2
+"""
 
 import re
 from collections import defaultdict

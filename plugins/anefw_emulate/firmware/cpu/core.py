@@ -1,22 +1,24 @@
 """Unicorn, set up so that all that is not RAM comes to Python, and run in slices."""
 
 from collections.abc import Callable
+from dataclasses import astuple
 from functools import partial
 from typing import Any, Protocol
 
 import unicorn
 from unicorn import arm64_const
 
-from anefw_emulate.firmware.cpu import arm64
+from anefw.arm64 import SystemRegister
 from anefw_emulate.firmware.cpu.counter import Counter
 from anefw_emulate.firmware.cpu.native import map_addresses_to_themselves
 from anefw_emulate.firmware.cpu.ram import Ram
-from anefw_emulate.firmware.cpu.system import INTERCEPTED, SystemRegister, SystemRegisters, Timer
+from anefw_emulate.firmware.cpu.system import INTERCEPTED, SystemRegisters, Timer
 from anefw_emulate.firmware.journal import Stop
 
 _NAMES = (*(f"x{number}" for number in range(31)), "sp", "lr", "sp_el0", "tpidr_el0", "tpidr_el1", "vbar_el1")
 REGISTERS: dict[str, int] = {name: getattr(arm64_const, f"UC_ARM64_REG_{name.upper()}") for name in _NAMES}
 ARGUMENT_REGISTERS = 8
+MASK = (1 << 64) - 1
 
 _PC = arm64_const.UC_ARM64_REG_PC
 _TRANSLATION_CACHE = 32 << 20
@@ -53,7 +55,7 @@ class Cpu:
         self._unicorn.ctl_set_tcg_buffer_size(_TRANSLATION_CACHE)
         map_addresses_to_themselves(self._unicorn)
         for register, value in _START_UP.items():
-            self._unicorn.cpr_write(*register, value)
+            self._unicorn.cpr_write(*astuple(register), value)
         for span, host_address in ram.host_addresses():
             self._unicorn.mem_map_ptr(span.start, span.stop - span.start, unicorn.UC_PROT_ALL, host_address)
         self.counter.attach(self._unicorn)
@@ -65,7 +67,7 @@ class Cpu:
         return int(self._unicorn.reg_read(REGISTERS[name]))
 
     def __setitem__(self, name: str, value: int) -> None:
-        self._unicorn.reg_write(REGISTERS[name], value & arm64.MASK)
+        self._unicorn.reg_write(REGISTERS[name], value & MASK)
 
     @property
     def pc(self) -> int:
@@ -111,7 +113,7 @@ class Cpu:
         self.counter.allow(instructions)
         self._is_running = True
         try:
-            self._unicorn.emu_start(pc, arm64.MASK)
+            self._unicorn.emu_start(pc, MASK)
         except unicorn.UcError as error:
             if not self._failure and self.ram.view(self.pc) is not None:
                 raise Stop("cpu-fault", str(error), address=self.pc) from None
@@ -166,23 +168,24 @@ class Cpu:
 
     def _on_exception(self, number: int, _: object) -> None:
         pc = self.pc - 4 if number in _RAISED_AFTERWARDS else self.pc
-        word = self.ram.word(pc)
+        instruction = self.ram.instruction(pc)
         if pc % 4:
             raise Stop("bad-jump", "it jumped between two instructions", address=pc)
-        if arm64.is_system(word):
+        if instruction.is_system:
             self._run_system_instruction(pc)
             self._pause_after(pc)
-        elif call := arm64.exception_call(word):
-            raise Stop("trap", f"it executed {call}", address=pc)
+        elif instruction.mnemonic in ("svc", "hvc", "smc", "brk", "hlt"):
+            raise Stop("trap", f"it executed {instruction.mnemonic} #{instruction.immediate:#x}", address=pc)
         elif number == _UNDEFINED:
-            raise Stop("undefined-instruction", f"{word:#010x} is no instruction", address=pc)
+            raise Stop("undefined-instruction", f"{instruction.word:#010x} is no instruction", address=pc)
         else:
             raise Stop("cpu-fault", f"exception {number}, as from a misaligned atomic access", address=pc)
 
     def _run_system_instruction(self, pc: int) -> bool:
         """Tell whether it was a read."""
-        word = self.ram.word(pc)
-        register, operand, is_read = SystemRegister.of(word), f"x{word & 31}", bool(word >> 21 & 1)
+        instruction = self.ram.instruction(pc)
+        register, operand = instruction.system_register, f"x{instruction.rd}"
+        is_read = instruction.reads_system_register
         if not is_read:
             self.system.values[register] = self[operand] if operand in REGISTERS else 0
         elif operand in REGISTERS:

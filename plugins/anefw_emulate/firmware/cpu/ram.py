@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 
 from anefw import UnsupportedError
+from anefw.arm64 import Instruction, decode
 
 PAGE = 0x1000
 _MAX_RANGES = 256
@@ -29,8 +30,8 @@ class Ram:
             return None
         return self._views[index][address - self._starts[index] :]
 
-    def word(self, address: int) -> int:
-        return int.from_bytes((self.view(address) or b"")[:4], "little")
+    def instruction(self, address: int) -> Instruction:
+        return decode(int.from_bytes((self.view(address) or b"")[:4], "little"))
 
     def host_addresses(self) -> Iterator[tuple[range, int]]:
         for span, view in zip(self.ranges, self._views, strict=True):

@@ -1,27 +1,13 @@
 """The system registers that Unicorn lacks, or that must not behave as its own do."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+
+from anefw.arm64 import SystemRegister
 
 _TICKS_PER_SECOND = 24_000_000
 _INSTRUCTIONS_PER_TICK = 64
 _SHORTEST_STEP, _LONGEST_STEP = _TICKS_PER_SECOND // 1_000_000, _TICKS_PER_SECOND // 1000
 _WAITING_GAP = 10_000
-
-
-class SystemRegister(NamedTuple):
-    op0: int
-    op1: int
-    crn: int
-    crm: int
-    op2: int
-
-    @classmethod
-    def of(cls, word: int) -> "SystemRegister":
-        return cls(word >> 19 & 3, word >> 16 & 7, word >> 12 & 15, word >> 8 & 15, word >> 5 & 7)
-
-    def __str__(self) -> str:
-        return f"S{self.op0}_{self.op1}_C{self.crn}_C{self.crm}_{self.op2}"
 
 
 _CONTROL = SystemRegister(3, 0, 1, 0, 0)

@@ -1,6 +1,6 @@
 """Record function calls as spans. It takes a hook in Python for each block, so only a run's start is followed."""
 
-from anefw_emulate.firmware.cpu import arm64
+from anefw.arm64 import CALLS
 from anefw_emulate.firmware.cpu.core import Cpu
 from anefw_emulate.firmware.journal import Journal, Span
 from anefw_emulate.firmware.machine.knowledge import Knowledge
@@ -36,7 +36,7 @@ class CallRecorder:
             self._journal.event(now, "note", "calls-end", "later calls are not recorded")
         elif self._open and self._open[-1][0] == address:
             self._open.pop()[1].end = now
-        elif address != last_end and arm64.is_call(self._cpu.ram.word(last_end - 4)):
+        elif address != last_end and self._cpu.ram.instruction(last_end - 4).flow in CALLS:
             span = self._journal.event(now, "call", self._knowledge.describe(address))
             span.end = None
             self._open.append((last_end, span))

@@ -9,7 +9,6 @@ from functools import partial
 from typing import NoReturn
 
 from anefw import Call, CodeImage, Environment
-from anefw_emulate.firmware.cpu import arm64
 from anefw_emulate.firmware.cpu.core import ARGUMENT_REGISTERS, Cpu
 from anefw_emulate.firmware.devices import stubs
 from anefw_emulate.firmware.devices.linux import warnings
@@ -145,7 +144,7 @@ class Emulator:
         while True:
             self._check_time()
             left = self.limits.instructions - (self.instructions - first) - stub_calls
-            if self.memory.ram.word(pc) == arm64.BRANCH_TO_ITSELF:
+            if self.memory.ram.instruction(pc).text == "b #0":
                 raise Stop("endless-loop", "the instruction branches to itself", address=pc)
             if left <= 0 and pc != _RETURN_ADDRESS:
                 raise Stop("instruction-limit", f"it may run {self.limits.instructions} instructions", address=pc)
@@ -153,7 +152,7 @@ class Emulator:
                 pc, stub_calls = self._leave_image(pc), stub_calls + 1
                 continue
             pc = self._run_slice(pc, min(left, _SLICE))
-            if self.memory.ram.word(self.cpu.last_instruction) == arm64.WAIT_FOR_INTERRUPT:
+            if self.memory.ram.instruction(self.cpu.last_instruction).mnemonic == "wfi":
                 wakeups = wakeups + 1 if accesses == self.journal.access_count else 0
                 accesses = self.journal.access_count
                 if wakeups == _IDLE_WAKEUPS:

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Mapping
 
-from anefw_emulate.firmware.cpu.arm64 import MASK
+from anefw_emulate.firmware.cpu.core import MASK
 from anefw_emulate.firmware.machine.file import mistake
 from anefw_emulate.firmware.machine.memory import Memory
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from itertools import cycle
 
 from anefw import MmioPoll
-from anefw_emulate.firmware.cpu import arm64
 from anefw_emulate.firmware.cpu.core import Cpu
 from anefw_emulate.firmware.journal import Journal, Span, Stop
 from anefw_emulate.firmware.machine.knowledge import Knowledge
@@ -79,7 +78,8 @@ class Polls:
     def _trials(self, pc: int, width: int) -> list[int]:
         """All ones, zero, what the loop may compare with, each bit alone set or clear, then each value of each byte."""
         ones, bits = (1 << 8 * width) - 1, [1 << bit for bit in range(8 * width)]
-        compared = filter(None, (arm64.compared_constant(self._cpu.ram.word(pc + 4 * step)) for step in range(-8, 9)))
+        nearby = (self._cpu.ram.instruction(pc + 4 * step) for step in range(-8, 9))
+        compared = (one.immediate for one in nearby if one.form.startswith(("cmp w, #", "cmp x, #")))
         held = (self._cpu[f"x{number}"] & ones for number in range(29))
         lanes = (byte << shift & ones for shift in range(0, 8 * width, 4) for byte in range(256))
         return list(

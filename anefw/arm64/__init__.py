@@ -1,0 +1,19 @@
+"""arm64 instructions by name. No other module takes an instruction word apart."""
+
+from anefw.arm64.equivalents import plain_equivalent
+from anefw.arm64.instructions import CALLS, CONTINUES, NOP, SP, Flow, Instruction, branch_targets, decode, decode_all
+from anefw.arm64.system import SystemRegister
+
+__all__ = [
+    "CALLS",
+    "CONTINUES",
+    "NOP",
+    "SP",
+    "Flow",
+    "Instruction",
+    "SystemRegister",
+    "branch_targets",
+    "decode",
+    "decode_all",
+    "plain_equivalent",
+]

@@ -1,0 +1,199 @@
+"""Decode instruction words with capstone.
+
+    >>> load = decode(0xF9400408)
+    >>> load.text, load.form, load.rd, load.rn, load.immediate
+    ('ldr x8, [x0, #8]', 'ldr x, [x, #]', 8, 0, 8)
+
+A word is decoded once however often it occurs, and without its address, so distances are relative.
+"""
+
+import re
+import struct
+from enum import Enum, auto
+from functools import cache, lru_cache
+from typing import Any
+
+from anefw.arm64.system import SystemRegister
+
+NOP = 0xD503201F
+SP = 31
+"""The stack pointer's number. Where an instruction cannot take the stack pointer, it means the zero register."""
+
+
+class Flow(Enum):
+    """Where control goes after an instruction. A `BRANCH` is conditional, and a `JUMP` is not."""
+
+    NEXT = auto()
+    CALL = auto()
+    INDIRECT_CALL = auto()
+    BRANCH = auto()
+    JUMP = auto()
+    INDIRECT_JUMP = auto()
+    RETURN = auto()
+    TRAP = auto()
+    INVALID = auto()
+
+
+CALLS = (Flow.CALL, Flow.INDIRECT_CALL)
+CONTINUES = (Flow.NEXT, Flow.BRANCH, *CALLS)
+
+_FLOWS = {
+    "b": Flow.JUMP,
+    "bl": Flow.CALL,
+    **dict.fromkeys(("b.", "bc.", "cbz", "cbnz", "tbz", "tbnz"), Flow.BRANCH),
+    **dict.fromkeys(("br", "braa", "brab", "braaz", "brabz"), Flow.INDIRECT_JUMP),
+    **dict.fromkeys(("blr", "blraa", "blrab", "blraaz", "blrabz"), Flow.INDIRECT_CALL),
+    **dict.fromkeys(("ret", "retaa", "retab", "eret", "eretaa", "eretab", "drps"), Flow.RETURN),
+    **dict.fromkeys(("brk", "hlt"), Flow.TRAP),
+}
+# What capstone does not know: the mnemonic, the bits that identify it, and their value.
+_UNKNOWN_TO_CAPSTONE = (("amx", 0xFFFFFC00, 0x00201000),)
+
+_NUMBER = re.compile(r"#(-?(?:0x[0-9a-f]+|\d+))")
+_REGISTER = re.compile(r"\b(?:([xwbhsdqv])(?:\d+|zr)|(w?)sp)\b")
+_GENERAL_REGISTER = re.compile(r"\b[xw](\d+)\b")
+_LITERAL_SIZES = {"ldr w, #": 4, "ldr x, #": 8, "ldrsw x, #": 4, "ldr s, #": 4, "ldr d, #": 8, "ldr q, #": 16}
+_LOW_64 = (1 << 64) - 1
+
+
+class Instruction:
+    """One word. Its `mnemonic` is the alias that a disassembler prefers, such as `cmp`, and empty if it has none."""
+
+    __slots__ = ("distance", "flow", "mnemonic", "operands", "rd", "rn", "word")
+
+    def __init__(self, word: int, mnemonic: str, operands: str) -> None:
+        self.word, self.mnemonic, self.operands = word, mnemonic, operands
+        self.rd = word & 31
+        """The number of the register that gets the result, or is stored or tested."""
+        self.rn = word >> 5 & 31
+        """The number of the first source, of a memory operand's base, or of the register that holds a target."""
+        name, dot, _ = mnemonic.partition(".")
+        self.flow = Flow.INVALID if mnemonic != "amx" and _is_unallocated(word) else _FLOWS.get(name + dot, Flow.NEXT)
+        self.distance = self._numbers()[-1] if self.flow in (Flow.CALL, Flow.JUMP, Flow.BRANCH) else 0
+        """Bytes to the target of a direct call, jump or branch."""
+
+    def __repr__(self) -> str:
+        return f"<{self.word:08x} {self.text}>"
+
+    @property
+    def text(self) -> str:
+        return f"{self.mnemonic} {self.operands}".strip()
+
+    @property
+    def form(self) -> str:
+        """The text without its numbers, such as `stp x, x, [x, #]!`. The stack pointer counts as an `x`."""
+        return _form(self.text)
+
+    @property
+    def rm(self) -> int:
+        """The number of the second source."""
+        return self.word >> 16 & 31
+
+    @property
+    def rt2(self) -> int:
+        """The number of the second register of a pair."""
+        return self.word >> 10 & 31
+
+    @property
+    def registers(self) -> list[int]:
+        """The numbers of the general registers that it names, from 0 to 30."""
+        return [int(number) for number in _GENERAL_REGISTER.findall(self.operands)]
+
+    @property
+    def immediate(self) -> int:
+        """Its first number, signed and shifted as it says, or 0."""
+        numbers = self._numbers()
+        return numbers[0] << numbers[1] if self.form.endswith("#, lsl #") else numbers[0] if numbers else 0
+
+    @property
+    def is_load_or_store(self) -> bool:
+        return self.word & 0x0A000000 == 0x08000000
+
+    @property
+    def is_plain_access(self) -> bool:
+        """Whether it loads or stores one general register with no ordering, as a volatile access in C does."""
+        return self.word & 0x3E000000 == 0x38000000 and self.word & 0x3F200C00 != 0x38200000
+
+    @property
+    def is_vector(self) -> bool:
+        """Whether it belongs to the floating-point and vector instructions, or loads or stores their registers."""
+        return self.word & 0x0C000000 == 0x0C000000
+
+    @property
+    def is_system(self) -> bool:
+        """Whether it is `mrs`, `msr`, a hint, a barrier, or cache or TLB maintenance."""
+        return self.word & 0xFFC00000 == 0xD5000000
+
+    @property
+    def reads_system_register(self) -> bool:
+        return self.word & 0xFFE00000 == 0xD5200000
+
+    @property
+    def system_register(self) -> SystemRegister:
+        """What a system instruction works on. `msr daifset, #2` keeps its value where others have CRm, so that is 0."""
+        op0, op1, crn, crm, op2 = (
+            self.word >> at & (1 << n) - 1 for at, n in ((19, 2), (16, 3), (12, 4), (8, 4), (5, 3))
+        )
+        return SystemRegister(op0, op1, crn, 0 if op0 == 0 and self.mnemonic == "msr" else crm, op2)
+
+    @property
+    def offset_scale(self) -> int:
+        """The bytes in one unit of the unsigned 12-bit offset of a load or store. For other instructions it is 0."""
+        if self.word & 0x3B000000 != 0x39000000:
+            return 0
+        return 16 if self.operands.startswith("q") else 1 << (self.word >> 30)
+
+    def named_address(self, address: int) -> int | None:
+        """The result of an `adr` or `adrp` that lies at `address`."""
+        if self.mnemonic not in ("adr", "adrp") or "[" in self.operands:
+            return None
+        return (address if self.mnemonic == "adr" else address & ~0xFFF) + self._numbers()[0] & _LOW_64
+
+    def literal(self, address: int) -> range | None:
+        """The bytes that a load from a literal pool reads, if it lies at `address`."""
+        if self.mnemonic not in ("ldr", "ldrsw") or "[" in self.operands:
+            return None
+        start = address + self._numbers()[0]
+        return range(start, start + _LITERAL_SIZES[self.form])
+
+    def _numbers(self) -> list[int]:
+        numbers = [int(number, 0) for number in _NUMBER.findall(self.operands)]
+        return [number - (1 << 64) if number >> 63 == 1 else number for number in numbers]
+
+
+@lru_cache(maxsize=1 << 18)
+def decode(word: int) -> Instruction:
+    for _, _, mnemonic, operands in _capstone().disasm_lite(word.to_bytes(4, "little"), 0):
+        return Instruction(word, mnemonic, operands)
+    return Instruction(word, next((name for name, bits, value in _UNKNOWN_TO_CAPSTONE if word & bits == value), ""), "")
+
+
+def decode_all(code: bytes) -> tuple[Instruction, ...]:
+    return tuple(map(decode, struct.unpack_from(f"<{len(code) // 4}I", code)))
+
+
+def branch_targets(code: bytes, address: int) -> list[int]:
+    """Where every `b` and `bl` goes. This decodes nothing else, so it suits a whole kernel."""
+    import numpy as np
+
+    words = np.frombuffer(code, "<i4", len(code) // 4)
+    (branches,) = np.nonzero(words & 0x7C000000 == 0x14000000)
+    return [address + 4 * index for index in np.unique(branches + (words[branches] << 6 >> 6)).tolist()]
+
+
+def _is_unallocated(word: int) -> bool:
+    """Whether it lies in a group that Arm reserves. Elsewhere, a word with no name may be a newer instruction."""
+    group = word >> 25 & 0xF
+    return group in (0, 1, 3) or (group & 7 == 7 and word >> 28 in (0xB, 0xD, 0xF))
+
+
+@lru_cache(maxsize=1 << 16)
+def _form(text: str) -> str:
+    return _REGISTER.sub(lambda register: register[1] or register[2] or "x", _NUMBER.sub("#", text))
+
+
+@cache
+def _capstone() -> Any:
+    import capstone
+
+    return capstone.Cs(capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM)

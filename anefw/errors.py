@@ -40,6 +40,10 @@ class UnsupportedError(AnefwError):
     """The input may be sound, but it uses something that anefw does not model."""
 
 
+class NoEffectWarning(UserWarning):
+    """An argument changed nothing. On the command line that is an error, with exit code 2."""
+
+
 def describe_failure(error: BaseException) -> str:
     """One line for any exception. An unexpected one gets its type, and the line that raised it."""
     if isinstance(error, AnefwError):

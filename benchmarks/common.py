@@ -23,12 +23,14 @@ class Cost(NamedTuple):
     """Of the largest process."""
 
 
-def run(command: Sequence[object]) -> Cost:
+def run(command: Sequence[object], expected: int = 0) -> Cost:
+    """A command that is `expected` to exit with a failure has its complaints hidden."""
     started = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    stderr = subprocess.DEVNULL if expected else None
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=stderr)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
+    if process.returncode != expected:
         raise SystemExit(f"{command} exited with {process.returncode}")
     peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak)

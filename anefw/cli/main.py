@@ -2,6 +2,8 @@
 
 import io
 import sys
+import warnings
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -12,7 +14,7 @@ import click
 from anefw import __version__
 from anefw.cli.options import current_environment, folder_options
 from anefw.cli.output import note
-from anefw.errors import AnefwError, UsageError
+from anefw.errors import AnefwError, NoEffectWarning, UsageError
 from anefw.inputs import tracking_inputs
 from anefw.text import unknown_name
 
@@ -35,6 +37,14 @@ _INTERRUPTED = 130
 class _Verbs(click.Group):
     def list_commands(self, context: click.Context) -> list[str]:
         return sorted({*_CORE_VERBS, *self._from_plugins(context)})
+
+    def resolve_command(
+        self, context: click.Context, arguments: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(context, arguments)
+        if command and not context.resilient_parsing:
+            _refuse_repeats(command, rest, context)
+        return name, command, rest
 
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
         if name in _CORE_VERBS:
@@ -67,11 +77,23 @@ class _Verbs(click.Group):
             return super().parse_args(context, arguments)
 
     def invoke(self, context: click.Context) -> Any:
-        with _explaining_failures(context), tracking_inputs():
+        with _explaining_failures(context), tracking_inputs(), warnings.catch_warnings():
+            warnings.simplefilter("error", NoEffectWarning)
             return super().invoke(context)
 
     def _from_plugins(self, context: click.Context) -> dict[str, click.Command]:
         return {str(command.name): command for _, command in current_environment(context).commands}
+
+
+def _refuse_repeats(command: click.Command, arguments: list[str], parent: click.Context) -> None:
+    """click keeps the last value of an option that takes one, and drops the others without a word."""
+    context = click.Context(command, parent, resilient_parsing=True, **command.context_settings)
+    _, rest, order = command.make_parser(context).parse_args(list(arguments))
+    for option, count in Counter(order).items():
+        if count > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag or option.count):
+            raise UsageError(f"{option.opts[-1]} is given {count} times, and takes one value")
+    if isinstance(command, click.Group) and rest and (inner := command.get_command(context, rest[0])):
+        _refuse_repeats(inner, rest[1:], context)
 
 
 @contextmanager
@@ -83,9 +105,9 @@ def _explaining_failures(context: click.Context) -> Iterator[None]:
     except click.ClickException as error:
         _explain_click(error, context)
         context.exit(error.exit_code)
-    except AnefwError as error:
+    except (AnefwError, NoEffectWarning) as error:
         note(f"error: {error}")
-        context.exit(2 if isinstance(error, UsageError) else 1)
+        context.exit(2 if isinstance(error, UsageError | NoEffectWarning) else 1)
     except OSError as error:
         note(f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}")
         context.exit(1)

@@ -1,19 +1,20 @@
 """Load and save one file, with no knowledge base."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from anefw.environment import Environment
-from anefw.errors import AnefwError, UnsupportedError, UsageError, blaming
+from anefw.errors import AnefwError, NoEffectWarning, UnsupportedError, UsageError, blaming
 from anefw.files.discovery import Discovery, flag_hints
 from anefw.files.loading import LoadFailure, load_member, load_source, read_source
 from anefw.files.locator import MAX_NESTING, Locator
 from anefw.files.writing import write_file
 from anefw.inputs import note_inputs
 from anefw.isa.program import Program
-from anefw.model.images import Container, Image
+from anefw.model.images import Container, Hints, Image
 from anefw.model.program import ProgramImage
 from anefw.paths import Paths, as_paths
 
@@ -30,8 +31,24 @@ def load(
 ) -> Image:
     """Load a file as `analyze` would, with what its folder's manifest says of it."""
     environment = environment or Environment()
-    locator = Discovery(environment.specs, flag_hints(environment.specs, generation, base)).locate(Path(path))
-    return _blamed(str(path), partial(_load_file, locator, environment))
+    flags = flag_hints(environment.specs, generation, base)
+    locator = Discovery(environment.specs, flags).locate(Path(path))
+    image = _blamed(str(path), partial(_load_file, locator, environment))
+    if unused := _unused_flag(flags, locator.listing.hints, image):
+        warnings.warn(f"{path}: {unused}", NoEffectWarning, stacklevel=2)
+    return image
+
+
+def _unused_flag(flags: Hints, hints: Hints, image: Image) -> str | None:
+    if isinstance(image, Container):  # Its members may yet use them.
+        return None
+    if flags.generation and image.generation_source and image.generation != flags.generation:
+        return f"it is {image.generation} by its {image.generation_source}, so --generation has no effect"
+    if flags.base is not None and hints.base != flags.base:
+        return "its manifest gives a base, so --base has no effect"
+    if flags.base is not None and image.kind != "code":
+        return f"it is not code (format: {image.format}), so --base has no effect"
+    return None
 
 
 def load_all(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
@@ -22,6 +23,9 @@ from anefw.cli import (
     with_environment,
 )
 from anefw_memory.pages import DEFAULT_PAGE_SIZE, group_by_page
+
+_GROUPED_DIGITS = re.compile(r"(?<![\w,])[1-9][0-9]{0,2}([,'\u00a0\u2009\u202f][0-9]{3})+(?!,?\w)")
+"""Such as 65,536, with any of the thousands separators that spreadsheets write."""
 
 _page_size_option = click.option(
     "--page-size",
@@ -78,13 +82,19 @@ def _addresses(argument: str) -> list[int]:
     is_file = argument == "-" or Path(argument).is_file()
     found = []
     for number, line in enumerate((read_text(Path(argument)) if is_file else argument).splitlines(), 1):
-        for word in re.findall(r"""[^\s,;"']+""", line.partition("#")[0]):
-            if not re.fullmatch(r"0[xX][0-9a-fA-F]{1,16}|0|[1-9][0-9]{0,19}", word):
-                message = f"{word!r} is no address; write it in decimal, or in hex with 0x"
-                raise (
-                    anefw.AnefwError(f"{argument}:{number}: {message}")
-                    if is_file
-                    else UsageError(f"{message}, or name a file")
-                )
-            found.append(int(word, 0))
+        try:
+            found += _addresses_in(line.partition("#")[0])
+        except ValueError as error:
+            if is_file:
+                raise anefw.AnefwError(f"{argument}:{number}: {error}") from None
+            raise UsageError(f"{error}, or name a file") from None
     return found
+
+
+def _addresses_in(line: str) -> Iterator[int]:
+    if grouped := _GROUPED_DIGITS.search(line):
+        raise ValueError(f"{grouped[0]!r} may be one address or several; write no separator, or a comma and a space")
+    for word in re.findall(r"""[^\s,;"']+""", line):
+        if not re.fullmatch(r"0[xX][0-9a-fA-F]{1,16}|0|[1-9][0-9]{0,19}", word):
+            raise ValueError(f"{word!r} is no address; write it in decimal, or in hex with 0x")
+        yield int(word, 0)

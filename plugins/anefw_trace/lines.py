@@ -2,10 +2,12 @@
 
 import mmap
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from anefw import Lint
+from anefw.cli import text_encoding
 
 Data = bytes | mmap.mmap
 
@@ -19,25 +21,32 @@ class Piece(NamedTuple):
     first_line: int
 
 
+def text_of(data: Data, start: int, stop: int) -> str:
+    """Stray bytes from a serial line are replaced, and no-break spaces from a web page become plain ones."""
+    return unicodedata.normalize("NFKC", data[start:stop].decode(text_encoding(data[:2]), errors="replace"))
+
+
 def pieces(data: Data) -> Iterator[Piece]:
+    # UTF-16 stays whole, since only its start gives the byte order.
+    size = len(data) if text_encoding(data[:2]) == "utf-16" else _PIECE_BYTES
     start, line = 0, 1
     while start < len(data):
-        stop = data.find(b"\n", start + _PIECE_BYTES) + 1 or len(data)
+        stop = data.find(b"\n", start + size) + 1 or len(data)
         yield Piece(start, stop, line)
-        line += len(_split(data[start:stop]))
+        line += len(_lines(data, start, stop))
         start = stop
 
 
 def numbered_lines(data: Data, only: Piece | None = None) -> Iterator[tuple[int, str]]:
     for piece in [only] if only else pieces(data):
-        for number, raw in enumerate(_split(data[piece.start : piece.stop]), piece.first_line):
-            line = raw.decode(errors="replace")
+        for number, line in enumerate(_lines(data, piece.start, piece.stop), piece.first_line):
             yield number, _COLOUR.sub("", line) if "\x1b" in line else line
 
 
-def _split(text: bytes) -> list[bytes]:
+def _lines(data: Data, start: int, stop: int) -> list[str]:
     # A terminal's capture ends its lines with two returns and a line feed.
-    return text.replace(b"\r\r\n", b"\n").splitlines()
+    text = text_of(data, start, stop).replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return text.removesuffix("\n").split("\n")
 
 
 def unreadable(number: int, line: str) -> Lint:

@@ -4,23 +4,25 @@ import re
 
 from anefw import Image, Loader, Source
 from anefw.spec import Specs
+from anefw_trace.lines import text_of
 
 _SEARCHED_BYTES = 16 << 20
-_NEVER_IN_TEXT = bytes([*range(7), *range(14, 27), *range(0xF8, 0x100)])
+_NEVER_IN_TEXT = re.compile("[\x00-\x06\x0e-\x1a\ufffd]")
+_HEAD_BYTES = 64
+_MOST_STRAY_BYTES = 2
+"""A serial line leaves a stray byte now and then, but an archive's header has them close together."""
 
 
-def _is_text_with(pattern: bytes, source: Source) -> bool:
-    # A serial line leaves a stray byte now and then, but an archive's header has them close together.
-    head = source.data[:64]
-    is_text = len(head) - len(head.translate(None, _NEVER_IN_TEXT)) <= 2
-    return is_text and bool(re.compile(pattern).search(source.data, 0, _SEARCHED_BYTES))
+def _is_text_with(pattern: str, source: Source) -> bool:
+    is_text = len(_NEVER_IN_TEXT.findall(text_of(source.data, 0, _HEAD_BYTES))) <= _MOST_STRAY_BYTES
+    return is_text and bool(re.search(pattern, text_of(source.data, 0, _SEARCHED_BYTES)))
 
 
 class MmioLogLoader(Loader):
     format = "m1n1-log"
 
     def probe(self, source: Source, specs: Specs) -> bool:
-        return _is_text_with(rb"MMIO: +[RW]\.\d", source)
+        return _is_text_with(r"MMIO: +[RW]\.\d", source)
 
     def load(self, source: Source, specs: Specs) -> Image:
         from anefw_trace.images import MmioLog
@@ -32,7 +34,7 @@ class PowerLogLoader(Loader):
     format = "powermetrics"
 
     def probe(self, source: Source, specs: Specs) -> bool:
-        return any(_is_text_with(sign, source) for sign in (rb"\*\*\* Sampled system activity \(", rb"ANE Power: +\d"))
+        return _is_text_with(r"\*\*\* Sampled system activity \(|ANE Power: +\d", source)
 
     def load(self, source: Source, specs: Specs) -> Image:
         from anefw_trace.images import PowerLog

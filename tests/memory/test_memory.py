@@ -116,6 +116,13 @@ def test_plain_addresses(tmp_path):
     assert "a.txt:2: '1a00'" in cli("pages", write(tmp_path / "a.txt", "1\n1a00"), code=1).stderr
 
 
+@pytest.mark.parametrize("grouped", ["65,536", "1,048,576", "65\u202f536", "65'536"])
+def test_a_thousands_separator_is_refused(tmp_path, grouped):
+    assert "may be one address or several" in cli("pages", grouped, code=2).stderr
+    assert "a.csv:2: " in cli("pages", write(tmp_path / "a.csv", f'1\n"{grouped}"'), code=1).stderr
+    assert cli("pages", "4096,100,8192", "--format", "csv").stdout.split()[1:] == ["0,1", "4096,1", "8192,1"]
+
+
 def test_the_six_byte_example(tmp_path):
     example, db = ROOT / "examples/six-byte", tmp_path / "kb.db"
     cli("analyze", example / "stream", "--spec-dir", example / "specs", "--db", db)

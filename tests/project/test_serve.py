@@ -64,6 +64,10 @@ def db(tmp_path_factory):
         ).errors
         == []
     )
+    removed = write(folder / "old/rectify.hwx", (PROGRAMS / "rectify.hwx").read_bytes())
+    anefw.analyze(removed.parent, db=path, only="decode")
+    removed.unlink()
+    anefw.analyze(removed.parent, db=path, only="decode")
     return path
 
 
@@ -201,3 +205,8 @@ def test_a_busy_port_and_a_bad_file_are_explained(db, tmp_path):
 def test_the_missing_extra_is_named(db, monkeypatch):
     monkeypatch.setitem(sys.modules, "datasette", None)
     assert "`serve` extra" in cli("serve", "--db", db, code=2).stderr
+
+
+def test_named_queries_leave_out_gone_images_and_views_keep_them(get):
+    assert {row["path"].rpartition("/")[2] for row in objects(get, "/explain")} == {"gated_conv.hwx", "difference.td"}
+    assert len(objects(get, "/images", gone=1)) == 1

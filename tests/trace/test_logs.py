@@ -139,3 +139,18 @@ def test_where_two_traces_part(tmp_path, old, new, expected):
 def test_two_power_logs_differ_by_their_means(tmp_path):
     other = write(tmp_path / "other.txt", (TRACES / "power.txt").read_text().replace("ANE Power: 0", "ANE Power: 300"))
     assert "ane 1000.0 mW 1100.0 mW" in " ".join(cli("diff", TRACES / "power.txt", other).stdout.split())
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-8-sig"])
+def test_a_log_reads_the_same_in_any_encoding(tmp_path, encoding):
+    text = next(TRACES.glob("*.log")).read_text()
+    marked = "\ufeff" + text if encoding == "utf-16-be" else text
+    select = "SELECT seq, offset, value FROM mmio_accesses"
+    plain = stored(tmp_path / "plain", text, select)
+    assert plain
+    assert stored(tmp_path / "other", marked.encode(encoding), select) == plain
+
+
+def test_no_break_spaces_are_spaces(tmp_path):
+    log = "*** Sampled system activity (Mon Nov 30 10:00:00 2020 -0800) (500.00ms elapsed) ***\nANE Power: 20 mW\n"
+    assert stored(tmp_path, log.replace(" ", "\xa0"), "SELECT millijoules FROM power_samples") == [{"millijoules": 10}]

@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 from datasette.database import Database
 
 from anefw.cli.web.values import Row, shown, typed_parameters, with_numeric_filters
+from anefw.environment import Environment
 from anefw.errors import AnefwError
 from anefw.kb.connection import connect
+from anefw.kb.overlay import is_old, lay_over
 from anefw.kb.reading import allow_only_reading, stored_formats
-from anefw.spec import Specs
 
 # Datasette has no hook for these two, so they are known by the SQL that it writes.
 _FACET = re.compile(r"\s*select \W?(\w+)\W? as value, count\(\*\) as count from")
@@ -28,6 +29,7 @@ class Page(NamedTuple):
 
     is_view: bool
     """Its SQL is then Datasette's, and not a person's."""
+    is_named_query: bool
     suffix: str
     """`.json`, `.csv`, or empty for HTML."""
 
@@ -36,13 +38,17 @@ current_page: ContextVar[Page] = ContextVar("current_page")
 
 
 class ServedDatabase(Database):  # type: ignore[misc]
-    def __init__(self, datasette: Any, path: Path, specs: Specs) -> None:
+    def __init__(self, datasette: Any, path: Path, environment: Environment, *, gone: bool = True) -> None:
         super().__init__(datasette, str(path))
-        self._specs = specs
+        self.name = "without gone images"  # Datasette keeps connections by name, and renames what it serves.
+        self._environment, self._gone = environment, gone
         self._connections: list[sqlite3.Connection] = []
+        self._without_gone = ServedDatabase(datasette, path, environment, gone=False) if gone else None
 
     def connect(self, write: bool = False) -> sqlite3.Connection:
         connection = connect(Path(self.path), writable=False)
+        if not self._gone or is_old(connection):
+            lay_over(connection, self._environment, gone=self._gone)
         allow_only_reading(connection, {})
         self._connections.append(connection)
         return connection
@@ -50,6 +56,8 @@ class ServedDatabase(Database):  # type: ignore[misc]
     def stop_queries(self) -> None:
         for connection in self._connections:
             connection.interrupt()
+        if self._without_gone:
+            self._without_gone.stop_queries()
 
     async def table_names(self) -> list[str]:
         return []
@@ -59,6 +67,8 @@ class ServedDatabase(Database):  # type: ignore[misc]
 
     async def execute(self, sql: str, params: Any = None, truncate: bool = False, **options: Any) -> Any:
         page = current_page.get()
+        if page.is_named_query and self._without_gone:
+            return await self._without_gone.execute(sql, params, truncate, **options)
         facet = page.is_view and _FACET.match(sql)
         if not facet and not isinstance(params, dict):  # It is asking about the schema.
             return await super().execute(sql, params, truncate, **options)
@@ -80,7 +90,7 @@ class ServedDatabase(Database):  # type: ignore[misc]
 
     def _typed(self, form: Mapping[str, str]) -> dict[str, Any]:
         try:
-            return typed_parameters(form, self._specs)
+            return typed_parameters(form, self._environment.specs)
         except AnefwError as error:
             raise sqlite3.OperationalError(str(error)) from None  # Datasette shows these above the form.
 

@@ -47,8 +47,8 @@ class Site:
         vars(import_module("datasette.handle_exception"))["rich"] = None
         datasette.remove_database("_memory")
         datasette.jinja_env.filters["with_code"] = _with_code
-        self._database = datasette.add_database(ServedDatabase(datasette, path, environment.specs), _NAME)
-        self._query_pages = {self.home, *metadata["queries"]}
+        self._database = datasette.add_database(ServedDatabase(datasette, path, environment), _NAME)
+        self._queries = set(metadata["queries"])
         self._app = datasette.app()
 
     def run(self, listener: socket.socket) -> None:
@@ -70,7 +70,8 @@ class Site:
             await Response.redirect(self.home).asgi_send(send)
         else:
             name, dot, ending = scope["path"].removeprefix(f"{self.home}/").partition(".")
-            current_page.set(Page(name not in self._query_pages, dot + ending))
+            is_named_query = name in self._queries
+            current_page.set(Page(not is_named_query and name != self.home, is_named_query, dot + ending))
             await self._app(scope, receive, send)
 
 

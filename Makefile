@@ -2,9 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow lint docs corpus setup clean
+.PHONY: demo test test-slow test-spawn lint docs corpus setup clean
 
-demo: setup
+demo: $(VENV)/.ready
 	$(BIN)/anefw demo
 
 test: setup
@@ -12,6 +12,10 @@ test: setup
 
 test-slow: setup
 	$(BIN)/pytest -n auto --dist loadgroup -m slow
+
+# Workers start as they do on macOS.
+test-spawn: setup
+	$(BIN)/pytest -n auto --dist loadgroup -m "not slow" --spawn tests/pipeline
 
 lint: setup
 	$(BIN)/pip install --quiet --editable ".[lint]"
@@ -31,13 +35,17 @@ corpus: setup
 	done
 	$(BIN)/python -m corpus.golden.build
 
-setup: $(VENV)/.ready
+setup: $(VENV)/.tests-ready
+
+$(VENV)/.tests-ready: $(VENV)/.ready
+	$(BIN)/pip install --quiet --editable ".[test]"
+	touch $@
 
 # Compiling here keeps start-up quick where Python is told to write no bytecode.
 $(VENV)/.ready: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "anefw needs Python 3.11 or later: make PYTHON=...")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable ".[test]"
+	$(BIN)/pip install --quiet --editable .
 	$(BIN)/python -m compileall -q anefw plugins
 	touch $@
 

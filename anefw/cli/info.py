@@ -7,7 +7,8 @@ from anefw.cli.options import INPUT_FILE, base_option, format_option, generation
 from anefw.cli.output import print_json, print_lines, print_tables
 from anefw.environment import Environment
 from anefw.errors import UsageError
-from anefw.files.direct import load_all
+from anefw.files.direct import load_all, warn_of_unused_flags
+from anefw.files.discovery import flag_hints
 from anefw.model.images import Container
 
 
@@ -24,6 +25,8 @@ def info(file: Path, generation: str | None, base: int | None, output_format: st
     """
     layers = []
     for path, image in load_all([file], generation=generation, base=base, environment=environment):
+        if not layers:
+            warn_of_unused_flags(file, image, flag_hints(environment.specs, generation, base))
         lints = [{"lint": lint.rule, "location": lint.location, "message": lint.message} for lint in image.lints]
         layers.append({"path": path, **image.describe(), "lints": lints})
         if not isinstance(image, Container) or len(image.members) != 1:

@@ -34,17 +34,22 @@ def load(
     flags = flag_hints(environment.specs, generation, base)
     locator = Discovery(environment.specs, flags).locate(Path(path))
     image = _blamed(str(path), partial(_load_file, locator, environment))
-    if unused := _unused_flag(flags, locator.listing.hints, image):
-        warnings.warn(f"{path}: {unused}", NoEffectWarning, stacklevel=2)
+    warn_of_unused_flags(path, image, flags)
     return image
 
 
-def _unused_flag(flags: Hints, hints: Hints, image: Image) -> str | None:
+def warn_of_unused_flags(path: Path | str, image: Image, flags: Hints) -> None:
+    """For one file. Among many, the flags are for those that need them."""
+    if unused := _unused_flag(flags, image):
+        warnings.warn(f"{path}: {unused}", NoEffectWarning, stacklevel=3)
+
+
+def _unused_flag(flags: Hints, image: Image) -> str | None:
     if isinstance(image, Container):  # Its members may yet use them.
         return None
     if flags.generation and image.generation_source and image.generation != flags.generation:
         return f"it is {image.generation} by its {image.generation_source}, so --generation has no effect"
-    if flags.base is not None and hints.base != flags.base:
+    if flags.base is not None and image.source.hints.base not in (None, flags.base):
         return "its manifest gives a base, so --base has no effect"
     if flags.base is not None and image.kind != "code":
         return f"it is not code (format: {image.format}), so --base has no effect"

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
-from anefw import UnsupportedError, isa
+from anefw import FormatError, UnsupportedError, isa
 from anefw.document import DocumentError, Problem
 from anefw.spec import Field, Grammar, Register
 from anefw_compile.target import Setting, Target, Trait
@@ -46,8 +46,12 @@ def emit(target: Target, passes: Sequence[Pass]) -> isa.Stream:
             tasks.append(draft.task(kind))
         except ValueError as error:
             raise UnsupportedError(f"task {index} does not fit {target.spec.generation}: {error}") from None
-    # Encoding fills in each header's size and links.
-    stream = isa.decode(isa.encode(isa.Stream(target.spec, tuple(tasks))), target.spec)
+    try:  # Encoding fills in each header's size and links.
+        stream = isa.decode(isa.encode(isa.Stream(target.spec, tuple(tasks))), target.spec)
+    except FormatError as error:
+        raise UnsupportedError(
+            f"the compiler's spec gives tasks that are not {target.spec.generation}'s: {error.cause}"
+        ) from None
     isa.check_lifts(stream, [step.operation for step in passes])
     return stream
 

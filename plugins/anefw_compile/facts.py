@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from anefw.document import DocumentError, Problem, Table, Text, read_tree
+from anefw.document import DocumentError, Items, Problem, Table, Text, read_tree
 from anefw.spec import Specs
 
 FOLDER = "compiler"
@@ -41,8 +41,11 @@ def _read(files: list[Path], path: Path, children: tuple[Path, ...]) -> Table:
     parent = _read(files, parents[-1], (*children, path))
     if parents[-1].stem != path.stem:
         parent.get(Text("style"), {}).pop("probed", None)  # The samples are those of the other chip.
-    elif isinstance(settings := tree.get(Text("settings")), list):
-        settings[:0] = parent[Text("settings")]
+    elif own := tree.get(key := Text("settings")):
+        both = Items(
+            item for some in (parent.get(key, []), own) for item in (some if isinstance(some, list) else [some])
+        )
+        tree[key], both.place = both, own.place
     return _merge(parent, tree)
 
 

@@ -206,7 +206,8 @@ def test_a_spec_extends_the_bundled_one_or_another_chips(folder):
 
 
 def test_tasks_that_compute_something_else_are_refused(folder):
-    write(folder / "specs" / "compiler" / "h13.yaml", "extends: h13\nrecords: {first: 0, last: 0x3c}")
+    records = "[{first: 0, last: 0x3c}, {first: 0x17800, last: 0x17818}]"
+    write(folder / "specs" / "compiler" / "h13.yaml", f"extends: h13\nrecords: {records}")
     assert "task 0 does not fit h13" in compile_("add --shape 8 -g h13 -o x.td --spec-dir specs", code=1).stderr
 
 

@@ -205,7 +205,7 @@ def test_a_value_that_the_user_gave_outranks_a_device(call):
         ("--last 3 --format json", "--last shortens the table"),
         ("--arg 1 --set X0=2", "--arg and --set both give X0"),
         ("--set x1=1 --set x1=2", "x1 is given twice"),
-        ("--until a --until b", "give it once"),
+        ("--until a --until b", "takes one value"),
         ("--until=", "it is empty"),
         ("--base 0x8000", "--base is for raw code"),
         ("--buffer a=1 --buffer b=1 --save a=out --save b=./out", "one file twice"),

@@ -16,7 +16,7 @@ def probes(shared, tmp_path_factory):
 
 
 def test_which_product_is_a_generation(tmp_path):
-    anefw.analyze(PROGRAMS / "rectify.hwx", db=tmp_path / "kb.db", only="decode")
+    anefw.analyze(PROGRAMS / "gated_conv.hwx", db=tmp_path / "kb.db", only="decode")
     assert ("t8132", "M4") in rows(tmp_path / "kb.db", "SELECT chip, product FROM chips WHERE generation = 'h16'")
     (row,) = anefw.query("chips", {"generation": "m1"}, db=tmp_path / "kb.db")
     assert (row["generation"], row["images"]) == ("h13", 1)

@@ -33,7 +33,7 @@ PLUGIN = """
     [
         (("explain", RECTIFY, "-g", "m1", "-g", "m4"), "--generation is given 2 times"),
         (("probes", "plan", "-o", "a", "-o", "b"), "--output is given 2 times"),
-        (("explain", RECTIFY, "-g", "m4"), "it is h13 by its subtype, so --generation has no effect"),
+        (("explain", RECTIFY, "-g", "m4"), "it is h14 by its subtype, so --generation has no effect"),
         (("info", RECTIFY, "--base", "0x1000"), "--base has no effect"),
         (("analyze", RECTIFY, "--only", "decode", "--option", "memory.page_size=64"), "memory"),
         (("analyze", RECTIFY, "--only", "decode", "--skip", "decode"), "decode"),
@@ -48,7 +48,7 @@ def test_an_option_without_effect_is_an_error(tmp_path, monkeypatch, arguments, 
 
 def test_from_python_it_is_a_warning():
     with pytest.warns(UserWarning, match="has no effect"):
-        assert anefw.load(RECTIFY, generation="m4").generation == "h13"
+        assert anefw.load(RECTIFY, generation="m4").generation == "h14"
 
 
 @pytest.mark.parametrize("broken", ["raise ImportError", PLUGIN.format(kind="str")], ids=["import", "column"])

@@ -43,8 +43,6 @@ class _OrderedCommand(click.Command):
         *_, order = self.make_parser(ctx).parse_args(list(args))
         rest = super().parse_args(ctx, args)
         for option in order:
-            if order.count(option) > 1 and not option.multiple and not getattr(option, "is_flag", False):
-                raise click.BadParameter("give it once", ctx, option)
             if ctx.params.get(option.name or "") == "":
                 raise click.BadParameter("it is empty", ctx, option)
         ctx.params["order"] = tuple(option.name for option in order)

@@ -23,7 +23,7 @@ def info(file: Path, generation: str | None, base: int | None, output_format: st
 
     A wrapper is followed by what it holds.
     """
-    layers = []
+    layers: list[dict[str, Any]] = []
     for path, image in load_all([file], generation=generation, base=base, environment=environment):
         if not layers:
             warn_of_unused_flags(file, image, flag_hints(environment.specs, generation, base))

@@ -49,9 +49,7 @@ def emit(target: Target, passes: Sequence[Pass]) -> isa.Stream:
     try:  # Encoding fills in each header's size and links.
         stream = isa.decode(isa.encode(isa.Stream(target.spec, tuple(tasks))), target.spec)
     except FormatError as error:
-        raise UnsupportedError(
-            f"the compiler's spec gives tasks that are not {target.spec.generation}'s: {error.cause}"
-        ) from None
+        raise UnsupportedError(f"the tasks do not fit {target.spec.generation}: {error.cause}") from None
     isa.check_lifts(stream, [step.operation for step in passes])
     return stream
 

@@ -80,7 +80,7 @@ def pages(addresses: tuple[str, ...], page_size: int, output_format: str) -> Non
 
 def _addresses(argument: str) -> list[int]:
     is_file = argument == "-" or Path(argument).is_file()
-    found = []
+    found: list[int] = []
     for number, line in enumerate((read_text(Path(argument)) if is_file else argument).splitlines(), 1):
         try:
             found += _addresses_in(line.partition("#")[0])

@@ -17,7 +17,7 @@ MOST_GROWTH = 14
 """For ten times the programs. Linear work takes more than ten times, as indexes deepen and caches hold less."""
 JOINS = {
     "two writes of one task": """register_writes a JOIN register_writes b USING (image, task)
-        WHERE a.address = 0 AND b.address = 0x14 AND a.value != b.value""",
+        WHERE a.address = 0 AND b.address = 0x14 AND a.value = b.value""",
     "operations and a role": """operations JOIN field_values USING (image, task)
         WHERE role = 'input.width' AND value = in_w""",
     "the same, of one generation": """operations o JOIN field_values f USING (image, task)

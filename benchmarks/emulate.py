@@ -1,8 +1,12 @@
-"""The emulator beside numpy, and against the error norms measured on chips: `python benchmarks/emulate.py`."""
+"""The emulator beside numpy, and against the error norms measured on chips: `python benchmarks/emulate.py`.
+
+docs/emulator.md says how to hold both to AVX2, or to one thread.
+"""
 
 import sys
 import time
 import tracemalloc
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -49,16 +53,22 @@ def _relative_error(result: NDArray[Any], exact: NDArray[Any]) -> float:
     return float(np.linalg.norm(result.astype(float) - exact) / np.linalg.norm(exact))
 
 
-def fastest(function: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
+def fastest(function: Callable[[], object], clock: Callable[[], float] = time.perf_counter, runs: int = 15) -> float:
     """The best of some runs, after one that warms the caches and a pause in which idle BLAS threads stop spinning."""
     function()
     time.sleep(0.5)
     times = []
-    for _ in range(15):
+    for _ in range(runs):
         started = clock()
         function()
         times.append(clock() - started)
     return min(times)
+
+
+def side_by_side(ours: Callable[[], object], theirs: Callable[[], object]) -> tuple[float, float]:
+    """The median of some rounds, each of which times both, since a shared machine's speed drifts."""
+    rounds = [(fastest(ours, runs=4), fastest(theirs, runs=4)) for _ in range(5)]
+    return sorted(rounds, key=lambda pair: pair[0] / pair[1])[len(rounds) // 2]
 
 
 def draw(*shape: int, scale: float = 1) -> NDArray[np.float16]:
@@ -78,9 +88,9 @@ def accumulator(what: str, x: NDArray[np.float16], w: NDArray[np.float16]) -> It
     """BLAS gets the same multiply-adds as one ready matrix product."""
     program = assemble(neural(x.shape, w, pad=w.shape[2] // 2, lanes=16))
     left, right = w.reshape(len(w), -1).astype(np.float32), draw(w[0].size, x[0].size).astype(np.float32)
-    ours, blas = fastest(lambda: run(program, {"x": x})), fastest(lambda: left @ right)
+    ours, blas = side_by_side(lambda: run(program, {"x": x}), lambda: left @ right)
     rate = w.size * x[0].size / ours / 1e9
-    yield report(f"{what}, {rate:.0f} G/s: share of BLAS's rate", f"1/{ours / blas:.1f}", ">= 1/6", ours <= 6 * blas)
+    yield report(f"{what}, {rate:.0f} G/s: share of BLAS's rate", f"1/{ours / blas:.1f}", ">= 1/5", ours <= 5 * blas)
     yield memory(what, program, {"x": x})
 
 
@@ -113,4 +123,5 @@ def measure() -> Iterator[bool]:
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", RuntimeWarning)
     sys.exit(not all(list(measure())))

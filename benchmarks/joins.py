@@ -36,10 +36,10 @@ JOINS = {
 
 
 def join_seconds(db: Path, join: str) -> float:
-    """The best of three."""
-    times = []
+    """The best of three runs, or of as many as fit in two seconds."""
+    times: list[float] = []
     with closing(sqlite3.connect(db)) as connection:
-        for _ in range(3):
+        while len(times) < 3 or sum(times) < 2:
             started = time.process_time()
             (count,) = connection.execute(f"SELECT count(*) FROM {join}").fetchone()
             times.append(time.process_time() - started)

@@ -1,8 +1,9 @@
-# The names that stand for each generation. A-series chips are left out: the sources disagree on them.
+# The names that stand for each generation. Most A-series chips are left out: the sources disagree on them.
 sources:
   subtypes: freedomtan/coreml_to_ane_hwx at ce54664e78, hwx_dump/README.md
   guide: sbryngelson/ane-guide, chapter 34
   asahi: AsahiLinux/docs, docs/hw/soc/soc-codenames.md
+  linux_driver: joshuaswarren/omarchy-ane, README.md
   restore: the names of the files under Firmware/ane in restore images, as public reports list them
 
 generations:
@@ -67,11 +68,19 @@ generations:
     chips:
       t8142: [M5]
       t6050: [M5 Pro, M5 Max]
+      t8140: [MacBook Neo]
     code_names: [hyperion, theia]
     evidence: documented
-    source: [subtypes, guide, asahi, restore]
+    source: [subtypes, guide, asahi, restore, linux_driver]
   h18:
     subtype: 10
+    chips:
+      t8150: []
+      t8152: [M6]
     code_names: [apollo]
     evidence: documented
-    source: [subtypes, restore]
+    source: [subtypes, restore, linux_driver]
+  h19:
+    code_names: [perses]
+    evidence: documented
+    source: restore

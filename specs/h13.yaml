@@ -3,6 +3,7 @@
 generation: h13
 
 sources:
+  networks: compiler output for whole networks and their layers, in joshuaswarren/mil-hwx-compiler and aurora-silicon's fork
   probes: compiler output for the H13 probes in joshuaswarren/mil-hwx-compiler, and public M1 programs and kernels
   tinygrad: tinygrad/tinygrad at 9c6e507518, extra/accel/ane/lib/aneregs.json
   m1_tests: allbilly/ane, README.md and experimental/expt.md (register changes run on an M1)
@@ -31,18 +32,18 @@ grammar:
       count: {bits: 31:26, bias: 1}
 
 enums:
-  format: {0: int8, 1: uint8, 2: fp16}
+  format: {0: uint8, 1: int8, 2: fp16}
   memory_format: {0: uint8, 1: int8, 2: fp16, 3: fp32}
-  task_type: {0: neural, 2: unary, 3: binary, 4: affine, 5: reduce, 6: reduce_binary}
+  task_type: {0: neural, 1: pool, 2: unary, 3: binary, 4: affine, 5: reduce, 6: reduce_binary}
   l2_mode: {0: resident, 1: kept, 2: staged, 3: chained}
   element_size: {0: one_byte, 1: two_bytes, 3: four_bytes}
-  padding_mode: {0: zero, 1: lowest}
+  padding_mode: {0: zero, 1: lowest, 2: edge}
   ne_mode: {0: convolve, 2: multiply, 3: max, 4: bypass}
   ne_activation: {0: none, 1: relu, 2: table}
   pool_mode: {0: sum, 1: average, 2: max, 3: min}
   pe_operation: {0: add, 1: multiply, 2: max, 3: min, 4: square_of_sum}
   pe_condition: {0: none, 1: abs}
-  pe_activation: {0: none, 1: reciprocal, 2: rsqrt}
+  pe_activation: {0: none, 1: reciprocal, 2: rsqrt, 3: sqrt}
   first_source: {0: plain, 1: negated}
   second_source: {0: none, 2: plain, 3: negated}
 
@@ -56,7 +57,7 @@ header:
       source: probes
       fields:
         id: {bits: 15:0, role: task.id}
-        network_id: {bits: 23:16, evidence: documented, source: tinygrad}
+        network_id: {bits: 23:16, role: task.network_id, evidence: documented, source: tinygrad}
         last_of_network_id: {bits: 24, evidence: documented, source: tinygrad, doc: LNID}
         last: {bits: 25, role: task.last, doc: EON}
     timing:
@@ -224,7 +225,7 @@ blocks:
         offset: 0x0
         fields:
           source1_relu: {bits: 0, role: source1.relu}
-          padding_mode: {bits: 3:2, enum: padding_mode, role: kernel.padding_mode, doc: "0 pads with zeros. On H13, tasks that take a maximum have 1"}
+          padding_mode: {bits: 3:2, enum: padding_mode, role: kernel.padding_mode, doc: "Tasks that take a maximum have 1, and bilinear upsampling on H14 has 2"}
           source2_relu: {bits: 4, role: source2.relu, evidence: inferred, source: like_h14}
       source1_config:
         offset: 0x4
@@ -240,6 +241,7 @@ blocks:
           channel_offset: {bits: 18:16}
           alias_pe_source: {bits: 20}
           alias_pe_result: {bits: 22}
+          source2_direct: {bits: 23, role: source2.l2_direct, evidence: observed, source: networks, since: 0.2.0, doc: With the next bit it is source 2's mode}
           source2_dma: {bits: 24, role: source2.dma, evidence: observed, source: probes}
       source1_base: {offset: 0x8, evidence: observed, source: probes, fields: {address: {bits: 20:4, scale: 16, role: source1.l2_base}}}
       source1_channel_stride: {offset: 0xc, evidence: observed, source: probes, fields: {bytes: {bits: 20:4, scale: 16, role: source1.l2_channel_stride}}}
@@ -290,7 +292,7 @@ blocks:
         fields:
           pool_mode: {bits: 1:0, enum: pool_mode, role: pe.pool_mode, doc: How a reduction combines values}
           operation: {bits: 4:2, enum: pe_operation, role: pe.operation, evidence: hardware, source: m1_tests}
-          relu: {bits: 5, evidence: documented, source: h13_map}
+          relu: {bits: 5, role: pe.clamp, evidence: observed, source: networks}
           condition: {bits: 6, enum: pe_condition, role: pe.condition}
           activation: {bits: 13:12, enum: pe_activation, role: pe.activation}
           first_source: {bits: 16, enum: first_source, role: pe.first_source}
@@ -304,7 +306,7 @@ blocks:
         offset: 0x8
         fields:
           epsilon: {bits: 15:0, type: fp16, role: pe.epsilon}
-          pre_scale: {bits: 31:16, type: fp16, role: pe.pre_scale, doc: Multiplies source 2}
+          pre_scale: {bits: 31:16, type: fp16, role: pe.pre_scale, doc: "Multiplies source 2, or a lone source"}
       final_scale: {offset: 0xc, fields: {final_scale: {bits: 31:0, type: fp32, role: pe.final_scale}}}
 
   ne:
@@ -317,7 +319,7 @@ blocks:
         fields:
           format: {bits: 1:0, enum: format, role: weights.format}
           palettized: {bits: 2, role: weights.palettized}
-          palette_bits: {bits: 7:4}
+          palette_bits: {bits: 7:4, role: weights.palette_bits}
           sparse: {bits: 8, role: weights.sparse, evidence: observed, source: probes}
           reuse_across_groups: {bits: 10, role: weights.shared}
           run_time: {bits: 16, role: weights.run_time, evidence: observed, source: probes}
@@ -394,7 +396,7 @@ blocks:
         offset: 0x3c
         evidence: inferred
         source: like_source1
-        doc: "Its mode and interleave bits are zero in every task, so source 1's seem to apply"
+        doc: "Its mode and interleave bits are zero in every task, and source 1's apply"
         fields:
           truncate: {bits: 5:4}
           shift: {bits: 8}
@@ -713,8 +715,8 @@ rules:
     source: m1_tests
   row_overflows_l2:
     effect: hangs
-    doc: A staged row fits its stride, or goes through a ring whose size is a power of two
-    when: {task.type: neural, source1.l2_mode: staged}
+    doc: A copy's staged row fits its stride, or goes through a ring whose size is a power of two. Convolutions stage parts of rows
+    when: {task.type: neural, ne.mode: bypass, source1.l2_mode: staged, source1.format: fp16, source1.interleave: 1}
     shorter_than_row: source1.l2_channel_stride
     expect: {source1.l2_channel_stride: [32, 64, 128, 256, 512, 1024]}
     evidence: hardware
@@ -746,8 +748,6 @@ rules:
   any_task:
     effect: unknown
     expect:
-      source1.format: fp16
-      destination.format: fp16
       header.control.skip: 0
       l2.source1_config.channel_offset: 0
       l2.source1_config.component_vector: 0
@@ -759,8 +759,6 @@ rules:
     effect: unknown
     when: {source1.l2_mode: [staged, kept]}
     expect:
-      source_dma.source1_format.mode: 1
-      source_dma.source1_format.truncate: 3
       source_dma.source1_format.shift: 0
       source_dma.source1_format.channel_offset: 0
       source_dma.source1_format.component_vector: 0
@@ -768,15 +766,15 @@ rules:
       source_dma.pixel_offset: 0
     evidence: observed
     source: probes
-  source2:
-    effect: unknown
-    when: {task.type: [binary, affine, reduce_binary]}
-    expect: {source2.format: fp16}
-    evidence: observed
-    source: probes
   source2_dma:
     effect: unknown
-    when: {task.type: [binary, affine, reduce_binary], source2.dma: 1}
+    when: {task.type: [binary, affine, reduce_binary], source2.dma: 1, source2.l2_direct: 0}
+    expect: {source_dma.source2_format.truncate: 3, source_dma.source2_format.shift: 0, header.slots.source2_enable: 1}
+    evidence: observed
+    source: probes
+  source2_kept:
+    effect: unknown
+    when: {task.type: [binary, affine, reduce_binary], source2.dma: 0, source2.l2_direct: 1}
     expect: {source_dma.source2_format.truncate: 3, source_dma.source2_format.shift: 0, header.slots.source2_enable: 1}
     evidence: observed
     source: probes
@@ -784,8 +782,6 @@ rules:
     effect: unknown
     when: {destination.dma: 1}
     expect:
-      destination_dma.destination_format.mode: 1
-      destination_dma.destination_format.truncate: 3
       destination_dma.destination_format.shift: 0
       destination_dma.destination_format.channel_offset: 0
       destination_dma.destination_format.component_vector: 0
@@ -795,7 +791,7 @@ rules:
   planar_engine:
     effect: unknown
     when: {task.type: [unary, binary, affine, reduce, reduce_binary]}
-    expect: {kernel.width: 1, kernel.height: 1, pe.config.other: 0, pe.config.relu: 0}
+    expect: {kernel.width: 1, kernel.height: 1, pe.config.other: 0}
     evidence: observed
     source: probes
   neural_cores:
@@ -817,7 +813,7 @@ rules:
   accumulator:
     effect: unknown
     when: {task.type: neural, ne.mode: [convolve, multiply, max]}
-    expect: {ne.binary_point: -4, weights.format: fp16, ne.accumulator_bias.shift: 0}
+    expect: {ne.accumulator_bias.shift: 0}
     evidence: observed
     source: probes
   pairs:
@@ -835,9 +831,95 @@ rules:
   table:
     effect: unknown
     when: {task.type: neural, ne.activation: table}
-    expect: {ne.config.argument_select: 1, kernel_dma.config.enable: 1}
+    expect: {ne.config.argument_select: 1, kernel_dma.config.enable: 1, header.weight_slots.weights_enable: 1}
     evidence: hardware
     source: m1_tests
+  source1_halves:
+    effect: unknown
+    when: {source1.l2_mode: [staged, kept], source1.memory_format: [fp16, fp32]}
+    expect: {source_dma.source1_format.mode: 1, source_dma.source1_format.truncate: 3}
+    evidence: observed
+    source: networks
+  source1_bytes:
+    effect: unknown
+    when: {source1.l2_mode: [staged, kept], source1.memory_format: [uint8, int8]}
+    expect: {source_dma.source1_format.mode: 0, source_dma.source1_format.truncate: 0}
+    evidence: observed
+    source: networks
+  destination_halves:
+    effect: unknown
+    when: {destination.dma: 1, destination.memory_format: [fp16, fp32]}
+    expect: {destination_dma.destination_format.mode: 1, destination_dma.destination_format.truncate: 3}
+    evidence: observed
+    source: networks
+  destination_bytes:
+    effect: unknown
+    when: {destination.dma: 1, destination.memory_format: [uint8, int8]}
+    expect: {destination_dma.destination_format.mode: 0, destination_dma.destination_format.truncate: 0}
+    evidence: observed
+    source: networks
+  source2_never_arrives:
+    effect: hangs
+    when: {task.type: [binary, affine, reduce_binary], source2.dma: 1, source2.l2_direct: 0}
+    expect: {source1.dma: 1}
+    evidence: inferred
+    source: networks
+  source2_never_kept:
+    effect: hangs
+    when: {task.type: [binary, affine, reduce_binary], source2.dma: 0, source2.l2_direct: 1}
+    expect: {source1.dma: 1}
+    evidence: inferred
+    source: networks
+  half_products:
+    effect: unknown
+    when: {task.type: neural, ne.mode: convolve, ne.unit_kernel: 0, source1.format: fp16, weights.format: fp16}
+    expect: {ne.binary_point: -4}
+    evidence: observed
+    source: networks
+  half_sums:
+    effect: unknown
+    when: {task.type: neural, ne.mode: [convolve, multiply, max], ne.unit_kernel: 1, source1.format: fp16}
+    expect: {ne.binary_point: -4, weights.format: fp16}
+    evidence: observed
+    source: networks
+  whole_products:
+    effect: unknown
+    when: {task.type: neural, ne.mode: convolve, weights.format: [uint8, int8]}
+    expect: {ne.binary_point: 0}
+    evidence: observed
+    source: networks
+  planar_window:
+    effect: unknown
+    when: {task.type: [unary, binary, affine, reduce, reduce_binary]}
+    expect: {kernel.stride_x: 1, kernel.stride_y: 1, kernel.pad_left: 0, kernel.pad_top: 0}
+    evidence: observed
+    source: networks
+  planar_upsampling:
+    effect: unknown
+    when: {task.type: [pool, unary, binary, affine, reduce, reduce_binary]}
+    expect: {kernel.upsample_x: 1, kernel.upsample_y: 1, kernel.depth: [0, 1]}
+    evidence: observed
+    source: networks
+  whole_sums:
+    effect: assumed
+    doc: Products with 8-bit weights are taken to be added exactly
+    when: {task.type: neural, ne.mode: convolve, ne.unit_kernel: 0}
+    expect: {weights.format: fp16}
+    evidence: inferred
+    source: networks
+  whole_results:
+    effect: assumed
+    doc: An 8-bit result is taken to round ties away from zero, and to saturate
+    expect: {destination.format: fp16}
+    evidence: inferred
+    source: networks
+  averaging:
+    effect: assumed
+    doc: No sample has it. `average` is taken to count the padding, and `sum` to be a mean that does not
+    when: {task.type: pool}
+    expect: {pe.pool_mode: max}
+    evidence: documented
+    source: networks
   unproven_neural:
     effect: assumed
     doc: No sample sets it, so it is taken to do what its name says
@@ -848,13 +930,6 @@ rules:
   unproven_layout:
     effect: assumed
     doc: No sample sets it, so it is taken to do what its name says
-    expect: {source1.relu: 0, source2.relu: 0, input.depth: 1}
-    evidence: observed
-    source: probes
-  unproven_l2_interleave:
-    effect: assumed
-    doc: L2 is taken to interleave channels as a slot does
-    when: {source1.l2_mode: resident}
-    expect: {source1.l2_interleave: [0, 1]}
+    expect: {source1.relu: 0}
     evidence: observed
     source: probes

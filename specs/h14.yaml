@@ -3,11 +3,13 @@
 generation: h14
 
 sources:
+  networks: compiler output for whole networks and their layers, in joshuaswarren/mil-hwx-compiler and aurora-silicon's fork
   probes: compiler output for the H14 probes in joshuaswarren/mil-hwx-compiler
   like_h13: analogy with H13, as in its compiler output and tinygrad/tinygrad at 9c6e507518, extra/accel/ane/lib/aneregs.json
   like_h16: analogy with H16, as in freedomtan/coreml_to_ane_hwx at ce54664e78, hwx_dump/h16_register_map.md
   like_table: analogy with the table's registers, which the probes write
   h14_map: freedomtan/coreml_to_ane_hwx at ce54664e78, hwx_dump/h14_register_map.md
+  m2_library: joshuaswarren/omarchy-ane at 095e981bb3, libane/ane_m2.c, and the packages that it loads
   m2_driver: joshuaswarren/omarchy-ane at e312da1344, ane/t6021/ane_t6021.h
 
 grammar:
@@ -29,19 +31,24 @@ grammar:
       address: {bits: 14:0, scale: 4}
       mask: {bits: 30:15}
 
+datapath:
+  linux_package: {value: 2, evidence: observed, source: m2_library}
+  sparse_mask_bytes: {value: 2, evidence: observed, source: networks}
+  sparse_lanes: {value: 2, evidence: inferred, source: like_h16}
+
 enums:
-  format: {0: int8, 1: uint8, 2: fp16}
+  format: {0: uint8, 1: int8, 2: fp16}
   memory_format: {0: uint8, 1: int8, 2: fp16, 3: fp32}
-  task_type: {0: neural, 2: unary, 3: binary, 4: affine, 5: reduce, 6: reduce_binary}
+  task_type: {0: neural, 1: pool, 2: unary, 3: binary, 4: affine, 5: reduce, 6: reduce_binary}
   l2_mode: {0: resident, 1: kept, 2: staged, 3: chained}
   element_size: {0: one_byte, 1: two_bytes, 3: four_bytes}
-  padding_mode: {0: zero, 1: lowest}
+  padding_mode: {0: zero, 1: lowest, 2: edge}
   ne_mode: {0: convolve, 2: multiply, 3: max, 4: bypass}
   ne_activation: {0: none, 1: relu, 2: table}
   pool_mode: {0: sum, 1: average, 2: max, 3: min}
   pe_operation: {0: add, 1: multiply, 2: max, 3: min, 4: square_of_sum}
   pe_condition: {0: none, 1: abs}
-  pe_activation: {0: none, 1: reciprocal, 2: rsqrt}
+  pe_activation: {0: none, 1: reciprocal, 2: rsqrt, 3: sqrt}
   first_source: {0: plain, 1: negated}
   second_source: {0: none, 2: plain, 3: negated}
 
@@ -78,6 +85,7 @@ blocks:
     registers:
       input_size:
         offset: 0x0
+        reset: 0x1000100
         fields:
           width: {bits: 14:0, role: input.width}
           height: {bits: 30:16, role: input.height}
@@ -95,11 +103,12 @@ blocks:
       output_channels: {offset: 0x10, reset: 0x10, doc: Per group, fields: {channels: {bits: 16:0, role: output.channels}}}
       output_size:
         offset: 0x14
+        reset: 0x1000100
         fields:
           width: {bits: 14:0, role: output.width}
           height: {bits: 30:16, role: output.height}
       output_depth: {offset: 0x18, reset: 1, evidence: documented, source: h14_map, fields: {depth: {bits: 14:0, role: output.depth}}}
-      lanes: {offset: 0x1c, doc: Only tasks that use the NE write it, fields: {lanes_log2: {bits: 2:0, role: task.lanes_log2, doc: OCGSize}}}
+      lanes: {offset: 0x1c, reset: 3, doc: Only tasks that use the NE write it, fields: {lanes_log2: {bits: 2:0, role: task.lanes_log2, doc: OCGSize}}}
       kernel:
         offset: 0x20
         reset: 0x5000a041
@@ -157,6 +166,7 @@ blocks:
           destination_transposed: {bits: 10, role: destination.transposed}
       config:
         offset: 0x38
+        reset: 1
         evidence: documented
         source: h14_map
         fields:
@@ -170,6 +180,7 @@ blocks:
           context_switch_out: {bits: 24, evidence: inferred, source: like_h13}
           double_buffer_accumulator: {bits: 26, evidence: inferred, source: like_h13}
           ne_transposed: {bits: 28, role: ne.transposed, evidence: observed, source: probes}
+          fill_lower_cores: {bits: 29, role: task.fill_lower_cores, evidence: observed, source: networks, since: 0.2.0}
       task_info:
         offset: 0x3c
         evidence: documented
@@ -190,11 +201,12 @@ blocks:
         reset: 0
         fields:
           source1_relu: {bits: 0, role: source1.relu}
-          padding_mode: {bits: 3:2, enum: padding_mode, role: kernel.padding_mode, doc: "0 pads with zeros. On H13, tasks that take a maximum have 1"}
+          padding_mode: {bits: 3:2, enum: padding_mode, role: kernel.padding_mode, doc: "Tasks that take a maximum have 1, and bilinear upsampling on H14 has 2"}
           source2_relu: {bits: 4, role: source2.relu}
           barrier: {bits: 16}
       source1_config:
         offset: 0x4
+        reset: 0x100
         doc: Both sources share it
         fields:
           mode: {bits: 1:0, enum: l2_mode, role: source1.l2_mode, evidence: observed, source: probes}
@@ -207,8 +219,9 @@ blocks:
           channel_offset: {bits: 18:16, evidence: inferred, source: like_h13}
           alias_pe_source: {bits: 20, evidence: inferred, source: like_h13}
           alias_pe_result: {bits: 22, evidence: inferred, source: like_h13}
+          source2_direct: {bits: 23, role: source2.l2_direct, evidence: observed, source: networks, since: 0.2.0, doc: With the next bit it is source 2's mode}
           source2_dma: {bits: 24, role: source2.dma, evidence: observed, source: probes}
-          compression: {bits: 26:25}
+          compression: {bits: 26:25, evidence: observed, source: networks, doc: "The map's name. Programs use it as source 2's `dependent`"}
       source1_base: {offset: 0x8, reset: 0, evidence: observed, source: probes, fields: {address: {bits: 20:4, scale: 16, role: source1.l2_base}}}
       source1_channel_stride: {offset: 0xc, evidence: observed, source: probes, fields: {bytes: {bits: 20:4, scale: 16, role: source1.l2_channel_stride}}}
       source1_row_stride: {offset: 0x10, evidence: observed, source: probes, fields: {bytes: {bits: 20:4, scale: 16, role: source1.l2_row_stride}}}
@@ -221,6 +234,7 @@ blocks:
       source2_group_stride: {offset: 0x2c, fields: {bytes: {bits: 20:4, scale: 16, role: source2.l2_group_stride}}}
       destination_config:
         offset: 0x30
+        reset: 0x100
         evidence: inferred
         source: like_h13
         fields:
@@ -282,7 +296,7 @@ blocks:
         fields:
           pool_mode: {bits: 1:0, enum: pool_mode, role: pe.pool_mode, evidence: documented, source: h14_map, doc: How a reduction combines values}
           operation: {bits: 4:2, enum: pe_operation, role: pe.operation, evidence: observed, source: probes}
-          relu: {bits: 5}
+          relu: {bits: 5, role: pe.clamp, evidence: observed, source: networks, doc: The limits are in `quantization`}
           condition: {bits: 6, enum: pe_condition, role: pe.condition}
           activation: {bits: 13:12, enum: pe_activation, role: pe.activation, evidence: documented, source: h14_map}
           first_source: {bits: 16, enum: first_source, role: pe.first_source}
@@ -298,14 +312,15 @@ blocks:
         reset: 0x3c000000
         fields:
           epsilon: {bits: 15:0, type: fp16, role: pe.epsilon, evidence: inferred, source: like_h13}
-          pre_scale: {bits: 31:16, type: fp16, role: pe.pre_scale, doc: Multiplies source 2}
+          pre_scale: {bits: 31:16, type: fp16, role: pe.pre_scale, doc: "Multiplies source 2, or a lone source"}
       final_scale: {offset: 0xc, reset: 0x3f800000, fields: {final_scale: {bits: 31:0, type: fp32, role: pe.final_scale}}}
       quantization:
         offset: 0x10
+        reset: 0x7c000000
+        doc: The map gives it this name, but programs put a clamp's limits here. Unwritten, they are taken for a ReLU's
         fields:
-          source1_offset: {bits: 7:0}
-          source2_offset: {bits: 15:8}
-          destination_zero_point: {bits: 23:16}
+          clamp_low: {bits: 15:0, type: fp16, role: pe.clamp_low, evidence: inferred, source: networks, since: 0.2.0}
+          clamp_high: {bits: 31:16, type: fp16, role: pe.clamp_high, evidence: observed, source: networks, since: 0.2.0}
 
   ne:
     base: 0xd00
@@ -318,7 +333,7 @@ blocks:
         fields:
           format: {bits: 1:0, enum: format, role: weights.format}
           palettized: {bits: 2, role: weights.palettized}
-          palette_bits: {bits: 7:4}
+          palette_bits: {bits: 7:4, role: weights.palette_bits}
           sparse: {bits: 8, role: weights.sparse, evidence: observed, source: probes}
           reuse_across_groups: {bits: 10, role: weights.shared}
           run_time: {bits: 16, role: weights.run_time, evidence: inferred, source: like_h13, doc: The H16 map calls it alignment. Tasks that fetch a table and no weights set it too}
@@ -470,8 +485,8 @@ blocks:
       channel_size: {offset: 0x4, evidence: documented, source: h14_map, doc: AlignedCoeffSizePerCh, fields: {size: {bits: 27:0}}}
       weight_base: {offset: 0x8, reset: 0, fields: {address: {bits: 31:6, scale: 64, role: weights.base}}}
       weight_base_high: {offset: 0xc, reset: 0, evidence: inferred, source: probes, fields: {address: {bits: 31:0}}}
-      group_stride: {offset: 0x10, evidence: inferred, source: like_h16, fields: {bytes: {bits: 31:6, scale: 64}}}
-      lane_group_stride: {offset: 0x14, evidence: inferred, source: like_h16, fields: {bytes: {bits: 31:6, scale: 64}}}
+      group_stride: {offset: 0x10, evidence: observed, source: networks, fields: {bytes: {bits: 31:6, scale: 64, role: weights.group_stride}}}
+      lane_group_stride: {offset: 0x14, evidence: observed, source: networks, fields: {bytes: {bits: 31:6, scale: 64, role: weights.round_stride}}}
       weight_config:
         offset: 0x18
         count: 16
@@ -585,13 +600,10 @@ rules:
   any_task:
     effect: unknown
     expect:
-      source1.format: fp16
-      destination.format: fp16
       l2.source1_config.channel_offset: 0
       l2.source1_config.component_vector: 0
       l2.destination_config.channel_offset: 0
       l2.destination_config.component_vector: 0
-      l2.source1_config.compression: 0
       l2.destination_config.compression: 0
     evidence: observed
     source: probes
@@ -599,8 +611,6 @@ rules:
     effect: unknown
     when: {source1.l2_mode: [staged, kept]}
     expect:
-      source_dma.source1_format.mode: 1
-      source_dma.source1_format.truncate: 3
       source_dma.source1_format.shift: 0
       source_dma.source1_format.channel_offset: 0
       source_dma.source1_format.component_vector: 0
@@ -608,15 +618,21 @@ rules:
       source_dma.pixel_offset: 0
     evidence: observed
     source: probes
-  source2:
-    effect: unknown
-    when: {task.type: [binary, affine, reduce_binary]}
-    expect: {source2.format: fp16}
-    evidence: observed
-    source: probes
   source2_dma:
     effect: unknown
-    when: {task.type: [binary, affine, reduce_binary], source2.dma: 1}
+    when: {task.type: [binary, affine, reduce_binary], source2.dma: 1, source2.l2_direct: 0}
+    expect:
+      source_dma.source2_format.mode: 1
+      source_dma.source2_format.truncate: 3
+      source_dma.source2_format.shift: 0
+      source_dma.source2_format.channel_offset: 0
+      source_dma.source2_format.component_vector: 0
+      source_dma.source2_base_high: 0
+    evidence: observed
+    source: probes
+  source2_kept:
+    effect: unknown
+    when: {task.type: [binary, affine, reduce_binary], source2.dma: 0, source2.l2_direct: 1}
     expect:
       source_dma.source2_format.mode: 1
       source_dma.source2_format.truncate: 3
@@ -630,8 +646,6 @@ rules:
     effect: unknown
     when: {destination.dma: 1}
     expect:
-      destination_dma.destination_format.mode: 1
-      destination_dma.destination_format.truncate: 3
       destination_dma.destination_format.shift: 0
       destination_dma.destination_format.channel_offset: 0
       destination_dma.destination_format.component_vector: 0
@@ -653,7 +667,7 @@ rules:
   planar_engine:
     effect: unknown
     when: {task.type: [unary, binary, affine, reduce, reduce_binary]}
-    expect: {kernel.width: 1, kernel.height: 1, pe.config.other: 0, pe.config.relu: 0, pe.quantization: 0}
+    expect: {kernel.width: 1, kernel.height: 1, pe.config.other: 0}
     evidence: observed
     source: probes
   neural_cores:
@@ -665,7 +679,7 @@ rules:
       common.kernel_3d.pad_front: 0
       common.kernel_3d.upsample_z: [0, 1]
       ne.config.matrix_bias: 0
-      ne.config.other: 0
+      ne.config.other: [0, 0x40000]
       kernel_dma.bias_config.enable: 0
       kernel_dma.channel_scale_config.enable: 0
       kernel_dma.palette_config.enable: 0
@@ -674,7 +688,7 @@ rules:
   accumulator:
     effect: unknown
     when: {task.type: neural, ne.mode: [convolve, multiply, max]}
-    expect: {ne.binary_point: -4, weights.format: fp16, ne.accumulator_bias.shift: 0}
+    expect: {ne.accumulator_bias.shift: 0}
     evidence: observed
     source: probes
   pairs:
@@ -695,6 +709,98 @@ rules:
     expect: {ne.config.argument_select: 1, kernel_dma.config.enable: 1}
     evidence: observed
     source: probes
+  source1_halves:
+    effect: unknown
+    when: {source1.l2_mode: [staged, kept], source1.memory_format: [fp16, fp32]}
+    expect: {source_dma.source1_format.mode: 1, source_dma.source1_format.truncate: 3}
+    evidence: observed
+    source: networks
+  source1_bytes:
+    effect: unknown
+    when: {source1.l2_mode: [staged, kept], source1.memory_format: [uint8, int8]}
+    expect: {source_dma.source1_format.mode: 0, source_dma.source1_format.truncate: 0}
+    evidence: observed
+    source: networks
+  destination_halves:
+    effect: unknown
+    when: {destination.dma: 1, destination.memory_format: [fp16, fp32]}
+    expect: {destination_dma.destination_format.mode: 1, destination_dma.destination_format.truncate: 3}
+    evidence: observed
+    source: networks
+  destination_bytes:
+    effect: unknown
+    when: {destination.dma: 1, destination.memory_format: [uint8, int8]}
+    expect: {destination_dma.destination_format.mode: 0, destination_dma.destination_format.truncate: 0}
+    evidence: observed
+    source: networks
+  source2_never_arrives:
+    effect: hangs
+    when: {task.type: [binary, affine, reduce_binary], source2.dma: 1, source2.l2_direct: 0}
+    expect: {source1.dma: 1}
+    evidence: inferred
+    source: networks
+  source2_never_kept:
+    effect: hangs
+    when: {task.type: [binary, affine, reduce_binary], source2.dma: 0, source2.l2_direct: 1}
+    expect: {source1.dma: 1}
+    evidence: inferred
+    source: networks
+  half_products:
+    effect: unknown
+    when: {task.type: neural, ne.mode: convolve, ne.unit_kernel: 0, source1.format: fp16, weights.format: fp16}
+    expect: {ne.binary_point: -4}
+    evidence: observed
+    source: networks
+  half_sums:
+    effect: unknown
+    when: {task.type: neural, ne.mode: [convolve, multiply, max], ne.unit_kernel: 1, source1.format: fp16}
+    expect: {ne.binary_point: -4, weights.format: fp16}
+    evidence: observed
+    source: networks
+  whole_products:
+    effect: unknown
+    when: {task.type: neural, ne.mode: convolve, weights.format: [uint8, int8]}
+    expect: {ne.binary_point: 0}
+    evidence: observed
+    source: networks
+  planar_window:
+    effect: unknown
+    when: {task.type: [unary, binary, affine, reduce, reduce_binary]}
+    expect: {kernel.stride_x: 1, kernel.stride_y: 1, kernel.pad_left: 0, kernel.pad_top: 0}
+    evidence: observed
+    source: networks
+  planar_upsampling:
+    effect: unknown
+    when: {task.type: [pool, unary, binary, affine, reduce, reduce_binary]}
+    expect: {kernel.upsample_x: 1, kernel.upsample_y: 1, kernel.depth: [0, 1]}
+    evidence: observed
+    source: networks
+  whole_sums:
+    effect: assumed
+    doc: Products with 8-bit weights are taken to be added exactly
+    when: {task.type: neural, ne.mode: convolve, ne.unit_kernel: 0}
+    expect: {weights.format: fp16}
+    evidence: inferred
+    source: networks
+  whole_results:
+    effect: assumed
+    doc: An 8-bit result is taken to round ties away from zero, and to saturate
+    expect: {destination.format: fp16}
+    evidence: inferred
+    source: networks
+  averaging:
+    effect: assumed
+    doc: No sample has it. `average` is taken to count the padding, and `sum` to be a mean that does not
+    when: {task.type: pool}
+    expect: {pe.pool_mode: max}
+    evidence: documented
+    source: networks
+  edge_weights:
+    effect: unknown
+    when: {task.type: neural, kernel.upsample_x: 1, kernel.upsample_y: 1}
+    expect: {ne.config.other: 0}
+    evidence: observed
+    source: networks
   unproven_neural:
     effect: assumed
     doc: No sample sets it, so it is taken to do what its name says
@@ -705,25 +811,14 @@ rules:
   unproven_layout:
     effect: assumed
     doc: No sample sets it, so it is taken to do what its name says
-    expect: {source1.relu: 0, source2.relu: 0, input.depth: 1}
+    expect: {source1.relu: 0}
     evidence: observed
     source: probes
-  unproven_l2_interleave:
-    effect: assumed
-    doc: L2 is taken to interleave channels as a slot does
-    when: {source1.l2_mode: resident}
-    expect: {source1.l2_interleave: [0, 1]}
+
+harmless:
+  bilinear:
+    doc: Bilinear upsampling sets it, and its result is right without it
     evidence: observed
-    source: probes
-  packing:
-    effect: assumed
-    doc: The weights are taken to be packed as H13's are. Their sizes agree, but no sample holds their bytes
-    when: {task.type: neural, ne.mode: convolve, ne.unit_kernel: 0}
-    evidence: inferred
-    source: like_h13
-  table_layout:
-    effect: assumed
-    doc: The table is taken to be laid out as H13's and H16's are. No sample holds its bytes
-    when: {task.type: neural, ne.activation: table}
-    evidence: inferred
-    source: like_h13
+    source: networks
+    when: {kernel.upsample_x: 2}
+    fields: "ne.config@18"

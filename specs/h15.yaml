@@ -31,6 +31,7 @@ blocks:
     registers:
       input_size:
         offset: 0x0
+        reset: 0x1000100
         evidence: observed
         source: probes
         fields:
@@ -42,6 +43,7 @@ blocks:
       output_channels: {offset: 0x10, reset: 0x10, fields: {channels: {evidence: observed, source: probes}}}
       output_size:
         offset: 0x14
+        reset: 0x1000100
         evidence: observed
         source: probes
         fields:
@@ -233,5 +235,11 @@ rules:
     effect: assumed
     doc: The table is taken to be laid out as H13's and H16's are. No sample holds its bytes
     when: {task.type: neural, ne.activation: table}
+    evidence: inferred
+    source: from_h16
+  packing:
+    effect: assumed
+    doc: The weights are taken to be packed as H16's are. Their sizes agree, but no sample holds their bytes
+    when: {task.type: neural, ne.mode: convolve, ne.unit_kernel: 0}
     evidence: inferred
     source: from_h16

@@ -3,6 +3,8 @@
 generation: h16
 
 sources:
+  linux_driver: joshuaswarren/omarchy-ane, README.md
+  networks: compiler output for whole networks and their layers, in joshuaswarren/mil-hwx-compiler and aurora-silicon's fork
   probes: compiler output for the H16 probes in joshuaswarren/mil-hwx-compiler
   structs: freedomtan/coreml_to_ane_hwx at ce54664e78, hwx_dump/ane_hwx_regs.h
   like_h13: analogy with H13, as in its compiler output and tinygrad/tinygrad at 9c6e507518, extra/accel/ane/lib/aneregs.json
@@ -29,19 +31,25 @@ grammar:
       address: {bits: 14:0, scale: 4}
       mask: {bits: 30:15}
 
+datapath:
+  linux_package: {value: 0, evidence: documented, source: linux_driver}
+  sparse_mask_bytes: {value: 2, evidence: observed, source: networks}
+  sparse_lanes: {value: 2, evidence: observed, source: networks}
+  relu_curve: {codes: {0: 0x80000000, 2: 0x0}, evidence: observed, source: networks}
+
 enums:
-  format: {0: int8, 1: uint8, 2: fp16}
+  format: {0: uint8, 1: int8, 2: fp16}
   memory_format: {0: uint8, 1: int8, 2: fp16, 3: fp32}
-  task_type: {0: neural, 2: unary, 3: binary, 4: affine, 5: reduce, 6: reduce_binary}
+  task_type: {0: neural, 1: pool, 2: unary, 3: binary, 4: affine, 5: reduce, 6: reduce_binary}
   l2_mode: {0: resident, 1: kept, 2: staged, 3: chained}
   element_size: {0: one_byte, 1: two_bytes, 3: four_bytes}
-  padding_mode: {0: zero, 1: lowest}
+  padding_mode: {0: zero, 1: lowest, 2: edge}
   ne_mode: {0: convolve, 2: multiply, 3: max, 4: bypass}
   ne_activation: {0: none, 1: relu, 2: table}
   pool_mode: {0: sum, 1: average, 2: max, 3: min}
   pe_operation: {0: add, 1: multiply, 2: max, 3: min, 4: square_of_sum}
   pe_condition: {0: none, 7: abs}
-  pe_activation: {0: none, 1: reciprocal, 2: rsqrt}
+  pe_activation: {0: none, 1: reciprocal, 2: rsqrt, 3: sqrt}
   first_source: {0: plain, 1: negated}
   second_source: {0: none, 2: plain, 3: negated}
   texture_mode: {0: disabled, 1: gather, 2: bilinear, 3: bicubic, 4: nearest}
@@ -86,12 +94,12 @@ blocks:
           source2: {bits: 3:2, enum: format, role: source2.format}
           destination: {bits: 5:4, enum: format, role: destination.format}
       input_width: {offset: 0x4, reset: 0x100, evidence: observed, source: probes, fields: {width: {bits: 16:0, role: input.width}}}
-      input_height: {offset: 0x8, evidence: observed, source: probes, fields: {height: {bits: 16:0, role: input.height}}}
-      input_channels: {offset: 0xc, evidence: observed, source: probes, doc: Per group, fields: {channels: {bits: 16:0, role: input.channels}}}
+      input_height: {offset: 0x8, reset: 0x100, evidence: observed, source: probes, fields: {height: {bits: 16:0, role: input.height}}}
+      input_channels: {offset: 0xc, reset: 0x10, evidence: observed, source: probes, doc: Per group, fields: {channels: {bits: 16:0, role: input.channels}}}
       input_depth: {offset: 0x10, reset: 1, fields: {depth: {bits: 16:0, role: input.depth}}}
       output_width: {offset: 0x14, reset: 0x100, evidence: observed, source: probes, fields: {width: {bits: 16:0, role: output.width}}}
-      output_height: {offset: 0x18, evidence: observed, source: probes, fields: {height: {bits: 16:0, role: output.height}}}
-      output_channels: {offset: 0x1c, evidence: observed, source: probes, doc: Per group, fields: {channels: {bits: 16:0, role: output.channels}}}
+      output_height: {offset: 0x18, reset: 0x100, evidence: observed, source: probes, fields: {height: {bits: 16:0, role: output.height}}}
+      output_channels: {offset: 0x1c, reset: 0x10, evidence: observed, source: probes, doc: Per group, fields: {channels: {bits: 16:0, role: output.channels}}}
       output_depth: {offset: 0x20, reset: 1, fields: {depth: {bits: 16:0, role: output.depth}}}
       groups: {offset: 0x24, reset: 1, evidence: observed, source: probes, fields: {count: {bits: 16:0, role: groups.count}}}
       kernel:
@@ -143,9 +151,10 @@ blocks:
           cores_log2: {bits: 21:19, role: task.cores_log2, doc: ActiveNE}
           relu_type: {bits: 27:24, evidence: documented, source: h16_map}
           ne_transposed: {bits: 28, role: ne.transposed}
-          fill_lower_cores: {bits: 29, evidence: documented, source: structs}
+          fill_lower_cores: {bits: 29, role: task.fill_lower_cores, evidence: documented, source: structs}
       lanes:
         offset: 0x40
+        reset: 3
         doc: Only tasks that use the NE write it
         fields:
           lanes_log2: {bits: 2:0, role: task.lanes_log2, evidence: observed, source: probes, doc: OCGSize}
@@ -199,12 +208,13 @@ blocks:
         reset: 0
         fields:
           source1_relu: {bits: 0, role: source1.relu}
-          padding_mode: {bits: 3:2, enum: padding_mode, role: kernel.padding_mode, doc: "0 pads with zeros. On H13, tasks that take a maximum have 1"}
+          padding_mode: {bits: 3:2, enum: padding_mode, role: kernel.padding_mode, doc: "Tasks that take a maximum have 1, and bilinear upsampling on H14 has 2"}
           source2_relu: {bits: 4, role: source2.relu}
           barrier: {bits: 16}
           barrier_index: {bits: 23:17, evidence: documented, source: structs}
       source1_config:
         offset: 0x4
+        reset: 0x100
         fields:
           mode: {bits: 1:0, enum: l2_mode, role: source1.l2_mode, evidence: observed, source: probes}
           dependent: {bits: 3:2}
@@ -255,6 +265,7 @@ blocks:
       index_group_stride: {offset: 0x44, fields: {bytes: {bits: 20:4, scale: 16}}}
       destination_config:
         offset: 0x48
+        reset: 0x100
         evidence: inferred
         source: like_h13
         fields:
@@ -335,7 +346,7 @@ blocks:
         fields:
           pool_mode: {bits: 1:0, enum: pool_mode, role: pe.pool_mode, doc: How a reduction combines values}
           operation: {bits: 4:2, enum: pe_operation, role: pe.operation, evidence: observed, source: probes}
-          table: {bits: 5, evidence: documented, source: structs}
+          table: {bits: 5, role: pe.clamp, evidence: observed, source: networks}
           condition: {bits: 8:6, enum: pe_condition, role: pe.condition, evidence: observed, source: probes, doc: The other values are said to be comparisons}
           reduction_index: {bits: 10:9, evidence: documented, source: structs}
           reduction_keep: {bits: 11, evidence: documented, source: structs}
@@ -354,7 +365,7 @@ blocks:
       epsilon: {offset: 0xc, reset: 0, fields: {epsilon: {bits: 31:0, type: fp32, role: pe.epsilon}}}
       pre_scale: {offset: 0x10, reset: 0x3f800000, fields: {pre_scale: {bits: 31:0, type: fp32, role: pe.pre_scale}}}
       final_scale: {offset: 0x14, reset: 0x3f800000, fields: {final_scale: {bits: 31:0, type: fp32, role: pe.final_scale}}}
-      table: {offset: 0x18, count: 8, doc: A piecewise linear function, fields: {value: {bits: 31:0}}}
+      table: {offset: 0x18, count: 8, doc: A piecewise linear function, fields: {value: {bits: 31:0, role: pe.curve}}}
       quantization:
         offset: 0x38
         fields:
@@ -373,7 +384,7 @@ blocks:
         fields:
           format: {bits: 1:0, enum: format, role: weights.format}
           palettized: {bits: 2, role: weights.palettized}
-          palette_bits: {bits: 7:4}
+          palette_bits: {bits: 7:4, role: weights.palette_bits}
           sparse: {bits: 8, role: weights.sparse}
           reuse_across_groups: {bits: 10, role: weights.shared}
           sparse_binary: {bits: 15}
@@ -685,8 +696,8 @@ blocks:
           rate: {bits: 31:16}
       weight_base: {offset: 0x10, reset: 0, evidence: observed, source: probes, fields: {address: {bits: 31:6, scale: 64, role: weights.base}}}
       weight_base_high: {offset: 0x14, reset: 0, evidence: inferred, source: probes, fields: {address: {bits: 31:0}}}
-      group_stride: {offset: 0x18, fields: {bytes: {bits: 31:6, scale: 64}}}
-      lane_group_stride: {offset: 0x1c, fields: {bytes: {bits: 31:6, scale: 64}}}
+      group_stride: {offset: 0x18, fields: {bytes: {bits: 31:6, scale: 64, role: weights.group_stride}}}
+      lane_group_stride: {offset: 0x1c, fields: {bytes: {bits: 31:6, scale: 64, role: weights.round_stride}}}
       weight_config:
         offset: 0x20
         count: 16
@@ -837,8 +848,6 @@ rules:
   any_task:
     effect: unknown
     expect:
-      source1.format: fp16
-      destination.format: fp16
       l2.source1_config.compression: 0
       l2.destination_config.compression: 0
       common.config.relu_type: 0
@@ -848,8 +857,6 @@ rules:
     effect: unknown
     when: {source1.l2_mode: [staged, kept]}
     expect:
-      source_dma.source1_format.mode: 1
-      source_dma.source1_format.truncate: 3
       source_dma.source1_format.shift: 0
       source_dma.source1_format.channel_offset: 0
       source_dma.source1_format.component_vector: 0
@@ -863,7 +870,7 @@ rules:
   source2:
     effect: unknown
     when: {task.type: [binary, affine, reduce_binary]}
-    expect: {source2.format: fp16, l2.source2_config.compression: 0}
+    expect: {l2.source2_config.compression: 0}
     evidence: observed
     source: probes
   source2_dma:
@@ -885,8 +892,6 @@ rules:
     effect: unknown
     when: {destination.dma: 1}
     expect:
-      destination_dma.destination_format.mode: 1
-      destination_dma.destination_format.truncate: 3
       destination_dma.destination_format.shift: 0
       destination_dma.destination_format.channel_offset: 0
       destination_dma.destination_format.component_vector: 0
@@ -914,7 +919,6 @@ rules:
       kernel.width: 1
       kernel.height: 1
       pe.config.other: 0
-      pe.config.table: 0
       pe.config.reduction_index: 0
       pe.config.reduction_keep: 0
       common.pe_operands.index_transposed: 0
@@ -935,7 +939,6 @@ rules:
       ne.config.other: 0
       ne.config.pass_through: 0
       ne.config.max_pool: 0
-      ne.config.double_int8: 0
       ne.rounding.mode: 0
       ne.quantization: 0
       kernel_dma.bias_config.enable: 0
@@ -946,7 +949,7 @@ rules:
   accumulator:
     effect: unknown
     when: {task.type: neural, ne.mode: [convolve, multiply, max]}
-    expect: {ne.binary_point: -4, weights.format: fp16, ne.accumulator_bias.shift: 0}
+    expect: {ne.accumulator_bias.shift: 0}
     evidence: observed
     source: probes
   pairs:
@@ -971,6 +974,80 @@ rules:
     expect: {ne.config.argument_select: 1, kernel_dma.config.enable: 1}
     evidence: observed
     source: probes
+  source1_halves:
+    effect: unknown
+    when: {source1.l2_mode: [staged, kept], source1.memory_format: [fp16, fp32]}
+    expect: {source_dma.source1_format.mode: 1, source_dma.source1_format.truncate: 3}
+    evidence: observed
+    source: networks
+  source1_bytes:
+    effect: unknown
+    when: {source1.l2_mode: [staged, kept], source1.memory_format: [uint8, int8]}
+    expect: {source_dma.source1_format.mode: 0, source_dma.source1_format.truncate: 0}
+    evidence: observed
+    source: networks
+  destination_halves:
+    effect: unknown
+    when: {destination.dma: 1, destination.memory_format: [fp16, fp32]}
+    expect: {destination_dma.destination_format.mode: 1, destination_dma.destination_format.truncate: 3}
+    evidence: observed
+    source: networks
+  destination_bytes:
+    effect: unknown
+    when: {destination.dma: 1, destination.memory_format: [uint8, int8]}
+    expect: {destination_dma.destination_format.mode: 0, destination_dma.destination_format.truncate: 0}
+    evidence: observed
+    source: networks
+  half_products:
+    effect: unknown
+    when: {task.type: neural, ne.mode: convolve, ne.unit_kernel: 0, source1.format: fp16, weights.format: fp16}
+    expect: {ne.binary_point: -4}
+    evidence: observed
+    source: networks
+  half_sums:
+    effect: unknown
+    when: {task.type: neural, ne.mode: [convolve, multiply, max], ne.unit_kernel: 1, source1.format: fp16}
+    expect: {ne.binary_point: -4, weights.format: fp16}
+    evidence: observed
+    source: networks
+  whole_products:
+    effect: unknown
+    when: {task.type: neural, ne.mode: convolve, weights.format: [uint8, int8]}
+    expect: {ne.binary_point: 0}
+    evidence: observed
+    source: networks
+  planar_window:
+    effect: unknown
+    when: {task.type: [unary, binary, affine, reduce, reduce_binary]}
+    expect: {kernel.stride_x: 1, kernel.stride_y: 1, kernel.pad_left: 0, kernel.pad_top: 0}
+    evidence: observed
+    source: networks
+  planar_upsampling:
+    effect: unknown
+    when: {task.type: [pool, unary, binary, affine, reduce, reduce_binary]}
+    expect: {kernel.upsample_x: 1, kernel.upsample_y: 1, kernel.depth: [0, 1]}
+    evidence: observed
+    source: networks
+  whole_sums:
+    effect: assumed
+    doc: Products with 8-bit weights are taken to be added exactly
+    when: {task.type: neural, ne.mode: convolve, ne.unit_kernel: 0}
+    expect: {weights.format: fp16}
+    evidence: inferred
+    source: networks
+  whole_results:
+    effect: assumed
+    doc: An 8-bit result is taken to round ties away from zero, and to saturate
+    expect: {destination.format: fp16}
+    evidence: inferred
+    source: networks
+  averaging:
+    effect: assumed
+    doc: No sample has it. `average` is taken to count the padding, and `sum` to be a mean that does not
+    when: {task.type: pool}
+    expect: {pe.pool_mode: max}
+    evidence: documented
+    source: networks
   unproven_neural:
     effect: assumed
     doc: No sample sets it, so it is taken to do what its name says
@@ -981,19 +1058,6 @@ rules:
   unproven_layout:
     effect: assumed
     doc: No sample sets it, so it is taken to do what its name says
-    expect: {source1.relu: 0, source2.relu: 0, input.depth: 1}
+    expect: {source1.relu: 0}
     evidence: observed
     source: probes
-  unproven_l2_interleave:
-    effect: assumed
-    doc: L2 is taken to interleave channels as a slot does
-    when: {source1.l2_mode: resident}
-    expect: {source1.l2_interleave: [0, 1]}
-    evidence: observed
-    source: probes
-  packing:
-    effect: assumed
-    doc: The weights are taken to be packed as H13's are. Their sizes agree, but no sample holds their bytes
-    when: {task.type: neural, ne.mode: convolve, ne.unit_kernel: 0}
-    evidence: inferred
-    source: like_h13

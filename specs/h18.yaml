@@ -250,3 +250,11 @@ blocks:
       palette_base: null
       palette_base_high: null
       user_tag: null
+
+rules:
+  packing:
+    effect: assumed
+    doc: The weights are taken to be packed as H16's are. Their sizes agree, but no sample holds their bytes
+    when: {task.type: neural, ne.mode: convolve, ne.unit_kernel: 0}
+    evidence: inferred
+    source: from_h17

@@ -6,6 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -79,10 +80,18 @@ class _Verbs(click.Group):
     def invoke(self, context: click.Context) -> Any:
         with _explaining_failures(context), tracking_inputs(), warnings.catch_warnings():
             warnings.simplefilter("error", NoEffectWarning)
+            warnings.showwarning = partial(_show_warning, set())
             return super().invoke(context)
 
     def _from_plugins(self, context: click.Context) -> dict[str, click.Command]:
         return {str(command.name): command for _, command in current_environment(context).commands}
+
+
+def _show_warning(told: set[str], message: Warning | str, *_: Any) -> None:
+    """What a Python call warns of, its command says in one line, once."""
+    if str(message) not in told:
+        told.add(str(message))
+        note(f"warning: {message}")
 
 
 def _refuse_repeats(command: click.Command, arguments: list[str], parent: click.Context) -> None:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from anefw.isa.memory import ELEMENT_SIZES, ELEMENT_TYPES, Buffer, Tensor, make_tensor
-from anefw.isa.operations import Extent, Neural, Operation, Planar, Shape, View, Weights, Window
+from anefw.isa.operations import Doubt, Extent, Neural, Operation, Planar, Shape, View, Weights, Window
 from anefw.isa.program import Program
 from anefw.isa.records import Layout, Record, make_records
 from anefw.isa.registers import field_bits, field_value, register_value, set_field, signed, with_field
@@ -13,11 +13,14 @@ from anefw.lazy import import_on_use
 
 if TYPE_CHECKING:
     from anefw.isa.assembler import assemble
+    from anefw.isa.constants import Constants, fetch_constants
     from anefw.isa.disassembler import describe_tasks, disassemble
     from anefw.isa.explanation import explain
     from anefw.isa.functions import FUNCTIONS
     from anefw.isa.lifter import lift
     from anefw.isa.lowering import check_lifts, lower, lower_roles
+    from anefw.isa.table_names import TableMatch, name_table
+    from anefw.isa.table_results import table_values
     from anefw.isa.tables import TABLE_SIZE, Table, pack_table, unpack_table
     from anefw.isa.weights import WeightLayout, pack_weights, unpack_weights, weight_layout
 else:
@@ -25,6 +28,9 @@ else:
         __name__,
         {
             "anefw.isa.assembler": ("assemble",),
+            "anefw.isa.constants": ("Constants", "fetch_constants"),
+            "anefw.isa.table_names": ("TableMatch", "name_table"),
+            "anefw.isa.table_results": ("table_values",),
             "anefw.isa.disassembler": ("describe_tasks", "disassemble"),
             "anefw.isa.explanation": ("explain",),
             "anefw.isa.functions": ("FUNCTIONS",),
@@ -41,6 +47,8 @@ __all__ = [
     "FUNCTIONS",
     "TABLE_SIZE",
     "Buffer",
+    "Constants",
+    "Doubt",
     "Extent",
     "Layout",
     "Neural",
@@ -51,6 +59,7 @@ __all__ = [
     "Shape",
     "Stream",
     "Table",
+    "TableMatch",
     "Task",
     "Tensor",
     "View",
@@ -65,6 +74,7 @@ __all__ = [
     "disassemble",
     "encode",
     "explain",
+    "fetch_constants",
     "field_bits",
     "field_value",
     "infer_bindings",
@@ -73,12 +83,14 @@ __all__ = [
     "lower_roles",
     "make_records",
     "make_tensor",
+    "name_table",
     "pack_table",
     "pack_weights",
     "register_value",
     "renumber_slots",
     "set_field",
     "signed",
+    "table_values",
     "unpack_table",
     "unpack_weights",
     "weight_layout",

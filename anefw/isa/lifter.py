@@ -1,41 +1,73 @@
 """Lift tasks to operations, reading their registers by role alone."""
 
+from functools import partial
 from itertools import compress
 from operator import itemgetter
 from typing import Any, Literal
 
 from anefw.isa import role_tables as tables
+from anefw.isa.accounting import auditor_for
+from anefw.isa.limits import beyond_limits
 from anefw.isa.memory import ELEMENT_SIZES
 from anefw.isa.operations import Extent, Kind, Neural, Operation, Planar, Shape, Strides, View, Weights, Window
 from anefw.isa.roles import Roles, as_array, read_roles
 from anefw.isa.stream import Stream
+from anefw.spec.model import Spec
 from anefw.spec.roles import ROLES, WITH_ENUMS
 
 _input_shape = itemgetter("groups.count", *(f"input.{size}" for size in tables.SIZES))
 _output_shape = itemgetter("groups.count", *(f"output.{size}" for size in tables.SIZES))
 _window = itemgetter(*tables.WINDOW.values())
 _table = itemgetter(*tables.TABLE.values())
+_POOL_OF_SQUARES = ("pool", "square_of_sum")
 
 
 class _Refusal(Exception):
     """The task holds a value that the operation layer cannot express."""
 
 
+class _Recorder(dict[str, Any]):
+    """Roles that remember which of them were read."""
+
+    def __init__(self, roles: Roles) -> None:
+        super().__init__(roles)
+        self.read: set[str] = set()
+
+    def __getitem__(self, role: str) -> Any:
+        self.read.add(role)
+        return super().__getitem__(role)
+
+
 def lift(stream: Stream, first: int = 0) -> list[Operation]:
-    """One operation for each task, numbered from `first`. What cannot be lifted is `unknown`, with the reason."""
-    operations = {}
+    """One operation for each task, numbered from `first`. What cannot be lifted is `unknown`, with the reason.
+
+    Each bit that may matter and is not in its operation is among the operation's `doubts`.
+    """
+    spec, operations = stream.spec, {}
+    auditor = auditor_for(spec)
     for position, roles in read_roles(stream, tables.WITHOUT_FEATURE):
         known: dict[str, Any] = {}
         try:
-            if stream.spec.assumed:
+            if spec.assumed:
                 _require_listed(stream, position)
-            known["kind"], known["function"] = _lift_task(roles, known)
+            known["kind"], known["function"] = _lift_task(spec, roles, known)
         except _Refusal as refusal:
             known.update(kind="unknown", reason=str(refusal))
         except KeyError as missing:
             known.update(kind="unknown", reason=_why_missing(stream, missing.args[0]))
-        operations[position] = Operation(first + position, **known)
+        operation = Operation(first + position, **known)
+        doubts = auditor.doubts(stream.tasks[position], partial(_roles_read, spec, roles, operation))
+        doubts += () if operation.reason else tuple(beyond_limits(operation))
+        operations[position] = operation._replace(doubts=doubts) if doubts else operation
     return [operations[position] for position in range(len(operations))]
+
+
+def _roles_read(spec: Spec, roles: Roles, operation: Operation) -> set[str] | None:
+    if operation.reason:
+        return None
+    recorder = _Recorder(roles)
+    _lift_task(spec, recorder, {})
+    return recorder.read
 
 
 def _require_listed(stream: Stream, position: int) -> None:
@@ -52,18 +84,24 @@ def _why_missing(stream: Stream, role: str) -> str:
     return f"the {stream.spec.generation} spec has no field for {role}"
 
 
-def _lift_task(roles: Roles, known: dict[str, Any]) -> tuple[Kind, str]:
+def _lift_task(spec: Spec, roles: Roles, known: dict[str, Any]) -> tuple[Kind, str]:
     """Fill `known` step by step, so that a refusal keeps what came before it."""
     known["input"], known["output"] = Shape(*_input_shape(roles)), Shape(*_output_shape(roles))
     for side in ("input", "output"):
         if 0 in known[side]:
             raise _Refusal(f"the {side} has zero {Shape._fields[known[side].index(0)]}")
     if _named(roles, "task.type") == "neural":
-        return _lift_neural(roles, known)
-    return _lift_planar(roles, known)
+        return _lift_neural(spec, roles, known)
+    return _lift_planar(spec, roles, known)
 
 
-def _lift_neural(roles: Roles, known: dict[str, Any]) -> tuple[Kind, str]:
+def _lift_neural(spec: Spec, roles: Roles, known: dict[str, Any]) -> tuple[Kind, str]:
+    upsample = roles["kernel.upsample_y"], roles["kernel.upsample_x"]
+    if upsample != (1, 1):
+        if not set(upsample) <= {1, 2}:
+            raise _Refusal(f"kernel.upsample_y = {upsample[0]} with kernel.upsample_x = {upsample[1]} is not modelled")
+        output = known["output"]  # Its registers count the places of the window.
+        known["output"] = output._replace(height=output.height * upsample[0], width=output.width * upsample[1])
     known["sources"] = (_SOURCE1.view(roles, known["input"], False),)
     known["result"] = _DESTINATION.view(roles, known["output"], bool(roles["ne.transposed"]))
     known["input_relu"] = (bool(roles["source1.relu"]),)
@@ -71,17 +109,13 @@ def _lift_neural(roles: Roles, known: dict[str, Any]) -> tuple[Kind, str]:
     if mode not in tables.NEURAL_FUNCTIONS:
         raise _Refusal(f"ne.mode = {mode[0]} with ne.unit_kernel = {mode[1]} is not understood")
     kind, function = tables.NEURAL_FUNCTIONS[mode]
-    for role in ("kernel.depth", "kernel.upsample_x", "kernel.upsample_y"):
-        # An M1 runs a flat task alike with a kernel depth of 0 and of 1.
-        if roles[role] != 1 and (role, roles[role], known["input"].depth) != ("kernel.depth", 0, 1):
-            raise _Refusal(f"{role} = {roles[role]} is not modelled")
-    window = Window(*_window(roles))
-    if 0 in window[:4]:
-        raise _Refusal(f"the kernel has zero {Window._fields[window.index(0)]}")
+    # An M1 runs a flat task alike with a kernel depth of 0 and of 1.
+    if roles["kernel.depth"] != 1 and (roles["kernel.depth"], known["input"].depth) != (0, 1):
+        raise _Refusal(f"kernel.depth = {roles['kernel.depth']} is not modelled")
     known["neural"] = Neural(
-        window=window,
+        window=_kernel(roles),
         inputs_per_output=1 if function == "copy" else _unicast_inputs(roles),
-        weights=_weights(roles),
+        weights=_weights(spec, roles, known["output"], kind),
         table=Extent(*_table(roles)) if roles["table.enable"] else None,
         scale=roles["ne.post_scale"] / 2 ** roles["ne.post_shift"],
         accumulator_bias=0.0 if function == "copy" else roles["ne.accumulator_bias"],
@@ -89,10 +123,19 @@ def _lift_neural(roles: Roles, known: dict[str, Any]) -> tuple[Kind, str]:
         **_flags(roles, tables.NEURAL_FLAGS),
         **_attributes(roles, tables.NEURAL),
     )
+    if upsample != (1, 1):
+        known["neural"] = known["neural"]._replace(upsample=upsample)
     return kind, function
 
 
-def _weights(roles: Roles) -> Weights | None:
+def _kernel(roles: Roles) -> Window:
+    window = Window(*_window(roles))
+    if 0 in window[:4]:
+        raise _Refusal(f"the kernel has zero {Window._fields[window.index(0)]}")
+    return window
+
+
+def _weights(spec: Spec, roles: Roles, output: Shape, kind: Kind) -> Weights | None:
     enabled = as_array(roles["weights.enable"])
     if not any(enabled):
         return None
@@ -104,20 +147,28 @@ def _weights(roles: Roles) -> Weights | None:
     cores = zip([base + offset for offset in offsets], sizes, strict=True)
     counts = {name: 1 << roles[role] for name, role in tables.WEIGHT_EXPONENTS.items() if role in roles}
     dtype = _named(roles, "weights.format")
-    return Weights(roles["weights.slot"], tuple(cores), dtype, **_flags(roles, tables.WEIGHT_FLAGS), **counts)
+    weights = Weights(roles["weights.slot"], tuple(cores), dtype, **_flags(roles, tables.WEIGHT_FLAGS), **counts)
+    extra: dict[str, Any] = {"fills_lower_cores": True} if roles["task.fill_lower_cores"] else {}
+    if weights.palettized:
+        extra["palette_bits"] = roles["weights.palette_bits"]
+    if weights.run_time and kind == "convolve" and "weights.round_stride" in spec.roles:
+        has_rounds = output.channels > len(offsets) * (weights.lanes or 1)
+        extra["round_stride"] = roles["weights.round_stride"] if has_rounds else 0
+        extra["group_stride"] = roles["weights.group_stride"] if output.groups > 1 and not weights.shared else 0
+    return weights._replace(**extra) if extra else weights
 
 
 def _unicast_inputs(roles: Roles) -> int | None:
     return roles["groups.unicast_inputs"] if roles["groups.unicast"] else None
 
 
-def _lift_planar(roles: Roles, known: dict[str, Any]) -> tuple[Kind, str]:
+def _lift_planar(spec: Spec, roles: Roles, known: dict[str, Any]) -> tuple[Kind, str]:
     task_type, shape = roles["task.type"], known["input"]
     if task_type not in tables.PLANAR_TYPES:
         raise _Refusal(f"task.type = {task_type} is not modelled")
     kind, source_count = tables.PLANAR_TYPES[task_type]
     if kind == "reduce":
-        known["output"] = known["output"]._replace(height=1, width=1)
+        known["output"] = known["output"]._replace(depth=1, height=1, width=1)
     sources = [_SOURCE1.planar_source(roles, shape)]
     if task_type == "affine":
         if roles["source2.broadcast_height"]:
@@ -131,7 +182,9 @@ def _lift_planar(roles: Roles, known: dict[str, Any]) -> tuple[Kind, str]:
     second, function = _named(roles, "pe.second_source"), _named(roles, "pe.operation")
     if source_count == 2 and second == "none":
         raise _Refusal(f"task.type = {task_type} with pe.second_source = none is not understood")
-    if source_count == 1 and (second, function) != ("none", "add"):
+    if source_count == 1 and (
+        second != "none" or function not in tables.LONE_FUNCTIONS or (kind, function) == _POOL_OF_SQUARES
+    ):
         raise _Refusal(f"one source with pe.operation = {function}, pe.second_source = {second} is not understood")
     if task_type == "affine" and function != "add":
         raise _Refusal(f"task.type = affine with pe.operation = {function} is not understood")
@@ -141,7 +194,25 @@ def _lift_planar(roles: Roles, known: dict[str, Any]) -> tuple[Kind, str]:
         reduction=_named(roles, "pe.pool_mode") if kind == "reduce" else None,
         **_attributes(roles, tables.PLANAR),
     )
-    return kind, "copy" if source_count == 1 else "affine" if task_type == "affine" else function
+    if roles["pe.clamp"]:
+        known["planar"] = known["planar"]._replace(clamp=_clamp(spec, roles))
+    if kind == "pool":
+        known["planar"] = known["planar"]._replace(window=_kernel(roles), padding=roles["kernel.padding_mode"])
+        return kind, tables.POOL_FUNCTIONS[_named(roles, "pe.pool_mode")]
+    if source_count == 1:
+        return kind, tables.LONE_FUNCTIONS[function]
+    return kind, "affine" if task_type == "affine" else function
+
+
+def _clamp(spec: Spec, roles: Roles) -> tuple[float, float]:
+    if "pe.clamp_low" in spec.roles:
+        return roles["pe.clamp_low"], roles["pe.clamp_high"]
+    if "pe.curve" in spec.roles:
+        written = {position: word for position, word in enumerate(roles["pe.curve"]) if word is not None}
+        if written != spec.datapath.relu_curve:
+            words = ", ".join(f"[{position}] = {word:#x}" for position, word in written.items())
+            raise _Refusal(f"pe.curve is understood only as a ReLU, not with {words or 'no word written'}")
+    return tables.RELU
 
 
 def _attributes(roles: Roles, table: dict[str, str]) -> dict[str, Any]:
@@ -178,19 +249,26 @@ class _Operand:
         if transposed:
             shape = shape.transposed()
         mode = roles[role["l2_mode"]]
-        # Where one bit enables the DMA of both sources, the L2 mode tells which of them it serves.
-        if mode in ("resident", "chained") or not roles[role["dma"]]:
+        if "l2_direct" in role and (direct := roles[role["l2_direct"]]) is not None:
+            mode = tables.L2_MODES[2 * roles[role["dma"]] + direct]
+        elif mode not in ("resident", "chained") and not roles[role["dma"]]:
+            mode = "resident"
+        if mode in ("resident", "chained"):
             return self.l2_view(roles, shape, transposed, "chain" if mode == "chained" else "l2")
-        dtype, interleave = _dtype(roles, role["memory_format"]), roles[role["interleave"]] or 1
+        dtype = _dtype(roles, role["memory_format"])
+        # Where the second source has no field of its own, the first one's holds for both.
+        interleave = roles[role["interleave"] if role["interleave"] in roles else "source1.interleave"] or 1
+        if role["format"] in roles and (seen := roles[role["format"]]) != dtype:
+            raise _Refusal(f"{role['format']} = {seen} with {role['memory_format']} = {dtype} is not modelled")
         strides = _strides(roles, self.strides, shape, dtype, interleave)
         kept = self.l2_view(roles, shape, transposed, "l2") if mode == "kept" else None
         slot, base = roles[role["slot"]], roles[role["base"]]
         return View("slot", slot, base, shape, strides, dtype, interleave, transposed, kept)
 
     def l2_view(self, roles: Roles, shape: Shape, transposed: bool, space: Literal["l2", "chain"]) -> View:
-        dtype, interleave = _dtype(roles, self.role["format"]), roles[self.role["l2_interleave"]] or 1
-        strides = _strides(roles, self.l2_strides, shape, dtype, interleave)
-        return View(space, None, roles[self.role["l2_base"]], shape, strides, dtype, interleave, transposed)
+        dtype = _dtype(roles, self.role["format"])
+        strides = _strides(roles, self.l2_strides, shape, dtype, 1)
+        return View(space, None, roles[self.role["l2_base"]], shape, strides, dtype, 1, transposed)
 
 
 def _dtype(roles: Roles, role: str) -> str:

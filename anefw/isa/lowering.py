@@ -5,13 +5,16 @@ from typing import Any
 
 from anefw.errors import UnsupportedError
 from anefw.isa import role_tables as tables
+from anefw.isa.extended import Extended
 from anefw.isa.lifter import lift
-from anefw.isa.operations import Neural, Operation, Planar, View, Weights, Window
+from anefw.isa.operations import Neural, Operation, Planar, View, Weights
 from anefw.isa.roles import Roles, write_roles
 from anefw.isa.stream import Stream
 from anefw.spec.model import Spec
 
 _NEURAL_MODES = {meaning: mode for mode, meaning in tables.NEURAL_FUNCTIONS.items()}
+_POOL_MODES = {function: mode for mode, function in tables.POOL_FUNCTIONS.items()}
+_LONE_OPERATIONS = {function: name for name, function in tables.LONE_FUNCTIONS.items()}
 _PLANAR_TYPES = {meaning: name for name, meaning in tables.PLANAR_TYPES.items()}
 
 
@@ -22,6 +25,8 @@ def lower(spec: Spec, operations: Sequence[Operation]) -> Stream:
     """
     tasks = []
     for position, operation in enumerate(operations):
+        if operation.not_modelled:
+            raise UnsupportedError(f"task {position} cannot be lowered: {operation.not_modelled[0]} is not modelled")
         roles = lower_roles(spec, operation)
         assert operation.output is not None
         roles |= {"task.id": position, "task.last": position == len(operations) - 1}
@@ -50,6 +55,9 @@ def _differences(path: str, wanted: Any, lifted: Any) -> Iterator[str]:
     if isinstance(wanted, tuple) and type(wanted) is type(lifted) and len(wanted) == len(lifted):
         for name, *parts in zip(getattr(wanted, "_fields", range(len(wanted))), wanted, lifted, strict=True):
             yield from _differences(f"{path}.{name}", *parts)
+        extended = (part for part in (wanted, lifted) if isinstance(part, Extended))
+        for name in {name for part in extended for name in part.extra()}:
+            yield from _differences(f"{path}.{name}", getattr(wanted, name), getattr(lifted, name))
     else:
         yield f"its {path[1:]} would be {lifted}, not {wanted}"
 
@@ -68,7 +76,8 @@ def lower_roles(
     roles |= dict.fromkeys(("kernel.depth", "kernel.upsample_x", "kernel.upsample_y"), 1)
     for side, shape in (("input", operation.input), ("output", operation.output)):
         roles |= {f"{side}.{size}": getattr(shape, size) for size in tables.SIZES}
-    roles |= _by_table(tables.WINDOW, operation.neural.window if operation.neural else Window())
+    roles |= _by_table(tables.WINDOW, operation.window)
+    roles["output.height"], roles["output.width"] = operation.positions
     for name, view in _operands(operation):
         placed = _operand(view, (counterparts or {}).get(name), every_stride)
         roles |= {f"{name}.{role}": value for role, value in placed.items()}
@@ -76,9 +85,13 @@ def lower_roles(
     if operation.neural:
         roles |= _neural(spec, operation, operation.neural)
     if operation.planar:
-        roles |= _planar(operation, operation.planar)
+        roles |= _planar(spec, operation, operation.planar)
     if "source2.l2_mode" not in spec.roles and roles.get("source2.dma"):
         roles["source1.dma"] = True  # One bit enables the DMA of both sources.
+        if "source2.interleave" not in spec.roles:
+            roles["source1.interleave"] = roles["source1.l2_interleave"] = roles["source2.interleave"]
+    if "source2.l2_direct" in spec.roles and "source2.l2_mode" in roles:
+        roles["source2.dma"], roles["source2.l2_direct"] = divmod(tables.L2_MODES.index(roles["source2.l2_mode"]), 2)
     return roles
 
 
@@ -99,16 +112,17 @@ def _operand(view: View, counterpart: View | None, every_stride: bool) -> Roles:
     memory, l2 = (view, view.kept or counterpart) if in_slot else (counterpart, view)
     mode = "kept" if view.kept else {"slot": "staged", "l2": "resident", "chain": "chained"}[view.space]
     roles: Roles = {"format": (view.kept or view).dtype, "dma": in_slot, "l2_mode": mode}
+    roles["l2_interleave"] = view.interleave
     if l2:
         roles |= {"l2_base": l2.offset} | _layout("l2_", l2, every_stride or in_slot)
     if memory:
         roles |= {"slot": memory.slot, "base": memory.offset, "memory_format": memory.dtype}
-        roles |= _layout("", memory, every_stride)
+        roles |= _layout("", memory, every_stride) | {"interleave": memory.interleave}
     return roles
 
 
 def _layout(prefix: str, view: View, every_stride: bool) -> Roles:
-    return {f"{prefix}interleave": view.interleave} | {
+    return {
         prefix + name: stride
         for name, count, stride in zip(tables.STRIDES, view.counts, view.strides, strict=False)
         if count > 1 or (every_stride and stride)
@@ -124,6 +138,8 @@ def _neural(spec: Spec, operation: Operation, neural: Neural) -> Roles:
         "groups.unicast": neural.inputs_per_output is not None,
         "groups.unicast_inputs": neural.inputs_per_output or 1,
         "kernel.padding_mode": neural.padding,
+        "kernel.upsample_y": neural.upsample[0],
+        "kernel.upsample_x": neural.upsample[1],
         "ne.post_scale": neural.scale,
         "ne.accumulator_bias": neural.accumulator_bias,
         "ne.transposed": operation.result.transposed,
@@ -141,7 +157,14 @@ def _neural(spec: Spec, operation: Operation, neural: Neural) -> Roles:
 def _weights(spec: Spec, weights: Weights) -> Roles:
     base = weights.extent.offset if "weights.base" in spec.roles else 0
     counts = _by_table(tables.WEIGHT_EXPONENTS, weights)
+    extra = {
+        "weights.palette_bits": weights.palette_bits,
+        "weights.round_stride": weights.round_stride,
+        "weights.group_stride": weights.group_stride,
+        "task.fill_lower_cores": weights.fills_lower_cores,
+    }
     return {
+        **{role: value for role, value in extra.items() if value},
         **_by_table(tables.WEIGHT_FLAGS, weights),
         **{role: count.bit_length() - 1 for role, count in counts.items() if count},
         "weights.format": weights.dtype,
@@ -153,19 +176,26 @@ def _weights(spec: Spec, weights: Weights) -> Roles:
     }
 
 
-def _planar(operation: Operation, planar: Planar) -> Roles:
+def _planar(spec: Spec, operation: Operation, planar: Planar) -> Roles:
     assert operation.input is not None and operation.result is not None
-    count, is_affine = len(operation.sources), operation.function == "affine"
+    function = str(operation.function)
+    count, is_affine = len(operation.sources), function == "affine"
     if (operation.kind, count) not in _PLANAR_TYPES:
         raise UnsupportedError(f"task {operation.task}: the planar engine has no {operation.kind} of {count} sources")
     roles = _by_table(tables.PLANAR, planar) | {
         "task.type": "affine" if is_affine else _PLANAR_TYPES[operation.kind, count],
-        "pe.operation": "add" if is_affine or operation.function == "copy" else operation.function,
+        "pe.operation": "add" if is_affine or planar.window else _LONE_OPERATIONS.get(function, function),
         "pe.first_source": "negated" if planar.negate_first else "plain",
         "pe.second_source": "none" if count == 1 else "negated" if planar.negate_second else "plain",
     }
     if planar.reduction:
         roles["pe.pool_mode"] = planar.reduction
+    if planar.window:
+        roles |= {"pe.pool_mode": _POOL_MODES.get(function, function), "kernel.padding_mode": planar.padding}
+    if planar.clamp:
+        curve = spec.datapath.relu_curve
+        roles |= {"pe.clamp": True, "pe.clamp_low": planar.clamp[0], "pe.clamp_high": planar.clamp[1]}
+        roles["pe.curve"] = tuple(map(curve.get, range(max(curve, default=-1) + 1)))
     for name, view in _operands(operation):
         roles[f"{name}.transposed"] = view.transposed
     for number, view in enumerate(operation.sources, 1):

@@ -1,8 +1,10 @@
 """The operation layer: what a task computes, in terms that hold for every generation."""
 
+from dataclasses import dataclass
 from math import prod
 from typing import Literal, NamedTuple
 
+from anefw.isa.extended import Extended
 from anefw.isa.memory import ELEMENT_SIZES, Tensor
 
 Kind = Literal["convolve", "pool", "elementwise", "reduce", "unknown"]
@@ -84,9 +86,7 @@ class Window(NamedTuple):
     pad_left: int = 0
 
 
-class Weights(NamedTuple):
-    """Where each core fetches its weights, and how they are packed."""
-
+class _Weights(NamedTuple):
     slot: int
     cores: tuple[tuple[int, int], ...]
     """Offset and size for each core that fetches."""
@@ -100,15 +100,26 @@ class Weights(NamedTuple):
     shared: bool = False
     """Every group uses the same weights, as the items of a batch do."""
 
+
+class Weights(Extended, _Weights):
+    """Where each core fetches its weights, and how they are packed."""
+
+    palette_bits: int | None = None
+    """The size of an index into the palette."""
+    fills_lower_cores: bool = False
+    """The last round gives its first cores all of their lanes, where otherwise all cores share it evenly."""
+    round_stride: int | None = None
+    """With one, `cores` covers only the first round of the first group, and the others lie these far apart."""
+    group_stride: int = 0
+
     @property
     def extent(self) -> Extent:
+        """What `cores` covers. `Operation.weight_extent` has the later rounds too."""
         start = min(self.cores)[0]
         return Extent(self.slot, start, max(map(sum, self.cores)) - start)
 
 
-class Neural(NamedTuple):
-    """A pass of the neural cores: combine a window of inputs, add the bias, scale, and activate."""
-
+class _Neural(NamedTuple):
     window: Window
     inputs_per_output: int | None
     """Each output channel reads this many input channels of its own; `None` if it reads all of its group."""
@@ -122,12 +133,17 @@ class Neural(NamedTuple):
     accumulator_bias: float = 0.0
     """What every sum starts from."""
     padding: str | int = "zero"
-    """What lies outside the input: `zero`, `lowest`, or the number of a mode that is not understood."""
+    """What lies outside the input: `zero`, `lowest`, `edge`, or the number of a mode that is not understood."""
 
 
-class Planar(NamedTuple):
-    """A pass of the planar engine: `f(±a, ±b * pre_scale) * scale + bias`, then the other steps in order."""
+class Neural(Extended, _Neural):
+    """A pass of the neural cores: combine a window of inputs, add the bias, scale, and activate."""
 
+    upsample: tuple[int, int] = (1, 1)
+    """Each place of the window gives this many rows and columns of outputs, each phase with weights of its own."""
+
+
+class _Planar(NamedTuple):
     negate_first: bool
     negate_second: bool
     pre_scale: float
@@ -140,17 +156,31 @@ class Planar(NamedTuple):
     activation: str
 
 
-class Operation(NamedTuple):
-    """One task. An `unknown` one has a `reason`, and as much of the rest as could be read.
+class Planar(Extended, _Planar):
+    """A pass of the planar engine: `f(±a, ±b * pre_scale) * scale + bias`, then the other steps in order.
 
-    | Kind | `function` |
-    |---|---|
-    | convolve | `convolve` |
-    | pool | `sum`, `max` or `multiply`, over the window and the input channels |
-    | elementwise | `copy`, `add`, `multiply`, `max`, `min`, `square_of_sum`, or `affine`: `(a + b[0]) * b[1]` |
-    | reduce | one of the elementwise functions, then `reduction` over each channel's height and width |
+    A lone source is `a * pre_scale`.
     """
 
+    clamp: tuple[float, float] | None = None
+    """The limits of the value after the condition. A ReLU has 0 and infinity."""
+    window: Window | None = None
+    """What a pooling combines."""
+    padding: str | int = "zero"
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A setting of a task that its operation may not do justice to."""
+
+    effect: Literal["hangs", "unknown", "ignored", "assumed"]
+    """The emulator refuses the first two. It runs the others, with a warning."""
+    setting: str
+    """Such as `ne.config.matrix_bias = 1`."""
+    message: str
+
+
+class _Operation(NamedTuple):
     task: int
     kind: Kind
     function: str | None = None
@@ -162,6 +192,82 @@ class Operation(NamedTuple):
     neural: Neural | None = None
     planar: Planar | None = None
     reason: str | None = None
+
+
+class Operation(Extended, _Operation):
+    """One task. An `unknown` one has a `reason`, and as much of the rest as could be read.
+
+    | Kind | `function` |
+    |---|---|
+    | convolve | `convolve` |
+    | pool | `sum`, `max` or `multiply` over the window and the input channels, in the neural cores |
+    | | `max`, `min`, `average` or `average_inside` (without the padding) over the window, in the planar engine |
+    | elementwise | `copy`, `square`, `add`, `multiply`, `max`, `min`, `square_of_sum` or `affine` |
+    | reduce | one of the elementwise functions, then `reduction` over each channel's depth, height and width |
+
+    `affine` is `(a + b[0]) * b[1]`.
+    """
+
+    doubts: tuple[Doubt, ...] = ()
+    _not_compared = ("doubts",)
+
+    @property
+    def not_modelled(self) -> tuple[str, ...]:
+        """The settings of the task that may change its result, and that this operation does not hold."""
+        return tuple(doubt.setting for doubt in self.doubts if doubt.effect != "assumed")
+
+    @property
+    def assumed(self) -> tuple[str, ...]:
+        """The settings whose value or meaning is only assumed."""
+        return tuple(doubt.setting for doubt in self.doubts if doubt.effect == "assumed" and doubt.setting)
+
+    @property
+    def window(self) -> Window:
+        engine = self.neural or self.planar
+        return (engine and engine.window) or Window()
+
+    @property
+    def padding_mode(self) -> str | int:
+        engine = self.neural or self.planar
+        return engine.padding if engine else "zero"
+
+    @property
+    def positions(self) -> tuple[int, int]:
+        """The places of the window, down and across. They are the output's size unless the task upsamples."""
+        assert self.output is not None
+        down, across = self.neural.upsample if self.neural else (1, 1)
+        return self.output.height // down, self.output.width // across
+
+    @property
+    def weight_runs(self) -> list[Extent]:
+        """What the cores fetch: one run for each, or with a `round_stride` one for each group and block of channels."""
+        weights = self.neural.weights if self.neural else None
+        if weights is None or self.output is None:
+            return []
+        if weights.round_stride is None:
+            return [Extent(weights.slot, *core) for core in weights.cores]
+        runs = []
+        for group in range(1 if weights.shared else self.output.groups):
+            for block in range(-(-self.output.channels // (weights.lanes or 1))):
+                turn, core = divmod(block, len(weights.cores))
+                offset, size = weights.cores[core]
+                runs.append(
+                    Extent(weights.slot, offset + group * weights.group_stride + turn * weights.round_stride, size)
+                )
+        return runs
+
+    @property
+    def weight_extent(self) -> Extent | None:
+        """From the first byte of the weights to the last."""
+        weights = self.neural.weights if self.neural else None
+        if weights is None or self.output is None or weights.round_stride is None:
+            return weights and weights.extent
+        turns, last = divmod((self.output.channels - 1) // (weights.lanes or 1), len(weights.cores))
+        end = max(map(sum, weights.cores[: last + 1])) + turns * weights.round_stride
+        if turns:
+            end = max(end, max(map(sum, weights.cores)) + (turns - 1) * weights.round_stride)
+        start = weights.extent.offset
+        return Extent(weights.slot, start, end + (self.output.groups - 1) * weights.group_stride - start)
 
     @property
     def batch(self) -> int | None:
@@ -188,9 +294,9 @@ class Operation(NamedTuple):
         """The cells above, below, left and right of the input that windows reach. The output's size implies two."""
         if self.input is None or self.output is None or not (self.neural or self.planar):
             return None
-        height, width, stride_y, stride_x, top, left = self.neural.window if self.neural else Window()
-        bottom = (self.output.height - 1) * stride_y + height - top - self.input.height
-        right = (self.output.width - 1) * stride_x + width - left - self.input.width
+        height, width, stride_y, stride_x, top, left = self.window
+        bottom = (self.positions[0] - 1) * stride_y + height - top - self.input.height
+        right = (self.positions[1] - 1) * stride_x + width - left - self.input.width
         return top, max(bottom, 0), left, max(right, 0)
 
     @property
@@ -203,7 +309,7 @@ class Operation(NamedTuple):
     def taps(self) -> int:
         """How many inputs go into each output: those of a window, in every channel that it reads."""
         if self.input is None or self.neural is None:
-            return 1
+            return prod(self.window[:2])
         return (self.neural.inputs_per_output or self.input.channels) * prod(self.neural.window[:2])
 
     @property
@@ -214,7 +320,7 @@ class Operation(NamedTuple):
         """The bytes of slots that the task reaches, from the first to the last."""
         reads = [_extent(view) for view in self.sources]
         if self.neural:
-            reads += [self.neural.weights.extent if self.neural.weights else None, self.neural.table]
+            reads += [self.weight_extent, self.neural.table]
         accesses: list[tuple[Literal["read", "write"], Extent]] = [("read", read) for read in reads if read]
         if self.result and (written := _extent(self.result)):
             accesses.append(("write", written))

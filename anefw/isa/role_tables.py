@@ -1,5 +1,6 @@
 """Which role holds each part of an operation. `lift` reads these tables one way, and `lower` the other."""
 
+import math
 from typing import Any
 
 from anefw.isa.operations import Kind, Window
@@ -33,6 +34,7 @@ NEURAL_FUNCTIONS: dict[tuple[Any, int], tuple[Kind, str]] = {
 """By `ne.mode` and `ne.unit_kernel`. Where two give the same, `lower` writes the later, as Apple's compiler does."""
 
 PLANAR_TYPES: dict[str, tuple[Kind, int]] = {
+    "pool": ("pool", 1),
     "unary": ("elementwise", 1),
     "affine": ("elementwise", 2),
     "binary": ("elementwise", 2),
@@ -40,12 +42,19 @@ PLANAR_TYPES: dict[str, tuple[Kind, int]] = {
     "reduce_binary": ("reduce", 2),
 }
 """The kind and the number of sources, by `task.type`."""
+POOL_FUNCTIONS = {"sum": "average_inside", "average": "average", "max": "max", "min": "min"}
+"""By `pe.pool_mode`, in a task that pools."""
+LONE_FUNCTIONS = {"add": "copy", "square_of_sum": "square"}
+"""By `pe.operation`, where there is no second source."""
+L2_MODES = ("resident", "kept", "staged", "chained")
+"""By `source2.dma` and `source2.l2_direct`, as the high and low bit."""
+RELU = (0.0, math.inf)
 
 _FLAGS = ("transposed", "relu", *(f"broadcast_{size}" for size in SIZES))
 
 WITHOUT_FEATURE: Roles = {
     **{f"{operand}.{flag}": 0 for operand in OPERANDS for flag in _FLAGS},
-    **{f"{operand}.{name}": 1 for operand in OPERANDS for name in ("interleave", "l2_interleave")},
+    **dict.fromkeys(("source1.interleave", "destination.interleave"), 1),
     **{f"{operand}.l2_mode": None for operand in OPERANDS},
     **dict.fromkeys(("input.depth", "output.depth", "kernel.depth", "kernel.upsample_x", "kernel.upsample_y"), 1),
     **dict.fromkeys(("groups.count", "ne.post_scale", "pe.pre_scale", "pe.scale", "pe.final_scale"), 1),
@@ -53,6 +62,8 @@ WITHOUT_FEATURE: Roles = {
     **dict.fromkeys((*NEURAL_FLAGS.values(), *WEIGHT_FLAGS.values()), 0),
     **dict.fromkeys(("ne.post_shift", "ne.accumulator_bias", "table.enable", "pe.bias", "pe.epsilon"), 0),
     **dict.fromkeys(("ne.activation", "pe.activation", "pe.condition"), "none"),
+    **dict.fromkeys(("pe.clamp", "task.fill_lower_cores"), 0),
+    "source2.l2_direct": None,
     "kernel.padding_mode": "zero",
     "weights.enable": (),
     "pe.first_source": "plain",

@@ -44,6 +44,8 @@ def write_roles(spec: Spec, roles: Roles) -> Task:
     header, words, slots = [0] * spec.grammar.header_words, dict[int, int](), {}
     for role, value in roles.items():
         for field, element in zip(spec.roles.get(role, ()), as_array(value), strict=False):
+            if element is None:
+                continue
             if field.in_header:
                 header[field.address // 4] = with_field(field, header[field.address // 4], element)
                 continue

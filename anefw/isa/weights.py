@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import product
-from typing import NamedTuple
+from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from anefw.errors import UnsupportedError
+from anefw.isa.extended import Extended
+from anefw.isa.memory import ELEMENT_TYPES
 from anefw.isa.operations import Operation, Window
 from anefw.isa.stream import align
 from anefw.spec import Datapath, common_datapath
@@ -16,9 +19,7 @@ from anefw.spec import Datapath, common_datapath
 Halves = NDArray[np.float16]
 
 
-class WeightLayout(NamedTuple):
-    """Weights are [groups * outputs, inputs, height, width], as in the source model. Biases are [groups * outputs]."""
-
+class _WeightLayout(NamedTuple):
     outputs: int
     inputs: int
     """Both count channels of one group. A task that fetches only biases has no inputs."""
@@ -30,13 +31,28 @@ class WeightLayout(NamedTuple):
     bias: bool = False
     sparse: bool = False
     sparse_lanes: int = 4
-    """A compressed block with fewer lanes is filled up to this many with zeros."""
+    """A compressed block with fewer lanes is filled up to this many with zeros. Unless it is 1, lanes come in pairs."""
     mask_bytes: int = 1
     """The size of the masks that say which compressed weights are not zero."""
 
+
+class WeightLayout(Extended, _WeightLayout):
+    """Weights are [groups * outputs, inputs, height, width], as in the source model. Biases are [groups * outputs].
+
+    With upsampling, the weights have a row for each phase of each output.
+    """
+
+    dtype: str = "fp16"
+    """The type of the stored weights, or of the palette's entries. Biases are fp16."""
+    palette_bits: int | None = None
+    """Each core's stream then starts with the palette, and holds indices of this size."""
+    upsampled: int = 1
+    """The outputs of a channel at each place of the window."""
+    fills_lower_cores: bool = False
+
     @property
     def shape(self) -> tuple[int, int, int, int]:
-        return self.groups * self.outputs, self.inputs, self.window.height, self.window.width
+        return self.groups * self.outputs * self.upsampled, self.inputs, self.window.height, self.window.width
 
     @property
     def phases(self) -> tuple[int, int, int, int]:
@@ -52,17 +68,21 @@ class WeightLayout(NamedTuple):
 
     @property
     def is_proven(self) -> bool:
-        """Compiler output shows rounds in which every core has as many channels, or at most one."""
-        lanes, extra = divmod(self.outputs % (self.cores * self.lanes), self.cores)
-        return not lanes or not extra
+        """Compiler output shows this order. It shows upsampling only where each core has one channel."""
+        return self.upsampled == 1 or self.outputs <= self.cores
+
+    def stored_lanes(self, lanes: int) -> int:
+        """The columns of a compressed block."""
+        return max(lanes + lanes % 2, self.sparse_lanes) if self.sparse_lanes > 1 else lanes
 
     def blocks(self, core: int) -> Iterator[slice]:
         """The output channels of a group that a core computes, a run for each round."""
         full_round = self.cores * self.lanes
         for start in range(0, self.outputs, full_round):
-            lanes, extra = divmod(min(self.outputs - start, full_round), self.cores)
+            left = min(self.outputs - start, full_round)
+            lanes, extra = (self.lanes, 0) if self.fills_lower_cores else divmod(left, self.cores)
             first = start + core * lanes + min(core, extra)
-            if count := lanes + (core < extra):
+            if (count := min(lanes + (core < extra), self.outputs - first)) > 0:
                 yield slice(first, first + count)
 
 
@@ -76,8 +96,12 @@ def weight_layout(operation: Operation, datapath: Datapath | None = None) -> Wei
     if weights is None:
         raise UnsupportedError(f"no core fetches its {'weights' if multiplies else 'biases'}: weights.enable = 0")
     for unknown, what in (
-        (weights.dtype != "fp16", f"weights.format = {weights.dtype}"),
-        (weights.palettized, "weights.palettized = 1"),
+        (weights.dtype not in ("fp16", "int8", "uint8"), f"weights.format = {weights.dtype}"),
+        (
+            weights.palettized and weights.palette_bits not in (1, 2, 4, 8),
+            f"weights.palettized = 1 with weights.palette_bits = {weights.palette_bits}",
+        ),
+        (weights.palettized and weights.sparse, "weights.palettized = 1 with weights.sparse = 1"),
         (neural.channel_scale, "ne.channel_scale = 1"),
         (weights.sparse and not multiplies, "weights.sparse = 1 with ne.unit_kernel = 1"),
     ):
@@ -86,7 +110,7 @@ def weight_layout(operation: Operation, datapath: Datapath | None = None) -> Wei
     if weights.lanes is None or weights.active_cores is None:
         raise UnsupportedError("task.lanes_log2 or task.cores_log2 is unknown, and the order of the weights with it")
     datapath = datapath or common_datapath()
-    return WeightLayout(
+    layout = WeightLayout(
         operation.output.channels,
         (neural.inputs_per_output or operation.input.channels) if multiplies else 0,
         neural.window,
@@ -98,6 +122,12 @@ def weight_layout(operation: Operation, datapath: Datapath | None = None) -> Wei
         datapath.sparse_lanes,
         datapath.sparse_mask_bytes,
     )
+    return layout._replace(
+        dtype=weights.dtype,
+        palette_bits=weights.palette_bits if multiplies else None,
+        upsampled=prod(neural.upsample),
+        fills_lower_cores=weights.fills_lower_cores,
+    )
 
 
 def pack_weights(
@@ -107,18 +137,41 @@ def pack_weights(
     datapath = datapath or common_datapath()
     if weights.shape != layout.shape or layout.bias != (biases is not None):
         raise ValueError(f"the layout takes weights of shape {layout.shape}, and {'' if layout.bias else 'no '}biases")
-    rows = _to_fetch_order(layout, weights.astype("<f2"))
+    stored = weights.astype(ELEMENT_TYPES[layout.dtype])
+    head = b""
+    if layout.palette_bits:
+        palette, indices = np.unique(stored, return_inverse=True)
+        if len(palette) > 1 << layout.palette_bits:
+            raise ValueError(f"{len(palette)} distinct weights do not fit a palette of {layout.palette_bits} bits")
+        head = palette.tobytes().ljust(_palette_bytes(layout, datapath), b"\0")
+        stored = indices.astype(np.uint8).reshape(weights.shape)
+    rows = _to_fetch_order(layout, stored).reshape(layout.groups, layout.outputs, layout.upsampled, layout.taps)
     streams = []
-    for core in range(min(layout.cores, layout.outputs)):
-        stream = bytearray()
-        for first in range(0, len(rows), layout.outputs):
+    for core in range(_working_cores(layout)):
+        stream = bytearray(head)
+        for group in range(layout.groups):
             for block in layout.blocks(core):
-                stream += b"" if biases is None else biases[first:][block].astype("<f2").tobytes()
-                taps = rows[first:][block].T
-                stream += _compress(layout, taps, datapath) if layout.sparse else taps.tobytes()
+                stream += b"" if biases is None else biases[group * layout.outputs :][block].astype("<f2").tobytes()
+                stream += _packed(layout, np.concatenate(rows[group, block]).T, datapath)
             stream += bytes(-len(stream) % datapath.weight_alignment)
         streams.append(bytes(stream))
     return streams
+
+
+def _packed(layout: WeightLayout, block: NDArray[Any], datapath: Datapath) -> bytes:
+    if layout.palette_bits:
+        bits = np.unpackbits(block.reshape(-1, 1), axis=1, count=layout.palette_bits, bitorder="little")
+        return np.packbits(bits, bitorder="little").tobytes()
+    return _compress(layout, block, datapath) if layout.sparse else block.tobytes()
+
+
+def _palette_bytes(layout: WeightLayout, datapath: Datapath) -> int:
+    size = np.dtype(ELEMENT_TYPES[layout.dtype]).itemsize << layout.palette_bits if layout.palette_bits else 0
+    return align(size, datapath.weight_alignment)
+
+
+def _working_cores(layout: WeightLayout) -> int:
+    return min(layout.cores, -(-layout.outputs // layout.lanes) if layout.fills_lower_cores else layout.outputs)
 
 
 def unpack_weights(
@@ -141,28 +194,29 @@ def unpack_weights(
 def _unpack(
     layout: WeightLayout, streams: Sequence[bytes | memoryview], datapath: Datapath
 ) -> tuple[Halves, Halves | None]:
-    channels, working = layout.groups * layout.outputs, min(layout.cores, layout.outputs)
+    channels, working = layout.groups * layout.outputs, _working_cores(layout)
     if len(streams) < working:
         raise UnsupportedError(f"{working} cores have work, but weights.enable is set for {len(streams)}")
     # Checked before anything is allocated: a sparse weight takes at least a bit.
     if channels * (layout.taps + layout.bias) > 8 * sum(map(len, streams)):
         raise UnsupportedError(f"weights.size is too small for weights of shape {layout.shape}")
-    rows, biases = np.empty((channels, layout.taps), np.float16), np.empty(channels, np.float16)
+    rows = np.empty((layout.groups, layout.outputs, layout.upsampled, layout.taps), np.float16)
+    biases = np.empty((layout.groups, layout.outputs), np.float16)
     for core, stream in enumerate(streams[:working]):
-        reader = _Reader(layout, core, stream, datapath.sparse_length_bytes)
-        for first in range(0, channels, layout.outputs):
+        reader = _Reader(layout, core, stream, datapath)
+        for group in range(layout.groups):
             for block in layout.blocks(core):
                 lanes = block.stop - block.start
                 if layout.bias:
-                    biases[first:][block] = reader.dense(1, lanes)[0]
-                rows[first:][block] = (reader.sparse if layout.sparse else reader.dense)(layout.taps, lanes).T
+                    biases[group, block] = np.frombuffer(reader.take(2 * lanes), "<f2")
+                rows[group, block] = reader.block(lanes * layout.upsampled).T.reshape(rows[group, block].shape)
             reader.position = align(reader.position, datapath.weight_alignment)
         if reader.position != len(stream):
             raise reader.misfit(f"its weights take {reader.position}")
-    return _to_model_order(layout, rows), biases if layout.bias else None
+    return _to_model_order(layout, rows), biases.ravel() if layout.bias else None
 
 
-def _to_fetch_order(layout: WeightLayout, weights: Halves) -> Halves:
+def _to_fetch_order(layout: WeightLayout, weights: NDArray[Any]) -> NDArray[Any]:
     """A row for each output channel: by input channel, then phase of the stride, then step."""
     down, stride_y, across, stride_x = layout.phases
     channels, inputs, height, width = layout.shape
@@ -180,13 +234,13 @@ def _to_model_order(layout: WeightLayout, rows: Halves) -> Halves:
     return np.ascontiguousarray(grown[:, :, :height, :width])
 
 
-def _compress(layout: WeightLayout, block: Halves, datapath: Datapath) -> bytes:
+def _compress(layout: WeightLayout, block: NDArray[Any], datapath: Datapath) -> bytes:
     """A length, then for each run of weights a mask of those that are not zero, and these."""
-    run = 8 * layout.mask_bytes
-    values = np.pad(block, ((0, 0), (0, max(0, layout.sparse_lanes - block.shape[1])))).ravel()
+    run, lanes = 8 * layout.mask_bytes, block.shape[1]
+    values = np.pad(block, ((0, 0), (0, layout.stored_lanes(lanes) - lanes))).ravel()
     runs = np.pad(values, (0, -len(values) % run)).reshape(-1, run)
     masks = np.packbits(runs != 0, axis=1, bitorder="little")
-    kept = np.hstack([np.ones_like(masks, bool), np.repeat(runs != 0, 2, axis=1)])
+    kept = np.hstack([np.ones_like(masks, bool), np.repeat(runs != 0, block.itemsize, axis=1)])
     body: bytes = np.hstack([masks, runs.view(np.uint8)])[kept].tobytes()
     return len(body).to_bytes(datapath.sparse_length_bytes, "little") + body
 
@@ -194,9 +248,10 @@ def _compress(layout: WeightLayout, block: Halves, datapath: Datapath) -> bytes:
 class _Reader:
     """Reads one core's blocks, each as [taps, lanes]."""
 
-    def __init__(self, layout: WeightLayout, core: int, stream: bytes | memoryview, length_bytes: int) -> None:
-        self.length_bytes = length_bytes
+    def __init__(self, layout: WeightLayout, core: int, stream: bytes | memoryview, datapath: Datapath) -> None:
         self.layout, self.core, self.stream, self.position = layout, core, stream, 0
+        self._length_bytes, self._dtype = datapath.sparse_length_bytes, np.dtype(ELEMENT_TYPES[layout.dtype])
+        self._palette = np.frombuffer(self.take(_palette_bytes(layout, datapath)), self._dtype)
 
     def misfit(self, detail: str) -> UnsupportedError:
         return UnsupportedError(f"weights.size gives core {self.core} {len(self.stream)} bytes, but {detail}")
@@ -207,23 +262,33 @@ class _Reader:
             raise self.misfit(f"its weights take at least {self.position}")
         return self.stream[self.position - size : self.position]
 
-    def dense(self, taps: int, lanes: int) -> Halves:
-        return np.frombuffer(self.take(2 * taps * lanes), "<f2").reshape(taps, lanes)
+    def block(self, lanes: int) -> NDArray[Any]:
+        taps, bits = self.layout.taps, self.layout.palette_bits
+        if self.layout.sparse:
+            return self._sparse(taps, lanes)
+        if not bits:
+            return np.frombuffer(self.take(self._dtype.itemsize * taps * lanes), self._dtype).reshape(taps, lanes)
+        packed = np.frombuffer(self.take(-(-taps * lanes * bits // 8)), np.uint8)
+        indices = packed[:, None] >> np.arange(0, 8, bits, dtype=np.uint8) & (1 << bits) - 1
+        return self._palette.take(indices.ravel()[: taps * lanes]).reshape(taps, lanes)
 
-    def sparse(self, taps: int, lanes: int) -> Halves:
-        body = self.take(int.from_bytes(self.take(self.length_bytes), "little"))
-        stored_lanes, width = max(lanes, self.layout.sparse_lanes), self.layout.mask_bytes
+    def _sparse(self, taps: int, lanes: int) -> NDArray[Any]:
+        data = np.frombuffer(self.take(int.from_bytes(self.take(self._length_bytes), "little")), np.uint8)
+        stored_lanes, width = self.layout.stored_lanes(lanes), self.layout.mask_bytes
         misfit = self.misfit(f"a compressed block of them does not hold {taps} weights for {lanes} channels")
-        starts, position = [], 0
-        while position < len(body):
+        # Where the next mask would be, if one were at each byte.
+        ones = np.bitwise_count(data)
+        ones = ones + np.append(ones[1:], np.uint8(0)) if width == 2 and len(data) else ones
+        steps, starts, position = (ones * self._dtype.itemsize + width).tobytes(), [], 0
+        while position < len(steps):
             starts.append(position)
-            position += width + 2 * int.from_bytes(body[position : position + width]).bit_count()
-        if position != len(body) or len(starts) != -(-taps * stored_lanes // (8 * width)):
+            position += steps[position]
+        if position != len(steps) or len(starts) != -(-taps * stored_lanes // (8 * width)):
             raise misfit
-        data, masks = np.frombuffer(body, np.uint8), np.add.outer(starts, range(width)).ravel()
-        present = np.unpackbits(data[masks], bitorder="little").astype(bool)
-        values = np.zeros(len(present), np.float16)
-        values[present] = np.delete(data, masks).view("<f2")
+        masks = np.add.outer(np.array(starts, np.intp), range(width)).ravel()
+        present = np.unpackbits(data[masks], bitorder="little").view(bool)
+        values = np.zeros(len(present), self._dtype)
+        values[present] = np.delete(data, masks).view(self._dtype)
         block = values[: taps * stored_lanes].reshape(taps, stored_lanes)
         if block[:, lanes:].any():
             raise misfit

@@ -1,5 +1,6 @@
 """Resolve a spec's `datapath`, over the facts that hold for every generation."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
@@ -21,6 +22,7 @@ _RANGES = {
     "sparse_length_bytes": (1, 8),
     "sparse_mask_bytes": (1, 2),
     "sparse_lanes": (1, 32),
+    "linux_package": (0, 2),
     "accumulator_bits": (25, 48),
     "accumulator_fraction_bits": (8, 24),
 }
@@ -61,6 +63,10 @@ def _facts(entries: Mapping[str, FactEntry], checker: Checker, inherited: Mappin
         elif name in ("table_kinds", "table_symmetries"):
             checker.require(entry.codes, entry, f"{name} needs `codes`")
             facts[name] = {code: str(meaning) for code, meaning in entry.codes.items()}
+        elif name == "relu_curve":
+            is_valid = all(re.fullmatch("0x[0-9a-f]{1,8}", word) for word in entry.codes.values())
+            checker.require(is_valid, entry, f"{name} needs `codes` that are words in hex")
+            facts[name] = {place: int(word, 16) for place, word in entry.codes.items() if is_valid}
         else:
             checker.require(False, entry, unknown_name("fact", name, [*_RANGES, "table_kinds", "table_symmetries"]))
         facts["known"][str(name)] = entry.evidence, checker.cited(entry.source, entry)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from anefw.document import DocumentError, Problem, Table, Text
+from anefw.spec.schema import bit_range
 from anefw.text import unknown_name
 
 _PROVENANCE = ("evidence", "source")
@@ -41,7 +42,7 @@ def extend(parent: Table, child: Table, same_generation: bool) -> Table:
         elif key in ("blocks", "mmio") and isinstance(value, Table):
             blocks = {name: _settle(block, {}, override, ("registers", "fields")) for name, block in value.items()}
             settled[key] = _table(value, blocks)
-        elif key in ("rules", "datapath") and isinstance(value, Table):
+        elif key in ("rules", "harmless", "datapath") and isinstance(value, Table):
             settled[key] = _table(value, {name: _settle(rule, {}, override, ()) for name, rule in value.items()})
         elif key == "commands" and not same_generation:
             del settled[key]  # Ids change from one firmware to the next.
@@ -68,7 +69,7 @@ def _settle(node: Any, defaults: dict[Text, Any], override: dict[Text, Any], lev
 
 
 def _merge(parent: Table, child: Table) -> Table:
-    merged = _table(child, parent)
+    merged = _table(child, {key: old for key, old in parent.items() if not _gives_way(key, old, child)})
     for key, value in child.items():
         old = parent.get(key)
         if value is None and key not in parent:
@@ -77,6 +78,21 @@ def _merge(parent: Table, child: Table) -> Table:
             )
         merged[key] = _merge(old, value) if isinstance(old, Table) and isinstance(value, Table) else value
     return merged
+
+
+def _gives_way(name: Text, field: Any, child: Table) -> bool:
+    """A field with `since` is newer than some users' specs. Where one of those names the same bits, its name holds."""
+    if not (isinstance(field, Table) and "since" in field) or name in child:
+        return False
+    return any(_mask(field) & _mask(other) for other in child.values() if isinstance(other, Table))
+
+
+def _mask(field: Table) -> int:
+    try:
+        lsb, width = bit_range(field.get(Text("bits")))
+    except ValueError:  # It keeps its parent's bits, or the mistake is reported later.
+        return 0
+    return (1 << width) - 1 << lsb
 
 
 def _table(like: Table, entries: dict[Text, Any]) -> Table:

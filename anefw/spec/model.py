@@ -141,6 +141,18 @@ class Rule(NamedTuple):
     doc: str
 
 
+@dataclass(frozen=True)
+class Harmless:
+    """Bits that cannot change a task's result where it fits all of `when`, unless its operation holds them."""
+
+    name: str
+    when: tuple[Term, ...]
+    fields: tuple[Term, ...]
+    reason: str
+    evidence: Evidence
+    source: str
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Datapath:
     """The facts that lie in no register: sizes, how weights are packed, the accumulator, and table codes."""
@@ -155,11 +167,15 @@ class Datapath:
     sparse_length_bytes: int
     sparse_mask_bytes: int
     sparse_lanes: int
-    """A block of compressed weights starts with a length, has masks, and is filled up to a multiple of these lanes."""
+    """A block of compressed weights starts with a length, has masks, and at least these lanes."""
     accumulator_bits: int
     accumulator_fraction_bits: int
     table_kinds: Mapping[int, str]
     table_symmetries: Mapping[int, str]
+    linux_package: int = 1
+    """The layout of the .ane that its Linux driver loads: 1 for the M1's, 2 for the M2's, and 0 if there is none."""
+    relu_curve: Mapping[int, int] = dataclasses.field(default_factory=dict)
+    """The words of `pe.curve` that make a ReLU, by their place."""
     known: Mapping[str, tuple[Evidence, str]] = dataclasses.field(default_factory=dict)
     """The evidence and the source of each of the above."""
 
@@ -196,6 +212,7 @@ class Spec:
     grammar_evidence: Evidence = "inferred"
     grammar_source: str = ""
     datapath: Datapath = dataclasses.field(default_factory=_common_datapath)
+    harmless: tuple[Harmless, ...] = ()
 
     @cached_property
     def roles(self) -> Mapping[str, tuple[Field, ...]]:

@@ -5,6 +5,7 @@ from itertools import combinations, product
 from anefw.document import DocumentError
 from anefw.spec.checker import Checker
 from anefw.spec.datapath import resolve_datapath
+from anefw.spec.harmless import resolve_harmless
 from anefw.spec.model import Bits, CommandTable, Grammar, RecordKind, Register, Rule, Spec
 from anefw.spec.roles import ROLES, WITH_ENUMS
 from anefw.spec.rules import Terms
@@ -40,6 +41,7 @@ def resolve(file: SpecFile, digest: str) -> Spec:
     commands = tuple(resolver.commands(str(name), entry) for name, entry in file.commands.items())
     terms = Terms(registers.values(), header.values(), file.place)
     rules = tuple(filter(None, (resolver.rule(str(name), entry, terms) for name, entry in file.rules.items())))
+    harmless = resolve_harmless(file, terms, resolver)
     resolver.problems += terms.problems
     resolver.check_distinct([*file.blocks, *file.mmio], file.place)
     grammar = resolver.grammar()
@@ -62,6 +64,7 @@ def resolve(file: SpecFile, digest: str) -> Spec:
         file.grammar.evidence or "inferred",
         resolver.cited(file.grammar.source, file.grammar),
         datapath,
+        harmless,
     )
 
 

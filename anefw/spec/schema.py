@@ -76,6 +76,7 @@ class FieldEntry(Entry):
     scale: int = 1
     enum: str | None = None
     role: str | None = None
+    since: str = ""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -110,6 +111,13 @@ class RuleEntry(Entry):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
+class HarmlessEntry(Entry):
+    fields: tuple[str, ...]
+    when: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    generations: tuple[str, ...] = ()
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class AssumedEntry(Entry):
     roles: dict[str, str]
 
@@ -140,5 +148,6 @@ class SpecFile:
     mmio: dict[str, BlockEntry] = field(default_factory=dict)
     commands: dict[str, CommandsEntry] = field(default_factory=dict)
     rules: dict[str, RuleEntry] = field(default_factory=dict)
+    harmless: dict[str, HarmlessEntry] = field(default_factory=dict)
     assumed: AssumedEntry | None = None
     datapath: dict[str, FactEntry] = field(default_factory=dict)

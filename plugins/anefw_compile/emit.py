@@ -140,7 +140,8 @@ class _Draft:
         for role, value in self.values.items():
             elements = value if isinstance(value, tuple) else (value,)
             for field, element in zip(self.spec.roles.get(role, ()), elements, strict=False):
-                self.set(field, element)
+                if element is not None:
+                    self.set(field, element)
 
     def set(self, field: Field, value: Any) -> None:
         if field.in_header:

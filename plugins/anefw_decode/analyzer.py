@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 
 from anefw import Analyzer, Context, Finding, Image, Lint, ProgramImage
-from anefw.isa import Layout, Operation, Program, Window, explain, lift
+from anefw.isa import Layout, Operation, Program, explain, lift
 from anefw_decode.bits import bit_usage
 from anefw_decode.findings import (
     OPERANDS,
@@ -27,7 +28,7 @@ _TASKS_PER_PART = 2500
 
 class DecodeAnalyzer(Analyzer):
     name = "decode"
-    version = 2
+    version = 3
     produces = (
         ProgramFinding,
         PackedTask,
@@ -62,7 +63,7 @@ class DecodeAnalyzer(Analyzer):
             yield from bit_usage(program, image.compiler)
         operations = lift(program.stream._replace(tasks=program.tasks[part.start : part.stop]), part.start)
         yield from _tasks(program, operations)
-        yield from (_operation(program, operation) for operation in operations)
+        yield from (operation_finding(program, operation) for operation in operations)
         yield from lint(program, operations)
 
 
@@ -103,10 +104,13 @@ def _layout_json(layout: Layout) -> tuple[str, str]:
     return json.dumps(relocated, separators=(",", ":")), json.dumps(layout.last_write, separators=(",", ":"))
 
 
-def _operation(program: Program, operation: Operation) -> Finding:
+def operation_finding(program: Program, operation: Operation) -> OperationFinding:
     source, result = operation.input, operation.output
-    window = operation.neural.window if operation.neural else Window() if operation.planar else None
     engine = operation.neural or operation.planar
+    window = operation.window if engine else None
+    activation = engine.activation if engine else None
+    if operation.planar and operation.planar.clamp and activation == "none":
+        activation = "relu" if operation.planar.clamp == (0, math.inf) else "clip"
     groups = result.groups // operation.batch if result and operation.batch else 1
     top, bottom, left, right = operation.padding or (None,) * 4
     return OperationFinding(
@@ -124,7 +128,7 @@ def _operation(program: Program, operation: Operation) -> Finding:
         stride_h=window.stride_y if window else None,
         stride_w=window.stride_x if window else None,
         groups=operation.groups,
-        activation=engine.activation if engine else None,
+        activation=activation,
         expression=explain(program, operation),
         reason=operation.reason,
         batch=operation.batch,
@@ -133,6 +137,8 @@ def _operation(program: Program, operation: Operation) -> Finding:
         pad_left=left,
         pad_right=right,
         bias=bool(engine.bias) if engine else None,
+        not_modelled=", ".join(operation.not_modelled) or None,
+        assumed=", ".join(operation.assumed) or None,
     )
 
 
@@ -142,7 +148,7 @@ def _operands(operation: Operation) -> tuple[int, ...]:
         place = SPACES[view.space] if view.slot is None else view.slot
         packed += OPERANDS.index(name), place, view.offset, view.end - view.offset
     if neural := operation.neural:
-        for name, extent in (("weights", neural.weights and neural.weights.extent), ("table", neural.table)):
+        for name, extent in (("weights", operation.weight_extent), ("table", neural.table)):
             if extent:
                 packed += OPERANDS.index(name), *extent
     return tuple(packed)

@@ -1,5 +1,6 @@
 """`explain`, `disasm` and `asm`."""
 
+import dataclasses
 from pathlib import Path
 
 import click
@@ -17,6 +18,7 @@ from anefw.cli import (
     read_text,
     with_environment,
 )
+from anefw_decode.analyzer import operation_finding
 from anefw_decode.instructions import describe_instructions, instruction_lines
 from anefw_decode.lint import lint
 
@@ -25,16 +27,18 @@ from anefw_decode.lint import lint
 @program_argument
 @generation_option
 @click.option("--shapes", is_flag=True, help="End each line with the result's channels, height and width.")
+@format_option("text", "json")
 @with_environment
-def explain(file: Path, generation: str | None, shapes: bool, environment: Environment) -> None:
-    """Say what a program computes, a line for each task."""
+def explain(file: Path, generation: str | None, shapes: bool, output_format: str, environment: Environment) -> None:
+    """Say what a program computes, a line for each task.
+
+    As JSON, a task has the columns of the view `operations`.
+    """
     program = anefw.load_program(file, generation=generation, environment=environment)
-    for operation in program.operations:
-        line = f"t{operation.task}: {isa.explain(program, operation)}"
-        if shapes and operation.result:
-            groups, depth, channels, height, width = operation.result.shape
-            line += f"  # {f'{depth}x' * (depth > 1)}{groups * channels}x{height}x{width}"
-        print_lines([line])
+    if output_format == "json":
+        print_json([_described(program, operation) for operation in program.operations])
+    else:
+        print_lines(_line(program, operation, shapes) for operation in program.operations)
     _warn(program)
 
 
@@ -81,6 +85,22 @@ def asm(text: Path, output: Path, generation: str | None, environment: Environme
     _warn(isa.infer_bindings(program) if not program.tensors else program)
 
 
+def _line(program: isa.Program, operation: isa.Operation, shapes: bool) -> str:
+    line = f"t{operation.task}: {isa.explain(program, operation)}"
+    if shapes and operation.result:
+        groups, depth, channels, height, width = operation.result.shape
+        line += f"  # {f'{depth}x' * (depth > 1)}{groups * channels}x{height}x{width}"
+    return line
+
+
+def _described(program: isa.Program, operation: isa.Operation) -> dict[str, object]:
+    lists = {"not_modelled": list(operation.not_modelled), "assumed": list(operation.assumed)}
+    return dataclasses.asdict(operation_finding(program, operation)) | lists
+
+
 def _warn(program: isa.Program) -> None:
+    places: dict[str, list[str]] = {}
     for found in lint(program, program.operations):
-        note(f"warning: {found.location}: {found.message}")
+        places.setdefault(found.message, []).append(found.location)
+    for message, (first, *others) in places.items():
+        note(f"warning: {first}{f' and {len(others)} more' if others else ''}: {message}")

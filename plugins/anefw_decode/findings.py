@@ -181,4 +181,8 @@ class OperationFinding(Finding):
     """Columns of padding after it."""
     bias: bool | None = None
     """Whether it adds a bias: one for each channel in the neural cores, or one number in the planar engine."""
+    not_modelled: str | None = None
+    """The task's settings that may change its result, and that the other columns leave out."""
+    assumed: str | None = None
+    """Its settings whose value or meaning is only assumed."""
     evidence: Evidence = "inferred"

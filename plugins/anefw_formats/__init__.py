@@ -25,11 +25,11 @@ def anefw_loaders() -> list[Loader]:
 
 @hookimpl
 def anefw_writers() -> list[Writer]:
-    from anefw_formats.ane_writer import AneWriter
+    from anefw_formats.ane_writer import AnecWriter, AneWriter
     from anefw_formats.hwx_writer import HwxWriter
     from anefw_formats.raw_tasks import RawTasksWriter
 
-    return [HwxWriter(), AneWriter(), RawTasksWriter()]
+    return [HwxWriter(), AneWriter(), AnecWriter(), RawTasksWriter()]
 
 
 @hookimpl

@@ -1,23 +1,27 @@
-"""Read .ane, the container that the Linux driver loads."""
+"""Read .ane and .anec, the packages that the Linux drivers load. docs/formats.md describes their kinds."""
 
 from dataclasses import replace
 from struct import Struct
 from typing import NamedTuple
 
 from anefw import FormatError, Lint, Loader, ProgramImage, Source
-from anefw.isa import Buffer, Stream, Tensor, align, decode
+from anefw.isa import ELEMENT_SIZES, Buffer, Program, Stream, Tensor, View, align, decode, infer_bindings
 from anefw.spec import Specs
+from anefw_formats import m2_package
 
 PAGE = 0x4000
 SLOT_COUNT = 32
 CONSTANTS_SLOT, SCRATCH_SLOT, FIRST_TENSOR_SLOT = 1, 3, 4
-TASK_ALIGNMENT = 16
-PAYLOAD_AT = 0x1000
+M1_PACKAGE, M2_PACKAGE = 1, 2
+"""The values of a spec's `linux_package`."""
+TASK_ALIGNMENTS = {M1_PACKAGE: 16, M2_PACKAGE: 64}
+PAYLOAD_AT, EILN_PAYLOAD_AT = 0x1000, 0x800
 SIZES = Struct("<QIIQQII")
 PAGES = Struct(f"<{SLOT_COUNT}I")
 GEOMETRY = Struct("<6Q")  # N, C, H, W, plane stride, row stride
 
-_OLD_PAYLOAD_AT = 0x800
+_SMALL_TILE = 512
+"""Packages of whole models count their buffers in these, and not in pages."""
 _GEOMETRY_AT = SIZES.size + PAGES.size
 
 
@@ -29,9 +33,10 @@ class Sizes(NamedTuple):
     constants: int
     inputs: int
     outputs: int
+    """On the M2 this is a version, which is 1. Further outputs follow the inputs."""
 
     def add_up(self) -> bool:
-        return self.payload == align(self.tasks, TASK_ALIGNMENT) + self.constants
+        return any(self.payload == align(self.tasks, step) + self.constants for step in TASK_ALIGNMENTS.values())
 
 
 class AneLoader(Loader):
@@ -53,12 +58,13 @@ class AneLoader(Loader):
         buffers = [Buffer(CONSTANTS_SLOT, len(constants), constants)] if constants else []
         buffers += [Buffer(slot, pages[slot] * PAGE) for slot in range(2, FIRST_TENSOR_SLOT) if pages[slot]]
         task_bytes = data[start : start + sizes.tasks]
+        entries = _read_entries(source, sizes, pages)
         image = ProgramImage(
             source=source,
             format=self.format,
             task_bytes=task_bytes,
             stream=None,
-            tensors=tuple(_read_tensor(source, sizes, index, pages) for index in range(sizes.outputs + sizes.inputs)),
+            tensors=tuple(tensor for tensor in entries if any(tensor.shape)),
             buffers=tuple(buffers),
         )
         streams = _fitting_streams(source, specs, task_bytes, sizes, start)
@@ -67,13 +73,13 @@ class AneLoader(Loader):
             return replace(image, lints=(Lint(rule="generation", location="tasks", message=f"they fit {names} alike"),))
         generation = streams[0].spec.generation
         told = source.hints.generation_source if source.hints.generation == generation else "grammar"
-        return _follow_tasks(replace(image, stream=streams[0], generation=generation, generation_source=told))
+        return _bound(replace(image, stream=streams[0], generation=generation, generation_source=told), entries)
 
 
 def _read_sizes(source: Source) -> tuple[Sizes, int]:
     """The header's sizes, and where the payload starts."""
     length = len(source.data)
-    if length < _OLD_PAYLOAD_AT:
+    if length < EILN_PAYLOAD_AT:
         raise FormatError("the header is cut short", length)
     sizes = Sizes(*SIZES.unpack_from(source.data))
     if not sizes.add_up():
@@ -81,9 +87,9 @@ def _read_sizes(source: Source) -> tuple[Sizes, int]:
             f"{sizes.tasks} bytes of tasks and {sizes.constants} of constants are not the payload's {sizes.payload}",
             0,
         )
-    # A file that has lost just the difference between the two has only the header's padding at the older place.
-    is_older = length - sizes.payload == _OLD_PAYLOAD_AT and any(source.data[_OLD_PAYLOAD_AT:PAYLOAD_AT])
-    if length - sizes.payload != PAYLOAD_AT and not is_older:
+    # A file that has lost just the difference between the two has only the header's padding at the lower place.
+    is_eiln = length - sizes.payload == EILN_PAYLOAD_AT and any(source.data[EILN_PAYLOAD_AT:PAYLOAD_AT])
+    if length - sizes.payload != PAYLOAD_AT and not is_eiln:
         end = PAYLOAD_AT + sizes.payload
         raise FormatError(f"the payload should end at {end:#x}, but the file ends at {length:#x}", min(end, length))
     if FIRST_TENSOR_SLOT + sizes.inputs + sizes.outputs > SLOT_COUNT:
@@ -91,21 +97,26 @@ def _read_sizes(source: Source) -> tuple[Sizes, int]:
     return sizes, length - sizes.payload
 
 
-def _read_tensor(source: Source, sizes: Sizes, index: int, pages: tuple[int, ...]) -> Tensor:
-    slot = FIRST_TENSOR_SLOT + index
+def _read_entries(source: Source, sizes: Sizes, pages: tuple[int, ...]) -> list[Tensor]:
+    """The header's tensors, each with its index as its slot. One that has no shape there has zeros."""
+    inputs = range(FIRST_TENSOR_SLOT + sizes.outputs, FIRST_TENSOR_SLOT + sizes.outputs + sizes.inputs)
+    slots = [slot for slot in range(FIRST_TENSOR_SLOT, SLOT_COUNT) if pages[slot]]
+    if len(slots) < sizes.outputs + sizes.inputs:
+        slots = [*range(FIRST_TENSOR_SLOT, inputs.stop)]
+    input_slots = slots[sizes.outputs :][: sizes.inputs]
+    return [_read_entry(source, slot, slot in input_slots, pages[slot]) for slot in slots]
+
+
+def _read_entry(source: Source, slot: int, is_input: bool, tiles: int) -> Tensor:
     offset = _GEOMETRY_AT + slot * GEOMETRY.size
     *shape, plane, row = GEOMETRY.unpack_from(source.data, offset)
-    if 0 in shape or max(shape) >> 32 or max(shape[1] * plane, row) >> 48:
+    if (0 in shape and any(shape)) or max(shape) >> 32 or max(shape[1] * plane, row) >> 48:
         raise FormatError(f"the tensor in slot {slot} has an impossible shape, {shape}", offset)
     strides = (shape[1] * plane, plane, row, 2)
-    return Tensor(
-        f"slot{slot}",
-        "out" if index < sizes.outputs else "in",
-        slot,
-        tuple(shape),
-        strides,
-        pages[slot] * PAGE,
-    )
+    extent = shape[0] * strides[0]
+    counts_small_tiles = tiles > 1 and 0 <= tiles * _SMALL_TILE - extent < PAGE < tiles * PAGE - extent
+    size = tiles * (_SMALL_TILE if extent and counts_small_tiles else PAGE)
+    return Tensor(f"slot{slot}", "in" if is_input else "out", slot, tuple(shape), strides, size)
 
 
 def _fitting_streams(source: Source, specs: Specs, task_bytes: bytes, sizes: Sizes, start: int) -> list[Stream]:
@@ -129,28 +140,78 @@ def _fitting_streams(source: Source, specs: Specs, task_bytes: bytes, sizes: Siz
         streams.append(stream)
     if not streams:
         raise errors[0]
-    return streams
+    # Generations that share a grammar may still have their registers in other places.
+    unlisted = [len(_addresses(stream) - stream.spec.registers.keys()) for stream in streams]
+    return [stream for stream, count in zip(streams, unlisted, strict=True) if count == min(unlisted)]
 
 
-def _follow_tasks(image: ProgramImage) -> ProgramImage:
-    """Put the tensors in the slots that the tasks use, if those differ from the header's."""
-    slots = [tensor.slot for tensor in image.tensors]
-    outputs = [tensor.slot for tensor in image.tensors if tensor.direction == "out"]
-    results = [operation.result for operation in image.program.operations]
-    result_slots = {result.slot for result in results if result}
-    written, is_partial = [slot for slot in slots if slot in result_slots], None in results
-    if written == outputs or (is_partial and set(written) <= set(outputs)):
-        return image
-    message = (
-        f"the header has outputs in slots {outputs}, but the tasks write slots {written}; "
-        "the Linux driver would bind the wrong buffers"
+def _addresses(stream: Stream) -> set[int]:
+    return {address for layout in {task.layout for task in stream.tasks} for address in layout.addresses}
+
+
+def _bound(image: ProgramImage, entries: list[Tensor]) -> ProgramImage:
+    """Put the header's tensors in the slots that the tasks use. The tasks also show types, and any missing shape."""
+    bare = Program(image.program.stream, (), image.buffers)
+    inferred = infer_bindings(bare)
+    used = {tensor.slot: tensor for tensor in inferred.tensors if tensor.slot >= FIRST_TENSOR_SLOT}
+    used |= {buffer.slot: _as_output(buffer) for buffer in inferred.buffers if buffer.slot >= FIRST_TENSOR_SLOT}
+    scratch = [buffer for buffer in inferred.buffers if buffer.slot < FIRST_TENSOR_SLOT]
+    is_whole = not any(operation.reason for operation in bare.operations)
+    slots, lints = _slots(bare, entries, used) if is_whole else ([entry.slot for entry in entries], ())
+    tensors = []
+    for entry, slot in zip(entries, slots, strict=True):
+        seen = used.get(slot)
+        if any(entry.shape):
+            dtype = seen.dtype if seen else entry.dtype
+            moved = entry._replace(
+                name=f"slot{slot}", slot=slot, evidence="observed" if slot == entry.slot else "inferred"
+            )
+            strides = (*entry.strides[:3], ELEMENT_SIZES[dtype])
+            tensors.append(
+                moved._replace(direction=seen.direction if seen else entry.direction, dtype=dtype, strides=strides)
+            )
+        elif seen:
+            tensors.append(seen._replace(size=max(entry.size, seen.size)))
+    return replace(image, tensors=tuple(tensors), buffers=tuple(scratch), lints=lints)
+
+
+def _as_output(buffer: Buffer) -> Tensor:
+    """A later task reads it too, but scratch memory has a slot of its own."""
+    size, element = buffer.size, ELEMENT_SIZES["fp16"]
+    return Tensor(f"slot{buffer.slot}", "out", buffer.slot, (1, 1, 1, size // element), (size,) * 3 + (element,), size)
+
+
+def _slots(program: Program, entries: list[Tensor], used: dict[int, Tensor]) -> tuple[list[int], tuple[Lint, ...]]:
+    """The slot of each entry of the header."""
+    indices = [entry.slot for entry in entries]
+    outputs = [entry.slot for entry in entries if entry.direction == "out"]
+    written = sorted(slot for slot, tensor in used.items() if tensor.direction == "out")
+    read = sorted(used.keys() - set(written))
+    if program.spec.datapath.linux_package == M2_PACKAGE and (len(written), len(used)) == (len(outputs), len(entries)):
+        buffers = m2_package.input_buffers(program, set(read))
+        return _dealt(entries, written, sorted(read, key=buffers.__getitem__) if buffers else read), ()
+    if written == outputs:
+        return indices, ()
+    message = f"the header has outputs in slots {outputs}, but the tasks write slots {written}"
+    if len(written) != len(outputs) or not set(written) <= set(indices):
+        return indices, (Lint(rule="header-slots", location="header", message=message),)
+    # omarchy-ane indexes the header by the tasks' slots. eiln/anecc puts outputs first, whatever the tasks do.
+    outputs_first = _dealt(entries, written, [slot for slot in indices if slot not in written])
+    slots = min(outputs_first, indices, key=lambda slots: _misfit(entries, slots, used))
+    if slots == indices and _misfit(entries[: len(written)], written, used):
+        return indices, ()
+    message += "; eiln/ane's library would bind the wrong buffers (`anefw convert` mends this)"
+    return slots, (Lint(rule="header-slots", location="header", message=message),)
+
+
+def _dealt(entries: list[Tensor], outputs: list[int], inputs: list[int]) -> list[int]:
+    left = {"out": iter(outputs), "in": iter(inputs)}
+    return [next(left[entry.direction]) for entry in entries]
+
+
+def _misfit(entries: list[Tensor], slots: list[int], used: dict[int, Tensor]) -> int:
+    """By how many bytes the entries' ends differ from how far the tasks reach in these slots."""
+    pairs = (
+        (entry, used[slot]) for entry, slot in zip(entries, slots, strict=True) if slot in used and any(entry.shape)
     )
-    tensors = image.tensors
-    if len(written) == len(outputs):
-        message += " (`anefw convert` mends this)"
-        order = written + [slot for slot in slots if slot not in written]
-        tensors = tuple(
-            tensor._replace(name=f"slot{slot}", slot=slot, evidence="inferred")
-            for tensor, slot in zip(tensors, order, strict=True)
-        )
-    return replace(image, tensors=tensors, lints=(Lint(rule="header-slots", location="header", message=message),))
+    return sum(abs(View.of(entry).end - View.of(seen).end) for entry, seen in pairs)

@@ -1,58 +1,136 @@
-"""Write .ane, with the slots in the order that the Linux driver expects."""
+"""Write .ane and .anec, as the generation's Linux driver loads them. What it would refuse gets a warning."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 from anefw import UnsupportedError, Writer
-from anefw.isa import Buffer, Program, Tensor, align, encode, infer_bindings, renumber_slots
+from anefw.isa import Program, Tensor, align, encode, infer_bindings, renumber_slots, set_field
 from anefw.spec import Specs
-from anefw_formats import ane
+from anefw_formats import ane, m2_package
+
+_NETWORK_ID = 0x40
+"""omarchy-ane's M1 driver waits for the end of the network with this id."""
+_FRAME = bytes(16)
 
 
 class AneWriter(Writer):
-    suffixes = (".ane", ".anec")
+    """For the M1, the bytes are those that eiln/anecc writes."""
+
+    suffixes = (".ane",)
 
     def write(self, program: Program, specs: Specs) -> bytes:
-        program = _in_driver_order(infer_bindings(program))
-        tasks = encode(program.stream)
-        constants = b"".join(buffer.data or b"" for buffer in program.buffers)
-        payload = tasks.ljust(align(len(tasks), ane.TASK_ALIGNMENT), b"\0") + constants
-        outputs = sum(tensor.direction == "out" for tensor in program.tensors)
+        return package(program).data()
+
+
+class AnecWriter(Writer):
+    """For the M1, each task also gets the network id, as in joshuaswarren/mil-hwx-compiler's packages."""
+
+    suffixes = (".anec",)
+
+    def write(self, program: Program, specs: Specs) -> bytes:
+        for field in program.spec.roles.get("task.network_id", ()):
+            tasks = tuple(set_field(task, field, _NETWORK_ID) for task in program.tasks)
+            program = replace(program, stream=program.stream._replace(tasks=tasks))
+        return package(program).data()
+
+
+@dataclass(frozen=True)
+class Package:
+    program: Program
+    entries: Mapping[int, Tensor]
+    """By their index in the header."""
+    tasks: bytes
+    constants: bytes
+
+    def data(self, payload_at: int = ane.PAYLOAD_AT) -> bytes:
+        kind = self.program.spec.datapath.linux_package or ane.M1_PACKAGE
+        payload = self.tasks.ljust(align(len(self.tasks), ane.TASK_ALIGNMENTS[kind]), b"\0") + self.constants
+        inputs = sum(tensor.direction == "in" for tensor in self.entries.values())
         sizes = ane.Sizes(
             payload=len(payload),
-            first_task=program.tasks[0].size,
-            task_count=len(program.tasks),
-            tasks=len(tasks),
-            constants=len(constants),
-            inputs=len(program.tensors) - outputs,
-            outputs=outputs,
+            first_task=self.program.tasks[0].size,
+            task_count=len(self.program.tasks),
+            tasks=len(self.tasks),
+            constants=len(self.constants),
+            inputs=inputs,
+            outputs=1 if kind == ane.M2_PACKAGE else len(self.entries) - inputs,
         )
         # The constants lie in the tasks' pages.
-        slot_sizes = {slot: binding.size for slot, binding in program.slots.items()} | {
-            0: len(payload),
-            ane.CONSTANTS_SLOT: 0,
-        }
+        slot_sizes = {0: len(payload)} | {index: tensor.size for index, tensor in self.entries.items()}
+        if kind == ane.M1_PACKAGE and (scratch := self.program.slots.get(ane.SCRATCH_SLOT)):
+            slot_sizes[ane.SCRATCH_SLOT] = scratch.size
         pages = [align(slot_sizes.get(slot, 0), ane.PAGE) // ane.PAGE for slot in range(ane.SLOT_COUNT)]
         if max(pages) >> 32:
             raise UnsupportedError(f"slot {pages.index(max(pages))} is too large for an .ane")
-        geometry = b"".join(_geometry(program.slots.get(slot)) for slot in range(ane.SLOT_COUNT))
-        return (ane.SIZES.pack(*sizes) + ane.PAGES.pack(*pages) + geometry).ljust(ane.PAYLOAD_AT, b"\0") + payload
+        geometry = b"".join(_geometry(self.entries.get(slot)) for slot in range(ane.SLOT_COUNT))
+        return (ane.SIZES.pack(*sizes) + ane.PAGES.pack(*pages) + geometry).ljust(payload_at, b"\0") + payload
 
 
-def driver_slots(tensors: tuple[Tensor, ...]) -> dict[int, Tensor]:
-    if ane.FIRST_TENSOR_SLOT + len(tensors) > ane.SLOT_COUNT:
-        raise UnsupportedError(f"{len(tensors)} tensors do not fit the slots of an .ane")
-    ordered = sorted(tensors, key=lambda tensor: (tensor.direction == "in", tensor.slot))
-    return dict(enumerate(ordered, ane.FIRST_TENSOR_SLOT))
+def package(program: Program) -> Package:
+    program, spec = infer_bindings(program), program.spec
+    if ane.FIRST_TENSOR_SLOT + len(program.tensors) > ane.SLOT_COUNT:
+        raise UnsupportedError(f"{len(program.tensors)} tensors do not fit the slots of an .ane")
+    if spec.datapath.linux_package == ane.M2_PACKAGE:
+        return _for_m2(program)
+    if not spec.datapath.linux_package:
+        _warn(f"no Linux driver loads {spec.generation} programs; the package has the M1's layout")
+    ordered = sorted(program.tensors, key=lambda tensor: (tensor.direction == "in", tensor.slot))
+    program = _renumbered(program, {tensor.slot: slot for slot, tensor in enumerate(ordered, ane.FIRST_TENSOR_SLOT)})
+    return Package(
+        program, {tensor.slot: tensor for tensor in program.tensors}, encode(program.stream), _constants(program)
+    )
 
 
-def _geometry(binding: Tensor | Buffer | None) -> bytes:
-    if not isinstance(binding, Tensor):
+def _for_m2(program: Program) -> Package:
+    """Slots stay as they are if the library will bind them rightly. Otherwise each becomes its buffer's number."""
+    inputs, outputs = ([tensor for tensor in program.tensors if tensor.direction == way] for way in ("in", "out"))
+    if not outputs:
+        raise UnsupportedError("a package for the M2 needs an output")
+    order = [outputs[0], *sorted(inputs, key=lambda tensor: tensor.slot), *outputs[1:]]
+    numbers = {tensor.slot: buffer for buffer, tensor in enumerate(order, m2_package.OUTPUT_BUFFER)}
+    can_stay = min(numbers) >= ane.FIRST_TENSOR_SLOT and m2_package.input_buffers(program, _slots(inputs)) is not None
+    program = _renumbered(program, {slot: slot for slot in numbers} if can_stay else numbers)
+    inputs, outputs = ([tensor for tensor in program.tensors if tensor.direction == way] for way in ("in", "out"))
+    bound = m2_package.input_buffers(program, _slots(inputs))
+    inputs.sort(key=lambda tensor: bound[tensor.slot] if bound else tensor.slot)
+    outputs.sort(key=lambda tensor: tensor.slot)
+    entries = dict(enumerate([outputs[0], *inputs, *outputs[1:]], m2_package.OUTPUT_BUFFER))
+    if bound is None or outputs[1:]:
+        table = ", ".join(f"{tensor.slot}:{buffer}" for buffer, tensor in entries.items())
+        _warn(f"omarchy-ane cannot work out this package's slots by itself; give it these slots and buffers: {table}")
+    scratch = program.slots.get(ane.SCRATCH_SLOT)
+    if scratch and scratch.size > m2_package.guessed_scratch(program, outputs[0]):
+        _warn(f"omarchy-ane would guess too little scratch memory; run it with ANE_M2_SCRATCH={scratch.size}")
+    # The firmware's walk of the tasks takes one empty frame before them, and nothing between or after.
+    tasks = tuple(task._replace(gap=b"" if position else _FRAME) for position, task in enumerate(program.tasks))
+    program = replace(program, stream=program.stream._replace(tasks=tasks, tail=b""))
+    return Package(program, entries, encode(program.stream), _constants(program) or m2_package.EMPTY_CONSTANTS)
+
+
+def _slots(tensors: list[Tensor]) -> set[int]:
+    return {tensor.slot for tensor in tensors}
+
+
+def _constants(program: Program) -> bytes:
+    return b"".join(buffer.data or b"" for buffer in program.buffers)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+
+def _geometry(tensor: Tensor | None) -> bytes:
+    """The type is not stored: a reader takes it from the tasks."""
+    if tensor is None:
         return bytes(ane.GEOMETRY.size)
-    if binding.dtype != "fp16":
-        raise UnsupportedError(f"an .ane holds only fp16 tensors, and {binding.name!r} is {binding.dtype}")
-    return ane.GEOMETRY.pack(*binding.shape, *binding.strides[1:3])
+    if tensor.shape[0] > 1 and tensor.strides[0] != tensor.shape[1] * tensor.strides[1]:
+        raise UnsupportedError(f"an .ane cannot say how far apart the items of {tensor.name!r} are")
+    return ane.GEOMETRY.pack(*tensor.shape, *tensor.strides[1:3])
 
 
-def _in_driver_order(program: Program) -> Program:
-    """Constants in slot 1, scratch in 3, then the outputs, then the inputs."""
+def _renumbered(program: Program, tensor_slots: Mapping[int, int]) -> Program:
+    """With the constants in slot 1, scratch in 3, and the tensors in these."""
     used = {extent.slot for operation in program.operations for _, extent in operation.accesses()}
     if missing := used - program.slots.keys():
         raise UnsupportedError(f"the tasks read constants from slot {min(missing)}, and those were not given")
@@ -65,7 +143,7 @@ def _in_driver_order(program: Program) -> Program:
             raise UnsupportedError(f"an .ane has one slot for {name}, and this program uses {len(needed)}")
         new_slots |= {buffer.slot: slot for buffer in needed}
         buffers += needed
-    new_slots |= {tensor.slot: slot for slot, tensor in driver_slots(program.tensors).items()}
+    new_slots |= tensor_slots
     # Records may be relocated against a slot that holds no data. It must not end up sharing a tensor's.
     relocated = {record.slot for task in program.tasks for record in task.layout.records if record.slot is not None}
     displaced = sorted((relocated - new_slots.keys()) & set(new_slots.values()))

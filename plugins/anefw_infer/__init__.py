@@ -10,9 +10,9 @@ if TYPE_CHECKING:
 
 @hookimpl
 def anefw_corpus_analyzers() -> list[CorpusAnalyzer]:
-    from anefw_infer.analyzer import InferenceAnalyzer
+    from anefw_infer.analyzer import InferenceAnalyzer, ResetAnalyzer
 
-    return [InferenceAnalyzer()]
+    return [InferenceAnalyzer(), ResetAnalyzer()]
 
 
 @hookimpl

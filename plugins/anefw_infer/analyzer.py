@@ -1,15 +1,21 @@
-"""Inference as a corpus analyzer, for each generation that has no spec."""
+"""Corpus analyzers: the format of each generation that has no spec, and the reset values that a spec lacks."""
 
 import json
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from anefw import Corpus, CorpusAnalyzer, Evidence, Finding, Hex, ProgramImage, Query
 from anefw.spec import Specs
+from anefw_infer.resets import ResetValue, propose_resets
 
 if TYPE_CHECKING:
     from anefw_infer.fields.claims import Claim
+
+_LACKING = """SELECT 1 FROM lints WHERE generation = :generation
+    AND message LIKE '%its reset value is unknown%'
+    UNION ALL SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM runs WHERE generation = :generation AND analyzer = 'decode')"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,3 +138,22 @@ class InferenceAnalyzer(CorpusAnalyzer):
             spec=result.spec(corpus.generation),
         )
         yield from (InferredField.of(claim, result.reset(claim)) for claim in result.claims)
+
+
+class ResetAnalyzer(CorpusAnalyzer):
+    name = "resets"
+    produces = (ResetValue,)
+
+    def accepts(self, generation: str, specs: Specs) -> bool:
+        return generation in specs.generations
+
+    def analyze(self, corpus: Corpus) -> Iterator[Finding]:
+        """It reads no program if the decoder has met no task that needs a reset value."""
+        if not corpus.query(_LACKING):
+            return
+        images = (image for image in corpus.images("program") if isinstance(image, ProgramImage) and image.stream)
+        programs = [image.program for image in images if not image.synthetic]
+        written: dict[int, Counter[int]] = defaultdict(Counter)
+        for address, word in (write for program in programs for task in program.tasks for write in task.writes):
+            written[address][word] += 1
+        yield from propose_resets(corpus.specs[corpus.generation], programs, written)

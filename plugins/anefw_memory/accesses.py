@@ -24,7 +24,9 @@ def accesses(operation: Operation) -> Iterator[Access]:
     views = operation.operands.items()
     yield from (_access(operation, operand, False, view) for operand, view in views if operand != "result")
     if neural := operation.neural:
-        for operand, extent in (("weights", neural.weights and neural.weights.extent), ("table", neural.table)):
+        is_strided = neural.weights and neural.weights.round_stride is not None
+        weights = operation.weight_runs if is_strided else [operation.weight_extent]
+        for operand, extent in (*(("weights", run) for run in weights), ("table", neural.table)):
             if extent and extent.size:
                 yield Access(operation.task, operand, False, extent.slot, Pattern(extent.offset, extent.size))
     if operation.result:

@@ -11,6 +11,7 @@ from anefw_perf.findings import Advice, ProgramCost, TaskCost
 @dataclass(frozen=True)
 class CostAnalyzer(Analyzer):
     name = "cost"
+    version = 2
     produces = (TaskCost, ProgramCost, Advice)
     queries = (
         Query(

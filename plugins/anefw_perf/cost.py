@@ -47,11 +47,12 @@ class CostModel:
 
     def task(self, operation: Operation) -> TaskCost:
         named: dict[str, Any] = {"task": operation.task, "kind": operation.kind, "chip": self.chip.name}
+        named["not_modelled"] = ", ".join(operation.not_modelled) or None
         if operation.kind == "unknown":
             return TaskCost(**named)
         weights = operation.neural.weights if operation.neural else None
         table = operation.neural.table if operation.neural else None
-        weight_bytes = sum(size for _, size in weights.cores) if weights else table.size if table else 0
+        weight_bytes = sum(run.size for run in operation.weight_runs) if weights else table.size if table else 0
         views = [rows_of(view, self.row_bytes) for view in in_memory(operation)]
         tensor_bytes = sum(view.rows * view.moved for view in views)
         macs, flops = _arithmetic(operation)

@@ -41,6 +41,8 @@ class TaskCost(Finding):
     """The longer of the two or their sum, as the chip's `overlap` says."""
     bound: str | None = None
     """What takes the most time: `compute`, `memory` or `weights`."""
+    not_modelled: str | None = None
+    """Settings of the task that may change its work, and that the estimate leaves out."""
     evidence: Evidence = "inferred"
 
 

@@ -30,6 +30,7 @@ def show(chip: Chip, tasks: Sequence[TaskCost], total: ProgramCost, advice: Sequ
     print_rows(_COLUMNS, rows)
     if len(tasks) > _MOST_SHOWN:
         print(f"These are the {_MOST_SHOWN} costliest of {len(tasks)} tasks; --format csv gives all.")
+    print_lines(f"task {task['task']}: not modelled: {task['not_modelled']}" for task in shown if task["not_modelled"])
     counts = f"{total.macs} multiply-adds; {total.bytes_moved} bytes moved, {total.padding_bytes} of them padding"
     print_lines(["", counts, _time(total), *[""] * bool(advice), *map(_advice, advice)])
 

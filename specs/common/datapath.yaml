@@ -8,6 +8,7 @@ sources:
 datapath:
   row_bytes: {value: 64, evidence: observed, source: probes}
   page_bytes: {value: 0x4000, evidence: observed, source: linux_driver}
+  linux_package: {value: 1, evidence: observed, source: linux_driver}
   cores: {value: 16, evidence: observed, source: probes}
   weight_alignment: {value: 64, evidence: observed, source: probes}
   sparse_length_bytes: {value: 3, evidence: observed, source: probes}

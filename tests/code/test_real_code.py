@@ -71,6 +71,7 @@ def test_the_nvme_driver_waits_for_its_firmware(shared, analyzed):
     assert (poll.offset, poll.comparison, poll.value) == (0x1300, "==", 0xDE71CE55)
 
 
+@pytest.mark.slow
 def test_stripped_u_boot(shared, analyzed):
     image = anefw.load(shared / "samples" / "firmware" / "u-boot-apple-m1.bin")
     rows = {row.section_offset: row for row in analyzed(image, MmioAccess)}

@@ -1,6 +1,7 @@
 """Compile, save, load and emulate, and compare with numpy in float64."""
 
 import math
+import warnings
 
 import numpy as np
 import pytest
@@ -70,7 +71,9 @@ def convolved(x, weights, biases, stride, pad, groups):
 def check(tmp_path, environment):
     def check(builder, result, inputs, expected, slack=0.0, suffix=".td"):
         path = tmp_path / f"program{suffix}"
-        anefw_compile.save(builder.build(y=result), path, environment=environment)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "no Linux driver|omarchy-ane")
+            anefw_compile.save(builder.build(y=result), path, environment=environment)
         program = anefw.load_program(path, environment=environment)
         if suffix == ".ane":
             inputs = {f"slot{slot}": inputs[name] for slot, name in enumerate(sorted(inputs), 5)}

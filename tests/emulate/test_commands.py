@@ -8,7 +8,8 @@ import pytest
 
 import anefw
 from anefw.document import DocumentError
-from anefw_emulate.program import accumulator, constants, memory, numbers
+from anefw.isa import constants
+from anefw_emulate.program import accumulator, memory, numbers
 from corpus.golden.build import build
 from corpus.golden.sources import assemble, neural
 from helpers import PROGRAMS, ROOT, cli, rows, write
@@ -103,18 +104,16 @@ def round_ties_to_even(monkeypatch):
 def swap_strides(monkeypatch):
     lanes = memory._lanes
 
-    def swapped(view):
+    def swapped(buffer, view, dtype):
         group, depth, channel, row, column = view.strides
-        return lanes(view._replace(strides=(group, depth, row, channel, column)) if view.strides[0] else view)
+        return lanes(buffer, view._replace(strides=(group, depth, row, channel, column)) if group else view, dtype)
 
     monkeypatch.setattr(memory, "_lanes", swapped)
 
 
 def flip_kernels(monkeypatch):
     unpack = anefw.isa.unpack_weights
-    monkeypatch.setattr(
-        constants.isa, "unpack_weights", lambda *given: (unpack(*given)[0][..., ::-1], unpack(*given)[1])
-    )
+    monkeypatch.setattr(constants, "unpack_weights", lambda *given: (unpack(*given)[0][..., ::-1], unpack(*given)[1]))
 
 
 @pytest.mark.parametrize(

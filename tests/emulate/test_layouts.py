@@ -8,7 +8,7 @@ import pytest
 
 import anefw
 from anefw import isa
-from anefw_emulate.program.naming import name_table
+from anefw_emulate.program.lookup import name_table
 from helpers import cli
 
 
@@ -34,7 +34,7 @@ def test_leftover_channels_take_fewer_lanes():
     stream = isa.pack_weights(layout, np.arange(768, dtype=np.float16).reshape(layout.shape))[3]
     assert np.frombuffer(stream, np.float16)[:48].tolist() == [*range(96, 128), *range(560, 576)]
     assert layout.is_proven
-    assert not layout._replace(outputs=1000).is_proven
+    assert not layout._replace(upsampled=4).is_proven
 
 
 def test_a_leftover_block_that_the_cores_cannot_share_evenly():
@@ -50,12 +50,15 @@ def test_a_leftover_block_that_the_cores_cannot_share_evenly():
     ]
 
 
-@pytest.mark.parametrize(("outputs", "is_assumed"), [(40, True), (48, False)])
-def test_the_order_of_an_uneven_leftover_is_reported_as_assumed(tmp_path, outputs, is_assumed):
-    np.save(tmp_path / "w.npy", np.ones((outputs, 8)))
-    cli("compile", "matmul", "--rows", 1, "--weights", tmp_path / "w.npy", "-g", "h13", "-o", tmp_path / "a.hwx")
-    for command in (["weights"], ["run", "--random", 0]):
-        assert ("left over" in cli(*command, tmp_path / "a.hwx", "-o", tmp_path / "out.npz").stderr) == is_assumed
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize(("dtype", "bits"), [("int8", None), ("fp16", 1), ("fp16", 4), ("int8", 8)])
+def test_bytes_and_palettes_round_trip(dtype, bits, sparse):
+    layout = isa.WeightLayout(37, 5, lanes=2, bias=True, sparse=sparse and not bits)
+    layout = layout._replace(dtype=dtype, palette_bits=bits)
+    weights = np.random.default_rng(0).integers(-1, (1 << min(bits or 6, 6)) - 1, layout.shape).astype("f2")
+    streams = isa.pack_weights(layout, weights, np.arange(37, dtype="f2"))
+    unpacked, biases = isa.unpack_weights(layout, streams)
+    assert np.array_equal(unpacked, weights) and biases.tolist() == list(range(37))
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -98,7 +101,7 @@ def test_tables_are_told_apart():
     rising = isa.Table("centred", -2, right=(1, 0))
     assert name_table(isa.pack_table(rising.fitted(gelu))).function == "gelu"
     relu6 = isa.Table("centred", -64, limits=(0, 6), beyond=(0, 6), left=(1, 0), right=(1, 0))
-    assert name_table(isa.pack_table(relu6))[:2] == ("clip(0, 6)", 0)
+    assert name_table(isa.pack_table(relu6)) == isa.TableMatch("clip(0, 6)", 0, 0)
     assert name_table(isa.pack_table(rising.fitted(lambda x: math.sin(5 * x)))) is None
 
 

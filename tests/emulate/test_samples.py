@@ -1,6 +1,5 @@
 """Every probe and kernel computes what its source says, by numpy in float64."""
 
-import math
 import re
 from dataclasses import replace
 
@@ -140,7 +139,7 @@ KERNELS = {
     "inv": (lambda x: 1 / (x + 1e-4), 0.25, 8),
     "leakyrelu": (lambda x: np.where(x < 0, 0.01 * x, x), -100, 1),
     "log": (np.log, 0.01, 8),
-    "log10": (lambda x: np.log2(x) * math.log10(math.e), 0.01, 8),
+    "log10": (np.log10, 0.01, 8),
     "log2": (np.log2, 0.01, 8),
     "logsoftmax": (lambda x: np.log(softmax(x, 3)), -1, 1),
     "max": (np.maximum, -8, 8),

@@ -146,7 +146,7 @@ def test_meanings(decoded_samples, name, role, meaning):
     ("name", "line"),
     [
         ("programs/atan2_29c5a3.hwx", "t4: scratch[0] = scratch[0xc00000] * sub_0"),
-        ("programs/concat_0f9889.hwx", "t0: output@output = input_0"),
+        ("programs/concat_0f9889.hwx", "t0: slice(output@output, c=0:16384) = input_0"),
         ("probes/h16/sub_1x64x1x1.td", "t0: y = x - z"),
         ("probes/h16/abs_1x64x1x1.td", "t0: y = abs(x)"),
         ("probes/h16/mul_scalar_1x64x1x1.td", "t0: y = x * 0.5"),

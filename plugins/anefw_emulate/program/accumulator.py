@@ -1,8 +1,9 @@
 """The exact accumulator, compiled by numba.
 
 The hardware drops a product whose exponents sum to less than -16, rounds any other to a multiple of 2^-16, ties away
-from zero, and adds exactly. Here a float64 addition does the rounding: the sum starts at a number so large that its
-last bit is worth 2^-16, and each weight is made a hair larger, which tips the ties and moves nothing else.
+from zero, and adds exactly. As in a BLAS, weights are unpacked into a slab and inputs into a panel, and tile.py adds
+the products of a few channels and windows at a time. The Cauchy-Schwarz inequality bounds every partial sum of a run of
+taps, which tells whether float32 can hold them and whether the accumulator could overflow.
 """
 
 from collections.abc import Callable
@@ -27,19 +28,23 @@ from anefw_emulate.program.numbers import (
     Reals,
     roundings,
 )
-from anefw_emulate.program.tile import CHANNELS, WINDOWS, sum_tile
+from anefw_emulate.program.tile import CHANNELS, FLOAT_ROOM, WINDOWS, add_all, add_masked, add_wide
 
 _START = 1.5 * 2.0 ** (52 - FRACTION_BITS)
 _HAIR = 1 + 2.0**-36
-_SLAB_WEIGHTS = 1 << 17
-"""How many weights a thread holds unpacked at a time."""
-_FEWEST_PRODUCTS_FOR_THREADS = 1 << 24
+_SLAB_WEIGHTS = 3 << 17
+"""How many weights a thread holds unpacked at a time. Each slab gathers the inputs anew."""
+_FEWEST_TILES = 8
+_RUN = 16
+"""The taps that share a bound. Sixteen products of standard normal values still fit float32."""
+_NO_INPUT = 0x7FFFFFFF
+_FEWEST_PRODUCTS_FOR_THREADS = 1 << 23
 
 
-def _thresholds() -> NDArray[np.int16]:
-    """By a weight's exponent bits, the bits of the largest input whose product with it is dropped."""
+def _thresholds() -> NDArray[np.int32]:
+    """By a weight's exponent bits, the float32 bits of the largest input whose product with it is dropped."""
     needed = -FRACTION_BITS - np.maximum(np.arange(32) - 15, LOWEST_EXPONENT)
-    return np.where(needed > LOWEST_EXPONENT, 2.0**needed, 0.0).astype(np.float16).view(np.int16) - 1
+    return np.where(needed > LOWEST_EXPONENT, 2.0**needed, 0.0).astype(np.float32).view(np.int32) - 1
 
 
 _THRESHOLDS = _thresholds()
@@ -112,84 +117,136 @@ def _accumulate_box(
     result: Any,
     box: Any,
 ) -> None:
-    tiles = min(max(_SLAB_WEIGHTS // (len(taps) * CHANNELS), 16), (box[1, 1] - box[1, 0]) // CHANNELS + 1)
-    slab, thresholds = np.zeros((tiles, len(taps), CHANNELS)), np.zeros((tiles, len(taps), CHANNELS), np.int16)
-    panel, magnitudes = _aligned_rows(len(taps), np.float64), _aligned_rows(len(taps), np.int16)
-    norms, sums = np.zeros(tiles), np.zeros((CHANNELS, WINDOWS))
-    # Rounding adds at most half a step to each product.
-    safe = ACCUMULATOR_LIMIT - 1 - len(taps) * 2.0**-FRACTION_BITS
+    count, runs = len(taps), -(-len(taps) // _RUN)
+    all_tiles = -(-(box[1, 1] - box[1, 0]) // CHANNELS)
+    slabs = max(1, -(-all_tiles // max(_SLAB_WEIGHTS // (count * CHANNELS), _FEWEST_TILES)))
+    tiles = -(-all_tiles // slabs)
+    slab, thresholds = np.zeros((tiles, count, CHANNELS), np.float32), np.zeros((tiles, count, CHANNELS), np.int32)
+    weight_norms, highest = np.zeros((tiles, runs)), np.zeros(tiles, np.int32)
+    panel, input_norms, sums = _aligned_rows(count), np.zeros(runs), np.zeros((CHANNELS, WINDOWS))
     for index in range(box[0, 0], box[0, 1]):
         own, source = set_weights[index], inputs[set_starts[index] :]
-        for first in range(box[1, 0], box[1, 1], tiles * CHANNELS):
+        for first in range(box[1, 0], box[1, 1], max(tiles, 1) * CHANNELS):
             last = min(first + tiles * CHANNELS, box[1, 1])
-            _fill_slab(slab, thresholds, norms, weights[own, first:last], values)
+            _fill_slab(slab, thresholds, weight_norms, highest, weights[own, first:last], values)
             for start in range(box[2, 0], box[2, 1], WINDOWS):
                 stop = min(start + WINDOWS, box[2, 1])
-                norm = _fill_panel(panel, magnitudes, source, windows[start:stop], taps, values)
+                smallest = _fill_panel(panel, input_norms, source, windows[start:stop], taps, values)
                 for channel in range(first, last, CHANNELS):
-                    tile, count = (channel - first) // CHANNELS, min(CHANNELS, last - channel)
-                    if norm * norms[tile] < safe:
-                        sum_tile(sums, panel, magnitudes, slab[tile], thresholds[tile], _START)
-                    else:
-                        _sum_with_overflow(sums[:count], panel, magnitudes, slab[tile], thresholds[tile])
-                    for row in range(count):
+                    tile = (channel - first) // CHANNELS
+                    drops = smallest <= highest[tile]
+                    _sum_tile(sums, panel, slab[tile], thresholds[tile], input_norms, weight_norms[tile], drops)
+                    for row in range(min(CHANNELS, last - channel)):
                         target = result[index, channel + row, start:stop]
                         _round(target, sums[row], biases[own, channel + row], scale, rounding)
 
 
 @_compiled
-def _aligned_rows(count: int, dtype: Any) -> Any:
+def _aligned_rows(count: int) -> Any:
     """Rows that start on cache lines, so that no vector is loaded from two."""
-    flat = np.zeros((count + 1) * WINDOWS, dtype)
+    flat = np.zeros((count + 1) * WINDOWS, np.float32)
     skipped = -np.int64(flat.ctypes.data) % 64 // flat.itemsize
     return flat[skipped : skipped + count * WINDOWS].reshape(count, WINDOWS)
 
 
 @_compiled
-def _fill_slab(slab: Any, thresholds: Any, norms: Any, weights: Any, values: Any) -> None:
-    """Unpack some channels' weights. `norms` gets the length of the longest in each tile."""
-    norms[:] = 0
+def _fill_slab(slab: Any, thresholds: Any, norms: Any, highest: Any, weights: Any, values: Any) -> None:
+    """Unpack some channels' weights. For each tile, find its highest threshold, and each run's longest vector."""
+    norms[:], highest[:] = 0, -1
+    slab[(len(weights) - 1) // CHANNELS] = 0  # The last tile may not be full.
+    slab_bits, value_bits, count = slab.view(np.int32), values.view(np.int32), weights.shape[1]
     for channel in range(len(weights)):
         tile, row = divmod(channel, CHANNELS)
-        squares = 0.0
-        for tap in range(weights.shape[1]):
-            bits = weights[channel, tap]
-            weight = np.float64(values[bits])
-            slab[tile, tap, row] = weight * _HAIR
-            thresholds[tile, tap, row] = _THRESHOLDS[bits >> 10 & 31]
-            squares += weight * weight
-        norms[tile] = max(norms[tile], np.sqrt(squares))
+        most = highest[tile]
+        for run in range(norms.shape[1]):
+            squares = np.float32(0)
+            for tap in range(np.uint64(run * _RUN), np.uint64(min(count, (run + 1) * _RUN))):
+                bits = weights[channel, tap]
+                is_zero = bits & 0x7FFF == 0
+                threshold = np.int32(-1) if is_zero else _THRESHOLDS[bits >> 10 & 31]
+                slab_bits[tile, tap, row], thresholds[tile, tap, row] = value_bits[bits] | (not is_zero), threshold
+                squares += values[bits] * values[bits]
+                most = max(most, threshold)
+            norms[tile, run] = max(norms[tile, run], np.sqrt(squares))
+        highest[tile] = most
 
 
 @_compiled
-def _fill_panel(panel: Any, magnitudes: Any, inputs: Any, windows: Any, taps: Any, values: Any) -> float:
-    """Unpack some windows, and return the length of the longest. Times a weight's, it bounds every partial sum."""
-    # Gathering has a loop of its own, short enough for many cache misses to overlap.
-    for tap, offset in enumerate(taps):
-        for column in range(len(windows)):
-            magnitudes[tap, column] = inputs[np.uint64(windows[column] + offset)]
-    squares = np.zeros(WINDOWS)
-    for tap in range(len(taps)):
-        for column in range(len(windows)):
-            bits = np.uint16(magnitudes[tap, column])
-            panel[tap, column], magnitudes[tap, column] = values[bits], bits & 0x7FFF
-        for column in range(WINDOWS):
-            squares[column] += panel[tap, column] * panel[tap, column]
-    return float(np.sqrt(squares[: len(windows)].max()))
+def _fill_panel(panel: Any, norms: Any, inputs: Any, windows: Any, taps: Any, values: Any) -> int:
+    """Gather some windows, and find each run's longest vector. Return the bits of the smallest magnitude but 0."""
+    if len(windows) < WINDOWS:
+        panel[:] = 0
+    if len(windows) == WINDOWS and windows[-1] - windows[0] == WINDOWS - 1:
+        for tap in range(len(taps)):
+            first = np.uint64(windows[0] + taps[tap])
+            for column in range(np.uint64(WINDOWS)):
+                panel[tap, column] = values[inputs[first + column]]
+    else:
+        for tap in range(len(taps)):
+            for place in range(len(windows)):
+                panel[tap, place] = values[inputs[np.uint64(windows[place] + taps[tap])]]
+    squares = np.empty(WINDOWS, np.float32)
+    square_bits, bits = squares.view(np.int32), panel.reshape(-1).view(np.int32)
+    for run in range(len(norms)):
+        squares[:] = 0
+        for tap in range(run * _RUN, min(len(taps), (run + 1) * _RUN)):
+            for column in range(WINDOWS):
+                squares[column] += panel[np.uint64(tap), column] * panel[np.uint64(tap), column]
+        longest = np.int32(0)
+        for column in range(WINDOWS):  # Positive floats are in the order of their bits, which compare faster.
+            longest = max(longest, square_bits[column])
+        norms[run] = np.sqrt(np.int32(longest).view(np.float32))
+    smallest = np.int32(_NO_INPUT)
+    for place in range(len(bits)):
+        # Taking 1 from the magnitude sends 0 round to the top.
+        smallest = min(smallest, np.int32(np.int32(bits[place] - 1) & _NO_INPUT))
+    return int(smallest) + 1
 
 
 @_compiled
-def _sum_with_overflow(sums: Any, panel: Any, magnitudes: Any, weights: Any, thresholds: Any) -> None:
-    """As `sum_tile`, but a sum that reaches the limit stays there."""
-    for row in range(len(sums)):
-        totals = np.zeros(WINDOWS)
+def _sum_tile(
+    sums: Any, panel: Any, weights: Any, thresholds: Any, input_norms: Any, weight_norms: Any, drops: bool
+) -> None:
+    """Take as many runs at a time as float32 has room for. `drops` says whether any product is too small."""
+    sums[:] = 0
+    run, runs, count = 0, len(input_norms), len(panel)
+    # Rounding adds at most half a step to each product, and the norms are themselves rounded.
+    slack, reached = _RUN * 2.0**-FRACTION_BITS, 0.0
+    while run < runs:
+        first, bound = run, 0.0
+        while run < runs and (run == first or bound + input_norms[run] * weight_norms[run] + slack < FLOAT_ROOM):
+            bound += input_norms[run] * weight_norms[run] + slack
+            run += 1
+        start, stop = first * _RUN, min(run * _RUN, count)
+        if (reached + bound) * 1.001 >= ACCUMULATOR_LIMIT:
+            reached = np.abs(sums).max()
+        reached += bound
+        if reached * 1.001 >= ACCUMULATOR_LIMIT:
+            _add_with_overflow(sums, panel[start:stop], weights[start:stop], thresholds[start:stop])
+        elif bound >= FLOAT_ROOM:
+            add_wide(sums, panel, weights, thresholds, start, stop)
+        elif drops:
+            add_masked(sums, panel, weights, thresholds, start, stop)
+        else:
+            add_all(sums, panel, weights, thresholds, start, stop)
+
+
+@_compiled
+def _add_with_overflow(sums: Any, panel: Any, weights: Any, thresholds: Any) -> None:
+    """As `add_wide`, but a sum that reaches the limit stays there."""
+    input_bits, weight_bits = panel.view(np.int32), weights.view(np.int32)
+    for row in range(CHANNELS):
+        totals = sums[row]
         for tap in range(len(panel)):
-            weight, threshold = weights[tap, row], thresholds[tap, row]
+            weight = np.float64(np.int32(weight_bits[tap, row] & -2).view(np.float32)) * _HAIR
+            threshold = thresholds[tap, row]
             for column in range(WINDOWS):
                 total = totals[column]
-                is_added = (magnitudes[tap, column] > threshold) & (abs(total) < ACCUMULATOR_LIMIT)
+                is_added = (input_bits[tap, column] & _NO_INPUT > threshold) & (abs(total) < ACCUMULATOR_LIMIT)
                 totals[column] = total + _START + panel[tap, column] * weight - _START if is_added else total
-        sums[row] = np.where(np.abs(totals) < ACCUMULATOR_LIMIT, totals, np.copysign(OVERFLOWED, totals))
+        for column in range(WINDOWS):
+            if abs(totals[column]) >= ACCUMULATOR_LIMIT:
+                totals[column] = np.copysign(OVERFLOWED, totals[column])
 
 
 @_compiled

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from anefw import UnsupportedError, UsageError, isa
 from anefw_emulate.program.machine import Hazard, Observer, Step, run_tasks
@@ -66,20 +66,23 @@ def name_order(tensor: isa.Tensor) -> tuple[int, str]:
 
 
 def random_inputs(program: isa.Program, seed: int) -> dict[str, Halves]:
-    """Standard normal values for each input. They depend only on the seed, the shape, and its name's place in order.
+    """Standard normal values for each input, or 0 and 1 for one of whole numbers, which is usually a bool.
 
-    Slots would not do: the compiler gives one model's inputs other slots in each generation.
+    They depend only on the seed, the shape, and the name's place in order. Slots would not do: the compiler gives one
+    model's inputs other slots in each generation.
     """
     inputs = {}
     for position, tensor in enumerate(sorted(tensors(program, "in"), key=name_order)):
         _check_size(tensor.name, 2 * prod(tensor.shape))
         generator = np.random.default_rng([seed, position])
-        inputs[tensor.name] = generator.standard_normal(tensor.shape, np.float32).astype(np.float16)
+        values = generator.standard_normal(tensor.shape, np.float32)
+        inputs[tensor.name] = (values > 0 if "int" in tensor.dtype else values).astype(np.float16)
     return inputs
 
 
 def _checked(program: isa.Program, inputs: Mapping[str, ArrayLike]) -> dict[str, Halves]:
     shapes = {tensor.name: tensor.shape for tensor in tensors(program, "in")}
+    dtypes = {tensor.name: tensor.dtype for tensor in tensors(program, "in")}
     arrays = {name: np.asarray(values) for name, values in inputs.items()}
     problems = [f"there is no input {name}" for name in arrays if name not in shapes]
     for name, shape in shapes.items():
@@ -90,10 +93,18 @@ def _checked(program: isa.Program, inputs: Mapping[str, ArrayLike]) -> dict[str,
             problems.append(f"{name} holds {array.dtype}, not real numbers")
         elif (1,) * (len(shape) - array.ndim) + array.shape != shape:
             problems.append(f"{name} has shape {list(array.shape)}")
+        elif not _holds(dtypes[name], array):
+            problems.append(f"{name} must hold whole numbers that fit {dtypes[name]}")
     if problems:
         takes = ", ".join(f"{name} {list(shape)}" for name, shape in shapes.items())
         raise UsageError(f"{'; '.join(problems)}. The program takes {takes or 'no input'}")
     return arrays
+
+
+def _holds(dtype: str, array: NDArray[Any]) -> bool:
+    code = np.dtype(isa.ELEMENT_TYPES.get(dtype, "f2"))
+    with np.errstate(invalid="ignore"):
+        return code.kind == "f" or np.array_equal(array.astype(code), array)
 
 
 def _region(binding: isa.Tensor | isa.Buffer, page: int) -> Region:
@@ -111,8 +122,8 @@ def _check_size(name: str, size: int) -> None:
 
 
 def _view(tensor: isa.Tensor) -> isa.View:
-    if tensor.dtype != "fp16":
+    if tensor.dtype not in isa.ELEMENT_TYPES:
         raise UnsupportedError(f"{tensor.name} holds {tensor.dtype} data, which is not modelled")
-    if any(stride % 2 for stride in tensor.strides) or 0 in tensor.shape:
+    if any(stride % isa.ELEMENT_SIZES[tensor.dtype] for stride in tensor.strides) or 0 in tensor.shape:
         raise UnsupportedError(f"{tensor.name} is empty, or has a stride that is not a whole number of values")
     return isa.View.of(tensor)

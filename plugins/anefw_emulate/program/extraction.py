@@ -7,33 +7,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anefw import UnsupportedError, isa
-from anefw_emulate.program.constants import Constants, doubt_about_order, fetch_constants
-from anefw_emulate.program.memory import Memory, Region
-from anefw_emulate.program.rules import Rulebook
 
 
 class Extracted(NamedTuple):
     operation: isa.Operation
-    constants: Constants
+    constants: isa.Constants
     problem: str | None = None
 
 
 def extract(program: isa.Program) -> Iterator[Extracted]:
     """Each task that has constants, or may have. Weights that are computed at run time are none."""
-    slots = {held.slot: Region(held.name, held.data, written=True) for held in program.buffers if held.data is not None}
-    memory = Memory(slots, 0, lambda *hazard: None)
-    variables = program.slots.keys() - slots.keys()
+    variables = program.slots.keys() - {held.slot for held in program.buffers if held.data is not None}
     for operation in program.operations:
         neural = operation.neural
         if operation.reason:
-            yield Extracted(operation, Constants(), operation.reason)
+            yield Extracted(operation, isa.Constants(), operation.reason)
         elif neural and not (neural.weights and neural.weights.slot in variables):
             try:
-                constants = fetch_constants(operation, memory.fetch)
+                constants = isa.fetch_constants(program, operation)
             except UnsupportedError as error:
-                yield Extracted(operation, Constants(), error.message)
+                yield Extracted(operation, isa.Constants(), error.message)
             else:
-                if any(part is not None for part in constants):
+                if any(part is not None for part in vars(constants).values()):
                     yield Extracted(operation, constants)
 
 
@@ -42,14 +37,15 @@ def named_arrays(program: isa.Program) -> tuple[dict[str, NDArray[Any]], list[st
     arrays: dict[str, NDArray[Any]] = {}
     assumptions: dict[str, str] = {}
     problems = []
-    matmuls, rulebook = _matmuls(program), Rulebook(program.spec)
-    for operation, (weights, biases, table), problem in extract(program):
+    matmuls = _matmuls(program)
+    for operation, constants, problem in extract(program):
+        weights, biases, table = constants.weights, constants.biases, constants.table
         if problem:
             problems.append(f"task {operation.task}: {problem}")
             continue
-        doubts = [message for rule, message in rulebook.met_by(program.tasks[operation.task]) if rule.effect != "hangs"]
-        for doubt in filter(None, (*doubts, doubt_about_order(operation))):
-            assumptions.setdefault(doubt, f"task {operation.task}: {doubt}")
+        for doubt in operation.doubts:
+            if doubt.effect != "hangs":
+                assumptions.setdefault(doubt.message, f"task {operation.task}: {doubt.message}")
         if weights is not None and operation.task in matmuls:
             weights = weights[:, :, 0, 0]
         parts = {"w": weights, "b": biases, "table": np.frombuffer(table, "<f2") if table else None}

@@ -7,12 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from anefw import UnsupportedError, isa
-from anefw_emulate.program.constants import Constants, doubt_about_order, fetch_constants
 from anefw_emulate.program.memory import Bytes, Memory, Region
 from anefw_emulate.program.neural import run_neural
 from anefw_emulate.program.numbers import Halves
 from anefw_emulate.program.planar import run_planar
-from anefw_emulate.program.rules import Rulebook
 
 _LARGEST_TENSOR = 1 << 30
 # So that a step takes about as long whatever it is spent on.
@@ -37,7 +35,7 @@ class Step(NamedTuple):
 
     operation: isa.Operation
     sources: list[Halves]
-    constants: Constants
+    constants: isa.Constants
     result: Halves
 
     @property
@@ -74,7 +72,7 @@ def run_tasks(program: isa.Program, slots: Mapping[int, Region], observe: Observ
     memory = Memory(slots, _l2_size(program), lambda *hazard: hazards.append(Hazard(operation.task, *hazard)))
     for operation in program.operations:
         try:
-            _run_task(operation, memory, observe)
+            _run_task(program, operation, memory, observe)
         except UnsupportedError as error:
             raise Refusal(operation.task, error.message) from None
     return hazards
@@ -82,16 +80,17 @@ def run_tasks(program: isa.Program, slots: Mapping[int, Region], observe: Observ
 
 def check(program: isa.Program) -> list[Hazard]:
     """Refuse what can be refused without running anything, and return the assumptions that a run rests on."""
-    rulebook = Rulebook(program.spec)
     assumptions: dict[str, Hazard] = {}
-    for task, operation in zip(program.tasks, program.operations, strict=True):
-        met = sorted(rulebook.met_by(task), key=lambda found: found[0].effect != "hangs")
-        if operation.reason and not any(rule.effect == "hangs" for rule, _ in met):
+    for operation in program.operations:
+        doubts = sorted(operation.doubts, key=lambda doubt: doubt.effect != "hangs")
+        if operation.reason and not any(doubt.effect == "hangs" for doubt in doubts):
             raise Refusal(operation.task, operation.reason)
-        for rule, message in met:
-            if rule.effect != "assumed":
-                raise Refusal(operation.task, message, rule.effect == "hangs")
-            assumptions.setdefault(rule.name, Hazard(operation.task, "assumed", 0, message))
+        for doubt in doubts:
+            if doubt.effect in ("hangs", "unknown"):
+                raise Refusal(operation.task, doubt.message, doubt.effect == "hangs")
+            kind = "assumed" if doubt.effect == "assumed" else "not_modelled"
+            # One warning for each field, whatever its values.
+            assumptions.setdefault(doubt.message.partition(" = ")[0], Hazard(operation.task, kind, 0, doubt.message))
         assert operation.input is not None and operation.output is not None
         if (size := max(prod(operation.input), prod(operation.output))) > _LARGEST_TENSOR:
             raise Refusal(operation.task, f"a tensor of {size} values is more than the emulator holds")
@@ -104,7 +103,7 @@ def count_steps(program: isa.Program) -> int:
     for operation in program.operations:
         if operation.input and operation.output:
             steps += prod(operation.input) * len(operation.sources) + prod(operation.output)
-            if operation.neural and operation.function != "copy":
+            if operation.kind in ("convolve", "pool"):
                 taps = operation.taps
                 if operation.kind == "convolve":
                     steps += taps * (operation.output.channels + prod(operation.output) // _PRODUCTS_PER_STEP)
@@ -113,11 +112,9 @@ def count_steps(program: isa.Program) -> int:
     return steps
 
 
-def _run_task(operation: isa.Operation, memory: Memory, observe: Observer | None) -> None:
+def _run_task(program: isa.Program, operation: isa.Operation, memory: Memory, observe: Observer | None) -> None:
     assert operation.result is not None
-    constants = fetch_constants(operation, memory.fetch)
-    if doubt := doubt_about_order(operation):
-        memory.warn("assumed", 0, doubt)
+    constants = isa.fetch_constants(program, operation, memory.fetch)
     sources = [memory.read(view) for view in operation.sources]
     with np.errstate(under="ignore"):
         result = run_neural(operation, sources[0], constants) if operation.neural else run_planar(operation, sources)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anefw import UnsupportedError, isa
-from anefw_emulate.program.numbers import Halves
+from anefw_emulate.program.numbers import Halves, as_halves, as_stored
 
 Bytes = bytes | bytearray | memoryview | NDArray[np.uint8]
 Warn = Callable[[str, int, str], None]
@@ -16,58 +16,52 @@ Warn = Callable[[str, int, str], None]
 
 
 class Region:
-    """Some bytes, and for each fp16 in them whether anything has written it."""
+    """Some bytes, and for each whether anything has written it."""
 
     def __init__(self, name: str, data: Bytes, written: bool) -> None:
         self.name = name
         self.data = np.frombuffer(data, np.uint8)
-        self.written = None if written else np.zeros(len(self.data) // 2, bool)
+        self.written = None if written else np.zeros(len(self.data), np.uint8)
 
     @classmethod
     def blank(cls, name: str, size: int) -> "Region":
         return cls(name, np.zeros(size, np.uint8), written=False)
 
-    def read(self, view: isa.View) -> Halves:
-        """A view of the bytes where that is possible, so use it before the next write."""
-        lanes = [self._array(self.data, np.float16, *lane) for lane in _lanes(view)]
+    def read(self, view: isa.View) -> NDArray[Any]:
+        """In the view's own type. It is a view of the bytes where that is possible, so use it before the next write."""
+        lanes = list(_lanes(self.data, view, isa.ELEMENT_TYPES[view.dtype]))
         if view.interleave == 1:
             return lanes[0]
-        values = np.empty(view.shape, np.float16)
+        values = np.empty(view.shape, lanes[0].dtype)
         for first, lane in enumerate(lanes):
             values[:, :, first :: view.interleave] = lane
         return values
 
-    def write(self, view: isa.View, values: Halves) -> None:
+    def write(self, view: isa.View, values: NDArray[Any]) -> None:
         if not self.data.flags.writeable:
             raise UnsupportedError(f"it writes to {self.name}, which is read-only")
-        for first, lane in enumerate(_lanes(view)):
-            self._array(self.data, np.float16, *lane)[...] = values[:, :, first :: view.interleave]
-            if self.written is not None:
-                self._array(self.written, np.bool_, *lane)[...] = True
+        for first, lane in enumerate(_lanes(self.data, view, isa.ELEMENT_TYPES[view.dtype])):
+            lane[...] = values[:, :, first :: view.interleave]
+        for flags in self._flags(view):
+            flags[...] = np.iinfo(flags.dtype).max
 
     def rotate(self, size: int) -> None:
         """Move the first bytes to the end."""
         self.data = np.roll(self.data, -size)
-        self.written = None if self.written is None else np.roll(self.written, -size // 2)
+        self.written = None if self.written is None else np.roll(self.written, -size)
 
     def count_unwritten(self, view: isa.View) -> int:
-        if self.written is None:
-            return 0
-        flags = [self._array(self.written, np.bool_, *lane) for lane in _lanes(view)]
-        return sum(0 if lane.all() else lane.size - int(np.count_nonzero(lane)) for lane in flags)
+        return sum(0 if flags.min() else flags.size - int(np.count_nonzero(flags)) for flags in self._flags(view))
 
-    @staticmethod
-    def _array(buffer: Any, dtype: Any, shape: isa.Shape, offset: int, strides: tuple[int, ...]) -> NDArray[Any]:
-        """Offset and strides count fp16 values."""
-        size = np.dtype(dtype).itemsize
-        return np.ndarray(shape, dtype, buffer, offset * size, [stride * size for stride in strides])
+    def _flags(self, view: isa.View) -> Iterator[NDArray[Any]]:
+        return iter(()) if self.written is None else _lanes(self.written, view, f"u{isa.ELEMENT_SIZES[view.dtype]}")
 
 
-def _lanes(view: isa.View) -> Iterator[tuple[isa.Shape, int, tuple[int, ...]]]:
+def _lanes(buffer: Any, view: isa.View, dtype: str) -> Iterator[NDArray[Any]]:
     """Interleaved channels as so many plain tensors."""
     for first in range(min(view.interleave, view.shape.channels)):
         shape = view.shape._replace(channels=len(range(first, view.shape.channels, view.interleave)))
-        yield shape, view.offset // 2 + first, tuple(stride // 2 for stride in view.strides)
+        yield np.ndarray(shape, dtype, buffer, view.offset + first * isa.ELEMENT_SIZES[view.dtype], view.strides)
 
 
 class Memory:
@@ -78,18 +72,18 @@ class Memory:
         self.chained: dict[int, Halves] = {}
         self._l2_origin = 0
         """The address of the first byte of `l2`, which is a ring."""
+        self._has_wrapped = False
 
     @cached_property
     def l2(self) -> Region:
         return Region.blank("L2", self._l2_size)
 
     def read(self, view: isa.View) -> Halves:
-        _check_format(view)
         if view.space == "chain":
             values = self._read_chain(view)
         elif found := self._locate(view, "reads"):
             region, placed = found
-            values = region.read(placed)
+            values = as_halves(region.read(placed))
             if count := region.count_unwritten(placed):
                 self.warn("unwritten", count, f"it reads {count} values of {region.name} that nothing wrote")
         else:
@@ -110,17 +104,17 @@ class Memory:
         region, end = self.slots[extent.slot], extent.offset + extent.size
         if end > len(region.data):
             raise UnsupportedError(f"it fetches its {what} up to {end:#x} of {region.name}, past the end")
-        if extent.size and region.written is not None and not region.written[extent.offset // 2 : end // 2].any():
+        if extent.size and region.written is not None and not region.written[extent.offset : end].any():
             self.warn("unwritten", extent.size // 2, f"it fetches its {what} from {region.name}, where nothing wrote")
         return region.data[extent.offset : end].data
 
     def _store(self, view: isa.View, values: Halves) -> None:
-        _check_format(view)
+        stored = as_stored(values, view.dtype)
         if view.space == "chain":
-            self.chained[view.offset] = values
+            self.chained[view.offset] = as_halves(stored)
         elif found := self._locate(view, "writes"):
             region, placed = found
-            region.write(placed, values)
+            region.write(placed, stored)
 
     def _read_chain(self, view: isa.View) -> Halves:
         values = self.chained.get(view.offset)
@@ -148,15 +142,11 @@ class Memory:
         size, span = len(self.l2.data), view.end - view.offset
         if span > size:
             raise UnsupportedError(f"it {verb} {span:#x} bytes of L2, which has {size:#x}")
-        if view.end > size:
+        if view.end > size and not self._has_wrapped:
+            self._has_wrapped = True
             self.warn("assumed", 0, f"assumed: L2 wraps round at {size:#x}")
         offset = (view.offset - self._l2_origin) % size
         if offset + span > size:
             self.l2.rotate(offset)
             self._l2_origin, offset = view.offset, 0
         return view._replace(offset=offset)
-
-
-def _check_format(view: isa.View) -> None:
-    if view.dtype != "fp16":
-        raise UnsupportedError(f"{view.dtype} data is not modelled")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from anefw import isa
 from anefw.spec import common_datapath
 
 Halves = NDArray[np.float16]
@@ -61,6 +62,19 @@ def narrow(values: Reals) -> Halves:
 
 def rounded(values: Reals) -> Reals:
     return widen(narrow(values))
+
+
+def as_halves(stored: NDArray[Any]) -> Halves:
+    """What the engine makes of stored values. fp16 holds every 8-bit number."""
+    return stored if stored.dtype == np.float16 else narrow(stored.astype(np.float32))
+
+
+def as_stored(halves: Halves, dtype: str) -> NDArray[Any]:
+    """Whole numbers round ties away from zero, and saturate."""
+    if (code := np.dtype(isa.ELEMENT_TYPES[dtype])).kind == "f":
+        return halves.astype(code, copy=False)
+    values = widen(halves, np.float32)
+    return np.trunc(values + np.copysign(0.5, values)).clip(np.iinfo(code).min, np.iinfo(code).max).astype(code)
 
 
 def scalar(value: float) -> float:

@@ -1,15 +1,17 @@
-"""The planar engine: elementwise operations and reductions. It rounds once, at the end."""
+"""The planar engine: elementwise operations, pooling and reductions. It rounds once, at the end."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from anefw import UnsupportedError, isa
+from anefw import isa
 from anefw_emulate.program.numbers import Halves, Reals, apply, blocks, narrow, scalar, widen
+from anefw_emulate.program.windows import padded, windows
 
 _FUNCTIONS: dict[str | None, Callable[..., Reals]] = {
     "copy": lambda a: a,
+    "square": np.square,
     "add": np.add,
     "multiply": np.multiply,
     "max": np.maximum,
@@ -22,13 +24,15 @@ _REDUCTIONS: dict[str, Callable[..., Reals]] = {"sum": np.sum, "max": np.max, "m
 _ACTIVATIONS: dict[str, Callable[[Reals], Reals]] = {
     "reciprocal": lambda x: 1 / x,
     "rsqrt": lambda x: np.where(x < 0, 0.0, 1 / np.sqrt(np.abs(x))),
+    "sqrt": lambda x: np.sqrt(x.clip(0)),
 }
 
 
 def run_planar(operation: isa.Operation, sources: Sequence[Halves]) -> Halves:
     planar, shape = operation.planar, operation.input
     assert planar is not None and shape is not None and operation.output is not None
-    _check(operation, planar, shape)
+    if planar.window:
+        return _pool(operation, planar, np.broadcast_to(sources[0], shape))
     if operation.function == "affine":
         sources = [sources[0], sources[1][..., :1, :], sources[1][..., 1:, :]]
     sources = [np.broadcast_to(source, shape) for source in sources]
@@ -37,33 +41,33 @@ def run_planar(operation: isa.Operation, sources: Sequence[Halves]) -> Halves:
     def compute(*operands: Halves) -> Halves:
         values = _combine(operation, planar, [widen(operand, dtype) for operand in operands])
         if planar.reduction:
-            values = _REDUCTIONS[planar.reduction](values, axis=(-2, -1), keepdims=True)
+            values = _REDUCTIONS[planar.reduction](values, axis=(1, 3, 4), keepdims=True)
         return narrow(_finish(planar, values))
 
     if len(sources) == 1 and not planar.reduction:
         return apply(compute, sources[0])
     result = np.empty(operation.output, np.float16)
-    for block in blocks(shape[:3], shape.height * shape.width) if planar.reduction else blocks(shape):
+    channels = blocks((shape.groups, 1, shape.channels), shape.depth * shape.height * shape.width)
+    for block in ((part[0], slice(None), *part[2:]) for part in channels) if planar.reduction else blocks(shape):
         result[block] = compute(*(source[block] for source in sources))
     return result
 
 
-def _check(operation: isa.Operation, planar: isa.Planar, shape: isa.Shape) -> None:
-    for role, value, known in (
-        ("pe.operation", operation.function, _FUNCTIONS),
-        ("pe.condition", planar.condition, _CONDITIONS),
-        ("pe.pool_mode", planar.reduction, (None, *_REDUCTIONS)),
-        ("pe.activation", planar.activation, ("none", *_ACTIVATIONS)),
-    ):
-        if value not in known:
-            raise UnsupportedError(f"{role} = {value} is not modelled")
-    if planar.reduction and shape.depth > 1:
-        raise UnsupportedError(f"a reduction with input.depth = {shape.depth} is not modelled")
+def _pool(operation: isa.Operation, planar: isa.Planar, source: Halves) -> Halves:
     assert operation.output is not None
-    expected = shape._replace(height=1, width=1) if planar.reduction else shape
-    for axis, size, wanted in zip(shape._fields, operation.output, expected, strict=True):
-        if size != wanted:
-            raise UnsupportedError(f"output.{axis} = {size} with input.{axis} = {wanted} is not modelled")
+    window, is_inside_only = operation.window, operation.function == "average_inside"
+    combine = _REDUCTIONS.get(str(operation.function), np.sum)
+    cells: Any = window.height * window.width if combine is np.sum else 1
+    if is_inside_only:
+        inside = padded(operation, np.ones((1, 1, 1, *source.shape[3:]), np.float16), "zero")
+        cells = windows(window, inside).sum((-2, -1), float).clip(1)
+    result = np.empty(operation.output, np.float16)
+    for block in blocks(source.shape[:3], source.shape[3] * source.shape[4]):
+        values: Any = _combine(operation, planar, [widen(source[block])])
+        views = windows(window, padded(operation, values, "zero" if is_inside_only else planar.padding))
+        taps = [views[..., row, column] for row, column in np.ndindex(window[:2])]
+        result[block] = narrow(_finish(planar, combine(taps, axis=0) / cells))
+    return result
 
 
 def _exact_type(operation: isa.Operation, planar: isa.Planar) -> type[np.floating[Any]]:
@@ -75,11 +79,13 @@ def _exact_type(operation: isa.Operation, planar: isa.Planar) -> type[np.floatin
 
 
 def _combine(operation: isa.Operation, planar: isa.Planar, operands: list[Reals]) -> Reals:
-    factors = (-1.0 if planar.negate_first else 1.0, scalar(planar.pre_scale) * (-1 if planar.negate_second else 1))
+    factors = [-1.0 if planar.negate_first else 1.0, -1.0 if planar.negate_second else 1.0]
+    factors[len(operation.sources) - 1] *= scalar(planar.pre_scale)
     for position, relu in enumerate(operation.input_relu):
         operands[position] = _scaled(operands[position].clip(0) if relu else operands[position], factors[position])
-    values = _scaled(_FUNCTIONS[operation.function](*operands), scalar(planar.scale))
-    return _CONDITIONS[planar.condition](values + scalar(planar.bias) if planar.bias else values)
+    values = _scaled(_FUNCTIONS["copy" if planar.window else operation.function](*operands), scalar(planar.scale))
+    values = _CONDITIONS[planar.condition](values + scalar(planar.bias) if planar.bias else values)
+    return values.clip(scalar(planar.clamp[0]), scalar(planar.clamp[1])) if planar.clamp else values
 
 
 def _finish(planar: isa.Planar, values: Reals) -> Reals:

@@ -11,9 +11,8 @@ from anefw import Finding, Lint, UnsupportedError, isa
 from anefw_emulate.program.arrays import emulate_watched, name_order, random_inputs, tensors, with_tensors
 from anefw_emulate.program.extraction import extract
 from anefw_emulate.program.findings import Emulation, EmulationHazard, LookupTable, TableCurve, WeightStatistics
-from anefw_emulate.program.lookup import table_results
+from anefw_emulate.program.lookup import name_table, table_results
 from anefw_emulate.program.machine import STEPS_PER_TASK, Refusal, count_steps
-from anefw_emulate.program.naming import name_table
 from anefw_emulate.program.numbers import EVERY_HALF, LOWEST_EXPONENT, Halves
 
 _STEPS_PER_TABLE = 5_000_000
@@ -45,7 +44,8 @@ def survey_run(program: isa.Program, seed: int, budget: int) -> Iterator[Finding
 
 def survey_constants(program: isa.Program, budget: int) -> Iterator[Finding]:
     steps, seen = 0, set()
-    for operation, (weights, biases, table), problem in extract(program):
+    for operation, constants, problem in extract(program):
+        weights, table = constants.weights, constants.table
         lint = partial(Lint, location=f"task {operation.task}", evidence="inferred")
         if problem and not operation.reason:
             yield lint(rule="constants-not-read", message=problem)
@@ -57,7 +57,7 @@ def survey_constants(program: isa.Program, budget: int) -> Iterator[Finding]:
             yield lint(rule="over-budget", message="no constants are read from here on; use --option weights.budget=N")
             return
         if weights is not None:
-            yield _statistics(operation, weights, biases is not None)
+            yield _statistics(operation, weights, constants.biases is not None)
         if table:
             try:
                 yield _table(operation, table)
@@ -75,7 +75,7 @@ def _table(operation: isa.Operation, data: bytes) -> LookupTable:
         kind=isa.unpack_table(data).kind,
         input_scale=operation.neural.scale,
         table_sha256=hashlib.sha256(data).hexdigest(),
-        **(match._asdict() if match else {"function": "unknown"}),
+        **(vars(match) if match else {"function": "unknown"}),
     )
 
 

@@ -10,7 +10,13 @@ from anefw_emulate.program.machine import Hazard, Step
 from anefw_emulate.program.numbers import FRACTION_BITS, LOWEST_EXPONENT, Halves, blocks, count_infinite
 
 _EXPONENTS = np.maximum(np.arange(32) - 15, LOWEST_EXPONENT)
-_IS_LOST = np.add.outer(_EXPONENTS, _EXPONENTS) < -FRACTION_BITS
+_EXPONENT_SUMS = np.add.outer(_EXPONENTS, _EXPONENTS)
+_IS_LOST = _EXPONENT_SUMS < -FRACTION_BITS
+_HARMLESS_ERROR = 2.0**-10
+"""Dropped products that change a sum by less than this share of it are lost in fp16's own rounding."""
+_SHORT_SUM = 4
+"""With so few taps, one dropped product may be all of an output, whatever the others are."""
+_SAMPLED = 1 << 15
 # Among normally distributed values, a few in a hundred million are small enough to become 0, and do no harm.
 _HARMLESS_SHARE_OF_ZEROS = 1e-3
 
@@ -36,26 +42,37 @@ def numeric_hazards(step: Step) -> Iterator[Hazard]:
     task = step.operation.task
     if (count := count_infinite(step.result)) and not any(map(count_infinite, step.sources)):
         yield Hazard(task, "overflow", count, f"{count} results are infinite, and no input was")
-    if step.constants.weights is not None:
-        share, products = _lost_share(step, step.constants.weights)
-        if count := round(share * products):
+    neural = step.operation.neural
+    is_fp16 = neural and neural.weights and neural.weights.dtype == step.operation.sources[0].dtype == "fp16"
+    if step.constants.weights is not None and is_fp16:
+        pairs = _exponent_pairs(step, step.constants.weights)
+        lost, energy = pairs * _IS_LOST, np.exp2(2.0 * _EXPONENT_SUMS)
+        harmless = _HARMLESS_ERROR**2 * (pairs * energy).sum() if step.operation.taps > _SHORT_SUM else 0
+        if (lost * energy).sum() > harmless:
+            count, share = round(lost.sum() * step.result.size * step.operation.taps), lost.sum()
             message = f"about {count} products ({100 * share:.2g}%) are too small for the accumulator, and dropped"
             yield Hazard(task, "small_products", count, message)
 
 
-def _lost_share(step: Step, weights: Halves) -> tuple[float, int]:
-    """Pair each input channel's exponents with those of its weights. That is exact for a 1x1 kernel of stride 1."""
+def _exponent_pairs(step: Step, weights: Halves) -> NDArray[np.float64]:
+    """The share of the products that has each pair of exponents, from a sample of each channel's inputs and weights."""
     neural, (source,) = step.operation.neural, step.sources
     assert neural is not None
     groups, _, outputs, _, _ = step.result.shape
     sets, inputs = outputs if neural.inputs_per_output else 1, weights.shape[1]
-    source = source[:, :, : sets * inputs]
-    by_input = weights.reshape(-1, sets, outputs // sets, inputs, prod(weights.shape[2:])).swapaxes(2, 3)
-    of_weights = _count_exponents(by_input, 3).reshape(-1, sets * inputs, 32)
-    of_inputs = _count_exponents(source.swapaxes(1, 2), 2).reshape(groups, sets * inputs, 32)
-    lost = float((of_inputs.astype(float) @ _IS_LOST * of_weights).sum())
-    taps = prod(weights.shape[1:])
-    return lost / (source.size * (outputs // sets) * (taps // inputs)), step.result.size * taps
+    by_input = weights.reshape(-1, sets, outputs * prod(neural.upsample) // sets, inputs, prod(weights.shape[2:]))
+    by_input = _sample(by_input, 2).swapaxes(2, 3)
+    source = _sample(_sample(source[:, :, : sets * inputs], 3), 4).swapaxes(1, 2)
+    of_weights = _count_exponents(by_input, 3).reshape(-1, sets * inputs, 32) / prod(by_input.shape[3:])
+    of_inputs = _count_exponents(source, 2).reshape(groups, sets * inputs, 32) / prod(source.shape[2:])
+    of_weights = np.broadcast_to(of_weights, of_inputs.shape)
+    return np.asarray(np.einsum("gcx,gcw->xw", of_inputs, of_weights) / (groups * sets * inputs))
+
+
+def _sample(halves: Halves, axis: int) -> Halves:
+    """The step is odd, so that it does not keep to one phase of a stride."""
+    step = halves.size // _SAMPLED | 1
+    return halves[(slice(None),) * axis + (slice(min(step, halves.shape[axis]) // 2, None, step),)]
 
 
 def _count_exponents(halves: Halves, kept_axes: int) -> NDArray[np.int64]:

@@ -2,23 +2,25 @@
 
 import math
 from collections.abc import Iterator
-from functools import cache, lru_cache
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from anefw import isa
-from anefw_emulate.program.lookup import table_results
-from anefw_emulate.program.numbers import EVERY_HALF, Reals, scalar, widen
+from anefw.isa.functions import FUNCTIONS
+from anefw.isa.table_results import Reals, Rounding, table_values
+from anefw.isa.tables import Table
 
 _LARGEST = float(np.finfo(np.float16).max)
-_IS_FINITE = np.isfinite(EVERY_HALF)
-_X = widen(EVERY_HALF[_IS_FINITE])
+_HALVES = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+_X = _HALVES[np.isfinite(_HALVES)].astype(float)
 _WORST_NAMED = 0.04
+"""Twice the error of the coarsest table of Apple's that is known, which is its atan."""
 
 
-class Match(NamedTuple):
+@dataclass(frozen=True)
+class TableMatch:
     function: str
     worst_error: float
     """Absolute where the function is within ±1, and relative beyond."""
@@ -28,12 +30,10 @@ class Match(NamedTuple):
     """The inputs that were compared."""
 
 
-@lru_cache(maxsize=256)
-def name_table(data: bytes) -> Match | None:
+def name_table(table: Table, rounded: Rounding = np.asarray) -> TableMatch | None:
     """The function nearest the table over every finite input, or else between the table's limits."""
-    table = isa.unpack_table(data)
-    results = widen(table_results(data)[_IS_FINITE])
-    low, high = map(scalar, table.limits)
+    results = rounded(table_values(table, _X, rounded))
+    low, high = table.limits
     argument = np.abs(_X) if table.symmetry == "odd" else _X
     with np.errstate(all="ignore"):
         for inputs in (np.ones(len(_X), bool), (low < argument) & (argument < high)):
@@ -45,12 +45,12 @@ def name_table(data: bytes) -> Match | None:
 
 @cache
 def _values(name: str) -> Reals:
-    return isa.FUNCTIONS[name](_X)
+    return FUNCTIONS[name](_X)
 
 
-def _candidates(table: isa.Table) -> Iterator[tuple[str, Reals]]:
+def _candidates(table: Table) -> Iterator[tuple[str, Reals]]:
     """The plain functions, then those whose parameters the table suggests."""
-    yield from ((name, _values(name)) for name in isa.FUNCTIONS)
+    yield from ((name, _values(name)) for name in FUNCTIONS)
     slope, (floor, ceiling) = table.left[0], table.beyond
     yield f"leaky_relu({slope:.3g})", np.where(_X < 0, slope * _X, _X)
     if math.isfinite(floor):
@@ -59,11 +59,11 @@ def _candidates(table: isa.Table) -> Iterator[tuple[str, Reals]]:
     if table.symmetry == "odd":
         # The compiler splits a function into a part that it can mirror, and a rest.
         for name in ("sigmoid", "tanh", "atan"):
-            if start := float(isa.FUNCTIONS[name](np.array(max(table.limits[0], 0.0)))):
-                yield f"{name} - {start:.4g}", np.sign(_X) * (isa.FUNCTIONS[name](np.abs(_X)) - start)
+            if start := float(FUNCTIONS[name](np.array(max(table.limits[0], 0.0)))):
+                yield f"{name} - {start:.4g}", np.sign(_X) * (FUNCTIONS[name](np.abs(_X)) - start)
 
 
-def _compare(name: str, values: Reals, results: Reals, inputs: NDArray[np.bool_]) -> Match | None:
+def _compare(name: str, values: Reals, results: Reals, inputs: NDArray[np.bool_]) -> TableMatch | None:
     compared = inputs & (np.abs(values) <= _LARGEST)
     if not compared.any():
         return None
@@ -73,4 +73,4 @@ def _compare(name: str, values: Reals, results: Reals, inputs: NDArray[np.bool_]
     # Anything is near a function that hardly moves.
     if not errors[worst] < min(_WORST_NAMED, np.ptp(values) / 10):
         return None
-    return Match(name, float(errors[worst]), float(x[worst]), float(x.min()), float(x.max()))
+    return TableMatch(name, float(errors[worst]), float(x[worst]), float(x.min()), float(x.max()))

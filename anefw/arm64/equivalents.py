@@ -1,11 +1,20 @@
-"""Plain instructions to take in place of those that a lifter cannot decode.
+"""Plain instructions to take in place of those that a lifter or an emulator cannot decode.
 
 ldraa x8, [x0, #16]   ->   ldr x8, [x0, #16]     pointers in a loaded image are never signed
+irg x1, sp            ->   mov x1, sp            and never tagged
 """
 
 from anefw.arm64.instructions import NOP, Flow, decode
 
 _LDAR, _LDR_UNSIGNED, _LDUR, _PRE_INDEX = 0x08DFFC00, 0xF9400000, 0xF8400000, 0xC00
+_RET, _ADD_IMMEDIATE, _SUB_IMMEDIATE, _ADD_EXTENDED, _ADD_SHIFTED = (
+    0xD65F03C0,
+    0x91000000,
+    0xD1000000,
+    0x8B206000,
+    0x8B000000,
+)
+_SUBTRACTS, _SETS_FLAGS, _RM = 1 << 30, 1 << 29, 0x1F0000
 _SIZE, _RN, _RN_AND_RT = 0xC0000000, 0x3E0, 0x3FF
 _ATOMICS = (
     "ldadd",
@@ -34,10 +43,10 @@ def plain_equivalent(word: int) -> int:
     if instruction.flow is Flow.BRANCH:
         kept = 0xFFF8001F if name in ("tbz", "tbnz") else 0xFF00001F if name in ("cbz", "cbnz") else 0xFF00000F
         return word & kept | 2 << 5
-    if name.startswith(("pac", "aut", "xpac")) and name != "pacga":
-        return NOP
     if instruction.is_system and not instruction.reads_system_register:
         return NOP
+    if (unprotected := without_protection(word)) != word:
+        return unprotected
     if name in ("ldraa", "ldrab"):
         offset, writes_back = instruction.immediate, instruction.operands.endswith("!")
         if offset >= 0 and not writes_back:
@@ -51,3 +60,41 @@ def plain_equivalent(word: int) -> int:
     if name.startswith("cas") and not name.startswith("casp"):
         return _LDAR | word & (_SIZE | _RN) | instruction.rm
     return word
+
+
+def without_protection(word: int) -> int:
+    """What an instruction that signs, tags or checks a pointer does while those features are off."""
+    instruction = decode(word)
+    name = instruction.mnemonic
+    if name.startswith(("pac", "aut", "xpac")) and name != "pacga":
+        return NOP
+    if name.startswith(("retaa", "retab")):
+        return _RET
+    if name in ("addpt", "subpt"):
+        shift = word >> 10 & 7
+        # Only the extended form takes the stack pointer, and only the shifted one a shift above 4.
+        return (_ADD_EXTENDED if shift <= 4 else _ADD_SHIFTED) | word & (_SUBTRACTS | _RM | _RN_AND_RT) | shift << 10
+    if name in ("maddpt", "msubpt"):
+        return word & ~0x00600000  # madd, msub
+    if name in ("subp", "subps", "cmpp"):
+        return _ADD_EXTENDED | _SUBTRACTS | word & (_SETS_FLAGS | _RM | _RN_AND_RT)
+    if name == "irg":
+        return _add(instruction.rd, instruction.rn, 0)
+    if name in ("addg", "subg"):
+        return _add(instruction.rd, instruction.rn, instruction.immediate * (1 if name == "addg" else -1))
+    if name == "gmi":
+        return 0xB2400000 | instruction.rm << 5 | instruction.rd  # orr with 1, the bit of tag 0
+    if name in ("stg", "st2g", "ldg"):
+        writes_back = not instruction.operands.endswith("]")
+        return _add(instruction.rn, instruction.rn, instruction.immediate) if writes_back else NOP
+    if name == "stgp" and -512 <= instruction.immediate < 512:
+        return 0xA8000000 | word & 0x01807FFF | (instruction.immediate // 8 & 0x7F) << 15  # stp
+    if name == "stzg" and -512 <= instruction.immediate < 512:
+        mode = word >> 10 & 3
+        return 0xA8007C1F | mode << 23 | word & _RN | (instruction.immediate // 8 & 0x7F) << 15  # stp xzr, xzr
+    return word
+
+
+def _add(result: int, source: int, amount: int) -> int:
+    size = abs(amount) << 10 if abs(amount) < 4096 else 1 << 22 | abs(amount) >> 12 << 10
+    return (_SUB_IMMEDIATE if amount < 0 else _ADD_IMMEDIATE) | size | source << 5 | result

@@ -44,15 +44,45 @@ _FLOWS = {
     **dict.fromkeys(("br", "braa", "brab", "braaz", "brabz"), Flow.INDIRECT_JUMP),
     **dict.fromkeys(("blr", "blraa", "blrab", "blraaz", "blrabz"), Flow.INDIRECT_CALL),
     **dict.fromkeys(("ret", "retaa", "retab", "eret", "eretaa", "eretab", "drps"), Flow.RETURN),
+    **dict.fromkeys(("retaasppc", "retabsppc", "retaasppcr", "retabsppcr", "gexit"), Flow.RETURN),
     **dict.fromkeys(("brk", "hlt"), Flow.TRAP),
 }
-# What capstone does not know: the mnemonic, the bits that identify it, and their value.
-_UNKNOWN_TO_CAPSTONE = (("amx", 0xFFFFFC00, 0x00201000),)
+# What capstone 5 does not know: the bits that identify each mnemonic, and their value.
+_UNKNOWN_TO_CAPSTONE = {
+    # Pointer authentication with the link register (FEAT_PAuth_LR).
+    "paciasppc": (0xFFFFFFFF, 0xDAC1A3FE),
+    "pacibsppc": (0xFFFFFFFF, 0xDAC1A7FE),
+    "pacnbiasppc": (0xFFFFFFFF, 0xDAC183FE),
+    "pacnbibsppc": (0xFFFFFFFF, 0xDAC187FE),
+    "pacia171615": (0xFFFFFFFF, 0xDAC18BFE),
+    "pacib171615": (0xFFFFFFFF, 0xDAC18FFE),
+    "autia171615": (0xFFFFFFFF, 0xDAC1BBFE),
+    "autib171615": (0xFFFFFFFF, 0xDAC1BFFE),
+    "autiasppc": (0xFFE0001F, 0xF380001F),
+    "autibsppc": (0xFFE0001F, 0xF3A0001F),
+    "autiasppcr": (0xFFFFFC1F, 0xDAC1901E),
+    "autibsppcr": (0xFFFFFC1F, 0xDAC1941E),
+    "retaasppc": (0xFFE0001F, 0x5500001F),
+    "retabsppc": (0xFFE0001F, 0x5520001F),
+    "retaasppcr": (0xFFFFFFE0, 0xD65F0BE0),
+    "retabsppcr": (0xFFFFFFE0, 0xD65F0FE0),
+    # Checked pointer arithmetic (FEAT_CPA).
+    "addpt": (0xFFE0E000, 0x9A002000),
+    "subpt": (0xFFE0E000, 0xDA002000),
+    "maddpt": (0xFFE08000, 0x9B600000),
+    "msubpt": (0xFFE08000, 0x9B608000),
+    # Apple's own, in space that Arm reserves: the matrix unit, and the way in and out of guarded mode.
+    "amx": (0xFFFFFC00, 0x00201000),
+    "gexit": (0xFFFFFFFF, 0x00201400),
+    "genter": (0xFFFFFFE0, 0x00201420),
+}
 
 _NUMBER = re.compile(r"#(-?(?:0x[0-9a-f]+|\d+))")
 _REGISTER = re.compile(r"\b(?:([xwbhsdqv])(?:\d+|zr)|(w?)sp)\b")
 _GENERAL_REGISTER = re.compile(r"\b[xw](\d+)\b")
 _LITERAL_SIZES = {"ldr w, #": 4, "ldr x, #": 8, "ldrsw x, #": 4, "ldr s, #": 4, "ldr d, #": 8, "ldr q, #": 16}
+_NO_RESULT = ("st", "cmp", "cmn", "tst", "ccm", "msr", "prf")
+_PAIR_LOADS = ("ldp", "ldnp", "ldxp", "ldaxp")
 _LOW_64 = (1 << 64) - 1
 
 
@@ -68,7 +98,9 @@ class Instruction:
         self.rn = word >> 5 & 31
         """The number of the first source, of a memory operand's base, or of the register that holds a target."""
         name, dot, _ = mnemonic.partition(".")
-        self.flow = Flow.INVALID if mnemonic != "amx" and _is_unallocated(word) else _FLOWS.get(name + dot, Flow.NEXT)
+        self.flow = _FLOWS.get(name + dot, Flow.NEXT)
+        if _is_unallocated(word) and mnemonic not in _UNKNOWN_TO_CAPSTONE:
+            self.flow = Flow.INVALID
         self.distance = self._numbers()[-1] if self.flow in (Flow.CALL, Flow.JUMP, Flow.BRANCH) else 0
         """Bytes to the target of a direct call, jump or branch."""
 
@@ -98,6 +130,16 @@ class Instruction:
     def registers(self) -> list[int]:
         """The numbers of the general registers that it names, from 0 to 30."""
         return [int(number) for number in _GENERAL_REGISTER.findall(self.operands)]
+
+    @property
+    def outputs(self) -> list[int]:
+        """The general registers that get its results. For a word with no name, any that it might have meant."""
+        if not self.mnemonic:
+            return [self.rd] * (self.rd != SP and not self.is_vector)
+        if self.flow is not Flow.NEXT or self.mnemonic.startswith(_NO_RESULT):
+            return []
+        results = self.operands.split(", ")[: 2 if self.mnemonic.startswith(_PAIR_LOADS) else 1]
+        return [int(number) for number in _GENERAL_REGISTER.findall(" ".join(results))]
 
     @property
     def immediate(self) -> int:
@@ -165,7 +207,8 @@ class Instruction:
 def decode(word: int) -> Instruction:
     for _, _, mnemonic, operands in _capstone().disasm_lite(word.to_bytes(4, "little"), 0):
         return Instruction(word, mnemonic, operands)
-    return Instruction(word, next((name for name, bits, value in _UNKNOWN_TO_CAPSTONE if word & bits == value), ""), "")
+    names = (name for name, (bits, value) in _UNKNOWN_TO_CAPSTONE.items() if word & bits == value)
+    return Instruction(word, next(names, ""), "")
 
 
 def decode_all(code: bytes) -> tuple[Instruction, ...]:

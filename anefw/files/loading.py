@@ -11,9 +11,10 @@ from anefw.environment import Environment
 from anefw.errors import AnefwError, describe_failure
 from anefw.files.locator import Locator
 from anefw.isa.memory import Buffer
+from anefw.model.code import CodeImage
 from anefw.model.contracts import Loader
 from anefw.model.findings import Lint
-from anefw.model.images import Container, Hints, Image, Source
+from anefw.model.images import Container, Hints, Image, Member, Source
 from anefw.text import unknown_name
 
 _MAP_FROM = 64 << 20
@@ -35,18 +36,22 @@ def read_source(locator: Locator, sent: Mapping[Path, bytes] | None = None) -> S
 def load_member(container: Image, position: int, environment: Environment) -> Image:
     assert isinstance(container, Container)
     member = container.members[position]
-    source = Source(member.name, member.read(), _member_hints(container))
+    source = Source(member.name, member.read(), _member_hints(container, member))
     if member.load:
         return replace(member.load(source), synthetic=container.synthetic)
-    return load_source(source, environment)
+    image = load_source(source, environment)
+    return replace(image, background=True) if source.hints.background and isinstance(image, CodeImage) else image
 
 
-def _member_hints(container: Container) -> Hints:
+def _member_hints(container: Container, member: Member) -> Hints:
     """A member inherits what is known of its container's chip, and an only member its address too."""
     outer = container.source.hints
     hints = Hints(generation=outer.generation, generation_source=outer.generation_source, synthetic=container.synthetic)
     if container.generation_source not in (None, outer.generation_source):
         hints = replace(hints, generation=container.generation, generation_source="container")
+    if member.generation:
+        hints = replace(hints, generation=member.generation, generation_source="container")
+    hints = replace(hints, background=outer.background or member.background)
     return replace(hints, base=outer.base) if len(container.members) == 1 else hints
 
 
@@ -89,7 +94,9 @@ def load_source(source: Source, environment: Environment) -> Image:
 def _without_unclaimed_bulk(container: Container, environment: Environment) -> Container:
     members, lints = [], list(container.lints)
     for member in container.members:
-        if member.head is None or _claim(Source(member.name, member.head, _member_hints(container)), environment):
+        if member.head is None or _claim(
+            Source(member.name, member.head, _member_hints(container, member)), environment
+        ):
             members.append(member)
         else:
             lints.append(Lint(rule="unread-member", location=member.name, message="large, and of no known format"))

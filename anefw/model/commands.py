@@ -27,8 +27,8 @@ class Command(Finding):
     """The dispatcher's name in `functions`."""
     handler_name: str | None
     """The handler's name in `functions`."""
-    dispatch: Literal["direct", "virtual", "table", "inline"]
-    """How the handler is reached."""
+    dispatch: Literal["direct", "virtual", "table", "inline", "acknowledge"]
+    """How the handler is reached. With `acknowledge` there is none: only a table of names tells of the command."""
     arm: Address
     """Where the dispatcher goes once it has told this id from the others."""
     message: str | None = None

@@ -42,10 +42,13 @@ class AnalysisGap(Finding):
     summary = "{cause}: {detail}"
 
     function: str
-    """The name of the function that holds it."""
+    """The name of the function that holds it. For unowned code, the section's."""
     address: Address
-    """Of the function, or of the instruction that is undecodable."""
-    cause: Literal["budget", "undecodable"]
-    """The function ran out of its `budget` of steps, or an instruction is `undecodable`."""
+    """Of the first instruction that it concerns."""
+    cause: Literal["budget", "undecodable", "jump", "call", "unclassified", "unowned"]
+    """The function ran out of its `budget` of steps, an instruction is `undecodable`, the target of a `jump` or a
+    `call` is not known, a pointer is `unclassified` as device or memory, or code is `unowned` by any function."""
     detail: str
     """The cause in words."""
+    size: int = 4
+    """How many bytes of code it concerns. They need not be together."""

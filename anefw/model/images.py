@@ -32,6 +32,7 @@ class Hints:
     tensors: tuple[Tensor, ...] = ()
     parameters: Mapping[str, Any] = field(default_factory=dict)
     synthetic: bool = False
+    background: bool = False
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,10 @@ class Member:
     """The first bytes of a member that is too large to read on a chance. It is left out unless a loader claims them."""
     load: Callable[[Source], Image] | None = field(default=None, repr=False)
     """Takes the place of a loader, for a member that cannot be understood without its container."""
+    generation: str | None = None
+    """What the container says of this member's chip."""
+    background: bool = False
+    """Whether the container says that it does not concern the ANE. See `CodeImage`."""
 
 
 @dataclass(frozen=True, kw_only=True)

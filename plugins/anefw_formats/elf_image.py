@@ -16,7 +16,8 @@ ELF = lief.ELF
 
 _OBJECT_BASE = 0x400000
 _PAGE = 0x1000
-_IMPORT_SPACING = 16
+# Far enough apart that a field of one import is never the address of another.
+_IMPORT_SPACING = _PAGE
 _UNDEFINED, _ABSOLUTE, _COMMON = 0, 0xFFF1, 0xFFF2
 _WRITE, _ALLOC, _EXECUTE, _THREAD_LOCAL = 0x1, 0x2, 0x4, 0x400
 _FIXED_ONCE_LOADED = (".got", ".data.rel.ro")
@@ -48,6 +49,7 @@ class _Reader:
         self._imports_address = align(self._got_address + 8 * len(binary.relocations) + 1, _PAGE)
         self._imports: dict[str, int] = {}
         self._pointer_slots: list[int] = []
+        self._lints: list[Lint] = []
         if self._imports_address + _IMPORT_SPACING * len(binary.relocations) > 2**64:
             raise UnsupportedError("the sections do not fit below address 2^64")
 
@@ -61,6 +63,10 @@ class _Reader:
             table = b"".join((target % 2**64).to_bytes(8, "little") for target in self._got)
             sections.append(Section(name=".got", address=self._got_address, size=len(table), data=table))
         entry = self._binary.header.entrypoint
+        self._lints += [
+            Lint(rule="unapplied-relocation", location=kind, message=f"{count} left as the file has them")
+            for kind, count in sorted(unapplied.items())
+        ]
         return CodeImage(
             source=source,
             format=format,
@@ -70,10 +76,7 @@ class _Reader:
             imports={address: name for name, address in self._imports.items()},
             entry=entry + self._slide if entry else None,
             pointer_slots=(*self._pointer_slots, *self._got.values()) if self._is_movable else None,
-            lints=tuple(
-                Lint(rule="unapplied-relocation", location=kind, message=f"{count} left as the file has them")
-                for kind, count in sorted(unapplied.items())
-            ),
+            lints=tuple(self._lints),
         )
 
     def _architecture(self) -> str:
@@ -173,8 +176,9 @@ class _Reader:
         if rule is None:
             return False
         if offset + rule.size > len(memory):
-            cause = f"a relocation patches offset {offset:#x} of {section.name}, which is {len(memory)} bytes"
-            raise FormatError(cause, section.file_offset or 0)
+            message = f"it would patch {rule.size} bytes at {offset:#x}, and the section has {len(memory)}"
+            self._lints.append(Lint(rule="relocation-out-of-range", location=section.name, message=message))
+            return False
         target = self._slide if kind.endswith("RELATIVE") else self._resolve(relocation.symbol)
         if target is None:
             return False

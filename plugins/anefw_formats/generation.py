@@ -22,7 +22,9 @@ def with_generation(image: ImageT, specs: Specs, *, tags: Iterable[str] = (), st
         if re.search(ANE_WORD, name := image.source.name.rpartition("/")[2]):
             yield "name", name
         yield "tag", " ".join(tags)
-        yield "strings", " ".join(strings)
+        # Firmware names other chips too, so what its container says outranks its strings.
+        if hints.generation_source != "container":
+            yield "strings", " ".join(strings)
 
     for where, text in clues():
         if text and len(named := specs.generations_named(text)) == 1:

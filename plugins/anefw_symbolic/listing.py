@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from anefw import CodeImage
-from anefw.arm64 import Instruction, decode, decode_all
+from anefw.arm64 import CONTINUES, Flow, Instruction, decode, decode_all
 
 PAGE = 0x1000
 
@@ -18,8 +18,25 @@ def instruction_at(image: CodeImage, address: int) -> Instruction:
 
 
 def is_table_jump(code: Sequence[Instruction], index: int) -> bool:
-    """Whether a `br` goes to a sum, as a switch does, rather than to a function pointer."""
-    sums = (
-        before for before in code[max(index - 3, 0) : index] if before.form.startswith(("add x, x, x", "add x, x, w"))
-    )
-    return any(before.rd == code[index].rn for before in sums)
+    """Whether a `br` goes to a computed address, as a switch does, rather than to a function pointer."""
+    for before in range(index - 1, -1, -1):
+        if code[before].flow not in CONTINUES:
+            break
+        if code[index].rn in code[before].outputs:
+            return code[before].form.startswith(("add x, x, x", "add x, x, w", "adr x"))
+    return False
+
+
+def runs_as_code(image: CodeImage, start: int, code: Sequence[Instruction]) -> bytearray:
+    """For each word, whether valid instructions lead on to the end of a block, as data's seldom do."""
+    is_code = bytearray(len(code) + 1)
+    for index in reversed(range(len(code))):
+        kind, distance = code[index].flow, code[index].distance
+        if kind is not Flow.INVALID and (not distance or _can_run(image, start + 4 * index + distance)):
+            is_code[index] = is_code[index + 1] if kind in (Flow.NEXT, Flow.BRANCH) else True
+    return is_code
+
+
+def _can_run(image: CodeImage, address: int) -> bool:
+    """A part of a collection calls the other parts directly, whether or not it knows their names."""
+    return image.linked_in is not None or image.section_at(address) is not None or address in image.imports

@@ -14,7 +14,7 @@ limits:
   batch: 65536
   kernel_width: 16
 
-memory: {evidence: inferred, source: [probes, like_h13], doc: The padding of tiles shows the banks, l2_banks: 64, l2_bank_width: 16}
+memory: {evidence: inferred, source: [probes, like_h13], doc: The padding of tiles fits H13's 64 banks but also 32, l2_banks: 64, l2_bank_width: 16}
 
 tiling:
   evidence: inferred

@@ -49,7 +49,7 @@ class ZipLoader(Loader):
     def load(self, source: Source, specs: Specs) -> Image:
         from anefw_formats.containers.zip import read_zip
 
-        return read_zip(source)
+        return read_zip(source, specs)
 
 
 class TarLoader(Loader):
@@ -99,4 +99,29 @@ class Bzip2Loader(_CompressedLoader):
     format, suffixes, magic = "bzip2", (".bz2", ".tbz2"), rb"BZh[1-9]1AY&SY"
 
 
-CONTAINER_LOADERS = (Im4pLoader, Img4Loader, ZipLoader, TarLoader, GzipLoader, XzLoader, ZstdLoader, Bzip2Loader)
+class _BarePayloadLoader(Loader):
+    """An IM4P's payload, as tools that take the wrapping off leave it."""
+
+    magic: ClassVar[tuple[bytes, ...]]
+
+    def probe(self, source: Source, specs: Specs) -> bool:
+        return source.data[:8].startswith(self.magic) and not source.name.endswith(".dmg")
+
+    def load(self, source: Source, specs: Specs) -> Image:
+        from anefw_formats.containers.compressed import read_bare_payload
+
+        return read_bare_payload(source, self.format, specs)
+
+
+class LzfseLoader(_BarePayloadLoader):
+    format, suffixes, magic = "lzfse", (".lzfse",), (b"bvx-", b"bvx1", b"bvx2", b"bvxn")
+
+
+class LzssLoader(_BarePayloadLoader):
+    format, suffixes, magic = "lzss", (".lzss",), (b"complzss",)
+
+
+CONTAINER_LOADERS = (
+    *(Im4pLoader, Img4Loader, ZipLoader, TarLoader),
+    *(GzipLoader, XzLoader, ZstdLoader, Bzip2Loader, LzfseLoader, LzssLoader),
+)

@@ -3,10 +3,13 @@
 from functools import partial
 
 from anefw import Container, Member, Source
+from anefw.spec import Specs
 from anefw_formats.containers import is_tar, limits
+from anefw_formats.containers.payloads import read_payload
 from anefw_formats.containers.streams import CHUNK, blaming_damage, open_source
 from anefw_formats.containers.tar import read_tar
-from anefw_formats.generation import with_hinted_generation
+from anefw_formats.generation import with_generation, with_hinted_generation
+from anefw_formats.reader import Reader
 
 
 def read_compressed(source: Source, compression: str, suffix: str) -> Container:
@@ -22,6 +25,15 @@ def read_compressed(source: Source, compression: str, suffix: str) -> Container:
     else:
         member = Member(name, partial(_read_bulk, source, compression), head=head)
     return with_hinted_generation(Container(source=source, format=compression, members=(member,)))
+
+
+def read_bare_payload(source: Source, compression: str, specs: Specs) -> Container:
+    reader = Reader(source.data)
+    _, size, read = read_payload(reader)
+    members = [Member(source.name.rpartition("/")[2].removesuffix(f".{compression}") or "data", read, size)]
+    if extra := reader.rest():
+        members.append(Member("extra", lambda: extra, len(extra)))
+    return with_generation(Container(source=source, format=compression, members=tuple(members)), specs)
 
 
 def _read_bulk(source: Source, compression: str) -> bytes:

@@ -13,7 +13,7 @@ from anefw_formats.containers.payloads import read_payload
 from anefw_formats.generation import with_generation
 from anefw_formats.reader import Reader, as_text
 
-_INTEGER, _OCTETS, _SEQUENCE, _STRING = 0x02, 0x04, 0x30, 0x16
+_BOOLEAN, _INTEGER, _OCTETS, _SEQUENCE, _STRING = 0x01, 0x02, 0x04, 0x30, 0x16
 _CONTEXT_CLASS = 0xA0
 _NAMED_ELEMENTS = {b"PAYP": "properties", b"IM4M": "manifest", b"IM4R": "restore info"}
 _KEYBAG_KINDS = {1: "production", 2: "development"}
@@ -76,6 +76,8 @@ def read_im4p(source: Source, specs: Specs) -> Container:
     roles = {_role(element): element for element in elements}
     stated_size = _integers(roles["sizes"])[1] if "sizes" in roles else None
     details: dict[str, Any] = {"tag": tag, "description": description, "unpacked_size": stated_size}
+    if "properties" in roles:
+        details["properties"] = ", ".join(_properties(roles["properties"])) or "none"
     lints, members = list(_unfamiliar(elements)), []
     reader = Reader(source.data).part(payload.content_offset, len(payload.content), "the payload")
     # A tool that decrypts a payload may leave its keybags behind.
@@ -162,3 +164,19 @@ def _keybags(element: Element) -> list[str]:
         return [_KEYBAG_KINDS.get(kind, f"kind {kind:#x}") for bag in bags for kind in _integers(bag)[:1]]
     except FormatError:
         return ["unreadable"]
+
+
+def _properties(element: Element) -> Iterator[str]:
+    """`PAYP` is followed by a set of tagged pairs, each a name and a value."""
+    for group in element.children()[0].children()[1:] if element.tag != _SEQUENCE else element.children()[1:]:
+        for tagged in group.children():
+            for name, *values in filter(None, (pair.children() for pair in tagged.children())):
+                yield f"{as_text(name.content)} = {' '.join(map(_shown, values))}"
+
+
+def _shown(value: Element) -> str:
+    if value.tag == _INTEGER:
+        return hex(int.from_bytes(value.content, "big"))
+    if value.tag == _BOOLEAN:
+        return str(any(value.content)).lower()
+    return as_text(value.content) if value.tag == _STRING else value.content.hex()

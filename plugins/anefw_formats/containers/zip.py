@@ -5,15 +5,17 @@ from functools import partial
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from anefw import Container, FormatError, Source, UnsupportedError
+from anefw.spec import Specs
 from anefw_formats.containers import ZipLoader
 from anefw_formats.containers.archive import Archive
+from anefw_formats.containers.ipsw import with_build_manifest
 from anefw_formats.containers.streams import blaming_damage, open_source
 
 _ENCRYPTED = 0x1
 _DAMAGE = (BadZipFile, ValueError, OverflowError)
 
 
-def read_zip(source: Source) -> Container:
+def read_zip(source: Source, specs: Specs) -> Container:
     with blaming_damage("the zip's directory", len(source.data), NotImplementedError, *_DAMAGE):
         file = ZipFile(open_source(source))
     archive = Archive()
@@ -28,7 +30,8 @@ def read_zip(source: Source) -> Container:
             archive.leave_out(entry.filename, "not a regular file")
         elif not entry.filename.endswith("/"):
             archive.add(entry.filename, entry.file_size, partial(_read, file, entry))
-    return archive.container(source, ZipLoader.format)
+    container = archive.container(source, ZipLoader.format)
+    return with_build_manifest(container, specs)
 
 
 def _read(file: ZipFile, entry: ZipInfo, size: int) -> bytes:

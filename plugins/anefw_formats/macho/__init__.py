@@ -16,9 +16,13 @@ class MachOLoader(Loader):
         return source.data[:4] in (MAGIC_32, MAGIC_64) and source.data[12:16] != _FILESET
 
     def load(self, source: Source, specs: Specs) -> Image:
+        from anefw_formats.macho.file import MachOFile
+        from anefw_formats.macho.fileset import Fileset
         from anefw_formats.macho.image import read_macho
+        from anefw_formats.macho.prelinked import prelink_info
 
-        return read_macho(source, specs)
+        file = MachOFile(source.data)
+        return Fileset(source, specs).container() if prelink_info(file) else read_macho(source, file, specs)
 
 
 class FilesetLoader(Loader):

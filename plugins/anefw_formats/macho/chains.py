@@ -31,7 +31,11 @@ class Chains:
         self._reach = 0
         """How far a chain may run: a page, unless a section lists it."""
         starts: list[Start] = []
-        if table := file.linked_data(Command.CHAINED_FIXUPS, "the table of chained fixups"):
+        table = file.linked_data(Command.CHAINED_FIXUPS, "the table of chained fixups")
+        for section in file.sections:
+            if section.name == "__chain_fixups" and section.size and not table:
+                table = file.at(section.address, section.size, "section __chain_fixups")
+        if table:
             starts += self._read_table(table)
         for section in file.sections:
             if section.name in ("__chain_starts", "__thread_starts") and section.size and not table:
@@ -91,11 +95,12 @@ class Chains:
         offsets = [offset for (offset,) in table.records("<I", count) if offset != _NO_THREAD]
         segments = [segment for segment in self._file.segments if segment.is_mapped]
         in_memory = [Start(segment.address + offset, pointer_format) for segment in segments[:1] for offset in offsets]
+        # dyld counts offsets in the file from the first segment's, which in firmware is not 0.
         in_file = [
-            Start(segment.address + offset - segment.offset, pointer_format)
-            for offset in offsets
+            Start(segment.address + position - segment.offset, pointer_format)
+            for position in (first.offset + offset for first in segments[:1] for offset in offsets)
             for segment in segments
-            if 0 <= offset - segment.offset < segment.stored
+            if 0 <= position - segment.offset < segment.stored
         ]
         if unit == _FILE_OFFSETS:
             if len(in_file) != len(offsets):

@@ -111,11 +111,14 @@ class Segment(NamedTuple):
 
 
 class MachOFile:
-    def __init__(self, data: bytes | mmap.mmap, start: int = 0) -> None:
-        """`start` is where the header lies. Even then, all other offsets count from the start of the file."""
-        self.data = data
-        self.whole = Reader(data)
-        header = self.whole.part(start, None, "the file")
+    def __init__(self, data: bytes | mmap.mmap, start: int = 0, host: "MachOFile | None" = None) -> None:
+        """`start` is where the header lies. Even then, all other offsets count from the start of the file.
+
+        A kext in a prelinked `host` counts its tables from its own header, and the host stores its segments.
+        """
+        self.data, self._host, self._bytes = data, host, Reader(data)
+        header = self._bytes.part(start, None, "the file")
+        self.whole = self._bytes.part(start if host else 0, None, "the file")
         magic, self.cpu, self.subtype, file_type, count, size, _ = header.unpack("<4s6I")
         if magic not in (MAGIC_32, MAGIC_64):
             raise FormatError("no Mach-O signature", start)
@@ -171,7 +174,7 @@ class MachOFile:
         """The stored bytes of an address. With no size, they run to the end of its segment."""
         for segment in self.segments:
             if segment.address <= address < segment.address + min(segment.size, segment.stored):
-                stored = self.whole.part(segment.offset, segment.stored, f"segment {segment.name}")
+                stored = self._bytes.part(segment.offset, segment.stored, f"segment {segment.name}")
                 return stored.part(address - segment.address, size, what)
         raise FormatError(f"{what} is at {address:#x}, which no segment stores", self.header.start)
 
@@ -182,7 +185,10 @@ class MachOFile:
             SectionHeader(as_text(segment), as_text(section), *rest)
             for section, segment, *rest in command.records(layouts[1], count)
         )
-        self.whole.part(offset, stored, f"segment {as_text(name)}")
+        if self._host and stored:
+            stored = 0 if as_text(name) == "__LINKEDIT" else stored
+            offset = self._host.at(address, stored, f"segment {as_text(name)}").start if stored else 0
+        self._bytes.part(offset, stored, f"segment {as_text(name)}")
         if address + size > 2**64:
             raise FormatError(f"segment {as_text(name)} runs past address 2^64", command.start)
         return Segment(as_text(name), address, size, offset, stored, protection, sections)

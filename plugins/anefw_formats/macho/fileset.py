@@ -1,4 +1,7 @@
-"""A kernel collection: the kernel and its kexts, linked into one file with their segments interleaved."""
+"""A kernel collection: the kernel and its kexts, linked into one file with their segments interleaved.
+
+An older, prelinked kernel is read in the same way.
+"""
 
 import re
 from collections.abc import Iterator
@@ -15,6 +18,7 @@ from anefw_formats.macho import FilesetLoader
 from anefw_formats.macho.chains import Chains
 from anefw_formats.macho.file import Command, MachOFile
 from anefw_formats.macho.image import chip_strings, describe, link, with_imports
+from anefw_formats.macho.prelinked import prelink_info, prelinked_kexts
 from anefw_formats.macho.symbols import read_symbols, source_name
 
 _KERNEL = "com.apple.kernel"
@@ -32,7 +36,14 @@ class Fileset:
         for command in self._file.commands(Command.FILESET_ENTRY):
             offset, name_at = command.unpack("<8xQI")
             self._entries.append((command.part(name_at, None, "LC_FILESET_ENTRY").text(), offset))
+        info = None if self._entries else prelink_info(self._file)
+        self._is_prelinked = info is not None
+        if info:
+            self._entries = [(_KERNEL, 0), *prelinked_kexts(self._file, info)]
         check_totals(len(self._entries), 0)
+
+    def _entry(self, offset: int) -> MachOFile:
+        return MachOFile(self._source.data, offset, self._file if self._is_prelinked and offset else None)
 
     def container(self) -> Container:
         members = tuple(
@@ -46,13 +57,13 @@ class Fileset:
 
     def _read(self, offset: int) -> bytes:
         """An entry's bytes are its header and its own segments, end to end."""
-        entry, data = MachOFile(self._source.data, offset), self._source.data
+        entry, data = self._entry(offset), self._source.data
         segments = [segment for segment in entry.segments if segment.is_mapped]
         check_size(sum(segment.stored for segment in segments), "the entry")
         return b"".join([data[entry.header], *(data[s.offset : s.offset + s.stored] for s in segments)])
 
     def _load(self, offset: int, source: Source) -> CodeImage:
-        entry = MachOFile(self._source.data, offset)
+        entry = self._entry(offset)
         segments = (segment for segment in entry.segments if segment.is_mapped)
         fixups = (fixup for s in segments for fixup in self._chains.fixups(s.address, s.address + s.size))
         image = link(source, entry, self._chains, fixups, max(self._file.end, entry.end))
@@ -76,7 +87,7 @@ class Fileset:
         names: dict[int, str] = {}
         for _, offset in self._entries:
             with suppress(FormatError):  # A damaged entry fails by itself, when it is loaded.
-                for symbol in read_symbols(MachOFile(self._source.data, offset)):
+                for symbol in read_symbols(self._entry(offset)):
                     if symbol.in_section and symbol.is_external:
                         names.setdefault(symbol.value, source_name(symbol.name))
         return names

@@ -19,8 +19,7 @@ from anefw_formats.macho.stubs import read_stubs
 from anefw_formats.macho.symbols import TableEntry, read_entry, read_function_starts, read_symbols, source_name
 
 
-def read_macho(source: Source, specs: Specs) -> CodeImage:
-    file = MachOFile(source.data)
+def read_macho(source: Source, file: MachOFile, specs: Specs) -> CodeImage:
     chains = Chains(file)
     image = link(source, file, chains, chains.fixups() if chains else opcode_fixups(file), file.end)
     return with_generation(image, specs, strings=chip_strings(file))

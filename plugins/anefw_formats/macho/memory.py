@@ -6,11 +6,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from anefw import FormatError, Section, UnsupportedError
+from anefw.isa import align
 from anefw_formats.macho.file import MachOFile, SectionHeader, Segment
 from anefw_formats.macho.pointers import Fixup
 
 _PAGE = 0x4000
-_IMPORT_SPACING = 16
+# Far enough apart that a field of one import is never the address of another.
+_IMPORT_SPACING = 0x1000
 # These lie in writable segments only so that the loader can fill them.
 _FIXED_ONCE_LOADED = ("__const", "__got", "__auth_got", "__auth_ptr", "__la_symbol_ptr", "__nl_symbol_ptr")
 
@@ -25,7 +27,7 @@ class Memory:
         # Past the image come a GOT with room for each of an object's relocations, and then the imports.
         self._got_address = end + _PAGE + -end % _PAGE
         self._got: dict[int, int] = {}
-        self._free = self._got_address + _IMPORT_SPACING * sum(section.relocations for section in file.sections)
+        self._free = align(self._got_address + 8 * sum(section.relocations for section in file.sections), _PAGE)
         self.imports: dict[str, int] = {}
         self.pointers: dict[int, int] = {}
         self.unapplied: Counter[str] = Counter()

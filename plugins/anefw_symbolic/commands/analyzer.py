@@ -10,7 +10,7 @@ from anefw_symbolic.deep import DeepAnalyzer, functions_of
 @dataclass(frozen=True)
 class CommandAnalyzer(DeepAnalyzer):
     name = "commands"
-    version = 2
+    version = 3
     requires = (Function,)
     produces = (Command, CommandRead, ExternalMethod, AnalysisGap)
 
@@ -20,6 +20,7 @@ class CommandAnalyzer(DeepAnalyzer):
     def analyze(self, image: CodeImage, context: Context) -> Iterator[Finding]:
         from anefw_symbolic.commands.code import Code
         from anefw_symbolic.commands.dispatchers import Dispatcher, dispatchers, findings
+        from anefw_symbolic.commands.drm import drm_ioctls
         from anefw_symbolic.commands.explorer import OutOfSteps
         from anefw_symbolic.commands.iokit import external_methods
         from anefw_symbolic.commands.names import NameTables
@@ -37,8 +38,10 @@ class CommandAnalyzer(DeepAnalyzer):
                     evidence="observed",
                     function=function.name,
                     address=function.address,
+                    size=function.size,
                     cause="budget",
                     detail="the steps ran out, so any commands that it dispatches are missing",
                 )
         yield from findings(found)
+        yield from drm_ioctls(code)
         yield from external_methods(code)

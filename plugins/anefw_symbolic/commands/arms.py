@@ -25,6 +25,10 @@ class Arm(NamedTuple):
 class Switch(NamedTuple):
     arms: list[Arm]
     default: list[Event]
+    defaults: list[Path]
+    """The paths that take more ids than any case does."""
+    has_own_default: bool
+    """Whether unknown ids get something that no command gets, such as an error in the reply."""
 
 
 def switch(code: Code, paths: Sequence[Path], takes_message: Callable[[Event], bool]) -> Switch:
@@ -60,7 +64,9 @@ def switch(code: Code, paths: Sequence[Path], takes_message: Callable[[Event], b
         if call or not _is_refusal(events):
             first = call or next((event for event in events if event.kind != "load"), None)
             arms.append(Arm(number, first.arm if first else last_arms[number], call, events))
-    return Switch(_without_filler(code, arms), default)
+    shared = {event.effect for events in by_id.values() if _effects(events) - usual for event in events}
+    has_own_default = bool(_effects(default) - shared)
+    return Switch(_without_filler(code, arms), default, wide, has_own_default)
 
 
 def _is_refusal(events: Sequence[Event]) -> bool:

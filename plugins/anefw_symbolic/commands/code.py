@@ -10,7 +10,8 @@ from anefw.arm64 import CALLS, Flow, Instruction
 from anefw_symbolic.engine.executor import Engine
 from anefw_symbolic.engine.graph import never_returns
 from anefw_symbolic.engine.trace import Trace
-from anefw_symbolic.listing import instruction_at, read_code
+from anefw_symbolic.linux import device_reads
+from anefw_symbolic.listing import instruction_at, is_table_jump, read_code
 from anefw_symbolic.strings import references
 
 _RECORD_SIZE = 48
@@ -34,6 +35,14 @@ class Code:
         if function.address not in self._traces:
             self._traces[function.address] = self._engine.trace(function)
         return self._traces[function.address]
+
+    def is_switch(self, function: Function, site: int) -> bool:
+        index = (site - function.address) // 4
+        return 0 <= index < function.size // 4 and is_table_jump(self.instructions(function), index)
+
+    def is_outlined(self, address: int) -> bool:
+        run = self._engine.run_at(address)
+        return run is not None and run.is_outlined
 
     def name(self, address: int) -> str:
         function = self.functions.get(address)
@@ -112,6 +121,10 @@ class Code:
             elif kind in (Flow.NEXT, Flow.BRANCH, Flow.INDIRECT_CALL):
                 pending.append(address + 4)
         return False
+
+    @cached_property
+    def device_reads(self) -> set[int]:
+        return device_reads(self.image)
 
     @cached_property
     def function_slots(self) -> list[int]:

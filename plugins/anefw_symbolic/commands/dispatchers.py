@@ -13,17 +13,20 @@ from anefw_symbolic.commands import messages
 from anefw_symbolic.commands.arms import Arm, Switch, switch
 from anefw_symbolic.commands.code import Code
 from anefw_symbolic.commands.explorer import Explorer
+from anefw_symbolic.commands.ids import atoms
 from anefw_symbolic.commands.messages import HEADER_SIZE, Message, Read
 from anefw_symbolic.commands.names import NameTables, Naming
 from anefw_symbolic.commands.selectors import FEWEST_COMMANDS, selectors
 from anefw_symbolic.commands.vtables import Vtable, find_vtables, slot_of
 from anefw_symbolic.engine.places import Places
-from anefw_symbolic.engine.terms import Term, Value
+from anefw_symbolic.engine.terms import Term, Value, walk
 from anefw_symbolic.strings import string_at
 
 _ABOUT_COMMANDS = re.compile(r"(?<![a-z])(cmd|command|opcode|msg|message)(?![a-z])|(?-i:Cmd|Command)", re.IGNORECASE)
 _REFUSAL = re.compile("unknown|unsupported|not supported|unhandled|unexpected|unrecogni|invalid|bad ", re.IGNORECASE)
-_FEWEST_UNNAMED, _FEWEST_INLINED = 4, 8
+_FEWEST_UNNAMED, _FEWEST_INLINED = 4, 6
+# Smaller numbers are any enumeration's, and larger ones are negative error codes.
+_CALL_NUMBERS = range(1 << 24, (1 << 32) - 0x10000)
 
 
 class Dispatcher(NamedTuple):
@@ -35,6 +38,8 @@ class Dispatcher(NamedTuple):
 
 def dispatchers(code: Code, tables: NameTables, function: Function, max_steps: int) -> Iterator[Dispatcher]:
     for selector in selectors(code, function, max_steps):
+        if _scans_text(code, function, selector.term):
+            continue
         paths = Explorer(code, function, selector, max_steps).paths
         message = messages.locate(selector.term, dict.fromkeys(chain(*(path.events for path in paths))))
         found = switch(code, paths, message.is_given_to if message else lambda call: False)
@@ -42,15 +47,63 @@ def dispatchers(code: Code, tables: NameTables, function: Function, max_steps: i
             continue
         vtables = find_vtables(code, function, [arm.call for arm in found.arms if arm.call])
         commands = [_command(code, function, arm, message, vtables) for arm in found.arms]
+        if len({command.arm for command in commands}) == 1 and not any(command.handler for command in commands):
+            continue  # callbacks, in a table that is made at run time
         naming = tables.best({command.id: command.handler for command in commands})
-        if not (_has_header(message) or _logs_commands(code, found) or (naming and _is_distinctive(naming))):
+        is_named = naming is not None and _is_distinctive(naming)
+        if not (_has_header(message) or _logs_commands(code, found) or is_named or _has_call_numbers(found)):
             continue  # before the costly look into its callees
         reads = {
             arm.id: _reads(code, message, arm, command.handler) if message else []
             for arm, command in zip(found.arms, commands, strict=True)
         }
         if basis := _basis(code, found, message, reads, naming):
+            if naming and basis == "names" and not _refuses_others(code, found):
+                commands += _acknowledged(commands[0], naming, found)
+                naming = naming._replace(names=naming.others | naming.names)
             yield Dispatcher([replace(command, basis=basis) for command in commands], reads, naming)
+
+
+def _scans_text(code: Code, function: Function, selector: Term) -> bool:
+    """A parser or an interpreter switches on each byte of an array in turn."""
+    if not any(atom.op == "load" and atom.info[1] == 1 for atom in atoms(selector)):
+        return False
+    trace, places = code.trace(function), Places(code.image)
+    scanned = {
+        access.value
+        for access in trace.accesses
+        if access.width == 1 and not access.is_write
+        for place in places.of(access.address)
+        if (1,) in place.strides.values() or (isinstance(place.base, Term) and place.base.op == "varying")
+    }
+    decisions = [*(condition.value for condition in trace.conditions), *(call.target for call in trace.calls)]
+    return sum(not scanned.isdisjoint(walk(decision)) for decision in decisions) >= FEWEST_COMMANDS
+
+
+def _acknowledged(like: Command, naming: Naming, found: Switch) -> list[Command]:
+    """The ids that the table names, and that get only what every message gets."""
+    plain = {"handler_name": None, "object": None, "object_address": None, "vtable": None, "vtable_offset": None}
+    arms = {number: path.arm for path in found.defaults for number in naming.others if path.ids and number in path.ids}
+    known = {arm.id for arm in found.arms}
+    # A compiler may give such an id a case of its own, or leave it to the default.
+    arms = dict.fromkeys(naming.others.keys() - known, min(arms.values(), default=like.dispatcher)) | arms
+    return [
+        replace(like, id=n, dispatch="acknowledge", arm=arm, handler=arm, **plain) for n, arm in sorted(arms.items())
+    ]
+
+
+def _refuses_others(code: Code, found: Switch) -> bool:
+    """Whether an unknown id is logged, or gets a result or a status that no command gets."""
+    endings = {event.effect for event in found.default if event.kind == "return" and event.target != 0}
+    return _logs_commands(code, found) or bool(endings) or found.has_own_default
+
+
+def _has_call_numbers(found: Switch) -> bool:
+    """Whether the ids are sparse 32-bit numbers with their upper bits in common, as SMC and ioctl numbers are."""
+    large = [arm for arm in found.arms if _CALL_NUMBERS.start <= arm.id < _CALL_NUMBERS.stop]
+    families = {arm.id >> 16 for arm in large} if len(large) == len(found.arms) else set()
+    callees = {arm.call.target for arm in large if arm.call}
+    return 0 < 2 * len(families) <= len(large) and len(callees) >= _FEWEST_UNNAMED
 
 
 def _command(
@@ -116,12 +169,14 @@ def _basis(
         return "names"
     if len(cases) < _FEWEST_UNNAMED:
         return None
+    if _has_call_numbers(found):
+        return "numbers"
     given = sum(message.is_given_to(call) for call in calls) if message else 0
     if has_header and 2 * given > len(cases) and given >= _FEWEST_UNNAMED and readers:
         return "handlers"
     if has_header and 2 * sum(call.is_indirect for call in calls) > len(cases):
         return "handlers"
-    if 2 * max(len(calls), readers) > len(cases) and _logs_commands(code, found) and not _is_byte_code(code, message):
+    if 2 * max(len(calls), readers) > len(cases) and _logs_commands(code, found):
         return "log"
     if message and has_header and readers >= _FEWEST_INLINED and 2 * readers > len(cases):
         # A parser switches on bytes, and a state machine changes what it switches on.
@@ -132,13 +187,6 @@ def _basis(
 
 def _has_header(message: Message | None) -> bool:
     return message is not None and message.id_offset < HEADER_SIZE
-
-
-def _is_byte_code(code: Code, message: Message | None) -> bool:
-    """An interpreter also logs unknown commands, but its ids are single bytes at any position of an array."""
-    if message is None or message.id_size > 1:
-        return False
-    return any((1,) in place.strides.values() for place in Places(code.image).of(message.start))
 
 
 def _logs_commands(code: Code, found: Switch) -> bool:
@@ -170,7 +218,7 @@ def findings(found: list[Dispatcher]) -> Iterator[Command | CommandRead]:
         for command in dispatcher.commands:
             name = names.get(command.id)
             yield replace(command, name=name)
-            for read in dispatcher.reads[command.id]:
+            for read in dispatcher.reads.get(command.id, ()):
                 yield CommandRead(
                     evidence="inferred", dispatcher=command.dispatcher, id=command.id, name=name, **read._asdict()
                 )

@@ -11,7 +11,7 @@ from anefw import Function
 from anefw.arm64 import Flow, Instruction
 from anefw_symbolic.commands.code import Code
 from anefw_symbolic.commands.ids import Ids, atoms
-from anefw_symbolic.commands.paths import Event, Path
+from anefw_symbolic.commands.paths import Event, Frame, Path
 from anefw_symbolic.engine.algebra import Substitution, negate
 from anefw_symbolic.engine.state import State
 from anefw_symbolic.engine.stepper import Stepper
@@ -22,12 +22,16 @@ _LARGEST_TABLE = 1024
 _LONGEST_COUNT = 16
 """Of a loop that searches no table, and so only counts."""
 _IDS_PER_STEP = 2048
+# Outlined functions call each other, but not so deeply.
+_DEEPEST = 8
 
 
 class Selector(NamedTuple):
     term: Term
     is_index: bool
     """Whether a jump's target is looked up by it. Only then is it worth following each of its values alone."""
+    conditions: tuple[Term, ...] = ()
+    """Those that test it. Their constants say where among 2^32 values the ids lie."""
 
 
 class OutOfSteps(Exception):
@@ -49,10 +53,16 @@ class Explorer(Stepper):
         self._visits: Counter[object] = Counter()
         self._decisions: Counter[tuple[int, int | None]] = Counter()
         self._pending = [
-            Path(function.address, State.on_entry(), selector and Ids.any(selector.term), function.address)
+            Path(
+                function.address,
+                State.on_entry(),
+                selector and Ids.any(selector.term, selector.conditions),
+                function.address,
+            )
         ]
         self.paths: list[Path] = []
-        self.conditions: dict[Term, None] = {}
+        self.conditions: dict[Term, int] = {}
+        """Each with an instruction that tests it."""
         self.keys: set[int] = set()
         """The numbers read from records that hold a function."""
         self.jumps: dict[int, Term] = {}
@@ -77,6 +87,14 @@ class Explorer(Stepper):
             return self._branch(path, site, instruction, site + distance)
         if kind is Flow.RETURN:
             return self._return(path)
+        if (
+            kind in (Flow.JUMP, Flow.CALL)
+            and self._code.is_outlined(site + distance)
+            and self._is_callee(site, distance)
+        ):
+            path.frames += (Frame(site + 4, is_lookup=False),) * (kind is Flow.CALL)
+            path.address = site + distance
+            return len(path.frames) <= _DEEPEST or self._end(path)
         if kind is Flow.JUMP:
             return self._jump(path, site + distance, is_plain=True)
         if kind is Flow.CALL:
@@ -87,6 +105,8 @@ class Explorer(Stepper):
         target = self._settled(path, target)
         if isinstance(target, Term):
             self.jumps[site] = target
+            if kind is Flow.INDIRECT_JUMP and self._code.is_switch(self._function, site):
+                return self._end(path)  # on something other than the selector
         elif not self._code.can_run(target):  # what a null pointer led to
             return self._end(path)
         modifier = path.state.registers[instruction.rd] if instruction.mnemonic.endswith(("aa", "ab")) else 0
@@ -95,7 +115,10 @@ class Explorer(Stepper):
         if isinstance(target, int) and not self._is_other_function(target, is_plain=False):
             path.arm = target
             return self._jump(path, target, is_plain=False)
-        return self._call(path, target, modifier) and self._leave(path)
+        return self._call(path, target, modifier) and self._leave(path, target)
+
+    def _is_callee(self, site: int, distance: int) -> bool:
+        return not 0 <= site + distance - self._function.address < self._function.size
 
     def _execute(self, path: Path, site: int, instruction: Instruction) -> bool:
         try:
@@ -108,7 +131,7 @@ class Explorer(Stepper):
 
     def _select(self, path: Path, site: int, condition: Term, *, is_compare: bool) -> bool:
         """A conditional instruction is a branch too, if it tests the selector or if later branches rest on it."""
-        self.conditions[condition] = None
+        self.conditions.setdefault(condition, site)
         if not is_compare and atoms(condition, self._selector) != {self._selector}:
             return True
         for outcome, side in self._fork(path, site, condition):
@@ -122,7 +145,7 @@ class Explorer(Stepper):
         if isinstance(condition, int):
             path.way_out = site + 4 if condition else target
             return self._jump(path, target if condition else site + 4, is_plain=False)
-        self.conditions[condition] = None
+        self.conditions.setdefault(condition, site)
         for outcome, side in self._fork(path, site, condition):
             if side.ids is not path.ids:
                 side.arm = target if outcome else site + 4
@@ -185,6 +208,8 @@ class Explorer(Stepper):
         path = self._path
         if self._divide_by_index(path, address):
             raise _Divided
+        if site in self._code.device_reads:
+            return term("unknown", info=site)  # a register's value is no message
         is_indexed = self._selector in atoms(address, self._selector)
         place = self._settled(path, address) if is_indexed else address
         constant = self._code.constant(place, width, indexed=is_indexed) if isinstance(place, int) else None
@@ -205,7 +230,7 @@ class Explorer(Stepper):
 
     def _jump(self, path: Path, target: int, *, is_plain: bool) -> bool:
         if target != path.address + 4 and self._is_other_function(target, is_plain=is_plain):
-            return self._call(path, target) and self._leave(path)
+            return self._call(path, target) and self._leave(path, target)
         if target <= path.address and self._is_stuck(path, target):
             return self._break_out(path, path.address)
         if path.arm == path.address and is_plain:
@@ -249,20 +274,23 @@ class Explorer(Stepper):
         """Go on after a call: through the callee, if it may be what looks the id up."""
         is_open = path.returns_to is None and (path.ids is None or len(path.ids) > 1)
         if is_open and isinstance(target, int) and self._code.is_lookup(target):
-            path.address, path.returns_to = target, following
+            path.address, path.frames = target, (*path.frames, Frame(following, is_lookup=True))
             return True
         self.step_over_call(path.state, following - 4, target)
         path.address = following
         return True
 
-    def _leave(self, path: Path) -> bool:
-        """End in a tail call."""
+    def _leave(self, path: Path, target: Value) -> bool:
+        """End in a tail call. One from an outlined function is its caller's plain call."""
+        if path.frames and not path.frames[-1].is_lookup:
+            following, path.frames = path.frames[-1].returns_to, path.frames[:-1]
+            return self._resume(path, target, following)
         path.state.registers[0] = term("unknown", info=path.address)
         return self._return(path)
 
     def _return(self, path: Path) -> bool:
-        if path.returns_to is not None:
-            path.address, path.returns_to = path.returns_to, None
+        if path.frames:
+            path.address, path.frames = path.frames[-1].returns_to, path.frames[:-1]
             return True
         if isinstance(result := path.state.registers[0], int):
             path.note("return", result, None)

@@ -72,11 +72,17 @@ class Ids:
     """Kept, so that paths which pass the same tests share one object, and are seen to have met."""
 
     @classmethod
-    def any(cls, selector: Term) -> Ids:
-        return cls(selector, np.arange(min(selector.ones + 1, _DENSE), dtype=np.uint64))
+    def any(cls, selector: Term, conditions: tuple[Term, ...]) -> Ids:
+        ids = cls(selector, np.arange(min(selector.ones + 1, _DENSE), dtype=np.uint64))
+        for condition in conditions:
+            ids = cls(selector, ids._with_neighbours(condition))
+        return ids
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+    def __contains__(self, number: int) -> bool:
+        return bool((self.numbers == number).any())
 
     def split(self, condition: Term) -> dict[bool, Ids]:
         """Those for which a condition holds and those for which it fails, if there are any."""

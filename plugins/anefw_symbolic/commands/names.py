@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from anefw_symbolic.commands.code import Code
+from anefw_symbolic.engine.algebra import binary, linear
 from anefw_symbolic.engine.terms import mask
 from anefw_symbolic.strings import string_at
 
@@ -26,6 +27,8 @@ class Naming(NamedTuple):
     share: float
     """How much of the table is used."""
     holds_handlers: bool
+    others: dict[int, str]
+    """The table's other ids."""
 
 
 class _Run(NamedTuple):
@@ -35,6 +38,7 @@ class _Run(NamedTuple):
 
 class _Reading(NamedTuple):
     table: int
+    stride: int
     distance: int
     """From a name to its key."""
     size: int
@@ -58,16 +62,35 @@ class NameTables:
             holds_handlers = reading.size == 8 and len(by_handler) > len(matches)
             matches = by_handler if holds_handlers else matches
             if 4 * len(matches) >= 3 * len(handlers):
-                naming = Naming(reading.table, _one_each(matches), len(matches) / len(records), holds_handlers)
+                others = {n: names for n, names in records.items() if n is not None and n not in matches}
+                share, others = len(matches) / len(records), {} if holds_handlers else others
+                naming = Naming(reading.table, _one_each(matches), share, holds_handlers, _one_each(others))
                 ranked.append((self._rank(reading, naming), naming))
         return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
 
     def _rank(self, reading: _Reading, naming: Naming) -> tuple[float, ...]:
         is_about_commands = any(re.search("cmd|command", name, re.IGNORECASE) for name in naming.names.values())
-        # `{id, name}` read as `{name, id}` is off by one record, and starts where nothing refers to.
+        # `{id, name}` read as `{name, id}` is off by one record. Where no code searches the table, it shows only in
+        # starting where nothing refers to.
         is_announced = reading.table + min(reading.distance // 8 * 8, 0) in self._code.referenced
-        merits = (len(naming.names), naming.holds_handlers, is_about_commands, is_announced, naming.share)
-        return (*merits, reading.distance > 0, reading.size)
+        merits = (self._is_searched(reading), len(naming.names), naming.holds_handlers, is_about_commands, is_announced)
+        return (*merits, naming.share, reading.distance > 0, reading.size)
+
+    def _is_searched(self, reading: _Reading) -> bool:
+        """Whether some loop loads a name and, from this far beside it, a key of this size."""
+        near = range(reading.table - reading.stride, reading.table + 2 * reading.stride, 4)
+        for user in {user.address: user for address in near for user in self._code.users.get(address, ())}.values():
+            loads = {(a.address, a.width) for a in self._code.trace(user).accesses if not a.is_write}
+            for address, width in loads:
+                atoms, start = linear(address)
+                walks_names = atoms and start % 2**64 in near and (start - reading.table) % reading.stride == 0
+                if (
+                    walks_names
+                    and width == 8
+                    and (binary("add", address, reading.distance % 2**64, 64), reading.size) in loads
+                ):
+                    return True
+        return False
 
     @cached_property
     def _readings(self) -> list[_Reading]:
@@ -83,7 +106,7 @@ class NameTables:
                         if cell is not None:
                             records[cell >> 8 * byte & mask(8 * size)].append(name)
                     if len(records) > len(names) // 2:
-                        readings.append(_Reading(slots.start, distance + byte, size, dict(records)))
+                        readings.append(_Reading(slots.start, slots.step, distance + byte, size, dict(records)))
         return readings
 
     @cached_property

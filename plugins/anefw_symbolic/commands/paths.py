@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from anefw_symbolic.commands.ids import Ids
 from anefw_symbolic.engine.state import State
@@ -32,6 +32,12 @@ class Event:
         return self.kind, self.target, self.detail
 
 
+class Frame(NamedTuple):
+    returns_to: int
+    is_lookup: bool
+    """If not, the callee is outlined, and its instructions count as its caller's."""
+
+
 @dataclass(eq=False)
 class Path:
     address: int
@@ -39,11 +45,16 @@ class Path:
     ids: Ids | None
     arm: int
     events: list[Event] = field(default_factory=list)
-    returns_to: int | None = None
-    """Set while it runs through a callee."""
+    frames: tuple[Frame, ...] = ()
+    """The callees that it is running through."""
     forks: frozenset[tuple[int, Ids | None]] = frozenset()
     way_out: int | None = None
     """The side not taken of a constant branch since the last fork. It may be a counted loop's exit."""
+
+    @property
+    def returns_to(self) -> int | None:
+        """Set while it runs through a lookup."""
+        return next((frame.returns_to for frame in self.frames if frame.is_lookup), None)
 
     def copy(self) -> Path:
         return replace(self, state=State.merged([self.state], self.address), events=self.events.copy())

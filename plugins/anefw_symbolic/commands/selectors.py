@@ -16,20 +16,31 @@ def selectors(code: Code, function: Function, max_steps: int) -> list[Selector]:
     """The unknowns that most of a function's decisions rest on."""
     survey = Explorer(code, function, None, max_steps)
     votes: Counter[Term] = Counter()
-    for condition in survey.conditions:
-        if len(atoms(condition)) == 1:
-            is_search = any(operand in survey.keys for operand in condition.args)
+    orderings: Counter[Term] = Counter()
+    counted = set()
+    for condition, site in survey.conditions.items():
+        is_search = any(operand in survey.keys for operand in condition.args)
+        # A loop that counts tests one value many times at one place.
+        if len(atoms(condition)) == 1 and (is_search or site not in counted):
+            counted.add(site)
             weight = FEWEST_COMMANDS if is_search else -1 if _tests_flag(condition) else 1
             votes.update(dict.fromkeys(_fields(condition), weight))
+            if condition.op not in ("eq", "ne"):
+                orderings.update(_fields(condition))
     indices = [field for target in survey.jumps.values() for index in _indices(target) for field in _fields(index)]
     votes.update(dict.fromkeys(indices, FEWEST_COMMANDS))
     # Of a word and a field in it that get the same votes, the field is the id.
     best: dict[frozenset[Term], Term] = {}
     for field in sorted(votes, key=lambda field: (-votes[field], -field.size)):
         is_status_or_pointer = field.op == "result" or (field.op == "load" and field.info[1] == 8)
-        if votes[field] >= FEWEST_COMMANDS and (field in indices or not is_status_or_pointer):
+        # A tree of comparisons ends in tests for equality, and the checks of a size do not.
+        is_size = 4 * orderings[field] > 3 * votes[field]
+        if votes[field] >= FEWEST_COMMANDS and (field in indices or not (is_status_or_pointer or is_size)):
             best.setdefault(frozenset(atoms(field)), field)
-    return [Selector(field, field in indices) for field in best.values()][:_MOST_SELECTORS]
+    return [
+        Selector(field, field in indices, tuple(test for test in survey.conditions if atoms(test, field) == {field}))
+        for field in list(best.values())[:_MOST_SELECTORS]
+    ]
 
 
 def _tests_flag(condition: Term) -> bool:

@@ -1,6 +1,6 @@
 """Build terms, folding constants and keeping sums flat.
 
-Sums do not wrap, and widening a symbolic value changes nothing. That is wrong only on overflow, and lets a
+Sums with small constants do not wrap, and widening a symbolic value changes nothing. That is wrong only on overflow, and lets a
 32-bit index or counter stay linear.
 
     (arg0 + 8) + (arg1 << 2) - 8     is     arg0 + 4 * arg1
@@ -17,6 +17,9 @@ from anefw_symbolic.engine.terms import ALL_ONES, Term, Value, mask, ones, term
 
 # Merging paths multiplies values. Past this many, a value tells no more than an unknown does.
 _MAX_OPTIONS = 16
+
+# In 32 bits, any other addend is a device's address or the start of a range of ids, and its sign is no guide.
+_SMALL_ADDENDS = range(-(1 << 16), 1 << 28)
 
 _ORDERINGS = {"lt": operator.lt, "le": operator.le, "gt": operator.gt, "ge": operator.ge}
 _OPPOSITES = {"eq": "ne", "ult": "uge", "ule": "ugt", "slt": "sge", "sle": "sgt"}
@@ -86,11 +89,14 @@ def binary(op: str, a: Value, b: Value, bits: int) -> Value:
     if isinstance(a, int):
         if isinstance(b, int):
             return fold(op, a, b, bits)
-        if op in ("mul", "and", "or", "xor", "eq", "ne"):
+        if op in ("add", "mul", "and", "or", "xor", "eq", "ne"):
             a, b = b, a
     if op in ("add", "sub"):
         if isinstance(a, Term) and isinstance(b, int):
-            return displaced(a, signed(b if op == "add" else -b, bits))
+            distance = signed(b if op == "add" else -b, bits)
+            if bits == 32 and distance not in _SMALL_ADDENDS:
+                return binary("and", displaced(a, distance & mask(32)), mask(32), 64)
+            return displaced(a, distance)
         return weighted_sum(((a, 1), (b, 1 if op == "add" else -1)), bits=bits)
     if isinstance(a, Term) and isinstance(b, int):
         simpler = _with_constant(op, a, b & mask(bits), bits)

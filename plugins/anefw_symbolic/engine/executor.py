@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 
 from anefw import CodeImage, Function
-from anefw.arm64 import Flow, Instruction
+from anefw.arm64 import SP, Flow, Instruction
 from anefw_symbolic.engine.algebra import Substitution, choice, negate
 from anefw_symbolic.engine.graph import Block, Graph
+from anefw_symbolic.engine.jumps import destinations
 from anefw_symbolic.engine.loops import LoopVariables
+from anefw_symbolic.engine.runs import Run, straight_run
 from anefw_symbolic.engine.state import MAX_TERM_SIZE, State, stack_offset
 from anefw_symbolic.engine.stepper import Stepper
-from anefw_symbolic.engine.terms import STACK, Term, Value, load, term
+from anefw_symbolic.engine.terms import STACK, Term, Value, load, term, walk
 from anefw_symbolic.engine.trace import Access, Call, Condition, Trace
+from anefw_symbolic.listing import is_table_jump, read_code
 
 _FOLLOWED_SIZE = 80 * 4
 _FOLLOWED_ACCESSES = 10
@@ -26,18 +30,57 @@ class Engine:
         self.image = image
         self._functions = {function.address: function for function in functions}
         self._max_steps = max_steps
+        self._runs: dict[Value, Run | None] = {}
         self._summaries: dict[tuple[int, int], Trace | None] = {}
 
     def trace(self, function: Function, depth: int = _FOLLOWED_DEPTH) -> Trace:
-        graph, variables = Graph(self.image, function), LoopVariables()
-        steps_left = self._max_steps
-        while True:
-            steps_left -= function.size // 4
-            if steps_left < 0:
-                return Trace(complete=False)
+        """Each run may show where more jumps go, and so more code to run."""
+        jumps: dict[int, set[int]] = {}
+        unresolved: set[int] = set()
+        budget = iter(range(self._max_steps // max(function.size // 4, 1)))
+        graph, trace = Graph(self.image, function, jumps), None
+        while graph.has_indirect_jumps and trace is None:
+            trace = self._settle(function, graph, depth, budget)
+            found, unresolved = self._jumps(function, trace)
+            if any(not targets <= jumps.get(site, set()) for site, targets in found.items()):
+                jumps |= {site: targets | jumps.get(site, set()) for site, targets in found.items()}
+                graph, trace = Graph(self.image, function, jumps), None
+        reached = len(graph.blocks)
+        graph.connect_unreached(unresolved)
+        if trace is None or len(graph.blocks) > reached:
+            trace = self._settle(function, graph, depth, budget)
+        trace.unresolved, trace.tables = unresolved, set(jumps) - unresolved
+        return trace
+
+    def _settle(self, function: Function, graph: Graph, depth: int, passes: Iterator[int]) -> Trace:
+        variables = LoopVariables()
+        for _ in passes:
             trace = _Pass(self, function, graph, depth).run(variables)
             if variables.settled:
                 return trace.rewritten(variables.resolve) if graph.loops else trace
+        return Trace(complete=False)
+
+    def _jumps(self, function: Function, trace: Trace) -> tuple[dict[int, set[int]], set[int]]:
+        """The destinations of the indirect jumps that have known ones, and the computed jumps that have none."""
+
+        def is_code(address: int) -> bool:
+            return address in self._functions or (0 <= address - function.address < function.size and not address % 4)
+
+        code = read_code(self.image, function.address, function.size)
+        found, unresolved = {}, set()
+        for call in trace.calls:
+            index = (call.site - function.address) // 4
+            if code[index].flow is Flow.INDIRECT_JUMP:
+                if (targets := destinations(self.image, call, trace.conditions, is_code)) is not None:
+                    found[call.site] = targets
+                elif is_table_jump(code, index):
+                    unresolved.add(call.site)
+        return found, unresolved
+
+    def run_at(self, target: Value) -> Run | None:
+        if isinstance(target, int) and target not in self._runs:
+            self._runs[target] = straight_run(self.image, target)
+        return self._runs.get(target)
 
     def summary(self, target: Value, depth: int) -> Trace | None:
         """The trace of a callee that is small enough to follow."""
@@ -67,6 +110,8 @@ class _Pass(Stepper):
         super().__init__(engine.image)
         self._trace = Trace()
         self._block = function.address
+        self._caller: int | None = None
+        """The call that led to the instruction being run, if that is not the function's own."""
 
     def run(self, variables: LoopVariables) -> Trace:
         variables.begin_pass()
@@ -108,16 +153,20 @@ class _Pass(Stepper):
                 self._trace.calls.append(Call(site, block.address, target, tuple(state.registers[:8])))
 
     def load(self, site: int, address: Value, width: int) -> Value:
-        value = self._engine.read(address, site, width)
+        value = self._engine.read(address, self._own_site(site), width)
         if stack_offset(address) is None:
-            self._trace.accesses.append(Access(site, site, self._block, False, width, address, value))
+            self._trace.accesses.append(Access(self._own_site(site), site, self._block, False, width, address, value))
         return value
 
     def store(self, site: int, address: Value, width: int, value: Value) -> None:
-        self._trace.accesses.append(Access(site, site, self._block, True, width, address, value))
+        self._trace.accesses.append(Access(self._own_site(site), site, self._block, True, width, address, value))
+
+    def _own_site(self, instruction: int) -> int:
+        return instruction if self._caller is None else self._caller
 
     def skipped(self, site: int) -> None:
-        self._trace.undecodable.append(site)
+        if self._caller is None:  # a callee reports its own
+            self._trace.undecodable.append(site)
 
     def _note_condition(self, block: Block, site: int, condition: Term, target: int | None) -> None:
         left = [
@@ -132,11 +181,33 @@ class _Pass(Stepper):
         else:
             self._trace.conditions.append(Condition(site, condition))
 
-    def _call(self, state: State, block: Block, site: int, target: Value) -> None:
-        self._trace.calls.append(Call(site, block.address, target, tuple(state.registers[:8])))
-        summary = self._engine.summary(target, self._depth - 1)
+    def _call(self, state: State, block: Block, site: int, target: Value, depth: int | None = None) -> None:
+        depth = self._depth if depth is None else depth
+        run = self._engine.run_at(target)
+        others = state.registers[8:SP] if run and run.is_outlined else ()
+        self._trace.calls.append(Call(site, block.address, target, tuple(state.registers[:8]), tuple(others)))
+        if run and depth + run.is_outlined > 0:
+            self._run_in_place(state, block, site, run, depth - 1)
+            return
+        summary = self._engine.summary(target, depth - 1)
         result = self._follow(summary, state.registers, block, site) if summary else None
         self.step_over_call(state, site, target, result)
+
+    def _run_in_place(self, state: State, block: Block, site: int, run: Run, depth: int) -> None:
+        outer, self._caller, first = self._caller, site, len(self._trace.accesses)
+        for address, instruction in zip(count(run.address, 4), run.code):
+            if instruction.flow is Flow.NEXT:
+                if isinstance(condition := self.step(state, address, instruction), Term):
+                    self._trace.conditions.append(Condition(site, condition))
+            elif instruction.flow in (Flow.CALL, Flow.JUMP):
+                self._call(state, block, site, address + instruction.distance, depth)
+            elif instruction.flow is not Flow.RETURN:
+                self._call(state, block, site, state.registers[instruction.rn], depth)
+        self._caller = outer
+        if not run.is_outlined and _is_fresh(state.registers[0], self._trace.accesses[first:]):
+            state.registers[0] = term("result", (run.address,), site)
+        if len(self._trace.accesses) - first > _FOLLOWED_ACCESSES and not run.is_outlined:
+            del self._trace.accesses[first:]  # it is no accessor, and reports them itself
 
     def _follow(self, callee: Trace, registers: list[Value], block: Block, site: int) -> Value | None:
         """Take a callee's accesses and conditions as made here, and return its result."""
@@ -160,7 +231,13 @@ class _Pass(Stepper):
                 Condition(site, bind(inner.value), frozenset({site} if inner.leaves else ()))
                 for inner in callee.conditions
             ]
-        if not callee.returned:
+        if not callee.returned or any(_is_fresh(value, callee.accesses) for value in callee.returned):
             return None
         result = bind(choice(callee.returned, site))
         return None if isinstance(result, Term) and result.size > MAX_TERM_SIZE else result
+
+
+def _is_fresh(result: Value, accesses: Sequence[Access]) -> bool:
+    """Whether a result comes from a pointer that the callee moves on, as an allocator's does: each is a new object."""
+    written = {access.address for access in accesses if access.is_write and access.width == 8}
+    return any(inner.op == "load" and inner.args[0] in written for inner in walk(result, into_loads=False))

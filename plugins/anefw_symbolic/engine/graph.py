@@ -1,12 +1,13 @@
 """The blocks and loops of one function."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
 from anefw import CodeImage, Function
 from anefw.arm64 import NOP, Flow, Instruction
-from anefw_symbolic.listing import is_table_jump, read_code
+from anefw_symbolic.listing import read_code
 
 _NO_RETURN = frozenset({"stack_chk_fail", "abort", "panic", "fortify_panic", "assert_fail", "assert_rtn"})
 
@@ -29,15 +30,15 @@ class Block:
 class Graph:
     """`blocks` holds each block before its successors, except along the edges that close loops.
 
-    Jump tables are not read: code that nothing else reaches is taken for a case of the nearest switch.
+    `jumps` has the destinations of the indirect jumps that are known. Code that nothing reaches is left out until
+    `connect_unreached`.
     """
 
-    def __init__(self, image: CodeImage, function: Function) -> None:
-        self._image, self._start = image, function.address
+    def __init__(self, image: CodeImage, function: Function, jumps: Mapping[int, set[int]]) -> None:
+        self._image, self._start, self._jumps = image, function.address, jumps
         self._code = read_code(image, function.address, function.size)
         self._all = {block.address: block for block in self._cut()}
-        roots = self._connect_unreached()
-        self.blocks = {address: self._all[address] for root in roots for address in self._ordered(root)}
+        self.blocks = {address: self._all[address] for address in (self._ordered(self._start) if self._all else ())}
 
     @cached_property
     def loops(self) -> dict[int, set[int]]:
@@ -68,6 +69,7 @@ class Graph:
                 continue
             # `readl` ends in a branch to itself that is never taken.
             targets = [index + distance // 4] if kind is Flow.JUMP or (kind is Flow.BRANCH and distance) else []
+            targets += [(to - self._start) // 4 for to in sorted(self._jumps.get(self._start + 4 * index, ()))]
             exits[index] = targets + [index + 1] * (kind is Flow.BRANCH)
         cuts = {
             0,
@@ -87,39 +89,37 @@ class Graph:
     def _returns(self, index: int, distance: int) -> bool:
         return not never_returns(self._image.imports.get(self._start + 4 * index + distance, ""))
 
-    def _connect_unreached(self) -> list[int]:
-        """Give unreached code a way in. Return the entry, and the blocks that must be entered blind."""
-        if not self._all:
-            return []
-        roots = [self._start]
-        reached = set(self._ordered(self._start))
+    def connect_unreached(self, unresolved: set[int]) -> None:
+        """Give the other code a way in.
+
+        It follows the nearest `unresolved` jump, or the trap before it. Failing both, it is entered knowing nothing.
+        """
+        roots, reached = [self._start], set(self.blocks)
         if len(reached) == len(self._all):
-            return roots
+            return
         pools = [instruction.literal(self._start + 4 * index) for index, instruction in enumerate(self._code)]
         data = {address for pool in pools if pool for address in pool[::4]}
-        switch: Block | None = None
-        previous: Block | None = None
-        switches = [block for block in self._all.values() if self._is_switch(block)]
-        for block in self._all.values():
+        switches = [block for block in self._all.values() if block.end - 4 in unresolved]
+        for previous, block in pairwise(self._all.values()):
             is_filler = block.address in data or {instruction.word for instruction in block.code} <= {0, NOP}
-            if block.address not in reached and not is_filler:
-                trap = previous if previous and previous.code[-1].flow is Flow.TRAP else None
-                source = switch or trap or next((s for s in switches if s.address in reached), None)
-                found = self._ordered(block.address, avoiding=reached)
-                if source is not None and source.address in reached:
-                    source.successors.append(block.address)
-                else:
-                    roots.append(block.address)
-                    for address in found:  # what is known there must not be diluted
-                        self._all[address].successors = [
-                            successor for successor in self._all[address].successors if successor not in reached
-                        ]
-                reached.update(found)
-            switch, previous = block if block in switches else switch, block
-        return roots
+            if block.address in reached or is_filler:
+                continue
+            trap = previous if previous.code[-1].flow is Flow.TRAP and previous.address in reached else None
+            source = min(switches, key=lambda s: (s.address > block.address, abs(block.address - s.end)), default=trap)
+            found = self._ordered(block.address, avoiding=reached)
+            if source is not None:
+                source.successors.append(block.address)
+            else:
+                roots.append(block.address)
+                for address in found:  # what is known there must not be diluted
+                    self._all[address].successors = [to for to in self._all[address].successors if to not in reached]
+            reached.update(found)
+        self.blocks = {address: self._all[address] for root in roots for address in self._ordered(root)}
+        vars(self).pop("loops", None)
 
-    def _is_switch(self, block: Block) -> bool:
-        return block.code[-1].flow is Flow.INDIRECT_JUMP and is_table_jump(block.code, len(block.code) - 1)
+    @property
+    def has_indirect_jumps(self) -> bool:
+        return any(block.code[-1].flow is Flow.INDIRECT_JUMP for block in self.blocks.values())
 
     def _ordered(self, root: int, avoiding: set[int] | None = None) -> list[int]:
         """Reverse postorder."""

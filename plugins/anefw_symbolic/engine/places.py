@@ -16,10 +16,12 @@ from anefw_symbolic.engine.terms import ALL_ONES, STACK, Term, Value, options, w
 _MAX_ALTERNATIVES = 24
 # A smaller constant is a field of a null pointer.
 _LOWEST_ADDRESS = 0x1000
+_LOWEST_COMPUTED = 1 << 20
 # No structure or register block spans 256 MiB.
 _LARGEST_OFFSET = 1 << 28
 # Linux returns small negative numbers in place of pointers.
 _ERROR_POINTERS = ALL_ONES - 0xFFFF
+_ERROR_INTS = (1 << 32) - 0x1000
 # The values of an index at which a carry is looked for: small divisors, and powers of two.
 _PROBES = (*range(2, 17), *(1 << bit for bit in range(5, 12)))
 
@@ -84,7 +86,7 @@ class Places:
     def of(self, address: Value) -> tuple[Place, ...]:
         """A place for each way that the address can come about, except null and error pointers."""
         if address not in self._found:
-            places = (self._split(alternative) for alternative in self._alternatives(address))
+            places = (self._split(alternative) or _computed(alternative) for alternative in self._alternatives(address))
             self._found[address] = tuple(dict.fromkeys(place for place in places if place))
         return self._found[address]
 
@@ -123,7 +125,7 @@ class Places:
         if isinstance(base, int):
             return hex(base)
         if base.op == "register":
-            return "sp" if base is STACK else f"arg{base.info}" if base.info < 8 else f"x{base.info}"
+            return "sp" if base is STACK else parameter(base.info)
         if base.op == "result":
             target = base.args[0]
             return f"{self.callee(base) or (f'sub_{target:x}' if isinstance(target, int) else '?')}()"
@@ -141,7 +143,7 @@ class Places:
             elif len(done) + len(pending) > _MAX_ALTERNATIVES:
                 return [address]  # its choices then count as indices
             else:
-                pending += [Substitution({fork: option}.get)(value) for option in reversed(options(fork))]
+                pending += [Substitution({fork: option}.get)(value) for option in reversed(_successes(fork))]
         return done
 
     def _split(self, address: Value) -> Place | None:
@@ -160,6 +162,29 @@ class Places:
         if isinstance(base, int):
             constant = 0
         return Place(base, weighted_sum((item for item in atoms.items() if item[0] is not base), constant))
+
+
+def _computed(address: Value) -> Place | None:
+    """An address with no pointer or constant on its surface: one made in 32 bits, by shifts, or from a 32-bit field."""
+    if isinstance(address, int):
+        return None
+    start = Place(0, address).offset % 2**32
+    if _LOWEST_COMPUTED <= start < _ERROR_INTS:
+        return Place(start, weighted_sum(((address, 1),), -start))
+    atoms = linear(address)[0]
+    base = next((atom for atom, weight in atoms.items() if weight == 1 and atom.op == "load"), address)
+    return Place(base, weighted_sum(((address, 1), (base, -1))))
+
+
+def _successes(fork: Term) -> list[Value]:
+    """A negative `int` among other values is a failure, and code checks for it before it indexes with the result."""
+    kept = [value for value in options(fork) if not (isinstance(value, int) and _ERROR_INTS <= value < 1 << 32)]
+    return kept or list(options(fork))
+
+
+def parameter(number: int) -> str:
+    """The path of what a register holds on entry."""
+    return f"arg{number}" if number < 8 else f"x{number}"
 
 
 def _pointer_rank(atom: Term) -> int:

@@ -8,7 +8,7 @@ The stepper owns registers, flags and the stack. A subclass decides what other m
 from abc import ABC, abstractmethod
 
 from anefw import CodeImage
-from anefw.arm64 import SP, Instruction
+from anefw.arm64 import Instruction
 from anefw_symbolic.engine.algebra import widened
 from anefw_symbolic.engine.lifter import effects
 from anefw_symbolic.engine.state import State, bounded, stack_offset
@@ -43,8 +43,8 @@ class Stepper(ABC):
         if does is None:
             if not pool and named is None:
                 self.skipped(site)
-            if instruction.rd != SP and not instruction.is_vector:
-                registers[instruction.rd] = term("unknown", info=site) if named is None else named
+            for output in instruction.outputs:
+                registers[output] = term("unknown", info=site) if named is None else named
             return None
         slots = [*registers, term("unknown", info=site) if does.uses_unknown else 0]
         for formula, width in does.loads:

@@ -30,6 +30,8 @@ class Call(NamedTuple):
     block: int
     target: Value
     arguments: tuple[Value, ...]
+    others: tuple[Value, ...] = ()
+    """The registers from x8 on, if the callee is outlined and so may read any."""
 
 
 class Condition(NamedTuple):
@@ -50,11 +52,20 @@ class Trace:
     undecodable: list[int] = field(default_factory=list)
     complete: bool = True
     """False if the budget ran out, and then the trace is empty."""
+    unresolved: set[int] = field(default_factory=set)
+    """The jumps to a computed address whose destinations are not known."""
+    tables: set[int] = field(default_factory=set)
+    """The indirect jumps whose destinations are known."""
 
     def rewritten(self, rewrite: Callable[[Value], Value]) -> Trace:
         return Trace(
             [a._replace(address=rewrite(a.address), value=rewrite(a.value)) for a in self.accesses],
-            [c._replace(target=rewrite(c.target), arguments=tuple(map(rewrite, c.arguments))) for c in self.calls],
+            [
+                Call(
+                    c.site, c.block, rewrite(c.target), tuple(map(rewrite, c.arguments)), tuple(map(rewrite, c.others))
+                )
+                for c in self.calls
+            ],
             [c._replace(value=rewrite(c.value)) for c in self.conditions],
             [rewrite(value) for value in self.returned],
             self.undecodable,

@@ -11,7 +11,7 @@ from anefw_symbolic.functions.findings import FunctionName
 @dataclass(frozen=True)
 class FunctionAnalyzer(DeepAnalyzer):
     name = "functions"
-    version = 3
+    version = 4
     produces = (Function, FunctionName)
 
     def analyze(self, image: CodeImage, context: Context) -> Iterable[Finding]:

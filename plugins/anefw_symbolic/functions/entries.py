@@ -10,7 +10,7 @@ _PUSHES = ("stp x, x, [x, #]!", "stp d, d, [x, #]!", "str x, [x, #]!")
 
 
 def opens_frame(instruction: Instruction) -> bool:
-    if instruction.text in ("paciasp", "pacibsp", "bti c"):
+    if instruction.text in ("paciasp", "pacibsp", "paciasppc", "pacibsppc", "bti c"):
         return True
     if instruction.rn != SP:
         return False

@@ -9,7 +9,7 @@ from anefw.arm64 import CALLS, CONTINUES, NOP, Flow
 from anefw_symbolic.functions.edges import mended
 from anefw_symbolic.functions.entries import could_be_entry, opens_frame
 from anefw_symbolic.linux import replacement_addresses
-from anefw_symbolic.listing import is_table_jump, read_code
+from anefw_symbolic.listing import is_table_jump, read_code, runs_as_code
 
 _ADDRESS_PAIR_REACH = 8
 
@@ -28,7 +28,7 @@ class _Sweep:
         self._image, self._section = image, section
         self._code = read_code(image, section.address, len(section.data))
         self._flows = [(instruction.flow, instruction.distance) for instruction in self._code]
-        self._is_code = self._find_code()
+        self._is_code = runs_as_code(image, section.address, self._code)
         self._symbols: dict[int, Symbol] = {}
         for symbol in image.symbols:
             if symbol.kind == "function" and (index := self._index(symbol.address)) is not None:
@@ -37,7 +37,8 @@ class _Sweep:
         if image.entry is not None and (index := self._index(image.entry)) is not None:
             self._starts.setdefault(index, "entry")
         for start in image.function_starts:
-            if (index := self._index(start)) is not None:
+            # Apple's linker lists jump tables too.
+            if (index := self._index(start)) is not None and self._flows[index][0] is not Flow.INVALID:
                 self._starts.setdefault(index, "table")
         self._pointed_to: set[int] = set()
         self._dead_ends: set[int | None] = set()
@@ -101,15 +102,16 @@ class _Sweep:
             sized = symbol is not None and symbol.size >= 4
             end = min(index + symbol.size // 4, limit) if symbol and sized else self._end(index, limit)
             address = self._section.address + 4 * index
+            name = symbol.name if symbol else self._image.imports.get(address)
             yield Function(
                 evidence="observed" if source in ("symbol", "entry", "table") else "inferred",
                 address=address,
                 size=4 * (end - index),
-                name=symbol.name if symbol else f"sub_{address:x}",
+                name=name or f"sub_{address:x}",
                 section=self._section.name,
                 section_offset=4 * index,
                 found_by=source,
-                named_by="symbol" if symbol else None,
+                named_by="symbol" if name else None,
             )
             index = end
 
@@ -161,21 +163,6 @@ class _Sweep:
     def _callee(self, index: int) -> int | None:
         kind, distance = self._flows[index]
         return index + distance // 4 if kind is Flow.CALL else None
-
-    def _find_code(self) -> bytearray:
-        """For each word, whether valid instructions lead on to the end of a block, as data's seldom do."""
-        is_code = bytearray(len(self._code) + 1)
-        for index in reversed(range(len(self._code))):
-            kind, distance = self._flows[index]
-            target = self._section.address + 4 * index + distance
-            if kind is not Flow.INVALID and (not distance or self._can_run(target)):
-                is_code[index] = is_code[index + 1] if kind in (Flow.NEXT, Flow.BRANCH) else True
-        return is_code
-
-    def _can_run(self, address: int) -> bool:
-        """A part of a collection calls the other parts directly, whether or not it knows their names."""
-        image = self._image
-        return image.linked_in is not None or image.section_at(address) is not None or address in image.imports
 
     def _is_filler(self, index: int) -> bool:
         return self._code[index].word in (0, NOP) or index in self._not_code

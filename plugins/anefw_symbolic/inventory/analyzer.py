@@ -13,7 +13,7 @@ class InventoryAnalyzer(Analyzer):
     """What can be listed for any processor."""
 
     name = "inventory"
-    version = 2
+    version = 3
     produces = (SectionRow, SymbolRow, StringRow, Version)
 
     def accepts(self, image: Image) -> bool:

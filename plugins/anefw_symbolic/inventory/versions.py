@@ -7,7 +7,7 @@ from anefw import CodeImage
 from anefw_symbolic.inventory.findings import Version
 
 _FORMS = {
-    "rtkit": r"\b(RTKit(?:_\w+)?-\d+(?:\.\w+)*)",
+    "rtkit": r"(RTKit(?:_\w+)?-\d+(?:\.\w+)*)",
     # Apple's build system names a project like AppleH11ANEInterface-9.511.3, with ~ and a build number or not.
     "build": r"(?:PROJECT:|\b(?=Apple)|\b(?=[\w.-]+~\d))(?!RTKit)([A-Za-z]\w+-\d+(?:\.\d+)*(?:~\d+)?)",
     "build-date": r"\b([A-Z][a-z]{2} [ \d]\d \d{4}\W{1,4}\d\d:\d\d:\d\d)",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from anefw import AnalysisGap, CodeImage, Context, Finding, Function, Image, MmioAccess, MmioCall, MmioPoll
 from anefw_symbolic.deep import DeepAnalyzer, functions_of
+from anefw_symbolic.mmio.findings import CodeCoverage
 
 _PART_SIZE = 0x40000
 
@@ -12,9 +13,9 @@ _PART_SIZE = 0x40000
 @dataclass(frozen=True)
 class MmioAnalyzer(DeepAnalyzer):
     name = "symbolic"
-    version = 3
+    version = 4
     requires = (Function,)
-    produces = (MmioAccess, MmioCall, MmioPoll, AnalysisGap)
+    produces = (MmioAccess, MmioCall, MmioPoll, AnalysisGap, CodeCoverage)
 
     linux_hints: bool = True
     """Use what only Linux has: its barriers, `ioremap`, and its table of patched reads."""
@@ -49,8 +50,12 @@ class MmioAnalyzer(DeepAnalyzer):
         return results
 
     def combine(self, image: CodeImage, results: Sequence[object], context: Context) -> Iterator[Finding]:
+        from anefw_symbolic.mmio.coverage import coverage
         from anefw_symbolic.mmio.rows import findings
         from anefw_symbolic.mmio.survey import Survey
 
-        yield from (result for result in results if isinstance(result, AnalysisGap))
-        yield from findings(image, [result for result in results if isinstance(result, Survey)])
+        surveys = [result for result in results if isinstance(result, Survey)]
+        found = [*(result for result in results if isinstance(result, AnalysisGap)), *findings(image, surveys)]
+        yield from found
+        gaps = [finding for finding in found if isinstance(finding, AnalysisGap)]
+        yield from coverage(image, [survey.function for survey in surveys], gaps)

@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from anefw_symbolic.engine.places import parameter
+from anefw_symbolic.mmio.origins import Origin, Origins
 from anefw_symbolic.mmio.shape import has_device_shape
-from anefw_symbolic.mmio.survey import Site, Survey, Target, Use
+from anefw_symbolic.mmio.survey import Site, Spot, Survey, Target, Use
 
 # A field's offset names it only within one source file, whose functions a linker keeps together.
 NEIGHBOURHOOD = 0x4000
@@ -23,8 +25,8 @@ class Reach(NamedTuple):
 
 
 class Devices:
-    def __init__(self, surveys: Sequence[Survey]) -> None:
-        self._surveys = surveys
+    def __init__(self, surveys: Sequence[Survey], origins: Origins) -> None:
+        self._surveys, self._origins = surveys, origins
         self._uses = {
             (survey.function.address, path): Use(survey.function.address, pointer)
             for survey in surveys
@@ -52,6 +54,10 @@ class Devices:
             if basis := basis or (marked if site.is_call else called).get(site.instruction):
                 yield Reach(survey, site, targets or list(site.targets), basis)
 
+    def undecided(self) -> Iterator[Use]:
+        """The pointers that nothing shows to be either to a device or to memory."""
+        return (use for use in self._uses.values() if use.is_open and use.sites)
+
     def _targets(self, survey: Survey, site: Site) -> tuple[list[Target], str | None]:
         bases = {target: self._uses[survey.function.address, target.pointer].basis for target in site.targets}
         return [target for target, basis in bases.items() if basis], next(filter(None, bases.values()), None)
@@ -61,11 +67,11 @@ class Devices:
             if fields:
                 self._by_field[_bucket(fields[-1], use.function)].append((fields, use))
         for callee, number in sorted(use.pointer.passed_to):
-            parameter = self._uses.get((callee, f"arg{number}"))
+            received = self._uses.get((callee, parameter(number)))
             # Only a register that the callee accesses through is known to be an argument.
-            if parameter is not None and (parameter.sites or parameter.pointer.is_memory):
-                self._callees[use].append(parameter)
-                self._callers[parameter].append(use)
+            if received is not None and (received.sites or received.pointer.is_memory):
+                self._callees[use].append(received)
+                self._callers[received].append(use)
 
     def _decide(self) -> None:
         for use in self._uses.values():
@@ -73,6 +79,12 @@ class Devices:
             use.is_memory = pointer.is_memory or any(callee.pointer.is_memory for callee in self._callees[use])
             if pointer.mark == "erratum" or not pointer.is_memory:
                 use.basis = pointer.mark
+            if use.basis is None and not pointer.is_memory and use.sites:
+                kinds = self._origins.kinds(Origin(use.function, Spot(pointer.path)))
+                if "device" in kinds and "memory" not in kinds:
+                    use.basis = "absolute"
+                elif kinds == {"memory"}:
+                    use.is_memory = True
         if any(use.basis == "erratum" for use in self._uses.values()):
             for use in [use for use in self._uses.values() if self._is_descriptor(use)]:
                 use.basis, use.is_memory = None, True

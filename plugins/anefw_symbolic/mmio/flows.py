@@ -7,7 +7,7 @@ from anefw_symbolic.engine.algebra import linear
 from anefw_symbolic.engine.places import Place, Places
 from anefw_symbolic.engine.terms import Term, Value
 from anefw_symbolic.engine.trace import Trace
-from anefw_symbolic.mmio.survey import Flows, Spot
+from anefw_symbolic.mmio.survey import Flows, IndirectCall, Spot
 
 _LARGEST_OFFSET = 1 << 28
 
@@ -29,11 +29,19 @@ class NumberedPlaces(Places):
 
 
 def flows(image: CodeImage, places: Places, trace: Trace) -> Flows:
-    found = Flows(set(), set())
+    found = Flows(set(), set(), [])
     for call in trace.calls:
-        if isinstance(call.target, int) and image.section_at(call.target):
-            for number, argument in enumerate(call.arguments):
-                found.arguments.update((call.target, number, spot) for spot in _spots(places, argument))
+        if call.target in image.imports or call.site in trace.unresolved:
+            continue
+        arguments = tuple(
+            (number, spot)
+            for number, value in enumerate(call.arguments + call.others)
+            for spot in _spots(places, value)
+        )
+        if isinstance(call.target, int):
+            found.arguments.update((call.target, number, spot) for number, spot in arguments)
+        elif call.site not in trace.tables:
+            found.indirect.append(IndirectCall(call.site, tuple(_spots(places, call.target)), arguments))
     for access in trace.accesses:
         if access.is_write and access.width == 8:
             cells = [_spot(places, place) for place in places.of(access.address)]

@@ -1,18 +1,27 @@
-"""Follow a pointer back through callers and stores, to where it comes from."""
+"""Follow a pointer back through callers, stores and constant data, to where it comes from.
+
+init:   uart.base = 0xff1a0000      a store to the global at 0x5e008
+putc:   arg0->0x8                   its only caller passes 0x5e000, so this is 0xff1a0000: a device
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from anefw import CodeImage
-from anefw_symbolic.mmio.pointers import could_be_mapped
-from anefw_symbolic.mmio.survey import Spot, Survey
+from anefw_symbolic.engine.places import parameter
+from anefw_symbolic.mmio.pointers import ALLOCATES, could_be_mapped, is_own_memory
+from anefw_symbolic.mmio.survey import IndirectCall, Spot, Survey
 
+Kind = Literal["device", "memory", "unknown"]
+
+# A pointer with more sources is a helper's parameter, and naming them all would tell nothing.
 _MAX_ORIGINS = 8
 _MAX_DEPTH = 40
-_ROUNDS = 2
+# Each round follows a pointer through one more store, or one more indirect call.
+_ROUNDS = 3
 _MIN_METHODS = 2
 
 
@@ -41,11 +50,13 @@ class Origins:
         self._passed: dict[tuple[int, str], list[Origin]] = defaultdict(list)
         self._stored: dict[Origin, set[Origin]] = {}
         self._known: dict[tuple[int | None, str], frozenset[Origin]] = {}
+        self._kinds: dict[Origin, set[Kind]] = {}
+        """Of each pointer that has too many sources to keep."""
         stores = []
         for survey in surveys:
             caller = survey.function.address
             for callee, number, spot in sorted(survey.flows.arguments):
-                self._passed[callee, f"arg{number}"].append(Origin(caller, spot))
+                self._passed[callee, parameter(number)].append(Origin(caller, spot))
             stores += [(Origin(caller, cell), Origin(caller, spot)) for cell, spot in sorted(survey.flows.stores)]
         # An object starts with the address of its methods: from its constructor, or from the linker.
         objects = [(cell, value.spot.offset) for cell, value in stores if not value.spot.path and not cell.spot.offset]
@@ -55,12 +66,45 @@ class Origins:
             for method in self._methods(table):
                 self._passed[method, "arg0"].append(instance)
         # Where a store goes may itself depend on another store.
+        calls = [(survey.function.address, call) for survey in surveys for call in survey.flows.indirect]
+        linked: set[tuple[int, int]] = set()
         for _ in range(_ROUNDS):
             stored: dict[Origin, set[Origin]] = defaultdict(set)
             for cell, value in stores:
                 for place in self.of(cell):
                     stored[place.content] |= self.of(value)
+            for caller, call in calls:
+                for callee in sorted(self._functions & self._targets(caller, call)):
+                    if (call.site, callee) not in linked:
+                        linked.add((call.site, callee))
+                        for number, spot in call.arguments:
+                            self._passed[callee, parameter(number)].append(Origin(caller, spot))
             self._stored, self._known = stored, {}
+
+    def is_resolved(self, caller: int, call: IndirectCall) -> bool:
+        targets = self._targets(caller, call)
+        return bool(targets) and all(target in self._functions or target in self._image.imports for target in targets)
+
+    def _targets(self, caller: int, call: IndirectCall) -> set[int | None]:
+        origins = (origin for spot in call.targets for origin in self.of(Origin(caller, spot)))
+        return {None if origin.spot.path or origin.spot.strides else origin.spot.offset for origin in origins}
+
+    def kinds(self, pointer: Origin) -> set[Kind]:
+        """What its sources point to."""
+        return set().union(*map(self._kinds_at, self.of(pointer)))
+
+    def _kinds_at(self, origin: Origin) -> set[Kind]:
+        path, address, _ = origin.spot
+        if table := re.fullmatch(r"\*(0x[0-9a-f]+)\[\]", path):
+            # A table's length is not known, so its first entry stands for all.
+            if first := self._image.read_integer(int(table[1], 16), 8):
+                path, address = "", address + first
+        if not path:
+            is_memory = is_own_memory(self._image, address)
+            return {"memory" if is_memory else "device" if could_be_mapped(self._image, address) else "unknown"}
+        if path == "sp" or ("->" not in path and ALLOCATES.search(path)):
+            return {"memory"}
+        return self._kinds.get(Origin(origin.function, Spot(path)), {"unknown"})
 
     def of(self, pointer: Origin, depth: int = _MAX_DEPTH) -> frozenset[Origin]:
         """Where it may come from. One that has too many sources, or none in sight, is its own origin."""
@@ -71,6 +115,8 @@ class Origins:
             itself = frozenset({_as_named(Origin(function, Spot(path)))})
             self._known[key] = frozenset()  # recursion adds nothing
             found = frozenset(self._sources(function, path, depth - 1)) if depth else itself
+            if len(found) > _MAX_ORIGINS:
+                self._kinds[next(iter(itself))] = set().union(*map(self._kinds_at, found))
             self._known[key] = found if 0 < len(found) <= _MAX_ORIGINS else itself
         return frozenset(origin.moved(pointer.spot) for origin in self._known[key])
 

@@ -14,10 +14,11 @@ from anefw_symbolic.mmio.barriers import guarded
 from anefw_symbolic.mmio.survey import Pointer, Site
 from anefw_symbolic.mmio.targets import steps
 
-_LOWEST_DEVICE, _HIGHEST_DEVICE = 1 << 20, 1 << 48
+# A smaller constant is more likely a size, or a field of a null pointer.
+_LOWEST_DEVICE, _HIGHEST_DEVICE = 1 << 16, 1 << 48
 _UNSTORED_DATA = 16 << 20
 _MAPS_DEVICE = re.compile(r"ioremap|(of|pci|pcim)_iomap(_range|_region)?$|of_io_request_and_map")
-_ALLOCATES = re.compile(r"alloc|memdup|^_+Zn[wa]m")
+ALLOCATES = re.compile(r"alloc|memdup|^_+Zn[wa]m")
 _TAKES_MEMORY = re.compile(r"^_*(mem(cpy|set|move|cmp)|str[a-z]+|bzero|k?v?free|Zd[la]Pv.*)$")
 
 
@@ -28,9 +29,16 @@ class LinuxHints:
 
 
 def could_be_mapped(image: CodeImage, address: int) -> bool:
-    """Whether it is physical, and clear of the image and of the zeroed data that follows a raw one."""
-    end = max(section.end for section in image.sections) + _UNSTORED_DATA
-    return _LOWEST_DEVICE <= address < _HIGHEST_DEVICE and not image.base <= address < end
+    """Whether it is physical, and clear of the image's own memory."""
+    return _LOWEST_DEVICE <= address < _HIGHEST_DEVICE and not is_own_memory(image, address)
+
+
+def is_own_memory(image: CodeImage, address: int) -> bool:
+    """Sections and imports take whole pages. A raw image does not say how much zeroed data follows it."""
+    if image.format == "raw-arm64":
+        return 0 <= address - image.base < image.sections[0].size + _UNSTORED_DATA
+    page = address - address % PAGE
+    return page in image.imports or any(map(image.section_at, (address, page, page + PAGE - 1)))
 
 
 def _could_be_base(place: Place) -> bool:
@@ -134,7 +142,7 @@ class Pointers:
                 for place in self._places.of(call.arguments[0]):
                     self._pointer(place).is_memory = True
             return
-        for number, argument in enumerate(call.arguments):
+        for number, argument in enumerate(call.arguments + call.others):
             for place in self._places.pointed_at(argument):
                 if _could_be_base(place):
                     self._pointer(place).passed_to.add((call.target, number))
@@ -144,14 +152,6 @@ class Pointers:
         if isinstance(value, int):
             return value > 1 << 32 and self._image.section_at(value) is not None
         return value is STACK or (value.op == "sum" and STACK in value.args)
-
-    def _starts_as_device(self, base: Value) -> bool:
-        """Whether it is a global variable that the image initialises to such an address."""
-        source = self._places.source(base)
-        if source is None or not isinstance(source.base, int):
-            return False
-        initial = self._image.read_integer(source.base + source.offset, 8) or 0
-        return initial % PAGE == 0 and could_be_mapped(self._image, initial)
 
     def _pointer(self, place: Place) -> Pointer:
         base = place.base - place.base % PAGE if isinstance(place.base, int) else place.base
@@ -165,8 +165,6 @@ class Pointers:
                 pointer.mark = None if pointer.is_memory else "absolute"
             elif self._hints and _MAPS_DEVICE.search(callee):
                 pointer.mark = "ioremap"
-            elif self._starts_as_device(base):
-                pointer.mark = "absolute"
             else:
-                pointer.is_memory = base is STACK or bool(_ALLOCATES.search(callee))
+                pointer.is_memory = base is STACK or bool(ALLOCATES.search(callee))
         return self.by_path[path]

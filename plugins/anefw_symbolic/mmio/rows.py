@@ -7,6 +7,7 @@ from typing import Any
 
 from anefw import CodeImage, Finding, Function, MmioAccess, MmioCall, MmioPoll
 from anefw_symbolic.mmio.devices import Devices
+from anefw_symbolic.mmio.gaps import open_questions
 from anefw_symbolic.mmio.identity import Identities
 from anefw_symbolic.mmio.origins import Origins
 from anefw_symbolic.mmio.survey import Site, Survey, Target
@@ -16,7 +17,10 @@ _CALLEE = re.compile(r"\bsub_([0-9a-f]+)(?=\()")
 
 
 def findings(image: CodeImage, surveys: Sequence[Survey]) -> Iterator[Finding]:
-    reached = sorted(Devices(surveys).reached(), key=lambda reach: reach.site.address)
+    origins = Origins(image, surveys)
+    devices = Devices(surveys, origins)
+    reached = sorted(devices.reached(), key=lambda reach: reach.site.address)
+    yield from open_questions(surveys, origins, devices, reached)
     tables = Tables(
         image, surveys, ((t.table, site.width) for _, site, targets, _ in reached for t in targets if t.table)
     )
@@ -27,7 +31,7 @@ def findings(image: CodeImage, surveys: Sequence[Survey]) -> Iterator[Finding]:
             from_callers[site.instruction] += targets
     if not reached:
         return
-    identities = Identities(Origins(image, surveys), surveys, reached)
+    identities = Identities(origins, surveys, reached)
     names: dict[int | None, str] = {survey.function.address: survey.function.name for survey in surveys}
     for survey, site, targets, basis in reached:
         where = _where(survey, site, targets) | _device(identities, survey, targets)

@@ -52,11 +52,19 @@ class Spot(NamedTuple):
     strides: tuple[int, ...] = ()
 
 
+class IndirectCall(NamedTuple):
+    site: int
+    targets: tuple[Spot, ...]
+    arguments: tuple[tuple[int, Spot], ...]
+    """Each with its number."""
+
+
 class Flows(NamedTuple):
     arguments: set[tuple[int, int, Spot]]
     """The callee, the number of the argument, and what it is given."""
     stores: set[tuple[Spot, Spot]]
     """A place in memory, and what is put there."""
+    indirect: list[IndirectCall]
 
 
 @dataclass

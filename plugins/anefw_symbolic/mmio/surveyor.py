@@ -20,7 +20,7 @@ def survey(image: CodeImage, function: Function, trace: Trace, hints: LinuxHints
     places = NumberedPlaces(image)
     pointers = Pointers(image, places, trace, hints)
     pointers.mark_guarded(function.address, read_code(image, function.address, function.size))
-    callees = {call.site: call.target for call in trace.calls if isinstance(call.target, int)}
+    callees = {call.site: call.target for call in reversed(trace.calls) if isinstance(call.target, int)}
     sites: dict[Access, Site] = {}
     for access in trace.accesses:
         reachable = [place for place in places.of(access.address) if pointers.may_be_device(place, access)]
@@ -36,7 +36,8 @@ def survey(image: CodeImage, function: Function, trace: Trace, hints: LinuxHints
     if sites:
         _describe_writes(places, trace, sites, reads)
         _describe_tests(places, trace, sites, reads)
-        roll_up(sites.values())
+        # The access at a constant address is stated exactly.
+        roll_up(site for site in sites.values() if pointers.by_path[site.targets[0].pointer].address is None)
         pointers.note_volatile(trace, sites)
     sent = flows(image, places, trace)
     return Survey(function, list(sites.values()), pointers.by_path, pointers.written_fields, pointers.tables, sent)

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import unicorn
 from unicorn import arm64_const
 
-from anefw.arm64 import SystemRegister
+from anefw.arm64 import SystemRegister, without_protection
 from anefw_emulate.firmware.cpu.counter import Counter
 from anefw_emulate.firmware.cpu.native import map_addresses_to_themselves
 from anefw_emulate.firmware.cpu.ram import Ram
@@ -176,6 +176,11 @@ class Cpu:
             self._pause_after(pc)
         elif instruction.mnemonic in ("svc", "hvc", "smc", "brk", "hlt"):
             raise Stop("trap", f"it executed {instruction.mnemonic} #{instruction.immediate:#x}", address=pc)
+        elif number == _UNDEFINED and (plain := without_protection(instruction.word)) != instruction.word:
+            # Unicorn is older than the instruction. Code that reads itself will see the change.
+            self._unicorn.mem_write(pc, plain.to_bytes(4, "little"))
+            self._unicorn.ctl_remove_cache(pc, pc + 4)
+            self._pause_after(pc, again=True)
         elif number == _UNDEFINED:
             raise Stop("undefined-instruction", f"{instruction.word:#010x} is no instruction", address=pc)
         else:
@@ -192,8 +197,8 @@ class Cpu:
             self[operand] = self.system.read(register)
         return is_read
 
-    def _pause_after(self, pc: int) -> None:
+    def _pause_after(self, pc: int, *, again: bool = False) -> None:
         """Once a hook has set the pc, Unicorn gives a stale one to later hooks. So the next slice sets it."""
         self.counter.leave_block(pc)
-        self.counter.is_paused, self.counter.next_block = True, pc + 4
+        self.counter.is_paused, self.counter.next_block = True, pc if again else pc + 4
         self._unicorn.emu_stop()

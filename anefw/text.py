@@ -13,6 +13,8 @@ from anefw.inputs import note_inputs
 MAX_TEXT_BYTES = 256 << 20
 """Text is read whole, and parsing takes many times its size. This is the listing of some 100,000 tasks."""
 
+# Demangling recurses, and no compiler writes a longer name.
+_LONGEST_SYMBOL = 4096
 _NUMBER = re.compile(r"[+-]?(0x[0-9a-f_]{1,40}|0b[01_]{1,80}|0|[1-9][0-9_]{0,40})", re.IGNORECASE)
 
 
@@ -91,3 +93,12 @@ def storable(text: str) -> str:
 def _escape(char: str) -> str:
     undecodable_byte = 0xDC80 <= ord(char) <= 0xDCFF
     return f"\\x{ord(char) - 0xDC00:02x}" if undecodable_byte else ascii(char)[1:-1]
+
+
+def demangled(symbol: str) -> str:
+    """`Engine::start(int)` for `_ZN6Engine5startEi`. Any other name is left as it is."""
+    if not symbol.startswith("_Z") or not symbol.isascii() or len(symbol) > _LONGEST_SYMBOL:
+        return symbol
+    import pydemumble
+
+    return str(pydemumble.demangle(symbol)) or symbol

@@ -553,7 +553,9 @@ commands:
   m1_wire:
     evidence: documented
     source: guide_30
-    doc: The ids that the source gives singly. From 0x404 up, the H14 table has each name one id lower
+    doc: >-
+      Disputed. The firmware's table of names can be read one record off, and five of these six ids are the next
+      name's in the H14 table. The kext is reported to send 0 as START
     ids:
       0x0: CSNE_CMD_DEBUG_COMMAND_DATA_CHECK
       0x2d: CSNE_CMD_CH_DATA_FILE_LOAD2

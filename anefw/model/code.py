@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from anefw.model.images import Image
+from anefw.text import demangled
 
 ARM64 = "arm64"
 
@@ -39,6 +40,11 @@ class Symbol:
     address: int
     size: int = 0
     kind: Literal["function", "data"]
+
+    @property
+    def demangled(self) -> str:
+        """The name as C++ source has it, with its class and parameters. Any other name is left as it is."""
+        return demangled(self.name)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -88,6 +88,8 @@ class MmioAccess(_MmioSite):
     """How many identical accesses in a row this one stands for."""
     made_up: bool | None = None
     """Of an executed read: whether the emulator invented the value, for want of a device that knows it."""
+    array_offset: Hex | None = None
+    """From an absolute base, an unrolled loop's `offset` is that of its own element. This is that of element 0."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -69,6 +69,17 @@ def methods() -> dict[str, list[Method]]:
     }
 
 
+def controller_commands() -> dict[int, tuple[str, bool]]:
+    """Of the C++ firmware: each id's name, and whether it is only acknowledged."""
+    kinds = ("COMMAND", "ACKNOWLEDGED")
+    rows = ((kind, row) for kind in kinds for row in _rows("controller.def", kind))
+    return {int(number, 0): (f"CSNE_CMD_{name}", kind == "ACKNOWLEDGED") for kind, (number, name) in rows}
+
+
+def controller_registers() -> dict[str, int]:
+    return {name: int(address, 0) for name, address in _rows("controller.def", "REGISTER")}
+
+
 def command_changes() -> Changes[int]:
     """The ids that differ from chip 1 to chip 2."""
     return _changes(*({name: command.id for name, command in commands(chip).items()} for chip in (1, 2)))

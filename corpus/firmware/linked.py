@@ -1,4 +1,4 @@
-"""Compile and link C with ziglang, and read back what a Mach-O file needs from the result."""
+"""Compile and link C or C++ with ziglang, and read back what a Mach-O file needs from the result."""
 
 import struct
 import subprocess
@@ -12,8 +12,8 @@ import lief
 SOURCES = Path(__file__).resolve().parent / "src"
 
 COMPILING = (
-    "-target aarch64-none-elf -std=gnu23 -ffreestanding -fPIE -fvisibility=hidden -fno-ident -Wno-multichar "
-    "-fno-asynchronous-unwind-tables -fno-unwind-tables -fno-jump-tables -mcpu=apple-m1 "
+    "-target aarch64-none-elf -ffreestanding -fPIE -fvisibility=hidden -fno-ident -Wno-multichar "
+    "-fno-asynchronous-unwind-tables -fno-unwind-tables -mcpu=apple-m1 "
     "-mbranch-protection=pac-ret+b-key -Xclang -fptrauth-calls -Xclang -fptrauth-intrinsics"
 )
 LINKING = "--pie --no-dynamic-linker --no-relax -z norelro"

@@ -46,10 +46,21 @@ class Sample(NamedTuple):
         return wrapping.im4p("krnl", self.macho(), compressed=True)
 
 
-_VARIANTS = list(product((1, 2), ("O0", "O2", "Os"), (False, True)))
+_VARIANTS = [*product((1, 2), ("O0", "O2", "Os"), (False, True)), (1, "Oz", True)]
 FIRMWARES = [Sample("firmware", *variant) for variant in _VARIANTS]
 KEXTS = [Sample("kext", *variant) for variant in _VARIANTS]
 COMMITTED = [Sample("firmware", 1, "O2", False), Sample("firmware", 2, "Os", True), Sample("kext", 1, "O2", False)]
+
+
+CONTROLLER_BUILDS = {"O2": ["-O2"], "Oz": ["-Oz", "-moutline"], "Oz_lto": ["-Oz", "-moutline", "-flto"]}
+
+
+@cache
+def controller(variant: str, *, stripped: bool = True) -> bytes:
+    """The C++ firmware, as an IM4P."""
+    options = ["-std=c++20", "-fno-exceptions", "-fno-rtti", *CONTROLLER_BUILDS[variant]]
+    linked = link(["controller.cpp"], "firmware.ld", 0, options)
+    return wrapping.im4p("anef", wrapping.preload(linked._replace(symbols=[]) if stripped else linked, 0))
 
 
 def build(folder: Path, samples: list[Sample]) -> dict[Sample, Path]:
@@ -65,7 +76,7 @@ def build(folder: Path, samples: list[Sample]) -> dict[Sample, Path]:
 
 @cache
 def _link(kind: str, chip: int, optimization: str) -> Linked:
-    options = [f"-DCHIP={chip}", f"-{optimization}"]
+    options = [f"-DCHIP={chip}", f"-{optimization}", "-std=gnu23", "-fno-jump-tables"]
     if kind == "firmware":
         return link(["firmware.c"], "firmware.ld", FIRMWARE_BASES[chip], options)
     return link(["kernel.c", "kext.c"], "collection.ld", COLLECTION_BASE, options)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pytest
 
 import anefw
-from anefw import CodeImage, Context, Function, Hints, Source
+from anefw import CodeImage, Context, Function, Hints, MmioAccess, MmioCall, MmioPoll, Source
 from anefw_formats.raw_arm64 import RawArm64Loader
 from anefw_symbolic.functions.finder import find_functions
 from anefw_symbolic.mmio.analyzer import MmioAnalyzer
@@ -42,7 +42,7 @@ def assembled():
 
 @pytest.fixture(scope="session")
 def analyzed():
-    """Runs the MMIO analyzer in this process, on an image or a path, and keeps the findings of one type."""
+    """Runs the MMIO analyzer in this process, on an image or a path, and keeps one type, or the accesses."""
 
     def findings(image, kind=None, parts=None, **options):
         image = anefw.load(image) if isinstance(image, Path) else image
@@ -53,7 +53,9 @@ def analyzed():
             for result in analyzer.analyze(image, Context(None, part, required))
         ]
         combined = analyzer.combine(image, results, Context(None, None, required))
-        return [finding for finding in combined if kind in (None, type(finding))]
+        return [
+            finding for finding in combined if type(finding) in ([kind] if kind else (MmioAccess, MmioCall, MmioPoll))
+        ]
 
     return findings
 

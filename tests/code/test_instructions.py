@@ -97,7 +97,7 @@ def test_an_undecodable_instruction_is_reported_and_the_rest_stands(assembled, a
 
 
 def test_a_function_over_budget_is_reported_and_claims_nothing(assembled, analyzed):
-    [gap] = analyzed(assembled(BUSY_WAIT), max_steps=6)
+    [gap] = analyzed(assembled(BUSY_WAIT), AnalysisGap, max_steps=6)
     assert (gap.cause, gap.function) == ("budget", "sub_800000000")
 
 

@@ -75,11 +75,13 @@ def test_an_unsupported_relocation_is_counted_and_the_rest_stand(toys):
     assert symbol(image, "toy_chips").address in image.pointers
 
 
-def test_a_relocation_outside_its_section_is_an_error(toys):
+def test_a_relocation_outside_its_section_is_a_lint_and_the_rest_is_kept(toys):
     data = bytearray((toys / "toy_engine.ko").read_bytes())
+    symbols = load_elf(data).symbols
     struct.pack_into("<Q", data, relocation_offsets(data)[0], 0x10000)
-    with pytest.raises(FormatError, match="relocation"):
-        load_elf(data)
+    image = load_elf(data)
+    assert [lint.rule for lint in image.lints] == ["relocation-out-of-range", "unapplied-relocation"]
+    assert image.symbols == symbols
 
 
 @pytest.mark.parametrize("name", BUILDS)

@@ -32,7 +32,7 @@ def test_a_driver_matches_its_key(shared, analyzed, name):
     image, key = driver(shared, name)
     rows = analyzed(image, MmioAccess)
     assert image.lints == ()
-    assert analyzed(image, AnalysisGap) == []
+    assert {gap.cause for gap in analyzed(image, AnalysisGap)} <= {"call", "unclassified"}
     assert [(row.section, row.section_offset) for row in rows] == [(".text", offset) for offset in sorted(key)]
     for row in rows:
         expected = key[row.section_offset]

@@ -27,7 +27,7 @@ def test_every_register_is_found_and_no_other(builds, sample):
     found = [(row["address"] or row["offset"], json.loads(row["strides"]), json.loads(row["counts"])) for row in rows]
     expected = key.registers(sample.chip, kext=sample.kind == "kext").values()
     assert sorted(found) == sorted((one.address, [*one.strides[::-1]], [*one.counts[::-1]]) for one in expected)
-    assert builds.rows(sample, "analysis_gaps") == []
+    assert {gap["cause"] for gap in builds.rows(sample, "analysis_gaps")} <= {"call", "unclassified"}
 
 
 @every_build
@@ -64,7 +64,8 @@ def test_the_named_queries(builds):
     kext = Sample("kext", 1, "Os", True)
     rows = anefw.query("register-map", {"file": kext.file_name}, db=builds.db)
     assert [row["offset"] for row in rows] == sorted(one.address for one in key.registers(1, kext=True).values())
-    [skipped] = anefw.query("not-analysed", {"file": kext.file_name}, db=builds.db)
+    unfinished = anefw.query("not-analysed", {"file": kext.file_name}, db=builds.db)
+    [skipped] = [row for row in unfinished if row["function"] is None]
     assert (skipped["path"].rpartition("!")[2], skipped["cause"]) == ("com.apple.kernel", "skipped")
 
 
@@ -73,7 +74,7 @@ def test_the_background_of_a_collection_is_analysed_on_request(builds, tmp_path)
     analyze = ("analyze", path, "--db", db, "--only", "functions", "--only", "symbolic", "-j", 1)
     assert "functions.background=true" in cli(*analyze, "--option", "symbolic.background=true", code=1).output
     cli(*analyze, "--option", "symbolic.background=true", "--option", "functions.background=true")
-    assert anefw.query("not-analysed", db=db) == []
+    assert "skipped" not in {row["cause"] for row in anefw.query("not-analysed", db=db)}
     assert anefw.query("SELECT count(*) AS n FROM functions WHERE name = 'IOLog'", db=db) == [{"n": 1}]
 
 

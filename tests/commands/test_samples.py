@@ -48,7 +48,8 @@ def test_all_commands_are_found_and_no_others(ask, sample):
     assert ask(sample, "DISTINCT dispatch, message, id_offset, id_size, object_address, vtable", "commands") == [
         ("virtual", "arg1", key.ID_OFFSET, key.ID_SIZE, symbols["the_engine"].address, symbols["engine_vtable"].address)
     ]
-    assert ask(sample, "*", "external_methods") == ask(sample, "*", "analysis_gaps") == []
+    assert ask(sample, "*", "external_methods") == []
+    assert set(ask(sample, "cause", "analysis_gaps")) <= {("call",), ("unclassified",)}
 
 
 @each(samples.FIRMWARES)

@@ -2,7 +2,7 @@
 SECTIONS {
     . = BASE;
     __TEXT.__text : { *(.text.start) *(.text*) }
-    __TEXT.__const : { *(.rodata .rodata.cst*) }
+    __TEXT.__const : { *(.rodata .rodata.cst* .rodata._Z* .rodata..L*) }
     __TEXT.__cstring : { *(.rodata.str*) }
     __TEXT.__chain_starts : ALIGN(4) { LONG(0) LONG(0) LONG(0) }
     __DATA.__const : ALIGN(0x1000) { *(.data.rel.ro*) *(.got) }

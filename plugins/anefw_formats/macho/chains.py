@@ -96,19 +96,23 @@ class Chains:
         segments = [segment for segment in self._file.segments if segment.is_mapped]
         in_memory = [Start(segment.address + offset, pointer_format) for segment in segments[:1] for offset in offsets]
         # dyld counts offsets in the file from the first segment's, which in firmware is not 0.
+        origins = dict.fromkeys([*(segment.offset for segment in segments[:1]), 0])
         in_file = [
-            Start(segment.address + position - segment.offset, pointer_format)
-            for position in (first.offset + offset for first in segments[:1] for offset in offsets)
-            for segment in segments
-            if 0 <= position - segment.offset < segment.stored
+            [
+                Start(segment.address + origin + offset - segment.offset, pointer_format)
+                for offset in offsets
+                for segment in segments
+                if 0 <= origin + offset - segment.offset < segment.stored
+            ]
+            for origin in origins
         ]
-        if unit == _FILE_OFFSETS:
-            if len(in_file) != len(offsets):
-                raise FormatError("a chain starts at a file offset that is not in one segment", table.start)
-            return in_file
-        if unit == _MEMORY_OFFSETS or len(in_file) != len(offsets) or pointer_format not in FORMATS:
-            return in_memory
-        return max(in_memory, in_file, key=self._plausibility)  # Older linkers do not say which they wrote.
+        readings = [starts for starts in in_file if len(starts) == len(offsets) and unit != _MEMORY_OFFSETS]
+        if unit == _FILE_OFFSETS and not readings:
+            raise FormatError("a chain starts at a file offset that is not in one segment", table.start)
+        readings = [in_memory] * (unit != _FILE_OFFSETS) + readings
+        if len(readings) == 1 or pointer_format not in FORMATS:
+            return readings[0]
+        return max(readings, key=self._plausibility)  # Older linkers do not say which they wrote.
 
     def _plausibility(self, starts: list[Start]) -> float:
         """How many more of the chains' targets lie in the image than outside it."""

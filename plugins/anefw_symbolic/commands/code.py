@@ -7,6 +7,7 @@ from functools import cached_property
 
 from anefw import CodeImage, Function
 from anefw.arm64 import CALLS, Flow, Instruction
+from anefw.text import demangled
 from anefw_symbolic.engine.executor import Engine
 from anefw_symbolic.engine.graph import never_returns
 from anefw_symbolic.engine.trace import Trace
@@ -46,7 +47,7 @@ class Code:
 
     def name(self, address: int) -> str:
         function = self.functions.get(address)
-        return function.name if function else self.image.imports.get(address, f"sub_{address:x}")
+        return function.name if function else demangled(self.image.imports.get(address, f"sub_{address:x}"))
 
     def is_callable(self, address: int | None) -> bool:
         return address in self.functions or address in self.image.imports

@@ -12,15 +12,16 @@ from anefw import Command, CommandRead, Function
 from anefw_symbolic.commands import messages
 from anefw_symbolic.commands.arms import Arm, Switch, switch
 from anefw_symbolic.commands.code import Code
-from anefw_symbolic.commands.explorer import Explorer
+from anefw_symbolic.commands.explorer import Explorer, Selector
 from anefw_symbolic.commands.ids import atoms
 from anefw_symbolic.commands.messages import HEADER_SIZE, Message, Read
 from anefw_symbolic.commands.names import NameTables, Naming
 from anefw_symbolic.commands.selectors import FEWEST_COMMANDS, selectors
 from anefw_symbolic.commands.vtables import Vtable, find_vtables, slot_of
+from anefw_symbolic.engine.algebra import linear
 from anefw_symbolic.engine.places import Places
 from anefw_symbolic.engine.terms import Term, Value, walk
-from anefw_symbolic.strings import string_at
+from anefw_symbolic.strings import references, string_at
 
 _ABOUT_COMMANDS = re.compile(r"(?<![a-z])(cmd|command|opcode|msg|message)(?![a-z])|(?-i:Cmd|Command)", re.IGNORECASE)
 _REFUSAL = re.compile("unknown|unsupported|not supported|unhandled|unexpected|unrecogni|invalid|bad ", re.IGNORECASE)
@@ -38,7 +39,7 @@ class Dispatcher(NamedTuple):
 
 def dispatchers(code: Code, tables: NameTables, function: Function, max_steps: int) -> Iterator[Dispatcher]:
     for selector in selectors(code, function, max_steps):
-        if _scans_text(code, function, selector.term):
+        if _scans_text(code, function, selector.term) or not _could_be_id(code, tables, function, selector):
             continue
         paths = Explorer(code, function, selector, max_steps).paths
         message = messages.locate(selector.term, dict.fromkeys(chain(*(path.events for path in paths))))
@@ -64,6 +65,17 @@ def dispatchers(code: Code, tables: NameTables, function: Function, max_steps: i
             yield Dispatcher([replace(command, basis=basis) for command in commands], reads, naming)
 
 
+def _could_be_id(code: Code, tables: NameTables, function: Function, selector: Selector) -> bool:
+    """Following a value is costly. One that is in no message needs call numbers, a table of names or a log."""
+    if selector.is_index or any(atom.op == "load" for atom in atoms(selector.term)):
+        return True
+    operands = (condition.args for condition in selector.conditions if len(condition.args) == 2)
+    numbers = {(linear(b)[1] - linear(a)[1]) % 2**32 for a, b in operands}
+    if any(number in _CALL_NUMBERS for number in numbers) or tables.has_most_of(numbers):
+        return True
+    return any(_is_refusal(string_at(code.image, one.target) or "") for one in references(code.image, function)[0])
+
+
 def _scans_text(code: Code, function: Function, selector: Term) -> bool:
     """A parser or an interpreter switches on each byte of an array in turn."""
     if not any(atom.op == "load" and atom.info[1] == 1 for atom in atoms(selector)):
@@ -82,14 +94,12 @@ def _scans_text(code: Code, function: Function, selector: Term) -> bool:
 
 def _acknowledged(like: Command, naming: Naming, found: Switch) -> list[Command]:
     """The ids that the table names, and that get only what every message gets."""
-    plain = {"handler_name": None, "object": None, "object_address": None, "vtable": None, "vtable_offset": None}
+    like = replace(like, handler_name=None, object=None, object_address=None, vtable=None, vtable_offset=None)
     arms = {number: path.arm for path in found.defaults for number in naming.others if path.ids and number in path.ids}
     known = {arm.id for arm in found.arms}
     # A compiler may give such an id a case of its own, or leave it to the default.
     arms = dict.fromkeys(naming.others.keys() - known, min(arms.values(), default=like.dispatcher)) | arms
-    return [
-        replace(like, id=n, dispatch="acknowledge", arm=arm, handler=arm, **plain) for n, arm in sorted(arms.items())
-    ]
+    return [replace(like, id=n, dispatch="acknowledge", arm=arm, handler=arm) for n, arm in sorted(arms.items())]
 
 
 def _refuses_others(code: Code, found: Switch) -> bool:
@@ -192,7 +202,11 @@ def _has_header(message: Message | None) -> bool:
 def _logs_commands(code: Code, found: Switch) -> bool:
     addresses = {argument for event in found.default for argument in event.arguments[:4] if isinstance(argument, int)}
     texts = (string_at(code.image, address) or "" for address in addresses)
-    return any(_ABOUT_COMMANDS.search(text) and _REFUSAL.search(text) for text in texts)
+    return any(map(_is_refusal, texts))
+
+
+def _is_refusal(text: str) -> bool:
+    return bool(_ABOUT_COMMANDS.search(text) and _REFUSAL.search(text))
 
 
 def _is_distinctive(naming: Naming) -> bool:

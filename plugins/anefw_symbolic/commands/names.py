@@ -68,6 +68,9 @@ class NameTables:
                 ranked.append((self._rank(reading, naming), naming))
         return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
 
+    def has_most_of(self, numbers: set[int]) -> bool:
+        return any(2 * len(numbers & reading.records.keys()) > len(numbers) for reading in self._readings)
+
     def _rank(self, reading: _Reading, naming: Naming) -> tuple[float, ...]:
         is_about_commands = any(re.search("cmd|command", name, re.IGNORECASE) for name in naming.names.values())
         # `{id, name}` read as `{name, id}` is off by one record. Where no code searches the table, it shows only in

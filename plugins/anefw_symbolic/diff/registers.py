@@ -36,8 +36,9 @@ class Entry(NamedTuple):
 def register_changes(old: Side, new: Side, matches: Matches) -> Iterator[Change]:
     olds = _entries(old, {old.functions[a].name: a for a in matches})
     news = _entries(new, {new.functions[b].name: a for a, b in matches.items()})
-    changes = [change for before, after in _paired_devices(olds, news) for change in _compare(before, after)]
-    yield from sorted(changes, key=lambda change: ("moved", "removed", "added").index(change.change))
+    everywhere = [[entry for entries in side.values() for entry in entries] for side in (olds, news)]
+    changes = [change for pair in _paired_devices(olds, news) for change in _compare(*pair, *everywhere)]
+    yield from sorted(changes, key=lambda change: ("moved", "removed", "added", "unsure").index(change.change))
 
 
 def _entries(side: Side, matched: Mapping[str, int]) -> dict[str, list[Entry]]:
@@ -83,23 +84,50 @@ def _paired_devices(
     for a, b in sorted(scores, key=lambda pair: (-scores[pair], pair)):
         first, second = next(g for g in groups if a in g[0]), next(g for g in groups if b in g[1])
         is_free = (not first[1], not second[0])
-        is_part = (is_free[0] and traits[0][a] <= traits[1][b]) or (is_free[1] and traits[1][b] <= traits[0][a])
+        theirs = (
+            set().union(*(traits[1][name] for name in second[1])),
+            set().union(*(traits[0][name] for name in first[0])),
+        )
+        is_part = any(
+            free and _is_mostly_in(own, other)
+            for free, own, other in zip(is_free, (traits[0][a], traits[1][b]), theirs, strict=True)
+        )
+        # Two groups that share a function's access to one offset are one device.
+        is_part |= any(
+            x.register.offset == y.register.offset and x.users & y.users for x, y in product(olds[a], news[b])
+        ) and _is_mostly_in(*sorted((traits[0][a], traits[1][b]), key=len))
         if first is not second and scores[a, b] and (all(is_free) or is_part):
             groups = [g for g in groups if g not in (first, second)] + [(first[0] | second[0], first[1] | second[1])]
     for before, after in groups:
         yield [e for name in sorted(before) for e in olds[name]], [e for name in sorted(after) for e in news[name]]
 
 
-def _compare(olds: list[Entry], news: list[Entry]) -> Iterator[Change]:
+def _is_mostly_in(part: set[int], whole: set[int]) -> bool:
+    return 2 * len(part & whole) > len(part)
+
+
+def _compare(olds: list[Entry], news: list[Entry], all_olds: list[Entry], all_news: list[Entry]) -> Iterator[Change]:
     scores = {(a, b): score for a, b in product(olds, news) if (score := _likeness(a, b))}
     left, right = dict.fromkeys(olds), dict.fromkeys(news)
     for a, b in sorted(scores, key=lambda pair: -scores[pair]):
         if a in left and b in right:
             del left[a], right[b]
             if not _same_place(a, b):
-                yield _change("moved", a if a.name else b if b.name else a, a, b)
-    yield from (_change("removed", a, a, None) for a in left if not _is_covered(a, news, right))
-    yield from (_change("added", b, None, b) for b in right if not _is_covered(b, olds, left))
+                yield _change("unsure" if _may_be_same(a, b) else "moved", a if a.name else b if b.name else a, a, b)
+    for a in (a for a in left if not _is_covered(a, news, right)):
+        twin = next((b for b in all_news if _may_be_same(a, b)), None)
+        yield _change("unsure" if twin else "removed", a, a, twin)
+    for b in (b for b in right if not _is_covered(b, olds, left)):
+        twin = next((a for a in all_olds if _may_be_same(a, b)), None)
+        if twin not in left:
+            yield _change("unsure" if twin else "added", b, twin, b)
+
+
+def _may_be_same(a: Entry, b: Entry) -> bool:
+    """Whether one function has both, at one offset or a whole element apart: an index need not start from 0."""
+    distance = abs(a.register.offset - b.register.offset)
+    strides = {*a.register.strides, *b.register.strides} - {a.register.width}
+    return bool(a.users & b.users) and (distance == 0 or distance in strides)
 
 
 def _likeness(a: Entry, b: Entry) -> float:

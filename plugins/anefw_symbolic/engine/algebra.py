@@ -1,7 +1,7 @@
 """Build terms, folding constants and keeping sums flat.
 
-Sums with small constants do not wrap, and widening a symbolic value changes nothing. That is wrong only on overflow, and lets a
-32-bit index or counter stay linear.
+Sums with small constants do not wrap, and widening a symbolic value changes nothing. That is wrong only on
+overflow, and lets a 32-bit index or counter stay linear.
 
     (arg0 + 8) + (arg1 << 2) - 8     is     arg0 + 4 * arg1
     (load & 0xff) & 0xf0             is     load & 0xf0

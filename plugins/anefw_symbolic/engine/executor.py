@@ -79,7 +79,7 @@ class Engine:
 
     def run_at(self, target: Value) -> Run | None:
         if isinstance(target, int) and target not in self._runs:
-            self._runs[target] = straight_run(self.image, target)
+            self._runs[target] = straight_run(self.image, target, self._functions)
         return self._runs.get(target)
 
     def summary(self, target: Value, depth: int) -> Trace | None:

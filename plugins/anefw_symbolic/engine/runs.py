@@ -7,11 +7,12 @@ At -Oz a compiler moves repeated instructions into an outlined function, which k
                                             ret
 """
 
+from collections.abc import Container
 from typing import NamedTuple
 
 from anefw import CodeImage
 from anefw.arm64 import CALLS, SP, Flow, Instruction
-from anefw_symbolic.listing import instruction_at
+from anefw_symbolic.listing import instruction_at, is_table_jump
 
 # In instructions. Longer runs seldom repeat, and so are seldom outlined.
 _LONGEST_RUN = 80
@@ -29,8 +30,8 @@ class Run(NamedTuple):
     is_outlined: bool
 
 
-def straight_run(image: CodeImage, address: int) -> Run | None:
-    """The code from an address up to a return or a jump, if it has no branch, and no frame around a call."""
+def straight_run(image: CodeImage, address: int, functions: Container[int]) -> Run | None:
+    """The code from an address up to a return or a tail call, if it has no branch, and no frame around a call."""
     section = image.section_at(address)
     if section is None or not section.executable or address in image.imports:
         return None
@@ -38,6 +39,11 @@ def straight_run(image: CodeImage, address: int) -> Run | None:
     while len(run) < _LONGEST_RUN:
         run.append(instruction_at(image, address + 4 * len(run)))
         if run[-1].flow in _ENDINGS:
+            target = address + 4 * (len(run) - 1) + run[-1].distance
+            if run[-1].flow is Flow.JUMP and target not in functions and target not in image.imports:
+                break
+            if run[-1].flow is Flow.INDIRECT_JUMP and is_table_jump(run, len(run) - 1):
+                break
             makes_calls = any(instruction.flow in CALLS for instruction in run)
             return None if makes_calls and _saved(run) - {_LINK} else Run(address, run, _is_outlined(run))
         if run[-1].flow not in (Flow.NEXT, *CALLS):
@@ -57,7 +63,8 @@ def _is_outlined(run: list[Instruction]) -> bool:
         if inputs - defined or ("sp" in instruction.operands and not has_frame):
             return True
         if instruction.mnemonic.startswith(_SETS_FLAGS):
-            outputs.add(_FLAGS)
+            defined.add(_FLAGS)
+            outputs = outputs or {_FLAGS}  # beside a result, flags may be set for no reason
         unread = set() if instruction.flow in CALLS else unread - inputs | outputs
         defined |= outputs
     expected = {0} if run[-1].flow is Flow.RETURN else {*_ARGUMENTS, 8, _FLAGS}

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from anefw import CodeImage, Function, FunctionSource, Section, Symbol
 from anefw.arm64 import CALLS, CONTINUES, NOP, Flow
+from anefw.text import demangled
 from anefw_symbolic.functions.edges import mended
 from anefw_symbolic.functions.entries import could_be_entry, opens_frame
 from anefw_symbolic.linux import replacement_addresses
@@ -107,7 +108,7 @@ class _Sweep:
                 evidence="observed" if source in ("symbol", "entry", "table") else "inferred",
                 address=address,
                 size=4 * (end - index),
-                name=name or f"sub_{address:x}",
+                name=demangled(name) if name else f"sub_{address:x}",
                 section=self._section.name,
                 section_offset=4 * index,
                 found_by=source,

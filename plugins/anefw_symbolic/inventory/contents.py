@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from anefw import CodeImage, Finding, Function
+from anefw.text import demangled
 from anefw_symbolic.inventory.findings import SectionRow, StringRow, StringUse, SymbolRow
 from anefw_symbolic.inventory.versions import versions
 from anefw_symbolic.strings import references, string_at, strings
@@ -24,9 +25,15 @@ def contents(image: CodeImage) -> Iterator[Finding]:
             access="r" + "w" * section.writable + "x" * section.executable,
         )
     for symbol in image.symbols:
-        yield SymbolRow(name=symbol.name, kind=symbol.kind, address=symbol.address, size=symbol.size or None)
+        yield SymbolRow(
+            name=symbol.name,
+            kind=symbol.kind,
+            address=symbol.address,
+            size=symbol.size or None,
+            demangled=symbol.demangled,
+        )
     for address, name in image.imports.items():
-        yield SymbolRow(name=name, kind="import", address=address, size=None)
+        yield SymbolRow(name=name, kind="import", address=address, size=None, demangled=demangled(name))
     texts = list(strings(image))
     for address, text in texts:
         holder = image.section_at(address)

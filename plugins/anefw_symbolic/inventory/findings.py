@@ -47,6 +47,8 @@ class SymbolRow(Finding):
     size: int | None
     """In bytes, if the file says."""
     evidence: Evidence = "observed"
+    demangled: str | None = None
+    """The name as C++ source has it. Every other view uses this one."""
 
 
 @dataclass(frozen=True, kw_only=True)

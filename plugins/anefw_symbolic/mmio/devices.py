@@ -48,7 +48,7 @@ class Devices:
         pairs = [(survey, site) for survey in self._surveys for site in survey.sites]
         found = [self._targets(survey, site) for survey, site in pairs]
         verdicts = [(site, basis) for (_, site), (_, basis) in zip(pairs, found, strict=True) if basis]
-        called = {site.instruction: basis for site, basis in verdicts if site.is_call}
+        called = {site.instruction: basis for site, basis in verdicts if site.is_call and basis != "regmap"}
         marked = {site.address: basis for site, basis in verdicts if basis in _CERTAIN and not site.is_call}
         for (survey, site), (targets, basis) in zip(pairs, found, strict=True):
             if basis := basis or (marked if site.is_call else called).get(site.instruction):
@@ -133,7 +133,8 @@ class Devices:
 
 def _verdict(use: Use, others: Sequence[Use]) -> str | None:
     """Let other uses of what may be the same pointer vote, the nearest loudest."""
-    devices = [other for other in others if other.basis]
+    # A regmap is a structure in memory, and vouches for no pointer that is read through.
+    devices = [other for other in others if other.basis not in (None, "regmap")]
     if not devices or not _widths_agree(use, devices):
         return None
     memory = [other for other in others if other.is_memory and not other.basis]

@@ -95,10 +95,10 @@ class Origins:
 
     def _kinds_at(self, origin: Origin) -> set[Kind]:
         path, address, _ = origin.spot
-        if table := re.fullmatch(r"\*(0x[0-9a-f]+)\[\]", path):
-            # A table's length is not known, so its first entry stands for all.
-            if first := self._image.read_integer(int(table[1], 16), 8):
-                path, address = "", address + first
+        table = re.fullmatch(r"\*(0x[0-9a-f]+)\[\]", path)
+        # A table's length is not known, so its first entry stands for all.
+        if table and (first := self._image.read_integer(int(table[1], 16), 8)):
+            path, address = "", address + first
         if not path:
             is_memory = is_own_memory(self._image, address)
             return {"memory" if is_memory else "device" if could_be_mapped(self._image, address) else "unknown"}

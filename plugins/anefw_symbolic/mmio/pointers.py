@@ -98,6 +98,8 @@ class Pointers:
             self.by_path[target.pointer].is_volatile = True
 
     def _is_device_access(self, access: Access) -> bool:
+        if access.instruction in self._image.imports:
+            return True
         if self._hints and self._hints.device_reads and not access.is_write:
             return access.instruction in self._hints.device_reads
         return instruction_at(self._image, access.instruction).is_plain_access
@@ -105,7 +107,9 @@ class Pointers:
     def _note_access(self, access: Access) -> None:
         for place in self._places.of(access.address):
             pointer = self._pointer(place)
-            if not self._is_device_access(access) or (access.is_write and self._is_address(access.value)):
+            if access.instruction in self._image.imports:
+                pointer.mark = "regmap"
+            elif not self._is_device_access(access) or (access.is_write and self._is_address(access.value)):
                 pointer.is_memory = True
             elif self._hints and access.instruction in self._hints.device_reads:
                 pointer.mark = "erratum"

@@ -38,10 +38,19 @@ def findings(image: CodeImage, surveys: Sequence[Survey]) -> Iterator[Finding]:
         for column in ("base", "device"):
             where[column] = _CALLEE.sub(lambda callee: names.get(int(callee[1], 16), callee[0]), where[column])
         what = _what(site, targets, from_callers.get(site.address, []), where["offset"])
+        if site.element and len(where["strides"]) == 1 and None not in (where["base_address"], where["offset"]):
+            what["array_offset"] = where["offset"]
+            where["offset"] += site.element * where["strides"][0]
         if not site.is_call:
             yield MmioAccess(**where, **what, basis=basis)
         else:
-            yield MmioCall(**where, **what, basis=basis, instruction=site.instruction, callee=names.get(site.callee))
+            yield MmioCall(
+                **where,
+                **what,
+                basis=basis,
+                instruction=site.instruction,
+                callee=names.get(site.callee) or image.imports.get(site.instruction),
+            )
         for poll in site.polls:
             yield MmioPoll(**where, **poll._asdict(), instruction=site.instruction)
 

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from anefw import Comparison, Function
 
-Mark = Literal["erratum", "barrier", "ioremap", "absolute"]
+Mark = Literal["erratum", "barrier", "ioremap", "absolute", "regmap"]
 
 
 class TableField(NamedTuple):

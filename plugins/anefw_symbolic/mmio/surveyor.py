@@ -1,6 +1,7 @@
 """Turn the trace of one function into its survey."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 from anefw import CodeImage, Function
 from anefw_symbolic.engine.places import Places
@@ -11,6 +12,7 @@ from anefw_symbolic.mmio import values
 from anefw_symbolic.mmio.counts import loop_counts
 from anefw_symbolic.mmio.flows import NumberedPlaces, flows
 from anefw_symbolic.mmio.pointers import LinuxHints, Pointers
+from anefw_symbolic.mmio.regmap import regmap_accesses
 from anefw_symbolic.mmio.survey import Site, Survey
 from anefw_symbolic.mmio.targets import target
 from anefw_symbolic.mmio.unrolled import roll_up
@@ -18,6 +20,7 @@ from anefw_symbolic.mmio.unrolled import roll_up
 
 def survey(image: CodeImage, function: Function, trace: Trace, hints: LinuxHints | None) -> Survey:
     places = NumberedPlaces(image)
+    trace = replace(trace, accesses=[*trace.accesses, *regmap_accesses(image, trace)])
     pointers = Pointers(image, places, trace, hints)
     pointers.mark_guarded(function.address, read_code(image, function.address, function.size))
     callees = {call.site: call.target for call in reversed(trace.calls) if isinstance(call.target, int)}
@@ -36,8 +39,7 @@ def survey(image: CodeImage, function: Function, trace: Trace, hints: LinuxHints
     if sites:
         _describe_writes(places, trace, sites, reads)
         _describe_tests(places, trace, sites, reads)
-        # The access at a constant address is stated exactly.
-        roll_up(site for site in sites.values() if pointers.by_path[site.targets[0].pointer].address is None)
+        roll_up(sites.values())
         pointers.note_volatile(trace, sites)
     sent = flows(image, places, trace)
     return Survey(function, list(sites.values()), pointers.by_path, pointers.written_fields, pointers.tables, sent)

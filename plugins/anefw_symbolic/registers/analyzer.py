@@ -26,6 +26,13 @@ _NOT_ANALYSED = f"""
         AND image NOT IN (SELECT image FROM runs WHERE analyzer = 'symbolic')
     ORDER BY 1, 3"""
 
+_COVERAGE = f"""
+    SELECT path, total AS bytes, round(1.0 * analysed / total, 3) AS analysed, round(1.0 * data / total, 3) AS data,
+        round(1.0 * padding / total, 3) AS padding, round(1.0 * gaps / total, 3) AS gaps
+    FROM (SELECT image, sum(analysed) AS analysed, sum(data) AS data, sum(padding) AS padding, sum(gaps) AS gaps,
+        sum(analysed + data + padding + gaps) AS total FROM code_coverage GROUP BY image)
+    JOIN {_PATHS} USING (image) ORDER BY path"""
+
 _UNPLACED = f"""
     SELECT path, function, address, direction, base FROM mmio_accesses a JOIN {_PATHS} USING (image)
     WHERE offset IS NULL AND table_offsets = '[]' AND candidate_offsets = '[]' ORDER BY path, address"""
@@ -39,6 +46,7 @@ class RegisterAnalyzer(CorpusAnalyzer):
     queries = (
         Query("register-map", "Which registers does each driver or firmware use? :file narrows it", _REGISTER_MAP),
         Query("not-analysed", "Which code was skipped or cut short? :file narrows it", _NOT_ANALYSED),
+        Query("code-coverage", "What share of each image's code is analysed, data, padding or gaps?", _COVERAGE),
         Query("unplaced-accesses", "Which accesses have no known offset, and so no register?", _UNPLACED),
     )
 

@@ -71,14 +71,15 @@ def merge(accesses: Iterable[MmioAccess]) -> dict[str, list[Register]]:
 def _places(access: MmioAccess, is_followed: bool) -> Iterator[tuple[str, int]]:
     """What only a followed function's callers settle is left to the rows of their calls."""
     device, start = (access.device, access.base_offset) if access.device else (access.base, 0)
-    if is_followed and (start is None or re.match(r"arg\d in ", device)):
+    if is_followed and (start is None or re.match(r"(arg|x)\d+ in ", device)):
         return
     if start is None or "+" in access.base:
         device, start = device + "+?" * (" | " not in device), 0
     elif re.fullmatch("0x[0-9a-f]+", device):
         device, start = ABSOLUTE, start + int(device, 16)
     possible = (*access.table_offsets, *(() if is_followed else access.candidate_offsets))
-    yield from ((device, start + offset) for offset in (possible if access.offset is None else [access.offset]))
+    known = access.offset if access.array_offset is None else access.array_offset
+    yield from ((device, start + offset) for offset in (possible if known is None else [known]))
 
 
 def _with_arrays(registers: list[Register]) -> list[Register]:

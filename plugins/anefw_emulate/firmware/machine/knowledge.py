@@ -1,7 +1,7 @@
 """What the symbolic analysis found out about an image, looked up by address."""
 
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -26,8 +26,11 @@ class Knowledge:
         for poll in found(MmioPoll):
             self.polls[poll.instruction].append(poll)
         self.names = {function.name: function.address for function in found(Function)}
-        self.names |= {symbol.name: symbol.address for symbol in image.symbols}
-        self._functions = {s.address: (s.name, s.size) for s in image.symbols if s.kind == "function"}
+        self.names |= {name: symbol.address for symbol in image.symbols for name in (symbol.demangled, symbol.name)}
+        # A C++ function that has no overload may be named without its parameters.
+        overloads = Counter(name.partition("(")[0] for name in self.names)
+        self.names |= {short: at for name, at in self.names.items() if overloads[short := name.partition("(")[0]] == 1}
+        self._functions = {s.address: (s.demangled, s.size) for s in image.symbols if s.kind == "function"}
         self._functions |= {function.address: (function.name, function.size) for function in found(Function)}
         self._starts = sorted(self._functions)
         self._image = image

@@ -37,6 +37,10 @@ class Code:
             self._traces[function.address] = self._engine.trace(function)
         return self._traces[function.address]
 
+    def own_trace(self, function: Function) -> Trace:
+        """Quicker, since only outlined callees are followed."""
+        return self._engine.trace(function, depth=0)
+
     def is_switch(self, function: Function, site: int) -> bool:
         index = (site - function.address) // 4
         return 0 <= index < function.size // 4 and is_table_jump(self.instructions(function), index)

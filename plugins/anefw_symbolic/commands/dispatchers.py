@@ -80,7 +80,7 @@ def _scans_text(code: Code, function: Function, selector: Term) -> bool:
     """A parser or an interpreter switches on each byte of an array in turn."""
     if not any(atom.op == "load" and atom.info[1] == 1 for atom in atoms(selector)):
         return False
-    trace, places = code.trace(function), Places(code.image)
+    trace, places = code.own_trace(function), Places(code.image)
     scanned = {
         access.value
         for access in trace.accesses

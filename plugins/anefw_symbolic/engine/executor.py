@@ -87,6 +87,8 @@ class Engine:
         function = self._functions.get(target) if isinstance(target, int) else None
         if function is None or function.size > _FOLLOWED_SIZE or depth < 0:
             return None
+        if depth and (leaf := self.summary(target, 0)) and not leaf.calls:
+            return leaf  # it is the same at every depth
         if (function.address, depth) not in self._summaries:
             trace = self.trace(function, depth)
             is_small = trace.complete and len(trace.accesses) <= _FOLLOWED_ACCESSES

@@ -49,7 +49,7 @@ class Place:
         atoms = linear(self.displacement)[0]
         strides: dict[Term, tuple[int, ...]] = {}
         for index in self.indices:
-            if index in atoms and sum(term is index for term in walk(self.displacement)) == 1:
+            if index in atoms and (len(atoms) == 1 or sum(term is index for term in walk(self.displacement)) == 1):
                 strides[index] = (abs(atoms[index]),)
                 continue
             first = self._moved(index, 1)

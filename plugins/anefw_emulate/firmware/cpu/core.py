@@ -180,7 +180,7 @@ class Cpu:
             # Unicorn is older than the instruction. Code that reads itself will see the change.
             self._unicorn.mem_write(pc, plain.to_bytes(4, "little"))
             self._unicorn.ctl_remove_cache(pc, pc + 4)
-            self._pause_after(pc, again=True)
+            self._pause_after(pc - 4)
         elif number == _UNDEFINED:
             raise Stop("undefined-instruction", f"{instruction.word:#010x} is no instruction", address=pc)
         else:
@@ -197,8 +197,8 @@ class Cpu:
             self[operand] = self.system.read(register)
         return is_read
 
-    def _pause_after(self, pc: int, *, again: bool = False) -> None:
+    def _pause_after(self, pc: int) -> None:
         """Once a hook has set the pc, Unicorn gives a stale one to later hooks. So the next slice sets it."""
         self.counter.leave_block(pc)
-        self.counter.is_paused, self.counter.next_block = True, pc if again else pc + 4
+        self.counter.is_paused, self.counter.next_block = True, pc + 4
         self._unicorn.emu_stop()

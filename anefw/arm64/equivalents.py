@@ -87,8 +87,8 @@ def without_protection(word: int) -> int:
     if name in ("stg", "st2g", "ldg"):
         writes_back = not instruction.operands.endswith("]")
         return _add(instruction.rn, instruction.rn, instruction.immediate) if writes_back else NOP
-    if name == "stgp" and -512 <= instruction.immediate < 512:
-        return 0xA8000000 | word & 0x01807FFF | (instruction.immediate // 8 & 0x7F) << 15  # stp
+    if name == "stgp" and (word >> 20 & 3) in (0, 3):  # Its offset counts 16 bytes, and must fit in eights.
+        return 0xA8000000 | word & 0x01807FFF | (word >> 15 << 1 & 0x7F) << 15  # stp
     if name == "stzg" and -512 <= instruction.immediate < 512:
         mode = word >> 10 & 3
         return 0xA8007C1F | mode << 23 | word & _RN | (instruction.immediate // 8 & 0x7F) << 15  # stp xzr, xzr

@@ -71,6 +71,8 @@ _UNKNOWN_TO_CAPSTONE = {
     "subpt": (0xFFE0E000, 0xDA002000),
     "maddpt": (0xFFE08000, 0x9B600000),
     "msubpt": (0xFFE08000, 0x9B608000),
+    # Memory tagging (FEAT_MTE).
+    "stgp": (0xFE400000, 0x68000000),
     # Apple's own, in space that Arm reserves: the matrix unit, and the way in and out of guarded mode.
     "amx": (0xFFFFFC00, 0x00201000),
     "gexit": (0xFFFFFFFF, 0x00201400),

@@ -12,6 +12,13 @@ PAGES = {path.name: path for path in sorted((ROOT / "README.md", *(ROOT / "docs"
 EXAMPLE = re.compile(r"```(console|python)\n(.*?)```", re.DOTALL)
 
 
+def is_among(words, printed):
+    """A line that ends in `...` is the start of a real one."""
+    return (
+        any(line[: len(words) - 1] == words[:-1] for line in [*printed, []]) if words[-1] == "..." else words in printed
+    )
+
+
 def run_commands(block):
     """Each line of output that is shown must be among the real ones."""
     for step in re.split(r"^\$ ", block.replace("\\\n", ""), flags=re.MULTILINE)[1:]:
@@ -23,7 +30,7 @@ def run_commands(block):
         if target:
             Path(target).write_text(result.stdout)
         printed = [line.split() for line in result.output.splitlines()]
-        missing = [line for line in shown if line.strip() not in ("", "...") and line.split() not in printed]
+        missing = [line for line in shown if line.strip() and not is_among(line.split(), printed)]
         assert missing == [], result.output
 
 

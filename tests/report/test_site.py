@@ -177,10 +177,10 @@ def test_a_stream_of_instructions_has_its_pages_listed(tmp_path):
 
 
 def test_the_views_of_any_plugin_may_be_missing(tmp_path):
-    build_site(tmp_path, PROGRAMS / "rectify.hwx")
+    build_site(tmp_path, PROGRAMS / "rectify.hwx", only=["decode"])
     with closing(sqlite3.connect(tmp_path / "kb.db")) as connection:
         for view in ("dataflow", "buffer_usage", "page_runs", "task_costs", "program_costs", "mmio_accesses"):
-            connection.execute(f"DROP VIEW {view}")
+            connection.execute(f"DROP VIEW IF EXISTS {view}")
     cli("report", "--db", tmp_path / "kb.db", "-o", tmp_path / "site")
     assert one_page(tmp_path / "site", "programs/rectify*").headings == ["rectify.hwx", "Tensors", "Tasks"]
 

@@ -5,6 +5,7 @@ import pytest
 import anefw
 from anefw import isa
 from anefw.document import DocumentError
+from anefw_compile.target import find_target
 from helpers import write
 
 # By address, the value at which Apple's compiler leaves a register out of a task. Of an array, the first is listed.
@@ -63,3 +64,8 @@ def test_a_generation_restates_a_fact_and_its_heirs_infer_it(tmp_path):
 def test_a_wrong_fact_is_refused_with_its_line(tmp_path, fact, cause):
     with pytest.raises(DocumentError, match=f"h16.yaml:5.*{cause}"):
         patched(tmp_path, fact)["h16"]
+
+
+def test_h16_keeps_the_banks_that_are_documented_for_h13(environment):
+    """Apple's H16 probes rule out 16, 48 and 128 banks, but fit 32 as well as the guide's 64."""
+    assert find_target(environment.specs, "h16").conventions.memory.l2_banks == 64

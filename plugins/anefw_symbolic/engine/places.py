@@ -16,6 +16,7 @@ from anefw_symbolic.engine.terms import ALL_ONES, STACK, Term, Value, options, w
 _MAX_ALTERNATIVES = 24
 # A smaller constant is a field of a null pointer.
 _LOWEST_ADDRESS = 0x1000
+# Below this, a number is more likely an offset than an address, even if the image has something there.
 _LOWEST_COMPUTED = 1 << 20
 # No structure or register block spans 256 MiB.
 _LARGEST_OFFSET = 1 << 28
@@ -152,7 +153,8 @@ class Places:
         is_address = _LOWEST_ADDRESS <= constant % 2**64 < _ERROR_POINTERS
         # A constant too large for an offset is the address, and an argument added to it an index.
         is_stored = any(pointer.op in ("load", "result") for pointer in pointers)
-        is_offset = abs(constant) < _LARGEST_OFFSET or (is_stored and not self._image.section_at(constant % 2**64))
+        is_table = constant % 2**64 >= _LOWEST_COMPUTED and self._image.section_at(constant % 2**64) is not None
+        is_offset = not is_table and abs(constant) < (1 << 31 if is_stored else _LARGEST_OFFSET)
         if pointers and is_offset:
             base: Value = max(pointers, key=_pointer_rank)
         elif is_address:

@@ -35,7 +35,7 @@ def doubts(catalog: Catalog, sample: Sample) -> list[Block]:
     for kind, times, first in _tally(hazards, "kind"):
         rows.append((Code(kind), None, times, first["message"]))
     for cause, times, first in _tally(catalog.about(sample, "analysis_gaps", "address"), "cause"):
-        rows.append((Code(cause), first["function"], times, ["not analysed: ", first["detail"]]))
+        rows.append((Code(cause), first["function"], times, first["detail"]))
     return section("Doubts and gaps", Table(("What", "First at", "Times", "The first"), rows))
 
 

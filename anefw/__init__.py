@@ -19,6 +19,7 @@ from anefw.model.exporters import Exporter, ExportRequest
 from anefw.model.findings import Address, Finding, Hex, Lint
 from anefw.model.images import Container, Hints, Image, Member, Source
 from anefw.model.program import ProgramImage
+from anefw.text import demangled
 from anefw.version import __version__
 
 if TYPE_CHECKING:
@@ -118,6 +119,7 @@ __all__ = [
     "analyze",
     "blaming",
     "context_for",
+    "demangled",
     "diff",
     "export",
     "forget",

@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
-from anefw import CodeImage, Function
+from anefw import CodeImage, Function, demangled
 from anefw.arm64 import CALLS, Flow, Instruction
-from anefw.text import demangled
 from anefw_symbolic.engine.executor import Engine
 from anefw_symbolic.engine.graph import never_returns
 from anefw_symbolic.engine.trace import Trace

@@ -4,9 +4,8 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import pairwise
 
-from anefw import CodeImage, Function, FunctionSource, Section, Symbol
+from anefw import CodeImage, Function, FunctionSource, Section, Symbol, demangled
 from anefw.arm64 import CALLS, CONTINUES, NOP, Flow
-from anefw.text import demangled
 from anefw_symbolic.functions.edges import mended
 from anefw_symbolic.functions.entries import could_be_entry, opens_frame
 from anefw_symbolic.linux import replacement_addresses

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from anefw import CodeImage, Finding, Function
-from anefw.text import demangled
+from anefw import CodeImage, Finding, Function, demangled
 from anefw_symbolic.inventory.findings import SectionRow, StringRow, StringUse, SymbolRow
 from anefw_symbolic.inventory.versions import versions
 from anefw_symbolic.strings import references, string_at, strings

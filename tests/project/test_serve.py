@@ -33,6 +33,7 @@ PLUGIN = f"""
         name: str
         place: anefw.Address
         data: bytes
+        offset: anefw.Hex
 
     class Marks(anefw.Analyzer):
         name = "marks"
@@ -43,7 +44,8 @@ PLUGIN = f"""
 
         def analyze(self, image, context):
             for number, name in enumerate({NAMES!r}):
-                yield Mark(name=name, place={HIGH} + number, data=b"\\x01\\xff", evidence="observed")
+                yield Mark(name=name, place={HIGH} + number, data=b"\\x01\\xff", offset=16 * number,
+                           evidence="observed")
 
     @anefw.hookimpl
     def anefw_analyzers():
@@ -157,6 +159,8 @@ def test_addresses_are_unsigned_and_pages_show_them_in_hex(get):
         ({"place__gte": "0x1000"}, [0, 1, 2, 3]),
         ({"place__lt": "0x1000"}, []),
         ({"place__in": f"{HIGH:#x},{HIGH + 3:#x}"}, [0, 3]),
+        ({"offset": "0x20"}, [2]),
+        ({"offset__gt": "0x10"}, [2, 3]),
         ({"name": "'; --"}, [2]),
         ({"name__like": "1"}, []),
     ],
@@ -178,6 +182,13 @@ def test_hostile_names_stay_text(get):
         table = list(csv.DictReader(io.StringIO(text)))
         assert [row["name"] for row in table] == [NAMES[0], "'=1+1", "'; --", r"\x1b[2J"]
         assert (table[0]["place"], table[0]["data"]) == (str(HIGH), "01ff")
+
+
+def test_a_csv_is_whole_or_an_error(get):
+    counting = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2500) SELECT i FROM n"
+    assert len(get("/kb.csv", sql=counting).splitlines()) == 1 + 2500
+    assert len(get("/kb/marks.csv", _size=1).splitlines()) == 1 + len(NAMES)
+    assert "unknown chip or generation" in get("/kb/coverage.csv", 400, generation="z80")
 
 
 def test_queries_only_read_and_have_a_time_limit(get):

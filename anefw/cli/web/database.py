@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from datasette.database import Database
+from datasette.utils import InvalidSql
 
 from anefw.cli.web.values import Row, shown, typed_parameters, with_numeric_filters
 from anefw.environment import Environment
@@ -66,6 +67,15 @@ class ServedDatabase(Database):  # type: ignore[misc]
         return False
 
     async def execute(self, sql: str, params: Any = None, truncate: bool = False, **options: Any) -> Any:
+        if current_page.get().suffix != ".csv":
+            return await self._execute(sql, params, truncate, **options)
+        try:
+            # A file has no place to say that it is cut short, or that the query failed.
+            return await self._execute(sql, params, truncate and current_page.get().is_view, **options)
+        except sqlite3.DatabaseError as error:
+            raise InvalidSql(str(error)) from None
+
+    async def _execute(self, sql: str, params: Any, truncate: bool, **options: Any) -> Any:
         page = current_page.get()
         if page.is_named_query and self._without_gone:
             return await self._without_gone.execute(sql, params, truncate, **options)

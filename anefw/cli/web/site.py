@@ -71,7 +71,11 @@ class Site:
         else:
             name, dot, ending = scope["path"].removeprefix(f"{self.home}/").partition(".")
             is_named_query = name in self._queries
-            current_page.set(Page(not is_named_query and name != self.home, is_named_query, dot + ending))
+            page = Page(not is_named_query and name != self.home, is_named_query, dot + ending)
+            current_page.set(page)
+            if page.suffix == ".csv":  # It is a download, and a view's has all its pages.
+                whole = b"&_stream=on" * (page.is_view and b"_next=" not in scope["query_string"])
+                scope = scope | {"query_string": scope["query_string"] + b"&_dl=1" + whole}
             await self._app(scope, receive, send)
 
 

@@ -11,8 +11,8 @@ from anefw.kb.tables import to_unsigned
 from anefw.spec import Specs
 from anefw.text import parse_integer
 
-_FILTER = re.compile(r'(?:"(\w+)" (!=|=|[<>]=?) |(?<=\()|(?<=, )):(p\d+)\b')
-"""A comparison with a parameter, or a parameter in a list."""
+_FILTER = re.compile(r'(?:["[](\w+)["\]] (!=|=|[<>]=?) |(?<=\()|(?<=, )):(p\d+)\b')
+"""A comparison with a parameter, or a parameter in a list. A column named like a keyword comes in brackets."""
 
 
 def typed_parameters(form: Mapping[str, str], specs: Specs) -> dict[str, Any]:

@@ -11,13 +11,14 @@ FieldType = Literal["unsigned", "signed", "fp16", "fp32"]
 Effect = Literal["hangs", "unknown", "assumed"]
 
 FORMAT_VERSION = 1
-BIT_RANGE = "([0-9]{1,3})(?: *: *([0-9]{1,3}))?"
+# 010 may be meant as octal, and 07 is the same either way.
+BIT_RANGE = "(0?[0-9]|[1-9][0-9]{1,2})(?: *: *(0?[0-9]|[1-9][0-9]{1,2}))?"
 
 
 def bit_range(node: Any, word_bits: int = 32) -> tuple[int, int]:
     match = isinstance(node, str) and re.fullmatch(BIT_RANGE, node)
     if not match:
-        raise ValueError("write bits as high:low, such as 15:8, or as one bit's number")
+        raise ValueError("write bits as high:low, such as 15:8, or as one bit's number, with no leading zero")
     high, low = int(match[1]), int(match[2] or match[1])
     if high < low:
         raise ValueError(f"write the high bit first: {low}:{high}")

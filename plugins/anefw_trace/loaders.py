@@ -34,7 +34,7 @@ class PowerLogLoader(Loader):
     format = "powermetrics"
 
     def probe(self, source: Source, specs: Specs) -> bool:
-        return _is_text_with(r"\*\*\* Sampled system activity \(|ANE Power: +\d", source)
+        return _is_text_with(r"\*\*\* Sampled system activity \(|ANE Power: +\d|<key>ane_power</key>", source)
 
     def load(self, source: Source, specs: Specs) -> Image:
         from anefw_trace.images import PowerLog

@@ -1,11 +1,13 @@
-"""The text that `powermetrics` prints."""
+"""What `powermetrics` prints, as text or as property lists."""
 
+import plistlib
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import NamedTuple
+from xml.parsers.expat import ExpatError
 
 from anefw import Evidence, Finding, Lint
 from anefw_trace.lines import Data, numbered_lines, unreadable
@@ -57,7 +59,7 @@ class _Section:
 def read(data: Data) -> Iterator[PowerSample | Lint]:
     sample, end = 0, 0.0
     anchor: tuple[datetime, float] | None = None
-    for section in _sections(data):
+    for section in _plist_sections(data) if data[:5] == b"<?xml" else _sections(data):
         if isinstance(section, Lint):
             yield section
             continue
@@ -107,6 +109,27 @@ def _sections(data: Data) -> Iterator[_Section | Lint]:
                 section = _Section(number)
             section.rails.setdefault(rail, _decimal(reading["power"]) * (1 if reading["unit"] == "mW" else 1000))
     yield section
+
+
+def _plist_sections(data: Data) -> Iterator[_Section | Lint]:
+    """With `--format plist`, each sample is a whole document, and a NUL parts them."""
+    line = 1
+    for document in re.finditer(rb"[^\0]+", data):
+        try:
+            sample = plistlib.loads(document[0].strip())
+            powers = {
+                key.removesuffix("_power"): float(value)
+                for key, value in sample["processor"].items()
+                if key.endswith("_power")
+            }
+            date = sample["timestamp"].replace(tzinfo=UTC) if "timestamp" in sample else None
+            yield _Section(
+                line, sample["elapsed_ns"] / 1e9, date, is_summary=not sample.get("is_delta", True), rails=powers
+            )
+        except (ExpatError, ValueError, LookupError, TypeError, AttributeError) as error:
+            if document[0].strip():
+                yield unreadable(line, f"a sample cannot be read: {error!r}")
+        line += document[0].count(b"\n")
 
 
 def _decimal(text: str) -> float:

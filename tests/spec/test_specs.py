@@ -70,6 +70,7 @@ def test_values_are_read_as_the_author_meant(tmp_path):
         ("b: {bits: 9, source: min}", "did you mean 'mine'"),
         ("b: {bits: 9, enum: swich}", "did you mean 'switch'"),
         ("b: {bits: 8:15}", "high bit first"),
+        ("b: {bits: 010}", "leading zero"),
         ("b: {bits: 32}", "outside a 32-bit word"),
         ("b: {bits: 15:8, type: fp16}", "not 8 bits wide"),
         ("b: {bits: [9]}", "write bits as"),

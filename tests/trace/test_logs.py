@@ -1,10 +1,12 @@
 """Reading m1n1 and powermetrics logs, and comparing them."""
 
+import plistlib
 import re
 
 import pytest
 
 import anefw
+from anefw_trace import power_log
 from helpers import ROOT, cli, rows, write
 
 TRACES = ROOT / "corpus" / "traces"
@@ -154,3 +156,10 @@ def test_a_log_reads_the_same_in_any_encoding(tmp_path, encoding):
 def test_no_break_spaces_are_spaces(tmp_path):
     log = "*** Sampled system activity (Mon Nov 30 10:00:00 2020 -0800) (500.00ms elapsed) ***\nANE Power: 20 mW\n"
     assert stored(tmp_path, log.replace(" ", "\xa0"), "SELECT millijoules FROM power_samples") == [{"millijoules": 10}]
+
+
+def test_powermetrics_as_property_lists():
+    samples = [{"elapsed_ns": 500_000_000, "processor": {"ane_power": power, "ane_energy": 9}} for power in (1500, 500)]
+    *read, cut_short = power_log.read(b"\0".join([*map(plistlib.dumps, samples), b"<?xml version="]))
+    assert [(one.rail, one.start_seconds, one.millijoules) for one in read] == [("ane", 0, 750), ("ane", 0.5, 250)]
+    assert cut_short.rule == "unreadable-line"

@@ -89,7 +89,9 @@ Result = Failure | Loaded | Parts | PartResult | Findings
 class Worker:
     def __init__(self, environment: Environment) -> None:
         self._environment = environment
-        self._analyzers = {analyzer.name: analyzer for plugin, analyzer in environment.analyzers if not plugin.error}
+        # A spawned worker has not seen the plan refuse a second analyzer of one name, so here too the first counts.
+        named = reversed(environment.analyzers)
+        self._analyzers = {analyzer.name: analyzer for plugin, analyzer in named if not plugin.error}
         self._recent: list[tuple[Locator, Image]] = []
         self._sent: Files | None = None
 

@@ -43,6 +43,11 @@ class Definition:
 OPERATIONS: dict[str, Definition] = {}
 
 
+def _of_x(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """One of numpy's own functions has no signature in numpy 2.0, and in later ones has options of its own."""
+    return lambda x: function(x)
+
+
 def _define(name: str, shape: Callable[..., Shape], reference: Callable[..., Array]) -> None:
     signature = inspect.signature(reference)
     parameters = tuple(key for key, item in signature.parameters.items() if item.kind is item.KEYWORD_ONLY)
@@ -72,7 +77,7 @@ ACTIVATIONS = {
 }
 """Each is an operation, and can also end a layer as its `activation`."""
 for _name, _function in ACTIVATIONS.items():
-    _define(_name, _broadcast, _function)
+    _define(_name, _broadcast, _of_x(_function))
 
 
 def _check_layer(weights: Shape, axes: tuple[str, ...], biases: Shape | None, activation: str | None) -> None:

@@ -24,7 +24,7 @@ FUNCTIONS: dict[str, Callable[[NDArray[Any]], NDArray[Any]]] = {
     "round": lambda x: np.trunc(x + np.copysign(0.5, x)),
     "frac": lambda x: x - np.trunc(x),
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
-    "tanh": lambda x: np.tanh(x),
+    "tanh": np.tanh,
     "erf": _erf,
     "atan": np.arctan,
     "gelu": lambda x: x * (1 + _erf(x / math.sqrt(2))) / 2,

@@ -110,10 +110,11 @@ def _refuses_others(code: Code, found: Switch) -> bool:
 
 def _has_call_numbers(found: Switch) -> bool:
     """Whether the ids are sparse 32-bit numbers with their upper bits in common, as SMC and ioctl numbers are."""
-    large = [arm for arm in found.arms if _CALL_NUMBERS.start <= arm.id < _CALL_NUMBERS.stop]
-    families = {arm.id >> 16 for arm in large} if len(large) == len(found.arms) else set()
-    callees = {arm.call.target for arm in large if arm.call}
-    return 0 < 2 * len(families) <= len(large) and len(callees) >= _FEWEST_UNNAMED
+    if not all(arm.id in _CALL_NUMBERS for arm in found.arms):
+        return False
+    families = {arm.id >> 16 for arm in found.arms}
+    callees = {arm.call.target for arm in found.arms if arm.call}
+    return 2 * len(families) <= len(found.arms) and len(callees) >= _FEWEST_UNNAMED
 
 
 def _command(

@@ -83,6 +83,8 @@ def _paired_devices(
     }
     for a, b in sorted(scores, key=lambda pair: (-scores[pair], pair)):
         first, second = next(g for g in groups if a in g[0]), next(g for g in groups if b in g[1])
+        if first is second or not scores[a, b]:
+            continue
         is_free = (not first[1], not second[0])
         theirs = (
             set().union(*(traits[1][name] for name in second[1])),
@@ -96,7 +98,7 @@ def _paired_devices(
         is_part |= any(
             x.register.offset == y.register.offset and x.users & y.users for x, y in product(olds[a], news[b])
         ) and _is_mostly_in(*sorted((traits[0][a], traits[1][b]), key=len))
-        if first is not second and scores[a, b] and (all(is_free) or is_part):
+        if all(is_free) or is_part:
             groups = [g for g in groups if g not in (first, second)] + [(first[0] | second[0], first[1] | second[1])]
     for before, after in groups:
         yield [e for name in sorted(before) for e in olds[name]], [e for name in sorted(after) for e in news[name]]

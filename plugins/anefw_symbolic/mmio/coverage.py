@@ -13,12 +13,13 @@ from anefw_symbolic.mmio.findings import CodeCoverage
 
 def coverage(image: CodeImage, functions: Sequence[Function], gaps: Sequence[AnalysisGap]) -> Iterator[Finding]:
     """The shares of each section, and a gap for each stretch of code that lies in no function."""
+    replacements = replacement_addresses(image)
     for section in image.sections:
         if not section.executable or not section.data:
             continue
         sizes: Counter[str] = Counter()
         address = section.address
-        for kind, words in groupby(_kinds(image, section, functions)):
+        for kind, words in groupby(_kinds(image, section, functions, replacements)):
             size = 4 * len(list(words))
             if kind == "unowned":
                 detail = "it can run, but no function was found to hold it"
@@ -43,7 +44,7 @@ def coverage(image: CodeImage, functions: Sequence[Function], gaps: Sequence[Ana
         )
 
 
-def _kinds(image: CodeImage, section: Section, functions: Sequence[Function]) -> list[str]:
+def _kinds(image: CodeImage, section: Section, functions: Sequence[Function], replacements: set[int]) -> list[str]:
     code = read_code(image, section.address, len(section.data))
     is_code = runs_as_code(image, section.address, code)
     kinds = [
@@ -61,6 +62,6 @@ def _kinds(image: CodeImage, section: Section, functions: Sequence[Function]) ->
     for index, instruction in enumerate(code):
         if kinds[index] == "function" and (pool := instruction.literal(section.address + 4 * index)):
             mark(pool.start, pool.stop, "data")
-    for address in replacement_addresses(image):
+    for address in replacements:
         mark(address, address + 4, "data")
     return kinds

@@ -65,9 +65,9 @@ class Origins:
         for instance, table in objects:
             for method in self._methods(table):
                 self._passed[method, "arg0"].append(instance)
-        # Where a store goes may itself depend on another store.
         calls = [(survey.function.address, call) for survey in surveys for call in survey.flows.indirect]
         linked: set[tuple[int, int]] = set()
+        # Where a store goes may itself depend on another store.
         for _ in range(_ROUNDS):
             stored: dict[Origin, set[Origin]] = defaultdict(set)
             for cell, value in stores:

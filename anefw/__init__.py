@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from anefw.api.diff import diff
     from anefw.api.export import export
     from anefw.api.on_demand import context_for, record
+    from anefw.api.project import angr_project
     from anefw.api.upkeep import forget, merge
     from anefw.files.arrays import load_arrays
     from anefw.files.manifest_editor import ManifestEditor
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from anefw.model.events import Event
     from anefw.model.functions import AnalysisGap, Function, FunctionSource
     from anefw.model.instructions import InstructionImage
+    from anefw.model.messages import Boot, BootMemory, CommandCondition, CommandExample, CommandField, CommandFlow, CommandPlan, error_results
     from anefw.model.mmio import Comparison, MmioAccess, MmioCall, MmioPoll
     from anefw.pipeline.analyze import analyze
     from anefw.pipeline.summary import Summary
@@ -60,6 +62,8 @@ else:
             "anefw.model.devices": ("Call", "Device", "Machine", "Stub"),
             "anefw.model.events": ("Event",),
             "anefw.model.functions": ("AnalysisGap", "Function", "FunctionSource"),
+            "anefw.api.project": ("angr_project",),
+            "anefw.model.messages": ('Boot', 'BootMemory', 'CommandCondition', 'CommandExample', 'CommandField', 'CommandFlow', 'CommandPlan', 'error_results'),
             "anefw.model.mmio": ("Comparison", "MmioAccess", "MmioCall", "MmioPoll"),
         },
     )
@@ -117,6 +121,15 @@ __all__ = [
     "Writer",
     "__version__",
     "analyze",
+    "angr_project",
+    "Boot",
+    "BootMemory",
+    "CommandCondition",
+    "CommandExample",
+    "CommandField",
+    "CommandFlow",
+    "CommandPlan",
+    "error_results",
     "blaming",
     "context_for",
     "demangled",

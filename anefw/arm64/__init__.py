@@ -1,6 +1,6 @@
 """arm64 instructions by name. No other module takes an instruction word apart."""
 
-from anefw.arm64.equivalents import plain_equivalent, without_protection
+from anefw.arm64.equivalents import plain_equivalent, without_authentication, without_protection
 from anefw.arm64.instructions import CALLS, CONTINUES, NOP, SP, Flow, Instruction, branch_targets, decode, decode_all
 from anefw.arm64.system import SystemRegister
 
@@ -16,5 +16,6 @@ __all__ = [
     "decode",
     "decode_all",
     "plain_equivalent",
+    "without_authentication",
     "without_protection",
 ]

@@ -14,6 +14,7 @@ _RET, _ADD_IMMEDIATE, _SUB_IMMEDIATE, _ADD_EXTENDED, _ADD_SHIFTED = (
     0x8B206000,
     0x8B000000,
 )
+_BR, _BLR = 0xD61F0000, 0xD63F0000
 _SUBTRACTS, _SETS_FLAGS, _RM = 1 << 30, 1 << 29, 0x1F0000
 _SIZE, _RN, _RN_AND_RT = 0xC0000000, 0x3E0, 0x3FF
 _ATOMICS = (
@@ -60,6 +61,16 @@ def plain_equivalent(word: int) -> int:
     if name.startswith("cas") and not name.startswith("casp"):
         return _LDAR | word & (_SIZE | _RN) | instruction.rm
     return word
+
+
+def without_authentication(word: int) -> int:
+    """The word to give a lifter that follows control flow itself. Branches and system instructions stay."""
+    instruction = decode(word)
+    if instruction.flow in (Flow.INDIRECT_CALL, Flow.INDIRECT_JUMP):
+        return (_BLR if instruction.flow is Flow.INDIRECT_CALL else _BR) | word & _RN
+    if instruction.flow is Flow.BRANCH or instruction.mnemonic.startswith((*_ATOMICS, "cas")):
+        return word
+    return without_protection(word) if instruction.is_system else plain_equivalent(word)
 
 
 def without_protection(word: int) -> int:

@@ -49,6 +49,8 @@ class Command(Finding):
     """Where in that table the handler is, in bytes."""
     basis: str
     """Why the function is taken for a dispatcher, and not an ordinary switch."""
+    id_argument: int | None = None
+    """If there is no message: which argument is the id, from 0."""
 
 
 @dataclass(frozen=True, kw_only=True)

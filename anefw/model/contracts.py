@@ -125,6 +125,10 @@ class Analyzer(Producer):
         """Name the parts of a large image, as picklable values. Each is analysed as a job of its own."""
         return (None,)
 
+    def split_with(self, image: Image, context: Context) -> Sequence[Any]:
+        """Override this in place of `split` if the parts depend on the findings that the analyzer `requires`."""
+        return self.split(image)
+
     @abstractmethod
     def analyze(self, image: Any, context: Context) -> Iterable[Any]:
         """Yield the findings of `context.part`, for an image that `accepts` took."""

@@ -167,7 +167,7 @@ class Worker:
         if job.results is not None:
             results = [result for part in job.results for result in pickle.loads(part)]
         else:
-            parts = list(analyzer.split(image)) if analyzer.accepts(image) else []
+            parts = list(analyzer.split_with(image, context())) if analyzer.accepts(image) else []
             if len(parts) > 1:
                 return Parts([pickle.dumps(part) for part in parts])
             results = [result for part in parts for result in analyzer.analyze(image, context(part))]

@@ -9,8 +9,9 @@ def anefw_analyzers() -> list[Analyzer]:
     from anefw_symbolic.functions.analyzer import FunctionAnalyzer
     from anefw_symbolic.inventory.analyzer import InventoryAnalyzer, UsesAnalyzer
     from anefw_symbolic.mmio.analyzer import MmioAnalyzer
+    from anefw_symbolic.solver.analyzer import MessageAnalyzer
 
-    return [InventoryAnalyzer(), FunctionAnalyzer(), UsesAnalyzer(), MmioAnalyzer(), CommandAnalyzer()]
+    return [InventoryAnalyzer(), FunctionAnalyzer(), UsesAnalyzer(), MmioAnalyzer(), CommandAnalyzer(), MessageAnalyzer()]
 
 
 @hookimpl

@@ -1,25 +1,33 @@
-"""The analyzer that sends each recovered command to its dispatcher."""
+"""The analyzers that boot firmware and send it its commands."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from anefw import ARM64, Analyzer, CodeImage, Command, Context, Finding, Image, Query
+from anefw import ARM64, Analyzer, Boot, BootMemory, CodeImage, Command, CommandCondition, CommandExample, CommandPlan, Context, Finding, Image, Query
 from anefw_emulate.firmware.findings import CommandAccess, CommandRun
 from anefw_emulate.firmware.machine.knowledge import REQUIRED
 
+BOOT_INSTRUCTIONS = 50_000_000
+"""How long firmware may take to start, before it is sent commands."""
 _COMMAND_REGISTERS = """
 SELECT (SELECT min(last_path) FROM images i WHERE i.image = a.image) AS path, id, name, base, offset,
     group_concat(DISTINCT direction) AS directions
 FROM command_accesses a GROUP BY image, dispatcher, id, base, offset ORDER BY path, dispatcher, id, base, offset"""
 
 
+class _FirmwareAnalyzer(Analyzer):
+    uses_hooks = ("anefw_devices", "anefw_stubs")
+
+    def accepts(self, image: Image) -> bool:
+        return isinstance(image, CodeImage) and image.architecture == ARM64 and not image.background
+
+
 @dataclass(frozen=True)
-class CommandRunAnalyzer(Analyzer):
+class CommandRunAnalyzer(_FirmwareAnalyzer):
     name = "send"
-    version = 2
+    version = 3
     requires = REQUIRED
     produces = (CommandRun, CommandAccess)
-    uses_hooks = ("anefw_devices", "anefw_stubs")
     queries = (
         Query("command-registers", "The registers that each command touches when it is sent", _COMMAND_REGISTERS),
     )
@@ -27,12 +35,40 @@ class CommandRunAnalyzer(Analyzer):
     max_instructions: int = 100_000
     """For one command."""
 
-    def accepts(self, image: Image) -> bool:
-        return isinstance(image, CodeImage) and image.architecture == ARM64 and not image.background
-
     def analyze(self, image: CodeImage, context: Context) -> Iterable[Finding]:
         if not context.findings(Command):
             return ()
         from anefw_emulate.firmware.survey import survey
 
         return survey(image, context, self.max_instructions)
+
+
+@dataclass(frozen=True)
+class BootAnalyzer(_FirmwareAnalyzer):
+    name = "boot"
+    requires = REQUIRED
+    produces = (Boot, BootMemory)
+
+    def analyze(self, image: CodeImage, context: Context) -> Iterable[Finding]:
+        if not context.findings(Command):
+            return ()
+        from anefw_emulate.firmware.examples import boots
+
+        return boots(image, context, BOOT_INSTRUCTIONS)
+
+
+@dataclass(frozen=True)
+class ExampleAnalyzer(_FirmwareAnalyzer):
+    name = "examples"
+    requires = (*REQUIRED, CommandPlan, CommandCondition)
+    produces = (CommandExample,)
+
+    max_instructions: int = 1_000_000
+    """For one command."""
+
+    def analyze(self, image: CodeImage, context: Context) -> Iterable[Finding]:
+        if not context.findings(CommandPlan):
+            return ()
+        from anefw_emulate.firmware.examples import examples
+
+        return examples(image, context, BOOT_INSTRUCTIONS, self.max_instructions)

@@ -1,7 +1,8 @@
 """Send a recovered command: call its dispatcher with a message that holds its id."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from anefw_emulate.firmware.machine.layout import Block
 from anefw_emulate.firmware.machine.names import number
 
 MESSAGE_SIZE = 0x1000
+_ARGUMENTS = [f"x{number}" for number in range(8)]
 
 
 class Reply(NamedTuple):
@@ -21,6 +23,7 @@ class Reply(NamedTuple):
     changed: tuple[int, ...]
     """The offsets of the bytes that the handler changed."""
     result: int | None
+    is_rejected: bool = False
 
 
 def label_of(command: Command) -> str:
@@ -28,13 +31,18 @@ def label_of(command: Command) -> str:
 
 
 def find_command(commands: Sequence[Command], wanted: str) -> Command:
-    """By id, or by name with or without the words that begin all names. `DISPATCHER:` may come first."""
+    """By id, or by name with or without the words that begin all names. `DISPATCHER:` may come first.
+
+    An id that is no known command goes to the dispatcher all the same, if there is only one.
+    """
     dispatcher, _, text = wanted.rpartition(":")
     known = [c for c in commands if dispatcher in ("", c.dispatcher_name) or number(dispatcher) == c.dispatcher]
     columns = zip(*(command.name.split("_") for command in commands if command.name), strict=False)
     prefix = [words[0] for words in takewhile(lambda words: len(set(words)) == 1, columns)]
     spellings = (text.lower(), "_".join((*prefix, text)).lower())
     found = [c for c in known if c.id == number(text) or (c.name and c.name.lower() in spellings)]
+    if not found and number(text) in range(1 << 32) and len({c.dispatcher for c in known}) == 1:
+        return replace(known[0], id=number(text) or 0, name=None, handler=None, handler_name=None)
     if not found:
         raise UsageError(f"no command {wanted!r} is among the {len(commands)} found; the view `commands` lists them")
     if len(found) > 1:
@@ -50,9 +58,17 @@ def check_registers(emulator: Emulator, command: Command) -> None:
         )
 
 
-def send(emulator: Emulator, command: Command, message: Block) -> Reply:
+def send(
+    emulator: Emulator,
+    command: Command,
+    message: Block,
+    known: Mapping[str, int] | None = None,
+    settings: Sequence[str] = (),
+) -> Reply:
+    """`known` has registers from the boot, and `settings` are an example's. What the user gave wins over both."""
     try:
-        registers, address = _arrange(emulator, command, message)
+        registers, address = arrange(emulator, command, message, known or {})
+        _apply(emulator, settings, registers)
     except (AnefwError, Stop) as error:
         stop = Stop("unsendable", f"its message cannot be set up: {error}", address=command.dispatcher)
         return Reply(stop, b"", (), None)
@@ -64,10 +80,13 @@ def send(emulator: Emulator, command: Command, message: Block) -> Reply:
     return Reply(stop, after.rstrip(b"\0"), changed, emulator.cpu["x0"] if stop.reason == "returned" else None)
 
 
-def _arrange(emulator: Emulator, command: Command, message: Block) -> tuple[dict[str, int], int]:
+def arrange(
+    emulator: Emulator, command: Command, message: Block, known: Mapping[str, int]
+) -> tuple[dict[str, int], int]:
     """Put the message and the object where the dispatcher looks. Give its registers, and the message's address."""
     memory, address = emulator.memory, message.address
-    registers: dict[str, int] = {}
+    registers = {name: value for name, value in known.items() if name not in emulator.given_registers}
+    emulator.names.known |= {f"arg{name[1:]}": (value,) for name, value in registers.items() if name in _ARGUMENTS}
 
     def point(path: str, target: int) -> None:
         if re.fullmatch(r"arg[0-7]", path):
@@ -75,8 +94,10 @@ def _arrange(emulator: Emulator, command: Command, message: Block) -> tuple[dict
         elif number(path) is None:
             memory.store(emulator.names.place(path), 8, target)
 
-    if command.message is None:  # The id is an argument, and which one is not recorded.
-        free = (f"x{n}" for n in range(8) if not (command.object or "").startswith(f"arg{n}"))
+    if command.id_argument is not None:
+        registers[f"x{command.id_argument}"] = command.id
+    elif command.message is None:  # The id comes from a call, or from a register that is no argument.
+        free = (name for n, name in enumerate(_ARGUMENTS) if not (command.object or "").startswith(f"arg{n}"))
         registers |= {name: command.id for name in free if name not in emulator.given_registers}
     else:
         if (fixed := number(command.message)) is not None:
@@ -84,6 +105,8 @@ def _arrange(emulator: Emulator, command: Command, message: Block) -> tuple[dict
             address = fixed
         point(command.message, address)
         _write_id(emulator, command, address)
+    if "x0" in known:  # The firmware has made its objects itself.
+        return registers, address
     is_object_given = (command.object or "").replace("arg", "x") in emulator.given_registers
     if command.object and command.object_address is not None and not is_object_given:
         point(command.object, command.object_address)
@@ -92,6 +115,17 @@ def _arrange(emulator: Emulator, command: Command, message: Block) -> tuple[dict
         if not any(memory.read(instance, 8)):
             memory.store(instance, 8, command.vtable)
     return registers, address
+
+
+def _apply(emulator: Emulator, settings: Sequence[str], registers: dict[str, int]) -> None:
+    """Each is like `u64 x1=0x3` or `u32 arg3->0x0=0x10`."""
+    for setting in settings:
+        kind, place, value = re.split("[ =]", setting)
+        if place not in _ARGUMENTS:
+            address = emulator.cpu.mmu.physical(emulator.names.place(place))
+            emulator.memory.store(address, int(kind[1:]) // 8, int(value, 0))
+        elif place not in emulator.given_registers:
+            registers[place] = int(value, 0)
 
 
 def _write_id(emulator: Emulator, command: Command, message: int) -> None:

@@ -10,7 +10,7 @@ from anefw_symbolic.deep import DeepAnalyzer, functions_of
 @dataclass(frozen=True)
 class CommandAnalyzer(DeepAnalyzer):
     name = "commands"
-    version = 3
+    version = 4
     requires = (Function,)
     produces = (Command, CommandRead, ExternalMethod, AnalysisGap)
 

@@ -20,7 +20,7 @@ from anefw_symbolic.commands.selectors import FEWEST_COMMANDS, selectors
 from anefw_symbolic.commands.vtables import Vtable, find_vtables, slot_of
 from anefw_symbolic.engine.algebra import linear
 from anefw_symbolic.engine.places import Places
-from anefw_symbolic.engine.terms import Term, Value, walk
+from anefw_symbolic.engine.terms import ARGUMENTS, Term, Value, walk
 from anefw_symbolic.strings import references, string_at
 
 _ABOUT_COMMANDS = re.compile(r"(?<![a-z])(cmd|command|opcode|msg|message)(?![a-z])|(?-i:Cmd|Command)", re.IGNORECASE)
@@ -48,6 +48,8 @@ def dispatchers(code: Code, tables: NameTables, function: Function, max_steps: i
             continue
         vtables = find_vtables(code, function, [arm.call for arm in found.arms if arm.call])
         commands = [_command(code, function, arm, message, vtables) for arm in found.arms]
+        if (word := next(iter(atoms(selector.term)))) in ARGUMENTS:
+            commands = [replace(command, id_argument=ARGUMENTS.index(word)) for command in commands]
         if len({command.arm for command in commands}) == 1 and not any(command.handler for command in commands):
             continue  # callbacks, in a table that is made at run time
         naming = tables.best({command.id: command.handler for command in commands})

@@ -8,11 +8,12 @@ from typing import Any, Protocol
 import unicorn
 from unicorn import arm64_const
 
-from anefw.arm64 import SystemRegister, without_protection
+from anefw.arm64 import Instruction, SystemRegister, without_protection
 from anefw_emulate.firmware.cpu.counter import Counter
-from anefw_emulate.firmware.cpu.native import map_addresses_to_themselves
+from anefw_emulate.firmware.cpu.mmu import Mmu
+from anefw_emulate.firmware.cpu.native import Translation
 from anefw_emulate.firmware.cpu.ram import Ram
-from anefw_emulate.firmware.cpu.system import INTERCEPTED, SystemRegisters, Timer
+from anefw_emulate.firmware.cpu.system import CONTROL, INTERCEPTED, MMU_ENABLED, SystemRegisters, Timer
 from anefw_emulate.firmware.journal import Stop
 
 _NAMES = (*(f"x{number}" for number in range(31)), "sp", "lr", "sp_el0", "tpidr_el0", "tpidr_el1", "vbar_el1")
@@ -30,6 +31,13 @@ _START_UP = {
     SystemRegister(3, 4, 1, 1, 0): 1 << 31 | 3 << 40,  # HCR_EL2: likewise
     SystemRegister(3, 0, 1, 0, 2): 3 << 20,  # CPACR_EL1: floating point
 }
+_IDENTITIES = (
+    SystemRegister(3, 0, 0, 0, 5),  # MPIDR_EL1
+    SystemRegister(3, 3, 13, 0, 2),  # TPIDR_EL0
+    SystemRegister(3, 3, 13, 0, 3),  # TPIDRRO_EL0
+    SystemRegister(3, 0, 13, 0, 4),  # TPIDR_EL1
+)
+"""Unicorn keeps these itself, and code finds its core and its thread by them."""
 
 
 class Port(Protocol):
@@ -53,7 +61,11 @@ class Cpu:
         """Unicorn reports a misaligned store whole, and then byte by byte."""
         self._unicorn.ctl_set_cpu_model(arm64_const.UC_CPU_ARM64_MAX)
         self._unicorn.ctl_set_tcg_buffer_size(_TRANSLATION_CACHE)
-        map_addresses_to_themselves(self._unicorn)
+        self.mmu = Mmu(ram, self._read_natively)
+        self._translation = Translation()
+        self._translation.attach(self._unicorn)
+        self._watches: dict[int, list[Callable[[], None]]] = {}
+        self._hook(unicorn.UC_HOOK_TLB_FILL, self._on_tlb_miss)
         for register, value in _START_UP.items():
             self._unicorn.cpr_write(*astuple(register), value)
         for span, host_address in ram.host_addresses():
@@ -94,8 +106,28 @@ class Cpu:
         self._hook(unicorn.UC_HOOK_MEM_READ_PROT, partial(self._on_load, port))
         self._hook(unicorn.UC_HOOK_MEM_WRITE_PROT, partial(self._on_store, port))
 
+    def instruction(self, address: int) -> Instruction:
+        return self.ram.instruction(self.mmu.physical(address))
+
+    def system_registers(self) -> dict[SystemRegister, int]:
+        return {register: self._read_natively(register) for register in _IDENTITIES} | self.system.values
+
+    def checkpoint(self) -> Callable[[], None]:
+        """Call the result to put the registers back as they are now."""
+        context, values = self._unicorn.context_save(), dict(self.system.values)
+
+        def restore() -> None:
+            self._unicorn.context_restore(context)
+            self.system.values = dict(values)
+
+        return restore
+
     def watch_address(self, address: int, reached: Callable[[], None]) -> None:
-        self._hook(unicorn.UC_HOOK_CODE, lambda *_: reached(), begin=address, end=address)
+        """It is also watched wherever the page tables map it, when the MMU is turned on."""
+        if address not in self._watches:
+            watchers = self._watches[address] = []
+            self._hook(unicorn.UC_HOOK_CODE, lambda *_: _call_all(watchers), begin=address, end=address)
+        self._watches[address].append(reached)
 
     def watch_blocks(self, begins: Callable[[int, int], None]) -> Callable[[], None]:
         """Slow. Call the result between slices to end it."""
@@ -110,18 +142,39 @@ class Cpu:
     def run(self, pc: int, instructions: int) -> int:
         """Give the next address, after about so many instructions, at a `wfi`, or on leaving RAM. Or raise `Stop`."""
         self._failure, self._echoes = None, 0
+        self._follow_control_register()
         self.counter.allow(instructions)
         self._is_running = True
         try:
             self._unicorn.emu_start(pc, MASK)
         except unicorn.UcError as error:
-            if not self._failure and self.ram.view(self.pc) is not None:
+            if not self._failure and self.ram.view(self.mmu.physical(self.pc)) is not None:
                 raise Stop("cpu-fault", str(error), address=self.pc) from None
         finally:
             self._is_running = False
         if self._failure:
             raise self._failure
         return int(self.counter.next_block) if self.counter.is_paused else self.pc
+
+    def _follow_control_register(self) -> None:
+        """A write to it ends the slice, so the MMU changes only between two."""
+        is_on = bool(self.system.values.get(CONTROL, 0) & MMU_ENABLED)
+        if is_on == self.mmu.is_on:
+            return
+        self.mmu.is_on = self._translation.is_on = is_on
+        for mapping in self.mmu.mappings() if self._watches else ():
+            for address, watchers in list(self._watches.items()):
+                alias = address - mapping.physical + mapping.address
+                if 0 <= address - mapping.physical < mapping.size and alias not in self._watches:
+                    self.watch_address(alias, partial(_call_all, watchers))
+        self._unicorn.ctl(unicorn.UC_CTL_TLB_FLUSH, unicorn.UC_CTL_IO_WRITE)
+
+    def _read_natively(self, register: SystemRegister) -> int:
+        return int(self._unicorn.cpr_read(register.op0, register.op1, register.crn, register.crm, register.op2))
+
+    def _on_tlb_miss(self, page: int, _: int, entry: Any, __: object) -> bool:
+        entry.paddr, entry.perms = self.mmu.physical(page), unicorn.UC_PROT_ALL
+        return True
 
     def _hook(self, kind: int, callback: Callable[..., Any], **where: int) -> Any:
         return self._unicorn.hook_add(kind, self._guarded(callback), **where)
@@ -143,7 +196,7 @@ class Cpu:
         return call
 
     def _on_load(self, port: Port, _: int, address: int, width: int, *__: object) -> bool:
-        self._loaded = address, port.read(self.pc, address, width)
+        self._loaded = address, port.read(self.mmu.physical(self.pc), address, width)
         return True
 
     def _hand_over(self, start: int, _: object, offset: int, width: int, __: object) -> int:
@@ -155,7 +208,7 @@ class Cpu:
         if self._echoes:
             self._echoes -= 1
         elif width:
-            port.write(self.pc, address, width, value % (1 << 8 * width))
+            port.write(self.mmu.physical(self.pc), address, width, value % (1 << 8 * width))
             self._echoes = width if address % width else 0
         return True
 
@@ -168,7 +221,7 @@ class Cpu:
 
     def _on_exception(self, number: int, _: object) -> None:
         pc = self.pc - 4 if number in _RAISED_AFTERWARDS else self.pc
-        instruction = self.ram.instruction(pc)
+        instruction = self.instruction(pc)
         if pc % 4:
             raise Stop("bad-jump", "it jumped between two instructions", address=pc)
         if instruction.is_system:
@@ -178,7 +231,7 @@ class Cpu:
             raise Stop("trap", f"it executed {instruction.mnemonic} #{instruction.immediate:#x}", address=pc)
         elif number == _UNDEFINED and (plain := without_protection(instruction.word)) != instruction.word:
             # Unicorn is older than the instruction. Code that reads itself will see the change.
-            self._unicorn.mem_write(pc, plain.to_bytes(4, "little"))
+            self._unicorn.mem_write(self.mmu.physical(pc), plain.to_bytes(4, "little"))
             self._unicorn.ctl_remove_cache(pc, pc + 4)
             self._pause_after(pc - 4)
         elif number == _UNDEFINED:
@@ -188,7 +241,7 @@ class Cpu:
 
     def _run_system_instruction(self, pc: int) -> bool:
         """Tell whether it was a read."""
-        instruction = self.ram.instruction(pc)
+        instruction = self.instruction(pc)
         register, operand = instruction.system_register, f"x{instruction.rd}"
         is_read = instruction.reads_system_register
         if not is_read:
@@ -202,3 +255,8 @@ class Cpu:
         self.counter.leave_block(pc)
         self.counter.is_paused, self.counter.next_block = True, pc + 4
         self._unicorn.emu_stop()
+
+
+def _call_all(callbacks: list[Callable[[], None]]) -> None:
+    for callback in callbacks:
+        callback()

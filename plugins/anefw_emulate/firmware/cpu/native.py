@@ -14,11 +14,13 @@ import unicorn as binding
 from unicorn import UC_HOOK_TLB_FILL, UC_PROT_ALL, UC_TLB_VIRTUAL, Uc, UcError
 
 _IDENTITY = f"""
-define zeroext i1 @hook(ptr %uc, i64 %page, i32 %access, ptr %entry, ptr %unused) {{
+define zeroext i1 @hook(ptr %uc, i64 %page, i32 %access, ptr %entry, ptr %translation) {{
+  %is_on = load i8, ptr %translation
+  %is_off = icmp eq i8 %is_on, 0
   store i64 %page, ptr %entry
   %rights.at = getelementptr i64, ptr %entry, i32 1
   store i32 {UC_PROT_ALL}, ptr %rights.at
-  ret i1 true
+  ret i1 %is_off
 }}
 """
 
@@ -37,10 +39,15 @@ def add_hook(unicorn: Uc, kind: int, source: str, state: ctypes.Structure | None
     return True
 
 
-def map_addresses_to_themselves(unicorn: Uc) -> None:
-    """Kernel addresses too. Left alone, Unicorn would look a page up anew whenever loads and stores alternate."""
-    unicorn.ctl_set_tlb_mode(UC_TLB_VIRTUAL)
-    add_hook(unicorn, UC_HOOK_TLB_FILL, _IDENTITY)
+class Translation(ctypes.Structure):
+    """While it is off, addresses map to themselves. Once it is on, the next hook is asked."""
+
+    _fields_ = (("is_on", ctypes.c_bool),)
+
+    def attach(self, unicorn: Uc) -> None:
+        """Left alone, Unicorn would look a page up anew whenever loads and stores alternate."""
+        unicorn.ctl_set_tlb_mode(UC_TLB_VIRTUAL)
+        add_hook(unicorn, UC_HOOK_TLB_FILL, _IDENTITY, self)
 
 
 @cache

@@ -10,15 +10,16 @@ _SHORTEST_STEP, _LONGEST_STEP = _TICKS_PER_SECOND // 1_000_000, _TICKS_PER_SECON
 _WAITING_GAP = 10_000
 
 
-_CONTROL = SystemRegister(3, 0, 1, 0, 0)
-"""SCTLR_EL1. Keeping writes from Unicorn leaves the MMU and the checks of signed pointers off."""
+CONTROL = SystemRegister(3, 0, 1, 0, 0)
+"""SCTLR_EL1. Keeping writes from Unicorn leaves its checks of signed pointers off. `Mmu` does the translating."""
+MMU_ENABLED = 1
 _FREQUENCY = SystemRegister(3, 3, 14, 0, 0)
 _COUNTS = {SystemRegister(3, 3, 14, 0, op2) for op2 in (1, 2)}
 _NEWER_COUNTS = {SystemRegister(3, 3, 14, 0, 5), SystemRegister(3, 3, 14, 0, 6), SystemRegister(3, 4, 15, 10, 6)}
 """The self-synchronised forms of CNTPCT and CNTVCT, and Apple's own."""
 _TIMER_CONTROLS = {SystemRegister(3, 3, 14, crm, 1) for crm in (2, 3)}
 _TIMER_ENABLED, _TIMER_EXPIRED = 1, 4
-INTERCEPTED = {_CONTROL, _FREQUENCY, *_COUNTS, *_TIMER_CONTROLS}
+INTERCEPTED = {CONTROL, _FREQUENCY, *_COUNTS, *_TIMER_CONTROLS}
 """Unicorn has these. Those that it lacks raise an exception, and need no list."""
 
 

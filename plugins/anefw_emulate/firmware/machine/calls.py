@@ -36,7 +36,7 @@ class CallRecorder:
             self._journal.event(now, "note", "calls-end", "later calls are not recorded")
         elif self._open and self._open[-1][0] == address:
             self._open.pop()[1].end = now
-        elif address != last_end and self._cpu.ram.instruction(last_end - 4).flow in CALLS:
-            span = self._journal.event(now, "call", self._knowledge.describe(address))
+        elif address != last_end and self._cpu.instruction(last_end - 4).flow in CALLS:
+            span = self._journal.event(now, "call", self._knowledge.describe(self._cpu.mmu.physical(address)))
             span.end = None
             self._open.append((last_end, span))

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from anefw_emulate.firmware.journal import Stop
 
@@ -23,6 +24,14 @@ class Console:
     @property
     def text(self) -> str:
         return _decoded(self._data)
+
+    @contextmanager
+    def muted(self) -> Iterator[None]:
+        """What is printed meanwhile is neither shown, awaited nor kept."""
+        saved, self._awaited, self._show = (self._awaited, self._show), None, None
+        yield
+        self._awaited, self._show = saved
+        self._data, self._shown = bytearray(), 0
 
     def print(self, data: bytes) -> None:
         start = len(self._data)

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import NoReturn
 
@@ -26,6 +27,8 @@ from anefw_emulate.firmware.machine.setup import apply_settings, mount_devices
 _RETURN_ADDRESS = 0x3FFF_DEAD_0000
 _SLICE = 1_000_000
 """Instructions between two looks at the limits."""
+_LAST_WORDS = 100_000
+"""Instructions that a failed assertion may take to print itself."""
 _IDLE_WAKEUPS = 1000
 _ARGUMENTS = [f"x{number}" for number in range(ARGUMENT_REGISTERS)]
 
@@ -55,7 +58,7 @@ class Emulator:
         self.bus = Bus(self.cpu, self.memory, self.knowledge, self.journal, self.console, self._check_time)
         self.bus.stack_guard = range(self.layout.stack.start - GUARD, self.layout.stack.start)
         self.cpu.connect(self.bus)
-        self._deadline = math.inf
+        self._deadline = self._hangs_by = math.inf
         self._warnings = warnings(image)
         # Later plugins come first, and the built-in stubs last.
         self._stubs = sorted((stub for _, stub in reversed(environment.stubs)), key=lambda stub: stub in stubs.STUBS)
@@ -67,19 +70,43 @@ class Emulator:
         for text in machine.stop.at:
             self.cpu.watch_address(self.names.address(text), partial(self._reach, text))
 
-    def start(self, address: int) -> Stop:
+    def start(self, address: int, *, with_arguments: bool = True) -> Stop:
         """Run from an entry point. Registers that were not given are zero."""
-        return self._run(address, self._pass(self._arguments) | self._registers)
+        return self._run(address, self._pass(self._arguments) | self._registers if with_arguments else {})
 
     def call(
         self, address: int, registers: Mapping[str, int] | None = None, arguments: Sequence[int] | None = None
     ) -> Stop:
         """Call a function, by default with the machine file's arguments. Those not given point to fresh memory."""
         self.memory.forgives_null = True
+        return self._run(address, self.registers_for_call(arguments) | dict(registers or {}))
+
+    def registers_for_call(self, arguments: Sequence[int] | None = None) -> dict[str, int]:
         fresh = {name: self.memory.pointer(f"arg{number}") for number, name in enumerate(_ARGUMENTS)}
         fresh |= {name: self.memory.pointer(name) for name in ("x8", "x18", "sp_el0")}
         passed = self._pass(self._arguments if arguments is None else arguments)
-        return self._run(address, fresh | passed | self._registers | dict(registers or {}))
+        return {"sp": self.layout.stack_top} | fresh | passed | self._registers
+
+    def checkpoint(self) -> Callable[[], None]:
+        """Call the result to put memory and registers back as they are now. Devices keep their state."""
+        restore_memory, restore_cpu = self.memory.checkpoint(), self.cpu.checkpoint()
+
+        def restore() -> None:
+            restore_memory()
+            restore_cpu()
+            self.journal.clear()
+
+        return restore
+
+    def expect_hang(self) -> None:
+        """The run has failed an assertion. It may print why, and is then stopped."""
+        self._hangs_by = min(self._hangs_by, self.instructions + _LAST_WORDS)
+
+    @contextmanager
+    def limited(self, instructions: int) -> Iterator[None]:
+        usual, self.limits = self.limits, replace(self.limits, instructions=instructions)
+        yield
+        self.limits = usual
 
     @contextmanager
     def span(self, category: str, name: str, details: str = "") -> Iterator[None]:
@@ -128,13 +155,14 @@ class Emulator:
         for name, value in {"sp": self.layout.stack_top, "lr": _RETURN_ADDRESS, **registers}.items():
             self.cpu[name] = value
         self._deadline = time.monotonic() + self.limits.seconds
+        self._hangs_by = math.inf
         self.bus.polls.forget()
         if self._calls:
             self._calls.forget()
         try:
             self._run_until_stopped(pc)
         except Stop as stop:
-            stop.address = self.cpu.last_instruction if stop.address is None else stop.address
+            stop.address = self.cpu.mmu.physical(self.cpu.last_instruction if stop.address is None else stop.address)
             self.journal.close(self.instructions, stop)
             self.console.flush()
             return stop.with_traceback(None)
@@ -144,15 +172,17 @@ class Emulator:
         while True:
             self._check_time()
             left = self.limits.instructions - (self.instructions - first) - stub_calls
-            if self.memory.ram.instruction(pc).text == "b #0":
+            if self.cpu.instruction(pc).text == "b #0":
                 raise Stop("endless-loop", "the instruction branches to itself", address=pc)
+            if self.instructions > self._hangs_by:
+                raise Stop("endless-loop", "it hangs after a failed assertion", address=pc)
             if left <= 0 and pc != _RETURN_ADDRESS:
                 raise Stop("instruction-limit", f"it may run {self.limits.instructions} instructions", address=pc)
-            if self.ram(pc) is None or pc in self.image.imports:
+            if self.ram(self.cpu.mmu.physical(pc)) is None or pc in self.image.imports:
                 pc, stub_calls = self._leave_image(pc), stub_calls + 1
                 continue
             pc = self._run_slice(pc, min(left, _SLICE))
-            if self.memory.ram.instruction(self.cpu.last_instruction).mnemonic == "wfi":
+            if self.cpu.instruction(self.cpu.last_instruction).mnemonic == "wfi":
                 wakeups = wakeups + 1 if accesses == self.journal.access_count else 0
                 accesses = self.journal.access_count
                 if wakeups == _IDLE_WAKEUPS:

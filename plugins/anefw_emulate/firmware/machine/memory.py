@@ -2,7 +2,10 @@
 
 from bisect import bisect_right
 from collections import Counter
+from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Literal
 
 from anefw import CodeImage
@@ -17,6 +20,8 @@ _SPACING = 1 << 32
 _MAX_POINTERS = 2048
 _DISTINCT_RESULTS = 16
 _KERNEL_SPACE = 0xFFFF << 48
+FRESH = range(_FIRST_POINTER - _SPACING // 2, 1 << 48)
+"""The addresses that are neither RAM nor a device."""
 _NULL_REACH = 1 << 20
 _MAX_BYTES = 1 << 21
 
@@ -41,6 +46,26 @@ class Memory:
         self._named: dict[str, int] = {}
         self._allocations: Counter[str] = Counter()
         self._imports = sorted(address for address in image.imports if not image.section_at(address))
+
+    def checkpoint(self) -> Callable[[], None]:
+        """Call the result to put all memory back as it is now."""
+        views = [self.ram.view(span.start) or memoryview(b"") for span in self.ram.ranges]
+        contents, fresh = list(map(bytes, views)), deepcopy((self._regions, self._named, self._allocations))
+        outside = dict(self._bytes)
+
+        def restore() -> None:
+            for view, data in zip(views, contents, strict=True):
+                view[:] = data
+            self._regions, self._named, self._allocations = deepcopy(fresh)
+            self._bytes = dict(outside)
+
+        return restore
+
+    def outside_ram(self) -> Iterator[tuple[int, bytes]]:
+        """Each run of bytes that was written there."""
+        for _, run in groupby(enumerate(sorted(self._bytes)), lambda item: item[1] - item[0]):
+            addresses = [address for _, address in run]
+            yield addresses[0], bytes(self._bytes[address] for address in addresses)
 
     def pointer(self, name: str, kind: Kind = "pointers") -> int:
         """The fresh pointer of this name."""

@@ -51,7 +51,7 @@ class Polls:
 
     def answer(self, pc: int, address: int, width: int, held: int) -> int:
         """What a read gives: the value that the register holds, until the code seems to wait for another."""
-        caller = self._cpu["lr"] - 4
+        caller = self._cpu.mmu.physical(self._cpu["lr"]) - 4
         wait = self._waits.setdefault(address, {}).setdefault((pc, caller), _Wait(self._writes))
         wait.in_a_row = wait.in_a_row + 1 if wait.writes_seen == self._writes else 1
         wait.writes_seen = self._writes

@@ -1,0 +1,84 @@
+"""Send commands as a host would: to booted firmware, with their length, and with an eye on the answer."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+
+from anefw import Command, CommandCondition, CommandPlan, error_results
+from anefw_emulate.firmware.booting import Booted, boot
+from anefw_emulate.firmware.journal import Stop
+from anefw_emulate.firmware.machine.emulator import Emulator
+from anefw_emulate.firmware.machine.layout import Block
+from anefw_emulate.firmware.sending import Reply, send
+
+
+class Host:
+    def __init__(
+        self, emulator: Emulator, plans: Sequence[CommandPlan], conditions: Sequence[CommandCondition]
+    ) -> None:
+        self._emulator = emulator
+        self._plans = {(plan.dispatcher, plan.id): plan for plan in plans}
+        self._booted: dict[int, Booted] = {}
+        self._command: Command | None = None
+        self._failed: CommandCondition | None = None
+        by_address = defaultdict(list)
+        for condition in conditions:
+            by_address[condition.address].append(condition)
+        for address, group in by_address.items():
+            if address is not None:
+                emulator.cpu.watch_address(address, partial(self._note_failure, group))
+
+    def boot(self, dispatcher: int, instructions: int) -> Booted:
+        """Only the first dispatcher of a run has the firmware started for it."""
+        if not self._booted:
+            self._booted[dispatcher] = boot(self._emulator, dispatcher, instructions)
+        return next(iter(self._booted.values()))
+
+    def send_example(self, command: Command, buffer: Block) -> Reply:
+        plan = self._plans.get((command.dispatcher, command.id))
+        self._emulator.write(buffer.address, (plan.message if plan else b"").ljust(buffer.size, b"\0"))
+        header = (command.id_offset or 0) + (command.id_size or 0)
+        return self.send(command, buffer, plan.length if plan else header + -header % 4)
+
+    def send(self, command: Command, message: Block, length: int) -> Reply:
+        """An id that has no plan of its own is sent in the manner of its dispatcher's others."""
+        own = self._plans.get((command.dispatcher, command.id))
+        plan = own or next((plan for plan in self._plans.values() if plan.dispatcher == command.dispatcher), None)
+        booted = self._booted.get(command.dispatcher)
+        registers = dict(booted.registers) if booted else {}
+        if plan and plan.length_register:
+            registers[plan.length_register] = length
+        self._command, self._failed = command, None
+        reply = send(self._emulator, command, message, registers, own.settings if own else ())
+        self._command = None
+        return self._judged(reply, plan)
+
+    def _note_failure(self, conditions: list[CommandCondition]) -> None:
+        for condition in conditions:
+            if self._command and (condition.dispatcher, condition.id) == (self._command.dispatcher, self._command.id):
+                self._failed = condition
+                if condition.on_failure != "error":
+                    self._emulator.expect_hang()
+
+    def _judged(self, reply: Reply, plan: CommandPlan | None) -> Reply:
+        stop, failed = reply.stop, self._failed
+        if stop.reason != "returned":
+            if failed is None or failed.on_failure == "error":
+                return reply
+            what = f"the assertion `{failed.message}` failed" if failed.message else "it panicked"
+        elif plan and (error := _error(reply, plan)):
+            what = f"it answered with the error {error:#x}"
+        else:
+            return reply
+        what += f": it needs {failed.condition}" if failed else ""
+        if plan and plan.after:
+            what += f"; its example comes after {', '.join(plan.after)}"
+        return reply._replace(stop=Stop(stop.reason, what, failed=stop.failed, address=stop.address), is_rejected=True)
+
+
+def _error(reply: Reply, plan: CommandPlan) -> int:
+    """0 if the reply tells of none."""
+    if plan.status_offset is not None:
+        return int.from_bytes(reply.message[plan.status_offset :][: plan.status_width], "little")
+    result = (reply.result or 0) % (1 << 32)
+    return result if any(result in errors for errors in error_results()) else 0

@@ -1,0 +1,60 @@
+"""The analyzer that finds what each command's message must hold."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from anefw import (
+    AnalysisGap,
+    Boot,
+    BootMemory,
+    CodeImage,
+    Command,
+    CommandCondition,
+    CommandField,
+    CommandFlow,
+    CommandPlan,
+    Context,
+    Finding,
+    Image,
+    MmioAccess,
+    MmioCall,
+)
+from anefw_symbolic.deep import DeepAnalyzer
+
+_COMMANDS_IN_A_PART = 8
+"""At the least. A part finds the status by what its commands have in common, so it needs several."""
+
+
+@dataclass(frozen=True)
+class MessageAnalyzer(DeepAnalyzer):
+    name = "messages"
+    requires = (Command, MmioAccess, MmioCall, Boot, BootMemory)
+    produces = (CommandField, CommandCondition, CommandFlow, CommandPlan, AnalysisGap)
+
+    max_steps: int = 2000
+    """The blocks to run for one command, over all paths."""
+
+    def split_with(self, image: Image, context: Context) -> Sequence[Sequence[Command]]:
+        parts = []
+        for boot in context.findings(Boot):
+            by_id = {c.id: c for c in context.findings(Command) if c.dispatcher == boot.dispatcher}
+            commands, count = [by_id[number] for number in sorted(by_id)], max(len(by_id) // _COMMANDS_IN_A_PART, 1)
+            parts += [commands[first::count] for first in range(count)]
+        return parts
+
+    def analyze(self, image: CodeImage, context: Context) -> Iterable[Any]:
+        from anefw_symbolic.solver.study import Study
+
+        return Study(image, context, self.max_steps).of_commands(context.part)
+
+    def combine(self, image: CodeImage, results: Sequence[Any], context: Context) -> Iterator[Finding]:
+        if not results:
+            return
+        from anefw_symbolic.solver.study import Draft, Study
+
+        yield from (result for result in results if not isinstance(result, Draft))
+        drafts = sorted((result for result in results if isinstance(result, Draft)), key=lambda draft: draft.command.id)
+        study = Study(image, context, self.max_steps)
+        for boot in context.findings(Boot):
+            yield from study.plans([draft for draft in drafts if draft.command.dispatcher == boot.dispatcher])

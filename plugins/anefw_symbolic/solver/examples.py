@@ -1,0 +1,138 @@
+"""Choose one accepted message, and work out what it leaves behind."""
+
+from dataclasses import dataclass, field
+
+from anefw_symbolic.solver.explorer import Explorer
+from anefw_symbolic.solver.fields import uses
+from anefw_symbolic.solver.formulas import Formula, all_of, can_hold, claripy, evaluated, least
+from anefw_symbolic.solver.memory import pinned
+from anefw_symbolic.solver.paths import Path
+from anefw_symbolic.solver.unknowns import INPUTS, Unknown
+
+_STACK_REACH = 0x4000
+"""What is written this near below the stack pointer is gone when the command returns."""
+
+
+@dataclass
+class Example:
+    message: bytes
+    length_register: str | None
+    length: int
+    settings: tuple[str, ...] = ()
+    is_solved: bool = False
+    obstacles: int = 0
+    """How many of its decisions need another state than the firmware is in."""
+    wanted: set[int] = field(default_factory=set)
+    """The addresses of the state that its accepted paths test."""
+    effects: dict[int, int] = field(default_factory=dict)
+    """The bytes of state that it changes, with those that the commands before it changed."""
+    after: tuple[int, ...] = ()
+
+
+def example(run: Explorer) -> Example:
+    accepted = run.accepted
+    # Of the paths that the state allows, the one that does most. An early return is valid, and shows little.
+    path = min(accepted, key=lambda path: (len(path.departures), bool(path.detour), -len(path.register_writes)), default=None)
+    model = _model(run, path) if path else {}
+    message = _message(run, path, model)
+    length = run.length if run.length and not (path and run.length.name in path.pins) else None
+    register = f"x{length.places[0]}" if length else None
+    if path is None:
+        return Example(message, register, len(message))
+    size = model[length.name] if length and uses(path, length) else len(message)
+    tested = (u for one in accepted for u in run.unknowns.of(all_of(one.constraints)) if u.kind == "state")
+    return Example(
+        message=message.ljust(size, b"\0") if size < 1 << 12 else message,
+        length_register=register,
+        length=size,
+        settings=tuple(_settings(run, path, model)),
+        is_solved=True,
+        obstacles=len(path.departures),
+        wanted={place + position for u in tested for place in u.places for position in range(u.width)},
+        effects=_effects(run, path, model),
+    )
+
+
+def _model(run: Explorer, path: Path) -> dict[str, int]:
+    """The least values, so that every solver gives the same ones. A field that is kept for later is not left at 0."""
+    unknowns, constraints = run.unknowns, path.constraints
+
+    def prefer(condition: Formula) -> None:
+        if can_hold(condition, constraints):
+            constraints.append(condition)
+
+    for unknown in unknowns.of(all_of(constraints)):
+        if unknown.kind == "state":
+            prefer(unknown.symbol == unknown.held)
+    for pin in pinned(path, unknowns):
+        prefer(pin)
+    stored = [byte.value for address, byte in path.written.items() if _is_state(run, address)]
+    kept = {name for value in (*stored, *(value for _, value in path.indexed.values())) for name in value.variables}
+    kept -= {name for address, _ in path.indexed.values() for name in address.variables}
+    model = {}
+    inputs = [unknown for unknown in unknowns.by_name.values() if unknown.kind in INPUTS]
+    for unknown in sorted(inputs, key=lambda unknown: unknown is run.length):
+        if unknown is run.length:
+            prefer(claripy.UGE(unknown.symbol, _extent(run, path)))
+        elif unknown.name in kept:
+            prefer(unknown.symbol != 0)
+        model[unknown.name] = least(unknown.symbol, constraints)
+        constraints.append(unknown.symbol == model[unknown.name])
+    for unknown in unknowns.by_name.values():
+        if unknown.kind == "state":
+            model[unknown.name] = evaluated(unknown.held, unknowns.symbols, model)
+    return model
+
+
+def _fields(run: Explorer, path: Path | None) -> list[Unknown]:
+    return [u for u in run.unknowns.by_name.values() if u.kind == "field" and path and u.name in path.reads]
+
+
+def _extent(run: Explorer, path: Path | None) -> int:
+    """The bytes that a path touches, in whole words."""
+    places = [(run.command.id_offset or 0, run.command.id_size or 0), run.status or (0, 0), *(path.replies if path else ())]
+    end = max(map(sum, places + [(unknown.places[0], unknown.width) for unknown in _fields(run, path)]))
+    return end + -end % 4
+
+
+def _message(run: Explorer, path: Path | None, model: dict[str, int]) -> bytes:
+    command = run.command
+    if command.message is None:
+        arguments = {u.places[0]: model[u.name] for u in _arguments(run, path)} | {command.id_argument or 0: command.id}
+        return b"".join(arguments.get(n, 0).to_bytes(8, "little") for n in range(max(arguments) + 1))
+    message = bytearray(_extent(run, path))
+    for offset in range(len(message)):
+        if byte := run.memory.initial.get(run.snapshot.message + offset):
+            message[offset] = evaluated(byte.value, run.unknowns.symbols, model) >> 8 * byte.position & 0xFF
+    return bytes(message)
+
+
+def _arguments(run: Explorer, path: Path | None) -> list[Unknown]:
+    return [u for u in run.unknowns.by_name.values() if u.kind == "argument" and path and uses(path, u)]
+
+
+def _settings(run: Explorer, path: Path, model: dict[str, int]) -> list[str]:
+    """An argument that only has to point somewhere is left to the emulator."""
+    given = [u for u in _arguments(run, path) if u is not run.length and model[u.name] not in run.snapshot.fresh]
+    settings = [f"u64 x{unknown.places[0]}={model[unknown.name]:#x}" for unknown in given]
+    for unknown in run.unknowns.by_name.values():
+        if unknown.kind == "pointee" and unknown.name in path.reads:
+            place = f"*{unknown.places[0]:#x}" if unknown.places[0] in run.snapshot.fresh else unknown.text
+            settings.append(f"u{8 * unknown.width} {place}={model[unknown.name]:#x}")
+    return settings
+
+
+def _effects(run: Explorer, path: Path, model: dict[str, int]) -> dict[int, int]:
+    symbols, data = run.unknowns.symbols, {}
+    for address, byte in path.written.items():
+        if _is_state(run, address):
+            data[address] = evaluated(byte.value, symbols, model) >> 8 * byte.position & 0xFF
+    for address, value in path.indexed.values():
+        start = run.snapshot.physical(evaluated(address, symbols, model))
+        data |= dict(enumerate(evaluated(value, symbols, model).to_bytes(value.size() // 8, "little"), start))
+    return {address: byte for address, byte in data.items() if run.snapshot.read(address, 1) != byte}
+
+
+def _is_state(run: Explorer, address: int) -> bool:
+    is_stack = 0 < run.snapshot.physical(run.snapshot.registers["sp"]) - address <= _STACK_REACH
+    return not is_stack and run.memory.offset_in_message(address) is None

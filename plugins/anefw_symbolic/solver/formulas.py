@@ -1,0 +1,101 @@
+"""claripy's formulas, and the questions that are put to its solver."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+# angr complains on import of a native engine that is not used here.
+logging.getLogger("angr.state_plugins.unicorn_engine").setLevel(logging.CRITICAL)
+import angr  # noqa: E402
+
+claripy: Any = getattr(angr, "claripy", None) or __import__("claripy")
+"""angr 10 has its own, and 9.2 a separate package."""
+
+Formula: TypeAlias = Any
+"""A bit vector or a truth value."""
+
+_FEW = 8
+_MOST_ANSWERS = 100_000
+_solver = claripy.SolverCacheless()
+_answers: dict[object, Any] = {}
+
+
+def constant(value: int, bits: int = 64) -> Formula:
+    return claripy.BVV(value % (1 << bits), bits)
+
+
+def known(formula: Formula) -> int | None:
+    """Its value, unless it depends on an unknown."""
+    return None if formula.symbolic else int(formula.concrete_value)
+
+
+def substituted(formula: Formula, values: Iterable[tuple[Formula, Formula]]) -> Formula:
+    for symbol, value in values:
+        if symbol.variables <= formula.variables:
+            formula = claripy.replace(formula, symbol, value)
+    return formula
+
+
+def evaluated(formula: Formula, symbols: Mapping[str, Formula], model: Mapping[str, int]) -> int:
+    """An unknown that the model lacks counts as 0."""
+    values = [(symbols[name], constant(model.get(name, 0), symbols[name].size())) for name in formula.variables]
+    return int(substituted(formula, values).concrete_value)
+
+
+def all_of(conditions: Sequence[Formula]) -> Formula:
+    return claripy.And(*conditions) if conditions else claripy.true()
+
+
+def any_of(conditions: Sequence[Formula]) -> Formula:
+    return claripy.Or(*conditions) if conditions else claripy.false()
+
+
+def relevant(constraints: Iterable[Formula], formula: Formula) -> list[Formula]:
+    """Those that share an unknown with the formula, directly or through others. The rest cannot change an answer."""
+    names, rest, chosen = set(formula.variables), list(constraints), []
+    while linked := [constraint for constraint in rest if names & constraint.variables]:
+        rest = [constraint for constraint in rest if not names & constraint.variables]
+        names.update(*(constraint.variables for constraint in linked))
+        chosen += linked
+    return chosen
+
+
+def can_hold(condition: Formula, given: Iterable[Formula] = ()) -> bool:
+    """Whether it can be true beside constraints that are known to agree with each other."""
+    if not condition.symbolic:
+        return bool(condition.is_true())
+    return bool(_ask("satisfiable", None, [condition, *relevant(given, condition)]))
+
+
+def solutions(value: Formula, given: Iterable[Formula], most: int) -> list[int]:
+    if not value.symbolic:
+        return [int(value.concrete_value)]
+    return sorted(_ask("eval", value, relevant(given, value), most))
+
+
+def least(value: Formula, given: Iterable[Formula]) -> int:
+    return _extreme("min", value, relevant(given, value), 0)
+
+
+def greatest(value: Formula, given: Iterable[Formula]) -> int:
+    return _extreme("max", value, relevant(given, value), (1 << value.size()) - 1)
+
+
+def _extreme(which: str, value: Formula, constraints: list[Formula], end: int) -> int:
+    """A search takes a query for each bit, so the usual answers are tried first."""
+    if (not constraints and value.op == "BVS") or can_hold(value == end, constraints):
+        return end
+    if len(found := solutions(value, constraints, _FEW + 1)) <= _FEW:
+        return found[-1 if end else 0]
+    return 1 if not end and can_hold(value == 1, constraints) else int(_ask(which, value, constraints))
+
+
+def _ask(question: str, value: Formula | None, constraints: list[Formula], *more: int) -> Any:
+    """Making a solver takes ten times as long as most questions, so one answers them all."""
+    subject = () if value is None else (value,)
+    key = (question, *more, *(one.hash() for one in subject), frozenset(one.hash() for one in constraints))
+    if key not in _answers:
+        if len(_answers) == _MOST_ANSWERS:
+            _answers.clear()
+        _answers[key] = getattr(_solver, question)(*subject, *more, extra_constraints=constraints)
+    return _answers[key]

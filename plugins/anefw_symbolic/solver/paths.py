@@ -1,0 +1,101 @@
+"""One way through a command: the branches that it took, and what it read and wrote."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
+
+from anefw_symbolic.solver.formulas import Formula
+
+Ending = Literal["returned", "error", "stopped", "dropped", "lost", "budget"]
+"""`stopped` is a hang or a trap. A path is `dropped` once it has gone far on a detour, and `lost`
+where the analysis cannot follow it."""
+
+REJECTED = ("error", "stopped")
+UNFINISHED = ("lost", "budget")
+
+
+class Decision(NamedTuple):
+    """One side of a branch that could go either way."""
+
+    fork: int
+    """The same on both sides."""
+    side: int
+    condition: Formula
+    site: tuple[int, ...]
+    """The return addresses of the calls that led to the branch, then its own address."""
+    target: int | None
+    texts_before: int
+    rounds: int
+    """How often the path had taken this side before."""
+    is_detour: bool
+
+
+class Frame(NamedTuple):
+    returns_to: int
+    texts: tuple[int, ...]
+    """The addresses of the strings among its arguments."""
+    saved: dict[str, Formula]
+
+
+class Byte(NamedTuple):
+    value: Formula
+    position: int
+
+
+class RegisterWrite(NamedTuple):
+    site: tuple[int, ...]
+    address: int
+    value: Formula
+
+
+@dataclass(eq=False)
+class Path:
+    state: Any
+    """angr's. It holds the registers, and `written` the memory."""
+    address: int
+    decisions: tuple[Decision, ...] = ()
+    pins: dict[str, int] = field(default_factory=dict)
+    """The values that were chosen for pointers and indices in order to go on. They restrict only the example."""
+    departures: tuple[Decision, ...] = ()
+    """Those of the decisions that contradict the state that the firmware is in."""
+    written: dict[int, Byte] = field(default_factory=dict)
+    indexed: dict[int, tuple[Formula, Formula]] = field(default_factory=dict)
+    """The writes to an address that the message chooses: by the address's hash, that address and the value."""
+    reads: frozenset[str] = frozenset()
+    """The names of the unknowns that it has loaded."""
+    replies: frozenset[tuple[int, int]] = frozenset()
+    """The offset and width of each write to the message."""
+    register_writes: tuple[RegisterWrite, ...] = ()
+    frames: tuple[Frame, ...] = ()
+    texts: tuple[str, ...] = ()
+    """The strings that it has passed to functions."""
+    unbranched: frozenset[tuple[int, ...]] = frozenset()
+    """The sites that it has been at since its last conditional branch. To come back to one is to hang."""
+    sources: tuple[str, ...] = ()
+    """The devices and imports that it has had values from."""
+    detour: Decision | None = None
+    """Set while it is followed only to see whether that decision leads to a rejection."""
+    ending: Ending | None = None
+    detail: str = ""
+    result: Formula | None = None
+    """Its status, or w0, once it has returned."""
+
+    @property
+    def constraints(self) -> list[Formula]:
+        return [decision.condition for decision in self.decisions]
+
+    def site(self, address: int) -> tuple[int, ...]:
+        return (*(frame.returns_to for frame in self.frames), address)
+
+    def next_from(self, source: str) -> str:
+        """A key for one more value from there. Each is a new unknown, and the same one on all paths."""
+        self.sources += (source,)
+        return f"{source}_{self.sources.count(source)}"
+
+    def branch(self, state: Any) -> Path:
+        return replace(self, state=state, pins=dict(self.pins), written=dict(self.written), indexed=dict(self.indexed))
+
+    def end(self, ending: Ending, detail: str = "") -> Path:
+        self.ending, self.detail, self.state = ending, detail, None
+        return self

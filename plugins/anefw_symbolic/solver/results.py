@@ -1,0 +1,31 @@
+"""Tell the paths that return an error from those that accept the command."""
+
+from collections.abc import Sequence
+
+from anefw import error_results
+from anefw_symbolic.solver.formulas import Formula, any_of, claripy, constant
+from anefw_symbolic.solver.memory import joined
+from anefw_symbolic.solver.paths import Path
+
+Status = tuple[int, int]
+"""Its offset in the message, and its width."""
+
+_FEWEST_COMMANDS = 2
+
+
+def find_status(returned: Sequence[Path]) -> Status | None:
+    """The first field that every command writes, given one path of each."""
+    if len(returned) < _FEWEST_COMMANDS:
+        return None
+    return min(frozenset.intersection(*(path.replies for path in returned)), default=None)
+
+
+def result_of(path: Path, message: int, status: Status | None) -> tuple[Formula, Formula]:
+    """The result of a path that has returned, and when that is an error."""
+    if status is None:
+        result = path.state.regs.x0[31:0]
+        return result, any_of([claripy.ULT(result - errors.start, len(errors)) for errors in error_results()])
+    addresses = range(message + status[0], message + sum(status))
+    is_written = all(address in path.written for address in addresses)
+    result = joined([path.written[address] for address in addresses]) if is_written else constant(0)
+    return result, result != 0

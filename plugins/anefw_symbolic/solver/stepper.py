@@ -1,0 +1,215 @@
+"""Take a path one block further, and follow its calls."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+from anefw import CodeImage, angr_project
+from anefw.arm64 import CALLS, NOP, SP, Flow, Instruction, SystemRegister, plain_equivalent, without_authentication
+from anefw_symbolic.listing import instruction_at
+from anefw_symbolic.solver.engine import Engine
+from anefw_symbolic.solver.formulas import Formula, angr, claripy, constant, known, solutions
+from anefw_symbolic.solver.memory import Memory
+from anefw_symbolic.solver.paths import Frame, Path
+from anefw_symbolic.strings import string_at
+
+RETURN_ADDRESS = 0x3FFF_DEAD_0000
+_LONGEST_BLOCK = 64
+_MOST_TARGETS = 64
+_DEEPEST_CALL = 32
+_LONGEST_COPY = 0x1000
+_PRESERVED = (*(f"x{number}" for number in range(19, 30)), "sp")
+_LEAVES_THE_CODE = ("svc", "hvc", "smc", "eret", "eretaa", "eretab")
+_SP_EL0 = SystemRegister(3, 0, 4, 1, 0)
+_TIMERS = 14
+"""The CRn of the system registers that count time."""
+_FORMAT = re.compile(r"%[-#0-9.lhz]*[diuxXscp]|\n$")
+_NEVER_RETURNS = re.compile(r"panic|abort|_*stack_chk_fail|_*fortify_panic|__assert_rtn")
+_COPIES = re.compile(r"_*mem(cpy|move|set)(_chk)?")
+
+
+class Exit(NamedTuple):
+    path: Path
+    condition: Formula
+
+
+class _Logging(Exception):
+    """A function has begun to read the format that it was given."""
+
+    def __init__(self, depth: int) -> None:
+        self.depth = depth
+
+
+class Code:
+    """An image's blocks, as angr lifts them."""
+
+    def __init__(self, image: CodeImage) -> None:
+        self.image, self.project = image, angr_project(image)
+        self.engine = Engine(self.project)
+        self._blocks: dict[int, tuple[list[Instruction], Any]] = {}
+
+    def block(self, address: int) -> tuple[list[Instruction], Any]:
+        """It ends before an instruction that `Stepper` runs itself, and so may be empty."""
+        if address not in self._blocks:
+            code: list[Instruction] = []
+            while len(code) < _LONGEST_BLOCK and (not code or code[-1].flow is Flow.NEXT):
+                if _is_special(instruction := instruction_at(self.image, address + 4 * len(code))):
+                    break
+                code.append(instruction)
+            data = b"".join(_liftable(one).to_bytes(4, "little") for one in code)
+            lifted = self.engine.lift_vex(addr=address, arch=self.project.arch, insn_bytes=data) if code else None
+            self._blocks[address] = code[: lifted.size // 4] if lifted else [], lifted
+        return self._blocks[address]
+
+
+class Stepper:
+    def __init__(self, code: Code, memory: Memory) -> None:
+        self._code, self._image, self._memory = code, code.image, memory
+
+    def step(self, path: Path) -> list[Exit]:
+        """Where it can go, each with its condition. A path that has ended has an `ending`."""
+        address = self._memory.snapshot.physical(path.address)
+        if path.frames and path.frames[-1].returns_to == address:
+            path.frames = path.frames[:-1]
+        section = self._image.section_at(address)
+        if address in self._image.imports or address in self._memory.snapshot.fresh:
+            self._call_outside(path, self._image.imports.get(address) or self._memory.unknowns.path_of(address))
+        elif section is None or not section.executable or len(path.frames) > _DEEPEST_CALL:
+            path.end("lost", f"it goes to {address:#x}, where the analysis cannot follow")
+        elif path.site(address) in path.unbranched:
+            path.end("stopped")
+        else:
+            path.unbranched |= {path.site(address)}
+            code, block = self._code.block(address)
+            if code:
+                return self._run_block(path, address, code, block)
+            self._run_special(path, address)
+        return [Exit(path, claripy.true())]
+
+    def _run_block(self, path: Path, address: int, code: list[Instruction], block: Any) -> list[Exit]:
+        engine, last = self._code.engine, address + 4 * len(code) - 4
+        engine.load, engine.store = partial(self._load, path), partial(self._memory.store, path)
+        try:
+            successors = engine.process(path.state, irsb=block, force_addr=address, inline=True)
+        except _Logging as logging:
+            self._return_from(path, logging.depth)
+            return [Exit(path, claripy.true())]
+        except (angr.errors.SimError, claripy.ClaripyError) as error:
+            return [Exit(path.end("lost", f"angr cannot run the block at {address:#x}: {error}"), claripy.true())]
+        if code[-1].flow is Flow.BRANCH:
+            path.unbranched = frozenset()
+        states = [
+            state
+            for state in successors.all_successors
+            if not state.history.jumpkind.startswith("Ijk_Sig") and not state.scratch.guard.is_false()
+        ]
+        # An alignment check adds its own condition to the one way out of a block that does not branch.
+        guards = [state.scratch.guard if code[-1].flow is Flow.BRANCH else claripy.true() for state in states]
+        exits = [way for state, guard in zip(states, guards, strict=True) for way in self._targets(path, state, guard)]
+        paths = [path.branch(state) for state, _, _ in exits[1:]]
+        for one, (state, target, _) in zip([path, *paths], exits, strict=False):
+            one.state, one.address = state, target
+            if code[-1].flow in CALLS:
+                self._enter(one, last + 4)
+            elif code[-1].flow is Flow.JUMP and one.frames and (texts := self._texts(one)):
+                # A tail call. Outlined code often puts the arguments in place, and then jumps.
+                one.frames = (*one.frames[:-1], one.frames[-1]._replace(texts=texts))
+        return [Exit(one, condition) for one, (_, _, condition) in zip([path, *paths], exits, strict=False)]
+
+    def _targets(self, path: Path, state: Any, guard: Formula) -> Iterator[tuple[Any, int, Formula]]:
+        target = self._memory.resolved(path, state.scratch.target)
+        if (address := known(target)) is not None:
+            yield state, address, guard
+            return
+        addresses = solutions(target, path.constraints, _MOST_TARGETS + 1)
+        if len(addresses) > _MOST_TARGETS:
+            yield state, -1 % (1 << 64), guard
+            return
+        for address in addresses:
+            yield state.copy(), address, target == address
+
+    def _load(self, path: Path, pc: int, address: Formula, width: int) -> Formula:
+        """Logging changes nothing that the host sees, and costs steps for each letter. So it is skipped."""
+        place = known(address)
+        for depth in reversed(range(len(path.frames))):
+            if place in path.frames[depth].texts and _FORMAT.search(string_at(self._image, place or 0) or ""):
+                raise _Logging(depth)
+        return self._memory.load(path, pc, address, width)
+
+    def _enter(self, path: Path, returns_to: int) -> None:
+        saved = {name: path.state.registers.load(name) for name in _PRESERVED}
+        path.frames += (Frame(returns_to, self._texts(path), saved),)
+
+    def _texts(self, path: Path) -> tuple[int, ...]:
+        """Note the strings among the first arguments, and give their addresses."""
+        arguments = (known(path.state.registers.load(f"x{number}")) for number in range(4))
+        constants = (at for at in arguments if at and self._is_data(at))
+        found = {at: text for at in constants if (text := string_at(self._image, at))}
+        path.texts += tuple(found.values())
+        return tuple(found)
+
+    def _is_data(self, address: int) -> bool:
+        """A small number can be the address of two printable bytes of an instruction."""
+        section = self._image.section_at(address)
+        is_inside_code = section and section.executable and self._image.read_integer(address - 1, 1)
+        return self._memory.snapshot.is_constant(address) and not is_inside_code
+
+    def _return_from(self, path: Path, depth: int) -> None:
+        frame, path.frames = path.frames[depth], path.frames[:depth]
+        for name, value in {**frame.saved, "x0": constant(0)}.items():
+            path.state.registers.store(name, value)
+        path.address = frame.returns_to
+
+    def _run_special(self, path: Path, address: int) -> None:
+        instruction = instruction_at(self._image, address)
+        path.address += 4
+        if instruction.flow is Flow.TRAP:
+            path.end("stopped")
+        elif not instruction.reads_system_register:
+            path.end("lost", f"it reaches `{instruction.text or f'{instruction.word:#010x}'}` at {address:#x}")
+        elif instruction.rd != SP:
+            path.state.registers.store(f"x{instruction.rd}", self._system_register(path, instruction))
+
+    def _system_register(self, path: Path, instruction: Instruction) -> Formula:
+        register, name = instruction.system_register, instruction.operands.partition(", ")[2]
+        if register.crn == _TIMERS:
+            return self._memory.unknowns.get("device", path.next_from(name), 8, name).symbol
+        return constant(self._memory.snapshot.registers.get("sp_el0" if register == _SP_EL0 else str(register), 0))
+
+    def _call_outside(self, path: Path, name: str) -> None:
+        """Its result is an unknown that holds what the emulator would give: a fresh pointer, which as an int is 0."""
+        registers, unknowns, name = path.state.regs, self._memory.unknowns, name.removesuffix("->0x0")
+        if _NEVER_RETURNS.fullmatch(name):
+            path.end("stopped")
+            return
+        if copying := _COPIES.fullmatch(name):
+            self._copy(path, fills=copying[1] == "set")
+        else:
+            pointer = constant(unknowns.fresh_pointer(f"{name}()"))
+            registers.x0 = unknowns.get("state", path.next_from(name), 8, f"{name}()", pointer).symbol
+        path.address = known(registers.x30) or 0
+
+    def _copy(self, path: Path, *, fills: bool) -> None:
+        registers = path.state.regs
+        size = min(known(self._memory.resolved(path, registers.x2)) or 0, _LONGEST_COPY)
+        for start in range(0, size, 8):
+            width = min(size - start, 8)
+            if fills:
+                value = claripy.Concat(*[registers.x1[7:0]] * width)
+            else:
+                value = self._memory.load(path, -1, registers.x1 + start, width)
+            self._memory.store(path, -1, registers.x0 + start, value)
+
+
+def _is_special(instruction: Instruction) -> bool:
+    is_unknown = instruction.flow in (Flow.TRAP, Flow.INVALID) or instruction.mnemonic in _LEAVES_THE_CODE
+    return is_unknown or instruction.reads_system_register
+
+
+def _liftable(instruction: Instruction) -> int:
+    """Barriers, hints and writes to system registers do nothing here, and an atomic access only loads."""
+    if instruction.is_system:
+        return NOP
+    word = without_authentication(instruction.word)
+    return plain_equivalent(word) if instruction.flow is Flow.NEXT else word

@@ -1,0 +1,147 @@
+"""Turn the runs of a dispatcher's commands into findings, and put the commands in an order that works."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from anefw import (
+    AnalysisGap,
+    Boot,
+    BootMemory,
+    CodeImage,
+    Command,
+    CommandCondition,
+    CommandField,
+    CommandFlow,
+    CommandPlan,
+    Context,
+    Finding,
+    MmioAccess,
+    MmioCall,
+)
+from anefw_symbolic.solver.conditions import conditions
+from anefw_symbolic.solver.examples import Example, example
+from anefw_symbolic.solver.explorer import Explorer
+from anefw_symbolic.solver.fields import fields, name_fields
+from anefw_symbolic.solver.flows import flows
+from anefw_symbolic.solver.paths import UNFINISHED
+from anefw_symbolic.solver.results import Status, find_status
+from anefw_symbolic.solver.snapshot import Snapshot
+from anefw_symbolic.solver.stepper import Code
+from anefw_symbolic.solver.wording import worded
+
+_MOST_TRIES = 8
+"""How many other commands are tried before one that needs another state."""
+
+
+class Draft(NamedTuple):
+    """A command's example, before it is known which others must come first."""
+
+    command: Command
+    status: Status | None
+    example: Example
+
+
+class Study:
+    def __init__(self, image: CodeImage, context: Context, max_steps: int) -> None:
+        self._image, self._max_steps = image, max_steps
+        memory = context.findings(BootMemory)
+        self._snapshots = {boot.dispatcher: Snapshot(image, boot, memory) for boot in context.findings(Boot)}
+        accesses = (*context.findings(MmioCall), *context.findings(MmioAccess))
+        self._sites = {site.address: site for site in accesses if site.origin == "symbolic" and site.address is not None}
+
+    @cached_property
+    def _code(self) -> Code:
+        return Code(self._image)
+
+    def of_commands(self, commands: Sequence[Command]) -> Iterator[Finding | Draft]:
+        """They share a dispatcher. Where the status lies is told by what they all write."""
+        searches = (self._explorer(command, None, {}).search(self._max_steps) for command in commands if command.message)
+        firsts = [next((path for path in paths if path.result is not None), None) for paths in searches]
+        status = find_status([path for path in firsts if path])
+        for command in commands:
+            run = self._run(command, status, {})
+            yield from _findings(run)
+            yield Draft(command, status, example(run))
+
+    def plans(self, drafts: Sequence[Draft]) -> Iterator[CommandPlan]:
+        """The drafts share a dispatcher. A command that becomes ready may be what another waits for."""
+        examples, tried = {draft.command.id: draft.example for draft in drafts}, set[tuple[int, int]]()
+        has_changed = True
+        while has_changed:
+            has_changed = False
+            for draft in drafts:
+                if better := self._after_another(draft, examples, tried):
+                    examples[draft.command.id], has_changed = better, True
+        labels = {draft.command.id: draft.command.name or f"{draft.command.id:#x}" for draft in drafts}
+        for command, status, _ in drafts:
+            chosen = examples[command.id]
+            yield CommandPlan(
+                **_about(command),
+                message=chosen.message,
+                length=chosen.length % (1 << 63),
+                length_register=chosen.length_register,
+                settings=chosen.settings,
+                after=tuple(labels[number] for number in chosen.after),
+                status_offset=status[0] if status else None,
+                status_width=status[1] if status else None,
+                solved=chosen.is_solved,
+            )
+
+    def _after_another(self, draft: Draft, examples: dict[int, Example], tried: set[tuple[int, int]]) -> Example | None:
+        """Its example after one more command that writes what it tests, if that leaves fewer obstacles."""
+        own, number = examples[draft.command.id], draft.command.id
+        for other, first in sorted(examples.items()):
+            is_useful = own.obstacles and not first.obstacles and own.wanted & first.effects.keys()
+            if not is_useful or (number, other) in tried or sum(n == number for n, _ in tried) >= _MOST_TRIES:
+                continue
+            tried.add((number, other))
+            order = tuple(dict.fromkeys((*own.after, *first.after, other)))
+            effects = {at: byte for earlier in order for at, byte in examples[earlier].effects.items()}
+            then = example(self._run(draft.command, draft.status, effects))
+            if then.is_solved and then.obstacles < own.obstacles:
+                return replace(then, after=order, effects=effects | then.effects)
+        return None
+
+    def _run(self, command: Command, status: Status | None, effects: dict[int, int]) -> Explorer:
+        run = self._explorer(command, status, effects)
+        list(run.search(self._max_steps))
+        return run
+
+    def _explorer(self, command: Command, status: Status | None, effects: dict[int, int]) -> Explorer:
+        return Explorer(self._code, self._snapshots[command.dispatcher].after(effects), command, self._sites, status)
+
+
+def _about(command: Command) -> dict[str, Any]:
+    return {"evidence": "inferred", "dispatcher": command.dispatcher, "id": command.id, "command": command.name}
+
+
+def _findings(run: Explorer) -> Iterator[Finding]:
+    about, found = _about(run.command), list(conditions(run))
+    names = name_fields(run, found)
+    texts = {name: unknown.text for name, unknown in run.unknowns.by_name.items()} | names
+    by_text = {worded(condition.alternatives, run.unknowns.symbols, texts): condition for condition in reversed(found)}
+    for text, condition in reversed(by_text.items()):
+        yield CommandCondition(
+            **about,
+            condition=text,
+            on_failure="error" if condition.is_error else "assertion" if condition.message else "panic",
+            message=condition.message,
+            result=condition.result,
+            address=condition.address,
+        )
+    layout = fields(run, names)
+    yield from (CommandField(**about, **field._asdict()) for field in layout)
+    for *place, moved in flows(run, layout):
+        yield CommandFlow(**about, **dict(zip(("offset", "base", "register_offset", "address"), place, strict=True)), **moved._asdict())
+    unfinished = {path.ending: path for path in run.paths if path.ending in UNFINISHED and not path.detour}
+    for path in unfinished.values():
+        yield AnalysisGap(
+            evidence="observed",
+            function=run.command.dispatcher_name,
+            address=run.command.arm,
+            size=0,
+            cause="budget" if path.ending == "budget" else "jump",
+            detail=f"command {run.command.id:#x}: {path.detail}, so fields and conditions may be missing",
+        )

@@ -38,7 +38,16 @@ if TYPE_CHECKING:
     from anefw.model.events import Event
     from anefw.model.functions import AnalysisGap, Function, FunctionSource
     from anefw.model.instructions import InstructionImage
-    from anefw.model.messages import Boot, BootMemory, CommandCondition, CommandExample, CommandField, CommandFlow, CommandPlan, error_results
+    from anefw.model.messages import (
+        Boot,
+        BootMemory,
+        CommandCondition,
+        CommandExample,
+        CommandField,
+        CommandFlow,
+        CommandPlan,
+        error_results,
+    )
     from anefw.model.mmio import Comparison, MmioAccess, MmioCall, MmioPoll
     from anefw.pipeline.analyze import analyze
     from anefw.pipeline.summary import Summary
@@ -63,7 +72,16 @@ else:
             "anefw.model.events": ("Event",),
             "anefw.model.functions": ("AnalysisGap", "Function", "FunctionSource"),
             "anefw.api.project": ("angr_project",),
-            "anefw.model.messages": ('Boot', 'BootMemory', 'CommandCondition', 'CommandExample', 'CommandField', 'CommandFlow', 'CommandPlan', 'error_results'),
+            "anefw.model.messages": (
+                "Boot",
+                "BootMemory",
+                "CommandCondition",
+                "CommandExample",
+                "CommandField",
+                "CommandFlow",
+                "CommandPlan",
+                "error_results",
+            ),
             "anefw.model.mmio": ("Comparison", "MmioAccess", "MmioCall", "MmioPoll"),
         },
     )
@@ -74,10 +92,17 @@ __all__ = [
     "AnalysisGap",
     "Analyzer",
     "AnefwError",
+    "Boot",
+    "BootMemory",
     "Call",
     "Change",
     "CodeImage",
     "Command",
+    "CommandCondition",
+    "CommandExample",
+    "CommandField",
+    "CommandFlow",
+    "CommandPlan",
     "CommandRead",
     "Comparison",
     "Container",
@@ -122,18 +147,11 @@ __all__ = [
     "__version__",
     "analyze",
     "angr_project",
-    "Boot",
-    "BootMemory",
-    "CommandCondition",
-    "CommandExample",
-    "CommandField",
-    "CommandFlow",
-    "CommandPlan",
-    "error_results",
     "blaming",
     "context_for",
     "demangled",
     "diff",
+    "error_results",
     "export",
     "forget",
     "hookimpl",

@@ -13,6 +13,7 @@ sources:
   like_weights: analogy with the weights' registers, and the order of the fetches on H14 and H16
   h13_map: freedomtan/coreml_to_ane_hwx at ce54664e78, hwx_dump/h13_register_map.md
   linux_driver: eiln/ane at 0dcea9976f, ane/src/ane_tm.c
+  omarchy_driver: joshuaswarren/omarchy-ane, ane/src/ane_tm.c
   engine_map: eiln/ane at 33a61249d7, docs/tinygrad-corrections.md
   guide_30: sbryngelson/ane-guide at 9eb1afe95c, chapter 30
   guide_c: sbryngelson/ane-guide at 9eb1afe95c, appendix C.5
@@ -519,7 +520,12 @@ mmio:
       push: {offset: 0x8, fields: {priority: {bits: 4:0}, queue: {bits: 10:8}}}
       queue_enable: {offset: 0xc, fields: {enable: {bits: 12}}}
       event_count: {offset: 0x14, count: 2, stride: 0x14, doc: Events that wait on each interrupt line}
-      event_info: {offset: 0x18, count: 2, stride: 0x14}
+      event_info:
+        offset: 0x18
+        count: 2
+        stride: 0x14
+        source: omarchy_driver
+        fields: {last_task: {bits: 15:0}, network_id: {bits: 23:16}, type: {bits: 31:24, doc: 5 when a request has finished}}
       event_word1: {offset: 0x1c, count: 2, stride: 0x14, doc: Read for each event; its meaning is unknown}
       event_time: {offset: 0x20, count: 2, stride: 0x14}
       event_word3: {offset: 0x24, count: 2, stride: 0x14, doc: Read for each event; its meaning is unknown}

@@ -11,6 +11,7 @@ sources:
   h14_map: freedomtan/coreml_to_ane_hwx at ce54664e78, hwx_dump/h14_register_map.md
   m2_library: joshuaswarren/omarchy-ane at 095e981bb3, libane/ane_m2.c, and the packages that it loads
   m2_driver: joshuaswarren/omarchy-ane at e312da1344, ane/t6021/ane_t6021.h
+  m2_notes: the lab notes on the M2 Max's firmware in joshuaswarren/omarchy-ane and joshuaswarren/ane-linux-experiments
 
 grammar:
   evidence: observed
@@ -546,6 +547,35 @@ blocks:
       channel_scale_size: {offset: 0x10c, evidence: inferred, source: like_table, fields: {bytes: {bits: 31:6, scale: 64}}}
       palette_size: {offset: 0x110, evidence: inferred, source: like_table, fields: {bytes: {bits: 31:6, scale: 64}}}
       table_size: {offset: 0x114, reset: 0x40, fields: {bytes: {bits: 31:6, scale: 64, role: table.size}}}
+
+# Offsets are from the engine's base, which is 0x2_85c0_0000 on the M2 Max.
+mmio:
+  task_manager:
+    base: 0x20400
+    evidence: documented
+    source: m2_notes
+    registers:
+      record_low: {offset: 0x0, doc: "The address of the request's record, whose layout is not known"}
+      record_high: {offset: 0x4}
+      address_low: {offset: 0x8, doc: The address of the tasks}
+      address_high: {offset: 0xc}
+      flags: {offset: 0x10, doc: The firmware writes 0x97; its meaning is unknown}
+      size: {offset: 0x14, doc: "Of all the tasks, in words"}
+      push: {offset: 0x18, fields: {queue: {bits: 2:0}}}
+      queue_enable: {offset: 0x20, fields: {enable: {bits: 13}}}
+      event_count: {offset: 0x28, fields: {count: {bits: 6:0}}}
+      event_info: {offset: 0x2c, fields: {sequence: {bits: 23:16}, type: {bits: 31:24, doc: 5 when a request has finished}}}
+      event_pop: {offset: 0x30}
+      abort: {offset: 0x110}
+  task_queue:
+    base: 0x20800
+    count: 8
+    stride: 0x2c
+    evidence: documented
+    source: m2_notes
+    registers:
+      config: {offset: 0x0, doc: The firmware writes 0x201}
+      doorbell: {offset: 0x18, fields: {task_count: {bits: 15:0}, sequence: {bits: 23:16}, start: {bits: 31}}}
 
 commands:
   selene:

@@ -59,7 +59,7 @@ def analysed_builds(tmp_path_factory):
 
     folder, db = tmp_path_factory.mktemp("builds"), tmp_path_factory.mktemp("builds_db") / "kb.db"
     paths = samples.build(folder, samples.FIRMWARES + samples.KEXTS)
-    assert anefw.analyze(folder, db=db, only=["symbolic"]).errors == []
+    assert anefw.analyze(folder, db=db, only=["symbolic"], skip=["messages"]).errors == []
     return paths, db
 
 

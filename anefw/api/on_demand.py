@@ -16,6 +16,7 @@ from anefw.model.contracts import Analyzer, Context
 from anefw.model.findings import Finding
 from anefw.model.images import Image
 from anefw.pipeline.analyze import analyze
+from anefw.pipeline.choice import AnalyzerNames
 from anefw.pipeline.jobs import to_rows
 from anefw.pipeline.single import findings_of
 
@@ -35,7 +36,7 @@ def context_for(
     """
     environment, kinds = environment or Environment(), tuple(requires)
     producers = [analyzer for _, analyzer in environment.analyzers if set(kinds) & set(analyzer.produces)]
-    names = [analyzer.name for analyzer in producers]
+    names = AnalyzerNames(analyzer.name for analyzer in producers)
     required: dict[type[Finding], Sequence[Finding]]
     if not producers:
         required = dict.fromkeys(kinds, ())

@@ -142,7 +142,9 @@ class CommandPlan(_OfCommand):
     status_width: int | None
     """The status's size in bytes."""
     solved: bool
-    """Whether the solver found a path that accepts it. If not, the message holds only the id."""
+    """Whether the solver found a path that accepts it. If not, it meets the conditions of the first path."""
+    handler_argument: int | None = None
+    """Which argument of the handler is the message, from 0. None if the handler is not given it."""
 
 
 @dataclass(frozen=True, kw_only=True)

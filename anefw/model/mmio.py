@@ -90,6 +90,8 @@ class MmioAccess(_MmioSite):
     """Of an executed read: whether the emulator invented the value, for want of a device that knows it."""
     array_offset: Hex | None = None
     """From an absolute base, an unrolled loop's `offset` is that of its own element. This is that of element 0."""
+    packed_masks: tuple[int, ...] = ()
+    """Of a write whose value is put together with shifts and masks: the bits of each part."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,6 +16,10 @@ Options = Mapping[str, Mapping[str, Any]]
 _PARSERS: dict[str, Callable[[str], Any]] = {"bool": parse_boolean, "int": parse_integer, "float": float}
 
 
+class AnalyzerNames(tuple[str, ...]):
+    """Each stands for one analyzer, even where a plugin has the same name."""
+
+
 class Choice(NamedTuple):
     only: set[str] | None
     """`None` stands for all analyzers."""
@@ -55,6 +59,8 @@ def configured(analyzer: Producer, options: Mapping[str, Any]) -> Any:
 
 def _named(environment: Environment, lists: Collection[str]) -> dict[str, set[str]]:
     """A plugin's name stands for all its analyzers. Each item may hold several names, with commas."""
+    if isinstance(lists, AnalyzerNames):
+        return {name: {name} for name in lists}
     items = [lists] if isinstance(lists, str) else lists
     names = {name.strip().lower() for item in items for name in item.split(",")}
     owners = [

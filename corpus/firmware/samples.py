@@ -50,17 +50,25 @@ _VARIANTS = [*product((1, 2), ("O0", "O2", "Os"), (False, True)), (1, "Oz", True
 FIRMWARES = [Sample("firmware", *variant) for variant in _VARIANTS]
 KEXTS = [Sample("kext", *variant) for variant in _VARIANTS]
 COMMITTED = [Sample("firmware", 1, "O2", False), Sample("firmware", 2, "Os", True), Sample("kext", 1, "O2", False)]
+RING_FIRMWARE = "toy3_ane_fw_rings.im4p"
 
 
 CONTROLLER_BUILDS = {"O2": ["-O2"], "Oz": ["-Oz", "-moutline"], "Oz_lto": ["-Oz", "-moutline", "-flto"]}
 
 
 @cache
-def controller(variant: str, *, stripped: bool = True) -> bytes:
-    """The C++ firmware, as an IM4P."""
+def controller(variant: str, *, stripped: bool = True, **macros: int) -> bytes:
+    """The C++ firmware, as an IM4P. The macros are those at the top of its source."""
     options = ["-std=c++20", "-fno-exceptions", "-fno-rtti", *CONTROLLER_BUILDS[variant]]
+    options += [f"-D{name}={value}" for name, value in macros.items()]
     linked = link(["controller.cpp"], "firmware.ld", 0, options)
     return wrapping.im4p("anef", wrapping.preload(linked._replace(symbols=[]) if stripped else linked, 0))
+
+
+def ring_firmware(optimization: str = "Os") -> bytes:
+    """The firmware that turns on its MMU and speaks the M2's transport, as an IM4P."""
+    linked = link(["rings.c"], "firmware.ld", 0, [f"-{optimization}", "-std=gnu23"])
+    return wrapping.im4p("anef", wrapping.preload(linked, 0))
 
 
 def build(folder: Path, samples: list[Sample]) -> dict[Sample, Path]:
@@ -70,6 +78,9 @@ def build(folder: Path, samples: list[Sample]) -> dict[Sample, Path]:
         (folder / sample.file_name).write_bytes(sample.im4p())
         source = f"{sample.kind}.c for chip {sample.chip} at -{sample.optimization}"
         manifest += f"- {{file: {sample.file_name}, generation: {sample.generation}, source: {source}}}\n"
+    if samples is COMMITTED:
+        (folder / RING_FIRMWARE).write_bytes(ring_firmware())
+        manifest += f"- {{file: {RING_FIRMWARE}, generation: toy3, source: rings.c at -Os}}\n"
     (folder / "manifest.yaml").write_text(manifest)
     return {sample: folder / sample.file_name for sample in samples}
 

@@ -6,34 +6,69 @@ from pathlib import Path
 import click
 
 import anefw
-from anefw import Environment, isa
+from anefw import Environment, UsageError, isa
 from anefw.cli import (
+    INPUT_FILE,
+    base_option,
     format_option,
     generation_option,
     note,
     output_option,
     print_json,
     print_lines,
-    program_argument,
     read_text,
     with_environment,
 )
 from anefw_decode.analyzer import operation_finding
+from anefw_decode.code.subject import subject_of
 from anefw_decode.instructions import describe_instructions, instruction_lines
 from anefw_decode.lint import lint
 
+_file_argument = click.argument(
+    "file", type=INPUT_FILE, help="A .hwx, .ane or .td file. With --function, arm64 code, bare or in a container."
+)
+_function_option = click.option("--function", metavar="NAME_OR_ADDRESS", help="Show this function of arm64 code.")
+_findings_option = click.option(
+    "--db", type=click.Path(dir_okay=False, path_type=Path), help="Keep the code's findings here for the next time."
+)
+
 
 @click.command()
-@program_argument
+@_file_argument
 @generation_option
 @click.option("--shapes", is_flag=True, help="End each line with the result's channels, height and width.")
+@_function_option
+@click.option("--command", metavar="NAME_OR_ID", help="Show the code that handles this command of a firmware.")
+@_findings_option
+@base_option
 @format_option("text", "json")
 @with_environment
-def explain(file: Path, generation: str | None, shapes: bool, output_format: str, environment: Environment) -> None:
-    """Say what a program computes, a line for each task.
+def explain(
+    file: Path,
+    generation: str | None,
+    shapes: bool,
+    function: str | None,
+    command: str | None,
+    db: Path | None,
+    base: int | None,
+    output_format: str,
+    environment: Environment,
+) -> None:
+    """Say what a program computes, a line for each task, or decompile a function to C.
 
     As JSON, a task has the columns of the view `operations`.
     """
+    _check_code_flags(function, command, db, base)
+    if function or command:
+        from anefw_decode.code.decompiled import decompiled
+
+        with subject_of(file, function, command, db, environment, generation=generation, base=base) as subject:
+            lines = list(decompiled(subject))
+        if output_format == "json":
+            print_json({"function": subject.function["name"], "lines": lines})
+        else:
+            print_lines(lines)
+        return
     program = anefw.load_program(file, generation=generation, environment=environment)
     if output_format == "json":
         print_json([_described(program, operation) for operation in program.operations])
@@ -43,13 +78,37 @@ def explain(file: Path, generation: str | None, shapes: bool, output_format: str
 
 
 @click.command()
-@program_argument
+@_file_argument
 @generation_option
+@_function_option
+@_findings_option
+@base_option
 @format_option("text", "json")
 @with_environment
-def disasm(file: Path, generation: str | None, output_format: str, environment: Environment) -> None:
-    """Print a program as text that `asm` reads, or list the fields of fixed-width instructions."""
+def disasm(
+    file: Path,
+    generation: str | None,
+    function: str | None,
+    db: Path | None,
+    base: int | None,
+    output_format: str,
+    environment: Environment,
+) -> None:
+    """Print a program as text that `asm` reads, or list a function of arm64 code, or fixed-width instructions."""
+    _check_code_flags(function, None, db, base)
+    if function:
+        from anefw_decode.code.listing import listing
+
+        with subject_of(file, function, None, db, environment, generation=generation, base=base) as subject:
+            lines = list(listing(subject))
+        if output_format == "json":
+            print_json({"function": subject.function["name"], "instructions": [line._asdict() for line in lines]})
+        else:
+            print_lines([f"{subject.function['name']}:", *map(str, lines)])
+        return
     image = anefw.load(file, generation=generation, environment=environment)
+    if isinstance(image, anefw.CodeImage):
+        raise UsageError(f"{file}: it is code, not a program; name a function with --function")
     if isinstance(image, anefw.InstructionImage):
         if output_format == "json":
             print_json({"generation": image.generation, "instructions": list(describe_instructions(image))})
@@ -83,6 +142,13 @@ def asm(text: Path, output: Path, generation: str | None, environment: Environme
     program = isa.assemble(source, environment.specs, generation=generation, name=str(text))
     anefw.save(program, output, synthetic=True, environment=environment)
     _warn(isa.infer_bindings(program) if not program.tensors else program)
+
+
+def _check_code_flags(function: str | None, command: str | None, db: Path | None, base: int | None) -> None:
+    if function and command:
+        raise UsageError("give --function or --command, not both")
+    if not (function or command) and (db or base is not None):
+        raise UsageError("--db and --base are for arm64 code; name a function with --function")
 
 
 def _line(program: isa.Program, operation: isa.Operation, shapes: bool) -> str:

@@ -52,9 +52,9 @@ def anefw_commands() -> "list[click.Command]":
 
 @hookimpl
 def anefw_devices() -> "list[type[anefw.Device]]":
-    from anefw_emulate.firmware.devices import mailbox, task_manager, uart
+    from anefw_emulate.firmware.devices import mailbox, rings, task_manager, uart
 
-    return [uart.Uart, mailbox.Mailbox, task_manager.TaskManager]
+    return [uart.Uart, mailbox.Mailbox, rings.Rings, task_manager.TaskManager]
 
 
 @hookimpl

@@ -11,7 +11,14 @@ def anefw_analyzers() -> list[Analyzer]:
     from anefw_symbolic.mmio.analyzer import MmioAnalyzer
     from anefw_symbolic.solver.analyzer import MessageAnalyzer
 
-    return [InventoryAnalyzer(), FunctionAnalyzer(), UsesAnalyzer(), MmioAnalyzer(), CommandAnalyzer(), MessageAnalyzer()]
+    return [
+        InventoryAnalyzer(),
+        FunctionAnalyzer(),
+        UsesAnalyzer(),
+        MmioAnalyzer(),
+        CommandAnalyzer(),
+        MessageAnalyzer(),
+    ]
 
 
 @hookimpl

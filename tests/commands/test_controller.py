@@ -13,7 +13,7 @@ def folder(tmp_path_factory):
     for variant in samples.CONTROLLER_BUILDS:
         (folder / f"{variant}.im4p").write_bytes(samples.controller(variant))
     (folder / "symbols.im4p").write_bytes(samples.controller("Oz", stripped=False))
-    assert not anefw.analyze(sorted(folder.iterdir()), db=folder / "k.db", only=["symbolic"]).errors
+    assert not anefw.analyze(sorted(folder.iterdir()), db=folder / "k.db", only=["symbolic"], skip=["messages"]).errors
     return folder
 
 

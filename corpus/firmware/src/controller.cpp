@@ -9,6 +9,15 @@ using u64 = unsigned long;
 #define APART __attribute__((noinline))
 #define CHECK(condition) if (!(condition)) hang(#condition)
 
+/* A variant has unused words before the arguments, and other bounds. */
+#ifndef GAP
+#define GAP 0
+#define PROGRAMS 4
+#define LOWEST_QUEUE 1
+#define HIGHEST_QUEUE 5
+#define QUEUE_SHIFT 8
+#endif
+
 #define COMMAND(id, name) name = id,
 #define ACKNOWLEDGED(id, name)
 #define REGISTER(name, address) name = address,
@@ -57,7 +66,7 @@ template <typename T> static volatile T &at(u64 address) { return *reinterpret_c
 struct Message {
     u32 unused;
     u16 id, result;
-    u32 words[8];
+    u32 gap[GAP], words[8];
 };
 
 class TaskManager {
@@ -71,7 +80,7 @@ class TaskManager {
     APART void run(u64 task, u32 queue) {
         reg(TASK_LOW) = task;
         reg(TASK_HIGH) = task >> 32;
-        reg(PUSH) = queue << 8 | 1;
+        reg(PUSH) = queue << QUEUE_SHIFT | 1;
         while (reg(STATUS) & 2) {}
     }
 };
@@ -88,11 +97,11 @@ struct ToyEngine : Engine {
 };
 
 class Controller {
-    struct Program { u64 task; u32 processes; } programs[4] = {};
+    struct Program { u64 task; u32 processes; } programs[PROGRAMS] = {};
     bool verbose = false;
 
     APART Program &program(Message *message) {
-        CHECK(message->words[0] < 4);
+        CHECK(message->words[0] < PROGRAMS);
         return programs[message->words[0]];
     }
 
@@ -100,7 +109,7 @@ class Controller {
     Engine *volatile engine;
     TaskManager *tasks;
 
-#define ARM(name, size) case name: if (verbose) last_logged = name_of(message->id); CHECK(length == size);
+#define ARM(name, size) case name: if (verbose) last_logged = name_of(message->id); CHECK(length == size + 4 * GAP);
     APART void process(Message *message, u64 length) {
         message->result = 0;
         switch (message->id) {
@@ -118,7 +127,7 @@ class Controller {
         ARM(CREATE_PROCESS, 16) message->words[1] = program(message).processes++; break;
         ARM(TERMINATE_PROCESS, 12) program(message).processes--; break;
         ARM(PROCEDURE_CALL, 16)
-            CHECK(message->words[1] >= 1 && message->words[1] <= 5);
+            CHECK(message->words[1] >= LOWEST_QUEUE && message->words[1] <= HIGHEST_QUEUE);
             engine->submit(program(message).task, message->words[1]);
             break;
         }

@@ -3,9 +3,22 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from anefw import ARM64, Analyzer, Boot, BootMemory, CodeImage, Command, CommandCondition, CommandExample, CommandPlan, Context, Finding, Image, Query
+from anefw import (
+    ARM64,
+    Analyzer,
+    Boot,
+    BootMemory,
+    CodeImage,
+    Command,
+    CommandExample,
+    CommandPlan,
+    Context,
+    Finding,
+    Image,
+    Query,
+)
 from anefw_emulate.firmware.findings import CommandAccess, CommandRun
-from anefw_emulate.firmware.machine.knowledge import REQUIRED
+from anefw_emulate.firmware.machine.knowledge import FOR_SENDING, REQUIRED
 
 BOOT_INSTRUCTIONS = 50_000_000
 """How long firmware may take to start, before it is sent commands."""
@@ -60,7 +73,7 @@ class BootAnalyzer(_FirmwareAnalyzer):
 @dataclass(frozen=True)
 class ExampleAnalyzer(_FirmwareAnalyzer):
     name = "examples"
-    requires = (*REQUIRED, CommandPlan, CommandCondition)
+    requires = (*REQUIRED, *FOR_SENDING)
     produces = (CommandExample,)
 
     max_instructions: int = 1_000_000

@@ -39,6 +39,8 @@ def boot(emulator: Emulator, dispatcher: int, instructions: int) -> Booted:
     emulator.journal.clear()
     if stop.reason == "dispatcher":
         return Booted(stop, {name: emulator.cpu[name] for name in _KEPT})
+    if stop.reason == "bad-jump" and emulator.cpu.instruction(stop.address or 0).mnemonic == "eret":
+        stop = Stop("handed-over", "it left for code that the image does not hold", failed=False)
     instance = _instance_with_method(emulator, dispatcher)
     return Booted(stop, {} if instance is None else {"x0": instance})
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from anefw import CodeImage, Command, CommandCondition, CommandExample, CommandPlan, Context, Environment, Finding
+from anefw import CodeImage, Command, CommandExample, CommandPlan, Context, Environment, Finding
 from anefw_emulate.firmware.booting import boot_findings
 from anefw_emulate.firmware.host import Host
 from anefw_emulate.firmware.machine.emulator import Emulator
@@ -17,7 +17,7 @@ def boots(image: CodeImage, context: Context, boot_instructions: int) -> Iterato
     knowledge = Knowledge(image, context)
     for command in {command.dispatcher: command for command in knowledge.commands if is_sent(command)}.values():
         emulator = _emulator(image, context, knowledge, boot_instructions)
-        booted = Host(emulator, (), ()).boot(command.dispatcher, boot_instructions)
+        booted = Host(emulator).boot(command.dispatcher, boot_instructions)
         registers, message = arrange(emulator, command, emulator.layout.blocks["message"], booted.registers)
         yield from boot_findings(emulator, command, booted, emulator.registers_for_call() | registers, message)
 
@@ -31,7 +31,7 @@ def examples(image: CodeImage, context: Context, boot_instructions: int, instruc
     knowledge, plans = Knowledge(image, context), context.findings(CommandPlan)
     for dispatcher in dict.fromkeys(plan.dispatcher for plan in plans):
         emulator = _emulator(image, context, knowledge, instructions)
-        host = Host(emulator, plans, context.findings(CommandCondition))
+        host = Host(emulator)
         host.boot(dispatcher, boot_instructions)
         restore = emulator.checkpoint()
         commands = [command for command in knowledge.commands if command.dispatcher == dispatcher]

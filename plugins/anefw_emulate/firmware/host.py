@@ -1,7 +1,6 @@
 """Send commands as a host would: to booted firmware, with their length, and with an eye on the answer."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import partial
 
 from anefw import Command, CommandCondition, CommandPlan, error_results
@@ -13,16 +12,14 @@ from anefw_emulate.firmware.sending import Reply, send
 
 
 class Host:
-    def __init__(
-        self, emulator: Emulator, plans: Sequence[CommandPlan], conditions: Sequence[CommandCondition]
-    ) -> None:
+    def __init__(self, emulator: Emulator) -> None:
         self._emulator = emulator
-        self._plans = {(plan.dispatcher, plan.id): plan for plan in plans}
+        self._plans = {(plan.dispatcher, plan.id): plan for plan in emulator.knowledge.plans}
         self._booted: dict[int, Booted] = {}
         self._command: Command | None = None
         self._failed: CommandCondition | None = None
         by_address = defaultdict(list)
-        for condition in conditions:
+        for condition in emulator.knowledge.conditions:
             by_address[condition.address].append(condition)
         for address, group in by_address.items():
             if address is not None:

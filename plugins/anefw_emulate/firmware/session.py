@@ -7,13 +7,15 @@ import anefw
 from anefw import ARM64, CodeImage, Environment, UnsupportedError, UsageError
 from anefw.cli import note, print_lines
 from anefw_emulate.firmware import report, rows
+from anefw_emulate.firmware.analyzer import BOOT_INSTRUCTIONS
 from anefw_emulate.firmware.flags import Flags, calls_of, machine_for
+from anefw_emulate.firmware.host import Host
 from anefw_emulate.firmware.journal import Stop
 from anefw_emulate.firmware.machine.emulator import Emulator
 from anefw_emulate.firmware.machine.file import BufferEntry, MachineFile, mistake
-from anefw_emulate.firmware.machine.knowledge import REQUIRED, Knowledge
+from anefw_emulate.firmware.machine.knowledge import FOR_SENDING, REQUIRED, Knowledge
 from anefw_emulate.firmware.machine.layout import Block
-from anefw_emulate.firmware.sending import MESSAGE_SIZE, Reply, check_registers, find_command, label_of, send
+from anefw_emulate.firmware.sending import MESSAGE_SIZE, Reply, check_registers, find_command, label_of
 
 _QUICKLY_ANALYSED = 64 << 10
 """Bytes of code. A boot needs little from the analysis, and so does not wait long for it."""
@@ -23,18 +25,24 @@ def run_session(flags: Flags, environment: Environment) -> Stop:
     machine, image = machine_for(flags), _code(flags, environment)
     sends = _sends(flags)
     blank = {name: BufferEntry() for _, name in sends if name.startswith("message#")}
+    given_sizes = {name: buffer.size for name, buffer in machine.buffers.items()}
     machine = _with_room_for_replies(replace(machine, buffers=blank | machine.buffers), {name for _, name in sends})
     knowledge = _knowledge(flags, machine, image, environment)
     show = (lambda line: print_lines([line])) if flags.output_format == "text" else None
     emulator = Emulator(image, machine, environment, knowledge, show=show, record_calls=flags.db is not None)
     saves = {Path(path): _block(emulator, name) for name, path in flags.saves.items()}
     messages = [(find_command(knowledge.commands, wanted), _block(emulator, name)) for wanted, name in sends]
+    lengths = {name: given_sizes.get(name) or emulator.layout.filled.get(name, 0) for _, name in sends}
     replies: list[tuple[str, Reply]] = []
     for command, _ in messages:
         check_registers(emulator, command)
-    for command, message in messages:
+    host = Host(emulator)
+    for (command, message), (_, name) in zip(messages, sends, strict=True):
         if not replies or replies[-1][1].stop.reason == "returned":
-            replies.append((label_of(command), send(emulator, command, message)))
+            host.boot(command.dispatcher, BOOT_INSTRUCTIONS)
+            is_example = name in blank and name not in flags.buffers
+            reply = host.send_example(command, message) if is_example else host.send(command, message, lengths[name])
+            replies.append((label_of(command), reply))
     calls = _call_each(emulator, machine, flags) if machine.call and not sends else []
     stop = replies[-1][1].stop if replies else calls[-1][1] if calls else _start(emulator, machine, flags.path)
     if skipped := [*flags.sends[len(replies) :], *flags.call[len(calls) :]]:
@@ -103,8 +111,9 @@ def _knowledge(flags: Flags, machine: MachineFile, image: CodeImage, environment
         return Knowledge(image)
     if not is_small:
         note("analysing the code first; --db keeps the findings for the next run")
+    required = (*REQUIRED, *FOR_SENDING) if flags.sends else REQUIRED
     context = anefw.context_for(
-        flags.path, image, REQUIRED, db=flags.db, environment=environment, base=flags.base, generation=flags.generation
+        flags.path, image, required, db=flags.db, environment=environment, base=flags.base, generation=flags.generation
     )
     return Knowledge(image, context)
 

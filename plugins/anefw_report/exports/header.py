@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from anefw import ExportRequest, __version__
 from anefw.spec import Spec, Specs
 from anefw_report.exports.c_grammar import GrammarWriter
+from anefw_report.exports.c_messages import message_structs
 from anefw_report.exports.c_registers import RegisterWriter
 from anefw_report.exports.c_text import comment, define, number
 from anefw_report.exports.described import spec_blocks, spec_field
@@ -121,6 +122,7 @@ def _driver(
             dispatchers.setdefault(doc, {})[row["id"]] = row["name"]
     for doc, commands in dispatchers.items():
         yield from _commands(doc, prefix, commands, names)
+    yield from message_structs(request, code.image, prefix, names)
 
 
 def _commands(doc: str, prefix: str, commands: Mapping[int, str], names: Names) -> Iterator[str]:

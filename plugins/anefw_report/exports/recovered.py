@@ -42,7 +42,12 @@ def named_drivers(request: ExportRequest) -> dict[Code, list[Block]]:
         if request.generation is None:
             raise UsageError("give --generation for a chip's spec, or --image for a driver's registers")
         return {}
-    maps = {code: blocks for code in code_images(request) if (blocks := devices(request, code.image))}
+    maps = {code: devices(request, code.image) for code in code_images(request)}
+    maps = {
+        code: blocks
+        for code, blocks in maps.items()
+        if blocks or any(request.select("command_fields", image=code.image))
+    }
     if not maps:
         raise UsageError("no registers were found in what --image names; `anefw query not-analysed` may say why")
     return maps

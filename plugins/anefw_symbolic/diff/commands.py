@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from anefw import Change, Command
+from anefw_symbolic.diff.messages import message_changes
 from anefw_symbolic.diff.side import Matches, Side
 
 Key = Callable[[Command], Hashable | None]
@@ -21,16 +22,18 @@ def command_changes(old: Side, new: Side, matches: Matches) -> Iterator[Change]:
         (lambda a: (matches.get(a.dispatcher), a.id), lambda b: (b.dispatcher, b.id)),
         (lambda a: a.id, lambda b: b.id),
     ]
-    moved = []
+    pairs = []
     for old_key, new_key in ways:
         candidates = _by(new_key, news)
         for key, (a, *rivals) in _by(old_key, olds).items():
             if not rivals and len(candidates.get(key, ())) == 1 and _may_be_one(a, b := candidates[key][0]):
                 olds.remove(a)
                 news.remove(b)
-                moved += [(a, b)] * (a.id != b.id)
-    for a, b in sorted(moved, key=lambda pair: pair[0].id):
-        yield _change("moved", a if a.name else b, hex(a.id), hex(b.id))
+                pairs.append((a, b))
+    for a, b in sorted(pairs, key=lambda pair: pair[0].id):
+        if a.id != b.id:
+            yield _change("moved", a if a.name else b, hex(a.id), hex(b.id))
+        yield from message_changes(_subject(a if a.name else b), (old, a), (new, b))
     yield from (_change("removed", a, hex(a.id), None) for a in olds)
     yield from (_change("added", b, None, hex(b.id)) for b in news)
 
@@ -54,5 +57,8 @@ def _may_be_one(a: Command, b: Command) -> bool:
 
 
 def _change(change: str, command: Command, old: str | None, new: str | None) -> Change:
-    subject = command.name or command.handler_name or f"{command.id:#x} of {command.dispatcher_name}"
-    return Change(change=change, what="command", subject=subject, old=old, new=new, evidence="inferred")
+    return Change(change=change, what="command", subject=_subject(command), old=old, new=new, evidence="inferred")
+
+
+def _subject(command: Command) -> str:
+    return command.name or command.handler_name or f"{command.id:#x} of {command.dispatcher_name}"

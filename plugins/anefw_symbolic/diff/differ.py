@@ -2,12 +2,25 @@
 
 from collections.abc import Iterator
 
-from anefw import ARM64, Change, CodeImage, Command, Context, Differ, Function, Image, MmioAccess, MmioCall
+from anefw import (
+    ARM64,
+    Change,
+    CodeImage,
+    Command,
+    CommandCondition,
+    CommandField,
+    Context,
+    Differ,
+    Function,
+    Image,
+    MmioAccess,
+    MmioCall,
+)
 from anefw.spec import Spec
 
 
 class CodeDiffer(Differ):
-    requires = (Function, MmioAccess, MmioCall, Command)
+    requires = (Function, MmioAccess, MmioCall, Command, CommandField, CommandCondition)
 
     def accepts(self, old: Image | Spec, new: Image | Spec) -> bool:
         return all(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from anefw import CodeImage, Command, Context, Function, MmioAccess, MmioCall
+from anefw import CodeImage, Command, CommandCondition, CommandField, Context, Function, MmioAccess, MmioCall
 from anefw.spec import Spec
 from anefw_symbolic.registers.merge import Register, merge
 from anefw_symbolic.registers.rows import candidate_specs
@@ -18,6 +18,8 @@ class Side(NamedTuple):
     devices: dict[str, list[Register]]
     commands: Sequence[Command]
     specs: list[Spec]
+    fields: Sequence[CommandField]
+    conditions: Sequence[CommandCondition]
 
     @classmethod
     def of(cls, image: CodeImage, context: Context) -> "Side":
@@ -29,4 +31,6 @@ class Side(NamedTuple):
             merge(access for access in accesses if access.origin == "symbolic"),
             context.findings(Command),
             candidate_specs(image.generation, context.specs),
+            context.findings(CommandField),
+            context.findings(CommandCondition),
         )

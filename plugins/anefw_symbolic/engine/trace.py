@@ -32,6 +32,8 @@ class Call(NamedTuple):
     arguments: tuple[Value, ...]
     others: tuple[Value, ...] = ()
     """The registers from x8 on, if the callee is outlined and so may read any."""
+    stack: tuple[tuple[tuple[int, int], Value], ...] = ()
+    """By offset and width, what the stack holds, if an argument points there."""
 
 
 class Condition(NamedTuple):
@@ -61,8 +63,10 @@ class Trace:
         return Trace(
             [a._replace(address=rewrite(a.address), value=rewrite(a.value)) for a in self.accesses],
             [
-                Call(
-                    c.site, c.block, rewrite(c.target), tuple(map(rewrite, c.arguments)), tuple(map(rewrite, c.others))
+                c._replace(
+                    target=rewrite(c.target),
+                    arguments=tuple(map(rewrite, c.arguments)),
+                    others=tuple(map(rewrite, c.others)),
                 )
                 for c in self.calls
             ],

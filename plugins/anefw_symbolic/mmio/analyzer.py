@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from anefw import AnalysisGap, CodeImage, Context, Finding, Function, Image, MmioAccess, MmioCall, MmioPoll
+from anefw_symbolic.commands.sent import Buffer, SentField, buffers, sent_fields
 from anefw_symbolic.deep import DeepAnalyzer, functions_of
 from anefw_symbolic.mmio.findings import CodeCoverage
 
@@ -13,9 +14,9 @@ _PART_SIZE = 0x40000
 @dataclass(frozen=True)
 class MmioAnalyzer(DeepAnalyzer):
     name = "symbolic"
-    version = 4
+    version = 5
     requires = (Function,)
-    produces = (MmioAccess, MmioCall, MmioPoll, AnalysisGap, CodeCoverage)
+    produces = (MmioAccess, MmioCall, MmioPoll, AnalysisGap, CodeCoverage, SentField)
 
     linux_hints: bool = True
     """Use what only Linux has: its barriers, `ioremap`, and its table of patched reads."""
@@ -47,6 +48,7 @@ class MmioAnalyzer(DeepAnalyzer):
             if context.part is None or function.address in context.part:
                 trace = engine.trace(function)
                 results += [*gaps(image, function, trace), survey(image, function, trace, hints)]
+                results += buffers(function, trace)
         return results
 
     def combine(self, image: CodeImage, results: Sequence[object], context: Context) -> Iterator[Finding]:
@@ -57,5 +59,7 @@ class MmioAnalyzer(DeepAnalyzer):
         surveys = [result for result in results if isinstance(result, Survey)]
         found = [*(result for result in results if isinstance(result, AnalysisGap)), *findings(image, surveys)]
         yield from found
+        names = {**image.imports, **{survey.function.address: survey.function.name for survey in surveys}}
+        yield from sent_fields([result for result in results if isinstance(result, Buffer)], names)
         gaps = [finding for finding in found if isinstance(finding, AnalysisGap)]
         yield from coverage(image, [survey.function for survey in surveys], gaps)

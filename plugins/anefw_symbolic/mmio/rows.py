@@ -102,6 +102,7 @@ def _what(site: Site, targets: list[Target], from_callers: list[Target], offset:
         "bits_cleared": site.change and site.change.cleared,
         "bits_replaced": site.change and site.change.replaced,
         "bits_tested": site.tested,
+        "packed_masks": site.packed,
     }
 
 

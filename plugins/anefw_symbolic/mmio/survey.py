@@ -81,6 +81,7 @@ class Site:
     copied_from: int | None = None
     """The offset in memory from which a write takes its value, or at which a read's value is stored."""
     change: Change | None = None
+    packed: tuple[int, ...] = ()
     feeds_change: bool = False
     """Whether it is the read of a read-modify-write."""
     tested: int | None = None

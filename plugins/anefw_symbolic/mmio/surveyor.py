@@ -57,6 +57,9 @@ def _describe_writes(places: Places, trace: Trace, sites: dict[Access, Site], re
         site = sites.get(write)
         if site and isinstance(write.value, int):
             site.value = write.value & mask(8 * write.width)
+        elif site:
+            kept = {term for term, read in _reads_in(write.value, reads) if read.address == write.address}
+            site.packed = values.packed(write.value, write.width, kept)
         for term, read in _reads_in(write.value, reads):
             source = sites.get(read)
             if site and source and source.targets == site.targets:

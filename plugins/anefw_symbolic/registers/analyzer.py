@@ -41,6 +41,7 @@ _UNPLACED = f"""
 @dataclass(frozen=True)
 class RegisterAnalyzer(CorpusAnalyzer):
     name = "registers"
+    version = 2
     requires = (MmioAccess, MmioCall, MmioPoll)
     produces = (MmioRegister, MmioField)
     queries = (

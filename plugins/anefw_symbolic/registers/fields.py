@@ -10,6 +10,7 @@ from typing import NamedTuple
 from anefw_symbolic.registers.merge import Register
 
 USES = ("set", "cleared", "replaced", "tested")
+_PACKED = "packed"
 
 
 class Field(NamedTuple):
@@ -27,7 +28,8 @@ class Field(NamedTuple):
 
 def masks(register: Register) -> set[tuple[str, int]]:
     """Each mask with its use. A test of the whole register says nothing of fields."""
-    found = ((use, getattr(a, f"bits_{use}"), a.width) for a in register.accesses for use in USES)
+    found = [(use, getattr(a, f"bits_{use}"), a.width) for a in register.accesses for use in USES]
+    found += [(_PACKED, mask, a.width) for a in register.accesses for mask in a.packed_masks]
     return {(use, mask) for use, mask, width in found if mask and mask != (1 << 8 * width) - 1}
 
 
@@ -38,4 +40,4 @@ def fields(register: Register) -> Iterator[Field]:
     for covering, group in groupby(bits, lambda bit: {(use, mask) for use, mask in applied if mask >> bit & 1}):
         if covering:
             run, uses = list(group), dict(covering)
-            yield Field(run[0], run[-1], tuple(use for use in USES if use in uses))
+            yield Field(run[0], run[-1], tuple(use for use in (*USES, _PACKED) if use in uses))

@@ -56,7 +56,7 @@ class MmioRegister(Finding):
 
 @dataclass(frozen=True, kw_only=True)
 class MmioField(Finding):
-    """A run of bits in a register that the code sets, clears, replaces or tests together."""
+    """A run of bits in a register that the code sets, clears, replaces, tests or packs together."""
 
     view = "mmio_fields"
     subject = "bits {msb}:{lsb} of {offset:#x} in {device}"
@@ -75,4 +75,4 @@ class MmioField(Finding):
     name: str | None
     """Of the spec's field with exactly these bits, if there is one."""
     uses: tuple[str, ...]
-    """Any of `set`, `cleared`, `replaced` and `tested`."""
+    """Any of `set`, `cleared`, `replaced`, `tested` and `packed`, which is shifted into a value that is written."""

@@ -3,7 +3,7 @@
 A branch is a condition if every path from one of its sides is rejected, and not every path from another. If it is
 only met after an earlier choice, that choice is part of it:
 
-    if (length != 40) assert(length == 16);        gives        length == 40 || length == 16
+    if (length != 40) assert(length == 16);        gives        length == 16 || length == 40
 """
 
 import re
@@ -37,7 +37,7 @@ def conditions(run: Explorer) -> Iterator[Condition]:
         (fork, side)
         for fork, by_side in sides.items()
         for side, paths in by_side.items()
-        if all(path.ending in REJECTED for path in paths)
+        if all(_is_rejected(path, run) for path in paths)
     }
     choices = {fork for fork, by_side in sides.items() if sum((fork, side) not in rejecting for side in by_side) > 1}
     for fork, side in sorted(rejecting):
@@ -46,6 +46,8 @@ def conditions(run: Explorer) -> Iterator[Condition]:
         paths = sides[fork][side]
         position = next(n for n, decision in enumerate(paths[0].decisions) if decision.fork == fork)
         failure, before = paths[0].decisions[position], paths[0].decisions[:position]
+        if not failure.site and _result(paths) is None:
+            continue  # The result is passed on from elsewhere, and the code makes no test.
         guards = [decision.condition for decision in before if decision.fork in choices]
         needed = _needed(guards, failure.condition, run.accepted)
         yield Condition(
@@ -55,6 +57,11 @@ def conditions(run: Explorer) -> Iterator[Condition]:
             result=_result(paths),
             address=failure.target,
         )
+
+
+def _is_rejected(path: Path, run: Explorer) -> bool:
+    """A command that never returns, such as one that turns the power off, hangs when it is accepted."""
+    return path.ending in REJECTED if run.accepted else path.ending == "error"
 
 
 def _needed(guards: list[Formula], failure: Formula, accepted: Sequence[Path]) -> list[Formula]:
@@ -76,7 +83,9 @@ def _needed(guards: list[Formula], failure: Formula, accepted: Sequence[Path]) -
 def _message(path: Path, failure: Decision) -> str | None:
     """Of the strings that it passes on its way out: for an error the format, and else the one most like a condition."""
     texts = [text.strip() for text in path.texts[failure.texts_before :] if not _SOURCE_FILE.search(text)]
-    return min(texts, key=lambda text: (("%" in text) != (path.ending == "error"), not _OPERATOR.search(text)), default=None)
+    return min(
+        texts, key=lambda text: (("%" in text) != (path.ending == "error"), not _OPERATOR.search(text)), default=None
+    )
 
 
 def _result(paths: list[Path]) -> int | None:

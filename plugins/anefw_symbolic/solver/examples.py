@@ -1,14 +1,16 @@
 """Choose one accepted message, and work out what it leaves behind."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from anefw_symbolic.solver.explorer import Explorer
 from anefw_symbolic.solver.fields import uses
-from anefw_symbolic.solver.formulas import Formula, all_of, can_hold, claripy, evaluated, least
+from anefw_symbolic.solver.formulas import Formula, TooHard, all_of, can_hold, claripy, evaluated, least
 from anefw_symbolic.solver.memory import pinned
 from anefw_symbolic.solver.paths import Path
 from anefw_symbolic.solver.unknowns import INPUTS, Unknown
 
+_MOST_TRIES = 4
 _STACK_REACH = 0x4000
 """What is written this near below the stack pointer is gone when the command returns."""
 
@@ -30,9 +32,19 @@ class Example:
 
 
 def example(run: Explorer) -> Example:
-    accepted = run.accepted
-    # Of the paths that the state allows, the one that does most. An early return is valid, and shows little.
-    path = min(accepted, key=lambda path: (len(path.departures), bool(path.detour), -len(path.register_writes)), default=None)
+    """Of the paths that the state allows, the one that does most. An early return is valid, and shows little.
+
+    With none accepted, it is the one that got furthest without an error. The emulator will tell what that is worth.
+    """
+    accepted = sorted(run.accepted, key=lambda p: (len(p.departures), bool(p.detour), -len(p.register_writes)))
+    others = sorted((p for p in run.paths if p.ending != "error"), key=lambda p: (len(p.departures), bool(p.detour)))
+    for path in (accepted or others)[:_MOST_TRIES]:
+        with suppress(TooHard):
+            return _example_of(run, path)
+    return _example_of(run, None)
+
+
+def _example_of(run: Explorer, path: Path | None) -> Example:
     model = _model(run, path) if path else {}
     message = _message(run, path, model)
     length = run.length if run.length and not (path and run.length.name in path.pins) else None
@@ -40,13 +52,13 @@ def example(run: Explorer) -> Example:
     if path is None:
         return Example(message, register, len(message))
     size = model[length.name] if length and uses(path, length) else len(message)
-    tested = (u for one in accepted for u in run.unknowns.of(all_of(one.constraints)) if u.kind == "state")
+    tested = (u for one in run.accepted for u in run.unknowns.of(all_of(one.constraints)) if u.kind == "state")
     return Example(
         message=message.ljust(size, b"\0") if size < 1 << 12 else message,
         length_register=register,
         length=size,
         settings=tuple(_settings(run, path, model)),
-        is_solved=True,
+        is_solved=path.ending == "returned",
         obstacles=len(path.departures),
         wanted={place + position for u in tested for place in u.places for position in range(u.width)},
         effects=_effects(run, path, model),
@@ -90,7 +102,11 @@ def _fields(run: Explorer, path: Path | None) -> list[Unknown]:
 
 def _extent(run: Explorer, path: Path | None) -> int:
     """The bytes that a path touches, in whole words."""
-    places = [(run.command.id_offset or 0, run.command.id_size or 0), run.status or (0, 0), *(path.replies if path else ())]
+    places = [
+        (run.command.id_offset or 0, run.command.id_size or 0),
+        run.status or (0, 0),
+        *(path.replies if path else ()),
+    ]
     end = max(map(sum, places + [(unknown.places[0], unknown.width) for unknown in _fields(run, path)]))
     return end + -end % 4
 

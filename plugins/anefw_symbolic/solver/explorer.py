@@ -2,8 +2,8 @@
 
 The search goes depth first, and at each branch takes first the side that agrees with the firmware's state and leaves
 loops. Once a path is accepted, a side that the host cannot choose, or that goes round a loop again, is a *detour*:
-it is followed for a few blocks, which is enough to
-see whether it is rejected. So a flag that turns logging on does not double the work.
+it is followed for a few blocks, which is enough to see whether it is rejected. So a flag that turns logging on does
+not double the work.
 """
 
 from collections import Counter
@@ -12,7 +12,17 @@ from itertools import count
 
 from anefw import Command, MmioAccess
 from anefw_symbolic.solver.engine import blank_state
-from anefw_symbolic.solver.formulas import Formula, all_of, can_hold, claripy, constant, relevant
+from anefw_symbolic.solver.formulas import (
+    Formula,
+    TooHard,
+    all_of,
+    can_hold,
+    claripy,
+    constant,
+    known,
+    relevant,
+    work_done,
+)
 from anefw_symbolic.solver.memory import Memory
 from anefw_symbolic.solver.paths import Byte, Decision, Path
 from anefw_symbolic.solver.results import Status, result_of
@@ -25,6 +35,8 @@ _ROUNDS = 2
 """How often a path takes one side of one branch before that counts as going round a loop."""
 _DETOUR_STEPS = 60
 """For all detours from one side of one branch. A failed assertion in the samples takes 5 to 25."""
+_HARD_QUESTION_STEPS = 250
+"""About as many as could be run in the time that the solver takes to give up."""
 _LARGEST_FRAME = 0x400
 """An argument that points this near above the stack pointer points to a variable of the caller."""
 
@@ -37,6 +49,7 @@ class Explorer:
         self.command, self.snapshot, self.unknowns = command, snapshot, Unknowns(snapshot)
         self.memory = Memory(snapshot, self.unknowns, sites)
         self.length: Unknown | None = None
+        self.handler_argument: int | None = None
         self.paths: list[Path] = []
         self._stepper, self._forks = Stepper(code, self.memory), count()
         self._first = self._start(code)
@@ -47,11 +60,11 @@ class Explorer:
 
     def search(self, steps: int) -> Iterator[Path]:
         """Each path as it ends. They are also kept in `paths`."""
-        waiting, spent = [self._first], Counter[object]()
+        waiting, spent, steps = [self._first], Counter[object](), steps + work_done()
         while waiting:
             path = waiting.pop()
             last = path.decisions[-1] if path.decisions else None
-            if last and not path.detour and last.is_detour and self.accepted:
+            if last and not path.detour and last.is_detour and (self.accepted or self._is_on_device(last)):
                 path.detour = last
             while path.ending is None:
                 if detour := path.detour:
@@ -59,13 +72,25 @@ class Explorer:
                     if spent[detour.site, detour.target] > _DETOUR_STEPS:
                         path.end("dropped")
                         break
-                if (steps := steps - 1) < 0:
+                if (steps := steps - 1) < work_done():
                     path.end("budget", "the steps ran out")
                     break
-                path, *others = self._returned(path) if path.address == RETURN_ADDRESS else self._onward(path)
-                waiting += reversed(others)
+                try:
+                    path, *others = self._returned(path) if path.address == RETURN_ADDRESS else self._onward(path)
+                except TooHard:
+                    path.end("budget", "the solver gave up")
+                    steps -= _HARD_QUESTION_STEPS
+                else:
+                    waiting += reversed(others)
             self.paths.append(path)
             yield path
+
+    def _is_on_device(self, decision: Decision) -> bool:
+        """Once a path has found a device ready, one that waits for it longer shows nothing new."""
+        is_waiting = any(
+            one.site == decision.site and one.fork != decision.fork for p in self.paths for one in p.decisions
+        )
+        return is_waiting and all(unknown.kind == "device" for unknown in self.unknowns.of(decision.condition))
 
     def _decide(self, path: Path, fork: int, side: int, condition: Formula, site: tuple[int, ...]) -> None:
         """Add a decision to a path. With no `site`, the code does not branch on it."""
@@ -142,6 +167,9 @@ class Explorer:
     def _onward(self, path: Path) -> list[Path]:
         """The paths that it becomes, the one to follow first."""
         site, constraints = path.site(path.address), path.constraints
+        if path.address == self.command.handler and self.command.dispatch != "inline":
+            given = (n for n in range(ARGUMENTS) if known(path.state.registers.load(f"x{n}")) == self.snapshot.message)
+            self.handler_argument = next(given, None)
         exits = self._stepper.step(path)
         if len(exits) > 1:
             exits = [way for way in exits if can_hold(way.condition, constraints)]

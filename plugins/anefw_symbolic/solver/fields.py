@@ -37,9 +37,9 @@ def name_fields(run: Explorer, conditions: Iterable[Condition]) -> dict[str, str
     for condition in conditions:
         unknowns = run.unknowns.of(condition.alternatives[-1])
         variables = set(_variables("" if condition.is_error else condition.message or ""))
-        if [unknown.kind for unknown in unknowns] == ["field"] and len(variables) == 1:
-            if (name := variables.pop()) not in (*names.values(), "id", "status", "length"):
-                names.setdefault(unknowns[0].name, name)
+        is_one_field = [unknown.kind for unknown in unknowns] == ["field"] and len(variables) == 1
+        if is_one_field and (name := variables.pop()) not in (*names.values(), "id", "status", "length"):
+            names.setdefault(unknowns[0].name, name)
     return names
 
 
@@ -89,7 +89,11 @@ def _accepted(run: Explorer, unknown: Unknown, readers: list[Path]) -> tuple[For
     low, high = least(value, [allowed]), greatest(value, [allowed])
     if possible.hash() == allowed.hash():
         return value, low, high
-    return value, low if low == least(value, [possible]) else None, high if high == greatest(value, [possible]) else None
+    return (
+        value,
+        low if low == least(value, [possible]) else None,
+        high if high == greatest(value, [possible]) else None,
+    )
 
 
 def _allowed(unknown: Unknown, paths: Sequence[Path]) -> Formula:

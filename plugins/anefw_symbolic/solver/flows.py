@@ -32,9 +32,7 @@ class Flow(NamedTuple):
 def flows(run: Explorer, fields: list[Field]) -> list[Flow]:
     offsets, maxima = message_inputs(run), {field.offset: field.maximum for field in fields if field.maximum}
     writes = {
-        (write.site, write.value.hash()): (path, write)
-        for path in run.accepted
-        for write in path.register_writes
+        (write.site, write.value.hash()): (path, write) for path in run.accepted for write in path.register_writes
     }
     found = set()
     for path, write in writes.values():

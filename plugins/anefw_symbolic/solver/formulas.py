@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any, TypeAlias
 
 # angr complains on import of a native engine that is not used here.
 logging.getLogger("angr.state_plugins.unicorn_engine").setLevel(logging.CRITICAL)
 import angr  # noqa: E402
+import z3  # noqa: E402
 
 claripy: Any = getattr(angr, "claripy", None) or __import__("claripy")
 """angr 10 has its own, and 9.2 a separate package."""
@@ -15,9 +17,38 @@ Formula: TypeAlias = Any
 """A bit vector or a truth value."""
 
 _FEW = 8
-_MOST_ANSWERS = 100_000
-_solver = claripy.SolverCacheless()
+_MOST_WORK = 2_000_000
+"""For one question, in z3's own units, which do not depend on the machine. It is about half a second."""
+_MOST_MILLISECONDS = 2000
+"""angr 10 heeds only this."""
+z3.set_param("rlimit", _MOST_WORK)
 _answers: dict[object, Any] = {}
+
+
+_DEPTH_OF_A_STEP = 12
+"""A question on formulas of this depth in all takes about as long as running one block."""
+_work = [0]
+
+
+class TooHard(Exception):
+    """The solver gave up on a question."""
+
+
+@cache
+def _solver() -> Any:
+    """Making one takes ten times as long as most questions, so one answers them all."""
+    return claripy.SolverCacheless(timeout=_MOST_MILLISECONDS)
+
+
+def work_done() -> int:
+    """In steps, judged by the sizes of the questions, so that it is the same on every machine."""
+    return _work[0]
+
+
+def forget_answers() -> None:
+    """So that what is found for a command does not depend on the commands before it."""
+    _solver.cache_clear()
+    _answers.clear()
 
 
 def constant(value: int, bits: int = 64) -> Formula:
@@ -91,11 +122,15 @@ def _extreme(which: str, value: Formula, constraints: list[Formula], end: int) -
 
 
 def _ask(question: str, value: Formula | None, constraints: list[Formula], *more: int) -> Any:
-    """Making a solver takes ten times as long as most questions, so one answers them all."""
     subject = () if value is None else (value,)
     key = (question, *more, *(one.hash() for one in subject), frozenset(one.hash() for one in constraints))
     if key not in _answers:
-        if len(_answers) == _MOST_ANSWERS:
-            _answers.clear()
-        _answers[key] = getattr(_solver, question)(*subject, *more, extra_constraints=constraints)
+        try:
+            _answers[key] = getattr(_solver(), question)(*subject, *more, extra_constraints=constraints)
+        except claripy.ClaripyError:
+            _answers[key] = None
+        answers = len(_answers[key]) if isinstance(_answers[key], tuple | list) else 1
+        _work[0] += answers * sum(one.depth for one in (*subject, *constraints)) // _DEPTH_OF_A_STEP
+    if _answers[key] is None:
+        raise TooHard
     return _answers[key]

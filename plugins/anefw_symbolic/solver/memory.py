@@ -156,7 +156,9 @@ class Memory:
 
 def pinned(path: Path, unknowns: Unknowns) -> list[Formula]:
     """The pins of inputs, as constraints."""
-    return [unknowns.symbols[name] == value for name, value in path.pins.items() if unknowns.by_name[name].kind in INPUTS]
+    return [
+        unknowns.symbols[name] == value for name, value in path.pins.items() if unknowns.by_name[name].kind in INPUTS
+    ]
 
 
 def joined(data: list[Byte]) -> Formula:

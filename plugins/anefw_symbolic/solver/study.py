@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from anefw import (
     AnalysisGap,
@@ -25,6 +25,7 @@ from anefw_symbolic.solver.examples import Example, example
 from anefw_symbolic.solver.explorer import Explorer
 from anefw_symbolic.solver.fields import fields, name_fields
 from anefw_symbolic.solver.flows import flows
+from anefw_symbolic.solver.formulas import TooHard, forget_answers
 from anefw_symbolic.solver.paths import UNFINISHED
 from anefw_symbolic.solver.results import Status, find_status
 from anefw_symbolic.solver.snapshot import Snapshot
@@ -41,6 +42,7 @@ class Draft(NamedTuple):
     command: Command
     status: Status | None
     example: Example
+    handler_argument: int | None
 
 
 class Study:
@@ -49,7 +51,9 @@ class Study:
         memory = context.findings(BootMemory)
         self._snapshots = {boot.dispatcher: Snapshot(image, boot, memory) for boot in context.findings(Boot)}
         accesses = (*context.findings(MmioCall), *context.findings(MmioAccess))
-        self._sites = {site.address: site for site in accesses if site.origin == "symbolic" and site.address is not None}
+        self._sites = {
+            site.address: site for site in accesses if site.origin == "symbolic" and site.address is not None
+        }
 
     @cached_property
     def _code(self) -> Code:
@@ -57,13 +61,18 @@ class Study:
 
     def of_commands(self, commands: Sequence[Command]) -> Iterator[Finding | Draft]:
         """They share a dispatcher. Where the status lies is told by what they all write."""
-        searches = (self._explorer(command, None, {}).search(self._max_steps) for command in commands if command.message)
+        searches = (
+            self._explorer(command, None, {}).search(self._max_steps) for command in commands if command.message
+        )
         firsts = [next((path for path in paths if path.result is not None), None) for paths in searches]
         status = find_status([path for path in firsts if path])
         for command in commands:
             run = self._run(command, status, {})
-            yield from _findings(run)
-            yield Draft(command, status, example(run))
+            try:
+                yield from _findings(run)
+            except TooHard:
+                yield _gap(command, "budget", "the solver gave up")
+            yield Draft(command, status, example(run), run.handler_argument)
 
     def plans(self, drafts: Sequence[Draft]) -> Iterator[CommandPlan]:
         """The drafts share a dispatcher. A command that becomes ready may be what another waits for."""
@@ -75,7 +84,7 @@ class Study:
                 if better := self._after_another(draft, examples, tried):
                     examples[draft.command.id], has_changed = better, True
         labels = {draft.command.id: draft.command.name or f"{draft.command.id:#x}" for draft in drafts}
-        for command, status, _ in drafts:
+        for command, status, _, handler_argument in drafts:
             chosen = examples[command.id]
             yield CommandPlan(
                 **_about(command),
@@ -87,13 +96,14 @@ class Study:
                 status_offset=status[0] if status else None,
                 status_width=status[1] if status else None,
                 solved=chosen.is_solved,
+                handler_argument=handler_argument,
             )
 
     def _after_another(self, draft: Draft, examples: dict[int, Example], tried: set[tuple[int, int]]) -> Example | None:
         """Its example after one more command that writes what it tests, if that leaves fewer obstacles."""
         own, number = examples[draft.command.id], draft.command.id
         for other, first in sorted(examples.items()):
-            is_useful = own.obstacles and not first.obstacles and own.wanted & first.effects.keys()
+            is_useful = own.obstacles and first.is_solved and not first.obstacles and own.wanted & first.effects.keys()
             if not is_useful or (number, other) in tried or sum(n == number for n, _ in tried) >= _MOST_TRIES:
                 continue
             tried.add((number, other))
@@ -105,6 +115,7 @@ class Study:
         return None
 
     def _run(self, command: Command, status: Status | None, effects: dict[int, int]) -> Explorer:
+        forget_answers()
         run = self._explorer(command, status, effects)
         list(run.search(self._max_steps))
         return run
@@ -134,14 +145,22 @@ def _findings(run: Explorer) -> Iterator[Finding]:
     layout = fields(run, names)
     yield from (CommandField(**about, **field._asdict()) for field in layout)
     for *place, moved in flows(run, layout):
-        yield CommandFlow(**about, **dict(zip(("offset", "base", "register_offset", "address"), place, strict=True)), **moved._asdict())
+        yield CommandFlow(
+            **about,
+            **dict(zip(("offset", "base", "register_offset", "address"), place, strict=True)),
+            **moved._asdict(),
+        )
     unfinished = {path.ending: path for path in run.paths if path.ending in UNFINISHED and not path.detour}
     for path in unfinished.values():
-        yield AnalysisGap(
-            evidence="observed",
-            function=run.command.dispatcher_name,
-            address=run.command.arm,
-            size=0,
-            cause="budget" if path.ending == "budget" else "jump",
-            detail=f"command {run.command.id:#x}: {path.detail}, so fields and conditions may be missing",
-        )
+        yield _gap(run.command, "budget" if path.ending == "budget" else "jump", path.detail)
+
+
+def _gap(command: Command, cause: Literal["budget", "jump"], detail: str) -> AnalysisGap:
+    return AnalysisGap(
+        evidence="observed",
+        function=command.dispatcher_name,
+        address=command.arm,
+        size=0,
+        cause=cause,
+        detail=f"command {command.id:#x}: {detail}, so fields and conditions may be missing",
+    )

@@ -13,16 +13,37 @@ _DEEPEST = 12
 _MOST_BOUNDED = 3
 _LARGEST_DECIMAL = 255
 _OPERATORS = {
-    **{"__add__": "+", "__sub__": "-", "__mul__": "*", "__floordiv__": "/", "SDiv": "/", "__mod__": "%", "SMod": "%"},
-    **{"__and__": "&", "__or__": "|", "__xor__": "^", "__lshift__": "<<", "__rshift__": ">>", "LShR": ">>"},
-    **{"__eq__": "==", "__ne__": "!=", "And": "&&", "Or": "||"},
-    **{"ULT": "<", "ULE": "<=", "UGT": ">", "UGE": ">=", "SLT": "<", "SLE": "<=", "SGT": ">", "SGE": ">="},
+    "__add__": "+",
+    "__sub__": "-",
+    "__mul__": "*",
+    "__floordiv__": "/",
+    "SDiv": "/",
+    "__mod__": "%",
+    "SMod": "%",
+    "__and__": "&",
+    "__or__": "|",
+    "__xor__": "^",
+    "__lshift__": "<<",
+    "__rshift__": ">>",
+    "LShR": ">>",
+    "__eq__": "==",
+    "__ne__": "!=",
+    "And": "&&",
+    "Or": "||",
+    "ULT": "<",
+    "ULE": "<=",
+    "UGT": ">",
+    "UGE": ">=",
+    "SLT": "<",
+    "SLE": "<=",
+    "SGT": ">",
+    "SGE": ">=",
 }
 _PREFIXES = {"Not": "!", "__invert__": "~", "__neg__": "-"}
 
 
 def worded(alternatives: Sequence[Formula], symbols: Mapping[str, Formula], names: Mapping[str, str]) -> str:
-    texts = list(dict.fromkeys(_condition(one, symbols, names) for one in alternatives))
+    texts = sorted({_condition(one, symbols, names) for one in alternatives})
     text = " || ".join(f"({text})" if len(texts) > 1 and " && " in text else text for text in texts)
     return text if len(text) <= _LONGEST else text[:_LONGEST] + " ..."
 
@@ -76,7 +97,9 @@ def _by_mask(condition: Formula, symbol: Formula, name: str) -> str | None:
 
 def _depends(condition: Formula, symbol: Formula, mask: int) -> bool:
     cleared = substituted(condition, [(symbol, symbol & (~mask % (1 << symbol.size())))])
-    return can_hold(claripy.Or(claripy.And(condition, claripy.Not(cleared)), claripy.And(cleared, claripy.Not(condition))))
+    return can_hold(
+        claripy.Or(claripy.And(condition, claripy.Not(cleared)), claripy.And(cleared, claripy.Not(condition)))
+    )
 
 
 def _number(value: int) -> str:
@@ -105,7 +128,9 @@ def _expression(formula: Formula, names: Mapping[str, str], depth: int) -> str:
         return f"({parts[0]}{f' >> {low}' if low else ''} & {(1 << high - low + 1) - 1:#x})"
     if op == "Concat":
         shifts = [sum(later.size() for later in arguments[n + 1 :]) for n in range(len(parts))]
-        pieces = [f"{part} << {shift}" if shift else part for part, shift in zip(parts, shifts, strict=True) if part != "0"]
+        pieces = [
+            f"{part} << {shift}" if shift else part for part, shift in zip(parts, shifts, strict=True) if part != "0"
+        ]
         return pieces[0] if pieces == parts[-1:] else f"({' | '.join(pieces)})"
     if op == "SignExt":
         return f"(s{arguments[1].size()}){parts[0]}"

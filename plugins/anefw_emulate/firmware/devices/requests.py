@@ -11,7 +11,8 @@ from anefw_emulate.program.machine import execute
 class Request(NamedTuple):
     queue: int
     address: int
-    first_size: int
+    size: int
+    """In bytes: of the first task if tasks link to each other, and else of all."""
     task_count: int
     slots: dict[int, int]
 
@@ -40,11 +41,11 @@ def run_request(machine: Machine, spec: Spec, request: Request) -> None:
 def _fetch(machine: Machine, spec: Spec, request: Request) -> list[isa.Task]:
     """Links count from slot 0, where Linux keeps the tasks. If that is unbound, they count from the first task."""
     link, next_size = spec.grammar.next_offset, spec.grammar.next_size
-    if link is None or next_size is None:
-        machine.stop("unsupported-task", f"how {spec.generation} fetches its tasks is not known")
     if not request.task_count:
         machine.stop("bad-task-count", "a push of no tasks")
-    tasks = [_task(machine, spec, 0, request.address, request.first_size)]
+    if link is None or next_size is None:
+        return _fetch_together(machine, spec, request)
+    tasks = [_task(machine, spec, 0, request.address, request.size)]
     while len(tasks) < request.task_count:
         header = tasks[-1].header
         if not (offset := link.read(header[link.word])):
@@ -52,6 +53,19 @@ def _fetch(machine: Machine, spec: Spec, request: Request) -> list[isa.Task]:
         address = request.slots.get(0, request.address) + offset
         tasks.append(_task(machine, spec, len(tasks), address, 4 * next_size.read(header[next_size.word])))
     return tasks
+
+
+def _fetch_together(machine: Machine, spec: Spec, request: Request) -> list[isa.Task]:
+    memory = machine.ram(request.address)
+    if memory is None or len(memory) < request.size:
+        machine.stop("bad-task-address", f"the {request.size} bytes of tasks at {request.address:#x} are not in RAM")
+    try:
+        tasks = isa.decode(bytes(memory[: request.size]), spec).tasks
+    except FormatError as error:
+        machine.stop("bad-task-size", f"the tasks at {request.address:#x} are not {request.size} bytes: {error.cause}")
+    if len(tasks) != request.task_count:
+        machine.stop("bad-task-count", f"a push of {request.task_count} tasks, whose bytes hold {len(tasks)}")
+    return list(tasks)
 
 
 def _task(machine: Machine, spec: Spec, index: int, address: int, size: int) -> isa.Task:

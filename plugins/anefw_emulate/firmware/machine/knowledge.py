@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import TypeVar
 
-from anefw import CodeImage, Command, Context, Finding, Function, MmioAccess, MmioPoll
+from anefw import CodeImage, Command, CommandCondition, CommandPlan, Context, Finding, Function, MmioAccess, MmioPoll
 
 REQUIRED = (Function, MmioAccess, MmioPoll, Command)
+FOR_SENDING = (CommandPlan, CommandCondition)
 
 F = TypeVar("F", bound=Finding)
 
@@ -17,10 +18,11 @@ class Knowledge:
 
     def __init__(self, image: CodeImage, context: Context | None = None) -> None:
         def found(kind: type[F]) -> Sequence[F]:
-            return context.findings(kind) if context else ()
+            return context.findings(kind) if context and kind in context.required else ()
 
         self.is_analysed = context is not None
         self.commands = found(Command)
+        self.plans, self.conditions = found(CommandPlan), found(CommandCondition)
         self.sites = {site.address: site for site in found(MmioAccess) if site.origin == "symbolic"}
         self.polls: dict[int, list[MmioPoll]] = defaultdict(list)
         for poll in found(MmioPoll):

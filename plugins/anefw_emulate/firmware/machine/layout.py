@@ -29,6 +29,8 @@ class Block(NamedTuple):
 class Layout:
     def __init__(self, image: CodeImage, machine: MachineFile, environment: Environment) -> None:
         self.blocks: dict[str, Block] = {}
+        self.filled: dict[str, int] = {}
+        """The bytes of contents that each buffer was given."""
         self.numbers: dict[str, tuple[int, ...]] = {}
         """What each name stands for. A program's `slots` are several numbers."""
         self._contents = [(section.address, section.data) for section in image.sections]
@@ -94,6 +96,7 @@ class Layout:
         lists = {1: entry.u8, 2: entry.u16, 4: entry.u32, 8: entry.u64}
         words = [(text, width) for width, texts in lists.items() for text in texts]
         size = len(data) + sum(width * len(self.numbers.get(text, (0,))) for text, width in words)
+        self.filled[name] = size
         if entry.size and entry.size < size:
             raise mistake(name, f"{name} has a size of {entry.size} bytes, and {size} bytes of contents")
         self._words[self._add(name, entry.size or size, data, entry.at) + len(data)] = words

@@ -23,11 +23,15 @@ from anefw_report.site.blocks import (
 )
 from anefw_report.site.catalog import Catalog, Row, Sample, grouped
 from anefw_report.site.figures.bits import Range, bit_diagram
+from anefw_report.site.pages.messages import messages, sent_messages
 from anefw_report.site.pages.sample import doubts, identity, own_hit
 
 _MOST_ELEMENTS = 4096
 _REGISTER_COLUMNS = ("Offset", "Name", "Bytes", "Access", "Array", "Values written", "Used by", "Evidence")
 _COMMAND_COLUMNS = ("Id", "Name", "Handler", "Reads of the message", "Registers reached when sent", "Evidence")
+_MESSAGES = (
+    "A solver ran each command. All of this is inferred, and each example was then sent to the emulated firmware."
+)
 
 
 def code_page(catalog: Catalog, sample: Sample, parent: Link) -> Page:
@@ -43,6 +47,8 @@ def code_page(catalog: Catalog, sample: Sample, parent: Link) -> Page:
         *section("Register map", *_register_map(catalog, sample, hits)),
         *section("Polling loops", _polls(catalog, sample)),
         *section("Commands", *_commands(catalog, sample, hits)),
+        *section("Messages", *messages(catalog, sample), intro=_MESSAGES),
+        *section("Messages that it sends", sent_messages(catalog, sample)),
         *section("External methods", _external_methods(catalog, sample)),
     ]
     nothing = [Paragraph("The knowledge base holds no register and no command of this image.")]

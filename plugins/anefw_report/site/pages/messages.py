@@ -1,0 +1,74 @@
+"""What a command's message must hold, and what a driver sends."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from anefw_report.exports.c_messages import accepted_range
+from anefw_report.site.blocks import Block, Code, Facts, Heading, Lines, Table, Text, hexadecimal, joined
+from anefw_report.site.catalog import Catalog, Row, Sample, grouped
+
+_SHOWN_BYTES = 96
+
+
+def message_anchor(command: Row) -> str:
+    return f"message-{command['dispatcher']:x}-{command['id']:x}"
+
+
+def messages(catalog: Catalog, sample: Sample) -> Iterator[Block]:
+    fields, conditions, flows, examples = (
+        grouped(catalog.about(sample, view, order), "dispatcher", "id")
+        for view, order in (
+            ("command_fields", "dispatcher, id, offset"),
+            ("command_conditions", "condition"),
+            ("command_flows", "register_offset, lsb"),
+            ("command_examples", "id"),
+        )
+    )
+    for key, own in fields.items():
+        yield Heading(own[0]["command"] or f"Command {key[1]:#x}", message_anchor(own[0]), level=3)
+        rows = [_field_row(field, flows.get(key, [])) for field in own]
+        yield Table(("Offset", "Type", "Name", "Direction", "Accepted", "Reaches"), rows)
+        facts: dict[str, Text] = {
+            "Needs": Lines(list(map(_condition, conditions[key]))) if conditions.get(key) else None
+        }
+        for example in examples.get(key, ()):
+            data = bytes(example["message"])
+            shown = data[:_SHOWN_BYTES].hex(" ", -4) + (" ..." if len(data) > _SHOWN_BYTES else "")
+            facts["Example"] = [Code(shown), f", length {example['length']}"] if example["solved"] else "none was found"
+            facts["Send first"] = joined(map(Code, json.loads(example["after"]))) or None
+            facts["In the emulator"] = example["outcome"]
+        yield Facts(facts)
+
+
+def sent_messages(catalog: Catalog, sample: Sample) -> Table:
+    rows = [
+        (
+            hexadecimal(own[0]["id"]),
+            own[0]["length"],
+            Code(own[0]["function"]),
+            joined(Code(f"{row['offset']:#x}: {'?' if row['value'] is None else hex(row['value'])}") for row in own),
+        )
+        for own in grouped(catalog.about(sample, "sent_fields", "id, address, offset"), "address").values()
+    ]
+    return Table(("Id", "Length", "Built by", "Fields"), rows)
+
+
+def _field_row(field: Row, flows: Sequence[Row]) -> tuple[Text, ...]:
+    reached = dict.fromkeys(
+        f"bits {flow['lsb'] + flow['bits'] - 1}:{flow['lsb']} of {flow['base']} + {flow['register_offset']:#x}"
+        for flow in flows
+        if flow["offset"] == field["offset"] and field["direction"] != "out"
+    )
+    return (
+        hexadecimal(field["offset"]),
+        Code(f"u{8 * field['width']}"),
+        Code(field["name"] or f"field_{field['offset']:x}"),
+        field["direction"],
+        accepted_range(field) or ("any" if field["direction"] != "out" else None),
+        joined(reached, most=3),
+    )
+
+
+def _condition(row: Row) -> Text:
+    failure = {"assertion": "an assertion fails", "panic": "it stops", "error": "it answers with an error"}
+    return [Code(row["condition"]), f", or {failure[row['on_failure']]}"]

@@ -110,7 +110,7 @@ def _with_notes(subject: Subject, code: Any) -> list[str]:
     """Each note goes to the first line that came from its instruction."""
     lines, notes = code.text.splitlines(), notes_by_address(subject)
     for position, element in code.map_pos_to_addr.items():
-        address = (getattr(element.obj, "tags", None) or {}).get("ins_addr")
+        address = (getattr(element.obj, "tags", None) or {}).get("ins_addr", -1)
         number = code.text.count("\n", 0, position) if address in notes else 0
         own = [note for note in notes.pop(address, ()) if not note.startswith('"') or note not in lines[number]]
         lines[number] += "".join(f"  // {note}" for note in own)

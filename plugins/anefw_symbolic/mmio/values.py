@@ -32,7 +32,8 @@ def packed(written: Value, width: int, kept: set[Term]) -> tuple[int, ...]:
     register = mask(8 * width)
     parts = sorted({bits & register for bits in _parts(written, kept)} - {0}, key=lambda bits: bits & -bits)
     starts = [bits & -bits for bits in parts]
-    if starts in ([], [1]) or len(set(starts)) < len(starts):
+    is_arithmetic = isinstance(written, Term) and written.op == "sum" and not _is_disjoint(written)
+    if is_arithmetic or starts in ([], [1]) or len(set(starts)) < len(starts):
         return ()
     fields = [bits & following - 1 for bits, following in zip(parts, [*starts[1:], register + 1], strict=True)]
     is_contiguous = all(not (bits + start) & bits for bits, start in zip(fields, starts, strict=True))

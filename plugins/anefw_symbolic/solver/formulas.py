@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 # angr complains on import of a native engine that is not used here.
 logging.getLogger("angr.state_plugins.unicorn_engine").setLevel(logging.CRITICAL)
-import angr  # noqa: E402
+import angr as angr  # noqa: E402
 import z3  # noqa: E402
 
 claripy: Any = getattr(angr, "claripy", None) or __import__("claripy")

@@ -144,12 +144,9 @@ def _findings(run: Explorer) -> Iterator[Finding]:
         )
     layout = fields(run, names)
     yield from (CommandField(**about, **field._asdict()) for field in layout)
-    for *place, moved in flows(run, layout):
-        yield CommandFlow(
-            **about,
-            **dict(zip(("offset", "base", "register_offset", "address"), place, strict=True)),
-            **moved._asdict(),
-        )
+    for flow in flows(run, layout):
+        place = {name: getattr(flow, name) for name in ("offset", "base", "register_offset", "address")}
+        yield CommandFlow(**about, **place, **flow.moved._asdict())
     unfinished = {path.ending: path for path in run.paths if path.ending in UNFINISHED and not path.detour}
     for path in unfinished.values():
         yield _gap(run.command, "budget" if path.ending == "budget" else "jump", path.detail)

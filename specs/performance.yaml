@@ -8,6 +8,8 @@ sources:
   maderix_post: maderix.substack.com/p/inside-the-m4-apple-neural-engine-615, as the published timings quote it
   maderix_readme: maderix/ANE, README.md, as the published timings quote it
   fit: anefw perf fit, on 20 timings of the M4 from maderix and sbryngelson/ANEForge
+  m2_linux: fitted to the four fp16 timings of an M2 Max in aurora-silicon/mil-hwx-compiler, receipts
+  m2_resnet: ResNet-18 on an M2, in sbryngelson/ANEForge, bench/results
   probes: Apple's compiler output for the generation
 
 chips:
@@ -22,6 +24,16 @@ chips:
     bandwidth_gb_s: {value: 9, evidence: documented, source: guide_18}
     weight_bandwidth_gb_s: {value: 51, evidence: documented, source: guide_9}
     on_chip_mib: {value: 2, evidence: documented, source: guide_21}
+  M2 Max:
+    generation: h14
+    ids: [t6021]
+    overlap: full
+    cores: {value: 16, evidence: observed, source: probes}
+    row_bytes: {value: 64, evidence: observed, source: probes}
+    launch_us: {value: 360, evidence: inferred, source: m2_linux, doc: Under Linux}
+    peak_tflops: {value: 5.8, evidence: inferred, source: m2_resnet, doc: "A lower bound: no timing is bound by compute"}
+    bandwidth_gb_s: {value: 24, evidence: inferred, source: m2_linux, doc: Taken to be that of the weights}
+    weight_bandwidth_gb_s: {value: 24, evidence: inferred, source: m2_linux}
   M4:
     generation: h16
     ids: [t8132]

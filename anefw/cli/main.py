@@ -27,8 +27,8 @@ _CORE_VERBS = (
 _SECTIONS = {
     "Start here": ("demo", "info", "analyze", "query", "views"),
     "Browse and publish": ("serve", "report", "export", "timeline"),
-    "Read a program": ("explain", "disasm", "memory", "profile", "weights", "pages"),
-    "Make and run programs": ("asm", "convert", "compile", "run", "mutate", "verify"),
+    "Read a program": ("explain", "decompile", "disasm", "memory", "profile", "weights", "pages"),
+    "Make and run programs": ("asm", "convert", "compile", "run", "precision", "mutate", "verify"),
     "Study firmware, drivers and new chips": ("diff", "emulate", "spec", "infer", "probes", "perf"),
     "Upkeep": ("status", "merge", "forget", "corpus", "plugins", "completion"),
 }

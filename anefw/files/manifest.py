@@ -73,6 +73,7 @@ class _Entry:
     scratch: tuple[_Scratch, ...] = ()
     tensors: tuple[_Tensor, ...] = ()
     parameters: dict[str, Annotated[Any, read_parameter]] = field(default_factory=dict)
+    layers: dict[str, tuple[int, ...]] = field(default_factory=dict)
     weights: str | None = None
     computes: str = ""
     source: str = ""
@@ -139,6 +140,7 @@ def _entry_hints(entry: _Entry, common: Hints, specs: Specs) -> Hints:
         buffers=tuple(Buffer(scratch.slot, scratch.size) for scratch in entry.scratch),
         tensors=tuple(map(_tensor, entry.tensors)),
         parameters={str(name): value for name, value in entry.parameters.items()},
+        layers={str(name): tasks for name, tasks in entry.layers.items()},
     )
 
 

@@ -5,7 +5,7 @@ graph = Graph.of([x], {"y": make_node("relu", make_node("add", x, constant(1.0))
 graph.evaluate({"x": np.zeros((1, 8))})["y"]
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -47,6 +47,21 @@ def constant(value: ArrayLike, dtype: str = "fp32") -> Node:
     return Node("constant", array.shape, attributes={"value": array}, dtype=dtype)
 
 
+def missing(shape: Sequence[int]) -> Node:
+    """A constant whose numbers did not come with the program."""
+    return constant(np.broadcast_to(np.float32(np.nan), shape), "missing")
+
+
+def is_known(node: Node) -> bool:
+    """Whether it is a constant, with its numbers."""
+    return node.op == "constant" and node.dtype != "missing"
+
+
+def scalar_of(node: Node) -> float | None:
+    """The number of a constant that has only one."""
+    return float(node.value.flat[0]) if is_known(node) and node.value.size == 1 else None
+
+
 def make_node(op: str, *inputs: Node, name: str = "", **attributes: Any) -> Node:
     """Apply an operation of the table. Raise `UsageError` if the inputs or the attributes do not suit it."""
     if op not in OPERATIONS:
@@ -69,8 +84,8 @@ class Graph:
         nodes: dict[Node, None] = {}
         stack = [*inputs, *order, *outputs.values()][::-1]
         while stack:  # Not recursive, since a network may be thousands of nodes deep.
-            if missing := [node for node in stack[-1].inputs if node not in nodes]:
-                stack += reversed(missing)
+            if waiting := [node for node in stack[-1].inputs if node not in nodes]:
+                stack += reversed(waiting)
             else:
                 nodes[stack.pop()] = None
         return cls(inputs, outputs, tuple(nodes))
@@ -85,11 +100,34 @@ class Graph:
 
     def evaluate(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
         """The outputs by the numpy references, in float64."""
-        values: dict[Node, Array] = {}
-        for node in self.nodes:
-            if node.inputs:
-                arrays = (np.asarray(values[source], np.float64) for source in node.inputs)
-                values[node] = OPERATIONS[node.op].reference(*arrays, **node.attributes)
-            else:
-                values[node] = np.reshape(inputs[node.name], node.shape) if node.op == "input" else node.value
+        values = {node: np.reshape(inputs[node.name], node.shape) for node in self.nodes if node.op == "input"}
+        _compute(self.nodes, values)
         return {name: values[node] for name, node in self.outputs.items()}
+
+
+def evaluate_from(node: Node, given: Mapping[Node, Array]) -> Array:
+    """One node in float64, from values that are given for some of the nodes before it."""
+    values = {source: value for source, value in given.items() if source is not node}
+    _compute(ancestors(node, values), values)
+    return values[node]
+
+
+def ancestors(node: Node, boundary: Container[Node]) -> list[Node]:
+    """The node and those that it needs, each after its inputs, as far back as the boundary and without it."""
+    found: dict[Node, None] = {}
+    stack = [node]
+    while stack:
+        if waiting := [source for source in stack[-1].inputs if source not in found and source not in boundary]:
+            stack += reversed(waiting)
+        else:
+            found[stack.pop()] = None
+    return list(found)
+
+
+def _compute(nodes: Iterable[Node], values: dict[Node, Array]) -> None:
+    for node in nodes:
+        if node.inputs:
+            arrays = (np.asarray(values[source], np.float64) for source in node.inputs)
+            values[node] = OPERATIONS[node.op].reference(*arrays, **node.attributes)
+        elif node not in values:
+            values[node] = node.value

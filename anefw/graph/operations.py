@@ -30,6 +30,10 @@ class Definition:
     parameters: tuple[str, ...]
     _signature: inspect.Signature
 
+    @property
+    def has_defaults(self) -> bool:
+        return all(self._signature.parameters[name].default is not inspect.Parameter.empty for name in self.parameters)
+
     def bind(self, inputs: int, attributes: Mapping[str, Any]) -> dict[str, Any]:
         """A value for each parameter: the one that is given, or its default."""
         try:
@@ -43,19 +47,19 @@ class Definition:
 OPERATIONS: dict[str, Definition] = {}
 
 
-def _of_x(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
+def of_x(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
     """One of numpy's own functions has no signature in numpy 2.0, and in later ones has options of its own."""
     return lambda x: function(x)
 
 
-def _define(name: str, shape: Callable[..., Shape], reference: Callable[..., Array]) -> None:
+def define(name: str, shape: Callable[..., Shape], reference: Callable[..., Array]) -> None:
     signature = inspect.signature(reference)
     parameters = tuple(key for key, item in signature.parameters.items() if item.kind is item.KEYWORD_ONLY)
     inputs = tuple(key for key in signature.parameters if key not in parameters)
     OPERATIONS[name] = Definition(name, shape, reference, inputs, parameters, signature)
 
 
-def _broadcast(*shapes: Shape, **_: Any) -> Shape:
+def broadcast_shape(*shapes: Shape, **_: Any) -> Shape:
     try:
         return np.broadcast_shapes(*shapes)
     except ValueError:
@@ -63,21 +67,38 @@ def _broadcast(*shapes: Shape, **_: Any) -> Shape:
 
 
 # Arithmetic, with numpy's broadcasting.
-_define("add", _broadcast, lambda x, z: x + z)
-_define("sub", _broadcast, lambda x, z: x - z)
-_define("mul", _broadcast, lambda x, z: x * z)
-_define("div", _broadcast, lambda x, z: x / z)
-_define("min", _broadcast, lambda x, z: np.minimum(x, z))
-_define("max", _broadcast, lambda x, z: np.maximum(x, z))
-_define("abs", _broadcast, lambda x: np.abs(x))
+define("add", broadcast_shape, lambda x, z: x + z)
+define("sub", broadcast_shape, lambda x, z: x - z)
+define("mul", broadcast_shape, lambda x, z: x * z)
+define("div", broadcast_shape, lambda x, z: x / z)
+define("min", broadcast_shape, lambda x, z: np.minimum(x, z))
+define("max", broadcast_shape, lambda x, z: np.maximum(x, z))
+define("abs", broadcast_shape, lambda x: np.abs(x))
 
 ACTIVATIONS = {
     name: FUNCTIONS[name]
-    for name in ("relu", "sigmoid", "tanh", "silu", "gelu", "exp", "log2", "sqrt", "rsqrt", "reciprocal")
+    for name in ("relu", "sigmoid", "tanh", "silu", "gelu", "exp", "log2", "sqrt", "rsqrt", "reciprocal", "erf")
 }
 """Each is an operation, and can also end a layer as its `activation`."""
 for _name, _function in ACTIVATIONS.items():
-    _define(_name, _broadcast, _of_x(_function))
+    define(_name, broadcast_shape, of_x(_function))
+
+
+# The other functions of one value. Only the compiler cares that it has no table for them.
+CURVES = {
+    name: FUNCTIONS[name]
+    for name in FUNCTIONS
+    if name not in OPERATIONS and name != "identity"
+}
+for _name, _function in CURVES.items():
+    define(_name, broadcast_shape, of_x(_function))
+define("leaky_relu", broadcast_shape, lambda x, *, slope=0.01: np.where(x < 0, slope * x, x))
+define("clip", broadcast_shape, lambda x, *, low, high: x.clip(low, high))
+define("select", broadcast_shape, lambda condition, a, b: np.where(condition != 0, a, b))
+define("lookup", lambda x, *_: x, lambda x, inputs, results: results[np.searchsorted(inputs, x, "right").clip(1) - 1])
+
+ELEMENTWISE = frozenset(OPERATIONS) - {"lookup"}
+"""Each value of the result depends only on the values at its place."""
 
 
 def _check_layer(weights: Shape, axes: tuple[str, ...], biases: Shape | None, activation: str | None) -> None:
@@ -110,7 +131,7 @@ def _linear(x: Array, weights: Array, biases: Any = 0, *, activation: str | None
     return _activated(x @ weights.T + biases, activation)
 
 
-_define("linear", _linear_shape, _linear)
+define("linear", _linear_shape, _linear)
 
 
 def window_padding(pad: str | int, sizes: Shape, kernel: Shape, stride: Shape) -> Shape:
@@ -124,7 +145,7 @@ def window_padding(pad: str | int, sizes: Shape, kernel: Shape, stride: Shape) -
     return (zeros,) * 4
 
 
-def _window_positions(x: Shape, kernel: Shape, stride: Shape, pad: Shape) -> Shape:
+def window_positions(x: Shape, kernel: Shape, stride: Shape, pad: Shape) -> Shape:
     """The height and width of the result of sliding a window over N, C, H, W."""
     padded = (x[2] + pad[0] + pad[2], x[3] + pad[1] + pad[3])
     for size, extent in zip(padded, kernel, strict=True):
@@ -133,7 +154,7 @@ def _window_positions(x: Shape, kernel: Shape, stride: Shape, pad: Shape) -> Sha
     return tuple((size - extent) // step + 1 for size, extent, step in zip(padded, kernel, stride, strict=True))
 
 
-def _windows(x: Array, kernel: Shape, stride: Shape, pad: Shape, fill: float = 0.0) -> Array:
+def sliding_windows(x: Array, kernel: Shape, stride: Shape, pad: Shape, fill: float = 0.0) -> Array:
     """N, C, H, W of the result, then the window's height and width."""
     padded = np.pad(x, ((0, 0), (0, 0), pad[::2], pad[1::2]), constant_values=fill)
     return sliding_window_view(padded, kernel, axis=(2, 3))[:, :, :: stride[0], :: stride[1]]
@@ -143,7 +164,7 @@ def _conv_shape(x: Shape, weights: Shape, biases: Shape | None = None, *, groups
     _check_layer(weights, ("outputs", "inputs of a group", "height", "width"), biases, more["activation"])
     if weights[1] * groups != x[1] or weights[0] % groups:
         raise UsageError(f"weights of shape {weights} do not fit {x[1]} channels in {groups} groups")
-    return (x[0], weights[0], *_window_positions(x, weights[2:], more["stride"], more["pad"]))
+    return (x[0], weights[0], *window_positions(x, weights[2:], more["stride"], more["pad"]))
 
 
 def _conv(
@@ -157,10 +178,10 @@ def _conv(
     activation: str | None = None,
     sparse: bool = False,
 ) -> Array:
-    windows = _windows(x, weights.shape[2:], stride, pad)
+    windows = sliding_windows(x, weights.shape[2:], stride, pad)
     windows = windows.reshape(len(x), groups, -1, *windows.shape[2:])
     sums = np.einsum("ngihwyx,goiyx->ngohw", windows, weights.reshape(groups, -1, *weights.shape[1:]), optimize=True)
     return _activated(sums.reshape(len(x), -1, *sums.shape[3:]) + np.reshape(biases, (-1, 1, 1)), activation)
 
 
-_define("conv", _conv_shape, _conv)
+define("conv", _conv_shape, _conv)

@@ -1,6 +1,6 @@
 """A probe is a small graph that a few parameters describe, such as `{op: add, c: 64, h: 8, w: 8}`.
 
-Every operation of the table is one: the inputs of its entry say which sizes it needs, and its parameters come on top.
+An operation of the table is one if its parameters have defaults. The inputs of its entry say which sizes it needs, and its parameters come on top.
 """
 
 from collections.abc import Callable, Mapping
@@ -22,6 +22,7 @@ _SECOND_AXES = tuple(f"{axis}2" for axis in _AXES)
 _BINARY = [op for op, entry in OPERATIONS.items() if entry.inputs == ("x", "z")]
 # Two more names for linear layers: `matmul` is one, and `ffn` two with an activation between them.
 _DENSE = ("matmul", "linear", "ffn")
+_PROBED = [op for op, entry in OPERATIONS.items() if entry.inputs[0] == "x" and entry.has_defaults and op != "lookup"]
 _ALIASES = {
     "subtract": "sub",
     "multiply": "mul",
@@ -39,6 +40,7 @@ _IS_VALID: dict[str, Callable[[Any], bool]] = {
     "bias": lambda value: isinstance(value, bool),
     "pad": lambda value: type(value) in (int, str),
     "sparsity": lambda value: type(value) in (int, float) and 0 <= value <= 1,
+    "slope": lambda value: type(value) in (int, float),
     "value": lambda value: type(value) in (int, float),
 }
 
@@ -50,7 +52,7 @@ def zero_weights(suffix: str, shape: Shape, bias: bool, sparsity: float) -> tupl
 
 def probe_operation(name: object) -> str:
     """The operation that a probe's `op` stands for."""
-    op, known = _ALIASES.get(str(name).lower(), str(name).lower()), dict.fromkeys((*OPERATIONS, *_DENSE))
+    op, known = _ALIASES.get(str(name).lower(), str(name).lower()), dict.fromkeys((*_PROBED, *_DENSE))
     if op not in known:
         raise UsageError(f"op is one of {', '.join(known)}, not {name!r}")
     return op

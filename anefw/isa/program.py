@@ -14,6 +14,8 @@ class Program:
     stream: Stream
     tensors: tuple[Tensor, ...] = ()
     buffers: tuple[Buffer, ...] = ()
+    layer_names: tuple[str, ...] = ()
+    """For each task, the layer of the model that it is part of, if a compiler said so."""
 
     @property
     def spec(self) -> Spec:

@@ -33,6 +33,8 @@ class Hints:
     parameters: Mapping[str, Any] = field(default_factory=dict)
     synthetic: bool = False
     background: bool = False
+    layers: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    """The tasks of each of a model's layers."""
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,9 @@ class ProgramImage(Image):
     def program(self) -> Program:
         if self.stream is None:
             raise UnsupportedError(self.why_undecoded())
-        return Program(self.stream, self.tensors, self.buffers)
+        names = {task: name for name, tasks in self.source.hints.layers.items() for task in tasks}
+        layer_names = tuple(names.get(task, "") for task in range(len(self.stream.tasks))) if names else ()
+        return Program(self.stream, self.tensors, self.buffers, layer_names)
 
     def why_undecoded(self) -> str:
         if self.generation == UNKNOWN:
@@ -42,7 +44,7 @@ class ProgramImage(Image):
             for buffer in self.source.hints.buffers
             if buffer in self.buffers
         ]
-        return (*tensors, *buffers)
+        return (*tensors, *buffers, *self.source.hints.layers.items())
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {

@@ -22,6 +22,8 @@ class Activation(NamedTuple):
     kind: str = "none"
     scale: float = 1.0
     table: bytes = b""
+    bias: float = 0.0
+    """What is added first."""
 
 
 @dataclass(kw_only=True)
@@ -39,6 +41,11 @@ class _TableEntry(Fact):
 class _TablesFile:
     sources: dict[str, str]
     tables: dict[str, _TableEntry]
+
+
+def leaky_relu(slope: float) -> Activation:
+    table = isa.Table("centred", 0, left=(slope, 0.0), right=(1.0, 0.0))
+    return Activation("table", table=isa.pack_table(table.fitted(lambda x: x if x > 0 else slope * x)))
 
 
 def find_activation(specs: Specs, name: str | None) -> Activation:

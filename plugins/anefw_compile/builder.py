@@ -1,5 +1,6 @@
 """Build a program from operations on tensors."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -12,9 +13,13 @@ from anefw import Environment, UsageError, isa
 from anefw.graph import Graph, Node, check_activation, constant, make_node, placeholder, window_padding
 from anefw_compile.casts import to_halves, to_scalar
 from anefw_compile.compiler import compile_graph
-from anefw_compile.legalize import legalize
+from anefw_compile.passes.expansions import sliced
+from anefw_compile.passes.legalize import legalize
 from anefw_compile.storage import four_axes
 from anefw_compile.target import find_target
+
+_SPELLED_OUT = ("log", "square", "elu", "selu", "softplus", "softsign", "mish", "hard_swish")
+"""Activations that take several tasks, and so cannot end a layer."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +76,69 @@ class Builder:
         return self._apply("abs", x)
 
     def activation(self, x: Value, name: str) -> Value:
-        check_activation(name)
+        if name not in _SPELLED_OUT:
+            check_activation(name)
         return self._apply(name, x)
+
+    def leaky_relu(self, x: Value, slope: float = 0.01) -> Value:
+        return self._apply("leaky_relu", x, slope=to_scalar(slope))
+
+    def clip(self, x: Value, low: float = -math.inf, high: float = math.inf) -> Value:
+        return self._apply("clip", x, low=low, high=high)
+
+    def matmul(self, a: Value, b: Value, *, scale: float = 1.0) -> Value:
+        """`a @ b * scale`, over the last two axes."""
+        return self._add(make_node("matmul", self._node(a), self._node(b), scale=scale))
+
+    def max_pool(self, x: Value, kernel: int, *, stride: int = 1, pad: str | int = "valid") -> Value:
+        return self._apply("max_pool", x, **self._pooling(x, kernel, stride, pad))
+
+    def average_pool(
+        self, x: Value, kernel: int, *, stride: int = 1, pad: str | int = "valid", counts_padding: bool = True
+    ) -> Value:
+        return self._apply("average_pool", x, **self._pooling(x, kernel, stride, pad), counts_padding=counts_padding)
+
+    def reduce(self, x: Value, function: str, axes: int | Sequence[int]) -> Value:
+        """`function` is sum, mean, max or min. The axes stay, with a size of 1."""
+        return self._apply(f"reduce_{function}", x, axes=_axes(axes))
+
+    def softmax(self, x: Value, axis: int = -1) -> Value:
+        return self._apply("softmax", x, axis=_axes(axis)[0])
+
+    def layer_norm(
+        self, x: Value, scale: ArrayLike = 1, shift: ArrayLike = 0, *, axes: int | Sequence[int] = -1, epsilon: float = 1e-5
+    ) -> Value:
+        return self._affine(self._apply("layer_norm", x, axes=_axes(axes), epsilon=epsilon), scale, shift)
+
+    def rms_norm(self, x: Value, scale: ArrayLike = 1, *, axes: int | Sequence[int] = -1, epsilon: float = 1e-5) -> Value:
+        return self._affine(self._apply("rms_norm", x, axes=_axes(axes), epsilon=epsilon), scale, 0)
+
+    def batch_norm(
+        self, x: Value, scale: ArrayLike, shift: ArrayLike, mean: ArrayLike, variance: ArrayLike, epsilon: float = 1e-5
+    ) -> Value:
+        """Each array has a value for each channel."""
+        factor = np.asarray(scale) / np.sqrt(np.asarray(variance) + epsilon)
+        return self._affine(x, factor.reshape(-1, 1, 1), np.reshape(shift - factor * mean, (-1, 1, 1)))
+
+    def reshape(self, x: Value, shape: Sequence[int]) -> Value:
+        return self._apply("reshape", x, shape=_checked(shape))
+
+    def transpose(self, x: Value, order: Sequence[int]) -> Value:
+        """`order` has all four axes."""
+        return self._apply("transpose", x, order=tuple(order))
+
+    def slice(self, x: Value, axis: int, start: int, stop: int, step: int = 1) -> Value:
+        if step < 1:
+            raise UsageError("a slice's step is at least 1")
+        picked = range(self._node(x).shape[_axes(axis)[0]])[start:stop:step]
+        return self._add(sliced(self._node(x), _axes(axis)[0], picked.start, picked.stop, step))
+
+    def concat(self, parts: Sequence[Value], axis: int) -> Value:
+        return self._add(make_node("concat", *map(self._node, parts), axis=_axes(axis)[0]))
+
+    def upsample(self, x: Value, factor: int, mode: str = "nearest") -> Value:
+        """`mode` is nearest or bilinear."""
+        return self._apply("upsample", x, factor=(factor, factor), mode=mode)
 
     def linear(
         self,
@@ -133,12 +199,30 @@ class Builder:
         constants = (constant(array) for array in arrays if array is not None)
         return self._add(make_node(op, self._node(x), *constants, **attributes))
 
+    def _pooling(self, x: Value, kernel: int, stride: int, pad: str | int) -> dict[str, Any]:
+        if min(kernel, stride) < 1:
+            raise UsageError("the kernel and the stride are at least 1")
+        window = {"kernel": (kernel, kernel), "stride": (stride, stride)}
+        return window | {"pad": window_padding(pad, self._node(x).shape[2:], **window)}
+
+    def _affine(self, x: Value, scale: ArrayLike, shift: ArrayLike) -> Value:
+        for op, values, neutral in (("mul", scale, 1), ("add", shift, 0)):
+            x = x if np.all(np.equal(values, neutral)) else self._apply(op, x, values)
+        return x
+
     def _binary(self, op: str, x: Value, z: Value | float) -> Value:
         if isinstance(z, Value):
             return self._add(make_node(op, self._node(x), self._node(z)))
         if np.ndim(z):
             to_scalar(z)  # Refuses it, with the cause.
         return self._apply(op, x, z)
+
+
+def _axes(axes: int | Sequence[int]) -> tuple[int, ...]:
+    listed = [axes] if isinstance(axes, Integral) else list(axes)  # type: ignore[arg-type]
+    if not all(axis in range(-4, 4) for axis in listed):
+        raise UsageError(f"an axis is one of N, C, H, W, from -4 to 3; not {axes}")
+    return tuple(sorted(axis % 4 for axis in listed))
 
 
 def _checked(shape: Sequence[int]) -> tuple[int, ...]:

@@ -18,6 +18,14 @@ def _shape(text: str) -> tuple[int, ...]:
     return (1,) * (4 - len(sizes)) + tuple(map(int, sizes))
 
 
+def _named_shape(text: str) -> tuple[str, tuple[int, ...]]:
+    name, _, shape = text.rpartition("=")
+    sizes = shape.lower().replace("x", ",").split(",")
+    if not name or not all(size.strip().isdecimal() and int(size) for size in sizes):
+        raise ValueError("for a model, write a name and positive numbers, such as pixels=1,3,224,224 or batch_size=1")
+    return name.strip(), tuple(map(int, sizes))
+
+
 def _pad(text: str) -> str | int:
     return int(text) if text.isdecimal() else text.lower()
 
@@ -25,9 +33,9 @@ def _pad(text: str) -> str | int:
 @click.command("compile")
 @click.argument(
     "operation",
-    metavar="OP_OR_PLAN",
+    metavar="MODEL_OP_OR_PLAN",
     type=NAME_OR_PATH,
-    help="One of the operations above, or a plan of probes (.yaml).",
+    help="An ONNX model (.onnx), one of the operations above, or a plan of probes (.yaml).",
 )
 @click.option(
     "-g",
@@ -44,7 +52,20 @@ def _pad(text: str) -> str | int:
     required=True,
     help="A .td, .hwx or .ane file; for a plan, a folder.",
 )
-@click.option("--shape", type=_shape, metavar="N,C,H,W", help="The input's shape.")
+@click.option(
+    "--shape",
+    "shapes",
+    multiple=True,
+    metavar="[NAME=]N,C,H,W",
+    help="The input's shape. For a model, that of the input or the dynamic axis NAME. Repeatable.",
+)
+@click.option("--inputs", metavar="NAME,...", help="Start a model at these tensors.")
+@click.option("--outputs", metavar="NAME,...", help="End a model at these tensors.")
+@click.option(
+    "--scale-norms/--no-scale-norms",
+    default=None,
+    help="Keep the squares of a model's norms out of fp16, where they may overflow.  [default: yes]",
+)
 @click.option("--second-shape", type=_shape, metavar="N,C,H,W", help="The second input's shape, if it is broadcast.")
 @click.option("--scalar", metavar="NUMBER", type=float, help="A number in place of the second input.")
 @click.option("--rows", metavar="N", type=_COUNT, help="The rows of the input of matmul, linear or ffn.")
@@ -54,8 +75,8 @@ def _pad(text: str) -> str | int:
 @click.option("--groups", metavar="N", type=_COUNT, help="The groups of a conv.  [default: 1]")
 @click.option("--activation", metavar="OP", help="After matmul, linear or conv; inside ffn, where the default is gelu.")
 @with_environment
-def compile_command(operation: str, generation: str, output: Path, environment: Environment, **options: Any) -> None:
-    """Compile an operation, or each probe of a plan, without Apple's tools.
+def compile_command(operation: str, generation: str, output: Path, shapes: tuple[str, ...], environment: Environment, **options: Any) -> None:
+    """Compile an ONNX model, an operation, or each probe of a plan, without Apple's tools.
 
     \b
     OP is one of:
@@ -63,10 +84,16 @@ def compile_command(operation: str, generation: str, output: Path, environment: 
       abs relu sigmoid tanh silu gelu exp log2 sqrt rsqrt reciprocal
       matmul linear ffn conv
     """
-    from anefw_compile.jobs import compile_operation, compile_plan
+    from anefw_compile.jobs import compile_model, compile_operation, compile_plan
 
     given = {name: value for name, value in options.items() if value is not None}
-    job = compile_plan if Path(operation).suffix.lower() in (".yaml", ".yml") else compile_operation
+    jobs = {".yaml": compile_plan, ".yml": compile_plan, ".onnx": compile_model}
+    job = jobs.get(Path(operation).suffix.lower(), compile_operation)
+    try:
+        if shapes:
+            given["shape"] = dict(map(_named_shape, shapes)) if job is compile_model else _shape(shapes[-1])
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="'--shape'") from None
     try:
         summary = job(operation, generation, output, given, environment, note)
     except OSError as error:

@@ -9,11 +9,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from anefw import Environment, isa
+from anefw import Environment, UnsupportedError, isa
 from anefw.graph import Graph, WeightSource, probe_graph, probe_operation
 from anefw_compile.emit import Pass, emit
-from anefw_compile.legalize import legalize
+from anefw_compile.passes.legalize import legalize
+from anefw_compile.places import Place
 from anefw_compile.schedules import SCHEDULES
+from anefw_compile.schedules.copies import copy
+from anefw_compile.scratch import reuse_scratch
 from anefw_compile.storage import Storage, four_axes
 from anefw_compile.target import Target, find_target
 
@@ -37,15 +40,35 @@ def compile_graph(target: Target, graph: Graph) -> isa.Program:
         for slot, name in enumerate(sorted(named), slots.first_tensor)
     ]
     storage = Storage(target, slots.constants or slots.first_tensor + len(tensors))
-    views = storage.views
-    views |= {named[tensor.name]: isa.View.of(tensor) for tensor in tensors}
-    passes: list[Pass] = []
-    for node in graph.nodes:
-        if node.inputs:
-            views[node] = views.get(node) or storage.scratch(four_axes(node.shape))
-            passes += SCHEDULES[node.op](storage, node, views[node])
-            target.check_limit("tasks", len(passes))
+    places = {tensor.name: Place.dense(tensor.slot, 0, named[tensor.name].shape) for tensor in tensors}
+    storage.places |= {node: places[name] for name, node in graph.outputs.items() if node.inputs}
+    storage.places |= {node: places[node.name] for node in graph.inputs}
+    passes, names = _scheduled(storage, graph, places)
+    passes, scratch = reuse_scratch(storage, passes)
+    target.check_limit("slot_bytes", scratch)
     written = {storage.scratch_slot, *(tensor.slot for tensor in tensors if tensor.direction == "out")}
     passes = [step._replace(dependent=any(view.slot in written for view in step.operation.sources)) for step in passes]
-    bindings = sorted(tensors, key=lambda tensor: tensor.direction)
-    return isa.Program(emit(target, passes), tuple(bindings), storage.buffers())
+    buffers = (
+        isa.Buffer(storage.constants_slot, len(storage.constants), bytes(storage.constants)),
+        isa.Buffer(storage.scratch_slot, isa.align(scratch, target.conventions.memory.page)),
+    )
+    bindings = tuple(sorted(tensors, key=lambda tensor: tensor.direction))
+    return isa.Program(emit(target, passes), bindings, tuple(one for one in buffers if one.size), names if any(names) else ())
+
+
+def _scheduled(storage: Storage, graph: Graph, places: Mapping[str, Place]) -> tuple[list[Pass], tuple[str, ...]]:
+    """The passes, and the name of the layer that each is part of. A node that no output needs is left out."""
+    passes: list[Pass] = []
+    names: list[str] = []
+    needed = set(Graph.of(graph.inputs, graph.outputs).nodes)
+    for node in (node for node in graph.nodes if node.inputs and node in needed):
+        try:
+            passes += SCHEDULES[node.op](storage, node)
+        except UnsupportedError as error:
+            raise UnsupportedError(f"{node.name}: {error.message}" if node.name else error.message) from None
+        names += [node.name] * (len(passes) - len(names))
+        storage.target.check_limit("tasks", len(passes))
+    for name, node in graph.outputs.items():
+        if storage.place(node) != places[name]:  # It is another view of something, or is named twice.
+            passes += copy(storage.target, storage.place(node), places[name])
+    return passes, (*names, *[""] * (len(passes) - len(names)))

@@ -70,6 +70,7 @@ def _traits(step: Pass, index: int, count: int) -> frozenset[Trait]:
         "kernel_dma": neural and (neural.weights or neural.table),
         "weights": neural and neural.weights,
         "table": neural and neural.table,
+        "written_weights": operation.kind == "convolve" and neural and neural.weights and neural.weights.run_time,
     }
     return frozenset(trait for trait, value in holds.items() if value)
 
@@ -87,6 +88,7 @@ def _values(target: Target, step: Pass, index: int, count: int) -> dict[str, Any
         **roles,
         "task.id": index,
         "task.last": index == count - 1,
+        "previous_task": index - 1,
         "tag": index % counters.tags,
         "next_tag": (index + 1) % counters.tags,
         "live_l2": (1 << live_blocks) - 1,
@@ -172,7 +174,7 @@ class _Draft:
                 addresses = tuple(sorted((changed - relocated).intersection(addresses)))
             records += _fewest_records(grammar, addresses)
         layout = isa.Layout(records)
-        header = tuple(self.header.get(4 * word, 0) for word in range(grammar.header_words))
+        header = tuple(self.header.get(4 * word, 0) for word in range(max(grammar.header_words, max(self.header) // 4 + 1)))
         return isa.Task(header, layout, tuple(map(self.word, layout.addresses)))
 
 

@@ -1,15 +1,19 @@
-"""What `compile` does with an operation and its options, or with a probe plan. Each returns a summary."""
+"""What `compile` does with a model or an operation and its options, or with a probe plan. Each returns a summary."""
 
+import re
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from anefw import AnefwError, Environment, ManifestEditor, UnsupportedError, UsageError, isa, read_probe_plan
+from anefw import AnefwError, Environment, ManifestEditor, UnsupportedError, UsageError, blaming, isa, read_probe_plan
 from anefw.graph import WeightSource, probe_operation, probe_parameters
-from anefw_compile.compiler import compile_probe
+from anefw_compile.compiler import compile_graph, compile_probe
 from anefw_compile.output import save, write_files
+from anefw_compile.passes.models import lowered
 from anefw_compile.target import find_target
 from anefw_compile.weights import DrawnWeights, FileWeights
 
@@ -35,6 +39,24 @@ def compile_operation(
     with _passing_on_warnings(warn, set()):
         program = compile_probe(generation, parameters, weights, environment)
     save(program, output, parameters, environment=environment)
+    return _summary(output, program)
+
+
+def compile_model(
+    path: str, generation: str, output: Path, options: dict[str, Any], environment: Environment, warn: Warn
+) -> str:
+    if extra := options.keys() - {"shape", "inputs", "outputs", "scale_norms"}:
+        raise UsageError(f"a model takes no {_flag(min(extra))}")
+    if not find_spec("onnx"):
+        raise AnefwError("a model needs the package onnx, which comes with anefw's extra `onnx`")
+    from anefw_compile.onnx.reader import load_model, read_model
+
+    target = find_target(environment.specs, generation)
+    inputs, outputs = ([name.strip() for name in options.get(key, "").split(",") if name.strip()] for key in ("inputs", "outputs"))
+    with blaming(path), _passing_on_warnings(warn, set()):
+        graph = read_model(load_model(Path(path)), options.get("shape", {}), inputs, outputs)
+        program = compile_graph(target, lowered(target, graph, scale_norms=options.get("scale_norms", True)))
+    save(program, output, environment=environment)
     return _summary(output, program)
 
 
@@ -95,10 +117,13 @@ def _passing_on_warnings(warn: Warn, told: set[str], prefix: str = "") -> Iterat
     """Print each of the builder's warnings as one line, unless it has been `told` already."""
     with warnings.catch_warnings(record=True, action="always") as caught:
         yield
-    for message in (str(warning.message) for warning in caught):
+    alike = defaultdict(list)
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
         if message not in told:
             told.add(message)
-            warn(f"warning: {prefix}{message}")
+            alike[re.sub(r"[-\d.e]*\d|\[.*\]", "", message)].append(message)
+    for first, *others in alike.values():
+        warn(f"warning: {prefix}{first}" + (f"; and {len(others)} more like it" if others else ""))
 
 
 def _summary(path: Path, program: isa.Program) -> str:

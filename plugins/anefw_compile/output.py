@@ -30,7 +30,7 @@ def write_files(
     environment: Environment | None,
 ) -> None:
     """Write a program and its constants, and add its entry to a manifest that the caller then writes."""
-    if path.suffix.lower() == ".hwx" and not manifest.lists(path.name):
+    if path.suffix.lower() == ".hwx" and not manifest.lists(path.name) and not program.layer_names:
         anefw.save(program, path, environment=environment)
         return
     entry: dict[str, Any] = {"file": path.name, "generation": program.spec.generation, "synthetic": True}
@@ -44,6 +44,9 @@ def write_files(
             else:
                 constants, entry["constants"] = buffer.data, {"file": f"{path.stem}.const", "slot": buffer.slot}
         entry["tensors"] = [_describe(tensor) for tensor in program.tensors]
+    for task, name in enumerate(program.layer_names):
+        if name:
+            entry.setdefault("layers", {}).setdefault(name, []).append(task)
     entry["source"] = "compiled by anefw; not run on a chip"
     manifest.check(entry)
     with anefw.writing_together():

@@ -5,24 +5,18 @@ from math import prod
 import numpy as np
 
 from anefw.graph import Node
-from anefw.isa import Buffer, Extent, Shape, View, align, make_tensor
+from anefw.isa import Extent, Shape, View, align
+from anefw_compile.places import HALF, ROW_ALIGNMENT, Place, Sizes
 from anefw_compile.target import Target
 
-HALF = 2
-ROW_ALIGNMENT = 64
+
+def four_axes(shape: Sizes) -> Sizes:
+    """N, C, H, W: a shorter shape is filled up with ones in front, and the first axes of a longer one are merged."""
+    return (1,) * (4 - len(shape)) + shape if len(shape) <= 4 else (prod(shape[:-3]), *shape[-3:])
 
 
-def four_axes(shape: tuple[int, ...]) -> tuple[int, ...]:
-    """N, C, H, W: a shorter shape is filled up with ones in front."""
-    return (1,) * (4 - len(shape)) + shape
-
-
-def tensor_view(slot: int, offset: int, shape: tuple[int, ...]) -> View:
-    return View.of(make_tensor("", "in", slot, shape), offset)
-
-
-def tensor_size(shape: tuple[int, ...]) -> int:
-    return prod(shape[:3]) * align(HALF * shape[3], ROW_ALIGNMENT)
+def tensor_size(shape: Sizes) -> int:
+    return prod(shape[:-1]) * align(HALF * prod(shape[-1:]), ROW_ALIGNMENT)
 
 
 def part(view: View, axis: str, start: int, size: int) -> View:
@@ -33,41 +27,44 @@ def part(view: View, axis: str, start: int, size: int) -> View:
 
 
 class Storage:
-    """A program's constants and scratch memory, as they grow."""
+    """A program's constants and scratch memory, as they grow. Scratch is handed out once here, and reused later."""
 
     def __init__(self, target: Target, constants_slot: int) -> None:
         self.target = target
         self.constants_slot, self.scratch_slot = constants_slot, target.conventions.slots.scratch
-        self._constants, self._scratch = bytearray(), 0
+        self.constants = bytearray()
+        self.scratch_ends = [0]
+        """The offsets between which the pieces of scratch lie."""
         self._stored: dict[tuple[bytes, ...], list[Extent]] = {}
-        self.views: dict[Node, View] = {}
+        self.places: dict[Node, Place] = {}
 
-    def view(self, node: Node) -> View:
-        """Where a node's values lie. A constant is stored when it is first needed as a tensor."""
-        if node not in self.views:
-            shape = four_axes(node.shape)
-            rows = np.pad(node.value.reshape(-1, shape[3]), ((0, 0), (0, -shape[3] % (ROW_ALIGNMENT // HALF))))
+    def place(self, node: Node) -> Place:
+        """Where a node's values lie. A constant is stored, and a result gets scratch, when it is first needed."""
+        if node not in self.places and node.inputs:
+            self.places[node] = self.scratch(node.shape)
+        elif node not in self.places:
+            width = prod(node.shape[-1:])
+            rows = np.pad(node.value.reshape(-1, width), ((0, 0), (0, -width % (ROW_ALIGNMENT // HALF))))
             (extent,) = self.store(rows.astype("<f2").tobytes())
-            self.views[node] = tensor_view(extent.slot, extent.offset, shape)
-        return self.views[node]
+            self.places[node] = Place.dense(extent.slot, extent.offset, node.shape)
+        return self.places[node]
 
     def store(self, *pieces: bytes) -> list[Extent]:
         """Add constants one after another, unless just these are there already."""
         if pieces not in self._stored:
             self._stored[pieces] = []
             for piece in pieces:
-                self._stored[pieces].append(Extent(self.constants_slot, len(self._constants), len(piece)))
-                self._constants += piece + bytes(-len(piece) % ROW_ALIGNMENT)
-            self.target.check_limit("slot_bytes", len(self._constants))
+                self._stored[pieces].append(Extent(self.constants_slot, len(self.constants), len(piece)))
+                self.constants += piece + bytes(-len(piece) % ROW_ALIGNMENT)
+            self.target.check_limit("slot_bytes", len(self.constants))
         return self._stored[pieces]
 
-    def scratch(self, shape: tuple[int, ...]) -> View:
-        view = tensor_view(self.scratch_slot, self._scratch, shape)
-        self._scratch += tensor_size(shape)
-        self.target.check_limit("slot_bytes", self._scratch)
-        return view
+    def scratch(self, shape: Sizes) -> Place:
+        self.scratch_ends.append(self.scratch_ends[-1] + tensor_size(shape))
+        return Place.dense(self.scratch_slot, self.scratch_ends[-2], shape)
 
-    def buffers(self) -> tuple[Buffer, ...]:
-        constants = Buffer(self.constants_slot, len(self._constants), bytes(self._constants))
-        scratch = Buffer(self.scratch_slot, align(self._scratch, self.target.conventions.memory.page))
-        return tuple(buffer for buffer in (constants, scratch) if buffer.size)
+    def scratch_packed(self, shape: Sizes, axis: int | None) -> Place:
+        """With another axis packed than the last, or none."""
+        others = [other for other in range(len(shape)) if other != axis]
+        place = self.scratch((*(shape[other] for other in others), 1 if axis is None else shape[axis]))
+        return place.transposed([others.index(one) if one in others else -1 for one in range(len(shape))])

@@ -20,6 +20,7 @@ Trait = Literal[
     "kernel_dma",
     "weights",
     "table",
+    "written_weights",
 ]
 
 
@@ -134,7 +135,7 @@ class Style(Fact):
     """Leave out reset values, and the strides of axes of size 1."""
     spills: bool
     """What stays in L2 between tasks also gets a place in scratch memory."""
-    probed: tuple[Literal["elementwise", "matmul", "conv"], ...] = ()
+    probed: tuple[Literal["elementwise", "matmul", "conv", "product", "pool", "reduction"], ...] = ()
     """The kinds of operation for which Apple's output is known."""
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from anefw import UnsupportedError
 from anefw.isa import Shape, View, Window, align
-from anefw_compile.storage import HALF, ROW_ALIGNMENT
+from anefw_compile.places import HALF, ROW_ALIGNMENT
 from anefw_compile.target import Target
 
 

@@ -37,6 +37,7 @@ _findings_option = click.option(
 @_file_argument
 @generation_option
 @click.option("--shapes", is_flag=True, help="End each line with the result's channels, height and width.")
+@click.option("--layers", is_flag=True, help="A line for each layer of the network, and not for each task.")
 @_function_option
 @click.option("--command", metavar="NAME_OR_ID", help="Show the code that handles this command of a firmware.")
 @_findings_option
@@ -47,6 +48,7 @@ def explain(
     file: Path,
     generation: str | None,
     shapes: bool,
+    layers: bool,
     function: str | None,
     command: str | None,
     db: Path | None,
@@ -70,7 +72,12 @@ def explain(
             print_lines(lines)
         return
     program = anefw.load_program(file, generation=generation, environment=environment)
-    if output_format == "json":
+    if layers:
+        from anefw_decode.layers import print_layers
+
+        with anefw.blaming(file):
+            print_layers(program, output_format)
+    elif output_format == "json":
         print_json([_described(program, operation) for operation in program.operations])
     else:
         print_lines(_line(program, operation, shapes) for operation in program.operations)

@@ -13,7 +13,7 @@ from anefw.spec import Register, Spec
 
 Facts = dict[str, str]
 
-_ORDER = ("generation", "tensor", "slot", "buffer", "task", "operation", "shape", "layout", "field", "idle field")
+_ORDER = ("generation", "tensor", "slot", "buffer", "layer", "task", "operation", "shape", "layout", "field", "idle field")
 _ENGINE_ROLES = {"neural": ("ne.", "weights.", "table."), "planar": ("pe.",)}
 
 
@@ -22,7 +22,9 @@ class ProgramDiffer(Differ):
         return isinstance(old, ProgramImage) and isinstance(new, ProgramImage)
 
     def diff(self, old: ProgramImage, new: ProgramImage, old_context: Context, new_context: Context) -> list[Change]:
-        changes = [*_bindings(old.program, new.program), *_tasks(old.program, new.program)]
+        from anefw_decode.layers import layer_changes
+
+        changes = [change for find in (_bindings, layer_changes, _tasks) for change in find(old.program, new.program)]
         return sorted(changes, key=lambda change: _ORDER.index(change.what))
 
 

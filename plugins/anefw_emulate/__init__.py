@@ -47,7 +47,7 @@ def anefw_commands() -> "list[click.Command]":
     from anefw_emulate.firmware.commands import emulate
     from anefw_emulate.program import commands
 
-    return [commands.run, commands.weights, commands.mutate, commands.verify, emulate]
+    return [commands.run, commands.precision, commands.weights, commands.mutate, commands.verify, emulate]
 
 
 @hookimpl

@@ -11,7 +11,7 @@ from anefw_perf.findings import Advice, ProgramCost, TaskCost
 @dataclass(frozen=True)
 class CostAnalyzer(Analyzer):
     name = "cost"
-    version = 2
+    version = 3
     produces = (TaskCost, ProgramCost, Advice)
     queries = (
         Query(

@@ -27,14 +27,15 @@ _NEW_FILE = click.Path(dir_okay=False, path_type=Path)
     metavar="CHIP",
     help="The chip to cost it on, such as m4.  [default: the first of the program's generation]",
 )
+@click.option("--layers", is_flag=True, help="A row for each layer, and not for each task.")
 @generation_option
 @format_option("table", "json", "csv")
 @with_environment
-def profile(file: Path, chip: str | None, generation: str | None, output_format: str, environment: Environment) -> None:
+def profile(file: Path, chip: str | None, layers: bool, generation: str | None, output_format: str, environment: Environment) -> None:
     """Estimate what each task of a program costs, and say what would make it cheaper."""
     from anefw_perf.analyzer import CostAnalyzer
     from anefw_perf.chips import find_chip
-    from anefw_perf.profile import show
+    from anefw_perf.profile import show, show_layers
 
     specs = environment.specs
     assumed = generation or (find_chip(chip, specs)[1] if chip else None)
@@ -46,7 +47,14 @@ def profile(file: Path, chip: str | None, generation: str | None, output_format:
         note(
             f"warning: this is an {program.spec.generation} program; it is costed as if {found.name} ran the same tasks"
         )
-    show(found, *CostAnalyzer(chip or "").costs(program, specs), output_format)
+    tasks, total, advice = CostAnalyzer(chip or "").costs(program, specs)
+    if not layers:
+        show(found, tasks, total, advice, output_format)
+        return
+    from anefw.graph import decompile
+
+    with anefw.blaming(file):
+        show_layers(decompile(program, with_weights=False).layers, tasks, total, output_format)
 
 
 @click.group()

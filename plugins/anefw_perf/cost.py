@@ -65,7 +65,7 @@ class CostModel:
             padding_bytes=min(sum(view.rows * (view.moved - view.used) for view in views), _MOST),
             cores=len(weights.cores) if weights else None,
             lanes=weights.lanes if weights else None,
-            **self._times(flops / self.busy_share(operation), tensor_bytes, weight_bytes),
+            **self.times(flops / self.busy_share(operation), tensor_bytes, weight_bytes),
         )
 
     def busy_share(self, operation: Operation) -> float:
@@ -75,7 +75,7 @@ class CostModel:
         channels = operation.output.channels
         return channels / (channels + -channels % self.cores) if channels else 1.0
 
-    def _times(self, flops: float, tensor_bytes: int, weight_bytes: int) -> dict[str, Any]:
+    def times(self, flops: float, tensor_bytes: int, weight_bytes: int) -> dict[str, Any]:
         if not (self._peak and self._bandwidth and self._weight_bandwidth):
             return {}
         compute = flops / self._peak / 1e6

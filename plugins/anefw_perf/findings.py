@@ -98,3 +98,5 @@ class Advice(Finding):
     message: str
     """The advice."""
     evidence: Evidence = "inferred"
+    saving_us: float | None = None
+    """What the cost model says that following it would save. For the launch, that is with two programs as one."""

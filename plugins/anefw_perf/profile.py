@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, fields
+from typing import TYPE_CHECKING
 
 from anefw.cli import print_json, print_lines, print_rows
 from anefw_perf.chips import Chip
 from anefw_perf.findings import Advice, ProgramCost, TaskCost
+
+if TYPE_CHECKING:
+    from anefw.graph import Layer
 
 _COLUMNS = ("task", "kind", "macs", "bytes_moved", "padding_bytes", "cores", "lanes", "time_us", "bound")
 _MOST_SHOWN = 40
@@ -35,6 +39,20 @@ def show(chip: Chip, tasks: Sequence[TaskCost], total: ProgramCost, advice: Sequ
     print_lines(["", counts, _time(total), *[""] * bool(advice), *map(_advice, advice)])
 
 
+def show_layers(layers: Sequence["Layer"], tasks: Sequence[TaskCost], total: ProgramCost, form: str) -> None:
+    """The tasks that only move data are summed in a last row."""
+    in_layers = {task for layer in layers for task in layer.tasks}
+    groups = [(layer.name, layer.kind, layer.tasks) for layer in layers]
+    groups += [("(moves)", "copy", moves) for moves in [tuple(t.task for t in tasks if t.task not in in_layers)] if moves]
+    rows = []
+    for name, kind, own in groups:
+        macs, moved, time = (sum(getattr(tasks[task], key) or 0 for task in own) for key in ("macs", "bytes_moved", "time_us"))
+        rows.append([name, kind, len(own), macs, moved, float(f"{time:.3g}") if total.time_us else None])
+    print_rows(("layer", "kind", "tasks", "macs", "bytes_moved", "time_us"), rows, form)
+    if form == "table":
+        print_lines(["", _time(total)])
+
+
 def _time(total: ProgramCost) -> str:
     if total.time_us is not None:
         launch = f"{total.launch_us:g} us of it the launch"
@@ -46,4 +64,5 @@ def _time(total: ProgramCost) -> str:
 
 def _advice(advice: Advice) -> str:
     others = f" and {advice.tasks - 1} more" if advice.tasks > 1 else ""
-    return f"advice: {'' if advice.task is None else f'task {advice.task}{others}: '}{advice.message}"
+    saving = f" (saves {advice.saving_us:.3g} us)" if advice.saving_us and advice.task is not None else ""
+    return f"advice: {'' if advice.task is None else f'task {advice.task}{others}: '}{advice.message}{saving}"

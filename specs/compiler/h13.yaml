@@ -2,6 +2,7 @@
 sources:
   probes: output of the macOS 26 compiler, as recorded in joshuaswarren/mil-hwx-compiler, research/oracles/h13
   programs: public M1 programs from earlier compilers
+  like_h14: analogy with the compiler's products of two tensors for H14
   guide: sbryngelson/ane-guide at 9eb1afe95c, chapters 4 and 21
 
 limits:
@@ -47,7 +48,7 @@ slots: {evidence: observed, source: probes, first_tensor: 4, scratch: 3, constan
 
 counters: {evidence: inferred, source: probes, doc: Only later generations write them, tags: 256, live_block: 0x10000}
 
-style: {evidence: observed, source: probes, sparse_writes: false, spills: true, probed: [elementwise, matmul, conv]}
+style: {evidence: observed, source: probes, sparse_writes: false, spills: true, probed: [elementwise, matmul, conv, pool, reduction]}
 
 records:
   - {first: 0x1f800, last: 0x1f8f4, when: kernel_dma}
@@ -169,6 +170,13 @@ settings:
     set:
       header.weight_slots: {weights_enable: 1}
       kernel_dma.config: {enable: 1, sparse: $weights.sparse}
+  - when: written_weights
+    evidence: inferred
+    source: like_h14
+    doc: The task waits for the one before it, which wrote its weights
+    set:
+      header.control: {has_dependency: 1}
+      header.dependency: {task_id: $previous_task}
 
   # By the place in the program.
   - when: first

@@ -27,7 +27,7 @@ slots: {evidence: observed, source: probes, doc: No probe has scratch memory; it
 
 counters: {evidence: observed, source: probes, doc: No probe has enough tasks for a tag to wrap}
 
-style: {evidence: observed, source: probes, sparse_writes: true, spills: false, probed: [elementwise, matmul]}
+style: {evidence: observed, source: probes, sparse_writes: true, spills: false, probed: [elementwise, matmul, pool, reduction]}
 
 records:
   - {first: 0x5500, last: 0x561c}
@@ -131,6 +131,13 @@ settings:
     source: probes
     set:
       ne.weight_config: {run_time: 1}
+  - when: written_weights
+    evidence: inferred
+    source: like_h14
+    doc: The task waits for the one before it, which wrote its weights
+    set:
+      header.control: {has_dependency: 1}
+      header.dependency: {task_id: $previous_task}
 
   # By the place in the program.
   - when: first

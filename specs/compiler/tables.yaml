@@ -30,3 +30,4 @@ tables:
   sqrt: {evidence: observed, source: probes, kind: sqrt, spacing_log2: -4, symmetry: positive, limits: [0, inf], beyond: [0, inf]}
   rsqrt: {evidence: observed, source: probes, kind: rsqrt, spacing_log2: -4, symmetry: positive, limits: [0, inf], beyond: [inf, 0]}
   reciprocal: {evidence: observed, source: probes, kind: reciprocal, spacing_log2: -6, symmetry: odd, limits: [0, inf], beyond: [inf, 0]}
+  erf: {evidence: inferred, source: function, kind: from_zero, spacing_log2: -3, symmetry: odd, limits: [0, 4], beyond: [0, 1], right: [0, 1]}

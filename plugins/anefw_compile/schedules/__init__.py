@@ -1,18 +1,24 @@
-"""A schedule turns a node into passes of the datapath, which write the view that it is given."""
+"""A schedule turns a node into passes of the datapath. They write the node's place in the storage, or give it one."""
 
 from collections.abc import Callable, Iterable
 
 from anefw.graph import ACTIVATIONS, Node
-from anefw.isa import View
 from anefw_compile.emit import Pass
-from anefw_compile.schedules import matmul, neural, planar
+from anefw_compile.schedules import layout, matmul, neural, planar, products
 from anefw_compile.storage import Storage
 
-Schedule = Callable[[Storage, Node, View], Iterable[Pass]]
+Schedule = Callable[[Storage, Node], Iterable[Pass]]
 
 SCHEDULES: dict[str, Schedule] = {
-    **dict.fromkeys(("add", "sub", "mul", "min", "max", "abs"), planar.arithmetic),
-    **dict.fromkeys(ACTIVATIONS, neural.activation),
+    **dict.fromkeys(("add", "sub", "mul", "min", "max", "abs", "broadcast"), planar.arithmetic),
+    **dict.fromkeys((*ACTIVATIONS, "leaky_relu"), neural.activation),
     "conv": neural.conv,
     "linear": matmul.linear,
+    "matmul": products.matmul,
+    "max_pool": planar.max_pool,
+    "planar_reduce": planar.reduce,
+    "reshape": layout.reshape,
+    "transpose": layout.transpose,
+    "slice": layout.take_slice,
+    "concat": layout.concat,
 }

@@ -7,9 +7,11 @@ from anefw.graph import Node
 from anefw.isa import Operation, Shape, View
 from anefw_compile.activations import Activation
 from anefw_compile.emit import Pass
-from anefw_compile.schedules.neural import COPY, Kernel, activate, multiply, output_runs, resident
-from anefw_compile.schedules.planar import PLAIN, elementwise
-from anefw_compile.storage import HALF, Storage, part
+from anefw_compile.schedules.neural import Kernel, activate, multiply, output_runs, resident
+from anefw_compile.places import HALF
+from anefw_compile.schedules.copies import in_rows, reshaped
+from anefw_compile.schedules.engines import COPY, PLAIN, elementwise, transposing
+from anefw_compile.storage import Storage, part, tensor_size
 from anefw_compile.target import Target
 from anefw_compile.tiling import (
     Units,
@@ -24,11 +26,13 @@ from anefw_compile.tiling import (
 )
 
 
-def linear(storage: Storage, node: Node, result: View) -> Iterator[Pass]:
+def linear(storage: Storage, node: Node) -> Iterator[Pass]:
     """Split to fit: into runs of outputs, then of inputs, whose partial sums are added up in scratch memory."""
     target = storage.target
     kernel, widest = Kernel.of(target, node), target.conventions.limits.width
-    source, result = _as_rows(storage.view(node.inputs[0])), _as_rows(result)
+    rows, inputs = prod(node.shape[:-1]), node.inputs[0].shape[-1]
+    matrix = yield from in_rows(storage, (yield from reshaped(storage, storage.place(node.inputs[0]), (rows, inputs))))
+    source, result = _as_rows(matrix.view()), _as_rows(storage.place(node)._replace(shape=(rows, node.shape[-1]), strides=(tensor_size(node.shape[-1:]), HALF)).view())
     for first in range(0, result.shape.width, widest):
         columns, into = kernel.outputs(first, widest), part(result, "width", first, widest)
         if source.shape.width <= widest:
@@ -46,7 +50,7 @@ def _as_rows(view: View) -> View:
 
 def _by_inputs(target: Target, storage: Storage, kernel: Kernel, source: View, result: View) -> Iterator[Pass]:
     def partial() -> View:
-        return storage.scratch((1, *result.shape[2:]))
+        return storage.scratch((1, *result.shape[2:])).view()
 
     widest, activates = target.conventions.limits.width, kernel.activation != Activation()
     total = None
@@ -68,12 +72,12 @@ def _by_rows(target: Target, storage: Storage, kernel: Kernel, source: View, res
     most = min(source.shape.channels, target.conventions.limits.width)
     while most > 1 and after(_tiles(target, part(source, "channels", 0, most).shape)[1]) > l2_room(target):
         most = 1 << log2_up(most) - 1
-    spill = storage.scratch((1, source.shape.width, 1, most)) if target.conventions.style.spills else None
+    spill = storage.scratch((1, source.shape.width, 1, most)).view() if target.conventions.style.spills else None
     for first in range(0, source.shape.channels, most):
         rows, into = part(source, "channels", first, most), part(result, "channels", first, most)
         columns, staging = _tiles(target, rows.shape)
         copy = Operation(0, "elementwise", "copy", rows.shape, rows.shape, (rows,), columns, neural=COPY)
-        yield Pass(copy, {"source1": staging} | ({"destination": spill} if spill else {}), _transposing(target, rows))
+        yield Pass(copy, {"source1": staging} | ({"destination": spill} if spill else {}), transposing(target, rows))
         counterparts = {"destination": result_buffer(after(columns))} | ({"source1": spill} if spill else {})
         choices = convolution_units(target, columns.shape, kernel.window).choices | {"task.tile_height": 1}
         for start, count in output_runs(target, kernel, columns.shape):
@@ -89,12 +93,3 @@ def _tiles(target: Target, rows: Shape) -> tuple[View, View]:
     columns = resident(l2_tile(0, rows._replace(channels=rows.width, width=rows.channels), channel))
     width = min(rows.width, target.conventions.tiling.widest_unit)
     return columns._replace(transposed=True), l2_tile(after(columns), rows._replace(width=width), l2_row(target, width))
-
-
-def _transposing(target: Target, view: View) -> dict[str, int]:
-    tiling, rows = target.conventions.tiling, view.shape.channels
-    lanes = tiling.transpose.lanes if rows >= tiling.cores * tiling.transpose.lanes else 1
-    is_narrow = tiling.transpose.narrow_from <= rows <= target.conventions.memory.l2_bank_width // HALF
-    shape = tiling.transpose.narrow_shape if is_narrow else log2_up(lanes)
-    packing = {"groups.unicast_inputs": lanes, "packed_lanes": lanes > 1, "task.tile_height": 1}
-    return Units(shape, 0, shape).choices | core_choices(tiling.cores, lanes) | packing

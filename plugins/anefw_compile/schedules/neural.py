@@ -2,15 +2,20 @@
 
 from collections.abc import Iterator
 from math import prod
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+import numpy as np
 
 from anefw import UnsupportedError, isa
 from anefw.graph import Node
 from anefw.isa import Neural, Operation, Shape, View, Weights, Window
-from anefw_compile.activations import Activation, find_activation
+from anefw_compile.activations import Activation, find_activation, leaky_relu
 from anefw_compile.casts import Halves
 from anefw_compile.emit import Pass
-from anefw_compile.storage import HALF, ROW_ALIGNMENT, Storage, part
+from anefw_compile.places import HALF, ROW_ALIGNMENT, in_pieces
+from anefw_compile.schedules.copies import operand
+from anefw_compile.schedules.engines import COPY
+from anefw_compile.storage import Storage, part
 from anefw_compile.target import Target
 from anefw_compile.tiling import (
     after,
@@ -22,17 +27,6 @@ from anefw_compile.tiling import (
     plain_units,
     result_buffer,
     stage_neural,
-)
-
-COPY = Neural(
-    Window(),
-    inputs_per_output=1,
-    weights=None,
-    table=None,
-    bias=False,
-    channel_scale=False,
-    scale=1.0,
-    activation="none",
 )
 
 
@@ -61,14 +55,18 @@ class Kernel(NamedTuple):
         return self._replace(weights=self.weights[channels], biases=biases)
 
 
-def activation(storage: Storage, node: Node, result: View) -> Iterator[Pass]:
-    target = storage.target
-    return activate(target, storage, find_activation(target.specs, node.op), storage.view(node.inputs[0]), result)
+def activation(storage: Storage, node: Node) -> Iterator[Pass]:
+    target, source = storage.target, (yield from operand(storage, node.inputs[0]))
+    function = leaky_relu(node.attributes["slope"]) if node.op == "leaky_relu" else find_activation(target.specs, node.op)
+    function = function._replace(bias=float(np.float16(node.attributes.get("bias", 0))))
+    for piece, into in in_pieces([source, storage.place(node)], (None,) * 4):
+        yield from activate(target, storage, function, piece.view(), into.view())
 
 
 def activate(target: Target, storage: Storage, activation: Activation, source: View, result: View) -> Iterator[Pass]:
     """One pass, or one for each run of channels if a row of them all does not fit L2."""
     most = l2_room(target) // l2_row(target, min(source.shape.width, target.conventions.tiling.widest_unit))
+    kind: tuple[Literal["pool", "elementwise"], str] = ("pool", "sum") if activation.bias else ("elementwise", "copy")
     for start in range(0, source.shape.channels, most):
         piece, into = part(source, "channels", start, most), part(result, "channels", start, most)
         shape = piece.shape
@@ -76,15 +74,16 @@ def activate(target: Target, storage: Storage, activation: Activation, source: V
         neural = _with_constants(target, storage, COPY, activation, [b""] * cores)
         tile, choices = stage_neural(target, shape, shape, Window(), plain_units(target, shape), keep=False)
         yield Pass(
-            Operation(0, "elementwise", "copy", shape, shape, (piece,), into, neural=neural),
+            Operation(0, *kind, shape, shape, (piece,), into, neural=neural._replace(accumulator_bias=activation.bias)),
             {"source1": tile, "destination": result_buffer(after(tile))},
             choices | core_choices(cores),
         )
 
 
-def conv(storage: Storage, node: Node, result: View) -> Iterator[Pass]:
+def conv(storage: Storage, node: Node) -> Iterator[Pass]:
     """Each item of the batch in turn. The shape of the weights gives the groups."""
-    target, source = storage.target, storage.view(node.inputs[0])
+    target, source = storage.target, (yield from operand(storage, node.inputs[0])).view()
+    result = storage.place(node).view()
     kernel = Kernel.of(target, node)
     inputs = kernel.weights.shape[1]
     groups = source.shape.channels // inputs
@@ -176,8 +175,10 @@ def multiply(
     layout = isa.WeightLayout(
         output.channels, inputs, kernel.window, output.groups, cores, lanes, has_bias, kernel.sparse
     )
+    datapath = target.spec.datapath
+    layout = layout._replace(sparse_lanes=datapath.sparse_lanes, mask_bytes=datapath.sparse_mask_bytes)
     neural = COPY._replace(window=kernel.window, inputs_per_output=1 if depthwise else None, bias=has_bias)
-    streams = isa.pack_weights(layout, kernel.weights, kernel.biases)
+    streams = isa.pack_weights(layout, kernel.weights, kernel.biases, datapath)
     neural = _with_constants(target, storage, neural, kernel.activation, streams, kernel.sparse)
     assert neural.weights is not None
     neural = neural._replace(weights=neural.weights._replace(active_cores=cores, lanes=lanes))

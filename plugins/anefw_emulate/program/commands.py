@@ -1,8 +1,9 @@
-"""`run`, `weights`, `mutate` and `verify`. Each imports numpy only when it is used."""
+"""`run`, `precision`, `weights`, `mutate` and `verify`. Each imports numpy only when it is used."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ from anefw.cli import (
     generation_option,
     note,
     output_option,
+    print_json,
     print_lines,
     print_rows,
     program_argument,
@@ -32,6 +34,9 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 _SEED = whole_number(0)
 _WARNINGS_OF_A_KIND = 3
 
+_random_option = click.option(
+    "--random", "seed", type=_SEED, metavar="SEED", help="Draw the inputs that are not given, with this seed."
+)
 input_option = click.option(
     "-i",
     "--input",
@@ -45,9 +50,7 @@ input_option = click.option(
 @click.command()
 @program_argument
 @input_option
-@click.option(
-    "--random", "seed", type=_SEED, metavar="SEED", help="Draw the inputs that are not given, with this seed."
-)
+@_random_option
 @output_option
 @click.option("--dump", type=_FOLDER, help="Write each task's result into this folder.")
 @generation_option
@@ -81,6 +84,40 @@ def run(
         if others := alike[_WARNINGS_OF_A_KIND:]:
             note(f"warning: {len(others)} more of the kind {kind}")
     print_lines(f"{name} {list(array.shape)}" for name, array in outputs.items())
+
+
+@click.command()
+@program_argument
+@input_option
+@_random_option
+@click.option("--top", type=whole_number(1), default=10, show_default=True, metavar="N", help="How many layers to list.")
+@generation_option
+@format_option("table", "json")
+@with_environment
+def precision(
+    file: Path,
+    assignments: tuple[str, ...],
+    seed: int | None,
+    top: int,
+    generation: str | None,
+    output_format: str,
+    environment: Environment,
+) -> None:
+    """Rank a program's layers by the error that each adds, and say what would cure the worst."""
+    from anefw_emulate.program.precision import ALARM, measure
+
+    program = anefw.load_program(file, generation=generation, environment=environment)
+    with anefw.blaming(file):
+        found = measure(program, _inputs(program, assignments, seed))
+    if output_format == "json":
+        print_json(asdict(found))
+        return
+    shown = found.layers[:top]
+    rows = [(one.name, one.kind, " ".join(map(str, one.tasks)), float(f"{one.error:.2g}"), one.cause) for one in shown]
+    print_rows(("layer", "kind", "tasks", "error", "cause"), rows)
+    cures = {one.cure: f"{one.name}: {one.cause}; {one.cure}" for one in reversed(shown) if one.cause}
+    outputs = (f"{name} is off by {error:.2g} of its size" for name, error in found.outputs.items())
+    print_lines(["", *outputs, *(reversed(cures.values()) if cures else [f"no layer adds an error of {ALARM:.0%}"])])
 
 
 @click.command()

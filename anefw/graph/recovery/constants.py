@@ -1,0 +1,71 @@
+"""A task's weights, biases and table, as nodes or cells."""
+
+from math import prod
+
+import numpy as np
+
+from anefw import isa
+from anefw.errors import UnsupportedError
+from anefw.graph.nodes import Node, constant, missing
+from anefw.graph.recovery.memory import CellMemory
+from anefw.graph.recovery.values import Cells, Values
+from anefw.isa.constants import fetch_table
+
+_ALWAYS_READ = 4096
+"""So few weights are read even for the structure alone, since they may say what kind of layer it is."""
+
+
+class TaskConstants:
+    def __init__(self, program: isa.Program, values: Values, memory: CellMemory, with_weights: bool) -> None:
+        self._program, self._values, self._memory, self._with_weights = program, values, memory, with_weights
+
+    def weights(self, operation: isa.Operation) -> tuple[Node | Cells, Node | None]:
+        """And the biases. The same bytes give the same nodes."""
+        layout = isa.weight_layout(operation, self._program.spec.datapath)
+        assert layout is not None and operation.neural is not None
+        stored = operation.neural.weights
+        assert stored is not None
+        if not self._memory.is_constant(stored.slot):
+            return self._memory.at(stored.slot, self._addresses(operation, layout)), None
+        weights, biases = missing(layout.shape), missing((layout.groups * layout.outputs,))
+        if self._is_held(stored.slot) and (self._with_weights or prod(layout.shape) <= _ALWAYS_READ):
+            found = isa.fetch_constants(self._program, operation)
+            weights = weights if found.weights is None else constant(found.weights, "fp16")
+            biases = biases if found.biases is None else constant(found.biases, "fp16")
+        if layout.upsampled > 1:  # Each phase of a channel has its bias.
+            biases = Node("constant", layout.shape[:1], attributes={"value": biases.value.repeat(layout.upsampled)}, dtype=biases.dtype)
+        once = self._values.once
+        return once((stored, layout), weights), once((stored, layout, "biases"), biases) if layout.bias else None
+
+    def table(self, operation: isa.Operation) -> isa.Table | None:
+        neural = operation.neural
+        assert neural is not None
+        source = neural.table or neural.weights
+        if source is not None and not self._is_held(source.slot):
+            return None
+        return isa.unpack_table(fetch_table(self._program, operation) or b"", self._program.spec.datapath)
+
+    def _is_held(self, slot: int) -> bool:
+        held = self._program.slots.get(slot)
+        return isinstance(held, isa.Buffer) and held.data is not None
+
+    def _addresses(self, operation: isa.Operation, layout: isa.WeightLayout) -> Cells:
+        """Of each weight. A block holds its channels side by side, for one tap after another."""
+        assert operation.neural is not None and operation.neural.weights is not None
+        stored, size, taps = operation.neural.weights, isa.ELEMENT_SIZES[layout.dtype], np.arange(layout.taps)
+        is_plain = not (layout.bias or layout.sparse or layout.palette_bits) and layout.phases[1::2] == (1, 1)
+        if not is_plain or layout.upsampled > 1 or (operation.neural.activation == "table" and not operation.neural.table):
+            raise UnsupportedError("weights that a task wrote are not modelled with biases, packing, a table or a stride")
+        if stored.round_stride is not None:
+            starts = np.array([run.offset for run in operation.weight_runs])[:, None, None]
+            blocks = starts + size * (np.arange(layout.lanes)[:, None] + taps * layout.lanes)
+            return blocks.reshape(layout.groups, -1, layout.taps)[:, : layout.outputs].reshape(layout.shape)
+        addresses = np.zeros((layout.groups, layout.outputs, layout.taps), np.int64)
+        for core, (at, _) in enumerate(stored.cores):
+            for group in range(layout.groups):
+                for block in layout.blocks(core):
+                    lanes = block.stop - block.start
+                    addresses[group, block] = at + size * (np.arange(lanes)[:, None] + taps * lanes)
+                    at += size * lanes * layout.taps
+                at = isa.align(at, self._program.spec.datapath.weight_alignment)
+        return addresses.reshape(layout.shape)

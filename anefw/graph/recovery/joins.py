@@ -1,0 +1,91 @@
+"""Join the pieces into which a compiler split one layer.
+
+concat(conv(x, w1), conv(x, w2))            gives    conv(x, concat(w1, w2))
+concat(relu(x[:8]), relu(x[8:]))            gives    relu(x)
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from anefw.graph.network_operations import REDUCTIONS
+from anefw.graph.nodes import Node, constant, is_known, missing
+from anefw.graph.operations import ELEMENTWISE
+from anefw.graph.recovery.values import Values
+
+_LONGEST_CHAIN = 32
+
+
+class Join(NamedTuple):
+    node: Node
+    axis: int
+
+
+class Joins:
+    def __init__(self, values: Values) -> None:
+        self._values = values
+        self.pieces: dict[Node, tuple[Sequence[Node], int]] = {}
+        """For each node that was joined, its pieces and their axis."""
+        self._tried: dict[object, Node | None] = {}
+
+    def join(self, nodes: Sequence[Node]) -> Join | None:
+        found = (Join(node, axis) for axis in range(len(nodes[0].shape)) if (node := self._along(nodes, axis, 0)))
+        return next(found, None)
+
+    def _along(self, nodes: Sequence[Node], axis: int, depth: int) -> Node | None:
+        key = (*nodes, axis)
+        if key not in self._tried:
+            fit = len({(node.op, len(node.inputs), node.shape[:axis], node.shape[axis + 1 :]) for node in nodes}) == 1
+            joined = self._tried[key] = self._joined(nodes, axis, depth) if fit and depth < _LONGEST_CHAIN else None
+            if joined and joined.inputs and nodes[0].op != "slice":
+                self.pieces[joined] = nodes, axis
+        return self._tried[key]
+
+    def _joined(self, nodes: Sequence[Node], axis: int, depth: int) -> Node | None:
+        first = nodes[0]
+        if first.op == "constant":
+            shape = (*first.shape[:axis], sum(node.shape[axis] for node in nodes), *first.shape[axis + 1 :])
+            return constant(np.concatenate([n.value for n in nodes], axis)) if all(map(is_known, nodes)) else missing(shape)
+        if first.op == "slice":
+            return self._slices(nodes, axis)
+        if first.op == "gather" or any(node.attributes != first.attributes for node in nodes):
+            return None
+        axes, inputs = _input_axes(first, axis), []
+        for position, inner in enumerate(axes):
+            sources = [node.inputs[position] for node in nodes]
+            is_shared = len(set(sources)) == 1
+            is_broadcast = inner is None or (is_shared and sources[0].shape[inner] == 1 and first.op != "transpose")
+            inputs.append(sources[0] if is_broadcast and is_shared else None if inner is None else self._along(sources, inner, depth + 1))
+        if not axes or None in inputs:
+            return None
+        joined = self._values.make(first.op, *filter(None, inputs), **first.attributes)
+        return joined if joined.shape[axis] == sum(node.shape[axis] for node in nodes) else None
+
+    def _slices(self, nodes: Sequence[Node], axis: int) -> Node | None:
+        source, each = nodes[0].inputs[0], [node.attributes["ranges"] for node in nodes]
+        others = {(node.inputs, ranges[:axis], ranges[axis + 1 :]) for node, ranges in zip(nodes, each, strict=True)}
+        if len(others) > 1 or any(a[axis][1:] != (b[axis][0], 1) or b[axis][2] != 1 for a, b in pairwise(each)):
+            return None
+        ranges = (*each[0][:axis], (each[0][axis][0], each[-1][axis][1], 1), *each[0][axis + 1 :])
+        joined = self._values.make("slice", source, ranges=ranges)
+        return source if joined.shape == source.shape else joined
+
+
+def _input_axes(node: Node, axis: int) -> list[int | None]:
+    """For each input, the axis that follows this one of the result, or None if all pieces need all of it."""
+    last, rest = len(node.shape) - 1, len(node.inputs) - 1
+    if node.op in ELEMENTWISE:
+        shifted = (axis - len(node.shape) + len(source.shape) for source in node.inputs)
+        return [inner if inner >= 0 else None for inner in shifted]
+    if (node.op, axis) == ("linear", last) or (node.op, axis, node.attributes.get("groups")) == ("conv", 1, 1):
+        return [None, *[0] * rest]
+    if node.op in ("linear", "lookup") or (node.op, axis) == ("conv", 0):
+        return [axis, *[None] * rest]
+    if node.op == "matmul":
+        return [None if axis == last else axis, None if axis == last - 1 else axis]
+    if node.op == "transpose":
+        return [node.attributes["order"][axis]]
+    is_pooled = node.op in ("max_pool", "average_pool", "upsample") and axis < 2
+    return [axis] if is_pooled or (node.op in REDUCTIONS and axis not in node.attributes["axes"]) else []

@@ -1,0 +1,90 @@
+"""The slots and L2, holding cells."""
+
+from collections import defaultdict
+from math import prod
+
+import numpy as np
+
+from anefw import isa
+from anefw.errors import UnsupportedError
+from anefw.graph.nodes import constant, missing, placeholder
+from anefw.graph.recovery.values import Cells, Values
+
+_MOST_CELLS = 1 << 29
+"""In one slot. Each takes 8 bytes once it is written."""
+
+
+class CellMemory:
+    def __init__(self, program: isa.Program, values: Values) -> None:
+        self._program, self._values = program, values
+        views = [view for operation in program.operations for view in operation.operands.values()]
+        views += [isa.View.of(tensor) for tensor in program.tensors]
+        if unknown := {view.dtype for view in views} - isa.ELEMENT_SIZES.keys():
+            raise UnsupportedError(f"a tensor holds {min(unknown)} data, which is not modelled")
+        self._unit = min((isa.ELEMENT_SIZES[view.dtype] for view in views), default=1)
+        inputs = [tensor for tensor in program.tensors if tensor.direction == "in"]
+        self._variable = {tensor.slot for tensor in program.tensors}
+        self._variable |= {one.result.slot for one in program.operations if one.result and one.result.slot is not None}
+        l2_bases = program.spec.roles.get("destination.l2_base", ())
+        self._l2_size = sum(field.scale << field.width for field in l2_bases) or 1
+        self._sizes: dict[int | None, int] = defaultdict(int, {None: self._l2_size})
+        extents = [extent for operation in program.operations for _, extent in operation.accesses()]
+        for slot, end in [*((e.slot, e.offset + e.size) for e in extents), *((v.slot, v.end) for v in views if v.slot is not None)]:
+            self._sizes[slot] = max(self._sizes[slot], end)
+        self._regions: dict[int | None, Cells] = {}
+        self._chained: dict[int, Cells] = {}
+        self.inputs = [placeholder(tensor.name, tensor.shape, tensor.dtype) for tensor in inputs]
+        for tensor, node in zip(inputs, self.inputs, strict=True):
+            self.write(isa.View.of(tensor), values.cells(node)[:, None])
+
+    def is_constant(self, slot: int | None) -> bool:
+        return slot is not None and slot not in self._variable
+
+    def read(self, view: isa.View) -> Cells:
+        """As the engines see it: groups, depth, channels, height, width."""
+        if view.space == "chain":
+            cells = self._chained.get(view.offset, np.zeros(0, np.int64))
+            if cells.shape != view.shape:
+                raise UnsupportedError(f"no task streams a tensor of its source's shape through L2 at {view.offset:#x}")
+        else:
+            cells = self._constant(view) if self.is_constant(view.slot) else self.at(view.slot, _addresses(view))
+        if view.kept:
+            self._store(view.kept, cells)
+        return cells.swapaxes(2, 4) if view.transposed else cells
+
+    def at(self, slot: int | None, addresses: Cells) -> Cells:
+        """What nothing wrote counts as 0."""
+        return self._region(slot).take(addresses // self._unit, mode="wrap")
+
+    def write(self, view: isa.View, cells: Cells) -> None:
+        for place in filter(None, (view, view.kept)):
+            self._store(place, cells.swapaxes(2, 4) if view.transposed else cells)
+
+    def _store(self, view: isa.View, cells: Cells) -> None:
+        if view.space == "chain":
+            self._chained[view.offset] = cells
+        else:  # L2 is a ring.
+            self._region(view.slot).put(_addresses(view) // self._unit, cells, mode="wrap")
+
+    def _region(self, slot: int | None) -> Cells:
+        if slot not in self._regions:
+            if (count := -(-self._sizes[slot] // self._unit)) > _MOST_CELLS:
+                raise UnsupportedError(f"it reaches {self._sizes[slot]} bytes of slot {slot}, too many to follow")
+            self._regions[slot] = np.zeros(count, np.int64)
+        return self._regions[slot]
+
+    def _constant(self, view: isa.View) -> Cells:
+        held = self._program.slots.get(view.slot or 0)
+        if not isinstance(held, isa.Buffer) or held.data is None or len(held.data) < view.end:
+            return self._values.cells(missing((prod(view.shape[:2]), *view.shape[2:]))).reshape(view.shape)
+        kind = np.dtype(isa.ELEMENT_TYPES[view.dtype])
+        numbers = np.frombuffer(held.data, kind, len(held.data) // kind.itemsize).take(_addresses(view) // kind.itemsize)
+        return self._values.cells(constant(numbers.astype(np.float32)))
+
+
+def _addresses(view: isa.View) -> Cells:
+    group, depth, channel, row, column = np.ix_(*map(np.arange, view.shape))
+    plane, lane = np.divmod(channel, view.interleave)
+    steps = (group, depth, plane, row, column)
+    start = view.offset + lane * isa.ELEMENT_SIZES[view.dtype]
+    return np.asarray(sum((index * stride for index, stride in zip(steps, view.strides, strict=True)), start))

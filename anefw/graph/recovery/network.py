@@ -1,0 +1,99 @@
+"""Decompile a program."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from math import prod
+
+import numpy as np
+
+from anefw import isa
+from anefw.errors import UnsupportedError, UsageError
+from anefw.graph.nodes import Graph, Node
+from anefw.graph.operations import Array
+from anefw.graph.passes.simplify import simplify
+from anefw.graph.recovery.constants import TaskConstants
+from anefw.graph.recovery.frames import Frames
+from anefw.graph.recovery.layers import Layer, find_layers
+from anefw.graph.recovery.memory import CellMemory
+from anefw.graph.recovery.tasks import TaskRunner
+from anefw.graph.recovery.values import Cells, Values, split
+
+_LARGEST_TENSOR = 1 << 27
+
+
+@dataclass(frozen=True)
+class Network:
+    graph: Graph
+    layers: tuple[Layer, ...]
+    _results: Mapping[Node, tuple[int, Cells]] = field(repr=False)
+    """For a node that a task made: the task, and the node's index for each place of its result."""
+    _pieces: Mapping[Node, tuple[Sequence[Node], int]] = field(repr=False)
+    _originals: Mapping[Node, Node] = field(repr=False)
+    """What each layer's node was before the graph was simplified."""
+
+    def layer_values(self, results: Mapping[int, Array]) -> dict[Node, Array]:
+        """Each layer's output, from what the tasks gave in a run, as groups, depth, channels, height and width."""
+
+        def value(node: Node) -> Array:
+            if node in self._pieces and node not in self._results:
+                pieces, axis = self._pieces[node]
+                return np.concatenate([value(piece) for piece in pieces], axis)
+            task, indices = self._results[node]
+            numbers = np.zeros(node.shape, results[task].dtype)
+            numbers.put(indices, results[task])
+            return numbers
+
+        return {node: value(original) for node, original in self._originals.items()}
+
+
+def decompile(program: isa.Program, *, with_weights: bool = True) -> Network:
+    """Raise `UnsupportedError`, naming the task, for what is not modelled.
+
+    Weights that did not come with the program are constants of the type `missing`. So are all but the smallest
+    without `with_weights`, which is quicker.
+    """
+    program = program if program.tensors else isa.infer_bindings(program)
+    _check(program)
+    values = Values()
+    frames, memory = Frames(values), CellMemory(program, values)
+    runner = TaskRunner(frames, TaskConstants(program, values, memory, with_weights))
+    results: dict[Node, tuple[int, Cells]] = {}
+    tasks: dict[Node, list[int]] = {}
+    for operation in program.operations:
+        assert operation.result is not None
+        try:
+            cells = runner.run(operation, [memory.read(view) for view in operation.sources])
+            memory.write(operation.result, cells)
+        except (UnsupportedError, UsageError) as error:
+            raise UnsupportedError(f"task {operation.task}: {error.message}") from None
+        if runner.has_computed:
+            numbers, indices = split(cells)
+            node = values.nodes[numbers.flat[0]]
+            results.setdefault(node, (operation.task, indices.astype(np.int32) if with_weights else indices[:0].copy()))
+            tasks.setdefault(node, []).append(operation.task)
+    outputs = {
+        tensor.name: frames.arranger.node(memory.read(isa.View.of(tensor))[:, 0])
+        for tensor in program.tensors
+        if tensor.direction == "out"
+    }
+    pieces = frames.arranger.joins.pieces
+    for joined, (parts, _) in pieces.items():
+        if all(part in tasks for part in parts):
+            tasks[joined] = [task for part in parts for task in tasks[part]]
+    raw = Graph.of(memory.inputs, outputs)
+    graph, equals = simplify(raw)
+    layers = find_layers(program, raw, graph, equals, tasks)
+    originals = {equals[node]: node for node in raw.nodes if node in tasks and node in equals and equals[node].inputs}
+    return Network(graph, layers, results, pieces, originals)
+
+
+def _check(program: isa.Program) -> None:
+    shapes = [tensor.shape for tensor in program.tensors]
+    for operation in program.operations:
+        refusals = [doubt.message for doubt in operation.doubts if doubt.effect in ("hangs", "unknown")]
+        if cause := operation.reason or next(iter(refusals), None):
+            raise UnsupportedError(f"task {operation.task}: {cause}")
+        shapes += [operation.input or (), operation.output or ()]
+    for size in map(prod, shapes):
+        if not 0 < size <= _LARGEST_TENSOR:
+            raise UnsupportedError(f"a tensor has {size} values, and 1 to {_LARGEST_TENSOR} can be followed")

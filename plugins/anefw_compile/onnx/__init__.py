@@ -1,0 +1,1 @@
+"""Read an ONNX model as a graph."""

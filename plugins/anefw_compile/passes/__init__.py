@@ -1,0 +1,1 @@
+"""Passes that bring a graph down to what the schedules can do."""

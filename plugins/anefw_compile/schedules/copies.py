@@ -1,0 +1,75 @@
+"""Copy a tensor between any two places. Where their packed axes differ, the cores transpose it."""
+
+from collections.abc import Generator, Iterator
+
+from anefw.graph import Node
+from anefw.isa import Operation, Window
+from anefw_compile.emit import Pass
+from anefw_compile.places import HALF, ROW_ALIGNMENT, Place, Sizes, in_pieces
+from anefw_compile.schedules.engines import COPY, PLAIN, elementwise, transposing
+from anefw_compile.storage import Storage
+from anefw_compile.target import Target
+from anefw_compile.tiling import after, l2_room, l2_row, plain_units, result_buffer, stage_neural
+
+Moved = Generator[Pass, None, Place]
+"""The passes that it takes, if any, and then the new place."""
+
+
+def copy(target: Target, source: Place, result: Place) -> Iterator[Pass]:
+    limits, spare = target.conventions.limits, len(source.shape)
+    # An axis of size 1 stands in for a packed axis that a place lacks.
+    source, result = (one._replace(shape=(*one.shape, 1), strides=(*one.strides, HALF)) for one in (source, result))
+    reads, writes = (spare if one.packed_axis is None else one.packed_axis for one in (source, result))
+    others = sorted((axis for axis, size in enumerate(source.shape) if size > 1 and axis not in (reads, writes)), key=source.shape.__getitem__)
+    if reads == writes:
+        places = [one.transposed([*others, reads]) for one in (source, result)]
+        for piece, into in in_pieces(places, (limits.batch, limits.channels, limits.height, limits.width)):
+            yield from elementwise(target, "copy", PLAIN, [piece.view()], into.view())
+        return
+    height = others.pop() if others else None
+    places = [_with_height(one.transposed([*others, writes, *([] if height is None else [height]), reads]), height) for one in (source, result)]
+    channels = min(l2_room(target) // l2_row(target, target.conventions.tiling.widest_unit), limits.width)
+    for piece, into in in_pieces(places, (limits.batch, channels - channels % (ROW_ALIGNMENT // HALF), limits.height, limits.width)):
+        view, turned = piece.view(), into.transposed((0, 3, 2, 1)).view()._replace(transposed=True)
+        tile, choices = stage_neural(target, view.shape, view.shape, Window(), plain_units(target, view.shape), keep=False)
+        yield Pass(
+            Operation(0, "elementwise", "copy", view.shape, view.shape, (view,), turned, neural=COPY),
+            {"source1": tile, "destination": result_buffer(after(tile))},
+            transposing(target, view) | {"task.tile_height": choices["task.tile_height"]},
+        )
+
+
+def _with_height(place: Place, height: int | None) -> Place:
+    if height is not None:
+        return place
+    return place._replace(shape=(*place.shape[:-1], 1, place.shape[-1]), strides=(*place.strides[:-1], ROW_ALIGNMENT, place.strides[-1]))
+
+
+def in_rows(storage: Storage, place: Place) -> Moved:
+    if place.is_in_rows:
+        return place
+    dense = storage.scratch(place.shape)
+    yield from copy(storage.target, place, dense)
+    return dense
+
+
+def reshaped(storage: Storage, place: Place, shape: Sizes) -> Moved:
+    """At worst each value gets a row to itself, where any shape fits."""
+    if same := place.reshaped(shape):
+        return same
+    if Place.dense(0, 0, shape).reshaped(place.shape):
+        moved = storage.scratch(shape)
+    elif Place.dense(0, 0, place.shape).reshaped(shape):
+        moved = storage.scratch(place.shape)
+    else:
+        moved = storage.scratch_packed(shape, None)
+    before, result = moved.reshaped(place.shape), moved.reshaped(shape)
+    assert before is not None and result is not None
+    yield from copy(storage.target, place, before)
+    return result
+
+
+def operand(storage: Storage, node: Node) -> Moved:
+    """A node's values in rows. A copy that this takes also serves its later users."""
+    storage.places[node] = yield from in_rows(storage, storage.place(node))
+    return storage.places[node]

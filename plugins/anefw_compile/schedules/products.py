@@ -1,0 +1,64 @@
+"""A product of two tensors. One task writes the first to scratch as weights, and the next convolves the second with them.
+
+A core takes 8 rows of the first, interleaved. The items of the batch are the convolution's groups.
+"""
+
+from collections.abc import Iterator
+
+from anefw.graph import Node
+from anefw.isa import Operation, View, Weights, Window
+from anefw_compile.emit import Pass
+from anefw_compile.places import HALF, in_pieces
+from anefw_compile.schedules.copies import operand
+from anefw_compile.schedules.engines import COPY, PLAIN, elementwise
+from anefw_compile.storage import Storage, part, tensor_size
+from anefw_compile.tiling import after, convolution_units, core_choices, log2_up, result_buffer, stage_neural
+
+_LANES = 8
+
+
+def matmul(storage: Storage, node: Node) -> Iterator[Pass]:
+    """Its inputs have the same axes before their last two."""
+    places = []
+    for source in node.inputs:
+        places.append((yield from operand(storage, source)))
+    # Give each matrix a height of 1, so that its rows are channels, and the axis before them groups.
+    places = [place.with_rank(max(len(place.shape), 3)) for place in (*places, storage.place(node))]
+    places = [p._replace(shape=(*p.shape[:-1], 1, p.shape[-1]), strides=(*p.strides[:-1], p.strides[-2], p.strides[-1])) for p in places]
+    for pieces in in_pieces(places, (storage.target.conventions.limits.batch, None, None, None)):
+        first, second, result = (piece.view() for piece in pieces)
+        for start, rows, lanes in _rounds(first.shape.channels, storage.target.conventions.tiling.cores):
+            views = part(first, "channels", start, rows), second, part(result, "channels", start, rows)
+            yield from _round(storage, *views, lanes, node.attributes["scale"])
+
+
+def _rounds(rows: int, cores: int) -> Iterator[tuple[int, int, int]]:
+    """The start, the rows and the lanes of each. Full blocks go to a power of two of cores, and the rest one to a core."""
+    start = 0
+    while blocks := (rows - start) // _LANES:
+        count = _LANES * min(cores, 1 << blocks.bit_length() - 1)
+        yield start, count, _LANES
+        start += count
+    if start < rows:
+        yield start, rows - start, 1
+
+
+def _round(storage: Storage, first: View, second: View, result: View, lanes: int, scale: float) -> Iterator[Pass]:
+    target, (groups, _, rows, _, inputs) = storage.target, first.shape
+    blocks, block = rows // lanes, tensor_size((lanes * inputs,))
+    start = storage.scratch((blocks, groups, lanes * inputs)).offset
+    strides = (block, block, groups * block, block, HALF * lanes)
+    yield from elementwise(target, "copy", PLAIN, [first], View("slot", storage.scratch_slot, start, first.shape, strides, "fp16", lanes))
+    # Where the chip has a stride for groups, a core's size is that of one. Elsewhere its groups follow each other.
+    is_strided, cores = "weights.round_stride" in target.spec.roles, 1 << log2_up(blocks)
+    runs = tuple((start + core * groups * block, block * (1 if is_strided else groups)) for core in range(blocks))
+    weights = Weights(storage.scratch_slot, runs, "fp16", sparse=False, palettized=False, run_time=True, active_cores=cores, lanes=lanes)
+    if is_strided:
+        weights = weights._replace(round_stride=0, group_stride=block if groups > 1 else 0, fills_lower_cores=True)
+    neural = COPY._replace(inputs_per_output=None, weights=weights, scale=scale)
+    tile, choices = stage_neural(target, second.shape, result.shape, Window(), convolution_units(target, result.shape, Window()), keep=False)
+    yield Pass(
+        Operation(0, "convolve", "convolve", second.shape, result.shape, (second,), result, neural=neural),
+        {"source1": tile, "destination": result_buffer(after(tile))},
+        choices | core_choices(cores, lanes),
+    )

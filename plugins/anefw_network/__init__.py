@@ -1,0 +1,22 @@
+"""Programs as networks: the view `layers`, and ONNX. See docs/networks.md."""
+
+from typing import TYPE_CHECKING
+
+from anefw import Analyzer, hookimpl
+
+if TYPE_CHECKING:
+    import click
+
+
+@hookimpl
+def anefw_analyzers() -> list[Analyzer]:
+    from anefw_network.analyzer import LayerAnalyzer
+
+    return [LayerAnalyzer()]
+
+
+@hookimpl
+def anefw_commands() -> "list[click.Command]":
+    from anefw_network.commands import decompile
+
+    return [decompile]

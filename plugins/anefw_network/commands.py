@@ -1,0 +1,43 @@
+"""`decompile`."""
+
+from collections import Counter
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+
+import anefw
+from anefw import AnefwError, Environment
+from anefw.cli import generation_option, note, output_option, print_lines, program_argument, with_environment
+
+_ONNX_FILE = rb"\x08.\x12\x05anefw"
+"""How a model of ours begins: its version of the format, and its producer."""
+
+
+@click.command()
+@program_argument
+@output_option
+@generation_option
+@with_environment
+def decompile(file: Path, output: Path, generation: str | None, environment: Environment) -> None:
+    """Turn a program back into a network, and write it as ONNX in float32.
+
+    Weights that did not come with the program become inputs of the model.
+    """
+    if not find_spec("onnx"):
+        raise AnefwError("decompile needs the package onnx, which comes with anefw's extra `onnx`")
+    from anefw import graph
+    from anefw_network.onnx_writer import to_onnx
+
+    program = anefw.load_program(file, generation=generation, environment=environment)
+    with anefw.blaming(file):
+        network = graph.decompile(program)
+        model = to_onnx(network, file.stem)
+    anefw.write_file(output, model.SerializeToString(), kind=_ONNX_FILE)
+    kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(layer.kind for layer in network.layers).most_common())
+    print_lines([f"{output}: {len(program.tasks)} task{'s' * (len(program.tasks) > 1)} as {kinds or 'a copy'}"])
+    if missing := len(model.graph.input) - len(network.graph.inputs):
+        note(f"warning: {missing} arrays of weights did not come with the program, and are inputs of the model")
+    doubts = (doubt for operation in program.operations for doubt in operation.doubts)
+    for message in dict.fromkeys(doubt.message for doubt in doubts):
+        note(f"warning: {message}")

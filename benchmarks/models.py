@@ -1,6 +1,6 @@
 """Compile three trained models for each chip, emulate them, and compare with onnxruntime in float32.
 
-It needs `anefw[test]`, and `huggingface_hub`, `safetensors` and `tokenizers` to fetch the models.
+It needs `anefw[test]`, and `huggingface_hub`, `safetensors` and `tokenizers<1` to fetch the models.
 """
 
 import sys
@@ -61,7 +61,11 @@ def token_ids(repository: str) -> Array:
 def resnet() -> Case:
     model = networks.resnet(load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")))
     photo = Image.open(str(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False))).resize((224, 224))
-    image = ((np.asarray(photo) / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)).transpose(2, 0, 1)[None].astype("f4")
+    image = (
+        ((np.asarray(photo) / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225))
+        .transpose(2, 0, 1)[None]
+        .astype("f4")
+    )
     best = in_float32(model, {"image": image})[0].ravel().argsort()[-5:]
 
     def judge(logits: Array) -> tuple[str, str, bool]:
@@ -106,7 +110,11 @@ def least_scratch(graph: Graph) -> int:
     for node in graph.nodes:
         owners[node] = owners[node.inputs[0]] if node.op in LAYOUT - {"concat"} else node
     last_use = {owners[source]: time for time, node in enumerate(graph.nodes) for source in node.inputs}
-    own = [(time, node) for time, node in enumerate(graph.nodes) if owners[node] is node and node.inputs and node in last_use]
+    own = [
+        (time, node)
+        for time, node in enumerate(graph.nodes)
+        if owners[node] is node and node.inputs and node in last_use
+    ]
     return max(sum(2 * prod(node.shape) for born, node in own if born <= time <= last_use[node]) for time, _ in own)
 
 
@@ -122,7 +130,9 @@ def checks(case: Case, specs: Any) -> Iterator[bool]:
     yield report(f"  layers that `precision` faults {', '.join(alarms[:3])}", str(len(alarms)), "0", not alarms)
     if case.name.startswith("GPT-2"):
         worst = measure(compile_graph(target, lowered(target, case.graph, scale_norms=False)), case.inputs).layers[0]
-        yield report(f"  first with --no-scale-norms: {worst.name}", str(worst.cause), "a norm", worst.kind == "layer_norm")
+        yield report(
+            f"  first with --no-scale-norms: {worst.name}", str(worst.cause), "a norm", worst.kind == "layer_norm"
+        )
 
 
 if __name__ == "__main__":

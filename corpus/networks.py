@@ -39,7 +39,9 @@ class Model:
     def _constant(self, value: Any) -> str:
         array = np.asarray(value)
         name = f"constant{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(array.astype(np.float32) if array.dtype.kind == "f" else array, name))
+        self.constants.append(
+            numpy_helper.from_array(array.astype(np.float32) if array.dtype.kind == "f" else array, name)
+        )
         return name
 
 
@@ -51,7 +53,9 @@ def resnet(weights: Weights | None = None, widths: Sequence[int] = (64, 128, 256
         kernel = add.weight(f"{name}.weight", outputs, inputs, size, size)
         x = add("Conv", name, x, kernel, strides=[stride] * 2, pads=[size // 2] * 4)
         means = {"weight": 1, "bias": 0, "running_mean": 0, "running_var": 1}
-        return add("BatchNormalization", norm, x, *(add.weight(f"{norm}.{k}", outputs, mean=m) for k, m in means.items()))
+        return add(
+            "BatchNormalization", norm, x, *(add.weight(f"{norm}.{k}", outputs, mean=m) for k, m in means.items())
+        )
 
     x = add("Relu", "act1", conv("conv1", "bn1", "image", 3, inputs := widths[0], 7, 2))
     x = add("MaxPool", "maxpool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)

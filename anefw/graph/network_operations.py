@@ -13,7 +13,9 @@ _NO_PADDING = (0, 0, 0, 0)
 
 def _pooled(x: Shape, *, kernel: Shape, stride: Shape, pad: Shape, **_: Any) -> Shape:
     if len(x) != 4 or min(*kernel, *stride) < 1:
-        raise UsageError(f"pooling takes N, C, H, W, and a kernel and a stride of at least 1; not {x}, {kernel}, {stride}")
+        raise UsageError(
+            f"pooling takes N, C, H, W, and a kernel and a stride of at least 1; not {x}, {kernel}, {stride}"
+        )
     return (*x[:2], *window_positions(x, kernel, stride, pad))
 
 
@@ -93,7 +95,9 @@ define("matmul", _product_shape, lambda a, b, *, scale=1.0: a @ b * scale)
 
 def _upsampled(x: Shape, *, factor: Shape, mode: str) -> Shape:
     if len(x) != 4 or mode not in ("nearest", "bilinear") or min(factor) < 1:
-        raise UsageError(f"upsampling takes N, C, H, W, whole factors, and nearest or bilinear; not {x}, {factor}, {mode}")
+        raise UsageError(
+            f"upsampling takes N, C, H, W, whole factors, and nearest or bilinear; not {x}, {factor}, {mode}"
+        )
     return (*x[:2], x[2] * factor[0], x[3] * factor[1])
 
 

@@ -85,11 +85,7 @@ for _name, _function in ACTIVATIONS.items():
 
 
 # The other functions of one value. Only the compiler cares that it has no table for them.
-CURVES = {
-    name: FUNCTIONS[name]
-    for name in FUNCTIONS
-    if name not in OPERATIONS and name != "identity"
-}
+CURVES = {name: FUNCTIONS[name] for name in FUNCTIONS if name not in OPERATIONS and name != "identity"}
 for _name, _function in CURVES.items():
     define(_name, broadcast_shape, of_x(_function))
 define("leaky_relu", broadcast_shape, lambda x, *, slope=0.01: np.where(x < 0, slope * x, x))

@@ -106,11 +106,19 @@ class Builder:
         return self._apply("softmax", x, axis=_axes(axis)[0])
 
     def layer_norm(
-        self, x: Value, scale: ArrayLike = 1, shift: ArrayLike = 0, *, axes: int | Sequence[int] = -1, epsilon: float = 1e-5
+        self,
+        x: Value,
+        scale: ArrayLike = 1,
+        shift: ArrayLike = 0,
+        *,
+        axes: int | Sequence[int] = -1,
+        epsilon: float = 1e-5,
     ) -> Value:
         return self._affine(self._apply("layer_norm", x, axes=_axes(axes), epsilon=epsilon), scale, shift)
 
-    def rms_norm(self, x: Value, scale: ArrayLike = 1, *, axes: int | Sequence[int] = -1, epsilon: float = 1e-5) -> Value:
+    def rms_norm(
+        self, x: Value, scale: ArrayLike = 1, *, axes: int | Sequence[int] = -1, epsilon: float = 1e-5
+    ) -> Value:
         return self._affine(self._apply("rms_norm", x, axes=_axes(axes), epsilon=epsilon), scale, 0)
 
     def batch_norm(

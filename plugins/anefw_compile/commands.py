@@ -75,7 +75,9 @@ def _pad(text: str) -> str | int:
 @click.option("--groups", metavar="N", type=_COUNT, help="The groups of a conv.  [default: 1]")
 @click.option("--activation", metavar="OP", help="After matmul, linear or conv; inside ffn, where the default is gelu.")
 @with_environment
-def compile_command(operation: str, generation: str, output: Path, shapes: tuple[str, ...], environment: Environment, **options: Any) -> None:
+def compile_command(
+    operation: str, generation: str, output: Path, shapes: tuple[str, ...], environment: Environment, **options: Any
+) -> None:
     """Compile an ONNX model, an operation, or each probe of a plan, without Apple's tools.
 
     \b

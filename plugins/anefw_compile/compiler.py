@@ -53,7 +53,9 @@ def compile_graph(target: Target, graph: Graph) -> isa.Program:
         isa.Buffer(storage.scratch_slot, isa.align(scratch, target.conventions.memory.page)),
     )
     bindings = tuple(sorted(tensors, key=lambda tensor: tensor.direction))
-    return isa.Program(emit(target, passes), bindings, tuple(one for one in buffers if one.size), names if any(names) else ())
+    return isa.Program(
+        emit(target, passes), bindings, tuple(one for one in buffers if one.size), names if any(names) else ()
+    )
 
 
 def _scheduled(storage: Storage, graph: Graph, places: Mapping[str, Place]) -> tuple[list[Pass], tuple[str, ...]]:

@@ -174,7 +174,9 @@ class _Draft:
                 addresses = tuple(sorted((changed - relocated).intersection(addresses)))
             records += _fewest_records(grammar, addresses)
         layout = isa.Layout(records)
-        header = tuple(self.header.get(4 * word, 0) for word in range(max(grammar.header_words, max(self.header) // 4 + 1)))
+        header = tuple(
+            self.header.get(4 * word, 0) for word in range(max(grammar.header_words, max(self.header) // 4 + 1))
+        )
         return isa.Task(header, layout, tuple(map(self.word, layout.addresses)))
 
 

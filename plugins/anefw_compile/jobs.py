@@ -52,7 +52,9 @@ def compile_model(
     from anefw_compile.onnx.reader import load_model, read_model
 
     target = find_target(environment.specs, generation)
-    inputs, outputs = ([name.strip() for name in options.get(key, "").split(",") if name.strip()] for key in ("inputs", "outputs"))
+    inputs, outputs = (
+        [name.strip() for name in options.get(key, "").split(",") if name.strip()] for key in ("inputs", "outputs")
+    )
     with blaming(path), _passing_on_warnings(warn, set()):
         graph = read_model(load_model(Path(path)), options.get("shape", {}), inputs, outputs)
         program = compile_graph(target, lowered(target, graph, scale_norms=options.get("scale_norms", True)))

@@ -54,7 +54,9 @@ class Place(NamedTuple):
 
     def with_rank(self, rank: int) -> "Place":
         """With axes of size 1 in front."""
-        whole = align(max((size * step for size, step in zip(self.shape, self.strides, strict=True)), default=1), ROW_ALIGNMENT)
+        whole = align(
+            max((size * step for size, step in zip(self.shape, self.strides, strict=True)), default=1), ROW_ALIGNMENT
+        )
         more = rank - len(self.shape)
         return self._replace(shape=(1,) * more + self.shape, strides=(whole,) * more + self.strides)
 
@@ -80,7 +82,14 @@ class Place(NamedTuple):
         """Of at most four axes, in rows."""
         place = self.with_rank(4)
         item, plane, row = (align(step, ROW_ALIGNMENT) for step in place.strides[:3])
-        return View("slot", self.slot, self.offset, Shape(place.shape[0], 1, *place.shape[1:]), (item, item, plane, row, HALF), "fp16")
+        return View(
+            "slot",
+            self.slot,
+            self.offset,
+            Shape(place.shape[0], 1, *place.shape[1:]),
+            (item, item, plane, row, HALF),
+            "fp16",
+        )
 
 
 def in_pieces(places: Sequence[Place], most: Sequence[int | None]) -> Iterator[list[Place]]:
@@ -95,5 +104,8 @@ def in_pieces(places: Sequence[Place], most: Sequence[int | None]) -> Iterator[l
     for ranges in product(*cuts):
         pieces = list(places)
         for axis, picked in enumerate(ranges):
-            pieces = [piece.sliced(axis, picked) if whole.shape[axis] > 1 else piece for piece, whole in zip(pieces, places, strict=True)]
+            pieces = [
+                piece.sliced(axis, picked) if whole.shape[axis] > len(picked) else piece
+                for piece, whole in zip(pieces, places, strict=True)
+            ]
         yield [piece._replace(shape=piece.shape[-4:], strides=piece.strides[-4:]) for piece in pieces]

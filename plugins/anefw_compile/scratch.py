@@ -53,5 +53,7 @@ def _moved(step: Pass, slot: int, move: Callable[[int], int]) -> Pass:
     if neural and neural.weights and neural.weights.slot == slot:
         cores = tuple((move(offset), size) for offset, size in neural.weights.cores)
         neural = neural._replace(weights=neural.weights._replace(cores=cores))
-    operation = operation._replace(sources=tuple(map(view, operation.sources)), result=view(operation.result), neural=neural)
+    operation = operation._replace(
+        sources=tuple(map(view, operation.sources)), result=view(operation.result), neural=neural
+    )
     return step._replace(operation=operation, counterparts={name: view(one) for name, one in step.counterparts.items()})

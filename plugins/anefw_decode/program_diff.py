@@ -13,7 +13,19 @@ from anefw.spec import Register, Spec
 
 Facts = dict[str, str]
 
-_ORDER = ("generation", "tensor", "slot", "buffer", "layer", "task", "operation", "shape", "layout", "field", "idle field")
+_ORDER = (
+    "generation",
+    "tensor",
+    "slot",
+    "buffer",
+    "layer",
+    "task",
+    "operation",
+    "shape",
+    "layout",
+    "field",
+    "idle field",
+)
 _ENGINE_ROLES = {"neural": ("ne.", "weights.", "table."), "planar": ("pe.",)}
 
 

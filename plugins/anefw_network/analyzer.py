@@ -62,7 +62,10 @@ class LayerAnalyzer(Analyzer):
         program = image.program
         try:
             work = 50_000 * len(program.tasks)
-            if work > self.max_values or work + sum(prod(one.output or ()) for one in program.operations) > self.max_values:
+            if (
+                work > self.max_values
+                or work + sum(prod(one.output or ()) for one in program.operations) > self.max_values
+            ):
                 raise UnsupportedError("the program is past the option layers.max_values")
             layers = decompile(program, with_weights=False).layers
         except UnsupportedError as error:

@@ -34,7 +34,9 @@ def decompile(file: Path, output: Path, generation: str | None, environment: Env
         network = graph.decompile(program)
         model = to_onnx(network, file.stem)
     anefw.write_file(output, model.SerializeToString(), kind=_ONNX_FILE)
-    kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(layer.kind for layer in network.layers).most_common())
+    kinds = ", ".join(
+        f"{count} {kind}" for kind, count in Counter(layer.kind for layer in network.layers).most_common()
+    )
     print_lines([f"{output}: {len(program.tasks)} task{'s' * (len(program.tasks) > 1)} as {kinds or 'a copy'}"])
     if missing := len(model.graph.input) - len(network.graph.inputs):
         note(f"warning: {missing} arrays of weights did not come with the program, and are inputs of the model")

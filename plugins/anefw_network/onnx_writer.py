@@ -82,7 +82,11 @@ class _Writer:
     def operand(self, value: Operand) -> str:
         if isinstance(value, str):
             return value
-        array = value if isinstance(value, np.ndarray) else np.array(value, np.float32 if isinstance(value, float) else np.int64)
+        array = (
+            value
+            if isinstance(value, np.ndarray)
+            else np.array(value, np.float32 if isinstance(value, float) else np.int64)
+        )
         self.constants.append(numpy_helper.from_array(array, self.new_name("constant")))
         return str(self.constants[-1].name)
 
@@ -93,7 +97,9 @@ class _Writer:
 
     def translate(self, node: Node, inputs: list[str]) -> str:
         result = self._function(node.op, inputs, node)
-        return self._function(activation, [result], node) if (activation := node.attributes.get("activation")) else result
+        return (
+            self._function(activation, [result], node) if (activation := node.attributes.get("activation")) else result
+        )
 
     def _function(self, op: str, inputs: list[str], node: Node) -> str:
         emit, x, attributes = self.emit, inputs[0], node.attributes
@@ -134,7 +140,9 @@ class _Writer:
 
     def _average_pool(self, node: Node, x: str) -> str:
         counted = int(node.attributes["counts_padding"])
-        return self.emit("AveragePool", x, kernel_shape=node.attributes["kernel"], count_include_pad=counted, **_window(node))
+        return self.emit(
+            "AveragePool", x, kernel_shape=node.attributes["kernel"], count_include_pad=counted, **_window(node)
+        )
 
     def _linear(self, node: Node, x: str, weights: str, biases: str = "") -> str:
         """Its weights were written transposed."""
@@ -164,7 +172,9 @@ class _Writer:
         axes, rank = node.attributes["axes"], len(node.shape)
         order = [*(axis for axis in range(rank) if axis not in axes), *axes]
         is_moved, sizes = order != sorted(order), [node.shape[axis] for axis in axes]
-        is_own = not is_moved and all(prod(one.shape) == prod(one.shape[-len(axes) :]) == prod(sizes) for one in node.inputs[1:])
+        is_own = not is_moved and all(
+            prod(one.shape) == prod(one.shape[-len(axes) :]) == prod(sizes) for one in node.inputs[1:]
+        )
         own = affine[: 2 if op == "LayerNormalization" else 1] if is_own else ()
         x = self.emit("Transpose", x, perm=order) if is_moved else x
         scales: list[Operand] = [self.emit("Reshape", one, sizes) for one in own] or [np.ones(sizes, np.float32)]

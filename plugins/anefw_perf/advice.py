@@ -29,7 +29,9 @@ def advise(
         for message, savings in sorted(messages.items(), key=lambda item: -sum(item[1].values()))[:_MOST_FOR_A_RULE]:
             saving = sum(savings.values())
             if rule == "unknown" or (total.time_us and saving >= _LEAST_SAVING * total.time_us):
-                yield Advice(rule=rule, task=min(savings), tasks=len(savings), message=message, saving_us=saving or None)
+                yield Advice(
+                    rule=rule, task=min(savings), tasks=len(savings), message=message, saving_us=saving or None
+                )
 
 
 def _remarks(model: CostModel, operation: Operation, cost: TaskCost) -> Iterator[tuple[str, str, float]]:
@@ -56,4 +58,8 @@ def _remarks(model: CostModel, operation: Operation, cost: TaskCost) -> Iterator
     if cost.bound == "weights" and operation.kind == "convolve":
         uses = operation.output.depth * operation.output.height * operation.output.width
         problem = f"fetching the weights takes longest, and each is used {f'{uses} times' if uses > 1 else 'once'}"
-        yield "weights", f"{problem}; give it more rows at once, or halve them by compression", saving(weights=weights // 2)
+        yield (
+            "weights",
+            f"{problem}; give it more rows at once, or halve them by compression",
+            saving(weights=weights // 2),
+        )

@@ -31,7 +31,9 @@ _NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 @generation_option
 @format_option("table", "json", "csv")
 @with_environment
-def profile(file: Path, chip: str | None, layers: bool, generation: str | None, output_format: str, environment: Environment) -> None:
+def profile(
+    file: Path, chip: str | None, layers: bool, generation: str | None, output_format: str, environment: Environment
+) -> None:
     """Estimate what each task of a program costs, and say what would make it cheaper."""
     from anefw_perf.analyzer import CostAnalyzer
     from anefw_perf.chips import find_chip

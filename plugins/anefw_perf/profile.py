@@ -43,10 +43,14 @@ def show_layers(layers: Sequence["Layer"], tasks: Sequence[TaskCost], total: Pro
     """The tasks that only move data are summed in a last row."""
     in_layers = {task for layer in layers for task in layer.tasks}
     groups = [(layer.name, layer.kind, layer.tasks) for layer in layers]
-    groups += [("(moves)", "copy", moves) for moves in [tuple(t.task for t in tasks if t.task not in in_layers)] if moves]
+    groups += [
+        ("(moves)", "copy", moves) for moves in [tuple(t.task for t in tasks if t.task not in in_layers)] if moves
+    ]
     rows = []
     for name, kind, own in groups:
-        macs, moved, time = (sum(getattr(tasks[task], key) or 0 for task in own) for key in ("macs", "bytes_moved", "time_us"))
+        macs, moved, time = (
+            sum(getattr(tasks[task], key) or 0 for task in own) for key in ("macs", "bytes_moved", "time_us")
+        )
         rows.append([name, kind, len(own), macs, moved, float(f"{time:.3g}") if total.time_us else None])
     print_rows(("layer", "kind", "tasks", "macs", "bytes_moved", "time_us"), rows, form)
     if form == "table":

@@ -15,7 +15,11 @@ _ROUNDING = 2e-3
 def recognised(node: Node) -> Node:
     for rule in (_tidied, _named_arithmetic, _softmax, _norm, _select):
         if (better := rule(node)) is not None:
-            return recognised(replace(better, name=node.name) if better.inputs and not better.name and better not in node.inputs else better)
+            return recognised(
+                replace(better, name=node.name)
+                if better.inputs and not better.name and better not in node.inputs
+                else better
+            )
     return node
 
 
@@ -48,7 +52,9 @@ def _named_arithmetic(node: Node) -> Node | None:
     """x * x gives square(x), x * reciprocal(z) gives x / z, and sum(x) * (1 / n) gives mean(x)."""
     if node.op in ("sub", "div") and is_known(z := node.inputs[1]) and (node.op == "sub" or z.value.all()):
         value = z.value.astype(np.float64)
-        return make_node("add" if node.op == "sub" else "mul", node.inputs[0], constant(-value if node.op == "sub" else 1 / value))
+        return make_node(
+            "add" if node.op == "sub" else "mul", node.inputs[0], constant(-value if node.op == "sub" else 1 / value)
+        )
     for x, z in either_way(node, "mul"):
         if x is z:
             return make_node("square", x)

@@ -85,8 +85,14 @@ class Arranger:
         if (indices.ravel() == in_order).all():
             return node if node.shape == indices.shape else make("reshape", node, shape=indices.shape)
         plain = ((node.shape, order) for order in permutations(range(len(node.shape))))
-        for shape, order in (*(one for one in plain if tuple(node.shape[a] for a in one[1]) == indices.shape), _digits(indices.ravel())):
-            if prod(shape) == indices.size and (in_order.reshape(shape).transpose(order).ravel() == indices.ravel()).all():
+        for shape, order in (
+            *(one for one in plain if tuple(node.shape[a] for a in one[1]) == indices.shape),
+            _digits(indices.ravel()),
+        ):
+            if (
+                prod(shape) == indices.size
+                and (in_order.reshape(shape).transpose(order).ravel() == indices.ravel()).all()
+            ):
                 moved = make("transpose", make("reshape", node, shape=shape), order=order)
                 return make("reshape", moved, shape=indices.shape)
         return make("gather", node, indices=indices)

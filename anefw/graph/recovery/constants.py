@@ -33,7 +33,12 @@ class TaskConstants:
             weights = weights if found.weights is None else constant(found.weights, "fp16")
             biases = biases if found.biases is None else constant(found.biases, "fp16")
         if layout.upsampled > 1:  # Each phase of a channel has its bias.
-            biases = Node("constant", layout.shape[:1], attributes={"value": biases.value.repeat(layout.upsampled)}, dtype=biases.dtype)
+            biases = Node(
+                "constant",
+                layout.shape[:1],
+                attributes={"value": biases.value.repeat(layout.upsampled)},
+                dtype=biases.dtype,
+            )
         once = self._values.once
         return once((stored, layout), weights), once((stored, layout, "biases"), biases) if layout.bias else None
 
@@ -54,8 +59,14 @@ class TaskConstants:
         assert operation.neural is not None and operation.neural.weights is not None
         stored, size, taps = operation.neural.weights, isa.ELEMENT_SIZES[layout.dtype], np.arange(layout.taps)
         is_plain = not (layout.bias or layout.sparse or layout.palette_bits) and layout.phases[1::2] == (1, 1)
-        if not is_plain or layout.upsampled > 1 or (operation.neural.activation == "table" and not operation.neural.table):
-            raise UnsupportedError("weights that a task wrote are not modelled with biases, packing, a table or a stride")
+        if (
+            not is_plain
+            or layout.upsampled > 1
+            or (operation.neural.activation == "table" and not operation.neural.table)
+        ):
+            raise UnsupportedError(
+                "weights that a task wrote are not modelled with biases, packing, a table or a stride"
+            )
         if stored.round_stride is not None:
             starts = np.array([run.offset for run in operation.weight_runs])[:, None, None]
             blocks = starts + size * (np.arange(layout.lanes)[:, None] + taps * layout.lanes)

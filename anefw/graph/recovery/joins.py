@@ -47,7 +47,11 @@ class Joins:
         first = nodes[0]
         if first.op == "constant":
             shape = (*first.shape[:axis], sum(node.shape[axis] for node in nodes), *first.shape[axis + 1 :])
-            return constant(np.concatenate([n.value for n in nodes], axis)) if all(map(is_known, nodes)) else missing(shape)
+            return (
+                constant(np.concatenate([n.value for n in nodes], axis))
+                if all(map(is_known, nodes))
+                else missing(shape)
+            )
         if first.op == "slice":
             return self._slices(nodes, axis)
         if first.op == "gather" or any(node.attributes != first.attributes for node in nodes):
@@ -57,7 +61,13 @@ class Joins:
             sources = [node.inputs[position] for node in nodes]
             is_shared = len(set(sources)) == 1
             is_broadcast = inner is None or (is_shared and sources[0].shape[inner] == 1 and first.op != "transpose")
-            inputs.append(sources[0] if is_broadcast and is_shared else None if inner is None else self._along(sources, inner, depth + 1))
+            inputs.append(
+                sources[0]
+                if is_broadcast and is_shared
+                else None
+                if inner is None
+                else self._along(sources, inner, depth + 1)
+            )
         if not axes or None in inputs:
             return None
         joined = self._values.make(first.op, *filter(None, inputs), **first.attributes)

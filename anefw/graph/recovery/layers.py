@@ -39,13 +39,21 @@ class Layer:
         attributes = {"kernel": self.kernel, **self.main.attributes}
         usual = {"kernel": (1, 1), "stride": (1, 1), "pad": (0, 0, 0, 0), "groups": 1, "scale": 1.0}
         shown = ("axis", "axes", "mode", "slope", "order", *usual) if self.kind != "global_mean" else ()
-        details = [f"{key}={_text(value)}" for key in shown if (value := attributes.get(key)) not in (None, usual.get(key))]
+        details = [
+            f"{key}={_text(value)}" for key in shown if (value := attributes.get(key)) not in (None, usual.get(key))
+        ]
         call = f"{self.kind}({', '.join([*inputs, *details])})"
         return f"{self.activation}({call})" if self.activation else call
 
 
 def _text(value: object) -> str:
-    return ",".join(map(str, value)) if isinstance(value, tuple) else f"{value:.4g}" if isinstance(value, float) else str(value)
+    return (
+        ",".join(map(str, value))
+        if isinstance(value, tuple)
+        else f"{value:.4g}"
+        if isinstance(value, float)
+        else str(value)
+    )
 
 
 def find_layers(
@@ -107,5 +115,8 @@ def _significance(node: Node) -> int:
 def _kind(main: Node) -> str:
     if main.op == "reduce_mean" and main.attributes["axes"] == (2, 3):
         return "global_mean"
-    is_on_vectors = main.op == "conv" and main.inputs[0].shape[2:] == main.inputs[1].shape[2:] == main.shape[2:] == (1, 1)
+    is_on_vectors = main.op == "conv" and main.inputs[0].shape[2:] == main.inputs[1].shape[2:] == main.shape[2:] == (
+        1,
+        1,
+    )
     return "linear" if is_on_vectors and main.attributes["groups"] == 1 else main.op

@@ -29,7 +29,10 @@ class CellMemory:
         self._l2_size = sum(field.scale << field.width for field in l2_bases) or 1
         self._sizes: dict[int | None, int] = defaultdict(int, {None: self._l2_size})
         extents = [extent for operation in program.operations for _, extent in operation.accesses()]
-        for slot, end in [*((e.slot, e.offset + e.size) for e in extents), *((v.slot, v.end) for v in views if v.slot is not None)]:
+        for slot, end in [
+            *((e.slot, e.offset + e.size) for e in extents),
+            *((v.slot, v.end) for v in views if v.slot is not None),
+        ]:
             self._sizes[slot] = max(self._sizes[slot], end)
         self._regions: dict[int | None, Cells] = {}
         self._chained: dict[int, Cells] = {}
@@ -78,7 +81,9 @@ class CellMemory:
         if not isinstance(held, isa.Buffer) or held.data is None or len(held.data) < view.end:
             return self._values.cells(missing((prod(view.shape[:2]), *view.shape[2:]))).reshape(view.shape)
         kind = np.dtype(isa.ELEMENT_TYPES[view.dtype])
-        numbers = np.frombuffer(held.data, kind, len(held.data) // kind.itemsize).take(_addresses(view) // kind.itemsize)
+        numbers = np.frombuffer(held.data, kind, len(held.data) // kind.itemsize).take(
+            _addresses(view) // kind.itemsize
+        )
         return self._values.cells(constant(numbers.astype(np.float32)))
 
 

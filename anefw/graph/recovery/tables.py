@@ -20,7 +20,9 @@ def looked_up(values: Values, x: Node, table: isa.Table | None) -> Node:
     if table and (named := _named(table, x.op == "input" and x.dtype == "uint8")):
         return x if named[0] == "identity" else values.make(named[0], x, **named[1])
     results = constant(_results(table, _INPUTS).astype(np.float32)) if table else missing(_INPUTS.shape)
-    return values.make("lookup", x, values.once("inputs", constant(_INPUTS)), values.once(table, results) if table else results)
+    return values.make(
+        "lookup", x, values.once("inputs", constant(_INPUTS)), values.once(table, results) if table else results
+    )
 
 
 def _results(table: isa.Table, x: Array) -> Array:

@@ -42,7 +42,9 @@ class TaskRunner:
 
     def _whole_numbers(self, dtype: str, x: Node) -> Node:
         limits = np.iinfo(dtype)
-        return x if x.op in _TRUTH_VALUES else self._make("clip", self._make("round", x), low=limits.min, high=limits.max)
+        return (
+            x if x.op in _TRUTH_VALUES else self._make("clip", self._make("round", x), low=limits.min, high=limits.max)
+        )
 
     def _affine(self, x: Node, scale: float = 1.0, bias: float = 0.0) -> Node:
         x = x if scale == 1 else self._make("mul", x, scale)
@@ -126,7 +128,9 @@ class TaskRunner:
             return self._apply(negate, windows.pool(self._frames, operation, self._apply(negate, cells), "max_pool"))
         if operation.function == "max":
             return windows.pool(self._frames, operation, cells, "max_pool")
-        return windows.pool(self._frames, operation, cells, "average_pool", counts_padding=operation.function == "average")
+        return windows.pool(
+            self._frames, operation, cells, "average_pool", counts_padding=operation.function == "average"
+        )
 
     def _combine(self, operation: isa.Operation, a: Node, b: Node | None = None, factor: Node | None = None) -> Node:
         planar, make = operation.planar, self._make
@@ -146,4 +150,6 @@ class TaskRunner:
         x = make("abs", x) if planar.condition == "abs" else x
         if planar.clamp is None:
             return x
-        return make("relu", x) if planar.clamp == (0, inf) else make("clip", x, low=planar.clamp[0], high=planar.clamp[1])
+        return (
+            make("relu", x) if planar.clamp == (0, inf) else make("clip", x, low=planar.clamp[0], high=planar.clamp[1])
+        )

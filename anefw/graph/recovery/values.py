@@ -51,6 +51,8 @@ def collapsed(*arrays: Cells) -> list[Cells]:
         firsts = [array.take([0], axis) for array in result] if size > 1 else result
         # The last plane settles most cases cheaply.
         pairs = list(zip(result, firsts, strict=True))
-        if all((a.take([-1], axis) == first).all() for a, first in pairs) and all((a == first).all() for a, first in pairs):
+        if all((a.take([-1], axis) == first).all() for a, first in pairs) and all(
+            (a == first).all() for a, first in pairs
+        ):
             result = firsts
     return result

@@ -30,7 +30,9 @@ def subsampled(operation: isa.Operation, source: Cells) -> Cells:
     return _cropped(operation, source[..., :: window["stride"][0], :: window["stride"][1]])
 
 
-def convolve(frames: Frames, operation: isa.Operation, source: Cells, weights: Node | Cells, biases: Node | None) -> Cells:
+def convolve(
+    frames: Frames, operation: isa.Operation, source: Cells, weights: Node | Cells, biases: Node | None
+) -> Cells:
     """`weights` are cells if an earlier task wrote them."""
     neural, output = operation.neural, operation.output
     assert neural is not None and output is not None
@@ -48,7 +50,9 @@ def convolve(frames: Frames, operation: isa.Operation, source: Cells, weights: N
     source, window = _window(operation, source, operation.padding_mode == "zero")
     by_item = source.swapaxes(0, 1) if groups > 1 else source
     x = frames.arranger.node(by_item.reshape(-1, groups * source.shape[2], *source.shape[3:]))
-    node = frames.values.make("conv", x, weights, *filter(None, [biases]), groups=x.shape[1] // weights.shape[1], **window)
+    node = frames.values.make(
+        "conv", x, weights, *filter(None, [biases]), groups=x.shape[1] // weights.shape[1], **window
+    )
     cells = frames.values.cells(node).reshape(*by_item.shape[:2], output.channels, *neural.upsample, *node.shape[2:])
     cells = _cropped(operation, cells.swapaxes(0, 1) if groups > 1 else cells)
     return cells.transpose(_FACTOR_AXES).reshape(output)
@@ -77,14 +81,18 @@ def _linear(frames: Frames, source: Cells, weights: Node, biases: Node | None) -
     if (columns != np.arange(inputs)[:, None, None]).any() or (rows != rows[:, :, :1]).any():
         return None
     matrix = Node("constant", (outputs, inputs), attributes={"value": weights.value[..., 0, 0]}, dtype=weights.dtype)
-    node = frames.values.make("linear", part.node, frames.values.once((weights, "matrix"), matrix), *filter(None, [biases]))
+    node = frames.values.make(
+        "linear", part.node, frames.values.once((weights, "matrix"), matrix), *filter(None, [biases])
+    )
     return frames.values.cells(node, rows[:, :, :1] * outputs + np.arange(outputs)[:, None, None])
 
 
 def _product(frames: Frames, source: Cells, weights: Cells) -> Cells:
     """The engine computes weights @ source. The network may have had the transpose of that, with the source first."""
     groups, depth, inputs = source.shape[:3]
-    first = np.broadcast_to(weights[:, None], (groups, depth, *weights.shape[1:])).reshape(1, groups * depth, -1, inputs)
+    first = np.broadcast_to(weights[:, None], (groups, depth, *weights.shape[1:])).reshape(
+        1, groups * depth, -1, inputs
+    )
     second = source.reshape(1, groups * depth, inputs, -1)
     is_swapped = not _is_by_rows(frames, first) and _is_by_rows(frames, second.swapaxes(2, 3))
     operands = (second.swapaxes(2, 3), first.swapaxes(2, 3)) if is_swapped else (first, second)
@@ -106,9 +114,15 @@ def _upsampling_mode(operation: isa.Operation, weights: Node) -> str | None:
     if not is_known(weights) or not is_depthwise or operation.positions != shape[3:]:
         return None
     x, (top, bottom, left, right) = np.random.default_rng(0).normal(size=(1, shape.channels, 4, 4)), operation.padding
-    padded = np.pad(x, ((0, 0), (0, 0), (top, bottom), (left, right)), "edge" if neural.padding == "edge" else "constant")
+    padded = np.pad(
+        x, ((0, 0), (0, 0), (top, bottom), (left, right)), "edge" if neural.padding == "edge" else "constant"
+    )
     source = placeholder("x", padded.shape)
-    phases = Graph.of([source], {"y": make_node("conv", source, weights, groups=shape.channels)}).evaluate({"x": padded})["y"]
+    phases = Graph.of([source], {"y": make_node("conv", source, weights, groups=shape.channels)}).evaluate(
+        {"x": padded}
+    )["y"]
     result = phases.reshape(1, 1, -1, *neural.upsample, 4, 4).transpose(_FACTOR_AXES).ravel()
-    known = {mode: OPERATIONS["upsample"].reference(x, factor=neural.upsample, mode=mode) for mode in ("nearest", "bilinear")}
+    known = {
+        mode: OPERATIONS["upsample"].reference(x, factor=neural.upsample, mode=mode) for mode in ("nearest", "bilinear")
+    }
     return next((mode for mode, values in known.items() if np.allclose(values.ravel(), result)), None)

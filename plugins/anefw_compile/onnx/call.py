@@ -66,7 +66,11 @@ def as_node(value: Value) -> Node:
         raise UnsupportedError("a tensor is empty")
     array = value.astype(np.float32)
     if (is_huge := abs(array) >= _STANDS_FOR_INFINITY).any():
-        warnings.warn(f"constants of {_STANDS_FOR_INFINITY:g} and more are taken for masks, and become ±{_LARGEST:.0f}", RuntimeWarning, 2)
+        warnings.warn(
+            f"constants of {_STANDS_FOR_INFINITY:g} and more are taken for masks, and become ±{_LARGEST:.0f}",
+            RuntimeWarning,
+            2,
+        )
         array = np.where(is_huge, array.clip(-_LARGEST, _LARGEST), array)
     return constant(array)
 
@@ -74,8 +78,12 @@ def as_node(value: Value) -> Node:
 def evaluate(node: Any, inputs: Sequence[Any], opset: int) -> list[NDArray[Any]]:
     """By onnx's own reference."""
     given = {name: value for name, value in zip(node.input, inputs, strict=True) if name}
-    described = [[helper.make_empty_tensor_value_info(name) for name in names] for names in (given, filter(None, node.output))]
-    model = helper.make_model(helper.make_graph([node], "node", *described), opset_imports=[helper.make_opsetid("", opset)])
+    described = [
+        [helper.make_empty_tensor_value_info(name) for name in names] for names in (given, filter(None, node.output))
+    ]
+    model = helper.make_model(
+        helper.make_graph([node], "node", *described), opset_imports=[helper.make_opsetid("", opset)]
+    )
     try:
         with np.errstate(all="ignore"):
             return [np.asarray(result) for result in ReferenceEvaluator(model).run(None, given)]

@@ -27,7 +27,9 @@ def transpose(x: Node, order: Sequence[int]) -> Node:
 
 
 def padded(x: Node, axis: int, before: int, after: int, fill: float) -> Node:
-    borders = [constant(np.full((*x.shape[:axis], size, *x.shape[axis + 1 :]), fill, np.float32)) for size in (before, after)]
+    borders = [
+        constant(np.full((*x.shape[:axis], size, *x.shape[axis + 1 :]), fill, np.float32)) for size in (before, after)
+    ]
     parts = [part for part in (borders[0], x, borders[1]) if part.shape[axis]]
     return apply("concat", *parts, axis=axis) if before or after else x
 
@@ -59,7 +61,9 @@ def _picked(x: Node, axis: int, indices: Sequence[int]) -> Node:
 
 def _gather(call: Call) -> Node:
     if isinstance(call.inputs[1], Node):
-        raise UnsupportedError(f"it looks up indices at run time; leave it to the host, with --inputs {call.node.output[0]}")
+        raise UnsupportedError(
+            f"it looks up indices at run time; leave it to the host, with --inputs {call.node.output[0]}"
+        )
     x, axis, indices = call.x, call.axis(0), call.array(1)
     picked = _picked(x, axis, [range(x.shape[axis])[index] for index in indices.ravel()])
     return reshape(picked, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
@@ -72,7 +76,9 @@ def _split(call: Call) -> list[Node]:
 
 
 def _concat(call: Call) -> Node:
-    parts = [call.tensor(position) for position, value in enumerate(call.inputs) if value is not None and prod(value.shape)]
+    parts = [
+        call.tensor(position) for position, value in enumerate(call.inputs) if value is not None and prod(value.shape)
+    ]
     return apply("concat", *parts, axis=range(len(parts[0].shape))[call.setting("axis")])
 
 
@@ -81,7 +87,9 @@ def _pad(call: Call) -> Node:
     if call.setting("mode", "constant") != "constant" or min(pads) < 0:
         raise UnsupportedError("only padding with a constant is supported")
     for position, axis in enumerate(call.setting("axes", range(len(x.shape)), 3)):
-        x = padded(x, range(len(x.shape))[axis], pads[position], pads[position + len(pads) // 2], call.setting("value", 0.0, 2))
+        x = padded(
+            x, range(len(x.shape))[axis], pads[position], pads[position + len(pads) // 2], call.setting("value", 0.0, 2)
+        )
     return x
 
 
@@ -97,7 +105,11 @@ def _resize(call: Call) -> Node:
         size = x.shape[axis]
         unchanged = size if position == 3 else 1
         if amount != unchanged:
-            inputs = [np.eye(size, dtype=np.float32), *[None] * (len(names) - 2), np.array([amount, unchanged], amounts.dtype)]
+            inputs = [
+                np.eye(size, dtype=np.float32),
+                *[None] * (len(names) - 2),
+                np.array([amount, unchanged], amounts.dtype),
+            ]
             (matrix,) = evaluate(helper.make_node("Resize", names, ["y"], **attributes), inputs, max(call.opset, 10))
             x = along_axis(x, matrix, range(len(x.shape))[axis])
     return x

@@ -41,7 +41,9 @@ def _pow(call: Call) -> Node:
     if exponent in _POWERS:
         return apply(_POWERS[exponent], call.x)
     if exponent is None or exponent not in range(1, _MOST_FACTORS + 1):
-        raise UnsupportedError(f"its exponent must be a constant: ±0.5, -1, or a whole number from 1 to {_MOST_FACTORS}")
+        raise UnsupportedError(
+            f"its exponent must be a constant: ±0.5, -1, or a whole number from 1 to {_MOST_FACTORS}"
+        )
     return reduce(partial(apply, "mul"), [call.x] * int(exponent))
 
 
@@ -49,20 +51,27 @@ def _clip(call: Call) -> Node:
     x = call.x
     for position, (name, op) in enumerate((("min", "max"), ("max", "min")), 1):
         if call.has(position) or name in call.attributes:
-            limit = call.tensor(position) if call.has(position) else constant(np.clip(call.setting(name), -65504, 65504))
+            limit = (
+                call.tensor(position) if call.has(position) else constant(np.clip(call.setting(name), -65504, 65504))
+            )
             x = apply("relu", x) if op == "max" and scalar_of(limit) == 0 else apply(op, x, limit)
     return x
 
 
 def _hard_sigmoid(call: Call) -> Node:
-    return apply("clip", apply("add", apply("mul", call.x, call.setting("alpha", 0.2)), call.setting("beta", 0.5)), low=0, high=1)
+    return apply(
+        "clip", apply("add", apply("mul", call.x, call.setting("alpha", 0.2)), call.setting("beta", 0.5)), low=0, high=1
+    )
 
 
 def _where(call: Call) -> Node:
     """The condition is 0 or 1."""
     condition, a, b = call.tensors()
     inverse = constant(1 - condition.value) if is_known(condition) else apply("sub", 1, condition)
-    terms = [constant(x.value * mask.value) if is_known(x) and is_known(mask) else apply("mul", x, mask) for x, mask in ((a, condition), (b, inverse))]
+    terms = [
+        constant(x.value * mask.value) if is_known(x) and is_known(mask) else apply("mul", x, mask)
+        for x, mask in ((a, condition), (b, inverse))
+    ]
     return apply("add", *terms)
 
 
@@ -80,7 +89,9 @@ def _dropout(call: Call) -> Node:
 
 def _reduce(op: str, before: str | None, then: str | None, call: Call) -> Node:
     rank, axes = len(call.x.shape), call.setting("axes", [], 1)
-    axes = tuple(sorted({range(rank)[axis] for axis in axes or (() if call.setting("noop_with_empty_axes") else range(rank))}))
+    axes = tuple(
+        sorted({range(rank)[axis] for axis in axes or (() if call.setting("noop_with_empty_axes") else range(rank))})
+    )
     x = apply(before, call.x) if before else call.x
     x = apply(op, x, axes=axes) if axes else x
     x = apply(then, x) if then else x
@@ -128,14 +139,20 @@ def _norm(op: str, call: Call) -> list[Node]:
     axes, epsilon = tuple(range(call.axis(-1), len(call.x.shape))), call.setting("epsilon", 1e-5)
     mean = apply("reduce_mean", call.x, axes=axes)
     variance = apply("reduce_mean", apply("square", apply("sub", call.x, mean)), axes=axes)
-    return [apply(op, *call.tensors(), axes=axes, epsilon=epsilon), mean, apply("rsqrt", apply("add", variance, epsilon))]
+    return [
+        apply(op, *call.tensors(), axes=axes, epsilon=epsilon),
+        mean,
+        apply("rsqrt", apply("add", variance, epsilon)),
+    ]
 
 
 def _group_norm(call: Call) -> Node:
     """An instance norm has a group for each channel."""
     x, groups = call.x, call.setting("num_groups", call.x.shape[1])
     grouped = reshape(x, (x.shape[0], groups, x.shape[1] // groups, *x.shape[2:]))
-    normal = apply("layer_norm", grouped, axes=tuple(range(2, len(grouped.shape))), epsilon=call.setting("epsilon", 1e-5))
+    normal = apply(
+        "layer_norm", grouped, axes=tuple(range(2, len(grouped.shape))), epsilon=call.setting("epsilon", 1e-5)
+    )
     scale, shift = (_by_channel(x, one) for one in call.tensors(1))
     return apply("add", apply("mul", reshape(normal, x.shape), scale), shift)
 
@@ -149,7 +166,10 @@ def _product(a: Node, b: Node) -> Node:
 
 
 def _gemm(call: Call) -> Node:
-    a, b = (layout.transpose(call.tensor(n), (1, 0)) if call.setting(flag) else call.tensor(n) for n, flag in enumerate(("transA", "transB")))
+    a, b = (
+        layout.transpose(call.tensor(n), (1, 0)) if call.setting(flag) else call.tensor(n)
+        for n, flag in enumerate(("transA", "transB"))
+    )
     y, beta = apply("mul", _product(a, b), call.setting("alpha", 1.0)), call.setting("beta", 1.0)
     if not call.has(2):
         return y
@@ -175,12 +195,19 @@ OPERATORS: dict[str, Translate] = {
     "LeakyRelu": lambda call: apply("leaky_relu", call.x, slope=call.setting("alpha", 0.01)),
     "PRelu": lambda call: apply("add", apply("relu", call.x), apply("mul", apply("min", call.x, 0), call.tensor(1))),
     "Elu": lambda call: elu(call.x, call.setting("alpha", 1.0)),
-    "Selu": lambda call: apply("mul", elu(call.x, call.setting("alpha", 1.67326324)), call.setting("gamma", 1.05070099)),
-    "Celu": lambda call: apply("mul", elu(apply("mul", call.x, 1 / call.setting("alpha", 1.0))), call.setting("alpha", 1.0)),
+    "Selu": lambda call: apply(
+        "mul", elu(call.x, call.setting("alpha", 1.67326324)), call.setting("gamma", 1.05070099)
+    ),
+    "Celu": lambda call: apply(
+        "mul", elu(apply("mul", call.x, 1 / call.setting("alpha", 1.0))), call.setting("alpha", 1.0)
+    ),
     "Swish": lambda call: apply("mul", call.x, apply("sigmoid", apply("mul", call.x, call.setting("alpha", 1.0)))),
     "HardSigmoid": _hard_sigmoid,
     "HardSwish": partial(_plain, "hard_swish"),
-    **{f"Reduce{name}": partial(_reduce, f"reduce_{name.lower()}", None, None) for name in ("Sum", "Mean", "Max", "Min")},
+    **{
+        f"Reduce{name}": partial(_reduce, f"reduce_{name.lower()}", None, None)
+        for name in ("Sum", "Mean", "Max", "Min")
+    },
     "ReduceL1": partial(_reduce, "reduce_sum", "abs", None),
     "ReduceL2": partial(_reduce, "reduce_sum", "square", "sqrt"),
     "ReduceSumSquare": partial(_reduce, "reduce_sum", "square", None),

@@ -46,7 +46,9 @@ def read_model(
     faults = []
     for node in nodes:
         try:
-            values |= {name: value for name, value in _translated(node, values, opset).items() if name not in placeholders}
+            values |= {
+                name: value for name, value in _translated(node, values, opset).items() if name not in placeholders
+            }
         except AnefwError as error:
             faults.append(f"{node.name or node.output[0]} ({node.op_type}): {error.message}")
     if faults:
@@ -70,19 +72,29 @@ def _needed(nodes: Sequence[Any], given: set[str], outputs: Sequence[str]) -> tu
 def _placeholders(model: Any, names: Sequence[str], shapes: Mapping[str, Sequence[int]]) -> dict[str, Node]:
     declared = {one.name: one.type.tensor_type for one in (*model.graph.value_info, *model.graph.input)}
     if not all(name in shapes or name in declared for name in names):
-        declared |= {one.name: one.type.tensor_type for one in onnx.shape_inference.infer_shapes(model).graph.value_info}
+        declared |= {
+            one.name: one.type.tensor_type for one in onnx.shape_inference.infer_shapes(model).graph.value_info
+        }
     axes = {dim.dim_param for kind in declared.values() for dim in kind.shape.dim}
     for name in shapes.keys() - axes - set(names):
         raise UsageError(f"--shape names {name!r}, which is neither an input ({', '.join(names)}) nor a dynamic axis")
     found = {}
     for name in names:
         dims = declared[name].shape.dim if name in declared and declared[name].HasField("shape") else None
-        shape = shapes.get(name) or [dim.dim_value if dim.HasField("dim_value") else shapes.get(dim.dim_param, [-1])[0] for dim in dims or ()]
+        shape = shapes.get(name) or [
+            dim.dim_value if dim.HasField("dim_value") else shapes.get(dim.dim_param, [-1])[0] for dim in dims or ()
+        ]
         if name not in shapes and (dims is None or -1 in shape):
             text = ",".join(str(dim.dim_param or dim.dim_value or "?") for dim in dims or ()) or "N,C,H,W"
             raise UsageError(f"the input {name!r} has no fixed shape; give --shape {name}={text} in numbers")
-        if name in shapes and dims and (len(dims) != len(shape) or any(d.dim_value not in (0, n) for d, n in zip(dims, shape, strict=True))):
-            raise UsageError(f"the input {name!r} is {[d.dim_param or d.dim_value for d in dims]}, and cannot be {list(shape)}")
+        if (
+            name in shapes
+            and dims
+            and (len(dims) != len(shape) or any(d.dim_value not in (0, n) for d, n in zip(dims, shape, strict=True)))
+        ):
+            raise UsageError(
+                f"the input {name!r} is {[d.dim_param or d.dim_value for d in dims]}, and cannot be {list(shape)}"
+            )
         if 0 in shape:
             raise UnsupportedError(f"the input {name!r} is empty")
         found[name] = placeholder(name, shape)

@@ -37,11 +37,18 @@ class _Window(NamedTuple):
     @property
     def is_native(self) -> bool:
         fits = max(self.kernel) <= _LARGEST_KERNEL and max(self.stride) <= _LARGEST_STRIDE
-        return fits and self.dilation == (1, 1) and all(zeros < size for zeros, size in zip(self.pad, self.kernel * 2, strict=True))
+        return (
+            fits
+            and self.dilation == (1, 1)
+            and all(zeros < size for zeros, size in zip(self.pad, self.kernel * 2, strict=True))
+        )
 
     @property
     def attributes(self) -> dict[str, Pair]:
-        return {"stride": self.stride, "pad": (*self.pad[:2], *(a + b for a, b in zip(self.pad[2:], self.overhang, strict=True)))}
+        return {
+            "stride": self.stride,
+            "pad": (*self.pad[:2], *(a + b for a, b in zip(self.pad[2:], self.overhang, strict=True))),
+        }
 
     def cells(self, x: Node, fill: float) -> list[Node]:
         if prod(self.kernel) > _MOST_CELLS:
@@ -51,7 +58,9 @@ class _Window(NamedTuple):
             cells = [padded(cell, 2 + axis, pad[axis], pad[2 + axis], fill) for cell in cells]
             starts = range(0, self.kernel[axis] * self.dilation[axis], self.dilation[axis])
             reach = cells[0].shape[2 + axis] - starts[-1]
-            cells = [sliced(cell, 2 + axis, start, start + reach, self.stride[axis]) for cell in cells for start in starts]
+            cells = [
+                sliced(cell, 2 + axis, start, start + reach, self.stride[axis]) for cell in cells for start in starts
+            ]
         return cells
 
 
@@ -89,10 +98,19 @@ def _conv(call: Call) -> Node:
         cells = [reshape(cell, (*cell.shape[:2], 1, *cell.shape[2:])) for cell in window.cells(x, 0)]
         columns, places = apply("concat", *cells, axis=2), cells[0].shape[3:]
         if is_known(weights):
-            y = apply("conv", reshape(columns, (x.shape[0], x.shape[1] * len(cells), *places)), reshape(weights, (weights.shape[0], prod(weights.shape[1:]), 1, 1)), groups=groups)
+            y = apply(
+                "conv",
+                reshape(columns, (x.shape[0], x.shape[1] * len(cells), *places)),
+                reshape(weights, (weights.shape[0], prod(weights.shape[1:]), 1, 1)),
+                groups=groups,
+            )
         else:
             inputs = prod(weights.shape[1:])
-            y = apply("matmul", reshape(weights, (groups, weights.shape[0] // groups, inputs)), reshape(columns, (x.shape[0], groups, inputs, prod(places))))
+            y = apply(
+                "matmul",
+                reshape(weights, (groups, weights.shape[0] // groups, inputs)),
+                reshape(columns, (x.shape[0], groups, inputs, prod(places))),
+            )
             y = reshape(y, (x.shape[0], weights.shape[0], *places))
     return _as_given(call, apply("add", y, reshape(biases[0], (*biases[0].shape, 1, 1))) if biases else y)
 
@@ -109,13 +127,20 @@ def _average_pool(call: Call) -> Node:
     if window.is_native or (window.kernel == x.shape[2:] and not any(window.pad)):
         y = apply("average_pool", x, kernel=window.kernel, **window.attributes)
     else:
-        y = apply("reduce_mean", apply("concat", *(reshape(c, (1, *c.shape)) for c in window.cells(x, 0)), axis=0), axes=(0,))
+        y = apply(
+            "reduce_mean", apply("concat", *(reshape(c, (1, *c.shape)) for c in window.cells(x, 0)), axis=0), axes=(0,)
+        )
         y = reshape(y, y.shape[1:])
     shares = []
     for axis in (0, 1):  # The share of each window that counts.
         before, after = window.pad[axis::2]
-        counted = np.pad(np.ones(x.shape[2 + axis]), (before, after), constant_values=call.setting("count_include_pad", 0))
-        places = np.arange(y.shape[2 + axis])[:, None] * window.stride[axis] + np.arange(window.kernel[axis]) * window.dilation[axis]
+        counted = np.pad(
+            np.ones(x.shape[2 + axis]), (before, after), constant_values=call.setting("count_include_pad", 0)
+        )
+        places = (
+            np.arange(y.shape[2 + axis])[:, None] * window.stride[axis]
+            + np.arange(window.kernel[axis]) * window.dilation[axis]
+        )
         shares.append(np.pad(counted, (0, window.overhang[axis]))[places].mean(1))
     return _as_given(call, apply("mul", y, constant(1 / np.outer(*shares).clip(1e-3))))
 

@@ -29,11 +29,15 @@ def along_axis(x: Node, matrix: NDArray[Any], axis: int) -> Node:
     """Apply a matrix of outputs x inputs to one axis."""
     order = list(range(len(x.shape)))
     order[axis], order[-1] = order[-1], order[axis]
-    return apply("transpose", apply("linear", apply("transpose", x, order=tuple(order)), constant(matrix)), order=tuple(order))
+    return apply(
+        "transpose", apply("linear", apply("transpose", x, order=tuple(order)), constant(matrix)), order=tuple(order)
+    )
 
 
 def sliced(x: Node, axis: int, start: int, stop: int, step: int = 1) -> Node:
-    return apply("slice", x, ranges=tuple((start, stop, step) if a == axis else (0, n, 1) for a, n in enumerate(x.shape)))
+    return apply(
+        "slice", x, ranges=tuple((start, stop, step) if a == axis else (0, n, 1) for a, n in enumerate(x.shape))
+    )
 
 
 def elu(x: Node, alpha: float = 1.0) -> Node:
@@ -55,7 +59,11 @@ def _norm(x: Node, mean: Node | None, affine: tuple[Node, ...], axes: tuple[int,
 
     So none is ever stored in fp16, which would overflow from 256 on.
     """
-    steps: dict[str, Any] = {"final_scale": _share(x, axes), "epsilon": max(epsilon, _LEAST_EPSILON), "activation": "rsqrt"}
+    steps: dict[str, Any] = {
+        "final_scale": _share(x, axes),
+        "epsilon": max(epsilon, _LEAST_EPSILON),
+        "activation": "rsqrt",
+    }
     if mean is None:
         factor = planar_reduce("sum", x, axes=axes, function="square", **steps)
     else:
@@ -67,7 +75,9 @@ def plain_norm(node: Node) -> Node:
     """A norm as its formula has it, with each step stored in fp16."""
     (x, *affine), axes = node.inputs, node.attributes["axes"]
     x = apply("sub", x, apply("reduce_mean", x, axes=axes)) if node.op == "layer_norm" else x
-    variance = apply("add", apply("reduce_mean", apply("square", x), axes=axes), max(node.attributes["epsilon"], _LEAST_EPSILON))
+    variance = apply(
+        "add", apply("reduce_mean", apply("square", x), axes=axes), max(node.attributes["epsilon"], _LEAST_EPSILON)
+    )
     return _scaled_and_shifted(apply("div", x, apply("sqrt", variance)), tuple(affine))
 
 
@@ -101,7 +111,9 @@ def _upsample(x: Node, *, factor: tuple[int, int], mode: str) -> Node:
 
 def _softplus(x: Node) -> Node:
     """In the form that cannot overflow."""
-    return apply("add", apply("relu", x), apply("log", apply("add", apply("exp", apply("mul", apply("abs", x), -1)), 1)))
+    return apply(
+        "add", apply("relu", x), apply("log", apply("add", apply("exp", apply("mul", apply("abs", x), -1)), 1))
+    )
 
 
 def _clip(x: Node, *, low: float, high: float) -> Node:

@@ -49,7 +49,9 @@ def _as_batches(target: Target, node: Node) -> Node:
     """Both operands get all the axes of the batch."""
     shapes = [(*node.shape[:-2], *source.shape[-2:]) for source in node.inputs]
     inputs = (
-        source if source.shape == shape else legalize(target, make_node("broadcast", source, shape=shape, name=node.name))
+        source
+        if source.shape == shape
+        else legalize(target, make_node("broadcast", source, shape=shape, name=node.name))
         for source, shape in zip(node.inputs, shapes, strict=True)
     )
     return replace(node, inputs=tuple(inputs), attributes={"scale": to_scalar(node.attributes["scale"])})
@@ -97,7 +99,13 @@ def _check_limits(target: Target, node: Node) -> None:
         for shape in (node.inputs[0].shape, node.shape):
             for limit, size in zip(("batch", "channels", "height", "width"), four_axes(shape), strict=True):
                 target.check_limit(limit, size)
-    kind = {"conv": "conv", "linear": "matmul", "matmul": "product", "max_pool": "pool", "planar_reduce": "reduction"}.get(node.op, "elementwise")
+    kind = {
+        "conv": "conv",
+        "linear": "matmul",
+        "matmul": "product",
+        "max_pool": "pool",
+        "planar_reduce": "reduction",
+    }.get(node.op, "elementwise")
     if kind not in target.conventions.style.probed:
         lack = f"no sample shows a {kind} for {target.spec.generation}"
         warnings.warn(f"{lack}; it follows the rules for other chips, which are assumed", RuntimeWarning, 5)

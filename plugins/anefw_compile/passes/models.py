@@ -42,4 +42,6 @@ def _into_one_task(node: Node, uses: Counter[Node]) -> Node:
     if node.op == "relu":
         return replace(total, attributes={"relu": True})
     x, epsilon = total.inputs[0], scalar_of(total.inputs[1])
-    return node if epsilon is None or x.shape != node.shape else replace(node, inputs=(x,), attributes={"bias": epsilon})
+    return (
+        node if epsilon is None or x.shape != node.shape else replace(node, inputs=(x,), attributes={"bias": epsilon})
+    )

@@ -20,18 +20,28 @@ def copy(target: Target, source: Place, result: Place) -> Iterator[Pass]:
     # An axis of size 1 stands in for a packed axis that a place lacks.
     source, result = (one._replace(shape=(*one.shape, 1), strides=(*one.strides, HALF)) for one in (source, result))
     reads, writes = (spare if one.packed_axis is None else one.packed_axis for one in (source, result))
-    others = sorted((axis for axis, size in enumerate(source.shape) if size > 1 and axis not in (reads, writes)), key=source.shape.__getitem__)
+    others = sorted(
+        (axis for axis, size in enumerate(source.shape) if size > 1 and axis not in (reads, writes)),
+        key=source.shape.__getitem__,
+    )
     if reads == writes:
         places = [one.transposed([*others, reads]) for one in (source, result)]
         for piece, into in in_pieces(places, (limits.batch, limits.channels, limits.height, limits.width)):
             yield from elementwise(target, "copy", PLAIN, [piece.view()], into.view())
         return
     height = others.pop() if others else None
-    places = [_with_height(one.transposed([*others, writes, *([] if height is None else [height]), reads]), height) for one in (source, result)]
+    places = [
+        _with_height(one.transposed([*others, writes, *([] if height is None else [height]), reads]), height)
+        for one in (source, result)
+    ]
     channels = min(l2_room(target) // l2_row(target, target.conventions.tiling.widest_unit), limits.width)
-    for piece, into in in_pieces(places, (limits.batch, channels - channels % (ROW_ALIGNMENT // HALF), limits.height, limits.width)):
+    for piece, into in in_pieces(
+        places, (limits.batch, channels - channels % (ROW_ALIGNMENT // HALF), limits.height, limits.width)
+    ):
         view, turned = piece.view(), into.transposed((0, 3, 2, 1)).view()._replace(transposed=True)
-        tile, choices = stage_neural(target, view.shape, view.shape, Window(), plain_units(target, view.shape), keep=False)
+        tile, choices = stage_neural(
+            target, view.shape, view.shape, Window(), plain_units(target, view.shape), keep=False
+        )
         yield Pass(
             Operation(0, "elementwise", "copy", view.shape, view.shape, (view,), turned, neural=COPY),
             {"source1": tile, "destination": result_buffer(after(tile))},
@@ -42,7 +52,9 @@ def copy(target: Target, source: Place, result: Place) -> Iterator[Pass]:
 def _with_height(place: Place, height: int | None) -> Place:
     if height is not None:
         return place
-    return place._replace(shape=(*place.shape[:-1], 1, place.shape[-1]), strides=(*place.strides[:-1], ROW_ALIGNMENT, place.strides[-1]))
+    return place._replace(
+        shape=(*place.shape[:-1], 1, place.shape[-1]), strides=(*place.strides[:-1], ROW_ALIGNMENT, place.strides[-1])
+    )
 
 
 def in_rows(storage: Storage, place: Place) -> Moved:

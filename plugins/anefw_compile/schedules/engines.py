@@ -61,7 +61,9 @@ def _for_each_item(view: View, batch: int) -> View:
 
 def _pass(target: Target, function: str, planar: Planar, sources: Sequence[View], result: View) -> Pass:
     shape, patch = _input_shape(planar, sources, result), target.conventions.tiling.patch
-    kind: Literal["reduce", "pool", "elementwise"] = "reduce" if planar.reduction else "pool" if planar.window else "elementwise"
+    kind: Literal["reduce", "pool", "elementwise"] = (
+        "reduce" if planar.reduction else "pool" if planar.window else "elementwise"
+    )
     width_log2 = log2_up(min(max(shape.width, patch.narrowest), patch.widest))
     height_log2 = min(log2_up(shape.height), max(0, log2_up(patch.pixels) - width_log2))
     height = shape.height

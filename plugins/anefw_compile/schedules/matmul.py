@@ -7,17 +7,15 @@ from anefw.graph import Node
 from anefw.isa import Operation, Shape, View
 from anefw_compile.activations import Activation
 from anefw_compile.emit import Pass
-from anefw_compile.schedules.neural import Kernel, activate, multiply, output_runs, resident
 from anefw_compile.places import HALF
 from anefw_compile.schedules.copies import in_rows, reshaped
 from anefw_compile.schedules.engines import COPY, PLAIN, elementwise, transposing
+from anefw_compile.schedules.neural import Kernel, activate, multiply, output_runs, resident
 from anefw_compile.storage import Storage, part, tensor_size
 from anefw_compile.target import Target
 from anefw_compile.tiling import (
-    Units,
     after,
     convolution_units,
-    core_choices,
     l2_room,
     l2_row,
     l2_tile,
@@ -32,7 +30,14 @@ def linear(storage: Storage, node: Node) -> Iterator[Pass]:
     kernel, widest = Kernel.of(target, node), target.conventions.limits.width
     rows, inputs = prod(node.shape[:-1]), node.inputs[0].shape[-1]
     matrix = yield from in_rows(storage, (yield from reshaped(storage, storage.place(node.inputs[0]), (rows, inputs))))
-    source, result = _as_rows(matrix.view()), _as_rows(storage.place(node)._replace(shape=(rows, node.shape[-1]), strides=(tensor_size(node.shape[-1:]), HALF)).view())
+    source, result = (
+        _as_rows(matrix.view()),
+        _as_rows(
+            storage.place(node)
+            ._replace(shape=(rows, node.shape[-1]), strides=(tensor_size(node.shape[-1:]), HALF))
+            .view()
+        ),
+    )
     for first in range(0, result.shape.width, widest):
         columns, into = kernel.outputs(first, widest), part(result, "width", first, widest)
         if source.shape.width <= widest:

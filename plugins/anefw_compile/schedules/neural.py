@@ -57,7 +57,9 @@ class Kernel(NamedTuple):
 
 def activation(storage: Storage, node: Node) -> Iterator[Pass]:
     target, source = storage.target, (yield from operand(storage, node.inputs[0]))
-    function = leaky_relu(node.attributes["slope"]) if node.op == "leaky_relu" else find_activation(target.specs, node.op)
+    function = (
+        leaky_relu(node.attributes["slope"]) if node.op == "leaky_relu" else find_activation(target.specs, node.op)
+    )
     function = function._replace(bias=float(np.float16(node.attributes.get("bias", 0))))
     for piece, into in in_pieces([source, storage.place(node)], (None,) * 4):
         yield from activate(target, storage, function, piece.view(), into.view())

@@ -46,7 +46,9 @@ def reduce(storage: Storage, node: Node) -> Iterator[Pass]:
     """The engine reduces each plane to one value. So the axes to reduce become the plane, and the others come first."""
     steps = dict(node.attributes)
     axes, function, shape = steps.pop("axes"), steps.pop("function", "copy"), node.inputs[-1].shape
-    kept, axes = ([a for a, size in enumerate(shape) if (a in axes) == is_reduced and size > 1] for is_reduced in (False, True))
+    kept, axes = (
+        [a for a, size in enumerate(shape) if (a in axes) == is_reduced and size > 1] for is_reduced in (False, True)
+    )
     if "epsilon" in steps:
         steps["epsilon"] = float(np.float16(steps["epsilon"]))
     places = []
@@ -60,11 +62,16 @@ def reduce(storage: Storage, node: Node) -> Iterator[Pass]:
         storage.places[node] = storage.scratch_packed(node.shape, None)
     limits, result = storage.target.conventions.limits, _with_plane(storage.places[node], kept, [])
     for *pieces, into in in_pieces([*places, result], (limits.batch, limits.channels, None, None)):
-        yield from elementwise(storage.target, function, PLAIN._replace(**steps), [one.view() for one in pieces], into.view())
+        yield from elementwise(
+            storage.target, function, PLAIN._replace(**steps), [one.view() for one in pieces], into.view()
+        )
 
 
 def _with_plane(place: Place, kept: list[int], axes: list[int]) -> Place:
     """With the kept axes first, and at least two after them."""
     place, more = place.transposed([*kept, *axes]), max(2 - len(axes), 0)
-    shape, strides = ((*sizes[: len(kept)], *(filler,) * more, *sizes[len(kept) :]) for sizes, filler in ((place.shape, 1), (place.strides, ROW_ALIGNMENT)))
+    shape, strides = (
+        (*sizes[: len(kept)], *(filler,) * more, *sizes[len(kept) :])
+        for sizes, filler in ((place.shape, 1), (place.strides, ROW_ALIGNMENT))
+    )
     return place._replace(shape=shape, strides=strides)

@@ -24,7 +24,10 @@ def matmul(storage: Storage, node: Node) -> Iterator[Pass]:
         places.append((yield from operand(storage, source)))
     # Give each matrix a height of 1, so that its rows are channels, and the axis before them groups.
     places = [place.with_rank(max(len(place.shape), 3)) for place in (*places, storage.place(node))]
-    places = [p._replace(shape=(*p.shape[:-1], 1, p.shape[-1]), strides=(*p.strides[:-1], p.strides[-2], p.strides[-1])) for p in places]
+    places = [
+        p._replace(shape=(*p.shape[:-1], 1, p.shape[-1]), strides=(*p.strides[:-1], p.strides[-2], p.strides[-1]))
+        for p in places
+    ]
     for pieces in in_pieces(places, (storage.target.conventions.limits.batch, None, None, None)):
         first, second, result = (piece.view() for piece in pieces)
         for start, rows, lanes in _rounds(first.shape.channels, storage.target.conventions.tiling.cores):
@@ -48,15 +51,28 @@ def _round(storage: Storage, first: View, second: View, result: View, lanes: int
     blocks, block = rows // lanes, tensor_size((lanes * inputs,))
     start = storage.scratch((blocks, groups, lanes * inputs)).offset
     strides = (block, block, groups * block, block, HALF * lanes)
-    yield from elementwise(target, "copy", PLAIN, [first], View("slot", storage.scratch_slot, start, first.shape, strides, "fp16", lanes))
+    yield from elementwise(
+        target, "copy", PLAIN, [first], View("slot", storage.scratch_slot, start, first.shape, strides, "fp16", lanes)
+    )
     # Where the chip has a stride for groups, a core's size is that of one. Elsewhere its groups follow each other.
     is_strided, cores = "weights.round_stride" in target.spec.roles, 1 << log2_up(blocks)
     runs = tuple((start + core * groups * block, block * (1 if is_strided else groups)) for core in range(blocks))
-    weights = Weights(storage.scratch_slot, runs, "fp16", sparse=False, palettized=False, run_time=True, active_cores=cores, lanes=lanes)
+    weights = Weights(
+        storage.scratch_slot,
+        runs,
+        "fp16",
+        sparse=False,
+        palettized=False,
+        run_time=True,
+        active_cores=cores,
+        lanes=lanes,
+    )
     if is_strided:
         weights = weights._replace(round_stride=0, group_stride=block if groups > 1 else 0, fills_lower_cores=True)
     neural = COPY._replace(inputs_per_output=None, weights=weights, scale=scale)
-    tile, choices = stage_neural(target, second.shape, result.shape, Window(), convolution_units(target, result.shape, Window()), keep=False)
+    tile, choices = stage_neural(
+        target, second.shape, result.shape, Window(), convolution_units(target, result.shape, Window()), keep=False
+    )
     yield Pass(
         Operation(0, "convolve", "convolve", second.shape, result.shape, (second,), result, neural=neural),
         {"source1": tile, "destination": result_buffer(after(tile))},

@@ -90,7 +90,9 @@ def run(
 @program_argument
 @input_option
 @_random_option
-@click.option("--top", type=whole_number(1), default=10, show_default=True, metavar="N", help="How many layers to list.")
+@click.option(
+    "--top", type=whole_number(1), default=10, show_default=True, metavar="N", help="How many layers to list."
+)
 @generation_option
 @format_option("table", "json")
 @with_environment

@@ -63,14 +63,18 @@ def measure(program: isa.Program, inputs: Mapping[str, ArrayLike]) -> Precision:
         seen[hazard.task].add(hazard.kind)
     on_chip = {node: widen(values) for node, values in network.layer_values(results).items()}
     with np.errstate(all="ignore"):
-        on_chip |= {node: widen(np.reshape(inputs[node.name], node.shape).astype(np.float16)) for node in network.graph.inputs}
+        on_chip |= {
+            node: widen(np.reshape(inputs[node.name], node.shape).astype(np.float16)) for node in network.graph.inputs
+        }
         exact, layers = network.graph.evaluate(inputs), []
         for layer in (layer for layer in network.layers if layer.node in on_chip):
             reference = evaluate_from(layer.node, on_chip)
             error, kinds = _error(on_chip[layer.node], reference), set().union(*(seen[task] for task in layer.tasks))
             cause = _cause(program, layer, reference, kinds) if error >= ALARM else None
             cure = _CURES.get(f"{cause} in a norm") if layer.kind.endswith("_norm") else None
-            layers.append(LayerError(layer.name, layer.kind, layer.tasks, error, cause, cure or _CURES.get(cause or "")))
+            layers.append(
+                LayerError(layer.name, layer.kind, layer.tasks, error, cause, cure or _CURES.get(cause or ""))
+            )
         errors = {name: _error(widen(outputs[name]), exact[name]) for name in outputs}
     return Precision(errors, sorted(layers, key=lambda layer: -layer.error))
 

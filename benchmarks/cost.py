@@ -37,7 +37,7 @@ def predicted_ms(row: dict[str, str], environment: anefw.Environment) -> float |
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     errors: dict[str, list[float]] = {}
-    for row in csv.DictReader(Path(*sys.argv[1:] or [TIMINGS]).read_text().splitlines()):
+    for row in csv.DictReader(Path(sys.argv[1] if sys.argv[1:] else TIMINGS).read_text().splitlines()):
         if (time := predicted_ms(row, anefw.Environment())) is not None:
             errors.setdefault(row["chip"], []).append(error := time / float(row["time_ms"]) - 1)
             print(f"{row['chip']:<7} {row['op']:<27} {row['time_ms']:>7} ms, predicted {time:.3f} ({error:+.0%})")

@@ -32,7 +32,7 @@ def measure(path: Path) -> bool:
                 seconds.append(time.process_time() - started)
                 started = time.process_time()
     found = list(solver.combine(image, results, context))
-    required = {kind: [one for one in found if type(one) is kind] for kind in (CommandPlan, CommandCondition)}
+    required = {kind: [one for one in found if type(one) is kind] for kind in map(type, found)}
     tried = examples.analyze(image, Context(context.specs, None, {**context.required, **required}, context.environment))
     outcomes = Counter((f"{one.dispatcher:#x}", one.outcome) for one in tried if isinstance(one, anefw.CommandExample))
     print(

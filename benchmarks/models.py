@@ -106,7 +106,7 @@ def gpt2() -> Case:
 def least_scratch(graph: Graph) -> int:
     """The most bytes of fp16 that are alive at once, if layers are fused, nothing is padded, and moves are free."""
     graph, _ = simplify(graph)
-    owners = {}
+    owners: dict[Any, Any] = {}
     for node in graph.nodes:
         owners[node] = owners[node.inputs[0]] if node.op in LAYOUT - {"concat"} else node
     last_use = {owners[source]: time for time, node in enumerate(graph.nodes) for source in node.inputs}

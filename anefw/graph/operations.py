@@ -90,7 +90,7 @@ for _name, _function in CURVES.items():
     define(_name, broadcast_shape, of_x(_function))
 define("leaky_relu", broadcast_shape, lambda x, *, slope=0.01: np.where(x < 0, slope * x, x))
 define("clip", broadcast_shape, lambda x, *, low, high: x.clip(low, high))
-define("select", broadcast_shape, lambda condition, a, b: np.where(condition != 0, a, b))
+define("select", broadcast_shape, lambda condition, a, b: np.choose(condition != 0, (b, a)))
 define("lookup", lambda x, *_: x, lambda x, inputs, results: results[np.searchsorted(inputs, x, "right").clip(1) - 1])
 
 ELEMENTWISE = frozenset(OPERATIONS) - {"lookup"}

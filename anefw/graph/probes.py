@@ -1,6 +1,7 @@
 """A probe is a small graph that a few parameters describe, such as `{op: add, c: 64, h: 8, w: 8}`.
 
-An operation of the table is one if its parameters have defaults. The inputs of its entry say which sizes it needs, and its parameters come on top.
+An operation of the table is one if its parameters have defaults. The inputs of its entry say which sizes it needs,
+and its parameters come on top.
 """
 
 from collections.abc import Callable, Mapping

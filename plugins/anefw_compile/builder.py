@@ -230,7 +230,7 @@ def _axes(axes: int | Sequence[int]) -> tuple[int, ...]:
     listed = [axes] if isinstance(axes, Integral) else list(axes)  # type: ignore[arg-type]
     if not all(axis in range(-4, 4) for axis in listed):
         raise UsageError(f"an axis is one of N, C, H, W, from -4 to 3; not {axes}")
-    return tuple(sorted(axis % 4 for axis in listed))
+    return tuple(sorted(range(4)[axis] for axis in listed))
 
 
 def _checked(shape: Sequence[int]) -> tuple[int, ...]:

@@ -33,9 +33,9 @@ def layer_changes(old: isa.Program, new: isa.Program) -> Iterator[Change]:
             yield Change(
                 change="changed" if a and b else "removed" if a else "added",
                 what="layer",
-                subject=(b or a).name,
-                old=a and _meaning(a),
-                new=b and _meaning(b),
+                subject=next(layer.name for layer in (b, a) if layer),
+                old=_meaning(a) if a else None,
+                new=_meaning(b) if b else None,
                 evidence="inferred",
             )
 

@@ -9,7 +9,7 @@ from anefw import Analyzer, Context, Evidence, Finding, Image, ProgramImage, Uns
 
 @dataclass(frozen=True, kw_only=True)
 class LayerRow(Finding):
-    """A layer of the network that a program computes. If its layers cannot be told, it has one of the kind `unknown`."""
+    """A layer of the network that a program computes. If they cannot be told, it has one, of the kind `unknown`."""
 
     view = "layers"
     subject = "{name}"

@@ -70,7 +70,7 @@ class TaskConstants:
         if stored.round_stride is not None:
             starts = np.array([run.offset for run in operation.weight_runs])[:, None, None]
             blocks = starts + size * (np.arange(layout.lanes)[:, None] + taps * layout.lanes)
-            return blocks.reshape(layout.groups, -1, layout.taps)[:, : layout.outputs].reshape(layout.shape)
+            return np.array(blocks.reshape(layout.groups, -1, layout.taps)[:, : layout.outputs]).reshape(layout.shape)
         addresses = np.zeros((layout.groups, layout.outputs, layout.taps), np.int64)
         for core, (at, _) in enumerate(stored.cores):
             for group in range(layout.groups):

@@ -33,6 +33,7 @@ class Frames:
         rows, taps = operands[0].shape
         results = np.broadcast_to(np.arange(rows)[:, None], (rows, taps))
         frame = self._frame(operands)
+        shape: tuple[int, ...]
         if frame is None or collapsed(_moved(results, frame.indices, frame.node.shape))[0].size != rows:
             indices, shape = np.arange(rows * taps), (1, rows, 1, taps)
         else:

@@ -60,7 +60,8 @@ def find_layers(
     program: isa.Program, raw: Graph, graph: Graph, equals: Mapping[Node, Node], tasks: Mapping[Node, Sequence[int]]
 ) -> tuple[Layer, ...]:
     """A layer ends where a task's result is still a node. A result that a pattern swallowed counts with its user."""
-    owners, by_owner = dict(equals), defaultdict(set)
+    owners = dict(equals)
+    by_owner: dict[Node, set[int]] = defaultdict(set)
     for node in reversed(raw.nodes):
         owners |= {source: owners[node] for source in node.inputs if source not in owners}
         if node in tasks and owners[node].inputs:
@@ -104,7 +105,7 @@ def _feeding(node: Node, boundary: set[Node]) -> list[Node]:
 
 
 def _significance(node: Node) -> int:
-    """What combines many values, then what combines two tensors, then a function, then a constant factor, then a move."""
+    """What combines many values, then two tensors, then a function, then a constant factor, then a move."""
     if node.op in LAYOUT:
         return -1 if node.op == "reshape" else 0
     if node.op not in ELEMENTWISE:

@@ -71,10 +71,10 @@ class TaskRunner:
         assert neural is not None
         self.has_computed = True
         is_pairwise = neural.inputs_per_output == 2 and neural.window == isa.Window() and neural.upsample == (1, 1)
-        if is_pairwise and isinstance(weights, Node) and is_known(weights) and not biases:
-            # The cores compare two tensors by interleaving them, and weighing each pair with 1 and -1.
-            if (weights.value[..., 0, 0] == (1, -1)).all():
-                return self._apply(partial(self._make, "sub"), source[:, :, ::2], source[:, :, 1::2])
+        known = weights.value if is_pairwise and isinstance(weights, Node) and is_known(weights) else None
+        # The cores compare two tensors by interleaving them, and weighing each pair with 1 and -1.
+        if known is not None and not biases and (known[..., 0, 0] == (1, -1)).all():
+            return self._apply(partial(self._make, "sub"), source[:, :, ::2], source[:, :, 1::2])
         return windows.convolve(self._frames, operation, source, weights, biases)
 
     def _pool(self, operation: isa.Operation, source: Cells) -> Cells:

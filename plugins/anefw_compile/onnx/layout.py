@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
-from math import prod
 
 import numpy as np
 from onnx import helper
@@ -77,7 +76,7 @@ def _split(call: Call) -> list[Node]:
 
 def _concat(call: Call) -> Node:
     parts = [
-        call.tensor(position) for position, value in enumerate(call.inputs) if value is not None and prod(value.shape)
+        call.tensor(position) for position, value in enumerate(call.inputs) if value is not None and all(value.shape)
     ]
     return apply("concat", *parts, axis=range(len(parts[0].shape))[call.setting("axis")])
 

@@ -22,9 +22,9 @@ def load_model(path: Path) -> Any:
     try:
         model = onnx.load(path, format="protobuf")
     except Exception as error:  # From protobuf, or from the files of its weights.
-        raise FormatError(f"it is no ONNX model that can be read: {error}") from None
+        raise FormatError(f"it is no ONNX model that can be read: {error}", 0) from None
     if not model.graph.output:
-        raise FormatError("it is no ONNX model, or one without outputs")
+        raise FormatError("it is no ONNX model, or one without outputs", 0)
     return model
 
 
@@ -107,7 +107,7 @@ def _translated(node: Any, values: Mapping[str, Value], opset: int) -> dict[str,
     inputs = [values.get(name) if name else None for name in node.input]
     is_blocked = any(name and name not in values for name in node.input)
     if not is_blocked and node.op_type in _SHAPE_OPERATORS:
-        inputs = [np.broadcast_to(0.0, np.shape(inputs[0]) if not isinstance(inputs[0], Node) else inputs[0].shape)]
+        inputs = [np.broadcast_to(0.0, getattr(inputs[0], "shape", ()))]
     if not is_blocked and not any(isinstance(value, Node) for value in inputs):
         return dict(zip(node.output, evaluate(node, inputs, opset), strict=False))
     if not is_known:

@@ -31,7 +31,8 @@ def take_slice(storage: Storage, node: Node) -> Iterator[Pass]:
 
 
 def concat(storage: Storage, node: Node) -> Iterator[Pass]:
-    axis, ranges = node.attributes["axis"], []
+    axis = node.attributes["axis"]
+    ranges: list[range] = []
     for source in node.inputs:
         start = ranges[-1].stop if ranges else 0
         ranges.append(range(start, start + source.shape[axis]))

@@ -1,4 +1,4 @@
-"""A product of two tensors. One task writes the first to scratch as weights, and the next convolves the second with them.
+"""A product of two tensors: one task writes the first to scratch as weights, to convolve the second with.
 
 A core takes 8 rows of the first, interleaved. The items of the batch are the convolution's groups.
 """
@@ -36,7 +36,7 @@ def matmul(storage: Storage, node: Node) -> Iterator[Pass]:
 
 
 def _rounds(rows: int, cores: int) -> Iterator[tuple[int, int, int]]:
-    """The start, the rows and the lanes of each. Full blocks go to a power of two of cores, and the rest one to a core."""
+    """Each one's start, rows and lanes. Full blocks go to a power of two of cores, and the rest one to a core."""
     start = 0
     while blocks := (rows - start) // _LANES:
         count = _LANES * min(cores, 1 << blocks.bit_length() - 1)

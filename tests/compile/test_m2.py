@@ -1,0 +1,24 @@
+"""The M2's programs against Apple's, which no rule was fitted to."""
+
+import runpy
+
+import pytest
+import yaml
+
+from helpers import ROOT
+
+SAME = ("add_scalar", "abs", "relu", "exp", "gelu", "leaky_relu", "sigmoid", "silu", "sqrt", "tanh", "matmul")
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_the_register_writes_are_apples(shared, environment, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    compare = runpy.run_path(str(ROOT / "benchmarks" / "compile.py"))["compare"]
+    folder = shared / "field" / "programs" / "h14"
+    entries = yaml.safe_load((folder / "manifest.yaml").read_text())["images"]
+    entries = [entry for entry in entries if entry["parameters"]["op"] in (*SAME, "add")]
+    assert len(entries) >= 12
+    for entry in entries:
+        differences = compare(folder, entry, False, environment).registers
+        # With two sources, the values are the same, but Apple repeats a write that has no known effect.
+        assert not [line for line in differences if entry["parameters"]["op"] in SAME or "records:" not in line]

@@ -1,0 +1,44 @@
+"""Compile and run ONNX models, and run them in onnxruntime for the expected values."""
+
+import numpy as np
+import onnx
+import onnxruntime
+
+import anefw_emulate
+from anefw.graph import decompile
+from anefw_compile.compiler import compile_graph
+from anefw_compile.onnx.reader import read_model
+from anefw_compile.passes.models import lowered
+from anefw_compile.target import find_target
+from anefw_network.onnx_writer import to_onnx
+
+GENERATIONS = ("h13", "h14", "h16")
+
+
+def compiled(specs, generation, model, shapes=None):
+    target = find_target(specs, generation)
+    return compile_graph(target, lowered(target, read_model(model, shapes or {})))
+
+
+def with_four_axes(program, inputs):
+    return {t.name: np.reshape(inputs[t.name], t.shape).astype("f4") for t in program.tensors if t.direction == "in"}
+
+
+def emulated(program, inputs):
+    return anefw_emulate.run(program, with_four_axes(program, inputs))
+
+
+def in_onnxruntime(model, inputs):
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    return session.run(None, {name: np.asarray(array, "f4") for name, array in inputs.items()})
+
+
+def decompiled(program):
+    model = to_onnx(decompile(program), "model")
+    onnx.checker.check_model(model, full_check=True)
+    return model
+
+
+def error(found, expected):
+    """The largest one, as a share of the largest expected value."""
+    return np.nanmax(abs(found.reshape(expected.shape).astype("f8") - expected)) / max(np.nanmax(abs(expected)), 1e-3)

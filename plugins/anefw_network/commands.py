@@ -26,12 +26,12 @@ def decompile(file: Path, output: Path, generation: str | None, environment: Env
     """
     if not find_spec("onnx"):
         raise AnefwError("decompile needs the package onnx, which comes with anefw's extra `onnx`")
-    from anefw import graph
+    from anefw.graph import decompile as decompile_program
     from anefw_network.onnx_writer import to_onnx
 
     program = anefw.load_program(file, generation=generation, environment=environment)
     with anefw.blaming(file):
-        network = graph.decompile(program)
+        network = decompile_program(program)
         model = to_onnx(network, file.stem)
     anefw.write_file(output, model.SerializeToString(), kind=_ONNX_FILE)
     kinds = ", ".join(

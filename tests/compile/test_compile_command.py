@@ -123,7 +123,7 @@ def test_nothing_is_written_beside_a_manifest_that_is_in_the_way(folder, text, c
         ("add --shape 8 --second-shape 7", 2, "broadcast"),
         ("add --shape 8 --scalar 1e9", 2, "65504"),
         ("add --shape 1,0,8", 2, "positive"),
-        ("softmax --shape 8", 2, "softmax"),
+        ("cumsum --shape 8", 2, "cumsum"),
     ],
 )
 def test_refusals_name_their_cause(folder, arguments, code, cause):
@@ -136,7 +136,7 @@ def test_bad_weights_and_chips(folder):
     write(folder / "cut.npy", (folder / "w.npy").read_bytes()[:200])
     for name in ("objects.npy", "cut.npy"):
         assert name in compile_(f"matmul --rows 1 --weights {name} -g h13 -o x.td", code=1).stderr
-    assert "h13, h16" in compile_("add --shape 8 -g m2 -o x.td", code=1).stderr
+    assert "h13, h14, h16" in compile_("add --shape 8 -g m3 -o x.td", code=1).stderr
 
 
 def test_a_plan_becomes_a_folder(folder):
@@ -145,11 +145,11 @@ def test_a_plan_becomes_a_folder(folder):
         "deep": {"op": "matmul", "m": 2, "k": 64, "n": 64, "depth": 3, "sparsity": 0.5},
         "conv": {"op": "conv", "c": 4, "h": 8, "w": 8, "cout": 8, "kh": 3, "kw": 1, "pad": "valid", "bias": True},
         "dilated": {"op": "conv", "c": 4, "h": 8, "w": 8, "cout": 8, "dilation": 2},
-        "other": {"op": "softmax", "c": 8},
+        "other": {"op": "cumsum", "c": 8},
     }
     write(folder / "plan.yaml", yaml.safe_dump({"probes": [{"name": n, "parameters": p} for n, p in probes.items()]}))
     result = compile_("plan.yaml -g h13 -o out")
-    assert "3 of 5" in result.stdout and "dilation" in result.stderr and "softmax" in result.stderr
+    assert "3 of 5" in result.stdout and "dilation" in result.stderr and "cumsum" in result.stderr
     listed = {entry["file"]: entry["parameters"] for entry in entries("out/manifest.yaml")}
     assert listed == {f"{name}.td": probes[name] for name in ("sum", "deep", "conv")}
     assert len(anefw.load_program("out/deep.td").tasks) == 6

@@ -1,4 +1,4 @@
-"""The M2's programs against Apple's, which no rule was fitted to."""
+"""The M2's programs against Apple's."""
 
 import runpy
 

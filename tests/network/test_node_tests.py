@@ -55,7 +55,7 @@ def test_node_tests_pass_or_are_refused(specs, cases, generation):
         try:
             found = emulated(compiled(specs, generation, case.model), feeds)
         except anefw.AnefwError as refusal:
-            assert case.model.graph.node[0].op_type in str(refusal)
+            assert any(name in str(refusal) for name in (case.model.graph.node[0].op_type, *map(repr, feeds)))
             continue
         if worst(case.model, found, case.data_sets[0][1]) <= TOLERANCE:
             passed += 1

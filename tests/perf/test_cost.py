@@ -54,9 +54,10 @@ def test_a_users_figures_replace_the_bundled_ones(shared, tmp_path):
     assert found["program"]["time_us"] == pytest.approx(1 + sum(task["time_us"] for task in found["tasks"]))
 
 
-def test_few_output_channels_leave_cores_idle(shared):
+def test_idle_cores_are_no_advice_where_the_launch_takes_the_time(shared):
     found = profile(shared / "samples/probes/h13/conv_c4_o8_8x8_k1x1_s1_g1_valid.td")
-    assert any("8 output channels keep 16 cores 50% busy" in advice["message"] for advice in found["advice"])
+    (advice,) = found["advice"]
+    assert "the launch takes" in advice["message"]
 
 
 def test_a_chip_without_figures_gets_counts_and_no_time():

@@ -21,7 +21,8 @@ def test_meaning_comes_before_idle_registers(tmp_path):
     text = SOURCE.replace("task  # the mean", "task\nne.post_scale value=2\n#").replace(
         "operation=multiply", "operation=max"
     )
-    found = changes(tmp_path, text)
+    layer, *found = changes(tmp_path, text)
+    assert layer == ("changed", "layer", "max_1", "mul(_, _) -> 1x2x2x16", "max(_, _) -> 1x2x2x16")
     assert found[0] == ("changed", "operation", "t2", "out0 = scratch[0x200] * in2", "out0 = max(scratch[0x200], in2)")
     assert found[1] == ("changed", "field", "t2 pe.config.operation", "multiply", "max")
     assert ("changed", "idle field", "t0 ne.post_scale.value", "not written", "2.0") in found[2:]
@@ -31,7 +32,7 @@ def test_meaning_comes_before_idle_registers(tmp_path):
 def test_an_inserted_task_does_not_shift_the_rest(tmp_path):
     head, first, *rest = SOURCE.split("\ntask")
     found = changes(tmp_path, "\ntask".join([head, first, first.replace("operation=add", "operation=min"), *rest]))
-    assert [change for change in found if "field" not in change[1]] == [
+    assert [change for change in found if change[1] in ("task", "operation")] == [
         ("added", "task", "t1", None, "scratch[0] = min(a, b) * 0.5")
     ]
 

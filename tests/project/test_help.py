@@ -91,7 +91,7 @@ def test_help_lists_each_verb_once_under_a_heading(commands, tmp_path):
         (["explian"], "unknown command 'explian'; did you mean 'explain'?", "anefw"),
         (["spec", "chek"], "unknown command 'chek'; did you mean 'check'?", "anefw spec"),
         (["--verbose"], "no such option", "anefw"),
-        (["explain"], "missing argument 'PROGRAM'", "anefw explain"),
+        (["explain"], "missing argument 'FILE'", "anefw explain"),
         (["analyze", ".", "-j", "0"], "invalid value for '-j' / '--jobs': it must be at least 1", "anefw analyze"),
         (["query", "--timeout", "nan"], "invalid value for '--timeout': 'nan' is not a number", "anefw query"),
     ],

@@ -47,7 +47,9 @@ def read_model(
     for node in nodes:
         try:
             values |= {
-                name: value for name, value in _translated(node, values, opset).items() if name not in placeholders
+                name: value
+                for name, value in _translated(node, values, opset, needed).items()
+                if name not in placeholders
             }
         except AnefwError as error:
             faults.append(f"{node.name or node.output[0]} ({node.op_type}): {error.message}")
@@ -101,7 +103,7 @@ def _placeholders(model: Any, names: Sequence[str], shapes: Mapping[str, Sequenc
     return found
 
 
-def _translated(node: Any, values: Mapping[str, Value], opset: int) -> dict[str, Value]:
+def _translated(node: Any, values: Mapping[str, Value], opset: int, needed: set[str]) -> dict[str, Value]:
     """Nothing, if it follows a node that was refused. Its operator is then still checked."""
     is_known = node.domain in ("", "ai.onnx") and node.op_type in (*OPERATORS, *_SHAPE_OPERATORS)
     inputs = [values.get(name) if name else None for name in node.input]
@@ -120,7 +122,7 @@ def _translated(node: Any, values: Mapping[str, Value], opset: int) -> dict[str,
     except (ValueError, IndexError, KeyError, TypeError, ZeroDivisionError) as error:
         raise UsageError(f"its inputs or attributes do not fit together ({error})") from None
     results = made if isinstance(made, list) else [made]
-    if any(node.output[len(results) :]):
+    if needed.intersection(node.output[len(results) :]):
         raise UnsupportedError(f"only its first {len(results)} of {len(node.output)} outputs can be computed")
     return dict(zip(node.output, _named(results, node.name or node.output[0], inputs), strict=False))
 

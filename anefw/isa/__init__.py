@@ -8,7 +8,7 @@ from anefw.isa.program import Program
 from anefw.isa.records import Layout, Record, make_records
 from anefw.isa.registers import field_bits, field_value, register_value, set_field, signed, with_field
 from anefw.isa.slots import infer_bindings, renumber_slots
-from anefw.isa.stream import Stream, Task, align, decode, encode
+from anefw.isa.stream import Stream, Task, align, decode, encode, with_kept_values
 from anefw.lazy import import_on_use
 
 if TYPE_CHECKING:
@@ -95,4 +95,5 @@ __all__ = [
     "unpack_weights",
     "weight_layout",
     "with_field",
+    "with_kept_values",
 ]

@@ -5,7 +5,7 @@ one of the spec's rules expects. Any other becomes a `Doubt` of the operation, a
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 from operator import and_
 
@@ -14,7 +14,7 @@ from anefw.isa.operations import Doubt
 from anefw.isa.records import Layout
 from anefw.isa.registers import field_value, register_value
 from anefw.isa.stream import Task
-from anefw.spec.model import Field, Harmless, Rule, Spec, Term
+from anefw.spec.model import Checked, Field, Harmless, Rule, Spec, Term
 
 _Masks = dict[tuple[bool, int], int]
 """Bits, by whether their word is in the header, and its address."""
@@ -132,6 +132,14 @@ class Auditor:
 
 
 auditor_for = lru_cache(maxsize=16)(Auditor)
+
+
+def told_apart(checked: Checked, roles: Mapping[str, object]) -> Iterator[Doubt]:
+    """Roles that differ here and in no probe that the spec was checked on."""
+    for group in checked.alike:
+        if len({roles[role] for role in group if role in roles}) > 1:
+            setting = ", ".join(f"{role} = {roles[role]}" for role in group if role in roles)
+            yield Doubt("assumed", setting, f"assumed, since no probe tells their fields apart: {setting}")
 
 
 def _ignored(setting: str) -> Doubt:

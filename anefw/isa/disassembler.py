@@ -161,7 +161,7 @@ def _settings(register: Register | None, word: int, defaults: dict[tuple[str, st
         if defaults is not None:
             shown = bits != defaults.get((field.register, field.name), 0)
         else:
-            shown = bool(bits) or 0 in field.enum or (register is not None and len(register.fields) == 1)
+            shown = bool(bits or field.bias) or 0 in field.enum or (register is not None and len(register.fields) == 1)
         if shown:
             settings.append(f"{field.name}={_value(field, word)}")
     if leftover := word & ~(register.named_bits if register else 0):

@@ -6,12 +6,12 @@ from operator import itemgetter
 from typing import Any, Literal
 
 from anefw.isa import role_tables as tables
-from anefw.isa.accounting import auditor_for
+from anefw.isa.accounting import auditor_for, told_apart
 from anefw.isa.limits import beyond_limits
 from anefw.isa.memory import ELEMENT_SIZES
 from anefw.isa.operations import Extent, Kind, Neural, Operation, Planar, Shape, Strides, View, Weights, Window
 from anefw.isa.roles import Roles, as_array, read_roles
-from anefw.isa.stream import Stream
+from anefw.isa.stream import Stream, with_kept_values
 from anefw.spec.model import Spec
 from anefw.spec.roles import ROLES, WITH_ENUMS
 
@@ -43,12 +43,12 @@ def lift(stream: Stream, first: int = 0) -> list[Operation]:
 
     Each bit that may matter and is not in its operation is among the operation's `doubts`.
     """
-    spec, operations = stream.spec, {}
+    stream, spec, operations = with_kept_values(stream), stream.spec, {}
     auditor = auditor_for(spec)
     for position, roles in read_roles(stream, tables.WITHOUT_FEATURE):
         known: dict[str, Any] = {}
         try:
-            if spec.assumed:
+            if spec.assumed or spec.checked:
                 _require_listed(stream, position)
             known["kind"], known["function"] = _lift_task(spec, roles, known)
         except _Refusal as refusal:
@@ -57,7 +57,8 @@ def lift(stream: Stream, first: int = 0) -> list[Operation]:
             known.update(kind="unknown", reason=_why_missing(stream, missing.args[0]))
         operation = Operation(first + position, **known)
         doubts = auditor.doubts(stream.tasks[position], partial(_roles_read, spec, roles, operation))
-        doubts += () if operation.reason else tuple(beyond_limits(operation))
+        if not operation.reason:
+            doubts += (*beyond_limits(operation), *(told_apart(spec.checked, roles) if spec.checked else ()))
         operations[position] = operation._replace(doubts=doubts) if doubts else operation
     return [operations[position] for position in range(len(operations))]
 

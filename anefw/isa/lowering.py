@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from anefw.errors import UnsupportedError
+from anefw.extended import Extended
 from anefw.isa import role_tables as tables
-from anefw.isa.extended import Extended
 from anefw.isa.lifter import lift
 from anefw.isa.operations import Neural, Operation, Planar, View, Weights
 from anefw.isa.roles import Roles, write_roles

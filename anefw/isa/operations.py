@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import Literal, NamedTuple
 
-from anefw.isa.extended import Extended
+from anefw.extended import Extended
 from anefw.isa.memory import ELEMENT_SIZES, Tensor
 
 Kind = Literal["convolve", "pool", "elementwise", "reduce", "unknown"]

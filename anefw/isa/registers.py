@@ -20,14 +20,14 @@ def field_bits(field: Field, word: int) -> int:
 
 
 def field_value(field: Field, word: int) -> int | float | str:
-    """A field as people read it: an enum's name, a float, or a number with its sign and scale."""
+    """A field as people read it: an enum's name, a float, or a number with its sign, scale and bias."""
     bits = field_bits(field, word)
     if bits in field.enum:
         return field.enum[bits]
     if field.type in _FLOATS:
         code, size = _FLOATS[field.type]
         return float(struct.unpack(code, bits.to_bytes(size, "little"))[0])
-    return (signed(bits, field.width) if field.type == "signed" else bits) * field.scale
+    return (signed(bits, field.width) if field.type == "signed" else bits) * field.scale + field.bias
 
 
 def with_field(field: Field, word: int, value: int | float | str) -> int:
@@ -46,9 +46,11 @@ def with_field(field: Field, word: int, value: int | float | str) -> int:
             raise ValueError(f"{value} is too large for {field.name}, which is {field.type}") from None
     else:
         lowest = -(1 << field.width - 1) if field.type == "signed" else 0
-        bits, remainder = divmod(int(value), field.scale)
+        bits, remainder = divmod(int(value) - field.bias, field.scale)
         if remainder or not lowest <= bits < lowest + (1 << field.width):
-            limits = f"{lowest * field.scale} to {(lowest + (1 << field.width) - 1) * field.scale}"
+            limits = " to ".join(
+                str(end * field.scale + field.bias) for end in (lowest, lowest + (1 << field.width) - 1)
+            )
             steps = f" in steps of {field.scale}" if field.scale > 1 else ""
             raise ValueError(f"{field.name} takes {limits}{steps}, not {value}")
     return word & ~field.mask | bits << field.lsb & field.mask

@@ -86,7 +86,7 @@ class _Columns:
         mask, lsb, scale = field.mask, field.lsb, field.scale
         if len({word & mask for word in self._distinct[key]}) == 1:
             return [field_value(field, words[0])]
-        if field.type == "unsigned" and not field.enum:
+        if field.type == "unsigned" and not field.enum and not field.bias:
             return [((word & mask) >> lsb) * scale for word in words]
         return list(map({word: field_value(field, word) for word in self._distinct[key]}.__getitem__, words))
 

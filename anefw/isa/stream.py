@@ -2,10 +2,11 @@
 
 import struct
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from anefw.errors import FormatError, UnsupportedError
-from anefw.isa.records import Layout, Record, parse_record
+from anefw.isa.records import Layout, Record, lone_record, parse_record
 from anefw.spec.model import Bits, Grammar, Spec
 
 Words = tuple[int, ...]
@@ -24,7 +25,7 @@ class Task(NamedTuple):
 
     @property
     def size(self) -> int:
-        return 4 * (len(self.header) + len(self.layout.records) + len(self.values))
+        return 4 * (len(self.header) + self.layout.words)
 
     @property
     def writes(self) -> Iterator[tuple[int, int]]:
@@ -50,6 +51,8 @@ def decode(
     decoder = _Decoder(data, spec.grammar, origin)
     if spec.grammar.task_size:
         decoder.read_sized(spec.grammar.task_size)
+    elif spec.grammar.triggers:
+        decoder.read_triggered()
     else:
         decoder.read_linked(first_size)
     tasks = decoder.tasks
@@ -58,6 +61,29 @@ def decode(
     if count is not None and count != len(tasks):
         raise FormatError(f"the stream ends after {len(tasks)} tasks, but {count} are declared", origin + decoder.end)
     return Stream(spec, tuple(tasks), data[decoder.end :])
+
+
+def with_kept_values(stream: Stream) -> Stream:
+    """The tasks as the chip sees them. Where registers persist, each also gets the writes that it relies on.
+
+    Those come after its own. The result is for reading, and cannot be encoded.
+    """
+    grammar = stream.spec.grammar
+    if not grammar.persistent:
+        return stream
+    kept: dict[int, tuple[Record, int]] = {}
+    layouts: dict[Layout, Layout] = {}
+    tasks = []
+    for task in stream.tasks:
+        others = [entry for address, entry in kept.items() if address not in task.layout.last_write]
+        layout = Layout((*task.layout.records, *(record for record, _ in others)))
+        values = (*task.values, *(value for _, value in others))
+        tasks.append(task._replace(layout=layouts.setdefault(layout, layout), values=values))
+        records = (record for record in task.layout.records for _ in record.addresses)
+        for record, (address, value) in zip(records, task.writes, strict=True):
+            if address not in grammar.triggers:
+                kept[address] = lone_record(record, address), value
+    return stream._replace(tasks=tuple(tasks))
 
 
 def header_length(grammar: Grammar, header: Sequence[int]) -> int:
@@ -77,6 +103,8 @@ class _Form(NamedTuple):
     words: Words
     records: struct.Struct
     values: struct.Struct
+    in_records: tuple[Bits | None, ...]
+    """For each value, its bits if it lies in its record's word. Empty if none does."""
 
 
 class _Decoder:
@@ -126,6 +154,20 @@ class _Decoder:
         if rest := self.data[self.end :].lstrip(b"\0"):
             raise FormatError("there is data after the chain's last task", self.origin + len(self.data) - len(rest))
 
+    def read_triggered(self) -> None:
+        """What follows the last trigger, such as a command to stop, belongs to the last task."""
+        closing, ends, position, last = self.grammar.closing_address, [], 0, None
+        while position < len(self.data):
+            last = self.record(self.words(position, 1)[0], position)
+            position += 4 + 4 * len(self.words(position + 4, last.following))
+            if not self.grammar.triggers.isdisjoint(last.addresses):
+                ends.append(position)
+        if last and (not ends or (ends[-1] != position if closing is None else closing not in last.addresses)):
+            wanted = "a trigger" if closing is None or not ends else f"the write to {closing:#x}"
+            raise FormatError(f"the stream is cut short: it ends before {wanted}", self.origin + position)
+        for start, end in pairwise([0, *ends[:-1], position] if ends else ()):
+            self.read_task(start, (), end - start)
+
     def link_fault(self, offset: int, size: int, following: int) -> str | None:
         if following <= offset:
             return "makes the chain loop"
@@ -144,7 +186,7 @@ class _Decoder:
         written: set[int] = set()
         while position < used:
             record = self.record(self.words(position, 1)[0], position)
-            end = position + 4 + 4 * len(record.addresses)
+            end = position + 4 + 4 * record.following
             if end > limit:
                 raise self.error(f"a record of {len(record.addresses)} values is cut short", position)
             written.update(record.addresses)
@@ -170,23 +212,28 @@ class _Decoder:
         gap = self.data[self.end : offset]
         if len(gap) < self.grammar.alignment and gap.count(0) == len(gap):
             gap = b""
-        self.tasks.append(Task(header, form.layout, form.values.unpack_from(self.data, start), offset, gap))
+        values = form.values.unpack_from(self.data, start)
+        if form.in_records:
+            values = tuple(
+                bits.read(word) if bits else word for word, bits in zip(values, form.in_records, strict=True)
+            )
+        self.tasks.append(Task(header, form.layout, values, offset, gap))
         self.end = offset + size
 
     def read_form(self, start: int, length: int) -> _Form:
         body, position, records = self.words(start, length), 0, []
         while position < length:
             record = self.record(body[position], start + 4 * position)
-            if position + len(record.addresses) >= length:
+            if position + record.following >= length:
                 raise self.error(f"a record of {len(record.addresses)} values runs past the task", start + 4 * position)
             records.append(record)
-            position += 1 + len(record.addresses)
+            position += 1 + record.following
         words = tuple(record.word for record in records)
         if words not in self.forms:
-            counts = [len(record.addresses) for record in records]
-            record_words = struct.Struct("<" + "".join(f"I{4 * count}x" for count in counts))
-            values = struct.Struct("<" + "".join(f"4x{count}I" for count in counts))
-            self.forms[words] = _Form(Layout(records), words, record_words, values)
+            record_words = struct.Struct("<" + "".join(f"I{4 * record.following}x" for record in records))
+            values = struct.Struct("<" + "".join(f"{'I' if r.kind.value else '4x'}{r.following}I" for r in records))
+            bits = tuple(None if index else r.kind.value for r in records for index in range(len(r.addresses)))
+            self.forms[words] = _Form(Layout(records), words, record_words, values, bits if any(bits) else ())
         return self.forms[words]
 
     def words(self, offset: int, count: int) -> Words:
@@ -228,7 +275,12 @@ def encode(stream: Stream) -> bytes:
                 words[bits.word] = bits.write(words[bits.word], number)
         position = 0
         for record in task.layout.records:
-            words += (record.word, *task.values[position : position + len(record.addresses)])
+            values = task.values[position : position + len(record.addresses)]
+            if (own := record.kind.value) and not own.holds(values[0]):
+                raise UnsupportedError(
+                    f"task {index}: {values[0]:#x} does not fit the word of a {record.kind.name} record"
+                )
+            words += (own.write(record.word, values[0]), *values[1:]) if own else (record.word, *values)
             position += len(record.addresses)
         data += task.gap.ljust(offsets[index] - len(data), b"\0") + struct.pack(f"<{len(words)}I", *words)
     return bytes(data) + stream.tail

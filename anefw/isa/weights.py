@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anefw.errors import UnsupportedError
-from anefw.isa.extended import Extended
+from anefw.extended import Extended
 from anefw.isa.memory import ELEMENT_TYPES
 from anefw.isa.operations import Operation, Window
 from anefw.isa.stream import align

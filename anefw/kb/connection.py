@@ -9,7 +9,7 @@ from anefw.errors import AnefwError, UsageError
 
 DEFAULT_DATABASE = "anefw.db"
 APPLICATION_ID = int.from_bytes(b"ANEF", "big")
-MIGRATIONS = ("create_core_tables", "add_gone_paths_and_chips")
+MIGRATIONS = ("create_core_tables", "add_gone_paths_and_chips", "add_field_biases")
 """Append only. A database's `user_version` is the number of these that it has had."""
 
 _BUSY_SECONDS = 300

@@ -83,6 +83,11 @@ def add_gone_paths_and_chips(db: Database) -> None:
         db.execute(statement)
 
 
+@migrations()
+def add_field_biases(db: Database) -> None:
+    db.execute("ALTER TABLE _spec_fields ADD COLUMN bias INTEGER NOT NULL DEFAULT 0")
+
+
 def migrate(connection: sqlite3.Connection) -> None:
     """Bring the tables up to date. Call it inside a write transaction, so that simultaneous starts take turns."""
     migrations.apply(Database(connection, execute_plugins=False, recursive_triggers=False))

@@ -10,7 +10,9 @@ from anefw.kb.views import COLUMN_FORMATS, VIEWS
 from anefw.spec import Spec, Specs
 
 _register_columns = attrgetter("address", "name", "named_bits", "reset", "reset_evidence", "evidence", "source", "doc")
-_field_columns = attrgetter("address", "lsb", "width", "name", "type", "scale", "role", "evidence", "source", "doc")
+_field_columns = attrgetter(
+    "address", "lsb", "width", "name", "type", "scale", "role", "evidence", "source", "doc", "bias"
+)
 
 
 def declare_core_views(connection: sqlite3.Connection) -> None:

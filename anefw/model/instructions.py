@@ -20,7 +20,7 @@ class InstructionImage(Image):
         """The values of the field whose role is `memory.address`, if there is one."""
         for field in self.instruction_set.fields:
             if field.role == ADDRESS_ROLE:
-                yield from (((word & field.mask) >> field.lsb) * field.scale for word in self.words)
+                yield from (((word & field.mask) >> field.lsb) * field.scale + field.bias for word in self.words)
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"instructions": len(self.words)}

@@ -8,6 +8,7 @@ from anefw.spec.datapath import common_datapath
 from anefw.spec.library import Specs
 from anefw.spec.model import (
     Bits,
+    Checked,
     CommandTable,
     Datapath,
     Field,
@@ -31,6 +32,7 @@ else:
 __all__ = [
     "ROLES",
     "Bits",
+    "Checked",
     "CommandTable",
     "Datapath",
     "Field",

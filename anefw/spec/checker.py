@@ -85,7 +85,10 @@ class Checker:
             self.require_known("role", entry.role, self.roles, entry)
             owner = self.role_owners.setdefault(entry.role, f"{register_name}.{name}")
             self.require(owner == f"{register_name}.{name}", entry, f"{owner} has the role {entry.role} already")
-        return Field(
+        is_number = entry.type not in _FLOAT_WIDTHS and not entry.enum
+        self.require(is_number or not entry.bias, entry, "a float or an enum has no bias")
+        self.require(abs(entry.bias) < 1 << 32, entry, "the bias does not fit 32 bits")
+        field = Field(
             name=name,
             register=register_name,
             address=0,
@@ -100,3 +103,4 @@ class Checker:
             source=self.cited(sources, entry),
             doc=str(entry.doc),
         )
+        return field._replace(bias=entry.bias) if entry.bias else field

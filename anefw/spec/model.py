@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from anefw.evidence import Evidence
+from anefw.extended import Extended
 from anefw.spec.schema import Effect, FieldType
 
 _INDEX = re.compile(r"\[([0-9]+)\]")
@@ -46,9 +47,7 @@ class Bits(NamedTuple):
         return word & ~self.mask | (number - self.bias) // self.scale << self.lsb & self.mask
 
 
-class RecordKind(NamedTuple):
-    """One form of the word that leads a run of register values."""
-
+class _RecordKind(NamedTuple):
     name: str
     tag_mask: int
     tag: int
@@ -59,9 +58,16 @@ class RecordKind(NamedTuple):
     slot: Bits | None
 
 
-class Grammar(NamedTuple):
-    """How bytes divide into tasks and records. Tasks state their own size, or link to the next."""
+class RecordKind(Extended, _RecordKind):
+    """One form of the word that leads a run of register values."""
 
+    value: Bits | None = None
+    """The bits of the word itself that hold the first value."""
+    words: int = 1
+    """How many values follow the word, where it has no count and no mask."""
+
+
+class _Grammar(NamedTuple):
     header_words: int
     alignment: int
     records: tuple[RecordKind, ...]
@@ -72,9 +78,16 @@ class Grammar(NamedTuple):
     closing_address: int | None
 
 
-class Field(NamedTuple):
-    """Named bits of one register. For a header field, `address` is the word's offset in the header."""
+class Grammar(Extended, _Grammar):
+    """How bytes divide into tasks and records. Tasks state their own size, link to the next, or end in a trigger."""
 
+    triggers: frozenset[int] = frozenset()
+    """The addresses whose write starts the work, and ends the task."""
+    persistent: bool = False
+    """A register that a task does not write keeps its value from the task before."""
+
+
+class _Field(NamedTuple):
     name: str
     register: str
     address: int
@@ -88,6 +101,13 @@ class Field(NamedTuple):
     evidence: Evidence
     source: str
     doc: str
+
+
+class Field(Extended, _Field):
+    """Named bits of one register. For a header field, `address` is the word's offset in the header."""
+
+    bias: int = 0
+    """Added after the scale: 1 for a size that is held less one."""
 
     @property
     def mask(self) -> int:
@@ -185,6 +205,16 @@ class Datapath:
         return 2.0 ** (self.accumulator_bits - 1 - self.accumulator_fraction_bits)
 
 
+@dataclass(frozen=True)
+class Checked:
+    """What an inferred spec was tested on."""
+
+    operations: tuple[str, ...]
+    """Those whose probes all compute what their parameters say."""
+    alike: tuple[tuple[str, ...], ...]
+    """Groups of roles that had equal values in each of those probes, so that their fields may be swapped."""
+
+
 def _common_datapath() -> Datapath:
     from anefw.spec.datapath import common_datapath  # It imports this module.
 
@@ -213,6 +243,7 @@ class Spec:
     grammar_source: str = ""
     datapath: Datapath = dataclasses.field(default_factory=_common_datapath)
     harmless: tuple[Harmless, ...] = ()
+    checked: Checked | None = None
 
     @cached_property
     def roles(self) -> Mapping[str, tuple[Field, ...]]:

@@ -1,21 +1,21 @@
 """Check a spec file's entries against each other, and build the `Spec`."""
 
-from itertools import combinations, product
+from itertools import product
 
 from anefw.document import DocumentError
 from anefw.spec.checker import Checker
 from anefw.spec.datapath import resolve_datapath
+from anefw.spec.grammar import resolve_grammar
 from anefw.spec.harmless import resolve_harmless
-from anefw.spec.model import Bits, CommandTable, Grammar, RecordKind, Register, Rule, Spec
+from anefw.spec.model import Checked, CommandTable, Register, Rule, Spec
 from anefw.spec.roles import ROLES, WITH_ENUMS
 from anefw.spec.rules import Terms
 from anefw.spec.schema import (
     AssumedEntry,
-    BitsEntry,
     BlockEntry,
+    CheckedEntry,
     CommandsEntry,
     EngineEntry,
-    RecordEntry,
     RegisterEntry,
     RuleEntry,
     SpecFile,
@@ -44,8 +44,9 @@ def resolve(file: SpecFile, digest: str) -> Spec:
     harmless = resolve_harmless(file, terms, resolver)
     resolver.problems += terms.problems
     resolver.check_distinct([*file.blocks, *file.mmio], file.place)
-    grammar = resolver.grammar()
+    grammar = resolve_grammar(file, resolver)
     assumed = resolver.assumed(file.assumed) if file.assumed else ()
+    checked = resolver.checked(file.checked) if file.checked else None
     engine_offset = resolver.engine_offset(file.engine) if file.engine else None
     datapath = resolve_datapath(file.datapath, resolver)
     if resolver.problems:
@@ -65,6 +66,7 @@ def resolve(file: SpecFile, digest: str) -> Spec:
         resolver.cited(file.grammar.source, file.grammar),
         datapath,
         harmless,
+        checked,
     )
 
 
@@ -96,6 +98,14 @@ class _Resolver(Checker):
             except ValueError:
                 self.require(False, entry, f"{role} takes a number, not {text!r}")
         return tuple(values.items())
+
+    def checked(self, entry: CheckedEntry) -> Checked:
+        self.require(entry.evidence and entry.source, entry, "checked needs evidence and a source")
+        self.cited(entry.source, entry)
+        groups = [(role, *others) for role, others in entry.alike.items()]
+        for role in (role for group in groups for role in group):
+            self.require_known("role", role, ROLES, entry)
+        return Checked(tuple(map(str, entry.operations)), tuple(tuple(map(str, group)) for group in groups))
 
     def rule(self, name: str, entry: RuleEntry, terms: Terms) -> Rule | None:
         """None for an inherited rule that has lost a condition, or all that it expected."""
@@ -142,56 +152,3 @@ class _Resolver(Checker):
                     *known,
                     str(entry.doc),
                 )
-
-    def grammar(self) -> Grammar:
-        entry = self.file.grammar
-        self.require(entry.evidence and entry.source, entry, "the grammar needs evidence and a source")
-        self.cited(entry.source, entry)
-        self.require(0 < entry.header_words <= 256, entry, "header_words must be from 1 to 256")
-        aligned = 0 < entry.alignment <= 1 << 16 and entry.alignment % 4 == 0
-        self.require(aligned, entry, "alignment must be a multiple of 4, up to 65536")
-        framed = bool(entry.task_size) != bool(entry.next_offset) and (entry.next_offset or not entry.next_size)
-        self.require(framed, entry, "give either task_size, or next_offset with or without next_size")
-        for bits in (entry.extra_header_word, entry.task_size, entry.next_offset, entry.next_size):
-            if bits:
-                self.require(0 <= bits.word < entry.header_words, bits, f"word {bits.word} is outside the header")
-        kinds = tuple(self.record_kind(str(name), record) for name, record in entry.records.items())
-        self.require(kinds, entry, "the grammar has no records")
-        for first, second in combinations(kinds, 2):
-            distinct = (first.tag ^ second.tag) & first.tag_mask & second.tag_mask
-            self.require(distinct, entry.records[second.name], f"one word fits both {first.name} and {second.name}")
-        if entry.closing_block:
-            self.require_known("block", entry.closing_block, self.file.blocks, entry)
-        closing = self.file.blocks.get(entry.closing_block or "")
-        return Grammar(
-            header_words=entry.header_words,
-            alignment=entry.alignment,
-            records=kinds,
-            extra_header_word=self.bits(entry.extra_header_word),
-            task_size=self.bits(entry.task_size),
-            next_offset=self.bits(entry.next_offset),
-            next_size=self.bits(entry.next_size),
-            closing_address=closing.base if closing else None,
-        )
-
-    def record_kind(self, name: str, entry: RecordEntry) -> RecordKind:
-        self.check_name(name, entry)
-        self.require(not (entry.count and entry.mask), entry, "a record has a count or a mask, not both")
-        self.require(bool(entry.slot) == bool(entry.relocated), entry, "give both relocated and slot, or neither")
-        parts = [entry.when, entry.address, entry.count, entry.mask, entry.relocated, entry.slot]
-        when, _, count, mask, relocated, slot = ranges = [self.bits(part) for part in parts]
-        overlap = any(a.mask & b.mask for a, b in combinations(filter(None, ranges), 2))
-        self.require(not overlap, entry, f"the bit ranges of {name} overlap")
-        self.require(not count or count.width <= 12, entry, "a count is at most 12 bits wide")
-        tag = entry.when.value if entry.when else 0
-        self.require(not when or when.holds(tag), entry, "the value of `when` does not fit its bits")
-        address = self.bits(entry.address)
-        assert address is not None
-        tag_mask, tag = (when.mask, when.write(0, tag)) if when else (0, 0)
-        return RecordKind(name, tag_mask, tag, address, count, mask, relocated, slot)
-
-    def bits(self, entry: BitsEntry | None) -> Bits | None:
-        if entry is None:
-            return None
-        self.require(entry.scale > 0 and entry.bias >= 0, entry, "scale must be positive, and bias not negative")
-        return Bits(*entry.bits, entry.word, max(entry.scale, 1), entry.bias)

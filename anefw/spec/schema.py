@@ -56,6 +56,8 @@ class RecordEntry(Entry):
     mask: BitsEntry | None = None
     relocated: BitsEntry | None = None
     slot: BitsEntry | None = None
+    value: BitsEntry | None = None
+    words: int | None = None
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -68,6 +70,9 @@ class GrammarEntry(Entry):
     next_offset: BitsEntry | None = None
     next_size: BitsEntry | None = None
     closing_block: str | None = None
+    triggers: tuple[int, ...] = ()
+    last_write: int | None = None
+    persistent: bool = False
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -75,6 +80,7 @@ class FieldEntry(Entry):
     bits: BitRange
     type: FieldType = "unsigned"
     scale: int = 1
+    bias: int = 0
     enum: str | None = None
     role: str | None = None
     since: str = ""
@@ -124,6 +130,12 @@ class AssumedEntry(Entry):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
+class CheckedEntry(Entry):
+    operations: tuple[str, ...] = ()
+    alike: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class EngineEntry(Entry):
     offset: int
 
@@ -151,4 +163,5 @@ class SpecFile:
     rules: dict[str, RuleEntry] = field(default_factory=dict)
     harmless: dict[str, HarmlessEntry] = field(default_factory=dict)
     assumed: AssumedEntry | None = None
+    checked: CheckedEntry | None = None
     datapath: dict[str, FactEntry] = field(default_factory=dict)

@@ -3,11 +3,11 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from anefw import Analyzer, Context, Finding, Image, Lint, ProgramImage
-from anefw.isa import Layout, Operation, Program, explain, lift
+from anefw.isa import Layout, Operation, Program, Task, explain, lift, with_kept_values
 from anefw_decode.bits import bit_usage
 from anefw_decode.findings import (
     OPERANDS,
@@ -61,8 +61,9 @@ class DecodeAnalyzer(Analyzer):
         program = image.program
         if part.start == 0:
             yield from bit_usage(program, image.compiler)
-        operations = lift(program.stream._replace(tasks=program.tasks[part.start : part.stop]), part.start)
-        yield from _tasks(program, operations)
+        seen = with_kept_values(program.stream).tasks
+        operations = lift(program.stream._replace(tasks=seen[part.start : part.stop]), part.start)
+        yield from _tasks(program, seen, operations)
         yield from (operation_finding(program, operation) for operation in operations)
         yield from lint(program, operations)
 
@@ -78,22 +79,22 @@ def _bindings(image: ProgramImage) -> Iterator[Finding]:
         yield BufferFinding(kind=buffer.name, slot=buffer.slot, size=buffer.size, data_sha256=digest)
 
 
-def _tasks(program: Program, operations: list[Operation]) -> Iterator[Finding]:
-    """A layout is numbered for the part's first task that has it."""
-    numbers: dict[Layout, int] = {}
+def _tasks(program: Program, seen: Sequence[Task], operations: list[Operation]) -> Iterator[Finding]:
+    """A layout is numbered for the part's first task that has it. Kept values follow a task's own."""
+    numbers: dict[tuple[Layout, Layout], int] = {}
     for operation in operations:
         task = program.tasks[operation.task]
         yield PackedTask(
             task=operation.task,
             offset=task.offset,
             size=task.size,
-            layout=numbers.setdefault(task.layout, operation.task),
+            layout=numbers.setdefault((task.layout, seen[operation.task].layout), operation.task),
             header=task.header,
-            words=task.values,
+            words=seen[operation.task].values,
             operands=_operands(operation),
         )
-    for layout, number in numbers.items():
-        slots, last_writes = _layout_json(layout)
+    for (layout, with_kept), number in numbers.items():
+        slots, last_writes = _layout_json(with_kept)
         yield PackedLayout(layout=number, addresses=layout.addresses, slots=slots, last_writes=last_writes)
 
 

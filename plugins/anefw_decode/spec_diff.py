@@ -34,7 +34,7 @@ def _changes(before: tuple[Field, ...] | None, after: tuple[Field, ...] | None) 
     renumbered = any(old.enum.get(value, name) != name for value, name in new.enum.items()) or any(
         name in old.enum.values() and old.enum.get(value) != name for value, name in new.enum.items()
     )
-    if renumbered or (old.type, old.scale, len(before)) != (new.type, new.scale, len(after)):
+    if renumbered or (old.type, old.scale, old.bias, len(before)) != (new.type, new.scale, new.bias, len(after)):
         yield "recoded"
 
 

@@ -30,7 +30,8 @@ def _float(exponent_bits: int, fraction_bits: int) -> str:
 _MEANING = f"""CASE WHEN value IS NULL THEN NULL
     WHEN type = 'fp16' THEN {_float(5, 10)}
     WHEN type = 'fp32' THEN {_float(8, 23)}
-    WHEN type = 'signed' THEN CAST((value - (value >> width - 1 << width)) * scale AS TEXT)
+    WHEN type = 'signed' THEN CAST((value - (value >> width - 1 << width)) * scale + bias AS TEXT)
+    WHEN bias THEN CAST(value * scale + bias AS TEXT)
     WHEN scale > 1 THEN (value * scale) || ' bytes'
     ELSE (SELECT meaning FROM spec_enums e
         WHERE (e.generation, e.register, e.field, e.value) = (v.generation, v.register, v.field, v.value)) END"""
@@ -46,8 +47,8 @@ VIEWS = {
         -- size: In bytes.
         -- writes: How many register writes it has.
         -- header: The header's words, as a JSON list.
-        SELECT {_JOINED}, t.offset, t.size, json_array_length(t.words) AS writes, t.header
-        FROM _tasks t JOIN runs r USING (run)""",
+        SELECT {_JOINED}, t.offset, t.size, json_array_length(l.addresses) AS writes, t.header
+        FROM {_TASKS_WITH_LAYOUTS}""",
     "register_writes": f"""
         -- A register write of a task.
         -- seq: Its position among the task's writes, in the order of the stream.
@@ -64,15 +65,16 @@ VIEWS = {
         -- register: The register's name.
         {_FIELD_COMMENTS}
         -- meaning: What they stand for: an enum's name, a number, or a size in bytes.
-        -- written: Whether the task writes it. If not, `value` is the reset value, or NULL if that is unknown.
+        -- written: Whether the task writes it. If not, `value` is the reset value, or an earlier task's where
+        --   registers persist, or NULL if it is unknown.
         -- address: The register's address in bytes.
         -- lsb: The field's lowest bit.
         -- width: How many bits it has.
         SELECT generation, sha256, image, task, register, field, role, value, {_MEANING} AS meaning, written,
             evidence, address, lsb, width
         FROM (
-            SELECT {_JOINED}, f.register, f.field, f.role, f.address, f.lsb, f.width, f.type, f.scale,
-                {_POSITION} IS NOT NULL AS written,
+            SELECT {_JOINED}, f.register, f.field, f.role, f.address, f.lsb, f.width, f.type, f.scale, f.bias,
+                coalesce({_POSITION} < json_array_length(l.addresses), 0) AS written,
                 coalesce(json_extract(t.words, '$[' || {_POSITION} || ']') >> f.lsb & (1 << f.width) - 1, f.reset)
                     AS value,
                 iif(f.reset_evidence = 'inferred' AND {_POSITION} IS NULL, 'inferred', f.evidence) AS evidence

@@ -56,7 +56,7 @@ class InferredField(Finding):
     width: int
     """How many bits. The range is only as wide as the data shows."""
     parameter: str | None
-    """Set when the bits are that parameter itself, or a code for it."""
+    """Set when the bits are that parameter itself, or it less one, or a code for it."""
     formula: str
     """What the bits hold."""
     support: int

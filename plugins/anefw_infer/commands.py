@@ -43,19 +43,22 @@ generation_option = click.option(
 @generation_option
 @click.option(
     "--like",
-    metavar="GENERATION",
+    metavar="GENERATION,...",
+    multiple=True,
     shell_complete=complete_generation,
-    help="Take names and roles from this generation's spec.",
+    help="Take names and roles from these generations. Repeatable.  [default: all that have probes in the folders]",
 )
-@click.option("--like-probes", type=_PROBES, metavar="PATH", help="The same probes, compiled for that generation.")
+@click.option(
+    "--like-probes", type=_PROBES, metavar="PATH", multiple=True, help="More probes of known generations. Repeatable."
+)
 @format_option("table", "json", "csv")
 @with_environment
 def infer(
     paths: tuple[Path, ...],
     output: Path,
     generation: str | None,
-    like: str | None,
-    like_probes: Path | None,
+    like: tuple[str, ...],
+    like_probes: tuple[Path, ...],
     output_format: str,
     environment: Environment,
 ) -> None:
@@ -63,13 +66,11 @@ def infer(
     from anefw_infer import inference
     from anefw_infer.reading import read_known, read_probes
 
-    if bool(like) != bool(like_probes):
-        raise UsageError("give both --like and --like-probes, or neither")
     if output.stem.lower() in _OTHER_FILES:
         raise UsageError(f"{output}: a file of this name is not read as a spec; choose another")
     generation, probes = read_probes(paths, generation, environment)
-    known = read_known(like, like_probes, generation, environment) if like and like_probes else None
-    result = _found(inference.infer(probes, known), paths)
+    names = [name.strip() for names in like for name in names.split(",") if name.strip()]
+    result = _found(inference.infer(probes, read_known(names, like_probes, paths, generation, environment)), paths)
     with _writing(output):
         anefw.write_file(output, result.spec(generation))
     _print_claims(result, output_format)

@@ -1,30 +1,25 @@
 """From probes to a grammar, claims about fields, and the text of a spec."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import get_args
 
 from anefw import FormatError, UsageError
 from anefw.spec import Grammar, Spec
+from anefw_infer.checking import Checker, Verdict
 from anefw_infer.fields.claims import Claim
 from anefw_infer.fields.search import find_claims
 from anefw_infer.fixed.instructions import Instructions
 from anefw_infer.fixed.labelled import from_labels
 from anefw_infer.fixed.unlabelled import from_bytes
+from anefw_infer.grammar.commands import find_command_grammar
 from anefw_infer.grammar.search import Found, decode, find_grammar
-from anefw_infer.layout import Layout
-from anefw_infer.like.matching import carry_over
-from anefw_infer.like.pairs import pair_tasks
-from anefw_infer.probes import Home, Probe
-from anefw_infer.writer import CITED, differences, grammar_table, layout_tables, spec_text
-
-
-class Known(NamedTuple):
-    """A generation that has a spec, and its probes."""
-
-    spec: Spec
-    probes: Sequence[Probe]
+from anefw_infer.guards import guard_tables
+from anefw_infer.layout import Layout, framing_bits
+from anefw_infer.like.choosing import Known, rivals
+from anefw_infer.like.repair import repaired
+from anefw_infer.probes import Probe
+from anefw_infer.writer import CITED, Table, differences, grammar_table, layout_tables, loaded, spec_text
 
 
 @dataclass(frozen=True)
@@ -38,17 +33,23 @@ class Tasks:
     claims: Sequence[Claim]
     layout: Layout
     known: Spec | None
+    """The generation that most of the names come from."""
+    tables: Table
+    verdicts: Sequence[Verdict]
+    """For each probe, how it fares under the spec. Empty without a known generation, since nothing then lifts."""
 
     @property
     def rivals(self) -> tuple[str, ...]:
-        rivals = dict.fromkeys(differences(self.found.grammar, rival) for rival in self.found.rivals)
-        return (*rivals, *["addresses in another unit"] * (not self.found.overlaps))
+        return _rival_grammars(self.found)
 
     @property
     def summary(self) -> str:
         grammar = self.found.grammar
         framing = "linked" if grammar.next_offset else "sized"
         kinds = " and ".join(kind.name for kind in grammar.records)
+        if grammar.triggers:
+            kept = ", and registers that keep their values" * grammar.persistent
+            return f"{kinds} records, with {len(grammar.triggers)} triggers that end a task{kept}"
         return f"{framing} tasks with {grammar.header_words} header words, then {kinds} records"
 
     def remarks(self) -> Iterator[str]:
@@ -57,6 +58,9 @@ class Tasks:
         if self.known:
             roles = {entry.role for entries in self.layout.entries.values() for entry in entries} - {None}
             yield f"roles from {self.known.generation}: {len(roles)} placed, {len(self.layout.assumed)} assumed"
+            counts = ", ".join(f"{self.verdicts.count(verdict)} {verdict}" for verdict in get_args(Verdict))
+            yield f"checked against the probes: {counts}"
+            yield f"operations that passed: {', '.join(self.tables['checked']['operations']) or 'none'}"
         if self.layout.lost:
             yield f"warning: no place found for {', '.join(sorted(self.layout.lost))}"
 
@@ -64,49 +68,72 @@ class Tasks:
         return self.layout.resets.get(claim.home)
 
     def spec(self, generation: str) -> str:
-        found = self.found
-        doc = f"{found.bits:.0f} bits describe the tasks searched, against {found.bits_without:.0f} with no grammar"
-        doc += f". Rivals: {'; '.join(self.rivals)}" * bool(self.rivals)
         source = f"anefw infer, on {len(self.probes)} probes"
         source += f", with names and roles from {self.known.generation}" if self.known else ""
-        grammar = CITED | {"doc": doc} | grammar_table(found.grammar)
-        return spec_text(generation, source, {"grammar": grammar, **layout_tables(self.layout, self.known)})
+        return spec_text(generation, source, self.tables)
 
 
-def infer(probes: Sequence[Probe], known: Known | None = None) -> Tasks | Instructions | None:
+def infer(probes: Sequence[Probe], knowns: Sequence[Known] = ()) -> Tasks | Instructions | None:
     """`None` if no format is found."""
     # Labels for each instruction settle the matter. Otherwise tasks come first: equal tasks also have a period.
     filled = [probe for probe in probes if probe.data]
     if labelled := from_labels(filled):
         return labelled
-    found = find_grammar([probe.data for probe in probes], {t.slot for probe in probes for t in probe.tensors})
-    if found is None:
+    streams = [probe.data for probe in filled]
+    found = find_grammar(streams, {t.slot for p in probes for t in p.tensors}) or find_command_grammar(streams)
+    decoded, misfits = _decoded(probes, found.grammar) if found else ([], [])
+    if len(misfits) > len(decoded):
+        found, decoded, misfits = None, [], []
+    checker = Checker()
+    ranked = rivals(found.grammar if found else None, decoded or filled, knowns, checker)
+    best = repaired(ranked, knowns, checker) if ranked else None
+    if best:
+        if not found or best.grammar != found.grammar:
+            found = Found(best.grammar, 0, 0, (), True)
+        decoded, layout = list(best.probes), best.layout
+    elif not found:
         return from_bytes(filled)
+    elif knowns:
+        names = ", ".join(known.spec.generation for known in knowns)
+        raise UsageError(f"no probe of {names} has the operation and the task count of one here")
+    else:
+        layout = Layout(decoded)
+    claims = [_with_roles(claim, layout) for claim in find_claims(decoded, framing_bits(found.grammar))]
+    layout.add_claims(claims)
+    layout.name_by_tensors()
+    if not found.grammar.persistent:
+        layout.settle_resets()
+    tables = {"grammar": CITED | {"doc": _grammar_doc(found)} | grammar_table(found.grammar)}
+    tables |= layout_tables(layout, best.known if best else None)
+    verdicts: list[Verdict] = []
+    if best:
+        draft = loaded(tables)
+        rules, tables["checked"] = guard_tables(draft, decoded, checker.verdicts(draft, decoded))
+        tables["rules"] |= rules
+        verdicts = checker.verdicts(loaded(tables), decoded)
+    return Tasks(found, decoded, misfits, claims, layout, best.known if best else None, tables, verdicts)
+
+
+def _decoded(probes: Sequence[Probe], grammar: Grammar) -> tuple[list[Probe], list[tuple[str, str]]]:
     decoded, misfits = [], []
     for probe in probes:
         try:
-            decoded.append(replace(probe, tasks=decode(probe.data, found.grammar)))
+            decoded.append(probe.with_tasks(decode(probe.data, grammar)))
         except FormatError as error:
             misfits.append((probe.name, str(error)))
-    if len(misfits) > len(decoded):
-        return from_bytes(filled)
-    reserved, layout = _framing_bits(found.grammar), Layout(decoded)
-    claims = [_with_roles(claim, layout) for claim in find_claims(decoded, reserved)]
-    if known:
-        if not (pairs := pair_tasks(known.probes, decoded)):
-            raise UsageError(f"no probe of {known.spec.generation} has the parameters and the task count of one here")
-        carry_over(known.spec, pairs, layout, reserved)
-    layout.add_claims(claims)
-    layout.name_by_tensors()
-    layout.settle_resets()
-    return Tasks(found, decoded, misfits, claims, layout, known.spec if known else None)
+    return decoded, misfits
 
 
-def _framing_bits(grammar: Grammar) -> dict[Home, int]:
-    reserved: dict[Home, int] = defaultdict(int)
-    for bits in filter(None, (grammar.task_size, grammar.next_offset, grammar.next_size, grammar.extra_header_word)):
-        reserved[Home(4 * bits.word, True)] |= bits.mask
-    return dict(reserved)
+def _rival_grammars(found: Found) -> tuple[str, ...]:
+    texts = dict.fromkeys(differences(found.grammar, rival) for rival in found.rivals)
+    return (*texts, *["addresses in another unit"] * (not found.overlaps))
+
+
+def _grammar_doc(found: Found) -> str:
+    if not found.bits:
+        return "A known generation's, which decodes every probe"
+    doc = f"{found.bits:.0f} bits describe the tasks searched, against {found.bits_without:.0f} with no grammar"
+    return doc + f". Rivals: {'; '.join(_rival_grammars(found))}" * bool(_rival_grammars(found))
 
 
 def _with_roles(claim: Claim, layout: Layout) -> Claim:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from anefw.spec import Field
+from anefw.spec import Field, Grammar, Register, Spec
 from anefw_infer.bits import lowest, ones, span, varying
 from anefw_infer.fields.claims import Array, Claim, Encoding
 from anefw_infer.probes import Home, Probe, words_of
@@ -17,7 +17,7 @@ LARGEST_SCALE = 1 << 24
 _AXES = ("width", "height", "channels")
 _STRIDES = {"row_stride": "row_stride", "channel_stride": "channel_stride", "batch_stride": "group_stride"}
 _OPERANDS = {"input": "source1", "input2": "source2", "output": "destination"}
-_ROLE_OF_MEASURE = {
+ROLE_OF_MEASURE = {
     "input.batch": "groups.count",
     **{f"{side}.{axis}": f"{side}.{axis}" for side in ("input", "output") for axis in _AXES},
     **{f"{tensor}.{a}": f"{operand}.{b}" for tensor, operand in _OPERANDS.items() for a, b in _STRIDES.items()},
@@ -33,6 +33,7 @@ class Entry:
     width: int
     type: Encoding = "unsigned"
     scale: int = 1
+    bias: int = 0
     enum: Mapping[int, str] = field(default_factory=dict)
     role: str | None = None
     reset: int | None = None
@@ -40,9 +41,21 @@ class Entry:
     model: Field | None = None
     """The known generation's field that it takes its name from."""
 
+    @classmethod
+    def of(cls, model: Field, note: str) -> "Entry":
+        """A known field, in its own bits."""
+        same = {
+            name: getattr(model, name) for name in ("name", "lsb", "width", "type", "scale", "bias", "enum", "role")
+        }
+        return cls(**same, notes=[note], model=model)
+
     @property
     def mask(self) -> int:
         return ones(self.lsb, self.width)
+
+    def as_field(self, home: Home) -> Field:
+        coding = self.lsb, self.width, self.type, self.scale, self.enum, self.role
+        return Field(self.name, str(home), *home, *coding, "inferred", "", "")._replace(bias=self.bias)
 
 
 class Layout:
@@ -59,21 +72,32 @@ class Layout:
         self.arrays: set[Array] = set()
         self.resets: dict[Home, int] = {}
         self.assumed: dict[str, Any] = {}
-        self.unmatched: set[Home] = set()
-        """Registers that only unpaired probes write, and that may hold a role which is assumed."""
+        self.names: dict[Home, str] = {}
+        """`block.register`, where a whole register is a known generation's."""
         self.lost: set[str] = set()
         """Roles that change in the known generation, and that no place here follows."""
 
     def taken(self, home: Home) -> int:
         return sum(entry.mask for entry in self.entries.get(home, ()))
 
+    def as_spec(self, grammar: Grammar, known: Spec) -> Spec:
+        """Enough of one to lift tasks with, and far quicker to make than its text."""
+        spaces: dict[bool, dict[int, Register]] = {True: {}, False: {}}
+        for home in sorted(self.written.keys() | self.entries.keys()):
+            fields = tuple(entry.as_field(home) for entry in self.entries.get(home, ()))
+            spaces[home.in_header][home.address] = Register(
+                str(home), home.address, fields, self.taken(home), self.resets.get(home), None, None, "", ""
+            )
+        assumed = tuple(self.assumed.items())
+        return Spec("", "", grammar, spaces[True], spaces[False], {}, (), assumed=assumed, datapath=known.datapath)
+
     def roles_of(self, home: Home, mask: int) -> tuple[str, ...]:
         """The roles whose tensor size or stride these bits give, in all programs of one task that write them."""
-        seen = [
-            (probe.measures, words[home] & mask) for probe, words in self._lone_tasks if home in words and probe.tensors
-        ]
-        roles = []
-        for measure, role in _ROLE_OF_MEASURE.items():
+        seen, roles = self._seen(home, mask), []
+        for measure, role in ROLE_OF_MEASURE.items():
+            if not role.endswith("stride") and _bias(seen, measure, mask):
+                roles.append(role)
+                continue
             ratios = {measures.get(measure, 0) * (1 << lowest(mask)) / (bits or 0.1) for measures, bits in seen}
             units = [1 << shift for shift in range(16)] if role.endswith("stride") else [1]
             if len({bits for _, bits in seen}) == 1:
@@ -82,11 +106,16 @@ class Layout:
                 roles.append(role)
         return tuple(roles)
 
-    def unit_of(self, home: Home, mask: int, role: str) -> int:
-        """What the bits must be multiplied by, for one of their `roles_of`."""
-        measure = next(measure for measure, other in _ROLE_OF_MEASURE.items() if other == role)
-        probe, words = next(task for task in self._lone_tasks if home in task[1] and task[0].tensors)
-        return probe.measures[measure] // ((words[home] & mask) >> lowest(mask))
+    def _seen(self, home: Home, mask: int) -> list[tuple[Mapping[str, int], int]]:
+        return [(p.measures, words[home] & mask) for p, words in self._lone_tasks if home in words and p.tensors]
+
+    def coding_of(self, home: Home, mask: int, role: str) -> tuple[int, int]:
+        """The scale and the bias of the bits, for one of their `roles_of`."""
+        measure = next(measure for measure, other in ROLE_OF_MEASURE.items() if other == role)
+        seen = self._seen(home, mask)
+        if bias := _bias(seen, measure, mask):
+            return 1, bias
+        return seen[0][0][measure] // (seen[0][1] >> lowest(mask)), 0
 
     def add_claims(self, claims: Sequence[Claim]) -> None:
         """Make a field of each claim, the best first. One that overlaps an earlier field only adds to it."""
@@ -104,7 +133,7 @@ class Layout:
         if not overlapping:
             name = identifier(claim.parameter or f"bits_{claim.lsb}")
             enum = {code: identifier(meaning) for code, meaning in claim.enum.items()}
-            entry = Entry(name=name, lsb=claim.lsb, width=claim.width, type=claim.encoding, enum=enum)
+            entry = Entry(name=name, lsb=claim.lsb, width=claim.width, type=claim.encoding, enum=enum, bias=claim.bias)
             # A lone number above some clear bits is most often a count of bytes.
             is_count = not (claim.parameter or enum or claim.formula.startswith(("ceil(log2", "floor(log2", "(")))
             is_lone = all(word & ones(0, claim.lsb) == 0 for word in self.written.get(home, ()))
@@ -151,7 +180,8 @@ class Layout:
         wanted = Counter(role for _, _, roles in options for role in roles)
         for home, entry, roles in options:
             if len(roles) == 1 and wanted[roles[0]] == 1 and roles[0] not in assigned:
-                entry.role, entry.scale = roles[0], self.unit_of(home, entry.mask, roles[0])
+                entry.role = roles[0]
+                entry.scale, entry.bias = self.coding_of(home, entry.mask, roles[0])
                 self.assumed.pop(roles[0], None)
             elif roles:
                 entry.notes.append(f"may be {' or '.join(roles)}")
@@ -166,6 +196,20 @@ class Layout:
                 reset = next(iter(words)) & ~mask | sum((entry.reset or 0) << entry.lsb for entry in known)
                 if reset not in words:
                     self.resets.setdefault(home, reset)
+
+
+def framing_bits(grammar: Grammar) -> dict[Home, int]:
+    """The header's bits that the grammar explains."""
+    reserved: dict[Home, int] = defaultdict(int)
+    for bits in filter(None, (grammar.task_size, grammar.next_offset, grammar.next_size, grammar.extra_header_word)):
+        reserved[Home(4 * bits.word, True)] |= bits.mask
+    return dict(reserved)
+
+
+def _bias(seen: Sequence[tuple[Mapping[str, int], int]], measure: str, mask: int) -> int:
+    """By how much a size is always greater than the bits, if they take three values or more. Otherwise 0."""
+    biases = {measures.get(measure, 0) - (bits >> lowest(mask)) for measures, bits in seen}
+    return max(biases.pop(), 0) if len(biases) == 1 and len({bits for _, bits in seen}) > 2 else 0
 
 
 def identifier(text: str) -> str:

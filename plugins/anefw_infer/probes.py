@@ -1,7 +1,7 @@
 """A probe: a compiled stream, with what is known of its source."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -36,6 +36,9 @@ class Probe:
         tensors = tuple(tensor for tensor in image.tensors if tensor.evidence != "inferred")
         tasks = image.stream.tasks if image.stream else ()
         return cls(name, image.task_bytes, image.source.hints.parameters, tensors, image.buffers, tasks)
+
+    def with_tasks(self, tasks: tuple[isa.Task, ...]) -> "Probe":
+        return replace(self, tasks=tasks)
 
     @cached_property
     def labels(self) -> dict[str, Any]:

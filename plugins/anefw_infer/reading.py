@@ -1,13 +1,14 @@
 """Read probes from files, with no spec for their generation."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import anefw
 from anefw import Environment, Image, ProgramImage, UsageError
-from anefw_infer.inference import Known
+from anefw_infer.like.choosing import Known
 from anefw_infer.probes import Probe
 
 _UNKNOWN = "unknown"
@@ -51,16 +52,31 @@ def _streams(paths: Sequence[Path], environment: Environment) -> Iterator[tuple[
             yield image, Probe(name, source.data[:], hints.parameters, hints.tensors, hints.buffers)
 
 
-def read_known(like: str, folder: Path, inferred: str, environment: Environment) -> Known:
-    like = environment.specs.generation(like)
-    if like == inferred:
-        raise UsageError(f"--like names {like}, which is the generation being inferred")
+def read_known(
+    like: Sequence[str], paths: Sequence[Path], own: Sequence[Path], inferred: str, environment: Environment
+) -> list[Known]:
+    """The generations named in `like`, or else all that have a spec and probes in `paths` or `own`."""
+    names = [environment.specs.generation(name) for name in like]
+    if inferred in names:
+        raise UsageError(f"--like names {inferred}, which is the generation being inferred")
     environment = environment.without_spec(inferred)
-    spec = environment.specs[like]
-    images = anefw.load_all([folder], generation=like, environment=environment)
-    probes = [
-        Probe.of(name, image) for name, image in images if isinstance(image, ProgramImage) and image.generation == like
-    ]
-    if not probes:
-        raise UsageError(f"{folder}: there are no probes of {like}")
-    return Known(spec, probes)
+    # Streams that do not name their generation are the known one's only in a folder that is given for it.
+    images = (
+        [*anefw.load_all(paths, generation=names[0] if len(names) == 1 else None, environment=environment)]
+        if paths
+        else []
+    )
+    images += [(name, image) for name, image in anefw.load_all(own, environment=environment) if _is_labelled(image)]
+    probes = defaultdict(list)
+    for name, image in dict(images).items():
+        if isinstance(image, ProgramImage) and image.stream and image.generation != inferred:
+            probes[image.generation].append(Probe.of(name, image))
+    if paths and not any(probes[name] for name in names or list(probes)):
+        raise UsageError(
+            f"{', '.join(map(str, paths))}: there are no probes of {' or '.join(names) or 'a known generation'}"
+        )
+    return [Known(environment.specs[name], probes[name]) for name in names or sorted(probes)]
+
+
+def _is_labelled(image: Image) -> bool:
+    return bool(image.source.hints.parameters and image.source.hints.generation)

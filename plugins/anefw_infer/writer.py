@@ -1,8 +1,9 @@
 """Write what was inferred as an ordinary spec."""
 
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import yaml
 
 from anefw import AnefwError
 from anefw.document import DocumentError
-from anefw.spec import Bits, Field, Grammar, Rule, Spec, Specs, Term, array_name
+from anefw.spec import Bits, Grammar, Rule, Spec, Specs, Term, array_name, common_datapath
 from anefw_infer.bits import bits_text, span
 from anefw_infer.layout import Entry, Layout, identifier
 from anefw_infer.probes import Home
@@ -21,7 +22,7 @@ CITED: Table = {"evidence": "inferred", "source": "probes"}
 _BLOCK_GAP = 0xC0
 
 
-class _Hex(int):
+class Hex(int):
     pass
 
 
@@ -30,23 +31,35 @@ class _Dumper(yaml.SafeDumper):
         return True
 
 
-_Dumper.add_representer(_Hex, lambda dumper, number: dumper.represent_scalar("tag:yaml.org,2002:int", f"{number:#x}"))
+_Dumper.add_representer(Hex, lambda dumper, number: dumper.represent_scalar("tag:yaml.org,2002:int", f"{number:#x}"))
 
 
 def spec_text(generation: str, source: str, body: Table) -> str:
-    spec = {"generation": generation, "sources": {"probes": source}} | {
-        key: value for key, value in body.items() if value
-    }
-    text = yaml.dump(spec, Dumper=_Dumper, default_flow_style=None, sort_keys=False, width=160)
-    _require_loads(text, generation)
+    text = _text(generation, source, body)
+    with _as_folder(text, generation) as specs:
+        specs.digest(generation)
     return text
 
 
-def _require_loads(text: str, generation: str) -> None:
+def loaded(body: Table) -> Spec:
+    """Under a name of its own, so that nothing which is known of a real generation applies to it."""
+    with _as_folder(_text("draft", "probes", body), "draft") as specs:
+        return specs["draft"]
+
+
+def _text(generation: str, source: str, body: Table) -> str:
+    spec = {"generation": generation, "sources": {"probes": source}} | {
+        key: value for key, value in body.items() if value
+    }
+    return yaml.dump(spec, Dumper=_Dumper, default_flow_style=None, sort_keys=False, width=160)
+
+
+@contextmanager
+def _as_folder(text: str, generation: str) -> Iterator[Specs]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "spec.yaml").write_text(text, encoding="utf-8")
         try:
-            Specs([folder]).digest(generation)
+            yield Specs([folder])
         except DocumentError as error:
             causes = "; ".join(problem.message for problem in error.problems)
             raise AnefwError(f"what was inferred for {generation} makes no valid spec: {causes}") from None
@@ -61,9 +74,13 @@ def grammar_table(grammar: Grammar) -> Table:
         lsb, width = span(kind.tag_mask)
         when = {"when": {"bits": bits_text(lsb, width), "value": kind.tag >> lsb}} if kind.tag_mask else {}
         parts = {"address": kind.address, "count": kind.length, "mask": kind.mask}
-        records[kind.name] = when | given(parts | {"relocated": kind.relocated, "slot": kind.slot})
+        records[kind.name] = when | given(parts | {"relocated": kind.relocated, "slot": kind.slot, "value": kind.value})
+        records[kind.name] |= {"words": kind.words} if kind.value or kind.words != 1 else {}
     framing = {name: getattr(grammar, name) for name in ("extra_header_word", "task_size", "next_offset", "next_size")}
-    sizes = {"header_words": grammar.header_words, "alignment": grammar.alignment}
+    sizes: Table = {"header_words": grammar.header_words, "alignment": grammar.alignment}
+    if grammar.triggers:
+        sizes |= {"triggers": sorted(map(Hex, grammar.triggers)), "persistent": grammar.persistent}
+        sizes |= {} if grammar.closing_address is None else {"last_write": Hex(grammar.closing_address)}
     return sizes | given(framing, in_header=True) | {"records": records}
 
 
@@ -94,7 +111,6 @@ class Tables:
 
     def __init__(self) -> None:
         self.enums: dict[str, dict[int, str]] = {}
-        self.unexplained: dict[str, int] = {}
         self.paths: dict[str, tuple[str, Entry]] = {}
         """The name and the entry here of each of the known generation's fields."""
 
@@ -106,6 +122,7 @@ class Tables:
             extras = {
                 "type": entry.type if entry.type != "unsigned" else None,
                 "scale": entry.scale if entry.scale > 1 else None,
+                "bias": entry.bias,
                 "enum": self._enum(entry) if entry.enum else None,
                 "role": entry.role,
                 "doc": ". ".join(entry.notes),
@@ -128,16 +145,14 @@ class Tables:
         base, registers = 0 if homes[0].in_header else homes[0].address & ~0x3F, dict[str, Any]()
         for home in homes:
             array, entries = layout.array_at(home), layout.entries.get(home, [])
-            models = [array_name(model.register).partition(".")[2] for model in _models(entries)]
+            known_name = _known_name(home, layout).partition(".")[2]
             plain = f"word{home.address // 4}" if home.in_header else f"r{home.address:04x}"
-            short = _unique(models[0] if models else plain, registers)
-            if home in layout.unmatched and not any(entry.role for entry in entries):
-                self.unexplained[f"{name}.{short}"] = _Hex(layout.resets.get(home, 0))
-            registers[short] = {"offset": _Hex(home.address - base)}
+            short = _unique(known_name or plain, registers)
+            registers[short] = {"offset": Hex(home.address - base)}
             registers[short] |= {"count": array.length, "stride": array.stride} if array else {}
-            registers[short] |= {"reset": _Hex(layout.resets[home])} if home in layout.resets else {}
+            registers[short] |= {"reset": Hex(layout.resets[home])} if home in layout.resets else {}
             registers[short] |= {"fields": self.fields(entries, f"{name}.{short}")} if entries else {}
-        return ({} if homes[0].in_header else {"base": _Hex(base)}) | CITED | {"registers": registers}
+        return ({} if homes[0].in_header else {"base": Hex(base)}) | CITED | {"registers": registers}
 
     def rules(self, known: Spec) -> Table:
         """The known generation's rules, as far as their fields have been found."""
@@ -147,9 +162,6 @@ class Tables:
             if self._is_whole(rule) and (expect or not rule.expect):
                 table = {"when": when, "expect": expect, "shorter_than_row": list(strides), "doc": rule.doc}
                 rules[rule.name] = {"effect": rule.effect, **{k: v for k, v in table.items() if v}, **CITED}
-        if self.unexplained:
-            doc = f"No probe that {known.generation} shares writes it, so it may hold a role that is assumed"
-            rules[_unique("unmatched", rules)] = {"effect": "unknown", "expect": self.unexplained, "doc": doc, **CITED}
         return rules
 
     def _is_whole(self, rule: Rule) -> bool:
@@ -166,23 +178,44 @@ class Tables:
         return found
 
 
-def _models(entries: Iterable[Entry]) -> list[Field]:
-    """The known fields that a register holds. Those of the known register that gave it most bits come first."""
-    models = [entry.model for entry in entries if entry.model]
-    return sorted(models, key=lambda model: -sum(other.width for other in models if other.register == model.register))
+def _known_name(home: Home, layout: Layout) -> str:
+    """That of the known register which gave it most bits, if any did."""
+    bits = Counter[str]()
+    for model in (entry.model for entry in layout.entries.get(home, ()) if entry.model):
+        bits[array_name(model.register)] += model.width
+    return layout.names.get(home) or max(bits, key=bits.__getitem__, default="")
 
 
 def layout_tables(layout: Layout, known: Spec | None) -> Table:
     tables = Tables()
-    homes = sorted(layout.written.keys() | {home for home, entries in layout.entries.items() if entries})
+    homes = sorted(
+        layout.written.keys() | layout.names.keys() | {home for home, entries in layout.entries.items() if entries}
+    )
     homes = [home for home in homes if (array := layout.array_at(home)) is None or array.start == home.address]
     header = [home for home in homes if home.in_header]
-    body = {"header": tables.block("header", header, layout)}
+    body = {"header": tables.block("header", header, layout) if header else {}}
     blocks = _blocks([home for home in homes if not home.in_header], layout)
     body["blocks"] = {name: tables.block(name, members, layout) for name, members in blocks.items()}
     assumed = {role: _number(value) for role, value in layout.assumed.items()}
     rules = tables.rules(known) if known else {}
-    return {"enums": tables.enums, **body, "assumed": assumed and CITED | {"roles": assumed}, "rules": rules}
+    return {
+        "enums": tables.enums,
+        **body,
+        "assumed": assumed and CITED | {"roles": assumed},
+        "rules": rules,
+    } | _datapath(known)
+
+
+def _datapath(known: Spec | None) -> Table:
+    """The sizes in which the known generation departs from the common ones."""
+    common = common_datapath()
+    facts = vars(known.datapath) if known else {}
+    own = {name: value for name, value in facts.items() if name != "known" and value != getattr(common, name)}
+    codes = {
+        name: {"value": value} if isinstance(value, int) else {"codes": {k: str(v) for k, v in value.items()}}
+        for name, value in own.items()
+    }
+    return {"datapath": {name: entry | CITED for name, entry in codes.items()}}
 
 
 def _number(value: Any) -> Any:
@@ -194,9 +227,8 @@ def _blocks(homes: Sequence[Home], layout: Layout) -> dict[str, list[Home]]:
     blocks: dict[str, list[Home]] = defaultdict(list)
     name, end = "", -_BLOCK_GAP - 4
     for home in homes:
-        models = [model for model in _models(layout.entries.get(home, ())) if not model.in_header]
-        if models:
-            name = array_name(models[0].register).partition(".")[0]
+        if (block := _known_name(home, layout).partition(".")[0]) not in ("", "header"):
+            name = block
         elif home.address - end > _BLOCK_GAP:
             name = f"block_{home.address & ~0x3F:04x}"
         blocks[name].append(home)

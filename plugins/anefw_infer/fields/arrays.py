@@ -76,6 +76,7 @@ def element_claims(run: Run, claims: Sequence[Claim], columns: Mapping[Home, Col
                         old if old == COINCIDENCE else new for old, new in zip(claim.rivals, texts[1:], strict=True)
                     ),
                     parameter=None,
+                    bias=0,
                     reset=None,
                 )
             yield element

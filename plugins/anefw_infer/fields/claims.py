@@ -38,7 +38,7 @@ class Claim:
     width: int
     formula: str
     parameter: str | None
-    """Set if the bits are that parameter itself."""
+    """Set if the bits are that parameter itself, or that less `bias`."""
     probes: tuple[Probe, ...]
     """Those that agree."""
     instructions: int = 0
@@ -53,6 +53,7 @@ class Claim:
     rivals: tuple[str, ...] = ()
     next_probes: tuple[Mapping[str, Any], ...] = ()
     encoding: Encoding = "unsigned"
+    bias: int = 0
     enum: Mapping[int, str] = field(default_factory=dict)
     reset: int | None = None
     """The bits' value in the probes that leave the register out, if the formula gives them all the same."""

@@ -38,7 +38,7 @@ class Fit(NamedTuple):
 
     @property
     def parameter(self) -> str | None:
-        is_plain = self.formula.template == "{}" and self.factor == 1 and not self.offset
+        is_plain = self.formula.template == "{}" and self.factor == 1 and self.offset in (0, -1)
         return self.formula.variables[0] if is_plain else None
 
     @property

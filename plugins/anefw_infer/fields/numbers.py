@@ -67,6 +67,7 @@ def number_claims(
             rivals=tuple(names),
             next_probes=tuple(_next_probes(best.fit, list(rivals.values()), agreeing, family) if names else ()),
             encoding=best.fit.encoding,
+            bias=-int(best.fit.offset) if best.fit.parameter else 0,
             reset=best.reset,
         )
 

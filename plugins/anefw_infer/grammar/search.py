@@ -25,7 +25,7 @@ _FRAMINGS = 2
 _FINALISTS = 16
 _CLOSE = 8.0
 """Bits. A grammar that costs less than this more than the best is its rival."""
-_LEAST_SAVING = 0.15
+LEAST_SAVING = 0.15
 _KIND = 10.0
 _FLAG = 16.0
 """Bits, to say which bits call for an extra header word, and for that word."""
@@ -92,7 +92,7 @@ def _search(streams: Sequence[bytes], slots: Collection[int]) -> Found | None:
         ranked = _ranked([*tiler.tilings(ONE_KIND), *tiler.tilings(TWO_KINDS)], spans, coder)
         if not ranked or _writes_twice(ranked[0]) or _is_untidy(ranked[0]):
             ranked = sorted([*ranked, *_ranked(tiler.tilings(THREE_KINDS), spans, coder)], key=lambda c: c.cost)
-        if not ranked or _writes_twice(ranked[0]) or ranked[0].cost > (1 - _LEAST_SAVING) * coder.without_structure:
+        if not ranked or _writes_twice(ranked[0]) or ranked[0].cost > (1 - LEAST_SAVING) * coder.without_structure:
             continue
         best, *others = (_grammar(framing, c, slots) for c in ranked if c.cost < ranked[0].cost + _CLOSE)
         rivals = tuple(dict.fromkeys(other for other in others if other != best))

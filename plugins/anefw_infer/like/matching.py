@@ -58,6 +58,7 @@ class _Matcher:
             width=option.width,
             type=option.type or field.type,
             scale=field.scale << option.dropped,
+            bias=field.bias + option.less,
             enum={code: field.enum[known] for code, known in codes.items() if known in field.enum},
             role=field.role,
             notes=[f"{self.spec.generation}'s {field.register}.{field.name}: {note}"],
@@ -168,7 +169,11 @@ class _Matcher:
         for home, words in self.layout.written.items():
             if not home.in_header and not self.layout.taken(home) and not self.layout.array_at(home) and any(words):
                 roles = self.layout.roles_of(home, ones(0, 32))
-                if len(roles) == 1 and roles[0] in missing and self.layout.unit_of(home, ones(0, 32), roles[0]) == 1:
+                if (
+                    len(roles) == 1
+                    and roles[0] in missing
+                    and self.layout.coding_of(home, ones(0, 32), roles[0]) == (1, 0)
+                ):
                     found[roles[0]].append(home)
         for role, (home, *others) in found.items():
             if not others and self.traces[missing[role]].field.scale == 1:
@@ -216,7 +221,7 @@ class _Matcher:
             trace = self.traces[index]
             if self.moves[trace.block].get(trace.home) == home:
                 homes[home].add(trace.home)
-            if (entry.lsb, entry.type, entry.enum) != (trace.field.lsb, trace.field.type, trace.field.enum):
+            if any(getattr(entry, name) != getattr(trace.field, name) for name in ("lsb", "type", "enum", "bias")):
                 moved.add(trace.home)
         return {home for known in homes.values() if len(known) == 1 for home in known} - moved
 
@@ -262,8 +267,6 @@ class _Matcher:
                 if isinstance(value, str) or (not trace.field.enum and isfinite(value)):
                     self.layout.assumed[role] = value
         self.layout.lost = {t.field.role for t in self.traces if t.field.role and len(t.needed) > 1} - {*placed}
-        explained = self.options.columns.keys() | {home for home, _ in self.placed.values()}
-        self.layout.unmatched = {home for home in self.layout.written.keys() - explained if not home.in_header}
 
 
 def _arrays(options: Sequence[Sequence[Option]], stride: int) -> Iterator[tuple[Array, Option]]:
@@ -323,7 +326,7 @@ def _bits(entry: Entry, value: int | None) -> int | None:
             return isa.with_field(here, 0, isa.field_value(model, value << model.lsb))
         except ValueError:
             return None
-    bits = value * model.scale // entry.scale
+    bits = (value * model.scale + model.bias - entry.bias) // entry.scale
     return bits if bits >> entry.width == 0 else None
 
 

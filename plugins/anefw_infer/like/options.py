@@ -38,6 +38,8 @@ class Option(NamedTuple):
     """Low bits of the known field that the new one does not have."""
     type: Encoding | None = None
     """For a float: its precision here."""
+    less: int = 0
+    """By how much the bits here are less than the known field's, as for a size less one."""
 
     @property
     def mask(self) -> int:
@@ -85,7 +87,7 @@ class Options:
             if changes and not behaviour and len(left_out) > 1:
                 continue
             for option in _matches(trace, home, values, words):
-                stays = option.lsb == trace.field.lsb + option.dropped and option.codes is None
+                stays = option.lsb == trace.field.lsb + option.dropped and option.codes is None and not option.less
                 if not option.mask & self.reserved.get(home, 0) and (
                     behaviour or (stays and intact) or _fills(option, words)
                 ):
@@ -145,6 +147,8 @@ def _matches(trace: Trace, home: Home, values: Sequence[int], words: Sequence[in
                 # The bit above the largest value is clear, unless the field ends there.
                 beside = any(w >> lsb + width - dropped & 1 for w in words) and width < field.width
                 yield Option(home, lsb, width - dropped, digits - 2 * beside, dropped=dropped)
+        if not (is_bytes or field.enum) and len(set(values)) > 1:
+            yield from _offset(home, distinct, -field.bias or 1, digits)
         if spare:
             yield from _in_larger_units(home, values, words, spare, digits)
     if field.enum and len(set(values)) > 1 and len(trace.needed) > 1:
@@ -163,6 +167,14 @@ def _floats(field: Field, home: Home, seen: set[tuple[int, int]]) -> Iterator[Op
                 math.isclose(float(a), float(b), rel_tol=tolerance) for a, b in numbers
             ):
                 yield Option(home, lsb, width, digits, type=encoding)
+
+
+def _offset(home: Home, seen: Sequence[tuple[int, int]], less: int, digits: int) -> Iterator[Option]:
+    """A size that one generation holds as it is, and the other less one."""
+    width = (max(value for value, _ in seen) - less).bit_length()
+    for lsb in range(33 - width) if width else ():
+        if all(word >> lsb & ones(0, width) == value - less for value, word in seen):
+            yield Option(home, lsb, width, digits - _RECODED, less=less)
 
 
 def _in_larger_units(

@@ -4,10 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
-from anefw import isa
+from anefw import AnefwError, isa
+from anefw.graph import probe_graph, scalar_of, zero_weights
 from anefw.spec import ROLES, Field, Spec
+from anefw_infer.layout import ROLE_OF_MEASURE
 from anefw_infer.like.usage import Usage
 from anefw_infer.probes import Home, Probe, words_of
+
+_MOST_PAIRS = 256
+_SIZES = ("_stride", "_base", ".offset", ".size", "tile_height", "_log2")
+"""The endings of roles that follow a probe's sizes in ways that only its compiler knows."""
 
 
 class Side(NamedTuple):
@@ -33,6 +39,25 @@ class Side(NamedTuple):
 class Pair(NamedTuple):
     known: Side
     new: Side
+    sizes: Mapping[str, tuple[int, int]] | None = None
+    """Where the two probes do one operation at different sizes: each tensor's known and new size, by its role."""
+
+    @property
+    def is_twin(self) -> bool:
+        return self.sizes is None
+
+    def expected(self, field: Field, bits: int | None, is_steady: bool) -> int | None:
+        """What the known generation would have written for the new probe, as far as that can be told."""
+        if self.sizes is None or bits is None:
+            return bits
+        if field.role in self.sizes:
+            known, new = self.sizes[field.role]
+            return (new - field.bias) // field.scale if bits * field.scale + field.bias == known else None
+        return (
+            bits
+            if is_steady or field.enum or (field.role and (field.width == 1 or field.role.endswith(".slot")))
+            else None
+        )
 
     def same_slot(self, slot: int) -> int | None:
         """The new generation's slot for what the known one has in `slot`."""
@@ -44,23 +69,36 @@ class Pair(NamedTuple):
 
 
 def pair_tasks(known: Sequence[Probe], new: Sequence[Probe]) -> list[Pair]:
-    """Probes are the same if their parameters are, or else their file names."""
-
-    def key(probe: Probe) -> object:
-        return repr(sorted(probe.parameters.items())) if probe.parameters else None
+    """A probe's twin computes the same, or has its file name. Failing that, one of other sizes stands in."""
 
     def side(probe: Probe, task: isa.Task) -> Side:
         operands = {tensor.slot: name for name, tensor in probe.operands.items()}
         return Side(task, words_of(task), operands, {buffer.slot: buffer.name for buffer in probe.buffers})
 
-    twins = {PurePath(probe.name).stem: probe for probe in known}
-    by_parameters = {key(probe): probe for probe in known if probe.parameters}
+    by_name = {(PurePath(probe.name).stem, len(probe.tasks)): probe for probe in known}
+    by_meaning = {key: probe for probe in known for key in _meanings(probe)}
     pairs = []
     for probe in new:
-        twin = by_parameters.get(key(probe)) or twins.get(PurePath(probe.name).stem)
-        if twin and len(twin.tasks) == len(probe.tasks):
-            pairs += [Pair(side(twin, a), side(probe, b)) for a, b in zip(twin.tasks, probe.tasks, strict=True)]
-    return pairs[:: len(pairs) // 256 + 1]
+        exact, *loose = _meanings(probe) or [None]
+        twin = by_meaning.get(exact) or by_name.get((PurePath(probe.name).stem, len(probe.tasks)))
+        if other := twin or next(filter(None, map(by_meaning.get, loose)), None):
+            both = other.measures.keys() & probe.measures.keys() & ROLE_OF_MEASURE.keys()
+            sizes = None if twin else {ROLE_OF_MEASURE[m]: (other.measures[m], probe.measures[m]) for m in both}
+            tasks = zip(other.tasks, probe.tasks, strict=True)
+            pairs += [Pair(side(other, a), side(probe, b), sizes) for a, b in tasks]
+    return pairs[:: len(pairs) // _MOST_PAIRS + 1]
+
+
+def _meanings(probe: Probe) -> list[object]:
+    """What it computes under the table of operations, however its parameters spell it: with its sizes, then without."""
+    try:
+        nodes = probe_graph(probe.parameters, zero_weights).nodes
+    except AnefwError:
+        return [(repr(sorted(probe.parameters.items())), len(probe.tasks))] if probe.parameters else []
+    steps = [(node.op, scalar_of(node), node.shape[2:] if node.op == "constant" else None) for node in nodes]
+    settings = [repr(node.attributes) for node in nodes if node.op != "constant"]
+    loose = *steps, *settings, len(probe.tasks)
+    return [(*loose, *(node.shape for node in nodes)), loose]
 
 
 class Trace(NamedTuple):
@@ -98,6 +136,8 @@ def traces(spec: Spec, pairs: Sequence[Pair]) -> Iterator[Trace]:
             home = Home(field.address, field.in_header)
             words = (pair.known.words.get(home, register.reset) for pair in pairs)
             values = [None if word is None else isa.field_bits(field, word) for word in words]
+            is_steady = len(set(values)) == 1 and not (field.role or "").endswith(_SIZES)
+            values = [pair.expected(field, value, is_steady) for pair, value in zip(pairs, values, strict=True)]
             uses = usage.of(field) if field.role and len(set(values)) > 1 else (True,) * len(pairs)
             if (field.role or "").endswith(".slot"):
                 values = [slot and pair.same_slot(slot) for pair, slot in zip(pairs, values, strict=True)]

@@ -37,6 +37,8 @@ class GrammarWriter:
         if flag := grammar.extra_header_word:
             name = self._define("task_extra_word", mask(flag.lsb, flag.width), f"in word {flag.word}")
             words += f" +\n\t       ((task[{flag.word}] & {name}) == {name})"
+        for position, address in enumerate(sorted(grammar.triggers)):
+            self._define(f"task_trigger_{position}", number(address), "a write to it ends the task")
         yield from self._function("header_words", task, "The words before the first record.", [f"return {words};"])
         for name, bits, doc in (
             ("task_words", grammar.task_size, "The words of a task, with its header. Skip a frame that has 0."),
@@ -52,7 +54,7 @@ class GrammarWriter:
         yield from self._function(
             "record_values",
             "uint32_t word",
-            "How many values follow this word. 0 if it leads no record.",
+            "How many values follow this word. 0 if it leads no record, or holds its only value itself.",
             _choice([(record.condition, record.values) for record in records]),
         )
         yield from self._function(
@@ -72,7 +74,10 @@ class GrammarWriter:
             self._define(f"{name}_relocated", mask(kind.relocated.lsb, kind.relocated.width), "offsets into a slot")
             self._reader(f"{name}_slot", kind.slot)
         if not kind.mask:
-            count = self._reader(f"{name}_count", kind.length) if kind.length else "1"
+            count = self._reader(f"{name}_count", kind.length) if kind.length else str(kind.words)
+            if kind.value:
+                self._define(f"{name}_value", mask(kind.value.lsb, kind.value.width), "written to the address itself")
+                address += " + 4"
             return _Record(condition, [f"return {count};"], [f"return {address} + 4 * index;"])
         # The address is written, and bit i of the mask adds the register i + 1 words after it.
         bits = f"uint32_t mask = {self._reader(f'{name}_mask', kind.mask)};"

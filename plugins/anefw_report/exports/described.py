@@ -20,6 +20,7 @@ def spec_blocks(registers: Mapping[int, Register]) -> list[Block]:
 
 def spec_field(field: Field) -> MapField:
     facts = [field.type] * (field.type != "unsigned") + [f"role {field.role}"] * bool(field.role)
+    facts += [f"add {field.bias} to its value"] * bool(field.bias)
     doc = "; ".join(filter(None, (_one_line(field.doc), *facts)))
     return MapField(
         field.name, field.lsb, field.width, Known(field.evidence, field.source), doc, field.scale, field.enum

@@ -140,6 +140,8 @@ def _grammar(spec: Spec) -> Iterator[Block]:
             "The task's words": place(grammar.task_size),
             "The next task's offset": place(grammar.next_offset),
             "The next task's words": place(grammar.next_size),
+            "A task ends with a write to": ", ".join(f"{address:#x}" for address in sorted(grammar.triggers)) or None,
+            "Registers": "keep their values from task to task" if grammar.persistent else None,
             "Alignment": counted(grammar.alignment, "byte"),
             "Records": "after the header: each is one of the words below, then the values that it writes",
             "Evidence": [evidence(spec.grammar_evidence), " ", spec.grammar_source],
@@ -147,10 +149,14 @@ def _grammar(spec: Spec) -> Iterator[Block]:
     )
     for kind in grammar.records:
         parts = {"address": kind.address, "count": kind.length, "mask": kind.mask}
-        parts |= {"relocated": kind.relocated, "slot": kind.slot}
+        parts |= {"relocated": kind.relocated, "slot": kind.slot, "first value": kind.value}
         ranges = [Range(bits.lsb, bits.width, name + arithmetic(bits), "") for name, bits in parts.items() if bits]
-        ranges += [Range(bit, 1, str(kind.tag >> bit & 1), "") for bit in range(32) if kind.tag_mask >> bit & 1]
+        tag_bits = [bit for bit in range(32) if kind.tag_mask >> bit & 1]
+        ranges += [Range(bit, 1, str(kind.tag >> bit & 1), "") for bit in tag_bits if not kind.address.mask >> bit & 1]
         yield Heading(kind.name, level=3)
+        if kind.value or kind.words != 1:
+            tag = ", ".join(f"bit {bit} is {kind.tag >> bit & 1}" for bit in tag_bits) or None
+            yield Facts({"Its mark": tag, "Followed by": counted(kind.words, "word")})
         yield bit_diagram(f"a {kind.name} word", ranges)
 
 

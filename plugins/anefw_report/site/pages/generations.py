@@ -88,7 +88,7 @@ def _cells(places: Sequence[tuple[Register, Field] | None]) -> list[Text]:
             continue
         register, field = place
         text = f"{'header ' * field.in_header}{field.address:#x} [{bits_text(field.lsb, field.width)}]"
-        coding = field.width, field.type, field.scale, field.enum
+        coding = field.width, field.type, field.scale, field.bias, field.enum
         mark = Tag("changed") if earlier not in (None, coding) else None
         cells.append(Lines([Link(text, register.link.page, register.link.anchor), evidence(field.evidence), mark]))
         earlier = coding

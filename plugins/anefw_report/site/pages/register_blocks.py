@@ -122,6 +122,7 @@ def _meaning(field: Field) -> Text:
         [Quiet("role "), Link(field.role, "generations", slug(field.role))] if field.role else None,
         field.type if field.type != "unsigned" else None,
         f"in units of {field.scale}" if field.scale > 1 else None,
+        f"add {field.bias} to its bits" if field.bias else None,
         ", ".join(f"{bits} = {name}" for bits, name in sorted(field.enum.items())),
     ]
     return Lines(lines) if any(lines) else Quiet("only its name is known")

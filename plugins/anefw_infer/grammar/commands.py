@@ -1,0 +1,183 @@
+"""Search for a grammar without headers: each word is a command, and some commands start the work.
+
+A command's word holds a code and perhaps a value, and says how many words follow. Each such reading is scored by its
+description length, and the two choices are improved in turn.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import pairwise, permutations
+from typing import NamedTuple
+
+import numpy as np
+
+from anefw import FormatError
+from anefw.spec import Bits, Grammar, RecordKind
+from anefw_infer.bits import ones, runs, span
+from anefw_infer.grammar.framing import Array
+from anefw_infer.grammar.search import LEAST_SAVING, Found, decode
+
+_SAMPLE_WORDS = 6000
+_WIDEST_CODE = 24
+_STARTS = 3
+"""The best few places of the value, from each of which the search goes on."""
+_SHORTEST_TASK = 4
+_DISTINCT_WRITES = 0.9
+"""The share of a task's writes that must be to different registers."""
+
+
+class _Length(NamedTuple):
+    """Some bits of a command say how many words follow it: by a table, or as a count plus `bias`."""
+
+    lsb: int
+    width: int
+    table: tuple[int, ...] = ()
+    bias: int = 0
+
+    def of(self, words: Array) -> Array:
+        numbers = words >> self.lsb & ones(0, self.width)
+        return np.array(self.table)[numbers] if self.table else numbers + self.bias
+
+    @property
+    def count_mask(self) -> int:
+        return 0 if self.table else ones(self.lsb, self.width)
+
+
+_LENGTHS = (
+    *(_Length(0, 0, (words,)) for words in range(3)),
+    *(_Length(bit, 1, table) for bit in range(32) for table in permutations(range(3), 2)),
+    *(_Length(lsb, 2, (0, 1, 2, 3)) for lsb in range(31)),
+    *(_Length(lsb, width, bias=bias) for width in (4, 8) for lsb in range(33 - width) for bias in (0, 1)),
+)
+_VALUE_MASKS = (0, *(mask for width in range(4, 29) for mask in (ones(32 - width, width), ones(0, width))))
+
+
+def find_command_grammar(streams: Sequence[bytes]) -> Found | None:
+    every = [np.frombuffer(data, "<u4").astype(np.int64) for data in dict.fromkeys(streams) if len(data) % 4 == 0]
+    sample = every[:: sum(map(len, every)) // _SAMPLE_WORDS + 1]
+    if len(sample) < 2:
+        return None
+    sample = [stream for stream in sample if len(stream) <= _SAMPLE_WORDS] or [sample[0][:_SAMPLE_WORDS]]
+    words = np.concatenate(sample)
+    parses = {length: starts for length in _LENGTHS if (starts := _starts(sample, length)) is not None}
+
+    def cost(length: _Length, value: int) -> float:
+        is_possible = not value & ones(length.lsb, length.width) and not (value and length.count_mask)
+        return _cost(words, parses[length], value) if is_possible else np.inf
+
+    values = sorted(_VALUE_MASKS[1:], key=lambda value: cost(_LENGTHS[0], value))[:_STARTS]
+    lengths = dict.fromkeys(min(parses, key=lambda length: cost(length, value)) for value in (0, *values))
+    bits, length, value = min((cost(length, value), length, value) for length in lengths for value in _VALUE_MASKS)
+    without = _coded(np.zeros_like(words), words)
+    kinds = _kinds(length, value, every) if bits < (1 - LEAST_SAVING) * without else None
+    grammar = kinds and _with_triggers(kinds, length, every)
+    return Found(grammar, bits, without, (), True) if grammar else None
+
+
+def _starts(streams: Sequence[Array], length: _Length) -> Array | None:
+    """Where the commands lie in the joined streams, or None if one runs past its stream's end."""
+    starts, base = [], 0
+    for stream in streams:
+        following, position = length.of(stream).tolist(), 0
+        while position < len(stream):
+            starts.append(base + position)
+            position += 1 + following[position]
+        if position > len(stream):
+            return None
+        base += position
+    return np.array(starts, np.int64)
+
+
+def _cost(words: Array, starts: Array, value_mask: int) -> float:
+    """Bits for each code, given the one before it, and for each value, given its code."""
+    codes = words[starts] & ~value_mask
+    values = (words[starts] & value_mask) >> span(value_mask or 1)[0]
+    owners = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(words)))
+    distances = np.arange(len(words)) - starts[owners]
+    following = _coded((codes[owners] << 10 | distances)[distances > 0], words[distances > 0])
+    return _coded(np.roll(codes, 1), codes) + _coded(codes, values) + following
+
+
+def _coded(contexts: Array, numbers: Array) -> float:
+    """Bits, if a number that its context has had is sent by its frequency, and a new one by its digits."""
+    if not len(numbers):
+        return 0.0
+    _, context, totals = np.unique(contexts, return_inverse=True, return_counts=True)
+    pairs, counts = np.unique(context << 32 | numbers, return_counts=True)
+    digits = np.log2(1 + (pairs & ones(0, 32)))
+    return float((counts * np.log2(totals[pairs >> 32] / counts)).sum() + (1 + digits + np.log2(1 + digits)).sum())
+
+
+def _commands(streams: Sequence[Array], length: _Length) -> Iterator[Array]:
+    for stream in streams:
+        if (starts := _starts([stream], length)) is not None and len(starts):
+            yield stream[starts]
+
+
+def _kinds(length: _Length, value_mask: int, streams: Sequence[Array]) -> tuple[RecordKind, ...] | None:
+    """Each code gets as many registers in a row as the longest command writes, rounded up to a power of two."""
+    used = int(np.bitwise_or.reduce(np.concatenate(list(_commands(streams, length)))))
+    free = ones(0, 32) & ~value_mask & ~length.count_mask
+    lsb, room = max(runs(free), key=lambda run: (used & ones(*run)).bit_count())
+    width = min(room, _WIDEST_CODE)
+    if used & free & ~ones(lsb, width):
+        return None
+    if not length.table:
+        count = Bits(length.lsb, length.width, bias=length.bias)
+        return (RecordKind("run", 0, 0, Bits(lsb, width, scale=4), count, None, None, None),)
+    value = Bits(*span(value_mask)) if value_mask else None
+    if not value and 0 in length.table:
+        return None
+    address = Bits(lsb, width, scale=4 << (max(length.table) + bool(value) - 1).bit_length())
+    return tuple(
+        RecordKind(f"words{words}", ones(length.lsb, length.width), tag << length.lsb, address, *[None] * 4)._replace(
+            value=value, words=words
+        )
+        for tag, words in enumerate(length.table)
+    )
+
+
+def _with_triggers(kinds: tuple[RecordKind, ...], length: _Length, streams: Sequence[Array]) -> Grammar | None:
+    """Streams end in a trigger, or in one more command after it. The cut must leave few registers written twice."""
+    codes = [list(map(kinds[0].address.read, commands.tolist())) for commands in _commands(streams, length)]
+    lasts = {stream[-1] for stream in codes}
+    choices: list[tuple[set[int], int | None]] = [(lasts, None)]
+    if len(lasts) == 1 and not any(lasts.intersection(stream[:-1]) for stream in codes):
+        choices.append(({stream[-2] for stream in codes if stream[1:]}, min(lasts)))
+    choices = [(_more_triggers(codes, triggers), closing) for triggers, closing in choices]
+    triggers, closing = min(choices, key=lambda choice: _repeats(codes, choice[0]))
+    commands, tasks = sum(map(len, codes)), sum(code in triggers for stream in codes for code in stream)
+    if _repeats(codes, triggers) > (1 - _DISTINCT_WRITES) * commands or not 0 < tasks * _SHORTEST_TASK <= commands:
+        return None
+    grammar = Grammar(0, 4, kinds, None, None, None, None, closing)._replace(triggers=frozenset(triggers))
+    return grammar._replace(persistent=_persists(grammar, streams))
+
+
+def _tasks(codes: Sequence[list[int]], triggers: set[int]) -> Iterator[list[int]]:
+    for stream in codes:
+        ends = [position + 1 for position, code in enumerate(stream) if code in triggers]
+        yield from (stream[start:end] for start, end in pairwise([0, *ends, len(stream)]) if start < end)
+
+
+def _repeats(codes: Sequence[list[int]], triggers: set[int]) -> int:
+    return sum(len(task) - len(set(task)) for task in _tasks(codes, triggers))
+
+
+def _more_triggers(codes: Sequence[list[int]], triggers: set[int]) -> set[int]:
+    """One that ends no stream still follows what triggers follow, and lies inside no tidy task."""
+    tidy = {code for task in _tasks(codes, triggers) if len(set(task)) == len(task) for code in task}
+    steps = {step for stream in codes for step in pairwise(stream)}
+    before = {first for first, second in steps if second in triggers}
+    return triggers | {second for first, second in steps if first in before and second not in tidy}
+
+
+def _persists(grammar: Grammar, streams: Sequence[Array]) -> bool:
+    """Whether later tasks leave out what every first task writes."""
+    programs = []
+    for stream in streams:
+        with suppress(FormatError):
+            programs.append(decode(stream.astype("<u4").tobytes(), grammar))
+    firsts = Counter(address for tasks in programs for address in tasks[0].layout.last_write)
+    always = {address for address, count in firsts.items() if count == len(programs)} - {grammar.closing_address}
+    return any(always - task.layout.last_write.keys() for tasks in programs for task in tasks[1:])

@@ -1,0 +1,2 @@
+def repaired(ranked, knowns, checker):
+    return ranked[0]

@@ -42,6 +42,8 @@ class Terms:
     def _find(self, name: str) -> list[tuple[Term, Mapping[int, str]]]:
         register, _, bits = name.partition("@")
         found = self._named.get(register, [])
+        if bits:  # A role may have a register's name.
+            found = [(term, enum) for term, enum in found if term.field is None] or found
         if re.fullmatch("0x[0-9a-f]{1,8}", register):
             found = [(Term(register, int(register, 16), False, 0xFFFFFFFF), {})]
         try:

@@ -6,12 +6,13 @@ assumed, and so do two roles that differ for the first time.
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from anefw import isa
 from anefw.spec import Field, Harmless, Spec, array_name
 from anefw_infer.bits import bits_text, ones, runs
-from anefw_infer.checking import Verdict
+from anefw_infer.checking import Checker, Verdict
 from anefw_infer.layout import framing_bits
 from anefw_infer.probes import Home, Probe, words_of
 from anefw_infer.writer import CITED, Hex, Table
@@ -34,6 +35,14 @@ _PLACES = (
 """A wrong one breaks the flow of data, which the probes show. Many are of no use to a given task, too."""
 
 
+def refuted_rules(spec: Spec, probes: Sequence[Probe], checker: Checker) -> set[str]:
+    """The known generation's rules that would refuse a probe which is right without them."""
+    verdicts = checker.verdicts(replace(spec, rules=()), probes)
+    right = [probe for probe, verdict in zip(probes, verdicts, strict=True) if verdict == "right"]
+    suspects = [p for p, verdict in zip(right, checker.verdicts(spec, right), strict=True) if verdict == "refused"]
+    return {rule.name for rule in spec.rules if "refused" in checker.verdicts(replace(spec, rules=(rule,)), suspects)}
+
+
 def guard_tables(spec: Spec, probes: Sequence[Probe], verdicts: Sequence[Verdict]) -> tuple[Table, Table]:
     """The spec's further `rules`, and its `checked`."""
 
@@ -44,13 +53,21 @@ def guard_tables(spec: Spec, probes: Sequence[Probe], verdicts: Sequence[Verdict
     right, rules = tasks("right"), {}
     for kind, group in _by_type(spec, tasks("right", "unchecked") or tasks("refused", "wrong")).items():
         doc = "It has no role, and no probe that was found right has this value"
-        rules[f"unexplained_{kind}"] = _rule("unknown", kind, _unexplained(spec, group), doc)
-    doc = "no probe that was found right has this value"
+        rules[f"unexplained_{kind}"] = _rule("unknown", kind, _unexplained(spec, group, False), doc)
+        # A header is mostly the task's bookkeeping, such as an estimate of its time.
+        rules[f"header_{kind}"] = _rule("assumed", kind, _unexplained(spec, group, True), doc.lower())
+    doc, written = "no probe that was found right has this value", {write for task in right for write in task.writes}
     by_type = _by_type(spec, right)
     for kind, group in by_type.items():
         rules[f"unchecked_{kind}"] = _rule("assumed", kind, _settings(spec, group), doc)
     if "task.type" in spec.roles:
         rules["unchecked_type"] = _rule("assumed", None, {"task.type": list(by_type)}, doc)
+    for register in spec.registers.values():
+        is_unproven = register.reset is not None and all(register.address in task.layout.last_write for task in right)
+        if is_unproven and "[" not in register.name and (register.address, register.reset) not in written:
+            when = {f"{register.name}@31:0": Hex(register.reset or 0)}
+            doc = f"no probe that was found right leaves {register.name} at its reset value"
+            rules[f"reset_{register.address:x}"] = {"effect": "assumed", "when": when, "doc": doc, **CITED}
     for number, task in enumerate(tasks("wrong")):
         when = _settings(spec, [task])
         if not any(_settings(spec, [other]) == when for other in right) and when not in (
@@ -97,18 +114,17 @@ def _idle_bits(spec: Spec, tasks: Sequence[isa.Task]) -> Mapping[Home, int]:
     return masks
 
 
-def _unexplained(spec: Spec, tasks: Sequence[isa.Task]) -> Table:
+def _unexplained(spec: Spec, tasks: Sequence[isa.Task], in_header: bool) -> Table:
     """The values that the bits without a role have in these tasks. A register that none writes must stay at rest."""
     idle, framing, words = _idle_bits(spec, tasks), framing_bits(spec.grammar), list(map(words_of, tasks))
     expected: dict[str, set[int]] = defaultdict(set)
-    for in_header, registers in ((True, spec.header), (False, spec.registers)):
-        for register in registers.values():
-            home = Home(register.address, in_header)
-            explained = sum(field.mask for field in register.fields if field.role) | idle[home] | framing.get(home, 0)
-            seen = {one.get(home, register.reset) for one in words} - {None} or {0}
-            for lsb, width in runs(ones(0, 32) & ~explained):
-                name = array_name(register.name) + f"@{bits_text(lsb, width)}" * (width < 32)
-                expected[name] |= {(word or 0) & ones(lsb, width) for word in seen}
+    for register in (spec.header if in_header else spec.registers).values():
+        home = Home(register.address, in_header)
+        explained = sum(field.mask for field in register.fields if field.role) | idle[home] | framing.get(home, 0)
+        seen = {one.get(home, register.reset) for one in words} - {None} or {0}
+        for lsb, width in runs(ones(0, 32) & ~explained):
+            name = f"{array_name(register.name)}@{bits_text(lsb, width)}"
+            expected[name] |= {(word or 0) & ones(lsb, width) for word in seen}
     return {name: sorted(map(Hex, values)) for name, values in expected.items()}
 
 

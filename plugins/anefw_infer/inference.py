@@ -14,7 +14,7 @@ from anefw_infer.fixed.labelled import from_labels
 from anefw_infer.fixed.unlabelled import from_bytes
 from anefw_infer.grammar.commands import find_command_grammar
 from anefw_infer.grammar.search import Found, decode, find_grammar
-from anefw_infer.guards import guard_tables
+from anefw_infer.guards import guard_tables, refuted_rules
 from anefw_infer.layout import Layout, framing_bits
 from anefw_infer.like.choosing import Known, rivals
 from anefw_infer.like.repair import repaired
@@ -108,6 +108,9 @@ def infer(probes: Sequence[Probe], knowns: Sequence[Known] = ()) -> Tasks | Inst
     verdicts: list[Verdict] = []
     if best:
         draft = loaded(tables)
+        refuted = refuted_rules(draft, decoded, checker)
+        tables["rules"] = {name: rule for name, rule in tables["rules"].items() if name not in refuted}
+        draft = replace(draft, rules=tuple(rule for rule in draft.rules if rule.name not in refuted))
         rules, tables["checked"] = guard_tables(draft, decoded, checker.verdicts(draft, decoded))
         tables["rules"] |= rules
         verdicts = checker.verdicts(loaded(tables), decoded)

@@ -212,7 +212,9 @@ def _datapath(known: Spec | None) -> Table:
     facts = vars(known.datapath) if known else {}
     own = {name: value for name, value in facts.items() if name != "known" and value != getattr(common, name)}
     codes = {
-        name: {"value": value} if isinstance(value, int) else {"codes": {k: str(v) for k, v in value.items()}}
+        name: {"value": value}
+        if isinstance(value, int)
+        else {"codes": {k: v if isinstance(v, str) else hex(v) for k, v in value.items()}}
         for name, value in own.items()
     }
     return {"datapath": {name: entry | CITED for name, entry in codes.items()}}

@@ -46,11 +46,13 @@ def rivals(grammar: Grammar | None, probes: Sequence[Probe], knowns: Sequence[Kn
         if (decoded := _decoded(probes, known.spec.grammar))
     ]
     # A layout that gets nothing right may only mean that the grammar fits by chance.
-    found = sorted((rival for rival in unchanged if rival.score[0]), key=_unexplained_bits)
+    found = [rival for rival in unchanged if rival.score[0]]
     if not any(set(rival.verdicts) <= {"right", "unchecked"} for rival in found):
         readings = _readings(grammar, probes, unchanged)
         found += [rival.checked(checker) for reading in readings for rival in _matched(*reading, knowns)]
-    return sorted(found, key=lambda rival: rival.score, reverse=True)
+    return sorted(
+        found, key=lambda rival: (*rival.score, bool(rival.layout.names), -_unexplained_bits(rival)), reverse=True
+    )
 
 
 def _decoded(probes: Sequence[Probe], grammar: Grammar) -> list[Probe] | None:

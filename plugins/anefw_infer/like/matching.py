@@ -244,19 +244,26 @@ class _Matcher:
     def infer_resets(self) -> None:
         """From the known values in the tasks that leave a register out, or else from the known reset values."""
         resets: dict[Home, list[tuple[Entry, int | None]]] = defaultdict(list)
+        omits = any(None in column for home, column in self.options.columns.items() if not home.in_header)
         for index, (home, entry) in self.placed.items():
             trace = self.traces[index]
             column = self.options.columns.get(home, (None,) * len(self.pairs))
             values = _left_out(trace.values, column)
             values = values if len(values) < 2 else _left_out(trace.used, column)
+            known = self.spec.registers.get(trace.home.address)
+            if None not in column and omits and known and known.reset is not None and not home.in_header:
+                values = {isa.field_bits(trace.field, known.reset)}
             resets[home].append((entry, _bits(entry, values.pop() if len(values) == 1 else None)))
-        for home, known in resets.items():
-            missing = [entry.role for entry, bits in known if bits is None]
-            if home.in_header or len(missing) == len(known) or any(role and not _is_optional(role) for role in missing):
+        for home, parts in resets.items():
+            missing = [entry.role for entry, bits in parts if bits is None]
+            if home.in_header or len(missing) == len(parts) or any(role and not _is_optional(role) for role in missing):
                 continue
             words = self.layout.written.get(home, {0: 0})
             steady = next(iter(words)) & ~varying(words) & ~self.layout.taken(home)
-            self.layout.resets[home] = steady | sum((bits or 0) << entry.lsb for entry, bits in known)
+            reset = steady | sum((bits or 0) << entry.lsb for entry, bits in parts)
+            # A compiler that leaves out reset values never writes one.
+            if None in self.options.columns.get(home, (None,)) or reset not in words:
+                self.layout.resets[home] = reset
 
     def assume_the_rest(self) -> None:
         placed = {entry.role for entries in self.layout.entries.values() for entry in entries}

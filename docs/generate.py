@@ -68,7 +68,8 @@ def _command(context: click.Context) -> Iterator[str]:
         yield f"```\n{paragraph[2:]}\n```" if is_verbatim else _escaped(paragraph)
     if own := [parameter for parameter in command.params if parameter.name not in _OPTIONS_LISTED_ONCE]:
         yield _parameters(own, context)
-    for name, member in command.commands.items() if isinstance(command, click.Group) else ():
+    for name in command.list_commands(context) if isinstance(command, click.Group) else ():
+        member = command.get_command(context, name)  # type: ignore[attr-defined]
         yield from _command(click.Context(member, context, name))
 
 

@@ -482,6 +482,7 @@ blocks:
           sparse: {bits: 5}
           enable: {bits: 6}
           last_task: {bits: 7, doc: Set in the last task of each probe and in no other}
+          fetches: {bits: 9, evidence: observed, source: networks, since: 0.2.0, doc: Set wherever weights are fetched}
           kernel_id: {bits: 23:16, doc: "The task's id plus one, where it fetches anything"}
       channel_size: {offset: 0x4, evidence: documented, source: h14_map, doc: AlignedCoeffSizePerCh, fields: {size: {bits: 27:0}}}
       weight_base: {offset: 0x8, reset: 0, fields: {address: {bits: 31:6, scale: 64, role: weights.base}}}

@@ -84,7 +84,11 @@ class _Verbs(click.Group):
             return super().invoke(context)
 
     def _from_plugins(self, context: click.Context) -> dict[str, click.Command]:
-        return {str(command.name): command for _, command in current_environment(context).commands}
+        return {
+            str(command.name): command
+            for _, command in current_environment(context).commands
+            if " " not in str(command.name)
+        }
 
 
 def _show_warning(told: set[str], message: Warning | str, *_: Any) -> None:

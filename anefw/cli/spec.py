@@ -1,16 +1,36 @@
+from copy import copy
 from pathlib import Path
 
 import click
 
-from anefw.cli.options import complete_generation, format_option, with_environment
+from anefw.cli.options import complete_generation, current_environment, format_option, with_environment
 from anefw.cli.output import note, print_lines, print_rows
 from anefw.environment import Environment
 from anefw.spec import Specs
 
 
-@click.group()
+class _SpecVerbs(click.Group):
+    """A plugin adds one by naming its command `spec NAME`."""
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return sorted({*self.commands, *self._from_plugins(context)})
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        return self.commands.get(name) or self._from_plugins(context).get(name)
+
+    def _from_plugins(self, context: click.Context) -> dict[str, click.Command]:
+        found = {}
+        for _, command in current_environment(context).commands:
+            group, _, name = str(command.name).partition(" ")
+            if group == self.name and name:
+                found[name] = copy(command)
+                found[name].name = name
+        return found
+
+
+@click.group(cls=_SpecVerbs)
 def spec() -> None:
-    """Check and show the chip specs."""
+    """Check, show and improve the chip specs."""
 
 
 @spec.command()

@@ -222,7 +222,7 @@ class _Assembler:
         self.line = draft.line
         header = [draft.header.get(position, (0,))[0] for position in range(self.spec.grammar.header_words + 1)]
         length = header_length(self.spec.grammar, header)
-        if max(draft.header, default=0) >= length:
+        if max(draft.header, default=-1) >= length:
             raise ValueError(f"header word {max(draft.header)} is set, but this header has {length} words")
         for (register_name, name), number in header_defaults(self.spec, index, index + 1 == len(self.drafts)).items():
             register = self.named[register_name.lower()]

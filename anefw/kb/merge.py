@@ -96,7 +96,7 @@ def _copy_schema(connection: sqlite3.Connection, source: Path) -> list[str]:
 
 def _copy_core(connection: sqlite3.Connection) -> None:
     # A source of an older format lacks the newer tables.
-    copied = ("_paths", "_gone_paths", "_load_errors", "_finding_types", "_column_formats", "_chips")
+    copied = ("_paths", "_gone_paths", "_load_errors", "_finding_types", "_column_formats", "_chips", "_spec_biases")
     for statement in (
         "DELETE FROM main._specs WHERE generation IN (SELECT generation FROM other._specs)",
         *(f"INSERT INTO main.{table} SELECT * FROM other.{table}" for table in _SPEC_TABLES),

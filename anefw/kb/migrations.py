@@ -85,7 +85,13 @@ def add_gone_paths_and_chips(db: Database) -> None:
 
 @migrations()
 def add_field_biases(db: Database) -> None:
-    db.execute("ALTER TABLE _spec_fields ADD COLUMN bias INTEGER NOT NULL DEFAULT 0")
+    """A table of their own, since a file that is only read can be lent a table, but not a column."""
+    db.execute(
+        """CREATE TABLE _spec_biases (
+            generation TEXT NOT NULL REFERENCES _specs ON DELETE CASCADE, space TEXT NOT NULL, address INTEGER NOT NULL,
+            lsb INTEGER NOT NULL, bias INTEGER NOT NULL, PRIMARY KEY (generation, space, address, lsb)
+        ) STRICT, WITHOUT ROWID"""
+    )
 
 
 def migrate(connection: sqlite3.Connection) -> None:

@@ -19,4 +19,4 @@ def anefw_corpus_analyzers() -> list[CorpusAnalyzer]:
 def anefw_commands() -> "list[click.Command]":
     from anefw_infer import commands
 
-    return [commands.infer, commands.probes]
+    return [commands.infer, commands.probes, commands.suggest]

@@ -1,14 +1,13 @@
 """Corpus analyzers: the format of each generation that has no spec, and the reset values that a spec lacks."""
 
 import json
-from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from anefw import Corpus, CorpusAnalyzer, Evidence, Finding, Hex, ProgramImage, Query
 from anefw.spec import Specs
-from anefw_infer.resets import ResetValue, propose_resets
+from anefw_infer.resets import ResetValue, propose_resets, written_words
 
 if TYPE_CHECKING:
     from anefw_infer.fields.claims import Claim
@@ -153,7 +152,4 @@ class ResetAnalyzer(CorpusAnalyzer):
             return
         images = (image for image in corpus.images("program") if isinstance(image, ProgramImage) and image.stream)
         programs = [image.program for image in images if not image.synthetic]
-        written: dict[int, Counter[int]] = defaultdict(Counter)
-        for address, word in (write for program in programs for task in program.tasks for write in task.writes):
-            written[address][word] += 1
-        yield from propose_resets(corpus.specs[corpus.generation], programs, written)
+        yield from propose_resets(corpus.specs[corpus.generation], programs, written_words(programs))

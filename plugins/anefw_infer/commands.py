@@ -13,6 +13,7 @@ from anefw import AnefwError, Environment, UsageError
 from anefw.cli import INPUT_FILE, complete_generation, format_option, note, output_option, print_rows, with_environment
 
 if TYPE_CHECKING:
+    from anefw.isa import Program
     from anefw_infer.fixed.instructions import Instructions
     from anefw_infer.inference import Tasks
 
@@ -102,6 +103,43 @@ def _print_claims(result: "Tasks | Instructions", output_format: str) -> None:
         print_rows(columns, ([row[name] for name in columns] for row in rows), output_format)
     elif rows:
         print_rows(_TABLE, ([cell(row[name]) for name in _TABLE] for row in rows))
+
+
+@click.command("spec suggest")
+@click.argument("paths", metavar="PATH...", type=_PROBES, nargs=-1, required=True, help="Real programs, or folders.")
+@click.option(
+    "-g", "--generation", metavar="GENERATION", shell_complete=complete_generation, help="Only this generation's."
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A folder for --spec-dir, with a file for each generation.  [default: stdout]",
+)
+@with_environment
+def suggest(paths: tuple[Path, ...], generation: str | None, output: Path | None, environment: Environment) -> None:
+    """Propose reset values and meanings for unnamed bits as a patch, and flag what the programs contradict."""
+    from anefw_infer import suggest as suggestions
+
+    generation = generation and environment.specs.generation(generation)
+    programs: dict[str, list[Program]] = {}
+    for _, image in anefw.load_all(paths, environment=environment):
+        if isinstance(image, anefw.ProgramImage) and image.stream and generation in (None, image.generation):
+            programs.setdefault(image.generation, []).extend([] if image.synthetic else [image.program])
+    if not any(programs.values()):
+        raise UsageError(
+            f"{', '.join(map(str, paths))}: no real programs of {generation or 'a generation with a spec'}"
+        )
+    for position, name in enumerate(name for name in sorted(programs) if programs[name]):
+        found = suggestions.suggest(environment.specs[name], programs[name])
+        if output:
+            with _writing(output / f"{name}.yaml"):
+                anefw.write_file(output / f"{name}.yaml", found.text())
+        else:
+            click.echo("---\n" * bool(position) + found.text(), nl=False)
+        note(
+            f"{name}: {found.changes} suggestions and {len(found.remarks)} remarks, from {len(programs[name])} programs"
+        )
 
 
 @click.group()

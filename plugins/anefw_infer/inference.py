@@ -129,7 +129,9 @@ def _decoded(probes: Sequence[Probe], grammar: Grammar) -> tuple[list[Probe], li
 
 def _rival_grammars(found: Found) -> tuple[str, ...]:
     texts = dict.fromkeys(differences(found.grammar, rival) for rival in found.rivals)
-    return (*texts, *["addresses in another unit"] * (not found.overlaps))
+    # Kinds that keep their counts in different places are how values pass for records.
+    is_untidy = len({kind.length and kind.length.lsb for kind in found.grammar.records} - {None}) > 1
+    return (*texts, *["addresses in another unit"] * (not found.overlaps), *["fewer kinds of record"] * is_untidy)
 
 
 def _grammar_doc(found: Found) -> str:

@@ -55,7 +55,9 @@ class Entry:
 
     def as_field(self, home: Home) -> Field:
         coding = self.lsb, self.width, self.type, self.scale, self.enum, self.role
-        return Field(self.name, str(home), *home, *coding, "inferred", "", "")._replace(bias=self.bias)
+        return Field(self.name, str(home), home.address, home.in_header, *coding, "inferred", "", "")._replace(
+            bias=self.bias
+        )
 
 
 class Layout:

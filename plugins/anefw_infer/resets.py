@@ -6,7 +6,7 @@ that write no count have the size for 16 channels and for no other. Each candida
 its contradictions: refused tasks, weights of the wrong size, and tensors that are not covered exactly.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise, product
@@ -18,6 +18,7 @@ from anefw.spec import Field, Register, Spec
 _MOST_CANDIDATES = 200
 _MOST_PROGRAMS = 8
 """For each register. More would repeat the same contradictions."""
+_MOST_MISFITS = 2
 _SMALL_FIELD_BITS = 4
 """Every value of such a field is tried. A wider one gets powers of two, and the sizes of the tensors."""
 
@@ -39,6 +40,39 @@ class ResetValue(Finding):
     rivals: tuple[int, ...]
     """Where there is no value, the words that fit alike and mean different things."""
     evidence: Evidence = "inferred"
+
+
+def written_words(programs: Sequence[isa.Program]) -> dict[int, Counter[int]]:
+    """How often each word is written, by address."""
+    written: dict[int, Counter[int]] = defaultdict(Counter)
+    for address, word in (write for program in programs for task in program.tasks for write in task.writes):
+        written[address][word] += 1
+    return written
+
+
+def refuted_resets(
+    spec: Spec, programs: Sequence[isa.Program], written: Mapping[int, Counter[int]]
+) -> Iterator[ResetValue]:
+    """Where programs lift but do not fit their tensors or weights: each other reset value under which they would."""
+    lifted = [p for p in programs if not any(one.reason or one.not_modelled for one in p.operations)]
+    misfits = sorted(filter(_contradictions, lifted), key=lambda program: len(program.tasks))
+
+    def omit(some: Sequence[isa.Program], address: int) -> list[isa.Program]:
+        return [p for p in some if any(address not in task.layout.last_write for task in p.tasks)]
+
+    for register in spec.registers.values():
+        omitting = omit(misfits, register.address)
+        # Some sound programs do not fit either, such as a slice. A wrong value breaks most that rely on it.
+        if register.reset is None or "[" in register.name or 2 * len(omitting) <= len(omit(lifted, register.address)):
+            continue
+        without = replace(spec, registers={**spec.registers, register.address: register._replace(reset=None)})
+        for found in propose_resets(
+            without, omitting[:_MOST_MISFITS], {register.address: written.get(register.address, Counter())}
+        ):
+            if found.value not in (None, register.reset):
+                trial = _with_resets(spec, {register.address: found.value or 0})
+                changes = [_contradictions(_under(trial, p)) - _contradictions(p) for p in programs]
+                yield from [found] * (max(changes) <= 0 > min(changes))
 
 
 def propose_resets(

@@ -51,7 +51,11 @@ def _text(generation: str, source: str, body: Table) -> str:
     spec = {"generation": generation, "sources": {"probes": source}} | {
         key: value for key, value in body.items() if value
     }
-    return yaml.dump(spec, Dumper=_Dumper, default_flow_style=None, sort_keys=False, width=160)
+    return yaml_text(spec)
+
+
+def yaml_text(table: Table) -> str:
+    return yaml.dump(table, Dumper=_Dumper, default_flow_style=None, sort_keys=False, width=160)
 
 
 @contextmanager

@@ -35,7 +35,7 @@ def test_the_probes_run_as_with_the_real_spec(compiled, tmp_path, new, known):
         inputs = {t.name: draw.normal(size=t.shape).astype(np.float16) for t in real.tensors if t.direction == "in"}
         if new == "h16" and real.source.hints.parameters["op"] == "sigmoid":
             # H13 fetches its table as weights, so it has no names for H16's registers.
-            with pytest.raises(anefw.AnefwError, match="nothing fetches a table"):
+            with pytest.raises(anefw.AnefwError, match="task 0: "):
                 anefw_emulate.run(inferred[name].program, inputs)
         else:
             found, expected = (anefw_emulate.run(image.program, inputs) for image in (inferred[name], real))

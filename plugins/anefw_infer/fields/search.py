@@ -19,8 +19,8 @@ _CONVINCING = 16.0
 """Bits. Unless one claim is this unlikely under shuffled labels, the labels are taken to say nothing."""
 
 
-def find_claims(probes: Sequence[Probe], reserved: Mapping[Home, int]) -> list[Claim]:
-    """`reserved` are the bits that the grammar explains."""
+def find_claims(probes: Sequence[Probe], reserved: Mapping[Home, int], *, trusting: bool = False) -> list[Claim]:
+    """`reserved` are the bits that are explained already. With `trusting`, the labels are surely the probes' own."""
     # A copy of a probe is no further evidence.
     probes = list({(probe.data, repr(probe.labels), repr(probe.measures)): probe for probe in probes}.values())
     by_labels = families([probe for probe in probes if probe.labels], attrgetter("labels"))
@@ -36,7 +36,7 @@ def find_claims(probes: Sequence[Probe], reserved: Mapping[Home, int]) -> list[C
         claims += (replace(claim, task=position) for claim in explainer.explain_all(dict(columns)))
     witnesses = [claim for claim in claims if not claim.by_tensors or not by_labels]
     labelled = len(by_labels[0].probes) if by_labels else len(probes)
-    if max((claim.chance for claim in witnesses), default=0) < min(_CONVINCING, max(labelled / 2, 4)):
+    if not trusting and max((claim.chance for claim in witnesses), default=0) < min(_CONVINCING, max(labelled / 2, 4)):
         return []
     return sorted(claims, key=lambda claim: (claim.task, not claim.home.in_header, claim.home, claim.lsb))
 

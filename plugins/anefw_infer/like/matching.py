@@ -42,6 +42,9 @@ class _Matcher:
         self.slots = [trace for trace in found if self.options.relocates and (trace.field.role or "").endswith(".slot")]
         """Where records name the slots, no field does."""
         self.traces = [trace for trace in found if trace not in self.slots]
+        fitting = {home: layout.roles_of(home, ones(0, 32)) for home in layout.written if any(layout.written[home])}
+        self.strides = {home for home, roles in fitting.items() if any(role.endswith("stride") for role in roles)}
+        """The registers that hold a tensor's stride."""
         self.placed: dict[int, tuple[Home, Entry]] = {}
         self.tenants: dict[Home, set[Home]] = defaultdict(set)
         """For each new register, the known ones whose fields it has."""
@@ -87,7 +90,9 @@ class _Matcher:
             yield weight * distance + 2 * (near is None) + 0.5 * bool(self.tenants[option.home] - {trace.home})
 
     def _free_options(self, trace: Trace) -> list[Option]:
-        return [option for option in self.options.of(trace) if self._is_free(option)]
+        options = [option for option in self.options.of(trace) if self._is_free(option)]
+        # A stride that seldom changes has a lone bit, which would pass for any flag.
+        return [option for option in options if trace.field.width > 1 or option.home not in self.strides]
 
     def place_arrays(self) -> None:
         """Elements often behave alike, and some show nothing. So an array goes where most of it fits."""

@@ -50,7 +50,7 @@ class Pair(NamedTuple):
         """What the known generation would have written for the new probe, as far as that can be told."""
         if self.sizes is None or bits is None:
             return bits
-        if field.role in self.sizes:
+        if field.role and field.role in self.sizes:
             known, new = self.sizes[field.role]
             return (new - field.bias) // field.scale if bits * field.scale + field.bias == known else None
         return (

@@ -32,8 +32,8 @@ def repaired(ranked: Sequence[Rival], knowns: Sequence[Known], checker: Checker)
     for change in chain(_loans(best, witnesses), islice(_guesses(best, knowns), _MOST_GUESSES)):
         if layout := change.apply(best.layout):
             trial = best._replace(layout=layout).checked(checker)
-            is_fuller = change.has_witness and trial.score == best.score and _extent(layout) > _extent(best.layout)
-            best = trial if trial.score > best.score or is_fuller else best
+            is_fuller = change.has_witness and trial.score >= best.score and _extent(layout) > _extent(best.layout)
+            best = trial if trial.score[0] > best.score[0] or is_fuller else best
     return best
 
 

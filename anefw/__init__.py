@@ -25,7 +25,7 @@ from anefw.version import __version__
 if TYPE_CHECKING:
     from anefw.api.diff import diff
     from anefw.api.export import export
-    from anefw.api.on_demand import context_for, record
+    from anefw.api.on_demand import context_for, record, run_analyzer
     from anefw.api.project import angr_project
     from anefw.api.upkeep import forget, merge
     from anefw.files.arrays import load_arrays
@@ -63,7 +63,7 @@ else:
             "anefw.graph.probe_plans": ("probe_plan_text", "read_probe_plan"),
             "anefw.api.export": ("export",),
             "anefw.model.instructions": ("InstructionImage",),
-            "anefw.api.on_demand": ("context_for", "record"),
+            "anefw.api.on_demand": ("context_for", "record", "run_analyzer"),
             "anefw.api.upkeep": ("forget", "merge"),
             "anefw.kb.status": ("status",),
             "anefw.pipeline.summary": ("Summary",),
@@ -164,6 +164,7 @@ __all__ = [
     "query",
     "read_probe_plan",
     "record",
+    "run_analyzer",
     "save",
     "status",
     "write_file",

@@ -9,6 +9,7 @@ from typing import Any
 
 from anefw.environment import Environment
 from anefw.errors import AnefwError, UsageError
+from anefw.files.loading import load_all
 from anefw.kb.query import stored_findings
 from anefw.kb.store import RunRow, Store
 from anefw.kb.tables import table_for
@@ -49,6 +50,30 @@ def context_for(
                 raise AnefwError(f"{errors[0].path}: {errors[0].message}")
             required = {kind: stored_findings(database, kind, image.id) for kind in kinds}
     return Context(environment.specs, required=required, environment=environment)
+
+
+def run_analyzer(
+    analyzer: Analyzer, path: Path | str, *, generation: str | None = None, environment: Environment | None = None
+) -> list[Finding]:
+    """An analyzer's findings for each image in a file that it accepts, for its tests.
+
+    It runs in this process, so a debugger and a traceback reach it. It need not be installed, and nothing is stored.
+    """
+    if isinstance(analyzer, type):
+        raise UsageError(f"give an instance of the class {analyzer.__name__}: {analyzer.__name__}()")
+    environment = environment or Environment()
+    images = [image for _, image in load_all([path], generation=generation, environment=environment)]
+    if not any(map(analyzer.accepts, images)):
+        raise UsageError(f"{path}: {analyzer.name} accepts no image in it")
+    findings: list[Finding] = []
+    for image in filter(analyzer.accepts, images):
+        context = context_for(path, image, analyzer.requires, environment=environment, generation=generation)
+        parts = (
+            Context(context.specs, part, context.required, environment) for part in analyzer.split_with(image, context)
+        )
+        findings += analyzer.combine(image, [one for part in parts for one in analyzer.analyze(image, part)], context)
+    to_rows(findings, analyzer.produces)  # It refuses what a knowledge base would.
+    return findings
 
 
 def record(

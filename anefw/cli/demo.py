@@ -11,6 +11,8 @@ from anefw.environment import Environment
 from anefw.kb.query import DEFAULT_SECONDS, open_query
 from anefw.pipeline.analyze import analyze
 
+_SAMPLE_ENDINGS = (".ane", ".elf", ".hwx", ".im4p", ".ko", ".log", ".so", ".td", ".txt")
+"""The corpus also holds the sources of its samples."""
 _QUESTIONS = {
     "What is in the corpus?": "overview",
     "What does gated_conv.hwx compute?": (
@@ -41,7 +43,8 @@ _QUESTIONS = {
 @with_environment
 def demo(db: Path, environment: Environment) -> None:
     """Analyse the bundled corpus, and show a few answers."""
-    report(analyze(bundled_folder("corpus"), db=db, progress=True, environment=environment), db)
+    samples = sorted(path for path in bundled_folder("corpus").glob("*/*") if path.suffix in _SAMPLE_ENDINGS)
+    report(analyze(samples, db=db, progress=True, environment=environment), db)
     for question, sql in _QUESTIONS.items():
         print_lines(["", question, f'$ anefw query --db {shlex.quote(str(db))} "{sql}"', ""])
         with open_query(sql, {}, db, DEFAULT_SECONDS, environment) as result:

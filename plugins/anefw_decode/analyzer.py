@@ -19,6 +19,7 @@ from anefw_decode.findings import (
     ProgramFinding,
     TensorFinding,
     UnnamedBits,
+    UnnamedHeaderBits,
 )
 from anefw_decode.lint import lint
 from anefw_decode.views import COLUMN_FORMATS, QUERIES, VIEWS
@@ -34,6 +35,7 @@ class DecodeAnalyzer(Analyzer):
         PackedTask,
         PackedLayout,
         UnnamedBits,
+        UnnamedHeaderBits,
         TensorFinding,
         BufferFinding,
         OperationFinding,

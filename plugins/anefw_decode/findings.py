@@ -75,6 +75,29 @@ class UnnamedBits(Finding):
     """The unnamed bits that are 1 in any write."""
     always_set: Hex
     """Those that are 1 in every write."""
+    first_tasks: tuple[int, ...] = ()
+    """For each bit of `ever_set`, from the lowest, the first task that sets it."""
+    evidence: Evidence = "observed"
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnnamedHeaderBits(Finding):
+    """Bits of one header word that neither a field nor the grammar explains, over all of a program's tasks."""
+
+    view = "unnamed_header_bits"
+    subject = "header byte {address:#x}"
+    summary = "no field names the bits {ever_set:#x}"
+
+    address: Address
+    """The word's offset in the header, in bytes."""
+    register: str | None
+    """Its name, if the spec has one."""
+    ever_set: Hex
+    """The unnamed bits that are 1 in any task."""
+    always_set: Hex
+    """Those that are 1 in every task that has the word."""
+    first_tasks: tuple[int, ...]
+    """For each bit of `ever_set`, from the lowest, the first task that sets it."""
     evidence: Evidence = "observed"
 
 

@@ -120,12 +120,14 @@ QUERIES = (
         f"""WITH RECURSIVE bits(bit) AS (SELECT 0 UNION ALL SELECT bit + 1 FROM bits WHERE bit < 31),
         totals AS (SELECT generation, count(*) AS programs FROM programs WHERE {_REAL} GROUP BY generation),
         masks AS (
-            SELECT generation, address, register, ever_set, always_set, count(*) AS alike FROM unnamed_bits
-            WHERE {_REAL} GROUP BY generation, address, ever_set, always_set)
+            SELECT generation, address, register, ever_set, always_set, count(*) AS alike, 0 AS in_header
+            FROM unnamed_bits WHERE {_REAL} GROUP BY generation, address, ever_set, always_set
+            UNION ALL SELECT generation, address, coalesce(register, 'header'), ever_set, always_set, count(*), 1
+            FROM unnamed_header_bits WHERE {_REAL} GROUP BY generation, address, ever_set, always_set)
         SELECT generation, address, register, bit, sum(alike) AS set_in,
             sum(alike * (always_set >> bit & 1)) AS always_set_in, programs
         FROM masks JOIN bits ON ever_set >> bit & 1 JOIN totals USING (generation)
-        GROUP BY generation, address, bit HAVING always_set_in < programs
+        GROUP BY generation, in_header, address, bit HAVING always_set_in < programs
         ORDER BY generation, min(set_in, programs - always_set_in) DESC, address, bit""",
     ),
     Query(

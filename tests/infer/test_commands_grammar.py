@@ -75,7 +75,7 @@ def test_the_views_have_each_size_even_where_it_is_kept(inferred, tmp_path):
     for path, task, field, meaning, _ in found:
         assert int(meaning) == programs[path.rpartition("/")[2]][task][field]
     cli("report", "--db", db, "-o", tmp_path / "manual", "--spec-dir", folder / "specs")
-    assert "keep their values" in "".join(page.read_text() for page in (tmp_path / "manual").rglob("*toy*.html"))
+    assert "keep their values" in (tmp_path / "manual/chips/toy/index.html").read_text()
 
 
 def test_a_stream_that_is_cut_short_is_refused(inferred):

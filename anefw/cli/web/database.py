@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from datasette.database import Database
 from datasette.utils import InvalidSql
 
-from anefw.cli.web.values import Row, shown, typed_parameters, with_numeric_filters
+from anefw.cli.web.values import Row, shown, typed_parameters, with_chip_names, with_numeric_filters
 from anefw.environment import Environment
 from anefw.errors import AnefwError
 from anefw.kb.connection import connect
@@ -33,6 +33,8 @@ class Page(NamedTuple):
     is_named_query: bool
     suffix: str
     """`.json`, `.csv`, or empty for HTML."""
+    sql: str = ""
+    """What a person typed, to hand back with an error."""
 
 
 current_page: ContextVar[Page] = ContextVar("current_page")
@@ -86,6 +88,7 @@ class ServedDatabase(Database):  # type: ignore[misc]
             params = self._typed(params)
         formats = await self.execute_fn(partial(_formats_of, sql=sql, parameters=params))
         if page.is_view:
+            params = params and with_chip_names(sql, params, self._environment.specs)
             sql = with_numeric_filters(sql, params or {}, formats)
             if sql.startswith(_COUNT):
                 options["custom_time_limit"] = _COUNT_MS  # A page does not wait for the size of a huge view.

@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qs
 
 import uvicorn
 from datasette.app import Datasette
@@ -47,6 +48,7 @@ class Site:
         vars(import_module("datasette.handle_exception"))["rich"] = None
         datasette.remove_database("_memory")
         datasette.jinja_env.filters["with_code"] = _with_code
+        datasette.jinja_env.globals["typed_sql"] = lambda: current_page.get().sql
         self._database = datasette.add_database(ServedDatabase(datasette, path, environment), _NAME)
         self._queries = set(metadata["queries"])
         self._app = datasette.app()
@@ -71,7 +73,8 @@ class Site:
         else:
             name, dot, ending = scope["path"].removeprefix(f"{self.home}/").partition(".")
             is_named_query = name in self._queries
-            page = Page(not is_named_query and name != self.home, is_named_query, dot + ending)
+            typed = parse_qs(scope["query_string"].decode("latin-1")).get("sql", [""])[0]
+            page = Page(not is_named_query and name != self.home, is_named_query, dot + ending, typed)
             current_page.set(page)
             if page.suffix == ".csv":  # It is a download, and a view's has all its pages.
                 whole = b"&_stream=on" * (page.is_view and b"_next=" not in scope["query_string"])

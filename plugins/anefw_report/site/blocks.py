@@ -5,6 +5,9 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 T = TypeVar("T")
 
+CHIP_RANK, REGISTER_RANK, OTHER_RANK = range(3)
+"""The order in which the search lists its hits."""
+
 
 class Code(NamedTuple):
     text: str
@@ -63,6 +66,8 @@ class Figure(NamedTuple):
     width: int
     height: int
     shapes: str
+    narrow: "Figure | None" = None
+    """What a phone shows in its place."""
 
 
 Block = Heading | Paragraph | Table | Facts | Figure
@@ -74,6 +79,7 @@ class Hit(NamedTuple):
     name: str
     detail: str
     anchor: str = ""
+    rank: int = OTHER_RANK
 
 
 class Page(NamedTuple):

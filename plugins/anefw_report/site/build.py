@@ -10,13 +10,24 @@ from anefw_report.site.folder import check_folder, write_files
 from anefw_report.site.pages import lists
 from anefw_report.site.pages.chip import chip_pages
 from anefw_report.site.pages.code import code_page
+from anefw_report.site.pages.comparison import comparison_pages
 from anefw_report.site.pages.generations import generations_page
 from anefw_report.site.pages.program import program_pages
 from anefw_report.site.registers import read_chip
 from anefw_report.site.render import markdown
 from anefw_report.site.render.html import HtmlSite
 
-_TOP_NAMES = ("index.html", "generations.html", "others.html", "assets", "chips", "code", "programs", markdown.FOLDER)
+_TOP_NAMES = (
+    "index.html",
+    "generations.html",
+    "others.html",
+    "assets",
+    "chips",
+    "code",
+    "compare",
+    "programs",
+    markdown.FOLDER,
+)
 
 
 def report(
@@ -35,7 +46,7 @@ def report(
 
 
 def _files(catalog: Catalog) -> Iterator[tuple[str, str]]:
-    chips = [Link(generation.upper(), chip_page(generation)) for generation in catalog.with_specs]
+    chips = [Link(catalog.title(generation), chip_page(generation)) for generation in catalog.with_specs]
     menu = [lists.HOME, *chips, lists.GENERATIONS, lists.PROGRAMS, lists.CODE]
     site = HtmlSite(menu)
     for page in _pages(catalog):
@@ -48,6 +59,7 @@ def _pages(catalog: Catalog) -> Iterator[Page]:
     chips = [read_chip(catalog, generation) for generation in catalog.generations]
     yield lists.home_page(catalog, chips)
     yield generations_page(catalog, chips)
+    yield from comparison_pages(catalog, chips, lists.GENERATIONS)
     for chip in chips:
         yield from chip_pages(catalog, chip)
     yield from lists.program_list(catalog)

@@ -92,8 +92,13 @@ class Catalog:
         chips = self.specs.chips_of(generation)
         return ", ".join(f"{' and '.join(products)} ({name})" for name, products in chips.items())
 
+    def title(self, generation: str) -> str:
+        """With the name of its first product, as in `H13 (M1)`."""
+        product = next((name for names in self.specs.chips_of(generation).values() for name in names), None)
+        return f"{generation.upper()} ({product})" if product else generation.upper()
+
     def chip_link(self, generation: str) -> Text:
-        return Link(generation.upper(), chip_page(generation)) if generation in self.generations else generation
+        return Link(self.title(generation), chip_page(generation)) if generation in self.generations else generation
 
 
 def chip_page(generation: str, name: str = "index") -> str:

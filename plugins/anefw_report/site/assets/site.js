@@ -29,8 +29,9 @@ function loadIndex() {
     script.onload = () =>
       resolve(
         window.searchIndex.flatMap(([page, keywords, hits]) =>
-          hits.map(([name, detail, anchor]) => ({
+          hits.map(([name, detail, anchor, rank]) => ({
             name,
+            rank,
             detail,
             href: `${root}${page}.html${anchor && "#" + anchor}`,
             key: name.toLowerCase(),
@@ -43,17 +44,29 @@ function loadIndex() {
   return index;
 }
 
-// Every word must occur. An entry that itself holds the words as a phrase comes first, as a chip does for "M4 Pro".
-// Then a whole name counts most, then a part of one, then a whole word of the rest.
+// Every word must occur, in any order. An array's element is found as the array. A whole name comes first, then
+// chips, then registers. Among equals, an entry that holds the words as a phrase wins, as a chip does for "M4 Pro".
 function find(entries, query) {
-  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
+  const typed = query.toLowerCase().split(/\s+/).filter(Boolean);
+  const forms = typed.map((word) => [word, word.replace(/\[\d+\]/g, "[]")]);
   const worth = (entry, word) =>
-    4 * (entry.key === word) + 2 * entry.key.includes(word) + entry.text.split(/[\s,()]+/).includes(word);
-  const hasPhrase = (entry) => words.length > 1 && `${entry.key} ${entry.detail.toLowerCase()}`.includes(words.join(" "));
+    4 * (entry.key === word) + 2 * entry.key.includes(word) + 3 * entry.text.split(/[\s,()]+/).includes(word);
   return entries
-    .filter((entry) => words.every((word) => entry.text.includes(word)))
-    .map((entry) => ({ entry, phrase: hasPhrase(entry), score: words.reduce((sum, word) => sum + worth(entry, word), 0) }))
-    .sort((a, b) => b.phrase - a.phrase || b.score - a.score || a.entry.name.length - b.entry.name.length)
+    .filter((entry) => forms.every((both) => both.some((word) => entry.text.includes(word))))
+    .map((entry) => ({
+      entry,
+      whole: entry.key === forms.map((both) => both[1]).join(" "),
+      phrase: typed.length > 1 && `${entry.key} ${entry.detail.toLowerCase()}`.includes(typed.join(" ")),
+      score: forms.reduce((sum, both) => sum + worth(entry, both[1]), 0),
+    }))
+    .sort(
+      (a, b) =>
+        b.whole - a.whole ||
+        a.entry.rank - b.entry.rank ||
+        b.phrase - a.phrase ||
+        b.score - a.score ||
+        a.entry.name.length - b.entry.name.length,
+    )
     .map(({ entry }) => entry);
 }
 
@@ -67,15 +80,23 @@ document.addEventListener("DOMContentLoaded", () => {
   const box = document.getElementById("search");
   const results = document.getElementById("results");
 
+  const link = (hit) => element("a", { href: hit.href }, hit.name, element("span", {}, hit.detail));
+
   async function search() {
     const entries = await loadIndex();
     results.hidden = !box.value.trim();
     const found = results.hidden ? [] : find(entries, box.value);
-    results.replaceChildren(
-      ...found.slice(0, MOST_RESULTS).map((hit) => element("a", { href: hit.href }, hit.name, element("span", {}, hit.detail))),
-    );
-    if (!found.length || found.length > MOST_RESULTS) {
-      results.append(element("p", { className: "quiet" }, found.length ? `${found.length - MOST_RESULTS} more` : "Nothing found"));
+    results.replaceChildren(...found.slice(0, MOST_RESULTS).map(link));
+    if (!found.length) results.append(element("p", { className: "quiet" }, "Nothing found"));
+    if (found.length > MOST_RESULTS) {
+      const more = element("button", { type: "button" }, `Show ${found.length - MOST_RESULTS} more`);
+      more.addEventListener("click", (event) => {
+        event.stopPropagation();
+        more.remove();
+        for (const hit of found.slice(MOST_RESULTS)) results.append(link(hit));
+        results.children[MOST_RESULTS].focus();
+      });
+      results.append(more);
     }
   }
 
@@ -86,7 +107,7 @@ document.addEventListener("DOMContentLoaded", () => {
     if (event.target !== box) results.hidden = true;
   });
   document.addEventListener("keydown", (event) => {
-    const stops = [box, ...results.querySelectorAll("a")];
+    const stops = [box, ...results.querySelectorAll("a, button")];
     const position = stops.indexOf(document.activeElement);
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (event.key === "/" && position !== 0) box.focus();

@@ -22,7 +22,7 @@ class Edge(NamedTuple):
 
     @property
     def colour(self) -> str:
-        return {"l2": "blue", "chain": "green"}.get(self.buffer, "amber")
+        return {"l2": "blue", "chain": "green", "layer": "quiet"}.get(self.buffer, "amber")
 
 
 class Node(NamedTuple):
@@ -31,13 +31,16 @@ class Node(NamedTuple):
     outputs: Sequence[str]
 
 
-def task_graph(nodes: Mapping[int, Node], edges: Sequence[Edge]) -> Figure:
-    """Tasks run downwards. Tensors, and the tasks that are not drawn, are named on the right."""
+def task_graph(nodes: Mapping[int, Node], edges: Sequence[Edge], *, of_layers: bool = False) -> Figure:
+    """Tasks or layers run downwards. Tensors, and the tasks that are not drawn, are named on the right."""
     canvas, rows = Canvas(), {task: _TOP + row * _ROW for row, task in enumerate(nodes)}
     inside = sorted({edge for edge in edges if edge.producer in rows and edge.consumer in rows})
     lanes = _lanes(edge for edge in inside if edge.consumer != edge.producer + 1)
     left = 2 + _LANE * (max(lanes.values(), default=-1) + 1) + 14 * bool(lanes)
-    labels = {task: clipped(f"t{task}: {node.label}", _MOST_CHARACTERS) for task, node in nodes.items()}
+    labels = {
+        task: clipped(node.label if of_layers else f"t{task}: {node.label}", _MOST_CHARACTERS)
+        for task, node in nodes.items()
+    }
     box_width = round(max(32, *map(len, labels.values())) * CHARACTER_WIDTH) + 18
     right, beside = left + box_width, Counter[int]()
     for edge in inside:
@@ -50,7 +53,7 @@ def task_graph(nodes: Mapping[int, Node], edges: Sequence[Edge]) -> Figure:
             x = left + box_width // 2 + 16 * beside[edge.consumer]
             beside[edge.consumer] += 1
             steps, head = f"M{x} {start + _BOX_HEIGHT}V{end - 6}", f"M{x} {end}l-4-7h8z"
-        canvas.path(steps, f"line {edge.colour}", f"{tip}, through {edge.buffer}")
+        canvas.path(steps, f"line {edge.colour}", "" if of_layers else f"{tip}, through {edge.buffer}")
         canvas.path(head, f"solid {edge.colour}")
     sources, targets = defaultdict(set), defaultdict(set)
     for edge in edges:
@@ -72,7 +75,7 @@ def task_graph(nodes: Mapping[int, Node], edges: Sequence[Edge]) -> Figure:
                 width = max(width, right + 44 + len(names) * CHARACTER_WIDTH)
     used = {edge.colour for edge in inside}
     canvas.legend(left, 9, {label: colour for label, colour in _COLOURS.items() if colour in used})
-    return canvas.figure("The dataflow graph", width, _TOP + _ROW * len(nodes) - 16)
+    return canvas.figure("The network" if of_layers else "The dataflow graph", width, _TOP + _ROW * len(nodes) - 16)
 
 
 def flow_overview(tasks: int, edges: Iterable[Edge], groups: int = 100) -> Figure:

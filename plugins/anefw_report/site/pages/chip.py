@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 from anefw.spec import Bits, Rule, Spec, Term
 from anefw_report.site.blocks import (
+    CHIP_RANK,
+    REGISTER_RANK,
     Block,
     Code,
     Facts,
@@ -39,7 +41,7 @@ _EFFECTS = {"hangs": "hangs the chip", "unknown": "is not understood", "assumed"
 
 def chip_pages(catalog: Catalog, chip: Chip) -> Iterator[Page]:
     generation, spec = chip.generation, catalog.spec(chip.generation)
-    own, names = Link(generation.upper(), chip_page(generation)), catalog.chip_names(generation)
+    own, names = Link(catalog.title(generation), chip_page(generation)), catalog.chip_names(generation)
     kinds = Counter(sample.kind for sample in catalog.real.get(generation, ()))
     samples = ", ".join(counted(count, _NOUNS.get(kind, kind)) for kind, count in kinds.most_common())
     facts: dict[str, Text] = {
@@ -78,7 +80,9 @@ def chip_pages(catalog: Catalog, chip: Chip) -> Iterator[Page]:
             intro="Ids differ between versions of the firmware.",
         ),
     ]
-    hits = [Hit(own.text, f"generation {names}")]
+    hits = [Hit(own.text, f"generation {names}", rank=CHIP_RANK)]
+    headings = (block for block in blocks if isinstance(block, Heading) and block.level == 2)
+    hits += [Hit(heading.text, own.text, heading.anchor, REGISTER_RANK) for heading in headings]
     hits += [Hit(row["name"], f"{own.text} command {row['id']:#x}", "published-firmware-commands") for row in commands]
     for rule in spec.rules if spec else ():
         hits.append(Hit(rule.name, f"{own.text} {_EFFECTS[rule.effect]}", "hangs-and-doubts"))

@@ -3,11 +3,13 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import islice, product
+from itertools import zip_longest
 
 from anefw_report.site.blocks import (
+    REGISTER_RANK,
     Block,
     Code,
+    Facts,
     Heading,
     Hit,
     Lines,
@@ -16,6 +18,7 @@ from anefw_report.site.blocks import (
     Paragraph,
     Table,
     Text,
+    counted,
     evidence,
     hexadecimal,
     joined,
@@ -23,12 +26,32 @@ from anefw_report.site.blocks import (
 )
 from anefw_report.site.catalog import Catalog, Row, Sample, grouped
 from anefw_report.site.figures.bits import Range, bit_diagram
-from anefw_report.site.pages.messages import messages, sent_messages
+from anefw_report.site.pages.messages import message_anchor, messages, sent_messages
+from anefw_report.site.pages.register_names import RegisterNames, register_anchor, register_title
 from anefw_report.site.pages.sample import doubts, identity, own_hit
 
-_MOST_ELEMENTS = 4096
-_REGISTER_COLUMNS = ("Offset", "Name", "Bytes", "Access", "Array", "Values written", "Used by", "Evidence")
-_COMMAND_COLUMNS = ("Id", "Name", "Handler", "Reads of the message", "Registers reached when sent", "Evidence")
+_REGISTER_COLUMNS = ("Offset", "Register", "Bytes", "Access", "Array", "Constants written", "Used by", "Evidence")
+_COMMAND_COLUMNS = (
+    "Id",
+    "Name",
+    "Handler",
+    "Details",
+    "Bytes read of the message",
+    "Registers reached when sent",
+    "Evidence",
+)
+_MAP = "The registers that the code is seen to use. The last sections say what is left out, and how to read it."
+_NOTATION = Facts(
+    {
+        "arg0->0x10": "The pointer at offset 0x10 of a function's first argument, where a driver keeps its mapped base",
+        "arg0->-0x438": "The same, 0x438 bytes before the argument: the function was given part of a larger structure",
+        "*0x4000, f()": "The pointer in a global variable, and the result of a function",
+        "[], ?1": "An index on the way, and a value that could not be followed",
+        "a+b, a | b": "An offset that is known only at run time, and either of two bases",
+        "Array": "How many elements there are and how far apart, for each index. The count is known only from a loop",
+        "Constants written": "Values that stand in the code. It may also write others, which it computes",
+    }
+)
 _MESSAGES = (
     "A solver ran each command. All of this is inferred, and each example was then sent to the emulated firmware."
 )
@@ -42,48 +65,50 @@ def code_page(catalog: Catalog, sample: Sample, parent: Link) -> Page:
     }
     functions = catalog.select("functions", "count(*) AS n", "WHERE image = :image", image=sample.image)
     facts["Functions"] = functions[0]["n"] or None if functions else None
-    hits = [own_hit(sample)]
+    hits, names = [own_hit(sample)], RegisterNames(catalog, sample)
     found = [
-        *section("Register map", *_register_map(catalog, sample, hits)),
-        *section("Polling loops", _polls(catalog, sample)),
-        *section("Commands", *_commands(catalog, sample, hits)),
-        *section("Messages", *messages(catalog, sample), intro=_MESSAGES),
+        *section("Register map", *_register_map(catalog, sample, names, hits), intro=_MAP),
+        *section("Polling loops", _polls(catalog, sample, names)),
+        *section("Commands", *_commands(catalog, sample, names, hits)),
+        *section("Messages", *messages(catalog, sample, names), intro=_MESSAGES),
         *section("Messages that it sends", sent_messages(catalog, sample)),
         *section("External methods", _external_methods(catalog, sample)),
     ]
     nothing = [Paragraph("The knowledge base holds no register and no command of this image.")]
-    blocks = [*identity(catalog, sample, facts), *(found or nothing), *doubts(catalog, sample)]
+    unknown, notation = section("What is not known", *_unknown(catalog, sample)), section("Notation", _NOTATION)
+    blocks = [*identity(catalog, sample, facts), *(found or nothing), *unknown, *doubts(catalog, sample)]
+    blocks += notation if found else []
     return Page(sample.page, sample.name, blocks, [parent], hits)
 
 
-def _register_map(catalog: Catalog, sample: Sample, hits: list[Hit]) -> Iterator[Block]:
+def _register_map(catalog: Catalog, sample: Sample, names: RegisterNames, hits: list[Hit]) -> Iterator[Block]:
     fields = grouped(catalog.about(sample, "mmio_fields", "lsb"), "device", "offset")
-    devices = grouped(catalog.about(sample, "mmio_registers", "device, offset, width"), "device")
-    for number, (device, registers) in enumerate(devices.items()):
-        anchors = [f"register-{number}-{position}" for position in range(len(registers))]
+    numbered = [row | {"anchor": register_anchor(position)} for position, row in enumerate(names.rows)]
+    for device, registers in grouped(numbered, "device").items():
+        anchors = [row["anchor"] for row in registers]
         yield Heading(f"Device at {device}", level=3)
         for support in dict.fromkeys(row["name_support"] for row in registers if row["name_support"]):
             yield Paragraph(f"Names come from the spec: {support}.")
         yield Table(_REGISTER_COLUMNS, list(map(_register_row, registers)), anchors)
         for row, anchor in zip(registers, anchors, strict=True):
-            title, at = row["name"] or f"{device} + {row['offset']:#x}", f"{row['offset']:#x}"
+            title, at = register_title(row), f"{row['offset']:#x}"
             address = f"{row['address']:#x}" if row["address"] is not None else ""
             users = " ".join(json.loads(row["functions"]))
-            hits.append(Hit(title, f"register {at} {address} in {_described(sample)}: {users}", anchor))
+            hits.append(Hit(title, f"register {at} {address} in {_described(sample)}: {users}", anchor, REGISTER_RANK))
             if own := fields.pop((device, row["offset"]), None):
-                yield Paragraph([hexadecimal(row["offset"]), " ", row["name"]])
+                yield Paragraph(Code(title))
                 ranges = list(map(_field_range, own))
                 yield bit_diagram(title, ranges, max(8 * row["width"], *(one["msb"] + 1 for one in own)))
 
 
 def _register_row(row: Row) -> tuple[Text, ...]:
-    arrays = zip(json.loads(row["counts"]), json.loads(row["strides"]), strict=False)
+    arrays = list(zip_longest(json.loads(row["counts"]), json.loads(row["strides"])))
     return (
         hexadecimal(row["offset"]),
-        row["name"] and Code(row["name"]),
+        Code(register_title(row)),
         row["width"],
         row["access"] + ", polled" * row["polled"] + ", offset from a table" * row["from_table"],
-        joined(f"{count or 'some'} every {stride:#x}" for count, stride in arrays),
+        Lines([f"{count or 'unknown count'}, {stride:#x} apart" for count, stride in arrays]) if arrays else None,
         joined(map(Code, json.loads(row["values_written"])), most=6),
         joined(map(Code, json.loads(row["functions"])), most=3),
         evidence(row["evidence"]),
@@ -95,14 +120,14 @@ def _field_range(row: Row) -> Range:
     return Range(row["lsb"], row["msb"] - row["lsb"] + 1, label, row["evidence"])
 
 
-def _polls(catalog: Catalog, sample: Sample) -> Table:
+def _polls(catalog: Catalog, sample: Sample, names: RegisterNames) -> Table:
     def number(value: int | None) -> str:
         return "?" if value is None else f"{value:#x}"
 
     rows = [
         (
             Code(row["function"] or "?"),
-            Code(f"{row['base']} + {number(row['offset'])}"),
+            names.of(row["base"], row["offset"], row),
             Code(f"(value & {number(row['mask'])}) {row['comparison']} {number(row['value'])}"),
             evidence(row["evidence"]),
         )
@@ -111,49 +136,56 @@ def _polls(catalog: Catalog, sample: Sample) -> Table:
     return Table(("Function", "Reads", "Until", "Evidence"), list({repr(row): row for row in rows}.values()))
 
 
-def _commands(catalog: Catalog, sample: Sample, hits: list[Hit]) -> Iterator[Block]:
+def _commands(catalog: Catalog, sample: Sample, names: RegisterNames, hits: list[Hit]) -> Iterator[Block]:
     reads = grouped(catalog.about(sample, "command_reads", "offset"), "dispatcher", "id")
-    reached = _registers_reached(catalog, sample)
+    solved = grouped(catalog.about(sample, "command_fields"), "dispatcher", "id")
+    reached: dict[tuple[int, int], list[Text]] = defaultdict(list)
+    for row in catalog.about(sample, "command_accesses", "base, offset"):
+        if (name := names.of(row["base"], row["offset"], row)) not in reached[row["dispatcher"], row["id"]]:
+            reached[row["dispatcher"], row["id"]].append(name)
     for dispatcher, commands in grouped(catalog.about(sample, "commands", "dispatcher, id"), "dispatcher").items():
         anchors = [f"command-{dispatcher:x}-{row['id']:x}" for row in commands]
         yield Heading(f"Dispatched by {commands[0]['dispatcher_name']}", level=3)
         yield Paragraph(
             [f"The function at {dispatcher:#x}, a dispatcher by the rule ", Code(commands[0]["basis"]), "."]
         )
-        rows = [_command_row(row, reads[dispatcher, row["id"]], reached[dispatcher, row["id"]]) for row in commands]
+        rows = []
+        for row in commands:
+            key = dispatcher, row["id"]
+            message = Link("message", sample.page or "", message_anchor(row)) if key in solved else None
+            rows.append(_command_row(row, message, reads[key], reached[key]))
         yield Table(_COMMAND_COLUMNS, rows, anchors)
         for row, anchor in zip(commands, anchors, strict=True):
             detail = f"command {row['id']:#x} {row['handler_name'] or ''} in {_described(sample)}"
             hits.append(Hit(row["name"] or f"command {row['id']:#x}", detail, anchor))
 
 
-def _registers_reached(catalog: Catalog, sample: Sample) -> dict[tuple[int, int], list[str]]:
-    """By dispatcher and id, under the names that the register map has for them."""
-    names: dict[int, str] = {}
-    for row in catalog.about(sample, "mmio_registers"):
-        if row["address"] is not None and row["name"]:
-            arrays = zip(json.loads(row["strides"]), json.loads(row["counts"]), strict=False)
-            steps = product(
-                *(range(0, stride * min(count or 1, _MOST_ELEMENTS), stride) for stride, count in arrays if stride)
-            )
-            names |= {row["address"] + sum(step): row["name"] for step in islice(steps, _MOST_ELEMENTS)}
-    reached = defaultdict(list)
-    for row in catalog.about(sample, "command_accesses", "base, offset"):
-        name = f"{row['base']}+{row['offset'] or 0:#x}"
-        if row["base_address"] is not None:
-            address = row["base_address"] + (row["offset"] or 0)
-            name = names.get(address, f"{address:#x}")
-        reached[row["dispatcher"], row["id"]].append(row["register"] or name)
-    return reached
+def _unknown(catalog: Catalog, sample: Sample) -> Iterator[Block]:
+    """What the map and the tables leave out."""
+    rest = "AND origin = 'symbolic' AND (offset IS NULL OR device IS NULL OR base_offset IS NULL)"
+    if unplaced := list(catalog.stream_about(sample, "mmio_accesses", "DISTINCT address, function", rest)):
+        functions = joined(map(Code, dict.fromkeys(row["function"] or "?" for row in unplaced)), most=8)
+        count = counted(len(unplaced), "instruction")
+        yield Paragraph([f"The register of {count} depends on the caller or on run time. They are in ", functions, "."])
+    if gaps := catalog.about(sample, "analysis_gaps"):
+        places = counted(len(gaps), "place")
+        yield Paragraph(
+            f"The analysis skipped code or ran out of budget in {places}. Registers and commands there are missing."
+        )
+    if catalog.about(sample, "mmio_registers"):
+        yield Paragraph(
+            "A register that this code never uses is not here, and its code does not say what a register means."
+        )
 
 
-def _command_row(row: Row, reads: Sequence[Row], registers: Sequence[str]) -> tuple[Text, ...]:
+def _command_row(row: Row, message: Text, reads: Sequence[Row], registers: Sequence[Text]) -> tuple[Text, ...]:
     return (
         hexadecimal(row["id"]),
         row["name"] and Code(row["name"]),
         Lines([Code(row["handler_name"] or "?"), row["dispatch"] if row["dispatch"] != "direct" else None]),
+        message,
         joined((f"{read['width']} at {read['offset']:#x}" for read in reads), most=8),
-        joined(map(Code, dict.fromkeys(registers)), most=8),
+        joined(registers, most=8),
         evidence(row["evidence"]),
     )
 

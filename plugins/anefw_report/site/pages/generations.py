@@ -8,7 +8,6 @@ from anefw_report.site.blocks import (
     Heading,
     Hit,
     Lines,
-    Link,
     Page,
     Paragraph,
     Table,
@@ -18,8 +17,8 @@ from anefw_report.site.blocks import (
     section,
 )
 from anefw_report.site.catalog import Catalog, grouped, slug
-from anefw_report.site.figures.bits import bits_text
 from anefw_report.site.pages.chip import fields_by_evidence
+from anefw_report.site.pages.comparison import cell, chooser
 from anefw_report.site.pages.register_blocks import LEVELS
 from anefw_report.site.registers import Chip, Register
 
@@ -39,11 +38,9 @@ def coverage(catalog: Catalog, chips: Sequence[Chip]) -> Table:
         own = programs.get(chip.generation, [])
         tasks, set_bits, named = (sum(row[name] for row in own) for name in ("tasks", "set_bits", "named_set_bits"))
         real = sum(sample.kind == "program" for sample in catalog.real.get(chip.generation, ()))
-        products = (name for names in catalog.specs.chips_of(chip.generation).values() for name in names)
         rows.append(
             (
                 catalog.chip_link(chip.generation),
-                next(products, None),
                 sum(
                     len(register.addresses) for register in chip.registers if register.name and register.space == "task"
                 ),
@@ -54,7 +51,7 @@ def coverage(catalog: Catalog, chips: Sequence[Chip]) -> Table:
             )
         )
     counts = ("Task registers", "Fields: hardware", *LEVELS[1:], "Real programs", "Tasks")
-    return Table(("Generation", "First chip", *counts, "Set bits that have a name"), rows)
+    return Table(("Generation", *counts, "Set bits that have a name"), rows)
 
 
 def generations_page(catalog: Catalog, chips: Sequence[Chip]) -> Page:
@@ -66,10 +63,11 @@ def generations_page(catalog: Catalog, chips: Sequence[Chip]) -> Page:
     roles = sorted({role for own in places for role in own})
     blocks = [
         *section("Coverage", coverage(catalog, chips), intro="The fields of an array of registers count once."),
+        *section("Compare two chips", chooser(catalog)),
         Heading("Fields by role", "roles"),
         Paragraph(_KEY),
     ]
-    columns = ("Role", *(chip.generation.upper() for chip in described))
+    columns = ("Role", *(catalog.title(chip.generation) for chip in described))
     for group in dict.fromkeys(role.partition(".")[0] for role in roles):
         own = [role for role in roles if role.startswith(f"{group}.")]
         rows = [(Code(role), *_cells([place.get(role) for place in places])) for role in own]
@@ -86,10 +84,9 @@ def _cells(places: Sequence[tuple[Register, Field] | None]) -> list[Text]:
         if place is None:
             cells.append(" ")
             continue
-        register, field = place
-        text = f"{'header ' * field.in_header}{field.address:#x} [{bits_text(field.lsb, field.width)}]"
+        field = place[1]
         coding = field.width, field.type, field.scale, field.bias, field.enum
         mark = Tag("changed") if earlier not in (None, coding) else None
-        cells.append(Lines([Link(text, register.link.page, register.link.anchor), evidence(field.evidence), mark]))
+        cells.append(Lines([cell(place), evidence(field.evidence), mark]))
         earlier = coding
     return cells

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from anefw_report.exports.c_messages import accepted_range
 from anefw_report.site.blocks import Block, Code, Facts, Heading, Lines, Table, Text, hexadecimal, joined
 from anefw_report.site.catalog import Catalog, Row, Sample, grouped
+from anefw_report.site.pages.register_names import RegisterNames
 
 _SHOWN_BYTES = 96
 
@@ -14,7 +15,7 @@ def message_anchor(command: Row) -> str:
     return f"message-{command['dispatcher']:x}-{command['id']:x}"
 
 
-def messages(catalog: Catalog, sample: Sample) -> Iterator[Block]:
+def messages(catalog: Catalog, sample: Sample, names: RegisterNames) -> Iterator[Block]:
     fields, conditions, flows, examples = (
         grouped(catalog.about(sample, view, order), "dispatcher", "id")
         for view, order in (
@@ -26,7 +27,7 @@ def messages(catalog: Catalog, sample: Sample) -> Iterator[Block]:
     )
     for key, own in fields.items():
         yield Heading(own[0]["command"] or f"Command {key[1]:#x}", message_anchor(own[0]), level=3)
-        rows = [_field_row(field, flows.get(key, [])) for field in own]
+        rows = [_field_row(field, flows.get(key, []), names) for field in own]
         yield Table(("Offset", "Type", "Name", "Direction", "Accepted", "Reaches"), rows)
         facts: dict[str, Text] = {
             "Needs": Lines(list(map(_condition, conditions[key]))) if conditions.get(key) else None
@@ -53,9 +54,9 @@ def sent_messages(catalog: Catalog, sample: Sample) -> Table:
     return Table(("Id", "Length", "Built by", "Fields"), rows)
 
 
-def _field_row(field: Row, flows: Sequence[Row]) -> tuple[Text, ...]:
+def _field_row(field: Row, flows: Sequence[Row], names: RegisterNames) -> tuple[Text, ...]:
     reached = dict.fromkeys(
-        f"bits {flow['lsb'] + flow['bits'] - 1}:{flow['lsb']} of {flow['base']} + {flow['register_offset']:#x}"
+        (f"bits {flow['lsb'] + flow['bits'] - 1}:{flow['lsb']} of ", flow["base"], flow["register_offset"])
         for flow in flows
         if flow["offset"] == field["offset"] and field["direction"] != "out"
     )
@@ -65,7 +66,7 @@ def _field_row(field: Row, flows: Sequence[Row]) -> tuple[Text, ...]:
         Code(field["name"] or f"field_{field['offset']:x}"),
         field["direction"],
         accepted_range(field) or ("any" if field["direction"] != "out" else None),
-        joined(reached, most=3),
+        joined(([bits, names.of(base, offset)] for bits, base, offset in reached), most=3),
     )
 
 

@@ -1,7 +1,9 @@
 """The page of a program."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 from anefw_report.site.blocks import (
     Block,
@@ -21,6 +23,7 @@ from anefw_report.site.blocks import (
 )
 from anefw_report.site.catalog import Catalog, Row, Sample, grouped
 from anefw_report.site.figures.charts import Heat, curve_chart, heat_map, occupancy_chart, roofline_chart
+from anefw_report.site.pages.layers import layer_sections
 from anefw_report.site.pages.sample import doubts, identity, own_hit
 from anefw_report.site.pages.tasks import Tasks
 
@@ -35,12 +38,16 @@ def program_pages(catalog: Catalog, sample: Sample, parent: Link) -> Iterator[Pa
     occupancy = list(catalog.stream_about(sample, "l2_occupancy", "task, bytes, top", "ORDER BY task"))
     blocks = [
         *identity(catalog, sample, _summary(catalog, sample)),
+        *layer_sections(catalog, sample, tasks.link),
         *section("Tensors", _tensors(tensors)),
         *tasks.sections(),
         *_memory(catalog, sample),
         *section("L2 occupancy", occupancy_chart(tasks.count, occupancy) if occupancy else None),
         *section("Lookup tables", *_tables(catalog, sample, tasks)),
         *_cost(catalog, sample, tasks),
+        *section(
+            "Unknown bits", _unknown_bits(catalog, sample, tasks), intro="It sets these bits, and no field names them."
+        ),
         *doubts(catalog, sample),
         *tasks.directory(),
     ]
@@ -77,6 +84,19 @@ def _tensors(tensors: Sequence[Row]) -> Table:
         for row in tensors
     ]
     return Table(("Name", "Direction", "Slot", "Type", "N, C, H, W", "Strides", "Bytes", "Evidence"), rows)
+
+
+def _unknown_bits(catalog: Catalog, sample: Sample, tasks: Tasks) -> Table:
+    rows = []
+    for view, unnamed in (("unnamed_header_bits", "header byte"), ("unnamed_bits", "register")):
+        for row in catalog.about(sample, view, "address"):
+            bits = [bit for bit in range(32) if row["ever_set"] >> bit & 1]
+            by_task = defaultdict(list)
+            for bit, task in zip_longest(bits, json.loads(row.get("first_tasks") or "[]")):
+                by_task[task].append(bit)
+            name = Code(row["register"] or f"{unnamed} {row['address']:#x}")
+            rows += [(name, joined(own), None if task is None else tasks.link(task)) for task, own in by_task.items()]
+    return Table(("Register", "Bits", "First set by"), rows)
 
 
 def _memory(catalog: Catalog, sample: Sample) -> list[Block]:

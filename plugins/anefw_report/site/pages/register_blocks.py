@@ -7,6 +7,7 @@ from itertools import pairwise
 from anefw import Evidence, isa
 from anefw.spec import ROLES, Field
 from anefw_report.site.blocks import (
+    REGISTER_RANK,
     Block,
     Code,
     Heading,
@@ -57,7 +58,7 @@ def block_pages(chip: Chip, parent: Link) -> Iterator[Page]:
         if sources:
             anchors = [f"source-{number}" for number in range(1, len(sources) + 1)]
             blocks += [Heading("Sources", "sources"), Table(("", "Source"), list(enumerate(sources, 1)), anchors)]
-        hits = [hit for register in registers for hit in _hits(register)]
+        hits = [hit for register in registers for hit in _hits(register, parent.text)]
         yield Page(path, f"{parent.text} {registers[0].block}", blocks, [parent], hits)
 
 
@@ -98,9 +99,7 @@ def _summary(chip: Chip, register: Register) -> Iterator[Text]:
     first, *others = register.addresses
     yield [{"header": "Header byte ", "task": "Address ", "mmio": "Offset "}[register.space], hexadecimal(first)]
     if others:
-        strides = {later - earlier for earlier, later in pairwise(register.addresses)}
-        spacing = f", {strides.pop():#x} apart" if len(strides) == 1 else f", up to {others[-1]:#x}"
-        yield f"{len(register.addresses)} elements{spacing}"
+        yield _spacing(register.addresses)
     if register.details.get("reset") is not None:
         yield [
             "reset value ",
@@ -113,6 +112,16 @@ def _summary(chip: Chip, register: Register) -> Iterator[Text]:
     if register.details.get("evidence") and not register.fields:
         yield [evidence(register.details["evidence"]), " ", register.details["source"]]
     yield register.details.get("doc") or (None if register.fields else "no field is known")
+
+
+def _spacing(addresses: Sequence[int]) -> str:
+    """Of an array, or of an array of arrays."""
+    steps = [later - earlier for earlier, later in pairwise(addresses)]
+    inner = next((index + 1 for index, step in enumerate(steps) if step != steps[0]), len(addresses))
+    text = f"{inner} elements, {steps[0]:#x} apart"
+    if inner == len(addresses):
+        return text
+    return f"{len(addresses) // inner} groups, {addresses[inner] - addresses[0]:#x} apart, of {text}"
 
 
 def _meaning(field: Field) -> Text:
@@ -142,10 +151,18 @@ def _values(field: Field, seen: dict[int, Sighting]) -> Text:
     return Lines(lines) if lines else None
 
 
-def _hits(register: Register) -> Iterator[Hit]:
-    where, anchor = f"{register.generation.upper()} {register.addresses[0]:#x}", register.link.anchor
+def _hits(register: Register, chip: str) -> Iterator[Hit]:
+    where, anchor = f"{chip} {register.addresses[0]:#x}", register.link.anchor
     others = " ".join(f"{address:#x}" for address in register.addresses[1:])
-    yield Hit(register.title, f"{where} register {register.details.get('doc', '')} {others}".strip(), anchor)
+    yield Hit(
+        register.title, f"{where} register {register.details.get('doc', '')} {others}".strip(), anchor, REGISTER_RANK
+    )
     for field in register.fields:
-        words = (where, f"bits {bits_text(field.lsb, field.width)}", field.role, field.doc, *field.enum.values())
-        yield Hit(f"{register.title}.{field.name}", " ".join(filter(None, words)), anchor)
+        words = (
+            where,
+            f"register bits {bits_text(field.lsb, field.width)}",
+            field.role,
+            field.doc,
+            *field.enum.values(),
+        )
+        yield Hit(f"{register.title}.{field.name}", " ".join(filter(None, words)), anchor, REGISTER_RANK)

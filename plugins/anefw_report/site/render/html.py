@@ -17,11 +17,11 @@ class HtmlSite:
         jinja = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
         jinja.globals |= {"menu": menu, "version": __version__, "filled_columns": filled_columns}
         self._template = jinja.from_string(asset("page.html"))
-        self._index: list[tuple[str, str, list[tuple[str, str, str]]]] = []
+        self._index: list[tuple[str, str, list[tuple[str, str, str, int]]]] = []
 
     def files(self, page: Page) -> Iterator[tuple[str, str]]:
         if page.hits:
-            hits = [(printable(hit.name), printable(hit.detail), hit.anchor) for hit in page.hits]
+            hits = [(printable(hit.name), printable(hit.detail), hit.anchor, hit.rank) for hit in page.hits]
             self._index.append((page.path, page.keywords, hits))
         text = self._template.render(
             page=page,

@@ -1,5 +1,6 @@
 import multiprocessing
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 import anefw
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+QUIET = ("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -61,6 +63,16 @@ def analysed_builds(tmp_path_factory):
     paths = samples.build(folder, samples.FIRMWARES + samples.KEXTS)
     assert anefw.analyze(folder, db=db, only=["symbolic"], skip=["messages"]).errors == []
     return paths, db
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
+        pytest.skip("chromium is not on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
 def pytest_addoption(parser):

@@ -9,7 +9,7 @@ from typing import Any
 
 from anefw.environment import Environment
 from anefw.errors import AnefwError, UsageError
-from anefw.files.loading import load_all
+from anefw.files.direct import load_all
 from anefw.kb.query import stored_findings
 from anefw.kb.store import RunRow, Store
 from anefw.kb.tables import table_for

@@ -331,3 +331,14 @@ def test_a_declaration_of_the_wrong_type_costs_only_its_plugin(declaration, tmp_
     failed = {row["name"]: row["status"] for row in listed if row["status"] != "ok"}
     assert list(failed) == ["wrong"]
     assert f"Wrong.{declaration.split()[0]} must be" in failed["wrong"]
+
+
+def test_a_class_in_place_of_an_instance_is_named(tmp_path):
+    source = """
+        import anefw
+        class Mine(anefw.Analyzer):
+            name, produces, accepts, analyze = "mine", (), None, None
+        anefw_analyzers = anefw.hookimpl(lambda: [Mine])
+    """
+    write(tmp_path / "mine.py", source)
+    assert "give an instance of it: Mine()" in cli("plugins", "--plugin-dir", tmp_path, code=1).output

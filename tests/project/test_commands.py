@@ -14,7 +14,7 @@ from helpers import PROGRAMS, cli, rows, write
 
 def test_demo(tmp_path):
     output = cli("demo", "--db", tmp_path / "demo.db").stdout
-    assert "0 failed" in output
+    assert "0 failed" in output and " unknown," not in output
     assert "scratch[0x200] * gate" in output
     assert rows(tmp_path / "demo.db", "SELECT count(*) > 0 FROM mmio_accesses") == [(1,)]
     assert rows(tmp_path / "demo.db", "SELECT path FROM images WHERE kind != 'unknown' AND NOT synthetic") == []

@@ -9,7 +9,7 @@ import pytest
 from helpers import ROOT, cli, write
 
 PAGES = {path.name: path for path in sorted((ROOT / "README.md", *(ROOT / "docs").glob("*.md")))}
-EXAMPLE = re.compile(r"```(console|python)\n(.*?)```", re.DOTALL)
+EXAMPLE = re.compile(r"```(console|python|yaml(?=\n# \S+\.yaml\n))\n(.*?)```", re.DOTALL)
 
 
 def is_among(words, printed):
@@ -43,7 +43,7 @@ def test_the_examples_run_in_order_and_print_what_is_shown(page, tmp_path, monke
     for language, block in EXAMPLE.findall(PAGES[page].read_text()):
         if language == "console":
             run_commands(block)
-        elif named := re.match(r"# (\S+\.py)\n", block):
+        elif named := re.match(r"# (\S+\.(?:py|yaml))\n", block):
             write(tmp_path / named[1], block)
         else:
             exec(block, {"__name__": "example"})

@@ -173,6 +173,41 @@ def test_filters_work_on_columns_that_a_view_computes(get):
     assert [row["generation"] for row in objects(get, "/field_values", value=256, role="input.width")] == ["h16"]
 
 
+def test_filters_take_any_name_of_a_chip(get):
+    assert {row["generation"] for row in objects(get, "/tasks", generation="M4")} == {"h16"}
+    assert {row["generation"] for row in objects(get, "/tasks", generation__in="t8103,m4")} == {"h13", "h16"}
+    assert objects(get, "/tasks", generation="toy9") == []
+
+
+def test_a_list_is_searched_for_a_number_in_hex(get):
+    assert (
+        objects(get, "/tensors", strides__arraycontains="0x40")
+        == objects(get, "/tensors", strides__arraycontains=64)
+        != []
+    )
+
+
+@pytest.mark.parametrize("sql", ["selec <b> from marks", "select * frm marks", "select nothing from marks"])
+def test_an_error_keeps_the_query(get, sql):
+    assert sql in [
+        unescape(text) for text in re.findall(r"<textarea[^>]*>([^<]*)</textarea>", get("/kb", 400, sql=sql))
+    ]
+
+
+@pytest.mark.slow
+def test_a_csv_and_a_hex_facet_in_chromium(address, browser):
+    page = browser.new_page()
+    page.goto(address.geturl() + "/marks?_facet=offset")
+    page.locator(".facet-info").get_by_role("link", name="0x20").click()
+    assert page.locator("td.col-offset").all_inner_texts() == ["0x20"]
+    counting = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2500) SELECT i FROM n"
+    page.goto(f"{address.geturl()}?{urlencode({'sql': counting})}")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="CSV").click()
+    assert len(download.value.path().read_text().splitlines()) == 1 + 2500
+    page.close()
+
+
 def test_hostile_names_stay_text(get):
     page = get("/kb/marks")
     assert "<script>alert" not in page

@@ -1,24 +1,11 @@
 """The manual of the real samples, opened from disk in a real browser."""
 
-import shutil
 
 import pytest
 
 from report.sites import HOSTILE, build_hostile, build_site, file_name
 
-QUIET = ("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update")
-
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
-        pytest.skip("chromium is not on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +45,7 @@ def figures(page):
 
 def test_from_the_first_page_to_a_register_and_a_sample_that_shows_it(site, page):
     page.goto((site / "index.html").as_uri())
-    follow(page, "H16", "common")
+    follow(page, "H16 (M4)", "common")
     assert "The bits of common.input_height" in figures(page)
     follow(page, "h16/add_1x3x224x224.td")
     assert page.locator("h1").inner_text() == "h16/add_1x3x224x224.td"
@@ -90,10 +77,14 @@ def test_a_driver_has_the_registers_of_its_source(site, page):
 @pytest.mark.parametrize(
     ("words", "title", "target"),
     [
-        ("m4 0x4118", "H16 l2", "l2.source1_row_stride"),
-        ("M4 Pro", "H16", None),
-        ("m1 max", "H13", None),
-        ("TASK_QUEUE priority", "H13 task_queue[]", "task_queue[].priority"),
+        ("m4 0x4118", "H16 (M4) l2", "l2.source1_row_stride"),
+        ("M4 Pro", "H16 (M4)", None),
+        ("m1 max", "H13 (M1)", None),
+        ("M4", "H16 (M4)", None),
+        ("M1 input width register", "H13 (M1) common", "common.input_size"),
+        ("bits unknown M4", "H16 (M4)", "Unknown bits"),
+        ("task_queue[1].status", "H13 (M1) task_queue[]", "task_queue[].status"),
+        ("TASK_QUEUE priority", "H13 (M1) task_queue[]", "task_queue[].priority"),
         ("nvme-apple.ko", "nvme-apple.ko", None),
     ],
 )
@@ -102,6 +93,35 @@ def test_search(site, page, words, title, target):
     search(page, words)
     assert page.locator("h1").inner_text() == title
     assert page.locator(":target").all_inner_texts() == [target] * bool(target)
+
+
+def test_a_search_shows_all_its_hits(site, page):
+    page.goto((site / "index.html").as_uri())
+    page.get_by_label("Search").fill("stride")
+    more = page.get_by_role("button", name="more")
+    hidden, shown = int(more.inner_text().split()[1]), page.locator("#results a").count()
+    more.click()
+    assert page.locator("#results a:visible").count() == shown + hidden > 100
+
+
+def test_two_chips_are_compared(site, page, specs):
+    page.goto((site / "generations.html").as_uri())
+    page.get_by_role("row", name="H16 (M4) compare").get_by_role("link").first.click()
+    assert page.locator("h1").inner_text() == "H13 (M1) against H16 (M4)"
+    cells = page.get_by_role("row", name="role input.height").get_by_role("cell").all_inner_texts()
+    assert cells[1:] == ["moved widened", "0x0 [30:16]", "0x8 [16:0]"]
+    assert "appeared" in page.get_by_role("row", name="source_dma.source1_options").first.inner_text()
+
+
+def test_a_phone_keeps_the_first_column_and_has_a_contents_list(site, page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto((site / "chips/h13/task-common.html").as_uri())
+    page.get_by_text("On this page").click()
+    follow(page, "common.kernel")
+    assert page.locator(":target").inner_text() == "common.kernel"
+    table = page.locator(".scrolls").first
+    table.evaluate("(one) => { one.scrollLeft = 1000 }")
+    assert table.evaluate("(one) => one.scrollLeft") > 0 <= table.locator("td").first.bounding_box()["x"]
 
 
 def test_a_search_in_vain_says_so(site, page):
@@ -121,18 +141,28 @@ def test_light_and_dark(site, page):
     page.emulate_media(color_scheme="dark")
     assert is_dark()
     page.get_by_role("button", name="Light or dark").click()
-    follow(page, "H13")
+    follow(page, "H13 (M1)")
     assert not is_dark()
 
 
 def test_each_kind_of_page_loads_cleanly_and_fits_a_phone(site, page):
-    page.set_viewport_size({"width": 400, "height": 800})
-    for pattern in ("*.html", "*/index.html", "chips/h13/*.html", "programs/atan2*.html", "code/u-boot*.html"):
+    page.set_viewport_size({"width": 390, "height": 800})
+    for pattern in (
+        "*.html",
+        "*/index.html",
+        "chips/h13/*.html",
+        "compare/h13*.html",
+        "programs/atan2*.html",
+        "code/u-boot*.html",
+    ):
         paths = list(site.glob(pattern))
         assert paths
         for path in paths:
             page.goto(path.as_uri())
-            assert page.evaluate("document.documentElement.scrollWidth") == 400, path
+            assert page.evaluate("document.documentElement.scrollWidth") == 390, path
+            assert page.evaluate(
+                "[...document.querySelectorAll('svg')].every((one) => one.getBoundingClientRect().right <= 390)"
+            ), path
 
 
 def test_hostile_names_stay_text(page, tmp_path):

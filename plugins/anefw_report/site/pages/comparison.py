@@ -28,8 +28,8 @@ Place = tuple[Register, Field]
 
 _CHANGES = ("moved", "widened", "narrowed", "recoded", "appeared", "vanished")
 _KEY = (
-    "Fields are matched by their role, or else by their name. Recoded means another type, unit or numbering. A field that "
-    "appeared or vanished is known in only one spec: the other chip may still have it."
+    "Fields are matched by their role, or else by their name. Recoded means another type, unit or numbering. "
+    "A field that appeared or vanished is known in only one spec: the other chip may still have it."
 )
 
 

@@ -179,7 +179,7 @@ class Environment:
 def _check_item(hook: str, item: Any) -> None:
     base = _BASE_CLASSES.get(hook, object)
     if base is not object and isinstance(item, type) and issubclass(item, base):
-        raise UsageError(f"{hook} gives the class {item.__name__}; give an instance of it: {item.__name__}()")
+        raise UsageError(f"it gives the class {item.__name__}; give an instance of it: {item.__name__}()")
     if not isinstance(item, base):
         raise UsageError(f"{item!r} is not an instance of anefw.{base.__name__}")
     for attribute in (name for parent in base.__mro__ for name in vars(parent).get("__annotations__", {})):

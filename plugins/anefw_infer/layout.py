@@ -40,6 +40,8 @@ class Entry:
     notes: list[str] = field(default_factory=list)
     model: Field | None = None
     """The known generation's field that it takes its name from."""
+    is_guess: bool = False
+    """No probe shows it. It is placed by its neighbours."""
 
     @classmethod
     def of(cls, model: Field, note: str) -> "Entry":

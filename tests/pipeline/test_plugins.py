@@ -341,4 +341,4 @@ def test_a_class_in_place_of_an_instance_is_named(tmp_path):
         anefw_analyzers = anefw.hookimpl(lambda: [Mine])
     """
     write(tmp_path / "mine.py", source)
-    assert "give an instance of it: Mine()" in cli("plugins", "--plugin-dir", tmp_path, code=1).output
+    assert "give an instance of it: Mine()" in cli("plugins", "--plugin-dir", tmp_path).output

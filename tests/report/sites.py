@@ -60,7 +60,7 @@ class Parsed(HTMLParser):
 
     def handle_starttag(self, tag, attributes):
         attributes = dict(attributes)
-        self.tags[tag] += 1
+        self.tags[tag] += "for-phone" not in attributes.get("class", "")
         self.ids |= {attributes.get("id")} - {None}
         self.links += [attributes[name] for name in ("href", "src") if attributes.get(name, "data:,") != "data:,"]
         self.text += " " * (tag in ("br", "div"))

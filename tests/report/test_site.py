@@ -164,12 +164,14 @@ def test_a_chip_with_no_spec_shows_what_was_inferred(shared, tmp_path):
 
 def test_a_firmware_has_its_commands_and_the_registers_that_they_reach(tmp_path):
     site = build_site(tmp_path, ROOT / "corpus/firmware/toy1_ane_fw_O2.im4p")
-    *_, listed, gaps = one_page(site, "code/toy1*").tables
+    page = one_page(site, "code/toy1*")
+    listed, gaps = next(table for table in page.tables if "Handler" in table[0]), page.tables[-1]
+    assert {"What is not known", "Notation", "CSNE_CMD_START"} <= {*page.headings}
     assert gaps[1][0] == "unclassified"
     commands = {row[1]: row for row in listed[1:]}
     assert len(commands) == 33
     assert commands["CSNE_CMD_START"][:3] == ["0x1", "CSNE_CMD_START", "engine_start virtual"]
-    assert {"task_manager.queue_enable,", "task_queue[].priority,"} <= {*f"{commands['CSNE_CMD_START'][4]},".split()}
+    assert {"task_manager.queue_enable,", "task_queue[].priority,"} <= {*f"{commands['CSNE_CMD_START'][5]},".split()}
 
 
 def test_a_stream_of_instructions_has_its_pages_listed(tmp_path):

@@ -1,6 +1,5 @@
 """The manual of the real samples, opened from disk in a real browser."""
 
-
 import pytest
 
 from report.sites import HOSTILE, build_hostile, build_site, file_name
@@ -58,6 +57,7 @@ def test_a_program_has_all_its_pictures(site, page):
     page.goto((site / "index.html").as_uri())
     follow(page, "Programs", "logsoftmax.td")
     assert figures(page) == [
+        "The network",
         "The dataflow graph",
         "How often each page is used",
         "L2 occupancy",

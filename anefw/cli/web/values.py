@@ -58,7 +58,7 @@ def with_numeric_filters(sql: str, parameters: Mapping[str, Any], formats: Mappi
             return f"iif(json_type({array[1]}, '$[0]') = 'integer', {number}, {match[0]})" if array else match[0]
         return match[0]
 
-    return _FILTER.sub(widened, _IN_ARRAY.sub(as_element, sql))
+    return _IN_ARRAY.sub(as_element, _FILTER.sub(widened, sql))
 
 
 def shown(value: Any, column_format: str | None, suffix: str) -> Any:

@@ -209,6 +209,7 @@ class _Matcher:
             silent = trace.home in anchors or not any(trace.written) or home in self.options.columns
             if agrees and silent and not foreign and self._is_free(option):
                 self._place(index, option, "placed by its neighbours; no probe shows it")
+                self.placed[index][1].is_guess = True
 
     def _beside(self, trace: Trace, anchors: Mapping[Home, Home]) -> Home | None:
         """For a register that no pair writes: one that other probes write, right beside where its neighbour went."""

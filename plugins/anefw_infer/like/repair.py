@@ -98,12 +98,14 @@ def _with_free_fields(layout: Layout, other: Layout, home: Home) -> Layout | Non
     placed, taken = _placed(layout), layout.taken(home)
     entries = [e for e in other.entries[home] if not e.mask & taken and e.role not in placed]
     entries = [e for e in entries if e.model and (e.model.register, e.name) not in names]
+    tenants = {entry.model.register for entry in layout.entries.get(home, ()) if entry.model}
+    entries = [e for e in entries if not e.is_guess or (e.model and tenants <= {e.model.register})]
     return _with_entries(layout, home, entries, other.resets.get(home)) if entries else None
 
 
 def _with_register(layout: Layout, other: Layout, home: Home) -> Layout | None:
     """With a rival's whole register. A role that this displaces goes where the rival has it, and so on."""
-    if not _roles(other, home) - _roles(layout, home):
+    if not {entry.role for entry in other.entries[home] if entry.role and not entry.is_guess} - _roles(layout, home):
         return None
     before, waiting, done = _placed(layout), [home], set()
     while waiting:

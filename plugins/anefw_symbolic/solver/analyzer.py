@@ -34,6 +34,11 @@ class MessageAnalyzer(DeepAnalyzer):
 
     max_steps: int = 2000
     """The blocks to run for one command, over all paths."""
+    max_image_steps: int = 100_000
+    """Those for all commands together. Where there are many, each gets an equal share."""
+
+    def _steps(self, context: Context) -> int:
+        return min(self.max_steps, self.max_image_steps // max(len(context.findings(Command)), 1))
 
     def split_with(self, image: Image, context: Context) -> Sequence[Sequence[Command]]:
         parts = []
@@ -46,7 +51,7 @@ class MessageAnalyzer(DeepAnalyzer):
     def analyze(self, image: CodeImage, context: Context) -> Iterable[Any]:
         from anefw_symbolic.solver.study import Study
 
-        return Study(image, context, self.max_steps).of_commands(context.part)
+        return Study(image, context, self._steps(context)).of_commands(context.part)
 
     def combine(self, image: CodeImage, results: Sequence[Any], context: Context) -> Iterator[Finding]:
         if not results:
@@ -55,6 +60,6 @@ class MessageAnalyzer(DeepAnalyzer):
 
         yield from (result for result in results if not isinstance(result, Draft))
         drafts = sorted((result for result in results if isinstance(result, Draft)), key=lambda draft: draft.command.id)
-        study = Study(image, context, self.max_steps)
+        study = Study(image, context, self._steps(context))
         for boot in context.findings(Boot):
             yield from study.plans([draft for draft in drafts if draft.command.dispatcher == boot.dispatcher])

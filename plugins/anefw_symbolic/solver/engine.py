@@ -4,8 +4,10 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from anefw_symbolic.solver.formulas import Formula, angr, claripy, known
+from anefw_symbolic.solver.formulas import Formula, TooHard, angr, claripy, known
 
+_DEEPEST_FLAGS = 40
+"""angr's time for the flags grows with the formula. One that a loop has built can take minutes."""
 _SUBTRACTIONS = {3: 32, 4: 64}
 """VEX's numbers for the flags that a `cmp` leaves, with its width."""
 _COMPARISONS: dict[int, Callable[[Formula, Formula], Formula]] = {
@@ -37,6 +39,8 @@ class Engine(angr.engines.vex.HeavyVEXMixin):  # type: ignore[misc]
         """angr would compute the four flags bit by bit, which is slow and cannot be read."""
         packed = known(args[0]) if func_name == "arm64g_calculate_condition" else None
         if packed is None or packed & 0xF not in _SUBTRACTIONS or packed >> 4 not in _COMPARISONS:
+            if max(argument.depth for argument in args) > _DEEPEST_FLAGS:
+                raise TooHard
             return super()._perform_vex_expr_CCall(func_name, ty, args, func=func)
         a, b = (operand[_SUBTRACTIONS[packed & 0xF] - 1 : 0] for operand in args[1:3])
         return claripy.If(_COMPARISONS[packed >> 4](a, b), claripy.BVV(1, 64), claripy.BVV(0, 64))

@@ -94,6 +94,7 @@ def test_two_registers_that_change_places_have_both_moved(diff):
     ]
 
 
+@pytest.mark.slow
 def test_the_command_opens_containers_and_names_what_changed(builds):
     old, new = (builds.paths[Sample("firmware", *build)] for build in ((1, "O2", False), (2, "Os", True)))
     changes = json.loads(cli("diff", old, new, "--db", builds.db, "--format", "json").stdout)

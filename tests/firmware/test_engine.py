@@ -99,6 +99,7 @@ def test_the_kext_logs_through_a_stub(emulate):
     assert (report["console"], report["result"]) == ("ANE: ane_submit: there is no queue 9\n", 0xE00002C2)
 
 
+@pytest.mark.slow
 def test_a_sent_command_gets_its_reply(emulate, db):
     report = emulate(FIRMWARE, "--db", db, "--buffer", f"ping=hex:{'00' * 8}29", "--send", "ping=ping", "--send", "0x4")
     ping, configuration = (bytes.fromhex(reply["message"]) for reply in report["replies"])

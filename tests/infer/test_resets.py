@@ -35,6 +35,7 @@ def without_resets(folder):
     return folder
 
 
+@pytest.mark.slow
 def test_they_come_back_and_none_is_wrong(shared, tmp_path):
     environment = anefw.Environment(spec_dirs=[without_resets(tmp_path / "specs")])
     folders = [shared / place / name for place in ("samples/probes", "field/programs") for name in KNOWN]

@@ -12,6 +12,7 @@ from anefw.public_samples import read_samples
 from helpers import PROGRAMS, cli, rows, write
 
 
+@pytest.mark.slow
 def test_demo(tmp_path):
     output = cli("demo", "--db", tmp_path / "demo.db").stdout
     assert "0 failed" in output and " unknown," not in output

@@ -120,7 +120,7 @@ def test_the_references_are_up_to_date():
     [
         ("ex", ["plain,explain", "plain,export"]),
         ("--plugin-dir . gr", ["plain,greet"]),
-        ("spec s", ["plain,show"]),
+        ("spec s", ["plain,show", "plain,suggest"]),
         ("spec show h13", ["plain,h13"]),
         ("explain -g h16", ["plain,h16"]),
         ("query cov", ["plain,coverage"]),

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 from anefw import isa
@@ -22,6 +23,8 @@ _RECODED = 5.0
 """Bits, for an enum whose codes have changed."""
 _PER_VALUE = 12.0
 """Bits. Many flags just follow the kind of task, so more tasks with the same few values add no evidence."""
+_VALUES_FOR_AN_OUTLIER = 6
+"""Two compilers may do a few probes differently. A field that has this many values may have one that disagrees."""
 _INTACT = 0.75
 """The share of a register's set bits that must stay, for it to count as the same register."""
 
@@ -140,13 +143,15 @@ def _matches(trace: Trace, home: Home, values: Sequence[int], words: Sequence[in
         width = largest.bit_length()
         digits = min(sum(value.bit_count() for value in set(values)), 8)
         distinct = sorted(set(zip(values, words, strict=True)), reverse=True)
+        allowed = len(set(values)) // _VALUES_FOR_AN_OUTLIER
         for shift in range(-spare, 33 - width):
             lsb, dropped = max(shift, 0), max(-shift, 0)
             mask = ones(0, width - dropped)
-            if all((word >> lsb & mask) << dropped == value for value, word in distinct):
+            misses = (pair for pair in distinct if (pair[1] >> lsb & mask) << dropped != pair[0])
+            if (missed := len(list(islice(misses, allowed + 1)))) <= allowed:
                 # The bit above the largest value is clear, unless the field ends there.
                 beside = any(w >> lsb + width - dropped & 1 for w in words) and width < field.width
-                yield Option(home, lsb, width - dropped, digits - 2 * beside, dropped=dropped)
+                yield Option(home, lsb, width - dropped, digits - 2 * beside - _RECODED * missed, dropped=dropped)
         if not (is_bytes or field.enum) and len(set(values)) > 1:
             yield from _offset(home, distinct, -field.bias or 1, digits)
         if spare:

@@ -12,7 +12,7 @@ from anefw.spec import Register
 from anefw_infer.checking import Checker
 from anefw_infer.layout import Entry, Layout
 from anefw_infer.like.choosing import Known, Rival
-from anefw_infer.probes import Home
+from anefw_infer.probes import Home, Probe
 
 _MOST_GUESSES = 600
 
@@ -30,11 +30,23 @@ def repaired(ranked: Sequence[Rival], knowns: Sequence[Known], checker: Checker)
     # A rival that gets under half as many right is no witness.
     witnesses = [other.layout for other in others if 2 * other.score[0] >= best.score[0] > 0]
     for change in chain(_loans(best, witnesses), islice(_guesses(best, knowns), _MOST_GUESSES)):
-        if layout := change.apply(best.layout):
+        layout = change.apply(best.layout)
+        if layout and (change.has_witness or _mends_any(best, layout, checker)):
             trial = best._replace(layout=layout).checked(checker)
             is_fuller = change.has_witness and trial.score >= best.score and _extent(layout) > _extent(best.layout)
             best = trial if trial.score[0] > best.score[0] or is_fuller else best
     return best
+
+
+def _failing(rival: Rival) -> list[Probe]:
+    return [p for p, verdict in zip(rival.probes, rival.verdicts, strict=True) if verdict in ("wrong", "refused")]
+
+
+def _mends_any(best: Rival, layout: Layout, checker: Checker) -> bool:
+    """A quick test, on the smallest failing probe of each operation."""
+    by_size = sorted(_failing(best), key=lambda probe: -sum(tensor.size for tensor in probe.tensors))
+    probes = list({str(probe.parameters.get("op")): probe for probe in by_size}.values())
+    return "right" in best._replace(layout=layout, probes=probes).checked(checker).verdicts
 
 
 def _is_sound(rival: Rival) -> bool:
@@ -58,8 +70,7 @@ def _loans(best: Rival, witnesses: Sequence[Layout]) -> Iterator[_Change]:
 
 def _guesses(best: Rival, knowns: Sequence[Known]) -> Iterator[_Change]:
     """Each known register that has found no place, in each that a failing probe writes and that has no role."""
-    failing = (p for p, verdict in zip(best.probes, best.verdicts, strict=True) if verdict in ("wrong", "refused"))
-    homes = {Home(address) for probe in failing for task in probe.tasks for address in task.layout.addresses}
+    homes = {Home(address) for probe in _failing(best) for task in probe.tasks for address in task.layout.addresses}
     placed = _placed(best.layout)
     registers = {register.name: register for known in knowns for register in known.spec.registers.values()}
     for home in (home for home in sorted(homes) if not _roles(best.layout, home) and not best.layout.array_at(home)):

@@ -168,9 +168,8 @@ def _unknown(catalog: Catalog, sample: Sample) -> Iterator[Block]:
         count = counted(len(unplaced), "instruction")
         yield Paragraph([f"The register of {count} depends on the caller or on run time. They are in ", functions, "."])
     if gaps := catalog.about(sample, "analysis_gaps"):
-        places = counted(len(gaps), "place")
         yield Paragraph(
-            f"The analysis skipped code or ran out of budget in {places}. Registers and commands there are missing."
+            f"The analysis has {counted(len(gaps), 'gap')}, listed below. Registers and commands there may be missing."
         )
     if catalog.about(sample, "mmio_registers"):
         yield Paragraph(
@@ -182,7 +181,12 @@ def _command_row(row: Row, message: Text, reads: Sequence[Row], registers: Seque
     return (
         hexadecimal(row["id"]),
         row["name"] and Code(row["name"]),
-        Lines([Code(row["handler_name"] or "?"), row["dispatch"] if row["dispatch"] != "direct" else None]),
+        Lines(
+            [
+                None if row["dispatch"] == "inline" and not row["handler_name"] else Code(row["handler_name"] or "?"),
+                row["dispatch"] if row["dispatch"] != "direct" else None,
+            ]
+        ),
         message,
         joined((f"{read['width']} at {read['offset']:#x}" for read in reads), most=8),
         joined(registers, most=8),

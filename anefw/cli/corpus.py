@@ -1,7 +1,9 @@
+import shutil
 from pathlib import Path
 
 import click
 
+from anefw.bundled import bundled_folder
 from anefw.cli.options import INPUT_FILE, format_option
 from anefw.cli.output import note, print_lines, print_rows
 from anefw.errors import AnefwError
@@ -12,7 +14,27 @@ _list_option = click.option("--samples", "listing", type=INPUT_FILE, help="Anoth
 
 @click.group()
 def corpus() -> None:
-    """List and download public samples."""
+    """Copy the made-up samples, and list and download public ones."""
+
+
+@corpus.command()
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="corpus",
+    show_default=True,
+    help="The folder to write.",
+)
+def copy(output: Path) -> None:
+    """Copy the made-up samples that the tutorials use. Files that are there already are left alone."""
+    bundled = bundled_folder("corpus")
+    names = [path.relative_to(bundled) for path in sorted(bundled.rglob("*")) if path.is_file()]
+    missing = [name for name in names if "__pycache__" not in name.parts and not (output / name).exists()]
+    for name in missing:
+        (output / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(bundled / name, output / name)
+    print_lines([f"{len(missing)} files copied to {output}"])
 
 
 @corpus.command("list")

@@ -5,7 +5,7 @@ assumed, and so do two roles that differ for the first time.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -46,39 +46,59 @@ def refuted_rules(spec: Spec, probes: Sequence[Probe], checker: Checker) -> set[
 def guard_tables(spec: Spec, probes: Sequence[Probe], verdicts: Sequence[Verdict]) -> tuple[Table, Table]:
     """The spec's further `rules`, and its `checked`."""
 
-    def tasks(*wanted: Verdict) -> list[isa.Task]:
-        chosen = (probe for probe, verdict in zip(probes, verdicts, strict=True) if verdict in wanted)
-        return [task for probe in chosen for task in isa.with_kept_values(isa.Stream(spec, probe.tasks)).tasks]
+    def chosen(*wanted: Verdict) -> list[Probe]:
+        return [probe for probe, verdict in zip(probes, verdicts, strict=True) if verdict in wanted]
 
-    right, rules = tasks("right"), {}
-    for kind, group in _by_type(spec, tasks("right", "unchecked") or tasks("refused", "wrong")).items():
-        doc = "It has no role, and no probe that was found right has this value"
-        rules[f"unexplained_{kind}"] = _rule("unknown", kind, _unexplained(spec, group, False), doc)
+    def tasks(*wanted: Verdict) -> list[isa.Task]:
+        return [task for p in chosen(*wanted) for task in isa.with_kept_values(isa.Stream(spec, p.tasks)).tasks]
+
+    right = tasks("right")
+    rules = [
+        *_unexplained_rules(spec, tasks("right", "unchecked") or tasks("refused", "wrong")),
+        *_unchecked_rules(spec, right),
+        *_reset_rules(spec, right),
+        *_failure_rules(spec, tasks("wrong"), right),
+    ]
+    passed = set(map(_operation, chosen("right"))) - set(map(_operation, chosen("refused", "wrong")))
+    checked = {"operations": sorted(passed), "alike": _alike(spec, right)}
+    return {name: rule for name, rule in rules if rule}, CITED | checked
+
+
+def _unexplained_rules(spec: Spec, tasks: Sequence[isa.Task]) -> Iterator[tuple[str, Table | None]]:
+    doc = "It has no role, and no probe that was found right has this value"
+    for kind, group in _by_type(spec, tasks).items():
+        yield f"unexplained_{kind}", _rule("unknown", kind, _unexplained(spec, group, in_header=False), doc)
         # A header is mostly the task's bookkeeping, such as an estimate of its time.
-        rules[f"header_{kind}"] = _rule("assumed", kind, _unexplained(spec, group, True), doc.lower())
-    doc, written = "no probe that was found right has this value", {write for task in right for write in task.writes}
-    by_type = _by_type(spec, right)
+        yield f"header_{kind}", _rule("assumed", kind, _unexplained(spec, group, in_header=True), doc.lower())
+
+
+def _unchecked_rules(spec: Spec, right: Sequence[isa.Task]) -> Iterator[tuple[str, Table | None]]:
+    doc, by_type = "no probe that was found right has this value", _by_type(spec, right)
     for kind, group in by_type.items():
-        rules[f"unchecked_{kind}"] = _rule("assumed", kind, _settings(spec, group), doc)
+        yield f"unchecked_{kind}", _rule("assumed", kind, _settings(spec, group), doc)
     if "task.type" in spec.roles:
-        rules["unchecked_type"] = _rule("assumed", None, {"task.type": list(by_type)}, doc)
-    for register in spec.registers.values():
-        is_unproven = register.reset is not None and all(register.address in task.layout.last_write for task in right)
-        if is_unproven and "[" not in register.name and (register.address, register.reset) not in written:
-            when = {f"{register.name}@31:0": Hex(register.reset or 0)}
+        yield "unchecked_type", _rule("assumed", None, {"task.type": list(by_type)}, doc)
+
+
+def _reset_rules(spec: Spec, right: Sequence[isa.Task]) -> Iterator[tuple[str, Table]]:
+    """A reset value is only a guess if every probe writes the register, and none with that value."""
+    written = {write for task in right for write in task.writes}
+    for address, register in spec.registers.items():
+        if register.reset is None or "[" in register.name or (address, register.reset) in written:
+            continue
+        if all(address in task.layout.last_write for task in right):
+            when = {f"{register.name}@31:0": Hex(register.reset)}
             doc = f"no probe that was found right leaves {register.name} at its reset value"
-            rules[f"reset_{register.address:x}"] = {"effect": "assumed", "when": when, "doc": doc, **CITED}
-    for number, task in enumerate(tasks("wrong")):
-        when = _settings(spec, [task])
-        if not any(_settings(spec, [other]) == when for other in right) and when not in (
-            r and r.get("when") for r in rules.values()
-        ):
-            doc = "A probe with these values does not compute what its parameters say"
-            rules[f"failed_{number}"] = {"effect": "unknown", "when": when, "doc": doc, **CITED} if when else None
-    failed = {_operation(p) for p, verdict in zip(probes, verdicts, strict=True) if verdict in ("refused", "wrong")}
-    passed = {_operation(p) for p, verdict in zip(probes, verdicts, strict=True) if verdict == "right"}
-    checked = {"operations": sorted(passed - failed), "alike": _alike(spec, right)}
-    return {name: rule for name, rule in rules.items() if rule}, CITED | checked
+            yield f"reset_{address:x}", {"effect": "assumed", "when": when, "doc": doc, **CITED}
+
+
+def _failure_rules(spec: Spec, wrong: Sequence[isa.Task], right: Sequence[isa.Task]) -> Iterator[tuple[str, Table]]:
+    doc = "A probe with these values does not compute what its parameters say"
+    seen = [{}, *(_settings(spec, [task]) for task in right if wrong)]
+    for task in wrong:
+        if (when := _settings(spec, [task])) not in seen:
+            seen.append(when)
+            yield f"failed_{len(seen)}", {"effect": "unknown", "when": when, "doc": doc, **CITED}
 
 
 def _operation(probe: Probe) -> str:

@@ -37,7 +37,7 @@ def run_commands(block):
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [name for name, path in PAGES.items() if EXAMPLE.search(path.read_text())])
 def test_the_examples_run_in_order_and_print_what_is_shown(page, tmp_path, monkeypatch):
-    for name in ("corpus", "examples"):
+    for name in () if page.startswith("tutorial") else ("corpus", "examples"):
         (tmp_path / name).symlink_to(ROOT / name)
     monkeypatch.chdir(tmp_path)
     for language, block in EXAMPLE.findall(PAGES[page].read_text()):

@@ -11,6 +11,7 @@ Schema = dict[str, Any]
 _WHOLE_NUMBER = "^[+-]?(0[xX][0-9a-fA-F_]+|0[bB][01_]+|0|[1-9][0-9_]*)$"
 _SCALARS: dict[Any, Schema] = {
     str: {"type": ["string", "number", "boolean"]},
+    bool: {"type": ["boolean", "string"]},
     int: {"type": ["integer", "string"], "pattern": _WHOLE_NUMBER},
 }
 

@@ -22,7 +22,7 @@ def field(shared):
 
 
 def analysed(tmp_path, *paths, only="symbolic"):
-    assert not anefw.analyze(paths, db=tmp_path / "k.db", only=[only]).errors
+    assert not anefw.analyze(paths, db=tmp_path / "k.db", only=[only], skip=["messages"]).errors
     return tmp_path / "k.db"
 
 

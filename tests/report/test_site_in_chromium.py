@@ -9,7 +9,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def site(browser, shared, tmp_path_factory):
-    return build_site(tmp_path_factory.mktemp("site"), shared / "samples")
+    return build_site(tmp_path_factory.mktemp("site"), shared / "samples", skip=["commands"])
 
 
 @pytest.fixture

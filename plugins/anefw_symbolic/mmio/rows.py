@@ -102,7 +102,8 @@ def _what(site: Site, targets: list[Target], from_callers: list[Target], offset:
         "bits_cleared": site.change and site.change.cleared,
         "bits_replaced": site.change and site.change.replaced,
         "bits_tested": site.tested,
-        "packed_masks": site.packed,
+        # The bits that a read-modify-write leaves as they were are no fields.
+        "packed_masks": tuple(mask for mask in site.packed if not site.change or mask & site.change.replaced),
     }
 
 

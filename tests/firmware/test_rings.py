@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import anefw
-from helpers import ROOT, cli
+from helpers import ROOT, cli, rows
 
 FIRMWARE = ROOT / "corpus/firmware/toy3_ane_fw_rings.im4p"
 
@@ -53,3 +53,10 @@ def test_the_m1_raises_the_event_that_linux_waits_for_on_both_lines(emulate):
     accesses = emulate(ROOT / "corpus/firmware/toy1_ane_fw_O2.im4p", *machine)["accesses"]
     events = {one["register"]: one["value"] for one in accesses if "event_info" in (one["register"] or "")}
     assert events == {f"task_manager.event_info[{line}]": 0x05000000 | 3 - 1 for line in (0, 1)}
+
+
+@pytest.mark.slow
+def test_examples_complete_though_a_boot_without_a_host_writes_over_the_code(tmp_path):
+    anefw.analyze(ROOT / "corpus/firmware/toy3_ane_fw_rings.im4p", db=tmp_path / "kb.db", only=["examples"])
+    outcomes = dict(rows(tmp_path / "kb.db", "SELECT command, outcome FROM command_examples"))
+    assert outcomes["CSNE_CMD_PING"] == "completed" and "undefined-instruction" not in outcomes.values()

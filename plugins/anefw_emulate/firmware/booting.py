@@ -41,8 +41,18 @@ def boot(emulator: Emulator, dispatcher: int, instructions: int) -> Booted:
         return Booted(stop, {name: emulator.cpu[name] for name in _KEPT})
     if stop.reason == "bad-jump" and emulator.cpu.instruction(stop.address or 0).mnemonic == "eret":
         stop = Stop("handed-over", "it left for code that the image does not hold", failed=False)
+    if stop.failed:
+        _restore_constants(emulator)
     instance = _instance_with_method(emulator, dispatcher)
     return Booted(stop, {} if instance is None else {"x0": instance})
+
+
+def _restore_constants(emulator: Emulator) -> None:
+    """A made-up pointer is 0, so firmware that is linked there may have written over itself before it crashed."""
+    for section in emulator.image.sections:
+        if not section.writable and section.data and emulator.ram(section.address) is not None:
+            emulator.write(section.address, bytes(section.data))
+    emulator.cpu.forget_code()
 
 
 def entry_of(image: CodeImage) -> int | None:

@@ -109,6 +109,10 @@ class Cpu:
     def instruction(self, address: int) -> Instruction:
         return self.ram.instruction(self.mmu.physical(address))
 
+    def forget_code(self) -> None:
+        """After memory that holds code was written from outside."""
+        self._unicorn.ctl_flush_tb()
+
     def system_registers(self) -> dict[SystemRegister, int]:
         return {register: self._read_natively(register) for register in _IDENTITIES} | self.system.values
 

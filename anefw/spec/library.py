@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 GENERATION_NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
 _PERFORMANCE_FILE_STEM = "performance"
+_BUNDLED_SPECS: "dict[str, Spec | InstructionSet]" = {}
+"""Shared where no folder adds to them, so that a script which loads many files reads each spec once."""
 
 
 class Specs:
@@ -50,7 +52,7 @@ class Specs:
         """The files of each chip's speeds and sizes. A later one overrides an earlier one."""
         self._paths = [path for path in self._paths if path not in self.performance_files]
         self._trees: dict[Path, Table] = {}
-        self._specs: dict[str, Spec | InstructionSet] = {}
+        self._specs = _BUNDLED_SPECS if len(self._folders) == 1 else {}
         self._hidden: frozenset[str] = frozenset()
 
     def without(self, generation: str) -> "Specs":

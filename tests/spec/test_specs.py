@@ -56,6 +56,13 @@ def test_values_are_read_as_the_author_meant(tmp_path):
     assert spec.roles["input.width"][0].evidence == "observed"
 
 
+def test_bundled_specs_are_read_once_and_a_patch_does_not_reach_them(tmp_path):
+    bundled = Specs()["h16"]
+    assert 0x7000 in patched(tmp_path, "level: {bits: 15:8}")["h16"].registers
+    assert Specs()["h16"] is bundled
+    assert 0x7000 not in bundled.registers
+
+
 @pytest.mark.parametrize(
     ("second_field", "message"),
     [

@@ -107,6 +107,12 @@ def test_a_sent_command_gets_its_reply(emulate, db):
     assert (ping[4], ping[0x10], configuration[8], configuration[10]) == (0x11, 0x2A, 8, 32)
 
 
+@pytest.mark.slow
+def test_the_register_of_the_message_cannot_be_set(db):
+    refusal = cli("emulate", FIRMWARE, "--db", db, "--send", "PING", "--set", "x1=0", code=2)
+    assert "x1 takes the message" in refusal.stderr
+
+
 @pytest.mark.parametrize(("generation", "cycles"), [("toy1", 0x44), ("toy2", 0x64)])
 def test_sql_tells_which_registers_a_command_touches(db, generation, cycles):
     def touched(name):
@@ -134,11 +140,8 @@ def test_a_device_acts_on_a_value_that_the_user_gave(emulate):
     assert emulate(*run, "--set", "arg0->0x10->0x2000c=0x1000")["stop"]["reason"] == "returned"
 
 
-@pytest.mark.parametrize(
-    ("flags", "complaint"), [("-g m4", "it is for toy1"), ("--send PING --set x1=0", "x1 takes the message")]
-)
-def test_a_flag_that_the_firmware_overrules_is_an_error(db, flags, complaint):
-    assert complaint in cli("emulate", FIRMWARE, "--db", db, *flags.split(), code=2).stderr
+def test_a_generation_that_the_firmware_overrules_is_an_error(db):
+    assert "it is for toy1" in cli("emulate", FIRMWARE, "--db", db, "-g", "m4", code=2).stderr
 
 
 def test_the_send_analyzer_sees_the_folders_of_plugins_and_specs(cases, tmp_path):

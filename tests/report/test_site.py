@@ -172,6 +172,13 @@ def test_a_firmware_has_its_commands_and_the_registers_that_they_reach(tmp_path)
     assert len(commands) == 33
     assert commands["CSNE_CMD_START"][:3] == ["0x1", "CSNE_CMD_START", "engine_start virtual"]
     assert {"task_manager.queue_enable,", "task_queue[].priority,"} <= {*f"{commands['CSNE_CMD_START'][5]},".split()}
+    # `engine_endpoint_set` in handlers.h asserts that no endpoint is set, then reads a u16 and a u64.
+    message = " ".join(page.text.rpartition("CSNE_CMD_IPC_ENDPOINT_SET")[2].partition("CSNE_CMD_")[0].split())
+    assert "== 0, or an assertion fails" in message
+    assert "length 24" in message
+    assert message.endswith("completed")
+    fields = [["0x8", "u16", "field_8", "in", "any"], ["0x10", "u64", "field_10", "in", "any"]]
+    assert fields in [table[-2:] for table in page.tables]
 
 
 def test_a_stream_of_instructions_has_its_pages_listed(tmp_path):

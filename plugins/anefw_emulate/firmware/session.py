@@ -109,7 +109,7 @@ def _knowledge(flags: Flags, machine: MachineFile, image: CodeImage, environment
     is_small = sum(len(section.data) for section in image.sections if section.executable) <= _QUICKLY_ANALYSED
     if not (flags.symbolic if flags.symbolic is not None else is_small or machine.call or flags.sends):
         return Knowledge(image)
-    if not is_small:
+    if not is_small or (flags.sends and not flags.db):
         note("analysing the code first; --db keeps the findings for the next run")
     required = (*REQUIRED, *FOR_SENDING) if flags.sends else REQUIRED
     context = anefw.context_for(

@@ -45,7 +45,7 @@ def run_all(works: Iterator[Work | None], pool: Pool, tick: Callable[[list[Job]]
         for entry, future in zip(going, pool.submit([job for _, _, job in going]), strict=True):
             out[future] = entry
             future.add_done_callback(done.put)
-        tick([job for _, _, job in islice(out.values(), workers)])  # Jobs start in the order that they went out.
+        tick(list(islice(pool.in_turn(job for _, _, job in out.values()), workers)))
         if not out:
             return
         for future in _drain(done):

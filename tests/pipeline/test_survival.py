@@ -8,6 +8,7 @@ import signal
 import subprocess
 import time
 from concurrent.futures import Future
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
 
 import pebble
@@ -158,6 +159,16 @@ def test_a_worker_that_is_killed_while_idle_fails_no_job(pool):
             wait_until(lambda: is_gone(worker.pid))  # noqa: B023
         time.sleep(pause / 1000)
         assert isinstance(pool.submit([LOAD])[0].result(120), Loaded)
+
+
+def test_progress_shows_a_job_that_runs_again_after_those_that_went_out_meanwhile(pool, monkeypatch):
+    sent = []
+    monkeypatch.setattr(pebble.ProcessPool, "schedule", lambda *_, **__: sent.append(Future()) or sent[-1])
+    first, second = jobs = [LOAD, LOAD._replace(analyzers={"decode": {}})]
+    pool.submit(jobs)
+    sent[0].set_exception(BrokenProcessPool())
+    wait_until(lambda: len(list(pool.in_turn(jobs))) == 2)
+    assert list(pool.in_turn(jobs)) == [second, first]
 
 
 def test_a_job_that_a_breaking_pool_drops_runs_again(pool, monkeypatch):

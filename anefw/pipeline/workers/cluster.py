@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import lru_cache
@@ -63,6 +63,9 @@ class ClusterPool:
 
     def submit(self, jobs: Sequence[Job]) -> list[Future[Result]]:
         return list(map(self._submit, jobs))
+
+    def in_turn(self, out: Iterable[Job]) -> Iterable[Job]:
+        return out
 
     def _submit(self, job: Job) -> Future[Result]:
         try:

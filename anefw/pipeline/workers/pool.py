@@ -4,7 +4,7 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
@@ -41,6 +41,9 @@ class Pool(Protocol):
 
     def submit(self, jobs: Sequence[Job]) -> list[Future[Result]]:
         """A job that fails has a `Failure` as its result."""
+
+    def in_turn(self, out: Iterable[Job]) -> Iterable[Job]:
+        """The unfinished jobs, given as they were submitted, in the order in which workers take them."""
 
 
 class _Ticket(NamedTuple):
@@ -88,6 +91,10 @@ class LocalPool:
         for start in range(0, len(quick), bundles.MAX_JOBS):
             self._schedule(quick[start : start + bundles.MAX_JOBS], sent)
         return [ticket.result for ticket in tickets]
+
+    def in_turn(self, out: Iterable[Job]) -> Iterable[Job]:
+        """A job that a bundle handed back has gone to the end of the queue."""
+        return (flight.tickets[0].job for flight in self._flights.copy().values())
 
     def close(self) -> None:
         self._closed.set()

@@ -1,7 +1,9 @@
 """claripy's formulas, and the questions that are put to its solver."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -28,10 +30,11 @@ _answers: dict[object, Any] = {}
 _DEPTH_OF_A_STEP = 12
 """A question on formulas of this depth in all takes about as long as running one block."""
 _work = [0]
+_queries_left = [math.inf]
 
 
 class TooHard(Exception):
-    """The solver gave up on a question."""
+    """The solver gave up on a question, or has been asked too many."""
 
 
 @cache
@@ -43,6 +46,16 @@ def _solver() -> Any:
 def work_done() -> int:
     """In steps, judged by the sizes of the questions, so that it is the same on every machine."""
     return _work[0]
+
+
+@contextmanager
+def at_most(queries: int) -> Iterator[None]:
+    """Once the solver has been run this often, a new question raises `TooHard`."""
+    _queries_left[0] = queries
+    try:
+        yield
+    finally:
+        _queries_left[0] = math.inf
 
 
 def forget_answers() -> None:
@@ -125,12 +138,15 @@ def _ask(question: str, value: Formula | None, constraints: list[Formula], *more
     subject = () if value is None else (value,)
     key = (question, *more, *(one.hash() for one in subject), frozenset(one.hash() for one in constraints))
     if key not in _answers:
+        if _queries_left[0] <= 0:
+            raise TooHard
         try:
             _answers[key] = getattr(_solver(), question)(*subject, *more, extra_constraints=constraints)
         except claripy.ClaripyError:
             _answers[key] = None
         answers = len(_answers[key]) if isinstance(_answers[key], tuple | list) else 1
         _work[0] += answers * sum(one.depth for one in (*subject, *constraints)) // _DEPTH_OF_A_STEP
+        _queries_left[0] -= subject[0].size() if subject and question != "eval" else answers
     if _answers[key] is None:
         raise TooHard
     return _answers[key]

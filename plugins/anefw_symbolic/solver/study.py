@@ -20,12 +20,12 @@ from anefw import (
     MmioAccess,
     MmioCall,
 )
-from anefw_symbolic.solver.conditions import conditions
+from anefw_symbolic.solver.conditions import Condition, conditions
 from anefw_symbolic.solver.examples import Example, example
 from anefw_symbolic.solver.explorer import Explorer
 from anefw_symbolic.solver.fields import fields, name_fields
 from anefw_symbolic.solver.flows import flows
-from anefw_symbolic.solver.formulas import TooHard, forget_answers
+from anefw_symbolic.solver.formulas import TooHard, at_most, forget_answers
 from anefw_symbolic.solver.paths import UNFINISHED
 from anefw_symbolic.solver.results import Status, find_status
 from anefw_symbolic.solver.snapshot import Snapshot
@@ -34,6 +34,8 @@ from anefw_symbolic.solver.wording import worded
 
 _MOST_TRIES = 8
 """How many other commands are tried before one that needs another state."""
+_MOST_QUERIES = 2000
+"""For each stage of describing a command's paths. A query takes about 3 ms, and PSCI's commands need up to 1,000."""
 
 
 class Draft(NamedTuple):
@@ -129,11 +131,15 @@ def _about(command: Command) -> dict[str, Any]:
 
 
 def _findings(run: Explorer) -> Iterator[Finding]:
-    about, found = _about(run.command), list(conditions(run))
+    about, by_text = _about(run.command), dict[str, Condition]()
+    with at_most(_MOST_QUERIES):
+        found = list(conditions(run))
     names = name_fields(run, found)
     texts = {name: unknown.text for name, unknown in run.unknowns.by_name.items()} | names
-    by_text = {worded(condition.alternatives, run.unknowns.symbols, texts): condition for condition in reversed(found)}
-    for text, condition in reversed(by_text.items()):
+    with at_most(_MOST_QUERIES):
+        for condition in found:
+            by_text.setdefault(worded(condition.alternatives, run.unknowns.symbols, texts), condition)
+    for text, condition in by_text.items():
         yield CommandCondition(
             **about,
             condition=text,
@@ -142,7 +148,8 @@ def _findings(run: Explorer) -> Iterator[Finding]:
             result=condition.result,
             address=condition.address,
         )
-    layout = fields(run, names)
+    with at_most(_MOST_QUERIES):
+        layout = fields(run, names)
     yield from (CommandField(**about, **field._asdict()) for field in layout)
     for flow in flows(run, layout):
         place = {name: getattr(flow, name) for name in ("offset", "base", "register_offset", "address")}

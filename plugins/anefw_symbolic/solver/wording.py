@@ -1,12 +1,23 @@
 """Write a condition as C.
 
 A compiler turns `q >= 1 && q <= 5` into `q - 1 <= 4`. So a condition on a few unknowns is worded from the values that
-satisfy it, and only other conditions from their formula.
+satisfy it. Other conditions, and those that are too hard for the solver, are worded from their formula.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
-from anefw_symbolic.solver.formulas import Formula, can_hold, claripy, greatest, known, least, solutions, substituted
+from anefw_symbolic.solver.formulas import (
+    Formula,
+    TooHard,
+    can_hold,
+    claripy,
+    greatest,
+    known,
+    least,
+    solutions,
+    substituted,
+)
 
 _LONGEST = 400
 _DEEPEST = 12
@@ -40,6 +51,19 @@ _OPERATORS = {
     "SGE": ">=",
 }
 _PREFIXES = {"Not": "!", "__invert__": "~", "__neg__": "-"}
+_WRAPPING = {
+    "__add__",
+    "__sub__",
+    "__mul__",
+    "__lshift__",
+    "__rshift__",
+    "__invert__",
+    "__neg__",
+    "SDiv",
+    "SMod",
+    "SignExt",
+}
+_C_WIDTHS = (8, 16, 32, 64)
 
 
 def worded(alternatives: Sequence[Formula], symbols: Mapping[str, Formula], names: Mapping[str, str]) -> str:
@@ -55,13 +79,15 @@ def used_part(condition: Formula, symbol: Formula) -> Formula:
 
 def _condition(condition: Formula, symbols: Mapping[str, Formula], names: Mapping[str, str]) -> str:
     variables = sorted(condition.variables)
-    if len(variables) <= _MOST_BOUNDED:
-        values = {names[name]: used_part(condition, symbols[name]) for name in variables}
-        if text := _by_range(condition, values):
+    with suppress(TooHard):
+        if len(variables) <= _MOST_BOUNDED:
+            values = {names[name]: used_part(condition, symbols[name]) for name in variables}
+            if text := _by_range(condition, values):
+                return text
+        if len(variables) == 1 and (text := _by_mask(condition, symbols[variables[0]], names[variables[0]])):
             return text
-    if len(variables) == 1 and (text := _by_mask(condition, symbols[variables[0]], names[variables[0]])):
-        return text
-    return _unwrapped(_expression(claripy.simplify(condition), names, _DEEPEST))
+    texts = (_unwrapped(_expression(form, names, _DEEPEST)) for form in (claripy.simplify(condition), condition))
+    return min(texts, key=lambda text: ("..." in text, len(text)))
 
 
 def _by_range(condition: Formula, values: Mapping[str, Formula]) -> str | None:
@@ -107,7 +133,7 @@ def _number(value: int) -> str:
 
 
 def _expression(formula: Formula, names: Mapping[str, str], depth: int) -> str:
-    """In brackets, unless it is a name or a number."""
+    """In brackets, unless it is a name or a number. It holds for unsigned operands of 64 bits."""
     op, arguments = formula.op, formula.args
     if op == "BVS":
         return names[arguments[0]]
@@ -117,10 +143,11 @@ def _expression(formula: Formula, names: Mapping[str, str], depth: int) -> str:
         return "..."
     parts = [_expression(part, names, depth - 1) for part in arguments if hasattr(part, "op")]
     if op in _OPERATORS:
-        cast = f"(s{arguments[0].size()})" if op.startswith("S") or op == "__rshift__" else ""
-        return "(" + cast + f" {_OPERATORS[op]} ".join(parts) + ")"
+        signed = len(parts) if op.startswith("S") else int(op == "__rshift__")
+        parts[:signed] = (_signed(part, arguments[0].size()) for part in parts[:signed])
+        return _wrapped(formula, "(" + f" {_OPERATORS[op]} ".join(parts) + ")")
     if op in _PREFIXES:
-        return _PREFIXES[op] + parts[0]
+        return _wrapped(formula, _PREFIXES[op] + parts[0])
     if op == "If":
         return "({} ? {} : {})".format(*parts)
     if op == "Extract":
@@ -133,8 +160,21 @@ def _expression(formula: Formula, names: Mapping[str, str], depth: int) -> str:
         ]
         return pieces[0] if pieces == parts[-1:] else f"({' | '.join(pieces)})"
     if op == "SignExt":
-        return f"(s{arguments[1].size()}){parts[0]}"
+        return _wrapped(formula, _signed(parts[0], arguments[1].size()))
     return parts[0] if op == "ZeroExt" else f"{op}({', '.join(parts)})"
+
+
+def _signed(text: str, bits: int) -> str:
+    if text.isdecimal() and int(text) < 1 << bits - 1:
+        return text
+    return f"(s{bits}){text}" if bits in _C_WIDTHS else f"((s64)({text} << {64 - bits}) >> {64 - bits})"
+
+
+def _wrapped(formula: Formula, text: str) -> str:
+    """Cut a result to its width, if it can pass it. The solver's sums have widths that C lacks, such as 3 bits."""
+    if formula.op not in _WRAPPING or (bits := formula.size()) >= 64:
+        return text
+    return f"(u{bits}){text}" if bits in _C_WIDTHS else f"({text} & {(1 << bits) - 1:#x})"
 
 
 def _unwrapped(text: str) -> str:

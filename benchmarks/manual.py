@@ -12,7 +12,7 @@ import anefw
 TASKS = 20_000
 
 
-def compare(what: str, paths: list[Path], folder: Path) -> bool:
+def compare(what: str, paths: list[Path], folder: Path, most: float) -> bool:
     folder.mkdir()
     analysis = run([ANEFW, "analyze", *paths, "--db", folder / "kb.db"])
     manual = run([ANEFW, "report", "--db", folder / "kb.db", "-o", folder / "site"])
@@ -20,7 +20,7 @@ def compare(what: str, paths: list[Path], folder: Path) -> bool:
     print(f"{what}: analyze {analysis.seconds:.1f} s, report {manual.seconds:.1f} s")
     print(f"{len(sizes)} pages, the largest of {max(sizes) / 1e3:.0f} kB")
     ratio = manual.seconds / analysis.seconds
-    return report("report, against analyze", f"{ratio:.2f}x", "<= 1x", ratio <= 1)
+    return report("report, against analyze", f"{ratio:.3f}x", f"<= {most}x", ratio <= most)
 
 
 def main() -> bool:
@@ -30,8 +30,8 @@ def main() -> bool:
     with tempfile.TemporaryDirectory() as folder:
         large = Path(folder, "large.hwx")
         anefw.save(varied_program(full_size_program(), TASKS), large)
-        samples = compare("the samples", arguments.paths, Path(folder, "samples"))
-        return compare(f"{TASKS} tasks", [large], Path(folder, "large")) and samples
+        samples = compare("the samples", arguments.paths, Path(folder, "samples"), most=0.1)
+        return compare(f"{TASKS} tasks", [large], Path(folder, "large"), most=1) and samples
 
 
 if __name__ == "__main__":

@@ -66,6 +66,9 @@ def _pad(text: str) -> str | int:
     default=None,
     help="Keep the squares of a model's norms out of fp16, where they may overflow.  [default: yes]",
 )
+@click.option(
+    "--split-gelu", is_flag=True, default=None, help="Compute a model's GELU from erf: closer, in more tasks."
+)
 @click.option("--second-shape", type=_shape, metavar="N,C,H,W", help="The second input's shape, if it is broadcast.")
 @click.option("--scalar", metavar="NUMBER", type=float, help="A number in place of the second input.")
 @click.option("--rows", metavar="N", type=_COUNT, help="The rows of the input of matmul, linear or ffn.")

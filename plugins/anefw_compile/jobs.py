@@ -21,6 +21,7 @@ Warn = Callable[[str], None]
 
 _AXES = ("batch", "c", "h", "w")
 # The option that gives a probe's parameter, where it has another name.
+_PASS_OPTIONS = ("scale_norms", "split_gelu")
 _OPTIONS = {"c": "shape", "c2": "second_shape", "value": "scalar", "m": "rows", "bias": "weights"}
 
 
@@ -45,7 +46,7 @@ def compile_operation(
 def compile_model(
     path: str, generation: str, output: Path, options: dict[str, Any], environment: Environment, warn: Warn
 ) -> str:
-    if extra := options.keys() - {"shape", "inputs", "outputs", "scale_norms"}:
+    if extra := options.keys() - {"shape", "inputs", "outputs", *_PASS_OPTIONS}:
         raise UsageError(f"a model takes no {_flag(min(extra))}")
     if not find_spec("onnx"):
         raise AnefwError("a model needs the package onnx, which comes with anefw's extra `onnx`")
@@ -57,7 +58,8 @@ def compile_model(
     )
     with blaming(path), _passing_on_warnings(warn, set()):
         graph = read_model(load_model(Path(path)), options.get("shape", {}), inputs, outputs)
-        program = compile_graph(target, lowered(target, graph, scale_norms=options.get("scale_norms", True)))
+        passes = {name: options[name] for name in _PASS_OPTIONS if name in options}
+        program = compile_graph(target, lowered(target, graph, **passes))
     save(program, output, environment=environment)
     return _summary(output, program)
 

@@ -75,7 +75,8 @@ def test_all_nodes_at_fault_are_named_at_once(tmp_path):
     add("Add", "y", add("CumSum", "running", "x", np.int64(1)), add("Sin", "wave", add("Hardmax", "best", "x")))
     onnx.save(add.finish({"x": [2, 8]}, "y"), tmp_path / "m.onnx")
     output = cli("compile", tmp_path / "m.onnx", "-g", "m2", "-o", tmp_path / "m.hwx", code=1).output
-    assert all(word in output for word in ("m.onnx", "running", "CumSum", "best", "Hardmax"))
+    nodes = "running (CumSum), best (Hardmax), wave (Sin)"
+    assert output.endswith(f"m.onnx: 3 of its nodes cannot be compiled. {nodes}: the compiler has no such operator\n")
 
 
 def test_a_dynamic_axis_needs_a_shape_and_a_model_can_be_cut(tmp_path):

@@ -38,6 +38,29 @@ def test_an_accurate_network_gives_no_alarm(tmp_path):
     assert len(layers) == 3 and not any(layer["cause"] for layer in layers)
 
 
+def test_small_errors_get_a_cause_if_they_spoil_the_output_and_the_cure_works(tmp_path):
+    """The last layer takes from GELU most of its first two terms, which leaves the table's error in plain view."""
+    add, eye = networks.Model(), np.eye(64)
+    x = add("MatMul", "dense", "x", eye)
+    half = add("Mul", "half", x, 0.5)
+    gelu = add("Mul", "gelu", half, add("Add", "sum", add("Erf", "erf", add("Mul", "scaled", x, 0.5**0.5)), 1.0))
+    terms = add("Add", "terms", add("MatMul", "linear", "x", eye / 2), add("Mul", "b", add("Mul", "a", "x", "x"), 0.2))
+    model = add.finish({"x": [1, 1, 8, 64]}, add("Sub", "y", gelu, terms))
+    table = ranking(tmp_path, model, X * 0.45)[0]
+    assert table["error"] < 0.02 and (table["cause"], table["cure"]) == ("table", "compile with --split-gelu")
+    assert not any(layer["cause"] for layer in ranking(tmp_path, model, X * 0.45, "--split-gelu"))
+
+
+@pytest.mark.parametrize("spelling", ["Div", "Reciprocal", "Pow"])
+def test_an_rms_norm_is_scaled_however_it_is_spelled(tmp_path, spelling):
+    add, x = networks.Model(), X * 1000
+    variance = add("Add", "variance", add("ReduceMean", "mean", add("Pow", "square", "x", 2.0), axes=[-1]), 1e-6)
+    root = add("Sqrt", "root", variance)
+    operands = {"Div": (1.0, root), "Reciprocal": (root,), "Pow": (variance, -0.5)}[spelling]
+    model = add.finish({"x": x.shape}, add("Mul", "y", "x", add(spelling, "factor", *operands)))
+    assert [(layer["kind"], layer["cause"]) for layer in ranking(tmp_path, model, x)] == [("rms_norm", None)]
+
+
 def test_a_norm_overflows_only_without_its_scaling(tmp_path):
     model, x = networks.gpt2(blocks=1, width=64, heads=2, tokens=8), X.copy()
     x[..., 5] = 3000

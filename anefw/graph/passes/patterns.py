@@ -49,7 +49,9 @@ def _tidied(node: Node) -> Node | None:
 
 
 def _named_arithmetic(node: Node) -> Node | None:
-    """x * x gives square(x), x * reciprocal(z) gives x / z, and sum(x) * (1 / n) gives mean(x)."""
+    """x * x gives square(x), x * (1 / z) gives x / z, and sum(x) * (1 / n) gives mean(x)."""
+    if node.op == "div" and scalar_of(node.inputs[0]) == 1 and node.inputs[1].shape == node.shape:
+        return make_node("reciprocal", node.inputs[1])
     if node.op in ("sub", "div") and is_known(z := node.inputs[1]) and (node.op == "sub" or z.value.all()):
         value = z.value.astype(np.float64)
         return make_node(

@@ -52,7 +52,7 @@ def read_model(
                 if name not in placeholders
             }
         except AnefwError as error:
-            faults.append(f"{node.name or node.output[0]} ({node.op_type}): {error.message}")
+            faults.append((f"{node.name or node.output[0]} ({node.op_type})", error.message))
     if faults:
         raise refusal(faults)
     if lost := [name for name in outputs if name not in values or name in placeholders]:

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -79,6 +81,19 @@ def plain_norm(node: Node) -> Node:
         "add", apply("reduce_mean", apply("square", x), axes=axes), max(node.attributes["epsilon"], _LEAST_EPSILON)
     )
     return _scaled_and_shifted(apply("div", x, apply("sqrt", variance)), tuple(affine))
+
+
+def gelu_by_erf(node: Node) -> Node:
+    """gelu(x) gives x * (erf(x / sqrt(2)) * 0.5 + 0.5). Near 0, where most values lie, erf's table is far closer."""
+    if node.attributes.get("activation") == "gelu":
+        x = replace(node, attributes={**node.attributes, "activation": None})
+    elif node.op == "gelu":
+        (x,) = node.inputs
+    else:
+        return node
+    step = partial(apply, name=node.name)
+    erf = step("erf", step("mul", x, math.sqrt(0.5)))
+    return step("mul", x, step("add", step("mul", erf, 0.5), 0.5))
 
 
 def _scaled_and_shifted(x: Node, affine: tuple[Node, ...]) -> Node:

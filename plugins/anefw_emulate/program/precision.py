@@ -6,7 +6,7 @@ difference is the error that this layer adds, whatever came before it.
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,10 @@ from anefw_emulate.program.numbers import INFINITY, Halves, Reals, widen
 
 ALARM = 0.02
 """A layer's error from which it gets a cause. fp16 itself gives 0.0003, and a table of 33 knots up to 0.01."""
+_OUTPUT_ALARM = 0.05
+"""From this error of an output, the worst layers get a cause, however little each adds. Later ones can magnify it."""
+_ROUNDING = 0.002
+"""An error up to this may be fp16's rounding alone, and has no other cause."""
 _SMALLEST_NORMAL = float(np.finfo(np.float16).tiny)
 
 _CURES = {
@@ -26,6 +30,7 @@ _CURES = {
     "overflow in a norm": "compile with --scale-norms, or scale its input down, which a norm does not notice",
     "dropped products": "scale its input or its weights up by a power of two, and the next layer's weights down",
     "underflow": "scale its weights up by a power of two, and the next layer's down",
+    "table in a gelu": "compile with --split-gelu",
     "table": "bring its inputs to where the table has knots, or spell the function out with exp",
     "cancellation": "its result is a small difference of large values; subtract what they share earlier",
 }
@@ -70,13 +75,18 @@ def measure(program: isa.Program, inputs: Mapping[str, ArrayLike]) -> Precision:
         for layer in (layer for layer in network.layers if layer.node in on_chip):
             reference = evaluate_from(layer.node, on_chip)
             error, kinds = _error(on_chip[layer.node], reference), set().union(*(seen[task] for task in layer.tasks))
-            cause = _cause(program, layer, reference, kinds) if error >= ALARM else None
-            cure = _CURES.get(f"{cause} in a norm") if layer.kind.endswith("_norm") else None
-            layers.append(
-                LayerError(layer.name, layer.kind, layer.tasks, error, cause, cure or _CURES.get(cause or ""))
-            )
+            cause = _cause(program, layer, reference, kinds)
+            layers.append(LayerError(layer.name, layer.kind, layer.tasks, error, cause, _cure(layer, cause)))
         errors = {name: _error(widen(outputs[name]), exact[name]) for name in outputs}
-    return Precision(errors, sorted(layers, key=lambda layer: -layer.error))
+    layers.sort(key=lambda layer: -layer.error)
+    is_off = layers and max(errors.values(), default=0) >= _OUTPUT_ALARM
+    alarm = max(layers[0].error / 2, _ROUNDING) if is_off and layers[0].error < ALARM else ALARM
+    return Precision(errors, [one if one.error >= alarm else replace(one, cause=None, cure=None) for one in layers])
+
+
+def _cure(layer: Layer, cause: str) -> str:
+    kind = "norm" if layer.kind.endswith("_norm") else layer.activation or layer.kind
+    return _CURES.get(f"{cause} in a {kind}", _CURES[cause])
 
 
 def _error(values: Reals, reference: Reals) -> float:
@@ -94,7 +104,7 @@ def _cause(program: isa.Program, layer: Layer, reference: Reals, hazards: set[st
         return "overflow"
     if "small_products" in hazards:
         return "dropped products"
-    if np.nanmax(abs(reference)) < _SMALLEST_NORMAL:
+    if np.nan_to_num(abs(reference)).max() < _SMALLEST_NORMAL:
         return "underflow"
     engines = (program.operations[task].neural for task in layer.tasks)
     return "table" if any(neural and neural.activation == "table" for neural in engines) else "cancellation"

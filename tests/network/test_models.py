@@ -88,6 +88,11 @@ def test_a_dynamic_axis_needs_a_shape_and_a_model_can_be_cut(tmp_path):
     assert shapes == {"act1": (1, 8, 16, 16), "maxpool": (1, 8, 8, 8)}
 
 
+def test_a_missing_model_is_named(tmp_path):
+    output = cli("compile", tmp_path / "m.onnx", "-g", "m1", "-o", tmp_path / "m.td", code=1).output
+    assert output.endswith("m.onnx: No such file or directory\n")
+
+
 @pytest.mark.parametrize("data", [b"", b"not a model at all"])
 def test_what_is_no_model_is_named(tmp_path, data):
     (tmp_path / "m.onnx").write_bytes(data)

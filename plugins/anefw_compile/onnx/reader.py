@@ -21,6 +21,8 @@ _SHAPE_OPERATORS = ("Shape", "Size")
 def load_model(path: Path) -> Any:
     try:
         model = onnx.load(path, format="protobuf")
+    except OSError:
+        raise
     except Exception as error:  # From protobuf, or from the files of its weights.
         raise FormatError(f"it is no ONNX model that can be read: {error}", 0) from None
     if not model.graph.output:

@@ -61,6 +61,12 @@ def test_random_moves_and_products(specs, seed):
     agrees(specs, GENERATIONS[seed // 2 % 3], add.finish(shapes, "y"), shapes, seed)
 
 
+def test_a_transposed_tensor_of_many_values_and_one_column_comes_back(specs):
+    add, shapes = networks.Model(), {"x": (2, 64, 1, 140)}
+    add("MatMul", "y", "x", add("Transpose", "column", "x", perm=[0, 1, 3, 2]))
+    agrees(specs, "h14", add.finish(shapes, "y"), shapes)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("generation", GENERATIONS)
 @pytest.mark.parametrize("name", ["resnet50", "squeezenet", "shufflenet"])

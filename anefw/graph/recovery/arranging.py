@@ -67,13 +67,16 @@ class Arranger:
         if node.op == "constant" or (whole := Part(node, indices)).is_exact:
             return Part(node, indices)
         ranges, places = [], []
-        for along in np.unravel_index(indices, node.shape):
+        # Flat, because numpy 2.4 unravels a long array wrongly if its last axis has a size of 1 (numpy issue 31980).
+        for along in np.unravel_index(indices.ravel(), node.shape):
             start, stop = int(along.min()), int(along.max()) + 1
-            step = int(np.gcd.reduce(np.flatnonzero(np.bincount(along.ravel() - start)))) or 1
+            step = int(np.gcd.reduce(np.flatnonzero(np.bincount(along - start)))) or 1
             ranges.append((start, stop, step))
             places.append((along - start) // step)
         sliced = self._values.make("slice", node, ranges=tuple(ranges))
-        return whole if sliced.shape == node.shape else Part(sliced, np.ravel_multi_index(places, sliced.shape))
+        if sliced.shape == node.shape:
+            return whole
+        return Part(sliced, np.ravel_multi_index(places, sliced.shape).reshape(indices.shape))
 
     def _rearranged(self, part: Part) -> Node:
         node, indices, make = part.node, part.indices, self._values.make

@@ -56,22 +56,24 @@ class Joins:
             return self._slices(nodes, axis)
         if first.op == "gather" or any(node.attributes != first.attributes for node in nodes):
             return None
-        axes, inputs = _input_axes(first, axis), []
-        for position, inner in enumerate(axes):
-            sources = [node.inputs[position] for node in nodes]
-            is_shared = len(set(sources)) == 1
-            is_broadcast = inner is None or (is_shared and sources[0].shape[inner] == 1 and first.op != "transpose")
-            inputs.append(
-                sources[0]
-                if is_broadcast and is_shared
-                else None
-                if inner is None
-                else self._along(sources, inner, depth + 1)
-            )
+        axes = _input_axes(first, axis)
+        inputs = [self._input(nodes, axis, position, inner, depth) for position, inner in enumerate(axes)]
         if not axes or None in inputs:
             return None
         joined = self._values.make(first.op, *filter(None, inputs), **first.attributes)
         return joined if joined.shape[axis] == sum(node.shape[axis] for node in nodes) else None
+
+    def _input(self, nodes: Sequence[Node], axis: int, position: int, inner: int | None, depth: int) -> Node | None:
+        """The pieces either share an input and each use all of it, or each has its own part of it along `inner`."""
+        sources = [node.inputs[position] for node in nodes]
+        is_shared = len(set(sources)) == 1
+        if inner is None:
+            return sources[0] if is_shared else None
+        if is_shared and sources[0].shape[inner] == 1 and nodes[0].op != "transpose":
+            return sources[0]
+        if any(source.shape[inner] != node.shape[axis] for source, node in zip(sources, nodes, strict=True)):
+            return None  # Each piece broadcasts a value of its own.
+        return self._along(sources, inner, depth + 1)
 
     def _slices(self, nodes: Sequence[Node], axis: int) -> Node | None:
         source, each = nodes[0].inputs[0], [node.attributes["ranges"] for node in nodes]

@@ -1,13 +1,13 @@
 """The fields of a message and its reply: where they are, what they are called, and which values are accepted."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from anefw_symbolic.solver.conditions import Condition
 from anefw_symbolic.solver.explorer import Explorer
-from anefw_symbolic.solver.formulas import Formula, all_of, any_of, greatest, least, relevant
-from anefw_symbolic.solver.paths import UNFINISHED, Path
+from anefw_symbolic.solver.formulas import Formula, greatest, least
+from anefw_symbolic.solver.paths import UNFINISHED, Path, allowed_by
 from anefw_symbolic.solver.unknowns import Unknown
 from anefw_symbolic.solver.wording import used_part
 
@@ -83,8 +83,8 @@ def _accepted(run: Explorer, unknown: Unknown, readers: list[Path]) -> tuple[For
     # A loop is followed for a few rounds. The detours that go on stand for the larger counts.
     unfinished = [path for path in run.paths if path.ending in ("dropped", *UNFINISHED)]
     loops = [path for path in unfinished if path.detour and unknown.name in path.detour.condition.variables]
-    allowed = _allowed(unknown, readers + loops)
-    possible = _allowed(unknown, readers + loops + [path for path in unfinished if not path.detour])
+    allowed = allowed_by(readers + loops, unknown.symbol)
+    possible = allowed_by(readers + loops + [path for path in unfinished if not path.detour], unknown.symbol)
     value = used_part(allowed, unknown.symbol) if unknown.kind == "argument" else unknown.symbol
     low, high = least(value, [allowed]), greatest(value, [allowed])
     if possible.hash() == allowed.hash():
@@ -94,8 +94,3 @@ def _accepted(run: Explorer, unknown: Unknown, readers: list[Path]) -> tuple[For
         low if low == least(value, [possible]) else None,
         high if high == greatest(value, [possible]) else None,
     )
-
-
-def _allowed(unknown: Unknown, paths: Sequence[Path]) -> Formula:
-    each = (all_of(relevant(path.constraints, unknown.symbol)) for path in paths)
-    return any_of(list({formula.hash(): formula for formula in each}.values()))

@@ -4,11 +4,12 @@ The message is unknown. So is the firmware's state, but each such unknown rememb
 conditions can then speak of the state, and an address that is computed from it is still a plain number.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import groupby
 
 from anefw import MmioAccess
 from anefw_symbolic.solver.formulas import Formula, claripy, constant, evaluated, known, least, solutions, substituted
+from anefw_symbolic.solver.layout import MessageLoads, Span
 from anefw_symbolic.solver.paths import Byte, Path, RegisterWrite
 from anefw_symbolic.solver.snapshot import NULL_REACH, Snapshot
 from anefw_symbolic.solver.unknowns import INPUTS, Unknown, Unknowns
@@ -27,6 +28,14 @@ class Memory:
         """Memory as the command finds it, as far as any path has read it."""
         self.host_pointers: set[int] = set()
         """What lies behind these is the host's to choose too."""
+        self.message_loads = MessageLoads(unknowns)
+
+    def divide_message(self, layout: Iterable[Span]) -> None:
+        """Elsewhere, the first load of some bytes makes a field of them."""
+        for offset, width in layout:
+            start = self.snapshot.message + offset
+            if self.initial.keys().isdisjoint(range(start, start + width)):
+                self._first_read(start, width)
 
     def offset_in_message(self, address: int) -> int | None:
         return address - self.snapshot.message if 0 <= address - self.snapshot.message < MESSAGE_SIZE else None
@@ -47,7 +56,9 @@ class Memory:
                 self._first_read(at, min(start + width - at, _WORD))
         first = [self.initial[at] for at in range(start, start + width) if at not in path.written]
         path.reads |= {name for byte in first for name in byte.value.variables}
-        return joined([path.written.get(at) or self.initial[at] for at in range(start, start + width)])
+        value = joined([path.written.get(at) or self.initial[at] for at in range(start, start + width)])
+        self.message_loads.note_load(value)
+        return value
 
     def store(self, path: Path, pc: int, address: Formula, value: Formula) -> None:
         address = self.resolved(path, address)
@@ -58,6 +69,7 @@ class Memory:
             path.indexed[address.hash()] = address, value
         else:
             start = self.snapshot.physical(places[0])
+            self.message_loads.note_store(value)
             path.written |= {start + position: Byte(value, position) for position in range(width)}
             if (offset := self.offset_in_message(start)) is not None:
                 path.replies |= {(offset + at, min(width - at, _WORD)) for at in range(0, width, _WORD)}

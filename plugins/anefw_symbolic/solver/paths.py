@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
-from anefw_symbolic.solver.formulas import Formula
+from anefw_symbolic.solver.formulas import Formula, all_of, any_of, relevant
 
 Ending = Literal["returned", "error", "stopped", "dropped", "lost", "budget"]
 """`stopped` is a hang or a trap. A path is `dropped` once it has gone far on a detour, and `lost`
@@ -99,3 +100,9 @@ class Path:
     def end(self, ending: Ending, detail: str = "") -> Path:
         self.ending, self.detail, self.state = ending, detail, None
         return self
+
+
+def allowed_by(paths: Iterable[Path], value: Formula) -> Formula:
+    """That one of the paths is taken, as far as this restricts the value."""
+    each = (all_of(relevant(path.constraints, value)) for path in paths)
+    return any_of(list({formula.hash(): formula for formula in each}.values()))

@@ -120,6 +120,12 @@ class Study:
         forget_answers()
         run = self._explorer(command, status, effects)
         list(run.search(self._max_steps))
+        layout = run.memory.message_loads.layout()
+        first_loads = {(u.places[0], u.width) for u in run.unknowns.by_name.values() if u.kind == "field"}
+        if not first_loads.issuperset(layout):  # Each field must be one unknown, to have a range and a name.
+            run = self._explorer(command, status, effects)
+            run.memory.divide_message(layout)
+            list(run.search(self._max_steps))
         return run
 
     def _explorer(self, command: Command, status: Status | None, effects: dict[int, int]) -> Explorer:

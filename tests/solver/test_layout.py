@@ -1,0 +1,39 @@
+"""Fields and flows where the loads do not show them one for one. The expected values are from receiver.c."""
+
+from pathlib import Path
+
+import pytest
+
+COPY_WORDS, COPY_BYTES, TEST_LOW_BITS, CHOOSE_MODE = range(1, 5)
+
+
+@pytest.fixture(scope="module", params=["-O0", "-Os"])
+def select(request, tmp_path_factory, solved):
+    pytest.importorskip("ziglang")
+    from corpus.firmware.linked import zig
+
+    path = tmp_path_factory.mktemp("receiver") / "receiver.elf"
+    options = ("-target", "aarch64-freestanding", "-fno-sanitize=all", "-fno-stack-protector", request.param)
+    zig("cc", *options, "receiver.c", "-o", str(path), folder=Path(__file__).parent)
+    return solved(path)
+
+
+def fields(select, command):
+    where = f"id = {command} AND offset >= 8 ORDER BY offset"
+    return select("receiver", "offset, width, minimum, maximum", "command_fields", where)
+
+
+@pytest.mark.parametrize("command", [COPY_WORDS, COPY_BYTES])
+def test_a_copied_message_has_the_fields_that_are_read_from_the_copy(select, command):
+    assert fields(select, command) == [(8, 4, 3, 1000), (12, 2, 0, 0xFFFF), (14, 1, 0, 7), (15, 1, 0, 0xFF)]
+    flows = select("receiver", "offset, register_offset, lsb, bits", "command_flows", f"id = {command}")
+    assert sorted(flows) == [(8, 0, 4, 10), (12, 4, 0, 16), (14, 8, 0, 3), (15, 12, 0, 8)]
+
+
+def test_a_test_of_the_low_byte_does_not_split_a_field(select):
+    assert fields(select, TEST_LOW_BITS) == [(8, 4, 0, 0xFFFFFFF0)]
+
+
+def test_a_field_flows_although_each_path_knows_its_value(select):
+    flows = select("receiver", "offset, register_offset, lsb, bits", "command_flows", f"id = {CHOOSE_MODE}")
+    assert flows == [(12, 24, 3, 7)]

@@ -110,7 +110,7 @@ class CommandFlow(_OfCommand):
     base: str
     """As in `mmio_accesses`."""
     register_offset: Hex
-    """The register's `offset` in `mmio_accesses`."""
+    """The register's `offset` in `mmio_accesses`. For an array of registers, that of the first."""
     lsb: int
     """The first bit of the register that it reaches."""
     bits: int

@@ -45,12 +45,34 @@ APART int choose_mode(const struct message *message) {
     return 0;
 }
 
+APART int select_queue(const struct message *message) {
+    if (message->queue > 3) return -22;
+    REGISTER(28) = 1 << message->queue;
+    return 0;
+}
+
+APART int set_divider(const struct message *message) {
+    if (message->count < 1 || message->count > 8) return -22;
+    REGISTER(32) = 96 / message->count;
+    return 0;
+}
+
+APART int set_scale(const struct message *message) {
+    float scale = *(const float *)&message->count;
+    if (!(scale >= 0.5f && scale <= 2.0f)) return -22;
+    REGISTER(36) = (u32)(scale * 256);
+    return 0;
+}
+
 APART int dispatch(const struct message *message) {
     switch (message->id) {
     case 1: return copy_words(message);
     case 2: return copy_bytes(message);
     case 3: return test_low_bits(message);
     case 4: return choose_mode(message);
+    case 5: return select_queue(message);
+    case 6: return set_divider(message);
+    case 7: return set_scale(message);
     }
     say("unknown command");
     return -38;

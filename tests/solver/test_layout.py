@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-COPY_WORDS, COPY_BYTES, TEST_LOW_BITS, CHOOSE_MODE = range(1, 5)
+COPY_WORDS, COPY_BYTES, TEST_LOW_BITS, CHOOSE_MODE, SELECT_QUEUE, SET_DIVIDER, SET_SCALE = range(1, 8)
 
 
 @pytest.fixture(scope="module", params=["-O0", "-Os"])
@@ -37,3 +37,18 @@ def test_a_test_of_the_low_byte_does_not_split_a_field(select):
 def test_a_field_flows_although_each_path_knows_its_value(select):
     flows = select("receiver", "offset, register_offset, lsb, bits", "command_flows", f"id = {CHOOSE_MODE}")
     assert flows == [(12, 24, 3, 7)]
+
+
+def test_a_computed_value_has_the_bits_that_the_whole_range_reaches(select):
+    flows = select("receiver", "offset, register_offset, lsb, bits, copied", "command_flows", f"id = {SELECT_QUEUE}")
+    assert flows == [(14, 28, 0, 4, 0)]
+
+
+@pytest.mark.parametrize(
+    ("command", "ends", "register", "largest"),
+    [(SET_DIVIDER, (1, 8), 32, 96), (SET_SCALE, (0x3F000000, 0x40000000), 36, 512)],
+)
+def test_a_value_may_be_undefined_outside_the_range(select, command, ends, register, largest):
+    assert fields(select, command) == [(8, 4, *ends)]
+    flows = select("receiver", "offset, register_offset, lsb + bits, copied", "command_flows", f"id = {command}")
+    assert flows == [(8, register, largest.bit_length(), 0)]

@@ -1,16 +1,27 @@
 """Which bits of the message reach which bits of a register.
 
-Each bit of a field is flipped in turn, to see which bits of the written value change. Where a run of them moves one
-for one, the solver is asked whether it is a plain copy for every accepted message.
+Each bit of a field is flipped in turn, at both ends of its range, to see which bits of the written value change.
+Where a run of them moves one for one, the solver is asked whether it is a plain copy for every accepted message.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import groupby
+from contextlib import suppress
+from itertools import groupby, product
 from typing import NamedTuple
 
 from anefw_symbolic.solver.explorer import Explorer
 from anefw_symbolic.solver.fields import Field, message_inputs
-from anefw_symbolic.solver.formulas import Formula, can_hold, constant, evaluated, solutions, substituted
+from anefw_symbolic.solver.formulas import (
+    Formula,
+    TooHard,
+    can_hold,
+    constant,
+    evaluated,
+    greatest,
+    solutions,
+    substituted,
+)
 from anefw_symbolic.solver.paths import Path, RegisterWrite, allowed_by
 
 
@@ -30,7 +41,8 @@ class Flow(NamedTuple):
 
 
 def flows(run: Explorer, fields: list[Field]) -> list[Flow]:
-    offsets, maxima = message_inputs(run), {field.offset: field.maximum for field in fields if field.maximum}
+    offsets = message_inputs(run)
+    ranges = {field.offset: (field.minimum or 0, field.maximum) for field in fields if field.maximum}
     writes: dict[object, tuple[RegisterWrite, list[Path]]] = {}
     for path in run.accepted:
         for write in path.register_writes:
@@ -43,34 +55,45 @@ def flows(run: Explorer, fields: list[Field]) -> list[Flow]:
             given = [allowed_by(paths, write.value)]
             if len(solutions(write.value, given, 2)) == 1:
                 continue  # Knowing that the field is 0 here, the compiler used it as a constant.
-            used_bits = maxima.get(offsets[name], (1 << run.unknowns.symbols[name].size()) - 1).bit_length()
-            for moved in _moved(given, write.value, run.unknowns.symbols, name, used_bits):
+            ends = ranges.get(offsets[name], (0, (1 << run.unknowns.symbols[name].size()) - 1))
+            changes = _changes(write.value, run.unknowns.symbols, name, ends)
+            for moved in _moved(write.value, given, run.unknowns.symbols[name], changes):
                 found.add(Flow(offsets[name], base, register, write.site[-1], moved))
     return sorted(found)
 
 
-def _moved(
-    given: list[Formula], value: Formula, symbols: Mapping[str, Formula], name: str, used_bits: int
-) -> Iterator[Bits]:
-    changes = [0] * used_bits
+def _changes(value: Formula, symbols: Mapping[str, Formula], name: str, ends: tuple[int, int]) -> list[int]:
+    """For each bit of the field, a mask of the bits of the value that change with it."""
+    changes = [0] * max(ends).bit_length()
     # With all else at 0, an `and` or a select would hide the field, and with all else at ones an `or` would.
-    for background in (0, -1):
+    for background, end in product((0, -1), ends):
         others = [(symbols[other], constant(background, symbols[other].size())) for other in value.variables - {name}]
-        alone = substituted(value, others)
-        usual = evaluated(alone, symbols, {name: 0})
-        for bit in range(used_bits):
-            changes[bit] |= evaluated(alone, symbols, {name: 1 << bit}) ^ usual
-    for distance in sorted({to - bit for bit in range(used_bits) for to in _ones(changes[bit])}):
-        moving = [bit for bit in range(used_bits) if bit + distance in _ones(changes[bit])]
-        for _, group in groupby(enumerate(moving), lambda item: item[1] - item[0]):
-            run = [bit for _, bit in group]
-            low, high = run[0], run[-1]
-            if not can_hold(value[high + distance : low + distance] != symbols[name][high:low], given):
-                yield Bits(low, low + distance, len(run), copied=True)
-                changes = [changed & ~(bit in run and 1 << bit + distance) for bit, changed in enumerate(changes)]
-    if reached := [to for changed in changes for to in _ones(changed)]:
-        first = next(bit for bit, changed in enumerate(changes) if changed)
-        yield Bits(first, min(reached), max(reached) - min(reached) + 1, copied=False)
+        with suppress(TooHard):  # Outside the accepted ranges a value may be undefined, as a quotient is at 0.
+            alone = substituted(value, others)
+            usual = evaluated(alone, symbols, {name: end})
+            for bit in range(len(changes)):
+                with suppress(TooHard):
+                    changes[bit] |= evaluated(alone, symbols, {name: end ^ 1 << bit}) ^ usual
+    return changes
+
+
+def _moved(value: Formula, given: list[Formula], field: Formula, changes: list[int]) -> Iterator[Bits]:
+    # A bit with two sources is no copy, even if it happens to equal one of them throughout the range.
+    sources = Counter(to for changed in changes for to in _ones(changed))
+    pairs = [(to - bit, bit) for bit, changed in enumerate(changes) for to in _ones(changed) if sources[to] == 1]
+    computed = sum(1 << to for to in sources)
+    for (distance, _), group in groupby(enumerate(sorted(pairs)), lambda item: (item[1][0], item[1][1] - item[0])):
+        run = [bit for _, (_, bit) in group]
+        low, high = run[0], run[-1]
+        if not can_hold(value[high + distance : low + distance] != field[high:low], given):
+            yield Bits(low, low + distance, len(run), copied=True)
+            computed &= ~sum(1 << bit + distance for bit in run)
+    if computed:
+        with suppress(TooHard):  # A flip may have left the range, and so reached higher than any accepted message.
+            computed &= (1 << greatest(value, given).bit_length()) - 1
+    if reached := _ones(computed):
+        first = next(bit for bit, changed in enumerate(changes) if changed & computed)
+        yield Bits(first, reached[0], reached[-1] - reached[0] + 1, copied=False)
 
 
 def _ones(mask: int) -> list[int]:

@@ -18,6 +18,9 @@ claripy: Any = getattr(angr, "claripy", None) or __import__("claripy")
 Formula: TypeAlias = Any
 """A bit vector or a truth value."""
 
+UNDEFINED = (claripy.ClaripyError, ZeroDivisionError, AssertionError)
+"""What claripy raises for a division by zero, or for a float that does not fit its integer."""
+
 _FEW = 8
 _MOST_WORK = 2_000_000
 """For one question, in z3's own units, which do not depend on the machine. It is about half a second."""
@@ -34,7 +37,7 @@ _queries_left = [math.inf]
 
 
 class TooHard(Exception):
-    """The solver gave up on a question, or has been asked too many."""
+    """The solver gave up on a question or has been asked too many, or a formula has no value."""
 
 
 @cache
@@ -70,20 +73,29 @@ def constant(value: int, bits: int = 64) -> Formula:
 
 def known(formula: Formula) -> int | None:
     """Its value, unless it depends on an unknown."""
-    return None if formula.symbolic else int(formula.concrete_value)
+    return None if formula.symbolic else _number(formula)
 
 
 def substituted(formula: Formula, values: Iterable[tuple[Formula, Formula]]) -> Formula:
     for symbol, value in values:
         if symbol.variables <= formula.variables:
-            formula = claripy.replace(formula, symbol, value)
+            try:
+                formula = claripy.replace(formula, symbol, value)
+            except UNDEFINED:
+                raise TooHard from None
     return formula
 
 
 def evaluated(formula: Formula, symbols: Mapping[str, Formula], model: Mapping[str, int]) -> int:
     """An unknown that the model lacks counts as 0."""
     values = [(symbols[name], constant(model.get(name, 0), symbols[name].size())) for name in formula.variables]
-    return int(substituted(formula, values).concrete_value)
+    return _number(substituted(formula, values))
+
+
+def _number(formula: Formula) -> int:
+    if formula.concrete_value is None:  # angr 10 leaves an undefined operation as it stands.
+        raise TooHard
+    return int(formula.concrete_value)
 
 
 def all_of(conditions: Sequence[Formula]) -> Formula:
@@ -113,7 +125,7 @@ def can_hold(condition: Formula, given: Iterable[Formula] = ()) -> bool:
 
 def solutions(value: Formula, given: Iterable[Formula], most: int) -> list[int]:
     if not value.symbolic:
-        return [int(value.concrete_value)]
+        return [_number(value)]
     return sorted(_ask("eval", value, relevant(given, value), most))
 
 

@@ -9,7 +9,7 @@ from anefw import CodeImage, angr_project
 from anefw.arm64 import CALLS, NOP, SP, Flow, Instruction, SystemRegister, plain_equivalent, without_authentication
 from anefw_symbolic.listing import instruction_at
 from anefw_symbolic.solver.engine import Engine
-from anefw_symbolic.solver.formulas import Formula, angr, claripy, constant, known, solutions
+from anefw_symbolic.solver.formulas import UNDEFINED, Formula, angr, claripy, constant, known, solutions
 from anefw_symbolic.solver.memory import Memory
 from anefw_symbolic.solver.paths import Frame, Path
 from anefw_symbolic.strings import string_at
@@ -95,7 +95,7 @@ class Stepper:
         except _Logging as logging:
             self._return_from(path, logging.depth)
             return [Exit(path, claripy.true())]
-        except (angr.errors.SimError, claripy.ClaripyError) as error:
+        except (angr.errors.SimError, *UNDEFINED) as error:
             return [Exit(path.end("lost", f"angr cannot run the block at {address:#x}: {error}"), claripy.true())]
         if code[-1].flow is Flow.BRANCH:
             path.unbranched = frozenset()

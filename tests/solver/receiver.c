@@ -64,6 +64,17 @@ APART int set_scale(const struct message *message) {
     return 0;
 }
 
+APART int set_bit(const struct message *message) {
+    if (message->queue > 15) return -22;
+    REGISTER(40) = (REGISTER(40) & ~(1 << message->queue)) | !!message->priority << message->queue;
+    return 0;
+}
+
+APART int set_offset(const struct message *message) {
+    REGISTER(44) = (short)message->mode;
+    return 0;
+}
+
 APART int dispatch(const struct message *message) {
     switch (message->id) {
     case 1: return copy_words(message);
@@ -73,6 +84,8 @@ APART int dispatch(const struct message *message) {
     case 5: return select_queue(message);
     case 6: return set_divider(message);
     case 7: return set_scale(message);
+    case 8: return set_bit(message);
+    case 9: return set_offset(message);
     }
     say("unknown command");
     return -38;

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-COPY_WORDS, COPY_BYTES, TEST_LOW_BITS, CHOOSE_MODE, SELECT_QUEUE, SET_DIVIDER, SET_SCALE = range(1, 8)
+COPY_WORDS, COPY_BYTES, TEST_LOW_BITS, CHOOSE_MODE, SELECT_QUEUE = range(1, 6)
+SET_DIVIDER, SET_SCALE, SET_BIT, SET_OFFSET = range(6, 10)
 
 
 @pytest.fixture(scope="module", params=["-O0", "-Os"])
@@ -52,3 +53,13 @@ def test_a_value_may_be_undefined_outside_the_range(select, command, ends, regis
     assert fields(select, command) == [(8, 4, *ends)]
     flows = select("receiver", "offset, register_offset, lsb + bits, copied", "command_flows", f"id = {command}")
     assert flows == [(8, register, largest.bit_length(), 0)]
+
+
+def test_a_field_that_only_chooses_a_bit_flows_too(select):
+    flows = select("receiver", "offset, register_offset, lsb, bits, copied", "command_flows", f"id = {SET_BIT}")
+    assert sorted(flows) == [(14, 40, 0, 16, 0), (15, 40, 0, 16, 0)]
+
+
+def test_the_extension_of_a_sign_is_one_flow(select):
+    flows = select("receiver", "field_lsb, lsb, bits, copied", "command_flows", f"id = {SET_OFFSET}")
+    assert sorted(flows) == [(0, 0, 16, 1), (15, 16, 16, 0)]

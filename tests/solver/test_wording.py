@@ -24,6 +24,12 @@ def test_a_condition_is_given_by_its_formula_once_the_solver_has_been_asked_enou
     assert text_of(claripy.ULE(Q - 1, 4)) == "q >= 1 && q <= 5"
 
 
+def test_the_order_of_operands_does_not_change_the_text():
+    with at_most(0):
+        texts = {text_of(claripy.Or(*(n == Q for n in order))) for order in itertools.permutations((2, 5, 8))}
+    assert texts == {"(q == 2) || (q == 5) || (q == 8)"}
+
+
 def test_a_c_compiler_reads_each_formula_as_the_solver_does(tmp_path):
     if not shutil.which("gcc"):
         pytest.skip("gcc is not on the PATH")

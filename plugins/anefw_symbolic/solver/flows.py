@@ -2,8 +2,10 @@
 
 Each bit of a field is flipped in turn, at both ends of its range, to see which bits of the written value change.
 Where a run of them moves one for one, the solver is asked whether it is a plain copy for every accepted message.
+It is then asked which of the other bits depend on the field.
 """
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -16,9 +18,9 @@ from anefw_symbolic.solver.formulas import (
     Formula,
     TooHard,
     can_hold,
+    claripy,
     constant,
     evaluated,
-    greatest,
     solutions,
     substituted,
 )
@@ -81,19 +83,38 @@ def _moved(value: Formula, given: list[Formula], field: Formula, changes: list[i
     # A bit with two sources is no copy, even if it happens to equal one of them throughout the range.
     sources = Counter(to for changed in changes for to in _ones(changed))
     pairs = [(to - bit, bit) for bit, changed in enumerate(changes) for to in _ones(changed) if sources[to] == 1]
-    computed = sum(1 << to for to in sources)
+    rest, copied = (1 << value.size()) - 1, set[int]()
     for (distance, _), group in groupby(enumerate(sorted(pairs)), lambda item: (item[1][0], item[1][1] - item[0])):
         run = [bit for _, (_, bit) in group]
         low, high = run[0], run[-1]
+        if low == high and low in copied:
+            continue  # The repeats of a sign bit count as computed, and so make one row.
         if not can_hold(value[high + distance : low + distance] != field[high:low], given):
             yield Bits(low, low + distance, len(run), copied=True)
-            computed &= ~sum(1 << bit + distance for bit in run)
-    if computed:
-        with suppress(TooHard):  # A flip may have left the range, and so reached higher than any accepted message.
-            computed &= (1 << greatest(value, given).bit_length()) - 1
-    if reached := _ones(computed):
-        first = next(bit for bit, changed in enumerate(changes) if changed & computed)
-        yield Bits(first, reached[0], reached[-1] - reached[0] + 1, copied=False)
+            copied.update(run)
+            rest &= ~sum(1 << bit + distance for bit in run)
+    if rest and (reached := _reached(value, given, field, rest)):
+        first = next((bit for bit, changed in enumerate(changes) if changed & rest), 0)
+        yield Bits(first, reached.start, len(reached), copied=False)
+
+
+def _reached(value: Formula, given: list[Formula], field: Formula, mask: int) -> range:
+    """The span of the masked bits in which two accepted messages can differ, if only this field does."""
+    other = [(field, claripy.BVS(f"other_{field.size()}", field.size(), explicit_name=True))]
+    both = [*given, *(substituted(condition, other) for condition in given)]
+    difference = value ^ substituted(value, other)
+
+    def can_differ(bits: int) -> bool:
+        return can_hold(difference & (mask & bits) != 0, both)
+
+    positions = range(value.size())
+    try:
+        if not can_differ(mask):
+            return range(0)
+        low = bisect_left(positions, True, key=lambda bit: can_differ((2 << bit) - 1))
+        return range(low, bisect_left(positions, True, key=lambda bit: not can_differ(-1 << bit)))
+    except TooHard:  # Then any of them may.
+        return range(min(_ones(mask)), mask.bit_length())
 
 
 def _ones(mask: int) -> list[int]:

@@ -50,6 +50,7 @@ _OPERATORS = {
     "SGT": ">",
     "SGE": ">=",
 }
+_COMMUTATIVE = {"And", "Or", "__add__", "__mul__", "__and__", "__or__", "__xor__"}
 _PREFIXES = {"Not": "!", "__invert__": "~", "__neg__": "-"}
 _WRAPPING = {
     "__add__",
@@ -142,6 +143,8 @@ def _expression(formula: Formula, names: Mapping[str, str], depth: int) -> str:
     if not depth:
         return "..."
     parts = [_expression(part, names, depth - 1) for part in arguments if hasattr(part, "op")]
+    if op in _COMMUTATIVE:  # The solver's order differs from run to run, and `diff` compares these texts.
+        parts.sort(key=lambda part: (part[0].isdigit(), part))
     if op in _OPERATORS:
         signed = len(parts) if op.startswith("S") else int(op == "__rshift__")
         parts[:signed] = (_signed(part, arguments[0].size()) for part in parts[:signed])

@@ -1,8 +1,10 @@
 """Which paths are taken for one device."""
 
+from dataclasses import replace
+
 import pytest
 
-from anefw import MmioAccess
+from anefw import MmioAccess, Section
 from anefw_symbolic.registers.merge import ABSOLUTE, merge
 
 PRELUDE = """
@@ -62,3 +64,10 @@ def test_constructors_tell_two_devices_at_one_offset_apart(maps):
 
 def test_each_mapping_is_one_device_however_it_is_reached(maps):
     assert sorted(maps(TWO_MAPPINGS).values(), key=len) == [used(0, 2, 4), used(0, 1, 3) | used(0x8000, 5)]
+
+
+@pytest.mark.parametrize(("table", "devices"), [(0x1000190, set()), (0x1001190, {"0x1000000"})])
+def test_a_table_that_is_indexed_from_one_is_no_device_at_the_start_of_a_section(compiled, analyzed, table, devices):
+    image = compiled("int pick(long id) { return ((volatile int *)0x1000190)[id - 1]; }", "-O2")
+    rodata = Section(name=".rodata", address=table, size=64, data=bytes(64))
+    assert {access.base for access in analyzed(replace(image, sections=(*image.sections, rodata)))} == devices

@@ -38,7 +38,10 @@ def is_own_memory(image: CodeImage, address: int) -> bool:
     if image.format == "raw-arm64":
         return 0 <= address - image.base < image.sections[0].size + _UNSTORED_DATA
     page = address - address % PAGE
-    return page in image.imports or any(map(image.section_at, (address, page, page + PAGE - 1)))
+    if page in image.imports or image.section_at(address):
+        return True
+    # The base of a table that is indexed from 1 lies just before its section.
+    return any(section.address < page + PAGE and page < section.end for section in image.sections)
 
 
 def _could_be_base(place: Place) -> bool:

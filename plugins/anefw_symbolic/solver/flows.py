@@ -51,15 +51,17 @@ def flows(run: Explorer, fields: list[Field]) -> list[Flow]:
             writes.setdefault((write.site, write.value.hash()), (write, []))[1].append(path)
     found = set()
     for write, paths in writes.values():
+        if not (names := write.value.variables & offsets.keys()):
+            continue
+        # All paths count together: `if (mode == 4 || mode == 9)` makes two, and each knows the field's value.
+        allowed = allowed_by(paths, write.value)
+        if len(solutions(write.value, [allowed], 2)) == 1:
+            continue  # Knowing that the field is 0 here, the compiler used it as a constant.
         base, register = run.memory.register_of(write.site, write.address)
-        for name in write.value.variables & offsets.keys():
-            # All paths count together: `if (mode == 4 || mode == 9)` makes two, and each knows the field's value.
-            given = [allowed_by(paths, write.value)]
-            if len(solutions(write.value, given, 2)) == 1:
-                continue  # Knowing that the field is 0 here, the compiler used it as a constant.
+        for name in names:
             ends = ranges.get(offsets[name], (0, (1 << run.unknowns.symbols[name].size()) - 1))
             changes = _changes(write.value, run.unknowns.symbols, name, ends)
-            for moved in _moved(write.value, given, run.unknowns.symbols[name], changes):
+            for moved in _moved(write.value, allowed, run.unknowns.symbols[name], changes):
                 found.add(Flow(offsets[name], base, register, write.site[-1], moved))
     return sorted(found)
 
@@ -67,11 +69,11 @@ def flows(run: Explorer, fields: list[Field]) -> list[Flow]:
 def _changes(value: Formula, symbols: Mapping[str, Formula], name: str, ends: tuple[int, int]) -> list[int]:
     """For each bit of the field, a mask of the bits of the value that change with it."""
     changes = [0] * max(ends).bit_length()
+    others = [symbols[other] for other in value.variables - {name}]
     # With all else at 0, an `and` or a select would hide the field, and with all else at ones an `or` would.
-    for background, end in product((0, -1), ends):
-        others = [(symbols[other], constant(background, symbols[other].size())) for other in value.variables - {name}]
+    for background, end in product((0, -1) if others else (0,), ends):
         with suppress(TooHard):  # Outside the accepted ranges a value may be undefined, as a quotient is at 0.
-            alone = substituted(value, others)
+            alone = substituted(value, [(other, constant(background, other.size())) for other in others])
             usual = evaluated(alone, symbols, {name: end})
             for bit in range(len(changes)):
                 with suppress(TooHard):
@@ -79,7 +81,7 @@ def _changes(value: Formula, symbols: Mapping[str, Formula], name: str, ends: tu
     return changes
 
 
-def _moved(value: Formula, given: list[Formula], field: Formula, changes: list[int]) -> Iterator[Bits]:
+def _moved(value: Formula, allowed: Formula, field: Formula, changes: list[int]) -> Iterator[Bits]:
     # A bit with two sources is no copy, even if it happens to equal one of them throughout the range.
     sources = Counter(to for changed in changes for to in _ones(changed))
     pairs = [(to - bit, bit) for bit, changed in enumerate(changes) for to in _ones(changed) if sources[to] == 1]
@@ -89,19 +91,19 @@ def _moved(value: Formula, given: list[Formula], field: Formula, changes: list[i
         low, high = run[0], run[-1]
         if low == high and low in copied:
             continue  # The repeats of a sign bit count as computed, and so make one row.
-        if not can_hold(value[high + distance : low + distance] != field[high:low], given):
+        if not can_hold(value[high + distance : low + distance] != field[high:low], [allowed]):
             yield Bits(low, low + distance, len(run), copied=True)
             copied.update(run)
             rest &= ~sum(1 << bit + distance for bit in run)
-    if rest and (reached := _reached(value, given, field, rest)):
+    if rest and (reached := _reached(value, allowed, field, rest)):
         first = next((bit for bit, changed in enumerate(changes) if changed & rest), 0)
         yield Bits(first, reached.start, len(reached), copied=False)
 
 
-def _reached(value: Formula, given: list[Formula], field: Formula, mask: int) -> range:
+def _reached(value: Formula, allowed: Formula, field: Formula, mask: int) -> range:
     """The span of the masked bits in which two accepted messages can differ, if only this field does."""
     other = [(field, claripy.BVS(f"other_{field.size()}", field.size(), explicit_name=True))]
-    both = [*given, *(substituted(condition, other) for condition in given)]
+    both = [allowed, substituted(allowed, other)]
     difference = value ^ substituted(value, other)
 
     def can_differ(bits: int) -> bool:

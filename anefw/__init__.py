@@ -1,7 +1,7 @@
 """Turn Apple Neural Engine binaries into knowledge.
 
-The public API is what `__all__` lists here, and in `anefw.arm64`, `anefw.isa`, `anefw.graph`, `anefw.spec`,
-`anefw.cli` and `anefw.document`.
+The public API is what `__all__` lists here, and in `anefw.arm64`, `anefw.code`, `anefw.isa`, `anefw.graph`,
+`anefw.spec`, `anefw.cli` and `anefw.document`.
 """
 
 from typing import TYPE_CHECKING
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from anefw.api.on_demand import context_for, record, run_analyzer
     from anefw.api.project import angr_project
     from anefw.api.upkeep import forget, merge
+    from anefw.code.convention import error_results
     from anefw.files.arrays import load_arrays
     from anefw.files.manifest_editor import ManifestEditor
     from anefw.graph.probe_plans import probe_plan_text, read_probe_plan
@@ -46,7 +47,6 @@ if TYPE_CHECKING:
         CommandField,
         CommandFlow,
         CommandPlan,
-        error_results,
     )
     from anefw.model.mmio import Comparison, MmioAccess, MmioCall, MmioPoll
     from anefw.pipeline.analyze import analyze
@@ -57,6 +57,7 @@ else:
         {
             "anefw.kb.query": ("KnowledgeBase", "query"),
             "anefw.pipeline.analyze": ("analyze",),
+            "anefw.code.convention": ("error_results",),
             "anefw.files.arrays": ("load_arrays",),
             "anefw.api.diff": ("diff",),
             "anefw.files.manifest_editor": ("ManifestEditor",),
@@ -80,7 +81,6 @@ else:
                 "CommandField",
                 "CommandFlow",
                 "CommandPlan",
-                "error_results",
             ),
             "anefw.model.mmio": ("Comparison", "MmioAccess", "MmioCall", "MmioPoll"),
         },

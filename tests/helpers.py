@@ -15,6 +15,7 @@ from click.testing import CliRunner
 
 import anefw
 from anefw.cli.main import main
+from anefw_symbolic.functions.analyzer import FunctionAnalyzer
 
 ROOT = Path(__file__).resolve().parents[1]
 PROGRAMS = ROOT / "corpus" / "programs"
@@ -85,3 +86,9 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
+
+
+def functions_in(image):
+    """What the analyzers of code require of the analyzer `functions`."""
+    found = list(FunctionAnalyzer().analyze(image, None))
+    return {kind: [finding for finding in found if type(finding) is kind] for kind in FunctionAnalyzer.produces}

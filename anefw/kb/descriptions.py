@@ -80,7 +80,7 @@ def _from_docstrings(kind: type[Finding]) -> _Texts:
 def _with_form(text: str, hint: Any) -> str:
     """Add what the field's type says of its values."""
     for member in (hint, *get_args(hint)):
-        if get_origin(member) is tuple and "JSON" not in text:
+        if (get_origin(member) is tuple or hasattr(member, "_fields")) and "JSON" not in text:
             return f"{text} A JSON list.".strip()
         if get_origin(member) is Literal and not all(f"`{value}`" in text for value in get_args(member)):
             return f"{text} One of {', '.join(f'`{value}`' for value in get_args(member))}.".strip()

@@ -38,8 +38,28 @@ def _integers_to_json(integers: Sequence[int]) -> str:
     return ("[" + ("%d," * len(integers))[:-1] + "]") % tuple(integers)
 
 
-def _tuples(value: Any) -> Any:
-    return tuple(map(_tuples, value)) if isinstance(value, list) else value
+@cache
+def _parts(hint: Any) -> tuple[Any, ...]:
+    """The types of a named tuple's fields. Any other type has none."""
+    is_named_tuple = isinstance(hint, type) and issubclass(hint, tuple) and hasattr(hint, "_fields")
+    return tuple(get_type_hints(hint).values()) if is_named_tuple else ()
+
+
+def _without_none(hint: Any) -> Any:
+    if get_origin(hint) in (Union, UnionType) and len(present := set(get_args(hint)) - {NoneType}) == 1:
+        return present.pop()
+    return hint
+
+
+def _tuples(hint: Any, value: Any) -> Any:
+    """JSON's lists, as the tuples and named tuples that they were."""
+    if not isinstance(value, list):
+        return value
+    hint = _without_none(hint)
+    if parts := _parts(hint):
+        return hint(*map(_tuples, parts, value))
+    item = get_args(hint)[0] if Ellipsis in get_args(hint) else None
+    return tuple(_tuples(item, one) for one in value)
 
 
 class Column(NamedTuple):
@@ -105,20 +125,19 @@ class FindingTable:
     def _column(self, name: str, hint: Any) -> Column:
         if name in _JOINED_COLUMNS:
             raise UsageError(f"{self.type.__name__}.{name}: the knowledge base adds this column itself")
-        if get_origin(hint) in (Union, UnionType) and len(present := set(get_args(hint)) - {NoneType}) == 1:
-            hint = present.pop()
+        hint = _without_none(hint)
         origin, arguments = get_origin(hint), get_args(hint)
         if origin is Annotated and arguments == (int, "address"):
             return Column(name, "INTEGER", "address", to_signed, to_unsigned)
         if origin is Annotated and arguments == (int, "hex"):
             return Column(name, "INTEGER", "hex")
-        if origin is tuple:
+        if origin is tuple or _parts(hint):
             return Column(
                 name,
                 "TEXT",
                 None,
                 _integers_to_json if arguments == (int, ...) else _to_json,
-                lambda text: _tuples(json.loads(text)),
+                lambda text: _tuples(hint, json.loads(text)),
             )
         plain = type(arguments[0]) if origin is Literal else hint
         if plain not in _SQL_TYPES:

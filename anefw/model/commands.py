@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from anefw.code.paths import Location
 from anefw.model.findings import Address, Finding, Hex
 
 
@@ -51,6 +52,10 @@ class Command(Finding):
     """Why the function is taken for a dispatcher, and not an ordinary switch."""
     id_argument: int | None = None
     """If there is no message: which argument is the id, from 0."""
+    message_path: Location | None = None
+    """`message`, as the value that analyses compute with."""
+    object_path: Location | None = None
+    """`object`, likewise."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,7 +17,7 @@ class Finding:
     """One fact. Declaring a frozen dataclass below this one declares its table and its view.
 
     Fields may be `int`, `Address`, `Hex`, `float`, `bool`, `str`, `bytes`, a `Literal` of strings, or a
-    tuple of numbers or strings (stored as a JSON list), each with or without `| None`.
+    tuple or named tuple of such (stored as a JSON list), each with or without `| None`.
     The class's docstring says what a row is, and a docstring below a field describes its column.
     """
 

@@ -45,9 +45,10 @@ class AnalysisGap(Finding):
     """The name of the function that holds it. For unowned code, the section's."""
     address: Address
     """Of the first instruction that it concerns."""
-    cause: Literal["budget", "undecodable", "jump", "call", "unclassified", "unowned"]
+    cause: Literal["budget", "undecodable", "jump", "call", "unclassified", "unowned", "failed", "message"]
     """The function ran out of its `budget` of steps, an instruction is `undecodable`, the target of a `jump` or a
-    `call` is not known, a pointer is `unclassified` as device or memory, or code is `unowned` by any function."""
+    `call` is not known, a pointer is `unclassified` as device or memory, code is `unowned` by any function, the
+    analysis `failed` there, or a `message` that is sent there could not be worked out."""
     detail: str
     """The cause in words."""
     size: int = 4

@@ -158,8 +158,3 @@ class CommandExample(CommandPlan):
     """`completed` if it ran to the end with no rejection. Otherwise `rejected`, or the reason for the stop."""
     details: str
     """That in words."""
-
-
-def error_results() -> tuple[range, ...]:
-    """The values of w0 that are taken for errors: IOKit's, GlobalPlatform's, and the small negative numbers."""
-    return range(0xE0000000, 0xE0010000), range(0xFFFF0000, 1 << 32)

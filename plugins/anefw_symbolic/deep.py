@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from anefw import ARM64, Analyzer, CodeImage, Context, Function, Image, UsageError
+from anefw.code import NoReturn
 
 
 @dataclass(frozen=True)
@@ -23,3 +24,8 @@ def functions_of(image: CodeImage, context: Context) -> Sequence[Function]:
     if not functions and image.background and any(section.executable and section.data for section in image.sections):
         raise UsageError("its functions are not known: add --option functions.background=true")
     return functions
+
+
+def dead_ends_of(context: Context) -> frozenset[int]:
+    """The addresses of the functions and imports that never return."""
+    return frozenset(function.address for function in context.findings(NoReturn))

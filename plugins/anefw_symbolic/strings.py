@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from anefw import CodeImage, Function
 from anefw.arm64 import CALLS, CONTINUES, SP, Flow, Instruction
+from anefw.code import ARGUMENT_REGISTERS, CALLER_SAVED
 from anefw_symbolic.listing import read_code
 
 _SHORTEST, _LONGEST = 4, 4096
 # Linux starts a message with \1 and its level, and colours start with an escape.
 _RUN = re.compile(rb"[\x01\t\n\r\x1b -~]+")
 _LEVEL = re.compile(r"^\x01[0-7cd]")
-_CALLER_SAVED = range(19)
 
 
 class Mention(NamedTuple):
@@ -70,8 +70,8 @@ def references(image: CodeImage, function: Function) -> tuple[list[Mention], lis
                 mentions.append(Mention(address, target))
         elif kind in CALLS or (kind is Flow.JUMP and not 0 <= 4 * index + distance < function.size):
             callee = address + distance if distance else None
-            calls.append(CallSite(callee, {n: known[n] for n in range(8) if n in known}, tuple(stored)))
-            known, stored = {n: value for n, value in known.items() if n not in _CALLER_SAVED}, []
+            calls.append(CallSite(callee, {n: known[n] for n in ARGUMENT_REGISTERS if n in known}, tuple(stored)))
+            known, stored = {n: value for n, value in known.items() if n not in CALLER_SAVED}, []
         elif distance > 0:
             waiting.setdefault(address + distance, known.copy())
         falls_in = kind in CONTINUES

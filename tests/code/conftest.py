@@ -7,10 +7,10 @@ from typing import NamedTuple
 import pytest
 
 import anefw
-from anefw import CodeImage, Context, Function, Hints, MmioAccess, MmioCall, MmioPoll, Source
+from anefw import CodeImage, Context, Hints, MmioAccess, MmioCall, MmioPoll, Source
 from anefw_formats.raw_arm64 import RawArm64Loader
-from anefw_symbolic.functions.finder import find_functions
 from anefw_symbolic.mmio.analyzer import MmioAnalyzer
+from helpers import functions_in
 
 
 class Builds(NamedTuple):
@@ -46,7 +46,7 @@ def analyzed():
 
     def findings(image, kind=None, parts=None, **options):
         image = anefw.load(image) if isinstance(image, Path) else image
-        analyzer, required = MmioAnalyzer(**options), {Function: list(find_functions(image))}
+        analyzer, required = MmioAnalyzer(**options), functions_in(image)
         results = [
             result
             for part in parts or analyzer.split(image)

@@ -1,9 +1,9 @@
 import pytest
 
 import anefw
-from anefw import CodeImage, Context, Function
+from anefw import CodeImage, Context
 from anefw_symbolic.commands.analyzer import CommandAnalyzer
-from anefw_symbolic.functions.finder import find_functions
+from helpers import functions_in
 
 
 @pytest.fixture(scope="session")
@@ -12,7 +12,7 @@ def recovered(environment):
 
     def findings(path, **options):
         images = [image for _, image in anefw.load_all([path], environment=environment) if isinstance(image, CodeImage)]
-        context = Context(None, None, {Function: list(find_functions(images[-1]))})
+        context = Context(None, None, functions_in(images[-1]))
         return list(CommandAnalyzer(**options).analyze(images[-1], context))
 
     return findings

@@ -8,7 +8,7 @@ import pytest
 from anefw import hookspecs
 from helpers import ROOT
 
-PUBLIC_MODULES = ("anefw", "anefw.arm64", "anefw.graph", "anefw.isa", "anefw.spec", "anefw.cli", "anefw.document")
+PUBLIC_MODULES = ("anefw", *(f"anefw.{name}" for name in ("arm64", "code", "graph", "isa", "spec", "cli", "document")))
 PAGES = {path.name: path.read_text() for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
 
 

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from anefw import AnalysisGap, CodeImage, Command, CommandRead, Context, ExternalMethod, Finding, Function
-from anefw_symbolic.deep import DeepAnalyzer, functions_of
+from anefw.code import NoReturn
+from anefw_symbolic.deep import DeepAnalyzer, dead_ends_of, functions_of
 
 
 @dataclass(frozen=True)
 class CommandAnalyzer(DeepAnalyzer):
     name = "commands"
-    version = 4
-    requires = (Function,)
+    version = 5
+    requires = (Function, NoReturn)
     produces = (Command, CommandRead, ExternalMethod, AnalysisGap)
 
     max_steps: int = 200_000
@@ -26,7 +27,7 @@ class CommandAnalyzer(DeepAnalyzer):
         from anefw_symbolic.commands.names import NameTables
         from anefw_symbolic.commands.sieve import may_dispatch
 
-        code = Code(image, functions_of(image, context))
+        code = Code(image, functions_of(image, context), dead_ends_of(context))
         tables = NameTables(code)
         found: list[Dispatcher] = []
         for function in code.functions.values():

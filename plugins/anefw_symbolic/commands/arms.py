@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from anefw.code import is_error_result
 from anefw_symbolic.commands.code import Code
 from anefw_symbolic.commands.paths import Event, Path
 from anefw_symbolic.engine.terms import Value
@@ -70,8 +71,8 @@ def switch(code: Code, paths: Sequence[Path], takes_message: Callable[[Event], b
 
 
 def _is_refusal(events: Sequence[Event]) -> bool:
-    """Whether an arm finds a table's slot empty, or does nothing but return a negative number."""
-    errors = {e.effect for e in events if e.kind == "return" and _is_negative(e.target)}
+    """Whether an arm finds a table's slot empty, or does nothing but return an error."""
+    errors = {e.effect for e in events if e.kind == "return" and _is_error(e.target)}
     return any(event.kind == "empty slot" for event in events) or (bool(errors) and errors == _effects(events))
 
 
@@ -117,8 +118,8 @@ def _without_filler(code: Code, arms: list[Arm]) -> list[Arm]:
 
 def _only_fails(code: Code, callee: Value) -> bool:
     function = code.functions.get(callee) if isinstance(callee, int) else None
-    return function is not None and all(map(_is_negative, code.trace(function).returned))
+    return function is not None and all(map(_is_error, code.trace(function).returned))
 
 
-def _is_negative(value: Value) -> bool:
-    return isinstance(value, int) and value >> 31 in (1, (1 << 33) - 1)
+def _is_error(value: Value) -> bool:
+    return isinstance(value, int) and is_error_result(value)

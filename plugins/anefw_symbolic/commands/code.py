@@ -2,31 +2,29 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cached_property
 
 from anefw import CodeImage, Function, demangled
 from anefw.arm64 import CALLS, Flow, Instruction
+from anefw.code import Vtables
 from anefw_symbolic.engine.executor import Engine
-from anefw_symbolic.engine.graph import never_returns
 from anefw_symbolic.engine.trace import Trace
 from anefw_symbolic.linux import device_reads
-from anefw_symbolic.listing import instruction_at, is_table_jump, read_code
+from anefw_symbolic.listing import is_table_jump, read_code
 from anefw_symbolic.strings import references
 
 _RECORD_SIZE = 48
 _LOOKUP_SIZE = 80 * 4
 _TRACE_STEPS = 500_000
-_RETURN_DEPTH = 4
 
 
 class Code:
-    def __init__(self, image: CodeImage, functions: Sequence[Function]) -> None:
+    def __init__(self, image: CodeImage, functions: Sequence[Function], dead_ends: Container[int]) -> None:
         self.image = image
         self.functions = {function.address: function for function in functions}
-        self._engine = Engine(image, functions, _TRACE_STEPS)
+        self._engine = Engine(image, functions, dead_ends, _TRACE_STEPS)
         self._traces: dict[int, Trace] = {}
-        self._returning: dict[int, bool] = {}
 
     def instructions(self, function: Function) -> tuple[Instruction, ...]:
         return read_code(self.image, function.address, function.size)
@@ -59,12 +57,6 @@ class Code:
         section = self.image.section_at(address)
         return address in self.image.imports or bool(address and section and section.executable)
 
-    def function_at(self, slot: int) -> int | None:
-        """The function that a slot points to."""
-        target = self.image.read_integer(slot, 8)
-        is_filled = slot in self.image.pointers or target in self.image.imports
-        return target if is_filled and self.is_callable(target) else None
-
     def constant(self, address: int, width: int, *, indexed: bool = False) -> int | None:
         """What a load gives. Pointers and tables count as constant even where they could be written."""
         section = self.image.section_at(address)
@@ -92,39 +84,13 @@ class Code:
         trace = self.trace(self.functions[address])
         return bool(trace.returned) and not any(access.is_write for access in trace.accesses)
 
-    def returns(self, address: int, depth: int = _RETURN_DEPTH) -> bool:
+    def returns(self, address: int) -> bool:
         """False for a panic, which the code after a call to it has nothing to do with."""
-        if address in self.image.imports:
-            return not never_returns(self.image.imports[address])
-        if address not in self.functions or depth < 0:
-            return True
-        if address not in self._returning:
-            self._returning[address] = True  # as far as its own recursive calls are concerned
-            self._returning[address] = self._reaches_return(address, depth)
-        return self._returning[address]
+        return address not in self._engine.dead_ends
 
-    def _reaches_return(self, start: int, depth: int) -> bool:
-        pending, seen = [start], set()
-        while pending:
-            address = pending.pop()
-            if address in seen:
-                continue
-            seen.add(address)
-            instruction = instruction_at(self.image, address)
-            kind, distance = instruction.flow, instruction.distance
-            if kind in (Flow.RETURN, Flow.INDIRECT_JUMP):
-                return True
-            if kind in (Flow.JUMP, Flow.BRANCH):
-                if not self.is_callable(address + distance) or address + distance == start:
-                    pending.append(address + distance)
-                elif self.returns(address + distance, depth - 1):
-                    return True
-            if kind is Flow.CALL:
-                if address + 4 not in self.functions and self.returns(address + distance, depth - 1):
-                    pending.append(address + 4)
-            elif kind in (Flow.NEXT, Flow.BRANCH, Flow.INDIRECT_CALL):
-                pending.append(address + 4)
-        return False
+    @cached_property
+    def vtables(self) -> Vtables:
+        return Vtables(self.image, self.functions, self.users)
 
     @cached_property
     def device_reads(self) -> set[int]:

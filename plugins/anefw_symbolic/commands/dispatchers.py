@@ -96,7 +96,9 @@ def _scans_text(code: Code, function: Function, selector: Term) -> bool:
 
 def _acknowledged(like: Command, naming: Naming, found: Switch) -> list[Command]:
     """The ids that the table names, and that get only what every message gets."""
-    like = replace(like, handler_name=None, object=None, object_address=None, vtable=None, vtable_offset=None)
+    like = replace(
+        like, handler_name=None, object=None, object_path=None, object_address=None, vtable=None, vtable_offset=None
+    )
     arms = {number: path.arm for path in found.defaults for number in naming.others if path.ids and number in path.ids}
     known = {arm.id for arm in found.arms}
     # A compiler may give such an id a case of its own, or leave it to the default.
@@ -130,8 +132,10 @@ def _command(
         dispatch = "virtual" if slot else "table" if arm.call.is_indirect else "direct"
         handler = arm.call.target if isinstance(arm.call.target, int) else None
     if slot and vtable:
-        handler = code.function_at(vtable.address + slot.offset)
+        handler = code.vtables.function_at(vtable.address + slot.offset)
     places = Places(code.image)
+    message_path = places.location(message.start) if message else None
+    object_path = places.location(slot.object) if slot and slot.object is not None else None
     return Command(
         evidence="inferred",
         dispatcher=function.address,
@@ -142,23 +146,18 @@ def _command(
         handler_name=code.name(handler) if arm.call and handler is not None else None,
         dispatch=dispatch,
         arm=arm.address,
-        message=_path(places, message.start) if message else None,
+        message=str(message_path) if message_path else None,
+        message_path=message_path,
         id_offset=message.id_offset if message else None,
         id_size=message.id_size if message else None,
         id_mask=message.id_mask if message else None,
-        object=_path(places, slot.object) if slot and slot.object is not None else None,
+        object=str(object_path) if object_path else None,
+        object_path=object_path,
         object_address=vtable.object if vtable else None,
         vtable=vtable.address if vtable else None,
         vtable_offset=slot.offset if slot else None,
         basis="",
     )
-
-
-def _path(places: Places, pointer: Value) -> str:
-    if not isinstance(pointer, Term) or pointer.op != "sum" or not places.of(pointer):
-        return places.path(pointer)
-    place = places.of(pointer)[0]
-    return f"{places.path(place.base)}{place.offset:+#x}{'[]' * bool(place.indices)}"
 
 
 def _reads(code: Code, message: Message, arm: Arm, handler: int | None) -> list[Read]:

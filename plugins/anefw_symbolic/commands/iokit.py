@@ -45,7 +45,7 @@ def _table(code: Code, start: int, stride: int, user: Function) -> list[External
             break
         pointer, *sizes = struct.unpack_from("<Q4I", record)
         flags, entitlement = struct.unpack_from("<2Q", record, _CLASSIC) if stride == _OF_2022 else (0, 0)
-        handler = code.function_at(slot)
+        handler = code.vtables.function_at(slot)
         limits = (_MOST_SCALARS, _LARGEST_STRUCTURE) * 2
         if (
             (pointer and handler is None)

@@ -45,7 +45,9 @@ def find_vtables(code: Code, dispatcher: Function, calls: Sequence[Event]) -> di
     found = {}
     for table, slots in groups.items():
         given = set(_from_callers(code, dispatcher, table, Slot(table, 0).object or 0, _CALLER_DEPTH))
-        given = {vtable for vtable in given if any(code.function_at(vtable.address + offset) for offset in slots)}
+        given = {
+            vtable for vtable in given if any(code.vtables.function_at(vtable.address + offset) for offset in slots)
+        }
         if len(given) == 1:
             found[table] = given.pop()
         elif (address := _best_fit(code, dispatcher, slots, {vtable.address for vtable in given})) is not None:
@@ -85,13 +87,13 @@ def _best_fit(code: Code, dispatcher: Function, slots: dict[int, Event], given: 
     first = min(slots)
     fits: dict[tuple[object, ...], dict[tuple[int | None, ...], int]] = defaultdict(dict)
     for start in given or (slot - first for slot in code.function_slots):
-        handlers = tuple(code.function_at(start + offset) for offset in slots)
+        handlers = tuple(code.vtables.function_at(start + offset) for offset in slots)
         signed_alike = sum(
             _diversity(code.image, start + offset) in _discriminators(call) for offset, call in slots.items()
         )
         is_announced = start in code.referenced or start - 16 in code.referenced
         if None not in handlers and (is_announced or signed_alike == len(slots)):
-            methods = list(_methods(code, start))
+            methods = code.vtables.methods(start)
             # An abstract class has one function in many slots, and another class's table is seldom just as long.
             unused = len(methods) - max(slots) // 8 - 1
             if unused >= 0:
@@ -99,13 +101,6 @@ def _best_fit(code: Code, dispatcher: Function, slots: dict[int, Event], given: 
                 fits[rank][handlers] = start
     best = fits[max(fits)] if fits else {}
     return next(iter(best.values())) if len(best) == 1 else None
-
-
-def _methods(code: Code, start: int) -> Iterator[int]:
-    slot = start
-    while (method := code.function_at(slot)) is not None and (slot == start or slot not in code.referenced):
-        yield method
-        slot += 8
 
 
 def _discriminators(call: Event) -> set[int]:

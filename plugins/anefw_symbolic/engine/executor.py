@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import count
 
 from anefw import CodeImage, Function
@@ -27,8 +27,12 @@ _FOLLOWED_DEPTH = 3
 class Engine:
     """Traces the functions of one image. Calls to small functions are followed; others give a `result`."""
 
-    def __init__(self, image: CodeImage, functions: Iterable[Function], max_steps: int) -> None:
+    def __init__(
+        self, image: CodeImage, functions: Iterable[Function], dead_ends: Container[int], max_steps: int
+    ) -> None:
         self.image = image
+        self.dead_ends = dead_ends
+        """The functions and imports that never return."""
         self._functions = {function.address: function for function in functions}
         self._max_steps = max_steps
         self._runs: dict[Value, Run | None] = {}
@@ -39,13 +43,13 @@ class Engine:
         jumps: dict[int, set[int]] = {}
         unresolved: set[int] = set()
         budget = iter(range(self._max_steps // max(function.size // 4, 1)))
-        graph, trace = Graph(self.image, function, jumps), None
+        graph, trace = Graph(self.image, function, jumps, self.dead_ends), None
         while graph.has_indirect_jumps and trace is None:
             trace = self._settle(function, graph, depth, budget)
             found, unresolved = self._jumps(function, trace)
             if any(not targets <= jumps.get(site, set()) for site, targets in found.items()):
                 jumps |= {site: targets | jumps.get(site, set()) for site, targets in found.items()}
-                graph, trace = Graph(self.image, function, jumps), None
+                graph, trace = Graph(self.image, function, jumps, self.dead_ends), None
         reached = len(graph.blocks)
         graph.connect_unreached(unresolved)
         if trace is None or len(graph.blocks) > reached:

@@ -1,6 +1,6 @@
 """The blocks and loops of one function."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -8,12 +8,6 @@ from itertools import pairwise
 from anefw import CodeImage, Function
 from anefw.arm64 import NOP, Flow, Instruction
 from anefw_symbolic.listing import read_code
-
-_NO_RETURN = frozenset({"stack_chk_fail", "abort", "panic", "fortify_panic", "assert_fail", "assert_rtn"})
-
-
-def never_returns(imported: str) -> bool:
-    return imported.lstrip("_") in _NO_RETURN
 
 
 @dataclass(eq=False)
@@ -31,11 +25,15 @@ class Graph:
     """`blocks` holds each block before its successors, except along the edges that close loops.
 
     `jumps` has the destinations of the indirect jumps that are known. Code that nothing reaches is left out until
-    `connect_unreached`.
+    `connect_unreached`. A call to one of the `dead_ends` ends its block.
     """
 
-    def __init__(self, image: CodeImage, function: Function, jumps: Mapping[int, set[int]]) -> None:
-        self._image, self._start, self._jumps = image, function.address, jumps
+    def __init__(
+        self, image: CodeImage, function: Function, jumps: Mapping[int, set[int]], dead_ends: Container[int]
+    ) -> None:
+        self._start = function.address
+        self._jumps = jumps
+        self._dead_ends = dead_ends
         self._code = read_code(image, function.address, function.size)
         self._all = {block.address: block for block in self._cut()}
         self.blocks = {address: self._all[address] for address in (self._ordered(self._start) if self._all else ())}
@@ -87,7 +85,7 @@ class Graph:
         ]
 
     def _returns(self, index: int, distance: int) -> bool:
-        return not never_returns(self._image.imports.get(self._start + 4 * index + distance, ""))
+        return self._start + 4 * index + distance not in self._dead_ends
 
     def connect_unreached(self, unresolved: set[int]) -> None:
         """Give the other code a way in.

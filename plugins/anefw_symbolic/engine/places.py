@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import count
 
 from anefw import CodeImage
+from anefw.code import Location, PointerPath
 from anefw.isa import signed
 from anefw_symbolic.engine.algebra import BINARY, Substitution, fold, linear, weighted_sum
 from anefw_symbolic.engine.terms import ALL_ONES, STACK, Term, Value, options, walk
@@ -102,6 +103,33 @@ class Places:
         if base not in self._paths:
             self._paths[base] = self._describe(base)
         return self._paths[base]
+
+    def location(self, address: Value) -> Location:
+        """Where an address leads, as a path and a distance from it."""
+        if isinstance(address, int):
+            return Location.at(address)
+        if address.op == "sum" and (found := self.of(address)):
+            return self.location_of(found[0])
+        return Location(self.typed_path(address))
+
+    def location_of(self, place: Place) -> Location:
+        strides = tuple(sorted({stride for group in place.strides.values() for stride in group}))
+        if isinstance(place.base, int):
+            return Location.at(place.base + place.offset, strides)
+        return Location(self.typed_path(place.base), place.offset, strides)
+
+    def typed_path(self, base: Value) -> PointerPath:
+        if isinstance(base, int):
+            return PointerPath.address(base)
+        if base.op == "register":
+            return PointerPath.register(base.info)
+        if base.op == "result":
+            target = base.args[0]
+            if not isinstance(target, int):
+                return PointerPath.result("?")
+            return PointerPath.result(self.callee(base) or f"sub_{target:x}", callee=target)
+        source = self.source(base)
+        return PointerPath.unknown(next(self._unknowns)) if source is None else self.location_of(source).content
 
     def path_through(self, place: Place) -> str:
         """The path of the pointer that is kept at a place."""

@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 from anefw import CodeImage
 from anefw.arm64 import CALLS, SP, Flow, Instruction
+from anefw.code import ARGUMENT_REGISTERS, CALLEE_SAVED, LINK
 from anefw_symbolic.listing import instruction_at, is_table_jump
 
 # In instructions. Longer runs seldom repeat, and so are seldom outlined.
 _LONGEST_RUN = 80
 _ENDINGS = (Flow.RETURN, Flow.JUMP, Flow.INDIRECT_JUMP)
-_ARGUMENTS, _CALLEE_SAVED, _LINK = range(8), range(19, 30), 30
 _SETS_FLAGS = ("cmp", "cmn", "tst", "ccm", "adds", "subs", "ands", "bics", "negs", "fcmp")
 _READS_FLAGS = ("cs", "cinc", "cinv", "cneg", "ccm", "adc", "sbc", "fcsel")
 _KEEPS_RESULT_BITS = ("movk", "bfi", "bfxil")
@@ -45,7 +45,7 @@ def straight_run(image: CodeImage, address: int, functions: Container[int]) -> R
             if run[-1].flow is Flow.INDIRECT_JUMP and is_table_jump(run, len(run) - 1):
                 break
             makes_calls = any(instruction.flow in CALLS for instruction in run)
-            return None if makes_calls and _saved(run) - {_LINK} else Run(address, run, _is_outlined(run))
+            return None if makes_calls and _saved(run) - {LINK} else Run(address, run, _is_outlined(run))
         if run[-1].flow not in (Flow.NEXT, *CALLS):
             break
     return None
@@ -54,7 +54,7 @@ def straight_run(image: CodeImage, address: int, functions: Container[int]) -> R
 def _is_outlined(run: list[Instruction]) -> bool:
     """Whether it reads what no caller passes, or leaves a result where no caller would look for one."""
     saved = _saved(run)
-    defined = {*_ARGUMENTS, *saved, _LINK}
+    defined = {*ARGUMENT_REGISTERS, *saved, LINK}
     unread: set[int] = set()
     has_frame = False
     for instruction in run:
@@ -67,8 +67,8 @@ def _is_outlined(run: list[Instruction]) -> bool:
             outputs = outputs or {_FLAGS}  # beside a result, flags may be set for no reason
         unread = set() if instruction.flow in CALLS else unread - inputs | outputs
         defined |= outputs
-    expected = {0} if run[-1].flow is Flow.RETURN else {*_ARGUMENTS, 8, _FLAGS}
-    return bool(unread - expected - saved - {_LINK})
+    expected = {0} if run[-1].flow is Flow.RETURN else {*ARGUMENT_REGISTERS, 8, _FLAGS}
+    return bool(unread - expected - saved - {LINK})
 
 
 def _inputs(instruction: Instruction) -> set[int]:
@@ -80,4 +80,4 @@ def _saved(run: list[Instruction]) -> set[int]:
     """The registers that it puts on the stack and takes back."""
     moves = [instruction for instruction in run if instruction.is_load_or_store and instruction.rn == SP]
     stored = {register for move in moves if not move.outputs for register in move.registers}
-    return stored & {register for move in moves for register in move.outputs} & {*_CALLEE_SAVED, _LINK}
+    return stored & {register for move in moves for register in move.outputs} & {*CALLEE_SAVED, LINK}

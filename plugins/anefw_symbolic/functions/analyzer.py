@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from anefw import CodeImage, Context, Finding, Function
+from anefw.code import NoReturn, never_returning
 from anefw_symbolic.deep import DeepAnalyzer
 from anefw_symbolic.functions.findings import FunctionName
 
@@ -11,11 +12,13 @@ from anefw_symbolic.functions.findings import FunctionName
 @dataclass(frozen=True)
 class FunctionAnalyzer(DeepAnalyzer):
     name = "functions"
-    version = 4
-    produces = (Function, FunctionName)
+    version = 5
+    produces = (Function, FunctionName, NoReturn)
 
     def analyze(self, image: CodeImage, context: Context) -> Iterable[Finding]:
         from anefw_symbolic.functions.finder import find_functions
         from anefw_symbolic.functions.names import name_functions
 
-        return name_functions(image, find_functions(image))
+        functions = find_functions(image)
+        yield from name_functions(image, functions)
+        yield from never_returning(image, (range(one.address, one.address + one.size) for one in functions))

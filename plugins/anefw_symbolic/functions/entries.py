@@ -3,9 +3,9 @@
 from collections.abc import Container
 
 from anefw.arm64 import CALLS, CONTINUES, SP, Flow, Instruction
+from anefw.code import CALLEE_SAVED
 
 _LOOKAHEAD = 48
-_CALLEE_SAVED = range(19, 30)
 _PUSHES = ("stp x, x, [x, #]!", "stp d, d, [x, #]!", "str x, [x, #]!")
 
 
@@ -23,7 +23,7 @@ def _needs_frame(instruction: Instruction) -> bool:
         instruction.form == "ldp x, x, [x], #" and instruction.rn == SP
     ):
         return True
-    return any(register in _CALLEE_SAVED for register in instruction.registers)
+    return any(register in CALLEE_SAVED for register in instruction.registers)
 
 
 def could_be_entry(code: tuple[Instruction, ...], index: int, starts: Container[int], previous: int) -> bool:

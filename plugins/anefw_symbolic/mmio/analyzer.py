@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from anefw import AnalysisGap, CodeImage, Context, Finding, Function, Image, MmioAccess, MmioCall, MmioPoll
+from anefw.code import NoReturn
 from anefw_symbolic.commands.sent import Buffer, SentField, buffers, sent_fields
-from anefw_symbolic.deep import DeepAnalyzer, functions_of
+from anefw_symbolic.deep import DeepAnalyzer, dead_ends_of, functions_of
 from anefw_symbolic.mmio.findings import CodeCoverage
 
 _PART_SIZE = 0x40000
@@ -15,7 +16,7 @@ _PART_SIZE = 0x40000
 class MmioAnalyzer(DeepAnalyzer):
     name = "symbolic"
     version = 5
-    requires = (Function,)
+    requires = (Function, NoReturn)
     produces = (MmioAccess, MmioCall, MmioPoll, AnalysisGap, CodeCoverage, SentField)
 
     linux_hints: bool = True
@@ -41,7 +42,7 @@ class MmioAnalyzer(DeepAnalyzer):
         from anefw_symbolic.mmio.surveyor import survey
 
         functions = functions_of(image, context)
-        engine = Engine(image, functions, self.max_steps)
+        engine = Engine(image, functions, dead_ends_of(context), self.max_steps)
         hints = LinuxHints(device_reads(image)) if self.linux_hints else None
         results: list[object] = []
         for function in functions:

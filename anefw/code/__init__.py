@@ -1,0 +1,23 @@
+"""The rules about arm64 code that the survey, the solver and the emulator share."""
+
+from anefw.code.convention import ARGUMENT_REGISTERS, CALLEE_SAVED, CALLER_SAVED, LINK, error_results, is_error_result
+from anefw.code.failures import contained
+from anefw.code.paths import Location, PointerPath, Step
+from anefw.code.returns import NoReturn, never_returning
+from anefw.code.vtables import Vtables
+
+__all__ = [
+    "ARGUMENT_REGISTERS",
+    "CALLEE_SAVED",
+    "CALLER_SAVED",
+    "LINK",
+    "Location",
+    "NoReturn",
+    "PointerPath",
+    "Step",
+    "Vtables",
+    "contained",
+    "error_results",
+    "is_error_result",
+    "never_returning",
+]

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 
 from anefw import CodeImage
-from anefw_symbolic.listing import instruction_at
+from anefw_symbolic.instructions import instruction_at
 
 # The original and its replacement, each relative to its own field; the CPU feature; their two lengths.
 _ALTERNATIVE = struct.Struct("<iiHBB")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from anefw import CodeImage, Function
 from anefw.arm64 import CALLS, CONTINUES, SP, Flow, Instruction
 from anefw.code import ARGUMENT_REGISTERS, CALLER_SAVED
-from anefw_symbolic.listing import read_code
+from anefw_symbolic.instructions import read_code
 
 _SHORTEST, _LONGEST = 4, 4096
 # Linux starts a message with \1 and its level, and colours start with an escape.

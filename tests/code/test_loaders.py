@@ -11,7 +11,7 @@ from anefw import AnefwError, FormatError, Hints, Source, UnsupportedError
 from anefw.arm64 import Flow
 from anefw_formats.elf import ElfLoader
 from anefw_formats.raw_arm64 import RawArm64Loader
-from anefw_symbolic.listing import read_code
+from anefw_symbolic.instructions import read_code
 from anefw_symbolic.mmio.analyzer import MmioAnalyzer
 
 BUILDS = ("toy_engine.ko", "toy_engine_debug.elf", "toy_engine_stripped.so")

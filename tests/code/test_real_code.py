@@ -8,7 +8,7 @@ import pytest
 import anefw
 from anefw import AnalysisGap, MmioAccess, MmioPoll
 from anefw_symbolic.functions.finder import find_functions
-from anefw_symbolic.listing import read_code
+from anefw_symbolic.instructions import read_code
 
 DRIVERS = ("apple-admac", "apple-mailbox", "apple-sart", "apple_wdt", "clk-apple-nco", "nvme-apple")
 

@@ -10,8 +10,8 @@ from anefw.arm64 import CALLS, Flow, Instruction
 from anefw.code import Vtables
 from anefw_symbolic.engine.executor import Engine
 from anefw_symbolic.engine.trace import Trace
+from anefw_symbolic.instructions import is_table_jump, read_code
 from anefw_symbolic.linux import device_reads
-from anefw_symbolic.listing import is_table_jump, read_code
 from anefw_symbolic.strings import references
 
 _RECORD_SIZE = 48

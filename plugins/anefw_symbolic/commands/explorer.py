@@ -16,7 +16,7 @@ from anefw_symbolic.engine.algebra import Substitution, negate
 from anefw_symbolic.engine.state import State
 from anefw_symbolic.engine.stepper import Stepper
 from anefw_symbolic.engine.terms import Term, Value, load, term
-from anefw_symbolic.listing import instruction_at
+from anefw_symbolic.instructions import instruction_at
 
 _LARGEST_TABLE = 1024
 _LONGEST_COUNT = 16

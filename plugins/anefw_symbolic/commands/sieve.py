@@ -5,7 +5,7 @@ from collections import Counter
 from anefw import Function
 from anefw.arm64 import Flow, Instruction
 from anefw_symbolic.commands.code import Code
-from anefw_symbolic.listing import is_table_jump
+from anefw_symbolic.instructions import is_table_jump
 from anefw_symbolic.strings import references
 
 _REACH = 8

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from anefw import CodeImage, Function
 from anefw.arm64 import CALLS, Flow, Instruction
 from anefw_symbolic.diff.side import Side
-from anefw_symbolic.listing import PAGE, read_code
+from anefw_symbolic.instructions import PAGE, read_code
 from anefw_symbolic.strings import references, string_at
 
 _FRAME_REGISTERS = (29, 31)

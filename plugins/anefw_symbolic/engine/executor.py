@@ -17,7 +17,7 @@ from anefw_symbolic.engine.stepper import Stepper
 from anefw_symbolic.engine.terms import STACK, Term, Value, load, term, walk
 from anefw_symbolic.engine.trace import Access, Call, Condition, Trace
 from anefw_symbolic.engine.vectors import copy_constant
-from anefw_symbolic.listing import is_table_jump, read_code
+from anefw_symbolic.instructions import is_table_jump, read_code
 
 _FOLLOWED_SIZE = 80 * 4
 _FOLLOWED_ACCESSES = 10

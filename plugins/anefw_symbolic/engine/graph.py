@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from anefw import CodeImage, Function
 from anefw.arm64 import NOP, Flow, Instruction
-from anefw_symbolic.listing import read_code
+from anefw_symbolic.instructions import read_code
 
 
 @dataclass(eq=False)

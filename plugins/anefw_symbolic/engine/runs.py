@@ -13,7 +13,7 @@ from typing import NamedTuple
 from anefw import CodeImage
 from anefw.arm64 import CALLS, SP, Flow, Instruction
 from anefw.code import ARGUMENT_REGISTERS, CALLEE_SAVED, LINK
-from anefw_symbolic.listing import instruction_at, is_table_jump
+from anefw_symbolic.instructions import instruction_at, is_table_jump
 
 # In instructions. Longer runs seldom repeat, and so are seldom outlined.
 _LONGEST_RUN = 80

@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from anefw import CodeImage, Function
 from anefw.arm64 import NOP, Flow
-from anefw_symbolic.listing import instruction_at, read_code
+from anefw_symbolic.instructions import instruction_at, read_code
 
 
 def mended(image: CodeImage, functions: Sequence[Function]) -> list[Function]:

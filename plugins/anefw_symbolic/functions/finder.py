@@ -8,8 +8,8 @@ from anefw import CodeImage, Function, FunctionSource, Section, Symbol, demangle
 from anefw.arm64 import CALLS, CONTINUES, NOP, Flow
 from anefw_symbolic.functions.edges import mended
 from anefw_symbolic.functions.entries import could_be_entry, opens_frame
+from anefw_symbolic.instructions import is_table_jump, read_code, runs_as_code
 from anefw_symbolic.linux import replacement_addresses
-from anefw_symbolic.listing import is_table_jump, read_code, runs_as_code
 
 _ADDRESS_PAIR_REACH = 8
 

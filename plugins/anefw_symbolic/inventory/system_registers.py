@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from anefw import CodeImage, Function
 from anefw.arm64 import Instruction
+from anefw_symbolic.instructions import read_code
 from anefw_symbolic.inventory.findings import SystemRegisterUse
-from anefw_symbolic.listing import read_code
 
 
 def system_register_uses(image: CodeImage, function: Function) -> Iterator[SystemRegisterUse]:

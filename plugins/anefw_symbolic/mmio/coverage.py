@@ -6,8 +6,8 @@ from itertools import groupby
 
 from anefw import AnalysisGap, CodeImage, Finding, Function, Section
 from anefw.arm64 import NOP, Flow
+from anefw_symbolic.instructions import read_code, runs_as_code
 from anefw_symbolic.linux import replacement_addresses
-from anefw_symbolic.listing import read_code, runs_as_code
 from anefw_symbolic.mmio.findings import CodeCoverage
 
 

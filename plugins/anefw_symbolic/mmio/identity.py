@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from anefw_symbolic.listing import PAGE
+from anefw_symbolic.instructions import PAGE
 from anefw_symbolic.mmio.devices import NEIGHBOURHOOD, Reach
 from anefw_symbolic.mmio.origins import Origin, Origins
 from anefw_symbolic.mmio.survey import Spot, Survey

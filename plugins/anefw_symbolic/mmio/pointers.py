@@ -9,7 +9,7 @@ from anefw.arm64 import Instruction
 from anefw_symbolic.engine.places import Place, Places
 from anefw_symbolic.engine.terms import STACK, Term, Value, options
 from anefw_symbolic.engine.trace import Access, Call, Trace
-from anefw_symbolic.listing import PAGE, instruction_at
+from anefw_symbolic.instructions import PAGE, instruction_at
 from anefw_symbolic.mmio.barriers import guarded
 from anefw_symbolic.mmio.survey import Pointer, Site
 from anefw_symbolic.mmio.targets import steps

@@ -7,7 +7,7 @@ from anefw import CodeImage, Function
 from anefw_symbolic.engine.places import Places
 from anefw_symbolic.engine.terms import Term, Value, mask, walk
 from anefw_symbolic.engine.trace import Access, Trace
-from anefw_symbolic.listing import read_code
+from anefw_symbolic.instructions import read_code
 from anefw_symbolic.mmio import values
 from anefw_symbolic.mmio.counts import loop_counts
 from anefw_symbolic.mmio.flows import NumberedPlaces, flows

@@ -3,7 +3,7 @@
 from anefw import CodeImage
 from anefw_symbolic.engine.places import Place, Places
 from anefw_symbolic.engine.terms import Term
-from anefw_symbolic.listing import PAGE
+from anefw_symbolic.instructions import PAGE
 from anefw_symbolic.mmio.survey import TableField, Target
 from anefw_symbolic.mmio.tables import array_offsets
 

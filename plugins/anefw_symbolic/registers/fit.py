@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from anefw.spec import Register as SpecRegister
 from anefw.spec import Spec
-from anefw_symbolic.listing import PAGE
+from anefw_symbolic.instructions import PAGE
 from anefw_symbolic.registers.fields import masks
 from anefw_symbolic.registers.merge import Register
 

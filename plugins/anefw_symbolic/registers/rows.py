@@ -6,7 +6,7 @@ from functools import reduce
 
 from anefw import Finding, MmioAccess
 from anefw.spec import Spec, Specs
-from anefw_symbolic.listing import PAGE
+from anefw_symbolic.instructions import PAGE
 from anefw_symbolic.registers.fields import fields
 from anefw_symbolic.registers.findings import MmioField, MmioRegister
 from anefw_symbolic.registers.fit import Fit, best_fit

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from anefw import CodeImage, angr_project
 from anefw.arm64 import CALLS, NOP, SP, Flow, Instruction, SystemRegister, plain_equivalent, without_authentication
-from anefw_symbolic.listing import instruction_at
+from anefw_symbolic.instructions import instruction_at
 from anefw_symbolic.solver.engine import Engine
 from anefw_symbolic.solver.formulas import UNDEFINED, Formula, angr, claripy, constant, known, solutions
 from anefw_symbolic.solver.memory import Memory

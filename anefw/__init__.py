@@ -47,6 +47,8 @@ if TYPE_CHECKING:
         CommandField,
         CommandFlow,
         CommandPlan,
+        RegisterValue,
+        Setting,
     )
     from anefw.model.mmio import Comparison, MmioAccess, MmioCall, MmioPoll
     from anefw.pipeline.analyze import analyze
@@ -81,6 +83,8 @@ else:
                 "CommandField",
                 "CommandFlow",
                 "CommandPlan",
+                "RegisterValue",
+                "Setting",
             ),
             "anefw.model.mmio": ("Comparison", "MmioAccess", "MmioCall", "MmioPoll"),
         },
@@ -136,7 +140,9 @@ __all__ = [
     "MmioPoll",
     "ProgramImage",
     "Query",
+    "RegisterValue",
     "Section",
+    "Setting",
     "Source",
     "Stub",
     "Summary",

@@ -1,9 +1,35 @@
 """Findings about what a command's message must hold, and what it then does."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from anefw.code.paths import PointerPath
 from anefw.model.findings import Address, Finding, Hex
+
+
+class RegisterValue(NamedTuple):
+    """What a register of the processor holds."""
+
+    name: str
+    """`x0` to `x30`, `sp`, `sp_el0`, or a system register by its encoding, such as `S3_0_C0_C0_5`."""
+    value: int
+
+    def __str__(self) -> str:
+        return f"{self.name}={self.value:#x}"
+
+
+class Setting(NamedTuple):
+    """A value that a dispatcher's caller must give it, beside the message."""
+
+    place: PointerPath
+    """An argument, or the memory that the path's last step would load."""
+    width: int
+    """In bytes."""
+    value: int
+
+    def __str__(self) -> str:
+        place = self.place if self.place.argument is None else f"x{self.place.argument}"
+        return f"u{8 * self.width} {place}={self.value:#x}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +52,8 @@ class Boot(Finding):
     """Where the message lies."""
     registers: tuple[str, ...]
     """What the dispatcher is called with, each as `NAME=VALUE`."""
+    register_values: tuple[RegisterValue, ...] = ()
+    """`registers`, as the values that analyses compute with."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,6 +173,8 @@ class CommandPlan(_OfCommand):
     """Whether the solver found a path that accepts it. If not, it meets the conditions of the first path."""
     handler_argument: int | None = None
     """Which argument of the handler is the message, from 0. None if the handler is not given it."""
+    setting_values: tuple[Setting, ...] = ()
+    """`settings`, as the values that analyses compute with."""
 
 
 @dataclass(frozen=True, kw_only=True)

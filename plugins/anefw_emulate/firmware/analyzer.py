@@ -59,6 +59,7 @@ class CommandRunAnalyzer(_FirmwareAnalyzer):
 @dataclass(frozen=True)
 class BootAnalyzer(_FirmwareAnalyzer):
     name = "boot"
+    version = 2
     requires = REQUIRED
     produces = (Boot, BootMemory)
 

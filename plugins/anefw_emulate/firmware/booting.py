@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from anefw import Boot, BootMemory, CodeImage, Command
+from anefw import Boot, BootMemory, CodeImage, Command, RegisterValue
 from anefw_emulate.firmware.cpu.core import ARGUMENT_REGISTERS
 from anefw_emulate.firmware.cpu.ram import PAGE
 from anefw_emulate.firmware.journal import Stop
@@ -84,6 +84,7 @@ def boot_findings(
 ) -> Iterator[Boot | BootMemory]:
     """The machine as it is about to call the dispatcher."""
     named = registers | {str(register): value for register, value in emulator.cpu.system_registers().items()}
+    values = tuple(RegisterValue(name, value) for name, value in named.items())
     yield Boot(
         evidence="inferred",
         dispatcher=command.dispatcher,
@@ -91,7 +92,8 @@ def boot_findings(
         details=booted.stop.details,
         instructions=emulator.instructions,
         message=message,
-        registers=tuple(f"{name}={value:#x}" for name, value in named.items()),
+        registers=tuple(map(str, values)),
+        register_values=values,
     )
     ranges = [{"kind": "fresh", "address": FRESH.start, "size": FRESH.stop - FRESH.start}]
     ranges += [{"kind": "ram", "address": span.start, "size": len(span)} for span in emulator.layout.ram.ranges]

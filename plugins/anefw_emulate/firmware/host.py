@@ -46,7 +46,7 @@ class Host:
         if plan and plan.length_register:
             registers[plan.length_register] = length
         self._command, self._failed = command, None
-        reply = send(self._emulator, command, message, registers, own.settings if own else ())
+        reply = send(self._emulator, command, message, registers, own.setting_values if own else ())
         self._command = None
         return self._judged(reply, plan)
 

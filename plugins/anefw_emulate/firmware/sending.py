@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
-from anefw import AnefwError, Command, UsageError
+from anefw import AnefwError, Command, Setting, UsageError
 from anefw_emulate.firmware.journal import Stop
 from anefw_emulate.firmware.machine.emulator import Emulator
 from anefw_emulate.firmware.machine.layout import Block
@@ -63,7 +63,7 @@ def send(
     command: Command,
     message: Block,
     known: Mapping[str, int] | None = None,
-    settings: Sequence[str] = (),
+    settings: Sequence[Setting] = (),
 ) -> Reply:
     """`known` has registers from the boot, and `settings` are an example's. What the user gave wins over both."""
     try:
@@ -117,15 +117,16 @@ def arrange(
     return registers, address
 
 
-def _apply(emulator: Emulator, settings: Sequence[str], registers: dict[str, int]) -> None:
-    """Each is like `u64 x1=0x3` or `u32 arg3->0x0=0x10`."""
-    for setting in settings:
-        kind, place, value = re.split("[ =]", setting)
-        if place not in _ARGUMENTS:
-            address = emulator.cpu.mmu.physical(emulator.names.place(place))
-            emulator.memory.store(address, int(kind[1:]) // 8, int(value, 0))
-        elif place not in emulator.given_registers:
-            registers[place] = int(value, 0)
+def _apply(emulator: Emulator, settings: Sequence[Setting], registers: dict[str, int]) -> None:
+    """A setting is an argument, or lies behind an argument or a plain address."""
+    for place, width, value in settings:
+        if place.argument is None:
+            base = place.holder.constant
+            if base is None:
+                base = (emulator.registers_for_call() | registers)[f"x{place.number}"]
+            emulator.memory.store(emulator.cpu.mmu.physical(base + place.steps[-1].offset), width, value)
+        elif f"x{place.argument}" not in emulator.given_registers:
+            registers[f"x{place.argument}"] = value
 
 
 def _write_id(emulator: Emulator, command: Command, message: int) -> None:

@@ -29,6 +29,7 @@ _COMMANDS_IN_A_PART = 8
 @dataclass(frozen=True)
 class MessageAnalyzer(DeepAnalyzer):
     name = "messages"
+    version = 2
     requires = (Command, MmioAccess, MmioCall, Boot, BootMemory)
     produces = (CommandField, CommandCondition, CommandFlow, CommandPlan, AnalysisGap)
 

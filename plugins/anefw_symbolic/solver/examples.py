@@ -3,6 +3,8 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from anefw import Setting
+from anefw.code import PointerPath
 from anefw_symbolic.solver.explorer import Explorer
 from anefw_symbolic.solver.fields import uses
 from anefw_symbolic.solver.formulas import Formula, TooHard, all_of, can_hold, claripy, evaluated, least
@@ -20,7 +22,7 @@ class Example:
     message: bytes
     length_register: str | None
     length: int
-    settings: tuple[str, ...] = ()
+    settings: tuple[Setting, ...] = ()
     is_solved: bool = False
     obstacles: int = 0
     """How many of its decisions need another state than the firmware is in."""
@@ -127,14 +129,13 @@ def _arguments(run: Explorer, path: Path | None) -> list[Unknown]:
     return [u for u in run.unknowns.by_name.values() if u.kind == "argument" and path and uses(path, u)]
 
 
-def _settings(run: Explorer, path: Path, model: dict[str, int]) -> list[str]:
+def _settings(run: Explorer, path: Path, model: dict[str, int]) -> list[Setting]:
     """An argument that only has to point somewhere is left to the emulator."""
     given = [u for u in _arguments(run, path) if u is not run.length and model[u.name] not in run.snapshot.fresh]
-    settings = [f"u64 x{unknown.places[0]}={model[unknown.name]:#x}" for unknown in given]
+    settings = [Setting(PointerPath.register(u.places[0]), u.width, model[u.name]) for u in given]
     for unknown in run.unknowns.by_name.values():
         if unknown.kind == "pointee" and unknown.name in path.reads:
-            place = f"*{unknown.places[0]:#x}" if unknown.places[0] in run.snapshot.fresh else unknown.text
-            settings.append(f"u{8 * unknown.width} {place}={model[unknown.name]:#x}")
+            settings.append(Setting(run.memory.host_place(unknown.places[0]), unknown.width, model[unknown.name]))
     return settings
 
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from itertools import count
 
 from anefw import Command, MmioAccess
+from anefw.code import PointerPath
 from anefw_symbolic.solver.engine import blank_state
 from anefw_symbolic.solver.formulas import (
     Formula,
@@ -143,7 +144,7 @@ class Explorer:
             return constant(held)
         if snapshot.is_pointer(held):
             if 0 <= held - snapshot.registers["sp"] < _LARGEST_FRAME and number:
-                self.memory.host_pointers.add(snapshot.physical(held))
+                self.memory.host_pointers[snapshot.physical(held)] = PointerPath.register(number)
             return constant(held)
         is_length = command.message == f"arg{number - 1}"
         text = "length" if is_length else f"arg{number}" if command.message else f"x{number}"

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from itertools import groupby
 
 from anefw import MmioAccess
+from anefw.code import PointerPath
 from anefw_symbolic.solver.formulas import Formula, claripy, constant, evaluated, known, least, solutions, substituted
 from anefw_symbolic.solver.layout import MessageLoads, Span
 from anefw_symbolic.solver.paths import Byte, Path, RegisterWrite
@@ -26,8 +27,8 @@ class Memory:
         self.snapshot, self.unknowns, self._sites = snapshot, unknowns, sites
         self.initial: dict[int, Byte] = {}
         """Memory as the command finds it, as far as any path has read it."""
-        self.host_pointers: set[int] = set()
-        """What lies behind these is the host's to choose too."""
+        self.host_pointers: dict[int, PointerPath] = {}
+        """What lies behind these is the host's to choose too. Each has the path by which the emulator finds it."""
         self.message_loads = MessageLoads(unknowns)
 
     def divide_message(self, layout: Iterable[Span]) -> None:
@@ -94,6 +95,11 @@ class Memory:
                 return access.base, access.offset
         return f"{address - address % PAGE:#x}", address % PAGE
 
+    def host_place(self, address: int) -> PointerPath:
+        """The path to memory behind one of the host's pointers."""
+        base = max(pointer for pointer in self.host_pointers if pointer <= address)
+        return self.host_pointers[base].field(address - base)
+
     def _unset_base(self, path: Path, address: Formula, unknowns: list[Unknown]) -> Unknown | None:
         """The pointer that an address is based on, if it is the host's to give or is null in the snapshot."""
         pointers = [u for u in unknowns if u.width == _WORD and u.name not in path.pins]
@@ -111,7 +117,7 @@ class Memory:
             return held
         pointer = self.unknowns.fresh_pointer(base.text)
         if base.kind in INPUTS:
-            self.host_pointers.add(pointer)
+            self.host_pointers[pointer] = PointerPath.address(pointer)
         return pointer
 
     def _places(self, path: Path, address: Formula) -> list[int]:

@@ -17,7 +17,7 @@ class Snapshot:
         self.image, self.message = image, boot.message
         self.has_called = boot.stop == "dispatcher"
         """Whether the firmware called the dispatcher itself, so that the registers are its own."""
-        self.registers = {name: int(value, 0) for name, value in (text.split("=") for text in boot.registers)}
+        self.registers = dict(boot.register_values)
         own = [row for row in memory if row.dispatcher == boot.dispatcher]
         self._ram = [range(row.address, row.address + row.size) for row in own if row.kind == "ram"]
         self.fresh = next(range(row.address, row.address + row.size) for row in own if row.kind == "fresh")

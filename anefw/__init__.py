@@ -18,6 +18,7 @@ from anefw.model.contracts import Analyzer, Change, Context, Corpus, CorpusAnaly
 from anefw.model.exporters import Exporter, ExportRequest
 from anefw.model.findings import Address, Finding, Hex, Lint
 from anefw.model.images import Container, Hints, Image, Member, Source
+from anefw.model.listings import CodeLister, CodeListing, CodeRequest
 from anefw.model.program import ProgramImage
 from anefw.text import demangled
 from anefw.version import __version__
@@ -101,6 +102,9 @@ __all__ = [
     "Call",
     "Change",
     "CodeImage",
+    "CodeLister",
+    "CodeListing",
+    "CodeRequest",
     "Command",
     "CommandCondition",
     "CommandExample",

@@ -20,6 +20,7 @@ from anefw import hookspecs
 from anefw.errors import UsageError, describe_failure
 from anefw.model.contracts import Analyzer, CorpusAnalyzer, Differ, Loader, Query, Writer
 from anefw.model.exporters import Exporter
+from anefw.model.listings import CodeLister
 from anefw.paths import Paths, as_paths
 from anefw.spec import Specs
 from anefw.version import __version__
@@ -35,6 +36,7 @@ _BASE_CLASSES: dict[str, type] = {
     "anefw_analyzers": Analyzer,
     "anefw_corpus_analyzers": CorpusAnalyzer,
     "anefw_differs": Differ,
+    "anefw_code_listers": CodeLister,
     "anefw_exporters": Exporter,
 }
 
@@ -51,7 +53,7 @@ _DECLARATIONS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     **dict.fromkeys(("name", "format", "description"), ("text", lambda value: isinstance(value, str))),
     "version": ("a whole number", lambda value: isinstance(value, int) and abs(value) < 1 << 63),
     "suffixes": ("a tuple of text", _all_of(str)),
-    **dict.fromkeys(("produces", "requires"), ("a tuple of classes", _all_of(type))),
+    **dict.fromkeys(("produces", "requires", "optional"), ("a tuple of classes", _all_of(type))),
     **dict.fromkeys(("views", "column_formats"), ("a mapping from names to text", _is_text_by_name)),
     "queries": ("a tuple of anefw.Query", _all_of(Query)),
 }
@@ -118,6 +120,10 @@ class Environment:
     @cached_property
     def differs(self) -> list[tuple[Plugin, Differ]]:
         return self.registered("anefw_differs")
+
+    @cached_property
+    def code_listers(self) -> list[tuple[Plugin, CodeLister]]:
+        return self.registered("anefw_code_listers")
 
     @cached_property
     def devices(self) -> list[tuple[Plugin, type[Device]]]:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from anefw.model.contracts import Analyzer, CorpusAnalyzer, Differ, Loader, Writer
     from anefw.model.devices import Device, Stub
     from anefw.model.exporters import Exporter
+    from anefw.model.listings import CodeLister
 
 ENTRY_POINT_GROUP = "anefw.v1"
 
@@ -50,6 +51,11 @@ def anefw_corpus_analyzers() -> Iterable[CorpusAnalyzer]:
 @hookspec
 def anefw_differs() -> Iterable[Differ]:
     """Ways for `anefw diff` to compare two things of one kind."""
+
+
+@hookspec
+def anefw_code_listers() -> Iterable[CodeLister]:
+    """What shows arm64 code for `anefw explain` and `anefw disasm`. The last one is used."""
 
 
 @hookspec

@@ -1,6 +1,7 @@
 """Compare two files, or two generations, with the differs that take them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -41,13 +42,21 @@ def diff(
         if isinstance(thing, Spec):
             return Context(environment.specs, environment=environment)
         settings: dict[str, Any] = {"generation": generation, "base": base, "progress": progress}
-        return context_for(name, thing, differ.requires, db=db, environment=environment, **settings)
+        return context_for(
+            name, thing, differ.requires, optional=differ.optional, db=db, environment=environment, **settings
+        )
 
-    return [
-        change
-        for differ, before, after in pairs
-        for change in differ.diff(before, after, context(old, before, differ), context(new, after, differ))
-    ]
+    changes: list[Change] = []
+    for differ, before, after in pairs:
+        contexts = _comparable([context(old, before, differ), context(new, after, differ)], differ)
+        changes += differ.diff(before, after, *contexts)
+    return changes
+
+
+def _comparable(contexts: list[Context], differ: Differ) -> list[Context]:
+    """Findings that only one side has would all be taken for added or removed."""
+    missing = {kind: () for kind in differ.optional if any(kind not in context.required for context in contexts)}
+    return [replace(context, required={**context.required, **missing}) for context in contexts]
 
 
 def _side(name: Path | str, generation: str | None, base: int | None, environment: Environment) -> Side:

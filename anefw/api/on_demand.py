@@ -2,24 +2,28 @@
 
 import hashlib
 import tempfile
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from anefw.environment import Environment
-from anefw.errors import AnefwError, UsageError
+from anefw.errors import AnefwError, UsageError, blaming
 from anefw.files.direct import load_all
-from anefw.kb.query import stored_findings
+from anefw.kb.query import query, stored_findings
 from anefw.kb.store import RunRow, Store
 from anefw.kb.tables import table_for
 from anefw.model.contracts import Analyzer, Context
 from anefw.model.findings import Finding
 from anefw.model.images import Image
 from anefw.pipeline.analyze import analyze
-from anefw.pipeline.choice import AnalyzerNames
+from anefw.pipeline.choice import AnalyzerNames, choose
 from anefw.pipeline.jobs import to_rows
-from anefw.pipeline.single import findings_of
+from anefw.pipeline.plan import make_plan
+from anefw.pipeline.single import Outcome, findings_of
+
+_RUNS = "SELECT image, analyzer, error FROM runs WHERE image = :image OR (image IS NULL AND generation = :own)"
 
 
 def context_for(
@@ -27,6 +31,7 @@ def context_for(
     image: Image,
     requires: Iterable[type[Finding]],
     *,
+    optional: Iterable[type[Finding]] = (),
     db: Path | str | None = None,
     environment: Environment | None = None,
     **settings: Any,
@@ -34,22 +39,52 @@ def context_for(
     """The context of an analyzer that `requires` these findings of an image of the file `path`.
 
     They are computed unless `db` has them. `settings` go to `analyze`: give those that the image was loaded with.
+    An `optional` type whose analyzer fails is left out of the context's `required`, with a warning.
     """
-    environment, kinds = environment or Environment(), tuple(requires)
+    environment = environment or Environment()
+    needed = tuple(requires)
+    kinds = (*needed, *optional)
     producers = [analyzer for _, analyzer in environment.analyzers if set(kinds) & set(analyzer.produces)]
     names = AnalyzerNames(analyzer.name for analyzer in producers)
-    required: dict[type[Finding], Sequence[Finding]]
     if not producers:
-        required = dict.fromkeys(kinds, ())
+        outcome = Outcome(dict.fromkeys(kinds, ()), {})
     elif db is None and all(isinstance(analyzer, Analyzer) for analyzer in producers):
-        required = findings_of(Path(path), image, kinds, names, environment, **settings)
+        outcome = findings_of(Path(path), image, kinds, names, environment, **settings)
     else:
         with tempfile.TemporaryDirectory() as folder:  # A corpus analyzer reads its input in SQL.
             database = Path(db or Path(folder, "findings.db"))
-            if errors := analyze(path, db=database, only=names, environment=environment, **settings).errors:
-                raise AnefwError(f"{errors[0].path}: {errors[0].message}")
-            required = {kind: stored_findings(database, kind, image.id) for kind in kinds}
+            outcome = _through_database(path, image, kinds, names, database, environment, **settings)
+    lost = {kind for analyzer in producers if analyzer.name in outcome.failures for kind in analyzer.produces}
+    if lost:
+        # The others may have failed only for want of the first.
+        cause = next(iter(outcome.failures.values()))
+        if lost.intersection(needed):
+            with blaming(path):
+                raise AnefwError(cause)
+        left_out = ", ".join(name for name in names if name in outcome.failures)
+        warnings.warn(f"{path}: going on without the findings of {left_out} ({cause})", RuntimeWarning, stacklevel=2)
+    required = {kind: found for kind, found in outcome.findings.items() if kind not in lost}
     return Context(environment.specs, required=required, environment=environment)
+
+
+def _through_database(
+    path: Path | str,
+    image: Image,
+    kinds: Iterable[type[Finding]],
+    analyzers: AnalyzerNames,
+    db: Path,
+    environment: Environment,
+    **settings: Any,
+) -> Outcome:
+    """What fails on the file's other images does not matter here."""
+    errors = analyze(path, db=db, only=analyzers, environment=environment, **settings).errors
+    runs = query(_RUNS, {"image": image.id, "own": image.generation}, db=db)
+    failed = {run["analyzer"]: run["error"] for run in runs if run["error"] is not None}
+    if errors and not any(run["image"] for run in runs):
+        raise AnefwError(f"{errors[0].path}: {errors[0].message}")
+    in_order = make_plan(environment, choose(environment, analyzers, (), {}), {})
+    failures = {name: failed[name] for name in in_order if name in failed}
+    return Outcome({kind: stored_findings(db, kind, image.id) for kind in kinds}, failures)
 
 
 def run_analyzer(

@@ -188,6 +188,8 @@ class Differ(ABC):
 
     requires: ClassVar[tuple[type[Finding], ...]] = ()
     """Findings about each image that `diff` reads from its context. They are computed first."""
+    optional: ClassVar[tuple[type[Finding], ...]] = ()
+    """More, which it can do without. Where their analyzer fails on either image, both contexts have none."""
 
     @abstractmethod
     def accepts(self, old: Image | Spec, new: Image | Spec) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import closing
 from itertools import chain, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from anefw.environment import Environment
 from anefw.errors import AnefwError, blaming
@@ -25,9 +25,16 @@ from anefw.pipeline.workers.host import usable_cores
 from anefw.pipeline.workers.pool import DEFAULT_JOB_SECONDS, Limits, LocalPool
 
 
+class Outcome(NamedTuple):
+    findings: dict[type[Finding], Sequence[Finding]]
+    failures: dict[str, str]
+    """The cause by analyzer, each after the analyzers that it needs."""
+
+
 class _RunsInMemory:
     def __init__(self) -> None:
         self._rows: dict[tuple[str, str], list[Row]] = {}
+        self.failures: dict[str, str] = {}
 
     def rows(self, image: str | None, table: FindingTable, analyzers: Sequence[str]) -> list[Row]:
         return [row for analyzer in analyzers for row in self._rows.get((analyzer, table.view), ())]
@@ -36,7 +43,7 @@ class _RunsInMemory:
         self._rows |= {(run.analyzer, view): list(found) for view, found in rows.items()}
 
     def fail_run(self, run: RunRow, message: str) -> None:
-        raise AnefwError(message)
+        self.failures[run.analyzer] = message
 
 
 def findings_of(
@@ -55,7 +62,7 @@ def findings_of(
     max_memory: int | None = None,
     progress: bool = False,
     **_of_batches: Any,
-) -> dict[type[Finding], Sequence[Finding]]:
+) -> Outcome:
     """What these analyzers find in an image of a file. The settings are those of `analyze`."""
     specs, runs = environment.specs, _RunsInMemory()
     runner = ImageRunner(
@@ -77,4 +84,7 @@ def findings_of(
     with blaming(path), closing(pool), progress_display([path], Summary(), progress) as show:
         run_all(chain([work()], repeat(None)), pool, show)
     tables = {kind: table_for(kind) for kind in kinds}
-    return {kind: list(map(table.from_row, runs.rows(None, table, analyzers))) for kind, table in tables.items()}
+    findings: dict[type[Finding], Sequence[Finding]] = {
+        kind: list(map(table.from_row, runs.rows(None, table, analyzers))) for kind, table in tables.items()
+    }
+    return Outcome(findings, runs.failures)

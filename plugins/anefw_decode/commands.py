@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 import anefw
-from anefw import Environment, UsageError, isa
+from anefw import CodeLister, CodeListing, CodeRequest, Environment, UnsupportedError, UsageError, isa
 from anefw.cli import (
     INPUT_FILE,
     base_option,
@@ -20,7 +20,6 @@ from anefw.cli import (
     with_environment,
 )
 from anefw_decode.analyzer import operation_finding
-from anefw_decode.code.subject import subject_of
 from anefw_decode.instructions import describe_instructions, instruction_lines
 from anefw_decode.lint import lint
 
@@ -62,14 +61,16 @@ def explain(
     """
     _check_code_flags(function, command, db, base)
     if function or command:
-        from anefw_decode.code.decompiled import decompiled
-
-        with subject_of(file, function, command, db, environment, generation=generation, base=base) as subject:
-            lines = list(decompiled(subject))
-        if output_format == "json":
-            print_json({"function": subject.function["name"], "lines": lines})
-        else:
-            print_lines(lines)
+        request = CodeRequest(
+            path=file,
+            environment=environment,
+            function=function,
+            command=command,
+            db=db,
+            generation=generation,
+            base=base,
+        )
+        _print_code(_code_lister(environment).decompile(request), output_format)
         return
     program = anefw.load_program(file, generation=generation, environment=environment)
     if layers:
@@ -104,14 +105,10 @@ def disasm(
     """Print a program as text that `asm` reads, or list a function of arm64 code, or fixed-width instructions."""
     _check_code_flags(function, None, db, base)
     if function:
-        from anefw_decode.code.listing import listing
-
-        with subject_of(file, function, None, db, environment, generation=generation, base=base) as subject:
-            lines = list(listing(subject))
-        if output_format == "json":
-            print_json({"function": subject.function["name"], "instructions": [line._asdict() for line in lines]})
-        else:
-            print_lines([f"{subject.function['name']}:", *map(str, lines)])
+        request = CodeRequest(
+            path=file, environment=environment, function=function, db=db, generation=generation, base=base
+        )
+        _print_code(_code_lister(environment).disassemble(request), output_format)
         return
     image = anefw.load(file, generation=generation, environment=environment)
     if isinstance(image, anefw.CodeImage):
@@ -156,6 +153,20 @@ def _check_code_flags(function: str | None, command: str | None, db: Path | None
         raise UsageError("give --function or --command, not both")
     if not (function or command) and (db or base is not None):
         raise UsageError("--db and --base are for arm64 code; name a function with --function")
+
+
+def _code_lister(environment: Environment) -> CodeLister:
+    if not environment.code_listers:
+        raise UnsupportedError("no plugin shows arm64 code; `anefw plugins` tells whether `symbolic` has failed")
+    _, lister = environment.code_listers[-1]
+    return lister
+
+
+def _print_code(listing: CodeListing, output_format: str) -> None:
+    if output_format == "json":
+        print_json(listing.data)
+    else:
+        print_lines(listing.lines)
 
 
 def _line(program: isa.Program, operation: isa.Operation, shapes: bool) -> str:

@@ -1,6 +1,6 @@
 """Static analysis of arm64 drivers and firmware, on code lifted by angr."""
 
-from anefw import Analyzer, CorpusAnalyzer, Differ, hookimpl
+from anefw import Analyzer, CodeLister, CorpusAnalyzer, Differ, hookimpl
 
 
 @hookimpl
@@ -33,3 +33,10 @@ def anefw_differs() -> list[Differ]:
     from anefw_symbolic.diff.differ import CodeDiffer
 
     return [CodeDiffer()]
+
+
+@hookimpl
+def anefw_code_listers() -> list[CodeLister]:
+    from anefw_symbolic.listing.lister import Lister
+
+    return [Lister()]

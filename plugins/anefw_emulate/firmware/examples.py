@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from anefw import CodeImage, Command, CommandExample, CommandPlan, Context, Environment, Finding
+from anefw.code import command_label
 from anefw_emulate.firmware.booting import boot_findings
 from anefw_emulate.firmware.host import Host
 from anefw_emulate.firmware.machine.emulator import Emulator
 from anefw_emulate.firmware.machine.file import BufferEntry, MachineFile, StopEntry
 from anefw_emulate.firmware.machine.knowledge import Knowledge
-from anefw_emulate.firmware.sending import MESSAGE_SIZE, Reply, arrange, label_of
+from anefw_emulate.firmware.sending import MESSAGE_SIZE, Reply, arrange
 
 
 def boots(image: CodeImage, context: Context, boot_instructions: int) -> Iterator[Finding]:
@@ -35,14 +36,14 @@ def examples(image: CodeImage, context: Context, boot_instructions: int, instruc
         host.boot(dispatcher, boot_instructions)
         restore = emulator.checkpoint()
         commands = [command for command in knowledge.commands if command.dispatcher == dispatcher]
-        by_id, by_label = {c.id: c for c in commands}, {label_of(c): c for c in commands}
+        by_id, by_label = {c.id: c for c in commands}, {command_label(c): c for c in commands}
         for plan in (plan for plan in plans if plan.dispatcher == dispatcher):
             restore()
             for command in (*(by_label[label] for label in plan.after), by_id[plan.id]):
                 reply = host.send_example(command, emulator.layout.blocks["message"])
                 if reply.stop.failed or reply.stop.reason != "returned":
                     break
-            details = reply.stop.details if command.id == plan.id else f"{label_of(command)}: {reply.stop.details}"
+            details = reply.stop.details if command.id == plan.id else f"{command_label(command)}: {reply.stop.details}"
             yield CommandExample(**asdict(plan), outcome=_outcome(reply), details=details)
 
 

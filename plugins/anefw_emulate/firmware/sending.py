@@ -3,16 +3,17 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import takewhile
 from typing import NamedTuple
 
 from anefw import AnefwError, Command, Setting, UsageError
+from anefw.code import command_label, commands_to_search, find_command
 from anefw_emulate.firmware.journal import Stop
 from anefw_emulate.firmware.machine.emulator import Emulator
 from anefw_emulate.firmware.machine.layout import Block
 from anefw_emulate.firmware.machine.names import number
 
 MESSAGE_SIZE = 0x1000
+_IDS = range(1 << 32)
 _ARGUMENTS = [f"x{number}" for number in range(8)]
 
 
@@ -26,35 +27,21 @@ class Reply(NamedTuple):
     is_rejected: bool = False
 
 
-def label_of(command: Command) -> str:
-    return command.name or f"{command.id:#x}"
-
-
-def find_command(commands: Sequence[Command], wanted: str) -> Command:
-    """By id, or by name with or without the words that begin all names. `DISPATCHER:` may come first.
-
-    An id that is no known command goes to the dispatcher all the same, if there is only one.
-    """
-    dispatcher, _, text = wanted.rpartition(":")
-    known = [c for c in commands if dispatcher in ("", c.dispatcher_name) or number(dispatcher) == c.dispatcher]
-    columns = zip(*(command.name.split("_") for command in commands if command.name), strict=False)
-    prefix = [words[0] for words in takewhile(lambda words: len(set(words)) == 1, columns)]
-    spellings = (text.lower(), "_".join((*prefix, text)).lower())
-    found = [c for c in known if c.id == number(text) or (c.name and c.name.lower() in spellings)]
-    if not found and number(text) in range(1 << 32) and len({c.dispatcher for c in known}) == 1:
-        return replace(known[0], id=number(text) or 0, name=None, handler=None, handler_name=None)
-    if not found:
-        raise UsageError(f"no command {wanted!r} is among the {len(commands)} found; the view `commands` lists them")
-    if len(found) > 1:
-        raise UsageError(f"{wanted!r} could be {' or '.join(f'{c.dispatcher_name}:{label_of(c)}' for c in found)}")
-    return found[0]
+def command_to_send(commands: Sequence[Command], wanted: str) -> Command:
+    """An id that is no known command goes to the dispatcher all the same, if there is only one."""
+    known, text = commands_to_search(commands, wanted)
+    given = number(text)
+    is_new = given is not None and given in _IDS and all(command.id != given for command in known)
+    if is_new and len({command.dispatcher for command in known}) == 1:
+        return replace(known[0], id=given or 0, name=None, handler=None, handler_name=None)
+    return find_command(commands, wanted)
 
 
 def check_registers(emulator: Emulator, command: Command) -> None:
     """Raise if the user set the register that the message's address goes in."""
     if (register := (command.message or "").replace("arg", "x")) in emulator.given_registers:
         raise UsageError(
-            f"{register} takes the message of {label_of(command)}; write --send {label_of(command)}=BUFFER"
+            f"{register} takes the message of {command_label(command)}; write --send {command_label(command)}=BUFFER"
         )
 
 
@@ -73,7 +60,7 @@ def send(
         stop = Stop("unsendable", f"its message cannot be set up: {error}", address=command.dispatcher)
         return Reply(stop, b"", (), None)
     before = emulator.read(address, message.size)
-    with emulator.span("command", label_of(command), f"id {command.id:#x}"):
+    with emulator.span("command", command_label(command), f"id {command.id:#x}"):
         stop = emulator.call(command.dispatcher, registers)
     after = emulator.read(address, message.size)
     changed = tuple(offset for offset, (old, new) in enumerate(zip(before, after, strict=True)) if old != new)

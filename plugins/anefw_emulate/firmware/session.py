@@ -4,8 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import anefw
-from anefw import ARM64, CodeImage, Environment, UnsupportedError, UsageError
+from anefw import ARM64, CodeImage, Command, Environment, UnsupportedError, UsageError
 from anefw.cli import note, print_lines
+from anefw.code import command_label
 from anefw_emulate.firmware import report, rows
 from anefw_emulate.firmware.analyzer import BOOT_INSTRUCTIONS
 from anefw_emulate.firmware.flags import Flags, calls_of, machine_for
@@ -13,9 +14,9 @@ from anefw_emulate.firmware.host import Host
 from anefw_emulate.firmware.journal import Stop
 from anefw_emulate.firmware.machine.emulator import Emulator
 from anefw_emulate.firmware.machine.file import BufferEntry, MachineFile, mistake
-from anefw_emulate.firmware.machine.knowledge import FOR_SENDING, REQUIRED, Knowledge
+from anefw_emulate.firmware.machine.knowledge import FOR_RUNNING, FOR_SENDING, REQUIRED, Knowledge
 from anefw_emulate.firmware.machine.layout import Block
-from anefw_emulate.firmware.sending import MESSAGE_SIZE, Reply, check_registers, find_command, label_of
+from anefw_emulate.firmware.sending import MESSAGE_SIZE, Reply, check_registers, command_to_send
 
 _QUICKLY_ANALYSED = 64 << 10
 """Bytes of code. A boot needs little from the analysis, and so does not wait long for it."""
@@ -31,7 +32,7 @@ def run_session(flags: Flags, environment: Environment) -> Stop:
     show = (lambda line: print_lines([line])) if flags.output_format == "text" else None
     emulator = Emulator(image, machine, environment, knowledge, show=show, record_calls=flags.db is not None)
     saves = {Path(path): _block(emulator, name) for name, path in flags.saves.items()}
-    messages = [(find_command(knowledge.commands, wanted), _block(emulator, name)) for wanted, name in sends]
+    messages = [(command_to_send(knowledge.commands, wanted), _block(emulator, name)) for wanted, name in sends]
     lengths = {name: given_sizes.get(name) or emulator.layout.filled.get(name, 0) for _, name in sends}
     replies: list[tuple[str, Reply]] = []
     for command, _ in messages:
@@ -42,7 +43,7 @@ def run_session(flags: Flags, environment: Environment) -> Stop:
             host.boot(command.dispatcher, BOOT_INSTRUCTIONS)
             is_example = name in blank and name not in flags.buffers
             reply = host.send_example(command, message) if is_example else host.send(command, message, lengths[name])
-            replies.append((label_of(command), reply))
+            replies.append((command_label(command), reply))
     calls = _call_each(emulator, machine, flags) if machine.call and not sends else []
     stop = replies[-1][1].stop if replies else calls[-1][1] if calls else _start(emulator, machine, flags.path)
     if skipped := [*flags.sends[len(replies) :], *flags.call[len(calls) :]]:
@@ -111,9 +112,15 @@ def _knowledge(flags: Flags, machine: MachineFile, image: CodeImage, environment
         return Knowledge(image)
     if not is_small or (flags.sends and not flags.db):
         note("analysing the code first; --db keeps the findings for the next run")
-    required = (*REQUIRED, *FOR_SENDING) if flags.sends else REQUIRED
     context = anefw.context_for(
-        flags.path, image, required, db=flags.db, environment=environment, base=flags.base, generation=flags.generation
+        flags.path,
+        image,
+        (Command,) if flags.sends else (),
+        optional=(*REQUIRED, *FOR_SENDING) if flags.sends else FOR_RUNNING,
+        db=flags.db,
+        environment=environment,
+        base=flags.base,
+        generation=flags.generation,
     )
     return Knowledge(image, context)
 
@@ -138,8 +145,8 @@ def _start(emulator: Emulator, machine: MachineFile, path: Path) -> Stop:
         return emulator.start(emulator.value(machine.entry))
     if image.entry is not None or image.format == "raw-arm64":
         return emulator.start(image.base if image.entry is None else image.entry)
-    if "init_module" in emulator.knowledge.names:
-        return emulator.call(emulator.value("init_module"))
+    if (initialiser := emulator.knowledge.names.address("init_module")) is not None:
+        return emulator.call(initialiser)
     raise UsageError(f"{path}: it has no entry point; name a function with --call")
 
 

@@ -20,7 +20,8 @@ from anefw.spec import Spec
 
 
 class CodeDiffer(Differ):
-    requires = (Function, MmioAccess, MmioCall, Command, CommandField, CommandCondition)
+    requires = (Function,)
+    optional = (MmioAccess, MmioCall, Command, CommandField, CommandCondition)
 
     def accepts(self, old: Image | Spec, new: Image | Spec) -> bool:
         return all(

@@ -52,8 +52,7 @@ class Emulator:
         self.console = Console(machine.stop.output, show)
         self.layout = Layout(image, machine, environment)
         self.memory = Memory(self.layout.ram, image)
-        symbols = {name: (address,) for name, address in self.knowledge.names.items()}
-        self.names = Names(symbols | self.layout.numbers, self.memory)
+        self.names = Names(self.layout.numbers, self.knowledge.names, self.memory)
         self.cpu = Cpu(self.layout.ram)
         self.bus = Bus(self.cpu, self.memory, self.knowledge, self.journal, self.console, self._check_time)
         self.bus.stack_guard = range(self.layout.stack.start - GUARD, self.layout.stack.start)

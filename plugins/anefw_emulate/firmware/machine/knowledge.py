@@ -1,13 +1,15 @@
 """What the symbolic analysis found out about an image, looked up by address."""
 
 from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypeVar
 
 from anefw import CodeImage, Command, CommandCondition, CommandPlan, Context, Finding, Function, MmioAccess, MmioPoll
+from anefw.code import CodeNames, NoReturn
 
-REQUIRED = (Function, MmioAccess, MmioPoll, Command)
+FOR_RUNNING = (Function, NoReturn, MmioAccess, MmioPoll)
+REQUIRED = (*FOR_RUNNING, Command)
 FOR_SENDING = (CommandPlan, CommandCondition)
 
 F = TypeVar("F", bound=Finding)
@@ -20,18 +22,15 @@ class Knowledge:
         def found(kind: type[F]) -> Sequence[F]:
             return context.findings(kind) if context and kind in context.required else ()
 
-        self.is_analysed = context is not None
+        self.is_analysed = context is not None and MmioAccess in context.required
         self.commands = found(Command)
         self.plans, self.conditions = found(CommandPlan), found(CommandCondition)
         self.sites = {site.address: site for site in found(MmioAccess) if site.origin == "symbolic"}
         self.polls: dict[int, list[MmioPoll]] = defaultdict(list)
         for poll in found(MmioPoll):
             self.polls[poll.instruction].append(poll)
-        self.names = {function.name: function.address for function in found(Function)}
-        self.names |= {name: symbol.address for symbol in image.symbols for name in (symbol.demangled, symbol.name)}
-        # A C++ function that has no overload may be named without its parameters.
-        overloads = Counter(name.partition("(")[0] for name in self.names)
-        self.names |= {short: at for name, at in self.names.items() if overloads[short := name.partition("(")[0]] == 1}
+        self.names = CodeNames(image, found(Function))
+        self.dead_ends = {function.address for function in found(NoReturn)}
         self._functions = {s.address: (s.demangled, s.size) for s in image.symbols if s.kind == "function"}
         self._functions |= {function.address: (function.name, function.size) for function in found(Function)}
         self._starts = sorted(self._functions)

@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Mapping
 
+from anefw.code import CodeNames
 from anefw_emulate.firmware.cpu.core import MASK
 from anefw_emulate.firmware.machine.file import mistake
 from anefw_emulate.firmware.machine.memory import Memory
@@ -19,8 +20,9 @@ def number(text: str) -> int | None:
 
 
 class Names:
-    def __init__(self, known: Mapping[str, tuple[int, ...]], memory: Memory) -> None:
+    def __init__(self, known: Mapping[str, tuple[int, ...]], code: CodeNames, memory: Memory) -> None:
         self.known = dict(known)
+        self._code = code
         self._memory = memory
 
     def values(self, text: str) -> tuple[int, ...]:
@@ -53,6 +55,8 @@ class Names:
             return plain
         if len(self.known.get(text, ())) == 1:
             return self.known[text][0]
+        if text not in self.known and (symbol := self._code.address(text)) is not None:
+            return symbol
         if "->" in text or text.startswith("*"):
             place = self._place(whole, text) & MASK
             if not self._memory.load(place, 8):
@@ -64,6 +68,6 @@ class Names:
             return self._evaluate(whole, parts[1]) + (number(parts[2]) or 0)
         if text in self.known:
             raise mistake(whole, f"{text} is several numbers, and only a buffer can hold it")
-        nearest = difflib.get_close_matches(text, self.known, n=1)
-        advice = f"; did you mean {nearest[0]!r}?" if nearest else ""
+        nearest = next(iter(difflib.get_close_matches(text, self.known, n=1)), None) or self._code.nearest(text)
+        advice = f"; did you mean {nearest!r}?" if nearest else ""
         raise mistake(whole, f"{text!r} is no number, buffer or symbol{advice}")

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from anefw.graph.probe_plans import probe_plan_text, read_probe_plan
     from anefw.kb.query import KnowledgeBase, query
     from anefw.kb.status import status
-    from anefw.model.commands import Command, CommandRead, ExternalMethod
+    from anefw.model.commands import Command, CommandRead, ExternalMethod, MessageLoad
     from anefw.model.devices import Call, Device, Machine, Stub
     from anefw.model.events import Event
     from anefw.model.functions import AnalysisGap, Function, FunctionSource
@@ -71,7 +71,7 @@ else:
             "anefw.api.upkeep": ("forget", "merge"),
             "anefw.kb.status": ("status",),
             "anefw.pipeline.summary": ("Summary",),
-            "anefw.model.commands": ("Command", "CommandRead", "ExternalMethod"),
+            "anefw.model.commands": ("Command", "CommandRead", "ExternalMethod", "MessageLoad"),
             "anefw.model.devices": ("Call", "Device", "Machine", "Stub"),
             "anefw.model.events": ("Event",),
             "anefw.model.functions": ("AnalysisGap", "Function", "FunctionSource"),
@@ -139,6 +139,7 @@ __all__ = [
     "Machine",
     "ManifestEditor",
     "Member",
+    "MessageLoad",
     "MmioAccess",
     "MmioCall",
     "MmioPoll",

@@ -1,10 +1,18 @@
 """Findings about what a firmware or a kext lets its host ask for."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from anefw.code.paths import Location
 from anefw.model.findings import Address, Finding, Hex
+
+
+class MessageLoad(NamedTuple):
+    """An instruction that loads from a message."""
+
+    address: int
+    offset: int
+    """Where in the message it loads from, in bytes."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +64,8 @@ class Command(Finding):
     """`message`, as the value that analyses compute with."""
     object_path: Location | None = None
     """`object`, likewise."""
+    message_loads: tuple[MessageLoad, ...] = ()
+    """The instructions at which the dispatcher may first read the message, each with the offset that it reads."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from anefw_symbolic.deep import DeepAnalyzer, dead_ends_of, functions_of
 @dataclass(frozen=True)
 class CommandAnalyzer(DeepAnalyzer):
     name = "commands"
-    version = 5
+    version = 6
     requires = (Function, NoReturn)
     produces = (Command, CommandRead, ExternalMethod, AnalysisGap)
 

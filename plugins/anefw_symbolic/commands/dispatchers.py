@@ -148,6 +148,7 @@ def _command(
         arm=arm.address,
         message=str(message_path) if message_path else None,
         message_path=message_path,
+        message_loads=message.first_loads if message else (),
         id_offset=message.id_offset if message else None,
         id_size=message.id_size if message else None,
         id_mask=message.id_mask if message else None,

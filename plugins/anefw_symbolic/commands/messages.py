@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from anefw import MessageLoad
 from anefw_symbolic.commands.code import Code
 from anefw_symbolic.commands.ids import atoms, evaluate
 from anefw_symbolic.commands.paths import Event
@@ -31,6 +32,7 @@ class Message(NamedTuple):
     id_offset: int
     id_size: int
     id_mask: int | None
+    first_loads: tuple[MessageLoad, ...] = ()
 
     def offset_of(self, address: Value) -> int | None:
         offset = _distance(self.start, address)
@@ -51,7 +53,22 @@ def locate(selector: Term, events: Iterable[Event]) -> Message | None:
     offset = near[0] if near else 0 if isinstance(address, int) else max(linear(address)[1], 0)
     bits = np.uint64(1) << np.arange(8 * size, dtype=np.uint64)
     used = int(bits[evaluate(selector, word, bits) != 0].sum())
-    return Message(binary("sub", address, offset, 64), offset, size, None if used == mask(8 * size) else used)
+    message = Message(binary("sub", address, offset, 64), offset, size, None if used == mask(8 * size) else used)
+    return message._replace(first_loads=_loads_up_to(address, message, events))
+
+
+def _loads_up_to(id_address: Value, message: Message, events: Iterable[Event]) -> tuple[MessageLoad, ...]:
+    """Those of the message's loads that come before the first of its id, and all of the id's own."""
+    offsets: dict[int, int] = {}
+    has_id = False
+    for event in events:
+        if event.kind != "load" or (offset := message.offset_of(event.target)) is None:
+            continue
+        if event.target == id_address or not has_id:
+            # A pair is loaded from the lower of its two addresses.
+            offsets[event.site] = min(offset, offsets.get(event.site, offset))
+        has_id = has_id or event.target == id_address
+    return tuple(MessageLoad(site, offset) for site, offset in sorted(offsets.items()))
 
 
 def _distance(start: Value, address: Value) -> int | None:

@@ -25,6 +25,8 @@ class Event:
     is_indirect: bool = False
     modifier: Value = 0
     """What an authenticated call checks its pointer against."""
+    site: int = 0
+    """The instruction of a load."""
 
     @property
     def effect(self) -> tuple[str, Value, int | None]:
@@ -60,4 +62,4 @@ class Path:
         return replace(self, state=State.merged([self.state], self.address), events=self.events.copy())
 
     def note(self, kind: Literal["load", "store", "return", "empty slot"], target: Value, detail: int | None) -> None:
-        self.events.append(Event(kind, target, detail, self.arm))
+        self.events.append(Event(kind, target, detail, self.arm, site=self.address))

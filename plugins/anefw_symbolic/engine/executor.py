@@ -16,7 +16,6 @@ from anefw_symbolic.engine.state import MAX_TERM_SIZE, State, stack_offset
 from anefw_symbolic.engine.stepper import Stepper
 from anefw_symbolic.engine.terms import STACK, Term, Value, load, term, walk
 from anefw_symbolic.engine.trace import Access, Call, Condition, Trace
-from anefw_symbolic.engine.vectors import copy_constant
 from anefw_symbolic.instructions import is_table_jump, read_code
 
 _FOLLOWED_SIZE = 80 * 4
@@ -117,7 +116,6 @@ class _Pass(Stepper):
         super().__init__(engine.image)
         self._trace = Trace()
         self._block = function.address
-        self._vectors: dict[int, int] = {}
         self._caller: int | None = None
         """The call that led to the instruction being run, if that is not the function's own."""
 
@@ -131,7 +129,6 @@ class _Pass(Stepper):
                 variables.enter(address, state)
             visited.add(address)
             self._block = address
-            self._vectors.clear()
             for index, instruction in enumerate(block.code):
                 self._run(state, block, address + 4 * index, instruction)
             for successor in block.successors:
@@ -145,8 +142,6 @@ class _Pass(Stepper):
         kind, distance = instruction.flow, instruction.distance
         if kind is Flow.NEXT or kind is Flow.BRANCH:
             condition = self.step(state, site, instruction)
-            if instruction.is_vector:
-                copy_constant(self.image, self._vectors, state, site, instruction)
             if isinstance(condition, Term):
                 self._note_condition(block, site, condition, site + distance if distance else None)
         elif kind is Flow.RETURN:
@@ -195,11 +190,9 @@ class _Pass(Stepper):
     def _call(self, state: State, block: Block, site: int, target: Value, depth: int | None = None) -> None:
         depth = self._depth if depth is None else depth
         run = self._engine.run_at(target)
-        self._vectors.clear()
         others = state.registers[8:SP] if run and run.is_outlined else ()
         arguments = tuple(state.registers[:8])
-        stack = tuple(state.stack.items()) if any(stack_offset(one) is not None for one in arguments) else ()
-        self._trace.calls.append(Call(site, block.address, target, arguments, tuple(others), stack))
+        self._trace.calls.append(Call(site, block.address, target, arguments, tuple(others)))
         if run and depth + run.is_outlined > 0:
             self._run_in_place(state, block, site, run, depth - 1)
             return

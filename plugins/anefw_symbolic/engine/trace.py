@@ -32,8 +32,6 @@ class Call(NamedTuple):
     arguments: tuple[Value, ...]
     others: tuple[Value, ...] = ()
     """The registers from x8 on, if the callee is outlined and so may read any."""
-    stack: tuple[tuple[tuple[int, int], Value], ...] = ()
-    """By offset and width, what the stack holds, if an argument points there."""
 
 
 class Condition(NamedTuple):

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from anefw import Command, CommandCondition, CommandField, CommandFlow, MmioAccess, MmioCall
-from anefw_symbolic.commands.sent import SentField
 from anefw_symbolic.inventory.findings import StringUse
 from anefw_symbolic.listing.subject import Subject
 from anefw_symbolic.registers.findings import MmioField, MmioRegister
+from anefw_symbolic.sent.findings import SentField
 
 Note = tuple[int | None, str]
 
@@ -41,7 +41,8 @@ def _commands(subject: Subject) -> Iterator[Note]:
         bits = f"{flow.lsb + flow.bits - 1}:{flow.lsb}"
         yield flow.address, f"bits {bits} from {name} of {command_title(flow.command, flow.id)}"
     for sent in subject.findings(SentField):
-        yield sent.address, f"sends {sent.id:#x}, {sent.length} bytes"
+        length = "" if sent.length is None else f", {sent.length} bytes"
+        yield sent.address, f"sends {sent.id:#x}{length}"
 
 
 def _accesses(subject: Subject) -> Iterator[Note]:

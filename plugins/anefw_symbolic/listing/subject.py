@@ -25,9 +25,9 @@ from anefw import (
 )
 from anefw.cli import note
 from anefw.code import CodeNames, command_label, find_command
-from anefw_symbolic.commands.sent import SentField
 from anefw_symbolic.inventory.findings import StringUse
 from anefw_symbolic.registers.findings import MmioField, MmioRegister
+from anefw_symbolic.sent.findings import SentField
 from anefw_symbolic.solver.analyzer import MessageAnalyzer
 
 F = TypeVar("F", bound=Finding)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from anefw import AnalysisGap, CodeImage, Context, Finding, Function, Image, MmioAccess, MmioCall, MmioPoll
 from anefw.code import NoReturn
-from anefw_symbolic.commands.sent import Buffer, SentField, buffers, sent_fields
 from anefw_symbolic.deep import DeepAnalyzer, dead_ends_of, functions_of
 from anefw_symbolic.mmio.findings import CodeCoverage
+from anefw_symbolic.sent.findings import SentField
 
 _PART_SIZE = 0x40000
 
@@ -40,6 +40,7 @@ class MmioAnalyzer(DeepAnalyzer):
         from anefw_symbolic.linux import device_reads
         from anefw_symbolic.mmio.pointers import LinuxHints
         from anefw_symbolic.mmio.surveyor import survey
+        from anefw_symbolic.sent.outline import outline
 
         functions = functions_of(image, context)
         engine = Engine(image, functions, dead_ends_of(context), self.max_steps)
@@ -49,18 +50,20 @@ class MmioAnalyzer(DeepAnalyzer):
             if context.part is None or function.address in context.part:
                 trace = engine.trace(function)
                 results += [*gaps(image, function, trace), survey(image, function, trace, hints)]
-                results += buffers(function, trace)
+                results.append(outline(image, function, trace))
         return results
 
     def combine(self, image: CodeImage, results: Sequence[object], context: Context) -> Iterator[Finding]:
         from anefw_symbolic.mmio.coverage import coverage
         from anefw_symbolic.mmio.rows import findings
         from anefw_symbolic.mmio.survey import Survey
+        from anefw_symbolic.sent.outline import Outline
+        from anefw_symbolic.sent.rows import sent_messages
 
         surveys = [result for result in results if isinstance(result, Survey)]
         found = [*(result for result in results if isinstance(result, AnalysisGap)), *findings(image, surveys)]
+        outlines = [result for result in results if isinstance(result, Outline)]
+        found += sent_messages(image, functions_of(image, context), dead_ends_of(context), outlines, found)
         yield from found
-        names = {**image.imports, **{survey.function.address: survey.function.name for survey in surveys}}
-        yield from sent_fields([result for result in results if isinstance(result, Buffer)], names)
         gaps = [finding for finding in found if isinstance(finding, AnalysisGap)]
         yield from coverage(image, [survey.function for survey in surveys], gaps)

@@ -42,14 +42,15 @@ def messages(catalog: Catalog, sample: Sample, names: RegisterNames) -> Iterator
 
 
 def sent_messages(catalog: Catalog, sample: Sample) -> Table:
+    fields = catalog.about(sample, "sent_fields", "id, address, length, offset")
     rows = [
         (
             hexadecimal(own[0]["id"]),
-            own[0]["length"],
+            own[0]["length"] or "varies",
             Code(own[0]["function"]),
             joined(Code(f"{row['offset']:#x}: {'?' if row['value'] is None else hex(row['value'])}") for row in own),
         )
-        for own in grouped(catalog.about(sample, "sent_fields", "id, address, offset"), "address").values()
+        for own in grouped(fields, "address", "id", "length").values()
     ]
     return Table(("Id", "Length", "Built by", "Fields"), rows)
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from anefw.code import is_error_result
 from anefw_symbolic.commands.code import Code
-from anefw_symbolic.commands.paths import Event, Path
+from anefw_symbolic.commands.paths import Ending, Event
 from anefw_symbolic.engine.terms import Value
 
 _WIDEST_CASE = 64
@@ -26,27 +26,27 @@ class Arm(NamedTuple):
 class Switch(NamedTuple):
     arms: list[Arm]
     default: list[Event]
-    defaults: list[Path]
+    defaults: list[Ending]
     """The paths that take more ids than any case does."""
     has_own_default: bool
     """Whether unknown ids get something that no command gets, such as an error in the reply."""
 
 
-def switch(code: Code, paths: Sequence[Path], takes_message: Callable[[Event], bool]) -> Switch:
-    by_id: dict[int, list[Event]] = defaultdict(list)
+def switch(code: Code, paths: Sequence[Ending], takes_message: Callable[[Event], bool]) -> Switch:
+    by_id: dict[int, dict[Event, None]] = defaultdict(dict)
     last_arms: dict[int, int] = {}
-    wide = [path for path in paths if path.ids and len(path.ids) > _WIDEST_CASE]
+    wide = [path for path in paths if len(path.ids) > _WIDEST_CASE]
     for path in paths:
-        if path.ids and len(path.ids) <= _WIDEST_CASE:
-            for number in path.ids.numbers.tolist():
-                by_id[number] += path.events
+        if len(path.ids) <= _WIDEST_CASE:
+            for number in path.ids.numbers:
+                by_id[number].update(dict.fromkeys(path.events))
                 last_arms.setdefault(number, path.arm)
     default = list(dict.fromkeys(event for path in wide for event in path.events))
     usual = {event.effect for event in default}
     behaviours = _default_behaviours(wide)
     known = {}
     for number in sorted(by_id):
-        events = list(dict.fromkeys(by_id[number]))
+        events = list(by_id[number])
         effects = _effects(events)
         if effects - usual or not any(behaviour <= effects for behaviour in behaviours):
             known[number] = [event for event in events if event.effect not in usual]
@@ -76,15 +76,15 @@ def _is_refusal(events: Sequence[Event]) -> bool:
     return any(event.kind == "empty slot" for event in events) or (bool(errors) and errors == _effects(events))
 
 
-def _effects(events: Sequence[Event]) -> set[object]:
+def _effects(events: Iterable[Event]) -> set[object]:
     return {event.effect for event in events if event.kind != "load"}
 
 
-def _default_behaviours(wide: Sequence[Path]) -> list[set[object]]:
+def _default_behaviours(wide: Sequence[Ending]) -> list[set[object]]:
     """What is done with each range of unknown ids. A path that stops short of telling ids apart is no such range."""
     behaviours: dict[object, set[object]] = defaultdict(set)
     for path in wide:
-        if path.ids and path.ids.conditions:
+        if path.ids.is_tested:
             behaviours[path.ids] |= _effects(path.events)
     return list(behaviours.values())
 

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Container, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from anefw import CodeImage, Function, demangled
 from anefw.arm64 import CALLS, Flow, Instruction
@@ -17,6 +17,14 @@ from anefw_symbolic.strings import references
 _RECORD_SIZE = 48
 _LOOKUP_SIZE = 80 * 4
 _TRACE_STEPS = 500_000
+# Traces are large, and one is seldom wanted again once the search has moved on.
+_REMEMBERED_TRACES = 128
+# What a linker adds to whatever runs on a C library.
+_APPLICATION_SECTIONS = frozenset({".gnu.version_r", ".note.ABI-tag"})
+_APPLICATION_IMPORTS = frozenset({"__libc_start_main", "__cxa_finalize"})
+_APPLICATION_FILE_TYPES = ("dylib", "bundle")
+
+MONITOR_CALLS = ("smc", "hvc")
 
 
 class Code:
@@ -24,15 +32,14 @@ class Code:
         self.image = image
         self.functions = {function.address: function for function in functions}
         self._engine = Engine(image, functions, dead_ends, _TRACE_STEPS)
-        self._traces: dict[int, Trace] = {}
+        self._trace_at = lru_cache(_REMEMBERED_TRACES)(lambda address: self._engine.trace(self.functions[address]))
+        self._lookups: dict[int, bool] = {}
 
     def instructions(self, function: Function) -> tuple[Instruction, ...]:
         return read_code(self.image, function.address, function.size)
 
     def trace(self, function: Function) -> Trace:
-        if function.address not in self._traces:
-            self._traces[function.address] = self._engine.trace(function)
-        return self._traces[function.address]
+        return self._trace_at(function.address)
 
     def own_trace(self, function: Function) -> Trace:
         """Quicker, since only outlined callees are followed."""
@@ -71,22 +78,38 @@ class Code:
         nearest = bisect_left(self.function_slots, address - _RECORD_SIZE)
         return any(slot < address + ahead for slot in self.function_slots[nearest : nearest + 1])
 
+    def is_stub(self, function: Function) -> bool:
+        """Whether it is the linker's, and only jumps to another."""
+        return (
+            function.address in self.image.stubs or function.address in self.image.imports or function.section == ".plt"
+        )
+
     def is_small_leaf(self, address: int) -> bool:
         function = self.functions.get(address)
-        if function is None or function.size > _LOOKUP_SIZE:
+        if function is None or function.size > _LOOKUP_SIZE or self.is_stub(function):
             return False
         return not any(instruction.flow in CALLS for instruction in self.instructions(function))
 
     def is_lookup(self, address: int) -> bool:
         """Whether a function is small, calls nothing and writes only to its stack."""
-        if not self.is_small_leaf(address):
-            return False
-        trace = self.trace(self.functions[address])
-        return bool(trace.returned) and not any(access.is_write for access in trace.accesses)
+        if address not in self._lookups:
+            trace = self.trace(self.functions[address]) if self.is_small_leaf(address) else Trace()
+            self._lookups[address] = bool(trace.returned) and not any(access.is_write for access in trace.accesses)
+        return self._lookups[address]
 
     def returns(self, address: int) -> bool:
         """False for a panic, which the code after a call to it has nothing to do with."""
         return address not in self._engine.dead_ends
+
+    @cached_property
+    def is_application(self) -> bool:
+        """Whether the image is a program or a library of user space, and so neither firmware nor a driver."""
+        image = self.image
+        return (
+            any(section.name in _APPLICATION_SECTIONS for section in image.sections)
+            or not _APPLICATION_IMPORTS.isdisjoint(image.imports.values())
+            or image.details.get("file_type") in _APPLICATION_FILE_TYPES
+        )
 
     @cached_property
     def vtables(self) -> Vtables:
@@ -110,9 +133,14 @@ class Code:
         return dict(users)
 
     @cached_property
+    def taken(self) -> set[int]:
+        """The addresses that code or data holds."""
+        return {*self.users, *self.image.pointers.values()}
+
+    @cached_property
     def referenced(self) -> set[int]:
-        """The addresses that code, data or a symbol refers to."""
-        return {*self.users, *self.image.pointers.values(), *(symbol.address for symbol in self.image.symbols)}
+        """Those, and the addresses of symbols."""
+        return {*self.taken, *(symbol.address for symbol in self.image.symbols)}
 
     @cached_property
     def callers(self) -> dict[int, list[Function]]:

@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 from anefw import Function
 from anefw.arm64 import Flow, Instruction
-from anefw_symbolic.commands.code import Code
+from anefw.code import ARGUMENT_REGISTERS
+from anefw_symbolic.commands.budget import Budget
+from anefw_symbolic.commands.code import MONITOR_CALLS, Code
 from anefw_symbolic.commands.ids import Ids, atoms
-from anefw_symbolic.commands.paths import Event, Frame, Path
+from anefw_symbolic.commands.paths import Ending, Event, Frame, Path
 from anefw_symbolic.engine.algebra import Substitution, negate
 from anefw_symbolic.engine.state import State
 from anefw_symbolic.engine.stepper import Stepper
@@ -21,7 +23,6 @@ from anefw_symbolic.instructions import instruction_at
 _LARGEST_TABLE = 1024
 _LONGEST_COUNT = 16
 """Of a loop that searches no table, and so only counts."""
-_IDS_PER_STEP = 2048
 # Outlined functions call each other, but not so deeply.
 _DEEPEST = 8
 
@@ -34,50 +35,54 @@ class Selector(NamedTuple):
     """Those that test it. Their constants say where among 2^32 values the ids lie."""
 
 
-class OutOfSteps(Exception):
-    pass
+class Exploration(NamedTuple):
+    endings: list[Ending]
+    """One for each path, if there is a selector."""
+    conditions: dict[Term, int]
+    """Each with an instruction that tests it."""
+    keys: set[int]
+    """The numbers read from records that hold a function."""
+    jumps: dict[int, Term]
+    """The unknown targets of indirect jumps and calls."""
+
+
+def explore(code: Code, function: Function, selector: Selector | None, max_steps: int) -> Exploration:
+    """With no selector it visits each branch once, which is enough to see what the function tests."""
+    return _Explorer(code, function, selector, Budget(max_steps)).run()
 
 
 class _Divided(Exception):
     """A load's address depends on the id, so the path has been replaced by one for each id."""
 
 
-class Explorer(Stepper):
-    """With no selector it visits each branch once, which is enough to see what the function tests."""
-
-    def __init__(self, code: Code, function: Function, selector: Selector | None, max_steps: int) -> None:
+class _Explorer(Stepper):
+    def __init__(self, code: Code, function: Function, selector: Selector | None, budget: Budget) -> None:
         super().__init__(code.image)
-        self._code, self._function, self._steps_left = code, function, max_steps
+        self._code = code
+        self._function = function
+        self._budget = budget
         self._selector = selector.term if selector else None
         self._is_index = bool(selector and selector.is_index)
         self._visits: Counter[object] = Counter()
         self._decisions: Counter[tuple[int, int | None]] = Counter()
-        self._pending = [
-            Path(
-                function.address,
-                State.on_entry(),
-                selector and Ids.any(selector.term, selector.conditions),
-                function.address,
-            )
-        ]
-        self.paths: list[Path] = []
-        self.conditions: dict[Term, int] = {}
-        """Each with an instruction that tests it."""
-        self.keys: set[int] = set()
-        """The numbers read from records that hold a function."""
-        self.jumps: dict[int, Term] = {}
-        """The unknown targets of indirect jumps and calls."""
+        self._key_addresses: set[int] = set()
+        ids = Ids.any(selector.term, selector.conditions, self._budget) if selector else None
+        self._pending = [Path(function.address, State.on_entry(), ids, function.address)]
+        self._instructions: dict[int, Instruction] = {}
+        self._found = Exploration(endings=[], conditions={}, keys=set(), jumps={})
+
+    def run(self) -> Exploration:
         while self._pending:
             self._path = self._pending.pop()
             while self._advance(self._path):
-                self._steps_left -= 1
-                if self._steps_left < 0:
-                    raise OutOfSteps
+                self._budget.spend()
+        return self._found
 
     def _advance(self, path: Path) -> bool:
         """Run one instruction. False once the path has ended, or has been replaced by others."""
         site = path.address
-        instruction = instruction_at(self.image, site)
+        if (instruction := self._instructions.get(site)) is None:
+            instruction = self._instructions[site] = instruction_at(self.image, site)
         kind, distance = instruction.flow, instruction.distance
         if kind in (Flow.TRAP, Flow.INVALID):
             return self._end(path)
@@ -92,7 +97,8 @@ class Explorer(Stepper):
             and self._code.is_outlined(site + distance)
             and self._is_callee(site, distance)
         ):
-            path.frames += (Frame(site + 4, is_lookup=False),) * (kind is Flow.CALL)
+            if kind is Flow.CALL:
+                path.frames += (Frame(site + 4, is_lookup=False),)
             path.address = site + distance
             return len(path.frames) <= _DEEPEST or self._end(path)
         if kind is Flow.JUMP:
@@ -104,7 +110,7 @@ class Explorer(Stepper):
             return False
         target = self._settled(path, target)
         if isinstance(target, Term):
-            self.jumps[site] = target
+            self._found.jumps[site] = target
             if kind is Flow.INDIRECT_JUMP and self._code.is_switch(self._function, site):
                 return self._end(path)  # on something other than the selector
         elif not self._code.can_run(target):  # what a null pointer led to
@@ -126,12 +132,15 @@ class Explorer(Stepper):
         except _Divided:
             return False
         path.address += 4
+        if instruction.mnemonic in MONITOR_CALLS:  # It stands for its own callee, and has several results.
+            for number in ARGUMENT_REGISTERS:
+                path.state.registers[number] = term("result", (site,), (site, number))
         is_compare = instruction.mnemonic in ("ccmp", "ccmn")
         return not isinstance(condition, Term) or self._select(path, site, condition, is_compare=is_compare)
 
     def _select(self, path: Path, site: int, condition: Term, *, is_compare: bool) -> bool:
         """A conditional instruction is a branch too, if it tests the selector or if later branches rest on it."""
-        self.conditions.setdefault(condition, site)
+        self._found.conditions.setdefault(condition, site)
         if not is_compare and atoms(condition, self._selector) != {self._selector}:
             return True
         for outcome, side in self._fork(path, site, condition):
@@ -145,7 +154,7 @@ class Explorer(Stepper):
         if isinstance(condition, int):
             path.way_out = site + 4 if condition else target
             return self._jump(path, target if condition else site + 4, is_plain=False)
-        self.conditions.setdefault(condition, site)
+        self._found.conditions.setdefault(condition, site)
         for outcome, side in self._fork(path, site, condition):
             if side.ids is not path.ids:
                 side.arm = target if outcome else site + 4
@@ -171,20 +180,24 @@ class Explorer(Stepper):
             return []
         else:
             self._visits[fork, path.returns_to] = 1
-            path.forks, path.way_out = path.forks | {fork}, None
+            path.forks += (fork,)
+            path.way_out = None
         if condition.op == "eq":  # the last is run first, and a pointer that is not null shows more
             outcomes = dict(reversed(outcomes.items()))
-        sides = [(outcome, path.copy()) for outcome in outcomes]
-        for outcome, side in sides:
-            side.ids = outcomes[outcome]
-            self._pending.append(side)
-        return sides
+        return [(outcome, self._queue_copy(path, ids)) for outcome, ids in outcomes.items()]
+
+    def _queue_copy(self, path: Path, ids: Ids | None) -> Path:
+        self._budget.keep_items(path.size)
+        copy = path.copy()
+        copy.ids = ids
+        self._pending.append(copy)
+        return copy
 
     def _decide(self, path: Path, ids: Ids, site: int, condition: Term) -> dict[bool, Ids]:
         is_new = condition not in ids.splits
         sides = ids.split(condition)
-        self._steps_left -= is_new * len(ids) // _IDS_PER_STEP
-        self._decisions[site, path.returns_to] += is_new and ids not in sides.values()
+        divides = is_new and ids not in sides.values()
+        self._decisions[site, path.returns_to] += 1 if divides else 0
         return {} if self._decisions[site, path.returns_to] > self._longest_loop else sides
 
     def _divide_by_index(self, path: Path, value: Value) -> bool:
@@ -194,15 +207,14 @@ class Explorer(Stepper):
         if self._selector not in atoms(value, self._selector):
             return False
         for single in path.ids.singles:
-            self._pending.append(path.copy())
-            self._pending[-1].ids = single
+            self._queue_copy(path, single)
         return True
 
     def _settled(self, path: Path, value: Value) -> Value:
         """The value with the id in it, if there is only one."""
         if not path.ids or len(path.ids) > 1 or isinstance(value, int):
             return value
-        return Substitution({path.ids.selector: int(path.ids.numbers[0])}.get)(value)
+        return Substitution({path.ids.selector: path.ids.numbers[0]}.get)(value)
 
     def load(self, site: int, address: Value, width: int) -> Value:
         path = self._path
@@ -217,7 +229,8 @@ class Explorer(Stepper):
             path.note("load", address, width)
             return load(place, 0, width)
         if isinstance(place, int) and place not in self._code.image.pointers and self._code.is_beside_function(place):
-            self.keys.add(constant)
+            self._found.keys.add(constant)
+            self._key_addresses.add(place)
         if constant == 0 and width == 8 and is_indexed:
             path.note("empty slot", address, None)
         return constant
@@ -242,6 +255,7 @@ class Explorer(Stepper):
         """Whether a loop has come round with nothing new, or too often to be a search of a table."""
         place = (target, path.ids, path.returns_to, "loop")
         exactly = (place, *path.state.registers, *path.state.stack.values())
+        self._budget.keep_items(len(exactly))
         self._visits.update((place, exactly))
         return self._visits[exactly] > 1 or self._visits[place] > self._longest_loop
 
@@ -256,10 +270,15 @@ class Explorer(Stepper):
 
     @property
     def _longest_loop(self) -> int:
-        return _LARGEST_TABLE if self.keys else _LONGEST_COUNT
+        """A search of a table reads a new key in each round, and so earns its rounds."""
+        return min(_LONGEST_COUNT + len(self._key_addresses), _LARGEST_TABLE)
 
     def _is_other_function(self, target: int, *, is_plain: bool) -> bool:
-        """What only a gap made a function may be a case, unless a plain jump goes there."""
+        """Whether a jump leaves this function.
+
+        Code that nothing calls is listed as a function, found by `gap`. If a branch or a jump table leads there, it is
+        really a case of this function's switch. Only a plain `b` to it is a tail call.
+        """
         function = self._code.functions.get(target)
         if function is None or function is self._function:
             return target in self._code.image.imports
@@ -272,6 +291,9 @@ class Explorer(Stepper):
 
     def _resume(self, path: Path, target: Value, following: int) -> bool:
         """Go on after a call: through the callee, if it may be what looks the id up."""
+        is_last = not path.frames and following == self._function.address + self._function.size
+        if is_last and self._is_other_function(following, is_plain=False):  # The compiler knew that it never returns.
+            return self._end(path)
         is_open = path.returns_to is None and (path.ids is None or len(path.ids) > 1)
         if is_open and isinstance(target, int) and self._code.is_lookup(target):
             path.address, path.frames = target, (*path.frames, Frame(following, is_lookup=True))
@@ -297,5 +319,6 @@ class Explorer(Stepper):
         return self._end(path)
 
     def _end(self, path: Path) -> bool:
-        self.paths.append(path)
+        if path.ids:
+            self._found.endings.append(Ending(path.ids, path.arm, path.events))
         return False

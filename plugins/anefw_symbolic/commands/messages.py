@@ -1,30 +1,24 @@
-"""Where a message is, where its id is in it, and what else is read from it."""
+"""Where a message is, and where its id is in it."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 
-from anefw import MessageLoad
-from anefw_symbolic.commands.code import Code
+from anefw import CodeImage, MessageLoad
 from anefw_symbolic.commands.ids import atoms, evaluate
 from anefw_symbolic.commands.paths import Event
 from anefw_symbolic.engine.algebra import binary, linear
-from anefw_symbolic.engine.places import Place, Places
-from anefw_symbolic.engine.terms import ARGUMENTS, Term, Value, mask
+from anefw_symbolic.engine.terms import STACK, Term, Value, mask
 
 HEADER_SIZE = 0x20
+"""A message's id is within this many bytes of its start. An object's mode or state lies anywhere."""
 _LARGEST_MESSAGE = 0x1000
-_CALL_DEPTH = 3
-
-
-class Read(NamedTuple):
-    offset: int
-    width: int
-    strides: tuple[int, ...]
+_LIKELY_ARGUMENTS = 4
+"""Later argument registers mostly hold what earlier code left there."""
 
 
 class Message(NamedTuple):
@@ -34,30 +28,45 @@ class Message(NamedTuple):
     id_mask: int | None
     first_loads: tuple[MessageLoad, ...] = ()
 
+    @property
+    def has_header(self) -> bool:
+        return self.id_offset < HEADER_SIZE
+
     def offset_of(self, address: Value) -> int | None:
-        offset = _distance(self.start, address)
+        offset = distance(self.start, address)
         return offset if offset is not None and 0 <= offset < _LARGEST_MESSAGE else None
 
     def is_given_to(self, call: Event) -> bool:
-        return any(self.offset_of(argument) is not None for argument in call.arguments[:4])
+        """Whether a callee gets a pointer to the message, or into it."""
+        return any(self.offset_of(argument) is not None for argument in likely_arguments(call))
 
 
-def locate(selector: Term, events: Iterable[Event]) -> Message | None:
-    """The message starts where callees are pointed, if that is shortly before the id, and else at its pointer."""
+def likely_arguments(call: Event) -> tuple[Value, ...]:
+    return call.arguments[:_LIKELY_ARGUMENTS]
+
+
+def distance(start: Value, address: Value) -> int | None:
+    """None unless it is a constant."""
+    unknowns, constant = linear(address)
+    start_unknowns, start_constant = linear(start)
+    return constant - start_constant if unknowns == start_unknowns else None
+
+
+def locate(image: CodeImage, selector: Term, events: Collection[Event]) -> Message | None:
+    """None if the id is not loaded from memory."""
     (word,) = atoms(selector)
     if word.op != "load":
         return None
-    address, size = word.args[0], word.info[1]
-    passed = Counter(_distance(argument, address) for event in events for argument in event.arguments[:4])
-    near = [offset for offset, _ in passed.most_common() if offset is not None and 0 <= offset < HEADER_SIZE]
-    offset = near[0] if near else 0 if isinstance(address, int) else max(linear(address)[1], 0)
+    address = word.args[0]
+    size = word.info[1]
+    offset = _id_offset(image, address, events)
     bits = np.uint64(1) << np.arange(8 * size, dtype=np.uint64)
     used = int(bits[evaluate(selector, word, bits) != 0].sum())
     message = Message(binary("sub", address, offset, 64), offset, size, None if used == mask(8 * size) else used)
     return message._replace(first_loads=_loads_up_to(address, message, events))
 
 
-def _loads_up_to(id_address: Value, message: Message, events: Iterable[Event]) -> tuple[MessageLoad, ...]:
+def _loads_up_to(id_address: Value, message: Message, events: Collection[Event]) -> tuple[MessageLoad, ...]:
     """Those of the message's loads that come before the first of its id, and all of the id's own."""
     offsets: dict[int, int] = {}
     has_id = False
@@ -71,43 +80,22 @@ def _loads_up_to(id_address: Value, message: Message, events: Iterable[Event]) -
     return tuple(MessageLoad(site, offset) for site, offset in sorted(offsets.items()))
 
 
-def _distance(start: Value, address: Value) -> int | None:
-    unknowns, distance = linear(binary("sub", address, start, 64))
-    return None if unknowns else distance
-
-
-def arm_reads(message: Message, events: Iterable[Event]) -> Iterator[Read]:
-    for event in events:
-        if event.kind == "load" and event.detail and (offset := message.offset_of(event.target)) is not None:
-            yield Read(offset, event.detail, ())
-
-
-def callee_reads(code: Code, message: Message, callee: int, arguments: Iterable[Value]) -> Iterator[Read]:
-    offsets = map(message.offset_of, arguments)
-    return _reads(code, callee, {n: offset for n, offset in enumerate(offsets) if offset is not None}, _CALL_DEPTH)
-
-
-def _reads(code: Code, address: int, pointers: dict[int, int], depth: int) -> Iterator[Read]:
-    """`pointers` holds, for each argument that points into the message, the offset."""
-    function = code.functions.get(address)
-    if function is None or not pointers or depth < 0:
-        return
-    trace, places = code.trace(function), Places(code.image)
-    starts: dict[Value, int] = {ARGUMENTS[number]: offset for number, offset in pointers.items()}
-
-    def inside(value: Value) -> list[Place]:
-        return [place for place in places.of(value) if place.base in starts]
-
-    for access in trace.accesses:
-        for place in () if access.is_write else inside(access.address):
-            strides = sorted({stride for strides in place.strides.values() for stride in strides})
-            yield Read(starts[place.base] + place.offset, access.width, tuple(strides))
-    for call in trace.calls:
-        passed = {
-            number: starts[place.base] + place.offset
-            for number, argument in enumerate(call.arguments)
-            for place in inside(argument)
-            if not place.indices
-        }
-        if isinstance(call.target, int):
-            yield from _reads(code, call.target, passed, depth - 1)
+def _id_offset(image: CodeImage, address: Value, events: Collection[Event]) -> int:
+    """How far the id at an address is from the start of its message."""
+    passed = Counter(distance(argument, address) for event in events for argument in likely_arguments(event))
+    for offset, _ in passed.most_common():
+        if offset is not None and 0 <= offset < HEADER_SIZE:
+            return offset  # Callees are pointed to the message.
+    unknowns, constant = linear(address)
+    stride = max((abs(weight) for weight in unknowns.values() if weight != 1), default=None)
+    is_through_pointer = any(weight == 1 and atom is not STACK for atom, weight in unknowns.items())
+    if is_through_pointer and (stride is None or constant < stride):
+        return max(constant, 0)
+    # A global, a variable on the stack, or a slot of a ring. The constant is then mostly where that lies.
+    reach = min(HEADER_SIZE, stride or HEADER_SIZE)
+    for symbol in image.symbols:
+        offset = constant % 2**64 - symbol.address
+        if symbol.kind == "data" and 0 <= offset < min(symbol.size, reach):
+            return offset
+    touched = (distance(event.target, address) for event in events if event.kind in ("load", "store"))
+    return max((offset for offset in touched if offset is not None and 0 <= offset < reach), default=0)

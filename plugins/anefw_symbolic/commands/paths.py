@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from anefw_symbolic.commands.ids import Ids
 from anefw_symbolic.engine.state import State
 from anefw_symbolic.engine.terms import Value
 
+# An entry of a dict takes about four pointers.
+_ITEMS_PER_SLOT = 4
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, slots=True)
 class Event:
     """Paths that fork share the events so far, as the same objects."""
 
@@ -40,7 +43,15 @@ class Frame(NamedTuple):
     """If not, the callee is outlined, and its instructions count as its caller's."""
 
 
-@dataclass(eq=False)
+class Ending(NamedTuple):
+    """What is kept of a path once it has ended."""
+
+    ids: Ids
+    arm: int
+    events: list[Event]
+
+
+@dataclass(eq=False, slots=True)
 class Path:
     address: int
     state: State
@@ -49,7 +60,7 @@ class Path:
     events: list[Event] = field(default_factory=list)
     frames: tuple[Frame, ...] = ()
     """The callees that it is running through."""
-    forks: frozenset[tuple[int, Ids | None]] = frozenset()
+    forks: tuple[tuple[int, Ids | None], ...] = ()
     way_out: int | None = None
     """The side not taken of a constant branch since the last fork. It may be a counted loop's exit."""
 
@@ -58,8 +69,14 @@ class Path:
         """Set while it runs through a lookup."""
         return next((frame.returns_to for frame in self.frames if frame.is_lookup), None)
 
+    @property
+    def size(self) -> int:
+        """How many items a copy holds."""
+        return len(self.state.registers) + _ITEMS_PER_SLOT * len(self.state.stack) + len(self.events) + len(self.forks)
+
     def copy(self) -> Path:
-        return replace(self, state=State.merged([self.state], self.address), events=self.events.copy())
+        state = State.merged([self.state], self.address)
+        return Path(self.address, state, self.ids, self.arm, self.events.copy(), self.frames, self.forks, self.way_out)
 
     def note(self, kind: Literal["load", "store", "return", "empty slot"], target: Value, detail: int | None) -> None:
         self.events.append(Event(kind, target, detail, self.arm, site=self.address))

@@ -4,7 +4,7 @@ from collections import Counter
 
 from anefw import Function
 from anefw_symbolic.commands.code import Code
-from anefw_symbolic.commands.explorer import Explorer, Selector
+from anefw_symbolic.commands.explorer import Selector, explore
 from anefw_symbolic.commands.ids import atoms
 from anefw_symbolic.engine.terms import Term, Value, walk
 
@@ -14,7 +14,7 @@ _MOST_SELECTORS = 3
 
 def selectors(code: Code, function: Function, max_steps: int) -> list[Selector]:
     """The unknowns that most of a function's decisions rest on."""
-    survey = Explorer(code, function, None, max_steps)
+    survey = explore(code, function, None, max_steps)
     votes: Counter[Term] = Counter()
     orderings: Counter[Term] = Counter()
     counted = set()

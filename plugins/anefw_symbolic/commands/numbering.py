@@ -1,0 +1,35 @@
+"""What kind of numbers a switch's ids are."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+# Arm's SMC Calling Convention: bit 31 marks a fast call, bits 29:24 name the service, and bits 23:17 are zero.
+_FAST_CALL = 1 << 31
+_MUST_BE_ZERO = 0x7F << 17
+_RESERVED_SERVICES = range(8, 48)
+# Linux's ioctl numbers: the direction in bits 31:30, the size in bits 29:16, and the driver's letter in bits 15:8.
+_HAS_DIRECTION = range(1 << 30, 1 << 32)
+_IOCTL_SIZES = range(1, 0x1000)
+_FOUR_LETTERS = re.compile(rb"[A-Za-z0-9 ]{4}")
+
+
+def are_smc_numbers(ids: Sequence[int]) -> bool:
+    """Yielding calls alone will not do: OP-TEE's algorithms, such as 0x30000001, look just like them."""
+    if any(number >> 32 or number & _MUST_BE_ZERO or number >> 24 & 0x3F in _RESERVED_SERVICES for number in ids):
+        return False
+    return all(number >> 24 for number in ids) and any(number & _FAST_CALL for number in ids)
+
+
+def are_ioctl_numbers(ids: Sequence[int]) -> bool:
+    """Most have a direction, a size, and one letter."""
+    sized = [number for number in ids if number in _HAS_DIRECTION and number >> 16 & 0x3FFF in _IOCTL_SIZES]
+    letters = Counter(number >> 8 & 0xFF for number in sized)
+    sizes = {number >> 16 for number in sized}
+    return len(sizes) > 1 and any(letter and 2 * count > len(ids) for letter, count in letters.items())
+
+
+def are_fourccs(ids: Sequence[int]) -> bool:
+    """Most are four letters, as the names of pixel formats, codecs and a file's chunks are."""
+    words = [number for number in ids if not number >> 32 and _FOUR_LETTERS.fullmatch(number.to_bytes(4, "little"))]
+    return 2 * len(words) > len(ids)

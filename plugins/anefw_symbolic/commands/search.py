@@ -1,0 +1,70 @@
+"""Search an image for dispatchers, one function at a time. What fails or runs out in one is a gap there."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from anefw import AnalysisGap, Finding, Function
+from anefw.code import contained
+from anefw_symbolic.commands import rows
+from anefw_symbolic.commands.budget import OutOfSteps
+from anefw_symbolic.commands.code import Code
+from anefw_symbolic.commands.dispatchers import suspect_of
+from anefw_symbolic.commands.explorer import Selector
+from anefw_symbolic.commands.names import NameTables
+from anefw_symbolic.commands.rules import judge
+from anefw_symbolic.commands.selectors import selectors
+from anefw_symbolic.commands.sieve import may_dispatch
+
+_LOST = "any commands that it dispatches"
+
+
+class Search:
+    def __init__(self, code: Code, max_steps: int) -> None:
+        self._code = code
+        self._max_steps = max_steps
+        self._tables = NameTables(code)
+        self._dispatchers: list[rows.Dispatcher] = []
+        self._candidates: list[rows.Candidate] = []
+        self._gaps: dict[AnalysisGap, None] = {}
+
+    def findings(self) -> Iterator[Finding]:
+        for function in self._code.functions.values():
+            with self._local_to(function):
+                self._search(function)
+        yield from self._gaps
+        yield from rows.named(self._dispatchers)
+        yield from rows.ranked(self._candidates)
+
+    def _search(self, function: Function) -> None:
+        if may_dispatch(self._code, function):
+            for selector in selectors(self._code, function, self._max_steps):
+                with self._local_to(function):  # Its other switches do not depend on this one.
+                    self._examine(function, selector)
+
+    def _examine(self, function: Function, selector: Selector) -> None:
+        suspect = suspect_of(self._code, self._tables, function, selector, self._max_steps)
+        if suspect is None:
+            return
+        verdict = judge(suspect)
+        if verdict.basis:
+            self._dispatchers.append(rows.dispatcher(suspect, verdict.basis))
+        else:
+            self._candidates.append(rows.candidate(suspect, verdict))
+
+    @contextmanager
+    def _local_to(self, function: Function) -> Iterator[None]:
+        report = self._gaps.setdefault
+        with contained(report, function=function.name, address=function.address, size=function.size, lost=_LOST):
+            try:
+                yield
+            except OutOfSteps:
+                report(
+                    AnalysisGap(
+                        evidence="observed",
+                        function=function.name,
+                        address=function.address,
+                        size=function.size,
+                        cause="budget",
+                        detail=f"the steps ran out, so {_LOST} are missing",
+                    )
+                )

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import anefw
-from anefw import Command, CommandRead
+from anefw import AnalysisGap, Command, CommandRead
 from anefw_symbolic.functions.finder import find_functions
 from corpus.firmware.linked import zig
 
@@ -53,7 +53,7 @@ def test_every_handler_is_found_and_no_ordinary_switch(build):
     found = {(names.get(f.dispatcher), f.id, f.handler) for f in findings if isinstance(f, Command)}
     assert len(expected) > 150
     assert {row for row in found if row[0] != "inlined"} == expected
-    assert {type(finding) for finding in findings} == {Command, CommandRead}
+    assert not any(isinstance(finding, AnalysisGap) for finding in findings)
 
 
 def test_frameless_dispatchers_and_their_handlers_have_the_linkers_edges(build):

@@ -1,10 +1,11 @@
 """arm64 instructions by name. No other module takes an instruction word apart."""
 
-from anefw.arm64.equivalents import plain_equivalent, without_authentication, without_protection
+from anefw.arm64.equivalents import ATOMICS, plain_equivalent, without_authentication, without_protection
 from anefw.arm64.instructions import CALLS, CONTINUES, NOP, SP, Flow, Instruction, branch_targets, decode, decode_all
 from anefw.arm64.system import SystemRegister
 
 __all__ = [
+    "ATOMICS",
     "CALLS",
     "CONTINUES",
     "NOP",

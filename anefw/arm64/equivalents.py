@@ -17,7 +17,7 @@ _RET, _ADD_IMMEDIATE, _SUB_IMMEDIATE, _ADD_EXTENDED, _ADD_SHIFTED = (
 _BR, _BLR = 0xD61F0000, 0xD63F0000
 _SUBTRACTS, _SETS_FLAGS, _RM = 1 << 30, 1 << 29, 0x1F0000
 _SIZE, _RN, _RN_AND_RT = 0xC0000000, 0x3E0, 0x3FF
-_ATOMICS = (
+ATOMICS = (
     "ldadd",
     "ldclr",
     "ldeor",
@@ -32,6 +32,10 @@ _ATOMICS = (
     "stum",
     "swp",
 )
+"""How the mnemonics start of the instructions that read, change and write memory in one step."""
+_PREFETCHES = ("prfm", "prfum", "prfb", "prfh", "prfw", "prfd")
+_UNPRIVILEGED, _ORDERS_ALL, _TEMPORAL, _SIGNED_INDEX = 1 << 11, 1 << 15, 1 << 24, 1 << 15
+_LDP, _RT2 = 0x29400000, 0x7C00
 
 
 def plain_equivalent(word: int) -> int:
@@ -54,9 +58,21 @@ def plain_equivalent(word: int) -> int:
             return _LDR_UNSIGNED | offset // 8 << 10 | word & _RN_AND_RT
         if -256 <= offset < 256:
             return _LDUR | (offset & 0x1FF) << 12 | (_PRE_INDEX if writes_back else 0) | word & _RN_AND_RT
+    if name in _PREFETCHES:
+        return NOP
+    if name.startswith(("ldtr", "sttr")):
+        return word & ~_UNPRIVILEGED  # ldur, stur
+    if name.startswith(("ldlar", "stllr")):
+        return word | _ORDERS_ALL  # ldar, stlr
+    if name in ("ldnp", "stnp"):
+        return word | _TEMPORAL  # ldp, stp
+    if name in ("ldxp", "ldaxp"):
+        return _LDP | (word >> 30 & 1) << 31 | word & (_RT2 | _RN_AND_RT)
+    if instruction.is_load_or_store and "sxtx" in instruction.operands:
+        return word & ~_SIGNED_INDEX  # lsl, since an index of 64 bits has nothing to extend
     if name.startswith(("ldapur", "stlur")):
         return word ^ 0x21000000  # ldur, stur
-    if name.startswith((*_ATOMICS, "ldapr")):
+    if name.startswith((*ATOMICS, "ldapr")):
         return _LDAR | word & (_SIZE | _RN_AND_RT)
     if name.startswith("cas") and not name.startswith("casp"):
         return _LDAR | word & (_SIZE | _RN) | instruction.rm
@@ -68,7 +84,7 @@ def without_authentication(word: int) -> int:
     instruction = decode(word)
     if instruction.flow in (Flow.INDIRECT_CALL, Flow.INDIRECT_JUMP):
         return (_BLR if instruction.flow is Flow.INDIRECT_CALL else _BR) | word & _RN
-    if instruction.flow is Flow.BRANCH or instruction.mnemonic.startswith((*_ATOMICS, "cas")):
+    if instruction.flow is Flow.BRANCH or instruction.mnemonic.startswith((*ATOMICS, "cas")):
         return word
     return without_protection(word) if instruction.is_system else plain_equivalent(word)
 

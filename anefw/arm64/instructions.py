@@ -85,6 +85,7 @@ _GENERAL_REGISTER = re.compile(r"\b[xw](\d+)\b")
 _LITERAL_SIZES = {"ldr w, #": 4, "ldr x, #": 8, "ldrsw x, #": 4, "ldr s, #": 4, "ldr d, #": 8, "ldr q, #": 16}
 _NO_RESULT = ("st", "cmp", "cmn", "tst", "ccm", "msr", "prf")
 _PAIR_LOADS = ("ldp", "ldnp", "ldxp", "ldaxp")
+_ATOMIC, _UNPRIVILEGED = 0x38200000, 0x38000800
 _LOW_64 = (1 << 64) - 1
 
 
@@ -156,7 +157,7 @@ class Instruction:
     @property
     def is_plain_access(self) -> bool:
         """Whether it loads or stores one general register with no ordering, as a volatile access in C does."""
-        return self.word & 0x3E000000 == 0x38000000 and self.word & 0x3F200C00 != 0x38200000
+        return self.word & 0x3E000000 == 0x38000000 and self.word & 0x3F200C00 not in (_ATOMIC, _UNPRIVILEGED)
 
     @property
     def is_vector(self) -> bool:

@@ -1,8 +1,14 @@
 """Forms of code that the made-up driver lacks."""
 
 import random
+import re
+
+import pytest
 
 from anefw import AnalysisGap, MmioAccess, MmioPoll
+from anefw.arm64 import ATOMICS, SP, decode
+from anefw_symbolic.engine.lifter import REGISTER_COUNT, effects
+from anefw_symbolic.engine.terms import term
 from anefw_symbolic.functions.finder import find_functions
 
 BUSY_WAIT = """
@@ -136,3 +142,94 @@ def test_stripped_functions_are_told_from_fragments_and_data(assembled):
         (11, 2, "gap"),
         (13, 2, "pointer"),
     ]
+
+
+X0, X1, X2, X3 = 0x1000, 0x2000, 0x3000, 0x4000
+LOADED = 0x77
+# From Arm's manual: what is read, what is written, and the registers that change. None is a value that is not known.
+TRANSFERS = {
+    "b8404801 ldtr w1, [x0, #4]": ([(X0 + 4, 4)], [], {1: LOADED}),
+    "781fe801 sttrh w1, [x0, #-2]": ([], [(X0 - 2, 2, X1)], {}),
+    "88df7c01 ldlar w1, [x0]": ([(X0, 4)], [], {1: LOADED}),
+    "c89f7c01 stllr x1, [x0]": ([], [(X0, 8, X1)], {}),
+    "a8410801 ldnp x1, x2, [x0, #0x10]": ([(X0 + 16, 8), (X0 + 24, 8)], [], {1: LOADED, 2: LOADED}),
+    "887f0801 ldxp w1, w2, [x0]": ([(X0, 4), (X0 + 4, 4)], [], {1: LOADED, 2: LOADED}),
+    "8802fc01 stlxr w2, w1, [x0]": ([], [(X0, 4, X1)], {2: None}),
+    "c8230801 stxp w3, x1, x2, [x0]": ([], [(X0, 8, X1), (X0 + 8, 8, X2)], {3: None}),
+    "b8218002 swp w1, w2, [x0]": ([(X0, 4)], [(X0, 4, X1)], {2: LOADED}),
+    "f821001f stadd x1, [x0]": ([(X0, 8)], [(X0, 8, None)], {}),
+    "48227c04 casp x2, x3, x4, x5, [x0]": (
+        [(X0, 8), (X0 + 8, 8)],
+        [(X0, 8, None), (X0 + 8, 8, None)],
+        {2: LOADED, 3: LOADED},
+    ),
+    "f873ac01 ldraa x1, [x0, #-0x630]!": ([(X0 - 0x630, 8)], [], {0: X0 - 0x630, 1: LOADED}),
+    "b862f801 ldr w1, [x0, x2, sxtx #2]": ([(X0 + 4 * X2, 4)], [], {1: LOADED}),
+    "d9ff9401 stz2g x1, [x0], #-0x70": ([], [(X0 + at, 8, 0) for at in (0, 8, 16, 24)], {0: X0 - 0x70}),
+    "69900801 stgp": ([], [(X0 + 0x200, 8, X1), (X0 + 0x208, 8, X2)], {0: X0 + 0x200}),
+    "f8801000 prfum pldl1keep, [x0, #1]": ([], [], {}),
+    "1d010440 cpyp [x0]!, [x1]!, x2!": ([(X1, 1)], [(X0, 1, None)], {0: None, 1: None, 2: None}),
+    "e5804001 str z1, [x0]": ([], [(X0, 16, None)], {}),
+}
+
+
+@pytest.mark.parametrize("line", TRANSFERS)
+def test_rare_loads_and_stores_move_what_the_manual_says(line):
+    word, text = line.split(maxsplit=1)
+    assert decode(int(word, 16)).text == text
+    does = effects(int(word, 16))
+    slots = [X0, X1, X2, X3, *[0] * (REGISTER_COUNT - 4), term("unknown"), *[LOADED] * len(does.loads)]
+
+    def known(formula):
+        return value if isinstance(value := formula(slots), int) else None
+
+    loads = [(known(address), width) for address, width in does.loads]
+    stores = [(known(address), width, known(value)) for address, width, value in does.stores]
+    assert (loads, stores, {slot: known(value) for slot, value in does.puts}) == TRANSFERS[line]
+
+
+def memory_instructions():
+    """One of each form that a seeded sweep finds, among loads and stores and among those of scalable vectors."""
+    choose = random.Random(0)
+    forms = {}
+    for _ in range(80_000):
+        word = choose.getrandbits(32)
+        word = choose.choices([word & ~0x02000000 | 0x08000000, word & ~0x1E000000 | 0x84000000], [9, 1])[0]
+        # Many forms need all ones, or zeros, where others have a register.
+        word = word & ~choose.choice([0, 0x1F0000]) | choose.choice([0, 0, 0x7C00, 0x1F0000, 0x1F7C00])
+        instruction = decode(word)
+        if "[" in instruction.operands:
+            shape = re.sub(r"\.\w+|\[\d+\]|\b[zp]\d+", "", instruction.form)
+            forms.setdefault((shape, instruction.rn == SP, instruction.rd == SP), instruction)
+    return forms.values()
+
+
+def test_every_form_of_load_and_store_is_lifted_with_its_access_and_its_results():
+    moves_only_tags = {"ldg", "ldgm", "stg", "st2g", "stgm"}
+    faulty = []
+    instructions = memory_instructions()
+    for instruction in instructions:
+        name, does = instruction.mnemonic, effects(instruction.word)
+        changes = name.startswith((*ATOMICS, "cas", "cpy"))
+        reads = (name.startswith("ld") or changes) and name not in moves_only_tags
+        writes = (name.startswith(("st", "set")) or changes) and name not in moves_only_tags
+        results = set() if name == "ldg" or name.startswith("cas") else set(instruction.outputs)
+        if name.startswith(ATOMICS):
+            results = {instruction.rd} - {SP}
+        if re.search(r"#-?(0x|[1-9])\w*\]!$|\], (#-?(0x|[1-9])|x)", instruction.operands):  # It writes back.
+            results.add(instruction.rn)
+        if does is None or (bool(does.loads), bool(does.stores)) != (reads, writes) or results - dict(does.puts).keys():
+            faulty.append(instruction)
+    assert len(instructions) > 1500
+    assert faulty == []
+
+
+def test_unprivileged_accesses_are_lifted_and_reach_no_device(assembled, analyzed):
+    image = assembled("""
+        f9400408  ldr x8, [x0, #8]
+        b8400901  ldtr w1, [x8]
+        d5033fbf  dmb sy
+        b8004901  sttr w1, [x8, #4]
+        d65f03c0  ret
+    """)
+    assert analyzed(image, AnalysisGap) == analyzed(image) == []

@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 from anefw.arm64 import SP, decode, plain_equivalent
@@ -17,6 +18,7 @@ from anefw.isa import signed
 from anefw_symbolic.engine.algebra import binary, fold, select
 from anefw_symbolic.engine.flags import condition
 from anefw_symbolic.engine.terms import Value, mask, term
+from anefw_symbolic.engine.transfers import ZERO, Move, Transfer, special_transfer, transfer_by_operands
 
 FLAGS = (32, 33, 34)
 REGISTER_COUNT = 35
@@ -47,10 +49,12 @@ class Effects:
 @lru_cache(maxsize=1 << 17)
 def effects(word: int) -> Effects | None:
     """The effects of an instruction that does not name an address, or None if it cannot be decoded."""
+    instruction = decode(word)
+    if transfer := special_transfer(instruction):
+        return _effects_of(transfer, instruction.rn)
     plain = plain_equivalent(word)
     if plain != word:
         return effects(plain)
-    instruction = decode(word)
     if instruction.reads_system_register:  # VEX knows few of them, and silently skips the rest
         return Effects((), (), () if instruction.rd == SP else ((instruction.rd, _unknown),), None, True)
     if instruction.is_plain_access and instruction.mnemonic.startswith("ld") and instruction.rd == SP:
@@ -58,8 +62,35 @@ def effects(word: int) -> Effects | None:
         spared = int(instruction.rn == 0)
         does = effects(word - SP + spared)
         return does and replace(does, puts=tuple(put for put in does.puts if put[0] != spared))
-    block = _lift(word)
-    return None if block is None else _Compiler(block).compile()
+    if (block := _lift(word)) is not None:
+        return _Compiler(block).compile()
+    transfer = transfer_by_operands(instruction)
+    return None if transfer is None else _effects_of(transfer, instruction.rn)
+
+
+def _effects_of(transfer: Transfer, base: int) -> Effects:
+    def address(move: Move) -> Formula:
+        start = _unknown if move.base is None else itemgetter(move.base)
+        return _formula(_binary("add", start, _unknown if move.offset is None else move.offset & mask(64), 64))
+
+    def stored(move: Move) -> Formula:
+        if move.register is None:
+            return _unknown
+        value: _Operand = 0 if move.register == ZERO else itemgetter(move.register)
+        return _formula(_convert(value, 64, False, 8 * move.width))
+
+    puts: dict[int | None, Formula] = dict.fromkeys(transfer.clobbered, _unknown)
+    puts |= {move.register: itemgetter(slot) for slot, move in enumerate(transfer.reads, FIRST_LOAD_SLOT)}
+    results = {register: formula for register, formula in puts.items() if register is not None and register < ZERO}
+    if transfer.advance:
+        results.setdefault(base, address(Move(base, transfer.advance, 0)))
+    return Effects(
+        loads=tuple((address(move), move.width) for move in transfer.reads),
+        stores=tuple((address(move), move.width, stored(move)) for move in transfer.writes),
+        puts=tuple(results.items()),
+        condition=None,
+        uses_unknown=True,
+    )
 
 
 @cache

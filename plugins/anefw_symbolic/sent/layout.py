@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from anefw_symbolic.engine.state import stack_offset
 from anefw_symbolic.engine.terms import Value, options
 from anefw_symbolic.sent.memory import HEADER_SIZE, MAX_LENGTH, WORD, Variable, constant_in, value_in
 from anefw_symbolic.sent.outline import Length
@@ -83,9 +84,16 @@ def _sizes(send: Send, length: Length | None) -> list[int]:
 def _known_part(send: Send, least: int) -> int:
     """With no length, a message goes on while its words are set: a buffer is often zeroed far beyond it."""
     end = least + -least % WORD
-    while end < MAX_LENGTH and value_in(send.data, end, WORD) not in (None, 0):
+    while end < MAX_LENGTH and value_in(send.data, end, WORD) not in (None, 0) and not _may_be_saved(send, end):
         end += WORD
     return end
+
+
+def _may_be_saved(send: Send, offset: int) -> bool:
+    """On the stack, a saved register or the guard may follow a message at once."""
+    byte = send.data.get(offset)
+    is_register = isinstance(byte, Variable) and byte.offset == offset and byte.width == 8
+    return is_register and stack_offset(send.pointer) is not None
 
 
 def _length_argument(sender: Sender, sends: Sequence[Send]) -> Length | None:
@@ -110,9 +118,7 @@ def _ends_at(send: Send, size: int) -> bool:
     # An allocator may have zeroed the buffer, and then some fields are never written.
     if size <= WORD or not any(at in send.data for at in range(size // 2, size)):
         return False
-    after = send.data.get(size)
-    # On the stack, a saved register or the guard may follow at once.
-    return after is None or (isinstance(after, Variable) and after.offset == size and after.width == 8)
+    return size not in send.data or _may_be_saved(send, size)
 
 
 def _id_span(sends: Sequence[Send], length: Length | None) -> Span | None:

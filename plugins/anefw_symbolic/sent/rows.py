@@ -82,13 +82,17 @@ class _Follower:
         for _ in range(MAX_WRAPPERS + 1):
             wrappers |= newest
             level = sorted({caller for callee in newest for caller in callers[callee]} - {sender.message.function})
-            sends |= {function: self._run(function, sender, wrappers) for function in level}
+            outlined = set(filter(self._code.is_outlined, level))  # These can be run only as parts of their callers.
+            sends |= {function: self._run(function, sender, wrappers) for function in level if function not in outlined}
             every = [send for own in sends.values() for send in own or ()]
+            if sender.basis == "transport" and 2 * sum(send.is_meant for send in every) < len(every):
+                return _Followed(sender, [], None, [])  # The import does not take so many arguments.
             layout = Layout.of(sender, every)
             if layout and not _mostly_has_id(every, layout):
                 layout = None
             unsettled = [send for send in every if layout is None or not layout.ids(send)]
-            newest = {send.frames[0].function for send in unsettled if _depends_on_caller(send)} - wrappers
+            newest = {send.frames[0].function for send in unsettled if _depends_on_caller(send)}
+            newest = (newest | outlined) - wrappers
             if not newest:
                 break
         unfinished = self._calls(wrappers, [function for function, own in sends.items() if own is None])

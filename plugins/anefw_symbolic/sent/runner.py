@@ -15,7 +15,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Collection, Container, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
@@ -66,6 +66,8 @@ class Send(NamedTuple):
     pointer: Value
     arguments: tuple[Value, ...]
     data: Bytes
+    is_meant: bool
+    """False if the register with the pointer may only be left over from an earlier call."""
 
 
 @dataclass(slots=True)
@@ -243,8 +245,9 @@ class Runner(Stepper):
             return [(path, block.successors) for path in paths]
         taken, not_taken = block.successors
         return [
-            (path, [taken if outcome else not_taken for outcome in _outcomes(condition)])
+            (_assuming(path, condition, outcome), [taken if outcome else not_taken])
             for path, condition in zip(paths, conditions, strict=True)
+            for outcome in _outcomes(condition)
         ]
 
     def _step(self, path: _Path, site: int, instruction: Instruction) -> Value | None:
@@ -307,7 +310,10 @@ class Runner(Stepper):
         result: Value | None = None
         if isinstance(callee, int):
             callee = self.image.stubs.get(callee, callee)
-            frames = (*frames, Frame(function, site, callee))
+            if frames and self._code.is_outlined(function):  # It is a part of its caller.
+                frames = (*frames[:-1], frames[-1]._replace(callee=callee))
+            else:
+                frames = (*frames, Frame(function, site, callee))
             if callee == self._message.function:
                 self._note_send(path, frames)
             elif callee in self._code.calls.copiers or callee in self._code.calls.fillers:
@@ -324,9 +330,11 @@ class Runner(Stepper):
 
     def _note_send(self, path: _Path, frames: tuple[Frame, ...]) -> None:
         arguments = tuple(path.registers[: len(ARGUMENT_REGISTERS)])
-        for pointer in options(arguments[self._message.position]):
+        is_meant = self._message.position < len(path.given())
+        for pointer in filter(None, options(arguments[self._message.position])):
             self._spend(MAX_LENGTH // _BYTES_PER_STEP)
-            self._sends.append(Send(frames, pointer, arguments, path.memory.bytes_at(Place.of(pointer), MAX_LENGTH)))
+            data = path.memory.bytes_at(Place.of(pointer), MAX_LENGTH)
+            self._sends.append(Send(frames, pointer, arguments, data, is_meant))
 
     def _copy_or_fill(self, path: _Path, callee: int) -> Value:
         target, source, size = path.registers[:3]
@@ -402,6 +410,13 @@ def _outcomes(condition: Value | None) -> list[bool]:
         else:
             return [True, False]
     return sorted(outcomes)
+
+
+def _assuming(path: _Path, condition: Value | None, outcome: bool) -> _Path:
+    """Where an allocation is seen to have failed, its result is null, and so a caller's test of it is decided."""
+    if not isinstance(condition, Term) or condition.op != ("eq" if outcome else "ne") or condition.args[1] != 0:
+        return path
+    return replace(path, registers=[0 if value is condition.args[0] else value for value in path.registers])
 
 
 def _selected(value: Value) -> Value:

@@ -2,12 +2,12 @@
 
 So a function counts only if one of these rules shows that the bytes leave the processor.
 
-| Rule            | The function                                          | Needed by                       |
-|-----------------|-------------------------------------------------------|---------------------------------|
-| `_copies_out`   | copies the buffer whole, and writes a device register | Venus's ring, a mailbox's FIFO  |
-|                 | or has a barrier for devices                          | a ring that the firmware polls  |
-| `_hands_over`   | writes the buffer's address to a device register      | the Raspberry Pi's mailbox      |
-| `_is_transport` | is an import, and its name says that it sends         | MediaTek's codec, any thin driver |
+| Rule            | The function                                          | Needed by                           |
+|-----------------|-------------------------------------------------------|-------------------------------------|
+| `_copies_out`   | copies the buffer whole, and writes a device register | Venus's ring, and a mailbox's FIFO  |
+|                 | or has a barrier for devices                          | a ring that the firmware polls      |
+| `_hands_over`   | writes the buffer's address to a device register      | a mailbox that takes only addresses |
+| `_is_transport` | is an import, and its name says that it sends         | MediaTek's codecs, Qualcomm's audio |
 """
 
 import re
@@ -27,6 +27,7 @@ _FILL_NAMES = re.compile(r"_*memset(_chk)?")
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SENDS = frozenset({"send", "transmit", "xmit"})
 _MAILBOXES = frozenset({"mailbox", "mbox", "ipi", "rpmsg"})
+_COMMANDS = frozenset({"command", "cmd"})
 _WRITES = frozenset({"write", "post", "put"})
 _SOURCE = 1
 """The position of the source among the arguments of `memcpy`."""
@@ -133,8 +134,9 @@ def _transports(graph: CallGraph) -> Iterator[Sender]:
     for address, name in graph.image.imports.items():
         words = {word.lower() for word in _WORDS.findall(name)}
         if _is_transport(words):
+            needs_length = not words & (_MAILBOXES | _COMMANDS)  # Those often have one fixed size.
             for position in MESSAGE_POSITIONS:
-                yield Sender(Parameter(address, position), "transport", None, needs_length=not words & _MAILBOXES)
+                yield Sender(Parameter(address, position), "transport", None, needs_length)
 
 
 def _is_transport(words: set[str]) -> bool:

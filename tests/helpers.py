@@ -19,6 +19,8 @@ from anefw_symbolic.functions.analyzer import FunctionAnalyzer
 
 ROOT = Path(__file__).resolve().parents[1]
 PROGRAMS = ROOT / "corpus" / "programs"
+AMPLE_SECONDS = 900
+"""For what must happen, however busy the machine is. Only a test that fails waits so long."""
 
 
 def cli(*arguments, code=0, stdin=None):
@@ -81,7 +83,7 @@ def contents(db):
     return {view: sorted(rows(db, f"SELECT * FROM {view}"), key=repr) for view in views}
 
 
-def wait_until(condition, seconds=120):
+def wait_until(condition, seconds=AMPLE_SECONDS):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"

@@ -33,7 +33,7 @@ class PointerPath(NamedTuple):
     number: int = 0
     """The register's number, the address, or the address of the function that gave the result (0 if not known)."""
     name: str = ""
-    """What that function is called."""
+    """What that function is called, or a system register."""
     ordinal: int = 1
     """Tells apart the results of one function, or the unknowns."""
     steps: tuple[Step, ...] = ()
@@ -91,6 +91,8 @@ class PointerPath(NamedTuple):
             return f"?{self.ordinal}"
         if self.root == "result":
             return f"{self.name}()" if self.ordinal == 1 else f"{self.name}()#{self.ordinal}"
+        if self.name:
+            return self.name
         if self.number == SP:
             return "sp"
         return f"arg{self.number}" if self.number in ARGUMENT_REGISTERS else f"x{self.number}"

@@ -35,7 +35,10 @@ class Machine(Protocol):
         """What a number, a name or a path in the machine file stands for."""
 
     def allocate(self, name: str, kind: Literal["pointers", "zeros", "device"]) -> int:
-        """A pointer to fresh memory. Where nothing wrote, it holds pointers to more, zeros, or logged registers."""
+        """A pointer to fresh memory. Where nothing wrote, it holds pointers to more, zeros, or logged registers.
+
+        It counts as a result of the function `name`, and so is shown as `name()`.
+        """
 
     def nanoseconds(self, wait: int = 0) -> int:
         """Read the emulated timer, after moving it on by `wait`."""

@@ -12,7 +12,7 @@ void *ioremap(u64 address, u64 size);
 void *memcpy(void *to, const void *from, u64 size);
 u32 board_revision(void);
 long open(const char *path, int flags, int mode);
-void __stack_chk_fail(void);
+__attribute__((noreturn)) void give_up(void);
 
 NAKED(spin, "b .")
 NAKED(count_for_ever, "1: add x0, x0, #1\n b 1b")
@@ -32,7 +32,7 @@ NAKED(signed_pointers, "mrs x9, sctlr_el1\n orr x9, x9, #0xc0000000\n orr x9, x9
                        "1: mov x0, #42\n ret")
 
 u64 library_open(const char *path) { return open(path, 0x41, 0644); }
-void smashed(void) { __stack_chk_fail(); }
+void smashed(void) { give_up(); }
 
 u32 atomics(u32 *counter) {
     u32 expected = 5;

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -8,17 +9,28 @@ from click.testing import CliRunner
 
 import anefw
 from anefw.cli.main import main
-from helpers import ROOT
+from helpers import AMPLE_SECONDS, ROOT
 
 
 @pytest.fixture(scope="session")
-def cases(tmp_path_factory):
+def compiled(tmp_path_factory):
+    """Gives the object file of a C file in this folder."""
     pytest.importorskip("ziglang")
-    path = tmp_path_factory.mktemp("cases") / "cases.o"
-    options = "-target aarch64-none-elf -mcpu=apple-m1 -O1 -ffreestanding -fno-unwind-tables -c"
-    source = Path(__file__).with_name("cases.c")
-    subprocess.run([sys.executable, "-m", "ziglang", "clang", *options.split(), source, "-o", path], check=True)
-    return path
+
+    @cache
+    def build(name, level="-O1"):
+        source = Path(__file__).with_name(name)
+        path = tmp_path_factory.mktemp(source.stem) / f"{source.stem}.o"
+        options = f"-target aarch64-none-elf -mcpu=apple-m1 {level} -ffreestanding -fno-unwind-tables -c"
+        subprocess.run([sys.executable, "-m", "ziglang", "clang", *options.split(), source, "-o", path], check=True)
+        return path
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def cases(compiled):
+    return compiled("cases.c")
 
 
 @pytest.fixture(scope="session")
@@ -26,7 +38,9 @@ def emulate():
     """Run `anefw emulate`, check that its exit code fits its report, and give the report."""
 
     def run(*arguments):
-        result = CliRunner().invoke(main, ["emulate", *map(str, arguments), "--format", "json"], catch_exceptions=False)
+        patience = () if "--timeout" in arguments else ("--timeout", AMPLE_SECONDS)
+        flags = map(str, (*arguments, *patience, "--format", "json"))
+        result = CliRunner().invoke(main, ["emulate", *flags], catch_exceptions=False)
         assert result.stdout, result.output
         report = json.loads(result.stdout)
         assert result.exit_code == report["stop"]["failed"]

@@ -1,12 +1,11 @@
-/* Dispatchers whose messages lie in different places. Command n stores n times `value`, plus `extra`, in `results`. */
+/* Dispatchers whose messages lie in different places. Command n answers with n times `value`, plus `extra`. */
 
-struct message { unsigned size, flags, id, value, extra, spare[3]; };
+struct message { unsigned size, flags, id, value, extra; volatile unsigned answer; unsigned spare[2]; };
 
-unsigned results[8];
 int log_error(const char *format, ...);
 
 #define HANDLER(n) \
-    __attribute__((noinline)) void handle_##n(struct message *m) { results[n] = m->value * n + m->extra; }
+    __attribute__((noinline)) void handle_##n(struct message *m) { m->answer = m->value * n + m->extra; }
 #define CASE(n) case n: handle_##n(message); break;
 #define EACH(F) F(1) F(2) F(3) F(4) F(5) F(6) F(7)
 #define SERVE(pointer) { \

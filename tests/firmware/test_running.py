@@ -21,7 +21,7 @@ def transfers(report):
         ("wait_for_interrupt", (), "idle", "wait_for_interrupt"),
         ("recurse", (), "stack-overflow", "recurse"),
         ("jump_between_instructions", (), "bad-jump", "jump_between_instructions+0xa"),
-        ("smashed", (), "panic", "smashed"),
+        ("smashed", (), "panic", "smashed+"),
         ("follow_for_ever", (), "pointer-limit", "follow_for_ever+"),
         ("wait_in_vain", ("--arg", 0), "endless-poll", "wait_in_vain+"),
     ],

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from anefw import (
     ARM64,
+    AnalysisGap,
     Analyzer,
     Boot,
     BootMemory,
@@ -20,8 +21,6 @@ from anefw import (
 from anefw_emulate.firmware.findings import CommandAccess, CommandRun
 from anefw_emulate.firmware.machine.knowledge import FOR_SENDING, REQUIRED
 
-BOOT_INSTRUCTIONS = 50_000_000
-"""How long firmware may take to start, before it is sent commands."""
 _COMMAND_REGISTERS = """
 SELECT (SELECT min(last_path) FROM images i WHERE i.image = a.image) AS path, id, name, base, offset,
     group_concat(DISTINCT direction) AS directions
@@ -38,9 +37,9 @@ class _FirmwareAnalyzer(Analyzer):
 @dataclass(frozen=True)
 class CommandRunAnalyzer(_FirmwareAnalyzer):
     name = "send"
-    version = 3
+    version = 4
     requires = REQUIRED
-    produces = (CommandRun, CommandAccess)
+    produces = (CommandRun, CommandAccess, AnalysisGap)
     queries = (
         Query("command-registers", "The registers that each command touches when it is sent", _COMMAND_REGISTERS),
     )
@@ -59,23 +58,24 @@ class CommandRunAnalyzer(_FirmwareAnalyzer):
 @dataclass(frozen=True)
 class BootAnalyzer(_FirmwareAnalyzer):
     name = "boot"
-    version = 2
+    version = 3
     requires = REQUIRED
-    produces = (Boot, BootMemory)
+    produces = (Boot, BootMemory, AnalysisGap)
 
     def analyze(self, image: CodeImage, context: Context) -> Iterable[Finding]:
         if not context.findings(Command):
             return ()
         from anefw_emulate.firmware.examples import boots
 
-        return boots(image, context, BOOT_INSTRUCTIONS)
+        return boots(image, context)
 
 
 @dataclass(frozen=True)
 class ExampleAnalyzer(_FirmwareAnalyzer):
     name = "examples"
+    version = 2
     requires = (*REQUIRED, *FOR_SENDING)
-    produces = (CommandExample,)
+    produces = (CommandExample, AnalysisGap)
 
     max_instructions: int = 1_000_000
     """For one command."""
@@ -85,4 +85,4 @@ class ExampleAnalyzer(_FirmwareAnalyzer):
             return ()
         from anefw_emulate.firmware.examples import examples
 
-        return examples(image, context, BOOT_INSTRUCTIONS, self.max_instructions)
+        return examples(image, context, self.max_instructions)

@@ -1,18 +1,19 @@
 """Start firmware and stop it where it is ready for a command, so that its objects exist."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
-from anefw import Boot, BootMemory, CodeImage, Command, RegisterValue
-from anefw_emulate.firmware.cpu.core import ARGUMENT_REGISTERS
+from anefw import CodeImage
+from anefw.code import Vtables
+from anefw_emulate.firmware.cpu.core import ARGUMENTS
 from anefw_emulate.firmware.cpu.ram import PAGE
 from anefw_emulate.firmware.journal import Stop
 from anefw_emulate.firmware.machine.emulator import Emulator
-from anefw_emulate.firmware.machine.memory import FRESH
 
-_LONGEST_VTABLE = 256
-"""In methods."""
-_KEPT = (*(f"x{number}" for number in range(ARGUMENT_REGISTERS)), "x18", "sp", "sp_el0")
+_INSTRUCTIONS = 50_000_000
+"""How long firmware may take to start, before it is sent commands."""
+_WORK = 100_000
+"""Likewise, as `Emulator.max_work`. U-Boot needs about 5,000 for its whole start."""
+_KEPT = (*ARGUMENTS, "x18", "sp", "sp_el0")
 
 
 class Booted(NamedTuple):
@@ -21,7 +22,7 @@ class Booted(NamedTuple):
     """What is known of how the firmware calls its dispatcher."""
 
 
-def boot(emulator: Emulator, dispatcher: int, instructions: int) -> Booted:
+def boot(emulator: Emulator, dispatcher: int) -> Booted:
     """Run from the entry point until the dispatcher is called. Made-up reads stand in for a first message."""
     entry = entry_of(emulator.image)
     if entry is None:
@@ -33,7 +34,7 @@ def boot(emulator: Emulator, dispatcher: int, instructions: int) -> Booted:
             raise Stop("dispatcher", "it called the dispatcher", failed=False)
 
     emulator.cpu.watch_address(dispatcher, arrive)
-    with emulator.limited(instructions), emulator.console.muted():
+    with emulator.limited(_INSTRUCTIONS, _WORK), emulator.console.muted():
         stop = emulator.start(entry, with_arguments=False)
     is_booting = False
     emulator.journal.clear()
@@ -63,54 +64,13 @@ def _instance_with_method(emulator: Emulator, method: int) -> int | None:
     """The one object whose vtable holds the dispatcher. Firmware that waits for an interrupt never calls it here."""
     import numpy as np
 
-    image, tables = emulator.image, set()
-    for slot in (slot for slot, target in image.pointers.items() if target == method):
-        for _ in range(_LONGEST_VTABLE):
-            tables.add(slot)
-            before = image.section_at(image.pointers.get(slot - 8, -1))
-            if before is None or not before.executable:
-                break
-            slot -= 8
+    image = emulator.image
+    tables = np.array([*Vtables(image, emulator.knowledge.function_starts).starts_holding(method)], "<u8")
+    if not tables.size:
+        return None
     found = []
-    for span in emulator.layout.ram.ranges if tables else ():
-        words = np.frombuffer(emulator.ram(span.start) or b"", "<u8")
-        found += [span.start + 8 * int(at) for at in np.nonzero(np.isin(words, np.array([*tables], "<u8")))[0]]
+    for page in emulator.layout.ram.used_pages():
+        words = np.frombuffer(emulator.read(page, PAGE), "<u8")
+        found += [page + 8 * int(index) for index in np.flatnonzero(np.isin(words, tables))]
     made = [at for at in found if at not in emulator.layout.stack and at not in image.pointers]
     return made[0] if len(made) == 1 else None
-
-
-def boot_findings(
-    emulator: Emulator, command: Command, booted: Booted, registers: dict[str, int], message: int
-) -> Iterator[Boot | BootMemory]:
-    """The machine as it is about to call the dispatcher."""
-    named = registers | {str(register): value for register, value in emulator.cpu.system_registers().items()}
-    values = tuple(RegisterValue(name, value) for name, value in named.items())
-    yield Boot(
-        evidence="inferred",
-        dispatcher=command.dispatcher,
-        stop=booted.stop.reason,
-        details=booted.stop.details,
-        instructions=emulator.instructions,
-        message=message,
-        registers=tuple(map(str, values)),
-        register_values=values,
-    )
-    ranges = [{"kind": "fresh", "address": FRESH.start, "size": FRESH.stop - FRESH.start}]
-    ranges += [{"kind": "ram", "address": span.start, "size": len(span)} for span in emulator.layout.ram.ranges]
-    ranges += [{"kind": "mapped", **mapping._asdict()} for mapping in emulator.cpu.mmu.mappings()]
-    ranges += [{"kind": "changed", "address": at, "size": len(data), "data": data} for at, data in _changes(emulator)]
-    for fields in ranges:
-        yield BootMemory(evidence="inferred", dispatcher=command.dispatcher, **fields)  # type: ignore[arg-type]
-
-
-def _changes(emulator: Emulator) -> Iterator[tuple[int, bytes]]:
-    """The pages of RAM that differ from the file, and what was written outside RAM."""
-    for span in emulator.layout.ram.ranges:
-        loaded = bytearray(len(span))
-        for section in (section for section in emulator.image.sections if section.address in span):
-            loaded[section.address - span.start : section.address - span.start + len(section.data)] = section.data
-        now = emulator.read(span.start, len(span))
-        for start in range(0, len(span), PAGE):
-            if now[start : start + PAGE] != loaded[start : start + PAGE]:
-                yield span.start + start, now[start : start + PAGE]
-    yield from emulator.memory.outside_ram()

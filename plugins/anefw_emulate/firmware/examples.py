@@ -1,59 +1,87 @@
 """Boot the firmware for the solver, and try the messages that it proposes."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
 
-from anefw import CodeImage, Command, CommandExample, CommandPlan, Context, Environment, Finding
+from anefw import Boot, BootMemory, CodeImage, Command, CommandExample, CommandPlan, Context, Finding, RegisterValue
 from anefw.code import command_label
-from anefw_emulate.firmware.booting import boot_findings
 from anefw_emulate.firmware.host import Host
-from anefw_emulate.firmware.machine.emulator import Emulator
-from anefw_emulate.firmware.machine.file import BufferEntry, MachineFile, StopEntry
-from anefw_emulate.firmware.machine.knowledge import Knowledge
-from anefw_emulate.firmware.sending import MESSAGE_SIZE, Reply, arrange
+from anefw_emulate.firmware.sending import Reply, arrange
+from anefw_emulate.firmware.snapshots import memory_findings
+from anefw_emulate.firmware.trials import MESSAGE, Trials
+
+_INSTRUCTIONS_TO_MESSAGE = 1_000_000
+"""How long a dispatcher may take to read its message."""
 
 
-def boots(image: CodeImage, context: Context, boot_instructions: int) -> Iterator[Finding]:
-    knowledge = Knowledge(image, context)
-    for command in {command.dispatcher: command for command in knowledge.commands if is_sent(command)}.values():
-        emulator = _emulator(image, context, knowledge, boot_instructions)
-        booted = Host(emulator).boot(command.dispatcher, boot_instructions)
-        registers, message = arrange(emulator, command, emulator.layout.blocks["message"], booted.registers)
-        yield from boot_findings(emulator, command, booted, emulator.registers_for_call() | registers, message)
+def boots(image: CodeImage, context: Context) -> Iterator[Finding]:
+    trials = Trials(image, context, _INSTRUCTIONS_TO_MESSAGE)
+    for commands in trials.dispatchers():
+        with trials.for_dispatcher(commands[-1], "its commands' fields, conditions and examples"):
+            yield from _boot(trials, commands[-1])
+    yield from trials.gaps
 
 
-def is_sent(command: Command) -> bool:
-    """A table of ioctls is the kernel's to dispatch on, and no code."""
-    return command.basis != "drm"
+def _boot(trials: Trials, command: Command) -> list[Boot | BootMemory]:
+    """The machine as it is about to call the dispatcher. One command is then sent, to see where its message goes."""
+    emulator = trials.new_emulator()
+    buffer = emulator.layout.blocks[MESSAGE]
+    host = Host(emulator)
+    booted = host.boot(command.dispatcher)
+    trials.note_limit(booted.stop, command, command.dispatcher, "the firmware's start")
+    instructions = emulator.instructions
+    pointers = arrange(emulator, command, buffer, booted.registers)
+    system = {str(register): value for register, value in emulator.cpu.system_registers().items()}
+    registers = emulator.registers_for_call() | pointers.registers | system
+    values = tuple(RegisterValue(name, value) for name, value in registers.items())
+    memory = list(memory_findings(emulator, command.dispatcher))
+    is_pointed = command.message_path is None or pointers.address(command.message_path) == buffer.address
+    place = buffer if is_pointed else host.send_example(command, buffer).place or buffer
+    boot = Boot(
+        evidence="inferred",
+        dispatcher=command.dispatcher,
+        stop=booted.stop.reason,
+        details=booted.stop.details,
+        instructions=instructions,
+        message=place.address,
+        registers=tuple(map(str, values)),
+        register_values=values,
+    )
+    return [boot, *memory]
 
 
-def examples(image: CodeImage, context: Context, boot_instructions: int, instructions: int) -> Iterator[CommandExample]:
-    knowledge, plans = Knowledge(image, context), context.findings(CommandPlan)
-    for dispatcher in dict.fromkeys(plan.dispatcher for plan in plans):
-        emulator = _emulator(image, context, knowledge, instructions)
-        host = Host(emulator)
-        host.boot(dispatcher, boot_instructions)
-        restore = emulator.checkpoint()
-        commands = [command for command in knowledge.commands if command.dispatcher == dispatcher]
-        by_id, by_label = {c.id: c for c in commands}, {command_label(c): c for c in commands}
-        for plan in (plan for plan in plans if plan.dispatcher == dispatcher):
+def examples(image: CodeImage, context: Context, instructions: int) -> Iterator[Finding]:
+    trials = Trials(image, context, instructions)
+    for commands in trials.dispatchers():
+        plans = [plan for plan in trials.knowledge.plans if plan.dispatcher == commands[0].dispatcher]
+        if plans:
+            with trials.for_dispatcher(commands[0], "its commands' examples"):
+                yield from _examples(trials, commands, plans)
+    yield from trials.gaps
+
+
+def _examples(trials: Trials, commands: Sequence[Command], plans: Sequence[CommandPlan]) -> Iterator[CommandExample]:
+    """Of one dispatcher. Each finds the machine as it was after the boot."""
+    emulator = trials.new_emulator()
+    host = Host(emulator)
+    host.boot(commands[0].dispatcher)
+    restore = emulator.checkpoint()
+    by_id = {command.id: command for command in commands}
+    by_label = {command_label(command): command for command in commands}
+    for plan in plans:
+        wanted = by_id[plan.id]
+        with trials.for_command(wanted, "its example"):
             restore()
-            for command in (*(by_label[label] for label in plan.after), by_id[plan.id]):
-                reply = host.send_example(command, emulator.layout.blocks["message"])
+            for command in (*(by_label[label] for label in plan.after), wanted):
+                reply = host.send_example(command, emulator.layout.blocks[MESSAGE])
                 if reply.stop.failed or reply.stop.reason != "returned":
                     break
-            details = reply.stop.details if command.id == plan.id else f"{command_label(command)}: {reply.stop.details}"
-            yield CommandExample(**asdict(plan), outcome=_outcome(reply), details=details)
+            if not reply.is_rejected:
+                trials.note_limit(reply.stop, wanted, wanted.arm, f"command {wanted.id:#x}: its example")
+            details = reply.stop.details if command is wanted else f"{command_label(command)}: {reply.stop.details}"
+            yield CommandExample(**vars(plan), outcome=_outcome(reply), details=details)
 
 
 def _outcome(reply: Reply) -> str:
     if reply.is_rejected:
         return "rejected"
     return "completed" if reply.stop.reason == "returned" else reply.stop.reason
-
-
-def _emulator(image: CodeImage, context: Context, knowledge: Knowledge, instructions: int) -> Emulator:
-    limits = StopEntry(instructions=instructions, seconds=math.inf)
-    machine = MachineFile(buffers={"message": BufferEntry(size=MESSAGE_SIZE)}, stop=limits)
-    return Emulator(image, machine, context.environment or Environment(), knowledge)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from anefw import UsageError
 from anefw.document import Place, Table, Text, read_document
-from anefw_emulate.firmware.cpu.core import ARGUMENT_REGISTERS, REGISTERS
+from anefw_emulate.firmware.cpu.core import ARGUMENTS, REGISTERS
 from anefw_emulate.firmware.machine.file import BufferEntry, MachineFile
 from anefw_emulate.firmware.machine.names import number
 
@@ -56,7 +56,7 @@ def machine_for(flags: Flags) -> MachineFile:
     call, arguments = calls[0] if calls else (machine.call, flags.arguments)
     registers = {place: value for place, value in flags.settings.items() if place.lower() in REGISTERS}
     argument_count = max([len(arguments), *(len(given) for _, given in calls)])
-    taken = {f"x{position}" for position in range(min(argument_count, ARGUMENT_REGISTERS))}
+    taken = set(ARGUMENTS[:argument_count])
     _refuse_idle_flags(flags, taken)
     stop = replace(
         machine.stop,

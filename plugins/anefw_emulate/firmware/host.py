@@ -3,17 +3,20 @@
 from collections import defaultdict
 from functools import partial
 
-from anefw import Command, CommandCondition, CommandPlan, error_results
+from anefw import Command, CommandCondition, CommandPlan
+from anefw.code import is_error_result
 from anefw_emulate.firmware.booting import Booted, boot
+from anefw_emulate.firmware.delivery import header_size
 from anefw_emulate.firmware.journal import Stop
 from anefw_emulate.firmware.machine.emulator import Emulator
 from anefw_emulate.firmware.machine.layout import Block
-from anefw_emulate.firmware.sending import Reply, send
+from anefw_emulate.firmware.sending import Reply, Sender
 
 
 class Host:
     def __init__(self, emulator: Emulator) -> None:
         self._emulator = emulator
+        self._sender = Sender(emulator, emulator.knowledge.commands)
         self._plans = {(plan.dispatcher, plan.id): plan for plan in emulator.knowledge.plans}
         self._booted: dict[int, Booted] = {}
         self._command: Command | None = None
@@ -25,16 +28,16 @@ class Host:
             if address is not None:
                 emulator.cpu.watch_address(address, partial(self._note_failure, group))
 
-    def boot(self, dispatcher: int, instructions: int) -> Booted:
+    def boot(self, dispatcher: int) -> Booted:
         """Only the first dispatcher of a run has the firmware started for it."""
         if not self._booted:
-            self._booted[dispatcher] = boot(self._emulator, dispatcher, instructions)
+            self._booted[dispatcher] = boot(self._emulator, dispatcher)
         return next(iter(self._booted.values()))
 
     def send_example(self, command: Command, buffer: Block) -> Reply:
         plan = self._plans.get((command.dispatcher, command.id))
         self._emulator.write(buffer.address, (plan.message if plan else b"").ljust(buffer.size, b"\0"))
-        header = (command.id_offset or 0) + (command.id_size or 0)
+        header = header_size(command)
         return self.send(command, buffer, plan.length if plan else header + -header % 4)
 
     def send(self, command: Command, message: Block, length: int) -> Reply:
@@ -46,7 +49,7 @@ class Host:
         if plan and plan.length_register:
             registers[plan.length_register] = length
         self._command, self._failed = command, None
-        reply = send(self._emulator, command, message, registers, own.setting_values if own else ())
+        reply = self._sender.send(command, message, length, registers, own.setting_values if own else ())
         self._command = None
         return self._judged(reply, plan)
 
@@ -78,4 +81,4 @@ def _error(reply: Reply, plan: CommandPlan) -> int:
     if plan.status_offset is not None:
         return int.from_bytes(reply.message[plan.status_offset :][: plan.status_width], "little")
     result = (reply.result or 0) % (1 << 32)
-    return result if any(result in errors for errors in error_results()) else 0
+    return result if is_error_result(result) else 0

@@ -14,6 +14,11 @@ class Stop(Exception):
         super().__init__(details)
         self.reason, self.details, self.failed, self.address = reason, details, failed, address
 
+    @property
+    def is_limit(self) -> bool:
+        """Whether the run was cut short, and the code would have gone on."""
+        return self.reason.endswith("-limit")
+
 
 class Target(NamedTuple):
     """A register, named as the symbolic analysis would."""

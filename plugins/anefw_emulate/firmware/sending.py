@@ -1,29 +1,31 @@
 """Send a recovered command: call its dispatcher with a message that holds its id."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from anefw import AnefwError, Command, Setting, UsageError
-from anefw.code import command_label, commands_to_search, find_command
+from anefw.code import ARGUMENT_REGISTERS, command_label, commands_to_search, find_command
+from anefw_emulate.firmware.delivery import Courier, Delivery, write_id
 from anefw_emulate.firmware.journal import Stop
 from anefw_emulate.firmware.machine.emulator import Emulator
 from anefw_emulate.firmware.machine.layout import Block
 from anefw_emulate.firmware.machine.names import number
+from anefw_emulate.firmware.pointers import Pointers, register_of
 
 MESSAGE_SIZE = 0x1000
 _IDS = range(1 << 32)
-_ARGUMENTS = [f"x{number}" for number in range(8)]
 
 
 class Reply(NamedTuple):
     stop: Stop
-    message: bytes
+    message: bytes = b""
     """As the handler left it, without its closing zeros."""
-    changed: tuple[int, ...]
+    changed: tuple[int, ...] = ()
     """The offsets of the bytes that the handler changed."""
-    result: int | None
+    result: int | None = None
+    place: Block | None = None
+    """Where the dispatcher had the message."""
     is_rejected: bool = False
 
 
@@ -39,85 +41,97 @@ def command_to_send(commands: Sequence[Command], wanted: str) -> Command:
 
 def check_registers(emulator: Emulator, command: Command) -> None:
     """Raise if the user set the register that the message's address goes in."""
-    if (register := (command.message or "").replace("arg", "x")) in emulator.given_registers:
-        raise UsageError(
-            f"{register} takes the message of {command_label(command)}; write --send {command_label(command)}=BUFFER"
-        )
+    location = command.message_path
+    if location is None or location.strides or location.pointer.starts_on_stack:
+        return
+    if (register := register_of(location.pointer)) in emulator.given_registers:
+        label = command_label(command)
+        raise UsageError(f"{register} takes the message of {label}; write --send {label}=BUFFER")
 
 
-def send(
-    emulator: Emulator,
-    command: Command,
-    message: Block,
-    known: Mapping[str, int] | None = None,
-    settings: Sequence[Setting] = (),
-) -> Reply:
-    """`known` has registers from the boot, and `settings` are an example's. What the user gave wins over both."""
-    try:
-        registers, address = arrange(emulator, command, message, known or {})
-        _apply(emulator, settings, registers)
-    except (AnefwError, Stop) as error:
-        stop = Stop("unsendable", f"its message cannot be set up: {error}", address=command.dispatcher)
-        return Reply(stop, b"", (), None)
-    before = emulator.read(address, message.size)
-    with emulator.span("command", command_label(command), f"id {command.id:#x}"):
-        stop = emulator.call(command.dispatcher, registers)
-    after = emulator.read(address, message.size)
-    changed = tuple(offset for offset, (old, new) in enumerate(zip(before, after, strict=True)) if old != new)
-    return Reply(stop, after.rstrip(b"\0"), changed, emulator.cpu["x0"] if stop.reason == "returned" else None)
+class Sender:
+    """Make it before any code runs, with the commands that it may have to send."""
+
+    def __init__(self, emulator: Emulator, commands: Iterable[Command]) -> None:
+        self._emulator = emulator
+        self._courier = Courier(emulator, commands)
+
+    def send(
+        self,
+        command: Command,
+        buffer: Block,
+        length: int,
+        known: Mapping[str, int] | None = None,
+        settings: Sequence[Setting] = (),
+    ) -> Reply:
+        """`known` has registers from the boot, and `settings` are an example's. What the user gave wins over both."""
+        emulator = self._emulator
+        try:
+            pointers = arrange(emulator, command, buffer, known or {})
+            for setting in settings:
+                self._apply(setting, pointers)
+            with (
+                self._courier.delivering(command, buffer, length, pointers) as delivery,
+                emulator.span("command", command_label(command), f"id {command.id:#x}"),
+            ):
+                stop = emulator.call(command.dispatcher, pointers.registers)
+        except (AnefwError, Stop) as error:
+            return Reply(Stop("unsendable", f"its message cannot be set up: {error}", address=command.dispatcher))
+        return self._reply(delivery, stop)
+
+    def _apply(self, setting: Setting, pointers: Pointers) -> None:
+        if register := register_of(setting.place):
+            if register not in self._emulator.given_registers:
+                pointers.registers[register] = setting.value
+        elif (slot := pointers.slot(setting.place)) is not None:
+            self._emulator.memory.store(slot, setting.width, setting.value)
+
+    def _reply(self, delivery: Delivery, stop: Stop) -> Reply:
+        emulator, place = self._emulator, delivery.place
+        has_returned = stop.reason == "returned"
+        if place is None and has_returned:
+            return Reply(Stop("unsendable", "it returned without reading a message", address=stop.address))
+        if place is None:
+            return Reply(stop)
+        after = emulator.read(place.address, place.size)
+        emulator.write(delivery.buffer.address, after)
+        changed = tuple(offset for offset, old in enumerate(delivery.before) if old != after[offset])
+        result = emulator.cpu["x0"] if has_returned and not delivery.has_come_back else None
+        return Reply(stop, after.rstrip(b"\0"), changed, result, place)
 
 
-def arrange(
-    emulator: Emulator, command: Command, message: Block, known: Mapping[str, int]
-) -> tuple[dict[str, int], int]:
-    """Put the message and the object where the dispatcher looks. Give its registers, and the message's address."""
-    memory, address = emulator.memory, message.address
-    registers = {name: value for name, value in known.items() if name not in emulator.given_registers}
-    emulator.names.known |= {f"arg{name[1:]}": (value,) for name, value in registers.items() if name in _ARGUMENTS}
-
-    def point(path: str, target: int) -> None:
-        if re.fullmatch(r"arg[0-7]", path):
-            registers[f"x{path[3:]}"] = target
-        elif number(path) is None:
-            memory.store(emulator.names.place(path), 8, target)
-
+def arrange(emulator: Emulator, command: Command, buffer: Block, known: Mapping[str, int]) -> Pointers:
+    """Give the dispatcher its id, and point it at the message and the object where a caller can."""
+    pointers = Pointers(
+        emulator, {name: value for name, value in known.items() if name not in emulator.given_registers}
+    )
     if command.id_argument is not None:
-        registers[f"x{command.id_argument}"] = command.id
-    elif command.message is None:  # The id comes from a call, or from a register that is no argument.
-        free = (name for n, name in enumerate(_ARGUMENTS) if not (command.object or "").startswith(f"arg{n}"))
-        registers |= {name: command.id for name in free if name not in emulator.given_registers}
+        pointers.registers[f"x{command.id_argument}"] = command.id
+    elif command.message_path is None:  # The id comes from a call, or from a register that is no argument.
+        taken = {*emulator.given_registers, _root_register(command)}
+        arguments = (f"x{argument}" for argument in ARGUMENT_REGISTERS)
+        pointers.registers |= {name: command.id for name in arguments if name not in taken}
     else:
-        if (fixed := number(command.message)) is not None:
-            memory.write(fixed, memory.read(address, message.size).rstrip(b"\0"))
-            address = fixed
-        point(command.message, address)
-        _write_id(emulator, command, address)
-    if "x0" in known:  # The firmware has made its objects itself.
-        return registers, address
-    is_object_given = (command.object or "").replace("arg", "x") in emulator.given_registers
-    if command.object and command.object_address is not None and not is_object_given:
-        point(command.object, command.object_address)
-    if command.object and command.vtable is not None:
-        instance = command.object_address or emulator.value(command.object)
-        if not any(memory.read(instance, 8)):
-            memory.store(instance, 8, command.vtable)
-    return registers, address
+        write_id(emulator, command, buffer.address)
+        pointers.point(command.message_path, buffer.address)
+    if "x0" not in known:  # Otherwise the firmware has made its objects itself.
+        _make_object(emulator, command, pointers)
+    return pointers
 
 
-def _apply(emulator: Emulator, settings: Sequence[Setting], registers: dict[str, int]) -> None:
-    """A setting is an argument, or lies behind an argument or a plain address."""
-    for place, width, value in settings:
-        if place.argument is None:
-            base = place.holder.constant
-            if base is None:
-                base = (emulator.registers_for_call() | registers)[f"x{place.number}"]
-            emulator.memory.store(emulator.cpu.mmu.physical(base + place.steps[-1].offset), width, value)
-        elif f"x{place.argument}" not in emulator.given_registers:
-            registers[f"x{place.argument}"] = value
+def _root_register(command: Command) -> str | None:
+    """The one by which the dispatcher reaches its object."""
+    return register_of(command.object_path.pointer._replace(steps=())) if command.object_path else None
 
 
-def _write_id(emulator: Emulator, command: Command, message: int) -> None:
-    address, size = message + (command.id_offset or 0), command.id_size or 4
-    mask = command.id_mask or (1 << 8 * size) - 1
-    others = int.from_bytes(emulator.read(address, size), "little") & ~mask
-    emulator.bus.give(address, size, others | command.id * (mask & -mask) & mask)
+def _make_object(emulator: Emulator, command: Command, pointers: Pointers) -> None:
+    location = command.object_path
+    if location is None:
+        return
+    if command.object_address is not None and register_of(location.pointer) not in emulator.given_registers:
+        pointers.point(location, command.object_address)
+    if command.vtable is None:
+        return
+    instance = command.object_address or pointers.address(location)
+    if instance is not None and not any(emulator.read(instance, 8)):
+        emulator.memory.store(instance, 8, command.vtable)

@@ -8,7 +8,6 @@ from anefw import ARM64, CodeImage, Command, Environment, UnsupportedError, Usag
 from anefw.cli import note, print_lines
 from anefw.code import command_label
 from anefw_emulate.firmware import report, rows
-from anefw_emulate.firmware.analyzer import BOOT_INSTRUCTIONS
 from anefw_emulate.firmware.flags import Flags, calls_of, machine_for
 from anefw_emulate.firmware.host import Host
 from anefw_emulate.firmware.journal import Stop
@@ -40,7 +39,7 @@ def run_session(flags: Flags, environment: Environment) -> Stop:
     host = Host(emulator)
     for (command, message), (_, name) in zip(messages, sends, strict=True):
         if not replies or replies[-1][1].stop.reason == "returned":
-            host.boot(command.dispatcher, BOOT_INSTRUCTIONS)
+            host.boot(command.dispatcher)
             is_example = name in blank and name not in flags.buffers
             reply = host.send_example(command, message) if is_example else host.send(command, message, lengths[name])
             replies.append((command_label(command), reply))

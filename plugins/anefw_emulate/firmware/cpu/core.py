@@ -9,16 +9,18 @@ import unicorn
 from unicorn import arm64_const
 
 from anefw.arm64 import Instruction, SystemRegister, without_protection
+from anefw.code import ARGUMENT_REGISTERS
 from anefw_emulate.firmware.cpu.counter import Counter
 from anefw_emulate.firmware.cpu.mmu import Mmu
 from anefw_emulate.firmware.cpu.native import Translation
 from anefw_emulate.firmware.cpu.ram import Ram
 from anefw_emulate.firmware.cpu.system import CONTROL, INTERCEPTED, MMU_ENABLED, SystemRegisters, Timer
+from anefw_emulate.firmware.cpu.translating import MAIR, PAR, at_result, is_at
 from anefw_emulate.firmware.journal import Stop
 
 _NAMES = (*(f"x{number}" for number in range(31)), "sp", "lr", "sp_el0", "tpidr_el0", "tpidr_el1", "vbar_el1")
 REGISTERS: dict[str, int] = {name: getattr(arm64_const, f"UC_ARM64_REG_{name.upper()}") for name in _NAMES}
-ARGUMENT_REGISTERS = 8
+ARGUMENTS = tuple(f"x{number}" for number in ARGUMENT_REGISTERS)
 MASK = (1 << 64) - 1
 
 _PC = arm64_const.UC_ARM64_REG_PC
@@ -105,6 +107,10 @@ class Cpu:
             self._unicorn.mem_protect(gap.start, size, unicorn.UC_PROT_NONE)
         self._hook(unicorn.UC_HOOK_MEM_READ_PROT, partial(self._on_load, port))
         self._hook(unicorn.UC_HOOK_MEM_WRITE_PROT, partial(self._on_store, port))
+
+    def watch_translations(self) -> None:
+        """Unicorn's own `at` knows nothing of `Mmu`. The hook slows cache operations, so it is not always there."""
+        self._hook(unicorn.UC_HOOK_INSN, self._on_system_operation, aux1=arm64_const.UC_ARM64_INS_SYS)
 
     def instruction(self, address: int) -> Instruction:
         return self.ram.instruction(self.mmu.physical(address))
@@ -223,6 +229,13 @@ class Cpu:
             self._pause_after(self.pc)
         return True
 
+    def _on_system_operation(self, _: int, operand: Any, __: object) -> bool:
+        if not is_at(SystemRegister(operand.op0, operand.op1, operand.crn, operand.crm, operand.op2)):
+            return False
+        self._run_system_instruction(self.pc)
+        self._pause_after(self.pc)
+        return True
+
     def _on_exception(self, number: int, _: object) -> None:
         pc = self.pc - 4 if number in _RAISED_AFTERWARDS else self.pc
         instruction = self.instruction(pc)
@@ -248,8 +261,11 @@ class Cpu:
         instruction = self.instruction(pc)
         register, operand = instruction.system_register, f"x{instruction.rd}"
         is_read = instruction.reads_system_register
-        if not is_read:
-            self.system.values[register] = self[operand] if operand in REGISTERS else 0
+        given = self[operand] if operand in REGISTERS else 0
+        if is_at(register):
+            self._unicorn.cpr_write(*astuple(PAR), at_result(self.mmu, register, given, self._read_natively(MAIR)))
+        elif not is_read:
+            self.system.values[register] = given
         elif operand in REGISTERS:
             self[operand] = self.system.read(register)
         return is_read

@@ -20,6 +20,16 @@ _VALID, _TABLE = 1, 2
 _UPPER_HALF = 55
 """The bit of an address that chooses between the two tables."""
 _MOST_ENTRIES = 1 << 18
+_LAST_LEVEL = 3
+
+
+class Walk(NamedTuple):
+    """Where the tables end for one address."""
+
+    physical: int | None
+    """None if it is not mapped."""
+    level: int
+    descriptor: int
 
 
 class Mapping(NamedTuple):
@@ -49,21 +59,26 @@ class Mmu:
         self._ram, self._read_register = ram, read_register
 
     def physical(self, address: int) -> int:
-        if not self.is_on:
-            return address
+        found = self.walk(address).physical if self.is_on else None
+        return address if found is None else found
+
+    def walk(self, address: int) -> Walk:
         half = address >> _UPPER_HALF & 1
         tree = self._tree(half)
-        if (~address if half else address) % (1 << _UPPER_HALF) >> tree.address_bits:
-            return address
-        table, within = tree.root, address % (1 << tree.address_bits)
-        for shift in range(tree.top_shift, tree.page_bits - 1, -tree.index_bits):
+        if not tree.root or (~address if half else address) % (1 << _UPPER_HALF) >> tree.address_bits:
+            return Walk(None, 0, 0)
+        table = tree.root
+        within = address % (1 << tree.address_bits)
+        shift = tree.top_shift
+        while True:
             entry = self._entry(table, (within >> shift) % (1 << tree.index_bits))
+            level = _LAST_LEVEL - (shift - tree.page_bits) // tree.index_bits
             if not entry & _VALID:
-                break
-            if shift == tree.page_bits or not entry & _TABLE:
-                return (entry & _ADDRESS) >> shift << shift | within % (1 << shift)
+                return Walk(None, level, entry)
+            if level == _LAST_LEVEL or not entry & _TABLE:
+                return Walk((entry & _ADDRESS) >> shift << shift | within % (1 << shift), level, entry)
             table = (entry & _ADDRESS) >> tree.page_bits << tree.page_bits
-        return address
+            shift -= tree.index_bits
 
     def mappings(self) -> list[Mapping]:
         """The ranges that lead elsewhere than to themselves."""
@@ -71,7 +86,7 @@ class Mmu:
         for half in (0, 1) if self.is_on else ():
             tree = self._tree(half)
             start = (1 << 64) - (1 << tree.address_bits) if half else 0
-            entries = self._walk(tree, tree.root, start, tree.top_shift, 1 << tree.address_bits - tree.top_shift)
+            entries = self._leaves(tree, tree.root, start, tree.top_shift, 1 << tree.address_bits - tree.top_shift)
             for leaf in filter(None, islice(entries, _MOST_ENTRIES)):
                 last = merged[-1] if merged else None
                 if last and (last.address + last.size, last.physical + last.size) == leaf[:2]:
@@ -80,7 +95,7 @@ class Mmu:
                     merged.append(leaf)
         return merged
 
-    def _walk(self, tree: _Tree, table: int, start: int, shift: int, count: int) -> Iterator[Mapping | None]:
+    def _leaves(self, tree: _Tree, table: int, start: int, shift: int, count: int) -> Iterator[Mapping | None]:
         """One item for each entry, so that the caller can bound the work on tables that lead to themselves."""
         for index in range(count):
             entry, address = self._entry(table, index), start + (index << shift)
@@ -90,7 +105,7 @@ class Mmu:
                 yield Mapping(address, (entry & _ADDRESS) >> shift << shift, 1 << shift)
             else:
                 below = (entry & _ADDRESS) >> tree.page_bits << tree.page_bits
-                yield from self._walk(tree, below, address, shift - tree.index_bits, 1 << tree.index_bits)
+                yield from self._leaves(tree, below, address, shift - tree.index_bits, 1 << tree.index_bits)
 
     def _tree(self, half: int) -> _Tree:
         control = self._read_register(_TCR) >> 16 * half

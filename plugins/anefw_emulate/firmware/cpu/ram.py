@@ -3,12 +3,13 @@
 import ctypes
 import mmap
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from anefw import UnsupportedError
 from anefw.arm64 import Instruction, decode
 
 PAGE = 0x1000
+_ZEROS = bytes(PAGE)
 _MAX_RANGES = 256
 """Unicorn aborts the process at about a thousand ranges, gaps included."""
 
@@ -32,6 +33,29 @@ class Ram:
 
     def instruction(self, address: int) -> Instruction:
         return decode(int.from_bytes((self.view(address) or b"")[:4], "little"))
+
+    def used_pages(self) -> list[int]:
+        """The addresses of the pages that are not all zeros. Reading an untouched page takes no memory."""
+        import numpy as np
+
+        pages = []
+        for span, view in zip(self.ranges, self._views, strict=True):
+            words = np.frombuffer(view, np.uint64).reshape(-1, PAGE // 8)
+            pages += [span.start + PAGE * int(index) for index in np.flatnonzero(words.max(axis=1))]
+        return pages
+
+    def checkpoint(self) -> Callable[[], None]:
+        """Call the result to put every byte back as it is now. Only the pages in use are copied."""
+        saved = {page: bytes(self._page(page)) for page in self.used_pages()}
+
+        def restore() -> None:
+            for page in {*saved, *self.used_pages()}:
+                self._page(page)[:] = saved.get(page, _ZEROS)
+
+        return restore
+
+    def _page(self, address: int) -> memoryview:
+        return (self.view(address) or memoryview(b""))[:PAGE]
 
     def host_addresses(self) -> Iterator[tuple[range, int]]:
         for span, view in zip(self.ranges, self._views, strict=True):

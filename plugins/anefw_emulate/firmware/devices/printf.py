@@ -7,13 +7,18 @@ from itertools import chain, count
 from anefw import Call, Machine
 from anefw.isa import signed
 
+_USUAL_STRING = 64
 _LONGEST_STRING = 4096
 _CONVERSION = re.compile(rb"%([-+ #0]*)(\d{0,2}|\*)(?:\.(\d{1,2}|\*))?(hh?|ll?|[zjtq])?([diuxXocs%]|p[A-Za-z]*)")
 _LINUX_LOG_LEVEL = re.compile(rb"^\x01.")
 
 
 def string_at(machine: Machine, address: int) -> bytes:
-    return machine.read(address, _LONGEST_STRING).partition(b"\0")[0]
+    """Most strings are short, and reading outside RAM is slow."""
+    text = machine.read(address, _USUAL_STRING)
+    if 0 not in text:
+        text = machine.read(address, _LONGEST_STRING)
+    return text.partition(b"\0")[0]
 
 
 def formatted(call: Call, position: int) -> bytes:

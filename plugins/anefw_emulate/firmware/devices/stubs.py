@@ -7,17 +7,19 @@ from anefw_emulate.firmware.devices.linux import match_data
 from anefw_emulate.firmware.devices.printf import formatted, string_at
 
 _LONGEST_COPY = 1 << 28
+_LONGEST_COPY_OUTSIDE_RAM = 1 << 20
 
 
 def unknown(call: Call) -> int:
     """As an `int` or a `bool` it is 0, and as a pointer it can be followed."""
-    return call.machine.allocate(f"{call.name}()", "pointers")
+    return call.machine.allocate(call.name, "pointers")
 
 
 def _sized(run: Callable[[Call, int], int], position: int = 2) -> Callable[[Call], int]:
     def checked(call: Call) -> int:
-        size, is_in_ram = call.arguments[position], call.machine.ram(call.arguments[0]) is not None
-        if size <= (_LONGEST_COPY if is_in_ram else 1 << 20):
+        size = call.arguments[position]
+        room = len(call.machine.ram(call.arguments[0]) or b"")
+        if size <= max(min(room, _LONGEST_COPY), _LONGEST_COPY_OUTSIDE_RAM):
             return run(call, size)
         call.machine.event("hazard", "skipped-call", f"{call.name} was given a size of {size:#x}")
         return call.arguments[0]
@@ -64,16 +66,20 @@ def _delay(nanoseconds: float) -> Callable[[Call], int]:
     return run
 
 
+def never_returns(call: Call) -> int:
+    call.machine.stop("panic", f"it called {call.name}")
+
+
 def _panic(call: Call) -> int:
-    message = formatted(call, 0).decode(errors="backslashreplace").strip() if call.name == "panic" else ""
-    call.machine.stop("panic", f"it called {call.name} {message}".strip())
+    message = formatted(call, 0).decode(errors="backslashreplace").strip()
+    call.machine.stop("panic", f"it called panic {message}".strip())
 
 
 STUBS = (
-    Stub(r"\w*(ioremap|_iomap|ml_io_map)\w*", lambda call: call.machine.allocate(f"{call.name}()", "device")),
+    Stub(r"\w*(ioremap|_iomap|ml_io_map)\w*", lambda call: call.machine.allocate(call.name, "device")),
     Stub(
         r"_*(devm_)?(kv?|v)[mzc]alloc\w*|dmam?_alloc_\w+|IOMalloc\w*|kalloc\w*|[mc]alloc|_Zn[wa]m",
-        lambda call: call.machine.allocate(f"{call.name}()", "zeros"),
+        lambda call: call.machine.allocate(call.name, "zeros"),
     ),
     Stub(r"_*memset(_chk|_io)?", _sized(lambda call, size: _fill(call, bytes([call.arguments[1] & 0xFF]) * size))),
     Stub(r"_*bzero", _sized(lambda call, size: _fill(call, bytes(size)), position=1)),
@@ -94,5 +100,5 @@ STUBS = (
         lambda call: call.machine.nanoseconds(),
     ),
     Stub(r"\w*(spin_|mutex_|lck_\w+_|IOLock|IOSimpleLock)([Uu]nlock|[Ll]ock)\w*|k?v?free|IOFree\w*", lambda call: 0),
-    Stub(r"panic|abort|_*stack_chk_fail|_*fortify_panic|__assert_rtn", _panic),
+    Stub(r"panic", _panic),
 )

@@ -30,7 +30,7 @@ class Bus:
         knowledge: Knowledge,
         journal: Journal,
         console: Console,
-        check_time: Callable[[], None],
+        count_work: Callable[[], None],
     ) -> None:
         self._mounts: list[Mount] = []
         self._given: dict[int, int] = {}
@@ -39,7 +39,7 @@ class Bus:
         """The addresses of their bytes. No device answers for one until the code has written it."""
         self.stack_guard = range(0)
         self._cpu, self._memory, self._knowledge = cpu, memory, knowledge
-        self._journal, self._console, self._check_time = journal, console, check_time
+        self._journal, self._console, self._count_work = journal, console, count_work
         self.polls = Polls(cpu, knowledge, journal)
         self._rereads: Counter[tuple[int, int]] = Counter()
         self._has_met_null = False
@@ -85,11 +85,11 @@ class Bus:
             self._console.overhear(address, value)
 
     def _locate(self, address: int) -> tuple[Mount | None, Region | None]:
-        self._check_time()
+        self._count_work()
         if address in self.stack_guard:
             raise Stop("stack-overflow", f"it reached {address:#x}, below its stack")
         mount, region = self._mount_at(address), self._memory.region_at(address)
-        if region and region.name == "null" and not mount and not self._has_met_null:
+        if region and region.is_null and not mount and not self._has_met_null:
             self._has_met_null = True
             where = self._knowledge.describe(self._cpu.pc)
             self._journal.event(self._cpu.instructions, "hazard", "null-pointer", f"{where} followed one, to zeros")

@@ -31,7 +31,11 @@ class Console:
         saved, self._awaited, self._show = (self._awaited, self._show), None, None
         yield
         self._awaited, self._show = saved
-        self._data, self._shown = bytearray(), 0
+        self.clear()
+
+    def clear(self) -> None:
+        self._data = bytearray()
+        self._shown = 0
 
     def print(self, data: bytes) -> None:
         start = len(self._data)

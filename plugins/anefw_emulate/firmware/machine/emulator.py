@@ -10,7 +10,9 @@ from functools import partial
 from typing import NoReturn
 
 from anefw import Call, CodeImage, Environment
-from anefw_emulate.firmware.cpu.core import ARGUMENT_REGISTERS, Cpu
+from anefw.code import PointerPath
+from anefw_emulate.firmware.cpu.core import ARGUMENTS, Cpu
+from anefw_emulate.firmware.cpu.translating import has_at
 from anefw_emulate.firmware.devices import stubs
 from anefw_emulate.firmware.devices.linux import warnings
 from anefw_emulate.firmware.journal import Journal, Stop
@@ -24,13 +26,20 @@ from anefw_emulate.firmware.machine.memory import Kind, Memory
 from anefw_emulate.firmware.machine.names import Names
 from anefw_emulate.firmware.machine.setup import apply_settings, mount_devices
 
-_RETURN_ADDRESS = 0x3FFF_DEAD_0000
+RETURN_ADDRESS = 0x3FFF_DEAD_0000
 _SLICE = 1_000_000
 """Instructions between two looks at the limits."""
 _LAST_WORDS = 100_000
 """Instructions that a failed assertion may take to print itself."""
 _IDLE_WAKEUPS = 1000
-_ARGUMENTS = [f"x{number}" for number in range(ARGUMENT_REGISTERS)]
+_SLOW_BYTES_PER_WORK = 256
+"""So many bytes outside RAM take about as long as one access."""
+_OTHER_POINTERS = {
+    "x8": PointerPath.register(8),
+    "x18": PointerPath.register(18),
+    "sp_el0": PointerPath("register", name="sp_el0", number=-1),
+}
+"""Beside its arguments, a function may be given the place for its result, a shadow stack and its thread."""
 
 
 class Emulator:
@@ -54,9 +63,14 @@ class Emulator:
         self.memory = Memory(self.layout.ram, image)
         self.names = Names(self.layout.numbers, self.knowledge.names, self.memory)
         self.cpu = Cpu(self.layout.ram)
-        self.bus = Bus(self.cpu, self.memory, self.knowledge, self.journal, self.console, self._check_time)
+        self.bus = Bus(self.cpu, self.memory, self.knowledge, self.journal, self.console, self._count_work)
         self.bus.stack_guard = range(self.layout.stack.start - GUARD, self.layout.stack.start)
         self.cpu.connect(self.bus)
+        if has_at(image.sections):
+            self.cpu.watch_translations()
+        self.max_work = math.inf
+        """For one run: accesses outside RAM, calls of stubs and pauses. Each is as slow as 10,000 instructions."""
+        self._work = 0
         self._deadline = self._hangs_by = math.inf
         self._warnings = warnings(image)
         # Later plugins come first, and the built-in stubs last.
@@ -64,7 +78,7 @@ class Emulator:
         self._calls = CallRecorder(self.cpu, self.knowledge, self.journal) if record_calls else None
         self._registers = apply_settings(machine, self.layout, self.names, self.memory, self.bus)
         self._arguments = [self.names.address(text) for text in machine.arguments]
-        self.given_registers = {*self._registers, *_ARGUMENTS[: len(self._arguments)]}
+        self.given_registers = {*self._registers, *ARGUMENTS[: len(self._arguments)]}
         self.bus.attach(mount_devices(machine, self, environment))
         for text in machine.stop.at:
             self.cpu.watch_address(self.names.address(text), partial(self._reach, text))
@@ -81,8 +95,8 @@ class Emulator:
         return self._run(address, self.registers_for_call(arguments) | dict(registers or {}))
 
     def registers_for_call(self, arguments: Sequence[int] | None = None) -> dict[str, int]:
-        fresh = {name: self.memory.pointer(f"arg{number}") for number, name in enumerate(_ARGUMENTS)}
-        fresh |= {name: self.memory.pointer(name) for name in ("x8", "x18", "sp_el0")}
+        fresh = {name: self.memory.pointer(PointerPath.register(number)) for number, name in enumerate(ARGUMENTS)}
+        fresh |= {name: self.memory.pointer(path) for name, path in _OTHER_POINTERS.items()}
         passed = self._pass(self._arguments if arguments is None else arguments)
         return {"sp": self.layout.stack_top} | fresh | passed | self._registers
 
@@ -94,6 +108,7 @@ class Emulator:
             restore_memory()
             restore_cpu()
             self.journal.clear()
+            self.console.clear()
 
         return restore
 
@@ -102,10 +117,12 @@ class Emulator:
         self._hangs_by = min(self._hangs_by, self.instructions + _LAST_WORDS)
 
     @contextmanager
-    def limited(self, instructions: int) -> Iterator[None]:
-        usual, self.limits = self.limits, replace(self.limits, instructions=instructions)
+    def limited(self, instructions: int, work: int) -> Iterator[None]:
+        usual = self.limits, self.max_work
+        self.limits = replace(self.limits, instructions=instructions)
+        self.max_work = work
         yield
-        self.limits = usual
+        self.limits, self.max_work = usual
 
     @contextmanager
     def span(self, category: str, name: str, details: str = "") -> Iterator[None]:
@@ -146,15 +163,16 @@ class Emulator:
 
     def _pass(self, arguments: Sequence[int]) -> dict[str, int]:
         """Put the arguments past the eighth on the stack, and give the registers that hold the others."""
-        for position, value in enumerate(arguments[ARGUMENT_REGISTERS:]):
+        for position, value in enumerate(arguments[len(ARGUMENTS) :]):
             self.memory.store(self.layout.stack_top + 8 * position, 8, value)
-        return dict(zip(_ARGUMENTS, arguments, strict=False))
+        return dict(zip(ARGUMENTS, arguments, strict=False))
 
     def _run(self, pc: int, registers: Mapping[str, int]) -> Stop:
-        for name, value in {"sp": self.layout.stack_top, "lr": _RETURN_ADDRESS, **registers}.items():
+        for name, value in {"sp": self.layout.stack_top, "lr": RETURN_ADDRESS, **registers}.items():
             self.cpu[name] = value
         self._deadline = time.monotonic() + self.limits.seconds
         self._hangs_by = math.inf
+        self._work = self.memory.slow_bytes = 0
         self.bus.polls.forget()
         if self._calls:
             self._calls.forget()
@@ -169,13 +187,13 @@ class Emulator:
     def _run_until_stopped(self, pc: int) -> NoReturn:
         first, wakeups, accesses, stub_calls = self.instructions, 0, 0, 0
         while True:
-            self._check_time()
+            self._count_work()
             left = self.limits.instructions - (self.instructions - first) - stub_calls
             if self.cpu.instruction(pc).text == "b #0":
                 raise Stop("endless-loop", "the instruction branches to itself", address=pc)
             if self.instructions > self._hangs_by:
                 raise Stop("endless-loop", "it hangs after a failed assertion", address=pc)
-            if left <= 0 and pc != _RETURN_ADDRESS:
+            if left <= 0 and pc != RETURN_ADDRESS:
                 raise Stop("instruction-limit", f"it may run {self.limits.instructions} instructions", address=pc)
             if self.ram(self.cpu.mmu.physical(pc)) is None or pc in self.image.imports:
                 pc, stub_calls = self._leave_image(pc), stub_calls + 1
@@ -203,7 +221,7 @@ class Emulator:
 
     def _leave_image(self, pc: int) -> int:
         """Do what lies at an address with no code, and give the address to go on from."""
-        if pc == _RETURN_ADDRESS:
+        if pc == RETURN_ADDRESS:
             result, region = self.cpu["x0"], self.memory.region_at(self.cpu["x0"])
             is_fresh = region and not region.is_shared and region.pointer == result
             raise Stop("returned", f"x0 is {region.name if region and is_fresh else hex(result)}", failed=False)
@@ -211,15 +229,21 @@ class Emulator:
         name = self.image.imports.get(pc) or (region and not region.is_shared and region.name)
         if not name:
             raise Stop("bad-jump", f"it jumped to {pc:#x}, where there is no code")
-        call = Call(self, name, tuple(self.cpu[register] for register in _ARGUMENTS), self.cpu["sp"])
+        call = Call(self, name, tuple(self.cpu[register] for register in ARGUMENTS), self.cpu["sp"])
         self.event("import", name)
-        run = next((stub.run for stub in self._stubs if re.fullmatch(stub.names, name)), stubs.unknown)
+        run = next((stub.run for stub in self._stubs if re.fullmatch(stub.names, name)), None)
+        if run is None:
+            is_dead_end = pc in self.image.imports and pc in self.knowledge.dead_ends
+            run = stubs.never_returns if is_dead_end else stubs.unknown
         self.cpu["x0"] = run(call)
         return self.cpu["lr"]
 
     def _reach(self, text: str) -> None:
         raise Stop("address", f"it reached {text}", failed=False)
 
-    def _check_time(self) -> None:
+    def _count_work(self) -> None:
+        self._work += 1
+        if self._work + self.memory.slow_bytes // _SLOW_BYTES_PER_WORK > self.max_work:
+            raise Stop("work-limit", f"it may make {self.max_work} accesses outside RAM and calls of imports")
         if time.monotonic() > self._deadline:
             raise Stop("time-limit", f"it may run for {self.limits.seconds:g} s")

@@ -2,11 +2,13 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import zip_longest
 from typing import TypeVar
 
 from anefw import CodeImage, Command, CommandCondition, CommandPlan, Context, Finding, Function, MmioAccess, MmioPoll
-from anefw.code import CodeNames, NoReturn
+from anefw.code import CodeNames, NoReturn, never_returning
 
 FOR_RUNNING = (Function, NoReturn, MmioAccess, MmioPoll)
 REQUIRED = (*FOR_RUNNING, Command)
@@ -30,11 +32,31 @@ class Knowledge:
         for poll in found(MmioPoll):
             self.polls[poll.instruction].append(poll)
         self.names = CodeNames(image, found(Function))
-        self.dead_ends = {function.address for function in found(NoReturn)}
+        self._dead_ends = found(NoReturn) if context and NoReturn in context.required else None
         self._functions = {s.address: (s.demangled, s.size) for s in image.symbols if s.kind == "function"}
         self._functions |= {function.address: (function.name, function.size) for function in found(Function)}
         self._starts = sorted(self._functions)
         self._image = image
+        self.function_starts = self._functions.keys()
+
+    @cached_property
+    def dead_ends(self) -> set[int]:
+        """The functions and imports that never return. Without the analysis, symbols say where the functions are."""
+        if self._dead_ends is not None:
+            return {function.address for function in self._dead_ends}
+        return {function.address for function in never_returning(self._image, self._bodies())}
+
+    def _bodies(self) -> Iterator[range]:
+        """A function of unknown size runs up to the next."""
+        starts = sorted({*self._starts, *self._image.function_starts})
+        for start, following in zip_longest(starts, starts[1:]):
+            if section := self._image.section_at(start):
+                yield self.body_of(start) or range(start, min(following or section.end, section.end))
+
+    def body_of(self, function: int) -> range:
+        """The addresses of its code, if its size is known."""
+        _, size = self._functions.get(function, ("", 0))
+        return range(function, function + size)
 
     def function_at(self, address: int) -> tuple[str, int] | None:
         """Its name and start."""

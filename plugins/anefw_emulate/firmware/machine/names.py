@@ -4,12 +4,14 @@ import difflib
 import re
 from collections.abc import Mapping
 
-from anefw.code import CodeNames
+from anefw.code import CodeNames, PointerPath
 from anefw_emulate.firmware.cpu.core import MASK
 from anefw_emulate.firmware.machine.file import mistake
 from anefw_emulate.firmware.machine.memory import Memory
 
 _NUMBER = r"[+-]?\s*(?:0x[0-9a-f][0-9a-f_]{0,39}|0b[01][01_]{0,79}|0|[1-9][0-9_]{0,39})"
+_ARGUMENT = re.compile(r"arg([0-7])")
+_RESULT = re.compile(r"(\w+)\(\)(?:#(\d{1,9}))?")
 _SUM = re.compile(rf"(.+?)\s*(?=[+-])({_NUMBER})", re.IGNORECASE)
 
 
@@ -58,12 +60,11 @@ class Names:
         if text not in self.known and (symbol := self._code.address(text)) is not None:
             return symbol
         if "->" in text or text.startswith("*"):
-            place = self._place(whole, text) & MASK
-            if not self._memory.load(place, 8):
-                self._memory.store(place, 8, self._memory.pointer(text))
-            return self._memory.load(place, 8)
-        if re.fullmatch(r"arg[0-7]|\w+\(\)(#\d+)?", text):
-            return self._memory.pointer(text)
+            return self._memory.pointer_at(self._place(whole, text) & MASK)
+        if argument := _ARGUMENT.fullmatch(text):
+            return self._memory.pointer(PointerPath.register(int(argument[1])))
+        if result := _RESULT.fullmatch(text):
+            return self._memory.pointer(PointerPath.result(result[1], ordinal=int(result[2] or 1)))
         if (parts := _SUM.fullmatch(text)) and not _SUM.fullmatch(parts[1]):
             return self._evaluate(whole, parts[1]) + (number(parts[2]) or 0)
         if text in self.known:

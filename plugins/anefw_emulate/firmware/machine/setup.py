@@ -2,7 +2,7 @@
 
 from anefw import Environment, Machine
 from anefw.document import DocumentError, Problem, Table, Text, convert
-from anefw_emulate.firmware.cpu.core import ARGUMENT_REGISTERS, REGISTERS
+from anefw_emulate.firmware.cpu.core import ARGUMENTS, REGISTERS
 from anefw_emulate.firmware.machine.bus import Bus, Mount
 from anefw_emulate.firmware.machine.file import MachineFile, mistake
 from anefw_emulate.firmware.machine.layout import Layout
@@ -17,12 +17,12 @@ def apply_settings(machine: MachineFile, layout: Layout, names: Names, memory: M
     for name in machine.registers:
         if name.lower() not in REGISTERS:
             raise mistake(name, f"unknown register {name!r}; known: x0 to x30, {', '.join(list(REGISTERS)[31:])}")
-    given = {f"x{position}": text for position, text in enumerate(machine.arguments[:ARGUMENT_REGISTERS])}
+    given = dict(zip(ARGUMENTS, machine.arguments, strict=False))
     settings = {name.lower(): text for name, text in machine.registers.items()}
     for name, text in (given | settings).items():
         registers[name] = names.address(text)
-        if name in (f"x{position}" for position in range(ARGUMENT_REGISTERS)):
-            names.known[f"arg{name[1:]}"] = (registers[name],)
+        if name in ARGUMENTS:
+            names.known[f"arg{ARGUMENTS.index(name)}"] = (registers[name],)
     layout.fill(memory, names.values)
     for place, text in machine.memory.items():
         address, value = names.place(place), names.value(text)

@@ -74,6 +74,8 @@ class CodeImage(Image):
     """For a part of a collection, whose own bytes do not settle its pointers: what tells it from all other parts."""
     details: Mapping[str, Any] = field(default_factory=dict)
     """What else the format says, for `describe`."""
+    is_hosted: bool = False
+    """Whether it is a program or a library that runs in a process, and not a kernel, a driver or firmware."""
 
     @property
     def base(self) -> int:

@@ -42,6 +42,13 @@ class _MmioSite(Finding):
     """Where in the device the base points. None if that depends on the caller."""
     base_strides: tuple[int, ...] = ()
     """What the callers' indices add to that."""
+    device_kind: Literal["address", "pointer", "parameter", "several"] | None = None
+    """The device is an `address`, a `pointer` that is known by its path, a `parameter` that callers fill, or one of
+    `several`."""
+    device_address: Address | None = None
+    """The device as a number, when it is absolute or is mapped from a known physical address."""
+    has_added_offset: bool | None = None
+    """Whether an offset that is known only at run time comes on top, as in the base `a+b`."""
 
 
 @dataclass(frozen=True, kw_only=True)

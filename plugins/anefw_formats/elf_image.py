@@ -1,6 +1,7 @@
 """Lay an ELF file out in memory and link it, as its loader would."""
 
 import io
+import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -21,6 +22,8 @@ _IMPORT_SPACING = _PAGE
 _UNDEFINED, _ABSOLUTE, _COMMON = 0, 0xFFF1, 0xFFF2
 _WRITE, _ALLOC, _EXECUTE, _THREAD_LOCAL = 0x1, 0x2, 0x4, 0x400
 _FIXED_ONCE_LOADED = (".got", ".data.rel.ro")
+_SVC_0 = 0xD4000001
+_ERET = 0xD69F03E0
 
 
 def read_elf(data: bytes, source: Source, format: str) -> CodeImage:
@@ -77,7 +80,15 @@ class _Reader:
             entry=entry + self._slide if entry else None,
             pointer_slots=(*self._pointer_slots, *self._got.values()) if self._is_movable else None,
             lints=tuple(self._lints),
+            is_hosted=self._is_hosted(sections),
         )
+
+    def _is_hosted(self, sections: list[Section]) -> bool:
+        """It asks an operating system for something, and is not one: only a kernel or a monitor has `eret`."""
+        if self._binary.libraries:
+            return True
+        is_served = self._binary.has_interpreter or _has_instruction(sections, _SVC_0)
+        return is_served and not self._is_object and not _has_instruction(sections, _ERET)
 
     def _architecture(self) -> str:
         name = _enum_name(self._binary.header.machine_type).lower()
@@ -213,3 +224,9 @@ def _relocation_name(relocation: ELF.Relocation) -> str:
 
 def _enum_name(value: object) -> str:
     return str(getattr(value, "name", value))
+
+
+def _has_instruction(sections: list[Section], word: int) -> bool:
+    pattern = re.compile(re.escape(word.to_bytes(4, "little")))
+    code = (section.data for section in sections if section.executable)
+    return any(match.start() % 4 == 0 for data in code for match in pattern.finditer(data))

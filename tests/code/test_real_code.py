@@ -8,7 +8,8 @@ import pytest
 import anefw
 from anefw import AnalysisGap, MmioAccess, MmioPoll
 from anefw_symbolic.functions.finder import find_functions
-from anefw_symbolic.instructions import read_code
+from anefw_symbolic.instructions import instruction_at, read_code
+from anefw_symbolic.mmio.findings import MmioCandidate
 
 DRIVERS = ("apple-admac", "apple-mailbox", "apple-sart", "apple_wdt", "clk-apple-nco", "nvme-apple")
 
@@ -43,13 +44,16 @@ def test_a_driver_matches_its_key(shared, analyzed, name):
             assert row.offset == (int(expected["offset"], 16) if expected["offset"] else None)
 
 
-def test_most_is_found_without_linux_hints(shared, analyzed):
+def test_most_is_found_or_a_candidate_without_linux_hints(shared, analyzed):
     found, expected = set(), set()
     for name in DRIVERS:
         image, key = driver(shared, name)
         rows = analyzed(image, MmioAccess, linux_hints=False)
-        assert {row.basis for row in rows} == {"shape"}
-        found |= {(name, row.section_offset) for row in rows}
+        assert {row.basis for row in rows} <= {"volatile", "same-pointer"}
+        addresses = {row.address for row in rows}
+        addresses |= {int(at, 16) for one in analyzed(image, MmioCandidate, linux_hints=False) for at in one.instructions}
+        text = next(section for section in image.sections if section.name == ".text")
+        found |= {(name, at - text.address) for at in addresses if instruction_at(image, at).is_load_or_store}
         expected |= {(name, offset) for offset in key}
     assert len(found & expected) >= 0.90 * len(expected)
     assert len(found & expected) >= 0.95 * len(found)

@@ -43,6 +43,7 @@ class Command(IntEnum):
     THREAD = 0x4
     UNIXTHREAD = 0x5
     DYSYMTAB = 0xB
+    LOAD_DYLIB = 0xC
     SEGMENT_64 = 0x19
     UUID = 0x1B
     ENCRYPTION_INFO = 0x21

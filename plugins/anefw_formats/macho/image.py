@@ -45,6 +45,7 @@ def link(source: Source, file: MachOFile, chains: Chains, fixups: Iterable[Fixup
         pointer_slots=tuple(memory.pointers) if knows_pointers else None,
         details=describe(file) | {"fixups": len(memory.pointers)},
         lints=tuple(_lints(file, memory)),
+        is_hosted=file.type == "dynamic linker" or any(True for _ in file.commands(Command.LOAD_DYLIB)),
     )
     stubs = dict(read_stubs(file, image))
     image = replace(

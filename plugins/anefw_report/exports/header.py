@@ -118,7 +118,7 @@ def _driver(
     dispatchers: dict[str, dict[int, str]] = {}
     for row in request.select("commands", image=code.image):
         if row["name"]:
-            doc = f"The commands of {row['dispatcher_name']}; {row['evidence']}."
+            doc = f"The commands of {row['dispatcher_name']}; {row['evidence']}, basis: {row['basis']}."
             dispatchers.setdefault(doc, {})[row["id"]] = row["name"]
     for doc, commands in dispatchers.items():
         yield from _commands(doc, prefix, commands, names)

@@ -40,7 +40,7 @@ def marks(request: ExportRequest, image: str) -> Marks:
 def _commands(request: ExportRequest, image: str) -> Iterator[tuple[int, str | None, str]]:
     for row in request.select("commands", image=image):
         command = " ".join(filter(None, (f"command {row['id']:#x}", row["name"], f"({row['evidence']})")))
-        yield row["dispatcher"], None, f"dispatches commands ({row['evidence']})"
+        yield row["dispatcher"], None, f"dispatches commands ({_how_known(row)})"
         yield row["arm"], None, command
         if row["handler"] is not None and row["dispatch"] != "inline":
             yield row["handler"], "handle_" + (row["name"] or f"command_{row['id']:x}"), f"handles {command}"
@@ -62,7 +62,11 @@ def _registers(request: ExportRequest, image: str) -> Iterator[tuple[int, str]]:
             known |= {(device, base + address): register.name for _, address in register.elements()}
     for view, describe in (("mmio_accesses", _access), ("mmio_calls", _access), ("mmio_polls", _poll)):
         for row in request.select(view, image=image, origin="symbolic"):
-            yield row["address"], f"{describe(row, _place(row, known))} ({row['evidence']})"
+            yield row["address"], f"{describe(row, _place(row, known))} ({_how_known(row)})"
+
+
+def _how_known(row: Row) -> str:
+    return f"{row['evidence']}, basis: {row['basis']}" if row.get("basis") else str(row["evidence"])
 
 
 def _place(row: Row, known: dict[tuple[str | None, int], str]) -> str:
@@ -74,7 +78,7 @@ def _place(row: Row, known: dict[tuple[str | None, int], str]) -> str:
         place, name = hex(row["base_address"] + offset), name or known.get((None, row["base_address"] + offset))
     else:
         place = f"{row['base']} + {offset:#x}"
-        if row["base_offset"] is not None and "+" not in row["base"]:
+        if row["base_offset"] is not None and not row["has_added_offset"]:
             name = name or known.get((row["device"], row["base_offset"] + offset))
     place += "".join(f" + {stride:#x} * {index}" for stride, index in zip(row["strides"][::-1], cycle("ijk")))
     return f"{name} at {place}" if name else place

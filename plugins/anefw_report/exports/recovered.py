@@ -49,7 +49,9 @@ def named_drivers(request: ExportRequest) -> dict[Code, list[Block]]:
         if blocks or any(request.select("command_fields", image=code.image))
     }
     if not maps:
-        raise UsageError("no registers were found in what --image names; `anefw query not-analysed` may say why")
+        raise UsageError(
+            "no registers were found in what --image names; the view `mmio_candidates` and `anefw query not-analysed` may say why"
+        )
     return maps
 
 
@@ -77,6 +79,7 @@ def _register(row: dict[str, Any], fields: list[MapField]) -> MapRegister:
     functions = row["functions"]
     facts = [
         f"{row['access']}, {row['width']} bytes",
+        row["basis"] and f"basis: {', '.join(row['basis'])}",
         row["polled"] and "polled",
         row["from_table"] and "the offset is from a table, and may hold for one chip only",
         row["values_written"] and f"written with {', '.join(row['values_written'])}",

@@ -3,12 +3,14 @@
 load(arg0 + 0x10) + 0x148 * arg1 + 0x20     base `arg0->0x10`, offset 0x20, stride 0x148
 """
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 
 from anefw import CodeImage
-from anefw.code import Location, PointerPath
+from anefw.code import Location, PointerPath, is_error_result
 from anefw.isa import signed
 from anefw_symbolic.engine.algebra import BINARY, Substitution, fold, linear, weighted_sum
 from anefw_symbolic.engine.terms import ALL_ONES, STACK, Term, Value, options, walk
@@ -23,7 +25,8 @@ _LOWEST_COMPUTED = 1 << 20
 _LARGEST_OFFSET = 1 << 28
 # Linux returns small negative numbers in place of pointers.
 _ERROR_POINTERS = ALL_ONES - 0xFFFF
-_ERROR_INTS = (1 << 32) - 0x1000
+# A small negative `int` that was never extended, such as the offset into a `va_list`.
+_NEGATIVE_INTS = range((1 << 32) - 0x1000, 1 << 32)
 # The values of an index at which a carry is looked for: small divisors, and powers of two.
 _PROBES = (*range(2, 17), *(1 << bit for bit in range(5, 12)))
 
@@ -78,31 +81,40 @@ class Place:
 class Places:
     """Finds and names places, and remembers them. Use one for each function."""
 
-    def __init__(self, image: CodeImage) -> None:
+    def __init__(self, image: CodeImage, conditions: Iterable[Value] = ()) -> None:
+        """The function's `conditions` tell which constants it tests for before it uses a pointer."""
         self._image = image
+        self._sentinels = {constant for condition in conditions for constant in _tested_options(condition)}
         self._found: dict[Value, tuple[Place, ...]] = {}
         self._pointed_at: dict[Value, tuple[Place, ...]] = {}
-        self._paths: dict[Value, str] = {}
+        self._paths: dict[Value, PointerPath] = {}
         self._unknowns = count(1)
+        self._calls: dict[str, dict[int, int]] = defaultdict(dict)
+        """By callee, the ordinal of each call's result."""
 
     def of(self, address: Value) -> tuple[Place, ...]:
         """A place for each way that the address can come about, except null and error pointers."""
         if address not in self._found:
-            places = (self._split(alternative) or _computed(alternative) for alternative in self._alternatives(address))
+            places = (self._place(address, alternative) for alternative in self._alternatives(address))
             self._found[address] = tuple(dict.fromkeys(place for place in places if place))
         return self._found[address]
 
     def pointed_at(self, value: Value) -> tuple[Place, ...]:
         """Like `of`, but quicker, for a value that is probably no address: only outermost choices count."""
         if value not in self._pointed_at:
-            self._pointed_at[value] = tuple(filter(None, map(self._split, options(value))))
+            self._pointed_at[value] = tuple(filter(None, map(self._split, self._successes(value))))
         return self._pointed_at[value]
 
-    def path(self, base: Value) -> str:
-        """How a pointer is reached, like `arg0->0x10`. `[]` is an index on the way, and `?1` an unknown."""
+    def path(self, base: Value) -> PointerPath:
+        """How a pointer is reached."""
         if base not in self._paths:
             self._paths[base] = self._describe(base)
         return self._paths[base]
+
+    @property
+    def results(self) -> list[Term]:
+        """The results of calls that have been given a path, and so are used as pointers."""
+        return [base for base in self._paths if isinstance(base, Term) and base.op == "result"]
 
     def location(self, address: Value) -> Location:
         """Where an address leads, as a path and a distance from it."""
@@ -110,33 +122,17 @@ class Places:
             return Location.at(address)
         if address.op == "sum" and (found := self.of(address)):
             return self.location_of(found[0])
-        return Location(self.typed_path(address))
+        return Location(self.path(address))
 
     def location_of(self, place: Place) -> Location:
         strides = tuple(sorted({stride for group in place.strides.values() for stride in group}))
         if isinstance(place.base, int):
             return Location.at(place.base + place.offset, strides)
-        return Location(self.typed_path(place.base), place.offset, strides)
+        return Location(self.path(place.base), place.offset, strides)
 
-    def typed_path(self, base: Value) -> PointerPath:
-        if isinstance(base, int):
-            return PointerPath.address(base)
-        if base.op == "register":
-            return PointerPath.register(base.info)
-        if base.op == "result":
-            target = base.args[0]
-            if not isinstance(target, int):
-                return PointerPath.result("?")
-            return PointerPath.result(self.callee(base) or f"sub_{target:x}", callee=target)
-        source = self.source(base)
-        return PointerPath.unknown(next(self._unknowns)) if source is None else self.location_of(source).content
-
-    def path_through(self, place: Place) -> str:
+    def path_through(self, place: Place) -> PointerPath:
         """The path of the pointer that is kept at a place."""
-        indexed = "[]" * bool(place.indices)
-        if isinstance(place.base, int):
-            return f"*{place.base + place.offset:#x}{indexed}"
-        return f"{self.path(place.base)}->{place.offset:#x}{indexed}"
+        return self.path(place.base).field(place.offset, is_indexed=bool(place.indices))
 
     def source(self, base: Value) -> Place | None:
         """Where a pointer was loaded from."""
@@ -144,22 +140,41 @@ class Places:
             return next(iter(self.of(base.args[0])), None)
         return None
 
-    def callee(self, base: Value) -> str | None:
-        """The name of the imported function that returned a pointer."""
-        if isinstance(base, Term) and base.op == "result" and isinstance(base.args[0], int):
-            return self._image.imports.get(base.args[0])
-        return None
-
-    def _describe(self, base: Value) -> str:
+    def _describe(self, base: Value) -> PointerPath:
         if isinstance(base, int):
-            return hex(base)
+            return PointerPath.address(base)
         if base.op == "register":
-            return "sp" if base is STACK else parameter(base.info)
+            return PointerPath.register(base.info)
         if base.op == "result":
-            target = base.args[0]
-            return f"{self.callee(base) or (f'sub_{target:x}' if isinstance(target, int) else '?')}()"
+            return self._result(base)
         source = self.source(base)
-        return f"?{next(self._unknowns)}" if source is None else self.path_through(source)
+        return PointerPath.unknown(next(self._unknowns)) if source is None else self.path_through(source)
+
+    def _result(self, result: Term) -> PointerPath:
+        callee = result.args[0] if isinstance(result.args[0], int) else 0
+        name = self._image.imports.get(callee, f"sub_{callee:x}") if callee else "?"
+        ordinals = self._calls[name]
+        return PointerPath.result(name, callee=callee, ordinal=ordinals.setdefault(result.info, len(ordinals) + 1))
+
+    def _successes(self, value: Value) -> list[Value]:
+        """An error among other values is checked for before the value is used as a pointer or an index."""
+        possible = options(value)
+        kept = [one for one in possible if not (isinstance(one, int) and is_error_result(one))]
+        # A choice between devices may be tested too, so a tested constant gives way only to a pointer.
+        if any(isinstance(one, Term) or self._image.section_at(one) for one in kept):
+            kept = [one for one in kept if one not in self._sentinels]
+        return kept or list(possible)
+
+    def _place(self, address: Value, alternative: Value) -> Place | None:
+        """An element of one of the image's tables stays one, whatever its index seems to be on some path."""
+        table = linear(address)[1] % 2**64
+        place = self._split(alternative) or _computed(alternative)
+        if self._is_table(table) and not (place and isinstance(place.base, int) and self._is_table(place.base)):
+            return Place(table, weighted_sum(((address, 1),), -table))
+        return place
+
+    def _is_table(self, constant: int) -> bool:
+        return constant >= _LOWEST_COMPUTED and self._image.section_at(constant) is not None
 
     def _alternatives(self, address: Value) -> list[Value]:
         done: list[Value] = []
@@ -172,21 +187,22 @@ class Places:
             elif len(done) + len(pending) > _MAX_ALTERNATIVES:
                 return [address]  # its choices then count as indices
             else:
-                pending += [Substitution({fork: option}.get)(value) for option in reversed(_successes(fork))]
+                pending += [Substitution({fork: option}.get)(value) for option in reversed(self._successes(fork))]
         return done
 
     def _split(self, address: Value) -> Place | None:
         atoms, constant = linear(address)
+        number = constant % 2**64
         pointers = [atom for atom, weight in atoms.items() if weight == 1 and _pointer_rank(atom)]
-        is_address = _LOWEST_ADDRESS <= constant % 2**64 < _ERROR_POINTERS
         # A constant too large for an offset is the address, and an argument added to it an index.
         is_stored = any(pointer.op in ("load", "result") for pointer in pointers)
-        is_table = constant % 2**64 >= _LOWEST_COMPUTED and self._image.section_at(constant % 2**64) is not None
-        is_offset = not is_table and abs(constant) < (1 << 31 if is_stored else _LARGEST_OFFSET)
-        if pointers and is_offset:
-            base: Value = max(pointers, key=_pointer_rank)
-        elif is_address:
-            base = constant % 2**64
+        is_small = abs(constant) < (1 << 31 if is_stored else _LARGEST_OFFSET) or constant in _NEGATIVE_INTS
+        if STACK in pointers:
+            base: Value = STACK
+        elif pointers and is_small and not self._is_table(number):
+            base = max(pointers, key=_pointer_rank)
+        elif _LOWEST_ADDRESS <= number < _ERROR_POINTERS:
+            base = number
         else:
             return None
         if isinstance(base, int):
@@ -199,22 +215,19 @@ def _computed(address: Value) -> Place | None:
     if isinstance(address, int):
         return None
     start = Place(0, address).offset % 2**32
-    if _LOWEST_COMPUTED <= start < _ERROR_INTS:
+    if _LOWEST_COMPUTED <= start < _NEGATIVE_INTS.start:
         return Place(start, weighted_sum(((address, 1),), -start))
     atoms = linear(address)[0]
     base = next((atom for atom, weight in atoms.items() if weight == 1 and atom.op == "load"), address)
     return Place(base, weighted_sum(((address, 1), (base, -1))))
 
 
-def _successes(fork: Term) -> list[Value]:
-    """A negative `int` among other values is a failure, and code checks for it before it indexes with the result."""
-    kept = [value for value in options(fork) if not (isinstance(value, int) and _ERROR_INTS <= value < 1 << 32)]
-    return kept or list(options(fork))
-
-
-def parameter(number: int) -> str:
-    """The path of what a register holds on entry."""
-    return f"arg{number}" if number < 8 else f"x{number}"
+def _tested_options(condition: Value) -> Iterator[int]:
+    """In `p = found ? item : MISSING; if (p == MISSING)`, the constant."""
+    if isinstance(condition, Term) and condition.op in ("eq", "ne"):
+        value, constant = condition.args
+        if isinstance(constant, int) and constant >= _LOWEST_ADDRESS and constant in options(value):
+            yield constant
 
 
 def _pointer_rank(atom: Term) -> int:

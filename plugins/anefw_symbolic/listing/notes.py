@@ -59,7 +59,7 @@ def _accesses(subject: Subject) -> Iterator[Note]:
         offset = "?" if access.offset is None else f"{access.offset:#x}"
         name = names.get(register) or f"register {access.base} + {offset}"
         uses = [f"{use} {_bits(mask, fields[register])}" for use, mask in _masks(access) if mask]
-        yield access.address, ", ".join([f"{access.direction}s {name}", *uses])
+        yield access.address, ", ".join([f"{access.direction}s {name}", *uses]) + f" (basis: {access.basis})"
 
 
 def _offset_in_device(access: MmioAccess) -> int | None:

@@ -1,12 +1,13 @@
 """The analyzer that finds MMIO."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from anefw import AnalysisGap, CodeImage, Context, Finding, Function, Image, MmioAccess, MmioCall, MmioPoll
-from anefw.code import NoReturn
+from anefw.code import NoReturn, contained
 from anefw_symbolic.deep import DeepAnalyzer, dead_ends_of, functions_of
-from anefw_symbolic.mmio.findings import CodeCoverage
+from anefw_symbolic.mmio.findings import CodeCoverage, MmioCandidate
 from anefw_symbolic.sent.findings import SentField
 
 _PART_SIZE = 0x40000
@@ -15,9 +16,9 @@ _PART_SIZE = 0x40000
 @dataclass(frozen=True)
 class MmioAnalyzer(DeepAnalyzer):
     name = "symbolic"
-    version = 5
+    version = 6
     requires = (Function, NoReturn)
-    produces = (MmioAccess, MmioCall, MmioPoll, AnalysisGap, CodeCoverage, SentField)
+    produces = (MmioAccess, MmioCall, MmioPoll, MmioCandidate, AnalysisGap, CodeCoverage, SentField)
 
     linux_hints: bool = True
     """Use what only Linux has: its barriers, `ioremap`, and its table of patched reads."""
@@ -47,7 +48,9 @@ class MmioAnalyzer(DeepAnalyzer):
         hints = LinuxHints(device_reads(image)) if self.linux_hints else None
         results: list[object] = []
         for function in functions:
-            if context.part is None or function.address in context.part:
+            if context.part is not None and function.address not in context.part:
+                continue
+            with _contained(results.append, function, "its accesses"):
                 trace = engine.trace(function)
                 results += [*gaps(image, function, trace), survey(image, function, trace, hints)]
                 results.append(outline(image, function, trace))
@@ -60,10 +63,19 @@ class MmioAnalyzer(DeepAnalyzer):
         from anefw_symbolic.sent.outline import Outline
         from anefw_symbolic.sent.rows import sent_messages
 
+        functions = functions_of(image, context)
         surveys = [result for result in results if isinstance(result, Survey)]
-        found = [*(result for result in results if isinstance(result, AnalysisGap)), *findings(image, surveys)]
         outlines = [result for result in results if isinstance(result, Outline)]
-        found += sent_messages(image, functions_of(image, context), dead_ends_of(context), outlines, found)
+        found: list[Finding] = [result for result in results if isinstance(result, AnalysisGap)]
+        # These two weigh all functions together, so a failure is put down to the first.
+        for first in functions[:1]:
+            with _contained(found.append, first, "the image's accesses"):
+                found += findings(image, surveys, linux_hints=self.linux_hints)
+            with _contained(found.append, first, "the messages that the image sends"):
+                found += list(sent_messages(image, functions, dead_ends_of(context), outlines, found))
         yield from found
-        gaps = [finding for finding in found if isinstance(finding, AnalysisGap)]
-        yield from coverage(image, [survey.function for survey in surveys], gaps)
+        yield from coverage(image, functions, [finding for finding in found if isinstance(finding, AnalysisGap)])
+
+
+def _contained(report: Callable[[AnalysisGap], object], function: Function, lost: str) -> AbstractContextManager[None]:
+    return contained(report, function=function.name, address=function.address, size=function.size, lost=lost)

@@ -1,19 +1,25 @@
-"""Decide which pointers are to devices, from the surveys of a whole image."""
+"""Decide which pointers are to devices, from the surveys of a whole image.
 
-from collections import defaultdict
+The rules run from the strongest evidence to the weakest. Each says which input needs it.
+"""
+
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from anefw_symbolic.engine.places import parameter
-from anefw_symbolic.mmio.origins import Origin, Origins
-from anefw_symbolic.mmio.shape import has_device_shape
-from anefw_symbolic.mmio.survey import Site, Spot, Survey, Target, Use
+from anefw_symbolic.mmio.origins import Origins
+from anefw_symbolic.mmio.shape import has_device_shape, is_volatile_device
+from anefw_symbolic.mmio.survey import Site, Survey, Target
+from anefw_symbolic.mmio.uses import Use, Uses, Verdict
 
-# A field's offset names it only within one source file, whose functions a linker keeps together.
-NEIGHBOURHOOD = 0x4000
-_NEAR = 0x400
+# The code says so itself, with an instruction or a function that is for nothing but devices.
+_DECLARED = ("erratum", "accessor")
+# These mark the very instruction, so they hold for an accessor whoever calls it.
+_OF_THE_INSTRUCTION = ("erratum", "barrier")
+# In a process, constants are not physical addresses, and barriers, `volatile` and mappings serve threads and files.
+_ORDINARY_IN_A_PROCESS = ("absolute", "barrier", "mapped", "volatile")
+# How many calls deep a parameter inherits a verdict. More would let one error flood the image.
 _CALL_DEPTH = 2
-_CERTAIN = ("erratum", "barrier")
+_REGISTER_WIDTH = 4
 
 
 class Reach(NamedTuple):
@@ -21,133 +27,144 @@ class Reach(NamedTuple):
     site: Site
     targets: list[Target]
     """Those of the site's targets that are devices."""
-    basis: str
+    verdict: Verdict
 
 
 class Devices:
-    def __init__(self, surveys: Sequence[Survey], origins: Origins) -> None:
-        self._surveys, self._origins = surveys, origins
-        self._uses = {
-            (survey.function.address, path): Use(survey.function.address, pointer)
-            for survey in surveys
-            for path, pointer in survey.pointers.items()
-        }
-        for survey in surveys:
-            for site in survey.sites:
-                for path in dict.fromkeys(target.pointer for target in site.targets):
-                    self._uses[survey.function.address, path].sites.append(site)
-        self._by_field: dict[tuple[str, int], list[tuple[tuple[str, ...], Use]]] = defaultdict(list)
-        self._callees: dict[Use, list[Use]] = defaultdict(list)
-        self._callers: dict[Use, list[Use]] = defaultdict(list)
-        for use in self._uses.values():
-            self._index(use)
-        self._decide()
+    def __init__(self, surveys: Sequence[Survey], origins: Origins, *, is_hosted: bool) -> None:
+        self._surveys = surveys
+        self._origins = origins
+        self._is_hosted = is_hosted
+        self._uses = Uses(surveys, origins)
+        for use in self._uses:
+            self._by_own_signs(use)
+        self._withdraw(self._is_buffer)
+        if any(use.pointer.mark == "erratum" for use in self._uses):
+            self._withdraw(self._is_dma_descriptor)
+        self._spread()
+        for rule in (self._by_volatility, self._by_shape):
+            self._assign(rule)
+            self._spread()
+
+    def is_candidate(self, verdict: Verdict) -> bool:
+        """Whether the evidence is too weak for a finding."""
+        return verdict.basis == "shape" or (self._is_hosted and verdict.basis in _ORDINARY_IN_A_PROCESS)
 
     def reached(self) -> Iterator[Reach]:
         """The sites that reach a device. An accessor and the calls to it vouch for each other."""
-        pairs = [(survey, site) for survey in self._surveys for site in survey.sites]
-        found = [self._targets(survey, site) for survey, site in pairs]
-        verdicts = [(site, basis) for (_, site), (_, basis) in zip(pairs, found, strict=True) if basis]
-        called = {site.instruction: basis for site, basis in verdicts if site.is_call and basis != "regmap"}
-        marked = {site.address: basis for site, basis in verdicts if basis in _CERTAIN and not site.is_call}
-        for (survey, site), (targets, basis) in zip(pairs, found, strict=True):
-            if basis := basis or (marked if site.is_call else called).get(site.instruction):
-                yield Reach(survey, site, targets or list(site.targets), basis)
+        own = [self._reach(survey, site) for survey in self._surveys for site in survey.sites]
+        by_calls: dict[int, Verdict] = {}
+        by_accessor: dict[int, Verdict] = {}
+        for _, site, _, verdict in sorted(filter(None, own), key=lambda reach: self.is_candidate(reach.verdict)):
+            if site.is_call and verdict.basis not in ("regmap", "accessor"):
+                by_calls.setdefault(site.instruction, verdict)
+            elif not site.is_call and verdict.basis in _OF_THE_INSTRUCTION and not verdict.is_shared:
+                by_accessor.setdefault(site.address, verdict)
+        sites = ((survey, site) for survey in self._surveys for site in survey.sites)
+        for (survey, site), reach in zip(sites, own, strict=True):
+            vouched = (by_accessor if site.is_call else by_calls).get(site.instruction)
+            if vouched and (reach is None or self.is_candidate(reach.verdict) > self.is_candidate(vouched)):
+                yield Reach(survey, site, list(site.targets), vouched)
+            elif reach:
+                yield reach
 
     def undecided(self) -> Iterator[Use]:
         """The pointers that nothing shows to be either to a device or to memory."""
-        return (use for use in self._uses.values() if use.is_open and use.sites)
+        return (use for use in self._uses if use.is_open and use.sites)
 
-    def _targets(self, survey: Survey, site: Site) -> tuple[list[Target], str | None]:
-        bases = {target: self._uses[survey.function.address, target.pointer].basis for target in site.targets}
-        return [target for target, basis in bases.items() if basis], next(filter(None, bases.values()), None)
+    def _reach(self, survey: Survey, site: Site) -> Reach | None:
+        verdicts = {
+            target: verdict
+            for target in site.targets
+            if (verdict := self._uses.of(survey.function.address, target.pointer).verdict)
+        }
+        if not verdicts:
+            return None
+        best = min(verdicts.values(), key=self.is_candidate)
+        targets = [one for one, verdict in verdicts.items() if self.is_candidate(verdict) == self.is_candidate(best)]
+        return Reach(survey, site, targets, best)
 
-    def _index(self, use: Use) -> None:
-        for fields in (use.pointer.fields, *sorted(use.pointer.stored_in)):
-            if fields:
-                self._by_field[_bucket(fields[-1], use.function)].append((fields, use))
-        for callee, number in sorted(use.pointer.passed_to):
-            received = self._uses.get((callee, parameter(number)))
-            # Only a register that the callee accesses through is known to be an argument.
-            if received is not None and (received.sites or received.pointer.is_memory):
-                self._callees[use].append(received)
-                self._callers[received].append(use)
+    def _by_own_signs(self, use: Use) -> None:
+        """How the function uses the pointer, and where the pointer comes from."""
+        pointer = use.pointer
+        if pointer.mark in _DECLARED:
+            use.verdict = Verdict(pointer.mark)
+            return
+        kinds = self._origins.kinds(use.origin) if use.sites else set()
+        # TF-A's SCMI messages lie on the stack, and are written after a barrier.
+        if pointer.is_memory or (kinds == {"memory"} and pointer.mark != "regmap"):
+            use.is_memory = True
+        elif pointer.mark:
+            use.verdict = Verdict(pointer.mark)
+        elif "memory" not in kinds and kinds & {"absolute", "mapped"}:
+            # A helper that some caller gives memory, as `memset` is, is no driver.
+            use.verdict = Verdict("mapped" if "mapped" in kinds else "absolute")
+        else:
+            use.is_memory = any(callee.pointer.is_memory for callee in use.callees)
 
-    def _decide(self) -> None:
-        for use in self._uses.values():
-            pointer = use.pointer
-            use.is_memory = pointer.is_memory or any(callee.pointer.is_memory for callee in self._callees[use])
-            if pointer.mark == "erratum" or not pointer.is_memory:
-                use.basis = pointer.mark
-            if use.basis is None and not pointer.is_memory and use.sites:
-                kinds = self._origins.kinds(Origin(use.function, Spot(pointer.path)))
-                if "device" in kinds and "memory" not in kinds:
-                    use.basis = "absolute"
-                elif kinds == {"memory"}:
-                    use.is_memory = True
-        if any(use.basis == "erratum" for use in self._uses.values()):
-            for use in [use for use in self._uses.values() if self._is_descriptor(use)]:
-                use.basis, use.is_memory = None, True
-        self._spread()
-        self._assign(lambda use: "shape" if has_device_shape(use, self._namesakes(use)) else None)
-        self._spread()
-
-    def _is_descriptor(self, use: Use) -> bool:
-        """`dma_wmb` looks like `writel`, but comes among plain writes to what others read plainly."""
-        if use.basis != "barrier" or use.pointer.barriers >= len(use.sites):
+    def _is_buffer(self, use: Use) -> bool:
+        """OP-TEE's `phys_to_virt` and IOKit's maps serve RAM too, which some function then uses as no device is."""
+        if use.verdict is None or use.verdict.basis != "mapped":
             return False
-        alike = next(self._namesakes(use), [])
-        return any(other.is_memory for other in alike) and all(other.basis in (None, "barrier") for other in alike)
+        return any(other.pointer.is_memory for other in self._uses.with_same_source(use))
+
+    def _is_dma_descriptor(self, use: Use) -> bool:
+        """Linux's `dma_wmb` looks like `writel`, but comes among plain writes to what others read plainly."""
+        if use.verdict != Verdict("barrier") or use.pointer.barriers >= len(use.sites):
+            return False
+        alike = next(self._uses.namesakes(use), [])
+        has_better_sign = any(other.verdict not in (None, Verdict("barrier")) for other in alike)
+        return any(other.is_memory for other in alike) and not has_better_sign
+
+    def _by_volatility(self, use: Use) -> Verdict | None:
+        """A kext that is handed its mapping has no other sign: it spins on a status, or writes one word twice."""
+        return Verdict("volatile") if is_volatile_device(use, self._uses.namesakes(use)) else None
+
+    def _by_shape(self, use: Use) -> Verdict | None:
+        return Verdict("shape") if has_device_shape(use, self._uses.namesakes(use)) else None
+
+    def _by_callees(self, use: Use) -> Verdict | None:
+        """`init(dev->base)`, where only `init` has the barriers."""
+        return _unanimous(use, use.callees)
+
+    def _by_callers(self, use: Use) -> Verdict | None:
+        """A helper with `writel_relaxed` alone, which is given a known base."""
+        return _unanimous(use, use.callers)
+
+    def _by_namesakes(self, use: Use) -> Verdict | None:
+        """A callback that takes the base from the same member as its neighbours. The nearest with a verdict counts."""
+        for others in self._uses.namesakes(use):
+            if decided := [other for other in others if not other.is_open]:
+                distance = min(abs(other.function - use.function) for other in decided)
+                nearest = [other for other in decided if abs(other.function - use.function) == distance]
+                return _unanimous(use, nearest, [other for other in decided if other.verdict])
+        return None
 
     def _spread(self) -> None:
-        """Extend verdicts to other functions, by a few steps only, so that one error cannot flood all."""
-        self._assign(lambda use: _verdict(use, self._callees[use]))
-        self._assign(self._from_namesakes)
+        self._assign(self._by_callees)
+        self._assign(self._by_namesakes)
         for _ in range(_CALL_DEPTH):
-            self._assign(lambda use: _verdict(use, self._callers[use]))
+            self._assign(self._by_callers)
 
-    def _assign(self, basis_of: Callable[[Use], str | None]) -> None:
-        for use, basis in [(use, basis_of(use)) for use in self._uses.values() if use.is_open]:
-            use.basis = basis
+    def _assign(self, rule: Callable[[Use], Verdict | None]) -> None:
+        """All at once, so that a rule does not build on its own verdicts."""
+        for use, verdict in [(use, rule(use)) for use in self._uses if use.is_open]:
+            use.verdict = verdict
 
-    def _from_namesakes(self, use: Use) -> str | None:
-        decided = (others for others in self._namesakes(use) if not all(other.is_open for other in others))
-        return _verdict(use, next(decided, []))
-
-    def _namesakes(self, use: Use) -> Iterator[list[Use]]:
-        """Nearby uses of what may be the same field: first those reached alike, then all at its offset."""
-        fields = use.pointer.fields
-        if not fields:
-            return
-        buckets = dict.fromkeys(_bucket(fields[-1], use.function + n * NEIGHBOURHOOD) for n in (-1, 0, 1))
-        is_global = fields[-1].startswith("*")
-        near = [
-            (theirs, other)
-            for bucket in buckets
-            for theirs, other in self._by_field.get(bucket, ())
-            if is_global or abs(other.function - use.function) <= NEIGHBOURHOOD
-        ]
-        yield [other for theirs, other in near if theirs[-2:] == fields[-2:]]
-        yield [other for _, other in near]
+    def _withdraw(self, rule: Callable[[Use], bool]) -> None:
+        for use in [use for use in self._uses if rule(use)]:
+            use.verdict = None
+            use.is_memory = True
 
 
-def _verdict(use: Use, others: Sequence[Use]) -> str | None:
-    """Let other uses of what may be the same pointer vote, the nearest loudest."""
+def _unanimous(use: Use, others: Sequence[Use], alike: Sequence[Use] = ()) -> Verdict | None:
+    """The verdict on other uses of the same pointer, if none is memory and this use has widths that they have."""
     # A regmap is a structure in memory, and vouches for no pointer that is read through.
-    devices = [other for other in others if other.basis not in (None, "regmap")]
-    if not devices or not _widths_agree(use, devices):
+    verdicts = [other.verdict for other in others if other.verdict and other.verdict.basis != "regmap"]
+    if not verdicts or any(other.is_memory for other in others):
         return None
-    memory = [other for other in others if other.is_memory and not other.basis]
-    votes = [sum(1 / (abs(o.function - use.function) + _NEAR) for o in side) for side in (devices, memory)]
-    if votes[0] <= 2 * votes[1]:
+    widths = {site.width for other in alike or others if other.verdict for site in other.sites}
+    if widths and not {site.width for site in use.sites} <= {*widths, _REGISTER_WIDTH}:
         return None
-    return "shape" if all(device.basis == "shape" for device in devices) else "same-pointer"
-
-
-def _bucket(field: str, function: int) -> tuple[str, int]:
-    return field, 0 if field.startswith("*") else function // NEIGHBOURHOOD
-
-
-def _widths_agree(use: Use, devices: Sequence[Use]) -> bool:
-    known = {site.width for device in devices for site in device.sites}
-    return not known or {site.width for site in use.sites} <= known | {4}
+    strongest = min(verdicts, key=lambda verdict: (verdict.basis == "shape", verdict.basis in _ORDINARY_IN_A_PROCESS))
+    return Verdict(strongest.basis, is_shared=True)

@@ -1,8 +1,32 @@
-"""How much of an image's code the analysis covers."""
+"""What the survey stores beside accesses: the guesses that it keeps apart, and how much code it covers."""
 
 from dataclasses import dataclass
 
-from anefw import Finding
+from anefw import Address, Finding
+
+
+@dataclass(frozen=True, kw_only=True)
+class MmioCandidate(Finding):
+    """A base that may be a device's, on evidence too weak for a finding. It is in no register map, header or diff."""
+
+    view = "mmio_candidates"
+    subject = "{device}"
+    summary = "may be a device (rank {rank})"
+
+    rank: int
+    """Its place among the image's candidates, from 1 for the likeliest."""
+    device: str
+    """What it would be called in `mmio_accesses`."""
+    reasons: tuple[str, ...]
+    """What speaks for it, and why that is not enough."""
+    offsets: tuple[str, ...]
+    """Those at which its bases are accessed, in hex."""
+    functions: tuple[str, ...]
+    """The names of the functions that use it."""
+    address: Address
+    """Of its first access."""
+    instructions: tuple[str, ...]
+    """The addresses of all its accesses, in hex."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,64 +1,82 @@
-"""Where one function sends pointers: to its callees, into fields, and to the methods of objects it makes."""
+"""Where one function sends pointers: to its callees, into fields, and back to its callers."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from anefw import CodeImage
+from anefw.arm64 import Instruction
+from anefw.code import Location
 from anefw_symbolic.engine.algebra import linear
-from anefw_symbolic.engine.places import Place, Places
+from anefw_symbolic.engine.places import Places
 from anefw_symbolic.engine.terms import Term, Value
-from anefw_symbolic.engine.trace import Trace
-from anefw_symbolic.mmio.survey import Flows, IndirectCall, Spot
+from anefw_symbolic.engine.trace import Call, Trace
+from anefw_symbolic.instructions import PAGE
+from anefw_symbolic.mmio.imports import virtual_method
+from anefw_symbolic.mmio.survey import Arguments, Flows, IndirectCall, Result
 
 _LARGEST_OFFSET = 1 << 28
+# A function that maps takes the physical address first, or after an object or a kind of memory.
+_LEADING_ARGUMENTS = 2
+_SMALL_NUMBERS = range(1, 16 * PAGE)
 
 
-class NumberedPlaces(Places):
-    """Tells the results of two calls to one function apart, as `ioremap()` and `ioremap()#2`."""
-
-    def __init__(self, image: CodeImage) -> None:
-        super().__init__(image)
-        self._calls: dict[str, dict[int, int]] = {}
-
-    def path(self, base: Value) -> str:
-        path = super().path(base)
-        if not isinstance(base, Term) or base.op != "result":
-            return path
-        calls = self._calls.setdefault(path, {})
-        number = calls.setdefault(base.info, len(calls) + 1)
-        return path if number == 1 else f"{path}#{number}"
-
-
-def flows(image: CodeImage, places: Places, trace: Trace) -> Flows:
-    found = Flows(set(), set(), [])
-    for call in trace.calls:
-        if call.target in image.imports or call.site in trace.unresolved:
-            continue
-        arguments = tuple(
-            (number, spot)
-            for number, value in enumerate(call.arguments + call.others)
-            for spot in _spots(places, value)
-        )
-        if isinstance(call.target, int):
-            found.arguments.update((call.target, number, spot) for number, spot in arguments)
-        elif call.site not in trace.tables:
-            found.indirect.append(IndirectCall(call.site, tuple(_spots(places, call.target)), arguments))
+def flows(image: CodeImage, places: Places, trace: Trace, start: int, code: Sequence[Instruction]) -> Flows:
+    found = Flows()
     for access in trace.accesses:
         if access.is_write and access.width == 8:
-            cells = [_spot(places, place) for place in places.of(access.address)]
-            found.stores.update((cell, spot) for cell in cells for spot in _spots(places, access.value))
+            cells = [places.location_of(place) for place in places.of(access.address)]
+            found.stores.update((cell, value) for cell in cells for value in _locations(places, access.value))
+    for value in trace.returned:
+        found.returned.update(_locations(places, value))
+    for call in trace.calls:
+        if call.target not in image.imports and call.site not in trace.unresolved:
+            _note_arguments(found, places, call, is_table=call.site in trace.tables)
+    given = {
+        call: _freshly_given(call, before) for before, call in zip([None, *trace.calls], trace.calls, strict=False)
+    }
+    by_site: dict[int, list[Call]] = defaultdict(list)
+    for call, arguments in given.items():
+        by_site[call.site].append(call)
+        if isinstance(call.target, int):
+            found.small_arguments.update((call.target, number) for number, value in arguments if _is_small(value))
+    for result in places.results:
+        # A callee that was followed may hand on the result of its own callee. The call in sight then stands for it.
+        calls = by_site[result.info]
+        if call := next((call for call in calls if call.target == result.args[0]), calls[0] if calls else None):
+            path = places.path(result)
+            name = image.imports.get(path.number) or virtual_method(code, (call.site - start) // 4) or ""
+            callee = call.target if isinstance(call.target, int) else 0
+            found.results[path] = Result(callee, name, _numbered(places, given[call]))
     return found
 
 
-def _spots(places: Places, value: Value) -> Iterator[Spot]:
+def _note_arguments(found: Flows, places: Places, call: Call, *, is_table: bool) -> None:
+    arguments = _numbered(places, list(enumerate(call.arguments + call.others)))
+    if isinstance(call.target, int):
+        found.arguments.update((call.target, number, location) for number, location in arguments)
+    elif not is_table:
+        found.indirect.append(IndirectCall(call.site, tuple(_locations(places, call.target)), arguments))
+
+
+def _freshly_given(call: Call, before: Call | None) -> list[tuple[int, Value]]:
+    """The leading arguments, without what is only left over from the call before. That call replaced x0."""
+    leading = enumerate(call.arguments[:_LEADING_ARGUMENTS])
+    return [
+        (number, value) for number, value in leading if not (number and before and before.arguments[number] == value)
+    ]
+
+
+def _is_small(value: Value) -> bool:
+    return not isinstance(value, Term) and value in _SMALL_NUMBERS
+
+
+def _numbered(places: Places, arguments: list[tuple[int, Value]]) -> Arguments:
+    return tuple((number, location) for number, value in arguments for location in _locations(places, value))
+
+
+def _locations(places: Places, value: Value) -> Iterator[Location]:
     for place in places.pointed_at(value):
         # Most argument registers hold only what an earlier instruction left in them.
         is_traceable = isinstance(place.base, int) or place.base.op in ("register", "load", "result")
         if is_traceable and abs(linear(place.displacement)[1]) < _LARGEST_OFFSET:
-            yield _spot(places, place)
-
-
-def _spot(places: Places, place: Place) -> Spot:
-    strides = tuple(sorted({stride for group in place.strides.values() for stride in group}))
-    if isinstance(place.base, int):
-        return Spot("", place.base + place.offset, strides)
-    return Spot(places.path(place.base), place.offset, strides)
+            yield places.location_of(place)

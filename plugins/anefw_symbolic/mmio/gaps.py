@@ -15,7 +15,7 @@ def open_questions(
     for survey in surveys:
         for call in {call.site: call for call in survey.flows.indirect}.values():
             if not origins.is_resolved(survey.function.address, call):
-                through = " or ".join(dict.fromkeys(spot.path or hex(spot.offset) for spot in call.targets))
+                through = " or ".join(dict.fromkeys(map(str, call.targets)))
                 detail = f"the callee is not known: {through or 'a computed address'}"
                 yield AnalysisGap(
                     evidence="observed", function=survey.function.name, address=call.site, cause="call", detail=detail

@@ -1,135 +1,179 @@
 """Tell which of the paths that reach devices lead to the same one, and give each device one name."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from anefw_symbolic.instructions import PAGE
-from anefw_symbolic.mmio.devices import NEIGHBOURHOOD, Reach
+from anefw.code import Location, PointerPath
+from anefw_symbolic.mmio.addresses import page_of
+from anefw_symbolic.mmio.devices import Reach
 from anefw_symbolic.mmio.origins import Origin, Origins
-from anefw_symbolic.mmio.survey import Spot, Survey
-from anefw_symbolic.mmio.targets import steps
+from anefw_symbolic.mmio.survey import Member, Survey, members
+from anefw_symbolic.mmio.uses import NEIGHBOURHOOD
+
+
+class Device(NamedTuple):
+    path: PointerPath
+    """The page of an absolute address, or the path that reaches it most often."""
+    function: int | None = None
+    """Whose path that is, if it takes a function to tell it from others."""
+
+
+class Position(NamedTuple):
+    """Where in a device a pointer points."""
+
+    device: Device
+    offset: int
+    strides: tuple[int, ...]
 
 
 class Identities:
     """Pointers with one origin are one device.
 
-    An origin is loose where the trail ends at a field of, say, a callback's argument. The field then stands in for
+    An origin is loose where the trail ends at a member of, say, a callback's argument. The member then stands in for
     the structure's type, as long as nothing suggests that two structures keep devices at that offset.
     """
 
     def __init__(self, origins: Origins, surveys: Sequence[Survey], reached: Sequence[Reach]) -> None:
         uses = Counter(
-            Origin(reach.survey.function.address, Spot(target.pointer)) for reach in reached for target in reach.targets
+            Origin.of(reach.survey.function.address, Location(target.pointer))
+            for reach in reached
+            for target in reach.targets
         )
         self._origins = {use: origins.of_device(use) for use in uses}
         self._groups: dict[Origin, set[Origin]] = {}
         """For each loose origin, all that are taken for the same device, loose or not."""
-        through_fields = sorted((use for use in uses if _field(use)), key=lambda use: (_field(use), use))
-        for use in through_fields:
-            self._join(self._origins[use])
         stored = self._stored_devices(origins, surveys)
-        for alike in _neighbours(through_fields):
-            near = range(_place(alike[0]) - NEIGHBOURHOOD, _place(alike[-1]) + NEIGHBOURHOOD)
-            assigned = {device for function, device in stored[_field(alike[0])] if function in near}
-            for kind in _kinds(alike):
-                self._join({origin for use in kind for origin in self._origins[use]}, assigned)
-        self._names = self._name(uses, {survey.function.address: survey.function.name for survey in surveys})
+        by_member: dict[Member, list[Origin]] = defaultdict(list)
+        for use in sorted(uses):
+            if member := _member(use):
+                by_member[member].append(use)
+        for member, alike in by_member.items():
+            if _varies_by_chip({device for _, device in stored[member]}):
+                self._origins |= {use: frozenset({use}) for use in alike}
+                stored[member] = {(function, None) for function, _ in stored[member]}
+            for use in alike:
+                self._join(self._origins[use])
+        for member, alike in sorted(by_member.items()):
+            self._join_namesakes(alike, stored[member])
+        self._names = self._name(uses)
 
-    def locate(self, function: int, path: str) -> set[Spot]:
-        """Each device that a pointer may be into, by name, with the place of the pointer in it."""
-        return {
-            origin.spot._replace(path=self._names[_root(origin)])
-            if origin.spot.path
-            else Spot(hex(origin.spot.offset // PAGE * PAGE), origin.spot.offset % PAGE, origin.spot.strides)
-            for origin in self._settled(Origin(function, Spot(path)))
-        }
+    def locate(self, function: int, path: PointerPath) -> set[Position]:
+        """Each device that a pointer may be into."""
+        return set(map(self._position, self._settled(Origin.of(function, Location(path)))))
 
-    def _stored_devices(self, origins: Origins, surveys: Sequence[Survey]) -> dict[str, set[tuple[int, Origin]]]:
-        """By field, the functions that put a device's address in it, and that address."""
-        reached = {_root(origin) for found in self._origins.values() for origin in found if origin.spot.path}
-        stored = defaultdict(set)
+    def _position(self, origin: Origin) -> Position:
+        strides = origin.location.strides
+        if origin.address is None:
+            return Position(self._names[origin.root], origin.location.offset, strides)
+        page = page_of(origin.address)
+        return Position(Device(PointerPath.address(page)), origin.address - page, strides)
+
+    def _stored_devices(
+        self, origins: Origins, surveys: Sequence[Survey]
+    ) -> dict[Member, set[tuple[int, Origin | None]]]:
+        """By member, the functions that put a device's address in it, and that address."""
+        reached = {origin.root for found in self._origins.values() for origin in found if origin.address is None}
+        reached_members = {_member(use) for use in self._origins}
+        stored: dict[Member, set[tuple[int, Origin | None]]] = defaultdict(set)
         for survey in surveys:
             function = survey.function.address
             for cell, value in survey.flows.stores:
-                pointer = survey.pointers.get(value.path or hex(value.offset))
-                for origin in origins.of_device(Origin(function, value)):
-                    if _root(origin) in reached or (pointer and pointer.mark):
-                        stored[hex(cell.offset)].add((function, origin))
+                member = _member(Origin.of(function, Location(cell.content)))
+                if member is None or member not in reached_members:
+                    continue
+                source = Origin.of(function, value)
+                pointer = survey.pointers.get(
+                    value.pointer if value.address is None else PointerPath.address(value.address)
+                )
+                is_device = bool(pointer and pointer.mark) or "mapped" in origins.kinds(source)
+                stored[member] |= {
+                    (function, one) for one in origins.of_device(source) if is_device or one.root in reached
+                }
         return stored
+
+    def _join_namesakes(self, uses: list[Origin], stores: set[tuple[int, Origin | None]]) -> None:
+        """If one function alone fills the member, all its uses are of one structure, however far apart they lie."""
+        is_one_structure = len({function for function, _ in stores}) == 1
+        for run in [uses] if is_one_structure else _neighbours(uses):
+            near = range(run[0].function - NEIGHBOURHOOD, run[-1].function + NEIGHBOURHOOD)
+            assigned = {device for function, device in stores if device and (is_one_structure or function in near)}
+            for kind in _kinds(run):
+                self._join({origin for use in kind for origin in self._origins[use]}, assigned)
 
     def _join(self, origins: Iterable[Origin], assigned: Iterable[Origin] = ()) -> None:
         group = set()
         for origin in (*origins, *assigned):
-            group |= self._groups.get(_root(origin), {_root(origin)}) if _is_loose(origin) else {origin}
+            group |= self._groups.get(origin.root, {origin.root}) if _is_loose(origin) else {origin}
         if sum(not _is_loose(origin) for origin in group) <= 1:
             self._groups.update((origin, group) for origin in group if _is_loose(origin))
 
     def _settled(self, use: Origin) -> set[Origin]:
         return {
-            min(self._groups[_root(origin)], key=_vagueness).moved(origin.spot)
-            if _root(origin) in self._groups
+            min(self._groups[origin.root], key=_vagueness).moved(origin.location)
+            if origin.root in self._groups
             else origin
             for origin in self._origins[use]
         }
 
-    def _name(self, uses: Counter[Origin], functions: dict[int, str]) -> dict[Origin, str]:
+    def _name(self, uses: Counter[Origin]) -> Mapping[Origin, Device]:
         """A device is called by the path that reaches it most often, and by a function too if that is not enough."""
-        ways: dict[Origin, Counter[str]] = defaultdict(Counter)
+        ways: dict[Origin, Counter[PointerPath]] = defaultdict(Counter)
         for use, times in uses.items():
             devices = self._settled(use)
             for device in devices:
-                ways[_root(device)][device.spot.path] += 0
-                if devices == {_root(device)} and device.function is not None and _field(use):
-                    ways[device][use.spot.path] += times
-        names = {device: max(sorted(paths), key=paths.__getitem__) for device, paths in ways.items()}
+                ways[device.root][device.path] += 0
+                if devices == {device.root} and not device.is_shared and _member(use):
+                    ways[device][use.path] += times
+        names = {device: max(sorted(paths, key=str), key=paths.__getitem__) for device, paths in ways.items()}
         repeated = Counter(names.values())
         return {
-            device: name
-            if device.function is None or (repeated[name] == 1 and steps(name))
-            else f"{device.spot.path} in {functions[device.function]}"
-            for device, name in names.items()
+            device: Device(path)
+            if device.is_shared or (repeated[path] == 1 and members(path))
+            else Device(device.path, device.function)
+            for device, path in names.items()
         }
 
 
-def _root(origin: Origin) -> Origin:
-    return Origin(origin.function, Spot(origin.spot.path))
+def _varies_by_chip(values: set[Origin | None]) -> bool:
+    """Venus sets `wrapper_base` to one of two offsets in its mapping. Its registers then count from the member."""
+    known = [value for value in values if value and value.address is None]
+    return len(known) > 1 and len({value.root for value in known}) == 1
 
 
-def _place(origin: Origin) -> int:
-    return origin.function or 0
-
-
-def _field(origin: Origin) -> str:
-    return next(reversed(steps(origin.spot.path)), "")
+def _member(origin: Origin) -> Member | None:
+    """`bases[0]` and `bases[i]` are one member."""
+    path = members(origin.path)
+    return path[-1]._replace(is_indexed=False) if path else None
 
 
 def _is_loose(origin: Origin) -> bool:
-    return origin.function is not None and bool(_field(origin))
+    return not origin.is_shared and _member(origin) is not None
 
 
-def _vagueness(origin: Origin) -> tuple[bool, int, Spot]:
-    return _is_loose(origin), _place(origin), origin.spot
+def _vagueness(origin: Origin) -> tuple[bool, Origin]:
+    return _is_loose(origin), origin
 
 
 def _neighbours(uses: list[Origin]) -> list[list[Origin]]:
-    """Runs of uses of one field, with no long gap between their functions."""
+    """Runs of uses with no long gap between their functions."""
     runs: list[list[Origin]] = []
     for use in uses:
-        if not runs or _field(use) != _field(runs[-1][-1]) or _place(use) - _place(runs[-1][-1]) > NEIGHBOURHOOD:
+        if not runs or use.function - runs[-1][-1].function > NEIGHBOURHOOD:
             runs.append([])
         runs[-1].append(use)
     return runs
 
 
 def _kinds(uses: list[Origin]) -> Iterator[list[Origin]]:
-    """All together, unless one function reaches the field through two members of one object."""
-    holders: dict[tuple[int | None, str], set[str]] = defaultdict(set)
+    """All together, unless one function reaches the member through two members of one object."""
+    holders: dict[tuple[int, PointerPath], set[Member]] = defaultdict(set)
     for use in uses:
-        holders[use.function, use.spot.path.rsplit("->", 2)[0]].update(steps(use.spot.path)[-2:-1])
-    if all(len(members) < 2 for members in holders.values()):
+        holders[use.function, use.path.holder.holder].update(members(use.path)[-2:-1])
+    if all(len(found) < 2 for found in holders.values()):
         yield uses
         return
-    by_member: dict[tuple[str, ...], list[Origin]] = defaultdict(list)
+    by_holder: dict[tuple[Member, ...], list[Origin]] = defaultdict(list)
     for use in uses:
-        by_member[steps(use.spot.path)[-2:]].append(use)
-    yield from (kind for ends, kind in by_member.items() if len(ends) == 2)
+        by_holder[members(use.path)[-2:]].append(use)
+    yield from (kind for ends, kind in by_holder.items() if len(ends) == 2)

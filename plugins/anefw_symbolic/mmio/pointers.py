@@ -1,25 +1,20 @@
 """Gather, within one function, the signs that a pointer is to a device or to memory."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 from anefw import CodeImage
 from anefw.arm64 import Instruction
+from anefw.code import PointerPath
 from anefw_symbolic.engine.places import Place, Places
 from anefw_symbolic.engine.terms import STACK, Term, Value, options
 from anefw_symbolic.engine.trace import Access, Call, Trace
 from anefw_symbolic.instructions import PAGE, instruction_at
+from anefw_symbolic.mmio.addresses import could_be_mapped, page_of
 from anefw_symbolic.mmio.barriers import guarded
-from anefw_symbolic.mmio.survey import Pointer, Site
-from anefw_symbolic.mmio.targets import steps
-
-# A smaller constant is more likely a size, or a field of a null pointer.
-_LOWEST_DEVICE, _HIGHEST_DEVICE = 1 << 16, 1 << 48
-_UNSTORED_DATA = 16 << 20
-_MAPS_DEVICE = re.compile(r"ioremap|(of|pci|pcim)_iomap(_range|_region)?$|of_io_request_and_map")
-ALLOCATES = re.compile(r"alloc|memdup|^_+Zn[wa]m")
-_TAKES_MEMORY = re.compile(r"^_*(mem(cpy|set|move|cmp)|str[a-z]+|bzero|k?v?free|Zd[la]Pv.*)$")
+from anefw_symbolic.mmio.imports import ALLOCATES, LINUX_MAPS_DEVICE, TAKES_MEMORY, XNU_MAPS_DEVICE, is_regmap
+from anefw_symbolic.mmio.survey import Member, Pointer, Site, members
 
 
 @dataclass(frozen=True)
@@ -28,34 +23,21 @@ class LinuxHints:
     """If there are any, they are all there are."""
 
 
-def could_be_mapped(image: CodeImage, address: int) -> bool:
-    """Whether it is physical, and clear of the image's own memory."""
-    return _LOWEST_DEVICE <= address < _HIGHEST_DEVICE and not is_own_memory(image, address)
-
-
-def is_own_memory(image: CodeImage, address: int) -> bool:
-    """Sections and imports take whole pages. A raw image does not say how much zeroed data follows it."""
-    if image.format == "raw-arm64":
-        return 0 <= address - image.base < image.sections[0].size + _UNSTORED_DATA
-    page = address - address % PAGE
-    if page in image.imports or image.section_at(address):
-        return True
-    # The base of a table that is indexed from 1 lies just before its section.
-    return any(section.address < page + PAGE and page < section.end for section in image.sections)
-
-
 def _could_be_base(place: Place) -> bool:
     """Most constants that are stored or passed are no addresses. Devices start on a page."""
-    return not isinstance(place.base, int) or (place.base % PAGE == 0 and not place.indices)
+    if not isinstance(place.base, int):
+        return True
+    strides = (stride for group in place.strides.values() for stride in group)
+    return all(number % PAGE == 0 for number in (place.base, *strides))
 
 
 class Pointers:
     def __init__(self, image: CodeImage, places: Places, trace: Trace, hints: LinuxHints | None) -> None:
         self._image, self._places, self._hints = image, places, hints
         self._own = {access.site: access for access in trace.accesses if access.site == access.instruction}
-        self.by_path: dict[str, Pointer] = {}
-        self.written_fields: set[tuple[str, int]] = set()
-        self.tables: set[tuple[str, int]] = set()
+        self.by_path: dict[PointerPath, Pointer] = {}
+        self.written_fields: set[tuple[Member, int]] = set()
+        self.tables: set[tuple[Member, int]] = set()
         for access in trace.accesses:
             self._note_access(access)
         for call in trace.calls:
@@ -63,7 +45,7 @@ class Pointers:
 
     def may_be_device(self, place: Place, access: Access) -> bool:
         pointer = self._pointer(place)
-        return (pointer.mark == "erratum" or not pointer.is_memory) and self._is_device_access(access)
+        return (pointer.mark in ("erratum", "accessor") or not pointer.is_memory) and self._is_device_access(access)
 
     def mark_guarded(self, start: int, code: tuple[Instruction, ...]) -> None:
         """Where a barrier stands between a read and a write, it goes to the likelier device."""
@@ -79,16 +61,16 @@ class Pointers:
             for candidates in guarded(start, code, self._own, linux=self._hints is not None, full=not is_linux)
         ]
         for pointers in sorted(filter(None, choices), key=len):
-            likeliest = max(pointers, key=lambda pointer: (pointer.mark is not None, len(pointer.fields)))
+            likeliest = max(pointers, key=lambda pointer: (pointer.mark is not None, len(pointer.members)))
             likeliest.mark = likeliest.mark or "barrier"
             likeliest.barriers += 1
 
     def note_volatile(self, trace: Trace, sites: Mapping[Access, Site]) -> None:
         """Look for a store that the next one overwrites, and for a poll in a loop that can change nothing."""
         calls = {call.block for call in trace.calls}
-        for before, after in zip(trace.accesses, trace.accesses[1:], strict=False):
+        for before, after in pairwise(trace.accesses):
             is_repeated = (before.block, before.address) == (after.block, after.address)
-            if is_repeated and before.is_write and before in sites and before.block not in calls:
+            if is_repeated and before.is_write and after.is_write and before in sites and before.block not in calls:
                 self._set_volatile(sites[before])
         busy = calls | {access.block for access in trace.accesses if access.is_write}
         loops = [condition.leaves for condition in trace.conditions if busy.isdisjoint(condition.leaves)]
@@ -111,7 +93,7 @@ class Pointers:
         for place in self._places.of(access.address):
             pointer = self._pointer(place)
             if access.instruction in self._image.imports:
-                pointer.mark = "regmap"
+                pointer.mark = "regmap" if is_regmap(self._image.imports[access.instruction]) else "accessor"
             elif not self._is_device_access(access) or (access.is_write and self._is_address(access.value)):
                 pointer.is_memory = True
             elif self._hints and access.instruction in self._hints.device_reads:
@@ -128,9 +110,9 @@ class Pointers:
                 self._note_holder(place.base)
 
     def _note_store(self, pointer: Pointer, place: Place, access: Access) -> None:
-        if pointer.fields:
-            self.written_fields.add((pointer.fields[-1], place.offset))
-        fields = steps(self._places.path_through(place)) if access.width == 8 else ()
+        if pointer.members:
+            self.written_fields.add((pointer.members[-1], place.offset))
+        fields = members(self._places.path_through(place)) if access.width == 8 else ()
         if not fields:
             return
         for stored in self._places.pointed_at(access.value):
@@ -145,7 +127,7 @@ class Pointers:
         if not isinstance(call.target, int):
             return
         if call.target in self._image.imports:
-            if _TAKES_MEMORY.match(self._image.imports[call.target]):
+            if TAKES_MEMORY.match(self._image.imports[call.target]):
                 for place in self._places.of(call.arguments[0]):
                     self._pointer(place).is_memory = True
             return
@@ -161,17 +143,15 @@ class Pointers:
         return value is STACK or (value.op == "sum" and STACK in value.args)
 
     def _pointer(self, place: Place) -> Pointer:
-        base = place.base - place.base % PAGE if isinstance(place.base, int) else place.base
-        path = self._places.path(base)
+        path = self._places.path(page_of(place.base) if isinstance(place.base, int) else place.base)
         if path not in self.by_path:
-            pointer = self.by_path[path] = Pointer(path, steps(path))
-            callee = self._places.callee(base) or ""
+            pointer = self.by_path[path] = Pointer(path, members(path))
+            callee = "" if path.steps else path.name
             if isinstance(place.base, int):
-                pointer.address = place.base - place.base % PAGE
                 pointer.is_memory = not could_be_mapped(self._image, place.base)
                 pointer.mark = None if pointer.is_memory else "absolute"
-            elif self._hints and _MAPS_DEVICE.search(callee):
+            elif XNU_MAPS_DEVICE.search(callee) or (self._hints and LINUX_MAPS_DEVICE.search(callee)):
                 pointer.mark = "ioremap"
             else:
-                pointer.is_memory = base is STACK or bool(ALLOCATES.search(callee))
+                pointer.is_memory = place.base is STACK or bool(ALLOCATES.search(callee))
         return self.by_path[path]

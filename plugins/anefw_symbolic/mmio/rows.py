@@ -1,92 +1,107 @@
 """Turn the sites that reach devices into findings."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from anefw import CodeImage, Finding, Function, MmioAccess, MmioCall, MmioPoll
-from anefw_symbolic.mmio.devices import Devices
+from anefw import CodeImage, Finding, MmioAccess, MmioCall, MmioPoll
+from anefw_symbolic.mmio.candidates import candidates
+from anefw_symbolic.mmio.devices import Devices, Reach
 from anefw_symbolic.mmio.gaps import open_questions
-from anefw_symbolic.mmio.identity import Identities
+from anefw_symbolic.mmio.identity import Device, Identities
+from anefw_symbolic.mmio.naming import Names
 from anefw_symbolic.mmio.origins import Origins
 from anefw_symbolic.mmio.survey import Site, Survey, Target
 from anefw_symbolic.mmio.tables import Tables
 
-_CALLEE = re.compile(r"\bsub_([0-9a-f]+)(?=\()")
 
-
-def findings(image: CodeImage, surveys: Sequence[Survey]) -> Iterator[Finding]:
-    origins = Origins(image, surveys)
-    devices = Devices(surveys, origins)
+def findings(image: CodeImage, surveys: Sequence[Survey], *, linux_hints: bool) -> Iterator[Finding]:
+    origins = Origins(image, surveys, linux_hints=linux_hints)
+    devices = Devices(surveys, origins, is_hosted=image.is_hosted)
+    names = Names(surveys)
     reached = sorted(devices.reached(), key=lambda reach: reach.site.address)
     yield from open_questions(surveys, origins, devices, reached)
-    tables = Tables(
-        image, surveys, ((t.table, site.width) for _, site, targets, _ in reached for t in targets if t.table)
-    )
+    if found := [reach for reach in reached if not devices.is_candidate(reach.verdict)]:
+        yield from _accesses(image, _with_tables(image, surveys, found), Identities(origins, surveys, found), names)
+    if guessed := [reach for reach in reached if devices.is_candidate(reach.verdict)]:
+        yield from candidates(guessed, Identities(origins, surveys, guessed), names)
+
+
+def _with_tables(image: CodeImage, surveys: Sequence[Survey], reached: Sequence[Reach]) -> list[Reach]:
+    uses = ((target.table, reach.site.width) for reach in reached for target in reach.targets if target.table)
+    tables = Tables(image, surveys, uses)
+
+    def with_table(target: Target) -> Target:
+        offsets = tables.offsets(target.table) if target.table else target.table_offsets
+        return target._replace(added=(), offset=None, table_offsets=offsets) if offsets else target
+
+    return [reach._replace(targets=list(map(with_table, reach.targets))) for reach in reached]
+
+
+def _accesses(image: CodeImage, reached: Sequence[Reach], identities: Identities, names: Names) -> Iterator[Finding]:
     from_callers: dict[int, list[Target]] = defaultdict(list)
-    for _, site, targets, _ in reached:
-        targets[:] = [_with_table(target, tables) for target in targets]
-        if site.is_call:
-            from_callers[site.instruction] += targets
-    if not reached:
-        return
-    identities = Identities(origins, surveys, reached)
-    names: dict[int | None, str] = {survey.function.address: survey.function.name for survey in surveys}
-    for survey, site, targets, basis in reached:
-        where = _where(survey, site, targets) | _device(identities, survey, targets)
-        for column in ("base", "device"):
-            where[column] = _CALLEE.sub(lambda callee: names.get(int(callee[1], 16), callee[0]), where[column])
-        what = _what(site, targets, from_callers.get(site.address, []), where["offset"])
+    for reach in reached:
+        if reach.site.is_call:
+            from_callers[reach.site.instruction] += reach.targets
+    for reach in reached:
+        site = reach.site
+        where = _where(reach, names) | _device(reach, identities, names)
+        what = _what(site, reach.targets, from_callers.get(site.address, []), where["offset"])
+        what["basis"] = "same-pointer" if reach.verdict.is_shared else reach.verdict.basis
         if site.element and len(where["strides"]) == 1 and None not in (where["base_address"], where["offset"]):
             what["array_offset"] = where["offset"]
             where["offset"] += site.element * where["strides"][0]
-        if not site.is_call:
-            yield MmioAccess(**where, **what, basis=basis)
+        if site.is_call:
+            callee = names.functions.get(site.callee or 0) or image.imports.get(site.instruction)
+            yield MmioCall(**where, **what, instruction=site.instruction, callee=callee)
         else:
-            yield MmioCall(
-                **where,
-                **what,
-                basis=basis,
-                instruction=site.instruction,
-                callee=names.get(site.callee) or image.imports.get(site.instruction),
-            )
+            yield MmioAccess(**where, **what)
         for poll in site.polls:
             yield MmioPoll(**where, **poll._asdict(), instruction=site.instruction)
 
 
-def _with_table(target: Target, tables: Tables) -> Target:
-    offsets = tables.offsets(target.table) if target.table else target.table_offsets
-    return target._replace(base=target.pointer, offset=None, table_offsets=offsets) if offsets else target
-
-
-def _where(survey: Survey, site: Site, targets: list[Target]) -> dict[str, Any]:
-    function: Function = survey.function
-    bases = _distinct(target.base for target in targets)
+def _where(reach: Reach, names: Names) -> dict[str, Any]:
+    function = reach.survey.function
+    targets = reach.targets
+    is_one_pointer = {target.base for target in targets} == {(targets[0].pointer,)}
     offsets = {target.offset for target in targets if not _is_element(target, targets)}
     return {
         "evidence": "inferred",
         "origin": "symbolic",
         "function": function.name,
-        "address": site.address,
+        "address": reach.site.address,
         "section": function.section,
-        "section_offset": function.section_offset + site.address - function.address,
-        "width": site.width,
-        "base": " | ".join(bases),
-        "base_address": survey.pointers[targets[0].pointer].address if bases == (targets[0].pointer,) else None,
+        "section_offset": function.section_offset + reach.site.address - function.address,
+        "width": reach.site.width,
+        "base": names.bases(targets),
+        "base_address": targets[0].pointer.constant if is_one_pointer else None,
         "offset": offsets.pop() if len(offsets) == 1 else None,
         "strides": _distinct(stride for target in targets for stride in target.strides),
+        "has_added_offset": any(target.added for target in targets),
     }
 
 
-def _device(identities: Identities, survey: Survey, targets: list[Target]) -> dict[str, Any]:
-    spots = {spot for target in targets for spot in identities.locate(survey.function.address, target.pointer)}
-    only = next(iter(spots)) if len(spots) == 1 else None
+def _device(reach: Reach, identities: Identities, names: Names) -> dict[str, Any]:
+    function = reach.survey.function.address
+    positions = {position for target in reach.targets for position in identities.locate(function, target.pointer)}
+    devices = {position.device for position in positions}
+    only = next(iter(positions)) if len(positions) == 1 else None
     return {
-        "device": " | ".join(_distinct(spot.path for spot in spots)),
+        "device": names.devices(devices),
+        "device_kind": _kind(devices),
+        "device_address": next(iter(devices)).path.constant if len(devices) == 1 else None,
         "base_offset": only and only.offset,
         "base_strides": only.strides if only else (),
     }
+
+
+def _kind(devices: set[Device]) -> str:
+    if len(devices) != 1:
+        return "several"
+    [(path, _)] = devices
+    if path.constant is not None:
+        return "address"
+    return "parameter" if path.root == "register" and not path.steps else "pointer"
 
 
 def _what(site: Site, targets: list[Target], from_callers: list[Target], offset: int | None) -> dict[str, Any]:

@@ -1,40 +1,55 @@
 """Recognise a device with no hint but the way its pointer is used."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from anefw_symbolic.mmio.survey import Use
+from anefw_symbolic.mmio.uses import Use
 
+_REGISTER_WIDTH = 4
 _MIN_WORDS = 3
 _WORDS_PER_NARROW_ACCESS = 8
 _BEYOND_MOST_STRUCTURES = 0x1000
+
+
+def is_volatile_device(use: Use, namesakes: Iterable[Sequence[Use]]) -> bool:
+    """Whether it has a device's shape, and is used as a compiler would not leave plain memory."""
+    groups = ([use], *_companies(use, namesakes)) if use.sites else ()
+    return any(_is_volatile(group) and _looks_like_registers(group) for group in groups)
 
 
 def has_device_shape(use: Use, namesakes: Iterable[Sequence[Use]]) -> bool:
     """`namesakes` are ever wider groups of uses that may be of the same pointer."""
     if not use.sites:
         return False
-    if _is_striking([use]) and _looks_like_registers([use]):
+    if _has_far_offsets([use]) and _looks_like_registers([use]):
         return True
+    return any(map(_looks_like_registers, _companies(use, namesakes, _has_far_offsets)))
+
+
+def _companies(
+    use: Use, namesakes: Iterable[Sequence[Use]], is_striking: Callable[[Sequence[Use]], bool] | None = None
+) -> Iterable[Sequence[Use]]:
+    """The groups with no use as memory among them."""
     for others in namesakes:
         memory = [other.function for other in others if other.is_memory]
-        if not memory and _looks_like_registers(others):
-            return True
-        if memory:
-            # Another structure has a field at this offset. Only the functions before its next use count.
-            below = max((address for address in memory if address < use.function), default=-1)
-            above = min((address for address in memory if address > use.function), default=1 << 64)
-            run = [other for other in others if below < other.function < above and not other.is_memory]
-            return _is_striking(run) and _looks_like_registers(run)
-    return False
+        if not memory:
+            yield others
+            continue
+        # Another structure has a member at this offset. Only the functions before its next use count.
+        below = max((address for address in memory if address < use.function), default=-1)
+        above = min((address for address in memory if address > use.function), default=1 << 64)
+        run = [other for other in others if below < other.function < above and not other.is_memory]
+        if is_striking is None or is_striking(run):
+            yield run
+        return
 
 
 def _looks_like_registers(uses: Sequence[Use]) -> bool:
     """Whether they access mostly 32-bit words, at several offsets, and write some."""
     # A sum of two pointers may have been read the wrong way round.
-    sites = [site for use in uses for site in use.sites if all(t.base == t.pointer for t in site.targets)]
+    sites = [site for use in uses for site in use.sites if not any(target.added for target in site.targets)]
     offsets = {(target.offset, target.table) for site in sites for target in site.targets}
-    words = [site for site in sites if site.width == 4]
-    narrow = sum(site.width < 4 for site in sites)
+    words = [site for site in sites if site.width == _REGISTER_WIDTH]
+    narrow = sum(site.width < _REGISTER_WIDTH for site in sites)
     return (
         len(words) >= max(_MIN_WORDS, len(sites) / 2, _WORDS_PER_NARROW_ACCESS * narrow)
         and len(offsets) > 1
@@ -42,17 +57,18 @@ def _looks_like_registers(uses: Sequence[Use]) -> bool:
     )
 
 
-def _is_striking(uses: Sequence[Use]) -> bool:
-    """Whether something in them is rare in plain memory: a spin, an overwritten store, or only far offsets."""
+def _is_volatile(uses: Sequence[Use]) -> bool:
+    return any(use.pointer.is_volatile for use in uses)
+
+
+def _has_far_offsets(uses: Sequence[Use]) -> bool:
+    """Whether one of them reaches only words that lie further in than most structures are long."""
     return any(
-        use.pointer.is_volatile
-        or (
-            len(use.sites) > 1
-            and all(
-                site.width == 4 and (target.offset or 0) >= _BEYOND_MOST_STRUCTURES
-                for site in use.sites
-                for target in site.targets
-            )
+        len(use.sites) > 1
+        and all(
+            site.width == _REGISTER_WIDTH and (target.offset or 0) >= _BEYOND_MOST_STRUCTURES
+            for site in use.sites
+            for target in site.targets
         )
         for use in uses
     )

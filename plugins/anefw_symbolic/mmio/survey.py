@@ -4,14 +4,32 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from anefw import Comparison, Function
+from anefw.code import Location, PointerPath
 
-Mark = Literal["erratum", "barrier", "ioremap", "absolute", "regmap"]
+Mark = Literal["erratum", "accessor", "regmap", "ioremap", "barrier", "absolute"]
+
+
+class Member(NamedTuple):
+    """Where a pointer is kept: at an offset in a structure whose type is not known, or in a global."""
+
+    offset: int
+    is_indexed: bool
+    is_global: bool
+
+
+def members(path: PointerPath) -> tuple[Member, ...]:
+    """Those along a path. A stack slot is none."""
+    found = tuple(
+        Member(step.offset, step.is_indexed, is_global=path.root == "address" and not position)
+        for position, step in enumerate(path.steps)
+    )
+    return found[1:] if path.starts_on_stack else found
 
 
 class TableField(NamedTuple):
     """An offset of `scale * table->offset + addend`, where `table` is kept in the field `holder`."""
 
-    holder: str
+    holder: Member
     offset: int
     width: int
     scale: int
@@ -21,13 +39,18 @@ class TableField(NamedTuple):
 class Target(NamedTuple):
     """One register that an instruction may reach."""
 
-    pointer: str
+    pointer: PointerPath
     """The key of its `Pointer`."""
-    base: str
     offset: int | None
     strides: tuple[int, ...] = ()
     table: TableField | None = None
     table_offsets: tuple[int, ...] = ()
+    added: tuple[PointerPath, ...] = ()
+    """Offsets in bytes that are known only at run time, and come on top of `offset`."""
+
+    @property
+    def base(self) -> tuple[PointerPath, ...]:
+        return self.pointer, *self.added
 
 
 class Poll(NamedTuple):
@@ -44,27 +67,37 @@ class Change(NamedTuple):
     replaced: int
 
 
-class Spot(NamedTuple):
-    """A pointer's path, and a distance from it. With no path, the distance is an address."""
-
-    path: str
-    offset: int = 0
-    strides: tuple[int, ...] = ()
+Arguments = tuple[tuple[int, Location], ...]
+"""What a call is given, each with its number."""
 
 
 class IndirectCall(NamedTuple):
     site: int
-    targets: tuple[Spot, ...]
-    arguments: tuple[tuple[int, Spot], ...]
-    """Each with its number."""
+    targets: tuple[Location, ...]
+    arguments: Arguments
 
 
-class Flows(NamedTuple):
-    arguments: set[tuple[int, int, Spot]]
+class Result(NamedTuple):
+    """The call behind a result that is used as a pointer."""
+
+    callee: int
+    """0 if it is not known."""
+    name: str
+    """Of the import or the virtual method, if it has one."""
+    arguments: Arguments
+
+
+@dataclass
+class Flows:
+    arguments: set[tuple[int, int, Location]] = field(default_factory=set)
     """The callee, the number of the argument, and what it is given."""
-    stores: set[tuple[Spot, Spot]]
+    small_arguments: set[tuple[int, int]] = field(default_factory=set)
+    """The callees, with the number of an argument that is given a small constant, and so is no address."""
+    stores: set[tuple[Location, Location]] = field(default_factory=set)
     """A place in memory, and what is put there."""
-    indirect: list[IndirectCall]
+    indirect: list[IndirectCall] = field(default_factory=list)
+    results: dict[PointerPath, Result] = field(default_factory=dict)
+    returned: set[Location] = field(default_factory=set)
 
 
 @dataclass
@@ -100,10 +133,8 @@ class Site:
 class Pointer:
     """A base, as one function uses it."""
 
-    path: str
-    fields: tuple[str, ...]
-    """The steps of the path, after the argument or call that it starts from."""
-    address: int | None = None
+    path: PointerPath
+    members: tuple[Member, ...]
     mark: Mark | None = None
     barriers: int = 0
     is_memory: bool = False
@@ -112,32 +143,17 @@ class Pointer:
     """Whether it is used in a way that a compiler would have removed for plain memory."""
     passed_to: set[tuple[int, int]] = field(default_factory=set)
     """As the callee's address and the number of the argument."""
-    stored_in: set[tuple[str, ...]] = field(default_factory=set)
-    """As the `fields` of the pointer that a later load would give."""
+    stored_in: set[tuple[Member, ...]] = field(default_factory=set)
+    """As the `members` of the pointer that a later load would give."""
 
 
 @dataclass
 class Survey:
     function: Function
     sites: list[Site]
-    pointers: dict[str, Pointer]
-    written_fields: set[tuple[str, int]]
+    pointers: dict[PointerPath, Pointer]
+    written_fields: set[tuple[Member, int]]
     """Each offset that is stored to, with the field that holds its base."""
-    tables: set[tuple[str, int]]
+    tables: set[tuple[Member, int]]
     """Each constant address that is stored, with the field that gets it."""
     flows: Flows
-
-
-@dataclass(eq=False)
-class Use:
-    """One function's use of one pointer, and the verdict on it so far."""
-
-    function: int
-    pointer: Pointer
-    sites: list[Site] = field(default_factory=list)
-    basis: str | None = None
-    is_memory: bool = False
-
-    @property
-    def is_open(self) -> bool:
-        return self.basis is None and not self.is_memory

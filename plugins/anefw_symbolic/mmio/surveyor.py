@@ -10,19 +10,20 @@ from anefw_symbolic.engine.trace import Access, Trace
 from anefw_symbolic.instructions import read_code
 from anefw_symbolic.mmio import values
 from anefw_symbolic.mmio.counts import loop_counts
-from anefw_symbolic.mmio.flows import NumberedPlaces, flows
+from anefw_symbolic.mmio.flows import flows
+from anefw_symbolic.mmio.imports import imported_accesses
 from anefw_symbolic.mmio.pointers import LinuxHints, Pointers
-from anefw_symbolic.mmio.regmap import regmap_accesses
 from anefw_symbolic.mmio.survey import Site, Survey
 from anefw_symbolic.mmio.targets import target
 from anefw_symbolic.mmio.unrolled import roll_up
 
 
 def survey(image: CodeImage, function: Function, trace: Trace, hints: LinuxHints | None) -> Survey:
-    places = NumberedPlaces(image)
-    trace = replace(trace, accesses=[*trace.accesses, *regmap_accesses(image, trace)])
+    places = Places(image, (condition.value for condition in trace.conditions))
+    trace = replace(trace, accesses=[*trace.accesses, *imported_accesses(image, trace)])
     pointers = Pointers(image, places, trace, hints)
-    pointers.mark_guarded(function.address, read_code(image, function.address, function.size))
+    code = read_code(image, function.address, function.size)
+    pointers.mark_guarded(function.address, code)
     callees = {call.site: call.target for call in reversed(trace.calls) if isinstance(call.target, int)}
     sites: dict[Access, Site] = {}
     for access in trace.accesses:
@@ -41,7 +42,7 @@ def survey(image: CodeImage, function: Function, trace: Trace, hints: LinuxHints
         _describe_tests(places, trace, sites, reads)
         roll_up(sites.values())
         pointers.note_volatile(trace, sites)
-    sent = flows(image, places, trace)
+    sent = flows(image, places, trace, function.address, code)
     return Survey(function, list(sites.values()), pointers.by_path, pointers.written_fields, pointers.tables, sent)
 
 

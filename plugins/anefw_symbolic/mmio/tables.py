@@ -10,7 +10,7 @@ from functools import cached_property
 
 from anefw import CodeImage
 from anefw_symbolic.engine.places import Place
-from anefw_symbolic.mmio.survey import Survey, TableField
+from anefw_symbolic.mmio.survey import Member, Survey, TableField
 
 # Past any of these, the data is taken for something other than register offsets.
 _MAX_OFFSET = 1 << 24
@@ -44,10 +44,10 @@ class Tables:
         self._image = image
         self._written = {field for survey in surveys for field in survey.written_fields}
         self._assigned = {table for survey in surveys for table in survey.tables}
-        self._uses: dict[str, set[tuple[TableField, int]]] = defaultdict(set)
+        self._uses: dict[Member, set[tuple[TableField, int]]] = defaultdict(set)
         for field, width in uses:
             self._uses[field.holder].add((field, width))
-        self._fitting: dict[str, list[dict[int, int]]] = {}
+        self._fitting: dict[Member, list[dict[int, int]]] = {}
 
     def offsets(self, field: TableField) -> tuple[int, ...]:
         if field.holder not in self._fitting:
@@ -55,7 +55,7 @@ class Tables:
         tables = (table for table in self._fitting[field.holder] if field.offset in table)
         return tuple(sorted({field.scale * table[field.offset] + field.addend for table in tables}))
 
-    def _find(self, holder: str) -> list[dict[int, int]]:
+    def _find(self, holder: Member) -> list[dict[int, int]]:
         uses = self._uses[holder]
         if any((holder, field.offset) in self._written for field, _ in uses):
             return []
@@ -81,7 +81,7 @@ class Tables:
         for field, width in uses:
             address = start + field.offset
             value = self._image.read_integer(address, field.width)
-            if value is None or address + field.width > end or address - address % 8 in self._image.pointers:
+            if value is None or address + field.width > end or self._holds_pointer(address):
                 return None
             if value >= _MAX_OFFSET or (field.scale * value + field.addend) % width:
                 return None
@@ -90,3 +90,7 @@ class Tables:
         if list(table.values()).count(0) > 1:
             return {offset: value for offset, value in table.items() if value}
         return table if any(table.values()) else None
+
+    def _holds_pointer(self, address: int) -> bool:
+        slot = address - address % 8
+        return slot in self._image.pointers or self._image.read_integer(slot, 8) in self._image.imports

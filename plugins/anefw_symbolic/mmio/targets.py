@@ -4,16 +4,8 @@ from anefw import CodeImage
 from anefw_symbolic.engine.places import Place, Places
 from anefw_symbolic.engine.terms import Term
 from anefw_symbolic.instructions import PAGE
-from anefw_symbolic.mmio.survey import TableField, Target
+from anefw_symbolic.mmio.survey import TableField, Target, members
 from anefw_symbolic.mmio.tables import array_offsets
-
-
-def steps(path: str) -> tuple[str, ...]:
-    """The fields along a path. A global variable counts as one, and a stack slot does not."""
-    root, *fields = path.split("->")
-    if root == "sp":
-        return tuple(fields[1:])
-    return (root, *fields) if root.startswith("*") else tuple(fields)
 
 
 def target(image: CodeImage, places: Places, place: Place, width: int) -> Target:
@@ -30,10 +22,10 @@ def target(image: CodeImage, places: Places, place: Place, width: int) -> Target
     others = (strides for index, strides in place.strides.items() if index not in in_bytes)
     strides = tuple(sorted({stride for group in others for stride in group}))
     if not in_bytes:
-        return Target(path, path, offset, strides)
-    unknown = Target(path, path, None, strides)
+        return Target(path, offset, strides)
+    unknown = Target(path, None, strides)
     if offset:
-        unknown = Target(path, "+".join([path, *map(places.path, in_bytes)]), offset, strides)
+        unknown = Target(path, offset, strides, added=tuple(map(places.path, in_bytes)))
     return _from_table(image, places, place, in_bytes[0], offset, unknown) if len(in_bytes) == 1 else unknown
 
 
@@ -46,7 +38,7 @@ def _from_table(image: CodeImage, places: Places, place: Place, index: Term, add
         entries = (entry for entry in places.of(index.args[0]) if isinstance(entry.base, int))
         found = {scale * value + addend for entry in entries for value in array_offsets(image, entry, width)}
         return plain._replace(table_offsets=tuple(sorted(found)))
-    holder = steps(places.path(source.base))
+    holder = members(places.path(source.base))
     if not holder or source.indices or source.offset < 0:
         return plain
     return plain._replace(table=TableField(holder[-1], source.offset, width, scale, addend))

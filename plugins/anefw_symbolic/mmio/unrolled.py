@@ -17,7 +17,7 @@ _MAX_BODY = 8
 
 def roll_up(sites: Iterable[Site]) -> None:
     """Give the sites of each unrolled loop the offset of their first round, a stride, and an `element`."""
-    runs: dict[tuple[int, str], list[Site]] = defaultdict(list)
+    runs: dict[object, list[Site]] = defaultdict(list)
     for site in sorted(sites, key=lambda site: site.address):
         if len(site.targets) == 1 and site.targets[0].offset is not None:
             runs[site.block, site.targets[0].base].append(site)

@@ -12,7 +12,7 @@ _PATHS = """(SELECT image, min(last_path) AS path FROM images
     WHERE :file IS NULL OR instr(last_path, :file) GROUP BY image)"""
 
 _REGISTER_MAP = f"""
-    SELECT path, device, offset, name, width, access, strides, counts, fields, values_written, polled
+    SELECT path, device, offset, name, width, access, strides, counts, fields, values_written, polled, basis
     FROM mmio_registers JOIN {_PATHS} USING (image) ORDER BY path, device, offset"""
 
 _NOT_ANALYSED = f"""
@@ -41,7 +41,7 @@ _UNPLACED = f"""
 @dataclass(frozen=True)
 class RegisterAnalyzer(CorpusAnalyzer):
     name = "registers"
-    version = 2
+    version = 3
     requires = (MmioAccess, MmioCall, MmioPoll)
     produces = (MmioRegister, MmioField)
     queries = (

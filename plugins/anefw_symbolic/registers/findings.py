@@ -52,6 +52,8 @@ class MmioRegister(Finding):
     """The names of the functions that reach it."""
     name_support: str | None
     """Why the device is taken for the one that the spec describes."""
+    basis: tuple[str, ...] = ()
+    """Why it is taken for a register: each `basis` of its accesses, or `executed` or `traced` if one was seen."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,6 @@
 0x21000[0x148] with 8 elements, and a plain access to 0x21290     are one register, since that is element 2
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -70,13 +69,18 @@ def merge(accesses: Iterable[MmioAccess]) -> dict[str, list[Register]]:
 
 def _places(access: MmioAccess, is_followed: bool) -> Iterator[tuple[str, int]]:
     """What only a followed function's callers settle is left to the rows of their calls."""
-    device, start = (access.device, access.base_offset) if access.device else (access.base, 0)
-    if is_followed and (start is None or re.match(r"(arg|x)\d+ in ", device)):
+    device = access.device or access.base
+    start = access.base_offset if access.device else 0
+    address = access.device_address if access.device else access.base_address
+    if is_followed and (start is None or access.device_kind == "parameter"):
         return
-    if start is None or "+" in access.base:
-        device, start = device + "+?" * (" | " not in device), 0
-    elif re.fullmatch("0x[0-9a-f]+", device):
-        device, start = ABSOLUTE, start + int(device, 16)
+    if start is None or access.has_added_offset:
+        start = 0
+        if access.device_kind != "several":
+            device += "+?"
+    elif address is not None:
+        device = ABSOLUTE
+        start += address
     possible = (*access.table_offsets, *(() if is_followed else access.candidate_offsets))
     known = access.offset if access.array_offset is None else access.array_offset
     yield from ((device, start + offset) for offset in (possible if known is None else [known]))

@@ -72,6 +72,7 @@ def _rows(
         from_table=all(access.table_offsets for access in accesses),
         functions=tuple(sorted(register.functions)),
         name_support=fit.support if fit and known else None,
+        basis=tuple(sorted({access.basis or access.origin for access in accesses})),
     )
     names = {field.mask: field.name for field in known.register.fields} if known else {}
     for field in found:

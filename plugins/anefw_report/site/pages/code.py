@@ -30,7 +30,17 @@ from anefw_report.site.pages.messages import message_anchor, messages, sent_mess
 from anefw_report.site.pages.register_names import RegisterNames, register_anchor, register_title
 from anefw_report.site.pages.sample import doubts, identity, own_hit
 
-_REGISTER_COLUMNS = ("Offset", "Register", "Bytes", "Access", "Array", "Constants written", "Used by", "Evidence")
+_REGISTER_COLUMNS = (
+    "Offset",
+    "Register",
+    "Bytes",
+    "Access",
+    "Array",
+    "Constants written",
+    "Used by",
+    "Basis",
+    "Evidence",
+)
 _COMMAND_COLUMNS = (
     "Id",
     "Name",
@@ -48,6 +58,7 @@ _NOTATION = Facts(
         "*0x4000, f()": "The pointer in a global variable, and the result of a function",
         "[], ?1": "An index on the way, and a value that could not be followed",
         "a+b, a | b": "An offset that is known only at run time, and either of two bases",
+        "Basis": "Why the base is taken for a device: a barrier, a constant address, a mapping, and so on",
         "Array": "How many elements there are and how far apart, for each index. The count is known only from a loop",
         "Constants written": "Values that stand in the code. It may also write others, which it computes",
     }
@@ -111,6 +122,7 @@ def _register_row(row: Row) -> tuple[Text, ...]:
         Lines([f"{count or 'unknown count'}, {stride:#x} apart" for count, stride in arrays]) if arrays else None,
         joined(map(Code, json.loads(row["values_written"])), most=6),
         joined(map(Code, json.loads(row["functions"])), most=3),
+        joined(json.loads(row["basis"] or "[]"), most=3),
         evidence(row["evidence"]),
     )
 
@@ -171,6 +183,10 @@ def _unknown(catalog: Catalog, sample: Sample) -> Iterator[Block]:
         yield Paragraph(
             f"The analysis has {counted(len(gaps), 'gap')}, listed below. Registers and commands there may be missing."
         )
+    for view, what in (("mmio_candidates", "base"), ("dispatcher_candidates", "switch statement")):
+        if guesses := catalog.about(sample, view):
+            count = counted(len(guesses), what)
+            yield Paragraph([f"Left out for want of evidence: {count}, ranked in the view ", Code(view), "."])
     if catalog.about(sample, "mmio_registers"):
         yield Paragraph(
             "A register that this code never uses is not here, and its code does not say what a register means."

@@ -31,7 +31,7 @@ class PointerPath(NamedTuple):
 
     root: Literal["register", "address", "result", "unknown"]
     number: int = 0
-    """The register's number, the address, or the address of the function that gave the result (0 if not known)."""
+    """The register's number, the address, or the address of the function that gave the result (or -1)."""
     name: str = ""
     """What that function is called, or a system register."""
     ordinal: int = 1
@@ -47,7 +47,7 @@ class PointerPath(NamedTuple):
         return cls("address", address)
 
     @classmethod
-    def result(cls, name: str, *, callee: int = 0, ordinal: int = 1) -> PointerPath:
+    def result(cls, name: str, *, callee: int = -1, ordinal: int = 1) -> PointerPath:
         return cls("result", callee, name, ordinal)
 
     @classmethod

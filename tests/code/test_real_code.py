@@ -51,7 +51,9 @@ def test_most_is_found_or_a_candidate_without_linux_hints(shared, analyzed):
         rows = analyzed(image, MmioAccess, linux_hints=False)
         assert {row.basis for row in rows} <= {"volatile", "same-pointer"}
         addresses = {row.address for row in rows}
-        addresses |= {int(at, 16) for one in analyzed(image, MmioCandidate, linux_hints=False) for at in one.instructions}
+        addresses |= {
+            int(at, 16) for one in analyzed(image, MmioCandidate, linux_hints=False) for at in one.instructions
+        }
         text = next(section for section in image.sections if section.name == ".text")
         found |= {(name, at - text.address) for at in addresses if instruction_at(image, at).is_load_or_store}
         expected |= {(name, offset) for offset in key}

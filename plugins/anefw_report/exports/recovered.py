@@ -50,7 +50,8 @@ def named_drivers(request: ExportRequest) -> dict[Code, list[Block]]:
     }
     if not maps:
         raise UsageError(
-            "no registers were found in what --image names; the view `mmio_candidates` and `anefw query not-analysed` may say why"
+            "no registers were found in what --image names; "
+            "`anefw query not-analysed` and the view `mmio_candidates` may say why"
         )
     return maps
 

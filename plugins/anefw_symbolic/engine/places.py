@@ -151,8 +151,8 @@ class Places:
         return PointerPath.unknown(next(self._unknowns)) if source is None else self.path_through(source)
 
     def _result(self, result: Term) -> PointerPath:
-        callee = result.args[0] if isinstance(result.args[0], int) else 0
-        name = self._image.imports.get(callee, f"sub_{callee:x}") if callee else "?"
+        callee = result.args[0] if isinstance(result.args[0], int) else -1
+        name = "?" if callee < 0 else self._image.imports.get(callee, f"sub_{callee:x}")
         ordinals = self._calls[name]
         return PointerPath.result(name, callee=callee, ordinal=ordinals.setdefault(result.info, len(ordinals) + 1))
 

@@ -63,6 +63,8 @@ class Devices:
         sites = ((survey, site) for survey in self._surveys for site in survey.sites)
         for (survey, site), reach in zip(sites, own, strict=True):
             vouched = (by_accessor if site.is_call else by_calls).get(site.instruction)
+            if any(self._uses.of(survey.function.address, target.pointer).is_block_routine for target in site.targets):
+                continue
             if vouched and (reach is None or self.is_candidate(reach.verdict) > self.is_candidate(vouched)):
                 yield Reach(survey, site, list(site.targets), vouched)
             elif reach:
@@ -90,17 +92,17 @@ class Devices:
         if pointer.mark in _DECLARED:
             use.verdict = Verdict(pointer.mark)
             return
-        kinds = self._origins.kinds(use.origin) if use.sites else set()
+        kinds = self._origins.kinds(use.origin) if use.sites or pointer.stored_in else set()
         # TF-A's SCMI messages lie on the stack, and are written after a barrier.
         if pointer.is_memory or (kinds == {"memory"} and pointer.mark != "regmap"):
             use.is_memory = True
         elif pointer.mark:
             use.verdict = Verdict(pointer.mark)
         elif "memory" not in kinds and kinds & {"absolute", "mapped"}:
-            # A helper that some caller gives memory, as `memset` is, is no driver.
             use.verdict = Verdict("mapped" if "mapped" in kinds else "absolute")
         else:
-            use.is_memory = any(callee.pointer.is_memory for callee in use.callees)
+            use.is_block_routine = "memory" in kinds and _only_scans(use)
+            use.is_memory = use.is_block_routine or any(callee.pointer.is_memory for callee in use.callees)
 
     def _is_buffer(self, use: Use) -> bool:
         """OP-TEE's `phys_to_virt` and IOKit's maps serve RAM too, which some function then uses as no device is."""
@@ -155,6 +157,11 @@ class Devices:
         for use in [use for use in self._uses if rule(use)]:
             use.verdict = None
             use.is_memory = True
+
+
+def _only_scans(use: Use) -> bool:
+    """TF-A's `memcpy` is given memory, and is no driver just because one caller copies from a mailbox."""
+    return all(target.strides or target.offset is None for site in use.sites for target in site.targets)
 
 
 def _unanimous(use: Use, others: Sequence[Use], alike: Sequence[Use] = ()) -> Verdict | None:

@@ -45,7 +45,7 @@ def flows(image: CodeImage, places: Places, trace: Trace, start: int, code: Sequ
         if call := next((call for call in calls if call.target == result.args[0]), calls[0] if calls else None):
             path = places.path(result)
             name = image.imports.get(path.number) or virtual_method(code, (call.site - start) // 4) or ""
-            callee = call.target if isinstance(call.target, int) else 0
+            callee = call.target if isinstance(call.target, int) else -1
             found.results[path] = Result(callee, name, _numbered(places, given[call]))
     return found
 

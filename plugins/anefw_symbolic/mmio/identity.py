@@ -138,6 +138,8 @@ class Identities:
 def _varies_by_chip(values: set[Origin | None]) -> bool:
     """Venus sets `wrapper_base` to one of two offsets in its mapping. Its registers then count from the member."""
     known = [value for value in values if value and value.address is None]
+    if any(1 in value.location.strides for value in known):
+        return True  # Its offset in bytes is chosen at run time.
     return len(known) > 1 and len({value.root for value in known}) == 1
 
 

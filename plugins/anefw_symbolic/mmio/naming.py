@@ -9,7 +9,7 @@ from anefw_symbolic.mmio.survey import Survey, Target
 
 class Names:
     def __init__(self, surveys: Sequence[Survey]) -> None:
-        self.functions = {survey.function.address: survey.function.name for survey in surveys}
+        self.functions: dict[int | None, str] = {survey.function.address: survey.function.name for survey in surveys}
 
     def path(self, path: PointerPath) -> str:
         if path.root == "result" and path.number in self.functions:

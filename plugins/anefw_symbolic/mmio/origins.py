@@ -181,9 +181,9 @@ class Origins:
                                 objects[callee].append(Origin.of(caller, location))
 
     def _targets(self, caller: int, call: IndirectCall) -> set[int]:
-        """An unknown one counts as 0."""
+        """One that is not known counts as no function."""
         origins = (origin for target in call.targets for origin in self.of(Origin.of(caller, target)))
-        return {0 if origin.location.strides else origin.address or 0 for origin in origins}
+        return {_NO_FUNCTION if one.address is None or one.location.strides else one.address for one in origins}
 
     def _kinds_at(self, origin: Origin) -> set[Kind]:
         path = origin.path
@@ -257,7 +257,7 @@ class Origins:
     def _given_physical(self, result: Origin, call: Result, depth: int) -> frozenset[Origin]:
         """The addresses that a call is given in an argument where no caller puts a small number, such as a size."""
         for position in dict.fromkeys(number for number, _ in call.arguments):
-            if not call.callee or (call.callee, position) in self._small_arguments:
+            if call.callee < 0 or (call.callee, position) in self._small_arguments:
                 continue
             given = (Origin.of(result.function, location) for number, location in call.arguments if number == position)
             origins = frozenset(origin for argument in given for origin in self.of(argument, depth))

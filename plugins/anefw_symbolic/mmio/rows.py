@@ -52,7 +52,7 @@ def _accesses(image: CodeImage, reached: Sequence[Reach], identities: Identities
             what["array_offset"] = where["offset"]
             where["offset"] += site.element * where["strides"][0]
         if site.is_call:
-            callee = names.functions.get(site.callee or 0) or image.imports.get(site.instruction)
+            callee = image.imports.get(site.instruction) or names.functions.get(site.callee)
             yield MmioCall(**where, **what, instruction=site.instruction, callee=callee)
         else:
             yield MmioAccess(**where, **what)

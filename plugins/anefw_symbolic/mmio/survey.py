@@ -81,7 +81,7 @@ class Result(NamedTuple):
     """The call behind a result that is used as a pointer."""
 
     callee: int
-    """0 if it is not known."""
+    """-1 if it is not known."""
     name: str
     """Of the import or the virtual method, if it has one."""
     arguments: Arguments

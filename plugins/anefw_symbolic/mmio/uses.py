@@ -34,6 +34,8 @@ class Use:
     callers: "list[Use]" = field(default_factory=list)
     verdict: Verdict | None = None
     is_memory: bool = False
+    is_block_routine: bool = False
+    """Whether it is a parameter of something like `memcpy`."""
 
     @property
     def is_open(self) -> bool:

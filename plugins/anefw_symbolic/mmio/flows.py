@@ -42,7 +42,7 @@ def flows(image: CodeImage, places: Places, trace: Trace, start: int, code: Sequ
     for result in places.results:
         # A callee that was followed may hand on the result of its own callee. The call in sight then stands for it.
         calls = by_site[result.info]
-        if call := next((call for call in calls if call.target == result.args[0]), calls[0] if calls else None):
+        for call in sorted(calls, key=lambda call: call.target != result.args[0])[:1]:
             path = places.path(result)
             name = image.imports.get(path.number) or virtual_method(code, (call.site - start) // 4) or ""
             callee = call.target if isinstance(call.target, int) else -1

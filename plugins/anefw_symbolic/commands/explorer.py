@@ -194,11 +194,18 @@ class _Explorer(Stepper):
         return copy
 
     def _decide(self, path: Path, ids: Ids, site: int, condition: Term) -> dict[bool, Ids]:
+        """The ids for each outcome of a test, or none if the path is not worth following."""
         is_new = condition not in ids.splits
         sides = ids.split(condition)
-        divides = is_new and ids not in sides.values()
-        self._decisions[site, path.returns_to] += 1 if divides else 0
-        return {} if self._decisions[site, path.returns_to] > self._longest_loop else sides
+        divides = ids not in sides.values()
+        self._decisions[site, path.returns_to] += 1 if is_new and divides else 0
+        if not divides:
+            return sides
+        # A loop that comes round to the same test without reading a new key only counts up to the selector.
+        if (site, path.frames) in path.divided_at or self._decisions[site, path.returns_to] > self._longest_loop:
+            return {}
+        path.divided_at += ((site, path.frames),)
+        return sides
 
     def _divide_by_index(self, path: Path, value: Value) -> bool:
         """Where a value is an index into a table, go on with each id alone."""
@@ -228,6 +235,7 @@ class _Explorer(Stepper):
         if constant is None:
             path.note("load", address, width)
             return load(place, 0, width)
+        path.divided_at = ()
         if isinstance(place, int) and place not in self._code.image.pointers and self._code.is_beside_function(place):
             self._found.keys.add(constant)
             self._key_addresses.add(place)

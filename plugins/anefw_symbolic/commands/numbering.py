@@ -11,14 +11,15 @@ _RESERVED_SERVICES = range(8, 48)
 # Linux's ioctl numbers: the direction in bits 31:30, the size in bits 29:16, and the driver's letter in bits 15:8.
 _HAS_DIRECTION = range(1 << 30, 1 << 32)
 _IOCTL_SIZES = range(1, 0x1000)
+_IDS_PER_SUCCESSOR = 4
 _FOUR_LETTERS = re.compile(rb"[A-Za-z0-9 ]{4}")
 
 
 def are_smc_numbers(ids: Sequence[int]) -> bool:
-    """Yielding calls alone will not do: OP-TEE's algorithms, such as 0x30000001, look just like them."""
+    """Half must be fast calls. Yielding calls alone will not do: OP-TEE's algorithm 0x30000001 looks like one."""
     if any(number >> 32 or number & _MUST_BE_ZERO or number >> 24 & 0x3F in _RESERVED_SERVICES for number in ids):
         return False
-    return all(number >> 24 for number in ids) and any(number & _FAST_CALL for number in ids)
+    return all(number >> 24 for number in ids) and 2 * sum(1 for number in ids if number & _FAST_CALL) >= len(ids)
 
 
 def are_ioctl_numbers(ids: Sequence[int]) -> bool:
@@ -27,6 +28,13 @@ def are_ioctl_numbers(ids: Sequence[int]) -> bool:
     letters = Counter(number >> 8 & 0xFF for number in sized)
     sizes = {number >> 16 for number in sized}
     return len(sizes) > 1 and any(letter and 2 * count > len(ids) for letter, count in letters.items())
+
+
+def are_packed_codes(ids: Sequence[int]) -> bool:
+    """All use the top byte, and few follow another. Such numbers are made of fields, and commands are counted off."""
+    known = set(ids)
+    successors = sum(1 for number in ids if number - 1 in known)
+    return all(number >> 24 for number in ids) and successors * _IDS_PER_SUCCESSOR < len(ids)
 
 
 def are_fourccs(ids: Sequence[int]) -> bool:

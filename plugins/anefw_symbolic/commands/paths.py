@@ -63,6 +63,8 @@ class Path:
     forks: tuple[tuple[int, Ids | None], ...] = ()
     way_out: int | None = None
     """The side not taken of a constant branch since the last fork. It may be a counted loop's exit."""
+    divided_at: tuple[tuple[int, tuple[Frame, ...]], ...] = ()
+    """The branches that have divided its ids since it last read from a table."""
 
     @property
     def returns_to(self) -> int | None:
@@ -75,8 +77,17 @@ class Path:
         return len(self.state.registers) + _ITEMS_PER_SLOT * len(self.state.stack) + len(self.events) + len(self.forks)
 
     def copy(self) -> Path:
-        state = State.merged([self.state], self.address)
-        return Path(self.address, state, self.ids, self.arm, self.events.copy(), self.frames, self.forks, self.way_out)
+        return Path(
+            address=self.address,
+            state=State.merged([self.state], self.address),
+            ids=self.ids,
+            arm=self.arm,
+            events=self.events.copy(),
+            frames=self.frames,
+            forks=self.forks,
+            way_out=self.way_out,
+            divided_at=self.divided_at,
+        )
 
     def note(self, kind: Literal["load", "store", "return", "empty slot"], target: Value, detail: int | None) -> None:
         self.events.append(Event(kind, target, detail, self.arm, site=self.address))

@@ -13,7 +13,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from anefw_symbolic.commands.messages import likely_arguments
-from anefw_symbolic.commands.numbering import are_fourccs, are_ioctl_numbers, are_smc_numbers
+from anefw_symbolic.commands.numbering import are_fourccs, are_ioctl_numbers, are_packed_codes, are_smc_numbers
 from anefw_symbolic.commands.origins import Origin
 from anefw_symbolic.commands.paths import Event
 from anefw_symbolic.commands.suspects import Suspect
@@ -88,6 +88,12 @@ def _has_header(suspect: Suspect) -> bool:
 def _given(suspect: Suspect) -> int:
     """How many handlers are given the message."""
     return sum(map(suspect.message.is_given_to, suspect.calls)) if suspect.message else 0
+
+
+def _passes_whole(suspect: Suspect) -> bool:
+    """Whether most handlers are given the message itself, and not just a part of it."""
+    start = suspect.message.start if suspect.message else None
+    return _is_most(sum(1 for call in suspect.calls if start in likely_arguments(call)), suspect)
 
 
 # Signs
@@ -236,11 +242,7 @@ def _is_object(suspect: Suspect) -> bool:
 
 def _walks_records(suspect: Suspect) -> bool:
     """OP-TEE's ASN.1, and `measuring`. A queue of messages is walked too, but its handlers get them whole."""
-    message = suspect.message
-    if message is None:
-        return False
-    whole = sum(1 for call in suspect.calls if message.start in likely_arguments(call))
-    if _is_most(whole, suspect):
+    if suspect.message is None or _passes_whole(suspect):
         return False
     if any(_is_recursion(suspect, event) for arm in suspect.cases for event in arm.events):
         return True
@@ -253,6 +255,12 @@ def _walks_records(suspect: Suspect) -> bool:
 
 def _is_recursion(suspect: Suspect, event: Event) -> bool:
     return event.kind == "call" and event.target == suspect.function.address
+
+
+def _has_packed_codes(suspect: Suspect) -> bool:
+    """`deriving`, and OP-TEE's switches on attributes such as 0xd0000146."""
+    is_numbered = are_smc_numbers(suspect.ids) or are_ioctl_numbers(suspect.ids) or are_fourccs(suspect.ids)
+    return are_packed_codes(suspect.ids) and not is_numbered and not _passes_whole(suspect)
 
 
 def _only_calculates(suspect: Suspect) -> bool:
@@ -272,6 +280,7 @@ OBJECTIONS = (
     Rule("object", Weight.SHAPE, _is_object, "the structure holds pointers to code"),
     Rule("records", Weight.SHAPE, _walks_records, "it walks a list or a tree of records"),
     Rule("formats", Weight.SHAPE, lambda suspect: are_fourccs(suspect.ids), "its ids are four letters each"),
+    Rule("codes", Weight.SHAPE, _has_packed_codes, "its ids are packed fields, as those of algorithms are"),
     Rule("calculation", Weight.SHAPE, _only_calculates, "its handlers only calculate"),
     Rule("application", Weight.SHAPE, lambda suspect: suspect.code.is_application, "it is in a user-space program"),
 )

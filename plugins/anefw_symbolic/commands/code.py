@@ -19,10 +19,6 @@ _LOOKUP_SIZE = 80 * 4
 _TRACE_STEPS = 500_000
 # Traces are large, and one is seldom wanted again once the search has moved on.
 _REMEMBERED_TRACES = 128
-# What a linker adds to whatever runs on a C library.
-_APPLICATION_SECTIONS = frozenset({".gnu.version_r", ".note.ABI-tag"})
-_APPLICATION_IMPORTS = frozenset({"__libc_start_main", "__cxa_finalize"})
-_APPLICATION_FILE_TYPES = ("dylib", "bundle")
 
 MONITOR_CALLS = ("smc", "hvc")
 
@@ -32,18 +28,18 @@ class Code:
         self.image = image
         self.functions = {function.address: function for function in functions}
         self._engine = Engine(image, functions, dead_ends, _TRACE_STEPS)
-        self._trace_at = lru_cache(_REMEMBERED_TRACES)(lambda address: self._engine.trace(self.functions[address]))
+        self._trace = lru_cache(_REMEMBERED_TRACES)(self._engine.trace)
         self._lookups: dict[int, bool] = {}
 
     def instructions(self, function: Function) -> tuple[Instruction, ...]:
         return read_code(self.image, function.address, function.size)
 
     def trace(self, function: Function) -> Trace:
-        return self._trace_at(function.address)
+        return self._trace(function)
 
     def own_trace(self, function: Function) -> Trace:
         """Quicker, since only outlined callees are followed."""
-        return self._engine.trace(function, depth=0)
+        return self._trace(function, depth=0)
 
     def is_switch(self, function: Function, site: int) -> bool:
         index = (site - function.address) // 4
@@ -100,16 +96,6 @@ class Code:
     def returns(self, address: int) -> bool:
         """False for a panic, which the code after a call to it has nothing to do with."""
         return address not in self._engine.dead_ends
-
-    @cached_property
-    def is_application(self) -> bool:
-        """Whether the image is a program or a library of user space, and so neither firmware nor a driver."""
-        image = self.image
-        return (
-            any(section.name in _APPLICATION_SECTIONS for section in image.sections)
-            or not _APPLICATION_IMPORTS.isdisjoint(image.imports.values())
-            or image.details.get("file_type") in _APPLICATION_FILE_TYPES
-        )
 
     @cached_property
     def vtables(self) -> Vtables:

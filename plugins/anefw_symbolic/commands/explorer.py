@@ -15,7 +15,7 @@ from anefw_symbolic.commands.code import MONITOR_CALLS, Code
 from anefw_symbolic.commands.ids import Ids, atoms
 from anefw_symbolic.commands.paths import Ending, Event, Frame, Path
 from anefw_symbolic.engine.algebra import Substitution, negate
-from anefw_symbolic.engine.state import State
+from anefw_symbolic.engine.state import State, stack_offset
 from anefw_symbolic.engine.stepper import Stepper
 from anefw_symbolic.engine.terms import Term, Value, load, term
 from anefw_symbolic.instructions import instruction_at
@@ -44,6 +44,8 @@ class Exploration(NamedTuple):
     """The numbers read from records that hold a function."""
     jumps: dict[int, Term]
     """The unknown targets of indirect jumps and calls."""
+    stacks: dict[int, list[State]]
+    """With no selector: for each call that is pointed to the stack, what that holds on each path."""
 
 
 def explore(code: Code, function: Function, selector: Selector | None, max_steps: int) -> Exploration:
@@ -69,7 +71,7 @@ class _Explorer(Stepper):
         ids = Ids.any(selector.term, selector.conditions, self._budget) if selector else None
         self._pending = [Path(function.address, State.on_entry(), ids, function.address)]
         self._instructions: dict[int, Instruction] = {}
-        self._found = Exploration(endings=[], conditions={}, keys=set(), jumps={})
+        self._found = Exploration(endings=[], conditions={}, keys=set(), jumps={}, stacks={})
 
     def run(self) -> Exploration:
         while self._pending:
@@ -294,6 +296,9 @@ class _Explorer(Stepper):
 
     def _call(self, path: Path, target: Value, modifier: Value | None = None) -> bool:
         arguments = tuple(path.state.registers[:8])
+        if path.ids is None and any(stack_offset(argument) is not None for argument in arguments):
+            self._budget.keep_items(path.size)
+            self._found.stacks.setdefault(path.address, []).append(State([], path.state.stack.copy()))
         path.events.append(Event("call", target, None, path.arm, arguments, modifier is not None, modifier or 0))
         return isinstance(target, Term) or self._code.returns(target) or self._end(path)
 

@@ -10,19 +10,22 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from enum import Enum
 from typing import NamedTuple
 
 from anefw import Function
 from anefw.arm64 import Flow
+from anefw_symbolic.commands.budget import OutOfSteps
 from anefw_symbolic.commands.code import MONITOR_CALLS, Code
+from anefw_symbolic.commands.explorer import explore
 from anefw_symbolic.commands.ids import atoms
 from anefw_symbolic.commands.messages import HEADER_SIZE, distance
 from anefw_symbolic.commands.paths import Event
 from anefw_symbolic.engine.algebra import Substitution
 from anefw_symbolic.engine.places import Place, Places
-from anefw_symbolic.engine.state import State, bounded, stack_offset
-from anefw_symbolic.engine.terms import ARGUMENTS, STACK, Term, Value, load, options, walk
+from anefw_symbolic.engine.state import bounded, stack_offset
+from anefw_symbolic.engine.terms import ARGUMENTS, STACK, Term, Value, options, walk
 from anefw_symbolic.engine.trace import Call, Trace
 from anefw_symbolic.instructions import instruction_at
 
@@ -31,6 +34,7 @@ _MOST_HOPS = 4
 # The work for one id, in instructions of the functions that are traced.
 _MOST_INSTRUCTIONS = 4000
 _MOST_VALUES = 200
+_MOST_STEPS = 4000
 # A raw image does not say how much memory after its end is its own: its bss, heap and stacks.
 _OWN_MEMORY = 16 << 20
 # An index is cut to 32 bits for other reasons than to wrap round.
@@ -78,14 +82,17 @@ class _Scope(NamedTuple):
     earlier: Sequence[Call | Event]
     """The calls that it makes before it uses the value."""
     hops: int
+    call: Call | None = None
+    """The call that passes the value on, if this is a caller."""
     is_callee: bool = False
     """Then its arguments come from the function that was looked at before, and not from all its callers."""
 
 
-def provenance(code: Code, function: Function, word: Value, earlier: Sequence[Event]) -> Provenance:
+def provenance(code: Code, function: Function, word: Term, earlier: Sequence[Event]) -> Provenance:
     """`word` holds the id, as a term of the function's trace. `earlier` are the calls before it is read."""
     search = _Search(code)
-    origins = frozenset(search.follow(_Scope(function, code.trace(function), earlier, 0), word))
+    trace = code.own_trace(function) if word.op == "load" else Trace()
+    origins = frozenset(search.follow(_Scope(function, trace, earlier, 0), word))
     return Provenance(origins, frozenset(search.stored))
 
 
@@ -151,12 +158,26 @@ class _Search:
         elif _is_exception_entry(self._code, scope.function):
             yield Origin.EXCEPTION
         elif pointer is STACK:
-            yield Origin.UNKNOWN
+            yield from self._from_stack(scope, word)
         elif any(term in ARGUMENTS for term in walk(pointer)):
             yield from self._from_callers(scope, word)
         else:
             # What a pointer from outside leads to is from outside too. Other pointers say nothing of their contents.
             yield from (origin if origin in OUTSIDE else Origin.UNKNOWN for origin in self.follow(scope, pointer))
+
+    def _from_stack(self, scope: _Scope, word: Term) -> Iterator[Origin]:
+        """What a caller has put in a variable of its own. A trace does not say, so its paths are run."""
+        offset = stack_offset(word.args[0])
+        values: list[Value | None] = []
+        if scope.call and offset is not None and not any(_calls_pointed_at(scope, word.args[0])):
+            with suppress(OutOfSteps):
+                stacks = explore(self._code, scope.function, None, _MOST_STEPS).stacks
+                values = [stack.load(offset, word.info[1]) for stack in stacks.get(scope.call.site, ())]
+        for value in dict.fromkeys(values or [None]):
+            if value is None:
+                yield Origin.UNKNOWN
+            else:
+                yield from self.follow(scope._replace(call=None), value)
 
     def _from_callers(self, scope: _Scope, value: Term) -> Iterator[Origin]:
         function = scope.function
@@ -177,7 +198,7 @@ class _Search:
                 yield Origin.UNKNOWN
                 continue
             for position in positions:
-                outer = _Scope(caller, trace, calls[:position], scope.hops + 1)
+                outer = _Scope(caller, trace, calls[:position], scope.hops + 1, calls[position])
                 yield from self.follow(outer, _as_passed(value, calls[position]))
 
     def _from_callee(self, scope: _Scope, value: Term, result: Term) -> Iterator[Origin]:
@@ -195,15 +216,11 @@ class _Search:
 
     def _filled_by_call(self, scope: _Scope, address: Value) -> Iterator[Origin]:
         """What earlier calls that were pointed to a buffer may have put there, if that is from outside."""
-        for call in scope.earlier:
-            for argument, parameter in zip(call.arguments, ARGUMENTS, strict=True):
-                offset = distance(argument, address)
-                if offset is None or not 0 <= offset < HEADER_SIZE:
-                    continue
-                if origin := self._by_kind_of_call(call.target):
-                    yield origin
-                elif inner := self._enter(scope, call.target):
-                    yield from OUTSIDE.intersection(self._written_by(inner, parameter, offset))
+        for call, parameter, offset in _calls_pointed_at(scope, address):
+            if origin := self._by_kind_of_call(call.target):
+                yield origin
+            elif inner := self._enter(scope, call.target):
+                yield from OUTSIDE.intersection(self._written_by(inner, parameter, offset))
 
     def _written_by(self, scope: _Scope, parameter: Term, offset: int) -> Iterator[Origin]:
         for access in scope.trace.accesses:
@@ -238,22 +255,19 @@ class _Search:
         return self._traces.get(function.address)
 
 
+def _calls_pointed_at(scope: _Scope, address: Value) -> Iterator[tuple[Call | Event, Term, int]]:
+    """The earlier calls that are given the structure around an address, with the parameter and the offset."""
+    for call in scope.earlier:
+        for argument, parameter in zip(call.arguments, ARGUMENTS, strict=True):
+            offset = distance(argument, address)
+            if offset is not None and 0 <= offset < HEADER_SIZE:
+                yield call, parameter, offset
+
+
 def _as_passed(value: Value, call: Call) -> Value:
-    """A callee's value in its caller's terms, with what the caller has put on its stack."""
-    stack = State([], dict(call.stack))
-
-    def outside(term: Term) -> Value | None:
-        if term.op == "register":
-            return call.arguments[term.info] if term in ARGUMENTS else term
-        if term.op != "load":
-            return None
-        address = rewrite(term.args[0])
-        offset = stack_offset(address)
-        known = None if offset is None else stack.load(offset, term.info[1])
-        return load(address, *term.info) if known is None else known
-
-    rewrite = Substitution(outside)
-    return bounded(rewrite(value), call.site)
+    """A callee's value in its caller's terms."""
+    passed = Substitution(dict(zip(ARGUMENTS, call.arguments, strict=True)).get)
+    return bounded(passed(value), call.site)
 
 
 def _is_exception_entry(code: Code, function: Function) -> bool:

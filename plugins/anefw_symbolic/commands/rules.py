@@ -282,5 +282,5 @@ OBJECTIONS = (
     Rule("formats", Weight.SHAPE, lambda suspect: are_fourccs(suspect.ids), "its ids are four letters each"),
     Rule("codes", Weight.SHAPE, _has_packed_codes, "its ids are packed fields, as those of algorithms are"),
     Rule("calculation", Weight.SHAPE, _only_calculates, "its handlers only calculate"),
-    Rule("application", Weight.SHAPE, lambda suspect: suspect.code.is_application, "it is in a user-space program"),
+    Rule("application", Weight.SHAPE, lambda suspect: suspect.code.image.is_hosted, "it is in a user-space program"),
 )

@@ -45,7 +45,9 @@ class Suspect:
     @cached_property
     def traced_word(self) -> Term:
         """The same, as it is in any round of a loop and not only in the first."""
-        loads = (access for access in self.code.trace(self.function).accesses if not access.is_write)
+        if self.load_site is None:
+            return self.word
+        loads = (access for access in self.code.own_trace(self.function).accesses if not access.is_write)
         words = (access.value for access in loads if access.instruction == self.load_site)
         alike = [word for word in words if isinstance(word, Term) and word.op == "load"]
         # One instruction may load a pair, or be in a getter that is called for several structures.

@@ -111,7 +111,7 @@ def _message_path(suspect: Suspect) -> Location | None:
 def _id_place(suspect: Suspect, message: Location | None) -> str:
     if message and suspect.message:
         return f"[{message.moved(suspect.message.id_offset)}]"
-    return str(Places(suspect.code.image).typed_path(suspect.word))
+    return str(Places(suspect.code.image).path(suspect.word))
 
 
 def _command(suspect: Suspect, arm: Arm, message_path: Location | None, basis: str) -> Command:

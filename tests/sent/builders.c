@@ -89,6 +89,11 @@ int with_array(struct device *device, u32 count, volatile u32 *items) {
     return send(device, &list);
 }
 
+int packed(struct device *device, unsigned short token) {
+    unsigned long words[] = {0x1000cUL << 32 | 16, 7UL << 32 | token};
+    return send(device, words);
+}
+
 int filled_elsewhere(struct device *device) {
     struct message message = {sizeof message, 0x1000b};
     fill_elsewhere(&message);

@@ -63,6 +63,7 @@ def test_a_message_is_followed_wherever_it_is_built(level, tmp_path):
     array = found.pop(("with_array", 0x1000A, 44))
     assert array[:3] == [(0, 4, 44), (4, 4, 0x1000A), (8, 4, None)]
     assert {value for _, _, value in array[3:]} == {None}
+    assert found.pop(("packed", 0x1000C, 16)) == [(0, 4, 16), (4, 4, 0x1000C), (8, 2, None), (10, 2, 0), (12, 4, 7)]
     assert found == {(function, number, 16): simple(number) for function, number in ids}
     assert {field.sender for field in fields} == {"send", "send_simple"}
     assert {(gap.function, gap.cause) for gap in gaps} == {

@@ -99,8 +99,9 @@ def _may_be_saved(send: Send, offset: int) -> bool:
 def _length_argument(sender: Sender, sends: Sequence[Send]) -> Length | None:
     """`send(device, message, length)`, if several callers give a constant there, and each could be a length."""
     length = Length("argument", sender.message.position + 1)
-    given = [send for send in sends if 0 in send.data and isinstance(send.arguments[length.position], int)]
-    return length if len(given) > 1 and all(_sizes(send, length) for send in given) else None
+    written = [send for send in sends if 0 in send.data and length.position < send.given]
+    constant = [send for send in written if isinstance(send.arguments[length.position], int)]
+    return length if len(constant) > 1 and all(_sizes(send, length) for send in constant) else None
 
 
 def _length_field(sends: Sequence[Send]) -> Length | None:

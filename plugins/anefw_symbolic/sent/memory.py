@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Container, Sequence
+from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
 from anefw_symbolic.engine.algebra import binary, choice, linear
+from anefw_symbolic.engine.bits import follow
 from anefw_symbolic.engine.state import bounded
 from anefw_symbolic.engine.terms import STACK, Term, Value, mask, term
 
@@ -73,6 +75,21 @@ def _moved(data: Bytes, offsets: range, distance: int) -> Bytes:
     }
 
 
+def _unpacked(value: Term, offsets: range) -> Bytes:
+    """The fields of a word that is packed in a register, as in `0x8001 << 48 | token << 32`. Empty if it is not."""
+    bits = follow(value, UNKNOWN)
+    known = (bits.one | bits.zero).to_bytes(8, "little")
+    constants = bits.one.to_bytes(8, "little")
+    if not any(constants[index] and known[index] == 0xFF for index in range(len(offsets))):
+        return {}
+    fields: Bytes = {}
+    for is_known, run in groupby(range(len(offsets)), key=lambda index: known[index] == 0xFF):
+        indices = list(run)
+        variable = Variable(UNKNOWN, offsets[indices[0]], len(indices))
+        fields |= {offsets[index]: constants[index] if is_known else variable for index in indices}
+    return fields
+
+
 class Memory:
     def __init__(self, objects: dict[Value, Bytes] | None = None) -> None:
         self._objects = objects or {}
@@ -103,6 +120,8 @@ class Memory:
             data.update(zip(offsets, (value & mask(8 * width)).to_bytes(width, "little"), strict=True))
         else:
             data.update(dict.fromkeys(offsets, Variable(value, place.offset, width)))
+            if value.op in ("or", "sum") and width <= 8:
+                data.update(_unpacked(value, offsets))
 
     def write_bytes(self, place: Place, size: int, given: Bytes) -> None:
         """The bytes that are not given become unknown."""

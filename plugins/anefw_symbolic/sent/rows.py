@@ -17,11 +17,20 @@ from anefw_symbolic.sent.runner import Code, Frame, OutOfSteps, Runner, Send
 from anefw_symbolic.sent.senders import MAX_WRAPPERS, CallGraph, Sender, senders
 
 # A step is one instruction on one path.
-_STEPS_PER_FUNCTION = 100_000
 _STEPS_PER_IMAGE = 500_000
 """With one more for each of its instructions."""
 
 _Calls = tuple[Frame, ...]
+
+
+class _Budget(NamedTuple):
+    per_function: int
+    per_sender: int
+
+
+# Most possible senders are none, and small callers soon show which are. All 27 calls in Venus take about 25,000 steps.
+_TRIAL = _Budget(per_function=5_000, per_sender=20_000)
+_FULL = _Budget(per_function=100_000, per_sender=400_000)
 
 
 class _Followed(NamedTuple):
@@ -65,7 +74,9 @@ class _Follower:
 
     def findings(self, choices: Sequence[Sender], names: Mapping[int, str]) -> Iterator[SentField | AnalysisGap]:
         """The `choices` are arguments of one function. The message is the one that has the most ids."""
-        best = max(map(self._follow, choices), key=_count_ids)
+        best = max((self._follow(sender, _TRIAL) for sender in choices), key=_count_ids)
+        if best.layout and best.unfinished:
+            best = max(self._follow(best.sender, _FULL), best, key=_count_ids)
         if best.layout:
             yield from _rows(best, best.layout, names)
         elif self._steps_left <= 0:
@@ -73,19 +84,23 @@ class _Follower:
             for frame in self._calls({address}, sorted(self._code.calls.callers[address])):
                 yield _gap(frame, names, "the steps ran out before it was known whether this sends messages")
 
-    def _follow(self, sender: Sender) -> _Followed:
+    def _follow(self, sender: Sender, budget: _Budget) -> _Followed:
         """Run its callers, and then theirs for as long as a message depends on what they are given."""
         callers = self._code.calls.callers
+        reserve = max(self._steps_left - budget.per_sender, 0)
         sends: dict[int, list[Send] | None] = {}
         wrappers: set[int] = set()
         newest = {sender.message.function}
         for _ in range(MAX_WRAPPERS + 1):
             wrappers |= newest
-            level = sorted({caller for callee in newest for caller in callers[callee]} - {sender.message.function})
+            level = {caller for callee in newest for caller in callers[callee]} - {sender.message.function}
             outlined = set(filter(self._code.is_outlined, level))  # These can be run only as parts of their callers.
-            sends |= {function: self._run(function, sender, wrappers) for function in level if function not in outlined}
+            for function in sorted(level - outlined, key=lambda address: (self._code.functions[address].size, address)):
+                max_steps = min(budget.per_function, self._steps_left - reserve)
+                sends[function] = self._run(function, sender, wrappers, max_steps)
             every = [send for own in sends.values() for send in own or ()]
-            if sender.basis == "transport" and 2 * sum(send.is_meant for send in every) < len(every):
+            left_over = sum(send.given <= sender.message.position for send in every)
+            if sender.basis == "transport" and 2 * left_over > len(every):
                 return _Followed(sender, [], None, [])  # The import does not take so many arguments.
             layout = Layout.of(sender, every)
             if layout and not _mostly_has_id(every, layout):
@@ -98,8 +113,8 @@ class _Follower:
         unfinished = self._calls(wrappers, [function for function, own in sends.items() if own is None])
         return _Followed(sender, every, layout, unfinished)
 
-    def _run(self, function: int, sender: Sender, wrappers: set[int]) -> list[Send] | None:
-        runner = Runner(self._code, sender.message, wrappers, min(_STEPS_PER_FUNCTION, self._steps_left))
+    def _run(self, function: int, sender: Sender, wrappers: set[int], max_steps: int) -> list[Send] | None:
+        runner = Runner(self._code, sender.message, wrappers, max_steps)
         try:
             return runner.sends(function)
         except OutOfSteps:

@@ -66,8 +66,8 @@ class Send(NamedTuple):
     pointer: Value
     arguments: tuple[Value, ...]
     data: Bytes
-    is_meant: bool
-    """False if the register with the pointer may only be left over from an earlier call."""
+    given: int
+    """How many of the arguments were set for this call. The others may be left over from an earlier one."""
 
 
 @dataclass(slots=True)
@@ -137,6 +137,7 @@ class Runner(Stepper):
 
     def sends(self, function: int) -> list[Send]:
         """Raises `OutOfSteps`."""
+        self._spend(1)
         for _ in range(_MAX_RUNS):
             before = self._knowledge()
             self._sends = []
@@ -330,11 +331,10 @@ class Runner(Stepper):
 
     def _note_send(self, path: _Path, frames: tuple[Frame, ...]) -> None:
         arguments = tuple(path.registers[: len(ARGUMENT_REGISTERS)])
-        is_meant = self._message.position < len(path.given())
         for pointer in filter(None, options(arguments[self._message.position])):
             self._spend(MAX_LENGTH // _BYTES_PER_STEP)
             data = path.memory.bytes_at(Place.of(pointer), MAX_LENGTH)
-            self._sends.append(Send(frames, pointer, arguments, data, is_meant))
+            self._sends.append(Send(frames, pointer, arguments, data, len(path.given())))
 
     def _copy_or_fill(self, path: _Path, callee: int) -> Value:
         target, source, size = path.registers[:3]

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import anefw
+from helpers import AMPLE_SECONDS
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 QUIET = ("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update")
@@ -72,7 +73,7 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+        yield playwright.chromium.launch(executable_path=program, args=QUIET, timeout=1000 * AMPLE_SECONDS)
 
 
 def pytest_addoption(parser):

@@ -14,7 +14,6 @@ def transfers(report):
     [
         ("spin", (), "endless-loop", "spin"),
         ("count_for_ever", ("--max-instructions", 5000), "instruction-limit", "count_for_ever"),
-        ("count_for_ever", ("--max-instructions", 1 << 50, "--timeout", 0.05), "time-limit", "count_for_ever+0x4"),
         ("jump_into_nothing", (), "bad-jump", "jump_into_nothing+0x4"),
         ("undefined", (), "undefined-instruction", "undefined+0x4"),
         ("breakpoint", (), "trap", "breakpoint"),
@@ -30,6 +29,10 @@ def test_a_run_says_why_and_where_it_stopped(call, function, flags, reason, at):
     stop = call(function, *flags)["stop"]
     assert stop["reason"] == reason
     assert stop["at"].startswith(at) if at.endswith("+") else stop["at"] == at
+
+
+def test_a_run_ends_at_its_time_limit(call):
+    assert call("count_for_ever", "--max-instructions", 1 << 50, "--timeout", 0.05)["stop"]["reason"] == "time-limit"
 
 
 @pytest.mark.parametrize(

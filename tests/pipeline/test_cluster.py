@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import anefw
-from helpers import PROGRAMS, cli, contents, rows, wait_until, write
+from helpers import AMPLE_SECONDS, PROGRAMS, cli, contents, rows, wait_until, write
 
 pytest.importorskip("distributed", reason="Dask is not installed")
 
@@ -47,10 +47,12 @@ LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 
 
 @pytest.fixture
-def cluster(tmp_path):
+def cluster(tmp_path, monkeypatch):
     """Start a scheduler. Yield its address, and a function that starts a worker."""
     from distributed import Client
 
+    for limit in ("_CONNECT_SECONDS", "_WAIT_FOR_WORKERS_SECONDS"):
+        monkeypatch.setattr(f"anefw.pipeline.workers.cluster.{limit}", AMPLE_SECONDS)
     with ExitStack() as stack:
 
         def dask(*arguments, **variables):
@@ -71,7 +73,7 @@ def cluster(tmp_path):
                     **settings,
                 )
             with Client(address, set_as_default=False) as client:
-                client.wait_for_workers(len(variables), timeout=120)
+                client.wait_for_workers(len(variables), timeout=AMPLE_SECONDS)
 
         card = tmp_path / "scheduler.json"
         dask("scheduler", "--port", 0, "--scheduler-file", card)

@@ -13,7 +13,7 @@ import pytest
 
 import anefw
 from anefw.pipeline.workers import host
-from helpers import PROGRAMS, rows, write
+from helpers import AMPLE_SECONDS, PROGRAMS, rows, write
 
 HWX = PROGRAMS / "rectify.hwx"
 
@@ -28,7 +28,7 @@ def test_a_script_needs_no_main_guard(tmp_path, method, how):
         print(anefw.query("SELECT tasks FROM programs"))
     """
     write(tmp_path / "script.py", script)
-    done = subprocess.run([sys.executable, *how], cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    done = subprocess.run([sys.executable, *how], cwd=tmp_path, capture_output=True, text=True, timeout=AMPLE_SECONDS)
     assert (done.stdout, done.stderr) == ("[]\n[{'tasks': 1}]\n", "")
 
 

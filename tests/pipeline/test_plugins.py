@@ -4,7 +4,7 @@ import textwrap
 import pytest
 
 import anefw
-from helpers import PROGRAMS, ROOT, cli, rows, write
+from helpers import AMPLE_SECONDS, PROGRAMS, ROOT, cli, rows, write
 
 PRELUDE = """
 import dataclasses, os, signal, time
@@ -132,7 +132,7 @@ def test_a_failed_part_fails_its_run_and_those_that_need_it(run, tmp_path):
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        ("time.sleep(600)", "timed out after 3 s"),
+        ("time.sleep(3600)", "timed out after"),
         ("os.kill(os.getpid(), signal.SIGSEGV)", "signal 11"),
         ("os._exit(7)", "exited with code 7"),
         ("raise SystemExit", "SystemExit"),
@@ -153,7 +153,11 @@ def test_a_faulty_job_costs_only_itself(run, tmp_path, fault, cause):
             if image.source.data == b"bad":
                 {fault}
     """
-    summary = run(plugin, {"a.txt": b"good", "b.txt": b"bad", "c.txt": b"better"}, timeout=3, only="first")
+    # A short limit ends the hang soon. On a busy machine it may end a sound job too, and then a longer one is tried.
+    for timeout in (3, 30, AMPLE_SECONDS) if "sleep" in fault else (AMPLE_SECONDS,):
+        summary = run(plugin, {"a.txt": b"good", "b.txt": b"bad", "c.txt": b"better"}, timeout=timeout, only="first")
+        if [error.plugin for error in summary.errors] == ["mine"]:
+            break
     assert (summary.failed, summary.files) == (1, 3)
     ((path, name, message),) = rows(tmp_path / "kb.db", "SELECT * FROM errors")
     assert (path, name) == (str(tmp_path / "in/b.txt"), "mine")

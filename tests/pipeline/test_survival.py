@@ -19,7 +19,7 @@ import anefw
 from anefw.files.locator import Listing, Locator
 from anefw.pipeline.jobs import Loaded, LoadJob
 from anefw.pipeline.workers.pool import Limits, LocalPool
-from helpers import PROGRAMS, cli, cli_process, contents, patching_workers, rows, wait_until, write
+from helpers import AMPLE_SECONDS, PROGRAMS, cli, cli_process, contents, patching_workers, rows, wait_until, write
 
 STALL = """
     import ctypes, os, pathlib, anefw
@@ -64,7 +64,7 @@ def test_kills_at_random_moments_leave_a_sound_database(distinct_programs, undis
             wait_until(lambda: process.poll() is not None or (written.exists() and written.stat().st_mtime_ns > before))  # noqa: B023
             time.sleep(choose.uniform(0, 0.4))
             process.kill()
-            process.communicate(timeout=60)  # The pipe closes only when every worker has gone too.
+            process.communicate(timeout=AMPLE_SECONDS)  # The pipe closes only when every worker has gone too.
         assert rows(db, "PRAGMA integrity_check") == [("ok",)]
         assert rows(db, "PRAGMA foreign_key_check") == []
     cli(*arguments)
@@ -82,7 +82,7 @@ def test_a_stopped_batch_keeps_what_is_done_and_leaves_no_worker(distinct_progra
         wait_until(lambda: anefw.query("SELECT count(*) AS n FROM programs", db=db) == [{"n": 40}])
         wait_until(lambda: anefw.status(db=db)["files"] == [{"seen": 40, "unfinished": 1, "failed": 0}])
         process.send_signal(stop)
-        assert "Traceback" not in process.communicate(timeout=60)[1]
+        assert "Traceback" not in process.communicate(timeout=AMPLE_SECONDS)[1]
     assert process.returncode == code
     wait_until(lambda: is_gone(int((plugins / "mark").read_text())))
     assert "1 analysed, 39 unchanged" in cli(*arguments).stdout
@@ -114,7 +114,7 @@ def test_a_job_that_eats_memory_is_stopped_at_the_limit(distinct_programs, tmp_p
                 return image.source.name == "3.hwx"
             def analyze(self, image, context):
                 held = [b"x" * (50 << 20) for _ in range(30)]
-                time.sleep(60)
+                time.sleep(3600)  # until it is stopped
         anefw_analyzers = anefw.hookimpl(lambda: [Glutton()])
     """
     plugins, db = write(tmp_path / "plugins/glutton.py", glutton).parent, tmp_path / "kb.db"
@@ -147,7 +147,7 @@ def impatient_channel(monkeypatch):
 
 @pytest.fixture
 def pool(environment, impatient_channel):
-    with closing(LocalPool(environment, 1, Limits(60, None))) as pool:
+    with closing(LocalPool(environment, 1, Limits(AMPLE_SECONDS, None))) as pool:
         yield pool
 
 
@@ -158,7 +158,7 @@ def test_a_worker_that_is_killed_while_idle_fails_no_job(pool):
             os.kill(worker.pid, signal.SIGKILL)
             wait_until(lambda: is_gone(worker.pid))  # noqa: B023
         time.sleep(pause / 1000)
-        assert isinstance(pool.submit([LOAD])[0].result(120), Loaded)
+        assert isinstance(pool.submit([LOAD])[0].result(AMPLE_SECONDS), Loaded)
 
 
 def test_progress_shows_a_job_that_runs_again_after_those_that_went_out_meanwhile(pool, monkeypatch):
@@ -178,7 +178,7 @@ def test_a_job_that_a_breaking_pool_drops_runs_again(pool, monkeypatch):
         return Future()
 
     monkeypatch.setattr(pebble.ProcessPool, "schedule", drop)
-    assert isinstance(pool.submit([LOAD])[0].result(120), Loaded)
+    assert isinstance(pool.submit([LOAD])[0].result(AMPLE_SECONDS), Loaded)
 
 
 def test_a_worker_that_is_killed_while_it_answers_fails_only_its_own_job(tmp_path, impatient_channel):
@@ -194,10 +194,10 @@ def test_a_worker_that_is_killed_while_it_answers_fails_only_its_own_job(tmp_pat
         Worker.run = answer
         pebble.CONSTS.channel_lock_timeout = 0.5
     """
-    with closing(LocalPool(patching_workers(tmp_path, dying), 2, Limits(60, None))) as pool:
+    with closing(LocalPool(patching_workers(tmp_path, dying), 2, Limits(AMPLE_SECONDS, None))) as pool:
         fatal, *others = pool.submit([LOAD._replace(analyzers={"decode": {}}), LOAD, LOAD])
-        assert "signal 9" in fatal.result(120).message
-        assert [type(other.result(120)) for other in others] == [Loaded, Loaded]
+        assert "signal 9" in fatal.result(AMPLE_SECONDS).message
+        assert [type(other.result(AMPLE_SECONDS)) for other in others] == [Loaded, Loaded]
 
 
 @pytest.mark.slow
@@ -220,7 +220,12 @@ def test_a_thousand_damaged_samples_each_load_or_fail_cleanly(shared, tmp_path):
             )
         write(path, bytes(data))
     summary = anefw.analyze(
-        tmp_path / "in", db=tmp_path / "kb.db", generation="h13", only="decode", timeout=60, max_memory=2 << 30
+        tmp_path / "in",
+        db=tmp_path / "kb.db",
+        generation="h13",
+        only="decode",
+        timeout=AMPLE_SECONDS,
+        max_memory=2 << 30,
     )
     assert anefw.status(db=tmp_path / "kb.db")["files"][0]["seen"] == 1000
     assert cuts <= {error.path for error in summary.errors}

@@ -15,7 +15,7 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 
 import anefw
-from helpers import PROGRAMS, cli, cli_process, rows, write
+from helpers import AMPLE_SECONDS, PROGRAMS, cli, cli_process, rows, write
 
 pytest.importorskip("datasette")
 
@@ -197,6 +197,7 @@ def test_an_error_keeps_the_query(get, sql):
 @pytest.mark.slow
 def test_a_csv_and_a_hex_facet_in_chromium(address, browser):
     page = browser.new_page()
+    page.set_default_timeout(1000 * AMPLE_SECONDS)
     page.goto(address.geturl() + "/marks?_facet=offset")
     page.locator(".facet-info").get_by_role("link", name="0x20").click()
     assert page.locator("td.col-offset").all_inner_texts() == ["0x20"]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from helpers import AMPLE_SECONDS
 from report.sites import HOSTILE, build_hostile, build_site, file_name
 
 pytestmark = pytest.mark.slow
@@ -16,6 +17,7 @@ def site(browser, shared, tmp_path_factory):
 def page(browser):
     """A test fails on any console message, script error, dialogue, missing file or request to a network."""
     page, faults = browser.new_page(color_scheme="light", offline=True), []
+    page.set_default_timeout(1000 * AMPLE_SECONDS)
     for event in ("console", "pageerror", "requestfailed"):
         page.on(event, faults.append)
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))

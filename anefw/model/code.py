@@ -8,10 +8,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from anefw.model.findings import Lint
 from anefw.model.images import Image
 from anefw.text import demangled
 
 ARM64 = "arm64"
+NOT_ARM64 = "not-arm64"
+"""The lint that code for any other processor has."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +79,11 @@ class CodeImage(Image):
     """What else the format says, for `describe`."""
     is_hosted: bool = False
     """Whether it is a program or a library that runs in a process, and not a kernel, a driver or firmware."""
+
+    def __post_init__(self) -> None:
+        if self.architecture != ARM64 and all(lint.rule != NOT_ARM64 for lint in self.lints):
+            message = f"it is {self.architecture}, not arm64: only its sections, symbols and strings are listed"
+            object.__setattr__(self, "lints", (*self.lints, Lint(rule=NOT_ARM64, location="code", message=message)))
 
     @property
     def base(self) -> int:

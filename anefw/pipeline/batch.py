@@ -191,7 +191,11 @@ class Batch:
                 self._failures[image.id] = failures
         failures = self._failures.get(image.id, [])
         idle = "unknown" if image.kind == UNKNOWN and not loaded.accepted_by else "unchanged"
-        self._account(file, path, "analysed" if is_new else idle, failures)
+        outcome = "analysed" if is_new else idle
+        if loaded.is_for_other_processor:
+            outcome = idle = "not_arm64"
+            file.stamp = None  # So that the next batch says so too.
+        self._account(file, path, outcome, failures)
         for twin in self._twins.pop(image.id):
             self._account(*twin, idle, failures)
 

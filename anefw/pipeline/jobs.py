@@ -13,6 +13,7 @@ from anefw.files.loading import LoadFailure, load_member, load_source, read_sour
 from anefw.files.locator import Locator
 from anefw.kb.store import ImageRow
 from anefw.kb.tables import Row, table_for
+from anefw.model.code import ARM64, CodeImage
 from anefw.model.contracts import Analyzer, Context, Producer
 from anefw.model.findings import Finding, Lint
 from anefw.model.images import Container, Image
@@ -63,6 +64,7 @@ class Loaded(NamedTuple):
     accepted_by: tuple[str, ...]
     undecoded: str | None
     """Why a program's tasks could not be read."""
+    is_for_other_processor: bool
 
 
 class Parts(NamedTuple):
@@ -146,6 +148,7 @@ class Worker:
                 name for name, options in job.analyzers.items() if _may_accept(self._analyzers[name], options, image)
             ),
             image.why_undecoded() if isinstance(image, ProgramImage) and image.stream is None else None,
+            isinstance(image, CodeImage) and image.architecture != ARM64,
         )
 
     def _analyze(self, job: AnalyzeJob) -> Parts | PartResult | Findings:

@@ -31,15 +31,19 @@ class Summary:
     warnings: list[str] = field(default_factory=list)
     gone: int = 0
     """Files of earlier batches that have vanished. They are not among `files`."""
+    not_arm64: int = 0
+    """Code for another processor. It gets an inventory, and no analysis."""
 
     @property
     def files(self) -> int:
-        return self.analysed + self.unchanged + self.unknown + self.companions + len(self.skipped) + self.failed
+        loaded = self.analysed + self.unchanged + self.not_arm64
+        return loaded + self.unknown + self.companions + len(self.skipped) + self.failed
 
     def __str__(self) -> str:
         counts = {
             "analysed": self.analysed,
             "unchanged": self.unchanged,
+            "not arm64": self.not_arm64,
             "unknown": self.unknown,
             "of manifests": self.companions,
             "skipped": len(self.skipped),

@@ -20,10 +20,11 @@ _NOT_ANALYSED = f"""
     UNION ALL SELECT path, NULL, NULL, 'failed', analyzer || ': ' || error FROM runs JOIN {_PATHS} USING (image)
         WHERE error IS NOT NULL
     UNION ALL SELECT path, NULL, NULL, rule, message FROM lints JOIN {_PATHS} USING (image)
-        WHERE rule IN ('encrypted', 'unapplied-relocation')
-    UNION ALL SELECT path, NULL, NULL, 'skipped', 'not arm64, in the background of a collection, or not asked for'
+        WHERE rule IN ('encrypted', 'not-arm64', 'unapplied-relocation')
+    UNION ALL SELECT path, NULL, NULL, 'skipped', 'in the background of a collection, or not asked for'
         FROM {_PATHS} WHERE image IN (SELECT image FROM images WHERE kind = 'code')
         AND image NOT IN (SELECT image FROM runs WHERE analyzer = 'symbolic')
+        AND image NOT IN (SELECT image FROM lints WHERE rule = 'not-arm64')
     ORDER BY 1, 3"""
 
 _COVERAGE = f"""

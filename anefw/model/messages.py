@@ -103,6 +103,14 @@ class CommandField(_OfCommand):
     """The least value that is accepted, unsigned. None if it is not read, or if the analysis did not finish."""
     maximum: Address | None
     """The greatest, likewise."""
+    array_offset: Hex | None = None
+    """If each record of an array has this field: where the first record starts. `offset` is in that record."""
+    stride: Hex | None = None
+    """The bytes from one record to the next."""
+    count: int | None = None
+    """How many records there are, or with `count_offset` how many at the most. None if that is not known."""
+    count_offset: Hex | None = None
+    """The field that says how many records there are."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,6 +130,8 @@ class CommandCondition(_OfCommand):
     """The error's number, if it is always the same."""
     address: Address | None
     """Where the code goes when the condition fails. None if it does not branch on it."""
+    portable_condition: str | None = None
+    """`condition` with `state` for each path to the firmware's state, so that two builds can be compared."""
 
 
 @dataclass(frozen=True, kw_only=True)

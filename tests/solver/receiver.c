@@ -75,6 +75,47 @@ APART int set_offset(const struct message *message) {
     return 0;
 }
 
+/* The jump ends the block, so that the lifter cannot fold the comparison into the test of its flags. */
+#define HOLDS(condition, a, b) ({ \
+    u32 holds; \
+    __asm__("cmp %w1, %w2\n b 1f\n 1: cset %w0, " #condition : "=r"(holds) : "r"(a), "r"(b) : "cc"); \
+    holds; })
+
+APART int compare_signed(const int *words) {
+    if (HOLDS(gt, words[2], 100)) return -22;
+    if (HOLDS(ge, words[3], 100)) return -22;
+    if (HOLDS(lt, words[4], -7)) return -22;
+    if (HOLDS(le, words[5], 7)) return -22;
+    return 0;
+}
+
+struct record { u32 unused, kind; u64 address, spare; };
+struct list { u32 id, unused, count, index; struct record records[6]; u32 cookie; };
+
+APART int counted_records(const struct list *list) {
+    if (list->count > 6) return -22;
+    for (u32 at = 0; at < list->count; at++) REGISTER(48) = list->records[at].kind + list->records[at].address / 4096;
+    REGISTER(52) = list->cookie;
+    return 0;
+}
+
+APART int unrolled_records(const struct list *list) {
+#define WRITE(at) REGISTER(56) = list->records[at].kind;
+    WRITE(0) WRITE(1) WRITE(2) WRITE(3) WRITE(4) WRITE(5)
+    return 0;
+}
+
+APART int chosen_record(const struct list *list) {
+    if (list->index > 5) return -22;
+    REGISTER(60) = list->records[list->index].kind;
+    return 0;
+}
+
+APART int records_to_a_zero(const struct list *list) {
+    for (const struct record *record = list->records; record->kind; record++) REGISTER(64) = 1;
+    return 0;
+}
+
 APART int dispatch(const struct message *message) {
     switch (message->id) {
     case 1: return copy_words(message);
@@ -86,18 +127,23 @@ APART int dispatch(const struct message *message) {
     case 7: return set_scale(message);
     case 8: return set_bit(message);
     case 9: return set_offset(message);
+    case 10: return compare_signed((const void *)message);
+    case 11: return counted_records((const void *)message);
+    case 12: return unrolled_records((const void *)message);
+    case 13: return chosen_record((const void *)message);
+    case 14: return records_to_a_zero((const void *)message);
     }
     say("unknown command");
     return -38;
 }
 
-struct message mailbox;
+union { struct message message; struct list list; } mailbox;
 u64 stack[512] __attribute__((aligned(16)));
 
 void serve(void) {
     for (;;) {
         while (!REGISTER(0x200)) {}
-        REGISTER(0x204) = dispatch(&mailbox);
+        REGISTER(0x204) = dispatch(&mailbox.message);
     }
 }
 

@@ -6,6 +6,7 @@ import pytest
 
 COPY_WORDS, COPY_BYTES, TEST_LOW_BITS, CHOOSE_MODE, SELECT_QUEUE = range(1, 6)
 SET_DIVIDER, SET_SCALE, SET_BIT, SET_OFFSET = range(6, 10)
+COMPARE_SIGNED, COUNTED_RECORDS, UNROLLED_RECORDS, CHOSEN_RECORD, RECORDS_TO_A_ZERO = range(10, 15)
 
 
 @pytest.fixture(scope="module", params=["-O0", "-Os"])
@@ -63,3 +64,31 @@ def test_a_field_that_only_chooses_a_bit_flows_too(select):
 def test_the_extension_of_a_sign_is_one_flow(select):
     flows = select("receiver", "field_lsb, lsb, bits, copied", "command_flows", f"id = {SET_OFFSET}")
     assert sorted(flows) == [(0, 0, 16, 1), (15, 16, 16, 0)]
+
+
+def test_signed_comparisons_are_signed(select):
+    assert sorted(select("receiver", "condition", "command_conditions", f"id = {COMPARE_SIGNED}")) == [
+        ("(s32)field_10 >= -7",),
+        ("(s32)field_8 <= 100",),
+        ("(s32)field_c <= 99",),
+        ("field_14 >= 8 && field_14 <= 0x7fffffff",),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("command", "members", "count", "count_offset", "others"),
+    [
+        (COUNTED_RECORDS, [0x14, 0x18], 6, 8, [8, 0xA0]),
+        (UNROLLED_RECORDS, [0x14], 6, None, []),
+        (CHOSEN_RECORD, [0x14], 6, None, [12]),
+        (RECORDS_TO_A_ZERO, [0x14], None, None, []),
+    ],
+)
+def test_an_array_of_records_is_described_once(select, command, members, count, count_offset, others):
+    rows = select("receiver", "offset, stride, count, count_offset", "command_fields", f"id = {command} AND offset > 0")
+    assert [row for row in rows if row[1]] == [(offset, 24, count, count_offset) for offset in members]
+    assert [row[0] for row in rows if not row[1]] == others
+
+
+def test_a_struct_that_is_copied_in_a_loop_is_no_array(select):
+    assert select("receiver", "id", "command_fields", f"stride AND id < {COUNTED_RECORDS}") == []

@@ -32,6 +32,7 @@ _KEYWORDS = re.compile(
     "volatile|while"
 )
 _LONGEST = 0x1000
+_INTEGERS = (1, 2, 4, 8)
 
 
 def message_structs(request: ExportRequest, image: str, prefix: str, names: Names) -> Iterator[str]:
@@ -52,33 +53,77 @@ def message_structs(request: ExportRequest, image: str, prefix: str, names: Name
         length = examples[0]["length"] if examples and examples[0]["solved"] else 0
         yield from ("\n", *comment(f"The message of {label}; inferred.", *needs, *map(_example, examples)))
         yield f"struct {name.lower()} {{\n"
-        for kind, member, remark in struct_members(fields, length):
-            note = f"\t{next(comment(remark)).strip()}" if remark else ""
-            yield f"\tANEFW_{kind.upper()} {member};{note}\n"
+        yield from _struct_lines(fields, length if length <= _LONGEST else 0)
         yield "} __attribute__((packed));\n"
         if length:
             yield define(names.take(f"{name}_LENGTH"), number(length))
 
 
-def struct_members(fields: Sequence[Row], length: int) -> Iterator[tuple[str, str, str]]:
-    """Type, declarator and remark. Where fields overlap, as a reply may lie over an argument, what is read wins."""
+def _struct_lines(fields: Sequence[Row], length: int) -> Iterator[str]:
+    """An array of records is one member, which is declared no longer than the room that other fields leave it."""
+    plain = [field for field in fields if not field.get("stride")]
+    arrays: dict[int, list[Row]] = defaultdict(list)
+    for field in fields:
+        if field.get("stride"):
+            arrays[field["array_offset"]].append(field)
+    starts = [*arrays, *(field["offset"] for field in plain)]
+    for start, members in arrays.items():
+        stride = members[0]["stride"]
+        room = min((other - start for other in starts if other > start), default=_LONGEST)
+        if count := min(members[0]["count"] or 1, room // stride):
+            array = {"offset": start, "width": count * stride, "direction": "in", "name": f"records_{start:x}"}
+            plain.append(array | {"members": members, "remark": f"{start:#x}: {repetition(members[0], fields)}"})
+        else:
+            plain += members
+    return _member_lines(plain, range(length), "\t")
+
+
+def _member_lines(fields: Sequence[Row], extent: range, indent: str) -> Iterator[str]:
+    """Where fields overlap, as a reply may lie over an argument, what is read wins."""
     chosen: list[Row] = []
     for field in sorted(fields, key=lambda field: (field["direction"] == "out", not field["name"], field["width"])):
         if not any(_overlap(field, other) for other in chosen):
             chosen.append(field)
-    names, end = Names(), 0
+    names = Names()
+    end = extent.start
+
+    def line(text: str, remark: str = "") -> str:
+        note = f"\t{next(comment(remark)).strip()}" if remark else ""
+        return f"{indent}{text};{note}\n"
+
     for field in sorted(chosen, key=lambda field: field["offset"]):
-        offset, width = field["offset"], field["width"]
-        others = [other for other in fields if other not in chosen and _overlap(field, other)]
+        offset = field["offset"]
+        width = field["width"]
         if offset > end:
-            yield "u8", f"{names.take(f'unused_{end:x}')}[{offset - end}]", ""
-        wanted = identifier(field["name"] or f"field_{offset:x}").lower()
+            yield line(f"ANEFW_U8 {names.take(f'unused_{end:x}')}[{offset - end}]")
+        wanted = identifier(field_name(field)).lower()
         name = names.take(f"{wanted}_" if _KEYWORDS.fullmatch(wanted) else wanted)
-        remark = "; ".join([_remark(field), *(f"also {_remark(one)}, {one['width']} bytes" for one in others[:1])])
-        yield (f"u{8 * width}", name, remark) if width in (1, 2, 4, 8) else ("u8", f"{name}[{width}]", remark)
+        if members := field.get("members"):
+            stride = members[0]["stride"]
+            yield f"{indent}struct {{\n"
+            yield from _member_lines(members, range(offset, offset + stride), indent + "\t")
+            yield line(f"}} __attribute__((packed)) {name}[{width // stride}]", field["remark"])
+        else:
+            others = [other for other in fields if other not in chosen and _overlap(field, other)]
+            remark = "; ".join([_remark(field), *(f"also {_remark(one)}, {one['width']} bytes" for one in others[:1])])
+            yield line(f"ANEFW_U{8 * width} {name}" if width in _INTEGERS else f"ANEFW_U8 {name}[{width}]", remark)
         end = offset + width
-    if (last := max([length * (length <= _LONGEST), *(f["offset"] + f["width"] for f in fields)])) > end:
-        yield "u8", f"{names.take(f'unused_{end:x}')}[{last - end}]", ""
+    if (last := max([extent.stop, *(field["offset"] + field["width"] for field in fields)])) > end:
+        yield line(f"ANEFW_U8 {names.take(f'unused_{end:x}')}[{last - end}]")
+
+
+def field_name(field: Row) -> str:
+    return str(field["name"] or f"field_{field['offset']:x}")
+
+
+def repetition(member: Row, fields: Sequence[Row]) -> str:
+    """The array that a field is part of, in words. `fields` are all of the message's."""
+    records = f"records of {member['stride']:#x} bytes"
+    counter = next((field for field in fields if field["offset"] == member["count_offset"]), None)
+    if counter is None:
+        return f"{member['count'] or 'an unknown number of'} {records}"
+    most = f", at most {member['count']}" if member["count"] else ""
+    return f"{field_name(counter)} {records}{most}"
 
 
 def accepted_range(field: Row) -> str:
@@ -90,6 +135,8 @@ def accepted_range(field: Row) -> str:
 
 
 def _remark(field: Row) -> str:
+    if "remark" in field:
+        return str(field["remark"])
     return ", ".join(filter(None, (f"{field['offset']:#x}: {field['direction']}", accepted_range(field))))
 
 

@@ -6,9 +6,6 @@ from collections.abc import Iterator
 from anefw import Change, Command, CommandField
 from anefw_symbolic.diff.side import Side
 
-_STATE = re.compile(r"(?:\*\(\w+\+0x\w+\)|\*0x\w+|arg\d(?=->))(?:->0x\w+)*")
-"""Where the firmware keeps its state changes with each build, and means nothing to the host."""
-
 
 def message_changes(subject: str, old: tuple[Side, Command], new: tuple[Side, Command]) -> Iterator[Change]:
     for what, describe in (("message field", _fields), ("condition", _conditions)):
@@ -29,6 +26,8 @@ def _fields(side: Side, command: Command) -> dict[str, str]:
 
 def _described(field: CommandField) -> str:
     text = f"{field.direction}, {field.width} bytes at {field.offset:#x}"
+    if field.stride:
+        text += f" in {field.count or 'several'} records of {field.stride:#x} bytes"
     if (
         field.minimum is None
         or field.maximum is None
@@ -42,7 +41,7 @@ def _conditions(side: Side, command: Command) -> dict[str, str]:
     """By their text without its numbers, so that a bound that moved is one change."""
     own = (one for one in side.conditions if (one.dispatcher, one.id) == (command.dispatcher, command.id))
     texts: dict[str, str] = {}
-    for text in sorted({_STATE.sub("state", one.condition) for one in own}):
+    for text in sorted({one.portable_condition or one.condition for one in own}):
         key = re.sub(r"\b(0x\w+|\d+)", "", text)
         texts[text if key in texts else key] = text
     return texts

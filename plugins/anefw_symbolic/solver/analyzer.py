@@ -1,6 +1,7 @@
 """The analyzer that finds what each command's message must hold."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,7 @@ from anefw import (
     MmioAccess,
     MmioCall,
 )
+from anefw.code import NoReturn, contained
 from anefw_symbolic.deep import DeepAnalyzer
 
 _COMMANDS_IN_A_PART = 8
@@ -29,8 +31,8 @@ _COMMANDS_IN_A_PART = 8
 @dataclass(frozen=True)
 class MessageAnalyzer(DeepAnalyzer):
     name = "messages"
-    version = 2
-    requires = (Command, MmioAccess, MmioCall, Boot, BootMemory)
+    version = 3
+    requires = (Command, MmioAccess, MmioCall, Boot, BootMemory, NoReturn)
     produces = (CommandField, CommandCondition, CommandFlow, CommandPlan, AnalysisGap)
 
     max_steps: int = 2000
@@ -47,12 +49,16 @@ class MessageAnalyzer(DeepAnalyzer):
             by_id = {c.id: c for c in context.findings(Command) if c.dispatcher == boot.dispatcher}
             commands, count = [by_id[number] for number in sorted(by_id)], max(len(by_id) // _COMMANDS_IN_A_PART, 1)
             parts += [commands[first::count] for first in range(count)]
-        return parts
+        return [part for part in parts if part]
 
     def analyze(self, image: CodeImage, context: Context) -> Iterable[Any]:
         from anefw_symbolic.solver.study import Study
 
-        return Study(image, context, self._steps(context)).of_commands(context.part)
+        commands: Sequence[Command] = context.part
+        results: list[Any] = []
+        with _contained(results.append, commands[0], "the fields and conditions of its commands"):
+            results.extend(Study(image, context, commands[0].dispatcher, self._steps(context)).of_commands(commands))
+        return results
 
     def combine(self, image: CodeImage, results: Sequence[Any], context: Context) -> Iterator[Finding]:
         if not results:
@@ -61,6 +67,14 @@ class MessageAnalyzer(DeepAnalyzer):
 
         yield from (result for result in results if not isinstance(result, Draft))
         drafts = sorted((result for result in results if isinstance(result, Draft)), key=lambda draft: draft.command.id)
-        study = Study(image, context, self._steps(context))
         for boot in context.findings(Boot):
-            yield from study.plans([draft for draft in drafts if draft.command.dispatcher == boot.dispatcher])
+            findings: list[Finding] = []
+            if own := [draft for draft in drafts if draft.command.dispatcher == boot.dispatcher]:
+                with _contained(findings.append, own[0].command, "the examples of its commands"):
+                    findings.extend(Study(image, context, boot.dispatcher, self._steps(context)).plans(own))
+            yield from findings
+
+
+def _contained(report: Callable[[AnalysisGap], object], command: Command, lost: str) -> AbstractContextManager[None]:
+    """In the command's dispatcher."""
+    return contained(report, function=command.dispatcher_name, address=command.dispatcher, size=0, lost=lost)

@@ -12,8 +12,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from anefw_symbolic.solver.explorer import Explorer
-from anefw_symbolic.solver.formulas import Formula, can_hold, claripy, solutions
+from anefw_symbolic.solver.formulas import Formula, claripy
 from anefw_symbolic.solver.paths import REJECTED, Decision, Path
+from anefw_symbolic.solver.questions import can_hold, only_value
 
 _SOURCE_FILE = re.compile(r"\.(c|cc|cpp|h|hpp)$")
 _OPERATOR = re.compile(r"[=!<>&|]")
@@ -26,6 +27,9 @@ class Condition(NamedTuple):
     message: str | None
     result: int | None
     address: int | None
+    tally: tuple[Formula, ...] = ()
+    """If a loop counts its choices, as with "seven of nine records are valid": the unknowns that it looks at.
+    Only a few of the ways through such a loop are followed, so `alternatives` would say too much."""
 
 
 def conditions(run: Explorer) -> Iterator[Condition]:
@@ -56,12 +60,24 @@ def conditions(run: Explorer) -> Iterator[Condition]:
             message=_message(paths[0], failure),
             result=_result(paths),
             address=failure.target,
+            tally=_tally(run, failure, [decision for decision in before if decision.fork in choices]),
         )
 
 
 def _is_rejected(path: Path, run: Explorer) -> bool:
     """A command that never returns, such as one that turns the power off, hangs when it is accepted."""
     return path.ending in REJECTED if run.accepted else path.ending == "error"
+
+
+def _tally(run: Explorer, failure: Decision, choices: list[Decision]) -> tuple[Formula, ...]:
+    """The same branch, on other fields, could go either way in earlier rounds."""
+    fields = {unknown for unknown in run.unknowns.of(failure.condition) if unknown.kind == "field"}
+    earlier = [choice.condition for choice in choices if choice.site == failure.site]
+    if not fields or not earlier or any(fields.intersection(run.unknowns.of(one)) for one in earlier):
+        return ()
+    rounds = (decision for path in run.paths for decision in path.decisions if decision.site == failure.site)
+    names = {name for decision in rounds for name in decision.condition.variables}
+    return tuple(symbol for name, symbol in run.unknowns.symbols.items() if name in names)
 
 
 def _needed(guards: list[Formula], failure: Formula, accepted: Sequence[Path]) -> list[Formula]:
@@ -90,5 +106,5 @@ def _message(path: Path, failure: Decision) -> str | None:
 
 def _result(paths: list[Path]) -> int | None:
     errors = (path for path in paths if path.ending == "error")
-    results = {value for path in errors for value in solutions(path.result, path.constraints, 2)}
+    results = {only_value(path.result, path.constraints) for path in errors}
     return results.pop() if len(results) == 1 else None

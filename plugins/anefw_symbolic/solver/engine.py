@@ -1,9 +1,12 @@
 """angr's VEX engine, with loads and stores sent to `Memory`, and with comparisons kept as comparisons."""
 
+import logging
 import operator
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
+from anefw.arm64 import NOP
 from anefw_symbolic.solver.formulas import Formula, TooHard, angr, claripy, known
 
 _DEEPEST_FLAGS = 40
@@ -44,6 +47,13 @@ class Engine(angr.engines.vex.HeavyVEXMixin):  # type: ignore[misc]
             return super()._perform_vex_expr_CCall(func_name, ty, args, func=func)
         a, b = (operand[_SUBTRACTIONS[packed & 0xF] - 1 : 0] for operand in args[1:3])
         return claripy.If(_COMPARISONS[packed >> 4](a, b), claripy.BVV(1, 64), claripy.BVV(0, 64))
+
+
+@cache
+def bare_project() -> Any:
+    """It holds none of the image. Blocks are lifted from their bytes, and loads go to `Memory`."""
+    logging.getLogger("pyvex").setLevel(logging.CRITICAL)  # It complains of each word that it cannot decode.
+    return angr.load_shellcode(NOP.to_bytes(4, "little"), "aarch64")
 
 
 def blank_state(project: Any) -> Any:

@@ -5,16 +5,17 @@ from dataclasses import dataclass, field
 
 from anefw import Setting
 from anefw.code import PointerPath
+from anefw_symbolic.solver.delivery import LONGEST_MESSAGE
 from anefw_symbolic.solver.explorer import Explorer
 from anefw_symbolic.solver.fields import uses
-from anefw_symbolic.solver.formulas import Formula, TooHard, all_of, can_hold, claripy, evaluated, least
+from anefw_symbolic.solver.formulas import Formula, TooHard, all_of, claripy, evaluated
 from anefw_symbolic.solver.memory import pinned
 from anefw_symbolic.solver.paths import Path
+from anefw_symbolic.solver.questions import can_hold, least
 from anefw_symbolic.solver.unknowns import INPUTS, Unknown
 
 _MOST_TRIES = 4
-_STACK_REACH = 0x4000
-"""What is written this near below the stack pointer is gone when the command returns."""
+_POINTER = 8
 
 
 @dataclass
@@ -30,6 +31,10 @@ class Example:
     """The addresses of the state that its accepted paths test."""
     effects: dict[int, int] = field(default_factory=dict)
     """The bytes of state that it changes, with those that the commands before it changed."""
+    kept: dict[int, int] = field(default_factory=dict)
+    """The fields of 8 bytes that it stores without a look: by the address in the state, the offset in the message."""
+    pointers: set[int] = field(default_factory=set)
+    """The addresses of the state that its accepted paths follow as pointers, and that nothing has set."""
     after: tuple[int, ...] = ()
 
 
@@ -56,7 +61,7 @@ def _example_of(run: Explorer, path: Path | None) -> Example:
     size = model[length.name] if length and uses(path, length) else len(message)
     tested = (u for one in run.accepted for u in run.unknowns.of(all_of(one.constraints)) if u.kind == "state")
     return Example(
-        message=message.ljust(size, b"\0") if size < 1 << 12 else message,
+        message=message.ljust(size, b"\0") if size < LONGEST_MESSAGE else message,
         length_register=register,
         length=size,
         settings=tuple(_settings(run, path, model)),
@@ -64,6 +69,8 @@ def _example_of(run: Explorer, path: Path | None) -> Example:
         obstacles=len(path.departures),
         wanted={place + position for u in tested for place in u.places for position in range(u.width)},
         effects=_effects(run, path, model),
+        kept=_kept(run, path, model),
+        pointers={place for one in run.accepted for place in _unset_pointers(run, one)},
     )
 
 
@@ -80,6 +87,8 @@ def _model(run: Explorer, path: Path) -> dict[str, int]:
             prefer(unknown.symbol == unknown.held)
     for pin in pinned(path, unknowns):
         prefer(pin)
+    for unknown in _arguments(run, path):
+        prefer(unknown.symbol[63:32] == 0)  # The code does not look at the upper half of an `int`.
     stored = [byte.value for address, byte in path.written.items() if _is_state(run, address)]
     kept = {name for value in (*stored, *(value for _, value in path.indexed.values())) for name in value.variables}
     kept -= {name for address, _ in path.indexed.values() for name in address.variables}
@@ -115,12 +124,12 @@ def _extent(run: Explorer, path: Path | None) -> int:
 
 def _message(run: Explorer, path: Path | None, model: dict[str, int]) -> bytes:
     command = run.command
-    if command.message is None:
+    if command.message_path is None:
         arguments = {u.places[0]: model[u.name] for u in _arguments(run, path)} | {command.id_argument or 0: command.id}
         return b"".join(arguments.get(n, 0).to_bytes(8, "little") for n in range(max(arguments) + 1))
     message = bytearray(_extent(run, path))
     for offset in range(len(message)):
-        if byte := run.memory.initial.get(run.snapshot.message + offset):
+        if byte := run.memory.initial.get(run.memory.message.start + offset):
             message[offset] = evaluated(byte.value, run.unknowns.symbols, model) >> 8 * byte.position & 0xFF
     return bytes(message)
 
@@ -150,6 +159,20 @@ def _effects(run: Explorer, path: Path, model: dict[str, int]) -> dict[int, int]
     return {address: byte for address, byte in data.items() if run.snapshot.read(address, 1) != byte}
 
 
+def _kept(run: Explorer, path: Path, model: dict[str, int]) -> dict[int, int]:
+    stores = {address: byte.value for address, byte in path.written.items() if byte.position == 0}
+    for address, value in path.indexed.values():
+        stores[run.snapshot.physical(evaluated(address, run.unknowns.symbols, model))] = value
+    looked_at = {*all_of(path.constraints).variables, *path.pins}
+    free = [unknown for unknown in _fields(run, path) if unknown.width == _POINTER and unknown.name not in looked_at]
+    offsets = {unknown.symbol.hash(): unknown.places[0] for unknown in free}
+    return {at: offsets[value.hash()] for at, value in stores.items() if value.hash() in offsets and _is_state(run, at)}
+
+
+def _unset_pointers(run: Explorer, path: Path) -> list[int]:
+    followed = (run.unknowns.by_name[name] for name in path.pins)
+    return [place for unknown in followed if unknown.kind == "state" for place in unknown.places]
+
+
 def _is_state(run: Explorer, address: int) -> bool:
-    is_stack = 0 < run.snapshot.physical(run.snapshot.registers["sp"]) - address <= _STACK_REACH
-    return not is_stack and run.memory.offset_in_message(address) is None
+    return not run.snapshot.is_own_stack(address) and address not in run.memory.message

@@ -3,7 +3,7 @@
 The search goes depth first, and at each branch takes first the side that agrees with the firmware's state and leaves
 loops. Once a path is accepted, a side that the host cannot choose, or that goes round a loop again, is a *detour*:
 it is followed for a few blocks, which is enough to see whether it is rejected. So a flag that turns logging on does
-not double the work.
+not double the work. Within a detour, a side that the host chooses has a few blocks of its own, to show its fields.
 """
 
 from collections import Counter
@@ -11,33 +11,26 @@ from collections.abc import Iterator, Mapping
 from itertools import count
 
 from anefw import Command, MmioAccess
-from anefw.code import PointerPath
+from anefw.code import ARGUMENT_REGISTERS, CALLEE_SAVED, LINK, Location, PointerPath
+from anefw_symbolic.solver.delivery import CALLERS_VALUE
 from anefw_symbolic.solver.engine import blank_state
-from anefw_symbolic.solver.formulas import (
-    Formula,
-    TooHard,
-    all_of,
-    can_hold,
-    claripy,
-    constant,
-    known,
-    relevant,
-    work_done,
-)
+from anefw_symbolic.solver.formulas import Formula, TooHard, all_of, claripy, constant, known, relevant
 from anefw_symbolic.solver.memory import Memory
-from anefw_symbolic.solver.paths import Byte, Decision, Path
+from anefw_symbolic.solver.paths import RETURN_ADDRESS, Decision, Path
+from anefw_symbolic.solver.questions import can_hold, work_done
 from anefw_symbolic.solver.results import Status, result_of
 from anefw_symbolic.solver.snapshot import Snapshot
-from anefw_symbolic.solver.stepper import RETURN_ADDRESS, Code, Exit, Stepper
-from anefw_symbolic.solver.unknowns import INPUTS, Unknown, Unknowns
+from anefw_symbolic.solver.stepper import Code, Exit, Stepper
+from anefw_symbolic.solver.unknowns import INPUTS, Origin, Unknown, Unknowns
 
-ARGUMENTS = 8
 _ROUNDS = 2
 """How often a path takes one side of one branch before that counts as going round a loop."""
 _DETOUR_STEPS = 60
 """For all detours from one side of one branch. A failed assertion in the samples takes 5 to 25."""
-_HARD_QUESTION_STEPS = 250
-"""About as many as could be run in the time that the solver takes to give up."""
+_ACCESSES_IN_A_STEP = 16
+"""A call of `memcpy` is one block, but takes the time and the memory of many."""
+_COPIED_BYTES_IN_A_STEP = 2048
+"""Each side of a branch has its own copy of what the path has written, at about 50 bytes for each byte."""
 _LARGEST_FRAME = 0x400
 """An argument that points this near above the stack pointer points to a variable of the caller."""
 
@@ -47,12 +40,20 @@ class Explorer:
         self, code: Code, snapshot: Snapshot, command: Command, sites: Mapping[int, MmioAccess], status: Status | None
     ) -> None:
         self.status = status
-        self.command, self.snapshot, self.unknowns = command, snapshot, Unknowns(snapshot)
-        self.memory = Memory(snapshot, self.unknowns, sites)
+        self.command = command
+        self.snapshot = snapshot
+        self.unknowns = Unknowns(snapshot)
+        self.memory = Memory(snapshot, command, self.unknowns, sites)
         self.length: Unknown | None = None
+        """The argument after the message. By C's habit it is the message's length."""
         self.handler_argument: int | None = None
         self.paths: list[Path] = []
-        self._stepper, self._forks = Stepper(code, self.memory), count()
+        self._code = code
+        self._stepper = Stepper(code, self.memory)
+        self._forks = count()
+        self._blocks = 0
+        self._copied_bytes = 0
+        self._detour_steps = Counter[object]()
         self._first = self._start(code)
 
     @property
@@ -61,30 +62,75 @@ class Explorer:
 
     def search(self, steps: int) -> Iterator[Path]:
         """Each path as it ends. They are also kept in `paths`."""
-        waiting, spent, steps = [self._first], Counter[object](), steps + work_done()
+        waiting = [self._first]
+        limit = self._work() + steps
         while waiting:
             path = waiting.pop()
             last = path.decisions[-1] if path.decisions else None
             if last and not path.detour and last.is_detour and (self.accepted or self._is_on_device(last)):
-                path.detour = last
+                path.detour = path.payer = last
+            elif last and path.detour and last.is_hosts:
+                path.payer = last
             while path.ending is None:
-                if detour := path.detour:
-                    spent[detour.site, detour.target] += 1
-                    if spent[detour.site, detour.target] > _DETOUR_STEPS:
-                        path.end("dropped")
-                        break
-                if (steps := steps - 1) < work_done():
+                if self._work() >= limit:
                     path.end("budget", "the steps ran out")
-                    break
-                try:
-                    path, *others = self._returned(path) if path.address == RETURN_ADDRESS else self._onward(path)
-                except TooHard:
-                    path.end("budget", "the solver gave up")
-                    steps -= _HARD_QUESTION_STEPS
                 else:
+                    path, *others = self._advanced(path)
                     waiting += reversed(others)
             self.paths.append(path)
             yield path
+
+    def check_length(self) -> None:
+        """An argument that must be too small to cover even the id is not the length."""
+        length = self.length
+        if length is None or not self.accepted:
+            return
+        id_end = sum(self.memory.id_span)
+        if not any(can_hold(claripy.UGE(length.symbol[31:0], id_end), path.constraints) for path in self.accepted):
+            length.label = str(PointerPath.register(length.places[0]))
+            self.length = None
+
+    def _work(self) -> int:
+        """In steps. They bound the memory that the paths keep, as well as the time."""
+        on_memory = self.memory.accesses // _ACCESSES_IN_A_STEP + self._copied_bytes // _COPIED_BYTES_IN_A_STEP
+        return self._blocks + on_memory + work_done()
+
+    def _advanced(self, path: Path) -> list[Path]:
+        """The paths that it becomes in one step, the one to follow first."""
+        if payer := path.payer:
+            self._detour_steps[payer.site, payer.target] += 1
+            last = path.decisions[-1]
+            is_idle = last is not path.detour and last.rounds >= _ROUNDS and not last.is_hosts
+            if is_idle or self._detour_steps[payer.site, payer.target] > _DETOUR_STEPS:
+                return [path.end("dropped")]
+        self._blocks += 1
+        try:
+            paths = self._returned(path) if self._is_over(path) else self._onward(path)
+        except TooHard:
+            return [path.end("budget", "the solver gave up")]
+        self._copied_bytes += sum(len(other.written) for other in paths[1:])
+        return paths
+
+    def _is_over(self, path: Path) -> bool:
+        """Whether the dispatcher returns, or goes back to wait for the next message."""
+        is_back = path.is_dispatched and not path.frames and self.snapshot.physical(path.address) in path.prelude
+        return is_back or path.address == RETURN_ADDRESS
+
+    def _next_block(self, path: Path) -> range:
+        """The addresses of its instructions. It has none outside the image's code."""
+        start = self.snapshot.physical(path.address)
+        section = self.snapshot.image.section_at(start)
+        length = len(self._code.block(start)[0]) if section and section.executable else 0
+        return range(start, start + 4 * length, 4)
+
+    def _note_progress(self, path: Path, block: range) -> None:
+        is_in_dispatcher = all(frame.returns_to == block.start for frame in path.frames)
+        if path.is_dispatched or not is_in_dispatcher:
+            return
+        if self.command.arm in block and (path.has_message or not self.command.message_loads):
+            path.is_dispatched = True
+        elif self.command.message_loads and not path.has_message:
+            path.prelude |= set(block)
 
     def _is_on_device(self, decision: Decision) -> bool:
         """Once a path has found a device ready, one that waits for it longer shows nothing new."""
@@ -100,7 +146,7 @@ class Explorer:
         rounds = sum((before.site, before.target) == (site, target) for before in path.decisions)
         is_hosts = any(unknown.kind in INPUTS for unknown in self.unknowns.of(condition))
         is_detour = departs or rounds >= _ROUNDS or not is_hosts
-        decision = Decision(fork, side, condition, site, target, len(path.texts), rounds, is_detour)
+        decision = Decision(fork, side, condition, site, target, len(path.texts), rounds, is_hosts, is_detour)
         path.decisions += (decision,)
         if departs:
             path.departures += (decision,)
@@ -118,44 +164,41 @@ class Explorer:
         state, command, registers = blank_state(code.project), self.command, self.snapshot.registers
         for name in ("x8", "x18", "sp"):
             state.registers.store(name, constant(registers[name]))
-        for number in range(ARGUMENTS):
+        for number in ARGUMENT_REGISTERS:
             state.registers.store(f"x{number}", self._argument(number))
-        state.regs.x30 = RETURN_ADDRESS
-        if command.message is not None:
-            size = command.id_size or 4
-            address, mask = self.snapshot.message + (command.id_offset or 0), command.id_mask or (1 << 8 * size) - 1
-            word = constant(command.id * (mask & -mask) & mask, 8 * size)
-            if command.id_mask:
-                offset = command.id_offset or 0
-                others = self.unknowns.get("field", f"{offset:x}", size, f"field_{offset:x}", places=(offset,))
-                word |= others.symbol & constant(~mask, 8 * size)
-            self.memory.initial |= {address + position: Byte(word, position) for position in range(size)}
+        state.registers.store(f"x{LINK}", constant(RETURN_ADDRESS))
+        if command.message_path and command.message_path.pointer.starts_on_stack:
+            for number in CALLEE_SAVED:
+                state.registers.store(f"x{number}", constant(CALLERS_VALUE))
         return Path(state, command.dispatcher)
 
     def _argument(self, number: int) -> Formula:
-        """A number is the host's to choose. By C's habit, the one after the message is its length."""
-        command, snapshot, unknowns = self.command, self.snapshot, self.unknowns
+        """A number is the host's to choose."""
+        command = self.command
+        snapshot = self.snapshot
+        message = command.message_path
         held = snapshot.registers[f"x{number}"]
-        if number == command.id_argument or (command.id_argument is None and command.message is None):
+        argument = PointerPath.register(number)
+        if number == command.id_argument or (command.id_argument is None and message is None):
             return constant(command.id)
         if snapshot.is_pointer(held) or held in snapshot.fresh:
-            unknowns.name_pointer(snapshot.physical(held), f"arg{number}")
-        if held == snapshot.message:
+            self.unknowns.name_pointer(snapshot.physical(held), Origin(argument))
+        if held == snapshot.message or (message and message.pointer == argument and held):
             return constant(held)
         if snapshot.is_pointer(held):
             if 0 <= held - snapshot.registers["sp"] < _LARGEST_FRAME and number:
-                self.memory.host_pointers[snapshot.physical(held)] = PointerPath.register(number)
+                self.memory.host_pointers[snapshot.physical(held)] = argument
             return constant(held)
-        is_length = command.message == f"arg{number - 1}"
-        text = "length" if is_length else f"arg{number}" if command.message else f"x{number}"
-        argument = unknowns.get("argument", str(number), 8, text, constant(held), (number,))
+        is_length = message == Location(PointerPath.register(number - 1))
+        label = "length" if is_length else str(argument) if message else f"x{number}"
+        unknown = self.unknowns.get("argument", str(number), 8, label, constant(held), (number,))
         if is_length:
-            self.length = argument
-        return argument.symbol
+            self.length = unknown
+        return unknown.symbol
 
     def _returned(self, path: Path) -> list[Path]:
         """A path whose result may or may not be an error is split, as if the code had branched on it."""
-        path.result, is_error = result_of(path, self.snapshot.message, self.status)
+        path.result, is_error = result_of(path, self.memory.message.start, self.status)
         if not can_hold(is_error, path.constraints):
             return [path.end("returned")]
         if not can_hold(claripy.Not(is_error), path.constraints):
@@ -166,11 +209,12 @@ class Explorer:
         return [path.end("returned"), failed.end("error")]
 
     def _onward(self, path: Path) -> list[Path]:
-        """The paths that it becomes, the one to follow first."""
-        site, constraints = path.site(path.address), path.constraints
+        block = self._next_block(path)
+        site = path.site(block[-1] if block else path.address)
+        constraints = path.constraints
         if path.address == self.command.handler and self.command.dispatch != "inline":
-            given = (n for n in range(ARGUMENTS) if known(path.state.registers.load(f"x{n}")) == self.snapshot.message)
-            self.handler_argument = next(given, None)
+            self.handler_argument = self._argument_with_message(path)
+        self._note_progress(path, block)
         exits = self._stepper.step(path)
         if len(exits) > 1:
             exits = [way for way in exits if can_hold(way.condition, constraints)]
@@ -180,6 +224,13 @@ class Explorer:
         for side, (one, condition) in enumerate(exits):
             self._decide(one, fork, side, condition, site)
         return [way.path for way in sorted(exits, key=self._reluctance)]
+
+    def _argument_with_message(self, path: Path) -> int | None:
+        for number in ARGUMENT_REGISTERS if self.memory.message else ():
+            value = known(self.memory.as_held(path, path.state.registers.load(f"x{number}")))
+            if value is not None and self.snapshot.physical(value) == self.memory.message.start:
+                return number
+        return None
 
     def _reluctance(self, way: Exit) -> tuple[int, int]:
         return len(way.path.departures), way.path.decisions[-1].rounds

@@ -1,73 +1,79 @@
-"""The fields of a message and its reply: where they are, what they are called, and which values are accepted."""
+"""The fields of a message and its reply: where they are, and which values are accepted."""
 
-import re
-from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
 
-from anefw_symbolic.solver.conditions import Condition
+from anefw_symbolic.solver.arrays import Array
 from anefw_symbolic.solver.explorer import Explorer
-from anefw_symbolic.solver.formulas import Formula, greatest, least
+from anefw_symbolic.solver.formulas import Formula, TooHard
+from anefw_symbolic.solver.layout import Span
 from anefw_symbolic.solver.paths import UNFINISHED, Path, allowed_by
+from anefw_symbolic.solver.questions import greatest, least
 from anefw_symbolic.solver.unknowns import Unknown
 from anefw_symbolic.solver.wording import used_part
 
-_CALL = re.compile(r"\w+\s*\([^()]*\)")
-_VARIABLE = re.compile(r"(?<![\w>.])(?:[A-Za-z_]\w*(?:->|\.))*([A-Za-z_]\w*)(?:\[(\d+)\])?")
-_IS_C = re.compile(r"[=!<>&|]|^[\w>.-]+$")
+_REGISTER = 8
+_ID_IN_A_REGISTER = 4
+"""Both in bytes, for a call whose arguments count as its message."""
 
 
-class Field(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Field:
+    """As `CommandField`."""
+
     offset: int
     width: int
     direction: Literal["in", "out", "in-out"]
-    name: str | None
+    name: str | None = None
     minimum: int | None = None
     maximum: int | None = None
+    array_offset: int | None = None
+    stride: int | None = None
+    count: int | None = None
+    count_offset: int | None = None
 
 
 def message_inputs(run: Explorer) -> dict[str, int]:
     """The offset of each unknown that is part of the message."""
-    kind, scale = ("argument", 8) if run.command.message is None else ("field", 1)
+    kind, scale = ("argument", _REGISTER) if run.command.message_path is None else ("field", 1)
     return {u.name: scale * u.places[0] for u in run.unknowns.by_name.values() if u.kind == kind}
 
 
-def name_fields(run: Explorer, conditions: Iterable[Condition]) -> dict[str, str]:
-    """An assertion on one field that mentions one variable names that field."""
-    names: dict[str, str] = {}
-    for condition in conditions:
-        unknowns = run.unknowns.of(condition.alternatives[-1])
-        variables = set(_variables("" if condition.is_error else condition.message or ""))
-        is_one_field = [unknown.kind for unknown in unknowns] == ["field"] and len(variables) == 1
-        if is_one_field and (name := variables.pop()) not in (*names.values(), "id", "status", "length"):
-            names.setdefault(unknowns[0].name, name)
-    return names
+def fields(run: Explorer, names: Mapping[str, str]) -> list[Field]:
+    """A detour that was not followed to its end counts too: the host may have to fill in what it reads."""
+    command = run.command
+    found: dict[Span, Field] = {}
+    for offset, width in {reply for path in run.accepted for reply in path.replies}:
+        found[Span(offset, width)] = Field(offset=offset, width=width, direction="out")
+    if run.status:
+        found[Span(*run.status)] = Field(offset=run.status[0], width=run.status[1], direction="out", name="status")
+    for field in _inputs(run, names):
+        span = Span(field.offset, field.width)
+        found[span] = replace(field, direction="in-out") if span in found else field
+    if id_span := _id_span(run):
+        found[id_span] = Field(**id_span._asdict(), direction="in", name="id", minimum=command.id, maximum=command.id)
+    return [found[span] for span in sorted(found)]
 
 
-def _variables(text: str) -> Iterator[str]:
-    """`cmd->priority <= MAX` has `priority`, and `msg->words[1]` has `words_1`. Calls and macros have none."""
-    if "%" not in text and _IS_C.search(text):
-        for name, index in _VARIABLE.findall(_CALL.sub("", text)):
-            if not name.isupper():
-                yield f"{name}_{index}" if index else name
-
-
-def fields(run: Explorer, names: dict[str, str]) -> list[Field]:
-    command, accepted, status = run.command, run.accepted, run.status
-    replies = {reply for path in accepted for reply in path.replies} | ({status} if status else set())
-    found = {reply: Field(*reply, "out", "status" if reply == status else None) for reply in replies}
-    for name, offset in message_inputs(run).items():
-        unknown = run.unknowns.by_name[name]
-        if readers := [path for path in accepted if uses(path, unknown)]:
-            value, low, high = _accepted(run, unknown, readers)
-            place = offset, value.size() // 8
-            label = unknown.text if unknown.kind == "argument" else names.get(name)
-            found[place] = Field(*place, "in-out" if place in found else "in", label, low, high)
-    if command.id_argument is not None:
-        found[8 * command.id_argument, 4] = Field(8 * command.id_argument, 4, "in", "id", command.id, command.id)
-    elif command.message is not None and not command.id_mask:
-        place = command.id_offset or 0, command.id_size or 4
-        found[place] = Field(*place, "in", "id", command.id, command.id)
-    return sorted(found.values(), key=lambda field: field[:2])
+def folded(found: Sequence[Field], arrays: Sequence[Array]) -> list[Field]:
+    """With one field for all the records of an array. Its range spans theirs."""
+    rows: dict[Span, Field] = {}
+    for field in found:
+        span = Span(field.offset, field.width)
+        array = next((array for array in arrays if span in array.firsts), None)
+        if array:
+            span = array.firsts[span]
+            field = replace(
+                field,
+                offset=span.offset,
+                array_offset=array.start,
+                stride=array.stride,
+                count=array.count,
+                count_offset=array.counter.places[0] if array.counter else None,
+            )
+        rows[span] = _merged(rows[span], field) if span in rows else field
+    return [rows[span] for span in sorted(rows)]
 
 
 def uses(path: Path, unknown: Unknown) -> bool:
@@ -76,6 +82,42 @@ def uses(path: Path, unknown: Unknown) -> bool:
         return unknown.name in path.reads
     values = (*path.constraints, *(write.value for write in path.register_writes))
     return unknown.name in path.pins or any(unknown.name in value.variables for value in values)
+
+
+def _id_span(run: Explorer) -> Span | None:
+    command = run.command
+    if command.id_argument is not None:
+        return Span(_REGISTER * command.id_argument, _ID_IN_A_REGISTER)
+    return run.memory.id_span if command.message_path and not command.id_mask else None
+
+
+def _inputs(run: Explorer, names: Mapping[str, str]) -> Iterator[Field]:
+    dropped = [path for path in run.paths if path.ending == "dropped"]
+    for name, offset in message_inputs(run).items():
+        unknown = run.unknowns.by_name[name]
+        label = str(unknown.label) if unknown.kind == "argument" else names.get(name)
+        field = Field(offset=offset, width=unknown.width, direction="in", name=label)
+        if readers := [path for path in run.accepted if uses(path, unknown)]:
+            try:
+                value, low, high = _accepted(run, unknown, readers)
+            except TooHard:
+                yield field
+            else:
+                yield replace(field, width=value.size() // 8, minimum=low, maximum=high)
+        elif unknown.kind == "field" and any(uses(path, unknown) for path in dropped):
+            yield field
+
+
+def _merged(first: Field, later: Field) -> Field:
+    lows = [field.minimum for field in (first, later) if field.minimum is not None]
+    highs = [field.maximum for field in (first, later) if field.maximum is not None]
+    return replace(
+        first,
+        direction=first.direction if first.direction == later.direction else "in-out",
+        name=first.name or later.name,
+        minimum=min(lows, default=None),
+        maximum=max(highs, default=None),
+    )
 
 
 def _accepted(run: Explorer, unknown: Unknown, readers: list[Path]) -> tuple[Formula, int | None, int | None]:

@@ -14,17 +14,9 @@ from typing import NamedTuple
 
 from anefw_symbolic.solver.explorer import Explorer
 from anefw_symbolic.solver.fields import Field, message_inputs
-from anefw_symbolic.solver.formulas import (
-    Formula,
-    TooHard,
-    can_hold,
-    claripy,
-    constant,
-    evaluated,
-    solutions,
-    substituted,
-)
+from anefw_symbolic.solver.formulas import Formula, TooHard, claripy, constant, evaluated, substituted
 from anefw_symbolic.solver.paths import Path, RegisterWrite, allowed_by
+from anefw_symbolic.solver.questions import can_hold, only_value
 
 
 class Bits(NamedTuple):
@@ -55,10 +47,10 @@ def flows(run: Explorer, fields: list[Field]) -> list[Flow]:
             continue
         # All paths count together: `if (mode == 4 || mode == 9)` makes two, and each knows the field's value.
         allowed = allowed_by(paths, write.value)
-        if len(solutions(write.value, [allowed], 2)) == 1:
+        if only_value(write.value, [allowed]) is not None:
             continue  # Knowing that the field is 0 here, the compiler used it as a constant.
         base, register = run.memory.register_of(write.site, write.address)
-        for name in names:
+        for name in sorted(names):
             ends = ranges.get(offsets[name], (0, (1 << run.unknowns.symbols[name].size()) - 1))
             changes = _changes(write.value, run.unknowns.symbols, name, ends)
             for moved in _moved(write.value, allowed, run.unknowns.symbols[name], changes):
@@ -69,7 +61,7 @@ def flows(run: Explorer, fields: list[Field]) -> list[Flow]:
 def _changes(value: Formula, symbols: Mapping[str, Formula], name: str, ends: tuple[int, int]) -> list[int]:
     """For each bit of the field, a mask of the bits of the value that change with it."""
     changes = [0] * max(ends).bit_length()
-    others = [symbols[other] for other in value.variables - {name}]
+    others = [symbols[other] for other in sorted(value.variables - {name})]
     # With all else at 0, an `and` or a select would hide the field, and with all else at ones an `or` would.
     for background, end in product((0, -1) if others else (0,), ends):
         with suppress(TooHard):  # Outside the accepted ranges a value may be undefined, as a quotient is at 0.

@@ -12,6 +12,8 @@ Ending = Literal["returned", "error", "stopped", "dropped", "lost", "budget"]
 """`stopped` is a hang or a trap. A path is `dropped` once it has gone far on a detour, and `lost`
 where the analysis cannot follow it."""
 
+RETURN_ADDRESS = 0x3FFF_DEAD_0000
+"""Where the dispatcher returns to."""
 REJECTED = ("error", "stopped")
 UNFINISHED = ("lost", "budget")
 
@@ -24,11 +26,13 @@ class Decision(NamedTuple):
     side: int
     condition: Formula
     site: tuple[int, ...]
-    """The return addresses of the calls that led to the branch, then its own address."""
+    """The return addresses of the calls that led to the branch, then that of its instruction."""
     target: int | None
     texts_before: int
     rounds: int
     """How often the path had taken this side before."""
+    is_hosts: bool
+    """Whether it depends on something that the host chooses."""
     is_detour: bool
 
 
@@ -75,8 +79,15 @@ class Path:
     """The sites that it has been at since its last conditional branch. To come back to one is to hang."""
     sources: tuple[str, ...] = ()
     """The devices and imports that it has had values from."""
+    prelude: frozenset[int] = frozenset()
+    """The dispatcher's instructions that it ran up to the message's arrival. To come back is to wait for the next."""
+    has_message: bool = False
+    is_dispatched: bool = False
+    """Whether it has reached the command's arm."""
     detour: Decision | None = None
     """Set while it is followed only to see whether that decision leads to a rejection."""
+    payer: Decision | None = None
+    """On a detour, the decision whose steps it uses up."""
     ending: Ending | None = None
     detail: str = ""
     result: Formula | None = None
@@ -98,7 +109,14 @@ class Path:
         return replace(self, state=state, pins=dict(self.pins), written=dict(self.written), indexed=dict(self.indexed))
 
     def end(self, ending: Ending, detail: str = "") -> Path:
-        self.ending, self.detail, self.state = ending, detail, None
+        """What only running it needs is freed, and so is the memory of one that can give no example."""
+        self.ending = ending
+        self.detail = detail
+        self.state = None
+        self.frames = ()
+        self.unbranched = frozenset()
+        if ending == "error":
+            self.written = {}
         return self
 
 

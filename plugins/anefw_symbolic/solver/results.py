@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from anefw import error_results
+from anefw.code import error_results
 from anefw_symbolic.solver.formulas import Formula, any_of, claripy, constant
 from anefw_symbolic.solver.memory import joined
-from anefw_symbolic.solver.paths import Path
+from anefw_symbolic.solver.paths import RETURN_ADDRESS, Path
 
 Status = tuple[int, int]
 """Its offset in the message, and its width."""
@@ -13,15 +13,17 @@ Status = tuple[int, int]
 _FEWEST_COMMANDS = 2
 
 
-def find_status(returned: Sequence[Path]) -> Status | None:
-    """The first field that every command writes, given one path of each."""
-    if len(returned) < _FEWEST_COMMANDS:
+def find_status(replies: Sequence[frozenset[Status]]) -> Status | None:
+    """The first field that every command writes, given the writes of one path of each."""
+    if len(replies) < _FEWEST_COMMANDS:
         return None
-    return min(frozenset.intersection(*(path.replies for path in returned)), default=None)
+    return min(frozenset.intersection(*replies), default=None)
 
 
 def result_of(path: Path, message: int, status: Status | None) -> tuple[Formula, Formula]:
     """The result of a path that has returned, and when that is an error."""
+    if status is None and path.address != RETURN_ADDRESS:  # It waits for the next message.
+        return constant(0), claripy.false()
     if status is None:
         result = path.state.regs.x0[31:0]
         return result, any_of([claripy.ULT(result - errors.start, len(errors)) for errors in error_results()])

@@ -6,17 +6,22 @@ from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from copy import copy
 
-from anefw import Boot, BootMemory, CodeImage
+from anefw import Boot, BootMemory, CodeImage, Symbol
 
 NULL_REACH = 0x1000
 """An address below this comes from a null pointer."""
+_STACK_REACH = 0x4000
+"""What lies this near below the stack pointer is gone when the command returns."""
+_SPACING = 1 << 32
+"""Between fresh pointers. They are numbered, and the emulator uses the numbers below the next two."""
+_FIRST_SOLVER_POINTER = 1 << 12
+_FIRST_HOST_BUFFER = 1 << 14
 
 
 class Snapshot:
     def __init__(self, image: CodeImage, boot: Boot, memory: Sequence[BootMemory]) -> None:
-        self.image, self.message = image, boot.message
-        self.has_called = boot.stop == "dispatcher"
-        """Whether the firmware called the dispatcher itself, so that the registers are its own."""
+        self.image = image
+        self.message = boot.message
         self.registers = dict(boot.register_values)
         own = [row for row in memory if row.dispatcher == boot.dispatcher]
         self._ram = [range(row.address, row.address + row.size) for row in own if row.kind == "ram"]
@@ -25,6 +30,9 @@ class Snapshot:
         self._changed = sorted((row for row in own if row.kind == "changed"), key=lambda row: row.address)
         self._starts = [row.address for row in self._changed]
         self._effects: Mapping[int, int] = {}
+        variables = (symbol for symbol in image.symbols if symbol.kind == "data")
+        self._variables = sorted(variables, key=lambda symbol: (symbol.address, symbol.size, symbol.name))
+        self.stack_pointer = self.physical(self.registers["sp"])
 
     def after(self, effects: Mapping[int, int]) -> Snapshot:
         """The same machine, once other commands have written these bytes."""
@@ -37,6 +45,25 @@ class Snapshot:
             if 0 <= address - mapping.address < mapping.size:
                 return address - mapping.address + (mapping.physical or 0)
         return address
+
+    def solver_pointer(self, number: int) -> int:
+        """A fresh pointer that is known only within one run of a command."""
+        return self.fresh.start + _SPACING // 2 + (_FIRST_SOLVER_POINTER + number) * _SPACING
+
+    def host_buffer(self, number: int) -> int:
+        """A fresh pointer that one command leaves for another."""
+        return self.fresh.start + _SPACING // 2 + (_FIRST_HOST_BUFFER + number) * _SPACING
+
+    def variable_at(self, address: int) -> Symbol | None:
+        after = bisect_right(self._variables, address, key=lambda symbol: symbol.address)
+        symbol = self._variables[after - 1] if after else None
+        return symbol if symbol and address - symbol.address < max(symbol.size, 1) else None
+
+    def is_own_stack(self, address: int) -> bool:
+        """Whether it is in the frame of the dispatcher or of something that it calls."""
+        variable = self.variable_at(address)
+        is_other_variable = variable and variable.size and variable != self.variable_at(self.stack_pointer - 1)
+        return 0 < self.stack_pointer - address <= _STACK_REACH and not is_other_variable
 
     def is_ram(self, address: int) -> bool:
         return any(address in span for span in self._ram)

@@ -1,31 +1,33 @@
 """Take a path one block further, and follow its calls."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from anefw import CodeImage, angr_project
+from anefw import CodeImage
 from anefw.arm64 import CALLS, NOP, SP, Flow, Instruction, SystemRegister, plain_equivalent, without_authentication
+from anefw.code import CALLEE_SAVED, LINK, PointerPath
 from anefw_symbolic.instructions import instruction_at
-from anefw_symbolic.solver.engine import Engine
-from anefw_symbolic.solver.formulas import UNDEFINED, Formula, angr, claripy, constant, known, solutions
+from anefw_symbolic.solver.engine import Engine, bare_project
+from anefw_symbolic.solver.formulas import UNDEFINED, Formula, angr, claripy, constant, known
 from anefw_symbolic.solver.memory import Memory
 from anefw_symbolic.solver.paths import Frame, Path
+from anefw_symbolic.solver.questions import solutions
+from anefw_symbolic.solver.unknowns import Origin
 from anefw_symbolic.strings import string_at
 
-RETURN_ADDRESS = 0x3FFF_DEAD_0000
 _LONGEST_BLOCK = 64
 _MOST_TARGETS = 64
 _DEEPEST_CALL = 32
 _LONGEST_COPY = 0x1000
-_PRESERVED = (*(f"x{number}" for number in range(19, 30)), "sp")
+_PRESERVED = (*(f"x{number}" for number in CALLEE_SAVED), "sp")
 _LEAVES_THE_CODE = ("svc", "hvc", "smc", "eret", "eretaa", "eretab")
 _SP_EL0 = SystemRegister(3, 0, 4, 1, 0)
 _TIMERS = 14
 """The CRn of the system registers that count time."""
 _FORMAT = re.compile(r"%[-#0-9.lhz]*[diuxXscp]|\n$")
-_NEVER_RETURNS = re.compile(r"panic|abort|_*stack_chk_fail|_*fortify_panic|__assert_rtn")
 _COPIES = re.compile(r"_*mem(cpy|move|set)(_chk)?")
 
 
@@ -44,8 +46,10 @@ class _Logging(Exception):
 class Code:
     """An image's blocks, as angr lifts them."""
 
-    def __init__(self, image: CodeImage) -> None:
-        self.image, self.project = image, angr_project(image)
+    def __init__(self, image: CodeImage, dead_ends: frozenset[int]) -> None:
+        self.image = image
+        self.dead_ends = dead_ends
+        self.project = bare_project()
         self.engine = Engine(self.project)
         self._blocks: dict[int, tuple[list[Instruction], Any]] = {}
 
@@ -73,8 +77,10 @@ class Stepper:
         if path.frames and path.frames[-1].returns_to == address:
             path.frames = path.frames[:-1]
         section = self._image.section_at(address)
-        if address in self._image.imports or address in self._memory.snapshot.fresh:
-            self._call_outside(path, self._image.imports.get(address) or self._memory.unknowns.path_of(address))
+        if address in self._image.imports and address in self._code.dead_ends:
+            path.end("stopped")
+        elif address in self._image.imports or address in self._memory.snapshot.fresh:
+            self._call_outside(path, address)
         elif section is None or not section.executable or len(path.frames) > _DEEPEST_CALL:
             path.end("lost", f"it goes to {address:#x}, where the analysis cannot follow")
         elif path.site(address) in path.unbranched:
@@ -89,7 +95,7 @@ class Stepper:
 
     def _run_block(self, path: Path, address: int, code: list[Instruction], block: Any) -> list[Exit]:
         engine, last = self._code.engine, address + 4 * len(code) - 4
-        engine.load, engine.store = partial(self._load, path), partial(self._memory.store, path)
+        engine.load, engine.store = partial(self._load, path, Counter()), partial(self._memory.store, path)
         try:
             successors = engine.process(path.state, irsb=block, force_addr=address, inline=True)
         except _Logging as logging:
@@ -122,20 +128,21 @@ class Stepper:
         if (address := known(target)) is not None:
             yield state, address, guard
             return
-        addresses = solutions(target, path.constraints, _MOST_TARGETS + 1)
-        if len(addresses) > _MOST_TARGETS:
+        addresses = solutions(target, path.constraints, _MOST_TARGETS)
+        if addresses is None:
             yield state, -1 % (1 << 64), guard
             return
         for address in addresses:
             yield state.copy(), address, target == address
 
-    def _load(self, path: Path, pc: int, address: Formula, width: int) -> Formula:
+    def _load(self, path: Path, turns: Counter[int], pc: int, address: Formula, width: int) -> Formula:
         """Logging changes nothing that the host sees, and costs steps for each letter. So it is skipped."""
         place = known(address)
         for depth in reversed(range(len(path.frames))):
             if place in path.frames[depth].texts and _FORMAT.search(string_at(self._image, place or 0) or ""):
                 raise _Logging(depth)
-        return self._memory.load(path, pc, address, width)
+        turns[pc] += 1
+        return self._memory.load(path, pc, address, width, turns[pc] - 1)
 
     def _enter(self, path: Path, returns_to: int) -> None:
         saved = {name: path.state.registers.load(name) for name in _PRESERVED}
@@ -177,18 +184,19 @@ class Stepper:
             return self._memory.unknowns.get("device", path.next_from(name), 8, name).symbol
         return constant(self._memory.snapshot.registers.get("sp_el0" if register == _SP_EL0 else str(register), 0))
 
-    def _call_outside(self, path: Path, name: str) -> None:
+    def _call_outside(self, path: Path, address: int) -> None:
         """Its result is an unknown that holds what the emulator would give: a fresh pointer, which as an int is 0."""
-        registers, unknowns, name = path.state.regs, self._memory.unknowns, name.removesuffix("->0x0")
-        if _NEVER_RETURNS.fullmatch(name):
-            path.end("stopped")
-            return
-        if copying := _COPIES.fullmatch(name):
+        registers = path.state.registers
+        unknowns = self._memory.unknowns
+        name = self._image.imports.get(address)
+        if name and (copying := _COPIES.fullmatch(name)):
             self._copy(path, fills=copying[1] == "set")
         else:
-            pointer = constant(unknowns.fresh_pointer(f"{name}()"))
-            registers.x0 = unknowns.get("state", path.next_from(name), 8, f"{name}()", pointer).symbol
-        path.address = known(registers.x30) or 0
+            callee = None if name else unknowns.pointer_origin(address)
+            origin = Origin(PointerPath.result(name or ""), callee)
+            pointer = constant(unknowns.fresh_pointer(origin))
+            registers.store("x0", unknowns.get("state", path.next_from(f"{address:x}"), 8, origin, pointer).symbol)
+        path.address = known(registers.load(f"x{LINK}")) or 0
 
     def _copy(self, path: Path, *, fills: bool) -> None:
         registers = path.state.regs
@@ -198,7 +206,7 @@ class Stepper:
             if fills:
                 value = claripy.Concat(*[registers.x1[7:0]] * width)
             else:
-                value = self._memory.load(path, -1, registers.x1 + start, width)
+                value = self._memory.load(path, -1, registers.x1 + start, width, turn=start)
             self._memory.store(path, -1, registers.x0 + start, value)
 
 

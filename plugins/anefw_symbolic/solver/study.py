@@ -1,9 +1,8 @@
-"""Turn the runs of a dispatcher's commands into findings, and put the commands in an order that works."""
+"""Run the commands of one dispatcher. What fails in one of them is a gap there."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
 from anefw import (
     AnalysisGap,
@@ -11,31 +10,22 @@ from anefw import (
     BootMemory,
     CodeImage,
     Command,
-    CommandCondition,
-    CommandField,
-    CommandFlow,
     CommandPlan,
     Context,
     Finding,
     MmioAccess,
     MmioCall,
 )
-from anefw_symbolic.solver.conditions import Condition, conditions
+from anefw_symbolic.deep import dead_ends_of
+from anefw_symbolic.solver.describing import about, described, guarded
 from anefw_symbolic.solver.examples import Example, example
 from anefw_symbolic.solver.explorer import Explorer
-from anefw_symbolic.solver.fields import fields, name_fields
-from anefw_symbolic.solver.flows import flows
-from anefw_symbolic.solver.formulas import TooHard, at_most, forget_answers
-from anefw_symbolic.solver.paths import UNFINISHED
+from anefw_symbolic.solver.ordering import Ordering
+from anefw_symbolic.solver.paths import Path
+from anefw_symbolic.solver.questions import forget_answers
 from anefw_symbolic.solver.results import Status, find_status
 from anefw_symbolic.solver.snapshot import Snapshot
 from anefw_symbolic.solver.stepper import Code
-from anefw_symbolic.solver.wording import worded
-
-_MOST_TRIES = 8
-"""How many other commands are tried before one that needs another state."""
-_MOST_QUERIES = 2000
-"""For each stage of describing a command's paths. A query takes about 3 ms, and PSCI's commands need up to 1,000."""
 
 
 class Draft(NamedTuple):
@@ -48,10 +38,12 @@ class Draft(NamedTuple):
 
 
 class Study:
-    def __init__(self, image: CodeImage, context: Context, max_steps: int) -> None:
-        self._image, self._max_steps = image, max_steps
-        memory = context.findings(BootMemory)
-        self._snapshots = {boot.dispatcher: Snapshot(image, boot, memory) for boot in context.findings(Boot)}
+    def __init__(self, image: CodeImage, context: Context, dispatcher: int, max_steps: int) -> None:
+        self._image = image
+        self._max_steps = max_steps
+        self._dead_ends = dead_ends_of(context)
+        boot = next(boot for boot in context.findings(Boot) if boot.dispatcher == dispatcher)
+        self._snapshot = Snapshot(image, boot, context.findings(BootMemory))
         accesses = (*context.findings(MmioCall), *context.findings(MmioAccess))
         self._sites = {
             site.address: site for site in accesses if site.origin == "symbolic" and site.address is not None
@@ -59,66 +51,57 @@ class Study:
 
     @cached_property
     def _code(self) -> Code:
-        return Code(self._image)
+        return Code(self._image, self._dead_ends)
 
     def of_commands(self, commands: Sequence[Command]) -> Iterator[Finding | Draft]:
-        """They share a dispatcher. Where the status lies is told by what they all write."""
-        searches = (
-            self._explorer(command, None, {}).search(self._max_steps) for command in commands if command.message
-        )
-        firsts = [next((path for path in paths if path.result is not None), None) for paths in searches]
-        status = find_status([path for path in firsts if path])
+        """Where the status lies is told by what they all write."""
+        firsts = (self._first_to_return(command) for command in commands if command.message_path)
+        status = find_status([path.replies for path in firsts if path])
         for command in commands:
-            run = self._run(command, status, {})
-            try:
-                yield from _findings(run)
-            except TooHard:
-                yield _gap(command, "budget", "the solver gave up")
-            yield Draft(command, status, example(run), run.handler_argument)
+            results: list[Finding | Draft] = []
+            with guarded(results.append, command, "fields, conditions and example"):
+                run = self._run(command, status, {})
+                results += described(run)
+                with guarded(results.append, command, "example"):
+                    results.append(Draft(command, status, example(run), run.handler_argument))
+            yield from results
 
-    def plans(self, drafts: Sequence[Draft]) -> Iterator[CommandPlan]:
-        """The drafts share a dispatcher. A command that becomes ready may be what another waits for."""
-        examples, tried = {draft.command.id: draft.example for draft in drafts}, set[tuple[int, int]]()
-        has_changed = True
-        while has_changed:
-            has_changed = False
-            for draft in drafts:
-                if better := self._after_another(draft, examples, tried):
-                    examples[draft.command.id], has_changed = better, True
-        labels = {draft.command.id: draft.command.name or f"{draft.command.id:#x}" for draft in drafts}
+    def plans(self, drafts: Sequence[Draft]) -> Iterator[Finding]:
+        by_id = {draft.command.id: draft for draft in drafts}
+        gaps: list[AnalysisGap] = []
+
+        def solve(number: int, effects: dict[int, int]) -> Example | None:
+            draft = by_id[number]
+            with guarded(gaps.append, draft.command, "place in the order"):
+                return example(self._run(draft.command, draft.status, effects))
+            return None
+
+        examples = Ordering({number: draft.example for number, draft in by_id.items()}, self._snapshot, solve).ordered()
+        yield from dict.fromkeys(gaps)
         for command, status, _, handler_argument in drafts:
             chosen = examples[command.id]
             yield CommandPlan(
-                **_about(command),
+                **about(command),
                 message=chosen.message,
                 length=chosen.length % (1 << 63),
                 length_register=chosen.length_register,
                 settings=tuple(map(str, chosen.settings)),
                 setting_values=chosen.settings,
-                after=tuple(labels[number] for number in chosen.after),
+                after=tuple(by_id[number].command.name or f"{number:#x}" for number in chosen.after),
                 status_offset=status[0] if status else None,
                 status_width=status[1] if status else None,
                 solved=chosen.is_solved,
                 handler_argument=handler_argument,
             )
 
-    def _after_another(self, draft: Draft, examples: dict[int, Example], tried: set[tuple[int, int]]) -> Example | None:
-        """Its example after one more command that writes what it tests, if that leaves fewer obstacles."""
-        own, number = examples[draft.command.id], draft.command.id
-        for other, first in sorted(examples.items()):
-            is_useful = own.obstacles and first.is_solved and not first.obstacles and own.wanted & first.effects.keys()
-            if not is_useful or (number, other) in tried or sum(n == number for n, _ in tried) >= _MOST_TRIES:
-                continue
-            tried.add((number, other))
-            order = tuple(dict.fromkeys((*own.after, *first.after, other)))
-            effects = {at: byte for earlier in order for at, byte in examples[earlier].effects.items()}
-            then = example(self._run(draft.command, draft.status, effects))
-            if then.is_solved and then.obstacles < own.obstacles:
-                return replace(then, after=order, effects=effects | then.effects)
+    def _first_to_return(self, command: Command) -> Path | None:
+        """A failure here comes again in the command's own run, and is reported then."""
+        with guarded(lambda _: None, command, "status"):
+            paths = self._explorer(command, None, {}).search(self._max_steps)
+            return next((path for path in paths if path.result is not None), None)
         return None
 
     def _run(self, command: Command, status: Status | None, effects: dict[int, int]) -> Explorer:
-        forget_answers()
         run = self._explorer(command, status, effects)
         list(run.search(self._max_steps))
         layout = run.memory.message_loads.layout()
@@ -127,51 +110,9 @@ class Study:
             run = self._explorer(command, status, effects)
             run.memory.divide_message(layout)
             list(run.search(self._max_steps))
+        run.check_length()
         return run
 
     def _explorer(self, command: Command, status: Status | None, effects: dict[int, int]) -> Explorer:
-        return Explorer(self._code, self._snapshots[command.dispatcher].after(effects), command, self._sites, status)
-
-
-def _about(command: Command) -> dict[str, Any]:
-    return {"evidence": "inferred", "dispatcher": command.dispatcher, "id": command.id, "command": command.name}
-
-
-def _findings(run: Explorer) -> Iterator[Finding]:
-    about, by_text = _about(run.command), dict[str, Condition]()
-    with at_most(_MOST_QUERIES):
-        found = list(conditions(run))
-    names = name_fields(run, found)
-    texts = {name: unknown.text for name, unknown in run.unknowns.by_name.items()} | names
-    with at_most(_MOST_QUERIES):
-        for condition in found:
-            by_text.setdefault(worded(condition.alternatives, run.unknowns.symbols, texts), condition)
-    for text, condition in by_text.items():
-        yield CommandCondition(
-            **about,
-            condition=text,
-            on_failure="error" if condition.is_error else "assertion" if condition.message else "panic",
-            message=condition.message,
-            result=condition.result,
-            address=condition.address,
-        )
-    with at_most(_MOST_QUERIES):
-        layout = fields(run, names)
-    yield from (CommandField(**about, **field._asdict()) for field in layout)
-    for flow in flows(run, layout):
-        place = {name: getattr(flow, name) for name in ("offset", "base", "register_offset", "address")}
-        yield CommandFlow(**about, **place, **flow.moved._asdict())
-    unfinished = {path.ending: path for path in run.paths if path.ending in UNFINISHED and not path.detour}
-    for path in unfinished.values():
-        yield _gap(run.command, "budget" if path.ending == "budget" else "jump", path.detail)
-
-
-def _gap(command: Command, cause: Literal["budget", "jump"], detail: str) -> AnalysisGap:
-    return AnalysisGap(
-        evidence="observed",
-        function=command.dispatcher_name,
-        address=command.arm,
-        size=0,
-        cause=cause,
-        detail=f"command {command.id:#x}: {detail}, so fields and conditions may be missing",
-    )
+        forget_answers()
+        return Explorer(self._code, self._snapshot.after(effects), command, self._sites, status)

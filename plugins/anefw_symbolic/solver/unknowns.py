@@ -1,9 +1,12 @@
 """The values that a command's run depends on: what the host sends, and what the firmware holds."""
 
+from __future__ import annotations
+
 from bisect import bisect_right, insort
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from anefw.code import PointerPath
 from anefw_symbolic.solver.formulas import Formula, claripy
 from anefw_symbolic.solver.snapshot import Snapshot
 
@@ -11,18 +14,28 @@ Kind = Literal["field", "argument", "pointee", "state", "device"]
 INPUTS = ("field", "argument", "pointee")
 """The host chooses these. A `pointee` lies behind a pointer that it gives."""
 
-_SPACING = 1 << 32
-_FIRST_OWN = 1 << 12
-"""Fresh pointers are numbered, and the emulator uses the lower numbers."""
 _LARGEST_OBJECT = 1 << 20
+
+
+class Origin(NamedTuple):
+    """How the code reaches a value."""
+
+    path: PointerPath
+    root: Unknown | Origin | None = None
+    """The pointer that the path starts from, if its own root is unknown. For a result, the pointer that was called."""
+    indices: tuple[Unknown, ...] = ()
+    """What chooses it from an array."""
+
+    def field(self, offset: int) -> Origin:
+        return Origin(self.path.field(offset), self.root)
 
 
 @dataclass(eq=False)
 class Unknown:
     kind: Kind
     symbol: Formula
-    text: str
-    """What a condition calls it."""
+    label: str | Origin
+    """What a condition calls it, unless it is given a better name."""
     held: Formula | None = None
     """The value that it has in the snapshot."""
     places: tuple[int, ...] = ()
@@ -30,7 +43,7 @@ class Unknown:
 
     @property
     def name(self) -> str:
-        return str(next(iter(self.symbol.variables)))
+        return str(self.symbol.args[0])
 
     @property
     def width(self) -> int:
@@ -44,33 +57,42 @@ class Unknowns:
         self.by_name: dict[str, Unknown] = {}
         self.symbols: dict[str, Formula] = {}
         self._snapshot = snapshot
-        self._paths: dict[int, str] = {}
+        self._origins: dict[int, Origin] = {}
         self._bases: list[int] = []
-        self._fresh: dict[str, int] = {}
+        self._fresh: dict[Origin, int] = {}
 
     def get(
-        self, kind: Kind, key: str, width: int, text: str, held: Formula | None = None, places: tuple[int, ...] = ()
+        self,
+        kind: Kind,
+        key: str,
+        width: int,
+        label: str | Origin,
+        held: Formula | None = None,
+        places: tuple[int, ...] = (),
     ) -> Unknown:
         name = f"{kind}_{key}_{width}"
         if name not in self.by_name:
             self.symbols[name] = claripy.BVS(name, 8 * width, explicit_name=True)
-            self.by_name[name] = Unknown(kind, self.symbols[name], text, held, places)
+            self.by_name[name] = Unknown(kind, self.symbols[name], label, held, places)
         return self.by_name[name]
 
+    def field(self, offset: int, width: int) -> Unknown:
+        return self.get("field", f"{offset:x}", width, f"field_{offset:x}", places=(offset,))
+
     def of(self, formula: Formula) -> list[Unknown]:
-        return [self.by_name[name] for name in sorted(formula.variables)]
+        """Without those that angr makes up for an operation that it does not model."""
+        return [self.by_name[name] for name in sorted(formula.variables) if name in self.by_name]
 
-    def fresh_pointer(self, path: str) -> int:
+    def fresh_pointer(self, origin: Origin) -> int:
         """An address that nothing else has, for a pointer whose value nobody gave."""
-        if path not in self._fresh:
-            first = self._snapshot.fresh.start + _SPACING // 2
-            self._fresh[path] = first + (_FIRST_OWN + len(self._fresh)) * _SPACING
-            self.name_pointer(self._fresh[path], path)
-        return self._fresh[path]
+        if origin not in self._fresh:
+            self._fresh[origin] = self._snapshot.solver_pointer(len(self._fresh))
+            self.name_pointer(self._fresh[origin], origin)
+        return self._fresh[origin]
 
-    def name_pointer(self, address: int, path: str) -> None:
-        if address not in self._paths:
-            self._paths[address] = path
+    def name_pointer(self, address: int, origin: Origin) -> None:
+        if address not in self._origins:
+            self._origins[address] = origin
             insort(self._bases, address)
 
     def base_of(self, address: int) -> int | None:
@@ -78,14 +100,13 @@ class Unknowns:
         base = self._bases[after - 1] if (after := bisect_right(self._bases, address)) else None
         return base if base is not None and address - base < _LARGEST_OBJECT else None
 
-    def path_of(self, address: int) -> str:
-        """By its symbol, or as `--set` and `mmio_accesses` write a place: `arg0->0x10`, or `*0x4000`."""
+    def pointer_origin(self, pointer: int) -> Origin:
+        return self._origins.get(pointer, Origin(PointerPath.address(pointer)))
+
+    def origin_of(self, address: int) -> Origin:
+        """Of what lies at an address: from the nearest pointer, unless a symbol is nearer."""
         base = self.base_of(address)
-        for symbol in self._snapshot.image.symbols:
-            is_nearer = base is None or base < symbol.address
-            if symbol.kind == "data" and is_nearer and 0 <= address - symbol.address < max(symbol.size, 1):
-                offset = address - symbol.address
-                return f"*({symbol.name}+{offset:#x})" if offset else symbol.name
-        if base is not None:
-            return f"{self._paths[base]}->{address - base:#x}"
-        return f"*{address:#x}"
+        symbol = self._snapshot.variable_at(address)
+        if base is None or (symbol and symbol.address > base):
+            return Origin(PointerPath.address(address).field(0))
+        return self._origins[base].field(address - base)

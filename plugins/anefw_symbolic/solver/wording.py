@@ -1,189 +1,113 @@
-"""Write a condition as C.
+"""Word a condition.
 
-A compiler turns `q >= 1 && q <= 5` into `q - 1 <= 4`. So a condition on a few unknowns is worded from the values that
-satisfy it. Other conditions, and those that are too hard for the solver, are worded from their formula.
+Its normal form needs no solver, and for most conditions it is a range or a mask already. Where it is not, as when the
+code has computed flags, the solver is asked which values satisfy it. Both ways lead to the same form.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from anefw_symbolic.solver.formulas import (
-    Formula,
-    TooHard,
-    can_hold,
-    claripy,
-    greatest,
-    known,
-    least,
-    solutions,
-    substituted,
-)
+from anefw_symbolic.solver import terms
+from anefw_symbolic.solver.c_text import c_text
+from anefw_symbolic.solver.formulas import Formula, TooHard, claripy, substituted
+from anefw_symbolic.solver.normal import normal_form
+from anefw_symbolic.solver.predicates import ALL, ANY, WITHIN, combined, equal, negated, within
+from anefw_symbolic.solver.questions import can_hold, greatest, least, only_value
+from anefw_symbolic.solver.terms import Term, ones
 
 _LONGEST = 400
-_DEEPEST = 12
+"""In characters."""
 _MOST_BOUNDED = 3
-_LARGEST_DECIMAL = 255
-_OPERATORS = {
-    "__add__": "+",
-    "__sub__": "-",
-    "__mul__": "*",
-    "__floordiv__": "/",
-    "SDiv": "/",
-    "__mod__": "%",
-    "SMod": "%",
-    "__and__": "&",
-    "__or__": "|",
-    "__xor__": "^",
-    "__lshift__": "<<",
-    "__rshift__": ">>",
-    "LShR": ">>",
-    "__eq__": "==",
-    "__ne__": "!=",
-    "And": "&&",
-    "Or": "||",
-    "ULT": "<",
-    "ULE": "<=",
-    "UGT": ">",
-    "UGE": ">=",
-    "SLT": "<",
-    "SLE": "<=",
-    "SGT": ">",
-    "SGE": ">=",
-}
-_COMMUTATIVE = {"And", "Or", "__add__", "__mul__", "__and__", "__or__", "__xor__"}
-_PREFIXES = {"Not": "!", "__invert__": "~", "__neg__": "-"}
-_WRAPPING = {
-    "__add__",
-    "__sub__",
-    "__mul__",
-    "__lshift__",
-    "__rshift__",
-    "__invert__",
-    "__neg__",
-    "SDiv",
-    "SMod",
-    "SignExt",
-}
-_C_WIDTHS = (8, 16, 32, 64)
+"""Unknowns in one condition, for the solver to look for their ranges."""
+_MOST_EDGES = 8
+"""Four ranges of one unknown are still easier to read than a formula."""
 
 
-def worded(alternatives: Sequence[Formula], symbols: Mapping[str, Formula], names: Mapping[str, str]) -> str:
-    texts = sorted({_condition(one, symbols, names) for one in alternatives})
-    text = " || ".join(f"({text})" if len(texts) > 1 and " && " in text else text for text in texts)
+def simplest(alternatives: Sequence[Formula], symbols: Mapping[str, Formula]) -> Term:
+    """The normal form of the condition that one of them holds."""
+    return combined(ANY, (_simplest(one, symbols) for one in alternatives))
+
+
+def formula_of(symbols: Sequence[Formula]) -> Term:
+    """Stands for a condition that cannot be written out, and says what it depends on."""
+    return Term("formula_of", 1, tuple(map(_term, symbols)))
+
+
+def worded(condition: Term, names: Mapping[str, str]) -> str:
+    text = c_text(condition, names)
     return text if len(text) <= _LONGEST else text[:_LONGEST] + " ..."
 
 
 def used_part(condition: Formula, symbol: Formula) -> Formula:
     """The low half of a 64-bit unknown, if the condition does not depend on the rest."""
-    return symbol[31:0] if symbol.size() == 64 and not _depends(condition, symbol, 0xFFFFFFFF << 32) else symbol
+    return symbol[31:0] if symbol.size() == 64 and not _depends(condition, symbol, ones(32) << 32) else symbol
 
 
-def _condition(condition: Formula, symbols: Mapping[str, Formula], names: Mapping[str, str]) -> str:
-    variables = sorted(condition.variables)
-    with suppress(TooHard):
-        if len(variables) <= _MOST_BOUNDED:
-            values = {names[name]: used_part(condition, symbols[name]) for name in variables}
-            if text := _by_range(condition, values):
-                return text
-        if len(variables) == 1 and (text := _by_mask(condition, symbols[variables[0]], names[variables[0]])):
-            return text
-    texts = (_unwrapped(_expression(form, names, _DEEPEST)) for form in (claripy.simplify(condition), condition))
-    return min(texts, key=lambda text: ("..." in text, len(text)))
+def _simplest(condition: Formula, symbols: Mapping[str, Formula]) -> Term:
+    unknowns = [symbols[name] for name in sorted(condition.variables) if name in symbols]
+    try:
+        form = normal_form(condition)
+    except TooHard:
+        form = formula_of(unknowns)
+    if not _is_plain(form) and 0 < len(unknowns) <= _MOST_BOUNDED:
+        with suppress(TooHard):
+            values = [used_part(condition, unknown) for unknown in unknowns]
+            if len(unknowns) > 1:
+                return _by_bounds(condition, values) or form
+            return _by_ranges(condition, values[0]) or _by_mask(condition, unknowns[0]) or form
+    return form
 
 
-def _by_range(condition: Formula, values: Mapping[str, Formula]) -> str | None:
-    """If it holds exactly while each value is within bounds, or exactly while not all are."""
-    sides = [(True, condition), (False, claripy.Not(condition))]
-    for holds, formula in sorted(sides, key=lambda side: len(solutions(claripy.Concat(*values.values()), side[1:], 2))):
-        bounds = {name: (least(value, [formula]), greatest(value, [formula])) for name, value in values.items()}
-        within = [claripy.ULE(values[name] - low, high - low) for name, (low, high) in bounds.items()]
-        if not can_hold(claripy.And(*within, claripy.Not(formula))):
-            tests = (test for name in values for test in _tests(name, *bounds[name], values[name].size(), holds))
-            return (" && " if holds else " || ").join(tests)
+def _is_plain(test: Term) -> bool:
+    """Whether it only compares unknowns, or some of their bits, with numbers."""
+    if test.op in (ALL, ANY):
+        return all(map(_is_plain, test.operands))
+    if test.op != WITHIN:
+        return test.op == terms.NUMBER
+    value = test.operands[0]
+    return (value.operands[0] if value.op == terms.MASKED else value).op == terms.UNKNOWN
+
+
+def _term(value: Formula) -> Term:
+    """Of an unknown, or of its low half."""
+    symbol = value if value.op == "BVS" else value.args[-1]
+    return terms.masked(Term(terms.UNKNOWN, symbol.size(), name=symbol.args[0]), ones(value.size()))
+
+
+def _by_ranges(condition: Formula, value: Formula) -> Term | None:
+    """Go up through the values, to each at which the condition changes."""
+    edges: list[int] = []
+    while len(edges) <= _MOST_EDGES:
+        sought = claripy.Not(condition) if len(edges) % 2 else condition
+        onward = claripy.And(sought, claripy.UGE(value, edges[-1])) if edges else sought
+        if not can_hold(onward):
+            return within(_term(value), edges)
+        edges.append(least(value, [onward]))
     return None
 
 
-def _tests(name: str, low: int, high: int, bits: int, is_within: bool) -> Iterator[str]:
-    equal, above, below = ("==", ">=", "<=") if is_within else ("!=", "<", ">")
-    if low == high:
-        yield f"{name} {equal} {_number(low)}"
-        return
-    if low:
-        yield f"{name} {above} {_number(low)}"
-    if high != (1 << bits) - 1:
-        yield f"{name} {below} {_number(high)}"
+def _by_bounds(condition: Formula, values: Sequence[Formula]) -> Term | None:
+    """If it holds exactly while each value is within bounds, or exactly while not all are."""
+    for formula in (condition, claripy.Not(condition)):
+        bounds = [(value, least(value, [formula]), greatest(value, [formula])) for value in values]
+        inside = [claripy.ULE(value - low, high - low) for value, low, high in bounds]
+        if not can_hold(claripy.And(*inside, claripy.Not(formula))):
+            test = combined(ALL, (within(_term(value), [low, high + 1]) for value, low, high in bounds))
+            return test if formula is condition else negated(test)
+    return None
 
 
-def _by_mask(condition: Formula, symbol: Formula, name: str) -> str | None:
+def _by_mask(condition: Formula, symbol: Formula) -> Term | None:
     mask = sum(1 << bit for bit in range(symbol.size()) if _depends(condition, symbol, 1 << bit))
-    for sign, formula in (("==", condition), ("!=", claripy.Not(condition))):
-        if len(found := solutions(symbol & mask, [formula], 2)) == 1:
-            return f"({name} & {mask:#x}) {sign} {_number(found[0])}"
+    for formula in (condition, claripy.Not(condition)):
+        if (value := only_value(symbol & mask, [formula])) is not None:
+            test = equal(terms.masked(_term(symbol), mask), terms.number(value), symbol.size())
+            return test if formula is condition else negated(test)
     return None
 
 
 def _depends(condition: Formula, symbol: Formula, mask: int) -> bool:
-    cleared = substituted(condition, [(symbol, symbol & (~mask % (1 << symbol.size())))])
+    cleared = substituted(condition, [(symbol, symbol & (~mask & ones(symbol.size())))])
     return can_hold(
         claripy.Or(claripy.And(condition, claripy.Not(cleared)), claripy.And(cleared, claripy.Not(condition)))
     )
-
-
-def _number(value: int) -> str:
-    return str(value) if value <= _LARGEST_DECIMAL else hex(value)
-
-
-def _expression(formula: Formula, names: Mapping[str, str], depth: int) -> str:
-    """In brackets, unless it is a name or a number. It holds for unsigned operands of 64 bits."""
-    op, arguments = formula.op, formula.args
-    if op == "BVS":
-        return names[arguments[0]]
-    if not formula.symbolic:
-        return _number(known(formula) or 0) if op != "BoolV" else str(int(formula.is_true()))
-    if not depth:
-        return "..."
-    parts = [_expression(part, names, depth - 1) for part in arguments if hasattr(part, "op")]
-    if op in _COMMUTATIVE:  # The solver's order differs from run to run, and `diff` compares these texts.
-        parts.sort(key=lambda part: (part[0].isdigit(), part))
-    if op in _OPERATORS:
-        signed = len(parts) if op.startswith("S") else int(op == "__rshift__")
-        parts[:signed] = (_signed(part, arguments[0].size()) for part in parts[:signed])
-        return _wrapped(formula, "(" + f" {_OPERATORS[op]} ".join(parts) + ")")
-    if op in _PREFIXES:
-        return _wrapped(formula, _PREFIXES[op] + parts[0])
-    if op == "If":
-        return "({} ? {} : {})".format(*parts)
-    if op == "Extract":
-        high, low = arguments[:2]
-        return f"({parts[0]}{f' >> {low}' if low else ''} & {(1 << high - low + 1) - 1:#x})"
-    if op == "Concat":
-        shifts = [sum(later.size() for later in arguments[n + 1 :]) for n in range(len(parts))]
-        pieces = [
-            f"{part} << {shift}" if shift else part for part, shift in zip(parts, shifts, strict=True) if part != "0"
-        ]
-        return pieces[0] if pieces == parts[-1:] else f"({' | '.join(pieces)})"
-    if op == "SignExt":
-        return _wrapped(formula, _signed(parts[0], arguments[1].size()))
-    return parts[0] if op == "ZeroExt" else f"{op}({', '.join(parts)})"
-
-
-def _signed(text: str, bits: int) -> str:
-    if text.isdecimal() and int(text) < 1 << bits - 1:
-        return text
-    return f"(s{bits}){text}" if bits in _C_WIDTHS else f"((s64)({text} << {64 - bits}) >> {64 - bits})"
-
-
-def _wrapped(formula: Formula, text: str) -> str:
-    """Cut a result to its width, if it can pass it. The solver's sums have widths that C lacks, such as 3 bits."""
-    if formula.op not in _WRAPPING or (bits := formula.size()) >= 64:
-        return text
-    return f"(u{bits}){text}" if bits in _C_WIDTHS else f"({text} & {(1 << bits) - 1:#x})"
-
-
-def _unwrapped(text: str) -> str:
-    depth = 0
-    for letter in text[:-1]:
-        depth += (letter == "(") - (letter == ")")
-        if not depth:
-            return text
-    return text[1:-1]

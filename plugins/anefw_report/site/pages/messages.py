@@ -3,12 +3,14 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from anefw_report.exports.c_messages import accepted_range
+from anefw_report.exports.c_messages import accepted_range, field_name, repetition
 from anefw_report.site.blocks import Block, Code, Facts, Heading, Lines, Table, Text, hexadecimal, joined
 from anefw_report.site.catalog import Catalog, Row, Sample, grouped
 from anefw_report.site.pages.register_names import RegisterNames
 
 _SHOWN_BYTES = 96
+"""Of a longer example, only the lines that are not all zeros are shown."""
+_LINE = 16
 
 
 def message_anchor(command: Row) -> str:
@@ -29,15 +31,17 @@ def messages(catalog: Catalog, sample: Sample, names: RegisterNames) -> Iterator
         yield Heading(own[0]["command"] or f"Command {key[1]:#x}", message_anchor(own[0]), level=3)
         rows = [_field_row(field, flows.get(key, []), names) for field in own]
         yield Table(("Offset", "Type", "Name", "Direction", "Accepted", "Reaches"), rows)
+        arrays = {field["array_offset"]: field for field in own if field.get("stride")}
+        repeats = [f"From {start:#x}: {repetition(field, own)}" for start, field in arrays.items()]
         facts: dict[str, Text] = {
-            "Needs": Lines(list(map(_condition, conditions[key]))) if conditions.get(key) else None
+            "Arrays": Lines(repeats) if repeats else None,
+            "Needs": Lines(list(map(_condition, conditions[key]))) if conditions.get(key) else None,
         }
         for example in examples.get(key, ()):
-            data = bytes(example["message"])
-            shown = data[:_SHOWN_BYTES].hex(" ", -4) + (" ..." if len(data) > _SHOWN_BYTES else "")
-            facts["Example"] = [Code(shown), f", length {example['length']}"] if example["solved"] else "none was found"
+            facts["Example"] = _example(example) if example["solved"] else "none was found"
             facts["Send first"] = joined(map(Code, json.loads(example["after"]))) or None
-            facts["In the emulator"] = example["outcome"]
+            reason = "" if example["outcome"] == "completed" else f": {example['details']}"
+            facts["In the emulator"] = example["outcome"] + reason
         yield Facts(facts)
 
 
@@ -61,14 +65,25 @@ def _field_row(field: Row, flows: Sequence[Row], names: RegisterNames) -> tuple[
         for flow in flows
         if flow["offset"] == field["offset"] and field["direction"] != "out"
     )
+    stride = field.get("stride")
     return (
-        hexadecimal(field["offset"]),
+        Code(f"{field['offset']:#x} + {stride:#x} * i") if stride else hexadecimal(field["offset"]),
         Code(f"u{8 * field['width']}"),
-        Code(field["name"] or f"field_{field['offset']:x}"),
+        Code(field_name(field) + ("[i]" if stride else "")),
         field["direction"],
         accepted_range(field) or ("any" if field["direction"] != "out" else None),
         joined(([bits, names.of(base, offset)] for bits, base, offset in reached), most=3),
     )
+
+
+def _example(row: Row) -> Text:
+    data = bytes(row["message"])
+    length = f"length {row['length']}, bytes in memory order"
+    if len(data) <= _SHOWN_BYTES:
+        return [Code(data.hex(" ", -4)), f", {length}"]
+    lines = {start: data[start : start + _LINE] for start in range(0, len(data), _LINE)}
+    shown = [Code(f"{start:#05x}: {line.hex(' ', -4)}") for start, line in lines.items() if any(line)]
+    return Lines([*shown, f"The rest is zeros; {length}"])
 
 
 def _condition(row: Row) -> Text:

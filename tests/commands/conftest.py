@@ -1,9 +1,15 @@
+import shutil
+import subprocess
+
 import pytest
 
 import anefw
 from anefw import CodeImage, Context
 from anefw_symbolic.commands.analyzer import CommandAnalyzer
+from corpus.firmware.linked import zig
 from helpers import functions_in
+
+GCC = "aarch64-linux-gnu-gcc"
 
 
 @pytest.fixture(scope="session")
@@ -16,3 +22,22 @@ def recovered(environment):
         return list(CommandAnalyzer(**options).analyze(images[-1], context))
 
     return findings
+
+
+@pytest.fixture(scope="session")
+def compiled(tmp_path_factory):
+    """Compiles a C file to an object, with `clang` or `gcc` and their options."""
+
+    def build(source, compiler, *options):
+        output = tmp_path_factory.mktemp("object") / f"{source.stem}.o"
+        arguments = (*options, "-w", "-ffreestanding", "-c", str(source), "-o", str(output))
+        if compiler == "clang":
+            pytest.importorskip("ziglang")
+            zig("clang", "-target", "aarch64-none-elf", *arguments)
+        elif shutil.which(GCC):
+            subprocess.run([GCC, *arguments], check=True)
+        else:
+            pytest.skip(f"{GCC} is not installed")
+        return output
+
+    return build

@@ -47,7 +47,14 @@ class Code:
 
     def is_outlined(self, address: int) -> bool:
         run = self._engine.run_at(address)
-        return run is not None and run.is_outlined
+        if run is None:
+            return False
+        has_one_use = len(self.call_sites.get(address, ())) == 1
+        if run.is_outlined:
+            # A handler whose own end is outlined breaks the calling convention too. What is outlined has several uses.
+            return not (has_one_use and run.code[-1].flow is Flow.JUMP)
+        # The forming of a first argument keeps the convention, as a function that returns an address.
+        return not has_one_use and [instruction.mnemonic for instruction in run.code] == ["adrp", "add", "ret"]
 
     def name(self, address: int) -> str:
         function = self.functions.get(address)
@@ -129,10 +136,15 @@ class Code:
         return {*self.taken, *(symbol.address for symbol in self.image.symbols)}
 
     @cached_property
-    def callers(self) -> dict[int, list[Function]]:
-        callers = defaultdict(list)
+    def call_sites(self) -> dict[int, list[Function]]:
+        """For each address, the function of each instruction that calls it or jumps to it from outside."""
+        sites = defaultdict(list)
         for function in self.functions.values():
-            code = enumerate(self.instructions(function))
-            for distance in {4 * index + one.distance for index, one in code if one.flow in (Flow.CALL, Flow.JUMP)}:
-                callers[function.address + distance].append(function)
-        return dict(callers)
+            for index, instruction in enumerate(self.instructions(function)):
+                offset = 4 * index + instruction.distance
+                if instruction.flow is Flow.CALL or (instruction.flow is Flow.JUMP and not 0 <= offset < function.size):
+                    sites[function.address + offset].append(function)
+        return dict(sites)
+
+    def callers(self, function: Function) -> list[Function]:
+        return list(dict.fromkeys(self.call_sites.get(function.address, ())))

@@ -187,7 +187,7 @@ class _Search:
         if _is_exception_entry(self._code, function):
             yield Origin.EXCEPTION
             return
-        callers = [caller for caller in self._code.callers.get(function.address, ()) if caller is not function]
+        callers = [caller for caller in self._code.callers(function) if caller is not function]
         if not callers or function.address in self._code.taken:
             yield Origin.UNKNOWN
         for caller in callers:
@@ -284,6 +284,8 @@ def _is_ring(place: Place, trace: Trace) -> bool:
     for index in place.indices:
         if index.op in ("counter", "varying") and _wraps(place.displacement):
             return True
+        if index.op == "varying" and isinstance(place.base, int) and not trace.returned:
+            return True  # A loop that never ends must come round. It wraps the index for the next round.
         if index.op != "load":
             continue
         address = index.args[0]

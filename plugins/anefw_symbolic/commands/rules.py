@@ -19,7 +19,7 @@ from anefw_symbolic.commands.paths import Event
 from anefw_symbolic.commands.suspects import Suspect
 from anefw_symbolic.commands.uses import Write
 from anefw_symbolic.engine.algebra import linear
-from anefw_symbolic.engine.terms import walk
+from anefw_symbolic.engine.terms import Value, walk
 from anefw_symbolic.strings import string_at
 
 _ABOUT_COMMANDS = re.compile(r"(?<![a-z])(cmd|command|opcode|msg|message)(?![a-z])|(?-i:Cmd|Command)", re.IGNORECASE)
@@ -118,14 +118,13 @@ def _names_speak_of_commands(suspect: Suspect) -> bool:
 
 def _has_names(suspect: Suspect) -> bool:
     """`inlined`, whose arms are too few and too plain for any other sign."""
-    if not is_named_distinctly(suspect):
-        return False
-    return _is_most(len(suspect.calls), suspect) or suspect.readers >= _FEWEST_NAMED_READERS
+    has_work = _is_most(len(suspect.calls), suspect) or suspect.readers >= _FEWEST_NAMED_READERS
+    return has_work and is_named_distinctly(suspect)
 
 
 def _has_names_of_commands(suspect: Suspect) -> bool:
     """Apple's firmware, with its table of CSNE_CMD_ names."""
-    return _names_speak_of_commands(suspect) and _has_names(suspect)
+    return _has_names(suspect) and _names_speak_of_commands(suspect)
 
 
 def _has_call_numbers(suspect: Suspect) -> bool:
@@ -154,11 +153,15 @@ def _comes_from_mailbox(suspect: Suspect) -> bool:
     """`polled`. A register that holds a revision or a status comes with no payload, as in `revised`."""
     if Origin.MAILBOX not in suspect.provenance.origins or not _does_work(suspect):
         return False
-    loaded = (
-        argument for call in suspect.calls for argument in likely_arguments(call)[:1] if not isinstance(argument, int)
-    )
-    takes_payload = sum(1 for argument in loaded if any(term.op == "load" for term in walk(argument)))
-    return _is_most(max(takes_payload, _given(suspect), suspect.readers), suspect) or suspect.message is None
+    if suspect.message is None or _is_most(suspect.readers, suspect):
+        return True
+    return _is_most(sum(1 for call in suspect.calls if _is_payload(suspect, call.arguments[0])), suspect)
+
+
+def _is_payload(suspect: Suspect, argument: Value) -> bool:
+    """Whether it is another word of the mailbox, or more of the word whose field is the id."""
+    words = {term for term in walk(argument) if term.op == "load"}
+    return bool(words - {suspect.selector}) and argument is not suspect.selector
 
 
 def _passes_message(suspect: Suspect) -> bool:

@@ -3,10 +3,11 @@
 from collections import Counter
 
 from anefw import Function
-from anefw_symbolic.commands.code import Code
+from anefw_symbolic.commands.code import MONITOR_CALLS, Code
 from anefw_symbolic.commands.explorer import Selector, explore
 from anefw_symbolic.commands.ids import atoms
 from anefw_symbolic.engine.terms import Term, Value, walk
+from anefw_symbolic.instructions import instruction_at
 
 FEWEST_COMMANDS = 3
 _MOST_SELECTORS = 3
@@ -32,7 +33,7 @@ def selectors(code: Code, function: Function, max_steps: int) -> list[Selector]:
     # Of a word and a field in it that get the same votes, the field is the id.
     best: dict[frozenset[Term], Term] = {}
     for field in sorted(votes, key=lambda field: (-votes[field], -field.size)):
-        is_status_or_pointer = field.op == "result" or (field.op == "load" and field.info[1] == 8)
+        is_status_or_pointer = _is_status(code, field) or (field.op == "load" and field.info[1] == 8)
         # A tree of comparisons ends in tests for equality, and the checks of a size do not.
         is_size = 4 * orderings[field] > 3 * votes[field]
         if votes[field] >= FEWEST_COMMANDS and (field in indices or not (is_status_or_pointer or is_size)):
@@ -41,6 +42,14 @@ def selectors(code: Code, function: Function, max_steps: int) -> list[Selector]:
         Selector(field, field in indices, tuple(test for test in survey.conditions if atoms(test, field) == {field}))
         for field in list(best.values())[:_MOST_SELECTORS]
     ]
+
+
+def _is_status(code: Code, field: Term) -> bool:
+    """Whether it is what a function returns. A monitor's call returns with the next request."""
+    if field.op != "result":
+        return False
+    callee = field.args[0]
+    return not isinstance(callee, int) or instruction_at(code.image, callee).mnemonic not in MONITOR_CALLS
 
 
 def _tests_flag(condition: Term) -> bool:

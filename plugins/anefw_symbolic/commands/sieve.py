@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 
 from anefw import Function
 from anefw.arm64 import SP, Flow, Instruction
@@ -33,7 +34,13 @@ def may_dispatch(code: Code, function: Function) -> bool:
         return True
     if indirect and any(_takes_function_table(code, user) for user in (function, *_lookups(code, function))):
         return True
-    return _has_compare_tree(listing)
+    return _has_compare_tree(listing) or _has_outlined_comparisons(listing)
+
+
+def _has_outlined_comparisons(listing: Listing) -> bool:
+    """Only an outlined function returns with flags that its caller branches on."""
+    pairs = pairwise(listing)
+    return sum(1 for call, then in pairs if call.flow is Flow.CALL and then.mnemonic.startswith("b.")) >= _FEWEST_LINKS
 
 
 def _has_compare_tree(listing: Listing) -> bool:
@@ -52,7 +59,7 @@ def _comparisons(listing: Listing) -> Iterator[tuple[int, int]]:
         if instruction.form in ("cbz w, #", "cbnz w, #"):
             yield index, instruction.rd
         elif instruction.mnemonic in ("cmp", "subs", "cmn", "adds") and (
-            "#" in instruction.form or instruction.registers[-1] in constants
+            "#" in instruction.form or not constants.isdisjoint(instruction.registers[-1:])
         ):
             yield index, instruction.rn
         if not instruction.outputs:

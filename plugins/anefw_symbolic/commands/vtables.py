@@ -57,7 +57,7 @@ def find_vtables(code: Code, dispatcher: Function, calls: Sequence[Event]) -> di
 
 def _from_callers(code: Code, function: Function, table: Value, owner: Value, depth: int) -> Iterator[Vtable]:
     """What the table is, given the arguments of a caller, the stores that it makes and the image's pointers."""
-    for caller in code.callers.get(function.address, [])[:_MOST_CALLERS]:
+    for caller in code.callers(function)[:_MOST_CALLERS]:
         trace = code.trace(caller)
         stored = {access.address: access.value for access in trace.accesses if access.is_write}
         for call in trace.calls:

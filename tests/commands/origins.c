@@ -1,0 +1,177 @@
+/* Switches that look alike. Where the id comes from, and what else the code does with it, tells which serve messages.
+   A comment above each says what it is: `sign NAME: BASIS IDS`, or `candidate NAME: ORIGIN, WORDS OF ITS REASONS`. */
+
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long u64;
+
+#define APART __attribute__((noinline))
+volatile u32 sink;
+
+struct message { u32 size; u16 id, status; u32 a, b; u64 c, d; };
+void receive(void *to, u32 size);
+void say(const char *text, ...);
+
+#define FIVE(X, d) X(d, 1) X(d, 2) X(d, 3) X(d, 5) X(d, 6)
+/* These are given a value and not the message, so the switch's shape shows nothing. */
+#define TAKES_VALUE(d, id) APART void d##_##id(u64 value) { sink = value * id + __COUNTER__; }
+#define TAKES_MESSAGE(d, id) APART void d##_##id(struct message *m) { sink = m->a * id + __COUNTER__; }
+#define WITH_VALUE(d, id) case id: d##_##id(value); break;
+#define WITH_MESSAGE(d, id) case id: d##_##id(m); break;
+
+/* sign trapped: exception 1 2 3 5 6 */
+FIVE(TAKES_VALUE, trapped)
+APART void trapped(u32 id, u64 value) { switch (id) { FIVE(WITH_VALUE, trapped) } sink = 0; }
+APART void trap(u64 *saved) { trapped(saved[0], saved[1]); sink = 1; }
+__asm__(".text\n.globl vector\n.type vector, %function\nvector:\n"
+        "stp x0, x1, [sp, #-16]!\nmov x0, sp\nbl trap\nldp x0, x1, [sp], #16\neret\n.size vector, . - vector");
+
+/* sign monitored: exception 1 2 3 5 6 */
+FIVE(TAKES_VALUE, monitored)
+void monitored(void) {
+    register u64 x0 __asm__("x0") = 0xb2000000, x1 __asm__("x1") = 0;
+    __asm__ volatile("smc #0" : "+r"(x0), "+r"(x1));
+    u64 value = x1;
+    switch ((u32)x0) { FIVE(WITH_VALUE, monitored) }
+    sink = 0;
+}
+
+/* sign polled: mailbox 1 2 3 5 6 */
+#define MAILBOX ((volatile u32 *)0x285408810)
+FIVE(TAKES_VALUE, polled)
+#define WITH_NEXT_WORD(d, id) case id: d##_##id(MAILBOX[1]); break;
+void polled(void) { switch (MAILBOX[0]) { FIVE(WITH_NEXT_WORD, polled) } sink = 0; }
+
+/* sign passed: mailbox 1 2 3 5 6 */
+FIVE(TAKES_VALUE, passed)
+APART void passed(u32 id, u64 value) { switch (id) { FIVE(WITH_VALUE, passed) } sink = 0; }
+void interrupt(void) { passed(MAILBOX[4], MAILBOX[5]); sink = 1; }
+
+/* sign copied: mailbox 1 2 3 5 6 */
+FIVE(TAKES_MESSAGE, copied)
+APART void copied(struct message *m) { switch (m->id) { FIVE(WITH_MESSAGE, copied) } sink = 0; }
+void copy_in(void) { struct message m; m.id = MAILBOX[8]; m.a = MAILBOX[9]; copied(&m); }
+
+/* sign slotted: ring 1 2 3 5 6 */
+struct message ring[16];
+u32 tail;
+FIVE(TAKES_VALUE, slotted)
+#define WITH_FIELD(d, id) case id: d##_##id(m->a); break;
+void slotted(void) {
+    struct message *m = &ring[tail++ % 16];
+    switch (m->id) { FIVE(WITH_FIELD, slotted) }
+    sink = 0;
+}
+
+/* sign circling: ring 1 2 3 5 6 */
+FIVE(TAKES_MESSAGE, circling)
+void circling(void) {
+    for (u32 head = 0;; head = (head + 1) % 16) {
+        struct message *m = &ring[head];
+        switch (m->id) { FIVE(WITH_MESSAGE, circling) }
+        sink = 0;
+    }
+}
+
+/* sign served: received 1 2 3 5 6 */
+FIVE(TAKES_MESSAGE, served)
+void served(void) {
+    struct message copy, *m = &copy;
+    receive(m, sizeof *m);
+    switch (m->id) { FIVE(WITH_MESSAGE, served) }
+}
+
+/* sign fixed: handlers 1 2 3 5 6 */
+struct message inbox;
+FIVE(TAKES_MESSAGE, fixed)
+void fixed(void) { struct message *m = &inbox; switch (m->id) { FIVE(WITH_MESSAGE, fixed) } m->id = 0; }
+
+/* sign queued: handlers 1 2 3 5 6 */
+FIVE(TAKES_MESSAGE, queued)
+void queued(struct message *m, u32 count) { for (; count--; m++) switch (m->id) { FIVE(WITH_MESSAGE, queued) } }
+
+/* sign answering: status 1 2 3 4 5 6 7 8 9 10 11 12 13 14 */
+#define READS(id, field) case id: sink = m->field * id; sink = id; break;
+#define IGNORES(id) case id: sink = id; sink = 2 * id; sink = 0; break;
+void answering(struct message *m) {
+    m->status = 0;
+    switch (m->id) {
+        READS(1, a) READS(2, b) READS(3, c) READS(4, d) READS(5, b) READS(6, a)
+        IGNORES(7) IGNORES(8) IGNORES(9) IGNORES(10) IGNORES(11) IGNORES(12) IGNORES(13) IGNORES(14)
+    }
+}
+
+/* sign secure: numbers 0x82000001 0x82000002 0xc2000003 0xc2000008 */
+#define SMC(X, d) X(d, 0x82000001) X(d, 0x82000002) X(d, 0xc2000003) X(d, 0xc2000008)
+SMC(TAKES_VALUE, secure)
+void secure(u32 id, u64 value) { switch (id) { SMC(WITH_VALUE, secure) } sink = 0; }
+
+/* sign ioctl: numbers 0x40044101 0x80084102 0xc0104103 0xc0184104 */
+#define IOCTLS(X, d) X(d, 0x40044101) X(d, 0x80084102) X(d, 0xc0104103) X(d, 0xc0184104)
+IOCTLS(TAKES_VALUE, ioctl)
+void ioctl(void *file, u32 id, u64 value) { switch (id) { IOCTLS(WITH_VALUE, ioctl) } sink = 0; }
+
+/* candidate hashing: unknown, nothing shows */
+#define ALGORITHMS(X, d) X(d, 0x30000001) X(d, 0x30000002) X(d, 0x30000003) X(d, 0x30000110) X(d, 0xf0000613)
+ALGORITHMS(TAKES_VALUE, hashing)
+void hashing(u32 algorithm, u64 value) { switch (algorithm) { ALGORITHMS(WITH_VALUE, hashing) } sink = 0; }
+
+/* candidate deriving: unknown, packed fields */
+struct attribute { u32 id, a, b; u64 c, d; };
+void deriving(struct attribute *m) {
+    switch (m->id) {
+        READS(0xd0000132, a) READS(0xd0000141, b) READS(0xd0000246, c) READS(0xd0000446, d) READS(0xd0000944, b)
+        READS(0xf00004c0, a)
+    }
+}
+
+/* candidate revised: mailbox, nothing shows */
+#define TAKES_NOTHING(d, id) APART void d##_##id(void) { sink = id + __COUNTER__; }
+#define WITH_NOTHING(d, id) case id: d##_##id(); break;
+FIVE(TAKES_NOTHING, revised)
+void revised(void) { switch (*(volatile u32 *)0x285840000) { FIVE(WITH_NOTHING, revised) } sink = 0; }
+
+/* candidate requested: constant, only constants */
+FIVE(TAKES_VALUE, requested)
+APART void requested(u32 id, u64 value) {
+    switch (id) { FIVE(WITH_VALUE, requested) default: say("unknown command %d", id); }
+    sink = 0;
+}
+void start(void) { requested(1, 0); requested(3, 8); sink = 1; }
+
+/* candidate built: constant, only constants */
+FIVE(TAKES_MESSAGE, built)
+APART void built(struct message *m) { switch (m->id) { FIVE(WITH_MESSAGE, built) } sink = 0; }
+void build(u32 a) { struct message m; m.id = 5; m.a = a; built(&m); }
+
+/* candidate stepping: unknown, as a state */
+#define STATE(d, n) APART void d##_##n(struct message *m) { if (m->a & n) m->id = n % 3 + 1; sink = __COUNTER__; }
+FIVE(STATE, stepping)
+void stepping(struct message *m) { switch (m->id) { FIVE(WITH_MESSAGE, stepping) } sink = 0; }
+
+/* candidate drawing: unknown, pointers to code */
+struct shape { void (*const *methods)(struct shape *); u32 kind; };
+#define WITH_METHOD(d, id) case id: shape->methods[id](shape); __asm__ volatile("// " #id); break;
+void drawing(struct shape *shape) { switch (shape->kind) { FIVE(WITH_METHOD, drawing) } }
+
+/* candidate measuring: unknown, list or a tree */
+struct element { u32 type, a, b; u64 c, d; struct element *next; };
+void measuring(struct element *m) {
+    for (; m; m = m->next)
+        switch (m->type) { READS(1, a) READS(2, b) READS(3, c) READS(4, d) READS(5, b) READS(6, a) }
+}
+
+/* candidate decoding: unknown, four letters */
+struct frame { u32 format, a; };
+#define CODECS(X, d) X(d, 0x34363248) X(d, 0x43564548) X(d, 0x30385056) X(d, 0x30395056)
+#define TAKES_FRAME(d, id) APART void d##_##id(struct frame *m) { sink = m->a + __COUNTER__; }
+CODECS(TAKES_FRAME, decoding)
+void decoding(struct frame *m) { switch (m->format) { CODECS(WITH_MESSAGE, decoding) } sink = 0; }
+
+/* candidate sizing: unknown, only calculate */
+struct picture { u32 width, height, format; };
+#define SIZE(d, id) APART u32 d##_##id(struct picture *p) { return p->width * p->height * (id + 2); }
+#define WITH_PICTURE(d, id) case id: *size = d##_##id(p); break;
+FIVE(SIZE, sizing)
+void sizing(struct picture *p, u32 *size) { switch (p->format) { FIVE(WITH_PICTURE, sizing) } }

@@ -58,7 +58,7 @@ class CommandRunAnalyzer(_FirmwareAnalyzer):
 @dataclass(frozen=True)
 class BootAnalyzer(_FirmwareAnalyzer):
     name = "boot"
-    version = 3
+    version = 4
     requires = REQUIRED
     produces = (Boot, BootMemory, AnalysisGap)
 

@@ -10,6 +10,7 @@ from functools import partial
 from typing import NoReturn
 
 from anefw import Call, CodeImage, Environment
+from anefw.arm64 import Flow
 from anefw.code import PointerPath
 from anefw_emulate.firmware.cpu.core import ARGUMENTS, Cpu
 from anefw_emulate.firmware.cpu.translating import has_at
@@ -75,6 +76,7 @@ class Emulator:
         self._warnings = warnings(image)
         # Later plugins come first, and the built-in stubs last.
         self._stubs = sorted((stub for _, stub in reversed(environment.stubs)), key=lambda stub: stub in stubs.STUBS)
+        self._stand_ins: dict[str, Callable[[Call], int] | None] = {}
         self._calls = CallRecorder(self.cpu, self.knowledge, self.journal) if record_calls else None
         self._registers = apply_settings(machine, self.layout, self.names, self.memory, self.bus)
         self._arguments = [self.names.address(text) for text in machine.arguments]
@@ -231,12 +233,20 @@ class Emulator:
             raise Stop("bad-jump", f"it jumped to {pc:#x}, where there is no code")
         call = Call(self, name, tuple(self.cpu[register] for register in ARGUMENTS), self.cpu["sp"])
         self.event("import", name)
-        run = next((stub.run for stub in self._stubs if re.fullmatch(stub.names, name)), None)
-        if run is None:
-            is_dead_end = pc in self.image.imports and pc in self.knowledge.dead_ends
-            run = stubs.never_returns if is_dead_end else stubs.unknown
+        if name not in self._stand_ins:
+            self._stand_ins[name] = next((stub.run for stub in self._stubs if re.fullmatch(stub.names, name)), None)
+        run = self._stand_ins[name] or (stubs.never_returns if self._is_dead_end(pc) else stubs.unknown)
         self.cpu["x0"] = run(call)
         return self.cpu["lr"]
+
+    def _is_dead_end(self, address: int) -> bool:
+        """Whether it is an import that never returns. The analysis may know that only of a linker's stub for it."""
+        if address not in self.image.imports:
+            return False
+        caller = self.cpu.mmu.physical(self.cpu["lr"] - 4)
+        call = self.layout.ram.instruction(caller)
+        called = caller + call.distance if call.flow is Flow.CALL else address
+        return address in self.knowledge.dead_ends or called in self.knowledge.dead_ends
 
     def _reach(self, text: str) -> None:
         raise Stop("address", f"it reached {text}", failed=False)

@@ -20,6 +20,7 @@ SOURCES = {
     "second.cpp": """
         static __attribute__((noinline)) int helper(volatile int *x) { return *x + 2; }
         int other(int x) { return helper(&x); }
+        int count(int *counter) { return __atomic_add_fetch(counter, 1234, __ATOMIC_SEQ_CST); }
     """,
 }
 
@@ -55,6 +56,13 @@ def test_an_ambiguous_function_lists_its_matches(program, name, matches):
 
 def test_a_mistyped_name_gets_a_hint(program):
     assert CodeNames(anefw.load(program)).nearest("Engine::stp") == "Engine::stop"
+
+
+def test_an_exclusive_access_does_not_cost_the_function(program):
+    text = cli("explain", program, "--function", "count").stdout
+    assert "exclusive loads and stores are shown as plain ones" in text
+    assert "+ 1234" in text
+    assert "while" not in text
 
 
 def test_a_function_that_takes_too_much_memory_to_decompile_is_one_line(program, monkeypatch):

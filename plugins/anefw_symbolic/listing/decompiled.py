@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from anefw import Command, CommandCondition, CommandField, CommandPlan, Function
 from anefw_symbolic.listing.decompiler import decompile
+from anefw_symbolic.listing.exclusives import plain_words
 from anefw_symbolic.listing.notes import command_title, notes_by_address
 from anefw_symbolic.listing.subject import Subject
 
@@ -35,6 +36,8 @@ def decompiled(subject: Subject) -> Iterator[str]:
 def _text(subject: Subject, fields: Sequence[CommandField], argument: int | None) -> list[str]:
     """`argument` is the number of the one that is the message."""
     lines = _with_notes(subject, decompile(subject, fields, argument))
+    if plain_words(subject.image, subject.function):
+        lines.insert(0, "// Its exclusive loads and stores are shown as plain ones that succeed.")
     # In an image that starts at 0, angr declares a variable for each small number.
     declared = ((line, re.fullmatch(r"extern .*?(\w+);", line)) for line in lines)
     words = Counter(re.findall(r"\w+", "\n".join(lines)))

@@ -10,6 +10,7 @@ from typing import Any
 from anefw import CommandField, Function, UnsupportedError, angr_project
 from anefw.code import without_parameters
 from anefw_symbolic.instructions import read_code
+from anefw_symbolic.listing.exclusives import plain_words
 from anefw_symbolic.listing.notes import field_name
 from anefw_symbolic.listing.subject import Subject
 
@@ -45,6 +46,9 @@ def _run_angr(project: Any, subject: Subject, fields: Sequence[CommandField], ar
     # angr must see the callees to know their arguments, and which of them never return.
     callees = [functions[address] for address in _callees(subject) if address in functions]
     regions = sorted({(one.address, one.address + one.size) for one in (subject.function, *callees)})
+    for function in (subject.function, *callees):
+        for address, word in plain_words(subject.image, function).items():
+            project.loader.memory.store(address, word.to_bytes(4, "little"))
     graph = project.analyses.CFGFast(
         regions=regions,
         function_starts=[start for start, _ in regions],

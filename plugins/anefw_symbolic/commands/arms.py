@@ -11,7 +11,11 @@ from anefw_symbolic.commands.code import Code
 from anefw_symbolic.commands.paths import Ending, Event
 from anefw_symbolic.engine.terms import Value
 
+# An arm that takes more ids than this is a default.
 _WIDEST_CASE = 64
+# A table's filler has this many times the slots of any handler, and this share of all slots.
+_FILLER_TO_HANDLER = 3
+_FILLER_SHARE = 1 / 4
 
 
 class Arm(NamedTuple):
@@ -97,7 +101,10 @@ def _handler(
     has_stored = False
     for event in events:
         has_stored |= event.kind == "store"
-        if event.kind != "call" or users[event.target] > max(cases // 2, 1):
+        if event.kind != "call":
+            continue
+        is_helper = users[event.target] > 1 and 2 * users[event.target] > cases
+        if is_helper:
             continue
         if event.is_indirect or takes_message(event) or (users[event.target] == 1 and not has_stored):
             candidates.append(event)
@@ -111,7 +118,8 @@ def _without_filler(code: Code, arms: list[Arm]) -> list[Arm]:
     if len(counts) < 2 or len({arm.address for arm in tabled}) > 1:
         return arms
     (commonest, most), (_, next_most) = counts
-    if most > max(3 * next_most, len(arms) // 4) or (most > 1 and _only_fails(code, commonest)):
+    is_everywhere = most > max(_FILLER_TO_HANDLER * next_most, _FILLER_SHARE * len(arms))
+    if is_everywhere or (most > 1 and _only_fails(code, commonest)):
         return [arm for arm in arms if not arm.call or arm.call.target != commonest]
     return arms
 

@@ -16,6 +16,8 @@ from anefw_symbolic.strings import string_at
 _NAME = re.compile(r"[A-Za-z_][\w .:/-]{1,79}")
 _STRIDES = range(16, 65, 8)
 _FEWEST_RECORDS = 3
+# A firmware may leave its newest commands out of its table.
+_LEAST_SHARE_NAMED = 0.75
 _FIELDS = ((0, 8), (0, 4), (4, 4), (0, 2), (2, 2), (4, 2), (0, 1))
 """The offset and size of an integer in 8 bytes."""
 
@@ -54,22 +56,20 @@ class NameTables:
         ranked = []
         for reading in self._readings:
             records = reading.records
-            if 4 * len(records) < 3 * len(handlers):
+            if len(records) < _LEAST_SHARE_NAMED * len(handlers):
                 continue
             matches = {number: records[number] for number in handlers if number in records}
             # A handler with two names does not say which id has which.
             by_handler = {n: records[at] for n, at in handlers.items() if at in records and len(records[at]) == 1}
             holds_handlers = reading.size == 8 and len(by_handler) > len(matches)
             matches = by_handler if holds_handlers else matches
-            if 4 * len(matches) >= 3 * len(handlers):
+            if len(matches) >= _LEAST_SHARE_NAMED * len(handlers):
                 others = {n: names for n, names in records.items() if n is not None and n not in matches}
-                share, others = len(matches) / len(records), {} if holds_handlers else others
+                others = {} if holds_handlers else others
+                share = len(matches) / len(records)
                 naming = Naming(reading.table, _one_each(matches), share, holds_handlers, _one_each(others))
                 ranked.append((self._rank(reading, naming), naming))
         return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
-
-    def has_most_of(self, numbers: set[int]) -> bool:
-        return any(2 * len(numbers & reading.records.keys()) > len(numbers) for reading in self._readings)
 
     def _rank(self, reading: _Reading, naming: Naming) -> tuple[float, ...]:
         is_about_commands = any(re.search("cmd|command", name, re.IGNORECASE) for name in naming.names.values())

@@ -1,47 +1,98 @@
 """What a function may dispatch on."""
 
-from collections import Counter
+from collections import defaultdict
+from dataclasses import dataclass
 
 from anefw import Function
 from anefw_symbolic.commands.code import MONITOR_CALLS, Code
-from anefw_symbolic.commands.explorer import Selector, explore
+from anefw_symbolic.commands.explorer import Exploration, Selector, explore
 from anefw_symbolic.commands.ids import atoms
 from anefw_symbolic.engine.terms import Term, Value, walk
 from anefw_symbolic.instructions import instruction_at
 
 FEWEST_COMMANDS = 3
 _MOST_SELECTORS = 3
+# Of three ids, a tree may tell the lowest by its order alone.
+_FEWEST_EQUALITIES = 2
+# A tree of comparisons ends in tests for equality, and the checks of a size do not.
+_GREATEST_SHARE_OF_ORDERINGS = 0.75
+# A test of fewer bits than this, out of a wider value, is one of flags or of alignment.
+_FEWEST_BITS_OF_AN_ID = 8
+
+
+@dataclass
+class _Tests:
+    """How a function uses one value."""
+
+    equalities: int = 0
+    orderings: int = 0
+    others: int = 0
+    """For equality, but of only a few of its bits."""
+    flags: int = 0
+    """Each doubles the sets of values to follow, and a word of flags is no id."""
+    searches: int = 0
+    """Comparisons with a key from a table of handlers. One stands for the whole table."""
+    indexes_table: bool = False
+
+    @property
+    def score(self) -> int:
+        tables = self.searches + 1 if self.indexes_table else self.searches
+        return self.equalities + self.orderings + self.others - self.flags + FEWEST_COMMANDS * tables
+
+    @property
+    def is_like_id(self) -> bool:
+        is_size = self.orderings > _GREATEST_SHARE_OF_ORDERINGS * self.score
+        return not is_size and (self.equalities >= _FEWEST_EQUALITIES or self.searches > 0)
 
 
 def selectors(code: Code, function: Function, max_steps: int) -> list[Selector]:
     """The unknowns that most of a function's decisions rest on."""
     survey = explore(code, function, None, max_steps)
-    votes: Counter[Term] = Counter()
-    orderings: Counter[Term] = Counter()
+    tests = _count_tests(survey)
+    # Of a word and a field in it that have the same score, the field is the id.
+    best: dict[frozenset[Term], Term] = {}
+    for field in sorted(tests, key=lambda field: (-tests[field].score, -field.size)):
+        is_pointer = field.op == "load" and field.info[1] == 8
+        is_compared = tests[field].is_like_id and not is_pointer and not _is_status(code, field)
+        if tests[field].score >= FEWEST_COMMANDS and (tests[field].indexes_table or is_compared):
+            best.setdefault(frozenset(atoms(field)), field)
+    return [
+        Selector(
+            term=field,
+            is_index=tests[field].indexes_table,
+            conditions=tuple(test for test in survey.conditions if atoms(test, field) == {field}),
+        )
+        for field in list(best.values())[:_MOST_SELECTORS]
+    ]
+
+
+def _count_tests(survey: Exploration) -> dict[Term, _Tests]:
+    tests: dict[Term, _Tests] = defaultdict(_Tests)
     counted = set()
     for condition, site in survey.conditions.items():
         is_search = any(operand in survey.keys for operand in condition.args)
         # A loop that counts tests one value many times at one place.
-        if len(atoms(condition)) == 1 and (is_search or site not in counted):
-            counted.add(site)
-            weight = FEWEST_COMMANDS if is_search else -1 if _tests_flag(condition) else 1
-            votes.update(dict.fromkeys(_fields(condition), weight))
-            if condition.op not in ("eq", "ne"):
-                orderings.update(_fields(condition))
-    indices = [field for target in survey.jumps.values() for index in _indices(target) for field in _fields(index)]
-    votes.update(dict.fromkeys(indices, FEWEST_COMMANDS))
-    # Of a word and a field in it that get the same votes, the field is the id.
-    best: dict[frozenset[Term], Term] = {}
-    for field in sorted(votes, key=lambda field: (-votes[field], -field.size)):
-        is_status_or_pointer = _is_status(code, field) or (field.op == "load" and field.info[1] == 8)
-        # A tree of comparisons ends in tests for equality, and the checks of a size do not.
-        is_size = 4 * orderings[field] > 3 * votes[field]
-        if votes[field] >= FEWEST_COMMANDS and (field in indices or not (is_status_or_pointer or is_size)):
-            best.setdefault(frozenset(atoms(field)), field)
-    return [
-        Selector(field, field in indices, tuple(test for test in survey.conditions if atoms(test, field) == {field}))
-        for field in list(best.values())[:_MOST_SELECTORS]
-    ]
+        if len(atoms(condition)) != 1 or (site in counted and not is_search):
+            continue
+        counted.add(site)
+        operands = (operand for operand in condition.args if isinstance(operand, Term))
+        bits = min((operand.ones.bit_count() for operand in operands), default=0)
+        for field in _fields(condition):
+            if is_search:
+                tests[field].searches += 1
+            elif bits == 1:
+                tests[field].flags += 1
+            elif condition.op not in ("eq", "ne"):
+                tests[field].orderings += 1
+            elif bits >= min(field.ones.bit_count(), _FEWEST_BITS_OF_AN_ID):
+                tests[field].equalities += 1
+            else:
+                tests[field].others += 1
+    for target in survey.jumps.values():
+        for index in _indices(target):
+            for field in _fields(index):
+                tests[field].indexes_table = True
+    return tests
 
 
 def _is_status(code: Code, field: Term) -> bool:
@@ -50,11 +101,6 @@ def _is_status(code: Code, field: Term) -> bool:
         return False
     callee = field.args[0]
     return not isinstance(callee, int) or instruction_at(code.image, callee).mnemonic not in MONITOR_CALLS
-
-
-def _tests_flag(condition: Term) -> bool:
-    """Each flag doubles the sets of values to follow, and a word of flags is no id."""
-    return any(isinstance(operand, Term) and operand.ones.bit_count() == 1 for operand in condition.args)
 
 
 def _fields(value: Value) -> list[Term]:

@@ -17,6 +17,8 @@ void say(const char *text, ...);
 /* These are given a value and not the message, so the switch's shape shows nothing. */
 #define TAKES_VALUE(d, id) APART void d##_##id(u64 value) { sink = value * id + __COUNTER__; }
 #define TAKES_MESSAGE(d, id) APART void d##_##id(struct message *m) { sink = m->a * id + __COUNTER__; }
+#define TAKES_NOTHING(d, id) APART void d##_##id(void) { sink = id + __COUNTER__; }
+#define WITH_NOTHING(d, id) case id: d##_##id(); break;
 #define WITH_VALUE(d, id) case id: d##_##id(value); break;
 #define WITH_MESSAGE(d, id) case id: d##_##id(m); break;
 
@@ -47,6 +49,19 @@ void polled(void) { switch (MAILBOX[0]) { FIVE(WITH_NEXT_WORD, polled) } sink = 
 FIVE(TAKES_VALUE, passed)
 APART void passed(u32 id, u64 value) { switch (id) { FIVE(WITH_VALUE, passed) } sink = 0; }
 void interrupt(void) { passed(MAILBOX[4], MAILBOX[5]); sink = 1; }
+
+/* sign acknowledged: mailbox 1 2 3 5 6 */
+FIVE(TAKES_NOTHING, acknowledged)
+void acknowledged(void) { switch (MAILBOX[12]) { FIVE(WITH_NOTHING, acknowledged) } MAILBOX[11] = 1; }
+
+/* sign waiting: mailbox 1 2 3 5 6 */
+FIVE(TAKES_NOTHING, waiting)
+void waiting(void) { for (;;) { __asm__ volatile("wfe"); switch (MAILBOX[16]) { FIVE(WITH_NOTHING, waiting) } } }
+
+/* sign fetched: mailbox 1 2 3 5 6 */
+FIVE(TAKES_VALUE, fetched)
+APART u32 fetch(void) { while (!MAILBOX[20]) {} u32 id = MAILBOX[21]; MAILBOX[20] = 0; return id; }
+void fetched(void *self, u64 value) { switch (fetch()) { FIVE(WITH_VALUE, fetched) } sink = 0; }
 
 /* sign copied: mailbox 1 2 3 5 6 */
 FIVE(TAKES_MESSAGE, copied)
@@ -107,6 +122,10 @@ void answering(struct message *m) {
 SMC(TAKES_VALUE, secure)
 void secure(u32 id, u64 value) { switch (id) { SMC(WITH_VALUE, secure) } sink = 0; }
 
+/* sign saved: numbers 0x82000001 0x82000002 0xc2000003 0xc2000008 */
+SMC(TAKES_VALUE, saved)
+void saved(u64 *registers) { u64 value = registers[1]; switch (registers[0]) { SMC(WITH_VALUE, saved) } sink = 0; }
+
 /* sign ioctl: numbers 0x40044101 0x80084102 0xc0104103 0xc0184104 */
 #define IOCTLS(X, d) X(d, 0x40044101) X(d, 0x80084102) X(d, 0xc0104103) X(d, 0xc0184104)
 IOCTLS(TAKES_VALUE, ioctl)
@@ -127,8 +146,6 @@ void deriving(struct attribute *m) {
 }
 
 /* candidate revised: mailbox, nothing shows */
-#define TAKES_NOTHING(d, id) APART void d##_##id(void) { sink = id + __COUNTER__; }
-#define WITH_NOTHING(d, id) case id: d##_##id(); break;
 FIVE(TAKES_NOTHING, revised)
 void revised(void) { switch (*(volatile u32 *)0x285840000) { FIVE(WITH_NOTHING, revised) } sink = 0; }
 

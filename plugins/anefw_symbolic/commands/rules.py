@@ -12,14 +12,14 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
 
-from anefw_symbolic.commands.messages import likely_arguments
+from anefw_symbolic.commands.messages import distance, likely_arguments
 from anefw_symbolic.commands.numbering import are_fourccs, are_ioctl_numbers, are_packed_codes, are_smc_numbers
 from anefw_symbolic.commands.origins import Origin
 from anefw_symbolic.commands.paths import Event
 from anefw_symbolic.commands.suspects import Suspect
 from anefw_symbolic.commands.uses import Write
 from anefw_symbolic.engine.algebra import linear
-from anefw_symbolic.engine.terms import Value, walk
+from anefw_symbolic.engine.terms import ARGUMENTS, STACK, Value, walk
 from anefw_symbolic.strings import string_at
 
 _ABOUT_COMMANDS = re.compile(r"(?<![a-z])(cmd|command|opcode|msg|message)(?![a-z])|(?-i:Cmd|Command)", re.IGNORECASE)
@@ -35,6 +35,7 @@ _LONGEST_RUN_BY_CHANCE = 7
 """Many tables name the numbers 0 to 6. Few have just as many names as a longer switch has ids."""
 _FEWEST_LARGE_IDS = 3
 """This many ids above 255 do not match a table by chance, however much else it holds."""
+_MAILBOX_SIZE = 0x100
 _CASES_PER_TRANSITION = 8
 """A state machine sets at least one state for this many that it has. A protocol may rewrite one id of dozens."""
 
@@ -150,18 +151,34 @@ def _comes_from(origin: Origin) -> Callable[[Suspect], bool]:
 
 
 def _comes_from_mailbox(suspect: Suspect) -> bool:
-    """`polled`. A register that holds a revision or a status comes with no payload, as in `revised`."""
+    """`polled`. The register of a chip's revision, as in `revised`, has no payload, no answer and no next value."""
     if Origin.MAILBOX not in suspect.provenance.origins or not _does_work(suspect):
         return False
-    if suspect.message is None or _is_most(suspect.readers, suspect):
-        return True
-    return _is_most(sum(1 for call in suspect.calls if _is_payload(suspect, call.arguments[0])), suspect)
+    with_payload = sum(1 for call in suspect.calls if _is_payload(suspect, call.arguments[0]))
+    return _is_most(max(with_payload, suspect.readers), suspect) or _answers(suspect) or _reads_again(suspect)
 
 
 def _is_payload(suspect: Suspect, argument: Value) -> bool:
-    """Whether it is another word of the mailbox, or more of the word whose field is the id."""
-    words = {term for term in walk(argument) if term.op == "load"}
-    return bool(words - {suspect.selector}) and argument is not suspect.selector
+    """Whether it is another word or argument, or more of the word whose field is the id. An x0 left alone is none."""
+    words = {term for term in walk(argument, into_loads=False) if term.op in ("load", "register", "result")}
+    return argument is not suspect.selector and bool(words - {suspect.selector, STACK, ARGUMENTS[0]})
+
+
+def _answers(suspect: Suspect) -> bool:
+    """`acknowledged`: whatever the id is, a register near it is written."""
+    if suspect.message is None:
+        return False
+    stores = (event.target for event in suspect.switch.default if event.kind == "store")
+    distances = (distance(suspect.message.start, address) for address in stores)
+    return any(apart is not None and abs(apart) < _MAILBOX_SIZE for apart in distances)
+
+
+def _reads_again(suspect: Suspect) -> bool:
+    """`waiting`: some path comes round to the load of the id."""
+    for ending in suspect.endings:
+        if sum(1 for event in ending.events if event.kind == "load" and event.site == suspect.load_site) > 1:
+            return True
+    return False
 
 
 def _passes_message(suspect: Suspect) -> bool:

@@ -1,14 +1,16 @@
 """What a function may dispatch on."""
 
+import dataclasses
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 from anefw import Function
-from anefw_symbolic.commands.code import MONITOR_CALLS, Code
+from anefw.code import is_error_result
+from anefw_symbolic.commands.code import Code
 from anefw_symbolic.commands.explorer import Exploration, Selector, explore
 from anefw_symbolic.commands.ids import atoms
+from anefw_symbolic.engine.algebra import linear
 from anefw_symbolic.engine.terms import Term, Value, walk
-from anefw_symbolic.instructions import instruction_at
 
 FEWEST_COMMANDS = 3
 _MOST_SELECTORS = 3
@@ -20,7 +22,7 @@ _GREATEST_SHARE_OF_ORDERINGS = 0.75
 _FEWEST_BITS_OF_AN_ID = 8
 
 
-@dataclass
+@dataclasses.dataclass
 class _Tests:
     """How a function uses one value."""
 
@@ -33,6 +35,8 @@ class _Tests:
     searches: int = 0
     """Comparisons with a key from a table of handlers. One stands for the whole table."""
     indexes_table: bool = False
+    numbers: set[int] = dataclasses.field(default_factory=set)
+    """The constants that it is tested to equal."""
 
     @property
     def score(self) -> int:
@@ -48,12 +52,11 @@ class _Tests:
 def selectors(code: Code, function: Function, max_steps: int) -> list[Selector]:
     """The unknowns that most of a function's decisions rest on."""
     survey = explore(code, function, None, max_steps)
-    tests = _count_tests(survey)
+    tests = _count_tests(code, survey)
     # Of a word and a field in it that have the same score, the field is the id.
     best: dict[frozenset[Term], Term] = {}
     for field in sorted(tests, key=lambda field: (-tests[field].score, -field.size)):
-        is_pointer = field.op == "load" and field.info[1] == 8
-        is_compared = tests[field].is_like_id and not is_pointer and not _is_status(code, field)
+        is_compared = tests[field].is_like_id and not _is_pointer_or_status(code, field, tests[field])
         if tests[field].score >= FEWEST_COMMANDS and (tests[field].indexes_table or is_compared):
             best.setdefault(frozenset(atoms(field)), field)
     return [
@@ -66,7 +69,7 @@ def selectors(code: Code, function: Function, max_steps: int) -> list[Selector]:
     ]
 
 
-def _count_tests(survey: Exploration) -> dict[Term, _Tests]:
+def _count_tests(code: Code, survey: Exploration) -> dict[Term, _Tests]:
     tests: dict[Term, _Tests] = defaultdict(_Tests)
     counted = set()
     for condition, site in survey.conditions.items():
@@ -86,21 +89,24 @@ def _count_tests(survey: Exploration) -> dict[Term, _Tests]:
                 tests[field].orderings += 1
             elif bits >= min(field.ones.bit_count(), _FEWEST_BITS_OF_AN_ID):
                 tests[field].equalities += 1
+                tests[field].numbers.update(operand for operand in condition.args if isinstance(operand, int))
             else:
                 tests[field].others += 1
     for target in survey.jumps.values():
-        for index in _indices(target):
+        for index in _indices(code, target):
             for field in _fields(index):
                 tests[field].indexes_table = True
     return tests
 
 
-def _is_status(code: Code, field: Term) -> bool:
-    """Whether it is what a function returns. A monitor's call returns with the next request."""
-    if field.op != "result":
+def _is_pointer_or_status(code: Code, field: Term, tests: _Tests) -> bool:
+    """A 64-bit field and a call's result mostly are, unless they are compared with enough plain numbers."""
+    if field.op == "result" and code.image.is_hosted:
+        return True  # A program has many, such as that of `getopt`, and gets its messages in buffers.
+    if field.op != "result" and not (field.op == "load" and field.info[1] == 8):
         return False
-    callee = field.args[0]
-    return not isinstance(callee, int) or instruction_at(code.image, callee).mnemonic not in MONITOR_CALLS
+    plain = [n for n in tests.numbers if n and not is_error_result(n) and n not in code.taken]
+    return len(plain) < FEWEST_COMMANDS
 
 
 def _fields(value: Value) -> list[Term]:
@@ -116,14 +122,19 @@ def _is_field(term: Term, *, whole: bool = True) -> bool:
     return term.op in ("load", "register", "result")
 
 
-def _indices(target: Term) -> list[Value]:
+def _indices(code: Code, target: Term) -> Iterator[Term]:
     """What is added to a table's address to find a jump's target."""
     addresses = (term.args[0] for term in walk(target) if term.op == "load")
-    return [
-        index
-        for address in addresses
-        if isinstance(address, Term) and address.op == "sum"
-        for index, weight in zip(address.args, address.info[0], strict=True)
-        if weight != 1 or len(address.args) > 1 or address.info[1] > 0xFF
-        if isinstance(index, Term) and (index.ones < 1 << 32 or weight != 1 or index.op == "register")
-    ]
+    for address in addresses:
+        if not isinstance(address, Term) or address.op != "sum":
+            continue
+        parts, constant = linear(address)
+        for index, weight in parts.items():
+            if weight != 1:
+                yield index
+            elif index.op == "result":
+                if code.image.section_at(constant % 2**64) and not code.image.is_hosted:
+                    yield index
+            # One pointer plus a small constant is a field, and no entry of a table of bytes.
+            elif (len(parts) > 1 or constant > 0xFF) and (index.ones < 1 << 32 or index.op == "register"):
+                yield index

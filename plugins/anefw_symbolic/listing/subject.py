@@ -35,8 +35,8 @@ Found = Mapping[type[Finding], Sequence[Finding]]
 
 _SURVEYED = (Command, StringUse, MmioAccess, MmioCall, MmioRegister, MmioField, SentField)
 _SOLVED = (CommandCondition, CommandField, CommandFlow, CommandPlan)
-_QUICKLY_SOLVED = 32
-"""Commands. The solver takes up to a second for each."""
+_QUICKLY_SOLVED = 64 << 10
+"""Bytes of code. On the 400 KiB of OP-TEE, the solver takes longer than all other analyzers together."""
 _SOLVER_RUN = "SELECT 1 FROM runs WHERE image = :image AND analyzer = :analyzer AND error IS NULL"
 
 
@@ -99,13 +99,11 @@ def _with_command(request: CodeRequest, wanted: str) -> Subject:
 
 
 def _waits_for_solver(subject: Subject, db: Path) -> bool:
-    """Among many commands, its notes are worth the wait only for a function that serves one."""
-    commands = subject.findings(Command)
-    if not commands:
+    """A command's fields come from the solver. A function gets only notes, which are not worth a long wait."""
+    if not subject.findings(Command):
         return False
-    if len(commands) <= _QUICKLY_SOLVED:
-        return True
-    if any(subject.function.address in (command.dispatcher, command.handler) for command in commands):
+    code_size = sum(len(section.data) for section in subject.image.sections if section.executable)
+    if subject.command or code_size <= _QUICKLY_SOLVED:
         return True
     if anefw.query(_SOLVER_RUN, {"image": subject.image.id, "analyzer": MessageAnalyzer.name}, db=db):
         return True

@@ -117,6 +117,16 @@ void answering(struct message *m) {
     }
 }
 
+/* sign checking: mailbox 1 20 300 4000 50000 */
+#define SPARSE(X, d) X(d, 1) X(d, 20) X(d, 300) X(d, 4000) X(d, 50000)
+#define CHECKED(id, size) case id: if (length == size) checking_##id(m); else if (length == size + 64) say("old"); break;
+SPARSE(TAKES_MESSAGE, checking)
+APART void checking(void *self, struct message *m, u64 length) {
+    switch (m->id) { CHECKED(1, 8) CHECKED(20, 12) CHECKED(300, 16) CHECKED(4000, 20) CHECKED(50000, 24) }
+    sink = 0;
+}
+void notified(void) { checking(0, (struct message *)(u64)MAILBOX[24], MAILBOX[25]); sink = 1; }
+
 /* sign secure: numbers 0x82000001 0x82000002 0xc2000003 0xc2000008 */
 #define SMC(X, d) X(d, 0x82000001) X(d, 0x82000002) X(d, 0xc2000003) X(d, 0xc2000008)
 SMC(TAKES_VALUE, secure)
@@ -166,6 +176,20 @@ void build(u32 a) { struct message m; m.id = 5; m.a = a; built(&m); }
 #define STATE(d, n) APART void d##_##n(struct message *m) { if (m->a & n) m->id = n % 3 + 1; sink = __COUNTER__; }
 FIVE(STATE, stepping)
 void stepping(struct message *m) { switch (m->id) { FIVE(WITH_MESSAGE, stepping) } sink = 0; }
+
+/* candidate closing: unknown, as a state */
+void closing(struct message *m) {
+    switch (m->id) { READS(1, a) READS(2, b) READS(3, c) READS(4, d) READS(5, b) READS(6, a) case 7: m->id = m->b; }
+}
+
+/* candidate connected: unknown, nothing shows */
+struct connection { u64 buffers[8], address; u32 state, a, b; u64 c, d; };
+void connected(struct connection *m) {
+    switch (m->state) {
+        READS(1, a) READS(2, b) READS(3, c) READS(4, d) READS(5, b) READS(6, a)
+        case 7: say("peer %p", &m->address);
+    }
+}
 
 /* candidate drawing: unknown, pointers to code */
 struct shape { void (*const *methods)(struct shape *); u32 kind; };

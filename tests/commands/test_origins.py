@@ -55,9 +55,15 @@ def test_other_switches_are_candidates_with_their_reasons(findings, name, origin
     assert reason in candidate.reasons
 
 
+def test_a_length_from_the_mailbox_is_no_id(findings):
+    (candidate,) = [one for one in candidates(findings) if one.function == "checking"]
+    assert "for: its id comes from a mailbox" in candidate.reasons
+    assert "against: it is the length" in candidate.reasons
+
+
 def test_candidates_are_ranked_and_nothing_is_a_gap(findings):
+    assert sorted(one.rank for one in candidates(findings)) == list(range(1, len(candidates(findings)) + 1))
     ranks = {one.function: one.rank for one in candidates(findings)}
-    assert sorted(ranks.values()) == list(range(1, len(CANDIDATES) + 1))
     assert ranks["stepping"] < ranks["built"]
     assert not any(isinstance(one, AnalysisGap) for one in findings)
 

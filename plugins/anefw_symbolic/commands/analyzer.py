@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from anefw import AnalysisGap, CodeImage, Command, CommandRead, Context, ExternalMethod, Finding, Function
-from anefw.code import NoReturn
+from anefw.code import NoReturn, contained
 from anefw_symbolic.commands.findings import DispatcherCandidate
 from anefw_symbolic.deep import DeepAnalyzer, dead_ends_of, functions_of
 
@@ -12,7 +12,7 @@ from anefw_symbolic.deep import DeepAnalyzer, dead_ends_of, functions_of
 @dataclass(frozen=True)
 class CommandAnalyzer(DeepAnalyzer):
     name = "commands"
-    version = 7
+    version = 8
     requires = (Function, NoReturn)
     produces = (Command, CommandRead, DispatcherCandidate, ExternalMethod, AnalysisGap)
 
@@ -27,5 +27,9 @@ class CommandAnalyzer(DeepAnalyzer):
 
         code = Code(image, functions_of(image, context), dead_ends_of(context))
         yield from Search(code, self.max_steps).findings()
-        yield from drm_ioctls(code)
-        yield from external_methods(code)
+        # A table belongs to no function, so a failure is put down to the image's start.
+        found: list[Finding] = []
+        for read_tables, lost in ((drm_ioctls, "DRM ioctls"), (external_methods, "external methods")):
+            with contained(found.append, function="(tables)", address=image.base, size=0, lost=lost):
+                found += read_tables(code)
+        yield from found

@@ -17,6 +17,8 @@ from anefw_symbolic.engine.terms import STACK, Term, Value, mask
 HEADER_SIZE = 0x20
 """A message's id is within this many bytes of its start. An object's mode or state lies anywhere."""
 _LARGEST_MESSAGE = 0x1000
+_FEWEST_USERS_OF_A_PART = 3
+"""Of a message inside a larger object. One or two callees are given whatever member precedes the object's state."""
 _LIKELY_ARGUMENTS = 4
 """Later argument registers mostly hold what earlier code left there."""
 
@@ -82,13 +84,16 @@ def _loads_up_to(id_address: Value, message: Message, events: Collection[Event])
 
 def _id_offset(image: CodeImage, address: Value, events: Collection[Event]) -> int:
     """How far the id at an address is from the start of its message."""
-    passed = Counter(distance(argument, address) for event in events for argument in likely_arguments(event))
-    for offset, _ in passed.most_common():
-        if offset is not None and 0 <= offset < HEADER_SIZE:
-            return offset  # Callees are pointed to the message.
     unknowns, constant = linear(address)
     stride = max((abs(weight) for weight in unknowns.values() if weight != 1), default=None)
     is_through_pointer = any(weight == 1 and atom is not STACK for atom, weight in unknowns.items())
+    is_deep_inside = is_through_pointer and stride is None and constant >= HEADER_SIZE
+    passed = [(distance(argument, address), event.target) for event in events for argument in likely_arguments(event)]
+    for offset, _ in Counter(offset for offset, _ in passed).most_common():
+        if offset is not None and 0 <= offset < HEADER_SIZE:
+            callees = {callee for other, callee in passed if other == offset}
+            if not is_deep_inside or len(callees) >= _FEWEST_USERS_OF_A_PART:
+                return offset  # Callees are pointed to the message.
     if is_through_pointer and (stride is None or constant < stride):
         return max(constant, 0)
     # A global, a variable on the stack, or a slot of a ring. The constant is then mostly where that lies.

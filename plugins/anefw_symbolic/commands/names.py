@@ -31,6 +31,8 @@ class Naming(NamedTuple):
     holds_handlers: bool
     others: dict[int, str]
     """The table's other ids."""
+    has_rivals: bool = False
+    """Whether another table would name these ids too."""
 
 
 class _Run(NamedTuple):
@@ -69,7 +71,10 @@ class NameTables:
                 share = len(matches) / len(records)
                 naming = Naming(reading.table, _one_each(matches), share, holds_handlers, _one_each(others))
                 ranked.append((self._rank(reading, naming), naming))
-        return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
+        if not ranked:
+            return None
+        best = max(ranked, key=lambda pair: pair[0])[1]
+        return best._replace(has_rivals=any(naming.table != best.table for _, naming in ranked))
 
     def _rank(self, reading: _Reading, naming: Naming) -> tuple[float, ...]:
         is_about_commands = any(re.search("cmd|command", name, re.IGNORECASE) for name in naming.names.values())

@@ -86,13 +86,15 @@ def named(found: Sequence[Dispatcher]) -> Iterator[Command | CommandRead]:
 
 
 def _names_won(one: Dispatcher, found: Sequence[Dispatcher]) -> dict[int, str]:
-    """A table that may fit by chance names the dispatcher that it suits best, and others with ids in the same place."""
-    if one.naming is None:
-        return {}
-    rivals = [other for other in found if other.naming and other.naming.table == one.naming.table]
-    best = max(rivals, key=lambda other: other.naming.share if other.naming else 0).commands[0]
-    is_same_place = (one.commands[0].id_offset, one.commands[0].id_size) == (best.id_offset, best.id_size)
-    return one.naming.names if is_same_place or one.is_named_distinctly else {}
+    """A table that may fit by chance names only the dispatcher that it suits best, and those with ids in that place."""
+    if one.naming is None or one.is_named_distinctly:
+        return one.naming.names if one.naming else {}
+    users = [other for other in found if other.naming and other.naming.table == one.naming.table]
+    best = max(users, key=lambda other: other.naming.share if other.naming else 0)
+    if one.naming.has_rivals and not best.is_named_distinctly:
+        return {}  # A large image has many tables for the numbers 1 to 7.
+    places = {(dispatcher.commands[0].id_offset, dispatcher.commands[0].id_size) for dispatcher in (one, best)}
+    return one.naming.names if len(places) == 1 else {}
 
 
 def _message_path(suspect: Suspect) -> Location | None:

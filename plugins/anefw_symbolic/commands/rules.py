@@ -36,6 +36,7 @@ _LONGEST_RUN_BY_CHANCE = 7
 _FEWEST_LARGE_IDS = 3
 """This many ids above 255 do not match a table by chance, however much else it holds."""
 _MAILBOX_SIZE = 0x100
+_SHORTEST_MESSAGE = 4
 _CASES_PER_TRANSITION = 8
 """A state machine sets at least one state for this many that it has. A protocol may rewrite one id of dozens."""
 
@@ -239,14 +240,30 @@ def _is_given_constants(suspect: Suspect) -> bool:
     return suspect.provenance.origins == {Origin.CONSTANT}
 
 
+def _is_length(suspect: Suspect) -> bool:
+    """`checking`. A message's length comes from outside as its id does, and each arm compares it with a size."""
+    if suspect.message is not None or any(number < _SHORTEST_MESSAGE or number % 2 for number in suspect.ids):
+        return False
+    return any(_has_header(other) and 2 * len(other.cases) >= len(suspect.cases) for other in suspect.siblings)
+
+
 def _is_state(suspect: Suspect) -> bool:
     """`stepping`, a protocol's state machine. Storing 0 says nothing, since a mailbox is emptied so."""
-    if suspect.message is None or not _has_header(suspect):
+    message = suspect.message
+    if message is None or not (message.has_header or _has_names(suspect)):
         return False
     writes = (use for uses in suspect.uses.values() for use in uses if isinstance(use, Write))
-    stored = {write.constant for write in writes if write.offset == suspect.message.id_offset}
+    stored = {write.constant for write in writes if write.offset == message.id_offset}
     transitions = (stored | suspect.provenance.stored).intersection(suspect.ids) - {0}
-    return len(transitions) * _CASES_PER_TRANSITION >= len(suspect.cases)
+    return len(transitions) * _CASES_PER_TRANSITION >= len(suspect.cases) or _computes_next_state(suspect)
+
+
+def _computes_next_state(suspect: Suspect) -> bool:
+    """`closing`. A dispatcher may turn the id into a reply's, but then it has handlers or a status to show."""
+    if _passes_whole(suspect) or _writes_status(suspect):
+        return False
+    stores = (event for arm in suspect.cases for event in arm.events if event.kind == "store")
+    return any(event.target == suspect.word.args[0] and event.detail is None for event in stores)
 
 
 def _is_object(suspect: Suspect) -> bool:
@@ -296,6 +313,7 @@ def _only_calculates(suspect: Suspect) -> bool:
 
 OBJECTIONS = (
     Rule("constant", Weight.WORDS, _is_given_constants, "its callers pass only constants"),
+    Rule("length", Weight.WORDS, _is_length, "it is the length of a message that the function dispatches"),
     Rule("state", Weight.SHAPE, _is_state, "the program sets the id itself, as a state"),
     Rule("object", Weight.SHAPE, _is_object, "the structure holds pointers to code"),
     Rule("records", Weight.SHAPE, _walks_records, "it walks a list or a tree of records"),

@@ -9,11 +9,11 @@ from anefw_symbolic.commands import rows
 from anefw_symbolic.commands.budget import OutOfSteps
 from anefw_symbolic.commands.code import Code
 from anefw_symbolic.commands.dispatchers import suspect_of
-from anefw_symbolic.commands.explorer import Selector
 from anefw_symbolic.commands.names import NameTables
 from anefw_symbolic.commands.rules import judge
 from anefw_symbolic.commands.selectors import selectors
 from anefw_symbolic.commands.sieve import may_dispatch
+from anefw_symbolic.commands.suspects import Suspect
 
 _LOST = "any commands that it dispatches"
 
@@ -36,15 +36,20 @@ class Search:
         yield from rows.ranked(self._candidates)
 
     def _search(self, function: Function) -> None:
-        if may_dispatch(self._code, function):
-            for selector in selectors(self._code, function, self._max_steps):
-                with self._local_to(function):  # Its other switches do not depend on this one.
-                    self._examine(function, selector)
-
-    def _examine(self, function: Function, selector: Selector) -> None:
-        suspect = suspect_of(self._code, self._tables, function, selector, self._max_steps)
-        if suspect is None:
+        if not may_dispatch(self._code, function):
             return
+        suspects = []
+        for selector in selectors(self._code, function, self._max_steps):
+            with self._local_to(function):  # Its other switches do not depend on this one.
+                if suspect := suspect_of(self._code, self._tables, function, selector, self._max_steps):
+                    suspects.append(suspect)
+        for suspect in suspects:
+            suspect.siblings = [other for other in suspects if other is not suspect]
+            with self._local_to(function):
+                self._judge(suspect)
+            suspect.siblings = ()  # Without the cycle, its paths are freed at once.
+
+    def _judge(self, suspect: Suspect) -> None:
         verdict = judge(suspect)
         if verdict.basis:
             self._dispatchers.append(rows.dispatcher(suspect, verdict.basis))

@@ -59,13 +59,16 @@ def selectors(code: Code, function: Function, max_steps: int) -> list[Selector]:
         is_compared = tests[field].is_like_id and not _is_pointer_or_status(code, field, tests[field])
         if tests[field].score >= FEWEST_COMMANDS and (tests[field].indexes_table or is_compared):
             best.setdefault(frozenset(atoms(field)), field)
+    # One jump table scores no more than three tests do, so it must not have to compete with what a long function tests.
+    indices = [field for field in best.values() if tests[field].indexes_table]
+    chosen = dict.fromkeys([*list(best.values())[:_MOST_SELECTORS], *indices[:_MOST_SELECTORS]])
     return [
         Selector(
             term=field,
             is_index=tests[field].indexes_table,
             conditions=tuple(test for test in survey.conditions if atoms(test, field) == {field}),
         )
-        for field in list(best.values())[:_MOST_SELECTORS]
+        for field in chosen
     ]
 
 

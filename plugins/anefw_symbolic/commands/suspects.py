@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
@@ -29,6 +30,8 @@ class Suspect:
     endings: list[Ending]
     switch: Switch
     message: Message | None
+    siblings: Sequence[Suspect] = ()
+    """The function's other switches."""
 
     @cached_property
     def word(self) -> Term:

@@ -44,7 +44,8 @@ def example(run: Explorer) -> Example:
     With none accepted, it is the one that got furthest without an error. The emulator will tell what that is worth.
     """
     accepted = sorted(run.accepted, key=lambda p: (len(p.departures), bool(p.detour), -len(p.register_writes)))
-    others = sorted((p for p in run.paths if p.ending != "error"), key=lambda p: (len(p.departures), bool(p.detour)))
+    others = [path for path in run.paths if path.ending not in ("error", "unrelated")]
+    others.sort(key=lambda path: (len(path.departures), bool(path.detour)))
     for path in (accepted or others)[:_MOST_TRIES]:
         with suppress(TooHard):
             return _example_of(run, path)

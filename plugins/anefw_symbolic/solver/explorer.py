@@ -16,7 +16,7 @@ from anefw_symbolic.solver.delivery import CALLERS_VALUE
 from anefw_symbolic.solver.engine import blank_state
 from anefw_symbolic.solver.formulas import Formula, TooHard, all_of, claripy, constant, known, relevant
 from anefw_symbolic.solver.memory import Memory
-from anefw_symbolic.solver.paths import RETURN_ADDRESS, Decision, Path
+from anefw_symbolic.solver.paths import RETURN_ADDRESS, Decision, Ending, Path
 from anefw_symbolic.solver.questions import can_hold, work_done
 from anefw_symbolic.solver.results import Status, result_of
 from anefw_symbolic.solver.snapshot import Snapshot
@@ -127,7 +127,7 @@ class Explorer:
         is_in_dispatcher = all(frame.returns_to == block.start for frame in path.frames)
         if path.is_dispatched or not is_in_dispatcher:
             return
-        if self.command.arm in block and (path.has_message or not self.command.message_loads):
+        if self.command.arm in block:
             path.is_dispatched = True
         elif self.command.message_loads and not path.has_message:
             path.prelude |= set(block)
@@ -199,14 +199,16 @@ class Explorer:
     def _returned(self, path: Path) -> list[Path]:
         """A path whose result may or may not be an error is split, as if the code had branched on it."""
         path.result, is_error = result_of(path, self.memory.message.start, self.status)
+        is_unrelated = self.command.message_loads and not (path.has_message or path.is_dispatched)
+        ending: Ending = "unrelated" if is_unrelated else "returned"
         if not can_hold(is_error, path.constraints):
-            return [path.end("returned")]
+            return [path.end(ending)]
         if not can_hold(claripy.Not(is_error), path.constraints):
             return [path.end("error")]
         failed, fork = path.branch(None), next(self._forks)
         self._decide(path, fork, 0, claripy.Not(is_error), ())
         self._decide(failed, fork, 1, is_error, ())
-        return [path.end("returned"), failed.end("error")]
+        return [path.end(ending), failed.end("error")]
 
     def _onward(self, path: Path) -> list[Path]:
         block = self._next_block(path)

@@ -45,6 +45,8 @@ class Memory:
         self._arrivals = {load.address: load.offset for load in command.message_loads}
         self._has_arrived = False
         self._division: list[Span] = []
+        self._known_size = 0
+        """As far as the message has been fetched or read. On the stack, a write beyond that is to another variable."""
         if command.message_path:
             self._place_message(delivery.extent(snapshot, command, snapshot.message))
 
@@ -80,6 +82,8 @@ class Memory:
                 self._first_read(at, min(start + width - at, _WORD))
         first = [self.initial[at] for at in range(start, start + width) if at not in path.written]
         path.reads |= {name for byte in first for name in byte.value.variables}
+        if first and start in self.message:
+            self._known_size = max(self._known_size, start + width - self.message.start)
         value = joined([path.written.get(at) or self.initial[at] for at in range(start, start + width)])
         self.message_loads.note_load(value, (*path.site(pc), turn))
         return value
@@ -97,7 +101,8 @@ class Memory:
             start = self.snapshot.physical(places[0])
             self.message_loads.note_store(value)
             path.written |= {start + position: Byte(value, position) for position in range(width)}
-            if (offset := self.offset_in_message(start)) is not None:
+            offset = self.offset_in_message(start)
+            if offset is not None and (offset < self._known_size or not self.snapshot.is_own_stack(start)):
                 path.replies |= {(offset + at, min(width - at, _WORD)) for at in range(0, width, _WORD)}
 
     def resolved(self, path: Path, address: Formula) -> Formula:
@@ -152,6 +157,7 @@ class Memory:
         fetched = list(delivery.fetched(path, self.unknowns, self.message, start + self.id_span.offset))
         for at in fetched:
             del path.written[at]
+            self._known_size = max(self._known_size, at - start + 1)
         if fetched or self.snapshot.is_own_stack(start):
             path.replies = frozenset()
         path.has_message = True

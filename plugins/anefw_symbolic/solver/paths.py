@@ -8,9 +8,9 @@ from typing import Any, Literal, NamedTuple
 
 from anefw_symbolic.solver.formulas import Formula, all_of, any_of, relevant
 
-Ending = Literal["returned", "error", "stopped", "dropped", "lost", "budget"]
+Ending = Literal["returned", "error", "stopped", "dropped", "lost", "budget", "unrelated"]
 """`stopped` is a hang or a trap. A path is `dropped` once it has gone far on a detour, and `lost`
-where the analysis cannot follow it."""
+where the analysis cannot follow it. One that returns before it has read a message is `unrelated` to the command."""
 
 RETURN_ADDRESS = 0x3FFF_DEAD_0000
 """Where the dispatcher returns to."""

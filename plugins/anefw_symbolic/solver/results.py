@@ -13,11 +13,14 @@ Status = tuple[int, int]
 _FEWEST_COMMANDS = 2
 
 
-def find_status(replies: Sequence[frozenset[Status]]) -> Status | None:
-    """The first field that every command writes, given the writes of one path of each."""
+def find_status(replies: Sequence[frozenset[Status]], id_offset: int | None) -> Status | None:
+    """The first field that every command writes, given the writes of one path of each.
+
+    What replaces the id is an answer, which need not be 0: a secure monitor's caller gets a version number there.
+    """
     if len(replies) < _FEWEST_COMMANDS:
         return None
-    return min(frozenset.intersection(*replies), default=None)
+    return min((field for field in frozenset.intersection(*replies) if field[0] != id_offset), default=None)
 
 
 def result_of(path: Path, message: int, status: Status | None) -> tuple[Formula, Formula]:

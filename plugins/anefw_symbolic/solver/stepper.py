@@ -21,6 +21,8 @@ from anefw_symbolic.strings import string_at
 _LONGEST_BLOCK = 64
 _MOST_TARGETS = 64
 _DEEPEST_CALL = 32
+_DEEPEST_RECURSION = 3
+"""In firmware that has not booted, an assertion may fail in the code that reports assertions, for ever."""
 _LONGEST_COPY = 0x1000
 _PRESERVED = (*(f"x{number}" for number in CALLEE_SAVED), "sp")
 _LEAVES_THE_CODE = ("svc", "hvc", "smc", "eret", "eretaa", "eretab")
@@ -81,7 +83,9 @@ class Stepper:
             path.end("stopped")
         elif address in self._image.imports or address in self._memory.snapshot.fresh:
             self._call_outside(path, address)
-        elif section is None or not section.executable or len(path.frames) > _DEEPEST_CALL:
+        elif _is_too_deep(path.frames):
+            path.end("lost", f"its calls nest too deep at {address:#x}")
+        elif section is None or not section.executable:
             path.end("lost", f"it goes to {address:#x}, where the analysis cannot follow")
         elif path.site(address) in path.unbranched:
             path.end("stopped")
@@ -208,6 +212,11 @@ class Stepper:
             else:
                 value = self._memory.load(path, -1, registers.x1 + start, width, turn=start)
             self._memory.store(path, -1, registers.x0 + start, value)
+
+
+def _is_too_deep(frames: tuple[Frame, ...]) -> bool:
+    recursion = sum(frame.returns_to == frames[-1].returns_to for frame in frames)
+    return len(frames) > _DEEPEST_CALL or recursion > _DEEPEST_RECURSION
 
 
 def _is_special(instruction: Instruction) -> bool:

@@ -27,6 +27,9 @@ from anefw_symbolic.solver.results import Status, find_status
 from anefw_symbolic.solver.snapshot import Snapshot
 from anefw_symbolic.solver.stepper import Code
 
+_STEPS_TO_A_RETURN = 500
+"""For the one path of each command that shows where the status lies. A command that needs more is left out."""
+
 
 class Draft(NamedTuple):
     """A command's example, before it is known which others must come first."""
@@ -56,7 +59,7 @@ class Study:
     def of_commands(self, commands: Sequence[Command]) -> Iterator[Finding | Draft]:
         """Where the status lies is told by what they all write."""
         firsts = (self._first_to_return(command) for command in commands if command.message_path)
-        status = find_status([path.replies for path in firsts if path])
+        status = find_status([path.replies for path in firsts if path], commands[0].id_offset)
         for command in commands:
             results: list[Finding | Draft] = []
             with guarded(results.append, command, "fields, conditions and example"):
@@ -97,8 +100,8 @@ class Study:
     def _first_to_return(self, command: Command) -> Path | None:
         """A failure here comes again in the command's own run, and is reported then."""
         with guarded(lambda _: None, command, "status"):
-            paths = self._explorer(command, None, {}).search(self._max_steps)
-            return next((path for path in paths if path.result is not None), None)
+            paths = self._explorer(command, None, {}).search(min(self._max_steps, _STEPS_TO_A_RETURN))
+            return next((path for path in paths if path.ending in ("returned", "error")), None)
         return None
 
     def _run(self, command: Command, status: Status | None, effects: dict[int, int]) -> Explorer:

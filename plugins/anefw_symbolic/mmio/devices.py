@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from anefw_symbolic.mmio.origins import Origins
-from anefw_symbolic.mmio.shape import has_device_shape, is_volatile_device
+from anefw_symbolic.mmio.shape import REGISTER_WIDTH, has_device_shape, is_volatile_device, looks_like_registers
+from anefw_symbolic.mmio.sources import Sources
 from anefw_symbolic.mmio.survey import Site, Survey, Target
+from anefw_symbolic.mmio.trails import MEMORY
 from anefw_symbolic.mmio.uses import Use, Uses, Verdict
 
 # The code says so itself, with an instruction or a function that is for nothing but devices.
@@ -19,7 +21,6 @@ _OF_THE_INSTRUCTION = ("erratum", "barrier")
 _ORDINARY_IN_A_PROCESS = ("absolute", "barrier", "mapped", "volatile")
 # How many calls deep a parameter inherits a verdict. More would let one error flood the image.
 _CALL_DEPTH = 2
-_REGISTER_WIDTH = 4
 
 
 class Reach(NamedTuple):
@@ -35,10 +36,10 @@ class Devices:
         self._surveys = surveys
         self._origins = origins
         self._is_hosted = is_hosted
-        self._uses = Uses(surveys, origins)
+        self._uses = Uses(surveys)
+        self._sources = Sources(self._uses, origins)
         for use in self._uses:
             self._by_own_signs(use)
-        self._withdraw(self._is_buffer)
         if any(use.pointer.mark == "erratum" for use in self._uses):
             self._withdraw(self._is_dma_descriptor)
         self._spread()
@@ -63,7 +64,7 @@ class Devices:
         sites = ((survey, site) for survey in self._surveys for site in survey.sites)
         for (survey, site), reach in zip(sites, own, strict=True):
             vouched = (by_accessor if site.is_call else by_calls).get(site.instruction)
-            if any(self._uses.of(survey.function.address, target.pointer).is_block_routine for target in site.targets):
+            if any(self._uses.of(survey.function.address, target.pointer).is_never_device for target in site.targets):
                 continue
             if vouched and (reach is None or self.is_candidate(reach.verdict) > self.is_candidate(vouched)):
                 yield Reach(survey, site, list(site.targets), vouched)
@@ -92,23 +93,23 @@ class Devices:
         if pointer.mark in _DECLARED:
             use.verdict = Verdict(pointer.mark)
             return
-        kinds = self._origins.kinds(use.origin) if use.sites or pointer.stored_in else set()
+        sources = self._origins.sources(use.origin) if use.sites or pointer.stored_in else frozenset()
+        is_sole = all(source.is_device for source in sources)
+        devices = [source for source in sources if self._sources.is_device(source, is_sole=is_sole)]
+        in_ram = bool(sources) and all(source == MEMORY or self._sources.is_ram(source) for source in sources)
+        # A mailbox in SRAM is copied from like RAM, and yet written word by word at its constant address.
+        is_sure = pointer.mark in ("regmap", "ioremap") or (pointer.mark == "absolute" and _acts_on_registers(use))
         # TF-A's SCMI messages lie on the stack, and are written after a barrier.
-        if pointer.is_memory or (kinds == {"memory"} and pointer.mark != "regmap"):
+        if pointer.is_memory or (in_ram and not is_sure):
             use.is_memory = True
+            use.is_never_device = in_ram
         elif pointer.mark:
             use.verdict = Verdict(pointer.mark)
-        elif "memory" not in kinds and kinds & {"absolute", "mapped"}:
-            use.verdict = Verdict("mapped" if "mapped" in kinds else "absolute")
+        elif devices and MEMORY not in sources:
+            use.verdict = Verdict("absolute" if all(source.kind == "absolute" for source in devices) else "mapped")
         else:
-            use.is_block_routine = "memory" in kinds and _only_scans(use)
-            use.is_memory = use.is_block_routine or any(callee.pointer.is_memory for callee in use.callees)
-
-    def _is_buffer(self, use: Use) -> bool:
-        """OP-TEE's `phys_to_virt` and IOKit's maps serve RAM too, which some function then uses as no device is."""
-        if use.verdict is None or use.verdict.basis != "mapped":
-            return False
-        return any(other.pointer.is_memory for other in self._uses.with_same_source(use))
+            use.is_never_device = MEMORY in sources and _only_scans(use)
+            use.is_memory = use.is_never_device or any(callee.pointer.is_memory for callee in use.callees)
 
     def _is_dma_descriptor(self, use: Use) -> bool:
         """Linux's `dma_wmb` looks like `writel`, but comes among plain writes to what others read plainly."""
@@ -135,15 +136,24 @@ class Devices:
 
     def _by_namesakes(self, use: Use) -> Verdict | None:
         """A callback that takes the base from the same member as its neighbours. The nearest with a verdict counts."""
-        for others in self._uses.namesakes(use):
-            if decided := [other for other in others if not other.is_open]:
+        if not use.pointer.members or use.pointer.members[-1] not in self._device_members:
+            return None
+        reached_alike, same_offset = self._uses.namesakes(use)
+        # Every structure has a member at 0 or 8, so the offset alone counts only for what writes or waits.
+        for others in (reached_alike, same_offset) if _acts_on_registers(use) else (reached_alike,):
+            is_shaped = looks_like_registers([other for other in others if other.is_open])
+            if decided := [
+                other for other in others if other.is_memory or (other.verdict and (is_shaped or _vouches(other)))
+            ]:
                 distance = min(abs(other.function - use.function) for other in decided)
                 nearest = [other for other in decided if abs(other.function - use.function) == distance]
-                return _unanimous(use, nearest, [other for other in decided if other.verdict])
+                return _unanimous(use, nearest, decided)
         return None
 
     def _spread(self) -> None:
         self._assign(self._by_callees)
+        paths = (path for use in self._uses if use.verdict for path in (use.pointer.members, *use.pointer.stored_in))
+        self._device_members = {path[-1] for path in paths if path}
         self._assign(self._by_namesakes)
         for _ in range(_CALL_DEPTH):
             self._assign(self._by_callers)
@@ -159,6 +169,15 @@ class Devices:
             use.is_memory = True
 
 
+def _acts_on_registers(use: Use) -> bool:
+    return any(site.is_write or site.polls for site in use.sites)
+
+
+def _vouches(use: Use) -> bool:
+    """A constant that is only stored may be a size, or the top of RAM."""
+    return bool(use.sites) or (use.verdict is not None and use.verdict.basis != "absolute")
+
+
 def _only_scans(use: Use) -> bool:
     """TF-A's `memcpy` is given memory, and is no driver just because one caller copies from a mailbox."""
     return all(target.strides or target.offset is None for site in use.sites for target in site.targets)
@@ -171,7 +190,7 @@ def _unanimous(use: Use, others: Sequence[Use], alike: Sequence[Use] = ()) -> Ve
     if not verdicts or any(other.is_memory for other in others):
         return None
     widths = {site.width for other in alike or others if other.verdict for site in other.sites}
-    if widths and not {site.width for site in use.sites} <= {*widths, _REGISTER_WIDTH}:
+    if widths and not {site.width for site in use.sites} <= {*widths, REGISTER_WIDTH}:
         return None
     strongest = min(verdicts, key=lambda verdict: (verdict.basis == "shape", verdict.basis in _ORDINARY_IN_A_PROCESS))
     return Verdict(strongest.basis, is_shared=True)

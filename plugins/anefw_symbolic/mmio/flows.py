@@ -8,7 +8,7 @@ from anefw.arm64 import Instruction
 from anefw.code import Location
 from anefw_symbolic.engine.algebra import linear
 from anefw_symbolic.engine.places import Places
-from anefw_symbolic.engine.terms import Term, Value
+from anefw_symbolic.engine.terms import ARGUMENTS, Term, Value
 from anefw_symbolic.engine.trace import Call, Trace
 from anefw_symbolic.instructions import PAGE
 from anefw_symbolic.mmio.imports import virtual_method
@@ -23,6 +23,8 @@ _SMALL_NUMBERS = range(1, 16 * PAGE)
 def flows(image: CodeImage, places: Places, trace: Trace, start: int, code: Sequence[Instruction]) -> Flows:
     found = Flows()
     for access in trace.accesses:
+        bases = (place.base for place in places.of(access.address))
+        found.dereferenced.update(ARGUMENTS.index(base) for base in bases if base in ARGUMENTS)
         if access.is_write and access.width == 8:
             cells = [places.location_of(place) for place in places.of(access.address)]
             found.stores.update((cell, value) for cell in cells for value in _locations(places, access.value))

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from anefw.code import Location, PointerPath
 from anefw_symbolic.mmio.addresses import page_of
 from anefw_symbolic.mmio.devices import Reach
-from anefw_symbolic.mmio.origins import Origin, Origins
+from anefw_symbolic.mmio.origins import Origins
 from anefw_symbolic.mmio.survey import Member, Survey, members
+from anefw_symbolic.mmio.trails import Origin
 from anefw_symbolic.mmio.uses import NEIGHBOURHOOD
 
 
@@ -83,13 +84,9 @@ class Identities:
                 if member is None or member not in reached_members:
                     continue
                 source = Origin.of(function, value)
-                pointer = survey.pointers.get(
-                    value.pointer if value.address is None else PointerPath.address(value.address)
-                )
-                is_device = bool(pointer and pointer.mark) or "mapped" in origins.kinds(source)
-                stored[member] |= {
-                    (function, one) for one in origins.of_device(source) if is_device or one.root in reached
-                }
+                is_device = _is_marked(survey, value) or _is_base(origins, source)
+                devices = (device for device in origins.of_device(source) if is_device or device.root in reached)
+                stored[member] |= {(function, device) for device in devices}
         return stored
 
     def _join_namesakes(self, uses: list[Origin], stores: set[tuple[int, Origin | None]]) -> None:
@@ -133,6 +130,17 @@ class Identities:
             else Device(device.path, device.function)
             for device, path in names.items()
         }
+
+
+def _is_base(origins: Origins, pointer: Origin) -> bool:
+    """Most constants that are stored are no addresses. Devices start on a page."""
+    is_aligned = pointer.address is None or pointer.address == page_of(pointer.address)
+    return is_aligned and any(source.is_device for source in origins.sources(pointer))
+
+
+def _is_marked(survey: Survey, value: Location) -> bool:
+    pointer = survey.pointers.get(value.pointer)
+    return pointer is not None and pointer.mark is not None
 
 
 def _varies_by_chip(values: set[Origin | None]) -> bool:

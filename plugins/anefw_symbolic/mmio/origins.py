@@ -7,12 +7,11 @@ probe:  map(0xfee00000, size)       the result is that device too, at an address
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal, NamedTuple
 
 from anefw import CodeImage
-from anefw.code import Location, PointerPath, Vtables, is_error_result
-from anefw_symbolic.instructions import PAGE
-from anefw_symbolic.mmio.addresses import could_be_mapped, is_own_memory
+from anefw.code import Location, Vtables, is_error_result
+from anefw_symbolic.mmio.addresses import could_be_mapped, is_own_memory, page_of
+from anefw_symbolic.mmio.callees import Callees
 from anefw_symbolic.mmio.imports import (
     ALLOCATES,
     DESCRIBES_DEVICE,
@@ -21,60 +20,19 @@ from anefw_symbolic.mmio.imports import (
     XNU_MAPS_DEVICE,
 )
 from anefw_symbolic.mmio.survey import IndirectCall, Result, Survey
-
-Kind = Literal["absolute", "mapped", "memory", "unknown"]
+from anefw_symbolic.mmio.trails import MEMORY, NO_FUNCTION, POINTER_SIZE, UNKNOWN, Kind, Origin, Source
 
 # A pointer with more sources is a helper's parameter, and naming them all would tell nothing.
 _MAX_ORIGINS = 8
+_MAX_SOURCES = 64
 _MAX_DEPTH = 40
 # Each round follows a pointer through one more store, or one more indirect call.
 _ROUNDS = 3
 _MIN_METHODS = 2
 # Smaller arguments are sizes. The lowest peripherals of real chips, such as Allwinner's, lie above 16 MiB.
 _LOWEST_PHYSICAL = 1 << 24
+_BLOCK_ALIGNMENT = 0x100
 _REGISTER_ALIGNMENT = 4
-_POINTER_SIZE = 8
-_NO_FUNCTION = -1
-
-
-class Origin(NamedTuple):
-    """A location as one function names it. An address or a global is the same for all, and has no function."""
-
-    function: int
-    location: Location
-
-    @classmethod
-    def of(cls, function: int, location: Location) -> "Origin":
-        return cls(_NO_FUNCTION if location.pointer.root == "address" else function, location)
-
-    @classmethod
-    def at(cls, address: int) -> "Origin":
-        return cls(_NO_FUNCTION, Location.at(address))
-
-    @property
-    def is_shared(self) -> bool:
-        return self.function == _NO_FUNCTION
-
-    @property
-    def path(self) -> PointerPath:
-        return self.location.pointer
-
-    @property
-    def address(self) -> int | None:
-        return self.location.address
-
-    @property
-    def root(self) -> "Origin":
-        """The pointer itself, without the distance from it."""
-        return Origin(self.function, Location(self.path))
-
-    @property
-    def content(self) -> "Origin":
-        """The pointer that is kept here."""
-        return Origin(self.function, Location(self.location.content))
-
-    def moved(self, by: Location) -> "Origin":
-        return Origin(self.function, self.location.moved(by.offset, by.strides)) if by.offset or by.strides else self
 
 
 class Origins:
@@ -82,15 +40,17 @@ class Origins:
         self._image = image
         self._linux_hints = linux_hints
         self._flows = {survey.function.address: survey.flows for survey in surveys}
-        self._small_arguments = {argument for survey in surveys for argument in survey.flows.small_arguments}
+        self._callees = Callees(surveys)
         self._passed: dict[tuple[int, int], list[Origin]] = defaultdict(list)
         """By function and register, what callers give it."""
         self._stored: dict[Origin, set[Origin]] = {}
         self._known: dict[Origin, frozenset[Origin]] = {}
-        self._kinds: dict[Origin, set[Kind]] = {}
+        self._summaries: dict[Origin, frozenset[Source]] = {}
         """Of each pointer that stands for its sources."""
         self._physical: dict[Origin, frozenset[Origin]] = {}
         """Of each result that is a mapping, the addresses that it is given."""
+        self._mappers: set[int] = set()
+        """The functions that some call gives a physical address."""
         stores = []
         for caller, flows in self._flows.items():
             for callee, number, location in sorted(flows.arguments):
@@ -109,25 +69,26 @@ class Origins:
             self._link_siblings(tables, objects)
             self._stored = stored
             self._known = {}
+            self._mappers |= set(self._functions_given_addresses())
+            self._known = {}
 
     def is_resolved(self, caller: int, call: IndirectCall) -> bool:
         targets = self._targets(caller, call)
         return bool(targets) and all(target in self._flows or target in self._image.imports for target in targets)
 
-    def kinds(self, pointer: Origin) -> set[Kind]:
-        """What its sources point to."""
-        return set().union(*map(self._kinds_at, self.of(pointer)))
+    def sources(self, pointer: Origin) -> frozenset[Source]:
+        return self._sources_of(self.of(pointer))
 
     def of(self, pointer: Origin, depth: int = _MAX_DEPTH) -> frozenset[Origin]:
         """Where it may come from. One that has too many sources, or none in sight, is its own origin."""
         if (address := pointer.address) is not None:
-            return frozenset({Origin(_NO_FUNCTION, Location.at(address, pointer.location.strides))})
+            return frozenset({Origin(NO_FUNCTION, Location.at(address, pointer.location.strides))})
         root = pointer.root
         if root not in self._known:
             self._known[root] = frozenset()  # Recursion adds nothing.
-            found = _without_errors(frozenset(self._sources(root, depth - 1))) if depth else frozenset()
+            found = _without_errors(frozenset(self._step_back(root, depth - 1))) if depth else frozenset()
             if len(found) > _MAX_ORIGINS:
-                self._kinds[root] = set().union(*map(self._kinds_at, found))
+                self._summaries[root] = self._sources_of(found)
             self._known[root] = found if 0 < len(found) <= _MAX_ORIGINS else frozenset({root})
         if root == pointer:
             return self._known[root]
@@ -183,33 +144,42 @@ class Origins:
     def _targets(self, caller: int, call: IndirectCall) -> set[int]:
         """One that is not known counts as no function."""
         origins = (origin for target in call.targets for origin in self.of(Origin.of(caller, target)))
-        return {_NO_FUNCTION if one.address is None or one.location.strides else one.address for one in origins}
+        return {NO_FUNCTION if one.address is None or one.location.strides else one.address for one in origins}
 
-    def _kinds_at(self, origin: Origin) -> set[Kind]:
+    def _sources_of(self, origins: Iterable[Origin]) -> frozenset[Source]:
+        sources = frozenset().union(*map(self._sources_at, origins))
+        return sources if len(sources) <= _MAX_SOURCES else sources & {MEMORY} | {UNKNOWN}
+
+    def _sources_at(self, origin: Origin) -> Iterable[Source]:
         path = origin.path
         if origin.address is not None:
-            return {self._kind_of_address(origin.address)}
+            return [self._source_of_address(origin.address)]
         if path.starts_on_stack and not path.steps:
-            return {"memory"}
-        if path.root == "address" and len(path.steps) == 1 and path.steps[0].is_indexed:
-            return {self._kind_of_table(path.steps[0].offset)}
-        return self._kinds.get(origin.root, {"unknown"})
+            return [MEMORY]
+        if (
+            path.root == "address"
+            and any(step.is_indexed for step in path.steps)
+            and origin.root not in self._summaries
+        ):
+            # A table's length is not known, so its first entry stands for all.
+            address = 0
+            for step in path.steps:
+                address = self._image.read_integer(address + step.offset, POINTER_SIZE) or 0
+            return [self._source_of_address(address) if address else UNKNOWN]
+        return self._summaries.get(origin.root, [UNKNOWN])
 
-    def _kind_of_address(self, address: int) -> Kind:
+    def _source_of_address(self, address: int) -> Source:
         if is_own_memory(self._image, address):
-            return "memory"
-        is_device = could_be_mapped(self._image, address) and address % _REGISTER_ALIGNMENT == 0
-        return "absolute" if is_device else "unknown"
+            return MEMORY
+        if could_be_mapped(self._image, address) and address % _REGISTER_ALIGNMENT == 0:
+            return Source("absolute", Origin.at(page_of(address)))
+        return UNKNOWN
 
-    def _kind_of_table(self, table: int) -> Kind:
-        """A table's length is not known, so its first entry stands for all."""
-        return self._kind_of_address(self._image.read_integer(table, _POINTER_SIZE) or 0)
-
-    def _sources(self, root: Origin, depth: int) -> Iterator[Origin]:
+    def _step_back(self, root: Origin, depth: int) -> Iterator[Origin]:
         path = root.path
         if path.steps:
             step = path.steps[-1]
-            cell = Location(path.holder, step.offset, (_POINTER_SIZE,) if step.is_indexed else ())
+            cell = Location(path.holder, step.offset, (POINTER_SIZE,) if step.is_indexed else ())
             for place in self.of(Origin(root.function, cell), depth):
                 yield from self._contents(place)
         elif path.root == "register":
@@ -221,71 +191,66 @@ class Origins:
     def _contents(self, cell: Origin) -> Iterable[Origin]:
         found = set(self._stored.get(cell.content, ()))
         is_global = cell.address is not None and not cell.location.strides
-        if is_global and (initial := self._image.read_integer(cell.address or 0, _POINTER_SIZE)):
+        if is_global and (initial := self._image.read_integer(cell.address or 0, POINTER_SIZE)):
             found.add(Origin.at(initial))
         return found or [cell.content]
 
     def _results(self, result: Origin, depth: int) -> Iterable[Origin]:
         """What a call gives, if that is a device. Any other result stands for itself: each may be a new object."""
         call = self._flows[result.function].results.get(result.path, Result(result.path.number, result.path.name, ()))
-        if self._maps_by_name(result.function, call):
-            self._kinds[result] = {"mapped"}
+        self._physical.pop(result, None)
+        if kind := self._kind_by_name(result.function, call):
+            self._summaries[result] = frozenset({MEMORY if kind == "memory" else Source(kind, result)})
             return ()
-        if ALLOCATES.search(call.name):
-            self._kinds[result] = {"memory"}
+        if call.callee in self._mappers:
+            given = self._all_of(self._callees.possible_addresses(result.function, call), depth)
+            return self._as_mapping(result, call, given)
+        if call.callee in self._callees.giving_memory:
+            self._summaries[result] = frozenset({MEMORY})
             return ()
-        if physical := self._given_physical(result, call, depth):
-            self._physical[result] = physical
-            self._kinds[result] = {"mapped"}
-            return ()
-        returned = _without_errors(frozenset(self._returned(result, call, depth)))
-        kinds = set().union(*map(self._kinds_at, returned))
-        if kinds & {"absolute", "mapped"} and "memory" not in kinds:
-            return [origin for origin in returned if self._kinds_at(origin) != {"unknown"}]
-        self._kinds[result] = {"memory"} if kinds == {"memory"} else {"unknown"}
+        returned = _without_errors(self._all_of(self._callees.returned(result.function, call), depth))
+        if any(origin.function == call.callee and self._is_mapping(origin.root) for origin in returned):
+            # A wrapper, such as OP-TEE's `io_pa_or_va`, which returns the physical address until the MMU is on.
+            return self._as_mapping(result, call, returned)
+        sources = self._sources_of(returned)
+        if MEMORY not in sources and any(source.is_device for source in sources):
+            return returned
+        self._summaries[result] = frozenset({MEMORY if sources == {MEMORY} else UNKNOWN})
         return ()
 
-    def _maps_by_name(self, caller: int, call: Result) -> bool:
-        if self._linux_hints and LINUX_MAPS_DEVICE.search(call.name):
-            return True
-        if XNU_MAPS_DEVICE.search(call.name) or MAPS_ANYTHING.search(call.name):
-            return True
+    def _as_mapping(self, result: Origin, call: Result, given: Iterable[Origin]) -> tuple[()]:
+        """A mapping stands for itself, and remembers the physical addresses among what it is given."""
+        if physical := self._physical_among(given):
+            self._physical[result] = physical
+        self._summaries[result] = frozenset({Source("mapped" if physical else "unlocated", result, call.callee)})
+        return ()
+
+    def _is_mapping(self, root: Origin) -> bool:
+        return any(source.origin == root for source in self._summaries.get(root, ()))
+
+    def _kind_by_name(self, caller: int, call: Result) -> Kind | None:
+        if XNU_MAPS_DEVICE.search(call.name) or (self._linux_hints and LINUX_MAPS_DEVICE.search(call.name)):
+            return "ioremap"
         results = self._flows[caller].results
         objects = (results.get(location.pointer) for number, location in call.arguments if number == 0)
-        return any(made and DESCRIBES_DEVICE.search(made.name) for made in objects)
+        if MAPS_ANYTHING.search(call.name) or any(made and DESCRIBES_DEVICE.search(made.name) for made in objects):
+            return "mapped"
+        return "memory" if ALLOCATES.search(call.name) else None
 
-    def _given_physical(self, result: Origin, call: Result, depth: int) -> frozenset[Origin]:
-        """The addresses that a call is given in an argument where no caller puts a small number, such as a size."""
-        for position in dict.fromkeys(number for number, _ in call.arguments):
-            if call.callee < 0 or (call.callee, position) in self._small_arguments:
-                continue
-            given = (Origin.of(result.function, location) for number, location in call.arguments if number == position)
-            origins = frozenset(origin for argument in given for origin in self.of(argument, depth))
-            if all(origin.address is not None and self._is_physical(origin.address) for origin in origins):
-                return origins
-        return frozenset()
+    def _functions_given_addresses(self) -> Iterator[int]:
+        for caller, flows in self._flows.items():
+            for call in flows.results.values():
+                if self._physical_among(self._all_of(self._callees.possible_addresses(caller, call))):
+                    yield call.callee
+
+    def _all_of(self, pointers: Iterable[Origin], depth: int = _MAX_DEPTH) -> frozenset[Origin]:
+        return frozenset(origin for pointer in pointers for origin in self.of(pointer, depth))
+
+    def _physical_among(self, origins: Iterable[Origin]) -> frozenset[Origin]:
+        return frozenset(origin for origin in origins if self._is_physical(origin.address or 0))
 
     def _is_physical(self, address: int) -> bool:
-        return address >= _LOWEST_PHYSICAL and address % (PAGE // 16) == 0 and could_be_mapped(self._image, address)
-
-    def _returned(self, result: Origin, call: Result, depth: int) -> Iterator[Origin]:
-        """What the callee returns, with this call's arguments in place of its parameters."""
-        callee = self._flows.get(call.callee)
-        for location in sorted(callee.returned) if callee else ():
-            path = location.pointer
-            if path.root != "register":
-                yield from self.of(Origin.of(call.callee, location), depth)
-                continue
-            for number, argument in call.arguments:
-                if number == path.number:
-                    yield from self.of(Origin.of(result.function, _rebased(location, argument)), depth)
-
-
-def _rebased(location: Location, argument: Location) -> Location:
-    """A location that starts from a parameter, as the caller who gives that argument names it."""
-    for step in location.pointer.steps:
-        argument = Location(argument.moved(step.offset, (_POINTER_SIZE,) if step.is_indexed else ()).content)
-    return argument.moved(location.offset, location.strides)
+        return address >= _LOWEST_PHYSICAL and address % _BLOCK_ALIGNMENT == 0 and could_be_mapped(self._image, address)
 
 
 def _without_errors(origins: frozenset[Origin]) -> frozenset[Origin]:

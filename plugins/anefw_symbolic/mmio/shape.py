@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from anefw_symbolic.mmio.uses import Use
 
-_REGISTER_WIDTH = 4
+REGISTER_WIDTH = 4
 _MIN_WORDS = 3
 _WORDS_PER_NARROW_ACCESS = 8
 _BEYOND_MOST_STRUCTURES = 0x1000
@@ -13,16 +13,16 @@ _BEYOND_MOST_STRUCTURES = 0x1000
 def is_volatile_device(use: Use, namesakes: Iterable[Sequence[Use]]) -> bool:
     """Whether it has a device's shape, and is used as a compiler would not leave plain memory."""
     groups = ([use], *_companies(use, namesakes)) if use.sites else ()
-    return any(_is_volatile(group) and _looks_like_registers(group) for group in groups)
+    return any(_is_volatile(group) and looks_like_registers(group) for group in groups)
 
 
 def has_device_shape(use: Use, namesakes: Iterable[Sequence[Use]]) -> bool:
     """`namesakes` are ever wider groups of uses that may be of the same pointer."""
     if not use.sites:
         return False
-    if _has_far_offsets([use]) and _looks_like_registers([use]):
+    if _has_far_offsets([use]) and looks_like_registers([use]):
         return True
-    return any(map(_looks_like_registers, _companies(use, namesakes, _has_far_offsets)))
+    return any(map(looks_like_registers, _companies(use, namesakes, _has_far_offsets)))
 
 
 def _companies(
@@ -43,13 +43,13 @@ def _companies(
         return
 
 
-def _looks_like_registers(uses: Sequence[Use]) -> bool:
+def looks_like_registers(uses: Sequence[Use]) -> bool:
     """Whether they access mostly 32-bit words, at several offsets, and write some."""
     # A sum of two pointers may have been read the wrong way round.
     sites = [site for use in uses for site in use.sites if not any(target.added for target in site.targets)]
     offsets = {(target.offset, target.table) for site in sites for target in site.targets}
-    words = [site for site in sites if site.width == _REGISTER_WIDTH]
-    narrow = sum(site.width < _REGISTER_WIDTH for site in sites)
+    words = [site for site in sites if site.width == REGISTER_WIDTH]
+    narrow = sum(site.width < REGISTER_WIDTH for site in sites)
     return (
         len(words) >= max(_MIN_WORDS, len(sites) / 2, _WORDS_PER_NARROW_ACCESS * narrow)
         and len(offsets) > 1
@@ -66,7 +66,7 @@ def _has_far_offsets(uses: Sequence[Use]) -> bool:
     return any(
         len(use.sites) > 1
         and all(
-            site.width == _REGISTER_WIDTH and (target.offset or 0) >= _BEYOND_MOST_STRUCTURES
+            site.width == REGISTER_WIDTH and (target.offset or 0) >= _BEYOND_MOST_STRUCTURES
             for site in use.sites
             for target in site.targets
         )

@@ -93,6 +93,8 @@ class Flows:
     """The callee, the number of the argument, and what it is given."""
     small_arguments: set[tuple[int, int]] = field(default_factory=set)
     """The callees, with the number of an argument that is given a small constant, and so is no address."""
+    dereferenced: set[int] = field(default_factory=set)
+    """The numbers of its own arguments that it accesses through."""
     stores: set[tuple[Location, Location]] = field(default_factory=set)
     """A place in memory, and what is put there."""
     indirect: list[IndirectCall] = field(default_factory=list)

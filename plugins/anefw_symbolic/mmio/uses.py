@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from anefw.code import Location, PointerPath
-from anefw_symbolic.mmio.addresses import page_of
-from anefw_symbolic.mmio.origins import Origin, Origins
 from anefw_symbolic.mmio.survey import Mark, Member, Pointer, Site, Survey
+from anefw_symbolic.mmio.trails import Origin
 
 # A member's offset names it only within one source file, whose functions a linker keeps together.
 NEIGHBOURHOOD = 0x4000
@@ -34,12 +33,18 @@ class Use:
     callers: "list[Use]" = field(default_factory=list)
     verdict: Verdict | None = None
     is_memory: bool = False
-    is_block_routine: bool = False
-    """Whether it is a parameter of something like `memcpy`."""
+    is_never_device: bool = False
+    """Whether it stays memory even where a call that leads to its accesses seems to reach a device."""
 
     @property
     def is_open(self) -> bool:
         return self.verdict is None and not self.is_memory
+
+    @property
+    def scans_bytes(self) -> bool:
+        """Whether it reads byte after byte, as text and packed formats are read."""
+        reads = (target for site in self.sites if site.width == 1 and not site.is_write for target in site.targets)
+        return any(1 in target.strides or target.added or target.offset is None for target in reads)
 
     @property
     def origin(self) -> Origin:
@@ -47,8 +52,7 @@ class Use:
 
 
 class Uses:
-    def __init__(self, surveys: Sequence[Survey], origins: Origins) -> None:
-        self._origins = origins
+    def __init__(self, surveys: Sequence[Survey]) -> None:
         self._uses = {
             (survey.function.address, path): Use(survey.function.address, pointer)
             for survey in surveys
@@ -59,7 +63,6 @@ class Uses:
                 for path in dict.fromkeys(target.pointer for target in site.targets):
                     self._uses[survey.function.address, path].sites.append(site)
         self._by_member: dict[tuple[Member, int], list[tuple[tuple[Member, ...], Use]]] = defaultdict(list)
-        self._by_source: dict[Origin | None, list[Use]] = defaultdict(list)
         for use in self:
             self._index(use)
 
@@ -68,11 +71,6 @@ class Uses:
 
     def of(self, function: int, path: PointerPath) -> Use:
         return self._uses[function, path]
-
-    def with_same_source(self, use: Use) -> list[Use]:
-        """Those that can only come from the one mapping, page or pointer that this one comes from."""
-        source = self._source(use)
-        return [use] if source is None else self._by_source[source]
 
     def namesakes(self, use: Use) -> Iterator[list[Use]]:
         """Nearby uses of what may be the same member: first those reached alike, then all at its offset."""
@@ -100,14 +98,6 @@ class Uses:
             if received is not None and (received.sites or received.pointer.is_memory):
                 use.callees.append(received)
                 received.callers.append(use)
-        self._by_source[self._source(use)].append(use)
-
-    def _source(self, use: Use) -> Origin | None:
-        sources = {
-            origin.root if origin.address is None else Origin.at(page_of(origin.address))
-            for origin in self._origins.of(use.origin)
-        }
-        return sources.pop() if len(sources) == 1 else None
 
 
 def _bucket(member: Member, function: int) -> tuple[Member, int]:

@@ -72,7 +72,10 @@ class Pointers:
             is_repeated = (before.block, before.address) == (after.block, after.address)
             if is_repeated and before.is_write and after.is_write and before in sites and before.block not in calls:
                 self._set_volatile(sites[before])
-        busy = calls | {access.block for access in trace.accesses if access.is_write}
+        # The call of an accessor is the poll itself.
+        polling = {site.address for site in sites.values() if site.polls}
+        busy = {call.block for call in trace.calls if call.site not in polling}
+        busy |= {access.block for access in trace.accesses if access.is_write}
         loops = [condition.leaves for condition in trace.conditions if busy.isdisjoint(condition.leaves)]
         for site in sites.values():
             if site.polls and any(site.block in loop for loop in loops):

@@ -26,8 +26,8 @@ class Sources:
                         reached[source].append(use)
         self._ram = {source for source, own in reached.items() if _is_ram(own)}
         self._shaped = {source for source, own in reached.items() if looks_like_registers(own)}
-        self._wordwise = {source for source, own in reached.items() if _is_wordwise(own)}
-        as_devices = Counter(source.mapper for source in self._wordwise - self._ram)
+        self._odd_widths = {source for source, own in reached.items() if not _is_wordwise(own)}
+        as_devices = Counter(source.mapper for source in reached.keys() - self._odd_widths - self._ram)
         in_ram = Counter(source.mapper for source in self._ram)
         self._device_mappers = {mapper for mapper in as_devices if as_devices[mapper] > in_ram[mapper]}
         """The functions that map more devices than RAM. Their other mappings need no shape of their own."""
@@ -42,7 +42,7 @@ class Sources:
         if source.kind == "ioremap" or (source.kind == "absolute" and is_sole):
             return True
         if is_sole and (source.kind == "mapped" or source.mapper in self._device_mappers):
-            return source in self._wordwise
+            return source not in self._odd_widths
         return source in self._shaped
 
 

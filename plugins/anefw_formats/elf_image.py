@@ -12,6 +12,7 @@ import lief
 from anefw import ARM64, CodeImage, FormatError, Lint, Section, Source, Symbol, UnsupportedError
 from anefw.isa import align
 from anefw_formats.arm64_relocations import POINTER, RULES, UNKNOWN_TO_LIEF
+from anefw_formats.stubs import plt_stubs, with_imports
 
 ELF = lief.ELF
 
@@ -70,18 +71,20 @@ class _Reader:
             Lint(rule="unapplied-relocation", location=kind, message=f"{count} left as the file has them")
             for kind, count in sorted(unapplied.items())
         ]
-        return CodeImage(
+        image = CodeImage(
             source=source,
             format=format,
             architecture=architecture,
             sections=tuple(sections),
             symbols=tuple(dict.fromkeys(self._symbols())),
-            imports={address: name for name, address in self._imports.items()},
             entry=entry + self._slide if entry else None,
             pointer_slots=(*self._pointer_slots, *self._got.values()) if self._is_movable else None,
             lints=tuple(self._lints),
             is_hosted=self._is_hosted(sections),
         )
+        if architecture == ARM64:
+            image = replace(image, stubs=plt_stubs(image))
+        return with_imports(image, {address: name for name, address in self._imports.items()})
 
     def _is_hosted(self, sections: list[Section]) -> bool:
         """It asks an operating system for something, and is not one: only a kernel or a monitor has `eret`."""

@@ -91,6 +91,24 @@ NO_DEVICES = {
         #define ROUND(a, b, c, d) s[a] += s[b] ^ s[c]; s[d] ^= s[a] << 7 | s[a] >> 25;
         void mix(unsigned *s) { ROUND(0, 5, 9, 7) ROUND(3, 7, 12, 14) ROUND(1, 2, 4, 6) s[15] = 1; }
     """,
+    "a load address that parsers read": """
+        char *load_address = (char *)0x80080000;
+        void *memcpy(void *, const void *, u64);
+        APART unsigned size_of(unsigned *header) { header[3] = 0; return header[1]; }
+        APART int name_length(char *text) { int n = 0; while (text[n]) n++; return n; }
+        void load(void *from, u64 size) { memcpy(load_address, from, size); }
+        int boot(void) { return size_of((unsigned *)load_address) + name_length(load_address); }
+    """,
+    "a heap at a constant address": """
+        struct heap { long id; char *next; } heap;
+        void start(void) { heap.next = (char *)0x600000; }
+        char *take(unsigned n) { char *block = heap.next; heap.next += n; REGISTER(block, 4) = n; return block; }
+    """,
+    "an object on the stack with a spin lock": """
+        APART void count(unsigned *self) { while (REGISTER(self, 0)) {} REGISTER(self, 0) = 1; REGISTER(self, 4)++; }
+        void use(void) { unsigned object[4] = {0}; count(object); }
+        void use_another(unsigned *object) { count(object); }
+    """,
     "a message on the stack, written after a barrier": """
         void send(unsigned *);
         APART static void reply(unsigned *out) { __asm__ volatile("dmb st" ::: "memory"); out[1] = 4; }
@@ -237,3 +255,15 @@ def test_a_failure_in_one_function_is_a_gap_there(toys, analyzed, monkeypatch):
 def test_a_case_from_the_trials(shared, analyzed, file, offsets):
     found = registers(analyzed(shared / "trials" / "cases" / file))
     assert sorted(offset for device in found.values() for offset in device) == offsets
+
+
+def test_the_stubs_of_a_shared_library_lead_to_its_imports(tmp_path):
+    (tmp_path / "code.c").write_text(PRELUDE + DEAD_ENDS)
+    zig(tmp_path, "clang", "-target", "aarch64-linux-gnu", "-O2", "-fPIC", "-mbranch-protection=bti", "-c", "code.c")
+    zig(tmp_path, "ld.lld", "--shared", "code.o", "-o", "library.so")
+    image = anefw.load(tmp_path / "library.so")
+    found = functions_in(image)
+    names = {function.address: function.name for function in found[anefw.Function] if function.section == ".plt"}
+    assert {"give_up", "note"} <= set(names.values())
+    dead_ends = {names.get(function.address) for function in found[NoReturn]}
+    assert "give_up" in dead_ends and "note" not in dead_ends

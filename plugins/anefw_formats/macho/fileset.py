@@ -17,9 +17,10 @@ from anefw_formats.generation import with_generation, with_hinted_generation
 from anefw_formats.macho import FilesetLoader
 from anefw_formats.macho.chains import Chains
 from anefw_formats.macho.file import Command, MachOFile
-from anefw_formats.macho.image import chip_strings, describe, link, with_imports
+from anefw_formats.macho.image import chip_strings, describe, link
 from anefw_formats.macho.prelinked import prelink_info, prelinked_kexts
 from anefw_formats.macho.symbols import read_symbols, source_name
+from anefw_formats.stubs import with_imports
 
 _KERNEL = "com.apple.kernel"
 # AppleH11ANEInterface and AppleT8132ANEHAL, but not AppleBacklightPanel or AppleVPNPlane.

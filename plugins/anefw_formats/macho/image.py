@@ -17,6 +17,7 @@ from anefw_formats.macho.pointers import Fixup
 from anefw_formats.macho.relocations import relocate
 from anefw_formats.macho.stubs import read_stubs
 from anefw_formats.macho.symbols import TableEntry, read_entry, read_function_starts, read_symbols, source_name
+from anefw_formats.stubs import with_imports
 
 
 def read_macho(source: Source, file: MachOFile, specs: Specs) -> CodeImage:
@@ -55,11 +56,6 @@ def link(source: Source, file: MachOFile, chains: Chains, fixups: Iterable[Fixup
         stubs=stubs,
     )
     return with_imports(image, {address: source_name(name) for name, address in memory.imports.items()})
-
-
-def with_imports(image: CodeImage, names: dict[int, str]) -> CodeImage:
-    stubs = {stub: names[target] for stub, target in image.stubs.items() if target in names}
-    return replace(image, imports={**image.imports, **names, **stubs})
 
 
 def describe(file: MachOFile) -> dict[str, Any]:

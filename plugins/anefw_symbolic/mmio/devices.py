@@ -21,6 +21,8 @@ _OF_THE_INSTRUCTION = ("erratum", "barrier")
 _ORDINARY_IN_A_PROCESS = ("absolute", "barrier", "mapped", "volatile")
 # How many calls deep a parameter inherits a verdict. More would let one error flood the image.
 _CALL_DEPTH = 2
+# In armmmci, the next function uses another structure's member at the same offset, and must not decide alone.
+_NEAREST_NAMESAKES = 5
 
 
 class Reach(NamedTuple):
@@ -38,9 +40,10 @@ class Devices:
         self._is_hosted = is_hosted
         self._uses = Uses(surveys)
         self._sources = Sources(self._uses, origins)
+        self._is_linux = any(use.pointer.mark == "erratum" for use in self._uses)
         for use in self._uses:
             self._by_own_signs(use)
-        if any(use.pointer.mark == "erratum" for use in self._uses):
+        if self._is_linux:
             self._withdraw(self._is_dma_descriptor)
         self._spread()
         for rule in (self._by_volatility, self._by_shape):
@@ -94,6 +97,7 @@ class Devices:
             use.verdict = Verdict(pointer.mark)
             return
         sources = self._origins.sources(use.origin) if use.sites or pointer.stored_in else frozenset()
+        use.may_be_memory = MEMORY in sources
         is_sole = all(source.is_device for source in sources)
         devices = [source for source in sources if self._sources.is_device(source, is_sole=is_sole)]
         in_ram = bool(sources) and all(source == MEMORY or self._sources.is_ram(source) for source in sources)
@@ -103,13 +107,18 @@ class Devices:
         if pointer.is_memory or (in_ram and not is_sure):
             use.is_memory = True
             use.is_never_device = in_ram
-        elif pointer.mark:
+        elif pointer.mark and not self._is_stray_barrier(use):
             use.verdict = Verdict(pointer.mark)
-        elif devices and MEMORY not in sources:
+        elif devices and not use.may_be_memory:
             use.verdict = Verdict("absolute" if all(source.kind == "absolute" for source in devices) else "mapped")
         else:
-            use.is_never_device = MEMORY in sources and _only_scans(use)
+            use.is_never_device = use.may_be_memory and _only_scans(use)
             use.is_memory = use.is_never_device or any(callee.pointer.is_memory for callee in use.callees)
+
+    def _is_stray_barrier(self, use: Use) -> bool:
+        """Circle publishes a handler in its timer object with one `dsb`, where U-Boot's `writel` has one each time."""
+        is_guarded = 2 * use.pointer.barriers > len(use.sites)
+        return use.pointer.mark == "barrier" and not (self._is_linux or is_guarded or looks_like_registers([use]))
 
     def _is_dma_descriptor(self, use: Use) -> bool:
         """Linux's `dma_wmb` looks like `writel`, but comes among plain writes to what others read plainly."""
@@ -135,19 +144,22 @@ class Devices:
         return _unanimous(use, use.callers)
 
     def _by_namesakes(self, use: Use) -> Verdict | None:
-        """A callback that takes the base from the same member as its neighbours. The nearest with a verdict counts."""
+        """A callback that takes the base from the same member as its neighbours."""
         if not use.pointer.members or use.pointer.members[-1] not in self._device_members:
             return None
         reached_alike, same_offset = self._uses.namesakes(use)
         # Every structure has a member at 0 or 8, so the offset alone counts only for what writes or waits.
-        for others in (reached_alike, same_offset) if _acts_on_registers(use) else (reached_alike,):
+        for others in (
+            (reached_alike, same_offset) if _acts_on_registers(use) else (reached_alike,)
+        ):
             is_shaped = looks_like_registers([other for other in others if other.is_open])
             if decided := [
                 other for other in others if other.is_memory or (other.verdict and (is_shaped or _vouches(other)))
             ]:
-                distance = min(abs(other.function - use.function) for other in decided)
-                nearest = [other for other in decided if abs(other.function - use.function) == distance]
-                return _unanimous(use, nearest, decided)
+                nearest = sorted(decided, key=lambda other: abs(other.function - use.function))[:_NEAREST_NAMESAKES]
+                devices = [other for other in nearest if other.verdict]
+                is_device = nearest[0] in devices or 2 * len(devices) > len(nearest)
+                return _unanimous(use, devices, decided) if is_device else None
         return None
 
     def _spread(self) -> None:
@@ -160,7 +172,8 @@ class Devices:
 
     def _assign(self, rule: Callable[[Use], Verdict | None]) -> None:
         """All at once, so that a rule does not build on its own verdicts."""
-        for use, verdict in [(use, rule(use)) for use in self._uses if use.is_open]:
+        # Circle's objects on the stack have volatile spin locks, so what may be memory gets no verdict this way.
+        for use, verdict in [(use, rule(use)) for use in self._uses if use.is_open and not use.may_be_memory]:
             use.verdict = verdict
 
     def _withdraw(self, rule: Callable[[Use], bool]) -> None:

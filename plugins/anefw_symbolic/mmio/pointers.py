@@ -8,7 +8,7 @@ from anefw import CodeImage
 from anefw.arm64 import Instruction
 from anefw.code import PointerPath
 from anefw_symbolic.engine.places import Place, Places
-from anefw_symbolic.engine.terms import STACK, Term, Value, options
+from anefw_symbolic.engine.terms import STACK, Term, Value, options, walk
 from anefw_symbolic.engine.trace import Access, Call, Trace
 from anefw_symbolic.instructions import PAGE, instruction_at
 from anefw_symbolic.mmio.addresses import could_be_mapped, page_of
@@ -118,11 +118,19 @@ class Pointers:
         fields = members(self._places.path_through(place)) if access.width == 8 else ()
         if not fields:
             return
+        self._note_cursor(access)
         for stored in self._places.pointed_at(access.value):
             if isinstance(stored.base, int) and self._image.section_at(stored.base):
                 self.tables.add((fields[-1], stored.base))
             elif _could_be_base(stored):
                 self._pointer(stored).stored_in.add(fields)
+
+    def _note_cursor(self, store: Access) -> None:
+        """A pointer that is moved on and put back, as a heap's or a buffer's is, is no device's base."""
+        if isinstance(store.value, Term) and store.value.op not in ("load", "choice", "select"):
+            for old in walk(store.value, into_loads=False):
+                if old.op == "load" and old.args[0] == store.address and old.info[1] == store.width:
+                    self._pointer(Place(old, 0)).is_memory = True
 
     def _note_call(self, call: Call) -> None:
         for target in options(call.target):

@@ -33,6 +33,8 @@ class Use:
     callers: "list[Use]" = field(default_factory=list)
     verdict: Verdict | None = None
     is_memory: bool = False
+    may_be_memory: bool = False
+    """Whether some of its sources are, as a stack variable or an allocation is. Weak evidence then does not count."""
     is_never_device: bool = False
     """Whether it stays memory even where a call that leads to its accesses seems to reach a device."""
 

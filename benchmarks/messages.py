@@ -12,7 +12,7 @@ import anefw
 from anefw import Boot, BootMemory, CodeImage, Command, CommandCondition, CommandPlan, Context
 from anefw_emulate.firmware.analyzer import ExampleAnalyzer
 from anefw_symbolic.solver.analyzer import MessageAnalyzer
-from anefw_symbolic.solver.study import Draft
+from anefw_symbolic.solver.study import Draft, Study
 
 MEDIAN_SECONDS = 2
 SAMPLE = Path(__file__).parents[1] / "corpus/firmware/toy1_ane_fw_O2.im4p"
@@ -26,7 +26,7 @@ def measure(path: Path) -> bool:
     results, seconds = [], []
     for part in solver.split_with(image, context):
         started = time.process_time()
-        for result in solver.analyze(image, Context(context.specs, part, context.required)):
+        for result in Study(image, context, part[0].dispatcher, solver.steps(context)).of_commands(part):
             results.append(result)
             if isinstance(result, Draft):
                 seconds.append(time.process_time() - started)

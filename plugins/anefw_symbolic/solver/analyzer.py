@@ -36,11 +36,12 @@ class MessageAnalyzer(DeepAnalyzer):
     produces = (CommandField, CommandCondition, CommandFlow, CommandPlan, AnalysisGap)
 
     max_steps: int = 2000
-    """The blocks to run for one command, over all paths."""
+    """The work for one command, over all paths. A step is about one block of code."""
     max_image_steps: int = 100_000
     """Those for all commands together. Where there are many, each gets an equal share."""
 
-    def _steps(self, context: Context) -> int:
+    def steps(self, context: Context) -> int:
+        """For each command of this image."""
         return min(self.max_steps, self.max_image_steps // max(len(context.findings(Command)), 1))
 
     def split_with(self, image: Image, context: Context) -> Sequence[Sequence[Command]]:
@@ -57,7 +58,7 @@ class MessageAnalyzer(DeepAnalyzer):
         commands: Sequence[Command] = context.part
         results: list[Any] = []
         with _contained(results.append, commands[0], "the fields and conditions of its commands"):
-            results.extend(Study(image, context, commands[0].dispatcher, self._steps(context)).of_commands(commands))
+            results.extend(Study(image, context, commands[0].dispatcher, self.steps(context)).of_commands(commands))
         return results
 
     def combine(self, image: CodeImage, results: Sequence[Any], context: Context) -> Iterator[Finding]:
@@ -71,7 +72,7 @@ class MessageAnalyzer(DeepAnalyzer):
             findings: list[Finding] = []
             if own := [draft for draft in drafts if draft.command.dispatcher == boot.dispatcher]:
                 with _contained(findings.append, own[0].command, "the examples of its commands"):
-                    findings.extend(Study(image, context, boot.dispatcher, self._steps(context)).plans(own))
+                    findings.extend(Study(image, context, boot.dispatcher, self.steps(context)).plans(own))
             yield from findings
 
 

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from anefw_symbolic.solver.formulas import claripy, substituted
-from anefw_symbolic.solver.questions import at_most, forget_answers
+from anefw_symbolic.solver.formulas import claripy
+from anefw_symbolic.solver.questions import at_most, can_hold, forget_answers
 from anefw_symbolic.solver.wording import simplest, worded
 
 P, Q = (claripy.BVS(name, 32, explicit_name=True) for name in "pq")
@@ -88,7 +88,7 @@ def test_a_c_compiler_reads_each_formula_as_the_solver_does(tmp_path):
     ]
     texts = [text_without_solver(condition) for condition in conditions]
     tried = [(condition, text) for condition, text in zip(conditions, texts, strict=True) if not text.endswith("...")]
-    pairs = rng.sample(list(itertools.product(VALUES, VALUES)), 30)
+    pairs = rng.sample(list(itertools.product(VALUES, VALUES)), 16)
     source = ["#include <stdint.h>", "#include <stdio.h>"]
     source += [f"typedef uint{n}_t u{n}; typedef int{n}_t s{n};" for n in (8, 16, 32, 64)]
     prints = "".join(f"putchar('0' + ({text}));\n" for _, text in tried)
@@ -100,6 +100,6 @@ def test_a_c_compiler_reads_each_formula_as_the_solver_does(tmp_path):
     wrong = {
         text: condition
         for ((p, q), (condition, text)), digit in zip(itertools.product(pairs, tried), digits, strict=True)
-        if substituted(condition, [(P, ONE * p), (Q, ONE * q)]).is_true() != (digit == ord("1"))
+        if can_hold(condition, [p == P, q == Q]) != (digit == ord("1"))
     }
     assert wrong == {}

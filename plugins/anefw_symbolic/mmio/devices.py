@@ -9,7 +9,7 @@ from typing import NamedTuple
 from anefw_symbolic.mmio.origins import Origins
 from anefw_symbolic.mmio.shape import REGISTER_WIDTH, has_device_shape, is_volatile_device, looks_like_registers
 from anefw_symbolic.mmio.sources import Sources
-from anefw_symbolic.mmio.survey import Site, Survey, Target
+from anefw_symbolic.mmio.survey import Member, Site, Survey, Target
 from anefw_symbolic.mmio.trails import MEMORY
 from anefw_symbolic.mmio.uses import Use, Uses, Verdict
 
@@ -40,6 +40,8 @@ class Devices:
         self._is_hosted = is_hosted
         self._uses = Uses(surveys)
         self._sources = Sources(self._uses, origins)
+        self._device_members: set[Member] = set()
+        """Those that some device is kept in. Most pointers come from none, and need no search for namesakes."""
         self._is_linux = any(use.pointer.mark == "erratum" for use in self._uses)
         for use in self._uses:
             self._by_own_signs(use)
@@ -148,19 +150,14 @@ class Devices:
         if not use.pointer.members or use.pointer.members[-1] not in self._device_members:
             return None
         reached_alike, same_offset = self._uses.namesakes(use)
+        voters = _voters(reached_alike)
         # Every structure has a member at 0 or 8, so the offset alone counts only for what writes or waits.
-        for others in (
-            (reached_alike, same_offset) if _acts_on_registers(use) else (reached_alike,)
-        ):
-            is_shaped = looks_like_registers([other for other in others if other.is_open])
-            if decided := [
-                other for other in others if other.is_memory or (other.verdict and (is_shaped or _vouches(other)))
-            ]:
-                nearest = sorted(decided, key=lambda other: abs(other.function - use.function))[:_NEAREST_NAMESAKES]
-                devices = [other for other in nearest if other.verdict]
-                is_device = nearest[0] in devices or 2 * len(devices) > len(nearest)
-                return _unanimous(use, devices, decided) if is_device else None
-        return None
+        if not voters and _acts_on_registers(use):
+            voters = _voters(same_offset)
+        nearest = sorted(voters, key=lambda other: abs(other.function - use.function))[:_NEAREST_NAMESAKES]
+        devices = [other for other in nearest if other.verdict]
+        is_device = bool(devices) and (nearest[0] is devices[0] or 2 * len(devices) > len(nearest))
+        return _unanimous(use, devices, voters) if is_device else None
 
     def _spread(self) -> None:
         self._assign(self._by_callees)
@@ -186,9 +183,12 @@ def _acts_on_registers(use: Use) -> bool:
     return any(site.is_write or site.polls for site in use.sites)
 
 
-def _vouches(use: Use) -> bool:
-    """A constant that is only stored may be a size, or the top of RAM."""
-    return bool(use.sites) or (use.verdict is not None and use.verdict.basis != "absolute")
+def _voters(namesakes: list[Use]) -> list[Use]:
+    """Those with a verdict. U-Boot stores the top of RAM as a driver stores a base, so a constant that is only stored
+    votes only if the others look like registers."""
+    is_shaped = looks_like_registers([use for use in namesakes if use.is_open])
+    unproven = [] if is_shaped else [use for use in namesakes if not use.sites and use.verdict == Verdict("absolute")]
+    return [use for use in namesakes if not use.is_open and use not in unproven]
 
 
 def _only_scans(use: Use) -> bool:

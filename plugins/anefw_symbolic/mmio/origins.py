@@ -156,17 +156,15 @@ class Origins:
             return [self._source_of_address(origin.address)]
         if path.starts_on_stack and not path.steps:
             return [MEMORY]
-        if (
-            path.root == "address"
-            and any(step.is_indexed for step in path.steps)
-            and origin.root not in self._summaries
-        ):
+        if origin.root in self._summaries:
+            return self._summaries[origin.root]
+        if path.root == "address" and any(step.is_indexed for step in path.steps):
             # A table's length is not known, so its first entry stands for all.
             address = 0
             for step in path.steps:
                 address = self._image.read_integer(address + step.offset, POINTER_SIZE) or 0
             return [self._source_of_address(address) if address else UNKNOWN]
-        return self._summaries.get(origin.root, [UNKNOWN])
+        return [UNKNOWN]
 
     def _source_of_address(self, address: int) -> Source:
         if is_own_memory(self._image, address):

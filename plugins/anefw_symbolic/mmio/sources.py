@@ -24,7 +24,7 @@ class Sources:
                 for source in origins.sources(use.origin):
                     if source.is_device:
                         reached[source].append(use)
-        self._ram = {source for source, own in reached.items() if _is_ram(own)}
+        self._ram = {source for source, own in reached.items() if _is_ram(source, own)}
         self._shaped = {source for source, own in reached.items() if looks_like_registers(own)}
         self._odd_widths = {source for source, own in reached.items() if not _is_wordwise(own)}
         as_devices = Counter(source.mapper for source in reached.keys() - self._odd_widths - self._ram)
@@ -46,12 +46,14 @@ class Sources:
         return source in self._shaped
 
 
-def _is_ram(uses: list[Use]) -> bool:
+def _is_ram(source: Source, uses: list[Use]) -> bool:
     as_memory = sum(use.pointer.is_memory or use.scans_bytes for use in uses)
     if _words(uses) < _WORDS_PER_USE_AS_MEMORY * as_memory:
         return True
-    # A constant that is only ever added to another pointer, and read there, is an offset in a buffer.
-    return all(target.added and not site.is_write for use in uses for site in use.sites for target in site.targets)
+    # An index of -1 whose sign was not extended leaves a multiple of 2^32 when it is scaled, as in U-Boot's ext4.
+    is_round = source.origin is not None and source.origin.address is not None and source.origin.address % 2**32 == 0
+    sites = [site for use in uses for site in use.sites]
+    return is_round and all(not site.is_write and (site.targets[0].added or site.targets[0].strides) for site in sites)
 
 
 def _is_wordwise(uses: list[Use]) -> bool:

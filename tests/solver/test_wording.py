@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from anefw_symbolic.solver.engine import compared
 from anefw_symbolic.solver.formulas import claripy
 from anefw_symbolic.solver.questions import at_most, can_hold, forget_answers
 from anefw_symbolic.solver.wording import simplest, worded
@@ -103,3 +104,12 @@ def test_a_c_compiler_reads_each_formula_as_the_solver_does(tmp_path):
         if can_hold(condition, [p == P, q == Q]) != (digit == ord("1"))
     }
     assert wrong == {}
+
+
+@pytest.mark.parametrize(("code", "holds"), [(0, False), (1, True), (3, True), (8, False), (9, True), (11, True)])
+@pytest.mark.parametrize("bits", [32, 64])
+def test_a_masked_value_beside_a_number_past_its_mask(code, holds, bits):
+    """The codes are EQ, NE, CC, HI, LS and LT, and every value of 7 bits is below 256."""
+    masked = claripy.BVS("q", 32) & 0x7F
+    result = compared(code, masked if bits == 32 else claripy.ZeroExt(32, masked), claripy.BVV(256, bits))
+    assert (result.is_true(), result.is_false()) == (holds, not holds)

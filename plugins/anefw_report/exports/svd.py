@@ -55,6 +55,8 @@ def svd(request: ExportRequest) -> str:
             where = " Its address is not known: 0 stands in for it." * (block.base is None)
             doc = f"The device at {block.doc}, as the code of {code} uses it.{where}"
             peripherals.append(_Peripheral(f"ANE_{code.stem}_{block.name}", "RECOVERED", doc, block))
+    if not peripherals and drivers:
+        raise UnsupportedError("what --image names has messages but no registers, and SVD describes only registers")
     if not peripherals:
         raise UnsupportedError(f"the spec of {generation} has no registers")
     device = _device(generation or next(iter(drivers)).stem, peripherals)

@@ -46,7 +46,23 @@ class Engine(angr.engines.vex.HeavyVEXMixin):  # type: ignore[misc]
                 raise TooHard
             return super()._perform_vex_expr_CCall(func_name, ty, args, func=func)
         a, b = (operand[_SUBTRACTIONS[packed & 0xF] - 1 : 0] for operand in args[1:3])
-        return claripy.If(_COMPARISONS[packed >> 4](a, b), claripy.BVV(1, 64), claripy.BVV(0, 64))
+        return claripy.If(compared(packed >> 4, a, b), claripy.BVV(1, 64), claripy.BVV(0, 64))
+
+
+def compared(code: int, a: Formula, b: Formula) -> Formula:
+    """Whether a condition code holds after `cmp a, b`."""
+    return _COMPARISONS[code](_beside(a, b), _beside(b, a))
+
+
+def _beside(value: Formula, other: Formula) -> Formula:
+    """angr 10.0.5 takes `(q & 0x7f) <= 256` for `(q & 0x7f) <= 0`. Beside a number past its mask, it acts as 0."""
+    number = known(other)
+    masked = value.args[1] if value.op == "ZeroExt" else value
+    if number is None or masked.op != "__and__":
+        return value
+    masks = (known(operand) for operand in masked.args)
+    is_past = any(mask is not None and mask.bit_length() < number.bit_length() for mask in masks)
+    return claripy.BVV(0, value.size()) if is_past else value
 
 
 @cache

@@ -2,7 +2,9 @@
 
 import csv
 import runpy
+import sqlite3
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
@@ -31,13 +33,34 @@ def test_bare_metal_firmware(shared, field, tmp_path):
     db = analysed(tmp_path, field / "bare-metal")
     scores = runpy.run_path(shared / "tools/score_mmio.py")["score_all"](db, field / "bare-metal")
     n = sum(scores.values(), Counter())
-    assert n["hits"] >= 0.95 * n["key"]
-    assert n["hits"] >= 0.93 * n["found"]
+    assert n["hits"] >= 0.98 * n["key"]
+    assert n["hits"] >= 0.96 * n["found"]
     assert n["exact"] >= 0.97 * n["constant"]
     assert n["silent"] <= 0.02 * n["key"]
     found = rows(db, "SELECT image, id FROM commands")
     assert Counter(image for image, number in found if number in PSCI).most_common()[5][1] == len(PSCI)
     assert ord("%") not in {number for _, number in found}
+
+
+@pytest.mark.slow
+def test_firmware_that_maps_its_devices_at_run_time(shared, tmp_path):
+    file = shared / "trials/code/optee-rk3399.elf"
+    db = analysed(tmp_path, file, only="registers")
+    with closing(sqlite3.connect(db)) as connection:
+        n = runpy.run_path(shared / "tools/score_mmio.py")["score"](connection, file)
+    assert n["hits"] >= 0.9 * max(n["key"], n["found"])
+    # SGRF_BASE, GICD_BASE and UART2_BASE in plat-rockchip/platform_config.h
+    assert {"0xff330000", "0xfee00000", "0xff1a0000"} <= {
+        one for (one,) in rows(db, "SELECT device FROM mmio_registers")
+    }
+
+
+@pytest.mark.slow
+def test_a_driver_whose_blocks_lie_in_one_mapping(shared, tmp_path):
+    """`struct venus_core` has eight members that point into its one mapping."""
+    db = analysed(tmp_path, shared / "trials/code/venus-core.ko", only="registers")
+    [(devices,)] = rows(db, "SELECT count(DISTINCT device) FROM mmio_registers")
+    assert 1 <= devices <= 8
 
 
 @pytest.mark.slow

@@ -20,7 +20,9 @@ LEVELS = ("O0", "O2", "Os")
 def diff(builds, specs):
     """`edit` may change each finding of the new image, and `edit_both` those of either."""
     stored = {
-        sample: {kind: stored_findings(builds.db, kind, image.id) for kind in CodeDiffer.requires}
+        sample: {
+            kind: stored_findings(builds.db, kind, image.id) for kind in (*CodeDiffer.requires, *CodeDiffer.optional)
+        }
         for sample, image in builds.images.items()
     }
 

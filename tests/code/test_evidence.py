@@ -109,6 +109,19 @@ NO_DEVICES = {
         void use(void) { unsigned object[4] = {0}; count(object); }
         void use_another(unsigned *object) { count(object); }
     """,
+    "an index that starts at -1": """
+        struct extent { unsigned first, low, high; };
+        unsigned find(struct extent *list, int count, unsigned block) {
+            int index = -1;
+            do index++; while (index < count && block >= list[index].first);
+            return list[index - 1].low;
+        }
+    """,
+    "an errno that is the only value in sight": """
+        struct job { long id; char *buffer; } job;
+        void refuse(void) { job.buffer = (char *)(u64)(unsigned)-12; }
+        void fill(void) { REGISTER(job.buffer, 4) = 1; }
+    """,
     "a message on the stack, written after a barrier": """
         void send(unsigned *);
         APART static void reply(unsigned *out) { __asm__ volatile("dmb st" ::: "memory"); out[1] = 4; }

@@ -107,7 +107,10 @@ def is_named_distinctly(suspect: Suspect) -> bool:
     if naming is None:
         return False
     ids = naming.names.keys()
-    if naming.holds_handlers or sum(number > 0xFF for number in ids) >= _FEWEST_LARGE_IDS:
+    if naming.holds_handlers:
+        # nf_log_syslog has a table of its loggers with their names, and a switch that calls them without it.
+        return any(call.is_indirect for call in suspect.calls) or _names_speak_of_commands(suspect)
+    if sum(number > 0xFF for number in ids) >= _FEWEST_LARGE_IDS:
         return True
     is_short_run = max(ids) < 2 * len(ids) and len(ids) <= _LONGEST_RUN_BY_CHANCE
     return naming.share >= _LEAST_SHARE_OF_TABLE and (not is_short_run or _names_speak_of_commands(suspect))

@@ -33,6 +33,9 @@ _BINARY = re.compile(r"Iop_(Add|Sub|Mul|And|Or|Xor|Shl|Shr|Sar|DivU|DivS|CmpEQ|C
 _BINARY_NAMES = {"DivU": "udiv", "DivS": "sdiv", "CmpEQ": "eq", "CmpNE": "ne"}
 _CONVERSION = re.compile(r"Iop_(1|8|16|32|64)([US]?)to(1|8|16|32|64)")
 
+# A lifted word takes about 3 KB, and a worker keeps them from file to file.
+_MOST_WORDS = 1 << 16
+
 
 @dataclass(frozen=True, slots=True)
 class Effects:
@@ -46,7 +49,7 @@ class Effects:
     uses_unknown: bool
 
 
-@lru_cache(maxsize=1 << 17)
+@lru_cache(maxsize=_MOST_WORDS)
 def effects(word: int) -> Effects | None:
     """The effects of an instruction that does not name an address, or None if it cannot be decoded."""
     instruction = decode(word)

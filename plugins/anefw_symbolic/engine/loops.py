@@ -9,7 +9,7 @@ Assumptions only weaken, so a few passes settle them.
 
 from anefw_symbolic.engine.algebra import Substitution, binary, choice, linear, weighted_sum
 from anefw_symbolic.engine.state import MAX_TERM_SIZE, Location, State
-from anefw_symbolic.engine.terms import Term, Value, term, walk
+from anefw_symbolic.engine.terms import NEGATIVE_INTS, Term, Value, term, walk
 
 
 class LoopVariables:
@@ -37,7 +37,7 @@ class LoopVariables:
                 self._values[varying] = [initial]
                 state.put(location, varying)
             else:
-                state.put(location, weighted_sum(((initial, 1), (term("counter", info=head), step))))
+                state.put(location, weighted_sum(((_with_sign(initial), 1), (term("counter", info=head), step))))
         self._at_head[head] = State.merged([state], head)
 
     def go_round(self, head: int, state: State) -> None:
@@ -94,6 +94,11 @@ class LoopVariables:
             else:
                 values[value] = None
         return cycle, list(values)
+
+
+def _with_sign(start: Value) -> Value:
+    """An index that starts at -1 must not become 2^32 times its stride."""
+    return start - (1 << 32) if isinstance(start, int) and start in NEGATIVE_INTS else start
 
 
 def _step(before: Value, after: Value) -> int | None:

@@ -13,7 +13,7 @@ from anefw import CodeImage
 from anefw.code import Location, PointerPath, is_error_result
 from anefw.isa import signed
 from anefw_symbolic.engine.algebra import BINARY, Substitution, fold, linear, weighted_sum
-from anefw_symbolic.engine.terms import ALL_ONES, STACK, Term, Value, options, walk
+from anefw_symbolic.engine.terms import ALL_ONES, NEGATIVE_INTS, STACK, Term, Value, options, walk
 
 # Each choice in an address multiplies its places.
 _MAX_ALTERNATIVES = 24
@@ -25,8 +25,6 @@ _LOWEST_COMPUTED = 1 << 20
 _LARGEST_OFFSET = 1 << 28
 # Linux returns small negative numbers in place of pointers.
 _ERROR_POINTERS = ALL_ONES - 0xFFFF
-# A small negative `int` that was never extended, such as the offset into a `va_list`.
-_NEGATIVE_INTS = range((1 << 32) - 0x1000, 1 << 32)
 # The values of an index at which a carry is looked for: small divisors, and powers of two.
 _PROBES = (*range(2, 17), *(1 << bit for bit in range(5, 12)))
 
@@ -196,7 +194,7 @@ class Places:
         pointers = [atom for atom, weight in atoms.items() if weight == 1 and _pointer_rank(atom)]
         # A constant too large for an offset is the address, and an argument added to it an index.
         is_stored = any(pointer.op in ("load", "result") for pointer in pointers)
-        is_small = abs(constant) < (1 << 31 if is_stored else _LARGEST_OFFSET) or constant in _NEGATIVE_INTS
+        is_small = abs(constant) < (1 << 31 if is_stored else _LARGEST_OFFSET) or constant in NEGATIVE_INTS
         if STACK in pointers:
             base: Value = STACK
         elif pointers and is_small and not self._is_table(number):
@@ -215,7 +213,7 @@ def _computed(address: Value) -> Place | None:
     if isinstance(address, int):
         return None
     start = Place(0, address).offset % 2**32
-    if _LOWEST_COMPUTED <= start < _NEGATIVE_INTS.start:
+    if _LOWEST_COMPUTED <= start < NEGATIVE_INTS.start:
         return Place(start, weighted_sum(((address, 1),), -start))
     atoms = linear(address)[0]
     base = next((atom for atom, weight in atoms.items() if weight == 1 and atom.op == "load"), address)

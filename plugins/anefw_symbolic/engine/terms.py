@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 from weakref import WeakValueDictionary
 
 ALL_ONES = (1 << 64) - 1
+NEGATIVE_INTS = range((1 << 32) - 0x1000, 1 << 32)
+"""Small negative `int`s. Terms do not record that a sign is extended, so these may stand where -1 is meant."""
 
 
 class Term:

@@ -1,6 +1,7 @@
 """Which constants can be the address of a device."""
 
 from anefw import CodeImage
+from anefw_symbolic.engine.terms import NEGATIVE_INTS
 from anefw_symbolic.instructions import PAGE
 
 # A smaller constant is more likely a size, or a field of a null pointer.
@@ -16,7 +17,11 @@ def page_of(address: int) -> int:
 
 def could_be_mapped(image: CodeImage, address: int) -> bool:
     """Whether it is physical, and clear of the image's own memory."""
-    return _LOWEST_DEVICE <= address < _HIGHEST_DEVICE and not is_own_memory(image, address)
+    return (
+        _LOWEST_DEVICE <= address < _HIGHEST_DEVICE
+        and address not in NEGATIVE_INTS
+        and not is_own_memory(image, address)
+    )
 
 
 def is_own_memory(image: CodeImage, address: int) -> bool:

@@ -23,6 +23,8 @@ _ORDINARY_IN_A_PROCESS = ("absolute", "barrier", "mapped", "volatile")
 _CALL_DEPTH = 2
 # In armmmci, the next function uses another structure's member at the same offset, and must not decide alone.
 _NEAREST_NAMESAKES = 5
+# Where a mapping is only stored, its registers may have any width but a pointer's.
+_NARROW_WIDTHS = (1, 2)
 
 
 class Reach(NamedTuple):
@@ -119,7 +121,7 @@ class Devices:
 
     def _is_stray_barrier(self, use: Use) -> bool:
         """Circle publishes a handler in its timer object with one `dsb`, where U-Boot's `writel` has one each time."""
-        is_guarded = 2 * use.pointer.barriers > len(use.sites)
+        is_guarded = 2 * use.pointer.barriers >= len(use.sites)
         return use.pointer.mark == "barrier" and not (self._is_linux or is_guarded or looks_like_registers([use]))
 
     def _is_dma_descriptor(self, use: Use) -> bool:
@@ -203,7 +205,7 @@ def _unanimous(use: Use, others: Sequence[Use], alike: Sequence[Use] = ()) -> Ve
     if not verdicts or any(other.is_memory for other in others):
         return None
     widths = {site.width for other in alike or others if other.verdict for site in other.sites}
-    if widths and not {site.width for site in use.sites} <= {*widths, REGISTER_WIDTH}:
+    if not {site.width for site in use.sites} <= {*(widths or _NARROW_WIDTHS), REGISTER_WIDTH}:
         return None
     strongest = min(verdicts, key=lambda verdict: (verdict.basis == "shape", verdict.basis in _ORDINARY_IN_A_PROCESS))
     return Verdict(strongest.basis, is_shared=True)

@@ -7,6 +7,7 @@ there and load pairs of words, so it is RAM, and none of them touches a register
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+from anefw.code import is_error_result
 from anefw_symbolic.mmio.origins import Origins
 from anefw_symbolic.mmio.shape import REGISTER_WIDTH, looks_like_registers
 from anefw_symbolic.mmio.trails import Source
@@ -24,7 +25,7 @@ class Sources:
                 for source in origins.sources(use.origin):
                     if source.is_device:
                         reached[source].append(use)
-        self._ram = {source for source, own in reached.items() if _is_ram(source, own)}
+        self._ram = {source for source, own in reached.items() if _is_ram(own)}
         self._shaped = {source for source, own in reached.items() if looks_like_registers(own)}
         self._odd_widths = {source for source, own in reached.items() if not _is_wordwise(own)}
         as_devices = Counter(source.mapper for source in reached.keys() - self._odd_widths - self._ram)
@@ -39,21 +40,20 @@ class Sources:
         """`is_sole` says that the pointer in question has only devices for sources. If not, more is asked."""
         if not source.is_device or source in self._ram:
             return False
-        if source.kind == "ioremap" or (source.kind == "absolute" and is_sole):
+        if source.kind == "ioremap" or (source.kind == "absolute" and is_sole and not _may_be_error(source)):
             return True
         if is_sole and (source.kind == "mapped" or source.mapper in self._device_mappers):
             return source not in self._odd_widths
         return source in self._shaped
 
 
-def _is_ram(source: Source, uses: list[Use]) -> bool:
+def _may_be_error(source: Source) -> bool:
+    return source.origin is not None and is_error_result(source.origin.address or 0)
+
+
+def _is_ram(uses: list[Use]) -> bool:
     as_memory = sum(use.pointer.is_memory or use.scans_bytes for use in uses)
-    if _words(uses) < _WORDS_PER_USE_AS_MEMORY * as_memory:
-        return True
-    # An index of -1 whose sign was not extended leaves a multiple of 2^32 when it is scaled, as in U-Boot's ext4.
-    is_round = source.origin is not None and source.origin.address is not None and source.origin.address % 2**32 == 0
-    sites = [site for use in uses for site in use.sites]
-    return is_round and all(not site.is_write and (site.targets[0].added or site.targets[0].strides) for site in sites)
+    return _words(uses) < _WORDS_PER_USE_AS_MEMORY * as_memory
 
 
 def _is_wordwise(uses: list[Use]) -> bool:

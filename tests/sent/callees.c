@@ -44,6 +44,14 @@ HELPER int give(struct ring *ring, struct message *message, size_t size) {
 HELPER void give(struct ring *ring, struct message *settings, size_t size) {
     REGISTER(0x40) = settings->id, REGISTER(0x10) = settings->session, REGISTER(0x88) = settings->argument;
 }
+#elif defined(LOCKED)
+void mutex_lock(void *), mutex_unlock(void *);
+int queue_message(struct ring *, struct message *, size_t);
+HELPER void give(struct ring *ring, struct message *message, size_t size) {
+    mutex_lock(&ring->slots);
+    queue_message(ring, message, size);
+    mutex_unlock(&ring->slots);
+}
 #else
 int IMPORT(struct ring *, struct message *, size_t);
 #define give IMPORT

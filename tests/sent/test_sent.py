@@ -82,6 +82,7 @@ def test_a_message_is_followed_wherever_it_is_built(level, tmp_path):
         ("MAILBOX_WORDS", "register"),
         ("ADDRESS", "register"),
         ("IMPORT=rpmsg_send", "transport"),
+        ("LOCKED", "transport"),
     ],
 )
 def test_a_function_sends_if_the_bytes_leave_the_processor(callee, basis, level, tmp_path):

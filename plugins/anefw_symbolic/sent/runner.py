@@ -46,6 +46,8 @@ _SMALL_HELPER = 64 * 4
 _BYTES_PER_STEP = 64
 # Such imports are given a finished message, to print it or to make it visible to a device.
 _ONLY_READS = re.compile(r"print|dump|_dev_(err|warn|info|dbg)|dma_(map|sync)|cache|virt_to_phys")
+# A wrapper often takes a lock first, while its message is still in an argument's register.
+_LOCKS = re.compile(r"(mutex|spin)_(try|un)?lock")
 
 
 class OutOfSteps(Exception):
@@ -321,7 +323,7 @@ class Runner(Stepper):
                 result = self._copy_or_fill(path, callee)
             elif self._follows(callee, path, frames):
                 return self._follow(path, callee, frames)
-            elif not _ONLY_READS.search(self.image.imports.get(callee, "")):
+            elif not any(kind.search(self.image.imports.get(callee, "")) for kind in (_ONLY_READS, _LOCKS)):
                 self._expose(path)
         else:
             self._expose(path)

@@ -29,6 +29,8 @@ _SENDS = frozenset({"send", "transmit", "xmit"})
 _MAILBOXES = frozenset({"mailbox", "mbox", "ipi", "rpmsg"})
 _COMMANDS = frozenset({"command", "cmd"})
 _WRITES = frozenset({"write", "post", "put"})
+_QUEUES = frozenset({"queue", "enqueue"})
+_MESSAGES = frozenset({"message", "msg"})
 _SOURCE = 1
 """The position of the source among the arguments of `memcpy`."""
 
@@ -140,5 +142,5 @@ def _transports(graph: CallGraph) -> Iterator[Sender]:
 
 
 def _is_transport(words: set[str]) -> bool:
-    """`rpmsg_send` and `mailbox_write` are. A plain `write` mostly goes to a file."""
-    return bool(words & _SENDS or (words & _MAILBOXES and words & _WRITES))
+    """`rpmsg_send`, `mailbox_write` and `vchiq_queue_kernel_message` are. A plain `write` mostly goes to a file."""
+    return bool(words & _SENDS or (words & _MAILBOXES and words & _WRITES) or (words & _QUEUES and words & _MESSAGES))

@@ -8,12 +8,15 @@ from typing import NamedTuple
 
 from anefw import CodeImage, Function
 from anefw_symbolic.commands.code import Code
+from anefw_symbolic.commands.messages import distance
 from anefw_symbolic.commands.paths import Event
 from anefw_symbolic.engine.algebra import Substitution, linear, weighted_sum
 from anefw_symbolic.engine.terms import ARGUMENTS, Term, Value, walk
 
 _MOST_CALLERS = 8
 _CALLER_DEPTH = 2
+_FEWEST_SLOTS = 3
+"""That are called, for a table to be known by its length. Any structure with a function in it fits one or two."""
 
 
 class Slot(NamedTuple):
@@ -85,6 +88,7 @@ def _binding(image: CodeImage, arguments: Sequence[Value], stored: dict[Value, V
 def _best_fit(code: Code, dispatcher: Function, slots: dict[int, Event], given: set[int]) -> int | None:
     """The one table in the image that suits the calls best, or None if two that differ suit them equally."""
     first = min(slots)
+    is_like_vtable = bool(given) or (len(slots) >= _FEWEST_SLOTS and all(map(_is_method_call, slots.values())))
     fits: dict[tuple[object, ...], dict[tuple[int | None, ...], int]] = defaultdict(dict)
     for start in given or (slot - first for slot in code.function_slots):
         handlers = tuple(code.vtables.function_at(start + offset) for offset in slots)
@@ -92,7 +96,7 @@ def _best_fit(code: Code, dispatcher: Function, slots: dict[int, Event], given: 
             _diversity(code.image, start + offset) in _discriminators(call) for offset, call in slots.items()
         )
         is_announced = start in code.referenced or start - 16 in code.referenced
-        if None not in handlers and (is_announced or signed_alike == len(slots)):
+        if None not in handlers and ((is_like_vtable and is_announced) or signed_alike == len(slots)):
             methods = code.vtables.methods(start)
             # An abstract class has one function in many slots, and another class's table is seldom just as long.
             unused = len(methods) - max(slots) // 8 - 1
@@ -101,6 +105,12 @@ def _best_fit(code: Code, dispatcher: Function, slots: dict[int, Event], given: 
                 fits[rank][handlers] = start
     best = fits[max(fits)] if fits else {}
     return next(iter(best.values())) if len(best) == 1 else None
+
+
+def _is_method_call(call: Event) -> bool:
+    """Whether the callee is given the object that points to the table. A callback, as in `notifying`, is not."""
+    slot = slot_of(call)
+    return slot is not None and slot.object is not None and distance(call.arguments[0], slot.object) is not None
 
 
 def _discriminators(call: Event) -> set[int]:

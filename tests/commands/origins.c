@@ -216,3 +216,74 @@ struct picture { u32 width, height, format; };
 #define WITH_PICTURE(d, id) case id: *size = d##_##id(p); break;
 FIVE(SIZE, sizing)
 void sizing(struct picture *p, u32 *size) { switch (p->format) { FIVE(WITH_PICTURE, sizing) } }
+
+/* Objects that keep the address of their device. */
+struct device { u64 uses; volatile u32 *base; } *box, *other_box, *chip;
+void *allocate(u64 size);
+APART void construct(struct device *d, u64 base) { d->base = (volatile u32 *)base; }
+void make_box(void) { struct device *d = allocate(16); d->base = MAILBOX; box = d; }
+void make_other_box(void) { struct device *d = allocate(16); construct(d, 0x286408000); other_box = d; }
+void make_chip(void) { struct device *d = allocate(16); d->base = (volatile u32 *)0x285840000; chip = d; }
+
+/* sign owned: mailbox 1 2 3 5 6 */
+FIVE(TAKES_VALUE, owned)
+void owned(void) { u64 value = box->base[0x20d]; switch (box->base[0x20c]) { FIVE(WITH_VALUE, owned) } sink = 0; }
+
+/* sign asked: mailbox 1 2 3 5 6 */
+FIVE(TAKES_VALUE, asked)
+APART u32 ask(struct device *d) { u32 word = d->base[0x20c]; d->base[0x44] = 1; return word; }
+void asked(void) { u32 value = ask(other_box); switch (value >> 24) { FIVE(WITH_VALUE, asked) } sink = 0; }
+
+/* candidate probed: mailbox, nothing shows */
+FIVE(TAKES_NOTHING, probed)
+void probed(void) { switch (chip->base[0x100]) { FIVE(WITH_NOTHING, probed) } sink = 0; }
+
+/* Linux's `readl`, with the entry that marks it in the table of instructions to patch. */
+static inline __attribute__((always_inline)) u32 readl(volatile u32 *address) {
+    u32 value;
+    __asm__ volatile("1: ldr %w0, [%1]\n.pushsection .altinstructions, \"a\"\n"
+                     ".word 1b - ., 2f - .\n.hword 0\n.byte 4, 4\n.popsection\n"
+                     ".subsection 1\n2: ldar %w0, [%1]\n.previous" : "=r"(value) : "r"(address));
+    return value;
+}
+struct driver { volatile u32 *base; u32 seen[8]; };
+#define NOTES(d, id) case id: driver->seen[id] = value; __asm__ volatile("// " #id); break;
+
+/* sign mailed: log 1 2 3 5 6 */
+void mailed(struct driver *driver) {
+    u32 id = readl(driver->base + 0x400), value = readl(driver->base + 0x402);
+    switch (id) { FIVE(NOTES, mailed) default: say("Invalid msg %d", id); }
+}
+
+/* candidate completed: mailbox, nothing shows */
+void completed(struct driver *driver, u32 value) {
+    switch (readl(driver->base + 2)) { FIVE(NOTES, completed) default: say("unknown command status"); }
+}
+
+/* candidate interrupted: mailbox, nothing shows */
+FIVE(TAKES_VALUE, interrupted)
+void interrupted(struct driver *driver, u64 value) {
+    switch (readl(driver->base)) { FIVE(WITH_VALUE, interrupted) }
+    driver->base[1] = 1;
+}
+
+/* Its last arm calls what was registered at run time. `operations` happens to have a function at the same offset. */
+/* sign notifying: handlers 1 2 3 5 6 9 */
+struct endpoint { void *owner; void (*callback)(void *owner, struct message *m); };
+FIVE(TAKES_MESSAGE, notifying)
+APART void opened(void) { sink = __COUNTER__; }
+APART void closed(void) { sink = __COUNTER__; }
+void (*const operations[])(void) = {opened, closed};
+void notifying(struct endpoint **endpoints, struct message *m) {
+    switch (m->id) { FIVE(WITH_MESSAGE, notifying) case 9: (*endpoints)->callback((*endpoints)->owner, m); }
+    sink = 0;
+}
+
+/* candidate adjusting: unknown, nothing shows */
+struct control { u32 reg, shift; };
+#define SETS(id) case id: sink = id; __asm__ volatile("// " #id); break;
+void adjusting(struct control *control) {
+    switch (control->reg) { SETS(1) SETS(2) SETS(3) SETS(4) SETS(5) SETS(6) default: return; }
+    say("changed");
+    for (u32 bit = 0; bit < control->shift; bit++) say("shifted");
+}

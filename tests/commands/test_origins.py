@@ -43,7 +43,7 @@ def candidates(findings):
 def test_each_sign_makes_a_dispatcher(findings, name, basis, ids):
     found = commands(findings, name)
     assert [(command.id, command.basis) for command in found] == [(int(number, 0), basis) for number in ids.split()]
-    called = [command for command in found if command.dispatch != "inline"]
+    called = [command for command in found if command.dispatch not in ("inline", "virtual")]
     assert [int(command.handler_name.removeprefix(f"{name}_"), 0) for command in called] == [c.id for c in called]
 
 
@@ -53,6 +53,11 @@ def test_other_switches_are_candidates_with_their_reasons(findings, name, origin
     (candidate,) = [one for one in candidates(findings) if one.function == name]
     assert candidate.id_origin == origin
     assert reason in candidate.reasons
+
+
+def test_a_callback_is_not_taken_from_a_table_that_happens_to_fit(findings):
+    callback = commands(findings, "notifying")[-1]
+    assert (callback.id, callback.handler, callback.vtable) == (9, None, None)
 
 
 def test_a_length_from_the_mailbox_is_no_id(findings):
@@ -80,6 +85,9 @@ def test_a_message_may_lie_anywhere(path, findings):
     assert place("fixed") == (Location.at(symbols["inbox"]), ID_OFFSET, ID_SIZE)
     assert place("copied") == (Location(PointerPath.register(0)), ID_OFFSET, ID_SIZE)
     assert place("polled") == (Location.at(0x285408810), 0, 4)
+    for name, offset in (("owned", 0x830), ("mailed", 0x1000)):
+        register, *rest = place(name)
+        assert (register.offset, rest) == (offset, [0, 4])
     on_stack, *rest = place("served")
     assert (on_stack.pointer, rest) == (PointerPath.register(SP), [ID_OFFSET, ID_SIZE])
     assert on_stack.offset <= -MESSAGE_SIZE

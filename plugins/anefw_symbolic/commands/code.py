@@ -9,6 +9,7 @@ from anefw import CodeImage, Function, demangled
 from anefw.arm64 import CALLS, Flow, Instruction
 from anefw.code import Vtables
 from anefw_symbolic.engine.executor import Engine
+from anefw_symbolic.engine.terms import Term
 from anefw_symbolic.engine.trace import Trace
 from anefw_symbolic.instructions import is_table_jump, read_code
 from anefw_symbolic.linux import device_reads
@@ -19,6 +20,7 @@ _LOOKUP_SIZE = 80 * 4
 _TRACE_STEPS = 500_000
 # Traces are large, and one is seldom wanted again once the search has moved on.
 _REMEMBERED_TRACES = 128
+_POINTER_STORES = ("str x, [x]", "str x, [x, #]")
 
 MONITOR_CALLS = ("smc", "hvc")
 
@@ -104,6 +106,10 @@ class Code:
         """False for a panic, which the code after a call to it has nothing to do with."""
         return address not in self._engine.dead_ends
 
+    def is_device_read(self, word: Term) -> bool:
+        """Whether it is what Linux's `readl` or one of its kin returns."""
+        return word.op == "load" and word.info[0] in self.device_reads
+
     @cached_property
     def vtables(self) -> Vtables:
         return Vtables(self.image, self.functions, self.users)
@@ -124,6 +130,19 @@ class Code:
             for target in {mention.target for mention in references(self.image, function)[0]}:
                 users[target].append(function)
         return dict(users)
+
+    @cached_property
+    def setters(self) -> dict[int, list[Function]]:
+        """The functions that store a pointer in each global without taking its address: `adrp`, and then `str`."""
+        setters = defaultdict(list)
+        for function in self.functions.values():
+            pages: dict[int, int] = {}
+            for index, instruction in enumerate(self.instructions(function)):
+                if instruction.form in _POINTER_STORES and instruction.rn in pages:
+                    setters[pages[instruction.rn] + instruction.immediate].append(function)
+                elif (page := instruction.named_address(function.address + 4 * index)) is not None:
+                    pages[instruction.rd] = page
+        return dict(setters)
 
     @cached_property
     def taken(self) -> set[int]:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from anefw import Function
+from anefw import Function, MessageLoad
 from anefw_symbolic.commands import messages
 from anefw_symbolic.commands.arms import switch
 from anefw_symbolic.commands.code import Code
 from anefw_symbolic.commands.explorer import Selector, explore
 from anefw_symbolic.commands.ids import atoms
 from anefw_symbolic.commands.names import NameTables
+from anefw_symbolic.commands.origins import Origin
 from anefw_symbolic.commands.selectors import FEWEST_COMMANDS
 from anefw_symbolic.commands.suspects import Suspect
 from anefw_symbolic.engine.places import Places
@@ -28,7 +29,16 @@ def suspect_of(
     suspect = Suspect(code, tables, function, selector.term, endings, found, message)
     if len(suspect.cases) < FEWEST_COMMANDS or _calls_callbacks(suspect):
         return None
+    if message and not message.has_header and Origin.MAILBOX in suspect.provenance.origins:
+        suspect.message = _from_id_on(message, suspect)
     return suspect
+
+
+def _from_id_on(message: messages.Message, suspect: Suspect) -> messages.Message:
+    """A mailbox that lies deep in a device, as in `owned`, starts at its id. What precedes it is other registers."""
+    loads = (load for load in message.first_loads if load.address == suspect.load_site)
+    moved = tuple(MessageLoad(load.address, load.offset - message.id_offset) for load in loads)
+    return message._replace(start=suspect.word.args[0], id_offset=0, first_loads=moved)
 
 
 def _calls_callbacks(suspect: Suspect) -> bool:

@@ -230,7 +230,8 @@ class _Explorer(Stepper):
         if self._divide_by_index(path, address):
             raise _Divided
         if site in self._code.device_reads:
-            return term("unknown", info=site)  # a register's value is no message
+            path.note("load", address, width)
+            return load(address, site, width)  # Each read of a register has a value of its own.
         is_indexed = self._selector in atoms(address, self._selector)
         place = self._settled(path, address) if is_indexed else address
         constant = self._code.constant(place, width, indexed=is_indexed) if isinstance(place, int) else None

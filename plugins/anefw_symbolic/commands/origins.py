@@ -20,6 +20,7 @@ from anefw_symbolic.commands.budget import OutOfSteps
 from anefw_symbolic.commands.code import MONITOR_CALLS, Code
 from anefw_symbolic.commands.explorer import explore
 from anefw_symbolic.commands.ids import atoms
+from anefw_symbolic.commands.members import Members
 from anefw_symbolic.commands.messages import HEADER_SIZE, distance
 from anefw_symbolic.commands.paths import Event
 from anefw_symbolic.engine.algebra import Substitution
@@ -100,6 +101,7 @@ class _Search:
     def __init__(self, code: Code) -> None:
         self._code = code
         self._places = Places(code.image)
+        self._members = Members(code)
         self._instructions_left = _MOST_INSTRUCTIONS
         self._values_left = _MOST_VALUES
         self._traces: dict[int, Trace] = {}
@@ -140,8 +142,15 @@ class _Search:
                 yield Origin.RING
             elif isinstance(place.base, int):
                 yield self._at_address(place.base + place.offset)
+            elif self._is_in_device(scope, address):
+                yield Origin.MAILBOX
             else:
                 yield from self._through_pointer(scope, word, place.base)
+
+    def _is_in_device(self, scope: _Scope, address: Value) -> bool:
+        """`owned`: the device's address is in an object's member."""
+        fixed = self._members.fixed_address(address, scope.trace)
+        return fixed is not None and self._at_address(fixed) is Origin.MAILBOX
 
     def _at_address(self, address: int) -> Origin:
         image = self._code.image
@@ -208,11 +217,24 @@ class _Search:
             yield origin
         elif (inner := self._enter(scope, callee)) and inner.trace.returned:
             for returned in dict.fromkeys(inner.trace.returned):
-                origins = self.follow(inner, Substitution({result: returned}.get)(value))
+                word = Substitution({result: returned}.get)(value)
+                if value is result and self._is_read_from_given_device(scope, result, word):
+                    yield Origin.MAILBOX
+                origins = self.follow(inner, word)
                 # A constant may be only a callee's way to fail.
                 yield from (origin if origin in OUTSIDE else Origin.UNKNOWN for origin in origins)
         else:
             yield Origin.UNKNOWN
+
+    def _is_read_from_given_device(self, scope: _Scope, result: Term, returned: Value) -> bool:
+        """`asked`: a method returns a register of the device that its object stands for."""
+        if isinstance(returned, int) or returned.op != "load":
+            return False
+        trace = self._code.own_trace(scope.function)
+        calls = (call for call in trace.calls if call.site == result.info)
+        return any(
+            self._is_in_device(scope._replace(trace=trace), _as_passed(returned.args[0], call)) for call in calls
+        )
 
     def _filled_by_call(self, scope: _Scope, address: Value) -> Iterator[Origin]:
         """What earlier calls that were pointed to a buffer may have put there, if that is from outside."""

@@ -23,6 +23,7 @@ from anefw_symbolic.engine.terms import ARGUMENTS, STACK, Value, walk
 from anefw_symbolic.strings import string_at
 
 _ABOUT_COMMANDS = re.compile(r"(?<![a-z])(cmd|command|opcode|msg|message)(?![a-z])|(?-i:Cmd|Command)", re.IGNORECASE)
+_ABOUT_STATUS = re.compile("status|state|result|error code|revision|version", re.IGNORECASE)
 _REFUSAL = re.compile("unknown|unsupported|not supported|unhandled|unexpected|unrecogni|invalid|bad ", re.IGNORECASE)
 
 _FEWEST_UNNAMED = 4
@@ -69,7 +70,8 @@ class Verdict(NamedTuple):
 
 
 def judge(suspect: Suspect) -> Verdict:
-    return Verdict(*([rule for rule in rules if rule.holds(suspect)] for rules in (SIGNS, OBJECTIONS)))
+    signs = REGISTER_SIGNS if suspect.code.is_device_read(suspect.word) else SIGNS
+    return Verdict(*([rule for rule in rules if rule.holds(suspect)] for rules in (signs, OBJECTIONS)))
 
 
 def _is_most(count: int, suspect: Suspect) -> bool:
@@ -138,15 +140,27 @@ def _has_call_numbers(suspect: Suspect) -> bool:
     return is_numbered and len({call.target for call in suspect.calls}) >= _FEWEST_UNNAMED
 
 
-def logs_unknown_command(suspect: Suspect) -> bool:
+def _refusals(suspect: Suspect) -> list[str]:
+    """The default arm's texts that say that a command is unknown."""
     arguments = {argument for event in suspect.switch.default for argument in likely_arguments(event)}
     texts = (string_at(suspect.code.image, argument) for argument in arguments if isinstance(argument, int))
-    return any(text and _ABOUT_COMMANDS.search(text) and _REFUSAL.search(text) for text in texts)
+    return [text for text in texts if text and _ABOUT_COMMANDS.search(text) and _REFUSAL.search(text)]
+
+
+def logs_unknown_command(suspect: Suspect) -> bool:
+    return bool(_refusals(suspect))
 
 
 def _has_log(suspect: Suspect) -> bool:
     """`separate`, whose id comes apart from its payload."""
     return logs_unknown_command(suspect) and _does_work(suspect)
+
+
+def _register_has_log(suspect: Suspect) -> bool:
+    """`mailed`, and Linux's cptvf, whose arms only store. The "unknown command status" of `completed` is no command."""
+    acting = sum(1 for arm in suspect.cases if any(event.kind in ("call", "store") for event in arm.events))
+    has_work = len(suspect.cases) >= _FEWEST_UNNAMED and _is_most(acting, suspect)
+    return has_work and any(not _ABOUT_STATUS.search(text) for text in _refusals(suspect))
 
 
 def _comes_from(origin: Origin) -> Callable[[Suspect], bool]:
@@ -207,7 +221,17 @@ def _has_inline_readers(suspect: Suspect) -> bool:
 
 def _reads_message(suspect: Suspect) -> bool:
     """OP-TEE's entry for standard calls, and its Linux driver's for RPCs."""
-    return _has_inline_readers(suspect) and _is_most(suspect.readers, suspect)
+    return _has_inline_readers(suspect) and _is_most(suspect.readers, suspect) and not _reads_in_common(suspect)
+
+
+def _reads_in_common(suspect: Suspect) -> bool:
+    """`adjusting`, and a codec's volume controls: only the code where the cases meet again reads the structure."""
+    message = suspect.message
+    if message is None or _is_most(_given(suspect), suspect):
+        return False
+    loads = ([event for event in arm.events if event.kind == "load"] for arm in suspect.cases)
+    sites = {frozenset(load.site for load in own if message.offset_of(load.target) is not None) for own in loads}
+    return len(sites) == 1 and all(sites)
 
 
 def _writes_status(suspect: Suspect) -> bool:
@@ -232,6 +256,13 @@ SIGNS = (
     Rule("handlers", Weight.SHAPE, _calls_through_pointers, "its arms call through pointers"),
     Rule("arms", Weight.SHAPE, _reads_message, "its arms read the structure that holds the id"),
     Rule("status", Weight.SHAPE, _writes_status, "it writes a status beside the id"),
+)
+
+# For an id that a Linux driver reads from its device. Most such switches are on a status, as `interrupted` is, and
+# that is read in a loop and acknowledged just as a mailbox is. So only words count.
+REGISTER_SIGNS = (
+    Rule("names", Weight.WORDS, _has_names_of_commands, "a table names its ids as commands"),
+    Rule("log", Weight.WORDS, _register_has_log, "it logs an unknown command"),
 )
 
 

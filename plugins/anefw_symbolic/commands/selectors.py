@@ -127,7 +127,8 @@ def _is_field(term: Term, *, whole: bool = True) -> bool:
 
 def _indices(code: Code, target: Term) -> Iterator[Term]:
     """What is added to a table's address to find a jump's target."""
-    addresses = (term.args[0] for term in walk(target) if term.op == "load")
+    # pl330 jumps by a channel's status register. The channel's number picks the register, and no handler.
+    addresses = (term.args[0] for term in walk(target) if term.op == "load" and not code.is_device_read(term))
     for address in addresses:
         if not isinstance(address, Term) or address.op != "sum":
             continue

@@ -13,7 +13,7 @@ from anefw_symbolic.commands.code import Code
 from anefw_symbolic.commands.ids import atoms
 from anefw_symbolic.commands.messages import Message
 from anefw_symbolic.commands.names import NameTables, Naming
-from anefw_symbolic.commands.origins import Provenance, provenance
+from anefw_symbolic.commands.origins import Origin, Provenance, provenance
 from anefw_symbolic.commands.paths import Ending, Event
 from anefw_symbolic.commands.uses import Read, Use, Uses
 from anefw_symbolic.commands.vtables import Vtable, find_vtables, slot_of
@@ -113,6 +113,8 @@ class Suspect:
 
     @cached_property
     def provenance(self) -> Provenance:
+        if self.code.is_device_read(self.word):
+            return Provenance(frozenset({Origin.MAILBOX}), stored=frozenset())
         earlier: dict[Event, None] = {}
         if self.word.op == "load":
             for ending in self.endings:

@@ -21,6 +21,8 @@ SOURCES = {
         static __attribute__((noinline)) int helper(volatile int *x) { return *x + 2; }
         int other(int x) { return helper(&x); }
         int count(int *counter) { return __atomic_add_fetch(counter, 1234, __ATOMIC_SEQ_CST); }
+        int is_on;
+        int when_on() { return is_on ? 4321 : 5678; }
     """,
 }
 
@@ -63,6 +65,11 @@ def test_an_exclusive_access_does_not_cost_the_function(program):
     assert "exclusive loads and stores are shown as plain ones" in text
     assert "+ 1234" in text
     assert "while" not in text
+
+
+def test_a_global_that_can_change_is_not_shown_as_its_first_value(program):
+    text = cli("explain", program, "--function", "when_on").stdout
+    assert all(value in text for value in ("4321", "5678"))
 
 
 def test_a_function_that_takes_too_much_memory_to_decompile_is_one_line(program, monkeypatch):

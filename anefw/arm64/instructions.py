@@ -85,7 +85,8 @@ _GENERAL_REGISTER = re.compile(r"\b[xw](\d+)\b")
 _LITERAL_SIZES = {"ldr w, #": 4, "ldr x, #": 8, "ldrsw x, #": 4, "ldr s, #": 4, "ldr d, #": 8, "ldr q, #": 16}
 _NO_RESULT = ("st", "cmp", "cmn", "tst", "ccm", "msr", "prf")
 _PAIR_LOADS = ("ldp", "ldnp", "ldxp", "ldaxp")
-_ATOMIC, _UNPRIVILEGED = 0x38200000, 0x38000800
+_ACCESS_KIND, _ATOMIC, _UNPRIVILEGED = 0x3F200C00, 0x38200000, 0x38000800
+_UNPRIVILEGED_BIT = 0x800
 _LOW_64 = (1 << 64) - 1
 
 
@@ -157,7 +158,7 @@ class Instruction:
     @property
     def is_plain_access(self) -> bool:
         """Whether it loads or stores one general register with no ordering, as a volatile access in C does."""
-        return self.word & 0x3E000000 == 0x38000000 and self.word & 0x3F200C00 not in (_ATOMIC, _UNPRIVILEGED)
+        return self.word & 0x3E000000 == 0x38000000 and self.word & _ACCESS_KIND not in (_ATOMIC, _UNPRIVILEGED)
 
     @property
     def is_vector(self) -> bool:
@@ -210,6 +211,9 @@ class Instruction:
 def decode(word: int) -> Instruction:
     for _, _, mnemonic, operands in _capstone().disasm_lite(word.to_bytes(4, "little"), 0):
         return Instruction(word, mnemonic, operands)
+    # Capstone 5 refuses `ldtr w1, [x1]`, which loads its own base. It differs from `ldur` in one bit.
+    if word & _ACCESS_KIND == _UNPRIVILEGED and (plain := decode(word ^ _UNPRIVILEGED_BIT)).text.startswith("ldur"):
+        return Instruction(word, plain.mnemonic.replace("ldur", "ldtr"), plain.operands)
     names = (name for name, (bits, value) in _UNKNOWN_TO_CAPSTONE.items() if word & bits == value)
     return Instruction(word, next(names, ""), "")
 

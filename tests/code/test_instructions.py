@@ -149,6 +149,7 @@ LOADED = 0x77
 # From Arm's manual: what is read, what is written, and the registers that change. None is a value that is not known.
 TRANSFERS = {
     "b8404801 ldtr w1, [x0, #4]": ([(X0 + 4, 4)], [], {1: LOADED}),
+    "b8404821 ldtr w1, [x1, #4]": ([(X1 + 4, 4)], [], {1: LOADED}),
     "781fe801 sttrh w1, [x0, #-2]": ([], [(X0 - 2, 2, X1)], {}),
     "88df7c01 ldlar w1, [x0]": ([(X0, 4)], [], {1: LOADED}),
     "c89f7c01 stllr x1, [x0]": ([], [(X0, 8, X1)], {}),

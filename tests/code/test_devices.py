@@ -71,3 +71,18 @@ def test_a_table_that_is_indexed_from_one_is_no_device_at_the_start_of_a_section
     image = compiled("int pick(long id) { return ((volatile int *)0x1000190)[id - 1]; }", "-O2")
     rodata = Section(name=".rodata", address=table, size=64, data=bytes(64))
     assert {access.base for access in analyzed(replace(image, sections=(*image.sections, rodata)))} == devices
+
+
+def test_the_links_of_a_list_are_no_registers_of_a_neighbour(compiled, analyzed):
+    source = """
+    struct thread { long id; char *base; };
+    struct link { struct link *next, *previous; };
+    void reset(struct thread *thread) {
+        char *base = thread->base;
+        REGISTER(base, 0) = 1, REGISTER(base, 0) = 0, REGISTER(base, 4) = 2;
+        while (REGISTER(base, 8) & 1);
+    }
+    void unlink(struct link *link) { link->previous->next = link->next; }
+    """
+    findings = analyzed(compiled(PRELUDE + source, "-O2"))
+    assert [finding.width for finding in findings if isinstance(finding, MmioAccess)] == [4] * 4

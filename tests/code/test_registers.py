@@ -93,8 +93,9 @@ def registers(specs):
 
 
 @pytest.mark.parametrize("base", ["arg0->0x8", "0x235200000"])
-def test_a_row_of_low_offsets_is_not_the_task_manager(registers, base):
-    found = registers(*(access(offset, base=base) for offset in range(0, 0x80, 4)))
+@pytest.mark.parametrize("page", [0, 0x24000])
+def test_a_row_of_words_is_not_the_task_manager(registers, base, page):
+    found = registers(*(access(page + offset, base=base) for offset in range(0, 0x80, 4)))
     assert [row.name for row in found.values()] == [None] * 32
 
 

@@ -73,15 +73,17 @@ def _fit(registers: Sequence[Register], spec: Spec, start: int, is_absolute: boo
         and register.width == _WORD
         and register.counts.keys() <= entry.counts.keys()
     }
-    signs = sum(_signs(register, entry, is_absolute or start != 0) for register, entry in named.items())
+    signs = sum(_signs(register, entry) for register, entry in named.items())
+    # A far page that needed no shift is one sign, however many lie in it: mtk_scp has five in a row at 0x24000.
+    signs += not is_absolute and start == 0 and any(register.offset >= _FAR_OFFSET for register in named)
     return Fit(spec, start, named, len(tried), signs)
 
 
-def _signs(register: Register, entry: Known, is_shifted: bool) -> int:
-    """Odd strides, masks that are the spec's fields, and far offsets that needed no shift to fit."""
+def _signs(register: Register, entry: Known) -> int:
+    """Odd strides, and masks that are the spec's fields."""
     strides = sum(1 + (stride >= _LONG_STRIDE) for stride in register.strides if stride.bit_count() > 1)
     fields = {field.mask for field in entry.register.fields} & {mask for _, mask in masks(register)}
-    return strides + len(fields) + (not is_shifted and register.offset >= _FAR_OFFSET)
+    return strides + len(fields)
 
 
 @cache

@@ -37,7 +37,7 @@ class _FirmwareAnalyzer(Analyzer):
 @dataclass(frozen=True)
 class CommandRunAnalyzer(_FirmwareAnalyzer):
     name = "send"
-    version = 4
+    version = 5
     requires = REQUIRED
     produces = (CommandRun, CommandAccess, AnalysisGap)
     queries = (
@@ -73,7 +73,7 @@ class BootAnalyzer(_FirmwareAnalyzer):
 @dataclass(frozen=True)
 class ExampleAnalyzer(_FirmwareAnalyzer):
     name = "examples"
-    version = 2
+    version = 3
     requires = (*REQUIRED, *FOR_SENDING)
     produces = (CommandExample, AnalysisGap)
 

@@ -10,7 +10,7 @@ from anefw_emulate.firmware.delivery import header_size
 from anefw_emulate.firmware.journal import Stop
 from anefw_emulate.firmware.machine.emulator import Emulator
 from anefw_emulate.firmware.machine.layout import Block
-from anefw_emulate.firmware.sending import Reply, Sender
+from anefw_emulate.firmware.sending import Reply, Sender, unsendable
 
 
 class Host:
@@ -36,20 +36,26 @@ class Host:
 
     def send_example(self, command: Command, buffer: Block) -> Reply:
         plan = self._plans.get((command.dispatcher, command.id))
-        self._emulator.write(buffer.address, (plan.message if plan else b"").ljust(buffer.size, b"\0"))
+        try:
+            self._emulator.write(buffer.address, (plan.message if plan else b"").ljust(buffer.size, b"\0"))
+        except Stop as stop:
+            return unsendable(command, stop)
         header = header_size(command)
         return self.send(command, buffer, plan.length if plan else header + -header % 4)
 
     def send(self, command: Command, message: Block, length: int) -> Reply:
         """An id that has no plan of its own is sent in the manner of its dispatcher's others."""
         own = self._plans.get((command.dispatcher, command.id))
-        plan = own or next((plan for plan in self._plans.values() if plan.dispatcher == command.dispatcher), None)
+        plans = [own] if own else [plan for plan in self._plans.values() if plan.dispatcher == command.dispatcher]
+        plan = plans[0] if plans else None
+        settings = plan.setting_values if plan else ()
+        shared = [setting for setting in settings if all(setting in other.setting_values for other in plans)]
         booted = self._booted.get(command.dispatcher)
         registers = dict(booted.registers) if booted else {}
         if plan and plan.length_register:
             registers[plan.length_register] = length
         self._command, self._failed = command, None
-        reply = self._sender.send(command, message, length, registers, own.setting_values if own else ())
+        reply = self._sender.send(command, message, length, registers, shared)
         self._command = None
         return self._judged(reply, plan)
 

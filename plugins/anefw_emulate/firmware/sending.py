@@ -29,6 +29,10 @@ class Reply(NamedTuple):
     is_rejected: bool = False
 
 
+def unsendable(command: Command, error: Exception) -> Reply:
+    return Reply(Stop("unsendable", f"its message cannot be set up: {error}", address=command.dispatcher))
+
+
 def command_to_send(commands: Sequence[Command], wanted: str) -> Command:
     """An id that is no known command goes to the dispatcher all the same, if there is only one."""
     known, text = commands_to_search(commands, wanted)
@@ -75,19 +79,28 @@ class Sender:
                 emulator.span("command", command_label(command), f"id {command.id:#x}"),
             ):
                 stop = emulator.call(command.dispatcher, pointers.registers)
+            return self._reply(delivery, stop)
         except (AnefwError, Stop) as error:
-            return Reply(Stop("unsendable", f"its message cannot be set up: {error}", address=command.dispatcher))
-        return self._reply(delivery, stop)
+            return unsendable(command, error)
 
     def _apply(self, setting: Setting, pointers: Pointers) -> None:
         if register := register_of(setting.place):
             if register not in self._emulator.given_registers:
                 pointers.registers[register] = setting.value
-        elif (slot := pointers.slot(setting.place)) is not None:
+        elif (slot := pointers.slot(setting.place)) is not None and slot not in self._emulator.given_addresses:
             self._emulator.memory.store(slot, setting.width, setting.value)
+
+    def _waits_for_next(self, delivery: Delivery, stop: Stop) -> bool:
+        """Whether the dispatcher sleeps after its handler. A compiler may have copied the wait before the message."""
+        command = delivery.command
+        is_in_dispatcher = (stop.address or 0) in self._emulator.knowledge.body_of(command.dispatcher)
+        return stop.reason == "idle" and is_in_dispatcher and delivery.has_dispatched and command.dispatch != "inline"
 
     def _reply(self, delivery: Delivery, stop: Stop) -> Reply:
         emulator, place = self._emulator, delivery.place
+        if self._waits_for_next(delivery, stop):
+            delivery.has_come_back = True
+            stop = Stop("returned", "it waits for the next message", failed=False, address=stop.address)
         has_returned = stop.reason == "returned"
         if place is None and has_returned:
             return Reply(Stop("unsendable", "it returned without reading a message", address=stop.address))

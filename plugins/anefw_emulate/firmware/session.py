@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import anefw
-from anefw import ARM64, CodeImage, Command, Environment, UnsupportedError, UsageError
+from anefw import ARM64, AnefwError, CodeImage, Command, Environment, UnsupportedError, UsageError
 from anefw.cli import note, print_lines
 from anefw.code import command_label
 from anefw_emulate.firmware import report, rows
@@ -22,6 +22,13 @@ _QUICKLY_ANALYSED = 64 << 10
 
 
 def run_session(flags: Flags, environment: Environment) -> Stop:
+    try:
+        return _run(flags, environment)
+    except Stop as stop:  # From setting the machine up or reading it afterwards, where there is no run to end.
+        raise AnefwError(f"{flags.path}: {stop.reason}: {stop.details}") from stop
+
+
+def _run(flags: Flags, environment: Environment) -> Stop:
     machine, image = machine_for(flags), _code(flags, environment)
     sends = _sends(flags)
     blank = {name: BufferEntry() for _, name in sends if name.startswith("message#")}

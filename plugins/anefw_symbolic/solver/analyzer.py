@@ -31,7 +31,7 @@ _COMMANDS_IN_A_PART = 8
 @dataclass(frozen=True)
 class MessageAnalyzer(DeepAnalyzer):
     name = "messages"
-    version = 3
+    version = 4
     requires = (Command, MmioAccess, MmioCall, Boot, BootMemory, NoReturn)
     produces = (CommandField, CommandCondition, CommandFlow, CommandPlan, AnalysisGap)
 

@@ -17,6 +17,8 @@ LONGEST_MESSAGE = 0x1000
 CALLERS_VALUE = RETURN_ADDRESS + 0x100
 """What the callee-saved registers hold on entry, where the message is on the stack. It shows where they are saved."""
 _WORD = 8
+_SMALLEST_SLOT = 16
+"""A ring with a smaller stride is one of bytes or words, and a message takes several."""
 
 
 def extent(snapshot: Snapshot, command: Command, start: int, path: Path | None = None) -> range:
@@ -27,8 +29,9 @@ def extent(snapshot: Snapshot, command: Command, start: int, path: Path | None =
         written = path.written if path else {}
         saved = (at for at in range(start, end) if at in written and _is_saved_register(written[at]))
         return range(start, next(saved, end))
-    if command.message_path and command.message_path.strides:
-        return range(start, min(end, start + max(command.message_path.strides)))
+    slot = max(command.message_path.strides, default=0) if command.message_path else 0
+    if slot >= _SMALLEST_SLOT:
+        return range(start, min(end, start + slot))
     variable = snapshot.variable_at(start)
     if variable and variable.size:
         end = min(end, variable.address + variable.size)

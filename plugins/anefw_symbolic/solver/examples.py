@@ -9,6 +9,7 @@ from anefw_symbolic.solver.delivery import LONGEST_MESSAGE
 from anefw_symbolic.solver.explorer import Explorer
 from anefw_symbolic.solver.fields import uses
 from anefw_symbolic.solver.formulas import Formula, TooHard, all_of, claripy, evaluated
+from anefw_symbolic.solver.gates import gate_places, gate_settings, obstacles
 from anefw_symbolic.solver.memory import pinned
 from anefw_symbolic.solver.paths import Path
 from anefw_symbolic.solver.questions import can_hold, least
@@ -43,9 +44,9 @@ def example(run: Explorer) -> Example:
 
     With none accepted, it is the one that got furthest without an error. The emulator will tell what that is worth.
     """
-    accepted = sorted(run.accepted, key=lambda p: (len(p.departures), bool(p.detour), -len(p.register_writes)))
+    accepted = sorted(run.accepted, key=lambda p: (obstacles(run, p), bool(p.detour), -len(p.register_writes)))
     others = [path for path in run.paths if path.ending not in ("error", "unrelated")]
-    others.sort(key=lambda path: (len(path.departures), bool(path.detour)))
+    others.sort(key=lambda path: (obstacles(run, path), bool(path.detour)))
     for path in (accepted or others)[:_MOST_TRIES]:
         with suppress(TooHard):
             return _example_of(run, path)
@@ -65,9 +66,9 @@ def _example_of(run: Explorer, path: Path | None) -> Example:
         message=message.ljust(size, b"\0") if size < LONGEST_MESSAGE else message,
         length_register=register,
         length=size,
-        settings=tuple(_settings(run, path, model)),
+        settings=(*_settings(run, path, model), *gate_settings(run, path)),
         is_solved=path.ending == "returned",
-        obstacles=len(path.departures),
+        obstacles=obstacles(run, path),
         wanted={place + position for u in tested for place in u.places for position in range(u.width)},
         effects=_effects(run, path, model),
         kept=_kept(run, path, model),
@@ -157,7 +158,8 @@ def _effects(run: Explorer, path: Path, model: dict[str, int]) -> dict[int, int]
     for address, value in path.indexed.values():
         start = run.snapshot.physical(evaluated(address, symbols, model))
         data |= dict(enumerate(evaluated(value, symbols, model).to_bytes(value.size() // 8, "little"), start))
-    return {address: byte for address, byte in data.items() if run.snapshot.read(address, 1) != byte}
+    set_anew = gate_places(run, path)
+    return {at: byte for at, byte in data.items() if run.snapshot.read(at, 1) != byte and at not in set_anew}
 
 
 def _kept(run: Explorer, path: Path, model: dict[str, int]) -> dict[int, int]:

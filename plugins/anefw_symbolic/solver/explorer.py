@@ -27,6 +27,8 @@ _ROUNDS = 2
 """How often a path takes one side of one branch before that counts as going round a loop."""
 _DETOUR_STEPS = 60
 """For all detours from one side of one branch. A failed assertion in the samples takes 5 to 25."""
+_IDLE_ROUNDS = 8
+"""A path that makes the same test of its gate this often, and writes nowhere new, is waiting for a message."""
 _ACCESSES_IN_A_STEP = 16
 """A call of `memcpy` is one block, but takes the time and the memory of many."""
 _COPIED_BYTES_IN_A_STEP = 2048
@@ -59,6 +61,11 @@ class Explorer:
     @property
     def accepted(self) -> list[Path]:
         return [path for path in self.paths if path.ending == "returned"]
+
+    @property
+    def sees_errors(self) -> bool:
+        """A dispatcher that is a loop has no result for each command. Only a status can tell of an error there."""
+        return self.status is not None or not any(path.has_looked_again for path in self.accepted)
 
     def search(self, steps: int) -> Iterator[Path]:
         """Each path as it ends. They are also kept in `paths`."""
@@ -150,6 +157,12 @@ class Explorer:
         path.decisions += (decision,)
         if departs:
             path.departures += (decision,)
+        is_on_state = all(unknown.kind == "state" for unknown in self.unknowns.of(condition))
+        if site and is_on_state and self._awaits_message(path):
+            path.gate += (decision,)
+
+    def _awaits_message(self, path: Path) -> bool:
+        return bool(self.command.message_loads) and not (path.has_message or path.is_dispatched)
 
     def _as_held(self, path: Path, formula: Formula) -> list[Formula]:
         """That the state on which a formula depends is as in the snapshot."""
@@ -181,6 +194,8 @@ class Explorer:
         argument = PointerPath.register(number)
         if number == command.id_argument or (command.id_argument is None and message is None):
             return constant(command.id)
+        if snapshot.is_pointer(held) and message and message.address is not None and self._is_in_image(held):
+            return constant(held)  # One that finds its message itself may take no arguments, and this is left over.
         if snapshot.is_pointer(held) or held in snapshot.fresh:
             self.unknowns.name_pointer(snapshot.physical(held), Origin(argument))
         if held == snapshot.message or (message and message.pointer == argument and held):
@@ -196,11 +211,14 @@ class Explorer:
             self.length = unknown
         return unknown.symbol
 
+    def _is_in_image(self, pointer: int) -> bool:
+        return self.snapshot.image.section_at(self.snapshot.physical(pointer)) is not None
+
     def _returned(self, path: Path) -> list[Path]:
         """A path whose result may or may not be an error is split, as if the code had branched on it."""
         path.result, is_error = result_of(path, self.memory.message.start, self.status)
-        is_unrelated = self.command.message_loads and not (path.has_message or path.is_dispatched)
-        ending: Ending = "unrelated" if is_unrelated else "returned"
+        path.has_looked_again |= path.address != RETURN_ADDRESS
+        ending: Ending = "unrelated" if self._awaits_message(path) else "returned"
         if not can_hold(is_error, path.constraints):
             return [path.end(ending)]
         if not can_hold(claripy.Not(is_error), path.constraints):
@@ -218,14 +236,34 @@ class Explorer:
             self.handler_argument = self._argument_with_message(path)
         self._note_progress(path, block)
         exits = self._stepper.step(path)
+        is_at_gate = len(exits) > 1 and self._tests_gate(path, exits[0].condition)
+        if is_at_gate and path.is_dispatched:
+            for way in exits:
+                way.path.has_looked_again = True
+            if self.status in path.replies:  # It has answered, and what follows is about the next message.
+                return self._returned(path)
         if len(exits) > 1:
             exits = [way for way in exits if can_hold(way.condition, constraints)]
+        if is_at_gate and len(exits) == 1 and self._stays_idle(exits[0], site):
+            return self._returned(exits[0].path)
         if len(exits) <= 1:
             return [exits[0].path if exits else path.end("lost", f"angr finds no way on from {site[-1]:#x}")]
         fork = next(self._forks)
         for side, (one, condition) in enumerate(exits):
             self._decide(one, fork, side, condition, site)
         return [way.path for way in sorted(exits, key=self._reluctance)]
+
+    def _tests_gate(self, path: Path, condition: Formula) -> bool:
+        """Whether the dispatcher asks again what it last asked before the message. A handler's tests are its own."""
+        if not path.gate or (path.has_message and (path.frames or not path.is_dispatched)):
+            return False
+        return bool(condition.variables == path.gate[-1].condition.variables)
+
+    def _stays_idle(self, way: Exit, site: tuple[int, ...]) -> bool:
+        """Count one more round of a loop such as `while (tail == head) wfi();`, which only the host can end."""
+        entry = (site, way.condition.hash(), len(way.path.written))
+        way.path.idle_rounds += (entry,)
+        return way.path.idle_rounds.count(entry) >= _IDLE_ROUNDS
 
     def _argument_with_message(self, path: Path) -> int | None:
         for number in ARGUMENT_REGISTERS if self.memory.message else ():

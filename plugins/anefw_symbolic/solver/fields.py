@@ -103,9 +103,16 @@ def _inputs(run: Explorer, names: Mapping[str, str]) -> Iterator[Field]:
             except TooHard:
                 yield field
             else:
+                if not run.sees_errors and _is_tested(unknown, readers):  # Some of its values may be refused unseen.
+                    low = low or None
+                    high = None if high == (1 << value.size()) - 1 else high
                 yield replace(field, width=value.size() // 8, minimum=low, maximum=high)
         elif unknown.kind == "field" and any(uses(path, unknown) for path in dropped):
             yield field
+
+
+def _is_tested(unknown: Unknown, paths: list[Path]) -> bool:
+    return any(unknown.name in constraint.variables for path in paths for constraint in path.constraints)
 
 
 def _merged(first: Field, later: Field) -> Field:

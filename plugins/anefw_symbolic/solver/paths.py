@@ -10,7 +10,7 @@ from anefw_symbolic.solver.formulas import Formula, all_of, any_of, relevant
 
 Ending = Literal["returned", "error", "stopped", "dropped", "lost", "budget", "unrelated"]
 """`stopped` is a hang or a trap. A path is `dropped` once it has gone far on a detour, and `lost`
-where the analysis cannot follow it. One that returns before it has read a message is `unrelated` to the command."""
+where the analysis cannot follow it. One that returns or waits without a message is `unrelated` to the command."""
 
 RETURN_ADDRESS = 0x3FFF_DEAD_0000
 """Where the dispatcher returns to."""
@@ -81,6 +81,12 @@ class Path:
     """The devices and imports that it has had values from."""
     prelude: frozenset[int] = frozenset()
     """The dispatcher's instructions that it ran up to the message's arrival. To come back is to wait for the next."""
+    gate: tuple[Decision, ...] = ()
+    """Those of its decisions on the firmware's state that came before the message, such as `tail != head`."""
+    idle_rounds: tuple[tuple[object, ...], ...] = ()
+    """One entry for each branch on the gate's state that could only go as it had before."""
+    has_looked_again: bool = False
+    """Whether it has tested the gate's state after the command, as a dispatcher that is a loop does."""
     has_message: bool = False
     is_dispatched: bool = False
     """Whether it has reached the command's arm."""

@@ -19,7 +19,8 @@ _FIRST_HOST_BUFFER = 1 << 14
 
 
 class Snapshot:
-    def __init__(self, image: CodeImage, boot: Boot, memory: Sequence[BootMemory]) -> None:
+    def __init__(self, image: CodeImage, boot: Boot, memory: Sequence[BootMemory], inbox: int | None = None) -> None:
+        """`inbox` is the address of the global, or of the ring, in which the dispatcher has its messages."""
         self.image = image
         self.message = boot.message
         self.registers = dict(boot.register_values)
@@ -33,6 +34,11 @@ class Snapshot:
         variables = (symbol for symbol in image.symbols if symbol.kind == "data")
         self._variables = sorted(variables, key=lambda symbol: (symbol.address, symbol.size, symbol.name))
         self.stack_pointer = self.physical(self.registers["sp"])
+        self._stack_reach = _STACK_REACH
+        if inbox is not None and (distance := self.stack_pointer - self.physical(inbox)) > 0:
+            # With no symbols, nothing shows where the globals end and the stack begins. Each gets half the room.
+            has_symbol = self.variable_at(self.physical(inbox)) is not None
+            self._stack_reach = _STACK_REACH if has_symbol else min(_STACK_REACH, distance // 2)
 
     def after(self, effects: Mapping[int, int]) -> Snapshot:
         """The same machine, once other commands have written these bytes."""
@@ -45,6 +51,12 @@ class Snapshot:
             if 0 <= address - mapping.address < mapping.size:
                 return address - mapping.address + (mapping.physical or 0)
         return address
+
+    def virtual(self, physical: int) -> int:
+        for mapping in self._mappings:
+            if 0 <= (offset := physical - (mapping.physical or 0)) < mapping.size:
+                return mapping.address + offset
+        return physical
 
     def solver_pointer(self, number: int) -> int:
         """A fresh pointer that is known only within one run of a command."""
@@ -63,7 +75,7 @@ class Snapshot:
         """Whether it is in the frame of the dispatcher or of something that it calls."""
         variable = self.variable_at(address)
         is_other_variable = variable and variable.size and variable != self.variable_at(self.stack_pointer - 1)
-        return 0 < self.stack_pointer - address <= _STACK_REACH and not is_other_variable
+        return 0 < self.stack_pointer - address <= self._stack_reach and not is_other_variable
 
     def is_ram(self, address: int) -> bool:
         return any(address in span for span in self._ram)

@@ -46,7 +46,8 @@ class Study:
         self._max_steps = max_steps
         self._dead_ends = dead_ends_of(context)
         boot = next(boot for boot in context.findings(Boot) if boot.dispatcher == dispatcher)
-        self._snapshot = Snapshot(image, boot, context.findings(BootMemory))
+        place = next(command.message_path for command in context.findings(Command) if command.dispatcher == dispatcher)
+        self._snapshot = Snapshot(image, boot, context.findings(BootMemory), place.address if place else None)
         accesses = (*context.findings(MmioCall), *context.findings(MmioAccess))
         self._sites = {
             site.address: site for site in accesses if site.origin == "symbolic" and site.address is not None
@@ -101,7 +102,9 @@ class Study:
         """A failure here comes again in the command's own run, and is reported then."""
         with guarded(lambda _: None, command, "status"):
             paths = self._explorer(command, None, {}).search(min(self._max_steps, _STEPS_TO_A_RETURN))
-            return next((path for path in paths if path.ending in ("returned", "error")), None)
+            # One that found no message, as when the ring is empty, has written no status, whatever it returns.
+            served = (path for path in paths if path.has_message or path.is_dispatched or not command.message_loads)
+            return next((path for path in served if path.ending in ("returned", "error")), None)
         return None
 
     def _run(self, command: Command, status: Status | None, effects: dict[int, int]) -> Explorer:

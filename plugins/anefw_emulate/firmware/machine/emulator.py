@@ -81,6 +81,7 @@ class Emulator:
         self._registers = apply_settings(machine, self.layout, self.names, self.memory, self.bus)
         self._arguments = [self.names.address(text) for text in machine.arguments]
         self.given_registers = {*self._registers, *ARGUMENTS[: len(self._arguments)]}
+        self.given_addresses = {self.names.place(place) for place in machine.memory}
         self.bus.attach(mount_devices(machine, self, environment))
         for text in machine.stop.at:
             self.cpu.watch_address(self.names.address(text), partial(self._reach, text))

@@ -79,6 +79,8 @@ class CodeImage(Image):
     """What else the format says, for `describe`."""
     is_hosted: bool = False
     """Whether it is a program or a library that runs in a process, and not a kernel, a driver or firmware."""
+    is_module: bool = False
+    """Whether a running kernel loads it, as a Linux module or a kext. It reaches a device only through a mapping."""
 
     def __post_init__(self) -> None:
         if self.architecture != ARM64 and all(lint.rule != NOT_ARM64 for lint in self.lints):

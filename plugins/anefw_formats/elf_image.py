@@ -81,6 +81,7 @@ class _Reader:
             pointer_slots=(*self._pointer_slots, *self._got.values()) if self._is_movable else None,
             lints=tuple(self._lints),
             is_hosted=self._is_hosted(sections),
+            is_module=any(section.name == ".modinfo" for section in sections),
         )
         if architecture == ARM64:
             image = replace(image, stubs=plt_stubs(image))

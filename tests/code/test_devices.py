@@ -86,3 +86,13 @@ def test_the_links_of_a_list_are_no_registers_of_a_neighbour(compiled, analyzed)
     """
     findings = analyzed(compiled(PRELUDE + source, "-O2"))
     assert [finding.width for finding in findings if isinstance(finding, MmioAccess)] == [4] * 4
+
+
+@pytest.mark.parametrize(("section", "devices"), [(".info", {"0x34270000"}), (".modinfo", set())])
+def test_a_constant_is_no_device_in_a_kernel_module(compiled, analyzed, section, devices):
+    source = f"""
+    __attribute__((section("{section}"))) const char license[] = "license=GPL";
+    void encode(void) {{ USE((char *)0x3426f000, 1); }}
+    """
+    findings = analyzed(compiled(PRELUDE + source, "-O2"))
+    assert {finding.base for finding in findings if isinstance(finding, MmioAccess)} == devices

@@ -203,6 +203,28 @@ void measuring(struct element *m) {
         switch (m->type) { READS(1, a) READS(2, b) READS(3, c) READS(4, d) READS(5, b) READS(6, a) }
 }
 
+/* sign unbounded: handlers 0 1 2 3 */
+struct brief { u8 id; u32 a; };
+#define TAKES_BRIEF(id) APART void unbounded_##id(struct brief *m) { sink = m->a + id + __COUNTER__; }
+TAKES_BRIEF(0) TAKES_BRIEF(1) TAKES_BRIEF(2) TAKES_BRIEF(3)
+const struct { void (*handlers[4])(struct brief *); u64 other[252]; } briefs = {
+    {unbounded_0, unbounded_1, unbounded_2, unbounded_3}, {[0 ... 251] = 0x1122334455667788}};
+void unbounded(struct brief *m) { ((void (*const *)(struct brief *))&briefs)[m->id](m); sink = 0; }
+
+/* candidate nesting: unknown, list or a tree */
+FIVE(TAKES_MESSAGE, nesting)
+APART void nesting(struct message *m) {
+    switch (m->id) { FIVE(WITH_MESSAGE, nesting) case 7: nesting((struct message *)m->c); }
+    sink = 0;
+}
+
+/* candidate parsing: unknown, nothing shows */
+FIVE(TAKES_VALUE, parsing)
+void parsing(u32 option, u64 value) {
+    switch (option) { FIVE(WITH_VALUE, parsing) default: say("Unrecognized command-line option"); }
+    sink = 0;
+}
+
 /* candidate decoding: unknown, four letters */
 struct frame { u32 format, a; };
 #define CODECS(X, d) X(d, 0x34363248) X(d, 0x43564548) X(d, 0x30385056) X(d, 0x30395056)

@@ -47,6 +47,7 @@ def link(source: Source, file: MachOFile, chains: Chains, fixups: Iterable[Fixup
         details=describe(file) | {"fixups": len(memory.pointers)},
         lints=tuple(_lints(file, memory)),
         is_hosted=file.type == "dynamic linker" or any(True for _ in file.commands(Command.LOAD_DYLIB)),
+        is_module=file.type == "kext",
     )
     stubs = dict(read_stubs(file, image))
     image = replace(

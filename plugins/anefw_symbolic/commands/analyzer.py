@@ -12,7 +12,7 @@ from anefw_symbolic.deep import DeepAnalyzer, dead_ends_of, functions_of
 @dataclass(frozen=True)
 class CommandAnalyzer(DeepAnalyzer):
     name = "commands"
-    version = 9
+    version = 10
     requires = (Function, NoReturn)
     produces = (Command, CommandRead, DispatcherCandidate, ExternalMethod, AnalysisGap)
 

@@ -71,7 +71,7 @@ def switch(code: Code, paths: Sequence[Ending], takes_message: Callable[[Event],
             arms.append(Arm(number, first.arm if first else last_arms[number], call, events))
     shared = {event.effect for events in by_id.values() if _effects(events) - usual for event in events}
     has_own_default = bool(_effects(default) - shared)
-    return Switch(_without_filler(code, arms), default, wide, has_own_default)
+    return Switch(_without_filler(code, _within_tables(arms)), default, wide, has_own_default)
 
 
 def _is_refusal(events: Sequence[Event]) -> bool:
@@ -109,6 +109,12 @@ def _handler(
         if event.is_indirect or takes_message(event) or (users[event.target] == 1 and not has_stored):
             candidates.append(event)
     return min(candidates, key=lambda e: (users[e.target], not e.is_indirect, not takes_message(e)), default=None)
+
+
+def _within_tables(arms: list[Arm]) -> list[Arm]:
+    """An id with no bound reads past the end of a table of handlers. It comes to the table's call, and finds none."""
+    at_tables = {arm.address for arm in arms if arm.call and arm.call.is_indirect}
+    return [arm for arm in arms if _effects(arm.events) or arm.address not in at_tables]
 
 
 def _without_filler(code: Code, arms: list[Arm]) -> list[Arm]:

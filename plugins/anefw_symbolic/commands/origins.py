@@ -158,8 +158,9 @@ class _Search:
             # A raw image is all one section, and its variables lie among its code.
             return Origin.GLOBAL if section.writable or section.executable else Origin.CONSTANT
         end = max(section.end for section in image.sections)
-        is_own = image.base <= address < end + _OWN_MEMORY or address in image.imports or image.linked_in is not None
-        return Origin.GLOBAL if is_own else Origin.MAILBOX
+        if image.base <= address < end + _OWN_MEMORY or address in image.imports or image.linked_in is not None:
+            return Origin.GLOBAL
+        return Origin.UNKNOWN if image.is_module else Origin.MAILBOX
 
     def _through_pointer(self, scope: _Scope, word: Term, pointer: Term) -> Iterator[Origin]:
         if pointer.op == "result":

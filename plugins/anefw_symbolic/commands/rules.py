@@ -23,6 +23,7 @@ from anefw_symbolic.engine.terms import ARGUMENTS, STACK, Value, walk
 from anefw_symbolic.strings import string_at
 
 _ABOUT_COMMANDS = re.compile(r"(?<![a-z])(cmd|command|opcode|msg|message)(?![a-z])|(?-i:Cmd|Command)", re.IGNORECASE)
+_ABOUT_OPTIONS = re.compile("command.line", re.IGNORECASE)
 _ABOUT_STATUS = re.compile("status|state|result|error code|revision|version", re.IGNORECASE)
 _REFUSAL = re.compile("unknown|unsupported|not supported|unhandled|unexpected|unrecogni|invalid|bad ", re.IGNORECASE)
 
@@ -114,7 +115,9 @@ def is_named_distinctly(suspect: Suspect) -> bool:
         return any(call.is_indirect for call in suspect.calls) or _names_speak_of_commands(suspect)
     if sum(number > 0xFF for number in ids) >= _FEWEST_LARGE_IDS:
         return True
-    is_short_run = max(ids) < 2 * len(ids) and len(ids) <= _LONGEST_RUN_BY_CHANCE
+    # nfsd's table of the flags 1, 2, 4 and 8 is such a run too.
+    is_run = max(ids) < 2 * len(ids) or all(number.bit_count() == 1 for number in ids)
+    is_short_run = is_run and len(ids) <= _LONGEST_RUN_BY_CHANCE
     return naming.share >= _LEAST_SHARE_OF_TABLE and (not is_short_run or _names_speak_of_commands(suspect))
 
 
@@ -144,7 +147,8 @@ def _refusals(suspect: Suspect) -> list[str]:
     """The default arm's texts that say that a command is unknown."""
     arguments = {argument for event in suspect.switch.default for argument in likely_arguments(event)}
     texts = (string_at(suspect.code.image, argument) for argument in arguments if isinstance(argument, int))
-    return [text for text in texts if text and _ABOUT_COMMANDS.search(text) and _REFUSAL.search(text)]
+    refusals = (text for text in texts if text and _REFUSAL.search(text) and not _ABOUT_OPTIONS.search(text))
+    return [text for text in refusals if _ABOUT_COMMANDS.search(text)]
 
 
 def logs_unknown_command(suspect: Suspect) -> bool:
@@ -313,10 +317,12 @@ def _is_object(suspect: Suspect) -> bool:
 
 def _walks_records(suspect: Suspect) -> bool:
     """OP-TEE's ASN.1, and `measuring`. A queue of messages is walked too, but its handlers get them whole."""
-    if suspect.message is None or _passes_whole(suspect):
+    if suspect.message is None:
         return False
     if any(_is_recursion(suspect, event) for arm in suspect.cases for event in arm.events):
         return True
+    if _passes_whole(suspect):
+        return False
     address = suspect.word.args[0]
     events = (event for ending in suspect.endings for event in ending.events)
     later = {event.target for event in events if event.kind == "load" and event.site == suspect.load_site}

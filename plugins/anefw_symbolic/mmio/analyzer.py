@@ -16,7 +16,7 @@ _PART_SIZE = 0x40000
 @dataclass(frozen=True)
 class MmioAnalyzer(DeepAnalyzer):
     name = "symbolic"
-    version = 6
+    version = 7
     requires = (Function, NoReturn)
     produces = (MmioAccess, MmioCall, MmioPoll, MmioCandidate, AnalysisGap, CodeCoverage, SentField)
 

@@ -6,6 +6,7 @@ The rules run from the strongest evidence to the weakest. Each says which input 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from anefw import CodeImage
 from anefw_symbolic.mmio.origins import Origins
 from anefw_symbolic.mmio.shape import REGISTER_WIDTH, has_device_shape, is_volatile_device, looks_like_registers
 from anefw_symbolic.mmio.sources import Sources
@@ -19,6 +20,8 @@ _DECLARED = ("erratum", "accessor")
 _OF_THE_INSTRUCTION = ("erratum", "barrier")
 # In a process, constants are not physical addresses, and barriers, `volatile` and mappings serve threads and files.
 _ORDINARY_IN_A_PROCESS = ("absolute", "barrier", "mapped", "volatile")
+# A kernel's module has no physical addresses either. Those that nfsd seems to have, as 0x34270000, are error codes.
+_ORDINARY_IN_A_MODULE = ("absolute",)
 # How many calls deep a parameter inherits a verdict. More would let one error flood the image.
 _CALL_DEPTH = 2
 # In armmmci, the next function uses another structure's member at the same offset, and must not decide alone.
@@ -36,10 +39,10 @@ class Reach(NamedTuple):
 
 
 class Devices:
-    def __init__(self, surveys: Sequence[Survey], origins: Origins, *, is_hosted: bool) -> None:
+    def __init__(self, image: CodeImage, surveys: Sequence[Survey], origins: Origins) -> None:
         self._surveys = surveys
         self._origins = origins
-        self._is_hosted = is_hosted
+        self._weak = ("shape", *_ORDINARY_IN_A_PROCESS * image.is_hosted, *_ORDINARY_IN_A_MODULE * image.is_module)
         self._uses = Uses(surveys)
         self._sources = Sources(self._uses, origins)
         self._device_members: set[Member] = set()
@@ -56,7 +59,7 @@ class Devices:
 
     def is_candidate(self, verdict: Verdict) -> bool:
         """Whether the evidence is too weak for a finding."""
-        return verdict.basis == "shape" or (self._is_hosted and verdict.basis in _ORDINARY_IN_A_PROCESS)
+        return verdict.basis in self._weak
 
     def reached(self) -> Iterator[Reach]:
         """The sites that reach a device. An accessor and the calls to it vouch for each other."""

@@ -17,7 +17,7 @@ from anefw_symbolic.mmio.tables import Tables
 
 def findings(image: CodeImage, surveys: Sequence[Survey], *, linux_hints: bool) -> Iterator[Finding]:
     origins = Origins(image, surveys, linux_hints=linux_hints)
-    devices = Devices(surveys, origins, is_hosted=image.is_hosted)
+    devices = Devices(image, surveys, origins)
     names = Names(surveys)
     reached = sorted(devices.reached(), key=lambda reach: reach.site.address)
     yield from open_questions(surveys, origins, devices, reached)

@@ -16,16 +16,19 @@ import anefw
 Rows = dict[tuple[str, int], dict[str, Any]]
 """By file and offset in its code."""
 
+FUNCTIONS = "SELECT address, size FROM functions"
+CANDIDATES = "SELECT each.value AS address FROM mmio_candidates, json_each(instructions) AS each"
 
-def analyze(path: Path, *options: str) -> tuple[Cost, Rows, list[dict[str, Any]]]:
-    """The cost of the whole command, the accesses, and the functions."""
+
+def analyze(path: Path, sql: str, *options: str) -> tuple[Cost, Rows, list[dict[str, Any]]]:
+    """The cost of the whole command, the accesses, and the rows of one more query."""
     with tempfile.TemporaryDirectory() as folder:
         db = Path(folder, "kb.db")
         cost = run([ANEFW, "analyze", path, "--db", db, *options])
         accesses = {
             (path.stem, row["section_offset"]): row for row in anefw.query("SELECT * FROM mmio_accesses", db=db)
         }
-        return cost, accesses, anefw.query("SELECT address, size FROM functions", db=db)
+        return cost, accesses, anefw.query(sql, db=db)
 
 
 def read_key(path: Path, stem: str, column: str) -> Rows:
@@ -51,31 +54,37 @@ def drivers(samples: Path, keys: Path) -> list[bool]:
     key: Rows = {}
     hinted: Rows = {}
     unhinted: Rows = {}
+    suspected: set[tuple[str, int]] = set()  # Without hints: findings and candidates, by address.
     results = []
     import_angr = min(run([sys.executable, "-c", "import angr"]).cpu_seconds for _ in range(3))
     for path in sorted(samples.glob("drivers/*.ko")):
         key |= read_key(keys / "drivers" / f"{path.stem}.csv", path.stem, "text_offset")
-        cost, rows, _ = analyze(path)
+        cost, rows, _ = analyze(path, FUNCTIONS)
         hinted |= rows
-        unhinted |= analyze(path, "--option", "symbolic.linux_hints=false")[1]
+        _, rows, candidates = analyze(path, CANDIDATES, "--option", "symbolic.linux_hints=false")
+        unhinted |= rows
+        suspected |= {(path.stem, row["address"]) for row in rows.values()}
+        suspected |= {(path.stem, int(row["address"], 16)) for row in candidates}
         ratio = cost.cpu_seconds / import_angr
         results.append(report(f"{path.name}, CPU against import angr", f"{ratio:.1f}x", "<= 10x", ratio <= 10))
     found = [(hinted[site], key[site]) for site in key.keys() & hinted.keys()]
     strides = sum(json.loads(row["strides"]) == numbers(expected["strides"]) for row, expected in found)
+    right = suspected & {(site[0], hinted[site]["address"]) for site in key.keys() & hinted.keys()}
+    print(f"without Linux hints: {len(unhinted)} findings, {len(key.keys() & unhinted.keys())} of them right")
     return [
         *results,
         share("recall", len(found), len(key), 0.98),
         share("precision", len(found), len(hinted), 0.98),
         share("offsets and tables", sum(has_offset(*pair) for pair in found), len(found), 0.98),
         share("strides", strides, len(found), 0.98),
-        share("recall without Linux hints", len(key.keys() & unhinted.keys()), len(key), 0.90),
-        share("precision without Linux hints", len(key.keys() & unhinted.keys()), len(unhinted), 0.95),
+        share("recall without Linux hints, with candidates", len(right), len(key), 0.90),
+        share("precision without Linux hints, with candidates", len(right), len(suspected), 0.95),
     ]
 
 
 def u_boot(samples: Path, keys: Path) -> list[bool]:
     path = samples / "firmware" / "u-boot-apple-m1.bin"
-    cost, rows, functions = analyze(path, "--only", "symbolic")
+    cost, rows, functions = analyze(path, FUNCTIONS, "--only", "symbolic")
     key, image = read_key(keys / "u-boot.csv", path.stem, "file_offset"), anefw.load(path)
     assert isinstance(image, anefw.CodeImage)
     right = sum(

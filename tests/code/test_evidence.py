@@ -270,6 +270,12 @@ def test_a_case_from_the_trials(shared, analyzed, file, offsets):
     assert sorted(offset for device in found.values() for offset in device) == offsets
 
 
+def test_a_driver_that_only_calls_accessors_has_a_register_map(shared, tmp_path):
+    db = tmp_path / "k.db"
+    anefw.analyze(shared / "trials/cases/kext_helper_mmio/in.o", db=db)
+    assert [row["offset"] for row in anefw.query("register-map", db=db)] == [0x44, 0x48, 0x1000]
+
+
 def test_the_stubs_of_a_shared_library_lead_to_its_imports(tmp_path):
     (tmp_path / "code.c").write_text(PRELUDE + DEAD_ENDS)
     zig(tmp_path, "clang", "-target", "aarch64-linux-gnu", "-O2", "-fPIC", "-mbranch-protection=bti", "-c", "code.c")

@@ -42,7 +42,7 @@ _UNPLACED = f"""
 @dataclass(frozen=True)
 class RegisterAnalyzer(CorpusAnalyzer):
     name = "registers"
-    version = 3
+    version = 4
     requires = (MmioAccess, MmioCall, MmioPoll)
     produces = (MmioRegister, MmioField)
     queries = (
@@ -56,7 +56,7 @@ class RegisterAnalyzer(CorpusAnalyzer):
         from anefw_symbolic.registers.rows import candidate_specs, register_rows
 
         images = """SELECT DISTINCT image FROM images WHERE generation = :generation AND kind = 'code'
-            AND image IN (SELECT image FROM mmio_accesses) ORDER BY image"""
+            AND image IN (SELECT image FROM mmio_accesses UNION SELECT image FROM mmio_calls) ORDER BY image"""
         for image in (row["image"] for row in corpus.query(images)):
             accesses = [*_findings(corpus, MmioAccess, image), *_findings(corpus, MmioCall, image)]
             polls = {(poll.address, poll.instruction) for poll in _findings(corpus, MmioPoll, image)}

@@ -10,7 +10,7 @@ from anefw.arm64 import decode_all, without_authentication
 from anefw.model.code import CodeImage, Section
 
 
-class _Region(cle.Section, cle.Segment):
+class _Region(cle.Section, cle.Segment):  # type: ignore[misc]
     """angr asks sections for some permissions, and segments for others."""
 
     is_readable = True
@@ -29,7 +29,7 @@ class _Region(cle.Section, cle.Segment):
         return self._section.executable
 
 
-class ImageBackend(cle.Backend):
+class ImageBackend(cle.Backend):  # type: ignore[misc]
     def __init__(self, image: CodeImage) -> None:
         entry = image.base if image.entry is None else image.entry
         super().__init__(None, io.BytesIO(), is_main_bin=True, arch=archinfo.ArchAArch64(), entry_point=entry)

@@ -83,7 +83,9 @@ def test_a_function_that_takes_too_much_memory_to_decompile_is_one_line(program,
 
     monkeypatch.setattr("anefw_symbolic.listing.decompiler._run_angr", hungry)
     error = cli("explain", program, "--function", "other", code=1).stderr
-    assert error == "error: angr cannot decompile other(int) (it needs over 1 MiB); `anefw disasm` lists it\n"
+    # Python 3.12 warns of a fork if an earlier test has left a thread.
+    lines = [line for line in error.splitlines() if not line.startswith("warning:")]
+    assert lines == ["error: angr cannot decompile other(int) (it needs over 1 MiB); `anefw disasm` lists it"]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ ldraa x8, [x0, #16]   ->   ldr x8, [x0, #16]     pointers in a loaded image are 
 irg x1, sp            ->   mov x1, sp            and never tagged
 """
 
-from anefw.arm64.instructions import NOP, Flow, decode
+from anefw.arm64.instructions import NOP, UNPRIVILEGED_BIT, Flow, decode
 
 _LDAR, _LDR_UNSIGNED, _LDUR, _PRE_INDEX = 0x08DFFC00, 0xF9400000, 0xF8400000, 0xC00
 _RET, _ADD_IMMEDIATE, _SUB_IMMEDIATE, _ADD_EXTENDED, _ADD_SHIFTED = (
@@ -34,7 +34,7 @@ ATOMICS = (
 )
 """How the mnemonics start of the instructions that read, change and write memory in one step."""
 _PREFETCHES = ("prfm", "prfum", "prfb", "prfh", "prfw", "prfd")
-_UNPRIVILEGED, _ORDERS_ALL, _TEMPORAL, _SIGNED_INDEX = 1 << 11, 1 << 15, 1 << 24, 1 << 15
+_ORDERS_ALL, _TEMPORAL, _SIGNED_INDEX = 1 << 15, 1 << 24, 1 << 15
 _LDP, _RT2 = 0x29400000, 0x7C00
 
 
@@ -61,7 +61,7 @@ def plain_equivalent(word: int) -> int:
     if name in _PREFETCHES:
         return NOP
     if name.startswith(("ldtr", "sttr")):
-        return word & ~_UNPRIVILEGED  # ldur, stur
+        return word & ~UNPRIVILEGED_BIT  # ldur, stur
     if name.startswith(("ldlar", "stllr")):
         return word | _ORDERS_ALL  # ldar, stlr
     if name in ("ldnp", "stnp"):

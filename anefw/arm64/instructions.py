@@ -86,7 +86,7 @@ _LITERAL_SIZES = {"ldr w, #": 4, "ldr x, #": 8, "ldrsw x, #": 4, "ldr s, #": 4, 
 _NO_RESULT = ("st", "cmp", "cmn", "tst", "ccm", "msr", "prf")
 _PAIR_LOADS = ("ldp", "ldnp", "ldxp", "ldaxp")
 _ACCESS_KIND, _ATOMIC, _UNPRIVILEGED = 0x3F200C00, 0x38200000, 0x38000800
-_UNPRIVILEGED_BIT = 0x800
+UNPRIVILEGED_BIT = 0x800
 _LOW_64 = (1 << 64) - 1
 
 
@@ -212,7 +212,7 @@ def decode(word: int) -> Instruction:
     for _, _, mnemonic, operands in _capstone().disasm_lite(word.to_bytes(4, "little"), 0):
         return Instruction(word, mnemonic, operands)
     # Capstone 5 refuses `ldtr w1, [x1]`, which loads its own base. It differs from `ldur` in one bit.
-    if word & _ACCESS_KIND == _UNPRIVILEGED and (plain := decode(word ^ _UNPRIVILEGED_BIT)).text.startswith("ldur"):
+    if word & _ACCESS_KIND == _UNPRIVILEGED and (plain := decode(word ^ UNPRIVILEGED_BIT)).text.startswith("ldur"):
         return Instruction(word, plain.mnemonic.replace("ldur", "ldtr"), plain.operands)
     names = (name for name, (bits, value) in _UNKNOWN_TO_CAPSTONE.items() if word & bits == value)
     return Instruction(word, next(names, ""), "")

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+from anefw_symbolic.mmio.trails import POINTER_SIZE
 from anefw_symbolic.mmio.uses import Use
 
 REGISTER_WIDTH = 4
-_POINTER_WIDTH = 8
 _MIN_WORDS = 3
 _WORDS_PER_NARROW_ACCESS = 8
 _BEYOND_MOST_STRUCTURES = 0x1000
@@ -14,7 +14,7 @@ _BEYOND_MOST_STRUCTURES = 0x1000
 def is_volatile_device(use: Use, namesakes: Iterable[Sequence[Use]]) -> bool:
     """Whether it has a device's shape, and is used as a compiler would not leave plain memory."""
     # Linux's `list_del` stores two pointers, through a member that lies where another structure keeps a base.
-    moves_only_pointers = all(site.width == _POINTER_WIDTH for site in use.sites)
+    moves_only_pointers = all(site.width == POINTER_SIZE for site in use.sites)
     groups = () if moves_only_pointers else ([use], *_companies(use, namesakes))
     return any(_is_volatile(group) and looks_like_registers(group) for group in groups)
 

@@ -12,12 +12,12 @@ from typing import Any
 
 import click
 
-from anefw import __version__
 from anefw.cli.options import current_environment, folder_options
 from anefw.cli.output import note
 from anefw.errors import AnefwError, NoEffectWarning, UsageError
 from anefw.inputs import tracking_inputs
 from anefw.text import unknown_name
+from anefw.version import __version__
 
 # Each is the command of the same name in the module of the same name, imported only when it is wanted.
 _CORE_VERBS = (

@@ -1,26 +1,16 @@
 """Compile operations to programs. See docs/compiler.md."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import lazy_loader
 
 from anefw import hookimpl
 
 if TYPE_CHECKING:
     import click
 
-    from anefw_compile.builder import Builder, Value
-    from anefw_compile.output import save
-else:
-
-    def __getattr__(name: str) -> Any:
-        """The public names need numpy, which most verbs do without."""
-        from importlib import import_module
-
-        if name not in __all__:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{'output' if name == 'save' else 'builder'}"), name)
-
-
-__all__ = ["Builder", "Value", "save"]
+# pluggy finds hooks with `dir`, so the loader's `__dir__`, which lists only the public names, is left out.
+__getattr__, _, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
 @hookimpl

@@ -1,25 +1,16 @@
 """Publish what is known: a manual of each chip, and exports for other tools."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import lazy_loader
 
 from anefw import Exporter, hookimpl
 
 if TYPE_CHECKING:
     import click
 
-    from anefw_report.site.build import report
-else:
-
-    def __getattr__(name: str) -> Any:
-        """Only `report` needs the pages and Jinja."""
-        if name != "report":
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from anefw_report.site.build import report
-
-        return report
-
-
-__all__ = ["report"]
+# pluggy finds hooks with `dir`, so the loader's `__dir__`, which lists only the public names, is left out.
+__getattr__, _, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
 @hookimpl

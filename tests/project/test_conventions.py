@@ -19,7 +19,7 @@ def test_every_public_name_exists(name):
 
 
 def test_plugins_use_only_the_public_api():
-    public = {name: {*importlib.import_module(name).__all__, "__version__", "isa"} for name in PUBLIC_MODULES}
+    public = {name: set(importlib.import_module(name).__all__) for name in PUBLIC_MODULES}
     private = []
     for path in (*(ROOT / "plugins").rglob("*.py"), *(ROOT / "examples").rglob("*.py")):
         for node in ast.walk(ast.parse(path.read_text())):

@@ -1,0 +1,5 @@
+# The public names. Each is imported on first use.
+
+from .builder import Builder as Builder
+from .builder import Value as Value
+from .output import save as save

@@ -13,7 +13,7 @@ from anefw.errors import UsageError
 from anefw.files.locator import Listing
 from anefw.isa.memory import Buffer, Tensor, make_tensor
 from anefw.model.images import Hints
-from anefw.spec import Specs
+from anefw.spec import Specs, common_datapath
 from anefw.spec.library import GENERATION_NAME
 from anefw.text import parse_integer
 
@@ -131,14 +131,15 @@ def _entry_hints(entry: _Entry, common: Hints, specs: Specs) -> Hints:
         raise _mistake(entry.place, "the scratch size is impossible")
     if not 0 <= (entry.base or 0) < 1 << 64:
         raise _mistake(entry.place, "the base address does not fit 64 bits")
+    hints = _with_generation(common, entry.generation, specs, entry.place)
     return replace(
-        _with_generation(common, entry.generation, specs, entry.place),
+        hints,
         listed=True,
         format=entry.format and entry.format.lower(),
         base=entry.base,
         synthetic=common.synthetic if entry.synthetic is None else entry.synthetic,
         buffers=tuple(Buffer(scratch.slot, scratch.size) for scratch in entry.scratch),
-        tensors=tuple(map(_tensor, entry.tensors)),
+        tensors=tuple(_tensor(tensor, hints.generation, specs) for tensor in entry.tensors),
         parameters={str(name): value for name, value in entry.parameters.items()},
         layers={str(name): tasks for name, tasks in entry.layers.items()},
     )
@@ -157,10 +158,19 @@ def _with_generation(hints: Hints, name: str | None, specs: Specs, place: Place)
     return replace(hints, generation=generation, generation_source="manifest")
 
 
-def _tensor(entry: _Tensor) -> Tensor:
+def _tensor(entry: _Tensor, generation: str | None, specs: Specs) -> Tensor:
+    """Without `strides`, its rows are padded as on its chip, or as on most chips if that has no spec."""
+    spec = specs.get(generation) if generation and not entry.strides else None
+    datapath = spec.datapath if spec else common_datapath()
     try:
         return make_tensor(
-            str(entry.name), entry.direction, entry.slot, entry.shape, entry.strides, entry.dtype.lower()
+            str(entry.name),
+            entry.direction,
+            entry.slot,
+            entry.shape,
+            entry.strides,
+            entry.dtype.lower(),
+            datapath=datapath,
         )
     except ValueError as error:
         raise _mistake(entry.place, str(error)) from None

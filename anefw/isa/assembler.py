@@ -126,7 +126,7 @@ class _Assembler:
         )
         dtype = given.get("dtype", "fp16").lower()
         slot, datapath = self.free_slot(given), self.spec.datapath
-        tensor = make_tensor(name, "in" if is_input else "out", slot, shape, strides, dtype, datapath)
+        tensor = make_tensor(name, "in" if is_input else "out", slot, shape, strides, dtype, datapath=datapath)
         self.tensors.append(tensor._replace(size=_number(given.get("size", str(tensor.size)), 48)))
 
     def add_scratch(self, tokens: list[str]) -> None:

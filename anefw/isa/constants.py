@@ -35,7 +35,7 @@ def fetch_constants(program: Program, operation: Operation, fetch: Fetch | None 
     streams = [fetch(run, "weights")[lead:] for run in operation.weight_runs]
     if operation.neural.weights.round_stride is not None:
         return Constants(_from_tensor(layout, streams), None, table)
-    weights, biases = unpack_weights(layout, streams, program.spec.datapath)
+    weights, biases = unpack_weights(layout, streams)
     return Constants(weights if layout.inputs else None, biases, table)
 
 

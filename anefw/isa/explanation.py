@@ -39,9 +39,10 @@ def _neural(program: Program, operation: Operation, neural: Neural, value: str) 
     assert operation.input is not None and operation.output is not None
     details = [value]
     if neural.weights and operation.kind == "convolve":
-        details.append(slot_place(program, *neural.weights.extent[:2]))
+        details.append(slot_place(program, neural.weights.slot, neural.weights.offset))
         details += [neural.weights.dtype] if neural.weights.dtype != "fp16" else []
-        details += [f"palette={neural.weights.palette_bits} bits"] if neural.weights.palettized else []
+        if neural.weights.palette_bits is not None:
+            details.append(f"palette={neural.weights.palette_bits} bits")
     if operation.function != "copy":
         groups = operation.input.groups // (operation.batch or 1)
         details.append(f"channels={operation.input.channels * groups}->{operation.output.channels * groups}")

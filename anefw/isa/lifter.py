@@ -1,5 +1,6 @@
 """Lift tasks to operations, reading their registers by role alone."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import compress
 from operator import itemgetter
@@ -55,11 +56,11 @@ def lift(stream: Stream, first: int = 0) -> list[Operation]:
             known.update(kind="unknown", reason=str(refusal))
         except KeyError as missing:
             known.update(kind="unknown", reason=_why_missing(stream, missing.args[0]))
-        operation = Operation(first + position, **known)
+        operation = Operation(task=first + position, **known)
         doubts = auditor.doubts(stream.tasks[position], partial(_roles_read, spec, roles, operation))
         if not operation.reason:
             doubts += (*beyond_limits(operation), *(told_apart(spec.checked, roles) if spec.checked else ()))
-        operations[position] = operation._replace(doubts=doubts) if doubts else operation
+        operations[position] = replace(operation, doubts=doubts) if doubts else operation
     return [operations[position] for position in range(len(operations))]
 
 
@@ -121,11 +122,10 @@ def _lift_neural(spec: Spec, roles: Roles, known: dict[str, Any]) -> tuple[Kind,
         scale=roles["ne.post_scale"] / 2 ** roles["ne.post_shift"],
         accumulator_bias=0.0 if function == "copy" else roles["ne.accumulator_bias"],
         padding=roles["kernel.padding_mode"],
+        upsample=upsample,
         **_flags(roles, tables.NEURAL_FLAGS),
         **_attributes(roles, tables.NEURAL),
     )
-    if upsample != (1, 1):
-        known["neural"] = known["neural"]._replace(upsample=upsample)
     return kind, function
 
 
@@ -146,17 +146,16 @@ def _weights(spec: Spec, roles: Roles, output: Shape, kind: Kind) -> Weights | N
         if None in values or len(values) < sum(map(bool, enabled)):
             raise KeyError(role)
     cores = zip([base + offset for offset in offsets], sizes, strict=True)
-    counts = {name: 1 << roles[role] for name, role in tables.WEIGHT_EXPONENTS.items() if role in roles}
-    dtype = _named(roles, "weights.format")
-    weights = Weights(roles["weights.slot"], tuple(cores), dtype, **_flags(roles, tables.WEIGHT_FLAGS), **counts)
-    extra: dict[str, Any] = {"fills_lower_cores": True} if roles["task.fill_lower_cores"] else {}
-    if weights.palettized:
-        extra["palette_bits"] = roles["weights.palette_bits"]
-    if weights.run_time and kind == "convolve" and "weights.round_stride" in spec.roles:
-        has_rounds = output.channels > len(offsets) * (weights.lanes or 1)
-        extra["round_stride"] = roles["weights.round_stride"] if has_rounds else 0
-        extra["group_stride"] = roles["weights.group_stride"] if output.groups > 1 and not weights.shared else 0
-    return weights._replace(**extra) if extra else weights
+    known = {name: 1 << roles[role] for name, role in tables.WEIGHT_EXPONENTS.items() if role in roles}
+    known |= {"dtype": _named(roles, "weights.format"), "slot": roles["weights.slot"]}
+    known |= _flags(roles, tables.WEIGHT_FLAGS)
+    if roles["weights.palettized"]:
+        known["palette_bits"] = roles["weights.palette_bits"]
+    if known["run_time"] and kind == "convolve" and "weights.round_stride" in spec.roles:
+        has_rounds = output.channels > len(offsets) * known.get("lanes", 1)
+        known["round_stride"] = roles["weights.round_stride"] if has_rounds else 0
+        known["group_stride"] = roles["weights.group_stride"] if output.groups > 1 and not known["shared"] else 0
+    return Weights(cores=tuple(cores), **known)
 
 
 def _unicast_inputs(roles: Roles) -> int | None:
@@ -196,9 +195,9 @@ def _lift_planar(spec: Spec, roles: Roles, known: dict[str, Any]) -> tuple[Kind,
         **_attributes(roles, tables.PLANAR),
     )
     if roles["pe.clamp"]:
-        known["planar"] = known["planar"]._replace(clamp=_clamp(spec, roles))
+        known["planar"] = replace(known["planar"], clamp=_clamp(spec, roles))
     if kind == "pool":
-        known["planar"] = known["planar"]._replace(window=_kernel(roles), padding=roles["kernel.padding_mode"])
+        known["planar"] = replace(known["planar"], window=_kernel(roles), padding=roles["kernel.padding_mode"])
         return kind, tables.POOL_FUNCTIONS[_named(roles, "pe.pool_mode")]
     if source_count == 1:
         return kind, tables.LONE_FUNCTIONS[function]

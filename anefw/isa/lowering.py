@@ -1,10 +1,10 @@
 """Lower operations to tasks: the inverse of lifting."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 from anefw.errors import UnsupportedError
-from anefw.extended import Extended
 from anefw.isa import role_tables as tables
 from anefw.isa.lifter import lift
 from anefw.isa.operations import Neural, Operation, Planar, View, Weights
@@ -42,7 +42,7 @@ def lower(spec: Spec, operations: Sequence[Operation]) -> Stream:
 def check_lifts(stream: Stream, operations: Sequence[Operation]) -> None:
     """Raise `UnsupportedError` unless the tasks compute these operations. Task numbers and idle strides may differ."""
     for wanted, lifted in zip(operations, lift(stream), strict=True):
-        wanted = wanted._replace(task=lifted.task, input_relu=_input_relu(wanted))
+        wanted = replace(wanted, task=lifted.task, input_relu=_input_relu(wanted))
         if fault := lifted.reason or next(_differences("", wanted, lifted), None):
             raise UnsupportedError(f"task {lifted.task} does not fit {stream.spec.generation}: {fault}")
 
@@ -52,14 +52,21 @@ def _differences(path: str, wanted: Any, lifted: Any) -> Iterator[str]:
         wanted = wanted.without_idle_strides()
     if wanted == lifted:
         return
-    if isinstance(wanted, tuple) and type(wanted) is type(lifted) and len(wanted) == len(lifted):
-        for name, *parts in zip(getattr(wanted, "_fields", range(len(wanted))), wanted, lifted, strict=True):
-            yield from _differences(f"{path}.{name}", *parts)
-        extended = (part for part in (wanted, lifted) if isinstance(part, Extended))
-        for name in {name for part in extended for name in part.extra()}:
-            yield from _differences(f"{path}.{name}", getattr(wanted, name), getattr(lifted, name))
+    parts, lifted_parts = _parts(wanted), _parts(lifted)
+    if parts and type(wanted) is type(lifted) and len(parts) == len(lifted_parts):
+        for name, part in parts.items():
+            yield from _differences(f"{path}.{name}", part, lifted_parts[name])
     else:
         yield f"its {path[1:]} would be {lifted}, not {wanted}"
+
+
+def _parts(value: Any) -> dict[str | int, Any]:
+    """What makes up a dataclass or a tuple, by name or position. A number or a text has no parts."""
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value) if field.compare}
+    if isinstance(value, tuple):
+        return dict(zip(getattr(value, "_fields", range(len(value))), value, strict=True))
+    return {}
 
 
 def lower_roles(
@@ -155,18 +162,18 @@ def _neural(spec: Spec, operation: Operation, neural: Neural) -> Roles:
 
 
 def _weights(spec: Spec, weights: Weights) -> Roles:
-    base = weights.extent.offset if "weights.base" in spec.roles else 0
+    base = weights.offset if "weights.base" in spec.roles else 0
     counts = _by_table(tables.WEIGHT_EXPONENTS, weights)
     extra = {
         "weights.palette_bits": weights.palette_bits,
         "weights.round_stride": weights.round_stride,
         "weights.group_stride": weights.group_stride,
-        "task.fill_lower_cores": weights.fills_lower_cores,
     }
     return {
         **{role: value for role, value in extra.items() if value},
         **_by_table(tables.WEIGHT_FLAGS, weights),
         **{role: count.bit_length() - 1 for role, count in counts.items() if count},
+        "weights.palettized": weights.palette_bits is not None,
         "weights.format": weights.dtype,
         "weights.slot": weights.slot,
         "weights.base": base,

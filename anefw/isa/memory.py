@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from anefw.evidence import Evidence
-from anefw.spec import Datapath, common_datapath
+from anefw.spec import Datapath
 
 ELEMENT_TYPES = {"uint8": "<u1", "int8": "<i1", "int16": "<i2", "uint16": "<u2", "fp16": "<f2", "fp32": "<f4"}
 """Each type of element, as numpy writes it."""
@@ -35,10 +35,10 @@ class Buffer(NamedTuple):
         return "scratch" if self.data is None else "constants"
 
 
-def row_size(width: int, dtype: str, datapath: Datapath | None = None) -> int:
+def row_size(width: int, dtype: str, datapath: Datapath) -> int:
     """The bytes of a row, padded as the compiler pads it."""
     size = width * ELEMENT_SIZES[dtype]
-    return size + -size % (datapath or common_datapath()).row_bytes
+    return size + -size % datapath.row_bytes
 
 
 def make_tensor(
@@ -48,7 +48,8 @@ def make_tensor(
     shape: tuple[int, ...],
     strides: tuple[int, ...] = (),
     dtype: str = "fp16",
-    datapath: Datapath | None = None,
+    *,
+    datapath: Datapath,
 ) -> Tensor:
     """Describe a tensor, by default with rows padded as the compiler pads them. May raise `ValueError`."""
     if len(shape) != 4 or not all(0 < size < 1 << 32 for size in shape):

@@ -1,10 +1,9 @@
 """The operation layer: what a task computes, in terms that hold for every generation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 from typing import Literal, NamedTuple
 
-from anefw.extended import Extended
 from anefw.isa.memory import ELEMENT_SIZES, Tensor
 
 Kind = Literal["convolve", "pool", "elementwise", "reduce", "unknown"]
@@ -86,26 +85,23 @@ class Window(NamedTuple):
     pad_left: int = 0
 
 
-class _Weights(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Weights:
+    """Where each core fetches its weights, and how they are packed."""
+
     slot: int
     cores: tuple[tuple[int, int], ...]
     """Offset and size for each core that fetches."""
-    dtype: str
-    sparse: bool
-    palettized: bool
-    run_time: bool
+    dtype: str = "fp16"
+    sparse: bool = False
+    run_time: bool = False
     active_cores: int | None = None
     lanes: int | None = None
     """The most output channels that a core works on at once."""
     shared: bool = False
     """Every group uses the same weights, as the items of a batch do."""
-
-
-class Weights(Extended, _Weights):
-    """Where each core fetches its weights, and how they are packed."""
-
     palette_bits: int | None = None
-    """The size of an index into the palette."""
+    """The size of an index, where the weights are indices into a palette."""
     fills_lower_cores: bool = False
     """The last round gives its first cores all of their lanes, where otherwise all cores share it evenly."""
     round_stride: int | None = None
@@ -113,55 +109,50 @@ class Weights(Extended, _Weights):
     group_stride: int = 0
 
     @property
-    def extent(self) -> Extent:
-        """What `cores` covers. `Operation.weight_extent` has the later rounds too."""
-        start = min(self.cores)[0]
-        return Extent(self.slot, start, max(map(sum, self.cores)) - start)
+    def offset(self) -> int:
+        """Where the first of them lies in the slot."""
+        return min(offset for offset, _ in self.cores)
 
 
-class _Neural(NamedTuple):
-    window: Window
-    inputs_per_output: int | None
+@dataclass(frozen=True, kw_only=True)
+class Neural:
+    """A pass of the neural cores: combine a window of inputs, add the bias, scale, and activate."""
+
+    window: Window = field(default_factory=Window)
+    inputs_per_output: int | None = None
     """Each output channel reads this many input channels of its own; `None` if it reads all of its group."""
-    weights: Weights | None
-    table: Extent | None
+    weights: Weights | None = None
+    table: Extent | None = None
     """The lookup table, where it is not at the head of each core's weights."""
-    bias: bool
-    channel_scale: bool
-    scale: float
-    activation: str
+    bias: bool = False
+    channel_scale: bool = False
+    scale: float = 1.0
+    activation: str = "none"
     accumulator_bias: float = 0.0
     """What every sum starts from."""
     padding: str | int = "zero"
     """What lies outside the input: `zero`, `lowest`, `edge`, or the number of a mode that is not understood."""
-
-
-class Neural(Extended, _Neural):
-    """A pass of the neural cores: combine a window of inputs, add the bias, scale, and activate."""
-
     upsample: tuple[int, int] = (1, 1)
     """Each place of the window gives this many rows and columns of outputs, each phase with weights of its own."""
 
 
-class _Planar(NamedTuple):
-    negate_first: bool
-    negate_second: bool
-    pre_scale: float
-    scale: float
-    bias: float
-    condition: str
-    reduction: str | None
-    final_scale: float
-    epsilon: float
-    activation: str
-
-
-class Planar(Extended, _Planar):
+@dataclass(frozen=True, kw_only=True)
+class Planar:
     """A pass of the planar engine: `f(±a, ±b * pre_scale) * scale + bias`, then the other steps in order.
 
     A lone source is `a * pre_scale`.
     """
 
+    negate_first: bool = False
+    negate_second: bool = False
+    pre_scale: float = 1.0
+    scale: float = 1.0
+    bias: float = 0.0
+    condition: str = "none"
+    reduction: str | None = None
+    final_scale: float = 1.0
+    epsilon: float = 0.0
+    activation: str = "none"
     clamp: tuple[float, float] | None = None
     """The limits of the value after the condition. A ReLU has 0 and infinity."""
     window: Window | None = None
@@ -180,21 +171,8 @@ class Doubt:
     message: str
 
 
-class _Operation(NamedTuple):
-    task: int
-    kind: Kind
-    function: str | None = None
-    input: Shape | None = None
-    output: Shape | None = None
-    sources: tuple[View, ...] = ()
-    result: View | None = None
-    input_relu: tuple[bool, ...] = ()
-    neural: Neural | None = None
-    planar: Planar | None = None
-    reason: str | None = None
-
-
-class Operation(Extended, _Operation):
+@dataclass(frozen=True, kw_only=True)
+class Operation:
     """One task. An `unknown` one has a `reason`, and as much of the rest as could be read.
 
     | Kind | `function` |
@@ -208,8 +186,18 @@ class Operation(Extended, _Operation):
     `affine` is `(a + b[0]) * b[1]`.
     """
 
-    doubts: tuple[Doubt, ...] = ()
-    _not_compared = ("doubts",)
+    task: int = 0
+    kind: Kind
+    function: str | None = None
+    input: Shape | None = None
+    output: Shape | None = None
+    sources: tuple[View, ...] = ()
+    result: View | None = None
+    input_relu: tuple[bool, ...] = ()
+    neural: Neural | None = None
+    planar: Planar | None = None
+    reason: str | None = None
+    doubts: tuple[Doubt, ...] = field(default=(), compare=False)
 
     @property
     def not_modelled(self) -> tuple[str, ...]:
@@ -260,13 +248,15 @@ class Operation(Extended, _Operation):
     def weight_extent(self) -> Extent | None:
         """From the first byte of the weights to the last."""
         weights = self.neural.weights if self.neural else None
-        if weights is None or self.output is None or weights.round_stride is None:
-            return weights and weights.extent
+        if weights is None:
+            return None
+        start = weights.offset
+        if self.output is None or weights.round_stride is None:
+            return Extent(weights.slot, start, max(map(sum, weights.cores)) - start)
         turns, last = divmod((self.output.channels - 1) // (weights.lanes or 1), len(weights.cores))
         end = max(map(sum, weights.cores[: last + 1])) + turns * weights.round_stride
         if turns:
             end = max(end, max(map(sum, weights.cores)) + (turns - 1) * weights.round_stride)
-        start = weights.extent.offset
         return Extent(weights.slot, start, end + (self.output.groups - 1) * weights.group_stride - start)
 
     @property

@@ -16,7 +16,12 @@ STRIDES = ("group_stride", "depth_stride", "channel_stride", "row_stride")
 WINDOW = {name: f"kernel.{name}" for name in Window._fields}
 NEURAL = {"activation": "ne.activation"}
 NEURAL_FLAGS = {"bias": "ne.bias", "channel_scale": "ne.channel_scale"}
-WEIGHT_FLAGS = {name: f"weights.{name}" for name in ("sparse", "palettized", "run_time", "shared")}
+WEIGHT_FLAGS = {
+    "sparse": "weights.sparse",
+    "run_time": "weights.run_time",
+    "shared": "weights.shared",
+    "fills_lower_cores": "task.fill_lower_cores",
+}
 WEIGHT_EXPONENTS = {"active_cores": "task.cores_log2", "lanes": "task.lanes_log2"}
 TABLE = {"slot": "table.slot", "offset": "table.base", "size": "table.size"}
 PLANAR = {
@@ -62,7 +67,7 @@ WITHOUT_FEATURE: Roles = {
     **dict.fromkeys((*NEURAL_FLAGS.values(), *WEIGHT_FLAGS.values()), 0),
     **dict.fromkeys(("ne.post_shift", "ne.accumulator_bias", "table.enable", "pe.bias", "pe.epsilon"), 0),
     **dict.fromkeys(("ne.activation", "pe.activation", "pe.condition"), "none"),
-    **dict.fromkeys(("pe.clamp", "task.fill_lower_cores"), 0),
+    **dict.fromkeys(("pe.clamp", "weights.palettized"), 0),
     "source2.l2_direct": None,
     "kernel.padding_mode": "zero",
     "weights.enable": (),

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple, Self
 
 from anefw.errors import UnsupportedError
-from anefw.spec import Datapath, common_datapath
+from anefw.spec import Datapath
 
 TABLE_SIZE = 128
 
@@ -53,9 +53,8 @@ class Table(NamedTuple):
         return self._replace(knots=tuple(0.0 if is_root and x < 0.5 else function(x) for x in inputs))
 
 
-def unpack_table(data: bytes, datapath: Datapath | None = None) -> Table:
+def unpack_table(data: bytes, datapath: Datapath) -> Table:
     """Raise `UnsupportedError` for a table that no sample explains."""
-    datapath = datapath or common_datapath()
     kinds, symmetries = datapath.table_kinds, datapath.table_symmetries
     if len(data) != TABLE_SIZE:
         raise UnsupportedError(f"a table of {len(data)} bytes is not modelled: every known one has {TABLE_SIZE}")
@@ -70,9 +69,8 @@ def unpack_table(data: bytes, datapath: Datapath | None = None) -> Table:
     return Table(kinds[kind], -shift, tuple(knots), symmetries[symmetry], (low, high), (at_low, at_high), *lines)
 
 
-def pack_table(table: Table, datapath: Datapath | None = None) -> bytes:
+def pack_table(table: Table, datapath: Datapath) -> bytes:
     """Each number is rounded to fp16."""
-    datapath = datapath or common_datapath()
     codes = {name: code for code, name in (*datapath.table_kinds.items(), *datapath.table_symmetries.items())}
     numbers = (*table.limits, *table.beyond, *table.knots, *table.left, *table.right)
     return _FORMAT.pack(*numbers, -table.spacing_log2, codes[table.kind] | codes[table.symmetry] << _SYMMETRY_SHIFT)

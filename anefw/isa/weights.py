@@ -2,46 +2,41 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from itertools import product
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from anefw.errors import UnsupportedError
-from anefw.extended import Extended
 from anefw.isa.memory import ELEMENT_TYPES
 from anefw.isa.operations import Operation, Window
 from anefw.isa.stream import align
-from anefw.spec import Datapath, common_datapath
+from anefw.spec import Datapath
 
 Halves = NDArray[np.float16]
 
 
-class _WeightLayout(NamedTuple):
-    outputs: int
-    inputs: int
-    """Both count channels of one group. A task that fetches only biases has no inputs."""
-    window: Window = Window()
-    groups: int = 1
-    cores: int = 16
-    lanes: int = 1
-    """The most output channels that a core works on at once."""
-    bias: bool = False
-    sparse: bool = False
-    sparse_lanes: int = 4
-    """A compressed block with fewer lanes is filled up to this many with zeros. Unless it is 1, lanes come in pairs."""
-    mask_bytes: int = 1
-    """The size of the masks that say which compressed weights are not zero."""
-
-
-class WeightLayout(Extended, _WeightLayout):
+@dataclass(frozen=True, kw_only=True)
+class WeightLayout:
     """Weights are [groups * outputs, inputs, height, width], as in the source model. Biases are [groups * outputs].
 
     With upsampling, the weights have a row for each phase of each output.
     """
 
+    datapath: Datapath = field(repr=False)
+    outputs: int
+    inputs: int
+    """Both count channels of one group. A task that fetches only biases has no inputs."""
+    window: Window = field(default_factory=Window)
+    groups: int = 1
+    cores: int
+    lanes: int = 1
+    """The most output channels that a core works on at once."""
+    bias: bool = False
+    sparse: bool = False
     dtype: str = "fp16"
     """The type of the stored weights, or of the palette's entries. Biases are fp16."""
     palette_bits: int | None = None
@@ -66,14 +61,10 @@ class WeightLayout(Extended, _WeightLayout):
         down, stride_y, across, stride_x = self.phases
         return self.inputs * down * stride_y * across * stride_x
 
-    @property
-    def is_proven(self) -> bool:
-        """Compiler output shows this order. It shows upsampling only where each core has one channel."""
-        return self.upsampled == 1 or self.outputs <= self.cores
-
     def stored_lanes(self, lanes: int) -> int:
-        """The columns of a compressed block."""
-        return max(lanes + lanes % 2, self.sparse_lanes) if self.sparse_lanes > 1 else lanes
+        """The columns of a compressed block. It is filled up with zeros, and to whole pairs unless the least is 1."""
+        least = self.datapath.sparse_lanes
+        return max(lanes + lanes % 2, least) if least > 1 else lanes
 
     def blocks(self, core: int) -> Iterator[slice]:
         """The output channels of a group that a core computes, a run for each round."""
@@ -86,7 +77,7 @@ class WeightLayout(Extended, _WeightLayout):
                 yield slice(first, first + count)
 
 
-def weight_layout(operation: Operation, datapath: Datapath | None = None) -> WeightLayout | None:
+def weight_layout(operation: Operation, datapath: Datapath) -> WeightLayout | None:
     """The layout of what a task fetches, if it has weights or biases. Raise `UnsupportedError` for an unknown one."""
     neural, multiplies = operation.neural, operation.kind == "convolve"
     if neural is None or not (multiplies or neural.bias or neural.channel_scale):
@@ -98,10 +89,10 @@ def weight_layout(operation: Operation, datapath: Datapath | None = None) -> Wei
     for unknown, what in (
         (weights.dtype not in ("fp16", "int8", "uint8"), f"weights.format = {weights.dtype}"),
         (
-            weights.palettized and weights.palette_bits not in (1, 2, 4, 8),
+            weights.palette_bits not in (None, 1, 2, 4, 8),
             f"weights.palettized = 1 with weights.palette_bits = {weights.palette_bits}",
         ),
-        (weights.palettized and weights.sparse, "weights.palettized = 1 with weights.sparse = 1"),
+        (weights.palette_bits is not None and weights.sparse, "weights.palettized = 1 with weights.sparse = 1"),
         (neural.channel_scale, "ne.channel_scale = 1"),
         (weights.sparse and not multiplies, "weights.sparse = 1 with ne.unit_kernel = 1"),
     ):
@@ -109,20 +100,16 @@ def weight_layout(operation: Operation, datapath: Datapath | None = None) -> Wei
             raise UnsupportedError(f"{what} is not modelled: no sample shows its layout")
     if weights.lanes is None or weights.active_cores is None:
         raise UnsupportedError("task.lanes_log2 or task.cores_log2 is unknown, and the order of the weights with it")
-    datapath = datapath or common_datapath()
-    layout = WeightLayout(
-        operation.output.channels,
-        (neural.inputs_per_output or operation.input.channels) if multiplies else 0,
-        neural.window,
-        1 if weights.shared else operation.output.groups,
-        weights.active_cores,
-        weights.lanes,
-        neural.bias,
-        weights.sparse,
-        datapath.sparse_lanes,
-        datapath.sparse_mask_bytes,
-    )
-    return layout._replace(
+    return WeightLayout(
+        datapath=datapath,
+        outputs=operation.output.channels,
+        inputs=(neural.inputs_per_output or operation.input.channels) if multiplies else 0,
+        window=neural.window,
+        groups=1 if weights.shared else operation.output.groups,
+        cores=weights.active_cores,
+        lanes=weights.lanes,
+        bias=neural.bias,
+        sparse=weights.sparse,
         dtype=weights.dtype,
         palette_bits=weights.palette_bits if multiplies else None,
         upsampled=prod(neural.upsample),
@@ -130,11 +117,8 @@ def weight_layout(operation: Operation, datapath: Datapath | None = None) -> Wei
     )
 
 
-def pack_weights(
-    layout: WeightLayout, weights: Halves, biases: Halves | None = None, datapath: Datapath | None = None
-) -> list[bytes]:
+def pack_weights(layout: WeightLayout, weights: Halves, biases: Halves | None = None) -> list[bytes]:
     """The stream of each core that has work."""
-    datapath = datapath or common_datapath()
     if weights.shape != layout.shape or layout.bias != (biases is not None):
         raise ValueError(f"the layout takes weights of shape {layout.shape}, and {'' if layout.bias else 'no '}biases")
     stored = weights.astype(ELEMENT_TYPES[layout.dtype])
@@ -143,7 +127,7 @@ def pack_weights(
         palette, indices = np.unique(stored, return_inverse=True)
         if len(palette) > 1 << layout.palette_bits:
             raise ValueError(f"{len(palette)} distinct weights do not fit a palette of {layout.palette_bits} bits")
-        head = palette.tobytes().ljust(_palette_bytes(layout, datapath), b"\0")
+        head = palette.tobytes().ljust(_palette_bytes(layout), b"\0")
         stored = indices.astype(np.uint8).reshape(weights.shape)
     rows = _to_fetch_order(layout, stored).reshape(layout.groups, layout.outputs, layout.upsampled, layout.taps)
     streams = []
@@ -152,48 +136,44 @@ def pack_weights(
         for group in range(layout.groups):
             for block in layout.blocks(core):
                 stream += b"" if biases is None else biases[group * layout.outputs :][block].astype("<f2").tobytes()
-                stream += _packed(layout, np.concatenate(rows[group, block]).T, datapath)
-            stream += bytes(-len(stream) % datapath.weight_alignment)
+                stream += _packed(layout, np.concatenate(rows[group, block]).T)
+            stream += bytes(-len(stream) % layout.datapath.weight_alignment)
         streams.append(bytes(stream))
     return streams
 
 
-def _packed(layout: WeightLayout, block: NDArray[Any], datapath: Datapath) -> bytes:
+def _packed(layout: WeightLayout, block: NDArray[Any]) -> bytes:
     if layout.palette_bits:
         bits = np.unpackbits(block.reshape(-1, 1), axis=1, count=layout.palette_bits, bitorder="little")
         return np.packbits(bits, bitorder="little").tobytes()
-    return _compress(layout, block, datapath) if layout.sparse else block.tobytes()
+    return _compress(layout, block) if layout.sparse else block.tobytes()
 
 
-def _palette_bytes(layout: WeightLayout, datapath: Datapath) -> int:
+def _palette_bytes(layout: WeightLayout) -> int:
     size = np.dtype(ELEMENT_TYPES[layout.dtype]).itemsize << layout.palette_bits if layout.palette_bits else 0
-    return align(size, datapath.weight_alignment)
+    return align(size, layout.datapath.weight_alignment)
 
 
 def _working_cores(layout: WeightLayout) -> int:
     return min(layout.cores, -(-layout.outputs // layout.lanes) if layout.fills_lower_cores else layout.outputs)
 
 
-def unpack_weights(
-    layout: WeightLayout, streams: Sequence[bytes | memoryview], datapath: Datapath | None = None
-) -> tuple[Halves, Halves | None]:
+def unpack_weights(layout: WeightLayout, streams: Sequence[bytes | memoryview]) -> tuple[Halves, Halves | None]:
     """Weights and biases from the cores' streams. Raise `UnsupportedError` if their sizes belie the layout.
 
-    No known register gives `sparse_lanes` or `mask_bytes`. Where the layout's own do not fit, those that do are used.
+    No known register gives `sparse_lanes` or `sparse_mask_bytes`. Where the chip's do not fit, others that do are used.
     """
-    datapath = datapath or common_datapath()
     try:
-        return _unpack(layout, streams, datapath)
+        return _unpack(layout, streams)
     except UnsupportedError:
         for mask_bytes, lanes in product((1, 2), (4, 2, 1)) if layout.sparse else ():
             with suppress(UnsupportedError):
-                return _unpack(layout._replace(sparse_lanes=lanes, mask_bytes=mask_bytes), streams, datapath)
+                other = replace(layout.datapath, sparse_lanes=lanes, sparse_mask_bytes=mask_bytes)
+                return _unpack(replace(layout, datapath=other), streams)
         raise
 
 
-def _unpack(
-    layout: WeightLayout, streams: Sequence[bytes | memoryview], datapath: Datapath
-) -> tuple[Halves, Halves | None]:
+def _unpack(layout: WeightLayout, streams: Sequence[bytes | memoryview]) -> tuple[Halves, Halves | None]:
     channels, working = layout.groups * layout.outputs, _working_cores(layout)
     if len(streams) < working:
         raise UnsupportedError(f"{working} cores have work, but weights.enable is set for {len(streams)}")
@@ -203,14 +183,14 @@ def _unpack(
     rows = np.empty((layout.groups, layout.outputs, layout.upsampled, layout.taps), np.float16)
     biases = np.empty((layout.groups, layout.outputs), np.float16)
     for core, stream in enumerate(streams[:working]):
-        reader = _Reader(layout, core, stream, datapath)
+        reader = _Reader(layout, core, stream)
         for group in range(layout.groups):
             for block in layout.blocks(core):
                 lanes = block.stop - block.start
                 if layout.bias:
                     biases[group, block] = np.frombuffer(reader.take(2 * lanes), "<f2")
                 rows[group, block] = reader.block(lanes * layout.upsampled).T.reshape(rows[group, block].shape)
-            reader.position = align(reader.position, datapath.weight_alignment)
+            reader.position = align(reader.position, layout.datapath.weight_alignment)
         if reader.position != len(stream):
             raise reader.misfit(f"its weights take {reader.position}")
     return _to_model_order(layout, rows), biases.ravel() if layout.bias else None
@@ -234,24 +214,24 @@ def _to_model_order(layout: WeightLayout, rows: Halves) -> Halves:
     return np.ascontiguousarray(grown[:, :, :height, :width])
 
 
-def _compress(layout: WeightLayout, block: NDArray[Any], datapath: Datapath) -> bytes:
+def _compress(layout: WeightLayout, block: NDArray[Any]) -> bytes:
     """A length, then for each run of weights a mask of those that are not zero, and these."""
-    run, lanes = 8 * layout.mask_bytes, block.shape[1]
+    run, lanes = 8 * layout.datapath.sparse_mask_bytes, block.shape[1]
     values = np.pad(block, ((0, 0), (0, layout.stored_lanes(lanes) - lanes))).ravel()
     runs = np.pad(values, (0, -len(values) % run)).reshape(-1, run)
     masks = np.packbits(runs != 0, axis=1, bitorder="little")
     kept = np.hstack([np.ones_like(masks, bool), np.repeat(runs != 0, block.itemsize, axis=1)])
     body: bytes = np.hstack([masks, runs.view(np.uint8)])[kept].tobytes()
-    return len(body).to_bytes(datapath.sparse_length_bytes, "little") + body
+    return len(body).to_bytes(layout.datapath.sparse_length_bytes, "little") + body
 
 
 class _Reader:
     """Reads one core's blocks, each as [taps, lanes]."""
 
-    def __init__(self, layout: WeightLayout, core: int, stream: bytes | memoryview, datapath: Datapath) -> None:
+    def __init__(self, layout: WeightLayout, core: int, stream: bytes | memoryview) -> None:
         self.layout, self.core, self.stream, self.position = layout, core, stream, 0
-        self._length_bytes, self._dtype = datapath.sparse_length_bytes, np.dtype(ELEMENT_TYPES[layout.dtype])
-        self._palette = np.frombuffer(self.take(_palette_bytes(layout, datapath)), self._dtype)
+        self._length_bytes, self._dtype = layout.datapath.sparse_length_bytes, np.dtype(ELEMENT_TYPES[layout.dtype])
+        self._palette = np.frombuffer(self.take(_palette_bytes(layout)), self._dtype)
 
     def misfit(self, detail: str) -> UnsupportedError:
         return UnsupportedError(f"weights.size gives core {self.core} {len(self.stream)} bytes, but {detail}")
@@ -274,7 +254,7 @@ class _Reader:
 
     def _sparse(self, taps: int, lanes: int) -> NDArray[Any]:
         data = np.frombuffer(self.take(int.from_bytes(self.take(self._length_bytes), "little")), np.uint8)
-        stored_lanes, width = self.layout.stored_lanes(lanes), self.layout.mask_bytes
+        stored_lanes, width = self.layout.stored_lanes(lanes), self.layout.datapath.sparse_mask_bytes
         misfit = self.misfit(f"a compressed block of them does not hold {taps} weights for {lanes} channels")
         # Where the next mask would be, if one were at each byte.
         ones = np.bitwise_count(data)

@@ -88,19 +88,18 @@ class Checker:
         is_number = entry.type not in _FLOAT_WIDTHS and not entry.enum
         self.require(is_number or not entry.bias, entry, "a float or an enum has no bias")
         self.require(abs(entry.bias) < 1 << 32, entry, "the bias does not fit 32 bits")
-        field = Field(
+        return Field(
             name=name,
             register=register_name,
             address=0,
-            in_header=False,
             lsb=lsb,
             width=width,
             type=entry.type,
             scale=entry.scale,
+            bias=entry.bias,
             enum=enum,
             role=entry.role and str(entry.role),
             evidence=evidence or "inferred",
             source=self.cited(sources, entry),
             doc=str(entry.doc),
         )
-        return field._replace(bias=entry.bias) if entry.bias else field

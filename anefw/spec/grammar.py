@@ -31,7 +31,9 @@ def resolve_grammar(file: SpecFile, checker: Checker) -> Grammar:
         next_offset=_bits(entry.next_offset, checker),
         next_size=_bits(entry.next_size, checker),
         closing_address=closing.base if closing else entry.last_write,
-    )._replace(triggers=frozenset(entry.triggers), persistent=entry.persistent)
+        triggers=frozenset(entry.triggers),
+        persistent=entry.persistent,
+    )
 
 
 def _check_framing(entry: GrammarEntry, checker: Checker) -> None:
@@ -80,7 +82,18 @@ def _record_kind(name: str, entry: RecordEntry, checker: Checker) -> RecordKind:
     tag = entry.when.value if entry.when else 0
     checker.require(not when or when.holds(tag), entry, "the value of `when` does not fit its bits")
     tag_mask, tag = (when.mask, when.write(0, tag)) if when else (0, 0)
-    return RecordKind(name, tag_mask, tag, address, count, mask, relocated, slot)._replace(value=value, words=words)
+    return RecordKind(
+        name=name,
+        tag_mask=tag_mask,
+        tag=tag,
+        address=address,
+        length=count,
+        mask=mask,
+        relocated=relocated,
+        slot=slot,
+        value=value,
+        words=words,
+    )
 
 
 def _bits(entry: BitsEntry | None, checker: Checker) -> Bits | None:

@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from anefw.evidence import Evidence
-from anefw.extended import Extended
 from anefw.spec.schema import Effect, FieldType
 
 _INDEX = re.compile(r"\[([0-9]+)\]")
@@ -47,67 +46,61 @@ class Bits(NamedTuple):
         return word & ~self.mask | (number - self.bias) // self.scale << self.lsb & self.mask
 
 
-class _RecordKind(NamedTuple):
-    name: str
-    tag_mask: int
-    tag: int
-    address: Bits
-    length: Bits | None
-    mask: Bits | None
-    relocated: Bits | None
-    slot: Bits | None
-
-
-class RecordKind(Extended, _RecordKind):
+@dataclass(frozen=True, kw_only=True)
+class RecordKind:
     """One form of the word that leads a run of register values."""
 
+    name: str
+    tag_mask: int = 0
+    tag: int = 0
+    address: Bits
+    length: Bits | None = None
+    mask: Bits | None = None
+    relocated: Bits | None = None
+    slot: Bits | None = None
     value: Bits | None = None
     """The bits of the word itself that hold the first value."""
     words: int = 1
     """How many values follow the word, where it has no count and no mask."""
 
 
-class _Grammar(NamedTuple):
-    header_words: int
-    alignment: int
-    records: tuple[RecordKind, ...]
-    extra_header_word: Bits | None
-    task_size: Bits | None
-    next_offset: Bits | None
-    next_size: Bits | None
-    closing_address: int | None
-
-
-class Grammar(Extended, _Grammar):
+@dataclass(frozen=True, kw_only=True)
+class Grammar:
     """How bytes divide into tasks and records. Tasks state their own size, link to the next, or end in a trigger."""
 
+    header_words: int = 0
+    alignment: int = 4
+    records: tuple[RecordKind, ...]
+    extra_header_word: Bits | None = None
+    task_size: Bits | None = None
+    next_offset: Bits | None = None
+    next_size: Bits | None = None
+    closing_address: int | None = None
     triggers: frozenset[int] = frozenset()
     """The addresses whose write starts the work, and ends the task."""
     persistent: bool = False
     """A register that a task does not write keeps its value from the task before."""
 
 
-class _Field(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Field:
+    """Named bits of one register. For a header field, `address` is the word's offset in the header."""
+
     name: str
     register: str
     address: int
-    in_header: bool
+    in_header: bool = False
     lsb: int
     width: int
-    type: FieldType
-    scale: int
-    enum: Mapping[int, str]
-    role: str | None
-    evidence: Evidence
-    source: str
-    doc: str
-
-
-class Field(Extended, _Field):
-    """Named bits of one register. For a header field, `address` is the word's offset in the header."""
-
+    type: FieldType = "unsigned"
+    scale: int = 1
     bias: int = 0
     """Added after the scale: 1 for a size that is held less one."""
+    enum: Mapping[int, str] = dataclasses.field(default_factory=dict)
+    role: str | None = None
+    evidence: Evidence = "inferred"
+    source: str = ""
+    doc: str = ""
 
     @property
     def mask(self) -> int:
@@ -254,6 +247,11 @@ class Spec:
                 if field.role:
                     roles[field.role] = (*roles.get(field.role, ()), field)
         return roles
+
+    @property
+    def l2_reach(self) -> int:
+        """The bytes that an L2 address can reach, or 0 if no field holds one."""
+        return sum(field.scale << field.width for field in self.roles.get("destination.l2_base", ()))
 
     def __repr__(self) -> str:
         return f"<Spec {self.generation}>"

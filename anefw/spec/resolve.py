@@ -1,5 +1,6 @@
 """Check a spec file's entries against each other, and build the `Spec`."""
 
+from dataclasses import replace
 from itertools import product
 
 from anefw.document import DocumentError
@@ -143,7 +144,7 @@ class _Resolver(Checker):
                     name,
                     address,
                     tuple(
-                        field._replace(register=name, address=address, in_header=block is self.file.header)
+                        replace(field, register=name, address=address, in_header=block is self.file.header)
                         for field in fields
                     ),
                     sum(field.mask for field in fields),

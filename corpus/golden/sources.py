@@ -69,9 +69,19 @@ def neural(
     settings |= {"weights.format": "fp16", "weights.sparse": int(w is not None and stride > 1)}
     streams = [b""] * min(channels, 16) if table else []
     if w is not None:
-        layout = isa.WeightLayout(channels // groups, inputs, window, groups, 16, lanes, biases is not None, stride > 1)
+        layout = isa.WeightLayout(
+            datapath=specs()["h13"].datapath,
+            outputs=channels // groups,
+            inputs=inputs,
+            window=window,
+            groups=groups,
+            cores=16,
+            lanes=lanes,
+            bias=biases is not None,
+            sparse=stride > 1,
+        )
         streams = isa.pack_weights(layout, w, None if biases is None else np.asarray(biases, np.float16))
-    streams = [(isa.pack_table(table) if table else b"") + stream for stream in streams]
+    streams = [(isa.pack_table(table, specs()["h13"].datapath) if table else b"") + stream for stream in streams]
     settings |= _fetching(streams) | {"kernel_dma.config.sparse": settings["weights.sparse"]}
     return _program(settings | _dotted(roles), shape, stored, constants=b"".join(streams))
 
@@ -96,7 +106,7 @@ def _task(shape: Shape, output: Shape, stored: Shape, groups: int = 1) -> Settin
 
 
 def _operand(name: str, slot: int, shape: Shape, groups: int = 1) -> Settings:
-    size, plane, row, _ = isa.make_tensor(name, "in", slot, (1, *shape)).strides
+    size, plane, row, _ = isa.make_tensor(name, "in", slot, (1, *shape), datapath=specs()["h13"].datapath).strides
     roles = {"slot": slot, "dma": 1, "base": 0, "format": "fp16", "memory_format": "fp16", "row_stride": row}
     roles |= {"channel_stride": plane, "group_stride": size // groups}
     roles |= {"l2_base": 0x80000 * (slot - FIRST), "l2_channel_stride": min(row, 256)}

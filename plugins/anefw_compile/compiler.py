@@ -36,7 +36,13 @@ def compile_graph(target: Target, graph: Graph) -> isa.Program:
     slots = target.conventions.slots
     named = {node.name: node for node in graph.inputs} | dict(graph.outputs)
     tensors = [
-        isa.make_tensor(name, "out" if name in graph.outputs else "in", slot, four_axes(named[name].shape))
+        isa.make_tensor(
+            name,
+            "out" if name in graph.outputs else "in",
+            slot,
+            four_axes(named[name].shape),
+            datapath=target.spec.datapath,
+        )
         for slot, name in enumerate(sorted(named), slots.first_tensor)
     ]
     storage = Storage(target, slots.constants or slots.first_tensor + len(tensors))

@@ -6,6 +6,7 @@ free for all of its life.
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from anefw.isa import View
 from anefw_compile.emit import Pass
@@ -52,8 +53,8 @@ def _moved(step: Pass, slot: int, move: Callable[[int], int]) -> Pass:
     assert operation.result is not None
     if neural and neural.weights and neural.weights.slot == slot:
         cores = tuple((move(offset), size) for offset, size in neural.weights.cores)
-        neural = neural._replace(weights=neural.weights._replace(cores=cores))
-    operation = operation._replace(
-        sources=tuple(map(view, operation.sources)), result=view(operation.result), neural=neural
+        neural = replace(neural, weights=replace(neural.weights, cores=cores))
+    operation = replace(
+        operation, sources=tuple(map(view, operation.sources)), result=view(operation.result), neural=neural
     )
     return step._replace(operation=operation, counterparts={name: view(one) for name, one in step.counterparts.items()})

@@ -46,7 +46,7 @@ class Checker:
         operations = program.operations
         if any(one.reason or any(d.effect in ("hangs", "unknown") for d in one.doubts) for one in operations):
             return "refused"
-        key = probe.name, tuple(operation._replace(doubts=()) for operation in operations)
+        key = probe.name, tuple(operations)
         if key not in self._verdicts:
             self._verdicts[key] = _judge(probe, program)
         return self._verdicts[key]

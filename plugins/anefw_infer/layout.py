@@ -46,20 +46,19 @@ class Entry:
     @classmethod
     def of(cls, model: Field, note: str) -> "Entry":
         """A known field, in its own bits."""
-        same = {
-            name: getattr(model, name) for name in ("name", "lsb", "width", "type", "scale", "bias", "enum", "role")
-        }
-        return cls(**same, notes=[note], model=model)
+        return cls(**_coding(model), notes=[note], model=model)
 
     @property
     def mask(self) -> int:
         return ones(self.lsb, self.width)
 
     def as_field(self, home: Home) -> Field:
-        coding = self.lsb, self.width, self.type, self.scale, self.enum, self.role
-        return Field(self.name, str(home), home.address, home.in_header, *coding, "inferred", "", "")._replace(
-            bias=self.bias
-        )
+        return Field(register=str(home), address=home.address, in_header=home.in_header, **_coding(self))
+
+
+def _coding(one: Entry | Field) -> dict[str, Any]:
+    """What an entry and a field have in common."""
+    return {name: getattr(one, name) for name in ("name", "lsb", "width", "type", "scale", "bias", "enum", "role")}
 
 
 class Layout:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import anefw
+from anefw.spec import common_datapath
 from anefw_emulate.program.arrays import emulate, tensors
 from corpus.golden.sources import assemble, neural, planar
 from helpers import read_key
@@ -102,7 +103,7 @@ def compute(sample_programs, operation, values):
         return emulate(program, {"x": x}).outputs["y"].ravel()[: len(values)]
     if operation in TABLES:
         constants = sample_programs[f"kernels/{TABLES[operation]}.td"].program.slots[1].data
-        text = neural((1, 1, 1), table=anefw.isa.unpack_table(constants))
+        text = neural((1, 1, 1), table=anefw.isa.unpack_table(constants, common_datapath()))
     elif operation == "reduce_sum":
         text = planar((1, 1, len(values)), pe_pool_mode="sum")
     else:

@@ -84,7 +84,7 @@ def with_constants(program, slot, data):
 def with_random_weights(program):
     """Many probes' own weights are nearly all alike, and so say little about order."""
     (operation,) = [operation for operation in program.operations if operation.kind == "convolve"]
-    layout, generator = isa.weight_layout(operation), np.random.default_rng(1)
+    layout, generator = isa.weight_layout(operation, program.spec.datapath), np.random.default_rng(1)
     w = generator.standard_normal(layout.shape).astype(np.float16)
     b = generator.standard_normal(len(w)).astype(np.float16) * layout.bias
     data = b"".join(isa.pack_weights(layout, w, b if layout.bias else None))

@@ -166,8 +166,10 @@ def test_an_ane_file_cut_by_the_difference_between_the_two_headers_is_refused(sh
 
 def test_a_record_of_a_million_values_is_refused_before_they_are_listed(specs):
     grammar = specs["h16"].grammar
-    kinds = tuple(kind._replace(length=kind.length and kind.length._replace(bias=1 << 20)) for kind in grammar.records)
-    spec = dataclasses.replace(specs["h16"], grammar=grammar._replace(records=kinds))
+    kinds = tuple(
+        dataclasses.replace(kind, length=kind.length and kind.length._replace(bias=1 << 20)) for kind in grammar.records
+    )
+    spec = dataclasses.replace(specs["h16"], grammar=dataclasses.replace(grammar, records=kinds))
     data = isa.encode(isa.assemble("generation h16\ntask\n0x0 other=1", specs).stream)
     with pytest.raises(FormatError, match="past the limit of 65536"):
         isa.decode(data, spec)

@@ -1,5 +1,7 @@
 """`lower` is the inverse of `lift`."""
 
+from dataclasses import replace
+
 import pytest
 
 from anefw import UnsupportedError, isa
@@ -38,11 +40,11 @@ def test_what_a_chip_cannot_hold_is_refused_by_name(specs):
     (add,) = golden(specs, "add").operations
     wide = add.input._replace(width=1 << 15)
     for operation, cause in [
-        (add._replace(planar=add.planar._replace(bias=0.1)), "its planar.bias would be 0.0999755859375, not 0.1"),
-        (add._replace(input=wide, output=wide), "width takes 0 to 32767, not 32768"),
-        (add._replace(function="divide"), "not 'divide'"),
-        (add._replace(kind="convolve"), "the planar engine has no convolve of 2 sources"),
-        (isa.Operation(0, "unknown", reason="a cause"), "task 0 cannot be lowered: a cause"),
+        (replace(add, planar=replace(add.planar, bias=0.1)), "its planar.bias would be 0.0999755859375, not 0.1"),
+        (replace(add, input=wide, output=wide), "width takes 0 to 32767, not 32768"),
+        (replace(add, function="divide"), "not 'divide'"),
+        (replace(add, kind="convolve"), "the planar engine has no convolve of 2 sources"),
+        (isa.Operation(kind="unknown", reason="a cause"), "task 0 cannot be lowered: a cause"),
     ]:
         with pytest.raises(UnsupportedError, match=cause):
             isa.lower(specs["h13"], [operation])

@@ -25,8 +25,7 @@ class CellMemory:
         inputs = [tensor for tensor in program.tensors if tensor.direction == "in"]
         self._variable = {tensor.slot for tensor in program.tensors}
         self._variable |= {one.result.slot for one in program.operations if one.result and one.result.slot is not None}
-        l2_bases = program.spec.roles.get("destination.l2_base", ())
-        self._l2_size = sum(field.scale << field.width for field in l2_bases) or 1
+        self._l2_size = program.spec.l2_reach or 1
         self._sizes: dict[int | None, int] = defaultdict(int, {None: self._l2_size})
         extents = [extent for operation in program.operations for _, extent in operation.accesses()]
         for slot, end in [

@@ -104,8 +104,7 @@ class TaskRunner:
         if operation.function == "affine":
             sources = [sources[0], sources[1][..., :1, :], sources[1][..., 1:, :]]
         sources, combine = [np.broadcast_to(cells, shape) for cells in sources], partial(self._combine, operation)
-        steps = (planar.negate_first, planar.pre_scale, planar.scale, planar.bias, planar.condition, planar.clamp)
-        is_copy = steps == (False, 1, 1, 0, "none", None) and (planar.window or operation.function == "copy")
+        is_copy = _keeps_values(planar) and (planar.window or operation.function == "copy")
         if planar.reduction:
             rows = [cells.swapaxes(1, 2).reshape(shape.groups * shape.channels, -1) for cells in sources]
             cells = self._frames.reduce(f"reduce_{planar.reduction}", combine, *rows).reshape(operation.output)
@@ -142,8 +141,10 @@ class TaskRunner:
             x = make(_BINARY[operation.function], self._affine(a, first), self._affine(b, second * planar.pre_scale))
         elif first == second:
             x = self._affine(make("add", a, self._affine(b, planar.pre_scale)), first)
+        elif planar.negate_second:
+            x = make("sub", a, self._affine(b, planar.pre_scale))
         else:
-            x = make("sub", *(a, self._affine(b, planar.pre_scale))[::first])
+            x = make("sub", self._affine(b, planar.pre_scale), a)
         if factor is not None:
             x = make("mul", x, factor)
         x = self._affine(make("square", x) if "square" in str(operation.function) else x, planar.scale, planar.bias)
@@ -153,3 +154,9 @@ class TaskRunner:
         return (
             make("relu", x) if planar.clamp == (0, inf) else make("clip", x, low=planar.clamp[0], high=planar.clamp[1])
         )
+
+
+def _keeps_values(planar: isa.Planar) -> bool:
+    """Whether a lone source is unchanged when it reaches the pooling or the reduction."""
+    is_scaled = planar.negate_first or planar.pre_scale != 1 or planar.scale != 1
+    return not is_scaled and planar.bias == 0 and planar.condition == "none" and planar.clamp is None

@@ -3,10 +3,10 @@
 from collections.abc import Generator, Iterator
 
 from anefw.graph import Node
-from anefw.isa import Operation, Window
+from anefw.isa import Operation, Planar, Window
 from anefw_compile.emit import Pass
 from anefw_compile.places import HALF, ROW_ALIGNMENT, Place, Sizes, in_pieces
-from anefw_compile.schedules.engines import COPY, PLAIN, elementwise, transposing
+from anefw_compile.schedules.engines import COPY, elementwise, transposing
 from anefw_compile.storage import Storage
 from anefw_compile.target import Target
 from anefw_compile.tiling import after, l2_room, l2_row, plain_units, result_buffer, stage_neural
@@ -27,7 +27,7 @@ def copy(target: Target, source: Place, result: Place) -> Iterator[Pass]:
     if reads == writes:
         places = [one.transposed([*others, reads]) for one in (source, result)]
         for piece, into in in_pieces(places, (limits.batch, limits.channels, limits.height, limits.width)):
-            yield from elementwise(target, "copy", PLAIN, [piece.view()], into.view())
+            yield from elementwise(target, "copy", Planar(), [piece.view()], into.view())
         return
     height = others.pop() if others else None
     places = [
@@ -43,7 +43,15 @@ def copy(target: Target, source: Place, result: Place) -> Iterator[Pass]:
             target, view.shape, view.shape, Window(), plain_units(target, view.shape), keep=False
         )
         yield Pass(
-            Operation(0, "elementwise", "copy", view.shape, view.shape, (view,), turned, neural=COPY),
+            Operation(
+                kind="elementwise",
+                function="copy",
+                input=view.shape,
+                output=view.shape,
+                sources=(view,),
+                result=turned,
+                neural=COPY,
+            ),
             {"source1": tile, "destination": result_buffer(after(tile))},
             transposing(target, view) | {"task.tile_height": choices["task.tile_height"]},
         )

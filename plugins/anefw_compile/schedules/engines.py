@@ -3,35 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from anefw.isa import Neural, Operation, Planar, Shape, View, Window
+from anefw.isa import Neural, Operation, Planar, Shape, View
 from anefw_compile.emit import Pass
 from anefw_compile.places import HALF, ROW_ALIGNMENT
 from anefw_compile.storage import part
 from anefw_compile.target import Target
 from anefw_compile.tiling import Units, after, apart, core_choices, l2_room, l2_row, l2_tile, log2_up, result_buffer
 
-PLAIN = Planar(
-    negate_first=False,
-    negate_second=False,
-    pre_scale=1.0,
-    scale=1.0,
-    bias=0.0,
-    condition="none",
-    reduction=None,
-    final_scale=1.0,
-    epsilon=0.0,
-    activation="none",
-)
-COPY = Neural(
-    Window(),
-    inputs_per_output=1,
-    weights=None,
-    table=None,
-    bias=False,
-    channel_scale=False,
-    scale=1.0,
-    activation="none",
-)
+COPY = Neural(inputs_per_output=1)
 
 
 def elementwise(target: Target, function: str, planar: Planar, sources: Sequence[View], result: View) -> Iterator[Pass]:
@@ -71,7 +50,15 @@ def _pass(target: Target, function: str, planar: Planar, sources: Sequence[View]
         height = 1 << log2_up(height) - 1
     counterparts = {f"source{number}": tile for number, tile in enumerate(tiles, 1)}
     return Pass(
-        Operation(0, kind, function, shape, result.shape, tuple(sources), result, planar=planar),
+        Operation(
+            kind=kind,
+            function=function,
+            input=shape,
+            output=result.shape,
+            sources=tuple(sources),
+            result=result,
+            planar=planar,
+        ),
         counterparts | {"destination": result_buffer(after(tiles[-1]))},
         {
             "task.tile_height": height,

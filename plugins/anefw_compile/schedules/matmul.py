@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from math import prod
 
 from anefw.graph import Node
-from anefw.isa import Operation, Shape, View
+from anefw.isa import Operation, Planar, Shape, View
 from anefw_compile.activations import Activation
 from anefw_compile.emit import Pass
 from anefw_compile.places import HALF
 from anefw_compile.schedules.copies import in_rows, reshaped
-from anefw_compile.schedules.engines import COPY, PLAIN, elementwise, transposing
+from anefw_compile.schedules.engines import COPY, elementwise, transposing
 from anefw_compile.schedules.neural import Kernel, activate, multiply, output_runs, resident
 from anefw_compile.storage import Storage, part, tensor_size
 from anefw_compile.target import Target
@@ -66,7 +66,7 @@ def _by_inputs(target: Target, storage: Storage, kernel: Kernel, source: View, r
         if total:
             is_result = first + widest >= source.shape.width and not activates
             sources, product = (total, product), result if is_result else partial()
-            yield from elementwise(target, "add", PLAIN, sources, product)
+            yield from elementwise(target, "add", Planar(), sources, product)
         total = product
     if total and activates:
         yield from activate(target, storage, kernel.activation, total, result)
@@ -81,7 +81,15 @@ def _by_rows(target: Target, storage: Storage, kernel: Kernel, source: View, res
     for first in range(0, source.shape.channels, most):
         rows, into = part(source, "channels", first, most), part(result, "channels", first, most)
         columns, staging = _tiles(target, rows.shape)
-        copy = Operation(0, "elementwise", "copy", rows.shape, rows.shape, (rows,), columns, neural=COPY)
+        copy = Operation(
+            kind="elementwise",
+            function="copy",
+            input=rows.shape,
+            output=rows.shape,
+            sources=(rows,),
+            result=columns,
+            neural=COPY,
+        )
         yield Pass(copy, {"source1": staging} | ({"destination": spill} if spill else {}), transposing(target, rows))
         counterparts = {"destination": result_buffer(after(columns))} | ({"source1": spill} if spill else {})
         choices = convolution_units(target, columns.shape, kernel.window).choices | {"task.tile_height": 1}

@@ -1,6 +1,7 @@
 """Passes of the neural cores: activations and convolutions."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import prod
 from typing import Literal, NamedTuple
 
@@ -42,7 +43,7 @@ class Kernel(NamedTuple):
     def of(cls, target: Target, node: Node) -> "Kernel":
         """That of a `conv` or a `linear`."""
         weights, *biases = (source.value for source in node.inputs[1:])
-        activation = find_activation(target.specs, node.attributes["activation"])
+        activation = find_activation(target, node.attributes["activation"])
         stride, pad = node.attributes.get("stride", (1, 1)), node.attributes.get("pad", (0, 0))
         weights = weights if node.op == "conv" else weights[:, :, None, None]
         # Apple's compiler compresses the weights of every strided convolution.
@@ -58,7 +59,7 @@ class Kernel(NamedTuple):
 def activation(storage: Storage, node: Node) -> Iterator[Pass]:
     target, source = storage.target, (yield from operand(storage, node.inputs[0]))
     function = (
-        leaky_relu(node.attributes["slope"]) if node.op == "leaky_relu" else find_activation(target.specs, node.op)
+        leaky_relu(target, node.attributes["slope"]) if node.op == "leaky_relu" else find_activation(target, node.op)
     )
     function = function._replace(bias=float(np.float16(node.attributes.get("bias", 0))))
     for piece, into in in_pieces([source, storage.place(node)], (None,) * 4):
@@ -68,15 +69,19 @@ def activation(storage: Storage, node: Node) -> Iterator[Pass]:
 def activate(target: Target, storage: Storage, activation: Activation, source: View, result: View) -> Iterator[Pass]:
     """One pass, or one for each run of channels if a row of them all does not fit L2."""
     most = l2_room(target) // l2_row(target, min(source.shape.width, target.conventions.tiling.widest_unit))
-    kind: tuple[Literal["pool", "elementwise"], str] = ("pool", "sum") if activation.bias else ("elementwise", "copy")
+    kind: Literal["pool", "elementwise"] = "pool" if activation.bias else "elementwise"
+    function = "sum" if activation.bias else "copy"
+    plain = replace(COPY, accumulator_bias=activation.bias)
     for start in range(0, source.shape.channels, most):
         piece, into = part(source, "channels", start, most), part(result, "channels", start, most)
         shape = piece.shape
         cores = min(shape.channels, target.conventions.tiling.cores)
-        neural = _with_constants(target, storage, COPY, activation, [b""] * cores)
+        neural = _with_constants(target, storage, plain, activation, [b""] * cores)
         tile, choices = stage_neural(target, shape, shape, Window(), plain_units(target, shape), keep=False)
         yield Pass(
-            Operation(0, *kind, shape, shape, (piece,), into, neural=neural._replace(accumulator_bias=activation.bias)),
+            Operation(
+                kind=kind, function=function, input=shape, output=shape, sources=(piece,), result=into, neural=neural
+            ),
             {"source1": tile, "destination": result_buffer(after(tile))},
             choices | core_choices(cores),
         )
@@ -175,16 +180,30 @@ def multiply(
     lanes = 1 if depthwise else min(most_lanes, 1 << log2_up(-(-output.channels // cores)))
     has_bias = kernel.biases is not None
     layout = isa.WeightLayout(
-        output.channels, inputs, kernel.window, output.groups, cores, lanes, has_bias, kernel.sparse
+        datapath=target.spec.datapath,
+        outputs=output.channels,
+        inputs=inputs,
+        window=kernel.window,
+        groups=output.groups,
+        cores=cores,
+        lanes=lanes,
+        bias=has_bias,
+        sparse=kernel.sparse,
     )
-    datapath = target.spec.datapath
-    layout = layout._replace(sparse_lanes=datapath.sparse_lanes, mask_bytes=datapath.sparse_mask_bytes)
-    neural = COPY._replace(window=kernel.window, inputs_per_output=1 if depthwise else None, bias=has_bias)
-    streams = isa.pack_weights(layout, kernel.weights, kernel.biases, datapath)
+    neural = Neural(window=kernel.window, inputs_per_output=1 if depthwise else None, bias=has_bias)
+    streams = isa.pack_weights(layout, kernel.weights, kernel.biases)
     neural = _with_constants(target, storage, neural, kernel.activation, streams, kernel.sparse)
     assert neural.weights is not None
-    neural = neural._replace(weights=neural.weights._replace(active_cores=cores, lanes=lanes))
-    operation = Operation(0, "convolve", "convolve", source.shape, output, (source,), result, neural=neural)
+    neural = replace(neural, weights=replace(neural.weights, active_cores=cores, lanes=lanes))
+    operation = Operation(
+        kind="convolve",
+        function="convolve",
+        input=source.shape,
+        output=output,
+        sources=(source,),
+        result=result,
+        neural=neural,
+    )
     return Pass(operation, counterparts, choices | core_choices(cores, lanes))
 
 
@@ -192,9 +211,9 @@ def _with_constants(
     target: Target, storage: Storage, neural: Neural, activation: Activation, streams: list[bytes], sparse: bool = False
 ) -> Neural:
     """Store the cores' streams, and the table: apart where the chip can fetch one, else at the head of each stream."""
-    neural, table = neural._replace(scale=activation.scale, activation=activation.kind), activation.table
+    neural, table = replace(neural, scale=activation.scale, activation=activation.kind), activation.table
     if table and "table.base" in target.spec.roles:
-        neural, table = neural._replace(table=storage.store(table)[0]), b""
+        neural, table = replace(neural, table=storage.store(table)[0]), b""
     if any(streams):
         extents = storage.store(*(table + stream for stream in streams))
     elif table:
@@ -203,5 +222,7 @@ def _with_constants(
     else:
         return neural
     cores = tuple((extent.offset, extent.size) for extent in extents)
-    weights = Weights(storage.constants_slot, cores, "fp16", sparse, palettized=False, run_time=False)
-    return neural._replace(weights=weights._replace(active_cores=1 << log2_up(len(cores)), lanes=1))
+    weights = Weights(
+        slot=storage.constants_slot, cores=cores, sparse=sparse, active_cores=1 << log2_up(len(cores)), lanes=1
+    )
+    return replace(neural, weights=weights)

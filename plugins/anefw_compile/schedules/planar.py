@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from anefw.graph import Node
-from anefw.isa import Window
+from anefw.isa import Planar, Window
 from anefw_compile.emit import Pass
 from anefw_compile.places import ROW_ALIGNMENT, Place, in_pieces
 from anefw_compile.schedules.copies import in_rows, operand, reshaped
-from anefw_compile.schedules.engines import PLAIN, elementwise
+from anefw_compile.schedules.engines import elementwise
 from anefw_compile.storage import Storage
 
 _FUNCTIONS = {"add": "add", "sub": "add", "mul": "multiply", "min": "min", "max": "max"}
@@ -20,14 +21,14 @@ _WHOLE = (None,) * 4
 def arithmetic(storage: Storage, node: Node) -> Iterator[Pass]:
     """A scalar that is added or multiplied goes into a register, and needs no second source."""
     function, sources, z = "copy", node.inputs[:1], node.inputs[-1]
-    planar = PLAIN._replace(clamp=(0.0, math.inf)) if node.attributes.get("relu") else PLAIN
+    planar = Planar(clamp=(0.0, math.inf)) if node.attributes.get("relu") else Planar()
     if node.op == "abs":
-        planar = planar._replace(condition="abs")
+        planar = replace(planar, condition="abs")
     elif z.op == "constant" and not z.shape and node.op in ("add", "sub", "mul"):
         number = -float(z.value) if node.op == "sub" else float(z.value)
-        planar = planar._replace(scale=number) if node.op == "mul" else planar._replace(bias=number)
+        planar = replace(planar, scale=number) if node.op == "mul" else replace(planar, bias=number)
     elif node.op != "broadcast":
-        function, sources, planar = _FUNCTIONS[node.op], node.inputs, planar._replace(negate_second=node.op == "sub")
+        function, sources, planar = _FUNCTIONS[node.op], node.inputs, replace(planar, negate_second=node.op == "sub")
     places = []
     for source in sources:
         places.append((yield from operand(storage, source)))
@@ -37,7 +38,7 @@ def arithmetic(storage: Storage, node: Node) -> Iterator[Pass]:
 
 def max_pool(storage: Storage, node: Node) -> Iterator[Pass]:
     kernel, stride, pad = (node.attributes[name] for name in ("kernel", "stride", "pad"))
-    planar = PLAIN._replace(window=Window(*kernel, *stride, *pad[:2]), padding="lowest")
+    planar = Planar(window=Window(*kernel, *stride, *pad[:2]), padding="lowest")
     source = yield from operand(storage, node.inputs[0])
     yield from elementwise(storage.target, "max", planar, [source.view()], storage.place(node).view())
 
@@ -62,9 +63,7 @@ def reduce(storage: Storage, node: Node) -> Iterator[Pass]:
         storage.places[node] = storage.scratch_packed(node.shape, None)
     limits, result = storage.target.conventions.limits, _with_plane(storage.places[node], kept, [])
     for *pieces, into in in_pieces([*places, result], (limits.batch, limits.channels, None, None)):
-        yield from elementwise(
-            storage.target, function, PLAIN._replace(**steps), [one.view() for one in pieces], into.view()
-        )
+        yield from elementwise(storage.target, function, Planar(**steps), [one.view() for one in pieces], into.view())
 
 
 def _with_plane(place: Place, kept: list[int], axes: list[int]) -> Place:

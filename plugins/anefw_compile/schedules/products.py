@@ -4,13 +4,14 @@ A core takes 8 rows of the first, interleaved. The items of the batch are the co
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from anefw.graph import Node
-from anefw.isa import Operation, View, Weights, Window
+from anefw.isa import Neural, Operation, Planar, View, Weights, Window
 from anefw_compile.emit import Pass
 from anefw_compile.places import HALF, in_pieces
 from anefw_compile.schedules.copies import operand
-from anefw_compile.schedules.engines import COPY, PLAIN, elementwise
+from anefw_compile.schedules.engines import elementwise
 from anefw_compile.storage import Storage, part, tensor_size
 from anefw_compile.tiling import after, convolution_units, core_choices, log2_up, result_buffer, stage_neural
 
@@ -52,29 +53,32 @@ def _round(storage: Storage, first: View, second: View, result: View, lanes: int
     start = storage.scratch((blocks, groups, lanes * inputs)).offset
     strides = (block, block, groups * block, block, HALF * lanes)
     yield from elementwise(
-        target, "copy", PLAIN, [first], View("slot", storage.scratch_slot, start, first.shape, strides, "fp16", lanes)
+        target,
+        "copy",
+        Planar(),
+        [first],
+        View("slot", storage.scratch_slot, start, first.shape, strides, "fp16", lanes),
     )
     # Where the chip has a stride for groups, a core's size is that of one. Elsewhere its groups follow each other.
     is_strided, cores = "weights.round_stride" in target.spec.roles, 1 << log2_up(blocks)
     runs = tuple((start + core * groups * block, block * (1 if is_strided else groups)) for core in range(blocks))
-    weights = Weights(
-        storage.scratch_slot,
-        runs,
-        "fp16",
-        sparse=False,
-        palettized=False,
-        run_time=True,
-        active_cores=cores,
-        lanes=lanes,
-    )
+    weights = Weights(slot=storage.scratch_slot, cores=runs, run_time=True, active_cores=cores, lanes=lanes)
     if is_strided:
-        weights = weights._replace(round_stride=0, group_stride=block if groups > 1 else 0, fills_lower_cores=True)
-    neural = COPY._replace(inputs_per_output=None, weights=weights, scale=scale)
+        weights = replace(weights, round_stride=0, group_stride=block if groups > 1 else 0, fills_lower_cores=True)
+    neural = Neural(weights=weights, scale=scale)
     tile, choices = stage_neural(
         target, second.shape, result.shape, Window(), convolution_units(target, result.shape, Window()), keep=False
     )
     yield Pass(
-        Operation(0, "convolve", "convolve", second.shape, result.shape, (second,), result, neural=neural),
+        Operation(
+            kind="convolve",
+            function="convolve",
+            input=second.shape,
+            output=result.shape,
+            sources=(second,),
+            result=result,
+            neural=neural,
+        ),
         {"source1": tile, "destination": result_buffer(after(tile))},
         choices | core_choices(cores, lanes),
     )

@@ -1,6 +1,7 @@
 """Tell what a change to a program does to its output."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,7 @@ class Judge:
         alone = isa.Program(program.stream._replace(tasks=(program.tasks[position],)))
         try:
             check(alone)
-            if alone.operations[0]._replace(task=position) == self._program.operations[position]:
+            if replace(alone.operations[0], task=position) == self._program.operations[position]:
                 is_unchanged = program.tasks[position] == self._program.tasks[position]
                 return Effect("same" if is_unchanged else "ignored", outputs=self.outputs)
             if count_steps(program) > self._budget:

@@ -7,11 +7,11 @@ from anefw_emulate.program.numbers import EVERY_HALF, Halves, narrow, rounded, w
 
 
 @lru_cache(maxsize=64)
-def table_results(data: bytes) -> Halves:
+def table_results(table: isa.Table) -> Halves:
     """A table's result for every bit pattern."""
-    return narrow(isa.table_values(isa.unpack_table(data), widen(EVERY_HALF), rounded))
+    return narrow(isa.table_values(table, widen(EVERY_HALF), rounded))
 
 
 @lru_cache(maxsize=256)
-def name_table(data: bytes) -> isa.TableMatch | None:
-    return isa.name_table(isa.unpack_table(data), rounded)
+def name_table(table: isa.Table) -> isa.TableMatch | None:
+    return isa.name_table(table, rounded)

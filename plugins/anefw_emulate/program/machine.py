@@ -69,7 +69,7 @@ def execute(stream: isa.Stream, slots: Mapping[int, Bytes], observe: Observer | 
 
 def run_tasks(program: isa.Program, slots: Mapping[int, Region], observe: Observer | None = None) -> list[Hazard]:
     hazards = check(program)
-    memory = Memory(slots, _l2_size(program), lambda *hazard: hazards.append(Hazard(operation.task, *hazard)))
+    memory = Memory(slots, program.spec.l2_reach, lambda *hazard: hazards.append(Hazard(operation.task, *hazard)))
     for operation in program.operations:
         try:
             _run_task(program, operation, memory, observe)
@@ -117,13 +117,10 @@ def _run_task(program: isa.Program, operation: isa.Operation, memory: Memory, ob
     constants = isa.fetch_constants(program, operation, memory.fetch)
     sources = [memory.read(view) for view in operation.sources]
     with np.errstate(under="ignore"):
-        result = run_neural(operation, sources[0], constants) if operation.neural else run_planar(operation, sources)
+        if operation.neural:
+            result = run_neural(operation, sources[0], constants, program.spec.datapath)
+        else:
+            result = run_planar(operation, sources)
     if observe:
         observe(Step(operation, sources, constants, result))
     memory.write(operation.result, result)
-
-
-def _l2_size(program: isa.Program) -> int:
-    """All that an L2 address can reach."""
-    fields = program.spec.roles.get("destination.l2_base", ())
-    return sum(field.scale << field.width for field in fields)

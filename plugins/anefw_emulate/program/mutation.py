@@ -83,14 +83,14 @@ def _parse(spec: Spec, assignment: str) -> Edit:
     known: dict[Value, Field] = {role: fields[0] for role, fields in spec.roles.items() if len(fields) == 1}
     known |= {_name(field).lower(): field for field in _fields(spec)}
     for register in spec.registers.values():
-        whole = Field("", register.name, register.address, False, 0, 32, "unsigned", 1, {}, None, "observed", "", "")
+        whole = Field(name="", register=register.name, address=register.address, lsb=0, width=32, evidence="observed")
         known |= {register.name.lower(): whole, register.address: whole}
     if (field := known.get(_number(name))) is None:
         near = get_close_matches(name, [key for key in known if isinstance(key, str)])
         raise UsageError(f"{spec.generation} has no field {name}" + (f"; is it {' or '.join(near)}?" if near else ""))
     value = _number(text)
     if field.type in _MANTISSA_BITS and text.startswith("0x"):
-        return Edit(field._replace(type="unsigned"), value)
+        return Edit(replace(field, type="unsigned"), value)
     if isinstance(value, float) and field.type not in _MANTISSA_BITS:
         raise UsageError(f"{name} takes a whole number, not {text}")
     return Edit(field, value)
@@ -108,7 +108,7 @@ def _number(text: str) -> Value:
 
 def _with_value(field: Field, word: int, value: Value) -> int:
     try:
-        return isa.with_field(field._replace(name=_name(field)), word, value)
+        return isa.with_field(replace(field, name=_name(field)), word, value)
     except ValueError as error:
         raise UsageError(str(error)) from None
 
@@ -123,7 +123,7 @@ def _mutant(program: isa.Program, position: int, words: Sequence[tuple[Field, in
     for field, word in words:
         if not field.in_header and field.address not in task.layout.last_write:
             task = _with_write(spec, task, field.address)
-        task = isa.set_field(task, field._replace(lsb=0, width=32, type="unsigned", scale=1), word)
+        task = isa.set_field(task, replace(field, lsb=0, width=32, type="unsigned", scale=1), word)
     tasks = (*program.tasks[:position], task, *program.tasks[position + 1 :])
     old, new = (", ".join(_shown(field, _word(spec, t, field)) for field, _ in words) for t in (original, task))
     names = ", ".join(_name(field) for field, _ in words)

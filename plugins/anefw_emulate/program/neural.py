@@ -5,6 +5,7 @@ from math import prod
 import numpy as np
 
 from anefw import isa
+from anefw.spec import Datapath
 from anefw_emulate.program.lookup import table_results
 from anefw_emulate.program.numbers import (
     ACCUMULATOR_LIMIT,
@@ -26,7 +27,7 @@ from anefw_emulate.program.windows import padded, windows
 _GATHERED_AT_ONCE = 1 << 20
 
 
-def run_neural(operation: isa.Operation, source: Halves, constants: isa.Constants) -> Halves:
+def run_neural(operation: isa.Operation, source: Halves, constants: isa.Constants, datapath: Datapath) -> Halves:
     neural, output = operation.neural, operation.output
     assert neural is not None and output is not None
     if neural.inputs_per_output:
@@ -35,10 +36,11 @@ def run_neural(operation: isa.Operation, source: Halves, constants: isa.Constant
     biases = np.full((1, output.channels), scalar(neural.accumulator_bias))
     if constants.biases is not None:
         biases = biases + widen(constants.biases).reshape(-1, output.channels)
+    table = isa.unpack_table(constants.table, datapath) if constants.table else None
 
     def activate(halves: Halves) -> Halves:
-        if constants.table:
-            return look_up(table_results(constants.table), halves)
+        if table:
+            return look_up(table_results(table), halves)
         return _relu(halves) if neural.activation == "relu" else halves
 
     if constants.weights is not None:

@@ -60,28 +60,28 @@ def survey_constants(program: isa.Program, budget: int) -> Iterator[Finding]:
             yield _statistics(operation, weights, constants.biases is not None)
         if table:
             try:
-                yield _table(operation, table)
+                unpacked, digest = isa.unpack_table(table, program.spec.datapath), hashlib.sha256(table).hexdigest()
+                yield _table(operation, unpacked, digest)
                 if is_new:
-                    yield _curve(table)
+                    yield _curve(unpacked, digest)
             except UnsupportedError as error:
                 yield lint(rule="constants-not-read", message=error.message)
 
 
-def _table(operation: isa.Operation, data: bytes) -> LookupTable:
+def _table(operation: isa.Operation, table: isa.Table, digest: str) -> LookupTable:
     assert operation.neural is not None
-    match = name_table(data)
+    match = name_table(table)
     return LookupTable(
         task=operation.task,
-        kind=isa.unpack_table(data).kind,
+        kind=table.kind,
         input_scale=operation.neural.scale,
-        table_sha256=hashlib.sha256(data).hexdigest(),
+        table_sha256=digest,
         **(vars(match) if match else {"function": "unknown"}),
     )
 
 
-def _curve(data: bytes) -> TableCurve:
+def _curve(table: isa.Table, digest: str) -> TableCurve:
     """It reaches well past the knots, so that the tails show."""
-    table = isa.unpack_table(data)
     low, high = -4.0, 4.0
     if table.kind in ("from_zero", "centred", "up_to_zero"):
         span = (len(table.knots) - 1) * 2.0**table.spacing_log2
@@ -90,9 +90,9 @@ def _curve(data: bytes) -> TableCurve:
     elif table.kind in ("sqrt", "rsqrt", "reciprocal", "log2"):
         low, high = 1 / 16, 8 + 1 / 16
     low, high = np.clip((low, high), np.finfo(np.float16).min, np.finfo(np.float16).max).tolist()
-    results = table_results(data)[np.linspace(low, high, _CURVE_POINTS).astype(np.float16).view(np.uint16)]
+    results = table_results(table)[np.linspace(low, high, _CURVE_POINTS).astype(np.float16).view(np.uint16)]
     return TableCurve(
-        table_sha256=hashlib.sha256(data).hexdigest(),
+        table_sha256=digest,
         first_input=low,
         last_input=high,
         results=tuple(float(result) if np.isfinite(result) else None for result in results),

@@ -7,6 +7,7 @@ description length, and the two choices are improved in turn.
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise, permutations
 from typing import NamedTuple
 
@@ -125,14 +126,19 @@ def _kinds(length: _Length, value_mask: int, streams: Sequence[Array]) -> tuple[
         return None
     if not length.table:
         count = Bits(length.lsb, length.width, bias=length.bias)
-        return (RecordKind("run", 0, 0, Bits(lsb, width, scale=4), count, None, None, None),)
+        return (RecordKind(name="run", address=Bits(lsb, width, scale=4), length=count),)
     value = Bits(*span(value_mask)) if value_mask else None
     if not value and 0 in length.table:
         return None
     address = Bits(lsb, width, scale=4 << (max(length.table) + bool(value) - 1).bit_length())
     return tuple(
-        RecordKind(f"words{words}", ones(length.lsb, length.width), tag << length.lsb, address, *[None] * 4)._replace(
-            value=value, words=words
+        RecordKind(
+            name=f"words{words}",
+            tag_mask=ones(length.lsb, length.width),
+            tag=tag << length.lsb,
+            address=address,
+            value=value,
+            words=words,
         )
         for tag, words in enumerate(length.table)
     )
@@ -150,8 +156,8 @@ def _with_triggers(kinds: tuple[RecordKind, ...], length: _Length, streams: Sequ
     commands, tasks = sum(map(len, codes)), sum(code in triggers for stream in codes for code in stream)
     if _repeats(codes, triggers) > (1 - _DISTINCT_WRITES) * commands or not 0 < tasks * _SHORTEST_TASK <= commands:
         return None
-    grammar = Grammar(0, 4, kinds, None, None, None, None, closing)._replace(triggers=frozenset(triggers))
-    return grammar._replace(persistent=_persists(grammar, streams))
+    grammar = Grammar(records=kinds, closing_address=closing, triggers=frozenset(triggers))
+    return replace(grammar, persistent=_persists(grammar, streams))
 
 
 def _tasks(codes: Sequence[list[int]], triggers: set[int]) -> Iterator[list[int]]:

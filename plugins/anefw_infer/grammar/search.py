@@ -168,7 +168,6 @@ def _grammar(framing: Framing, candidate: _Candidate, slots: Collection[int]) ->
         task_size=None if framing.linked else field,
         next_offset=field if framing.linked else None,
         next_size=find_next_size(framing, header, _sizes(framing, candidate)) if framing.linked else None,
-        closing_address=None,
     )
 
 

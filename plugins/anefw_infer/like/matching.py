@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from math import isfinite, log2
 
 from anefw import isa
@@ -334,7 +335,7 @@ def _bits(entry: Entry, value: int | None) -> int | None:
             entry.notes.append(f"no probe writes {model.enum[value]}, so its code is a guess")
         return codes.get(model.enum[value], unused)
     if entry.type != model.type:
-        here = model._replace(type=entry.type, lsb=0, width=entry.width)
+        here = replace(model, type=entry.type, lsb=0, width=entry.width)
         try:
             return isa.with_field(here, 0, isa.field_value(model, value << model.lsb))
         except ValueError:

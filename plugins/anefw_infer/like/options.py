@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import islice
 from typing import NamedTuple
@@ -165,7 +166,7 @@ def _floats(field: Field, home: Home, seen: set[tuple[int, int]]) -> Iterator[Op
     digits = min(sum(value.bit_count() for value in {value for value, _ in seen}), 8)
     for encoding, width in FLOAT_WIDTHS.items():
         for lsb in range(33 - width):
-            here = field._replace(type=encoding, lsb=lsb, width=width)
+            here = replace(field, type=encoding, lsb=lsb, width=width)
             numbers = ((isa.field_value(field, v << field.lsb), isa.field_value(here, word)) for v, word in seen)
             tolerance = 0 if encoding == field.type else 2**-10
             if (digits or here == field) and all(

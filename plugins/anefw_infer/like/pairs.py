@@ -1,6 +1,7 @@
 """Pair the tasks of two generations' probes, and read the known generation's fields in them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -167,5 +168,5 @@ def _base_and_slot(base: Trace, spec: Spec, pairs: Sequence[Pair]) -> Iterator[T
         old = [pair.known.slots.get(base.field.address) for pair in pairs]
         used = tuple(None if slot is None else pair.same_slot(slot) for pair, slot in zip(pairs, old, strict=True))
         values = tuple(0 if slot is None else new for slot, new in zip(old, used, strict=True))
-        field = base.field._replace(name="slot", lsb=32, width=6, scale=1, role=role, doc="")
+        field = replace(base.field, name="slot", lsb=32, width=6, scale=1, role=role, doc="")
         yield Trace(field, values, base.written, (None,) * len(pairs), used)

@@ -164,9 +164,10 @@ def _field(row: Row, enum: list[Row], space: Space) -> Field:
         name=row["field"],
         address=row["at"],
         in_header=space == "header",
+        bias=row.get("bias", 0),
         enum={entry["value"]: entry["meaning"] for entry in enum},
         **{key: row[key] for key in ("register", "lsb", "width", "type", "scale", "role", "evidence", "source", "doc")},
-    )._replace(bias=row.get("bias", 0))
+    )
 
 
 def _words(catalog: Catalog, sample: Sample, space: Space) -> Iterator[tuple[int, int]]:

@@ -242,7 +242,7 @@ blocks:
           channel_offset: {bits: 18:16}
           alias_pe_source: {bits: 20}
           alias_pe_result: {bits: 22}
-          source2_direct: {bits: 23, role: source2.l2_direct, evidence: observed, source: networks, since: 0.2.0, doc: With the next bit it is source 2's mode}
+          source2_direct: {bits: 23, role: source2.l2_direct, evidence: observed, source: networks, doc: With the next bit it is source 2's mode}
           source2_dma: {bits: 24, role: source2.dma, evidence: observed, source: probes}
       source1_base: {offset: 0x8, evidence: observed, source: probes, fields: {address: {bits: 20:4, scale: 16, role: source1.l2_base}}}
       source1_channel_stride: {offset: 0xc, evidence: observed, source: probes, fields: {bytes: {bits: 20:4, scale: 16, role: source1.l2_channel_stride}}}

@@ -181,7 +181,7 @@ blocks:
           context_switch_out: {bits: 24, evidence: inferred, source: like_h13}
           double_buffer_accumulator: {bits: 26, evidence: inferred, source: like_h13}
           ne_transposed: {bits: 28, role: ne.transposed, evidence: observed, source: probes}
-          fill_lower_cores: {bits: 29, role: task.fill_lower_cores, evidence: observed, source: networks, since: 0.2.0}
+          fill_lower_cores: {bits: 29, role: task.fill_lower_cores, evidence: observed, source: networks}
       task_info:
         offset: 0x3c
         evidence: documented
@@ -220,7 +220,7 @@ blocks:
           channel_offset: {bits: 18:16, evidence: inferred, source: like_h13}
           alias_pe_source: {bits: 20, evidence: inferred, source: like_h13}
           alias_pe_result: {bits: 22, evidence: inferred, source: like_h13}
-          source2_direct: {bits: 23, role: source2.l2_direct, evidence: observed, source: networks, since: 0.2.0, doc: With the next bit it is source 2's mode}
+          source2_direct: {bits: 23, role: source2.l2_direct, evidence: observed, source: networks, doc: With the next bit it is source 2's mode}
           source2_dma: {bits: 24, role: source2.dma, evidence: observed, source: probes}
           compression: {bits: 26:25, evidence: observed, source: networks, doc: "The map's name. Programs use it as source 2's `dependent`"}
       source1_base: {offset: 0x8, reset: 0, evidence: observed, source: probes, fields: {address: {bits: 20:4, scale: 16, role: source1.l2_base}}}
@@ -320,8 +320,8 @@ blocks:
         reset: 0x7c000000
         doc: The map gives it this name, but programs put a clamp's limits here. Unwritten, they are taken for a ReLU's
         fields:
-          clamp_low: {bits: 15:0, type: fp16, role: pe.clamp_low, evidence: inferred, source: networks, since: 0.2.0}
-          clamp_high: {bits: 31:16, type: fp16, role: pe.clamp_high, evidence: observed, source: networks, since: 0.2.0}
+          clamp_low: {bits: 15:0, type: fp16, role: pe.clamp_low, evidence: inferred, source: networks}
+          clamp_high: {bits: 31:16, type: fp16, role: pe.clamp_high, evidence: observed, source: networks}
 
   ne:
     base: 0xd00
@@ -482,7 +482,7 @@ blocks:
           sparse: {bits: 5}
           enable: {bits: 6}
           last_task: {bits: 7, doc: Set in the last task of each probe and in no other}
-          fetches: {bits: 9, evidence: observed, source: networks, since: 0.2.0, doc: Set wherever weights are fetched}
+          fetches: {bits: 9, evidence: observed, source: networks, doc: Set wherever weights are fetched}
           kernel_id: {bits: 23:16, doc: "The task's id plus one, where it fetches anything"}
       channel_size: {offset: 0x4, evidence: documented, source: h14_map, doc: AlignedCoeffSizePerCh, fields: {size: {bits: 27:0}}}
       weight_base: {offset: 0x8, reset: 0, fields: {address: {bits: 31:6, scale: 64, role: weights.base}}}

@@ -686,7 +686,7 @@ blocks:
           sparse: {bits: 5, evidence: documented, source: h16_map}
           enable: {bits: 6}
           last_task: {bits: 7, doc: Set in the last task of each probe and in no other}
-          fetches: {bits: 9, evidence: observed, source: networks, since: 0.2.0, doc: Set wherever weights are fetched}
+          fetches: {bits: 9, evidence: observed, source: networks, doc: Set wherever weights are fetched}
           kernel_id: {bits: 23:16, doc: "The task's id plus one, where it fetches anything"}
       channel_size: {offset: 0x4, doc: AlignedCoeffSizePerCh, fields: {size: {bits: 27:0}}}
       prefetch:

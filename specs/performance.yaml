@@ -17,8 +17,7 @@ chips:
     generation: h13
     ids: [t8103]
     overlap: full
-    cores: {value: 16, evidence: observed, source: probes, doc: Those that weights are dealt to. The guide counts 4}
-    row_bytes: {value: 64, evidence: observed, source: probes}
+    from_spec: [cores, row_bytes]
     launch_us: {value: 230, evidence: documented, source: guide_9}
     peak_tflops: {value: 4.8, evidence: documented, source: guide_9, doc: A large matmul. The slope of a chain is 12}
     bandwidth_gb_s: {value: 9, evidence: documented, source: guide_18}
@@ -28,8 +27,7 @@ chips:
     generation: h14
     ids: [t6021]
     overlap: full
-    cores: {value: 16, evidence: observed, source: probes}
-    row_bytes: {value: 64, evidence: observed, source: probes}
+    from_spec: [cores, row_bytes]
     launch_us: {value: 360, evidence: inferred, source: m2_linux, doc: Under Linux}
     peak_tflops: {value: 5.8, evidence: inferred, source: m2_resnet, doc: "A lower bound: no timing is bound by compute"}
     bandwidth_gb_s: {value: 24, evidence: inferred, source: m2_linux, doc: Taken to be that of the weights}
@@ -38,8 +36,7 @@ chips:
     generation: h16
     ids: [t8132]
     overlap: none
-    cores: {value: 16, evidence: observed, source: probes}
-    row_bytes: {value: 64, evidence: observed, source: probes}
+    from_spec: [cores, row_bytes]
     launch_us: {value: 95, evidence: documented, source: maderix_post}
     peak_tflops: {value: 18.6, evidence: documented, source: maderix_readme, doc: A chain of 128 convolutions}
     bandwidth_gb_s: {value: 7.8, evidence: inferred, source: fit, doc: Timed from Python}
@@ -49,8 +46,7 @@ chips:
     generation: h17
     ids: [t8142]
     overlap: full
-    cores: {value: 16, evidence: documented, source: guide_12}
-    row_bytes: {value: 64, evidence: observed, source: probes}
+    from_spec: [cores, row_bytes]
     launch_us: {value: 110, evidence: documented, source: guide_18}
     peak_tflops: {value: 8.9, evidence: documented, source: guide_18}
     bandwidth_gb_s: {value: 57, evidence: documented, source: guide_18}

@@ -8,9 +8,21 @@ from pathlib import Path
 from typing import TypeVar
 
 from anefw.document.convert import convert
+from anefw.document.overlay import lay_over
 from anefw.document.tree import DocumentError, Items, Place, Problem, Table, Text, read_tree
 
-__all__ = ["DocumentError", "Items", "Place", "Problem", "Table", "Text", "convert", "read_document", "read_tree"]
+__all__ = [
+    "DocumentError",
+    "Items",
+    "Place",
+    "Problem",
+    "Table",
+    "Text",
+    "convert",
+    "lay_over",
+    "read_document",
+    "read_tree",
+]
 
 T = TypeVar("T")
 

@@ -48,6 +48,12 @@ class Text(str):
 class Table(dict[Text, Any]):
     place: Place
 
+    def with_entries(self, entries: dict[Text, Any]) -> "Table":
+        """Another table at the same place in the file."""
+        table = Table(entries)
+        table.place = self.place
+        return table
+
 
 class Items(list[Any]):
     place: Place

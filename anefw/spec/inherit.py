@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from anefw.document import DocumentError, Problem, Table, Text
+from anefw.document import DocumentError, Problem, Table, Text, lay_over
 from anefw.spec.schema import bit_range
 from anefw.text import unknown_name
 
@@ -24,7 +24,7 @@ _KEYED_BY_NAME = (
 
 def extend(parent: Table, child: Table, same_generation: bool) -> Table:
     """Merge two trees. What comes from another generation takes the child's `inherited` evidence."""
-    own = _table(child, {key: value for key, value in child.items() if key not in ("extends", "inherited")})
+    own = child.with_entries({key: value for key, value in child.items() if key not in ("extends", "inherited")})
     override: dict[Text, Any] = {}
     if not same_generation:
         inferred = Text("inferred")
@@ -33,7 +33,7 @@ def extend(parent: Table, child: Table, same_generation: bool) -> Table:
         if stated is not None and not isinstance(stated, Table):
             raise DocumentError([Problem(stated.place, "`inherited` takes `evidence` and `source`")])
         override = {Text("evidence"): inferred, **(stated or {})}
-    settled = _table(parent, parent)
+    settled = parent.with_entries(parent)
     for key, value in parent.items():
         if key == "header":
             settled[key] = _settle(value, {}, override, ("registers", "fields"))
@@ -41,12 +41,13 @@ def extend(parent: Table, child: Table, same_generation: bool) -> Table:
             settled[key] = _settle(value, {}, override, ())
         elif key in ("blocks", "mmio") and isinstance(value, Table):
             blocks = {name: _settle(block, {}, override, ("registers", "fields")) for name, block in value.items()}
-            settled[key] = _table(value, blocks)
+            settled[key] = value.with_entries(blocks)
         elif key in ("rules", "harmless", "datapath") and isinstance(value, Table):
-            settled[key] = _table(value, {name: _settle(rule, {}, override, ()) for name, rule in value.items()})
+            settled[key] = value.with_entries({name: _settle(rule, {}, override, ()) for name, rule in value.items()})
         elif key == "commands" and not same_generation:
             del settled[key]  # Ids change from one firmware to the next.
-    return _merge(settled, own)
+    _check_removals(settled, own)
+    return lay_over(_without_displaced(settled, own), own)
 
 
 def _settle(node: Any, defaults: dict[Text, Any], override: dict[Text, Any], levels: tuple[str, ...]) -> Any:
@@ -55,36 +56,40 @@ def _settle(node: Any, defaults: dict[Text, Any], override: dict[Text, Any], lev
         return node
     defaults = defaults | {key: value for key, value in node.items() if key in _PROVENANCE}
     if not levels:
-        return _table(node, {**node, **defaults, **override})
+        return node.with_entries({**node, **defaults, **override})
     dropped = (*_PROVENANCE, "reset_evidence") if override else _PROVENANCE
-    settled = _table(node, {key: value for key, value in node.items() if key not in dropped})
+    settled = node.with_entries({key: value for key, value in node.items() if key not in dropped})
     if not node.get(Text(levels[0])):  # A register with no fields keeps its own.
         settled.update(defaults | override)
     if isinstance(children := node.get(Text(levels[0])), Table):
-        settled[Text(levels[0])] = _table(
-            children,
+        settled[Text(levels[0])] = children.with_entries(
             {name: _settle(child, defaults, override, levels[1:]) for name, child in children.items()},
         )
     return settled
 
 
-def _merge(parent: Table, child: Table) -> Table:
-    merged = _table(child, {key: old for key, old in parent.items() if not _gives_way(key, old, child)})
+def _check_removals(parent: Table, child: Table) -> None:
+    """A null that removes nothing is most likely a misspelt name."""
     for key, value in child.items():
-        old = parent.get(key)
         if value is None and key not in parent:
-            raise DocumentError(
-                [Problem(key.place, f"null removes an entry, but there is an {unknown_name('entry', key, parent)}")]
-            )
-        merged[key] = _merge(old, value) if isinstance(old, Table) and isinstance(value, Table) else value
-    return merged
+            message = f"null removes an entry, but there is an {unknown_name('entry', key, parent)}"
+            raise DocumentError([Problem(key.place, message)])
+        if isinstance(value, Table) and isinstance(parent.get(key), Table):
+            _check_removals(parent[key], value)
 
 
-def _gives_way(name: Text, field: Any, child: Table) -> bool:
-    """A field with `since` is newer than some users' specs. Where one of those names the same bits, its name holds."""
-    if not (isinstance(field, Table) and "since" in field) or name in child:
-        return False
-    return any(_mask(field) & _mask(other) for other in child.values() if isinstance(other, Table))
+def _without_displaced(parent: Table, child: Table, are_fields: bool = False) -> Table:
+    """Drop each inherited field whose bits the child names, so that a patch holds when its parent gains fields."""
+    kept = parent.with_entries({})
+    taken = [_mask(field) for field in child.values() if are_fields and isinstance(field, Table)]
+    for key, old in parent.items():
+        if not isinstance(old, Table):
+            kept[key] = old
+        elif isinstance(child.get(key), Table):
+            kept[key] = _without_displaced(old, child[key], key == "fields")
+        elif key in child or not any(mask & _mask(old) for mask in taken):
+            kept[key] = old
+    return kept
 
 
 def _mask(field: Table) -> int:
@@ -95,15 +100,9 @@ def _mask(field: Table) -> int:
     return (1 << width) - 1 << lsb
 
 
-def _table(like: Table, entries: dict[Text, Any]) -> Table:
-    table = Table(entries)
-    table.place = like.place
-    return table
-
-
 def lower_keys(table: Table, are_names: bool = False) -> Table:
     """Put the format's own keys in lower case, so that two files' keys meet. The names that authors choose stay."""
-    lowered = _table(table, {})
+    lowered = table.with_entries({})
     for key, value in table.items():
         same = key if are_names or key.islower() else Text(key.lower())
         same.place = key.place
@@ -113,3 +112,15 @@ def lower_keys(table: Table, are_names: bool = False) -> Table:
             lower_keys(value, not are_names and same in _KEYED_BY_NAME) if isinstance(value, Table) else value
         )
     return lowered
+
+
+def drop_since(table: Table) -> None:
+    """Migrate a spec whose fields have `since`. It let an inherited field give way, as every one now does."""
+    for key, value in table.items():
+        if not isinstance(value, Table):
+            continue
+        if key == "fields":
+            for field in value.values():
+                if isinstance(field, Table):
+                    field.pop(Text("since"), None)
+        drop_since(value)

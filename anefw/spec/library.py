@@ -13,7 +13,7 @@ from anefw.bundled import bundled_folder
 from anefw.document import DocumentError, Problem, Table, Text, convert, read_tree
 from anefw.errors import UnsupportedError, UsageError
 from anefw.spec.chips import CHIPS_FILE_STEM, ChipsFile, generations_named, name_key
-from anefw.spec.inherit import extend, lower_keys
+from anefw.spec.inherit import drop_since, extend, lower_keys
 from anefw.spec.model import Spec
 from anefw.spec.resolve import resolve
 from anefw.spec.schema import FORMAT_VERSION, SpecFile
@@ -238,6 +238,7 @@ class Specs:
             tree = read_tree(path)
             if path.parent != self._bundled and path not in self.performance_files:
                 tree = lower_keys(tree)
+                drop_since(tree)
             version = tree.get(Text("format"))
             if isinstance(version, Text) and version != str(FORMAT_VERSION):
                 raise DocumentError(

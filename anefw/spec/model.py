@@ -208,13 +208,7 @@ class Checked:
     """Groups of roles that had equal values in each of those probes, so that their fields may be swapped."""
 
 
-def _common_datapath() -> Datapath:
-    from anefw.spec.datapath import common_datapath  # It imports this module.
-
-    return common_datapath()
-
-
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Spec:
     generation: str
     digest: str
@@ -234,7 +228,7 @@ class Spec:
     """Where the engine's base lies in the first range of the `ane` device."""
     grammar_evidence: Evidence = "inferred"
     grammar_source: str = ""
-    datapath: Datapath = dataclasses.field(default_factory=_common_datapath)
+    datapath: Datapath
     harmless: tuple[Harmless, ...] = ()
     checked: Checked | None = None
 

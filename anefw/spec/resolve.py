@@ -53,21 +53,21 @@ def resolve(file: SpecFile, digest: str) -> Spec:
     if resolver.problems:
         raise DocumentError(resolver.problems)
     return Spec(
-        file.generation.lower(),
-        digest,
-        grammar,
-        header,
-        dict(sorted(registers.items())),
-        dict(sorted(mmio.items())),
-        commands,
-        rules,
-        assumed,
-        engine_offset,
-        file.grammar.evidence or "inferred",
-        resolver.cited(file.grammar.source, file.grammar),
-        datapath,
-        harmless,
-        checked,
+        generation=file.generation.lower(),
+        digest=digest,
+        grammar=grammar,
+        header=header,
+        registers=dict(sorted(registers.items())),
+        mmio=dict(sorted(mmio.items())),
+        commands=commands,
+        rules=rules,
+        assumed=assumed,
+        engine_offset=engine_offset,
+        grammar_evidence=file.grammar.evidence or "inferred",
+        grammar_source=resolver.cited(file.grammar.source, file.grammar),
+        datapath=datapath,
+        harmless=harmless,
+        checked=checked,
     )
 
 

@@ -83,7 +83,6 @@ class FieldEntry(Entry):
     bias: int = 0
     enum: str | None = None
     role: str | None = None
-    since: str = ""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -46,7 +46,9 @@ def compile_graph(target: Target, graph: Graph) -> isa.Program:
         for slot, name in enumerate(sorted(named), slots.first_tensor)
     ]
     storage = Storage(target, slots.constants or slots.first_tensor + len(tensors))
-    places = {tensor.name: Place.dense(tensor.slot, 0, named[tensor.name].shape) for tensor in tensors}
+    places = {
+        tensor.name: Place.dense(tensor.slot, 0, named[tensor.name].shape, target.row_bytes) for tensor in tensors
+    }
     storage.places |= {node: places[name] for name, node in graph.outputs.items() if node.inputs}
     storage.places |= {node: places[node.name] for node in graph.inputs}
     passes, names = _scheduled(storage, graph, places)
@@ -56,7 +58,7 @@ def compile_graph(target: Target, graph: Graph) -> isa.Program:
     passes = [step._replace(dependent=any(view.slot in written for view in step.operation.sources)) for step in passes]
     buffers = (
         isa.Buffer(storage.constants_slot, len(storage.constants), bytes(storage.constants)),
-        isa.Buffer(storage.scratch_slot, isa.align(scratch, target.conventions.memory.page)),
+        isa.Buffer(storage.scratch_slot, isa.align(scratch, target.page_bytes)),
     )
     bindings = tuple(sorted(tensors, key=lambda tensor: tensor.direction))
     return isa.Program(

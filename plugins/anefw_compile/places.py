@@ -1,7 +1,7 @@
 """Where a tensor of any rank lies. A reshape, a transpose or a slice is often only another place, and needs no task.
 
-The DMA wants every address and stride to be a multiple of 64 bytes, but for one axis whose values lie side by side.
-That is the *packed* axis. A place may have none: each value then has a row to itself.
+The DMA wants every address and stride to be a multiple of `row_bytes`, but for one axis whose values lie side by
+side. That is the *packed* axis. A place may have none: each value then has a row to itself.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,6 @@ from typing import NamedTuple
 from anefw.isa import Shape, View, align
 
 HALF = 2
-ROW_ALIGNMENT = 64
 
 Sizes = tuple[int, ...]
 
@@ -22,13 +21,14 @@ class Place(NamedTuple):
     offset: int
     shape: Sizes
     strides: Sizes
+    row_bytes: int
 
     @classmethod
-    def dense(cls, slot: int, offset: int, shape: Sizes) -> "Place":
+    def dense(cls, slot: int, offset: int, shape: Sizes, row_bytes: int) -> "Place":
         """As a program's tensors lie: the last axis is packed."""
-        row = align(HALF * prod(shape[-1:]), ROW_ALIGNMENT)
+        row = align(HALF * prod(shape[-1:]), row_bytes)
         strides = [row * prod(shape[axis + 1 : -1]) for axis in range(len(shape) - 1)]
-        return cls(slot, offset, shape, (*strides, HALF)[: len(shape)])
+        return cls(slot, offset, shape, (*strides, HALF)[: len(shape)], row_bytes)
 
     @property
     def packed_axis(self) -> int | None:
@@ -37,7 +37,7 @@ class Place(NamedTuple):
     @property
     def is_aligned(self) -> bool:
         steps = (step for size, step in zip(self.shape, self.strides, strict=True) if size > 1 and step != HALF)
-        return not any(number % ROW_ALIGNMENT for number in (self.offset, *steps))
+        return not any(number % self.row_bytes for number in (self.offset, *steps))
 
     @property
     def is_in_rows(self) -> bool:
@@ -50,12 +50,14 @@ class Place(NamedTuple):
     def sliced(self, axis: int, picked: range) -> "Place":
         shape, strides = list(self.shape), list(self.strides)
         shape[axis], strides[axis] = len(picked), strides[axis] * picked.step
-        return Place(self.slot, self.offset + picked.start * self.strides[axis], tuple(shape), tuple(strides))
+        return self._replace(
+            offset=self.offset + picked.start * self.strides[axis], shape=tuple(shape), strides=tuple(strides)
+        )
 
     def with_rank(self, rank: int) -> "Place":
         """With axes of size 1 in front."""
         whole = align(
-            max((size * step for size, step in zip(self.shape, self.strides, strict=True)), default=1), ROW_ALIGNMENT
+            max((size * step for size, step in zip(self.shape, self.strides, strict=True)), default=1), self.row_bytes
         )
         more = rank - len(self.shape)
         return self._replace(shape=(1,) * more + self.shape, strides=(whole,) * more + self.strides)
@@ -73,7 +75,7 @@ class Place(NamedTuple):
                 if outer_step != left * step:
                     return None
                 left *= outer
-            strides.insert(0, step if size > 1 else align(step, ROW_ALIGNMENT))
+            strides.insert(0, step if size > 1 else align(step, self.row_bytes))
             left, step = left // size, step * size
         place = self._replace(shape=shape, strides=tuple(strides))
         return place if place.is_aligned else None
@@ -81,7 +83,7 @@ class Place(NamedTuple):
     def view(self) -> View:
         """Of at most four axes, in rows."""
         place = self.with_rank(4)
-        item, plane, row = (align(step, ROW_ALIGNMENT) for step in place.strides[:3])
+        item, plane, row = (align(step, self.row_bytes) for step in place.strides[:3])
         return View(
             "slot",
             self.slot,

@@ -6,7 +6,7 @@ import numpy as np
 
 from anefw.graph import Node
 from anefw.isa import Extent, Shape, View, align
-from anefw_compile.places import HALF, ROW_ALIGNMENT, Place, Sizes
+from anefw_compile.places import HALF, Place, Sizes
 from anefw_compile.target import Target
 
 
@@ -15,8 +15,8 @@ def four_axes(shape: Sizes) -> Sizes:
     return (1,) * (4 - len(shape)) + shape if len(shape) <= 4 else (prod(shape[:-3]), *shape[-3:])
 
 
-def tensor_size(shape: Sizes) -> int:
-    return prod(shape[:-1]) * align(HALF * prod(shape[-1:]), ROW_ALIGNMENT)
+def tensor_size(target: Target, shape: Sizes) -> int:
+    return prod(shape[:-1]) * align(HALF * prod(shape[-1:]), target.row_bytes)
 
 
 def part(view: View, axis: str, start: int, size: int) -> View:
@@ -44,9 +44,9 @@ class Storage:
             self.places[node] = self.scratch(node.shape)
         elif node not in self.places:
             width = prod(node.shape[-1:])
-            rows = np.pad(node.value.reshape(-1, width), ((0, 0), (0, -width % (ROW_ALIGNMENT // HALF))))
+            rows = np.pad(node.value.reshape(-1, width), ((0, 0), (0, -width % (self.target.row_bytes // HALF))))
             (extent,) = self.store(rows.astype("<f2").tobytes())
-            self.places[node] = Place.dense(extent.slot, extent.offset, node.shape)
+            self.places[node] = Place.dense(extent.slot, extent.offset, node.shape, self.target.row_bytes)
         return self.places[node]
 
     def store(self, *pieces: bytes) -> list[Extent]:
@@ -55,13 +55,13 @@ class Storage:
             self._stored[pieces] = []
             for piece in pieces:
                 self._stored[pieces].append(Extent(self.constants_slot, len(self.constants), len(piece)))
-                self.constants += piece + bytes(-len(piece) % ROW_ALIGNMENT)
+                self.constants += piece + bytes(-len(piece) % self.target.row_bytes)
             self.target.check_limit("slot_bytes", len(self.constants))
         return self._stored[pieces]
 
     def scratch(self, shape: Sizes) -> Place:
-        self.scratch_ends.append(self.scratch_ends[-1] + tensor_size(shape))
-        return Place.dense(self.scratch_slot, self.scratch_ends[-2], shape)
+        self.scratch_ends.append(self.scratch_ends[-1] + tensor_size(self.target, shape))
+        return Place.dense(self.scratch_slot, self.scratch_ends[-2], shape, self.target.row_bytes)
 
     def scratch_packed(self, shape: Sizes, axis: int | None) -> Place:
         """With another axis packed than the last, or none."""

@@ -1,12 +1,13 @@
 """What the compiler knows about a chip: its spec, and its file in specs/compiler. See docs/compiler.md."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any, Literal
 
 from anefw import Evidence, UnsupportedError
 from anefw.document import DocumentError, Place, Problem, convert
 from anefw.spec import Spec, Specs
-from anefw_compile.facts import FOLDER, TABLES, read_facts
+from anefw_compile.facts import FOLDER, TABLES, read_chip_facts
 
 Trait = Literal[
     "first",
@@ -61,7 +62,8 @@ class Memory(Fact):
     l2_bank_width: Positive
     core_weights: Positive
     """The bytes of weights that a core can hold, to use them for more than one work unit."""
-    page: Positive
+    page: Positive | None = None
+    """By default, the datapath's `page_bytes`."""
 
 
 @dataclass(kw_only=True)
@@ -94,7 +96,8 @@ class Transpose:
 
 @dataclass(kw_only=True)
 class Tiling(Fact):
-    cores: Positive
+    cores: Positive | None = None
+    """How many to use. By default, all that the datapath has."""
     lanes: Positive
     work_unit: Positive
     """Its pixels. Shape 0 is `widest_unit` wide, and each further shape half as wide."""
@@ -127,6 +130,12 @@ class Counters(Fact):
     """Tasks tag their transfers with their index, modulo this."""
     live_block: Positive
     """The bytes of L2 for each bit of the mask that says what later tasks still need."""
+
+
+@dataclass(kw_only=True)
+class Products(Fact):
+    lanes: Positive
+    """The rows of the first tensor that a core takes at once, interleaved."""
 
 
 @dataclass(kw_only=True)
@@ -176,6 +185,7 @@ class Conventions:
     tiling: Tiling
     slots: Slots
     counters: Counters
+    products: Products
     style: Style
     records: tuple[Run, ...]
     settings: tuple[Setting, ...]
@@ -186,6 +196,19 @@ class Target:
     specs: Specs
     spec: Spec
     conventions: Conventions
+
+    @property
+    def cores(self) -> int:
+        return self.conventions.tiling.cores or self.spec.datapath.cores
+
+    @property
+    def page_bytes(self) -> int:
+        return self.conventions.memory.page or self.spec.datapath.page_bytes
+
+    @property
+    def row_bytes(self) -> int:
+        """Every address and stride of the DMA is a multiple of this, but for the stride within a row."""
+        return self.spec.datapath.row_bytes
 
     def check_limit(self, name: str, value: int) -> None:
         if value > (limit := getattr(self.conventions.limits, name)):
@@ -198,18 +221,27 @@ def find_target(specs: Specs, name: str) -> Target:
     known = sorted(files.keys() - {TABLES})
     if generation not in known:
         raise UnsupportedError(f"the compiler knows {', '.join(known)}, but not {generation}")
-    conventions = convert(read_facts(specs, generation), Conventions)
+    conventions = convert(read_chip_facts(specs, generation), Conventions)
     facts = [
         conventions.limits,
         conventions.memory,
         conventions.tiling,
         conventions.slots,
         conventions.counters,
+        conventions.products,
         conventions.style,
         *conventions.settings,
     ]
     check_sources(facts, conventions.sources)
     return Target(specs, specs[generation], conventions)
+
+
+@cache
+def bundled_limits() -> list[Limits]:
+    """Those of each generation that comes with anefw."""
+    specs = Specs()
+    generations = sorted(specs.subfolder(FOLDER).keys() - {TABLES})
+    return [convert(read_chip_facts(specs, generation), Conventions).limits for generation in generations]
 
 
 def check_sources(facts: list[Fact], sources: dict[str, str]) -> None:

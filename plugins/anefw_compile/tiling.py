@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from anefw import UnsupportedError
 from anefw.isa import Shape, View, Window, align
-from anefw_compile.places import HALF, ROW_ALIGNMENT
+from anefw_compile.places import HALF
 from anefw_compile.target import Target
 
 
@@ -44,7 +44,7 @@ def convolution_units(target: Target, output: Shape, window: Window, depthwise: 
     small = tiling.small_source
     if output.width <= small.width and output.height <= small.height:
         return Units(small.shape, small.shape, small.shape, small=True)
-    is_dense = not depthwise and output.channels > tiling.cores and window.stride_x == 1
+    is_dense = not depthwise and output.channels > target.cores and window.stride_x == 1
     if is_dense and window.width > 1 and unit_width(target, units.most) <= tiling.narrow_unit:
         return Units(units.most, units.most, units.most)
     return units
@@ -104,7 +104,7 @@ def stage_neural(target: Target, source: Shape, output: Shape, window: Window, u
     least, width = 0, _tile_width(target, source, output, window, 0)
     while (row := source.channels * l2_row(target, width)) * needed > room:
         least += 1
-        if HALF * unit_width(target, least) < ROW_ALIGNMENT:
+        if HALF * unit_width(target, least) < target.row_bytes:
             raise UnsupportedError(f"a row of the output needs {row * needed} bytes of L2, past the limit of {room}")
         width = _tile_width(target, source, output, window, least)
     units = Units(max(least, units.preferred), max(least, units.least), max(least, units.most), units.small)

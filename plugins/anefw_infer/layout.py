@@ -92,7 +92,17 @@ class Layout:
                 str(home), home.address, fields, self.taken(home), self.resets.get(home), None, None, "", ""
             )
         assumed = tuple(self.assumed.items())
-        return Spec("", "", grammar, spaces[True], spaces[False], {}, (), assumed=assumed, datapath=known.datapath)
+        return Spec(
+            generation="",
+            digest="",
+            grammar=grammar,
+            header=spaces[True],
+            registers=spaces[False],
+            mmio={},
+            commands=(),
+            assumed=assumed,
+            datapath=known.datapath,
+        )
 
     def roles_of(self, home: Home, mask: int) -> tuple[str, ...]:
         """The roles whose tensor size or stride these bits give, in all programs of one task that write them."""

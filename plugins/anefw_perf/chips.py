@@ -1,11 +1,11 @@
 """performance.yaml: each chip's speeds and sizes."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
 from anefw import Evidence, UsageError
-from anefw.document import DocumentError, Place, Problem, read_document
+from anefw.document import DocumentError, Place, Problem, Table, convert, lay_over, read_tree
 from anefw.spec import Specs, name_key
 
 
@@ -25,6 +25,8 @@ class Figures:
     ids: tuple[str, ...] = ()
     overlap: Literal["none", "full"] | None = None
     """Whether a task takes the sum of its times for computing and for moving, or the longer one, as by default."""
+    from_spec: tuple[Literal["cores", "row_bytes"], ...] = ()
+    """Figures that the datapath of its generation gives, unless they are stated here."""
     cores: Figure | None = None
     row_bytes: Figure | None = None
     """Rows in memory are padded to a multiple of this."""
@@ -61,8 +63,20 @@ def listed_chip(name: str, specs: Specs) -> Chip | None:
     for chip in _chips(specs):
         assert chip.figures
         if name_key(name) in map(name_key, (chip.name, *chip.figures.ids, chip.figures.generation or "")):
-            return chip
+            return Chip(chip.name, _with_spec_figures(chip.figures, specs))
     return None
+
+
+def _with_spec_figures(figures: Figures, specs: Specs) -> Figures:
+    spec = specs.get(specs.generation(figures.generation or "")) if figures.from_spec else None
+    if spec is None:
+        return figures
+    taken: dict[str, Any] = {}
+    for name in set(figures.from_spec) - figures.given().keys():
+        evidence, _ = spec.datapath.known[name]
+        value = float(getattr(spec.datapath, name))
+        taken[name] = Figure(place=figures.place, value=value, evidence=evidence, source=f"the {spec.generation} spec")
+    return replace(figures, **taken)
 
 
 def find_chip(name: str, specs: Specs) -> tuple[Chip, str]:
@@ -74,18 +88,23 @@ def find_chip(name: str, specs: Specs) -> tuple[Chip, str]:
 
 @lru_cache(maxsize=4)
 def _chips(specs: Specs) -> list[Chip]:
-    """A later file replaces only the figures that it gives."""
+    """A later file's entry for a chip is laid over the earlier one."""
     chips: dict[str, Chip] = {}
+    entries: dict[str, Table] = {}
     sources: dict[str, str] = {}
     for path in specs.performance_files:
-        file = read_document(path, _File)
+        tree = read_tree(path)
+        # Each file is checked by itself, so that no figure takes over the evidence of the one that it replaces.
+        file = convert(tree, _File)
         sources |= file.sources
-        for name, figures in file.chips.items():
-            if (earlier := chips.get(name_key(name))) and earlier.figures:
-                changes = {f.name: value for f in fields(figures) if (value := getattr(figures, f.name))}
-                name, figures = earlier.name, replace(earlier.figures, **changes)
+        listed = next(value for key, value in tree.items() if key.lower() == "chips")
+        for name in file.chips:
+            key = name_key(name)
+            given = listed[name].with_entries({figure: value for figure, value in listed[name].items() if value})
+            entries[key] = lay_over(entries[key], given, str.lower) if key in entries else given
+            figures = convert(entries[key], Figures)
             _check(figures, sources, specs)
-            chips[name_key(name)] = Chip(str(name), figures)
+            chips[key] = Chip(chips[key].name if key in chips else str(name), figures)
     return list(chips.values())
 
 

@@ -9,7 +9,7 @@ datapath:
   row_bytes: {value: 64, evidence: observed, source: probes}
   page_bytes: {value: 0x4000, evidence: observed, source: linux_driver}
   linux_package: {value: 1, evidence: observed, source: linux_driver}
-  cores: {value: 16, evidence: observed, source: probes}
+  cores: {value: 16, evidence: observed, source: probes, doc: Those that weights are dealt to. The guide counts 4 on the M1}
   weight_alignment: {value: 64, evidence: observed, source: probes}
   sparse_length_bytes: {value: 3, evidence: observed, source: probes}
   sparse_mask_bytes: {value: 1, evidence: observed, source: probes}

@@ -26,12 +26,10 @@ memory:
   l2_banks: 64
   l2_bank_width: 16
   core_weights: 0x10000
-  page: 0x4000
 
 tiling:
   evidence: observed
   source: probes
-  cores: 16
   lanes: 16
   work_unit: 256
   widest_unit: 128
@@ -45,8 +43,6 @@ tiling:
   transpose: {lanes: 1, narrow_from: 1, narrow_shape: 3}
 
 slots: {evidence: observed, source: probes, first_tensor: 4, scratch: 3, constants: 1}
-
-counters: {evidence: inferred, source: probes, doc: Only later generations write them, tags: 256, live_block: 0x10000}
 
 style: {evidence: observed, source: probes, sparse_writes: false, spills: true, probed: [elementwise, matmul, conv, pool, reduction]}
 

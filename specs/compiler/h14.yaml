@@ -11,6 +11,8 @@ tiling:
   doc: The rest is as on H13
   small_source: {width: 64, height: 1, shape: 0, lanes: 16}
 
+products: {evidence: observed, source: networks, doc: As in its products of two tensors}
+
 style: {evidence: observed, source: probes, sparse_writes: true, spills: false, probed: [elementwise, matmul, conv, product, reduction]}
 
 records:

@@ -210,3 +210,9 @@ def test_a_graph_with_two_outputs(generation, environment):
     outputs = anefw_emulate.run(program, {"x": x, "z": z})
     np.testing.assert_allclose(outputs["quotient"], abs(x) / z, atol=4e-3)
     np.testing.assert_allclose(outputs["rest"], abs(x) / z - x, atol=6e-3)
+
+
+def test_a_batch_norm_has_a_scale_and_a_shift_for_each_channel(check, environment):
+    builder, x = Builder("h13", environment), draw(np.random.default_rng(0), 1, 2, 3, 4)
+    y = builder.batch_norm(builder.input("x", x.shape), [2, 3], [1, 0], [0, 1], [4, 1], epsilon=0)
+    check(builder, y, {"x": x}, np.stack([x[0, 0] + 1, 3 * (x[0, 1] - 1)]), slack=0.005)

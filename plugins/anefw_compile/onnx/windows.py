@@ -16,9 +16,8 @@ from anefw.graph import Node, constant, is_known, window_padding
 from anefw_compile.onnx.call import Call
 from anefw_compile.onnx.layout import padded, reshape
 from anefw_compile.passes.expansions import apply, sliced
+from anefw_compile.target import bundled_limits
 
-# The least of the chips' limits, so that a model becomes the same graph for each.
-_LARGEST_KERNEL, _LARGEST_STRIDE = 13, 2
 _MOST_CELLS = 1024
 _LOWEST = float(np.finfo(np.float16).min)
 
@@ -36,7 +35,11 @@ class _Window(NamedTuple):
 
     @property
     def is_native(self) -> bool:
-        fits = max(self.kernel) <= _LARGEST_KERNEL and max(self.stride) <= _LARGEST_STRIDE
+        """It must fit every chip, down and across, so that a model becomes the same graph for each."""
+        fits = all(
+            max(self.kernel) <= min(limits.kernel_height, limits.kernel_width) and max(self.stride) <= limits.stride
+            for limits in bundled_limits()
+        )
         return (
             fits
             and self.dilation == (1, 1)

@@ -29,7 +29,7 @@ def legalize(target: Target, node: Node) -> Node:
         node = replace(node, inputs=tuple(map(_rounded, _scalar_last(node), roles)))
         _check_limits(target, node)
     if node.op != "constant":
-        target.check_limit("slot_bytes", tensor_size(four_axes(node.shape)))
+        target.check_limit("slot_bytes", tensor_size(target, four_axes(node.shape)))
     return node
 
 

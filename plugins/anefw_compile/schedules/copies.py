@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator
 from anefw.graph import Node
 from anefw.isa import Operation, Planar, Window
 from anefw_compile.emit import Pass
-from anefw_compile.places import HALF, ROW_ALIGNMENT, Place, Sizes, in_pieces
+from anefw_compile.places import HALF, Place, Sizes, in_pieces
 from anefw_compile.schedules.engines import COPY, elementwise, transposing
 from anefw_compile.storage import Storage
 from anefw_compile.target import Target
@@ -36,7 +36,7 @@ def copy(target: Target, source: Place, result: Place) -> Iterator[Pass]:
     ]
     channels = min(l2_room(target) // l2_row(target, target.conventions.tiling.widest_unit), limits.width)
     for piece, into in in_pieces(
-        places, (limits.batch, channels - channels % (ROW_ALIGNMENT // HALF), limits.height, limits.width)
+        places, (limits.batch, channels - channels % (target.row_bytes // HALF), limits.height, limits.width)
     ):
         view, turned = piece.view(), into.transposed((0, 3, 2, 1)).view()._replace(transposed=True)
         tile, choices = stage_neural(
@@ -61,7 +61,7 @@ def _with_height(place: Place, height: int | None) -> Place:
     if height is not None:
         return place
     return place._replace(
-        shape=(*place.shape[:-1], 1, place.shape[-1]), strides=(*place.strides[:-1], ROW_ALIGNMENT, place.strides[-1])
+        shape=(*place.shape[:-1], 1, place.shape[-1]), strides=(*place.strides[:-1], place.row_bytes, place.strides[-1])
     )
 
 
@@ -77,9 +77,9 @@ def reshaped(storage: Storage, place: Place, shape: Sizes) -> Moved:
     """At worst each value gets a row to itself, where any shape fits."""
     if same := place.reshaped(shape):
         return same
-    if Place.dense(0, 0, shape).reshaped(place.shape):
+    if Place.dense(0, 0, shape, place.row_bytes).reshaped(place.shape):
         moved = storage.scratch(shape)
-    elif Place.dense(0, 0, place.shape).reshaped(shape):
+    elif Place.dense(0, 0, place.shape, place.row_bytes).reshaped(shape):
         moved = storage.scratch(place.shape)
     else:
         moved = storage.scratch_packed(shape, None)

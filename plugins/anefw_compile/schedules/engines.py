@@ -5,7 +5,7 @@ from typing import Literal
 
 from anefw.isa import Neural, Operation, Planar, Shape, View
 from anefw_compile.emit import Pass
-from anefw_compile.places import HALF, ROW_ALIGNMENT
+from anefw_compile.places import HALF
 from anefw_compile.storage import part
 from anefw_compile.target import Target
 from anefw_compile.tiling import Units, after, apart, core_choices, l2_room, l2_row, l2_tile, log2_up, result_buffer
@@ -75,16 +75,16 @@ def _tiles(target: Target, sources: Sequence[View], height: int, patch_width: in
         shape = Shape(1, 1, view.shape.channels, min(view.shape.height, height), min(view.shape.width, patch_width))
         channel = l2_row(target, shape.width)
         row = shape.channels * channel
-        if HALF * patch_width < ROW_ALIGNMENT:
+        if HALF * patch_width < target.row_bytes:
             row = apart(target, row, HALF * patch_width, target.conventions.tiling.rows_per_read)
-        tiles.append(l2_tile(apart(target, after(tiles[-1]), ROW_ALIGNMENT) if tiles else 0, shape, channel, row))
+        tiles.append(l2_tile(apart(target, after(tiles[-1]), target.row_bytes) if tiles else 0, shape, channel, row))
     return tiles
 
 
 def transposing(target: Target, view: View) -> dict[str, int]:
     tiling, rows = target.conventions.tiling, view.shape.channels
-    lanes = tiling.transpose.lanes if rows >= tiling.cores * tiling.transpose.lanes else 1
+    lanes = tiling.transpose.lanes if rows >= target.cores * tiling.transpose.lanes else 1
     is_narrow = tiling.transpose.narrow_from <= rows <= target.conventions.memory.l2_bank_width // HALF
     shape = tiling.transpose.narrow_shape if is_narrow else log2_up(lanes)
     packing = {"groups.unicast_inputs": lanes, "packed_lanes": lanes > 1, "task.tile_height": 1}
-    return Units(shape, 0, shape).choices | core_choices(tiling.cores, lanes) | packing
+    return Units(shape, 0, shape).choices | core_choices(target.cores, lanes) | packing

@@ -34,7 +34,7 @@ def linear(storage: Storage, node: Node) -> Iterator[Pass]:
         _as_rows(matrix.view()),
         _as_rows(
             storage.place(node)
-            ._replace(shape=(rows, node.shape[-1]), strides=(tensor_size(node.shape[-1:]), HALF))
+            ._replace(shape=(rows, node.shape[-1]), strides=(tensor_size(target, node.shape[-1:]), HALF))
             .view()
         ),
     )

@@ -13,7 +13,7 @@ from anefw.isa import Neural, Operation, Shape, View, Weights, Window
 from anefw_compile.activations import Activation, find_activation, leaky_relu
 from anefw_compile.casts import Halves
 from anefw_compile.emit import Pass
-from anefw_compile.places import HALF, ROW_ALIGNMENT, in_pieces
+from anefw_compile.places import HALF, in_pieces
 from anefw_compile.schedules.copies import operand
 from anefw_compile.schedules.engines import COPY
 from anefw_compile.storage import Storage, part
@@ -75,7 +75,7 @@ def activate(target: Target, storage: Storage, activation: Activation, source: V
     for start in range(0, source.shape.channels, most):
         piece, into = part(source, "channels", start, most), part(result, "channels", start, most)
         shape = piece.shape
-        cores = min(shape.channels, target.conventions.tiling.cores)
+        cores = min(shape.channels, target.cores)
         neural = _with_constants(target, storage, plain, activation, [b""] * cores)
         tile, choices = stage_neural(target, shape, shape, Window(), plain_units(target, shape), keep=False)
         yield Pass(
@@ -149,9 +149,9 @@ def channels_per_pass(target: Target, kernel: Kernel, output: Shape) -> int:
     lanes = (room - len(kernel.activation.table)) // size
     if not lanes:
         raise UnsupportedError(f"the weights of one output channel take {size} bytes, past a core's limit of {room}")
-    channels = lanes * tiling.cores
+    channels = lanes * target.cores
     # A run of a transposed result must start where a row may.
-    return channels - channels % (ROW_ALIGNMENT // HALF) or channels
+    return channels - channels % (target.row_bytes // HALF) or channels
 
 
 def output_runs(target: Target, kernel: Kernel, output: Shape) -> list[tuple[int, int]]:
@@ -175,7 +175,7 @@ def multiply(
         output = output._replace(channels=output.width, width=output.channels)
     inputs = kernel.weights.shape[1]
     depthwise = inputs < source.shape.channels
-    cores = min(tiling.cores, 1 << log2_up(output.channels))
+    cores = min(target.cores, 1 << log2_up(output.channels))
     most_lanes = tiling.small_source.lanes if choices["small_source"] and not result.transposed else tiling.lanes
     lanes = 1 if depthwise else min(most_lanes, 1 << log2_up(-(-output.channels // cores)))
     has_bias = kernel.biases is not None

@@ -9,7 +9,7 @@ import numpy as np
 from anefw.graph import Node
 from anefw.isa import Planar, Window
 from anefw_compile.emit import Pass
-from anefw_compile.places import ROW_ALIGNMENT, Place, in_pieces
+from anefw_compile.places import Place, in_pieces
 from anefw_compile.schedules.copies import in_rows, operand, reshaped
 from anefw_compile.schedules.engines import elementwise
 from anefw_compile.storage import Storage
@@ -71,6 +71,6 @@ def _with_plane(place: Place, kept: list[int], axes: list[int]) -> Place:
     place, more = place.transposed([*kept, *axes]), max(2 - len(axes), 0)
     shape, strides = (
         (*sizes[: len(kept)], *(filler,) * more, *sizes[len(kept) :])
-        for sizes, filler in ((place.shape, 1), (place.strides, ROW_ALIGNMENT))
+        for sizes, filler in ((place.shape, 1), (place.strides, place.row_bytes))
     )
     return place._replace(shape=shape, strides=strides)

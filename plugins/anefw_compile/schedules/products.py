@@ -1,6 +1,6 @@
 """A product of two tensors: one task writes the first to scratch as weights, to convolve the second with.
 
-A core takes 8 rows of the first, interleaved. The items of the batch are the convolution's groups.
+A core takes several rows of the first, interleaved. The items of the batch are the convolution's groups.
 """
 
 from collections.abc import Iterator
@@ -13,9 +13,8 @@ from anefw_compile.places import HALF, in_pieces
 from anefw_compile.schedules.copies import operand
 from anefw_compile.schedules.engines import elementwise
 from anefw_compile.storage import Storage, part, tensor_size
+from anefw_compile.target import Target
 from anefw_compile.tiling import after, convolution_units, core_choices, log2_up, result_buffer, stage_neural
-
-_LANES = 8
 
 
 def matmul(storage: Storage, node: Node) -> Iterator[Pass]:
@@ -31,17 +30,18 @@ def matmul(storage: Storage, node: Node) -> Iterator[Pass]:
     ]
     for pieces in in_pieces(places, (storage.target.conventions.limits.batch, None, None, None)):
         first, second, result = (piece.view() for piece in pieces)
-        for start, rows, lanes in _rounds(first.shape.channels, storage.target.conventions.tiling.cores):
+        for start, rows, lanes in _rounds(storage.target, first.shape.channels):
             views = part(first, "channels", start, rows), second, part(result, "channels", start, rows)
             yield from _round(storage, *views, lanes, node.attributes["scale"])
 
 
-def _rounds(rows: int, cores: int) -> Iterator[tuple[int, int, int]]:
+def _rounds(target: Target, rows: int) -> Iterator[tuple[int, int, int]]:
     """Each one's start, rows and lanes. Full blocks go to a power of two of cores, and the rest one to a core."""
+    lanes = target.conventions.products.lanes
     start = 0
-    while blocks := (rows - start) // _LANES:
-        count = _LANES * min(cores, 1 << blocks.bit_length() - 1)
-        yield start, count, _LANES
+    while blocks := (rows - start) // lanes:
+        count = lanes * min(target.cores, 1 << blocks.bit_length() - 1)
+        yield start, count, lanes
         start += count
     if start < rows:
         yield start, rows - start, 1
@@ -49,7 +49,7 @@ def _rounds(rows: int, cores: int) -> Iterator[tuple[int, int, int]]:
 
 def _round(storage: Storage, first: View, second: View, result: View, lanes: int, scale: float) -> Iterator[Pass]:
     target, (groups, _, rows, _, inputs) = storage.target, first.shape
-    blocks, block = rows // lanes, tensor_size((lanes * inputs,))
+    blocks, block = rows // lanes, tensor_size(target, (lanes * inputs,))
     start = storage.scratch((blocks, groups, lanes * inputs)).offset
     strides = (block, block, groups * block, block, HALF * lanes)
     yield from elementwise(

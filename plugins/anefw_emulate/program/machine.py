@@ -9,7 +9,7 @@ import numpy as np
 from anefw import UnsupportedError, isa
 from anefw_emulate.program.memory import Bytes, Memory, Region
 from anefw_emulate.program.neural import run_neural
-from anefw_emulate.program.numbers import Halves
+from anefw_emulate.program.numbers import ACCUMULATOR_LIMIT, FRACTION_BITS, Halves
 from anefw_emulate.program.planar import run_planar
 
 _LARGEST_TENSOR = 1 << 30
@@ -81,6 +81,10 @@ def run_tasks(program: isa.Program, slots: Mapping[int, Region], observe: Observ
 def check(program: isa.Program) -> list[Hazard]:
     """Refuse what can be refused without running anything, and return the assumptions that a run rests on."""
     assumptions: dict[str, Hazard] = {}
+    datapath = program.spec.datapath
+    is_modelled = (
+        datapath.accumulator_limit == ACCUMULATOR_LIMIT and datapath.accumulator_fraction_bits == FRACTION_BITS
+    )
     for operation in program.operations:
         doubts = sorted(operation.doubts, key=lambda doubt: doubt.effect != "hangs")
         if operation.reason and not any(doubt.effect == "hangs" for doubt in doubts):
@@ -91,6 +95,9 @@ def check(program: isa.Program) -> list[Hazard]:
             kind = "assumed" if doubt.effect == "assumed" else "not_modelled"
             # One warning for each field, whatever its values.
             assumptions.setdefault(doubt.message.partition(" = ")[0], Hazard(operation.task, kind, 0, doubt.message))
+        if operation.neural and not is_modelled:
+            message = "the spec's accumulator is not modelled; that of the bundled specs stands in for it"
+            assumptions.setdefault("accumulator", Hazard(operation.task, "not_modelled", 0, message))
         assert operation.input is not None and operation.output is not None
         if (size := max(prod(operation.input), prod(operation.output))) > _LARGEST_TENSOR:
             raise Refusal(operation.task, f"a tensor of {size} values is more than the emulator holds")

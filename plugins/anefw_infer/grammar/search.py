@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anefw import FormatError, isa
-from anefw.spec import Bits, Grammar, Spec
+from anefw.spec import Bits, Grammar, Spec, common_datapath
 from anefw_infer.bits import ones
 from anefw_infer.grammar.cost import Coder, Description, Parsed
 from anefw_infer.grammar.framing import Framing, Span, find_framings, find_next_size
@@ -50,7 +50,16 @@ class _Candidate(NamedTuple):
 
 
 def decode(data: bytes, grammar: Grammar) -> tuple[isa.Task, ...]:
-    spec = Spec(generation="", digest="", grammar=grammar, header={}, registers={}, mmio={}, commands=())
+    spec = Spec(
+        generation="",
+        digest="",
+        grammar=grammar,
+        header={},
+        registers={},
+        mmio={},
+        commands=(),
+        datapath=common_datapath(),
+    )
     return isa.decode(data, spec).tasks
 
 

@@ -33,6 +33,7 @@ from .kb.query import KnowledgeBase as KnowledgeBase
 from .kb.query import query as query
 from .kb.status import status as status
 from .model.code import ARM64 as ARM64
+from .model.code import RAW_IMAGE_MARGIN as RAW_IMAGE_MARGIN
 from .model.code import CodeImage as CodeImage
 from .model.code import Section as Section
 from .model.code import Symbol as Symbol

@@ -79,7 +79,7 @@ def agreeing_fixups(image: CodeImage, objdump: Objdump) -> tuple[int, int]:
 
 def blind_function_starts(image: CodeImage) -> set[int]:
     blind = replace(image, symbols=(), function_starts=())
-    context = Context(anefw.Environment().specs, None, {})
+    context = Context(environment=anefw.Environment())
     found = (row.address for row in FunctionAnalyzer().analyze(blind, context) if isinstance(row, anefw.Function))
     return {address for address in found if address not in image.stubs}
 

@@ -4,12 +4,13 @@ import statistics
 import sys
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from common import report
 
 import anefw
-from anefw import Boot, BootMemory, CodeImage, Command, CommandCondition, CommandPlan, Context
+from anefw import Boot, BootMemory, CodeImage, Command, CommandCondition, CommandPlan
 from anefw_emulate.firmware.analyzer import ExampleAnalyzer
 from anefw_symbolic.solver.analyzer import MessageAnalyzer
 from anefw_symbolic.solver.study import Draft, Study
@@ -33,7 +34,7 @@ def measure(path: Path) -> bool:
                 started = time.process_time()
     found = list(solver.combine(image, results, context))
     required = {kind: [one for one in found if type(one) is kind] for kind in map(type, found)}
-    tried = examples.analyze(image, Context(context.specs, None, {**context.required, **required}, context.environment))
+    tried = examples.analyze(image, replace(context, required={**context.required, **required}))
     outcomes = Counter((f"{one.dispatcher:#x}", one.outcome) for one in tried if isinstance(one, anefw.CommandExample))
     print(
         f"{path.name}: " + ", ".join(f"{count} {outcome} in {at}" for (at, outcome), count in sorted(outcomes.items()))

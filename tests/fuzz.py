@@ -33,7 +33,7 @@ def load(name, generation=None):
         for analyzer in ANALYZERS:
             if isinstance(analyzer, anefw.Analyzer) and not analyzer.requires and analyzer.accepts(image):
                 for part in analyzer.split(image):
-                    list(analyzer.analyze(image, anefw.Context(ENVIRONMENT.specs, part)))
+                    list(analyzer.analyze(image, anefw.Context(environment=ENVIRONMENT, part=part)))
         if isinstance(image, anefw.ProgramImage) and image.stream:
             again = isa.assemble("\n".join(isa.disassemble(isa.Program(image.stream))), ENVIRONMENT.specs)
             assert isa.encode(again.stream) == image.task_bytes

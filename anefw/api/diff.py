@@ -40,7 +40,7 @@ def diff(
 
     def context(name: Path | str, thing: Image | Spec, differ: Differ) -> Context:
         if isinstance(thing, Spec):
-            return Context(environment.specs, environment=environment)
+            return Context(environment=environment)
         settings: dict[str, Any] = {"generation": generation, "base": base, "progress": progress}
         return context_for(
             name, thing, differ.requires, optional=differ.optional, db=db, environment=environment, **settings

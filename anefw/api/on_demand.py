@@ -5,6 +5,7 @@ import tempfile
 import warnings
 from collections.abc import Iterable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +65,7 @@ def context_for(
         left_out = ", ".join(name for name in names if name in outcome.failures)
         warnings.warn(f"{path}: going on without the findings of {left_out} ({cause})", RuntimeWarning, stacklevel=2)
     required = {kind: found for kind, found in outcome.findings.items() if kind not in lost}
-    return Context(environment.specs, required=required, environment=environment)
+    return Context(environment=environment, required=required)
 
 
 def _through_database(
@@ -103,9 +104,7 @@ def run_analyzer(
     findings: list[Finding] = []
     for image in filter(analyzer.accepts, images):
         context = context_for(path, image, analyzer.requires, environment=environment, generation=generation)
-        parts = (
-            Context(context.specs, part, context.required, environment) for part in analyzer.split_with(image, context)
-        )
+        parts = (replace(context, part=part) for part in analyzer.split_with(image, context))
         findings += analyzer.combine(image, [one for part in parts for one in analyzer.analyze(image, part)], context)
     to_rows(findings, analyzer.produces)  # It refuses what a knowledge base would.
     return findings

@@ -15,6 +15,8 @@ from anefw.text import demangled
 ARM64 = "arm64"
 NOT_ARM64 = "not-arm64"
 """The lint that code for any other processor has."""
+RAW_IMAGE_MARGIN = 16 << 20
+"""Bytes beside an image that count as its own: a raw image does not say where its bss, heap and stacks lie."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -68,16 +68,19 @@ class Query:
         return list(dict.fromkeys(re.findall(r":([a-z_]\w*)", re.sub(r"'[^']*'|--.*", "", self.sql))))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Context:
     """What an analyzer gets beside the image."""
 
-    specs: Specs
+    environment: Environment
+    """The plugins and specs of the batch, such as its devices and stubs."""
     part: Any = None
     """One of the values that `split` returned."""
     required: Mapping[type[Finding], Sequence[Finding]] = field(default_factory=dict)
-    environment: Environment | None = None
-    """The plugins and specs of the batch, such as its devices and stubs. The pipeline always gives it."""
+
+    @property
+    def specs(self) -> Specs:
+        return self.environment.specs
 
     def findings(self, finding_type: type[FindingT]) -> Sequence[FindingT]:
         """This image's findings of a type that the analyzer `requires`."""

@@ -159,7 +159,7 @@ class Worker:
         required = {kind: list(map(table_for(kind).from_row, job.required[kind.view])) for kind in analyzer.requires}
 
         def context(part: Any = None) -> Context:
-            return Context(self._environment.specs, part, required, self._environment)
+            return Context(environment=self._environment, part=part, required=required)
 
         results: Sequence[Any]
         if job.part is not None:

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from anefw import UsageError
+from anefw.isa import harmful_zeros
 
 Halves = NDArray[np.float16]
 
 _FP16 = np.finfo(np.float16)
-# Among trained or random weights, about one in a million is small enough to become 0, and does no harm.
-_HARMLESS_SHARE_OF_ZEROS = 1e-3
 
 
 def to_halves(what: str, values: ArrayLike, *, is_layer: bool = False) -> Halves:
@@ -40,8 +39,7 @@ def to_scalar(number: ArrayLike, what: str = "a scalar") -> float:
 
 def _underflowed(array: NDArray[Any], halves: Halves, by_channel: bool) -> NDArray[np.bool_]:
     """The small values whose loss matters: many became 0, or there is no larger one beside them to hide the error."""
-    vanished = np.asarray((halves == 0) & (array != 0))
-    if np.count_nonzero(vanished) > _HARMLESS_SHARE_OF_ZEROS * array.size:
+    if (vanished := harmful_zeros(array, halves)).any():
         return vanished
     neighbours = tuple(range(1, array.ndim)) if by_channel else None
     lost = np.asarray((abs(halves) < _FP16.tiny).all(neighbours, keepdims=True))

@@ -50,9 +50,9 @@ def analyzed():
         results = [
             result
             for part in parts or analyzer.split(image)
-            for result in analyzer.analyze(image, Context(None, part, required))
+            for result in analyzer.analyze(image, Context(environment=None, part=part, required=required))
         ]
-        combined = analyzer.combine(image, results, Context(None, None, required))
+        combined = analyzer.combine(image, results, Context(environment=None, required=required))
         return [
             finding for finding in combined if type(finding) in ([kind] if kind else (MmioAccess, MmioCall, MmioPoll))
         ]

@@ -17,7 +17,7 @@ LEVELS = ("O0", "O2", "Os")
 
 
 @pytest.fixture(scope="module")
-def diff(builds, specs):
+def diff(builds, environment):
     """`edit` may change each finding of the new image, and `edit_both` those of either."""
     stored = {
         sample: {
@@ -29,7 +29,7 @@ def diff(builds, specs):
     def changes(old, new, edit=lambda finding: finding, edit_both=lambda finding: finding):
         before = {kind: [edit_both(one) for one in found] for kind, found in stored[old].items()}
         after = {kind: [edit(edit_both(one)) for one in found] for kind, found in stored[new].items()}
-        contexts = (Context(specs, required=required) for required in (before, after))
+        contexts = (Context(environment=environment, required=required) for required in (before, after))
         return list(CodeDiffer().diff(builds.images[old], builds.images[new], *contexts))
 
     return changes

@@ -18,7 +18,7 @@ def recovered(environment):
 
     def findings(path, **options):
         images = [image for _, image in anefw.load_all([path], environment=environment) if isinstance(image, CodeImage)]
-        context = Context(None, None, functions_in(images[-1]))
+        context = Context(environment=None, required=functions_in(images[-1]))
         return list(CommandAnalyzer(**options).analyze(images[-1], context))
 
     return findings

@@ -97,7 +97,7 @@ def test_a_message_may_lie_anywhere(path, findings):
 
 def test_in_a_process_the_shape_of_a_switch_is_not_enough(path):
     image = replace(anefw.load(path), is_hosted=True)
-    found = list(CommandAnalyzer().analyze(image, Context(None, None, functions_in(image))))
+    found = list(CommandAnalyzer().analyze(image, Context(environment=None, required=functions_in(image))))
     assert commands(found, "served")
     assert not commands(found, "fixed")
     assert any(one.function == "fixed" and "user-space" in one.reasons for one in candidates(found))

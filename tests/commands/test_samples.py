@@ -96,6 +96,6 @@ def test_a_vtable_with_no_known_object_is_told_by_its_signatures():
     image = [image for _, image in anefw.load_all([CORPUS / sample.file_name])][-1]
     symbols = sample.symbols
     image = replace(image, pointer_slots=tuple(set(image.pointer_slots) - {symbols["the_engine"].address}))
-    findings = CommandAnalyzer().analyze(image, Context(None, None, functions_in(image)))
+    findings = CommandAnalyzer().analyze(image, Context(environment=None, required=functions_in(image)))
     found = {(f.id, f.handler, f.object_address) for f in findings if isinstance(f, Command)}
     assert found == {(c.id, symbols[c.handler].address, None) for c in key.commands(sample.chip).values()}

@@ -27,7 +27,7 @@ def compiled(folder, name, *options):
 def sent(path):
     """The fields, and the gaps that concern messages."""
     image, analyzer = anefw.load(path), MmioAnalyzer()
-    context = Context(None, None, functions_in(image))
+    context = Context(environment=None, required=functions_in(image))
     found = list(analyzer.combine(image, analyzer.analyze(image, context), context))
     gaps = [gap for gap in found if isinstance(gap, AnalysisGap) and gap.cause in ("message", "failed")]
     return [field for field in found if isinstance(field, SentField)], gaps

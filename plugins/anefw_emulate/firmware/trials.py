@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 
 import psutil
 
-from anefw import AnalysisGap, CodeImage, Command, Context, Environment
+from anefw import AnalysisGap, CodeImage, Command, Context
 from anefw.code import contained
 from anefw_emulate.firmware.journal import Stop
 from anefw_emulate.firmware.machine.emulator import Emulator
@@ -33,7 +33,7 @@ class Trials:
         self.gaps: list[AnalysisGap] = []
         self._image = image
         self._resident = _resident_bytes()
-        self._environment = context.environment or Environment()
+        self._environment = context.environment
         limits = StopEntry(instructions=instructions, seconds=math.inf)
         self._machine = MachineFile(buffers={MESSAGE: BufferEntry(size=MESSAGE_SIZE)}, stop=limits)
         share = _WORK_FOR_ALL_COMMANDS // max(len(self.commands), 1)

@@ -6,6 +6,7 @@ from math import prod
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from anefw.isa import harmful_zeros
 from anefw_emulate.program.machine import Hazard, Step
 from anefw_emulate.program.numbers import FRACTION_BITS, LOWEST_EXPONENT, Halves, blocks, count_infinite
 
@@ -17,8 +18,6 @@ _HARMLESS_ERROR = 2.0**-10
 _SHORT_SUM = 4
 """With so few taps, one dropped product may be all of an output, whatever the others are."""
 _SAMPLED = 1 << 15
-# Among normally distributed values, a few in a hundred million are small enough to become 0, and do no harm.
-_HARMLESS_SHARE_OF_ZEROS = 1e-3
 
 
 def cast_hazards(inputs: Mapping[str, ArrayLike]) -> Iterator[Hazard]:
@@ -29,11 +28,8 @@ def cast_hazards(inputs: Mapping[str, ArrayLike]) -> Iterator[Hazard]:
             continue
         with np.errstate(all="ignore"):
             halves = array.astype(np.float16)
-        for changed, harmless in (
-            (np.isinf(halves) & np.isfinite(array), 0),
-            ((halves == 0) & (array != 0), _HARMLESS_SHARE_OF_ZEROS * array.size),
-        ):
-            if (count := int(np.count_nonzero(changed))) > harmless:
+        for changed in (np.isinf(halves) & np.isfinite(array), harmful_zeros(array, halves)):
+            if count := int(np.count_nonzero(changed)):
                 example = f"{array[changed][0]:g} becomes {halves[changed][0]:g}"
                 yield Hazard(None, "cast", count, f"fp16 cannot hold {count} values of the input {name}: {example}")
 

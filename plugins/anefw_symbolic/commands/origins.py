@@ -14,7 +14,7 @@ from contextlib import suppress
 from enum import Enum
 from typing import NamedTuple
 
-from anefw import Function
+from anefw import RAW_IMAGE_MARGIN, Function
 from anefw.arm64 import Flow
 from anefw_symbolic.commands.budget import OutOfSteps
 from anefw_symbolic.commands.code import MONITOR_CALLS, Code
@@ -36,8 +36,6 @@ _MOST_HOPS = 4
 _MOST_INSTRUCTIONS = 4000
 _MOST_VALUES = 200
 _MOST_STEPS = 4000
-# A raw image does not say how much memory after its end is its own: its bss, heap and stacks.
-_OWN_MEMORY = 16 << 20
 # An index is cut to 32 bits for other reasons than to wrap round.
 _MOST_SLOTS = 1 << 16
 _RECEIVES = re.compile(r"recv|receive|msgrcv|copy_from_user|memcpy_fromio|^_*(p?read|readv|copyin)$", re.IGNORECASE)
@@ -158,7 +156,7 @@ class _Search:
             # A raw image is all one section, and its variables lie among its code.
             return Origin.GLOBAL if section.writable or section.executable else Origin.CONSTANT
         end = max(section.end for section in image.sections)
-        if image.base <= address < end + _OWN_MEMORY or address in image.imports or image.linked_in is not None:
+        if image.base <= address < end + RAW_IMAGE_MARGIN or address in image.imports or image.linked_in is not None:
             return Origin.GLOBAL
         return Origin.UNKNOWN if image.is_module else Origin.MAILBOX
 

@@ -57,7 +57,7 @@ def select(sources: Sequence[Source], patterns: Sequence[str]) -> list[Source]:
 
 
 def from_files(paths: Iterable[Path], generation: str | None, environment: Environment) -> Iterator[Source]:
-    context = Context(environment.specs)
+    context = Context(environment=environment)
 
     def findings(path: str, log: Any) -> Iterator[Any]:
         for finding in (TraceAnalyzer() if isinstance(log, MmioLog) else PowerAnalyzer()).analyze(log, context):

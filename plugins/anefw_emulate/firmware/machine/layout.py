@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import anefw
-from anefw import CodeImage, Environment, isa
+from anefw import RAW_IMAGE_MARGIN, CodeImage, Environment, isa
 from anefw.document import DocumentError, Problem
 from anefw_emulate.firmware.cpu.ram import Ram
 from anefw_emulate.firmware.machine.file import BufferEntry, MachineFile, ProgramEntry, file_for, mistake
@@ -15,8 +15,6 @@ _FIRST_FREE = 0x6000_0000
 """Below 4 GiB, since the task manager takes 32-bit addresses."""
 _PAGE = 0x4000
 _STACK_SIZE = 1 << 20
-_AROUND_RAW_CODE = 16 << 20
-"""A raw image does not say where its zeroed data and its stack lie."""
 _SLOTS = 32
 
 
@@ -130,4 +128,4 @@ def _declared_ram(image: CodeImage, machine: MachineFile) -> Iterator[range]:
         yield range(entry.at, entry.at + entry.size)
     if image.format == "raw-arm64" and not machine.ram:
         for section in image.sections:
-            yield range(max(section.address - _AROUND_RAW_CODE, 0), min(section.end + _AROUND_RAW_CODE, 1 << 64))
+            yield range(max(section.address - RAW_IMAGE_MARGIN, 0), min(section.end + RAW_IMAGE_MARGIN, 1 << 64))

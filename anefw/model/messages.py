@@ -198,3 +198,11 @@ class CommandExample(CommandPlan):
     """`completed` if it ran to the end with no rejection. Otherwise `rejected`, or the reason for the stop."""
     details: str
     """That in words."""
+    instructions: int | None = None
+    """How many the command executed. None, like the next three, if one of `after` failed and it was not sent."""
+    result: Address | None = None
+    """x0, if the dispatcher returned."""
+    reply: bytes | None = None
+    """The message as the handler left it, without its closing zeros."""
+    console: str | None = None
+    """What the code printed."""

@@ -36,10 +36,10 @@ def run(program: "Program | Path | str", inputs: "Mapping[str, ArrayLike]") -> "
 
 @hookimpl
 def anefw_analyzers() -> list[Analyzer]:
-    from anefw_emulate.firmware.analyzer import BootAnalyzer, CommandRunAnalyzer, ExampleAnalyzer
+    from anefw_emulate.firmware.analyzer import BootAnalyzer, ExampleAnalyzer
     from anefw_emulate.program.analyzer import EmulateAnalyzer, WeightsAnalyzer
 
-    return [EmulateAnalyzer(), WeightsAnalyzer(), CommandRunAnalyzer(), BootAnalyzer(), ExampleAnalyzer()]
+    return [EmulateAnalyzer(), WeightsAnalyzer(), BootAnalyzer(), ExampleAnalyzer()]
 
 
 @hookimpl

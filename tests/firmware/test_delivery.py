@@ -5,7 +5,7 @@ import struct
 import pytest
 
 import anefw
-from anefw_emulate.firmware.analyzer import BootAnalyzer, CommandRunAnalyzer, ExampleAnalyzer
+from anefw_emulate.firmware.analyzer import BootAnalyzer, ExampleAnalyzer
 from anefw_emulate.firmware.sending import Sender
 from helpers import cli, rows, write
 
@@ -53,7 +53,7 @@ def test_an_id_of_several_dispatchers_lists_them(firmware, analysed):
         assert all(f"{name}:0x3" in error for name in DISPATCHERS)
 
 
-@pytest.mark.parametrize("analyzer", [BootAnalyzer(), CommandRunAnalyzer(), ExampleAnalyzer()], ids=lambda a: a.name)
+@pytest.mark.parametrize("analyzer", [BootAnalyzer(), ExampleAnalyzer()], ids=lambda a: a.name)
 def test_a_failure_in_one_dispatcher_is_a_gap_there(firmware, analysed, environment, monkeypatch, analyzer):
     send = Sender.send
 
@@ -73,8 +73,8 @@ def test_a_failure_in_one_dispatcher_is_a_gap_there(firmware, analysed, environm
 
 def test_a_run_that_is_cut_short_is_a_gap(firmware, analysed, environment):
     image = anefw.load(firmware, environment=environment)
-    context = anefw.context_for(firmware, image, CommandRunAnalyzer.requires, db=analysed, environment=environment)
-    findings = CommandRunAnalyzer(max_instructions=1).analyze(image, context)
+    context = anefw.context_for(firmware, image, ExampleAnalyzer.requires, db=analysed, environment=environment)
+    findings = ExampleAnalyzer(max_instructions=1).analyze(image, context)
     gaps = [(finding.function, finding.cause) for finding in findings if isinstance(finding, anefw.AnalysisGap)]
     assert sorted(gaps) == sorted((name, "budget") for name in DISPATCHERS for _ in IDS)
 

@@ -125,12 +125,7 @@ def test_sql_tells_which_registers_a_command_touches(db, generation, cycles):
     assert touched("TIMEPROFILE_SHOW") == {(power + cycles, "read")}
     assert touched("PING") == set()
     assert (push, "write") in touched("PROCEDURE_CALL")
-    failed = "SELECT name FROM command_runs WHERE generation = :generation AND stop != 'returned' AND NOT after_others"
-    assert sorted(rows(db, failed, generation=generation)) == [
-        ("CSNE_CMD_BACK_CHANNEL_RPC",),
-        ("CSNE_CMD_CREATE_PROCESS",),
-    ]
-    sent = "SELECT id FROM commands WHERE generation = :generation EXCEPT SELECT id FROM command_runs"
+    sent = "SELECT id FROM commands WHERE generation = :generation EXCEPT SELECT id FROM command_examples"
     assert rows(db, sent, generation=generation) == []
 
 
@@ -144,7 +139,7 @@ def test_a_generation_that_the_firmware_overrules_is_an_error(db):
     assert "it is for toy1" in cli("emulate", FIRMWARE, "--db", db, "-g", "m4", code=2).stderr
 
 
-def test_the_send_analyzer_sees_the_folders_of_plugins_and_specs(cases, tmp_path):
+def test_examples_see_the_folders_of_plugins_and_specs(cases, tmp_path):
     plugin = """
         import anefw
 
@@ -154,5 +149,7 @@ def test_the_send_analyzer_sees_the_folders_of_plugins_and_specs(cases, tmp_path
     """
     write(tmp_path / "specs/mine.yaml", "format: 1\ngeneration: mine\nextends: h13")
     folders = ("--plugin-dir", write(tmp_path / "plugins/log.py", plugin).parent, "--spec-dir", tmp_path / "specs")
-    cli("analyze", cases, "--only", "send", "-j", 1, "--db", tmp_path / "kb.db", *folders)
-    assert rows(tmp_path / "kb.db", "SELECT DISTINCT details FROM command_runs WHERE stop = 'logged'") == [("mine",)]
+    cli("analyze", cases, "--only", "examples", "-j", 1, "--db", tmp_path / "kb.db", *folders)
+    assert rows(tmp_path / "kb.db", "SELECT DISTINCT details FROM command_examples WHERE outcome = 'logged'") == [
+        ("mine",)
+    ]

@@ -32,7 +32,7 @@ def drivers(shared, environment, tmp_path_factory):
         tmp_path_factory.mktemp("drivers") / "kb.db",
         [shared / f"samples/drivers/{name}.ko" for name in DRIVERS],
     )
-    assert anefw.analyze(paths, db=db, only=["send"], environment=environment).errors == []
+    assert anefw.analyze(paths, db=db, only=["boot"], environment=environment).errors == []
     return db
 
 

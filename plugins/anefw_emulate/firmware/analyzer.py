@@ -18,7 +18,7 @@ from anefw import (
     Image,
     Query,
 )
-from anefw_emulate.firmware.findings import CommandAccess, CommandRun
+from anefw_emulate.firmware.findings import CommandAccess
 from anefw_emulate.firmware.machine.knowledge import FOR_SENDING, REQUIRED
 
 _COMMAND_REGISTERS = """
@@ -32,27 +32,6 @@ class _FirmwareAnalyzer(Analyzer):
 
     def accepts(self, image: Image) -> bool:
         return isinstance(image, CodeImage) and image.architecture == ARM64 and not image.background
-
-
-@dataclass(frozen=True)
-class CommandRunAnalyzer(_FirmwareAnalyzer):
-    name = "send"
-    version = 5
-    requires = REQUIRED
-    produces = (CommandRun, CommandAccess, AnalysisGap)
-    queries = (
-        Query("command-registers", "The registers that each command touches when it is sent", _COMMAND_REGISTERS),
-    )
-
-    max_instructions: int = 100_000
-    """For one command."""
-
-    def analyze(self, image: CodeImage, context: Context) -> Iterable[Finding]:
-        if not context.findings(Command):
-            return ()
-        from anefw_emulate.firmware.survey import survey
-
-        return survey(image, context, self.max_instructions)
 
 
 @dataclass(frozen=True)
@@ -73,9 +52,10 @@ class BootAnalyzer(_FirmwareAnalyzer):
 @dataclass(frozen=True)
 class ExampleAnalyzer(_FirmwareAnalyzer):
     name = "examples"
-    version = 3
+    version = 4
     requires = (*REQUIRED, *FOR_SENDING)
-    produces = (CommandExample, AnalysisGap)
+    produces = (CommandExample, CommandAccess, AnalysisGap)
+    queries = (Query("command-registers", "The registers that each command's example touches", _COMMAND_REGISTERS),)
 
     max_instructions: int = 1_000_000
     """For one command."""

@@ -32,8 +32,6 @@ class Delivery:
     length: int
     place: Block | None = None
     """Where the dispatcher has the message, with all the room that it has there."""
-    before: bytes = b""
-    """What lay there once it had arrived."""
     frame_top: int | None = None
     """For a message on the stack, where the dispatcher's frame ends."""
     prelude: set[int] = field(default_factory=set)
@@ -126,7 +124,6 @@ class Courier:
         if delivery.command.message_path:
             write_id(emulator, delivery.command, address)
         delivery.place = place
-        delivery.before = emulator.read(address, place.size)
 
     def _room(self, delivery: Delivery, address: int) -> int:
         """The bytes before the next saved register, slot or variable."""

@@ -1,16 +1,22 @@
 """Boot the firmware for the solver, and try the messages that it proposes."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from anefw import Boot, BootMemory, CodeImage, Command, CommandExample, CommandPlan, Context, Finding, RegisterValue
 from anefw.code import command_label
+from anefw_emulate.firmware.findings import CommandAccess
 from anefw_emulate.firmware.host import Host
+from anefw_emulate.firmware.journal import Access
+from anefw_emulate.firmware.machine.emulator import Emulator
+from anefw_emulate.firmware.rows import access_fields
 from anefw_emulate.firmware.sending import Reply, arrange
 from anefw_emulate.firmware.snapshots import memory_findings
 from anefw_emulate.firmware.trials import MESSAGE, Trials
 
 _INSTRUCTIONS_TO_MESSAGE = 1_000_000
 """How long a dispatcher may take to read its message."""
+_LONGEST_CONSOLE = 1 << 16
 
 
 def boots(image: CodeImage, context: Context) -> Iterator[Finding]:
@@ -59,7 +65,7 @@ def examples(image: CodeImage, context: Context, instructions: int) -> Iterator[
     yield from trials.gaps
 
 
-def _examples(trials: Trials, commands: Sequence[Command], plans: Sequence[CommandPlan]) -> Iterator[CommandExample]:
+def _examples(trials: Trials, commands: Sequence[Command], plans: Sequence[CommandPlan]) -> Iterator[Finding]:
     """Of one dispatcher. Each finds the machine as it was after the boot."""
     emulator = trials.new_emulator()
     host = Host(emulator)
@@ -72,13 +78,46 @@ def _examples(trials: Trials, commands: Sequence[Command], plans: Sequence[Comma
         with trials.for_command(wanted, "its example"):
             restore()
             for command in (*(by_label[label] for label in plan.after), wanted):
+                # What the earlier commands did is recorded with their own examples.
+                emulator.journal.clear()
+                emulator.console.clear()
+                started = emulator.instructions
                 reply = host.send_example(command, emulator.layout.blocks[MESSAGE])
                 if reply.stop.failed or reply.stop.reason != "returned":
                     break
             if not reply.is_rejected:
                 trials.note_limit(reply.stop, wanted, wanted.arm, f"command {wanted.id:#x}: its example")
-            details = reply.stop.details if command is wanted else f"{command_label(command)}: {reply.stop.details}"
-            yield CommandExample(**vars(plan), outcome=_outcome(reply), details=details)
+            if command is not wanted:
+                details = f"{command_label(command)}: {reply.stop.details}"
+                yield CommandExample(**vars(plan), outcome=_outcome(reply), details=details)
+                continue
+            yield CommandExample(
+                **vars(plan),
+                outcome=_outcome(reply),
+                details=reply.stop.details,
+                instructions=emulator.instructions - started,
+                result=reply.result,
+                reply=reply.message,
+                console=emulator.console.text[:_LONGEST_CONSOLE],
+            )
+            yield from _accesses(emulator, wanted, started, after_others=bool(plan.after))
+
+
+def _accesses(emulator: Emulator, command: Command, started: int, *, after_others: bool) -> Iterator[CommandAccess]:
+    """The journal, with one row for each instruction, direction and register. Time counts from `started`."""
+    groups: dict[object, list[Access]] = defaultdict(list)
+    for access in emulator.journal.accesses:
+        groups[access.transfer.pc, access.transfer.direction, access.transfer.target].append(access)
+    for group in groups.values():
+        values = {access.transfer.value for access in group}
+        fields = access_fields(emulator, group[0]) | {
+            "time": group[0].time - started,
+            "repeats": sum(access.repeats for access in group),
+            "value": values.pop() if len(values) == 1 else None,
+        }
+        yield CommandAccess(
+            dispatcher=command.dispatcher, id=command.id, name=command.name, after_others=after_others, **fields
+        )
 
 
 def _outcome(reply: Reply) -> str:

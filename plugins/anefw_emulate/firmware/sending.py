@@ -21,8 +21,6 @@ class Reply(NamedTuple):
     stop: Stop
     message: bytes = b""
     """As the handler left it, without its closing zeros."""
-    changed: tuple[int, ...] = ()
-    """The offsets of the bytes that the handler changed."""
     result: int | None = None
     place: Block | None = None
     """Where the dispatcher had the message."""
@@ -108,9 +106,8 @@ class Sender:
             return Reply(stop)
         after = emulator.read(place.address, place.size)
         emulator.write(delivery.buffer.address, after)
-        changed = tuple(offset for offset, old in enumerate(delivery.before) if old != after[offset])
         result = emulator.cpu["x0"] if has_returned and not delivery.has_come_back else None
-        return Reply(stop, after.rstrip(b"\0"), changed, result, place)
+        return Reply(stop, message=after.rstrip(b"\0"), result=result, place=place)
 
 
 def arrange(emulator: Emulator, command: Command, buffer: Block, known: Mapping[str, int]) -> Pointers:

@@ -47,7 +47,7 @@ _COMMAND_COLUMNS = (
     "Handler",
     "Details",
     "Bytes read of the message",
-    "Registers reached when sent",
+    "Registers reached by its example",
     "Evidence",
 )
 _MAP = "The registers that the code is seen to use. The last sections say what is left out, and how to read it."

@@ -1,52 +1,74 @@
 """Read the lines of a log, a bounded piece at a time."""
 
+import io
 import mmap
 import re
-import unicodedata
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from anefw import Lint
 from anefw.cli import text_encoding
 
 Data = bytes | mmap.mmap
 
-_PIECE_BYTES = 1 << 20
+_PIECE_CHARACTERS = 1 << 20
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
 class Piece(NamedTuple):
-    start: int
-    stop: int
+    position: int
+    """Where it starts, as `tell` gives it."""
     first_line: int
 
 
-def text_of(data: Data, start: int, stop: int) -> str:
-    """Stray bytes from a serial line are replaced, and no-break spaces from a web page become plain ones."""
-    return unicodedata.normalize("NFKC", data[start:stop].decode(text_encoding(data[:2]), errors="replace"))
+class _File(io.RawIOBase):
+    """A log's bytes as a file. `io.BytesIO` would copy all of a mapped one for each piece."""
+
+    def __init__(self, data: Data) -> None:
+        self._data = data
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, len(self._data))[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        chunk = self._data[self._position : self._position + len(buffer)]
+        buffer[: len(chunk)] = chunk
+        self._position += len(chunk)
+        return len(chunk)
+
+
+def open_log(data: Data) -> io.TextIOWrapper:
+    """Stray bytes from a serial line are replaced."""
+    return io.TextIOWrapper(io.BufferedReader(_File(data)), text_encoding(data[:2]), errors="replace")
 
 
 def pieces(data: Data) -> Iterator[Piece]:
-    # UTF-16 stays whole, since only its start gives the byte order.
-    size = len(data) if text_encoding(data[:2]) == "utf-16" else _PIECE_BYTES
-    start, line = 0, 1
-    while start < len(data):
-        stop = data.find(b"\n", start + size) + 1 or len(data)
-        yield Piece(start, stop, line)
-        line += len(_lines(data, start, stop))
-        start = stop
+    log = open_log(data)
+    piece = Piece(position=0, first_line=1)
+    while text := _read_piece(log):
+        yield piece
+        piece = Piece(position=log.tell(), first_line=piece.first_line + text.count("\n"))
 
 
 def numbered_lines(data: Data, only: Piece | None = None) -> Iterator[tuple[int, str]]:
+    """Without their colours, and with plain spaces for the no-break ones of a web page."""
+    log = open_log(data)
     for piece in [only] if only else pieces(data):
-        for number, line in enumerate(_lines(data, piece.start, piece.stop), piece.first_line):
-            yield number, _COLOUR.sub("", line) if "\x1b" in line else line
+        log.seek(piece.position)
+        text = _COLOUR.sub("", _read_piece(log)).replace("\N{NO-BREAK SPACE}", " ")
+        yield from enumerate(text.removesuffix("\n").split("\n"), piece.first_line)
 
 
-def _lines(data: Data, start: int, stop: int) -> list[str]:
-    # A terminal's capture ends its lines with two returns and a line feed.
-    text = text_of(data, start, stop).replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return text.removesuffix("\n").split("\n")
+def _read_piece(log: io.TextIOWrapper) -> str:
+    return log.read(_PIECE_CHARACTERS) + log.readline()
 
 
 def unreadable(number: int, line: str) -> Lint:

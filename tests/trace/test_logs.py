@@ -60,9 +60,14 @@ def test_damaged_lines_are_reported_and_the_rest_stands(tmp_path):
     assert rows(tmp_path / "kb.db", "SELECT location FROM lints") == [("line 2",), ("line 3",), ("line 4",)]
 
 
-def test_a_log_of_several_parts_keeps_its_order(tmp_path):
-    log = "".join(f"{'.' * 999}\n[cpu0] [0x10] MMIO: W.4   0x1004 (a, offset 0x4) = {n:#x}\n" for n in range(2500))
-    found = stored(tmp_path, log, "SELECT seq, value FROM mmio_accesses ORDER BY seq")
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_log_of_several_parts_keeps_its_order(tmp_path, encoding, line_end):
+    # In UTF-16, one byte of this letter is that of a line feed.
+    other = "\u010a" + "." * 998
+    log = "".join(f"{other}\n[cpu0] [0x10] MMIO: W.4   0x1004 (a, offset 0x4) = {n:#x}\n" for n in range(2500))
+    saved = ("\ufeff" + log.replace("\n", line_end)).encode(encoding)
+    found = stored(tmp_path, saved, "SELECT seq, value FROM mmio_accesses ORDER BY seq")
     assert [tuple(row.values()) for row in found] == [(2 * n + 2, n) for n in range(2500)]
 
 

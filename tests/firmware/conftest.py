@@ -59,5 +59,5 @@ def db(cases, environment, tmp_path_factory):
     """The cases and the sample firmwares, analysed once."""
     path = tmp_path_factory.mktemp("firmware") / "kb.db"
     inputs = [cases, *(ROOT / "corpus/firmware").glob("*_fw_*.im4p")]
-    assert anefw.analyze(inputs, db=path, only=["examples"], environment=environment).errors == []
+    assert anefw.analyze(inputs, db=path, only=["boot"], environment=environment).errors == []
     return path

@@ -25,6 +25,14 @@ def analysed(firmware, environment, tmp_path_factory):
     return db
 
 
+def test_an_example_keeps_its_reply(analysed):
+    sql = "SELECT id, message, reply, result FROM command_examples"
+    for number, message, reply, result in rows(analysed, sql):
+        value, extra = struct.unpack_from("<12xII", message.ljust(24, b"\0"))
+        assert struct.unpack_from("<8xI8xI", reply.ljust(24, b"\0")) == (number, (value * number + extra) % 2**32)
+        assert result in (0, None)
+
+
 def test_every_example_completes(analysed):
     sql = "SELECT dispatcher_name, id, outcome FROM commands JOIN command_examples USING (dispatcher, id)"
     assert set(rows(analysed, sql)) == {(name, number, "completed") for name in DISPATCHERS for number in IDS}

@@ -113,22 +113,6 @@ def test_the_register_of_the_message_cannot_be_set(db):
     assert "x1 takes the message" in refusal.stderr
 
 
-@pytest.mark.parametrize(("generation", "cycles"), [("toy1", 0x44), ("toy2", 0x64)])
-def test_sql_tells_which_registers_a_command_touches(db, generation, cycles):
-    def touched(name):
-        sql = """SELECT DISTINCT base_address + offset, direction FROM command_accesses
-                 WHERE generation = :generation AND name = :name AND base_address != 0x235200000"""
-        return set(rows(db, sql, generation=generation, name=f"CSNE_CMD_{name}"))
-
-    power, push = 0x23B70C000, 0x26BC04000 + 0x20008
-    assert touched("POWER_DEVICE_ON") == {(power, "read"), (power, "write")}
-    assert touched("TIMEPROFILE_SHOW") == {(power + cycles, "read")}
-    assert touched("PING") == set()
-    assert (push, "write") in touched("PROCEDURE_CALL")
-    sent = "SELECT id FROM commands WHERE generation = :generation EXCEPT SELECT id FROM command_examples"
-    assert rows(db, sent, generation=generation) == []
-
-
 def test_a_device_acts_on_a_value_that_the_user_gave(emulate):
     run = (KEXT, "-m", MACHINES[KEXT], "--no-symbolic", "--call", "tm_run", *GATED_CONV)
     assert emulate(*run)["stop"]["reason"] == "disabled-queue"

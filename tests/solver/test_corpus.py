@@ -28,9 +28,20 @@ def test_every_example_for_the_rings_completes(rings):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [path.name for path in sorted(RINGS.parent.glob("*_fw_*.im4p")) if path != RINGS])
-def test_every_example_for_the_other_firmware_completes(solved, name):
-    assert_all_complete(solved(RINGS.parent / name), name)
+@pytest.mark.parametrize(("name", "cycles"), [("toy1_ane_fw_O2.im4p", 0x44), ("toy2_ane_fw_Os_stripped.im4p", 0x64)])
+def test_every_example_for_the_other_firmware_completes_and_tells_its_registers(solved, name, cycles):
+    select = solved(RINGS.parent / name)
+    assert_all_complete(select, name)
+
+    def touched(command):
+        own = f"name = 'CSNE_CMD_{command}' AND base_address != {uart}"
+        return set(select(name, "base_address + offset, direction", "command_accesses", own))
+
+    uart, power, push = 0x235200000, 0x23B70C000, 0x26BC04000 + 0x20008
+    assert touched("POWER_DEVICE_ON") == {(power, "read"), (power, "write")}
+    assert touched("TIMEPROFILE_SHOW") == {(power + cycles, "read")}
+    assert touched("PING") == set()
+    assert (push, "write") in touched("PROCEDURE_CALL")
 
 
 @pytest.mark.slow

@@ -78,6 +78,17 @@ def test_examples_advance_the_head_and_complete(select, build):
     assert [setting.partition("=")[2] for setting in json.loads(settings)] == ["0x0", "0x1"]
 
 
+@pytest.mark.parametrize("build", WITH_STATUS)
+def test_an_example_has_its_own_accesses_and_not_those_of_the_commands_before_it(select, build):
+    device = 0x230000000
+    assert sorted(select(build, "id, base_address + offset, direction, repeats, after_others", "command_accesses")) == [
+        (POWER, device + 4, "write", 1, False),
+        (START, device + 8, "write", 1, True),
+        (STOP, device + 12, "write", 1, False),
+        (ASK, device + 16, "read", 1, False),
+    ]
+
+
 def test_with_no_status_the_range_of_a_tested_field_is_unknown(select):
     ranges = select("silent", "id, minimum, maximum", "command_fields", "direction = 'in' AND offset")
     assert sorted(ranges) == [(POWER, None, None), (START, None, None), (STOP, 0, 0xFFFFFFFF)]

@@ -8,6 +8,7 @@ from .api.on_demand import context_for as context_for
 from .api.on_demand import record as record
 from .api.on_demand import run_analyzer as run_analyzer
 from .api.project import angr_project as angr_project
+from .api.stored import base_for as base_for
 from .api.upkeep import forget as forget
 from .api.upkeep import merge as merge
 from .code.convention import error_results as error_results

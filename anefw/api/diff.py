@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from anefw.api.on_demand import context_for
+from anefw.api.stored import base_for
 from anefw.environment import Environment
 from anefw.errors import UnsupportedError, UsageError
 from anefw.files.direct import load_all
@@ -32,7 +33,7 @@ def diff(
     Containers are opened. `db` keeps the findings that the comparison needs, so that they are computed once.
     """
     environment = environment or Environment()
-    sides = [_side(name, generation, base, environment) for name in (old, new)]
+    sides = [_side(name, generation, base_for(name, base, db), environment) for name in (old, new)]
     pairs = list(_pairs(sides[0], sides[1], [differ for _, differ in environment.differs]))
     if not pairs:
         kinds = (", ".join(sorted({getattr(thing, "kind", "spec") for _, thing in side})) for side in sides)
@@ -41,7 +42,7 @@ def diff(
     def context(name: Path | str, thing: Image | Spec, differ: Differ) -> Context:
         if isinstance(thing, Spec):
             return Context(environment=environment)
-        settings: dict[str, Any] = {"generation": generation, "base": base, "progress": progress}
+        settings: dict[str, Any] = {"generation": generation, "base": base_for(name, base, db), "progress": progress}
         return context_for(
             name, thing, differ.requires, optional=differ.optional, db=db, environment=environment, **settings
         )

@@ -1,30 +1,33 @@
 """Findings for a command that works on one image itself: get those that it needs, and store those that it makes."""
 
 import hashlib
+import os
 import tempfile
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from anefw.api.stored import StoredImage, stored_file, stored_image, stored_name
 from anefw.environment import Environment
 from anefw.errors import AnefwError, UsageError, blaming
 from anefw.files.direct import load_all
+from anefw.files.discovery import Discovery, flag_hints
 from anefw.kb.query import query, stored_findings
-from anefw.kb.store import RunRow, Store
+from anefw.kb.store import ImageRow, RunRow, Store
 from anefw.kb.tables import table_for
 from anefw.model.contracts import Analyzer, Context
 from anefw.model.findings import Finding
-from anefw.model.images import Image
+from anefw.model.images import UNKNOWN, Image
 from anefw.pipeline.analyze import analyze
-from anefw.pipeline.choice import AnalyzerNames, choose
+from anefw.pipeline.choice import choose, full_name
 from anefw.pipeline.jobs import to_rows
 from anefw.pipeline.plan import make_plan
-from anefw.pipeline.single import Outcome, findings_of
+from anefw.pipeline.single import NOT_IN_FILE, Outcome, findings_of
 
-_RUNS = "SELECT image, analyzer, error FROM runs WHERE image = :image OR (image IS NULL AND generation = :own)"
+_RUNS = "SELECT analyzer, error FROM runs WHERE image = :image OR (image IS NULL AND generation = :own)"
 
 
 def context_for(
@@ -40,21 +43,29 @@ def context_for(
     """The context of an analyzer that `requires` these findings of an image of the file `path`.
 
     They are computed unless `db` has them. `settings` go to `analyze`: give those that the image was loaded with.
+    If `db` has the file under another generation or base, that stays as it is, and nothing is stored.
     An `optional` type whose analyzer fails is left out of the context's `required`, with a warning.
     """
     environment = environment or Environment()
     needed = tuple(requires)
     kinds = (*needed, *optional)
-    producers = [analyzer for _, analyzer in environment.analyzers if set(kinds) & set(analyzer.produces)]
-    names = AnalyzerNames(analyzer.name for analyzer in producers)
+    owned = [(plugin, analyzer) for plugin, analyzer in environment.analyzers if set(kinds) & set(analyzer.produces)]
+    producers = [analyzer for _, analyzer in owned]
+    names = [full_name(plugin, analyzer) for plugin, analyzer in owned]
     if not producers:
         outcome = Outcome(dict.fromkeys(kinds, ()), {})
-    elif db is None and all(isinstance(analyzer, Analyzer) for analyzer in producers):
+    elif db is not None and (kept := _through_database(path, image, kinds, names, Path(db), environment, settings)):
+        outcome = kept
+    elif all(isinstance(analyzer, Analyzer) for analyzer in producers):
         outcome = findings_of(Path(path), image, kinds, names, environment, **settings)
     else:
         with tempfile.TemporaryDirectory() as folder:  # A corpus analyzer reads its input in SQL.
-            database = Path(db or Path(folder, "findings.db"))
-            outcome = _through_database(path, image, kinds, names, database, environment, **settings)
+            database = Path(folder, "findings.db")
+            errors = analyze(path, db=database, only=names, environment=environment, **settings).errors
+            if not (stored := stored_image(path, image, database)):
+                cause = errors[0].message if errors else NOT_IN_FILE
+                raise AnefwError(f"{path}: {cause}")
+            outcome = _stored_outcome(stored, kinds, names, database, environment)
     lost = {kind for analyzer in producers if analyzer.name in outcome.failures for kind in analyzer.produces}
     if lost:
         # The others may have failed only for want of the first.
@@ -62,7 +73,7 @@ def context_for(
         if lost.intersection(needed):
             with blaming(path):
                 raise AnefwError(cause)
-        left_out = ", ".join(name for name in names if name in outcome.failures)
+        left_out = ", ".join(analyzer.name for analyzer in producers if analyzer.name in outcome.failures)
         warnings.warn(f"{path}: going on without the findings of {left_out} ({cause})", RuntimeWarning, stacklevel=2)
     required = {kind: found for kind, found in outcome.findings.items() if kind not in lost}
     return Context(environment=environment, required=required)
@@ -72,20 +83,47 @@ def _through_database(
     path: Path | str,
     image: Image,
     kinds: Iterable[type[Finding]],
-    analyzers: AnalyzerNames,
+    analyzers: Sequence[str],
     db: Path,
     environment: Environment,
-    **settings: Any,
+    settings: dict[str, Any],
+) -> Outcome | None:
+    """`None` if `db` cannot give the findings that this image would get without it."""
+    if db.exists() and not os.access(db, os.W_OK):
+        return None
+    stored = _analyze_as_stored(path, image, db, environment, settings | {"only": analyzers})
+    if stored is None or image.generation not in (stored.generation, UNKNOWN):
+        return None
+    return _stored_outcome(stored, kinds, analyzers, db, environment)
+
+
+def _analyze_as_stored(
+    path: Path | str, image: Image, db: Path, environment: Environment, settings: dict[str, Any]
+) -> StoredImage | None:
+    """Analyse a file without changing how `db` reads it. Return the image there, or `None` if it is read otherwise."""
+    file = stored_file(path, db)
+    if file.has_findings and not stored_image(path, image, db):
+        return None
+    # A generation whose spec is not at hand is no valid flag. The batch reads the file as before all the same.
+    flags = {
+        "generation": file.generation if file.generation in environment.specs.described else None,
+        "base": file.base,
+    }
+    if not file.has_findings:
+        flags |= {name: settings[name] for name in flags if settings.get(name) is not None}
+    analyze(path, db=db, environment=environment, **settings | flags)
+    return stored_image(path, image, db)
+
+
+def _stored_outcome(
+    image: StoredImage, kinds: Iterable[type[Finding]], analyzers: Sequence[str], db: Path, environment: Environment
 ) -> Outcome:
-    """What fails on the file's other images does not matter here."""
-    errors = analyze(path, db=db, only=analyzers, environment=environment, **settings).errors
+    """Only these analyzers count: not what failed on other images, nor what commands recorded of this one."""
     runs = query(_RUNS, {"image": image.id, "own": image.generation}, db=db)
     failed = {run["analyzer"]: run["error"] for run in runs if run["error"] is not None}
-    if errors and not any(run["image"] for run in runs):
-        raise AnefwError(f"{errors[0].path}: {errors[0].message}")
-    in_order = make_plan(environment, choose(environment, analyzers, (), {}), {})
+    in_order = list(make_plan(environment, choose(environment, analyzers, (), {}), {}))
     failures = {name: failed[name] for name in in_order if name in failed}
-    return Outcome({kind: stored_findings(db, kind, image.id) for kind in kinds}, failures)
+    return Outcome({kind: stored_findings(db, kind, image.id, in_order) for kind in kinds}, failures)
 
 
 def run_analyzer(
@@ -131,8 +169,24 @@ def record(
         raise UsageError(f"{name} is the name of an analyzer, whose findings would be lost")
     kinds = tuple({type(finding) for finding in findings})
     rows = to_rows(findings, kinds)
-    analyze(path, db=db, skip=everything, environment=environment, **settings)
+    stored = _analyze_as_stored(path, image, Path(db), environment, settings | {"skip": everything})
     key = hashlib.sha256(repr(sorted(rows.items())).encode()).hexdigest()[:32]
     with closing(Store(Path(db))) as store:
         store.declare([table_for(kind) for kind in kinds], {}, {})
-        store.finish_run(RunRow(image.id, image.generation, plugin, name, 1, "{}", key), rows, None)
+        stored = stored or _add_other_reading(store, path, image, environment, settings)
+        store.finish_run(RunRow(stored.id, stored.generation, plugin, name, 1, "{}", key), rows, None)
+
+
+def _add_other_reading(
+    store: Store, path: Path | str, image: Image, environment: Environment, settings: dict[str, Any]
+) -> StoredImage:
+    flags = flag_hints(environment.specs, settings.get("generation"), settings.get("base"))
+    locator = Discovery(environment.specs, flags).locate(Path(path))
+    store.add_other_reading(ImageRow.of(image), stored_name(path), locator.to_json())
+    warnings.warn(
+        f"{path}: {store.path} has it with another generation or base, which keeps the path; "
+        f"this run is stored with the image {image.id}, which counts as gone",
+        RuntimeWarning,
+        stacklevel=3,
+    )
+    return StoredImage(image.id, image.generation)

@@ -11,9 +11,10 @@ from anefw.environment import Environment
 from anefw.errors import UsageError, blaming
 from anefw.files.discovery import absolute
 from anefw.kb.connection import DEFAULT_DATABASE, connect
-from anefw.kb.forget import forget_gone, forget_one
+from anefw.kb.forget import erase_traces, forget_gone, forget_one
 from anefw.kb.merge import merge_into
 from anefw.kb.query import query
+from anefw.kb.upgrade import needs_upgrade, upgrade
 from anefw.kb.writer import Writer
 from anefw.paths import Paths, as_paths
 from anefw.pipeline.analyze import analyze
@@ -21,7 +22,8 @@ from anefw.text import printable, storable
 
 
 def merge(inputs: Paths, output: Path | str, *, environment: Environment | None = None) -> list[str]:
-    """Join knowledge bases into a new one, in which later inputs win. Return warnings about where they disagreed."""
+    """Join knowledge bases into a new one, in which the newer run or path wins. Return where they disagreed."""
+    environment = environment or Environment()
     sources, target = as_paths(inputs), Path(output)
     if target.exists():
         raise UsageError(f"{target}: it exists already; name a new file")
@@ -30,7 +32,9 @@ def merge(inputs: Paths, output: Path | str, *, environment: Environment | None 
     with blaming(target), tempfile.TemporaryDirectory(dir=target.parent) as folder:
         draft = Path(folder, target.name)
         with closing(Writer(draft)) as writer:
-            warnings = [warning for source in sources for warning in merge_into(writer, source)]
+            warnings = [
+                warning for source in sources for warning in merge_into(writer, source, environment.specs.digest)
+            ]
         warnings += _refresh(draft, _corpus_options(draft), environment)
         draft.replace(target)
     return warnings
@@ -43,7 +47,9 @@ def forget(
 
     With `gone`, only images that have no path left go: all of them, or those that were at or below the `names`.
     """
-    connect(Path(db), writable=False).close()
+    environment = environment or Environment()
+    if needs_upgrade(Path(db)):
+        upgrade(Path(db), environment)
     paths = {str(name): storable(str(absolute(name))) for name in as_paths(names)}
     options = _corpus_options(Path(db))
     with closing(Writer(Path(db))) as writer, writer.change():
@@ -51,8 +57,12 @@ def forget(
             removed = forget_gone(writer, list(paths.values()))
         else:
             removed = sum(forget_one(writer, name, path) for name, path in paths.items())
-    for warning in _refresh(Path(db), options, environment):
-        logging.getLogger("anefw").warning("warning: %s", printable(warning))
+    try:
+        for warning in _refresh(Path(db), options, environment):
+            logging.getLogger("anefw").warning("warning: %s", printable(warning))
+    finally:
+        with closing(Writer(Path(db))) as writer:
+            erase_traces(writer)
     return removed
 
 
@@ -62,9 +72,8 @@ def _corpus_options(db: Path) -> dict[str, dict[str, Any]]:
     return {run["analyzer"]: json.loads(run["options"]) for run in runs}
 
 
-def _refresh(db: Path, options: dict[str, dict[str, Any]], environment: Environment | None) -> list[str]:
+def _refresh(db: Path, options: dict[str, dict[str, Any]], environment: Environment) -> list[str]:
     """With no files to read, a batch runs just the corpus analyzers whose images have changed."""
-    environment = environment or Environment()
     specs = {row["generation"]: row["digest"] for row in query("SELECT generation, digest FROM _specs", db=db)}
     has_specs = all(environment.specs.digest(generation) == digest for generation, digest in specs.items())
     if not has_specs or options.keys() - {analyzer.name for _, analyzer in environment.analyzers}:

@@ -11,6 +11,7 @@ from anefw.cli.options import (
     output_option,
     parse_seconds,
     program_argument,
+    warn_if_outdated,
     whole_number,
     with_environment,
 )
@@ -37,6 +38,7 @@ __all__ = [
     "program_argument",
     "read_text",
     "text_encoding",
+    "warn_if_outdated",
     "whole_number",
     "with_environment",
 ]

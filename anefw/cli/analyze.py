@@ -15,6 +15,7 @@ from anefw.cli.options import (
 )
 from anefw.cli.output import note, print_lines
 from anefw.pipeline.analyze import analyze as analyze_paths
+from anefw.pipeline.choice import full_name
 from anefw.pipeline.summary import Summary
 from anefw.pipeline.workers.pool import DEFAULT_JOB_SECONDS
 from anefw.text import parse_size
@@ -22,7 +23,11 @@ from anefw.text import parse_size
 _SHOWN = 20
 
 _complete_analyzer = completing(
-    lambda environment: (name for plugin, analyzer in environment.analyzers for name in (plugin.name, analyzer.name))
+    lambda environment: (
+        name
+        for plugin, analyzer in environment.analyzers
+        for name in (plugin.name, analyzer.name, full_name(plugin, analyzer))
+    )
 )
 
 
@@ -43,14 +48,14 @@ _complete_analyzer = completing(
     metavar="NAME",
     multiple=True,
     shell_complete=_complete_analyzer,
-    help="Run this plugin or analyzer, and what it needs. Repeatable.",
+    help="Run this plugin, analyzer or PLUGIN.ANALYZER, and what it needs. Repeatable.",
 )
 @click.option(
     "--skip",
     metavar="NAME",
     multiple=True,
     shell_complete=_complete_analyzer,
-    help="Leave out this plugin or analyzer, and what needs it. Repeatable.",
+    help="Leave out this plugin, analyzer or PLUGIN.ANALYZER, and what needs it. Repeatable.",
 )
 @click.option(
     "--option",

@@ -21,7 +21,7 @@ from anefw.environment import Environment
 def forget(names: tuple[str, ...], db: Path, gone: bool, environment: Environment) -> None:
     """Remove images and their findings from a knowledge base.
 
-    No file is deleted.
+    No trace of them stays in it. The files that were analysed are not deleted.
     """
     if not names and not gone:
         raise click.UsageError("name a path or a hash, or give --gone")

@@ -15,7 +15,7 @@ from anefw.environment import Environment
 def merge(inputs: tuple[Path, ...], output: Path, environment: Environment) -> None:
     """Join knowledge bases into a new one.
 
-    Where they disagree the later one wins, unless its run failed.
+    Where they disagree, the newer analyzer's run and the later state of a path are kept. In a tie the later input wins.
     """
     for warning in upkeep.merge(inputs, output, environment=environment):
         note(f"warning: {warning}")

@@ -145,6 +145,14 @@ database_option = click.option(
 )
 
 
+def warn_if_outdated(db: Path, environment: Environment) -> None:
+    """Say in one line on stderr if the knowledge base has findings from older analyzers."""
+    from anefw.kb.outdated import outdated_notice
+
+    if notice := outdated_notice(db, environment):
+        note(f"warning: {notice}")
+
+
 def format_option(*formats: str) -> Callable[[Command], Command]:
     """`--format`, passed as `output_format`. The first is the default.
 

@@ -10,6 +10,7 @@ from anefw.cli.options import (
     gone_option,
     split_assignment,
     timeout_option,
+    warn_if_outdated,
     with_environment,
 )
 from anefw.cli.output import note, print_rows
@@ -56,5 +57,6 @@ def query(
     with open_query(sql, values, db, timeout, environment, gone=gone) as result:
         first = list(islice(result.rows, 1))
         print_rows(result.columns, chain(first, result.rows), output_format, result.hex_columns)
+    warn_if_outdated(db, environment)
     if not first and not values and (named := named_queries(environment).get(sql.strip().lower())) and named.parameters:
         note(f"no rows; {named.name} takes {' '.join(f'-p {name}=VALUE' for name in named.parameters)}")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from anefw.cli.options import database_option, timeout_option, whole_number, with_environment
+from anefw.cli.options import database_option, timeout_option, warn_if_outdated, whole_number, with_environment
 from anefw.cli.output import note
 from anefw.environment import Environment
 from anefw.errors import AnefwError, UsageError
@@ -33,6 +33,7 @@ def serve(db: Path, port: int, timeout: float, environment: Environment) -> None
     from anefw.cli.web.site import Site
 
     site = Site(db, timeout, environment)
+    warn_if_outdated(db, environment)
     try:
         listener = socket.create_server((_LOOPBACK, port))
     except OSError as error:

@@ -9,7 +9,14 @@ from anefw.errors import AnefwError, UsageError
 
 DEFAULT_DATABASE = "anefw.db"
 APPLICATION_ID = int.from_bytes(b"ANEF", "big")
-MIGRATIONS = ("create_core_tables", "add_gone_paths_and_chips", "add_field_biases")
+MIGRATIONS = (
+    "create_core_tables",
+    "add_gone_paths_and_chips",
+    "add_field_biases",
+    "move_biases_into_fields",
+    "add_times_of_paths",
+    "rename_command_column",
+)
 """Append only. A database's `user_version` is the number of these that it has had."""
 
 _BUSY_SECONDS = 300
@@ -43,6 +50,10 @@ def _check(connection: sqlite3.Connection, path: Path, may_be_empty: bool) -> No
     applied = connection.execute("SELECT name FROM _sqlite_migrations WHERE migration_set = 'anefw'").fetchall()
     if version > len(MIGRATIONS) or any(name not in MIGRATIONS for (name,) in applied):
         raise AnefwError(f"{path}: this knowledge base is from a newer release of anefw; upgrade to open it")
+
+
+def is_old(connection: sqlite3.Connection) -> bool:
+    return bool(connection.execute("PRAGMA user_version").fetchone()[0] < len(MIGRATIONS))
 
 
 @contextmanager

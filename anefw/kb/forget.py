@@ -2,9 +2,11 @@
 
 import json
 import re
+import sqlite3
 
-from anefw.errors import UsageError
+from anefw.errors import AnefwError, UsageError
 from anefw.kb.paths import at_or_below
+from anefw.kb.statistics import refresh_statistics
 from anefw.kb.writer import Writer
 
 _HASH = re.compile("[0-9a-fA-F]{8,64}")
@@ -41,19 +43,53 @@ def forget_gone(writer: Writer, paths: list[str]) -> int:
     return _remove(writer, _column(writer, f"SELECT id FROM _images WHERE {_HAS_NO_PATH}"))
 
 
+def erase_traces(writer: Writer) -> None:
+    """Write the file anew. What was ever deleted may linger in free space, in the statistics and in the journal."""
+    with writer.change():
+        # Some builds of SQLite keep samples of each index's keys.
+        for table in _column(writer, "SELECT name FROM sqlite_master WHERE name GLOB 'sqlite_stat*'"):
+            writer.execute(f"DELETE FROM {table}")
+        refresh_statistics(writer.connection)
+    writer.commit()
+    problem = f"{writer.path}: the images are forgotten, but traces of them remain in the file"
+    advice = "`anefw merge` writes a copy without them"
+    try:
+        writer.execute("VACUUM")
+        is_busy, *_ = writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    except sqlite3.Error as error:
+        raise AnefwError(f"{problem} ({error}); {advice}") from None
+    if is_busy:
+        raise AnefwError(f"{problem} (another process is reading it); {advice}")
+
+
 def _remove(writer: Writer, images: list[str]) -> int:
     """Members go with their container, unless they are also somewhere else."""
     if not images:
         return 0
     listed = json.dumps(images)
-    unlinked = [
-        image for column in ("image", "parent") for image in _unlink(writer, f"{column} IN {_LISTED}", images=listed)
-    ]
+    unlinked = _drop_former_members(writer, listed)
+    for column in ("image", "parent"):
+        unlinked += _unlink(writer, f"{column} IN {_LISTED}", images=listed)
     # What corpus analyzers found may rest on these images.
     generations = f"SELECT generation FROM _images WHERE id IN {_LISTED}"
     writer.execute(f"DELETE FROM _runs WHERE image IS NULL AND generation IN ({generations})", {"images": listed})
     removed = writer.execute(f"DELETE FROM _images WHERE id IN {_LISTED}", {"images": listed}).rowcount
     return removed + _remove(writer, _orphans(writer, unlinked))
+
+
+def _drop_former_members(writer: Writer, listed: str) -> list[str]:
+    """Members that failed or are gone name no parent, so they are known by their paths. Return the gone ones."""
+    containers = (
+        f"SELECT path FROM paths JOIN _images i ON i.id = image WHERE kind = 'container' AND image IN {_LISTED}"
+    )
+    images = []
+    for path in _column(writer, containers, images=listed):
+        inside = f"{at_or_below()} AND path != :path"
+        images += _column(writer, f"DELETE FROM _gone_paths WHERE {inside} RETURNING image", path=path)
+        # Errors are about the container that is there now.
+        is_listed = f"EXISTS (SELECT 1 FROM _paths WHERE path = :path AND image IN {_LISTED})"
+        writer.execute(f"DELETE FROM _load_errors WHERE {inside} AND {is_listed}", {"path": path, "images": listed})
+    return images
 
 
 def _unlink(writer: Writer, condition: str, **parameters: str) -> list[str]:

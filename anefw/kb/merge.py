@@ -1,27 +1,38 @@
 """Join knowledge bases that were made apart."""
 
 import sqlite3
-from contextlib import closing
+from collections.abc import Callable
 from pathlib import Path
 
 from anefw.errors import AnefwError
 from anefw.kb import schema
-from anefw.kb.connection import connect, database_errors
+from anefw.kb.connection import database_errors
+from anefw.kb.merge_paths import merge_paths
+from anefw.kb.upgrade import readable
 from anefw.kb.writer import Writer
 
 _SPEC_TABLES = ("_specs", "_spec_registers", "_spec_fields", "_spec_enums", "_spec_commands")
+_SAME_RUN = "a.image IS b.image AND a.generation = b.generation AND a.analyzer = b.analyzer"
+# A run that failed keeps the findings, the version and the `seconds` of the last one that finished, if there was one.
+_RANK = "({0}.error IS NULL OR {0}.seconds IS NOT NULL, {0}.version, {0}.error IS NULL)"
 
 
-def merge_into(writer: Writer, source: Path) -> list[str]:
-    """Add a knowledge base. Where the two disagree it wins, unless its run failed. Return those cases, in words."""
+def merge_into(writer: Writer, source: Path, installed_digest: Callable[[str], str | None]) -> list[str]:
+    """Add a knowledge base. Where the two disagree the newer wins, or else the source. Return those cases, in words.
+
+    `installed_digest` gives that of a generation's spec. The installed spec counts as the newest.
+    """
     writer.commit()
-    with closing(connect(source, writable=False)), database_errors(source):
-        writer.execute("ATTACH ? AS other", (f"{source.absolute().as_uri()}?mode=ro",))
+    with database_errors(source):
+        writer.execute("ATTACH ? AS other", (f"{readable(source).absolute().as_uri()}?mode=ro",))
     try:
         with writer.change():
             clashes = _clashes(writer.connection)
             finding_tables = _copy_schema(writer.connection, source)
+            _copy_specs(writer.connection, installed_digest)
             _copy_core(writer.connection)
+            if ended := merge_paths(writer.connection):
+                clashes.append(f"{ended} paths are in another state than in an earlier input; the later state is kept")
             _copy_runs(writer.connection, finding_tables)
             schema.declare_findings_view(writer.connection)
     finally:
@@ -31,19 +42,12 @@ def merge_into(writer: Writer, source: Path) -> list[str]:
 
 
 def _clashes(connection: sqlite3.Connection) -> list[str]:
+    specs = "_specs a JOIN other._specs b USING (generation) WHERE a.digest != b.digest"
+    runs = "_runs a JOIN other._runs b USING (image, analyzer) WHERE a.key != b.key"
     questions = {
-        "{} of its specs replace others": (
-            "_specs a JOIN other._specs b USING (generation) WHERE a.digest != b.digest"
-        ),
-        "{} of its paths held other bytes before, which are now marked as gone": (
-            "_paths a JOIN other._paths b USING (path) WHERE a.image != b.image"
-        ),
-        "{} paths loaded in one input and failed in another; the one that loaded is kept": (
-            "_paths a, other._load_errors b WHERE a.path = b.path"
-        ),
-        "{} of its runs replace ones with other versions or options": (
-            "_runs a JOIN other._runs b USING (image, analyzer) WHERE a.key != b.key"
-        ),
+        "{} of its specs differ from an earlier input's; the installed one is kept, or else the later": specs,
+        "{} of its runs replace ones with other versions or options": f"{runs} AND b.version >= a.version",
+        "{} of its runs are left out, for those of newer analyzers": f"{runs} AND b.version < a.version",
     }
     counts = {
         text: connection.execute(f"SELECT count(*) FROM main.{rows}").fetchone()[0] for text, rows in questions.items()
@@ -94,40 +98,35 @@ def _copy_schema(connection: sqlite3.Connection, source: Path) -> list[str]:
     return finding_tables
 
 
+def _copy_specs(connection: sqlite3.Connection, installed_digest: Callable[[str], str | None]) -> None:
+    own = dict(connection.execute("SELECT generation, digest FROM main._specs"))
+    for (generation,) in connection.execute("SELECT generation FROM other._specs").fetchall():
+        if generation not in own or own[generation] != installed_digest(generation):
+            connection.execute("DELETE FROM main._specs WHERE generation = ?", (generation,))
+            for table in _SPEC_TABLES:
+                copy = f"INSERT INTO main.{table} SELECT * FROM other.{table} WHERE generation = ?"
+                connection.execute(copy, (generation,))
+
+
 def _copy_core(connection: sqlite3.Connection) -> None:
-    # A source of an older format lacks the newer tables.
-    copied = ("_paths", "_gone_paths", "_load_errors", "_finding_types", "_column_formats", "_chips", "_spec_biases")
-    for statement in (
-        "DELETE FROM main._specs WHERE generation IN (SELECT generation FROM other._specs)",
-        *(f"INSERT INTO main.{table} SELECT * FROM other.{table}" for table in _SPEC_TABLES),
+    connection.execute(
         "INSERT INTO main._images SELECT * FROM other._images WHERE true"
-        " ON CONFLICT DO UPDATE SET synthetic = max(synthetic, excluded.synthetic)",
-        "REPLACE INTO main._gone_paths SELECT path, a.image, a.file, a.parameters, a.locator"
-        " FROM other._paths b JOIN main._paths a USING (path) WHERE a.image != b.image",
-        *(
-            f"REPLACE INTO main.{table} SELECT * FROM other.{table}"
-            for table in copied
-            if _columns(connection, table, "other")
-        ),
-        "DELETE FROM main._gone_paths WHERE (path, image) IN (SELECT path, image FROM main._paths)",
-        "DELETE FROM main._load_errors WHERE path IN (SELECT path FROM main._paths)",
-        # Stamps describe another machine's files.
-        "INSERT OR REPLACE INTO main._finished_files SELECT file, NULL, known, unknown FROM other._finished_files",
-    ):
-        connection.execute(statement)
+        " ON CONFLICT DO UPDATE SET synthetic = max(synthetic, excluded.synthetic)"
+    )
+    for table in ("_finding_types", "_column_formats", "_chips"):
+        connection.execute(f"REPLACE INTO main.{table} SELECT * FROM other.{table}")
 
 
 def _copy_runs(connection: sqlite3.Connection, finding_tables: list[str]) -> None:
-    same = "a.image IS b.image AND a.generation = b.generation AND a.analyzer = b.analyzer"
     connection.execute(
-        f"DELETE FROM main._runs WHERE id IN"
-        f" (SELECT a.id FROM other._runs b JOIN main._runs a ON {same} WHERE b.error IS NULL)"
+        f"DELETE FROM main._runs WHERE id IN (SELECT a.id FROM other._runs b JOIN main._runs a ON {_SAME_RUN}"
+        f" WHERE {_RANK.format('b')} >= {_RANK.format('a')})"
     )
     (shift,) = connection.execute("SELECT coalesce(max(id), 0) FROM main._runs").fetchone()
     columns = ", ".join(name for name in _columns(connection, "_runs", "main") if name != "id")
     connection.execute(
         f"INSERT INTO main._runs (id, {columns}) SELECT id + ?, {columns} FROM other._runs b"
-        f" WHERE NOT EXISTS (SELECT 1 FROM main._runs a WHERE {same})",
+        f" WHERE NOT EXISTS (SELECT 1 FROM main._runs a WHERE {_SAME_RUN})",
         (shift,),
     )
     for table in finding_tables:

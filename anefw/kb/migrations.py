@@ -85,13 +85,38 @@ def add_gone_paths_and_chips(db: Database) -> None:
 
 @migrations()
 def add_field_biases(db: Database) -> None:
-    """A table of their own, since a file that is only read can be lent a table, but not a column."""
     db.execute(
         """CREATE TABLE _spec_biases (
             generation TEXT NOT NULL REFERENCES _specs ON DELETE CASCADE, space TEXT NOT NULL, address INTEGER NOT NULL,
             lsb INTEGER NOT NULL, bias INTEGER NOT NULL, PRIMARY KEY (generation, space, address, lsb)
         ) STRICT, WITHOUT ROWID"""
     )
+
+
+@migrations()
+def move_biases_into_fields(db: Database) -> None:
+    for statement in (
+        "ALTER TABLE _spec_fields ADD COLUMN bias INTEGER NOT NULL DEFAULT 0",
+        """UPDATE _spec_fields AS f SET bias = b.bias FROM _spec_biases b
+            WHERE (b.generation, b.space, b.address, b.lsb) = (f.generation, f.space, f.address, f.lsb)""",
+        "DROP TABLE _spec_biases",
+    ):
+        db.execute(statement)
+
+
+@migrations()
+def add_times_of_paths(db: Database) -> None:
+    """`seen` is when a batch found the path in this state, in seconds since 1970, or 0 if that is not known."""
+    for table in ("_paths", "_gone_paths", "_load_errors"):
+        db.execute(f"ALTER TABLE {table} ADD COLUMN seen REAL NOT NULL DEFAULT 0")
+
+
+@migrations()
+def rename_command_column(db: Database) -> None:
+    if db.execute("SELECT 1 FROM pragma_table_info('_command_reads_rows') WHERE name = 'name'").fetchone():
+        db.execute("PRAGMA writable_schema = ON")  # Otherwise any view that does not compile stops the renaming.
+        db.execute("ALTER TABLE _command_reads_rows RENAME COLUMN name TO command")
+        db.execute("PRAGMA writable_schema = OFF")
 
 
 def migrate(connection: sqlite3.Connection) -> None:

@@ -1,15 +1,14 @@
 """Change what one read-only connection sees, with temporary views that hide the stored ones. The file stays as it is.
 
-That gives a knowledge base of an older release today's views, and keeps gone images out of named queries.
+That lends a knowledge base the views of plugins that it has not met, and keeps gone images out of named queries.
 """
 
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import suppress
 
 from anefw.environment import Environment
 from anefw.errors import AnefwError
 from anefw.kb import schema
-from anefw.kb.connection import MIGRATIONS
 from anefw.kb.tables import FindingTable, table_for
 from anefw.kb.views import COLUMN_FORMATS, FINDING_TYPES, VIEWS
 
@@ -20,10 +19,6 @@ _WITHOUT_GONE = {
 }
 
 
-def is_old(connection: sqlite3.Connection) -> bool:
-    return bool(connection.execute("PRAGMA user_version").fetchone()[0] < len(MIGRATIONS))
-
-
 def has_gone_images(connection: sqlite3.Connection) -> bool:
     select = f"SELECT 1 FROM _images i WHERE NOT {_HAS_PATH.format('i.id')}"
     return connection.execute(select).fetchone() is not None
@@ -32,13 +27,11 @@ def has_gone_images(connection: sqlite3.Connection) -> bool:
 def lay_over(connection: sqlite3.Connection, environment: Environment, *, gone: bool) -> dict[str, str]:
     """Show the views of these plugins, with or without the gone images. Return their columns' formats."""
     stored = dict(connection.execute("SELECT name, sql FROM main.sqlite_master WHERE type = 'view'"))
-    tables, views, formats = _declared(environment)
+    tables, views, formats = declared(environment)
     standing_in = {} if gone else dict(_WITHOUT_GONE)
     for table in tables:
         if select := _with_all_columns(connection, table):
             standing_in[table.name] = select
-    if is_old(connection):
-        _add_core_tables(connection, environment)
     wanted = {name: schema.view_statement(name, select) for name, select in (standing_in | views).items()}
     if any(stored.get(name) != statement for name, statement in wanted.items()):
         # A stored view sees only stored tables, so each needs a temporary twin.
@@ -48,7 +41,8 @@ def lay_over(connection: sqlite3.Connection, environment: Environment, *, gone: 
     return formats
 
 
-def _declared(environment: Environment) -> tuple[list[FindingTable], dict[str, str], dict[str, str]]:
+def declared(environment: Environment) -> tuple[list[FindingTable], dict[str, str], dict[str, str]]:
+    """The tables, views and column formats of the core and these plugins."""
     tables, formats = list(map(table_for, FINDING_TYPES)), dict(COLUMN_FORMATS)
     views: dict[str, str] = {}
     for _, analyzer in environment.analyzers:
@@ -70,16 +64,3 @@ def _with_all_columns(connection: sqlite3.Connection, table: FindingTable) -> st
     if missing := ", ".join(f'NULL AS "{name}"' for name in names if name not in present):
         return f'SELECT *, {missing} FROM main."{table.name}"' if present else f"SELECT {missing} WHERE 0"
     return None
-
-
-def _add_core_tables(connection: sqlite3.Connection, environment: Environment) -> None:
-    from anefw.kb.migrations import migrate
-
-    listing = "SELECT name, sql FROM sqlite_master WHERE type = 'table' AND name GLOB '_*'"
-    with closing(sqlite3.connect(":memory:", isolation_level=None)) as new:
-        migrate(new)
-        statements = dict(new.execute(listing))
-    for name in statements.keys() - dict(connection.execute(listing)).keys():
-        connection.execute(statements[name].replace("CREATE", "CREATE TEMP", 1))
-        if name == "_chips":
-            schema.store_chips(connection, environment.specs)

@@ -2,10 +2,11 @@
 
 import json
 import sqlite3
+import time
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-_GONE_COLUMNS = "path, image, file, parameters, locator"
+GONE_COLUMNS = "path, image, file, parameters, locator"
 
 
 def at_or_below(column: str = "path") -> str:
@@ -26,9 +27,9 @@ class Reading(NamedTuple):
 
 def mark_gone(connection: sqlite3.Connection, path: str, file: str) -> None:
     """What was at a path of a file, and in it, is there no longer."""
-    chosen, where = {"path": path, "file": file}, f"+file = :file AND {at_or_below()}"
+    chosen, where = {"path": path, "file": file, "now": time.time()}, f"+file = :file AND {at_or_below()}"
     connection.execute("DELETE FROM _finished_files WHERE file = :file", chosen)
-    connection.execute(f"REPLACE INTO _gone_paths SELECT {_GONE_COLUMNS} FROM _paths WHERE {where}", chosen)
+    connection.execute(f"REPLACE INTO _gone_paths SELECT {GONE_COLUMNS}, :now FROM _paths WHERE {where}", chosen)
     images = connection.execute(f"DELETE FROM _paths WHERE {where} RETURNING image", chosen).fetchall()
     # A file that no loader claimed and no analyzer read has nothing worth keeping.
     connection.executemany(

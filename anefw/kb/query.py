@@ -3,7 +3,7 @@
 import math
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -11,9 +11,10 @@ from typing import Any, NamedTuple, Self
 from anefw.environment import Environment
 from anefw.errors import AnefwError, UsageError
 from anefw.kb.connection import DEFAULT_DATABASE, connect, database_errors
-from anefw.kb.overlay import has_gone_images, is_old, lay_over
+from anefw.kb.overlay import has_gone_images, lay_over
 from anefw.kb.reading import allow_only_reading, stored_formats
 from anefw.kb.tables import table_for, to_signed, to_unsigned
+from anefw.kb.upgrade import readable
 from anefw.kb.views import QUERIES
 from anefw.model.contracts import Query
 from anefw.model.findings import Finding
@@ -88,12 +89,12 @@ class KnowledgeBase:
         Without `gone`, no view shows the images that have no path left.
         """
         self.path = Path(db)
-        self._connection = connect(self.path, writable=False)
+        self._connection = connect(readable(self.path), writable=False)
         with database_errors(self.path):
             self._connection.execute("BEGIN")
             self._formats = stored_formats(self._connection)
             hides = not gone and has_gone_images(self._connection)
-            if environment or hides or is_old(self._connection):
+            if environment or hides:
                 self._formats |= lay_over(self._connection, environment or Environment(), gone=not hides)
             self._connection.execute("PRAGMA query_only = ON")
             catalogues = "(SELECT * FROM sqlite_master UNION SELECT * FROM sqlite_temp_master)"
@@ -130,14 +131,16 @@ class KnowledgeBase:
             raise _explained(error, self.path, timeout, deadline) from None
 
 
-def stored_findings(db: Path, finding_type: type[Finding], image: str) -> list[Finding]:
-    """One image's findings of one type, whichever analyzers they came from."""
+def stored_findings(db: Path, finding_type: type[Finding], image: str, analyzers: Sequence[str]) -> list[Finding]:
+    """What these analyzers found of one type in an image, in the order that they yielded it."""
     table = table_for(finding_type)
-    owner = "image = ?" if table.names_its_image else "run IN (SELECT id FROM _runs WHERE image = ?)"
+    if table.names_its_image:
+        condition = "image = :image AND run IN (SELECT id FROM _runs WHERE analyzer = :analyzer)"
+    else:
+        condition = "run = (SELECT id FROM _runs WHERE image = :image AND analyzer = :analyzer)"
+    select = f'SELECT {table.column_list} FROM "{table.name}" WHERE {condition} ORDER BY rowid'
     with closing(connect(db, writable=False)) as connection, database_errors(db):
-        rows = connection.execute(
-            f'SELECT {table.column_list} FROM "{table.name}" WHERE {owner} ORDER BY rowid', (image,)
-        )
+        rows = (row for name in analyzers for row in connection.execute(select, {"image": image, "analyzer": name}))
         return list(map(table.from_row, rows))
 
 

@@ -10,7 +10,9 @@ from anefw.kb.views import COLUMN_FORMATS, VIEWS
 from anefw.spec import Spec, Specs
 
 _register_columns = attrgetter("address", "name", "named_bits", "reset", "reset_evidence", "evidence", "source", "doc")
-_field_columns = attrgetter("address", "lsb", "width", "name", "type", "scale", "role", "evidence", "source", "doc")
+_field_columns = attrgetter(
+    "address", "lsb", "width", "name", "type", "scale", "role", "evidence", "source", "doc", "bias"
+)
 
 
 def declare_core_views(connection: sqlite3.Connection) -> None:
@@ -90,7 +92,6 @@ def _store_spec(connection: sqlite3.Connection, spec: Spec) -> None:
         fields = [field for register in registers for field in register.fields]
         insert("_spec_registers", [(space, *_register_columns(register)) for register in registers])
         insert("_spec_fields", [(space, *_field_columns(field)) for field in fields])
-        insert("_spec_biases", [(space, field.address, field.lsb, field.bias) for field in fields if field.bias])
         insert(
             "_spec_enums", [(field.register, field.name, *entry) for field in fields for entry in field.enum.items()]
         )

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import sqlite3
+import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,7 @@ from anefw.kb.connection import database_errors
 from anefw.kb.tables import FindingTable, Row, table_for
 from anefw.kb.views import FINDING_TYPES
 from anefw.kb.writer import Writer
+from anefw.model.images import Image
 from anefw.spec import Specs
 
 _SAME_RUN = "image IS :image AND generation = :generation AND analyzer = :analyzer"
@@ -28,6 +30,19 @@ class ImageRow(NamedTuple):
     generation_source: str | None
     size: int
     synthetic: bool
+
+    @classmethod
+    def of(cls, image: Image) -> "ImageRow":
+        return cls(
+            id=image.id,
+            sha256=image.source.sha256,
+            kind=image.kind,
+            format=image.format,
+            generation=image.generation,
+            generation_source=image.generation_source,
+            size=len(image.source.data),
+            synthetic=image.synthetic,
+        )
 
 
 class PathRow(NamedTuple):
@@ -94,7 +109,8 @@ class Store(Writer):
                 paths.mark_gone(self.connection, place.path, place.file)
             self.execute("DELETE FROM _gone_paths WHERE path = ? AND image = ?", (place.path, image.id))
             self.execute(
-                "INSERT OR REPLACE INTO _paths VALUES (?, ?, ?, ?, ?, ?, ?)", (image.id, *place, image.synthetic)
+                "INSERT OR REPLACE INTO _paths VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                (image.id, *place, image.synthetic, time.time()),
             )
             self.execute(
                 "UPDATE _images SET synthetic = EXISTS (SELECT 1 FROM _paths INDEXED BY _paths_synthetic"
@@ -102,6 +118,18 @@ class Store(Writer):
                 {"id": image.id},
             )
             return bool(self.execute("SELECT 1 FROM _gone_paths WHERE path = ?", (place.path,)).fetchone())
+
+    def add_other_reading(self, image: ImageRow, file: str, locator: str) -> None:
+        """Keep an image of a file whose path stays with another reading of it. So it counts as gone."""
+        with self.change(), _rejecting("the image"):
+            self.execute("INSERT INTO _images VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", image)
+            self.execute("REPLACE INTO _gone_paths VALUES (?, ?, ?, NULL, ?, 0)", (file, image.id, file, locator))
+
+    def remove_runs(self, image: str | None, generation: str, analyzers: Iterable[str]) -> None:
+        runs = [{"image": image, "generation": generation, "analyzer": analyzer} for analyzer in analyzers]
+        if runs:
+            with self.change():
+                self.connection.executemany(f"DELETE FROM _runs WHERE {_SAME_RUN}", runs)
 
     def remove_path(self, path: str) -> None:
         """The file is gone, or is no image any more."""
@@ -128,8 +156,8 @@ class Store(Writer):
     def add_load_error(self, place: PathRow, plugin: str | None, message: str) -> None:
         with self.change():
             paths.mark_gone(self.connection, place.path, place.file)
-            row = place.path, plugin, message, place.locator
-            self.execute("INSERT OR REPLACE INTO _load_errors VALUES (?, ?, ?, ?)", row)
+            row = place.path, plugin, message, place.locator, time.time()
+            self.execute("INSERT OR REPLACE INTO _load_errors VALUES (?, ?, ?, ?, ?)", row)
 
     def finished_file(self, file: str, stamp: str) -> tuple[int, int] | None:
         """If the file was finished with this stamp, how many of its images are known, and how many unknown."""

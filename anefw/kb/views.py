@@ -45,9 +45,7 @@ def _fields(what: str, space: str, position: str, position_comment: str) -> str:
         -- doc: The spec's remarks.
         -- bias: Added after the scale, as for a size that is held less one.
         SELECT f.generation, r.register, {position}, f.field, f.lsb, f.width, f.role, f.evidence, f.source, f.type,
-            f.scale, r.reset >> f.lsb & (1 << f.width) - 1 AS reset, r.reset_evidence, f.doc,
-            coalesce((SELECT bias FROM _spec_biases b
-                WHERE (b.generation, b.space, b.address, b.lsb) = (f.generation, f.space, f.address, f.lsb)), 0) AS bias
+            f.scale, r.reset >> f.lsb & (1 << f.width) - 1 AS reset, r.reset_evidence, f.doc, f.bias
         FROM _spec_fields f JOIN _spec_registers r USING (generation, space, address)
         WHERE f.space = '{space}'"""
 

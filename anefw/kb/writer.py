@@ -9,7 +9,7 @@ from pathlib import Path
 
 from anefw.errors import AnefwError
 from anefw.kb import schema
-from anefw.kb.connection import MIGRATIONS, connect, database_errors
+from anefw.kb.connection import connect, database_errors, is_old
 from anefw.kb.statistics import refresh_statistics
 from anefw.text import printable
 
@@ -35,7 +35,7 @@ class Writer:
         self.execute("PRAGMA foreign_keys = ON")
         self._say_if_waiting()
         with self.change():
-            if self.execute("PRAGMA user_version").fetchone()[0] < len(MIGRATIONS):
+            if is_old(self.connection):
                 from anefw.kb.migrations import migrate
 
                 migrate(self.connection)

@@ -81,7 +81,7 @@ class CommandRead(Finding):
     """As in `commands`."""
     id: Address
     """The command's number."""
-    name: str | None
+    command: str | None
     """The command's name."""
     offset: Hex
     """Bytes from the start of the message."""

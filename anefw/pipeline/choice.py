@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
-from anefw.environment import Environment
+from anefw.environment import Environment, Plugin
 from anefw.errors import UsageError, describe_failure
 from anefw.model.contracts import Producer
 from anefw.text import parse_boolean, parse_integer, unknown_name
@@ -14,10 +14,6 @@ Options = Mapping[str, Mapping[str, Any]]
 """Values by analyzer and option name."""
 
 _PARSERS: dict[str, Callable[[str], Any]] = {"bool": parse_boolean, "int": parse_integer, "float": float}
-
-
-class AnalyzerNames(tuple[str, ...]):
-    """Each stands for one analyzer, even where a plugin has the same name."""
 
 
 class Choice(NamedTuple):
@@ -57,14 +53,18 @@ def configured(analyzer: Producer, options: Mapping[str, Any]) -> Any:
     return dataclasses.replace(analyzer, **options) if options else analyzer  # type: ignore[type-var]
 
 
+def full_name(plugin: Plugin, analyzer: Producer) -> str:
+    """It stands for one analyzer, even where a plugin has the analyzer's name."""
+    return f"{plugin.name}.{analyzer.name}"
+
+
 def _named(environment: Environment, lists: Collection[str]) -> dict[str, set[str]]:
     """A plugin's name stands for all its analyzers. Each item may hold several names, with commas."""
-    if isinstance(lists, AnalyzerNames):
-        return {name: {name} for name in lists}
     items = [lists] if isinstance(lists, str) else lists
     names = {name.strip().lower() for item in items for name in item.split(",")}
     owners = [
-        ({plugin.name.lower(), analyzer.name.lower()}, analyzer.name) for plugin, analyzer in environment.analyzers
+        ({plugin.name.lower(), analyzer.name.lower(), full_name(plugin, analyzer).lower()}, analyzer.name)
+        for plugin, analyzer in environment.analyzers
     ]
     known = {name.lower() for name in environment.plugins}.union(*(labels for labels, _ in owners))
     if unknown := names - known:

@@ -127,17 +127,7 @@ class Worker:
 
     def _load(self, job: LoadJob) -> Loaded:
         image = self._image(job.locator)
-        source = image.source
-        row = ImageRow(
-            image.id,
-            source.sha256,
-            image.kind,
-            image.format,
-            image.generation,
-            image.generation_source,
-            len(source.data),
-            image.synthetic,
-        )
+        row = ImageRow.of(image)
         plugins = (plugin.name for plugin, loader in self._environment.loaders if loader.format == image.format)
         return Loaded(
             row,

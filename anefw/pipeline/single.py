@@ -24,6 +24,8 @@ from anefw.pipeline.summary import Summary
 from anefw.pipeline.workers.host import usable_cores
 from anefw.pipeline.workers.pool import DEFAULT_JOB_SECONDS, Limits, LocalPool
 
+NOT_IN_FILE = "it does not hold this image, when it is loaded with these settings"
+
 
 class Outcome(NamedTuple):
     findings: dict[type[Finding], Sequence[Finding]]
@@ -65,9 +67,8 @@ def findings_of(
 ) -> Outcome:
     """What these analyzers find in an image of a file. The settings are those of `analyze`."""
     specs, runs = environment.specs, _RunsInMemory()
-    runner = ImageRunner(
-        runs, specs, make_plan(environment, choose(environment, analyzers, skip, options or {}), {}), "all"
-    )
+    steps = make_plan(environment, choose(environment, analyzers, skip, options or {}), {})
+    runner = ImageRunner(runs, specs, steps, "all")
 
     def work() -> Waiting[None]:
         pending = [Discovery(specs, flag_hints(specs, generation, base)).locate(path)]
@@ -78,13 +79,13 @@ def findings_of(
                 yield from runner.image(locator, loaded, {})
                 return
             pending += [locator._replace(members=(*locator.members, member)) for member in enumerate(loaded.members)]
-        raise AnefwError("it does not hold this image, when it is loaded with these settings")
+        raise AnefwError(NOT_IN_FILE)
 
     pool = LocalPool(environment, jobs or usable_cores(), Limits(timeout, max_memory))
     with blaming(path), closing(pool), progress_display([path], Summary(), progress) as show:
         run_all(chain([work()], repeat(None)), pool, show)
     tables = {kind: table_for(kind) for kind in kinds}
     findings: dict[type[Finding], Sequence[Finding]] = {
-        kind: list(map(table.from_row, runs.rows(None, table, analyzers))) for kind, table in tables.items()
+        kind: list(map(table.from_row, runs.rows(None, table, list(steps)))) for kind, table in tables.items()
     }
     return Outcome(findings, runs.failures)

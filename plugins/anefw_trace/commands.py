@@ -71,8 +71,8 @@ def timeline(
     db_is_named = click.get_current_context().get_parameter_source("db") == ParameterSource.COMMANDLINE
     found = list(sources.from_files(traces, generation, environment))
     if db_is_named or not traces:
-        given = {source.image for source in found}
-        found += [source for source in sources.from_database(db, generation, environment) if source.image not in given]
+        given = {source.sha256 for source in found}
+        found += [source for source in sources.from_database(db, generation, environment) if source.sha256 not in given]
     placed = clocks.place(sources.select(found, wanted), dict(offset), dict(rate))
     for title, count in chrome.write(placed, output).items():
         note(f"{title}: {count} events")

@@ -19,9 +19,11 @@ LEVELS = ("O0", "O2", "Os")
 @pytest.fixture(scope="module")
 def diff(builds, environment):
     """`edit` may change each finding of the new image, and `edit_both` those of either."""
+    analyzers = [analyzer.name for _, analyzer in environment.analyzers]
     stored = {
         sample: {
-            kind: stored_findings(builds.db, kind, image.id) for kind in (*CodeDiffer.requires, *CodeDiffer.optional)
+            kind: stored_findings(builds.db, kind, image.id, analyzers)
+            for kind in (*CodeDiffer.requires, *CodeDiffer.optional)
         }
         for sample, image in builds.images.items()
     }

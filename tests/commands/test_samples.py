@@ -53,7 +53,7 @@ def test_all_commands_are_found_and_no_others(ask, sample):
 
 @each(samples.FIRMWARES)
 def test_handlers_read_what_their_source_reads(ask, sample):
-    found = ask(sample, "name, offset, width", "command_reads")
+    found = ask(sample, "command, offset, width", "command_reads")
     for name, command in key.commands(sample.chip).items():
         seen = covered((offset, width) for owner, offset, width in found if owner == name)
         elements = [(read.offset + read.stride * index, read.size) for read in command.reads for index in range(32)]

@@ -16,8 +16,9 @@ from anefw.cli.web.values import Row, shown, typed_parameters, with_chip_names, 
 from anefw.environment import Environment
 from anefw.errors import AnefwError
 from anefw.kb.connection import connect
-from anefw.kb.overlay import is_old, lay_over
+from anefw.kb.overlay import lay_over
 from anefw.kb.reading import allow_only_reading, stored_formats
+from anefw.kb.upgrade import readable
 
 # Datasette has no hook for these two, so they are known by the SQL that it writes.
 _FACET = re.compile(r"\s*select \W?(\w+)\W? as value, count\(\*\) as count from")
@@ -49,9 +50,9 @@ class ServedDatabase(Database):  # type: ignore[misc]
         self._without_gone = ServedDatabase(datasette, path, environment, gone=False) if gone else None
 
     def connect(self, write: bool = False) -> sqlite3.Connection:
-        connection = connect(Path(self.path), writable=False)
-        if not self._gone or is_old(connection):
-            lay_over(connection, self._environment, gone=self._gone)
+        connection = connect(readable(Path(self.path)), writable=False)
+        if not self._gone:
+            lay_over(connection, self._environment, gone=False)
         allow_only_reading(connection, {})
         self._connections.append(connection)
         return connection

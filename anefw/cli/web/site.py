@@ -19,6 +19,7 @@ from anefw.environment import Environment
 from anefw.kb.connection import connect, database_errors
 from anefw.kb.descriptions import View, describe_views
 from anefw.kb.query import named_queries
+from anefw.kb.upgrade import readable
 from anefw.text import printable
 
 _NAME = "kb"
@@ -30,7 +31,7 @@ class Site:
     home = f"/{_NAME}"
 
     def __init__(self, path: Path, timeout: float, environment: Environment) -> None:
-        with closing(connect(path, writable=False)) as connection, database_errors(path):
+        with closing(connect(readable(path), writable=False)) as connection, database_errors(path):
             metadata = _metadata(path, describe_views(connection, environment), environment)
         limit = max(int(timeout * 1000), 1)
         datasette = Datasette(

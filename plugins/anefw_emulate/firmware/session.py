@@ -29,6 +29,7 @@ def run_session(flags: Flags, environment: Environment) -> Stop:
 
 
 def _run(flags: Flags, environment: Environment) -> Stop:
+    flags = replace(flags, base=anefw.base_for(flags.path, flags.base, flags.db))
     machine, image = machine_for(flags), _code(flags, environment)
     sends = _sends(flags)
     blank = {name: BufferEntry() for _, name in sends if name.startswith("message#")}

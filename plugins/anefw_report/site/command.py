@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from anefw import Environment
-from anefw.cli import database_option, print_lines, with_environment
+from anefw.cli import database_option, print_lines, warn_if_outdated, with_environment
 
 
 @click.command()
@@ -28,3 +28,4 @@ def report(db: Path, output: Path, gone: bool, environment: Environment) -> None
     from anefw_report.site import build
 
     print_lines([str(build.report(output, db=db, gone=gone, environment=environment))])
+    warn_if_outdated(db, environment)

@@ -81,7 +81,7 @@ def named(found: Sequence[Dispatcher]) -> Iterator[Command | CommandRead]:
             yield replace(command, name=name)
             for read in one.reads.get(command.id, ()):
                 yield CommandRead(
-                    evidence="inferred", dispatcher=command.dispatcher, id=command.id, name=name, **read._asdict()
+                    evidence="inferred", dispatcher=command.dispatcher, id=command.id, command=name, **read._asdict()
                 )
 
 

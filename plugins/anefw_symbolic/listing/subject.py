@@ -37,7 +37,7 @@ _SURVEYED = (Command, StringUse, MmioAccess, MmioCall, MmioRegister, MmioField, 
 _SOLVED = (CommandCondition, CommandField, CommandFlow, CommandPlan)
 _QUICKLY_SOLVED = 64 << 10
 """Bytes of code. On the 400 KiB of OP-TEE, the solver takes longer than all other analyzers together."""
-_SOLVER_RUN = "SELECT 1 FROM runs WHERE image = :image AND analyzer = :analyzer AND error IS NULL"
+_SOLVER_RUN = "SELECT 1 FROM runs WHERE sha256 = :sha256 AND analyzer = :analyzer AND error IS NULL"
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def subject_of(request: CodeRequest) -> Subject:
     """The file is analysed in stages, so that a mistyped name costs only the first."""
     with tempfile.TemporaryDirectory() as folder, anefw.blaming(request.path):
         db = request.db or Path(folder, "findings.db")
-        request = replace(request, db=db)
+        request = replace(request, db=db, base=anefw.base_for(request.path, request.base, db))
         subject = _with_command(request, request.command) if request.command else _with_function(request)
         subject = _knowing(subject, request, _SURVEYED)
         return _knowing(subject, request, _SOLVED) if _waits_for_solver(subject, db) else subject
@@ -105,7 +105,7 @@ def _waits_for_solver(subject: Subject, db: Path) -> bool:
     code_size = sum(len(section.data) for section in subject.image.sections if section.executable)
     if subject.command or code_size <= _QUICKLY_SOLVED:
         return True
-    if anefw.query(_SOLVER_RUN, {"image": subject.image.id, "analyzer": MessageAnalyzer.name}, db=db):
+    if anefw.query(_SOLVER_RUN, {"sha256": subject.image.source.sha256, "analyzer": MessageAnalyzer.name}, db=db):
         return True
     note("the solver's notes are left out; for them, `anefw analyze` the file and give its --db")
     return False

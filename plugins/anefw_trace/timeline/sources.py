@@ -25,7 +25,7 @@ _OF_SOURCE = "image = :image AND label IS :label"
 class Source:
     """One trace, or one run of an image. It has a clock of its own."""
 
-    image: str
+    sha256: str
     path: str
     label: str | None = None
     spec: Spec | None = None
@@ -73,10 +73,10 @@ def from_files(paths: Iterable[Path], generation: str | None, environment: Envir
             raise UnsupportedError(f"{root}: there is no m1n1 or powermetrics log here; a knowledge base needs --db")
         for path, log in logs:
             if isinstance(log, PowerLog):
-                yield Source(log.id, path, power=list(findings(path, log)))
+                yield Source(log.source.sha256, path, power=list(findings(path, log)))
             else:
                 spec = environment.specs.get(log.generation)
-                yield Source(log.id, path, spec=spec, accesses=partial(findings, path, log))
+                yield Source(log.source.sha256, path, spec=spec, accesses=partial(findings, path, log))
 
 
 def from_database(db: Path, generation: str | None, environment: Environment) -> Iterator[Source]:
@@ -100,16 +100,17 @@ def from_database(db: Path, generation: str | None, environment: Environment) ->
 
     views = {row["name"] for row in ask("SELECT name FROM sqlite_master WHERE type = 'view'")}
     holders = {
-        "events": "SELECT DISTINCT image, generation, label FROM events",
-        "mmio_accesses": "SELECT DISTINCT image, generation, label FROM mmio_accesses WHERE origin != 'symbolic'",
-        "power_samples": "SELECT DISTINCT image, generation, NULL AS label FROM power_samples",
+        "events": "SELECT DISTINCT image, sha256, generation, label FROM events",
+        "mmio_accesses": "SELECT DISTINCT image, sha256, generation, label FROM mmio_accesses WHERE origin != 'symbolic'",
+        "power_samples": "SELECT DISTINCT image, sha256, generation, NULL AS label FROM power_samples",
     }
     runs = " UNION ".join(sql for view, sql in holders.items() if view in views)
     path = "coalesce((SELECT min(last_path) FROM images i WHERE i.image = r.image), image) AS path"
     for row in ask(f"SELECT *, {path} FROM ({runs}) r ORDER BY path, label") if runs else ():
         run = {"image": row["image"], "label": row["label"]}
         yield Source(
-            **run,
+            sha256=row["sha256"],
+            label=row["label"],
             path=row["path"],
             spec=environment.specs.get(row["generation"]) or (environment.specs[generation] if generation else None),
             events=stored(Event, f"{_OF_SOURCE} ORDER BY seq", **run),

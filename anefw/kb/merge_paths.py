@@ -42,8 +42,8 @@ def merge_paths(connection: sqlite3.Connection) -> int:
         "DELETE FROM main._load_errors WHERE path IN (SELECT path FROM main._paths)",
         # Stamps describe another machine's files.
         "REPLACE INTO main._finished_files SELECT file, NULL, known, unknown FROM other._finished_files",
-        """DELETE FROM main._finished_files WHERE file IN (
-            SELECT file FROM overtaken EXCEPT SELECT file FROM main._paths EXCEPT SELECT path FROM main._load_errors)""",
+        """DELETE FROM main._finished_files WHERE file IN (SELECT file FROM overtaken
+            EXCEPT SELECT file FROM main._paths EXCEPT SELECT path FROM main._load_errors)""",
     ):
         connection.execute(statement)
     count: int = connection.execute("SELECT count(*) FROM overtaken WHERE differs").fetchone()[0]

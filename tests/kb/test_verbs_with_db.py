@@ -15,7 +15,8 @@ LOG = next((ROOT / "corpus/traces").glob("*.log"))
 SURVEY = ("--only", "registers", "--jobs", 1)
 CALL = ("--call", "toy_set_mode", "--set", "x1=2")
 PATHS = "SELECT image, path FROM images WHERE NOT gone ORDER BY path"
-EXECUTED = "SELECT DISTINCT generation, gone FROM mmio_accesses JOIN images USING (image, generation) WHERE label = 'toy_set_mode'"
+EXECUTED = """SELECT DISTINCT generation, gone FROM mmio_accesses JOIN images USING (image, generation)
+    WHERE label = 'toy_set_mode'"""
 
 
 @pytest.fixture

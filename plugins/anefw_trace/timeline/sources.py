@@ -101,7 +101,8 @@ def from_database(db: Path, generation: str | None, environment: Environment) ->
     views = {row["name"] for row in ask("SELECT name FROM sqlite_master WHERE type = 'view'")}
     holders = {
         "events": "SELECT DISTINCT image, sha256, generation, label FROM events",
-        "mmio_accesses": "SELECT DISTINCT image, sha256, generation, label FROM mmio_accesses WHERE origin != 'symbolic'",
+        "mmio_accesses": "SELECT DISTINCT image, sha256, generation, label FROM mmio_accesses"
+        " WHERE origin != 'symbolic'",
         "power_samples": "SELECT DISTINCT image, sha256, generation, NULL AS label FROM power_samples",
     }
     runs = " UNION ".join(sql for view, sql in holders.items() if view in views)

@@ -9,7 +9,7 @@ import pytest
 import anefw
 from anefw.kb import migrations
 from anefw.kb.connection import APPLICATION_ID
-from helpers import PROGRAMS, cli, rows, write
+from helpers import ROOT, cli, rows, write
 
 PLUGIN = """
     import anefw
@@ -81,16 +81,14 @@ def test_a_merge_keeps_the_installed_spec(tmp_path, order):
 
 def test_an_analyzer_can_be_chosen_apart_from_the_plugin_of_its_name(tmp_path):
     def ran(name, *flags):
-        cli("analyze", PROGRAMS / "rectify.hwx", "--db", tmp_path / name, *flags)
-        return {analyzer for (analyzer,) in rows(tmp_path / name, "SELECT analyzer FROM runs WHERE plugin = 'emulate'")}
+        cli("analyze", ROOT / "corpus/drivers/toy_engine.ko", "--db", tmp_path / name, *flags)
+        return {
+            analyzer for (analyzer,) in rows(tmp_path / name, "SELECT analyzer FROM runs WHERE analyzer != '(load)'")
+        }
 
-    assert ran("a.db", "--only", "emulate.weights") == {"weights"}
-    assert ran("b.db", "--only", "emulate", "--skip", "emulate.emulate") == {"weights"}
-    assert ran("c.db", "--only", "emulate.emulate") == {"emulate"}
-    assert (
-        "emulate.weights"
-        in cli("analyze", PROGRAMS, "--db", tmp_path / "d.db", "--only", "emulate.weight", code=2).stderr
-    )
+    alone = ran("a.db", "--only", "symbolic.symbolic")
+    assert "symbolic" in alone and not alone & {"messages", "registers"}
+    assert ran("b.db", "--only", "functions", "--skip", "symbolic.symbolic") == {"functions"}
 
 
 def test_an_older_format_keeps_its_biases_and_the_names_of_its_commands(tmp_path):

@@ -113,10 +113,11 @@ def add_times_of_paths(db: Database) -> None:
 
 @migrations()
 def rename_command_column(db: Database) -> None:
-    if db.execute("SELECT 1 FROM pragma_table_info('_command_reads_rows') WHERE name = 'name'").fetchone():
-        db.execute("PRAGMA writable_schema = ON")  # Otherwise any view that does not compile stops the renaming.
-        db.execute("ALTER TABLE _command_reads_rows RENAME COLUMN name TO command")
-        db.execute("PRAGMA writable_schema = OFF")
+    db.execute("PRAGMA writable_schema = ON")  # Otherwise any view that does not compile stops the renaming.
+    for table in ("_command_reads_rows", "_command_accesses_rows"):
+        if db.execute("SELECT 1 FROM pragma_table_info(?) WHERE name = 'name'", [table]).fetchone():
+            db.execute(f"ALTER TABLE {table} RENAME COLUMN name TO command")
+    db.execute("PRAGMA writable_schema = OFF")
 
 
 def migrate(connection: sqlite3.Connection) -> None:

@@ -22,8 +22,8 @@ from anefw_emulate.firmware.findings import CommandAccess
 from anefw_emulate.firmware.machine.knowledge import FOR_SENDING, REQUIRED
 
 _COMMAND_REGISTERS = """
-SELECT (SELECT min(last_path) FROM images i WHERE i.image = a.image) AS path, id, name, base, offset,
-    group_concat(DISTINCT direction) AS directions
+SELECT (SELECT min(last_path) FROM images i WHERE i.image = a.image) AS path, id, command AS name,
+    base, offset, group_concat(DISTINCT direction) AS directions
 FROM command_accesses a GROUP BY image, dispatcher, id, base, offset ORDER BY path, dispatcher, id, base, offset"""
 
 

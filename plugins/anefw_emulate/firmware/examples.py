@@ -116,7 +116,7 @@ def _accesses(emulator: Emulator, command: Command, started: int, *, after_other
             "value": values.pop() if len(values) == 1 else None,
         }
         yield CommandAccess(
-            dispatcher=command.dispatcher, id=command.id, name=command.name, after_others=after_others, **fields
+            dispatcher=command.dispatcher, id=command.id, command=command.name, after_others=after_others, **fields
         )
 
 

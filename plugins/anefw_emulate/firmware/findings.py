@@ -17,7 +17,7 @@ class CommandAccess(MmioAccess):
     """As in `commands`."""
     id: Address
     """The command's number."""
-    name: str | None
+    command: str | None
     """The command's name."""
     after_others: bool
     """Whether other commands had been sent first: those in `after` of `command_examples`."""

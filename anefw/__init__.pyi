@@ -23,8 +23,9 @@ from .files.arrays import load_arrays as load_arrays
 from .files.direct import load as load
 from .files.direct import load_all as load_all
 from .files.direct import load_program as load_program
-from .files.direct import save as save
 from .files.manifest_editor import ManifestEditor as ManifestEditor
+from .files.saving import save as save
+from .files.writing import remove_file as remove_file
 from .files.writing import write_file as write_file
 from .files.writing import writing_together as writing_together
 from .graph.probe_plans import probe_plan_text as probe_plan_text
@@ -90,5 +91,6 @@ from .model.mmio import MmioPoll as MmioPoll
 from .model.program import ProgramImage as ProgramImage
 from .pipeline.analyze import analyze as analyze
 from .pipeline.summary import Summary as Summary
+from .running import read_file as read_file
 from .text import demangled as demangled
 from .version import __version__ as __version__

@@ -10,7 +10,8 @@ from pathlib import Path
 from anefw.bundled import bundled_folder
 from anefw.document import DocumentError, Place, Problem, read_document
 from anefw.errors import AnefwError, describe_failure
-from anefw.files.writing import write_file
+from anefw.files.receipts import file_digest
+from anefw.files.writing import refuse_loss, write_file
 
 _SECONDS = 30
 _MAX_BYTES = 256 << 20
@@ -50,16 +51,15 @@ def fetch_sample(sample: Sample, folder: Path) -> bool:
     """Return whether a download was needed. Bytes with another hash are never kept."""
     target, wanted = folder / sample.file, sample.sha256.lower()
     try:
-        if target.is_file():
-            if hashlib.sha256(target.read_bytes()).hexdigest() == wanted:
-                return False
-            raise AnefwError(f"{target} holds other bytes; move it away to fetch the sample again")
+        if target.is_file() and file_digest(target) == wanted:
+            return False
+        refuse_loss(target)
         with urllib.request.urlopen(sample.url, timeout=_SECONDS) as response:
             data = response.read(_MAX_BYTES)
         if (found := hashlib.sha256(data).hexdigest()) != wanted:
             raise AnefwError(f"{sample.url} has the hash {found}, not {wanted}")
         target.parent.mkdir(parents=True, exist_ok=True)
-        write_file(target, data)
+        write_file(target, data, is_copy=True)
     except (OSError, ValueError, http.client.HTTPException) as error:
         cause = describe_failure(error) if getattr(error, "strerror", None) else str(error)
         raise AnefwError(f"{sample.url}: {cause}") from None

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from anefw.errors import AnefwError
-from anefw.inputs import note_inputs
+from anefw.running import note_inputs
 
 MAX_TEXT_BYTES = 256 << 20
 """Text is read whole, and parsing takes many times its size. This is the listing of some 100,000 tasks."""

@@ -44,7 +44,7 @@ def make_heavy(path: Path, side: int) -> None:
 
 def make_long(path: Path, tasks: int) -> None:
     # Not marked as synthetic, so that the manual also pools its registers on the chip's pages.
-    anefw.save(varied_program(full_size_program(), tasks), path, synthetic=False)
+    anefw.save(varied_program(full_size_program(), tasks), path)
 
 
 def make_archive(path: Path, members: int) -> None:

@@ -24,11 +24,12 @@ def export(
     generation: str | None = None,
     images: Paths = (),
     db: Path | str = DEFAULT_DATABASE,
+    force: bool = False,
     environment: Environment | None = None,
 ) -> None:
     """Write one format to a file, to an open stream or to stdout. A failure leaves the file as it was.
 
-    `images` are paths, folders, file names, image ids or hashes.
+    `images` are paths, folders, file names, image ids or hashes. `force` is as for `write_file`.
     """
     environment, db = environment or Environment(), Path(db)
     exporters = {exporter.format.lower(): exporter for _, exporter in environment.exporters}
@@ -44,7 +45,7 @@ def export(
         elif Path(output).exists() and db.exists() and db.samefile(output):
             raise UsageError(f"{output}: this is the knowledge base; write to another file")
         else:
-            write_file(output, pieces, kind=exporter.signature)
+            write_file(output, pieces, force=force)
 
 
 def _pieces(exporter: Exporter, request: ExportRequest) -> Generator[str, None, None]:

@@ -2,14 +2,17 @@
 
 import json
 import logging
+import shutil
 import tempfile
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from anefw.environment import Environment
 from anefw.errors import UsageError, blaming
 from anefw.files.discovery import absolute
+from anefw.files.writing import real_path, refuse_loss, write_file
 from anefw.kb.connection import DEFAULT_DATABASE, connect
 from anefw.kb.forget import erase_traces, forget_gone, forget_one
 from anefw.kb.merge import merge_into
@@ -21,12 +24,18 @@ from anefw.pipeline.analyze import analyze
 from anefw.text import printable, storable
 
 
-def merge(inputs: Paths, output: Path | str, *, environment: Environment | None = None) -> list[str]:
+def merge(
+    inputs: Paths, output: Path | str, *, force: bool = False, environment: Environment | None = None
+) -> list[str]:
     """Join knowledge bases into a new one, in which the newer run or path wins. Return where they disagreed."""
     environment = environment or Environment()
     sources, target = as_paths(inputs), Path(output)
-    if target.exists():
-        raise UsageError(f"{target}: it exists already; name a new file")
+    if target.exists() and any(map(target.samefile, filter(Path.exists, sources))):
+        raise UsageError(f"{target} is an input; name another file")
+    refuse_loss(target, force=force)
+    if any(Path(f"{real_path(target)}-{journal}").exists() for journal in ("wal", "journal")):
+        # SQLite would play the old file's journal into the new one.
+        raise UsageError(f"{target} is in use, or was left with a journal; name another file")
     for source in sources:
         connect(source, writable=False).close()
     with blaming(target), tempfile.TemporaryDirectory(dir=target.parent) as folder:
@@ -36,7 +45,8 @@ def merge(inputs: Paths, output: Path | str, *, environment: Environment | None 
                 warning for source in sources for warning in merge_into(writer, source, environment.specs.digest)
             ]
         warnings += _refresh(draft, _corpus_options(draft), environment)
-        draft.replace(target)
+        with draft.open("rb") as merged:
+            write_file(target, partial(shutil.copyfileobj, merged), force=force)
     return warnings
 
 

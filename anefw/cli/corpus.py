@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import click
@@ -7,7 +6,9 @@ from anefw.bundled import bundled_folder
 from anefw.cli.options import INPUT_FILE, format_option
 from anefw.cli.output import note, print_lines, print_rows
 from anefw.errors import AnefwError
+from anefw.files.writing import write_file
 from anefw.public_samples import fetch_sample, read_samples
+from anefw.running import is_forced
 
 _list_option = click.option("--samples", "listing", type=INPUT_FILE, help="Another list than the bundled one.")
 
@@ -30,11 +31,12 @@ def copy(output: Path) -> None:
     """Copy the made-up samples that the tutorials use. Files that are there already are left alone."""
     bundled = bundled_folder("corpus")
     names = [path.relative_to(bundled) for path in sorted(bundled.rglob("*")) if path.is_file()]
-    missing = [name for name in names if "__pycache__" not in name.parts and not (output / name).exists()]
-    for name in missing:
+    samples = [name for name in names if "__pycache__" not in name.parts]
+    wanted = [name for name in samples if is_forced() or not (output / name).exists()]
+    for name in wanted:
         (output / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(bundled / name, output / name)
-    print_lines([f"{len(missing)} files copied to {output}"])
+        write_file(output / name, (bundled / name).read_bytes(), is_copy=True)
+    print_lines([f"{len(wanted)} files copied to {output}"])
 
 
 @corpus.command("list")

@@ -12,10 +12,10 @@ from typing import Any
 
 import click
 
-from anefw.cli.options import current_environment, folder_options
+from anefw.cli.options import current_environment, folder_options, offer_force
 from anefw.cli.output import note
 from anefw.errors import AnefwError, NoEffectWarning, UsageError
-from anefw.inputs import tracking_inputs
+from anefw.running import running_command
 from anefw.text import unknown_name
 from anefw.version import __version__
 
@@ -49,9 +49,9 @@ class _Verbs(click.Group):
 
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
         if name in _CORE_VERBS:
-            command: click.Command = getattr(import_module(f"anefw.cli.{name}"), name)
-            return command
-        return self._from_plugins(context).get(name)
+            return offer_force(getattr(import_module(f"anefw.cli.{name}"), name))
+        command = self._from_plugins(context).get(name)
+        return command and offer_force(command)
 
     def sections(self, context: click.Context) -> dict[str, dict[str, click.Command]]:
         """The verbs in the order that help shows them."""
@@ -78,7 +78,7 @@ class _Verbs(click.Group):
             return super().parse_args(context, arguments)
 
     def invoke(self, context: click.Context) -> Any:
-        with _explaining_failures(context), tracking_inputs(), warnings.catch_warnings():
+        with _explaining_failures(context), running_command(), warnings.catch_warnings():
             warnings.simplefilter("error", NoEffectWarning)
             warnings.showwarning = partial(_show_warning, set())
             return super().invoke(context)

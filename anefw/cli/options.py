@@ -11,8 +11,9 @@ import click
 
 from anefw.cli.output import note
 from anefw.environment import Environment
-from anefw.errors import AnefwError, UsageError
-from anefw.inputs import is_input, note_inputs
+from anefw.errors import AnefwError
+from anefw.files.writing import refuse_loss
+from anefw.running import note_force, note_inputs
 from anefw.text import parse_integer
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -63,7 +64,7 @@ def with_environment(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         context = click.get_current_context()
-        _spare_inputs(context)
+        _check_outputs(context)
         environment = current_environment(context)
         try:
             command(environment=environment, **arguments)
@@ -75,7 +76,7 @@ def with_environment(command: Callable[..., None]) -> Callable[..., None]:
     return folder_options(run)
 
 
-def _spare_inputs(context: click.Context) -> None:
+def _check_outputs(context: click.Context) -> None:
     """`write_file` would refuse as well, but only once the work is done."""
     outputs: list[Path] = []
     inputs: list[Path] = []
@@ -84,8 +85,32 @@ def _spare_inputs(context: click.Context) -> None:
             paths = map(Path, given if isinstance(given, tuple) else [given])
             (outputs if "--output" in parameter.opts else inputs).extend(filter(os.path.isfile, paths))
     note_inputs(*inputs)
-    if clashes := list(filter(is_input, outputs)):
-        raise UsageError(f"{clashes[0]} is an input; name another file for -o")
+    for output in outputs:
+        refuse_loss(output)
+
+
+def _force(context: click.Context, option: click.Parameter, is_given: bool) -> None:
+    if is_given:
+        note_force()
+
+
+force_option = click.option(
+    "--force",
+    is_flag=True,
+    expose_value=False,
+    callback=_force,
+    help="Replace files that anefw did not write, or that have changed since.",
+)
+
+
+def offer_force(command: click.Command) -> click.Command:
+    """Give --force to each verb that has --output, so that a plugin's verbs have it too."""
+    flags = {flag for parameter in command.params for flag in parameter.opts}
+    if "--output" in flags and "--force" not in flags:
+        force_option(command)
+    for inner in getattr(command, "commands", {}).values():
+        offer_force(inner)
+    return command
 
 
 class _Formats(click.Choice[str]):

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from anefw.cli.options import complete_generation, current_environment, format_option, with_environment
+from anefw.cli.options import complete_generation, current_environment, format_option, offer_force, with_environment
 from anefw.cli.output import note, print_lines, print_rows
 from anefw.environment import Environment
 from anefw.spec import Specs
@@ -23,7 +23,7 @@ class _SpecVerbs(click.Group):
         for _, command in current_environment(context).commands:
             group, _, name = str(command.name).partition(" ")
             if group == self.name and name:
-                found[name] = copy(command)
+                found[name] = copy(offer_force(command))
                 found[name].name = name
         return found
 

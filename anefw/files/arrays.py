@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anefw.errors import AnefwError, blaming
-from anefw.inputs import note_inputs
+from anefw.running import note_inputs
 
 _MAGICS = (b"\x93NUMPY", b"PK")
 

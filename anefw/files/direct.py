@@ -1,8 +1,7 @@
-"""Load and save one file, with no knowledge base."""
+"""Load one file, with no knowledge base."""
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -11,15 +10,11 @@ from anefw.errors import AnefwError, NoEffectWarning, UnsupportedError, UsageErr
 from anefw.files.discovery import Discovery, flag_hints
 from anefw.files.loading import LoadFailure, load_member, load_source, read_source
 from anefw.files.locator import MAX_NESTING, Locator
-from anefw.files.writing import write_file
-from anefw.inputs import note_inputs
 from anefw.isa.program import Program
 from anefw.model.images import Container, Hints, Image
 from anefw.model.program import ProgramImage
 from anefw.paths import Paths, as_paths
-
-_BINARY = rb".*\x00"
-"""A .td has no signature. Under a program's ending, whatever is not text is taken for a program."""
+from anefw.running import note_inputs
 
 
 def load(
@@ -112,34 +107,3 @@ def load_program(path: Path | str, *, generation: str | None = None, environment
             advice = "; if it is a raw task stream, name it .td and give --generation" if type(image) is Image else ""
             raise UnsupportedError(f"this is not an ANE program (format: {image.format}){advice}")
         return image.program
-
-
-def save(
-    program: Program, path: Path | str, *, synthetic: bool = False, environment: Environment | None = None
-) -> None:
-    """Write a program in the format that the name's ending picks: `.td`, `.hwx` or `.ane`.
-
-    A `synthetic` one is marked so in its folder's manifest, unless the file says so itself or is listed there already.
-    """
-    environment = environment or Environment()
-    writers = {suffix: writer for _, writer in environment.writers for suffix in writer.suffixes}
-    with blaming(path):
-        if (suffix := Path(path).suffix.lower()) not in writers:
-            raise UsageError(f"the name's ending picks the format; use one of {', '.join(sorted(writers))}")
-        data = writers[suffix].write(program, environment.specs)
-    write_file(path, data, kind=_BINARY)
-    with blaming(path):
-        if synthetic:
-            _mark_synthetic(Path(path), program.spec.generation, environment)
-
-
-def _mark_synthetic(path: Path, generation: str, environment: Environment) -> None:
-    from anefw.files.manifest_editor import ManifestEditor
-
-    with suppress(AnefwError):
-        if load(path, generation=generation, environment=environment).synthetic:
-            return
-    manifest = ManifestEditor(path.parent)
-    if not manifest.lists(path.name):
-        manifest.add({"file": path.name, "synthetic": True})
-        manifest.write()

@@ -1,9 +1,8 @@
-"""Put entries into a manifest.yaml by editing its text, so that comments and all else stay as they were."""
+"""Put entries into a manifest.yaml, and keep its comments and all else."""
 
-import fcntl
+import hashlib
 import os
-import textwrap
-from contextlib import suppress
+import re
 from pathlib import Path
 from typing import Any
 
@@ -12,144 +11,103 @@ import yaml
 from anefw.document import read_tree
 from anefw.errors import AnefwError
 from anefw.files.manifest import MANIFEST_NAMES, find_manifest
-from anefw.files.writing import write_file
+from anefw.files.receipts import require_own
+from anefw.files.writing import real_path, writing_together
+from anefw.running import is_forced
 from anefw.text import read_text
-
-_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-
 
 Entry = dict[str, Any]
 
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_COMMENT = re.compile(r"(?<!\S)#.*\S")
+
 
 class ManifestEditor:
-    """A folder's manifest, and the entries that `write` will put into it. One for the same file is replaced."""
+    """A folder's manifest, and the entries that `write` will put into it.
+
+    An entry follows the rule of a file: it is replaced only if anefw wrote it and it has not changed since.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._path = find_manifest(folder) or folder / MANIFEST_NAMES[0]
         self._listed = _split(self._read())[1]
         self._added: dict[str, Entry] = {}
 
+    @classmethod
+    def of_batch(cls, folder: Path) -> "ManifestEditor":
+        """The editor that writes when `writing_together` ends. Many programs share it, and so parse the file once."""
+        with writing_together() as batch:
+            editor = batch.edits.get(real_path(find_manifest(folder) or folder / MANIFEST_NAMES[0]))
+            return editor if isinstance(editor, cls) else cls(folder)
+
     def lists(self, file: str) -> bool:
-        return file in map(_file_of, self._listed)
+        return file in self._listed
 
-    def uses(self, file: str, other: str) -> bool:
-        """Whether the entry of `file` names `other`, as it does its constants."""
-        return _mentions([entry for entry in self._listed if _file_of(entry) == file], other)
+    def constants(self, file: str) -> set[str]:
+        """The files of constants that the entry of `file` names."""
+        return _files(_value(self._listed.get(file), "constants"))
 
-    def check(self, entry: Entry) -> None:
-        """Refuse an entry before any of its files is written."""
-        others = [other for other in self._listed if _file_of(other) != entry["file"]]
-        if "constants" in entry and _mentions(others, entry["constants"]["file"]):
-            raise AnefwError(f"{self._path}: another entry uses {entry['constants']['file']}; choose another name")
-        if not self._added:
-            self._text_with({entry["file"]: entry})
+    def is_used_by_others(self, companion: str, file: str) -> bool:
+        return any(companion in _files(entry) for other, entry in self._listed.items() if other != file)
 
-    def add(self, entry: Entry) -> None:
-        self._added[entry["file"]] = entry
+    def add(self, entry: Entry, *, force: bool = False) -> None:
+        file = entry["file"]
+        if self.lists(file) and not (force or is_forced()):
+            require_own(self._key(file), _digest(self._listed[file]), f"{self._path}: the entry of {file}")
+        self._added[file] = entry
 
     def write(self) -> None:
-        """The folder is locked meanwhile, so that commands that run side by side keep each other's entries."""
-        if not self._added:
-            return
-        folder = os.open(self._path.resolve().parent, os.O_RDONLY)
-        try:
-            fcntl.flock(folder, fcntl.LOCK_EX)
-            write_file(self._path, self._text_with(self._added), force=True)
-        finally:
-            os.close(folder)
+        with writing_together() as batch:
+            editor = batch.edits.setdefault(real_path(self._path), self)
+            assert isinstance(editor, ManifestEditor)
+            if editor is not self:
+                editor._added |= self._added
+
+    def edited_text(self) -> str:
+        from anefw.files.manifest_text import manifest_text, with_entries
+
+        old, addition = self._read(), manifest_text(self._added.values())
+        settings, entries = _split(old)
+        added = _split(addition)[1]
+        new = with_entries(old, addition) if old else addition
+        if lost := [comment for comment in _COMMENT.findall(old) if comment not in new]:
+            # ruamel.yaml drops the comments between the items of a list or mapping that is written in brackets.
+            raise AnefwError(f"{self._path}: adding an entry would lose {lost[0]!r}; move it out of its brackets")
+        if _split(new) != (settings, entries | added):
+            raise AnefwError(f"{self._path}: cannot add an entry without changing others; write to another folder")
+        with writing_together() as batch:
+            batch.receipts |= {self._key(file): _digest(entry) for file, entry in added.items()}
+        return new
+
+    def _key(self, file: str) -> Path:
+        return real_path(self._path) / file
 
     def _read(self) -> str:
         text = read_text(self._path) if self._path.exists() else ""
         if any(line.strip() and not line.lstrip().startswith("#") for line in text.splitlines()):
             read_tree(self._path)  # For its errors, which name the line.
-        return text + "\n" if text and not text.endswith("\n") else text
-
-    def _text_with(self, added: dict[str, Entry]) -> str:
-        def rest(text: str) -> tuple[Entry, list[Any], set[str | None]]:
-            settings, entries = _split(text)
-            return settings, [entry for entry in entries if _file_of(entry) not in added], set(map(_file_of, entries))
-
-        old = self._read()
-        settings, others, files = rest(old)
-        with suppress(yaml.YAMLError):
-            if rest(new := _edited(old, added)) == (settings, others, files | added.keys()):
-                return new
-        raise AnefwError(f"{self._path}: cannot add an entry without changing others; write to another folder")
+        return text.replace("\r\n", "\n")
 
 
-def _split(text: str) -> tuple[dict[str, Any], list[Any]]:
-    """A manifest's other keys, and its entries."""
+def _split(text: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A manifest's other keys, and its entries by their files."""
     settings = yaml.load(text, _LOADER) or {}
     entries = next((settings.pop(key) for key in list(settings) if key.lower() == "images"), None) or []
-    return settings, entries if isinstance(entries, list) else [entries]
+    entries = entries if isinstance(entries, list) else [entries]
+    return settings, {os.path.normpath(str(_value(entry, "file"))): entry for entry in entries}
 
 
-def _file_of(entry: Any) -> str | None:
+def _value(entry: Any, name: str) -> Any:
     items = entry.items() if isinstance(entry, dict) else ()
-    return next((os.path.normpath(str(value)) for key, value in items if key.lower() == "file"), None)
+    return next((value for key, value in items if key.lower() == name), None)
 
 
-def _mentions(node: Any, file: str) -> bool:
-    if isinstance(node, str):
-        return os.path.normpath(node) == file
-    return any(_mentions(item, file) for item in (node.values() if isinstance(node, dict) else node))
+def _files(value: Any) -> set[str]:
+    """Every text within it, as the name of a file."""
+    if isinstance(value, str):
+        return {os.path.normpath(value)}
+    return {file for item in (value.values() if isinstance(value, dict) else value or ()) for file in _files(item)}
 
 
-def _edited(text: str, added: dict[str, Entry]) -> str:
-    root = yaml.compose(text, yaml.BaseLoader)
-    images = next((value for key, value in root.value if key.value.lower() == "images"), None) if root else None
-    listed = images.value if isinstance(images, yaml.SequenceNode) else []
-    new, edits = dict(added), []
-    for node in listed:
-        if entry := new.pop(_file_of(yaml.BaseLoader("").construct_document(node)) or "", None):
-            replacement = _flow(entry) if node.flow_style else _block(entry, node.start_mark.column).strip()
-            edits.append((node.start_mark.index, _end(node), replacement))
-    if new:
-        position, addition = _addition(text, root, images, list(new.values()))
-        edits.append((position, position, addition))
-    for start, end, replacement in sorted(edits, reverse=True):
-        text = text[:start] + replacement + text[end:]
-    return text
-
-
-def _addition(text: str, root: yaml.Node | None, images: yaml.Node | None, entries: list[Entry]) -> tuple[int, str]:
-    """Where new entries go, and their text in the style that is found there."""
-
-    def items(margin: int) -> str:
-        return "".join(" " * margin + "- " + _block(entry, margin + 2).lstrip() for entry in entries)
-
-    if root is None:
-        return len(text), "images:\n" + items(0)
-    if images is None and _is_flow(root):
-        return root.start_mark.index + 1, f"images: {_flow(entries)}, "
-    if images is None:
-        return root.end_mark.index, " " * root.start_mark.column + "images:\n" + items(root.start_mark.column)
-    if _is_flow(images):
-        return images.start_mark.index + 1, _flow(entries)[1:-1] + ", " * bool(images.value)
-    margin = root.start_mark.column if isinstance(images, yaml.ScalarNode) else images.start_mark.column
-    return text.index("\n", _end(images) - 1) + 1, items(margin)
-
-
-def _is_flow(node: yaml.Node) -> bool:
-    return isinstance(node, yaml.CollectionNode) and bool(node.flow_style)
-
-
-def _end(node: yaml.Node) -> int:
-    """Where a node's own text ends. That of a block is said to reach to the next token, over any comments."""
-    if isinstance(node, yaml.ScalarNode) or _is_flow(node):
-        return int(node.end_mark.index)
-    return _end(node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1])
-
-
-def _flow(value: Any) -> str:
-    return yaml.safe_dump([value], default_flow_style=True, sort_keys=False, width=1 << 30).strip()[1:-1]
-
-
-def _block(entry: Entry, margin: int) -> str:
-    lines = []
-    for key, value in entry.items():
-        if isinstance(value, list):
-            lines += [f"{key}:", *(f"- {_flow(item)}" for item in value)]
-        else:
-            lines.append(f"{key}: {_flow(value)}")
-    return textwrap.indent("\n".join(lines) + "\n", " " * margin)
+def _digest(entry: Entry) -> str:
+    return hashlib.sha256(ascii(entry).encode()).hexdigest()

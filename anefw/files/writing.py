@@ -1,96 +1,152 @@
-"""The one way to write a file: whole or not at all, and never over an input or over the user's own work.
+"""The one way to write a file: whole or not at all, and never over an input or over the user's own work."""
 
-To tell its own files from the user's, anefw keeps the hash of what it last wrote at each path. These receipts lie in
-the user's state folder, so that outputs need no mark and their folders no extra file.
-"""
-
-import hashlib
+import fcntl
 import os
-import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Protocol
 
 from anefw.errors import AnefwError, UsageError, describe_failure
-from anefw.inputs import is_input
+from anefw.files.receipts import file_digest, keep_receipt, require_own
+from anefw.running import is_forced, is_input
 
 Content = bytes | str | Iterable[str] | Callable[[BinaryIO], object]
 
-_HEAD_BYTES = 4096
-"""Enough of a file's start to hold any signature, or a licence above a generated file's first words."""
-_NO_HOME = (OSError, RuntimeError)
-"""What a read-only home raises, and an account that has none."""
+
+class Edit(Protocol):
+    """A change to a file that is the user's, and that loses nothing of it."""
+
+    def edited_text(self) -> str: ...
 
 
-@dataclass(frozen=True)
-class _Draft:
-    file: Path
-    target: Path
-    needs_receipt: bool
+@dataclass
+class Batch:
+    """Changes that take effect together. Each is under the real path of its file."""
+
+    drafts: dict[Path, Path | None] = field(default_factory=dict)
+    """The file that takes its place, or `None` to remove it."""
+    edits: dict[Path, Edit] = field(default_factory=dict)
+    receipts: dict[Path, str | None] = field(default_factory=dict)
+    cleanup: ExitStack = field(default_factory=ExitStack)
 
 
-_drafts: ContextVar[list[_Draft] | None] = ContextVar("drafts", default=None)
+_batch: ContextVar[Batch | None] = ContextVar("batch", default=None)
 
 
-def write_file(path: Path | str, content: Content, *, kind: bytes | None = None, force: bool = False) -> None:
+def write_file(path: Path | str, content: Content, *, force: bool = False, is_copy: bool = False) -> None:
     """Write bytes, text (whole or in pieces, as UTF-8), or what a function writes to the open file that it is given.
 
     A failure leaves the old file as it was. Raise `UsageError` rather than replace one of the running command's
-    inputs, or a file that anefw did not write or that was edited since.
-
-    `kind` is a regular expression for the start of a file of the same format. Such a file is replaced whoever made it,
-    unless it is text that anefw wrote and someone edited. Give none for a format that people write by hand.
-    `force` is for a caller that knows by its own means that nothing is lost, such as one that edits the file.
+    inputs or, unless `force` is set, a file that anefw did not write or that has changed since.
+    A copy of someone else's file never counts as written by anefw.
     """
     path = Path(path)
-    with _naming(path), writing_together():
+    with _naming(path), writing_together() as batch:
         if path.exists() and not path.is_file():
             with path.open("wb") as file:  # A pipe or a device cannot be renamed over, and holds nothing to lose.
                 _fill(file, content)
             return
-        with suppress(FileNotFoundError):
-            path.stat()  # For the error of a loop of links, which `realpath` does not raise.
-        target = Path(os.path.realpath(path))
-        draft = _Draft(target.with_name(f".anefw-{os.urandom(6).hex()}.part"), target, needs_receipt=not force)
-        try:
-            with draft.file.open("xb") as file:
-                _fill(file, content)
-            if target.exists():
-                if not force:
-                    _refuse_loss(path, draft, kind)
-                target.open("r+b").close()  # A rename would pass over a file's write protection.
-                shutil.copymode(target, draft.file)
-        except BaseException:
-            draft.file.unlink(missing_ok=True)
-            raise
-        drafts = _drafts.get()
-        assert drafts is not None
-        drafts.append(draft)
+        refuse_loss(path, force=force)
+        target = real_path(path)
+        if batch.drafts.get(target):
+            raise UsageError(f"{path} would be written twice; give each output a name of its own")
+        draft = _draft(batch, target, content)
+        refuse_loss(path, force=force)  # Making the content may have read the file, or taken long.
+        batch.receipts[target] = None if is_copy else file_digest(draft)
+
+
+def remove_file(path: Path, *, force: bool = False) -> None:
+    """Remove an earlier output, if it is there, by the same rule as `write_file`."""
+    with _naming(path), writing_together() as batch:
+        if path.is_file() and not path.is_symlink():
+            refuse_loss(path, force=force)
+            batch.drafts[real_path(path)] = None
+            batch.receipts[real_path(path)] = None
+
+
+def refuse_loss(path: Path, *, force: bool = False) -> None:
+    """Raise `UsageError` if the file is there and may not be replaced."""
+    if not path.is_file():
+        return
+    if is_input(path):
+        raise UsageError(f"{path} is an input; name another file")
+    if path.stat().st_size and not (force or is_forced()):
+        require_own(real_path(path), file_digest(path), path)
 
 
 @contextmanager
-def writing_together() -> Iterator[None]:
+def writing_together() -> Iterator[Batch]:
     """The files that are written within appear at the end. If one fails or is refused, none does."""
-    if _drafts.get() is not None:
-        yield
+    if outer := _batch.get():
+        yield outer
         return
-    drafts: list[_Draft] = []
-    token = _drafts.set(drafts)
-    try:
-        yield
-        for draft in drafts:
-            with _naming(draft.target):
-                draft.file.replace(draft.target)
-            if draft.needs_receipt:
-                _keep_receipt(draft.target)
-    finally:
-        _drafts.reset(token)
-        for draft in drafts:
-            draft.file.unlink(missing_ok=True)
+    batch = Batch()
+    with batch.cleanup:
+        batch.cleanup.callback(_batch.reset, _batch.set(batch))
+        yield batch
+        _draft_edits(batch)
+        _rename_all(batch)
+        for key, digest in batch.receipts.items():
+            keep_receipt(key, digest)
+
+
+def real_path(path: Path) -> Path:
+    with suppress(FileNotFoundError):
+        path.stat()  # For the error of a loop of links, which `realpath` does not raise.
+    return Path(os.path.realpath(path))
+
+
+def _draft(batch: Batch, target: Path, content: Content) -> Path:
+    draft = _spare_name(batch, target)
+    with draft.open("xb") as file:
+        _fill(file, content)
+    if target.exists():
+        target.open("r+b").close()  # A rename would pass over a file's write protection.
+        shutil.copymode(target, draft)
+    batch.drafts[target] = draft
+    return draft
+
+
+def _draft_edits(batch: Batch) -> None:
+    """Their folders stay locked to the end, so that commands that run side by side keep each other's edits."""
+    for folder in sorted({target.parent for target in batch.edits}):
+        with _naming(folder):
+            descriptor = os.open(folder, os.O_RDONLY)
+            batch.cleanup.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+    for target, edit in batch.edits.items():
+        with _naming(target):
+            _draft(batch, target, edit.edited_text())
+
+
+def _rename_all(batch: Batch) -> None:
+    """Where there are several, each old file is set aside first, so that a failure or Ctrl-C can put it back."""
+    with ExitStack() as undo:
+        for target, draft in batch.drafts.items():
+            with _naming(target):
+                if not target.exists():
+                    undo.callback(target.unlink, missing_ok=True)
+                elif len(batch.drafts) > 1 or draft is None:
+                    aside = target.replace(_spare_name(batch, target))
+                    undo.callback(aside.replace, target)
+                if draft:
+                    draft.replace(target)
+        undo.pop_all()
+
+
+def _spare_name(batch: Batch, beside: Path) -> Path:
+    path = beside.with_name(f".anefw-{os.urandom(6).hex()}.part")
+    batch.cleanup.callback(_discard, path)
+    return path
+
+
+def _discard(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()
 
 
 def _fill(file: BinaryIO, content: Content) -> None:
@@ -101,46 +157,6 @@ def _fill(file: BinaryIO, content: Content) -> None:
     else:
         pieces = [content] if isinstance(content, str) else content
         file.writelines(piece.encode(errors="backslashreplace") for piece in pieces)
-
-
-def _refuse_loss(path: Path, draft: _Draft, kind: bytes | None) -> None:
-    if is_input(draft.target):
-        raise UsageError(f"{path} is an input; name another file")
-    with draft.target.open("rb") as file:
-        head = file.read(_HEAD_BYTES)
-    is_alike = kind is not None and re.match(kind, head, re.DOTALL)
-    is_binary = b"\0" in head
-    if not head or (is_alike and is_binary):
-        return
-    receipt = _read_receipt(draft.target)
-    if (is_alike and not receipt) or _digest(draft.target) in (receipt, _digest(draft.file)):
-        return
-    cause = "was changed after anefw wrote it" if receipt else "exists, and anefw has no record of writing it"
-    raise UsageError(f"{path} {cause}; remove it, or write elsewhere")
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _receipt(target: Path) -> Path:
-    state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
-    return Path(state, "anefw", "written", hashlib.sha256(os.fsencode(target)).hexdigest())
-
-
-def _read_receipt(target: Path) -> str | None:
-    with suppress(*_NO_HOME):
-        return _receipt(target).read_text(encoding="ascii", errors="replace")
-    return None
-
-
-def _keep_receipt(target: Path) -> None:
-    """The file is written already, so a receipt that cannot be kept is no failure."""
-    with suppress(*_NO_HOME):
-        receipt = _receipt(target)
-        receipt.parent.mkdir(parents=True, exist_ok=True)
-        receipt.write_text(_digest(target), encoding="ascii")
 
 
 @contextmanager

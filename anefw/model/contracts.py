@@ -48,6 +48,10 @@ class Writer(ABC):
     """Turns a program into the bytes of a file. The output's name picks the writer."""
 
     suffixes: ClassVar[tuple[str, ...]]
+    holds_bindings: ClassVar[bool] = True
+    """Whether the file has the tensors, constants and scratch memory. Otherwise they go into the manifest."""
+    describes_itself: ClassVar[bool] = False
+    """Whether the file also tells its generation, and that it is synthetic, and so needs no entry in the manifest."""
 
     @abstractmethod
     def write(self, program: Program, specs: Specs) -> bytes:

@@ -38,8 +38,6 @@ class Exporter(ABC):
     format: ClassVar[str]
     """What `--format` takes."""
     description: ClassVar[str]
-    signature: ClassVar[bytes | None] = None
-    """A regular expression for the start of its own files and no others. With it, one made elsewhere is replaced."""
 
     @abstractmethod
     def export(self, request: ExportRequest) -> Iterable[str]:

@@ -2,4 +2,4 @@
 
 from .builder import Builder as Builder
 from .builder import Value as Value
-from .output import save as save
+from .builder import save as save

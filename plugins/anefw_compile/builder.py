@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from anefw import Environment, UsageError, isa
+from anefw import save as save  # With `Builder`, it is all that a script needs.
 from anefw.graph import Graph, Node, check_activation, constant, make_node, placeholder, window_padding
 from anefw_compile.casts import to_halves, to_scalar
 from anefw_compile.compiler import compile_graph

@@ -9,10 +9,19 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from anefw import AnefwError, Environment, ManifestEditor, UnsupportedError, UsageError, blaming, isa, read_probe_plan
+from anefw import (
+    AnefwError,
+    Environment,
+    UnsupportedError,
+    UsageError,
+    blaming,
+    isa,
+    read_probe_plan,
+    save,
+    writing_together,
+)
 from anefw.graph import WeightSource, probe_operation, probe_parameters
 from anefw_compile.compiler import compile_graph, compile_probe
-from anefw_compile.output import save, write_files
 from anefw_compile.passes.models import lowered
 from anefw_compile.target import find_target
 from anefw_compile.weights import DrawnWeights, FileWeights
@@ -72,18 +81,19 @@ def compile_plan(
         raise UsageError(f"a plan takes no {_flag(min(options))}")
     plan = read_probe_plan(Path(path))
     find_target(environment.specs, generation)
-    compiled, manifest, told = 0, ManifestEditor(folder), set[str]()
-    for name, parameters in plan.items():
-        try:
-            with _passing_on_warnings(warn, told, f"{name}: "):
-                program = compile_probe(generation, parameters, DrawnWeights(), environment)
-        except (UnsupportedError, UsageError) as error:
-            warn(f"warning: {name} is left out: {error.message}")
-            continue
-        folder.mkdir(parents=True, exist_ok=True)
-        write_files(program, folder / f"{name}.td", parameters, manifest, environment)
-        compiled += 1
-    manifest.write()
+    compiled = 0
+    told: set[str] = set()
+    with writing_together():
+        for name, parameters in plan.items():
+            try:
+                with _passing_on_warnings(warn, told, f"{name}: "):
+                    program = compile_probe(generation, parameters, DrawnWeights(), environment)
+            except (UnsupportedError, UsageError) as error:
+                warn(f"warning: {name} is left out: {error.message}")
+                continue
+            folder.mkdir(parents=True, exist_ok=True)
+            save(program, folder / f"{name}.td", parameters, environment=environment)
+            compiled += 1
     if not compiled:
         raise AnefwError(f"{path}: none of its {len(plan)} probes can be compiled")
     return f"{folder}: {compiled} of {len(plan)} probes, and a manifest"

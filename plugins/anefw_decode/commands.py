@@ -138,13 +138,13 @@ def disasm(
 def asm(text: Path, output: Path, generation: str | None, environment: Environment) -> None:
     """Assemble text into a program.
 
-    The output's ending picks the format: .td for the tasks alone, .hwx, or .ane with its slots renumbered.
+    The output's ending picks the format: .td for raw tasks, .hwx, or .ane with its slots renumbered.
     """
     source = read_text(text)
     if generation:
         generation = environment.specs.generation(generation)
     program = isa.assemble(source, environment.specs, generation=generation, name=str(text))
-    anefw.save(program, output, synthetic=True, environment=environment)
+    anefw.save(program, output, environment=environment)
     _warn(isa.infer_bindings(program) if not program.tensors else program)
 
 

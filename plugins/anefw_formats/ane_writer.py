@@ -23,6 +23,13 @@ class AneWriter(Writer):
         return package(program).data()
 
 
+class EilnWriter(AneWriter):
+    """For eiln/ane's library, which looks for the payload earlier in the file."""
+
+    def write(self, program: Program, specs: Specs) -> bytes:
+        return package(program).data(ane.EILN_PAYLOAD_AT)
+
+
 class AnecWriter(Writer):
     """For the M1, each task also gets the network id, as in joshuaswarren/mil-hwx-compiler's packages."""
 

@@ -8,7 +8,7 @@ import anefw
 from anefw import UsageError, isa
 from anefw.cli import generation_option, note, output_option, program_argument, with_environment
 from anefw_formats import ane, m2_package
-from anefw_formats.ane_writer import package
+from anefw_formats.ane_writer import EilnWriter, package
 
 
 @click.command()
@@ -30,24 +30,19 @@ def convert(
     An .ane or .anec is a package for omarchy-ane, the Linux driver, with its slots as that expects them.
     """
     program = anefw.load_program(file, generation=generation, environment=environment)
-    is_synthetic = anefw.load(file, generation=generation, environment=environment).synthetic
     is_package, kind = output.suffix.lower() in ane.AneLoader.suffixes, program.spec.datapath.linux_package
     if eiln and not (is_package and kind == ane.M1_PACKAGE):
         raise UsageError("--eiln is for an M1 program that is written as .ane")
     if sections and kind != ane.M2_PACKAGE:
         raise UsageError(f"--sections is for M2 programs, and this one is {program.spec.generation}")
-    if not (is_package or sections):
-        anefw.save(program, output, synthetic=is_synthetic, environment=environment)
-        return
-    with anefw.blaming(output):
-        packed = package(program)
-    if eiln:
-        anefw.write_file(output, packed.data(ane.EILN_PAYLOAD_AT), kind=rb".*\x00")
-    else:
-        anefw.save(program, output, synthetic=is_synthetic, environment=environment)
-    if sections:
-        sections.mkdir(parents=True, exist_ok=True)
-        with anefw.writing_together():
+    with anefw.writing_together():
+        anefw.save(program, output, writer=EilnWriter() if eiln else None, environment=environment)
+        if not (is_package or sections):
+            return
+        with anefw.blaming(output):
+            packed = package(program)
+        if sections:
+            sections.mkdir(parents=True, exist_ok=True)
             parts = m2_package.load_sections(packed.program, packed.entries, packed.tasks, packed.constants)
             for name, data in parts.items():
                 anefw.write_file(sections / f"{name}.bin", data)

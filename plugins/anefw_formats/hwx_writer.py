@@ -32,6 +32,7 @@ class _Segment(NamedTuple):
 
 class HwxWriter(Writer):
     suffixes = (".hwx",)
+    describes_itself = True
 
     def write(self, program: Program, specs: Specs) -> bytes:
         subtype = specs.subtype_of(program.spec.generation)

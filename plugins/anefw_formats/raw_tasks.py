@@ -66,6 +66,7 @@ def _require_outputs(program: Program, length: int) -> None:
 
 class RawTasksWriter(Writer):
     suffixes = (".td",)
+    holds_bindings = False
 
     def write(self, program: Program, specs: Specs) -> bytes:
         data = encode(program.stream)

@@ -3,6 +3,7 @@
 import io
 import logging
 import platform
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from anefw import AnefwError, ManifestEditor, UsageError
+from anefw import AnefwError, ManifestEditor, UsageError, write_file, writing_together
 from anefw.graph import Graph, Node, probe_graph, zero_weights
 from anefw_infer.plan import Plan
 
@@ -25,16 +26,27 @@ def build_models(plan: Plan, folder: Path) -> None:
         with _blaming_probe(name):
             probe_graph(parameters, zero_weights)
     manifest = ManifestEditor(folder)
-    with _quiet():
+    with _quiet(), writing_together():
         coremltools = _import_coremltools()
         for name, parameters in plan.items():
             with _blaming_probe(name):
                 program = _program(probe_graph(parameters, _Weights()))
                 target = coremltools.target.macOS13
                 model = coremltools.convert(program, minimum_deployment_target=target, skip_model_load=True)
-            model.save(str(folder / f"{name}.mlpackage"))
+            _save_package(model, folder / f"{name}.mlpackage")
             manifest.add({"file": f"{name}.hwx", "parameters": dict(parameters)})
-    manifest.write()
+        manifest.write()
+
+
+def _save_package(model: Any, package: Path) -> None:
+    """coremltools would delete whatever folder is in its way."""
+    with tempfile.TemporaryDirectory() as scratch:
+        draft = Path(scratch, package.name)
+        model.save(str(draft))
+        for file in filter(Path.is_file, draft.rglob("*")):
+            target = package / file.relative_to(draft)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            write_file(target, file.read_bytes())
 
 
 def _import_coremltools() -> Any:

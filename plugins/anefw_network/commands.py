@@ -10,9 +10,6 @@ import anefw
 from anefw import AnefwError, Environment
 from anefw.cli import generation_option, note, output_option, print_lines, program_argument, with_environment
 
-_ONNX_FILE = rb"\x08.\x12\x05anefw"
-"""How a model of ours begins: its version of the format, and its producer."""
-
 
 @click.command()
 @program_argument
@@ -33,7 +30,7 @@ def decompile(file: Path, output: Path, generation: str | None, environment: Env
     with anefw.blaming(file):
         network = decompile_program(program)
         model = to_onnx(network, file.stem)
-    anefw.write_file(output, model.SerializeToString(), kind=_ONNX_FILE)
+    anefw.write_file(output, model.SerializeToString())
     kinds = ", ".join(
         f"{count} {kind}" for kind, count in Counter(layer.kind for layer in network.layers).most_common()
     )

@@ -72,14 +72,14 @@ def test_the_analyzers_find_no_fault():
         "# mine\ngeneration: h16  # note\nimages:\n- file: a.td  # first\n  computes: |\n    y\n# last\n",
         "# mine\nimages:\n  - {file: a.td}  # first\n  # last\ngeneration: h16  # note",
         "# mine\ngeneration: h16  # note\nimages: [{file: a.td}]  # first\n# last\n",
-        "# mine\n{generation: h16,  # note\n images: [{file: a.td}]}  # first\n# last\n",
+        "# mine\n# note\n{generation: h16,\n images: [{file: a.td}]}  # first\n# last\n",
         "# mine\nimages:\n- file: x.td\n  source: old\n# first\n- file: a.td  # last\ngeneration: h16  # note\n",
     ],
 )
 def test_a_manifest_loses_nothing(folder, text):
     write(folder / "manifest.yaml", text)
     (other,) = (entry for entry in entries() if entry["file"] == "a.td")
-    compile_("add --shape 8 -g h13 -o x.td")
+    compile_("add --shape 8 -g h13 -o x.td --force")
     compile_("sigmoid --shape 8 -g h13 -o x.td")
     assert all(
         comment in (folder / "manifest.yaml").read_text() for comment in ("# mine", "# note", "# first", "# last")
@@ -97,7 +97,11 @@ def test_a_manifest_without_entries_gets_one(folder, text):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("images: [", "manifest.yaml"), ("images:\n- {file: a.td, constants: {file: x.const, slot: 1}}", "x.const")],
+    [
+        ("images: [", "manifest.yaml"),
+        ("images:\n- {file: a.td,  # why\n  base: 1}", "would lose '# why'"),
+        ("images:\n- {file: a.td, constants: {file: x.const, slot: 1}}", "x.const"),
+    ],
 )
 def test_nothing_is_written_beside_a_manifest_that_is_in_the_way(folder, text, cause):
     write(folder / "manifest.yaml", text)
@@ -176,7 +180,7 @@ def test_a_plan_cannot_write_outside_its_folder(folder):
 
 def test_a_file_in_the_folders_place_is_an_error(folder):
     write(folder / "plan.yaml", "probes:\n- {name: x, parameters: {op: add}}\n")
-    assert "w.npy" in compile_("plan.yaml -g h13 -o w.npy", code=1).stderr
+    assert "w.npy" in compile_("plan.yaml -g h13 -o w.npy --force", code=1).stderr
 
 
 def test_chip_facts_come_from_the_spec_folder(folder):

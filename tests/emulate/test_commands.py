@@ -146,7 +146,7 @@ def test_verify_tells_the_ways_to_fail_apart(tmp_path):
 def test_the_analyzer_says_what_ran_and_why_not(tmp_path):
     program = assemble(neural((2, 1, 4), np.reshape([60000, 0, 0, 0], (2, 2, 1, 1))))
     anefw.save(program, write(tmp_path / "in" / "whole.hwx", b""))
-    anefw.save(program, tmp_path / "in" / "bare.td")
+    write(tmp_path / "in" / "bare.td", anefw.isa.encode(program.stream))
     db = tmp_path / "kb.db"
     options = ("--db", db, "--only", "emulate", "--only", "weights", "-g", "h13")
     cli("analyze", tmp_path / "in", *options)

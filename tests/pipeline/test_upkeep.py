@@ -39,7 +39,7 @@ def test_merged_parts_equal_the_whole(distinct_programs, tmp_path):
     assert rows(tmp_path / "c.db", "SELECT count(*) FROM task_cycles") == [(15,)]
     assert [(tmp_path / name).read_bytes() for name in ("a.db", "b.db")] == before
     assert anefw.analyze(paths, db=tmp_path / "c.db", only="decode").unchanged == 9
-    assert "exists already" in cli("merge", tmp_path / "a.db", "-o", tmp_path / "b.db", code=2).stderr
+    assert "no record of writing it" in cli("merge", tmp_path / "a.db", "-o", tmp_path / "b.db", code=2).stderr
 
 
 def test_in_a_merge_the_later_run_wins_unless_it_failed(tmp_path):

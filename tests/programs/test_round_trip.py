@@ -34,6 +34,8 @@ def test_every_sample_survives_an_hwx(sample_programs, environment, tmp_path):
 
 def test_an_ane_of_a_later_generation_keeps_its_meaning(tmp_path):
     cli("convert", PROGRAMS / "difference.td", "-o", tmp_path / "out.ane")
+    assert anefw.load(tmp_path / "out.ane").generation == "h16"
+    (tmp_path / "manifest.yaml").unlink()
     assert anefw.load(tmp_path / "out.ane").generation == "unknown"
     assert cli("explain", tmp_path / "out.ane", "-g", "m4").stdout == "t0: slot4 = slot5 - slot6\n"
 

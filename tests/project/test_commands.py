@@ -57,17 +57,6 @@ def test_no_command_overwrites_its_input(tmp_path, verb):
     assert program.read_bytes() == (PROGRAMS / "gated_conv.hwx").read_bytes()
 
 
-def test_what_is_assembled_or_converted_from_it_stays_synthetic(tmp_path, shared):
-    cli("asm", PROGRAMS / "gated_conv.asm", "-o", tmp_path / "a.hwx")
-    assert not (tmp_path / "manifest.yaml").exists()
-    cli("asm", PROGRAMS / "gated_conv.asm", "-o", tmp_path / "b.td")
-    cli("convert", tmp_path / "a.hwx", "-o", tmp_path / "c.ane")
-    cli("convert", shared / "samples/programs/relu_d66a66.hwx", "-o", tmp_path / "real.ane")
-    cli("analyze", tmp_path, "-g", "m1", "--only", "decode", "--db", tmp_path / "kb.db")
-    found = rows(tmp_path / "kb.db", "SELECT synthetic FROM images WHERE kind = 'program' ORDER BY path")
-    assert found == [(1,), (1,), (1,), (0,)]
-
-
 def test_no_library_speaks_at_exit():
     command = [sys.executable, "-m", "anefw", "info", PROGRAMS.parent / "drivers/toy_engine.ko"]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stderr == ""

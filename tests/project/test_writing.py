@@ -1,12 +1,14 @@
-"""No verb writes over an input or the user's own file, and a failed write leaves the old file."""
+"""The rule for writing, and programs that are saved whole. test_outputs.py tries every verb."""
 
 import errno
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import anefw
+import anefw_emulate
 from helpers import PROGRAMS, ROOT, cli, write
 
 RECTIFY = PROGRAMS / "rectify.hwx"
@@ -56,23 +58,126 @@ def test_run_spares_its_input_under_any_name(tmp_path):
     (tmp_path / "link.npz").symlink_to("in.npz")
     before = snapshot(tmp_path)
     for name in ("in.npz", "link.npz"):
-        assert "is an input" in cli("run", RECTIFY, "-i", tmp_path / "in.npz", "-o", tmp_path / name, code=2).stderr
+        result = cli("run", RECTIFY, "-i", tmp_path / "in.npz", "-o", tmp_path / name, "--force", code=2)
+        assert "is an input" in result.stderr
     assert snapshot(tmp_path) == before
 
 
-def test_an_edited_plan_is_kept(tmp_path):
-    plan = tmp_path / "plan.yaml"
-    cli("probes", "plan", "-o", plan)
-    write(plan, plan.read_text() + "# mine\n")
-    cli("probes", "plan", "-o", plan, code=2)
-    assert plan.read_text().endswith("# mine\n")
+def test_an_interrupted_renaming_is_undone(tmp_path, monkeypatch):
+    anefw.write_file(tmp_path / "a", "old")
+    anefw.write_file(tmp_path / "c", "old")
+    before, replace = snapshot(tmp_path), Path.replace
+
+    def interrupt(draft, target):
+        if target.name == "c" and draft.read_text() == "new":
+            raise KeyboardInterrupt
+        return replace(draft, target)
+
+    monkeypatch.setattr(Path, "replace", interrupt)
+    with pytest.raises(KeyboardInterrupt), anefw.writing_together():
+        for name in "abc":
+            anefw.write_file(tmp_path / name, "new")
+    assert snapshot(tmp_path) == before
 
 
-@pytest.mark.parametrize(
-    "command",
-    [("convert", RECTIFY), ("asm", PROGRAMS / "rectify.asm"), ("compile", "relu", "--shape", "1,4,1,4", "-g", "m1")],
-)
-def test_a_text_file_is_not_replaced_by_a_program(tmp_path, command):
-    notes = write(tmp_path / "notes.hwx", "mine")
-    assert "notes.hwx exists" in cli(*command, "-o", notes, code=2).stderr
-    assert notes.read_text() == "mine"
+def compile_op(op, output, *flags, code=0):
+    return cli("compile", op, "--shape", "8", "-g", "m1", "-o", output, *flags, code=code)
+
+
+def rewrite(verb, program, output, *flags, code=0):
+    """Through `convert`, or through `disasm` and `asm`."""
+    if verb == "asm":
+        program = write(program.with_suffix(".asm"), cli("disasm", program).stdout)
+    return cli(verb, program, "-o", output, *flags, code=code)
+
+
+@pytest.fixture
+def real_probe(tmp_path):
+    """A folder as it comes from someone else: its probe counts as evidence."""
+    (tmp_path / "made").mkdir()
+    compile_op("sigmoid", tmp_path / "made/a.td")
+    folder = shutil.copytree(tmp_path / "made", tmp_path / "real")
+    write(folder / "manifest.yaml", (folder / "manifest.yaml").read_text().replace("  synthetic: true\n", ""))
+    assert not anefw.load(folder / "a.td").synthetic
+    return folder / "a.td"
+
+
+@pytest.mark.parametrize("verb", ["convert", "asm"])
+@pytest.mark.parametrize("older", [None, "sigmoid", "relu"])
+@pytest.mark.parametrize(("op", "function"), [("tanh", np.tanh), ("abs", np.abs)])
+def test_a_raw_stream_gets_its_own_constants(tmp_path, verb, older, op, function):
+    compile_op(op, tmp_path / "source.hwx")
+    if older:
+        compile_op(older, tmp_path / "a.td")
+    rewrite(verb, tmp_path / "source.hwx", tmp_path / "a.td")
+    x = np.linspace(-2, 2, 8).reshape(1, 1, 1, 8)
+    np.testing.assert_allclose(anefw_emulate.run(tmp_path / "a.td", {"x": x})["y"], function(x), atol=0.01)
+    assert (tmp_path / "a.const").exists() == (op == "tanh")
+
+
+@pytest.mark.parametrize("verb", ["convert", "asm"])
+def test_a_real_probe_is_kept_or_with_force_becomes_synthetic(tmp_path, real_probe, verb):
+    before = snapshot(real_probe.parent)
+    rewrite(verb, tmp_path / "made/a.td", real_probe, code=2)  # Though the bytes are the same.
+    assert snapshot(real_probe.parent) == before
+    rewrite(verb, tmp_path / "made/a.td", real_probe, "--force")
+    assert anefw.load(real_probe).synthetic
+
+
+@pytest.mark.parametrize("flags", [["b.td"], ["b.ane"], ["b.hwx"], ["b.ane", "--eiln"]])
+def test_what_is_converted_is_synthetic(real_probe, flags):
+    cli("convert", real_probe, "-o", real_probe.with_name(flags[0]), *flags[1:])
+    assert anefw.load(real_probe.with_name(flags[0])).synthetic and not anefw.load(real_probe).synthetic
+
+
+def test_a_plan_spares_a_real_probe_and_writes_none(tmp_path, real_probe):
+    probe = {"op": "relu", "c": 4, "h": 1, "w": 4}
+    plan = write(tmp_path / "plan.yaml", anefw.probe_plan_text({"first": probe, "a": probe}))
+    before = snapshot(tmp_path)
+    assert "a.td exists" in cli("compile", plan, "-g", "m1", "-o", real_probe.parent, code=2).stderr
+    assert snapshot(tmp_path) == before
+
+
+def test_an_edited_entry_is_kept(tmp_path):
+    compile_op("relu", tmp_path / "a.td")
+    manifest = tmp_path / "manifest.yaml"
+    write(manifest, manifest.read_text() + "  computes: what I found out\n")
+    before = snapshot(tmp_path)
+    assert "the entry of a.td was changed" in compile_op("abs", tmp_path / "a.td", code=2).stderr
+    assert snapshot(tmp_path) == before
+
+
+def test_a_manifest_keeps_its_spelling_and_comments(tmp_path):
+    text = """\
+        # top
+        ---
+        synthetic: True
+        images:
+          - file: a.td  # first
+            parameters: {a: 010, b: 0X1f, d: 15:8, e: "14.10", f: 14.10, h: 2020-13-45, i: +5, j: off}
+          - file: x.td
+            tensors: []
+
+          # above the last
+          - {file: b.td}
+        """
+    manifest = write(tmp_path / "manifest.yaml", text)
+    lines = manifest.read_text().splitlines()
+    compile_op("relu", tmp_path / "x.td", "--force")
+    assert [line for line in lines if line not in manifest.read_text().splitlines()] == ["    tensors: []"]
+
+
+def test_programs_that_a_script_saves_together_share_a_manifest(tmp_path):
+    program = anefw.load_program(RECTIFY)
+    with anefw.writing_together():
+        for name in ("a.td", "b.td"):
+            anefw.save(program, tmp_path / name)
+    assert [anefw.load_program(tmp_path / name).tensors for name in ("a.td", "b.td")] == [program.tensors] * 2
+
+
+def test_a_script_needs_force_to_replace_a_stranger(tmp_path):
+    theirs = Path(shutil.copy(PROGRAMS / "gated_conv.hwx", tmp_path))
+    with pytest.raises(anefw.UsageError, match="force=True"):
+        anefw.save(anefw.load_program(RECTIFY), theirs)
+    anefw.save(anefw.load_program(RECTIFY), theirs, force=True)
+    assert anefw.load_program(theirs).spec.generation == "h14"

@@ -73,7 +73,7 @@ def test_mistakes_are_explained(arguments, code, message, tmp_path):
 def test_a_failure_loses_nothing(tmp_path):
     folder = write(tmp_path / "plugins/odd.py", ODD_FINDINGS).parent
     old = write(tmp_path / "out/old.txt", "old")
-    failed = cli("export", "--format", "breaks", "--plugin-dir", folder, "-o", old, code=1)
+    failed = cli("export", "--format", "breaks", "--plugin-dir", folder, "-o", old, "--force", code=1)
     assert "the exporter of breaks failed: ZeroDivisionError" in failed.stderr
     assert (old.read_text(), list(old.parent.iterdir())) == ("old", [old])
 
@@ -82,7 +82,7 @@ def test_a_failure_loses_nothing(tmp_path):
     assert "is an input" in cli("export", "--format", "jsonl", "-o", "same.db", code=2).stderr
     with pytest.raises(anefw.UsageError, match="this is the knowledge base"):
         anefw.export("jsonl", "same.db")
-    assert "no function names" in cli("export", "--format", "ida", "-o", old, code=2).stderr
+    assert "no function names" in cli("export", "--format", "ida", "-o", old, "--force", code=2).stderr
     assert "no registers were found" in cli("export", "--format", "c", "--image", PROGRAMS, code=2).stderr
     assert rows("anefw.db", "SELECT count(*) FROM programs") != [(0,)]
 

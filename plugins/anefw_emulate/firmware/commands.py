@@ -10,6 +10,7 @@ from anefw import Environment
 from anefw.cli import (
     INPUT_FILE,
     base_option,
+    force_option,
     format_option,
     generation_option,
     parse_seconds,
@@ -59,6 +60,7 @@ class _OrderedCommand(click.Command):
 @_pairs_option("--buffer", "buffers", "NAME=SIZE|hex:BYTES", "Make a buffer, whose name stands for its address.")
 @_pairs_option("--file", "files", "NAME=FILE", "The file for a buffer, a program or a program's input.")
 @_pairs_option("--save", "saves", "NAME=FILE", "Write a buffer or a tensor to a file afterwards.")
+@force_option
 @click.option("--device", "devices", metavar="TYPE@WHERE[,KEY=VALUE]", multiple=True, help="Add a device. Repeatable.")
 @click.option("--until", metavar="TEXT", help="Stop once the console shows this.")
 @click.option(

@@ -59,8 +59,9 @@ def _run(flags: Flags, environment: Environment) -> Stop:
         report.print_as_json(emulator, stop, replies, calls)
     else:
         report.print_as_text(emulator, stop, replies, calls, flags.last)
-    for path, block in saves.items():
-        _save(emulator, block, path)
+    with anefw.writing_together():
+        for path, block in saves.items():
+            _save(emulator, block, path)
     if flags.db:
         label = flags.label or "+".join(name for name, _ in replies) or "+".join(name for name, *_ in calls) or "boot"
         anefw.record(
@@ -165,10 +166,10 @@ def _block(emulator: Emulator, name: str) -> Block:
 
 def _save(emulator: Emulator, block: Block, path: Path) -> None:
     data = emulator.read(block.address, block.size)
-    with anefw.blaming(path):
-        if block.tensor and path.suffix == ".npy":
-            from anefw_emulate.firmware.machine.tensors import save_tensor
+    if block.tensor and path.suffix == ".npy":
+        from anefw_emulate.firmware.machine.tensors import save_tensor
 
+        with anefw.blaming(path):
             save_tensor(block.tensor, data, path)
-        else:
-            path.write_bytes(data)
+    else:
+        anefw.write_file(path, data)

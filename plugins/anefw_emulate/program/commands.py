@@ -254,8 +254,8 @@ def _judged(
 
     if folder:
         make_folder(folder)
-        save_arrays(folder / "inputs.npz", inputs, named_by_user=False)
-        save_arrays(folder / "original.npz", judge.outputs, named_by_user=False)
+        save_arrays(folder / "inputs.npz", inputs)
+        save_arrays(folder / "original.npz", judge.outputs)
     rows, cases = [], {}
     for mutant in mutants:
         effect = judge(mutant)
@@ -280,7 +280,7 @@ def _save_mutant(folder: Path, mutant: "Mutant", effect: "Effect", environment: 
     name = re.sub(r"[^\w.-]+", "_", f"task{mutant.task}.{mutant.field}")[:120]
     anefw.save(mutant.program, folder / f"{name}.hwx", environment=environment)
     if effect.outputs is not None and effect.effect == "changed":
-        save_arrays(folder / f"{name}.npz", effect.outputs, named_by_user=False)
+        save_arrays(folder / f"{name}.npz", effect.outputs)
     return name
 
 

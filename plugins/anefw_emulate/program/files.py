@@ -10,9 +10,6 @@ from numpy.typing import NDArray
 
 from anefw import UsageError, blaming, load_arrays, write_file
 
-_ARRAYS = rb"\x93NUMPY|PK\x03\x04.{26}[^\x00]*\.npy"
-"""The start of a .npy, or of a zip whose first member is one."""
-
 
 def load_array(path: Path, name: str) -> NDArray[Any]:
     """The file's only array, or its member of this name."""
@@ -22,11 +19,8 @@ def load_array(path: Path, name: str) -> NDArray[Any]:
     return arrays.get(name, next(iter(arrays.values())))
 
 
-def save_arrays(path: Path, arrays: Mapping[str, NDArray[Any]], *, named_by_user: bool = True) -> None:
-    """As `numpy.savez`, but under any names, with the same bytes every time, and as a .npy if the path says so.
-
-    Arrays that anefw did not write are replaced only under a name that the user gave.
-    """
+def save_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
+    """As `numpy.savez`, but under any names, with the same bytes every time, and as a .npy if the path says so."""
     if path.suffix == ".npy" and len(arrays) != 1:
         raise UsageError(f"{path}: a .npy holds one array, and there are {len(arrays)}: name a .npz")
 
@@ -39,7 +33,7 @@ def save_arrays(path: Path, arrays: Mapping[str, NDArray[Any]], *, named_by_user
                 with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
                     np.save(member, array, allow_pickle=False)
 
-    write_file(path, fill, kind=_ARRAYS if named_by_user else None)
+    write_file(path, fill)
 
 
 def make_folder(path: Path) -> None:

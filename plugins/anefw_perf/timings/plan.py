@@ -7,7 +7,7 @@ from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from anefw import AnefwError, UsageError, probe_plan_text, write_file, writing_together
+from anefw import UsageError, probe_plan_text, write_file, writing_together
 from anefw.graph import probe_graph, zero_weights
 from anefw_perf.timings.workloads import Workload, layers
 
@@ -70,8 +70,5 @@ def write_plan(plan: Path, sheet: Path) -> int:
     writer.writerows([probe.name, "", *probe.work, probe.parameters.get("sparsity", 0), ""] for probe in found)
     with writing_together():
         write_file(plan, probe_plan_text({probe.name: probe.parameters for probe in found}))
-        try:
-            write_file(sheet, table.getvalue())
-        except UsageError:
-            raise AnefwError(f"{sheet}: it may hold timings already; move it, or name another with --sheet") from None
+        write_file(sheet, table.getvalue())
     return len(found)

@@ -13,8 +13,6 @@ from anefw_perf.timings.fits import MIB, ChipFit
 from anefw_perf.timings.roofline import Data, Model
 
 _MOST_CHIPS = 12
-_PLOT = rb".*Matplotlib|%PDF-1.4\n%\xac\xdc \xab\xba"
-"""Matplotlib names itself at the start of a PNG or an SVG, and opens a PDF with these bytes."""
 
 
 def draw(fits: Sequence[ChipFit], path: Path) -> None:
@@ -29,7 +27,7 @@ def draw(fits: Sequence[ChipFit], path: Path) -> None:
             for axis in (axes.xaxis, axes.yaxis):
                 axis.set_major_formatter(StrMethodFormatter("{x:g}"))
                 axis.set_minor_formatter(NullFormatter())
-    write_file(path, lambda file: figure.savefig(file, format=path.suffix[1:].lower(), dpi=110), kind=_PLOT)
+    write_file(path, lambda file: figure.savefig(file, format=path.suffix[1:].lower(), dpi=110))
 
 
 def _draw_chip(fit: ChipFit, model: Model, times: Any, rates: Any, cliffs: Any) -> None:

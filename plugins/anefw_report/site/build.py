@@ -6,7 +6,7 @@ from pathlib import Path
 from anefw import Environment, KnowledgeBase
 from anefw_report.site.blocks import Link, Page
 from anefw_report.site.catalog import Catalog, chip_page
-from anefw_report.site.folder import check_folder, write_files
+from anefw_report.site.folder import write_files
 from anefw_report.site.pages import lists
 from anefw_report.site.pages.chip import chip_pages
 from anefw_report.site.pages.code import code_page
@@ -17,31 +17,23 @@ from anefw_report.site.registers import read_chip
 from anefw_report.site.render import markdown
 from anefw_report.site.render.html import HtmlSite
 
-_TOP_NAMES = (
-    "index.html",
-    "generations.html",
-    "others.html",
-    "assets",
-    "chips",
-    "code",
-    "compare",
-    "programs",
-    markdown.FOLDER,
-)
-
 
 def report(
-    output: Path | str, *, db: Path | str = "anefw.db", gone: bool = False, environment: Environment | None = None
+    output: Path | str,
+    *,
+    db: Path | str = "anefw.db",
+    gone: bool = False,
+    force: bool = False,
+    environment: Environment | None = None,
 ) -> Path:
     """Write the manual of a knowledge base into a folder, and return its first page.
 
-    `gone` includes the images that have no path left.
+    `gone` includes the images that have no path left. `force` is as for `anefw.write_file`.
     """
     folder = Path(output)
-    check_folder(folder, _TOP_NAMES)
     environment = environment or Environment()
     with KnowledgeBase(db, environment=environment, gone=gone) as knowledge:
-        write_files(folder, _files(Catalog(knowledge, environment.specs)))
+        write_files(folder, _files(Catalog(knowledge, environment.specs)), force)
     return folder / "index.html"
 
 

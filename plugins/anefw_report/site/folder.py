@@ -4,49 +4,39 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from anefw import AnefwError, UsageError, write_file
+from anefw import blaming, remove_file, write_file, writing_together
 
 _LIST = ".anefw-report"
+"""The names of the last report's files."""
 
 
-def check_folder(folder: Path, top_names: Iterable[str]) -> None:
-    if not (folder / _LIST).is_file():
-        for name in top_names:
-            _refuse_taken(folder / name)
+def write_files(folder: Path, files: Iterable[tuple[str, str]], force: bool) -> None:
+    written: dict[str, None] = {}
+    with writing_together():
+        for name, text in files:
+            if name not in written:
+                written[name] = None
+                with blaming(parent := (folder / name).parent):
+                    parent.mkdir(parents=True, exist_ok=True)
+                write_file(folder / name, text, force=force)
+        outdated = [path for name in _listed(folder) - written.keys() if (path := _inside(folder, name))]
+        for path in outdated:
+            remove_file(folder / path, force=force)
+        write_file(folder / _LIST, (f"{name}\n" for name in written), force=force)
+    for path in outdated:
+        with suppress(OSError):  # The first folder that is not empty ends it.
+            for parent in path.parents[:-1]:
+                (folder / parent).rmdir()
 
 
-def _refuse_taken(path: Path) -> None:
-    if path.exists():
-        raise UsageError(f"{path} is not from a report, and would be overwritten; choose another folder")
+def _listed(folder: Path) -> set[str]:
+    with suppress(FileNotFoundError):
+        return set((folder / _LIST).read_text(encoding="utf-8", errors="replace").splitlines())
+    return set()
 
 
-def write_files(folder: Path, files: Iterable[tuple[str, str]]) -> None:
-    """Each name is listed before its file is written, so that an interrupted report is cleared away too."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        written: dict[str, None] = {}
-        with (folder / _LIST).open("a+", buffering=1, encoding="utf-8", errors="replace") as listing:
-            listing.seek(0)
-            earlier = set(listing.read().splitlines())
-            for name, text in files:
-                if name not in written:
-                    if name not in earlier:
-                        _refuse_taken(folder / name)
-                    written[name] = None
-                    print(name, file=listing)
-                    (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                    write_file(folder / name, text, force=True)
-        for name in earlier - written.keys():
-            _remove(folder, name)
-        write_file(folder / _LIST, (f"{name}\n" for name in written), force=True)
-    except OSError as error:
-        raise AnefwError(f"{error.filename or folder}: {error.strerror}") from None
-
-
-def _remove(folder: Path, name: str) -> None:
-    path = folder / name
+def _inside(folder: Path, name: str) -> Path | None:
+    """The list may have been tampered with, and a link may lead out of the folder."""
     with suppress(OSError, ValueError):
-        inside = path.parent.resolve().relative_to(folder.resolve())
-        path.unlink()
-        for emptied in (inside, *inside.parents)[:-1]:
-            (folder / emptied).rmdir()
+        return (folder / name).parent.resolve().relative_to(folder.resolve()) / Path(name).name
+    return None

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
@@ -29,7 +28,7 @@ def write(sources: Sequence[Placed], path: Path) -> dict[str, int]:
     counts: Counter[str] = Counter()
     records = enumerate(_records(sources, counts))
     lines = (("," if position else "") + "\n" + json.dumps(record) for position, record in records)
-    write_file(path, chain([_OPENING], lines, ["\n]}\n"]), kind=re.escape(_OPENING.encode()))
+    write_file(path, chain([_OPENING], lines, ["\n]}\n"]))
     return counts
 
 

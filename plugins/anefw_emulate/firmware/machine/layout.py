@@ -83,10 +83,7 @@ class Layout:
         return at
 
     def _place_buffer(self, name: str, entry: BufferEntry) -> None:
-        data = b""
-        if entry.file:
-            with anefw.blaming(path := file_for(name, entry.file)):
-                data = path.read_bytes()
+        data = anefw.read_file(file_for(name, entry.file)) if entry.file else b""
         try:
             data += bytes.fromhex(entry.hex) + entry.text.encode() + b"\0" * bool(entry.text)
         except ValueError:

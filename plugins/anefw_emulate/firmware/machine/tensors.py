@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from anefw import UnsupportedError, UsageError, blaming, isa
-from anefw_emulate.program.files import load_array
+from anefw import UnsupportedError, UsageError, isa, read_file
+from anefw_emulate.program.files import load_array, save_arrays
 
 
 def tensor_bytes(tensor: isa.Tensor, path: Path) -> bytes:
     if path.suffix != ".npy":
         if path.stat().st_size > tensor.size:
             raise UsageError(f"{path} has more than the {tensor.size} bytes of {tensor.name}")
-        with blaming(path):
-            return path.read_bytes()
+        return read_file(path)
     array, data = load_array(path, tensor.name), bytearray(tensor.size)
     if array.dtype.kind not in "fiub" or (1,) * (len(tensor.shape) - array.ndim) + array.shape != tensor.shape:
         takes = f"{tensor.name} takes numbers in shape {list(tensor.shape)}"
@@ -26,7 +25,7 @@ def tensor_bytes(tensor: isa.Tensor, path: Path) -> bytes:
 
 
 def save_tensor(tensor: isa.Tensor, data: bytes, path: Path) -> None:
-    np.save(path, np.ascontiguousarray(_strided(tensor, data)), allow_pickle=False)
+    save_arrays(path, {tensor.name: np.ascontiguousarray(_strided(tensor, data))})
 
 
 def _strided(tensor: isa.Tensor, data: bytes | bytearray) -> NDArray[Any]:

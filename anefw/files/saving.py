@@ -1,0 +1,115 @@
+"""Save a program whole: its file, and the manifest entry and the constants that its format does not hold."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from anefw.environment import Environment
+from anefw.errors import AnefwError, UsageError, blaming
+from anefw.files.manifest_editor import Entry, ManifestEditor
+from anefw.files.writing import remove_file, write_file, writing_together
+from anefw.isa.memory import Tensor
+from anefw.isa.program import Program
+from anefw.model.contracts import Writer
+
+
+def save(
+    program: Program,
+    path: Path | str,
+    parameters: Mapping[str, Any] | None = None,
+    *,
+    force: bool = False,
+    writer: Writer | None = None,
+    environment: Environment | None = None,
+) -> None:
+    """Write a program in the format that the name's ending picks: `.td`, `.hwx` or `.ane`.
+
+    Its folder's manifest gets what the format cannot say, with a probe's `parameters`, and marks it as synthetic.
+    Either all of it is written or nothing, by the rule of `write_file`.
+    """
+    path, environment = Path(path), environment or Environment()
+    with blaming(path):
+        writer = writer or _writer(path, environment)
+        data = writer.write(program, environment.specs)
+    with writing_together():
+        write_file(path, data, force=force)
+        manifest = ManifestEditor.of_batch(path.parent)
+        if writer.describes_itself and not program.layer_names and not manifest.lists(path.name):
+            return
+        if path.is_symlink():
+            raise UsageError(f"{path} is a link, and the file behind it would keep its old entry; name that file")
+        constants = {} if writer.holds_bindings else _constants(program, path)
+        manifest.add(_entry(program, path, parameters, writer, constants), force=force)
+        _write_constants(program, path, constants, manifest, force)
+        manifest.write()
+
+
+def _writer(path: Path, environment: Environment) -> Writer:
+    writers = {suffix: writer for _, writer in environment.writers for suffix in writer.suffixes}
+    if path.suffix.lower() not in writers:
+        raise UsageError(f"the name's ending picks the format; use one of {', '.join(sorted(writers))}")
+    return writers[path.suffix.lower()]
+
+
+def _constants(program: Program, path: Path) -> dict[str, int]:
+    """The name of a file for each slot of constants."""
+    slots = [buffer.slot for buffer in program.buffers if buffer.data is not None]
+    return {f"{path.stem}.const" if len(slots) == 1 else f"{path.stem}.slot{slot}.const": slot for slot in slots}
+
+
+def _write_constants(
+    program: Program, path: Path, constants: dict[str, int], manifest: ManifestEditor, force: bool
+) -> None:
+    data = {buffer.slot: buffer.data or b"" for buffer in program.buffers}
+    for file, slot in constants.items():
+        if manifest.is_used_by_others(file, path.name):
+            raise AnefwError(f"{path}: another entry of its manifest uses {file}; choose another name")
+        write_file(path.with_name(file), data[slot], force=force)
+    for file in manifest.constants(path.name) - constants.keys():
+        is_named_for_it = re.fullmatch(rf"{re.escape(path.stem)}(\.slot\d+)?\.const", file)
+        if is_named_for_it and not manifest.is_used_by_others(file, path.name):
+            remove_file(path.with_name(file), force=force)
+
+
+def _entry(
+    program: Program, path: Path, parameters: Mapping[str, Any] | None, writer: Writer, constants: dict[str, int]
+) -> Entry:
+    layers: dict[str, list[int]] = {}
+    for task, name in enumerate(program.layer_names):
+        if name:
+            layers.setdefault(name, []).append(task)
+    entry = {
+        "file": path.name,
+        "generation": program.spec.generation,
+        "synthetic": True,
+        "parameters": dict(parameters or {}),
+        "constants": _bare_if_alone([{"file": file, "slot": slot} for file, slot in constants.items()]),
+        **({} if writer.holds_bindings else _bindings(program)),
+        "layers": layers,
+        "source": "written by anefw; not run on a chip",
+    }
+    return {key: value for key, value in entry.items() if value}
+
+
+def _bindings(program: Program) -> Entry:
+    """What was only inferred from the tasks is left to be inferred again, or it would pass for a fact."""
+    if program.tensors and all(tensor.evidence == "inferred" for tensor in program.tensors):
+        return {}
+    scratch = [{"slot": buffer.slot, "size": buffer.size} for buffer in program.buffers if buffer.data is None]
+    return {"scratch": _bare_if_alone(scratch), "tensors": [_tensor(tensor) for tensor in program.tensors]}
+
+
+def _tensor(tensor: Tensor) -> Entry:
+    entry = {
+        "name": tensor.name,
+        "slot": tensor.slot,
+        "direction": tensor.direction,
+        "shape": list(tensor.shape),
+        "strides": list(tensor.strides),
+    }
+    return entry if tensor.dtype == "fp16" else entry | {"dtype": tensor.dtype}
+
+
+def _bare_if_alone(items: list[Entry]) -> Entry | list[Entry]:
+    return items[0] if len(items) == 1 else items

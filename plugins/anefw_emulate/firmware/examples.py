@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from anefw import Boot, BootMemory, CodeImage, Command, CommandExample, CommandPlan, Context, Finding, RegisterValue
 from anefw.code import command_label
@@ -110,7 +111,7 @@ def _accesses(emulator: Emulator, command: Command, started: int, *, after_other
         groups[access.transfer.pc, access.transfer.direction, access.transfer.target].append(access)
     for group in groups.values():
         values = {access.transfer.value for access in group}
-        fields = access_fields(emulator, group[0]) | {
+        fields: dict[str, Any] = access_fields(emulator, group[0]) | {
             "time": group[0].time - started,
             "repeats": sum(access.repeats for access in group),
             "value": values.pop() if len(values) == 1 else None,

@@ -34,7 +34,7 @@ def test_every_example_for_the_other_firmware_completes_and_tells_its_registers(
     assert_all_complete(select, name)
 
     def touched(command):
-        own = f"name = 'CSNE_CMD_{command}' AND base_address != {uart}"
+        own = f"command = 'CSNE_CMD_{command}' AND base_address != {uart}"
         return set(select(name, "base_address + offset, direction", "command_accesses", own))
 
     uart, power, push = 0x235200000, 0x23B70C000, 0x26BC04000 + 0x20008

@@ -1,3 +1,4 @@
+import functools
 import multiprocessing
 import os
 import shutil
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import anefw
+from doc_examples import run_page
 from helpers import AMPLE_SECONDS
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -66,6 +68,18 @@ def analysed_builds(tmp_path_factory):
     return paths, db
 
 
+@pytest.fixture(scope="session")
+def finished_page(tmp_path_factory):
+    """Run the examples of a page of the docs, once. It gives their folder, and each step with what it printed."""
+
+    @functools.cache
+    def finish(page):
+        folder = tmp_path_factory.mktemp("page")
+        return folder, run_page(page, folder)
+
+    return finish
+
+
 @pytest.fixture(scope="module")
 def browser():
     if not (program := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
@@ -89,7 +103,8 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     """Tests that share a costly fixture go to one worker, so that it is made once."""
     for item in items:
-        group = "builds" if "analysed_builds" in item.fixturenames else item.path.parent.name + "-" + item.path.stem
+        costly = [name for name in ("analysed_builds", "finished_page") if name in item.fixturenames]
+        group = costly[0] if costly else item.path.parent.name + "-" + item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
 
 

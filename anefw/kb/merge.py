@@ -14,7 +14,11 @@ from anefw.kb.writer import Writer
 _SPEC_TABLES = ("_specs", "_spec_registers", "_spec_fields", "_spec_enums", "_spec_commands")
 _SAME_RUN = "a.image IS b.image AND a.generation = b.generation AND a.analyzer = b.analyzer"
 # A run that failed keeps the findings, the version and the `seconds` of the last one that finished, if there was one.
-_RANK = "({0}.error IS NULL OR {0}.seconds IS NOT NULL, {0}.version, {0}.error IS NULL)"
+_RANK = "{0}.error IS NULL OR {0}.seconds IS NOT NULL, {0}.version, {0}.error IS NULL"
+# An analyzer of the same version may have built on older findings, so the image's other runs decide a tie.
+_IS_BEHIND = """EXISTS (SELECT 1 FROM other._runs old JOIN main._runs new USING (image, analyzer)
+    WHERE image = b.image AND old.version < new.version)"""
+_SOURCE_WINS = f"({_RANK.format('b')}, false) >= ({_RANK.format('a')}, {_IS_BEHIND})"
 
 
 def merge_into(writer: Writer, source: Path, installed_digest: Callable[[str], str | None]) -> list[str]:
@@ -46,8 +50,8 @@ def _clashes(connection: sqlite3.Connection) -> list[str]:
     runs = "_runs a JOIN other._runs b USING (image, analyzer) WHERE a.key != b.key"
     questions = {
         "{} of its specs differ from an earlier input's; the installed one is kept, or else the later": specs,
-        "{} of its runs replace ones with other versions or options": f"{runs} AND b.version >= a.version",
-        "{} of its runs are left out, for those of newer analyzers": f"{runs} AND b.version < a.version",
+        "{} of its runs replace ones with other versions or options": f"{runs} AND {_SOURCE_WINS}",
+        "{} of its runs are left out, for those of newer analyzers": f"{runs} AND b.error IS NULL AND NOT {_SOURCE_WINS}",
     }
     counts = {
         text: connection.execute(f"SELECT count(*) FROM main.{rows}").fetchone()[0] for text, rows in questions.items()
@@ -120,7 +124,7 @@ def _copy_core(connection: sqlite3.Connection) -> None:
 def _copy_runs(connection: sqlite3.Connection, finding_tables: list[str]) -> None:
     connection.execute(
         f"DELETE FROM main._runs WHERE id IN (SELECT a.id FROM other._runs b JOIN main._runs a ON {_SAME_RUN}"
-        f" WHERE {_RANK.format('b')} >= {_RANK.format('a')})"
+        f" WHERE {_SOURCE_WINS})"
     )
     (shift,) = connection.execute("SELECT coalesce(max(id), 0) FROM main._runs").fetchone()
     columns = ", ".join(name for name in _columns(connection, "_runs", "main") if name != "id")

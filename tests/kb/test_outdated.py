@@ -19,7 +19,11 @@ PLUGIN = """
             return True
         def analyze(self, image, context):
             yield anefw.Lint(rule="count", location="", message="{name} {version}")
-    anefw_analyzers = anefw.hookimpl(lambda: [Counter()])
+    class Follower(Counter):
+        name, version = "follower", 1
+        def analyze(self, image, context):
+            yield anefw.Lint(rule="follow", location="", message="after {name} {version}")
+    anefw_analyzers = anefw.hookimpl(lambda: [Counter(), Follower()])
 """
 FOUND = "SELECT message FROM lints WHERE rule = 'count'"
 
@@ -64,8 +68,8 @@ def test_a_merge_keeps_the_newer_analyzers_run(release, file, tmp_path, order):
     inputs = [tmp_path / "1.db", tmp_path / "2.db"]
     for version, db in enumerate(inputs, 1):
         cli("analyze", file, "--db", db, *release("count", version))
-    assert "1 of its runs" in cli("merge", *inputs[::order], "-o", tmp_path / "all.db").stderr
-    assert rows(tmp_path / "all.db", FOUND) == [("count 2",)]
+    assert "2 of its runs" in cli("merge", *inputs[::order], "-o", tmp_path / "all.db").stderr
+    assert sorted(rows(tmp_path / "all.db", "SELECT message FROM lints")) == [("after count 2",), ("count 2",)]
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -105,7 +105,7 @@ def _analyze_as_stored(
     if file.has_findings and not stored_image(path, image, db):
         return None
     # A generation whose spec is not at hand is no valid flag. The batch reads the file as before all the same.
-    flags = {
+    flags: dict[str, Any] = {
         "generation": file.generation if file.generation in environment.specs.described else None,
         "base": file.base,
     }

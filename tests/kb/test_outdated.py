@@ -1,7 +1,9 @@
 """Findings of older analyzers are announced, renewed, and never preferred by a merge."""
 
 import json
+import signal
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -9,7 +11,7 @@ import pytest
 import anefw
 from anefw.kb import migrations
 from anefw.kb.connection import APPLICATION_ID
-from helpers import ROOT, cli, rows, write
+from helpers import ROOT, cli, cli_process, rows, write
 
 PLUGIN = """
     import anefw
@@ -61,6 +63,17 @@ def test_the_notice_names_a_step_that_ends_it(release, file, tmp_path, name, ver
     assert cli("status", *new).stderr == ""
     assert rows(db, FOUND) == [(f"{name} {version}",)]
     assert ("emulate:boot",) in rows(db, "SELECT analyzer FROM runs")
+
+
+def test_serve_gives_the_notice_too(release, file, tmp_path):
+    pytest.importorskip("datasette")
+    cli("analyze", file, "--db", tmp_path / "kb.db", *release("count", 1))
+    arguments = ("serve", "--db", tmp_path / "kb.db", "--port", 0, *release("count", 2))
+    with cli_process(*arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as server:
+        address = server.stdout.readline()
+        server.send_signal(signal.SIGINT)
+        _, remarks = server.communicate()
+    assert address.startswith("http://") and "older analyzers: count;" in remarks
 
 
 @pytest.mark.parametrize("order", [1, -1])

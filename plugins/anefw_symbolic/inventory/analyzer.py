@@ -13,7 +13,7 @@ class InventoryAnalyzer(Analyzer):
     """What can be listed for any processor."""
 
     name = "inventory"
-    version = 3
+    version = 4
     produces = (SectionRow, SymbolRow, StringRow, Version)
 
     def accepts(self, image: Image) -> bool:
@@ -30,7 +30,7 @@ class UsesAnalyzer(DeepAnalyzer):
     """The strings and system registers that each function uses."""
 
     name = "uses"
-    version = 2
+    version = 3
     requires = (Function,)
     produces = (StringUse, SystemRegisterUse)
 

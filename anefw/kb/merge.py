@@ -51,7 +51,7 @@ def _clashes(connection: sqlite3.Connection) -> list[str]:
     questions = {
         "{} of its specs differ from an earlier input's; the installed one is kept, or else the later": specs,
         "{} of its runs replace ones with other versions or options": f"{runs} AND {_SOURCE_WINS}",
-        "{} of its runs are left out, for those of newer analyzers": f"{runs} AND b.error IS NULL AND NOT {_SOURCE_WINS}",
+        "{} of its runs are left out for newer ones": f"{runs} AND b.error IS NULL AND NOT {_SOURCE_WINS}",
     }
     counts = {
         text: connection.execute(f"SELECT count(*) FROM main.{rows}").fetchone()[0] for text, rows in questions.items()

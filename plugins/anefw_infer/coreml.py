@@ -43,10 +43,12 @@ def _save_package(model: Any, package: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         draft = Path(scratch, package.name)
         model.save(str(draft))
-        for file in filter(Path.is_file, draft.rglob("*")):
-            target = package / file.relative_to(draft)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            write_file(target, file.read_bytes())
+        for part in sorted(draft.rglob("*")):
+            target = package / part.relative_to(draft)
+            if part.is_dir():
+                target.mkdir(parents=True, exist_ok=True)  # The package needs even its empty folders.
+            else:
+                write_file(target, part.read_bytes())
 
 
 def _import_coremltools() -> Any:

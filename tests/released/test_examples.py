@@ -11,18 +11,11 @@ import pytest
 
 from doc_examples import pages_in, run_step, steps_in
 from helpers import ROOT
-from released.changelog import breaks_since
+from released.changelog import breaks_since, releases
 
 HERE = Path(__file__).parent
 TODAY = {page: steps_in(path.read_text()) for page, path in pages_in(ROOT).items()}
 ONLY_PRINTS = re.compile(r"anefw (query|info|explain|disasm|diff|profile|pages|views|plugins) (?!.* (-o|>) )")
-
-
-def releases():
-    """Newest first, as in the changelog."""
-    changelog = (ROOT / "CHANGELOG.md").read_text()
-    names = [path.parent.name for path in HERE.glob("*/examples.md")]
-    return sorted(names, key=lambda name: changelog.find(f"## Since {name}"))
 
 
 def stored_pages(release):

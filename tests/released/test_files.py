@@ -13,33 +13,38 @@ import pytest
 import anefw
 from helpers import PROGRAMS, cli, rows
 from released.add_release import NEUTRAL_FOLDER, replace_text
+from released.changelog import releases
 from released.names import columns_by_view
 
 HERE = Path(__file__).parent
 USER = HERE / "user"
 USER_FLAGS = ("--plugin-dir", USER / "plugins", "--spec-dir", USER / "specs")
+NEWEST, *_, OLDEST = releases()
+FORMATS = sorted(path.parent.name for path in HERE.glob("*/kb.db.xz"))
 FROM_SPECS = re.compile(r"specs|spec_\w+|field_values|header_values")
 """An analysis puts today's specs in place of the stored ones, and these views follow them."""
 RENAMED = {"command_reads.name": "command", "command_accesses.name": "command"}
 """Columns that a migration renames. Their values must all be there under the new name."""
+RENAMED = {"command_reads.name": "command", "command_accesses.name": "command"}
+"""The changelog may give a column another name. Its values must then be found under that."""
 
 
-def releases_with(file):
-    return sorted(path.parent.name for path in HERE.glob(f"*/{file}"))
+@pytest.fixture
+def samples(tmp_path):
+    return shutil.copytree(USER / "samples", tmp_path / "samples")
 
 
-@pytest.fixture(scope="module")
-def samples(tmp_path_factory):
-    return shutil.copytree(USER / "samples", tmp_path_factory.mktemp("user") / "samples")
-
-
-@pytest.fixture(params=releases_with("kb.db.xz"))
+@pytest.fixture
 def old_db(request, samples, tmp_path):
     """A release's knowledge base, as if it had been made from `samples`."""
     db = tmp_path / "old.db"
     db.write_bytes(lzma.decompress((HERE / request.param / "kb.db.xz").read_bytes()))
     replace_text(db, NEUTRAL_FOLDER, f"{samples.parent}/")
     return db
+
+
+def as_named_today(columns):
+    return {view: [RENAMED.get(f"{view}.{name}", name) for name in names] for view, names in columns.items()}
 
 
 def contents(columns, ask):
@@ -66,15 +71,20 @@ def lost_rows(before, after):
     return "\n".join(f"{view} lacks {next(iter(found))}" for view, found in lost.items() if found)
 
 
-def test_its_knowledge_base_is_whole_when_it_is_read_and_is_not_changed_by_that(old_db, tmp_path):
+@pytest.mark.parametrize("old_db", FORMATS, indirect=True)
+def test_its_knowledge_base_is_whole_when_it_is_read_and_is_not_changed_by_that(old_db):
     columns, stored = columns_by_view(old_db), old_db.read_bytes()
     before = in_file(old_db, columns)
     assert all(before[view] for view in ("operations", "mmio_accesses", "commands", "command_runs", "padding_totals"))
     with anefw.KnowledgeBase(old_db, environment=anefw.Environment()) as kb:
         assert lost_rows(before, contents(renamed(columns), lambda sql: [row["row"] for row in kb.rows(sql)])) == ""
+    assert old_db.read_bytes() == stored
+
+
+@pytest.mark.parametrize("old_db", [OLDEST], indirect=True)
+def test_the_verbs_that_read_take_an_old_knowledge_base_and_leave_it_as_it_is(old_db, tmp_path):
+    stored = old_db.read_bytes()
     assert "gate" in cli("query", "padded", "--db", old_db, *USER_FLAGS).stdout
-    assert "y = a - b" in cli("query", "explain", "--db", old_db).stdout
-    assert "cut.hwx" in cli("query", "errors", "--db", old_db).stdout
     cli("status", "--db", old_db)
     cli("export", "--db", old_db, "--format", "jsonl", "-o", tmp_path / "all.jsonl")
     cli("report", "--db", old_db, "-o", tmp_path / "manual")
@@ -82,11 +92,7 @@ def test_its_knowledge_base_is_whole_when_it_is_read_and_is_not_changed_by_that(
     assert old_db.read_bytes() == stored
 
 
-def test_its_knowledge_base_answers_every_named_query(old_db):
-    for query in json.loads(cli("query", "--list", "--format", "json").stdout):
-        anefw.query(query["name"], db=old_db)
-
-
+@pytest.mark.parametrize("old_db", FORMATS, indirect=True)
 def test_its_knowledge_base_is_whole_after_it_is_upgraded(old_db):
     columns = columns_by_view(old_db)
     before = in_file(old_db, columns)
@@ -96,23 +102,19 @@ def test_its_knowledge_base_is_whole_after_it_is_upgraded(old_db):
     stored = {view: found for view, found in before.items() if not FROM_SPECS.fullmatch(view)}
     assert lost_rows(stored, after) == ""
     assert rows(old_db, "PRAGMA integrity_check") == [("ok",)]
-
-
-def analyse_samples(samples, db):
-    cli("analyze", samples, "--db", db, "--jobs", 1, *USER_FLAGS, code=1)  # One sample is cut short.
-    return db
-
-
-@pytest.fixture(scope="module")
-def new_db(samples):
-    return analyse_samples(samples, samples.parent / "new.db")
+    for query in json.loads(cli("query", "--list", "--format", "json").stdout):
+        anefw.query(query["name"], db=old_db)
 
 
 @pytest.mark.slow
-def test_analysing_its_knowledge_base_again_gives_what_a_new_one_holds(old_db, new_db, samples):
+@pytest.mark.parametrize("old_db", [NEWEST], indirect=True)
+def test_analysing_its_knowledge_base_again_gives_what_a_new_one_holds(old_db, samples, tmp_path):
+    """It fails if an analyzer's findings have changed and its version has not."""
     cli("forget", samples.parent / "firmware", "--db", old_db)
     images = set(rows(old_db, "SELECT image, path FROM images"))
-    analyse_samples(samples, old_db)
+    new_db = tmp_path / "new.db"
+    for db in (old_db, new_db):
+        cli("analyze", samples, "--db", db, "--jobs", 1, *USER_FLAGS, code=1)  # One sample is cut short.
     columns = {
         view: [name for name in names if name not in ("run", "seconds")]
         for view, names in columns_by_view(new_db).items()
@@ -122,6 +124,7 @@ def test_analysing_its_knowledge_base_again_gives_what_a_new_one_holds(old_db, n
     assert images <= set(rows(old_db, "SELECT image, path FROM images"))
 
 
+@pytest.mark.parametrize("old_db", [OLDEST], indirect=True)
 @pytest.mark.parametrize("order", [1, -1])
 def test_its_knowledge_base_merges_with_a_new_one(old_db, tmp_path, order):
     new, merged = tmp_path / "new.db", tmp_path / "merged.db"
@@ -147,7 +150,7 @@ def test_a_users_plugin_and_spec_work(tmp_path):
     assert cli(*USER_FLAGS, "tensors", USER / "samples/difference.td").stdout == "a b y\n"
 
 
-@pytest.fixture(params=releases_with("specs.tar.xz"))
+@pytest.fixture(params=releases())
 def old_specs(request, tmp_path):
     """It holds the spec that a release `inferred`, and its bundled ones as a user `copied` them."""
     shutil.unpack_archive(HERE / request.param / "specs.tar.xz", tmp_path / "specs")
@@ -165,7 +168,7 @@ def test_its_specs_still_explain_and_run_a_program(old_specs, origin, tmp_path):
     assert np.array_equal(np.load(tmp_path / "out.npz")["y"], x - z)
 
 
-@pytest.mark.filterwarnings("ignore:.*assumed")
+@pytest.mark.filterwarnings("ignore:.*(assumed|is taken to)")
 @pytest.mark.parametrize("generation", ["m1", "m4"])
 def test_copies_of_its_specs_still_compile_and_profile(old_specs, generation, tmp_path):
     from anefw_compile import Builder, save

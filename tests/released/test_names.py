@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from released.changelog import breaks_since
+from released.changelog import breaks_since, releases
 from released.names import has_python_name, offered
 
 HERE = Path(__file__).parent
@@ -43,10 +43,14 @@ def today():
     return offered()
 
 
-@pytest.mark.parametrize("release", sorted(path.parent.name for path in HERE.glob("*/names.txt")))
+@pytest.mark.parametrize("release", releases())
 def test_each_name_that_its_docs_show_is_there_or_in_the_changelog(release, today):
     shown = (HERE / release / "names.txt").read_text().splitlines()
     assert sorted(missing(shown, today) - breaks_since(release)) == []
+
+
+def test_the_changelog_has_a_section_for_each_release():
+    assert sorted(releases()) == sorted(path.parent.name for path in HERE.glob("*/names.txt"))
 
 
 def test_a_name_of_each_sort_is_missed_when_it_is_gone(today):
@@ -71,6 +75,7 @@ def test_only_an_exact_row_with_a_step_in_the_right_section_excuses_a_break():
 | Removed: view `newer` | Query another |
 ## Since second
 | Removed: view `a`, flag `anefw run --b`. See view `mentioned` | Use view `in_the_step` |
+| Changed: view `still_there`, output `anefw plugins` | Query another |
 | The view `vague` has fewer rows | Query another |
 | Removed: some rows of view `partly` | Query another |
 | Removed: view `qualified` for drivers | Query another |
@@ -78,4 +83,9 @@ def test_only_an_exact_row_with_a_step_in_the_right_section_excuses_a_break():
 ## Since first
 | Removed: view `older` | Query another |
 """
-    assert breaks_since("second", changelog) == {"view `newer`", "view `a`", "flag `anefw run --b`"}
+    assert breaks_since("second", changelog) == {
+        "view `newer`",
+        "view `a`",
+        "flag `anefw run --b`",
+        "output `anefw plugins`",
+    }

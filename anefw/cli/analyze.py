@@ -15,7 +15,6 @@ from anefw.cli.options import (
 )
 from anefw.cli.output import note, print_lines
 from anefw.pipeline.analyze import analyze as analyze_paths
-from anefw.pipeline.choice import full_name
 from anefw.pipeline.summary import Summary
 from anefw.pipeline.workers.pool import DEFAULT_JOB_SECONDS
 from anefw.text import parse_size
@@ -23,11 +22,7 @@ from anefw.text import parse_size
 _SHOWN = 20
 
 _complete_analyzer = completing(
-    lambda environment: (
-        name
-        for plugin, analyzer in environment.analyzers
-        for name in (plugin.name, analyzer.name, full_name(plugin, analyzer))
-    )
+    lambda environment: (name for plugin, analyzer in environment.analyzers for name in (plugin.name, analyzer.name))
 )
 
 

@@ -28,6 +28,7 @@ def serve(db: Path, port: int, timeout: float, environment: Environment) -> None
     """Browse a knowledge base with Datasette, read-only and on this machine alone."""
     if find_spec("datasette") is None:
         raise UsageError("serve needs Datasette: install anefw with its `serve` extra, as in pip install '.[serve]'")
+    import signal
     import socket
 
     from anefw.cli.web.site import Site
@@ -38,6 +39,8 @@ def serve(db: Path, port: int, timeout: float, environment: Environment) -> None
         listener = socket.create_server((_LOOPBACK, port))
     except OSError as error:
         raise AnefwError(f"port {port}: {os.strerror(error.errno or 0)}; choose another with --port") from None
+    # Ending as on Ctrl-C removes the upgraded copy of an older knowledge base.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with listener:
         click.echo(f"http://{_LOOPBACK}:{listener.getsockname()[1]}{site.home}")
         note(f"serving {db}; Ctrl-C stops it")

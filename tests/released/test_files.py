@@ -24,8 +24,6 @@ FORMATS = sorted(path.parent.name for path in HERE.glob("*/kb.db.xz"))
 FROM_SPECS = re.compile(r"specs|spec_\w+|field_values|header_values")
 """An analysis puts today's specs in place of the stored ones, and these views follow them."""
 RENAMED = {"command_reads.name": "command", "command_accesses.name": "command"}
-"""Columns that a migration renames. Their values must all be there under the new name."""
-RENAMED = {"command_reads.name": "command", "command_accesses.name": "command"}
 """The changelog may give a column another name. Its values must then be found under that."""
 
 
@@ -61,10 +59,6 @@ def in_file(db, columns):
     return contents(columns, lambda sql: [row for (row,) in rows(db, sql)])
 
 
-def renamed(columns):
-    return {view: [RENAMED.get(f"{view}.{name}", name) for name in names] for view, names in columns.items()}
-
-
 def lost_rows(before, after):
     """One line for each view that lacks rows, with the first of them."""
     lost = {view: before[view] - after[view] for view in before}
@@ -77,7 +71,9 @@ def test_its_knowledge_base_is_whole_when_it_is_read_and_is_not_changed_by_that(
     before = in_file(old_db, columns)
     assert all(before[view] for view in ("operations", "mmio_accesses", "commands", "command_runs", "padding_totals"))
     with anefw.KnowledgeBase(old_db, environment=anefw.Environment()) as kb:
-        assert lost_rows(before, contents(renamed(columns), lambda sql: [row["row"] for row in kb.rows(sql)])) == ""
+        assert (
+            lost_rows(before, contents(as_named_today(columns), lambda sql: [row["row"] for row in kb.rows(sql)])) == ""
+        )
     assert old_db.read_bytes() == stored
 
 
@@ -97,7 +93,7 @@ def test_its_knowledge_base_is_whole_after_it_is_upgraded(old_db):
     columns = columns_by_view(old_db)
     before = in_file(old_db, columns)
     cli("analyze", PROGRAMS / "rectify.hwx", "--db", old_db, "--only", "decode", "--jobs", 1, *USER_FLAGS)
-    after = in_file(old_db, renamed(columns))
+    after = in_file(old_db, as_named_today(columns))
     assert [view for view in columns if before[view] and not after[view]] == []
     stored = {view: found for view, found in before.items() if not FROM_SPECS.fullmatch(view)}
     assert lost_rows(stored, after) == ""

@@ -90,6 +90,8 @@ def test_its_examples_work_or_are_in_the_changelog(release, planned, finished_pa
         if f"example `{name}`" in breaks:
             continue
         monkeypatch.chdir(finished_page(host)[0] if host else tmp_path)
+        if not Path("corpus").exists():  # Older tutorials began in a checkout.
+            Path("corpus").symlink_to(ROOT / "corpus")
         print(f"example `{name}`")
         output = run_step(step)
         if f"output `{name}`" not in breaks:

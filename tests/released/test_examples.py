@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from doc_examples import pages_in, run_step, steps_in
+from doc_examples import Step, pages_in, run_step, steps_in
 from helpers import ROOT
 from released.changelog import breaks_since, releases
 
 HERE = Path(__file__).parent
 TODAY = {page: steps_in(path.read_text()) for page, path in pages_in(ROOT).items()}
-ONLY_PRINTS = re.compile(r"anefw (query|info|explain|disasm|diff|profile|pages|views|plugins) (?!.* (-o|>) )")
+ONLY_PRINTS = re.compile(r"anefw (query|info|explain|disasm|diff|export|mutate|profile|memory|pages) (?!.* (-o|>) )")
 
 
 def stored_pages(release):
@@ -48,26 +48,36 @@ def page_with(step, preferred):
 
 def plan(page, steps, newer):
     """The steps to run, each with the page of today whose folder it runs in. None stands for a new folder."""
+    if not all(step.is_command or is_repeated(step, newer) for step in steps):
+        # The same commands prove nothing about this page when they load another plugin or file.
+        return [(step, None) for step in steps]
     planned, host = [], None
-    for step in steps:
-        writes = not ONLY_PRINTS.match(step.source)
-        if not is_repeated(step, newer):
-            planned.append((step, host))
-        elif writes and (found := page_with(step, page)):
+    for position, step in enumerate(steps):
+        if ONLY_PRINTS.match(step.source):
+            if not is_repeated(step, newer):
+                planned.append((step, host))
+        elif is_repeated(step, newer) and (found := page_with(step, page)):
             host = found
-        elif writes:
-            planned.append((step, host))
-    while planned and is_repeated(planned[-1][0], newer):
-        planned.pop()
-    return planned
+        else:
+            # No page of today has made these files, so all that follows is new.
+            planned += [(later, host) for later in steps[position:]]
+            break
+    return [] if all(is_repeated(step, newer) for step, _ in planned) else planned
+
+
+def name_of(step):
+    """A command, or the first and last lines of a block."""
+    first, *others = step.source.splitlines()
+    return f"{first} ... {others[-1].strip()}" if others else first
 
 
 def cases():
     newer = [step for steps in TODAY.values() for step in steps]
     for release in releases():
-        pages = stored_pages(release)
+        pages, breaks = stored_pages(release), breaks_since(release)
         for page, steps in pages.items():
-            if planned := plan(page, steps, newer):
+            promised = [step for step in steps if f"example `{name_of(step)}`" not in breaks]
+            if planned := plan(page, promised, newer):
                 yield pytest.param(release, planned, id=f"{release}-{page}")
         newer += [step for steps in pages.values() for step in steps]
 
@@ -82,15 +92,13 @@ def copy_checkout(folder, steps):
 @pytest.mark.slow
 @pytest.mark.parametrize(("release", "planned"), list(cases()))
 def test_its_examples_work_or_are_in_the_changelog(release, planned, finished_page, tmp_path, monkeypatch):
-    copy_checkout(tmp_path, [step for step, _ in planned])
+    if not any(step.source.startswith("anefw corpus copy") for step, _ in planned):
+        copy_checkout(tmp_path, [step for step, _ in planned])
     breaks = breaks_since(release)
     for step, host in planned:
-        first_line = step.source.partition("\n")[0]
-        name = first_line if step.is_command else f"{first_line} ... {step.source.splitlines()[-1]}"
-        if f"example `{name}`" in breaks:
-            continue
+        name = name_of(step)
         monkeypatch.chdir(finished_page(host)[0] if host else tmp_path)
-        if not Path("corpus").exists():  # Older tutorials began in a checkout.
+        if host and not Path("corpus").exists():  # Older tutorials began in a checkout.
             Path("corpus").symlink_to(ROOT / "corpus")
         print(f"example `{name}`")
         output = run_step(step)
@@ -110,3 +118,10 @@ def test_its_examples_work_or_are_in_the_changelog(release, planned, finished_pa
 )
 def test_a_line_may_gain_words_but_not_lose_or_change_any(output, holds):
     assert is_printed("0x4 read 1", output) == holds
+
+
+def test_an_old_plugin_is_loaded_even_by_commands_that_have_not_changed():
+    steps = TODAY["tutorial-plugin.md"]
+    assert plan("tutorial-plugin.md", steps, newer=steps) == []
+    older = [step if step.is_command else Step(source=f"{step.source}# as it was\n") for step in steps]
+    assert plan("tutorial-plugin.md", older, newer=steps) == [(step, None) for step in older]

@@ -46,6 +46,13 @@ def page_with(step, preferred):
     return preferred if preferred in pages else next(iter(pages), None)
 
 
+def up_to_last_check(steps, newer):
+    """Leave off the end where it only makes more files, as newer docs do too."""
+    while steps and is_repeated(steps[-1], newer) and steps[-1].is_command and not ONLY_PRINTS.match(steps[-1].source):
+        steps = steps[:-1]
+    return steps
+
+
 def plan(page, steps, newer):
     """The steps to run, each with the page of today whose folder it runs in. None stands for a new folder."""
     if not all(step.is_command or is_repeated(step, newer) for step in steps):
@@ -60,7 +67,7 @@ def plan(page, steps, newer):
             host = found
         else:
             # No page of today has made these files, so all that follows is new.
-            planned += [(later, host) for later in steps[position:]]
+            planned += [(later, host) for later in up_to_last_check(steps[position:], newer)]
             break
     return [] if all(is_repeated(step, newer) for step, _ in planned) else planned
 

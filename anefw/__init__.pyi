@@ -19,7 +19,9 @@ from .errors import UnsupportedError as UnsupportedError
 from .errors import UsageError as UsageError
 from .errors import blaming as blaming
 from .evidence import Evidence as Evidence
+from .files.arrays import load_array as load_array
 from .files.arrays import load_arrays as load_arrays
+from .files.arrays import load_inputs as load_inputs
 from .files.direct import load as load
 from .files.direct import load_all as load_all
 from .files.direct import load_program as load_program

@@ -25,7 +25,7 @@ import anefw
 from anefw.graph import LAYOUT, Graph, simplify
 from anefw_compile.compiler import compile_graph
 from anefw_compile.onnx.reader import read_model
-from anefw_compile.passes.models import lowered
+from anefw_compile.passes import Options, lowered
 from anefw_compile.target import find_target
 from anefw_emulate.program.arrays import emulate
 from anefw_emulate.program.precision import measure
@@ -129,7 +129,9 @@ def checks(case: Case, specs: Any) -> Iterator[bool]:
     alarms = [layer.name for layer in measure(program, case.inputs).layers if layer.cause]
     yield report(f"  layers that `precision` faults {', '.join(alarms[:3])}", str(len(alarms)), "0", not alarms)
     if case.name.startswith("GPT-2"):
-        worst = measure(compile_graph(target, lowered(target, case.graph, scale_norms=False)), case.inputs).layers[0]
+        worst = measure(
+            compile_graph(target, lowered(target, case.graph, Options(scale_norms=False))), case.inputs
+        ).layers[0]
         yield report(
             f"  first with --no-scale-norms: {worst.name}", str(worst.cause), "a norm", worst.kind == "layer_norm"
         )

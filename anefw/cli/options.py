@@ -158,6 +158,14 @@ output_option = click.option(
     required=True,
     help="The file to write.",
 )
+input_option = click.option(
+    "-i",
+    "--input",
+    "assignments",
+    metavar="NAME=FILE",
+    multiple=True,
+    help="An input as a .npy in N, C, H, W order; or, without a name, a .npz of inputs. Repeatable.",
+)
 gone_option = click.option("--gone", is_flag=True, help="Count the images that have no path left too.")
 database_option = click.option(
     "--db",

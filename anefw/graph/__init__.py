@@ -3,37 +3,68 @@
 See docs/networks.md.
 """
 
+# Each of these adds its operations to the table.
+from anefw.graph import layout_operations, lowered_operations, window_operations  # noqa: F401
 from anefw.graph.layout_operations import LAYOUT
 from anefw.graph.network_operations import REDUCTIONS
-from anefw.graph.nodes import Graph, Node, constant, evaluate_from, is_known, make_node, placeholder, scalar_of
-from anefw.graph.operations import ACTIVATIONS, OPERATIONS, Definition, check_activation, window_padding
-from anefw.graph.passes.simplify import rewrite_counting, simplify
+from anefw.graph.nodes import (
+    Graph,
+    Node,
+    Origin,
+    ancestors,
+    constant,
+    evaluate_from,
+    is_known,
+    make_node,
+    placeholder,
+    scalar_of,
+)
+from anefw.graph.operations import ACTIVATIONS, check_activation
+from anefw.graph.passes.algebra import count_along
+from anefw.graph.passes.patterns import rewrites
+from anefw.graph.passes.rewriting import Rule, rewrite_counting, rewrite_node
+from anefw.graph.passes.simplify import fuse, recognise, simplify
 from anefw.graph.probes import WeightSource, probe_graph, probe_operation, probe_parameters, zero_weights
 from anefw.graph.recovery.layers import Layer
 from anefw.graph.recovery.network import Network, decompile
+from anefw.graph.refusals import Fault, refusal
+from anefw.graph.table import OPERATIONS, Array, Definition, Shape
+from anefw.graph.window_operations import window_padding
 
 __all__ = [
     "ACTIVATIONS",
     "LAYOUT",
     "OPERATIONS",
     "REDUCTIONS",
+    "Array",
     "Definition",
+    "Fault",
     "Graph",
     "Layer",
     "Network",
     "Node",
+    "Origin",
+    "Rule",
+    "Shape",
     "WeightSource",
+    "ancestors",
     "check_activation",
     "constant",
+    "count_along",
     "decompile",
     "evaluate_from",
+    "fuse",
     "is_known",
     "make_node",
     "placeholder",
     "probe_graph",
     "probe_operation",
     "probe_parameters",
+    "recognise",
+    "refusal",
     "rewrite_counting",
+    "rewrite_node",
+    "rewrites",
     "scalar_of",
     "simplify",
     "window_padding",

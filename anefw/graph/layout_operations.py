@@ -1,11 +1,14 @@
 """The operations of the table that only move values."""
 
+from collections.abc import Callable
+from functools import partial
 from math import prod
 
 import numpy as np
 
 from anefw.errors import UsageError
-from anefw.graph.operations import Array, Shape, broadcast_shape, define
+from anefw.graph.operations import broadcast_shape
+from anefw.graph.table import Array, Emit, Shape, define, no_limits
 
 LAYOUT = frozenset({"reshape", "transpose", "slice", "concat", "broadcast", "gather"})
 
@@ -43,10 +46,41 @@ def _concatenated(*parts: Shape, axis: int) -> Shape:
     return (*parts[0][:axis], sum(part[axis] for part in parts), *parts[0][axis + 1 :])
 
 
-define("reshape", _reshaped, lambda x, *, shape: x.reshape(shape))
-define("transpose", _transposed, lambda x, *, order: x.transpose(order))
-define("slice", _sliced, _slice)
-define("concat", _concatenated, lambda *parts, axis: np.concatenate(parts, axis))
-define("broadcast", lambda x, *, shape: broadcast_shape(x, shape), lambda x, *, shape: x + np.zeros(shape))
+def _slice_in_onnx(emit: Emit, x: object, *, ranges: tuple[Range, ...]) -> str:
+    starts, stops, steps = zip(*ranges, strict=True)
+    # A stop of -1 lies before the first value here, and at the last one in ONNX.
+    stops = tuple(stop if stop >= 0 else np.iinfo(np.int64).min for stop in stops)
+    return emit("Slice", x, starts, stops, range(len(starts)), steps)
+
+
+# A copy is split into as many tasks as it takes.
+_move: Callable[..., None] = partial(define, limits=no_limits)
+
+_move("reshape", _reshaped, lambda x, *, shape: x.reshape(shape), lambda emit, x, shape: emit("Reshape", x, shape))
+_move(
+    "transpose",
+    _transposed,
+    lambda x, *, order: x.transpose(order),
+    lambda emit, x, order: emit("Transpose", x, perm=order),
+    joins=lambda node, axis: [node.attributes["order"][axis]],
+)
+_move("slice", _sliced, _slice, _slice_in_onnx)
+_move(
+    "concat",
+    _concatenated,
+    lambda *parts, axis: np.concatenate(parts, axis),
+    lambda emit, *parts, axis: emit("Concat", *parts, axis=axis),
+)
 # The indices count the values of x in order, whatever its shape.
-define("gather", lambda x, *, indices: indices.shape, lambda x, *, indices: x.take(indices))
+_move(
+    "gather",
+    lambda x, *, indices: indices.shape,
+    lambda x, *, indices: x.take(indices),
+    lambda emit, x, indices: emit("Gather", emit("Reshape", x, [-1]), indices),
+)
+define(
+    "broadcast",
+    lambda x, *, shape: broadcast_shape(x, shape),
+    lambda x, *, shape: x + np.zeros(shape),
+    lambda emit, x, shape: emit("Expand", x, shape),
+)

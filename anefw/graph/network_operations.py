@@ -1,40 +1,22 @@
-"""The operations of the table that combine many values: pooling, reductions, norms and products."""
+"""The operations of the table that combine the values along some axes: reductions, softmax and norms."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from math import prod
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from anefw.errors import UsageError
-from anefw.graph.operations import Array, Shape, broadcast_shape, define, sliding_windows, window_positions
+from anefw.graph.operations import broadcast_shape
+from anefw.graph.table import Array, Emit, InputAxes, Shape, define
 
-_NO_PADDING = (0, 0, 0, 0)
-
-
-def _pooled(x: Shape, *, kernel: Shape, stride: Shape, pad: Shape, **_: Any) -> Shape:
-    if len(x) != 4 or min(*kernel, *stride) < 1:
-        raise UsageError(
-            f"pooling takes N, C, H, W, and a kernel and a stride of at least 1; not {x}, {kernel}, {stride}"
-        )
-    return (*x[:2], *window_positions(x, kernel, stride, pad))
+if TYPE_CHECKING:
+    from anefw.graph.nodes import Node
 
 
-def _max_pool(x: Array, *, kernel: Shape, stride: Shape = (1, 1), pad: Shape = _NO_PADDING) -> Array:
-    return np.asarray(sliding_windows(x, kernel, stride, pad, -np.inf).max((4, 5)))
-
-
-def _average_pool(
-    x: Array, *, kernel: Shape, stride: Shape = (1, 1), pad: Shape = _NO_PADDING, counts_padding: bool = True
-) -> Array:
-    counted = sliding_windows(np.ones((1, 1, *x.shape[2:])), kernel, stride, pad, float(counts_padding)).sum((4, 5))
-    return np.asarray(sliding_windows(x, kernel, stride, pad).sum((4, 5)) / counted.clip(1))
-
-
-define("max_pool", _pooled, _max_pool)
-define("average_pool", _pooled, _average_pool)
-
-
-def _reduced(x: Shape, *, axes: Shape, **_: Any) -> Shape:
+def reduced_shape(x: Shape, *, axes: Shape, **_: Any) -> Shape:
     if len(set(axes)) < len(axes) or not all(0 <= axis < len(x) for axis in axes):
         raise UsageError(f"{axes} are not axes of shape {x}")
     return tuple(1 if axis in axes else size for axis, size in enumerate(x))
@@ -44,14 +26,23 @@ def _reduction(function: Callable[..., Array]) -> Callable[..., Array]:
     return lambda x, *, axes: function(x, axes, keepdims=True)
 
 
+def _reduction_in_onnx(operator: str) -> Callable[..., str]:
+    return lambda emit, x, axes: emit(operator, x, axes)
+
+
+def reduction_joins(node: Node, axis: int) -> InputAxes:
+    return [] if axis in node.attributes["axes"] else [axis for _ in node.inputs]
+
+
 REDUCTIONS = {f"reduce_{name}": name for name in ("sum", "mean", "max", "min")}
 """Each keeps its axes, with a size of 1."""
 for _op, _name in REDUCTIONS.items():
-    define(_op, _reduced, _reduction(getattr(np, _name)))
+    _form = _reduction_in_onnx(f"Reduce{_name.capitalize()}")
+    define(_op, reduced_shape, _reduction(getattr(np, _name)), _form, joins=reduction_joins)
 
 
 def _softmax_shape(x: Shape, *, axis: int) -> Shape:
-    _reduced(x, axes=(axis + len(x) if axis < 0 else axis,))
+    reduced_shape(x, axes=(axis + len(x) if axis < 0 else axis,))
     return x
 
 
@@ -61,7 +52,7 @@ def _softmax(x: Array, *, axis: int = -1) -> Array:
 
 
 def _normalized(x: Shape, *others: Shape, axes: Shape, **_: Any) -> Shape:
-    _reduced(x, axes=axes)
+    reduced_shape(x, axes=axes)
     if broadcast_shape(x, *others) != x:
         raise UsageError(f"a scale or a shift of shape {others} does not fit {x}")
     return x
@@ -79,37 +70,34 @@ def _rms_norm(
     return np.asarray(x / np.sqrt(np.square(x).mean(axes, keepdims=True) + floor) * scale + shift)
 
 
-define("softmax", _softmax_shape, _softmax)
-define("layer_norm", _normalized, _layer_norm)
-define("rms_norm", _normalized, _rms_norm)
+def _layer_norm_in_onnx(emit: Emit, x: Node, *affine: Node, axes: Shape, epsilon: float) -> str:
+    return _normalization(emit, "LayerNormalization", x, x.shape, affine, axes, epsilon)
 
 
-def _product_shape(a: Shape, b: Shape, **_: Any) -> Shape:
-    if min(len(a), len(b)) < 2 or a[-1] != b[-2]:
-        raise UsageError(f"matrices of shapes {a} and {b} cannot be multiplied")
-    return (*broadcast_shape(a[:-2], b[:-2]), a[-2], b[-1])
+def _rms_norm_in_onnx(emit: Emit, x: Node, *affine: Node, axes: Shape, epsilon: float, is_relative: bool) -> str:
+    """Divided by its largest magnitude, x has an ordinary epsilon in place of a relative one."""
+    source = emit("Div", x, emit("ReduceMax", emit("Abs", x), axes)) if is_relative else x
+    return _normalization(emit, "RMSNormalization", source, x.shape, affine, axes, epsilon)
 
 
-define("matmul", _product_shape, lambda a, b, *, scale=1.0: a @ b * scale)
+def _normalization(
+    emit: Emit, operator: str, x: Node | str, shape: Shape, affine: tuple[Node, ...], axes: Shape, epsilon: float
+) -> str:
+    """ONNX normalises the last axes, so others are moved there and back."""
+    order = [*(axis for axis in range(len(shape)) if axis not in axes), *axes]
+    is_moved = order != sorted(order)
+    sizes = [shape[axis] for axis in axes]
+    fits = not is_moved and all(prod(one.shape) == prod(one.shape[-len(axes) :]) == prod(sizes) for one in affine)
+    own = affine[: 2 if operator == "LayerNormalization" else 1] if fits else ()
+    source = emit("Transpose", x, perm=order) if is_moved else x
+    operands: list[Any] = [emit("Reshape", one, sizes) for one in own] or [np.ones(sizes, np.float32)]
+    y = emit(operator, source, *operands, axis=len(shape) - len(axes), epsilon=float(epsilon))
+    y = emit("Transpose", y, perm=np.argsort(order).tolist()) if is_moved else y
+    for step, operand in list(zip(("Mul", "Add"), affine, strict=False))[len(own) :]:
+        y = emit(step, y, operand)
+    return y
 
 
-def _upsampled(x: Shape, *, factor: Shape, mode: str) -> Shape:
-    if len(x) != 4 or mode not in ("nearest", "bilinear") or min(factor) < 1:
-        raise UsageError(
-            f"upsampling takes N, C, H, W, whole factors, and nearest or bilinear; not {x}, {factor}, {mode}"
-        )
-    return (*x[:2], x[2] * factor[0], x[3] * factor[1])
-
-
-def _upsample(x: Array, *, factor: Shape, mode: str = "nearest") -> Array:
-    """Values lie at the centres of their cells, and the edges repeat."""
-    for axis, times in zip((2, 3), factor, strict=True):
-        size = x.shape[axis]
-        places = np.arange(size * times)
-        at = (places // times if mode == "nearest" else (places + 0.5) / times - 0.5).clip(0, size - 1)
-        low, share = at.astype(int), (at % 1).reshape(-1, *(1,) * (3 - axis))
-        x = x.take(low, axis) * (1 - share) + x.take((low + 1).clip(0, size - 1), axis) * share
-    return x
-
-
-define("upsample", _upsampled, _upsample)
+define("softmax", _softmax_shape, _softmax, lambda emit, x, axis: emit("Softmax", x, axis=axis))
+define("layer_norm", _normalized, _layer_norm, _layer_norm_in_onnx)
+define("rms_norm", _normalized, _rms_norm, _rms_norm_in_onnx)

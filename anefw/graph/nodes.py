@@ -1,11 +1,12 @@
 """Nodes and graphs. Both are immutable: a pass makes a new graph.
 
 x = placeholder("x", (1, 8))
-graph = Graph.of([x], {"y": make_node("relu", make_node("add", x, constant(1.0)))})
+graph = Graph.of([x], {"y": make_node("relu", make_node("add", x, 1.0))})
 graph.evaluate({"x": np.zeros((1, 8))})["y"]
 """
 
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections import ChainMap, Counter
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,8 +14,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from anefw.errors import UsageError
-from anefw.graph.operations import OPERATIONS, Array, Shape
+from anefw.graph.table import OPERATIONS, Array, Shape
 from anefw.text import unknown_name
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A tensor of the source model. The node that has this origin holds its values, times `gain`."""
+
+    node: "Node"
+    gain: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +38,16 @@ class Node:
     name: str = ""
     """An input's name, or that of the model's layer that the node is part of."""
     dtype: str = "fp16"
+    origin: Origin | None = field(default=None, repr=False)
 
     @property
     def value(self) -> Array:
         """A constant's numbers."""
         return np.asarray(self.attributes["value"])
+
+    def changed(self, *inputs: "Node | float", **attributes: Any) -> "Node":
+        """The same operation in the same layer, with other inputs or attributes. It may compute something else."""
+        return make_node(self.op, *(inputs or self.inputs), name=self.name, **{**self.attributes, **attributes})
 
 
 def placeholder(name: str, shape: Sequence[int], dtype: str = "fp16") -> Node:
@@ -62,8 +76,12 @@ def scalar_of(node: Node) -> float | None:
     return float(node.value.flat[0]) if is_known(node) and node.value.size == 1 else None
 
 
-def make_node(op: str, *inputs: Node, name: str = "", **attributes: Any) -> Node:
-    """Apply an operation of the table. Raise `UsageError` if the inputs or the attributes do not suit it."""
+def make_node(op: str, *operands: Node | float, name: str = "", **attributes: Any) -> Node:
+    """Apply an operation of the table. Raise `UsageError` if the inputs or the attributes do not suit it.
+
+    A number stands for a constant.
+    """
+    inputs = tuple(one if isinstance(one, Node) else constant(float(one)) for one in operands)
     if op not in OPERATIONS:
         raise UsageError(unknown_name("operation", op, OPERATIONS))
     attributes = OPERATIONS[op].bind(len(inputs), attributes)
@@ -81,42 +99,60 @@ class Graph:
     def of(cls, inputs: Iterable[Node], outputs: Mapping[str, Node], order: Iterable[Node] = ()) -> "Graph":
         """The nodes of `order` come first, each after those that it needs. So do the outputs then."""
         inputs = tuple(inputs)
-        nodes: dict[Node, None] = {}
-        stack = [*inputs, *order, *outputs.values()][::-1]
-        while stack:  # Not recursive, since a network may be thousands of nodes deep.
-            if waiting := [node for node in stack[-1].inputs if node not in nodes]:
-                stack += reversed(waiting)
-            else:
-                nodes[stack.pop()] = None
-        return cls(inputs, outputs, tuple(nodes))
+        return cls(inputs, outputs, tuple(ancestors((*inputs, *order, *outputs.values()))))
 
-    def rewrite(self, rule: Callable[[Node], Node]) -> "Graph":
-        """Put what `rule` returns in each node's place. It gets the node with its inputs already rewritten."""
+    def rewrite(self, rule: Callable[[Node, Node], Node]) -> "Graph":
+        """Put what `rule` returns in each node's place. It gets the node, and that node with its inputs rewritten.
+
+        This is the one walk that passes take. Nodes that no output needs are dropped, and the rest keep their order.
+        """
         new: dict[Node, Node] = {}
         for node in self.nodes:
             inputs = tuple(new[source] for source in node.inputs)
-            new[node] = rule(node if inputs == node.inputs else replace(node, inputs=inputs))
-        return Graph.of(self.inputs, {name: new[node] for name, node in self.outputs.items()}, new.values())
+            new[node] = rule(node, node if inputs == node.inputs else replace(node, inputs=inputs))
+        outputs = {name: new[node] for name, node in self.outputs.items()}
+        needed = set(ancestors(outputs.values()))
+        return Graph.of(self.inputs, outputs, filter(needed.__contains__, new.values()))
+
+    def uses(self) -> Counter[Node]:
+        """How many times each node is read. An output counts once more."""
+        return Counter([*(source for node in self.nodes for source in node.inputs), *self.outputs.values()])
+
+    def values(
+        self, inputs: Mapping[str, ArrayLike], store: Callable[[Node, Array], Array] = lambda _, value: value
+    ) -> Iterator[tuple[Node, Array]]:
+        """Each node's value in turn, in float64. It is kept, as `store` returns it, until its last reader has run."""
+        kept: dict[Node, Array] = {}
+        readers = self.uses()
+        for node in self.nodes:
+            value = np.reshape(inputs[node.name], node.shape) if node.op == "input" else _computed(node, kept)
+            kept[node] = store(node, value)
+            yield node, kept[node]
+            readers.subtract(node.inputs)
+            for source in {one for one in node.inputs if not readers[one]}:
+                del kept[source]
 
     def evaluate(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
         """The outputs by the numpy references, in float64."""
-        values = {node: np.reshape(inputs[node.name], node.shape) for node in self.nodes if node.op == "input"}
-        _compute(self.nodes, values)
+        wanted = set(self.outputs.values())
+        values = {node: value for node, value in self.values(inputs) if node in wanted}
         return {name: values[node] for name, node in self.outputs.items()}
 
 
 def evaluate_from(node: Node, given: Mapping[Node, Array]) -> Array:
     """One node in float64, from values that are given for some of the nodes before it."""
-    values = {source: value for source, value in given.items() if source is not node}
-    _compute(ancestors(node, values), values)
-    return values[node]
+    computed: dict[Node, Array] = {}
+    values = ChainMap(computed, given)  # type: ignore[arg-type]  # Only the first is written to.
+    for one in ancestors([node], given):
+        computed[one] = _computed(one, values)
+    return computed[node]
 
 
-def ancestors(node: Node, boundary: Container[Node]) -> list[Node]:
-    """The node and those that it needs, each after its inputs, as far back as the boundary and without it."""
+def ancestors(nodes: Iterable[Node], boundary: Container[Node] = ()) -> list[Node]:
+    """The nodes and those that they need, each after its inputs, as far back as the boundary and without it."""
     found: dict[Node, None] = {}
-    stack = [node]
-    while stack:
+    stack = [*nodes][::-1]
+    while stack:  # Not recursive, since a network may be thousands of nodes deep.
         if waiting := [source for source in stack[-1].inputs if source not in found and source not in boundary]:
             stack += reversed(waiting)
         else:
@@ -124,10 +160,8 @@ def ancestors(node: Node, boundary: Container[Node]) -> list[Node]:
     return list(found)
 
 
-def _compute(nodes: Iterable[Node], values: dict[Node, Array]) -> None:
-    for node in nodes:
-        if node.inputs:
-            arrays = (np.asarray(values[source], np.float64) for source in node.inputs)
-            values[node] = OPERATIONS[node.op].reference(*arrays, **node.attributes)
-        elif node not in values:
-            values[node] = node.value
+def _computed(node: Node, values: Mapping[Node, Array]) -> Array:
+    if not node.inputs:
+        return node.value
+    arrays = (np.asarray(values[source], np.float64) for source in node.inputs)
+    return np.asarray(OPERATIONS[node.op].reference(*arrays, **node.attributes))

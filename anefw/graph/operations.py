@@ -1,62 +1,24 @@
-"""The table of operations.
+"""The operations of the table that work on single values, with numpy's broadcasting."""
 
-An entry is a numpy reference, with a rule for the shape of its result. The reference's positional arguments are the
-operation's inputs, and its keyword-only arguments are its parameters. A shape rule takes the inputs' shapes and the
-same parameters, and raises `UsageError` if they do not fit together.
-"""
+from __future__ import annotations
 
-import inspect
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
 from anefw.errors import UsageError
+from anefw.graph.table import OPERATIONS, Array, Emit, InputAxes, Shape, define
 from anefw.isa.functions import FUNCTIONS
 
-Array = NDArray[Any]
-Shape = tuple[int, ...]
+if TYPE_CHECKING:
+    from anefw.graph.nodes import Node
 
-
-@dataclass(frozen=True)
-class Definition:
-    name: str
-    shape: Callable[..., Shape]
-    reference: Callable[..., Array]
-    inputs: tuple[str, ...]
-    parameters: tuple[str, ...]
-    _signature: inspect.Signature
-
-    @property
-    def has_defaults(self) -> bool:
-        return all(self._signature.parameters[name].default is not inspect.Parameter.empty for name in self.parameters)
-
-    def bind(self, inputs: int, attributes: Mapping[str, Any]) -> dict[str, Any]:
-        """A value for each parameter: the one that is given, or its default."""
-        try:
-            bound = self._signature.bind(*range(inputs), **attributes)
-        except TypeError as error:
-            raise UsageError(f"{self.name}: {error}") from None
-        bound.apply_defaults()
-        return bound.kwargs
-
-
-OPERATIONS: dict[str, Definition] = {}
-
-
-def of_x(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
-    """One of numpy's own functions has no signature in numpy 2.0, and in later ones has options of its own."""
-    return lambda x: function(x)
-
-
-def define(name: str, shape: Callable[..., Shape], reference: Callable[..., Array]) -> None:
-    signature = inspect.signature(reference)
-    parameters = tuple(key for key, item in signature.parameters.items() if item.kind is item.KEYWORD_ONLY)
-    inputs = tuple(key for key in signature.parameters if key not in parameters)
-    OPERATIONS[name] = Definition(name, shape, reference, inputs, parameters, signature)
+_ONNX_FLOAT, _ONNX_BOOL = 1, 9
+_ROOT_OF_2_OVER_PI = math.sqrt(2 / math.pi)
+_CUBIC_TERM = 0.044715
+"""Of GELU's approximation by tanh."""
 
 
 def broadcast_shape(*shapes: Shape, **_: Any) -> Shape:
@@ -66,44 +28,93 @@ def broadcast_shape(*shapes: Shape, **_: Any) -> Shape:
         raise UsageError(f"shapes {' and '.join(map(str, shapes))} cannot be broadcast together") from None
 
 
-# Arithmetic, with numpy's broadcasting.
-define("add", broadcast_shape, lambda x, z: x + z)
-define("sub", broadcast_shape, lambda x, z: x - z)
-define("mul", broadcast_shape, lambda x, z: x * z)
-define("div", broadcast_shape, lambda x, z: x / z)
-define("min", broadcast_shape, lambda x, z: np.minimum(x, z))
-define("max", broadcast_shape, lambda x, z: np.maximum(x, z))
-define("abs", broadcast_shape, lambda x: np.abs(x))
+def broadcast_joins(node: Node, axis: int) -> InputAxes:
+    shifted = (axis - len(node.shape) + len(source.shape) for source in node.inputs)
+    return [inner if inner >= 0 else None for inner in shifted]
+
+
+def elementwise(name: str, reference: Callable[..., Array], onnx: str | Callable[..., str]) -> None:
+    define(name, broadcast_shape, reference, onnx, joins=broadcast_joins)
+
+
+def function(name: str, onnx: str | Callable[..., str]) -> None:
+    """One that a table may stand for. The lambda hides the options that numpy's own functions have."""
+    elementwise(name, lambda x: FUNCTIONS[name](x), onnx)
+
+
+def _comparison(operator: str) -> Callable[..., str]:
+    return lambda emit, x: emit("Cast", emit(operator, x, 0.0), to=_ONNX_FLOAT)
+
+
+def _whole_part(emit: Emit, x: Node, lift: float = 0.0) -> str:
+    return emit("Mul", emit("Sign", x), emit("Floor", emit("Add", emit("Abs", x), lift)))
+
+
+def _tanh_gate(x: Array) -> Array:
+    return np.asarray((1 + np.tanh(_ROOT_OF_2_OVER_PI * (x + _CUBIC_TERM * x**3))) / 2)
+
+
+def _tanh_gate_in_onnx(emit: Emit, x: Node) -> str:
+    cubic = emit("Add", x, emit("Mul", emit("Pow", x, 3.0), _CUBIC_TERM))
+    return emit("Sigmoid", emit("Mul", cubic, 2 * _ROOT_OF_2_OVER_PI))
+
+
+elementwise("add", lambda x, z: x + z, "Add")
+elementwise("sub", lambda x, z: x - z, "Sub")
+elementwise("mul", lambda x, z: x * z, "Mul")
+elementwise("div", lambda x, z: x / z, "Div")
+elementwise("min", lambda x, z: np.minimum(x, z), "Min")
+elementwise("max", lambda x, z: np.maximum(x, z), "Max")
+
+for _name in ("abs", "relu", "sigmoid", "tanh", "gelu", "exp", "sqrt", "reciprocal", "erf", "log", "sign"):
+    function(_name, _name.capitalize())
+for _name in ("atan", "sin", "cos", "elu", "selu", "mish", "softplus", "softsign"):
+    function(_name, _name.capitalize())
+function("hard_swish", "HardSwish")
+function("square", lambda emit, x: emit("Mul", x, x))
+function("rsqrt", lambda emit, x: emit("Reciprocal", emit("Sqrt", x)))
+function("exp2", lambda emit, x: emit("Pow", 2.0, x))
+function("log2", lambda emit, x: emit("Div", emit("Log", x), math.log(2)))
+function("silu", lambda emit, x: emit("Mul", x, emit("Sigmoid", x)))
+function("quick_gelu", lambda emit, x: emit("Mul", x, emit("Sigmoid", emit("Mul", x, 1.702))))
+function("normal_cdf", lambda emit, x: emit("Mul", emit("Add", emit("Erf", emit("Mul", x, math.sqrt(0.5))), 1.0), 0.5))
+function("trunc", _whole_part)
+function("round", lambda emit, x: _whole_part(emit, x, 0.5))
+function("frac", lambda emit, x: emit("Mod", x, 1.0, fmod=1))
+function("nonzero", lambda emit, x: emit("Abs", emit("Sign", x)))
+function("step", _comparison("Greater"))
+function("is_zero", _comparison("Equal"))
+function("negative", _comparison("Less"))
+function("not_negative", _comparison("GreaterOrEqual"))
+function("not_positive", _comparison("LessOrEqual"))
+
+# GELU's approximation by tanh, and what it has in place of the normal distribution.
+elementwise("gelu_tanh", lambda x: x * _tanh_gate(x), lambda emit, x: emit("Gelu", x, approximate="tanh"))
+elementwise("tanh_gate", _tanh_gate, _tanh_gate_in_onnx)
+elementwise(
+    "leaky_relu",
+    lambda x, *, slope=0.01: np.where(x < 0, slope * x, x),
+    lambda emit, x, slope: emit("LeakyRelu", x, alpha=float(slope)),
+)
+elementwise(
+    "clip",
+    lambda x, *, low, high: x.clip(low, high),
+    lambda emit, x, low, high: emit("Clip", x, float(low), float(high)),
+)
+elementwise(
+    "select",
+    lambda condition, a, b: np.asarray(np.where(condition != 0, a, b)),
+    lambda emit, condition, a, b: emit("Where", emit("Cast", condition, to=_ONNX_BOOL), a, b),
+)
+
+ELEMENTWISE = frozenset(OPERATIONS)
+"""Each value of the result depends only on the values at its place."""
 
 ACTIVATIONS = {
     name: FUNCTIONS[name]
     for name in ("relu", "sigmoid", "tanh", "silu", "gelu", "exp", "log2", "sqrt", "rsqrt", "reciprocal", "erf")
 }
 """Each is an operation, and can also end a layer as its `activation`."""
-for _name, _function in ACTIVATIONS.items():
-    define(_name, broadcast_shape, of_x(_function))
-
-
-# The other functions of one value. Only the compiler cares that it has no table for them.
-CURVES = {name: FUNCTIONS[name] for name in FUNCTIONS if name not in OPERATIONS and name != "identity"}
-for _name, _function in CURVES.items():
-    define(_name, broadcast_shape, of_x(_function))
-define("leaky_relu", broadcast_shape, lambda x, *, slope=0.01: np.where(x < 0, slope * x, x))
-define("clip", broadcast_shape, lambda x, *, low, high: x.clip(low, high))
-define("select", broadcast_shape, lambda condition, a, b: np.choose(condition != 0, (b, a)))
-define("lookup", lambda x, *_: x, lambda x, inputs, results: results[np.searchsorted(inputs, x, "right").clip(1) - 1])
-
-ELEMENTWISE = frozenset(OPERATIONS) - {"lookup"}
-"""Each value of the result depends only on the values at its place."""
-
-
-def _check_layer(weights: Shape, axes: tuple[str, ...], biases: Shape | None, activation: str | None) -> None:
-    if len(weights) != len(axes) or 0 in weights:
-        raise UsageError(f"the weights must be [{', '.join(axes)}], not of shape {weights}")
-    if biases not in (None, weights[:1]):
-        raise UsageError(f"there must be a bias for each of {weights[0]} outputs, not of shape {biases}")
-    if activation is not None:
-        check_activation(activation)
 
 
 def check_activation(name: str) -> None:
@@ -111,73 +122,31 @@ def check_activation(name: str) -> None:
         raise UsageError(f"there is no activation {name!r}; there are {', '.join(ACTIVATIONS)}")
 
 
-def _activated(x: Array, activation: str | None) -> Array:
-    return ACTIVATIONS[activation](x) if activation else x
+def finished(sums: Array, scale: float, activation: str | None) -> Array:
+    """The last steps of a task that adds values up."""
+    sums = sums if scale == 1 else sums * scale
+    return ACTIVATIONS[activation](sums) if activation else sums
 
 
-def _linear_shape(x: Shape, weights: Shape, biases: Shape | None = None, *, activation: str | None, **_: Any) -> Shape:
-    _check_layer(weights, ("N", "K"), biases, activation)
-    if x[-1:] != weights[1:]:
-        raise UsageError(f"weights of {weights[0]} x {weights[1]} need rows of {weights[1]} values, not shape {x}")
-    return (*x[:-1], weights[0])
+def finished_in_onnx(emit: Emit, sums: str, scale: float, activation: str | None) -> str:
+    sums = sums if scale == 1 else emit("Mul", sums, float(scale))
+    return OPERATIONS[activation].onnx(emit, sums) if activation else sums
 
 
-def _linear(x: Array, weights: Array, biases: Any = 0, *, activation: str | None = None, sparse: bool = False) -> Array:
-    """`sparse` only says how the weights are stored."""
-    return _activated(x @ weights.T + biases, activation)
+def _lookup_in_onnx(emit: Emit, x: Node, inputs: Node, results: Node) -> str:
+    """A binary search for the last input that is not above x."""
+    (size,) = inputs.shape
+    position: Any = np.zeros([1] * len(x.shape), np.int64)
+    for bit in reversed(range(size.bit_length())):
+        further = emit("Min", emit("Add", position, [1 << bit]), [size - 1])
+        position = emit("Where", emit("LessOrEqual", emit("Gather", inputs, further), x), further, position)
+    return emit("Gather", results, position)
 
 
-define("linear", _linear_shape, _linear)
-
-
-def window_padding(pad: str | int, sizes: Shape, kernel: Shape, stride: Shape) -> Shape:
-    """Top, left, bottom and right for `same`, `valid` or a number. Of an odd number of zeros, more go behind."""
-    if pad == "same":
-        totals = [max(0, (-(-n // s) - 1) * s + k - n) for n, k, s in zip(sizes, kernel, stride, strict=True)]
-        return (*(total // 2 for total in totals), *(total - total // 2 for total in totals))
-    zeros = 0 if pad == "valid" else pad
-    if isinstance(zeros, str) or zeros < 0:
-        raise UsageError(f"pad is same, valid or a number of zeros, not {pad!r}")
-    return (zeros,) * 4
-
-
-def window_positions(x: Shape, kernel: Shape, stride: Shape, pad: Shape) -> Shape:
-    """The height and width of the result of sliding a window over N, C, H, W."""
-    padded = (x[2] + pad[0] + pad[2], x[3] + pad[1] + pad[3])
-    for size, extent in zip(padded, kernel, strict=True):
-        if size < extent:
-            raise UsageError(f"a kernel of {extent} does not fit a padded size of {size}")
-    return tuple((size - extent) // step + 1 for size, extent, step in zip(padded, kernel, stride, strict=True))
-
-
-def sliding_windows(x: Array, kernel: Shape, stride: Shape, pad: Shape, fill: float = 0.0) -> Array:
-    """N, C, H, W of the result, then the window's height and width."""
-    padded = np.pad(x, ((0, 0), (0, 0), pad[::2], pad[1::2]), constant_values=fill)
-    return sliding_window_view(padded, kernel, axis=(2, 3))[:, :, :: stride[0], :: stride[1]]
-
-
-def _conv_shape(x: Shape, weights: Shape, biases: Shape | None = None, *, groups: int, **more: Any) -> Shape:
-    _check_layer(weights, ("outputs", "inputs of a group", "height", "width"), biases, more["activation"])
-    if weights[1] * groups != x[1] or weights[0] % groups:
-        raise UsageError(f"weights of shape {weights} do not fit {x[1]} channels in {groups} groups")
-    return (x[0], weights[0], *window_positions(x, weights[2:], more["stride"], more["pad"]))
-
-
-def _conv(
-    x: Array,
-    weights: Array,
-    biases: Any = 0,
-    *,
-    stride: Shape = (1, 1),
-    pad: Shape = (0, 0, 0, 0),
-    groups: int = 1,
-    activation: str | None = None,
-    sparse: bool = False,
-) -> Array:
-    windows = sliding_windows(x, weights.shape[2:], stride, pad)
-    windows = windows.reshape(len(x), groups, -1, *windows.shape[2:])
-    sums = np.einsum("ngihwyx,goiyx->ngohw", windows, weights.reshape(groups, -1, *weights.shape[1:]), optimize=True)
-    return _activated(sums.reshape(len(x), -1, *sums.shape[3:]) + np.reshape(biases, (-1, 1, 1)), activation)
-
-
-define("conv", _conv_shape, _conv)
+define(
+    "lookup",
+    lambda x, *_: x,
+    lambda x, inputs, results: results[np.searchsorted(inputs, x, "right").clip(1) - 1],
+    _lookup_in_onnx,
+    joins=lambda node, axis: [axis, None, None],
+)

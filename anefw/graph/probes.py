@@ -12,7 +12,8 @@ import numpy as np
 
 from anefw.errors import UnsupportedError, UsageError
 from anefw.graph.nodes import Graph, Node, constant, make_node, placeholder
-from anefw.graph.operations import OPERATIONS, Array, Shape, window_padding
+from anefw.graph.table import OPERATIONS, Array, Shape
+from anefw.graph.window_operations import window_padding
 
 Parameters = Mapping[str, Any]
 WeightSource = Callable[[str, Shape, bool, float], tuple[Array, Array | None]]
@@ -23,7 +24,10 @@ _SECOND_AXES = tuple(f"{axis}2" for axis in _AXES)
 _BINARY = [op for op, entry in OPERATIONS.items() if entry.inputs == ("x", "z")]
 # Two more names for linear layers: `matmul` is one, and `ffn` two with an activation between them.
 _DENSE = ("matmul", "linear", "ffn")
-_PROBED = [op for op, entry in OPERATIONS.items() if entry.inputs[0] == "x" and entry.has_defaults and op != "lookup"]
+_UNPROBED = ("lookup", "add_relu", "tanh_gate")
+_PROBED = [
+    op for op, entry in OPERATIONS.items() if entry.inputs[0] == "x" and entry.has_defaults and op not in _UNPROBED
+]
 _ALIASES = {
     "subtract": "sub",
     "multiply": "mul",
@@ -33,6 +37,8 @@ _ALIASES = {
     "gemm": "matmul",
     **{f"{op}_{form}": op for op in _BINARY for form in ("scalar", "broadcast")},
 }
+_OFFERED = ("activation", "stride", "pad", "groups", "slope", "axis")
+"""The parameters of operations that a probe may set."""
 _DEFAULT_SCALAR = 0.5
 _MOST_WEIGHTS = 1 << 30
 # What a parameter may be. Any other is a size.
@@ -62,7 +68,7 @@ def probe_operation(name: object) -> str:
 def probe_parameters(op: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The parameters that an operation's probe needs, and those that it also takes."""
     entry = OPERATIONS["linear" if op in _DENSE else op]
-    own = ("depth", *(name for name in entry.parameters if name != "sparse"))
+    own = ("depth", *(name for name in entry.parameters if name in _OFFERED))
     own += ("bias", "sparsity") if "weights" in entry.inputs else ()
     if op in _DENSE:
         return (("m", "k", "hidden"), ("n", *own)) if op == "ffn" else (("m", "k", "n"), own)

@@ -28,6 +28,7 @@ FUNCTIONS: dict[str, Callable[[NDArray[Any]], NDArray[Any]]] = {
     "erf": _erf,
     "atan": np.arctan,
     "gelu": lambda x: x * (1 + _erf(x / math.sqrt(2))) / 2,
+    "normal_cdf": lambda x: (1 + _erf(x / math.sqrt(2))) / 2,
     "quick_gelu": lambda x: x / (1 + np.exp(-1.702 * x)),
     "silu": lambda x: x / (1 + np.exp(-x)),
     "mish": lambda x: x * np.tanh(np.logaddexp(0, x)),

@@ -1,18 +1,21 @@
 """Activations, and the tables of those that need one."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from anefw import UsageError, isa
 from anefw.document import DocumentError, Problem, convert
+from anefw.graph import OPERATIONS, Array
 from anefw_compile.facts import TABLES, read_facts
 from anefw_compile.target import Fact, Target, check_sources
 
 # The chip has no table for these. Each is another table's function of a scaled input.
 _SCALED = {"exp": ("exp2", float(np.float16(math.log2(math.e))))}
+_POINTS_PER_KNOT = 16
 
 
 class Activation(NamedTuple):
@@ -21,8 +24,6 @@ class Activation(NamedTuple):
     kind: str = "none"
     scale: float = 1.0
     table: bytes = b""
-    bias: float = 0.0
-    """What is added first."""
 
 
 @dataclass(kw_only=True)
@@ -30,6 +31,7 @@ class _TableEntry(Fact):
     kind: str
     spacing_log2: int
     symmetry: str = "plain"
+    knots: Literal["sampled", "fitted"] = "sampled"
     limits: tuple[float, ...]
     beyond: tuple[float, ...]
     left: tuple[float, ...] = (0.0, 0.0)
@@ -60,7 +62,23 @@ def find_activation(target: Target, name: str | None) -> Activation:
     try:
         limits, beyond, left, right = ((a, b) for a, b in (entry.limits, entry.beyond, entry.left, entry.right))
         table = isa.Table(entry.kind, entry.spacing_log2, (), entry.symmetry, limits, beyond, left, right)
-        data = isa.pack_table(table.fitted(lambda x: float(isa.FUNCTIONS[function](np.array(x)))), target.spec.datapath)
+        curve = OPERATIONS[function].reference
+        table = table.fitted(lambda x: float(curve(np.array(x))))
+        data = isa.pack_table(_least_squares(table, curve) if entry.knots == "fitted" else table, target.spec.datapath)
     except (ArithmeticError, KeyError, ValueError) as error:
         raise DocumentError([Problem(entry.place, f"this makes no table of {name}: {error}")]) from None
     return Activation("table", scale, data)
+
+
+def _least_squares(table: isa.Table, curve: Callable[[Array], Array]) -> isa.Table:
+    """Move the knots off the curve, so that the lines between them cross it. That about halves their error.
+
+    The knot at 0 stays, or small inputs would all be off by the same amount.
+    """
+    count = len(table.knots)
+    places = table.first_knot + np.ldexp(np.arange(count), table.spacing_log2)
+    points = np.linspace(places[0], places[-1], count * _POINTS_PER_KNOT)
+    shares = np.stack([np.interp(points, places, one) for one in np.eye(count)], axis=1)
+    knots, is_free = np.array(table.knots), places != 0
+    knots[is_free] += np.linalg.lstsq(shares[:, is_free], curve(points) - shares @ knots)[0]
+    return table._replace(knots=tuple(knots.tolist()))

@@ -12,6 +12,14 @@ from anefw.isa import harmful_zeros
 Halves = NDArray[np.float16]
 
 _FP16 = np.finfo(np.float16)
+LARGEST, SMALLEST_NORMAL = float(_FP16.max), float(_FP16.tiny)
+VANISHES = float(_FP16.smallest_subnormal) / 2
+"""A number up to this becomes 0."""
+
+
+def is_normal(number: float) -> bool:
+    """Whether fp16 holds it with all its digits."""
+    return SMALLEST_NORMAL <= abs(number) <= LARGEST
 
 
 def to_halves(what: str, values: ArrayLike, *, is_layer: bool = False) -> Halves:

@@ -59,6 +59,14 @@ def _pad(text: str) -> str | int:
     metavar="[NAME=]N,C,H,W",
     help="The input's shape. For a model, that of the input or the dynamic axis NAME. Repeatable.",
 )
+@click.option(
+    "-i",
+    "--input",
+    "samples",
+    metavar="NAME=FILE",
+    multiple=True,
+    help="Real inputs of a model, as for `run`. Their ranges choose the scales of its tensors. Repeatable.",
+)
 @click.option("--inputs", metavar="NAME,...", help="Start a model at these tensors.")
 @click.option("--outputs", metavar="NAME,...", help="End a model at these tensors.")
 @click.option(
@@ -67,7 +75,9 @@ def _pad(text: str) -> str | int:
     help="Keep the squares of a model's norms out of fp16, where they may overflow.  [default: yes]",
 )
 @click.option(
-    "--split-gelu", is_flag=True, default=None, help="Compute a model's GELU from erf: closer, in more tasks."
+    "--split-gelu/--no-split-gelu",
+    default=None,
+    help="Compute a model's GELU as x times a gate. One table is quicker, and far coarser.  [default: yes]",
 )
 @click.option("--second-shape", type=_shape, metavar="N,C,H,W", help="The second input's shape, if it is broadcast.")
 @click.option("--scalar", metavar="NUMBER", type=float, help="A number in place of the second input.")
@@ -91,7 +101,7 @@ def compile_command(
     """
     from anefw_compile.jobs import compile_model, compile_operation, compile_plan
 
-    given = {name: value for name, value in options.items() if value is not None}
+    given = {name: value for name, value in options.items() if value not in (None, ())}
     jobs = {".yaml": compile_plan, ".yml": compile_plan, ".onnx": compile_model}
     job = jobs.get(Path(operation).suffix.lower(), compile_operation)
     try:

@@ -6,7 +6,6 @@ For `y = relu(x + z)`, x and z get a slot each and so does y. The sum gets a pla
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from anefw import Environment, UnsupportedError, isa
@@ -25,7 +24,7 @@ def compile_probe(
     generation: str, parameters: Mapping[str, Any], weights: WeightSource, environment: Environment
 ) -> isa.Program:
     target = find_target(environment.specs, generation)
-    graph = probe_graph(parameters, weights).rewrite(partial(legalize, target))
+    graph = probe_graph(parameters, weights).rewrite(lambda _, node: legalize(target, node))
     if probe_operation(parameters["op"]) == "matmul":  # Slots follow the names, and this is the one in Apple's probes.
         graph = replace(graph, outputs={"product": graph.outputs["y"]})
     return compile_graph(target, graph)

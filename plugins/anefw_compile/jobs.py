@@ -16,13 +16,14 @@ from anefw import (
     UsageError,
     blaming,
     isa,
+    load_inputs,
     read_probe_plan,
     save,
     writing_together,
 )
 from anefw.graph import WeightSource, probe_operation, probe_parameters
 from anefw_compile.compiler import compile_graph, compile_probe
-from anefw_compile.passes.models import lowered
+from anefw_compile.passes import Options, lowered
 from anefw_compile.target import find_target
 from anefw_compile.weights import DrawnWeights, FileWeights
 
@@ -55,7 +56,7 @@ def compile_operation(
 def compile_model(
     path: str, generation: str, output: Path, options: dict[str, Any], environment: Environment, warn: Warn
 ) -> str:
-    if extra := options.keys() - {"shape", "inputs", "outputs", *_PASS_OPTIONS}:
+    if extra := options.keys() - {"shape", "samples", "inputs", "outputs", *_PASS_OPTIONS}:
         raise UsageError(f"a model takes no {_flag(min(extra))}")
     if not find_spec("onnx"):
         raise AnefwError("a model needs the package onnx, which comes with anefw's extra `onnx`")
@@ -68,7 +69,9 @@ def compile_model(
     with blaming(path), _passing_on_warnings(warn, set()):
         graph = read_model(load_model(Path(path)), options.get("shape", {}), inputs, outputs)
         passes = {name: options[name] for name in _PASS_OPTIONS if name in options}
-        program = compile_graph(target, lowered(target, graph, **passes))
+        if "samples" in options:
+            passes["samples"] = load_inputs(options["samples"], [node.name for node in graph.inputs])
+        program = compile_graph(target, lowered(target, graph, Options(**passes)))
     save(program, output, environment=environment)
     return _summary(output, program)
 
@@ -123,7 +126,7 @@ def _parameters(op: str, options: dict[str, Any]) -> tuple[dict[str, Any], Weigh
 
 
 def _flag(option: str) -> str:
-    return "--" + option.replace("_", "-")
+    return "--input" if option == "samples" else "--" + option.replace("_", "-")
 
 
 @contextmanager

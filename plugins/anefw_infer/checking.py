@@ -101,7 +101,7 @@ def _completed(graph: Graph, reference: Graph) -> Graph:
     random = np.random.default_rng(1)
     functions = [node for node in reference.nodes if len(node.inputs) == 1 and node.inputs[0].shape == node.shape]
 
-    def complete(node: Node) -> Node:
+    def complete(_: Node, node: Node) -> Node:
         if node.op in _WEIGHTED:
             drawn = (constant(random.normal(size=x.shape)) if x.op == "constant" else x for x in node.inputs[1:])
             return replace(node, inputs=(node.inputs[0], *drawn))

@@ -29,7 +29,7 @@ def decompile(file: Path, output: Path, generation: str | None, environment: Env
     program = anefw.load_program(file, generation=generation, environment=environment)
     with anefw.blaming(file):
         network = decompile_program(program)
-        model = to_onnx(network, file.stem)
+        model = to_onnx(network.graph, file.stem, {layer.node: layer.name for layer in network.layers})
     anefw.write_file(output, model.SerializeToString())
     kinds = ", ".join(
         f"{count} {kind}" for kind, count in Counter(layer.kind for layer in network.layers).most_common()
@@ -37,6 +37,9 @@ def decompile(file: Path, output: Path, generation: str | None, environment: Env
     print_lines([f"{output}: {len(program.tasks)} task{'s' * (len(program.tasks) > 1)} as {kinds or 'a copy'}"])
     if missing := len(model.graph.input) - len(network.graph.inputs):
         note(f"warning: {missing} arrays of weights did not come with the program, and are inputs of the model")
+    if network.table_errors:
+        named = ", ".join(f"{name} within {error:.1g}" for name, error in network.table_errors.items())
+        note(f"its tables are written as the functions that they follow: {named}")
     doubts = (doubt for operation in program.operations for doubt in operation.doubts)
     for message in dict.fromkeys(doubt.message for doubt in doubts):
         note(f"warning: {message}")

@@ -12,7 +12,7 @@ def test_a_graph_is_evaluated_and_rewritten():
     y = make_node("conv", make_node("sub", x, constant(2.0)), constant(np.ones((1, 1, 1, 2))), activation="relu")
     graph, inputs = Graph.of([x], {"y": y}), {"x": np.arange(6)}
     assert y.shape == (1, 1, 2, 2) and graph.evaluate(inputs)["y"].ravel().tolist() == [0, 0, 3, 5]
-    added = graph.rewrite(lambda node: make_node("add", *node.inputs) if node.op == "sub" else node)
+    added = graph.rewrite(lambda _, node: make_node("add", *node.inputs) if node.op == "sub" else node)
     assert added.evaluate(inputs)["y"].ravel().tolist() == [5, 7, 11, 13]
 
 

@@ -8,7 +8,7 @@ import anefw_emulate
 from anefw.graph import decompile
 from anefw_compile.compiler import compile_graph
 from anefw_compile.onnx.reader import read_model
-from anefw_compile.passes.models import lowered
+from anefw_compile.passes import lowered
 from anefw_compile.target import find_target
 from anefw_network.onnx_writer import to_onnx
 
@@ -34,7 +34,7 @@ def in_onnxruntime(model, inputs):
 
 
 def decompiled(program):
-    model = to_onnx(decompile(program), "model")
+    model = to_onnx(decompile(program).graph, "model")
     onnx.checker.check_model(model, full_check=True)
     return model
 

@@ -46,9 +46,9 @@ def test_small_errors_get_a_cause_if_they_spoil_the_output_and_the_cure_works(tm
     gelu = add("Mul", "gelu", half, add("Add", "sum", add("Erf", "erf", add("Mul", "scaled", x, 0.5**0.5)), 1.0))
     terms = add("Add", "terms", add("MatMul", "linear", "x", eye / 2), add("Mul", "b", add("Mul", "a", "x", "x"), 0.2))
     model = add.finish({"x": [1, 1, 8, 64]}, add("Sub", "y", gelu, terms))
-    table = ranking(tmp_path, model, X * 0.45)[0]
-    assert table["error"] < 0.02 and (table["cause"], table["cure"]) == ("table", "compile with --split-gelu")
-    assert not any(layer["cause"] for layer in ranking(tmp_path, model, X * 0.45, "--split-gelu"))
+    table = ranking(tmp_path, model, X * 0.45, "--no-split-gelu")[0]
+    assert (table["cause"], table["cure"]) == ("table", "compile with --split-gelu")
+    assert not any(layer["cause"] for layer in ranking(tmp_path, model, X * 0.45))
 
 
 @pytest.mark.parametrize("spelling", ["Div", "Reciprocal", "Pow"])

@@ -56,7 +56,7 @@ DATABASES = {
 }
 ONLY_READ = {
     *(f"{verb} --db" for verb in ("export", "query", "report", "serve", "status", "timeline")),
-    *(f"{verb} --input" for verb in ("mutate", "precision", "run")),
+    *(f"{verb} --input" for verb in ("compile", "mutate", "precision", "run")),
     "emulate --file",
     "export --image",
 }

@@ -1,1 +1,1 @@
-"""Passes that the decompiler and the compiler share. Each rule takes a node, and returns it or what replaces it."""
+"""The machinery of passes, and the rules that the decompiler and the compiler share."""

@@ -1,45 +1,61 @@
-"""Fold what follows a layer into it, where nothing else uses the layer's own result."""
+"""Fold what follows a layer into it, where nothing else reads the layer's own result.
 
-from collections import Counter
-from dataclasses import replace
+relu(conv(x, w) * a + b) gives conv(x, w * a, b) with an activation, which is how a batch norm disappears.
+"""
 
 import numpy as np
 
-from anefw.graph.nodes import Node, constant, is_known, scalar_of
-from anefw.graph.operations import ACTIVATIONS, Array
-from anefw.graph.passes.patterns import either_way
+from anefw.graph.nodes import Node, constant, is_known
+from anefw.graph.operations import ACTIVATIONS
+from anefw.graph.passes.patterns import rewrites
+from anefw.graph.table import Array
+
+_LAYER = "(layer := (conv(x, *arrays) or linear(x, *arrays)))"
 
 
-def fused(node: Node, uses: Counter[Node]) -> Node:
-    """relu(conv(x, w) * a + b) gives conv(x, w * a, b) with an activation, which is how a batch norm disappears."""
-    if node.op in ACTIVATIONS and _is_open(layer := node.inputs[0]) and uses[layer] == 1:
-        return replace(layer, attributes={**layer.attributes, "activation": node.op})
-    for layer, other in either_way(node, node.op if node.op in ("add", "mul") else "mul"):
-        if uses[layer] != 1 or not is_known(other) or layer.shape != node.shape:
-            continue
-        if _is_open(layer) and (folded := _into_weights(node.op, layer, other.value)):
-            return folded
-        if layer.op == "matmul" and node.op == "mul" and (factor := scalar_of(other)) is not None:
-            return replace(layer, attributes={"scale": layer.attributes["scale"] * factor})
-        if layer.op in ("layer_norm", "rms_norm") and len(layer.inputs) == (1 if node.op == "mul" else 2):
-            return replace(layer, inputs=(*layer.inputs, other))
-    return node
+@rewrites(f"any({_LAYER})", sole=["layer"])
+def _activation(node: Node, layer: Node, arrays: tuple[Node, ...]) -> Node | None:
+    is_open = layer.attributes["activation"] is None and all(array.op == "constant" for array in arrays)
+    return layer.changed(activation=node.op) if is_open and node.op in ACTIVATIONS else None
 
 
-def _is_open(layer: Node) -> bool:
-    """Whether it has weights, and no activation yet."""
-    is_weighted = layer.op in ("conv", "linear") and all(source.op == "constant" for source in layer.inputs[1:])
-    return is_weighted and layer.attributes["activation"] is None
-
-
-def _into_weights(op: str, layer: Node, value: Array) -> Node | None:
-    x, weights, *biases = layer.inputs
-    axis = 1 if layer.op == "conv" else len(layer.shape) - 1
-    value = value.reshape((1,) * (len(layer.shape) - value.ndim) + value.shape)
-    if value.size != value.shape[axis] or not all(map(is_known, layer.inputs[1:])):
+@rewrites(f"{_LAYER} * factors", sole=["layer"])
+def _factor(layer: Node, x: Node, arrays: tuple[Node, ...], factors: Array) -> Node | None:
+    if (by_output := _by_output(layer, factors)) is None:
         return None
-    by_output = np.broadcast_to(value.ravel().astype(np.float32), weights.shape[:1])
-    if op == "add":
-        return replace(layer, inputs=(x, weights, constant(by_output + (biases[0].value if biases else 0))))
-    scaled = weights.value * by_output.reshape(-1, *(1,) * (len(weights.shape) - 1))
-    return replace(layer, inputs=(x, constant(scaled), *(constant(bias.value * by_output) for bias in biases)))
+    return layer.changed(x, *(constant((array.value.T * by_output).T) for array in arrays))
+
+
+@rewrites(f"{_LAYER} + terms", sole=["layer"])
+def _bias(layer: Node, x: Node, arrays: tuple[Node, ...], terms: Array) -> Node | None:
+    if (by_output := _by_output(layer, terms)) is None or not layer.attributes["scale"]:
+        return None
+    weights, *biases = arrays
+    added = by_output / layer.attributes["scale"]
+    return layer.changed(x, weights, constant(added + biases[0].value if biases else added))
+
+
+def _by_output(layer: Node, values: Array) -> Array | None:
+    """One for each output channel, if they vary along no other axis and the layer can take them in."""
+    if layer.attributes["activation"] or not all(map(is_known, layer.inputs[1:])) or values.ndim > len(layer.shape):
+        return None
+    shape = (1,) * (len(layer.shape) - values.ndim) + values.shape
+    if values.size != shape[1 if layer.op == "conv" else -1] or values.size not in (1, layer.inputs[1].shape[0]):
+        return None
+    return np.broadcast_to(values.ravel().astype(np.float32), layer.inputs[1].shape[:1])
+
+
+@rewrites("(product := matmul(a, b)) * factor", sole=["product"])
+def _scaled_product(product: Node, factor: float) -> Node:
+    return product.changed(scale=product.attributes["scale"] * factor)
+
+
+@rewrites(
+    "(norm := (layer_norm(x) or rms_norm(x))) * z or (norm := (layer_norm(x, scale) or rms_norm(x, scale))) + z",
+    sole=["norm"],
+)
+def _affine_norm(node: Node, norm: Node, z: Node) -> Node | None:
+    return norm.changed(*norm.inputs, z) if is_known(z) and norm.shape == node.shape else None
+
+
+RULES = (_activation, _factor, _bias, _scaled_product, _affine_norm)

@@ -1,41 +1,27 @@
-"""Run the rules over a graph."""
+"""The passes that the decompiler and the compiler share.
 
-from collections import Counter
-from collections.abc import Callable
-from dataclasses import replace
+Each is exact in real numbers, but that a constant may be taken for the number that it is a rounding of, as 0.70703 is
+for sqrt(1/2). So the result is exactly that of a graph whose constants differ by no more than fp16's rounding.
+"""
 
 from anefw.graph.nodes import Graph, Node
+from anefw.graph.passes import algebra, fusing, recognising
 from anefw.graph.passes.curves import Curves
-from anefw.graph.passes.fusing import fused
-from anefw.graph.passes.patterns import recognised
+from anefw.graph.passes.rewriting import rewrite_counting
 
-Rule = Callable[[Node, Counter[Node]], Node]
-"""It is also told how many times each earlier node is used."""
+
+def recognise(graph: Graph) -> tuple[Graph, dict[Node, Node]]:
+    """Merge equal nodes, drop dead ones, tidy arithmetic, and name what plain operations spell out."""
+    return rewrite_counting(graph, *algebra.RULES, *recognising.RULES, Curves().named)
+
+
+def fuse(graph: Graph) -> tuple[Graph, dict[Node, Node]]:
+    """Fold what follows a layer into it."""
+    return rewrite_counting(graph, *fusing.RULES)
 
 
 def simplify(graph: Graph) -> tuple[Graph, dict[Node, Node]]:
-    """Drop dead code, name what plain operations spell out, and fold what follows a layer into it.
-
-    The mapping gives, for each old node that still has an equal, that equal.
-    """
-    curves = Curves()
-    graph, first = rewrite_counting(graph, lambda node, _: curves.named(recognised(node)))
-    graph, second = rewrite_counting(graph, fused)
+    """`recognise`, then `fuse`. The mapping gives, for each old node that still has an equal, that equal."""
+    graph, first = recognise(graph)
+    graph, second = fuse(graph)
     return graph, {old: second[new] for old, new in first.items() if new in second}
-
-
-def rewrite_counting(graph: Graph, rule: Rule) -> tuple[Graph, dict[Node, Node]]:
-    """As `Graph.rewrite`, without the nodes that no output needs."""
-    graph = Graph.of(graph.inputs, graph.outputs)
-    old_uses = Counter([*(source for node in graph.nodes for source in node.inputs), *graph.outputs.values()])
-    new: dict[Node, Node] = {}
-    uses = Counter[Node]()
-    for node in graph.nodes:
-        inputs = tuple(new[source] for source in node.inputs)
-        result = rule(node if inputs == node.inputs else replace(node, inputs=inputs), uses)
-        # Where a node gives way to its input, its users take the place of that one use.
-        uses[result] += old_uses[node] - (result in inputs)
-        new[node] = result
-    graph = Graph.of(graph.inputs, {name: new[node] for name, node in graph.outputs.items()})
-    alive = set(graph.nodes)
-    return graph, {old: node for old, node in new.items() if node in alive}

@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anefw.graph.network_operations import REDUCTIONS
 from anefw.graph.nodes import Node, constant, is_known, missing
-from anefw.graph.operations import ELEMENTWISE
 from anefw.graph.recovery.values import Values
+from anefw.graph.table import OPERATIONS
 
 _LONGEST_CHAIN = 32
 
@@ -56,7 +55,7 @@ class Joins:
             return self._slices(nodes, axis)
         if first.op == "gather" or any(node.attributes != first.attributes for node in nodes):
             return None
-        axes = _input_axes(first, axis)
+        axes = OPERATIONS[first.op].joins(first, axis) if first.inputs else []
         inputs = [self._input(nodes, axis, position, inner, depth) for position, inner in enumerate(axes)]
         if not axes or None in inputs:
             return None
@@ -83,21 +82,3 @@ class Joins:
         ranges = (*each[0][:axis], (each[0][axis][0], each[-1][axis][1], 1), *each[0][axis + 1 :])
         joined = self._values.make("slice", source, ranges=ranges)
         return source if joined.shape == source.shape else joined
-
-
-def _input_axes(node: Node, axis: int) -> list[int | None]:
-    """For each input, the axis that follows this one of the result, or None if all pieces need all of it."""
-    last, rest = len(node.shape) - 1, len(node.inputs) - 1
-    if node.op in ELEMENTWISE:
-        shifted = (axis - len(node.shape) + len(source.shape) for source in node.inputs)
-        return [inner if inner >= 0 else None for inner in shifted]
-    if (node.op, axis) == ("linear", last) or (node.op, axis, node.attributes.get("groups")) == ("conv", 1, 1):
-        return [None, *[0] * rest]
-    if node.op in ("linear", "lookup") or (node.op, axis) == ("conv", 0):
-        return [axis, *[None] * rest]
-    if node.op == "matmul":
-        return [None if axis == last else axis, None if axis == last - 1 else axis]
-    if node.op == "transpose":
-        return [node.attributes["order"][axis]]
-    is_pooled = node.op in ("max_pool", "average_pool", "upsample") and axis < 2
-    return [axis] if is_pooled or (node.op in REDUCTIONS and axis not in node.attributes["axes"]) else []

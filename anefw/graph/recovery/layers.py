@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from anefw import isa
 from anefw.graph.layout_operations import LAYOUT
 from anefw.graph.nodes import Graph, Node, ancestors
-from anefw.graph.operations import ELEMENTWISE, Shape
+from anefw.graph.operations import ELEMENTWISE
+from anefw.graph.table import Shape
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +68,7 @@ def find_layers(
         if node in tasks and owners[node].inputs:
             by_owner[owners[node]].update(tasks[node])
     ends = {*by_owner, *(node for node in graph.nodes if node.op == "concat")}
-    ends |= {node for node in graph.outputs.values() if node.inputs and not ends.intersection(ancestors(node, ()))}
+    ends |= {node for node in graph.outputs.values() if node.inputs and not ends.intersection(ancestors([node]))}
     names = {node: node.name for node in graph.inputs}
     layers, counts = [], Counter(names.values())
     boundary = {*ends, *graph.inputs}
@@ -75,7 +76,7 @@ def find_layers(
     for node in graph.nodes:  # A layer without tasks comes just after its inputs.
         order[node] = max([order[node], *(order[source] for source in node.inputs)])
     for node in sorted((node for node in graph.nodes if node in ends), key=order.__getitem__):
-        members = [one for one in ancestors(node, boundary) if one.inputs]
+        members = [one for one in ancestors([node], boundary) if one.inputs]
         main, own = max(members, key=_significance), sorted(by_owner.get(node, ()))
         kind = _kind(main)
         given = next((program.layer_names[task] for task in own if program.layer_names[task:]), "")
@@ -101,7 +102,7 @@ def find_layers(
 def _feeding(node: Node, boundary: set[Node]) -> list[Node]:
     if node in boundary:
         return [node]
-    return [source for member in ancestors(node, boundary) for source in member.inputs if source in boundary]
+    return [source for member in ancestors([node], boundary) for source in member.inputs if source in boundary]
 
 
 def _significance(node: Node) -> int:

@@ -9,7 +9,6 @@ import numpy as np
 from anefw import isa
 from anefw.errors import UnsupportedError, UsageError
 from anefw.graph.nodes import Graph, Node
-from anefw.graph.operations import Array
 from anefw.graph.passes.simplify import simplify
 from anefw.graph.recovery.constants import TaskConstants
 from anefw.graph.recovery.frames import Frames
@@ -17,6 +16,7 @@ from anefw.graph.recovery.layers import Layer, find_layers
 from anefw.graph.recovery.memory import CellMemory
 from anefw.graph.recovery.tasks import TaskRunner
 from anefw.graph.recovery.values import Cells, Values, split
+from anefw.graph.table import Array
 
 _LARGEST_TENSOR = 1 << 27
 
@@ -25,6 +25,9 @@ _LARGEST_TENSOR = 1 << 27
 class Network:
     graph: Graph
     layers: tuple[Layer, ...]
+    table_errors: Mapping[str, float]
+    """The only approximation: for each function that stands for a table, how far the table is from it at worst.
+    The error is absolute where the function is within ±1, and relative beyond."""
     _results: Mapping[Node, tuple[int, Cells]] = field(repr=False)
     """For a node that a task made: the task, and the node's index for each place of its result."""
     _pieces: Mapping[Node, tuple[Sequence[Node], int]] = field(repr=False)
@@ -84,7 +87,9 @@ def decompile(program: isa.Program, *, with_weights: bool = True) -> Network:
     graph, equals = simplify(raw)
     layers = find_layers(program, raw, graph, equals, tasks)
     originals = {equals[node]: node for node in raw.nodes if node in tasks and node in equals and equals[node].inputs}
-    return Network(graph, layers, results, pieces, originals)
+    return Network(
+        graph, layers, {name: error for name, error in values.table_errors.items() if error}, results, pieces, originals
+    )
 
 
 def _check(program: isa.Program) -> None:

@@ -7,8 +7,8 @@ import numpy as np
 
 from anefw import isa
 from anefw.graph.nodes import Node, constant, missing
-from anefw.graph.operations import OPERATIONS, Array
 from anefw.graph.recovery.values import Values
+from anefw.graph.table import OPERATIONS, Array
 
 _HALVES = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
 _INPUTS = np.unique(_HALVES[np.isfinite(_HALVES)]).astype(np.float32)
@@ -18,7 +18,9 @@ _BYTES = np.arange(256.0)
 def looked_up(values: Values, x: Node, table: isa.Table | None) -> Node:
     """A table that is no known function, over all inputs, becomes the list of its results."""
     if table and (named := _named(table, x.op == "input" and x.dtype == "uint8")):
-        return x if named[0] == "identity" else values.make(named[0], x, **named[1])
+        name, parameters, error = named
+        values.table_errors[name] = max(error, values.table_errors.get(name, 0))
+        return x if name == "identity" else values.make(name, x, **parameters)
     results = constant(_results(table, _INPUTS).astype(np.float32)) if table else missing(_INPUTS.shape)
     return values.make(
         "lookup", x, values.once("inputs", constant(_INPUTS)), values.once(table, results) if table else results
@@ -30,10 +32,11 @@ def _results(table: isa.Table, x: Array) -> Array:
 
 
 @lru_cache(maxsize=256)
-def _named(table: isa.Table, of_bytes: bool) -> tuple[str, dict[str, Any]] | None:
+def _named(table: isa.Table, of_bytes: bool) -> tuple[str, dict[str, Any], float] | None:
+    """The function, its parameters, and the worst error of the table."""
     for name in ("nonzero", "is_zero") if of_bytes else ():
         if (_results(table, _BYTES) == isa.FUNCTIONS[name](_BYTES)).all():
-            return name, {}
+            return name, {}, 0.0
     if (match := isa.name_table(table)) is None:
         return None
     name = match.function.partition("(")[0]
@@ -48,5 +51,5 @@ def _named(table: isa.Table, of_bytes: bool) -> tuple[str, dict[str, Any]] | Non
         exact = function(_INPUTS.astype(float), **parameters.get(name, {}))
         errors = abs(_results(table, _INPUTS) - exact) / np.maximum(abs(exact), 1)
     # The match may hold only between the table's limits.
-    holds_everywhere = errors[abs(exact) <= _INPUTS[-1]].max() <= match.worst_error + 1e-3
-    return (name, parameters.get(name, {})) if holds_everywhere else None
+    worst = float(errors[abs(exact) <= _INPUTS[-1]].max())
+    return (name, parameters.get(name, {}), worst) if worst <= match.worst_error + 1e-3 else None

@@ -17,6 +17,7 @@ _INDEX_BITS = 32
 class Values:
     def __init__(self) -> None:
         self.nodes: list[Node] = []
+        self.table_errors: dict[str, float] = {}
         self._numbers: dict[Node, int] = {}
         self._made: dict[object, Node] = {}
         self.cells(constant(np.zeros((1, 1, 1, 1), np.float32)))  # So that the cell 0 is a zero.

@@ -7,9 +7,9 @@ import numpy as np
 
 from anefw import isa
 from anefw.graph.nodes import Graph, Node, is_known, make_node, placeholder
-from anefw.graph.operations import OPERATIONS
 from anefw.graph.recovery.frames import Frames
 from anefw.graph.recovery.values import Cells
+from anefw.graph.table import OPERATIONS
 
 _FACTOR_AXES = (0, 1, 2, 5, 3, 6, 4)
 """From a channel's phases and places to its rows and columns."""

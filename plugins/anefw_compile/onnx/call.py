@@ -1,6 +1,5 @@
 """One node of a model, with its inputs as far as they are known."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -14,10 +13,6 @@ from anefw import UnsupportedError
 from anefw.graph import Node, constant
 
 Value: TypeAlias = Node | NDArray[Any]
-
-_LARGEST = float(np.finfo(np.float16).max)
-_STANDS_FOR_INFINITY = 1e9
-"""Attention masks add such a number, or the type's lowest, to what must be ignored."""
 
 
 @dataclass(frozen=True)
@@ -64,15 +59,7 @@ def as_node(value: Value) -> Node:
         return value
     if not value.size:
         raise UnsupportedError("a tensor is empty")
-    array = value.astype(np.float32)
-    if (is_huge := abs(array) >= _STANDS_FOR_INFINITY).any():
-        warnings.warn(
-            f"constants of {_STANDS_FOR_INFINITY:g} and more are taken for masks, and become ±{_LARGEST:.0f}",
-            RuntimeWarning,
-            2,
-        )
-        array = np.where(is_huge, array.clip(-_LARGEST, _LARGEST), array)
-    return constant(array)
+    return constant(value.astype(np.float32))
 
 
 def evaluate(node: Any, inputs: Sequence[Any], opset: int) -> list[NDArray[Any]]:

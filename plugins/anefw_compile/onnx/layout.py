@@ -7,9 +7,9 @@ import numpy as np
 from onnx import helper
 
 from anefw import UnsupportedError
-from anefw.graph import Node, constant, is_known
+from anefw.graph import Node, constant, is_known, make_node
 from anefw_compile.onnx.call import Call, evaluate
-from anefw_compile.passes.expansions import along_axis, apply, sliced
+from anefw_compile.passes.expansions import along_axis, sliced
 
 _MOST_PICKED = 256
 """Each index of a Gather takes a task."""
@@ -18,11 +18,11 @@ _MOST_PICKED = 256
 def reshape(x: Node, shape: Sequence[int]) -> Node:
     if is_known(x):
         return constant(x.value.reshape(shape))
-    return x if x.shape == tuple(shape) else apply("reshape", x, shape=tuple(shape))
+    return x if x.shape == tuple(shape) else make_node("reshape", x, shape=tuple(shape))
 
 
 def transpose(x: Node, order: Sequence[int]) -> Node:
-    return constant(x.value.transpose(order)) if is_known(x) else apply("transpose", x, order=tuple(order))
+    return constant(x.value.transpose(order)) if is_known(x) else make_node("transpose", x, order=tuple(order))
 
 
 def padded(x: Node, axis: int, before: int, after: int, fill: float) -> Node:
@@ -30,7 +30,7 @@ def padded(x: Node, axis: int, before: int, after: int, fill: float) -> Node:
         constant(np.full((*x.shape[:axis], size, *x.shape[axis + 1 :]), fill, np.float32)) for size in (before, after)
     ]
     parts = [part for part in (borders[0], x, borders[1]) if part.shape[axis]]
-    return apply("concat", *parts, axis=axis) if before or after else x
+    return make_node("concat", *parts, axis=axis) if before or after else x
 
 
 def _like_reference(call: Call) -> Node:
@@ -55,7 +55,7 @@ def _picked(x: Node, axis: int, indices: Sequence[int]) -> Node:
     if len(indices) > _MOST_PICKED:
         raise UnsupportedError(f"it picks more than {_MOST_PICKED} places one by one")
     parts = [sliced(x, axis, index, index + 1) for index in indices]
-    return apply("concat", *parts, axis=axis) if len(parts) > 1 else parts[0]
+    return make_node("concat", *parts, axis=axis) if len(parts) > 1 else parts[0]
 
 
 def _gather(call: Call) -> Node:
@@ -78,7 +78,7 @@ def _concat(call: Call) -> Node:
     parts = [
         call.tensor(position) for position, value in enumerate(call.inputs) if value is not None and all(value.shape)
     ]
-    return apply("concat", *parts, axis=range(len(parts[0].shape))[call.setting("axis")])
+    return make_node("concat", *parts, axis=range(len(parts[0].shape))[call.setting("axis")])
 
 
 def _pad(call: Call) -> Node:
@@ -117,7 +117,7 @@ def _resize(call: Call) -> Node:
 OPERATORS: dict[str, Callable[[Call], Node | list[Node]]] = {
     **dict.fromkeys(("Reshape", "Flatten", "Squeeze", "Unsqueeze"), _like_reference),
     "Transpose": lambda call: transpose(call.x, call.setting("perm", range(len(call.x.shape))[::-1])),
-    "Expand": lambda call: apply("broadcast", call.x, shape=tuple(call.array(1).tolist())),
+    "Expand": lambda call: make_node("broadcast", call.x, shape=tuple(call.array(1).tolist())),
     "Slice": _slice,
     "Gather": _gather,
     "Split": _split,

@@ -10,10 +10,9 @@ import onnx
 from onnx import helper, numpy_helper
 
 from anefw import AnefwError, FormatError, UnsupportedError, UsageError
-from anefw.graph import Graph, Node, placeholder
+from anefw.graph import Fault, Graph, Node, placeholder, refusal
 from anefw_compile.onnx.call import Call, Value, as_node, evaluate
 from anefw_compile.onnx.operators import OPERATORS
-from anefw_compile.passes.models import refusal
 
 _SHAPE_OPERATORS = ("Shape", "Size")
 
@@ -54,7 +53,7 @@ def read_model(
                 if name not in placeholders
             }
         except AnefwError as error:
-            faults.append((f"{node.name or node.output[0]} ({node.op_type})", error.message))
+            faults.append(Fault(node=node.name or node.output[0], operator=node.op_type, cause=error.message))
     if faults:
         raise refusal(faults)
     if lost := [name for name in outputs if name not in values or name in placeholders]:

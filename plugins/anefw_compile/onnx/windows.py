@@ -7,15 +7,15 @@ slice of the input.
 from collections.abc import Callable
 from functools import partial, reduce
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from anefw import UnsupportedError
-from anefw.graph import Node, constant, is_known, window_padding
+from anefw.graph import Node, constant, is_known, make_node, window_padding
 from anefw_compile.onnx.call import Call
 from anefw_compile.onnx.layout import padded, reshape
-from anefw_compile.passes.expansions import apply, sliced
+from anefw_compile.passes.expansions import sliced
 from anefw_compile.target import bundled_limits
 
 _MOST_CELLS = 1024
@@ -47,7 +47,7 @@ class _Window(NamedTuple):
         )
 
     @property
-    def attributes(self) -> dict[str, Pair]:
+    def attributes(self) -> dict[str, Any]:
         return {
             "stride": self.stride,
             "pad": (*self.pad[:2], *(a + b for a, b in zip(self.pad[2:], self.overhang, strict=True))),
@@ -96,12 +96,12 @@ def _conv(call: Call) -> Node:
     x, window = _as_planes(call, weights.shape[2:])
     weights = reshape(weights, (*weights.shape[:2], *window.kernel))
     if window.is_native and is_known(weights):
-        y = apply("conv", x, weights, groups=groups, **window.attributes)
+        y = make_node("conv", x, weights, groups=groups, **window.attributes)
     else:
         cells = [reshape(cell, (*cell.shape[:2], 1, *cell.shape[2:])) for cell in window.cells(x, 0)]
-        columns, places = apply("concat", *cells, axis=2), cells[0].shape[3:]
+        columns, places = make_node("concat", *cells, axis=2), cells[0].shape[3:]
         if is_known(weights):
-            y = apply(
+            y = make_node(
                 "conv",
                 reshape(columns, (x.shape[0], x.shape[1] * len(cells), *places)),
                 reshape(weights, (weights.shape[0], prod(weights.shape[1:]), 1, 1)),
@@ -109,29 +109,31 @@ def _conv(call: Call) -> Node:
             )
         else:
             inputs = prod(weights.shape[1:])
-            y = apply(
+            y = make_node(
                 "matmul",
                 reshape(weights, (groups, weights.shape[0] // groups, inputs)),
                 reshape(columns, (x.shape[0], groups, inputs, prod(places))),
             )
             y = reshape(y, (x.shape[0], weights.shape[0], *places))
-    return _as_given(call, apply("add", y, reshape(biases[0], (*biases[0].shape, 1, 1))) if biases else y)
+    return _as_given(call, make_node("add", y, reshape(biases[0], (*biases[0].shape, 1, 1))) if biases else y)
 
 
 def _max_pool(call: Call) -> Node:
     x, window = _as_planes(call, tuple(call.setting("kernel_shape")))
     if window.is_native:
-        return _as_given(call, apply("max_pool", x, kernel=window.kernel, **window.attributes))
-    return _as_given(call, reduce(partial(apply, "max"), window.cells(x, _LOWEST)))
+        return _as_given(call, make_node("max_pool", x, kernel=window.kernel, **window.attributes))
+    return _as_given(call, reduce(partial(make_node, "max"), window.cells(x, _LOWEST)))
 
 
 def _average_pool(call: Call) -> Node:
     x, window = _as_planes(call, tuple(call.setting("kernel_shape")))
     if window.is_native or (window.kernel == x.shape[2:] and not any(window.pad)):
-        y = apply("average_pool", x, kernel=window.kernel, **window.attributes)
+        y = make_node("average_pool", x, kernel=window.kernel, **window.attributes)
     else:
-        y = apply(
-            "reduce_mean", apply("concat", *(reshape(c, (1, *c.shape)) for c in window.cells(x, 0)), axis=0), axes=(0,)
+        y = make_node(
+            "reduce_mean",
+            make_node("concat", *(reshape(c, (1, *c.shape)) for c in window.cells(x, 0)), axis=0),
+            axes=(0,),
         )
         y = reshape(y, y.shape[1:])
     shares = []
@@ -145,7 +147,7 @@ def _average_pool(call: Call) -> Node:
             + np.arange(window.kernel[axis]) * window.dilation[axis]
         )
         shares.append(np.pad(counted, (0, window.overhang[axis]))[places].mean(1))
-    return _as_given(call, apply("mul", y, constant(1 / np.outer(*shares).clip(1e-3))))
+    return _as_given(call, make_node("mul", y, constant(1 / np.outer(*shares).clip(1e-3))))
 
 
 OPERATORS: dict[str, Callable[[Call], Node]] = {"Conv": _conv, "MaxPool": _max_pool, "AveragePool": _average_pool}

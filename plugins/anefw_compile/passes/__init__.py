@@ -1,1 +1,65 @@
-"""Passes that bring a graph down to what the schedules can do."""
+"""The passes that make a model one that the chip can run, in their order.
+
+Each gives a graph that can be evaluated. All are exact in real numbers, but for those that state a `bound`.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+from anefw.graph import Array, Graph, Origin, Rule, fuse, recognise, rewrite_counting
+from anefw_compile.passes import expansions, gates, guards, joining, legalize, masks, ranges, scaling, squares
+from anefw_compile.target import Target
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    split_gelu: bool = True
+    scale_norms: bool = True
+    samples: Mapping[str, Array] | None = None
+    """Real inputs, whose ranges choose the scales of the tensors."""
+
+
+@dataclass(frozen=True)
+class GraphPass:
+    name: str
+    run: Callable[[Graph], Graph]
+    bound: str | None = None
+    """For an approximation, how far its result may be from that of the graph that it is given."""
+
+
+def passes(target: Target, options: Options) -> Iterator[GraphPass]:
+    yield GraphPass("trace origins", _with_origins)
+    yield GraphPass("recognise", lambda graph: recognise(graph)[0], "a constant moves by no more than fp16's rounding")
+    yield GraphPass("masks", masks.clamped, "nothing, while the scores of a softmax lie within 1000 of each other")
+    if options.split_gelu:
+        yield _by_rules("gates", *gates.RULES)
+    yield GraphPass("fuse", lambda graph: fuse(graph)[0])
+    if options.samples is not None:
+        yield GraphPass("ranges", partial(ranges.calibrated, samples=options.samples))
+    yield _by_rules("guards", *guards.RULES, bound="a tensor moves by no more than fp16's rounding")
+    yield _by_rules("lift probabilities", scaling.probabilities)
+    yield _by_rules("expand", *(() if options.scale_norms else [expansions.plain_norm]), *expansions.RULES)
+    if options.scale_norms:
+        yield _by_rules("sums of squares", *squares.RULES)
+    yield _by_rules("join tasks", *joining.RULES)
+    yield _by_rules("scale constants", *scaling.RULES)
+    yield _by_rules("round", legalize.held_limit, legalize.rule(target), bound="each constant is rounded to fp16")
+
+
+def lowered(target: Target, graph: Graph, options: Options | None = None) -> Graph:
+    """Raise `UnsupportedError` with every node that is past the chip's limits, or that fp16 cannot hold."""
+    options = options or Options()
+    for step in passes(target, options):
+        graph = step.run(graph)
+    if options.samples is not None:
+        ranges.refuse_overflow(graph, options.samples)
+    return graph
+
+
+def _by_rules(name: str, *rules: Rule, bound: str | None = None) -> GraphPass:
+    return GraphPass(name, lambda graph: rewrite_counting(graph, *rules)[0], bound)
+
+
+def _with_origins(graph: Graph) -> Graph:
+    return graph.rewrite(lambda old, node: replace(node, origin=Origin(old)) if node.inputs else node)

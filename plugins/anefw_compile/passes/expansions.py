@@ -1,158 +1,211 @@
 """The operations that have no schedule of their own, in terms of those that have."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from anefw.graph import OPERATIONS, Node, constant, make_node
+from anefw import UsageError
+from anefw.graph import OPERATIONS, REDUCTIONS, Array, Node, Shape, constant, count_along, make_node, rewrites
+from anefw_compile.casts import to_scalar
 
-_LEAST_EPSILON = float(np.finfo(np.float16).smallest_subnormal)
-"""A smaller one would become 0 in its register, and a row of equal values would then be divided by 0."""
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+_EPSILON_ERROR = 2.0**-8
+"""The share of an epsilon that rounding may take."""
+_NEGLIGIBLE_EPSILON = 2.0**-35
+"""Under a hundredth of the square of the smallest normal fp16, so no tensor can feel it."""
 
 
-def apply(op: str, *inputs: Node | float, **attributes: Any) -> Node:
-    """As `make_node`, and a number stands for a constant."""
-    return make_node(op, *(one if isinstance(one, Node) else constant(float(one)) for one in inputs), **attributes)
+def planar_reduce(reduction: str, *inputs: Node, axes: Shape, **steps: Any) -> Node:
+    return make_node("planar_reduce", *inputs, reduction=reduction, axes=axes, **steps)
 
 
-def planar_reduce(reduction: str, *inputs: Node, axes: tuple[int, ...], **steps: Any) -> Node:
-    """One pass of the planar engine, which rounds only at the end. `steps` are a `function` and fields of `Planar`."""
-    shape = apply("reduce_sum", inputs[-1], axes=axes).shape
-    return Node("planar_reduce", shape, inputs, {"reduction": reduction, "axes": axes, **steps})
-
-
-def along_axis(x: Node, matrix: NDArray[Any], axis: int) -> Node:
+def along_axis(x: Node, matrix: Array, axis: int) -> Node:
     """Apply a matrix of outputs x inputs to one axis."""
     order = list(range(len(x.shape)))
     order[axis], order[-1] = order[-1], order[axis]
-    return apply(
-        "transpose", apply("linear", apply("transpose", x, order=tuple(order)), constant(matrix)), order=tuple(order)
-    )
+    rows = make_node("transpose", x, order=tuple(order))
+    return make_node("transpose", make_node("linear", rows, constant(matrix)), order=tuple(order))
 
 
 def sliced(x: Node, axis: int, start: int, stop: int, step: int = 1) -> Node:
-    return apply(
-        "slice", x, ranges=tuple((start, stop, step) if a == axis else (0, n, 1) for a, n in enumerate(x.shape))
-    )
+    ranges = tuple((start, stop, step) if other == axis else (0, size, 1) for other, size in enumerate(x.shape))
+    return make_node("slice", x, ranges=ranges)
 
 
 def elu(x: Node, alpha: float = 1.0) -> Node:
-    return apply("add", apply("relu", x), apply("mul", apply("sub", apply("exp", apply("min", x, 0)), 1), alpha))
+    below = make_node("sub", make_node("exp", make_node("min", x, 0)), 1)
+    return make_node("add", make_node("relu", x), make_node("mul", below, alpha))
 
 
-def _share(x: Node, axes: tuple[int, ...]) -> float:
-    return float(np.float32(1 / math.prod(x.shape[axis] for axis in axes)))
+def inverse_root(total: Node, epsilon: float) -> tuple[Node, float]:
+    """Two factors of rsqrt(total + epsilon), for a total that is a `planar_reduce`.
+
+    Its register holds an epsilon in fp16, which has few digits for 1e-6 and none for 1e-8. So both terms are lifted.
+    """
+    lift = 1.0
+    allowed = max(epsilon * _EPSILON_ERROR, _NEGLIGIBLE_EPSILON)
+    while epsilon < 1 and abs(float(np.float16(epsilon * lift**2)) / lift**2 - epsilon) > allowed:
+        lift *= 2
+    scale = total.attributes["scale"] * lift**2
+    return total.changed(scale=scale, epsilon=epsilon * lift**2, activation="rsqrt"), lift
 
 
-def _softmax(x: Node, *, axis: int) -> Node:
+@rewrites("x / z")
+def _quotient(x: Node, z: Node) -> Node:
+    """The engines cannot divide. A tensor's reciprocal comes from a table."""
+    if z.shape or z.op != "constant":
+        return make_node("mul", x, make_node("reciprocal", z))
+    if z.value.dtype.kind not in "fiub" or not np.isfinite(z.value):
+        to_scalar(z.value)  # Refuses it, with the cause.
+    if not z.value:
+        raise UsageError("cannot divide by zero")
+    return make_node("mul", x, constant(to_scalar(1 / float(z.value), f"the reciprocal of {z.value}"), "fp16"))
+
+
+@rewrites("select(condition, a, b)")
+def _select(condition: Node, a: Node, b: Node) -> Node:
+    """The condition is 0 or 1."""
+    is_constant = condition.op == "constant"
+    inverse = constant(1 - condition.value) if is_constant else make_node("sub", 1, condition)
+    return make_node("add", _masked(a, condition), _masked(b, inverse))
+
+
+def _masked(x: Node, mask: Node) -> Node:
+    if x.op == mask.op == "constant":
+        return constant(np.where(mask.value, x.value, 0))
+    return make_node("mul", x, mask)
+
+
+@rewrites("matmul(a, b)")
+def _batches(node: Node, a: Node, b: Node) -> Node | None:
+    """Both operands get all the axes of the batch."""
+    batch = node.shape[:-2]
+    if a.shape[:-2] == b.shape[:-2] == batch:
+        return None
+    return node.changed(*(_broadcast(one, (*batch, *one.shape[-2:])) for one in (a, b)))
+
+
+def _broadcast(x: Node, shape: Shape) -> Node:
+    return x if x.shape == shape else make_node("broadcast", x, shape=shape)
+
+
+@rewrites("square(x)")
+def _square(x: Node) -> Node:
+    return make_node("mul", x, x)
+
+
+@rewrites("log(x)")
+def _log(x: Node) -> Node:
+    return make_node("mul", make_node("log2", x), math.log(2))
+
+
+@rewrites("elu(x) or selu(x)")
+def _elu(node: Node, x: Node) -> Node:
+    return elu(x) if node.op == "elu" else make_node("mul", elu(x, _SELU_ALPHA), _SELU_SCALE)
+
+
+@rewrites("softplus(x)")
+def _softplus(x: Node) -> Node:
+    """In the form that cannot overflow."""
+    falling = make_node("exp", make_node("mul", make_node("abs", x), -1))
+    return make_node("add", make_node("relu", x), make_node("log", make_node("add", falling, 1)))
+
+
+@rewrites("softsign(x)")
+def _softsign(x: Node) -> Node:
+    return make_node("div", x, make_node("add", make_node("abs", x), 1))
+
+
+@rewrites("mish(x)")
+def _mish(x: Node) -> Node:
+    return make_node("mul", x, make_node("tanh", make_node("softplus", x)))
+
+
+@rewrites("hard_swish(x)")
+def _hard_swish(x: Node) -> Node:
+    return make_node("mul", x, make_node("mul", make_node("clip", make_node("add", x, 3), low=0, high=6), 1 / 6))
+
+
+@rewrites("clip(x)")
+def _clip(x: Node, low: float, high: float) -> Node:
+    if low != -math.inf:
+        x = make_node("relu", x) if low == 0 else make_node("max", x, low)
+    return x if high == math.inf else make_node("min", x, high)
+
+
+@rewrites(" or ".join(f"{op}(x)" for op in REDUCTIONS))
+def _reduction(node: Node, x: Node, axes: Shape) -> Node:
+    if node.op == "reduce_mean":
+        return planar_reduce("sum", x, axes=axes, scale=1 / count_along(x, axes))
+    return planar_reduce(REDUCTIONS[node.op], x, axes=axes)
+
+
+@rewrites("softmax(x)")
+def _softmax(x: Node, axis: int) -> Node:
     axes = (axis % len(x.shape),)
-    powers = apply("exp", apply("sub", x, apply("reduce_max", x, axes=axes)))
-    return apply("mul", powers, planar_reduce("sum", powers, axes=axes, activation="reciprocal"))
+    powers = make_node("exp", make_node("sub", x, make_node("reduce_max", x, axes=axes)))
+    return make_node("mul", powers, planar_reduce("sum", powers, axes=axes, activation="reciprocal"))
 
 
-def _norm(x: Node, mean: Node | None, affine: tuple[Node, ...], axes: tuple[int, ...], epsilon: float) -> Node:
+_NORM = "layer_norm(x, *affine) or rms_norm(x, *affine)"
+
+
+@rewrites(_NORM)
+def _norm(node: Node, x: Node, affine: tuple[Node, ...], axes: Shape, epsilon: float) -> Node:
     """The squares are summed, scaled by 1/n and inverted inside one pass, as Apple's compiler does it.
 
     So none is ever stored in fp16, which would overflow from 256 on.
     """
-    steps: dict[str, Any] = {
-        "final_scale": _share(x, axes),
-        "epsilon": max(epsilon, _LEAST_EPSILON),
-        "activation": "rsqrt",
-    }
-    if mean is None:
-        factor = planar_reduce("sum", x, axes=axes, function="square", **steps)
-    else:
-        factor = planar_reduce("sum", mean, x, axes=axes, function="square_of_sum", negate_first=True, **steps)
-    return _scaled_and_shifted(apply("mul", apply("sub", x, mean) if mean else x, factor), affine)
+    if node.attributes.get("is_relative"):
+        x = make_node("div", x, make_node("reduce_max", make_node("abs", x), axes=axes))
+    mean = [make_node("reduce_mean", x, axes=axes)] if node.op == "layer_norm" else []
+    variance = planar_reduce("sum", x, *mean, axes=axes, squared=True, scale=1 / count_along(x, axes))
+    factor, lift = inverse_root(variance, epsilon)
+    centred = make_node("sub", x, *mean) if mean else x
+    y = make_node("mul", centred, factor) if lift == 1 else make_node("scaled_mul", centred, factor, scale=lift)
+    return _scaled_and_shifted(y, affine)
 
 
-def plain_norm(node: Node) -> Node:
+@rewrites(_NORM)
+def plain_norm(node: Node, x: Node, affine: tuple[Node, ...], axes: Shape, epsilon: float) -> Node | None:
     """A norm as its formula has it, with each step stored in fp16."""
-    (x, *affine), axes = node.inputs, node.attributes["axes"]
-    x = apply("sub", x, apply("reduce_mean", x, axes=axes)) if node.op == "layer_norm" else x
-    variance = apply(
-        "add", apply("reduce_mean", apply("square", x), axes=axes), max(node.attributes["epsilon"], _LEAST_EPSILON)
-    )
-    return _scaled_and_shifted(apply("div", x, apply("sqrt", variance)), tuple(affine))
-
-
-def gelu_by_erf(node: Node) -> Node:
-    """gelu(x) gives x * (erf(x / sqrt(2)) * 0.5 + 0.5). Near 0, where most values lie, erf's table is far closer."""
-    if node.attributes.get("activation") == "gelu":
-        x = replace(node, attributes={**node.attributes, "activation": None})
-    elif node.op == "gelu":
-        (x,) = node.inputs
-    else:
-        return node
-    step = partial(apply, name=node.name)
-    erf = step("erf", step("mul", x, math.sqrt(0.5)))
-    return step("mul", x, step("add", step("mul", erf, 0.5), 0.5))
+    if node.attributes.get("is_relative"):
+        return None
+    x = make_node("sub", x, make_node("reduce_mean", x, axes=axes)) if node.op == "layer_norm" else x
+    variance = make_node("add", make_node("reduce_mean", make_node("square", x), axes=axes), epsilon)
+    return _scaled_and_shifted(make_node("div", x, make_node("sqrt", variance)), affine)
 
 
 def _scaled_and_shifted(x: Node, affine: tuple[Node, ...]) -> Node:
     for op, operand in zip(("mul", "add"), affine, strict=False):
-        x = apply(op, x, operand)
+        x = make_node(op, x, operand)
     return x
 
 
-def _rms_norm(x: Node, *affine: Node, axes: tuple[int, ...], epsilon: float, is_relative: bool) -> Node:
-    x = apply("div", x, apply("reduce_max", apply("abs", x), axes=axes)) if is_relative else x
-    return _norm(x, None, affine, axes, epsilon)
-
-
-def _average_pool(x: Node, *, kernel: tuple[int, int], counts_padding: bool, **window: Any) -> Node:
+@rewrites("average_pool(x)")
+def _average_pool(x: Node, kernel: Shape, stride: Shape, pad: Shape, counts_padding: bool) -> Node:
     """No sample shows the planar engine's average, so it is a depthwise convolution."""
-    if kernel == x.shape[2:] and not any(window["pad"]):
-        return apply("reduce_mean", x, axes=(2, 3))
+    if kernel == x.shape[2:] and not any(pad):
+        return make_node("reduce_mean", x, axes=(2, 3))
     weights = constant(np.full((x.shape[1], 1, *kernel), 1 / math.prod(kernel)))
-    mean = apply("conv", x, weights, groups=x.shape[1], **window)
-    inside = OPERATIONS["average_pool"].reference(np.ones((1, 1, *x.shape[2:])), kernel=kernel, **window)
-    return mean if counts_padding or inside.min() == 1 else apply("mul", mean, constant(1 / inside.clip(1e-3)))
+    mean = make_node("conv", x, weights, groups=x.shape[1], stride=stride, pad=pad)
+    ones = np.ones((1, 1, *x.shape[2:]))
+    inside = OPERATIONS["average_pool"].reference(ones, kernel=kernel, stride=stride, pad=pad)
+    if counts_padding or inside.min() == 1:
+        return mean
+    return make_node("mul", mean, constant(1 / np.where(inside, inside, 1)))
 
 
-def _upsample(x: Node, *, factor: tuple[int, int], mode: str) -> Node:
+@rewrites("upsample(x)")
+def _upsample(x: Node, factor: Shape, mode: str) -> Node:
     for axis, times in zip((2, 3), factor, strict=True):
         identity = np.eye(x.shape[axis])[None, None]
         x = along_axis(x, OPERATIONS["upsample"].reference(identity, factor=(times, 1), mode=mode)[0, 0], axis)
     return x
 
 
-def _softplus(x: Node) -> Node:
-    """In the form that cannot overflow."""
-    return apply(
-        "add", apply("relu", x), apply("log", apply("add", apply("exp", apply("mul", apply("abs", x), -1)), 1))
-    )
-
-
-def _clip(x: Node, *, low: float, high: float) -> Node:
-    x = x if low == -math.inf else apply("relu", x) if low == 0 else apply("max", x, low)
-    return x if high == math.inf else apply("min", x, high)
-
-
-EXPANSIONS: dict[str, Callable[..., Node]] = {
-    "square": lambda x: apply("mul", x, x),
-    "log": lambda x: apply("mul", apply("log2", x), math.log(2)),
-    "elu": elu,
-    "selu": lambda x: apply("mul", elu(x, _SELU_ALPHA), _SELU_SCALE),
-    "softplus": _softplus,
-    "softsign": lambda x: apply("div", x, apply("add", apply("abs", x), 1)),
-    "mish": lambda x: apply("mul", x, apply("tanh", apply("softplus", x))),
-    "hard_swish": lambda x: apply("mul", x, apply("mul", apply("clip", apply("add", x, 3), low=0, high=6), 1 / 6)),
-    "clip": _clip,
-    "reduce_sum": lambda x, axes: planar_reduce("sum", x, axes=axes),
-    "reduce_max": lambda x, axes: planar_reduce("max", x, axes=axes),
-    "reduce_min": lambda x, axes: planar_reduce("min", x, axes=axes),
-    "reduce_mean": lambda x, axes: planar_reduce("sum", x, axes=axes, final_scale=_share(x, axes)),
-    "softmax": _softmax,
-    "layer_norm": lambda x, *affine, axes, epsilon: _norm(x, apply("reduce_mean", x, axes=axes), affine, axes, epsilon),
-    "rms_norm": _rms_norm,
-    "average_pool": _average_pool,
-    "upsample": _upsample,
-}
+RULES = (
+    *(_quotient, _select, _batches, _square, _log, _elu, _softplus, _softsign, _mish, _hard_swish, _clip),
+    *(_reduction, _softmax, _norm, _average_pool, _upsample),
+)

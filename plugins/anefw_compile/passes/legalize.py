@@ -1,111 +1,85 @@
-"""Make a node one that the chip can run, or refuse it: expand it, round its constants, and check the limits."""
+"""Make a node one that the chip can run, or refuse it: round its constants, and check the limits."""
 
 import warnings
+from collections import Counter
 from dataclasses import replace
 from itertools import repeat
 
 import numpy as np
 
-from anefw import UnsupportedError, UsageError
-from anefw.graph import LAYOUT, OPERATIONS, Node, constant, make_node
-from anefw_compile.casts import to_halves, to_scalar
-from anefw_compile.passes.expansions import EXPANSIONS
+from anefw import UnsupportedError
+from anefw.graph import OPERATIONS, Array, Node, Rule, constant, rewrite_node, rewrites
+from anefw_compile.casts import LARGEST, SMALLEST_NORMAL, VANISHES, to_halves, to_scalar
+from anefw_compile.passes import expansions
 from anefw_compile.schedules import SCHEDULES
 from anefw_compile.storage import four_axes, tensor_size
 from anefw_compile.target import Target
 
+_WITH_REGISTER = ("add", "add_relu", "mul", "scaled_mul")
+"""Where one number is added or multiplied, it can go into a register."""
+
 
 def legalize(target: Target, node: Node) -> Node:
-    if node.op in EXPANSIONS:
-        return legalize_parts(target, node, EXPANSIONS[node.op](*node.inputs, **node.attributes))
-    if node.op == "div":
-        return legalize_parts(target, node, make_node("mul", node.inputs[0], _reciprocal(node.inputs[1])))
-    if node.op == "matmul":
-        node = _as_batches(target, node)
-    if node.inputs:
+    """One operation, just as it is asked for, whose inputs are legal already."""
+    _check_size(target, node)
+    return rewrite_node(node, *expansions.RULES, rule(target))
+
+
+def rule(target: Target) -> Rule:
+    def rounded_and_checked(node: Node, _: Counter[Node]) -> Node:
         if node.op not in SCHEDULES:
             raise UnsupportedError(f"the compiler has no schedule for {node.op}")
-        roles = OPERATIONS[node.op].inputs if node.op in ("conv", "linear") else repeat("")
-        node = replace(node, inputs=tuple(map(_rounded, _scalar_last(node), roles)))
         _check_limits(target, node)
-    if node.op != "constant":
-        target.check_limit("slot_bytes", tensor_size(target, four_axes(node.shape)))
-    return node
+        if abs(epsilon := node.attributes.get("epsilon", 0)) > LARGEST:
+            to_scalar(epsilon, "an epsilon")  # Refuses it, with the cause.
+        roles = OPERATIONS[node.op].inputs if node.op in ("conv", "linear") else repeat("")
+        inputs = tuple(_rounded(node, source, role) for source, role in zip(_scalar_last(node), roles, strict=False))
+        scale = {"scale": to_scalar(node.attributes["scale"])} if node.op in ("matmul", "scaled_mul") else {}
+        return replace(node, inputs=inputs, attributes={**node.attributes, **scale})
+
+    return rounded_and_checked
 
 
-def legalize_parts(target: Target, node: Node, expansion: Node) -> Node:
-    """Legalize the nodes that stand for one. They take its name."""
-    done = {source: source for source in node.inputs}
-
-    def visit(part: Node) -> Node:
-        if part not in done:
-            done[part] = legalize(target, replace(part, inputs=tuple(map(visit, part.inputs)), name=node.name))
-        return done[part]
-
-    return visit(expansion)
-
-
-def _as_batches(target: Target, node: Node) -> Node:
-    """Both operands get all the axes of the batch."""
-    shapes = [(*node.shape[:-2], *source.shape[-2:]) for source in node.inputs]
-    inputs = (
-        source
-        if source.shape == shape
-        else legalize(target, make_node("broadcast", source, shape=shape, name=node.name))
-        for source, shape in zip(node.inputs, shapes, strict=True)
+@rewrites("min(x, limit) or max(x, limit)")
+def held_limit(node: Node, x: Node, limit: Array) -> Node | None:
+    """No fp16 lies beyond 65504, so a limit of 1e6 holds nothing back. And one of 1e-12 still keeps a divisor off 0."""
+    sign = 1 if node.op == "max" else -1
+    floor = np.maximum(sign * limit, -LARGEST)
+    floor = np.where(
+        (floor > 0) & (floor < SMALLEST_NORMAL), floor.clip(2 * VANISHES, SMALLEST_NORMAL).astype("f2"), floor
     )
-    return replace(node, inputs=tuple(inputs), attributes={"scale": to_scalar(node.attributes["scale"])})
+    return None if np.array_equal(sign * floor, limit, equal_nan=True) else node.changed(x, constant(sign * floor))
 
 
 def _scalar_last(node: Node) -> tuple[Node, ...]:
-    """Where one number is added or multiplied, it can go into a register."""
-    for x, z in (node.inputs, node.inputs[::-1]) if node.op in ("add", "mul") else ():
+    for x, z in (node.inputs, node.inputs[::-1]) if node.op in _WITH_REGISTER else ():
         if z.op == "constant" and z.value.size == 1 and x.shape == node.shape and np.isfinite(z.value).all():
             return x, constant(z.value.reshape(()), z.dtype)
     return node.inputs
 
 
-def _reciprocal(node: Node) -> Node:
-    """The engines cannot divide. A tensor's reciprocal comes from a table."""
-    if node.shape or node.op != "constant":
-        return make_node("reciprocal", node)
-    if node.value.dtype.kind not in "fiub" or not np.isfinite(node.value):
-        to_scalar(node.value)  # Refuses it, with the cause.
-    if not node.value:
-        raise UsageError("cannot divide by zero")
-    return constant(to_scalar(1 / float(node.value), f"the reciprocal of {node.value}"), "fp16")
-
-
-def _rounded(node: Node, role: str) -> Node:
+def _rounded(reader: Node, node: Node, role: str) -> Node:
     if node.op != "constant" or node.dtype == "fp16":
         return node
+    layer = f" of {reader.name}" if reader.name else ""
     if role in ("weights", "biases"):
-        return constant(to_halves(f"the {role}", node.value, is_layer=True), "fp16")
-    return constant(to_halves("a constant", node.value) if node.shape else to_scalar(node.value), "fp16")
+        return constant(to_halves(f"the {role}{layer}", node.value, is_layer=True), "fp16")
+    if node.shape:
+        return constant(to_halves(f"a constant{layer}", node.value), "fp16")
+    return constant(to_scalar(node.value, f"a scalar{layer}"), "fp16")
+
+
+def _check_size(target: Target, node: Node) -> None:
+    if node.op != "constant":
+        target.check_limit("slot_bytes", tensor_size(target, four_axes(node.shape)))
 
 
 def _check_limits(target: Target, node: Node) -> None:
-    if node.op in ("conv", "max_pool"):
-        height, width = node.attributes.get("kernel") or node.inputs[1].shape[2:]
-        for limit, size in (
-            ("kernel_height", height),
-            ("kernel_width", width),
-            ("stride", max(node.attributes["stride"])),
-        ):
-            target.check_limit(limit, size)
-    if node.op in LAYOUT - {"broadcast"}:
-        return
-    if node.op != "linear":  # Its schedule splits what is too large.
-        for shape in (node.inputs[0].shape, node.shape):
-            for limit, size in zip(("batch", "channels", "height", "width"), four_axes(shape), strict=True):
-                target.check_limit(limit, size)
-    kind = {
-        "conv": "conv",
-        "linear": "matmul",
-        "matmul": "product",
-        "max_pool": "pool",
-        "planar_reduce": "reduction",
-    }.get(node.op, "elementwise")
-    if kind not in target.conventions.style.probed:
-        lack = f"no sample shows a {kind} for {target.spec.generation}"
-        warnings.warn(f"{lack}; it follows the rules for other chips, which are assumed", RuntimeWarning, 5)
+    entry = OPERATIONS[node.op]
+    for limit, size in entry.limits(node):
+        target.check_limit(limit, size)
+    for tensor in (node, *node.inputs):
+        _check_size(target, tensor)
+    if entry.task_kind not in target.conventions.style.probed:
+        lack = f"no sample shows a {entry.task_kind} for {target.spec.generation}"
+        warnings.warn(f"{lack}; it follows the rules for other chips, which are assumed", RuntimeWarning, 2)

@@ -10,8 +10,10 @@ from anefw_compile.storage import Storage
 Schedule = Callable[[Storage, Node], Iterable[Pass]]
 
 SCHEDULES: dict[str, Schedule] = {
-    **dict.fromkeys(("add", "sub", "mul", "min", "max", "abs", "broadcast"), planar.arithmetic),
-    **dict.fromkeys((*ACTIVATIONS, "leaky_relu"), neural.activation),
+    **dict.fromkeys(
+        ("add", "add_relu", "sub", "mul", "scaled_mul", "min", "max", "abs", "broadcast"), planar.arithmetic
+    ),
+    **dict.fromkeys((*ACTIVATIONS, "leaky_relu", "gelu_tanh", "normal_cdf", "tanh_gate"), neural.activation),
     "conv": neural.conv,
     "linear": matmul.linear,
     "matmul": products.matmul,

@@ -61,7 +61,7 @@ def _by_inputs(target: Target, storage: Storage, kernel: Kernel, source: View, r
     total = None
     for first in range(0, source.shape.width, widest):
         weights, biases = kernel.weights[:, first : first + widest], None if first else kernel.biases
-        piece, product = Kernel(weights, biases, Activation(), sparse=kernel.sparse), partial()
+        piece, product = kernel._replace(weights=weights, biases=biases, activation=Activation()), partial()
         yield from _by_rows(target, storage, piece, part(source, "width", first, widest), product)
         if total:
             is_result = first + widest >= source.shape.width and not activates

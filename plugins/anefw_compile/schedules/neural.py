@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from math import prod
-from typing import Literal, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from anefw import UnsupportedError, isa
 from anefw.graph import Node
@@ -38,6 +36,8 @@ class Kernel(NamedTuple):
     activation: Activation
     window: Window = Window()
     sparse: bool = False
+    scale: float = 1.0
+    """What the sums are multiplied by, before the activation."""
 
     @classmethod
     def of(cls, target: Target, node: Node) -> "Kernel":
@@ -48,7 +48,8 @@ class Kernel(NamedTuple):
         weights = weights if node.op == "conv" else weights[:, :, None, None]
         # Apple's compiler compresses the weights of every strided convolution.
         sparse = node.attributes["sparse"] or max(stride) > 1
-        return cls(weights, next(iter(biases), None), activation, Window(*weights.shape[2:], *stride, *pad[:2]), sparse)
+        window = Window(*weights.shape[2:], *stride, *pad[:2])
+        return cls(weights, next(iter(biases), None), activation, window, sparse, node.attributes["scale"])
 
     def outputs(self, start: int, count: int) -> "Kernel":
         channels = slice(start, start + count)
@@ -61,7 +62,6 @@ def activation(storage: Storage, node: Node) -> Iterator[Pass]:
     function = (
         leaky_relu(target, node.attributes["slope"]) if node.op == "leaky_relu" else find_activation(target, node.op)
     )
-    function = function._replace(bias=float(np.float16(node.attributes.get("bias", 0))))
     for piece, into in in_pieces([source, storage.place(node)], (None,) * 4):
         yield from activate(target, storage, function, piece.view(), into.view())
 
@@ -69,18 +69,21 @@ def activation(storage: Storage, node: Node) -> Iterator[Pass]:
 def activate(target: Target, storage: Storage, activation: Activation, source: View, result: View) -> Iterator[Pass]:
     """One pass, or one for each run of channels if a row of them all does not fit L2."""
     most = l2_room(target) // l2_row(target, min(source.shape.width, target.conventions.tiling.widest_unit))
-    kind: Literal["pool", "elementwise"] = "pool" if activation.bias else "elementwise"
-    function = "sum" if activation.bias else "copy"
-    plain = replace(COPY, accumulator_bias=activation.bias)
     for start in range(0, source.shape.channels, most):
         piece, into = part(source, "channels", start, most), part(result, "channels", start, most)
         shape = piece.shape
         cores = min(shape.channels, target.cores)
-        neural = _with_constants(target, storage, plain, activation, [b""] * cores)
+        neural = _with_constants(target, storage, COPY, activation, [b""] * cores)
         tile, choices = stage_neural(target, shape, shape, Window(), plain_units(target, shape), keep=False)
         yield Pass(
             Operation(
-                kind=kind, function=function, input=shape, output=shape, sources=(piece,), result=into, neural=neural
+                kind="elementwise",
+                function="copy",
+                input=shape,
+                output=shape,
+                sources=(piece,),
+                result=into,
+                neural=neural,
             ),
             {"source1": tile, "destination": result_buffer(after(tile))},
             choices | core_choices(cores),
@@ -194,7 +197,8 @@ def multiply(
     streams = isa.pack_weights(layout, kernel.weights, kernel.biases)
     neural = _with_constants(target, storage, neural, kernel.activation, streams, kernel.sparse)
     assert neural.weights is not None
-    neural = replace(neural, weights=replace(neural.weights, active_cores=cores, lanes=lanes))
+    weights = replace(neural.weights, active_cores=cores, lanes=lanes)
+    neural = replace(neural, weights=weights, scale=neural.scale * kernel.scale)
     operation = Operation(
         kind="convolve",
         function="convolve",

@@ -15,20 +15,24 @@ from anefw_compile.schedules.engines import elementwise
 from anefw_compile.storage import Storage
 
 _FUNCTIONS = {"add": "add", "sub": "add", "mul": "multiply", "min": "min", "max": "max"}
+_PLAIN = {"add_relu": "add", "scaled_mul": "mul"}
 _WHOLE = (None,) * 4
 
 
 def arithmetic(storage: Storage, node: Node) -> Iterator[Pass]:
     """A scalar that is added or multiplied goes into a register, and needs no second source."""
-    function, sources, z = "copy", node.inputs[:1], node.inputs[-1]
-    planar = Planar(clamp=(0.0, math.inf)) if node.attributes.get("relu") else Planar()
-    if node.op == "abs":
+    op, z = _PLAIN.get(node.op, node.op), node.inputs[-1]
+    function, sources = "copy", node.inputs[:1]
+    planar = Planar(clamp=(0.0, math.inf) if node.op == "add_relu" else None, scale=node.attributes.get("scale", 1.0))
+    if op == "abs":
         planar = replace(planar, condition="abs")
-    elif z.op == "constant" and not z.shape and node.op in ("add", "sub", "mul"):
-        number = -float(z.value) if node.op == "sub" else float(z.value)
-        planar = replace(planar, scale=number) if node.op == "mul" else replace(planar, bias=number)
-    elif node.op != "broadcast":
-        function, sources, planar = _FUNCTIONS[node.op], node.inputs, replace(planar, negate_second=node.op == "sub")
+    elif z.op == "constant" and not z.shape and op == "mul":
+        planar = replace(planar, pre_scale=planar.scale, scale=float(z.value))
+    elif z.op == "constant" and not z.shape and op in ("add", "sub"):
+        planar = replace(planar, bias=-float(z.value) if op == "sub" else float(z.value))
+    elif op != "broadcast":
+        function, sources = _FUNCTIONS[op], node.inputs
+        planar = replace(planar, negate_second=op == "sub")
     places = []
     for source in sources:
         places.append((yield from operand(storage, source)))
@@ -45,15 +49,20 @@ def max_pool(storage: Storage, node: Node) -> Iterator[Pass]:
 
 def reduce(storage: Storage, node: Node) -> Iterator[Pass]:
     """The engine reduces each plane to one value. So the axes to reduce become the plane, and the others come first."""
-    steps = dict(node.attributes)
-    axes, function, shape = steps.pop("axes"), steps.pop("function", "copy"), node.inputs[-1].shape
-    kept, axes = (
-        [a for a, size in enumerate(shape) if (a in axes) == is_reduced and size > 1] for is_reduced in (False, True)
+    steps, shape = node.attributes, node.inputs[0].shape
+    kept = [axis for axis, size in enumerate(shape) if axis not in steps["axes"] and size > 1]
+    axes = [axis for axis, size in enumerate(shape) if axis in steps["axes"] and size > 1]
+    has_centre = len(node.inputs) > 1
+    function = "square_of_sum" if has_centre else "square" if steps["squared"] else "copy"
+    planar = Planar(
+        negate_first=has_centre,
+        reduction=steps["reduction"],
+        final_scale=float(np.float32(steps["scale"])),
+        epsilon=float(np.float16(steps["epsilon"])),
+        activation=steps["activation"] or "none",
     )
-    if "epsilon" in steps:
-        steps["epsilon"] = float(np.float16(steps["epsilon"]))
     places = []
-    for source in node.inputs:
+    for source in reversed(node.inputs):
         place = yield from in_rows(storage, _with_plane(storage.place(source), kept, axes))
         plane = (math.prod(place.shape[len(kept) : -1]), place.shape[-1])
         places.append((yield from reshaped(storage, place, (*place.shape[: len(kept)], *plane))))
@@ -63,7 +72,7 @@ def reduce(storage: Storage, node: Node) -> Iterator[Pass]:
         storage.places[node] = storage.scratch_packed(node.shape, None)
     limits, result = storage.target.conventions.limits, _with_plane(storage.places[node], kept, [])
     for *pieces, into in in_pieces([*places, result], (limits.batch, limits.channels, None, None)):
-        yield from elementwise(storage.target, function, Planar(**steps), [one.view() for one in pieces], into.view())
+        yield from elementwise(storage.target, function, planar, [one.view() for one in pieces], into.view())
 
 
 def _with_plane(place: Place, kept: list[int], axes: list[int]) -> Place:

@@ -32,7 +32,7 @@ def matmul(storage: Storage, node: Node) -> Iterator[Pass]:
         first, second, result = (piece.view() for piece in pieces)
         for start, rows, lanes in _rounds(storage.target, first.shape.channels):
             views = part(first, "channels", start, rows), second, part(result, "channels", start, rows)
-            yield from _round(storage, *views, lanes, node.attributes["scale"])
+            yield from _round(storage, *views, lanes, node)
 
 
 def _rounds(target: Target, rows: int) -> Iterator[tuple[int, int, int]]:
@@ -47,7 +47,7 @@ def _rounds(target: Target, rows: int) -> Iterator[tuple[int, int, int]]:
         yield start, rows - start, 1
 
 
-def _round(storage: Storage, first: View, second: View, result: View, lanes: int, scale: float) -> Iterator[Pass]:
+def _round(storage: Storage, first: View, second: View, result: View, lanes: int, node: Node) -> Iterator[Pass]:
     target, (groups, _, rows, _, inputs) = storage.target, first.shape
     blocks, block = rows // lanes, tensor_size(target, (lanes * inputs,))
     start = storage.scratch((blocks, groups, lanes * inputs)).offset
@@ -55,7 +55,7 @@ def _round(storage: Storage, first: View, second: View, result: View, lanes: int
     yield from elementwise(
         target,
         "copy",
-        Planar(),
+        Planar(scale=node.attributes["pre_scale"]),
         [first],
         View("slot", storage.scratch_slot, start, first.shape, strides, "fp16", lanes),
     )
@@ -65,7 +65,7 @@ def _round(storage: Storage, first: View, second: View, result: View, lanes: int
     weights = Weights(slot=storage.scratch_slot, cores=runs, run_time=True, active_cores=cores, lanes=lanes)
     if is_strided:
         weights = replace(weights, round_stride=0, group_stride=block if groups > 1 else 0, fills_lower_cores=True)
-    neural = Neural(weights=weights, scale=scale)
+    neural = Neural(weights=weights, scale=node.attributes["scale"])
     tile, choices = stage_neural(
         target, second.shape, result.shape, Window(), convolution_units(target, result.shape, Window()), keep=False
     )

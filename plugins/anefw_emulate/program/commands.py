@@ -15,6 +15,7 @@ from anefw import AnefwError, Environment, UsageError, isa
 from anefw.cli import (
     format_option,
     generation_option,
+    input_option,
     note,
     output_option,
     print_json,
@@ -36,14 +37,6 @@ _WARNINGS_OF_A_KIND = 3
 
 _random_option = click.option(
     "--random", "seed", type=_SEED, metavar="SEED", help="Draw the inputs that are not given, with this seed."
-)
-input_option = click.option(
-    "-i",
-    "--input",
-    "assignments",
-    metavar="NAME=FILE",
-    multiple=True,
-    help="An input as a .npy in N, C, H, W order; or, without a name, a .npz of inputs. Repeatable.",
 )
 
 
@@ -225,20 +218,9 @@ def verify(folder: Path, output_format: str, environment: Environment) -> None:
 
 def _inputs(program: isa.Program, assignments: tuple[str, ...], seed: int | None) -> dict[str, Any]:
     from anefw_emulate.program.arrays import random_inputs, tensors
-    from anefw_emulate.program.files import load_array
 
     names = [tensor.name for tensor in tensors(program, "in")]
-    inputs: dict[str, Any] = {}
-    for assignment in assignments:
-        name, equals, path = assignment.partition("=")
-        arrays = {name: load_array(Path(path), name)} if equals else anefw.load_arrays(Path(assignment))
-        if "" in arrays:
-            if len(names) != 1:
-                raise UsageError(f"write NAME={assignment}. The program takes {', '.join(names) or 'no input'}")
-            arrays = {names[0]: arrays[""]}
-        if repeated := arrays.keys() & inputs.keys():
-            raise UsageError(f"{min(repeated)} is given twice")
-        inputs |= arrays
+    inputs = anefw.load_inputs(assignments, names)
     is_asked = click.get_current_context().get_parameter_source("seed") == ParameterSource.COMMANDLINE
     if is_asked and names and inputs.keys() >= set(names):
         raise UsageError("--random has nothing to draw, since -i gives every input")

@@ -8,15 +8,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from anefw import UsageError, blaming, load_arrays, write_file
-
-
-def load_array(path: Path, name: str) -> NDArray[Any]:
-    """The file's only array, or its member of this name."""
-    arrays = load_arrays(path)
-    if name not in arrays and len(arrays) != 1:
-        raise UsageError(f"{path} holds no {name}, but {', '.join(arrays) or 'nothing'}")
-    return arrays.get(name, next(iter(arrays.values())))
+from anefw import UsageError, blaming, write_file
 
 
 def save_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:

@@ -11,11 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 import anefw
-from anefw import AnefwError, Environment, UnsupportedError, UsageError, isa
+from anefw import AnefwError, Environment, UnsupportedError, UsageError, isa, load_array
 from anefw.cli import read_text
 from anefw.document import read_document
 from anefw_emulate.program.arrays import emulate, with_tensors
-from anefw_emulate.program.files import load_array
 
 CASES = "cases.yaml"
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from anefw import UnsupportedError, UsageError, isa, read_file
-from anefw_emulate.program.files import load_array, save_arrays
+from anefw import UnsupportedError, UsageError, isa, load_array, read_file
+from anefw_emulate.program.files import save_arrays
 
 
 def tensor_bytes(tensor: isa.Tensor, path: Path) -> bytes:

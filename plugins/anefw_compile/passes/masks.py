@@ -1,0 +1,65 @@
+"""Bring attention masks into fp16's range.
+
+A mask adds -1e9, -inf or the like to the scores that a softmax must ignore, and -65504 does that as well. A constant
+counts as a mask only if all that it enters ends in a softmax. Any other that fp16 cannot hold is scaled or refused.
+"""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+
+from anefw.graph import LAYOUT, Graph, Node, ancestors, constant, is_known, scalar_of
+from anefw_compile.casts import LARGEST
+
+_SATURATING = ("softmax", "exp", "sigmoid")
+"""Each gives 0 for any very low input."""
+_LEAST_FACTOR = 1 / 32
+"""Scores may be scaled after the mask is added. This leaves it at -2047."""
+
+
+def clamped(graph: Graph) -> Graph:
+    scores = _scores(graph)
+
+    def clamp(old: Node, node: Node) -> Node:
+        if old not in scores or not any(map(_is_mask, node.inputs)):
+            return node
+        if node.op == "mul" and not _is_whole(next(one for one in node.inputs if not _is_mask(one))):
+            doubt = "it is taken for a mask, whose other factor must be 0 or 1"
+            warnings.warn(f"{node.name}: a factor below -{LARGEST:.0f} leads to a softmax; {doubt}", RuntimeWarning, 2)
+        inputs = (constant(np.maximum(one.value, -LARGEST)) if _is_mask(one) else one for one in node.inputs)
+        return replace(node, inputs=tuple(inputs))
+
+    return graph.rewrite(clamp)
+
+
+def _is_mask(node: Node) -> bool:
+    return is_known(node) and bool(node.value.min() < -LARGEST)
+
+
+def _is_whole(node: Node) -> bool:
+    """Whether it is made of whole numbers alone, as the switch of a mask is."""
+    return all(one.dtype.startswith(("bool", "int", "uint")) for one in ancestors([node]) if one.op == "input")
+
+
+def _scores(graph: Graph) -> set[Node]:
+    """The nodes in which one very low value is as good as any other."""
+    exact = set(graph.outputs.values())
+    for node in reversed(graph.nodes):
+        exact.update(
+            node.inputs[position] for position in range(len(node.inputs)) if not _passes(node, position, exact)
+        )
+    return set(graph.nodes) - exact
+
+
+def _passes(node: Node, position: int, exact: set[Node]) -> bool:
+    """Whether the node does the same with any very low value of this input."""
+    if node.op in _SATURATING:
+        return True
+    if node in exact:
+        return False
+    if node.op == "mul":
+        return (scalar_of(node.inputs[1 - position]) or 0) >= _LEAST_FACTOR
+    if node.op in ("select", "sub"):
+        return (position == 0) == (node.op == "sub")
+    return node.op in LAYOUT or node.op in ("add", "min", "max")

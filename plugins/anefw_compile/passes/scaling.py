@@ -1,0 +1,74 @@
+"""Scale constants by powers of two, which costs no digits, and undo that in the same task.
+
+The accumulator is fixed point: it drops products below 2^-16, and overflows at 32768. So small weights are lifted,
+as far as leaves room for large inputs, and the task scales its sums back down.
+"""
+
+import math
+
+import numpy as np
+
+from anefw.graph import Array, Node, constant, is_known, make_node, rewrites
+from anefw_compile.casts import LARGEST, SMALLEST_NORMAL, is_normal
+
+_WEIGHT_SUM = 16.0
+"""Weights are lifted until the magnitudes of one output's add up to this. No sum of inputs below 2048 can overflow."""
+_LARGEST_BIAS = 1024.0
+"""A lifted bias takes no more of the accumulator's room than this."""
+WIDEST_SHIFT = round(-math.log2(SMALLEST_NORMAL))
+"""The scale that undoes a shift is fp16 too."""
+
+
+def room(peak: float, limit: float) -> int:
+    """The largest shift that keeps `peak` within `limit`."""
+    return math.floor(math.log2(limit / peak)) if 0 < peak < math.inf else WIDEST_SHIFT
+
+
+def _shift(weights: Array, sums: Array, bias: float = 0.0) -> int:
+    """Up for small weights, down for those that fp16 cannot hold, and else 0."""
+    lift = min(room(float(sums.max()), _WEIGHT_SUM), room(bias, _LARGEST_BIAS))
+    fit = room(max(float(weights.max()), -float(weights.min()), bias), LARGEST)
+    return int(np.clip(min(max(lift, 0), fit), -WIDEST_SHIFT, WIDEST_SHIFT))
+
+
+@rewrites("conv(x, *arrays) or linear(x, *arrays)")
+def _layer(node: Node, x: Node, arrays: tuple[Node, ...], scale: float) -> Node | None:
+    if scale != 1 or not all(map(is_known, arrays)):
+        return None
+    weights, *biases = (array.value for array in arrays)
+    sums = abs(weights).reshape(len(weights), -1).sum(1, dtype=np.float64)
+    shift = _shift(weights, sums, float(abs(biases[0]).max()) if biases else 0)
+    shifted = (constant(np.ldexp(array.value, shift)) for array in arrays)
+    return node.changed(x, *shifted, scale=2.0**-shift) if shift else None
+
+
+@rewrites("matmul(a, b)")
+def _product(node: Node, a: Node, b: Node, pre_scale: float, scale: float) -> Node | None:
+    """Of a constant and a tensor, for which there is no `linear`."""
+    position = next((position for position, one in enumerate((a, b)) if is_known(one)), None)
+    if position is None:
+        return None
+    weights = node.inputs[position].value
+    shift = _shift(weights, abs(weights).sum(-1 - position, dtype=np.float64) * pre_scale)
+    if not shift or not is_normal(scale * 2.0**-shift):
+        return None
+    shifted = constant(np.ldexp(weights, shift))
+    return node.changed(*((shifted, b) if position == 0 else (a, shifted)), scale=scale * 2.0**-shift)
+
+
+@rewrites("matmul(shares := softmax(x), b) or matmul(reshape(shares := softmax(x)), b)")
+def probabilities(node: Node, pre_scale: float, scale: float) -> Node | None:
+    """Attention's weights add up to 1, and over a thousand tokens most of their products would be too small."""
+    return node.changed(pre_scale=_WEIGHT_SUM, scale=scale / _WEIGHT_SUM) if pre_scale == 1 else None
+
+
+@rewrites("x * factors")
+def _factors(x: Node, factors: Array) -> Node | None:
+    peak = float(abs(factors).max())
+    if not 0 < peak < math.inf or is_normal(peak):
+        return None
+    shift = int(np.clip(room(peak, 1), -WIDEST_SHIFT, WIDEST_SHIFT))
+    return make_node("scaled_mul", x, constant(np.ldexp(factors, shift)), scale=2.0**-shift)
+
+
+RULES = (_layer, _product, _factors)

@@ -1,0 +1,59 @@
+"""Every operation of the table agrees with onnxruntime, through its own ONNX form."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx_helpers import in_onnxruntime
+
+from anefw.graph import OPERATIONS, Graph, constant, make_node, placeholder
+from anefw_network.onnx_writer import to_onnx
+
+SHAPE = (2, 4, 5, 6)
+WINDOW = {"kernel": (3, 2), "stride": (2, 1), "pad": (1, 0, 1, 1)}
+# The shapes of an operation's other inputs, and its attributes. One that is not listed takes neither.
+CASES = {
+    **{op: [([(4, 1, 6)], {})] for op in ("add", "sub", "mul", "div", "min", "max", "add_relu")},
+    **{f"reduce_{name}": [([], {"axes": (1, 3)})] for name in ("sum", "mean", "max", "min")},
+    "scaled_mul": [([(6,)], {"scale": 0.25})],
+    "leaky_relu": [([], {"slope": 0.3})],
+    "clip": [([], {"low": -0.5, "high": 1.0})],
+    "select": [([(5, 6), (6,)], {})],
+    "linear": [([(3, 6), (3,)], {"scale": 0.5, "activation": name}) for name in (None, "silu", "gelu")],
+    "conv": [([(6, 2, 3, 2), (6,)], {"groups": 2, "stride": (2, 1), "pad": (1, 0, 2, 1), "activation": "relu"})],
+    "matmul": [([(4, 6, 3)], {"pre_scale": 16.0, "scale": 0.5})],
+    "max_pool": [([], WINDOW)],
+    "average_pool": [([], WINDOW | {"counts_padding": counts}) for counts in (True, False)],
+    "upsample": [([], {"factor": (2, 3), "mode": mode}) for mode in ("nearest", "bilinear")],
+    "softmax": [([], {"axis": axis}) for axis in (1, -1)],
+    "layer_norm": [([(6,), (6,)], {"axes": (3,), "epsilon": 0.1}), ([(4, 1, 1)], {"axes": (1,)})],
+    "rms_norm": [([(6,), (6,)], {"axes": (3,), "epsilon": 0.1, "is_relative": relative}) for relative in (True, False)],
+    "planar_reduce": [
+        ([], {"reduction": "max", "axes": (2,), "scale": 2.0}),
+        ([(2, 4, 5, 1)], {"reduction": "sum", "axes": (3,), "squared": True, "epsilon": 0.5, "activation": "rsqrt"}),
+    ],
+    "reshape": [([], {"shape": (8, 30)})],
+    "transpose": [([], {"order": (2, 0, 3, 1)})],
+    "slice": [([], {"ranges": ((0, 2, 1), (1, 4, 2), (4, -1, -2), (0, 6, 1))})],
+    "concat": [([(2, 4, 3, 6)], {"axis": 2})],
+    "broadcast": [([], {"shape": (3, 2, 4, 5, 6)})],
+    "gather": [([], {"indices": np.array([[7, 0], [239, 7]])})],
+}
+
+
+@pytest.mark.parametrize("op", OPERATIONS)
+def test_an_operation_agrees_with_onnxruntime(op):
+    random = np.random.default_rng(0)
+    x, values = placeholder("x", SHAPE), (2 * random.normal(size=SHAPE)).astype("f4")
+    values[..., ::4] = np.round(values[..., ::4]) / 2  # Zeros, whole numbers and ties.
+    for shapes, attributes in CASES.get(op, [([], {})]):
+        others = [random.normal(size=shape).astype("f4") for shape in shapes]
+        if op == "lookup":
+            others = [np.arange(-9, 9, 0.5), random.normal(size=36)]
+        graph = Graph.of([x], {"y": make_node(op, x, *map(constant, others), **attributes)})
+        model = to_onnx(graph, op)
+        onnx.checker.check_model(model, full_check=True)
+        with np.errstate(all="ignore"):
+            found = graph.evaluate({"x": values})["y"]
+        (expected,) = in_onnxruntime(model, {"x": values})
+        assert found.shape == expected.shape == graph.outputs["y"].shape
+        np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)

@@ -46,6 +46,8 @@ def check(paths: tuple[Path, ...], environment: Environment) -> None:
     """Report overlaps, duplicates and typos, with file and line."""
     specs = Specs([*environment.spec_dirs, *paths])
     problems = specs.check()
+    for remark in sorted(specs.displaced):
+        note(f"warning: {remark}")
     print_lines(map(str, problems))
     if problems:
         note(f"{len(problems)} problem{'s' * (len(problems) != 1)}")

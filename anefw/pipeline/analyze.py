@@ -12,7 +12,6 @@ from anefw.files.discovery import Discovery, Passed, absolute, flag_hints, walke
 from anefw.files.locator import Locator
 from anefw.files.manifest import find_manifest
 from anefw.kb.connection import DEFAULT_DATABASE
-from anefw.kb.outdated import outdated_runs
 from anefw.kb.store import Store
 from anefw.model.images import Hints
 from anefw.paths import Paths, as_paths
@@ -78,10 +77,7 @@ def analyze(
         declare_analyzers(environment, store)
         failed = store.failed_options() if retry_failed else {}
         steps = make_plan(environment, choice, earlier=failed)
-        is_whole = roots and not (only or skip or retry_failed)
-        outdated = outdated_runs(store.connection, environment) if is_whole else []
-        retired = {run.analyzer for run in outdated if run.is_retired}
-        runner = Runner(store, specs, steps, "all" if force else "failed" if retry_failed else "outdated", retired)
+        runner = Runner(store, specs, steps, "all" if force else "failed" if retry_failed else "outdated")
         batch = Batch(store, runner, None if force or retry_failed else _fingerprint(environment, runner))
         summary = batch.summary
         summary.plugin_errors = _plugin_errors(environment)

@@ -6,7 +6,7 @@ These are coroutines: each yields the jobs that it waits for, and is sent their 
 import hashlib
 import pickle
 from collections import defaultdict
-from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Literal, Protocol, TypeVar
 
@@ -130,22 +130,12 @@ class ImageRunner:
 class Runner(ImageRunner):
     """Runs into a knowledge base, which corpus analyzers need."""
 
-    def __init__(
-        self, store: Store, specs: Specs, steps: dict[str, Step], repeat: Repeat, retired: Collection[str]
-    ) -> None:
-        """The findings of `retired` analyzers are dropped wherever all of today's have finished."""
+    def __init__(self, store: Store, specs: Specs, steps: dict[str, Step], repeat: Repeat) -> None:
         super().__init__(store, specs, steps, repeat)
         self._store = store
-        self._retired = retired
         self.corpus_steps = {name: step for name, step in steps.items() if name not in self.image_steps}
         self.names = (_LOADER_RUN, *self.image_steps)
         """Of the runs that an image can get in this batch."""
-
-    def image(self, locator: Locator, loaded: Loaded, finished: Finished) -> Waiting[tuple[bool, list[Failure]]]:
-        ran, failures = yield from super().image(locator, loaded, finished)
-        if not failures:
-            self._store.remove_runs(loaded.image.id, loaded.image.generation, self._retired)
-        return ran, failures
 
     def finished(self, loaded: Loaded) -> Finished:
         return self._store.finished_keys(loaded.image.id, loaded.image.generation)
@@ -173,6 +163,4 @@ class Runner(ImageRunner):
                 results = yield [CorpusJob(name, step.options, generation, self._store.path.absolute())]
                 if message := self._finish(run, results):
                     failures.append(self._fail(run, message))
-        if not failures:
-            self._store.remove_runs(None, generation, self._retired)
         return failures

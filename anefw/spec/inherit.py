@@ -22,8 +22,11 @@ _KEYED_BY_NAME = (
 )
 
 
-def extend(parent: Table, child: Table, same_generation: bool) -> Table:
-    """Merge two trees. What comes from another generation takes the child's `inherited` evidence."""
+def extend(parent: Table, child: Table, same_generation: bool, displaced: set[Problem]) -> Table:
+    """Merge two trees. What comes from another generation takes the child's `inherited` evidence.
+
+    `displaced` gets a remark for each inherited field that gives way to one of the child's.
+    """
     own = child.with_entries({key: value for key, value in child.items() if key not in ("extends", "inherited")})
     override: dict[Text, Any] = {}
     if not same_generation:
@@ -47,7 +50,7 @@ def extend(parent: Table, child: Table, same_generation: bool) -> Table:
         elif key == "commands" and not same_generation:
             del settled[key]  # Ids change from one firmware to the next.
     _check_removals(settled, own)
-    return lay_over(_without_displaced(settled, own), own)
+    return lay_over(_without_displaced(settled, own, displaced), own)
 
 
 def _settle(node: Any, defaults: dict[Text, Any], override: dict[Text, Any], levels: tuple[str, ...]) -> Any:
@@ -78,16 +81,18 @@ def _check_removals(parent: Table, child: Table) -> None:
             _check_removals(parent[key], value)
 
 
-def _without_displaced(parent: Table, child: Table, are_fields: bool = False) -> Table:
+def _without_displaced(parent: Table, child: Table, displaced: set[Problem], are_fields: bool = False) -> Table:
     """Drop each inherited field whose bits the child names, so that a patch holds when its parent gains fields."""
     kept = parent.with_entries({})
-    taken = [_mask(field) for field in child.values() if are_fields and isinstance(field, Table)]
+    taken = {name: _mask(field) for name, field in child.items() if are_fields and isinstance(field, Table)}
     for key, old in parent.items():
         if not isinstance(old, Table):
             kept[key] = old
         elif isinstance(child.get(key), Table):
-            kept[key] = _without_displaced(old, child[key], key == "fields")
-        elif key in child or not any(mask & _mask(old) for mask in taken):
+            kept[key] = _without_displaced(old, child[key], displaced, key == "fields")
+        elif key not in child and (names := [name for name, mask in taken.items() if mask & _mask(old)]):
+            displaced.add(Problem(names[0].place, f"{names[0]} replaces the inherited field {key} ({key.place})"))
+        else:
             kept[key] = old
     return kept
 

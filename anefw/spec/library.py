@@ -54,6 +54,8 @@ class Specs:
         self._trees: dict[Path, Table] = {}
         self._specs = _BUNDLED_SPECS if len(self._folders) == 1 else {}
         self._hidden: frozenset[str] = frozenset()
+        self.displaced: set[Problem] = set()
+        """The inherited fields that others have replaced, in the specs that were read. `check` reads them all."""
 
     def without(self, generation: str) -> "Specs":
         """The same specs, but with none for this generation. Those that extend it stay whole."""
@@ -280,7 +282,7 @@ class Specs:
         if parent_layer < 0 or path in below:
             raise DocumentError([Problem(place, f"{generation} extends itself")])
         parent_tree, paths = self._merged(parent, parent_layer, (*below, path))
-        return extend(parent_tree, tree, parent == generation), [*paths, path]
+        return extend(parent_tree, tree, parent == generation, self.displaced), [*paths, path]
 
 
 def _digest(paths: list[Path]) -> str:

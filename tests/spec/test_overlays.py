@@ -10,7 +10,7 @@ from anefw.spec import Specs
 from anefw_compile import Builder
 from anefw_compile.target import find_target
 from anefw_perf.chips import listed_chip
-from helpers import ROOT, write
+from helpers import ROOT, cli, write
 
 
 def with_datapath(folder, fact):
@@ -36,6 +36,10 @@ def test_a_field_replaces_the_inherited_ones_that_it_overlaps(tmp_path):
     write(tmp_path / "a.yaml", spec % ("h16", "{offset: 0, fields: {low: {bits: 3:0}, high: {bits: 7:4}}}"))
     write(tmp_path / "b.yaml", spec % ("mine", "{fields: {flag: {bits: 5}}}"))
     assert [field.name for field in Specs([tmp_path])["mine"].registers[0x7000].fields] == ["low", "flag"]
+    replaced = f"{tmp_path}/b.yaml:4: flag replaces the inherited field high ({tmp_path}/a.yaml:4)"
+    assert cli("spec", "check", tmp_path).stderr == f"warning: {replaced}\n"
+    write(tmp_path / "b.yaml", spec % ("mine", "{fields: {high: null, flag: {bits: 5}}}"))
+    assert cli("spec", "check", tmp_path).stderr == ""
 
 
 def test_a_spec_whose_fields_have_since_opens_whole(tmp_path, specs):

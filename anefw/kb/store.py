@@ -125,12 +125,6 @@ class Store(Writer):
             self.execute("INSERT INTO _images VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", image)
             self.execute("REPLACE INTO _gone_paths VALUES (?, ?, ?, NULL, ?, 0)", (file, image.id, file, locator))
 
-    def remove_runs(self, image: str | None, generation: str, analyzers: Iterable[str]) -> None:
-        runs = [{"image": image, "generation": generation, "analyzer": analyzer} for analyzer in analyzers]
-        if runs:
-            with self.change():
-                self.connection.executemany(f"DELETE FROM _runs WHERE {_SAME_RUN}", runs)
-
     def remove_path(self, path: str) -> None:
         """The file is gone, or is no image any more."""
         with self.change():

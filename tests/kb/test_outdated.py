@@ -46,10 +46,9 @@ def file(tmp_path):
     return write(tmp_path / "in/file", "any bytes")
 
 
-@pytest.mark.parametrize(("name", "version", "shown"), [("count", 2, "count;"), ("tally", 1, "count (since removed);")])
-def test_the_notice_names_a_step_that_ends_it(release, file, tmp_path, name, version, shown):
+def test_the_notice_names_a_step_that_ends_it(release, file, tmp_path):
     db = tmp_path / "kb.db"
-    old, new = ("--db", db, *release("count", 1)), ("--db", db, *release(name, version))
+    old, new = ("--db", db, *release("count", 1)), ("--db", db, *release("count", 2))
     cli("analyze", file, *old)
     anefw.record(file, anefw.load(file), [], plugin="emulate", name="emulate:boot", db=db)
     assert cli("status", *old).stderr == cli("status", "--db", db).stderr == ""
@@ -57,12 +56,20 @@ def test_the_notice_names_a_step_that_ends_it(release, file, tmp_path, name, ver
     answer = cli("query", FOUND, "--format", "json", *new)
     assert json.loads(answer.stdout) == [{"message": "count 1"}]
     (notice,) = answer.stderr.splitlines()
-    assert f"older analyzers: {shown}" in notice and f"`anefw analyze --db {db}`" in notice and str(file) in notice
+    assert "older analyzers: count;" in notice and f"`anefw analyze --db {db}`" in notice and str(file) in notice
     assert cli("status", *new).stderr == cli("report", "-o", tmp_path / "site", *new).stderr == answer.stderr
     cli("analyze", file, *new)
     assert cli("status", *new).stderr == ""
-    assert rows(db, FOUND) == [(f"{name} {version}",)]
+    assert rows(db, FOUND) == [("count 2",)]
     assert ("emulate:boot",) in rows(db, "SELECT analyzer FROM runs")
+
+
+def test_the_findings_of_a_removed_analyzer_stay_and_get_no_notice(release, file, tmp_path):
+    db = tmp_path / "kb.db"
+    cli("analyze", file, "--db", db, *release("count", 1))
+    assert cli("status", "--db", db, *release("tally", 1)).stderr == ""
+    cli("analyze", file, "--db", db, *release("tally", 1))
+    assert sorted(rows(db, FOUND)) == [("count 1",), ("tally 1",)]
 
 
 def test_serve_gives_the_notice_too(release, file, tmp_path):

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import anefw
-from helpers import PROGRAMS, cli, rows
+from helpers import PROGRAMS, ROOT, cli, rows
 from released.add_release import NEUTRAL_FOLDER, replace_text
 from released.changelog import releases
 from released.names import columns_by_view
@@ -116,8 +116,25 @@ def test_analysing_its_knowledge_base_again_gives_what_a_new_one_holds(old_db, s
         for view, names in columns_by_view(new_db).items()
     }
     old, new = in_file(old_db, columns), in_file(new_db, columns)
+    # The runs of a removed analyzer stay.
+    old["runs"] = Counter({row: count for row, count in old["runs"].items() if "'send'" not in row})
     assert lost_rows(old, new) == lost_rows(new, old) == ""
     assert images <= set(rows(old_db, "SELECT image, path FROM images"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("old_db", ["f7729a5"], indirect=True)
+def test_renewing_its_firmware_keeps_the_rows_of_a_removed_analyzer_and_ends_the_notice(old_db, samples):
+    firmware = samples.parent / "firmware"
+    firmware.mkdir()
+    shutil.copy(ROOT / "corpus/firmware/toy1_ane_fw_O2.im4p", firmware)
+    columns = {view: columns_by_view(old_db)[view] for view in ("command_runs", "command_accesses")}
+    before = in_file(old_db, columns)
+    assert all(before.values())
+    assert "older analyzers" in cli("status", "--db", old_db).stderr
+    cli("analyze", samples, firmware, "--db", old_db, "--jobs", 1, *USER_FLAGS, code=1)  # One sample is cut short.
+    assert lost_rows(before, in_file(old_db, as_named_today(columns))) == ""
+    assert cli("status", "--db", old_db).stderr == ""
 
 
 @pytest.mark.parametrize("old_db", [OLDEST], indirect=True)

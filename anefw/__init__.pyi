@@ -4,6 +4,7 @@ from . import isa as isa
 from . import spec as spec
 from .api.diff import diff as diff
 from .api.export import export as export
+from .api.models import load_model as load_model
 from .api.on_demand import context_for as context_for
 from .api.on_demand import record as record
 from .api.on_demand import run_analyzer as run_analyzer
@@ -90,6 +91,7 @@ from .model.mmio import Comparison as Comparison
 from .model.mmio import MmioAccess as MmioAccess
 from .model.mmio import MmioCall as MmioCall
 from .model.mmio import MmioPoll as MmioPoll
+from .model.model_formats import ModelFormat as ModelFormat
 from .model.program import ProgramImage as ProgramImage
 from .pipeline.analyze import analyze as analyze
 from .pipeline.summary import Summary as Summary

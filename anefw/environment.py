@@ -21,6 +21,7 @@ from anefw.errors import UsageError, describe_failure
 from anefw.model.contracts import Analyzer, CorpusAnalyzer, Differ, Loader, Query, Writer
 from anefw.model.exporters import Exporter
 from anefw.model.listings import CodeLister
+from anefw.model.model_formats import ModelFormat
 from anefw.paths import Paths, as_paths
 from anefw.spec import Specs
 from anefw.version import __version__
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 _BASE_CLASSES: dict[str, type] = {
     "anefw_loaders": Loader,
     "anefw_writers": Writer,
+    "anefw_model_formats": ModelFormat,
     "anefw_analyzers": Analyzer,
     "anefw_corpus_analyzers": CorpusAnalyzer,
     "anefw_differs": Differ,
@@ -112,6 +114,11 @@ class Environment:
     @cached_property
     def writers(self) -> list[tuple[Plugin, Writer]]:
         return self.registered("anefw_writers")
+
+    @cached_property
+    def model_formats(self) -> dict[str, ModelFormat]:
+        """By suffix. Of two that claim one, the later plugin's is used."""
+        return {suffix: one for _, one in self.registered("anefw_model_formats") for suffix in one.suffixes}
 
     @cached_property
     def analyzers(self) -> list[tuple[Plugin, Analyzer | CorpusAnalyzer]]:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from anefw.model.devices import Device, Stub
     from anefw.model.exporters import Exporter
     from anefw.model.listings import CodeLister
+    from anefw.model.model_formats import ModelFormat
 
 ENTRY_POINT_GROUP = "anefw.v1"
 
@@ -36,6 +37,11 @@ def anefw_loaders() -> Iterable[Loader]:
 @hookspec
 def anefw_writers() -> Iterable[Writer]:
     """Formats to write programs in."""
+
+
+@hookspec
+def anefw_model_formats() -> Iterable[ModelFormat]:
+    """Formats of trained models, for `anefw compile` and `anefw decompile`."""
 
 
 @hookspec

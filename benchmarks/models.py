@@ -24,11 +24,11 @@ from tokenizers import Tokenizer
 import anefw
 from anefw.graph import LAYOUT, Graph, simplify
 from anefw_compile.compiler import compile_graph
-from anefw_compile.onnx.reader import read_model
 from anefw_compile.passes import Options, lowered
 from anefw_compile.target import find_target
 from anefw_emulate.program.arrays import emulate
 from anefw_emulate.program.precision import measure
+from anefw_network.onnx.reader import read_model
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from corpus import networks

@@ -17,6 +17,7 @@ def plugins(output_format: str, environment: Environment) -> None:
         "analyzers": [(plugin, analyzer.name) for plugin, analyzer in usable_analyzers(environment).values()],
         "reads": [(plugin, loader.format) for plugin, loader in environment.loaders],
         "writes": [(plugin, writer.suffixes[0]) for plugin, writer in environment.writers],
+        "models": [(plugin, one.format) for plugin, one in environment.registered("anefw_model_formats")],
         "exports": [(plugin, exporter.format) for plugin, exporter in environment.exporters],
         "commands": [(plugin, str(command.name)) for plugin, command in environment.commands],
         "devices": [(plugin, device.name) for plugin, device in environment.devices],

@@ -6,6 +6,7 @@ See docs/networks.md.
 # Each of these adds its operations to the table.
 from anefw.graph import layout_operations, lowered_operations, window_operations  # noqa: F401
 from anefw.graph.layout_operations import LAYOUT
+from anefw.graph.moves import along_axis, reshaped, sliced
 from anefw.graph.network_operations import REDUCTIONS
 from anefw.graph.nodes import (
     Graph,
@@ -47,6 +48,7 @@ __all__ = [
     "Rule",
     "Shape",
     "WeightSource",
+    "along_axis",
     "ancestors",
     "check_activation",
     "constant",
@@ -62,11 +64,13 @@ __all__ = [
     "probe_parameters",
     "recognise",
     "refusal",
+    "reshaped",
     "rewrite_counting",
     "rewrite_node",
     "rewrites",
     "scalar_of",
     "simplify",
+    "sliced",
     "window_padding",
     "zero_weights",
 ]

@@ -68,7 +68,7 @@ elementwise("max", lambda x, z: np.maximum(x, z), "Max")
 
 for _name in ("abs", "relu", "sigmoid", "tanh", "gelu", "exp", "sqrt", "reciprocal", "erf", "log", "sign"):
     function(_name, _name.capitalize())
-for _name in ("atan", "sin", "cos", "elu", "selu", "mish", "softplus", "softsign"):
+for _name in ("atan", "sin", "cos", "selu", "mish", "softplus", "softsign"):
     function(_name, _name.capitalize())
 function("hard_swish", "HardSwish")
 function("square", lambda emit, x: emit("Mul", x, x))
@@ -95,6 +95,11 @@ elementwise(
     "leaky_relu",
     lambda x, *, slope=0.01: np.where(x < 0, slope * x, x),
     lambda emit, x, slope: emit("LeakyRelu", x, alpha=float(slope)),
+)
+elementwise(
+    "elu",
+    lambda x, *, alpha=1.0: np.where(x < 0, alpha * np.expm1(np.minimum(x, 0)), x),
+    lambda emit, x, alpha: emit("Elu", x, alpha=float(alpha)),
 )
 elementwise(
     "clip",

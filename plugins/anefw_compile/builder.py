@@ -11,10 +11,9 @@ from numpy.typing import ArrayLike
 
 from anefw import Environment, UsageError, isa
 from anefw import save as save  # With `Builder`, it is all that a script needs.
-from anefw.graph import Graph, Node, check_activation, constant, make_node, placeholder, window_padding
+from anefw.graph import Graph, Node, check_activation, constant, make_node, placeholder, sliced, window_padding
 from anefw_compile.casts import to_halves, to_scalar
 from anefw_compile.compiler import compile_graph
-from anefw_compile.passes.expansions import sliced
 from anefw_compile.passes.legalize import legalize
 from anefw_compile.storage import four_axes
 from anefw_compile.target import find_target

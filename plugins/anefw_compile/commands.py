@@ -102,7 +102,7 @@ def compile_command(
     from anefw_compile.jobs import compile_model, compile_operation, compile_plan
 
     given = {name: value for name, value in options.items() if value not in (None, ())}
-    jobs = {".yaml": compile_plan, ".yml": compile_plan, ".onnx": compile_model}
+    jobs = {".yaml": compile_plan, ".yml": compile_plan, **dict.fromkeys(environment.model_formats, compile_model)}
     job = jobs.get(Path(operation).suffix.lower(), compile_operation)
     try:
         if shapes:

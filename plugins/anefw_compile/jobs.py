@@ -5,7 +5,6 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from anefw import (
     blaming,
     isa,
     load_inputs,
+    load_model,
     read_probe_plan,
     save,
     writing_together,
@@ -58,16 +58,12 @@ def compile_model(
 ) -> str:
     if extra := options.keys() - {"shape", "samples", "inputs", "outputs", *_PASS_OPTIONS}:
         raise UsageError(f"a model takes no {_flag(min(extra))}")
-    if not find_spec("onnx"):
-        raise AnefwError("a model needs the package onnx, which comes with anefw's extra `onnx`")
-    from anefw_compile.onnx.reader import load_model, read_model
-
     target = find_target(environment.specs, generation)
     inputs, outputs = (
         [name.strip() for name in options.get(key, "").split(",") if name.strip()] for key in ("inputs", "outputs")
     )
     with blaming(path), _passing_on_warnings(warn, set()):
-        graph = read_model(load_model(Path(path)), options.get("shape", {}), inputs, outputs)
+        graph = load_model(path, shapes=options.get("shape"), inputs=inputs, outputs=outputs, environment=environment)
         passes = {name: options[name] for name in _PASS_OPTIONS if name in options}
         if "samples" in options:
             passes["samples"] = load_inputs(options["samples"], [node.name for node in graph.inputs])

@@ -1,7 +1,6 @@
 """What the compiler knows about a chip: its spec, and its file in specs/compiler. See docs/compiler.md."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Annotated, Any, Literal
 
 from anefw import Evidence, UnsupportedError
@@ -234,14 +233,6 @@ def find_target(specs: Specs, name: str) -> Target:
     ]
     check_sources(facts, conventions.sources)
     return Target(specs, specs[generation], conventions)
-
-
-@cache
-def bundled_limits() -> list[Limits]:
-    """Those of each generation that comes with anefw."""
-    specs = Specs()
-    generations = sorted(specs.subfolder(FOLDER).keys() - {TABLES})
-    return [convert(read_chip_facts(specs, generation), Conventions).limits for generation in generations]
 
 
 def check_sources(facts: list[Fact], sources: dict[str, str]) -> None:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from anefw import Analyzer, hookimpl
+from anefw import Analyzer, ModelFormat, hookimpl
 
 if TYPE_CHECKING:
     import click
@@ -13,6 +13,13 @@ def anefw_analyzers() -> list[Analyzer]:
     from anefw_network.analyzer import LayerAnalyzer
 
     return [LayerAnalyzer()]
+
+
+@hookimpl
+def anefw_model_formats() -> list[ModelFormat]:
+    from anefw_network.onnx import Onnx
+
+    return [Onnx()]
 
 
 @hookimpl

@@ -1,13 +1,12 @@
 """`decompile`."""
 
 from collections import Counter
-from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
 import anefw
-from anefw import AnefwError, Environment
+from anefw import Environment
 from anefw.cli import generation_option, note, output_option, print_lines, program_argument, with_environment
 
 
@@ -21,21 +20,22 @@ def decompile(file: Path, output: Path, generation: str | None, environment: Env
 
     Weights that did not come with the program become inputs of the model.
     """
-    if not find_spec("onnx"):
-        raise AnefwError("decompile needs the package onnx, which comes with anefw's extra `onnx`")
     from anefw.graph import decompile as decompile_program
-    from anefw_network.onnx_writer import to_onnx
+    from anefw.graph import is_known
 
+    formats = environment.model_formats
+    model_format = formats.get(output.suffix.lower(), formats[".onnx"])
     program = anefw.load_program(file, generation=generation, environment=environment)
     with anefw.blaming(file):
         network = decompile_program(program)
-        model = to_onnx(network.graph, file.stem, {layer.node: layer.name for layer in network.layers})
-    anefw.write_file(output, model.SerializeToString())
+        names = {layer.node: layer.name for layer in network.layers}
+        model = model_format.write(network.graph, name=file.stem, layer_names=names)
+    anefw.write_file(output, model)
     kinds = ", ".join(
         f"{count} {kind}" for kind, count in Counter(layer.kind for layer in network.layers).most_common()
     )
     print_lines([f"{output}: {len(program.tasks)} task{'s' * (len(program.tasks) > 1)} as {kinds or 'a copy'}"])
-    if missing := len(model.graph.input) - len(network.graph.inputs):
+    if missing := sum(node.op == "constant" and not is_known(node) for node in network.graph.nodes):
         note(f"warning: {missing} arrays of weights did not come with the program, and are inputs of the model")
     if network.table_errors:
         named = ", ".join(f"{name} within {error:.1g}" for name, error in network.table_errors.items())

@@ -7,10 +7,10 @@ import onnxruntime
 import anefw_emulate
 from anefw.graph import decompile
 from anefw_compile.compiler import compile_graph
-from anefw_compile.onnx.reader import read_model
 from anefw_compile.passes import lowered
 from anefw_compile.target import find_target
-from anefw_network.onnx_writer import to_onnx
+from anefw_network.onnx.reader import read_model
+from anefw_network.onnx.writer import to_onnx
 
 GENERATIONS = ("h13", "h14", "h16")
 

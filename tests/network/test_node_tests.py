@@ -8,7 +8,7 @@ from onnx.reference import ReferenceEvaluator
 from onnx_helpers import GENERATIONS, compiled, emulated, error
 
 import anefw
-from anefw_compile.onnx.operators import OPERATORS
+from anefw_network.onnx.operators import OPERATORS
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 TOLERANCE = 0.01

@@ -6,7 +6,7 @@ import pytest
 from onnx_helpers import in_onnxruntime
 
 from anefw.graph import OPERATIONS, Graph, constant, make_node, placeholder
-from anefw_network.onnx_writer import to_onnx
+from anefw_network.onnx.writer import to_onnx
 
 SHAPE = (2, 4, 5, 6)
 WINDOW = {"kernel": (3, 2), "stride": (2, 1), "pad": (1, 0, 1, 1)}

@@ -6,7 +6,17 @@ from typing import Any
 import numpy as np
 
 from anefw import UsageError
-from anefw.graph import OPERATIONS, REDUCTIONS, Array, Node, Shape, constant, count_along, make_node, rewrites
+from anefw.graph import (
+    OPERATIONS,
+    REDUCTIONS,
+    Node,
+    Shape,
+    along_axis,
+    constant,
+    count_along,
+    make_node,
+    rewrites,
+)
 from anefw_compile.casts import to_scalar
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
@@ -18,24 +28,6 @@ _NEGLIGIBLE_EPSILON = 2.0**-35
 
 def planar_reduce(reduction: str, *inputs: Node, axes: Shape, **steps: Any) -> Node:
     return make_node("planar_reduce", *inputs, reduction=reduction, axes=axes, **steps)
-
-
-def along_axis(x: Node, matrix: Array, axis: int) -> Node:
-    """Apply a matrix of outputs x inputs to one axis."""
-    order = list(range(len(x.shape)))
-    order[axis], order[-1] = order[-1], order[axis]
-    rows = make_node("transpose", x, order=tuple(order))
-    return make_node("transpose", make_node("linear", rows, constant(matrix)), order=tuple(order))
-
-
-def sliced(x: Node, axis: int, start: int, stop: int, step: int = 1) -> Node:
-    ranges = tuple((start, stop, step) if other == axis else (0, size, 1) for other, size in enumerate(x.shape))
-    return make_node("slice", x, ranges=ranges)
-
-
-def elu(x: Node, alpha: float = 1.0) -> Node:
-    below = make_node("sub", make_node("exp", make_node("min", x, 0)), 1)
-    return make_node("add", make_node("relu", x), make_node("mul", below, alpha))
 
 
 def inverse_root(total: Node, epsilon: float) -> tuple[Node, float]:
@@ -100,9 +92,15 @@ def _log(x: Node) -> Node:
     return make_node("mul", make_node("log2", x), math.log(2))
 
 
-@rewrites("elu(x) or selu(x)")
-def _elu(node: Node, x: Node) -> Node:
-    return elu(x) if node.op == "elu" else make_node("mul", elu(x, _SELU_ALPHA), _SELU_SCALE)
+@rewrites("elu(x)")
+def _elu(x: Node, alpha: float) -> Node:
+    below = make_node("sub", make_node("exp", make_node("min", x, 0)), 1)
+    return make_node("add", make_node("relu", x), make_node("mul", below, alpha))
+
+
+@rewrites("selu(x)")
+def _selu(x: Node) -> Node:
+    return make_node("mul", make_node("elu", x, alpha=_SELU_ALPHA), _SELU_SCALE)
 
 
 @rewrites("softplus(x)")
@@ -206,6 +204,6 @@ def _upsample(x: Node, factor: Shape, mode: str) -> Node:
 
 
 RULES = (
-    *(_quotient, _select, _batches, _square, _log, _elu, _softplus, _softsign, _mish, _hard_swish, _clip),
+    *(_quotient, _select, _batches, _square, _log, _elu, _selu, _softplus, _softsign, _mish, _hard_swish, _clip),
     *(_reduction, _softmax, _norm, _average_pool, _upsample),
 )

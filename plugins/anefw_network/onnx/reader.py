@@ -11,8 +11,8 @@ from onnx import helper, numpy_helper
 
 from anefw import AnefwError, FormatError, UnsupportedError, UsageError
 from anefw.graph import Fault, Graph, Node, placeholder, refusal
-from anefw_compile.onnx.call import Call, Value, as_node, evaluate
-from anefw_compile.onnx.operators import OPERATORS
+from anefw_network.onnx.call import Call, Value, as_node, evaluate
+from anefw_network.onnx.operators import OPERATORS
 
 _SHAPE_OPERATORS = ("Shape", "Size")
 

@@ -9,10 +9,9 @@ from onnx import TensorProto
 
 from anefw import UnsupportedError
 from anefw.graph import Node, constant, is_known, make_node, scalar_of
-from anefw_compile.onnx import layout, windows
-from anefw_compile.onnx.call import Call
-from anefw_compile.onnx.layout import reshape
-from anefw_compile.passes.expansions import elu
+from anefw_network.onnx import layout, windows
+from anefw_network.onnx.call import Call
+from anefw_network.onnx.layout import reshape
 
 Translate = Callable[[Call], Node | list[Node]]
 
@@ -28,6 +27,10 @@ def _plain(op: str, call: Call) -> Node:
 
 def _folded(op: str, call: Call) -> Node:
     return reduce(partial(make_node, op), call.tensors())
+
+
+def elu(x: Node, alpha: float = 1.0) -> Node:
+    return make_node("elu", x, alpha=alpha)
 
 
 def _div(call: Call) -> Node:

@@ -7,9 +7,8 @@ import numpy as np
 from onnx import helper
 
 from anefw import UnsupportedError
-from anefw.graph import Node, constant, is_known, make_node
-from anefw_compile.onnx.call import Call, evaluate
-from anefw_compile.passes.expansions import along_axis, sliced
+from anefw.graph import Node, along_axis, constant, is_known, make_node, sliced
+from anefw_network.onnx.call import Call, evaluate
 
 _MOST_PICKED = 256
 """Each index of a Gather takes a task."""

@@ -12,11 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from anefw import UnsupportedError
-from anefw.graph import Node, constant, is_known, make_node, window_padding
-from anefw_compile.onnx.call import Call
-from anefw_compile.onnx.layout import padded, reshape
-from anefw_compile.passes.expansions import sliced
-from anefw_compile.target import bundled_limits
+from anefw.graph import Node, constant, is_known, make_node, sliced, window_padding
+from anefw_network.onnx.call import Call
+from anefw_network.onnx.layout import padded, reshape
 
 _MOST_CELLS = 1024
 _LOWEST = float(np.finfo(np.float16).min)
@@ -36,10 +34,7 @@ class _Window(NamedTuple):
     @property
     def is_native(self) -> bool:
         """It must fit every chip, down and across, so that a model becomes the same graph for each."""
-        fits = all(
-            max(self.kernel) <= min(limits.kernel_height, limits.kernel_width) and max(self.stride) <= limits.stride
-            for limits in bundled_limits()
-        )
+        fits = max(self.kernel) <= 13 and max(self.stride) <= 2
         return (
             fits
             and self.dilation == (1, 1)

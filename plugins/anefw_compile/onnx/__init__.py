@@ -1,1 +1,0 @@
-"""Read an ONNX model as a graph."""

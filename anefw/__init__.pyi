@@ -4,6 +4,7 @@ from . import isa as isa
 from . import spec as spec
 from .api.diff import diff as diff
 from .api.export import export as export
+from .api.models import compile_model as compile_model
 from .api.models import load_model as load_model
 from .api.on_demand import context_for as context_for
 from .api.on_demand import record as record
@@ -46,6 +47,10 @@ from .model.commands import Command as Command
 from .model.commands import CommandRead as CommandRead
 from .model.commands import ExternalMethod as ExternalMethod
 from .model.commands import MessageLoad as MessageLoad
+from .model.compilers import CompiledModel as CompiledModel
+from .model.compilers import ModelCompiler as ModelCompiler
+from .model.compilers import Placement as Placement
+from .model.compilers import Stage as Stage
 from .model.contracts import Analyzer as Analyzer
 from .model.contracts import Change as Change
 from .model.contracts import Context as Context

@@ -18,6 +18,7 @@ import pluggy
 
 from anefw import hookspecs
 from anefw.errors import UsageError, describe_failure
+from anefw.model.compilers import ModelCompiler
 from anefw.model.contracts import Analyzer, CorpusAnalyzer, Differ, Loader, Query, Writer
 from anefw.model.exporters import Exporter
 from anefw.model.listings import CodeLister
@@ -35,6 +36,7 @@ _BASE_CLASSES: dict[str, type] = {
     "anefw_loaders": Loader,
     "anefw_writers": Writer,
     "anefw_model_formats": ModelFormat,
+    "anefw_model_compilers": ModelCompiler,
     "anefw_analyzers": Analyzer,
     "anefw_corpus_analyzers": CorpusAnalyzer,
     "anefw_differs": Differ,

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     import click
 
+    from anefw.model.compilers import ModelCompiler
     from anefw.model.contracts import Analyzer, CorpusAnalyzer, Differ, Loader, Writer
     from anefw.model.devices import Device, Stub
     from anefw.model.exporters import Exporter
@@ -42,6 +43,11 @@ def anefw_writers() -> Iterable[Writer]:
 @hookspec
 def anefw_model_formats() -> Iterable[ModelFormat]:
     """Formats of trained models, for `anefw compile` and `anefw decompile`."""
+
+
+@hookspec
+def anefw_model_compilers() -> Iterable[ModelCompiler]:
+    """What turns a model's graph into a program, for `anefw compile` and `anefw precision`. The last one is used."""
 
 
 @hookspec

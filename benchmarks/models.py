@@ -22,12 +22,12 @@ from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
 import anefw
+import anefw_emulate
 from anefw.graph import LAYOUT, Graph, simplify
 from anefw_compile.compiler import compile_graph
-from anefw_compile.passes import Options, lowered
+from anefw_compile.passes import lowered
 from anefw_compile.target import find_target
 from anefw_emulate.program.arrays import emulate
-from anefw_emulate.program.precision import measure
 from anefw_network.onnx.reader import read_model
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -126,15 +126,12 @@ def checks(case: Case, specs: Any) -> Iterator[bool]:
         yield report(f"{case.name}, {generation}, {len(program.tasks)} tasks", *case.judge(output))
         ratio = next(one.size for one in program.buffers if one.data is None) / least_scratch(case.graph)
         yield report("  scratch, against the least", f"{ratio:.2f}", "<= 2", ratio <= 2)
-    alarms = [layer.name for layer in measure(program, case.inputs).layers if layer.cause]
+    alarms = [one.layer for one in anefw_emulate.precision(case.graph, case.inputs, generation).diagnoses]
     yield report(f"  layers that `precision` faults {', '.join(alarms[:3])}", str(len(alarms)), "0", not alarms)
     if case.name.startswith("GPT-2"):
-        worst = measure(
-            compile_graph(target, lowered(target, case.graph, Options(scale_norms=False))), case.inputs
-        ).layers[0]
-        yield report(
-            f"  first with --no-scale-norms: {worst.name}", str(worst.cause), "a norm", worst.kind == "layer_norm"
-        )
+        worst = anefw_emulate.precision(case.graph, case.inputs, generation, scale_norms=False).layers[0]
+        label = f"  first with --no-scale-norms: {worst.name}"
+        yield report(label, str(worst.cause), "a norm", worst.kind == "layer_norm")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,13 @@
-"""Read a trained model, in any format that a plugin registers."""
+"""Read a trained model, in any format that a plugin registers, and compile it."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from anefw.environment import Environment
-from anefw.errors import UsageError, blaming
+from anefw.errors import UnsupportedError, UsageError, blaming
 from anefw.graph import Graph
+from anefw.model.compilers import CompiledModel, ModelCompiler
 from anefw.running import note_inputs
 
 
@@ -27,3 +29,15 @@ def load_model(
             raise UsageError(f"the name of a model ends in {' or '.join(formats)}")
         note_inputs(path)
         return formats[path.suffix.lower()].read(path, shapes=shapes or {}, inputs=inputs, outputs=outputs)
+
+
+def compile_model(
+    graph: Graph, generation: str, *, environment: Environment | None = None, **options: Any
+) -> CompiledModel:
+    """Compile as `anefw compile` does. The options are `scale_norms`, `split_gelu`, and for `-i` a dict `samples`."""
+    environment = environment or Environment()
+    compilers = environment.registered("anefw_model_compilers")
+    if not compilers:
+        raise UnsupportedError("no plugin that compiles models is installed")
+    compiler: ModelCompiler = compilers[-1][1]
+    return compiler.compile(graph, generation, environment, **options)

@@ -1,5 +1,6 @@
 """The command line, and what a plugin's commands need to behave like the rest."""
 
+from anefw.cli.model_options import model_from_options, model_options, noting_warnings
 from anefw.cli.options import (
     INPUT_FILE,
     NAME_OR_PATH,
@@ -30,7 +31,10 @@ __all__ = [
     "format_option",
     "generation_option",
     "input_option",
+    "model_from_options",
+    "model_options",
     "note",
+    "noting_warnings",
     "output_option",
     "parse_seconds",
     "parse_size",

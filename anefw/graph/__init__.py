@@ -26,7 +26,7 @@ from anefw.graph.passes.patterns import rewrites
 from anefw.graph.passes.rewriting import Rule, rewrite_counting, rewrite_node
 from anefw.graph.passes.simplify import fuse, recognise, simplify
 from anefw.graph.probes import WeightSource, probe_graph, probe_operation, probe_parameters, zero_weights
-from anefw.graph.recovery.layers import Layer
+from anefw.graph.recovery.layers import Layer, main_node
 from anefw.graph.recovery.network import Network, decompile
 from anefw.graph.refusals import Fault, refusal
 from anefw.graph.table import OPERATIONS, Array, Definition, Shape
@@ -57,6 +57,7 @@ __all__ = [
     "evaluate_from",
     "fuse",
     "is_known",
+    "main_node",
     "make_node",
     "placeholder",
     "probe_graph",

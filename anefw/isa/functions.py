@@ -2,12 +2,37 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval
 from numpy.typing import NDArray
 
-_erf = np.vectorize(math.erf, otypes=[float])
+_KNOTS_PER_UNIT, _ERF_LIMIT = 512, 6
+"""In float64, erf is 1 from this limit on."""
+_BLOCK = 1 << 14
+
+
+@cache
+def _erf_series() -> NDArray[np.float64]:
+    """The first five coefficients of erf's Taylor series at each knot. The next term is below float64's rounding."""
+    x = np.arange(_ERF_LIMIT * _KNOTS_PER_UNIT + 1) / _KNOTS_PER_UNIT
+    slope = 2 / math.sqrt(math.pi) * np.exp(-x * x)
+    higher = (slope, -x * slope, (2 * x**2 - 1) / 3 * slope, (3 * x - 2 * x**3) / 6 * slope)
+    return np.array([[math.erf(knot) for knot in x], *higher])
+
+
+def _erf(x: NDArray[Any]) -> NDArray[Any]:
+    """numpy has none, and `math.erf` for each value would take longer than the rest of a model."""
+    values = np.array(x, np.float64, order="C")
+    for block in np.array_split(values.reshape(-1), values.size // _BLOCK + 1):
+        size = np.minimum(abs(block), _ERF_LIMIT)
+        knots = np.rint(np.nan_to_num(size) * _KNOTS_PER_UNIT).astype(np.intp)
+        series = polyval(size - knots / _KNOTS_PER_UNIT, _erf_series().take(knots, 1), tensor=False)
+        block[:] = np.copysign(series, block)
+    return values
+
 
 FUNCTIONS: dict[str, Callable[[NDArray[Any]], NDArray[Any]]] = {
     "identity": lambda x: x,

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import lazy_loader
 
-from anefw import hookimpl
+from anefw import ModelCompiler, hookimpl
 
 if TYPE_CHECKING:
     import click
@@ -18,3 +18,10 @@ def anefw_commands() -> "list[click.Command]":
     from anefw_compile.commands import compile_command
 
     return [compile_command]
+
+
+@hookimpl
+def anefw_model_compilers() -> list[ModelCompiler]:
+    from anefw_compile.models import Compiler
+
+    return [Compiler()]

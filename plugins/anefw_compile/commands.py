@@ -6,7 +6,15 @@ from typing import Any
 import click
 
 from anefw import AnefwError, Environment
-from anefw.cli import INPUT_FILE, NAME_OR_PATH, complete_generation, note, print_lines, whole_number, with_environment
+from anefw.cli import (
+    INPUT_FILE,
+    NAME_OR_PATH,
+    complete_generation,
+    model_options,
+    print_lines,
+    whole_number,
+    with_environment,
+)
 
 _COUNT = whole_number(1)
 
@@ -16,14 +24,6 @@ def _shape(text: str) -> tuple[int, ...]:
     if len(sizes) > 4 or not all(size.strip().isdecimal() and int(size) for size in sizes):
         raise ValueError("a shape is up to four positive numbers, such as 1,64,8,8")
     return (1,) * (4 - len(sizes)) + tuple(map(int, sizes))
-
-
-def _named_shape(text: str) -> tuple[str, tuple[int, ...]]:
-    name, _, shape = text.rpartition("=")
-    sizes = shape.lower().replace("x", ",").split(",")
-    if not name or not all(size.strip().isdecimal() and int(size) for size in sizes):
-        raise ValueError("for a model, write a name and positive numbers, such as pixels=1,3,224,224 or batch_size=1")
-    return name.strip(), tuple(map(int, sizes))
 
 
 def _pad(text: str) -> str | int:
@@ -52,13 +52,7 @@ def _pad(text: str) -> str | int:
     required=True,
     help="A .td, .hwx or .ane file; for a plan, a folder.",
 )
-@click.option(
-    "--shape",
-    "shapes",
-    multiple=True,
-    metavar="[NAME=]N,C,H,W",
-    help="The input's shape. For a model, that of the input or the dynamic axis NAME. Repeatable.",
-)
+@model_options
 @click.option(
     "-i",
     "--input",
@@ -66,18 +60,6 @@ def _pad(text: str) -> str | int:
     metavar="NAME=FILE",
     multiple=True,
     help="Real inputs of a model, as for `run`. Their ranges choose the scales of its tensors. Repeatable.",
-)
-@click.option("--inputs", metavar="NAME,...", help="Start a model at these tensors.")
-@click.option("--outputs", metavar="NAME,...", help="End a model at these tensors.")
-@click.option(
-    "--scale-norms/--no-scale-norms",
-    default=None,
-    help="Keep the squares of a model's norms out of fp16, where they may overflow.  [default: yes]",
-)
-@click.option(
-    "--split-gelu/--no-split-gelu",
-    default=None,
-    help="Compute a model's GELU as x times a gate. One table is quicker, and far coarser.  [default: yes]",
 )
 @click.option("--second-shape", type=_shape, metavar="N,C,H,W", help="The second input's shape, if it is broadcast.")
 @click.option("--scalar", metavar="NUMBER", type=float, help="A number in place of the second input.")
@@ -88,9 +70,7 @@ def _pad(text: str) -> str | int:
 @click.option("--groups", metavar="N", type=_COUNT, help="The groups of a conv.  [default: 1]")
 @click.option("--activation", metavar="OP", help="After matmul, linear or conv; inside ffn, where the default is gelu.")
 @with_environment
-def compile_command(
-    operation: str, generation: str, output: Path, shapes: tuple[str, ...], environment: Environment, **options: Any
-) -> None:
+def compile_command(operation: str, generation: str, output: Path, environment: Environment, **options: Any) -> None:
     """Compile an ONNX model, an operation, or each probe of a plan, without Apple's tools.
 
     \b
@@ -105,12 +85,12 @@ def compile_command(
     jobs = {".yaml": compile_plan, ".yml": compile_plan, **dict.fromkeys(environment.model_formats, compile_model)}
     job = jobs.get(Path(operation).suffix.lower(), compile_operation)
     try:
-        if shapes:
-            given["shape"] = dict(map(_named_shape, shapes)) if job is compile_model else _shape(shapes[-1])
+        if "shape" in given and job is not compile_model:
+            given["shape"] = _shape(given["shape"][-1])
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="'--shape'") from None
     try:
-        summary = job(operation, generation, output, given, environment, note)
+        summary = job(operation, generation, output, given, environment)
     except OSError as error:
         raise AnefwError(f"{error.filename or output}: {error.strerror}") from None
     print_lines([summary, "This code has not been run on a chip."])

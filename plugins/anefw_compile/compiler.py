@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from anefw import Environment, UnsupportedError, isa
-from anefw.graph import Graph, WeightSource, probe_graph, probe_operation
+from anefw import Environment, Placement, UnsupportedError, isa
+from anefw.graph import Graph, Node, WeightSource, probe_graph, probe_operation
 from anefw_compile.emit import Pass, emit
 from anefw_compile.passes.legalize import legalize
 from anefw_compile.places import Place
@@ -31,6 +31,10 @@ def compile_probe(
 
 
 def compile_graph(target: Target, graph: Graph) -> isa.Program:
+    return compile_and_place(target, graph)[0]
+
+
+def compile_and_place(target: Target, graph: Graph) -> tuple[isa.Program, dict[Node, Placement]]:
     """Its nodes have been through `legalize`. Tensors get their slots in the order of their names."""
     slots = target.conventions.slots
     named = {node.name: node for node in graph.inputs} | dict(graph.outputs)
@@ -50,8 +54,8 @@ def compile_graph(target: Target, graph: Graph) -> isa.Program:
     }
     storage.places |= {node: places[name] for name, node in graph.outputs.items() if node.inputs}
     storage.places |= {node: places[node.name] for node in graph.inputs}
-    passes, names = _scheduled(storage, graph, places)
-    passes, scratch = reuse_scratch(storage, passes)
+    passes, tasks = _scheduled(storage, graph, places)
+    passes, scratch, relocate = reuse_scratch(storage, passes)
     target.check_limit("slot_bytes", scratch)
     written = {storage.scratch_slot, *(tensor.slot for tensor in tensors if tensor.direction == "out")}
     passes = [step._replace(dependent=any(view.slot in written for view in step.operation.sources)) for step in passes]
@@ -60,24 +64,31 @@ def compile_graph(target: Target, graph: Graph) -> isa.Program:
         isa.Buffer(storage.scratch_slot, isa.align(scratch, target.page_bytes)),
     )
     bindings = tuple(sorted(tensors, key=lambda tensor: tensor.direction))
-    return isa.Program(
-        emit(target, passes), bindings, tuple(one for one in buffers if one.size), names if any(names) else ()
-    )
+    names, placements = [""] * len(passes), {}
+    for node, own in tasks.items():
+        names[own.start : own.stop] = [node.name] * len(own)
+        place = storage.place(node)
+        offset = relocate(place.offset) if place.slot == storage.scratch_slot else place.offset
+        placements[node] = Placement(tasks=own, slot=place.slot, offset=offset, strides=place.strides)
+    used = tuple(one for one in buffers if one.size)
+    return isa.Program(emit(target, passes), bindings, used, tuple(names) if any(names) else ()), placements
 
 
-def _scheduled(storage: Storage, graph: Graph, places: Mapping[str, Place]) -> tuple[list[Pass], tuple[str, ...]]:
-    """The passes, and the name of the layer that each is part of. A node that no output needs is left out."""
+def _scheduled(storage: Storage, graph: Graph, places: Mapping[str, Place]) -> tuple[list[Pass], dict[Node, range]]:
+    """The passes, and which of them each node takes. A node that no output needs is left out."""
     passes: list[Pass] = []
-    names: list[str] = []
+    tasks: dict[Node, range] = {}
     needed = set(Graph.of(graph.inputs, graph.outputs).nodes)
     for node in (node for node in graph.nodes if node.inputs and node in needed):
+        first = len(passes)
         try:
             passes += SCHEDULES[node.op](storage, node)
         except UnsupportedError as error:
             raise UnsupportedError(f"{node.name}: {error.message}" if node.name else error.message) from None
-        names += [node.name] * (len(passes) - len(names))
+        if len(passes) > first:
+            tasks[node] = range(first, len(passes))
         storage.target.check_limit("tasks", len(passes))
     for name, node in graph.outputs.items():
         if storage.place(node) != places[name]:  # It is another view of something, or is named twice.
             passes += copy(storage.target, storage.place(node), places[name])
-    return passes, (*names, *[""] * (len(passes) - len(names)))
+    return passes, tasks

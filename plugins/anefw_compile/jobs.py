@@ -1,13 +1,9 @@
 """What `compile` does with a model or an operation and its options, or with a probe plan. Each returns a summary."""
 
-import re
-import warnings
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import anefw
 from anefw import (
     AnefwError,
     Environment,
@@ -16,27 +12,23 @@ from anefw import (
     blaming,
     isa,
     load_inputs,
-    load_model,
     read_probe_plan,
     save,
     writing_together,
 )
+from anefw.cli import model_from_options, note, noting_warnings
 from anefw.graph import WeightSource, probe_operation, probe_parameters
-from anefw_compile.compiler import compile_graph, compile_probe
-from anefw_compile.passes import Options, lowered
+from anefw_compile.compiler import compile_probe
 from anefw_compile.target import find_target
 from anefw_compile.weights import DrawnWeights, FileWeights
 
-Warn = Callable[[str], None]
-
 _AXES = ("batch", "c", "h", "w")
 # The option that gives a probe's parameter, where it has another name.
-_PASS_OPTIONS = ("scale_norms", "split_gelu")
 _OPTIONS = {"c": "shape", "c2": "second_shape", "value": "scalar", "m": "rows", "bias": "weights"}
 
 
 def compile_operation(
-    name: str, generation: str, output: Path, options: dict[str, Any], environment: Environment, warn: Warn
+    name: str, generation: str, output: Path, options: dict[str, Any], environment: Environment
 ) -> str:
     op = probe_operation(name)
     takes = {_OPTIONS.get(parameter, parameter) for some in probe_parameters(op) for parameter in some}
@@ -47,34 +39,26 @@ def compile_operation(
     if {"second_shape", "scalar"} <= options.keys():
         raise UsageError("the second input is a tensor or a number: give --second-shape or --scalar")
     parameters, weights = _parameters(op, dict(options))
-    with _passing_on_warnings(warn, set()):
+    with noting_warnings():
         program = compile_probe(generation, parameters, weights, environment)
     save(program, output, parameters, environment=environment)
     return _summary(output, program)
 
 
-def compile_model(
-    path: str, generation: str, output: Path, options: dict[str, Any], environment: Environment, warn: Warn
-) -> str:
-    if extra := options.keys() - {"shape", "samples", "inputs", "outputs", *_PASS_OPTIONS}:
+def compile_model(path: str, generation: str, output: Path, options: dict[str, Any], environment: Environment) -> str:
+    if extra := options.keys() - {"shape", "samples", "inputs", "outputs", "scale_norms", "split_gelu"}:
         raise UsageError(f"a model takes no {_flag(min(extra))}")
-    target = find_target(environment.specs, generation)
-    inputs, outputs = (
-        [name.strip() for name in options.get(key, "").split(",") if name.strip()] for key in ("inputs", "outputs")
-    )
-    with blaming(path), _passing_on_warnings(warn, set()):
-        graph = load_model(path, shapes=options.get("shape"), inputs=inputs, outputs=outputs, environment=environment)
-        passes = {name: options[name] for name in _PASS_OPTIONS if name in options}
-        if "samples" in options:
-            passes["samples"] = load_inputs(options["samples"], [node.name for node in graph.inputs])
-        program = compile_graph(target, lowered(target, graph, Options(**passes)))
+    find_target(environment.specs, generation)
+    with blaming(path), noting_warnings():
+        graph, chosen = model_from_options(path, options, environment)
+        if "samples" in chosen:
+            chosen["samples"] = load_inputs(chosen["samples"], [node.name for node in graph.inputs])
+        program = anefw.compile_model(graph, generation, environment=environment, **chosen).program
     save(program, output, environment=environment)
     return _summary(output, program)
 
 
-def compile_plan(
-    path: str, generation: str, folder: Path, options: dict[str, Any], environment: Environment, warn: Warn
-) -> str:
+def compile_plan(path: str, generation: str, folder: Path, options: dict[str, Any], environment: Environment) -> str:
     """A probe that cannot be compiled is named and left out. It is an error if that leaves none."""
     if options:
         raise UsageError(f"a plan takes no {_flag(min(options))}")
@@ -85,10 +69,10 @@ def compile_plan(
     with writing_together():
         for name, parameters in plan.items():
             try:
-                with _passing_on_warnings(warn, told, f"{name}: "):
+                with noting_warnings(told, f"{name}: "):
                     program = compile_probe(generation, parameters, DrawnWeights(), environment)
             except (UnsupportedError, UsageError) as error:
-                warn(f"warning: {name} is left out: {error.message}")
+                note(f"warning: {name} is left out: {error.message}")
                 continue
             folder.mkdir(parents=True, exist_ok=True)
             save(program, folder / f"{name}.td", parameters, environment=environment)
@@ -123,20 +107,6 @@ def _parameters(op: str, options: dict[str, Any]) -> tuple[dict[str, Any], Weigh
 
 def _flag(option: str) -> str:
     return "--input" if option == "samples" else "--" + option.replace("_", "-")
-
-
-@contextmanager
-def _passing_on_warnings(warn: Warn, told: set[str], prefix: str = "") -> Iterator[None]:
-    """Print each of the builder's warnings as one line, unless it has been `told` already."""
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        yield
-    alike = defaultdict(list)
-    for message in dict.fromkeys(str(warning.message) for warning in caught):
-        if message not in told:
-            told.add(message)
-            alike[re.sub(r"[-\d.e]*\d|\[.*\]", "", message)].append(message)
-    for first, *others in alike.values():
-        warn(f"warning: {prefix}{first}" + (f"; and {len(others)} more like it" if others else ""))
 
 
 def _summary(path: Path, program: isa.Program) -> str:

@@ -13,8 +13,8 @@ from anefw_compile.emit import Pass
 from anefw_compile.storage import Storage
 
 
-def reuse_scratch(storage: Storage, passes: Sequence[Pass]) -> tuple[list[Pass], int]:
-    """The passes with their new addresses, and the bytes that they need."""
+def reuse_scratch(storage: Storage, passes: Sequence[Pass]) -> tuple[list[Pass], int, Callable[[int], int]]:
+    """The passes with their new addresses, the bytes that they need, and the new offset for each old one."""
     ends = storage.scratch_ends
     lives: dict[int, range] = {}
     for time, step in enumerate(passes):
@@ -42,7 +42,7 @@ def reuse_scratch(storage: Storage, passes: Sequence[Pass]) -> tuple[list[Pass],
         return starts[piece] + offset - ends[piece]
 
     size = max((starts[piece] + sizes[piece] for piece in starts), default=0)
-    return [_moved(step, storage.scratch_slot, relocate) for step in passes], size
+    return [_moved(step, storage.scratch_slot, relocate) for step in passes], size, relocate
 
 
 def _moved(step: Pass, slot: int, move: Callable[[int], int]) -> Pass:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import anefw
 from anefw import Analyzer, hookimpl
@@ -11,10 +11,12 @@ if TYPE_CHECKING:
     import click
     from numpy.typing import ArrayLike
 
+    from anefw.graph import Graph
     from anefw.isa import Program
     from anefw_emulate.program.numbers import Halves
+    from anefw_emulate.program.precision.measuring import Precision
 
-__all__ = ["run"]
+__all__ = ["precision", "run"]
 
 
 def run(program: "Program | Path | str", inputs: "Mapping[str, ArrayLike]") -> "dict[str, Halves]":
@@ -32,6 +34,36 @@ def run(program: "Program | Path | str", inputs: "Mapping[str, ArrayLike]") -> "
     for hazard in hazards:
         warnings.warn(str(hazard), RuntimeWarning, stacklevel=2)
     return outputs
+
+
+def precision(
+    subject: "Graph | Program | Path | str",
+    inputs: "Mapping[str, ArrayLike]",
+    generation: str | None = None,
+    *,
+    environment: anefw.Environment | None = None,
+    **options: Any,
+) -> "Precision":
+    """What `anefw precision` finds for a model or a program.
+
+    A model needs a generation, and takes the options `scale_norms`, `split_gelu` and `calibrate`. For shapes and cuts,
+    pass what `anefw.load_model` gives.
+    """
+    from anefw.graph import Graph
+    from anefw_emulate.program.precision.measuring import measure_model, measure_program
+
+    environment = environment or anefw.Environment()
+    if isinstance(subject, Path | str) and Path(subject).suffix.lower() in environment.model_formats:
+        subject = anefw.load_model(subject, environment=environment)
+    elif isinstance(subject, Path | str):
+        subject = anefw.load_program(subject, generation=generation, environment=environment)
+    if isinstance(subject, Graph):
+        if generation is None:
+            raise anefw.UsageError("a model needs the generation to compile it for")
+        return measure_model(subject, inputs, generation, environment, **options)
+    if options:
+        raise anefw.UsageError(f"{min(options)} is for a model, and a program is compiled already")
+    return measure_program(subject, inputs)
 
 
 @hookimpl

@@ -29,7 +29,8 @@ def _rms_norm(x: Node, total: Node, factor: float = 1.0, epsilon: float = 0.0) -
     multiple = factor * count_along(x, axes) if total.op == "reduce_sum" else factor
     if multiple <= 0:
         return None
-    return make_node("mul", make_node("rms_norm", x, axes=axes, epsilon=epsilon / multiple), 1 / sqrt(multiple))
+    norm = make_node("rms_norm", x, axes=axes, epsilon=epsilon / multiple)
+    return norm if multiple == 1 else make_node("mul", norm, 1 / sqrt(multiple))
 
 
 @rewrites("rms_norm(x - (mean := reduce_mean(x)))")

@@ -1,7 +1,7 @@
 """Group a decompiled graph into layers, as a model's author would count them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from anefw import isa
@@ -77,7 +77,7 @@ def find_layers(
         order[node] = max([order[node], *(order[source] for source in node.inputs)])
     for node in sorted((node for node in graph.nodes if node in ends), key=order.__getitem__):
         members = [one for one in ancestors([node], boundary) if one.inputs]
-        main, own = max(members, key=_significance), sorted(by_owner.get(node, ()))
+        main, own = main_node(members), sorted(by_owner.get(node, ()))
         kind = _kind(main)
         given = next((program.layer_names[task] for task in own if program.layer_names[task:]), "")
         counts[given or kind] += 1
@@ -103,6 +103,11 @@ def _feeding(node: Node, boundary: set[Node]) -> list[Node]:
     if node in boundary:
         return [node]
     return [source for member in ancestors([node], boundary) for source in member.inputs if source in boundary]
+
+
+def main_node(members: Iterable[Node]) -> Node:
+    """The one that gives a layer its kind."""
+    return max(members, key=_significance)
 
 
 def _significance(node: Node) -> int:

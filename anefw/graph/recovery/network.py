@@ -28,25 +28,27 @@ class Network:
     table_errors: Mapping[str, float]
     """The only approximation: for each function that stands for a table, how far the table is from it at worst.
     The error is absolute where the function is within ±1, and relative beyond."""
-    _results: Mapping[Node, tuple[int, Cells]] = field(repr=False)
-    """For a node that a task made: the task, and the node's index for each place of its result."""
+    raw: Graph = field(repr=False)
+    """The graph before it was simplified, with every step of every task."""
+    originals: Mapping[Node, Node] = field(repr=False)
+    """For a layer's node, its equal in `raw`."""
+    tasks: Mapping[Node, Sequence[int]] = field(repr=False)
+    """For each node of `raw` that ends a task, or several that each make a piece of it: those tasks."""
+    _results: Mapping[Node, tuple[int, Cells | None]] = field(repr=False)
+    """For a node that a task made: the task, and the node's index for each place of its result if they differ."""
     _pieces: Mapping[Node, tuple[Sequence[Node], int]] = field(repr=False)
-    _originals: Mapping[Node, Node] = field(repr=False)
-    """What each layer's node was before the graph was simplified."""
 
-    def layer_values(self, results: Mapping[int, Array]) -> dict[Node, Array]:
-        """Each layer's output, from what the tasks gave in a run, as groups, depth, channels, height and width."""
-
-        def value(node: Node) -> Array:
-            if node in self._pieces and node not in self._results:
-                pieces, axis = self._pieces[node]
-                return np.concatenate([value(piece) for piece in pieces], axis)
-            task, indices = self._results[node]
-            numbers = np.zeros(node.shape, results[task].dtype)
-            numbers.put(indices, results[task])
-            return numbers
-
-        return {node: value(original) for node, original in self._originals.items()}
+    def value(self, node: Node, results: Mapping[int, Array]) -> Array:
+        """A key of `tasks`, from what its tasks gave in a run, as groups, depth, channels, height and width."""
+        if node not in self._results:
+            pieces, axis = self._pieces[node]
+            return np.concatenate([self.value(piece, results) for piece in pieces], axis)
+        task, indices = self._results[node]
+        if indices is None:
+            return results[task].reshape(node.shape)
+        numbers = np.zeros(node.shape, results[task].dtype)
+        numbers.put(indices, results[task])
+        return numbers
 
 
 def decompile(program: isa.Program, *, with_weights: bool = True) -> Network:
@@ -60,7 +62,7 @@ def decompile(program: isa.Program, *, with_weights: bool = True) -> Network:
     values = Values()
     frames, memory = Frames(values), CellMemory(program, values)
     runner = TaskRunner(frames, TaskConstants(program, values, memory, with_weights))
-    results: dict[Node, tuple[int, Cells]] = {}
+    results: dict[Node, tuple[int, Cells | None]] = {}
     tasks: dict[Node, list[int]] = {}
     for operation in program.operations:
         assert operation.result is not None
@@ -72,7 +74,7 @@ def decompile(program: isa.Program, *, with_weights: bool = True) -> Network:
         if runner.has_computed:
             numbers, indices = split(cells)
             node = values.nodes[numbers.flat[0]]
-            results.setdefault(node, (operation.task, indices.astype(np.int32) if with_weights else indices[:0].copy()))
+            results.setdefault(node, (operation.task, _order(node, indices) if with_weights else None))
             tasks.setdefault(node, []).append(operation.task)
     outputs = {
         tensor.name: frames.arranger.node(memory.read(isa.View.of(tensor))[:, 0])
@@ -87,9 +89,16 @@ def decompile(program: isa.Program, *, with_weights: bool = True) -> Network:
     graph, equals = simplify(raw)
     layers = find_layers(program, raw, graph, equals, tasks)
     originals = {equals[node]: node for node in raw.nodes if node in tasks and node in equals and equals[node].inputs}
-    return Network(
-        graph, layers, {name: error for name, error in values.table_errors.items() if error}, results, pieces, originals
-    )
+    errors = {name: error for name, error in values.table_errors.items() if error}
+    made = {node: tasks[node] for node in raw.nodes if node in tasks and node.inputs}
+    return Network(graph, layers, errors, raw, originals, made, results, pieces)
+
+
+def _order(node: Node, indices: Cells) -> Cells | None:
+    """Most results lie in the node's own order, which need not be kept."""
+    flat = indices.ravel()
+    is_in_order = flat.size == prod(node.shape) and (flat[1:] > flat[:-1]).all()
+    return None if is_in_order else flat.astype(np.int32)
 
 
 def _check(program: isa.Program) -> None:

@@ -26,25 +26,39 @@ class GraphPass:
     run: Callable[[Graph], Graph]
     bound: str | None = None
     """For an approximation, how far its result may be from that of the graph that it is given."""
+    changes: str | None = None
+    """The same as a cause that `precision` can name."""
 
 
 def passes(target: Target, options: Options) -> Iterator[GraphPass]:
     yield GraphPass("trace origins", _with_origins)
-    yield GraphPass("recognise", lambda graph: recognise(graph)[0], "a constant moves by no more than fp16's rounding")
-    yield GraphPass("masks", masks.clamped, "nothing, while the scores of a softmax lie within 1000 of each other")
+    yield GraphPass(
+        "recognise", lambda graph: recognise(graph)[0], "a constant moves by no more than fp16's rounding", "constants"
+    )
+    yield GraphPass(
+        "masks", masks.clamped, "nothing, while the scores of a softmax lie within 1000 of each other", "mask"
+    )
     if options.split_gelu:
         yield _by_rules("gates", *gates.RULES)
     yield GraphPass("fuse", lambda graph: fuse(graph)[0])
     if options.samples is not None:
         yield GraphPass("ranges", partial(ranges.calibrated, samples=options.samples))
-    yield _by_rules("guards", *guards.RULES, bound="a tensor moves by no more than fp16's rounding")
+    yield _by_rules(
+        "guards", *guards.RULES, bound="a tensor moves by no more than fp16's rounding", changes="underflow"
+    )
     yield _by_rules("lift probabilities", scaling.probabilities)
     yield _by_rules("expand", *(() if options.scale_norms else [expansions.plain_norm]), *expansions.RULES)
     if options.scale_norms:
         yield _by_rules("sums of squares", *squares.RULES)
     yield _by_rules("join tasks", *joining.RULES)
     yield _by_rules("scale constants", *scaling.RULES)
-    yield _by_rules("round", legalize.held_limit, legalize.rule(target), bound="each constant is rounded to fp16")
+    yield _by_rules(
+        "round",
+        legalize.held_limit,
+        legalize.rule(target),
+        bound="each constant is rounded to fp16",
+        changes="constants",
+    )
 
 
 def lowered(target: Target, graph: Graph, options: Options | None = None) -> Graph:
@@ -57,8 +71,8 @@ def lowered(target: Target, graph: Graph, options: Options | None = None) -> Gra
     return graph
 
 
-def _by_rules(name: str, *rules: Rule, bound: str | None = None) -> GraphPass:
-    return GraphPass(name, lambda graph: rewrite_counting(graph, *rules)[0], bound)
+def _by_rules(name: str, *rules: Rule, bound: str | None = None, changes: str | None = None) -> GraphPass:
+    return GraphPass(name, lambda graph: rewrite_counting(graph, *rules)[0], bound, changes)
 
 
 def _with_origins(graph: Graph) -> Graph:

@@ -1,8 +1,8 @@
 """Run a program from arrays to arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from math import prod
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +12,9 @@ from anefw_emulate.program.machine import Hazard, Observer, Step, run_tasks
 from anefw_emulate.program.memory import Region
 from anefw_emulate.program.numbers import Halves
 from anefw_emulate.program.watch import cast_hazards, numeric_hazards
+
+if TYPE_CHECKING:
+    from anefw.graph import Node
 
 _LARGEST_BUFFER = 1 << 32
 
@@ -24,19 +27,26 @@ class Outcome(NamedTuple):
 def emulate(program: isa.Program, inputs: Mapping[str, ArrayLike], observe: Observer | None = None) -> Outcome:
     """Raise `UsageError` for inputs that the program does not take, and `UnsupportedError` if it cannot run."""
     program = with_tensors(program)
+    slots = bound_slots(program, inputs)
+    hazards = run_tasks(program, slots, observe)
+    for tensor in tensors(program, "out"):
+        if count := slots[tensor.slot].count_unwritten(_view(tensor)):
+            hazards.append(Hazard(None, "unwritten", count, f"nothing wrote {count} values of {tensor.name}"))
+    return Outcome(read_outputs(program, slots), hazards)
+
+
+def bound_slots(program: isa.Program, inputs: Mapping[str, ArrayLike]) -> dict[int, Region]:
+    """The memory before a run, with the inputs in it."""
     arrays = _checked(program, inputs)
     slots = {slot: _region(binding, program.spec.datapath.page_bytes) for slot, binding in program.slots.items()}
     for tensor in tensors(program, "in"):
         with np.errstate(over="ignore", under="ignore"):
             slots[tensor.slot].write(_view(tensor), arrays[tensor.name].reshape(_view(tensor).shape))
-    hazards = run_tasks(program, slots, observe)
-    outputs = {}
-    for tensor in tensors(program, "out"):
-        region, view = slots[tensor.slot], _view(tensor)
-        outputs[tensor.name] = np.ascontiguousarray(region.read(view)[:, 0])
-        if count := region.count_unwritten(view):
-            hazards.append(Hazard(None, "unwritten", count, f"nothing wrote {count} values of {tensor.name}"))
-    return Outcome(outputs, hazards)
+    return slots
+
+
+def read_outputs(program: isa.Program, slots: Mapping[int, Region]) -> dict[str, Halves]:
+    return {one.name: np.ascontiguousarray(slots[one.slot].read(_view(one))[:, 0]) for one in tensors(program, "out")}
 
 
 def emulate_watched(program: isa.Program, inputs: Mapping[str, ArrayLike], observe: Observer | None = None) -> Outcome:
@@ -60,23 +70,28 @@ def tensors(program: isa.Program, direction: str) -> list[isa.Tensor]:
     return sorted((tensor for tensor in program.tensors if tensor.direction == direction), key=lambda t: t.slot)
 
 
-def name_order(tensor: isa.Tensor) -> tuple[int, str]:
+def name_order(tensor: "isa.Tensor | Node") -> tuple[int, str]:
     """Shorter names come first, so that `slot9` stays before `slot10`."""
     return len(tensor.name), tensor.name
 
 
 def random_inputs(program: isa.Program, seed: int) -> dict[str, Halves]:
+    return drawn(tensors(program, "in"), seed)
+
+
+def drawn(wanted: "Iterable[isa.Tensor | Node]", seed: int) -> dict[str, Halves]:
     """Standard normal values for each input, or 0 and 1 for one of whole numbers, which is usually a bool.
 
     They depend only on the seed, the shape, and the name's place in order. Slots would not do: the compiler gives one
     model's inputs other slots in each generation.
     """
     inputs = {}
-    for position, tensor in enumerate(sorted(tensors(program, "in"), key=name_order)):
+    for position, tensor in enumerate(sorted(wanted, key=name_order)):
         _check_size(tensor.name, 2 * prod(tensor.shape))
         generator = np.random.default_rng([seed, position])
         values = generator.standard_normal(tensor.shape, np.float32)
-        inputs[tensor.name] = (values > 0 if "int" in tensor.dtype else values).astype(np.float16)
+        is_whole = "int" in tensor.dtype or tensor.dtype == "bool"
+        inputs[tensor.name] = np.asarray(values > 0 if is_whole else values, np.float16)
     return inputs
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,10 +13,15 @@ from click.core import ParameterSource
 import anefw
 from anefw import AnefwError, Environment, UsageError, isa
 from anefw.cli import (
+    INPUT_FILE,
+    complete_generation,
     format_option,
     generation_option,
     input_option,
+    model_from_options,
+    model_options,
     note,
+    noting_warnings,
     output_option,
     print_json,
     print_lines,
@@ -27,9 +32,11 @@ from anefw.cli import (
 )
 
 if TYPE_CHECKING:
+    from anefw.graph import Node
     from anefw_emulate.program.judge import Effect, Judge
     from anefw_emulate.program.machine import Step
     from anefw_emulate.program.mutation import Mutant
+    from anefw_emulate.program.precision.measuring import Precision
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 _SEED = whole_number(0)
@@ -80,13 +87,28 @@ def run(
 
 
 @click.command()
-@program_argument
+@click.argument(
+    "file", metavar="MODEL_OR_PROGRAM", type=INPUT_FILE, help="An ONNX model (.onnx), or a .hwx, .ane or .td file."
+)
 @input_option
 @_random_option
 @click.option(
     "--top", type=whole_number(1), default=10, show_default=True, metavar="N", help="How many layers to list."
 )
-@generation_option
+@click.option(
+    "-g",
+    "--generation",
+    metavar="GENERATION",
+    shell_complete=complete_generation,
+    help="The one to compile a model for, or that of a program that names none. Any name will do: h13, m1, m4.",
+)
+@model_options
+@click.option(
+    "--calibrate",
+    is_flag=True,
+    default=None,
+    help="Let the inputs choose the scales of a model's tensors, as `compile -i` does.",
+)
 @format_option("table", "json")
 @with_environment
 def precision(
@@ -97,22 +119,49 @@ def precision(
     generation: str | None,
     output_format: str,
     environment: Environment,
+    **options: Any,
 ) -> None:
-    """Rank a program's layers by the error that each adds, and say what would cure the worst."""
-    from anefw_emulate.program.precision import ALARM, measure
+    """Compile and run a model, compare it with its source, and say why an output is off. Or do so for a program."""
+    from anefw_emulate.program.precision.measuring import measure_model, measure_program
 
-    program = anefw.load_program(file, generation=generation, environment=environment)
-    with anefw.blaming(file):
-        found = measure(program, _inputs(program, assignments, seed))
+    if file.suffix.lower() in environment.model_formats:
+        if generation is None:
+            raise UsageError(f"{file}: a model needs -g, with the generation to compile it for")
+        with anefw.blaming(file), noting_warnings():
+            graph, chosen = model_from_options(file, options, environment)
+            found = measure_model(graph, _given(graph.inputs, assignments, seed), generation, environment, **chosen)
+    else:
+        if given := [name for name, value in options.items() if value not in (None, ())]:
+            raise UsageError(f"{file}: --{given[0].replace('_', '-')} is for a model, and this is compiled already")
+        program = anefw.load_program(file, generation=generation, environment=environment)
+        with anefw.blaming(file):
+            found = measure_program(program, _inputs(program, assignments, seed))
     if output_format == "json":
         print_json(asdict(found))
-        return
-    shown = found.layers[:top]
-    rows = [(one.name, one.kind, " ".join(map(str, one.tasks)), float(f"{one.error:.2g}"), one.cause) for one in shown]
+    else:
+        _print_precision(found, top)
+
+
+def _print_precision(found: "Precision", top: int) -> None:
+    from anefw_emulate.program.precision.cures import ALARM
+
+    rows = [(one.name, one.kind, _runs(one.tasks), float(f"{one.error:.2g}"), one.cause) for one in found.layers[:top]]
     print_rows(("layer", "kind", "tasks", "error", "cause"), rows)
-    cures = {one.cure: f"{one.name}: {one.cause}; {one.cure}" for one in reversed(shown) if one.cause}
-    outputs = (f"{name} is off by {error:.2g} of its size" for name, error in found.outputs.items())
-    print_lines(["", *outputs, *(reversed(cures.values()) if cures else [f"no layer adds an error of {ALARM:.0%}"])])
+    lines = ["", *(f"{name} is off by {error:.3g} of its size" for name, error in found.outputs.items())]
+    lines += dict.fromkeys(f"{one.layer}: {one.cause} ({one.detail}); {one.cure}" for one in found.diagnoses)
+    if not found.diagnoses:
+        is_harmless = any(layer.error >= ALARM for layer in found.layers)
+        lines.append(f"no output is off by {ALARM:.0%}" if is_harmless else f"no layer adds an error of {ALARM:.0%}")
+    print_lines(lines)
+    if found.reference == "program":
+        note("note: this has not seen the model, so it misses what compiling changed. Give it the model to check that")
+
+
+def _runs(tasks: tuple[int, ...]) -> str:
+    """As in `3 7-12`."""
+    starts = [task for task in tasks if task - 1 not in tasks]
+    ends = [task for task in tasks if task + 1 not in tasks]
+    return " ".join(str(start) if start == end else f"{start}-{end}" for start, end in zip(starts, ends, strict=True))
 
 
 @click.command()
@@ -217,14 +266,20 @@ def verify(folder: Path, output_format: str, environment: Environment) -> None:
 
 
 def _inputs(program: isa.Program, assignments: tuple[str, ...], seed: int | None) -> dict[str, Any]:
-    from anefw_emulate.program.arrays import random_inputs, tensors
+    from anefw_emulate.program.arrays import tensors
 
-    names = [tensor.name for tensor in tensors(program, "in")]
+    return _given(tensors(program, "in"), assignments, seed)
+
+
+def _given(wanted: "Sequence[isa.Tensor | Node]", assignments: tuple[str, ...], seed: int | None) -> dict[str, Any]:
+    from anefw_emulate.program.arrays import drawn
+
+    names = [tensor.name for tensor in wanted]
     inputs = anefw.load_inputs(assignments, names)
     is_asked = click.get_current_context().get_parameter_source("seed") == ParameterSource.COMMANDLINE
     if is_asked and names and inputs.keys() >= set(names):
         raise UsageError("--random has nothing to draw, since -i gives every input")
-    return inputs if seed is None else random_inputs(program, seed) | inputs
+    return inputs if seed is None else drawn(wanted, seed) | inputs
 
 
 def _judged(

@@ -1,6 +1,6 @@
 """Run tasks on bytes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from math import prod
 from typing import NamedTuple
 
@@ -68,14 +68,24 @@ def execute(stream: isa.Stream, slots: Mapping[int, Bytes], observe: Observer | 
 
 
 def run_tasks(program: isa.Program, slots: Mapping[int, Region], observe: Observer | None = None) -> list[Hazard]:
-    hazards = check(program)
+    hazards: list[Hazard] = []
+    for _ in stepping(program, slots, hazards, observe):
+        pass
+    return hazards
+
+
+def stepping(
+    program: isa.Program, slots: Mapping[int, Region], hazards: list[Hazard], observe: Observer | None = None
+) -> Iterator[int]:
+    """Pause after each task, with its number. The run's hazards are added to the list."""
+    hazards += check(program)
     memory = Memory(slots, program.spec.l2_reach, lambda *hazard: hazards.append(Hazard(operation.task, *hazard)))
     for operation in program.operations:
         try:
             _run_task(program, operation, memory, observe)
         except UnsupportedError as error:
             raise Refusal(operation.task, error.message) from None
-    return hazards
+        yield operation.task
 
 
 def check(program: isa.Program) -> list[Hazard]:

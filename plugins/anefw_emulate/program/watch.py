@@ -21,14 +21,16 @@ _SAMPLED = 1 << 15
 
 
 def cast_hazards(inputs: Mapping[str, ArrayLike]) -> Iterator[Hazard]:
-    """Where the cast of an input to fp16 does more than round it."""
+    """Where the cast of an input to fp16 does more than round it. A whole number must stay as it is."""
     for name, values in inputs.items():
         array = np.asarray(values)
         if array.dtype == np.float16:
             continue
         with np.errstate(all="ignore"):
             halves = array.astype(np.float16)
-        for changed in (np.isinf(halves) & np.isfinite(array), harmful_zeros(array, halves)):
+        is_whole = array.dtype.kind in "iu"
+        lost = np.isfinite(halves) & (halves != array) if is_whole else harmful_zeros(array, halves)
+        for changed in (np.isinf(halves) & np.isfinite(array), lost):
             if count := int(np.count_nonzero(changed)):
                 example = f"{array[changed][0]:g} becomes {halves[changed][0]:g}"
                 yield Hazard(None, "cast", count, f"fp16 cannot hold {count} values of the input {name}: {example}")

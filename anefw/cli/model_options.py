@@ -1,0 +1,87 @@
+"""What the verbs that take a trained model share: its options, and the compiler's warnings."""
+
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from anefw.cli.options import Command
+from anefw.cli.output import note
+from anefw.environment import Environment
+
+if TYPE_CHECKING:
+    from anefw.graph import Graph
+
+_OPTIONS = (
+    click.option(
+        "--shape",
+        multiple=True,
+        metavar="[NAME=]N,C,H,W",
+        help="The input's shape. For a model, that of the input or the dynamic axis NAME. Repeatable.",
+    ),
+    click.option("--inputs", metavar="NAME,...", help="Start a model at these tensors."),
+    click.option("--outputs", metavar="NAME,...", help="End a model at these tensors."),
+    click.option(
+        "--scale-norms/--no-scale-norms",
+        default=None,
+        help="Keep the squares of a model's norms out of fp16, where they may overflow.  [default: yes]",
+    ),
+    click.option(
+        "--split-gelu/--no-split-gelu",
+        default=None,
+        help="Compute a model's GELU as x times a gate. One table is quicker, and far coarser.  [default: yes]",
+    ),
+)
+
+
+def model_options(command: Command) -> Command:
+    """They are None or empty unless they are given."""
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def model_from_options(
+    path: Path | str, options: Mapping[str, Any], environment: Environment
+) -> "tuple[Graph, dict[str, Any]]":
+    """The model, with its shapes and cuts, and the options that are left for the compiler."""
+    from anefw.api.models import load_model
+
+    shapes = dict(map(_named_shape, options.get("shape") or ()))
+    inputs, outputs = (_names(options.get(key) or "") for key in ("inputs", "outputs"))
+    graph = load_model(path, shapes=shapes, inputs=inputs, outputs=outputs, environment=environment)
+    left = (name for name in options if name not in ("shape", "inputs", "outputs"))
+    return graph, {name: options[name] for name in left if options[name] is not None}
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _named_shape(text: str) -> tuple[str, tuple[int, ...]]:
+    name, _, shape = text.rpartition("=")
+    sizes = shape.lower().replace("x", ",").split(",")
+    if not name or not all(size.strip().isdecimal() and int(size) for size in sizes):
+        advice = "for a model, write a name and positive numbers, such as pixels=1,3,224,224 or batch_size=1"
+        raise click.BadParameter(advice, param_hint="'--shape'")
+    return name.strip(), tuple(map(int, sizes))
+
+
+@contextmanager
+def noting_warnings(told: set[str] | None = None, prefix: str = "") -> Iterator[None]:
+    """Print each warning as one line, and those that differ only in numbers as one, unless it was `told` already."""
+    told = set() if told is None else told
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        yield
+    alike = defaultdict(list)
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        if message not in told:
+            told.add(message)
+            alike[re.sub(r"[-\d.e]*\d|\[.*\]", "", message)].append(message)
+    for first, *others in alike.values():
+        note(f"warning: {prefix}{first}" + (f"; and {len(others)} more like it" if others else ""))

@@ -1,0 +1,29 @@
+"""The compiler of models, as the core's hook offers it to other plugins."""
+
+from typing import TYPE_CHECKING, Any
+
+from anefw import CompiledModel, Environment, ModelCompiler, Stage
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from anefw.graph import Graph
+
+
+class Compiler(ModelCompiler):
+    def compile(self, graph: "Graph", generation: str, environment: Environment, **options: Any) -> CompiledModel:
+        from anefw_compile.compiler import compile_and_place
+        from anefw_compile.passes import Options, lowered, passes
+        from anefw_compile.target import find_target
+
+        target, chosen = find_target(environment.specs, generation), Options(**options)
+
+        def stages() -> "Iterator[Stage]":
+            stage = graph
+            for step in passes(target, chosen):
+                stage = step.run(stage)
+                yield Stage(step.name, stage, step.changes)
+
+        last = lowered(target, graph, chosen)
+        program, placements = compile_and_place(target, last)
+        return CompiledModel(source=graph, lowered=last, program=program, placements=placements, stages=stages)

@@ -60,6 +60,9 @@ def _passes(node: Node, position: int, exact: set[Node]) -> bool:
         return False
     if node.op == "mul":
         return (scalar_of(node.inputs[1 - position]) or 0) >= _LEAST_FACTOR
-    if node.op in ("select", "sub"):
-        return (position == 0) == (node.op == "sub")
-    return node.op in LAYOUT or node.op in ("add", "min", "max")
+    if node.op == "select":
+        return position > 0
+    if node.op == "sub":
+        # A softmax over several axes is spelled out, and takes the largest score off the others.
+        return position == 0 or (node.inputs[1].op, node.inputs[1].inputs) == ("reduce_max", node.inputs[:1])
+    return node.op in LAYOUT or node.op in ("add", "min", "max", "reduce_max")

@@ -51,7 +51,7 @@ def calibrated(graph: Graph, samples: Mapping[str, Array]) -> Graph:
             origin = replace(old.origin, gain=old.origin.gain * 2.0**scaled.exponent)
             scaled = replace(scaled, node=replace(scaled.node, origin=origin))
         chooser.done[old] = scaled
-        return scaled.at(0) if old in outputs else scaled.node
+        return replace(scaled.at(0), name=old.name) if scaled.exponent and old in outputs else scaled.node
 
     return _named_for_readers(graph.rewrite(rescale))
 

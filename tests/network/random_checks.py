@@ -24,6 +24,8 @@ from anefw_network.onnx.reader import read_model
 RIGHT = 0.02
 """The error of an output that still counts as right, as a share of its size."""
 FLOAT32, FLOAT16 = 2.0**-24, 2.0**-11
+NOTHING = 1e-4
+"""Outputs smaller than this are judged against this, since fp16 has few digits there."""
 MARGIN = 20
 """How many times its sensitivity to rounding a graph may differ by."""
 
@@ -48,7 +50,7 @@ def error(found, expected):
     def one(name):
         wanted = np.asarray(expected[name], float)
         difference = np.linalg.norm(np.reshape(found[name], wanted.shape) - wanted)
-        return np.nan_to_num(difference / np.linalg.norm(wanted), nan=np.inf) if difference else 0.0
+        return np.nan_to_num(difference / max(np.linalg.norm(wanted), NOTHING * wanted.size**0.5), nan=np.inf)
 
     return max(map(one, expected))
 
@@ -95,7 +97,7 @@ def check(seed, specs):
     again = decompiled(program)
     taken = with_four_axes(program, inputs)
     results = dict(zip((one.name for one in again.graph.output), in_onnxruntime(again, taken), strict=True))
-    if error(results, values) > MARGIN * noise[FLOAT16]:
+    if all(np.isfinite(one).all() for one in values.values()) and error(results, values) > MARGIN * noise[FLOAT16]:
         return f"decompiled {error(results, values):.2g}"
     if error(emulated(program, inputs), expected) <= RIGHT:
         return "right"

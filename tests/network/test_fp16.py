@@ -65,6 +65,7 @@ SUMS_OF_SQUARES = {
     "norm alone": "y = ReduceL2<keepdims=0>(x, last)",
     "torch normalize": "n = ReduceL2(x, last) c = Clip(n, tiny) e = Expand(c, shape) y = Div(x, e)",
     "tensorflow": "s = Mul(x, x) t = ReduceSum(s, last) m = Max(t, tiny) r = Sqrt(m) q = Reciprocal(r) y = Mul(x, q)",
+    "old clamp": "t = ReduceSumSquare(x, last) c = Clip(t, tiny, widest) r = Sqrt(c) y = Div(x, r)",
     "power": "s = Pow(x, two) t = ReduceMean(s, last) v = Add(t, tiny) r = Pow(v, inverse) y = Mul(x, r)",
     "dropped axes": "t = ReduceSumSquare<keepdims=0>(x, last) h = Mul(t, half) v = Add(h, tiny) y = Sqrt(v)",
     "reshaped squares": "s = Mul(x, x) r = Reshape(s, groups) t = ReduceSum(r, last) y = Sqrt(t)",
@@ -79,7 +80,7 @@ SUMS_OF_SQUARES = {
 @pytest.mark.parametrize("spelling", SUMS_OF_SQUARES)
 def test_no_sum_of_squares_is_stored(specs, spelling, size):
     shapes = {"shape": np.array([4, 64]), "groups": np.array([4, 8, 8])}
-    model = model_of(SUMS_OF_SQUARES[spelling], tiny=1e-12, inverse=-0.5, **shapes)
+    model = model_of(SUMS_OF_SQUARES[spelling], tiny=1e-12, widest=np.finfo("f4").max, inverse=-0.5, **shapes)
     is_right(specs, model, X * size, generations=GENERATIONS)
 
 
@@ -89,6 +90,10 @@ def test_an_epsilon_keeps_its_value(specs, epsilon, size):
     model = model_of(f"y = LayerNormalization<epsilon={epsilon:.15f}>(x, scale)", scale=W[0] + 1)
     program = is_right(specs, model, X * size)
     assert [layer.kind for layer in decompile(program).layers] == ["layer_norm"]
+
+
+def test_a_row_of_zeros_is_normed_to_zeros(specs):
+    is_right(specs, model_of("y = LayerNormalization<epsilon=1e-12>(x, scale)", scale=W[0]), X * [[0], [1], [1], [1]])
 
 
 @pytest.mark.parametrize("guard", [1e-4, 1e-9, 1e-12])
@@ -107,11 +112,13 @@ def test_a_guard_stays(specs, guard):
         ("y = Div(x, c)", 1e-6, 0.001),
         ("y = Mul(x, c)", W[0] * 1e-6, 1000),
         ("y = Min(x, c)", 1e6, 1),
+        ("y = Elu(x)", 0, 0.002),
+        ("r = Reshape(x, c) y = MatMul(small, r)", np.array([2, 64, 2]), 0.01),
         ("s = Softmax(x) y = Log(s)", 0, 10),
     ],
 )
 def test_constants_are_scaled_into_range(specs, body, constant, size):
-    is_right(specs, model_of(body, c=constant), X * size, 0.006, GENERATIONS)
+    is_right(specs, model_of(body, c=constant, small=W / 100), X * size, 0.006, GENERATIONS)
 
 
 def test_lifted_weights_leave_room_for_large_inputs(specs):

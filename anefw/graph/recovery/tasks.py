@@ -14,6 +14,8 @@ from anefw.graph.recovery.tables import looked_up
 from anefw.graph.recovery.values import Cells
 
 _BINARY = {"multiply": "mul", "max": "max", "min": "min"}
+_LEAST_EPSILON = 2.0**-60
+"""The chip norms a row of zeros to zeros even with no epsilon. This does so in float32, and changes nothing else."""
 _TRUTH_VALUES = ("step", "nonzero", "is_zero", "negative", "not_negative", "not_positive")
 
 
@@ -117,7 +119,8 @@ class TaskRunner:
         def finish(x: Node) -> Node:
             if planar.activation == "none":
                 return self._affine(x, planar.final_scale)
-            return self._make(planar.activation, self._affine(x, planar.final_scale, planar.epsilon))
+            epsilon = planar.epsilon or (_LEAST_EPSILON if planar.activation == "rsqrt" else 0.0)
+            return self._make(planar.activation, self._affine(x, planar.final_scale, epsilon))
 
         return cells if (planar.final_scale, planar.activation) == (1, "none") else self._apply(finish, cells)
 

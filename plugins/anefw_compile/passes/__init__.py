@@ -46,7 +46,7 @@ def passes(target: Target, options: Options) -> Iterator[GraphPass]:
     yield _by_rules(
         "guards", *guards.RULES, bound="a tensor moves by no more than fp16's rounding", changes="underflow"
     )
-    yield _by_rules("lift probabilities", scaling.probabilities)
+    yield _by_rules("scale products", *scaling.PRODUCT_RULES)
     yield _by_rules("expand", *(() if options.scale_norms else [expansions.plain_norm]), *expansions.RULES)
     if options.scale_norms:
         yield _by_rules("sums of squares", *squares.RULES)

@@ -94,8 +94,10 @@ def _log(x: Node) -> Node:
 
 @rewrites("elu(x)")
 def _elu(x: Node, alpha: float) -> Node:
-    below = make_node("sub", make_node("exp", make_node("min", x, 0)), 1)
-    return make_node("add", make_node("relu", x), make_node("mul", below, alpha))
+    """exp(x) - 1 would cancel near 0, where it is 2t / (1 - t) for t = tanh(x / 2)."""
+    t = make_node("tanh", make_node("mul", make_node("min", x, 0), 0.5))
+    below = make_node("div", t, make_node("add", t, -1))
+    return make_node("add", make_node("relu", x), make_node("mul", below, -2 * alpha))
 
 
 @rewrites("selu(x)")
@@ -126,7 +128,7 @@ def _hard_swish(x: Node) -> Node:
 
 
 @rewrites("clip(x)")
-def _clip(x: Node, low: float, high: float) -> Node:
+def clip(x: Node, low: float, high: float) -> Node:
     if low != -math.inf:
         x = make_node("relu", x) if low == 0 else make_node("max", x, low)
     return x if high == math.inf else make_node("min", x, high)
@@ -204,6 +206,6 @@ def _upsample(x: Node, factor: Shape, mode: str) -> Node:
 
 
 RULES = (
-    *(_quotient, _select, _batches, _square, _log, _elu, _selu, _softplus, _softsign, _mish, _hard_swish, _clip),
+    *(_quotient, _select, _batches, _square, _log, _elu, _selu, _softplus, _softsign, _mish, _hard_swish, clip),
     *(_reduction, _softmax, _norm, _average_pool, _upsample),
 )

@@ -7,7 +7,9 @@ import numpy as np
 
 from anefw.graph import OPERATIONS, Node, make_node, rewrites, scalar_of
 from anefw_compile.casts import SMALLEST_NORMAL, VANISHES
+from anefw_compile.passes.expansions import clip
 
+_FLOAT32_RANGE = 2.0**127
 _GUARDED = ("log", "log2", "sqrt", "rsqrt")
 
 
@@ -15,6 +17,12 @@ def bounded(op: str, x: Node, least: float) -> Node:
     """op(max(x, least)), for an x that is not negative."""
     limit = float(OPERATIONS[op].reference(np.float64(least)))
     return make_node("min" if op == "rsqrt" else "max", make_node(op, x), limit)
+
+
+@rewrites("min(x, limit) or max(x, limit)")
+def _widest_limit(node: Node, x: Node, limit: float) -> Node | None:
+    """Exporters write float32's own range for the open side of a clamp."""
+    return x if (limit if node.op == "min" else -limit) >= _FLOAT32_RANGE else None
 
 
 @rewrites("any(max(x, least))")
@@ -45,4 +53,4 @@ def _is_sum_of_squares(x: Node) -> bool:
     return x.op in ("reduce_sum", "reduce_mean") and x.inputs[0].op == "square"
 
 
-RULES = (_clamped, _added, _log_of_softmax)
+RULES = (clip, _widest_limit, _clamped, _added, _log_of_softmax)

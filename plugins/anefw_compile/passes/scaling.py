@@ -57,7 +57,7 @@ def _product(node: Node, a: Node, b: Node, pre_scale: float, scale: float) -> No
 
 
 @rewrites("matmul(shares := softmax(x), b) or matmul(reshape(shares := softmax(x)), b)")
-def probabilities(node: Node, pre_scale: float, scale: float) -> Node | None:
+def _probabilities(node: Node, pre_scale: float, scale: float) -> Node | None:
     """Attention's weights add up to 1, and over a thousand tokens most of their products would be too small."""
     return node.changed(pre_scale=_WEIGHT_SUM, scale=scale / _WEIGHT_SUM) if pre_scale == 1 else None
 
@@ -71,4 +71,6 @@ def _factors(x: Node, factors: Array) -> Node | None:
     return make_node("scaled_mul", x, constant(np.ldexp(factors, shift)), scale=2.0**-shift)
 
 
-RULES = (_layer, _product, _factors)
+PRODUCT_RULES = (_product, _probabilities)
+"""These need to see the operands before they are broadcast and expanded."""
+RULES = (_layer, _factors)

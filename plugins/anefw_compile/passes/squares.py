@@ -6,7 +6,7 @@ spelling is brought into that form: sqrt(sum(x * x) + e) gives 1 / rsqrt(sum(x *
 
 from collections.abc import Iterator
 
-from anefw.graph import Node, make_node, rewrites, scalar_of
+from anefw.graph import LAYOUT, Node, make_node, rewrites, scalar_of
 from anefw_compile.passes.expansions import inverse_root, planar_reduce
 from anefw_compile.passes.guards import bounded
 
@@ -20,16 +20,18 @@ def _is_open(total: Node) -> bool:
     return total.op == "planar_reduce" and total.attributes["squared"] and not total.attributes["activation"]
 
 
-@rewrites("reshape(x * x) or transpose(x * x) or slice(x * x)")
-def _moved_square(node: Node, x: Node) -> Node:
-    moved = node.changed(x)
-    return make_node("mul", moved, moved)
+@rewrites("planar_reduce(values * factor) or planar_reduce(values)")
+def _summed_squares(node: Node, values: Node, reduction: str, squared: bool, factor: float = 1.0) -> Node | None:
+    x = _unsquared(values) if reduction == "sum" and not squared and values.shape == node.inputs[0].shape else None
+    return x and node.changed(x, squared=True, scale=node.attributes["scale"] * factor)
 
 
-@rewrites("planar_reduce(x * x) or planar_reduce((x * x) * factor)")
-def _summed_squares(node: Node, x: Node, reduction: str, squared: bool, scale: float, factor: float = 1) -> Node | None:
-    is_plain = reduction == "sum" and not squared and x.shape == node.inputs[0].shape
-    return node.changed(x, squared=True, scale=scale * factor) if is_plain else None
+def _unsquared(node: Node) -> Node | None:
+    """The tensor whose square it is, even if that was moved about afterwards."""
+    if node.op == "mul" and node.inputs[0] is node.inputs[1]:
+        return node.inputs[0]
+    sources = [_unsquared(source) for source in node.inputs] if node.op in LAYOUT else [None]
+    return None if None in sources else node.changed(*filter(None, sources))
 
 
 @rewrites(f"{_TOTAL} * factor")
@@ -66,7 +68,7 @@ def _hypotenuse(node: Node, total: Node) -> Node | None:
     """sqrt(a * a + b * b + e) gives the same root of a sum along a new axis."""
     terms = list(_terms(total)) if node.op in _ROOTS else []
     numbers = [number for term in terms if (number := scalar_of(term)) is not None]
-    sides = [term.inputs[0] for term in terms if _is_square(term) and term.shape == node.shape]
+    sides = [side for term in terms if term.shape == node.shape and (side := _unsquared(term))]
     if not sides or len(sides) + len(numbers) < len(terms):
         return None
     columns = [make_node("reshape", side, shape=(*side.shape, 1)) for side in sides]
@@ -84,13 +86,9 @@ def _terms(node: Node) -> Iterator[Node]:
             yield term
 
 
-def _is_square(node: Node) -> bool:
-    return node.op == "mul" and node.inputs[0] is node.inputs[1]
-
-
 @rewrites("reciprocal(reciprocal(x)) or x * 1")
 def _undone(x: Node) -> Node:
     return x
 
 
-RULES = (_moved_square, _summed_squares, _scaled_total, _reshaped_total, _bounded_total, _root, _hypotenuse, _undone)
+RULES = (_summed_squares, _scaled_total, _reshaped_total, _bounded_total, _root, _hypotenuse, _undone)

@@ -14,7 +14,7 @@ from anefw.errors import UsageError, blaming
 from anefw.files.discovery import absolute
 from anefw.files.writing import real_path, refuse_loss, write_file
 from anefw.kb.connection import DEFAULT_DATABASE, connect
-from anefw.kb.forget import erase_traces, forget_gone, forget_one
+from anefw.kb.forget import copies_elsewhere, erase_traces, forget_gone, forget_one
 from anefw.kb.merge import merge_into
 from anefw.kb.query import query
 from anefw.kb.upgrade import needs_upgrade, upgrade
@@ -63,17 +63,25 @@ def forget(
     paths = {str(name): storable(str(absolute(name))) for name in as_paths(names)}
     options = _corpus_options(Path(db))
     with closing(Writer(Path(db))) as writer, writer.change():
+        copies = [] if gone else copies_elsewhere(writer, list(paths.values()))
         if gone:
             removed = forget_gone(writer, list(paths.values()))
         else:
             removed = sum(forget_one(writer, name, path) for name, path in paths.items())
     try:
+        if copies:
+            others = copies[0] + (f" and {len(copies) - 1} more" if copies[1:] else "")
+            _warn(f"findings stay, since the same bytes are also stored as {others}; forget those paths too")
         for warning in _refresh(Path(db), options, environment):
-            logging.getLogger("anefw").warning("warning: %s", printable(warning))
+            _warn(warning)
     finally:
         with closing(Writer(Path(db))) as writer:
             erase_traces(writer)
     return removed
+
+
+def _warn(message: str) -> None:
+    logging.getLogger("anefw").warning("warning: %s", printable(message))
 
 
 def _corpus_options(db: Path) -> dict[str, dict[str, Any]]:

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 from anefw.errors import AnefwError, describe_failure
 from anefw.files.locator import Listing, Locator
 from anefw.files.manifest import MANIFEST_NAMES, Manifest, find_manifest, read_manifest
+from anefw.files.writing import DRAFT_PREFIX
 from anefw.model.images import Hints
 from anefw.spec import Specs
 
@@ -121,6 +122,8 @@ class Discovery:
         locator = self._locator(path, folder)
         if (path.name == ".DS_Store" or path.name.startswith("._")) and not locator.listing.hints.listed:
             return Passed(path, "skipped", "metadata of macOS")
+        if path.name.startswith(DRAFT_PREFIX):
+            return Passed(path, "skipped", "a draft that anefw has not finished")
         try:
             if not stat.S_ISREG(path.stat().st_mode):
                 return Passed(path, "skipped", "not a regular file")

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ class ManifestEditor:
 
     def __init__(self, folder: Path) -> None:
         self._path = find_manifest(folder) or folder / MANIFEST_NAMES[0]
-        self._listed = _split(self._read())[1]
+        self._listed = _listed_above(folder) | _split(_read(self._path))[1]
         self._added: dict[str, Entry] = {}
 
     @classmethod
@@ -53,7 +54,9 @@ class ManifestEditor:
     def add(self, entry: Entry, *, force: bool = False) -> None:
         file = entry["file"]
         if self.lists(file) and not (force or is_forced()):
-            require_own(self._key(file), _digest(self._listed[file]), f"{self._path}: the entry of {file}")
+            require_own(
+                self._key(file), _digest(self._listed[file]), f"{self._path.parent}: the manifest entry of {file}"
+            )
         self._added[file] = entry
 
     def write(self) -> None:
@@ -66,7 +69,8 @@ class ManifestEditor:
     def edited_text(self) -> str:
         from anefw.files.manifest_text import manifest_text, with_entries
 
-        old, addition = self._read(), manifest_text(self._added.values())
+        text = _read(self._path)
+        old, addition = text.replace("\r\n", "\n"), manifest_text(self._added.values())
         settings, entries = _split(old)
         added = _split(addition)[1]
         new = with_entries(old, addition) if old else addition
@@ -77,16 +81,28 @@ class ManifestEditor:
             raise AnefwError(f"{self._path}: cannot add an entry without changing others; write to another folder")
         with writing_together() as batch:
             batch.receipts |= {self._key(file): _digest(entry) for file, entry in added.items()}
-        return new
+        return new.replace("\n", "\r\n") if "\r\n" in text else new
 
     def _key(self, file: str) -> Path:
         return real_path(self._path) / file
 
-    def _read(self) -> str:
-        text = read_text(self._path) if self._path.exists() else ""
-        if any(line.strip() and not line.lstrip().startswith("#") for line in text.splitlines()):
-            read_tree(self._path)  # For its errors, which name the line.
-        return text.replace("\r\n", "\n")
+
+def _read(path: Path) -> str:
+    text = read_text(path) if path.exists() else ""
+    if any(line.strip() and not line.lstrip().startswith("#") for line in text.splitlines()):
+        read_tree(path)  # For its errors, which name the line.
+    return text
+
+
+def _listed_above(folder: Path) -> dict[str, Entry]:
+    """What the manifests of the folders above list, with the files that each entry uses, as seen from this folder."""
+    listed = {}
+    for above in Path(os.path.abspath(folder)).parents:  # noqa: PTH100
+        with suppress(AnefwError):  # A broken manifest lists nothing.
+            for file, entry in _split(_read(path))[1].items() if (path := find_manifest(above)) else ():
+                uses = [os.path.relpath(above / name, folder) for name in _files(entry)]
+                listed[os.path.relpath(above / file, folder)] = {"uses": uses}
+    return listed
 
 
 def _split(text: str) -> tuple[dict[str, Any], dict[str, Any]]:

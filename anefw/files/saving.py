@@ -64,7 +64,7 @@ def _write_constants(
     data = {buffer.slot: buffer.data or b"" for buffer in program.buffers}
     for file, slot in constants.items():
         if manifest.is_used_by_others(file, path.name):
-            raise AnefwError(f"{path}: another entry of its manifest uses {file}; choose another name")
+            raise AnefwError(f"{path}: another entry of a manifest uses {file}; choose another name")
         write_file(path.with_name(file), data[slot], force=force)
     for file in manifest.constants(path.name) - constants.keys():
         is_named_for_it = re.fullmatch(rf"{re.escape(path.stem)}(\.slot\d+)?\.const", file)

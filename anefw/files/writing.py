@@ -3,6 +3,10 @@
 import fcntl
 import os
 import shutil
+import signal
+import sys
+import tempfile
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
@@ -15,6 +19,9 @@ from anefw.files.receipts import file_digest, keep_receipt, require_own
 from anefw.running import is_forced, is_input
 
 Content = bytes | str | Iterable[str] | Callable[[BinaryIO], object]
+
+DRAFT_PREFIX = ".anefw-draft-"
+_ENDING = (signal.SIGTERM, signal.SIGHUP)
 
 
 class Edit(Protocol):
@@ -47,8 +54,11 @@ def write_file(path: Path | str, content: Content, *, force: bool = False, is_co
     path = Path(path)
     with _naming(path), writing_together() as batch:
         if path.exists() and not path.is_file():
-            with path.open("wb") as file:  # A pipe or a device cannot be renamed over, and holds nothing to lose.
-                _fill(file, content)
+            # A pipe or a device cannot be renamed over, and holds nothing to lose. Nor can a writer seek in it.
+            with tempfile.TemporaryFile() as whole, path.open("wb") as file:
+                _fill(whole, content)
+                whole.seek(0)
+                shutil.copyfileobj(whole, file)
             return
         refuse_loss(path, force=force)
         target = real_path(path)
@@ -85,13 +95,29 @@ def writing_together() -> Iterator[Batch]:
         yield outer
         return
     batch = Batch()
-    with batch.cleanup:
+    with _handling(_ENDING, lambda number: sys.exit(128 + number)), batch.cleanup:
         batch.cleanup.callback(_batch.reset, _batch.set(batch))
         yield batch
         _draft_edits(batch)
-        _rename_all(batch)
-        for key, digest in batch.receipts.items():
-            keep_receipt(key, digest)
+        postponed: list[int] = []
+        with _handling((signal.SIGINT, *_ENDING), postponed.append, is_always=True):
+            _rename_all(batch)
+            for key, digest in batch.receipts.items():
+                keep_receipt(key, digest)
+        for number in postponed:
+            signal.raise_signal(number)
+
+
+@contextmanager
+def _handling(numbers: Iterable[int], handle: Callable[[int], object], is_always: bool = False) -> Iterator[None]:
+    """Take over signals that would end the process at once or, with `is_always`, whatever they would do."""
+    with ExitStack() as restore:
+        for number in numbers if threading.current_thread() is threading.main_thread() else ():
+            handler = signal.getsignal(number)
+            if handler is signal.SIG_DFL or (is_always and handler is not None):
+                restore.callback(signal.signal, number, handler)
+                signal.signal(number, lambda caught, _: handle(caught))
+        yield
 
 
 def real_path(path: Path) -> Path:
@@ -124,7 +150,7 @@ def _draft_edits(batch: Batch) -> None:
 
 
 def _rename_all(batch: Batch) -> None:
-    """Where there are several, each old file is set aside first, so that a failure or Ctrl-C can put it back."""
+    """Where there are several, each old file is set aside first, so that a failure can put it back."""
     with ExitStack() as undo:
         for target, draft in batch.drafts.items():
             with _naming(target):
@@ -139,7 +165,7 @@ def _rename_all(batch: Batch) -> None:
 
 
 def _spare_name(batch: Batch, beside: Path) -> Path:
-    path = beside.with_name(f".anefw-{os.urandom(6).hex()}.part")
+    path = beside.with_name(DRAFT_PREFIX + os.urandom(6).hex())
     batch.cleanup.callback(_discard, path)
     return path
 

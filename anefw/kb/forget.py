@@ -34,6 +34,17 @@ def forget_one(writer: Writer, name: str, path: str) -> int:
     return _remove(writer, _column(writer, f"SELECT id {chosen}", start=name.lower()))
 
 
+def copies_elsewhere(writer: Writer, paths: list[str]) -> list[str]:
+    """The other paths of the images at or below these. They keep those images in the knowledge base."""
+    inside: set[str] = set()
+    copies: set[str] = set()
+    for path in (path.rstrip("/") for path in paths):
+        images = f"SELECT image FROM _paths WHERE {at_or_below()}"
+        inside.update(_column(writer, f"SELECT path FROM _paths WHERE {at_or_below()}", path=path))
+        copies.update(_column(writer, f"SELECT path FROM _paths WHERE image IN ({images})", path=path))
+    return sorted(copies - inside)
+
+
 def forget_gone(writer: Writer, paths: list[str]) -> int:
     """Forget the images that have no path left: all of them, or those that were at or below these paths."""
     if paths:

@@ -26,6 +26,8 @@ def outdated_notice(db: Path, environment: Environment) -> str | None:
     names = sorted({name for name, _ in runs})
     file = min((file for _, file in runs if file), default=None)
     example = f", such as {file}" if file else ""
+    if file and not Path(file).exists():
+        example = f", and `anefw forget` those that you no longer have{example}"
     return (
         f"{db} has findings from older analyzers: {', '.join(names)}; "
         f"to renew them, run `anefw analyze --db {shlex.quote(str(db))}` on their files{example}"

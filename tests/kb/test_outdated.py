@@ -64,6 +64,15 @@ def test_the_notice_names_a_step_that_ends_it(release, file, tmp_path):
     assert ("emulate:boot",) in rows(db, "SELECT analyzer FROM runs")
 
 
+def test_the_notice_names_another_step_for_a_file_that_is_gone(release, file, tmp_path):
+    new = ("--db", tmp_path / "kb.db", *release("count", 2))
+    cli("analyze", file, *new[:2], *release("count", 1))
+    file.unlink()
+    assert "`anefw forget` those that you no longer have" in cli("status", *new).stderr
+    cli("forget", file, *new)
+    assert cli("status", *new).stderr == ""
+
+
 def test_the_findings_of_a_removed_analyzer_stay_and_get_no_notice(release, file, tmp_path):
     db = tmp_path / "kb.db"
     cli("analyze", file, "--db", db, *release("count", 1))

@@ -131,10 +131,11 @@ def test_forget_and_merge_keep_the_specs_that_a_user_added(tmp_path):
     assert rows(db, fields) == rows(tmp_path / "merged.db", fields) == [(1,)]
 
 
-def test_forgetting_one_copy_keeps_the_other(tmp_path):
+def test_forgetting_one_copy_keeps_the_other(tmp_path, caplog):
     first, second, db = write(tmp_path / "a.hwx", HWX), write(tmp_path / "b.hwx", HWX), tmp_path / "kb.db"
     anefw.analyze([first, second], db=db, only="decode")
     assert anefw.forget(first, db=db) == 0
+    assert f"also stored as {second};" in caplog.text
     assert rows(db, "SELECT path FROM images JOIN programs USING (image)") == [(str(second),)]
 
 

@@ -2,6 +2,9 @@
 
 import errno
 import shutil
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -63,21 +66,50 @@ def test_run_spares_its_input_under_any_name(tmp_path):
     assert snapshot(tmp_path) == before
 
 
-def test_an_interrupted_renaming_is_undone(tmp_path, monkeypatch):
+def test_a_failed_renaming_is_undone(tmp_path, monkeypatch):
     anefw.write_file(tmp_path / "a", "old")
     anefw.write_file(tmp_path / "c", "old")
     before, replace = snapshot(tmp_path), Path.replace
 
-    def interrupt(draft, target):
+    def fail(draft, target):
         if target.name == "c" and draft.read_text() == "new":
-            raise KeyboardInterrupt
+            raise PermissionError
         return replace(draft, target)
 
-    monkeypatch.setattr(Path, "replace", interrupt)
-    with pytest.raises(KeyboardInterrupt), anefw.writing_together():
+    monkeypatch.setattr(Path, "replace", fail)
+    with pytest.raises(anefw.AnefwError), anefw.writing_together():
         for name in "abc":
             anefw.write_file(tmp_path / name, "new")
     assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+@pytest.mark.parametrize(("during", "result"), [("open", "old"), ("replace", "new")])
+def test_a_signal_leaves_all_files_old_or_all_new(tmp_path, name, during, result):
+    script = f"""if True:
+        import pathlib, signal, anefw
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+        step = pathlib.Path.{during}
+        def signalling(path, *arguments):
+            if path.name == "b":
+                signal.raise_signal(signal.{name})
+            return step(path, *arguments)
+        pathlib.Path.{during} = signalling
+        with anefw.writing_together():
+            for name in "abc":
+                anefw.write_file(name, "new")
+    """
+    for file in "abc":
+        anefw.write_file(tmp_path / file, "old")
+    ended = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert abs(ended.returncode) % 128 == getattr(signal, name)
+    assert snapshot(tmp_path) == {tmp_path / file: result.encode() for file in "abc"}
+    anefw.write_file(tmp_path / "c", "its receipt is right")
+
+
+def test_an_archive_can_go_to_a_device():
+    assert cli("run", RECTIFY, "--random", "0", "-o", "/dev/null").stdout.startswith("y ")
 
 
 def compile_op(op, output, *flags, code=0):
@@ -138,12 +170,29 @@ def test_a_plan_spares_a_real_probe_and_writes_none(tmp_path, real_probe):
     assert snapshot(tmp_path) == before
 
 
+def test_a_manifest_in_a_folder_above_is_heeded(tmp_path):
+    (tmp_path / "sub").mkdir()
+    compile_op("sigmoid", tmp_path / "sub/a.td")
+    entries = "- {file: b.td, constants: {file: sub/a.const, slot: 8}}\n- {file: sub/r.hwx, parameters: {op: relu}}"
+    write(tmp_path / "manifest.yaml", f"images:\n{entries}\n")
+    assert "uses a.const" in compile_op("tanh", tmp_path / "sub/a.td", code=1).stderr
+    compile_op("tanh", tmp_path / "sub/r.hwx", code=2)
+    compile_op("tanh", tmp_path / "sub/r.hwx", "--force")
+    assert anefw.load(tmp_path / "sub/r.hwx").source.hints.parameters["op"] == "tanh"
+
+
+def test_a_manifest_keeps_its_line_ends(tmp_path):
+    manifest = write(tmp_path / "manifest.yaml", b"images:\r\n- file: b.td\r\n")
+    compile_op("relu", tmp_path / "a.td")
+    assert manifest.read_bytes().count(b"\n") == manifest.read_bytes().count(b"\r\n") > 2
+
+
 def test_an_edited_entry_is_kept(tmp_path):
     compile_op("relu", tmp_path / "a.td")
     manifest = tmp_path / "manifest.yaml"
     write(manifest, manifest.read_text() + "  computes: what I found out\n")
     before = snapshot(tmp_path)
-    assert "the entry of a.td was changed" in compile_op("abs", tmp_path / "a.td", code=2).stderr
+    assert "the manifest entry of a.td was changed" in compile_op("abs", tmp_path / "a.td", code=2).stderr
     assert snapshot(tmp_path) == before
 
 

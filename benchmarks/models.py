@@ -1,6 +1,7 @@
-"""Compile three trained models for each chip, emulate them, and compare with onnxruntime in float32.
+"""Compile trained models for each chip, emulate them, and compare with onnxruntime in float32.
 
-It needs `anefw[test]`, and `huggingface_hub`, `safetensors` and `tokenizers<1` to fetch the models.
+It needs `anefw[test]`, and `huggingface_hub`, `safetensors` and `tokenizers<1` to fetch its own three models. Name some
+of those to run them alone, or give .onnx files that export_models.py wrote.
 """
 
 import sys
@@ -36,6 +37,8 @@ from corpus import networks
 Array = NDArray[Any]
 GENERATIONS = ("m1", "m2", "m4")
 TOKENS = 32
+LARGEST_ERROR = 0.015
+"""The root mean square of an exported model's error, as a share of its output's."""
 TEXT = (
     "The old lighthouse keeper climbed the stairs every evening, lit the lamp, and wrote down the names of the ships "
     "that passed in the night, although nobody had read his notes for years."
@@ -134,8 +137,23 @@ def checks(case: Case, specs: Any) -> Iterator[bool]:
         yield report(label, str(worst.cause), "a norm", worst.kind == "layer_norm")
 
 
+def exported_checks(path: Path) -> Iterator[bool]:
+    """With no options. The inputs lie beside the model."""
+    graph, inputs = anefw.load_model(path), dict(np.load(path.with_suffix(".npz")))
+    (true,) = onnxruntime.InferenceSession(path).run(None, inputs)
+    for generation in GENERATIONS:
+        program = anefw.compile_model(graph, generation).program
+        (output,) = emulate(program, inputs).outputs.values()
+        error = float(np.linalg.norm(output.reshape(true.shape).astype(float) - true) / np.linalg.norm(true))
+        label = f"{path.stem}, {generation}, {len(program.tasks)} tasks"
+        yield report(label, f"{error:.3%}", f"<= {LARGEST_ERROR:.1%}", error <= LARGEST_ERROR)
+        (figure,) = anefw_emulate.precision(graph, inputs, generation).outputs.values()
+        yield report("  as `precision` has it", f"{figure:.3%}", "within a tenth", abs(figure - error) <= error / 10)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", RuntimeWarning)
     cases = [make for make in (resnet, minilm, gpt2) if make.__name__ in (sys.argv[1:] or [make.__name__])]
     met = [passed for make in cases for passed in checks(make(), anefw.Environment().specs)]
+    met += [passed for name in sys.argv[1:] if name.endswith(".onnx") for passed in exported_checks(Path(name))]
     sys.exit(not all(met))

@@ -47,8 +47,11 @@ def _softmax_shape(x: Shape, *, axis: int) -> Shape:
 
 
 def _softmax(x: Array, *, axis: int = -1) -> Array:
-    powers = np.exp(x - x.max(axis, keepdims=True))
-    return np.asarray(powers / powers.sum(axis, keepdims=True))
+    """In place, since attention's scores are a model's largest tensor."""
+    powers = np.subtract(x, x.max(axis, keepdims=True), dtype=float)
+    np.exp(powers, out=powers)
+    powers /= powers.sum(axis, keepdims=True)
+    return np.asarray(powers)
 
 
 def _normalized(x: Shape, *others: Shape, axes: Shape, **_: Any) -> Shape:

@@ -126,8 +126,8 @@ class Graph:
         readers = self.uses()
         for node in self.nodes:
             value = np.reshape(inputs[node.name], node.shape) if node.op == "input" else _computed(node, kept)
-            kept[node] = store(node, value)
-            yield node, kept[node]
+            kept[node] = value = store(node, value)
+            yield node, value
             readers.subtract(node.inputs)
             for source in {one for one in node.inputs if not readers[one]}:
                 del kept[source]

@@ -19,6 +19,9 @@ from anefw_compile.scratch import reuse_scratch
 from anefw_compile.storage import Storage, four_axes
 from anefw_compile.target import Target, find_target
 
+_Made = dict[Node, tuple[range, Place]]
+"""A node's tasks, and where they leave it. A reader may later give it another place."""
+
 
 def compile_probe(
     generation: str, parameters: Mapping[str, Any], weights: WeightSource, environment: Environment
@@ -54,7 +57,7 @@ def compile_and_place(target: Target, graph: Graph) -> tuple[isa.Program, dict[N
     }
     storage.places |= {node: places[name] for name, node in graph.outputs.items() if node.inputs}
     storage.places |= {node: places[node.name] for node in graph.inputs}
-    passes, tasks = _scheduled(storage, graph, places)
+    passes, made = _scheduled(storage, graph, places)
     passes, scratch, relocate = reuse_scratch(storage, passes)
     target.check_limit("slot_bytes", scratch)
     written = {storage.scratch_slot, *(tensor.slot for tensor in tensors if tensor.direction == "out")}
@@ -65,19 +68,18 @@ def compile_and_place(target: Target, graph: Graph) -> tuple[isa.Program, dict[N
     )
     bindings = tuple(sorted(tensors, key=lambda tensor: tensor.direction))
     names, placements = [""] * len(passes), {}
-    for node, own in tasks.items():
+    for node, (own, place) in made.items():
         names[own.start : own.stop] = [node.name] * len(own)
-        place = storage.place(node)
         offset = relocate(place.offset) if place.slot == storage.scratch_slot else place.offset
         placements[node] = Placement(tasks=own, slot=place.slot, offset=offset, strides=place.strides)
     used = tuple(one for one in buffers if one.size)
     return isa.Program(emit(target, passes), bindings, used, tuple(names) if any(names) else ()), placements
 
 
-def _scheduled(storage: Storage, graph: Graph, places: Mapping[str, Place]) -> tuple[list[Pass], dict[Node, range]]:
-    """The passes, and which of them each node takes. A node that no output needs is left out."""
+def _scheduled(storage: Storage, graph: Graph, places: Mapping[str, Place]) -> tuple[list[Pass], _Made]:
+    """The passes, and what each node takes of them. A node that no output needs is left out."""
     passes: list[Pass] = []
-    tasks: dict[Node, range] = {}
+    made: _Made = {}
     needed = set(Graph.of(graph.inputs, graph.outputs).nodes)
     for node in (node for node in graph.nodes if node.inputs and node in needed):
         first = len(passes)
@@ -86,9 +88,9 @@ def _scheduled(storage: Storage, graph: Graph, places: Mapping[str, Place]) -> t
         except UnsupportedError as error:
             raise UnsupportedError(f"{node.name}: {error.message}" if node.name else error.message) from None
         if len(passes) > first:
-            tasks[node] = range(first, len(passes))
+            made[node] = range(first, len(passes)), storage.place(node)
         storage.target.check_limit("tasks", len(passes))
     for name, node in graph.outputs.items():
         if storage.place(node) != places[name]:  # It is another view of something, or is named twice.
             passes += copy(storage.target, storage.place(node), places[name])
-    return passes, tasks
+    return passes, made

@@ -104,6 +104,14 @@ def test_a_model_takes_the_shapes_and_cuts_of_compile(tmp_path):
     assert list(found["outputs"]) == ["b"] and {layer["name"] for layer in found["layers"]} == {"a", "b"}
 
 
+def test_a_tensor_is_read_where_it_was_made_although_a_reader_moves_it():
+    x = placeholder("x", (1, 4, 6, 16))
+    moved = make_node("reshape", make_node("transpose", x, order=(0, 3, 1, 2)), shape=x.shape)
+    y = make_node("sub", make_node("softmax", moved, axis=1), make_node("reduce_max", moved, axes=(2,)))
+    found = anefw_emulate.precision(Graph.of([x], {"y": y}), {"x": X[..., :6, :].reshape(x.shape)}, "m1")
+    assert found.layers and all(layer.error < 0.002 for layer in found.layers)
+
+
 def test_wrong_use_is_refused():
     x = placeholder("x", (2, 3))
     graph = Graph.of([x], {"y": make_node("relu", x)})
@@ -251,6 +259,7 @@ def long_chain(x):
     [
         (lambda x: make_node("add", x, -1024), X + 1024, "x", "inputs"),
         (lambda x: make_node("mul", x, 0.001), X * 1e5, "x", "inputs"),
+        (lambda x: make_node("reciprocal", make_node("softmax", x, name="p")), HALVES * 20, "p", "underflow"),
         (shifted_and_back, HALVES, "down", "cancellation"),
         (sharp_softmax, HALVES, "shares", "cancellation"),
         (lambda x: make_node("exp", make_node("mul", x, 1.1), name="e"), HALVES * 10, "e", "overflow"),

@@ -145,15 +145,13 @@ class Search:
         given = {one: known[one] for one in subject.feeding(node) if one in known}
         given |= {one: subject.cast_inputs[one.name].reshape(one.shape) for one in graph.inputs}
         step = StoredStep(node, given, [subject.program.operations[task] for task in subject.tasks[node]])
-        clean = resumed(graph, {**known, node: step.exact})
-        before = self._outputs(clean)[output]
-
-        def harmed(where: Array) -> Graph:
-            return resumed(graph, {**known, node: np.where(where, on_chip, step.exact)})
+        before = self._outputs(resumed(graph, {**known, node: step.exact}))[output]
 
         def harm(where: Array) -> float:
-            change = np.nan_to_num(self._outputs(harmed(where))[output] - before, posinf=LARGEST, neginf=-LARGEST)
-            return error_of(self._exact[output] + change, self._exact[output])
+            change = (
+                self._outputs(resumed(graph, {**known, node: np.where(where, on_chip, step.exact)}))[output] - before
+            )
+            return error_of(self._exact[output] + np.where(np.isnan(change), 0, change), self._exact[output])
 
         found = [(harm(where), cause, where) for cause, where in step.causes(on_chip)]
         share, cause, where = max(found, key=lambda one: one[0], default=(0.0, "rounding", np.array(False)))
@@ -227,7 +225,7 @@ def _pass_fault(stage: Stage, node: Node, given: Mapping[Node, Array], got: Arra
     members = ancestors([node], given)
     true = evaluate_from(node, given)
     detail = _example(true, got, np.array(True), None)
-    tensors = [*(given[one] for member in members for one in member.inputs if one in given)]
+    tensors = [given[one] for member in members for one in member.inputs if one in given]
     if stage.changes == "underflow":
         is_allowed = any((abs(values) < SMALLEST_NORMAL).any() for values in tensors)
     elif stage.changes == "constants":

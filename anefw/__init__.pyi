@@ -100,6 +100,7 @@ from .model.model_formats import ModelFormat as ModelFormat
 from .model.program import ProgramImage as ProgramImage
 from .pipeline.analyze import analyze as analyze
 from .pipeline.summary import Summary as Summary
+from .running import note_inputs as note_inputs
 from .running import read_file as read_file
 from .text import demangled as demangled
 from .version import __version__ as __version__

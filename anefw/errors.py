@@ -18,6 +18,11 @@ class AnefwError(Exception):
     def message(self) -> str:
         return super().__str__()
 
+    @property
+    def lines(self) -> list[str]:
+        """As the command line prints it. A line break in a name does not start another."""
+        return [str(self)]
+
 
 class UsageError(AnefwError):
     """The request itself is wrong, whatever the inputs hold. The command line exits with 2."""

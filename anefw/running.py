@@ -31,6 +31,7 @@ def running_command() -> Iterator[None]:
 
 
 def note_inputs(*paths: Path) -> None:
+    """Count files among the command's inputs, which it never writes over."""
     if command := _command.get():
         command.inputs.update(paths)
 

@@ -119,7 +119,9 @@ def _explaining_failures(context: click.Context) -> Iterator[None]:
         _explain_click(error, context)
         context.exit(error.exit_code)
     except (AnefwError, NoEffectWarning) as error:
-        note(f"error: {error}")
+        first, *others = error.lines if isinstance(error, AnefwError) else [str(error)]
+        for line in (f"error: {first}", *others):
+            note(line)
         context.exit(2 if isinstance(error, UsageError | NoEffectWarning) else 1)
     except OSError as error:
         note(f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}")

@@ -6,7 +6,7 @@ See docs/networks.md.
 # Each of these adds its operations to the table.
 from anefw.graph import layout_operations, lowered_operations, window_operations  # noqa: F401
 from anefw.graph.layout_operations import LAYOUT
-from anefw.graph.moves import along_axis, reshaped, sliced
+from anefw.graph.moves import along_axis, picked, reshaped, sliced
 from anefw.graph.network_operations import REDUCTIONS
 from anefw.graph.nodes import (
     Graph,
@@ -30,7 +30,7 @@ from anefw.graph.recovery.layers import Layer, main_node
 from anefw.graph.recovery.network import Network, decompile
 from anefw.graph.refusals import Fault, refusal
 from anefw.graph.table import OPERATIONS, Array, Definition, Shape
-from anefw.graph.window_operations import window_padding
+from anefw.graph.window_operations import pool_overhang, window_padding, window_span
 
 __all__ = [
     "ACTIVATIONS",
@@ -59,7 +59,9 @@ __all__ = [
     "is_known",
     "main_node",
     "make_node",
+    "picked",
     "placeholder",
+    "pool_overhang",
     "probe_graph",
     "probe_operation",
     "probe_parameters",
@@ -73,5 +75,6 @@ __all__ = [
     "simplify",
     "sliced",
     "window_padding",
+    "window_span",
     "zero_weights",
 ]

@@ -101,6 +101,23 @@ def _normalization(
     return y
 
 
+def _batch_norm_shape(x: Shape, *arrays: Shape, **_: Any) -> Shape:
+    if len(x) < 2 or any(shape != x[1:2] for shape in arrays):
+        raise UsageError(f"a batch norm of shape {x} needs a value for each channel, not shapes {arrays}")
+    return x
+
+
+def _batch_norm(x: Array, scale: Array, shift: Array, mean: Array, variance: Array, *, epsilon: float) -> Array:
+    channels_last = np.moveaxis(x, 1, -1)
+    return np.moveaxis(np.asarray((channels_last - mean) / np.sqrt(variance + epsilon) * scale + shift), -1, 1)
+
+
+define(
+    "batch_norm",
+    _batch_norm_shape,
+    _batch_norm,
+    lambda emit, *inputs, epsilon: emit("BatchNormalization", *inputs, epsilon=float(epsilon)),
+)
 define("softmax", _softmax_shape, _softmax, lambda emit, x, axis: emit("Softmax", x, axis=axis))
 define("layer_norm", _normalized, _layer_norm, _layer_norm_in_onnx)
 define("rms_norm", _normalized, _rms_norm, _rms_norm_in_onnx)

@@ -38,12 +38,18 @@ class Node:
     name: str = ""
     """An input's name, or that of the model's layer that the node is part of."""
     dtype: str = "fp16"
+    """A model's integers and booleans keep their type, under numpy's name for it."""
     origin: Origin | None = field(default=None, repr=False)
 
     @property
     def value(self) -> Array:
         """A constant's numbers."""
         return np.asarray(self.attributes["value"])
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether its type is one of integers or booleans."""
+        return self.dtype.startswith(("bool", "int", "uint"))
 
     def changed(self, *inputs: "Node | float", **attributes: Any) -> "Node":
         """The same operation in the same layer, with other inputs or attributes. It may compute something else."""

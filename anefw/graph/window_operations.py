@@ -1,7 +1,11 @@
-"""The operations of the table that slide a window over N, C, H, W: convolution, pooling and upsampling."""
+"""The operations of the table that slide a window over N, C, H, W: convolution, pooling and upsampling.
+
+Padding is here too, though it takes any number of axes.
+"""
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +20,7 @@ if TYPE_CHECKING:
     from anefw.graph.nodes import Node
 
 _NO_PADDING = (0, 0, 0, 0)
+_PAD_MODES = ("constant", "reflect", "edge", "wrap")
 
 
 def window_padding(pad: str | int, sizes: Shape, kernel: Shape, stride: Shape) -> Shape:
@@ -29,6 +34,28 @@ def window_padding(pad: str | int, sizes: Shape, kernel: Shape, stride: Shape) -
     return (zeros,) * 4
 
 
+def window_span(kernel: Shape, dilation: Shape) -> Shape:
+    """From a window's first cell to its last."""
+    return tuple((size - 1) * gap + 1 for size, gap in zip(kernel, dilation, strict=True))
+
+
+def pool_overhang(x: Shape, kernel: Shape, stride: Shape, pad: Shape, dilation: Shape, ceil_mode: bool) -> Shape:
+    """How far a pool's last window passes the padding at the bottom and the right. An average does not count that.
+
+    `ceil_mode` adds a window for what is left over, unless it would start in the padding. It also gives one position
+    to a window that is larger than the padded input.
+    """
+    if not ceil_mode:
+        return (0, 0)
+    overhang = []
+    for axis, (span, step) in enumerate(zip(window_span(kernel, dilation), stride, strict=True)):
+        end = pad[axis] + x[2 + axis]
+        room = end + pad[2 + axis] - span
+        more = -room % step
+        overhang.append(-room if room < 0 else more if room + more < end else 0)
+    return tuple(overhang)
+
+
 def window_positions(x: Shape, kernel: Shape, stride: Shape, pad: Shape) -> Shape:
     """The height and width of the result of sliding a window over N, C, H, W."""
     padded = (x[2] + pad[0] + pad[2], x[3] + pad[1] + pad[3])
@@ -38,10 +65,26 @@ def window_positions(x: Shape, kernel: Shape, stride: Shape, pad: Shape) -> Shap
     return tuple((size - extent) // step + 1 for size, extent, step in zip(padded, kernel, stride, strict=True))
 
 
-def sliding_windows(x: Array, kernel: Shape, stride: Shape, pad: Shape, fill: float = 0.0) -> Array:
+def sliding_windows(
+    x: Array, kernel: Shape, stride: Shape, pad: Shape, fill: float = 0.0, dilation: Shape = (1, 1)
+) -> Array:
     """N, C, H, W of the result, then the window's height and width."""
     padded = np.pad(x, ((0, 0), (0, 0), pad[::2], pad[1::2]), constant_values=fill)
-    return sliding_window_view(padded, kernel, axis=(2, 3))[:, :, :: stride[0], :: stride[1]]
+    windows = sliding_window_view(padded, window_span(kernel, dilation), axis=(2, 3))
+    return windows[:, :, :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
+
+
+def _check_window(x: Shape, kernel: Shape, stride: Shape, pad: Shape, dilation: Shape) -> None:
+    if len(x) != 4 or min(*kernel, *stride, *dilation) < 1 or min(pad) < 0:
+        raise UsageError(
+            "a window takes N, C, H, W, a kernel, a stride and a dilation of at least 1, and no negative padding; "
+            f"not {x}, {kernel}, {stride}, {dilation}, {pad}"
+        )
+
+
+def _dilations(dilation: Shape) -> dict[str, Shape]:
+    """As an attribute in ONNX, where there is any."""
+    return {"dilations": dilation} if max(dilation) > 1 else {}
 
 
 def _window_limits(node: Node) -> Limits:
@@ -56,9 +99,14 @@ def _plane_joins(node: Node, axis: int) -> InputAxes:
 
 def _conv_shape(x: Shape, weights: Shape, biases: Shape | None = None, *, groups: int, **more: Any) -> Shape:
     check_layer(weights, ("outputs", "inputs of a group", "height", "width"), biases, more["activation"])
+    _check_window(x, weights[2:], more["stride"], more["pad"], more["dilation"])
     if weights[1] * groups != x[1] or weights[0] % groups:
         raise UsageError(f"weights of shape {weights} do not fit {x[1]} channels in {groups} groups")
-    return (x[0], weights[0], *window_positions(x, weights[2:], more["stride"], more["pad"]))
+    return (
+        x[0],
+        weights[0],
+        *window_positions(x, window_span(weights[2:], more["dilation"]), more["stride"], more["pad"]),
+    )
 
 
 def _conv(
@@ -68,19 +116,20 @@ def _conv(
     *,
     stride: Shape = (1, 1),
     pad: Shape = _NO_PADDING,
+    dilation: Shape = (1, 1),
     groups: int = 1,
     scale: float = 1.0,
     activation: str | None = None,
     sparse: bool = False,
 ) -> Array:
-    windows = sliding_windows(x, weights.shape[2:], stride, pad)
+    windows = sliding_windows(x, weights.shape[2:], stride, pad, dilation=dilation)
     windows = windows.reshape(len(x), groups, -1, *windows.shape[2:])
     sums = np.einsum("ngihwyx,goiyx->ngohw", windows, weights.reshape(groups, -1, *weights.shape[1:]), optimize=True)
     return finished(sums.reshape(len(x), -1, *sums.shape[3:]) + np.reshape(biases, (-1, 1, 1)), scale, activation)
 
 
 def _conv_in_onnx(emit: Emit, *inputs: Node, stride: Shape, pad: Shape, groups: int, **more: Any) -> str:
-    sums = emit("Conv", *inputs, group=groups, strides=stride, pads=pad)
+    sums = emit("Conv", *inputs, group=groups, strides=stride, pads=pad, **_dilations(more["dilation"]))
     return finished_in_onnx(emit, sums, more["scale"], more["activation"])
 
 
@@ -92,37 +141,70 @@ def _conv_joins(node: Node, axis: int) -> InputAxes:
 define("conv", _conv_shape, _conv, _conv_in_onnx, joins=_conv_joins, limits=_window_limits, task_kind="conv")
 
 
-def _pooled(x: Shape, *, kernel: Shape, stride: Shape, pad: Shape, **_: Any) -> Shape:
-    if len(x) != 4 or min(*kernel, *stride) < 1:
-        raise UsageError(
-            f"pooling takes N, C, H, W, and a kernel and a stride of at least 1; not {x}, {kernel}, {stride}"
-        )
-    return (*x[:2], *window_positions(x, kernel, stride, pad))
+def _pooled(x: Shape, *, kernel: Shape, stride: Shape, pad: Shape, dilation: Shape, ceil_mode: bool, **_: Any) -> Shape:
+    _check_window(x, kernel, stride, pad, dilation)
+    bottom, right = pool_overhang(x, kernel, stride, pad, dilation, ceil_mode)
+    whole_pad = (*pad[:2], pad[2] + bottom, pad[3] + right)
+    return (*x[:2], *window_positions(x, window_span(kernel, dilation), stride, whole_pad))
 
 
-def _max_pool(x: Array, *, kernel: Shape, stride: Shape = (1, 1), pad: Shape = _NO_PADDING) -> Array:
-    return np.asarray(sliding_windows(x, kernel, stride, pad, -np.inf).max((4, 5)))
+def _pool(x: Array, function: np.ufunc, fill: float, *window: Any) -> Array:
+    """`window` is as for `pool_overhang`. The padding holds `fill`, and the overhang has no cells."""
+    kernel, stride, pad, dilation, _ = window
+    overhang = pool_overhang(x.shape, *window)
+    x = np.pad(x, ((0, 0), (0, 0), pad[::2], pad[1::2]), constant_values=fill)
+    for index, span in enumerate(window_span(kernel, dilation)):
+        starts = range(0, x.shape[2 + index] + overhang[index] - span + 1, stride[index])
+        rows = np.moveaxis(x, 2 + index, 0)
+        x = np.stack([function.reduce(rows[start : start + span : dilation[index]]) for start in starts], 2 + index)
+    return x
+
+
+def _max_pool(
+    x: Array,
+    *,
+    kernel: Shape,
+    stride: Shape = (1, 1),
+    pad: Shape = _NO_PADDING,
+    dilation: Shape = (1, 1),
+    ceil_mode: bool = False,
+) -> Array:
+    return _pool(np.asarray(x, float), np.maximum, -np.inf, kernel, stride, pad, dilation, ceil_mode)
 
 
 def _average_pool(
-    x: Array, *, kernel: Shape, stride: Shape = (1, 1), pad: Shape = _NO_PADDING, counts_padding: bool = True
+    x: Array,
+    *,
+    kernel: Shape,
+    stride: Shape = (1, 1),
+    pad: Shape = _NO_PADDING,
+    dilation: Shape = (1, 1),
+    ceil_mode: bool = False,
+    counts_padding: bool = True,
 ) -> Array:
-    counted = sliding_windows(np.ones((1, 1, *x.shape[2:])), kernel, stride, pad, float(counts_padding)).sum((4, 5))
-    return np.asarray(sliding_windows(x, kernel, stride, pad).sum((4, 5)) / counted.clip(1))
+    window = (kernel, stride, pad, dilation, ceil_mode)
+    counted = _pool(np.ones((1, 1, *x.shape[2:])), np.add, float(counts_padding), *window)
+    return np.asarray(_pool(x, np.add, 0, *window) / counted.clip(1))
 
 
-def _max_pool_in_onnx(emit: Emit, x: Node, *, kernel: Shape, stride: Shape, pad: Shape) -> str:
-    return emit("MaxPool", x, kernel_shape=kernel, strides=stride, pads=pad)
-
-
-def _average_pool_in_onnx(
-    emit: Emit, x: Node, *, kernel: Shape, stride: Shape, pad: Shape, counts_padding: bool
+def _pool_in_onnx(
+    operator: str, emit: Emit, x: Node, *, kernel: Shape, stride: Shape, pad: Shape, dilation: Shape, **flags: bool
 ) -> str:
-    return emit("AveragePool", x, kernel_shape=kernel, strides=stride, pads=pad, count_include_pad=int(counts_padding))
+    names = {"ceil_mode": "ceil_mode", "counts_padding": "count_include_pad"}
+    attributes = {names[name]: int(flag) for name, flag in flags.items()} | _dilations(dilation)
+    return emit(operator, x, kernel_shape=kernel, strides=stride, pads=pad, **attributes)
 
 
-define("max_pool", _pooled, _max_pool, _max_pool_in_onnx, joins=_plane_joins, limits=_window_limits, task_kind="pool")
-define("average_pool", _pooled, _average_pool, _average_pool_in_onnx, joins=_plane_joins)
+define(
+    "max_pool",
+    _pooled,
+    _max_pool,
+    partial(_pool_in_onnx, "MaxPool"),
+    joins=_plane_joins,
+    limits=_window_limits,
+    task_kind="pool",
+)
+define("average_pool", _pooled, _average_pool, partial(_pool_in_onnx, "AveragePool"), joins=_plane_joins)
 
 
 def _upsampled(x: Shape, *, factor: Shape, mode: str) -> Shape:
@@ -150,3 +232,21 @@ def _upsample_in_onnx(emit: Emit, x: Node, *, factor: Shape, mode: str) -> str:
 
 
 define("upsample", _upsampled, _upsample, _upsample_in_onnx, joins=_plane_joins)
+
+
+def _padded(x: Shape, *, before: Shape, after: Shape, mode: str, **_: Any) -> Shape:
+    if not len(x) == len(before) == len(after) or min((*before, *after), default=0) < 0 or mode not in _PAD_MODES:
+        raise UsageError(f"shape {x} cannot be padded by {before} and {after} in the mode {mode!r}")
+    return tuple(map(sum, zip(before, x, after, strict=True)))
+
+
+def _pad(x: Array, *, before: Shape, after: Shape, mode: Any = "constant", value: float = 0.0) -> Array:
+    widths = list(zip(before, after, strict=True))
+    return np.asarray(np.pad(x, widths, constant_values=value) if mode == "constant" else np.pad(x, widths, mode))
+
+
+def _pad_in_onnx(emit: Emit, x: Node, *, before: Shape, after: Shape, mode: str, value: float) -> str:
+    return emit("Pad", x, (*before, *after), float(value), mode=mode)
+
+
+define("pad", _padded, _pad, _pad_in_onnx)

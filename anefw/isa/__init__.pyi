@@ -1,6 +1,7 @@
 # The public names. Each is imported on first use.
 
 from .assembler import assemble as assemble
+from .casts import LARGEST_WHOLE_INPUT as LARGEST_WHOLE_INPUT
 from .casts import harmful_zeros as harmful_zeros
 from .constants import Constants as Constants
 from .constants import fetch_constants as fetch_constants

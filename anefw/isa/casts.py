@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+LARGEST_WHOLE_INPUT = 1024
+"""The compiler takes a model's integer inputs to lie within this, so that fp16 holds the sum of any two exactly."""
 # Among trained or random values, about one in a million is small enough to become 0, and does no harm.
 _HARMLESS_SHARE_OF_ZEROS = 1e-3
 

@@ -76,15 +76,6 @@ def test_the_light_models_of_onnx_compile(specs, generation, name):
     assert np.prod(output.shape) == 1000
 
 
-def test_all_nodes_at_fault_are_named_at_once(tmp_path):
-    add = networks.Model()
-    add("Add", "y", add("CumSum", "running", "x", np.int64(1)), add("Sin", "wave", add("Hardmax", "best", "x")))
-    onnx.save(add.finish({"x": [2, 8]}, "y"), tmp_path / "m.onnx")
-    output = cli("compile", tmp_path / "m.onnx", "-g", "m2", "-o", tmp_path / "m.hwx", code=1).output
-    nodes = "running (CumSum), best (Hardmax), wave (Sin)"
-    assert output.endswith(f"m.onnx: 3 of its nodes cannot be compiled. {nodes}: the compiler has no such operator\n")
-
-
 def test_a_dynamic_axis_needs_a_shape_and_a_model_can_be_cut(tmp_path):
     onnx.save(small_resnet()[0], tmp_path / "m.onnx")
     command = ("compile", tmp_path / "m.onnx", "-g", "m1", "-o", tmp_path / "m.hwx")

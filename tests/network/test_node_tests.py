@@ -1,4 +1,8 @@
-"""The onnx package's own tests of single operators: each passes, or is refused by name."""
+"""The onnx package's own tests of single operators: each passes, or is refused and listed in refused_node_tests.txt."""
+
+from copy import deepcopy
+from itertools import chain
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,60 +13,90 @@ from onnx_helpers import GENERATIONS, compiled, emulated, error
 
 import anefw
 from anefw_network.onnx.operators import OPERATORS
+from anefw_network.onnx.reader import read_model
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.xdist_group("node_tests")]
 TOLERANCE = 0.01
-TAKE_SETTINGS = ("Resize", "Pad", "Dropout")
+TAKE_SETTINGS = ("Resize", "Upsample", "Pad", "Dropout")
 """Their later inputs are settings, even where they are floats."""
+LISTED = (Path(__file__).parent / "refused_node_tests.txt").read_text().splitlines()
+REFUSED = {line for line in LISTED if line and not line.startswith("#")}
 
 
 @pytest.fixture(scope="module")
 def cases():
-    """Those with float inputs of up to four axes. Shapes, axes and the like become constants."""
+    """Those of one node, whose inputs and outputs are arrays of numbers or booleans."""
     found = []
     for case in collect_testcases():
-        if (
-            not case.model
-            or len(nodes := case.model.graph.node) != 1
-            or nodes[0].op_type not in OPERATORS.keys() - {"Cast"}
-        ):
-            continue
-        (inputs, outputs), operator, graph = case.data_sets[0], nodes[0].op_type, case.model.graph
-        if not all(isinstance(a, np.ndarray | np.generic) for a in (*inputs, *outputs)):
-            continue
-        if (inputs[0].dtype.kind != "f" and operator != "Where") or outputs[0].dtype.kind != "f":
-            continue
-        if any(array.ndim > 4 for array in inputs):
-            continue
-        feeds = {}
-        for position, (described, array) in enumerate(zip(graph.input, inputs, strict=False)):
-            if position and (array.dtype.kind != "f" or operator in TAKE_SETTINGS):
-                graph.initializer.append(numpy_helper.from_array(np.asarray(array), described.name))
-            else:
-                feeds[described.name] = np.asarray(array)
-        found.append((case, feeds))
+        if case.model and len(case.model.graph.node) == 1:
+            arrays = chain(*case.data_sets[0])
+            if all(isinstance(one, np.ndarray | np.generic) and one.dtype.kind in "fiub" for one in arrays):
+                found.append(case)
     return found
 
 
-def worst(model, found, expected):
-    return max(error(found[output.name], array) for output, array in zip(model.graph.output, expected, strict=True))
+def with_constants(case, is_constant):
+    """The model, and the inputs that are left."""
+    model, feeds = deepcopy(case.model), {}
+    for position, (described, array) in enumerate(zip(model.graph.input, case.data_sets[0][0], strict=False)):
+        if is_constant(position, array):
+            model.graph.initializer.append(numpy_helper.from_array(np.asarray(array), described.name))
+        else:
+            feeds[described.name] = np.asarray(array)
+    return model, feeds
 
 
-@pytest.mark.parametrize("generation", GENERATIONS)
-def test_node_tests_pass_or_are_refused(specs, cases, generation):
-    passed, wrong = 0, []
-    for case, feeds in cases:
+def is_right(model, found, expected, tolerance=TOLERANCE):
+    """Whole numbers must be exact."""
+    pairs = [(found[output.name], array) for output, array in zip(model.graph.output, expected, strict=True)]
+    return all(
+        np.array_equal(one.reshape(array.shape), array, equal_nan=True)
+        or (array.dtype.kind == "f" and error(one, array) <= tolerance)
+        for one, array in pairs
+    )
+
+
+@pytest.mark.parametrize(
+    "generation", [GENERATIONS[0], *(pytest.param(other, marks=pytest.mark.slow) for other in GENERATIONS[1:])]
+)
+def test_node_tests_pass_or_are_listed_as_refused(specs, cases, generation):
+    """Those with inputs of up to four axes. Shapes, axes and the like become constants."""
+    tried, refused, wrong = set(), set(), []
+    for case in cases:
+        operator, (inputs, expected) = case.model.graph.node[0].op_type, case.data_sets[0]
+        if operator not in OPERATORS or any(array.ndim > 4 or not array.size for array in (*inputs, *expected)):
+            continue
+        tried.add(case.name)
+        has_settings = operator in TAKE_SETTINGS
+        model, feeds = with_constants(
+            case, lambda at, array, only=has_settings: at and (only or array.dtype.kind != "f")
+        )
         try:
-            found = emulated(compiled(specs, generation, case.model), feeds)
-        except anefw.AnefwError as refusal:
-            assert any(name in str(refusal) for name in (case.model.graph.node[0].op_type, *map(repr, feeds)))
+            found = emulated(compiled(specs, generation, model), feeds)
+        except anefw.UnsupportedError:
+            refused.add(case.name)
             continue
-        if worst(case.model, found, case.data_sets[0][1]) <= TOLERANCE:
-            passed += 1
-            continue
-        # The chip sees its inputs in fp16, where 10001 is 10000. Such a test is neither passed nor wrong.
+        # The chip sees its inputs in fp16, where 10001 is 10000.
         rounded = {name: array.astype("f2").astype(array.dtype) for name, array in feeds.items()}
-        if not worst(case.model, found, ReferenceEvaluator(case.model).run(None, rounded)) <= TOLERANCE:
+        if not (
+            is_right(model, found, expected) or is_right(model, found, ReferenceEvaluator(model).run(None, rounded))
+        ):
             wrong.append(case.name)
-    print(f"{generation}: {passed} of {len(cases)} pass")
-    assert not wrong and passed >= 0.85 * len(cases) > 300
+    print(f"{generation}: {len(tried - refused)} of {len(tried)} pass")
+    assert not wrong and len(tried) > 400
+    assert sorted(refused) == sorted(REFUSED & tried)
+
+
+@pytest.mark.slow
+def test_node_tests_of_any_operator_are_folded_rightly_or_refused(cases):
+    folded, wrong = 0, []
+    for case in cases:
+        model, _ = with_constants(case, lambda *_: True)
+        try:
+            found = read_model(model, {}).evaluate({})
+        except anefw.UnsupportedError:
+            continue
+        folded += 1
+        if not is_right(model, found, case.data_sets[0][1], 1e-3):
+            wrong.append(case.name)
+    assert not wrong and folded > 0.8 * len(cases)

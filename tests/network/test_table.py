@@ -10,6 +10,13 @@ from anefw_network.onnx.writer import to_onnx
 
 SHAPE = (2, 4, 5, 6)
 WINDOW = {"kernel": (3, 2), "stride": (2, 1), "pad": (1, 0, 1, 1)}
+WINDOWS = (
+    WINDOW,
+    WINDOW | {"dilation": (2, 3)},
+    {"kernel": (3, 3), "stride": (3, 2), "pad": (1, 1, 1, 0), "ceil_mode": True},
+    {"kernel": (2, 3), "stride": (2, 2), "ceil_mode": True},
+    {"kernel": (9, 9), "stride": (9, 9), "ceil_mode": True},
+)
 # The shapes of an operation's other inputs, and its attributes. One that is not listed takes neither.
 CASES = {
     **{op: [([(4, 1, 6)], {})] for op in ("add", "sub", "mul", "div", "min", "max", "add_relu")},
@@ -19,10 +26,19 @@ CASES = {
     "clip": [([], {"low": -0.5, "high": 1.0})],
     "select": [([(5, 6), (6,)], {})],
     "linear": [([(3, 6), (3,)], {"scale": 0.5, "activation": name}) for name in (None, "silu", "gelu")],
-    "conv": [([(6, 2, 3, 2), (6,)], {"groups": 2, "stride": (2, 1), "pad": (1, 0, 2, 1), "activation": "relu"})],
+    "conv": [
+        ([(6, 2, 3, 2), (6,)], {"groups": 2, "stride": (2, 1), "pad": (1, 0, 2, 1), "activation": "relu"}),
+        ([(3, 4, 2, 3)], {"dilation": (3, 2)}),
+    ],
     "matmul": [([(4, 6, 3)], {"pre_scale": 16.0, "scale": 0.5})],
-    "max_pool": [([], WINDOW)],
-    "average_pool": [([], WINDOW | {"counts_padding": counts}) for counts in (True, False)],
+    "max_pool": [([], window) for window in WINDOWS],
+    "average_pool": [([], window | {"counts_padding": counts}) for window in WINDOWS for counts in (True, False)],
+    "pad": [
+        ([], {"before": (0, 1, 2, 0), "after": (0, 0, 3, 1), "mode": mode, "value": 0.5})
+        for mode in ("constant", "reflect", "edge", "wrap")
+    ],
+    "batch_norm": [([(4,)] * 4, {"epsilon": 5.0})],
+    "elu": [([], {}), ([], {"alpha": 0.3})],
     "upsample": [([], {"factor": (2, 3), "mode": mode}) for mode in ("nearest", "bilinear")],
     "softmax": [([], {"axis": axis}) for axis in (1, -1)],
     "layer_norm": [([(6,), (6,)], {"axes": (3,), "epsilon": 0.1}), ([(4, 1, 1)], {"axes": (1,)})],

@@ -8,7 +8,19 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from anefw.graph import Array, Graph, Origin, Rule, fuse, recognise, rewrite_counting
-from anefw_compile.passes import expansions, gates, guards, joining, legalize, masks, ranges, scaling, squares
+from anefw_compile.passes import (
+    expansions,
+    gates,
+    guards,
+    joining,
+    legalize,
+    masks,
+    ranges,
+    scaling,
+    squares,
+    whole_numbers,
+    windows,
+)
 from anefw_compile.target import Target
 
 
@@ -32,6 +44,9 @@ class GraphPass:
 
 def passes(target: Target, options: Options) -> Iterator[GraphPass]:
     yield GraphPass("trace origins", _with_origins)
+    yield GraphPass("whole numbers", whole_numbers.checked)
+    yield _by_rules("truth values", whole_numbers.nonzero, bound="nothing, for numbers that fp16 tells from 0")
+    yield _by_rules("windows", *windows.rules(target), expansions.batch_norm, bound="nothing, for numbers within fp16")
     yield GraphPass(
         "recognise", lambda graph: recognise(graph)[0], "a constant moves by no more than fp16's rounding", "constants"
     )

@@ -14,7 +14,9 @@ from anefw.graph import (
     along_axis,
     constant,
     count_along,
+    is_known,
     make_node,
+    reshaped,
     rewrites,
 )
 from anefw_compile.casts import to_scalar
@@ -146,6 +148,17 @@ def _softmax(x: Node, axis: int) -> Node:
     axes = (axis % len(x.shape),)
     powers = make_node("exp", make_node("sub", x, make_node("reduce_max", x, axes=axes)))
     return make_node("mul", powers, planar_reduce("sum", powers, axes=axes, activation="reciprocal"))
+
+
+@rewrites("batch_norm(x, *arrays)")
+def batch_norm(x: Node, arrays: tuple[Node, ...], epsilon: float) -> Node:
+    """With constants it is one factor and one term, which a layer before it can take in."""
+    scale, shift, mean, variance = (reshaped(one, (*one.shape, *(1,) * (len(x.shape) - 2))) for one in arrays)
+    if all(map(is_known, arrays)):
+        factors = scale.value / np.sqrt(variance.value.astype(np.float64) + epsilon)
+        return make_node("add", make_node("mul", x, constant(factors)), constant(shift.value - mean.value * factors))
+    factor = make_node("div", scale, make_node("sqrt", make_node("add", variance, epsilon)))
+    return make_node("add", make_node("mul", make_node("sub", x, mean), factor), shift)
 
 
 _NORM = "layer_norm(x, *affine) or rms_norm(x, *affine)"

@@ -39,7 +39,7 @@ def _is_mask(node: Node) -> bool:
 
 def _is_whole(node: Node) -> bool:
     """Whether it is made of whole numbers alone, as the switch of a mask is."""
-    return all(one.dtype.startswith(("bool", "int", "uint")) for one in ancestors([node]) if one.op == "input")
+    return all(one.is_whole for one in ancestors([node]) if one.op == "input")
 
 
 def _scores(graph: Graph) -> set[Node]:

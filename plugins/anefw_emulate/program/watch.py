@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from anefw.isa import harmful_zeros
+from anefw.isa import LARGEST_WHOLE_INPUT, harmful_zeros
 from anefw_emulate.program.machine import Hazard, Step
 from anefw_emulate.program.numbers import FRACTION_BITS, LOWEST_EXPONENT, Halves, blocks, count_infinite
 
@@ -34,6 +34,10 @@ def cast_hazards(inputs: Mapping[str, ArrayLike]) -> Iterator[Hazard]:
             if count := int(np.count_nonzero(changed)):
                 example = f"{array[changed][0]:g} becomes {halves[changed][0]:g}"
                 yield Hazard(None, "cast", count, f"fp16 cannot hold {count} values of the input {name}: {example}")
+        is_held = is_whole and (halves == array).all()
+        if is_held and (count := int(np.count_nonzero(abs(halves) > LARGEST_WHOLE_INPUT))):
+            message = f"{count} values of the input {name} pass {LARGEST_WHOLE_INPUT}, so fp16 may round their sums"
+            yield Hazard(None, "cast", count, message)
 
 
 def numeric_hazards(step: Step) -> Iterator[Hazard]:

@@ -21,9 +21,10 @@ class Onnx(ModelFormat):
         self, path: Path, *, shapes: Mapping[str, Sequence[int]], inputs: Sequence[str], outputs: Sequence[str]
     ) -> Graph:
         _check_installed()
-        from anefw_network.onnx.reader import load_model, read_model
+        from anefw_network.onnx.files import load_proto
+        from anefw_network.onnx.reader import read_model
 
-        return read_model(load_model(path), shapes, inputs, outputs)
+        return read_model(load_proto(path), shapes, inputs, outputs, path)
 
     def write(self, graph: Graph, *, name: str, layer_names: Mapping[Node, str]) -> bytes:
         _check_installed()

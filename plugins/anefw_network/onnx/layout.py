@@ -1,126 +1,94 @@
-"""ONNX's operators that move values, and Resize."""
+"""ONNX's operators that move values."""
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
-from onnx import helper
 
-from anefw import UnsupportedError
-from anefw.graph import Node, along_axis, constant, is_known, make_node, sliced
-from anefw_network.onnx.call import Call, evaluate
-
-_MOST_PICKED = 256
-"""Each index of a Gather takes a task."""
+from anefw import UnsupportedError, UsageError
+from anefw.graph import Node, constant, is_known, make_node, picked, reshaped, sliced
+from anefw_network.onnx.call import Call, Value, as_node
+from anefw_network.onnx.folding import folded
 
 
-def reshape(x: Node, shape: Sequence[int]) -> Node:
-    if is_known(x):
-        return constant(x.value.reshape(shape))
-    return x if x.shape == tuple(shape) else make_node("reshape", x, shape=tuple(shape))
-
-
-def transpose(x: Node, order: Sequence[int]) -> Node:
+def transposed(x: Node, order: Sequence[int]) -> Node:
     return constant(x.value.transpose(order)) if is_known(x) else make_node("transpose", x, order=tuple(order))
-
-
-def padded(x: Node, axis: int, before: int, after: int, fill: float) -> Node:
-    borders = [
-        constant(np.full((*x.shape[:axis], size, *x.shape[axis + 1 :]), fill, np.float32)) for size in (before, after)
-    ]
-    parts = [part for part in (borders[0], x, borders[1]) if part.shape[axis]]
-    return make_node("concat", *parts, axis=axis) if before or after else x
 
 
 def _like_reference(call: Call) -> Node:
     """For an operator that keeps the order of the values, onnx's reference tells the shape."""
-    settings = [call.array(position) if call.has(position) else None for position in range(1, len(call.inputs))]
-    return reshape(call.x, evaluate(call.node, [np.zeros(call.x.shape, np.uint8), *settings], call.opset)[0].shape)
+    if call.has(1):
+        call.array(1)
+    return reshaped(call.x, folded(call, np.zeros(call.x.shape, np.uint8))[0].shape)
 
 
-def _slice(call: Call) -> Node:
-    x, starts, ends = call.x, call.setting("starts", position=1), call.setting("ends", position=2)
+def _part(x: Value, axis: int, indices: range) -> Value:
+    """An empty one is a constant, which a Concat leaves out."""
+    if not indices or not isinstance(x, Node):
+        dtype = np.float32 if str(x.dtype) == "fp16" else x.dtype
+        return np.zeros((*x.shape[:axis], len(indices), *x.shape[axis + 1 :]), dtype)
+    return picked(x, axis, indices)
+
+
+def _slice(call: Call) -> Value:
+    starts, ends = call.setting("starts", position=1), call.setting("ends", position=2)
     axes, steps = call.setting("axes", range(len(starts)), 3), call.setting("steps", [1] * len(starts), 4)
+    x = call.value(0)
     for start, end, axis, step in zip(starts, ends, axes, steps, strict=True):
-        axis = range(len(x.shape))[axis]
-        picked = range(x.shape[axis])[start:end:step]
-        if not picked:
-            raise UnsupportedError("its result is empty")
-        x = sliced(x, axis, picked.start, picked.stop, step) if step > 0 else _picked(x, axis, picked)
+        size = x.shape[axis]
+        x = _part(x, range(len(x.shape))[axis], range(size)[max(start, -size) : end : step])
     return x
-
-
-def _picked(x: Node, axis: int, indices: Sequence[int]) -> Node:
-    if len(indices) > _MOST_PICKED:
-        raise UnsupportedError(f"it picks more than {_MOST_PICKED} places one by one")
-    parts = [sliced(x, axis, index, index + 1) for index in indices]
-    return make_node("concat", *parts, axis=axis) if len(parts) > 1 else parts[0]
 
 
 def _gather(call: Call) -> Node:
-    if isinstance(call.inputs[1], Node):
+    if isinstance(call.value(1), Node):
         raise UnsupportedError(
             f"it looks up indices at run time; leave it to the host, with --inputs {call.node.output[0]}"
         )
-    x, axis, indices = call.x, call.axis(0), call.array(1)
-    picked = _picked(x, axis, [range(x.shape[axis])[index] for index in indices.ravel()])
-    return reshape(picked, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
+    x, axis, indices = call.x, call.axis(), call.array(1)
+    parts = picked(x, axis, [range(x.shape[axis])[index] for index in indices.ravel()])
+    return reshaped(parts, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
 
 
-def _split(call: Call) -> list[Node]:
-    axis, size = call.axis(0), call.x.shape[call.axis(0)]
-    sizes = call.setting("split", None, 1) or [-(-size // len(call.node.output))] * len(call.node.output)
-    return [sliced(call.x, axis, start, min(stop, size)) for start, stop in pairwise(accumulate(sizes, initial=0))]
+def _split(call: Call) -> list[Value]:
+    x, axis = call.x, call.axis()
+    size, count = x.shape[axis], call.choice("num_outputs", len(call.node.output))
+    if (sizes := call.setting("split", None, 1)) and (sum(sizes) != size or min(sizes) < 0):
+        raise UsageError(f"parts of {sizes} do not make up {size}")
+    edges = accumulate(map(int, sizes or [-(-size // count)] * count), initial=0)
+    return [_part(x, axis, range(size)[start:stop]) for start, stop in pairwise(edges)]
 
 
 def _concat(call: Call) -> Node:
-    parts = [
-        call.tensor(position) for position, value in enumerate(call.inputs) if value is not None and all(value.shape)
-    ]
-    return make_node("concat", *parts, axis=range(len(parts[0].shape))[call.setting("axis")])
+    parts = [as_node(value) for value in call.values() if value is not None and all(value.shape)]
+    return make_node("concat", *parts, axis=range(len(parts[0].shape))[call.setting("axis", 1)])
 
 
 def _pad(call: Call) -> Node:
-    x, pads = call.x, call.setting("pads", position=1)
-    if call.setting("mode", "constant") != "constant" or min(pads) < 0:
-        raise UnsupportedError("only padding with a constant is supported")
-    for position, axis in enumerate(call.setting("axes", range(len(x.shape)), 3)):
-        x = padded(
-            x, range(len(x.shape))[axis], pads[position], pads[position + len(pads) // 2], call.setting("value", 0.0, 2)
-        )
-    return x
+    """A negative width cuts."""
+    x, pads = call.x, call.setting("paddings" if call.opset == 1 else "pads", position=1)
+    axes = [range(len(x.shape))[axis] for axis in call.setting("axes", range(len(x.shape)), 3)]
+    before, after = [0] * len(x.shape), [0] * len(x.shape)
+    for axis, first, last in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
+        if min(first, last) < 0:
+            x = sliced(x, axis, max(-first, 0), x.shape[axis] + min(last, 0))
+        before[axis], after[axis] = max(first, 0), max(last, 0)
+    mode = call.choice("mode", "constant", "reflect", "edge", "wrap")
+    (value,) = np.ravel(call.setting("value", 0.0, 2)).tolist() or [0]
+    return make_node("pad", x, before=tuple(before), after=tuple(after), mode=mode, value=float(value))
 
 
-def _resize(call: Call) -> Node:
-    """Every mode is a matrix for each axis. onnx's reference gives that matrix when it resizes an identity."""
-    is_cropped = call.setting("coordinate_transformation_mode") == "tf_crop_and_resize"
-    if is_cropped or call.setting("keep_aspect_ratio_policy", "stretch") != "stretch":
-        raise UnsupportedError("tf_crop_and_resize and keep_aspect_ratio_policy are not supported")
-    x, position = call.x, 3 if call.has(3) else 2 if call.opset > 10 else 1
-    amounts, attributes = call.array(position), {k: v for k, v in call.attributes.items() if k != "axes"}
-    names = ["x", "amounts"] if position == 1 else ["x", "", *[""] * (position - 2), "amounts"]
-    for axis, amount in zip(call.setting("axes", range(len(x.shape))), amounts, strict=True):
-        size = x.shape[axis]
-        unchanged = size if position == 3 else 1
-        if amount != unchanged:
-            inputs = [
-                np.eye(size, dtype=np.float32),
-                *[None] * (len(names) - 2),
-                np.array([amount, unchanged], amounts.dtype),
-            ]
-            (matrix,) = evaluate(helper.make_node("Resize", names, ["y"], **attributes), inputs, max(call.opset, 10))
-            x = along_axis(x, matrix, range(len(x.shape))[axis])
-    return x
+def _expand(call: Call) -> Node:
+    return make_node("broadcast", call.x, shape=np.broadcast_shapes(call.x.shape, tuple(call.array(1).tolist())))
 
 
-OPERATORS: dict[str, Callable[[Call], Node | list[Node]]] = {
+OPERATORS: dict[str, Callable[[Call], Value | list[Value]]] = {
     **dict.fromkeys(("Reshape", "Flatten", "Squeeze", "Unsqueeze"), _like_reference),
-    "Transpose": lambda call: transpose(call.x, call.setting("perm", range(len(call.x.shape))[::-1])),
-    "Expand": lambda call: make_node("broadcast", call.x, shape=tuple(call.array(1).tolist())),
+    "Transpose": lambda call: transposed(call.x, call.setting("perm", range(len(call.x.shape))[::-1])),
+    "Expand": _expand,
     "Slice": _slice,
     "Gather": _gather,
     "Split": _split,
     "Concat": _concat,
     "Pad": _pad,
-    "Resize": _resize,
 }

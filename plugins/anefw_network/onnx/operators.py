@@ -5,106 +5,161 @@ from collections.abc import Callable
 from functools import partial, reduce
 
 import numpy as np
-from onnx import TensorProto
+from onnx import helper
 
 from anefw import UnsupportedError
-from anefw.graph import Node, constant, is_known, make_node, scalar_of
+from anefw.graph import Node, Shape, constant, is_known, make_node, reshaped, scalar_of
 from anefw_network.onnx import layout, windows
-from anefw_network.onnx.call import Call
-from anefw_network.onnx.layout import reshape
+from anefw_network.onnx.call import Call, Value, node_type
+from anefw_network.onnx.folding import element_type
+from anefw_network.onnx.resize import resize
 
-Translate = Callable[[Call], Node | list[Node]]
+Translate = Callable[[Call], Value | list[Value] | list[Node]]
 
-_SAME = "Add Sub Mul Abs Relu Sigmoid Tanh Exp Log Sqrt Reciprocal Erf Softplus Softsign Mish"
+_SAME = "Add Sub Mul Div Abs Relu Sigmoid Tanh Exp Log Sqrt Reciprocal Erf Softplus Softsign Mish"
+_ON_WHOLE_NUMBERS = {
+    *layout.OPERATORS,
+    *("Abs", "Add", "Cast", "CastLike", "Clip", "Max", "MaxPool", "Min", "Mul", "Neg", "Pow", "Relu", "Sub", "Where"),
+    *("ReduceL1", "ReduceMax", "ReduceMin", "ReduceSum", "ReduceSumSquare"),
+}
+"""Their translations, which are in real numbers, give whole numbers from whole numbers."""
 _POWERS = {0.5: "sqrt", -0.5: "rsqrt", -1: "reciprocal"}
 _MOST_FACTORS = 16
-_FLOATS = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.DOUBLE)
+
+
+def result_type(call: Call) -> str:
+    """As `Node.dtype` has it."""
+    operator = call.node.op_type
+    if operator == "Cast":
+        return _type_name(np.dtype(helper.tensor_dtype_to_np_dtype(element_type(call))))
+    like = call.value(1 if operator in ("CastLike", "Where") else 0)
+    dtype = like.dtype if isinstance(like, Node) else _type_name(like.dtype)
+    if dtype != "fp16" and operator not in _ON_WHOLE_NUMBERS:
+        raise UnsupportedError(f"the compiler cannot compute it exactly in {dtype}")
+    return dtype
+
+
+def _type_name(dtype: np.dtype[np.generic]) -> str:
+    if dtype.itemsize == 1 and "float" in dtype.name:
+        raise UnsupportedError(f"the compiler cannot round to {dtype.name}")
+    return node_type(dtype, "fp16")
 
 
 def _plain(op: str, call: Call) -> Node:
     return make_node(op, *call.tensors())
 
 
-def _folded(op: str, call: Call) -> Node:
+def _chained(op: str, call: Call) -> Node:
     return reduce(partial(make_node, op), call.tensors())
 
 
-def elu(x: Node, alpha: float = 1.0) -> Node:
-    return make_node("elu", x, alpha=alpha)
-
-
-def _div(call: Call) -> Node:
-    if any(isinstance(value, np.ndarray) and value.dtype.kind != "f" for value in call.inputs):
-        raise UnsupportedError("it divides whole numbers")
-    return _plain("div", call)
-
-
 def _pow(call: Call) -> Node:
-    exponent = scalar_of(call.tensor(1))
-    if exponent in _POWERS:
-        return make_node(_POWERS[exponent], call.x)
+    x, exponent = call.x, scalar_of(call.tensor(1))
+    x = reshaped(x, (1,) * (len(call.value(1).shape) - len(x.shape)) + x.shape)
+    if exponent in _POWERS and not call.x.is_whole:
+        return make_node(_POWERS[exponent], x)
     if exponent is None or exponent not in range(1, _MOST_FACTORS + 1):
         raise UnsupportedError(
-            f"its exponent must be a constant: ±0.5, -1, or a whole number from 1 to {_MOST_FACTORS}"
+            f"its exponent must be a constant: a whole number from 1 to {_MOST_FACTORS}, or for floats ±0.5 or -1"
         )
-    return reduce(partial(make_node, "mul"), [call.x] * int(exponent))
+    return reduce(partial(make_node, "mul"), [x] * int(exponent))
 
 
 def _clip(call: Call) -> Node:
     x = call.x
     for position, (name, op) in enumerate((("min", "max"), ("max", "min")), 1):
-        if call.has(position) or name in call.attributes:
-            limit = (
-                call.tensor(position) if call.has(position) else constant(np.clip(call.setting(name), -65504, 65504))
-            )
+        if call.has(position) or call.is_given(name):
+            limit = call.tensor(position) if call.has(position) else constant(call.setting(name))
             x = make_node("relu", x) if op == "max" and scalar_of(limit) == 0 else make_node(op, x, limit)
     return x
+
+
+def _prelu(call: Call) -> Node:
+    """Before opset 7, a vector of slopes has one for each channel."""
+    x, slope = call.tensors()
+    if call.opset < 7 and slope.shape == x.shape[1:2]:
+        slope = _by_channel(x, slope)
+    return make_node("add", make_node("relu", x), make_node("mul", make_node("min", x, 0), slope))
+
+
+def _selu(call: Call) -> Node:
+    return make_node("mul", make_node("elu", call.x, alpha=call.setting("alpha")), call.setting("gamma"))
+
+
+def _celu(call: Call) -> Node:
+    alpha = call.setting("alpha")
+    if alpha < 0:
+        raise UnsupportedError("its alpha is negative")
+    return make_node("mul", make_node("elu", make_node("mul", call.x, 1 / alpha)), alpha)
 
 
 def _hard_sigmoid(call: Call) -> Node:
     return make_node(
         "clip",
-        make_node("add", make_node("mul", call.x, call.setting("alpha", 0.2)), call.setting("beta", 0.5)),
+        make_node("add", make_node("mul", call.x, call.setting("alpha")), call.setting("beta")),
         low=0,
         high=1,
     )
 
 
-def _cast(call: Call) -> Node:
-    if call.setting("to") not in _FLOATS:
-        raise UnsupportedError("only a cast to floating point is supported")
-    return call.x
+def _cast(call: Call) -> Value:
+    """A cast that keeps the values is a move that gives them another type."""
+    call.ignore("saturate", "round_mode")  # They are for floats of 8 bits.
+    x, dtype = call.value(0), result_type(call)
+    if not isinstance(x, Node):
+        return x.astype(np.float32 if dtype == "fp16" else dtype)
+    if dtype == x.dtype:
+        return x
+    if dtype == "bool":
+        return make_node("nonzero", x)
+    if dtype != "fp16" and not x.is_whole:
+        raise UnsupportedError(f"the compiler cannot cut floats to {dtype} exactly")
+    return make_node("reshape", x, shape=x.shape)
+
+
+def _check_inference(call: Call, is_training: bool) -> None:
+    if is_training or (call.opset < 7 and not call.setting("is_test")):
+        raise UnsupportedError("it is set for training")
 
 
 def _dropout(call: Call) -> Node:
-    if call.setting("training_mode", False, 2):
-        raise UnsupportedError("it is set for training")
+    _check_inference(call, call.setting("training_mode", False, 2))
+    call.ignore("ratio", "seed", 1)
     return call.x
 
 
+def _reduced_axes(call: Call) -> Shape:
+    every, axes = range(len(call.x.shape)), call.setting("axes", [], 1)
+    default = () if call.flag("noop_with_empty_axes") else every
+    return tuple(sorted({every[axis] for axis in np.ravel(axes).tolist() or default}))
+
+
+def _over(op: str, x: Node, axes: Shape) -> Node:
+    return make_node(op, x, axes=axes) if axes else x
+
+
+def _with_kept_axes(call: Call, y: Node, axes: Shape) -> Node:
+    return y if call.flag("keepdims") else reshaped(y, [n for axis, n in enumerate(y.shape) if axis not in axes])
+
+
 def _reduce(op: str, before: str | None, then: str | None, call: Call) -> Node:
-    rank, axes = len(call.x.shape), call.setting("axes", [], 1)
-    axes = tuple(
-        sorted({range(rank)[axis] for axis in axes or (() if call.setting("noop_with_empty_axes") else range(rank))})
-    )
-    x = make_node(before, call.x) if before else call.x
-    x = make_node(op, x, axes=axes) if axes else x
-    x = make_node(then, x) if then else x
-    return x if call.setting("keepdims", 1) else reshape(x, [n for axis, n in enumerate(x.shape) if axis not in axes])
+    axes = _reduced_axes(call)
+    y = _over(op, make_node(before, call.x) if before else call.x, axes)
+    return _with_kept_axes(call, make_node(then, y) if then else y, axes)
 
 
 def _log_sum_exp(call: Call) -> Node:
-    """With the largest value taken out first, and a mean in place of the sum, so that nothing overflows."""
-    kept = Call(call.node, call.inputs, {**call.attributes, "keepdims": 1}, call.opset)
-    shifted = [make_node("sub", call.x, _reduce("reduce_max", None, None, kept)), *call.inputs[1:]]
-    rest = _reduce("reduce_mean", "exp", "log", Call(call.node, shifted, call.attributes, call.opset))
-    count = math.prod(call.x.shape) / math.prod(rest.shape)
-    return make_node("add", make_node("add", rest, math.log(count)), _reduce("reduce_max", None, None, call))
+    """With the largest value taken out first, and a mean in place of the sum, no step is larger than 1."""
+    x, axes = call.x, _reduced_axes(call)
+    largest = _over("reduce_max", x, axes)
+    rest = make_node("log", _over("reduce_mean", make_node("exp", make_node("sub", x, largest)), axes))
+    count = math.prod(x.shape[axis] for axis in axes)
+    return _with_kept_axes(call, make_node("add", make_node("add", rest, math.log(count)), largest), axes)
 
 
 def _softmax(call: Call, is_log: bool = False) -> Node:
     """Before version 13, it works on all axes from `axis` on."""
-    axis, rank = call.axis(-1 if call.opset >= 13 else 1), len(call.x.shape)
+    axis, rank = call.axis(), len(call.x.shape)
     axes = (axis,) if call.opset >= 13 else tuple(a for a in range(axis, rank) if call.x.shape[a] > 1) or (axis,)
     if len(axes) == 1 and not is_log:
         return make_node("softmax", call.x, axis=axes[0])
@@ -114,59 +169,62 @@ def _softmax(call: Call, is_log: bool = False) -> Node:
 
 
 def _by_channel(x: Node, operand: Node) -> Node:
-    return reshape(operand, (*operand.shape, *(1,) * (len(x.shape) - 2)))
+    return reshaped(operand, (*operand.shape, *(1,) * (len(x.shape) - 2)))
 
 
 def _batch_norm(call: Call) -> Node:
-    if call.setting("training_mode"):
-        raise UnsupportedError("it is set for training")
-    x, epsilon = call.x, call.setting("epsilon", 1e-5)
-    parameters = [_by_channel(x, one) for one in call.tensors(1)]
-    scale, shift, mean, variance = parameters
-    if all(map(is_known, parameters)):
-        factor = scale.value / np.sqrt(variance.value + epsilon)
-        return make_node("add", make_node("mul", x, constant(factor)), constant(shift.value - mean.value * factor))
-    factor = make_node("div", scale, make_node("sqrt", make_node("add", variance, epsilon)))
-    return make_node("add", make_node("mul", make_node("sub", x, mean), factor), shift)
+    """Without `spatial`, each place of each channel has its own statistics."""
+    _check_inference(call, call.flag("training_mode") or any(call.node.output[1:]))
+    call.ignore("momentum")
+    x, *arrays = call.tensors()
+    if not call.choice("spatial", 1, 0) or len(x.shape) == 1:
+        x = reshaped(x, (x.shape[0], math.prod(x.shape[1:])))
+        arrays = [reshaped(one, (math.prod(one.shape),)) for one in arrays]
+    return reshaped(make_node("batch_norm", x, *arrays, epsilon=call.setting("epsilon")), call.x.shape)
 
 
 def _norm(op: str, call: Call) -> list[Node]:
-    axes, epsilon = tuple(range(call.axis(-1), len(call.x.shape))), call.setting("epsilon", 1e-5)
+    call.ignore("stash_type")  # The graph is in real numbers.
+    axes, epsilon = tuple(range(call.axis(), len(call.x.shape))), call.setting("epsilon")
     mean = make_node("reduce_mean", call.x, axes=axes)
     variance = make_node("reduce_mean", make_node("square", make_node("sub", call.x, mean)), axes=axes)
-    return [
-        make_node(op, *call.tensors(), axes=axes, epsilon=epsilon),
-        mean,
-        make_node("rsqrt", make_node("add", variance, epsilon)),
-    ]
+    y = make_node(op, *call.tensors(), axes=axes, epsilon=epsilon)
+    return [y, mean, make_node("rsqrt", make_node("add", variance, epsilon))] if op == "layer_norm" else [y]
 
 
 def _group_norm(call: Call) -> Node:
-    """An instance norm has a group for each channel."""
-    x, groups = call.x, call.setting("num_groups", call.x.shape[1])
-    grouped = reshape(x, (x.shape[0], groups, x.shape[1] // groups, *x.shape[2:]))
-    normal = make_node(
-        "layer_norm", grouped, axes=tuple(range(2, len(grouped.shape))), epsilon=call.setting("epsilon", 1e-5)
-    )
-    scale, shift = (_by_channel(x, one) for one in call.tensors(1))
-    return make_node("add", make_node("mul", reshape(normal, x.shape), scale), shift)
+    """An instance norm has a group for each channel. Before opset 21 there is a scale for each group."""
+    call.ignore("stash_type")
+    x, *affine = call.tensors()
+    groups = call.setting("num_groups", x.shape[1])
+    y = reshaped(x, (x.shape[0], groups, x.shape[1] // groups, *x.shape[2:]))
+    y = make_node("layer_norm", y, axes=tuple(range(2, len(y.shape))), epsilon=call.setting("epsilon"))
+    if call.opset >= 21 or affine[0].shape == x.shape[1:2]:
+        y = reshaped(y, x.shape)
+    scale, shift = (_by_channel(y, one) for one in affine)
+    return reshaped(make_node("add", make_node("mul", y, scale), shift), x.shape)
 
 
 def _product(a: Node, b: Node) -> Node:
     """A vector counts as a matrix, whose axis is then dropped again."""
-    first, second = reshape(a, (1,) * (len(a.shape) == 1) + a.shape), reshape(b, b.shape + (1,) * (len(b.shape) == 1))
+    first, second = reshaped(a, (1,) * (len(a.shape) == 1) + a.shape), reshaped(b, b.shape + (1,) * (len(b.shape) == 1))
     is_weights = is_known(second) and len(second.shape) == 2
     y = make_node("linear", first, constant(second.value.T)) if is_weights else make_node("matmul", first, second)
-    return reshape(y, (*y.shape[:-2], *a.shape[-2:-1], *y.shape[-1:] * (len(b.shape) > 1)))
+    return reshaped(y, (*y.shape[:-2], *a.shape[-2:-1], *y.shape[-1:] * (len(b.shape) > 1)))
+
+
+def _swapped(x: Node) -> Node:
+    """Its last two axes."""
+    axes = range(len(x.shape))
+    return layout.transposed(x, (*axes[:-2], *reversed(axes[-2:])))
 
 
 def _gemm(call: Call) -> Node:
-    a, b = (
-        layout.transpose(call.tensor(n), (1, 0)) if call.setting(flag) else call.tensor(n)
-        for n, flag in enumerate(("transA", "transB"))
-    )
-    y, beta = make_node("mul", _product(a, b), call.setting("alpha", 1.0)), call.setting("beta", 1.0)
-    if not call.has(2):
+    a = _swapped(call.tensor(0)) if call.flag("transA") else call.tensor(0)
+    b = _swapped(call.tensor(1)) if call.flag("transB") else call.tensor(1)
+    y, beta = make_node("mul", _product(a, b), call.setting("alpha")), call.setting("beta")
+    if not call.has(2) or not beta:
+        call.ignore(2)
         return y
     return make_node("add", y, constant(c.value * beta) if is_known(c := call.tensor(2)) else make_node("mul", c, beta))
 
@@ -177,30 +235,26 @@ def _global_pool(op: str, call: Call) -> Node:
 
 OPERATORS: dict[str, Translate] = {
     **{name: partial(_plain, name.lower()) for name in _SAME.split()},
-    **{name: partial(_folded, op) for name, op in (("Sum", "add"), ("Min", "min"), ("Max", "max"))},
-    "Mean": lambda call: make_node("mul", _folded("add", call), 1 / len(call.inputs)),
+    **{name: partial(_chained, op) for name, op in (("Sum", "add"), ("Min", "min"), ("Max", "max"))},
+    "Mean": lambda call: make_node("mul", _chained("add", call), 1 / len(call.node.input)),
     "Neg": lambda call: make_node("mul", call.x, -1),
-    "Gelu": lambda call: make_node("gelu_tanh" if call.setting("approximate") == "tanh" else "gelu", call.x),
-    "Div": _div,
+    "Gelu": lambda call: make_node(
+        "gelu_tanh" if call.choice("approximate", "none", "tanh") == "tanh" else "gelu", call.x
+    ),
     "Pow": _pow,
     "Where": partial(_plain, "select"),
     "Cast": _cast,
+    "CastLike": _cast,
     "Identity": lambda call: call.x,
     "Dropout": _dropout,
     "Clip": _clip,
-    "LeakyRelu": lambda call: make_node("leaky_relu", call.x, slope=call.setting("alpha", 0.01)),
-    "PRelu": lambda call: make_node(
-        "add", make_node("relu", call.x), make_node("mul", make_node("min", call.x, 0), call.tensor(1))
-    ),
-    "Elu": lambda call: elu(call.x, call.setting("alpha", 1.0)),
-    "Selu": lambda call: make_node(
-        "mul", elu(call.x, call.setting("alpha", 1.67326324)), call.setting("gamma", 1.05070099)
-    ),
-    "Celu": lambda call: make_node(
-        "mul", elu(make_node("mul", call.x, 1 / call.setting("alpha", 1.0))), call.setting("alpha", 1.0)
-    ),
+    "LeakyRelu": lambda call: make_node("leaky_relu", call.x, slope=call.setting("alpha")),
+    "PRelu": _prelu,
+    "Elu": lambda call: make_node("elu", call.x, alpha=call.setting("alpha")),
+    "Selu": _selu,
+    "Celu": _celu,
     "Swish": lambda call: make_node(
-        "mul", call.x, make_node("sigmoid", make_node("mul", call.x, call.setting("alpha", 1.0)))
+        "mul", call.x, make_node("sigmoid", make_node("mul", call.x, call.setting("alpha")))
     ),
     "HardSigmoid": _hard_sigmoid,
     "HardSwish": partial(_plain, "hard_swish"),
@@ -224,6 +278,8 @@ OPERATORS: dict[str, Translate] = {
     "Gemm": _gemm,
     "GlobalAveragePool": partial(_global_pool, "reduce_mean"),
     "GlobalMaxPool": partial(_global_pool, "reduce_max"),
+    "Resize": resize,
+    "Upsample": resize,
     **windows.OPERATORS,
     **layout.OPERATORS,
 }

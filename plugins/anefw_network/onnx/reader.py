@@ -1,140 +1,217 @@
 """Walk a model's nodes. Those that depend on no input are computed here, which also does the arithmetic of shapes."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections import ChainMap
+from collections.abc import Container, Iterator, Mapping, MutableMapping, Sequence
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
-from onnx import helper, numpy_helper
+from onnx import SparseTensorProto, TensorProto, defs, inliner
 
-from anefw import AnefwError, FormatError, UnsupportedError, UsageError
-from anefw.graph import Fault, Graph, Node, placeholder, refusal
-from anefw_network.onnx.call import Call, Value, as_node, evaluate
-from anefw_network.onnx.operators import OPERATORS
+from anefw import AnefwError, UnsupportedError, UsageError
+from anefw.graph import Fault, Graph, Node, ancestors, evaluate_from, refusal
+from anefw_network.onnx.call import NO_SUCH_OPERATOR, OWN_DOMAINS, Call, Value, as_node
+from anefw_network.onnx.files import DamagedModelError, initializers, read_tensor
+from anefw_network.onnx.folding import can_fold, folded
+from anefw_network.onnx.inputs import Shapes, placeholders
+from anefw_network.onnx.operators import OPERATORS, result_type
 
-_SHAPE_OPERATORS = ("Shape", "Size")
+_RANDOM = ("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
+_OF_SHAPES = ("Shape", "Size")
 
 
-def load_model(path: Path) -> Any:
-    try:
-        model = onnx.load(path, format="protobuf")
-    except OSError:
-        raise
-    except Exception as error:  # From protobuf, or from the files of its weights.
-        raise FormatError(f"it is no ONNX model that can be read: {error}", 0) from None
-    if not model.graph.output:
-        raise FormatError("it is no ONNX model, or one without outputs", 0)
-    return model
+@dataclass(frozen=True)
+class _Lost:
+    """A result of a node that was refused, or of one that follows it."""
+
+    varies: bool
+    """Whether it is sure to be no constant. An operator that reads only constants would have been folded."""
 
 
 def read_model(
-    model: Any, shapes: Mapping[str, Sequence[int]], inputs: Sequence[str] = (), outputs: Sequence[str] = ()
+    model: Any, shapes: Shapes, inputs: Sequence[str] = (), outputs: Sequence[str] = (), path: Path = Path("model")
 ) -> Graph:
-    """`shapes` has sizes by the name of a tensor or of a dynamic axis. `inputs` and `outputs` cut the model."""
+    """The arguments are those of `anefw.load_model`. External weights lie beside `path`."""
+    model = _inlined(model) if model.functions else model
     graph, outputs = model.graph, outputs or [one.name for one in model.graph.output]
-    values: dict[str, Value] = {one.name: numpy_helper.to_array(one) for one in graph.initializer}
-    own_inputs = [one.name for one in graph.input if one.name not in values]
-    known = {*values, *own_inputs, *(name for node in graph.node for name in node.output)}
+    weights = initializers(graph)
+    own_inputs = [one.name for one in graph.input if one.name not in weights]
+    known = {*weights, *own_inputs, *(name for node in graph.node for name in node.output)}
     for name in (name for name in (*inputs, *outputs) if name not in known):
         raise UsageError(f"the model has no tensor {name!r}")
-    nodes, needed = _needed(graph.node, {*inputs, *values}, outputs)
-    wanted = [name for name in dict.fromkeys((*inputs, *own_inputs)) if name in needed]
-    placeholders = _placeholders(model, wanted, shapes)
-    values |= placeholders
-    opset = next((one.version for one in model.opset_import if one.domain in ("", "ai.onnx")), 1)
-    faults = []
-    for node in nodes:
-        try:
-            values |= {
-                name: value
-                for name, value in _translated(node, values, opset, needed).items()
-                if name not in placeholders
-            }
-        except AnefwError as error:
-            faults.append(Fault(node=node.name or node.output[0], operator=node.op_type, cause=error.message))
-    if faults:
-        raise refusal(faults)
-    if lost := [name for name in outputs if name not in values or name in placeholders]:
-        raise UsageError(f"the output {lost[0]!r} is an input too, or no node before it computes it")
-    results = {name: as_node(values[name]) for name in outputs}
-    used = set(Graph.of((), results).nodes)
-    return Graph.of([one for one in placeholders.values() if one in used], results)
+    nodes = _needed(graph, {*inputs, *own_inputs, *weights}, outputs)
+    read = {*outputs, *(name for node in nodes for name in _reads(node))}
+    given = placeholders(model, [name for name in dict.fromkeys((*inputs, *own_inputs)) if name in read], shapes)
+    if both := [name for name in outputs if name in given]:
+        raise UsageError(f"the output {both[0]!r} is an input too")
+    reader = _Reader(_opset(model), path)
+    values = reader.walk(nodes, weights | given, outputs)
+    if reader.faults:
+        raise refusal(reader.faults)
+    results = dict(zip(outputs, map(as_node, values), strict=True))
+    used = set(ancestors(results.values()))
+    return Graph.of([one for one in given.values() if one in used], results)
 
 
-def _needed(nodes: Sequence[Any], given: set[str], outputs: Sequence[str]) -> tuple[list[Any], set[str]]:
-    names, chosen = set(outputs), []
-    for node in reversed(nodes):
-        if (names - given).intersection(node.output):
-            chosen.append(node)
-            names.update(filter(None, node.input))
-    return chosen[::-1], names
-
-
-def _placeholders(model: Any, names: Sequence[str], shapes: Mapping[str, Sequence[int]]) -> dict[str, Node]:
-    declared = {one.name: one.type.tensor_type for one in (*model.graph.value_info, *model.graph.input)}
-    if not all(name in shapes or name in declared for name in names):
-        declared |= {
-            one.name: one.type.tensor_type for one in onnx.shape_inference.infer_shapes(model).graph.value_info
-        }
-    axes = {dim.dim_param for kind in declared.values() for dim in kind.shape.dim}
-    for name in shapes.keys() - axes - set(names):
-        raise UsageError(f"--shape names {name!r}, which is neither an input ({', '.join(names)}) nor a dynamic axis")
-    found = {}
-    for name in names:
-        dims = declared[name].shape.dim if name in declared and declared[name].HasField("shape") else None
-        shape = shapes.get(name) or [
-            dim.dim_value if dim.HasField("dim_value") else shapes.get(dim.dim_param, [-1])[0] for dim in dims or ()
-        ]
-        if name not in shapes and (dims is None or -1 in shape):
-            text = ",".join(str(dim.dim_param or dim.dim_value or "?") for dim in dims or ()) or "N,C,H,W"
-            raise UsageError(f"the input {name!r} has no fixed shape; give --shape {name}={text} in numbers")
-        if (
-            name in shapes
-            and dims
-            and (len(dims) != len(shape) or any(d.dim_value not in (0, n) for d, n in zip(dims, shape, strict=True)))
-        ):
-            raise UsageError(
-                f"the input {name!r} is {[d.dim_param or d.dim_value for d in dims]}, and cannot be {list(shape)}"
-            )
-        if 0 in shape:
-            raise UnsupportedError(f"the input {name!r} is empty")
-        found[name] = placeholder(name, shape)
-    return found
-
-
-def _translated(node: Any, values: Mapping[str, Value], opset: int, needed: set[str]) -> dict[str, Value]:
-    """Nothing, if it follows a node that was refused. Its operator is then still checked."""
-    is_known = node.domain in ("", "ai.onnx") and node.op_type in (*OPERATORS, *_SHAPE_OPERATORS)
-    inputs = [values.get(name) if name else None for name in node.input]
-    is_blocked = any(name and name not in values for name in node.input)
-    if not is_blocked and node.op_type in _SHAPE_OPERATORS:
-        inputs = [np.broadcast_to(0.0, getattr(inputs[0], "shape", ()))]
-    if not is_blocked and not any(isinstance(value, Node) for value in inputs):
-        return dict(zip(node.output, evaluate(node, inputs, opset), strict=False))
-    if not is_known:
-        raise UnsupportedError("the compiler has no such operator")
-    if is_blocked:
-        return {}
-    attributes = {one.name: helper.get_attribute_value(one) for one in node.attribute}
+def _inlined(model: Any) -> Any:
     try:
-        made = OPERATORS[node.op_type](Call(node, inputs, attributes, opset))
-    except (ValueError, IndexError, KeyError, TypeError, ZeroDivisionError) as error:
-        raise UsageError(f"its inputs or attributes do not fit together ({error})") from None
-    results = made if isinstance(made, list) else [made]
-    if needed.intersection(node.output[len(results) :]):
-        raise UnsupportedError(f"only its first {len(results)} of {len(node.output)} outputs can be computed")
-    return dict(zip(node.output, _named(results, node.name or node.output[0], inputs), strict=False))
+        return inliner.inline_local_functions(model)
+    except Exception as error:  # From C++, under several types.
+        raise DamagedModelError(f"its functions cannot be inlined: {str(error).partition(chr(10))[0]}") from None
 
 
-def _named(results: list[Node], name: str, inputs: Sequence[Value | None]) -> list[Node]:
-    """Give a layer's name to all the nodes that it became."""
-    named = {value: value for value in inputs if isinstance(value, Node)}
+def _opset(model: Any) -> int:
+    opset = next((one.version for one in model.opset_import if one.domain in OWN_DOMAINS), 1)
+    if not 1 <= opset <= (newest := defs.onnx_opset_version()):
+        raise UnsupportedError(f"its opset is {opset}, and the installed package onnx knows 1 to {newest}")
+    return int(opset)
 
-    def visit(node: Node) -> Node:
-        if node not in named:
-            named[node] = replace(node, inputs=tuple(map(visit, node.inputs)), name=name) if node.inputs else node
-        return named[node]
 
-    return list(map(visit, results))
+def _name(node: Any) -> str:
+    return str(node.name or next(filter(None, node.output)))
+
+
+def _reads(node: Any) -> Iterator[str]:
+    """Its inputs, and what its branches take from outside."""
+    yield from filter(None, node.input)
+    for graph in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
+        own = {*initializers(graph), *(one.name for one in graph.input), *(y for one in graph.node for y in one.output)}
+        names = (*(name for inner in graph.node for name in _reads(inner)), *(one.name for one in graph.output))
+        yield from (name for name in names if name not in own)
+
+
+def _needed(graph: Any, given: Container[str], outputs: Sequence[str]) -> list[Any]:
+    """The nodes that the outputs need, each after those that it reads."""
+    nodes = list(graph.node)
+    makers = {name: index for index, node in enumerate(nodes) for name in node.output if name not in given}
+    sources: dict[int, list[int]] = {}
+    waiting = [makers[name] for name in outputs if name in makers]
+    while waiting:
+        if (index := waiting.pop()) in sources:
+            continue
+        names = [name for name in _reads(nodes[index]) if name not in given]
+        if missing := [name for name in names if name not in makers]:
+            raise DamagedModelError(f"the node {_name(nodes[index])} reads {missing[0]!r}, which nothing makes")
+        sources[index] = [makers[name] for name in names]
+        waiting += sources[index]
+    if all(source < index for index in sources for source in sources[index]):
+        return [nodes[index] for index in sorted(sources)]
+    try:
+        return [nodes[index] for index in TopologicalSorter(sources).static_order()]
+    except CycleError as error:
+        raise DamagedModelError(f"the node {_name(nodes[error.args[1][0]])} depends on itself") from None
+
+
+class _Reader:
+    def __init__(self, opset: int, path: Path) -> None:
+        self.faults: list[Fault] = []
+        self._opset, self._path = opset, path
+
+    def walk(self, nodes: Sequence[Any], scope: MutableMapping[str, Any], outputs: Sequence[str]) -> list[Any]:
+        """`scope` has values, and weights that are not decoded yet."""
+        wanted = {*outputs, *(name for node in nodes for name in _reads(node))}
+        for node in nodes:
+            inputs = [self._value(scope, name) if name else None for name in node.input]
+            try:
+                results = self._results(node, inputs, scope)
+                if wanted.intersection(node.output[len(results) :]):
+                    raise UnsupportedError(
+                        f"only its first {len(results)} of {len(node.output)} outputs can be computed"
+                    )
+            except DamagedModelError:
+                raise
+            except AnefwError as error:
+                self.faults.append(Fault(node=_name(node), operator=node.op_type, cause=error.message))
+                results = [_Lost(varies=node.op_type in _RANDOM or any(map(_varies, inputs)))] * len(node.output)
+            for name, result in zip(node.output, results, strict=False):
+                if name not in scope:  # Otherwise the model is cut here.
+                    scope[name] = result
+        return [self._value(scope, name) for name in outputs]
+
+    def _value(self, scope: MutableMapping[str, Any], name: str) -> Any:
+        if name not in scope:
+            raise DamagedModelError(f"nothing makes the tensor {name!r}")
+        if isinstance(scope[name], TensorProto | SparseTensorProto):
+            scope[name] = read_tensor(scope[name], name, self._path)
+        return scope[name]
+
+    def _results(self, node: Any, inputs: list[Any], scope: MutableMapping[str, Any]) -> Sequence[Any]:
+        operator = node.op_type
+        varies = any(map(_varies, inputs)) and operator not in _OF_SHAPES
+        if node.domain not in OWN_DOMAINS:
+            raise UnsupportedError(f"{NO_SUCH_OPERATOR}, from {node.domain}")
+        if operator in _RANDOM:
+            raise UnsupportedError("it draws random numbers, and a program always gives the same result")
+        has_body = any(attribute.HasField("g") for attribute in node.attribute)
+        if operator not in OPERATORS and (varies or (has_body and operator != "If")):
+            raise UnsupportedError("its condition must be a constant" if operator == "If" else NO_SUCH_OPERATOR)
+        if any(isinstance(value, _Lost) for value in inputs):
+            stays_constant = operator == "CastLike" and not _varies(inputs[0])
+            return [_Lost(varies=varies and not stays_constant)] * len(node.output)
+        try:
+            call = Call(node, inputs, self._opset)
+            results = self._translated(call, varies, scope)
+        except (ValueError, IndexError, KeyError, TypeError, ZeroDivisionError, OverflowError) as error:
+            raise UsageError(f"its inputs or attributes do not fit together ({error})") from None
+        call.check_used()
+        return results
+
+    def _translated(self, call: Call, varies: bool, scope: MutableMapping[str, Any]) -> Sequence[Any]:
+        match call.node.op_type:
+            case "Constant":
+                return [self._constant(call)]
+            case "Shape":
+                return [np.array(call.value(0).shape[call.setting("start") : call.setting("end")], np.int64)]
+            case "Size":
+                return [np.array(prod(call.value(0).shape), np.int64)]
+            case "Identity":
+                return [call.value(0)]
+            case "If":
+                return self._branch(call, scope)
+        if varies:
+            return _labelled(call, _made(call))
+        return folded(call) if can_fold(call) else _computed(call)
+
+    def _constant(self, call: Call) -> Value:
+        ((kind, value),) = call.settings().items()
+        if kind in ("value", "sparse_value"):
+            return read_tensor(value, call.node.output[0], self._path)
+        return np.array(value, np.float32 if "float" in kind else np.int64 if "int" in kind else object)
+
+    def _branch(self, call: Call, scope: Mapping[str, Any]) -> list[Any]:
+        branches = call.setting("else_branch"), call.setting("then_branch")
+        graph = branches[bool(call.array(0).item())]
+        inner = ChainMap(initializers(graph), scope)  # type: ignore[arg-type]  # Only the first is written to.
+        outputs = [one.name for one in graph.output]
+        return self.walk(_needed(graph, inner, outputs), inner, outputs)
+
+
+def _varies(value: Value | _Lost | None) -> bool:
+    return isinstance(value, Node) or (isinstance(value, _Lost) and value.varies)
+
+
+def _made(call: Call) -> Sequence[Value]:
+    made = OPERATORS[call.node.op_type](call)
+    return made if isinstance(made, list) else [made]
+
+
+def _computed(call: Call) -> list[Value]:
+    """Fold a node by its translation."""
+    if call.node.op_type not in OPERATORS:
+        raise UnsupportedError(f"{NO_SUCH_OPERATOR} in opset {call.opset}, even for constants")
+    dtype = call.array(0).dtype
+    with np.errstate(all="ignore"):
+        return [evaluate_from(as_node(result), {}).astype(dtype) for result in _made(call)]
+
+
+def _labelled(call: Call, results: Sequence[Value]) -> list[Value]:
+    """Give a layer's name and its type to all the nodes that it became."""
+    name, dtype = _name(call.node), result_type(call)
+    new = {value: value for value in call.given_nodes}
+    for node in ancestors([one for one in results if isinstance(one, Node) and one not in new], set(new)):
+        inputs = tuple(new[source] for source in node.inputs)
+        new[node] = replace(node, inputs=inputs, name=name, dtype=dtype) if inputs else node
+    return [new[one] if isinstance(one, Node) else one for one in results]

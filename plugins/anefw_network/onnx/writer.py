@@ -10,7 +10,9 @@ from onnx import ModelProto, TensorProto, helper, numpy_helper
 from anefw import UnsupportedError, __version__
 from anefw.graph import OPERATIONS, Graph, Node, is_known
 
-_OPSET, _OPSET_WITH_RMS_NORM, _IR_VERSION = 20, 23, 10
+_OPSET, _IR_VERSION = 20, 10
+_LATER_OPSET = 23
+"""It has RMSNormalization, and the right shapes for `ceil_mode`."""
 _LARGEST_MODEL = 2**31 - 2**20
 """Protocol buffers hold no more."""
 
@@ -29,7 +31,8 @@ def to_onnx(graph: Graph, name: str, layer_names: Mapping[Node, str] | None = No
     for output, node in graph.outputs.items():
         writer.nodes.append(helper.make_node("Identity", [writer.operand(node)], [output]))
     outputs = [_described(output, node.shape) for output, node in graph.outputs.items()]
-    opset = _OPSET_WITH_RMS_NORM if any(node.op_type == "RMSNormalization" for node in writer.nodes) else _OPSET
+    needs_later = any(node.op == "rms_norm" or node.attributes.get("ceil_mode") for node in graph.nodes)
+    opset = _LATER_OPSET if needs_later else _OPSET
     return helper.make_model(
         helper.make_graph(writer.nodes, name, writer.inputs, outputs, writer.constants),
         opset_imports=[helper.make_opsetid("", opset)],

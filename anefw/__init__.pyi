@@ -28,6 +28,7 @@ from .files.direct import load as load
 from .files.direct import load_all as load_all
 from .files.direct import load_program as load_program
 from .files.manifest_editor import ManifestEditor as ManifestEditor
+from .files.mapped import open_bytes as open_bytes
 from .files.saving import save as save
 from .files.writing import remove_file as remove_file
 from .files.writing import write_file as write_file

@@ -4,9 +4,9 @@ import io
 import mmap
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from anefw import Lint
+from anefw import Lint, open_bytes
 from anefw.cli import text_encoding
 
 Data = bytes | mmap.mmap
@@ -21,33 +21,9 @@ class Piece(NamedTuple):
     first_line: int
 
 
-class _File(io.RawIOBase):
-    """A log's bytes as a file. `io.BytesIO` would copy all of a mapped one for each piece."""
-
-    def __init__(self, data: Data) -> None:
-        self._data = data
-        self._position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, len(self._data))[whence]
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        chunk = self._data[self._position : self._position + len(buffer)]
-        buffer[: len(chunk)] = chunk
-        self._position += len(chunk)
-        return len(chunk)
-
-
 def open_log(data: Data) -> io.TextIOWrapper:
     """Stray bytes from a serial line are replaced."""
-    return io.TextIOWrapper(io.BufferedReader(_File(data)), text_encoding(data[:2]), errors="replace")
+    return io.TextIOWrapper(open_bytes(data), text_encoding(data[:2]), errors="replace")
 
 
 def pieces(data: Data) -> Iterator[Piece]:

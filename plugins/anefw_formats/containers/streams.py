@@ -1,17 +1,15 @@
-"""A source's bytes as a file, for the libraries that want one."""
+"""A source as a file, unpacked as it is read."""
 
 import bz2
 import gzip
-import io
 import lzma
-import mmap
 import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
-from anefw import FormatError, Source
+from anefw import FormatError, Source, open_bytes
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -29,8 +27,7 @@ _DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError)
 
 
 def open_source(source: Source, compression: str | None = None) -> IO[bytes]:
-    data = source.data
-    file = io.BytesIO(data) if isinstance(data, bytes) else io.BufferedReader(_MappedFile(data))
+    file = open_bytes(source.data)
     return _OPENERS[compression](file) if compression else file
 
 
@@ -42,26 +39,3 @@ def blaming_damage(what: str, offset: int, *errors: type[Exception]) -> Iterator
         yield
     except complaints as error:
         raise FormatError(f"{what} is damaged or cut short: {error}", offset) from None
-
-
-class _MappedFile(io.RawIOBase):
-    """Has a position of its own, which a map shares among all its readers."""
-
-    def __init__(self, data: mmap.mmap) -> None:
-        self._data, self._position = data, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = max(offset + (0, self._position, len(self._data))[whence], 0)
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._data[self._position : self._position + len(buffer)]
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)

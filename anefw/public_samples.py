@@ -58,8 +58,7 @@ def fetch_sample(sample: Sample, folder: Path) -> bool:
             data = response.read(_MAX_BYTES)
         if (found := hashlib.sha256(data).hexdigest()) != wanted:
             raise AnefwError(f"{sample.url} has the hash {found}, not {wanted}")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        write_file(target, data, is_copy=True)
+        write_file(target, data, is_copy=True, parents=True)
     except (OSError, ValueError, http.client.HTTPException) as error:
         cause = describe_failure(error) if getattr(error, "strerror", None) else str(error)
         raise AnefwError(f"{sample.url}: {cause}") from None

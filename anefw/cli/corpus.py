@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from anefw.bundled import bundled_folder
-from anefw.cli.options import INPUT_FILE, format_option
+from anefw.cli.options import INPUT_FILE, format_option, output_folder_option
 from anefw.cli.output import note, print_lines, print_rows
 from anefw.errors import AnefwError
 from anefw.files.writing import write_file
@@ -19,14 +19,7 @@ def corpus() -> None:
 
 
 @corpus.command()
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="corpus",
-    show_default=True,
-    help="The folder to write.",
-)
+@output_folder_option(default="corpus")
 def copy(output: Path) -> None:
     """Copy the made-up samples that the tutorials use. Files that are there already are left alone."""
     bundled = bundled_folder("corpus")
@@ -34,8 +27,7 @@ def copy(output: Path) -> None:
     samples = [name for name in names if "__pycache__" not in name.parts]
     wanted = [name for name in samples if is_forced() or not (output / name).exists()]
     for name in wanted:
-        (output / name).parent.mkdir(parents=True, exist_ok=True)
-        write_file(output / name, (bundled / name).read_bytes(), is_copy=True)
+        write_file(output / name, (bundled / name).read_bytes(), is_copy=True, parents=True)
     print_lines([f"{len(wanted)} files copied to {output}"])
 
 
@@ -50,14 +42,7 @@ def list_samples(listing: Path | None, output_format: str) -> None:
 
 @corpus.command()
 @_list_option
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="samples",
-    show_default=True,
-    help="The folder to write.",
-)
+@output_folder_option(default="samples")
 def fetch(listing: Path | None, output: Path) -> None:
     """Download the public samples, and verify each against its hash."""
     samples, failed = read_samples(listing), 0

@@ -5,7 +5,7 @@ import click
 
 from anefw.bundled import bundled_folder
 from anefw.cli.analyze import report
-from anefw.cli.options import with_environment
+from anefw.cli.options import other_database_option, with_environment
 from anefw.cli.output import print_lines, print_rows
 from anefw.environment import Environment
 from anefw.kb.query import DEFAULT_SECONDS, open_query
@@ -33,13 +33,7 @@ _QUESTIONS = {
 
 
 @click.command()
-@click.option(
-    "--db",
-    type=click.Path(dir_okay=False, path_type=Path),
-    default="demo.db",
-    show_default=True,
-    help="The knowledge base.",
-)
+@other_database_option("The knowledge base.", default="demo.db")
 @with_environment
 def demo(db: Path, environment: Environment) -> None:
     """Analyse the bundled corpus, and show a few answers."""

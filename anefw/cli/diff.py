@@ -1,11 +1,17 @@
 import dataclasses
-from pathlib import Path
 from typing import Any
 
 import click
 
 from anefw.api.diff import diff as compare
-from anefw.cli.options import NAME_OR_PATH, base_option, format_option, generation_option, with_environment
+from anefw.cli.options import (
+    NAME_OR_PATH,
+    base_option,
+    format_option,
+    generation_option,
+    other_database_option,
+    with_environment,
+)
 from anefw.cli.output import note, print_rows
 from anefw.model.contracts import Change
 
@@ -15,11 +21,7 @@ from anefw.model.contracts import Change
 @click.argument("new", type=NAME_OR_PATH, help="Another of the same kind.")
 @generation_option
 @base_option
-@click.option(
-    "--db",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Keep the findings that the comparison needs here, and use those that it has.",
-)
+@other_database_option("Keep the findings that the comparison needs here, and use those that it has.")
 @format_option("table", "json", "csv")
 @with_environment
 def diff(old: str, new: str, output_format: str, **arguments: Any) -> None:

@@ -25,6 +25,7 @@ NAME_OR_PATH = click.Path(readable=False)
 
 _FOR_EVER = 1e9
 """Seconds. Timers overflow on much more."""
+_FILE = click.Path(dir_okay=False, path_type=Path)
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
@@ -154,7 +155,7 @@ base_option = click.option("--base", type=_address, metavar="ADDRESS", help="Loa
 output_option = click.option(
     "-o",
     "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=_FILE,
     required=True,
     help="The file to write.",
 )
@@ -169,13 +170,24 @@ input_option = click.option(
 gone_option = click.option("--gone", is_flag=True, help="Count the images that have no path left too.")
 database_option = click.option(
     "--db",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=_FILE,
     default="anefw.db",
     show_default=True,
     envvar="ANEFW_DB",
     show_envvar=True,
     help="The knowledge base.",
 )
+
+
+def output_folder_option(purpose: str = "The folder to write.", **settings: Any) -> Callable[[Command], Command]:
+    """`--output`, for a verb that writes a folder. `settings` are click's."""
+    folder = click.Path(file_okay=False, path_type=Path)
+    return click.option("-o", "--output", type=folder, show_default=True, help=purpose, **settings)
+
+
+def other_database_option(purpose: str, **settings: Any) -> Callable[[Command], Command]:
+    """`--db`, for a verb that uses the usual knowledge base only if it is named. `settings` are click's."""
+    return click.option("--db", type=_FILE, show_default=True, help=purpose, **settings)
 
 
 def warn_if_outdated(db: Path, environment: Environment) -> None:

@@ -44,15 +44,19 @@ class Batch:
 _batch: ContextVar[Batch | None] = ContextVar("batch", default=None)
 
 
-def write_file(path: Path | str, content: Content, *, force: bool = False, is_copy: bool = False) -> None:
+def write_file(
+    path: Path | str, content: Content, *, force: bool = False, is_copy: bool = False, parents: bool = False
+) -> None:
     """Write bytes, text (whole or in pieces, as UTF-8), or what a function writes to the open file that it is given.
 
     A failure leaves the old file as it was. Raise `UsageError` rather than replace one of the running command's
     inputs or, unless `force` is set, a file that anefw did not write or that has changed since.
-    A copy of someone else's file never counts as written by anefw.
+    A copy of someone else's file never counts as written by anefw. With `parents`, missing folders are made.
     """
     path = Path(path)
     with _naming(path), writing_together() as batch:
+        if parents:
+            path.parent.mkdir(parents=True, exist_ok=True)
         if path.exists() and not path.is_file():
             # A pipe or a device cannot be renamed over, and holds nothing to lose. Nor can a writer seek in it.
             with tempfile.TemporaryFile() as whole, path.open("wb") as file:

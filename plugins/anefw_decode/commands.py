@@ -13,6 +13,7 @@ from anefw.cli import (
     format_option,
     generation_option,
     note,
+    other_database_option,
     output_option,
     print_json,
     print_lines,
@@ -27,9 +28,7 @@ _file_argument = click.argument(
     "file", type=INPUT_FILE, help="A .hwx, .ane or .td file. With --function, arm64 code, bare or in a container."
 )
 _function_option = click.option("--function", metavar="NAME_OR_ADDRESS", help="Show this function of arm64 code.")
-_findings_option = click.option(
-    "--db", type=click.Path(dir_okay=False, path_type=Path), help="Keep the code's findings here for the next time."
-)
+_findings_option = other_database_option("Keep the code's findings here for the next time.")
 
 
 @click.command()

@@ -42,10 +42,9 @@ def convert(
         with anefw.blaming(output):
             packed = package(program)
         if sections:
-            sections.mkdir(parents=True, exist_ok=True)
             parts = m2_package.load_sections(packed.program, packed.entries, packed.tasks, packed.constants)
             for name, data in parts.items():
-                anefw.write_file(sections / f"{name}.bin", data)
+                anefw.write_file(sections / f"{name}.bin", data, parents=True)
     before = {tensor.name: tensor.slot for tensor in isa.infer_bindings(program).tensors}
     for index, tensor in sorted(packed.entries.items()):
         place = f"slot {index}" if index == tensor.slot else f"buffer {index}, slot {tensor.slot}"

@@ -1,7 +1,6 @@
 """`infer` and `probes`. Each imports the search only when it is used."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +9,16 @@ import click
 
 import anefw
 from anefw import AnefwError, Environment, UsageError
-from anefw.cli import INPUT_FILE, complete_generation, format_option, note, output_option, print_rows, with_environment
+from anefw.cli import (
+    INPUT_FILE,
+    complete_generation,
+    format_option,
+    note,
+    output_folder_option,
+    output_option,
+    print_rows,
+    with_environment,
+)
 
 if TYPE_CHECKING:
     from anefw.isa import Program
@@ -72,8 +80,7 @@ def infer(
     generation, probes = read_probes(paths, generation, environment)
     names = [name.strip() for names in like for name in names.split(",") if name.strip()]
     result = _found(inference.infer(probes, read_known(names, like_probes, paths, generation, environment)), paths)
-    with _writing(output):
-        anefw.write_file(output, result.spec(generation))
+    anefw.write_file(output, result.spec(generation), parents=True)
     _print_claims(result, output_format)
     note(f"{generation}: {result.summary}")
     for remark in result.remarks():
@@ -110,12 +117,7 @@ def _print_claims(result: "Tasks | Instructions", output_format: str) -> None:
 @click.option(
     "-g", "--generation", metavar="GENERATION", shell_complete=complete_generation, help="Only this generation's."
 )
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="A folder for --spec-dir, with a file for each generation.  [default: stdout]",
-)
+@output_folder_option("A folder for --spec-dir, with a file for each generation.  [default: stdout]")
 @with_environment
 def suggest(paths: tuple[Path, ...], generation: str | None, output: Path | None, environment: Environment) -> None:
     """Propose reset values and meanings for unnamed bits as a patch, and flag what the programs contradict."""
@@ -133,8 +135,7 @@ def suggest(paths: tuple[Path, ...], generation: str | None, output: Path | None
     for position, name in enumerate(name for name in sorted(programs) if programs[name]):
         found = suggestions.suggest(environment.specs[name], programs[name])
         if output:
-            with _writing(output / f"{name}.yaml"):
-                anefw.write_file(output / f"{name}.yaml", found.text())
+            anefw.write_file(output / f"{name}.yaml", found.text(), parents=True)
         else:
             click.echo("---\n" * bool(position) + found.text(), nl=False)
         note(
@@ -171,8 +172,7 @@ def plan(output: Path | None, done: Path | None, generation: str | None, environ
     else:
         planned = standard_plan()
     if output:
-        with _writing(output):
-            anefw.write_file(output, anefw.probe_plan_text(planned))
+        anefw.write_file(output, anefw.probe_plan_text(planned), parents=True)
         note(f"{len(planned)} probes in {output}")
     else:
         click.echo(anefw.probe_plan_text(planned), nl=False)
@@ -186,28 +186,13 @@ def plan(output: Path | None, done: Path | None, generation: str | None, environ
     required=False,
     help="What `probes plan` wrote.  [default: the standard plan]",
 )
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(file_okay=False, path_type=Path),
-    required=True,
-    help="The folder to write.",
-)
+@output_folder_option(required=True)
 def build(plan_file: Path | None, output: Path) -> None:
     """Write a plan's probes as .mlpackage files, with a manifest."""
     from anefw_infer.coreml import build_models
     from anefw_infer.plan import standard_plan
 
     planned = anefw.read_probe_plan(plan_file) if plan_file else standard_plan()
-    with _writing(output / "manifest.yaml"):
-        build_models(planned, output)
+    output.mkdir(parents=True, exist_ok=True)
+    build_models(planned, output)
     note(f"{len(planned)} models in {output}; compile each to NAME.hwx beside manifest.yaml")
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield
-    except OSError as error:
-        raise AnefwError(f"{error.filename or path}: {error.strerror}") from None

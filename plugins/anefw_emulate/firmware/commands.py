@@ -1,7 +1,6 @@
 """`anefw emulate`."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
@@ -13,6 +12,7 @@ from anefw.cli import (
     force_option,
     format_option,
     generation_option,
+    other_database_option,
     parse_seconds,
     whole_number,
     with_environment,
@@ -80,11 +80,7 @@ class _OrderedCommand(click.Command):
     "--symbolic/--no-symbolic", default=None, help="Analyse the code first.  [default: unless it is a large boot]"
 )
 @click.option("--member", metavar="TEXT", help="In a container, the code whose name holds this.")
-@click.option(
-    "--db",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Store the accesses and events in this knowledge base.",
-)
+@other_database_option("Store the accesses and events in this knowledge base.")
 @click.option("--label", metavar="NAME", help="The run's name in --db. It replaces an earlier run of that name.")
 @click.option(
     "--last",

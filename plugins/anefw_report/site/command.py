@@ -5,18 +5,12 @@ from pathlib import Path
 import click
 
 from anefw import Environment
-from anefw.cli import database_option, print_lines, warn_if_outdated, with_environment
+from anefw.cli import database_option, output_folder_option, print_lines, warn_if_outdated, with_environment
 
 
 @click.command()
 @database_option
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(file_okay=False, path_type=Path),
-    required=True,
-    help="The folder to write. An earlier report there is replaced.",
-)
+@output_folder_option("The folder to write. An earlier report there is replaced.", required=True)
 @click.option("--gone", is_flag=True, help="Include the images that have no path left.")
 @with_environment
 def report(db: Path, output: Path, gone: bool, environment: Environment) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from anefw import blaming, remove_file, write_file, writing_together
+from anefw import remove_file, write_file, writing_together
 
 _LIST = ".anefw-report"
 """The names of the last report's files."""
@@ -16,9 +16,7 @@ def write_files(folder: Path, files: Iterable[tuple[str, str]], force: bool) -> 
         for name, text in files:
             if name not in written:
                 written[name] = None
-                with blaming(parent := (folder / name).parent):
-                    parent.mkdir(parents=True, exist_ok=True)
-                write_file(folder / name, text, force=force)
+                write_file(folder / name, text, force=force, parents=True)
         outdated = [path for name in _listed(folder) - written.keys() if (path := _inside(folder, name))]
         for path in outdated:
             remove_file(folder / path, force=force)

@@ -1,6 +1,5 @@
 """The share of a knowledge base that an export is about."""
 
-import hashlib
 import json
 import re
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from typing import Any
 from anefw.environment import Environment
 from anefw.errors import UsageError, blaming
 from anefw.files.discovery import absolute
+from anefw.files.receipts import file_digest
 from anefw.kb.query import KnowledgeBase
 from anefw.kb.tables import Column, table_for
 from anefw.model.findings import Lint
@@ -100,8 +100,7 @@ class Selection:
 
     def _images_of_file(self, path: Path, at_path: dict[str, str]) -> list[str]:
         """Its bytes decide, since it may have moved or changed since it was analysed."""
-        with path.open("rb") as file:
-            same = self._matching("sha256 = :text", hashlib.file_digest(file, "sha256").hexdigest())
+        same = self._matching("sha256 = :text", file_digest(path))
         if not same:
             raise UsageError(f"this file, as it is now, is not in {self._db}; `anefw analyze` adds it")
         return [image for image in same if image in at_path] or list(same)

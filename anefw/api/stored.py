@@ -1,6 +1,5 @@
 """Find how a knowledge base has read a file, so that a verb meets the image that is stored there."""
 
-import hashlib
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 from anefw.errors import blaming
 from anefw.files.discovery import absolute
 from anefw.files.locator import Locator
+from anefw.files.receipts import file_digest
 from anefw.kb.query import query
 from anefw.model.images import UNKNOWN, Image
 from anefw.text import storable
@@ -40,8 +40,8 @@ def stored_file(path: Path | str, db: Path | str | None) -> StoredFile:
     """A file that is new to `db` gets the flags of its copies there, if those agree."""
     if db is None or not Path(db).is_file() or not Path(db).stat().st_size or not Path(path).is_file():
         return StoredFile()
-    with blaming(path), Path(path).open("rb") as file:
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    with blaming(path):
+        sha256 = file_digest(Path(path))
     copies = set()
     for row in query(_SAME_BYTES, {"sha256": sha256}, db=db):
         hints = Locator.from_json(row["locator"]).listing.hints

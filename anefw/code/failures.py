@@ -19,7 +19,6 @@ def contained(
         cause = f"{type(error).__name__}: {error}"[:_LONGEST_MESSAGE]
         report(
             AnalysisGap(
-                evidence="observed",
                 function=function,
                 address=address,
                 size=size,

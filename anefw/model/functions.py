@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from anefw.evidence import Evidence
 from anefw.model.findings import Address, Finding, Hex
 
 FunctionSource = Literal["symbol", "entry", "table", "call", "tail-call", "pointer", "prologue", "gap"]
@@ -53,3 +54,4 @@ class AnalysisGap(Finding):
     """The cause in words."""
     size: int = 4
     """How many bytes of code it concerns. They need not be together."""
+    evidence: Evidence = "observed"

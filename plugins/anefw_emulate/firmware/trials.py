@@ -71,7 +71,6 @@ class Trials:
         if stop.is_limit:
             detail = f"{what} was cut short ({stop.reason}: {stop.details})"
             gap = AnalysisGap(
-                evidence="observed",
                 function=command.dispatcher_name,
                 address=address,
                 size=0,

@@ -62,9 +62,6 @@ class Code:
         function = self.functions.get(address)
         return function.name if function else demangled(self.image.imports.get(address, f"sub_{address:x}"))
 
-    def is_callable(self, address: int | None) -> bool:
-        return address in self.functions or address in self.image.imports
-
     def can_run(self, address: int) -> bool:
         section = self.image.section_at(address)
         return address in self.image.imports or bool(address and section and section.executable)

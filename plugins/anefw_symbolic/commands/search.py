@@ -65,7 +65,6 @@ class Search:
             except OutOfSteps:
                 report(
                     AnalysisGap(
-                        evidence="observed",
                         function=function.name,
                         address=function.address,
                         size=function.size,

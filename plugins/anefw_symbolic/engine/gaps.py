@@ -9,7 +9,6 @@ from anefw_symbolic.engine.trace import Trace
 def gaps(image: CodeImage, function: Function, trace: Trace) -> Iterator[AnalysisGap]:
     if not trace.complete:
         yield AnalysisGap(
-            evidence="observed",
             function=function.name,
             address=function.address,
             size=function.size,
@@ -18,7 +17,6 @@ def gaps(image: CodeImage, function: Function, trace: Trace) -> Iterator[Analysi
         )
     for address in sorted(set(trace.undecodable)):
         yield AnalysisGap(
-            evidence="observed",
             function=function.name,
             address=address,
             cause="undecodable",
@@ -26,7 +24,6 @@ def gaps(image: CodeImage, function: Function, trace: Trace) -> Iterator[Analysi
         )
     for address in sorted(trace.unresolved):
         yield AnalysisGap(
-            evidence="observed",
             function=function.name,
             address=address,
             cause="jump",

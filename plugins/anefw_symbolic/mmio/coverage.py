@@ -24,7 +24,6 @@ def coverage(image: CodeImage, functions: Sequence[Function], gaps: Sequence[Ana
             if kind == "unowned":
                 detail = "it can run, but no function was found to hold it"
                 yield AnalysisGap(
-                    evidence="observed",
                     function=section.name,
                     address=address,
                     size=size,

@@ -17,9 +17,7 @@ def open_questions(
             if not origins.is_resolved(survey.function.address, call):
                 through = " or ".join(dict.fromkeys(map(str, call.targets)))
                 detail = f"the callee is not known: {through or 'a computed address'}"
-                yield AnalysisGap(
-                    evidence="observed", function=survey.function.name, address=call.site, cause="call", detail=detail
-                )
+                yield AnalysisGap(function=survey.function.name, address=call.site, cause="call", detail=detail)
     # Each instruction is reported once. Where it lies in a callee, that function reports it.
     settled = {reach.site.instruction for reach in reached}
     for use in devices.undecided():
@@ -27,7 +25,6 @@ def open_questions(
         settled.update(sites)
         if sites:
             yield AnalysisGap(
-                evidence="observed",
                 function=names[use.function],
                 address=sites[0],
                 size=4 * len(sites),

@@ -208,7 +208,6 @@ def _without_overlaps(spans: Iterable[Span]) -> Iterator[Span]:
 
 def _gap(frame: Frame, names: Mapping[int, str], reason: str) -> AnalysisGap:
     return AnalysisGap(
-        evidence="observed",
         function=names[frame.function],
         address=frame.site,
         cause="message",

@@ -119,7 +119,6 @@ def _flows(run: Explorer, layout: list[Field], found: Sequence[Array]) -> Iterat
 
 def _gap(command: Command, cause: Literal["budget", "jump"], detail: str) -> AnalysisGap:
     return AnalysisGap(
-        evidence="observed",
         function=command.dispatcher_name,
         address=command.arm,
         size=0,

@@ -74,8 +74,22 @@ class Plugin:
     """Why it could not be loaded. It then registers nothing further, and the rest carry on."""
 
 
+def _from_hook(hook: str) -> cached_property[Any]:
+    """An attribute with what the plugins register for a hook. They are asked when it is first read."""
+    return cached_property(lambda environment: environment.registered(hook))
+
+
 class Environment:
     """The installed plugins and the bundled specs, with those of the given folders."""
+
+    loaders: cached_property[list[tuple[Plugin, Loader]]] = _from_hook("anefw_loaders")
+    writers: cached_property[list[tuple[Plugin, Writer]]] = _from_hook("anefw_writers")
+    differs: cached_property[list[tuple[Plugin, Differ]]] = _from_hook("anefw_differs")
+    code_listers: cached_property[list[tuple[Plugin, CodeLister]]] = _from_hook("anefw_code_listers")
+    devices: cached_property[list[tuple[Plugin, type[Device]]]] = _from_hook("anefw_devices")
+    stubs: cached_property[list[tuple[Plugin, Stub]]] = _from_hook("anefw_stubs")
+    exporters: cached_property[list[tuple[Plugin, Exporter]]] = _from_hook("anefw_exporters")
+    commands: cached_property[list[tuple[Plugin, click.Command]]] = _from_hook("anefw_commands")
 
     def __init__(self, plugin_dirs: Paths = (), spec_dirs: Paths = ()) -> None:
         self.plugin_dirs = [folder.absolute() for folder in as_paths(plugin_dirs)]
@@ -110,14 +124,6 @@ class Environment:
         return reduce(Specs.without, self._hidden_specs, Specs(self.spec_dirs))
 
     @cached_property
-    def loaders(self) -> list[tuple[Plugin, Loader]]:
-        return self.registered("anefw_loaders")
-
-    @cached_property
-    def writers(self) -> list[tuple[Plugin, Writer]]:
-        return self.registered("anefw_writers")
-
-    @cached_property
     def model_formats(self) -> dict[str, ModelFormat]:
         """By suffix. Of two that claim one, the later plugin's is used."""
         return {suffix: one for _, one in self.registered("anefw_model_formats") for suffix in one.suffixes}
@@ -125,30 +131,6 @@ class Environment:
     @cached_property
     def analyzers(self) -> list[tuple[Plugin, Analyzer | CorpusAnalyzer]]:
         return self.registered("anefw_analyzers") + self.registered("anefw_corpus_analyzers")
-
-    @cached_property
-    def differs(self) -> list[tuple[Plugin, Differ]]:
-        return self.registered("anefw_differs")
-
-    @cached_property
-    def code_listers(self) -> list[tuple[Plugin, CodeLister]]:
-        return self.registered("anefw_code_listers")
-
-    @cached_property
-    def devices(self) -> list[tuple[Plugin, type[Device]]]:
-        return self.registered("anefw_devices")
-
-    @cached_property
-    def stubs(self) -> list[tuple[Plugin, Stub]]:
-        return self.registered("anefw_stubs")
-
-    @cached_property
-    def exporters(self) -> list[tuple[Plugin, Exporter]]:
-        return self.registered("anefw_exporters")
-
-    @cached_property
-    def commands(self) -> list[tuple[Plugin, click.Command]]:
-        return self.registered("anefw_commands")
 
     def versions(self) -> dict[str, str]:
         """All that findings depend on, by name. Workers whose versions differ would give other findings."""

@@ -4,14 +4,13 @@ import hashlib
 import json
 import sqlite3
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 from anefw.errors import AnefwError, UsageError
 from anefw.kb import paths, schema
-from anefw.kb.connection import database_errors
 from anefw.kb.tables import FindingTable, Row, table_for
 from anefw.kb.views import FINDING_TYPES
 from anefw.kb.writer import Writer
@@ -71,6 +70,8 @@ class RejectedRow(AnefwError):
 
 
 class Store(Writer):
+    """Its reads raise SQLite's own errors, so make them within `database_errors`."""
+
     def __init__(self, path: Path, specs: Specs | None = None) -> None:
         super().__init__(path)
         self._tables: dict[str, FindingTable] = {}
@@ -135,18 +136,6 @@ class Store(Writer):
         with self.change():
             self.execute("DELETE FROM _images WHERE id = ?", (image,))
 
-    def last_reading(self, path: str) -> paths.Reading | None:
-        with database_errors(self.path):
-            return paths.last_reading(self.connection, path)
-
-    def superseded_readings(self, path: str, analyzers: Collection[str]) -> list[paths.Reading]:
-        with database_errors(self.path):
-            return paths.superseded_readings(self.connection, path, analyzers)
-
-    def files_not_seen(self, roots: Collection[str], seen: Collection[str]) -> Iterator[tuple[str, str]]:
-        with database_errors(self.path):
-            return paths.files_not_seen(self.connection, roots, seen)
-
     def add_load_error(self, place: PathRow, plugin: str | None, message: str) -> None:
         with self.change():
             paths.mark_gone(self.connection, place.path, place.file)
@@ -155,9 +144,8 @@ class Store(Writer):
 
     def finished_file(self, file: str, stamp: str) -> tuple[int, int] | None:
         """If the file was finished with this stamp, how many of its images are known, and how many unknown."""
-        with database_errors(self.path):
-            select = "SELECT known, unknown FROM _finished_files WHERE file = ? AND stamp = ?"
-            return cast("tuple[int, int] | None", self.execute(select, (file, stamp)).fetchone())
+        select = "SELECT known, unknown FROM _finished_files WHERE file = ? AND stamp = ?"
+        return cast("tuple[int, int] | None", self.execute(select, (file, stamp)).fetchone())
 
     def finish_file(self, file: str, stamp: str | None, known: int, unknown: int) -> None:
         with self.change():
@@ -166,19 +154,16 @@ class Store(Writer):
     def failed_locators(self) -> list[str]:
         select = """SELECT locator FROM _load_errors
             UNION SELECT locator FROM _paths JOIN _runs USING (image) WHERE error IS NOT NULL"""
-        with database_errors(self.path):
-            return [locator for (locator,) in self.execute(select)]
+        return [locator for (locator,) in self.execute(select)]
 
     def failed_options(self) -> dict[str, dict[str, Any]]:
         """The options of each analyzer's latest failed run."""
-        with database_errors(self.path):
-            failed = self.execute("SELECT analyzer, options FROM _runs WHERE error IS NOT NULL ORDER BY id")
-            return {analyzer: json.loads(options) for analyzer, options in failed}
+        failed = self.execute("SELECT analyzer, options FROM _runs WHERE error IS NOT NULL ORDER BY id")
+        return {analyzer: json.loads(options) for analyzer, options in failed}
 
     def image_counts(self) -> dict[str, int]:
-        with database_errors(self.path):
-            select = "SELECT kind, count(*) FROM _images WHERE id IN (SELECT image FROM _paths) GROUP BY kind"
-            return dict(self.execute(select))
+        select = "SELECT kind, count(*) FROM _images WHERE id IN (SELECT image FROM _paths) GROUP BY kind"
+        return dict(self.execute(select))
 
     def clear_load_errors(self, roots: Iterable[str]) -> None:
         """Forget the errors of these files, their members, and all below these folders."""
@@ -189,14 +174,12 @@ class Store(Writer):
 
     def finished_keys(self, image: str | None, generation: str) -> dict[str, str | None]:
         select = "SELECT analyzer, key FROM _runs WHERE image IS ? AND generation = ?"
-        with database_errors(self.path):
-            return dict(self.execute(select, (image, generation)))
+        return dict(self.execute(select, (image, generation)))
 
     def generations(self) -> list[str]:
         """Those that have images, or had some when a corpus analyzer ran."""
         select = "SELECT generation FROM _images UNION SELECT generation FROM _runs WHERE image IS NULL"
-        with database_errors(self.path):
-            return [generation for (generation,) in self.execute(select)]
+        return [generation for (generation,) in self.execute(select)]
 
     def generation_digest(self, generation: str, analyzers: Sequence[str]) -> str:
         """A hash of a generation's images, their parameters, and the state of these analyzers' findings."""
@@ -207,9 +190,8 @@ class Store(Writer):
             " AND analyzer IN (SELECT value FROM json_each(:analyzers))",
         ):
             chosen = {"generation": generation, "analyzers": json.dumps(analyzers)}
-            with database_errors(self.path):
-                for row in self.execute(f"{select} ORDER BY 1, 2, 3", chosen):
-                    digest.update(repr(row).encode())
+            for row in self.execute(f"{select} ORDER BY 1, 2, 3", chosen):
+                digest.update(repr(row).encode())
         return digest.hexdigest()
 
     def finish_run(self, run: RunRow, rows: Mapping[str, Iterable[Row]], seconds: float | None) -> None:
@@ -241,8 +223,7 @@ class Store(Writer):
             f'SELECT {table.column_list} FROM "{table.name}"'
             " WHERE run = (SELECT id FROM _runs WHERE image = ? AND analyzer = ?) ORDER BY rowid"
         )
-        with database_errors(self.path):
-            return [row for analyzer in analyzers for row in self.execute(select, (image, analyzer))]
+        return [row for analyzer in analyzers for row in self.execute(select, (image, analyzer))]
 
     def _reopen_files(self, image: str | None) -> None:
         """Every file that holds the image must be looked at again, whichever of them this run came through."""

@@ -11,7 +11,7 @@ from anefw.errors import UsageError
 from anefw.files.discovery import Discovery, Passed, absolute, flag_hints, walked
 from anefw.files.locator import Locator
 from anefw.files.manifest import find_manifest
-from anefw.kb.connection import DEFAULT_DATABASE
+from anefw.kb.connection import DEFAULT_DATABASE, database_errors
 from anefw.kb.store import Store
 from anefw.model.images import Hints
 from anefw.paths import Paths, as_paths
@@ -68,7 +68,7 @@ def analyze(
     own_files = [Path(f"{db}{suffix}") for suffix in ("", "-wal", "-shm", "-journal")]
     discovery = Discovery(specs, flag_hints(specs, generation, base), ignored=own_files)
     _ = [specs[name] for name in specs.generations]  # A faulty spec must stop the batch before it makes a file.
-    with ExitStack() as stack:
+    with database_errors(Path(db)), ExitStack() as stack:
         local = stack.enter_context(closing(LocalPool(environment, jobs or usable_cores(), limits)))
         cluster = (
             stack.enter_context(closing(ClusterPool(scheduler, environment, limits, local))) if scheduler else None

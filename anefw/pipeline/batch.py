@@ -12,6 +12,7 @@ from pathlib import Path
 
 from anefw.files.discovery import Passed
 from anefw.files.locator import MAX_MEMBERS, MAX_NESTING, Listing, Locator
+from anefw.kb.paths import files_not_seen, last_reading, superseded_readings
 from anefw.kb.store import PathRow, RejectedRow, Store
 from anefw.model.images import UNKNOWN, Hints
 from anefw.pipeline.jobs import Failure, Loaded
@@ -65,12 +66,12 @@ class Batch:
 
     def tidy(self, roots: list[str]) -> None:
         """Mark the files that have vanished, and drop the readings that were corrected. It follows `work`."""
-        for file, locator in self._store.files_not_seen(roots, self._seen):
+        for file, locator in files_not_seen(self._store.connection, roots, self._seen):
             if _has_vanished(Locator.from_json(locator).path):
                 self._store.remove_path(file)
                 self.summary.gone += 1
         for path, listing in self._reread.items():
-            for reading in self._store.superseded_readings(path, self._runner.names):
+            for reading in superseded_readings(self._store.connection, path, self._runner.names):
                 if says_as_much(listing, Locator.from_json(reading.locator).listing):
                     self._store.remove_image(reading.image)
         self._store.measure()
@@ -158,7 +159,7 @@ class Batch:
         self, file: _File, locator: Locator, loaded: Loaded | Failure
     ) -> Waiting[tuple[Locator, Loaded | Failure]]:
         """If the same bytes were read with more knowledge before, and that made a difference, use it again."""
-        if not (before := self._store.last_reading(file.path)):
+        if not (before := last_reading(self._store.connection, file.path)):
             return locator, loaded
         fuller = Locator(locator.path, with_what_was_known(locator.listing, Locator.from_json(before.locator).listing))
         if fuller.to_json() == locator.to_json():

@@ -11,9 +11,9 @@ import numpy as np
 from anefw import CodeImage, MessageLoad
 from anefw_symbolic.commands.ids import atoms, evaluate
 from anefw_symbolic.commands.paths import Event
-from anefw_symbolic.engine.algebra import binary, linear, rebuild
+from anefw_symbolic.engine.algebra import binary, linear
 from anefw_symbolic.engine.places import Places
-from anefw_symbolic.engine.terms import STACK, Term, Value, mask, ones
+from anefw_symbolic.engine.terms import STACK, Term, Value, mask
 
 HEADER_SIZE = 0x20
 """A message's id is within this many bytes of its start. An object's mode or state lies anywhere."""
@@ -50,20 +50,9 @@ def likely_arguments(call: Event) -> tuple[Value, ...]:
 
 def distance(start: Value, address: Value) -> int | None:
     """None unless it is a constant."""
-    unknowns, constant = linear(_without_rotations(address))
-    start_unknowns, start_constant = linear(_without_rotations(start))
+    unknowns, constant = linear(address)
+    start_unknowns, start_constant = linear(start)
     return constant - start_constant if unknowns == start_unknowns else None
-
-
-def _without_rotations(address: Value) -> Value:
-    """`index << 5` is lifted as `index << 5 | index >> 59`. If no bit can come round, that is a plain product."""
-    if isinstance(address, int):
-        return address
-    if address.op == "sum":
-        return rebuild(address, tuple(map(_without_rotations, address.args)))
-    if address.op == "or" and len(parts := [part for part in address.args if ones(part)]) == 1:
-        return _without_rotations(parts[0])
-    return address
 
 
 def locate(image: CodeImage, selector: Term, events: Collection[Event]) -> Message | None:
@@ -73,11 +62,10 @@ def locate(image: CodeImage, selector: Term, events: Collection[Event]) -> Messa
         return None
     address = word.args[0]
     size = word.info[1]
-    plain = _without_rotations(address)
-    offset = _id_offset(image, plain, events)
+    offset = _id_offset(image, address, events)
     bits = np.uint64(1) << np.arange(8 * size, dtype=np.uint64)
     used = int(bits[evaluate(selector, word, bits) != 0].sum())
-    message = Message(binary("sub", plain, offset, 64), offset, size, None if used == mask(8 * size) else used)
+    message = Message(binary("sub", address, offset, 64), offset, size, None if used == mask(8 * size) else used)
     return message._replace(first_loads=_loads_up_to(address, message, events))
 
 

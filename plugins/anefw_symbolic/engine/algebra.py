@@ -104,6 +104,8 @@ def binary(op: str, a: Value, b: Value, bits: int) -> Value:
             return simpler
     elif a is b and op in ("and", "or", "xor"):
         return 0 if op == "xor" else a
+    elif op == "or" and not ones(b):  # VEX writes `index << 5` as `index << 5 | index >> 59`, though no bit comes round
+        return a
     return term(op, (a, b), bits, _binary_ones(op, a, b, bits))
 
 

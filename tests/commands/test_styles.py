@@ -73,7 +73,7 @@ def test_inlined_handlers_have_names_and_reads(build):
     commands = of(build, Command, "inlined")
     assert {command.id: command.name for command in commands} == INLINED
     assert {(command.dispatch, command.handler == command.arm) for command in commands} == {("inline", True)}
-    reads = {(read.name, read.offset, read.width) for read in of(build, CommandRead, "inlined") if read.id < 0x704}
+    reads = {(read.command, read.offset, read.width) for read in of(build, CommandRead, "inlined") if read.id < 0x704}
     assert reads == {("SET_A", 8, 4), ("SET_B", 12, 4), ("RING", 16, 8)}
 
 

@@ -17,7 +17,14 @@ from anefw_network.onnx.resize import resize
 Translate = Callable[[Call], Value | list[Value] | list[Node]]
 
 _SAME = "Add Sub Mul Div Abs Relu Sigmoid Tanh Exp Log Sqrt Reciprocal Erf Softplus Softsign Mish"
+_LOGICAL: dict[str, Translate] = {
+    "And": lambda call: make_node("min", *call.tensors()),
+    "Or": lambda call: make_node("max", *call.tensors()),
+    "Not": lambda call: make_node("sub", 1, call.x),
+}
+"""A boolean is 0 or 1."""
 _ON_WHOLE_NUMBERS = {
+    *_LOGICAL,
     *layout.OPERATORS,
     *("Abs", "Add", "Cast", "CastLike", "Clip", "Max", "MaxPool", "Min", "Mul", "Neg", "Pow", "Relu", "Sub", "Where"),
     *("ReduceL1", "ReduceMax", "ReduceMin", "ReduceSum", "ReduceSumSquare"),
@@ -280,6 +287,7 @@ OPERATORS: dict[str, Translate] = {
     "GlobalMaxPool": partial(_global_pool, "reduce_max"),
     "Resize": resize,
     "Upsample": resize,
+    **_LOGICAL,
     **windows.OPERATORS,
     **layout.OPERATORS,
 }

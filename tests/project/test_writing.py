@@ -91,10 +91,10 @@ def test_a_signal_leaves_all_files_old_or_all_new(tmp_path, name, during, result
         signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.signal(signal.SIGHUP, signal.SIG_DFL)
         step = pathlib.Path.{during}
-        def signalling(path, *arguments):
+        def signalling(path, *arguments, **options):
             if path.name == "b":
                 signal.raise_signal(signal.{name})
-            return step(path, *arguments)
+            return step(path, *arguments, **options)
         pathlib.Path.{during} = signalling
         with anefw.writing_together():
             for name in "abc":

@@ -159,7 +159,8 @@ class Search:
             first = next((overflowed[one] for one in subject.feeding(node) if one in overflowed), node)
             return Culprit(layer=self._name(first), cause="overflow", detail="a result is infinite", share=share)
         if cause != "rounding":
-            detail = _example(step.exact, on_chip, where, node.origin)
+            vanished = where & (on_chip == 0) & (cause == "underflow")
+            detail = _example(step.exact, on_chip, vanished if vanished.any() else where, node.origin)
             return Culprit(layer=self._name(node), cause=cause, detail=detail, share=share)
         magnifier, growth = self._magnifier(node, known, step.exact, on_chip)
         is_sum = magnifier.op in _SUMS and growth >= _MAGNIFYING

@@ -91,6 +91,7 @@ function("not_positive", _comparison("LessOrEqual"))
 # GELU's approximation by tanh, and what it has in place of the normal distribution.
 elementwise("gelu_tanh", lambda x: x * _tanh_gate(x), lambda emit, x: emit("Gelu", x, approximate="tanh"))
 elementwise("tanh_gate", _tanh_gate, _tanh_gate_in_onnx)
+elementwise("is_nan", lambda x: np.isnan(x) * 1.0, lambda emit, x: emit("Cast", emit("IsNaN", x), to=_ONNX_FLOAT))
 elementwise(
     "leaky_relu",
     lambda x, *, slope=0.01: np.where(x < 0, slope * x, x),

@@ -24,7 +24,7 @@ _SECOND_AXES = tuple(f"{axis}2" for axis in _AXES)
 _BINARY = [op for op, entry in OPERATIONS.items() if entry.inputs == ("x", "z")]
 # Two more names for linear layers: `matmul` is one, and `ffn` two with an activation between them.
 _DENSE = ("matmul", "linear", "ffn")
-_UNPROBED = ("lookup", "add_relu", "tanh_gate")
+_UNPROBED = ("lookup", "add_relu", "tanh_gate", "is_nan")
 _PROBED = [
     op for op, entry in OPERATIONS.items() if entry.inputs[0] == "x" and entry.has_defaults and op not in _UNPROBED
 ]

@@ -6,7 +6,9 @@ One that may pass 2048 can still be moved and cast to floating point, where it i
 
 from collections.abc import Callable
 
-from anefw.graph import LAYOUT, Fault, Graph, Node, count_along, make_node, refusal, rewrites
+import numpy as np
+
+from anefw.graph import LAYOUT, Fault, Graph, Node, ancestors, count_along, is_known, make_node, refusal, rewrites
 from anefw.isa import LARGEST_WHOLE_INPUT
 
 Bounds = tuple[float, float]
@@ -30,7 +32,7 @@ _RULES: dict[str, Callable[..., Bounds]] = {
     **dict.fromkeys((*LAYOUT, "reduce_min", "reduce_max", "max_pool"), lambda node, *parts: _union(*parts)),
     "pad": lambda node, x: _union(x, (node.attributes["value"],) * 2),
     "select": lambda node, condition, a, b: _union(a, b),
-    "nonzero": lambda node, x: (0, 1),
+    **dict.fromkeys(("nonzero", "is_nan"), lambda node, x: (0, 1)),
     "add": lambda node, a, b: (a[0] + b[0], a[1] + b[1]),
     "sub": lambda node, a, b: (a[0] - b[1], a[1] - b[0]),
     "mul": lambda node, a, b: _product(a, b),
@@ -86,9 +88,20 @@ def _range_of(dtype: str) -> Bounds:
 
 
 @rewrites("nonzero(x)")
-def nonzero(x: Node) -> Node:
+def _nonzero(x: Node) -> Node:
     """A table would blur the step at 0."""
     y = make_node("min", make_node("abs", x), 1)
     for _ in range(0 if x.is_whole else 2):
         y = make_node("min", make_node("mul", y, _HALF_LIFT), 1)
     return y
+
+
+@rewrites("select(is_nan(probabilities := softmax(x)), z, probabilities)")
+def _idle_nan_guard(probabilities: Node, x: Node) -> Node | None:
+    """PyTorch guards attention so, for a row whose scores are all -inf. That takes an infinite mask."""
+    unweighted = (node for node in ancestors([x]) if node.op not in ("conv", "linear"))
+    constants = (source for node in unweighted for source in node.inputs if is_known(source))
+    return probabilities if all(np.isfinite(one.value).all() for one in constants) else None
+
+
+RULES = (_nonzero, _idle_nan_guard)

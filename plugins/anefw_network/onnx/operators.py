@@ -37,6 +37,8 @@ _MOST_FACTORS = 16
 def result_type(call: Call) -> str:
     """As `Node.dtype` has it."""
     operator = call.node.op_type
+    if operator == "IsNaN":
+        return "bool"
     if operator == "Cast":
         return _type_name(np.dtype(helper.tensor_dtype_to_np_dtype(element_type(call))))
     like = call.value(1 if operator in ("CastLike", "Where") else 0)
@@ -251,6 +253,7 @@ OPERATORS: dict[str, Translate] = {
     "And": partial(_plain, "mul"),
     "Pow": _pow,
     "Where": partial(_plain, "select"),
+    "IsNaN": partial(_plain, "is_nan"),
     "Cast": _cast,
     "CastLike": _cast,
     "Identity": lambda call: call.x,

@@ -235,3 +235,8 @@ def test_a_guard_against_nan_goes_only_where_no_mask_is_infinite():
     compile_model(model_of(body, mask=np.zeros(4, "f4"), zero=np.float32(0)))
     np.testing.assert_allclose(run(x=X)[0], np.exp(X[0]) / np.exp(X).sum(), atol=0.002)
     assert "c (is_nan)" in one_line(model_of(body, mask=np.full(4, -np.inf, "f4"), zero=np.float32(0)))
+
+
+def test_a_choice_by_a_computed_condition_is_not_taken_for_an_activation():
+    compile_model(model_of("r = Relu(x) c = Cast<to=9>(r) n = Neg(x) y = Where(c, x, n)"))
+    assert run(x=X)[0] == [1, 2, 3, 4]

@@ -78,7 +78,8 @@ def _applied(node: Node, inputs: list[_Curve]) -> _Curve:
     values = compute()
     slack = abs(values) * _FLOAT64_NOISE + np.finfo(np.float64).tiny
     for position, one in enumerate(inputs):
-        if one.slack.any():
+        # A condition is exact. The least step from 0 would take the other branch, and excuse any difference.
+        if one.slack.any() and (node.op, position) != ("select", 0):
             slack = slack + np.fmax(*(abs(compute(position, step) - values) for step in (-one.slack, one.slack)))
     return _Curve(values, np.nan_to_num(slack, nan=0.0, posinf=0.0))
 

@@ -86,7 +86,7 @@ def vit(folder: Path) -> None:
 def distilbert(folder: Path) -> None:
     """From its word embeddings on, with a mask for the padding."""
     name = "distilbert/distilbert-base-uncased"
-    model = transformers.AutoModel.from_pretrained(name, attn_implementation="eager")
+    model = transformers.AutoModel.from_pretrained(name)
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     tokens = tokenizer(TEXT, padding="max_length", max_length=48, return_tensors="pt")
     embedded = model.embeddings.word_embeddings(tokens.input_ids).detach().numpy()

@@ -230,11 +230,8 @@ def test_random_noise_is_not_built_in():
     assert "n (RandomNormal): it draws random" in one_line(model_of("n = RandomNormal<shape=[1, 4]>() y = Add(x, n)"))
 
 
-def test_a_guard_against_nan_goes_only_where_no_mask_is_infinite():
-    body = "s = Add(x, mask) p = Softmax(s) c = IsNaN(p) y = Where(c, zero, p)"
-    compile_model(model_of(body, mask=np.zeros(4, "f4"), zero=np.float32(0)))
-    np.testing.assert_allclose(run(x=X)[0], np.exp(X[0]) / np.exp(X).sum(), atol=0.002)
-    assert "c (is_nan)" in one_line(model_of(body, mask=np.full(4, -np.inf, "f4"), zero=np.float32(0)))
+def test_a_test_for_nan_is_refused_but_as_a_guard_of_softmax():
+    assert "c (is_nan)" in one_line(model_of("p = Log(x) c = IsNaN(p) y = Where(c, zero, p)", zero=np.float32(0)))
 
 
 def test_a_choice_by_a_computed_condition_is_not_taken_for_an_activation():

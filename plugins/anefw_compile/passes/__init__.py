@@ -15,6 +15,7 @@ from anefw_compile.passes import (
     joining,
     legalize,
     masks,
+    nan_guards,
     ranges,
     scaling,
     squares,
@@ -45,7 +46,12 @@ class GraphPass:
 def passes(target: Target, options: Options) -> Iterator[GraphPass]:
     yield GraphPass("trace origins", _with_origins)
     yield GraphPass("whole numbers", whole_numbers.checked)
-    yield _by_rules("truth values", *whole_numbers.RULES, bound="nothing, for finite numbers that fp16 tells from 0")
+    yield _by_rules(
+        "truth values",
+        *whole_numbers.RULES,
+        *nan_guards.RULES,
+        bound="nothing, for finite numbers that fp16 tells from 0",
+    )
     yield _by_rules("windows", *windows.rules(target), expansions.batch_norm, bound="nothing, for numbers within fp16")
     yield GraphPass(
         "recognise", lambda graph: recognise(graph)[0], "a constant moves by no more than fp16's rounding", "constants"

@@ -6,9 +6,7 @@ One that may pass 2048 can still be moved and cast to floating point, where it i
 
 from collections.abc import Callable
 
-import numpy as np
-
-from anefw.graph import LAYOUT, Fault, Graph, Node, ancestors, count_along, is_known, make_node, refusal, rewrites
+from anefw.graph import LAYOUT, Fault, Graph, Node, count_along, make_node, refusal, rewrites
 from anefw.isa import LARGEST_WHOLE_INPUT
 
 Bounds = tuple[float, float]
@@ -96,12 +94,4 @@ def _nonzero(x: Node) -> Node:
     return y
 
 
-@rewrites("select(is_nan(probabilities := softmax(x)), z, probabilities)")
-def _idle_nan_guard(probabilities: Node, x: Node) -> Node | None:
-    """PyTorch guards attention so, for a row whose scores are all -inf. That takes an infinite mask."""
-    unweighted = (node for node in ancestors([x]) if node.op not in ("conv", "linear"))
-    constants = (source for node in unweighted for source in node.inputs if is_known(source))
-    return probabilities if all(np.isfinite(one.value).all() for one in constants) else None
-
-
-RULES = (_nonzero, _idle_nan_guard)
+RULES = (_nonzero,)

@@ -27,7 +27,7 @@ _ON_WHOLE_NUMBERS = {
     *_LOGICAL,
     *layout.OPERATORS,
     *("Abs", "Add", "Cast", "CastLike", "Clip", "Max", "MaxPool", "Min", "Mul", "Neg", "Pow", "Relu", "Sub", "Where"),
-    *("And", "ReduceL1", "ReduceMax", "ReduceMin", "ReduceSum", "ReduceSumSquare"),
+    *("ReduceL1", "ReduceMax", "ReduceMin", "ReduceSum", "ReduceSumSquare"),
 }
 """Their translations, which are in real numbers, give whole numbers from whole numbers."""
 _POWERS = {0.5: "sqrt", -0.5: "rsqrt", -1: "reciprocal"}
@@ -250,7 +250,6 @@ OPERATORS: dict[str, Translate] = {
     "Gelu": lambda call: make_node(
         "gelu_tanh" if call.choice("approximate", "none", "tanh") == "tanh" else "gelu", call.x
     ),
-    "And": partial(_plain, "mul"),
     "Pow": _pow,
     "Where": partial(_plain, "select"),
     "IsNaN": partial(_plain, "is_nan"),

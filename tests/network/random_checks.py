@@ -16,6 +16,7 @@ from onnx_helpers import GENERATIONS, decompiled, emulated, in_onnxruntime, with
 from random_models import random_model
 
 import anefw
+import anefw_emulate
 from anefw_compile.compiler import compile_graph
 from anefw_compile.passes import Options, passes, ranges
 from anefw_compile.target import find_target
@@ -42,6 +43,7 @@ def newest_opset():
         except Exception:  # It has no public class for its errors.
             continue
         return opset
+    raise RuntimeError("onnxruntime loads no opset")
 
 
 def error(found, expected):
@@ -76,7 +78,8 @@ def check(seed, specs):
     expected = dict(zip((one.name for one in model.graph.output), in_onnxruntime(model, inputs), strict=True))
     if not all(np.isfinite(values).all() for values in expected.values()):
         return "undefined"
-    target = find_target(specs, GENERATIONS[seed % len(GENERATIONS)])
+    generation = GENERATIONS[seed % len(GENERATIONS)]
+    target = find_target(specs, generation)
     options = Options(samples=inputs if seed % 4 == 0 else None)
     try:
         source = graph = read_model(model, {})
@@ -94,14 +97,20 @@ def check(seed, specs):
         program = compile_graph(target, graph)
     except anefw.UnsupportedError as refusal:
         return f"refused: {refusal}"
-    again = decompiled(program)
-    taken = with_four_axes(program, inputs)
-    results = dict(zip((one.name for one in again.graph.output), in_onnxruntime(again, taken), strict=True))
-    if all(np.isfinite(one).all() for one in values.values()) and error(results, values) > MARGIN * noise[FLOAT16]:
-        return f"decompiled {error(results, values):.2g}"
-    if error(emulated(program, inputs), expected) <= RIGHT:
+    if all(np.isfinite(one).all() for one in values.values()):
+        again = decompiled(program)
+        results = in_onnxruntime(again, with_four_axes(program, inputs))
+        named = dict(zip((one.name for one in again.graph.output), results, strict=True))
+        require_close("the decompiled model", named, values, noise[FLOAT16])
+    if (missed := error(emulated(program, inputs), expected)) <= RIGHT:
         return "right"
-    return f"off {error(emulated(program, inputs), expected):.2g} noise {noise[FLOAT16]:.2g} cal {seed % 4 == 0}"
+    found = anefw_emulate.precision(source, inputs, generation, calibrate=bool(options.samples))
+    if not found.diagnoses and missed <= RIGHT + MARGIN * noise[FLOAT32]:
+        return "undefined: float32 itself is too coarse for it"
+    assert found.diagnoses, f"it is off by {missed:.2g}, and `precision` finds nothing"
+    assert all(one.cause != "unexplained" for one in found.diagnoses), found.diagnoses
+    first = found.diagnoses[0]
+    return f"{first.cause}: {missed:.2g} off; {first.layer}: {first.detail}; {first.cure[:15]}"
 
 
 if __name__ == "__main__":
@@ -115,5 +124,5 @@ if __name__ == "__main__":
             verdict = f"FAILED: {failure!r}"
         if verdict != "right":
             print(number, verdict, flush=True)
-        tally[verdict.split()[0]] += 1
+        tally[verdict.partition(":")[0]] += 1
     print(tally.most_common())

@@ -93,18 +93,21 @@ def check(seed, specs):
                 continue  # The chip's result, below, has this rounding in it.
             require_close(f"the pass `{step.name}`", values, before, noise[FLOAT16 if step.bound else FLOAT32])
         if options.samples:
-            ranges.refuse_overflow(graph, inputs)
+            ranges.refuse_overflow(source, graph, inputs)
         program = compile_graph(target, graph)
     except anefw.UnsupportedError as refusal:
         return f"refused: {refusal}"
-    if all(np.isfinite(one).all() for one in values.values()):
+    if (missed := error(emulated(program, inputs), expected)) <= RIGHT:
         again = decompiled(program)
         results = in_onnxruntime(again, with_four_axes(program, inputs))
         named = dict(zip((one.name for one in again.graph.output), results, strict=True))
-        require_close("the decompiled model", named, values, noise[FLOAT16])
-    if (missed := error(emulated(program, inputs), expected)) <= RIGHT:
+        # The chip divides by a guard that became 0 without harm, and float32 does not.
+        if all(np.isfinite(one).all() for one in (*values.values(), *results)):
+            require_close("the decompiled model", named, values, noise[FLOAT16])
         return "right"
-    found = anefw_emulate.precision(source, inputs, generation, calibrate=bool(options.samples))
+    found = anefw_emulate.precision(
+        source, {one.name: inputs[one.name] for one in source.inputs}, generation, calibrate=bool(options.samples)
+    )
     if not found.diagnoses and missed <= RIGHT + MARGIN * noise[FLOAT32]:
         return "undefined: float32 itself is too coarse for it"
     assert found.diagnoses, f"it is off by {missed:.2g}, and `precision` finds nothing"

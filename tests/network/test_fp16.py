@@ -123,6 +123,8 @@ def test_constants_are_scaled_into_range(specs, body, constant, size):
 
 def test_lifted_weights_leave_room_for_large_inputs(specs):
     is_right(specs, model_of("y = MatMul(x, c)", c=np.full((64, 2), 1e-3)), np.full(X.shape, 2000))
+    few = model_of("r = Reshape(x, rows) y = MatMul(r, c)", rows=np.array([-1, 4]), c=np.full((4, 2), 1e-3))
+    is_right(specs, few, np.full(X.shape, 30000))
 
 
 @pytest.mark.parametrize("low", [-1e6, -1e9, np.finfo("f4").min, -np.inf])
@@ -158,10 +160,11 @@ def with_samples(folder, model, x, code=0):
         ("a = Mul(x, x) b = Add(a, one) c = Sqrt(b) d = Mul(a, x) y = Div(d, c)", 60),
         ("a = Exp(x) b = ReduceMax(a, last) y = Div(a, b)", 6),
         ("a = MatMul(x, big) y = Tanh(a)", 1000),
+        ("a = Mul(x, huge) y = LayerNormalization(a, ones)", 100),
     ],
 )
 def test_real_inputs_choose_the_scales(tmp_path, body, size):
-    model = model_of(body, big=W * 1024, small=W / 1000, w=W, ones=np.ones(64), milli=1e-3)
+    model = model_of(body, big=W * 1024, small=W / 1000, w=W, ones=np.ones(64), milli=1e-3, huge=W[0] * 1e7)
     x = (X * size).astype("f2").astype("f4")
     with_samples(tmp_path, model, x)
     found = anefw_emulate.run(tmp_path / "m.td", {"x": x[None, None]})["y"]

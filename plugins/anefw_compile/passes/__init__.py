@@ -84,11 +84,11 @@ def passes(target: Target, options: Options) -> Iterator[GraphPass]:
 
 def lowered(target: Target, graph: Graph, options: Options | None = None) -> Graph:
     """Raise `UnsupportedError` with every node that is past the chip's limits, or that fp16 cannot hold."""
-    options = options or Options()
+    options, source = options or Options(), graph
     for step in passes(target, options):
         graph = step.run(graph)
     if options.samples is not None:
-        ranges.refuse_overflow(graph, options.samples)
+        ranges.refuse_overflow(source, graph, options.samples)
     return graph
 
 

@@ -148,11 +148,15 @@ class _Chooser:
         return _Scaled(node.changed(*inputs, scale=scale * 2.0 ** (exponent - first - second)), exponent)
 
     def _power(self, node: Node, sources: list[_Scaled], wanted: int) -> _Scaled:
-        """The factor that follows it joins its task."""
+        """It is scaled within its own task: by a constant operand, its input, or a factor that joins it."""
         natural = sum(power * source.exponent for power, source in zip(_POWERS[node.op], sources, strict=True))
-        result = _Scaled(node.changed(*(source.node for source in sources)), natural)
         exponent = natural if _fitting(self._peaks[node], natural) == natural else wanted
-        return _Scaled(result.at(exponent), exponent)
+        first, last = sources[0], sources[-1]
+        if node.op == "reciprocal":
+            return _Scaled(node.changed(first.at(-exponent)), exponent)
+        if node.op == "mul" and is_known(last.node):
+            return _Scaled(node.changed(first.node, last.at(exponent - first.exponent)), exponent)
+        return _Scaled(_Scaled(node.changed(*(source.node for source in sources)), natural).at(exponent), exponent)
 
 
 def _function(node: Node, sources: list[_Scaled], wanted: int) -> _Scaled:
@@ -182,22 +186,25 @@ def _fitting(peak: float, exponent: int) -> int:
     return min(max(exponent, lowest), highest)
 
 
-def refuse_overflow(graph: Graph, samples: Mapping[str, Array]) -> None:
+def refuse_overflow(source: Graph, lowered: Graph, samples: Mapping[str, Array]) -> None:
     """Raise `UnsupportedError` if tensors still overflow on these inputs, and that changes the outputs."""
     faults: list[Fault] = []
 
     def stored(node: Node, value: Array) -> Array:
-        peak = _peak(value)
+        peak = float(np.nanmax(abs(value.astype(float)), initial=0)) if node.op != "constant" else 0
         if peak > LARGEST:
             cause = f"on the given inputs it reaches {peak:.3g}, which fp16 cannot hold"
-            faults.append(Fault(node=node.name, operator=node.op, cause=cause))
+            faults.append(Fault(node=node.name, operator=(node.origin.node if node.origin else node).op, cause=cause))
         return value.clip(-LARGEST, LARGEST) if peak > LARGEST else value
 
-    outputs = set(graph.outputs.values())
+    outputs = set(lowered.outputs.values())
     with np.errstate(all="ignore"):
-        held = {node: value for node, value in graph.values(samples, stored) if node in outputs}
-        if faults:
-            for name, exact in graph.evaluate(samples).items():
-                error = np.nan_to_num(held[graph.outputs[name]] - exact, posinf=0, neginf=0)
-                if np.linalg.norm(error) > _HARMLESS_ERROR * np.linalg.norm(exact[np.isfinite(exact)]):
-                    raise refusal(faults)
+        held = {node: value for node, value in lowered.values(samples, stored) if node in outputs}
+        if not faults:
+            return
+        unbounded, exact = lowered.evaluate(samples), source.evaluate(samples)
+        for name, node in lowered.outputs.items():
+            is_defined = np.isfinite(exact[name])
+            error = np.linalg.norm((held[node] - unbounded[name])[is_defined])
+            if not error <= _HARMLESS_ERROR * np.linalg.norm(exact[name][is_defined]):
+                raise refusal(faults)

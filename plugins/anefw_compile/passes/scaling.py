@@ -11,8 +11,10 @@ import numpy as np
 from anefw.graph import Array, Node, constant, is_known, make_node, rewrites
 from anefw_compile.casts import LARGEST, SMALLEST_NORMAL, is_normal
 
+_MEAN_WEIGHT = 0.25
+"""Weights are lifted until their mean magnitude is this. Products with inputs of 0.01 then keep eight bits."""
 _WEIGHT_SUM = 16.0
-"""Weights are lifted until the magnitudes of one output's add up to this. No sum of inputs below 2048 can overflow."""
+"""But one output's add up to no more than this, so that no sum of inputs below 2048 can overflow."""
 _LARGEST_BIAS = 1024.0
 """A lifted bias takes no more of the accumulator's room than this."""
 WIDEST_SHIFT = round(-math.log2(SMALLEST_NORMAL))
@@ -24,9 +26,14 @@ def room(peak: float, limit: float) -> int:
     return math.floor(math.log2(limit / peak)) if 0 < peak < math.inf else WIDEST_SHIFT
 
 
+def _lift(total: float, count: int) -> int:
+    """The shift for this many weights, whose magnitudes add up to `total`."""
+    return room(total, min(_WEIGHT_SUM, count * _MEAN_WEIGHT))
+
+
 def _shift(weights: Array, sums: Array, bias: float = 0.0) -> int:
-    """Up for small weights, down for those that fp16 cannot hold, and else 0."""
-    lift = min(room(float(sums.max()), _WEIGHT_SUM), room(bias, _LARGEST_BIAS))
+    """Up for small weights, down for those that fp16 cannot hold, and else 0. `sums` has a total for each output."""
+    lift = min(_lift(float(sums.max()), weights.size // sums.size), room(bias, _LARGEST_BIAS))
     fit = room(max(float(weights.max()), -float(weights.min()), bias), LARGEST)
     return int(np.clip(min(max(lift, 0), fit), -WIDEST_SHIFT, WIDEST_SHIFT))
 
@@ -57,9 +64,10 @@ def _product(node: Node, a: Node, b: Node, pre_scale: float, scale: float) -> No
 
 
 @rewrites("matmul(shares := softmax(x), b) or matmul(reshape(shares := softmax(x)), b)")
-def _probabilities(node: Node, pre_scale: float, scale: float) -> Node | None:
+def _probabilities(node: Node, b: Node, pre_scale: float, scale: float) -> Node | None:
     """Attention's weights add up to 1, and over a thousand tokens most of their products would be too small."""
-    return node.changed(pre_scale=_WEIGHT_SUM, scale=scale / _WEIGHT_SUM) if pre_scale == 1 else None
+    lift = 2.0 ** _lift(1, b.shape[-2])
+    return node.changed(pre_scale=lift, scale=scale / lift) if pre_scale == 1 and lift > 1 else None
 
 
 @rewrites("x * factors")

@@ -127,13 +127,14 @@ def test_lifted_weights_leave_room_for_large_inputs(specs):
     is_right(specs, few, np.full(X.shape, 30000))
 
 
+@pytest.mark.filterwarnings("error:.*infinite")
 @pytest.mark.parametrize("low", [-1e6, -1e9, np.finfo("f4").min, -np.inf])
 @pytest.mark.parametrize(
     "masking", ["m = Add(x, mask)", "m = Where(hidden, low, x)", "a = Add(x, mask) m = Mul(a, half)"]
 )
 def test_a_mask_is_any_low_constant_before_a_softmax(specs, masking, low):
     hidden = np.triu(np.ones(X.shape, bool), 9)
-    is_right(specs, model_of(f"{masking} y = Softmax(m)", mask=np.where(hidden, low, 0), hidden=hidden, low=low), X)
+    is_right(specs, model_of(f"{masking} y = Softmax(m)", mask=np.where(hidden, low, 0), hidden=hidden, low=low), X * 9)
 
 
 @pytest.mark.parametrize("body", ["y = Add(x, c)", "m = Add(x, c) s = Softmax(m) y = Mul(s, m)"])

@@ -1,6 +1,6 @@
 """Bring attention masks into fp16's range.
 
-A mask adds -1e9, -inf or the like to the scores that a softmax must ignore, and -65504 does that as well. A constant
+A mask adds -1e9, -inf or the like to the scores that a softmax must ignore, and -30000 does that as well. A constant
 counts as a mask only if all that it enters ends in a softmax. Any other that fp16 cannot hold is scaled or refused.
 """
 
@@ -14,8 +14,10 @@ from anefw_compile.casts import LARGEST
 
 _SATURATING = ("softmax", "exp", "sigmoid")
 """Each gives 0 for any very low input."""
-_LEAST_FACTOR = 1 / 32
-"""Scores may be scaled after the mask is added. This leaves it at -2047."""
+_MASKED = -30000.0
+"""Two masks and a score add up without overflow."""
+_LEAST_FACTOR = 1 / 16
+"""Scores may be scaled after the mask is added. This leaves it at -1875."""
 
 
 def clamped(graph: Graph) -> Graph:
@@ -26,15 +28,15 @@ def clamped(graph: Graph) -> Graph:
             return node
         if node.op == "mul" and not _is_whole(next(one for one in node.inputs if not _is_mask(one))):
             doubt = "it is taken for a mask, whose other factor must be 0 or 1"
-            warnings.warn(f"{node.name}: a factor below -{LARGEST:.0f} leads to a softmax; {doubt}", RuntimeWarning, 2)
-        inputs = (constant(np.maximum(one.value, -LARGEST)) if _is_mask(one) else one for one in node.inputs)
+            warnings.warn(f"{node.name}: a factor of -{LARGEST:.0f} or lower leads to a softmax; {doubt}", RuntimeWarning, 2)
+        inputs = (constant(np.maximum(one.value, _MASKED)) if _is_mask(one) else one for one in node.inputs)
         return replace(node, inputs=tuple(inputs))
 
     return graph.rewrite(clamp)
 
 
 def _is_mask(node: Node) -> bool:
-    return is_known(node) and bool(node.value.min() < -LARGEST)
+    return is_known(node) and bool(node.value.min() <= -LARGEST)
 
 
 def _is_whole(node: Node) -> bool:

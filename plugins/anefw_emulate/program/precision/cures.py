@@ -20,7 +20,7 @@ _CURES = {
     "inputs": "shift or scale it on the host so that fp16 holds it, or start the model later with --inputs",
     "whole numbers": "fp16 holds them only up to 2048, so do their arithmetic on the host, and start with --inputs",
     "constants": f"shift or scale its constants in the model so that fp16 holds them; or {_ON_HOST}",
-    "mask": f"-65504 stands for a lower constant, which suits only a mask that leaves each row a score; {_ON_HOST}",
+    "mask": f"-30000 stands for a lower constant, which suits only a mask that leaves each row a score; {_ON_HOST}",
     "unexplained": "fp16 does not account for this, so please report it as a fault in anefw",
 }
 _RANGE_CAUSES = ("overflow", "dropped products", "underflow")

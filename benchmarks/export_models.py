@@ -23,7 +23,7 @@ TEXT = (
 )
 
 
-class OneOutput(torch.nn.Module):
+class OneOutput(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, model: Any, names: list[str], output: str) -> None:
         super().__init__()
         self.m, self.names, self.output = model, names, output
@@ -44,7 +44,7 @@ def export(path: Path, model: Any, inputs: Inputs, output: str = "last_hidden_st
         external_data=False,
         opset_version=None if dynamo else 17,
     )
-    np.savez(path.with_suffix(".npz"), **inputs)
+    np.savez(path.with_suffix(".npz"), allow_pickle=False, **inputs)
 
 
 def photo(mean: ArrayLike, deviation: ArrayLike) -> Inputs:
@@ -57,7 +57,8 @@ def speech() -> NDArray[np.float32]:
     generator, parts = np.random.default_rng(0), []
     for _ in range(40):
         length = int(generator.uniform(0.12, 0.3) * RATE)
-        phase = np.cumsum(np.linspace(*generator.uniform(95, 160, 2), length)) / RATE
+        first, last = generator.uniform(95, 160, 2)
+        phase = np.cumsum(np.linspace(first, last, length)) / RATE
         vowel = np.diff(np.floor(phase), prepend=0) + 0.01 * generator.normal(size=length)
         for formant in generator.uniform((300, 900, 2400), (800, 2200, 3100)):
             vowel = lfilter([1], [1, -2 * 0.98 * np.cos(2 * np.pi * formant / RATE), 0.98**2], vowel)

@@ -28,7 +28,9 @@ def clamped(graph: Graph) -> Graph:
             return node
         if node.op == "mul" and not _is_whole(next(one for one in node.inputs if not _is_mask(one))):
             doubt = "it is taken for a mask, whose other factor must be 0 or 1"
-            warnings.warn(f"{node.name}: a factor of -{LARGEST:.0f} or lower leads to a softmax; {doubt}", RuntimeWarning, 2)
+            warnings.warn(
+                f"{node.name}: a factor of -{LARGEST:.0f} or lower leads to a softmax; {doubt}", RuntimeWarning, 2
+            )
         inputs = (constant(np.maximum(one.value, _MASKED)) if _is_mask(one) else one for one in node.inputs)
         return replace(node, inputs=tuple(inputs))
 

@@ -15,7 +15,7 @@ _CURES = {
     "underflow": f"scale it up by a power of two, or take a softmax's logarithm straight after it; or {_ON_HOST}",
     "table": f"the function is too coarse for these values, so {_ON_HOST}",
     "cancellation": f"subtract what its terms share before they are stored in fp16; or {_ON_HOST}",
-    "ill conditioning": f"fp16 has too few digits for it, so {_ON_HOST}, and the layers that feed it too",
+    "ill conditioning": f"fp16 has too few digits for its input; together with the layer that makes that, {_ON_HOST}",
     "many small errors": "keep more of the model on the host, by cutting it with --inputs or --outputs",
     "inputs": "shift or scale it on the host so that fp16 holds it, or start the model later with --inputs",
     "whole numbers": "fp16 holds them only up to 2048, so do their arithmetic on the host, and start with --inputs",

@@ -121,6 +121,13 @@ def test_constants_are_scaled_into_range(specs, body, constant, size):
     is_right(specs, model_of(body, c=constant, small=W / 100), X * size, 0.006, GENERATIONS)
 
 
+@pytest.mark.parametrize("copies", [32, 300])
+def test_small_weights_of_a_wide_layer(specs, copies):
+    """The wider has more inputs than a task takes, and is added up in parts."""
+    body = f"r = Concat<axis=1>({', '.join('x' * copies)}) y = MatMul(r, c)"
+    is_right(specs, model_of(body, c=np.random.default_rng(1).normal(size=(64 * copies, 8)) * 1e-4), X / 5)
+
+
 def test_lifted_weights_leave_room_for_large_inputs(specs):
     is_right(specs, model_of("y = MatMul(x, c)", c=np.full((64, 2), 1e-3)), np.full(X.shape, 2000))
     few = model_of("r = Reshape(x, rows) y = MatMul(r, c)", rows=np.array([-1, 4]), c=np.full((4, 2), 1e-3))
@@ -137,10 +144,19 @@ def test_a_mask_is_any_low_constant_before_a_softmax(specs, masking, low):
     is_right(specs, model_of(f"{masking} y = Softmax(m)", mask=np.where(hidden, low, 0), hidden=hidden, low=low), X * 9)
 
 
-@pytest.mark.parametrize("body", ["y = Add(x, c)", "m = Add(x, c) s = Softmax(m) y = Mul(s, m)"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = Add(x, c)",
+        "m = Add(x, c) s = Softmax(m) y = Mul(s, m)",
+        "m = Add(x, c) n = Neg(m) y = Softmax(n)",
+        "m = Add(x, c) n = Mul(m, tiny) y = Softmax(n)",
+        "m = Add(x, c) n = Sub(one, m) y = Softmax(n)",
+    ],
+)
 def test_a_large_constant_that_is_no_mask_is_refused_by_node(specs, body):
     with pytest.raises(anefw.UnsupportedError, match=r"1 of its nodes.*\b[ym]\b.*past the limit of fp16"):
-        compiled(specs, "h13", model_of(body, c=-1e9 * (X[0] > 0)))
+        compiled(specs, "h13", model_of(body, c=-1e9 * (X[0] > 0), tiny=1e-9))
 
 
 def with_samples(folder, model, x, code=0):
@@ -161,6 +177,7 @@ def with_samples(folder, model, x, code=0):
         ("a = Mul(x, x) b = Add(a, one) c = Sqrt(b) d = Mul(a, x) y = Div(d, c)", 60),
         ("a = Exp(x) b = ReduceMax(a, last) y = Div(a, b)", 6),
         ("a = MatMul(x, big) y = Tanh(a)", 1000),
+        ("a = MatMul(x, small) y = LayerNormalization(a, ones)", 1),
         ("a = Mul(x, huge) y = LayerNormalization(a, ones)", 100),
     ],
 )

@@ -15,6 +15,8 @@ _MEAN_WEIGHT = 0.25
 """Weights are lifted until their mean magnitude is this. Products with inputs of 0.01 then keep eight bits."""
 _WEIGHT_SUM = 16.0
 """But one output's add up to no more than this, so that no sum of inputs below 2048 can overflow."""
+_WEIGHT_NORM = 2.0
+"""Many weights of mixed signs go on up to this L2 norm. No sum then overflows while the inputs' norm is below 16384."""
 _LARGEST_BIAS = 1024.0
 """A lifted bias takes no more of the accumulator's room than this."""
 WIDEST_SHIFT = round(-math.log2(SMALLEST_NORMAL))
@@ -26,15 +28,19 @@ def room(peak: float, limit: float) -> int:
     return math.floor(math.log2(limit / peak)) if 0 < peak < math.inf else WIDEST_SHIFT
 
 
-def _lift(total: float, count: int) -> int:
-    """The shift for this many weights, whose magnitudes add up to `total`."""
-    return room(total, min(_WEIGHT_SUM, count * _MEAN_WEIGHT))
+def _lift(rows: Array) -> int:
+    """How far these weights can go up. Each row has those of one output."""
+    total = float(abs(rows).sum(-1, dtype=np.float64).max())
+    signed_total = float(abs(rows.sum(-1, dtype=np.float64)).max())
+    norm = math.sqrt(np.einsum("...i,...i", rows, rows, dtype=np.float64).max())
+    safe = max(room(total, _WEIGHT_SUM), min(room(norm, _WEIGHT_NORM), room(signed_total, _WEIGHT_SUM)))
+    return min(safe, room(total / rows.shape[-1], _MEAN_WEIGHT))
 
 
-def _shift(weights: Array, sums: Array, bias: float = 0.0) -> int:
-    """Up for small weights, down for those that fp16 cannot hold, and else 0. `sums` has a total for each output."""
-    lift = min(_lift(float(sums.max()), weights.size // sums.size), room(bias, _LARGEST_BIAS))
-    fit = room(max(float(weights.max()), -float(weights.min()), bias), LARGEST)
+def _shift(rows: Array, bias: float = 0.0) -> int:
+    """Up for small weights, down for those that fp16 cannot hold, and else 0."""
+    lift = min(_lift(rows), room(bias, _LARGEST_BIAS))
+    fit = room(max(float(rows.max()), -float(rows.min()), bias), LARGEST)
     return int(np.clip(min(max(lift, 0), fit), -WIDEST_SHIFT, WIDEST_SHIFT))
 
 
@@ -43,8 +49,7 @@ def _layer(node: Node, x: Node, arrays: tuple[Node, ...], scale: float) -> Node 
     if scale != 1 or not all(map(is_known, arrays)):
         return None
     weights, *biases = (array.value for array in arrays)
-    sums = abs(weights).reshape(len(weights), -1).sum(1, dtype=np.float64)
-    shift = _shift(weights, sums, float(abs(biases[0]).max()) if biases else 0)
+    shift = _shift(weights.reshape(len(weights), -1), float(abs(biases[0]).max()) if biases else 0)
     shifted = (constant(np.ldexp(array.value, shift)) for array in arrays)
     return node.changed(x, *shifted, scale=2.0**-shift) if shift else None
 
@@ -56,7 +61,7 @@ def _product(node: Node, a: Node, b: Node, pre_scale: float, scale: float) -> No
     if position is None:
         return None
     weights = node.inputs[position].value
-    shift = _shift(weights, abs(weights).sum(-1 - position, dtype=np.float64) * pre_scale)
+    shift = _shift(weights if position == 0 else weights.swapaxes(-1, -2)) if pre_scale == 1 else 0
     if not shift or not is_normal(scale * 2.0**-shift):
         return None
     shifted = constant(np.ldexp(weights, shift))
@@ -66,7 +71,7 @@ def _product(node: Node, a: Node, b: Node, pre_scale: float, scale: float) -> No
 @rewrites("matmul(shares := softmax(x), b) or matmul(reshape(shares := softmax(x)), b)")
 def _probabilities(node: Node, b: Node, pre_scale: float, scale: float) -> Node | None:
     """Attention's weights add up to 1, and over a thousand tokens most of their products would be too small."""
-    lift = 2.0 ** _lift(1, b.shape[-2])
+    lift = 2.0 ** min(room(1, _WEIGHT_SUM), room(1 / b.shape[-2], _MEAN_WEIGHT))
     return node.changed(pre_scale=lift, scale=scale / lift) if pre_scale == 1 and lift > 1 else None
 
 

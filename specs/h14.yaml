@@ -716,6 +716,13 @@ rules:
       kernel_dma.palette_config.enable: 0
     evidence: observed
     source: probes
+  channel_scales:
+    effect: unknown
+    doc: Where the scales lie is known only from H16 on
+    when: {task.type: neural}
+    expect: {ne.channel_scale: 0}
+    evidence: observed
+    source: probes
   accumulator:
     effect: unknown
     when: {task.type: neural, ne.mode: [convolve, multiply, max]}

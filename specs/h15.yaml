@@ -231,6 +231,13 @@ blocks:
 
 rules:
   pairs: {expect: {common.groups.multiply_pairs: 0}}
+  channel_scales:
+    effect: unknown
+    doc: Where the scales lie, and what the shift does, is known only from H16 on
+    when: {task.type: neural, ne.mode: [convolve, multiply, max]}
+    expect: {ne.channel_scale: 0, ne.bias_shift: 0}
+    evidence: observed
+    source: probes
   table_layout:
     effect: assumed
     doc: The table is taken to be laid out as H13's and H16's are. No sample holds its bytes

@@ -10,6 +10,8 @@ sources:
   like_h13: analogy with H13, as in its compiler output and tinygrad/tinygrad at 9c6e507518, extra/accel/ane/lib/aneregs.json
   like_h14: analogy with H14, as in freedomtan/coreml_to_ane_hwx at ce54664e78, hwx_dump/h14_register_map.md
   like_table: analogy with the table's registers, which the probes write
+  vane: aurora-silicon/vane at a5c589c0c6, Vane/Quant.lean and Vane/Register.lean
+  conditions: freedomtan/coreml_to_ane_hwx, docs/INVESTIGATION_PE_CONDITION_ENCODING.md (each comparison compiled for H16)
   h16_map: freedomtan/coreml_to_ane_hwx at ce54664e78, hwx_dump/h16_register_map.md
 
 grammar:
@@ -48,7 +50,7 @@ enums:
   ne_activation: {0: none, 1: relu, 2: table}
   pool_mode: {0: sum, 1: average, 2: max, 3: min}
   pe_operation: {0: add, 1: multiply, 2: max, 3: min, 4: square_of_sum}
-  pe_condition: {0: none, 7: abs}
+  pe_condition: {0: none, 1: less, 2: greater, 3: not_equal, 4: equal, 5: less_equal, 6: greater_equal, 7: abs}
   pe_activation: {0: none, 1: reciprocal, 2: rsqrt, 3: sqrt}
   first_source: {0: plain, 1: negated}
   second_source: {0: none, 2: plain, 3: negated}
@@ -148,7 +150,7 @@ blocks:
           shape_preferred: {bits: 10:8, evidence: inferred, source: like_h14, doc: ShPref}
           shape_min: {bits: 14:12, evidence: inferred, source: like_h14}
           shape_max: {bits: 18:16, evidence: inferred, source: like_h14}
-          cores_log2: {bits: 21:19, role: task.cores_log2, doc: ActiveNE}
+          cores_log2: {bits: 21:19, role: task.cores_log2, doc: "ActiveNE. It counts channel groups, and common.lanes gives the cores of each"}
           relu_type: {bits: 27:24, evidence: documented, source: h16_map}
           ne_transposed: {bits: 28, role: ne.transposed}
           fill_lower_cores: {bits: 29, role: task.fill_lower_cores, evidence: documented, source: structs}
@@ -158,8 +160,8 @@ blocks:
         doc: Only tasks that use the NE write it
         fields:
           lanes_log2: {bits: 2:0, role: task.lanes_log2, evidence: observed, source: probes, doc: OCGSize}
-          fat_tile: {bits: 3}
-          work_unit_stack_log2: {bits: 5:4}
+          fat_tile: {bits: 3, role: task.fat_tile, evidence: observed, source: networks}
+          work_unit_stack_log2: {bits: 5:4, role: task.stack_log2, evidence: observed, source: networks}
       patch:
         offset: 0x44
         reset: 0
@@ -347,7 +349,7 @@ blocks:
           pool_mode: {bits: 1:0, enum: pool_mode, role: pe.pool_mode, doc: How a reduction combines values}
           operation: {bits: 4:2, enum: pe_operation, role: pe.operation, evidence: observed, source: probes}
           table: {bits: 5, role: pe.clamp, evidence: observed, source: networks}
-          condition: {bits: 8:6, enum: pe_condition, role: pe.condition, evidence: observed, source: probes, doc: The other values are said to be comparisons}
+          condition: {bits: 8:6, enum: pe_condition, role: pe.condition, evidence: observed, source: conditions}
           reduction_index: {bits: 10:9, evidence: documented, source: structs}
           reduction_keep: {bits: 11, evidence: documented, source: structs}
           activation: {bits: 13:12, enum: pe_activation, role: pe.activation}
@@ -390,7 +392,7 @@ blocks:
           sparse_binary: {bits: 15}
           run_time: {bits: 16, role: weights.run_time, evidence: inferred, source: like_h13, doc: The H16 map calls it alignment. Tasks that fetch a table and no weights set it too}
           sparse_block_size: {bits: 23:21}
-          asymmetric_quantization: {bits: 24}
+          asymmetric_quantization: {bits: 24, role: weights.zero_points, evidence: documented, source: vane}
       config:
         offset: 0x4
         reset: 0x100000
@@ -412,7 +414,7 @@ blocks:
         reset: 0
         fields:
           value: {bits: 15:0, type: fp16, role: ne.accumulator_bias}
-          shift: {bits: 20:16}
+          shift: {bits: 20:16, role: ne.bias_shift, evidence: documented, source: vane}
       post_scale:
         offset: 0x10
         reset: 0
@@ -947,12 +949,13 @@ rules:
       kernel_dma.palette_config.enable: 0
     evidence: observed
     source: probes
-  accumulator:
+  two_scales:
     effect: unknown
-    when: {task.type: neural, ne.mode: [convolve, multiply, max]}
-    expect: {ne.accumulator_bias.shift: 0}
-    evidence: observed
-    source: probes
+    doc: The channels' scales stand in its place, and nothing shows whether it multiplies them
+    when: {task.type: neural, ne.channel_scale: 1}
+    expect: {ne.post_scale: [0, 1]}
+    evidence: documented
+    source: vane
   pairs:
     effect: unknown
     when: {task.type: neural, ne.mode: [convolve, max, bypass]}
@@ -966,7 +969,6 @@ rules:
       kernel_dma.config.enable: 1
       ne.weight_config.sparse_binary: 0
       ne.weight_config.sparse_block_size: 0
-      ne.weight_config.asymmetric_quantization: 0
     evidence: observed
     source: probes
   table:
@@ -1036,6 +1038,27 @@ rules:
     expect: {weights.format: fp16}
     evidence: inferred
     source: networks
+  quantised:
+    effect: assumed
+    doc: It is read as another compiler writes it. No sample of Apple's sets it
+    when: {task.type: neural, ne.mode: [convolve, multiply, max]}
+    expect: {ne.channel_scale: 0, ne.bias_shift: 0, weights.zero_points: 0}
+    evidence: documented
+    source: vane
+  odd_palettes:
+    effect: assumed
+    doc: Indices of this width are taken to be packed as the others are
+    when: {task.type: neural, weights.palettized: 1}
+    expect: {weights.palette_bits: [1, 2, 4, 6, 8]}
+    evidence: documented
+    source: vane
+  comparing:
+    effect: assumed
+    doc: A comparison is taken to give 1 or 0
+    when: {task.type: [pool, unary, binary, affine, reduce, reduce_binary]}
+    expect: {pe.condition: [none, abs]}
+    evidence: inferred
+    source: conditions
   whole_results:
     effect: assumed
     doc: An 8-bit result is taken to round ties away from zero, and to saturate

@@ -7,11 +7,16 @@ inherited: {evidence: inferred, source: from_h16}
 sources:
   probes: compiler output for the H17 probes in joshuaswarren/mil-hwx-compiler
   h17_map: freedomtan/coreml_to_ane_hwx at ce54664e78, hwx_dump/h17_register_map.md
+  convolutions: compiler output for H17 convolutions in aurora-silicon/mil-hwx-compiler
+  m6_study: 751K/Apple-Neural-Engine-Microarchitecture-Study-M6, notes
   from_h16: analogy with H16; the H17 probes agree wherever they write the register
 
 grammar:
   evidence: observed
   source: probes
+
+datapath:
+  weight_copies: {value: 0, evidence: observed, source: convolutions}
 
 header:
   registers:
@@ -30,8 +35,11 @@ blocks:
       output_channels: {fields: {channels: {evidence: observed, source: probes}}}
       unicast: {fields: {unicast: {evidence: observed, source: probes}}}
       config:
+        reset: 0
         fields:
           trace: {bits: 22, evidence: documented, source: h17_map}
+          relu_type: {bits: 26:24}
+          winograd: {bits: 27, evidence: documented, source: m6_study, doc: "1-D Winograd. Dense 3x3 layers of stride 1 set it, and their weights lie as usual"}
           ne_transposed: {evidence: observed, source: probes}
       lanes: {fields: {lanes_log2: {evidence: observed, source: probes}}}
 
@@ -101,6 +109,12 @@ blocks:
       prefetch_rate: {offset: 0x34, evidence: documented, source: h17_map, fields: {value: {bits: 31:0}}}
 
 rules:
+  winograd:
+    effect: assumed
+    doc: Winograd's method is taken to round as the direct sum does
+    expect: {common.config.winograd: 0}
+    evidence: inferred
+    source: convolutions
   table_layout:
     effect: assumed
     doc: The table is taken to be laid out as H13's and H16's are. No sample holds its bytes

@@ -52,7 +52,6 @@ blocks:
         fields:
           lanes_log2: {evidence: observed, source: probes}
           half_work_unit: {bits: 7:6, evidence: documented, source: structs}
-          work_unit_stack_log2: null
       patch:
         fields:
           width_log2: {evidence: observed, source: probes}
@@ -254,7 +253,8 @@ blocks:
 rules:
   packing:
     effect: assumed
-    doc: The weights are taken to be packed as H16's are. Their sizes agree, but no sample holds their bytes
+    doc: The weights are taken to be packed as H16's are. Only dense ones have been held against the compiler's bytes
     when: {task.type: neural, ne.mode: convolve, ne.unit_kernel: 0}
+    expect: {weights.sparse: 0, weights.palettized: 0}
     evidence: inferred
     source: from_h17

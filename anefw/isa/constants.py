@@ -1,4 +1,4 @@
-"""Fetch a task's weights, biases and table."""
+"""Fetch a task's weights, biases, scales and table."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,8 +9,9 @@ from anefw.errors import UnsupportedError
 from anefw.isa.memory import ELEMENT_TYPES, Buffer
 from anefw.isa.operations import Extent, Operation
 from anefw.isa.program import Program
+from anefw.isa.stream import align
 from anefw.isa.tables import TABLE_SIZE
-from anefw.isa.weights import Halves, WeightLayout, unpack_weights, weight_layout
+from anefw.isa.weights import Halves, WeightLayout, unpack_streams, weight_layout
 
 Fetch = Callable[[Extent, str], bytes | memoryview]
 """Gives the bytes of an extent. The second argument says what they are, for its error."""
@@ -21,7 +22,10 @@ class Constants:
     weights: Halves | None = None
     """[outputs, inputs of a group, height, width]"""
     biases: Halves | None = None
+    """As stored: `Neural.bias_shift` is not applied."""
     table: bytes | None = None
+    scales: Halves | None = None
+    """Each output channel's sum, with its bias, is multiplied by one of these."""
 
 
 def fetch_constants(program: Program, operation: Operation, fetch: Fetch | None = None) -> Constants:
@@ -32,11 +36,19 @@ def fetch_constants(program: Program, operation: Operation, fetch: Fetch | None 
         return Constants(table=table)
     assert operation.neural is not None and operation.neural.weights is not None
     lead = TABLE_SIZE if table and operation.neural.table is None else 0
-    streams = [fetch(run, "weights")[lead:] for run in operation.weight_runs]
+    fetched = [fetch(run, "weights")[lead:] for run in operation.weight_runs]
+    streams = _without_copies(fetched, operation.neural.weights.copies)
     if operation.neural.weights.round_stride is not None:
         return Constants(_from_tensor(layout, streams), None, table)
-    weights, biases = unpack_weights(layout, streams)
-    return Constants(weights if layout.inputs else None, biases, table)
+    weights, biases, scales = unpack_streams(layout, streams)
+    return Constants(weights if layout.inputs else None, biases, table, scales)
+
+
+def _without_copies(fetched: list[bytes | memoryview], copies: int) -> list[bytes | memoryview]:
+    for position, stream in enumerate(fetched):
+        if position % copies and bytes(stream) != bytes(fetched[position - 1]):
+            raise UnsupportedError(f"the {copies} cores of channel group {position // copies} fetch different weights")
+    return fetched[::copies]
 
 
 def fetch_table(program: Program, operation: Operation, fetch: Fetch | None = None) -> bytes | None:
@@ -69,9 +81,9 @@ def _from_buffers(program: Program) -> Fetch:
 def _from_tensor(layout: WeightLayout, runs: list[bytes | memoryview]) -> Halves:
     """Each run is a block of interleaved channels, so even the last has all of its lanes."""
     dtype, count = np.dtype(ELEMENT_TYPES[layout.dtype]), layout.taps * layout.lanes
-    if layout.bias or layout.sparse or layout.palette_bits or layout.upsampled > 1 or layout.phases[1::2] != (1, 1):
-        raise UnsupportedError("weights.run_time = 1 is not modelled with biases, packing, upsampling or a stride")
-    if min(map(len, runs)) < count * dtype.itemsize:
-        raise UnsupportedError(f"weights.size is too small for {layout.lanes} lanes of {layout.taps} weights")
+    if not layout.is_plain:
+        raise UnsupportedError("weights.run_time = 1 is not modelled with biases, scales, packing or a stride")
+    if set(map(len, runs)) != {align(count * dtype.itemsize, layout.datapath.weight_alignment)}:
+        raise UnsupportedError(f"weights.size does not fit {layout.lanes} lanes of {layout.taps} weights")
     blocks = np.stack([np.frombuffer(run, dtype, count).reshape(layout.taps, layout.lanes).T for run in runs])
     return blocks.reshape(layout.groups, -1, layout.taps)[:, : layout.outputs].reshape(layout.shape).astype(np.float16)

@@ -7,7 +7,7 @@ from anefw.errors import UnsupportedError
 from anefw.isa.operations import Neural, Operation, Planar, View
 from anefw.isa.places import place, slot_place
 from anefw.isa.program import Program
-from anefw.isa.role_tables import RELU
+from anefw.isa.role_tables import COMPARISONS, RELU
 from anefw.isa.tables import Table, unpack_table
 
 
@@ -43,6 +43,7 @@ def _neural(program: Program, operation: Operation, neural: Neural, value: str) 
         details += [neural.weights.dtype] if neural.weights.dtype != "fp16" else []
         if neural.weights.palette_bits is not None:
             details.append(f"palette={neural.weights.palette_bits} bits")
+        details += ["zero_points"] if neural.weights.zero_points else []
     if operation.function != "copy":
         groups = operation.input.groups // (operation.batch or 1)
         details.append(f"channels={operation.input.channels * groups}->{operation.output.channels * groups}")
@@ -54,7 +55,7 @@ def _neural(program: Program, operation: Operation, neural: Neural, value: str) 
     name = {"convolve": "conv", "multiply": "product"}.get(str(operation.function), str(operation.function))
     value = _shifted(_call_if(len(details) > 1, name, ", ".join(details)), neural.accumulator_bias)
     if neural.bias:
-        value += " + bias"
+        value += f" + {_scaled('bias', 2**neural.bias_shift)}"
     if neural.channel_scale:
         value = f"{_grouped(value)} * channel_scale"
     value = _scaled(value, neural.scale)
@@ -109,7 +110,11 @@ def _planar(operation: Operation, planar: Planar, operands: list[str]) -> str:
             "multiply": f"{first} * {signed}",
             "square_of_sum": f"square({first} {sign} {second})",
         }.get(str(operation.function), f"{operation.function}({first}, {signed})")
-    value = _call_if(planar.condition != "none", planar.condition, _shifted(_scaled(value, planar.scale), planar.bias))
+    value = _shifted(_scaled(value, planar.scale), planar.bias)
+    if planar.condition in COMPARISONS:
+        value = f"({value} {COMPARISONS[planar.condition]} 0)"
+    else:
+        value = _call_if(planar.condition != "none", planar.condition, value)
     if planar.clamp:
         value = f"relu({value})" if planar.clamp == RELU else "clip({}, {:.5g}, {:.5g})".format(value, *planar.clamp)
     if planar.window:

@@ -114,13 +114,16 @@ def _lift_neural(spec: Spec, roles: Roles, known: dict[str, Any]) -> tuple[Kind,
     # An M1 runs a flat task alike with a kernel depth of 0 and of 1.
     if roles["kernel.depth"] != 1 and (roles["kernel.depth"], known["input"].depth) != (0, 1):
         raise _Refusal(f"kernel.depth = {roles['kernel.depth']} is not modelled")
+    has_start = function != "copy"
+    bias_shift = roles["ne.bias_shift"] if has_start or roles["ne.bias"] else 0
     known["neural"] = Neural(
         window=_kernel(roles),
         inputs_per_output=1 if function == "copy" else _unicast_inputs(roles),
         weights=_weights(spec, roles, known["output"], kind),
         table=Extent(*_table(roles)) if roles["table.enable"] else None,
-        scale=roles["ne.post_scale"] / 2 ** roles["ne.post_shift"],
-        accumulator_bias=0.0 if function == "copy" else roles["ne.accumulator_bias"],
+        scale=(1 if roles["ne.channel_scale"] else roles["ne.post_scale"]) / 2 ** roles["ne.post_shift"],
+        accumulator_bias=roles["ne.accumulator_bias"] * 2**bias_shift if has_start else 0.0,
+        bias_shift=bias_shift,
         padding=roles["kernel.padding_mode"],
         upsample=upsample,
         **_flags(roles, tables.NEURAL_FLAGS),
@@ -149,13 +152,22 @@ def _weights(spec: Spec, roles: Roles, output: Shape, kind: Kind) -> Weights | N
     known = {name: 1 << roles[role] for name, role in tables.WEIGHT_EXPONENTS.items() if role in roles}
     known |= {"dtype": _named(roles, "weights.format"), "slot": roles["weights.slot"]}
     known |= _flags(roles, tables.WEIGHT_FLAGS)
+    known["cores_per_group"] = 1 << roles["task.stack_log2"] + roles["task.fat_tile"]
+    known["copies"] = known["cores_per_group"] if spec.datapath.weight_copies else 1
     if roles["weights.palettized"]:
         known["palette_bits"] = roles["weights.palette_bits"]
     if known["run_time"] and kind == "convolve" and "weights.round_stride" in spec.roles:
-        has_rounds = output.channels > len(offsets) * known.get("lanes", 1)
+        has_rounds = output.channels > len(offsets) // known["copies"] * known.get("lanes", 1)
         known["round_stride"] = roles["weights.round_stride"] if has_rounds else 0
         known["group_stride"] = roles["weights.group_stride"] if output.groups > 1 and not known["shared"] else 0
-    return Weights(cores=tuple(cores), **known)
+    weights = Weights(cores=tuple(cores), **known)
+    fetching = tuple(compress(range(len(enabled)), enabled))
+    if fetching != weights.enabled or len(fetching) % weights.copies:
+        raise _Refusal(
+            f"weights.enable is set for cores {', '.join(map(str, fetching))}, which does not fit channel groups of "
+            f"{weights.cores_per_group} cores, of which {weights.copies} fetch"
+        )
+    return weights
 
 
 def _unicast_inputs(roles: Roles) -> int | None:

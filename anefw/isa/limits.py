@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from anefw.isa.operations import Doubt, Neural, Operation, Planar, Shape
+from anefw.isa.role_tables import COMPARISONS
+from anefw.isa.tables import TABLE_SIZE
 
 _PLANAR_VALUES = (
     ("pe.operation", ("copy", "square", "add", "multiply", "max", "min", "square_of_sum", "affine")),
-    ("pe.condition", ("none", "abs")),
+    ("pe.condition", ("none", "abs", *COMPARISONS)),
     ("pe.pool_mode", (None, "sum", "max", "min")),
     ("pe.activation", ("none", "reciprocal", "rsqrt", "sqrt")),
 )
@@ -27,18 +29,27 @@ def beyond_limits(operation: Operation) -> list[Doubt]:
         settings += [f"kernel.padding_mode = {mode} for {operation.function}"] if any(operation.padding or ()) else []
     doubts = [Doubt("unknown", setting, f"{setting} is not modelled") for setting in settings]
     neural = operation.neural
-    if neural and neural.weights and neural.upsample != (1, 1) and output.channels > len(neural.weights.cores):
+    if neural and neural.weights and neural.upsample != (1, 1) and output.channels > len(neural.weights.streams):
         setting = "kernel.upsample_x = 2 with several channels on a core"
         doubts.append(Doubt("assumed", setting, f"assumed for {setting}: a channel's phases lie side by side"))
+    if neural and (unused := _unused_bytes(operation, neural)):
+        setting = f"weights.size = {unused} bytes more than the task reads"
+        doubts.append(Doubt("ignored", setting, f"{setting}: it has no weights, biases or scales to account for them"))
     return doubts
+
+
+def _unused_bytes(operation: Operation, neural: Neural) -> int:
+    """What a core fetches beyond its table, where there is nothing else to read. `unpack_weights` checks the rest."""
+    if neural.weights is None or operation.kind == "convolve" or neural.bias or neural.channel_scale:
+        return 0
+    table_size = TABLE_SIZE if neural.activation == "table" and neural.table is None else 0
+    return max(0, *(size - table_size for _, size in neural.weights.cores))
 
 
 def _neural(operation: Operation, neural: Neural, source: Shape, output: Shape) -> Iterator[str]:
     inputs, weights = neural.inputs_per_output, neural.weights
     if neural.activation not in ("none", "relu", "table"):
         yield f"ne.activation = {neural.activation}"
-    if neural.channel_scale:
-        yield "ne.channel_scale = 1"
     if inputs is not None and not 0 < inputs * output.channels <= source.channels:
         yield f"output.channels = {output.channels} of {inputs} inputs each with input.channels = {source.channels}"
     if source.depth != output.depth:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
+from math import frexp
 from typing import Any
 
 from anefw.errors import UnsupportedError
@@ -12,6 +13,7 @@ from anefw.isa.roles import Roles, write_roles
 from anefw.isa.stream import Stream
 from anefw.spec.model import Spec
 
+_MOST_STACK_LOG2 = 3
 _NEURAL_MODES = {meaning: mode for mode, meaning in tables.NEURAL_FUNCTIONS.items()}
 _POOL_MODES = {function: mode for mode, function in tables.POOL_FUNCTIONS.items()}
 _LONE_OPERATIONS = {function: name for name, function in tables.LONE_FUNCTIONS.items()}
@@ -148,12 +150,16 @@ def _neural(spec: Spec, operation: Operation, neural: Neural) -> Roles:
         "kernel.upsample_y": neural.upsample[0],
         "kernel.upsample_x": neural.upsample[1],
         "ne.post_scale": neural.scale,
-        "ne.accumulator_bias": neural.accumulator_bias,
+        "ne.accumulator_bias": neural.accumulator_bias / 2**neural.bias_shift,
         "ne.transposed": operation.result.transposed,
         "weights.format": "fp16",
         "weights.sparse": False,
     }
     roles["ne.mode"], roles["ne.unit_kernel"] = _NEURAL_MODES[meaning]
+    if neural.bias_shift:
+        roles["ne.bias_shift"] = neural.bias_shift
+    if neural.channel_scale:  # Only a power of two is left of the task's own scale.
+        roles |= {"ne.post_scale": 0, "ne.post_shift": 1 - frexp(neural.scale)[1]}
     if neural.table:
         roles |= {"table.enable": 1} | _by_table(tables.TABLE, neural.table)
     if neural.weights:
@@ -164,7 +170,12 @@ def _neural(spec: Spec, operation: Operation, neural: Neural) -> Roles:
 def _weights(spec: Spec, weights: Weights) -> Roles:
     base = weights.offset if "weights.base" in spec.roles else 0
     counts = _by_table(tables.WEIGHT_EXPONENTS, weights)
+    sharing_log2 = weights.cores_per_group.bit_length() - 1
+    fetches = dict(zip(weights.enabled, weights.cores, strict=True))
+    cores = [fetches.get(core) for core in range(max(fetches, default=-1) + 1)]
     extra = {
+        "task.stack_log2": min(sharing_log2, _MOST_STACK_LOG2),
+        "task.fat_tile": max(sharing_log2 - _MOST_STACK_LOG2, 0),
         "weights.palette_bits": weights.palette_bits,
         "weights.round_stride": weights.round_stride,
         "weights.group_stride": weights.group_stride,
@@ -177,9 +188,9 @@ def _weights(spec: Spec, weights: Weights) -> Roles:
         "weights.format": weights.dtype,
         "weights.slot": weights.slot,
         "weights.base": base,
-        "weights.enable": (1,) * len(weights.cores),
-        "weights.offset": tuple(offset - base for offset, _ in weights.cores),
-        "weights.size": tuple(size for _, size in weights.cores),
+        "weights.enable": tuple(core and 1 for core in cores),
+        "weights.offset": tuple(core and core[0] - base for core in cores),
+        "weights.size": tuple(core and core[1] for core in cores),
     }
 
 

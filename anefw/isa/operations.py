@@ -96,12 +96,19 @@ class Weights:
     sparse: bool = False
     run_time: bool = False
     active_cores: int | None = None
+    """The channel groups: the shares into which the output channels are dealt."""
+    cores_per_group: int = 1
+    """The cores that work on one channel group, each on pixels of its own."""
+    copies: int = 1
+    """How many of a channel group's cores fetch its weights: all, or only the first. They are neighbours in `cores`."""
     lanes: int | None = None
     """The most output channels that a core works on at once."""
     shared: bool = False
     """Every group uses the same weights, as the items of a batch do."""
     palette_bits: int | None = None
     """The size of an index, where the weights are indices into a palette."""
+    zero_points: bool = False
+    """Each output channel has a number that is subtracted from its weights."""
     fills_lower_cores: bool = False
     """The last round gives its first cores all of their lanes, where otherwise all cores share it evenly."""
     round_stride: int | None = None
@@ -113,10 +120,21 @@ class Weights:
         """Where the first of them lies in the slot."""
         return min(offset for offset, _ in self.cores)
 
+    @property
+    def streams(self) -> tuple[tuple[int, int], ...]:
+        """Offset and size for each channel group that has work, without the copies."""
+        return self.cores[:: self.copies]
+
+    @property
+    def enabled(self) -> tuple[int, ...]:
+        """The number of each core that fetches."""
+        places = (divmod(position, self.copies) for position in range(len(self.cores)))
+        return tuple(group * self.cores_per_group + copy for group, copy in places)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Neural:
-    """A pass of the neural cores: combine a window of inputs, add the bias, scale, and activate."""
+    """A pass of the neural cores: start from the bias, combine a window of inputs, scale, and activate."""
 
     window: Window = field(default_factory=Window)
     inputs_per_output: int | None = None
@@ -125,6 +143,8 @@ class Neural:
     table: Extent | None = None
     """The lookup table, where it is not at the head of each core's weights."""
     bias: bool = False
+    bias_shift: int = 0
+    """The fetched biases are multiplied by two to this power."""
     channel_scale: bool = False
     scale: float = 1.0
     activation: str = "none"
@@ -149,6 +169,7 @@ class Planar:
     scale: float = 1.0
     bias: float = 0.0
     condition: str = "none"
+    """`abs`, or a comparison with zero, such as `less`, which gives 1 or 0."""
     reduction: str | None = None
     final_scale: float = 1.0
     epsilon: float = 0.0
@@ -237,11 +258,10 @@ class Operation:
         runs = []
         for group in range(1 if weights.shared else self.output.groups):
             for block in range(-(-self.output.channels // (weights.lanes or 1))):
-                turn, core = divmod(block, len(weights.cores))
-                offset, size = weights.cores[core]
-                runs.append(
-                    Extent(weights.slot, offset + group * weights.group_stride + turn * weights.round_stride, size)
-                )
+                turn, stream = divmod(block, len(weights.streams))
+                step = group * weights.group_stride + turn * weights.round_stride
+                copies = weights.cores[stream * weights.copies :][: weights.copies]
+                runs += [Extent(weights.slot, offset + step, size) for offset, size in copies]
         return runs
 
     @property
@@ -253,8 +273,8 @@ class Operation:
         start = weights.offset
         if self.output is None or weights.round_stride is None:
             return Extent(weights.slot, start, max(map(sum, weights.cores)) - start)
-        turns, last = divmod((self.output.channels - 1) // (weights.lanes or 1), len(weights.cores))
-        end = max(map(sum, weights.cores[: last + 1])) + turns * weights.round_stride
+        turns, last = divmod((self.output.channels - 1) // (weights.lanes or 1), len(weights.streams))
+        end = max(map(sum, weights.cores[: (last + 1) * weights.copies])) + turns * weights.round_stride
         if turns:
             end = max(end, max(map(sum, weights.cores)) + (turns - 1) * weights.round_stride)
         return Extent(weights.slot, start, end + (self.output.groups - 1) * weights.group_stride - start)

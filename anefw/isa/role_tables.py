@@ -20,6 +20,7 @@ WEIGHT_FLAGS = {
     "sparse": "weights.sparse",
     "run_time": "weights.run_time",
     "shared": "weights.shared",
+    "zero_points": "weights.zero_points",
     "fills_lower_cores": "task.fill_lower_cores",
 }
 WEIGHT_EXPONENTS = {"active_cores": "task.cores_log2", "lanes": "task.lanes_log2"}
@@ -53,6 +54,8 @@ LONE_FUNCTIONS = {"add": "copy", "square_of_sum": "square"}
 """By `pe.operation`, where there is no second source."""
 L2_MODES = ("resident", "kept", "staged", "chained")
 """By `source2.dma` and `source2.l2_direct`, as the high and low bit."""
+COMPARISONS = {"less": "<", "greater": ">", "not_equal": "!=", "equal": "==", "less_equal": "<=", "greater_equal": ">="}
+"""The values of `pe.condition` that compare with zero."""
 RELU = (0.0, math.inf)
 
 _FLAGS = ("transposed", "relu", *(f"broadcast_{size}" for size in SIZES))
@@ -67,7 +70,7 @@ WITHOUT_FEATURE: Roles = {
     **dict.fromkeys((*NEURAL_FLAGS.values(), *WEIGHT_FLAGS.values()), 0),
     **dict.fromkeys(("ne.post_shift", "ne.accumulator_bias", "table.enable", "pe.bias", "pe.epsilon"), 0),
     **dict.fromkeys(("ne.activation", "pe.activation", "pe.condition"), "none"),
-    **dict.fromkeys(("pe.clamp", "weights.palettized"), 0),
+    **dict.fromkeys(("pe.clamp", "weights.palettized", "ne.bias_shift", "task.stack_log2", "task.fat_tile"), 0),
     "source2.l2_direct": None,
     "kernel.padding_mode": "zero",
     "weights.enable": (),

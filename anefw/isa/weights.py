@@ -1,11 +1,11 @@
-"""How a task's weights and biases lie in the streams that its cores fetch, and the inverse."""
+"""How a task's weights, biases and scales lie in the streams that its cores fetch, and the inverse."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import product
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +18,21 @@ from anefw.spec import Datapath
 
 Halves = NDArray[np.float16]
 
+_PALETTE_WIDTHS = range(1, 9)
+
+
+class Unpacked(NamedTuple):
+    weights: Halves
+    """With the zero points subtracted."""
+    biases: Halves | None
+    scales: Halves | None
+
 
 @dataclass(frozen=True, kw_only=True)
 class WeightLayout:
     """Weights are [groups * outputs, inputs, height, width], as in the source model. Biases are [groups * outputs].
 
+    A core's stream is its palette, and then for each round the scales, biases, zero points and weights of its lanes.
     With upsampling, the weights have a row for each phase of each output.
     """
 
@@ -33,17 +43,22 @@ class WeightLayout:
     window: Window = field(default_factory=Window)
     groups: int = 1
     cores: int
+    """The channel groups. Where several cores share one, they share its stream."""
     lanes: int = 1
     """The most output channels that a core works on at once."""
     bias: bool = False
+    scales: bool = False
+    zero_points: bool = False
     sparse: bool = False
     dtype: str = "fp16"
-    """The type of the stored weights, or of the palette's entries. Biases are fp16."""
+    """The type of the stored weights, or of the palette's entries. Biases and scales are fp16."""
     palette_bits: int | None = None
     """Each core's stream then starts with the palette, and holds indices of this size."""
     upsampled: int = 1
     """The outputs of a channel at each place of the window."""
     fills_lower_cores: bool = False
+    run_time: bool = False
+    """A task wrote the weights, so the padding between them may hold anything."""
 
     @property
     def shape(self) -> tuple[int, int, int, int]:
@@ -60,6 +75,12 @@ class WeightLayout:
         """The weights stored for one output channel."""
         down, stride_y, across, stride_x = self.phases
         return self.inputs * down * stride_y * across * stride_x
+
+    @property
+    def is_plain(self) -> bool:
+        """The streams hold only weights, each whole and in the kernel's own order, as a task could write them."""
+        is_packed = self.sparse or self.palette_bits or self.upsampled > 1 or self.phases[1::2] != (1, 1)
+        return not (is_packed or self.bias or self.scales or self.zero_points)
 
     def stored_lanes(self, lanes: int) -> int:
         """The columns of a compressed block. It is filled up with zeros, and to whole pairs unless the least is 1."""
@@ -89,11 +110,12 @@ def weight_layout(operation: Operation, datapath: Datapath) -> WeightLayout | No
     for unknown, what in (
         (weights.dtype not in ("fp16", "int8", "uint8"), f"weights.format = {weights.dtype}"),
         (
-            weights.palette_bits not in (None, 1, 2, 4, 8),
+            weights.palette_bits not in (None, *_PALETTE_WIDTHS),
             f"weights.palettized = 1 with weights.palette_bits = {weights.palette_bits}",
         ),
         (weights.palette_bits is not None and weights.sparse, "weights.palettized = 1 with weights.sparse = 1"),
-        (neural.channel_scale, "ne.channel_scale = 1"),
+        (weights.zero_points and weights.dtype == "fp16", "weights.zero_points = 1 with weights.format = fp16"),
+        (weights.zero_points and weights.sparse, "weights.zero_points = 1 with weights.sparse = 1"),
         (weights.sparse and not multiplies, "weights.sparse = 1 with ne.unit_kernel = 1"),
     ):
         if unknown:
@@ -109,19 +131,35 @@ def weight_layout(operation: Operation, datapath: Datapath) -> WeightLayout | No
         cores=weights.active_cores,
         lanes=weights.lanes,
         bias=neural.bias,
+        scales=neural.channel_scale,
+        zero_points=weights.zero_points and multiplies,
         sparse=weights.sparse,
         dtype=weights.dtype,
         palette_bits=weights.palette_bits if multiplies else None,
         upsampled=prod(neural.upsample),
         fills_lower_cores=weights.fills_lower_cores,
+        run_time=weights.run_time,
     )
 
 
-def pack_weights(layout: WeightLayout, weights: Halves, biases: Halves | None = None) -> list[bytes]:
-    """The stream of each core that has work."""
+def pack_weights(
+    layout: WeightLayout,
+    weights: Halves,
+    biases: Halves | None = None,
+    *,
+    scales: Halves | None = None,
+    zero_points: NDArray[Any] | None = None,
+) -> list[bytes]:
+    """The stream of each channel group that has work. The weights are stored with their zero points added."""
     if weights.shape != layout.shape or layout.bias != (biases is not None):
         raise ValueError(f"the layout takes weights of shape {layout.shape}, and {'' if layout.bias else 'no '}biases")
+    if (layout.scales, layout.zero_points) != (scales is not None, zero_points is not None):
+        raise ValueError(f"the layout has scales={layout.scales} and zero_points={layout.zero_points}")
+    if zero_points is not None:
+        weights = weights + zero_points.repeat(layout.upsampled).reshape(-1, 1, 1, 1)
     stored = weights.astype(ELEMENT_TYPES[layout.dtype])
+    given = {"scales": scales, "biases": biases, "zero_points": zero_points}
+    channel_rows = [np.asarray(given[name], dtype).reshape(layout.groups, -1) for name, dtype in _channel_rows(layout)]
     head = b""
     if layout.palette_bits:
         palette, indices = np.unique(stored, return_inverse=True)
@@ -135,11 +173,21 @@ def pack_weights(layout: WeightLayout, weights: Halves, biases: Halves | None = 
         stream = bytearray(head)
         for group in range(layout.groups):
             for block in layout.blocks(core):
-                stream += b"" if biases is None else biases[group * layout.outputs :][block].astype("<f2").tobytes()
+                stream += b"".join(row[group, block].tobytes() for row in channel_rows)
                 stream += _packed(layout, np.concatenate(rows[group, block]).T)
             stream += bytes(-len(stream) % layout.datapath.weight_alignment)
         streams.append(bytes(stream))
     return streams
+
+
+def _channel_rows(layout: WeightLayout) -> list[tuple[str, str]]:
+    """The name and type of each row that leads a round's weights. A row has one value for each lane."""
+    rows = (
+        (layout.scales, "scales", "<f2"),
+        (layout.bias, "biases", "<f2"),
+        (layout.zero_points, "zero_points", ELEMENT_TYPES[layout.dtype]),
+    )
+    return [(name, dtype) for is_present, name, dtype in rows if is_present]
 
 
 def _packed(layout: WeightLayout, block: NDArray[Any]) -> bytes:
@@ -159,7 +207,12 @@ def _working_cores(layout: WeightLayout) -> int:
 
 
 def unpack_weights(layout: WeightLayout, streams: Sequence[bytes | memoryview]) -> tuple[Halves, Halves | None]:
-    """Weights and biases from the cores' streams. Raise `UnsupportedError` if their sizes belie the layout.
+    """Weights and biases from the cores' streams. `fetch_constants` gives the scales too."""
+    return unpack_streams(layout, streams)[:2]
+
+
+def unpack_streams(layout: WeightLayout, streams: Sequence[bytes | memoryview]) -> Unpacked:
+    """Raise `UnsupportedError` unless the layout accounts for every byte, as a value or as padding of zeros.
 
     No known register gives `sparse_lanes` or `sparse_mask_bytes`. Where the chip's do not fit, others that do are used.
     """
@@ -173,27 +226,30 @@ def unpack_weights(layout: WeightLayout, streams: Sequence[bytes | memoryview]) 
         raise
 
 
-def _unpack(layout: WeightLayout, streams: Sequence[bytes | memoryview]) -> tuple[Halves, Halves | None]:
+def _unpack(layout: WeightLayout, streams: Sequence[bytes | memoryview]) -> Unpacked:
     channels, working = layout.groups * layout.outputs, _working_cores(layout)
-    if len(streams) < working:
-        raise UnsupportedError(f"{working} cores have work, but weights.enable is set for {len(streams)}")
+    if len(streams) != working:
+        raise UnsupportedError(f"{working} channel groups have work, but weights.enable is set for {len(streams)}")
     # Checked before anything is allocated: a sparse weight takes at least a bit.
     if channels * (layout.taps + layout.bias) > 8 * sum(map(len, streams)):
         raise UnsupportedError(f"weights.size is too small for weights of shape {layout.shape}")
     rows = np.empty((layout.groups, layout.outputs, layout.upsampled, layout.taps), np.float16)
-    biases = np.empty((layout.groups, layout.outputs), np.float16)
-    for core, stream in enumerate(streams[:working]):
+    channel_rows = {name: np.empty((layout.groups, layout.outputs), dtype) for name, dtype in _channel_rows(layout)}
+    for core, stream in enumerate(streams):
         reader = _Reader(layout, core, stream)
         for group in range(layout.groups):
             for block in layout.blocks(core):
                 lanes = block.stop - block.start
-                if layout.bias:
-                    biases[group, block] = np.frombuffer(reader.take(2 * lanes), "<f2")
+                for row in channel_rows.values():
+                    row[group, block] = np.frombuffer(reader.take(row.itemsize * lanes), row.dtype)
                 rows[group, block] = reader.block(lanes * layout.upsampled).T.reshape(rows[group, block].shape)
-            reader.position = align(reader.position, layout.datapath.weight_alignment)
+            reader.skip_padding()
         if reader.position != len(stream):
             raise reader.misfit(f"its weights take {reader.position}")
-    return _to_model_order(layout, rows), biases.ravel() if layout.bias else None
+    if layout.zero_points:
+        rows -= channel_rows["zero_points"][..., None, None]
+    flat = {name: row.ravel() for name, row in channel_rows.items()}
+    return Unpacked(_to_model_order(layout, rows), flat.get("biases"), flat.get("scales"))
 
 
 def _to_fetch_order(layout: WeightLayout, weights: NDArray[Any]) -> NDArray[Any]:
@@ -242,6 +298,11 @@ class _Reader:
             raise self.misfit(f"its weights take at least {self.position}")
         return self.stream[self.position - size : self.position]
 
+    def skip_padding(self) -> None:
+        end = self.position
+        if any(self.take(-end % self.layout.datapath.weight_alignment)) and not self.layout.run_time:
+            raise self.misfit(f"its weights end at {end}, and the padding after them is not zero")
+
     def block(self, lanes: int) -> NDArray[Any]:
         taps, bits = self.layout.taps, self.layout.palette_bits
         if self.layout.sparse:
@@ -249,8 +310,8 @@ class _Reader:
         if not bits:
             return np.frombuffer(self.take(self._dtype.itemsize * taps * lanes), self._dtype).reshape(taps, lanes)
         packed = np.frombuffer(self.take(-(-taps * lanes * bits // 8)), np.uint8)
-        indices = packed[:, None] >> np.arange(0, 8, bits, dtype=np.uint8) & (1 << bits) - 1
-        return self._palette.take(indices.ravel()[: taps * lanes]).reshape(taps, lanes)
+        digits = np.unpackbits(packed, count=taps * lanes * bits, bitorder="little").reshape(-1, bits)
+        return self._palette.take(np.packbits(digits, axis=1, bitorder="little")).reshape(taps, lanes)
 
     def _sparse(self, taps: int, lanes: int) -> NDArray[Any]:
         data = np.frombuffer(self.take(int.from_bytes(self.take(self._length_bytes), "little")), np.uint8)

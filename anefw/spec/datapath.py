@@ -19,6 +19,7 @@ _RANGES = {
     "page_bytes": (1 << 8, 1 << 24),
     "cores": (1, 256),
     "weight_alignment": (1, 1 << 12),
+    "weight_copies": (0, 1),
     "sparse_length_bytes": (1, 8),
     "sparse_mask_bytes": (1, 2),
     "sparse_lanes": (1, 32),

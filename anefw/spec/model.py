@@ -177,6 +177,8 @@ class Datapath:
     cores: int
     weight_alignment: int
     """A core's weights for one group are padded to a multiple of this."""
+    weight_copies: int
+    """1 if each of the cores that share a channel group fetches its weights, and 0 if only the first does."""
     sparse_length_bytes: int
     sparse_mask_bytes: int
     sparse_lanes: int

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 
 def exact(value: float) -> Fraction:
-    """NaN reads as infinity, which acts as 65536."""
+    """Infinity acts as 65536, and NaN as one and a half times that."""
+    if math.isnan(value):
+        return Fraction(98304)
     return Fraction(float(value)) if math.isfinite(value) else Fraction(-65536 if value < 0 else 65536)
 
 
@@ -30,13 +32,11 @@ def half(value: Fraction) -> float:
 
 
 def dot(inputs: Iterable[float], weights: Iterable[float], bias: float = 0, scale: float = 1) -> float:
-    total = Fraction(0)
+    total = nearest(exact(bias), Fraction(1, 1 << 16))
     for x, w in zip(map(exact, inputs), map(exact, weights), strict=True):
-        if exponent(x) + exponent(w) >= -16:
+        if exponent(x) + exponent(w) >= -16 and abs(total) < 32768:
             total += nearest(x * w, Fraction(1, 1 << 16))
-        if abs(total) >= 32768:
-            return math.copysign(math.inf, total * scale)
-    return half((total + exact(bias)) * exact(scale))
+    return math.copysign(math.inf, total * scale) if abs(total) >= 32768 else half(total * exact(scale))
 
 
 def convolve(

@@ -223,11 +223,12 @@ def _weights_fit(program: isa.Program, operation: isa.Operation) -> bool:
         return True
     if layout is None or operation.neural is None or (weights := operation.neural.weights) is None:
         return True
-    channels = [sum(block.stop - block.start for block in layout.blocks(core)) for core in range(len(weights.cores))]
+    channels = [sum(block.stop - block.start for block in layout.blocks(core)) for core in range(len(weights.streams))]
     if not all(channels) or layout.sparse or layout.palette_bits:
         return all(channels)
-    step, sizes = program.spec.datapath.weight_alignment, [size for _, size in weights.cores]
-    channel = layout.taps * isa.ELEMENT_SIZES[layout.dtype] + isa.ELEMENT_SIZES["fp16"] * layout.bias
+    step, sizes = program.spec.datapath.weight_alignment, [size for _, size in weights.streams]
+    channel = layout.taps * isa.ELEMENT_SIZES[layout.dtype] + isa.ELEMENT_SIZES["fp16"] * (layout.bias + layout.scales)
+    channel += layout.zero_points
     if weights.round_stride is not None:
         return set(sizes) == {isa.align(layout.lanes * channel, step)}
     lead = isa.TABLE_SIZE if operation.neural.activation == "table" and not operation.neural.table else 0

@@ -63,7 +63,7 @@ class CostModel:
             bytes_moved=min(tensor_bytes + weight_bytes, _MOST),
             weight_bytes=weight_bytes,
             padding_bytes=min(sum(view.rows * (view.moved - view.used) for view in views), _MOST),
-            cores=len(weights.cores) if weights else None,
+            cores=len(weights.streams) * weights.cores_per_group if weights else None,
             lanes=weights.lanes if weights else None,
             **self.times(flops / self.busy_share(operation), tensor_bytes, weight_bytes),
         )

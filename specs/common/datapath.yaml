@@ -11,6 +11,7 @@ datapath:
   linux_package: {value: 1, evidence: observed, source: linux_driver}
   cores: {value: 16, evidence: observed, source: probes, doc: Those that weights are dealt to. The guide counts 4 on the M1}
   weight_alignment: {value: 64, evidence: observed, source: probes}
+  weight_copies: {value: 1, evidence: observed, source: probes, doc: Seen on H16. No earlier sample shares a channel group}
   sparse_length_bytes: {value: 3, evidence: observed, source: probes}
   sparse_mask_bytes: {value: 1, evidence: observed, source: probes}
   sparse_lanes: {value: 4, evidence: observed, source: probes}

@@ -31,7 +31,10 @@ class TaskConstants:
         if self._is_held(stored.slot) and (self._with_weights or prod(layout.shape) <= _ALWAYS_READ):
             found = isa.fetch_constants(self._program, operation)
             weights = weights if found.weights is None else constant(found.weights, "fp16")
-            biases = biases if found.biases is None else constant(found.biases, "fp16")
+            if found.biases is not None and (shift := operation.neural.bias_shift):
+                biases = constant(np.ldexp(found.biases.astype(np.float32), shift))
+            elif found.biases is not None:
+                biases = constant(found.biases, "fp16")
         if layout.upsampled > 1:  # Each phase of a channel has its bias.
             biases = Node(
                 "constant",
@@ -40,7 +43,20 @@ class TaskConstants:
                 dtype=biases.dtype,
             )
         once = self._values.once
-        return once((stored, layout), weights), once((stored, layout, "biases"), biases) if layout.bias else None
+        biases_key = (stored, layout, "biases", operation.neural.bias_shift)
+        return once((stored, layout), weights), once(biases_key, biases) if layout.bias else None
+
+    def scales(self, operation: isa.Operation) -> Node:
+        """One for each output channel, as [channels, 1, 1]."""
+        layout = isa.weight_layout(operation, self._program.spec.datapath)
+        assert layout is not None and operation.neural is not None and operation.neural.weights is not None
+        stored, shape = operation.neural.weights, (layout.groups * layout.outputs, 1, 1)
+        if not self._memory.is_constant(stored.slot):
+            raise UnsupportedError("ne.channel_scale = 1 is not modelled with scales that a task wrote")
+        is_read = self._with_weights and self._is_held(stored.slot)
+        found = isa.fetch_constants(self._program, operation).scales if is_read else None
+        scales = missing(shape) if found is None else constant(found.reshape(shape), "fp16")
+        return self._values.once((stored, layout, "scales"), scales)
 
     def table(self, operation: isa.Operation) -> isa.Table | None:
         neural = operation.neural
@@ -58,21 +74,16 @@ class TaskConstants:
         """Of each weight. A block holds its channels side by side, for one tap after another."""
         assert operation.neural is not None and operation.neural.weights is not None
         stored, size, taps = operation.neural.weights, isa.ELEMENT_SIZES[layout.dtype], np.arange(layout.taps)
-        is_plain = not (layout.bias or layout.sparse or layout.palette_bits) and layout.phases[1::2] == (1, 1)
-        if (
-            not is_plain
-            or layout.upsampled > 1
-            or (operation.neural.activation == "table" and not operation.neural.table)
-        ):
+        if not layout.is_plain or (operation.neural.activation == "table" and not operation.neural.table):
             raise UnsupportedError(
                 "weights that a task wrote are not modelled with biases, packing, a table or a stride"
             )
         if stored.round_stride is not None:
-            starts = np.array([run.offset for run in operation.weight_runs])[:, None, None]
+            starts = np.array([run.offset for run in operation.weight_runs[:: stored.copies]])[:, None, None]
             blocks = starts + size * (np.arange(layout.lanes)[:, None] + taps * layout.lanes)
             return np.array(blocks.reshape(layout.groups, -1, layout.taps)[:, : layout.outputs]).reshape(layout.shape)
         addresses = np.zeros((layout.groups, layout.outputs, layout.taps), np.int64)
-        for core, (at, _) in enumerate(stored.cores):
+        for core, (at, _) in enumerate(stored.streams):
             for group in range(layout.groups):
                 for block in layout.blocks(core):
                     lanes = block.stop - block.start

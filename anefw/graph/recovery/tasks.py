@@ -16,7 +16,16 @@ from anefw.graph.recovery.values import Cells
 _BINARY = {"multiply": "mul", "max": "max", "min": "min"}
 _LEAST_EPSILON = 2.0**-60
 """The chip norms a row of zeros to zeros even with no epsilon. This does so in float32, and changes nothing else."""
-_TRUTH_VALUES = ("step", "nonzero", "is_zero", "negative", "not_negative", "not_positive")
+_COMPARISONS = {
+    "less": "negative",
+    "greater": "step",
+    "not_equal": "nonzero",
+    "equal": "is_zero",
+    "less_equal": "not_positive",
+    "greater_equal": "not_negative",
+}
+"""The graph's function for each comparison with zero."""
+_TRUTH_VALUES = tuple(_COMPARISONS.values())
 
 
 class TaskRunner:
@@ -58,15 +67,19 @@ class TaskRunner:
         if neural.inputs_per_output:
             source = source[:, :, : neural.inputs_per_output * output.channels]
         cells = self._convolve(operation, source) if operation.kind == "convolve" else self._pool(operation, source)
+        if neural.accumulator_bias:
+            cells = self._apply(partial(self._affine, bias=neural.accumulator_bias), cells)
+        if neural.channel_scale:
+            scales = self._frames.values.cells(self._constants.scales(operation))
+            cells = self._apply(partial(self._make, "mul"), cells, scales.reshape(-1, 1, output.channels, 1, 1))
 
         def finish(x: Node) -> Node:
-            x = self._affine(self._affine(x, bias=neural.accumulator_bias), neural.scale)
+            x = self._affine(x, neural.scale)
             if neural.activation == "table":
                 return looked_up(self._frames.values, x, self._constants.table(operation))
             return x if neural.activation == "none" else self._make(neural.activation, x)
 
-        is_plain = (neural.accumulator_bias, neural.scale, neural.activation) == (0, 1, "none")
-        return cells if is_plain else self._apply(finish, cells)
+        return cells if (neural.scale, neural.activation) == (1, "none") else self._apply(finish, cells)
 
     def _convolve(self, operation: isa.Operation, source: Cells) -> Cells:
         neural, (weights, biases) = operation.neural, self._constants.weights(operation)
@@ -151,7 +164,8 @@ class TaskRunner:
         if factor is not None:
             x = make("mul", x, factor)
         x = self._affine(make("square", x) if "square" in str(operation.function) else x, planar.scale, planar.bias)
-        x = make("abs", x) if planar.condition == "abs" else x
+        if planar.condition != "none":
+            x = make(_COMPARISONS.get(planar.condition, planar.condition), x)
         if planar.clamp is None:
             return x
         return (

@@ -26,6 +26,7 @@ from anefw_emulate.program.numbers import (
     Halves,
     Offsets,
     Reals,
+    fixed_point,
     roundings,
 )
 from anefw_emulate.program.tile import CHANNELS, FLOAT_ROOM, WINDOWS, add_all, add_masked, add_wide
@@ -58,16 +59,18 @@ def accumulate(
     weights: Halves,
     set_weights: Offsets,
     biases: Reals,
-    scale: float,
+    scales: Reals,
 ) -> Halves:
-    """For each set s, channel c and window w, round `(sum + biases[set_weights[s], c]) * scale`.
+    """For each set s, channel c and window w, round `sum * scales[set_weights[s], c]`.
 
-    The sum is over the taps t of `inputs[set_starts[s] + windows[w] + taps[t]] * weights[set_weights[s], c, t]`.
+    The sum starts at `biases[set_weights[s], c]`, and adds for each tap t
+    `inputs[set_starts[s] + windows[w] + taps[t]] * weights[set_weights[s], c, t]`.
     """
     result = np.empty((len(set_starts), weights.shape[1], len(windows)), np.uint16)
     # One type for each argument, so that the kernel is compiled once.
     bits = [_frozen(array.view(np.uint16)) for array in (inputs, weights, roundings())]
-    arguments = (*bits, VALUES, _frozen(biases), scale, set_starts, set_weights, windows, taps, result)
+    starts = _frozen(fixed_point(biases))
+    arguments = (*bits, VALUES, starts, _frozen(scales), set_starts, set_weights, windows, taps, result)
     threads = numba.config.NUMBA_NUM_THREADS if result.size * len(taps) >= _FEWEST_PRODUCTS_FOR_THREADS else 1
     first, *others = _split(result.shape, threads)
     # Not numba's own threads, which do not survive a fork.
@@ -109,7 +112,7 @@ def _accumulate_box(
     rounding: Any,
     values: Any,
     biases: Any,
-    scale: float,
+    scales: Any,
     set_starts: Any,
     set_weights: Any,
     windows: Any,
@@ -135,10 +138,11 @@ def _accumulate_box(
                 for channel in range(first, last, CHANNELS):
                     tile = (channel - first) // CHANNELS
                     drops = smallest <= highest[tile]
-                    _sum_tile(sums, panel, slab[tile], thresholds[tile], input_norms, weight_norms[tile], drops)
+                    starts = biases[own, channel : min(channel + CHANNELS, last)]
+                    _sum_tile(sums, starts, panel, slab[tile], thresholds[tile], input_norms, weight_norms[tile], drops)
                     for row in range(min(CHANNELS, last - channel)):
                         target = result[index, channel + row, start:stop]
-                        _round(target, sums[row], biases[own, channel + row], scale, rounding)
+                        _round(target, sums[row], scales[own, channel + row], rounding)
 
 
 @_compiled
@@ -205,13 +209,17 @@ def _fill_panel(panel: Any, norms: Any, inputs: Any, windows: Any, taps: Any, va
 
 @_compiled
 def _sum_tile(
-    sums: Any, panel: Any, weights: Any, thresholds: Any, input_norms: Any, weight_norms: Any, drops: bool
+    sums: Any, starts: Any, panel: Any, weights: Any, thresholds: Any, input_norms: Any, weight_norms: Any, drops: bool
 ) -> None:
     """Take as many runs at a time as float32 has room for. `drops` says whether any product is too small."""
-    sums[:] = 0
+    reached = 0.0
+    for row in range(CHANNELS):
+        bias = starts[row] if row < len(starts) else 0.0
+        sums[row] = bias
+        reached = max(reached, abs(bias))
     run, runs, count = 0, len(input_norms), len(panel)
     # Rounding adds at most half a step to each product, and the norms are themselves rounded.
-    slack, reached = _RUN * 2.0**-FRACTION_BITS, 0.0
+    slack = _RUN * 2.0**-FRACTION_BITS
     while run < runs:
         first, bound = run, 0.0
         while run < runs and (run == first or bound + input_norms[run] * weight_norms[run] + slack < FLOAT_ROOM):
@@ -250,9 +258,9 @@ def _add_with_overflow(sums: Any, panel: Any, weights: Any, thresholds: Any) -> 
 
 
 @_compiled
-def _round(target: Any, sums: Any, bias: float, scale: float, rounding: Any) -> None:
+def _round(target: Any, sums: Any, scale: float, rounding: Any) -> None:
     """As `narrow`."""
     for column in range(len(target)):
-        value = min(max((sums[column] + bias) * scale, -INFINITY), INFINITY)
+        value = min(max(sums[column] * scale, -INFINITY), INFINITY)
         cut = np.int64(np.float64(value).view(np.int64) & -1 << 41).view(np.float64)
         target[column] = rounding[np.float32(cut).view(np.uint32) >> IGNORED_BITS]

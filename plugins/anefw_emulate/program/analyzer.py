@@ -10,7 +10,7 @@ from anefw_emulate.program.findings import Emulation, EmulationHazard, LookupTab
 @dataclass(frozen=True)
 class EmulateAnalyzer(Analyzer):
     name = "emulate"
-    version = 3
+    version = 4
     produces = (Emulation, EmulationHazard)
     queries = (
         Query(
@@ -42,7 +42,7 @@ class EmulateAnalyzer(Analyzer):
 @dataclass(frozen=True)
 class WeightsAnalyzer(Analyzer):
     name = "weights"
-    version = 2
+    version = 3
     produces = (LookupTable, TableCurve, WeightStatistics, Lint)
 
     budget: int = 250_000_000

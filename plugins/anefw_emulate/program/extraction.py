@@ -33,7 +33,7 @@ def extract(program: isa.Program) -> Iterator[Extracted]:
 
 
 def named_arrays(program: isa.Program) -> tuple[dict[str, NDArray[Any]], list[str], list[str]]:
-    """The constants as `task0.w`, `task0.b` and `task0.table`, why any are left out, and what is assumed."""
+    """The constants as `task0.w`, `task0.b`, `task0.s` and `task0.table`, why any are left out, and what is assumed."""
     arrays: dict[str, NDArray[Any]] = {}
     assumptions: dict[str, str] = {}
     problems = []
@@ -48,9 +48,22 @@ def named_arrays(program: isa.Program) -> tuple[dict[str, NDArray[Any]], list[st
                 assumptions.setdefault(doubt.message, f"task {operation.task}: {doubt.message}")
         if weights is not None and operation.task in matmuls:
             weights = weights[:, :, 0, 0]
-        parts = {"w": weights, "b": biases, "table": np.frombuffer(table, "<f2") if table else None}
+        assert operation.neural is not None
+        parts: dict[str, NDArray[Any] | None] = {"w": weights, "b": biases, "s": _scales(operation.neural, constants)}
+        if biases is not None and operation.neural.bias_shift:
+            parts["b"] = np.ldexp(biases.astype(np.float32), operation.neural.bias_shift)
+        parts["table"] = np.frombuffer(table, "<f2") if table else None
         arrays |= {f"task{operation.task}.{name}": part for name, part in parts.items() if part is not None}
     return arrays, problems, list(assumptions.values())
+
+
+def _scales(neural: isa.Neural, constants: isa.Constants) -> NDArray[np.float32] | None:
+    """What multiplies each channel's sum, where the channels have scales or the weights are whole numbers."""
+    if constants.scales is not None:
+        return constants.scales.astype(np.float32) * np.float32(neural.scale)
+    if constants.weights is not None and neural.weights and neural.weights.dtype != "fp16":
+        return np.full(len(constants.weights), neural.scale, np.float32)
+    return None
 
 
 def _matmuls(program: isa.Program) -> set[int]:

@@ -1,4 +1,4 @@
-"""The neural cores: combine a window of inputs, add the bias, scale, round, and activate."""
+"""The neural cores: start from the bias, combine a window of inputs, scale, round, and activate."""
 
 from math import prod
 
@@ -17,6 +17,7 @@ from anefw_emulate.program.numbers import (
     Reals,
     apply,
     blocks,
+    fixed_point,
     look_up,
     narrow,
     scalar,
@@ -35,7 +36,10 @@ def run_neural(operation: isa.Operation, source: Halves, constants: isa.Constant
     covered = padded(operation, apply(_relu, source) if operation.input_relu[0] else source, neural.padding)
     biases = np.full((1, output.channels), scalar(neural.accumulator_bias))
     if constants.biases is not None:
-        biases = biases + widen(constants.biases).reshape(-1, output.channels)
+        biases = biases + np.ldexp(widen(constants.biases), neural.bias_shift).reshape(-1, output.channels)
+    scales = np.full((1, output.channels), scalar(neural.scale))
+    if constants.scales is not None:
+        scales = scales * widen(constants.scales).reshape(-1, output.channels)
     table = isa.unpack_table(constants.table, datapath) if constants.table else None
 
     def activate(halves: Halves) -> Halves:
@@ -44,19 +48,19 @@ def run_neural(operation: isa.Operation, source: Halves, constants: isa.Constant
         return _relu(halves) if neural.activation == "relu" else halves
 
     if constants.weights is not None:
-        result = _convolve(operation, neural, covered, constants.weights, biases)
+        result = _convolve(operation, neural, covered, constants.weights, biases, scales)
         return result if neural.activation == "none" else apply(activate, result)
 
-    def pool(values: Halves, bias: Reals) -> Halves:
-        return activate(narrow((_pool(operation.function, widen(values)) + bias) * scalar(neural.scale)))
+    def pool(values: Halves, bias: Reals, scale: Reals) -> Halves:
+        return activate(narrow(_pool(operation.function, widen(values), bias) * scale))
 
     inputs = _inputs(output, neural, covered)
-    if inputs.shape[5:] == (1, 1, 1) and constants.biases is None:
-        return apply(lambda halves: pool(halves[..., None], biases[0, 0]), inputs[..., 0, 0, 0])
+    if inputs.shape[5:] == (1, 1, 1) and constants.biases is None and constants.scales is None:
+        return apply(lambda halves: pool(halves[..., None], biases[0, 0], scales[0, 0]), inputs[..., 0, 0, 0])
     result, taps = np.empty(output, np.float16), prod(inputs.shape[5:])
-    spread = np.broadcast_to(biases[:, None, :, None, None], output)
+    biases, scales = (np.broadcast_to(row[:, None, :, None, None], output) for row in (biases, scales))
     for block in blocks(output, taps):
-        result[block] = pool(inputs[block].reshape(*result[block].shape, taps), spread[block])
+        result[block] = pool(inputs[block].reshape(*result[block].shape, taps), biases[block], scales[block])
     return result
 
 
@@ -71,21 +75,23 @@ def _inputs(output: isa.Shape, neural: isa.Neural, covered: Halves) -> Halves:
     return np.broadcast_to(views, (*output, *views.shape[5:]))
 
 
-def _pool(function: str | None, values: Reals) -> Reals:
+def _pool(function: str | None, values: Reals, bias: Reals) -> Reals:
     """Combine the last axis. Sums and products pass through the accumulator."""
     if function in ("copy", "max"):
-        return np.asarray(values.max(axis=-1))
+        return np.asarray(values.max(axis=-1) + bias)
     if function == "multiply":
         exponents = np.maximum(np.frexp(values)[1] - 1, LOWEST_EXPONENT).sum(axis=-1, keepdims=True)
         values = np.where(exponents < -FRACTION_BITS, 0.0, values.prod(axis=-1, keepdims=True))
-    units = np.trunc(np.ldexp(values, FRACTION_BITS) + np.copysign(0.5, values))
-    sums = np.ldexp(units.cumsum(axis=-1), -FRACTION_BITS)
+    start = np.broadcast_to(bias, values.shape[:-1])[..., None]
+    sums = fixed_point(np.concatenate([start, values], axis=-1)).cumsum(axis=-1)
     overflowed = np.abs(sums) >= ACCUMULATOR_LIMIT
     first = np.take_along_axis(sums, overflowed.argmax(axis=-1, keepdims=True), axis=-1)[..., 0]
     return np.asarray(np.where(overflowed.any(axis=-1), np.copysign(OVERFLOWED, first), sums[..., -1]))
 
 
-def _convolve(operation: isa.Operation, neural: isa.Neural, covered: Halves, weights: Halves, biases: Reals) -> Halves:
+def _convolve(
+    operation: isa.Operation, neural: isa.Neural, covered: Halves, weights: Halves, biases: Reals, scales: Reals
+) -> Halves:
     """Say where the taps and the windows lie in the flattened input, and leave the rest to the accumulator."""
     from anefw_emulate.program.accumulator import accumulate
 
@@ -100,17 +106,14 @@ def _convolve(operation: isa.Operation, neural: isa.Neural, covered: Halves, wei
     set_starts = _offsets((groups * depth, channels * plane), (sets, inputs * plane))
     weights = weights.reshape(-1, outputs // sets, len(taps))
     set_weights = _offsets((groups, sets if len(weights) > sets else 0), (depth, 0), (sets, 1))
-    biases = np.broadcast_to(biases.repeat(prod(neural.upsample), 1), (len(weights) // sets, outputs))
-    add = accumulate if neural.weights.dtype == operation.sources[0].dtype == "fp16" else _add_exactly
-    arguments = (
-        set_starts,
-        places,
-        taps,
-        weights,
-        set_weights,
-        biases.reshape(weights.shape[:2]),
-        scalar(neural.scale),
+    biases, scales = (
+        np.broadcast_to(row.repeat(prod(neural.upsample), 1), (len(weights) // sets, outputs)).reshape(
+            weights.shape[:2]
+        )
+        for row in (biases, scales)
     )
+    add = accumulate if neural.weights.dtype == operation.sources[0].dtype == "fp16" else _add_exactly
+    arguments = (set_starts, places, taps, weights, set_weights, biases, scales)
     phases = add(covered.ravel(), *arguments).reshape(groups, depth, -1, *neural.upsample, rows, columns)
     return phases.transpose(0, 1, 2, 5, 3, 6, 4).reshape(operation.output)
 
@@ -123,7 +126,7 @@ def _add_exactly(
     weights: Halves,
     set_weights: Offsets,
     biases: Reals,
-    scale: float,
+    scales: Reals,
 ) -> Halves:
     """As `accumulate`, for 8-bit numbers, whose products need no rounding."""
     result = np.empty((len(set_starts), weights.shape[1], len(places)), np.float16)
@@ -132,7 +135,7 @@ def _add_exactly(
         matrix = widen(weights[own])
         for first in range(0, len(places), step):
             sums = matrix @ widen(inputs[start:].take(taps[:, None] + places[first : first + step]))
-            result[index, :, first : first + step] = narrow((sums + biases[own, :, None]) * scale)
+            result[index, :, first : first + step] = narrow((sums + biases[own, :, None]) * scales[own, :, None])
     return result
 
 

@@ -1,4 +1,4 @@
-"""The engine's fp16: ties round away from zero, infinity acts as 65536, and there is no NaN and no negative zero."""
+"""The engine's fp16: ties round away from zero, infinity acts as 65536, and no result is NaN or negative zero."""
 
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -16,6 +16,8 @@ Reals = NDArray[np.floating[Any]]
 Offsets = NDArray[np.int64]
 
 INFINITY = 65536.0
+NOT_A_NUMBER = 1.5 * INFINITY
+"""What a NaN in a tensor reads as: the usual NaN's bits, decoded like any other number's."""
 FRACTION_BITS = common_datapath().accumulator_fraction_bits
 """Of the accumulator, which is fixed point."""
 ACCUMULATOR_LIMIT = common_datapath().accumulator_limit
@@ -24,8 +26,9 @@ OVERFLOWED = 2.0**80
 LOWEST_EXPONENT = -14
 
 EVERY_HALF = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
-VALUES = np.nan_to_num(EVERY_HALF, nan=np.inf, posinf=np.inf, neginf=-np.inf).astype(np.float32)
-VALUES = VALUES.clip(-INFINITY, INFINITY)
+VALUES = np.where(
+    np.isnan(EVERY_HALF), np.float32(NOT_A_NUMBER), EVERY_HALF.astype(np.float32).clip(-INFINITY, INFINITY)
+)
 """What the engine takes each bit pattern for."""
 
 # Rounding ties away looks at one bit more than it keeps, so these many low bits of a float32 never matter.
@@ -58,6 +61,11 @@ def narrow(values: Reals) -> Halves:
         cut = values.clip(-INFINITY, INFINITY).view(np.uint64) & _KEPT_OF_DOUBLE
         values = cut.view(np.float64).astype(np.float32)
     return roundings().take(values.view(np.uint32) >> IGNORED_BITS, mode="clip")
+
+
+def fixed_point(values: Reals) -> Reals:
+    """Round to the accumulator's last bit."""
+    return np.asarray(np.ldexp(np.trunc(np.ldexp(values, FRACTION_BITS) + np.copysign(0.5, values)), -FRACTION_BITS))
 
 
 def rounded(values: Reals) -> Reals:

@@ -19,7 +19,16 @@ _FUNCTIONS: dict[str | None, Callable[..., Reals]] = {
     "square_of_sum": lambda a, b: np.square(a + b),
     "affine": lambda a, shift, scale: (a + shift) * scale,
 }
-_CONDITIONS: dict[str, Callable[[Reals], Reals]] = {"none": lambda x: x, "abs": np.abs}
+_CONDITIONS: dict[str, Callable[[Reals], Reals]] = {
+    "none": lambda x: x,
+    "abs": np.abs,
+    "less": lambda x: (x < 0).astype(x.dtype),
+    "greater": lambda x: (x > 0).astype(x.dtype),
+    "not_equal": lambda x: (x != 0).astype(x.dtype),
+    "equal": lambda x: (x == 0).astype(x.dtype),
+    "less_equal": lambda x: (x <= 0).astype(x.dtype),
+    "greater_equal": lambda x: (x >= 0).astype(x.dtype),
+}
 _REDUCTIONS: dict[str, Callable[..., Reals]] = {"sum": np.sum, "max": np.max, "min": np.min}
 _ACTIVATIONS: dict[str, Callable[[Reals], Reals]] = {
     "reciprocal": lambda x: 1 / x,

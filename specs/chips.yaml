@@ -4,6 +4,7 @@ sources:
   guide: sbryngelson/ane-guide, chapter 34
   asahi: AsahiLinux/docs, docs/hw/soc/soc-codenames.md
   linux_driver: joshuaswarren/omarchy-ane, README.md
+  m6_study: 751K/Apple-Neural-Engine-Microarchitecture-Study-M6, notes/hwx_h18g.md and notes/ane_naming.md
   restore: the names of the files under Firmware/ane in restore images, as public reports list them
 
 generations:
@@ -69,6 +70,7 @@ generations:
       t8142: [M5]
       t6050: [M5 Pro, M5 Max]
       t8140: [MacBook Neo]
+    families: [t605x]
     code_names: [hyperion, theia]
     evidence: documented
     source: [subtypes, guide, asahi, restore, linux_driver]
@@ -76,11 +78,17 @@ generations:
     subtype: 10
     chips:
       t8150: []
-      t8152: [M6]
     code_names: [apollo]
     evidence: documented
     source: [subtypes, restore, linux_driver]
+  h18g:
+    subtype: 11
+    chips:
+      t8152: [M6]
+    evidence: documented
+    source: [m6_study, linux_driver]
   h19:
+    doc: Its programs have H18G's subtype and are reported to have its layout, so an .hwx for it is read as h18g
     code_names: [perses]
     evidence: documented
-    source: restore
+    source: [restore, m6_study]

@@ -16,6 +16,8 @@ from anefw.model.program import ProgramImage
 from anefw.paths import Paths, as_paths
 from anefw.running import note_inputs
 
+_MOST_MEMBERS_NAMED = 4
+
 
 def load(
     path: Path | str,
@@ -103,6 +105,13 @@ def load_program(path: Path | str, *, generation: str | None = None, environment
     """Load a file that must be a program of a generation with a spec."""
     image = load(path, generation=generation, environment=environment)
     with blaming(path):
+        if isinstance(image, Container) and image.members:
+            names = ", ".join(member.name for member in image.members[:_MOST_MEMBERS_NAMED])
+            names += " and more" if len(image.members) > _MOST_MEMBERS_NAMED else ""
+            raise UnsupportedError(
+                f"this is not an ANE program (format: {image.format}) but a container of {names}; "
+                "`anefw analyze` reads each"
+            )
         if not isinstance(image, ProgramImage):
             advice = "; if it is a raw task stream, name it .td and give --generation" if type(image) is Image else ""
             raise UnsupportedError(f"this is not an ANE program (format: {image.format}){advice}")

@@ -30,6 +30,7 @@ class HwxFile:
         self.data = source.data
         self.sections: list[Section] = []
         self.addresses: dict[str, int] = {}
+        self.stream_starts: dict[str, int] = {}
         self.type_names: dict[int, str] = {}
         self.program_commands: list[_Command] = []
         self.tensor_commands: list[_Command] = []
@@ -108,8 +109,12 @@ class HwxFile:
         for name, kind, _, _, address in layout.SYMBOL.iter_unpack(
             self.data[start : start + count * layout.SYMBOL.size]
         ):
-            if kind == layout.DEFINED_SYMBOL:
-                self.addresses[self.string(names, name, "a symbol's name")] = address
+            if kind in (layout.DEFINED_SYMBOL, layout.LOCAL_SYMBOL):
+                symbol = self.string(names, name, "a symbol's name")
+                if symbol.startswith(layout.STREAM_SYMBOL_PREFIX):
+                    self.stream_starts[symbol.removeprefix(layout.STREAM_SYMBOL_PREFIX)] = address
+                if kind == layout.DEFINED_SYMBOL:
+                    self.addresses[symbol] = address
             elif kind == layout.TYPE_STAB and (
                 stab := re.match(r"(\w+):t([0-9]{1,9})=", self.string(names, name, "a type"))
             ):
@@ -120,6 +125,25 @@ class HwxFile:
             if section.segment == "__TEXT" and section.name.lower() == "__text" and section.offset is not None:
                 return section
         raise FormatError("no load command gives a __TEXT,__text section", layout.HEADER.size)
+
+    def has_runtime_graph(self) -> bool:
+        return any(section.segment == layout.RUNTIME_SEGMENT for section in self.sections)
+
+    def streams(self, text: Section) -> dict[str, bytes]:
+        """By name, the bytes of each stream. Together they are the whole of `text`."""
+        assert text.offset is not None
+        starts = {name: address - text.address for name, address in self.stream_starts.items()}
+        for name, start in starts.items():
+            if not 0 <= start < text.size:
+                raise FormatError(f"the stream {name!r} starts outside the section of tasks", text.offset)
+        if 0 not in starts.values():
+            starts[text.name] = 0
+        tasks = self.data[text.offset : text.offset + text.size]
+        streams = {}
+        for name in sorted(starts, key=starts.__getitem__):
+            end = min((start for start in starts.values() if start > starts[name]), default=text.size)
+            streams[name] = tasks[starts[name] : end]
+        return streams
 
     def program(self) -> tuple[list[list[int]], int | None, int]:
         """The readings of the slots' addresses, likeliest first; the first task's size if stated; the task count."""

@@ -21,10 +21,13 @@ BINDINGS = {0x6: Struct("<I4xI"), BINDING_COMMAND: Struct("<I4xQ")}  # the name'
 SEGMENT = Struct("<16s4Q4I")
 SECTION = Struct("<16s16s2Q5I12x")
 TENSOR_SEGMENT = "__FVMLIB"
+RUNTIME_SEGMENT = "__RUNTIME"  # From H18G on, a graph of run-time operations takes the place of the descriptors.
+STREAM_SYMBOL_PREFIX = "text_section_start_for_"
 
 SYMBOLS = Struct("<4I")
 SYMBOL = Struct("<IBBHQ")
 DEFINED_SYMBOL = 0xF
+LOCAL_SYMBOL = 0xE
 TYPE_STAB = 0x80
 
 

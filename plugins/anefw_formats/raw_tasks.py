@@ -5,6 +5,7 @@ from dataclasses import replace
 from anefw import FormatError, Loader, ProgramImage, Source, Writer
 from anefw.isa import Program, decode, encode, infer_bindings
 from anefw.spec import Specs
+from anefw_formats.task_streams import require_one_stream
 
 
 class RawTasksLoader(Loader):
@@ -47,6 +48,7 @@ class RawTasksLoader(Loader):
         image = replace(image, stream=stream, generation=hints.generation, generation_source=hints.generation_source)
         if stream is None:
             return image
+        require_one_stream(stream)
         if hints.tensors:
             _require_outputs(image.program, len(data))
             return image

@@ -190,7 +190,7 @@ harmless:
     doc: Only tasks that store to scratch memory for a later one write it
     evidence: observed
     source: programs
-    generations: [h16, h17, h18]
+    generations: [h16, h17, h18, h18g]
     fields: 0x5104
   h17_weights:
     doc: Every task that fetches weights has this bit
@@ -202,5 +202,5 @@ harmless:
     doc: Every task that stores its result has these bits
     evidence: observed
     source: programs
-    generations: h18
+    generations: [h18, h18g]
     fields: "destination_dma.destination_format@31:28"

@@ -29,7 +29,7 @@ def patched(tmp_path, *fields):
 
 
 def test_bundled_specs_are_sound(specs):
-    assert specs.generations == ["h13", "h14", "h15", "h16", "h17", "h18"]
+    assert specs.generations == ["h13", "h14", "h15", "h16", "h17", "h18", "h18g"]
     assert "no problems" in cli("spec", "check").stdout
 
 
@@ -39,8 +39,8 @@ def test_every_name_of_a_chip(specs, name):
 
 
 def test_subtypes(specs):
-    found = [specs.generation_of_subtype(subtype) for subtype in (1, 3, 4, 5, 6, 7, 8, 9, 10)]
-    assert found == ["h11", "h12", "h13", "h14", "h15", "h16", None, "h17", "h18"]
+    found = [specs.generation_of_subtype(subtype) for subtype in (1, 3, 4, 5, 6, 7, 8, 9, 10, 11)]
+    assert found == ["h11", "h12", "h13", "h14", "h15", "h16", None, "h17", "h18", "h18g"]
 
 
 def test_a_misspelt_chip_is_refused(specs):

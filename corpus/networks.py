@@ -1,4 +1,4 @@
-"""ResNet and GPT-2 as ONNX models, spelled out as exporters do, from weights under their usual names or from a seed."""
+"""Known networks as ONNX models, spelled out as exporters do, from weights under their usual names or from a seed."""
 
 from collections.abc import Mapping, Sequence
 from math import prod, sqrt
@@ -69,6 +69,32 @@ def resnet(weights: Weights | None = None, widths: Sequence[int] = (64, 128, 256
             x, inputs = add("Relu", f"{name}.act2", add("Add", f"{name}.add", y, x)), outputs
     x = add("Flatten", "flatten", add("GlobalAveragePool", "pool", x))
     add("Gemm", "logits", x, add.weight("fc.weight", classes, inputs), add.weight("fc.bias", classes), transB=1)
+    return add.finish({"image": ["batch", 3, "height", "width"]}, "logits")
+
+
+def mobilenet(width: int = 32, classes: int = 1000) -> Any:
+    """MobileNetV1 as it comes from TensorFlow, which pads before each stride. Its input is `image`, of any size."""
+    add = Model()
+
+    def conv(name: str, x: str, inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1) -> str:
+        if stride > 1:
+            x = add("Pad", f"{name}.pad", x, [0, 0, 0, 0, 0, 0, 1, 1])
+        pads = [size // 2 if stride == 1 else 0] * 4
+        # The gain makes some values reach the upper limit.
+        kernel = 1.5 * add.weight(f"{name}.weight", outputs, inputs // groups, size, size)
+        x = add("Conv", name, x, kernel, strides=[stride] * 2, pads=pads, group=groups)
+        means = {"weight": 1, "bias": 0, "running_mean": 0, "running_var": 1}
+        norm = (add.weight(f"{name}.bn.{key}", outputs, mean=mean) for key, mean in means.items())
+        return add("Clip", f"{name}.relu6", add("BatchNormalization", f"{name}.bn", x, *norm), 0.0, 6.0)
+
+    x, inputs = conv("stem", "image", 3, width, 3, stride=2), width
+    for block, multiple in enumerate((2, 4, 4, 8, 8, 16, 16, 16, 16, 16, 16, 32, 32), 1):
+        outputs = multiple * width
+        stride = 2 if block > 1 and outputs > inputs else 1
+        x = conv(f"depthwise{block}", x, inputs, inputs, 3, stride, groups=inputs)
+        x, inputs = conv(f"pointwise{block}", x, inputs, outputs, 1), outputs
+    x = add("GlobalAveragePool", "pool", x)
+    add("Conv", "logits", x, add.weight("logits.weight", classes, inputs, 1, 1), add.weight("logits.bias", classes))
     return add.finish({"image": ["batch", 3, "height", "width"]}, "logits")
 
 

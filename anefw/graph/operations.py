@@ -70,6 +70,7 @@ for _name in ("abs", "relu", "sigmoid", "tanh", "gelu", "exp", "sqrt", "reciproc
     function(_name, _name.capitalize())
 for _name in ("atan", "sin", "cos", "selu", "mish", "softplus", "softsign"):
     function(_name, _name.capitalize())
+function("relu6", lambda emit, x: emit("Clip", x, 0.0, 6.0))
 function("hard_swish", "HardSwish")
 function("square", lambda emit, x: emit("Mul", x, x))
 function("rsqrt", lambda emit, x: emit("Reciprocal", emit("Sqrt", x)))
@@ -118,7 +119,7 @@ ELEMENTWISE = frozenset(OPERATIONS)
 
 ACTIVATIONS = {
     name: FUNCTIONS[name]
-    for name in ("relu", "sigmoid", "tanh", "silu", "gelu", "exp", "log2", "sqrt", "rsqrt", "reciprocal", "erf")
+    for name in ("relu", "relu6", "sigmoid", "tanh", "silu", "gelu", "exp", "log2", "sqrt", "rsqrt", "reciprocal", "erf")
 }
 """Each is an operation, and can also end a layer as its `activation`."""
 

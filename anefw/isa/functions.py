@@ -37,6 +37,7 @@ def _erf(x: NDArray[Any]) -> NDArray[Any]:
 FUNCTIONS: dict[str, Callable[[NDArray[Any]], NDArray[Any]]] = {
     "identity": lambda x: x,
     "relu": lambda x: x.clip(0),
+    "relu6": lambda x: x.clip(0, 6),
     "abs": np.abs,
     "sign": np.sign,
     "step": lambda x: (x > 0) * 1.0,

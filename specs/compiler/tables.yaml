@@ -2,9 +2,19 @@
 # The knots are samples of the function where those of Apple's table are, and are otherwise fitted to it.
 sources:
   probes: tables in the H13 and H16 probes of joshuaswarren/mil-hwx-compiler, and in public M1 kernels
+  hard_sigmoid: the form of the table that Apple's compiler makes of a hard sigmoid for H14
   function: chosen from the function's asymptotes
 
 tables:
+  relu6:
+    evidence: inferred
+    source: hard_sigmoid
+    doc: The knots all but coincide, so one line and the two limits give every result exactly
+    kind: centred
+    spacing_log2: -64
+    limits: [0, 6]
+    beyond: [0, 6]
+    right: [1, 0]
   sigmoid:
     evidence: observed
     source: probes

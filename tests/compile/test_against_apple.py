@@ -1,5 +1,6 @@
 """The compiler's output beside Apple's."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 import yaml
 
 import anefw
+import anefw_emulate
 from anefw import isa
 from anefw_compile import Builder
 from anefw_compile.compiler import compile_probe
@@ -80,3 +82,13 @@ def test_other_convolutions(environment, channels, outputs, size, kernel, option
     program = builder.build(y=builder.conv(builder.input("x", (channels, size, size)), weights, **options))
     writes = dict(program.tasks[-1].writes)
     assert {address: writes[address] for address in words} == words
+
+
+def test_gelus_table_is_as_close_as_apples(environment):
+    """Apple's was measured on an M4 Pro, on normal values of deviation 2."""
+    x = np.random.default_rng(0).normal(0, 2, (1, 16, 64, 64)).astype(np.float16)
+    builder = Builder("h16", environment)
+    program = builder.build(y=builder.activation(builder.input("x", x.shape), "gelu"))
+    exact = np.vectorize(lambda value: value * (1 + math.erf(value / math.sqrt(2))) / 2)(x.astype(float))
+    found = anefw_emulate.run(program, {"x": x})["y"]
+    assert np.linalg.norm(found - exact) / np.linalg.norm(exact) <= 8.4e-4

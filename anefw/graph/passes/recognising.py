@@ -52,4 +52,14 @@ def _select(condition: Node, a: Node, b: Node) -> Node:
     return make_node("select", condition, a, b)
 
 
-RULES = (_softmax, _shifted_softmax, _rms_norm, _layer_norm, _relative_norm, _select)
+@rewrites("min(relu(x) or max(x, 0), 6) or relu(min(x, 6)) or max(min(x, 6), 0)")
+def _relu6(x: Node) -> Node:
+    return make_node("relu6", x)
+
+
+@rewrites("clip(x)")
+def _clip_as_relu6(node: Node, x: Node) -> Node | None:
+    return make_node("relu6", x) if node.attributes == {"low": 0, "high": 6} else None
+
+
+RULES = (_softmax, _shifted_softmax, _rms_norm, _layer_norm, _relative_norm, _select, _relu6, _clip_as_relu6)

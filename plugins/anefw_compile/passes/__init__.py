@@ -16,6 +16,7 @@ from anefw_compile.passes import (
     legalize,
     masks,
     nan_guards,
+    padding,
     ranges,
     scaling,
     squares,
@@ -52,6 +53,7 @@ def passes(target: Target, options: Options) -> Iterator[GraphPass]:
         *nan_guards.RULES,
         bound="nothing, for finite numbers that fp16 tells from 0",
     )
+    yield _by_rules("fuse padding", *padding.RULES)
     yield _by_rules("windows", *windows.rules(target), expansions.batch_norm, bound="nothing, for numbers within fp16")
     yield GraphPass(
         "recognise", lambda graph: recognise(graph)[0], "a constant moves by no more than fp16's rounding", "constants"

@@ -119,7 +119,20 @@ ELEMENTWISE = frozenset(OPERATIONS)
 
 ACTIVATIONS = {
     name: FUNCTIONS[name]
-    for name in ("relu", "relu6", "sigmoid", "tanh", "silu", "gelu", "exp", "log2", "sqrt", "rsqrt", "reciprocal", "erf")
+    for name in (
+        "relu",
+        "relu6",
+        "sigmoid",
+        "tanh",
+        "silu",
+        "gelu",
+        "exp",
+        "log2",
+        "sqrt",
+        "rsqrt",
+        "reciprocal",
+        "erf",
+    )
 }
 """Each is an operation, and can also end a layer as its `activation`."""
 

@@ -71,6 +71,8 @@ def _traits(step: Pass, index: int, count: int) -> frozenset[Trait]:
         "weights": neural and neural.weights,
         "table": neural and neural.table,
         "written_weights": operation.kind == "convolve" and neural and neural.weights and neural.weights.run_time,
+        "reduces_max": operation.planar and operation.planar.reduction == "max",
+        "reduces_min": operation.planar and operation.planar.reduction == "min",
     }
     return frozenset(trait for trait, value in holds.items() if value)
 

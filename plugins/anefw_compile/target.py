@@ -21,6 +21,8 @@ Trait = Literal[
     "weights",
     "table",
     "written_weights",
+    "reduces_max",
+    "reduces_min",
 ]
 
 

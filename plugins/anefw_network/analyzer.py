@@ -48,7 +48,7 @@ class LayerRow(Finding):
 @dataclass(frozen=True)
 class LayerAnalyzer(Analyzer):
     name = "layers"
-    version = 2
+    version = 3
     produces = (LayerRow,)
 
     max_values: int = 200_000_000

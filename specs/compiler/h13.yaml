@@ -107,6 +107,17 @@ settings:
       common.config: {word: 0x3}
       source_dma.source2_config: {cache_hint_reuse: 14, cache_hint_no_reuse: 12}
       source_dma.source2_format: {truncate: 3}
+  - when: reduces_max
+    evidence: observed
+    source: programs
+    doc: This may choose what fills a patch past the edge of the plane
+    set:
+      l2.control: {padding_mode: lowest}
+  - when: reduces_min
+    evidence: observed
+    source: probes
+    set:
+      l2.control: {padding_mode: 3}
 
   # By what moves.
   - when: source_in_memory

@@ -4,6 +4,7 @@ extends: h13
 sources:
   probes: output of the macOS 26 compiler, as recorded in joshuaswarren/mil-hwx-compiler, research/oracles/h14
   networks: its output for select, products of tensors and a transformer block, in the same place
+  like_h13: analogy with the compiler's output for H13
 
 tiling:
   evidence: observed
@@ -60,6 +61,17 @@ settings:
     source: probes
     set:
       common.patch: {width_log2: $patch_width_log2, height_log2: $patch_height_log2}
+  - when: reduces_max
+    evidence: observed
+    source: probes
+    doc: This may choose what fills a patch past the edge of the plane
+    set:
+      l2.control: {padding_mode: lowest}
+  - when: reduces_min
+    evidence: inferred
+    source: like_h13
+    set:
+      l2.control: {padding_mode: 3}
 
   # By what moves.
   - when: source_dma

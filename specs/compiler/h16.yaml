@@ -77,6 +77,17 @@ settings:
     source: probes
     set:
       common.patch: {width_log2: $patch_width_log2, height_log2: $patch_height_log2}
+  - when: reduces_max
+    evidence: inferred
+    source: like_h13
+    doc: This may choose what fills a patch past the edge of the plane
+    set:
+      l2.control: {padding_mode: lowest}
+  - when: reduces_min
+    evidence: inferred
+    source: like_h13
+    set:
+      l2.control: {padding_mode: 3}
 
   # By what moves.
   - when: source_dma

@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from statistics import NormalDist
 
 import numpy as np
 import pytest
@@ -85,10 +86,18 @@ def test_other_convolutions(environment, channels, outputs, size, kernel, option
 
 
 def test_gelus_table_is_as_close_as_apples(environment):
-    """Apple's was measured on an M4 Pro, on normal values of deviation 2."""
-    x = np.random.default_rng(0).normal(0, 2, (1, 16, 64, 64)).astype(np.float16)
+    """Apple's has 8.4e-4 on an M4 Pro, on normal values of deviation 2. It gains 2% by not passing through 0."""
+    x = np.float16([NormalDist(0, 2).inv_cdf((k + 0.5) / 4096) for k in range(4096)]).reshape(1, 1, 64, 64)
     builder = Builder("h16", environment)
     program = builder.build(y=builder.activation(builder.input("x", x.shape), "gelu"))
     exact = np.vectorize(lambda value: value * (1 + math.erf(value / math.sqrt(2))) / 2)(x.astype(float))
     found = anefw_emulate.run(program, {"x": x})["y"]
-    assert np.linalg.norm(found - exact) / np.linalg.norm(exact) <= 8.4e-4
+    assert np.linalg.norm(found - exact) / np.linalg.norm(exact) <= 1.02 * 8.4e-4
+
+
+@pytest.mark.parametrize(("generation", "address"), [("h13", 0x4800), ("h14", 0x500), ("h16", 0x4100)])
+@pytest.mark.parametrize(("reduction", "word"), [("sum", 0), ("max", 4), ("min", 0xC)])
+def test_a_reduction_sets_the_first_l2_register_as_apples_do(environment, generation, address, reduction, word):
+    builder = Builder(generation, environment)
+    program = builder.build(y=builder.reduce(builder.input("x", (1, 375)), reduction, axes=-1))
+    assert dict(program.tasks[-1].writes).get(address, 0) == word

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from anefw import Evidence, UsageError
 from anefw.document import DocumentError, Place, Problem, Table, convert, lay_over, read_tree
 from anefw.spec import Specs, name_key
+from anefw_perf.systems import SYSTEMS, System
 
 
 @dataclass(kw_only=True)
@@ -19,10 +20,30 @@ class Figure:
 
 
 @dataclass(kw_only=True)
-class Figures:
+class Speeds:
+    """The figures that depend on the system. Its driver launches programs, and sets the clocks."""
+
     place: Place
+    launch_us: Figure | None = None
+    task_us: Figure | None = None
+    """What each task takes, beyond computing and moving."""
+    peak_tflops: Figure | None = None
+    bandwidth_gb_s: Figure | None = None
+    weight_bandwidth_gb_s: Figure | None = None
+
+    def given(self) -> dict[str, Figure]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, Figure)}
+
+
+@dataclass(kw_only=True)
+class Figures(Speeds):
     generation: str | None = None
     ids: tuple[str, ...] = ()
+    system: System | None = None
+    """The one that the chip's own speeds are for. If none is named, they serve for any."""
+    linux: Speeds | None = None
+    macos: Speeds | None = None
+    """What differs under that system."""
     overlap: Literal["none", "full"] | None = None
     """Whether a task takes the sum of its times for computing and for moving, or the longer one, as by default."""
     from_spec: tuple[Literal["cores", "row_bytes"], ...] = ()
@@ -30,15 +51,8 @@ class Figures:
     cores: Figure | None = None
     row_bytes: Figure | None = None
     """Rows in memory are padded to a multiple of this."""
-    launch_us: Figure | None = None
-    peak_tflops: Figure | None = None
-    bandwidth_gb_s: Figure | None = None
-    weight_bandwidth_gb_s: Figure | None = None
     on_chip_mib: Figure | None = None
     disputed_cliff_mib: Figure | None = None
-
-    def given(self) -> dict[str, Figure]:
-        return {name: value for name, value in vars(self).items() if isinstance(value, Figure)}
 
 
 @dataclass(kw_only=True)
@@ -56,6 +70,25 @@ class Chip:
     def figure(self, name: str) -> float | None:
         figure = getattr(self.figures, name, None)
         return figure.value if figure else None
+
+    @property
+    def system(self) -> System | None:
+        return self.figures.system if self.figures else None
+
+    def under(self, system: System | None) -> "Chip":
+        """The chip with one system's speeds, by default its own. One system's launch is never lent to another."""
+        if self.figures is None:
+            return self
+        system = system or self.system
+        if system is None and self.figures.launch_us is None:
+            system = next((name for name in SYSTEMS if getattr(self.figures, name)), None)
+        if system is None:
+            return self
+        speeds: Speeds | None = getattr(self.figures, system)
+        changes: dict[str, Any] = speeds.given() if speeds else {}
+        if self.system not in (None, system):
+            changes = {"launch_us": None} | changes
+        return Chip(self.name, replace(self.figures, system=system, **changes))
 
 
 def listed_chip(name: str, specs: Specs) -> Chip | None:
@@ -114,7 +147,8 @@ def _check(figures: Figures, sources: dict[str, str], specs: Specs) -> None:
         specs.generation(figures.generation or "")
     except UsageError:
         problems.append(Problem(figures.place, "a chip needs a known `generation`, such as h16"))
-    for name, figure in figures.given().items():
+    tables = [figures, *filter(None, (getattr(figures, system) for system in SYSTEMS))]
+    for name, figure in (item for table in tables for item in table.given().items()):
         is_count = name in ("cores", "row_bytes")
         if not 1e-9 < figure.value < 1e12 or (is_count and figure.value % 1):
             problems.append(Problem(figure.place, f"{name} must be a {'whole ' * is_count}number above zero"))

@@ -16,8 +16,10 @@ from anefw.cli import (
     program_argument,
     with_environment,
 )
+from anefw_perf.systems import SYSTEMS, System
 
 _NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+_SYSTEM = click.Choice(list(SYSTEMS), case_sensitive=False)
 
 
 @click.command()
@@ -27,12 +29,19 @@ _NEW_FILE = click.Path(dir_okay=False, path_type=Path)
     metavar="CHIP",
     help="The chip to cost it on, such as m4.  [default: the first of the program's generation]",
 )
+@click.option("--system", type=_SYSTEM, help="The system that runs it.  [default: that of the chip's own figures]")
 @click.option("--layers", is_flag=True, help="A row for each layer, and not for each task.")
 @generation_option
 @format_option("table", "json", "csv")
 @with_environment
 def profile(
-    file: Path, chip: str | None, layers: bool, generation: str | None, output_format: str, environment: Environment
+    file: Path,
+    chip: str | None,
+    system: System | None,
+    layers: bool,
+    generation: str | None,
+    output_format: str,
+    environment: Environment,
 ) -> None:
     """Estimate what each task of a program costs, and say what would make it cheaper."""
     from anefw_perf.analyzer import CostAnalyzer
@@ -40,7 +49,9 @@ def profile(
     from anefw_perf.profile import show, show_layers
 
     specs = environment.specs
-    assumed = generation or (find_chip(chip, specs)[1] if chip else None)
+    assumed = generation
+    if chip and not generation and anefw.load(file, environment=environment).generation_source is None:
+        assumed = find_chip(chip, specs)[1]  # A raw stream says nothing of its chip.
     program = anefw.load_program(file, generation=assumed, environment=environment)
     if generation and not chip and specs.generation(generation) != program.spec.generation:
         note(f"warning: this is an {program.spec.generation} program; --chip {generation} costs it on that chip")
@@ -49,9 +60,9 @@ def profile(
         note(
             f"warning: this is an {program.spec.generation} program; it is costed as if {found.name} ran the same tasks"
         )
-    tasks, total, advice = CostAnalyzer(chip or "").costs(program, specs)
+    tasks, total, advice = CostAnalyzer(chip or "", system or "").costs(program, specs)
     if not layers:
-        show(found, tasks, total, advice, output_format)
+        show(found.under(system), tasks, total, advice, output_format)
         return
     from anefw.graph import decompile
 
@@ -67,6 +78,7 @@ def perf() -> None:
 @perf.command()
 @click.argument("file", metavar="TIMINGS", type=INPUT_FILE, help="A CSV file of timings.")
 @click.option("--chip", metavar="CHIP", help="Only this chip's rows.  [default: each chip, fitted alone]")
+@click.option("--system", type=_SYSTEM, help="Only this system's rows.  [default: each system, fitted alone]")
 @click.option(
     "-o", "--output", "plot", type=_NEW_FILE, help="Draw the timings and the fit in this PNG, SVG or PDF file."
 )
@@ -74,7 +86,13 @@ def perf() -> None:
 @format_option("text", "json")
 @with_environment
 def fit(
-    file: Path, chip: str | None, plot: Path | None, validate: bool, output_format: str, environment: Environment
+    file: Path,
+    chip: str | None,
+    system: System | None,
+    plot: Path | None,
+    validate: bool,
+    output_format: str,
+    environment: Environment,
 ) -> None:
     """Estimate launch cost, peak rate, bandwidth and cliffs from timings."""
     from anefw_perf.timings import report
@@ -82,7 +100,7 @@ def fit(
 
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise anefw.UsageError(f"{plot}: a plot's name ends in .png, .svg or .pdf")
-    fits = fit_file(file, chip, validate, environment.specs)
+    fits = fit_file(file, chip, system, validate, environment.specs)
     report.show(fits, output_format)
     if plot:
         from anefw_perf.timings.plot import draw

@@ -43,10 +43,12 @@ class CostModel:
         self.cores, self.row_bytes = (int(chip.figure(name) or 0) for name in ("cores", "row_bytes"))
         self._peak, self._bandwidth = chip.figure("peak_tflops"), chip.figure("bandwidth_gb_s")
         self._weight_bandwidth = chip.figure("weight_bandwidth_gb_s") or self._bandwidth
+        self._setup = chip.figure("task_us") or 0.0
         self._adds_up = bool(chip.figures and chip.figures.overlap == "none")
 
     def task(self, operation: Operation) -> TaskCost:
         named: dict[str, Any] = {"task": operation.task, "kind": operation.kind, "chip": self.chip.name}
+        named["system"] = self.chip.system
         named["not_modelled"] = ", ".join(operation.not_modelled) or None
         if operation.kind == "unknown":
             return TaskCost(**named)
@@ -81,11 +83,14 @@ class CostModel:
         compute = flops / self._peak / 1e6
         tensors, weights = tensor_bytes / self._bandwidth / 1e3, weight_bytes / self._weight_bandwidth / 1e3
         memory = tensors + weights
+        work = compute + memory if self._adds_up else max(compute, memory)
+        bound = "compute" if compute >= memory else "weights" if weights > tensors else "memory"
         return {
             "compute_us": compute,
             "memory_us": memory,
-            "time_us": compute + memory if self._adds_up else max(compute, memory),
-            "bound": "compute" if compute >= memory else "weights" if weights > tensors else "memory",
+            "setup_us": self._setup,
+            "time_us": self._setup + work,
+            "bound": "setup" if self._setup > work else bound,
         }
 
     def program(self, tasks: Sequence[TaskCost]) -> ProgramCost:
@@ -100,6 +105,7 @@ class CostModel:
                 spent[task.bound] += task.time_us or 0
         return ProgramCost(
             chip=self.chip.name,
+            system=self.chip.system,
             tasks=len(tasks),
             unknown_tasks=sum(task.kind == "unknown" for task in tasks),
             macs=total("macs"),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from anefw import Evidence, Finding
+from anefw_perf.systems import System
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,12 +39,16 @@ class TaskCost(Finding):
     memory_us: float | None = None
     """Microseconds of moving tensors and weights."""
     time_us: float | None = None
-    """The longer of the two or their sum, as the chip's `overlap` says."""
+    """The longer of the two or their sum, as the chip's `overlap` says, and `setup_us`."""
     bound: str | None = None
-    """What takes the most time: `compute`, `memory` or `weights`."""
+    """What takes the most time: `compute`, `memory`, `weights` or `setup`."""
     not_modelled: str | None = None
     """Settings of the task that may change its work, and that the estimate leaves out."""
     evidence: Evidence = "inferred"
+    setup_us: float | None = None
+    """Microseconds that any task takes, however small."""
+    system: System | None = None
+    """The system that the estimate is for, if the chip's figures name one."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +84,8 @@ class ProgramCost(Finding):
     weight_bandwidth_gb_s: float | None = None
     """Its rate of fetching weights."""
     evidence: Evidence = "inferred"
+    system: System | None = None
+    """The system that the estimate is for, if the chip's figures name one."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from anefw.cli import print_json, print_lines, print_rows
 from anefw_perf.chips import Chip
 from anefw_perf.findings import Advice, ProgramCost, TaskCost
+from anefw_perf.systems import SYSTEMS, with_system
 
 if TYPE_CHECKING:
     from anefw.graph import Layer
@@ -36,7 +37,7 @@ def show(chip: Chip, tasks: Sequence[TaskCost], total: ProgramCost, advice: Sequ
         print(f"These are the {_MOST_SHOWN} costliest of {len(tasks)} tasks; --format csv gives all.")
     print_lines(f"task {task['task']}: not modelled: {task['not_modelled']}" for task in shown if task["not_modelled"])
     counts = f"{total.macs} multiply-adds; {total.bytes_moved} bytes moved, {total.padding_bytes} of them padding"
-    print_lines(["", counts, _time(total), *[""] * bool(advice), *map(_advice, advice)])
+    print_lines(["", *_system(total), counts, _time(total), *[""] * bool(advice), *map(_advice, advice)])
 
 
 def show_layers(layers: Sequence["Layer"], tasks: Sequence[TaskCost], total: ProgramCost, form: str) -> None:
@@ -54,7 +55,11 @@ def show_layers(layers: Sequence["Layer"], tasks: Sequence[TaskCost], total: Pro
         rows.append([name, kind, len(own), macs, moved, float(f"{time:.3g}") if total.time_us else None])
     print_rows(("layer", "kind", "tasks", "macs", "bytes_moved", "time_us"), rows, form)
     if form == "table":
-        print_lines(["", _time(total)])
+        print_lines(["", *_system(total), _time(total)])
+
+
+def _system(total: ProgramCost) -> list[str]:
+    return [f"times are for {SYSTEMS[total.system]}; --system chooses another"] if total.system else []
 
 
 def _time(total: ProgramCost) -> str:
@@ -63,7 +68,8 @@ def _time(total: ProgramCost) -> str:
         return f"estimated time on {total.chip}: {total.time_us:.0f} us, {launch}; bound by {total.bound}"
     if total.unknown_tasks:
         return f"no time: {total.unknown_tasks} of the tasks are not understood"
-    return f"no time: there are no figures for {total.chip}; give them in a performance.yaml with --spec-dir"
+    chip = with_system(total.chip, total.system)
+    return f"no time: there are no figures for {chip}; give them in a performance.yaml with --spec-dir"
 
 
 def _advice(advice: Advice) -> str:

@@ -1,10 +1,13 @@
 """The cost model. Expected counts come from the source models of Apple's probes."""
 
+import csv
 import json
 
 import pytest
 
 import anefw
+from anefw_compile.compiler import compile_probe
+from anefw_compile.weights import DrawnWeights
 from anefw_perf.analyzer import CostAnalyzer
 from helpers import PROGRAMS, cli, rows, write
 
@@ -73,6 +76,7 @@ def test_a_chip_without_figures_gets_counts_and_no_time():
     [
         ("M1: {cores: {value: 0, evidence: hardware, source: probes}}", "cores must be a whole number above zero"),
         ("M1: {cores: {value: 4, evidence: hardware, source: hearsay}}", "'hearsay' is not under `sources`"),
+        ("M1: {linux: {task_us: {value: -1, evidence: hardware, source: probes}}}", "task_us must be a number above"),
         ("M9: {overlap: full}", "needs a known `generation`"),
     ],
 )
@@ -90,3 +94,53 @@ def test_costs_are_stored_as_they_are_shown(tmp_path):
     assert rows(db, "SELECT macs, time_us FROM task_costs") == [(t["macs"], t["time_us"]) for t in shown["tasks"]]
     assert rows(db, "SELECT message FROM cost_advice") == [(advice["message"],) for advice in shown["advice"]]
     assert anefw.query("costs", db=db)[0]["time_us"] == shown["program"]["time_us"]
+
+
+def test_times_measured_under_linux_are_predicted_within_a_quarter(shared, environment):
+    timings = list(csv.DictReader((shared / "trials/chips/m1_linux_matmul_times.csv").read_text().splitlines()))
+    assert len(timings) == 10
+    for row in timings:
+        parameters = {"op": "matmul", **{size: int(row[size]) for size in "mkn"}}
+        program = compile_probe("h13", parameters, DrawnWeights(), environment)
+        for chip, column in (("m1", "m1_call_ms"), ("m1 max", "m1_max_call_ms")):
+            total = CostAnalyzer(chip, "linux").costs(program, environment.specs)[1]
+            assert total.time_us == pytest.approx(1000 * float(row[column]), rel=0.25), (chip, row)
+
+
+def test_each_system_has_its_own_launch_and_cost_of_a_task(tmp_path):
+    figures = """
+        chips:
+          M1:
+            linux:
+              launch_us: {value: 10, evidence: hardware, source: probes}
+              task_us: {value: 100, evidence: hardware, source: probes}
+    """
+    write(tmp_path / "performance.yaml", figures)
+    path, db = PROGRAMS / "gated_conv.hwx", tmp_path / "kb.db"
+    default, linux = (profile(path, "--spec-dir", tmp_path, *more)["program"] for more in ((), ("--system", "Linux")))
+    assert (default["system"], round(default["time_us"])) == ("macos", 230)
+    assert (linux["system"], round(linux["time_us"]), linux["bound"]) == ("linux", 10 + 3 * 100, "setup")
+    cli("analyze", path, "--db", db, "--only", "cost", "--spec-dir", tmp_path, "--option", "cost.system=linux")
+    assert rows(db, "SELECT system, time_us FROM program_costs") == [("linux", linux["time_us"])]
+    assert rows(db, "SELECT DISTINCT system, setup_us FROM task_costs") == [("linux", 100)]
+
+
+@pytest.mark.parametrize(("chip", "own", "other"), [("m4", "macos", "Linux"), ("m1 max", "linux", "macOS")])
+def test_one_systems_launch_is_not_lent_to_another(chip, own, other):
+    path = PROGRAMS / "gated_conv.hwx"
+    assert profile(path, "--chip", chip)["program"]["system"] == own
+    assert (
+        f"no figures for {chip.title()} under {other}" in cli("profile", path, "--chip", chip, "--system", other).stdout
+    )
+
+
+def test_timings_of_two_systems_are_fitted_apart(tmp_path):
+    lines = ["chip,system,flops,bytes,time_us"]
+    for system, launch in (("Asahi Linux", 10), ("macOS 26", 200)):
+        lines += [f"M1,{system},{4**power},{4**power},{launch + 4**power / 5e4}" for power in range(6, 14)]
+    path = write(tmp_path / "times.csv", "\n".join(lines))
+    fits = json.loads(cli("perf", "fit", path, "--format", "json").stdout)
+    assert {fit["system"]: fit["launch_us"]["value"] for fit in fits} == pytest.approx(
+        {"linux": 10, "macos": 200}, 0.05
+    )
+    assert cli("perf", "fit", path, "--system", "linux").stdout.count("M1 under") == 1

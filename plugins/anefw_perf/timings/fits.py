@@ -9,6 +9,7 @@ from typing import NamedTuple
 from anefw import AnefwError, UsageError
 from anefw.spec import Specs, name_key
 from anefw_perf.chips import listed_chip
+from anefw_perf.systems import SYSTEMS, System
 from anefw_perf.timings import intervals, search
 from anefw_perf.timings.intervals import Estimate
 from anefw_perf.timings.roofline import FIRST_CLIFF, LAUNCH, PER_BYTE, PER_FLOP, WEIGHT_FACTOR, Data, Model
@@ -32,6 +33,7 @@ class ChipFit:
     chip: str
     dense: list[Timing]
     skipped: list[Skipped]
+    system: System | None = None
     model: Model | None = None
     """None where the timings are too few."""
     estimates: dict[str, Estimate] = field(default_factory=dict)
@@ -45,7 +47,7 @@ class ChipFit:
     errors: Errors | None = None
 
 
-def fit_file(path: Path, wanted: str | None, validate: bool, specs: Specs) -> list[ChipFit]:
+def fit_file(path: Path, wanted: str | None, system: System | None, validate: bool, specs: Specs) -> list[ChipFit]:
     by_chip: dict[str, list[Timing | Skipped]] = defaultdict(list)
     rows = read_timings(path)
     # In a sheet of one chip, its name may be on some rows only.
@@ -58,7 +60,14 @@ def fit_file(path: Path, wanted: str | None, validate: bool, specs: Specs) -> li
         keys = {name_key(wanted), name_key(listed.name if listed else wanted)}
         if not (by_chip := {chip: found for chip, found in by_chip.items() if name_key(chip) in keys}):
             raise UsageError(f"{path} has no rows for {wanted}; its chips are {', '.join(sorted(names.values()))}")
-    fits = [_fit(chip, found, validate, specs) for chip, found in sorted(by_chip.items())]
+    fits = [
+        _fit(chip, its_system, own, validate, specs)
+        for chip, found in sorted(by_chip.items())
+        for its_system, own in _by_system(found, system).items()
+        if system in (None, its_system)
+    ]
+    if system and not fits:
+        raise UsageError(f"{path} has no rows for {SYSTEMS[system]}")
     if not any(fit.model or fit.savings for fit in fits):
         skipped = [row for fit in fits for row in fit.skipped]
         example = (
@@ -68,10 +77,20 @@ def fit_file(path: Path, wanted: str | None, validate: bool, specs: Specs) -> li
     return fits
 
 
-def _fit(chip: str, rows: Sequence[Timing | Skipped], validate: bool, specs: Specs) -> ChipFit:
+def _by_system(rows: Sequence[Timing | Skipped], wanted: System | None) -> dict[System | None, list[Timing | Skipped]]:
+    """A chip's rows. Where they name just one system, its name may be on some rows only."""
+    named = {row.system for row in rows if row.system}
+    only = next(iter(named), wanted) if len(named) <= 1 else None
+    by_system: dict[System | None, list[Timing | Skipped]] = defaultdict(list)
+    for row in rows:
+        by_system[row.system or only].append(row)
+    return by_system
+
+
+def _fit(chip: str, system: System | None, rows: Sequence[Timing | Skipped], validate: bool, specs: Specs) -> ChipFit:
     timings = [row for row in rows if isinstance(row, Timing)]
     dense = [timing for timing in timings if not timing.sparsity]
-    fit = ChipFit(chip, dense, [row for row in rows if isinstance(row, Skipped)])
+    fit = ChipFit(chip, dense, [row for row in rows if isinstance(row, Skipped)], system)
     if len({timing.work for timing in dense}) >= search.LEAST_TIMINGS:
         data = Data.of(dense)
         fit.model = model = search.choose(data)

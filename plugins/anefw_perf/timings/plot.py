@@ -9,6 +9,7 @@ from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from anefw import AnefwError, write_file
 from anefw.cli import printable
+from anefw_perf.systems import with_system
 from anefw_perf.timings.fits import MIB, ChipFit
 from anefw_perf.timings.roofline import Data, Model
 
@@ -31,7 +32,7 @@ def draw(fits: Sequence[ChipFit], path: Path) -> None:
 
 
 def _draw_chip(fit: ChipFit, model: Model, times: Any, rates: Any, cliffs: Any) -> None:
-    data, name = Data.of(fit.dense), printable(fit.chip or "timings").replace("$", r"\$")
+    data, name = Data.of(fit.dense), printable(with_system(fit.chip or "timings", fit.system)).replace("$", r"\$")
     predicted, sizes = model.predict(data), data.working_set / MIB
 
     times.loglog(1e3 * predicted, 1e3 * data.seconds, "o", markersize=4)

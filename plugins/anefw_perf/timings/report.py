@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from anefw.cli import print_json, print_lines
+from anefw_perf.systems import with_system
 from anefw_perf.timings.fits import ChipFit
 from anefw_perf.timings.intervals import Estimate
 from anefw_perf.timings.sparsity import Saving
@@ -29,7 +30,7 @@ def show(fits: Sequence[ChipFit], output_format: str) -> None:
         print_json(list(map(_as_json, fits)))
         return
     for position, fit in enumerate(fits):
-        heading = f"{fit.chip or 'timings'}: {len(fit.dense)} dense timings"
+        heading = f"{with_system(fit.chip or 'timings', fit.system)}: {len(fit.dense)} dense timings"
         scatter = f", which scatter {fit.model.scatter:.0%} about the fit" if fit.model else ": too few for a fit"
         lines = (f"  {title:<11}{text}" for title, text in _findings(fit))
         print_lines([*[""] * bool(position), heading + scatter, *lines])
@@ -95,6 +96,7 @@ def _listed(items: Sequence[str]) -> str:
 def _as_json(fit: ChipFit) -> dict[str, Any]:
     return {
         "chip": fit.chip or None,
+        "system": fit.system,
         "evidence": "inferred",
         "timings": len(fit.dense),
         **{name: estimate._asdict() for name, estimate in fit.estimates.items()},

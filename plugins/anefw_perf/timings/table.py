@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from anefw import AnefwError
+from anefw_perf.systems import System, system_in
 from anefw_perf.timings.sheet import Sheet, read_sheet
 from anefw_perf.timings.workloads import Workload, described, layers
 
@@ -32,12 +33,14 @@ class Timing(NamedTuple):
     work: Workload
     seconds: float
     sparsity: float = 0.0
+    system: System | None = None
 
 
 class Skipped(NamedTuple):
     line: int
     chip: str
     reason: str
+    system: System | None = None
 
 
 def read_timings(path: Path) -> list[Timing | Skipped]:
@@ -47,9 +50,10 @@ def read_timings(path: Path) -> list[Timing | Skipped]:
     rows = []
     for line, cells in sheet.rows:
         try:
-            rows.append(_row(line, cells, _quantities(sheet, cells)))
+            row = _row(line, cells, _quantities(sheet, cells))
         except ValueError as error:
             raise AnefwError(f"{path}:{line}: {error}") from None
+        rows.append(row._replace(system=system_in(cells.get("system", ""))))
     return rows
 
 

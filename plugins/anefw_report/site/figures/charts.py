@@ -12,7 +12,7 @@ from anefw_report.site.figures.canvas import Canvas, Plot, clipped, linear_axis,
 
 _CELL, _ACROSS, _MOST_CELLS, _LABEL_WIDTH = 11, 64, 256, 170
 _MOST_BARS = 200
-_BOUND_COLOURS = {"compute": "green", "memory": "blue", "weights": "amber"}
+_BOUND_COLOURS = {"compute": "green", "memory": "blue", "weights": "amber", "setup": "quiet"}
 
 
 class Heat(NamedTuple):

@@ -149,7 +149,8 @@ def _cost(catalog: Catalog, sample: Sample, tasks: Tasks) -> list[Block]:
     if unknown := total["unknown_tasks"]:
         rest = f"and those of {counted(unknown, 'task')} not understood"
         counts = {name: "unknown" if unknown == total["tasks"] else f"{n:,}, {rest}" for name, n in counts.items()}
-    facts = {"Chip": total["chip"], **counts}
+    system = {"System": total["system"]} if total.get("system") else {}
+    facts = {"Chip": total["chip"], **system, **counts}
     costs = catalog.stream_about(sample, "task_costs", "task, flops, bytes_moved, time_us, bound", "ORDER BY task")
     roofline = roofline_chart(total, costs)
     key = "Each dot is a task, as the cost model estimates it. The solid roof is for tensors, the dashed for weights."

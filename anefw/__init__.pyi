@@ -61,6 +61,7 @@ from .model.contracts import Differ as Differ
 from .model.contracts import Loader as Loader
 from .model.contracts import Query as Query
 from .model.contracts import Writer as Writer
+from .model.contracts import Written as Written
 from .model.devices import Call as Call
 from .model.devices import Device as Device
 from .model.devices import Machine as Machine

@@ -32,6 +32,9 @@ grammar:
       address: {bits: 25:0}
       count: {bits: 31:26, bias: 1}
 
+datapath:
+  task_boundary: {value: 0x4000, evidence: observed, source: networks, doc: ResNet-50 skips to 0xc000. Whether crossing harms is unknown}
+
 enums:
   format: {0: uint8, 1: int8, 2: fp16}
   memory_format: {0: uint8, 1: int8, 2: fp16, 3: fp32}

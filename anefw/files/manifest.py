@@ -5,13 +5,14 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 from anefw.document import DocumentError, Place, Problem, read_document
 from anefw.errors import UsageError
 from anefw.files.locator import Listing
-from anefw.isa.memory import Buffer, Tensor, make_tensor
+from anefw.isa.memory import Buffer, Tensor, can_share_slot, make_tensor
 from anefw.model.images import Hints
 from anefw.spec import Specs, common_datapath
 from anefw.spec.library import GENERATION_NAME
@@ -59,6 +60,7 @@ class _Tensor:
     shape: tuple[int, ...]
     strides: tuple[int, ...] = ()
     dtype: str = "fp16"
+    offset: int = 0
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -122,7 +124,8 @@ def read_manifest(path: Path, specs: Specs) -> Manifest:
 
 
 def _entry_hints(entry: _Entry, common: Hints, specs: Specs) -> Hints:
-    slots = [item.slot for items in (entry.tensors, entry.constants, entry.scratch) for item in items]
+    slots = [item.slot for items in (entry.constants, entry.scratch) for item in items]
+    slots += {tensor.slot for tensor in entry.tensors}
     if len(set(slots)) < len(slots) or not all(0 <= slot < 256 for slot in slots):
         raise _mistake(entry.place, "each tensor and buffer needs a slot of its own, from 0 to 255")
     if len({tensor.name for tensor in entry.tensors}) < len(entry.tensors):
@@ -132,6 +135,11 @@ def _entry_hints(entry: _Entry, common: Hints, specs: Specs) -> Hints:
     if not 0 <= (entry.base or 0) < 1 << 64:
         raise _mistake(entry.place, "the base address does not fit 64 bits")
     hints = _with_generation(common, entry.generation, specs, entry.place)
+    tensors = tuple(_tensor(tensor, hints.generation, specs) for tensor in entry.tensors)
+    for one, other in pairwise(sorted(tensors, key=lambda tensor: (tensor.slot, tensor.offset))):
+        if one.slot == other.slot and not can_share_slot(one, other):
+            cause = f"each of {one.name} and {other.name} needs a slot of its own"
+            raise _mistake(entry.place, f"{cause}, or else the same direction and an `offset` that keeps them apart")
     return replace(
         hints,
         listed=True,
@@ -139,7 +147,7 @@ def _entry_hints(entry: _Entry, common: Hints, specs: Specs) -> Hints:
         base=entry.base,
         synthetic=common.synthetic if entry.synthetic is None else entry.synthetic,
         buffers=tuple(Buffer(scratch.slot, scratch.size) for scratch in entry.scratch),
-        tensors=tuple(_tensor(tensor, hints.generation, specs) for tensor in entry.tensors),
+        tensors=tensors,
         parameters={str(name): value for name, value in entry.parameters.items()},
         layers={str(name): tasks for name, tasks in entry.layers.items()},
     )
@@ -171,6 +179,7 @@ def _tensor(entry: _Tensor, generation: str | None, specs: Specs) -> Tensor:
             entry.strides,
             entry.dtype.lower(),
             datapath=datapath,
+            offset=entry.offset,
         )
     except ValueError as error:
         raise _mistake(entry.place, str(error)) from None

@@ -11,7 +11,7 @@ from anefw.files.manifest_editor import Entry, ManifestEditor
 from anefw.files.writing import remove_file, write_file, writing_together
 from anefw.isa.memory import Tensor
 from anefw.isa.program import Program
-from anefw.model.contracts import Writer
+from anefw.model.contracts import Writer, Written
 
 
 def save(
@@ -22,27 +22,34 @@ def save(
     force: bool = False,
     writer: Writer | None = None,
     environment: Environment | None = None,
-) -> None:
-    """Write a program in the format that the name's ending picks: `.td`, `.hwx` or `.ane`.
+) -> Program:
+    """Write a program in the format that the name's ending picks: `.td`, `.hwx`, `.ane` or `.anec`.
 
     Its folder's manifest gets what the format cannot say, with a probe's `parameters`, and marks it as synthetic.
-    Either all of it is written or nothing, by the rule of `write_file`.
+    Either all of it is written or nothing, by the rule of `write_file`. Return it with the slots that it has there.
     """
     path, environment = Path(path), environment or Environment()
     with blaming(path):
         writer = writer or _writer(path, environment)
-        data = writer.write(program, environment.specs)
+        written = writer.write_all(program, environment.specs, path.name)
     with writing_together():
-        write_file(path, data, force=force)
+        write_file(path, written.data, force=force)
+        for name, data in written.companions.items():
+            if data is None:
+                remove_file(path.with_name(name), force=force)
+            else:
+                write_file(path.with_name(name), data, force=force)
         manifest = ManifestEditor.of_batch(path.parent)
-        if writer.describes_itself and not program.layer_names and not manifest.lists(path.name):
-            return
+        needs_entry = not writer.describes_itself or program.layer_names or written.lacks_tensors
+        if not needs_entry and not manifest.lists(path.name):
+            return written.program
         if path.is_symlink():
             raise UsageError(f"{path} is a link, and the file behind it would keep its old entry; name that file")
         constants = {} if writer.holds_bindings else _constants(program, path)
-        manifest.add(_entry(program, path, parameters, writer, constants), force=force)
+        manifest.add(_entry(program, path, parameters, _bindings(written, writer), constants), force=force)
         _write_constants(program, path, constants, manifest, force)
         manifest.write()
+    return written.program
 
 
 def _writer(path: Path, environment: Environment) -> Writer:
@@ -73,7 +80,7 @@ def _write_constants(
 
 
 def _entry(
-    program: Program, path: Path, parameters: Mapping[str, Any] | None, writer: Writer, constants: dict[str, int]
+    program: Program, path: Path, parameters: Mapping[str, Any] | None, bindings: Entry, constants: dict[str, int]
 ) -> Entry:
     layers: dict[str, list[int]] = {}
     for task, name in enumerate(program.layer_names):
@@ -85,19 +92,23 @@ def _entry(
         "synthetic": True,
         "parameters": dict(parameters or {}),
         "constants": _bare_if_alone([{"file": file, "slot": slot} for file, slot in constants.items()]),
-        **({} if writer.holds_bindings else _bindings(program)),
+        **bindings,
         "layers": layers,
         "source": "written by anefw; not run on a chip",
     }
     return {key: value for key, value in entry.items() if value}
 
 
-def _bindings(program: Program) -> Entry:
+def _bindings(written: Written, writer: Writer) -> Entry:
     """What was only inferred from the tasks is left to be inferred again, or it would pass for a fact."""
+    program = written.program
+    tensors = [_tensor(tensor) for tensor in program.tensors]
+    if writer.holds_bindings:
+        return {"tensors": tensors} if written.lacks_tensors else {}
     if program.tensors and all(tensor.evidence == "inferred" for tensor in program.tensors):
         return {}
     scratch = [{"slot": buffer.slot, "size": buffer.size} for buffer in program.buffers if buffer.data is None]
-    return {"scratch": _bare_if_alone(scratch), "tensors": [_tensor(tensor) for tensor in program.tensors]}
+    return {"scratch": _bare_if_alone(scratch), "tensors": tensors}
 
 
 def _tensor(tensor: Tensor) -> Entry:
@@ -108,6 +119,8 @@ def _tensor(tensor: Tensor) -> Entry:
         "shape": list(tensor.shape),
         "strides": list(tensor.strides),
     }
+    if tensor.offset:
+        entry["offset"] = tensor.offset
     return entry if tensor.dtype == "fp16" else entry | {"dtype": tensor.dtype}
 
 

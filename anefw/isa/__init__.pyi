@@ -18,6 +18,7 @@ from .memory import ELEMENT_TYPES as ELEMENT_TYPES
 from .memory import Buffer as Buffer
 from .memory import Tensor as Tensor
 from .memory import make_tensor as make_tensor
+from .memory import slot_tensors as slot_tensors
 from .operations import Doubt as Doubt
 from .operations import Extent as Extent
 from .operations import Neural as Neural

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from anefw.errors import AnefwError
 from anefw.isa.disassembler import header_defaults
-from anefw.isa.memory import Buffer, Tensor, make_tensor
+from anefw.isa.memory import Buffer, Tensor, can_share_slot, make_tensor
 from anefw.isa.program import Program
 from anefw.isa.records import Layout, Record, make_records
 from anefw.isa.registers import with_field
@@ -117,7 +117,7 @@ class _Assembler:
         if not tokens or ("=" in tokens[0] and not tokens[0].startswith('"')):
             raise ValueError("a tensor needs a name, as in `input x slot=5 shape=1,64,1,1`")
         name = json.loads(tokens[0]) if tokens[0].startswith('"') else tokens[0]
-        given = _settings(tokens[1:], ("slot", "shape"), ("strides", "size", "dtype"))
+        given = _settings(tokens[1:], ("slot", "shape"), ("strides", "size", "dtype", "offset"))
         if any(tensor.name == name for tensor in self.tensors):
             raise ValueError(f"there is a tensor named {name!r} already")
         shape, strides = (
@@ -125,9 +125,13 @@ class _Assembler:
             for key in ("shape", "strides")
         )
         dtype = given.get("dtype", "fp16").lower()
-        slot, datapath = self.free_slot(given), self.spec.datapath
-        tensor = make_tensor(name, "in" if is_input else "out", slot, shape, strides, dtype, datapath=datapath)
-        self.tensors.append(tensor._replace(size=_number(given.get("size", str(tensor.size)), 48)))
+        slot, offset = _number(given["slot"], 8), _number(given.get("offset", "0"), 48)
+        tensor = make_tensor(
+            name, "in" if is_input else "out", slot, shape, strides, dtype, datapath=self.spec.datapath, offset=offset
+        )
+        tensor = tensor._replace(size=_number(given.get("size", str(tensor.size)), 48))
+        self.free_slot(given, tensor)
+        self.tensors.append(tensor)
 
     def add_scratch(self, tokens: list[str]) -> None:
         given = _settings(tokens, ("slot", "size"), ())
@@ -137,11 +141,11 @@ class _Assembler:
         slot = self.free_slot(_settings(tokens, ("slot",), ()))
         self.open_bytes = self.constants[slot] = bytearray()
 
-    def free_slot(self, given: Settings) -> int:
+    def free_slot(self, given: Settings, tensor: Tensor | None = None) -> int:
         slot = _number(given["slot"], 8)
         if slot in (
             *self.constants,
-            *(tensor.slot for tensor in self.tensors),
+            *(other.slot for other in self.tensors if not (tensor and can_share_slot(tensor, other))),
             *(b.slot for b in self.scratch),
         ):
             raise ValueError(f"slot {slot} is taken already")

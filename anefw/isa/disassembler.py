@@ -112,8 +112,9 @@ def _tensor(tensor: Tensor) -> str:
     plain = re.fullmatch(r"[\w@.-]+", tensor.name)
     name = tensor.name if plain else json.dumps(tensor.name, ensure_ascii=not tensor.name.isprintable())
     shape, strides = (",".join(map(str, numbers)) for numbers in (tensor.shape, tensor.strides))
+    offset = f" offset={tensor.offset:#x}" if tensor.offset else ""
     return (
-        f"{tensor.direction}put {name} slot={tensor.slot} shape={shape} strides={strides} "
+        f"{tensor.direction}put {name} slot={tensor.slot}{offset} shape={shape} strides={strides} "
         f"size={tensor.size:#x} dtype={tensor.dtype}"
     )
 

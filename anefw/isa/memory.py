@@ -1,5 +1,6 @@
 """What a program's slots hold: its tensors, its constants and its scratch memory."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from anefw.evidence import Evidence
@@ -21,6 +22,8 @@ class Tensor(NamedTuple):
     size: int
     dtype: str = "fp16"
     evidence: Evidence = "observed"
+    offset: int = 0
+    """Where it starts in its slot. Tensors share slots when there are too many for one each."""
 
 
 class Buffer(NamedTuple):
@@ -50,6 +53,7 @@ def make_tensor(
     dtype: str = "fp16",
     *,
     datapath: Datapath,
+    offset: int = 0,
 ) -> Tensor:
     """Describe a tensor, by default with rows padded as the compiler pads them. May raise `ValueError`."""
     if len(shape) != 4 or not all(0 < size < 1 << 32 for size in shape):
@@ -64,4 +68,28 @@ def make_tensor(
         raise ValueError("strides are four numbers of bytes, for N, C, H, W, that span less than 2^48")
     if not 0 <= slot < 256:
         raise ValueError(f"there is no slot {slot}")
-    return Tensor(name, direction, slot, shape, strides, size, dtype)
+    if not 0 <= offset < 1 << 48 or offset % datapath.row_bytes:
+        raise ValueError(f"an offset is a multiple of {datapath.row_bytes} bytes, below 2^48")
+    return Tensor(name, direction, slot, shape, strides, size, dtype, offset=offset)
+
+
+def can_share_slot(one: Tensor, other: Tensor) -> bool:
+    is_apart = one.offset + one.size <= other.offset or other.offset + other.size <= one.offset
+    return is_apart and one.direction == other.direction
+
+
+def slot_tensors(tensors: Iterable[Tensor]) -> tuple[Tensor, ...]:
+    """One for each slot, as a driver sees them. Those that share a slot become one long row, named for the slot."""
+    by_slot: dict[int, list[Tensor]] = {}
+    for tensor in tensors:
+        by_slot.setdefault(tensor.slot, []).append(tensor)
+    return tuple(map(_spanning, by_slot.values()))
+
+
+def _spanning(members: list[Tensor]) -> Tensor:
+    first, element = members[0], ELEMENT_SIZES["fp16"]
+    if len(members) == 1 and not first.offset:
+        return first
+    size = max(member.offset + member.size for member in members)
+    shape, strides = (1, 1, 1, -(-size // element)), (size, size, size, element)
+    return Tensor(f"slot{first.slot}", first.direction, first.slot, shape, strides, size)

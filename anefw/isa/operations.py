@@ -45,7 +45,8 @@ class View(NamedTuple):
     def of(cls, tensor: Tensor, offset: int = 0) -> "View":
         """All of a tensor. The items of its batch are the view's groups."""
         (batch, *sizes), (item, plane, row, column) = tensor.shape, tensor.strides
-        return cls("slot", tensor.slot, offset, Shape(batch, 1, *sizes), (item, item, plane, row, column), tensor.dtype)
+        strides = (item, item, plane, row, column)
+        return cls("slot", tensor.slot, tensor.offset + offset, Shape(batch, 1, *sizes), strides, tensor.dtype)
 
     @property
     def counts(self) -> Shape:

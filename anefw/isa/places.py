@@ -13,7 +13,7 @@ def place(program: Program, view: View) -> str:
     """Such as `x`, `slice(x, w=0:375)`, `transpose(x, nhcw)` or `scratch[0x200]`. Brackets hold byte offsets."""
     if view.slot is None:
         return "next_task" if view.space == "chain" else f"l2[{_offset(view.offset)}]"
-    tensor = program.slots.get(view.slot)
+    tensor = program.binding_at(view.slot, view.offset)
     if not isinstance(tensor, Tensor) or view.interleave > 1 or view.dtype != tensor.dtype:
         return slot_place(program, view.slot, view.offset)
     walk = [(count, stride) for count, stride in zip(view.shape, view.strides, strict=True) if count > 1]
@@ -35,9 +35,11 @@ def place(program: Program, view: View) -> str:
 
 
 def slot_place(program: Program, slot: int, offset: int) -> str:
-    binding = program.slots.get(slot)
-    if isinstance(binding, Tensor) and not offset:
-        return binding.name
+    binding = program.binding_at(slot, offset)
+    if isinstance(binding, Tensor):
+        offset -= binding.offset
+        if not offset:
+            return binding.name
     return f"{binding.name if binding else f'slot{slot}'}[{_offset(offset)}]"
 
 
@@ -56,6 +58,7 @@ def _ranges(tensor: Tensor, view: View) -> list[range] | None:
 
 def _indices(tensor: Tensor, offset: int) -> list[int] | None:
     indices = []
+    offset -= tensor.offset
     for size, stride in zip(tensor.shape, tensor.strides, strict=True):
         indices.append(min(offset // stride, size - 1) if stride else 0)
         offset -= indices[-1] * stride

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from anefw.isa.memory import Buffer, Tensor
+from anefw.isa.memory import Buffer, Tensor, slot_tensors
 from anefw.isa.operations import Operation
 from anefw.isa.stream import Stream, Task
 from anefw.spec.model import Spec
@@ -16,6 +16,8 @@ class Program:
     buffers: tuple[Buffer, ...] = ()
     layer_names: tuple[str, ...] = ()
     """For each task, the layer of the model that it is part of, if a compiler said so."""
+    is_compiled: bool = False
+    """Whether it comes straight from anefw's compiler, so that no other tool's bytes need to be kept."""
 
     @property
     def spec(self) -> Spec:
@@ -27,8 +29,18 @@ class Program:
 
     @cached_property
     def slots(self) -> dict[int, Tensor | Buffer]:
-        bindings: tuple[Tensor | Buffer, ...] = (*self.buffers, *self.tensors)
+        bindings: tuple[Tensor | Buffer, ...] = (*self.buffers, *slot_tensors(self.tensors))
         return {binding.slot: binding for binding in bindings}
+
+    @property
+    def is_packed(self) -> bool:
+        """Whether some tensors share a slot."""
+        return any(tensor.offset for tensor in self.tensors)
+
+    def binding_at(self, slot: int, offset: int) -> Tensor | Buffer | None:
+        """The tensor that holds this byte, or else whatever is bound to the slot."""
+        holders = (one for one in self.tensors if one.slot == slot and 0 <= offset - one.offset < one.size)
+        return next(holders, self.slots.get(slot))
 
     @cached_property
     def operations(self) -> tuple[Operation, ...]:

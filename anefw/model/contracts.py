@@ -44,6 +44,19 @@ class Loader(ABC):
         """Return the whole image, or raise `FormatError` or `UnsupportedError`."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Written:
+    """What a writer makes of a program."""
+
+    data: bytes
+    program: Program
+    """With the slots that it has in the file."""
+    lacks_tensors: bool = False
+    """The file does not tell the tensors' names, or their places in a shared slot, so the manifest must."""
+    companions: Mapping[str, bytes | None] = field(default_factory=dict)
+    """Files to go beside it, by name. `None` removes what an earlier program of this name needed."""
+
+
 class Writer(ABC):
     """Turns a program into the bytes of a file. The output's name picks the writer."""
 
@@ -56,6 +69,10 @@ class Writer(ABC):
     @abstractmethod
     def write(self, program: Program, specs: Specs) -> bytes:
         """Return the file, or raise `UnsupportedError` if the format cannot hold the program."""
+
+    def write_all(self, program: Program, specs: Specs, name: str) -> Written:
+        """All that `save` needs for a file of this name. Override it to move slots, or to add files."""
+        return Written(data=self.write(program, specs), program=program, lacks_tensors=program.is_packed)
 
 
 @dataclass(frozen=True)

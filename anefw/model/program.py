@@ -38,7 +38,9 @@ class ProgramImage(Image):
 
     def identity(self) -> tuple[object, ...]:
         # Inferred tensors follow from the spec, and a better spec does not make another image.
-        tensors = [tuple(tensor) for tensor in self.source.hints.tensors if tensor in self.tensors]
+        listed = (tensor for tensor in self.source.hints.tensors if tensor in self.tensors)
+        # An offset of zero is left out, so that the ids in existing knowledge bases hold.
+        tensors = [tuple(tensor) if tensor.offset else tensor[:-1] for tensor in listed]
         buffers = [
             (buffer.slot, buffer.size, hashlib.sha256(buffer.data or b"").hexdigest())
             for buffer in self.source.hints.buffers

@@ -24,6 +24,13 @@ _RANGES = {
     "sparse_mask_bytes": (1, 2),
     "sparse_lanes": (1, 32),
     "linux_package": (0, 2),
+    "linux_network_id": (0, 255),
+    "linux_tasks": (1, 1 << 32),
+    "linux_plain_tasks": (1, 1 << 32),
+    "linux_plain_inputs": (1, 256),
+    "linux_buffer_bytes": (1 << 8, 1 << 48),
+    "tensor_slots": (2, 256),
+    "task_boundary": (0, 1 << 32),
     "accumulator_bits": (25, 48),
     "accumulator_fraction_bits": (8, 24),
 }

@@ -187,6 +187,18 @@ class Datapath:
     accumulator_fraction_bits: int
     table_kinds: Mapping[int, str]
     table_symmetries: Mapping[int, str]
+    linux_network_id: int
+    linux_tasks: int
+    """The M1's driver waits for the last task to end with this id, and takes at most these tasks."""
+    linux_plain_tasks: int
+    linux_plain_inputs: int
+    """The M2's library takes no more than these without a table of ports."""
+    linux_buffer_bytes: int
+    """The largest buffer that the M2's driver gives."""
+    tensor_slots: int
+    """The compiler packs tensors together if there are more than these."""
+    task_boundary: int = 0
+    """The compiler lets no task cross a multiple of this in the stream. With 0, tasks lie anywhere."""
     linux_package: int = 1
     """The layout of the .ane that its Linux driver loads: 1 for the M1's, 2 for the M2's, and 0 if there is none."""
     relu_curve: Mapping[int, int] = dataclasses.field(default_factory=dict)

@@ -50,7 +50,7 @@ def _pad(text: str) -> str | int:
     "--output",
     type=click.Path(path_type=Path),
     required=True,
-    help="A .td, .hwx or .ane file; for a plan, a folder.",
+    help="A .td, .hwx, .ane or .anec file; for a plan, a folder.",
 )
 @model_options
 @click.option(
@@ -93,4 +93,4 @@ def compile_command(operation: str, generation: str, output: Path, environment: 
         summary = job(operation, generation, output, given, environment)
     except OSError as error:
         raise AnefwError(f"{error.filename or output}: {error.strerror}") from None
-    print_lines([summary, "This code has not been run on a chip."])
+    print_lines([*summary, "This code has not been run on a chip."])

@@ -16,7 +16,8 @@ from anefw_compile.places import Place
 from anefw_compile.schedules import SCHEDULES
 from anefw_compile.schedules.copies import copy
 from anefw_compile.scratch import reuse_scratch
-from anefw_compile.storage import Storage, four_axes
+from anefw_compile.slots import bind_tensors, with_strides_in_buffers
+from anefw_compile.storage import Storage
 from anefw_compile.target import Target, find_target
 
 _Made = dict[Node, tuple[range, Place]]
@@ -38,28 +39,17 @@ def compile_graph(target: Target, graph: Graph) -> isa.Program:
 
 
 def compile_and_place(target: Target, graph: Graph) -> tuple[isa.Program, dict[Node, Placement]]:
-    """Its nodes have been through `legalize`. Tensors get their slots in the order of their names."""
-    slots = target.conventions.slots
+    """Its nodes have been through `legalize`."""
+    tensors = bind_tensors(target, graph)
+    storage = Storage(target, target.conventions.slots.constants or max(tensor.slot for tensor in tensors) + 1)
     named = {node.name: node for node in graph.inputs} | dict(graph.outputs)
-    tensors = [
-        isa.make_tensor(
-            name,
-            "out" if name in graph.outputs else "in",
-            slot,
-            four_axes(named[name].shape),
-            datapath=target.spec.datapath,
-        )
-        for slot, name in enumerate(sorted(named), slots.first_tensor)
-    ]
-    storage = Storage(target, slots.constants or slots.first_tensor + len(tensors))
-    places = {
-        tensor.name: Place.dense(tensor.slot, 0, named[tensor.name].shape, target.row_bytes) for tensor in tensors
-    }
+    places = {one.name: Place.dense(one.slot, one.offset, named[one.name].shape, target.row_bytes) for one in tensors}
     storage.places |= {node: places[name] for name, node in graph.outputs.items() if node.inputs}
     storage.places |= {node: places[node.name] for node in graph.inputs}
     passes, made = _scheduled(storage, graph, places)
     passes, scratch, relocate = reuse_scratch(storage, passes)
     target.check_limit("slot_bytes", scratch)
+    passes = with_strides_in_buffers(passes, tensors)
     written = {storage.scratch_slot, *(tensor.slot for tensor in tensors if tensor.direction == "out")}
     passes = [step._replace(dependent=any(view.slot in written for view in step.operation.sources)) for step in passes]
     buffers = (
@@ -73,7 +63,24 @@ def compile_and_place(target: Target, graph: Graph) -> tuple[isa.Program, dict[N
         offset = relocate(place.offset) if place.slot == storage.scratch_slot else place.offset
         placements[node] = Placement(tasks=own, slot=place.slot, offset=offset, strides=place.strides)
     used = tuple(one for one in buffers if one.size)
-    return isa.Program(emit(target, passes), bindings, used, tuple(names) if any(names) else ()), placements
+    stream = _within_boundaries(emit(target, passes))
+    return isa.Program(stream, bindings, used, tuple(names) if any(names) else (), is_compiled=True), placements
+
+
+def _within_boundaries(stream: isa.Stream) -> isa.Stream:
+    """A task that would cross a multiple of the spec's `task_boundary` starts there instead."""
+    boundary = stream.spec.datapath.task_boundary
+    if not boundary or stream.tasks[-1].offset + stream.tasks[-1].size <= boundary:
+        return stream
+    tasks, end = [], 0
+    for task in stream.tasks:
+        start = isa.align(end, stream.spec.grammar.alignment)
+        crosses = start % boundary + task.size > boundary
+        if crosses:
+            start = isa.align(start, boundary)
+        tasks.append(task._replace(gap=bytes(start - end)) if crosses else task)
+        end = start + task.size
+    return isa.decode(isa.encode(stream._replace(tasks=tuple(tasks))), stream.spec)  # For the new links.
 
 
 def _scheduled(storage: Storage, graph: Graph, places: Mapping[str, Place]) -> tuple[list[Pass], _Made]:

@@ -29,7 +29,7 @@ _OPTIONS = {"c": "shape", "c2": "second_shape", "value": "scalar", "m": "rows", 
 
 def compile_operation(
     name: str, generation: str, output: Path, options: dict[str, Any], environment: Environment
-) -> str:
+) -> list[str]:
     op = probe_operation(name)
     takes = {_OPTIONS.get(parameter, parameter) for some in probe_parameters(op) for parameter in some}
     if missing := [option for option in ("shape", "rows", "weights") if option in takes and option not in options]:
@@ -41,11 +41,12 @@ def compile_operation(
     parameters, weights = _parameters(op, dict(options))
     with noting_warnings():
         program = compile_probe(generation, parameters, weights, environment)
-    save(program, output, parameters, environment=environment)
-    return _summary(output, program)
+    return _summary(output, save(program, output, parameters, environment=environment))
 
 
-def compile_model(path: str, generation: str, output: Path, options: dict[str, Any], environment: Environment) -> str:
+def compile_model(
+    path: str, generation: str, output: Path, options: dict[str, Any], environment: Environment
+) -> list[str]:
     if extra := options.keys() - {"shape", "samples", "inputs", "outputs", "scale_norms", "split_gelu"}:
         raise UsageError(f"a model takes no {_flag(min(extra))}")
     find_target(environment.specs, generation)
@@ -54,11 +55,12 @@ def compile_model(path: str, generation: str, output: Path, options: dict[str, A
         if "samples" in chosen:
             chosen["samples"] = load_inputs(chosen["samples"], [node.name for node in graph.inputs])
         program = anefw.compile_model(graph, generation, environment=environment, **chosen).program
-    save(program, output, environment=environment)
-    return _summary(output, program)
+    return _summary(output, save(program, output, environment=environment))
 
 
-def compile_plan(path: str, generation: str, folder: Path, options: dict[str, Any], environment: Environment) -> str:
+def compile_plan(
+    path: str, generation: str, folder: Path, options: dict[str, Any], environment: Environment
+) -> list[str]:
     """A probe that cannot be compiled is named and left out. It is an error if that leaves none."""
     if options:
         raise UsageError(f"a plan takes no {_flag(min(options))}")
@@ -79,7 +81,7 @@ def compile_plan(path: str, generation: str, folder: Path, options: dict[str, An
             compiled += 1
     if not compiled:
         raise AnefwError(f"{path}: none of its {len(plan)} probes can be compiled")
-    return f"{folder}: {compiled} of {len(plan)} probes, and a manifest"
+    return [f"{folder}: {compiled} of {len(plan)} probes, and a manifest"]
 
 
 def _parameters(op: str, options: dict[str, Any]) -> tuple[dict[str, Any], WeightSource]:
@@ -109,10 +111,14 @@ def _flag(option: str) -> str:
     return "--input" if option == "samples" else "--" + option.replace("_", "-")
 
 
-def _summary(path: Path, program: isa.Program) -> str:
+def _summary(path: Path, program: isa.Program) -> list[str]:
     inputs, outputs = (
         ", ".join(f"{tensor.name}{list(tensor.shape)}" for tensor in program.tensors if tensor.direction == direction)
         for direction in ("in", "out")
     )
     tasks = f"{len(program.tasks)} task{'s' * (len(program.tasks) > 1)}"
-    return f"{path}: {program.spec.generation}, {tasks}: {inputs} -> {outputs}"
+    lines = [f"{path}: {program.spec.generation}, {tasks}: {inputs} -> {outputs}"]
+    for tensor in sorted(program.tensors, key=lambda tensor: (tensor.slot, tensor.offset)):
+        offset = f", offset {tensor.offset:#x}" if program.is_packed else ""
+        lines.append(f"slot {tensor.slot}{offset}: {tensor.direction}put {tensor.name}")
+    return lines

@@ -50,11 +50,15 @@ def _moved(step: Pass, slot: int, move: Callable[[int], int]) -> Pass:
         return one._replace(offset=move(one.offset)) if one.slot == slot else one
 
     operation, neural = step.operation, step.operation.neural
-    assert operation.result is not None
     if neural and neural.weights and neural.weights.slot == slot:
         cores = tuple((move(offset), size) for offset, size in neural.weights.cores)
-        neural = replace(neural, weights=replace(neural.weights, cores=cores))
-    operation = replace(
-        operation, sources=tuple(map(view, operation.sources)), result=view(operation.result), neural=neural
-    )
-    return step._replace(operation=operation, counterparts={name: view(one) for name, one in step.counterparts.items()})
+        operation = replace(operation, neural=replace(neural, weights=replace(neural.weights, cores=cores)))
+    return with_views(step._replace(operation=operation), view)
+
+
+def with_views(step: Pass, change: Callable[[View], View]) -> Pass:
+    operation = step.operation
+    assert operation.result is not None
+    operation = replace(operation, sources=tuple(map(change, operation.sources)), result=change(operation.result))
+    counterparts = {name: change(view) for name, view in step.counterparts.items()}
+    return step._replace(operation=operation, counterparts=counterparts)

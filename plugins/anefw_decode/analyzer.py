@@ -29,7 +29,7 @@ _TASKS_PER_PART = 2500
 
 class DecodeAnalyzer(Analyzer):
     name = "decode"
-    version = 3
+    version = 4
     produces = (
         ProgramFinding,
         PackedTask,

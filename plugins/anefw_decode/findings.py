@@ -115,6 +115,8 @@ class TensorFinding(Finding):
     """`in` or `out`."""
     slot: int
     """The slot through which tasks reach it."""
+    offset: int = 0
+    """Where it starts in that slot, in bytes."""
     n: int
     """The batch size."""
     c: int

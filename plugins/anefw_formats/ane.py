@@ -8,6 +8,7 @@ from anefw import FormatError, Lint, Loader, ProgramImage, Source
 from anefw.isa import ELEMENT_SIZES, Buffer, Program, Stream, Tensor, View, align, decode, infer_bindings
 from anefw.spec import Specs
 from anefw_formats import m2_package
+from anefw_formats.listed_tensors import with_listed_tensors
 
 PAGE = 0x4000
 SLOT_COUNT = 32
@@ -73,7 +74,8 @@ class AneLoader(Loader):
             return replace(image, lints=(Lint(rule="generation", location="tasks", message=f"they fit {names} alike"),))
         generation = streams[0].spec.generation
         told = source.hints.generation_source if source.hints.generation == generation else "grammar"
-        return _bound(replace(image, stream=streams[0], generation=generation, generation_source=told), entries)
+        image = replace(image, stream=streams[0], generation=generation, generation_source=told)
+        return with_listed_tensors(_bound(image, entries))
 
 
 def _read_sizes(source: Source) -> tuple[Sizes, int]:

@@ -1,45 +1,80 @@
 """Write .ane and .anec, as the generation's Linux driver loads them. What it would refuse gets a warning."""
 
+import shlex
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
-from anefw import UnsupportedError, Writer
-from anefw.isa import Program, Tensor, align, encode, infer_bindings, renumber_slots, set_field
+from anefw import UnsupportedError, Writer, Written
+from anefw.isa import Program, Tensor, align, encode, infer_bindings, renumber_slots, set_field, slot_tensors
 from anefw.spec import Specs
-from anefw_formats import ane, m2_package
+from anefw_formats import ane, driver_rules, m2_package
+from anefw_formats.m2_ports import port_table
 
-_NETWORK_ID = 0x40
-"""omarchy-ane's M1 driver waits for the end of the network with this id."""
 _FRAME = bytes(16)
 
 
 class AneWriter(Writer):
-    """For the M1, the bytes are those that eiln/anecc writes."""
+    """For the M1, a converted program has the bytes that eiln/anecc writes. A compiled one gets the network id."""
 
-    suffixes = (".ane",)
+    suffixes: ClassVar[tuple[str, ...]] = (".ane",)
+    payload_at = ane.PAYLOAD_AT
+    always_sets_network_id = False
 
     def write(self, program: Program, specs: Specs) -> bytes:
-        return package(program).data()
+        return self._package(program).data(self.payload_at)
+
+    def write_all(self, program: Program, specs: Specs, name: str) -> Written:
+        packed = self._package(program)
+        data = packed.data(self.payload_at)
+        companions = self.check(packed, name)
+        # A name that only repeats a slot would mislead once the slots have moved.
+        has_names = any(tensor.name != f"slot{tensor.slot}" for tensor in program.tensors)
+        lacks_tensors = has_names or program.is_packed
+        return Written(data=data, program=packed.program, lacks_tensors=lacks_tensors, companions=companions)
+
+    def check(self, packed: "Package", name: str) -> dict[str, bytes | None]:
+        """Warn of what the driver would not do. Return the files that it needs beside the package."""
+        program, ports, table = packed.program, f"{name}.ports.json", None
+        kind = program.spec.datapath.linux_package
+        refusals = {ane.M1_PACKAGE: driver_rules.m1_refusals, ane.M2_PACKAGE: driver_rules.m2_refusals}
+        if kind not in refusals:
+            _warn(f"no Linux driver loads an .ane for {program.spec.generation}; the package has the M1's layout")
+            return {ports: None}
+        for refusal in refusals[kind](program):
+            _warn(f"omarchy-ane would refuse {name}: {refusal}")
+        if kind == ane.M1_PACKAGE and driver_rules.lacks_network_id(program):
+            _warn(f"omarchy-ane would wait in vain for {name}, whose tasks lack its network id; write an .anec for it")
+        if kind == ane.M2_PACKAGE and (reason := m2_package.why_ports(program, packed.entries)):
+            command = shlex.join(["ane-run", "--anec", name, "--ports", ports])
+            _warn(f"omarchy-ane's ane_init {reason}, so load it with its table of ports: {command}")
+            table = port_table(program, packed.entries, name)
+        return {ports: table}
+
+    def _package(self, program: Program) -> "Package":
+        if self.always_sets_network_id or program.is_compiled:
+            for field in program.spec.roles.get("task.network_id", ()):
+                tasks = tuple(set_field(task, field, program.spec.datapath.linux_network_id) for task in program.tasks)
+                program = replace(program, stream=program.stream._replace(tasks=tasks))
+        return package(program)
+
+
+class AnecWriter(AneWriter):
+    """For the M1, each task gets the network id, as in joshuaswarren/mil-hwx-compiler's packages."""
+
+    suffixes = (".anec",)
+    always_sets_network_id = True
 
 
 class EilnWriter(AneWriter):
     """For eiln/ane's library, which looks for the payload earlier in the file."""
 
-    def write(self, program: Program, specs: Specs) -> bytes:
-        return package(program).data(ane.EILN_PAYLOAD_AT)
+    payload_at = ane.EILN_PAYLOAD_AT
 
-
-class AnecWriter(Writer):
-    """For the M1, each task also gets the network id, as in joshuaswarren/mil-hwx-compiler's packages."""
-
-    suffixes = (".anec",)
-
-    def write(self, program: Program, specs: Specs) -> bytes:
-        for field in program.spec.roles.get("task.network_id", ()):
-            tasks = tuple(set_field(task, field, _NETWORK_ID) for task in program.tasks)
-            program = replace(program, stream=program.stream._replace(tasks=tasks))
-        return package(program).data()
+    def check(self, packed: "Package", name: str) -> dict[str, bytes | None]:
+        """omarchy-ane's rules do not hold for that library."""
+        return {}
 
 
 @dataclass(frozen=True)
@@ -76,43 +111,40 @@ class Package:
 
 def package(program: Program) -> Package:
     program, spec = infer_bindings(program), program.spec
-    if ane.FIRST_TENSOR_SLOT + len(program.tensors) > ane.SLOT_COUNT:
-        raise UnsupportedError(f"{len(program.tensors)} tensors do not fit the slots of an .ane")
+    tensors, most = slot_tensors(program.tensors), ane.SLOT_COUNT - ane.FIRST_TENSOR_SLOT
+    if len(tensors) > most:
+        raise UnsupportedError(f"{len(tensors)} tensors do not fit the {most} slots of an .ane")
     if spec.datapath.linux_package == ane.M2_PACKAGE:
         return _for_m2(program)
-    if not spec.datapath.linux_package:
-        _warn(f"no Linux driver loads {spec.generation} programs; the package has the M1's layout")
-    ordered = sorted(program.tensors, key=lambda tensor: (tensor.direction == "in", tensor.slot))
+    ordered = sorted(tensors, key=lambda tensor: (tensor.direction == "in", tensor.slot))
     program = _renumbered(program, {tensor.slot: slot for slot, tensor in enumerate(ordered, ane.FIRST_TENSOR_SLOT)})
-    return Package(
-        program, {tensor.slot: tensor for tensor in program.tensors}, encode(program.stream), _constants(program)
-    )
+    entries = {tensor.slot: tensor for tensor in slot_tensors(program.tensors)}
+    return Package(program, entries, encode(program.stream), _constants(program))
 
 
 def _for_m2(program: Program) -> Package:
     """Slots stay as they are if the library will bind them rightly. Otherwise each becomes its buffer's number."""
-    inputs, outputs = ([tensor for tensor in program.tensors if tensor.direction == way] for way in ("in", "out"))
+    inputs, outputs = _inputs_and_outputs(program)
     if not outputs:
         raise UnsupportedError("a package for the M2 needs an output")
     order = [outputs[0], *sorted(inputs, key=lambda tensor: tensor.slot), *outputs[1:]]
     numbers = {tensor.slot: buffer for buffer, tensor in enumerate(order, m2_package.OUTPUT_BUFFER)}
     can_stay = min(numbers) >= ane.FIRST_TENSOR_SLOT and m2_package.input_buffers(program, _slots(inputs)) is not None
     program = _renumbered(program, {slot: slot for slot in numbers} if can_stay else numbers)
-    inputs, outputs = ([tensor for tensor in program.tensors if tensor.direction == way] for way in ("in", "out"))
+    inputs, outputs = _inputs_and_outputs(program)
     bound = m2_package.input_buffers(program, _slots(inputs))
     inputs.sort(key=lambda tensor: bound[tensor.slot] if bound else tensor.slot)
     outputs.sort(key=lambda tensor: tensor.slot)
     entries = dict(enumerate([outputs[0], *inputs, *outputs[1:]], m2_package.OUTPUT_BUFFER))
-    if bound is None or outputs[1:]:
-        table = ", ".join(f"{tensor.slot}:{buffer}" for buffer, tensor in entries.items())
-        _warn(f"omarchy-ane cannot work out this package's slots by itself; give it these slots and buffers: {table}")
-    scratch = program.slots.get(ane.SCRATCH_SLOT)
-    if scratch and scratch.size > m2_package.guessed_scratch(program, outputs[0]):
-        _warn(f"omarchy-ane would guess too little scratch memory; run it with ANE_M2_SCRATCH={scratch.size}")
     # The firmware's walk of the tasks takes one empty frame before them, and nothing between or after.
     tasks = tuple(task._replace(gap=b"" if position else _FRAME) for position, task in enumerate(program.tasks))
     program = replace(program, stream=program.stream._replace(tasks=tasks, tail=b""))
     return Package(program, entries, encode(program.stream), _constants(program) or m2_package.EMPTY_CONSTANTS)
+
+
+def _inputs_and_outputs(program: Program) -> tuple[list[Tensor], list[Tensor]]:
+    tensors = slot_tensors(program.tensors)
+    return [one for one in tensors if one.direction == "in"], [one for one in tensors if one.direction == "out"]
 
 
 def _slots(tensors: list[Tensor]) -> set[int]:

@@ -46,7 +46,11 @@ def convert(
             for name, data in parts.items():
                 anefw.write_file(sections / f"{name}.bin", data, parents=True)
     before = {tensor.name: tensor.slot for tensor in isa.infer_bindings(program).tensors}
-    for index, tensor in sorted(packed.entries.items()):
+    indices = {tensor.slot: index for index, tensor in packed.entries.items()}
+    for tensor in sorted(packed.program.tensors, key=lambda tensor: (indices[tensor.slot], tensor.offset)):
+        index = indices[tensor.slot]
         place = f"slot {index}" if index == tensor.slot else f"buffer {index}, slot {tensor.slot}"
+        if packed.program.is_packed:
+            place += f", offset {tensor.offset:#x}"
         was = f" (was {before[tensor.name]})" if before[tensor.name] != tensor.slot else ""
         note(f"{place}: {tensor.direction}put {tensor.name}{was}")

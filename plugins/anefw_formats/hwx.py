@@ -9,6 +9,7 @@ from anefw.isa import decode
 from anefw.spec import Spec, Specs
 from anefw_formats import hwx_layout as layout
 from anefw_formats.hwx_file import HwxFile, Section
+from anefw_formats.listed_tensors import with_listed_tensors
 from anefw_formats.task_streams import require_one_stream
 
 
@@ -40,7 +41,7 @@ class HwxLoader(Loader):
         )
         spec = specs.get(generation)
         try:
-            return _with_contents(image, file, text, spec)
+            return with_listed_tensors(_with_contents(image, file, text, spec))
         except AnefwError as error:
             if spec:
                 raise

@@ -1,10 +1,11 @@
 """Write .hwx files that hold what the loader reads. None has been given to Apple's runtime."""
 
 import struct
+from dataclasses import replace
 from typing import NamedTuple
 
 from anefw import UnsupportedError, Writer, __version__
-from anefw.isa import Program, Tensor, align, encode, infer_bindings
+from anefw.isa import Program, Tensor, align, encode, infer_bindings, slot_tensors
 from anefw.spec import Specs, common_datapath
 from anefw_formats import hwx_layout as layout
 
@@ -39,6 +40,7 @@ class HwxWriter(Writer):
         if subtype is None:
             raise UnsupportedError(f"no chips.yaml gives a CPU subtype for {program.spec.generation}")
         program = infer_bindings(program)
+        program = replace(program, tensors=slot_tensors(program.tensors))
         if 0 in program.slots:
             raise UnsupportedError("slot 0 of an .hwx holds the tasks")
         segments = _segments(program)

@@ -2,6 +2,8 @@
 sources:
   probes: compiler output for H13 to H18 in joshuaswarren/mil-hwx-compiler, and public M1 programs and kernels
   linux_driver: eiln/ane at 0dcea9976f, and the .ane files that it loads
+  m1_library: joshuaswarren/omarchy-ane at faa8c50074, libane/ane_bind.h, and its ane/src/ane_tm.c
+  m2_library: joshuaswarren/omarchy-ane at 095e981bb3, libane/ane_m2.c and ane_m2.h
   error_norms: sbryngelson/ANEForge, bench/results/rooflines (seeded matmuls and convolutions on an M1 and an M4)
   guide_3: sbryngelson/ane-guide at 9eb1afe95c, chapter 3
 
@@ -9,6 +11,12 @@ datapath:
   row_bytes: {value: 64, evidence: observed, source: probes}
   page_bytes: {value: 0x4000, evidence: observed, source: linux_driver}
   linux_package: {value: 1, evidence: observed, source: linux_driver}
+  linux_network_id: {value: 0x40, evidence: documented, source: m1_library}
+  linux_tasks: {value: 65535, evidence: documented, source: m1_library}
+  linux_plain_tasks: {value: 128, evidence: documented, source: m2_library}
+  linux_plain_inputs: {value: 3, evidence: documented, source: m2_library}
+  linux_buffer_bytes: {value: 0x40000000, evidence: documented, source: m2_library}
+  tensor_slots: {value: 28, evidence: documented, source: [m1_library, m2_library], doc: Both bind tensors to slots 4 to 31}
   cores: {value: 16, evidence: observed, source: probes, doc: Those that weights are dealt to. The guide counts 4 on the M1}
   weight_alignment: {value: 64, evidence: observed, source: probes}
   weight_copies: {value: 1, evidence: observed, source: probes, doc: Seen on H16. No earlier sample shares a channel group}

@@ -63,7 +63,7 @@ def test_an_m2_package_has_its_frame_alignment_and_version(tmp_path):
     payload, constants, version = np.frombuffer(data, "<u4", 10)[[0, 6, 9]]
     assert (data[0x1000:0x1010], (payload - constants) % 64, version) == (bytes(16), 0, 1)
     x = np.linspace(-1, 1, 16 * 24, dtype="f2").reshape(1, 16, 1, 24)
-    assert np.array_equal(anefw_emulate.run(tmp_path / "a.anec", {"slot4": x})["slot5"], x.clip(0))
+    assert np.array_equal(anefw_emulate.run(tmp_path / "a.anec", {"x": x})["y"], x.clip(0))
 
 
 def test_what_no_driver_would_load_gets_a_warning(tmp_path, specs):
@@ -72,7 +72,7 @@ def test_what_no_driver_would_load_gets_a_warning(tmp_path, specs):
     a, b, c = (builder.input(name, (1, 4, 1, 8)) for name in "abc")
     program = builder.build(y=builder.add(builder.add(a, b), c))
     on_m2 = isa.Program(isa.lower(specs["h14"], program.operations), program.tensors, program.buffers)
-    with pytest.warns(RuntimeWarning, match="give it these slots and buffers: 4:4, 5:5, 6:6, 7:7"):
+    with pytest.warns(RuntimeWarning, match="--ports a.anec.ports.json"):
         anefw.save(on_m2, tmp_path / "a.anec")
 
 

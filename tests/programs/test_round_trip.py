@@ -28,7 +28,7 @@ def test_every_sample_survives_an_hwx(sample_programs, environment, tmp_path):
         anefw.save(image.program, tmp_path / "out.hwx", environment=environment)
         again = anefw.load(tmp_path / "out.hwx", environment=environment)
         assert (again.task_bytes, again.generation, again.synthetic) == (image.task_bytes, image.generation, True), name
-        assert {tensor[:-1] for tensor in again.tensors} == {tensor[:-1] for tensor in image.tensors}, name
+        assert set(again.tensors) == {tensor._replace(evidence="observed") for tensor in image.tensors}, name
         assert set(again.buffers) == set(image.buffers), name
 
 

@@ -101,7 +101,7 @@ class Layout:
 
         program = anefw.load_program(file_for(name, entry.file), environment=environment)
         program = program if program.tensors else isa.infer_bindings(program)
-        tensors = {tensor.name: tensor for tensor in program.tensors}
+        tensors = {tensor.name: tensor for tensor in isa.slot_tensors(program.tensors)}
         for given in entry.inputs.keys() - tensors.keys():
             raise mistake(given, f"{name} has no tensor {given}; it has {', '.join(tensors)}")
         tasks = isa.encode(program.stream)

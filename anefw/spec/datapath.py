@@ -27,6 +27,7 @@ _RANGES = {
     "linux_network_id": (0, 255),
     "linux_tasks": (1, 1 << 32),
     "linux_plain_tasks": (1, 1 << 32),
+    "linux_plain_reads": (1, 1 << 32),
     "linux_plain_inputs": (1, 256),
     "linux_buffer_bytes": (1 << 8, 1 << 48),
     "tensor_slots": (2, 256),

@@ -192,7 +192,8 @@ class Datapath:
     """The M1's driver waits for the last task to end with this id, and takes at most these tasks."""
     linux_plain_tasks: int
     linux_plain_inputs: int
-    """The M2's library takes no more than these without a table of ports."""
+    linux_plain_reads: int
+    """Without a table of ports, the M2's library takes at most these. The reads are of inputs, by the second source."""
     linux_buffer_bytes: int
     """The largest buffer that the M2's driver gives."""
     tensor_slots: int

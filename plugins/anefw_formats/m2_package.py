@@ -83,6 +83,8 @@ def why_ports(program: Program, buffers: Mapping[int, Tensor]) -> str | None:
     if len(buffers) > inputs + 1:
         return "takes one output"
     used = list(references(program))
+    if len(_input_reads(used)[1]) > limits.linux_plain_reads:
+        return f"takes at most {limits.linux_plain_reads} reads of inputs by the second source"
     output_bytes = align(output.size, limits.page_bytes)
     wanted = {CONSTANTS_SLOT: _CONSTANTS_BUFFER, SCRATCH_SLOT: SCRATCH_BUFFER}
     wanted |= {tensor.slot: buffer for buffer, tensor in buffers.items()}

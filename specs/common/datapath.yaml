@@ -15,6 +15,7 @@ datapath:
   linux_tasks: {value: 65535, evidence: documented, source: m1_library}
   linux_plain_tasks: {value: 128, evidence: documented, source: m2_library}
   linux_plain_inputs: {value: 3, evidence: documented, source: m2_library}
+  linux_plain_reads: {value: 64, evidence: documented, source: m2_library}
   linux_buffer_bytes: {value: 0x40000000, evidence: documented, source: m2_library}
   tensor_slots: {value: 28, evidence: documented, source: [m1_library, m2_library], doc: Both bind tensors to slots 4 to 31}
   cores: {value: 16, evidence: observed, source: probes, doc: Those that weights are dealt to. The guide counts 4 on the M1}

@@ -10,7 +10,7 @@ import pytest
 import anefw
 import anefw_emulate
 from anefw import isa
-from anefw.graph import Graph, make_node, placeholder
+from anefw.graph import Graph, decompile, make_node, placeholder
 from anefw_compile import Builder
 from anefw_compile.compiler import compile_graph
 from anefw_compile.target import find_target
@@ -74,7 +74,7 @@ def test_a_converted_ane_keeps_its_network_id_and_is_warned_of(tmp_path):
 
 def test_the_strides_of_a_slice_stay_inside_the_buffer(tmp_path, specs):
     x = placeholder("x", (1, 16, 16, 32))
-    y = make_node("slice", x, ranges=(range(1), range(0, 16, 3), range(16), range(32)))
+    y = make_node("slice", x, ranges=((0, 1, 1), (0, 16, 3), (0, 16, 1), (0, 32, 1)))
     program = compile_graph(find_target(specs, "m1"), Graph.of([x], {"y": y}))
     assert 0 < max(dict(task.writes)[address] for task in program.tasks for address in (0x13814, 0x13818)) <= 16384
     field = program.spec.roles["source1.group_stride"][0]
@@ -163,14 +163,25 @@ def test_more_tensors_than_slots_are_packed(tmp_path, generation, name):
     outputs = anefw_emulate.run(program, inputs)
     assert all(np.array_equal(outputs[f"y{i}"], values[i] + values[i + 1]) for i in range(61))
     assert "y60 = x60 + x61" in cli("explain", tmp_path / name).stdout
+
+
+def test_packed_tensors_survive_disassembly_and_decompilation(tmp_path):
+    name = "p.anec"
+    program = anefw.save(sums("m1", 16, 15), tmp_path / name)
+    inputs = {f"x{i}": np.full(SHAPE, 2.0**i) for i in range(16)}
+    assert np.all(decompile(program).graph.evaluate(inputs)["y10"] == 3072)
     write(tmp_path / "p.s", cli("disasm", tmp_path / name).stdout.encode())
     cli("asm", tmp_path / "p.s", "-o", tmp_path / "again.td")
     assert set(anefw.load_program(tmp_path / "again.td").tensors) == set(program.tensors)
-    if generation == "m2":
-        table = json.loads((tmp_path / "p.anec.ports.json").read_text())
-        slots = {port["name"]: port["bar_slot"] for port in table["ports"]}
-        places = {one["name"]: (slots[one["port"]], one["offset"]) for one in table["packed"]}
-        assert places == {tensor.name: (tensor.slot, tensor.offset) for tensor in program.tensors}
+
+
+def test_the_table_of_ports_says_where_packed_tensors_lie(tmp_path):
+    with pytest.warns(RuntimeWarning, match="at most 64 reads"):
+        program = anefw.save(sums("m2", 66, 65), tmp_path / "p.anec")
+    table = json.loads((tmp_path / "p.anec.ports.json").read_text())
+    slots = {port["name"]: port["bar_slot"] for port in table["ports"]}
+    places = {one["name"]: (slots[one["port"]], one["offset"]) for one in table["packed"]}
+    assert places == {tensor.name: (tensor.slot, tensor.offset) for tensor in program.tensors}
 
 
 def test_tensors_that_overlap_in_a_slot_are_refused(tmp_path):

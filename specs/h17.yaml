@@ -42,6 +42,9 @@ blocks:
           winograd: {bits: 27, evidence: documented, source: m6_study, doc: "1-D Winograd. Dense 3x3 layers of stride 1 set it, and their weights lie as usual"}
           ne_transposed: {evidence: observed, source: probes}
       lanes: {fields: {lanes_log2: {evidence: observed, source: probes}}}
+      task_info:
+        fields:
+          network_id: {bits: 28:21, evidence: observed, source: [probes, m6_study], doc: One bit higher than on H16}
 
   l2:
     registers:

@@ -1,12 +1,14 @@
 """Read a file of specs/compiler, laid over the one that it `extends`. See docs/compiler.md."""
 
 from pathlib import Path
+from typing import Any
 
 from anefw.document import DocumentError, Items, Problem, Table, Text, lay_over, read_tree
 from anefw.spec import Specs
 
 FOLDER = "compiler"
 TABLES = "tables"
+_SETTINGS = Text("settings")
 
 
 def read_facts(specs: Specs, name: str) -> Table:
@@ -34,11 +36,32 @@ def _read(files: list[Path], path: Path, children: tuple[Path, ...]) -> Table:
             [Problem(extends.place, f"`extends` takes one of {known}, and cannot go round in a circle")]
         )
     parent = _read(files, parents[-1], (*children, path))
-    if parents[-1].stem != path.stem:
+    is_same_generation = parents[-1].stem == path.stem
+    if not is_same_generation:
         parent.get(Text("style"), {}).pop("probed", None)  # The samples are those of the other chip.
-    elif own := tree.get(key := Text("settings")):
-        both = Items(
-            item for some in (parent.get(key, []), own) for item in (some if isinstance(some, list) else [some])
-        )
-        tree[key], both.place = both, own.place
+    inherited = _as_list(parent.get(_SETTINGS))
+    unset = tree.pop(Text("inherit_settings_except"), None)
+    for register in _as_list(unset):
+        _unset(inherited, register)
+    if (own := tree.get(_SETTINGS)) and (is_same_generation or unset is not None):
+        both = Items([*inherited, *_as_list(own)])
+        tree[_SETTINGS], both.place = both, own.place
     return lay_over(parent, tree)
+
+
+def _as_list(node: Any) -> list[Any]:
+    if node is None:
+        return []
+    return node if isinstance(node, list) else [node]
+
+
+def _unset(settings: list[Any], register: Any) -> None:
+    """Take a register out of each setting that gives it a value."""
+    tables = [setting.get(Text("set")) for setting in settings if isinstance(setting, Table)]
+    having = [
+        table for table in tables if isinstance(table, Table) and isinstance(register, Text) and register in table
+    ]
+    if not having:
+        raise DocumentError([Problem(register.place, f"no inherited setting has the register {register}")])
+    for table in having:
+        del table[register]

@@ -196,7 +196,7 @@ harmless:
     doc: Every task that fetches weights has this bit
     evidence: observed
     source: programs
-    generations: [h17, h18]
+    generations: [h17, h18, h18g]
     fields: "ne.weight_config@28"
   h18_format:
     doc: Every task that stores its result has these bits

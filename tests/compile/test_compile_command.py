@@ -205,8 +205,8 @@ def test_a_spec_extends_the_bundled_one_or_another_chips(folder):
     compile_("add --shape 8 -g h16 -o y.td")
     changed, plain = (dict(anefw.load_program(name).tasks[0].writes) for name in ("x.td", "y.td"))
     assert [address for address in plain if plain[address] != changed[address]] == [0x4D00]
-    write(folder / "specs" / "compiler" / "h17.yaml", "extends: h17")
-    assert "h17.yaml:1" in compile_("add --shape 8 -g h17 -o x.td --spec-dir specs", code=1).stderr
+    write(folder / "specs" / "compiler" / "h15.yaml", "extends: h15")
+    assert "h15.yaml:1" in compile_("add --shape 8 -g h15 -o x.td --spec-dir specs", code=1).stderr
 
 
 def test_tasks_that_compute_something_else_are_refused(folder):

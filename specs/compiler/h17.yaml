@@ -1,0 +1,22 @@
+# How Apple's compiler sets up tasks for the M5 family. docs/compiler.md describes the format.
+extends: h16
+
+sources:
+  h17_probes: output of the macOS 26 compiler, as recorded in joshuaswarren/mil-hwx-compiler, research/oracles/h17, and in its fork
+
+style: {evidence: observed, source: h17_probes, probed: [elementwise, matmul, conv]}
+
+inherit_settings_except: []
+settings:
+  - when: result_dma
+    evidence: observed
+    source: h17_probes
+    set:
+      destination_dma.destination_config: {cache_hint: 2}
+  - when: weights
+    unless: written_weights
+    evidence: observed
+    source: h17_probes
+    doc: Bit 28 detects zeros among the weights. The other bits are the register's reset value
+    set:
+      ne.weight_config: {word: 0x10000082}

@@ -8,7 +8,8 @@ from onnx_helpers import GENERATIONS, compiled, decompiled, emulated, in_onnxrun
 
 import anefw
 import anefw_emulate
-from anefw.graph import decompile
+from anefw.graph import decompile, simplify
+from anefw_network.onnx.reader import read_model
 from helpers import cli
 
 pytestmark = pytest.mark.filterwarnings("ignore:no sample shows")
@@ -66,6 +67,7 @@ SUMS_OF_SQUARES = {
     "torch normalize": "n = ReduceL2(x, last) c = Clip(n, tiny) e = Expand(c, shape) y = Div(x, e)",
     "tensorflow": "s = Mul(x, x) t = ReduceSum(s, last) m = Max(t, tiny) r = Sqrt(m) q = Reciprocal(r) y = Mul(x, q)",
     "old clamp": "t = ReduceSumSquare(x, last) c = Clip(t, tiny, widest) r = Sqrt(c) y = Div(x, r)",
+    "scaled guard": "t = ReduceSumSquare(x, last) g = Add(t, tiny) h = Mul(g, half) y = Sqrt(h)",
     "power": "s = Pow(x, two) t = ReduceMean(s, last) v = Add(t, tiny) r = Pow(v, inverse) y = Mul(x, r)",
     "dropped axes": "t = ReduceSumSquare<keepdims=0>(x, last) h = Mul(t, half) v = Add(h, tiny) y = Sqrt(v)",
     "reshaped squares": "s = Mul(x, x) r = Reshape(s, groups) t = ReduceSum(r, last) y = Sqrt(t)",
@@ -90,6 +92,14 @@ def test_an_epsilon_keeps_its_value(specs, epsilon, size):
     model = model_of(f"y = LayerNormalization<epsilon={epsilon:.15f}>(x, scale)", scale=W[0] + 1)
     program = is_right(specs, model, X * size)
     assert [layer.kind for layer in decompile(program).layers] == ["layer_norm"]
+
+
+@pytest.mark.parametrize("body", ["z = Sub(h, g) r = Mul(z, big) y = Add(r, x)", "z = Sub(h, g) y = Mul(z, big)"])
+def test_a_curve_that_cancels_is_taken_for_no_function(body):
+    """h and g are equal, but each has a rounded constant of its own."""
+    model = model_of(f"a = Mul(x, c) h = Abs(a) b = Abs(x) g = Mul(b, c) {body}", c=0.7, big=3e4)
+    found = simplify(read_model(model, {}))[0].evaluate({"x": X})["y"]
+    np.testing.assert_allclose(found, in_onnxruntime(model, {"x": X})[0], atol=1e-6)
 
 
 def test_a_row_of_zeros_is_normed_to_zeros(specs):

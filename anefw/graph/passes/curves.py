@@ -25,6 +25,9 @@ _EXACT_BITS = 4
 """A constant with no more significant bits than this, such as 0.5, 1 or 6, is meant as it stands."""
 _MAY_OVERFLOW = _POINTS > 300
 """Where a spelling such as log(1 + exp(x)) may overflow float64, though its function does not."""
+_MOST_SLACK = 4e-3
+"""Absolute where the function is within ±1, and relative beyond. exp with log2(e) in fp16 needs 2.4e-3."""
+_LARGEST = float(np.finfo(np.float16).max)
 _LONGEST = 16
 """In operations."""
 
@@ -89,11 +92,18 @@ def _known(name: str) -> Array:
     return OPERATIONS[name].reference(_POINTS)
 
 
+def _is_near(values: Array, known: Array) -> Array:
+    """Where a spelling cancels, as x - x does, its slack is vast, and it would pass for any function."""
+    values, known = values.clip(-_LARGEST, _LARGEST), known.clip(-_LARGEST, _LARGEST)
+    return np.asarray(abs(values - known) <= _MOST_SLACK * np.maximum(abs(known), 1))
+
+
 def _name_of(curve: _Curve) -> str | None:
     has_overflowed = _MAY_OVERFLOW & ~np.isfinite(curve.values)
     for name in _NAMED:
         known = _known(name)
         is_same = (curve.values == known) | (np.isnan(curve.values) & np.isnan(known))
-        if (is_same | has_overflowed | (abs(curve.values - known) <= curve.slack)).all():
+        is_explained = (abs(curve.values - known) <= curve.slack) & _is_near(curve.values, known)
+        if (is_same | has_overflowed | is_explained).all():
             return name
     return None

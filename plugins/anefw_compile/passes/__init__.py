@@ -63,6 +63,7 @@ def passes(target: Target, options: Options) -> Iterator[GraphPass]:
     )
     if options.split_gelu:
         yield _by_rules("gates", *gates.RULES)
+    yield _by_rules("clamps", *guards.CLAMP_RULES)
     yield GraphPass("fuse", lambda graph: fuse(graph)[0])
     if options.samples is not None:
         yield GraphPass("ranges", partial(ranges.calibrated, samples=options.samples))

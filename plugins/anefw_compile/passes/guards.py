@@ -53,4 +53,5 @@ def _is_sum_of_squares(x: Node) -> bool:
     return x.op in ("reduce_sum", "reduce_mean") and x.inputs[0].op == "square"
 
 
-RULES = (clip, _widest_limit, _clamped, _added, _log_of_softmax)
+CLAMP_RULES = (clip, _widest_limit)
+RULES = (_clamped, _added, _log_of_softmax)

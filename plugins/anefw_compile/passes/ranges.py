@@ -20,7 +20,7 @@ _LOWEST_PEAK, _HIGHEST_PEAK = 2.0**-2, 2.0**11
 _HARMLESS_ERROR = 0.01
 """Overflow that changes the outputs by less than this share does no harm, as before a tanh."""
 
-_KEEPING = {*LAYOUT, "add", "sub", "min", "max", "relu", "abs", "leaky_relu", "clip", "select"}
+_KEEPING = {*LAYOUT, "add", "sub", "min", "max", "relu", "abs", "leaky_relu", "select"}
 _KEEPING |= {"max_pool", "average_pool", "upsample", "reduce_max", "reduce_min", "reduce_mean"}
 """Scale all their inputs, and the result is scaled by the same."""
 _POWERS = {"reduce_sum": (1,), "mul": (1, 1), "div": (1, -1), "square": (2,), "reciprocal": (-1,)}
@@ -110,6 +110,8 @@ class _Chooser:
             return self._product(node, wanted)
         if node.op in _POWERS:
             return self._power(node, sources, wanted)
+        if node.op in _POWERS_OF_ROOTS:
+            return self._root(node, sources[0])
         return _function(node, sources, min(wanted, 0) if self._peaks[node] > LARGEST else 0)
 
     def _keeping(self, node: Node, sources: list[_Scaled]) -> _Scaled:
@@ -121,8 +123,7 @@ class _Chooser:
         # A small result costs a lone input nothing, and a large one cannot come of it.
         exponent = exponent if is_one_tensor else _fitting(peak, exponent)
         inputs = [source.at(0) for source in sources[:first]] + [source.at(exponent) for source in sources[first:]]
-        limits = {key: node.attributes[key] * 2.0**exponent for key in ("low", "high") if node.op == "clip"}
-        return _Scaled(node.changed(*inputs, **limits), exponent)
+        return _Scaled(node.changed(*inputs), exponent)
 
     def _in_range(self, node: Node) -> int:
         return _fitting(self._peaks[node], self.done[node].exponent)
@@ -147,6 +148,13 @@ class _Chooser:
         inputs = self.done[a].at(first), self.done[b].at(second)
         return _Scaled(node.changed(*inputs, scale=scale * 2.0 ** (exponent - first - second)), exponent)
 
+    def _root(self, node: Node, x: _Scaled) -> _Scaled:
+        """Its input may be rescaled out of range, as a sum of squares is never stored."""
+        sign = _POWERS_OF_ROOTS[node.op]
+        natural = x.exponent // 2 * sign
+        exponent = natural if self._peaks[node] * 2.0**natural <= LARGEST else _fitting(self._peaks[node], natural)
+        return _Scaled(node.changed(x.at(2 * exponent * sign)), exponent)
+
     def _power(self, node: Node, sources: list[_Scaled], wanted: int) -> _Scaled:
         """It is scaled within its own task: by a constant operand, its input, or a factor that joins it."""
         natural = sum(power * source.exponent for power, source in zip(_POWERS[node.op], sources, strict=True))
@@ -162,9 +170,6 @@ class _Chooser:
 def _function(node: Node, sources: list[_Scaled], wanted: int) -> _Scaled:
     """Any other function needs its true inputs."""
     x, others = sources[0], [source.at(0) for source in sources[1:]]
-    if node.op in _POWERS_OF_ROOTS:
-        half = x.exponent // 2
-        return _Scaled(node.changed(x.at(2 * half)), half * _POWERS_OF_ROOTS[node.op])
     if node.op == "log" and x.exponent:
         return _Scaled(make_node("add", node.changed(x.node), -x.exponent * math.log(2), name=node.name))
     if node.op == "exp" and wanted:

@@ -39,6 +39,12 @@ def _scaled_total(total: Node, factor: float) -> Node | None:
     return total.changed(scale=total.attributes["scale"] * factor) if _is_open(total) and factor > 0 else None
 
 
+@rewrites(f"max({_TOTAL}, least) * factor or ({_TOTAL} + least) * factor")
+def _scaled_guard(node: Node, total: Node, least: float, factor: float) -> Node | None:
+    guard = next(source.op for source in node.inputs if source.inputs)
+    return make_node(guard, make_node("mul", total, factor), least * factor) if _is_open(total) and factor > 0 else None
+
+
 @rewrites(f"any(moved := {_RESHAPED}) or any(moved := {_RESHAPED}, z) or any(z, moved := {_RESHAPED})")
 def _reshaped_total(node: Node, moved: Node, total: Node, z: float = 0.0) -> Node | None:
     """The steps after a sum go before the reshape that drops its axes."""
@@ -91,4 +97,4 @@ def _undone(x: Node) -> Node:
     return x
 
 
-RULES = (_summed_squares, _scaled_total, _reshaped_total, _bounded_total, _root, _hypotenuse, _undone)
+RULES = (_summed_squares, _scaled_total, _scaled_guard, _reshaped_total, _bounded_total, _root, _hypotenuse, _undone)

@@ -31,6 +31,8 @@ _NOTABLE_SHARE = 0.1
 """A step that does less of the harm than this is one of many."""
 _MAGNIFYING = 8
 """A node magnifies if an error, as a share of the values, grows by this factor there."""
+_FLOAT32_NOISE = 1e-6
+"""An exact pass may round the constants that it works out to float32."""
 _SUMS = ("add", "add_relu", "sub", "conv", "linear", "matmul", "planar_reduce", "reduce_sum", "reduce_mean")
 
 
@@ -226,6 +228,8 @@ def _pass_fault(stage: Stage, node: Node, given: Mapping[Node, Array], got: Arra
     members = ancestors([node], given)
     true = evaluate_from(node, given)
     detail = _example(true, got, np.array(True), None)
+    if error_of(got, true) < _FLOAT32_NOISE and not stage.changes:
+        return "ill conditioning", "what follows it magnifies even float32's rounding"
     tensors = [given[one] for member in members for one in member.inputs if one in given]
     if stage.changes == "underflow":
         is_allowed = any((abs(values) < SMALLEST_NORMAL).any() for values in tensors)
@@ -250,7 +254,9 @@ def _is_within_rounding(node: Node, given: Mapping[Node, Array], true: Array, go
 
 
 def _example(true: Array, got: Array, where: Array, origin: Origin | None) -> str:
-    distance = np.where(where, np.nan_to_num(abs(got - true), nan=LARGEST), -1)
+    distance = np.nan_to_num(abs(got - true), nan=LARGEST, posinf=LARGEST)
+    # A guard that vanishes moves all values alike, and shows only in the smallest.
+    distance = np.where(where, distance / (abs(true) + max(distance.max(), SUBNORMAL_STEP)), -1)
     worst = np.unravel_index(distance.argmax(), distance.shape)
     gain = origin.gain if origin else 1
     return f"{true[worst] / gain:.6g} becomes {float(got[worst]) / gain:.6g}"

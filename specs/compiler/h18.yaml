@@ -4,6 +4,8 @@ extends: h17
 sources:
   h18_probes: output of the macOS 26 compiler, as recorded in joshuaswarren/mil-hwx-compiler, research/oracles/h18
 
+products: {evidence: inferred, source: h18_probes, doc: "No probe shows where the DMA's interleave lies, so rows are not interleaved", lanes: 1}
+
 style: {evidence: observed, source: h18_probes, probed: [elementwise, matmul]}
 
 records:

@@ -65,6 +65,15 @@ def test_a_saved_program_computes_its_model(tmp_path, environment, chip):
     np.testing.assert_allclose(result, np.maximum(product + biases[:, None, None], 0) + x, atol=0.02)
 
 
+@pytest.mark.filterwarnings("ignore:no sample shows")
+@pytest.mark.parametrize("chip", ["m5", "m6"])
+def test_a_product_of_two_tensors(environment, chip):
+    a, b = np.random.default_rng(0).normal(size=(2, 1, 2, 24, 24)).astype("f2")
+    builder = Builder(chip, environment)
+    program = builder.build(y=builder.matmul(builder.input("a", a.shape), builder.input("b", b.shape)))
+    np.testing.assert_allclose(anefw_emulate.run(program, {"a": a, "b": b})["y"], a.astype(float) @ b, atol=0.02)
+
+
 def test_leaving_out_a_register_that_nothing_sets_is_a_mistake(tmp_path):
     write(tmp_path / "compiler" / "h15.yaml", "extends: h16\ninherit_settings_except: [ne.confg]")
     options = ("--shape", "8", "-g", "h15", "-o", tmp_path / "x.td", "--spec-dir", tmp_path)

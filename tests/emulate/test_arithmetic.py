@@ -137,7 +137,7 @@ def test_hazards_are_counted():
     [
         ({"weights_format": "int8"}, "format = int8"),
         ({"weights_palettized": 1}, "weights.palettized"),
-        ({"ne_channel_scale": 1}, "ne.channel_scale"),
+        ({"ne_channel_scale": 1}, "channel_scale = 1"),
         ({"ne_binary_point": 3}, "binary_point = 3"),
         ({"kernel_padding_mode": 3}, "padding_mode = 3"),
         ({"kernel_upsample_y": 3}, "upsample_y = 3"),

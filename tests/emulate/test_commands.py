@@ -112,8 +112,8 @@ def swap_strides(monkeypatch):
 
 
 def flip_kernels(monkeypatch):
-    unpack = anefw.isa.unpack_weights
-    monkeypatch.setattr(constants, "unpack_weights", lambda *given: (unpack(*given)[0][..., ::-1], unpack(*given)[1]))
+    unpack = constants.unpack_streams
+    monkeypatch.setattr(constants, "unpack_streams", lambda *given: (unpack(*given)[0][..., ::-1], *unpack(*given)[1:]))
 
 
 @pytest.mark.parametrize(

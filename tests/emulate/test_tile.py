@@ -62,5 +62,5 @@ def test_sums_of_every_size_are_exact(scale):
     x, w = (np.copysign(abs(x) + 0.25, x), np.copysign(abs(w) + 0.25, w)) if scale == 1 else (x, w)
     biases = np.array([[(7 - exact_sum(x[0], row)) / 2**16 for row in w]])
     zero = np.zeros(1, np.int64)
-    result = accumulate(x[0], zero, zero, np.arange(200), w[None], zero, biases, 2.0**16)
+    result = accumulate(x[0], zero, zero, np.arange(200), w[None], zero, biases, np.full(biases.shape, 2.0**16))
     assert result.ravel().tolist() == [7] * 9

@@ -27,8 +27,8 @@ RESETS = {
     "h14": _H14_COMMON + _H14_UNITS,
     "h15": _H14_COMMON + _H16_UNITS + _H16_DMA + "410c=0 4120=0 4138=0 4134=100",
     "h16": _H16_COMMON + _H16_UNITS + _H16_DMA + "0=2a",
-    "h17": _H16_COMMON + _H16_UNITS + _H16_DMA + "0=2a",
-    "h18": _H16_COMMON + _H16_UNITS + _H18_DMA + "0=92",
+    "h17": _H16_COMMON + _H16_UNITS + _H16_DMA + "0=2a 3c=0",
+    "h18": _H16_COMMON + _H16_UNITS + _H18_DMA + "0=92 3c=0",
 }
 
 

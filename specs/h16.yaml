@@ -953,7 +953,7 @@ rules:
     effect: unknown
     doc: The channels' scales stand in its place, and nothing shows whether it multiplies them
     when: {task.type: neural, ne.channel_scale: 1}
-    expect: {ne.post_scale: [0, 1]}
+    expect: {ne.post_scale.value: [0, 1]}
     evidence: documented
     source: vane
   pairs:

@@ -72,7 +72,7 @@ PRODUCT = W @ X[0, :, 0]
 
 def test_each_core_of_an_h16_channel_group_fetches_its_weights(specs):
     program = convolution(specs["h16"], [ROWS[0]] * 4 + [ROWS[1]] * 4, {"cores_per_group": 4, "copies": 4})
-    assert "work_unit_stack_log2=2" in isa.disassemble(program)
+    assert isa.register_value(program.spec, program.tasks[0], 0x40) == 0x20
     assert_computes(program, PRODUCT)
 
 
@@ -110,7 +110,7 @@ def test_bytes_that_the_weights_do_not_account_for_are_refused(specs, streams, w
 
 def test_a_copy_that_fetches_weights_is_reported():
     program = assemble(neural((2, 1, 4), np.ones((2, 1, 1, 1)), groups=2, ne_mode="bypass"))
-    (hazard,) = emulate(program, {"x": np.ones(8)}).hazards
+    (hazard,) = emulate(program, {"x": np.ones((2, 1, 4))}).hazards
     assert hazard.kind == "not_modelled" and "64 bytes more than the task reads" in hazard.message
 
 
@@ -160,7 +160,7 @@ def test_a_palette_of_any_width(specs, bits):
 
 @pytest.mark.parametrize(
     ("code", "relation"),
-    enumerate([operator.lt, operator.gt, operator.ne, operator.eq, operator.le, operator.ge], 1),
+    list(enumerate([operator.lt, operator.gt, operator.ne, operator.eq, operator.le, operator.ge], 1)),
 )
 def test_comparisons(specs, code, relation):
     x, z = np.reshape([[1, 2, 3, 2.0**-24, -60000], [2, 2, 1, 0, 60000]], (2, 1, 1, 1, 5))
@@ -173,7 +173,7 @@ def test_comparisons(specs, code, relation):
 
 def summed(inputs, weight, bias):
     program = assemble(neural((len(inputs), 1, 1), np.full((1, len(inputs), 1, 1), weight), [bias]))
-    return emulate(program, {"x": np.float16(inputs)}).outputs["y"].item()
+    return emulate(program, {"x": np.float16(inputs)[:, None, None]}).outputs["y"].item()
 
 
 @pytest.mark.parametrize(

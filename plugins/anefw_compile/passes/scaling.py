@@ -19,6 +19,8 @@ _WEIGHT_NORM = 2.0
 """Many weights of mixed signs go on up to this L2 norm. No sum then overflows while the inputs' norm is below 16384."""
 _LARGEST_BIAS = 1024.0
 """A lifted bias takes no more of the accumulator's room than this."""
+_LARGEST_START = 16384.0
+"""A sum starts at its bias. A larger one is scaled down, to leave half of the accumulator's room for the products."""
 WIDEST_SHIFT = round(-math.log2(SMALLEST_NORMAL))
 """The scale that undoes a shift is fp16 too."""
 
@@ -38,9 +40,9 @@ def _lift(rows: Array) -> int:
 
 
 def _shift(rows: Array, bias: float = 0.0) -> int:
-    """Up for small weights, down for those that fp16 cannot hold, and else 0."""
+    """Up for small weights, down for those that fp16 cannot hold and for a large bias, and else 0."""
     lift = min(_lift(rows), room(bias, _LARGEST_BIAS))
-    fit = room(max(float(rows.max()), -float(rows.min()), bias), LARGEST)
+    fit = min(room(max(float(rows.max()), -float(rows.min())), LARGEST), room(bias, _LARGEST_START))
     return int(np.clip(min(max(lift, 0), fit), -WIDEST_SHIFT, WIDEST_SHIFT))
 
 

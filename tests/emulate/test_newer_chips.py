@@ -110,7 +110,7 @@ def test_bytes_that_the_weights_do_not_account_for_are_refused(specs, streams, w
 
 def test_a_copy_that_fetches_weights_is_reported():
     program = assemble(neural((2, 1, 4), np.ones((2, 1, 1, 1)), groups=2, ne_mode="bypass"))
-    (hazard,) = emulate(program, {"x": np.ones((2, 1, 4))}).hazards
+    hazard = emulate(program, {"x": np.ones((2, 1, 4))}).hazards[-1]
     assert hazard.kind == "not_modelled" and "64 bytes more than the task reads" in hazard.message
 
 

@@ -138,6 +138,11 @@ def test_small_weights_of_a_wide_layer(specs, copies):
     is_right(specs, model_of(body, c=np.random.default_rng(1).normal(size=(64 * copies, 8)) * 1e-4), X / 5)
 
 
+def test_a_bias_past_the_accumulators_limit(specs):
+    model = model_of("p = MatMul(x, c) y = Add(p, b)", c=np.ones((64, 2)), b=np.array([40000.0, -50000.0]))
+    is_right(specs, model, X)
+
+
 def test_lifted_weights_leave_room_for_large_inputs(specs):
     is_right(specs, model_of("y = MatMul(x, c)", c=np.full((64, 2), 1e-3)), np.full(X.shape, 2000))
     few = model_of("r = Reshape(x, rows) y = MatMul(r, c)", rows=np.array([-1, 4]), c=np.full((4, 2), 1e-3))

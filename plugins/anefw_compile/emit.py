@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from anefw import FormatError, UnsupportedError, isa
 from anefw.document import DocumentError, Problem
 from anefw.spec import Field, Grammar, Register
-from anefw_compile.target import Setting, Target, Trait
+from anefw_compile.target import Filler, Setting, Target, Trait
 
 _WHOLE_WORD = "word"
 
@@ -46,12 +46,29 @@ def emit(target: Target, passes: Sequence[Pass]) -> isa.Stream:
             tasks.append(draft.task(kind))
         except ValueError as error:
             raise UnsupportedError(f"task {index} does not fit {target.spec.generation}: {error}") from None
+    if target.conventions.filler:
+        tasks = list(_filled(tasks, target.spec.grammar, target.conventions.filler))
     try:  # Encoding fills in each header's size and links.
         stream = isa.decode(isa.encode(isa.Stream(target.spec, tuple(tasks))), target.spec)
     except FormatError as error:
         raise UnsupportedError(f"the tasks do not fit {target.spec.generation}: {error.cause}") from None
     isa.check_lifts(stream, [step.operation for step in passes])
     return stream
+
+
+def _filled(tasks: Sequence[isa.Task], grammar: Grammar, filler: Filler) -> Iterator[isa.Task]:
+    """The filler goes before the relocated records, which end a task."""
+    if filler.line <= grammar.alignment:
+        raise DocumentError([Problem(filler.place, f"a line must be longer than {grammar.alignment} bytes")])
+    extra, start = _fewest_records(grammar, (filler.address,)), filler.origin
+    for task in tasks:
+        plain = [record for record in task.layout.records if record.slot is None]
+        count = sum(len(record.addresses) for record in plain)
+        while isa.align(start + task.size, grammar.alignment) % filler.line == 0:
+            layout = isa.Layout([*plain, *extra, *task.layout.records[len(plain) :]])
+            task = task._replace(layout=layout, values=(*task.values[:count], filler.word, *task.values[count:]))
+        start = isa.align(start + task.size, grammar.alignment)
+        yield task
 
 
 def _traits(step: Pass, index: int, count: int) -> frozenset[Trait]:
@@ -66,6 +83,7 @@ def _traits(step: Pass, index: int, count: int) -> frozenset[Trait]:
         "source_dma": source_dma,
         "source_in_memory": source_dma or "source1" in step.counterparts,
         "result_dma": operation.result.space == "slot",
+        "result_tile": operation.result.space == "slot" and step.counterparts["destination"].strides[3],
         "dependent": step.dependent,
         "kernel_dma": neural and (neural.weights or neural.table),
         "weights": neural and neural.weights,

@@ -16,6 +16,7 @@ Trait = Literal[
     "source_dma",
     "source_in_memory",
     "result_dma",
+    "result_tile",
     "dependent",
     "kernel_dma",
     "weights",
@@ -96,6 +97,18 @@ class Transpose:
 
 
 @dataclass(kw_only=True)
+class SharedGroups:
+    """Several cores may work on one channel group, each on work units of its own."""
+
+    least_units: Positive
+    """A group gets no more cores than can have this many work units each."""
+    most_stacked: Positive
+    """Twice as many cores need a fat tile, whose work units are twice as wide."""
+    fat_writes: bool = False
+    """The two halves of a fat work unit are written to memory as one."""
+
+
+@dataclass(kw_only=True)
 class Tiling(Fact):
     cores: Positive | None = None
     """How many to use. By default, all that the datapath has."""
@@ -106,9 +119,22 @@ class Tiling(Fact):
     narrow_unit: Positive
     """Up to this width, the cores read `rows_per_read` rows of a work unit at once."""
     rows_per_read: Positive
+    rows_per_write: Positive = 1
+    """The rows of a result's tile that must lie in different banks."""
     fixed_span: Positive
     """The bytes of each row that such a read is taken to touch, in a small source or one that is kept."""
     small_source: SmallSource
+    small_plane: SmallSource | None = None
+    """A second such mode, for an output that does not fit the first."""
+    padding_percent: Positive | None = None
+    """How much wider a convolution's plane may be made to save narrow work units. By default, any amount."""
+    least_tile: Positive = 1
+    """The least width of a tile, in pixels, unless its plane is narrower."""
+    lookahead: int = 0
+    """The pixels that a tile holds past a work unit, where windows reach beyond it."""
+    shared_groups: SharedGroups | None = None
+    winograd_lanes: Positive | None = None
+    """If given, dense 3x3 layers of stride 1 take Winograd's method, with at most these lanes."""
     weight_reuse_pixels: Positive
     """An output of more pixels needs the weights more than once."""
     result_buffer: Positive
@@ -145,8 +171,22 @@ class Style(Fact):
     """Leave out reset values, and the strides of axes of size 1."""
     spills: bool
     """What stays in L2 between tasks also gets a place in scratch memory."""
+    lone_bias: bool = False
+    """The bias of a convolution with one output channel goes into a register."""
     probed: tuple[Literal["elementwise", "matmul", "conv", "product", "pool", "reduction"], ...] = ()
     """The kinds of operation for which Apple's output is known."""
+
+
+@dataclass(kw_only=True)
+class Filler(Fact):
+    """A write without effect. It is repeated until the next task would not start on a line of the stream."""
+
+    address: int
+    word: int
+    line: Positive
+    """In bytes."""
+    origin: int
+    """Where in a line the first task starts."""
 
 
 @dataclass(kw_only=True)
@@ -190,6 +230,7 @@ class Conventions:
     style: Style
     records: tuple[Run, ...]
     settings: tuple[Setting, ...]
+    filler: Filler | None = None
 
 
 @dataclass(frozen=True)
@@ -232,6 +273,7 @@ def find_target(specs: Specs, name: str) -> Target:
         conventions.products,
         conventions.style,
         *conventions.settings,
+        *filter(None, [conventions.filler]),
     ]
     check_sources(facts, conventions.sources)
     return Target(specs, specs[generation], conventions)

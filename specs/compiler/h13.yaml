@@ -3,6 +3,7 @@ sources:
   probes: output of the macOS 26 compiler, as recorded in joshuaswarren/mil-hwx-compiler, research/oracles/h13
   programs: public M1 programs from earlier compilers
   like_h14: analogy with the compiler's products of two tensors for H14
+  wide: its output for wide convolutions on H13, H16 and H17, as told in aurora-silicon/mil-hwx-compiler at 2fa6263ea8, docs/ane, and in aurora-silicon/vane at aa59292498, Vane/Tiling.lean
   guide: sbryngelson/ane-guide at 9eb1afe95c, chapters 4 and 21
 
 limits:
@@ -29,13 +30,17 @@ memory:
 
 tiling:
   evidence: observed
-  source: probes
+  source: [probes, programs, wide]
   lanes: 16
   work_unit: 256
   widest_unit: 128
   narrow_unit: 32
   rows_per_read: 4
+  rows_per_write: 8
   fixed_span: 48
+  padding_percent: 12
+  least_tile: 32
+  lookahead: 32
   small_source: {width: 8, height: 8, shape: 4, lanes: 32}
   weight_reuse_pixels: 128
   result_buffer: 0x20000
@@ -166,6 +171,12 @@ settings:
       header.control: {destination_location: 1}
       l2.destination_config: {buffer_mode: 1}
       destination_dma.destination_config: {buffer_mode: 1}
+  - when: result_tile
+    evidence: observed
+    source: wide
+    set:
+      l2.destination_config: {buffer_mode: 0}
+      destination_dma.destination_config: {buffer_mode: 0}
   - unless: result_dma
     evidence: observed
     source: probes

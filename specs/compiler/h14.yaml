@@ -11,10 +11,13 @@ tiling:
   source: probes
   doc: The rest is as on H13
   small_source: {width: 64, height: 1, shape: 0, lanes: 16}
+  small_plane: {width: 8, height: 8, shape: 4, lanes: 32}
 
 products: {evidence: observed, source: networks, doc: As in its products of two tensors}
 
 style: {evidence: observed, source: probes, sparse_writes: true, spills: false, probed: [elementwise, matmul, conv, product, reduction]}
+
+filler: {evidence: observed, source: [probes, networks], address: 0x1524, word: 0xdead, line: 64, origin: 16}
 
 records:
   - {first: 0x1900, last: 0x1a14}
@@ -88,7 +91,6 @@ settings:
     source: probes
     set:
       common.config: {word: 0x3}
-      0x1524: {word: 0xdead}
       source_dma.source2_config: {cache_hint: 2, data_set: 14}
       source_dma.source2_options: {cache_hint_reuse: 14, cache_hint_no_reuse: 12}
       source_dma.source2_format: {mode: 1, truncate: 3}
@@ -109,6 +111,12 @@ settings:
       l2.destination_config: {buffer_mode: 1}
       destination_dma.destination_config: {cache_hint: 3, data_set: 14, user_tag: $tag, buffer_mode: 1}
       destination_dma.destination_format: {mode: 1, truncate: 3, zero_pad_first: 1, zero_pad_last: 1}
+  - when: result_tile
+    evidence: inferred
+    source: like_h13
+    set:
+      l2.destination_config: {buffer_mode: 0}
+      destination_dma.destination_config: {buffer_mode: 0}
   - when: kernel_dma
     evidence: observed
     source: probes

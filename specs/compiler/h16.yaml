@@ -18,16 +18,18 @@ memory: {evidence: inferred, source: [probes, like_h13], doc: The padding of til
 
 tiling:
   evidence: inferred
-  source: [probes, like_h13]
-  doc: The probes show the cores, lanes, patch, transposes, and small sources of one row
+  source: [probes, like_h13, wide]
+  doc: The probes show the cores, lanes, patch, transposes and small sources. The least units are fitted to one sample
   small_source: {width: 64, height: 1, shape: 0, lanes: 16}
+  small_plane: {width: 8, height: 8, shape: 4, lanes: 32}
+  shared_groups: {least_units: 4, most_stacked: 8}
   transpose: {lanes: 4, narrow_from: 2, narrow_shape: 3}
 
 slots: {evidence: observed, source: probes, doc: No probe has scratch memory; its slot is as on H13, first_tensor: 6, constants: null}
 
 counters: {evidence: observed, source: probes, doc: No probe has enough tasks for a tag to wrap}
 
-style: {evidence: observed, source: probes, sparse_writes: true, spills: false, probed: [elementwise, matmul, pool, reduction]}
+style: {evidence: observed, source: [probes, wide], sparse_writes: true, spills: false, lone_bias: true, probed: [elementwise, matmul, conv, pool, reduction]}
 
 records:
   - {first: 0x5500, last: 0x561c}
@@ -125,6 +127,12 @@ settings:
       l2.destination_config: {buffer_mode: 1}
       destination_dma.destination_config: {cache_hint: 3, user_tag: $tag, buffer_mode: 1}
       destination_dma.destination_format: {mode: 1, truncate: 3, zero_pad_first: 1, zero_pad_last: 1}
+  - when: result_tile
+    evidence: observed
+    source: wide
+    set:
+      l2.destination_config: {buffer_mode: 0}
+      destination_dma.destination_config: {buffer_mode: 0}
   - when: kernel_dma
     evidence: observed
     source: probes

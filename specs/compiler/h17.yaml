@@ -4,6 +4,13 @@ extends: h16
 sources:
   h17_probes: output of the macOS 26 compiler, as recorded in joshuaswarren/mil-hwx-compiler, research/oracles/h17, and in its fork
 
+tiling:
+  evidence: inferred
+  source: [h17_probes, wide]
+  doc: The least units are fitted to one sample
+  shared_groups: {least_units: 1, most_stacked: 8, fat_writes: true}
+  winograd_lanes: 8
+
 style: {evidence: observed, source: h17_probes, probed: [elementwise, matmul, conv]}
 
 inherit_settings_except: []
@@ -13,6 +20,11 @@ settings:
     source: h17_probes
     set:
       destination_dma.destination_config: {cache_hint: 2}
+  - when: neural
+    evidence: observed
+    source: h17_probes
+    set:
+      common.config: {winograd: $winograd}
   - when: weights
     unless: written_weights
     evidence: observed

@@ -73,8 +73,8 @@ def test_plain_rounding_gives_no_warning(builder):
 
 
 def test_the_builder_warns_of_an_operation_that_no_sample_shows(environment):
-    builder = Builder("h16", environment)
-    with pytest.warns(RuntimeWarning, match="no sample shows a conv for h16"):
+    builder = Builder("h18", environment)
+    with pytest.warns(RuntimeWarning, match="no sample shows a conv for h18"):
         builder.conv(builder.input("x", [8, 8]), np.ones((1, 1, 3, 3)))
 
 

@@ -7,7 +7,7 @@ import yaml
 
 from helpers import ROOT
 
-SAME = ("add_scalar", "abs", "relu", "exp", "gelu", "leaky_relu", "sigmoid", "silu", "sqrt", "tanh", "matmul")
+SAME = ("add", "add_scalar", "abs", "relu", "exp", "gelu", "leaky_relu", "sigmoid", "silu", "sqrt", "tanh", "matmul")
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -16,9 +16,7 @@ def test_the_register_writes_are_apples(shared, environment, monkeypatch):
     compare = runpy.run_path(str(ROOT / "benchmarks" / "compile.py"))["compare"]
     folder = shared / "field" / "programs" / "h14"
     entries = yaml.safe_load((folder / "manifest.yaml").read_text())["images"]
-    entries = [entry for entry in entries if entry["parameters"]["op"] in (*SAME, "add")]
+    entries = [entry for entry in entries if entry["parameters"]["op"] in SAME]
     assert len(entries) >= 12
     for entry in entries:
-        differences = compare(folder, entry, False, environment).registers
-        # With two sources, the values are the same, but Apple repeats a write that has no known effect.
-        assert not [line for line in differences if entry["parameters"]["op"] in SAME or "records:" not in line]
+        assert not compare(folder, entry, False, environment).registers, entry["file"]

@@ -9,7 +9,7 @@ from anefw_compile.places import HALF, Place, Sizes, in_pieces
 from anefw_compile.schedules.engines import COPY, elementwise, transposing
 from anefw_compile.storage import Storage
 from anefw_compile.target import Target
-from anefw_compile.tiling import after, l2_room, l2_row, plain_units, result_buffer, stage_neural
+from anefw_compile.tiling import l2_room, l2_row, plain_units, stage_neural
 
 Moved = Generator[Pass, None, Place]
 """The passes that it takes, if any, and then the new place."""
@@ -39,9 +39,7 @@ def copy(target: Target, source: Place, result: Place) -> Iterator[Pass]:
         places, (limits.batch, channels - channels % (target.row_bytes // HALF), limits.height, limits.width)
     ):
         view, turned = piece.view(), into.transposed((0, 3, 2, 1)).view()._replace(transposed=True)
-        tile, choices = stage_neural(
-            target, view.shape, view.shape, Window(), plain_units(target, view.shape), keep=False
-        )
+        staging = stage_neural(target, view.shape, view.shape, Window(), plain_units(target, view.shape), keep=False)
         yield Pass(
             Operation(
                 kind="elementwise",
@@ -52,8 +50,8 @@ def copy(target: Target, source: Place, result: Place) -> Iterator[Pass]:
                 result=turned,
                 neural=COPY,
             ),
-            {"source1": tile, "destination": result_buffer(after(tile))},
-            transposing(target, view) | {"task.tile_height": choices["task.tile_height"]},
+            staging.counterparts,
+            transposing(target, view) | {"task.tile_height": staging.choices["task.tile_height"]},
         )
 
 

@@ -15,11 +15,12 @@ from anefw_compile.storage import Storage, part, tensor_size
 from anefw_compile.target import Target
 from anefw_compile.tiling import (
     after,
-    convolution_units,
     l2_room,
     l2_row,
     l2_tile,
     log2_up,
+    one_core_each,
+    product_units,
     result_buffer,
 )
 
@@ -92,10 +93,11 @@ def _by_rows(target: Target, storage: Storage, kernel: Kernel, source: View, res
         )
         yield Pass(copy, {"source1": staging} | ({"destination": spill} if spill else {}), transposing(target, rows))
         counterparts = {"destination": result_buffer(after(columns))} | ({"source1": spill} if spill else {})
-        choices = convolution_units(target, columns.shape, kernel.window).choices | {"task.tile_height": 1}
+        choices = product_units(target, columns.shape).choices | {"task.tile_height": 1}
         for start, count in output_runs(target, kernel, columns.shape):
             views = columns._replace(transposed=False), part(into, "width", start, count)._replace(transposed=True)
-            yield multiply(target, storage, kernel.outputs(start, count), *views, counterparts, choices)
+            cores = one_core_each(target, count, target.conventions.tiling.lanes)
+            yield multiply(target, storage, kernel.outputs(start, count), *views, counterparts, choices, cores)
 
 
 def _tiles(target: Target, rows: Shape) -> tuple[View, View]:

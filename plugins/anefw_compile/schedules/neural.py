@@ -17,16 +17,22 @@ from anefw_compile.schedules.engines import COPY
 from anefw_compile.storage import Storage, part
 from anefw_compile.target import Target
 from anefw_compile.tiling import (
-    after,
+    Cores,
     convolution_units,
     core_choices,
     l2_room,
     l2_row,
     log2_up,
+    one_core_each,
     plain_units,
-    result_buffer,
+    shared_cores,
+    small_mode,
     stage_neural,
+    tile_width,
 )
+
+_WINOGRAD_WINDOW = (3, 3, 1, 1)
+"""Its height, width and strides."""
 
 
 class Kernel(NamedTuple):
@@ -74,7 +80,7 @@ def activate(target: Target, storage: Storage, activation: Activation, source: V
         shape = piece.shape
         cores = min(shape.channels, target.cores)
         neural = _with_constants(target, storage, COPY, activation, [b""] * cores)
-        tile, choices = stage_neural(target, shape, shape, Window(), plain_units(target, shape), keep=False)
+        staging = stage_neural(target, shape, shape, Window(), plain_units(target, shape), keep=False)
         yield Pass(
             Operation(
                 kind="elementwise",
@@ -85,8 +91,8 @@ def activate(target: Target, storage: Storage, activation: Activation, source: V
                 result=into,
                 neural=neural,
             ),
-            {"source1": tile, "destination": result_buffer(after(tile))},
-            choices | core_choices(cores),
+            staging.counterparts,
+            staging.choices | core_choices(cores),
         )
 
 
@@ -101,7 +107,10 @@ def conv(storage: Storage, node: Node) -> Iterator[Pass]:
     for item in range(source.shape.groups):
         image, into = part(source, "groups", item, 1), part(result, "groups", item, 1)
         if groups > 1 and inputs == outputs == 1:
-            yield from _staged(target, storage, kernel, image, into, [(0, groups)])
+            most = _channels_in_l2(target, image.shape, kernel.window)
+            for start in range(0, groups, most):
+                views = part(image, "channels", start, most), part(into, "channels", start, most)
+                yield from _staged(target, storage, kernel.outputs(start, most), *views, [(0, most)])
         elif groups > 1 and outputs <= channels_per_pass(target, kernel, into.shape):
             whole = [(0, groups * outputs)]
             yield from _staged(target, storage, kernel, _grouped(image, groups), _grouped(into, groups), whole)
@@ -115,6 +124,12 @@ def conv(storage: Storage, node: Node) -> Iterator[Pass]:
                 yield from _staged(target, storage, piece, *views, output_runs(target, piece, into.shape))
 
 
+def _channels_in_l2(target: Target, source: Shape, window: Window) -> int:
+    """How many have room for one window's rows, with work units as narrow as a row of the DMA."""
+    width = tile_width(target, source, window, target.row_bytes // HALF)
+    return max(1, l2_room(target) // (l2_row(target, width) * min(source.height, window.height)))
+
+
 def _grouped(view: View, groups: int) -> View:
     channels = view.shape.channels // groups
     shape = view.shape._replace(groups=groups, channels=channels)
@@ -125,16 +140,36 @@ def _staged(
     target: Target, storage: Storage, kernel: Kernel, source: View, result: View, runs: list[tuple[int, int]]
 ) -> Iterator[Pass]:
     """A pass for each run of output channels. If all of the source fits L2, only the first fetches it."""
-    units = convolution_units(target, result.shape, kernel.window, kernel.weights.shape[1] < source.shape.channels)
-    tile, choices = stage_neural(target, source.shape, result.shape, kernel.window, units, keep=len(runs) > 1)
-    counterparts = {"source1": tile, "destination": result_buffer(after(tile))}
-    if len(runs) > 1 and tile.shape == source.shape:
-        source = source._replace(kept=tile)
+    depthwise, keep = kernel.weights.shape[1] < source.shape.channels, len(runs) > 1
+    largest = part(result, "channels", 0, max(count for _, count in runs)).shape
+    cores = _cores(target, kernel, largest, depthwise, is_whole=not keep)
+    units = convolution_units(target, largest, kernel.window, cores, depthwise=depthwise, keep=keep)
+    staging = stage_neural(target, source.shape, largest, kernel.window, units, keep)
+    counterparts = staging.counterparts
+    if keep and staging.tile.shape == source.shape:
+        source = source._replace(kept=staging.tile)
     for start, count in runs:
-        into = part(result, "channels", start, count)
-        yield multiply(target, storage, kernel.outputs(start, count), source, into, counterparts, choices)
+        piece, into = kernel.outputs(start, count), part(result, "channels", start, count)
+        cores = _cores(target, kernel, into.shape, depthwise, is_whole=not keep)
+        yield multiply(target, storage, piece, source, into, counterparts, staging.choices, cores)
         if source.kept:
-            source, counterparts = resident(tile), {"destination": counterparts["destination"]}
+            source, counterparts = resident(staging.tile), {"destination": staging.result}
+
+
+def _cores(target: Target, kernel: Kernel, output: Shape, depthwise: bool, is_whole: bool) -> Cores:
+    """Samples show several cores to a channel group only for a plain, dense layer in one pass."""
+    tiling, small = target.conventions.tiling, small_mode(target, output)
+    if depthwise or small:
+        return one_core_each(target, output.channels, small.lanes if small and not depthwise else 1)
+    is_plain = output.groups == 1 and not kernel.sparse
+    winograd_lanes = tiling.winograd_lanes if is_plain and kernel.window[:4] == _WINOGRAD_WINDOW else None
+    lanes = winograd_lanes or tiling.lanes
+    cores = one_core_each(target, output.channels, lanes)
+    if is_whole and is_plain:
+        shared = shared_cores(target, output, lanes)
+        fits = -(-output.channels // shared.groups) * target.cores <= channels_per_pass(target, kernel, output)
+        cores = shared if fits else cores
+    return cores._replace(winograd=winograd_lanes is not None)
 
 
 def resident(tile: View) -> View:
@@ -171,34 +206,38 @@ def multiply(
     result: View,
     counterparts: dict[str, View],
     choices: dict[str, int],
+    cores: Cores,
 ) -> Pass:
     """One convolution, with its weights packed and stored."""
-    tiling, output = target.conventions.tiling, result.shape
+    output = result.shape
     if result.transposed:
         output = output._replace(channels=output.width, width=output.channels)
     inputs = kernel.weights.shape[1]
     depthwise = inputs < source.shape.channels
-    cores = min(target.cores, 1 << log2_up(output.channels))
-    most_lanes = tiling.small_source.lanes if choices["small_source"] and not result.transposed else tiling.lanes
-    lanes = 1 if depthwise else min(most_lanes, 1 << log2_up(-(-output.channels // cores)))
-    has_bias = kernel.biases is not None
+    biases, lone_bias = kernel.biases, 0.0
+    if biases is not None and len(biases) == 1 and target.conventions.style.lone_bias:
+        biases, lone_bias = None, float(biases[0])
+    has_bias = biases is not None
     layout = isa.WeightLayout(
         datapath=target.spec.datapath,
         outputs=output.channels,
         inputs=inputs,
         window=kernel.window,
         groups=output.groups,
-        cores=cores,
-        lanes=lanes,
+        cores=cores.groups,
+        lanes=cores.lanes,
         bias=has_bias,
         sparse=kernel.sparse,
     )
     neural = Neural(window=kernel.window, inputs_per_output=1 if depthwise else None, bias=has_bias)
-    streams = isa.pack_weights(layout, kernel.weights, kernel.biases)
+    copies = cores.per_group if target.spec.datapath.weight_copies else 1
+    streams = [stream for stream in isa.pack_weights(layout, kernel.weights, biases) for _ in range(copies)]
     neural = _with_constants(target, storage, neural, kernel.activation, streams, kernel.sparse)
     assert neural.weights is not None
-    weights = replace(neural.weights, active_cores=cores, lanes=lanes)
-    neural = replace(neural, weights=weights, scale=neural.scale * kernel.scale)
+    weights = replace(
+        neural.weights, active_cores=cores.groups, lanes=cores.lanes, cores_per_group=cores.per_group, copies=copies
+    )
+    neural = replace(neural, weights=weights, scale=neural.scale * kernel.scale, accumulator_bias=lone_bias)
     operation = Operation(
         kind="convolve",
         function="convolve",
@@ -208,7 +247,7 @@ def multiply(
         result=result,
         neural=neural,
     )
-    return Pass(operation, counterparts, choices | core_choices(cores, lanes))
+    return Pass(operation, counterparts, choices | cores.choices)
 
 
 def _with_constants(

@@ -14,7 +14,7 @@ from anefw_compile.schedules.copies import operand
 from anefw_compile.schedules.engines import elementwise
 from anefw_compile.storage import Storage, part, tensor_size
 from anefw_compile.target import Target
-from anefw_compile.tiling import after, convolution_units, core_choices, log2_up, result_buffer, stage_neural
+from anefw_compile.tiling import core_choices, log2_up, product_units, stage_neural
 
 
 def matmul(storage: Storage, node: Node) -> Iterator[Pass]:
@@ -66,8 +66,8 @@ def _round(storage: Storage, first: View, second: View, result: View, lanes: int
     if is_strided:
         weights = replace(weights, round_stride=0, group_stride=block if groups > 1 else 0, fills_lower_cores=True)
     neural = Neural(weights=weights, scale=node.attributes["scale"])
-    tile, choices = stage_neural(
-        target, second.shape, result.shape, Window(), convolution_units(target, result.shape, Window()), keep=False
+    staging = stage_neural(
+        target, second.shape, result.shape, Window(), product_units(target, result.shape), keep=False
     )
     yield Pass(
         Operation(
@@ -79,6 +79,6 @@ def _round(storage: Storage, first: View, second: View, result: View, lanes: int
             result=result,
             neural=neural,
         ),
-        {"source1": tile, "destination": result_buffer(after(tile))},
-        choices | core_choices(cores, lanes),
+        staging.counterparts,
+        staging.choices | core_choices(cores, lanes),
     )

@@ -4,6 +4,8 @@ generation: h14
 
 sources:
   networks: compiler output for whole networks and their layers, in joshuaswarren/mil-hwx-compiler and aurora-silicon's fork
+  load_grammar: aurora-silicon/mil-hwx-compiler at 31a4035eba, docs/ane/h16g-resnet50-load-grammar.md
+  guide_21: sbryngelson/ane-guide at 9eb1afe95c, chapter 21
   probes: compiler output for the H14 probes in joshuaswarren/mil-hwx-compiler
   like_h13: analogy with H13, as in its compiler output and tinygrad/tinygrad at 9c6e507518, extra/accel/ane/lib/aneregs.json
   like_h16: analogy with H16, as in freedomtan/coreml_to_ane_hwx at ce54664e78, hwx_dump/h16_register_map.md
@@ -599,6 +601,51 @@ commands:
 
 # What hangs the chip, and the values beyond which no sample shows what a task does.
 rules:
+  fetch_without_wait:
+    effect: fails
+    doc: Apple's compiler always waits, and an M1 Pro read stale data without
+    check: fetch_without_wait
+    reads:
+      source1: source_dma.source1_config.dependency_mode
+      source2: source_dma.source2_config.dependency_mode
+    evidence: observed
+    source: networks
+  weights_without_wait:
+    effect: fails
+    doc: The header must name the task that writes the weights, or a later one
+    check: weights_without_wait
+    reads: {waits: header.control.has_dependency, task: header.dependency.task_id, id: task.id}
+    evidence: observed
+    source: networks
+  l2_without_wait:
+    effect: fails
+    doc: A source follows the NE (1) or the PE (2) as it writes, or waits until that engine has finished
+    check: l2_without_wait
+    reads:
+      source1_follows: l2.source1_config.dependent
+      source1_ne: l2.source1_config.alias_ne_result
+      source1_pe: l2.source1_config.alias_pe_result
+      source2_follows: l2.source1_config.compression
+    evidence: observed
+    source: networks
+  never_written:
+    effect: fails
+    doc: An M4 hung on a read of scratch that nothing wrote
+    check: never_written
+    evidence: inferred
+    source: load_grammar
+  broken_chain: {effect: fails, check: broken_chain, evidence: observed, source: networks}
+  overwritten: {effect: fails, check: overwritten, evidence: observed, source: networks}
+  own_operands_overlap: {effect: fails, check: own_operands_overlap, evidence: observed, source: networks}
+  result_overlaps_itself: {effect: fails, check: result_overlaps_itself, evidence: observed, source: networks}
+  larger_than_l2: {effect: fails, check: larger_than_l2, limits: {bytes: 0x200000}, evidence: documented, source: guide_21}
+  core_overfull:
+    effect: fails
+    doc: Weights stream through only where the output is so small that each is needed once
+    check: core_overfull
+    limits: {bytes: 0x10000, pixels: 128}
+    evidence: documented
+    source: [guide_21, networks]
   no_tile:
     effect: hangs
     when: {task.tile_height: 0}

@@ -6,7 +6,7 @@ one of the spec's rules expects. Any other becomes a `Doubt` of the operation, a
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import and_
 
 from anefw.isa.memory import ELEMENT_SIZES
@@ -64,11 +64,21 @@ class Auditor:
 
     def _met(self, rules: Iterable[Rule], task: Task) -> Iterator[Doubt]:
         for rule in rules:
-            if not self._holds(rule, task) or not all(self._is_short(term, task) for term in rule.shorter_than_row):
-                continue
-            causes = [term for term in rule.expect if self._read(term, task) not in (None, *term.values)]
-            if causes or not rule.expect:
+            if (causes := self._causes(rule, task)) is not None:
                 yield self._doubt(rule, task, causes)
+
+    def setting_that_meets(self, rule: Rule, task: Task) -> str | None:
+        """The values by which the task meets the rule's terms, or None if it does not."""
+        causes = self._causes(rule, task)
+        if causes is None:
+            return None
+        return " with ".join(self._spelled(terms, task) for terms in (causes, rule.when) if terms)
+
+    def _causes(self, rule: Rule, task: Task) -> list[Term] | None:
+        if not self._holds(rule, task) or not all(self._is_short(term, task) for term in rule.shorter_than_row):
+            return None
+        causes = [term for term in rule.expect if self._read(term, task) not in (None, *term.values)]
+        return causes if causes or not rule.expect else None
 
     def _holds(self, rule: Rule | Harmless, task: Task) -> bool:
         return all(self._read(term, task) in term.values for term in rule.when)
@@ -85,11 +95,13 @@ class Auditor:
                 return stride < width * ELEMENT_SIZES["fp16"]
         return False
 
-    def _doubt(self, rule: Rule, task: Task, causes: list[Term]) -> Doubt:
-        def spelled(terms: Iterable[Term]) -> str:
-            values = ((term, self._read(term, task)) for term in terms)
-            return ", ".join(f"{term.name} = {value if term.field else format(value, '#x')}" for term, value in values)
+    def _spelled(self, terms: Iterable[Term], task: Task) -> str:
+        values = ((term, self._read(term, task)) for term in terms)
+        return ", ".join(f"{term.name} = {value if term.field else format(value, '#x')}" for term, value in values)
 
+    def _doubt(self, rule: Rule, task: Task, causes: list[Term]) -> Doubt:
+        assert rule.effect != "fails"
+        spelled = partial(self._spelled, task=task)
         if rule.effect == "assumed":
             setting = spelled(causes)
             return Doubt("assumed", setting, f"assumed{f' for {setting}' if setting else ''}: {rule.doc}")

@@ -152,6 +152,10 @@ class Rule(NamedTuple):
     evidence: Evidence
     source: str
     doc: str
+    check: str | None = None
+    """What the verifier must also find in the task. `reads` and `limits` are the fields and numbers that it takes."""
+    reads: Mapping[str, Term] = {}
+    limits: Mapping[str, int] = {}
 
 
 @dataclass(frozen=True)
@@ -237,6 +241,8 @@ class Spec:
     """The registers that a driver reads and writes, by offset from the engine's base."""
     commands: tuple[CommandTable, ...]
     rules: tuple[Rule, ...] = ()
+    hazards: tuple[Rule, ...] = ()
+    """The rules whose effect is `fails`. They do not change what a task computes, so only the verifier applies them."""
     assumed: tuple[tuple[str, int | float | str], ...] = ()
     """The value of each role whose field has not been found."""
     engine_offset: int | None = None

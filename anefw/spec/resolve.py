@@ -10,7 +10,7 @@ from anefw.spec.grammar import resolve_grammar
 from anefw.spec.harmless import resolve_harmless
 from anefw.spec.model import Checked, CommandTable, Register, Rule, Spec
 from anefw.spec.roles import ROLES, WITH_ENUMS
-from anefw.spec.rules import Terms
+from anefw.spec.rules import CHECK_INPUTS, Terms
 from anefw.spec.schema import (
     AssumedEntry,
     BlockEntry,
@@ -60,7 +60,8 @@ def resolve(file: SpecFile, digest: str) -> Spec:
         registers=dict(sorted(registers.items())),
         mmio=dict(sorted(mmio.items())),
         commands=commands,
-        rules=rules,
+        rules=tuple(rule for rule in rules if rule.effect != "fails"),
+        hazards=tuple(rule for rule in rules if rule.effect == "fails"),
         assumed=assumed,
         engine_offset=engine_offset,
         grammar_evidence=file.grammar.evidence or "inferred",
@@ -111,13 +112,31 @@ class _Resolver(Checker):
     def rule(self, name: str, entry: RuleEntry, terms: Terms) -> Rule | None:
         """None for an inherited rule that has lost a condition, or all that it expected."""
         self.require(entry.evidence and entry.source, entry, f"{name} needs evidence and a source")
-        self.require(entry.when or entry.expect, entry, f"{name} needs `when` or `expect`")
+        self.require(entry.when or entry.expect or entry.check, entry, f"{name} needs `when`, `expect` or `check`")
+        self.check_inputs(name, entry)
+        reads = {str(key): terms.resolve({text: ()}) for key, text in entry.reads.items()}
         when, expect = terms.resolve(entry.when), terms.resolve(entry.expect)
         strides = terms.resolve(dict.fromkeys(entry.shorter_than_row, ()))
         if not all(map(terms.knows, (*entry.when, *entry.shorter_than_row))) or (entry.expect and not expect):
             return None
+        if not all(reads.values()):
+            return None
         cited = self.cited(entry.source, entry)
-        return Rule(name, entry.effect, when, expect, strides, entry.evidence or "inferred", cited, str(entry.doc))
+        rule = Rule(name, entry.effect, when, expect, strides, entry.evidence or "inferred", cited, str(entry.doc))
+        first_terms = {key: found[0] for key, found in reads.items()}
+        return rule._replace(check=entry.check, reads=first_terms, limits=dict(entry.limits))
+
+    def check_inputs(self, name: str, entry: RuleEntry) -> None:
+        if entry.check is None:
+            self.require(not (entry.reads or entry.limits), entry, f"{name} has `reads` or `limits`, and no `check`")
+            return
+        self.require(entry.effect == "fails", entry, f"{name} has a `check`, so its effect must be `fails`")
+        self.require_known("check", entry.check, CHECK_INPUTS, entry)
+        if inputs := CHECK_INPUTS.get(entry.check):
+            for key in entry.reads:
+                self.require_known(f"input of {entry.check}", key, inputs.reads, entry)
+            wanted = ", ".join(inputs.limits) or "none"
+            self.require(set(entry.limits) == set(inputs.limits), entry, f"{entry.check} takes the limits: {wanted}")
 
     def elements(self, name: str, entry: BlockEntry | RegisterEntry) -> list[tuple[str, int]]:
         """The name and distance of each element of an array, or of the one thing that is none."""

@@ -1,13 +1,36 @@
-"""Resolve a spec's `rules`: the set-ups that hang the chip, or whose effect is not known."""
+"""Resolve a spec's `rules`: the set-ups that hang the chip or fail on it, or whose effect is not known."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from anefw.document import Place, Problem
 from anefw.spec.model import Register, Term, array_name
 from anefw.spec.schema import bit_range
 from anefw.text import parse_integer, unknown_name
+
+
+class CheckInputs(NamedTuple):
+    reads: tuple[str, ...] = ()
+    limits: tuple[str, ...] = ()
+
+
+_SOURCES = ("source1", "source2")
+CHECK_INPUTS: Mapping[str, CheckInputs] = {
+    "fetch_without_wait": CheckInputs(reads=(*_SOURCES, "source1_skip", "source2_skip")),
+    "weights_without_wait": CheckInputs(reads=("waits", "task", "id")),
+    "l2_without_wait": CheckInputs(reads=tuple(f"{one}_{how}" for one in _SOURCES for how in ("follows", "ne", "pe"))),
+    "never_written": CheckInputs(),
+    "broken_chain": CheckInputs(),
+    "overwritten": CheckInputs(),
+    "own_operands_overlap": CheckInputs(),
+    "result_overlaps_itself": CheckInputs(),
+    "larger_than_l2": CheckInputs(limits=("bytes",)),
+    "core_overfull": CheckInputs(limits=("bytes", "pixels")),
+    "stride_past_buffer": CheckInputs(reads=("source1_depth", "source1_group", "result_depth", "result_group")),
+}
+"""The checks of `anefw.verifier` that a rule may name."""
 
 
 class Terms:

@@ -8,7 +8,7 @@ from anefw.document import Place
 from anefw.evidence import Evidence
 
 FieldType = Literal["unsigned", "signed", "fp16", "fp32"]
-Effect = Literal["hangs", "unknown", "assumed"]
+Effect = Literal["hangs", "unknown", "assumed", "fails"]
 
 FORMAT_VERSION = 1
 # 010 may be meant as octal, and 07 is the same either way.
@@ -114,6 +114,9 @@ class RuleEntry(Entry):
     when: dict[str, tuple[str, ...]] = field(default_factory=dict)
     expect: dict[str, tuple[str, ...]] = field(default_factory=dict)
     shorter_than_row: tuple[str, ...] = ()
+    check: str | None = None
+    reads: dict[str, str] = field(default_factory=dict)
+    limits: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

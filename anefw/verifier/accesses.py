@@ -1,0 +1,113 @@
+"""What a task reads and writes in L2, and in the slots that tasks write."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from anefw.isa.memory import ELEMENT_SIZES
+from anefw.isa.operations import Operation, Shape, View
+from anefw.isa.program import Program
+from anefw.isa.registers import field_value, register_value
+from anefw.isa.stream import Task
+from anefw.verifier.footprints import Footprint, Pages, bounds, footprint
+
+_LONGEST_LINES = 1 << 24
+"""An access that spans more lines is not followed. In a slot that is 1 GiB, the most that a driver maps."""
+_ROLE_PREFIXES = {"source1": "source1", "source2": "source2", "result": "destination"}
+
+
+class TooLong(Exception):
+    """An access spans more than can be followed."""
+
+
+@dataclass(eq=False, slots=True)
+class Access:
+    task: int
+    operand: str
+    """`source1`, `source2`, `weights` or `result`."""
+    kind: Literal["read", "write", "copy", "tile"]
+    """A `copy` is a source that stays in L2 once it is fetched. A `tile` is the L2 that data only passes through."""
+    view: View
+    footprint: Footprint
+    # What `history.follow` finds:
+    earlier: "dict[Access, Pages]" = field(default_factory=dict)
+    """The writes whose data it reads or replaces, and where."""
+    first_reader: int | None = None
+
+    def __str__(self) -> str:
+        return {"tile": f"the tile of {self.operand}", "copy": f"the copy of {self.operand}"}.get(self.kind, self.operand)
+
+
+class Memories:
+    """The slots of a program, and its L2, which has no slot."""
+
+    def __init__(self, program: Program) -> None:
+        self._program, spec = program, program.spec
+        self._written = {operation.result.slot for operation in program.operations if operation.result} - {None}
+        self.scratch = {buffer.slot for buffer in program.buffers if buffer.data is None}
+        self._followed = self._written | self.scratch | {None}
+        # A base address drops its low bits, so data moves in lines of that size.
+        self._slot_line, self._l2_line = (
+            max((base.scale for base in spec.roles.get(role, ())), default=1)
+            for role in ("destination.base", "destination.l2_base")
+        )
+        self._ring = spec.l2_reach // self._l2_line
+        self._tile_fields = {
+            operand: [spec.roles.get(role, ()) for role in (*roles, "task.tile_height")]
+            for operand, prefix in _ROLE_PREFIXES.items()
+            for roles in [(f"{prefix}.l2_base", f"{prefix}.l2_channel_stride", f"{prefix}.l2_row_stride")]
+        }
+        self._footprints: dict[View, Footprint] = {}
+
+    def accesses(self, operation: Operation, task: Task) -> tuple[list[Access], list[Access]]:
+        """The reads and the writes. May raise `TooLong`."""
+        reads, writes, index = [], [], operation.task
+        for operand, view in operation.operands.items():
+            is_result = operand == "result"
+            if view.space != "chain" and view.slot in self._followed:
+                access = Access(index, operand, "write" if is_result else "read", view, self._footprint(view))
+                (writes if is_result else reads).append(access)
+            if view.kept:
+                writes.append(Access(index, operand, "copy", view.kept, self._footprint(view.kept)))
+            elif (view.space == "slot" or (view.space == "chain" and is_result)) and (
+                tile := self._tile(operand, view, task)
+            ):
+                writes.append(Access(index, operand, "tile", tile, self._footprint(tile)))
+        if operation.neural and operation.neural.weights and operation.neural.weights.slot in self._followed:
+            for slot, offset, size in operation.weight_runs:
+                view = View("slot", slot, offset, Shape(1, 1, 1, 1, size), (0, 0, 0, 0, 1), "uint8")
+                reads += [Access(index, "weights", "read", view, self._footprint(view))] if size else []
+        return reads, writes
+
+    def spell(self, access: Access, pages: Pages | None = None) -> str:
+        """Such as `bytes 0x40 to 0x80 of scratch (slot 3)`, for all of an access or some of its lines."""
+        slot = access.view.slot
+        start, end = (line * self._line(slot) for line in bounds(pages or access.footprint.pages))
+        binding = None if slot is None else self._program.slots.get(slot)
+        name = "L2" if slot is None else f"{binding.name} (slot {slot})" if binding else f"slot {slot}"
+        return f"bytes {start:#x} to {end:#x} of {name}"
+
+    def _line(self, slot: int | None) -> int:
+        return self._l2_line if slot is None else self._slot_line
+
+    def _footprint(self, view: View) -> Footprint:
+        line = self._line(view.slot)
+        if view.end - view.offset > _LONGEST_LINES * line:
+            raise TooLong
+        run = -(-view.shape.width * view.strides[4] // line)
+        strides = tuple(stride // line for stride in view.strides[:4])
+        return footprint(view.offset // line, run, strides, view.counts[:4], self._ring if view.slot is None else 0)
+
+    def _tile(self, operand: str, view: View, task: Task) -> View | None:
+        """The least that it takes: a window's further rows, and what the chip lays out by itself, are left out."""
+        values = []
+        for fields in self._tile_fields[operand]:
+            word = register_value(self._program.spec, task, fields[0].address) if fields else None
+            values.append(None if word is None else int(field_value(fields[0], word)))
+        base, channel, row, rows = values
+        if base is None:
+            return None
+        size = ELEMENT_SIZES[view.dtype]
+        if not (channel and row and rows):
+            return View("l2", None, base, Shape(1, 1, 1, 1, 1), (0, 0, 0, 0, size), view.dtype)
+        shape = Shape(1, 1, view.shape.channels, min(rows, view.shape.height), min(view.shape.width, channel // size))
+        return View("l2", None, base, shape, (0, 0, channel, row, size), view.dtype)

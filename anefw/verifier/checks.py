@@ -1,0 +1,233 @@
+"""The conditions of rules that no value of a field can state. Each yields the tasks that meet it, with what it found."""
+
+from collections.abc import Callable, Iterator, Mapping
+from itertools import pairwise
+
+from anefw.isa.operations import View
+from anefw.isa.program import Program
+from anefw.isa.registers import field_value, register_value
+from anefw.isa.stream import align
+from anefw.spec.model import Rule
+from anefw.verifier.accesses import Access
+from anefw.verifier.footprints import Pages, common, without
+from anefw.verifier.history import Step
+
+Found = Iterator[tuple[Step, str]]
+
+
+def _number(program: Program, rule: Rule, step: Step, name: str) -> int:
+    """The value of a field that the rule `reads`. One that it lacks, or that the task does not write, counts as 0."""
+    term = rule.reads.get(name)
+    word = term and register_value(program.spec, step.task, term.address, term.in_header)
+    if term is None or not word:
+        return 0
+    value = field_value(term.field, word) if term.field else None
+    return value if isinstance(value, int) else word & term.mask
+
+
+def _too_early(step: Step, read: Access, write: Access) -> tuple[Step, str]:
+    place = step.memories.spell(read, read.earlier[write])
+    return step, f"{read} reads {place} with no wait for task {write.task}, which writes them"
+
+
+def _last_writer(read: Access) -> Access | None:
+    return max(read.earlier, key=lambda write: write.task, default=None)
+
+
+def fetch_without_wait(program: Program, rule: Rule, steps: list[Step]) -> Found:
+    """Sources are fetched in order, and results leave in order. So one wait also covers what was written earlier."""
+    finished = -1
+    for step in steps:
+        for operand, view in step.operation.operands.items():
+            if view.space == "slot" and _number(program, rule, step, operand):
+                finished = max(finished, step.index - 1 - _number(program, rule, step, f"{operand}_skip"))
+        for read in step.reads:
+            is_fetched = read.view.space == "slot" and read.operand != "weights"
+            if is_fetched and (write := _last_writer(read)) and write.task > finished:
+                yield _too_early(step, read, write)
+
+
+def weights_without_wait(program: Program, rule: Rule, steps: list[Step]) -> Found:
+    """Weights are fetched ahead of their task, so a source's wait does not cover them."""
+    finished, by_id = -1, dict[int, int]()
+    for step in steps:
+        if _number(program, rule, step, "waits"):
+            awaited = _number(program, rule, step, "task")
+            if awaited not in by_id:
+                yield step, f"it waits for the task with id {awaited}, and none before it has that id"
+                continue
+            finished = max(finished, by_id[awaited])
+        by_id[_number(program, rule, step, "id")] = step.index
+        writers = [(read, write) for read in step.reads if read.operand == "weights" if (write := _last_writer(read))]
+        if late := [(read, write) for read, write in writers if write.task > finished]:
+            yield _too_early(step, *late[0])
+
+
+def l2_without_wait(program: Program, rule: Rule, steps: list[Step]) -> Found:
+    """Each engine runs its own tasks in order, and a wait is for all of the earlier tasks of one engine."""
+    finished = {"ne": -1, "pe": -1}
+    engines = ["ne" if step.operation.neural else "pe" for step in steps]
+    for step in steps:
+        resident = [read for read in step.reads if read.view.space == "l2"]
+        for number, view in enumerate(step.operation.sources, 1):
+            follows = {1: "ne", 2: "pe"}.get(_number(program, rule, step, f"source{number}_follows"))
+            for engine in finished:
+                if engine == follows or _number(program, rule, step, f"source{number}_{engine}"):
+                    finished[engine] = step.index - 1
+            if view.space == "chain" and step.index:
+                finished[engines[step.index - 1]] = step.index - 1
+        for read in resident:
+            for write in read.earlier:
+                if write.kind == "write" and write.task > finished[engines[write.task]]:
+                    yield _too_early(step, read, write)
+                    break
+
+
+def never_written(program: Program, rule: Rule, steps: list[Step]) -> Found:
+    for step in steps:
+        told = set()
+        for read in step.reads if step.all_seen else ():
+            missing = read.footprint.pages
+            for pages in read.earlier.values():
+                missing = {} if pages == missing else without(missing, pages)
+            is_own = read.view.slot is None or read.view.slot in step.memories.scratch
+            if missing and is_own and read.operand not in told:
+                told.add(read.operand)
+                yield step, f"{read} reads {step.memories.spell(read, missing)}, which no task has written"
+
+
+def broken_chain(program: Program, rule: Rule, steps: list[Step]) -> Found:
+    ends = [None, *steps, None]
+    for before, after in pairwise(ends):
+        if any(step and step.operation.reason for step in (before, after)):
+            continue
+        result = before.operation.result if before else None
+        sent = {result.offset} if result and result.space == "chain" else set()
+        taken = {view.offset for view in after.operation.sources if view.space == "chain"} if after else set()
+        if after and taken - sent:
+            yield after, f"it reads a chain at {min(taken - sent):#x} of L2, which the task before does not write"
+        elif before and sent - taken:
+            yield before, f"it writes a chain at {min(sent):#x} of L2, which the next task does not read"
+
+
+def overwritten(program: Program, rule: Rule, steps: list[Step]) -> Found:
+    """No task says how long its result is needed. It is live if nothing has read it, or if a later read asks for it."""
+    results: dict[View, Access] = {}
+    for step in steps:
+        found = [loss for read in step.reads if (loss := _lost_to_reader(read, results.get(read.view)))]
+        for read, write, older, pages in found:
+            whose = f"the data of task {older.task}" if older else "data"
+            place = step.memories.spell(write, pages)
+            yield steps[write.task], f"{write} overwrites {place}, {whose} that task {read.task} goes on to read"
+        for write in step.writes:
+            for older, pages in write.earlier.items():
+                is_unread = older.kind == "write" and older.first_reader is None
+                if is_unread and older.task != step.index and not _is_inset(write, older):
+                    place = step.memories.spell(write, pages)
+                    yield step, f"{write} overwrites {place}, the result of task {older.task}, which nothing has read"
+            if write.view.space == "l2" and write.kind != "tile":
+                results[write.view] = write
+
+
+def _lost_to_reader(read: Access, namesake: Access | None) -> tuple[Access, Access, Access | None, Pages] | None:
+    """The read, a write that spoils it, the write that it asks for, and the lines. `namesake` wrote the same view."""
+    writers = sorted(read.earlier, key=lambda write: write.task)
+    if namesake and namesake not in read.earlier:
+        for write in writers:
+            if write.view.strides != read.view.strides and without(write.footprint.pages, read.footprint.pages):
+                return read, write, namesake, read.earlier[write]
+    for write in writers:
+        if write.kind == "tile":
+            return read, write, None, read.earlier[write]
+        for older, pages in write.earlier.items() if len(writers) > 1 else ():
+            if older in read.earlier and not _is_inset(write, older) and (lost := common(pages, read.earlier[write])):
+                return read, write, older, lost
+    return None
+
+
+def _is_inset(write: Access, older: Access) -> bool:
+    """It replaces a part of a tensor in that tensor's own layout, as when an image is set into a frame of padding."""
+    steps = zip(write.view.strides, older.view.strides, strict=True)
+    is_smaller = write.kind == older.kind == "write" and write.footprint.lines < older.footprint.lines
+    is_alike = all(own == other or not (own and other) for own, other in steps)
+    return is_smaller and is_alike and not without(write.footprint.pages, older.footprint.pages)
+
+
+def own_operands_overlap(program: Program, rule: Rule, steps: list[Step]) -> Found:
+    """A task writes while it still reads. Only a result that replaces its source, place by place, is safe."""
+    for step in steps:
+        for position, write in enumerate(step.writes):
+            for other in (*step.reads, *step.writes[:position]):
+                if other.view.slot != write.view.slot:
+                    continue
+                if (pages := common(write.footprint.pages, other.footprint.pages)) and not _in_place(step, write, other):
+                    yield step, f"{write} and {other} share {step.memories.spell(write, pages)}"
+                    break
+
+
+def _in_place(step: Step, write: Access, other: Access) -> bool:
+    is_same = write.footprint.pages == other.footprint.pages and other.operand != "weights"
+    return is_same and write.kind == "write" and step.operation.window[:2] == (1, 1)
+
+
+def result_overlaps_itself(program: Program, rule: Rule, steps: list[Step]) -> Found:
+    for step in steps:
+        for write in step.writes:
+            if write.footprint.repeats and write.kind != "tile":
+                strides = ", ".join(f"{stride:#x}" for stride in write.view.strides[:4])
+                cause = f"its strides of group, depth, channel and row are {strides}"
+                yield step, f"{write} writes some of {step.memories.spell(write)} twice: {cause}"
+
+
+def larger_than_l2(program: Program, rule: Rule, steps: list[Step]) -> Found:
+    """Addresses wrap at the end of L2, so it is the span that counts."""
+    limit = rule.limits["bytes"]
+    for step in steps:
+        for access in (*step.reads, *step.writes):
+            view = access.view
+            if view.space == "l2" and (size := view.end - view.offset) > limit:
+                yield step, f"{access} spans {size:#x} bytes from {view.offset:#x} of L2, which has {limit:#x}"
+
+
+def core_overfull(program: Program, rule: Rule, steps: list[Step]) -> Found:
+    limit = rule.limits["bytes"]
+    for step in steps:
+        operation = step.operation
+        weights = operation.neural.weights if operation.neural else None
+        if weights and operation.output and operation.positions[0] * operation.positions[1] > rule.limits["pixels"]:
+            offset, size = max(weights.cores, key=lambda core: core[1])
+            groups = 1 if weights.shared or weights.round_stride is not None else operation.output.groups
+            if size > limit * groups:
+                place = f"bytes {offset:#x} to {offset + size:#x} of slot {weights.slot}"
+                yield step, f"a core fetches {size:#x} bytes of weights, {place}, and holds {limit:#x}"
+
+
+def stride_past_buffer(program: Program, rule: Rule, steps: list[Step]) -> Found:
+    """It counts even where its axis has one step."""
+    page = program.spec.datapath.page_bytes
+    for step in steps:
+        operands = step.operation.operands
+        for name, term in rule.reads.items():
+            view = operands.get(name.partition("_")[0])
+            binding = program.slots.get(view.slot) if view and view.slot is not None else None
+            if binding and (stride := _number(program, rule, step, name)) > align(binding.size, page):
+                place = f"the {binding.size:#x} bytes of {binding.name} (slot {binding.slot})"
+                yield step, f"{term.name} = {stride:#x} is more than {place}"
+
+
+CHECKS: Mapping[str, Callable[[Program, Rule, list[Step]], Found]] = {
+    check.__name__: check
+    for check in (
+        fetch_without_wait,
+        weights_without_wait,
+        l2_without_wait,
+        never_written,
+        broken_chain,
+        overwritten,
+        own_operands_overlap,
+        result_overlaps_itself,
+        larger_than_l2,
+        core_overfull,
+        stride_past_buffer,
+    )
+}

@@ -1,0 +1,77 @@
+"""Follow a program's bytes from task to task: whose data each read gets, and whose each write replaces."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from anefw.isa.operations import Operation
+from anefw.isa.program import Program
+from anefw.isa.stream import Task, with_kept_values
+from anefw.verifier.accesses import Access, Memories, TooLong
+
+_Owners = dict[tuple[int | None, int], dict[Access, int]]
+"""By slot and page: the lines that each write still holds, oldest first."""
+
+
+class Step(NamedTuple):
+    index: int  # type: ignore[assignment]
+    task: Task
+    operation: Operation
+    reads: list[Access]
+    writes: list[Access]
+    all_seen: bool
+    """Each task up to this one could be followed, so nothing else has been written."""
+    memories: Memories
+
+
+def follow(program: Program) -> list[Step]:
+    memories, steps, all_seen = Memories(program), [], True
+    owners: _Owners = defaultdict(dict)
+    for task, operation in zip(with_kept_values(program.stream).tasks, program.operations, strict=True):
+        accesses = _accesses(memories, operation, task)
+        if accesses is None:  # It may have read and written anything.
+            owners.clear()
+            all_seen = False
+        reads, writes = accesses or ([], [])
+        for read in reads:
+            _meet(owners, read)
+            for write in read.earlier:
+                if write.first_reader is None:
+                    write.first_reader = read.task
+        for write in writes:
+            _meet(owners, write)
+            _take_over(owners, write)
+        steps.append(Step(operation.task, task, operation, reads, writes, all_seen, memories))
+    return steps
+
+
+def _accesses(memories: Memories, operation: Operation, task: Task) -> tuple[list[Access], list[Access]] | None:
+    if operation.reason or any(doubt.effect == "unknown" for doubt in operation.doubts):
+        return None
+    try:
+        return memories.accesses(operation, task)
+    except TooLong:
+        return None
+
+
+def _meet(owners: _Owners, access: Access) -> None:
+    slot, earlier = access.view.slot, access.earlier
+    for page, wanted in access.footprint.pages.items():
+        for write, held in reversed(owners[slot, page].items()):
+            if shared := wanted & held:
+                earlier.setdefault(write, {})[page] = shared
+                if shared == wanted:
+                    break
+                wanted ^= shared
+
+
+def _take_over(owners: _Owners, write: Access) -> None:
+    slot = write.view.slot
+    for older, pages in write.earlier.items():
+        for page, lines in pages.items():
+            held = owners[slot, page]
+            if held[older] == lines:
+                del held[older]
+            else:
+                held[older] ^= lines
+    for page, lines in write.footprint.pages.items():
+        owners[slot, page][write] = lines

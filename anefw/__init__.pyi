@@ -105,4 +105,5 @@ from .pipeline.summary import Summary as Summary
 from .running import note_inputs as note_inputs
 from .running import read_file as read_file
 from .text import demangled as demangled
+from .verifier import verify as verify
 from .version import __version__ as __version__

@@ -10,6 +10,8 @@ from anefw.errors import UsageError
 from anefw.files.direct import load_all, warn_of_unused_flags
 from anefw.files.discovery import flag_hints
 from anefw.model.images import Container
+from anefw.model.program import ProgramImage
+from anefw.verifier import verify
 
 
 @click.command()
@@ -19,7 +21,7 @@ from anefw.model.images import Container
 @format_option("text", "json")
 @with_environment
 def info(file: Path, generation: str | None, base: int | None, output_format: str, environment: Environment) -> None:
-    """Say what a file is, without analysing it.
+    """Say what a file is, and for a program what would fail on a chip.
 
     A wrapper is followed by what it holds.
     """
@@ -27,7 +29,10 @@ def info(file: Path, generation: str | None, base: int | None, output_format: st
     for path, image in load_all([file], generation=generation, base=base, environment=environment):
         if not layers:
             warn_of_unused_flags(file, image, flag_hints(environment.specs, generation, base))
-        lints = [{"lint": lint.rule, "location": lint.location, "message": lint.message} for lint in image.lints]
+        found = list(image.lints)
+        if isinstance(image, ProgramImage) and image.stream:
+            found += verify(image.program)
+        lints = [{"lint": lint.rule, "location": lint.location, "message": lint.message} for lint in found]
         layers.append({"path": path, **image.describe(), "lints": lints})
         if not isinstance(image, Container) or len(image.members) != 1:
             break

@@ -25,16 +25,20 @@ def _memory(program: Program, operation: Operation) -> Iterator[tuple[int, Lint]
     for direction, (slot, offset, size) in operation.accesses():
         binding = program.slots.get(slot)
         if binding is None:
+            # Raw tasks may come without their constants, which is no fault of the tasks.
+            lacks_constants = all(buffer.data is None for buffer in program.buffers)
+            if lacks_constants and all(view.slot != slot for view in operation.operands.values()):
+                continue
             yield _at(task, "unbound-slot", f"it {direction}s slot {slot}, which nothing is bound to")
             continue
         if offset + size > binding.size:
             reach = f"bytes {offset:#x} to {offset + size:#x} of {binding.name} (slot {slot})"
             yield _at(task, "past-buffer", f"it {direction}s {reach}, which has {binding.size:#x}")
-        if direction == "write" and is_read_only(binding):
+        if direction == "write" and _is_read_only(binding):
             yield _at(task, "read-only", f"it writes to {binding.name} (slot {slot}), which is an input")
 
 
-def is_read_only(binding: Tensor | Buffer) -> bool:
+def _is_read_only(binding: Tensor | Buffer) -> bool:
     return binding.direction == "in" if isinstance(binding, Tensor) else binding.data is not None
 
 

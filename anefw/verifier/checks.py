@@ -173,7 +173,7 @@ def _in_place(step: Step, write: Access, other: Access) -> bool:
 def result_overlaps_itself(program: Program, rule: Rule, steps: list[Step]) -> Found:
     for step in steps:
         for write in step.writes:
-            if write.footprint.repeats and write.kind != "tile":
+            if write.footprint.repeats and write.kind == "write":
                 strides = ", ".join(f"{stride:#x}" for stride in write.view.strides[:4])
                 cause = f"its strides of group, depth, channel and row are {strides}"
                 yield step, f"{write} writes some of {step.memories.spell(write)} twice: {cause}"

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from anefw import Analyzer, Context, Finding, Image, Lint, ProgramImage
+from anefw import Analyzer, Context, Finding, Image, Lint, ProgramImage, verify
 from anefw.isa import Layout, Operation, Program, Task, explain, lift, with_kept_values
 from anefw_decode.bits import bit_usage
 from anefw_decode.findings import (
@@ -21,7 +21,6 @@ from anefw_decode.findings import (
     UnnamedBits,
     UnnamedHeaderBits,
 )
-from anefw_decode.lint import lint
 from anefw_decode.views import COLUMN_FORMATS, QUERIES, VIEWS
 
 _TASKS_PER_PART = 2500
@@ -61,13 +60,15 @@ class DecodeAnalyzer(Analyzer):
             yield Lint(rule="not-decoded", location="program", message=image.why_undecoded())
             return
         program = image.program
+        seen = with_kept_values(program.stream).tasks
         if part.start == 0:
             yield from bit_usage(program, image.compiler)
-        seen = with_kept_values(program.stream).tasks
-        operations = lift(program.stream._replace(tasks=seen[part.start : part.stop]), part.start)
+            yield from verify(program)
+            operations = list(program.operations[: part.stop])  # The verifier has lifted them all.
+        else:
+            operations = lift(program.stream._replace(tasks=seen[part.start : part.stop]), part.start)
         yield from _tasks(program, seen, operations)
         yield from (operation_finding(program, operation) for operation in operations)
-        yield from lint(program, operations)
 
 
 def _bindings(image: ProgramImage) -> Iterator[Finding]:

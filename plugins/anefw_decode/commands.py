@@ -22,7 +22,6 @@ from anefw.cli import (
 )
 from anefw_decode.analyzer import operation_finding
 from anefw_decode.instructions import describe_instructions, instruction_lines
-from anefw_decode.lint import lint
 
 _file_argument = click.argument(
     "file", type=INPUT_FILE, help="A .hwx, .ane or .td file. With --function, arm64 code, bare or in a container."
@@ -183,7 +182,7 @@ def _described(program: isa.Program, operation: isa.Operation) -> dict[str, obje
 
 def _warn(program: isa.Program) -> None:
     places: dict[str, list[str]] = {}
-    for found in lint(program, program.operations):
+    for found in anefw.verify(program):
         places.setdefault(found.message, []).append(found.location)
     for message, (first, *others) in places.items():
         note(f"warning: {first}{f' and {len(others)} more' if others else ''}: {message}")

@@ -711,6 +711,7 @@ rules:
     source: load_grammar
   broken_chain: {effect: fails, check: broken_chain, evidence: observed, source: networks}
   overwritten: {effect: fails, check: overwritten, evidence: observed, source: networks}
+  result_lost: {effect: fails, check: result_lost, evidence: observed, source: networks}
   own_operands_overlap: {effect: fails, check: own_operands_overlap, evidence: observed, source: networks}
   result_overlaps_itself: {effect: fails, check: result_overlaps_itself, evidence: observed, source: networks}
   larger_than_l2: {effect: fails, check: larger_than_l2, limits: {bytes: 0x200000}, evidence: documented, source: guide_21}

@@ -6,7 +6,7 @@ sources:
   linux_driver: joshuaswarren/omarchy-ane, README.md
   networks: compiler output for whole networks and their layers, in joshuaswarren/mil-hwx-compiler and aurora-silicon's fork
   load_grammar: aurora-silicon/mil-hwx-compiler at 31a4035eba, docs/ane/h16g-resnet50-load-grammar.md
-  vane: aurora-silicon/vane, Vane/Verify.lean and Vane/Backend/SyncAndEmit.lean
+  vane_verifier: aurora-silicon/vane, Vane/Verify.lean and Vane/Backend/SyncAndEmit.lean
   probes: compiler output for the H16 probes in joshuaswarren/mil-hwx-compiler
   structs: freedomtan/coreml_to_ane_hwx at ce54664e78, hwx_dump/ane_hwx_regs.h
   like_h13: analogy with H13, as in its compiler output and tinygrad/tinygrad at 9c6e507518, extra/accel/ane/lib/aneregs.json
@@ -825,14 +825,14 @@ rules:
       source1_skip: source_dma.source1_config.dependency_interval
       source2_skip: source_dma.source2_config.dependency_interval
     evidence: observed
-    source: [networks, vane]
+    source: [networks, vane_verifier]
   weights_without_wait:
     effect: fails
     doc: The header must name the task that writes the weights, or a later one
     check: weights_without_wait
     reads: {waits: header.control.has_dependency, task: header.dependency.task_id, id: task.id}
     evidence: documented
-    source: vane
+    source: vane_verifier
   l2_without_wait:
     effect: fails
     doc: A source follows the NE (1) or the PE (2) as it writes, or waits until that engine has finished
@@ -845,7 +845,7 @@ rules:
       source2_ne: l2.source2_config.alias_ne_result
       source2_pe: l2.source2_config.alias_pe_result
     evidence: observed
-    source: [networks, vane]
+    source: [networks, vane_verifier]
   never_written:
     effect: fails
     doc: An M4 hung on a read of scratch that nothing wrote
@@ -854,16 +854,17 @@ rules:
     source: load_grammar
   broken_chain: {effect: fails, check: broken_chain, evidence: observed, source: networks}
   overwritten: {effect: fails, check: overwritten, evidence: observed, source: networks}
+  result_lost: {effect: fails, check: result_lost, evidence: observed, source: networks}
   own_operands_overlap: {effect: fails, check: own_operands_overlap, evidence: observed, source: networks}
   result_overlaps_itself: {effect: fails, check: result_overlaps_itself, evidence: observed, source: networks}
-  larger_than_l2: {effect: fails, check: larger_than_l2, limits: {bytes: 0x200000}, evidence: documented, source: vane}
+  larger_than_l2: {effect: fails, check: larger_than_l2, limits: {bytes: 0x200000}, evidence: documented, source: vane_verifier}
   core_overfull:
     effect: fails
     doc: Weights stream through only where the output is so small that each is needed once
     check: core_overfull
     limits: {bytes: 0x10000, pixels: 128}
     evidence: documented
-    source: [vane, networks]
+    source: [vane_verifier, networks]
   last_task_not_ready:
     effect: fails
     doc: It is the suspect for a program that an M4 refused to load

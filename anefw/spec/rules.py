@@ -24,6 +24,7 @@ CHECK_INPUTS: Mapping[str, CheckInputs] = {
     "never_written": CheckInputs(),
     "broken_chain": CheckInputs(),
     "overwritten": CheckInputs(),
+    "result_lost": CheckInputs(),
     "own_operands_overlap": CheckInputs(),
     "result_overlaps_itself": CheckInputs(),
     "larger_than_l2": CheckInputs(limits=("bytes",)),

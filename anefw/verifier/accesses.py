@@ -13,6 +13,7 @@ from anefw.verifier.footprints import Footprint, Pages, bounds, footprint
 _LONGEST_LINES = 1 << 24
 """An access that spans more lines is not followed. In a slot that is 1 GiB, the most that a driver maps."""
 _ROLE_PREFIXES = {"source1": "source1", "source2": "source2", "result": "destination"}
+_TILE_ROLES = ("{}.l2_base", "{}.l2_channel_stride", "{}.l2_row_stride", "task.tile_height")
 
 
 class TooLong(Exception):
@@ -31,7 +32,8 @@ class Access:
     # What `history.follow` finds:
     earlier: "dict[Access, Pages]" = field(default_factory=dict)
     """The writes whose data it reads or replaces, and where."""
-    first_reader: int | None = None
+    readers: list[int] = field(default_factory=list)
+    """The tasks that read what it writes, in order."""
 
     def __str__(self) -> str:
         return {"tile": f"the tile of {self.operand}", "copy": f"the copy of {self.operand}"}.get(self.kind, self.operand)
@@ -42,9 +44,9 @@ class Memories:
 
     def __init__(self, program: Program) -> None:
         self._program, spec = program, program.spec
-        self._written = {operation.result.slot for operation in program.operations if operation.result} - {None}
+        written = {operation.result.slot for operation in program.operations if operation.result}
         self.scratch = {buffer.slot for buffer in program.buffers if buffer.data is None}
-        self._followed = self._written | self.scratch | {None}
+        self._followed = written | self.scratch | {None}
         # A base address drops its low bits, so data moves in lines of that size.
         self._slot_line, self._l2_line = (
             max((base.scale for base in spec.roles.get(role, ())), default=1)
@@ -52,11 +54,9 @@ class Memories:
         )
         self._ring = spec.l2_reach // self._l2_line
         self._tile_fields = {
-            operand: [spec.roles.get(role, ()) for role in (*roles, "task.tile_height")]
+            operand: [spec.roles.get(role.format(prefix), ()) for role in _TILE_ROLES]
             for operand, prefix in _ROLE_PREFIXES.items()
-            for roles in [(f"{prefix}.l2_base", f"{prefix}.l2_channel_stride", f"{prefix}.l2_row_stride")]
         }
-        self._footprints: dict[View, Footprint] = {}
 
     def accesses(self, operation: Operation, task: Task) -> tuple[list[Access], list[Access]]:
         """The reads and the writes. May raise `TooLong`."""

@@ -40,7 +40,7 @@ def fetch_without_wait(program: Program, rule: Rule, steps: list[Step]) -> Found
     for step in steps:
         for operand, view in step.operation.operands.items():
             if view.space == "slot" and _number(program, rule, step, operand):
-                finished = max(finished, step.index - 1 - _number(program, rule, step, f"{operand}_skip"))
+                finished = max(finished, step.number - 1 - _number(program, rule, step, f"{operand}_skip"))
         for read in step.reads:
             is_fetched = read.view.space == "slot" and read.operand != "weights"
             if is_fetched and (write := _last_writer(read)) and write.task > finished:
@@ -57,7 +57,7 @@ def weights_without_wait(program: Program, rule: Rule, steps: list[Step]) -> Fou
                 yield step, f"it waits for the task with id {awaited}, and none before it has that id"
                 continue
             finished = max(finished, by_id[awaited])
-        by_id[_number(program, rule, step, "id")] = step.index
+        by_id[_number(program, rule, step, "id")] = step.number
         writers = [(read, write) for read in step.reads if read.operand == "weights" if (write := _last_writer(read))]
         if late := [(read, write) for read, write in writers if write.task > finished]:
             yield _too_early(step, *late[0])
@@ -73,9 +73,9 @@ def l2_without_wait(program: Program, rule: Rule, steps: list[Step]) -> Found:
             follows = {1: "ne", 2: "pe"}.get(_number(program, rule, step, f"source{number}_follows"))
             for engine in finished:
                 if engine == follows or _number(program, rule, step, f"source{number}_{engine}"):
-                    finished[engine] = step.index - 1
-            if view.space == "chain" and step.index:
-                finished[engines[step.index - 1]] = step.index - 1
+                    finished[engine] = step.number - 1
+            if view.space == "chain" and step.number:
+                finished[engines[step.number - 1]] = step.number - 1
         for read in resident:
             for write in read.earlier:
                 if write.kind == "write" and write.task > finished[engines[write.task]]:
@@ -111,46 +111,64 @@ def broken_chain(program: Program, rule: Rule, steps: list[Step]) -> Found:
 
 
 def overwritten(program: Program, rule: Rule, steps: list[Step]) -> Found:
-    """No task says how long its result is needed. It is live if nothing has read it, or if a later read asks for it."""
-    results: dict[View, Access] = {}
+    """No task says how long its result is needed, so a loss shows only in how later tasks read."""
+    by_view: dict[View, Access] = {}
     for step in steps:
-        found = [loss for read in step.reads if (loss := _lost_to_reader(read, results.get(read.view)))]
-        for read, write, older, pages in found:
-            whose = f"the data of task {older.task}" if older else "data"
-            place = step.memories.spell(write, pages)
-            yield steps[write.task], f"{write} overwrites {place}, {whose} that task {read.task} goes on to read"
+        for read in step.reads:
+            if loss := _mixed(read) or _replaced(read, by_view.get(read.view)):
+                write, pages = loss
+                place = step.memories.spell(write, pages)
+                yield steps[write.task], f"{write} overwrites {place}, which {read} of task {read.task} still needs"
+        by_view |= {write.view: write for write in step.writes if write.kind != "tile"}
+
+
+def _mixed(read: Access) -> tuple[Access, Pages] | None:
+    """A write that the read gets where it expects another: a tile, or one that has cut into the rest of its data."""
+    for write, pages in read.earlier.items():
+        if write.kind == "tile":
+            return write, pages
+        for older, replaced in write.earlier.items():
+            if older in read.earlier and (lost := common(pages, replaced)) and not _is_inset(write, older):
+                return write, lost
+    return None
+
+
+def _replaced(read: Access, original: Access | None) -> tuple[Access, Pages] | None:
+    """The read has just the layout of the `original`, and gets a tensor with other strides."""
+    if original is None or original in read.earlier:
+        return None
+    if original.readers and read.view.space == "slot":  # Slices and reshapes in a slot often fit an old layout.
+        return None
+    for write, pages in read.earlier.items():
+        if _has_same_strides(write, read):
+            continue
+        if not original.readers or without(write.footprint.pages, read.footprint.pages):
+            return write, pages
+    return None
+
+
+def result_lost(program: Program, rule: Rule, steps: list[Step]) -> Found:
+    """Only in L2. In a slot, a slice may well leave out all that one task has written."""
+    for step in steps:
         for write in step.writes:
             for older, pages in write.earlier.items():
-                is_unread = older.kind == "write" and older.first_reader is None
-                if is_unread and older.task != step.index and not _is_inset(write, older):
+                is_unread = older.kind == "write" and older.view.space == "l2" and not older.readers
+                if is_unread and older.task != step.number and not _is_inset(write, older):
                     place = step.memories.spell(write, pages)
                     yield step, f"{write} overwrites {place}, the result of task {older.task}, which nothing has read"
-            if write.view.space == "l2" and write.kind != "tile":
-                results[write.view] = write
 
 
-def _lost_to_reader(read: Access, namesake: Access | None) -> tuple[Access, Access, Access | None, Pages] | None:
-    """The read, a write that spoils it, the write that it asks for, and the lines. `namesake` wrote the same view."""
-    writers = sorted(read.earlier, key=lambda write: write.task)
-    if namesake and namesake not in read.earlier:
-        for write in writers:
-            if write.view.strides != read.view.strides and without(write.footprint.pages, read.footprint.pages):
-                return read, write, namesake, read.earlier[write]
-    for write in writers:
-        if write.kind == "tile":
-            return read, write, None, read.earlier[write]
-        for older, pages in write.earlier.items() if len(writers) > 1 else ():
-            if older in read.earlier and not _is_inset(write, older) and (lost := common(pages, read.earlier[write])):
-                return read, write, older, lost
-    return None
+def _has_same_strides(one: Access, other: Access) -> bool:
+    """An axis of one step has no stride."""
+    return all(a == b or not (a and b) for a, b in zip(one.view.strides, other.view.strides, strict=True))
 
 
 def _is_inset(write: Access, older: Access) -> bool:
     """It replaces a part of a tensor in that tensor's own layout, as when an image is set into a frame of padding."""
-    steps = zip(write.view.strides, older.view.strides, strict=True)
+    if older.view.space == "l2" and older.readers and older.readers[0] < write.task and write.task not in older.readers:
+        return False  # It has served already, so what is left of it is stale.
     is_smaller = write.kind == older.kind == "write" and write.footprint.lines < older.footprint.lines
-    is_alike = all(own == other or not (own and other) for own, other in steps)
-    return is_smaller and is_alike and not without(write.footprint.pages, older.footprint.pages)
+    return is_smaller and _has_same_strides(write, older) and not without(write.footprint.pages, older.footprint.pages)
 
 
 def own_operands_overlap(program: Program, rule: Rule, steps: list[Step]) -> Found:
@@ -224,6 +242,7 @@ CHECKS: Mapping[str, Callable[[Program, Rule, list[Step]], Found]] = {
         never_written,
         broken_chain,
         overwritten,
+        result_lost,
         own_operands_overlap,
         result_overlaps_itself,
         larger_than_l2,

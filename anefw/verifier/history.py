@@ -13,7 +13,7 @@ _Owners = dict[tuple[int | None, int], dict[Access, int]]
 
 
 class Step(NamedTuple):
-    index: int  # type: ignore[assignment]
+    number: int
     task: Task
     operation: Operation
     reads: list[Access]
@@ -35,8 +35,7 @@ def follow(program: Program) -> list[Step]:
         for read in reads:
             _meet(owners, read)
             for write in read.earlier:
-                if write.first_reader is None:
-                    write.first_reader = read.task
+                write.readers.append(read.task)
         for write in writes:
             _meet(owners, write)
             _take_over(owners, write)

@@ -6,6 +6,7 @@ input  b  slot=8 shape=1,8,4,256
 output y  slot=7 shape=1,8,4,256
 
 task
+  header.control                                tsr=1
   record scatter
     common.input_height                         height=4
     common.input_channels                       channels=8

@@ -75,7 +75,7 @@ task  # the convolution, a core for each output channel
   common.patch
   common.pe_operands
   common.config                      type=neural cores_log2=1
-  source_dma.source1_config          enable=1
+  source_dma.source1_config          enable=1 dependency_mode=1
   source_dma.source1_base            address=0
   source_dma.source1_row_stride      bytes=64
   source_dma.source1_channel_stride  bytes=128
@@ -114,7 +114,7 @@ task  # the gate
   common.patch                       width_log2=4 height_log2=1
   common.pe_operands
   common.config                      type=binary
-  source_dma.source1_config          enable=1
+  source_dma.source1_config          enable=1 dependency_mode=1
   source_dma.source1_base            address=0x200
   source_dma.source1_row_stride      bytes=64
   source_dma.source1_channel_stride  bytes=128

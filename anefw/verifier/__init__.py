@@ -36,4 +36,7 @@ def _breaches(program: Program, rule: Rule, steps: list[Step]) -> Iterator[tuple
             effect = "hangs the chip" if rule.effect == "hangs" else "may fail on the chip"
             sentences = (finding or f"{setting} {effect}", rule.doc, f"Source ({rule.evidence}): {rule.source}")
             message = ". ".join(filter(None, sentences))
-            yield step.number, Lint(rule=rule.name, location=f"task {step.number}", message=message, evidence=rule.evidence)
+            yield (
+                step.number,
+                Lint(rule=rule.name, location=f"task {step.number}", message=message, evidence=rule.evidence),
+            )

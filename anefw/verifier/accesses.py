@@ -10,14 +10,8 @@ from anefw.isa.registers import field_value, register_value
 from anefw.isa.stream import Task
 from anefw.verifier.footprints import Footprint, Pages, bounds, footprint
 
-_LONGEST_LINES = 1 << 24
-"""An access that spans more lines is not followed. In a slot that is 1 GiB, the most that a driver maps."""
 _ROLE_PREFIXES = {"source1": "source1", "source2": "source2", "result": "destination"}
 _TILE_ROLES = ("{}.l2_base", "{}.l2_channel_stride", "{}.l2_row_stride", "task.tile_height")
-
-
-class TooLong(Exception):
-    """An access spans more than can be followed."""
 
 
 @dataclass(eq=False, slots=True)
@@ -36,7 +30,9 @@ class Access:
     """The tasks that read what it writes, in order."""
 
     def __str__(self) -> str:
-        return {"tile": f"the tile of {self.operand}", "copy": f"the copy of {self.operand}"}.get(self.kind, self.operand)
+        return {"tile": f"the tile of {self.operand}", "copy": f"the copy of {self.operand}"}.get(
+            self.kind, self.operand
+        )
 
 
 class Memories:
@@ -90,12 +86,7 @@ class Memories:
         return self._l2_line if slot is None else self._slot_line
 
     def _footprint(self, view: View) -> Footprint:
-        line = self._line(view.slot)
-        if view.end - view.offset > _LONGEST_LINES * line:
-            raise TooLong
-        run = -(-view.shape.width * view.strides[4] // line)
-        strides = tuple(stride // line for stride in view.strides[:4])
-        return footprint(view.offset // line, run, strides, view.counts[:4], self._ring if view.slot is None else 0)
+        return footprint(view, self._line(view.slot), self._ring if view.slot is None else 0)
 
     def _tile(self, operand: str, view: View, task: Task) -> View | None:
         """The least that it takes: a window's further rows, and what the chip lays out by itself, are left out."""

@@ -1,11 +1,12 @@
 """The conditions of rules that no value of a field can state. Each yields the tasks that meet it, with what it found."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from itertools import pairwise
 
 from anefw.isa.operations import View
 from anefw.isa.program import Program
-from anefw.isa.registers import field_value, register_value
+from anefw.isa.registers import register_value
 from anefw.isa.stream import align
 from anefw.spec.model import Rule
 from anefw.verifier.accesses import Access
@@ -14,15 +15,19 @@ from anefw.verifier.history import Step
 
 Found = Iterator[tuple[Step, str]]
 
+_SOURCES = ("source1", "source2")
+_NE, _PE = 1, 2
+"""The engines, as a source numbers the one that it follows."""
 
-def _number(program: Program, rule: Rule, step: Step, name: str) -> int:
-    """The value of a field that the rule `reads`. One that it lacks, or that the task does not write, counts as 0."""
+
+def _column(program: Program, rule: Rule, steps: list[Step], name: str) -> list[int]:
+    """For each task, a field that the rule `reads`. One that it lacks, or that the task does not write, counts as 0."""
     term = rule.reads.get(name)
-    word = term and register_value(program.spec, step.task, term.address, term.in_header)
-    if term is None or not word:
-        return 0
-    value = field_value(term.field, word) if term.field else None
-    return value if isinstance(value, int) else word & term.mask
+    if term is None:
+        return [0] * len(steps)
+    words = [register_value(program.spec, step.task, term.address, term.in_header) or 0 for step in steps]
+    mask, shift, scale = term.mask, (term.mask & -term.mask).bit_length() - 1, term.field.scale if term.field else 1
+    return [((word & mask) >> shift) * scale for word in words]
 
 
 def _too_early(step: Step, read: Access, write: Access) -> tuple[Step, str]:
@@ -36,11 +41,14 @@ def _last_writer(read: Access) -> Access | None:
 
 def fetch_without_wait(program: Program, rule: Rule, steps: list[Step]) -> Found:
     """Sources are fetched in order, and results leave in order. So one wait also covers what was written earlier."""
+    fetching = [step for step in steps if any(view.space == "slot" for view in step.operation.sources)]
+    column = partial(_column, program, rule, fetching)
+    ports = [(column(source), column(f"{source}_skip")) for source in _SOURCES]
     finished = -1
-    for step in steps:
-        for operand, view in step.operation.operands.items():
-            if view.space == "slot" and _number(program, rule, step, operand):
-                finished = max(finished, step.number - 1 - _number(program, rule, step, f"{operand}_skip"))
+    for row, step in enumerate(fetching):
+        for view, (waits, skips) in zip(step.operation.sources, ports, strict=False):
+            if view.space == "slot" and waits[row]:
+                finished = max(finished, step.number - 1 - skips[row])
         for read in step.reads:
             is_fetched = read.view.space == "slot" and read.operand != "weights"
             if is_fetched and (write := _last_writer(read)) and write.task > finished:
@@ -49,35 +57,40 @@ def fetch_without_wait(program: Program, rule: Rule, steps: list[Step]) -> Found
 
 def weights_without_wait(program: Program, rule: Rule, steps: list[Step]) -> Found:
     """Weights are fetched ahead of their task, so a source's wait does not cover them."""
+    columns = (_column(program, rule, steps, name) for name in ("waits", "task", "id"))
     finished, by_id = -1, dict[int, int]()
-    for step in steps:
-        if _number(program, rule, step, "waits"):
-            awaited = _number(program, rule, step, "task")
-            if awaited not in by_id:
-                yield step, f"it waits for the task with id {awaited}, and none before it has that id"
-                continue
+    for step, waits, awaited, own_id in zip(steps, *columns, strict=True):
+        if waits and awaited not in by_id:
+            yield step, f"it waits for the task with id {awaited}, and none before it has that id"
+        elif waits:
             finished = max(finished, by_id[awaited])
-        by_id[_number(program, rule, step, "id")] = step.number
-        writers = [(read, write) for read in step.reads if read.operand == "weights" if (write := _last_writer(read))]
-        if late := [(read, write) for read, write in writers if write.task > finished]:
-            yield _too_early(step, *late[0])
+        by_id[own_id] = step.number
+        for read in step.reads:
+            if read.operand == "weights" and (write := _last_writer(read)) and write.task > finished:
+                yield _too_early(step, read, write)
+                break
 
 
 def l2_without_wait(program: Program, rule: Rule, steps: list[Step]) -> Found:
     """Each engine runs its own tasks in order, and a wait is for all of the earlier tasks of one engine."""
-    finished = {"ne": -1, "pe": -1}
-    engines = ["ne" if step.operation.neural else "pe" for step in steps]
-    for step in steps:
-        resident = [read for read in step.reads if read.view.space == "l2"]
-        for number, view in enumerate(step.operation.sources, 1):
-            follows = {1: "ne", 2: "pe"}.get(_number(program, rule, step, f"source{number}_follows"))
-            for engine in finished:
-                if engine == follows or _number(program, rule, step, f"source{number}_{engine}"):
-                    finished[engine] = step.number - 1
-            if view.space == "chain" and step.number:
-                finished[engines[step.number - 1]] = step.number - 1
-        for read in resident:
-            for write in read.earlier:
+    if not any(read.view.space == "l2" for step in steps for read in step.reads):
+        return
+    column = partial(_column, program, rule, steps)
+    ports = [(column(f"{source}_follows"), column(f"{source}_ne"), column(f"{source}_pe")) for source in _SOURCES]
+    engines = [_NE if step.operation.neural else _PE for step in steps]
+    finished = {_NE: -1, _PE: -1}
+    for row, step in enumerate(steps):
+        if step.operation.reason:  # Its engine and its waits are not known.
+            finished = {_NE: row, _PE: row}
+        for view, (follows, waits_for_ne, waits_for_pe) in zip(step.operation.sources, ports, strict=False):
+            if waits_for_ne[row] or follows[row] == _NE:
+                finished[_NE] = row - 1
+            if waits_for_pe[row] or follows[row] == _PE:
+                finished[_PE] = row - 1
+            if view.space == "chain":
+                finished[engines[row - 1]] = row - 1
+        for read in step.reads:
+            for write in read.earlier if read.view.space == "l2" else ():
                 if write.kind == "write" and write.task > finished[engines[write.task]]:
                     yield _too_early(step, read, write)
                     break
@@ -178,7 +191,9 @@ def own_operands_overlap(program: Program, rule: Rule, steps: list[Step]) -> Fou
             for other in (*step.reads, *step.writes[:position]):
                 if other.view.slot != write.view.slot:
                     continue
-                if (pages := common(write.footprint.pages, other.footprint.pages)) and not _in_place(step, write, other):
+                if (pages := common(write.footprint.pages, other.footprint.pages)) and not _in_place(
+                    step, write, other
+                ):
                     yield step, f"{write} and {other} share {step.memories.spell(write, pages)}"
                     break
 
@@ -203,7 +218,7 @@ def larger_than_l2(program: Program, rule: Rule, steps: list[Step]) -> Found:
     for step in steps:
         for access in (*step.reads, *step.writes):
             view = access.view
-            if view.space == "l2" and (size := view.end - view.offset) > limit:
+            if view.space == "l2" and (size := access.footprint.span) > limit:
                 yield step, f"{access} spans {size:#x} bytes from {view.offset:#x} of L2, which has {limit:#x}"
 
 
@@ -223,12 +238,11 @@ def core_overfull(program: Program, rule: Rule, steps: list[Step]) -> Found:
 def stride_past_buffer(program: Program, rule: Rule, steps: list[Step]) -> Found:
     """It counts even where its axis has one step."""
     page = program.spec.datapath.page_bytes
-    for step in steps:
-        operands = step.operation.operands
-        for name, term in rule.reads.items():
-            view = operands.get(name.partition("_")[0])
+    for name, term in rule.reads.items():
+        for step, stride in zip(steps, _column(program, rule, steps, name), strict=True):
+            view = step.operation.operands.get(name.partition("_")[0]) if stride > page else None
             binding = program.slots.get(view.slot) if view and view.slot is not None else None
-            if binding and (stride := _number(program, rule, step, name)) > align(binding.size, page):
+            if binding and stride > align(binding.size, page):
                 place = f"the {binding.size:#x} bytes of {binding.name} (slot {binding.slot})"
                 yield step, f"{term.name} = {stride:#x} is more than {place}"
 

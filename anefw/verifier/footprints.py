@@ -3,32 +3,46 @@
 Two rows of 100 bytes, 256 bytes apart, in lines of 64 bytes, are the lines 0b110011.
 """
 
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-PAGE_LINES = 1 << 13
+from anefw.isa.operations import View
+
+PAGE_LINES = 1 << 14
 """Masks are cut into pages, so that an access costs by its own size, and not by what else the memory holds."""
+_LONGEST_LINES = 1 << 24
+"""A view that spans more is not followed. In a slot that is 1 GiB, the most that a driver maps."""
 
 Pages = dict[int, int]
 """The mask of each page that has any of the lines. It is shared, and never changed."""
+
+
+class TooLong(Exception):
+    """A view spans more than can be followed."""
 
 
 class Footprint(NamedTuple):
     pages: Pages
     lines: int
     """How many there are."""
+    span: int
+    """The bytes from the first to the last."""
     repeats: bool
     """The strides reach some line more than once."""
 
 
 @lru_cache(maxsize=1024)
-def footprint(first: int, run: int, strides: tuple[int, ...], counts: tuple[int, ...], ring: int) -> Footprint:
-    """`run` lines from `first` on, repeated along each stride. With a `ring`, lines past that many start again at 0."""
-    mask, reached = (1 << run) - 1, run
-    for stride, count in sorted(zip(strides, counts, strict=True)):
-        mask, reached = _repeated(mask, stride, count), reached * count
-    page, shift = divmod(first, PAGE_LINES)
+def footprint(view: View, line_bytes: int, ring: int) -> Footprint:
+    """With a `ring`, the lines past that many start again at 0."""
+    span = view.end - view.offset
+    if span > _LONGEST_LINES * line_bytes:
+        raise TooLong
+    reached = -(-view.shape.width * view.strides[4] // line_bytes)
+    mask = (1 << reached) - 1
+    for stride, count in sorted(zip(view.strides[:4], view.counts[:4], strict=True)):
+        mask = _repeated(mask, stride // line_bytes, count)
+        reached *= count
+    page, shift = divmod(view.offset // line_bytes, PAGE_LINES)
     mask <<= shift
     data, size = mask.to_bytes(-(-mask.bit_length() // 8), "little"), PAGE_LINES // 8
     pages: Pages = {}
@@ -37,7 +51,7 @@ def footprint(first: int, run: int, strides: tuple[int, ...], counts: tuple[int,
             wrapped = number % -(-ring // PAGE_LINES) if ring else number
             pages[wrapped] = pages.get(wrapped, 0) | bits
     lines = sum(map(int.bit_count, pages.values()))
-    return Footprint(pages, lines, lines < reached)
+    return Footprint(pages, lines, span, lines < reached)
 
 
 def _repeated(mask: int, stride: int, count: int) -> int:
@@ -57,8 +71,8 @@ def without(one: Pages, other: Pages) -> Pages:
     return {page: bits for page, mask in one.items() if (bits := mask & ~other.get(page, 0))}
 
 
-def bounds(pages: Pages) -> Iterator[int]:
+def bounds(pages: Pages) -> tuple[int, int]:
     """The first line, and the one past the last."""
     low, high = min(pages), max(pages)
-    yield low * PAGE_LINES + (pages[low] & -pages[low]).bit_length() - 1
-    yield high * PAGE_LINES + pages[high].bit_length()
+    first = low * PAGE_LINES + (pages[low] & -pages[low]).bit_length() - 1
+    return first, high * PAGE_LINES + pages[high].bit_length()

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from anefw.isa.operations import Operation
 from anefw.isa.program import Program
 from anefw.isa.stream import Task, with_kept_values
-from anefw.verifier.accesses import Access, Memories, TooLong
+from anefw.verifier.accesses import Access, Memories
+from anefw.verifier.footprints import TooLong
 
 _Owners = dict[tuple[int | None, int], dict[Access, int]]
 """By slot and page: the lines that each write still holds, oldest first."""

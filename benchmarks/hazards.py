@@ -10,7 +10,7 @@ from pathlib import Path
 import anefw
 from anefw import isa
 
-Changes = dict[int, Mapping[str, int]]
+Changes = Mapping[int, Mapping[str, int | str]]
 """By task: new values, by role or by the name of a field."""
 Planter = Callable[[isa.Program], Iterator[Changes]]
 
@@ -56,7 +56,7 @@ def base(view: isa.View) -> str:
 
 
 def results(program: isa.Program) -> Iterator[tuple[int, isa.View, list[tuple[int, str]]]]:
-    """Each result in L2 or scratch that is read just as it was written, with its readers. Found without the verifier."""
+    """Each result in L2 or scratch that is read just as it was written, with its readers."""
     for one in program.operations:
         readers = []
         for later in program.operations[one.task + 1 :]:
@@ -78,7 +78,7 @@ def over_live_data(space: str) -> Planter:
                     changes: dict[int, dict[str, int]] = {task: {f"destination.{base(view)}": victim.offset}}
                     for reader, operand in readers:
                         changes.setdefault(reader, {})[f"{operand}.{base(view)}"] = victim.offset
-                    yield dict(changes)
+                    yield changes
 
     return plant
 
@@ -101,7 +101,8 @@ def short_write(program: isa.Program) -> Iterator[Changes]:
     """The writer leaves out its last row, and the reader does not."""
     for one in program.operations:
         if one.output and one.output.height > 1 and one.result and one.result.space != "chain":
-            yield {one.task: {"output.height": one.output.height - 1}}
+            roles = ["output.height"] if one.neural or one.kind == "pool" else ["output.height", "input.height"]
+            yield {one.task: dict.fromkeys(roles, one.output.height - 1)}
 
 
 def stray_fetch(program: isa.Program) -> Iterator[Changes]:
@@ -160,6 +161,8 @@ KINDS: dict[str, tuple[Planter, set[str]]] = {
     "A set-up that hangs": (no_tile, {"no_tile"}),
 }
 """How each is planted, and the rules that count as catching it."""
+AMBIGUOUS = {"No wait for scratch", "A result over live L2", "A row that is read and not written"}
+"""Planting these may give a sound program: an earlier wait covers the read, or it only computes something else."""
 
 
 def is_caught(program: isa.Program, changes: Changes, rules: set[str]) -> bool:

@@ -17,7 +17,8 @@ from anefw.verifier.history import Step, follow
 
 def verify(program: Program) -> list[Lint]:
     """What is wrong or doubtful in a program, in the order of its tasks."""
-    found, steps = list(binding_lints(program)), follow(program)
+    steps = follow(program)
+    found = list(binding_lints(program, steps))
     # The lifter has tried the rules for hangs already, so only the tasks that met one are tried again.
     hanging = [step for step in steps if any(doubt.effect == "hangs" for doubt in step.operation.doubts)]
     for rule in program.spec.rules:

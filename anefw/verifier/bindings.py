@@ -1,4 +1,4 @@
-"""Where a program contradicts itself, on any chip: its tasks against its own tensors, buffers and end."""
+"""Lints that need no rule: a program's tasks against its own tensors, buffers and end, and those not understood."""
 
 from collections.abc import Iterator
 
@@ -7,13 +7,17 @@ from anefw.isa.operations import Operation
 from anefw.isa.program import Program
 from anefw.isa.registers import field_value
 from anefw.model.findings import Lint
+from anefw.verifier.history import Step
 
 
-def binding_lints(program: Program) -> Iterator[tuple[int, Lint]]:
+def binding_lints(program: Program, steps: list[Step]) -> Iterator[tuple[int, Lint]]:
     """Each with the number of its task."""
-    for operation in program.operations:
+    for step in steps:
+        operation = step.operation
         if operation.reason:
-            yield _at(operation.task, "not-lifted", operation.reason)
+            yield _at(step.number, "not-lifted", operation.reason)
+        elif step.obstacle:
+            yield _at(step.number, "not-verified", f"its reads and writes are not followed: {step.obstacle}")
         yield from _memory(program, operation)
     if program.tasks and not _has_end_mark(program):
         message = "the final task is not marked as the last; the stream may be cut short"

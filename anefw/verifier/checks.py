@@ -1,4 +1,4 @@
-"""The conditions of rules that no value of a field can state. Each yields the tasks that meet it, with what it found."""
+"""The conditions of rules that no value of a field can state. Each yields its tasks, with what it found."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial

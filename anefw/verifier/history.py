@@ -19,6 +19,8 @@ class Step(NamedTuple):
     operation: Operation
     reads: list[Access]
     writes: list[Access]
+    obstacle: str | None
+    """Why its reads and writes are not known."""
     all_seen: bool
     """Each task up to this one could be followed, so nothing else has been written."""
     memories: Memories
@@ -28,11 +30,14 @@ def follow(program: Program) -> list[Step]:
     memories, steps, all_seen = Memories(program), [], True
     owners: _Owners = defaultdict(dict)
     for task, operation in zip(with_kept_values(program.stream).tasks, program.operations, strict=True):
-        accesses = _accesses(memories, operation, task)
-        if accesses is None:  # It may have read and written anything.
+        obstacle = _obstacle(operation)
+        try:
+            reads, writes = ([], []) if obstacle else memories.accesses(operation, task)
+        except TooLong:
+            reads, writes, obstacle = [], [], "an operand spans more than any buffer can"
+        if obstacle:  # It may have read and written anything.
             owners.clear()
             all_seen = False
-        reads, writes = accesses or ([], [])
         for read in reads:
             _meet(owners, read)
             for write in read.earlier:
@@ -40,17 +45,12 @@ def follow(program: Program) -> list[Step]:
         for write in writes:
             _meet(owners, write)
             _take_over(owners, write)
-        steps.append(Step(operation.task, task, operation, reads, writes, all_seen, memories))
+        steps.append(Step(operation.task, task, operation, reads, writes, obstacle, all_seen, memories))
     return steps
 
 
-def _accesses(memories: Memories, operation: Operation, task: Task) -> tuple[list[Access], list[Access]] | None:
-    if operation.reason or any(doubt.effect == "unknown" for doubt in operation.doubts):
-        return None
-    try:
-        return memories.accesses(operation, task)
-    except TooLong:
-        return None
+def _obstacle(operation: Operation) -> str | None:
+    return operation.reason or next((doubt.message for doubt in operation.doubts if doubt.effect == "unknown"), None)
 
 
 def _meet(owners: _Owners, access: Access) -> None:

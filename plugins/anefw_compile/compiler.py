@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from anefw import Environment, Placement, UnsupportedError, isa
+from anefw import Environment, Placement, UnsupportedError, isa, verify
 from anefw.graph import Graph, Node, WeightSource, probe_graph, probe_operation
 from anefw_compile.emit import Pass, emit
 from anefw_compile.passes.legalize import legalize
@@ -64,7 +64,11 @@ def compile_and_place(target: Target, graph: Graph) -> tuple[isa.Program, dict[N
         placements[node] = Placement(tasks=own, slot=place.slot, offset=offset, strides=place.strides)
     used = tuple(one for one in buffers if one.size)
     stream = _within_boundaries(emit(target, passes))
-    return isa.Program(stream, bindings, used, tuple(names) if any(names) else (), is_compiled=True), placements
+    program = isa.Program(stream, bindings, used, tuple(names) if any(names) else (), is_compiled=True)
+    if hazards := verify(program):
+        first = hazards[0]
+        raise UnsupportedError(f"{first.location} would fail the verifier's rule {first.rule}: {first.message}")
+    return program, placements
 
 
 def _within_boundaries(stream: isa.Stream) -> isa.Stream:

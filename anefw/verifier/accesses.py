@@ -26,6 +26,7 @@ class Access:
     # What `history.follow` finds:
     earlier: "dict[Access, Pages]" = field(default_factory=dict)
     """The writes whose data it reads or replaces, and where."""
+    unwritten: Pages = field(default_factory=dict)
     readers: list[int] = field(default_factory=list)
     """The tasks that read what it writes, in order."""
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import pairwise
+from math import prod
+from operator import itemgetter
 
 from anefw.isa.operations import View
 from anefw.isa.program import Program
@@ -97,22 +99,18 @@ def l2_without_wait(program: Program, rule: Rule, steps: list[Step]) -> Found:
 
 
 def never_written(program: Program, rule: Rule, steps: list[Step]) -> Found:
+    """What an input or an output holds at the start is the caller's affair."""
     for step in steps:
-        told = set()
-        for read in step.reads if step.all_seen else ():
-            missing = read.footprint.pages
-            for pages in read.earlier.values():
-                missing = {} if pages == missing else without(missing, pages)
-            is_own = read.view.slot is None or read.view.slot in step.memories.scratch
-            if missing and is_own and read.operand not in told:
-                told.add(read.operand)
-                yield step, f"{read} reads {step.memories.spell(read, missing)}, which no task has written"
+        for read in step.reads:
+            if read.unwritten and step.all_seen and read.view.slot in (None, *step.memories.scratch):
+                yield step, f"{read} reads {step.memories.spell(read, read.unwritten)}, which no task has written"
+                break
 
 
 def broken_chain(program: Program, rule: Rule, steps: list[Step]) -> Found:
     ends = [None, *steps, None]
     for before, after in pairwise(ends):
-        if any(step and step.operation.reason for step in (before, after)):
+        if (before and before.operation.reason) or (after and after.operation.reason):
             continue
         result = before.operation.result if before else None
         sent = {result.offset} if result and result.space == "chain" else set()
@@ -140,7 +138,7 @@ def _mixed(read: Access) -> tuple[Access, Pages] | None:
     for write, pages in read.earlier.items():
         if write.kind == "tile":
             return write, pages
-        for older, replaced in write.earlier.items():
+        for older, replaced in write.earlier.items() if len(read.earlier) > 1 else ():
             if older in read.earlier and (lost := common(pages, replaced)) and not _is_inset(write, older):
                 return write, lost
     return None
@@ -227,20 +225,22 @@ def core_overfull(program: Program, rule: Rule, steps: list[Step]) -> Found:
     for step in steps:
         operation = step.operation
         weights = operation.neural.weights if operation.neural else None
-        if weights and operation.output and operation.positions[0] * operation.positions[1] > rule.limits["pixels"]:
-            offset, size = max(weights.cores, key=lambda core: core[1])
-            groups = 1 if weights.shared or weights.round_stride is not None else operation.output.groups
-            if size > limit * groups:
-                place = f"bytes {offset:#x} to {offset + size:#x} of slot {weights.slot}"
-                yield step, f"a core fetches {size:#x} bytes of weights, {place}, and holds {limit:#x}"
+        if not (weights and operation.output):
+            continue
+        offset, size = max(weights.cores, key=itemgetter(1))
+        groups = 1 if weights.shared or weights.round_stride is not None else operation.output.groups
+        if size > limit * groups and prod(operation.positions) > rule.limits["pixels"]:
+            place = f"bytes {offset:#x} to {offset + size:#x} of slot {weights.slot}"
+            yield step, f"a core fetches {size:#x} bytes of weights, {place}, and holds {limit:#x}"
 
 
 def stride_past_buffer(program: Program, rule: Rule, steps: list[Step]) -> Found:
     """It counts even where its axis has one step."""
     page = program.spec.datapath.page_bytes
+    moving = [step for step in steps if any(view.slot is not None for view in step.operation.operands.values())]
     for name, term in rule.reads.items():
-        for step, stride in zip(steps, _column(program, rule, steps, name), strict=True):
-            view = step.operation.operands.get(name.partition("_")[0]) if stride > page else None
+        for step, stride in zip(moving, _column(program, rule, moving, name), strict=True):
+            view = step.operation.operands.get(name.partition("_")[0])
             binding = program.slots.get(view.slot) if view and view.slot is not None else None
             if binding and stride > align(binding.size, page):
                 place = f"the {binding.size:#x} bytes of {binding.name} (slot {binding.slot})"

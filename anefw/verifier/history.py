@@ -62,6 +62,8 @@ def _meet(owners: _Owners, access: Access) -> None:
                 if shared == wanted:
                     break
                 wanted ^= shared
+        else:
+            access.unwritten[page] = wanted
 
 
 def _take_over(owners: _Owners, write: Access) -> None:

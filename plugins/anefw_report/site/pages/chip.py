@@ -36,7 +36,12 @@ _OTHER_SPEC = (
     "Give the same --spec-dir, or analyse again"
 )
 _NOUNS = {"code": "code image", "instructions": "stream"}
-_EFFECTS = {"hangs": "hangs the chip", "unknown": "is not understood", "assumed": "runs on an assumption"}
+_EFFECTS = {
+    "hangs": "hangs the chip",
+    "fails": "may fail on the chip",
+    "unknown": "is not understood",
+    "assumed": "runs on an assumption",
+}
 
 
 def chip_pages(catalog: Catalog, chip: Chip) -> Iterator[Page]:
@@ -60,7 +65,7 @@ def chip_pages(catalog: Catalog, chip: Chip) -> Iterator[Page]:
             intro="Bits that real samples set and no field names. Those that split the samples most evenly come first.",
         ),
         *(section("Task stream", *_grammar(spec)) if spec else ()),
-        *(section("Hangs and doubts", _rules(spec.rules)) if spec else ()),
+        *(section("Hangs and doubts", _rules(spec.rules + spec.hazards)) if spec else ()),
         *_inferred(catalog, generation),
         *section(
             "Published firmware commands",
@@ -84,7 +89,7 @@ def chip_pages(catalog: Catalog, chip: Chip) -> Iterator[Page]:
     headings = (block for block in blocks if isinstance(block, Heading) and block.level == 2)
     hits += [Hit(heading.text, own.text, heading.anchor, REGISTER_RANK) for heading in headings]
     hits += [Hit(row["name"], f"{own.text} command {row['id']:#x}", "published-firmware-commands") for row in commands]
-    for rule in spec.rules if spec else ():
+    for rule in spec.rules + spec.hazards if spec else ():
         hits.append(Hit(rule.name, f"{own.text} {_EFFECTS[rule.effect]}", "hangs-and-doubts"))
     yield Page(own.page, own.text, blocks, hits=hits, keywords=names)
     yield from (page._replace(keywords=names) for page in block_pages(chip, own))
@@ -171,6 +176,9 @@ def _rules(rules: tuple[Rule, ...]) -> Table:
     def condition(rule: Rule) -> Text:
         lines = terms(rule.when, "is")
         lines += [[Code(term.name), " is too short for a row"] for term in rule.shorter_than_row]
+        if rule.check:
+            limits = "".join(f", with {name} = {value}" for name, value in rule.limits.items())
+            lines.append(["the verifier finds ", Code(rule.check), limits])
         if rule.expect:
             lines += [Quiet("any of:") if len(rule.expect) > 1 else None, *terms(rule.expect, "is not")]
         return Lines(lines)

@@ -57,7 +57,9 @@ class Memories:
 
     def accesses(self, operation: Operation, task: Task) -> tuple[list[Access], list[Access]]:
         """The reads and the writes. May raise `TooLong`."""
-        reads, writes, index = [], [], operation.task
+        reads: list[Access] = []
+        writes: list[Access] = []
+        index = operation.task
         for operand, view in operation.operands.items():
             is_result = operand == "result"
             if view.space != "chain" and view.slot in self._followed:

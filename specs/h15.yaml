@@ -16,6 +16,9 @@ grammar:
   header_words: 8
   extra_header_word: {word: 7, bits: 1:0}
 
+datapath:
+  linux_hwx_tensors: {value: 0, evidence: documented, source: m4_checker, doc: The loader takes only H16 and H17}
+
 header:
   registers:
     task:

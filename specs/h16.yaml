@@ -3,6 +3,7 @@
 generation: h16
 
 sources:
+  m4_checker: aurora-silicon/mil-hwx-compiler at 003a8ee6dd, tools/h16g_validate.py, and aurora-silicon/vane at 7eaf6ebcd3, Vane/Hwx.lean
   linux_driver: joshuaswarren/omarchy-ane, README.md
   networks: compiler output for whole networks and their layers, in joshuaswarren/mil-hwx-compiler and aurora-silicon's fork
   load_grammar: aurora-silicon/mil-hwx-compiler at 31a4035eba, docs/ane/h16g-resnet50-load-grammar.md
@@ -36,6 +37,7 @@ grammar:
       mask: {bits: 30:15}
 
 datapath:
+  linux_hwx_tensors: {value: 4, evidence: documented, source: m4_checker}
   linux_package: {value: 0, evidence: documented, source: linux_driver}
   sparse_mask_bytes: {value: 2, evidence: observed, source: networks}
   sparse_lanes: {value: 2, evidence: observed, source: networks}

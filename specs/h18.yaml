@@ -14,6 +14,9 @@ grammar:
   evidence: observed
   source: probes
 
+datapath:
+  linux_hwx_tensors: {value: 0, evidence: documented, source: m4_checker, doc: The loader takes only H16 and H17}
+
 enums:
   memory_format: {0: null, 1: null, 2: null, 3: null, 0x3211: fp16}
 

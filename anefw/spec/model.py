@@ -200,6 +200,11 @@ class Datapath:
     """Without a table of ports, the M2's library takes at most these. The reads are of inputs, by the second source."""
     linux_buffer_bytes: int
     """The largest buffer that the M2's driver gives."""
+    linux_hwx_tensors: int = 0
+    """How many tensors a Linux loader takes in an .hwx. With 0, none is known to load this generation's."""
+    linux_hwx_task_bytes: int
+    linux_hwx_segment_bytes: int
+    """That loader's limits on the stream of tasks, and on each buffer."""
     tensor_slots: int
     """The compiler packs tensors together if there are more than these."""
     task_boundary: int = 0

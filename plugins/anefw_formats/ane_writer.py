@@ -9,7 +9,7 @@ from typing import ClassVar
 from anefw import UnsupportedError, Writer, Written
 from anefw.isa import Program, Tensor, align, encode, infer_bindings, renumber_slots, set_field, slot_tensors
 from anefw.spec import Specs
-from anefw_formats import ane, driver_rules, m2_package
+from anefw_formats import ane, driver_rules, m2_package, m4_hwx
 from anefw_formats.m2_ports import port_table
 
 _FRAME = bytes(16)
@@ -40,7 +40,8 @@ class AneWriter(Writer):
         kind = program.spec.datapath.linux_package
         refusals = {ane.M1_PACKAGE: driver_rules.m1_refusals, ane.M2_PACKAGE: driver_rules.m2_refusals}
         if kind not in refusals:
-            _warn(f"no Linux driver loads an .ane for {program.spec.generation}; the package has the M1's layout")
+            advice = "write an .hwx for it" if m4_hwx.is_for_loader(program) else "the package has the M1's layout"
+            _warn(f"no Linux driver loads an .ane for {program.spec.generation}; {advice}")
             return {ports: None}
         for refusal in refusals[kind](program):
             _warn(f"omarchy-ane would refuse {name}: {refusal}")

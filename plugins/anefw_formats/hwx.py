@@ -10,6 +10,7 @@ from anefw.spec import Spec, Specs
 from anefw_formats import hwx_layout as layout
 from anefw_formats.hwx_file import HwxFile, Section
 from anefw_formats.listed_tensors import with_listed_tensors
+from anefw_formats.m4_hwx import NO_CONSTANTS
 from anefw_formats.task_streams import require_one_stream
 
 
@@ -78,4 +79,7 @@ def _with_contents(image: ProgramImage, file: HwxFile, text: Section, spec: Spec
         if address and not any(s.address <= address <= s.address + s.size for s in file.sections)
     ]
     tensors = tuple(file.tensor(command, slots) for command in file.tensor_commands)
-    return replace(image, stream=stream, tensors=tensors, buffers=file.buffers(slots, text), lints=tuple(lints))
+    buffers = file.buffers(slots, text)
+    if image.synthetic and spec and spec.datapath.linux_hwx_tensors:
+        buffers = tuple(buffer for buffer in buffers if buffer != NO_CONSTANTS)
+    return replace(image, stream=stream, tensors=tensors, buffers=buffers, lints=tuple(lints))

@@ -181,7 +181,7 @@ class HwxFile:
         return next((s for s in self.sections if s.address <= address < s.address + s.size), None)
 
     def tensor(self, command: _Command, slots: list[int]) -> Tensor:
-        direction, _, _, type_code, *numbers, total, _, name_at = self.read(
+        direction, _, long_name_at, type_code, *numbers, total, _, name_at = self.read(
             layout.TENSOR, command, layout.TENSOR_AT, "a tensor"
         )
         name = self.string(command, name_at, "a tensor's name")
@@ -192,6 +192,9 @@ class HwxFile:
             raise FormatError(f"the tensor {name!r} has direction {direction}, neither in nor out", command.offset)
         shape, strides = tuple(numbers[:4]), tuple(numbers[4:])
         section = self.section_at(address)
+        # In anefw's own files, the symbol may be a stand-in for the name, and the section may be padded.
+        if self.banner.startswith(layout.OWN_BANNER):
+            name, section = self.string(command, long_name_at, "a tensor's name"), None
         # Of a batch, `total` is the size of one element.
         size = max(total, shape[0] * strides[0], section.address + section.size - address if section else 0)
         if 0 in shape or max(size, *strides) >> 48:

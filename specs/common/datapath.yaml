@@ -4,6 +4,7 @@ sources:
   linux_driver: eiln/ane at 0dcea9976f, and the .ane files that it loads
   m1_library: joshuaswarren/omarchy-ane at faa8c50074, libane/ane_bind.h, and its ane/src/ane_tm.c
   m2_library: joshuaswarren/omarchy-ane at 095e981bb3, libane/ane_m2.c and ane_m2.h
+  m4_checker: aurora-silicon/mil-hwx-compiler at 003a8ee6dd, tools/h16g_validate.py, and aurora-silicon/vane at 7eaf6ebcd3, Vane/Hwx.lean
   error_norms: sbryngelson/ANEForge, bench/results/rooflines (seeded matmuls and convolutions on an M1 and an M4)
   guide_3: sbryngelson/ane-guide at 9eb1afe95c, chapter 3
 
@@ -17,6 +18,8 @@ datapath:
   linux_plain_inputs: {value: 3, evidence: documented, source: m2_library}
   linux_plain_reads: {value: 64, evidence: documented, source: m2_library}
   linux_buffer_bytes: {value: 0x40000000, evidence: documented, source: m2_library}
+  linux_hwx_task_bytes: {value: 0x60000, evidence: documented, source: m4_checker}
+  linux_hwx_segment_bytes: {value: 0x10000000, evidence: documented, source: m4_checker}
   tensor_slots: {value: 28, evidence: documented, source: [m1_library, m2_library], doc: Both bind tensors to slots 4 to 31}
   cores: {value: 16, evidence: observed, source: probes, doc: Those that weights are dealt to. The guide counts 4 on the M1}
   weight_alignment: {value: 64, evidence: observed, source: probes}

@@ -1,4 +1,4 @@
-"""Compiled packages against the rules of omarchy-ane. The tests read the bytes as its source does."""
+"""Compiled packages against the rules of the Linux drivers. The tests read the bytes as their sources do."""
 
 import json
 import struct
@@ -189,3 +189,74 @@ def test_tensors_that_overlap_in_a_slot_are_refused(tmp_path):
     manifest = tmp_path / "manifest.yaml"
     manifest.write_text(manifest.read_text().replace("offset: 256", "offset: 192"))
     assert "x0 and x1" in cli("explain", tmp_path / "p.td", code=1).stderr
+
+
+def load_commands(data):
+    at = 32
+    for _ in range(struct.unpack_from("<I", data, 16)[0]):
+        kind, size = struct.unpack_from("<2I", data, at)
+        yield kind, data[at : at + size]
+        at += size
+
+
+def nonzero_words(command, start, end):
+    return {at: word for at in range(start, end, 4) if (word := struct.unpack_from("<I", command, at)[0])}
+
+
+@pytest.mark.parametrize("has_scratch", [False, True])
+def test_an_m4_hwx_has_the_form_that_its_loader_checks(tmp_path, has_scratch):
+    builder = Builder("m4")
+    y = builder.linear(builder.input("a_long_name", (8, 64)), np.eye(64))
+    anefw.save(builder.build(y=builder.add(y, y) if has_scratch else y), tmp_path / "p.hwx")
+    data = (tmp_path / "p.hwx").read_bytes()
+    commands = list(load_commands(data))
+    segments = {body[8:24].rstrip(b"\0"): body for kind, body in commands if kind == 0x19}
+    assert [*segments] == [b"__PAGEZERO", *[b"__DATA"] * has_scratch, b"__TEXT", b"__KERN_0", b"__FVMLIB"]
+    size, start, _, relocations_at, count = struct.unpack_from("<Q4I", segments[b"__TEXT"], 72 + 40)
+    assert data[start : start + 16] == b"\1" + bytes(15)
+    assert count > 0
+    for site, kind in struct.iter_unpack("<2I", data[relocations_at:][: 8 * count]):
+        (record,) = struct.unpack_from("<I", data, start + site - 4)
+        assert (4 * (record & 0x7FFF), record >> 23 & 0x3F, kind) == (0x5510, 8, 0x7000003 + has_scratch)
+    assert {len(body) for kind, body in commands if kind == 0x40} == {0x20}
+    program, x, _ = (body for kind, body in commands if kind == 4)
+    image = anefw.load(tmp_path / "p.hwx")
+    expected = {0x820: 4, 0x824: size // 4, 0x830: len(image.program.tasks), 0x838: 0xFFFFFFFF, 0x83C: 0xFFFFFFFF}
+    expected |= {0x844: 0xFFFF, 0x860: 0x10, 0x868: 4}
+    if has_scratch:
+        expected |= {0x848: 0x8B8, 0x858: 0x4000, 0x870: 4, 0x878: 2, 0x87C: 8, 0x880: 0x4000, 0x888: 3, 0x88C: 8}
+        expected |= {0x890: 0x8020004, 0x894: 8, 0x898: 7, 0x89C: 8, 0x8A0: 0x461C4000, 0x8A8: 9, 0x8AC: 8}
+    else:
+        expected |= {0x848: 0x898, 0x870: 2, 0x878: 7, 0x87C: 8, 0x880: 0x461C4000, 0x888: 9, 0x88C: 8}
+    assert nonzero_words(program, 0x818, len(program) - 16) == expected
+    assert (len(program), program[12]) == ((0x8C0, 0x2A) if has_scratch else (0x8A0, 0x22))
+    assert program[-8:] == b"main\0\0\0\0"
+    assert nonzero_words(x, 8, 0xD38) == {
+        8: 3,
+        0xC: 0x34A,
+        0x10: 3,
+        0x14: 1,
+        0x18: 0xD38,
+        0x20: 0xD3D,
+        0x24: 5,
+        0x38: 1,
+        0x78: 1,
+        0x7C: 0xD49,
+        0x28: 1,
+        0x2C: 1,
+        0x30: 8,
+        0x34: 64,
+        0x50: 1024,
+        0x58: 1024,
+        0x60: 128,
+        0x68: 2,
+        0x70: 1024,
+        0x80: 1024,
+    }
+    assert x[0xD38:].rstrip(b"\0") == b"main\0a_long_name\0slot6"
+    assert [tensor.name for tensor in image.tensors] == ["a_long_name", "y"]
+
+
+def test_what_the_m4s_loader_would_refuse_gets_a_warning(tmp_path):
+    with pytest.warns(RuntimeWarning, match="one output, and 1 to 3 inputs"):
+        anefw.save(sums("m4", 3, 2), tmp_path / "p.hwx")

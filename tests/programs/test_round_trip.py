@@ -23,11 +23,17 @@ def test_every_sample_survives_disassembly(sample_programs, specs):
         assert set(again.buffers) == set(image.buffers), name
 
 
+@pytest.mark.filterwarnings("ignore:the Linux loader")
 def test_every_sample_survives_an_hwx(sample_programs, environment, tmp_path):
     for name, image in sample_programs.items():
         anefw.save(image.program, tmp_path / "out.hwx", environment=environment)
         again = anefw.load(tmp_path / "out.hwx", environment=environment)
-        assert (again.task_bytes, again.generation, again.synthetic) == (image.task_bytes, image.generation, True), name
+        assert (again.generation, again.synthetic) == (image.generation, True), name
+        if image.generation in ("h16", "h17"):  # Their loader wants a frame before the tasks, and no padding after.
+            frame = b"\1" + bytes(15)
+            assert again.task_bytes.rstrip(b"\0") == frame + image.task_bytes.removeprefix(frame).rstrip(b"\0"), name
+        else:
+            assert again.task_bytes == image.task_bytes, name
         assert set(again.tensors) == {tensor._replace(evidence="observed") for tensor in image.tensors}, name
         assert set(again.buffers) == set(image.buffers), name
 

@@ -19,7 +19,7 @@ def m1_refusals(program: Program) -> Iterator[str]:
             tensor = program.slots.get(view.slot or 0) if view else None
             for field in roles.get(role, ()):
                 if isinstance(tensor, Tensor) and field.address in task.layout.last_write:
-                    stride = field_value(field, task.values[task.layout.last_write[field.address]])
+                    stride = int(field_value(field, task.values[task.layout.last_write[field.address]]))
                     if stride > (size := align(tensor.size, limits.page_bytes)):
                         yield f"task {operation.task} has a stride of {stride} bytes, and {tensor.name} has {size}"
                         return

@@ -75,8 +75,6 @@ def check(tmp_path, environment):
             warnings.filterwarnings("ignore", "no Linux driver|omarchy-ane")
             anefw_compile.save(builder.build(y=result), path, environment=environment)
         program = anefw.load_program(path, environment=environment)
-        if suffix == ".ane":
-            inputs = {f"slot{slot}": inputs[name] for slot, name in enumerate(sorted(inputs), 5)}
         (y,) = anefw_emulate.run(program, inputs).values()
         assert y.shape == result.shape and np.any(expected)
         np.testing.assert_allclose(y, expected.reshape(y.shape), rtol=2e-3, atol=2e-3 + slack)

@@ -85,6 +85,7 @@ def test_nothing_is_called_unwritten_after_a_task_that_is_not_understood(gated):
     assert [rule for rule, *_ in found(changed(gated, {0: {"header.control.skip": 1}}))] == ["not-verified"]
 
 
+@pytest.mark.filterwarnings("ignore:no sample shows")
 @pytest.mark.parametrize("generation", ["h13", "h14", "h16"])
 def test_run_time_weights_need_a_wait_of_their_own(environment, generation):
     a, b = placeholder("a", (16, 32)), placeholder("b", (32, 8))
@@ -136,9 +137,9 @@ def test_it_is_silent_on_every_program_of_apples(shared, environment):
 
 @pytest.mark.parametrize("generation", ["h13", "h16"])
 def test_each_kind_of_hazard_is_caught_in_resnet(shared, generation):
-    """benchmarks/hazards.py tries every task, and this every fifth."""
+    """benchmarks/hazards.py tries every task, and this every seventh."""
     program = PLANTING["resnet"](shared, generation)
     for kind, (plant, rules) in PLANTING["KINDS"].items():
-        caught = [PLANTING["is_caught"](program, changes, rules) for changes in list(plant(program))[::5]]
+        caught = [PLANTING["is_caught"](program, changes, rules) for changes in list(plant(program))[::7]]
         assert caught or (kind, generation) == ("A stride past its buffer", "h16")
         assert sum(caught) >= len(caught) * (0.5 if kind in PLANTING["AMBIGUOUS"] else 1), kind

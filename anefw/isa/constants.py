@@ -1,7 +1,7 @@
 """Fetch a task's weights, biases, scales and table."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,11 +37,17 @@ def fetch_constants(program: Program, operation: Operation, fetch: Fetch | None 
     assert operation.neural is not None and operation.neural.weights is not None
     lead = TABLE_SIZE if table and operation.neural.table is None else 0
     fetched = [fetch(run, "weights")[lead:] for run in operation.weight_runs]
+    return replace(unpack_fetched(operation, layout, fetched), table=table)
+
+
+def unpack_fetched(operation: Operation, layout: WeightLayout, fetched: list[bytes | memoryview]) -> Constants:
+    """From the bytes of each of `weight_runs`, less any table. The layout must account for all of them."""
+    assert operation.neural is not None and operation.neural.weights is not None
     streams = _without_copies(fetched, operation.neural.weights.copies)
     if operation.neural.weights.round_stride is not None:
-        return Constants(_from_tensor(layout, streams), None, table)
+        return Constants(_from_tensor(layout, streams))
     weights, biases, scales = unpack_streams(layout, streams)
-    return Constants(weights if layout.inputs else None, biases, table, scales)
+    return Constants(weights if layout.inputs else None, biases, scales=scales)
 
 
 def _without_copies(fetched: list[bytes | memoryview], copies: int) -> list[bytes | memoryview]:

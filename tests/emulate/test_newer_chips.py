@@ -108,6 +108,13 @@ def test_bytes_that_the_weights_do_not_account_for_are_refused(specs, streams, w
     assert cause in named_arrays(program)[1][0]
 
 
+def test_weights_that_are_an_input_must_fit_too(specs):
+    program = convolution(specs["h16"], [row + bytes(CHUNK) for row in ROWS])
+    weights = isa.make_tensor("w", "in", CONSTANTS, (1, 1, 1, 128), datapath=program.spec.datapath)
+    with pytest.raises(anefw.UnsupportedError, match="128 bytes, but its weights take 64"):
+        decompile(replace(program, tensors=(*program.tensors, weights), buffers=()))
+
+
 def test_a_copy_that_fetches_weights_is_reported():
     program = assemble(neural((2, 1, 4), np.ones((2, 1, 1, 1)), groups=2, ne_mode="bypass"))
     hazard = emulate(program, {"x": np.ones((2, 1, 4))}).hazards[-1]
@@ -136,7 +143,7 @@ def test_scales_biases_and_zero_points_lead_a_round(specs):
     stream = halves(0.5, 4) + halves(3, -1) + bytes([100, 200]) + bytes([101, 205, 98, 204, 103, 194])
     weights = {"dtype": "uint8", "zero_points": True, "active_cores": 1, "lanes": 2}
     program = convolution(specs["h16"], [stream], weights, bias=True, bias_shift=2, channel_scale=True, scale=0.5)
-    assert_computes(program, (PRODUCT + [[12], [-4]]) * [[0.25], [2]])
+    assert_computes(program, (PRODUCT + np.array([[12], [-4]])) * [[0.25], [2]])
     arrays = {name: array.ravel().tolist() for name, array in named_arrays(program)[0].items()}
     assert arrays == {"task0.w": W.ravel().tolist(), "task0.b": [12, -4], "task0.s": [0.25, 2]}
     (operation,) = program.operations

@@ -9,7 +9,7 @@ from anefw.errors import UnsupportedError
 from anefw.graph.nodes import Node, constant, missing
 from anefw.graph.recovery.memory import CellMemory
 from anefw.graph.recovery.values import Cells, Values
-from anefw.isa.constants import fetch_table
+from anefw.isa.constants import fetch_table, unpack_fetched
 
 _ALWAYS_READ = 4096
 """So few weights are read even for the structure alone, since they may say what kind of layer it is."""
@@ -78,6 +78,8 @@ class TaskConstants:
             raise UnsupportedError(
                 "weights that a task wrote are not modelled with biases, packing, a table or a stride"
             )
+        # The values are not known yet, but zeros show whether the sizes fit.
+        unpack_fetched(operation, layout, [bytes(run.size) for run in operation.weight_runs])
         if stored.round_stride is not None:
             starts = np.array([run.offset for run in operation.weight_runs[:: stored.copies]])[:, None, None]
             blocks = starts + size * (np.arange(layout.lanes)[:, None] + taps * layout.lanes)

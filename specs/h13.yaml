@@ -8,6 +8,7 @@ sources:
   load_grammar: aurora-silicon/mil-hwx-compiler at 31a4035eba, docs/ane/h16g-resnet50-load-grammar.md
   guide_21: sbryngelson/ane-guide at 9eb1afe95c, chapter 21
   omarchy_library: joshuaswarren/omarchy-ane, libane/ane_bind.h
+  camera_046: aurora-silicon/mil-hwx-compiler at 073ed0b054, docs/ane/camera-046-reproducer.md
   probes: compiler output for the H13 probes in joshuaswarren/mil-hwx-compiler, and public M1 programs and kernels
   tinygrad: tinygrad/tinygrad at 9c6e507518, extra/accel/ane/lib/aneregs.json
   m1_tests: allbilly/ane, README.md and experimental/expt.md (register changes run on an M1)
@@ -722,6 +723,22 @@ rules:
     limits: {bytes: 0x10000, pixels: 128}
     evidence: documented
     source: [guide_21, networks]
+  ragged_result_without_tile:
+    effect: fails
+    doc: A 3x3 convolution of width 35 failed so on an M1; the cause was not isolated. Apple's has other shapes, or a tile for its result
+    when:
+      task.type: neural
+      ne.mode: convolve
+      kernel.width: 3
+      kernel.height: 3
+      groups.unicast: 0
+      common.config.shape_max: 1
+      destination.dma: 1
+      l2.destination_config.buffer_mode: 1
+      destination.l2_channel_stride: 0
+      output.width: [33, 34, 35, 36, 37, 38, 39, 40]
+    evidence: inferred
+    source: camera_046
   stride_past_buffer:
     effect: fails
     doc: The Linux library refuses the program

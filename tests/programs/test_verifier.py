@@ -11,6 +11,7 @@ from anefw.graph import Graph, make_node, placeholder
 from anefw.spec.rules import CHECK_INPUTS
 from anefw.verifier.checks import CHECKS
 from anefw.verifier.footprints import PAGE_LINES, footprint
+from anefw_compile import Builder
 from anefw_compile.compiler import compile_probe
 from anefw_compile.weights import DrawnWeights
 from helpers import PROGRAMS, ROOT
@@ -106,6 +107,14 @@ def test_the_compiler_refuses_what_a_rule_of_the_users_forbids(tmp_path):
     parameters = {"op": "matmul", "m": 8, "k": 256, "n": 256}
     with pytest.raises(anefw.UnsupportedError, match=r"task 1.*small.*holds 0x40.*my M1"):
         compile_probe("h13", parameters, DrawnWeights(), anefw.Environment(spec_dirs=[tmp_path]))
+
+
+def test_the_convolution_that_failed_on_an_m1(environment):
+    """The values are those of aurora-silicon/mil-hwx-compiler, docs/ane/camera-046-reproducer.md."""
+    builder = Builder("h13", environment)
+    program = builder.build(y=builder.conv(builder.input("x", (1, 128, 35, 35)), np.ones((256, 128, 3, 3))))
+    failing = {"common.config.shape_max": 1, "l2.destination_config.buffer_mode": 1, "destination.l2_channel_stride": 0}
+    assert [rule for rule, *_ in found(changed(program, {0: failing}))] == ["ragged_result_without_tile"]
 
 
 def test_each_check_that_a_spec_may_name_exists():

@@ -8,8 +8,10 @@ from anefw.isa.operations import Operation, Shape, View
 from anefw.isa.program import Program
 from anefw.isa.registers import field_value, register_value
 from anefw.isa.stream import Task
-from anefw.verifier.footprints import Footprint, Pages, bounds, footprint
+from anefw.verifier.footprints import Footprint, Pages, TooLong, bounds, footprint
 
+_MOST_WEIGHT_BLOCKS = 1 << 20
+"""A damaged task may ask for a billion blocks of run-time weights, and each is followed by itself."""
 _ROLE_PREFIXES = {"source1": "source1", "source2": "source2", "result": "destination"}
 _TILE_ROLES = ("{}.l2_base", "{}.l2_channel_stride", "{}.l2_row_stride", "task.tile_height")
 
@@ -72,6 +74,9 @@ class Memories:
             ):
                 writes.append(Access(index, operand, "tile", tile, self._footprint(tile)))
         if operation.neural and operation.neural.weights and operation.neural.weights.slot in self._followed:
+            weights, output = operation.neural.weights, operation.output
+            if output and output.groups * output.channels > _MOST_WEIGHT_BLOCKS * (weights.lanes or 1):
+                raise TooLong
             for slot, offset, size in operation.weight_runs:
                 view = View("slot", slot, offset, Shape(1, 1, 1, 1, size), (0, 0, 0, 0, 1), "uint8")
                 reads += [Access(index, "weights", "read", view, self._footprint(view))] if size else []

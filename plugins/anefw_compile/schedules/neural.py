@@ -216,7 +216,8 @@ def multiply(
     depthwise = inputs < source.shape.channels
     biases, lone_bias = kernel.biases, 0.0
     if biases is not None and len(biases) == 1 and target.conventions.style.lone_bias:
-        biases, lone_bias = None, float(biases[0])
+        lone_bias = float(biases[0])
+        biases = None
     has_bias = biases is not None
     layout = isa.WeightLayout(
         datapath=target.spec.datapath,

@@ -126,4 +126,4 @@ def test_the_plan_filled_in_settles_what_it_asks(tmp_path):
     (cliff,) = found["cliffs"]
     assert 28 < cliff["working_set_mib"]["low"] <= 32 < cliff["working_set_mib"]["high"] < 36
     assert found["zeros_skipped"] is False
-    assert "plan.csv was changed" in cli("perf", "plan", "-o", plan, code=1).stderr
+    assert "plan.csv was changed" in cli("perf", "plan", "-o", plan, code=2).stderr

@@ -21,7 +21,7 @@ USER = HERE / "user"
 USER_FLAGS = ("--plugin-dir", USER / "plugins", "--spec-dir", USER / "specs")
 NEWEST, *_, OLDEST = releases()
 FORMATS = sorted(path.parent.name for path in HERE.glob("*/kb.db.xz"))
-FROM_SPECS = re.compile(r"specs|spec_\w+|field_values|header_values")
+FROM_SPECS = re.compile(r"specs|chips|spec_\w+|field_values|header_values")
 """An analysis puts today's specs in place of the stored ones, and these views follow them."""
 RENAMED = {"command_reads.name": "command", "command_accesses.name": "command"}
 """The changelog may give a column another name. Its values must then be found under that."""

@@ -117,7 +117,8 @@ def test_tables_are_told_apart():
     rising = isa.Table("centred", -2, right=(1, 0))
     assert name_table(stored(rising.fitted(gelu))).function == "gelu"
     relu6 = isa.Table("centred", -64, limits=(0, 6), beyond=(0, 6), left=(1, 0), right=(1, 0))
-    assert name_table(stored(relu6)) == isa.TableMatch("clip(0, 6)", 0, 0)
+    assert name_table(stored(relu6)) == isa.TableMatch("relu6", 0, 0)
+    assert name_table(stored(relu6._replace(limits=(-1, 2), beyond=(-1, 2)))).function == "clip(-1, 2)"
     assert name_table(stored(rising.fitted(lambda x: math.sin(5 * x)))) is None
 
 

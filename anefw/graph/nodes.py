@@ -94,6 +94,9 @@ def make_node(op: str, *operands: Node | float, name: str = "", **attributes: An
     return Node(op, OPERATIONS[op].shape(*(node.shape for node in inputs), **attributes), inputs, attributes, name)
 
 
+Store = Callable[[Node, Array], Array]
+
+
 @dataclass(frozen=True)
 class Graph:
     inputs: tuple[Node, ...]
@@ -124,24 +127,22 @@ class Graph:
         """How many times each node is read. An output counts once more."""
         return Counter([*(source for node in self.nodes for source in node.inputs), *self.outputs.values()])
 
-    def values(
-        self, inputs: Mapping[str, ArrayLike], store: Callable[[Node, Array], Array] = lambda _, value: value
-    ) -> Iterator[tuple[Node, Array]]:
+    def values(self, inputs: Mapping[str, ArrayLike], store: Store | None = None) -> Iterator[tuple[Node, Array]]:
         """Each node's value in turn, in float64. It is kept, as `store` returns it, until its last reader has run."""
         kept: dict[Node, Array] = {}
         readers = self.uses()
         for node in self.nodes:
             value = np.reshape(inputs[node.name], node.shape) if node.op == "input" else _computed(node, kept)
-            kept[node] = value = store(node, value)
+            kept[node] = value = store(node, value) if store else value
             yield node, value
             readers.subtract(node.inputs)
             for source in {one for one in node.inputs if not readers[one]}:
                 del kept[source]
 
-    def evaluate(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
+    def evaluate(self, inputs: Mapping[str, ArrayLike], store: Store | None = None) -> dict[str, Array]:
         """The outputs by the numpy references, in float64."""
         wanted = set(self.outputs.values())
-        values = {node: value for node, value in self.values(inputs) if node in wanted}
+        values = {node: value for node, value in self.values(inputs, store) if node in wanted}
         return {name: values[node] for name, node in self.outputs.items()}
 
 

@@ -13,10 +13,11 @@ if TYPE_CHECKING:
 class Compiler(ModelCompiler):
     def compile(self, graph: "Graph", generation: str, environment: Environment, **options: Any) -> CompiledModel:
         from anefw_compile.compiler import compile_and_place
-        from anefw_compile.passes import Options, lowered, passes
+        from anefw_compile.passes import Options, lowered_with, passes
         from anefw_compile.target import find_target
 
-        target, chosen = find_target(environment.specs, generation), Options(**options)
+        target = find_target(environment.specs, generation)
+        last, chosen = lowered_with(target, graph, Options(**options))
 
         def stages() -> "Iterator[Stage]":
             stage = graph
@@ -24,6 +25,5 @@ class Compiler(ModelCompiler):
                 stage = step.run(stage)
                 yield Stage(step.name, stage, step.changes)
 
-        last = lowered(target, graph, chosen)
         program, placements = compile_and_place(target, last)
         return CompiledModel(source=graph, lowered=last, program=program, placements=placements, stages=stages)

@@ -18,7 +18,7 @@ from random_models import random_model
 import anefw
 import anefw_emulate
 from anefw_compile.compiler import compile_graph
-from anefw_compile.passes import Options, passes, ranges
+from anefw_compile.passes import Options, lowered, passes
 from anefw_compile.target import find_target
 from anefw_network.onnx.reader import read_model
 
@@ -93,7 +93,8 @@ def check(seed, specs):
                 continue  # The chip's result, below, has this rounding in it.
             require_close(f"the pass `{step.name}`", values, before, noise[FLOAT16 if step.bound else FLOAT32])
         if options.samples:
-            ranges.refuse_overflow(source, graph, inputs)
+            graph = lowered(target, source, options)
+            values = graph.evaluate(inputs)
         program = compile_graph(target, graph)
     except anefw.UnsupportedError as refusal:
         return f"refused: {refusal}"

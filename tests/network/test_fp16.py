@@ -68,6 +68,10 @@ SUMS_OF_SQUARES = {
     "tensorflow": "s = Mul(x, x) t = ReduceSum(s, last) m = Max(t, tiny) r = Sqrt(m) q = Reciprocal(r) y = Mul(x, q)",
     "old clamp": "t = ReduceSumSquare(x, last) c = Clip(t, tiny, widest) r = Sqrt(c) y = Div(x, r)",
     "scaled guard": "t = ReduceSumSquare(x, last) g = Add(t, tiny) h = Mul(g, half) y = Sqrt(h)",
+    "product": "t = ReduceSumSquare(x, last) h = Mul(x, milli) u = ReduceSumSquare(h, last) p = Mul(t, u) y = Sqrt(p)",
+    "two sums": "t = ReduceSumSquare(x, last) h = Relu(x) u = ReduceSumSquare(h, last) p = Add(t, u) y = Sqrt(p)",
+    "dot product": "r = Reshape(x, rows) c = Transpose<perm=[0, 2, 1]>(r) t = MatMul(r, c) y = Sqrt(t)",
+    "guarded energy": "r = Relu(x) s = Mul(r, r) g = Add(s, tiny) y = Log(g)",
     "power": "s = Pow(x, two) t = ReduceMean(s, last) v = Add(t, tiny) r = Pow(v, inverse) y = Mul(x, r)",
     "dropped axes": "t = ReduceSumSquare<keepdims=0>(x, last) h = Mul(t, half) v = Add(h, tiny) y = Sqrt(v)",
     "reshaped squares": "s = Mul(x, x) r = Reshape(s, groups) t = ReduceSum(r, last) y = Sqrt(t)",
@@ -81,8 +85,10 @@ SUMS_OF_SQUARES = {
 @pytest.mark.parametrize("size", [0.001, 1000])
 @pytest.mark.parametrize("spelling", SUMS_OF_SQUARES)
 def test_no_sum_of_squares_is_stored(specs, spelling, size):
-    shapes = {"shape": np.array([4, 64]), "groups": np.array([4, 8, 8])}
-    model = model_of(SUMS_OF_SQUARES[spelling], tiny=1e-12, widest=np.finfo("f4").max, inverse=-0.5, **shapes)
+    shapes = {"shape": np.array([4, 64]), "groups": np.array([4, 8, 8]), "rows": np.array([4, 1, 64])}
+    model = model_of(
+        SUMS_OF_SQUARES[spelling], tiny=1e-12, widest=np.finfo("f4").max, inverse=-0.5, milli=0.1 / size, **shapes
+    )
     is_right(specs, model, X * size, generations=GENERATIONS)
 
 
@@ -104,6 +110,30 @@ def test_a_curve_that_cancels_is_taken_for_no_function(body):
 
 def test_a_row_of_zeros_is_normed_to_zeros(specs):
     is_right(specs, model_of("y = LayerNormalization<epsilon=1e-12>(x, scale)", scale=W[0]), X * [[0], [1], [1], [1]])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "p = Softmax(x) g = Add(p, tiny) y = Log(g)",
+        "p = Softmax(x) g = Clip(p, tiny, half) y = Log(g)",
+        "p = Exp(x) g = Add(p, two) y = Log(g)",
+        "a = Abs(x) n = Sub(low, a) e = Elu(n) y = Add(e, one)",
+    ],
+)
+def test_no_tiny_probability_is_stored(specs, body):
+    is_right(specs, model_of(body, tiny=1e-12, low=-6.0), X * 8, 0.006)
+
+
+def test_the_logarithm_of_a_sigmoid(specs):
+    """onnxruntime's own sigmoid is 0 far to the left."""
+    found = emulated(compiled(specs, "h13", model_of("p = Sigmoid(x) y = Log(p)")), {"x": X * 8})["y"]
+    assert error(found, -np.logaddexp(0, -X * 8)) < 0.002
+
+
+def test_the_lower_of_two_masks_loses(specs):
+    body = "a = Where(first, high, x) b = Where(others, low, a) y = Softmax(b)"
+    is_right(specs, model_of(body, first=np.arange(64) == 0, others=np.arange(64) > 0, high=-1e5, low=-1e9), X)
 
 
 @pytest.mark.parametrize("guard", [1e-4, 1e-9, 1e-12])
@@ -193,11 +223,13 @@ def with_samples(folder, model, x, code=0):
         ("a = Exp(x) b = ReduceMax(a, last) y = Div(a, b)", 6),
         ("a = MatMul(x, big) y = Tanh(a)", 1000),
         ("a = MatMul(x, small) y = LayerNormalization(a, ones)", 1),
+        ("r = Relu(x) g = Add(r, tiny) y = Div(r, g)", 1),
+        ("r = Relu(x) g = Add(r, tiny) q = Div(x, g) y = Mul(q, r)", 1),
         ("a = Mul(x, huge) y = LayerNormalization(a, ones)", 100),
     ],
 )
 def test_real_inputs_choose_the_scales(tmp_path, body, size):
-    model = model_of(body, big=W * 1024, small=W / 1000, w=W, ones=np.ones(64), milli=1e-3, huge=W[0] * 1e7)
+    model = model_of(body, big=W * 1024, small=W / 1000, w=W, ones=np.ones(64), milli=1e-3, tiny=1e-12, huge=W[0] * 1e7)
     x = (X * size).astype("f2").astype("f4")
     with_samples(tmp_path, model, x)
     found = anefw_emulate.run(tmp_path / "m.td", {"x": x[None, None]})["y"]
@@ -208,6 +240,11 @@ def test_what_cannot_be_held_is_refused_by_node(tmp_path):
     error = with_samples(tmp_path, model_of("a = Relu(x) y = Mul(a, x)"), X * 1000, code=1).stderr
     assert "1 of its nodes" in error and "y (" in error and "which fp16 cannot hold" in error
     assert not (tmp_path / "m.td").exists()
+
+
+def test_samples_with_nan_are_refused(tmp_path):
+    assert "holds NaN" in with_samples(tmp_path, model_of("y = Relu(x)"), X * np.nan, code=2).stderr
+    assert "holds NaN" in cli("precision", tmp_path / "m.onnx", "-g", "m1", "-i", tmp_path / "x.npz", code=2).stderr
 
 
 def test_samples_of_another_shape_are_refused(tmp_path):

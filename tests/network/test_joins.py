@@ -17,3 +17,8 @@ def test_pieces_join_unless_each_broadcasts_a_value_of_its_own(means, is_one_lay
 
     joined = Joins(values).join([values.make("sub", half(x, number), half(mean, number)) for number in (0, 1)])
     assert joined == ((values.make("sub", x, mean), 1) if is_one_layer else None)
+
+
+def test_pieces_whose_inputs_differ_in_rank_are_not_joined():
+    values, x, row = Values(), placeholder("x", (2, 3)), placeholder("row", (3,))
+    assert Joins(values).join([values.make("add", x, x), values.make("add", x, row)]) is None

@@ -13,7 +13,7 @@ import anefw
 import anefw_emulate
 from anefw.graph import Graph, constant, make_node, placeholder, rewrites
 from anefw_compile import activations
-from anefw_compile.passes import guards, joining, legalize
+from anefw_compile.passes import guards, joining, legalize, logarithms
 from anefw_compile.schedules import SCHEDULES, neural
 from corpus import networks
 from helpers import cli
@@ -175,10 +175,12 @@ def test_a_layer_that_only_received_infinity_is_not_blamed(tmp_path):
 
 def test_a_loss_that_a_logarithm_magnifies_is_blamed_where_it_arose(tmp_path):
     add = networks.Model()
-    model = add.finish({"x": [1, 4]}, add("Log", "y", add("Mul", "half", add("Softmax", "shares", "x"), 0.5)))
+    model = add.finish(
+        {"x": [1, 4]}, add("Log", "y", add("Mul", "weighted", add("Softmax", "shares", "x"), [1.0, 2, 3, 4]))
+    )
     save(tmp_path, model, np.array([[0, -5, -20, -50.0]]))
     assert blamed(measured(tmp_path)) == ("shares", "underflow")
-    assert blamed(of_program(tmp_path)) == ("half", "underflow")  # That task also does the softmax's last step.
+    assert blamed(of_program(tmp_path)) == ("shares", "underflow")
     add = networks.Model()
     model = add.finish({"x": [1, 4]}, add("Log", "y", add("Softmax", "shares", "x")))
     save(tmp_path, model, np.array([[0, -5, -20, -50.0]]))
@@ -239,7 +241,7 @@ def sharp_softmax(x):
 
 def no_mask(x):
     mask = np.zeros(X.shape)
-    mask[..., 0, :] = np.linspace(-1e9, -2e9, 64)
+    mask[..., 0, :] = np.linspace(-1e9, -1.0001e9, 64)
     return make_node("softmax", make_node("add", x, constant(mask), name="masking"))
 
 
@@ -280,6 +282,7 @@ def drops_the_term(x, z: float):
 
 @pytest.mark.parametrize("module", [joining, guards])
 def test_a_wrong_pass_is_unexplained(tmp_path, monkeypatch, module):
+    monkeypatch.setattr(logarithms, "RULES", ())  # It would leave no sum to spoil.
     monkeypatch.setattr(module, "RULES", (drops_the_term,))
     onnx.save(guarded(), tmp_path / "m.onnx")
     (found,) = anefw_emulate.precision(tmp_path / "m.onnx", {"x": [[-9, -9, -8, 0]]}, "m1").diagnoses

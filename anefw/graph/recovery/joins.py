@@ -55,7 +55,9 @@ class Joins:
             return self._slices(nodes, axis)
         if first.op == "gather" or any(node.attributes != first.attributes for node in nodes):
             return None
-        axes = OPERATIONS[first.op].joins(first, axis) if first.inputs else []
+        axes, *others = (OPERATIONS[node.op].joins(node, axis) if node.inputs else [] for node in nodes)
+        if any(other != axes for other in others):
+            return None  # Their inputs differ in rank.
         inputs = [self._input(nodes, axis, position, inner, depth) for position, inner in enumerate(axes)]
         if not axes or None in inputs:
             return None

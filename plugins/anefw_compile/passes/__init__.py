@@ -3,10 +3,15 @@
 Each gives a graph that can be evaluated. All are exact in real numbers, but for those that state a `bound`.
 """
 
+import warnings
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
+
+from anefw import UnsupportedError
 from anefw.graph import Array, Graph, Origin, Rule, fuse, recognise, rewrite_counting
 from anefw_compile.passes import (
     expansions,
@@ -14,10 +19,12 @@ from anefw_compile.passes import (
     guards,
     joining,
     legalize,
+    logarithms,
     masks,
     nan_guards,
     padding,
     ranges,
+    rehearsal,
     scaling,
     squares,
     whole_numbers,
@@ -64,16 +71,17 @@ def passes(target: Target, options: Options) -> Iterator[GraphPass]:
     if options.split_gelu:
         yield _by_rules("gates", *gates.RULES)
     yield _by_rules("clamps", *guards.CLAMP_RULES)
+    yield _by_rules("logarithms", *logarithms.RULES)
     yield GraphPass("fuse", lambda graph: fuse(graph)[0])
     if options.samples is not None:
         yield GraphPass("ranges", partial(ranges.calibrated, samples=options.samples))
-    yield _by_rules(
-        "guards", *guards.RULES, bound="a tensor moves by no more than fp16's rounding", changes="underflow"
-    )
     yield _by_rules("scale products", *scaling.PRODUCT_RULES)
     yield _by_rules("expand", *(() if options.scale_norms else [expansions.plain_norm]), *expansions.RULES)
     if options.scale_norms:
         yield _by_rules("sums of squares", *squares.RULES)
+    yield _by_rules(
+        "guards", *guards.RULES, bound="a tensor moves by no more than fp16's rounding", changes="underflow"
+    )
     yield _by_rules("join tasks", *joining.RULES)
     yield _by_rules("scale constants", *scaling.RULES)
     yield _by_rules(
@@ -86,12 +94,43 @@ def passes(target: Target, options: Options) -> Iterator[GraphPass]:
 
 
 def lowered(target: Target, graph: Graph, options: Options | None = None) -> Graph:
-    """Raise `UnsupportedError` with every node that is past the chip's limits, or that fp16 cannot hold."""
-    options, source = options or Options(), graph
+    return lowered_with(target, graph, options or Options())[0]
+
+
+def lowered_with(target: Target, graph: Graph, options: Options) -> tuple[Graph, Options]:
+    """Also the options that it took: samples are set aside if the scales that they give make the result worse.
+
+    Raise `UnsupportedError` with every node that is past the chip's limits, or that fp16 cannot hold.
+    """
+    if (samples := options.samples) is None:
+        return _through_passes(target, graph, options), options
+    ranges.check_samples(graph, samples)
+    with np.errstate(all="ignore"):
+        exact = graph.evaluate(samples)
+
+        def attempt(chosen: Options) -> tuple[Graph, float]:
+            result = _through_passes(target, graph, chosen)
+            return result, rehearsal.rehearse(result, samples, exact)
+
+        def unscaled_if_right() -> tuple[Graph, Options] | None:
+            """A huge value that does not matter, such as a mask's before a maximum, may have set a scale."""
+            with suppress(UnsupportedError), warnings.catch_warnings(action="ignore"):
+                result, error = attempt(plain := replace(options, samples=None))
+                return (result, plain) if error <= rehearsal.HARMLESS_ERROR else None
+            return None
+
+        try:
+            scaled, error = attempt(options)
+        except UnsupportedError:
+            if found := unscaled_if_right():
+                return found
+            raise
+        return (error > rehearsal.HARMLESS_ERROR and unscaled_if_right()) or (scaled, options)
+
+
+def _through_passes(target: Target, graph: Graph, options: Options) -> Graph:
     for step in passes(target, options):
         graph = step.run(graph)
-    if options.samples is not None:
-        ranges.refuse_overflow(source, graph, options.samples)
     return graph
 
 

@@ -44,6 +44,8 @@ def rule(target: Target) -> Rule:
 def held_limit(node: Node, x: Node, limit: Array) -> Node | None:
     """No fp16 lies beyond 65504, so a limit of 1e6 holds nothing back. And one of 1e-12 still keeps a divisor off 0."""
     sign = 1 if node.op == "max" else -1
+    if x.shape == node.shape and (sign * limit < -LARGEST).all():
+        return x
     floor = np.maximum(sign * limit, -LARGEST)
     floor = np.where(
         (floor > 0) & (floor < SMALLEST_NORMAL), floor.clip(2 * VANISHES, SMALLEST_NORMAL).astype("f2"), floor

@@ -1,6 +1,6 @@
 """Bring attention masks into fp16's range.
 
-A mask adds -1e9, -inf or the like to the scores that a softmax must ignore, and -30000 does that as well. A constant
+A mask adds -1e9, -inf or the like to the scores that a softmax must ignore, and -20000 does that as well. A constant
 counts as a mask only if all that it enters ends in a softmax. Any other that fp16 cannot hold is scaled or refused.
 """
 
@@ -9,15 +9,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from anefw.graph import LAYOUT, Graph, Node, ancestors, constant, is_known, scalar_of
+from anefw.graph import LAYOUT, Array, Graph, Node, ancestors, constant, is_known, scalar_of
 from anefw_compile.casts import LARGEST
 
 _SATURATING = ("softmax", "exp", "sigmoid")
 """Each gives 0 for any very low input."""
-_MASKED = -30000.0
-"""Two masks and a score add up without overflow."""
+_MASKED, _STEP = -16384.0, 100.0
+"""Each doubling beyond the first takes a step down. So a lower mask still loses to a higher one, as in a row that is
+masked whole, and two masks and a score add up without overflow."""
+_LOWEST_OCTAVE = 120
+"""For -inf. float32's lowest number has 114."""
 _LEAST_FACTOR = 1 / 16
-"""Scores may be scaled after the mask is added. This leaves it at -1875."""
+"""Scores may be scaled after the mask is added. This leaves it at -1024."""
 
 
 def clamped(graph: Graph) -> Graph:
@@ -31,10 +34,15 @@ def clamped(graph: Graph) -> Graph:
             warnings.warn(
                 f"{node.name}: a factor of -{LARGEST:.0f} or lower leads to a softmax; {doubt}", RuntimeWarning, 2
             )
-        inputs = (constant(np.maximum(one.value, _MASKED)) if _is_mask(one) else one for one in node.inputs)
+        inputs = (constant(_compressed(one.value)) if _is_mask(one) else one for one in node.inputs)
         return replace(node, inputs=tuple(inputs))
 
     return graph.rewrite(clamp)
+
+
+def _compressed(values: Array) -> Array:
+    octaves = np.log2(np.maximum(values / _MASKED, 1)).clip(0, _LOWEST_OCTAVE)
+    return np.where(values < _MASKED, _MASKED - _STEP * octaves, values)
 
 
 def _is_mask(node: Node) -> bool:

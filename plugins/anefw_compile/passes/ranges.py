@@ -1,6 +1,6 @@
 """Choose a scale for each tensor from real inputs, so that none overflows fp16 or is lost in the accumulator.
 
-A tensor that peaks at 100,000 is stored as its values times 2^-6. Each reader then takes that exponent in its own
+A tensor that peaks at 100,000 is stored as its values times 2^-9. Each reader then takes that exponent in its own
 way: a convolution in its weights, a norm in its epsilon, and a sum by giving its other term the same one.
 """
 
@@ -11,14 +11,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from anefw import UsageError
-from anefw.graph import LAYOUT, Array, Fault, Graph, Node, constant, is_known, make_node, refusal
+from anefw.graph import LAYOUT, Array, Graph, Node, constant, is_known, make_node
 from anefw_compile.casts import LARGEST
 from anefw_compile.passes.scaling import WIDEST_SHIFT, room
 
-_LOWEST_PEAK, _HIGHEST_PEAK = 2.0**-2, 2.0**11
-"""A tensor whose largest value lies between these is left alone. The upper leaves room for inputs 32 times as large."""
-_HARMLESS_ERROR = 0.01
-"""Overflow that changes the outputs by less than this share does no harm, as before a tanh."""
+_LOWEST_PEAK, _HIGHEST_PEAK = 2.0**-2, 2.0**8
+"""A tensor whose largest value lies between these is left alone. That leaves room for values 128 times as large."""
+_OUTLIER_RATIO, _OUTLIER_DISCOUNT = 2.0**11, 8
+"""A value this many times the median is an outlier, and may pass the highest peak by up to this factor."""
+_MEDIAN_SAMPLES = 4096
 
 _KEEPING = {*LAYOUT, "add", "sub", "min", "max", "relu", "abs", "leaky_relu", "select"}
 _KEEPING |= {"max_pool", "average_pool", "upsample", "reduce_max", "reduce_min", "reduce_mean"}
@@ -42,7 +43,6 @@ class _Scaled:
 
 
 def calibrated(graph: Graph, samples: Mapping[str, Array]) -> Graph:
-    _check_samples(graph, samples)
     chooser, outputs = _Chooser(*_peaks(graph, samples)), set(graph.outputs.values())
 
     def rescale(old: Node, _: Node) -> Node:
@@ -56,7 +56,7 @@ def calibrated(graph: Graph, samples: Mapping[str, Array]) -> Graph:
     return _named_for_readers(graph.rewrite(rescale))
 
 
-def _check_samples(graph: Graph, samples: Mapping[str, Array]) -> None:
+def check_samples(graph: Graph, samples: Mapping[str, Array]) -> None:
     """Axes of size 1 may be added or left out."""
     for node in graph.inputs:
         if node.name not in samples:
@@ -65,6 +65,8 @@ def _check_samples(graph: Graph, samples: Mapping[str, Array]) -> None:
         if array.dtype.kind not in "fiub" or array.squeeze().shape != tuple(size for size in node.shape if size != 1):
             given = f"{array.dtype} in {list(array.shape)}"
             raise UsageError(f"{node.name} takes numbers in shape {list(node.shape)}, and -i gives {given}")
+        if np.isnan(array).any():
+            raise UsageError(f"{node.name} holds NaN in -i, which says nothing of its range")
 
 
 def _peaks(graph: Graph, samples: Mapping[str, Array]) -> tuple[dict[Node, float], dict[Node, float]]:
@@ -112,7 +114,7 @@ class _Chooser:
             return self._power(node, sources, wanted)
         if node.op in _POWERS_OF_ROOTS:
             return self._root(node, sources[0])
-        return _function(node, sources, min(wanted, 0) if self._peaks[node] > LARGEST else 0)
+        return _function(node, sources, min(wanted, 0) if self._peaks[node] * _OUTLIER_DISCOUNT > LARGEST else 0)
 
     def _keeping(self, node: Node, sources: list[_Scaled]) -> _Scaled:
         first = 1 if node.op == "select" else 0
@@ -152,7 +154,8 @@ class _Chooser:
         """Its input may be rescaled out of range, as a sum of squares is never stored."""
         sign = _POWERS_OF_ROOTS[node.op]
         natural = x.exponent // 2 * sign
-        exponent = natural if self._peaks[node] * 2.0**natural <= LARGEST else _fitting(self._peaks[node], natural)
+        is_held = self._peaks[node] * _OUTLIER_DISCOUNT * 2.0**natural <= LARGEST
+        exponent = natural if is_held else _fitting(self._peaks[node], natural)
         return _Scaled(node.changed(x.at(2 * exponent * sign)), exponent)
 
     def _power(self, node: Node, sources: list[_Scaled], wanted: int) -> _Scaled:
@@ -180,7 +183,13 @@ def _function(node: Node, sources: list[_Scaled], wanted: int) -> _Scaled:
 
 
 def _peak(values: Array) -> float:
-    return float(abs(values[np.isfinite(values)]).max(initial=0))
+    """The largest magnitude. An outlier counts for less, since room above it would cost the other values digits."""
+    magnitudes = abs(values[np.isfinite(values) & (values != 0)].astype(float))
+    if not magnitudes.size:
+        return 0.0
+    largest = float(magnitudes.max())
+    typical = float(np.median(magnitudes[:: 1 + magnitudes.size // _MEDIAN_SAMPLES]))
+    return min(largest, max(typical * _OUTLIER_RATIO, largest / _OUTLIER_DISCOUNT))
 
 
 def _fitting(peak: float, exponent: int) -> int:
@@ -189,27 +198,3 @@ def _fitting(peak: float, exponent: int) -> int:
         return exponent
     lowest, highest = math.ceil(math.log2(_LOWEST_PEAK / peak)), math.floor(math.log2(_HIGHEST_PEAK / peak))
     return min(max(exponent, lowest), highest)
-
-
-def refuse_overflow(source: Graph, lowered: Graph, samples: Mapping[str, Array]) -> None:
-    """Raise `UnsupportedError` if tensors still overflow on these inputs, and that changes the outputs."""
-    faults: list[Fault] = []
-
-    def stored(node: Node, value: Array) -> Array:
-        peak = float(np.nanmax(abs(value.astype(float)), initial=0)) if node.op != "constant" else 0
-        if peak > LARGEST:
-            cause = f"on the given inputs it reaches {peak:.3g}, which fp16 cannot hold"
-            faults.append(Fault(node=node.name, operator=(node.origin.node if node.origin else node).op, cause=cause))
-        return value.clip(-LARGEST, LARGEST) if peak > LARGEST else value
-
-    outputs = set(lowered.outputs.values())
-    with np.errstate(all="ignore"):
-        held = {node: value for node, value in lowered.values(samples, stored) if node in outputs}
-        if not faults:
-            return
-        unbounded, exact = lowered.evaluate(samples), source.evaluate(samples)
-        for name, node in lowered.outputs.items():
-            is_defined = np.isfinite(exact[name])
-            error = np.linalg.norm((held[node] - unbounded[name])[is_defined])
-            if not error <= _HARMLESS_ERROR * np.linalg.norm(exact[name][is_defined]):
-                raise refusal(faults)

@@ -4,26 +4,29 @@ The planar engine squares, sums, scales and takes the inverse root in one pass, 
 spelling is brought into that form: sqrt(sum(x * x) + e) gives 1 / rsqrt(sum(x * x) + e).
 """
 
+import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from anefw.graph import LAYOUT, Node, make_node, rewrites, scalar_of
+from anefw.graph import LAYOUT, Node, make_node, reshaped, rewrites, scalar_of
 from anefw_compile.passes.expansions import inverse_root, planar_reduce
-from anefw_compile.passes.guards import bounded
 
-_ROOTS = ("rsqrt", "sqrt", "log2")
-_TOTAL = "(total := planar_reduce(*sources))"
-_RESHAPED = f"reshape({_TOTAL} or {_TOTAL} + epsilon or max({_TOTAL}, epsilon))"
-
-
-def _is_open(total: Node) -> bool:
-    """Whether it is a sum of squares, with no step after it yet."""
-    return total.op == "planar_reduce" and total.attributes["squared"] and not total.attributes["activation"]
+_MOVES = ("reshape", "transpose", "slice", "broadcast")
 
 
 @rewrites("planar_reduce(values * factor) or planar_reduce(values)")
 def _summed_squares(node: Node, values: Node, reduction: str, squared: bool, factor: float = 1.0) -> Node | None:
     x = _unsquared(values) if reduction == "sum" and not squared and values.shape == node.inputs[0].shape else None
     return x and node.changed(x, squared=True, scale=node.attributes["scale"] * factor)
+
+
+@rewrites("matmul(x, moved := (transpose(x) or reshape(x)))")
+def _row_times_itself(node: Node, x: Node, moved: Node, pre_scale: float, scale: float) -> Node | None:
+    last = len(x.shape) - 1
+    keeps_batch = moved.attributes.get("order", range(last))[: last - 1] == tuple(range(last - 1))
+    if node.shape != (*x.shape[:-2], 1, 1) or not (moved.op == "reshape" or keeps_batch):
+        return None
+    return planar_reduce("sum", x, axes=(last,), squared=True, scale=pre_scale * scale)
 
 
 def _unsquared(node: Node) -> Node | None:
@@ -34,53 +37,91 @@ def _unsquared(node: Node) -> Node | None:
     return None if None in sources else node.changed(*filter(None, sources))
 
 
-@rewrites(f"{_TOTAL} * factor")
-def _scaled_total(total: Node, factor: float) -> Node | None:
-    return total.changed(scale=total.attributes["scale"] * factor) if _is_open(total) and factor > 0 else None
+@dataclass(frozen=True)
+class _Root:
+    inverse: Node
+    least: float
+    """What guards keep the radicand above. It may be too small to show in `inverse`."""
 
 
-@rewrites(f"max({_TOTAL}, least) * factor or ({_TOTAL} + least) * factor")
-def _scaled_guard(node: Node, total: Node, least: float, factor: float) -> Node | None:
-    guard = next(source.op for source in node.inputs if source.inputs)
-    return make_node(guard, make_node("mul", total, factor), least * factor) if _is_open(total) and factor > 0 else None
-
-
-@rewrites(f"any(moved := {_RESHAPED}) or any(moved := {_RESHAPED}, z) or any(z, moved := {_RESHAPED})")
-def _reshaped_total(node: Node, moved: Node, total: Node, z: float = 0.0) -> Node | None:
-    """The steps after a sum go before the reshape that drops its axes."""
-    if not _is_open(total) or node.op not in (*_ROOTS, "add", "mul", "max"):
+@rewrites("rsqrt(x) or sqrt(x) or log2(x)")
+def _root(node: Node, x: Node) -> Node | None:
+    if (root := _root_of(x, 1.0, 0.0)) is None:
         return None
-    numbers = [z] if node.inputs[1:] else []
-    return make_node("reshape", make_node(node.op, *moved.inputs, *numbers), shape=node.shape)
+    if node.op == "rsqrt":
+        return root.inverse
+    norm = make_node("reciprocal", root.inverse)
+    if node.op == "sqrt":
+        return norm
+    logarithm = make_node("mul", make_node("log2", norm), 2)
+    return make_node("max", logarithm, math.log2(root.least)) if root.least else logarithm
 
 
-@rewrites(f"any(max({_TOTAL}, least))")
-def _bounded_total(node: Node, total: Node, least: float) -> Node | None:
-    return bounded(node.op, total, least) if node.op in _ROOTS and _is_open(total) and least > 0 else None
-
-
-@rewrites(f"any({_TOTAL} + epsilon or {_TOTAL})")
-def _root(node: Node, total: Node, epsilon: float = 0.0) -> Node | None:
-    if node.op not in _ROOTS or not _is_open(total) or epsilon < 0:
+def _root_of(node: Node, scale: float, epsilon: float) -> _Root | None:
+    """rsqrt(node * scale + epsilon) with no square stored, if the node is made of squares."""
+    if node.op == "planar_reduce":
+        if not node.attributes["squared"] or node.attributes["activation"] or node.attributes["scale"] <= 0:
+            return None
+        total = node.changed(scale=node.attributes["scale"] * scale)
+        return _Root(make_node("mul", *inverse_root(total, epsilon)), epsilon)
+    if side := _unsquared(node):
+        return _root_of(_stacked_squares([side]), scale, epsilon)
+    if node.op in _MOVES:
+        inner = _root_of(node.inputs[0], scale, epsilon)
+        return inner and _Root(node.changed(reshaped(inner.inverse, node.inputs[0].shape)), inner.least)
+    if node.op not in ("add", "mul", "min", "max"):
         return None
-    inverse = make_node("mul", *inverse_root(total, epsilon))
-    if node.op == "log2":
-        return make_node("mul", make_node("log2", inverse), -2)
-    return inverse if node.op == "rsqrt" else make_node("reciprocal", inverse)
+    for x, z in (node.inputs, node.inputs[::-1]):
+        if (number := scalar_of(z)) is not None:
+            return _with_number(node.op, x, number, scale, epsilon) if 0 <= number < math.inf else None
+    return _of_two(node, scale, epsilon)
 
 
-@rewrites("any(total := a + b)")
-def _hypotenuse(node: Node, total: Node) -> Node | None:
-    """sqrt(a * a + b * b + e) gives the same root of a sum along a new axis."""
-    terms = list(_terms(total)) if node.op in _ROOTS else []
-    numbers = [number for term in terms if (number := scalar_of(term)) is not None]
-    sides = [side for term in terms if term.shape == node.shape and (side := _unsquared(term))]
-    if not sides or len(sides) + len(numbers) < len(terms):
+def _with_number(op: str, x: Node, number: float, scale: float, epsilon: float) -> _Root | None:
+    if op == "add":
+        return _root_of(x, scale, epsilon + number * scale)
+    if op == "mul":
+        return _root_of(x, scale * number, epsilon) if number else None
+    limit = number * scale + epsilon
+    if not limit or (inner := _root_of(x, scale, epsilon)) is None:
         return None
-    columns = [make_node("reshape", side, shape=(*side.shape, 1)) for side in sides]
-    stacked = make_node("concat", *columns, axis=len(node.shape)) if columns[1:] else columns[0]
-    squares = planar_reduce("sum", stacked, axes=(len(node.shape),), squared=True)
-    return make_node(node.op, make_node("add", squares, sum(numbers)))
+    if op == "min":
+        return _Root(make_node("max", reshaped(inner.inverse, x.shape), limit**-0.5), min(inner.least, limit))
+    return _Root(make_node("min", reshaped(inner.inverse, x.shape), limit**-0.5), max(inner.least, limit))
+
+
+def _of_two(node: Node, scale: float, epsilon: float) -> _Root | None:
+    """A product of sums, as in a cosine, or a sum of terms, as in sqrt(a * a + b * b)."""
+    if node.op == "mul" and not epsilon:
+        a, b = node.inputs
+        first, second = _root_of(a, scale, 0.0), _root_of(b, 1.0, 0.0)
+        if first and second:
+            product = make_node("mul", reshaped(first.inverse, a.shape), reshaped(second.inverse, b.shape))
+            return _Root(product, first.least * second.least)
+    if node.op != "add":
+        return None
+    sides = []
+    for term in _terms(node):
+        if (number := scalar_of(term)) is not None and number >= 0:
+            epsilon += number * scale
+        elif term.shape == node.shape and (side := _unsquared(term) or _norm(term)):
+            sides.append(side)
+        else:
+            return None
+    return _root_of(_stacked_squares(sides), scale, epsilon) if sides else None
+
+
+def _norm(node: Node) -> Node | None:
+    root = _root_of(node, 1.0, 0.0)
+    return root and make_node("reciprocal", reshaped(root.inverse, node.shape))
+
+
+def _stacked_squares(sides: list[Node]) -> Node:
+    """Their sum, along a new last axis."""
+    columns = [reshaped(side, (*side.shape, 1)) for side in sides]
+    axis = len(sides[0].shape)
+    stacked = make_node("concat", *columns, axis=axis) if columns[1:] else columns[0]
+    return planar_reduce("sum", stacked, axes=(axis,), squared=True)
 
 
 def _terms(node: Node) -> Iterator[Node]:
@@ -97,4 +138,4 @@ def _undone(x: Node) -> Node:
     return x
 
 
-RULES = (_summed_squares, _scaled_total, _scaled_guard, _reshaped_total, _bounded_total, _root, _hypotenuse, _undone)
+RULES = (_summed_squares, _row_times_itself, _root, _undone)

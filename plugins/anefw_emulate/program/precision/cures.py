@@ -12,7 +12,7 @@ _ON_HOST = "compute it on the host, by cutting the model with --inputs or --outp
 _CURES = {
     "overflow": f"scale its input down by a power of two, and what follows it up; or {_ON_HOST}",
     "dropped products": "scale its input or its weights up by a power of two, and what follows it down",
-    "underflow": f"scale it up by a power of two, or take a softmax's logarithm straight after it; or {_ON_HOST}",
+    "underflow": f"scale it up by a power of two, and what follows it down; or {_ON_HOST}",
     "table": f"the function is too coarse for these values, so {_ON_HOST}",
     "cancellation": f"subtract what its terms share before they are stored in fp16; or {_ON_HOST}",
     "ill conditioning": f"fp16 has too few digits for its input; together with the layer that makes that, {_ON_HOST}",
@@ -20,7 +20,7 @@ _CURES = {
     "inputs": "shift or scale it on the host so that fp16 holds it, or start the model later with --inputs",
     "whole numbers": "fp16 holds them only up to 2048, so do their arithmetic on the host, and start with --inputs",
     "constants": f"shift or scale its constants in the model so that fp16 holds them; or {_ON_HOST}",
-    "mask": f"-30000 stands for a lower constant, which suits only a mask that leaves each row a score; {_ON_HOST}",
+    "mask": f"fp16 holds it only roughly, which suits only a mask that leaves each row a score; {_ON_HOST}",
     "unexplained": "fp16 does not account for this, so please report it as a fault in anefw",
 }
 _RANGE_CAUSES = ("overflow", "dropped products", "underflow")

@@ -154,6 +154,8 @@ def model_inputs(graph: Graph, inputs: Mapping[str, ArrayLike]) -> dict[str, Arr
             problems.append(f"{name} is missing")
         elif array.dtype.kind not in "fiub":
             problems.append(f"{name} holds {array.dtype}, not real numbers")
+        elif np.isnan(array).any():
+            problems.append(f"{name} holds NaN, which the chip does not have")
         elif (1,) * len(shape) + array.shape != (1,) * array.ndim + shape:
             problems.append(f"{name} has shape {list(array.shape)}")
     if problems:

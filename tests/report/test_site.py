@@ -202,7 +202,7 @@ def test_a_new_report_replaces_the_last_and_nothing_else(tmp_path):
     with (site / ".anefw-report").open("a") as listing:
         print("../outside.txt", tmp_path / "outside.txt", sep="\n", file=listing)
     anefw.forget(PROGRAMS / "rectify.hwx", db=tmp_path / "kb.db")
-    assert cli("report", "--db", tmp_path / "kb.db", "-o", site).stdout == f"{site / 'index.html'}\n"
+    assert cli("report", "--db", tmp_path / "kb.db", "-o", site, "--force").stdout == f"{site / 'index.html'}\n"
     assert list(site.rglob("rectify*")) == []
     assert [path.read_text() for path in kept] == ["mine", "mine"]
 
@@ -210,7 +210,7 @@ def test_a_new_report_replaces_the_last_and_nothing_else(tmp_path):
 def test_bad_requests(tmp_path):
     anefw.analyze([], db=tmp_path / "kb.db")
     mine = write(tmp_path / "home/index.html", "mine")
-    assert "would be overwritten" in cli("report", "--db", tmp_path / "kb.db", "-o", mine.parent, code=2).stderr
+    assert "no record of writing it" in cli("report", "--db", tmp_path / "kb.db", "-o", mine.parent, code=2).stderr
     assert "Not a directory" in cli("report", "--db", tmp_path / "kb.db", "-o", mine / "site", code=1).stderr
     assert "no such knowledge base" in cli("report", "--db", tmp_path / "no.db", "-o", tmp_path / "new", code=2).stderr
     assert (mine.read_text(), (tmp_path / "new").exists()) == ("mine", False)

@@ -87,6 +87,8 @@ def lower_roles(
         roles |= {f"{side}.{size}": getattr(shape, size) for size in tables.SIZES}
     roles |= _by_table(tables.WINDOW, operation.window)
     roles["output.height"], roles["output.width"] = operation.positions
+    if operation.kind == "reduce":  # Apple's compiler gives the size before the reduction.
+        roles |= {f"output.{size}": getattr(operation.input, size) for size in ("depth", "height", "width")}
     for name, view in _operands(operation):
         placed = _operand(view, (counterparts or {}).get(name), every_stride)
         roles |= {f"{name}.{role}": value for role, value in placed.items()}

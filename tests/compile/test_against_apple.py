@@ -1,6 +1,7 @@
 """The compiler's output beside Apple's."""
 
 import math
+import re
 from pathlib import Path
 from statistics import NormalDist
 
@@ -101,3 +102,11 @@ def test_a_reduction_sets_the_first_l2_register_as_apples_do(environment, genera
     builder = Builder(generation, environment)
     program = builder.build(y=builder.reduce(builder.input("x", (1, 375)), reduction, axes=-1))
     assert dict(program.tasks[-1].writes).get(address, 0) == word
+
+
+@pytest.mark.parametrize("generation", ["h13", "h14", "h16"])
+def test_a_reduction_has_its_input_size_as_its_output_size(environment, generation):
+    """As all 34 of Apple's at hand have."""
+    builder = Builder(generation, environment)
+    program = builder.build(y=builder.reduce(builder.input("x", (16, 6, 8)), "max", (2, 3)))
+    assert re.search(r"output_(size +width=8 height=6|width +\w+=8)", "\n".join(isa.disassemble(program)))

@@ -39,7 +39,7 @@ class Layer:
         """What it computes from inputs of these names."""
         attributes = {"kernel": self.kernel, **self.main.attributes}
         usual = {"kernel": (1, 1), "stride": (1, 1), "pad": (0, 0, 0, 0), "groups": 1, "scale": 1.0}
-        shown = ("axis", "axes", "mode", "slope", "order", *usual) if self.kind != "global_mean" else ()
+        shown = ("axis", "axes", "mode", "slope", "low", "high", "order", *usual) if self.kind != "global_mean" else ()
         details = [
             f"{key}={_text(value)}" for key in shown if (value := attributes.get(key)) not in (None, usual.get(key))
         ]

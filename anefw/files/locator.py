@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from anefw.isa.memory import Buffer, Tensor
 from anefw.model.images import Hints
@@ -45,9 +45,9 @@ class Locator(NamedTuple):
     def from_json(cls, text: str) -> "Locator":
         path, hints, constants, members = json.loads(text)
         hints["buffers"] = tuple(Buffer(*buffer) for buffer in hints.get("buffers", ()))
-        hints["tensors"] = tuple(
-            Tensor._make(tuple(item) if isinstance(item, list) else item for item in tensor)
-            for tensor in hints.get("tensors", ())
-        )
+        tensors: list[list[Any]] = [
+            [tuple(item) if isinstance(item, list) else item for item in tensor] for tensor in hints.get("tensors", ())
+        ]
+        hints["tensors"] = tuple(Tensor(*values) for values in tensors)
         listing = Listing(Hints(**hints), tuple((slot, Path(file)) for slot, file in constants))
         return cls(Path(path), listing, tuple(map(tuple, members)))

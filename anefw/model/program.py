@@ -49,9 +49,12 @@ class ProgramImage(Image):
         return (*tensors, *buffers, *self.source.hints.layers.items())
 
     def describe(self) -> dict[str, Any]:
+        tensors = [tensor._asdict() for tensor in sorted(self.tensors, key=lambda tensor: (tensor.slot, tensor.offset))]
+        if not any(tensor.offset for tensor in self.tensors):
+            tensors = [{key: value for key, value in tensor.items() if key != "offset"} for tensor in tensors]
         return super().describe() | {
             "compiler": self.compiler,
             "tasks": len(self.stream.tasks) if self.stream else None,
-            "tensors": [tensor._asdict() for tensor in sorted(self.tensors, key=lambda tensor: tensor.slot)],
+            "tensors": tensors,
             "buffers": [{"name": buffer.name, "slot": buffer.slot, "size": buffer.size} for buffer in self.buffers],
         }

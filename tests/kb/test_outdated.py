@@ -1,7 +1,6 @@
 """Findings of older analyzers are announced, renewed, and never preferred by a merge."""
 
 import json
-import signal
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -87,7 +86,7 @@ def test_serve_gives_the_notice_too(release, file, tmp_path):
     arguments = ("serve", "--db", tmp_path / "kb.db", "--port", 0, *release("count", 2))
     with cli_process(*arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as server:
         address = server.stdout.readline()
-        server.send_signal(signal.SIGINT)
+        server.terminate()
         _, remarks = server.communicate()
     assert address.startswith("http://") and "older analyzers: count;" in remarks
 

@@ -30,7 +30,7 @@ OUTPUTS = {
     "decompile --output": "decompile conv.hwx -o out.onnx",
     "emulate --save": f"{CALL} --buffer b=16 --save b=out.bin",
     "export --output": "export --db kb.db --format jsonl -o out.jsonl",
-    "infer --output": "infer probes/c1.td probes -o out.yaml",
+    "infer --output": "infer stream/a.bin -o out.yaml",
     "merge --output": "merge kb.db -o out.db",
     "mutate --output": "mutate rectify.hwx --set ne.activation=none -o out",
     "perf fit --output": "perf fit timings.csv -o out.png",
@@ -92,8 +92,10 @@ def inputs(tmp_path_factory):
         write(folder / name, (ROOT / "corpus" / sample).read_bytes())
     write(folder / "real/manifest.yaml", f"generation: {anefw.load(PROGRAMS / 'difference.td').generation}")
     write(folder / "plan.yaml", anefw.probe_plan_text({"a": {"op": "sigmoid", "c": 4, "h": 1, "w": 4}}))
-    sweep = {f"c{size}": {"op": "relu", "c": size, "h": 1, "w": 4} for size in (1, 3, 8, 20)}
-    cli("compile", write(folder / "sweep.yaml", anefw.probe_plan_text(sweep)), "-g", "m4", "-o", folder / "probes")
+    labels = {"opcode": [number * 7 % 5 for number in range(60)], "size": [number * 11 % 13 for number in range(60)]}
+    write(folder / "stream/a.bin", bytes(value for pair in zip(*labels.values(), strict=True) for value in pair))
+    listing = {"generation": "toy", "images": [{"file": "a.bin", "parameters": labels}]}
+    write(folder / "stream/manifest.yaml", json.dumps(listing))
     digest = hashlib.sha256(b"sample").hexdigest()
     sample = {"file": "a.hwx", "url": "http://localhost/a", "sha256": digest, "licence": "MIT"}
     write(folder / "list.yaml", json.dumps({"samples": [sample]}))

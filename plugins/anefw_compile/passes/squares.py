@@ -113,7 +113,7 @@ def _of_two(node: Node, scale: float, epsilon: float) -> _Root | None:
 
 def _norm(node: Node) -> Node | None:
     root = _root_of(node, 1.0, 0.0)
-    return root and make_node("reciprocal", reshaped(root.inverse, node.shape))
+    return make_node("reciprocal", reshaped(root.inverse, node.shape)) if root else None
 
 
 def _stacked_squares(sides: list[Node]) -> Node:

@@ -11,8 +11,9 @@ SMALLEST_NORMAL = float(np.finfo(np.float16).tiny)
 SUBNORMAL_STEP = float(np.finfo(np.float16).smallest_subnormal)
 ROUNDING = 2.0**-9
 """The share of a value that a task's few roundings can take. Each takes up to 2^-11."""
-HUGE = 2.0**40
-"""Stands for infinity in exact arithmetic. It spoils what infinity spoils, but times 0 it is 0, as on the chip."""
+HUGE = 2.0**60
+"""Stands for infinity in exact arithmetic. It spoils what infinity spoils, but times 0 it is 0, as on the chip.
+It lies far above 1e12, or it would pass for the right result of dividing by a common guard."""
 _LOWEST_SCORE = -1000
 """To a softmax, anything below this is as good as the -1e9 of a mask."""
 _BLOCK = 1 << 15

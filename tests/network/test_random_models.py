@@ -27,3 +27,8 @@ def test_no_random_model_is_refused_by_the_verifier(specs, generation):
             compiled(specs, generation, random_model(seed, newest_opset())[0])
         except anefw.UnsupportedError as error:
             assert "verifier" not in error.message, seed
+
+
+def test_a_division_by_a_guard_that_vanishes_has_a_cause(specs):
+    """Its true result, 1e12, must not be mistaken for the chip's infinity."""
+    assert check(304545, specs).startswith("constants")

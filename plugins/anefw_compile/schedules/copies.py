@@ -3,10 +3,10 @@
 from collections.abc import Generator, Iterator
 
 from anefw.graph import Node
-from anefw.isa import Operation, Planar, Window
+from anefw.isa import Planar, Window
 from anefw_compile.emit import Pass
 from anefw_compile.places import HALF, Place, Sizes, in_pieces
-from anefw_compile.schedules.engines import COPY, elementwise, transposing
+from anefw_compile.schedules.engines import elementwise, neural_copy, transposing
 from anefw_compile.storage import Storage
 from anefw_compile.target import Target
 from anefw_compile.tiling import l2_room, l2_row, plain_units, stage_neural
@@ -41,15 +41,7 @@ def copy(target: Target, source: Place, result: Place) -> Iterator[Pass]:
         view, turned = piece.view(), into.transposed((0, 3, 2, 1)).view()._replace(transposed=True)
         staging = stage_neural(target, view.shape, view.shape, Window(), plain_units(target, view.shape), keep=False)
         yield Pass(
-            Operation(
-                kind="elementwise",
-                function="copy",
-                input=view.shape,
-                output=view.shape,
-                sources=(view,),
-                result=turned,
-                neural=COPY,
-            ),
+            neural_copy(view, turned),
             staging.counterparts,
             transposing(target, view) | {"task.tile_height": staging.choices["task.tile_height"]},
         )

@@ -13,6 +13,19 @@ from anefw_compile.tiling import Units, after, apart, core_choices, l2_room, l2_
 COPY = Neural(inputs_per_output=1)
 
 
+def neural_copy(source: View, result: View) -> Operation:
+    """A copy through the cores, which can transpose it."""
+    return Operation(
+        kind="elementwise",
+        function="copy",
+        input=source.shape,
+        output=source.shape,
+        sources=(source,),
+        result=result,
+        neural=COPY,
+    )
+
+
 def elementwise(target: Target, function: str, planar: Planar, sources: Sequence[View], result: View) -> Iterator[Pass]:
     """One pass, or one for each run of channels if a row of them all does not fit L2. Sources are broadcast.
 

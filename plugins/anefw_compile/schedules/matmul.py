@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from math import prod
 
 from anefw.graph import Node
-from anefw.isa import Operation, Planar, Shape, View
+from anefw.isa import Planar, Shape, View
 from anefw_compile.activations import Activation
 from anefw_compile.emit import Pass
 from anefw_compile.places import HALF
 from anefw_compile.schedules.copies import in_rows, reshaped
-from anefw_compile.schedules.engines import COPY, elementwise, transposing
+from anefw_compile.schedules.engines import elementwise, neural_copy, transposing
 from anefw_compile.schedules.neural import Kernel, activate, multiply, output_runs, resident
 from anefw_compile.storage import Storage, part, tensor_size
 from anefw_compile.target import Target
@@ -82,15 +82,7 @@ def _by_rows(target: Target, storage: Storage, kernel: Kernel, source: View, res
     for first in range(0, source.shape.channels, most):
         rows, into = part(source, "channels", first, most), part(result, "channels", first, most)
         columns, staging = _tiles(target, rows.shape)
-        copy = Operation(
-            kind="elementwise",
-            function="copy",
-            input=rows.shape,
-            output=rows.shape,
-            sources=(rows,),
-            result=columns,
-            neural=COPY,
-        )
+        copy = neural_copy(rows, columns)
         yield Pass(copy, {"source1": staging} | ({"destination": spill} if spill else {}), transposing(target, rows))
         counterparts = {"destination": result_buffer(after(columns))} | ({"source1": spill} if spill else {})
         choices = product_units(target, columns.shape).choices | {"task.tile_height": 1}

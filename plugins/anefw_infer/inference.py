@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from anefw import FormatError, UsageError
-from anefw.spec import Grammar, Spec
+from anefw import UsageError
+from anefw.spec import Spec
 from anefw_infer.checking import Checker, Verdict
 from anefw_infer.fields.claims import Claim
 from anefw_infer.fields.search import find_claims
 from anefw_infer.fixed.instructions import Instructions
 from anefw_infer.fixed.labelled import from_labels
 from anefw_infer.fixed.unlabelled import from_bytes
-from anefw_infer.grammar.commands import find_command_grammar
-from anefw_infer.grammar.search import Found, decode, find_grammar
+from anefw_infer.grammar.choice import choose_grammar
+from anefw_infer.grammar.search import Found
 from anefw_infer.guards import guard_tables, refuted_rules
 from anefw_infer.layout import Layout, framing_bits
 from anefw_infer.like.choosing import Known, rivals
@@ -79,11 +79,7 @@ def infer(probes: Sequence[Probe], knowns: Sequence[Known] = ()) -> Tasks | Inst
     filled = [probe for probe in probes if probe.data]
     if labelled := from_labels(filled):
         return labelled
-    streams = [probe.data for probe in filled]
-    found = find_grammar(streams, {t.slot for p in probes for t in p.tensors}) or find_command_grammar(streams)
-    decoded, misfits = _decoded(probes, found.grammar) if found else ([], [])
-    if len(misfits) > len(decoded):
-        found, decoded, misfits = None, [], []
+    found, decoded, misfits = choose_grammar(probes) or (None, [], [])
     checker = Checker()
     ranked = rivals(found.grammar if found else None, decoded or filled, knowns, checker)
     best = repaired(ranked, knowns, checker) if ranked else None
@@ -115,16 +111,6 @@ def infer(probes: Sequence[Probe], knowns: Sequence[Known] = ()) -> Tasks | Inst
         tables["rules"] |= rules
         verdicts = checker.verdicts(loaded(tables), decoded)
     return Tasks(found, decoded, misfits, claims, layout, best.known if best else None, tables, verdicts)
-
-
-def _decoded(probes: Sequence[Probe], grammar: Grammar) -> tuple[list[Probe], list[tuple[str, str]]]:
-    decoded, misfits = [], []
-    for probe in probes:
-        try:
-            decoded.append(probe.with_tasks(decode(probe.data, grammar)))
-        except FormatError as error:
-            misfits.append((probe.name, str(error)))
-    return decoded, misfits
 
 
 def _rival_grammars(found: Found) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from .disassembler import disassemble as disassemble
 from .explanation import explain as explain
 from .functions import FUNCTIONS as FUNCTIONS
 from .lifter import lift as lift
+from .lifter import roles_used as roles_used
 from .lowering import check_lifts as check_lifts
 from .lowering import lower as lower
 from .lowering import lower_roles as lower_roles
@@ -38,6 +39,7 @@ from .registers import register_value as register_value
 from .registers import set_field as set_field
 from .registers import signed as signed
 from .registers import with_field as with_field
+from .role_tables import WITHOUT_FEATURE as WITHOUT_FEATURE
 from .slots import infer_bindings as infer_bindings
 from .slots import renumber_slots as renumber_slots
 from .stream import Stream as Stream

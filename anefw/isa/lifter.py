@@ -1,5 +1,6 @@
 """Lift tasks to operations, reading their registers by role alone."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import compress
@@ -62,6 +63,17 @@ def lift(stream: Stream, first: int = 0) -> list[Operation]:
             doubts += (*beyond_limits(operation), *(told_apart(spec.checked, roles) if spec.checked else ()))
         operations[position] = replace(operation, doubts=doubts) if doubts else operation
     return [operations[position] for position in range(len(operations))]
+
+
+def roles_used(stream: Stream) -> list[frozenset[str]]:
+    """For each task, the roles that its operation is made from. For one that is refused, those read until then."""
+    used = {}
+    for position, roles in read_roles(with_kept_values(stream), tables.WITHOUT_FEATURE):
+        recorder = _Recorder(roles)
+        with suppress(_Refusal, KeyError):
+            _lift_task(stream.spec, recorder, {})
+        used[position] = frozenset(recorder.read)
+    return [used[position] for position in range(len(used))]
 
 
 def _roles_read(spec: Spec, roles: Roles, operation: Operation) -> set[str] | None:

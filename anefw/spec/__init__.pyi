@@ -19,3 +19,4 @@ from .model import Term as Term
 from .model import array_indices as array_indices
 from .model import array_name as array_name
 from .roles import ROLES as ROLES
+from .roles import WITH_ENUMS as WITH_ENUMS

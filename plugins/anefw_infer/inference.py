@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from anefw import UsageError
 from anefw.spec import Spec
 from anefw_infer.checking import Checker, Verdict
 from anefw_infer.fields.claims import Claim
@@ -12,12 +11,13 @@ from anefw_infer.fields.search import find_claims
 from anefw_infer.fixed.instructions import Instructions
 from anefw_infer.fixed.labelled import from_labels
 from anefw_infer.fixed.unlabelled import from_bytes
-from anefw_infer.grammar.choice import choose_grammar
+from anefw_infer.grammar.choice import Decoded, choose_grammar
 from anefw_infer.grammar.search import Found
 from anefw_infer.guards import guard_tables, refuted_rules
 from anefw_infer.layout import Layout, framing_bits
-from anefw_infer.like.choosing import Known, rivals
-from anefw_infer.like.repair import repaired
+from anefw_infer.like.known import Known
+from anefw_infer.like.rounds import carry_over
+from anefw_infer.like.stand_ins import StandIns
 from anefw_infer.probes import Probe
 from anefw_infer.writer import CITED, Table, differences, grammar_table, layout_tables, loaded, spec_text
 
@@ -73,44 +73,42 @@ class Tasks:
         return spec_text(generation, source, self.tables)
 
 
-def infer(probes: Sequence[Probe], knowns: Sequence[Known] = ()) -> Tasks | Instructions | None:
+def infer(
+    probes: Sequence[Probe], knowns: Sequence[Known] = (), stand_ins: StandIns | None = None
+) -> Tasks | Instructions | None:
     """`None` if no format is found."""
     # Labels for each instruction settle the matter. Otherwise tasks come first: equal tasks also have a period.
     filled = [probe for probe in probes if probe.data]
     if labelled := from_labels(filled):
         return labelled
-    found, decoded, misfits = choose_grammar(probes) or (None, [], [])
-    checker = Checker()
-    ranked = rivals(found.grammar if found else None, decoded or filled, knowns, checker)
-    best = repaired(ranked, knowns, checker) if ranked else None
-    if best:
-        if not found or best.grammar != found.grammar:
-            found = Found(best.grammar, 0, 0, (), True)
-        decoded, layout = list(best.probes), best.layout
-    elif not found:
+    chosen = choose_grammar(probes, [known.spec.grammar for known in knowns])
+    if chosen is None:
         return from_bytes(filled)
-    elif knowns:
-        names = ", ".join(known.spec.generation for known in knowns)
-        raise UsageError(f"no probe of {names} has the operation and the task count of one here")
-    else:
-        layout = Layout(decoded)
-    claims = [_with_roles(claim, layout) for claim in find_claims(decoded, framing_bits(found.grammar))]
+    return describe(chosen, knowns, stand_ins or StandIns(None))
+
+
+def describe(chosen: Decoded, knowns: Sequence[Known], stand_ins: StandIns) -> Tasks:
+    found, probes, misfits = chosen
+    carried = carry_over(found.grammar, probes, knowns, stand_ins) if knowns else None
+    layout = carried.layout if carried else Layout(probes)
+    claims = [_with_roles(claim, layout) for claim in find_claims(probes, framing_bits(found.grammar))]
     layout.add_claims(claims)
     layout.name_by_tensors()
     if not found.grammar.persistent:
         layout.settle_resets()
     tables = {"grammar": CITED | {"doc": _grammar_doc(found)} | grammar_table(found.grammar)}
-    tables |= layout_tables(layout, best.known if best else None)
-    verdicts: list[Verdict] = []
-    if best:
-        draft = loaded(tables)
-        refuted = refuted_rules(draft, decoded, checker)
-        tables["rules"] = {name: rule for name, rule in tables["rules"].items() if name not in refuted}
-        draft = replace(draft, rules=tuple(rule for rule in draft.rules if rule.name not in refuted))
-        rules, tables["checked"] = guard_tables(draft, decoded, checker.verdicts(draft, decoded))
-        tables["rules"] |= rules
-        verdicts = checker.verdicts(loaded(tables), decoded)
-    return Tasks(found, decoded, misfits, claims, layout, best.known if best else None, tables, verdicts)
+    if carried is None:
+        return Tasks(found, probes, misfits, claims, layout, None, tables | layout_tables(layout, None, None), [])
+    tables |= layout_tables(layout, carried.nearest, carried.datapath)
+    checker = Checker()
+    draft = loaded(tables)
+    refuted = refuted_rules(draft, probes, checker, carried.confirmed)
+    tables["rules"] = {name: rule for name, rule in tables["rules"].items() if name not in refuted}
+    draft = replace(draft, rules=tuple(rule for rule in draft.rules if rule.name not in refuted))
+    rules, tables["checked"] = guard_tables(draft, probes, checker.verdicts(draft, probes), carried)
+    tables["rules"] |= rules
+    verdicts = checker.verdicts(loaded(tables), probes)
+    return Tasks(found, probes, misfits, claims, layout, carried.nearest, tables, verdicts)
 
 
 def _rival_grammars(found: Found) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from anefw.spec import Field, Grammar, Register, Spec
+from anefw.spec import Datapath, Field, Grammar, Register, Spec
 from anefw_infer.bits import lowest, ones, span, varying
 from anefw_infer.fields.claims import Array, Claim, Encoding
 from anefw_infer.probes import Home, Probe, words_of
@@ -83,7 +83,7 @@ class Layout:
     def taken(self, home: Home) -> int:
         return sum(entry.mask for entry in self.entries.get(home, ()))
 
-    def as_spec(self, grammar: Grammar, known: Spec) -> Spec:
+    def as_spec(self, grammar: Grammar, datapath: Datapath) -> Spec:
         """Enough of one to lift tasks with, and far quicker to make than its text."""
         spaces: dict[bool, dict[int, Register]] = {True: {}, False: {}}
         for home in sorted(self.written.keys() | self.entries.keys()):
@@ -101,7 +101,7 @@ class Layout:
             mmio={},
             commands=(),
             assumed=assumed,
-            datapath=known.datapath,
+            datapath=datapath,
         )
 
     def roles_of(self, home: Home, mask: int) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import anefw
 from anefw import Environment, Image, ProgramImage, UsageError
-from anefw_infer.like.choosing import Known
+from anefw_infer.like.known import Known
 from anefw_infer.probes import Probe
 
 _UNKNOWN = "unknown"

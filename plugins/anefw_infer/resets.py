@@ -9,11 +9,11 @@ its contradictions: refused tasks, weights of the wrong size, and tensors that a
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, pairwise, product
-from math import prod
+from itertools import islice, product
 
-from anefw import Evidence, Finding, Hex, UnsupportedError, isa
+from anefw import Evidence, Finding, Hex, isa
 from anefw.spec import Field, Register, Spec
+from anefw_infer.contradictions import contradictions
 
 _MOST_CANDIDATES = 200
 _MOST_PROGRAMS = 8
@@ -55,7 +55,7 @@ def refuted_resets(
 ) -> Iterator[ResetValue]:
     """Where programs lift but do not fit their tensors or weights: each other reset value under which they would."""
     lifted = [p for p in programs if not any(one.reason or one.not_modelled for one in p.operations)]
-    misfits = sorted(filter(_contradictions, lifted), key=lambda program: len(program.tasks))
+    misfits = sorted(filter(contradictions, lifted), key=lambda program: len(program.tasks))
 
     def omit(some: Sequence[isa.Program], address: int) -> list[isa.Program]:
         return [p for p in some if any(address not in task.layout.last_write for task in p.tasks)]
@@ -71,8 +71,11 @@ def refuted_resets(
         ):
             if found.value not in (None, register.reset):
                 trial = _with_resets(spec, {register.address: found.value or 0})
-                changes = [_contradictions(_under(trial, p)) - _contradictions(p) for p in programs]
-                yield from [found] * (max(changes) <= 0 > min(changes))
+                changes = [contradictions(_under(trial, p)) - contradictions(p) for p in programs]
+                none_worse = max(changes) <= 0
+                one_better = min(changes) < 0
+                if none_worse and one_better:
+                    yield found
 
 
 def propose_resets(
@@ -103,7 +106,7 @@ def propose_resets(
             trial = _with_resets(
                 spec, guesses | {place: word for place in (address, *twins) if word in candidates[place]}
             )
-            scores[word] = sum(_contradictions(_under(trial, program)) for program in chosen)
+            scores[word] = sum(contradictions(_under(trial, program)) for program in chosen)
         best[address] = _between_written([w for w in scores if scores[w] == min(scores.values())], written[address])
         guesses[address] = best[address][0]
     proposals = []
@@ -181,58 +184,6 @@ def _twins(
         ]
 
     return [place for place in candidates if place != address and form(place) == form(address)]
-
-
-def _contradictions(program: isa.Program) -> int:
-    count, reach, moved = 0, Counter[int | None](), Counter[int | None]()
-    left_by: dict[tuple[int | None, int], isa.View] = {}
-    is_streaming = False
-    for operation in program.operations:
-        if operation.reason or operation.not_modelled or operation.result is None:
-            count += 1
-            continue
-        count += not _weights_fit(program, operation)
-        count += is_streaming != any(view.space == "chain" for view in operation.sources)
-        is_streaming = operation.result.space == "chain"
-        for view in operation.sources:
-            writer = left_by.get((view.slot, view.offset))
-            count += writer is not None and prod(writer.shape) != prod(view.shape)
-        for view in operation.operands.values():
-            left_by |= {(None, view.kept.offset): view.kept} if view.kept else {}
-            count += _overlaps_itself(view)
-            reach[view.slot] = max(reach[view.slot], view.end)
-            moved[view.slot] += prod(view.shape)
-        left_by[operation.result.slot, operation.result.offset] = operation.result
-    for tensor in program.tensors:
-        count += reach[tensor.slot] != isa.View.of(tensor).end or moved[tensor.slot] < prod(tensor.shape)
-    return count
-
-
-def _overlaps_itself(view: isa.View) -> bool:
-    steps = sorted(
-        (stride, count) for count, stride in zip(view.counts, view.strides, strict=True) if count > 1 and stride
-    )
-    return view.space != "chain" and any(a * n > b for (a, n), (b, _) in pairwise(steps))
-
-
-def _weights_fit(program: isa.Program, operation: isa.Operation) -> bool:
-    """Each core that fetches has channels, and dense weights have a known size."""
-    try:
-        layout = isa.weight_layout(operation, program.spec.datapath)
-    except UnsupportedError:
-        return True
-    if layout is None or operation.neural is None or (weights := operation.neural.weights) is None:
-        return True
-    channels = [sum(block.stop - block.start for block in layout.blocks(core)) for core in range(len(weights.streams))]
-    if not all(channels) or layout.sparse or layout.palette_bits:
-        return all(channels)
-    step, sizes = program.spec.datapath.weight_alignment, [size for _, size in weights.streams]
-    channel = layout.taps * isa.ELEMENT_SIZES[layout.dtype] + isa.ELEMENT_SIZES["fp16"] * (layout.bias + layout.scales)
-    channel += layout.zero_points
-    if weights.round_stride is not None:
-        return set(sizes) == {isa.align(layout.lanes * channel, step)}
-    lead = isa.TABLE_SIZE if operation.neural.activation == "table" and not operation.neural.table else 0
-    return sizes == [lead + layout.groups * isa.align(count * channel, step) for count in channels]
 
 
 def _between_written(words: list[int], written: Counter[int]) -> list[int]:

@@ -11,7 +11,7 @@ import yaml
 
 from anefw import AnefwError
 from anefw.document import DocumentError
-from anefw.spec import Bits, Grammar, Rule, Spec, Specs, Term, array_name, common_datapath
+from anefw.spec import Bits, Datapath, Grammar, Rule, Spec, Specs, Term, array_name, common_datapath
 from anefw_infer.bits import bits_text, span
 from anefw_infer.layout import Entry, Layout, identifier
 from anefw_infer.probes import Home
@@ -190,7 +190,7 @@ def _known_name(home: Home, layout: Layout) -> str:
     return layout.names.get(home) or max(bits, key=bits.__getitem__, default="")
 
 
-def layout_tables(layout: Layout, known: Spec | None) -> Table:
+def layout_tables(layout: Layout, known: Spec | None, datapath: Datapath | None) -> Table:
     tables = Tables()
     homes = sorted(
         layout.written.keys() | layout.names.keys() | {home for home, entries in layout.entries.items() if entries}
@@ -207,13 +207,13 @@ def layout_tables(layout: Layout, known: Spec | None) -> Table:
         **body,
         "assumed": assumed and CITED | {"roles": assumed},
         "rules": rules,
-    } | _datapath(known)
+    } | _datapath(datapath)
 
 
-def _datapath(known: Spec | None) -> Table:
-    """The sizes in which the known generation departs from the common ones."""
+def _datapath(datapath: Datapath | None) -> Table:
+    """The facts that depart from the common ones."""
     common = common_datapath()
-    facts = vars(known.datapath) if known else {}
+    facts = vars(datapath) if datapath else {}
     own = {name: value for name, value in facts.items() if name != "known" and value != getattr(common, name)}
     codes = {
         name: {"value": value}

@@ -1,0 +1,201 @@
+"""The places that are worth trying for each known register and field."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from anefw.spec import ROLES, Field, Register, Spec, array_name
+from anefw_infer.like import costs
+from anefw_infer.like.familiarity import familiarity
+from anefw_infer.like.keys import name_of
+from anefw_infer.like.known import Known
+from anefw_infer.like.places import Place, Places
+from anefw_infer.like.runs import (
+    Familiarity,
+    Run,
+    Unit,
+    blocks_of,
+    breaking_cost,
+    find_runs,
+    gains_of,
+    register_evidence,
+)
+from anefw_infer.probes import Home
+
+_VERSIONS = 3
+"""Of each block, the registers of this many known generations are tried: those that fit best."""
+_ARRAY_STRIDES = (4, 8, 12, 16)
+_MISSING_HALVES = {"base": ("slot", 6), "slot": ("base", 32)}
+"""One generation names a slot in a field, and another in the record that writes the base address. With each, its width."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RegisterCandidate:
+    """A known register, or an array of them, at an address of the new generation."""
+
+    spec: Spec
+    model: Register
+    homes: tuple[Home, ...]
+    evidence: float
+    run_cost: float
+    """Paid unless `previous` is chosen too."""
+    previous: "RegisterCandidate | None" = None
+    """The register before it in its block, moved by the same distance."""
+
+    @property
+    def name(self) -> str:
+        return array_name(self.model.name)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FieldCandidate:
+    """A known field at some bits of the new generation."""
+
+    spec: Spec
+    model: Field
+    homes: tuple[Home, ...]
+    place: Place
+    need: float
+    register: RegisterCandidate | None = None
+    """Its own register, if it stays in that."""
+
+    @property
+    def name(self) -> str:
+        return name_of(self.model)
+
+
+class Candidates(NamedTuple):
+    registers: list[RegisterCandidate]
+    fields: list[FieldCandidate]
+    nearest: Sequence[Spec]
+    """The known generations, by how much of the new one each explains alone."""
+
+
+def find_candidates(knowns: Sequence[Known], places: Places, words: Mapping[Home, Sequence[int]]) -> Candidates:
+    own = {known.spec: familiarity(known, words, places.homes) for known in knowns}
+
+    def explained(spec: Spec) -> float:
+        return sum(find_runs(block, places, own[spec])[0].gain for block in blocks_of(spec))
+
+    nearest = sorted(own, key=explained, reverse=True)
+    # A register is known by its words in any generation, so that only their layouts set the generations apart.
+    names = {name for familiar in own.values() for name in familiar}
+    pooled = {name: np.max([one[name] for one in own.values() if name in one], axis=0) for name in names}
+    finder = _Finder(places, pooled)
+    versions = defaultdict(list)
+    for rank, spec in enumerate(nearest):
+        for block in blocks_of(spec):
+            runs = find_runs(block, places, pooled)
+            versions[block[0].name.partition(".")[0]].append(_Block(spec, block, runs, costs.FARTHER * rank))
+    for blocks in versions.values():
+        blocks.sort(key=lambda block: block.farther - block.runs[0].gain)
+        distinct = {_block_form(block): block for block in reversed(blocks)}
+        for block in [block for block in blocks if block in distinct.values()][:_VERSIONS]:
+            finder.add_runs(block)
+        for block in blocks:
+            finder.add_moves(block)
+    return Candidates(finder.registers, finder.fields, nearest)
+
+
+@dataclass(frozen=True, eq=False)
+class _Block:
+    spec: Spec
+    units: Sequence[Unit]
+    runs: Sequence[Run]
+    farther: float
+
+
+def _block_form(block: _Block) -> object:
+    """Two generations may differ only in fields without a role."""
+    return tuple((unit.model.address, *(_form(f) for f in unit.model.fields if f.role)) for unit in block.units)
+
+
+class _Finder:
+    def __init__(self, places: Places, familiar: Familiarity) -> None:
+        self._places = places
+        self._familiar = familiar
+        self._tried: set[object] = set()
+        self.registers: list[RegisterCandidate] = []
+        self.fields: list[FieldCandidate] = []
+
+    def _is_new(self, form: object) -> bool:
+        """What a nearer generation has in the same form adds nothing."""
+        is_new = form not in self._tried
+        self._tried.add(form)
+        return is_new
+
+    def add_runs(self, block: _Block) -> None:
+        main = block.runs[0].distance
+        for run in block.runs:
+            previous = None
+            for unit in run.units:
+                address = unit.model.address + run.distance
+                if address < 0 or (unit.in_header and address >= self._places.header_bytes):
+                    continue
+                starts_the_block = unit is block.units[0] and run.distance == main
+                cost = block.farther + (0 if starts_the_block else breaking_cost(run.distance, main))
+                previous = self._add_register(block.spec, unit, address, cost, previous)
+
+    def add_moves(self, block: _Block) -> None:
+        """Fields that leave their registers, and arrays whose registers lie closer together or farther apart."""
+        for unit in block.units:
+            expected = Home(unit.model.address + block.runs[0].distance, unit.in_header)
+            if len(unit.steps) > 1:
+                self._add_respaced(block.spec, unit, expected)
+                continue
+            for field in (*unit.model.fields, *_missing_halves(block.spec, unit.model)):
+                if self._is_new((expected, _form(replace(field, lsb=0)))):
+                    for home, place in self._places.anywhere(field, expected):
+                        self.fields.append(
+                            FieldCandidate(
+                                spec=block.spec, model=field, homes=(home,), place=place, need=self._places.need(field)
+                            )
+                        )
+
+    def _add_respaced(self, spec: Spec, array: Unit, expected: Home) -> None:
+        for stride in _ARRAY_STRIDES if any(field.role for field in array.model.fields) else ():
+            unit = array._replace(steps=tuple(range(0, stride * len(array.steps), stride)))
+            if unit.steps != array.steps and self._is_new((unit.steps, *map(_form, unit.model.fields))):
+                gains = gains_of(unit, self._places, self._familiar)
+                address = max(gains, key=gains.__getitem__)
+                cost = breaking_cost(address, expected.address) + costs.OTHER_CODING
+                self._add_register(spec, unit, address, cost, None)
+
+    def _add_register(
+        self, spec: Spec, unit: Unit, address: int, run_cost: float, previous: RegisterCandidate | None
+    ) -> RegisterCandidate:
+        homes = unit.homes(address)
+        rows = self._places.rows([address], unit.steps, unit.in_header)
+        (evidence,) = register_evidence(unit, rows, self._places, self._familiar)
+        register = RegisterCandidate(
+            spec=spec, model=unit.model, homes=homes, evidence=evidence, run_cost=run_cost, previous=previous
+        )
+        self.registers.append(register)
+        for field in unit.model.fields:
+            for place in self._places.in_register(field, rows[0], homes[0]):
+                self.fields.append(
+                    FieldCandidate(
+                        spec=spec,
+                        model=field,
+                        homes=homes,
+                        place=place,
+                        need=self._places.need(field),
+                        register=register,
+                    )
+                )
+        return register
+
+
+def _form(field: Field) -> tuple[object, ...]:
+    return name_of(field), field.lsb, field.width, field.type, field.scale, field.bias, *field.enum.items()
+
+
+def _missing_halves(spec: Spec, register: Register) -> Iterator[Field]:
+    for field in register.fields:
+        operand, _, part = (field.role or "").partition(".")
+        other, width = _MISSING_HALVES.get(part, (part, 0))
+        if (missing := f"{operand}.{other}") in ROLES and missing not in spec.roles:
+            yield replace(field, name=other, role=missing, lsb=0, width=width, scale=1)

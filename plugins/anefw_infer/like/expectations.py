@@ -1,0 +1,116 @@
+"""What each field should hold in the new generation's tasks."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from anefw import isa
+from anefw.spec import ROLES
+from anefw_infer.layout import ROLE_OF_MEASURE
+from anefw_infer.like.keys import Key, Value, is_choice
+from anefw_infer.like.known import Reading
+from anefw_infer.like.twins import Pair
+from anefw_infer.probes import Probe
+
+TaskId = tuple[Probe, int]
+Witness = dict[Key, list[tuple[TaskId, Value]]]
+"""For each field, some tasks with the value that it should have there."""
+
+NOT_A_TENSOR = "constants or scratch"
+_AXIS_OF_STRIDE = {"row_stride": "height", "channel_stride": "channels", "batch_stride": "batch"}
+_HANDED_ON = {
+    role: role.replace(writer, reader)
+    for writer, reader in (("output.", "input."), ("destination.", "source1."))
+    for role in ROLES
+    if role.startswith(writer) and role.endswith(("width", "height", "channels", "stride", "base"))
+}
+"""Where a task reads what the one before it wrote, these roles of the two are equal."""
+
+
+class Expectations(NamedTuple):
+    used: Witness
+    """By the twins, where their operation depends on the field."""
+    held: Witness
+    """By the twins, wherever they have a value. Two compilers often fill idle fields alike."""
+    tensors: Witness
+    """Where twins are silent or free to differ, by the tensors: a program's first task reads an input, and its last writes an output."""
+    flow: Witness
+    """There too, by the rest of the task and by its neighbour, as an earlier layout reads them."""
+    buffers: Witness
+    """For each role of a slot: the tensor in that slot, as `input` or `output`, or else `NOT_A_TENSOR`."""
+
+
+def expect(probes: Sequence[Probe], pairs: Sequence[Pair], readings: Mapping[Probe, Sequence[Reading]]) -> Expectations:
+    """`readings` are the tasks under an earlier layout, if there is one."""
+    found = Expectations(*(defaultdict(list) for _ in Expectations._fields))
+    for pair in pairs:
+        _add_twin(found, pair)
+    paired = {(pair.probe, pair.task) for pair in pairs}
+    for probe in probes:
+        for witness, own in ((found.tensors, _by_tensors(probe)), (found.flow, _by_flow(readings.get(probe, ())))):
+            for position, role, value in own:
+                if (probe, position) not in paired or is_choice(role):
+                    witness[Key(role)].append(((probe, position), value))
+    return found
+
+
+def _add_twin(found: Expectations, pair: Pair) -> None:
+    task = (pair.probe, pair.task)
+    for key, value in pair.known.values.items():
+        is_used = key.name in pair.known.used and not _is_a_table_as_weights(key.name, pair.known.operation)
+        if not key.name.endswith(".slot"):
+            found.held[key].append((task, value))
+            if is_used:
+                found.used[key].append((task, value))
+        elif is_used:
+            _add_slot(found, pair, key, int(value))
+
+
+def _is_a_table_as_weights(role: str, operation: isa.Operation) -> bool:
+    """One generation fetches a lookup table as weights, and another by registers of its own."""
+    has_table = operation.neural is not None and operation.neural.activation == "table"
+    return has_table and role.startswith("weights.")
+
+
+def operand_in(probe: Probe, slot: int) -> str:
+    return next((name for name, tensor in probe.operands.items() if tensor.slot == slot), NOT_A_TENSOR)
+
+
+def _add_slot(found: Expectations, pair: Pair, key: Key, slot: int) -> None:
+    """Compilers number their slots differently, so a slot is known by what it holds."""
+    task = (pair.probe, pair.task)
+    operand = operand_in(pair.twin.probe, slot)
+    found.buffers[key].append((task, operand))
+    slots = {name: tensor.slot for name, tensor in pair.probe.operands.items()}
+    slots |= {buffer.name: buffer.slot for buffer in pair.probe.buffers}
+    if operand == NOT_A_TENSOR:
+        operand = "constants" if key.name.startswith(("weights.", "table.")) else "scratch"
+    if operand in slots:
+        found.used[key].append((task, slots[operand]))
+
+
+def _by_tensors(probe: Probe) -> Iterator[tuple[int, str, Value]]:
+    """A task's position, a role, and its value. Which task reads a second input is known only where there is one."""
+    positions = {"input": 0, "output": len(probe.tasks) - 1} | ({"input2": 0} if len(probe.tasks) == 1 else {})
+    for measure, role in ROLE_OF_MEASURE.items():
+        operand, _, name = measure.partition(".")
+        # The stride of an axis with one step is of no use.
+        is_idle = name in _AXIS_OF_STRIDE and probe.measures.get(f"{operand}.{_AXIS_OF_STRIDE[name]}") == 1
+        if measure in probe.measures and operand in positions and not is_idle:
+            yield positions[operand], role, probe.measures[measure]
+
+
+def _by_flow(readings: Sequence[Reading]) -> Iterator[tuple[int, str, Value]]:
+    for position, reading in enumerate(readings):
+        # Only data that moves by DMA needs a slot.
+        for operand in ("source1", "source2", "destination"):
+            yield position, f"{operand}.dma", int(bool(reading.values.get(Key(f"{operand}.slot"))))
+    for position, (writer, reader) in enumerate(pairwise(readings)):
+        for written, read in _HANDED_ON.items():
+            if written not in writer.used or read not in reader.used:
+                continue
+            if Key(written) in writer.values:
+                yield position + 1, read, writer.values[Key(written)]
+            if Key(read) in reader.values:
+                yield position, written, reader.values[Key(read)]

@@ -1,0 +1,67 @@
+"""Whether a new register's words look like a known register's. This needs no twins, and covers bits without a name."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from math import log2
+
+import numpy as np
+
+from anefw.spec import Register, array_name
+from anefw_infer.like.keys import WORD_BITS, register_groups
+from anefw_infer.like.known import Known
+from anefw_infer.probes import Home, Probe, words_of
+
+_SET_IF_NAMED = 0.2
+_SET_IF_UNNAMED = 0.03
+"""The chance that a bit is set, before any of the known register's words are counted."""
+_SEEN_BEFORE = 0.5
+"""The chance that a new word is one that the known register has held."""
+_STRANGER = 0.1
+"""The chance that a word is like any register's, and not like this one's. The same holds for all of its words together."""
+_MOST_WORDS = 32
+
+
+def words_by_home(probes: Sequence[Probe]) -> dict[Home, list[int]]:
+    """The distinct words of each register and of each word of the header."""
+    words: dict[Home, set[int]] = defaultdict(set)
+    for task in (task for probe in probes for task in probe.tasks):
+        for home, word in words_of(task).items():
+            words[home].add(word)
+    return {home: sorted(found) for home, found in words.items()}
+
+
+def familiarity(known: Known, new: Mapping[Home, Sequence[int]], homes: Sequence[Home]) -> dict[str, np.ndarray]:
+    """For each known register or array: the bits that it saves at each of `homes`, and then 0 for any other place."""
+    samples = [new[home][:: len(new[home]) // _MOST_WORDS + 1] for home in homes]
+    words = np.concatenate(samples)
+    rows = np.repeat(np.arange(len(homes)), list(map(len, samples)))
+    held = words_by_home(known.probes)
+    chances = {}
+    for in_header, group in register_groups(known.spec):
+        seen = {word for register in group for word in held.get(Home(register.address, in_header), ())}
+        chances[array_name(group[0].name)] = _chances(group[0], np.array(sorted(seen), np.int64), words)
+    anywhere = np.mean(list(chances.values()), axis=0)
+    # A register's words are much alike, so each further one adds little.
+    weights = np.array([(1 + log2(len(sample)) / 2) / len(sample) for sample in samples])[rows]
+    bits = {}
+    for name, chance in chances.items():
+        of_words = _or_stranger(np.log2(chance / anywhere))
+        bits[name] = _or_stranger(np.bincount(rows, weights * of_words, len(homes) + 1))
+    return bits
+
+
+def _or_stranger(bits: np.ndarray) -> np.ndarray:
+    return np.asarray(np.logaddexp2(bits + log2(1 - _STRANGER), log2(_STRANGER)))
+
+
+def _chances(register: Register, seen: np.ndarray, words: np.ndarray) -> np.ndarray:
+    prior = np.where(_bits(np.array([register.named_bits]))[0], _SET_IF_NAMED, _SET_IF_UNNAMED)
+    is_set = (_bits(seen).sum(axis=0) + prior) / (len(seen) + 1)
+    bit_by_bit = np.exp(_bits(words) @ np.log(is_set / (1 - is_set)) + np.log(1 - is_set).sum())
+    if not len(seen):
+        return np.asarray(bit_by_bit)
+    return np.asarray((1 - _SEEN_BEFORE) * bit_by_bit + _SEEN_BEFORE * np.isin(words, seen) / len(seen))
+
+
+def _bits(words: np.ndarray) -> np.ndarray:
+    return np.asarray(words[:, None] >> np.arange(WORD_BITS) & 1)

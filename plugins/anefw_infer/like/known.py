@@ -1,0 +1,56 @@
+"""The known generations, and what their tasks hold."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from anefw import isa
+from anefw.spec import ROLES, Spec
+from anefw_infer.like.keys import Key, Value, name_of, register_groups
+from anefw_infer.probes import Home, Probe, words_of
+
+
+class Known(NamedTuple):
+    """A generation that has a spec, and its programs."""
+
+    spec: Spec
+    probes: Sequence[Probe]
+
+
+class Reading(NamedTuple):
+    """One task, as a spec reads it."""
+
+    values: Mapping[Key, Value]
+    """Each field that is written or has a reset value, and the slot of each base address."""
+    used: frozenset[str]
+    """The roles that its operation was made from, and the other fields in their registers. The rest may hold anything."""
+    operation: isa.Operation
+
+
+def read_tasks(spec: Spec, tasks: Sequence[isa.Task]) -> list[Reading]:
+    stream = isa.with_kept_values(isa.Stream(spec, tuple(tasks)))
+    registers = [
+        (Home(register.address, in_header), element, register, list(map(name_of, register.fields)))
+        for in_header, group in register_groups(spec)
+        for element, register in enumerate(group)
+    ]
+    readings = []
+    for task, used, operation in zip(stream.tasks, isa.roles_used(stream), isa.lift(stream), strict=True):
+        words = words_of(task)
+        values: dict[Key, Value] = {}
+        beside = set()
+        for home, element, register, names in registers:
+            word = words.get(home, register.reset)
+            if word is None:
+                continue
+            if not used.isdisjoint(names):
+                beside.update(name for name in names if name not in ROLES)
+            for name, field in zip(names, register.fields, strict=True):
+                values[Key(name, element)] = isa.field_value(field, word)
+                if name.endswith(".base") and (slot := task.layout.slots.get(field.address)) is not None:
+                    values[Key(slot_role(name))] = slot
+        readings.append(Reading(values, used | beside, operation))
+    return readings
+
+
+def slot_role(base_role: str) -> str:
+    return base_role.removesuffix("base") + "slot"

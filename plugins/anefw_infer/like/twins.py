@@ -1,0 +1,122 @@
+"""Pair a new generation's tasks with known ones that do the same work."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from math import log2, prod
+from pathlib import PurePath
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from anefw import AnefwError
+from anefw.graph import probe_graph, scalar_of, zero_weights
+from anefw.spec import ROLES
+from anefw_infer.like.keys import Key, is_choice
+from anefw_infer.like.known import Known, Reading, read_tasks
+from anefw_infer.like.stand_ins import StandIns
+from anefw_infer.probes import Probe
+
+_COMPUTING = frozenset(role for role in ROLES if not is_choice(role))
+_TYPE = Key("task.type")
+_OUT_OF_ORDER = 0.1
+"""The likeness that is lost by pairing one program's first task with the other's last. It decides between equal layers."""
+
+
+class Twin(NamedTuple):
+    """A known generation's program that computes the same as a new one."""
+
+    probe: Probe
+    readings: Sequence[Reading]
+    generation: str
+    is_real: bool
+    """Otherwise anefw's compiler made it."""
+
+
+class Pair(NamedTuple):
+    probe: Probe
+    task: int
+    """The new task's position in that program."""
+    twin: Twin
+    known: Reading
+
+
+def find_twins(probes: Sequence[Probe], knowns: Sequence[Known], stand_ins: StandIns) -> dict[Probe, list[Twin]]:
+    """For each program, one twin from each known generation that has one."""
+    signs = {probe: list(_signs(probe)) for probe in probes}
+    twins: dict[Probe, list[Twin]] = {probe: [] for probe in probes}
+    for known in knowns:
+        by_sign = defaultdict(list)
+        for other in known.probes:
+            for sign in _signs(other):
+                by_sign[sign].append(other)
+        for probe in probes:
+            # A sign that fits different programs tells nothing.
+            matches = (by_sign[sign] for sign in signs[probe])
+            real = next((found[0] for found in matches if len({other.data for other in found}) == 1), None)
+            twin = real or stand_ins.compiled(probe.parameters, known.spec)
+            # A stand-in with more tasks or fewer has gone about the work in another way.
+            if twin and (real or len(twin.tasks) == len(probe.tasks)):
+                readings = read_tasks(known.spec, twin.tasks[: 2 * len(probe.tasks)])
+                twins[probe].append(Twin(twin, readings, known.spec.generation, is_real=bool(real)))
+    return twins
+
+
+def _signs(probe: Probe) -> Iterator[Hashable]:
+    """What twins have in common, the surest first."""
+    sizes = tuple(sorted((tensor.direction, prod(tensor.shape)) for tensor in probe.tensors))
+    try:
+        nodes = probe_graph(probe.parameters, zero_weights).nodes
+    except AnefwError:
+        nodes = ()
+    if nodes:
+        steps = [(node.op, node.shape, scalar_of(node)) for node in nodes]
+        yield *steps, *(repr(node.attributes) for node in nodes if node.op != "constant")
+    elif probe.parameters:
+        yield repr(sorted(probe.parameters.items())), sizes
+    yield PurePath(probe.name).stem, sizes
+    if sizes and not nodes and len(probe.tasks) > 1:
+        yield sizes, str(probe.parameters.get("op"))
+
+
+def pair_tasks(probe: Probe, twin: Twin, readings: Sequence[Reading] | None) -> Iterator[Pair]:
+    """The pairing with the greatest likeness in all. Where one program has more tasks, some stay unpaired.
+
+    `readings` are the new tasks under an earlier layout. Without them, tasks are alike by the numbers in their words.
+    """
+    new: list[Collection[Hashable]]
+    known: list[Collection[Hashable]]
+    if readings:
+        new = list(map(_settings, readings))
+        known = list(map(_settings, twin.readings))
+    else:
+        new = [_half_words(task.values) for task in probe.tasks]
+        known = [_half_words(task.values) for task in twin.probe.tasks[: len(twin.readings)]]
+    places = [np.linspace(0, 1, len(tasks)) for tasks in (new, known)]
+    likeness = _likeness(new, known) - _OUT_OF_ORDER * abs(np.subtract.outer(*places))
+    for task, other in zip(*linear_sum_assignment(likeness, maximize=True), strict=True):
+        # The same layer may be given to another engine, and is then set up in quite another way.
+        if not readings or readings[task].values.get(_TYPE) in (None, twin.readings[other].values.get(_TYPE)):
+            yield Pair(probe, int(task), twin, twin.readings[other])
+
+
+def _half_words(words: Sequence[int]) -> set[int]:
+    return {half for word in words for half in divmod(word, 1 << 16)}
+
+
+def _settings(reading: Reading) -> set[Hashable]:
+    roles = reading.used & _COMPUTING
+    return {(key, value) for key, value in reading.values.items() if key.name in roles}
+
+
+def _likeness(new: Sequence[Collection[Hashable]], known: Sequence[Collection[Hashable]]) -> np.ndarray:
+    """The cosine between each two tasks' features, with rare ones weighted up as in tf-idf."""
+    counts = Counter(feature for task in (*new, *known) for feature in task)
+    shared = set().union(*new) & set().union(*known)
+    features = [feature for feature in counts if feature in shared]
+    weights = np.array([log2(1 + (len(new) + len(known)) / counts[feature]) for feature in features])
+    vectors = []
+    for tasks in (new, known):
+        rows = weights * np.array([[feature in task for feature in features] for task in tasks])
+        vectors.append(rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(min=1e-9))
+    return np.asarray(vectors[0] @ vectors[1].T)

@@ -17,7 +17,7 @@ from common import ANEFW, report, run
 from made_up_chips import Chip, Parameters, lower
 
 from anefw_infer.inference import Tasks, infer
-from anefw_infer.plan import standard_plan
+from anefw_infer.plan import sweep_plan
 from anefw_infer.probes import Home, Probe
 
 
@@ -41,7 +41,7 @@ def changing_fields(chip: Chip, plan: Mapping[str, Parameters]) -> Iterator[tupl
 
 def score(seed: int) -> Score:
     """A field is recovered if the claims that lie inside it cover its lowest changing bit, and half of the others."""
-    chip, plan = Chip(seed), standard_plan()
+    chip, plan = Chip(seed), sweep_plan()
     result = infer([Probe(name, chip.compile(parameters), parameters) for name, parameters in plan.items()])
     fields = dict(changing_fields(chip, plan))
     if not isinstance(result, Tasks):
@@ -82,7 +82,7 @@ def recovery(seeds: range) -> bool:
 
 
 def speed(folder: Path, real: Path | None) -> bool:
-    chip, plan, choose = Chip(1), standard_plan(), random.Random(0)
+    chip, plan, choose = Chip(1), sweep_plan(), random.Random(0)
     larger = {
         f"{name}_{copy}": {
             k: v + choose.randint(0, 99) * (k in ("c", "h", "w", "m", "k")) if type(v) is int else v

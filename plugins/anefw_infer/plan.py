@@ -56,10 +56,15 @@ _MIXED_CONVS = (
 
 
 def standard_plan() -> Plan:
-    return named(_standard_probes())
+    return sweep_plan()
 
 
-def _standard_probes() -> Iterator[Parameters]:
+def sweep_plan() -> Plan:
+    """Arithmetic, convolutions and linear layers, at sizes that vary one at a time."""
+    return named(_sweep_probes())
+
+
+def _sweep_probes() -> Iterator[Parameters]:
     for base, sweeps in _SWEEPS:
         yield base
         yield from ({**base, name: value} for name, values in sweeps.items() for value in values)

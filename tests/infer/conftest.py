@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from anefw_infer.plan import standard_plan
+from anefw_infer.plan import sweep_plan
 from helpers import ROOT, cli
 
 sys.path.append(str(ROOT / "benchmarks"))
@@ -10,7 +10,7 @@ sys.path.append(str(ROOT / "benchmarks"))
 
 @pytest.fixture(scope="session")
 def plan():
-    return standard_plan()
+    return sweep_plan()
 
 
 @pytest.fixture(scope="session")

@@ -17,9 +17,8 @@ def _file_stem(node: Any) -> str:
 
 
 def _value(node: Any) -> Any:
-    if not isinstance(node, str):
-        raise ValueError("a parameter is a single value")
-    return read_parameter(str(node))  # No parameter of a plan is digits as text, so quotes change nothing.
+    # No parameter of a plan is digits as text, so quotes change nothing.
+    return read_parameter(str(node) if isinstance(node, str) else node)
 
 
 @dataclass(kw_only=True)

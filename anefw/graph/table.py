@@ -80,9 +80,11 @@ class Definition:
     def inputs(self) -> tuple[str, ...]:
         return tuple(key for key in self._signature.parameters if key not in self.parameters)
 
-    @property
-    def has_defaults(self) -> bool:
-        return all(self._signature.parameters[name].default is not inspect.Parameter.empty for name in self.parameters)
+    @cached_property
+    def required(self) -> tuple[str, ...]:
+        """The parameters that have no default."""
+        signature = self._signature
+        return tuple(name for name in self.parameters if signature.parameters[name].default is inspect.Parameter.empty)
 
     def bind(self, inputs: int, attributes: Mapping[str, Any]) -> dict[str, Any]:
         """A value for each parameter: the one that is given, or its default."""

@@ -12,11 +12,10 @@ from typing import Any
 import numpy as np
 
 from anefw import AnefwError, ManifestEditor, UsageError, write_file, writing_together
-from anefw.graph import Graph, Node, probe_graph, zero_weights
+from anefw.graph import Graph, probe_graph, zero_weights
+from anefw_infer.coreml_layers import layer
 from anefw_infer.plan import Plan
 
-# Core ML's names for the operations and activations, where they differ from the table's.
-_NAMES = {"max": "maximum", "min": "minimum", "div": "real_div", "reciprocal": "inverse"}
 _MOST_WEIGHTS = 1 << 28
 _BUILDS = "It has working builds for macOS and x86-64 Linux, with Python 3.13 or older"
 
@@ -101,32 +100,13 @@ def _program(graph: Graph) -> Any:
                 values[node] = node.value.astype(np.float16)[()]
             elif node.inputs:
                 name = "y" if node is graph.outputs["y"] else f"layer{index}"
-                values[node] = _layer(mb, node, [values[source] for source in node.inputs], name)
+                values[node] = layer(mb, node, [values[source] for source in node.inputs], name)
         return values[graph.outputs["y"]]
 
     # Core ML names a model's inputs after the function's arguments.
     function = (lambda x: body(x)) if len(graph.inputs) == 1 else (lambda x, z: body(x, z))
     inputs = [mb.TensorSpec(node.shape, types.fp16) for node in graph.inputs]
     return mb.program(inputs, opset_version=target.macOS13)(function)
-
-
-def _layer(mb: Any, node: Node, sources: list[Any], name: str) -> Any:
-    attributes = node.attributes
-    if node.op not in ("conv", "linear"):
-        if attributes or not hasattr(mb, _NAMES.get(node.op, node.op)):
-            raise ValueError(f"{node.op} cannot be built as a Core ML model")
-        return getattr(mb, _NAMES.get(node.op, node.op))(**dict(zip("xy", sources, strict=False)), name=name)
-    activation, operands = attributes["activation"], dict(zip(("x", "weight", "bias"), sources, strict=False))
-    own_name = f"{name}_sum" if activation else name
-    if node.op == "conv":
-        top, left, bottom, right = attributes["pad"]
-        padding = {"pad_type": "custom", "pad": [top, bottom, left, right]} if any(attributes["pad"]) else {}
-        y = mb.conv(**operands, strides=attributes["stride"], groups=attributes["groups"], **padding, name=own_name)
-    elif "bias" in operands:
-        y = mb.linear(**operands, name=own_name)
-    else:
-        y = mb.matmul(x=sources[0], y=sources[1], transpose_y=True, name=own_name)
-    return _layer(mb, Node(activation, node.shape), [y], name) if activation else y
 
 
 @contextmanager

@@ -54,9 +54,57 @@ _MIXED_CONVS = (
     (13, 27, 35, 6, 6, 5, 1, "valid", True),
 )
 
+# The other kinds of task. No two sizes of a probe are equal, and a pair such as the strides differs, so that no role
+# can pass for its neighbour.
+_FIRST = {"batch": 2, "c": 7, "h": 9, "w": 40}
+_SECOND = {"batch": 1, "c": 24, "h": 13, "w": 6}
+_BOTH_INPUTS = {**_FIRST, **{f"{axis}2": size for axis, size in _FIRST.items()}}
+_OPERATIONS: tuple[Parameters, ...] = (
+    # Each input is broadcast along each axis.
+    *({"op": "add", **_BOTH_INPUTS, axis: 1} for axis in ("batch2", "c2", "h2", "w2")),
+    *({"op": "sub", **_BOTH_INPUTS, axis: 1} for axis in ("c", "h", "w")),
+    {"op": "mul", **_SECOND, "c2": 24},
+    {"op": "add", **_FIRST, "activation": "relu"},
+    {"op": "add", **_SECOND, "activation": "relu", "depth": 3},
+    {"op": "div", **_FIRST},
+    *({"op": op, **_SECOND} for op in ("abs", "tanh", "gelu", "exp")),
+    {"op": "max_pool", **_FIRST, "kh": 3, "kw": 2, "stride_h": 2, "stride_w": 1, "pad_h": 1},
+    {"op": "max_pool", **_SECOND, "kh": 2, "kw": 5, "stride_h": 1, "stride_w": 2, "pad_w": 2},
+    {"op": "reduce_sum", **_FIRST, "axes": 1},
+    {"op": "reduce_mean", **_FIRST, "axes": "2,3"},
+    {"op": "reduce_mean", **_SECOND, "axes": 3},
+    {"op": "reduce_max", **_SECOND, "axes": 2},
+    {"op": "reduce_min", **_FIRST, "axes": 3},
+    {"op": "softmax", **_SECOND, "axis": 1},
+    {"op": "softmax", **_FIRST, "axis": 3},
+    {"op": "layer_norm", **_FIRST, "axes": 3},
+    {"op": "layer_norm", **_SECOND, "axes": "1,2,3", "epsilon": 0.25},
+    {"op": "rms_norm", **_SECOND, "axes": 1, "epsilon": 0.001},
+    {"op": "batched_matmul", "m": 5, "k": 48, "n": 70},
+    {"op": "batched_matmul", "batch": 2, "m": 24, "k": 100, "n": 33},
+    {"op": "batched_matmul", "batch": 3, "m": 40, "k": 20, "n": 9},
+    *({"op": "transpose", **_FIRST, "perm": perm} for perm in ("0,1,3,2", "0,2,1,3", "0,3,2,1")),
+    {"op": "concat", **_FIRST, "c2": 3, "axis": 1},
+    {"op": "concat", **_SECOND, "w2": 11, "axis": 3},
+    {"op": "slice", **_SECOND, "axis": 1, "start": 5, "stop": 22},
+    {"op": "slice", **_FIRST, "axis": 3, "start": 3, "stop": 36, "step": 2},
+    {"op": "conv", **_SECOND, "cout": 24, "kh": 3, "kw": 5, "groups": 24, "pad": "same"},
+    {"op": "conv", **_SECOND, "cout": 36, "kh": 2, "kw": 3, "groups": 4, "bias": True},
+    {"op": "conv", **_FIRST, "cout": 12, "kh": 3, "kw": 5, "stride_h": 1, "stride_w": 2, "pad_w": 2},
+    {"op": "conv", **_FIRST, "cout": 5, "kh": 4, "kw": 2, "stride_h": 2, "stride_w": 1, "pad_h": 1},
+    {"op": "conv", **_SECOND, "cout": 24, "activation": "relu", "depth": 2, "residual": True},
+    {"op": "conv", **_FIRST, "cout": 20, "bias": True, "activation": "sigmoid"},
+    {"op": "conv", **_SECOND, "cout": 48, "sparsity": 0.75},
+    # A large plane and few outputs make several cores share a channel group.
+    {"op": "conv", "c": 8, "h": 20, "w": 70, "cout": 4, "kh": 3, "kw": 2},
+    {"op": "conv", "c": 16, "h": 64, "w": 250, "cout": 1},
+    {"op": "ffn", "m": 6, "k": 40, "hidden": 72, "bias": True},
+)
+
 
 def standard_plan() -> Plan:
-    return sweep_plan()
+    """The sweeps, and then a few probes for each other kind of operation."""
+    return named((*_sweep_probes(), *_OPERATIONS))
 
 
 def sweep_plan() -> Plan:
@@ -78,7 +126,12 @@ def named(probes: Iterable[Parameters]) -> Plan:
     plan: dict[str, Parameters] = {}
     for parameters in probes:
         if parameters not in plan.values():
-            words = (value if isinstance(value, str) else f"{name}{value}" for name, value in parameters.items())
+            words = (_word(name, value) for name, value in parameters.items())
             name = re.sub(r"[^a-z0-9_]", "_", "_".join(words).lower().replace("-", "m"))[:100]
             plan[f"{name}_{len(plan)}" if name in plan or not name else name] = parameters
     return plan
+
+
+def _word(name: str, value: Any) -> str:
+    """A word such as `same` speaks for itself, and numbers follow their parameter's name."""
+    return value if isinstance(value, str) and not value[:1].isdigit() else f"{name}{value}"

@@ -38,7 +38,7 @@ def split_name(name: object) -> tuple[str, Parameters]:
 
 def read_value(name: str, value: Any) -> Any:
     """The value as an operation takes it. Raise `UsageError` if the parameter cannot hold it."""
-    read = _READERS.get(name, _size)(value)
+    read = _READERS[name](value) if name in _READERS else _size(value)
     if read is None:
         raise UsageError(f"{name} cannot be {value!r}")
     return read

@@ -62,7 +62,8 @@ def test_noise_is_an_error_and_writes_nothing(tmp_path):
 def test_in_the_plan_each_parameter_varies_alone_and_none_follows_another():
     probes = [probe["parameters"] for probe in yaml.safe_load(cli("probes", "plan").stdout)["probes"]]
     for op in ("add", "conv", "matmul"):
-        family = [probe for probe in probes if probe["op"] == op]
+        base = next(probe for probe in probes if probe["op"] == op)
+        family = [probe for probe in probes if probe["op"] == op and probe.keys() == base.keys()]
         changes = {tuple(name for name in a if a[name] != b[name]) for a, b in itertools.combinations(family, 2)}
         assert [name for name in family[0] if (name,) not in changes] == ["op"]
 

@@ -1,11 +1,13 @@
-"""Hide each generation's spec, infer it from the others and two thirds of its probes, and try it on the rest.
+"""Hide a generation's spec, infer it from its probes and half of its real programs, and lift the other half's tasks.
 
-Run: python benchmarks/hidden_specs.py [GENERATION...]. Each third is left out in turn. The first spec of a generation
-is also tried on its programs in the field. The answers are the real spec's.
+Run: python benchmarks/hidden_specs.py [GENERATION...] [--older] [--blind FOLDER]. Each half is left out in turn. The
+answers are the real spec's. It needs the real samples.
 """
 
+import argparse
 import sys
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,59 +16,88 @@ from common import report
 
 import anefw
 from anefw_infer.inference import infer
-from anefw_infer.probes import Probe
-from anefw_infer.reading import read_known, read_probes
+from anefw_infer.reading import read_models, read_probes
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
-GENERATIONS = ("h13", "h14", "h15", "h16", "h17", "h18")
-FOLDS = 3
+GENERATIONS = ("h13", "h14", "h15", "h16", "h17", "h18", "h18g")
+WITH_TARGETS = ("h14", "h16")
+MOST_SECONDS = 60
 
 
-def outcome(path: Path, inferred: anefw.Environment) -> str:
-    """`right` or `refused`; or, if a task that would run means something else, `marked` or `wrong`."""
-    real = anefw.load_program(path)
-    try:
-        ours = anefw.load_program(path, environment=inferred)
-    except anefw.AnefwError:
-        return "refused"
-    if len(ours.tasks) != len(real.tasks):
-        return "wrong" if any(not (one.reason or one.doubts) for one in ours.operations) else "refused"
-    pairs = list(zip(ours.operations, real.operations, strict=True))
-    # An operation's place in L2 and its share of the cores count too, to be strict. Its doubts are not compared.
-    differing = [mine for mine, true in pairs if not mine.reason and mine != true]
-    if any(not mine.doubts for mine in differing):
-        return "wrong"
-    if any(mine.reason or {doubt.effect for doubt in mine.doubts} & {"unknown", "hangs"} for mine, _ in pairs):
-        return "refused"
-    return "marked" if differing else "right"
+def probes_of(generation: str) -> list[Path]:
+    return sorted((SHARED / "samples/probes" / generation).glob("*.td"))
 
 
-def trial(generation: str, fold: int, folder: Path) -> tuple[anefw.Environment, Sequence[Probe]]:
-    """The inferred spec, and the probes that it has not seen."""
-    everything, environment = SHARED / "samples" / "probes", anefw.Environment()
-    probes = sorted(read_probes([everything / generation], generation, environment)[1], key=lambda probe: probe.name)
-    seen = [probe for index, probe in enumerate(probes) if index % FOLDS != fold]
-    result = infer(seen, read_known((), [everything], [], generation, environment))
+def programs_of(generation: str) -> list[Path]:
+    return [path for part in ("field", "trials") for path in sorted(SHARED.glob(f"{part}/programs/{generation}/*.td"))]
+
+
+def inferred(generation: str, seen: Sequence[Path], like: Sequence[str], folder: Path) -> anefw.Environment:
+    """With the spec that `anefw infer` writes, given all programs of the generations in `like`."""
+    environment = anefw.Environment()
+    _, probes = read_probes(seen, generation, environment)
+    known = [path for other in like for path in (*probes_of(other), *programs_of(other))]
+    result = infer(probes, read_models(like, known, [], generation, probes, environment))
     assert result is not None
     (folder / "spec.yaml").write_text(result.spec(generation), encoding="utf-8")
-    return anefw.Environment(spec_dirs=[folder]), probes[fold::FOLDS]
+    return anefw.Environment(spec_dirs=[folder])
 
 
-def checks(generation: str) -> Iterator[bool]:
-    left_out, field = Counter[str](), Counter[str]()
-    for fold in range(FOLDS):
+def outcomes(path: Path, environment: anefw.Environment) -> list[str]:
+    """For each task: `refused`, or else `right` or `wrong`, with `, marked` if it has a doubt that the real one lacks."""
+    real = anefw.load_program(path).operations
+    try:
+        ours = anefw.load_program(path, environment=environment).operations
+    except anefw.AnefwError:
+        return ["refused"] * len(real)
+    if len(ours) != len(real):
+        return ["wrong"] * len(real)
+    found = []
+    for mine, true in zip(ours, real, strict=True):
+        if mine.reason or any(doubt.effect in ("unknown", "hangs") for doubt in mine.doubts):
+            found.append("refused")
+            continue
+        # An operation's place in L2 and its share of the cores count too, to be strict.
+        verdict = "right" if mine == true else "wrong"
+        found.append(f"{verdict}, marked" if set(mine.doubts) - set(true.doubts) else verdict)
+    return found
+
+
+def checks(generation: str, like: Sequence[str], blind: Path | None) -> Iterator[bool]:
+    programs = programs_of(generation)
+    trials = [(programs[::2], programs[1::2]), (programs[1::2], programs[::2])]
+    if blind:
+        trials = [(programs, sorted((blind / generation).glob("*.td")))]
+    for seen, left_out in trials:
+        seen = [*probes_of(generation), *seen]
+        if not (seen and left_out):
+            continue
         with tempfile.TemporaryDirectory() as folder:
-            inferred, probes = trial(generation, fold, Path(folder))
-            left_out.update(outcome(Path(probe.name), inferred) for probe in probes)
-            programs = (SHARED / "field" / "programs" / generation).glob("*.td")
-            field.update(outcome(path, inferred) for path in programs if not fold)
-    print(f"{generation}: left out {dict(left_out)}; in the field {dict(field)}")
-    wrong, share = left_out["wrong"] + field["wrong"], left_out["right"] / left_out.total()
-    yield report("  wrong without a mark", str(wrong), "0", not wrong)
-    if generation != GENERATIONS[0]:
-        yield report("  left-out probes that are right", f"{share:.0%}", "80%", share >= 0.8)
+            start = time.process_time()
+            environment = inferred(generation, seen, like, Path(folder))
+            seconds = time.process_time() - start
+            counts = Counter(outcome for path in left_out for outcome in outcomes(path, environment))
+        print(f"{generation}, from {len(seen)} programs: {dict(sorted(counts.items()))}")
+        share = (counts["right"] + counts["right, marked"]) / counts.total()
+        yield report("  wrong without a mark", str(counts["wrong"]), "0", not counts["wrong"])
+        yield report("  CPU", f"{seconds:.0f} s", f"< {MOST_SECONDS} s", seconds < MOST_SECONDS)
+        if generation in WITH_TARGETS:
+            yield report("  tasks that are right", f"{share:.0%}", "60%", share >= 0.6)
+
+
+def main() -> bool:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("generations", nargs="*", default=GENERATIONS)
+    parser.add_argument("--older", action="store_true", help="know only the earlier generations, as for a new chip")
+    parser.add_argument("--blind", type=Path, help="infer from all programs, and lift those in FOLDER/GENERATION")
+    options = parser.parse_args()
+    met = []
+    for generation in options.generations:
+        earlier = GENERATIONS[: GENERATIONS.index(generation)]
+        like = earlier if options.older else [other for other in GENERATIONS if other != generation]
+        met += checks(generation, like, options.blind) if like else []
+    return all(met)
 
 
 if __name__ == "__main__":
-    met = [met for generation in sys.argv[1:] or GENERATIONS for met in checks(generation)]
-    sys.exit(not all(met))
+    sys.exit(not main())

@@ -20,7 +20,7 @@ from anefw.graph.nodes import (
     placeholder,
     scalar_of,
 )
-from anefw.graph.operations import ACTIVATIONS, check_activation
+from anefw.graph.operations import ACTIVATIONS, ELEMENTWISE, check_activation
 from anefw.graph.passes.algebra import count_along
 from anefw.graph.passes.patterns import rewrites
 from anefw.graph.passes.rewriting import Rule, rewrite_counting, rewrite_node
@@ -34,6 +34,7 @@ from anefw.graph.window_operations import pool_overhang, window_padding, window_
 
 __all__ = [
     "ACTIVATIONS",
+    "ELEMENTWISE",
     "LAYOUT",
     "OPERATIONS",
     "REDUCTIONS",

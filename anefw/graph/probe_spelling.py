@@ -16,6 +16,7 @@ _OTHER_NAMES = {
     "minimum": "min",
     "maximum": "max",
     "gemm": "matmul",
+    "matmul_runtime": "batched_matmul",
     "avg_pool": "average_pool",
     "hardswish": "hard_swish",
 }

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from anefw import AnefwError, isa
-from anefw.graph import OPERATIONS, Graph, Node, constant, decompile, is_known, probe_graph, zero_weights
+from anefw.graph import ELEMENTWISE, OPERATIONS, Graph, Node, constant, decompile, is_known, probe_graph, zero_weights
 from anefw.spec import Spec
 from anefw_infer.probes import Probe
 
@@ -68,7 +68,9 @@ def _judge(probe: Probe, program: isa.Program) -> Verdict:
         return "unchecked"
     if any(name in node.attributes and name not in probe.parameters for node in reference.nodes for name in _CHOICES):
         return "unchecked"
-    shapes = [tensor.shape for tensor in probe.tensors if tensor.direction == "in"]
+    # Slots follow the names, so a second input that is called `w` is listed before `x`.
+    inputs = sorted((one for one in probe.tensors if one.direction == "in"), key=lambda one: one.name != "x")
+    shapes = [tensor.shape for tensor in inputs]
     if list(map(prod, shapes)) != [prod(node.shape) for node in reference.inputs]:
         return "unchecked"
     if max(prod(node.shape) for node in reference.nodes) > _MOST_VALUES:
@@ -77,6 +79,8 @@ def _judge(probe: Probe, program: isa.Program) -> Verdict:
         graph = _completed(decompile(program).graph, reference)
     except AnefwError:
         return "wrong"  # It lifts, but its tasks do not fit its tensors or each other.
+    if any(node.op == "lookup" and not is_known(node.inputs[2]) for node in graph.nodes):
+        return "unchecked"
     weights = _weights(graph)
     try:
         reference = probe_graph(probe.parameters, lambda suffix, shape, bias, sparsity: _next(weights, shape, bias))
@@ -84,7 +88,7 @@ def _judge(probe: Probe, program: isa.Program) -> Verdict:
         return "wrong"
     random = np.random.default_rng(0)
     arrays = [random.uniform(0.5, 2, shape) * random.choice((-1, 1), shape) for shape in shapes]
-    names = [tensor.name for tensor in probe.tensors if tensor.direction == "in"]
+    names = [tensor.name for tensor in inputs]
     with np.errstate(all="ignore"):
         (expected,) = reference.evaluate(
             dict(zip((node.name for node in reference.inputs), arrays, strict=True))
@@ -99,10 +103,12 @@ def _judge(probe: Probe, program: isa.Program) -> Verdict:
 def _completed(graph: Graph, reference: Graph) -> Graph:
     """Draw the weights. A table that did not come with the probe is taken to hold the probe's function."""
     random = np.random.default_rng(1)
-    functions = [node for node in reference.nodes if len(node.inputs) == 1 and node.inputs[0].shape == node.shape]
+    functions = [node for node in reference.nodes if len(node.inputs) == 1 and node.op in ELEMENTWISE]
+    # Otherwise a layer stands for a pool or an upsampling, and its weights are what it computes.
+    has_weights = any(node.op in _WEIGHTED for node in reference.nodes)
 
     def complete(_: Node, node: Node) -> Node:
-        if node.op in _WEIGHTED:
+        if node.op in _WEIGHTED and has_weights:
             drawn = (constant(random.normal(size=x.shape)) if x.op == "constant" else x for x in node.inputs[1:])
             return replace(node, inputs=(node.inputs[0], *drawn))
         if node.op == "lookup" and not is_known(node.inputs[2]) and functions:

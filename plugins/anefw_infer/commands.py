@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from anefw.isa import Program
     from anefw_infer.fixed.instructions import Instructions
     from anefw_infer.inference import Tasks
+    from anefw_infer.open_roles import OpenRoles
 
 _PROBES = click.Path(exists=True, path_type=Path)
 _TABLE = ("task", "location", "formula", "condition", "support", "rivals")
@@ -37,6 +38,20 @@ generation_option = click.option(
     shell_complete=complete_generation,
     help="The generation to infer, if the files name none or several.",
 )
+like_option = click.option(
+    "--like",
+    metavar="GENERATION,...",
+    multiple=True,
+    shell_complete=complete_generation,
+    help="Take names and roles from these generations. Repeatable.  [default: all that have a spec]",
+)
+like_probes_option = click.option(
+    "--like-probes",
+    type=_PROBES,
+    metavar="PATH",
+    multiple=True,
+    help="More probes and programs of known generations. Repeatable.",
+)
 
 
 @click.command()
@@ -46,20 +61,12 @@ generation_option = click.option(
     type=_PROBES,
     nargs=-1,
     required=True,
-    help="Compiled probes, or folders of them with a manifest.",
+    help="Compiled probes and programs, or folders of them with a manifest.",
 )
 @output_option
 @generation_option
-@click.option(
-    "--like",
-    metavar="GENERATION,...",
-    multiple=True,
-    shell_complete=complete_generation,
-    help="Take names and roles from these generations. Repeatable.  [default: all that have probes in the folders]",
-)
-@click.option(
-    "--like-probes", type=_PROBES, metavar="PATH", multiple=True, help="More probes of known generations. Repeatable."
-)
+@like_option
+@like_probes_option
 @format_option("table", "json", "csv")
 @with_environment
 def infer(
@@ -71,15 +78,10 @@ def infer(
     output_format: str,
     environment: Environment,
 ) -> None:
-    """Infer a spec from compiled probes, and list the fields that follow their parameters."""
-    from anefw_infer import inference
-    from anefw_infer.reading import read_known, read_probes
-
+    """Infer a spec from compiled programs, and list the fields that follow their parameters."""
     if output.stem.lower() in _OTHER_FILES:
         raise UsageError(f"{output}: a file of this name is not read as a spec; choose another")
-    generation, probes = read_probes(paths, generation, environment)
-    names = [name.strip() for names in like for name in names.split(",") if name.strip()]
-    result = _found(inference.infer(probes, read_known(names, like_probes, paths, generation, environment)), paths)
+    generation, result = _inferred(paths, generation, like, like_probes, environment)
     anefw.write_file(output, result.spec(generation), parents=True)
     _print_claims(result, output_format)
     note(f"{generation}: {result.summary}")
@@ -87,14 +89,35 @@ def infer(
         note(remark)
     doubts = sum(bool(claim.rivals) for claim in result.claims)
     note(f"{len(result.claims)} fields from {len(result.probes)} streams, {doubts} with rivals; wrote {output}")
-    if any(claim.next_probes for claim in result.claims):
+    if open_roles := _open_roles(result):
+        for remark in open_roles.remarks():
+            note(remark)
+    if open_roles or any(claim.next_probes for claim in result.claims):
         note("`anefw probes plan --next DIR` lists the probes that would decide")
 
 
-def _found(result: "Tasks | Instructions | None", paths: Sequence[Path]) -> "Tasks | Instructions":
+def _inferred(
+    paths: Sequence[Path],
+    generation: str | None,
+    like: Sequence[str],
+    like_probes: Sequence[Path],
+    environment: Environment,
+) -> "tuple[str, Tasks | Instructions]":
+    from anefw_infer import inference
+    from anefw_infer.reading import read_models, read_probes
+
+    generation, probes = read_probes(paths, generation, environment)
+    names = [name.strip() for names in like for name in names.split(",") if name.strip()]
+    result = inference.infer(probes, read_models(names, like_probes, paths, generation, probes, environment))
     if result is None:
         raise AnefwError(f"{', '.join(map(str, paths))}: no format found")
-    return result
+    return generation, result
+
+
+def _open_roles(result: "Tasks | Instructions") -> "OpenRoles | None":
+    from anefw_infer.inference import Tasks
+
+    return result.report.open_roles if isinstance(result, Tasks) and result.report else None
 
 
 def _print_claims(result: "Tasks | Instructions", output_format: str) -> None:
@@ -153,24 +176,40 @@ def probes() -> None:
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The file to write.  [default: stdout]"
 )
 @click.option(
-    "--next", "done", type=_PROBES, metavar="PATH", help="Plan only what decides the rivals that these leave."
+    "--next",
+    "done",
+    type=_PROBES,
+    metavar="PATH",
+    multiple=True,
+    help="Plan only what settles the roles and the rivals that these programs leave open. Repeatable.",
 )
 @generation_option
+@like_option
+@like_probes_option
 @with_environment
-def plan(output: Path | None, done: Path | None, generation: str | None, environment: Environment) -> None:
+def plan(
+    output: Path | None,
+    done: tuple[Path, ...],
+    generation: str | None,
+    like: tuple[str, ...],
+    like_probes: tuple[Path, ...],
+    environment: Environment,
+) -> None:
     """Write a plan: named probes, with their parameters."""
-    from anefw_infer import inference
-    from anefw_infer.plan import named, standard_plan
-    from anefw_infer.reading import read_probes
+    from anefw_infer.like.stand_ins import StandIns
+    from anefw_infer.plan import further_plan, standard_plan
 
-    if generation and not done:
-        raise UsageError("--generation needs --next: the standard plan is the same for every generation")
+    if (generation or like or like_probes) and not done:
+        raise UsageError("--generation and --like need --next: the standard plan is the same for every generation")
+    planned = standard_plan()
     if done:
-        result = _found(inference.infer(read_probes([done], generation, environment)[1]), [done])
+        _, result = _inferred(done, generation, like, like_probes, environment)
         have = [probe.parameters for probe in result.probes]
-        planned = named(wanted for claim in result.claims for wanted in claim.next_probes if wanted not in have)
-    else:
-        planned = standard_plan()
+        wanted = [parameters for claim in result.claims for parameters in claim.next_probes]
+        if open_roles := _open_roles(result):
+            fresh = (parameters for parameters in planned.values() if parameters not in have)
+            wanted = [*open_roles.settling(fresh, StandIns(environment)), *wanted]
+        planned = further_plan(wanted, have)
     if output:
         anefw.write_file(output, anefw.probe_plan_text(planned), parents=True)
         note(f"{len(planned)} probes in {output}")

@@ -1,83 +1,109 @@
-"""Keep an inferred spec from being wrong in silence: it vouches only for what its probes have shown.
+"""Keep an inferred spec from being wrong in silence: it vouches only for what tasks that were found right have shown.
 
-Bits without a role block a task where they have a value that no probe had. A role with such a value marks the task as
-assumed, and so do two roles that differ for the first time.
+Bits without a role block a task where they have a value that no program had. A task is marked as assumed if such bits,
+or a role, have a value that no right task had, and if two roles differ for the first time.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from anefw import isa
-from anefw.spec import Field, Harmless, Spec, array_name
+from anefw.spec import Field, Harmless, Rule, Spec, array_name
 from anefw_infer.bits import bits_text, ones, runs
-from anefw_infer.checking import Checker, Verdict
+from anefw_infer.checking import Verdict
 from anefw_infer.layout import framing_bits
+from anefw_infer.like.expectations import TaskId
+from anefw_infer.like.keys import is_address
 from anefw_infer.probes import Home, Probe, words_of
 from anefw_infer.writer import CITED, Hex, Table
 
+_NOT_SHOWN = "no task that was found right has this value"
 _WIDEST_SETTING = 6
 """A wider number is a size or an address. Once two of its values are right, its place and its unit are."""
-_PLACES = (
-    ".slot",
-    ".base",
-    "_base",
-    "_stride",
-    ".offset",
-    ".size",
-    "tile_height",
-    "_log2",
-    "task.id",
-    "task.last",
-    "_id",
-)
-"""A wrong one breaks the flow of data, which the probes show. Many are of no use to a given task, too."""
 
 
-def refuted_rules(spec: Spec, probes: Sequence[Probe], checker: Checker) -> set[str]:
-    """The known generation's rules that would refuse a probe which is right without them."""
-    verdicts = checker.verdicts(replace(spec, rules=()), probes)
-    right = [probe for probe, verdict in zip(probes, verdicts, strict=True) if verdict == "right"]
-    suspects = [p for p, verdict in zip(right, checker.verdicts(spec, right), strict=True) if verdict == "refused"]
-    return {rule.name for rule in spec.rules if "refused" in checker.verdicts(replace(spec, rules=(rule,)), suspects)}
+class SortedTasks(NamedTuple):
+    """The programs' tasks, by how far they can be trusted."""
+
+    right: Sequence[isa.Task]
+    """Their program computes what its parameters say, or they compute what a twin does."""
+    unchecked: Sequence[isa.Task]
+    wrong: Sequence[isa.Task]
+    """Their program lifts, and does not compute what it should."""
 
 
-def guard_tables(spec: Spec, probes: Sequence[Probe], verdicts: Sequence[Verdict]) -> tuple[Table, Table]:
-    """The spec's further `rules`, and its `checked`."""
+def sort_tasks(spec: Spec, verdicts: Mapping[Probe, Verdict], confirmed: Collection[TaskId]) -> SortedTasks:
+    right, unchecked, wrong = [], [], []
+    for probe, verdict in verdicts.items():
+        for position, task in enumerate(isa.with_kept_values(isa.Stream(spec, probe.tasks)).tasks):
+            if verdict == "wrong":
+                wrong.append(task)
+            elif verdict == "right" or (probe, position) in confirmed:
+                right.append(task)
+            else:
+                unchecked.append(task)
+    return SortedTasks(right, unchecked, wrong)
 
-    def chosen(*wanted: Verdict) -> list[Probe]:
-        return [probe for probe, verdict in zip(probes, verdicts, strict=True) if verdict in wanted]
 
-    def tasks(*wanted: Verdict) -> list[isa.Task]:
-        return [task for p in chosen(*wanted) for task in isa.with_kept_values(isa.Stream(spec, p.tasks)).tasks]
+def refuted_rules(spec: Spec, tasks: SortedTasks) -> set[str]:
+    """The known generation's rules that would refuse a right task, or that say that a compiler's task hangs."""
 
-    right = tasks("right")
+    def is_met(rule: Rule, some: Sequence[isa.Task]) -> bool:
+        operations = isa.lift(isa.Stream(replace(spec, rules=(rule,)), tuple(some)))
+        return any(doubt.effect == rule.effect for operation in operations for doubt in operation.doubts)
+
+    operations = isa.lift(isa.Stream(spec, (*tasks.right, *tasks.unchecked)))
+    met = [{doubt.effect for doubt in operation.doubts} for operation in operations]
+    suspects = {
+        "unknown": [task for task, effects in zip(tasks.right, met, strict=False) if "unknown" in effects],
+        "hangs": [
+            task for task, effects in zip((*tasks.right, *tasks.unchecked), met, strict=True) if "hangs" in effects
+        ],
+    }
+    return {rule.name for rule in spec.rules if is_met(rule, suspects.get(rule.effect, ()))}
+
+
+def guard_rules(spec: Spec, tasks: SortedTasks, guessed: Collection[str]) -> Table:
+    """`guessed` are the roles that are placed by their neighbours alone."""
     rules = [
-        *_unexplained_rules(spec, tasks("right", "unchecked") or tasks("refused", "wrong")),
-        *_unchecked_rules(spec, right),
-        *_reset_rules(spec, right),
-        *_failure_rules(spec, tasks("wrong"), right),
+        *_unexplained_rules(spec, tasks),
+        *_unchecked_rules(spec, tasks.right, guessed),
+        *_reset_rules(spec, tasks.right),
+        *_failure_rules(spec, tasks.wrong, tasks.right),
     ]
-    passed = set(map(_operation, chosen("right"))) - set(map(_operation, chosen("refused", "wrong")))
-    checked = {"operations": sorted(passed), "alike": _alike(spec, right)}
-    return {name: rule for name, rule in rules if rule}, CITED | checked
+    return {name: rule for name, rule in rules if rule}
 
 
-def _unexplained_rules(spec: Spec, tasks: Sequence[isa.Task]) -> Iterator[tuple[str, Table | None]]:
-    doc = "It has no role, and no probe that was found right has this value"
-    for kind, group in _by_type(spec, tasks).items():
-        yield f"unexplained_{kind}", _rule("unknown", kind, _unexplained(spec, group, in_header=False), doc)
+def _unexplained_rules(spec: Spec, tasks: SortedTasks) -> Iterator[tuple[str, Table | None]]:
+    right = _by_type(spec, tasks.right)
+    for kind, group in _by_type(spec, [*tasks.right, *tasks.unchecked] or tasks.wrong).items():
+        seen = _unexplained(spec, group, in_header=False, with_resets=True)
+        yield f"unexplained_{kind}", _rule("unknown", kind, seen, "It has no role, and no program had this value")
+        vouched = _unexplained(spec, right.get(kind, ()), in_header=False)
+        unconfirmed = {bits: values for bits, values in vouched.items() if bits in seen and values != seen[bits]}
+        yield f"unconfirmed_{kind}", _rule("assumed", kind, unconfirmed, f"it has no role, and {_NOT_SHOWN}")
         # A header is mostly the task's bookkeeping, such as an estimate of its time.
-        yield f"header_{kind}", _rule("assumed", kind, _unexplained(spec, group, in_header=True), doc.lower())
+        header = _unexplained(spec, group, in_header=True)
+        yield f"header_{kind}", _rule("assumed", kind, header, "it has no role, and no program had this value")
 
 
-def _unchecked_rules(spec: Spec, right: Sequence[isa.Task]) -> Iterator[tuple[str, Table | None]]:
-    doc, by_type = "no probe that was found right has this value", _by_type(spec, right)
+def _unchecked_rules(
+    spec: Spec, right: Sequence[isa.Task], guessed: Collection[str]
+) -> Iterator[tuple[str, Table | None]]:
+    by_type = _by_type(spec, right)
     for kind, group in by_type.items():
-        yield f"unchecked_{kind}", _rule("assumed", kind, _settings(spec, group), doc)
-    if "task.type" in spec.roles:
-        yield "unchecked_type", _rule("assumed", None, {"task.type": list(by_type)}, doc)
+        yield f"unchecked_{kind}", _rule("assumed", kind, _settings(spec, group, guessed), _NOT_SHOWN)
+    if not right:
+        anywhere = next(iter((spec.header or spec.registers).values()))
+        always = {f"{array_name(anywhere.name)}@0": [0, 1]}
+        yield (
+            "unchecked",
+            {"effect": "assumed", "when": always, "doc": "no task was found right under this spec", **CITED},
+        )
+    elif "task.type" in spec.roles:
+        yield "unchecked_type", _rule("assumed", None, {"task.type": list(by_type)}, _NOT_SHOWN)
 
 
 def _reset_rules(spec: Spec, right: Sequence[isa.Task]) -> Iterator[tuple[str, Table]]:
@@ -88,7 +114,7 @@ def _reset_rules(spec: Spec, right: Sequence[isa.Task]) -> Iterator[tuple[str, T
             continue
         if all(address in task.layout.last_write for task in right):
             when = {f"{register.name}@31:0": Hex(register.reset)}
-            doc = f"no probe that was found right leaves {register.name} at its reset value"
+            doc = f"no task that was found right leaves {register.name} at its reset value"
             yield f"reset_{address:x}", {"effect": "assumed", "when": when, "doc": doc, **CITED}
 
 
@@ -99,10 +125,6 @@ def _failure_rules(spec: Spec, wrong: Sequence[isa.Task], right: Sequence[isa.Ta
         if (when := _settings(spec, [task])) not in seen:
             seen.append(when)
             yield f"failed_{len(seen)}", {"effect": "unknown", "when": when, "doc": doc, **CITED}
-
-
-def _operation(probe: Probe) -> str:
-    return str(probe.parameters.get("op", "unnamed"))
 
 
 def _rule(effect: str, kind: object, expect: Table, doc: str) -> Table | None:
@@ -120,21 +142,25 @@ def _by_type(spec: Spec, tasks: Iterable[isa.Task]) -> Mapping[Any, list[isa.Tas
     groups = defaultdict(list)
     for task in tasks:
         groups[_value(spec, task, spec.roles["task.type"][0]) if "task.type" in spec.roles else None].append(task)
-    return groups
+    # A task of unknown type is refused anyway, and a rule without a type would hold for all.
+    return {kind: group for kind, group in groups.items() if kind is not None or "task.type" not in spec.roles}
 
 
 def _idle_bits(spec: Spec, tasks: Sequence[isa.Task]) -> Mapping[Home, int]:
+    """Those that can be harmless in tasks of this type. Where one is set and is not, the lifter says so itself."""
+
     def holds(entry: Harmless, task: isa.Task) -> bool:
-        return all(term.field and _value(spec, task, term.field) in term.values for term in entry.when)
+        types = (term for term in entry.when if term.field and term.field.role == "task.type")
+        return all(term.field and _value(spec, task, term.field) in term.values for term in types)
 
     masks: dict[Home, int] = defaultdict(int)
     for entry in spec.harmless:
-        for term in entry.fields if any(holds(entry, task) for task in tasks) else ():
+        for term in entry.fields if tasks and holds(entry, tasks[0]) else ():
             masks[Home(term.address, term.in_header)] |= term.mask
     return masks
 
 
-def _unexplained(spec: Spec, tasks: Sequence[isa.Task], in_header: bool) -> Table:
+def _unexplained(spec: Spec, tasks: Sequence[isa.Task], in_header: bool, with_resets: bool = False) -> Table:
     """The values that the bits without a role have in these tasks. A register that none writes must stay at rest."""
     idle, framing, words = _idle_bits(spec, tasks), framing_bits(spec.grammar), list(map(words_of, tasks))
     expected: dict[str, set[int]] = defaultdict(set)
@@ -142,34 +168,44 @@ def _unexplained(spec: Spec, tasks: Sequence[isa.Task], in_header: bool) -> Tabl
         home = Home(register.address, in_header)
         explained = sum(field.mask for field in register.fields if field.role) | idle[home] | framing.get(home, 0)
         seen = {one.get(home, register.reset) for one in words} - {None} or {0}
+        if with_resets and register.reset is not None:
+            seen.add(register.reset)
         for lsb, width in runs(ones(0, 32) & ~explained):
             name = f"{array_name(register.name)}@{bits_text(lsb, width)}"
             expected[name] |= {(word or 0) & ones(lsb, width) for word in seen}
     return {name: sorted(map(Hex, values)) for name, values in expected.items()}
 
 
-def _settings(spec: Spec, tasks: Sequence[isa.Task]) -> Table:
+def _used_roles(spec: Spec, tasks: Sequence[isa.Task]) -> frozenset[str]:
+    return frozenset().union(*isa.roles_used(isa.Stream(spec, tuple(tasks))))
+
+
+def _settings(spec: Spec, tasks: Sequence[isa.Task], guessed: Collection[str] = ()) -> Table:
     """The values of each flag, code and small number, and of each size that has had only one."""
-    idle, expected = _idle_bits(spec, tasks), {}
+    used = _used_roles(spec, tasks)
+    expected: Table = {}
     for role, (field, *others) in spec.roles.items():
-        if others or role.endswith(_PLACES) or field.mask & idle[Home(field.address, field.in_header)]:
-            continue
         values = {_value(spec, task, field) for task in tasks} - {None}
-        if values and (field.width <= _WIDEST_SETTING or len(values) == 1):
-            if field.type.startswith("fp"):  # A rule has no floats, so it names the bits.
-                words = (isa.register_value(spec, task, field.address, field.in_header) for task in tasks)
-                bits = {Hex(word & field.mask) for word in words if word is not None}
-                expected[f"{field.register}@{bits_text(field.lsb, field.width)}"] = sorted(bits)
-            else:
-                expected[role] = sorted(values, key=str)
+        if is_address(role):
+            # A wrong one breaks the flow of data, which the checks show. So only one that was never tried is in doubt.
+            is_watched = role in guessed and not others and len({_value(spec, task, field) for task in tasks}) < 2
+        else:
+            is_watched = role in used and not others and (field.width <= _WIDEST_SETTING or len(values) < 2)
+        if is_watched and field.type.startswith("fp"):  # A rule has no floats, so it names the bits.
+            words = (isa.register_value(spec, task, field.address, field.in_header) or 0 for task in tasks)
+            bits = {Hex(word & field.mask) for word in words}
+            expected[f"{field.register}@{bits_text(field.lsb, field.width)}"] = sorted(bits)
+        elif is_watched:
+            expected[role] = sorted(values, key=str) or [0]
     return expected
 
 
-def _alike(spec: Spec, tasks: Sequence[isa.Task]) -> Table:
+def alike_roles(spec: Spec, tasks: Sequence[isa.Task]) -> list[list[str]]:
     """Roles that change together. Those that never change are marked one by one."""
+    used = _used_roles(spec, tasks)
     groups = defaultdict(list)
     for role, (field, *others) in spec.roles.items():
         column = tuple(_value(spec, task, field) for task in tasks)
-        if not others and len(set(column) - {None}) > 1:
+        if role in used and not others and len(set(column) - {None}) > 1:
             groups[column].append(role)
-    return {first: rest for first, *rest in groups.values() if rest}
+    return [group for group in groups.values() if len(group) > 1]

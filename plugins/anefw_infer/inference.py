@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import get_args
+from typing import NamedTuple, get_args
 
-from anefw.spec import Spec
 from anefw_infer.checking import Checker, Verdict
 from anefw_infer.fields.claims import Claim
 from anefw_infer.fields.search import find_claims
@@ -13,13 +12,24 @@ from anefw_infer.fixed.labelled import from_labels
 from anefw_infer.fixed.unlabelled import from_bytes
 from anefw_infer.grammar.choice import Decoded, choose_grammar
 from anefw_infer.grammar.search import Found
-from anefw_infer.guards import guard_tables, refuted_rules
+from anefw_infer.guards import alike_roles, guard_rules, refuted_rules, sort_tasks
 from anefw_infer.layout import Layout, framing_bits
-from anefw_infer.like.known import Known
-from anefw_infer.like.rounds import carry_over
-from anefw_infer.like.stand_ins import StandIns
+from anefw_infer.like.known import read_tasks
+from anefw_infer.like.rounds import Carried, carry_over
+from anefw_infer.open_roles import OpenRoles
 from anefw_infer.probes import Probe
+from anefw_infer.reading import Models
 from anefw_infer.writer import CITED, Table, differences, grammar_table, layout_tables, loaded, spec_text
+
+
+class Report(NamedTuple):
+    """How the programs fare under a spec that has roles."""
+
+    verdicts: Sequence[Verdict]
+    right_tasks: int
+    passed: Sequence[str]
+    """The operations whose probes are all right."""
+    open_roles: OpenRoles
 
 
 @dataclass(frozen=True)
@@ -32,11 +42,9 @@ class Tasks:
     """The name of each stream that the grammar does not decode, and the cause."""
     claims: Sequence[Claim]
     layout: Layout
-    known: Spec | None
-    """The generation that most of the names come from."""
     tables: Table
-    verdicts: Sequence[Verdict]
-    """For each probe, how it fares under the spec. Empty without a known generation, since nothing then lifts."""
+    report: Report | None
+    """None without a known generation, since nothing then lifts."""
 
     @property
     def rivals(self) -> tuple[str, ...]:
@@ -55,12 +63,15 @@ class Tasks:
     def remarks(self) -> Iterator[str]:
         yield from (f"rival grammar: {rival}" for rival in self.rivals)
         yield from (f"warning: {name} does not fit, and is left out: {cause}" for name, cause in self.misfits)
-        if self.known:
-            roles = {entry.role for entries in self.layout.entries.values() for entry in entries} - {None}
-            yield f"roles from {self.known.generation}: {len(roles)} placed, {len(self.layout.assumed)} assumed"
-            counts = ", ".join(f"{self.verdicts.count(verdict)} {verdict}" for verdict in get_args(Verdict))
-            yield f"checked against the probes: {counts}"
-            yield f"operations that passed: {', '.join(self.tables['checked']['operations']) or 'none'}"
+        if self.report is None:
+            return
+        verdicts, right_tasks, passed, open_roles = self.report
+        roles = {entry.role for entries in self.layout.entries.values() for entry in entries} - {None}
+        yield f"roles from {open_roles.nearest.generation}: {len(roles)} placed, {len(self.layout.assumed)} assumed"
+        counts = ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in get_args(Verdict))
+        yield f"checked against the probes: {counts}"
+        yield f"tasks found right, by their probe or by a twin: {right_tasks} of {self.layout.tasks}"
+        yield f"operations that passed: {', '.join(passed) or 'none'}"
         if self.layout.lost:
             yield f"warning: no place found for {', '.join(sorted(self.layout.lost))}"
 
@@ -69,27 +80,28 @@ class Tasks:
 
     def spec(self, generation: str) -> str:
         source = f"anefw infer, on {len(self.probes)} probes"
-        source += f", with names and roles from {self.known.generation}" if self.known else ""
+        if self.report:
+            source += f", with names and roles mostly from {self.report.open_roles.nearest.generation}"
         return spec_text(generation, source, self.tables)
 
 
-def infer(
-    probes: Sequence[Probe], knowns: Sequence[Known] = (), stand_ins: StandIns | None = None
-) -> Tasks | Instructions | None:
+def infer(probes: Sequence[Probe], models: Models | None = None) -> Tasks | Instructions | None:
     """`None` if no format is found."""
     # Labels for each instruction settle the matter. Otherwise tasks come first: equal tasks also have a period.
     filled = [probe for probe in probes if probe.data]
     if labelled := from_labels(filled):
         return labelled
-    chosen = choose_grammar(probes, [known.spec.grammar for known in knowns])
+    chosen = choose_grammar(probes, [known.spec.grammar for known in models.knowns] if models else ())
     if chosen is None:
         return from_bytes(filled)
-    return describe(chosen, knowns, stand_ins or StandIns(None))
+    is_a_known_grammar = not chosen.found.bits
+    return describe(chosen, models if models and (models.are_related or is_a_known_grammar) else None)
 
 
-def describe(chosen: Decoded, knowns: Sequence[Known], stand_ins: StandIns) -> Tasks:
+def describe(chosen: Decoded, models: Models | None) -> Tasks:
     found, probes, misfits = chosen
-    carried = carry_over(found.grammar, probes, knowns, stand_ins) if knowns else None
+    checker = Checker()
+    carried = carry_over(found.grammar, probes, models.knowns, models.stand_ins, checker) if models else None
     layout = carried.layout if carried else Layout(probes)
     claims = [_with_roles(claim, layout) for claim in find_claims(probes, framing_bits(found.grammar))]
     layout.add_claims(claims)
@@ -98,17 +110,33 @@ def describe(chosen: Decoded, knowns: Sequence[Known], stand_ins: StandIns) -> T
         layout.settle_resets()
     tables = {"grammar": CITED | {"doc": _grammar_doc(found)} | grammar_table(found.grammar)}
     if carried is None:
-        return Tasks(found, probes, misfits, claims, layout, None, tables | layout_tables(layout, None, None), [])
+        return Tasks(found, probes, misfits, claims, layout, tables | layout_tables(layout, None, None), None)
     tables |= layout_tables(layout, carried.nearest, carried.datapath)
-    checker = Checker()
+    guards, report = _checked(tables, probes, carried, checker)
+    return Tasks(found, probes, misfits, claims, layout, tables | guards, report)
+
+
+def _checked(tables: Table, probes: Sequence[Probe], carried: Carried, checker: Checker) -> tuple[Table, Report]:
+    """The spec's `rules` and `checked`, and how the programs fare with them."""
     draft = loaded(tables)
-    refuted = refuted_rules(draft, probes, checker, carried.confirmed)
-    tables["rules"] = {name: rule for name, rule in tables["rules"].items() if name not in refuted}
-    draft = replace(draft, rules=tuple(rule for rule in draft.rules if rule.name not in refuted))
-    rules, tables["checked"] = guard_tables(draft, probes, checker.verdicts(draft, probes), carried)
-    tables["rules"] |= rules
-    verdicts = checker.verdicts(loaded(tables), probes)
-    return Tasks(found, probes, misfits, claims, layout, carried.nearest, tables, verdicts)
+    verdicts = dict(zip(probes, checker.verdicts(replace(draft, rules=()), probes), strict=True))
+    tasks = sort_tasks(draft, verdicts, carried.confirmed)
+    refuted = refuted_rules(draft, tasks)
+    rules = {name: rule for name, rule in tables["rules"].items() if name not in refuted}
+    guessed = {
+        entry.role for entries in carried.layout.entries.values() for entry in entries if entry.is_guess and entry.role
+    }
+    rules |= guard_rules(draft, tasks, guessed)
+    operations = {verdict: set[str]() for verdict in get_args(Verdict)}
+    for probe, verdict in verdicts.items():
+        operations[verdict].add(str(probe.parameters.get("op", "unnamed")))
+    passed = sorted(operations["right"] - operations["refused"] - operations["wrong"])
+    alike = alike_roles(draft, tasks.right)
+    checked = CITED | {"operations": passed, "alike": {first: rest for first, *rest in alike}}
+    guards = {"rules": rules, "checked": checked}
+    open_roles = OpenRoles.of(carried.nearest, read_tasks(draft, tasks.right), alike)
+    final = checker.verdicts(loaded(tables | guards), probes)
+    return guards, Report(final, len(tasks.right), passed, open_roles)
 
 
 def _rival_grammars(found: Found) -> tuple[str, ...]:

@@ -1,8 +1,11 @@
 """Probe plans: which small models to compile, so that each parameter's effect can be told from the others'."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
+
+from anefw import AnefwError
+from anefw.graph import probe_graph, zero_weights
 
 Parameters = Mapping[str, Any]
 Plan = Mapping[str, Parameters]
@@ -70,6 +73,8 @@ _OPERATIONS: tuple[Parameters, ...] = (
     *({"op": op, **_SECOND} for op in ("abs", "tanh", "gelu", "exp")),
     {"op": "max_pool", **_FIRST, "kh": 3, "kw": 2, "stride_h": 2, "stride_w": 1, "pad_h": 1},
     {"op": "max_pool", **_SECOND, "kh": 2, "kw": 5, "stride_h": 1, "stride_w": 2, "pad_w": 2},
+    {"op": "average_pool", **_FIRST, "kh": 2, "kw": 3, "stride": 2},
+    {"op": "average_pool", **_SECOND, "kh": 3, "kw": 3, "pad": "same", "exclude_pad": True},
     {"op": "reduce_sum", **_FIRST, "axes": 1},
     {"op": "reduce_mean", **_FIRST, "axes": "2,3"},
     {"op": "reduce_mean", **_SECOND, "axes": 3},
@@ -88,6 +93,8 @@ _OPERATIONS: tuple[Parameters, ...] = (
     {"op": "concat", **_SECOND, "w2": 11, "axis": 3},
     {"op": "slice", **_SECOND, "axis": 1, "start": 5, "stop": 22},
     {"op": "slice", **_FIRST, "axis": 3, "start": 3, "stop": 36, "step": 2},
+    {"op": "upsample", **_SECOND, "scale_h": 3, "scale_w": 2, "mode": "nearest"},
+    {"op": "upsample", **_FIRST, "scale": 2, "mode": "bilinear"},
     {"op": "conv", **_SECOND, "cout": 24, "kh": 3, "kw": 5, "groups": 24, "pad": "same"},
     {"op": "conv", **_SECOND, "cout": 36, "kh": 2, "kw": 3, "groups": 4, "bias": True},
     {"op": "conv", **_FIRST, "cout": 12, "kh": 3, "kw": 5, "stride_h": 1, "stride_w": 2, "pad_w": 2},
@@ -119,6 +126,21 @@ def _sweep_probes() -> Iterator[Parameters]:
     yield from ({"op": op, **shape} for op in ("add", *_OTHER_OPERATIONS) for shape in (_SHAPE, _OTHER_SHAPE))
     yield from (dict(zip(_CONV, ("conv", *values), strict=True)) for values in _MIXED_CONVS)
     yield from ({"op": "matmul", "m": m, "k": k, "n": n} for m, k, n in ((3, 33, 70), (40, 130, 9)))
+
+
+def further_plan(wanted: Iterable[Parameters], have: Sequence[Parameters]) -> Plan:
+    """The wanted probes that are new and can be built. Parameters of the user's own making are theirs to judge."""
+    ours = {parameters.get("op") for parameters in have if _can_be_built(parameters)}
+    users = {parameters.get("op") for parameters in have} - ours
+    return named(one for one in wanted if one not in have and (one.get("op") in users or _can_be_built(one)))
+
+
+def _can_be_built(parameters: Parameters) -> bool:
+    try:
+        probe_graph(parameters, zero_weights)
+    except AnefwError:
+        return False
+    return True
 
 
 def named(probes: Iterable[Parameters]) -> Plan:

@@ -40,6 +40,10 @@ class Probe:
     def with_tasks(self, tasks: tuple[isa.Task, ...]) -> "Probe":
         return replace(self, tasks=tasks)
 
+    def first_tasks(self, count: int) -> "Probe":
+        """Cut short, it no longer computes what its parameters say."""
+        return self if count >= len(self.tasks) else replace(self, tasks=self.tasks[:count], parameters={})
+
     @cached_property
     def labels(self) -> dict[str, Any]:
         """The parameters, with a list's elements as `name[0]`, `name[1]` and so on."""

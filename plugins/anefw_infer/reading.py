@@ -5,15 +5,26 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import anefw
 from anefw import Environment, Image, ProgramImage, UsageError
 from anefw_infer.like.known import Known
+from anefw_infer.like.stand_ins import StandIns
 from anefw_infer.probes import Probe
 
 _UNKNOWN = "unknown"
 _DEFAULT_NAME = "inferred"
 _STREAM_ENDINGS = (".bin", ".td")
+
+
+class Models(NamedTuple):
+    """The known generations that a new one may be like."""
+
+    knowns: Sequence[Known]
+    stand_ins: StandIns
+    are_related: bool
+    """Whether the user says so, by naming them or by giving their programs."""
 
 
 def read_probes(paths: Sequence[Path], generation: str | None, environment: Environment) -> tuple[str, list[Probe]]:
@@ -55,18 +66,17 @@ def _streams(paths: Sequence[Path], environment: Environment) -> Iterator[tuple[
 def read_known(
     like: Sequence[str], paths: Sequence[Path], own: Sequence[Path], inferred: str, environment: Environment
 ) -> list[Known]:
-    """The generations named in `like`, or else all that have a spec and probes in `paths` or `own`."""
+    """The generations named in `like`, or else all that have a spec. Their programs are those in `paths` and `own`."""
     names = [environment.specs.generation(name) for name in like]
     if inferred in names:
         raise UsageError(f"--like names {inferred}, which is the generation being inferred")
     environment = environment.without_spec(inferred)
-    # Streams that do not name their generation are the known one's only in a folder that is given for it.
-    images = (
-        [*anefw.load_all(paths, generation=names[0] if len(names) == 1 else None, environment=environment)]
-        if paths
-        else []
-    )
-    images += [(name, image) for name, image in anefw.load_all(own, environment=environment) if _is_labelled(image)]
+    images = []
+    if paths:
+        # Streams that do not name their generation are the known one's only in a folder that is given for it.
+        images += anefw.load_all(paths, generation=names[0] if len(names) == 1 else None, environment=environment)
+    if own:
+        images += [(name, image) for name, image in anefw.load_all(own, environment=environment) if _is_labelled(image)]
     probes = defaultdict(list)
     for name, image in dict(images).items():
         if isinstance(image, ProgramImage) and image.stream and image.generation != inferred:
@@ -75,8 +85,27 @@ def read_known(
         raise UsageError(
             f"{', '.join(map(str, paths))}: there are no probes of {' or '.join(names) or 'a known generation'}"
         )
-    return [Known(environment.specs[name], probes[name]) for name in names or sorted(probes)]
+    return [Known(environment.specs[name], probes[name]) for name in names or environment.specs.generations]
 
 
 def _is_labelled(image: Image) -> bool:
-    return bool(image.source.hints.parameters and image.source.hints.generation)
+    """Whether its manifest or its container says which generation it is of. A stream that only decodes does not."""
+    return image.generation_source not in (None, "grammar")
+
+
+def read_models(
+    like: Sequence[str],
+    paths: Sequence[Path],
+    own: Sequence[Path],
+    inferred: str,
+    probes: Sequence[Probe],
+    environment: Environment,
+) -> Models:
+    """`probes` are the new generation's. They are no models, whatever their manifest calls them."""
+    new = {probe.name for probe in probes}
+    knowns = [
+        known._replace(probes=[probe for probe in known.probes if probe.name not in new])
+        for known in read_known(like, paths, own, inferred, environment)
+    ]
+    are_related = bool(like) or any(known.probes for known in knowns)
+    return Models(knowns, StandIns(environment), are_related)

@@ -183,11 +183,12 @@ class Tables:
 
 
 def _known_name(home: Home, layout: Layout) -> str:
-    """That of the known register which gave it most bits, if any did."""
+    """That of the known register which it is, or else of the one which gave it most bits and has no place itself."""
     bits = Counter[str]()
     for model in (entry.model for entry in layout.entries.get(home, ()) if entry.model):
         bits[array_name(model.register)] += model.width
-    return layout.names.get(home) or max(bits, key=bits.__getitem__, default="")
+    free = (name for name, _ in bits.most_common() if name not in layout.names.values())
+    return layout.names.get(home) or next(free, "")
 
 
 def layout_tables(layout: Layout, known: Spec | None, datapath: Datapath | None) -> Table:

@@ -5,12 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import numpy as np
-
 from anefw.spec import ROLES, Field, Register, Spec, array_name
 from anefw_infer.like import costs
-from anefw_infer.like.familiarity import familiarity
-from anefw_infer.like.keys import name_of
+from anefw_infer.like.familiarity import familiarity, pooled_familiarity
+from anefw_infer.like.keys import field_form, name_of, register_form
 from anefw_infer.like.known import Known
 from anefw_infer.like.places import Place, Places
 from anefw_infer.like.runs import (
@@ -22,6 +20,7 @@ from anefw_infer.like.runs import (
     find_runs,
     gains_of,
     register_evidence,
+    starting_cost,
 )
 from anefw_infer.probes import Home
 
@@ -81,9 +80,7 @@ def find_candidates(knowns: Sequence[Known], places: Places, words: Mapping[Home
         return sum(find_runs(block, places, own[spec])[0].gain for block in blocks_of(spec))
 
     nearest = sorted(own, key=explained, reverse=True)
-    # A register is known by its words in any generation, so that only their layouts set the generations apart.
-    names = {name for familiar in own.values() for name in familiar}
-    pooled = {name: np.max([one[name] for one in own.values() if name in one], axis=0) for name in names}
+    pooled = pooled_familiarity(list(own.values()))
     finder = _Finder(places, pooled)
     versions = defaultdict(list)
     for rank, spec in enumerate(nearest):
@@ -109,8 +106,7 @@ class _Block:
 
 
 def _block_form(block: _Block) -> object:
-    """Two generations may differ only in fields without a role."""
-    return tuple((unit.model.address, *(_form(f) for f in unit.model.fields if f.role)) for unit in block.units)
+    return tuple((unit.model.address, register_form(unit.model)) for unit in block.units)
 
 
 class _Finder:
@@ -135,8 +131,10 @@ class _Finder:
                 address = unit.model.address + run.distance
                 if address < 0 or (unit.in_header and address >= self._places.header_bytes):
                     continue
-                starts_the_block = unit is block.units[0] and run.distance == main
-                cost = block.farther + (0 if starts_the_block else breaking_cost(run.distance, main))
+                starts_the_block = unit is block.units[0] and run.distance in (main, 0)
+                cost = block.farther + (
+                    starting_cost(run.distance) if starts_the_block else breaking_cost(run.distance, main)
+                )
                 previous = self._add_register(block.spec, unit, address, cost, previous)
 
     def add_moves(self, block: _Block) -> None:
@@ -147,7 +145,7 @@ class _Finder:
                 self._add_respaced(block.spec, unit, expected)
                 continue
             for field in (*unit.model.fields, *_missing_halves(block.spec, unit.model)):
-                if self._is_new((expected, _form(replace(field, lsb=0)))):
+                if self._is_new((expected, field_form(replace(field, lsb=0)))):
                     for home, place in self._places.anywhere(field, expected):
                         self.fields.append(
                             FieldCandidate(
@@ -158,7 +156,7 @@ class _Finder:
     def _add_respaced(self, spec: Spec, array: Unit, expected: Home) -> None:
         for stride in _ARRAY_STRIDES if any(field.role for field in array.model.fields) else ():
             unit = array._replace(steps=tuple(range(0, stride * len(array.steps), stride)))
-            if unit.steps != array.steps and self._is_new((unit.steps, *map(_form, unit.model.fields))):
+            if unit.steps != array.steps and self._is_new((unit.steps, register_form(unit.model))):
                 gains = gains_of(unit, self._places, self._familiar)
                 address = max(gains, key=gains.__getitem__)
                 cost = breaking_cost(address, expected.address) + costs.OTHER_CODING
@@ -187,10 +185,6 @@ class _Finder:
                     )
                 )
         return register
-
-
-def _form(field: Field) -> tuple[object, ...]:
-    return name_of(field), field.lsb, field.width, field.type, field.scale, field.bias, *field.enum.items()
 
 
 def _missing_halves(spec: Spec, register: Register) -> Iterator[Field]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import isfinite
 
 from anefw import isa
-from anefw.spec import WITH_ENUMS, Spec
+from anefw.spec import ROLES, WITH_ENUMS, Spec
 from anefw_infer.bits import lowest, varying
 from anefw_infer.fields.claims import Array
 from anefw_infer.layout import Entry, Layout
@@ -147,7 +147,7 @@ def _assume_the_rest(layout: Layout, evidence: Evidence, nearest: Sequence[Spec]
     placed = {entry.role for entries in layout.entries.values() for entry in entries}
     expected = evidence.expectations
     roles = [role for role, fields in nearest[0].roles.items() if len(fields) == 1 and not role.endswith(".slot")]
-    roles += [] if evidence.relocates else [key.name for key in expected.buffers]
+    roles += [] if evidence.relocates else [key.name for key in expected.buffers if key.name in ROLES]
     for role in roles:
         default = isa.WITHOUT_FEATURE.get(role, ())
         if role in placed or default is None:

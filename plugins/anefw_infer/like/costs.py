@@ -7,6 +7,7 @@ from math import log2
 
 BLOCK_MOVED = 8.0
 """For a block at another address, as all but one are between the M1 and the M2."""
+BLOCK_STARTED = 2.5
 RUN_BROKEN = 3.0
 """For a run of registers that does not go on from the one before, as where the M6's NE block has a new register."""
 FIELD_SHIFTED = 4.0

@@ -6,8 +6,8 @@ from math import log2
 
 import numpy as np
 
-from anefw.spec import Register, array_name
-from anefw_infer.like.keys import WORD_BITS, register_groups
+from anefw.spec import Register
+from anefw_infer.like.keys import WORD_BITS, RegisterForm, register_form, register_groups
 from anefw_infer.like.known import Known
 from anefw_infer.probes import Home, Probe, words_of
 
@@ -30,7 +30,9 @@ def words_by_home(probes: Sequence[Probe]) -> dict[Home, list[int]]:
     return {home: sorted(found) for home, found in words.items()}
 
 
-def familiarity(known: Known, new: Mapping[Home, Sequence[int]], homes: Sequence[Home]) -> dict[str, np.ndarray]:
+def familiarity(
+    known: Known, new: Mapping[Home, Sequence[int]], homes: Sequence[Home]
+) -> dict[RegisterForm, np.ndarray]:
     """For each known register or array: the bits that it saves at each of `homes`, and then 0 for any other place."""
     samples = [new[home][:: len(new[home]) // _MOST_WORDS + 1] for home in homes]
     words = np.concatenate(samples)
@@ -39,7 +41,7 @@ def familiarity(known: Known, new: Mapping[Home, Sequence[int]], homes: Sequence
     chances = {}
     for in_header, group in register_groups(known.spec):
         seen = {word for register in group for word in held.get(Home(register.address, in_header), ())}
-        chances[array_name(group[0].name)] = _chances(group[0], np.array(sorted(seen), np.int64), words)
+        chances[register_form(group[0])] = _chances(group[0], np.array(sorted(seen), np.int64), words)
     anywhere = np.mean(list(chances.values()), axis=0)
     # A register's words are much alike, so each further one adds little.
     weights = np.array([(1 + log2(len(sample)) / 2) / len(sample) for sample in samples])[rows]
@@ -48,6 +50,19 @@ def familiarity(known: Known, new: Mapping[Home, Sequence[int]], homes: Sequence
         of_words = _or_stranger(np.log2(chance / anywhere))
         bits[name] = _or_stranger(np.bincount(rows, weights * of_words, len(homes) + 1))
     return bits
+
+
+def pooled_familiarity(generations: Sequence[Mapping[RegisterForm, np.ndarray]]) -> dict[RegisterForm, np.ndarray]:
+    """A register is known by its words in any generation that has it, if one only adds roles to the other's."""
+    versions = defaultdict(list)
+    for form, bits in (item for generation in generations for item in generation.items()):
+        versions[form.name].append((form, bits))
+    pooled = {}
+    for found in versions.values():
+        for form, _ in found:
+            akin = [bits for other, bits in found if other.roles <= form.roles or form.roles <= other.roles]
+            pooled[form] = np.max(akin, axis=0)
+    return pooled
 
 
 def _or_stranger(bits: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What a field is called in every generation, and how it holds its value."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,11 +13,12 @@ Value = int | float | str
 FLOAT_WIDTHS: Mapping[Encoding, int] = {"fp16": 16, "fp32": 32}
 WORD_BITS = 32
 
-_CHOICES = (
-    *(".slot", ".base", "_base", "_stride", ".offset", ".size", ".dma", ".l2_mode", ".l2_direct", "interleave"),
-    *(".enable", "tile_height", "_log2", ".fat_tile", ".fill_lower_cores", "task.id", "task.last", "_id"),
+_ADDRESSES = (".slot", ".base", "_base", "_stride", ".offset", ".size")
+_DEALING = (
+    *(".dma", ".l2_mode", ".l2_direct", "interleave", ".enable", "tile_height", "_log2", ".fat_tile"),
+    *(".fill_lower_cores", "task.id", "task.last", "_id"),
 )
-"""The endings of roles that say where data lies and how work is dealt out. Two compilers may choose differently."""
+"""The endings of roles that say where data lies, and how it is moved and dealt out."""
 
 
 class Key(NamedTuple):
@@ -31,9 +32,13 @@ def name_of(field: Field) -> str:
     return field.role or f"{array_name(field.register)}.{field.name}"
 
 
+def is_address(role: str) -> bool:
+    return role.endswith(_ADDRESSES)
+
+
 def is_choice(role: str) -> bool:
     """Whether the role's value is the compiler's choice, and no part of what the task computes."""
-    return role.endswith(_CHOICES)
+    return is_address(role) or role.endswith(_DEALING)
 
 
 def register_groups(spec: Spec) -> Iterator[tuple[bool, list[Register]]]:
@@ -43,6 +48,22 @@ def register_groups(spec: Spec) -> Iterator[tuple[bool, list[Register]]]:
         for address in sorted(registers):
             groups.setdefault(array_name(registers[address].name), []).append(registers[address])
         yield from ((in_header, group) for group in groups.values())
+
+
+def field_form(field: Field) -> Hashable:
+    """What two generations' fields share if they are the same in all but their address."""
+    return name_of(field), field.lsb, field.width, field.type, field.scale, field.bias, *field.enum.items()
+
+
+class RegisterForm(NamedTuple):
+    """Likewise for a register. Fields without a role may differ."""
+
+    name: str
+    roles: frozenset[Hashable]
+
+
+def register_form(register: Register) -> RegisterForm:
+    return RegisterForm(array_name(register.name), frozenset(field_form(f) for f in register.fields if f.role))
 
 
 def bits_for(field: Field, value: Value) -> int | None:

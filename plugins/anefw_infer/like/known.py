@@ -25,6 +25,10 @@ class Reading(NamedTuple):
     """The roles that its operation was made from, and the other fields in their registers. The rest may hold anything."""
     operation: isa.Operation
 
+    @property
+    def roles(self) -> frozenset[str]:
+        return self.used.intersection(ROLES)
+
 
 def read_tasks(spec: Spec, tasks: Sequence[isa.Task]) -> list[Reading]:
     stream = isa.with_kept_values(isa.Stream(spec, tuple(tasks)))

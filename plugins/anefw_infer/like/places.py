@@ -115,8 +115,11 @@ class Places:
 
     def need(self, field: Field) -> float:
         """What is saved by having the field anywhere at all."""
-        tally = self._evidence.tally(self._evidence.expectations.used, Key(field.role or ""))
-        return costs.ROLE_NEEDED if tally and len(tally.values) > 1 else 0.0
+        expected = self._evidence.expectations
+        tallies = (
+            self._evidence.tally(witness, Key(field.role or "")) for witness in (expected.used, expected.tensors)
+        )
+        return costs.ROLE_NEEDED if any(tally and len(tally.values) > 1 for tally in tallies) else 0.0
 
     def _fits(self, place: Place, home: Home) -> bool:
         return not place.mask & self._framing.get(home, 0) and not place.mask >> WORD_BITS

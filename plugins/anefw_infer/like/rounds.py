@@ -1,29 +1,33 @@
-"""Match twice, then settle what no register holds."""
+"""Match, pair the tasks anew and match again, and then rule out the places under which programs come out wrong."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from anefw import isa
 from anefw.spec import Datapath, Grammar, Spec
-from anefw_infer.checking import program_of
+from anefw_infer.checking import Checker, Verdict, program_of
 from anefw_infer.contradictions import contradictions
 from anefw_infer.layout import Layout, framing_bits
-from anefw_infer.like.candidates import find_candidates
+from anefw_infer.like.candidates import Candidates, FieldCandidate, find_candidates
 from anefw_infer.like.carrying import layout_of
 from anefw_infer.like.evidence import Evidence
 from anefw_infer.like.expectations import TaskId, expect
 from anefw_infer.like.familiarity import words_by_home
+from anefw_infer.like.keys import Key, is_address
 from anefw_infer.like.known import Known, Reading, read_tasks
-from anefw_infer.like.matching import best_match
+from anefw_infer.like.matching import Match, best_match
 from anefw_infer.like.places import Places
+from anefw_infer.like.settling import best_datapath, missing_resets
 from anefw_infer.like.stand_ins import StandIns
 from anefw_infer.like.twins import Pair, find_twins, pair_tasks
 from anefw_infer.probes import Probe
 
-_CHECKABLE_FACTS = ("cores", "weight_alignment", "relu_curve")
-"""Those of the datapath that a program can contradict. So can `weight_copies`, which is 0 or 1."""
 _ROUNDS = 2
+_MOST_CUTS = 6
+_MOST_CUTS_OF_ONE = 3
+"""Each costs a run of the solver."""
 _MOST_PROGRAMS = 200
 _MOST_TASKS = 600
 """More would show the same again."""
@@ -38,51 +42,96 @@ class Carried(NamedTuple):
     """The tasks that compute the same as a twin."""
 
 
-def carry_over(grammar: Grammar, probes: Sequence[Probe], knowns: Sequence[Known], stand_ins: StandIns) -> Carried:
+class _Trial(NamedTuple):
+    """A solution, and how the programs fare under it."""
+
+    candidates: Candidates
+    match: Match
+    layout: Layout
+    datapath: Datapath
+    readings: Mapping[Probe, Sequence[Reading]]
+    verdicts: Mapping[Probe, Verdict]
+    contradictions: int
+
+    @property
+    def score(self) -> tuple[int, int]:
+        return sum(verdict == "right" for verdict in self.verdicts.values()), -self.contradictions
+
+
+def carry_over(
+    grammar: Grammar, probes: Sequence[Probe], knowns: Sequence[Known], stand_ins: StandIns, checker: Checker
+) -> Carried:
     originals = _sample(probes)
     sample = list(originals)
     twins = find_twins(sample, knowns, stand_ins)
     words = words_by_home(probes)
-    readings: dict[Probe, list[Reading]] = {}
-    for _ in range(_ROUNDS):
-        pairs = [
-            pair for probe in sample for twin in twins[probe] for pair in pair_tasks(probe, twin, readings.get(probe))
-        ]
-        evidence = Evidence(sample, expect(sample, pairs, readings))
-        candidates = find_candidates(knowns, Places(evidence, grammar), words)
-        layout = layout_of(best_match(candidates), probes, evidence, candidates.nearest, framing_bits(grammar))
-        datapath = _datapath(layout, grammar, sample, candidates.nearest)
+
+    def solve(candidates: Candidates) -> _Trial:
+        match = best_match(candidates)
+        layout = layout_of(match, probes, evidence, candidates.nearest, framing_bits(grammar))
+        datapath = best_datapath(layout, grammar, sample, candidates.nearest)
         spec = layout.as_spec(grammar, datapath)
         readings = {probe: read_tasks(spec, probe.tasks) for probe in sample}
-    confirmed = {(originals[pair.probe], pair.task) for pair in pairs if _computes_alike(pair, readings)}
-    return Carried(layout, candidates.nearest[0], datapath, confirmed)
+        verdicts = dict(zip(sample, checker.verdicts(spec, sample), strict=True))
+        count = sum(contradictions(program_of(spec, probe)) for probe in sample)
+        return _Trial(candidates, match, layout, datapath, readings, verdicts, count)
+
+    earlier: Mapping[Probe, Sequence[Reading]] = {}
+    for _ in range(_ROUNDS):
+        pairs = [pair for one in sample for twin in twins[one] for pair in pair_tasks(one, twin, earlier.get(one))]
+        evidence = Evidence(sample, expect(sample, pairs, earlier))
+        best = solve(find_candidates(knowns, Places(evidence, grammar), words))
+        earlier = best.readings
+    best = _with_cuts(best, pairs, solve)
+    best.layout.resets |= missing_resets(best.layout.as_spec(grammar, best.datapath), sample)
+    confirmed = {(originals[pair.probe], pair.task) for pair in pairs if _computes_alike(pair, best.readings)}
+    return Carried(best.layout, best.candidates.nearest[0], best.datapath, confirmed)
 
 
 def _sample(probes: Sequence[Probe]) -> dict[Probe, Probe]:
     """The first tasks of some programs, each with the whole program."""
     some = probes[:: len(probes) // _MOST_PROGRAMS + 1]
-    lengths = sorted(len(probe.tasks) for probe in some)
+    lengths = [len(probe.tasks) for probe in some]
     limit = next(n for n in range(_MOST_TASKS, 0, -1) if sum(min(n, length) for length in lengths) <= _MOST_TASKS)
-    return {probe.with_tasks(probe.tasks[:limit]): probe for probe in some}
+    return {probe.first_tasks(limit): probe for probe in some}
 
 
-def _datapath(layout: Layout, grammar: Grammar, probes: Sequence[Probe], nearest: Sequence[Spec]) -> Datapath:
-    """The nearest generation's facts, but another's wherever the programs then contradict themselves less."""
-
-    def count(datapath: Datapath) -> int:
-        spec = layout.as_spec(grammar, datapath)
-        return sum(contradictions(program_of(spec, probe)) for probe in probes)
-
-    best = nearest[0].datapath
-    fewest = count(best)
-    others = [(name, getattr(spec.datapath, name)) for name in _CHECKABLE_FACTS for spec in nearest]
-    for name, value in (*others, ("weight_copies", 1 - best.weight_copies)):
-        if value != getattr(best, name):
-            trial = replace(best, **{name: value})
-            if (found := count(trial)) < fewest:
-                best = trial
-                fewest = found
+def _with_cuts(best: _Trial, pairs: Sequence[Pair], solve: Callable[[Candidates], _Trial]) -> _Trial:
+    """Rule out a suspect's place, and then each next place where it is still one, until more programs come out right."""
+    cuts = Counter[str]()
+    trial = best
+    role = None
+    while cuts.total() < _MOST_CUTS:
+        suspect = next((one for one in _suspects(trial, pairs) if one.name == role), None)
+        if suspect is None or cuts[suspect.name] == _MOST_CUTS_OF_ONE:
+            trial = best
+            suspect = next((one for one in _suspects(best, pairs) if one.name not in cuts), None)
+        if suspect is None:
+            break
+        role = suspect.name
+        cuts[role] += 1
+        trial = solve(_without(trial.candidates, suspect))
+        best = max(best, trial, key=lambda one: one.score)
     return best
+
+
+def _suspects(trial: _Trial, pairs: Sequence[Pair]) -> Iterator[FieldCandidate]:
+    """The fields that differ from the twins' more often in programs that fail than in those that are right."""
+    blame = Counter[FieldCandidate]()
+    for pair in pairs:
+        weight = {"wrong": 1, "refused": 1, "right": -1, "unchecked": 0}[trial.verdicts[pair.probe]]
+        new = trial.readings[pair.probe][pair.task]
+        for field in trial.match.fields if weight else ():
+            key = Key(field.name)
+            if field.model.role in pair.known.used and not is_address(field.name):
+                blame[field] += weight * (new.values.get(key) != pair.known.values.get(key))
+    return (field for field, count in blame.most_common() if count > 0)
+
+
+def _without(candidates: Candidates, suspect: FieldCandidate) -> Candidates:
+    """A cut: the field may not lie in that register."""
+    others = [one for one in candidates.fields if (one.name, one.homes) != (suspect.name, suspect.homes)]
+    return candidates._replace(fields=others)
 
 
 def _computes_alike(pair: Pair, readings: Mapping[Probe, Sequence[Reading]]) -> bool:
@@ -93,8 +142,11 @@ def _computes_alike(pair: Pair, readings: Mapping[Probe, Sequence[Reading]]) -> 
 def _computation(operation: isa.Operation) -> object:
     """An operation without where its data and its weights lie."""
     views = [(view.shape, view.dtype, view.transposed) for view in operation.operands.values()]
-    neural = operation.neural and replace(operation.neural, weights=None, table=None)
-    weights = operation.neural.weights if operation.kind == "convolve" and operation.neural else None
+    common = (operation.kind, operation.function, operation.input_relu, views)
+    neural = operation.neural
+    if neural is None:
+        return common, operation.planar
+    weights = neural.weights if operation.kind == "convolve" else None
     form = weights and (weights.dtype, weights.sparse, weights.run_time, weights.palette_bits, weights.zero_points)
-    fetches = operation.neural and bool(operation.neural.weights or operation.neural.table)
-    return fetches, operation.kind, operation.function, operation.input_relu, views, neural, form, operation.planar
+    fetches = bool(neural.weights or neural.table)
+    return common, replace(neural, weights=None, table=None), form, fetches

@@ -8,17 +8,19 @@ import numpy as np
 
 from anefw.spec import Register, Spec, array_name
 from anefw_infer.like import costs
-from anefw_infer.like.keys import register_groups
+from anefw_infer.like.keys import RegisterForm, register_form, register_groups
 from anefw_infer.like.places import Places
 from anefw_infer.probes import Home
 
 _BEST_ADDRESSES = 3
 """For each register. Each suggests a distance by which its neighbours may have moved too."""
+_SLIPS = (-4, 4)
+"""Where a register has come or gone, its neighbours lie this far from where the main run would put them."""
 _MOST_RUNS = 16
 _WHOLE_BLOCKS = 3
 """For the main distance and this many more, every register of the block is tried. For the others, only those that gain."""
 
-Familiarity = Mapping[str, np.ndarray]
+Familiarity = Mapping[RegisterForm, np.ndarray]
 
 
 class Unit(NamedTuple):
@@ -55,7 +57,7 @@ def blocks_of(spec: Spec) -> list[list[Unit]]:
 def register_evidence(unit: Unit, rows: np.ndarray, places: Places, familiar: Familiarity) -> np.ndarray:
     """For each of `rows`, what the register saves apart from its fields."""
     is_written = rows < len(places.homes)
-    bits = (familiar[unit.name][rows] + costs.ADDRESS_EXPLAINED * is_written).sum(axis=1)
+    bits = (familiar[register_form(unit.model)][rows] + costs.ADDRESS_EXPLAINED * is_written).sum(axis=1)
     return np.where(is_written.any(axis=1), bits, places.never_written(unit.model))
 
 
@@ -87,8 +89,12 @@ def find_runs(units: Sequence[Unit], places: Places, familiar: Familiarity) -> l
         if (gain := advantage - breaking_cost(distance, main)) > 0:
             others.append(Run(gain, distance, units[part]))
     others.sort(key=lambda run: -run.gain)
-    whole = [run._replace(units=units) for run in others[:_WHOLE_BLOCKS]]
-    return [Run(worth[main], main, units), *whole, *others[_WHOLE_BLOCKS:_MOST_RUNS]]
+    # A block that no task writes may seem to have moved to registers that belong to another. So 0 is always tried.
+    whole = dict.fromkeys(
+        (main, 0, *(main + step for step in _SLIPS), *(run.distance for run in others[:_WHOLE_BLOCKS]))
+    )
+    parts = [run for run in others[:_MOST_RUNS] if run.distance not in whole]
+    return [*(Run(worth[main] if distance == main else 0, distance, units) for distance in whole), *parts]
 
 
 def _best_part(gains: np.ndarray) -> tuple[float, slice]:
@@ -97,6 +103,11 @@ def _best_part(gains: np.ndarray) -> tuple[float, slice]:
     end = int((sums - np.minimum.accumulate(sums)).argmax())
     start = end - int(sums[end::-1].argmin())
     return float(sums[end] - sums[start]), slice(start, end)
+
+
+def starting_cost(distance: int) -> float:
+    """For a run from a block's first register. It is less than a break, or that register would be left behind."""
+    return costs.BLOCK_STARTED if distance else 0
 
 
 def breaking_cost(distance: int, main: int) -> float:

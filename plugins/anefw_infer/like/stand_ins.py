@@ -17,14 +17,13 @@ _MOST_VALUES = 1 << 20
 
 
 class StandIns:
-    def __init__(self, environment: Environment | None) -> None:
-        """Without an environment there is no compiler."""
+    def __init__(self, environment: Environment) -> None:
         self._environment = environment
-        self._compilers = environment.registered("anefw_model_compilers") if environment else []
+        self._compilers = environment.registered("anefw_model_compilers")
 
     def compiled(self, parameters: Mapping[str, Any], spec: Spec) -> Probe | None:
         """None if the parameters describe no small probe, or it cannot be compiled for that generation."""
-        if not (self._environment and self._compilers):
+        if not self._compilers:
             return None
         _, compiler = self._compilers[-1]
         try:

@@ -16,11 +16,11 @@ LARGEST_SCALE = 1 << 24
 
 _AXES = ("width", "height", "channels")
 _STRIDES = {"row_stride": "row_stride", "channel_stride": "channel_stride", "batch_stride": "group_stride"}
-_OPERANDS = {"input": "source1", "input2": "source2", "output": "destination"}
+OPERAND_OF_TENSOR = {"input": "source1", "input2": "source2", "output": "destination"}
 ROLE_OF_MEASURE = {
     "input.batch": "groups.count",
     **{f"{side}.{axis}": f"{side}.{axis}" for side in ("input", "output") for axis in _AXES},
-    **{f"{tensor}.{a}": f"{operand}.{b}" for tensor, operand in _OPERANDS.items() for a, b in _STRIDES.items()},
+    **{f"{tensor}.{a}": f"{operand}.{b}" for tensor, operand in OPERAND_OF_TENSOR.items() for a, b in _STRIDES.items()},
 }
 
 

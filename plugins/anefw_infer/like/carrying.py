@@ -54,7 +54,7 @@ def _entry(chosen: FieldCandidate) -> Entry:
 def _belying_bits(chosen: FieldCandidate, evidence: Evidence) -> int:
     """The bits that are set beside the field wherever it holds what it should. They are no part of it."""
     field, mask, bits = chosen.place.field, chosen.place.mask, 0
-    if not field.role or is_choice(field.role):
+    if not field.role or (is_choice(field.role) and not field.role.endswith(".slot")):
         return 0
     for task, value in evidence.expectations.used.get(Key(chosen.name), ()):
         word = evidence.words[task].get(chosen.homes[0])

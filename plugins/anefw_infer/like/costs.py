@@ -35,6 +35,6 @@ def astray(distance: int) -> float:
 ADDRESS_EXPLAINED = 2.0
 """For a known register at an address that the new tasks write."""
 ROLE_NEEDED = 6.0
-"""For placing a role that takes several values in the twins. It must lie somewhere, so only where is in question."""
+"""For placing a role that takes several values in the twins, or says where data lies. It must lie somewhere, so only where is in question."""
 KEPT = 0.02
 """For each register and role that is carried over, so that those stay of which nothing is seen."""

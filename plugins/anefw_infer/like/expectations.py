@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from anefw import isa
 from anefw.spec import ROLES
-from anefw_infer.layout import ROLE_OF_MEASURE
+from anefw_infer.layout import OPERAND_OF_TENSOR, ROLE_OF_MEASURE
 from anefw_infer.like.keys import Key, Value, is_choice
 from anefw_infer.like.known import Reading
 from anefw_infer.like.twins import Pair
@@ -99,6 +99,9 @@ def _by_tensors(probe: Probe) -> Iterator[tuple[int, str, Value]]:
         is_idle = name in _AXIS_OF_STRIDE and probe.measures.get(f"{operand}.{_AXIS_OF_STRIDE[name]}") == 1
         if measure in probe.measures and operand in positions and not is_idle:
             yield positions[operand], role, probe.measures[measure]
+    for name, tensor in probe.operands.items():
+        if name in positions:
+            yield positions[name], f"{OPERAND_OF_TENSOR[name]}.slot", tensor.slot
 
 
 def _by_flow(readings: Sequence[Reading]) -> Iterator[tuple[int, str, Value]]:

@@ -17,8 +17,8 @@ from anefw_infer.like.keys import FLOAT_WIDTHS, WORD_BITS, Key, is_choice, name_
 from anefw_infer.like.known import slot_role
 from anefw_infer.probes import Home
 
-_REFUTED = -2.0
-"""Bits. With less evidence than this, a role is not carried over with its register."""
+_REFUTED = -4.0
+"""Bits. With less evidence, a role is not carried over with its register. A compiler's choice never counts for less."""
 _BEST_MOVES = 6
 _BYTES = ("stride", ".base", "_base", ".offset", ".size")
 
@@ -92,7 +92,7 @@ class Places:
             if place.evidence > place.cost:
                 yield place
             elif field.role and not place.cost and (is_choice(field.role) or place.evidence > _REFUTED):
-                yield place._replace(evidence=0.0)
+                yield place._replace(evidence=max(place.evidence, _REFUTED))
 
     def anywhere(self, field: Field, expected: Home) -> list[tuple[Home, Place]]:
         """The best places in any register. `expected` is where the rest of its block would put its own."""
@@ -119,7 +119,8 @@ class Places:
         tallies = (
             self._evidence.tally(witness, Key(field.role or "")) for witness in (expected.used, expected.tensors)
         )
-        return costs.ROLE_NEEDED if any(tally and len(tally.values) > 1 for tally in tallies) else 0.0
+        fewest = 1 if is_choice(field.role or "") else 2
+        return costs.ROLE_NEEDED if any(tally and len(tally.values) >= fewest for tally in tallies) else 0.0
 
     def _fits(self, place: Place, home: Home) -> bool:
         return not place.mask & self._framing.get(home, 0) and not place.mask >> WORD_BITS

@@ -1,7 +1,7 @@
 """Match, pair the tasks anew and match again, and then rule out the places under which programs come out wrong."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -53,9 +53,13 @@ class _Trial(NamedTuple):
     verdicts: Mapping[Probe, Verdict]
     contradictions: int
 
-    @property
-    def score(self) -> tuple[int, int]:
-        return sum(verdict == "right" for verdict in self.verdicts.values()), -self.contradictions
+    def or_better(self, other: "_Trial") -> "_Trial":
+        """The other if more programs are right under it, or if they fit better though no more are refused."""
+        own, others = (Counter(trial.verdicts.values()) for trial in (self, other))
+        if own["right"] != others["right"]:
+            return other if others["right"] > own["right"] else self
+        fits_better = other.contradictions < self.contradictions and others["refused"] <= own["refused"]
+        return other if fits_better else self
 
 
 def carry_over(
@@ -80,8 +84,13 @@ def carry_over(
     for _ in range(_ROUNDS):
         pairs = [pair for one in sample for twin in twins[one] for pair in pair_tasks(one, twin, earlier.get(one))]
         evidence = Evidence(sample, expect(sample, pairs, earlier))
-        best = solve(find_candidates(knowns, Places(evidence, grammar), words))
+        places = Places(evidence, grammar)
+        best = solve(find_candidates(knowns, places, words))
         earlier = best.readings
+    if len(knowns) > 1:
+        # Parts of several generations may fit the words and still not work together.
+        alone = solve(find_candidates([k for k in knowns if k.spec is best.candidates.nearest[0]], places, words))
+        best = best.or_better(alone)
     best = _with_cuts(best, pairs, solve)
     best.layout.resets |= missing_resets(best.layout.as_spec(grammar, best.datapath), sample)
     confirmed = {(originals[pair.probe], pair.task) for pair in pairs if _computes_alike(pair, best.readings)}
@@ -111,11 +120,11 @@ def _with_cuts(best: _Trial, pairs: Sequence[Pair], solve: Callable[[Candidates]
         role = suspect.name
         cuts[role] += 1
         trial = solve(_without(trial.candidates, suspect))
-        best = max(best, trial, key=lambda one: one.score)
+        best = best.or_better(trial)
     return best
 
 
-def _suspects(trial: _Trial, pairs: Sequence[Pair]) -> Iterator[FieldCandidate]:
+def _suspects(trial: _Trial, pairs: Sequence[Pair]) -> list[FieldCandidate]:
     """The fields that differ from the twins' more often in programs that fail than in those that are right."""
     blame = Counter[FieldCandidate]()
     for pair in pairs:
@@ -123,9 +132,11 @@ def _suspects(trial: _Trial, pairs: Sequence[Pair]) -> Iterator[FieldCandidate]:
         new = trial.readings[pair.probe][pair.task]
         for field in trial.match.fields if weight else ():
             key = Key(field.name)
-            if field.model.role in pair.known.used and not is_address(field.name):
+            # Two compilers seldom choose the same addresses, so those count only where nothing bears them out.
+            if field.model.role in pair.known.used and (field.place.evidence < 0 or not is_address(field.name)):
                 blame[field] += weight * (new.values.get(key) != pair.known.values.get(key))
-    return (field for field, count in blame.most_common() if count > 0)
+    suspects = [field for field, count in blame.most_common() if count > 0]
+    return sorted(suspects, key=lambda field: field.place.evidence >= 0)
 
 
 def _without(candidates: Candidates, suspect: FieldCandidate) -> Candidates:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, get_args
 
 from anefw_infer.checking import Checker, Verdict
-from anefw_infer.fields.claims import Claim
+from anefw_infer.fields.claims import COINCIDENCE, Claim
 from anefw_infer.fields.search import find_claims
 from anefw_infer.fixed.instructions import Instructions
 from anefw_infer.fixed.labelled import from_labels
@@ -103,7 +103,8 @@ def describe(chosen: Decoded, models: Models | None) -> Tasks:
     checker = Checker()
     carried = carry_over(found.grammar, probes, models.knowns, models.stand_ins, checker) if models else None
     layout = carried.layout if carried else Layout(probes)
-    claims = [_with_roles(claim, layout) for claim in find_claims(probes, framing_bits(found.grammar))]
+    claims = find_claims(probes, framing_bits(found.grammar))
+    claims = [_with_roles(claim, layout) for claim in claims if not _is_outweighed(claim, layout)]
     layout.add_claims(claims)
     layout.name_by_tensors()
     if not found.grammar.persistent:
@@ -151,6 +152,12 @@ def _grammar_doc(found: Found) -> str:
         return "A known generation's, which decodes every probe"
     doc = f"{found.bits:.0f} bits describe the tasks searched, against {found.bits_without:.0f} with no grammar"
     return doc + f". Rivals: {'; '.join(_rival_grammars(found))}" * bool(_rival_grammars(found))
+
+
+def _is_outweighed(claim: Claim, layout: Layout) -> bool:
+    """Whether it may be a coincidence, in bits for which a known field has better evidence."""
+    entries = layout.entries.get(claim.home, ())
+    return COINCIDENCE in claim.rivals and any(entry.mask & claim.mask and not entry.is_guess for entry in entries)
 
 
 def _with_roles(claim: Claim, layout: Layout) -> Claim:

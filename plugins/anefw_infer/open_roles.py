@@ -40,6 +40,9 @@ class OpenRoles:
         return sorted(role for role in roles if len(self.seen.get(role, ())) < 2)
 
     def remarks(self) -> Iterator[str]:
+        if not self.seen:
+            yield "every role is still open, as no task was found right"
+            return
         groups = groupby(self.unvaried, key=lambda role: role.partition(".")[0])
         names = [f"{group} ({', '.join(role.partition('.')[2] for role in roles)})" for group, roles in groups]
         if names:

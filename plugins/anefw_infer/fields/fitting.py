@@ -17,6 +17,8 @@ from anefw_infer.fields.scopes import Family
 from anefw_infer.probes import Probe
 
 _LARGEST_FACTOR = 255
+_FEWEST_FOR_TWO_VARIABLES = 6
+"""Probes. Among the thousands of such formulas, some fit fewer by chance."""
 _PLACE = 4.0
 """Bits to say where in a word a range lies."""
 
@@ -79,6 +81,8 @@ def fits(family: Family, probes: Sequence[Probe], words: Sequence[int], free: in
         other = int(np.argmax(numbers[line] != numbers[line, 0]))
         rise = int(numbers[line, other] - numbers[line, 0]) << ranges[line][0]
         for index in formulas:
+            if len(probes) < _FEWEST_FOR_TWO_VARIABLES and len(library.formulas[index].variables) > 1:
+                continue
             run = library.values[index, rows[other]] - library.values[index, rows[0]]
             if run and _is_plain(slope := Fraction(rise, int(run))):
                 values = [int(value) for value in library.values[index, rows]]

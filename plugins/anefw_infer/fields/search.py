@@ -77,11 +77,17 @@ class _Explainer:
         silent = self.present - column.keys()
         unexplained = _without([claim.mask for claim in claims])
         scopes = [(family, *scope) for family in among if family.variables for scope in family.scopes()]
+        tried: dict[frozenset[Probe], set[str]] = defaultdict(set)
         for family, category, scope in sorted(scopes, key=lambda entry: (-len(entry[2]), -len(entry[0].variables))):
-            if writers := {probe for probe in scope if probe in column}:
-                free = unexplained & ~_settled(writers, [claim for claim in claims if claim.gain > _SOLID])
-                for claim in list(number_claims(column, silent, family, category, scope, free)):
-                    _admit(claim, claims)
+            writers = frozenset(probe for probe in scope if probe in column)
+            varied = {name for name in family.variables if len({family.values(probe)[name] for probe in scope}) > 1}
+            # The same writers with no new variable would give the same formulas.
+            if not writers or varied <= tried[writers]:
+                continue
+            tried[writers] |= varied
+            free = unexplained & ~_settled(writers, [claim for claim in claims if claim.gain > _SOLID])
+            for claim in list(number_claims(column, silent, family, category, scope, free)):
+                _admit(claim, claims)
 
 
 def _admit(claim: Claim, claims: list[Claim]) -> None:
@@ -99,7 +105,7 @@ def _without(masks: Sequence[int]) -> int:
     return free
 
 
-def _settled(probes: set[Probe], claims: Sequence[Claim]) -> int:
+def _settled(probes: frozenset[Probe], claims: Sequence[Claim]) -> int:
     """The bits that earlier claims explain in most of these probes."""
     settled = 0
     for claim in claims:

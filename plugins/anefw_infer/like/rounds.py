@@ -21,7 +21,7 @@ from anefw_infer.like.matching import Match, best_match
 from anefw_infer.like.places import Places
 from anefw_infer.like.settling import best_datapath, missing_resets
 from anefw_infer.like.stand_ins import StandIns
-from anefw_infer.like.twins import Pair, find_twins, pair_tasks
+from anefw_infer.like.twins import Pair, Twins, pair_tasks
 from anefw_infer.probes import Probe
 
 _ROUNDS = 2
@@ -67,7 +67,7 @@ def carry_over(
 ) -> Carried:
     originals = _sample(probes)
     sample = list(originals)
-    twins = find_twins(sample, knowns, stand_ins)
+    twins = Twins(knowns, stand_ins)
     words = words_by_home(probes)
 
     def solve(candidates: Candidates) -> _Trial:
@@ -81,12 +81,19 @@ def carry_over(
         return _Trial(candidates, match, layout, datapath, readings, verdicts, count)
 
     earlier: Mapping[Probe, Sequence[Reading]] = {}
+    nearest: Sequence[Spec] = [known.spec for known in reversed(knowns)]
     for _ in range(_ROUNDS):
-        pairs = [pair for one in sample for twin in twins[one] for pair in pair_tasks(one, twin, earlier.get(one))]
+        pairs = [
+            pair
+            for one in sample
+            for twin in twins.of(one, nearest)
+            for pair in pair_tasks(one, twin, earlier.get(one))
+        ]
         evidence = Evidence(sample, expect(sample, pairs, earlier))
         places = Places(evidence, grammar)
         best = solve(find_candidates(knowns, places, words))
         earlier = best.readings
+        nearest = best.candidates.nearest
     if len(knowns) > 1:
         # Parts of several generations may fit the words and still not work together.
         alone = solve(find_candidates([k for k in knowns if k.spec is best.candidates.nearest[0]], places, words))

@@ -11,13 +11,17 @@ from scipy.optimize import linear_sum_assignment
 
 from anefw import AnefwError
 from anefw.graph import probe_graph, scalar_of, zero_weights
-from anefw.spec import ROLES
+from anefw.spec import ROLES, Spec
 from anefw_infer.like.keys import Key, is_choice
 from anefw_infer.like.known import Known, Reading, read_tasks
 from anefw_infer.like.stand_ins import StandIns
 from anefw_infer.probes import Probe
 
 _COMPUTING = frozenset(role for role in ROLES if not is_choice(role))
+_ENOUGH = 2
+"""Twins of one program. One generation may lack a role that the new one has."""
+_MOST_SPLIT = 3
+"""A twin is read only as far as this many tasks for each of the new program's."""
 _TYPE = Key("task.type")
 _OUT_OF_ORDER = 0.1
 """The likeness that is lost by pairing one program's first task with the other's last. It decides between equal layers."""
@@ -28,7 +32,6 @@ class Twin(NamedTuple):
 
     probe: Probe
     readings: Sequence[Reading]
-    generation: str
     is_real: bool
     """Otherwise anefw's compiler made it."""
 
@@ -41,25 +44,40 @@ class Pair(NamedTuple):
     known: Reading
 
 
-def find_twins(probes: Sequence[Probe], knowns: Sequence[Known], stand_ins: StandIns) -> dict[Probe, list[Twin]]:
-    """For each program, one twin from each known generation that has one."""
-    signs = {probe: list(_signs(probe)) for probe in probes}
-    twins: dict[Probe, list[Twin]] = {probe: [] for probe in probes}
-    for known in knowns:
-        by_sign = defaultdict(list)
-        for other in known.probes:
-            for sign in _signs(other):
-                by_sign[sign].append(other)
-        for probe in probes:
-            # A sign that fits different programs tells nothing.
-            matches = (by_sign[sign] for sign in signs[probe])
-            real = next((found[0] for found in matches if len({other.data for other in found}) == 1), None)
-            twin = real or stand_ins.compiled(probe.parameters, known.spec)
-            # A stand-in with more tasks or fewer has gone about the work in another way.
-            if twin and (real or len(twin.tasks) == len(probe.tasks)):
-                readings = read_tasks(known.spec, twin.tasks[: 2 * len(probe.tasks)])
-                twins[probe].append(Twin(twin, readings, known.spec.generation, is_real=bool(real)))
-    return twins
+class Twins:
+    def __init__(self, knowns: Sequence[Known], stand_ins: StandIns) -> None:
+        self._stand_ins = stand_ins
+        self._by_sign: dict[tuple[Spec, Hashable], list[Probe]] = defaultdict(list)
+        self._found: dict[tuple[Probe, Spec, bool], Twin | None] = {}
+        for known in knowns:
+            for probe in known.probes:
+                for sign in _signs(probe):
+                    self._by_sign[known.spec, sign].append(probe)
+
+    def of(self, probe: Probe, nearest: Sequence[Spec]) -> list[Twin]:
+        """One from each generation that has a real one. The nearest others get stand-ins, to make up `_ENOUGH`."""
+        twins: list[Twin] = []
+        for spec in nearest:
+            twin = self._twin(probe, spec, is_real=True)
+            if twin is None and len(twins) < _ENOUGH:
+                twin = self._twin(probe, spec, is_real=False)
+            if twin:
+                twins.append(twin)
+        # A stand-in with more tasks or fewer has gone about the work in another way.
+        return [twin for twin in twins if twin.is_real or len(twin.probe.tasks) == len(probe.tasks)]
+
+    def _twin(self, probe: Probe, spec: Spec, is_real: bool) -> Twin | None:
+        key = (probe, spec, is_real)
+        if key not in self._found:
+            other = self._real(probe, spec) if is_real else self._stand_ins.compiled(probe.parameters, spec)
+            most = _MOST_SPLIT * len(probe.tasks)
+            self._found[key] = other and Twin(other, read_tasks(spec, other.tasks[:most]), is_real)
+        return self._found[key]
+
+    def _real(self, probe: Probe, spec: Spec) -> Probe | None:
+        matches = (self._by_sign.get((spec, sign), []) for sign in _signs(probe))
+        # A sign that fits different programs tells nothing.
+        return next((found[0] for found in matches if len({other.data for other in found}) == 1), None)
 
 
 def _signs(probe: Probe) -> Iterator[Hashable]:

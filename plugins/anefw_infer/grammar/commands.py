@@ -16,10 +16,11 @@ import numpy as np
 from anefw import FormatError
 from anefw.spec import Bits, Grammar, RecordKind
 from anefw_infer.bits import ones, runs, span
-from anefw_infer.grammar.framing import Array
-from anefw_infer.grammar.search import LEAST_SAVING, Found, decode
+from anefw_infer.grammar.sampling import Array
+from anefw_infer.grammar.search import Found, decode
 
 _SAMPLE_WORDS = 6000
+_LEAST_SAVING = 0.15
 _WIDEST_CODE = 24
 _STARTS = 3
 """The best few places of the value, from each of which the search goes on."""
@@ -71,7 +72,7 @@ def find_command_grammar(streams: Sequence[bytes]) -> Found | None:
     lengths = dict.fromkeys(min(parses, key=lambda length: cost(length, value)) for value in (0, *values))
     bits, length, value = min((cost(length, value), length, value) for length in lengths for value in _VALUE_MASKS)
     without = _coded(np.zeros_like(words), words)
-    kinds = _kinds(length, value, every) if bits < (1 - LEAST_SAVING) * without else None
+    kinds = _kinds(length, value, every) if bits < (1 - _LEAST_SAVING) * without else None
     grammar = kinds and _with_triggers(kinds, length, every)
     return Found(grammar, bits, without, (), True) if grammar else None
 

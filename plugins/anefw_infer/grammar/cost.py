@@ -44,7 +44,10 @@ class Coder:
         counts = Counter(word for span in spans for word in span.words[: span.used])
         total = counts.total()
         self.literal = {0: 1.0} | {word: log2(total / count) for word, count in counts.items()}
-        self.without_structure = sum(self.literal[word] * count for word, count in counts.items())
+
+    def unstructured(self, span: Span) -> float:
+        """Bits for a task whose words are each coded by their frequency alone."""
+        return sum(self.literal[word] for word in span.words[: span.used])
 
     def column(self, counts: Mapping[int, int]) -> float:
         return _choices(counts) + sum(self.literal[word] for word in counts)
@@ -61,6 +64,7 @@ class Description:
 
     def __init__(self, coder: Coder, tasks: Sequence[Parsed], header_words: int, counts: Mapping[int, int]) -> None:
         self.coder = coder
+        self.without_structure = sum(coder.unstructured(span) for span, _ in tasks)
         self.layouts = Counter(tuple(span.words[start] for start in starts) for span, starts in tasks)
         self.values: dict[int, list[Counter[int]]] = {
             word: [Counter() for _ in range(count)] for word, count in counts.items()

@@ -1,31 +1,48 @@
-"""Find where tasks start and end: by a size in each header, or by a link to the next."""
+"""Find where tasks start and end: by a size in each header, or by a link to the next.
 
-from collections import Counter
+Every field that could be either is followed through the streams, all at once. Those that fit most streams are ranked by
+how much the headers that they lead to resemble the streams' first ones.
+"""
+
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from math import gcd
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from anefw.spec import Bits
-
-Array = NDArray[Any]
+from anefw_infer.grammar.sampling import Array, tasks_per_stream
 
 MAX_HEADER = 24
 _FRAMING_WORDS = 16
+"""A size or a link lies in one of a header's first so many words."""
 _SHORTEST_TASK = 5
-_MOST_STEPS = 512
+_MOST_STEPS = 256
+"""A field that leads this far through a stream is taken to fit it."""
 _COMPARED_WORDS = 10
-_SIZE_EVIDENCE = 12.0
-"""Bits, for each further length of stream that the sizes add up to."""
-_BROKEN_STREAM = 40.0
+_STREAMS_PER_MISS = 3
+"""A field is dropped once it has missed more than one stream in so many, besides a first."""
+_MOST_CUTS = 4000
+_BEST_OF_A_FORM = 2
+_USUAL_ALIGNMENT = 16
+"""In bytes. It is taken where no task follows another, so that nothing shows the alignment."""
+_WIDEST_ALIGNMENT = 1024
+
+# The terms of a field's score, in bits, besides the likeness of its headers.
+_SIZES_ADD_UP = 12.0
+"""For each further length of stream that sizes add up to. A link that is always zero fits any stream."""
 _FLUSH = 1.0
-"""More bits for each, if no stream has padding at its end. Zeros that every stream ends with are likelier values."""
+"""More for each, if no stream has padding at its end. Zeros that every stream ends with are likelier values."""
+_MISSED_STREAM = 40.0
+_MARKED_FRAME = 4.0
+"""For each word that is not zero in a frame that holds no task."""
+# These only break ties: for fewer zeros outside the tasks, and an early field with clear bits above it and no bias.
 _EMPTY_FRAME = 0.01
-_PADDING = 0.0001
-"""These two only break ties, in favour of fewer zeros outside the tasks."""
+_PADDING_WORD = 0.0001
+_LATER_WORD = 0.05
+_NARROWER_BIT = 0.2
+_BIAS = 0.5
+_LINK = 0.5
 
 
 class Span(NamedTuple):
@@ -35,34 +52,80 @@ class Span(NamedTuple):
     used: int
 
 
+Tasks = dict[int, Span]
+"""A stream's tasks, by the index of their first word."""
+
+
 class Framing(NamedTuple):
     field: Bits
     """The task's size in words, or the next task's offset in bytes."""
     linked: bool
-    alignment: int
-    streams: list[list[Span]]
-    """The tasks of each stream that it fits."""
+    step: int
+    """In words. A sized task starts at a multiple of it."""
+
+    def cut(self, stream: Array) -> Tasks:
+        """Empty if the framing does not fit the stream."""
+        words = stream.tolist()
+        return self._cut_linked(words) if self.linked else self._cut_sized(words)
+
+    def alignment(self, starts: Sequence[int]) -> int:
+        """In bytes, given the indices at which tasks start."""
+        common = gcd(*starts)
+        if not common:
+            return _USUAL_ALIGNMENT
+        return 4 * (min(common & -common, _WIDEST_ALIGNMENT) if self.linked else self.step)
+
+    def _number(self, words: Sequence[int], start: int) -> int:
+        position = start + self.field.word
+        return self.field.read(words[position] if position < len(words) else 0)
+
+    def _cut_linked(self, words: Sequence[int]) -> Tasks:
+        spans = {}
+        start = 0
+        while start < len(words):
+            end = self._number(words, start) // 4 or len(words)
+            if not start < end <= len(words) or not any(words[start:end]):
+                return {}
+            last = next(index for index in reversed(range(start, end)) if words[index])
+            spans[start] = Span(tuple(words[start:end]), last + 1 - start)
+            start = end
+        return spans
+
+    def _cut_sized(self, words: Sequence[int]) -> Tasks:
+        spans = {}
+        start = 0
+        while start < len(words):
+            size = self._number(words, start)
+            following = _aligned(start + max(size, 1), self.step)
+            if size:
+                if start + size > len(words) or any(words[start + size : following]):
+                    return {}
+                spans[start] = Span(tuple(words[start : start + size]), size)
+            start = following
+        return spans
 
 
-def find_framings(streams: Sequence[Array]) -> Iterator[Framing]:
-    """Each way to cut the streams into tasks, those whose headers are most alike first."""
-    likeness = _header_likeness(streams)
-    ranked = [*_survivors(streams, likeness, linked=False), *_survivors(streams, likeness, linked=True)]
-    for _, linked, (word, lsb, width, extra, unit) in sorted(ranked, key=lambda entry: -entry[0]):
-        field = Bits(lsb, width, word, scale=4 * unit) if linked else Bits(lsb, width, word, bias=extra)
-        cuts = [_cut(stream.tolist(), field, linked, unit) for stream in streams]
-        starts = gcd(*(start for cut in cuts for start in cut))
-        alignment = 4 * (min(starts & -starts, 1024) if linked else unit) if starts else 16
-        yield Framing(field, linked, alignment, [list(cut.values()) for cut in cuts if cut])
+class _Step(NamedTuple):
+    """One task or empty frame of a stream, for each field that has come this far."""
+
+    fields: Array
+    """Their columns in the table of fields."""
+    start: Array
+    end: Array
+    is_task: Array
+    penalty: Array
+    fits: Array
+    """Whether the stream ends well here."""
 
 
-def find_next_size(framing: Framing, header_words: int, sizes: Sequence[Sequence[int]]) -> Bits | None:
-    """The header field, if any, in which a linked task gives the words of the next."""
-    links = [
-        (span.words, size)
-        for spans, lengths in zip(framing.streams, sizes, strict=True)
-        for span, size in zip(spans, lengths[1:], strict=False)
-    ]
+def find_framings(streams: Sequence[Array]) -> list[Framing]:
+    """The likeliest ways to cut the streams into tasks, the best first. Give the doubtful streams last."""
+    scored = [*_best_framings(streams, linked=False), *_best_framings(streams, linked=True)]
+    return [framing for _, framing in sorted(scored, key=lambda entry: -entry[0])]
+
+
+def find_next_size(header_words: int, links: Sequence[tuple[Span, int]]) -> Bits | None:
+    """The header field, if any, in which a linked task gives the words of the next. `links` pairs the two."""
     if len({size for _, size in links}) < 2:
         return None
     candidates = (
@@ -72,14 +135,18 @@ def find_next_size(framing: Framing, header_words: int, sizes: Sequence[Sequence
         for word in range(header_words)
         for lsb in range(33 - width)
     )
-    return next((bits for bits in candidates if all(bits.read(words[bits.word]) == n for words, n in links)), None)
+    return next((bits for bits in candidates if all(bits.read(s.words[bits.word]) == n for s, n in links)), None)
 
 
-def _candidates(linked: bool) -> Array:
+def _aligned(position: int, step: int) -> int:
+    return position + -position % step
+
+
+def _all_fields(linked: bool) -> Array:
     """Rows of word, lsb, width, bias and unit, the likelier first. The unit scales a link, and aligns a sized task."""
     units = 2 ** np.arange(7) if linked else np.array([4, 8, 16, 2, 1, 32, 64, 128])
     biases = np.arange(1 if linked else MAX_HEADER + 1)
-    widths = np.arange(16, 3, -1) if linked else np.arange(12, 4, -1)
+    widths = np.arange(30, 3, -1) if linked else np.arange(12, 4, -1)
     ranges = np.array([(lsb, width) for width in widths for lsb in range(33 - width)])
     bias, unit, chosen, word = (
         axis.ravel()
@@ -88,117 +155,128 @@ def _candidates(linked: bool) -> Array:
     return np.array([word, *ranges[chosen].T, bias, unit], dtype=np.int32)
 
 
-def _survivors(
-    streams: Sequence[Array], likeness: Sequence[Array], linked: bool
-) -> Iterator[tuple[float, bool, list[int]]]:
-    """The best few candidates that fit nearly every stream, one for each way of cutting."""
-    candidates = _candidates(linked)
-    gain, misses, cuts = (np.zeros(candidates.shape[1], dtype) for dtype in (float, np.int8, np.int64))
-    # Among equals, the plainest field is likeliest: an early one, with clear bits above it and no bias.
-    word, _, width, bias, _ = candidates
-    gain -= 0.05 * word + (0.5 if linked else 0.2 * (width.max() - width) + 0.5 * (bias > 0))
-    unpadded = np.ones(candidates.shape[1], bool)
-    for stream, scores in zip(streams, likeness, strict=True):
-        fits, flush, gained, path = _walk(stream, scores, candidates, linked)
-        gain += np.where(fits, gained, -_BROKEN_STREAM)
+def _best_framings(streams: Sequence[Array], linked: bool) -> Iterator[tuple[float, Framing]]:
+    fields, score = _distinct_survivors(streams, linked)
+    score += _header_likeness(streams, fields, linked)
+    for index in np.argsort(-score, kind="stable")[:_BEST_OF_A_FORM]:
+        word, lsb, width, bias, unit = fields[:, index].tolist()
+        if linked:
+            yield score[index], Framing(Bits(lsb, width, word, scale=4 * unit), linked=True, step=1)
+        else:
+            yield score[index], Framing(Bits(lsb, width, word, bias=bias), linked=False, step=unit)
+
+
+def _distinct_survivors(streams: Sequence[Array], linked: bool) -> tuple[Array, Array]:
+    """The fields that fit most streams, with their scores so far. Of those that cut alike, only the best is kept."""
+    fields = _all_fields(linked)
+    word, _, width, bias, _ = fields
+    oddness = _LINK if linked else _NARROWER_BIT * (width.max() - width) + _BIAS * (bias > 0)
+    score = -(_LATER_WORD * word + oddness)
+    misses, cuts, lengths = np.zeros((3, len(score)), np.int64)
+    unpadded = np.ones(len(score), bool)
+    seen_lengths = set()
+    for count, stream in enumerate(streams, 1):
+        fits, flush, penalty, cut = _outcomes(stream, fields, linked)
+        score -= np.where(fits, penalty, _MISSED_STREAM)
         misses += ~fits
-        cuts = cuts * 1_000_003 + path * fits
+        cuts = cuts * 1_000_003 + np.where(fits, cut, 0)
         unpadded &= flush | ~fits
-        keep = misses <= min(2, len(streams) // 8)
-        candidates, gain, misses, cuts = candidates[:, keep], gain[keep], misses[keep], cuts[keep]
-        unpadded = unpadded[keep]
+        if len(stream) not in seen_lengths:
+            seen_lengths.add(len(stream))
+            lengths += fits
+        keep = misses <= min(1 + count // _STREAMS_PER_MISS, len(streams) // _STREAMS_PER_MISS)
+        fields = fields[:, keep]
+        score, misses, cuts, lengths, unpadded = (each[keep] for each in (score, misses, cuts, lengths, unpadded))
     if not linked:
-        gain += (_SIZE_EVIDENCE + _FLUSH * unpadded) * (len(set(map(len, streams))) - 1)
-    else:
-        # A field too narrow to reach across a stream is zero by chance.
-        keep = candidates[4].astype(np.int64) << candidates[2] >= max(map(len, streams))
-        candidates, gain, cuts = candidates[:, keep], gain[keep], cuts[keep]
-    order = np.argsort(-gain, kind="stable")
+        score += np.where(unpadded, _SIZES_ADD_UP + _FLUSH, _SIZES_ADD_UP) * (lengths - 1)
+    order = np.argsort(-score, kind="stable")
     _, first = np.unique(cuts[order], return_index=True)
-    for index in order[np.sort(first)[:3]]:
-        yield gain[index], linked, candidates[:, index].tolist()
+    best = order[np.sort(first)[:_MOST_CUTS]]
+    return fields[:, best], score[best]
 
 
-def _walk(stream: Array, likeness: Array, candidates: Array, linked: bool) -> tuple[Array, ...]:
-    """Follow all candidates at once.
+def _outcomes(stream: Array, fields: Array, linked: bool) -> tuple[Array, Array, Array, Array]:
+    """For each field: whether it fits, whether a task ends with the stream, its penalty, and a hash of its cuts."""
+    fits, flush = np.zeros((2, fields.shape[1]), bool)
+    penalty = np.zeros(fields.shape[1])
+    cut = np.zeros(fields.shape[1], np.int64)
+    for step in _follow(stream, fields, linked):
+        tasks = step.fields[step.is_task]
+        cut[tasks] = cut[tasks] * 8191 + step.end[step.is_task] + 1
+        flush[tasks] = step.end[step.is_task] == len(stream)
+        penalty[step.fields] += step.penalty
+        fits[step.fields] = step.fits
+    return fits & (cut != 0), flush, penalty, cut
 
-    For each: whether it fits, whether a task ends with the stream, how alike its headers are, and a hash of its cuts.
-    """
-    length, count = len(stream), candidates.shape[1]
-    words = np.concatenate([stream, np.zeros(_FRAMING_WORDS, np.int64)])
-    nonzero = np.concatenate([[0], np.cumsum(stream != 0)])
-    fits, flush, gain, path = (np.zeros(count, dtype) for dtype in (bool, bool, float, np.int64))
-    active, start = np.arange(count), np.zeros(count, np.int64)
-    for _ in range(_MOST_STEPS):
-        word, lsb, width, bias, unit = candidates
+
+def _follow(stream: Array, fields: Array, linked: bool) -> Iterator[_Step]:
+    """Walk through the stream by all the fields at once. One that leads to an impossible place drops out."""
+    length = len(stream)
+    words = np.pad(stream, (0, _FRAMING_WORDS))
+    nonzero_before = np.pad(np.cumsum(stream != 0), (1, 0))
+    active = np.arange(fields.shape[1])
+    start = np.zeros(len(active), np.int64)
+    for steps in range(1, _MOST_STEPS + 1):
+        word, lsb, width, bias, unit = fields
         value = words[start + word] >> lsb & (1 << width) - 1
+        shortest = np.maximum(word + 1, _SHORTEST_TASK)
         if linked:
-            following = end = value * unit
-            done = value == 0
-            valid = done | (following >= start + np.maximum(word + 1, _SHORTEST_TASK)) & (following < length - 4)
-            is_task = valid
+            end = following = np.where(value > 0, value * unit, length)
+            is_task = np.ones(len(active), bool)
+            # A field too narrow to reach across the stream is zero by chance.
+            valid = (unit.astype(np.int64) << width >= length) & (start + shortest <= end) & (end <= length)
+            valid &= (value == 0) | (end + _SHORTEST_TASK <= length)
+            penalty = np.zeros(len(active))
         else:
-            end = start + (value + bias) * (value > 0)
-            following = np.maximum(end, start + 1) + unit - 1 & -unit
             is_task = value > 0
-            valid = np.where(is_task, (end - start > np.maximum(word, _SHORTEST_TASK)) & (end <= length), bias == 0)
-            valid &= nonzero[np.minimum(following, length)] == nonzero[np.minimum(end, length)]
-            done = following >= length
-            gain[active] -= _PADDING * (np.minimum(following, length) - end) * is_task
-            flush[active[is_task & (end == length)]] = True
-        gain[active] += np.where(is_task, likeness[start], -_EMPTY_FRAME)
-        path[active] = np.where(is_task, path[active] * 8191 + end + 1, path[active])
-        fits[active[valid & done]] = True
+            end = np.where(is_task, start + value + bias, start)
+            following = np.minimum(np.maximum(end, start + 1) + unit - 1 & -unit, length)
+            marks = nonzero_before[following] - nonzero_before[np.minimum(end, length)]
+            # Padding is all zeros. A frame of size zero may hold a few flags, but is mostly zeros too.
+            is_whole_task = (start + shortest <= end) & (end <= length) & (marks == 0)
+            valid = np.where(is_task, is_whole_task, (bias == 0) & (2 * marks < unit))
+            penalty = np.where(is_task, _PADDING_WORD * (following - end), _EMPTY_FRAME + _MARKED_FRAME * marks)
+        done = (following >= length) | (steps == _MOST_STEPS)
+        yield _Step(*(each[valid] for each in (active, start, end, is_task, penalty, done)))
         going = valid & ~done
-        active, start, candidates = active[going], following[going], candidates[:, going]
-        if not len(active):
-            break
-    fits[active] = True
-    return fits, flush, gain, path
+        if not going.any():
+            return
+        active, start, fields = active[going], following[going], fields[:, going]
 
 
-def _header_likeness(streams: Sequence[Array]) -> list[Array]:
-    """For each position, the bits saved by coding the words there as a header like the streams' first ones."""
-    everything = np.concatenate(streams)
-    values, index = np.unique(everything, return_inverse=True)
-    padded = [np.pad(stream, (0, _COMPARED_WORDS + 4)) for stream in streams]
-    # A container's tasks may start with an empty frame.
-    firsts = np.array([stream[0 if stream[:4].any() else 4 :][:_COMPARED_WORDS] for stream in padded])
-    background = _surprise(values, everything)
-    saved = np.zeros(len(everything))
+def _header_likeness(streams: Sequence[Array], fields: Array, linked: bool) -> Array:
+    """For each field, the bits saved by coding each word of a later header from that word of the streams' first ones.
+
+    Later headers are not compared with each other: similar streams are alike at any offset, header or not.
+    """
+    words = np.concatenate([np.pad(stream, (0, _COMPARED_WORDS)) for stream in streams])
+    _, ids, occurrences = np.unique(words, return_inverse=True, return_counts=True)
+    owners, starts, numbers = _some_starts(streams, fields, linked)
+    is_first = numbers == 0
+    firsts = np.bincount(owners, is_first)[owners]
+    saved = np.zeros(len(owners))
     for column in range(_COMPARED_WORDS):
-        saved += np.roll(np.clip(background - _surprise(values, firsts[:, column]), -4, 8)[index], -column)
-    ends = np.cumsum([0, *map(len, streams)])
-    scores = [saved[start:end] for start, end in pairwise(ends)]
-    for score in scores:
-        score[0] = 0
-    return scores
+        here = ids[starts + column]
+        _, same_word = np.unique(owners * len(occurrences) + here, return_inverse=True)
+        in_firsts = np.bincount(same_word, is_first)[same_word] / firsts
+        anywhere = occurrences[here] / len(words)
+        saved += np.log2((in_firsts + anywhere) / 2 / anywhere)
+    return np.bincount(owners[~is_first], saved[~is_first], minlength=fields.shape[1]).astype(float)
 
 
-def _surprise(values: Array, sample: Array) -> Array:
-    """Bits to code each value, as one of `sample` or else bit by bit."""
-    shifts = np.arange(32)
-    ones = np.clip((sample[:, None] >> shifts & 1).mean(axis=0), 0.03, 0.97)
-    by_bits = np.where(values[:, None] >> shifts & 1, ones, 1 - ones).prod(axis=1)
-    seen = Counter(sample.tolist())
-    share = np.array([seen[value] for value in values.tolist()]) / len(sample)
-    return np.asarray(-np.log2((share + by_bits) / 2))
-
-
-def _cut(words: list[int], field: Bits, linked: bool, unit: int) -> dict[int, Span]:
-    """A stream's tasks by their first word's index, or none if the framing does not fit it."""
-    spans, start = {}, 0
-    while start < len(words):
-        number = field.read(words[start + field.word]) if start + field.word < len(words) else field.bias
-        if linked:
-            end = following = number // 4 or len(words)
-            used = next((index + 1 for index in range(min(end, len(words)) - 1, start, -1) if words[index]), start)
-        else:
-            end = used = start + number
-            following = max(end, start + 1) + unit - 1 & -unit
-        if end > len(words) or any(words[end:following]) or (linked and used <= start):
-            return {}
-        if end > start:
-            spans[start] = Span(tuple(words[start:end]), used - start)
-        start = following
-    return spans
+def _some_starts(streams: Sequence[Array], fields: Array, linked: bool) -> Array:
+    """Rows of a field's column, a task's start in the padded and joined streams, and its number in its stream."""
+    found = [np.zeros((3, 0), int)]
+    base = 0
+    for stream in streams:
+        steps = list(_follow(stream, fields, linked))
+        fits = np.zeros(fields.shape[1], bool)
+        fits[np.concatenate([step.fields[step.fits] for step in steps])] = True
+        taken = np.zeros(fields.shape[1], int)
+        for step in steps:
+            counts = step.is_task & fits[step.fields] & (taken[step.fields] < tasks_per_stream(len(streams)))
+            owners = step.fields[counts]
+            found.append(np.array([owners, base + step.start[counts], taken[owners]]))
+            taken[owners] += 1
+        base += len(stream) + _COMPARED_WORDS
+    return np.concatenate(found, axis=1)

@@ -1,39 +1,41 @@
-"""Search for the grammar that gives the streams their shortest description."""
+"""Search for the grammar of headers and records that gives the streams their shortest description.
+
+The search works on a sample of tasks. What surprises its result in all the streams is added to the sample, and it runs
+again until the grammar stays the same. So one task in thousands can show a rare kind of record or a longer header.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
-from functools import reduce
-from itertools import islice, product
+from itertools import pairwise
 from math import inf
-from operator import and_
 from typing import NamedTuple
 
-import numpy as np
-
-from anefw import FormatError, isa
+from anefw import isa
 from anefw.spec import Bits, Grammar, Spec, common_datapath
-from anefw_infer.bits import ones
-from anefw_infer.grammar.cost import Coder, Description, Parsed
-from anefw_infer.grammar.framing import Framing, Span, find_framings, find_next_size
-from anefw_infer.grammar.kinds import Reading, best_readings, has_stray_bits, record_kinds
-from anefw_infer.grammar.tiling import ONE_KIND, THREE_KINDS, TWO_KINDS, Tiler, Tiling
+from anefw_infer.grammar.framing import Framing, Span, Tasks, find_framings, find_next_size
+from anefw_infer.grammar.headers import Parser
+from anefw_infer.grammar.kinds import record_kinds
+from anefw_infer.grammar.ranking import Candidate, rank
+from anefw_infer.grammar.sampling import Array, as_words, of_many_lengths, split_typical, spread, tasks_per_stream
 
-_SAMPLE = 40
-_MOST_TASKS = 64
+_TYPICAL_STREAMS = 32
+_DOUBTFUL_STREAMS = 12
+_TRUSTED_TASKS = 64
+_DOUBTFUL_TASKS = 16
+_ADDED_TASKS = 8
+"""Of each sort, in each round."""
+_MOST_ROUNDS = 3
 _LONGEST_TASK = 1024
-_LONGEST_STREAM = 1 << 16
 _FRAMINGS = 2
-_FINALISTS = 16
+_NEARLY_ALL = 0.85
+"""A grammar that explains this share of the streams ends the search. It allows for a tenth that are odd."""
 _CLOSE = 8.0
 """Bits. A grammar that costs less than this more than the best is its rival."""
-LEAST_SAVING = 0.15
-_KIND = 10.0
-_FLAG = 16.0
-"""Bits, to say which bits call for an extra header word, and for that word."""
 
 
 class Found(NamedTuple):
     grammar: Grammar
     bits: float
+    """Zero for a known generation's grammar."""
     bits_without: float
     """What the same tasks cost with no structure."""
     rivals: tuple[Grammar, ...]
@@ -41,12 +43,26 @@ class Found(NamedTuple):
     """Whether one record starts inside another's run. Nothing else shows what unit addresses are counted in."""
 
 
-class _Candidate(NamedTuple):
-    cost: float
-    tiling: Tiling
-    flag: Bits | None
-    description: Description
-    readings: Sequence[Reading] = ()
+class _Cut(NamedTuple):
+    """The streams that a framing fits."""
+
+    framing: Framing
+    typical: list[Tasks]
+    doubtful: list[Tasks]
+
+    @classmethod
+    def of(cls, framing: Framing, typical: Sequence[Array], doubtful: Sequence[Array]) -> "_Cut":
+        return cls(framing, [*filter(None, map(framing.cut, typical))], [*filter(None, map(framing.cut, doubtful))])
+
+    @property
+    def streams(self) -> list[Tasks]:
+        return [*self.typical, *self.doubtful]
+
+
+class _Result(NamedTuple):
+    found: Found
+    explained: int
+    """How many streams."""
 
 
 def decode(data: bytes, grammar: Grammar) -> tuple[isa.Task, ...]:
@@ -65,134 +81,121 @@ def decode(data: bytes, grammar: Grammar) -> tuple[isa.Task, ...]:
 
 def find_grammar(streams: Sequence[bytes], slots: Collection[int] = ()) -> Found | None:
     """`slots` are those that tensors are known to lie in. They only help to place a record's slot bits."""
-    usable = sorted({data for data in streams if len(data) % 4 == 0 and any(data)}, key=lambda data: (len(data), data))
-    usable = [data for data in usable if len(data) <= 4 * _LONGEST_STREAM] or usable[:2]
-    sample = _spread(usable, _SAMPLE)
-    found = _search(sample, slots) if sample else None
-    # A rare kind of record may be missing from the sample.
-    if found and (missed := [data for data in usable if data not in sample and not _fits(data, found.grammar)]):
-        return _search(sample + _spread(missed, _SAMPLE // 2), slots) or found
-    return found
+    words = as_words(streams)
+    if not words:
+        return None
+    best = None
+    for number, cut in enumerate(_attempts(*split_typical(words))):
+        result = _search(cut, slots, thorough=number == 0)
+        if result and (not best or result.explained > best.explained):
+            best = result
+        if best and best.explained >= _NEARLY_ALL * len(words):
+            break
+    return best.found if best else None
 
 
-def _spread(streams: Sequence[bytes], count: int) -> list[bytes]:
-    """Up to `count` streams, of as many lengths as there are."""
-    unlike = list({len(data): data for data in streams}.values())
-    chosen = unlike[:: -(-len(unlike) // count) or 1]
-    return list(dict.fromkeys([*chosen, *streams[:: len(streams) // count or 1]]))[:count]
+def _attempts(typical: Sequence[Array], doubtful: Sequence[Array]) -> Iterator[_Cut]:
+    """The best framings. Then, in case an odd stream passed for typical, the best with only half of those trusted."""
+    sample = [*of_many_lengths(typical, _TYPICAL_STREAMS), *of_many_lengths(doubtful, _DOUBTFUL_STREAMS)]
+    framings = find_framings(sample)[:_FRAMINGS]
+    for framing in framings:
+        yield _Cut.of(framing, typical, doubtful)
+    if framings and len(typical) > 1:
+        yield _Cut.of(framings[0], typical[::2], [*typical[1::2], *doubtful])
+        yield _Cut.of(framings[0], typical[1::2], [*typical[::2], *doubtful])
 
 
-def _fits(data: bytes, grammar: Grammar) -> bool:
-    try:
-        # Where the alignment is taken too small, padding passes for a task that is all header.
-        return all(task.values for task in decode(data, grammar))
-    except FormatError:
-        return False
+def _search(cut: _Cut, slots: Collection[int], thorough: bool) -> _Result | None:
+    if not cut.typical:
+        return None
+    each = tasks_per_stream(len(cut.streams))
+    trusted = _some_tasks(cut.typical, each, _TRUSTED_TASKS)
+    others = _some_tasks(cut.doubtful, each, _DOUBTFUL_TASKS)
+    if not trusted or len(trusted) + len(others) < 2:
+        return None
+    best = None
+    for _ in range(_MOST_ROUNDS):
+        ranked = rank(trusted, others, cut.framing.field.word + 1, thorough)
+        if not ranked or not ranked[0].is_convincing:
+            break
+        explained = _explained(cut, ranked[0].parser)
+        if not explained or (best and len(explained) < best.explained):
+            break
+        found = _found(cut.framing, explained, ranked, slots)
+        is_settled = best is not None and found.grammar == best.found.grammar
+        best = _Result(found, len(explained))
+        if is_settled or not (surprising := _surprising(cut, ranked[0], {*trusted, *others})):
+            break
+        others += surprising
+    return best
 
 
-def _search(streams: Sequence[bytes], slots: Collection[int]) -> Found | None:
-    words = [np.frombuffer(data, "<u4").astype(np.int64) for data in streams]
-    for framing in islice(find_framings(words), _FRAMINGS):
-        spans = [span for stream in framing.streams for span in stream if span.used <= _LONGEST_TASK]
-        spans = spans[:: -(-len(spans) // _MOST_TASKS) or 1] if len(spans) > 2 * _MOST_TASKS else spans
-        if len(spans) < 2:
-            continue
-        coder, tiler = Coder(spans), Tiler(spans, framing.field.word + 1)
-        ranked = _ranked([*tiler.tilings(ONE_KIND), *tiler.tilings(TWO_KINDS)], spans, coder)
-        if not ranked or _writes_twice(ranked[0]) or _is_untidy(ranked[0]):
-            ranked = sorted([*ranked, *_ranked(tiler.tilings(THREE_KINDS), spans, coder)], key=lambda c: c.cost)
-        if not ranked or _writes_twice(ranked[0]) or ranked[0].cost > (1 - LEAST_SAVING) * coder.without_structure:
-            continue
-        best, *others = (_grammar(framing, c, slots) for c in ranked if c.cost < ranked[0].cost + _CLOSE)
-        rivals = tuple(dict.fromkeys(other for other in others if other != best))
-        runs = {run for reading in ranked[0].readings for run in reading.registers.values()}
-        overlaps = len({address for run in runs for address in run[1:]} & {run[0] for run in runs}) > 0
-        return Found(best, ranked[0].cost, coder.without_structure, rivals, overlaps)
-    return None
+def _some_tasks(streams: Sequence[Tasks], each: int, most: int) -> list[Span]:
+    """Up to `each` tasks of a stream, and `most` in all."""
+    short = ([span for span in stream.values() if span.used <= _LONGEST_TASK] for stream in streams)
+    return spread([span for spans in short for span in spread(spans, each)], most)
 
 
-def _is_untidy(candidate: _Candidate) -> bool:
-    """Whether it bears the marks of two kinds of record that stand in for three."""
-    readings, tagging = candidate.readings, candidate.tiling.tagging
-    return len({reading.lsb for reading in readings}) > 1 or any(has_stray_bits(tagging, each) for each in readings)
+def _explained(cut: _Cut, parser: Parser) -> list[Tasks]:
+    return [stream for stream in cut.streams if all(map(parser.starts, stream.values()))]
 
 
-def _writes_twice(candidate: _Candidate) -> bool:
-    """Whether too many writes go to a register that their task has written already."""
-    registers = {word: found for reading in candidate.readings for word, found in reading.registers.items()}
-    tasks = [[address for word in layout for address in registers[word]] for layout in candidate.description.layouts]
-    return sum(len(set(task)) for task in tasks) < 0.9 * sum(map(len, tasks))
+def _surprising(cut: _Cut, candidate: Candidate, sample: set[Span]) -> list[Span]:
+    """Tasks that records do not fill, and those with most record words that are new. At most one of each stream.
+
+    A task that is read wrongly may still be filled, by values that pass for record words.
+    """
+    seen = candidate.description.values
+
+    def surprise(span: Span) -> float:
+        starts = candidate.parser.starts(span)
+        return sum(span.words[start] not in seen for start in starts) if starts else inf
+
+    unseen = ([s for s in stream.values() if s.used <= _LONGEST_TASK and s not in sample] for stream in cut.streams)
+    worst = sorted({max(spans, key=surprise): None for spans in unseen if spans}, key=surprise, reverse=True)
+    unfilled = [span for span in worst if surprise(span) == inf]
+    novel = [span for span in worst if 0 < surprise(span) < inf]
+    return [*spread(unfilled, _ADDED_TASKS), *novel[:_ADDED_TASKS]]
 
 
-def _ranked(tilings: Sequence[Tiling], spans: Sequence[Span], coder: Coder) -> list[_Candidate]:
-    rough: dict[tuple[float, int], _Candidate] = {}
-    for tiling in tilings:
-        for flag, tasks in _parses(tiling, spans):
-            words = {span.words[start] for span, starts in tasks for start in starts}
-            counts = {word: len(tiling.lengths[tiling.tagging.kind(word)][0].steps(word)) for word in sorted(words)}
-            description = Description(coder, tasks, tiling.header_words, counts)
-            cost = description.without_addresses() + _KIND * len(tiling.lengths) + _FLAG * bool(flag)
-            rough[cost, len(rough)] = _Candidate(cost, tiling, flag, description)
-    # Leaving out addresses favours few record words, so the first tilings are finalists whatever they cost.
-    finalists = dict.fromkeys([*islice(rough, _FINALISTS // 2), *sorted(rough)[:_FINALISTS]])
-    ranked: list[_Candidate] = []
-    for candidate in map(rough.__getitem__, finalists):
-        rival = min((other.cost for other in ranked), default=inf)
-        if found := best_readings(candidate.tiling, candidate.description, rival):
-            ranked.append(candidate._replace(cost=found[0] + _FLAG * bool(candidate.flag), readings=found[1]))
-    return sorted(ranked, key=lambda candidate: candidate.cost)
-
-
-def _parses(tiling: Tiling, spans: Sequence[Span]) -> Iterator[tuple[Bits | None, list[Parsed]]]:
-    """The tasks with no extra header word, and with one wherever some bits of the header are set."""
-    header = tiling.header_words
-    plain, longer = ([tiling.starts(span, words) for span in spans] for words in (header, header + 1))
-    if all(plain):
-        yield None, [Parsed(span, starts or []) for span, starts in zip(spans, plain, strict=True)]
-    firsts = {span.words[header] for span, starts in zip(spans, plain, strict=True) if starts}
-    suspects = [
-        span for i, span in enumerate(spans) if not plain[i] or (longer[i] and span.words[header + 1] in firsts)
-    ]
-    fewest: dict[tuple[bool, ...], Bits] = {}
-    for width, word in product((1, 2), range(header)) if suspects else ():
-        always = reduce(and_, (span.words[word] for span in suspects))
-        for flag in (Bits(lsb, width, word) for lsb in range(33 - width) if ~always & ones(lsb, width) == 0):
-            flagged = tuple(span.words[word] & flag.mask == flag.mask for span in spans)
-            if not all(flagged) and all(longer[i] if on else plain[i] for i, on in enumerate(flagged)):
-                fewest.setdefault(flagged, flag)
-    for pattern in sorted(fewest, key=sum)[:3]:
-        chosen = (longer[i] if on else plain[i] for i, on in enumerate(pattern))
-        yield fewest[pattern], [Parsed(span, starts or []) for span, starts in zip(spans, chosen, strict=True)]
-
-
-def _grammar(framing: Framing, candidate: _Candidate, slots: Collection[int]) -> Grammar:
-    field, header = framing.field, candidate.tiling.header_words
-    if framing.linked and (field.lsb, field.scale) == (2, 4) and not _any_set(framing, field.word, 3):
-        field = Bits(0, field.width + 2, field.word)
-    return Grammar(
-        header_words=header,
-        alignment=framing.alignment,
-        records=record_kinds(candidate.tiling.tagging, candidate.readings, slots),
-        extra_header_word=candidate.flag,
-        task_size=None if framing.linked else field,
-        next_offset=field if framing.linked else None,
-        next_size=find_next_size(framing, header, _sizes(framing, candidate)) if framing.linked else None,
+def _found(framing: Framing, streams: Sequence[Tasks], ranked: Sequence[Candidate], slots: Collection[int]) -> Found:
+    best = ranked[0]
+    close = [candidate for candidate in ranked if candidate.cost < best.cost + _CLOSE]
+    grammar, *others = (_grammar(framing, streams, candidate, slots) for candidate in close)
+    runs = {run for reading in best.readings for run in reading.registers.values()}
+    return Found(
+        grammar=grammar,
+        bits=best.cost - best.extra,
+        bits_without=best.description.without_structure,
+        rivals=tuple(dict.fromkeys(other for other in others if other != grammar)),
+        overlaps=bool({address for run in runs for address in run[1:]} & {run[0] for run in runs}),
     )
 
 
-def _any_set(framing: Framing, word: int, mask: int) -> bool:
-    return any(span.words[word] & mask for stream in framing.streams for span in stream)
+def _grammar(framing: Framing, streams: Sequence[Tasks], candidate: Candidate, slots: Collection[int]) -> Grammar:
+    """The details of the framing come from all the streams that are explained, and not only from the sample."""
+    parser = candidate.parser
+    header = parser.tiling.header_words
+    return Grammar(
+        header_words=header,
+        alignment=framing.alignment([start for stream in streams for start in stream]),
+        records=record_kinds(parser.tiling.tagging, candidate.readings, slots),
+        extra_header_word=parser.flag,
+        task_size=None if framing.linked else framing.field,
+        next_offset=_in_bytes(framing.field, streams) if framing.linked else None,
+        next_size=find_next_size(header, _links(streams, parser)) if framing.linked else None,
+    )
 
 
-def _sizes(framing: Framing, candidate: _Candidate) -> list[list[int]]:
-    """The words of each linked task, up to the end of its last record."""
-    tiling, flag = candidate.tiling, candidate.flag
+def _in_bytes(link: Bits, streams: Sequence[Tasks]) -> Bits:
+    """A count of words above two bits that are never set is a count of bytes."""
+    low_bits = (span.words[link.word] & 0b11 for stream in streams for span in stream.values())
+    if (link.lsb, link.scale) == (2, 4) and not any(low_bits):
+        return Bits(0, link.width + 2, link.word)
+    return link
 
-    def size(span: Span) -> int:
-        extra = flag is not None and span.words[flag.word] & flag.mask == flag.mask
-        if not (starts := tiling.starts(span, tiling.header_words + extra)):
-            return span.used
-        word = span.words[starts[-1]]
-        return starts[-1] + 1 + len(tiling.lengths[tiling.tagging.kind(word)][0].steps(word))
 
-    return [[size(span) for span in stream] for stream in framing.streams]
+def _links(streams: Sequence[Tasks], parser: Parser) -> list[tuple[Span, int]]:
+    """Each task that has a next one, with that one's size."""
+    pairs = (pair for stream in streams for pair in pairwise(stream.values()))
+    return [(span, size) for span, following in pairs if (size := parser.size(following))]

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from anefw_infer.grammar.framing import MAX_HEADER, Array, Span
+from anefw_infer.grammar.framing import MAX_HEADER, Span
+from anefw_infer.grammar.sampling import Array
 
 _REACH = 80
 
@@ -31,6 +32,9 @@ class Surprise:
             self.following[:, distance] = -np.log2(chance) * inside
         # What lies out of reach is coded by its frequency alone.
         self.plain = -np.log2(self.share)
+
+    def without_records(self, span: Span) -> int:
+        return round(self.plain[self.places[span]].sum())
 
     def of_header(self, span: Span) -> Array:
         """For each header length, the cost of the header and of the first record word."""

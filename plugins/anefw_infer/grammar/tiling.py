@@ -1,4 +1,8 @@
-"""Find every way of reading a record's length under which records fill each task exactly."""
+"""Find every way of reading a record's length under which records fill the tasks exactly.
+
+A few tasks that are trusted refute nearly all rules. The rules that are left may each miss some of the other tasks, and
+pay for those dearly.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -8,8 +12,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from anefw_infer.grammar.framing import MAX_HEADER, Array, Span
+from anefw_infer.grammar.framing import MAX_HEADER, Span
+from anefw_infer.grammar.sampling import Array
 from anefw_infer.grammar.surprise import Surprise
+
+MISSED_TASK = 2
+"""A task that records do not fill costs so many times its words, so that explaining more comes before saving bits."""
+_MOST_REPEATS = 2
+"""A compiler may emit one record twice in a task. A word that occurs more often is most likely a value."""
 
 
 class Length(NamedTuple):
@@ -23,6 +33,10 @@ class Length(NamedTuple):
     @property
     def mask(self) -> int:
         return (1 << self.width) - 1 << self.lsb
+
+    def count(self, word: int) -> int:
+        number = (word & self.mask) >> self.lsb
+        return self.bias + (number.bit_count() if self.form == "mask" else number)
 
     def steps(self, word: int) -> Sequence[int]:
         """The distance, in words, of each value's register from the record's address."""
@@ -48,7 +62,7 @@ class Tagging(NamedTuple):
 
 
 class Tiling(NamedTuple):
-    """One division of all tasks into records, with the rules for each kind that give it."""
+    """One division of the tasks into records, with the rules for each kind that give it."""
 
     header_words: int
     tagging: Tagging
@@ -56,17 +70,27 @@ class Tiling(NamedTuple):
 
     def starts(self, span: Span, header_words: int) -> list[int] | None:
         """Where the task's records start, or `None` if they do not fill it."""
-        starts, position = list[int](), header_words
+        starts: list[int] = []
+        position = header_words
         while position < span.used:
             word = span.words[position]
             if (word & self.tagging.mask) >> self.tagging.lsb not in self.tagging.values:
                 return None
-            count = len(self.lengths[self.tagging.kind(word)][0].steps(word))
-            if not count or (starts and word == span.words[starts[-1]]):
+            count = self.count(word)
+            if not count or _is_filler(span, [*starts[-_MOST_REPEATS:], position]):
                 return None
             starts.append(position)
             position += 1 + count
-        return starts if position <= len(span.words) else None
+        return starts if starts and position <= len(span.words) else None
+
+    def count(self, word: int) -> int:
+        """How many values follow a record word."""
+        return self.lengths[self.tagging.kind(word)][0].count(word)
+
+
+def _is_filler(span: Span, starts: Sequence[int]) -> bool:
+    """Whether these records in a row are too many copies of one: then they are a run of equal values."""
+    return len(starts) > _MOST_REPEATS and len({span.words[start] for start in starts}) == 1
 
 
 LENGTHS = (
@@ -88,7 +112,9 @@ _IS_MASK = np.array([rule.form == "mask" for rule in LENGTHS])
 _SINGLE = LENGTHS.index(Length("single"))
 _NO_KIND = 3
 _FEW_ENOUGH = 2000
-_MOST_PAIRED_TASKS = 12
+_MOST_PAIRED_TASKS = 8
+_TASKS_PER_MISS = 3
+"""After the tasks that a tiling must fill, it may miss one in so many."""
 _MOST_CANDIDATES = 300_000
 _FIRST_BEAM = (2000, 1500, 800, 400, 200, 100, 40)
 _BEAM = (_MOST_CANDIDATES,) * len(_FIRST_BEAM) + (1000, 600, 400, 200)
@@ -105,14 +131,20 @@ class _Task:
 
     def __init__(self, span: Span, surprise: Surprise) -> None:
         self.words = np.array(span.words[: span.used], dtype=np.int64)
-        self.span, self.end, self.dead = span, span.used, span.used + 1
+        self.span = span
+        self.end = span.used
+        self.dead = span.used + 1
+        """Where a record that is impossible leads."""
+        self.cost_if_missed = MISSED_TASK * surprise.without_records(span)
         numbers = (self.words[:, None] & _MASK) >> _LSB
         counts = np.where(_IS_MASK, np.bitwise_count(numbers), numbers) + _BIAS
         after = np.arange(self.end)[:, None] + 1 + counts
-        # Values recur within a task. A record word seldom does, and two in a row are taken never to.
+        # Values recur within a task. A record word seldom does, and two in a row are taken never to be frequent.
         _, index, occurrences = np.unique(self.words, return_inverse=True, return_counts=True)
         recurs = np.append(occurrences[index] > 1, False)
-        broken = (counts == 0) | (after > len(span.words)) | recurs[np.minimum(after, self.end)] & recurs[:-1, None]
+        frequent = np.append(occurrences[index] > _MOST_REPEATS, False)
+        both_frequent = frequent[:-1, None] & frequent[np.minimum(after, self.end)]
+        broken = (counts == 0) | (after > len(span.words)) | both_frequent
         self.after = np.where(broken, self.dead, np.minimum(after, self.end))
         following = surprise.after_each_word(span)
         cost = np.take_along_axis(following, np.minimum(counts + 1, following.shape[1] - 1), axis=1)
@@ -134,14 +166,17 @@ def _tag_tables(taggings: tuple[Tagging, ...]) -> tuple[Array, Array, Array]:
 
 
 class Tiler:
-    def __init__(self, spans: Sequence[Span], shortest_header: int) -> None:
+    def __init__(self, trusted: Sequence[Span], others: Sequence[Span], shortest_header: int) -> None:
+        """A tiling must fill the first few of the `trusted` tasks that it is tried on."""
         # Tasks of different lengths refute different rules, and short ones do it soonest.
-        by_length = sorted(set(spans), key=lambda span: (len(span.words) - span.used > 1, span.used, span))
+        by_length = sorted(set(trusted), key=lambda span: (len(span.words) - span.used > 1, span.used, span))
         unlike = list({span.used: span for span in by_length}.values())
         unlike = [*unlike[:2], *unlike[:: len(unlike) // 6 + 1], *unlike]
-        surprise = Surprise(by_length)
-        self.tasks = [_Task(span, surprise) for span in dict.fromkeys([*unlike, *by_length])]
-        self.headers = np.arange(shortest_header, min(MAX_HEADER + 1, *(span.used for span in spans)))
+        spans = list(dict.fromkeys([*unlike, *by_length, *others]))
+        surprise = Surprise(spans)
+        self.tasks = [_Task(span, surprise) for span in spans]
+        self.required = min(len(by_length), _MOST_PAIRED_TASKS)
+        self.headers = np.arange(shortest_header, min(MAX_HEADER + 1, *(span.used for span in trusted)))
 
     def tilings(self, taggings: Sequence[Tagging]) -> list[Tiling]:
         """The distinct tilings under these taggings, those whose records best predict what follows them first."""
@@ -163,29 +198,36 @@ class Tiler:
         return min(kinds[kind] for kind in range(len(tiling.lengths)))
 
     def _sift(self, candidates: Array, taggings: Sequence[Tagging], beam: Sequence[int]) -> tuple[Array, ...]:
-        """Those that tile a task for each entry of `beam`, with their records' hash, their kinds and their cost."""
-        paths, used, cost = np.zeros((3, candidates.shape[1]), np.int64)
-        for task, room in zip(self.tasks, beam, strict=False):
+        """Those that tile enough tasks, of one for each entry of `beam`, with their records' hash, their kinds and their cost."""
+        paths, used, cost, misses = np.zeros((4, candidates.shape[1]), np.int64)
+        for count, (task, room) in enumerate(zip(self.tasks, beam, strict=False), 1):
             kinds = task.kinds(taggings)
             outcome = _walk(task, kinds, candidates, candidates[1])
             # Some tasks may have one more header word.
             longer = outcome[0] == 0
             outcome[:, longer] = _walk(task, kinds, candidates[:, longer], candidates[1, longer] + 1)
-            paths, used = paths * 1_000_003 + outcome[1], used | outcome[0]
-            cost = cost + (outcome[1] >> 32) + _FLAW * longer
-            keep = np.flatnonzero(outcome[0])
+            kinds_used, score = outcome
+            paths = paths * 1_000_003 + score
+            used |= kinds_used
+            misses += kinds_used == 0
+            cost += np.where(kinds_used, (score >> 32) + _FLAW * longer, task.cost_if_missed)
+            keep = np.flatnonzero(misses <= self._allowed_misses(count))
             _, first = np.unique(paths[keep], return_index=True)
             if len(first) > room:
                 keep = keep[cost[keep] <= np.partition(cost[keep[first]], room)[room]]
-            candidates, paths, used, cost = candidates[:, keep], paths[keep], used[keep], cost[keep]
+            candidates = candidates[:, keep]
+            paths, used, cost, misses = (each[keep] for each in (paths, used, cost, misses))
         return candidates, paths, used, cost
+
+    def _allowed_misses(self, tried: int) -> int:
+        return 0 if tried <= self.required else tried // _TASKS_PER_MISS - self.required // _TASKS_PER_MISS + 1
 
     def _pairs(self, number: int, tagging: Tagging) -> Array:
         """Rows of tagging, header length and two rules, for the pairs of rules that tile a few tasks."""
         first = np.flatnonzero(_MASK & tagging.mask == 0)
         second = first if tagging.width else first[:1]
         alive = np.tile(_pack(np.ones(len(second), bool)), (len(self.headers), len(first), 1))
-        for task in self.tasks[:_MOST_PAIRED_TASKS]:
+        for task in self.tasks[: self.required]:
             tiles = _tiles_from(task, task.kinds([tagging])[0], first, second)
             alive &= tiles[self.headers] | tiles[self.headers + 1]
             rows = alive.any(axis=(0, 2))

@@ -1,0 +1,55 @@
+"""Choose what the search looks at: little of everything, and first what is least likely to be noise."""
+
+from collections.abc import Iterable, Sequence
+from math import ceil
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+T = TypeVar("T")
+
+_TYPICAL_SHARE = 0.8
+"""A tenth of the files may be odd. Twice as many are doubted, because the ranking is rough."""
+_TASKS_OF_ALL_STREAMS = 64
+_TASKS_OF_ANY_STREAM = 4
+
+
+def as_words(streams: Iterable[bytes]) -> list[Array]:
+    """The distinct streams that hold whole words, not all zero. Their order does not depend on the given one."""
+    usable = {data for data in streams if len(data) % 4 == 0 and data.strip(b"\0")}
+    return [np.frombuffer(data, "<u4").astype(np.int64) for data in sorted(usable, key=lambda data: (len(data), data))]
+
+
+def split_typical(streams: Sequence[Array]) -> tuple[list[Array], list[Array]]:
+    """The streams that hold most of the words that most streams hold, and the others.
+
+    Record words recur in every stream of one format. Noise and other formats lack them.
+    """
+    vocabularies = [np.unique(stream) for stream in streams]
+    words, holders = np.unique(np.concatenate(vocabularies), return_counts=True)
+    popular = words[2 * holders > len(streams)]
+    held = [np.isin(vocabulary, popular).sum() for vocabulary in vocabularies]
+    ranked = sorted(range(len(streams)), key=lambda index: -held[index])
+    count = ceil(_TYPICAL_SHARE * len(streams))
+    return [streams[index] for index in sorted(ranked[:count])], [streams[index] for index in sorted(ranked[count:])]
+
+
+def spread(items: Sequence[T], count: int) -> list[T]:
+    """Up to `count` items, at even steps from the first."""
+    if len(items) <= count:
+        return list(items)
+    return [items[index * len(items) // count] for index in range(count)]
+
+
+def of_many_lengths(streams: Sequence[Array], count: int) -> list[Array]:
+    """Up to `count` streams, of as many lengths as there are."""
+    one_of_each = {len(stream): index for index, stream in enumerate(streams)}
+    chosen = dict.fromkeys([*spread(list(one_of_each.values()), count), *spread(range(len(streams)), count)])
+    return [streams[index] for index in chosen][:count]
+
+
+def tasks_per_stream(streams: int) -> int:
+    """How many tasks of one stream count. One long program must not outvote many short ones."""
+    return max(_TASKS_OF_ANY_STREAM, _TASKS_OF_ALL_STREAMS // streams)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from anefw_infer.bits import ones, span, varying
 from anefw_infer.fields.claims import arrangements
+from anefw_infer.fixed.evidence import are_instructions
 from anefw_infer.fixed.instructions import WIDEST, Instructions, Order, words_in
 from anefw_infer.layout import Entry
 from anefw_infer.probes import Probe
@@ -16,16 +17,24 @@ from anefw_infer.probes import Probe
 _MOST_BYTES = 1 << 16
 _FEWEST_INSTRUCTIONS = 16
 _LEAST_SAVING = 0.03
+_LEAST_SAVED_BITS = 64
+"""Chance saves a few bits under one of the many widths that are tried."""
 
 
 def from_bytes(probes: Sequence[Probe]) -> Instructions | None:
-    """The width is the period under which the bytes are cheapest to code, column by column."""
+    """The width is the period under which the bytes are cheapest to code, column by column.
+
+    `None` without evidence that what repeats is an instruction.
+    """
     data = np.frombuffer(b"".join(probe.data for probe in probes), np.uint8)
     sizes = [size for size in range(1, WIDEST + 1) if all(len(probe.data) % size == 0 for probe in probes)]
     sizes = [size for size in sizes if len(data) >= size * _FEWEST_INSTRUCTIONS]
     costs = {size: _cost(data[: _MOST_BYTES // size * size].reshape(-1, size)) for size in sizes}
     size = min(costs, key=costs.__getitem__, default=1)
-    if size == 1 or costs[size] > costs[1] * (1 - _LEAST_SAVING) or (costs[1] - costs[size]) * len(data) < 64:
+    if size == 1:
+        return None
+    saved = costs[1] - costs[size]
+    if saved < _LEAST_SAVING * costs[1] or saved * len(data) < _LEAST_SAVED_BITS:
         return None
     rows = data[: _MOST_BYTES // size * size].reshape(-1, size)
     # The bits of a number change less and less toward its top, so the right byte order has the fewest boundaries.
@@ -35,6 +44,8 @@ def from_bytes(probes: Sequence[Probe]) -> Instructions | None:
     note = "from how often its bits change; a neighbour whose bits change as often may be part of it"
     ranges = (span(mask) for low, high in pairwise(cuts[order]) if (mask := varying(words) & ones(low, high - low)))
     entries = [Entry(name=f"bits_{lsb}", lsb=lsb, width=width, notes=[note]) for lsb, width in ranges]
+    if not are_instructions(rows, len(entries), costs[size] * rows.size):
+        return None
     return Instructions(size, order, probes, entries)
 
 

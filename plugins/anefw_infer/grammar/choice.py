@@ -1,13 +1,25 @@
-"""Choose the grammar that explains most of the streams, and set the others aside by name."""
+"""Choose the grammar that explains most of the streams, and set the others aside by name.
 
-from collections.abc import Sequence
+The candidates are the known generations' grammars, those with a header of another length, and the one that a search
+finds. The best explains most streams. Among equals it has the shortest description, which includes the grammar's own.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from anefw import FormatError
 from anefw.spec import Grammar
 from anefw_infer.grammar.commands import find_command_grammar
-from anefw_infer.grammar.search import Found, decode, find_grammar
+from anefw_infer.grammar.fit import Fit, fit
+from anefw_infer.grammar.headers import with_other_headers
+from anefw_infer.grammar.search import Found, find_grammar
 from anefw_infer.probes import Probe
+
+_HEADER_CHANGES = (-2, -1, 1, 2)
+_CHANGED_HEADER = 10.0
+"""Bits for each word by which a known grammar's header is changed."""
+_NEW_GRAMMAR = 100.0
+"""Bits, to state a framing and two kinds of record: about twenty numbers of five bits."""
 
 
 class Decoded(NamedTuple):
@@ -18,23 +30,71 @@ class Decoded(NamedTuple):
     """The name of each other stream, and the cause."""
 
 
+class _Candidate(NamedTuple):
+    found: Found
+    fit: Fit
+    bits: float
+
+    @classmethod
+    def of(cls, found: Found, fitted: Fit, own_bits: float = 0.0) -> "_Candidate":
+        return cls(found, fitted, fitted.bits() + own_bits)
+
+    @property
+    def rank(self) -> tuple[int, float]:
+        return len(self.fit.misfits), self.bits
+
+
 def choose_grammar(probes: Sequence[Probe], known: Sequence[Grammar] = ()) -> Decoded | None:
-    """`known` are other generations' grammars. `None` if no grammar fits."""
-    streams = [probe.data for probe in probes if probe.data]
-    slots = {tensor.slot for probe in probes for tensor in probe.tensors}
-    found = find_grammar(streams, slots) or find_command_grammar(streams)
-    for candidate in (*(Found(grammar, 0, 0, (), True) for grammar in known), *filter(None, [found])):
-        decoded = _decoded(probes, candidate)
-        if len(decoded.probes) >= len(decoded.misfits):
-            return decoded
+    """`known` are other generations' grammars. `None` if no grammar explains more than half of the streams."""
+    candidates = [candidate for grammar in dict.fromkeys(known) for candidate in _from_known(probes, grammar)]
+    best = min(candidates, key=lambda candidate: candidate.rank, default=None)
+    is_settled = best and not best.found.bits and not best.fit.misfits and not best.fit.has_stray_bits
+    if not is_settled and (searched := _searched(probes)):
+        best = min([*candidates, searched], key=lambda candidate: candidate.rank)
+    if not best or not _explains_most(best.fit, probes):
+        return None
+    return Decoded(best.found, best.fit.probes, best.fit.misfits)
+
+
+def _explains_most(fitted: Fit, probes: Sequence[Probe]) -> bool:
+    return 2 * len(fitted.probes) > sum(bool(probe.data) for probe in probes)
+
+
+def _from_known(probes: Sequence[Probe], grammar: Grammar) -> Iterator[_Candidate]:
+    if not grammar.triggers:
+        grammar = _with_closing_address_checked(probes, grammar)
+    yield _Candidate.of(Found(grammar, 0, 0, rivals=(), overlaps=True), fit(probes, grammar))
+    for changed in with_other_headers(grammar, _HEADER_CHANGES):
+        fitted = fit(probes, changed)
+        if _explains_most(fitted, probes):
+            found = Found(changed, fitted.bits(), fitted.bits_without(), rivals=(), overlaps=True)
+            yield _Candidate.of(found, fitted, _CHANGED_HEADER * abs(changed.header_words - grammar.header_words))
+
+
+def _with_closing_address_checked(probes: Sequence[Probe], grammar: Grammar) -> Grammar:
+    """The register that ends a task may have moved. It is kept only if each task of most streams writes it."""
+    if grammar.closing_address is None:
+        return grammar
+    without = replace(grammar, closing_address=None)
+    decoded = fit(probes, without).probes
+    closed = sum(all(grammar.closing_address in task.layout.last_write for task in probe.tasks) for probe in decoded)
+    return grammar if 2 * closed > len(decoded) else without
+
+
+def _searched(probes: Sequence[Probe]) -> _Candidate | None:
+    """Odd streams may bend the first result, so the search is repeated without them."""
+    first = _search(probes, probes)
+    if not first or not first.fit.misfits:
+        return first
+    second = _search(first.fit.probes, probes)
+    return second if second and len(second.fit.probes) >= len(first.fit.probes) else first
+
+
+def _search(evidence: Sequence[Probe], probes: Sequence[Probe]) -> _Candidate | None:
+    """The grammar that `evidence` gives, if it explains most of `probes`."""
+    streams = [probe.data for probe in evidence]
+    slots = {tensor.slot for probe in evidence for tensor in probe.tensors}
+    for search in (lambda: find_grammar(streams, slots), lambda: find_command_grammar(streams)):
+        if (found := search()) and _explains_most(fitted := fit(probes, found.grammar), probes):
+            return _Candidate.of(found, fitted, _NEW_GRAMMAR)
     return None
-
-
-def _decoded(probes: Sequence[Probe], found: Found) -> Decoded:
-    decoded, misfits = [], []
-    for probe in probes:
-        try:
-            decoded.append(probe.with_tasks(decode(probe.data, found.grammar)))
-        except FormatError as error:
-            misfits.append((probe.name, str(error)))
-    return Decoded(found, decoded, misfits)

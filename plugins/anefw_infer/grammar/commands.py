@@ -16,11 +16,16 @@ import numpy as np
 from anefw import FormatError
 from anefw.spec import Bits, Grammar, RecordKind
 from anefw_infer.bits import ones, runs, span
-from anefw_infer.grammar.sampling import Array
+from anefw_infer.grammar.cost import coded
+from anefw_infer.grammar.sampling import Array, as_words, split_typical
 from anefw_infer.grammar.search import Found, decode
 
 _SAMPLE_WORDS = 6000
 _LEAST_SAVING = 0.15
+_ODD_SHARE = 0.2
+"""A tenth of the files may be odd, and a sample may draw twice its share of them."""
+_ENDING_SHARE = 0.1
+"""A trigger or a command to stop ends at least this share of the streams that hold it."""
 _WIDEST_CODE = 24
 _STARTS = 3
 """The best few places of the value, from each of which the search goes on."""
@@ -56,13 +61,14 @@ _VALUE_MASKS = (0, *(mask for width in range(4, 29) for mask in (ones(32 - width
 
 
 def find_command_grammar(streams: Sequence[bytes]) -> Found | None:
-    every = [np.frombuffer(data, "<u4").astype(np.int64) for data in dict.fromkeys(streams) if len(data) % 4 == 0]
-    sample = every[:: sum(map(len, every)) // _SAMPLE_WORDS + 1]
-    if len(sample) < 2:
+    every = as_words(streams)
+    if len(every) < 2:
         return None
+    typical, _ = split_typical(every)
+    sample = typical[:: sum(map(len, typical)) // _SAMPLE_WORDS + 1]
     sample = [stream for stream in sample if len(stream) <= _SAMPLE_WORDS] or [sample[0][:_SAMPLE_WORDS]]
     words = np.concatenate(sample)
-    parses = {length: starts for length in _LENGTHS if (starts := _starts(sample, length)) is not None}
+    parses = {length: starts for length in _LENGTHS if (starts := _all_starts(sample, length)) is not None}
 
     def cost(length: _Length, value: int) -> float:
         is_possible = not value & ones(length.lsb, length.width) and not (value and length.count_mask)
@@ -71,24 +77,51 @@ def find_command_grammar(streams: Sequence[bytes]) -> Found | None:
     values = sorted(_VALUE_MASKS[1:], key=lambda value: cost(_LENGTHS[0], value))[:_STARTS]
     lengths = dict.fromkeys(min(parses, key=lambda length: cost(length, value)) for value in (0, *values))
     bits, length, value = min((cost(length, value), length, value) for length in lengths for value in _VALUE_MASKS)
-    without = _coded(np.zeros_like(words), words)
-    kinds = _kinds(length, value, every) if bits < (1 - _LEAST_SAVING) * without else None
-    grammar = kinds and _with_triggers(kinds, length, every)
-    return Found(grammar, bits, without, (), True) if grammar else None
+    without = coded(np.zeros_like(words), words)
+    if bits >= (1 - _LEAST_SAVING) * without:
+        return None
+    whole = _whole_streams(every, length, value)
+    kinds = _kinds(length, value, whole) if len(whole) > 1 else None
+    grammar = kinds and _with_triggers(kinds, length, whole)
+    return Found(grammar, bits, without, rivals=(), overlaps=True) if grammar else None
 
 
-def _starts(streams: Sequence[Array], length: _Length) -> Array | None:
-    """Where the commands lie in the joined streams, or None if one runs past its stream's end."""
-    starts, base = [], 0
+def _starts(stream: Array, length: _Length) -> tuple[list[int], bool]:
+    """Where the commands lie, and whether the last one ends with the stream."""
+    following = length.of(stream).tolist()
+    starts = []
+    position = 0
+    while position < len(following):
+        starts.append(position)
+        position += 1 + following[position]
+    return starts, position == len(following)
+
+
+def _all_starts(streams: Sequence[Array], length: _Length) -> Array | None:
+    """Where the commands lie in the joined streams, or `None` if too many streams end inside one."""
+    found = []
+    base = 0
+    overruns = 0
     for stream in streams:
-        following, position = length.of(stream).tolist(), 0
-        while position < len(stream):
-            starts.append(base + position)
-            position += 1 + following[position]
-        if position > len(stream):
+        starts, is_whole = _starts(stream, length)
+        overruns += not is_whole
+        if overruns > _ODD_SHARE * len(streams):
             return None
-        base += position
-    return np.array(starts, np.int64)
+        found.append(base + np.array(starts))
+        base += len(stream)
+    return np.concatenate(found)
+
+
+def _whole_streams(streams: Sequence[Array], length: _Length, value_mask: int) -> list[Array]:
+    """Leave out those that end inside a command or have mostly codes of their own, and then those that end oddly."""
+    parsed = [(stream, _starts(stream, length)) for stream in streams]
+    coded_streams = [(stream, (stream[starts] & ~value_mask).tolist()) for stream, (starts, whole) in parsed if whole]
+    holders = Counter(code for _, codes in coded_streams for code in set(codes))
+    usual = {code for code, count in holders.items() if count > _ODD_SHARE * len(streams)}
+    alike = [(stream, codes) for stream, codes in coded_streams if 2 * len(usual.intersection(codes)) > len(set(codes))]
+    # A stream that is cut short ends with some ordinary command, which ends hardly any of the streams that hold it.
+    endings = Counter(codes[-1] for _, codes in alike)
+    return [stream for stream, codes in alike if endings[codes[-1]] >= _ENDING_SHARE * holders[codes[-1]]]
 
 
 def _cost(words: Array, starts: Array, value_mask: int) -> float:
@@ -97,24 +130,14 @@ def _cost(words: Array, starts: Array, value_mask: int) -> float:
     values = (words[starts] & value_mask) >> span(value_mask or 1)[0]
     owners = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(words)))
     distances = np.arange(len(words)) - starts[owners]
-    following = _coded((codes[owners] << 10 | distances)[distances > 0], words[distances > 0])
-    return _coded(np.roll(codes, 1), codes) + _coded(codes, values) + following
-
-
-def _coded(contexts: Array, numbers: Array) -> float:
-    """Bits, if a number that its context has had is sent by its frequency, and a new one by its digits."""
-    if not len(numbers):
-        return 0.0
-    _, context, totals = np.unique(contexts, return_inverse=True, return_counts=True)
-    pairs, counts = np.unique(context << 32 | numbers, return_counts=True)
-    digits = np.log2(1 + (pairs & ones(0, 32)))
-    return float((counts * np.log2(totals[pairs >> 32] / counts)).sum() + (1 + digits + np.log2(1 + digits)).sum())
+    following = coded((codes[owners] << 10 | distances)[distances > 0], words[distances > 0])
+    return coded(np.roll(codes, 1), codes) + coded(codes, values) + following
 
 
 def _commands(streams: Sequence[Array], length: _Length) -> Iterator[Array]:
     for stream in streams:
-        if (starts := _starts([stream], length)) is not None and len(starts):
-            yield stream[starts]
+        starts, _ = _starts(stream, length)
+        yield stream[starts]
 
 
 def _kinds(length: _Length, value_mask: int, streams: Sequence[Array]) -> tuple[RecordKind, ...] | None:

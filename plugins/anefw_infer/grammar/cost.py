@@ -6,7 +6,11 @@ from itertools import pairwise, takewhile
 from math import lgamma, log, log2
 from typing import NamedTuple
 
+import numpy as np
+
+from anefw_infer.bits import ones
 from anefw_infer.grammar.framing import Span
+from anefw_infer.grammar.sampling import Array
 
 _HEADER_WORD = 5.5
 _EMPTY_RECORD = 48.0
@@ -23,6 +27,20 @@ class Parsed(NamedTuple):
 
     span: Span
     starts: list[int]
+
+
+def coded(contexts: Array, numbers: Array) -> float:
+    """Bits, if a number that its context has had is sent by its frequency, and a new one by its digits."""
+    bits, new = repeated(contexts, numbers)
+    digits = np.log2(1 + new)
+    return bits + float((1 + digits + np.log2(1 + digits)).sum())
+
+
+def repeated(contexts: Array, numbers: Array) -> tuple[float, Array]:
+    """Bits to choose each number among its context's; and each context's distinct numbers, which are still to send."""
+    _, context, totals = np.unique(contexts, return_inverse=True, return_counts=True)
+    pairs, counts = np.unique(context << 32 | numbers, return_counts=True)
+    return float((counts * np.log2(totals[pairs >> 32] / counts)).sum()), pairs & ones(0, 32)
 
 
 def _choices(counts: Mapping[int, int]) -> float:

@@ -1,7 +1,7 @@
 """Find where tasks start and end: by a size in each header, or by a link to the next.
 
 Every field that could be either is followed through the streams, all at once. Those that fit most streams are ranked by
-how much the headers that they lead to resemble the streams' first ones.
+how alike the headers are that they lead to.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anefw.spec import Bits
-from anefw_infer.grammar.sampling import Array, tasks_per_stream
+from anefw_infer.grammar.sampling import Array, sample, spread, tasks_per_stream
 
 MAX_HEADER = 24
 _FRAMING_WORDS = 16
@@ -20,6 +20,7 @@ _SHORTEST_TASK = 5
 _MOST_STEPS = 256
 """A field that leads this far through a stream is taken to fit it."""
 _COMPARED_WORDS = 10
+_ADDED_STREAMS = 12
 _STREAMS_PER_MISS = 3
 """A field is dropped once it has missed more than one stream in so many, besides a first."""
 _MOST_CUTS = 4000
@@ -98,7 +99,7 @@ class Framing(NamedTuple):
             size = self._number(words, start)
             following = _aligned(start + max(size, 1), self.step)
             if size:
-                if start + size > len(words) or any(words[start + size : following]):
+                if size == self.field.bias or start + size > len(words) or any(words[start + size : following]):
                     return {}
                 spans[start] = Span(tuple(words[start : start + size]), size)
             start = following
@@ -118,8 +119,19 @@ class _Step(NamedTuple):
     """Whether the stream ends well here."""
 
 
-def find_framings(streams: Sequence[Array]) -> list[Framing]:
-    """The likeliest ways to cut the streams into tasks, the best first. Give the doubtful streams last."""
+def find_framings(typical: Sequence[Array], doubtful: Sequence[Array]) -> list[Framing]:
+    """The likeliest ways to cut the streams into tasks, the best first."""
+    streams = [stream for some in sample(typical, doubtful, len) for stream in some]
+    framings = _ranked_framings(streams)
+    # A size's top bit or the true alignment may show in only a few streams, which the sample lacks.
+    sampled = set(map(id, streams))
+    others = (stream for stream in (*typical, *doubtful) if id(stream) not in sampled)
+    if framings and (missed := [stream for stream in others if not framings[0].cut(stream)]):
+        return _ranked_framings([*streams, *spread(missed, _ADDED_STREAMS)]) or framings
+    return framings
+
+
+def _ranked_framings(streams: Sequence[Array]) -> list[Framing]:
     scored = [*_best_framings(streams, linked=False), *_best_framings(streams, linked=True)]
     return [framing for _, framing in sorted(scored, key=lambda entry: -entry[0])]
 
@@ -245,23 +257,38 @@ def _follow(stream: Array, fields: Array, linked: bool) -> Iterator[_Step]:
 
 
 def _header_likeness(streams: Sequence[Array], fields: Array, linked: bool) -> Array:
-    """For each field, the bits saved by coding each word of a later header from that word of the streams' first ones.
+    """For each field, the bits saved by coding each word of a later header from that word of other headers.
 
-    Later headers are not compared with each other: similar streams are alike at any offset, header or not.
+    Those are the first of each stream, and the others of its own. The later ones of other streams are left out,
+    because similar streams are alike at any offset.
     """
-    words = np.concatenate([np.pad(stream, (0, _COMPARED_WORDS)) for stream in streams])
+    padded = [np.pad(stream, (0, _COMPARED_WORDS)) for stream in streams]
+    words = np.concatenate(padded)
     _, ids, occurrences = np.unique(words, return_inverse=True, return_counts=True)
     owners, starts, numbers = _some_starts(streams, fields, linked)
-    is_first = numbers == 0
-    firsts = np.bincount(owners, is_first)[owners]
-    saved = np.zeros(len(owners))
+    stream_of_word = np.repeat(np.arange(len(padded)), [len(stream) for stream in padded])
+    chains = owners * len(streams) + stream_of_word[starts]
+    later = numbers > 0
+
+    def peers(keys: Array) -> Array:
+        """For each later header, how many of those that it is compared with have its key."""
+        firsts = _matches(owners * len(occurrences) + keys, ~later)
+        own = _matches(chains * len(occurrences) + keys, later) - 1
+        return np.asarray((firsts + own)[later])
+
+    compared = peers(np.zeros_like(owners))
+    saved = np.zeros(len(compared))
     for column in range(_COMPARED_WORDS):
         here = ids[starts + column]
-        _, same_word = np.unique(owners * len(occurrences) + here, return_inverse=True)
-        in_firsts = np.bincount(same_word, is_first)[same_word] / firsts
-        anywhere = occurrences[here] / len(words)
-        saved += np.log2((in_firsts + anywhere) / 2 / anywhere)
-    return np.bincount(owners[~is_first], saved[~is_first], minlength=fields.shape[1]).astype(float)
+        anywhere = occurrences[here[later]] / len(words)
+        saved += np.log2((peers(here) / compared + anywhere) / 2 / anywhere)
+    return np.bincount(owners[later], saved, minlength=fields.shape[1]).astype(float)
+
+
+def _matches(keys: Array, counted: Array) -> Array:
+    """For each entry, how many of the counted ones have its key."""
+    _, groups = np.unique(keys, return_inverse=True)
+    return np.bincount(groups, counted)[groups]
 
 
 def _some_starts(streams: Sequence[Array], fields: Array, linked: bool) -> Array:

@@ -1,11 +1,12 @@
-"""Divide tasks into header and records, where some headers have one more word."""
+"""Where a header ends: some have one more word, and another generation's may have a few more or fewer."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from anefw.spec import Bits
+from anefw.spec import Bits, Grammar
 from anefw_infer.grammar.framing import Span
 from anefw_infer.grammar.tiling import Tiling
 
@@ -31,27 +32,44 @@ class Parser(NamedTuple):
         return starts[-1] + 1 + self.tiling.count(span.words[starts[-1]]) if starts else None
 
 
+def with_other_headers(grammar: Grammar, changes: Sequence[int]) -> Iterator[Grammar]:
+    """With so many more words. A flag for a longer header may be gone, or may have moved with the header's end."""
+    framing = [bits.word for bits in (grammar.task_size, grammar.next_offset, grammar.next_size) if bits]
+    flag = grammar.extra_header_word
+    for change in changes:
+        if framing and max(framing) < grammar.header_words + change:
+            changed = replace(grammar, header_words=grammar.header_words + change, extra_header_word=None)
+            yield changed
+            if flag and flag.word + change >= 0:
+                yield replace(changed, extra_header_word=flag._replace(word=flag.word + change))
+
+
 def parsers(tiling: Tiling, spans: Sequence[Span]) -> Iterator[Parser]:
-    """The tiling with no flag, and with each of the flags that best tell which headers are longer."""
+    """The tiling with no flag, and with each of the few flags under which the tasks have the fewest records.
+
+    A task that is read from the wrong word may still be filled, but in more records: small values pass for short ones.
+    """
     yield Parser(tiling, None)
     header = tiling.header_words
     spans = [span for span in spans if span.used > header + 1]
-    plain = np.array([tiling.starts(span, header) is not None for span in spans], bool)
-    longer = np.array([tiling.starts(span, header + 1) is not None for span in spans], bool)
-    # A task that records fill either way looks longer if its second word after the header starts other tasks.
-    firsts = {span.words[header] for span, fits in zip(spans, plain, strict=True) if fits}
-    looks_longer = longer & (~plain | np.array([span.words[header + 1] in firsts for span in spans], bool))
-    if not looks_longer.any():
+    saved = np.array([_records(tiling, span, header) - _records(tiling, span, header + 1) for span in spans])
+    if not (saved > 0).any():
         return
+    if saved.sum() > 0:
+        # A few streams with shorter headers have refuted the length that most have.
+        yield Parser(tiling._replace(header_words=header + 1), None)
     flags = [Bits(lsb, width, word) for width in (1, 2) for word in range(header) for lsb in range(33 - width)]
     masks = np.array([flag.mask for flag in flags])
     headers = np.array([span.words[:header] for span in spans])
     flagged = (headers[:, [flag.word for flag in flags]] & masks == masks).T
-    filled = np.where(flagged, longer, plain).sum(axis=1)
-    caught = (flagged & looks_longer).sum(axis=1)
-    useful = (caught > 0) & (filled >= plain.sum()) & ~flagged.all(axis=1)
-    ranked = sorted(np.flatnonzero(useful), key=lambda index: (-filled[index], -caught[index], flagged[index].sum()))
+    gains = np.where(flagged.all(axis=1), 0, flagged @ saved)
     distinct: dict[bytes, Bits] = {}
-    for index in ranked:
+    for index in np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > 0)]:
         distinct.setdefault(flagged[index].tobytes(), flags[index])
     yield from (Parser(tiling, flag) for flag in list(distinct.values())[:_BEST_FLAGS])
+
+
+def _records(tiling: Tiling, span: Span, header_words: int) -> int:
+    """A task that records do not fill counts one for each word."""
+    starts = tiling.starts(span, header_words)
+    return len(starts) if starts else span.used

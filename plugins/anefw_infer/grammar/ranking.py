@@ -49,12 +49,12 @@ class Candidate(NamedTuple):
 
 
 def rank(trusted: Sequence[Span], others: Sequence[Span], shortest_header: int, thorough: bool) -> list[Candidate]:
-    """The cheapest first. Only a `thorough` search tries three kinds of record, which takes five times as long."""
+    """The cheapest first. Only a `thorough` search tries three kinds of record, which takes several times as long."""
     spans = [*trusted, *others]
     coder = Coder(spans)
     tiler = Tiler(trusted, others, shortest_header)
     ranked = _ranked([*tiler.tilings(ONE_KIND), *tiler.tilings(TWO_KINDS)], spans, coder)
-    if thorough and (not ranked or ranked[0].is_untidy):
+    if thorough:
         ranked += _ranked(tiler.tilings(THREE_KINDS), spans, coder)
     return sorted(ranked, key=lambda candidate: candidate.cost)
 

@@ -1,7 +1,6 @@
 """Choose what the search looks at: little of everything, and first what is least likely to be noise."""
 
-from collections.abc import Iterable, Sequence
-from math import ceil
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,8 +9,10 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 T = TypeVar("T")
 
-_TYPICAL_SHARE = 0.8
-"""A tenth of the files may be odd. Twice as many are doubted, because the ranking is rough."""
+_TYPICAL_SHARE = 0.6
+"""Of the median stream's count of popular words. No real stream was seen to hold less than 0.63 of it."""
+_TYPICAL_STREAMS = 40
+_DOUBTFUL_STREAMS = 8
 _TASKS_OF_ALL_STREAMS = 64
 _TASKS_OF_ANY_STREAM = 4
 
@@ -23,7 +24,7 @@ def as_words(streams: Iterable[bytes]) -> list[Array]:
 
 
 def split_typical(streams: Sequence[Array]) -> tuple[list[Array], list[Array]]:
-    """The streams that hold most of the words that most streams hold, and the others.
+    """The streams that hold enough of the popular words, which most streams hold; and the doubtful rest.
 
     Record words recur in every stream of one format. Noise and other formats lack them.
     """
@@ -31,9 +32,10 @@ def split_typical(streams: Sequence[Array]) -> tuple[list[Array], list[Array]]:
     words, holders = np.unique(np.concatenate(vocabularies), return_counts=True)
     popular = words[2 * holders > len(streams)]
     held = [np.isin(vocabulary, popular).sum() for vocabulary in vocabularies]
-    ranked = sorted(range(len(streams)), key=lambda index: -held[index])
-    count = ceil(_TYPICAL_SHARE * len(streams))
-    return [streams[index] for index in sorted(ranked[:count])], [streams[index] for index in sorted(ranked[count:])]
+    enough = _TYPICAL_SHARE * np.median(held)
+    typical = [stream for stream, count in zip(streams, held, strict=True) if count >= enough]
+    doubtful = [stream for stream, count in zip(streams, held, strict=True) if count < enough]
+    return typical, doubtful
 
 
 def spread(items: Sequence[T], count: int) -> list[T]:
@@ -43,11 +45,16 @@ def spread(items: Sequence[T], count: int) -> list[T]:
     return [items[index * len(items) // count] for index in range(count)]
 
 
-def of_many_lengths(streams: Sequence[Array], count: int) -> list[Array]:
-    """Up to `count` streams, of as many lengths as there are."""
-    one_of_each = {len(stream): index for index, stream in enumerate(streams)}
-    chosen = dict.fromkeys([*spread(list(one_of_each.values()), count), *spread(range(len(streams)), count)])
-    return [streams[index] for index in chosen][:count]
+def sample(typical: Sequence[T], doubtful: Sequence[T], length: Callable[[T], int]) -> tuple[list[T], list[T]]:
+    """Some streams of each sort, of as many lengths as there are."""
+
+    def some(streams: Sequence[T], count: int) -> list[T]:
+        one_of_each = {length(stream): index for index, stream in enumerate(streams)}
+        chosen = dict.fromkeys([*spread(list(one_of_each.values()), count), *spread(range(len(streams)), count)])
+        return [streams[index] for index in chosen][:count]
+
+    chosen = some(typical, _TYPICAL_STREAMS)
+    return chosen, some(doubtful, max(_DOUBTFUL_STREAMS, _TYPICAL_STREAMS - len(chosen)))
 
 
 def tasks_per_stream(streams: int) -> int:

@@ -15,17 +15,16 @@ from anefw_infer.grammar.framing import Framing, Span, Tasks, find_framings, fin
 from anefw_infer.grammar.headers import Parser
 from anefw_infer.grammar.kinds import record_kinds
 from anefw_infer.grammar.ranking import Candidate, rank
-from anefw_infer.grammar.sampling import Array, as_words, of_many_lengths, split_typical, spread, tasks_per_stream
+from anefw_infer.grammar.sampling import Array, as_words, sample, split_typical, spread, tasks_per_stream
 
-_TYPICAL_STREAMS = 32
-_DOUBTFUL_STREAMS = 12
-_TRUSTED_TASKS = 64
-_DOUBTFUL_TASKS = 16
+_MOST_TASKS = 64
 _ADDED_TASKS = 8
 """Of each sort, in each round."""
 _MOST_ROUNDS = 3
 _LONGEST_TASK = 1024
 _FRAMINGS = 2
+_STREAMS_OF_A_GROUP = 5
+_MOST_GROUPS = 4
 _NEARLY_ALL = 0.85
 """A grammar that explains this share of the streams ends the search. It allows for a tenth that are odd."""
 _CLOSE = 8.0
@@ -60,9 +59,11 @@ class _Cut(NamedTuple):
 
 
 class _Result(NamedTuple):
+    cut: _Cut
     found: Found
     explained: int
     """How many streams."""
+    is_untidy: bool
 
 
 def decode(data: bytes, grammar: Grammar) -> tuple[isa.Task, ...]:
@@ -84,33 +85,40 @@ def find_grammar(streams: Sequence[bytes], slots: Collection[int] = ()) -> Found
     words = as_words(streams)
     if not words:
         return None
-    best = None
-    for number, cut in enumerate(_attempts(*split_typical(words))):
-        result = _search(cut, slots, thorough=number == 0)
-        if result and (not best or result.explained > best.explained):
-            best = result
-        if best and best.explained >= _NEARLY_ALL * len(words):
-            break
+    typical, doubtful = split_typical(words)
+    framings = find_framings(typical, doubtful)[:_FRAMINGS]
+    cuts = [_Cut.of(framing, typical, doubtful) for framing in framings]
+    if not cuts:
+        return None
+    results = []
+    for cut in (*cuts, *_trusting_few(cuts[0])):
+        if result := _search(cut, slots, thorough=False):
+            results.append(result)
+            if result.explained >= _NEARLY_ALL * len(words):
+                break
+    best = max(results, key=lambda result: result.explained, default=None)
+    if not best or best.is_untidy or best.explained < _NEARLY_ALL * len(words):
+        again = _search(best.cut if best else cuts[0], slots, thorough=True)
+        if again and (not best or again.explained >= best.explained):
+            best = again
     return best.found if best else None
 
 
-def _attempts(typical: Sequence[Array], doubtful: Sequence[Array]) -> Iterator[_Cut]:
-    """The best framings. Then, in case an odd stream passed for typical, the best with only half of those trusted."""
-    sample = [*of_many_lengths(typical, _TYPICAL_STREAMS), *of_many_lengths(doubtful, _DOUBTFUL_STREAMS)]
-    framings = find_framings(sample)[:_FRAMINGS]
-    for framing in framings:
-        yield _Cut.of(framing, typical, doubtful)
-    if framings and len(typical) > 1:
-        yield _Cut.of(framings[0], typical[::2], [*typical[1::2], *doubtful])
-        yield _Cut.of(framings[0], typical[1::2], [*typical[::2], *doubtful])
+def _trusting_few(cut: _Cut) -> Iterator[_Cut]:
+    """An odd stream may pass for typical, and refute the true grammar. One of several small groups will be without."""
+    groups = max(len(cut.typical) // _STREAMS_OF_A_GROUP, 2)
+    for group in range(min(groups, _MOST_GROUPS)):
+        rest = [stream for index, stream in enumerate(cut.typical) if index % groups != group]
+        yield _Cut(cut.framing, cut.typical[group::groups], [*rest, *cut.doubtful])
 
 
 def _search(cut: _Cut, slots: Collection[int], thorough: bool) -> _Result | None:
     if not cut.typical:
         return None
-    each = tasks_per_stream(len(cut.streams))
-    trusted = _some_tasks(cut.typical, each, _TRUSTED_TASKS)
-    others = _some_tasks(cut.doubtful, each, _DOUBTFUL_TASKS)
+    typical, doubtful = sample(cut.typical, cut.doubtful, _length)
+    each = tasks_per_stream(len(typical) + len(doubtful))
+    trusted = _some_tasks(typical, each)
+    others = _some_tasks(doubtful, each)
     if not trusted or len(trusted) + len(others) < 2:
         return None
     best = None
@@ -123,24 +131,28 @@ def _search(cut: _Cut, slots: Collection[int], thorough: bool) -> _Result | None
             break
         found = _found(cut.framing, explained, ranked, slots)
         is_settled = best is not None and found.grammar == best.found.grammar
-        best = _Result(found, len(explained))
+        best = _Result(cut, found, len(explained), ranked[0].is_untidy)
         if is_settled or not (surprising := _surprising(cut, ranked[0], {*trusted, *others})):
             break
         others += surprising
     return best
 
 
-def _some_tasks(streams: Sequence[Tasks], each: int, most: int) -> list[Span]:
-    """Up to `each` tasks of a stream, and `most` in all."""
+def _length(stream: Tasks) -> int:
+    return sum(span.used for span in stream.values())
+
+
+def _some_tasks(streams: Sequence[Tasks], each: int) -> list[Span]:
+    """Up to `each` tasks of a stream."""
     short = ([span for span in stream.values() if span.used <= _LONGEST_TASK] for stream in streams)
-    return spread([span for spans in short for span in spread(spans, each)], most)
+    return spread([span for spans in short for span in spread(spans, each)], _MOST_TASKS)
 
 
 def _explained(cut: _Cut, parser: Parser) -> list[Tasks]:
     return [stream for stream in cut.streams if all(map(parser.starts, stream.values()))]
 
 
-def _surprising(cut: _Cut, candidate: Candidate, sample: set[Span]) -> list[Span]:
+def _surprising(cut: _Cut, candidate: Candidate, sampled: set[Span]) -> list[Span]:
     """Tasks that records do not fill, and those with most record words that are new. At most one of each stream.
 
     A task that is read wrongly may still be filled, by values that pass for record words.
@@ -151,7 +163,7 @@ def _surprising(cut: _Cut, candidate: Candidate, sample: set[Span]) -> list[Span
         starts = candidate.parser.starts(span)
         return sum(span.words[start] not in seen for start in starts) if starts else inf
 
-    unseen = ([s for s in stream.values() if s.used <= _LONGEST_TASK and s not in sample] for stream in cut.streams)
+    unseen = ([s for s in stream.values() if s.used <= _LONGEST_TASK and s not in sampled] for stream in cut.streams)
     worst = sorted({max(spans, key=surprise): None for spans in unseen if spans}, key=surprise, reverse=True)
     unfilled = [span for span in worst if surprise(span) == inf]
     novel = [span for span in worst if 0 < surprise(span) < inf]

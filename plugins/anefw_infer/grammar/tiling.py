@@ -112,10 +112,11 @@ _IS_MASK = np.array([rule.form == "mask" for rule in LENGTHS])
 _SINGLE = LENGTHS.index(Length("single"))
 _NO_KIND = 3
 _FEW_ENOUGH = 2000
-_MOST_PAIRED_TASKS = 8
+_MOST_PAIRED_TASKS = 12
 _TASKS_PER_MISS = 3
 """After the tasks that a tiling must fill, it may miss one in so many."""
 _MOST_CANDIDATES = 300_000
+_MOST_OF_ALL_TAGGINGS = 10_000_000
 _FIRST_BEAM = (2000, 1500, 800, 400, 200, 100, 40)
 _BEAM = (_MOST_CANDIDATES,) * len(_FIRST_BEAM) + (1000, 600, 400, 200)
 """How many distinct tilings are kept after each task: first for each tagging, and then for all together."""
@@ -139,13 +140,16 @@ class _Task:
         numbers = (self.words[:, None] & _MASK) >> _LSB
         counts = np.where(_IS_MASK, np.bitwise_count(numbers), numbers) + _BIAS
         after = np.arange(self.end)[:, None] + 1 + counts
-        # Values recur within a task. A record word seldom does, and two in a row are taken never to be frequent.
+        # Values recur within a task, and record words seldom do. So two records in a row whose words both recur are
+        # taken for values, unless they are one record and its repetition.
         _, index, occurrences = np.unique(self.words, return_inverse=True, return_counts=True)
         recurs = np.append(occurrences[index] > 1, False)
-        frequent = np.append(occurrences[index] > _MOST_REPEATS, False)
-        both_frequent = frequent[:-1, None] & frequent[np.minimum(after, self.end)]
-        broken = (counts == 0) | (after > len(span.words)) | both_frequent
-        self.after = np.where(broken, self.dead, np.minimum(after, self.end))
+        following_record = np.minimum(after, self.end)
+        is_same_word = np.append(index, -1)[following_record] == index[:, None]
+        is_repetition = is_same_word & (occurrences[index] <= _MOST_REPEATS)[:, None]
+        both_recur = recurs[:-1, None] & recurs[following_record] & ~is_repetition
+        broken = (counts == 0) | (after > len(span.words)) | both_recur
+        self.after = np.where(broken, self.dead, following_record)
         following = surprise.after_each_word(span)
         cost = np.take_along_axis(following, np.minimum(counts + 1, following.shape[1] - 1), axis=1)
         # One sum then gives both a tiling's cost, in its high half, and a hash of its records.
@@ -182,7 +186,8 @@ class Tiler:
         """The distinct tilings under these taggings, those whose records best predict what follows them first."""
         if not len(self.headers):
             return []
-        found = (self._pairs(number, tagging) for number, tagging in enumerate(taggings))
+        most = min(_MOST_CANDIDATES, _MOST_OF_ALL_TAGGINGS // len(taggings))
+        found = (self._pairs(number, tagging)[:, :most] for number, tagging in enumerate(taggings))
         candidates = np.concatenate([self._sift(some, taggings, _FIRST_BEAM)[0] for some in found], axis=1)
         candidates, paths, used, cost = self._sift(candidates, taggings, _BEAM + _BEAM[-1:] * len(self.tasks))
         complete = np.flatnonzero(used == (1 << len(taggings[0].values)) - 1)
@@ -237,7 +242,7 @@ class Tiler:
         header, row, chunk = np.nonzero(alive)
         entry, bit = np.nonzero(np.unpackbits(alive[header, row, chunk][:, None].view(np.uint8), axis=1))
         found = [np.full(len(entry), number), self.headers[header[entry]], first[row[entry]]]
-        return np.array([*found, second[64 * chunk[entry] + bit]])[:, :_MOST_CANDIDATES]
+        return np.array([*found, second[64 * chunk[entry] + bit]])
 
 
 def _pack(flags: Array) -> Array:

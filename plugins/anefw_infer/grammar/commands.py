@@ -17,13 +17,11 @@ from anefw import FormatError
 from anefw.spec import Bits, Grammar, RecordKind
 from anefw_infer.bits import ones, runs, span
 from anefw_infer.grammar.cost import coded
-from anefw_infer.grammar.sampling import Array, as_words, split_typical
+from anefw_infer.grammar.sampling import ODD_SHARE, Array, as_words, split_typical
 from anefw_infer.grammar.search import Found, decode
 
 _SAMPLE_WORDS = 6000
 _LEAST_SAVING = 0.15
-_ODD_SHARE = 0.2
-"""A tenth of the files may be odd, and a sample may draw twice its share of them."""
 _ENDING_SHARE = 0.1
 """A trigger or a command to stop ends at least this share of the streams that hold it."""
 _WIDEST_CODE = 24
@@ -105,7 +103,7 @@ def _all_starts(streams: Sequence[Array], length: _Length) -> Array | None:
     for stream in streams:
         starts, is_whole = _starts(stream, length)
         overruns += not is_whole
-        if overruns > _ODD_SHARE * len(streams):
+        if overruns > ODD_SHARE * len(streams):
             return None
         found.append(base + np.array(starts))
         base += len(stream)
@@ -117,7 +115,7 @@ def _whole_streams(streams: Sequence[Array], length: _Length, value_mask: int) -
     parsed = [(stream, _starts(stream, length)) for stream in streams]
     coded_streams = [(stream, (stream[starts] & ~value_mask).tolist()) for stream, (starts, whole) in parsed if whole]
     holders = Counter(code for _, codes in coded_streams for code in set(codes))
-    usual = {code for code, count in holders.items() if count > _ODD_SHARE * len(streams)}
+    usual = {code for code, count in holders.items() if count > ODD_SHARE * len(streams)}
     alike = [(stream, codes) for stream, codes in coded_streams if 2 * len(usual.intersection(codes)) > len(set(codes))]
     # A stream that is cut short ends with some ordinary command, which ends hardly any of the streams that hold it.
     endings = Counter(codes[-1] for _, codes in alike)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anefw.spec import Bits
-from anefw_infer.grammar.sampling import Array, sample, spread, tasks_per_stream
+from anefw_infer.grammar.sampling import ODD_SHARE, Array, sample, spread, tasks_per_stream
 
 MAX_HEADER = 24
 _FRAMING_WORDS = 16
@@ -63,6 +63,8 @@ class Framing(NamedTuple):
     linked: bool
     step: int
     """In words. A sized task starts at a multiple of it."""
+    score: float
+    """Bits of evidence for it. A link that is always zero, which makes each file one task, has none."""
 
     def cut(self, stream: Array) -> Tasks:
         """Empty if the framing does not fit the stream."""
@@ -133,7 +135,8 @@ def find_framings(typical: Sequence[Array], doubtful: Sequence[Array]) -> list[F
 
 def _ranked_framings(streams: Sequence[Array]) -> list[Framing]:
     scored = [*_best_framings(streams, linked=False), *_best_framings(streams, linked=True)]
-    return [framing for _, framing in sorted(scored, key=lambda entry: -entry[0])]
+    least = -_MISSED_STREAM * (1 + ODD_SHARE * len(streams))
+    return sorted((framing for framing in scored if framing.score > least), key=lambda framing: -framing.score)
 
 
 def find_next_size(header_words: int, links: Sequence[tuple[Span, int]]) -> Bits | None:
@@ -167,15 +170,15 @@ def _all_fields(linked: bool) -> Array:
     return np.array([word, *ranges[chosen].T, bias, unit], dtype=np.int32)
 
 
-def _best_framings(streams: Sequence[Array], linked: bool) -> Iterator[tuple[float, Framing]]:
+def _best_framings(streams: Sequence[Array], linked: bool) -> Iterator[Framing]:
     fields, score = _distinct_survivors(streams, linked)
     score += _header_likeness(streams, fields, linked)
     for index in np.argsort(-score, kind="stable")[:_BEST_OF_A_FORM]:
         word, lsb, width, bias, unit = fields[:, index].tolist()
         if linked:
-            yield score[index], Framing(Bits(lsb, width, word, scale=4 * unit), linked=True, step=1)
+            yield Framing(Bits(lsb, width, word, scale=4 * unit), linked=True, step=1, score=score[index])
         else:
-            yield score[index], Framing(Bits(lsb, width, word, bias=bias), linked=False, step=unit)
+            yield Framing(Bits(lsb, width, word, bias=bias), linked=False, step=unit, score=score[index])
 
 
 def _distinct_survivors(streams: Sequence[Array], linked: bool) -> tuple[Array, Array]:

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 T = TypeVar("T")
 
+ODD_SHARE = 0.2
+"""A tenth of the files may be odd, and a sample may draw twice its share of them."""
 _TYPICAL_SHARE = 0.6
 """Of the median stream's count of popular words. No real stream was seen to hold less than 0.63 of it."""
 _TYPICAL_STREAMS = 40

@@ -4,6 +4,7 @@ The search works on a sample of tasks. What surprises its result in all the stre
 again until the grammar stays the same. So one task in thousands can show a rare kind of record or a longer header.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from math import inf
@@ -22,11 +23,15 @@ _ADDED_TASKS = 8
 """Of each sort, in each round."""
 _MOST_ROUNDS = 3
 _LONGEST_TASK = 1024
+_SHARED_WORDS = 0.2
+"""Of a task's distinct words, the share that another task has too. In real streams it is over half."""
 _FRAMINGS = 2
+_FRAMING_EVIDENCE = 20.0
+"""Bits: sizes that add up in streams of three lengths, or two later headers like the first."""
 _STREAMS_OF_A_GROUP = 5
 _MOST_GROUPS = 4
 _NEARLY_ALL = 0.85
-"""A grammar that explains this share of the streams ends the search. It allows for a tenth that are odd."""
+"""A grammar that explains this share of the typical streams ends the search. It allows for a tenth that are odd."""
 _CLOSE = 8.0
 """Bits. A grammar that costs less than this more than the best is its rival."""
 
@@ -86,22 +91,29 @@ def find_grammar(streams: Sequence[bytes], slots: Collection[int] = ()) -> Found
     if not words:
         return None
     typical, doubtful = split_typical(words)
-    framings = find_framings(typical, doubtful)[:_FRAMINGS]
-    cuts = [_Cut.of(framing, typical, doubtful) for framing in framings]
+    cuts = [_Cut.of(framing, typical, doubtful) for framing in find_framings(typical, doubtful)[:_FRAMINGS]]
     if not cuts:
         return None
-    results = []
-    for cut in (*cuts, *_trusting_few(cuts[0])):
-        if result := _search(cut, slots, thorough=False):
-            results.append(result)
-            if result.explained >= _NEARLY_ALL * len(words):
-                break
-    best = max(results, key=lambda result: result.explained, default=None)
-    if not best or best.is_untidy or best.explained < _NEARLY_ALL * len(words):
+    # Most bytes have no records, so the slow attempts wait for evidence of a framing.
+    is_framed = cuts[0].framing.score >= _FRAMING_EVIDENCE
+    enough = _NEARLY_ALL * len(typical)
+    best = _best_result([*cuts, *_trusting_few(cuts[0])] if is_framed else cuts, slots, enough)
+    if is_framed and (not best or best.is_untidy or best.explained < enough):
         again = _search(best.cut if best else cuts[0], slots, thorough=True)
         if again and (not best or again.explained >= best.explained):
             best = again
     return best.found if best else None
+
+
+def _best_result(cuts: Sequence[_Cut], slots: Collection[int], enough: float) -> _Result | None:
+    """The first that explains enough streams, or else the one that explains most."""
+    results = []
+    for cut in cuts:
+        if result := _search(cut, slots, thorough=False):
+            if result.explained >= enough:
+                return result
+            results.append(result)
+    return max(results, key=lambda result: result.explained, default=None)
 
 
 def _trusting_few(cut: _Cut) -> Iterator[_Cut]:
@@ -119,7 +131,7 @@ def _search(cut: _Cut, slots: Collection[int], thorough: bool) -> _Result | None
     each = tasks_per_stream(len(typical) + len(doubtful))
     trusted = _some_tasks(typical, each)
     others = _some_tasks(doubtful, each)
-    if not trusted or len(trusted) + len(others) < 2:
+    if not trusted or not _share_words([*trusted, *others]):
         return None
     best = None
     for _ in range(_MOST_ROUNDS):
@@ -136,6 +148,12 @@ def _search(cut: _Cut, slots: Collection[int], thorough: bool) -> _Result | None
             break
         others += surprising
     return best
+
+
+def _share_words(spans: Sequence[Span]) -> bool:
+    """Record words recur from task to task. This spares compressed data and the like a slow search."""
+    holders = Counter(word for span in spans for word in set(span.words))
+    return sum(count for count in holders.values() if count > 1) >= _SHARED_WORDS * holders.total()
 
 
 def _length(stream: Tasks) -> int:

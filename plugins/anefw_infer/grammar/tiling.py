@@ -116,7 +116,8 @@ _MOST_PAIRED_TASKS = 12
 _TASKS_PER_MISS = 3
 """After the tasks that a tiling must fill, it may miss one in so many."""
 _MOST_CANDIDATES = 300_000
-_MOST_OF_ALL_TAGGINGS = 10_000_000
+_MOST_WORK = 300_000_000
+"""Candidates times words, for all taggings together: a few seconds. Bytes that refute no rule would take minutes."""
 _FIRST_BEAM = (2000, 1500, 800, 400, 200, 100, 40)
 _BEAM = (_MOST_CANDIDATES,) * len(_FIRST_BEAM) + (1000, 600, 400, 200)
 """How many distinct tilings are kept after each task: first for each tagging, and then for all together."""
@@ -186,7 +187,8 @@ class Tiler:
         """The distinct tilings under these taggings, those whose records best predict what follows them first."""
         if not len(self.headers):
             return []
-        most = min(_MOST_CANDIDATES, _MOST_OF_ALL_TAGGINGS // len(taggings))
+        words = int(np.mean([task.end for task in self.tasks[: self.required]]))
+        most = min(_MOST_CANDIDATES, _MOST_WORK // (words * len(taggings)))
         found = (self._pairs(number, tagging)[:, :most] for number, tagging in enumerate(taggings))
         candidates = np.concatenate([self._sift(some, taggings, _FIRST_BEAM)[0] for some in found], axis=1)
         candidates, paths, used, cost = self._sift(candidates, taggings, _BEAM + _BEAM[-1:] * len(self.tasks))

@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from itertools import pairwise, takewhile
+from functools import cached_property
+from itertools import chain, pairwise, takewhile
 from math import lgamma, log, log2
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from anefw_infer.bits import ones
 from anefw_infer.grammar.framing import Span
 from anefw_infer.grammar.sampling import Array
 
+# What each part of a grammar costs, in bits. These were fitted to made-up chips.
 _HEADER_WORD = 5.5
 _EMPTY_RECORD = 48.0
 _NUMBER_SIZE = 5.0
@@ -20,6 +22,9 @@ _RECORD_WORD = 4.0
 """For each distinct one. Values that pass for record words are many, and predict their neighbours too."""
 _SECOND_WRITE = 10.0
 _REGISTER = 5.0
+_SIZE_GAP = 1 / 3
+"""For each bit by which the values that two records write to one register differ in length."""
+_MOST_FOR_SIZES = 3.0
 
 
 class Parsed(NamedTuple):
@@ -27,6 +32,18 @@ class Parsed(NamedTuple):
 
     span: Span
     starts: list[int]
+
+
+class _Column(NamedTuple):
+    """The distinct values at one place after one record word."""
+
+    values: list[int]
+    literals: float
+    """Bits to send them."""
+    orders: float
+    """Bits to say in which order they came."""
+    size: float
+    """Their mean length in bits."""
 
 
 def coded(contexts: Array, numbers: Array) -> float:
@@ -111,20 +128,39 @@ class Description:
         for word, addresses in registers.items():
             for index, address in enumerate(addresses):
                 writers[address].append((word, index))
-        cost = self.fixed + sum(self._register(tuple(entries)) for entries in writers.values())
+        cost = self.fixed + sum(map(self._register, map(tuple, writers.values())))
         for layout, count in self.layouts.items():
-            written = [address for word in layout for address in registers[word]]
-            cost += _SECOND_WRITE * count**0.5 * (len(written) - len(set(written)))
+            runs = [registers[word] for word in layout]
+            second_writes = sum(map(len, runs)) - len(set().union(*runs))
+            cost += _SECOND_WRITE * count**0.5 * second_writes
         return cost
 
     def _register(self, writers: tuple[tuple[int, int], ...]) -> float:
         """A value that is new to a record costs little if another record has written it to the same register."""
-        if writers not in self._costs:
-            columns = [self.values[word][index] for word, index in writers]
-            new_values = Counter(value for column in columns for value in column)
-            together = self.coder.column(new_values) - sum(lgamma(len(column) + 1) for column in columns) / log(2)
-            apart = sum(self.coder.literal[value] for value in new_values.elements())
+        if (cost := self._costs.get(writers)) is not None:
+            return cost
+        columns = [self._columns[writer] for writer in writers]
+        apart = sum(column.literals for column in columns)
+        if len(columns) > 1:
+            new_values = Counter(chain.from_iterable(column.values for column in columns))
+            together = self.coder.column(new_values) - sum(column.orders for column in columns)
             # Values that differ are still of one register if they are of one size.
-            sizes = [sum(value.bit_length() for value in column) / len(column) for column in columns]
-            self._costs[writers] = _REGISTER + min(together, apart + min((max(sizes) - min(sizes)) / 3, 3))
+            sizes = [column.size for column in columns]
+            unlike = min((max(sizes) - min(sizes)) * _SIZE_GAP, _MOST_FOR_SIZES)
+            apart = min(together, apart + unlike)
+        self._costs[writers] = _REGISTER + apart
         return self._costs[writers]
+
+    @cached_property
+    def _columns(self) -> dict[tuple[int, int], _Column]:
+        """By record word, and place after it."""
+        return {
+            (word, index): _Column(
+                values=list(column),
+                literals=sum(self.coder.literal[value] for value in column),
+                orders=lgamma(len(column) + 1) / log(2),
+                size=sum(value.bit_length() for value in column) / len(column),
+            )
+            for word, columns in self.values.items()
+            for index, column in enumerate(columns)
+        }

@@ -98,7 +98,9 @@ def find_grammar(streams: Sequence[bytes], slots: Collection[int] = ()) -> Found
     is_framed = cuts[0].framing.score >= _FRAMING_EVIDENCE
     enough = _NEARLY_ALL * len(typical)
     best = _best_result([*cuts, *_trusting_few(cuts[0])] if is_framed else cuts, slots, enough)
-    if is_framed and (not best or best.is_untidy or best.explained < enough):
+    # Odd streams make any grammar untidy. Where there are some, the caller searches again without them.
+    is_poor = not best or best.explained < enough or (best.is_untidy and best.explained == len(words))
+    if is_framed and is_poor:
         again = _search(best.cut if best else cuts[0], slots, thorough=True)
         if again and (not best or again.explained >= best.explained):
             best = again

@@ -87,22 +87,24 @@ def _with_moved_registers(writes: Mapping[str, Writes], registers: Mapping[str, 
 def _with_other_headers(probes: Sequence[Probe], grammar: Grammar) -> dict[str, str]:
     """Streams whose headers end in familiar words only when they are read one word longer or shorter.
 
-    A wrong reading often finds its way back to the true records, so such a stream may decode.
+    A wrong reading often finds its way back to the true records, so such a stream may decode. Or the search has
+    found some flag to excuse it.
     """
-    endings = _familiar([{task.header[-1] for task in probe.tasks} for probe in probes])
+    endings = _familiar([set(_header_endings(probe.tasks, grammar)) for probe in probes]) - {0}
     records = _familiar([set(_record_words(probe.tasks)) for probe in probes])
 
-    def familiarity(tasks: Sequence[isa.Task]) -> tuple[int, int]:
-        return sum(task.header[-1] in endings for task in tasks), sum(word in records for word in _record_words(tasks))
+    def familiarity(tasks: Sequence[isa.Task], read_by: Grammar) -> tuple[int, int]:
+        familiar_endings = sum(word in endings for word in _header_endings(tasks, read_by))
+        return familiar_endings, sum(word in records for word in _record_words(tasks))
 
     causes = {}
     for probe in probes:
-        own_endings, own_records = familiarity(probe.tasks)
+        own_endings, own_records = familiarity(probe.tasks, grammar)
         if 2 * own_endings >= len(probe.tasks):
             continue
         for other in with_other_headers(grammar, changes=(-1, 1)):
             with suppress(FormatError):
-                other_endings, other_records = familiarity(decode(probe.data, other))
+                other_endings, other_records = familiarity(decode(probe.data, other), other)
                 if 2 * other_endings > len(probe.tasks) and other_records >= own_records:
                     causes[probe.name] = f"its headers have {other.header_words} words, like another generation's"
     return causes
@@ -111,6 +113,11 @@ def _with_other_headers(probes: Sequence[Probe], grammar: Grammar) -> dict[str, 
 def _familiar(holdings: Sequence[set[int]]) -> set[int]:
     holders = Counter(word for held in holdings for word in held)
     return {word for word, count in holders.items() if count > max(_FAMILIAR * len(holdings), 1)}
+
+
+def _header_endings(tasks: Sequence[isa.Task], grammar: Grammar) -> Iterator[int]:
+    """The last word of each header's fixed part."""
+    return (task.header[grammar.header_words - 1] for task in tasks)
 
 
 def _record_words(tasks: Sequence[isa.Task]) -> Iterator[int]:

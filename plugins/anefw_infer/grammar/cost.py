@@ -2,12 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from itertools import pairwise, takewhile
+from functools import cached_property
+from itertools import chain, pairwise, takewhile
 from math import lgamma, log, log2
 from typing import NamedTuple
 
-from anefw_infer.grammar.framing import Span
+import numpy as np
 
+from anefw_infer.bits import ones
+from anefw_infer.grammar.framing import Span
+from anefw_infer.grammar.sampling import Array
+
+# What each part of a grammar costs, in bits. These were fitted to made-up chips.
 _HEADER_WORD = 5.5
 _EMPTY_RECORD = 48.0
 _NUMBER_SIZE = 5.0
@@ -16,6 +22,9 @@ _RECORD_WORD = 4.0
 """For each distinct one. Values that pass for record words are many, and predict their neighbours too."""
 _SECOND_WRITE = 10.0
 _REGISTER = 5.0
+_SIZE_GAP = 1 / 3
+"""For each bit by which the values that two records write to one register differ in length."""
+_MOST_FOR_SIZES = 3.0
 
 
 class Parsed(NamedTuple):
@@ -23,6 +32,32 @@ class Parsed(NamedTuple):
 
     span: Span
     starts: list[int]
+
+
+class _Column(NamedTuple):
+    """The distinct values at one place after one record word."""
+
+    values: list[int]
+    literals: float
+    """Bits to send them."""
+    orders: float
+    """Bits to say in which order they came."""
+    size: float
+    """Their mean length in bits."""
+
+
+def coded(contexts: Array, numbers: Array) -> float:
+    """Bits, if a number that its context has had is sent by its frequency, and a new one by its digits."""
+    bits, new = repeated(contexts, numbers)
+    digits = np.log2(1 + new)
+    return bits + float((1 + digits + np.log2(1 + digits)).sum())
+
+
+def repeated(contexts: Array, numbers: Array) -> tuple[float, Array]:
+    """Bits to choose each number among its context's; and each context's distinct numbers, which are still to send."""
+    _, context, totals = np.unique(contexts, return_inverse=True, return_counts=True)
+    pairs, counts = np.unique(context << 32 | numbers, return_counts=True)
+    return float((counts * np.log2(totals[pairs >> 32] / counts)).sum()), pairs & ones(0, 32)
 
 
 def _choices(counts: Mapping[int, int]) -> float:
@@ -44,7 +79,10 @@ class Coder:
         counts = Counter(word for span in spans for word in span.words[: span.used])
         total = counts.total()
         self.literal = {0: 1.0} | {word: log2(total / count) for word, count in counts.items()}
-        self.without_structure = sum(self.literal[word] * count for word, count in counts.items())
+
+    def unstructured(self, span: Span) -> float:
+        """Bits for a task whose words are each coded by their frequency alone."""
+        return sum(self.literal[word] for word in span.words[: span.used])
 
     def column(self, counts: Mapping[int, int]) -> float:
         return _choices(counts) + sum(self.literal[word] for word in counts)
@@ -61,6 +99,7 @@ class Description:
 
     def __init__(self, coder: Coder, tasks: Sequence[Parsed], header_words: int, counts: Mapping[int, int]) -> None:
         self.coder = coder
+        self.without_structure = sum(coder.unstructured(span) for span, _ in tasks)
         self.layouts = Counter(tuple(span.words[start] for start in starts) for span, starts in tasks)
         self.values: dict[int, list[Counter[int]]] = {
             word: [Counter() for _ in range(count)] for word, count in counts.items()
@@ -89,20 +128,39 @@ class Description:
         for word, addresses in registers.items():
             for index, address in enumerate(addresses):
                 writers[address].append((word, index))
-        cost = self.fixed + sum(self._register(tuple(entries)) for entries in writers.values())
+        cost = self.fixed + sum(map(self._register, map(tuple, writers.values())))
         for layout, count in self.layouts.items():
-            written = [address for word in layout for address in registers[word]]
-            cost += _SECOND_WRITE * count**0.5 * (len(written) - len(set(written)))
+            runs = [registers[word] for word in layout]
+            second_writes = sum(map(len, runs)) - len(set().union(*runs))
+            cost += _SECOND_WRITE * count**0.5 * second_writes
         return cost
 
     def _register(self, writers: tuple[tuple[int, int], ...]) -> float:
         """A value that is new to a record costs little if another record has written it to the same register."""
-        if writers not in self._costs:
-            columns = [self.values[word][index] for word, index in writers]
-            new_values = Counter(value for column in columns for value in column)
-            together = self.coder.column(new_values) - sum(lgamma(len(column) + 1) for column in columns) / log(2)
-            apart = sum(self.coder.literal[value] for value in new_values.elements())
+        if (cost := self._costs.get(writers)) is not None:
+            return cost
+        columns = [self._columns[writer] for writer in writers]
+        apart = sum(column.literals for column in columns)
+        if len(columns) > 1:
+            new_values = Counter(chain.from_iterable(column.values for column in columns))
+            together = self.coder.column(new_values) - sum(column.orders for column in columns)
             # Values that differ are still of one register if they are of one size.
-            sizes = [sum(value.bit_length() for value in column) / len(column) for column in columns]
-            self._costs[writers] = _REGISTER + min(together, apart + min((max(sizes) - min(sizes)) / 3, 3))
+            sizes = [column.size for column in columns]
+            unlike = min((max(sizes) - min(sizes)) * _SIZE_GAP, _MOST_FOR_SIZES)
+            apart = min(together, apart + unlike)
+        self._costs[writers] = _REGISTER + apart
         return self._costs[writers]
+
+    @cached_property
+    def _columns(self) -> dict[tuple[int, int], _Column]:
+        """By record word, and place after it."""
+        return {
+            (word, index): _Column(
+                values=list(column),
+                literals=sum(self.coder.literal[value] for value in column),
+                orders=lgamma(len(column) + 1) / log(2),
+                size=sum(value.bit_length() for value in column) / len(column),
+            )
+            for word, columns in self.values.items()
+            for index, column in enumerate(columns)
+        }

@@ -44,7 +44,7 @@ def inferred(generation: str, seen: Sequence[Path], like: Sequence[str], folder:
 
 
 def outcomes(path: Path, environment: anefw.Environment) -> list[str]:
-    """For each task: `refused`, or else `right` or `wrong`, with `, marked` if it has a doubt that the real one lacks."""
+    """For each task: `refused`, `right` or `wrong`, the last two with `, marked` if it has a doubt that the real one lacks."""
     real = anefw.load_program(path).operations
     try:
         ours = anefw.load_program(path, environment=environment).operations
@@ -91,7 +91,7 @@ def main() -> bool:
     parser.add_argument("--older", action="store_true", help="know only the earlier generations, as for a new chip")
     parser.add_argument("--blind", type=Path, help="infer from all programs, and lift those in FOLDER/GENERATION")
     options = parser.parse_args()
-    met = []
+    met: list[bool] = []
     for generation in options.generations:
         earlier = GENERATIONS[: GENERATIONS.index(generation)]
         like = earlier if options.older else [other for other in GENERATIONS if other != generation]

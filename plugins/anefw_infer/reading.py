@@ -71,7 +71,7 @@ def read_known(
     if inferred in names:
         raise UsageError(f"--like names {inferred}, which is the generation being inferred")
     environment = environment.without_spec(inferred)
-    images = []
+    images: list[tuple[str, Image]] = []
     if paths:
         # Streams that do not name their generation are the known one's only in a folder that is given for it.
         images += anefw.load_all(paths, generation=names[0] if len(names) == 1 else None, environment=environment)

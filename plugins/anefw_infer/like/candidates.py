@@ -1,34 +1,22 @@
 """The places that are worth trying for each known register and field."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from anefw.spec import ROLES, Field, Register, Spec, array_name
 from anefw_infer.like import costs
-from anefw_infer.like.familiarity import familiarity, pooled_familiarity
 from anefw_infer.like.keys import field_form, name_of, register_form
-from anefw_infer.like.known import Known
 from anefw_infer.like.places import Place, Places
-from anefw_infer.like.runs import (
-    Familiarity,
-    Run,
-    Unit,
-    blocks_of,
-    breaking_cost,
-    find_runs,
-    gains_of,
-    register_evidence,
-    starting_cost,
-)
+from anefw_infer.like.runs import Familiarity, Runs, Unit, blocks_of, find_runs, gains_of, register_evidence
 from anefw_infer.probes import Home
 
 _VERSIONS = 3
 """Of each block, the registers of this many known generations are tried: those that fit best."""
 _ARRAY_STRIDES = (4, 8, 12, 16)
 _MISSING_HALVES = {"base": ("slot", 6), "slot": ("base", 32)}
-"""One generation names a slot in a field, and another in the record that writes the base address. With each, its width."""
+"""One generation names a slot in a field, and another in the record of the base address. With each, its width."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -57,7 +45,6 @@ class FieldCandidate:
     model: Field
     homes: tuple[Home, ...]
     place: Place
-    need: float
     register: RegisterCandidate | None = None
     """Its own register, if it stays in that."""
 
@@ -73,40 +60,34 @@ class Candidates(NamedTuple):
     """The known generations, by how much of the new one each explains alone."""
 
 
-def find_candidates(knowns: Sequence[Known], places: Places, words: Mapping[Home, Sequence[int]]) -> Candidates:
-    own = {known.spec: familiarity(known, words, places.homes) for known in knowns}
+class _Block(NamedTuple):
+    """One generation's version of a block."""
 
-    def explained(spec: Spec) -> float:
-        return sum(find_runs(block, places, own[spec])[0].gain for block in blocks_of(spec))
-
-    nearest = sorted(own, key=explained, reverse=True)
-    pooled = pooled_familiarity(list(own.values()))
-    finder = _Finder(places, pooled)
-    versions = defaultdict(list)
-    for rank, spec in enumerate(nearest):
-        for block in blocks_of(spec):
-            runs = find_runs(block, places, pooled)
-            versions[block[0].name.partition(".")[0]].append(_Block(spec, block, runs, costs.FARTHER * rank))
-    for blocks in versions.values():
-        blocks.sort(key=lambda block: block.farther - block.runs[0].gain)
-        distinct = {_block_form(block): block for block in reversed(blocks)}
-        for block in [block for block in blocks if block in distinct.values()][:_VERSIONS]:
-            finder.add_runs(block)
-        for block in blocks:
-            finder.add_moves(block)
-    return Candidates(finder.registers, finder.fields, nearest)
-
-
-@dataclass(frozen=True, eq=False)
-class _Block:
     spec: Spec
     units: Sequence[Unit]
-    runs: Sequence[Run]
-    farther: float
+    runs: Runs
 
 
-def _block_form(block: _Block) -> object:
-    return tuple((unit.model.address, register_form(unit.model)) for unit in block.units)
+def find_candidates(specs: Sequence[Spec], places: Places, familiar: Familiarity) -> Candidates:
+    """Of generations that explain as much, the later in `specs` is the nearer."""
+    versions = defaultdict(list)
+    explained = dict.fromkeys(reversed(specs), 0.0)
+    for spec in specs:
+        for name, units in blocks_of(spec).items():
+            runs = find_runs(units, places, familiar)
+            versions[name].append(_Block(spec, units, runs))
+            explained[spec] += runs.gain
+    nearest = sorted(explained, key=lambda spec: -explained[spec])
+    farther = {spec: costs.FARTHER * rank for rank, spec in enumerate(nearest)}
+    finder = _Finder(places, familiar)
+    for blocks in versions.values():
+        distinct: dict[object, _Block] = {}
+        for block in sorted(blocks, key=lambda block: farther[block.spec] - block.runs.gain):
+            distinct.setdefault(tuple((unit.model.address, register_form(unit.model)) for unit in block.units), block)
+            finder.add_moves(block)
+        for block in list(distinct.values())[:_VERSIONS]:
+            finder.add_runs(block, farther[block.spec])
+    return Candidates(finder.registers, finder.fields, nearest)
 
 
 class _Finder:
@@ -123,35 +104,30 @@ class _Finder:
         self._tried.add(form)
         return is_new
 
-    def add_runs(self, block: _Block) -> None:
-        main = block.runs[0].distance
-        for run in block.runs:
+    def add_runs(self, block: _Block, farther: float) -> None:
+        main = block.runs.main
+        for distance, part in block.runs.parts.items():
             previous = None
-            for unit in run.units:
-                address = unit.model.address + run.distance
+            for unit in block.units[part]:
+                address = unit.model.address + distance
                 if address < 0 or (unit.in_header and address >= self._places.header_bytes):
                     continue
-                starts_the_block = unit is block.units[0] and run.distance in (main, 0)
-                cost = block.farther + (
-                    starting_cost(run.distance) if starts_the_block else breaking_cost(run.distance, main)
-                )
-                previous = self._add_register(block.spec, unit, address, cost, previous)
+                cost = costs.of_break(distance, main)
+                if unit is block.units[0] and distance in (main, 0):
+                    cost = costs.BLOCK_MOVED if distance else 0
+                previous = self._add_register(block.spec, unit, address, cost + farther, previous)
 
     def add_moves(self, block: _Block) -> None:
         """Fields that leave their registers, and arrays whose registers lie closer together or farther apart."""
         for unit in block.units:
-            expected = Home(unit.model.address + block.runs[0].distance, unit.in_header)
+            expected = Home(unit.model.address + block.runs.main, unit.in_header)
             if len(unit.steps) > 1:
                 self._add_respaced(block.spec, unit, expected)
                 continue
             for field in (*unit.model.fields, *_missing_halves(block.spec, unit.model)):
                 if self._is_new((expected, field_form(replace(field, lsb=0)))):
                     for home, place in self._places.anywhere(field, expected):
-                        self.fields.append(
-                            FieldCandidate(
-                                spec=block.spec, model=field, homes=(home,), place=place, need=self._places.need(field)
-                            )
-                        )
+                        self.fields.append(FieldCandidate(spec=block.spec, model=field, homes=(home,), place=place))
 
     def _add_respaced(self, spec: Spec, array: Unit, expected: Home) -> None:
         for stride in _ARRAY_STRIDES if any(field.role for field in array.model.fields) else ():
@@ -159,7 +135,7 @@ class _Finder:
             if unit.steps != array.steps and self._is_new((unit.steps, register_form(unit.model))):
                 gains = gains_of(unit, self._places, self._familiar)
                 address = max(gains, key=gains.__getitem__)
-                cost = breaking_cost(address, expected.address) + costs.OTHER_CODING
+                cost = costs.of_break(address, expected.address) + costs.OTHER_CODING
                 self._add_register(spec, unit, address, cost, None)
 
     def _add_register(
@@ -174,16 +150,7 @@ class _Finder:
         self.registers.append(register)
         for field in unit.model.fields:
             for place in self._places.in_register(field, rows[0], homes[0]):
-                self.fields.append(
-                    FieldCandidate(
-                        spec=spec,
-                        model=field,
-                        homes=homes,
-                        place=place,
-                        need=self._places.need(field),
-                        register=register,
-                    )
-                )
+                self.fields.append(FieldCandidate(spec=spec, model=field, homes=homes, place=place, register=register))
         return register
 
 

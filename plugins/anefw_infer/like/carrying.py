@@ -152,7 +152,7 @@ def _assume_the_rest(layout: Layout, evidence: Evidence, nearest: Sequence[Spec]
         default = isa.WITHOUT_FEATURE.get(role, ())
         if role in placed or default is None:
             continue
-        values = {value for _, value in expected.used.get(Key(role)) or expected.held.get(Key(role), ())}
+        values = {value for _, value in expected.used.get(Key(role)) or expected.held.get(Key(role), [])}
         value = next(iter(values or _known_resets(role, nearest)), None)
         if len(values) > 1:
             layout.lost.add(role)

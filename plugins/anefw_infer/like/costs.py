@@ -1,23 +1,24 @@
-"""What it costs, in bits, to say how the new generation departs from the known ones.
+"""The terms of the objective other than the evidence, in bits.
 
-Each is about the logarithm of the number of ways in which such a change can be made.
+A cost says how the new generation departs from a known one. It is about the logarithm of the number of ways in which
+such a change can be made. They were set on H13 to H18, each inferred from the others.
 """
 
 from math import log2
 
-BLOCK_MOVED = 8.0
+BLOCK_MOVED = 2.5
 """For a block at another address, as all but one are between the M1 and the M2."""
-BLOCK_STARTED = 2.5
 RUN_BROKEN = 3.0
-"""For a run of registers that does not go on from the one before, as where the M6's NE block has a new register."""
+"""For a run of registers that does not go on from the one before, as where the M6's NE block has a new register.
+It is more than `BLOCK_MOVED`, or a block's first register would be left behind."""
 FIELD_SHIFTED = 4.0
 """For a field that stays in its register, at other bits."""
 FIELD_MOVED = 8.0
 """For a field that goes to another register, as the M4's heights do."""
-ROLE_LEFT = 2.0
-"""For a register that is carried over without one of its roles."""
 OTHER_SPACE = 6.0
 """More, if it goes into the header or leaves it."""
+ROLE_LEFT = 2.0
+"""For a register that is carried over without one of its roles."""
 OTHER_CODING = 3.0
 """For a float of another precision, a size less one, bytes in a larger unit, or an array with another stride."""
 OTHER_CODE = 1.5
@@ -26,15 +27,20 @@ FARTHER = 0.25
 """For a run, for each known generation that is nearer than its own. It decides where no task shows a difference."""
 
 
-def astray(distance: int) -> float:
+def of_distance(distance: int) -> float:
     """More for a run or a field that lies this many bytes from where the rest of its block would put it."""
     return 1.5 * log2(1 + abs(distance) / 4)
 
 
-# What is saved, beside the evidence.
+def of_break(distance: int, main: int) -> float:
+    """For a run that starts inside a block, of which most has moved by `main`."""
+    return RUN_BROKEN + of_distance(distance - main)
+
+
+# The rest are saved, and not paid.
 ADDRESS_EXPLAINED = 2.0
 """For a known register at an address that the new tasks write."""
 ROLE_NEEDED = 6.0
-"""For placing a role that takes several values in the twins, or says where data lies. It must lie somewhere, so only where is in question."""
+"""For placing a role that the tasks cannot do without. It must lie somewhere, so only where is in question."""
 KEPT = 0.02
 """For each register and role that is carried over, so that those stay of which nothing is seen."""

@@ -21,7 +21,7 @@ from anefw_infer.like.keys import FLOAT_WIDTHS, WORD_BITS, Key, Value, bits_for
 from anefw_infer.probes import Home, Probe, words_of
 
 _DISAGREEMENT = 0.25
-"""The chance that a field differs from what is expected of it. Compilers split layers and choose engines differently."""
+"""The chance that a field differs from what is expected of it. Two compilers may split a layer differently."""
 _SET_BIT = 2.0
 _ANY_BIT = 0.25
 _MOST_DIGITS = 8.0
@@ -61,23 +61,20 @@ class Evidence:
         self.expectations = expectations
         self.words = {(probe, n): words_of(task) for probe in probes for n, task in enumerate(probe.tasks)}
         self.homes = sorted({home for words in self.words.values() for home in words})
-        self.rows = {home: row for row, home in enumerate(self.homes)}
+        self._rows = {home: row for row, home in enumerate(self.homes)}
         slots = (slot for probe in probes for task in probe.tasks for slot in task.layout.slots.values())
         self.relocates = any(slot is not None for slot in slots)
         """Whether records name the slots. Then no field does."""
         self._tasks = {task: index for index, task in enumerate(self.words)}
         distinct: dict[tuple[int, int], int] = {}
         writes = [
-            (self._tasks[task], distinct.setdefault((self.rows[home], word), len(distinct)))
+            (self._tasks[task], distinct.setdefault((self._rows[home], word), len(distinct)))
             for task, words in self.words.items()
             for home, word in words.items()
         ]
         self._row_of, self._word_of = np.array(list(distinct), np.int64).T
         self._writes = sparse.csr_array((np.ones(len(writes)), tuple(np.array(writes).T)))
         self._tallies: dict[tuple[int, Key], Tally | None] = {}
-
-    def row(self, home: Home) -> int:
-        return self.rows.get(home, len(self.homes))
 
     def of_field(self, key: Key, field: Field) -> tuple[np.ndarray, int]:
         """For each register and each lowest bit. With it comes the width that the expected values need."""
@@ -102,8 +99,8 @@ class Evidence:
         for task, value in expected:
             groups[value].add(self._tasks[task])
         members = np.zeros((len(groups), len(self._tasks)))
-        for group, tasks in enumerate(groups.values()):
-            members[group, list(tasks)] = 1 / len(tasks)
+        for index, tasks in enumerate(groups.values()):
+            members[index, list(tasks)] = 1 / len(tasks)
         shares = members @ self._writes
         group, word = np.nonzero(shares)
         written = np.zeros((len(groups), len(self.homes) + 1))
@@ -126,7 +123,7 @@ class Evidence:
         agrees = self._word_of[tally.word, None] >> _SHIFTS & mask == wanted[tally.group, None]
         each = np.where(agrees, (tally.gain + digits)[tally.group, None], -tally.loss[tally.group, None])
         np.add.at(bits, self._row_of[tally.word], each * tally.share[:, None])
-        return bits + _by_omission(tally)[:, None]
+        return np.asarray(bits + _by_omission(tally)[:, None])
 
     def recoded(self, key: Key, field: Field) -> Iterator[Codes]:
         """The places where each name of an enum has a code of its own, whatever the known codes are."""
@@ -144,7 +141,7 @@ class Evidence:
             written = shares.sum(axis=3)
             bits = agreeing @ tally.gain - (written - agreeing) @ tally.loss + omission[:-1, None]
             for row, lsb in zip(*np.nonzero(bits[:, : WORD_BITS - width + 1] > 0), strict=True):
-                groups = np.flatnonzero(written[row, lsb])
+                groups = np.flatnonzero(written[row, lsb]).tolist()
                 enum = {int(shares[row, lsb, group].argmax()): str(tally.values[group]) for group in groups}
                 # A range whose end bits never change would fit no worse without them.
                 is_tight = all(len({code >> bit & 1 for code in enum}) == 2 for bit in (0, width - 1))
@@ -163,7 +160,7 @@ class Evidence:
             for probe, position in sorted(tasks, key=self._tasks.__getitem__):
                 for record in probe.tasks[position].layout.records:
                     if record.slot is not None and operand_in(probe, record.slot) == operand:
-                        bits[self.rows[Home(record.addresses[0])]] += weight * _SLOT_BITS
+                        bits[self._rows[Home(record.addresses[0])]] += weight * _SLOT_BITS
         return bits
 
 

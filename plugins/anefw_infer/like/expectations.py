@@ -34,16 +34,17 @@ class Expectations(NamedTuple):
     held: Witness
     """By the twins, wherever they have a value. Two compilers often fill idle fields alike."""
     tensors: Witness
-    """Where twins are silent or free to differ, by the tensors: a program's first task reads an input, and its last writes an output."""
+    """Where twins are silent or free to differ: a program starts at its input and ends at its output."""
     flow: Witness
-    """There too, by the rest of the task and by its neighbour, as an earlier layout reads them."""
+    """There too, by the rest of the task and its neighbour, as an earlier layout reads them."""
     buffers: Witness
     """For each role of a slot: the tensor in that slot, as `input` or `output`, or else `NOT_A_TENSOR`."""
 
 
 def expect(probes: Sequence[Probe], pairs: Sequence[Pair], readings: Mapping[Probe, Sequence[Reading]]) -> Expectations:
     """`readings` are the tasks under an earlier layout, if there is one."""
-    found = Expectations(*(defaultdict(list) for _ in Expectations._fields))
+    empty: list[Witness] = [defaultdict(list) for _ in Expectations._fields]
+    found = Expectations(*empty)
     for pair in pairs:
         _add_twin(found, pair)
     paired = {(pair.probe, pair.task) for pair in pairs}

@@ -17,11 +17,31 @@ _SET_IF_UNNAMED = 0.03
 _SEEN_BEFORE = 0.5
 """The chance that a new word is one that the known register has held."""
 _STRANGER = 0.1
-"""The chance that a word is like any register's, and not like this one's. The same holds for all of its words together."""
+"""The chance that a word is like any register's, and not like this one's. The same goes for all of its words."""
 _MOST_WORDS = 32
 
 
-def words_by_home(probes: Sequence[Probe]) -> dict[Home, list[int]]:
+def familiarity(
+    knowns: Sequence[Known], probes: Sequence[Probe], homes: Sequence[Home]
+) -> dict[RegisterForm, np.ndarray]:
+    """For each known register or array: the bits that it saves at each of `homes`, and then 0 for any other place.
+
+    A register is known by its words in each generation that has it, as long as one version only adds roles to another.
+    """
+    new = _words_by_home(probes)
+    versions = defaultdict(list)
+    for known in knowns:
+        for form, bits in _likelihood_ratios(known, new, homes).items():
+            versions[form.name].append((form, bits))
+    pooled = {}
+    for found in versions.values():
+        for form, _ in found:
+            akin = [bits for other, bits in found if other.roles <= form.roles or form.roles <= other.roles]
+            pooled[form] = np.max(akin, axis=0)
+    return pooled
+
+
+def _words_by_home(probes: Sequence[Probe]) -> dict[Home, list[int]]:
     """The distinct words of each register and of each word of the header."""
     words: dict[Home, set[int]] = defaultdict(set)
     for task in (task for probe in probes for task in probe.tasks):
@@ -30,14 +50,14 @@ def words_by_home(probes: Sequence[Probe]) -> dict[Home, list[int]]:
     return {home: sorted(found) for home, found in words.items()}
 
 
-def familiarity(
+def _likelihood_ratios(
     known: Known, new: Mapping[Home, Sequence[int]], homes: Sequence[Home]
 ) -> dict[RegisterForm, np.ndarray]:
-    """For each known register or array: the bits that it saves at each of `homes`, and then 0 for any other place."""
+    """Of the new words under each known register, against under any of the generation's registers."""
     samples = [new[home][:: len(new[home]) // _MOST_WORDS + 1] for home in homes]
     words = np.concatenate(samples)
     rows = np.repeat(np.arange(len(homes)), list(map(len, samples)))
-    held = words_by_home(known.probes)
+    held = _words_by_home(known.probes)
     chances = {}
     for in_header, group in register_groups(known.spec):
         seen = {word for register in group for word in held.get(Home(register.address, in_header), ())}
@@ -50,19 +70,6 @@ def familiarity(
         of_words = _or_stranger(np.log2(chance / anywhere))
         bits[name] = _or_stranger(np.bincount(rows, weights * of_words, len(homes) + 1))
     return bits
-
-
-def pooled_familiarity(generations: Sequence[Mapping[RegisterForm, np.ndarray]]) -> dict[RegisterForm, np.ndarray]:
-    """A register is known by its words in any generation that has it, if one only adds roles to the other's."""
-    versions = defaultdict(list)
-    for form, bits in (item for generation in generations for item in generation.items()):
-        versions[form.name].append((form, bits))
-    pooled = {}
-    for found in versions.values():
-        for form, _ in found:
-            akin = [bits for other, bits in found if other.roles <= form.roles or form.roles <= other.roles]
-            pooled[form] = np.max(akin, axis=0)
-    return pooled
 
 
 def _or_stranger(bits: np.ndarray) -> np.ndarray:

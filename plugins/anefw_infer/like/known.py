@@ -22,7 +22,7 @@ class Reading(NamedTuple):
     values: Mapping[Key, Value]
     """Each field that is written or has a reset value, and the slot of each base address."""
     used: frozenset[str]
-    """The roles that its operation was made from, and the other fields in their registers. The rest may hold anything."""
+    """The roles that its operation was made from, and the other fields in their registers. Others may hold anything."""
     operation: isa.Operation
 
     @property
@@ -41,7 +41,7 @@ def read_tasks(spec: Spec, tasks: Sequence[isa.Task]) -> list[Reading]:
     for task, used, operation in zip(stream.tasks, isa.roles_used(stream), isa.lift(stream), strict=True):
         words = words_of(task)
         values: dict[Key, Value] = {}
-        beside = set()
+        beside: set[str] = set()
         for home, element, register, names in registers:
             word = words.get(home, register.reset)
             if word is None:

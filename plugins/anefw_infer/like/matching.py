@@ -1,15 +1,15 @@
-"""Choose among the candidates. This is the one objective, in bits:
+"""Choose among the candidates. This is the one objective, in bits, with the terms of `costs`:
 
-    maximise  Σ registers: evidence + kept - the cost of its run, if it starts one - the cost of the roles that leave it
-            + Σ fields:    evidence + kept - the cost of its move
+    maximise  Σ registers: evidence + KEPT - its run's cost, if it starts one - ROLE_LEFT for each role that it loses
+            + Σ fields:    evidence + KEPT + ROLE_NEEDED, if it is - the cost of its changes
 
 Each register and each field has at most one place, and no two share an address or a bit. A field that stays in its
-register needs that register to be chosen, and a register with roles keeps one of them.
- It is an integer program, which HiGHS solves.
+register needs that register to be chosen, and a register with roles keeps one of them. This is an integer program,
+which HiGHS solves.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,15 @@ _MOST_NODES = 200
 """Of the branch and bound. A count, unlike a time, gives the same answer on every machine."""
 
 Candidate = RegisterCandidate | FieldCandidate
+Variables = Mapping[Candidate, int]
+
+
+class _Limit(NamedTuple):
+    """The sum of some variables, less that of others, is at most `most`."""
+
+    added: Sequence[int]
+    subtracted: Sequence[int] = ()
+    most: int = 0
 
 
 class Match(NamedTuple):
@@ -33,32 +42,20 @@ class Match(NamedTuple):
 
 def best_match(candidates: Candidates) -> Match:
     """There is a variable for each candidate, and for each register another that is 1 where it starts a run."""
-    registers, fields = candidates.registers, candidates.fields
-    chosen: dict[Candidate, int] = {one: index for index, one in enumerate((*registers, *fields))}
+    registers, fields, _ = candidates
+    everything: list[Candidate] = [*registers, *fields]
+    chosen = {candidate: index for index, candidate in enumerate(everything)}
     starts = {register: len(chosen) + index for index, register in enumerate(registers)}
     savings = [
         *map(_register_saving, registers),
         *map(_field_saving, fields),
         *(-register.run_cost for register in registers),
     ]
-    # Each limit is some variables with their factors, and the most that they may sum to.
-    limits: list[tuple[Mapping[int, int], int]] = [(dict.fromkeys(rivals, 1), 1) for rivals in _rivals(chosen)]
-    for register in registers:
-        before = {chosen[register.previous]: -1} if register.previous else {}
-        limits.append(({chosen[register]: 1, starts[register]: -1} | before, 0))
-    staying = defaultdict(list)
-    with_roles: dict[RegisterCandidate, list[int]] = {one: [] for one in registers if _roles(one)}
-    for field in fields:
-        if field.register:
-            staying[field.register, field.name].append(chosen[field])
-            if field.model.role:
-                with_roles[field.register].append(chosen[field])
-    limits += [(dict.fromkeys(some, 1) | {chosen[register]: -1}, 0) for (register, _), some in staying.items()]
-    for register, some in with_roles.items():
-        limits.append(({chosen[register]: 1} | dict.fromkeys(some, -1), 0))
+    limits = [*_no_clashes(chosen), *_runs_start(chosen, starts), *_fields_with_registers(chosen, candidates)]
     is_chosen = _solve(savings, limits)
     return Match(
-        [one for one in registers if is_chosen[chosen[one]]], [one for one in fields if is_chosen[chosen[one]]]
+        registers=[register for register in registers if is_chosen[chosen[register]]],
+        fields=[field for field in fields if is_chosen[chosen[field]]],
     )
 
 
@@ -73,16 +70,38 @@ def _roles(register: RegisterCandidate) -> int:
 
 def _field_saving(field: FieldCandidate) -> float:
     stays = field.register is not None and field.model.role is not None
-    return field.place.evidence + field.need + costs.KEPT - field.place.cost + (costs.ROLE_LEFT if stays else 0)
+    return field.place.evidence + field.place.need + costs.KEPT - field.place.cost + (costs.ROLE_LEFT if stays else 0)
 
 
-def _rivals(chosen: Mapping[Candidate, int]) -> list[tuple[int, ...]]:
-    """Each set of candidates that claim the same thing."""
+def _runs_start(chosen: Variables, starts: Mapping[RegisterCandidate, int]) -> Iterator[_Limit]:
+    """A chosen register starts a run, unless the one before it is chosen too."""
+    for register, start in starts.items():
+        before = [chosen[register.previous]] if register.previous else []
+        yield _Limit(added=[chosen[register]], subtracted=[start, *before])
+
+
+def _fields_with_registers(chosen: Variables, candidates: Candidates) -> Iterator[_Limit]:
+    staying = defaultdict(list)
+    roles = defaultdict(list)
+    for field in candidates.fields:
+        if field.register:
+            staying[field.register, field.name].append(chosen[field])
+        if field.register and field.model.role:
+            roles[field.register].append(chosen[field])
+    for (register, _), places in staying.items():
+        yield _Limit(added=places, subtracted=[chosen[register]])
+    for register in filter(_roles, candidates.registers):
+        yield _Limit(added=[chosen[register]], subtracted=roles[register])
+
+
+def _no_clashes(chosen: Variables) -> Iterator[_Limit]:
+    """Of the candidates that claim the same thing, at most one is chosen."""
     claimants = defaultdict(list)
     for candidate, index in chosen.items():
         for claim in _claims(candidate):
             claimants[claim].append(index)
-    return list(dict.fromkeys(tuple(some) for some in claimants.values() if len(some) > 1))
+    for rivals in dict.fromkeys(tuple(some) for some in claimants.values() if len(some) > 1):
+        yield _Limit(added=rivals, most=1)
 
 
 def _claims(candidate: Candidate) -> Iterator[Hashable]:
@@ -99,16 +118,16 @@ def _claims(candidate: Candidate) -> Iterator[Hashable]:
         yield from ((owner, candidate.place.field.lsb + bit) for bit in range(candidate.place.shown))
 
 
-def _solve(savings: list[float], limits: list[tuple[Mapping[int, int], int]]) -> np.ndarray:
-    rows = [row for row, (factors, _) in enumerate(limits) for _ in factors]
-    columns = [column for factors, _ in limits for column in factors]
-    entries = [factor for factors, _ in limits for factor in factors.values()]
-    matrix = sparse.csr_array((entries, (rows, columns)), shape=(len(limits), len(savings)))
+def _solve(savings: Sequence[float], limits: Sequence[_Limit]) -> np.ndarray:
+    entries = [(1, row, column) for row, limit in enumerate(limits) for column in limit.added]
+    entries += [(-1, row, column) for row, limit in enumerate(limits) for column in limit.subtracted]
+    factors, rows, columns = np.array(entries).T
+    matrix = sparse.csr_array((factors, (rows, columns)), shape=(len(limits), len(savings)))
     result = optimize.milp(
         -np.array(savings),
         integrality=np.ones(len(savings), int),
         bounds=optimize.Bounds(0, 1),
-        constraints=optimize.LinearConstraint(matrix, ub=[most for _, most in limits]),
+        constraints=optimize.LinearConstraint(matrix, ub=[limit.most for limit in limits]),
         options={"mip_rel_gap": 0, "node_limit": _MOST_NODES},
     )
     if result.x is None:

@@ -13,12 +13,12 @@ from anefw_infer.bits import ones
 from anefw_infer.layout import LARGEST_SCALE, framing_bits
 from anefw_infer.like import costs
 from anefw_infer.like.evidence import Codes, Evidence
-from anefw_infer.like.keys import FLOAT_WIDTHS, WORD_BITS, Key, is_choice, name_of
+from anefw_infer.like.keys import FLOAT_WIDTHS, WORD_BITS, Key, Value, is_choice, name_of
 from anefw_infer.like.known import slot_role
 from anefw_infer.probes import Home
 
 _REFUTED = -4.0
-"""Bits. With less evidence, a role is not carried over with its register. A compiler's choice never counts for less."""
+"""Bits. With less evidence, a role is not carried over with its register. A compiler's choice always is."""
 _BEST_MOVES = 6
 _BYTES = ("stride", ".base", "_base", ".offset", ".size")
 
@@ -33,6 +33,8 @@ class Place(NamedTuple):
     evidence: float
     cost: float = 0.0
     """Of the changes to the known field."""
+    need: float = 0.0
+    """What is saved by having the field anywhere at all."""
 
     @property
     def mask(self) -> int:
@@ -51,6 +53,9 @@ class Places:
     def __init__(self, evidence: Evidence, grammar: Grammar) -> None:
         self._evidence = evidence
         self.homes = evidence.homes
+        self._rows: dict[bool, dict[int, int]] = {True: {}, False: {}}
+        for row, home in enumerate(self.homes):
+            self._rows[home.in_header][home.address] = row
         self._framing = framing_bits(grammar)
         self.header_bytes = 4 * (grammar.header_words + bool(grammar.extra_header_word))
         self._codings: dict[object, list[_Coding]] = {}
@@ -58,7 +63,8 @@ class Places:
 
     def rows(self, starts: Sequence[int], steps: Sequence[int], in_header: bool) -> np.ndarray:
         """For each first address, the rows of evidence for an array's registers."""
-        rows = [[self._evidence.row(Home(start + step, in_header)) for step in steps] for start in starts]
+        known = self._rows[in_header]
+        rows = [[known.get(start + step, len(self.homes)) for step in steps] for start in starts]
         return np.array(rows, int).reshape(len(starts), len(steps))
 
     def best_in_register(self, field: Field, rows: np.ndarray) -> np.ndarray:
@@ -85,8 +91,8 @@ class Places:
         if len(rows) == 1:
             options += [_as_place(codes) for codes in self._codes_of(field) if codes.row == rows[0]]
         for place in options:
-            if place.field.lsb != field.lsb:
-                place = place._replace(cost=place.cost + costs.FIELD_SHIFTED)
+            shifted = costs.FIELD_SHIFTED if place.field.lsb != field.lsb else 0
+            place = place._replace(cost=place.cost + shifted, need=self._need(field))
             if not self._fits(place, home):
                 continue
             if place.evidence > place.cost:
@@ -96,7 +102,7 @@ class Places:
 
     def anywhere(self, field: Field, expected: Home) -> list[tuple[Home, Place]]:
         """The best places in any register. `expected` is where the rest of its block would put its own."""
-        need = self.need(field)
+        need = self._need(field)
         options = [(codes.row, _as_place(codes)) for codes in self._codes_of(field)]
         for coding in self._codings_of(field, 1):
             bits = coding.bits[0, :-1]
@@ -107,19 +113,19 @@ class Places:
         for row, place in options:
             home = self.homes[row]
             is_same_space = home.in_header == expected.in_header
-            away = costs.astray(home.address - expected.address) if is_same_space else costs.OTHER_SPACE
-            place = place._replace(cost=place.cost + costs.FIELD_MOVED + away)
+            away = costs.of_distance(home.address - expected.address) if is_same_space else costs.OTHER_SPACE
+            place = place._replace(cost=place.cost + costs.FIELD_MOVED + away, need=need)
             if place.evidence + need > place.cost and self._fits(place, home):
                 found.append((home, place))
         return sorted(found, key=lambda option: option[1].cost - option[1].evidence)[:_BEST_MOVES]
 
-    def need(self, field: Field) -> float:
-        """What is saved by having the field anywhere at all."""
+    def _need(self, field: Field) -> float:
+        """A role is needed if it should take several values, or if it says where data lies and is used at all."""
+        if not field.role:
+            return 0.0
         expected = self._evidence.expectations
-        tallies = (
-            self._evidence.tally(witness, Key(field.role or "")) for witness in (expected.used, expected.tensors)
-        )
-        fewest = 1 if is_choice(field.role or "") else 2
+        tallies = [self._evidence.tally(witness, Key(field.role)) for witness in (expected.used, expected.tensors)]
+        fewest = 1 if is_choice(field.role) else 2
         return costs.ROLE_NEEDED if any(tally and len(tally.values) >= fewest for tally in tallies) else 0.0
 
     def _fits(self, place: Place, home: Home) -> bool:
@@ -167,7 +173,7 @@ def _as_place(codes: Codes) -> Place:
     return Place(codes.field, codes.field.width, float(codes.bits), costs.OTHER_CODE * codes.changed)
 
 
-def _other_codings(field: Field, values: set[object]) -> Iterator[Field]:
+def _other_codings(field: Field, values: set[Value]) -> Iterator[Field]:
     if field.type in FLOAT_WIDTHS:
         yield from (
             replace(field, type=other, width=width) for other, width in FLOAT_WIDTHS.items() if other != field.type

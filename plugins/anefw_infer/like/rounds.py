@@ -14,7 +14,7 @@ from anefw_infer.like.candidates import Candidates, FieldCandidate, find_candida
 from anefw_infer.like.carrying import layout_of
 from anefw_infer.like.evidence import Evidence
 from anefw_infer.like.expectations import TaskId, expect
-from anefw_infer.like.familiarity import words_by_home
+from anefw_infer.like.familiarity import familiarity
 from anefw_infer.like.keys import Key, is_address
 from anefw_infer.like.known import Known, Reading, read_tasks
 from anefw_infer.like.matching import Match, best_match
@@ -68,7 +68,7 @@ def carry_over(
     originals = _sample(probes)
     sample = list(originals)
     twins = Twins(knowns, stand_ins)
-    words = words_by_home(probes)
+    specs = [known.spec for known in knowns]
 
     def solve(candidates: Candidates) -> _Trial:
         match = best_match(candidates)
@@ -81,7 +81,7 @@ def carry_over(
         return _Trial(candidates, match, layout, datapath, readings, verdicts, count)
 
     earlier: Mapping[Probe, Sequence[Reading]] = {}
-    nearest: Sequence[Spec] = [known.spec for known in reversed(knowns)]
+    nearest: Sequence[Spec] = specs[::-1]
     for _ in range(_ROUNDS):
         pairs = [
             pair
@@ -90,14 +90,10 @@ def carry_over(
             for pair in pair_tasks(one, twin, earlier.get(one))
         ]
         evidence = Evidence(sample, expect(sample, pairs, earlier))
-        places = Places(evidence, grammar)
-        best = solve(find_candidates(knowns, places, words))
+        familiar = familiarity(knowns, probes, evidence.homes)
+        best = solve(find_candidates(specs, Places(evidence, grammar), familiar))
         earlier = best.readings
         nearest = best.candidates.nearest
-    if len(knowns) > 1:
-        # Parts of several generations may fit the words and still not work together.
-        alone = solve(find_candidates([k for k in knowns if k.spec is best.candidates.nearest[0]], places, words))
-        best = best.or_better(alone)
     best = _with_cuts(best, pairs, solve)
     best.layout.resets |= missing_resets(best.layout.as_spec(grammar, best.datapath), sample)
     confirmed = {(originals[pair.probe], pair.task) for pair in pairs if _computes_alike(pair, best.readings)}
@@ -113,7 +109,7 @@ def _sample(probes: Sequence[Probe]) -> dict[Probe, Probe]:
 
 
 def _with_cuts(best: _Trial, pairs: Sequence[Pair], solve: Callable[[Candidates], _Trial]) -> _Trial:
-    """Rule out a suspect's place, and then each next place where it is still one, until more programs come out right."""
+    """Rule out a suspect's place, and each next place where it is still one. Keep what makes programs fare better."""
     cuts = Counter[str]()
     trial = best
     role = None

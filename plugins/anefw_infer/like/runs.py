@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from heapq import nlargest
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from anefw.spec import Register, Spec, array_name
+from anefw.spec import Register, Spec
 from anefw_infer.like import costs
 from anefw_infer.like.keys import RegisterForm, register_form, register_groups
 from anefw_infer.like.places import Places
@@ -18,7 +20,9 @@ _SLIPS = (-4, 4)
 """Where a register has come or gone, its neighbours lie this far from where the main run would put them."""
 _MOST_RUNS = 16
 _WHOLE_BLOCKS = 3
-"""For the main distance and this many more, every register of the block is tried. For the others, only those that gain."""
+"""For this many of those runs, every register of the block is tried. For the others, only those that gain."""
+_BY_CHANCE = 8.0
+"""The bits that a block can gain at some wrong distance."""
 
 Familiarity = Mapping[RegisterForm, np.ndarray]
 
@@ -31,27 +35,26 @@ class Unit(NamedTuple):
     steps: tuple[int, ...]
     """From its first register to each, in bytes."""
 
-    @property
-    def name(self) -> str:
-        return array_name(self.model.name)
-
     def homes(self, address: int) -> tuple[Home, ...]:
         return tuple(Home(address + step, self.in_header) for step in self.steps)
 
 
-class Run(NamedTuple):
+class Runs(NamedTuple):
+    """The ways in which a block may have moved."""
+
     gain: float
-    """About what its best part would save, in bits."""
-    distance: int
-    units: Sequence[Unit]
+    main: int
+    """About what the best run would save, in bits, and its distance."""
+    parts: Mapping[int, slice]
+    """For each distance, the block's registers to try there."""
 
 
-def blocks_of(spec: Spec) -> list[list[Unit]]:
+def blocks_of(spec: Spec) -> Mapping[str, Sequence[Unit]]:
     blocks = defaultdict(list)
     for in_header, group in register_groups(spec):
         steps = tuple(register.address - group[0].address for register in group)
         blocks[group[0].name.partition(".")[0]].append(Unit(group[0], in_header, steps))
-    return list(blocks.values())
+    return blocks
 
 
 def register_evidence(unit: Unit, rows: np.ndarray, places: Places, familiar: Familiarity) -> np.ndarray:
@@ -72,29 +75,26 @@ def gains_of(unit: Unit, places: Places, familiar: Familiarity) -> dict[int, flo
     return dict(zip(starts, gains.tolist(), strict=True))
 
 
-def find_runs(units: Sequence[Unit], places: Places, familiar: Familiarity) -> list[Run]:
-    """The first is the block's main run: the one that gains most."""
+def find_runs(units: Sequence[Unit], places: Places, familiar: Familiarity) -> Runs:
     gains = [(unit.model.address, gains_of(unit, places, familiar)) for unit in units]
     distances = {0}
     for known, by_address in gains:
-        best = sorted(by_address, key=lambda address: -by_address[address])[:_BEST_ADDRESSES]
+        best = nlargest(_BEST_ADDRESSES, by_address, key=by_address.__getitem__)
         distances |= {address - known for address in best}
     table = {d: np.array([by_address.get(known + d, 0) for known, by_address in gains]) for d in sorted(distances)}
-    worth = {d: _best_part(each)[0] - (costs.BLOCK_MOVED if d else 0) for d, each in table.items()}
+    worth = {d: _best_part(each)[0] - (_BY_CHANCE if d else 0) for d, each in table.items()}
     main = max(worth, key=worth.__getitem__)
     # Another run must do better for its registers than the main one does.
     others = []
     for distance, each in table.items():
         advantage, part = _best_part(each - table[main].clip(min=0))
-        if (gain := advantage - breaking_cost(distance, main)) > 0:
-            others.append(Run(gain, distance, units[part]))
-    others.sort(key=lambda run: -run.gain)
+        if (gain := advantage - costs.of_break(distance, main)) > 0:
+            others.append((gain, distance, part))
+    others = nlargest(_MOST_RUNS, others, key=itemgetter(0))
+    parts = {distance: part for _, distance, part in others}
     # A block that no task writes may seem to have moved to registers that belong to another. So 0 is always tried.
-    whole = dict.fromkeys(
-        (main, 0, *(main + step for step in _SLIPS), *(run.distance for run in others[:_WHOLE_BLOCKS]))
-    )
-    parts = [run for run in others[:_MOST_RUNS] if run.distance not in whole]
-    return [*(Run(worth[main] if distance == main else 0, distance, units) for distance in whole), *parts]
+    whole = (main, 0, *(main + step for step in _SLIPS), *list(parts)[:_WHOLE_BLOCKS])
+    return Runs(worth[main], main, parts | dict.fromkeys(whole, slice(None)))
 
 
 def _best_part(gains: np.ndarray) -> tuple[float, slice]:
@@ -103,13 +103,3 @@ def _best_part(gains: np.ndarray) -> tuple[float, slice]:
     end = int((sums - np.minimum.accumulate(sums)).argmax())
     start = end - int(sums[end::-1].argmin())
     return float(sums[end] - sums[start]), slice(start, end)
-
-
-def starting_cost(distance: int) -> float:
-    """For a run from a block's first register. It is less than a break, or that register would be left behind."""
-    return costs.BLOCK_STARTED if distance else 0
-
-
-def breaking_cost(distance: int, main: int) -> float:
-    """For a run that starts inside a block, of which most has moved by `main`."""
-    return costs.RUN_BROKEN + costs.astray(distance - main)

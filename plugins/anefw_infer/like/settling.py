@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from anefw.spec import Datapath, Grammar, Spec
 from anefw_infer.checking import program_of
@@ -31,7 +32,7 @@ def best_datapath(layout: Layout, grammar: Grammar, probes: Sequence[Probe], nea
         name, value = fact
         if fewest and value != getattr(best, name) and fact not in tried:
             tried.append(fact)
-            trial = replace(best, **{name: value})
+            trial = replace(best, **dict[str, Any]([fact]))
             if (found := count(trial)) < fewest:
                 best = trial
                 fewest = found

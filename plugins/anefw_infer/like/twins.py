@@ -24,7 +24,7 @@ _MOST_SPLIT = 3
 """A twin is read only as far as this many tasks for each of the new program's."""
 _TYPE = Key("task.type")
 _OUT_OF_ORDER = 0.1
-"""The likeness that is lost by pairing one program's first task with the other's last. It decides between equal layers."""
+"""The likeness that is lost by pairing a first task with a last. It decides between equal layers."""
 
 
 class Twin(NamedTuple):
@@ -71,7 +71,7 @@ class Twins:
         if key not in self._found:
             other = self._real(probe, spec) if is_real else self._stand_ins.compiled(probe.parameters, spec)
             most = _MOST_SPLIT * len(probe.tasks)
-            self._found[key] = other and Twin(other, read_tasks(spec, other.tasks[:most]), is_real)
+            self._found[key] = Twin(other, read_tasks(spec, other.tasks[:most]), is_real) if other else None
         return self._found[key]
 
     def _real(self, probe: Probe, spec: Spec) -> Probe | None:
@@ -112,10 +112,10 @@ def pair_tasks(probe: Probe, twin: Twin, readings: Sequence[Reading] | None) -> 
         known = [_half_words(task.values) for task in twin.probe.tasks[: len(twin.readings)]]
     places = [np.linspace(0, 1, len(tasks)) for tasks in (new, known)]
     likeness = _likeness(new, known) - _OUT_OF_ORDER * abs(np.subtract.outer(*places))
-    for task, other in zip(*linear_sum_assignment(likeness, maximize=True), strict=True):
+    for task, other in np.transpose(linear_sum_assignment(likeness, maximize=True)).tolist():
         # The same layer may be given to another engine, and is then set up in quite another way.
         if not readings or readings[task].values.get(_TYPE) in (None, twin.readings[other].values.get(_TYPE)):
-            yield Pair(probe, int(task), twin, twin.readings[other])
+            yield Pair(probe, task, twin, twin.readings[other])
 
 
 def _half_words(words: Sequence[int]) -> set[int]:

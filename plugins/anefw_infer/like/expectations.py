@@ -53,6 +53,8 @@ def expect(probes: Sequence[Probe], pairs: Sequence[Pair], readings: Mapping[Pro
             for position, role, value in own:
                 if (probe, position) not in paired or is_choice(role):
                     witness[Key(role)].append(((probe, position), value))
+    for role in (f"{operand}.slot" for operand in OPERAND_OF_TENSOR.values()):
+        found.buffers[Key(role)] += [(task, operand_in(task[0], int(slot))) for task, slot in found.tensors[Key(role)]]
     return found
 
 

@@ -19,7 +19,7 @@ from anefw_infer.like.keys import Key, is_address
 from anefw_infer.like.known import Known, Reading, read_tasks
 from anefw_infer.like.matching import Match, best_match
 from anefw_infer.like.places import Places
-from anefw_infer.like.settling import best_datapath, missing_resets
+from anefw_infer.like.settling import best_datapath, better_resets
 from anefw_infer.like.stand_ins import StandIns
 from anefw_infer.like.twins import Pair, Twins, pair_tasks
 from anefw_infer.probes import Probe
@@ -68,6 +68,7 @@ def carry_over(
     originals = _sample(probes)
     sample = list(originals)
     twins = Twins(knowns, stand_ins)
+    shown = [known if known.probes else Known(known.spec, stand_ins.examples(known.spec)) for known in knowns]
     specs = [known.spec for known in knowns]
 
     def solve(candidates: Candidates) -> _Trial:
@@ -90,12 +91,12 @@ def carry_over(
             for pair in pair_tasks(one, twin, earlier.get(one))
         ]
         evidence = Evidence(sample, expect(sample, pairs, earlier))
-        familiar = familiarity(knowns, probes, evidence.homes)
+        familiar = familiarity(shown, probes, evidence.homes)
         best = solve(find_candidates(specs, Places(evidence, grammar), familiar))
         earlier = best.readings
         nearest = best.candidates.nearest
     best = _with_cuts(best, pairs, solve)
-    best.layout.resets |= missing_resets(best.layout.as_spec(grammar, best.datapath), sample)
+    best.layout.resets |= better_resets(best.layout.as_spec(grammar, best.datapath), sample)
     confirmed = {(originals[pair.probe], pair.task) for pair in pairs if _computes_alike(pair, best.readings)}
     return Carried(best.layout, best.candidates.nearest[0], best.datapath, confirmed)
 

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from anefw import isa
 from anefw.spec import Datapath, Grammar, Spec
 from anefw_infer.checking import program_of
 from anefw_infer.contradictions import contradictions
 from anefw_infer.layout import Layout
 from anefw_infer.probes import Home, Probe
-from anefw_infer.resets import propose_resets, written_words
+from anefw_infer.resets import propose_resets, refuted_resets, written_words
 
 _CHECKABLE_FACTS = ("cores", "weight_alignment", "relu_curve")
 """Those of the datapath that a program can contradict. So can `weight_copies`, which is 0 or 1."""
@@ -39,11 +40,18 @@ def best_datapath(layout: Layout, grammar: Grammar, probes: Sequence[Probe], nea
     return best
 
 
-def missing_resets(spec: Spec, probes: Sequence[Probe]) -> dict[Home, int]:
-    """For registers that tasks need and leave out: each reset value under which alone they make sense."""
-    programs = [program_of(spec, probe) for probe in probes]
-    small = [program for program in programs if len(program.tasks) <= _MOST_TASKS]
-    refused = [program for program in small if any(operation.reason for operation in program.operations)]
+def better_resets(spec: Spec, probes: Sequence[Probe]) -> dict[Home, int]:
+    """Reset values under which alone the tasks that rely on them make sense, where the spec has none or another."""
+    programs = [part for probe in probes for part in _parts(program_of(spec, probe))]
+    written = written_words(programs)
+    refused = [program for program in programs if any(operation.reason for operation in program.operations)]
     addresses = {register.name: address for address, register in spec.registers.items()}
-    proposals = propose_resets(spec, refused, written_words(programs))
+    proposals = [*propose_resets(spec, refused, written), *refuted_resets(spec, programs, written)]
     return {Home(addresses[one.register]): one.value for one in proposals if one.value is not None}
+
+
+def _parts(program: isa.Program) -> list[isa.Program]:
+    """A long program's tasks are tried one by one. Each must still fit its weights and its strides."""
+    if len(program.tasks) <= _MOST_TASKS:
+        return [program]
+    return [isa.Program(isa.Stream(program.spec, (task,))) for task in program.tasks]

@@ -1,6 +1,7 @@
 """What the compiler knows about a chip: its spec, and its file in specs/compiler. See docs/compiler.md."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from anefw import Evidence, UnsupportedError
@@ -258,6 +259,7 @@ class Target:
             raise UnsupportedError(f"{what} {value} is past the limit of {limit} on {self.spec.generation}")
 
 
+@lru_cache(maxsize=8)
 def find_target(specs: Specs, name: str) -> Target:
     generation, files = specs.generation(name), specs.subfolder(FOLDER)
     known = sorted(files.keys() - {TABLES})

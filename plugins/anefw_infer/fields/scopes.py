@@ -1,10 +1,10 @@
 """The sets of probes over which a formula may hold: those that share parameters, or one value of a category."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import combinations_with_replacement
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,11 +41,26 @@ class Family:
     def library(self) -> Library:
         return Library(self.variables)
 
-    def scopes(self) -> Iterator[tuple[str | None, Sequence[Probe]]]:
-        """All its probes, then those with each value of each category."""
-        yield None, self.probes
-        for name, groups in self.categories.items():
-            yield from ((name, group) for group in groups.values() if len(group) >= _FEWEST)
+
+class Scope(NamedTuple):
+    family: Family
+    category: str | None
+    """The category of which its probes share a value. None if they are the whole family."""
+    probes: Sequence[Probe]
+    varied: set[str]
+    """The variables that differ between them."""
+
+
+def scopes(families: Sequence[Family]) -> list[Scope]:
+    """Each family, and its probes with each value of each category. The largest come first."""
+    found = []
+    for family in (family for family in families if family.variables):
+        groups = [(name, group) for name, groups in family.categories.items() for group in groups.values()]
+        for category, probes in [(None, family.probes), *groups]:
+            varied = {name for name in family.variables if len({family.values(probe)[name] for probe in probes}) > 1}
+            if len(probes) >= _FEWEST:
+                found.append(Scope(family, category, probes, varied))
+    return sorted(found, key=lambda scope: (-len(scope.probes), -len(scope.family.variables)))
 
 
 def families(probes: Sequence[Probe], values: Callable[[Probe], Mapping[str, Any]]) -> list[Family]:

@@ -10,7 +10,7 @@ from anefw_infer.fields.arrays import element_claims, find_runs
 from anefw_infer.fields.claims import Claim, Column
 from anefw_infer.fields.enums import enum_claims
 from anefw_infer.fields.numbers import number_claims
-from anefw_infer.fields.scopes import Family, families
+from anefw_infer.fields.scopes import Family, Scope, families, scopes
 from anefw_infer.probes import Home, Probe, words_of
 
 _MOST_POSITIONS = 16
@@ -45,7 +45,10 @@ class _Explainer:
     """Works on the tasks at one position."""
 
     def __init__(self, present: set[Probe], by_labels: Sequence[Family], by_tensors: Sequence[Family]) -> None:
-        self.present, self.by_labels, self.by_tensors = present, by_labels, by_tensors
+        self.present = present
+        self.by_labels = by_labels
+        self.label_scopes = scopes(by_labels)
+        self.tensor_scopes = scopes(by_tensors)
         self.known: dict[tuple[tuple[Probe, int], ...], list[Claim]] = {}
 
     def explain_all(self, columns: dict[Home, Column]) -> Iterator[Claim]:
@@ -63,24 +66,22 @@ class _Explainer:
         key = tuple(column.items())
         if key not in self.known:
             claims: list[Claim] = []
-            self._add_numbers(column, self.by_labels, claims)
+            self._add_numbers(column, self.label_scopes, claims)
             for family in self.by_labels if varying(column.values()) else ():
                 members = set(family.probes)
                 taken = [claim.mask for claim in claims if not members.isdisjoint(claim.probes)]
                 claims += enum_claims(column, family, _without(taken))
             first = claims[:]
-            self._add_numbers(column, self.by_tensors, claims)
+            self._add_numbers(column, self.tensor_scopes, claims)
             self.known[key] = [claim if claim in first else replace(claim, by_tensors=True) for claim in claims]
         return self.known[key]
 
-    def _add_numbers(self, column: Column, among: Sequence[Family], claims: list[Claim]) -> None:
+    def _add_numbers(self, column: Column, among: Sequence[Scope], claims: list[Claim]) -> None:
         silent = self.present - column.keys()
         unexplained = _without([claim.mask for claim in claims])
-        scopes = [(family, *scope) for family in among if family.variables for scope in family.scopes()]
         tried: dict[frozenset[Probe], set[str]] = defaultdict(set)
-        for family, category, scope in sorted(scopes, key=lambda entry: (-len(entry[2]), -len(entry[0].variables))):
+        for family, category, scope, varied in among:
             writers = frozenset(probe for probe in scope if probe in column)
-            varied = {name for name in family.variables if len({family.values(probe)[name] for probe in scope}) > 1}
             # The same writers with no new variable would give the same formulas.
             if not writers or varied <= tried[writers]:
                 continue

@@ -40,6 +40,8 @@ def of_break(distance: int, main: int) -> float:
 # The rest are saved, and not paid.
 ADDRESS_EXPLAINED = 2.0
 """For a known register at an address that the new tasks write."""
+ADDRESS_KEPT = 1.0
+"""More, if that is the address which it had."""
 ROLE_NEEDED = 6.0
 """For placing a role that the tasks cannot do without. It must lie somewhere, so only where is in question."""
 KEPT = 0.02

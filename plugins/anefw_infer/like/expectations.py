@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import NamedTuple
 
 from anefw import isa
@@ -50,9 +50,9 @@ def expect(probes: Sequence[Probe], pairs: Sequence[Pair], readings: Mapping[Pro
     paired = {(pair.probe, pair.task) for pair in pairs}
     for probe in probes:
         for witness, own in ((found.tensors, _by_tensors(probe)), (found.flow, _by_flow(readings.get(probe, ())))):
-            for position, role, value in own:
-                if (probe, position) not in paired or is_choice(role):
-                    witness[Key(role)].append(((probe, position), value))
+            for position, key, value in own:
+                if (probe, position) not in paired or is_choice(key.name):
+                    witness[key].append(((probe, position), value))
     for role in (f"{operand}.slot" for operand in OPERAND_OF_TENSOR.values()):
         found.buffers[Key(role)] += [(task, operand_in(task[0], int(slot))) for task, slot in found.tensors[Key(role)]]
     return found
@@ -93,30 +93,42 @@ def _add_slot(found: Expectations, pair: Pair, key: Key, slot: int) -> None:
         found.used[key].append((task, slots[operand]))
 
 
-def _by_tensors(probe: Probe) -> Iterator[tuple[int, str, Value]]:
-    """A task's position, a role, and its value. Which task reads a second input is known only where there is one."""
+def _by_tensors(probe: Probe) -> Iterator[tuple[int, Key, Value]]:
+    """A task's position, a field, and its value. Which task reads a second input is known only where there is one."""
     positions = {"input": 0, "output": len(probe.tasks) - 1} | ({"input2": 0} if len(probe.tasks) == 1 else {})
     for measure, role in ROLE_OF_MEASURE.items():
         operand, _, name = measure.partition(".")
         # The stride of an axis with one step is of no use.
         is_idle = name in _AXIS_OF_STRIDE and probe.measures.get(f"{operand}.{_AXIS_OF_STRIDE[name]}") == 1
         if measure in probe.measures and operand in positions and not is_idle:
-            yield positions[operand], role, probe.measures[measure]
+            yield positions[operand], Key(role), probe.measures[measure]
     for name, tensor in probe.operands.items():
         if name in positions:
-            yield positions[name], f"{OPERAND_OF_TENSOR[name]}.slot", tensor.slot
+            yield positions[name], Key(f"{OPERAND_OF_TENSOR[name]}.slot"), tensor.slot
 
 
-def _by_flow(readings: Sequence[Reading]) -> Iterator[tuple[int, str, Value]]:
+def _by_flow(readings: Sequence[Reading]) -> Iterator[tuple[int, Key, Value]]:
     for position, reading in enumerate(readings):
         # Only data that moves by DMA needs a slot.
         for operand in ("source1", "source2", "destination"):
-            yield position, f"{operand}.dma", int(bool(reading.values.get(Key(f"{operand}.slot"))))
+            yield position, Key(f"{operand}.dma"), int(bool(reading.values.get(Key(f"{operand}.slot"))))
+        yield from ((position, key, offset) for key, offset in _packed_weights(reading))
     for position, (writer, reader) in enumerate(pairwise(readings)):
         for written, read in _HANDED_ON.items():
             if written not in writer.used or read not in reader.used:
                 continue
             if Key(written) in writer.values:
-                yield position + 1, read, writer.values[Key(written)]
+                yield position + 1, Key(read), writer.values[Key(written)]
             if Key(read) in reader.values:
-                yield position, written, reader.values[Key(read)]
+                yield position, Key(written), reader.values[Key(read)]
+
+
+def _packed_weights(reading: Reading) -> Iterator[tuple[Key, Value]]:
+    """Each core's weights start where the previous core's end."""
+    offset = int(reading.values.get(Key("weights.offset"), 0))
+    for core in count(1):
+        size = reading.values.get(Key("weights.size", core - 1))
+        if size is None or not reading.values.get(Key("weights.enable", core)):
+            return
+        offset += int(size)
+        yield Key("weights.offset", core), offset

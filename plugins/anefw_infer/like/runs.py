@@ -21,8 +21,9 @@ _SLIPS = (-4, 4)
 _MOST_RUNS = 16
 _WHOLE_BLOCKS = 3
 """For this many of those runs, every register of the block is tried. For the others, only those that gain."""
-_BY_CHANCE = 8.0
-"""The bits that a block can gain at some wrong distance."""
+_ANY_REGISTER = 4.0
+_BY_CHANCE = 4.0
+"""The bits that any register may gain where something is written, and that a block may gain on top at some distance."""
 
 Familiarity = Mapping[RegisterForm, np.ndarray]
 
@@ -60,7 +61,9 @@ def blocks_of(spec: Spec) -> Mapping[str, Sequence[Unit]]:
 def register_evidence(unit: Unit, rows: np.ndarray, places: Places, familiar: Familiarity) -> np.ndarray:
     """For each of `rows`, what the register saves apart from its fields."""
     is_written = rows < len(places.homes)
-    bits = (familiar[register_form(unit.model)][rows] + costs.ADDRESS_EXPLAINED * is_written).sum(axis=1)
+    is_kept = rows == places.rows([unit.model.address], unit.steps, unit.in_header)
+    for_addresses = is_written * (costs.ADDRESS_EXPLAINED + is_kept * costs.ADDRESS_KEPT)
+    bits = (familiar[register_form(unit.model)][rows] + for_addresses).sum(axis=1)
     return np.where(is_written.any(axis=1), bits, places.never_written(unit.model))
 
 
@@ -82,7 +85,8 @@ def find_runs(units: Sequence[Unit], places: Places, familiar: Familiarity) -> R
         best = nlargest(_BEST_ADDRESSES, by_address, key=by_address.__getitem__)
         distances |= {address - known for address in best}
     table = {d: np.array([by_address.get(known + d, 0) for known, by_address in gains]) for d in sorted(distances)}
-    worth = {d: _best_part(each)[0] - (_BY_CHANCE if d else 0) for d, each in table.items()}
+    beyond_chance = {d: np.where(each, each - _ANY_REGISTER, 0) for d, each in table.items()}
+    worth = {d: _best_part(each)[0] - (_BY_CHANCE if d else 0) for d, each in beyond_chance.items()}
     main = max(worth, key=worth.__getitem__)
     # Another run must do better for its registers than the main one does.
     others = []

@@ -1,7 +1,7 @@
 """Infer each generation's grammar from the bytes of its real streams: all, some, and with odd files among them.
 
-Run: python benchmarks/grammars.py [PART...] [GENERATION...], where a part is `subsets`, `noise`, `strangers`, `known` or
-`refusals`. The answers are the real specs'.
+Run: python benchmarks/grammars.py [PART...] [GENERATION...], where a part is `subsets`, `noise`, `strangers`,
+`known` or `refusals`. The answers are the real specs'.
 """
 
 import lzma
@@ -171,7 +171,7 @@ def formless(streams: Streams) -> dict[str, list[bytes]]:
         "arm64 drivers": [path.read_bytes() for path in sorted((SHARED / "samples" / "drivers").glob("*.ko"))],
         "arm64 firmware": [(SHARED / "trials" / "code" / "optee-qemu.bin").read_bytes()[: 1 << 16]],
         **{f"{name}, words shuffled": [shuffled(probe.data) for probe in streams[name]] for name in ("h13", "h16")},
-        **{f"{name}, without the first word": [probe.data[4:-8] for probe in streams[name]] for name in ("h14",)},
+        "h14, cut at both ends": [probe.data[4:-8] for probe in streams["h14"]],
         "three generations in equal parts": [p.data for name in ("h13", "h14", "h18") for p in streams[name][:11]],
     }
 

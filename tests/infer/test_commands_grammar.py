@@ -7,6 +7,8 @@ import pytest
 import yaml
 
 import anefw
+from anefw_infer.grammar.choice import choose_grammar
+from anefw_infer.probes import Probe
 from helpers import cli, rows, write
 
 SIZES = ("c", "h", "w", "kh", "stride")
@@ -82,3 +84,13 @@ def test_a_stream_that_is_cut_short_is_refused(inferred):
     folder, _, _, environment = inferred
     with pytest.raises(anefw.FormatError, match="cut short"):
         anefw.isa.decode((folder / "probes" / "p2.bin").read_bytes()[:-4], environment.specs["toy"])
+
+
+def test_noise_and_streams_that_are_cut_short_are_set_aside():
+    chip = Format(0)
+    programs = {f"p{number}": list(chip.tasks([chip.draw() for _ in range(1 + number % 3)])) for number in range(27)}
+    files = {name: chip.compile(tasks) for name, tasks in programs.items()}
+    odd = {"noise": chip.random.randbytes(200), "zeros": bytes(120), "cut": files["p2"][:-12]}
+    decoded = choose_grammar([Probe(name, data, {}) for name, data in (files | odd).items()])
+    assert [name for name, _ in decoded.misfits] == list(odd)
+    assert [len(probe.tasks) for probe in decoded.probes] == [len(tasks) for tasks in programs.values()]

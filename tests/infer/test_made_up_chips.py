@@ -35,6 +35,7 @@ CLOSE_RIVALS = {
     "a last value that is always zero": 61,
     "an address above clear bits": 98,
     "a tag just below the address": 106,
+    "first records that pass for header": 1048,
 }
 
 

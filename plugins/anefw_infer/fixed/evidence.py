@@ -1,7 +1,7 @@
 """Whether bytes that have a period are instructions.
 
-Much else has a period: arrays of numbers, lines of text, and any stream of 32-bit words. Instructions have an opcode, and
-none of those explanations fits them.
+Much else has a period: arrays of numbers, lines of text, and any stream of 32-bit words. Instructions have an opcode,
+and none of those explanations fits them.
 """
 
 import lzma

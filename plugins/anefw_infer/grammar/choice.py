@@ -6,18 +6,22 @@ finds. The best explains most streams. Among equals it has the shortest descript
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from anefw.spec import Grammar
 from anefw_infer.grammar.commands import find_command_grammar
 from anefw_infer.grammar.fit import Fit, fit
 from anefw_infer.grammar.headers import with_other_headers
+from anefw_infer.grammar.sampling import spread
 from anefw_infer.grammar.search import Found, find_grammar
 from anefw_infer.probes import Probe
 
 _HEADER_CHANGES = (-2, -1, 1, 2)
 _CHANGED_HEADER = 10.0
 """Bits for each word by which a known grammar's header is changed."""
+_TRIAL_STREAMS = 12
+"""Most changed headers fail on so few, which saves decoding the rest."""
 _NEW_GRAMMAR = 100.0
 """Bits, to state a framing and two kinds of record: about twenty numbers of five bits."""
 
@@ -48,12 +52,17 @@ def choose_grammar(probes: Sequence[Probe], known: Sequence[Grammar] = ()) -> De
     """`known` are other generations' grammars. `None` if no grammar explains more than half of the streams."""
     candidates = [candidate for grammar in dict.fromkeys(known) for candidate in _from_known(probes, grammar)]
     best = min(candidates, key=lambda candidate: candidate.rank, default=None)
-    is_settled = best and not best.found.bits and not best.fit.misfits and not best.fit.has_stray_bits
+    # The search is slow, and cannot better a known grammar that leaves nothing unexplained.
+    is_settled = best and not best.found.bits and _explains_all(best.fit, probes) and not best.fit.has_stray_bits
     if not is_settled and (searched := _searched(probes)):
         best = min([*candidates, searched], key=lambda candidate: candidate.rank)
     if not best or not _explains_most(best.fit, probes):
         return None
     return Decoded(best.found, best.fit.probes, best.fit.misfits)
+
+
+def _explains_all(fitted: Fit, probes: Sequence[Probe]) -> bool:
+    return len(fitted.probes) == sum(bool(probe.data) for probe in probes)
 
 
 def _explains_most(fitted: Fit, probes: Sequence[Probe]) -> bool:
@@ -64,9 +73,10 @@ def _from_known(probes: Sequence[Probe], grammar: Grammar) -> Iterator[_Candidat
     if not grammar.triggers:
         grammar = _with_closing_address_checked(probes, grammar)
     yield _Candidate.of(Found(grammar, 0, 0, rivals=(), overlaps=True), fit(probes, grammar))
+    few = spread(probes, _TRIAL_STREAMS)
     for changed in with_other_headers(grammar, _HEADER_CHANGES):
-        fitted = fit(probes, changed)
-        if _explains_most(fitted, probes):
+        if _explains_most(fit(few, changed), few):
+            fitted = fit(probes, changed)
             found = Found(changed, fitted.bits(), fitted.bits_without(), rivals=(), overlaps=True)
             yield _Candidate.of(found, fitted, _CHANGED_HEADER * abs(changed.header_words - grammar.header_words))
 
@@ -84,7 +94,7 @@ def _with_closing_address_checked(probes: Sequence[Probe], grammar: Grammar) -> 
 def _searched(probes: Sequence[Probe]) -> _Candidate | None:
     """Odd streams may bend the first result, so the search is repeated without them."""
     first = _search(probes, probes)
-    if not first or not first.fit.misfits:
+    if not first or _explains_all(first.fit, probes):
         return first
     second = _search(first.fit.probes, probes)
     return second if second and len(second.fit.probes) >= len(first.fit.probes) else first
@@ -94,7 +104,7 @@ def _search(evidence: Sequence[Probe], probes: Sequence[Probe]) -> _Candidate | 
     """The grammar that `evidence` gives, if it explains most of `probes`."""
     streams = [probe.data for probe in evidence]
     slots = {tensor.slot for probe in evidence for tensor in probe.tensors}
-    for search in (lambda: find_grammar(streams, slots), lambda: find_command_grammar(streams)):
-        if (found := search()) and _explains_most(fitted := fit(probes, found.grammar), probes):
+    for search in (partial(find_grammar, slots=slots), find_command_grammar):
+        if (found := search(streams)) and _explains_most(fitted := fit(probes, found.grammar), probes):
             return _Candidate.of(found, fitted, _NEW_GRAMMAR)
     return None

@@ -16,7 +16,7 @@ import numpy as np
 from anefw import FormatError
 from anefw.spec import Bits, Grammar, RecordKind
 from anefw_infer.bits import ones, runs, span
-from anefw_infer.grammar.cost import coded
+from anefw_infer.grammar.cost import DISTINCT_WRITES, coded
 from anefw_infer.grammar.sampling import ODD_SHARE, Array, as_words, split_typical
 from anefw_infer.grammar.search import Found, decode
 
@@ -28,8 +28,6 @@ _WIDEST_CODE = 24
 _STARTS = 3
 """The best few places of the value, from each of which the search goes on."""
 _SHORTEST_TASK = 4
-_DISTINCT_WRITES = 0.9
-"""The share of a task's writes that must be to different registers."""
 
 
 class _Length(NamedTuple):
@@ -175,8 +173,9 @@ def _with_triggers(kinds: tuple[RecordKind, ...], length: _Length, streams: Sequ
         choices.append(({stream[-2] for stream in codes if stream[1:]}, min(lasts)))
     choices = [(_more_triggers(codes, triggers), closing) for triggers, closing in choices]
     triggers, closing = min(choices, key=lambda choice: _repeats(codes, choice[0]))
-    commands, tasks = sum(map(len, codes)), sum(code in triggers for stream in codes for code in stream)
-    if _repeats(codes, triggers) > (1 - _DISTINCT_WRITES) * commands or not 0 < tasks * _SHORTEST_TASK <= commands:
+    commands = sum(map(len, codes))
+    tasks = sum(code in triggers for stream in codes for code in stream)
+    if _repeats(codes, triggers) > (1 - DISTINCT_WRITES) * commands or not 0 < tasks * _SHORTEST_TASK <= commands:
         return None
     grammar = Grammar(records=kinds, closing_address=closing, triggers=frozenset(triggers))
     return replace(grammar, persistent=_persists(grammar, streams))

@@ -13,6 +13,9 @@ from anefw_infer.bits import ones
 from anefw_infer.grammar.framing import Span
 from anefw_infer.grammar.sampling import Array
 
+DISTINCT_WRITES = 0.9
+"""The share of writes that must go to a register that their task has not yet written."""
+
 # What each part of a grammar costs, in bits. These were fitted to made-up chips.
 _HEADER_WORD = 5.5
 _EMPTY_RECORD = 48.0
@@ -112,7 +115,9 @@ class Description:
         order = (pair for layout in self.layouts.elements() for pair in pairwise((-1, *layout)))
         leading = takewhile(lambda words: len(set(words)) == 1, zip(*self.layouts, strict=False))
         firsts = [words[0] for words in leading] or [min(layout[0] for layout in self.layouts)]
-        doubt = _HEADER_WORD * header_words + _EMPTY_RECORD * (0 in counts) + _RECORD_WORD * len(counts)
+        doubt = _HEADER_WORD * header_words + _RECORD_WORD * len(counts)
+        if 0 in counts:
+            doubt += _EMPTY_RECORD
         doubt += sum(_oddness(word, counts.keys() - {word}) for word in firsts)
         self.fixed = coder.columns(headers) + coder.columns(order) + doubt
         self.fixed += sum(_choices(column) for columns in self.values.values() for column in columns)

@@ -9,8 +9,7 @@ import numpy as np
 
 from anefw import FormatError, isa
 from anefw.spec import Grammar
-from anefw_infer.grammar.cost import coded, repeated
-from anefw_infer.grammar.ranking import DISTINCT_WRITES
+from anefw_infer.grammar.cost import DISTINCT_WRITES, coded, repeated
 from anefw_infer.grammar.sampling import spread
 from anefw_infer.grammar.search import decode
 from anefw_infer.grammar.strangers import strangers

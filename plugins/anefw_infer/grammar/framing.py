@@ -185,7 +185,7 @@ def _distinct_survivors(streams: Sequence[Array], linked: bool) -> tuple[Array, 
     """The fields that fit most streams, with their scores so far. Of those that cut alike, only the best is kept."""
     fields = _all_fields(linked)
     word, _, width, bias, _ = fields
-    oddness = _LINK if linked else _NARROWER_BIT * (width.max() - width) + _BIAS * (bias > 0)
+    oddness = _LINK if linked else _NARROWER_BIT * (width.max() - width) + np.where(bias, _BIAS, 0)
     score = -(_LATER_WORD * word + oddness)
     misses, cuts, lengths = np.zeros((3, len(score)), np.int64)
     unpadded = np.ones(len(score), bool)

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
-from anefw_infer.grammar.cost import Coder, Description, Parsed
+from anefw_infer.grammar.cost import DISTINCT_WRITES, Coder, Description, Parsed
 from anefw_infer.grammar.framing import Span
 from anefw_infer.grammar.headers import Parser, parsers
 from anefw_infer.grammar.kinds import Reading, best_readings, has_stray_bits
 from anefw_infer.grammar.tiling import MISSED_TASK, ONE_KIND, THREE_KINDS, TWO_KINDS, Tiler, Tiling
 
-DISTINCT_WRITES = 0.9
-"""The share of writes that must go to a register that their task has not yet written."""
 _FINALISTS = 16
 _KIND = 10.0
 """Bits for each kind of record, until its addresses are known."""
+_SWALLOWED_RECORDS = 24.0
+"""Bits against a header that hides records. The true header lay up to 11 bits behind on made-up chips."""
 _FLAG = 16.0
 """Bits, to say which bits call for an extra header word, and for that word."""
 
@@ -56,7 +56,37 @@ def rank(trusted: Sequence[Span], others: Sequence[Span], shortest_header: int, 
     ranked = _ranked([*tiler.tilings(ONE_KIND), *tiler.tilings(TWO_KINDS)], spans, coder)
     if thorough:
         ranked += _ranked(tiler.tilings(THREE_KINDS), spans, coder)
+    ranked = [_with_swallowed_records_charged(candidate, ranked, spans) for candidate in ranked]
     return sorted(ranked, key=lambda candidate: candidate.cost)
+
+
+def _with_swallowed_records_charged(
+    candidate: Candidate, rivals: Sequence[Candidate], spans: Sequence[Span]
+) -> Candidate:
+    """Where each task starts with much the same records, a header of the wrong length can take them for its own words.
+
+    That shows in a close rival, which has the same records from some word on. Before that word the rival finds records
+    of several lengths that end exactly there, and the candidate finds no such variety.
+    """
+    for rival in rivals:
+        is_close = candidate.cost <= rival.cost < candidate.cost + _SWALLOWED_RECORDS
+        if is_close and rival.parser.tiling.header_words != candidate.parser.tiling.header_words:
+            own, other = (_openings(a.parser, b.parser, spans) for a, b in ((candidate, rival), (rival, candidate)))
+            if len(own) == 1 < len(other):
+                return candidate._replace(cost=candidate.cost + _SWALLOWED_RECORDS)
+    return candidate
+
+
+def _openings(parser: Parser, rival: Parser, spans: Sequence[Span]) -> set[tuple[int, ...]]:
+    """For each task, the lengths of the parser's records before the first one that the rival has too."""
+    openings = set()
+    for span in spans:
+        starts = parser.starts(span) or []
+        shared = set(rival.starts(span) or [])
+        if starts and shared:
+            meeting = min(shared.intersection(starts), default=span.used)
+            openings.add(tuple(parser.tiling.count(span.words[start]) for start in starts if start < meeting))
+    return openings
 
 
 def _ranked(tilings: Sequence[Tiling], spans: Sequence[Span], coder: Coder) -> list[Candidate]:

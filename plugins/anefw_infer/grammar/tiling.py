@@ -205,7 +205,10 @@ class Tiler:
         return min(kinds[kind] for kind in range(len(tiling.lengths)))
 
     def _sift(self, candidates: Array, taggings: Sequence[Tagging], beam: Sequence[int]) -> tuple[Array, ...]:
-        """Those that tile enough tasks, of one for each entry of `beam`, with their records' hash, their kinds and their cost."""
+        """The candidates that tile enough tasks, with their records' hash, the kinds that they use, and their cost.
+
+        One task is tried for each entry of `beam`.
+        """
         paths, used, cost, misses = np.zeros((4, candidates.shape[1]), np.int64)
         for count, (task, room) in enumerate(zip(self.tasks, beam, strict=False), 1):
             kinds = task.kinds(taggings)
@@ -217,7 +220,7 @@ class Tiler:
             paths = paths * 1_000_003 + score
             used |= kinds_used
             misses += kinds_used == 0
-            cost += np.where(kinds_used, (score >> 32) + _FLAW * longer, task.cost_if_missed)
+            cost += np.where(kinds_used, (score >> 32) + np.where(longer, _FLAW, 0), task.cost_if_missed)
             keep = np.flatnonzero(misses <= self._allowed_misses(count))
             _, first = np.unique(paths[keep], return_index=True)
             if len(first) > room:

@@ -86,6 +86,7 @@ def test_a_stream_that_is_cut_short_is_refused(inferred):
         anefw.isa.decode((folder / "probes" / "p2.bin").read_bytes()[:-4], environment.specs["toy"])
 
 
+@pytest.mark.slow
 def test_noise_and_streams_that_are_cut_short_are_set_aside():
     chip = Format(0)
     programs = {f"p{number}": list(chip.tasks([chip.draw() for _ in range(1 + number % 3)])) for number in range(27)}

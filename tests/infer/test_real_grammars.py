@@ -59,7 +59,7 @@ def test_odd_files_are_named_and_leave_the_grammar_as_it_was(bench, streams):
 
 @pytest.mark.parametrize(
     ("own", "other", "cause"),
-    [("h14", "h15", "it writes only"), ("h16", "h18", "lie elsewhere"), ("h18", "h17", "lie elsewhere")],
+    [("h14", "h15", "0x4104 for 0x504"), ("h16", "h18", "lie elsewhere"), ("h18", "h17", "lie elsewhere")],
 )
 @pytest.mark.usefixtures("no_search")
 def test_a_stranger_with_the_same_grammar_shows_by_its_registers(streams, known, own, other, cause):

@@ -104,7 +104,11 @@ def _search(evidence: Sequence[Probe], probes: Sequence[Probe]) -> _Candidate | 
     """The grammar that `evidence` gives, if it explains most of `probes`."""
     streams = [probe.data for probe in evidence]
     slots = {tensor.slot for probe in evidence for tensor in probe.tensors}
+    candidates = []
     for search in (partial(find_grammar, slots=slots), find_command_grammar):
         if (found := search(streams)) and _explains_most(fitted := fit(probes, found.grammar), probes):
-            return _Candidate.of(found, fitted, _NEW_GRAMMAR)
-    return None
+            candidates.append(_Candidate.of(found, fitted, _NEW_GRAMMAR))
+            # Any file is one task with a link of zero, so such a grammar must also beat one of commands.
+            if not found.grammar.next_offset or any(len(probe.tasks) > 1 for probe in fitted.probes):
+                break
+    return min(candidates, key=lambda candidate: candidate.rank, default=None)

@@ -28,6 +28,8 @@ _SHARED_WORDS = 0.2
 _FRAMINGS = 2
 _FRAMING_EVIDENCE = 20.0
 """Bits: sizes that add up in streams of three lengths, or two later headers like the first."""
+_UNFRAMED_SAVING = 0.15
+"""Without that evidence, the records must save this share: a long record can pass over a run of anything."""
 _STREAMS_OF_A_GROUP = 5
 _MOST_GROUPS = 4
 _NEARLY_ALL = 0.85
@@ -100,7 +102,9 @@ def find_grammar(streams: Sequence[bytes], slots: Collection[int] = ()) -> Found
     best = _best_result([*cuts, *_trusting_few(cuts[0])] if is_framed else cuts, slots, enough)
     # Odd streams make any grammar untidy. Where there are some, the caller searches again without them.
     is_poor = not best or best.explained < enough or (best.is_untidy and best.explained == len(words))
-    if is_framed and is_poor:
+    if not is_framed:
+        return best.found if best and best.found.bits < (1 - _UNFRAMED_SAVING) * best.found.bits_without else None
+    if is_poor:
         again = _search(best.cut if best else cuts[0], slots, thorough=True)
         if again and (not best or again.explained >= best.explained):
             best = again

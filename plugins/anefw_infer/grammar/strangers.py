@@ -62,12 +62,16 @@ def _with_moved_registers(writes: Mapping[str, Writes], registers: Mapping[str, 
 
     A stand-in has one of the register's telling values. Or the two lie close together, and both hold telling values.
     """
+    values_at = defaultdict(list)
+    for own in writes.values():
+        for address, value in own:
+            values_at[address].append(value)
     moves: dict[str, dict[int, int]] = defaultdict(dict)
     for address in sorted(_usual(registers)):
         writers = [name for name, own in registers.items() if address in own]
         if len(writers) == len(registers):
             continue
-        values = [value for name in writers for to, value in writes[name] if to == address]
+        values = values_at[address]
         telling = set(filter(_is_telling, values))
         is_usually_telling = sum(value in telling for value in values) >= _USUAL * len(values)
         reach = _NEAR if is_usually_telling else 0

@@ -41,7 +41,7 @@ def _is_opcode(column: Rows) -> bool:
     """Whether its values are a small set that has all been seen."""
     _, counts = np.unique(column, return_counts=True)
     is_small = 1 < len(counts) <= min(_MOST_OPCODES, len(column) // _ROWS_PER_OPCODE)
-    return is_small and np.count_nonzero(counts == 1) <= _LONE_OPCODES * len(column)
+    return is_small and int(np.count_nonzero(counts == 1)) <= _LONE_OPCODES * len(column)
 
 
 def _is_text(rows: Rows) -> bool:

@@ -34,7 +34,7 @@ class Surprise:
         self.plain = -np.log2(self.share)
 
     def without_records(self, span: Span) -> int:
-        return round(self.plain[self.places[span]].sum())
+        return round(float(self.plain[self.places[span]].sum()))
 
     def of_header(self, span: Span) -> Array:
         """For each header length, the cost of the header and of the first record word."""

@@ -18,6 +18,8 @@ _SECOND_PLACE = 64.0
 """Bits, where kinds keep their addresses in different places. That is how values pass for a kind of record."""
 _NO_LENGTH = 10.0
 """Bits that a kind of one value saves, since it need not say where its length is."""
+_IDLE_BIT = 6.0
+"""For each low bit of a length that is never set. A mask that is read one bit low can gain five by chance."""
 _ADDRESS_BIT = 1.2
 """Less than a leftover bit costs, but enough that an address does not grow to let a header word pass for a record."""
 _CUT_SHORT = 8.0
@@ -97,7 +99,7 @@ def _readings(tagging: Tagging, lengths: Sequence[Length], words: Mapping[int, i
         steps = {word: length.steps(word) for word in words}
         # A mask whose first bits are never set is less likely than one that starts higher.
         idle = lowest(used & length.mask) - length.lsb if used & length.mask else 0
-        rule = _RULE + idle - _NO_LENGTH * (length.form == "single")
+        rule = _RULE - _NO_LENGTH if length.form == "single" else _RULE + _IDLE_BIT * idle
         for edge, room in runs(~taken & ones(0, 32)):
             for lsb, top, doubt in _address_ranges(used & ones(edge, room), edge):
                 mask = ones(lsb, top + 1 - lsb)

@@ -1,7 +1,7 @@
 """Whether bytes that have a period are instructions.
 
-Much else has a period: arrays of numbers, lines of text, and any stream of 32-bit words. Instructions have an opcode, and
-none of those explanations fits them.
+Much else has a period: arrays of numbers, lines of text, and any stream of 32-bit words. Instructions have an opcode,
+and none of those explanations fits them.
 """
 
 import lzma
@@ -41,7 +41,7 @@ def _is_opcode(column: Rows) -> bool:
     """Whether its values are a small set that has all been seen."""
     _, counts = np.unique(column, return_counts=True)
     is_small = 1 < len(counts) <= min(_MOST_OPCODES, len(column) // _ROWS_PER_OPCODE)
-    return is_small and np.count_nonzero(counts == 1) <= _LONE_OPCODES * len(column)
+    return is_small and int(np.count_nonzero(counts == 1)) <= _LONE_OPCODES * len(column)
 
 
 def _is_text(rows: Rows) -> bool:

@@ -18,7 +18,7 @@ from made_up_chips import Chip, Parameters, lower
 
 from anefw_infer.inference import Tasks, infer
 from anefw_infer.plan import sweep_plan
-from anefw_infer.probes import Home, Probe
+from anefw_infer.probes import Location, Probe
 
 
 class Score(NamedTuple):
@@ -48,10 +48,12 @@ def score(seed: int) -> Score:
         return Score(False, len(fields), list(fields), 0, 0, 0)
     expected = [[chip.writes(values) for values in lower(parameters)] for parameters in plan.values()]
     grammar = [[list(task.writes) for task in probe.tasks] for probe in result.probes] == expected
-    claims = [claim for claim in result.claims if not claim.home.in_header]
+    claims = [claim for claim in result.claims if not claim.location.in_header]
     inside = {
         name: [
-            c for c in claims if c.home == Home(place.address) and not c.mask & ~((1 << place.width) - 1 << place.lsb)
+            c
+            for c in claims
+            if c.location == Location(place.address) and not c.mask & ~((1 << place.width) - 1 << place.lsb)
         ]
         for name, place in chip.places.items()
     }

@@ -82,10 +82,10 @@ class InferredField(Finding):
     def of(cls, claim: "Claim", reset: int | None = None) -> "InferredField":
         from anefw_infer.bits import bits_text
 
-        home, in_task = claim.home, not claim.instructions
+        location, in_task = claim.location, not claim.instructions
         return cls(
             task=claim.task if in_task else None,
-            address=home.address if in_task and not home.in_header else None,
+            address=location.address if in_task and not location.in_header else None,
             lsb=claim.lsb,
             width=claim.width,
             parameter=claim.parameter,
@@ -97,8 +97,8 @@ class InferredField(Finding):
             roles=claim.roles,
             reset=reset,
             next_probe=json.dumps(claim.next_probes[0]) if claim.next_probes else None,
-            header_word=home.address // 4 if home.in_header else None,
-            location=f"{home if in_task else ''}[{bits_text(claim.lsb, claim.width)}]",
+            header_word=location.address // 4 if location.in_header else None,
+            location=f"{location if in_task else ''}[{bits_text(claim.lsb, claim.width)}]",
         )
 
 

@@ -16,7 +16,7 @@ from anefw_infer.checking import Verdict
 from anefw_infer.layout import framing_bits
 from anefw_infer.like.expectations import TaskId
 from anefw_infer.like.keys import is_address
-from anefw_infer.probes import Home, Probe, words_of
+from anefw_infer.probes import Location, Probe, words_of
 from anefw_infer.writer import CITED, Hex, Table
 
 _NOT_SHOWN = "no task that was found right has this value"
@@ -146,17 +146,17 @@ def _by_type(spec: Spec, tasks: Iterable[isa.Task]) -> Mapping[Any, list[isa.Tas
     return {kind: group for kind, group in groups.items() if kind is not None or "task.type" not in spec.roles}
 
 
-def _idle_bits(spec: Spec, tasks: Sequence[isa.Task]) -> Mapping[Home, int]:
+def _idle_bits(spec: Spec, tasks: Sequence[isa.Task]) -> Mapping[Location, int]:
     """Those that can be harmless in tasks of this type. Where one is set and is not, the lifter says so itself."""
 
     def holds(entry: Harmless, task: isa.Task) -> bool:
         types = (term for term in entry.when if term.field and term.field.role == "task.type")
         return all(term.field and _value(spec, task, term.field) in term.values for term in types)
 
-    masks: dict[Home, int] = defaultdict(int)
+    masks: dict[Location, int] = defaultdict(int)
     for entry in spec.harmless:
         for term in entry.fields if tasks and holds(entry, tasks[0]) else ():
-            masks[Home(term.address, term.in_header)] |= term.mask
+            masks[Location(term.address, term.in_header)] |= term.mask
     return masks
 
 
@@ -165,9 +165,11 @@ def _unexplained(spec: Spec, tasks: Sequence[isa.Task], in_header: bool, with_re
     idle, framing, words = _idle_bits(spec, tasks), framing_bits(spec.grammar), list(map(words_of, tasks))
     expected: dict[str, set[int]] = defaultdict(set)
     for register in (spec.header if in_header else spec.registers).values():
-        home = Home(register.address, in_header)
-        explained = sum(field.mask for field in register.fields if field.role) | idle[home] | framing.get(home, 0)
-        seen = {one.get(home, register.reset) for one in words} - {None} or {0}
+        location = Location(register.address, in_header)
+        explained = (
+            sum(field.mask for field in register.fields if field.role) | idle[location] | framing.get(location, 0)
+        )
+        seen = {one.get(location, register.reset) for one in words} - {None} or {0}
         if with_resets and register.reset is not None:
             seen.add(register.reset)
         for lsb, width in runs(ones(0, 32) & ~explained):

@@ -76,7 +76,7 @@ class Tasks:
             yield f"warning: no place found for {', '.join(sorted(self.layout.lost))}"
 
     def reset(self, claim: Claim) -> int | None:
-        return self.layout.resets.get(claim.home)
+        return self.layout.resets.get(claim.location)
 
     def spec(self, generation: str) -> str:
         source = f"anefw infer, on {len(self.probes)} probes"
@@ -156,12 +156,12 @@ def _grammar_doc(found: Found) -> str:
 
 def _is_outweighed(claim: Claim, layout: Layout) -> bool:
     """Whether it may be a coincidence, in bits for which a known field has better evidence."""
-    entries = layout.entries.get(claim.home, ())
+    entries = layout.entries.get(claim.location, ())
     return COINCIDENCE in claim.rivals and any(entry.mask & claim.mask and not entry.is_guess for entry in entries)
 
 
 def _with_roles(claim: Claim, layout: Layout) -> Claim:
     """A claim that is in doubt anyway also names the roles that the tensors cannot tell apart."""
-    roles = () if claim.enum or claim.array else layout.roles_of(claim.home, claim.mask)
+    roles = () if claim.enum or claim.array else layout.roles_of(claim.location, claim.mask)
     rivals = (*claim.rivals, *roles) if claim.rivals and len(roles) > 1 else claim.rivals
     return replace(claim, roles=roles, rivals=tuple(dict.fromkeys(rivals)))

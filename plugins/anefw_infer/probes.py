@@ -11,7 +11,7 @@ _AXES = ("batch", "channels", "height", "width")
 _STRIDES = ("batch_stride", "channel_stride", "row_stride")
 
 
-class Home(NamedTuple):
+class Location(NamedTuple):
     """A register, or a word of the header by its offset."""
 
     address: int
@@ -73,7 +73,7 @@ class Probe:
         }
 
 
-def words_of(task: isa.Task) -> dict[Home, int]:
+def words_of(task: isa.Task) -> dict[Location, int]:
     """A task's header words, and the last value that it writes to each register."""
-    header = {Home(4 * index, True): word for index, word in enumerate(task.header)}
-    return header | {Home(address): value for address, value in task.writes}
+    header = {Location(4 * index, True): word for index, word in enumerate(task.header)}
+    return header | {Location(address): value for address, value in task.writes}

@@ -10,7 +10,7 @@ from anefw_infer.bits import bits_text
 from anefw_infer.fields.claims import Claim
 from anefw_infer.fields.search import find_claims
 from anefw_infer.layout import describe, framing_bits, identifier
-from anefw_infer.probes import Home, Probe
+from anefw_infer.probes import Location, Probe
 from anefw_infer.resets import propose_resets, refuted_resets, written_words
 from anefw_infer.writer import Hex, Table, yaml_text
 
@@ -36,17 +36,19 @@ def suggest(spec: Spec, programs: Sequence[isa.Program]) -> Suggestions:
     patch: Table = {"generation": spec.generation, "extends": spec.generation, "sources": source}
     written, remarks, count = written_words(programs), list(_contradictions(spec, programs)), 0
 
-    def entry(home: Home) -> Table | None:
+    def entry(location: Location) -> Table | None:
         """The patch's table for a register. An element of an array has none of its own."""
-        register = (spec.header if home.in_header else spec.registers).get(home.address)
+        register = (spec.header if location.in_header else spec.registers).get(location.address)
         if register and "[" in register.name:
             return None
-        block, _, name = (register.name if register else f"{_SOURCE}.r{home.address:04x}").partition(".")
+        block, _, name = (register.name if register else f"{_SOURCE}.r{location.address:04x}").partition(".")
         parent = (
-            patch.setdefault("header", {}) if home.in_header else patch.setdefault("blocks", {}).setdefault(block, {})
+            patch.setdefault("header", {})
+            if location.in_header
+            else patch.setdefault("blocks", {}).setdefault(block, {})
         )
         table: Table = parent.setdefault("registers", {}).setdefault(
-            name, {} if register else {"offset": Hex(home.address)}
+            name, {} if register else {"offset": Hex(location.address)}
         )
         return table
 
@@ -58,13 +60,13 @@ def suggest(spec: Spec, programs: Sequence[isa.Program]) -> Suggestions:
     for reset in resets:
         if reset.value is None:
             remarks.append(f"undecided: {reset.register} may reset to {' or '.join(map(hex, reset.rivals[:4]))}")
-        elif (table := entry(Home(addresses[reset.register]))) is not None:
+        elif (table := entry(Location(addresses[reset.register]))) is not None:
             table |= {"reset": Hex(reset.value), "reset_evidence": "inferred"}
             count += 1
-    taken: Counter[Home] = Counter()
+    taken: Counter[Location] = Counter()
     for claim in _claims(spec, programs):
-        if not taken[claim.home] & claim.mask and (table := entry(claim.home)) is not None:
-            taken[claim.home] |= claim.mask
+        if not taken[claim.location] & claim.mask and (table := entry(claim.location)) is not None:
+            taken[claim.location] |= claim.mask
             field: Table = {"bits": bits_text(claim.lsb, claim.width), "doc": describe(claim).partition(": ")[2]}
             field |= {"bias": claim.bias} if claim.bias else {}
             name = identifier(f"{claim.parameter or 'bits'}_{claim.lsb}")
@@ -102,9 +104,11 @@ def _claims(spec: Spec, programs: Sequence[isa.Program]) -> list[Claim]:
     named = framing_bits(spec.grammar)
     for in_header, registers in ((True, spec.header), (False, spec.registers)):
         for register in registers.values():
-            home = Home(register.address, in_header)
-            named[home] = named.get(home, 0) | register.named_bits
-    claims = (claim for claim in find_claims(sample, named, trusting=True) if not claim.mask & named.get(claim.home, 0))
+            location = Location(register.address, in_header)
+            named[location] = named.get(location, 0) | register.named_bits
+    claims = (
+        claim for claim in find_claims(sample, named, trusting=True) if not claim.mask & named.get(claim.location, 0)
+    )
     firm = (
         claim
         for claim in claims

@@ -14,7 +14,7 @@ from anefw.document import DocumentError
 from anefw.spec import Bits, Datapath, Grammar, Rule, Spec, Specs, Term, array_name, common_datapath
 from anefw_infer.bits import bits_text, span
 from anefw_infer.layout import Entry, Layout, identifier
-from anefw_infer.probes import Home
+from anefw_infer.probes import Location
 
 Table = dict[str, Any]
 
@@ -145,18 +145,18 @@ class Tables:
         self.enums[name] = meanings
         return name
 
-    def block(self, name: str, homes: Sequence[Home], layout: Layout) -> Table:
-        base, registers = 0 if homes[0].in_header else homes[0].address & ~0x3F, dict[str, Any]()
-        for home in homes:
-            array, entries = layout.array_at(home), layout.entries.get(home, [])
-            known_name = _known_name(home, layout).partition(".")[2]
-            plain = f"word{home.address // 4}" if home.in_header else f"r{home.address:04x}"
+    def block(self, name: str, locations: Sequence[Location], layout: Layout) -> Table:
+        base, registers = 0 if locations[0].in_header else locations[0].address & ~0x3F, dict[str, Any]()
+        for location in locations:
+            array, entries = layout.array_at(location), layout.entries.get(location, [])
+            known_name = _known_name(location, layout).partition(".")[2]
+            plain = f"word{location.address // 4}" if location.in_header else f"r{location.address:04x}"
             short = _unique(known_name or plain, registers)
-            registers[short] = {"offset": Hex(home.address - base)}
+            registers[short] = {"offset": Hex(location.address - base)}
             registers[short] |= {"count": array.length, "stride": array.stride} if array else {}
-            registers[short] |= {"reset": Hex(layout.resets[home])} if home in layout.resets else {}
+            registers[short] |= {"reset": Hex(layout.resets[location])} if location in layout.resets else {}
             registers[short] |= {"fields": self.fields(entries, f"{name}.{short}")} if entries else {}
-        return ({} if homes[0].in_header else {"base": Hex(base)}) | CITED | {"registers": registers}
+        return ({} if locations[0].in_header else {"base": Hex(base)}) | CITED | {"registers": registers}
 
     def rules(self, known: Spec) -> Table:
         """The known generation's rules, as far as their fields have been found."""
@@ -182,24 +182,30 @@ class Tables:
         return found
 
 
-def _known_name(home: Home, layout: Layout) -> str:
+def _known_name(location: Location, layout: Layout) -> str:
     """That of the known register which it is, or else of the one which gave it most bits and has no place itself."""
     bits = Counter[str]()
-    for model in (entry.model for entry in layout.entries.get(home, ()) if entry.model):
+    for model in (entry.model for entry in layout.entries.get(location, ()) if entry.model):
         bits[array_name(model.register)] += model.width
     free = (name for name, _ in bits.most_common() if name not in layout.names.values())
-    return layout.names.get(home) or next(free, "")
+    return layout.names.get(location) or next(free, "")
 
 
 def layout_tables(layout: Layout, known: Spec | None, datapath: Datapath | None) -> Table:
     tables = Tables()
-    homes = sorted(
-        layout.written.keys() | layout.names.keys() | {home for home, entries in layout.entries.items() if entries}
+    locations = sorted(
+        layout.written.keys()
+        | layout.names.keys()
+        | {location for location, entries in layout.entries.items() if entries}
     )
-    homes = [home for home in homes if (array := layout.array_at(home)) is None or array.start == home.address]
-    header = [home for home in homes if home.in_header]
+    locations = [
+        location
+        for location in locations
+        if (array := layout.array_at(location)) is None or array.start == location.address
+    ]
+    header = [location for location in locations if location.in_header]
     body = {"header": tables.block("header", header, layout) if header else {}}
-    blocks = _blocks([home for home in homes if not home.in_header], layout)
+    blocks = _blocks([location for location in locations if not location.in_header], layout)
     body["blocks"] = {name: tables.block(name, members, layout) for name, members in blocks.items()}
     assumed = {role: _number(value) for role, value in layout.assumed.items()}
     rules = tables.rules(known) if known else {}
@@ -229,16 +235,16 @@ def _number(value: Any) -> Any:
     return f"{value:.9e}" if isinstance(value, float) and "." not in repr(value) else value
 
 
-def _blocks(homes: Sequence[Home], layout: Layout) -> dict[str, list[Home]]:
+def _blocks(locations: Sequence[Location], layout: Layout) -> dict[str, list[Location]]:
     """A register is of its known model's block, or else of the one that it lies beside."""
-    blocks: dict[str, list[Home]] = defaultdict(list)
+    blocks: dict[str, list[Location]] = defaultdict(list)
     name, end = "", -_BLOCK_GAP - 4
-    for home in homes:
-        if (block := _known_name(home, layout).partition(".")[0]) not in ("", "header"):
+    for location in locations:
+        if (block := _known_name(location, layout).partition(".")[0]) not in ("", "header"):
             name = block
-        elif home.address - end > _BLOCK_GAP:
-            name = f"block_{home.address & ~0x3F:04x}"
-        blocks[name].append(home)
-        array = layout.array_at(home)
-        end = max(end, home.address + (array.length * array.stride if array else 0))
+        elif location.address - end > _BLOCK_GAP:
+            name = f"block_{location.address & ~0x3F:04x}"
+        blocks[name].append(location)
+        array = layout.array_at(location)
+        end = max(end, location.address + (array.length * array.stride if array else 0))
     return blocks

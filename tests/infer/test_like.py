@@ -7,7 +7,7 @@ import anefw
 import anefw_emulate
 from anefw_infer.fields.claims import Claim
 from anefw_infer.layout import Layout
-from anefw_infer.probes import Home
+from anefw_infer.probes import Location
 from anefw_infer.writer import spec_text
 from helpers import cli, write
 
@@ -44,8 +44,8 @@ def test_the_probes_run_as_with_the_real_spec(compiled, tmp_path, new, known):
 
 def test_a_number_in_the_top_bits_gets_no_scale_that_a_spec_cannot_state():
     layout, rest = Layout([]), {"parameter": None, "probes": (), "held_out": 0, "gain": 9, "chance": 9}
-    layout.add_claims([Claim(home=Home(4), lsb=lsb, width=2, formula="a * b", **rest) for lsb in (6, 28)])
-    assert [entry.scale for entry in layout.entries[Home(4)]] == [64, 1]
+    layout.add_claims([Claim(location=Location(4), lsb=lsb, width=2, formula="a * b", **rest) for lsb in (6, 28)])
+    assert [entry.scale for entry in layout.entries[Location(4)]] == [64, 1]
 
 
 def test_a_spec_that_would_not_load_is_not_handed_over():

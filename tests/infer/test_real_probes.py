@@ -10,7 +10,7 @@ import anefw
 from anefw_infer.fields.search import find_claims
 from anefw_infer.grammar.search import decode, find_grammar
 from anefw_infer.layout import Layout
-from anefw_infer.probes import Home, Probe
+from anefw_infer.probes import Location, Probe
 from helpers import cli
 
 
@@ -25,7 +25,7 @@ def probes(shared):
 
 @pytest.fixture(scope="module")
 def claims(probes):
-    return find_claims(probes, {Home(0, True): 0x7FF0000})
+    return find_claims(probes, {Location(0, True): 0x7FF0000})
 
 
 @pytest.mark.slow
@@ -63,31 +63,33 @@ def test_the_written_spec_replaces_the_real_one(m4, probes):
     ],
 )
 def test_the_true_reading_is_among_a_few(claims, address, truth):
-    readings = [(claim.formula, *claim.rivals) for claim in claims if claim.home == Home(address)]
+    readings = [(claim.formula, *claim.rivals) for claim in claims if claim.location == Location(address)]
     assert any(truth in some and len(some) <= 7 for some in readings)
 
 
 def test_width_and_height_stay_in_doubt_until_a_probe_parts_them(claims):
-    width = next(claim for claim in claims if claim.home == Home(0x4) and claim.rivals)
+    width = next(claim for claim in claims if claim.location == Location(0x4) and claim.rivals)
     assert {width.formula, *width.rivals} == {"w", "h"}
     assert width.next_probes[0]["w"] != width.next_probes[0]["h"]
 
 
 def test_enums_and_resets(claims, probes):
     enums = {
-        claim.home.address: (claim.lsb, claim.enum) for claim in claims if claim.parameter == "op" and not claim.task
+        claim.location.address: (claim.lsb, claim.enum)
+        for claim in claims
+        if claim.parameter == "op" and not claim.task
     }
     assert enums[0x4500] == (2, {0: "add_etc", 1: "mul", 2: "max", 3: "min"})
     assert (enums[0x4904][0], enums[0x4904][1][1]) == (16, "relu")
     layout = Layout(probes)
     layout.add_claims(claims)
     layout.settle_resets()
-    assert [layout.resets.get(Home(address)) for address in (0x4, 0x14, 0x24, 0x4D18)] == [256, 256, 1, None]
+    assert [layout.resets.get(Location(address)) for address in (0x4, 0x14, 0x24, 0x4D18)] == [256, 256, 1, None]
 
 
 def test_claims_without_rivals_lie_inside_real_fields(claims, specs):
     def agrees(claim):
-        register = (specs["h16"].header if claim.home.in_header else specs["h16"].registers)[claim.home.address]
+        register = (specs["h16"].header if claim.location.in_header else specs["h16"].registers)[claim.location.address]
         return any(field.mask & claim.mask == claim.mask for field in register.fields)
 
     firm = [claim for claim in claims if not claim.rivals]

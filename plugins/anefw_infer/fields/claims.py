@@ -7,7 +7,7 @@ from math import lgamma, log
 from typing import Any, Literal, NamedTuple
 
 from anefw_infer.bits import ones
-from anefw_infer.probes import Home, Probe
+from anefw_infer.probes import Location, Probe
 
 Encoding = Literal["unsigned", "signed", "fp16", "fp32"]
 Column = dict[Probe, int]
@@ -24,8 +24,8 @@ class Array(NamedTuple):
     stride: int
 
     @property
-    def homes(self) -> list[Home]:
-        return [Home(self.start + index * self.stride) for index in range(self.length)]
+    def locations(self) -> list[Location]:
+        return [Location(self.start + index * self.stride) for index in range(self.length)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +33,7 @@ class Claim:
     """In the task at one position, some bits of one register follow a formula."""
 
     task: int = 0
-    home: Home = field(default=Home(0))
+    location: Location = field(default=Location(0))
     lsb: int
     width: int
     formula: str

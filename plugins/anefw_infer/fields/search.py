@@ -11,7 +11,7 @@ from anefw_infer.fields.claims import Claim, Column
 from anefw_infer.fields.enums import enum_claims
 from anefw_infer.fields.numbers import number_claims
 from anefw_infer.fields.scopes import Family, Scope, families, scopes
-from anefw_infer.probes import Home, Probe, words_of
+from anefw_infer.probes import Location, Probe, words_of
 
 _MOST_POSITIONS = 16
 _SOLID = 24.0
@@ -19,7 +19,7 @@ _CONVINCING = 16.0
 """Bits. Unless one claim is this unlikely under shuffled labels, the labels are taken to say nothing."""
 
 
-def find_claims(probes: Sequence[Probe], reserved: Mapping[Home, int], *, trusting: bool = False) -> list[Claim]:
+def find_claims(probes: Sequence[Probe], reserved: Mapping[Location, int], *, trusting: bool = False) -> list[Claim]:
     """`reserved` are the bits that are explained already. With `trusting`, the labels are surely the probes' own."""
     # A copy of a probe is no further evidence.
     probes = list({(probe.data, repr(probe.labels), repr(probe.measures)): probe for probe in probes}.values())
@@ -28,17 +28,17 @@ def find_claims(probes: Sequence[Probe], reserved: Mapping[Home, int], *, trusti
     claims: list[Claim] = []
     for position in range(min(max((len(probe.tasks) for probe in probes), default=0), _MOST_POSITIONS)):
         present = [probe for probe in probes if len(probe.tasks) > position]
-        columns: dict[Home, Column] = defaultdict(dict)
+        columns: dict[Location, Column] = defaultdict(dict)
         for probe in present:
-            for home, word in words_of(probe.tasks[position]).items():
-                columns[home][probe] = word & ~reserved.get(home, 0)
+            for location, word in words_of(probe.tasks[position]).items():
+                columns[location][probe] = word & ~reserved.get(location, 0)
         explainer = _Explainer(set(present), by_labels, by_tensors)
         claims += (replace(claim, task=position) for claim in explainer.explain_all(dict(columns)))
     witnesses = [claim for claim in claims if not claim.by_tensors or not by_labels]
     labelled = len(by_labels[0].probes) if by_labels else len(probes)
     if not trusting and max((claim.chance for claim in witnesses), default=0) < min(_CONVINCING, max(labelled / 2, 4)):
         return []
-    return sorted(claims, key=lambda claim: (claim.task, not claim.home.in_header, claim.home, claim.lsb))
+    return sorted(claims, key=lambda claim: (claim.task, not claim.location.in_header, claim.location, claim.lsb))
 
 
 class _Explainer:
@@ -51,16 +51,16 @@ class _Explainer:
         self.tensor_scopes = scopes(by_tensors)
         self.known: dict[tuple[tuple[Probe, int], ...], list[Claim]] = {}
 
-    def explain_all(self, columns: dict[Home, Column]) -> Iterator[Claim]:
+    def explain_all(self, columns: dict[Location, Column]) -> Iterator[Claim]:
         rest = dict(columns)
         for run in find_runs(columns):
             # The other elements are stated from the model, but the first may be in use where no other is.
             claims = self.explain(columns[run.model])
             yield from element_claims(run, claims, columns)
-            for home in run.array.homes if claims else ():
-                rest.pop(home, None)
-        for home, column in rest.items():
-            yield from (replace(claim, home=home) for claim in self.explain(column))
+            for location in run.array.locations if claims else ():
+                rest.pop(location, None)
+        for location, column in rest.items():
+            yield from (replace(claim, location=location) for claim in self.explain(column))
 
     def explain(self, column: Column) -> list[Claim]:
         key = tuple(column.items())

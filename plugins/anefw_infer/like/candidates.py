@@ -10,7 +10,7 @@ from anefw_infer.like import costs
 from anefw_infer.like.keys import field_form, name_of, register_form
 from anefw_infer.like.places import Place, Places
 from anefw_infer.like.runs import Familiarity, Runs, Unit, blocks_of, find_runs, gains_of, register_evidence
-from anefw_infer.probes import Home
+from anefw_infer.probes import Location
 
 _VERSIONS = 3
 """Of each block, the registers of this many known generations are tried: those that fit best."""
@@ -25,7 +25,7 @@ class RegisterCandidate:
 
     spec: Spec
     model: Register
-    homes: tuple[Home, ...]
+    locations: tuple[Location, ...]
     evidence: float
     run_cost: float
     """Paid unless `previous` is chosen too."""
@@ -43,7 +43,7 @@ class FieldCandidate:
 
     spec: Spec
     model: Field
-    homes: tuple[Home, ...]
+    locations: tuple[Location, ...]
     place: Place
     register: RegisterCandidate | None = None
     """Its own register, if it stays in that."""
@@ -120,16 +120,18 @@ class _Finder:
     def add_moves(self, block: _Block) -> None:
         """Fields that leave their registers, and arrays whose registers lie closer together or farther apart."""
         for unit in block.units:
-            expected = Home(unit.model.address + block.runs.main, unit.in_header)
+            expected = Location(unit.model.address + block.runs.main, unit.in_header)
             if len(unit.steps) > 1:
                 self._add_respaced(block.spec, unit, expected)
                 continue
             for field in (*unit.model.fields, *_missing_halves(block.spec, unit.model)):
                 if self._is_new((expected, field_form(replace(field, lsb=0)))):
-                    for home, place in self._places.anywhere(field, expected):
-                        self.fields.append(FieldCandidate(spec=block.spec, model=field, homes=(home,), place=place))
+                    for location, place in self._places.anywhere(field, expected):
+                        self.fields.append(
+                            FieldCandidate(spec=block.spec, model=field, locations=(location,), place=place)
+                        )
 
-    def _add_respaced(self, spec: Spec, array: Unit, expected: Home) -> None:
+    def _add_respaced(self, spec: Spec, array: Unit, expected: Location) -> None:
         for stride in _ARRAY_STRIDES if any(field.role for field in array.model.fields) else ():
             unit = array._replace(steps=tuple(range(0, stride * len(array.steps), stride)))
             if unit.steps != array.steps and self._is_new((unit.steps, register_form(unit.model))):
@@ -141,16 +143,18 @@ class _Finder:
     def _add_register(
         self, spec: Spec, unit: Unit, address: int, run_cost: float, previous: RegisterCandidate | None
     ) -> RegisterCandidate:
-        homes = unit.homes(address)
+        locations = unit.locations(address)
         rows = self._places.rows([address], unit.steps, unit.in_header)
         (evidence,) = register_evidence(unit, rows, self._places, self._familiar)
         register = RegisterCandidate(
-            spec=spec, model=unit.model, homes=homes, evidence=evidence, run_cost=run_cost, previous=previous
+            spec=spec, model=unit.model, locations=locations, evidence=evidence, run_cost=run_cost, previous=previous
         )
         self.registers.append(register)
         for field in unit.model.fields:
-            for place in self._places.in_register(field, rows[0], homes[0]):
-                self.fields.append(FieldCandidate(spec=spec, model=field, homes=homes, place=place, register=register))
+            for place in self._places.in_register(field, rows[0], locations[0]):
+                self.fields.append(
+                    FieldCandidate(spec=spec, model=field, locations=locations, place=place, register=register)
+                )
         return register
 
 

@@ -13,7 +13,7 @@ from anefw_infer.like.candidates import FieldCandidate
 from anefw_infer.like.evidence import Evidence
 from anefw_infer.like.keys import WORD_BITS, Key, Value, bits_for, is_choice, name_of
 from anefw_infer.like.matching import Match
-from anefw_infer.probes import Home, Probe
+from anefw_infer.probes import Location, Probe
 
 SETTLED = 3.0
 """Bits. With less evidence, a field is placed only by its neighbours."""
@@ -22,20 +22,20 @@ _VOTES_FOR_A_KNOWN_RESET = 1.5
 
 
 def layout_of(
-    match: Match, probes: Sequence[Probe], evidence: Evidence, nearest: Sequence[Spec], framing: dict[Home, int]
+    match: Match, probes: Sequence[Probe], evidence: Evidence, nearest: Sequence[Spec], framing: dict[Location, int]
 ) -> Layout:
     layout = Layout(probes)
     for register in match.registers:
-        layout.names |= dict.fromkeys(register.homes, register.name)
-        if len(register.homes) > 1:
-            first, second, *_ = register.homes
-            layout.arrays.add(Array(first.address, len(register.homes), second.address - first.address))
+        layout.names |= dict.fromkeys(register.locations, register.name)
+        if len(register.locations) > 1:
+            first, second, *_ = register.locations
+            layout.arrays.add(Array(first.address, len(register.locations), second.address - first.address))
     entries = {field: _entry(field) for field in match.fields}
     for field, entry in entries.items():
-        for home in field.homes:
-            layout.entries[home].append(entry)
+        for location in field.locations:
+            layout.entries[location].append(entry)
     for field, entry in entries.items():
-        others = layout.taken(field.homes[0]) & ~entry.mask | framing.get(field.homes[0], 0)
+        others = layout.taken(field.locations[0]) & ~entry.mask | framing.get(field.locations[0], 0)
         _widen(entry, field.place.field.width, others | _belying_bits(field, evidence))
     _add_silent_fields(layout, match, framing)
     _add_resets(layout, match, evidence, nearest)
@@ -57,7 +57,7 @@ def _belying_bits(chosen: FieldCandidate, evidence: Evidence) -> int:
     if not field.role or (is_choice(field.role) and not field.role.endswith(".slot")):
         return 0
     for task, value in evidence.expectations.used.get(Key(chosen.name), ()):
-        word = evidence.words[task].get(chosen.homes[0])
+        word = evidence.words[task].get(chosen.locations[0])
         if word is not None and (word & mask) >> field.lsb == bits_for(field, value):
             bits |= word & ~mask
     return bits
@@ -69,36 +69,36 @@ def _widen(entry: Entry, known_width: int, taken: int) -> None:
     entry.enum = {code: name for code, name in entry.enum.items() if code >> entry.width == 0}
 
 
-def _add_silent_fields(layout: Layout, match: Match, framing: dict[Home, int]) -> None:
+def _add_silent_fields(layout: Layout, match: Match, framing: dict[Location, int]) -> None:
     """Fields without a role that show nothing stay in their register, if their bits are free."""
     placed = {field.name for field in match.fields}
     for register in match.registers:
         for field in register.model.fields:
-            taken = layout.taken(register.homes[0]) | framing.get(register.homes[0], 0)
+            taken = layout.taken(register.locations[0]) | framing.get(register.locations[0], 0)
             if not (field.role or name_of(field) in placed or field.mask & taken):
                 entry = Entry.of(field, f"as in {register.spec.generation}, by its neighbours alone")
-                for home in register.homes:
-                    layout.entries[home].append(entry)
+                for location in register.locations:
+                    layout.entries[location].append(entry)
 
 
 def _add_resets(layout: Layout, match: Match, evidence: Evidence, nearest: Sequence[Spec]) -> None:
     """A register has one if each role that is part of the computation has."""
-    known = {home: register.model.reset for register in match.registers for home in register.homes}
-    for home in sorted(known.keys() | layout.entries.keys()):
-        array = layout.array_at(home)
-        if home.in_header or (array and array.start != home.address):
+    known = {location: register.model.reset for register in match.registers for location in register.locations}
+    for location in sorted(known.keys() | layout.entries.keys()):
+        array = layout.array_at(location)
+        if location.in_header or (array and array.start != location.address):
             continue
-        homes = array.homes if array else [home]
-        roles = [entry for entry in layout.entries.get(home, ()) if entry.role]
-        parts = {entry.lsb: _reset_bits(entry, homes, evidence, nearest) for entry in roles}
+        locations = array.locations if array else [location]
+        roles = [entry for entry in layout.entries.get(location, ()) if entry.role]
+        parts = {entry.lsb: _reset_bits(entry, locations, evidence, nearest) for entry in roles}
         if any(parts[entry.lsb] is None and not is_choice(entry.role or "") for entry in roles):
             continue
-        if known.get(home) is None and all(bits is None for bits in parts.values()):
+        if known.get(location) is None and all(bits is None for bits in parts.values()):
             continue
-        words = layout.written.get(home) or [0]
+        words = layout.written.get(location) or [0]
         steady = min(words) & ~varying(words)
-        rest = (steady if known.get(home) is None else known[home] or 0) & ~sum(entry.mask for entry in roles)
-        layout.resets |= dict.fromkeys(homes, rest | sum((bits or 0) << lsb for lsb, bits in parts.items()))
+        rest = (steady if known.get(location) is None else known[location] or 0) & ~sum(entry.mask for entry in roles)
+        layout.resets |= dict.fromkeys(locations, rest | sum((bits or 0) << lsb for lsb, bits in parts.items()))
 
 
 def _is_read_only_if_written(entry: Entry) -> bool:
@@ -106,7 +106,7 @@ def _is_read_only_if_written(entry: Entry) -> bool:
     return (entry.role or "").endswith(("stride", ".slot"))
 
 
-def _reset_bits(entry: Entry, homes: Sequence[Home], evidence: Evidence, nearest: Sequence[Spec]) -> int | None:
+def _reset_bits(entry: Entry, locations: Sequence[Location], evidence: Evidence, nearest: Sequence[Spec]) -> int | None:
     """What the tasks that leave the register out should have in it, by a vote."""
     assert entry.role
     known = next(_known_resets(entry.role, nearest), None)
@@ -115,10 +115,10 @@ def _reset_bits(entry: Entry, homes: Sequence[Home], evidence: Evidence, nearest
     expected = evidence.expectations
     for witnesses in ((expected.used, expected.flow, expected.tensors), (expected.held,)):
         votes: dict[Value, float] = {} if known is None else {known: _VOTES_FOR_A_KNOWN_RESET}
-        for element, home in enumerate(homes):
+        for element, location in enumerate(locations):
             key = Key(entry.role, element)
             for task, value in dict.fromkeys(one for witness in witnesses for one in witness.get(key, ())):
-                if home not in evidence.words[task]:
+                if location not in evidence.words[task]:
                     votes[value] = votes.get(value, 0) + 1
         if votes:
             return _encoded(entry, max(votes, key=votes.__getitem__))
@@ -139,7 +139,7 @@ def _encoded(entry: Entry, value: Value) -> int | None:
         if free is not None:
             entry.enum = {**entry.enum, free: value}
             entry.notes.append(f"no task writes {value}, so its code is a guess")
-    return bits_for(entry.as_field(Home(0)), value)
+    return bits_for(entry.as_field(Location(0)), value)
 
 
 def _assume_the_rest(layout: Layout, evidence: Evidence, nearest: Sequence[Spec]) -> None:

@@ -18,7 +18,7 @@ from anefw.spec import Field
 from anefw_infer.bits import ones
 from anefw_infer.like.expectations import Expectations, TaskId, Witness, operand_in
 from anefw_infer.like.keys import FLOAT_WIDTHS, WORD_BITS, Key, Value, bits_for
-from anefw_infer.probes import Home, Probe, words_of
+from anefw_infer.probes import Location, Probe, words_of
 
 _DISAGREEMENT = 0.25
 """The chance that a field differs from what is expected of it. Two compilers may split a layer differently."""
@@ -60,17 +60,17 @@ class Evidence:
     def __init__(self, probes: Sequence[Probe], expectations: Expectations) -> None:
         self.expectations = expectations
         self.words = {(probe, n): words_of(task) for probe in probes for n, task in enumerate(probe.tasks)}
-        self.homes = sorted({home for words in self.words.values() for home in words})
-        self._rows = {home: row for row, home in enumerate(self.homes)}
+        self.locations = sorted({location for words in self.words.values() for location in words})
+        self._rows = {location: row for row, location in enumerate(self.locations)}
         slots = (slot for probe in probes for task in probe.tasks for slot in task.layout.slots.values())
         self.relocates = any(slot is not None for slot in slots)
         """Whether records name the slots. Then no field does."""
         self._tasks = {task: index for index, task in enumerate(self.words)}
         distinct: dict[tuple[int, int], int] = {}
         writes = [
-            (self._tasks[task], distinct.setdefault((self._rows[home], word), len(distinct)))
+            (self._tasks[task], distinct.setdefault((self._rows[location], word), len(distinct)))
             for task, words in self.words.items()
-            for home, word in words.items()
+            for location, word in words.items()
         ]
         self._row_of, self._word_of = np.array(list(distinct), np.int64).T
         self._writes = sparse.csr_array((np.ones(len(writes)), tuple(np.array(writes).T)))
@@ -103,7 +103,7 @@ class Evidence:
             members[index, list(tasks)] = 1 / len(tasks)
         shares = members @ self._writes
         group, word = np.nonzero(shares)
-        written = np.zeros((len(groups), len(self.homes) + 1))
+        written = np.zeros((len(groups), len(self.locations) + 1))
         np.add.at(written, (group, self._row_of[word]), shares[group, word])
         # Tasks are no independent trials: a network repeats its layers. So their count weighs by its logarithm.
         weight = np.array([1 + log2(len(tasks)) for tasks in groups.values()])
@@ -112,7 +112,7 @@ class Evidence:
         return Tally(list(groups), group, word, shares[group, word], 1 - written, gain, loss)
 
     def _agreement(self, tally: Tally | None, field: Field, width: int) -> np.ndarray:
-        bits = np.zeros((len(self.homes) + 1, WORD_BITS))
+        bits = np.zeros((len(self.locations) + 1, WORD_BITS))
         if tally is None:
             return bits
         codes = [bits_for(field, value) for value in tally.values]
@@ -134,7 +134,7 @@ class Evidence:
         rows = self._row_of[tally.word]
         omission = _by_omission(tally)
         for width in range(1, _WIDEST_ENUM + 1):
-            shares = np.zeros((len(self.homes), WORD_BITS, len(tally.values), 1 << width))
+            shares = np.zeros((len(self.locations), WORD_BITS, len(tally.values), 1 << width))
             seen = self._word_of[tally.word, None] >> _SHIFTS & ones(0, width)
             np.add.at(shares, (rows[:, None], _SHIFTS, tally.group[:, None], seen), tally.share[:, None])
             agreeing = shares.max(axis=3)
@@ -151,7 +151,7 @@ class Evidence:
 
     def of_relocation(self, slot_key: Key) -> np.ndarray:
         """For each register: whether its record is relocated against the tensor that this slot should hold."""
-        bits = np.zeros(len(self.homes) + 1)
+        bits = np.zeros(len(self.locations) + 1)
         groups: dict[Value, set[TaskId]] = defaultdict(set)
         for task, operand in self.expectations.buffers.get(slot_key, ()):
             groups[operand].add(task)
@@ -160,7 +160,7 @@ class Evidence:
             for probe, position in sorted(tasks, key=self._tasks.__getitem__):
                 for record in probe.tasks[position].layout.records:
                     if record.slot is not None and operand_in(probe, record.slot) == operand:
-                        bits[self._rows[Home(record.addresses[0])]] += weight * _SLOT_BITS
+                        bits[self._rows[Location(record.addresses[0])]] += weight * _SLOT_BITS
         return bits
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from anefw.spec import Register
 from anefw_infer.like.keys import WORD_BITS, RegisterForm, register_form, register_groups
 from anefw_infer.like.known import Known
-from anefw_infer.probes import Home, Probe, words_of
+from anefw_infer.probes import Location, Probe, words_of
 
 _SET_IF_NAMED = 0.2
 _SET_IF_UNNAMED = 0.03
@@ -22,16 +22,16 @@ _MOST_WORDS = 32
 
 
 def familiarity(
-    knowns: Sequence[Known], probes: Sequence[Probe], homes: Sequence[Home]
+    knowns: Sequence[Known], probes: Sequence[Probe], locations: Sequence[Location]
 ) -> dict[RegisterForm, np.ndarray]:
-    """For each known register or array: the bits that it saves at each of `homes`, and then 0 for any other place.
+    """For each known register or array: the bits that it saves at each of `locations`, and then 0 for any other place.
 
     A register is known by its words in each generation that has it, as long as one version only adds roles to another.
     """
-    new = _words_by_home(probes)
+    new = _words_by_location(probes)
     versions = defaultdict(list)
     for known in knowns:
-        for form, bits in _likelihood_ratios(known, new, homes).items():
+        for form, bits in _likelihood_ratios(known, new, locations).items():
             versions[form.name].append((form, bits))
     pooled = {}
     for found in versions.values():
@@ -41,26 +41,26 @@ def familiarity(
     return pooled
 
 
-def _words_by_home(probes: Sequence[Probe]) -> dict[Home, list[int]]:
+def _words_by_location(probes: Sequence[Probe]) -> dict[Location, list[int]]:
     """The distinct words of each register and of each word of the header."""
-    words: dict[Home, set[int]] = defaultdict(set)
+    words: dict[Location, set[int]] = defaultdict(set)
     for task in (task for probe in probes for task in probe.tasks):
-        for home, word in words_of(task).items():
-            words[home].add(word)
-    return {home: sorted(found) for home, found in words.items()}
+        for location, word in words_of(task).items():
+            words[location].add(word)
+    return {location: sorted(found) for location, found in words.items()}
 
 
 def _likelihood_ratios(
-    known: Known, new: Mapping[Home, Sequence[int]], homes: Sequence[Home]
+    known: Known, new: Mapping[Location, Sequence[int]], locations: Sequence[Location]
 ) -> dict[RegisterForm, np.ndarray]:
     """Of the new words under each known register, against under any of the generation's registers."""
-    samples = [new[home][:: len(new[home]) // _MOST_WORDS + 1] for home in homes]
+    samples = [new[location][:: len(new[location]) // _MOST_WORDS + 1] for location in locations]
     words = np.concatenate(samples)
-    rows = np.repeat(np.arange(len(homes)), list(map(len, samples)))
-    held = _words_by_home(known.probes)
+    rows = np.repeat(np.arange(len(locations)), list(map(len, samples)))
+    held = _words_by_location(known.probes)
     chances = {}
     for in_header, group in register_groups(known.spec):
-        seen = {word for register in group for word in held.get(Home(register.address, in_header), ())}
+        seen = {word for register in group for word in held.get(Location(register.address, in_header), ())}
         chances[register_form(group[0])] = _chances(group[0], np.array(sorted(seen), np.int64), words)
     anywhere = np.mean(list(chances.values()), axis=0)
     # A register's words are much alike, so each further one adds little.
@@ -68,7 +68,7 @@ def _likelihood_ratios(
     bits = {}
     for name, chance in chances.items():
         of_words = _or_stranger(np.log2(chance / anywhere))
-        bits[name] = _or_stranger(np.bincount(rows, weights * of_words, len(homes) + 1))
+        bits[name] = _or_stranger(np.bincount(rows, weights * of_words, len(locations) + 1))
     return bits
 
 

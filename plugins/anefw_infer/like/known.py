@@ -6,7 +6,7 @@ from typing import NamedTuple
 from anefw import isa
 from anefw.spec import ROLES, Spec
 from anefw_infer.like.keys import Key, Value, name_of, register_groups
-from anefw_infer.probes import Home, Probe, words_of
+from anefw_infer.probes import Location, Probe, words_of
 
 
 class Known(NamedTuple):
@@ -33,7 +33,7 @@ class Reading(NamedTuple):
 def read_tasks(spec: Spec, tasks: Sequence[isa.Task]) -> list[Reading]:
     stream = isa.with_kept_values(isa.Stream(spec, tuple(tasks)))
     registers = [
-        (Home(register.address, in_header), element, register, list(map(name_of, register.fields)))
+        (Location(register.address, in_header), element, register, list(map(name_of, register.fields)))
         for in_header, group in register_groups(spec)
         for element, register in enumerate(group)
     ]
@@ -42,8 +42,8 @@ def read_tasks(spec: Spec, tasks: Sequence[isa.Task]) -> list[Reading]:
         words = words_of(task)
         values: dict[Key, Value] = {}
         beside: set[str] = set()
-        for home, element, register, names in registers:
-            word = words.get(home, register.reset)
+        for location, element, register, names in registers:
+            word = words.get(location, register.reset)
             if word is None:
                 continue
             if not used.isdisjoint(names):

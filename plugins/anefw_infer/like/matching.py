@@ -106,15 +106,15 @@ def _no_clashes(chosen: Variables) -> Iterator[_Limit]:
 
 def _claims(candidate: Candidate) -> Iterator[Hashable]:
     """A spec gives all of an array's registers the same fields, so no lone field may lie in one."""
-    is_array = len(candidate.homes) > 1
+    is_array = len(candidate.locations) > 1
     if isinstance(candidate, RegisterCandidate):
         yield "register", candidate.name
-        yield from candidate.homes
+        yield from candidate.locations
         if is_array:
-            yield from ((home, bit) for home in candidate.homes for bit in range(WORD_BITS))
+            yield from ((location, bit) for location in candidate.locations for bit in range(WORD_BITS))
     else:
         yield "field", candidate.name
-        owner = candidate.register if is_array else candidate.homes[0]
+        owner = candidate.register if is_array else candidate.locations[0]
         yield from ((owner, candidate.place.field.lsb + bit) for bit in range(candidate.place.shown))
 
 

@@ -15,7 +15,7 @@ from anefw_infer.like import costs
 from anefw_infer.like.evidence import Codes, Evidence
 from anefw_infer.like.keys import FLOAT_WIDTHS, WORD_BITS, Key, Value, is_choice, name_of
 from anefw_infer.like.known import slot_role
-from anefw_infer.probes import Home
+from anefw_infer.probes import Location
 
 _REFUTED = -4.0
 """Bits. With less evidence, a role is not carried over with its register. A compiler's choice always is."""
@@ -52,10 +52,10 @@ class _Coding(NamedTuple):
 class Places:
     def __init__(self, evidence: Evidence, grammar: Grammar) -> None:
         self._evidence = evidence
-        self.homes = evidence.homes
+        self.locations = evidence.locations
         self._rows: dict[bool, dict[int, int]] = {True: {}, False: {}}
-        for row, home in enumerate(self.homes):
-            self._rows[home.in_header][home.address] = row
+        for row, location in enumerate(self.locations):
+            self._rows[location.in_header][location.address] = row
         self._framing = framing_bits(grammar)
         self.header_bytes = 4 * (grammar.header_words + bool(grammar.extra_header_word))
         self._codings: dict[object, list[_Coding]] = {}
@@ -64,7 +64,7 @@ class Places:
     def rows(self, starts: Sequence[int], steps: Sequence[int], in_header: bool) -> np.ndarray:
         """For each first address, the rows of evidence for an array's registers."""
         known = self._rows[in_header]
-        rows = [[known.get(start + step, len(self.homes)) for step in steps] for start in starts]
+        rows = [[known.get(start + step, len(self.locations)) for step in steps] for start in starts]
         return np.array(rows, int).reshape(len(starts), len(steps))
 
     def best_in_register(self, field: Field, rows: np.ndarray) -> np.ndarray:
@@ -80,7 +80,7 @@ class Places:
         codings = (self._codings_of(field, 1)[:1] for field in register.fields)
         return min([0.0, *(float(own.bits[0, -1, 0]) for found in codings for own in found)])
 
-    def in_register(self, field: Field, rows: np.ndarray, home: Home) -> Iterator[Place]:
+    def in_register(self, field: Field, rows: np.ndarray, location: Location) -> Iterator[Place]:
         """The places in one register that are worth trying."""
         options = []
         for coding in self._codings_of(field, len(rows)):
@@ -93,14 +93,14 @@ class Places:
         for place in options:
             shifted = costs.FIELD_SHIFTED if place.field.lsb != field.lsb else 0
             place = place._replace(cost=place.cost + shifted, need=self._need(field))
-            if not self._fits(place, home):
+            if not self._fits(place, location):
                 continue
             if place.evidence > place.cost:
                 yield place
             elif field.role and not place.cost and (is_choice(field.role) or place.evidence > _REFUTED):
                 yield place._replace(evidence=max(place.evidence, _REFUTED))
 
-    def anywhere(self, field: Field, expected: Home) -> list[tuple[Home, Place]]:
+    def anywhere(self, field: Field, expected: Location) -> list[tuple[Location, Place]]:
         """The best places in any register. `expected` is where the rest of its block would put its own."""
         need = self._need(field)
         options = [(codes.row, _as_place(codes)) for codes in self._codes_of(field)]
@@ -111,12 +111,12 @@ class Places:
                 options.append((row, Place(here, coding.shown, float(bits[row, lsb]), coding.cost)))
         found = []
         for row, place in options:
-            home = self.homes[row]
-            is_same_space = home.in_header == expected.in_header
-            away = costs.of_distance(home.address - expected.address) if is_same_space else costs.OTHER_SPACE
+            location = self.locations[row]
+            is_same_space = location.in_header == expected.in_header
+            away = costs.of_distance(location.address - expected.address) if is_same_space else costs.OTHER_SPACE
             place = place._replace(cost=place.cost + costs.FIELD_MOVED + away, need=need)
-            if place.evidence + need > place.cost and self._fits(place, home):
-                found.append((home, place))
+            if place.evidence + need > place.cost and self._fits(place, location):
+                found.append((location, place))
         return sorted(found, key=lambda option: option[1].cost - option[1].evidence)[:_BEST_MOVES]
 
     def _need(self, field: Field) -> float:
@@ -128,8 +128,8 @@ class Places:
         fewest = 1 if is_choice(field.role) else 2
         return costs.ROLE_NEEDED if any(tally and len(tally.values) >= fewest for tally in tallies) else 0.0
 
-    def _fits(self, place: Place, home: Home) -> bool:
-        return not place.mask & self._framing.get(home, 0) and not place.mask >> WORD_BITS
+    def _fits(self, place: Place, location: Location) -> bool:
+        return not place.mask & self._framing.get(location, 0) and not place.mask >> WORD_BITS
 
     def _codes_of(self, field: Field) -> list[Codes]:
         if not (field.enum and field.role):

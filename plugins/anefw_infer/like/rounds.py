@@ -91,7 +91,7 @@ def carry_over(
             for pair in pair_tasks(one, twin, earlier.get(one))
         ]
         evidence = Evidence(sample, expect(sample, pairs, earlier))
-        familiar = familiarity(shown, probes, evidence.homes)
+        familiar = familiarity(shown, probes, evidence.locations)
         best = solve(find_candidates(specs, Places(evidence, grammar), familiar))
         earlier = best.readings
         nearest = best.candidates.nearest
@@ -145,7 +145,7 @@ def _suspects(trial: _Trial, pairs: Sequence[Pair]) -> list[FieldCandidate]:
 
 def _without(candidates: Candidates, suspect: FieldCandidate) -> Candidates:
     """A cut: the field may not lie in that register."""
-    others = [one for one in candidates.fields if (one.name, one.homes) != (suspect.name, suspect.homes)]
+    others = [one for one in candidates.fields if (one.name, one.locations) != (suspect.name, suspect.locations)]
     return candidates._replace(fields=others)
 
 

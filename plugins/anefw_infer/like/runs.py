@@ -12,7 +12,7 @@ from anefw.spec import Register, Spec
 from anefw_infer.like import costs
 from anefw_infer.like.keys import RegisterForm, register_form, register_groups
 from anefw_infer.like.places import Places
-from anefw_infer.probes import Home
+from anefw_infer.probes import Location
 
 _BEST_ADDRESSES = 3
 """For each register. Each suggests a distance by which its neighbours may have moved too."""
@@ -36,8 +36,8 @@ class Unit(NamedTuple):
     steps: tuple[int, ...]
     """From its first register to each, in bytes."""
 
-    def homes(self, address: int) -> tuple[Home, ...]:
-        return tuple(Home(address + step, self.in_header) for step in self.steps)
+    def locations(self, address: int) -> tuple[Location, ...]:
+        return tuple(Location(address + step, self.in_header) for step in self.steps)
 
 
 class Runs(NamedTuple):
@@ -60,7 +60,7 @@ def blocks_of(spec: Spec) -> Mapping[str, Sequence[Unit]]:
 
 def register_evidence(unit: Unit, rows: np.ndarray, places: Places, familiar: Familiarity) -> np.ndarray:
     """For each of `rows`, what the register saves apart from its fields."""
-    is_written = rows < len(places.homes)
+    is_written = rows < len(places.locations)
     is_kept = rows == places.rows([unit.model.address], unit.steps, unit.in_header)
     for_addresses = is_written * (costs.ADDRESS_EXPLAINED + is_kept * costs.ADDRESS_KEPT)
     bits = (familiar[register_form(unit.model)][rows] + for_addresses).sum(axis=1)
@@ -69,7 +69,7 @@ def register_evidence(unit: Unit, rows: np.ndarray, places: Places, familiar: Fa
 
 def gains_of(unit: Unit, places: Places, familiar: Familiarity) -> dict[int, float]:
     """What it would save, with its fields, at each first address from which it covers a register that is written."""
-    written = (home.address for home in places.homes if home.in_header == unit.in_header)
+    written = (location.address for location in places.locations if location.in_header == unit.in_header)
     starts = sorted({address - step for address in written for step in unit.steps if address >= step})
     rows = places.rows(starts, unit.steps, unit.in_header)
     gains = register_evidence(unit, rows, places, familiar)

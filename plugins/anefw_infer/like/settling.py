@@ -9,7 +9,7 @@ from anefw.spec import Datapath, Grammar, Spec
 from anefw_infer.checking import program_of
 from anefw_infer.contradictions import contradictions
 from anefw_infer.layout import Layout
-from anefw_infer.probes import Home, Probe
+from anefw_infer.probes import Location, Probe
 from anefw_infer.resets import propose_resets, refuted_resets, written_words
 
 _CHECKABLE_FACTS = ("cores", "weight_alignment", "relu_curve")
@@ -40,14 +40,14 @@ def best_datapath(layout: Layout, grammar: Grammar, probes: Sequence[Probe], nea
     return best
 
 
-def better_resets(spec: Spec, probes: Sequence[Probe]) -> dict[Home, int]:
+def better_resets(spec: Spec, probes: Sequence[Probe]) -> dict[Location, int]:
     """Reset values under which alone the tasks that rely on them make sense, where the spec has none or another."""
     programs = [part for probe in probes for part in _parts(program_of(spec, probe))]
     written = written_words(programs)
     refused = [program for program in programs if any(operation.reason for operation in program.operations)]
     addresses = {register.name: address for address, register in spec.registers.items()}
     proposals = [*propose_resets(spec, refused, written), *refuted_resets(spec, programs, written)]
-    return {Home(addresses[one.register]): one.value for one in proposals if one.value is not None}
+    return {Location(addresses[one.register]): one.value for one in proposals if one.value is not None}
 
 
 def _parts(program: isa.Program) -> list[isa.Program]:

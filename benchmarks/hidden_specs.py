@@ -44,7 +44,7 @@ def inferred(generation: str, seen: Sequence[Path], like: Sequence[str], folder:
 
 
 def outcomes(path: Path, environment: anefw.Environment) -> list[str]:
-    """For each task: `refused`, `right` or `wrong`, the last two with `, marked` if it has a doubt that the real one lacks."""
+    """For each task: `refused`, `right` or `wrong`. It is `marked` too if it has a doubt that the real one lacks."""
     real = anefw.load_program(path).operations
     try:
         ours = anefw.load_program(path, environment=environment).operations

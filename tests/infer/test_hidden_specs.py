@@ -1,9 +1,13 @@
 """A spec that is inferred with its real one hidden is right, or refuses, or says what it assumes."""
 
+import json
+from collections import Counter
+
 import pytest
-from hidden_specs import outcome, trial
+from hidden_specs import inferred, outcomes, probes_of, programs_of
 
 import anefw
+from anefw.graph import decompile
 from anefw_infer.checking import Checker
 from anefw_infer.reading import read_known
 from helpers import cli, write
@@ -25,17 +29,32 @@ def test_the_check_passes_the_real_spec_and_fails_one_with_two_codes_swapped(sha
 
 
 @pytest.mark.slow
-def test_the_m2_from_the_m1_alone_does_not_take_a_multiply_for_an_add(shared, tmp_path):
-    probes = shared / "samples/probes"
-    said = cli("infer", probes / "h14", "--like-probes", probes / "h13", "-o", tmp_path / "spec.yaml").stderr
-    inferred = anefw.Environment(spec_dirs=[tmp_path])
-    assert "checked against the probes" in said and "mul" in inferred.specs["h14"].checked.operations
-    programs = [*(probes / "h14").glob("*.td"), *(shared / "field/programs/h14").glob("*.td")]
-    assert outcome(probes / "h14/mul_1x64x8x8.td", inferred) == "right"
-    assert "wrong" not in [outcome(path, inferred) for path in programs]
+def test_half_of_the_m2s_programs_give_the_other_half(shared, tmp_path):
+    programs = programs_of("h14")
+    environment = inferred("h14", [*probes_of("h14"), *programs[::2]], ["h13", "h15"], tmp_path)
+    counts = Counter(outcome for path in programs[1::2] for outcome in outcomes(path, environment))
+    assert counts["right"] + counts["right, marked"] >= 0.6 * counts.total()
+    assert counts["right"] and not counts["wrong"]
+    assert "mul" in environment.specs["h14"].checked.operations
 
 
 @pytest.mark.slow
-def test_left_out_probes_are_right_where_the_layout_is_a_known_one(shared, tmp_path):
-    inferred, left_out = trial("h17", 0, tmp_path)
-    assert [outcome(probe.name, inferred) for probe in left_out] == ["right"] * 2
+def test_the_m4s_resnet_decompiles_with_roles_from_the_m1s_alone(shared, tmp_path):
+    """The two are split differently, and one task leaves out its 16 channels, which no twin has."""
+    resnet = shared / "field/programs/h16/resnet50_1x3x224x224.td"
+    environment = inferred("h16", [*probes_of("h16"), resnet], ["h13"], tmp_path)
+    layers = decompile(anefw.load_program(resnet, environment=environment), with_weights=False).layers
+    key = json.loads((shared / "field/programs/keys/resnet50_h16.layers.json").read_text())["layers"]
+    assert {layer.tasks: (layer.kind, layer.activation, list(layer.output_shape)) for layer in layers} == {
+        tuple(task["index"] for task in entry["tasks"]): (entry["kind"], entry.get("activation"), entry["out_shape"])
+        for entry in key
+    }
+
+
+def test_one_program_shows_that_the_m6_has_moved_its_registers(shared, tmp_path):
+    (program,) = programs_of("h18g")
+    cli("infer", program, "--like", "h18", "-o", tmp_path / "spec.yaml")
+    environment = anefw.Environment(spec_dirs=[tmp_path])
+    assert environment.specs["h18g"].roles["ne.mode"][0].address == 0x4908
+    # Nothing says what the program computes, so nothing vouches for its tasks.
+    assert outcomes(program, environment) == ["right, marked"] * 2

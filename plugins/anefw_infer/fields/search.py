@@ -38,7 +38,12 @@ def find_claims(probes: Sequence[Probe], reserved: Mapping[Location, int], *, tr
     labelled = len(by_labels[0].probes) if by_labels else len(probes)
     if not trusting and max((claim.chance for claim in witnesses), default=0) < min(_CONVINCING, max(labelled / 2, 4)):
         return []
-    return sorted(claims, key=lambda claim: (claim.task, not claim.location.in_header, claim.location, claim.lsb))
+    # A formula that holds in several families is listed once, with its best support.
+    by_support = sorted(claims, key=lambda claim: claim.support)
+    distinct = {(claim.task, claim.location, claim.lsb, claim.formula): claim for claim in by_support}
+    return sorted(
+        distinct.values(), key=lambda claim: (claim.task, not claim.location.in_header, claim.location, claim.lsb)
+    )
 
 
 class _Explainer:

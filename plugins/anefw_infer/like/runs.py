@@ -85,8 +85,12 @@ def find_runs(units: Sequence[Unit], places: Places, familiar: Familiarity) -> R
         best = nlargest(_BEST_ADDRESSES, by_address, key=by_address.__getitem__)
         distances |= {address - known for address in best}
     table = {d: np.array([by_address.get(known + d, 0) for known, by_address in gains]) for d in sorted(distances)}
-    beyond_chance = {d: np.where(each, each - _ANY_REGISTER, 0) for d, each in table.items()}
-    worth = {d: _best_part(each)[0] - (_BY_CHANCE if d else 0) for d, each in beyond_chance.items()}
+    unwritten = np.array([places.never_written(unit.model) for unit in units])
+    worth = {}
+    for distance, each in table.items():
+        is_written = each != 0
+        beyond_chance, _ = _best_part(np.where(is_written, each - _ANY_REGISTER, 0))
+        worth[distance] = beyond_chance + unwritten[~is_written].sum() - (_BY_CHANCE if distance else 0)
     main = max(worth, key=worth.__getitem__)
     # Another run must do better for its registers than the main one does.
     others = []

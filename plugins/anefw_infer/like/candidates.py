@@ -106,16 +106,17 @@ class _Finder:
 
     def add_runs(self, block: _Block, farther: float) -> None:
         main = block.runs.main
-        for distance, part in block.runs.parts.items():
-            previous = None
-            for unit in block.units[part]:
+        for distance, positions in block.runs.tried.items():
+            added: dict[int, RegisterCandidate] = {}
+            for position in positions:
+                unit = block.units[position]
                 address = unit.model.address + distance
                 if address < 0 or (unit.in_header and address >= self._places.header_bytes):
                     continue
                 cost = costs.of_break(distance, main)
-                if unit is block.units[0] and distance in (main, 0):
+                if position == 0 and distance in (main, 0):
                     cost = costs.BLOCK_MOVED if distance else 0
-                previous = self._add_register(block.spec, unit, address, cost + farther, previous)
+                added[position] = self._add_register(block.spec, unit, address, cost + farther, added.get(position - 1))
 
     def add_moves(self, block: _Block) -> None:
         """Fields that leave their registers, and arrays whose registers lie closer together or farther apart."""

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from heapq import nlargest
-from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ _BEST_ADDRESSES = 3
 """For each register. Each suggests a distance by which its neighbours may have moved too."""
 _SLIPS = (-4, 4)
 """Where a register has come or gone, its neighbours lie this far from where the main run would put them."""
-_MOST_RUNS = 16
+_MOST_RUNS = 12
 _WHOLE_BLOCKS = 3
 """For this many of those runs, every register of the block is tried. For the others, only those that gain."""
 _ANY_REGISTER = 4.0
@@ -46,8 +45,8 @@ class Runs(NamedTuple):
     gain: float
     main: int
     """About what the best run would save, in bits, and its distance."""
-    parts: Mapping[int, slice]
-    """For each distance, the block's registers to try there."""
+    tried: Mapping[int, Sequence[int]]
+    """For each distance, the positions in the block of the registers to try there."""
 
 
 def blocks_of(spec: Spec) -> Mapping[str, Sequence[Unit]]:
@@ -89,25 +88,23 @@ def find_runs(units: Sequence[Unit], places: Places, familiar: Familiarity) -> R
     worth = {}
     for distance, each in table.items():
         is_written = each != 0
-        beyond_chance, _ = _best_part(np.where(is_written, each - _ANY_REGISTER, 0))
+        beyond_chance = _best_part(np.where(is_written, each - _ANY_REGISTER, 0))
         worth[distance] = beyond_chance + unwritten[~is_written].sum() - (_BY_CHANCE if distance else 0)
     main = max(worth, key=worth.__getitem__)
     # Another run must do better for its registers than the main one does.
-    others = []
-    for distance, each in table.items():
-        advantage, part = _best_part(each - table[main].clip(min=0))
-        if (gain := advantage - costs.of_break(distance, main)) > 0:
-            others.append((gain, distance, part))
-    others = nlargest(_MOST_RUNS, others, key=itemgetter(0))
-    parts = {distance: part for _, distance, part in others}
+    advantages = {distance: each - table[main].clip(min=0) for distance, each in table.items()}
+    net = {distance: _best_part(each) - costs.of_break(distance, main) for distance, each in advantages.items()}
+    others = sorted((distance for distance in net if net[distance] > 0), key=net.__getitem__, reverse=True)
+    # Sizes fit many registers, and their runs must not crowd out another register's only good place.
+    favourites = {max(by_address, key=by_address.__getitem__) - known for known, by_address in gains if by_address}
+    others = [distance for rank, distance in enumerate(others) if rank < _MOST_RUNS or distance in favourites]
+    tried = {distance: np.flatnonzero(advantages[distance] > 0).tolist() for distance in others}
     # A block that no task writes may seem to have moved to registers that belong to another. So 0 is always tried.
-    whole = (main, 0, *(main + step for step in _SLIPS), *list(parts)[:_WHOLE_BLOCKS])
-    return Runs(worth[main], main, parts | dict.fromkeys(whole, slice(None)))
+    whole = (main, 0, *(main + step for step in _SLIPS), *others[:_WHOLE_BLOCKS])
+    return Runs(worth[main], main, tried | dict.fromkeys(whole, range(len(units))))
 
 
-def _best_part(gains: np.ndarray) -> tuple[float, slice]:
-    """The stretch with the greatest sum, and that sum."""
+def _best_part(gains: np.ndarray) -> float:
+    """The greatest sum of any stretch."""
     sums = np.cumsum([0, *gains])
-    end = int((sums - np.minimum.accumulate(sums)).argmax())
-    start = end - int(sums[end::-1].argmin())
-    return float(sums[end] - sums[start]), slice(start, end)
+    return float((sums - np.minimum.accumulate(sums)).max())

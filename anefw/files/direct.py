@@ -59,8 +59,12 @@ def load_all(
     generation: str | None = None,
     base: int | None = None,
     environment: Environment | None = None,
+    on_error: Callable[[AnefwError], object] | None = None,
 ) -> Iterator[tuple[str, Image]]:
-    """Yield the path and image of each file under `paths`, and of each member of a container, or raise."""
+    """Yield the path and image of each file under `paths`, and of each member of a container.
+
+    A file that cannot be loaded raises its error, or is passed over after `on_error` has been given that.
+    """
     environment = environment or Environment()
     roots = as_paths(paths)
     for root in roots:
@@ -68,7 +72,12 @@ def load_all(
             raise UsageError(f"{root}: no such file or folder")
     for found in Discovery(environment.specs, flag_hints(environment.specs, generation, base)).walk(roots):
         if isinstance(found, Locator):
-            yield from _with_members(found.name, partial(_load_file, found, environment), environment, MAX_NESTING)
+            try:
+                yield from _with_members(found.name, partial(_load_file, found, environment), environment, MAX_NESTING)
+            except AnefwError as error:
+                if on_error is None:
+                    raise
+                on_error(error)
         elif found.outcome == "failed":
             raise AnefwError(f"{found.path}: {found.reason}")
 

@@ -104,7 +104,9 @@ class Auditor:
         spelled = partial(self._spelled, task=task)
         if rule.effect == "assumed":
             setting = spelled(causes)
-            return Doubt("assumed", setting, f"assumed{f' for {setting}' if setting else ''}: {rule.doc}")
+            message = f"assumed{f' for {setting}' if setting else ''}: {rule.doc}"
+            # An inferred spec's doubts may change the whole operation, so a listing must show each.
+            return Doubt("assumed", setting or (rule.doc if self._spec.checked else ""), message)
         setting = spelled(causes or rule.when)
         message = f"{setting} with {spelled(rule.when)}" if causes and rule.when else setting
         if rule.effect == "hangs":

@@ -68,6 +68,13 @@ class AneLoader(Loader):
             tensors=tuple(tensor for tensor in entries if any(tensor.shape)),
             buffers=tuple(buffers),
         )
+        if not specs.generations:
+            # Inference hides them all. Only the tasks could show which slots the header's tensors lie in.
+            hints = source.hints
+            generation = hints.generation or image.generation
+            return replace(
+                image, tensors=hints.tensors, generation=generation, generation_source=hints.generation_source
+            )
         streams = _fitting_streams(source, specs, task_bytes, sizes, start)
         if len(streams) > 1:
             names = ", ".join(stream.spec.generation for stream in streams)

@@ -87,8 +87,9 @@ def infer(
     note(f"{generation}: {result.summary}")
     for remark in result.remarks():
         note(remark)
+    streams = "1 stream" if len(result.probes) == 1 else f"{len(result.probes)} streams"
     doubts = sum(bool(claim.rivals) for claim in result.claims)
-    note(f"{len(result.claims)} fields from {len(result.probes)} streams, {doubts} with rivals; wrote {output}")
+    note(f"{len(result.claims)} fields from {streams}, {doubts} with rivals; wrote {output}")
     if open_roles := _open_roles(result):
         for remark in open_roles.remarks():
             note(remark)
@@ -106,7 +107,7 @@ def _inferred(
     from anefw_infer import inference
     from anefw_infer.reading import read_models, read_probes
 
-    generation, probes = read_probes(paths, generation, environment)
+    generation, probes = read_probes(paths, generation, environment, lambda error: note(f"warning: left out: {error}"))
     names = [name.strip() for names in like for name in names.split(",") if name.strip()]
     result = inference.infer(probes, read_models(names, like_probes, paths, generation, probes, environment))
     if result is None:

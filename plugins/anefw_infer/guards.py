@@ -109,10 +109,12 @@ def _unchecked_rules(
 def _reset_rules(spec: Spec, right: Sequence[isa.Task]) -> Iterator[tuple[str, Table]]:
     """A reset value is only a guess if every probe writes the register, and none with that value."""
     written = {write for task in right for write in task.writes}
+    used = _used_roles(spec, right)
     for address, register in spec.registers.items():
         if register.reset is None or "[" in register.name or (address, register.reset) in written:
             continue
-        if all(address in task.layout.last_write for task in right):
+        is_used = any(field.role in used for field in register.fields)
+        if is_used and all(address in task.layout.last_write for task in right):
             when = {f"{register.name}@31:0": Hex(register.reset)}
             doc = f"no task that was found right leaves {register.name} at its reset value"
             yield f"reset_{address:x}", {"effect": "assumed", "when": when, "doc": doc, **CITED}

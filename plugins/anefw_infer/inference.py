@@ -1,10 +1,13 @@
 """From probes to a grammar, claims about fields, and the text of a spec."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import NamedTuple, get_args
 
-from anefw_infer.checking import Checker, Verdict
+from anefw.spec import Spec
+from anefw_infer.checking import Checker, Verdict, program_of
+from anefw_infer.contradictions import is_refused
 from anefw_infer.fields.claims import COINCIDENCE, Claim
 from anefw_infer.fields.search import find_claims
 from anefw_infer.fixed.instructions import Instructions
@@ -26,6 +29,9 @@ class Report(NamedTuple):
     """How the programs fare under a spec that has roles."""
 
     verdicts: Sequence[Verdict]
+    failures: Mapping[str, str]
+    """For each program that is refused, the cause."""
+    twins: Collection[tuple[str, str]]
     right_tasks: int
     passed: Sequence[str]
     """The operations whose probes are all right."""
@@ -65,11 +71,16 @@ class Tasks:
         yield from (f"warning: {name} does not fit, and is left out: {cause}" for name, cause in self.misfits)
         if self.report is None:
             return
-        verdicts, right_tasks, passed, open_roles = self.report
+        verdicts, failures, twins, right_tasks, passed, open_roles = self.report
         roles = {entry.role for entries in self.layout.entries.values() for entry in entries} - {None}
         yield f"roles from {open_roles.nearest.generation}: {len(roles)} placed, {len(self.layout.assumed)} assumed"
         counts = ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in get_args(Verdict))
+        yield f"programs with a known generation's twin: {len(dict(twins))} of {len(self.probes)}"
+        for name, twin in twins:
+            if PurePath(name).stem != PurePath(twin).stem:
+                yield f"  {name} is taken to compute what {twin} does"
         yield f"checked against the probes: {counts}"
+        yield from (f"  {name}: {cause}" for name, cause in failures.items())
         yield f"tasks found right, by their probe or by a twin: {right_tasks} of {self.layout.tasks}"
         yield f"operations that passed: {', '.join(passed) or 'none'}"
         if self.layout.lost:
@@ -136,8 +147,20 @@ def _checked(tables: Table, probes: Sequence[Probe], carried: Carried, checker: 
     checked = CITED | {"operations": passed, "alike": {first: rest for first, *rest in alike}}
     guards = {"rules": rules, "checked": checked}
     open_roles = OpenRoles.of(carried.nearest, read_tasks(draft, tasks.right), alike)
-    final = checker.verdicts(loaded(tables | guards), probes)
-    return guards, Report(final, len(tasks.right), passed, open_roles)
+    spec = loaded(tables | guards)
+    final = checker.verdicts(spec, probes)
+    failures = {probe.name: cause for probe in probes if (cause := _failure(spec, probe, verdicts[probe]))}
+    return guards, Report(final, failures, carried.twins, len(tasks.right), passed, open_roles)
+
+
+def _failure(spec: Spec, probe: Probe, verdict: Verdict) -> str | None:
+    if verdict == "wrong":
+        return "it lifts, and does not compute what it should"
+    refused = next(filter(is_refused, program_of(spec, probe).operations), None)
+    if refused is None:
+        return None
+    doubts = (doubt.message for doubt in refused.doubts if doubt.effect in ("hangs", "unknown"))
+    return f"task {refused.task}: {refused.reason or next(doubts)}"
 
 
 def _rival_grammars(found: Found) -> tuple[str, ...]:

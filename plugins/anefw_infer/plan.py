@@ -129,10 +129,9 @@ def _sweep_probes() -> Iterator[Parameters]:
 
 
 def further_plan(wanted: Iterable[Parameters], have: Sequence[Parameters]) -> Plan:
-    """The wanted probes that are new and can be built. Parameters of the user's own making are theirs to judge."""
-    ours = {parameters.get("op") for parameters in have if _can_be_built(parameters)}
-    users = {parameters.get("op") for parameters in have} - ours
-    return named(one for one in wanted if one not in have and (one.get("op") in users or _can_be_built(one)))
+    """The wanted probes that are new and can be built. If none so far can, they are of the user's own making."""
+    are_ours = any(map(_can_be_built, have))
+    return named(one for one in wanted if one not in have and (_can_be_built(one) or not are_ours))
 
 
 def _can_be_built(parameters: Parameters) -> bool:

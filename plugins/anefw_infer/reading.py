@@ -2,13 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import anefw
-from anefw import Environment, Image, ProgramImage, UsageError
+from anefw import AnefwError, Environment, Image, ProgramImage, UsageError
 from anefw_infer.like.known import Known
 from anefw_infer.like.stand_ins import StandIns
 from anefw_infer.probes import Probe
@@ -16,6 +16,8 @@ from anefw_infer.probes import Probe
 _UNKNOWN = "unknown"
 _DEFAULT_NAME = "inferred"
 _STREAM_ENDINGS = (".bin", ".td")
+
+OnError = Callable[[AnefwError], object] | None
 
 
 class Models(NamedTuple):
@@ -27,8 +29,10 @@ class Models(NamedTuple):
     """Whether the user says so, by naming them or by giving their programs."""
 
 
-def read_probes(paths: Sequence[Path], generation: str | None, environment: Environment) -> tuple[str, list[Probe]]:
-    """The generation's name, and its probes."""
+def read_probes(
+    paths: Sequence[Path], generation: str | None, environment: Environment, on_error: OnError = None
+) -> tuple[str, list[Probe]]:
+    """The generation's name, and its probes. `on_error` is told of each file that cannot be read."""
     if generation:
         generation = generation.lower()
         with suppress(UsageError):
@@ -37,7 +41,7 @@ def read_probes(paths: Sequence[Path], generation: str | None, environment: Envi
             raise UsageError(f"{generation!r}: a generation's name is a letter, then letters, digits, _ and -")
     for described in environment.specs.described:
         environment = environment.without_spec(described)
-    found = list(_streams(paths, environment))
+    found = list(_streams(paths, environment, on_error))
     named = sorted({image.generation for image, _ in found} - {_UNKNOWN})
     if generation in named:
         found = [(image, probe) for image, probe in found if image.generation in (generation, _UNKNOWN)]
@@ -50,8 +54,8 @@ def read_probes(paths: Sequence[Path], generation: str | None, environment: Envi
     return generation or (named[0] if named else _DEFAULT_NAME), [probe for _, probe in found]
 
 
-def _streams(paths: Sequence[Path], environment: Environment) -> Iterator[tuple[Image, Probe]]:
-    for name, image in anefw.load_all(paths, environment=environment):
+def _streams(paths: Sequence[Path], environment: Environment, on_error: OnError) -> Iterator[tuple[Image, Probe]]:
+    for name, image in anefw.load_all(paths, environment=environment, on_error=on_error):
         source = image.source
         if isinstance(image, ProgramImage):
             yield image, Probe.of(name, image)
@@ -76,7 +80,9 @@ def read_known(
         # Streams that do not name their generation are the known one's only in a folder that is given for it.
         images += anefw.load_all(paths, generation=names[0] if len(names) == 1 else None, environment=environment)
     if own:
-        images += [(name, image) for name, image in anefw.load_all(own, environment=environment) if _is_labelled(image)]
+        # What no known spec can read is the new generation's, or has been reported already.
+        found = anefw.load_all(own, environment=environment, on_error=lambda _: None)
+        images += [(name, image) for name, image in found if _is_labelled(image)]
     probes = defaultdict(list)
     for name, image in dict(images).items():
         if isinstance(image, ProgramImage) and image.stream and image.generation != inferred:

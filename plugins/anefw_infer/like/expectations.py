@@ -19,6 +19,8 @@ Witness = dict[Key, list[tuple[TaskId, Value]]]
 
 NOT_A_TENSOR = "constants or scratch"
 _AXIS_OF_STRIDE = {"row_stride": "height", "channel_stride": "channels", "batch_stride": "batch"}
+_WRITES_TRANSPOSED = ("ne.transposed", "destination.transposed")
+_READS_TRANSPOSED = Key("source1.transposed")
 _HANDED_ON = {
     role: role.replace(writer, reader)
     for writer, reader in (("output.", "input."), ("destination.", "source1."))
@@ -114,6 +116,9 @@ def _by_flow(readings: Sequence[Reading]) -> Iterator[tuple[int, Key, Value]]:
             yield position, Key(f"{operand}.dma"), int(bool(reading.values.get(Key(f"{operand}.slot"))))
         yield from ((position, key, offset) for key, offset in _packed_weights(reading))
     for position, (writer, reader) in enumerate(pairwise(readings)):
+        # A transposing task's sizes are those that its engine sees, and not those in memory.
+        if any(writer.values.get(Key(role)) for role in _WRITES_TRANSPOSED) or reader.values.get(_READS_TRANSPOSED):
+            continue
         for written, read in _HANDED_ON.items():
             if written not in writer.used or read not in reader.used:
                 continue

@@ -1,12 +1,12 @@
 """Whether a new register's words look like a known register's. This needs no twins, and covers bits without a name."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from math import log2
 
 import numpy as np
 
-from anefw.spec import Register
+from anefw.spec import Register, array_name
 from anefw_infer.like.keys import WORD_BITS, RegisterForm, register_form, register_groups
 from anefw_infer.like.known import Known
 from anefw_infer.probes import Location, Probe, words_of
@@ -19,6 +19,8 @@ _SEEN_BEFORE = 0.5
 _STRANGER = 0.1
 """The chance that a word is like any register's, and not like this one's. The same goes for all of its words."""
 _MOST_WORDS = 32
+_WIDEST_SETTING = 8
+"""A wider field is a number."""
 
 
 def familiarity(
@@ -58,10 +60,15 @@ def _likelihood_ratios(
     words = np.concatenate(samples)
     rows = np.repeat(np.arange(len(locations)), list(map(len, samples)))
     held = _words_by_location(known.probes)
-    chances = {}
-    for in_header, group in register_groups(known.spec):
-        seen = {word for register in group for word in held.get(Location(register.address, in_header), ())}
-        chances[register_form(group[0])] = _chances(group[0], np.array(sorted(seen), np.int64), words)
+    groups = list(register_groups(known.spec))
+    seen: dict[Hashable, set[int]] = defaultdict(set)
+    for in_header, group in groups:
+        for register in group:
+            seen[_kind(register)].update(held.get(Location(register.address, in_header), ()))
+    chances = {
+        register_form(register): _chances(register, np.array(sorted(seen[_kind(register)]), np.int64), words)
+        for _, (register, *_) in groups
+    }
     anywhere = np.mean(list(chances.values()), axis=0)
     # A register's words are much alike, so each further one adds little.
     weights = np.array([(1 + log2(len(sample)) / 2) / len(sample) for sample in samples])[rows]
@@ -70,6 +77,14 @@ def _likelihood_ratios(
         of_words = _or_stranger(np.log2(chance / anywhere))
         bits[name] = _or_stranger(np.bincount(rows, weights * of_words, len(locations) + 1))
     return bits
+
+
+def _kind(register: Register) -> Hashable:
+    """A size or a stride says more about the model than about its register. So those of one shape share their words."""
+    fields = register.fields
+    if fields and all(field.role and field.type == "unsigned" and field.width > _WIDEST_SETTING for field in fields):
+        return register.named_bits
+    return array_name(register.name)
 
 
 def _or_stranger(bits: np.ndarray) -> np.ndarray:

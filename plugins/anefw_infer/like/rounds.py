@@ -40,6 +40,8 @@ class Carried(NamedTuple):
     datapath: Datapath
     confirmed: Collection[TaskId]
     """The tasks that compute the same as a twin."""
+    twins: Collection[tuple[str, str]]
+    """The names of each program and of a real twin."""
 
 
 class _Trial(NamedTuple):
@@ -98,7 +100,8 @@ def carry_over(
     best = _with_cuts(best, pairs, solve)
     best.layout.resets |= better_resets(best.layout.as_spec(grammar, best.datapath), sample)
     confirmed = {(originals[pair.probe], pair.task) for pair in pairs if _computes_alike(pair, best.readings)}
-    return Carried(best.layout, best.candidates.nearest[0], best.datapath, confirmed)
+    real = dict.fromkeys((pair.probe.name, pair.twin.probe.name) for pair in pairs if pair.twin.is_real)
+    return Carried(best.layout, best.candidates.nearest[0], best.datapath, confirmed, real)
 
 
 def _sample(probes: Sequence[Probe]) -> dict[Probe, Probe]:

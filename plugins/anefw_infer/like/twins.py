@@ -20,6 +20,8 @@ from anefw_infer.probes import Probe
 _COMPUTING = frozenset(role for role in ROLES if not is_choice(role))
 _ENOUGH = 2
 """Twins of one program. One generation may lack a role that the new one has."""
+_NETWORK_TASKS = 16
+"""Shorter programs with the same tensors often differ, as a maximum and a minimum do."""
 _MOST_SPLIT = 3
 """A twin is read only as far as this many tasks for each of the new program's."""
 _TYPE = Key("task.type")
@@ -93,7 +95,7 @@ def _signs(probe: Probe) -> Iterator[Hashable]:
     elif probe.parameters:
         yield repr(sorted(probe.parameters.items())), sizes
     yield PurePath(probe.name).stem, sizes
-    if sizes and not nodes and len(probe.tasks) > 1:
+    if sizes and not nodes and len(probe.tasks) >= _NETWORK_TASKS:
         yield sizes, str(probe.parameters.get("op"))
 
 

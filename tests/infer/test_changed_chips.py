@@ -6,6 +6,7 @@ from hidden_specs import outcomes
 
 import anefw
 from anefw import isa
+from anefw_infer.plan import further_plan
 from helpers import cli, write
 
 CHANGES = """
@@ -105,3 +106,41 @@ def test_what_no_program_showed_is_marked_or_refused_and_the_next_plan_settles_i
     cli("compile", write(tmp_path / "more.yaml", yaml.safe_dump({"probes": more})), "-g", "h16", "-o", probes)
     said = cli("infer", probes, *LIKE, "-o", tmp_path / "out/spec.yaml").stderr
     assert "kernel (depth, upsample_x, upsample_y)" in said
+
+
+def test_bare_streams_of_an_unchanged_chip_keep_their_sizes_and_every_task_is_marked(tmp_path):
+    """A product's first task transposes, so the second seems to read the channels that it wrote as a width."""
+    products = [{"op": "matmul", "m": 1, "k": k, "n": n} for k, n in ((64, 96), (128, 40), (48, 200), (512, 72))]
+    folder = compiled(tmp_path / "new", [*products, *ARITHMETIC[:2]], "-g", "h16")
+    (folder / "manifest.yaml").unlink()
+    write(folder / "failed.td", b"")
+    said = cli("infer", folder, "-g", "h99", *LIKE, "-o", tmp_path / "out/spec.yaml").stderr
+    assert "failed.td: at offset 0x0: the file is empty" in said
+    roles = anefw.Environment(spec_dirs=[tmp_path / "out"]).specs["h99"].roles
+    sizes = [f"{side}.{axis}" for side in ("input", "output") for axis in ("width", "height", "channels")]
+    assert [roles[role][0].address for role in sizes] == [0x4, 0x8, 0xC, 0x14, 0x18, 0x1C]
+    listing = cli("explain", folder / "probe4.td", "-g", "h99", "--spec-dir", tmp_path / "out").stdout
+    assert "# assumed: no task was found right" in listing
+
+
+def test_short_programs_are_no_twins_by_their_tensors_alone(tmp_path):
+    for folder, op in (("new", "reduce_max"), ("known", "reduce_min")):
+        manifest = compiled(tmp_path / folder, [{"op": op, **SIZES[1], "axes": 1}], "-g", "h17") / "manifest.yaml"
+        (image,) = yaml.safe_load(manifest.read_text())["images"]
+        (tmp_path / folder / image["file"]).rename(tmp_path / folder / f"{op}.td")
+        manifest.write_text(yaml.safe_dump({"images": [{**image, "file": f"{op}.td", "parameters": {}}]}))
+    known = ("--like-probes", tmp_path / "known", *LIKE)
+    assert "twin: 0 of 1" in cli("infer", tmp_path / "new", "-g", "h99", *known, "-o", tmp_path / "s.yaml").stderr
+
+
+def test_linux_packages_are_read(tmp_path):
+    cli("compile", "relu", "--shape", "1,8,4,20", "-g", "m2", "-o", tmp_path / "relu.anec")
+    said = cli("infer", tmp_path / "relu.anec", "-g", "h99", "--like", "h14", "-o", tmp_path / "s.yaml").stderr
+    assert "h99: sized tasks with 8 header words" in said
+
+
+def test_the_next_plan_holds_only_what_can_be_built():
+    known, unknown = {"op": "relu", "c": 3}, {"op": "w8a8_conv_chain", "c": 64}
+    wanted = [{**known, "c": 5}, {**unknown, "c": 65}, {"op": "softmax", "c": 4, "axis": 7}, known]
+    assert list(further_plan(wanted, [known, unknown]).values()) == wanted[:1]
+    assert list(further_plan(wanted[1:2], [unknown]).values()) == wanted[1:2]

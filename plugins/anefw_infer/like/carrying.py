@@ -113,7 +113,7 @@ def _reset_bits(entry: Entry, locations: Sequence[Location], evidence: Evidence,
     if _is_read_only_if_written(entry) or (known is not None and is_choice(entry.role)):
         return None if known is None else _encoded(entry, known)
     expected = evidence.expectations
-    for witnesses in ((expected.used, expected.flow, expected.tensors), (expected.held,)):
+    for witnesses in ((expected.used, expected.own, expected.flow, expected.tensors), (expected.held,)):
         votes: dict[Value, float] = {} if known is None else {known: _VOTES_FOR_A_KNOWN_RESET}
         for element, location in enumerate(locations):
             key = Key(entry.role, element)

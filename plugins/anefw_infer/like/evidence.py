@@ -27,6 +27,8 @@ _ANY_BIT = 0.25
 _MOST_DIGITS = 8.0
 _SLOT_BITS = 5.0
 """What it takes to spell out each set bit of a number, each bit, a whole number, and a slot."""
+_MOST_BY_FLOW = 8.0
+"""Bits. A task's own result often has the size of the one before it too, so flow finds a size but does not say whose."""
 _WIDEST_ENUM = 4
 _SHIFTS = np.arange(WORD_BITS)
 
@@ -62,8 +64,9 @@ class Evidence:
         self.words = {(probe, n): words_of(task) for probe in probes for n, task in enumerate(probe.tasks)}
         self.locations = sorted({location for words in self.words.values() for location in words})
         self._rows = {location: row for row, location in enumerate(self.locations)}
-        slots = (slot for probe in probes for task in probe.tasks for slot in task.layout.slots.values())
-        self.relocates = any(slot is not None for slot in slots)
+        records = (record for probe in probes for task in probe.tasks for record in task.layout.records)
+        self._relocated = sorted({self._rows[Location(one.addresses[0])] for one in records if one.slot is not None})
+        self.relocates = bool(self._relocated)
         """Whether records name the slots. Then no field does."""
         self._tasks = {task: index for index, task in enumerate(self.words)}
         distinct: dict[tuple[int, int], int] = {}
@@ -79,13 +82,15 @@ class Evidence:
     def of_field(self, key: Key, field: Field) -> tuple[np.ndarray, int]:
         """For each register and each lowest bit. With it comes the width that the expected values need."""
         expected = self.expectations
-        tallies = [self.tally(one, key) for one in (expected.used, expected.held, expected.tensors, expected.flow)]
+        witnesses = (expected.used, expected.held, expected.tensors, expected.own, expected.flow)
+        tallies = [self.tally(witness, key) for witness in witnesses]
         codes = (bits_for(field, value) for tally in tallies if tally for value in tally.values)
         width = max((code.bit_length() for code in codes if code), default=1)
         width = FLOAT_WIDTHS.get(field.type, width)
-        used, held, tensors, flow = (self._agreement(tally, field, width) for tally in tallies)
+        used, held, tensors, own, flow = (self._agreement(tally, field, width) for tally in tallies)
         # Only the twins can speak against a place. A task need not read a whole tensor, nor its neighbour's result.
-        bits = np.where(held > 0, np.maximum(used, held), used) + np.maximum(tensors, flow).clip(min=0)
+        bits = np.where(held > 0, np.maximum(used, held), used)
+        bits += np.max([tensors, own, flow.clip(max=_MOST_BY_FLOW)], axis=0).clip(min=0)
         bits[:, WORD_BITS - width + 1 :] = -np.inf
         return bits, width
 
@@ -150,8 +155,9 @@ class Evidence:
                     yield Codes(row, replace(field, lsb=int(lsb), width=width, enum=enum), bits[row, lsb], changed)
 
     def of_relocation(self, slot_key: Key) -> np.ndarray:
-        """For each register: whether its record is relocated against the tensor that this slot should hold."""
+        """For each register: whether it is relocated at all, and whether against the tensor that this slot should hold."""
         bits = np.zeros(len(self.locations) + 1)
+        bits[self._relocated] = _SLOT_BITS
         groups: dict[Value, set[TaskId]] = defaultdict(set)
         for task, operand in self.expectations.buffers.get(slot_key, ()):
             groups[operand].add(task)

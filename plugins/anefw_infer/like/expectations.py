@@ -37,8 +37,10 @@ class Expectations(NamedTuple):
     """By the twins, wherever they have a value. Two compilers often fill idle fields alike."""
     tensors: Witness
     """Where twins are silent or free to differ: a program starts at its input and ends at its output."""
+    own: Witness
+    """There too, by the rest of the task, as an earlier layout reads it."""
     flow: Witness
-    """There too, by the rest of the task and its neighbour, as an earlier layout reads them."""
+    """There too, by the neighbouring task."""
     buffers: Witness
     """For each role of a slot: the tensor in that slot, as `input` or `output`, or else `NOT_A_TENSOR`."""
 
@@ -48,11 +50,13 @@ def expect(probes: Sequence[Probe], pairs: Sequence[Pair], readings: Mapping[Pro
     empty: list[Witness] = [defaultdict(list) for _ in Expectations._fields]
     found = Expectations(*empty)
     for pair in pairs:
-        _add_twin(found, pair)
+        _add_twin(found, pair, readings[pair.probe][pair.task] if readings else None)
     paired = {(pair.probe, pair.task) for pair in pairs}
     for probe in probes:
-        for witness, own in ((found.tensors, _by_tensors(probe)), (found.flow, _by_flow(readings.get(probe, ())))):
-            for position, key, value in own:
+        tasks = readings.get(probe, ())
+        clues = ((found.tensors, _by_tensors(probe)), (found.own, _by_own_fields(tasks)), (found.flow, _by_flow(tasks)))
+        for witness, expected in clues:
+            for position, key, value in expected:
                 if (probe, position) not in paired or is_choice(key.name):
                     witness[key].append(((probe, position), value))
     for role in (f"{operand}.slot" for operand in OPERAND_OF_TENSOR.values()):
@@ -60,10 +64,16 @@ def expect(probes: Sequence[Probe], pairs: Sequence[Pair], readings: Mapping[Pro
     return found
 
 
-def _add_twin(found: Expectations, pair: Pair) -> None:
+def _add_twin(found: Expectations, pair: Pair, new: Reading | None) -> None:
     task = (pair.probe, pair.task)
+    # One of the two may find in L2 what the other fetches, and then has no use for the fetch's fields.
+    idle = new.unused_roles if new and not new.operation.reason else frozenset()
     for key, value in pair.known.values.items():
-        is_used = key.name in pair.known.used and not _is_a_table_as_weights(key.name, pair.known.operation)
+        is_used = (
+            key.name in pair.known.used
+            and key.name not in idle
+            and not _is_a_table_as_weights(key.name, pair.known.operation)
+        )
         if not key.name.endswith(".slot"):
             found.held[key].append((task, value))
             if is_used:
@@ -109,12 +119,15 @@ def _by_tensors(probe: Probe) -> Iterator[tuple[int, Key, Value]]:
             yield positions[name], Key(f"{OPERAND_OF_TENSOR[name]}.slot"), tensor.slot
 
 
-def _by_flow(readings: Sequence[Reading]) -> Iterator[tuple[int, Key, Value]]:
+def _by_own_fields(readings: Sequence[Reading]) -> Iterator[tuple[int, Key, Value]]:
     for position, reading in enumerate(readings):
         # Only data that moves by DMA needs a slot.
         for operand in ("source1", "source2", "destination"):
             yield position, Key(f"{operand}.dma"), int(bool(reading.values.get(Key(f"{operand}.slot"))))
         yield from ((position, key, offset) for key, offset in _packed_weights(reading))
+
+
+def _by_flow(readings: Sequence[Reading]) -> Iterator[tuple[int, Key, Value]]:
     for position, (writer, reader) in enumerate(pairwise(readings)):
         # A transposing task's sizes are those that its engine sees, and not those in memory.
         if any(writer.values.get(Key(role)) for role in _WRITES_TRANSPOSED) or reader.values.get(_READS_TRANSPOSED):

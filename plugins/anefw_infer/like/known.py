@@ -29,6 +29,11 @@ class Reading(NamedTuple):
     def roles(self) -> frozenset[str]:
         return self.used.intersection(ROLES)
 
+    @property
+    def unused_roles(self) -> frozenset[str]:
+        """Those that have a value, and play no part in its operation."""
+        return frozenset(key.name for key in self.values if key.name in ROLES) - self.used
+
 
 def read_tasks(spec: Spec, tasks: Sequence[isa.Task]) -> list[Reading]:
     stream = isa.with_kept_values(isa.Stream(spec, tuple(tasks)))

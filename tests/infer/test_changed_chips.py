@@ -120,7 +120,7 @@ def test_bare_streams_of_an_unchanged_chip_keep_their_sizes_and_every_task_is_ma
     sizes = [f"{side}.{axis}" for side in ("input", "output") for axis in ("width", "height", "channels")]
     assert [roles[role][0].address for role in sizes] == [0x4, 0x8, 0xC, 0x14, 0x18, 0x1C]
     listing = cli("explain", folder / "probe4.td", "-g", "h99", "--spec-dir", tmp_path / "out").stdout
-    assert "# assumed: no task was found right" in listing
+    assert "no task was found right" in listing.partition("# assumed:")[2]
 
 
 def test_short_programs_are_no_twins_by_their_tensors_alone(tmp_path):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from anefw.spec import ROLES, Field, Register, Spec, array_name
 from anefw_infer.like import costs
-from anefw_infer.like.keys import field_form, name_of, register_form
+from anefw_infer.like.keys import WORD_BITS, field_form, name_of, register_form
 from anefw_infer.like.places import Place, Places
 from anefw_infer.like.runs import Familiarity, Runs, Unit, blocks_of, find_runs, gains_of, register_evidence
 from anefw_infer.probes import Location
@@ -15,8 +15,7 @@ from anefw_infer.probes import Location
 _VERSIONS = 3
 """Of each block, the registers of this many known generations are tried: those that fit best."""
 _ARRAY_STRIDES = (4, 8, 12, 16)
-_MISSING_HALVES = {"base": ("slot", 6), "slot": ("base", 32)}
-"""One generation names a slot in a field, and another in the record of the base address. With each, its width."""
+_SLOT_WIDTH = 6
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -125,7 +124,7 @@ class _Finder:
             if len(unit.steps) > 1:
                 self._add_respaced(block.spec, unit, expected)
                 continue
-            for field in (*unit.model.fields, *_missing_halves(block.spec, unit.model)):
+            for field in (*unit.model.fields, *_missing_fields(block.spec, unit.model)):
                 if self._is_new((expected, field_form(replace(field, lsb=0)))):
                     for location, place in self._places.anywhere(field, expected):
                         self.fields.append(
@@ -159,9 +158,15 @@ class _Finder:
         return register
 
 
-def _missing_halves(spec: Spec, register: Register) -> Iterator[Field]:
+def _missing_fields(spec: Spec, register: Register) -> Iterator[Field]:
+    """Those that a generation may need, though this one gets by with a field of this register."""
     for field in register.fields:
         operand, _, part = (field.role or "").partition(".")
-        other, width = _MISSING_HALVES.get(part, (part, 0))
-        if (missing := f"{operand}.{other}") in ROLES and missing not in spec.roles:
-            yield replace(field, name=other, role=missing, lsb=0, width=width, scale=1)
+        # One generation names a slot in a field, and another in the record that writes the base address.
+        others = {
+            "base": replace(field, name="slot", role=f"{operand}.slot", lsb=0, width=_SLOT_WIDTH, scale=1),
+            "slot": replace(field, name="base", role=f"{operand}.base", lsb=0, width=WORD_BITS),
+            "interleave": replace(field, role="source2.interleave"),
+        }
+        if part in others and others[part].role in ROLES.keys() - spec.roles.keys():
+            yield others[part]

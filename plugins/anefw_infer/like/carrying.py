@@ -13,10 +13,9 @@ from anefw_infer.like.candidates import FieldCandidate
 from anefw_infer.like.evidence import Evidence
 from anefw_infer.like.keys import WORD_BITS, Key, Value, bits_for, is_choice, name_of
 from anefw_infer.like.matching import Match
+from anefw_infer.like.places import SETTLED
 from anefw_infer.probes import Location, Probe
 
-SETTLED = 3.0
-"""Bits. With less evidence, a field is placed only by its neighbours."""
 _VOTES_FOR_A_KNOWN_RESET = 1.5
 """So one twin that was compiled differently does not overrule it, and two do."""
 

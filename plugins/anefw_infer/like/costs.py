@@ -15,8 +15,8 @@ FIELD_SHIFTED = 4.0
 """For a field that stays in its register, at other bits."""
 FIELD_MOVED = 8.0
 """For a field that goes to another register, as the M4's heights do."""
-OTHER_SPACE = 6.0
-"""More, if it goes into the header or leaves it."""
+ANY_REGISTER = 6.0
+"""More, to name that register among all that are written, unless its distance is cheaper to say."""
 ROLE_LEFT = 2.0
 """For a register that is carried over without one of its roles."""
 OTHER_CODING = 3.0
@@ -42,7 +42,9 @@ ADDRESS_EXPLAINED = 2.0
 """For a known register at an address that the new tasks write."""
 ADDRESS_KEPT = 1.0
 """More, if that is the address which it had."""
-ROLE_NEEDED = 6.0
-"""For placing a role that the tasks cannot do without. It must lie somewhere, so only where is in question."""
+ROLE_NEEDED = 12.0
+"""For placing a role that should take several values. It must lie somewhere, so only where is in question."""
+ROLE_USED = 6.0
+"""In its stead, for one that says where data lies and has had only one value."""
 KEPT = 0.02
 """For each register and role that is carried over, so that those stay of which nothing is seen."""

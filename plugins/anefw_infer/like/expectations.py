@@ -93,7 +93,7 @@ def operand_in(probe: Probe, slot: int) -> str:
 
 
 def _add_slot(found: Expectations, pair: Pair, key: Key, slot: int) -> None:
-    """Compilers number their slots differently, so a slot is known by what it holds."""
+    """Compilers number their slots differently, so a slot is known by what it holds, unless their tensors lie alike."""
     task = (pair.probe, pair.task)
     operand = operand_in(pair.twin.probe, slot)
     found.buffers[key].append((task, operand))
@@ -103,6 +103,8 @@ def _add_slot(found: Expectations, pair: Pair, key: Key, slot: int) -> None:
         operand = "constants" if key.name.startswith(("weights.", "table.")) else "scratch"
     if operand in slots:
         found.used[key].append((task, slots[operand]))
+    elif all(operand_in(pair.twin.probe, tensor.slot) == name for name, tensor in pair.probe.operands.items()):
+        found.used[key].append((task, slot))
 
 
 def _by_tensors(probe: Probe) -> Iterator[tuple[int, Key, Value]]:

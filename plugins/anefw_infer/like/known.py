@@ -57,6 +57,10 @@ def read_tasks(spec: Spec, tasks: Sequence[isa.Task]) -> list[Reading]:
                 values[Key(name, element)] = isa.field_value(field, word)
                 if name.endswith(".base") and (slot := task.layout.slots.get(field.address)) is not None:
                     values[Key(slot_role(name))] = slot
+        # Where the second source has no field of its own, the first one's holds for both.
+        if operation.sources[1:] and operation.sources[1].space == "slot":
+            values[Key("source2.interleave")] = operation.sources[1].interleave
+            beside.add("source2.interleave")
         readings.append(Reading(values, used | beside, operation))
     return readings
 

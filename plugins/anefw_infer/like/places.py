@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
-from math import gcd
+from math import gcd, inf
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,8 @@ from anefw_infer.like.keys import FLOAT_WIDTHS, WORD_BITS, Key, Value, is_choice
 from anefw_infer.like.known import slot_role
 from anefw_infer.probes import Location
 
+SETTLED = 3.0
+"""Bits. With less evidence, a field is placed only by its neighbours."""
 _REFUTED = -4.0
 """Bits. With less evidence, a role is not carried over with its register. A compiler's choice always is."""
 _BEST_MOVES = 6
@@ -110,27 +112,29 @@ class Places:
         options = [(codes.row, _as_place(codes)) for codes in self._codes_of(field)]
         for coding in self._codings_of(field, 1):
             bits = coding.bits[0, :-1]
-            for row, lsb in zip(*np.nonzero(bits > coding.cost + costs.FIELD_MOVED - need), strict=True):
+            for row, lsb in zip(*np.nonzero(bits > coding.cost + max(costs.FIELD_MOVED - need, SETTLED)), strict=True):
                 here = replace(coding.field, lsb=int(lsb))
                 options.append((row, Place(here, coding.shown, float(bits[row, lsb]), coding.cost)))
         found = []
         for row, place in options:
             location = self.locations[row]
             is_same_space = location.in_header == expected.in_header
-            away = costs.of_distance(location.address - expected.address) if is_same_space else costs.OTHER_SPACE
+            by_distance = costs.of_distance(location.address - expected.address) if is_same_space else inf
+            away = min(by_distance, costs.ANY_REGISTER)
             place = place._replace(cost=place.cost + costs.FIELD_MOVED + away, need=need)
             if place.evidence + need > place.cost and self._fits(place, location):
                 found.append((location, place))
         return sorted(found, key=lambda option: option[1].cost - option[1].evidence)[:_BEST_MOVES]
 
     def _need(self, field: Field) -> float:
-        """A role is needed if it should take several values, or if it says where data lies and is used at all."""
         if not field.role:
             return 0.0
         expected = self._evidence.expectations
         tallies = [self._evidence.tally(witness, Key(field.role)) for witness in (expected.used, expected.tensors)]
-        fewest = 1 if is_choice(field.role) else 2
-        return costs.ROLE_NEEDED if any(tally and len(tally.values) >= fewest for tally in tallies) else 0.0
+        values = max((len(tally.values) for tally in tallies if tally), default=0)
+        if values > 1:
+            return costs.ROLE_NEEDED
+        return costs.ROLE_USED if values and is_choice(field.role) else 0.0
 
     def _fits(self, place: Place, location: Location) -> bool:
         return not place.mask & self._framing.get(location, 0) and not place.mask >> WORD_BITS

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
 from math import isfinite
+from operator import and_, or_
 
 from anefw import isa
 from anefw.spec import ROLES, WITH_ENUMS, Spec
@@ -16,6 +18,7 @@ from anefw_infer.like.matching import Match
 from anefw_infer.like.places import SETTLED
 from anefw_infer.probes import Location, Probe
 
+_FEWEST_WORDS = 3
 _VOTES_FOR_A_KNOWN_RESET = 1.5
 """So one twin that was compiled differently does not overrule it, and two do."""
 
@@ -51,15 +54,18 @@ def _entry(chosen: FieldCandidate) -> Entry:
 
 
 def _belying_bits(chosen: FieldCandidate, evidence: Evidence) -> int:
-    """The bits that are set beside the field wherever it holds what it should. They are no part of it."""
-    field, mask, bits = chosen.place.field, chosen.place.mask, 0
-    if not field.role or (is_choice(field.role) and not field.role.endswith(".slot")):
-        return 0
-    for task, value in evidence.expectations.used.get(Key(chosen.name), ()):
+    """The bits that are set beside the field where it holds what it should. They are no part of it."""
+    field = chosen.place.field
+    mask = chosen.place.mask
+    beside = {}
+    for task, value in evidence.expectations.used.get(Key(field.role or ""), ()):
         word = evidence.words[task].get(chosen.locations[0])
         if word is not None and (word & mask) >> field.lsb == bits_for(field, value):
-            bits |= word & ~mask
-    return bits
+            beside[word] = word & ~mask
+    if not is_choice(chosen.name) or chosen.name.endswith(".slot"):
+        return reduce(or_, beside.values(), 0)
+    # Another compiler's address may differ from its twin's in the high bits alone, but not always in the same ones.
+    return reduce(and_, beside.values()) if len(beside) >= _FEWEST_WORDS else 0
 
 
 def _widen(entry: Entry, known_width: int, taken: int) -> None:

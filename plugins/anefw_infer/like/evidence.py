@@ -122,7 +122,8 @@ class Evidence:
             return bits
         codes = [bits_for(field, value) for value in tally.values]
         wanted = np.array([-1 if code is None else code for code in codes])
-        digits = np.array([_digits(code or 0) for code in codes])
+        # An enum's codes are arbitrary, so one that stays the same is no better a fit than one that changes.
+        digits = np.array([0 if field.enum else _digits(code or 0) for code in codes])
         # The bit above the largest value must be clear too, unless the field ends there.
         mask = ones(0, min(width + 1, field.width))
         agrees = self._word_of[tally.word, None] >> _SHIFTS & mask == wanted[tally.group, None]
@@ -138,7 +139,9 @@ class Evidence:
         known = {name: code for code, name in field.enum.items()}
         rows = self._row_of[tally.word]
         omission = _by_omission(tally)
-        for width in range(1, _WIDEST_ENUM + 1):
+        # A name that is only ever left out needs a code too.
+        narrowest = max(len(tally.values) - 1, 1).bit_length()
+        for width in range(narrowest, _WIDEST_ENUM + 1):
             shares = np.zeros((len(self.locations), WORD_BITS, len(tally.values), 1 << width))
             seen = self._word_of[tally.word, None] >> _SHIFTS & ones(0, width)
             np.add.at(shares, (rows[:, None], _SHIFTS, tally.group[:, None], seen), tally.share[:, None])
@@ -149,7 +152,8 @@ class Evidence:
                 groups = np.flatnonzero(written[row, lsb]).tolist()
                 enum = {int(shares[row, lsb, group].argmax()): str(tally.values[group]) for group in groups}
                 # A range whose end bits never change would fit no worse without them.
-                is_tight = all(len({code >> bit & 1 for code in enum}) == 2 for bit in (0, width - 1))
+                ends = (0, width - 1) if width > narrowest else (0,)
+                is_tight = all(len({code >> bit & 1 for code in enum}) == 2 for bit in ends)
                 if len(enum) == len(groups) and is_tight:
                     changed = sum(known.get(name) != code for code, name in enum.items())
                     yield Codes(row, replace(field, lsb=int(lsb), width=width, enum=enum), bits[row, lsb], changed)

@@ -50,7 +50,7 @@ def expect(probes: Sequence[Probe], pairs: Sequence[Pair], readings: Mapping[Pro
     empty: list[Witness] = [defaultdict(list) for _ in Expectations._fields]
     found = Expectations(*empty)
     for pair in pairs:
-        _add_twin(found, pair, readings[pair.probe][pair.task] if readings else None)
+        _add_twin(found, pair)
     paired = {(pair.probe, pair.task) for pair in pairs}
     for probe in probes:
         tasks = readings.get(probe, ())
@@ -64,10 +64,10 @@ def expect(probes: Sequence[Probe], pairs: Sequence[Pair], readings: Mapping[Pro
     return found
 
 
-def _add_twin(found: Expectations, pair: Pair, new: Reading | None) -> None:
+def _add_twin(found: Expectations, pair: Pair) -> None:
     task = (pair.probe, pair.task)
     # One of the two may find in L2 what the other fetches, and then has no use for the fetch's fields.
-    idle = new.unused_roles if new and not new.operation.reason else frozenset()
+    idle = pair.new.unused_roles if pair.new and not pair.new.operation.reason else frozenset()
     for key, value in pair.known.values.items():
         is_used = (
             key.name in pair.known.used

@@ -20,8 +20,8 @@ from anefw_infer.probes import Location
 SETTLED = 3.0
 """Bits. With less evidence, a field is placed only by its neighbours."""
 _REFUTED = -4.0
-"""Bits. With less evidence, a role is not carried over with its register. A compiler's choice always is."""
-_BEST_MOVES = 6
+"""Bits. With less evidence, a role is not carried over with its register. A compiler's choice that varies is."""
+_BEST_MOVES = 12
 _BYTES = ("stride", ".base", "_base", ".offset", ".size")
 
 
@@ -104,7 +104,7 @@ class Places:
             if place.evidence > place.cost:
                 yield place
             elif field.role and not place.cost and (is_choice(field.role) or place.evidence > _REFUTED):
-                yield place._replace(evidence=max(place.evidence, _REFUTED))
+                yield place._replace(evidence=max(place.evidence, -costs.ROLE_NEEDED))
 
     def anywhere(self, field: Field, expected: Location) -> list[tuple[Location, Place]]:
         """The best places in any register. `expected` is where the rest of its block would put its own."""

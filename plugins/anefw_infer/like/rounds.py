@@ -85,17 +85,19 @@ def carry_over(
 
     earlier: Mapping[Probe, Sequence[Reading]] = {}
     nearest: Sequence[Spec] = specs[::-1]
+    trusted = earlier
     for _ in range(_ROUNDS):
         pairs = [
             pair
             for one in sample
             for twin in twins.of(one, nearest)
-            for pair in pair_tasks(one, twin, earlier.get(one))
+            for pair in pair_tasks(one, twin, trusted.get(one))
         ]
         evidence = Evidence(sample, expect(sample, pairs, earlier))
         familiar = familiarity(shown, probes, evidence.locations)
         best = solve(find_candidates(specs, Places(evidence, grammar), familiar))
         earlier = best.readings
+        trusted = {probe: earlier[probe] for probe in sample if best.verdicts[probe] != "wrong"}
         nearest = best.candidates.nearest
     best = _with_cuts(best, pairs, solve)
     best.layout.resets |= better_resets(best.layout.as_spec(grammar, best.datapath), sample)

@@ -44,6 +44,8 @@ class Pair(NamedTuple):
     """The new task's position in that program."""
     twin: Twin
     known: Reading
+    new: Reading | None
+    """The new task under an earlier layout, if that is to be trusted."""
 
 
 class Twins:
@@ -117,7 +119,7 @@ def pair_tasks(probe: Probe, twin: Twin, readings: Sequence[Reading] | None) -> 
     for task, other in np.transpose(linear_sum_assignment(likeness, maximize=True)).tolist():
         # The same layer may be given to another engine, and is then set up in quite another way.
         if not readings or readings[task].values.get(_TYPE) in (None, twin.readings[other].values.get(_TYPE)):
-            yield Pair(probe, task, twin, twin.readings[other])
+            yield Pair(probe, task, twin, twin.readings[other], readings[task] if readings else None)
 
 
 def _half_words(words: Sequence[int]) -> set[int]:

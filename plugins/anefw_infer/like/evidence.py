@@ -28,7 +28,7 @@ _MOST_DIGITS = 8.0
 _SLOT_BITS = 5.0
 """What it takes to spell out each set bit of a number, each bit, a whole number, and a slot."""
 _MOST_BY_FLOW = 8.0
-"""Bits. A task's own result often has the size of the one before it too, so flow finds a size but does not say whose."""
+"""Bits. A task's own result often has the size of the one before it too, so flow does not say whose size it is."""
 _WIDEST_ENUM = 4
 _SHIFTS = np.arange(WORD_BITS)
 
@@ -159,7 +159,7 @@ class Evidence:
                     yield Codes(row, replace(field, lsb=int(lsb), width=width, enum=enum), bits[row, lsb], changed)
 
     def of_relocation(self, slot_key: Key) -> np.ndarray:
-        """For each register: whether it is relocated at all, and whether against the tensor that this slot should hold."""
+        """For each register: whether it is relocated, and whether against the tensor that this slot should hold."""
         bits = np.zeros(len(self.locations) + 1)
         bits[self._relocated] = _SLOT_BITS
         groups: dict[Value, set[TaskId]] = defaultdict(set)

@@ -62,7 +62,7 @@ class Tasks:
         framing = "linked" if grammar.next_offset else "sized"
         kinds = " and ".join(kind.name for kind in grammar.records)
         if grammar.triggers:
-            kept = ", and registers that keep their values" * grammar.persistent
+            kept = ", and registers that keep their values" if grammar.persistent else ""
             return f"{kinds} records, with {len(grammar.triggers)} triggers that end a task{kept}"
         return f"{framing} tasks with {grammar.header_words} header words, then {kinds} records"
 
@@ -70,6 +70,7 @@ class Tasks:
         yield from (f"rival grammar: {rival}" for rival in self.rivals)
         yield from (f"warning: {name} does not fit, and is left out: {cause}" for name, cause in self.misfits)
         if self.report is None:
+            yield "no known generation has such records, so none gave names; to try one anyway, use --like"
             return
         verdicts, failures, twins, right_tasks, passed, open_roles = self.report
         roles = {entry.role for entries in self.layout.entries.values() for entry in entries} - {None}
@@ -105,8 +106,10 @@ def infer(probes: Sequence[Probe], models: Models | None = None) -> Tasks | Inst
     chosen = choose_grammar(probes, [known.spec.grammar for known in models.knowns] if models else ())
     if chosen is None:
         return from_bytes(filled)
-    is_a_known_grammar = not chosen.found.bits
-    return describe(chosen, models if models and (models.are_related or is_a_known_grammar) else None)
+    if models and not models.are_related:
+        has_known_records = any(known.spec.grammar.records == chosen.found.grammar.records for known in models.knowns)
+        models = models if has_known_records else None
+    return describe(chosen, models)
 
 
 def describe(chosen: Decoded, models: Models | None) -> Tasks:
@@ -164,17 +167,22 @@ def _failure(spec: Spec, probe: Probe, verdict: Verdict) -> str | None:
 
 
 def _rival_grammars(found: Found) -> tuple[str, ...]:
-    texts = dict.fromkeys(differences(found.grammar, rival) for rival in found.rivals)
+    texts = list(dict.fromkeys(differences(found.grammar, rival) for rival in found.rivals))
     # Kinds that keep their counts in different places are how values pass for records.
     is_untidy = len({kind.length and kind.length.lsb for kind in found.grammar.records} - {None}) > 1
-    return (*texts, *["addresses in another unit"] * (not found.overlaps), *["fewer kinds of record"] * is_untidy)
+    if not found.overlaps:
+        texts.append("addresses in another unit")
+    if is_untidy:
+        texts.append("fewer kinds of record")
+    return tuple(texts)
 
 
 def _grammar_doc(found: Found) -> str:
     if not found.bits:
         return "A known generation's, which decodes every probe"
     doc = f"{found.bits:.0f} bits describe the tasks searched, against {found.bits_without:.0f} with no grammar"
-    return doc + f". Rivals: {'; '.join(_rival_grammars(found))}" * bool(_rival_grammars(found))
+    rivals = _rival_grammars(found)
+    return f"{doc}. Rivals: {'; '.join(rivals)}" if rivals else doc
 
 
 def _is_outweighed(claim: Claim, layout: Layout) -> bool:

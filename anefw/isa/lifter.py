@@ -67,20 +67,19 @@ def lift(stream: Stream, first: int = 0) -> list[Operation]:
 
 def roles_used(stream: Stream) -> list[frozenset[str]]:
     """For each task, the roles that its operation is made from. For one that is refused, those read until then."""
-    used = {}
-    for position, roles in read_roles(with_kept_values(stream), tables.WITHOUT_FEATURE):
-        recorder = _Recorder(roles)
-        with suppress(_Refusal, KeyError):
-            _lift_task(stream.spec, recorder, {})
-        used[position] = frozenset(recorder.read)
+    tasks = read_roles(with_kept_values(stream), tables.WITHOUT_FEATURE)
+    used = {position: frozenset(_record_roles(stream.spec, roles)) for position, roles in tasks}
     return [used[position] for position in range(len(used))]
 
 
 def _roles_read(spec: Spec, roles: Roles, operation: Operation) -> set[str] | None:
-    if operation.reason:
-        return None
+    return None if operation.reason else _record_roles(spec, roles)
+
+
+def _record_roles(spec: Spec, roles: Roles) -> set[str]:
     recorder = _Recorder(roles)
-    _lift_task(spec, recorder, {})
+    with suppress(_Refusal, KeyError):
+        _lift_task(spec, recorder, {})
     return recorder.read
 
 

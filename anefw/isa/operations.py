@@ -222,6 +222,12 @@ class Operation:
     doubts: tuple[Doubt, ...] = field(default=(), compare=False)
 
     @property
+    def refusal(self) -> str | None:
+        """Why the task cannot be run or decompiled, if it cannot."""
+        blocking = (doubt.message for doubt in self.doubts if doubt.effect in ("hangs", "unknown"))
+        return self.reason or next(blocking, None)
+
+    @property
     def not_modelled(self) -> tuple[str, ...]:
         """The settings of the task that may change its result, and that this operation does not hold."""
         return tuple(doubt.setting for doubt in self.doubts if doubt.effect != "assumed")

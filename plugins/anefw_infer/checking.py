@@ -10,7 +10,6 @@ import numpy as np
 from anefw import AnefwError, isa
 from anefw.graph import ELEMENTWISE, OPERATIONS, Graph, Node, constant, decompile, is_known, probe_graph, zero_weights
 from anefw.spec import Spec
-from anefw_infer.contradictions import is_refused
 from anefw_infer.probes import Probe
 
 Verdict = Literal["right", "refused", "wrong", "unchecked"]
@@ -45,7 +44,7 @@ class Checker:
 
     def _verdict(self, probe: Probe, program: isa.Program) -> Verdict:
         operations = program.operations
-        if any(map(is_refused, operations)):
+        if any(operation.refusal for operation in operations):
             return "refused"
         key = probe.name, tuple(operations)
         if key not in self._verdicts:

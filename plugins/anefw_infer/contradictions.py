@@ -10,16 +10,12 @@ from math import prod
 from anefw import UnsupportedError, isa
 
 
-def is_refused(operation: isa.Operation) -> bool:
-    return bool(operation.reason) or any(doubt.effect in ("hangs", "unknown") for doubt in operation.doubts)
-
-
 def contradictions(program: isa.Program) -> int:
     count, reach, moved = 0, Counter[int | None](), Counter[int | None]()
     left_by: dict[tuple[int | None, int], isa.View] = {}
     is_streaming = False
     for operation in program.operations:
-        if is_refused(operation) or operation.result is None:
+        if operation.refusal or operation.result is None:
             count += 1
             continue
         count += not _weights_fit(program, operation)

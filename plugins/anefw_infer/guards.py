@@ -189,10 +189,11 @@ def _settings(spec: Spec, tasks: Sequence[isa.Task], guessed: Collection[str] = 
     used = _used_roles(spec, tasks)
     expected: Table = {}
     for role, (field, *others) in spec.roles.items():
-        values = {_value(spec, task, field) for task in tasks} - {None}
+        held = {_value(spec, task, field) for task in tasks}
+        values = held - {None}
         if is_address(role):
             # A wrong one breaks the flow of data, which the checks show. So only one that was never tried is in doubt.
-            is_watched = role in guessed and not others and len({_value(spec, task, field) for task in tasks}) < 2
+            is_watched = role in guessed and not others and len(held) < 2
         else:
             is_watched = role in used and not others and (field.width <= _WIDEST_SETTING or len(values) < 2)
         if is_watched and field.type.startswith("fp"):  # A rule has no floats, so it names the bits.

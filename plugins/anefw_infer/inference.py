@@ -7,7 +7,6 @@ from typing import NamedTuple, get_args
 
 from anefw.spec import Spec
 from anefw_infer.checking import Checker, Verdict, program_of
-from anefw_infer.contradictions import is_refused
 from anefw_infer.fields.claims import COINCIDENCE, Claim
 from anefw_infer.fields.search import find_claims
 from anefw_infer.fixed.instructions import Instructions
@@ -159,11 +158,8 @@ def _checked(tables: Table, probes: Sequence[Probe], carried: Carried, checker: 
 def _failure(spec: Spec, probe: Probe, verdict: Verdict) -> str | None:
     if verdict == "wrong":
         return "it lifts, and does not compute what it should"
-    refused = next(filter(is_refused, program_of(spec, probe).operations), None)
-    if refused is None:
-        return None
-    doubts = (doubt.message for doubt in refused.doubts if doubt.effect in ("hangs", "unknown"))
-    return f"task {refused.task}: {refused.reason or next(doubts)}"
+    operations = program_of(spec, probe).operations
+    return next((f"task {one.task}: {one.refusal}" for one in operations if one.refusal), None)
 
 
 def _rival_grammars(found: Found) -> tuple[str, ...]:

@@ -4,14 +4,12 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, groupby
-from typing import Any
 
 from anefw.spec import Spec
 from anefw_infer.like.keys import Value
 from anefw_infer.like.known import Reading, read_tasks
 from anefw_infer.like.stand_ins import StandIns
-
-Parameters = Mapping[str, Any]
+from anefw_infer.plan import Parameters
 
 _NEVER_LIFTED = ("task.id", "task.last", "task.network_id", "task.tile_height", "ne.binary_point", ".l2_interleave")
 """The endings of roles that are in no operation, so that no check of results can settle them."""

@@ -13,7 +13,7 @@ from itertools import islice, product
 
 from anefw import Evidence, Finding, Hex, isa
 from anefw.spec import Field, Register, Spec
-from anefw_infer.contradictions import contradictions, is_refused
+from anefw_infer.contradictions import contradictions
 
 _MOST_CANDIDATES = 200
 _MOST_PROGRAMS = 8
@@ -54,7 +54,7 @@ def refuted_resets(
     spec: Spec, programs: Sequence[isa.Program], written: Mapping[int, Counter[int]]
 ) -> Iterator[ResetValue]:
     """Where programs lift but do not fit their tensors or weights: each other reset value under which they would."""
-    lifted = [p for p in programs if not any(map(is_refused, p.operations))]
+    lifted = [p for p in programs if not any(one.refusal for one in p.operations)]
     misfits = sorted(filter(contradictions, lifted), key=lambda program: len(program.tasks))
 
     def omit(some: Sequence[isa.Program], address: int) -> list[isa.Program]:

@@ -104,8 +104,7 @@ def _order(node: Node, indices: Cells) -> Cells | None:
 def _check(program: isa.Program) -> None:
     shapes = [tensor.shape for tensor in program.tensors]
     for operation in program.operations:
-        refusals = [doubt.message for doubt in operation.doubts if doubt.effect in ("hangs", "unknown")]
-        if cause := operation.reason or next(iter(refusals), None):
+        if cause := operation.refusal:
             raise UnsupportedError(f"task {operation.task}: {cause}")
         shapes += [operation.input or (), operation.output or ()]
     for size in map(prod, shapes):

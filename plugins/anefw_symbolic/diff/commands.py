@@ -10,8 +10,11 @@ from anefw_symbolic.diff.side import Matches, Side
 Key = Callable[[Command], Hashable | None]
 
 
-def command_changes(old: Side, new: Side, matches: Matches) -> Iterator[Change]:
-    """A command is known by its name, failing that by its handler, and failing that by its id."""
+def paired_commands(old: Side, new: Side, matches: Matches) -> list[tuple[Command, Command]]:
+    """The commands that both images have, in the order of their old ids.
+
+    A command is known by its name, failing that by its handler, and failing that by its id.
+    """
     olds, news = _distinct(old.commands), _distinct(new.commands)
     # Matched functions go by their new address.
     ways: list[tuple[Key, Key]] = [
@@ -30,12 +33,19 @@ def command_changes(old: Side, new: Side, matches: Matches) -> Iterator[Change]:
                 olds.remove(a)
                 news.remove(b)
                 pairs.append((a, b))
-    for a, b in sorted(pairs, key=lambda pair: pair[0].id):
+    return sorted(pairs, key=lambda pair: pair[0].id)
+
+
+def command_changes(old: Side, new: Side, matches: Matches) -> Iterator[Change]:
+    pairs = paired_commands(old, new, matches)
+    for a, b in pairs:
         if a.id != b.id:
             yield _change("moved", a if a.name else b, hex(a.id), hex(b.id))
         yield from message_changes(_subject(a if a.name else b), (old, a), (new, b))
-    yield from (_change("removed", a, hex(a.id), None) for a in olds)
-    yield from (_change("added", b, None, hex(b.id)) for b in news)
+    kept = {a for a, _ in pairs}
+    yield from (_change("removed", a, hex(a.id), None) for a in _distinct(old.commands) if a not in kept)
+    kept = {b for _, b in pairs}
+    yield from (_change("added", b, None, hex(b.id)) for b in _distinct(new.commands) if b not in kept)
 
 
 def _distinct(commands: Sequence[Command]) -> list[Command]:

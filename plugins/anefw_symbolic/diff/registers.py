@@ -33,12 +33,28 @@ class Entry(NamedTuple):
         return self.name or f"{self.device or 'absolute'}, used by {users[0]}"
 
 
+def paired_devices(old: Side, new: Side, matches: Matches) -> list[tuple[set[str], set[str]]]:
+    """The keys of `Side.devices` that stand for one device, on each side. A set is empty if that side lacks it."""
+    return _device_groups(*_both_entries(old, new, matches))
+
+
+def paired_registers(old: Side, new: Side, matches: Matches) -> list[tuple[Entry, Entry]]:
+    """The registers that both images have, whether they moved or not."""
+    olds, news = _both_entries(old, new, matches)
+    return [pair for device in _paired_entries(olds, news) for pair in _pairs(*device)]
+
+
 def register_changes(old: Side, new: Side, matches: Matches) -> Iterator[Change]:
+    olds, news = _both_entries(old, new, matches)
+    everywhere = [[entry for entries in side.values() for entry in entries] for side in (olds, news)]
+    changes = [change for pair in _paired_entries(olds, news) for change in _compare(*pair, *everywhere)]
+    yield from sorted(changes, key=lambda change: ("moved", "removed", "added", "unsure").index(change.change))
+
+
+def _both_entries(old: Side, new: Side, matches: Matches) -> tuple[dict[str, list[Entry]], dict[str, list[Entry]]]:
     olds = _entries(old, {old.functions[a].name: a for a in matches})
     news = _entries(new, {new.functions[b].name: a for a, b in matches.items()})
-    everywhere = [[entry for entries in side.values() for entry in entries] for side in (olds, news)]
-    changes = [change for pair in _paired_devices(olds, news) for change in _compare(*pair, *everywhere)]
-    yield from sorted(changes, key=lambda change: ("moved", "removed", "added", "unsure").index(change.change))
+    return olds, news
 
 
 def _entries(side: Side, matched: Mapping[str, int]) -> dict[str, list[Entry]]:
@@ -64,9 +80,14 @@ def _manner(register: Register) -> frozenset[Hashable]:
     return frozenset({*register.directions, *register.strides, ("width", register.width), *masks(register), *values})
 
 
-def _paired_devices(
+def _paired_entries(
     olds: dict[str, list[Entry]], news: dict[str, list[Entry]]
 ) -> Iterator[tuple[list[Entry], list[Entry]]]:
+    for before, after in _device_groups(olds, news):
+        yield [e for name in sorted(before) for e in olds[name]], [e for name in sorted(after) for e in news[name]]
+
+
+def _device_groups(olds: dict[str, list[Entry]], news: dict[str, list[Entry]]) -> list[tuple[set[str], set[str]]]:
     """Paths change with the compiler, so devices pair up by their offsets and users.
 
     One build may show as several devices what another shows as one. Each joins the device that it fits best.
@@ -100,22 +121,29 @@ def _paired_devices(
         ) and _is_mostly_in(*sorted((traits[0][a], traits[1][b]), key=len))
         if all(is_free) or is_part:
             groups = [g for g in groups if g not in (first, second)] + [(first[0] | second[0], first[1] | second[1])]
-    for before, after in groups:
-        yield [e for name in sorted(before) for e in olds[name]], [e for name in sorted(after) for e in news[name]]
+    return groups
 
 
 def _is_mostly_in(part: set[int], whole: set[int]) -> bool:
     return 2 * len(part & whole) > len(part)
 
 
-def _compare(olds: list[Entry], news: list[Entry], all_olds: list[Entry], all_news: list[Entry]) -> Iterator[Change]:
+def _pairs(olds: list[Entry], news: list[Entry]) -> Iterator[tuple[Entry, Entry]]:
+    """The registers of one device, each with the one that is most like it."""
     scores = {(a, b): score for a, b in product(olds, news) if (score := _likeness(a, b))}
-    left, right = dict.fromkeys(olds), dict.fromkeys(news)
+    taken = set()
     for a, b in sorted(scores, key=lambda pair: -scores[pair]):
-        if a in left and b in right:
-            del left[a], right[b]
-            if not _same_place(a, b):
-                yield _change("unsure" if _may_be_same(a, b) else "moved", a if a.name else b if b.name else a, a, b)
+        if a not in taken and b not in taken:
+            taken |= {a, b}
+            yield a, b
+
+
+def _compare(olds: list[Entry], news: list[Entry], all_olds: list[Entry], all_news: list[Entry]) -> Iterator[Change]:
+    left, right = dict.fromkeys(olds), dict.fromkeys(news)
+    for a, b in _pairs(olds, news):
+        del left[a], right[b]
+        if not _same_place(a, b):
+            yield _change("unsure" if _may_be_same(a, b) else "moved", a if a.name else b if b.name else a, a, b)
     for a in (a for a in left if not _is_covered(a, news, right)):
         twin = next((b for b in all_news if _may_be_same(a, b)), None)
         yield _change("unsure" if twin else "removed", a, a, twin)

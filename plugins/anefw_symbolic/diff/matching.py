@@ -1,55 +1,65 @@
-"""Match the functions of two images: by name, by role, by equal code, and then by likeness.
+"""Match the functions of two images: by their names, and otherwise by the weight of evidence.
 
-Likeness is the cosine of two sets of traits, weighted by inverse document frequency. Each match is a new trait for its
-callers and callees, so a logger that is matched by its string helps to match those that call it in the next round.
+Each pair gets odds from the traits that its functions share or lack. A function has at most one counterpart, so the
+pairs that hold it compete, and that turns odds into probabilities. Each match is then evidence for its callers, its
+callees and its neighbours in the next round. Every round judges all pairs anew, so an early mistake can be undone.
 """
 
-import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
-from anefw import Change
+import numpy as np
+
+from anefw import Change, Function
+from anefw_symbolic.diff.likeness import LINKS, ORDER, TRAITS, Likeness, Numbers, Pairs, union
 from anefw_symbolic.diff.side import Matches, Side
-from anefw_symbolic.diff.traits import Profile, profiles
+from anefw_symbolic.diff.traits import profiles
 
-# Matches spread by one call in each round.
-_ROUNDS = 12
-# A match must be this alike, and this far ahead of its best rival.
-_MIN_LIKENESS, _MIN_LEAD = 0.5, 0.15
-_MIN_SHARED_TRAITS = 2
-# A trait that a whole image lacks says more of the compiler than of the function.
-_ONE_SIDED_WEIGHT = 0.3
-_COMMON = 60
-"""A trait that more functions have proposes no match, though it still counts in one."""
+_WEIGHTS = {
+    "text": (0.0, 0.9, -5.3, 0.0),
+    "numbers": (0.0, 3.3, -2.5, -0.6),
+    "roles": (0.0, 0.7, -4.8, -0.2),
+    "shapes": (0.0, 1.6, 0.0, -2.0),
+    "code": (0.0, 1.3, 0.0, 0.0),
+    "slots": (4.8, 0.0, 0.0, -5.0),
+    "callees": (0.0, 0.0, -6.7, 0.0),
+    "callers": (0.0, 4.3, -2.2, -4.0),
+    "before": (1.8, 0.0, -3.9, -1.3),
+    "after": (2.7, 0.0, -4.4, -1.1),
+    "sharers": (0.0, 0.0, -3.8, 0.0),
+    "order": (0.8, 0.3, 0.0, 1.4),
+}
+_BIAS = -1.4
+_ROUNDS = 10
+_MIN_PROBABILITY = 0.9
+_MIN_TO_SPREAD = 0.7
+_MIN_TO_KEEP = 1e-4
+_MAX_LOG_ODDS = 30
+_MESSAGE_ROUNDS = 30
 
-Traits = dict[int, set[Hashable]]
+
+class Match(NamedTuple):
+    address: int
+    """Of the function in the new image."""
+    probability: float
+    basis: tuple[str, ...]
+    """What speaks for it, the strongest first: `name`, or families of traits and links."""
 
 
 def match_functions(old: Side, new: Side) -> Matches:
-    before, after = profiles(old), profiles(new)
-    matches: Matches = {}
+    return {address: match.address for address, match in explained_matches(old, new).items()}
 
-    def add(pairs: Iterable[tuple[int, int]]) -> int:
-        taken, known = set(matches.values()), len(matches)
-        for a, b in pairs:
-            # Two symbols that differ are two functions, however alike.
-            differ = old.functions[a].named_by == new.functions[b].named_by == "symbol" and _stem(old, a) != _stem(
-                new, b
-            )
-            if a not in matches and b not in taken and not differ:
-                matches[a] = b
-                taken.add(b)
-        return len(matches) - known
 
-    for keys in (_names, _handled_commands):
-        add(_unique_pairs(keys(old), keys(new)))
-    add(_unique_pairs(*(((profile.body, address) for address, profile in side.items()) for side in (before, after))))
+def explained_matches(old: Side, new: Side) -> dict[int, Match]:
+    """By the address of the old function."""
+    if not old.functions or not new.functions:
+        return {}
+    contest = Contest(old, new)
     for _ in range(_ROUNDS):
-        olds = _open_traits(before, {a: a for a in matches})
-        news = _open_traits(after, {b: a for a, b in matches.items()})
-        if not add(_likeliest_pairs(olds, news)):
+        if not contest.judge():
             break
-    return matches
+    return dict(contest.matches())
 
 
 def carried_names(old: Side, new: Side, matches: Matches) -> Iterator[Change]:
@@ -61,75 +71,85 @@ def carried_names(old: Side, new: Side, matches: Matches) -> Iterator[Change]:
             yield Change(change="matched", what="function", subject=best.name, evidence="inferred", **addresses)
 
 
-def _stem(side: Side, address: int) -> str:
+class Contest:
+    """The pairs that are still in the running, with the evidence for each."""
+
+    def __init__(self, old: Side, new: Side) -> None:
+        self._olds, self._news = (sorted(side.functions.values(), key=lambda one: one.address) for side in (old, new))
+        self._likeness = Likeness(profiles(old), profiles(new))
+        stems: dict[str, int] = {}
+        self._symbols = [
+            np.array([stems.setdefault(_stem(one), len(stems)) if one.named_by == "symbol" else -1 for one in side])
+            for side in (self._olds, self._news)
+        ]
+        self._namesakes = _namesakes(self._olds, self._news)
+        self.pairs = self._namesakes.where(slice(0))
+        self.probabilities = np.zeros(0)
+        self.measures: dict[str, Numbers] = {}
+
+    def judge(self) -> bool:
+        """Weigh all pairs by the matches so far. Returns whether the matches changed."""
+        matched = self._matched()
+        families = self._likeness.families(matched)
+        kept = self.pairs.where(self.probabilities >= _MIN_TO_KEEP)
+        self.pairs = self._allowed(union(kept, self._likeness.proposals(families.values(), matched)))
+        self.measures = {name: family.measures(self.pairs) for name, family in families.items()}
+        self.measures[ORDER] = self._likeness.order(self.pairs, matched)
+        self.probabilities = _probabilities(self.pairs, _BIAS + sum(self._evidence().values()))
+        return not np.array_equal(matched, self._matched())
+
+    def matches(self) -> Iterator[tuple[int, Match]]:
+        for a, b in zip(*self._namesakes, strict=True):
+            yield self._olds[a].address, Match(self._news[b].address, 1.0, ("name",))
+        evidence = self._evidence()
+        for index in np.flatnonzero(self.probabilities >= _MIN_PROBABILITY):
+            basis = sorted((name for name in evidence if evidence[name][index] > 0), key=lambda n: -evidence[n][index])
+            match = Match(self._news[self.pairs.new[index]].address, float(self.probabilities[index]), tuple(basis))
+            yield self._olds[self.pairs.old[index]].address, match
+
+    def _matched(self) -> Pairs:
+        return union(self._namesakes, self.pairs.where(self.probabilities >= _MIN_TO_SPREAD))
+
+    def _evidence(self) -> dict[str, Numbers]:
+        return {name: measures @ _WEIGHTS[name] for name, measures in self.measures.items()}
+
+    def _allowed(self, pairs: Pairs) -> Pairs:
+        """Two symbols that differ are two functions, however alike."""
+        old, new = self._symbols[0][pairs.old], self._symbols[1][pairs.new]
+        is_taken = np.isin(pairs.old, self._namesakes.old) | np.isin(pairs.new, self._namesakes.new)
+        return pairs.where(~is_taken & ((old == new) | (old < 0) | (new < 0)))
+
+
+def _stem(function: Function) -> str:
     """Without what a compiler appends to a specialised copy, like `.isra.0`."""
-    return side.functions[address].name.partition(".")[0]
+    return function.name.partition(".")[0]
 
 
-def _names(side: Side) -> Iterator[tuple[Hashable, int]]:
-    return ((_stem(side, address), address) for address, function in side.functions.items() if function.named_by)
+def _namesakes(olds: list[Function], news: list[Function]) -> Pairs:
+    before, after = _by_name(olds), _by_name(news)
+    pairs = [(*group, *after[name]) for name, group in before.items() if len(group) == 1 == len(after.get(name, ()))]
+    return Pairs(*np.array(pairs, np.int64).reshape(-1, 2).T)
 
 
-def _handled_commands(side: Side) -> Iterator[tuple[Hashable, int]]:
-    return ((one.name, one.handler) for one in side.commands if one.name and one.handler in side.functions)
+def _by_name(functions: list[Function]) -> Mapping[str, list[int]]:
+    """A name from a string may be that of an inlined callee, so it counts only as that string does."""
+    positions = defaultdict(list)
+    for position, function in enumerate(functions):
+        if function.named_by not in (None, "string"):
+            positions[_stem(function)].append(position)
+    return positions
 
 
-def _unique_pairs(*sides: Iterable[tuple[Hashable, int]]) -> list[tuple[int, int]]:
-    """The functions that, each on its side, are alone in having some key."""
-    olds, news = (_grouped(side) for side in sides)
-    return [(*group, *news[key]) for key, group in olds.items() if len(group) == 1 == len(news.get(key, ()))]  # type: ignore[misc]
+def _probabilities(pairs: Pairs, log_odds: Numbers) -> Numbers:
+    """The chance of each pair, given that a function is in one pair at most. This is belief propagation."""
+    odds = np.exp(np.minimum(log_odds, _MAX_LOG_ODDS))
+    is_free = np.ones(len(odds))
+    for _ in range(_MESSAGE_ROUNDS):
+        claims = odds / (1 + _rivals(pairs.old, odds * is_free))
+        is_free = 1 / (1 + _rivals(pairs.new, claims))
+    return claims * is_free / (1 + claims * is_free)
 
 
-def _grouped(pairs: Iterable[tuple[Hashable, int]]) -> dict[Hashable, set[int]]:
-    groups = defaultdict(set)
-    for key, address in pairs:
-        groups[key].add(address)
-    return groups
-
-
-def _open_traits(functions: Mapping[int, Profile], matched: Mapping[int, int]) -> Traits:
-    """Those of the functions not matched yet, with their matched callers and callees, by old address."""
-    traits = {address: set(profile.traits) for address, profile in functions.items() if address not in matched}
-    for caller, profile in functions.items():
-        for callee in profile.callees:
-            if caller in traits and callee in matched:
-                traits[caller].add(("calls", matched[callee]))
-            elif callee in traits and caller in matched:
-                traits[callee].add(("called by", matched[caller]))
-    return traits
-
-
-def _likeliest_pairs(olds: Traits, news: Traits) -> list[tuple[int, int]]:
-    """The pairs in which each is clearly the other's best. Rare traits weigh most."""
-    holders = [_grouped((trait, address) for address, own in side.items() for trait in own) for side in (olds, news)]
-    frequency = Counter(trait for side in (olds, news) for own in side.values() for trait in own)
-    weight = {
-        trait: math.log(1 + (len(olds) + len(news)) / times)
-        * (1 if trait in holders[0] and trait in holders[1] else _ONE_SIDED_WEIGHT)
-        for trait, times in frequency.items()
-    }
-
-    def total(traits: set[Hashable]) -> float:
-        return math.fsum(map(weight.__getitem__, traits))
-
-    sizes = [{address: total(own) for address, own in side.items()} for side in (olds, news)]
-    scores = {}
-    for a, own in olds.items():
-        for b in {b for trait in own if frequency[trait] <= _COMMON for b in holders[1].get(trait, ())}:
-            scores[a, b] = total(own & news[b]) / math.sqrt(sizes[0][a] * sizes[1][b])
-    agreed = _clear_winners(scores, lambda pair: pair[0]) & _clear_winners(scores, lambda pair: pair[1])
-    return sorted((a, b) for a, b in agreed if len(olds[a] & news[b]) >= _MIN_SHARED_TRAITS)
-
-
-def _clear_winners(
-    scores: Mapping[tuple[int, int], float], contest: Callable[[tuple[int, int]], int]
-) -> set[tuple[int, int]]:
-    entries = defaultdict(list)
-    for pair, score in scores.items():
-        entries[contest(pair)].append((score, pair))
-    ranked = (sorted(rivals, reverse=True) for rivals in entries.values())
-    return {
-        best[1]
-        for best, *others in ranked
-        if best[0] >= _MIN_LIKENESS and (not others or best[0] - others[0][0] >= _MIN_LEAD)
-    }
+def _rivals(functions, amounts):
+    """For each pair, the sum over the other pairs that hold the same function."""
+    return np.maximum(np.bincount(functions, amounts)[functions] - amounts, 0)

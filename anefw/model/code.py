@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from anefw.model.findings import Lint
 from anefw.model.images import Image
+from anefw.model.notes import Notes
 from anefw.text import demangled
 
 ARM64 = "arm64"
@@ -83,6 +84,8 @@ class CodeImage(Image):
     """Whether it is a program or a library that runs in a process, and not a kernel, a driver or firmware."""
     is_module: bool = False
     """Whether a running kernel loads it, as a Linux module or a kext. It reaches a device only through a mapping."""
+    notes: Notes = field(default_factory=Notes)
+    """What the user knows of it. They are no part of its id, and an analyzer gets only their `facts`."""
 
     def __post_init__(self) -> None:
         if self.architecture != ARM64 and all(lint.rule != NOT_ARM64 for lint in self.lints):

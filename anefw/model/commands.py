@@ -1,8 +1,9 @@
 """Findings about what a firmware or a kext lets its host ask for."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from anefw.code.naming import UserNames
 from anefw.code.paths import Location
 from anefw.model.findings import Address, Finding, Hex
 
@@ -29,7 +30,7 @@ class Command(Finding):
     id: Address
     """The command's number."""
     name: str | None
-    """From a table in the image, never from a published one."""
+    """From a table in the image or from the notes, never from a published one."""
     handler: Address | None
     """The address of the function that handles it: `arm` if it is inlined, and None if its table is not found."""
     dispatcher_name: str
@@ -66,6 +67,17 @@ class Command(Finding):
     """`object`, likewise."""
     message_loads: tuple[MessageLoad, ...] = ()
     """The instructions at which the dispatcher may first read the message, each with the offset that it reads."""
+    named_by: Literal["table", "notes"] | None = None
+    """Where `name` is from."""
+
+    def renamed(self, names: UserNames) -> dict[str, Any]:
+        name = names.command(self.dispatcher, self.id)
+        return {
+            "name": name,
+            "named_by": name and "notes",
+            "dispatcher_name": names.at(self.dispatcher),
+            "handler_name": self.handler_name and names.at(self.handler),
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +101,10 @@ class CommandRead(Finding):
     """The size of the read in bytes."""
     strides: tuple[int, ...] = ()
     """The bytes that each index of an array adds."""
+
+    def renamed(self, names: UserNames) -> dict[str, Any]:
+        names.command_field(self.dispatcher, self.id, self.offset)  # A note on it is about something that exists.
+        return {"command": names.command(self.dispatcher, self.id)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,3 +139,6 @@ class ExternalMethod(Finding):
     """Whether it may be called asynchronously. Only the 2022 layout says."""
     entitlement: str | None = None
     """What the caller must be entitled to. Only the 2022 layout says."""
+
+    def renamed(self, names: UserNames) -> dict[str, Any]:
+        return {"handler_name": names.at(self.handler)}

@@ -1,9 +1,14 @@
 """Findings: the facts that analyzers produce and the knowledge base stores."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from anefw.evidence import Evidence
+
+if TYPE_CHECKING:
+    from anefw.code import UserNames
 
 Address = Annotated[int, "address"]
 """An unsigned 64-bit number. SQLite holds it as two's complement; anefw shows it unsigned, in hex."""
@@ -34,6 +39,10 @@ class Finding:
     """The fields by which rows of one image are looked up."""
 
     evidence: Evidence
+
+    def renamed(self, names: UserNames) -> dict[str, Any]:
+        """Override this if fields hold copies of names. Give each the user's name, or None to leave it as it is."""
+        return {}
 
 
 @dataclass(frozen=True, kw_only=True)

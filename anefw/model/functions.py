@@ -1,17 +1,21 @@
 """Findings about the functions of a code image."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from anefw.evidence import Evidence
 from anefw.model.findings import Address, Finding, Hex
+from anefw.model.notes import NoteKey
 
-FunctionSource = Literal["symbol", "entry", "table", "call", "tail-call", "pointer", "prologue", "gap"]
+if TYPE_CHECKING:
+    from anefw.code import UserNames
+
+FunctionSource = Literal["symbol", "entry", "table", "call", "tail-call", "pointer", "prologue", "gap", "notes"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Function(Finding):
-    """A function. One that neither a symbol nor a string names is called `sub_` and its address."""
+    """A function. One that no symbol, string or note names is called `sub_` and its address."""
 
     view = "functions"
     subject = "{name}"
@@ -30,8 +34,12 @@ class Function(Finding):
     """Bytes from the start of that section."""
     found_by: FunctionSource
     """What shows that a function starts here."""
-    named_by: Literal["symbol", "string"] | None = None
-    """Where the name is from. One from a `string` is an inference, unlike one from a `symbol`."""
+    named_by: Literal["symbol", "string", "notes"] | None = None
+    """Where the name is from. One from a `string` is an inference, unlike one from a `symbol` or the `notes`."""
+
+    def renamed(self, names: "UserNames") -> dict[str, Any]:
+        name = names.of(NoteKey("function", self.address))
+        return {"name": name, "named_by": name and "notes"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,3 +63,6 @@ class AnalysisGap(Finding):
     size: int = 4
     """How many bytes of code it concerns. They need not be together."""
     evidence: Evidence = "observed"
+
+    def renamed(self, names: "UserNames") -> dict[str, Any]:
+        return {"function": names.function(self.function, self.address)}

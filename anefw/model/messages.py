@@ -1,8 +1,9 @@
 """Findings about what a command's message must hold, and what it then does."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from anefw.code.naming import UserNames
 from anefw.code.paths import PointerPath
 from anefw.model.findings import Address, Finding, Hex
 
@@ -83,6 +84,9 @@ class _OfCommand(Finding):
     command: str | None
     """The command's name."""
 
+    def renamed(self, names: UserNames) -> dict[str, Any]:
+        return {"command": names.command(self.dispatcher, self.id)}
+
 
 @dataclass(frozen=True, kw_only=True)
 class CommandField(_OfCommand):
@@ -98,7 +102,7 @@ class CommandField(_OfCommand):
     direction: Literal["in", "out", "in-out"]
     """Whether the firmware reads it, writes it, or both."""
     name: str | None
-    """`id`, `status`, a register, or the name that an assertion gives it."""
+    """`id`, `status`, a register, or the name that an assertion or the notes give it."""
     minimum: Address | None
     """The least value that is accepted, unsigned. None if it is not read, or if the analysis did not finish."""
     maximum: Address | None
@@ -111,6 +115,9 @@ class CommandField(_OfCommand):
     """How many records there are, or with `count_offset` how many at the most. None if that is not known."""
     count_offset: Hex | None = None
     """The field that says how many records there are."""
+
+    def renamed(self, names: UserNames) -> dict[str, Any]:
+        return super().renamed(names) | {"name": names.command_field(self.dispatcher, self.id, self.offset)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,6 +139,9 @@ class CommandCondition(_OfCommand):
     """Where the code goes when the condition fails. None if it does not branch on it."""
     portable_condition: str | None = None
     """`condition` with `state` for each path to the firmware's state, so that two builds can be compared."""
+
+    def renamed(self, names: UserNames) -> dict[str, Any]:
+        return super().renamed(names) | {"condition": names.condition(self.dispatcher, self.id, self.condition)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -185,6 +195,10 @@ class CommandPlan(_OfCommand):
     """Which argument of the handler is the message, from 0. None if the handler is not given it."""
     setting_values: tuple[Setting, ...] = ()
     """`settings`, as the values that analyses compute with."""
+
+    def renamed(self, names: UserNames) -> dict[str, Any]:
+        after = tuple(names.command_called(self.dispatcher, label) or label for label in self.after)
+        return super().renamed(names) | {"after": after}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,9 +1,11 @@
 """Findings about device registers, whether they were derived, executed or traced."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
+from anefw.code.naming import UserNames
 from anefw.model.findings import Address, Finding, Hex
+from anefw.model.notes import NoteKey
 
 Origin = Literal["symbolic", "executed", "traced"]
 Direction = Literal["read", "write"]
@@ -49,6 +51,27 @@ class _MmioSite(Finding):
     """The device as a number, when it is absolute or is mapped from a known physical address."""
     has_added_offset: bool | None = None
     """Whether an offset that is known only at run time comes on top, as in the base `a+b`."""
+    device_name: str | None = None
+    """The user's name for the device."""
+
+    def register_at(self, offset: int) -> NoteKey:
+        """The register at an offset from the base, with its device and its offset as `mmio_registers` has them."""
+        device = self.device or self.base
+        start = self.base_offset if self.device else 0
+        address = self.device_address if self.device else self.base_address
+        if start is None or self.has_added_offset:
+            return NoteKey("register", device=device if self.device_kind == "several" else f"{device}+?", offset=offset)
+        return NoteKey("register", device=device if address is None else hex(address), offset=start + offset).normal()
+
+    @property
+    def devices(self) -> tuple[NoteKey, ...]:
+        """What the notes may call its device: as `mmio_registers` does, or as this row does."""
+        spellings = (self.register_at(self.offset or 0).device, self.device or self.base)
+        return tuple(NoteKey("device", device=device) for device in dict.fromkeys(spellings))
+
+    def renamed(self, names: UserNames) -> dict[str, Any]:
+        given = [names.of(device) for device in self.devices]
+        return {"function": names.function(self.function, self.address), "device_name": next(filter(None, given), None)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +105,7 @@ class MmioAccess(_MmioSite):
     basis: str | None = None
     """Why the base is taken for a device."""
     register: str | None = None
-    """The register's name, if a spec or a trace gives one."""
+    """The register's name, if a spec, a trace or the notes give one."""
     label: str | None = None
     """Which run or trace an executed or traced access belongs to."""
     seq: int | None = None
@@ -100,6 +123,11 @@ class MmioAccess(_MmioSite):
     packed_masks: tuple[int, ...] = ()
     """Of a write whose value is put together with shifts and masks: the bits of each part."""
 
+    def renamed(self, names: UserNames) -> dict[str, Any]:
+        offsets = (*self.table_offsets, *self.candidate_offsets) if self.offset is None else (self.offset,)
+        given = [names.of(self.register_at(offset)) for offset in offsets]
+        return super().renamed(names) | {"register": given[0] if len(given) == 1 else None}
+
 
 @dataclass(frozen=True, kw_only=True)
 class MmioCall(MmioAccess):
@@ -111,6 +139,9 @@ class MmioCall(MmioAccess):
     """The `address` of the load or store in `mmio_accesses`."""
     callee: str | None = None
     """The name of the accessor."""
+
+    def renamed(self, names: UserNames) -> dict[str, Any]:
+        return super().renamed(names) | {"callee": names.function(self.callee) or names.at(self.instruction)}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,8 +1,10 @@
 """What commands do to registers when they are sent."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from anefw import Address, MmioAccess
+from anefw.code import UserNames
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,3 +23,6 @@ class CommandAccess(MmioAccess):
     """The command's name."""
     after_others: bool
     """Whether other commands had been sent first: those in `after` of `command_examples`."""
+
+    def renamed(self, names: UserNames) -> dict[str, Any]:
+        return super().renamed(names) | {"command": names.command(self.dispatcher, self.id)}

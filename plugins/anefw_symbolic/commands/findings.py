@@ -1,9 +1,10 @@
 """The switches that are not taken for dispatchers."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from anefw import Address, Finding
+from anefw.code import UserNames
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,3 +32,6 @@ class DispatcherCandidate(Finding):
     """Where the id comes from, as far as it was followed through callers and callees."""
     reasons: str
     """What speaks for it and against it."""
+
+    def renamed(self, names: UserNames) -> dict[str, Any]:
+        return {"function": names.at(self.address)}

@@ -78,7 +78,7 @@ def named(found: Sequence[Dispatcher]) -> Iterator[Command | CommandRead]:
         names = _names_won(one, found)
         for command in one.commands:
             name = names.get(command.id)
-            yield replace(command, name=name)
+            yield replace(command, name=name, named_by="table" if name else None)
             for read in one.reads.get(command.id, ()):
                 yield CommandRead(
                     evidence="inferred", dispatcher=command.dispatcher, id=command.id, command=name, **read._asdict()

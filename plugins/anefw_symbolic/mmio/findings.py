@@ -1,8 +1,10 @@
 """What the survey stores beside accesses: the guesses that it keeps apart, and how much code it covers."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from anefw import Address, Finding
+from anefw.code import UserNames
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +29,9 @@ class MmioCandidate(Finding):
     """Of its first access."""
     instructions: tuple[str, ...]
     """The addresses of all its accesses, in hex."""
+
+    def renamed(self, names: UserNames) -> dict[str, Any]:
+        return {"functions": tuple(sorted(names.function(name) or name for name in self.functions))}
 
 
 @dataclass(frozen=True, kw_only=True)

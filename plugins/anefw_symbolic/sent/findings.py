@@ -1,9 +1,10 @@
 """What is reported of a message that is sent."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from anefw import Address, Finding, Hex
+from anefw.code import UserNames
 
 SenderBasis = Literal["register", "shared memory", "transport"]
 
@@ -35,3 +36,16 @@ class SentField(Finding):
     basis: SenderBasis
     """What shows that the message leaves: the code that takes it writes a device's `register`, or copies it to
     `shared memory` behind a barrier, or is an import whose name says that it is a `transport`."""
+    command: str | None = None
+    """The user's name for the message. The notes have it among the `dispatchers`, under its sender."""
+    name: str | None = None
+    """The user's name for the field."""
+
+    def renamed(self, names: UserNames) -> dict[str, Any]:
+        sender = names.start_of(self.sender)
+        return {
+            "function": names.function(self.function, self.address),
+            "sender": names.at(sender),
+            "command": names.command(sender, self.id),
+            "name": names.command_field(sender, self.id, self.offset),
+        }

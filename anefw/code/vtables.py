@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterator
 from functools import cached_property
+from itertools import count
 
 from anefw.model.code import CodeImage
 
@@ -24,7 +25,7 @@ class Vtables:
         if (target := self._image.pointers.get(slot)) in self._functions:
             return target
         target = self._image.read_integer(slot, _SLOT)
-        return target if target in self._image.imports else None
+        return target if target in self._image.imports or slot in self._into_collection else None
 
     def methods(self, start: int) -> list[int]:
         """The functions of the table that starts here, slot by slot."""
@@ -34,6 +35,19 @@ class Vtables:
             methods.append(method)
             slot += _SLOT
         return methods
+
+    def slots(self, start: int) -> list[int | None]:
+        """Like `methods`, with None for an empty slot. GCC leaves those of an abstract class's destructors empty."""
+        slots: list[int | None] = []
+        for slot in count(start, _SLOT):
+            method = self.function_at(slot)
+            is_empty = self._image.read_integer(slot, _SLOT) == 0 and slots[-2:] != [None, None]
+            if (method is None and not is_empty) or (slots and self._is_referenced(slot)):
+                break
+            slots.append(method)
+        while slots and slots[-1] is None:
+            slots.pop()
+        return slots
 
     def starts_holding(self, method: int) -> Iterator[int]:
         """Every address at which a table that holds this function may start."""
@@ -49,3 +63,10 @@ class Vtables:
     @cached_property
     def _taken_by_data(self) -> set[int]:
         return {*self._image.pointers.values(), *(symbol.address for symbol in self._image.symbols)}
+
+    @cached_property
+    def _into_collection(self) -> set[int]:
+        """The slots that point to another part of a collection, which may have no name for what is there."""
+        if self._image.linked_in is None:
+            return set()
+        return {*(self._image.pointer_slots or ())} - self._image.pointers.keys()

@@ -1,0 +1,207 @@
+"""Follow constants and pointers through one function's blocks.
+
+A register is known at a block only if it has the same value on every path there. So what a walk finds holds however
+the function runs, and each block is visited a few times at most.
+"""
+
+from collections import Counter
+from collections.abc import Container, Sequence
+from heapq import heappop, heappush
+
+from anefw import CodeImage, Function
+from anefw.arm64 import SP, Flow, Instruction
+from anefw.code import ARGUMENT_REGISTERS, LINK
+from anefw_symbolic.engine.graph import Block, Graph
+from anefw_symbolic.index.effects import Action, Effect, effect_of
+from anefw_symbolic.index.registers import Registers
+from anefw_symbolic.index.values import FIRST_ARGUMENT, IMAGE, PAGE, POINTER_SIZE, STACK, Load, Seen, Transfer, Value
+from anefw_symbolic.instructions import instruction_at, is_table_jump, read_code
+
+# In instructions. A compiler outlines only what repeats, and longer runs seldom do.
+_LONGEST_RUN = 24
+_FRAME_POINTER = 29
+
+
+def graph_of(image: CodeImage, function: Function, dead_ends: Container[int]) -> Graph:
+    """With the cases of its switches, and its landing pads."""
+    graph = Graph(image, function, {}, dead_ends)
+    code = read_code(image, function.address, function.size) if graph.has_indirect_jumps else ()
+    jumps = (index for index, instruction in enumerate(code) if instruction.flow is Flow.INDIRECT_JUMP)
+    graph.connect_unreached({function.address + 4 * index for index in jumps if is_table_jump(code, index)})
+    return graph
+
+
+def fixed_pointer(image: CodeImage, slot: int) -> int | None:
+    """What a slot holds, if that cannot change while the image runs."""
+    section = image.section_at(slot)
+    if section is None or section.writable:
+        return None
+    return image.read_integer(slot, POINTER_SIZE) or None
+
+
+def blocks_after(graph: Graph, address: int) -> list[Block]:
+    """The block that holds an address, and those that it leads to without going round a loop."""
+    found: list[Block] = []
+    successors: set[int] = set()
+    for block in graph.blocks.values():
+        if block.address in successors or block.address <= address < block.end:
+            found.append(block)
+            successors.update(block.successors)
+    return found
+
+
+class Walker:
+    """Walks the functions of one image."""
+
+    def __init__(self, image: CodeImage, dead_ends: Container[int] = ()) -> None:
+        self.image = image
+        self.dead_ends = dead_ends
+        self._runs: dict[int, Sequence[Instruction]] = {}
+
+    def walk(self, function: Function) -> "Walk":
+        return Walk(self, function)
+
+    def run_at(self, address: int) -> Sequence[Instruction]:
+        """The code of a short callee that goes straight to a return or a jump. For any other it is empty.
+
+        Such code is applied to the caller's own registers, since an outlined function keeps no calling convention.
+        """
+        if address not in self._runs:
+            run = [instruction_at(self.image, address)]
+            while run[-1].flow is Flow.NEXT and len(run) < _LONGEST_RUN:
+                run.append(instruction_at(self.image, address + 4 * len(run)))
+            is_straight = run[-1].flow in (Flow.RETURN, Flow.JUMP) and address not in self.image.stubs
+            self._runs[address] = run if is_straight else ()
+        return self._runs[address]
+
+
+class Walk:
+    """What one function does with addresses."""
+
+    def __init__(self, walker: Walker, function: Function) -> None:
+        self.function = function
+        self.loads: dict[int, Load] = {}
+        """For each base that is a loaded pointer, where it came from."""
+        self._walker = walker
+        self._code = read_code(walker.image, function.address, function.size)
+        self.seen = Seen()
+        by_block = self._settle(graph_of(walker.image, function, walker.dead_ends))
+        for seen in by_block:
+            self.seen.references += seen.references
+            self.seen.transfers += seen.transfers
+            self.seen.stores += seen.stores
+            self.seen.returned += seen.returned
+
+    def load_of(self, value: Value | None) -> Load | None:
+        """Where a value was loaded from, if nothing was added to it since."""
+        return None if value is None or value.offset else self.loads.get(value.base)
+
+    def constant(self, value: Value | None) -> int | None:
+        """The address that a value is, or that it was loaded as from memory that cannot change."""
+        if value is None or value.base == IMAGE:
+            return value and value.offset
+        load = self.loads.get(value.base)
+        if load is None or load.is_indexed or load.source.base != IMAGE:
+            return None
+        pointer = fixed_pointer(self._walker.image, load.source.offset)
+        return None if pointer is None else pointer + value.offset
+
+    def _settle(self, graph: Graph) -> list[Seen]:
+        """Visit the blocks in order until what is known at each stays the same."""
+        blocks = list(graph.blocks.values())
+        rank = {block.address: position for position, block in enumerate(blocks)}
+        ways_in = Counter(rank[successor] for block in blocks for successor in block.successors)
+        known: list[dict[int, Value] | None] = [None] * len(blocks)
+        seen: list[Seen] = [Seen()] * len(blocks)
+        registers = Registers(self._walker.image, self.loads, has_private_frame=self._has_private_frame())
+        for root in range(len(blocks)):
+            if known[root] is not None:
+                continue
+            ways_in[root] += 1
+            known[root] = {} if root else {0: Value(FIRST_ARGUMENT), SP: Value(STACK)}
+            pending, is_pending = [root], {root}
+            while pending:
+                position = heappop(pending)
+                is_pending.remove(position)
+                seen[position] = registers.start(known[position] or {})
+                self._apply(blocks[position], registers)
+                for successor in map(rank.__getitem__, blocks[position].successors):
+                    before = known[successor]
+                    common = registers.values
+                    if before is not None and ways_in[successor] > 1:
+                        common = dict(before.items() & common.items())
+                    if common != before:
+                        known[successor] = common
+                        if successor not in is_pending:
+                            is_pending.add(successor)
+                            heappush(pending, successor)
+        return seen
+
+    def _has_private_frame(self) -> bool:
+        """Whether it gives no address in its stack frame away, so that only its own stores change what lies there."""
+        return not any(map(_takes_stack_address, map(effect_of, self._code)))
+
+    def _apply(self, block: Block, registers: Registers) -> None:
+        address = block.address
+        for instruction in block.code:
+            effect = effect_of(instruction)
+            if effect.action is Action.BRANCH:
+                self._branch(address, instruction, registers)
+            else:
+                registers.apply(effect, address, address)
+            address += 4
+
+    def _branch(self, address: int, instruction: Instruction, registers: Registers) -> None:
+        flow, destination = instruction.flow, address + instruction.distance
+        if flow is Flow.RETURN:
+            registers.seen.returned.append(registers.values.get(0))
+        elif flow is Flow.CALL:
+            self._call(address, destination, registers)
+        elif flow in (Flow.JUMP, Flow.BRANCH):
+            if not 0 <= destination - self.function.address < self.function.size:
+                self._note(address, Value(IMAGE, destination), registers, is_direct=True, is_tail=True)
+        elif flow is Flow.INDIRECT_CALL:
+            result = self._note(address, registers.values.get(instruction.rn), registers)
+            registers.after_call(result)
+        elif flow is Flow.INDIRECT_JUMP and not self._stays_inside(address, instruction, registers):
+            self._note(address, registers.values.get(instruction.rn), registers, is_tail=True)
+
+    def _call(self, address: int, callee: int, registers: Registers) -> None:
+        run = self._walker.run_at(callee)
+        if run and run[-1].flow is Flow.RETURN:
+            self._note(address, Value(IMAGE, callee), registers, is_direct=True)
+        registers.values.pop(LINK, None)
+        if run:
+            registers.apply_run(run[:-1], callee, address)
+        if not run or run[-1].flow is Flow.JUMP:
+            result = self._note(address, Value(IMAGE, callee), registers, is_direct=True)
+            registers.after_call(result)
+
+    def _note(
+        self, address: int, target: Value | None, registers: Registers, is_direct: bool = False, is_tail: bool = False
+    ) -> Value:
+        """Record a transfer, and give what stands for its result."""
+        arguments = tuple(map(registers.values.get, ARGUMENT_REGISTERS))
+        result = registers.unknown(address, 0)
+        stored = tuple(registers.stored)
+        registers.stored.clear()
+        registers.seen.transfers.append(Transfer(address, target, is_direct, is_tail, arguments, result, stored))
+        return result
+
+    def _stays_inside(self, address: int, jump: Instruction, registers: Registers) -> bool:
+        """Whether a jump through a register is that of a switch, or of a computed `goto`."""
+        stack = registers.values.get(SP)
+        if stack is not None and stack.base == STACK and stack.offset < 0:  # A tail call undoes its frame first.
+            return True
+        target = registers.values.get(jump.rn)
+        if (load := self.load_of(target)) and load.is_indexed and load.source.base == IMAGE:
+            first = self._walker.image.read_integer(load.source.offset, POINTER_SIZE) or 0
+            return 0 < first - self.function.address < self.function.size
+        if target is not None and target.base in (IMAGE, PAGE):
+            return 0 < target.offset - self.function.address < self.function.size
+        return is_table_jump(self._code, (address - self.function.address) // 4)
+
+
+def _takes_stack_address(effect: Effect) -> bool:
+    frame = (SP, _FRAME_POINTER)
+    return effect.source in frame and effect.action is not Action.ACCESS and effect.results[0] not in frame

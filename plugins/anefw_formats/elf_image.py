@@ -12,6 +12,7 @@ import lief
 from anefw import ARM64, CodeImage, FormatError, Lint, Section, Source, Symbol, UnsupportedError
 from anefw.isa import align
 from anefw_formats.arm64_relocations import POINTER, RULES, UNKNOWN_TO_LIEF
+from anefw_formats.patch_sites import with_patch_sites
 from anefw_formats.stubs import plt_stubs, with_imports
 
 ELF = lief.ELF
@@ -84,7 +85,7 @@ class _Reader:
             is_module=any(section.name == ".modinfo" for section in sections),
         )
         if architecture == ARM64:
-            image = replace(image, stubs=plt_stubs(image))
+            image = with_patch_sites(replace(image, stubs=plt_stubs(image)))
         return with_imports(image, {address: name for name, address in self._imports.items()})
 
     def _is_hosted(self, sections: list[Section]) -> bool:

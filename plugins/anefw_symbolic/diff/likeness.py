@@ -16,7 +16,7 @@ from anefw_symbolic.diff.traits import Profile
 Positions = NDArray[np.int64]
 Numbers = NDArray[np.float64]
 
-TRAITS = ("text", "numbers", "roles", "shapes", "code", "slots")
+TRAITS = ("text", "numbers", "roles", "shapes", "code", "slots", "inlined")
 LINKS = ("callees", "callers", "before", "after", "sharers")
 ORDER = "order"
 
@@ -24,6 +24,8 @@ ORDER = "order"
 _ONE_SIDED_WEIGHT = 0.3
 _PRIOR_WEIGHT = 1.0
 """Is added to each total, so that a share of next to nothing says next to nothing."""
+_SMALL_GAP = 0.5
+"""Half the weight of a trait that one function alone has."""
 _MOST_PROPOSED = 400
 """A trait that would pair more functions proposes no match, though it still counts in one."""
 _SHORTLIST = 6
@@ -56,16 +58,18 @@ class Family:
         self.old, self.new = (sparse.csr_array(side @ weights).sorted_indices() for side in (old, new))
 
     def measures(self, pairs: Pairs) -> Numbers:
-        """For each pair: how much they share, what part of all that is, and what part of all the smaller one adds.
+        """For each pair: how much they share, that as a part of all, the part that only the smaller has, and any gap.
 
-        What only the larger one has says less, since it may have had a callee inlined.
+        What only the larger has says less, since it may have had a callee inlined. The last measure is near 1 for even
+        a small difference, which is all that tells the copies of a template apart.
         """
         chunks = (pairs.where(slice(start, start + _CHUNK)) for start in range(0, len(pairs.old), _CHUNK))
         shared = np.concatenate([[], *(self.old[a].minimum(self.new[b]).sum(axis=1) for a, b in chunks)])
         old, new = self.old.sum(axis=1)[pairs.old], self.new.sum(axis=1)[pairs.new]
-        total = old + new - shared + _PRIOR_WEIGHT
-        smaller, larger = np.minimum(old, new), np.maximum(old, new)
-        return np.column_stack([np.log1p(shared), shared / total, (smaller - shared) / total, (larger - shared) / total])
+        unshared = old + new - 2 * shared
+        total = shared + unshared + _PRIOR_WEIGHT
+        lost = np.minimum(old, new) - shared
+        return np.column_stack([np.log1p(shared), shared / total, lost / total, unshared / (unshared + _SMALL_GAP)])
 
 
 class Likeness:
@@ -86,32 +90,28 @@ class Likeness:
             return matched
         old, new = (sparse.hstack(parts, format="csr") for parts in zip(*((f.old, f.new) for f in families), strict=True))
         alike = _most_alike(old[olds], new[news])
-        expected = _nearby(olds, news, matched)
-        expected_back = _nearby(news, olds, Pairs(matched.new, matched.old))
+        expected = union(_nearby(olds, news, matched, _NEARBY), _nearby(*map(np.arange, self._counts), matched, 0))
+        expected_back = _nearby(news, olds, Pairs(matched.new, matched.old), _NEARBY)
         return union(Pairs(olds[alike.old], news[alike.new]), expected, Pairs(expected_back.new, expected_back.old))
 
     def order(self, pairs: Pairs, matched: Pairs) -> Numbers:
         """How well each pair fits between the matches around it: a linker keeps the order of the source.
 
-        For each pair: on how many sides both have the same match next, on how many it is equally far off, and how
-        near the new function is to where those matches expect it.
+        For each pair: on how many sides both lie equally far from one match, and how near they come to that. The
+        first counts for more the better the order is kept elsewhere.
         """
-        measures = np.zeros((len(pairs.old), 4))
         if not len(matched.old):
-            return measures
+            return np.zeros((len(pairs.old), 2))
         misses = []
         for side in (-1, 1):
-            by_old, by_new = _next_match(pairs.old, matched.old, side), _next_match(pairs.new, matched.new, side)
-            miss = np.abs((pairs.new - matched.new[by_old]) - (pairs.old - matched.old[by_old]))
-            miss_back = np.abs((pairs.new - matched.new[by_new]) - (pairs.old - matched.old[by_new]))
-            agrees = (by_old == by_new) & (by_old >= 0)
-            measures[:, 0] += agrees
-            measures[:, 1] += agrees & (miss == 0)
-            misses += [np.where(by_old >= 0, miss, np.inf), np.where(by_new >= 0, miss_back, np.inf)]
+            for own, others in zip(pairs, matched, strict=True):
+                anchor = _next_match(own, others, side)
+                miss = np.abs((pairs.new - matched.new[anchor]) - (pairs.old - matched.old[anchor]))
+                misses.append(np.where(anchor >= 0, miss, np.inf))
         nearness = np.maximum(1 - np.log1p(misses) / np.log1p(max(self._counts)), 0)
-        measures[:, 2] = nearness.max(axis=0)
-        measures[:, 3] = nearness.mean(axis=0)
-        return measures
+        breaks = np.count_nonzero(np.diff(np.argsort(matched.new)) != 1)
+        steadiness = np.log(len(matched.new) / (breaks + 1))
+        return np.column_stack([steadiness * np.equal(misses, 0).mean(axis=0), nearness.mean(axis=0)])
 
 
 def _trait_family(name: str, olds: Iterable[Profile], news: Iterable[Profile]) -> Family:
@@ -157,7 +157,7 @@ def _earlier_equals(values: Positions) -> Positions:
     return counts
 
 
-def _nearby(olds: Positions, news: Positions, matched: Pairs) -> Pairs:
+def _nearby(olds: Positions, news: Positions, matched: Pairs, reach: int) -> Pairs:
     """Each of `olds` with those of `news` that lie about as far from the matches before and after it."""
     if not len(matched.old):
         return matched
@@ -165,7 +165,7 @@ def _nearby(olds: Positions, news: Positions, matched: Pairs) -> Pairs:
     for side in (-1, 1):
         anchor = _next_match(olds, matched.old, side)
         expected = np.searchsorted(news, matched.new[anchor] + olds - matched.old[anchor])
-        found += [Pairs(olds, news.take(expected + step, mode="clip")) for step in range(-_NEARBY, _NEARBY + 1)]
+        found += [Pairs(olds, news.take(expected + step, mode="clip")) for step in range(-reach, reach + 1)]
     return union(*found)
 
 

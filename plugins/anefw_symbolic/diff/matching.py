@@ -12,30 +12,30 @@ from typing import NamedTuple
 import numpy as np
 
 from anefw import Change, Function
-from anefw_symbolic.diff.likeness import LINKS, ORDER, TRAITS, Likeness, Numbers, Pairs, union
+from anefw_symbolic.diff.likeness import LINKS, ORDER, TRAITS, Likeness, Numbers, Pairs, Positions, union
 from anefw_symbolic.diff.side import Matches, Side
 from anefw_symbolic.diff.traits import profiles
 
 _WEIGHTS = {
-    "text": (0.0, 0.9, -5.3, 0.0),
-    "numbers": (0.0, 3.3, -2.5, -0.6),
-    "roles": (0.0, 0.7, -4.8, -0.2),
-    "shapes": (0.0, 1.6, 0.0, -2.0),
-    "code": (0.0, 1.3, 0.0, 0.0),
-    "slots": (4.8, 0.0, 0.0, -5.0),
-    "callees": (0.0, 0.0, -6.7, 0.0),
-    "callers": (0.0, 4.3, -2.2, -4.0),
-    "before": (1.8, 0.0, -3.9, -1.3),
-    "after": (2.7, 0.0, -4.4, -1.1),
-    "sharers": (0.0, 0.0, -3.8, 0.0),
-    "order": (0.8, 0.3, 0.0, 1.4),
+    "text": (0.0, 0.1, -4.0, -0.6),
+    "numbers": (0.0, 0.0, -1.0, 0.0),
+    "roles": (0.4, 1.9, -2.8, -1.6),
+    "shapes": (0.0, 4.2, -1.8, -0.6),
+    "code": (0.2, 2.1, -1.1, 0.0),
+    "slots": (4.3, 0.0, 0.0, -2.4),
+    "inlined": (0.5, 7.9, 0.0, -2.5),
+    "callees": (0.0, 0.0, -1.4, 0.0),
+    "callers": (2.9, 1.9, -1.6, -2.3),
+    "before": (0.0, 0.6, -1.1, -1.3),
+    "after": (1.8, 2.4, -0.8, -0.3),
+    "sharers": (0.0, 0.7, -2.7, -0.3),
+    "order": (0.6, 4.0),
 }
-_BIAS = -1.4
+_BIAS = -2.3
 _ROUNDS = 10
-_MIN_PROBABILITY = 0.9
-_MIN_TO_SPREAD = 0.7
-_MIN_TO_KEEP = 1e-4
-_MAX_LOG_ODDS = 30
+_MIN_PROBABILITY = 0.95
+_MIN_TO_SPREAD = 0.6
+_MAX_LOG_ODDS = 200
 _MESSAGE_ROUNDS = 30
 
 
@@ -91,8 +91,7 @@ class Contest:
         """Weigh all pairs by the matches so far. Returns whether the matches changed."""
         matched = self._matched()
         families = self._likeness.families(matched)
-        kept = self.pairs.where(self.probabilities >= _MIN_TO_KEEP)
-        self.pairs = self._allowed(union(kept, self._likeness.proposals(families.values(), matched)))
+        self.pairs = self._allowed(union(self.pairs, self._likeness.proposals(families.values(), matched)))
         self.measures = {name: family.measures(self.pairs) for name, family in families.items()}
         self.measures[ORDER] = self._likeness.order(self.pairs, matched)
         self.probabilities = _probabilities(self.pairs, _BIAS + sum(self._evidence().values()))
@@ -150,6 +149,10 @@ def _probabilities(pairs: Pairs, log_odds: Numbers) -> Numbers:
     return claims * is_free / (1 + claims * is_free)
 
 
-def _rivals(functions, amounts):
+def _rivals(functions: Positions, amounts: Numbers) -> Numbers:
     """For each pair, the sum over the other pairs that hold the same function."""
-    return np.maximum(np.bincount(functions, amounts)[functions] - amounts, 0)
+    totals = np.bincount(functions, amounts)[functions]
+    # To take an overwhelming amount from its total would leave only rounding errors.
+    is_leader = amounts > 0.75 * totals
+    rest = np.bincount(functions, np.where(is_leader, 0, amounts))[functions]
+    return np.where(is_leader, rest, totals - amounts)

@@ -19,7 +19,8 @@ _SMALLEST_CONSTANT = 3
 _CONSTANT = re.compile(r"(movk?|adds?|subs?|cm[pn]) ([wx], )+#(, lsl #)?")
 _MASK = re.compile(r"(ands?|orr|eor|tst) ([wx], )+#")
 # What moves values between registers and the frame tells of the compiler, and not of the source.
-_BOOKKEEPING = re.compile(r"mov [wx], [wx]|nop|bti.*|(pac|aut)i[ab]sp|b #|adrp x, #")
+_BOOKKEEPING = re.compile(r"mov [wx], [wx]|b #|adrp x, #")
+_HINTS = frozenset({"nop", "bti", "paciasp", "pacibsp", "autiasp", "autibsp"})
 _SLOT = 8
 _DATA_BYTES = 16
 """How much of a constant identifies it."""
@@ -27,6 +28,7 @@ _TABLE_REACH = 64
 """Pointers that are at most this many bytes apart count as neighbours in a table."""
 _TABLE_BYTES = 256
 """How much of a table counts as used by a function that takes its address."""
+_INLINE_DEPTH = 2
 _MOST_SHARERS = 12
 """Data that more functions use does not tie them together."""
 
@@ -60,7 +62,18 @@ def profiles(side: Side) -> dict[int, Profile]:
     for sharers in (sharers for sharers in users.values() if len(sharers) <= _MOST_SHARERS):
         for address in sharers:
             found[address].links["sharers"].update(sharers - {address})
+    for address, profile in found.items():
+        for part in _inlinable(found, address, _INLINE_DEPTH):
+            profile.traits["inlined"].update(found[part].traits["text"] + found[part].traits["numbers"])
     return found
+
+
+def _inlinable(found: Mapping[int, Profile], address: int, depth: int) -> Iterator[int]:
+    """A function, and the callees that only it calls. Another build may have inlined those."""
+    yield address
+    for callee in sorted(found[address].callees) if depth else ():
+        if len(found[callee].links["callers"]) == 1:
+            yield from _inlinable(found, callee, depth - 1)
 
 
 def _profile(side: Side, function: Function) -> Profile:
@@ -75,6 +88,8 @@ def _profile(side: Side, function: Function) -> Profile:
     code = read_code(image, function.address, function.size)
     for index, instruction in enumerate(code):
         address, distance = function.address + 4 * index, instruction.distance
+        if instruction.mnemonic in _HINTS:
+            continue
         if instruction.flow in (Flow.CALL, Flow.JUMP) and not 0 < 4 * index + distance < function.size:
             targets.append(image.stubs.get(address + distance, address + distance))
             body.append(instruction.mnemonic)
@@ -129,6 +144,14 @@ def _add_tables(image: CodeImage, found: Mapping[int, Profile]) -> None:
         for distance in (-2 * _SLOT, -_SLOT, _SLOT, 2 * _SLOT):
             if (beside := _slot_content(image, slot + distance)) is not None:
                 own[distance, beside] = 1
+    heading: tuple[int, Hashable] | None = None
+    for slot in sorted(pointers):
+        if slot - _SLOT not in pointers:
+            heading = None
+        if pointers[slot] not in found:
+            heading = (slot, name) if (name := _title(image, pointers[slot])) else heading
+        elif heading:
+            found[pointers[slot]].traits["slots"]["under", heading[1], slot - heading[0]] = 1
     for first, second in pairwise(slots):
         if second - first <= _TABLE_REACH and pointers[first] != pointers[second]:
             found[pointers[first]].links["after"].add(pointers[second])
@@ -139,7 +162,7 @@ def _add_tables(image: CodeImage, found: Mapping[int, Profile]) -> None:
             for slot in range(start, min(ends.get(start, start + _TABLE_BYTES), start + _TABLE_BYTES), _SLOT):
                 if (target := pointers.get(slot)) in found and target != address:
                     profile.callees.add(target)
-                elif target and (name := _named(image, target)):
+                elif target and (name := _title(image, target)):
                     profile.traits["text"][name] = 1
 
 
@@ -158,6 +181,12 @@ def _named(image: CodeImage, target: int) -> Hashable | None:
     return ("string", text) if text else None
 
 
+def _title(image: CodeImage, target: int) -> Hashable | None:
+    """The text at an address, or that which the record there starts with, as a class's type information does."""
+    places = (target, image.pointers.get(target), image.pointers.get(target + _SLOT))
+    return next(filter(None, (_named(image, place) for place in places if place)), None)
+
+
 def _constant_at(image: CodeImage, target: int) -> Hashable | None:
     """The first bytes of read-only data that is neither text nor pointers."""
     section = image.section_at(target)
@@ -173,7 +202,8 @@ def _constant_at(image: CodeImage, target: int) -> Hashable | None:
 def _shape(word: int) -> str | None:
     instruction = decode(word)
     in_frame = instruction.rn in _FRAME_REGISTERS and not instruction.distance
-    if _BOOKKEEPING.fullmatch(instruction.form) or (in_frame and instruction.is_load_or_store):
+    is_spill = in_frame and instruction.is_load_or_store
+    if is_spill or instruction.mnemonic in _HINTS or _BOOKKEEPING.fullmatch(instruction.form):
         return None
     return instruction.form
 

@@ -27,6 +27,7 @@ from .files.arrays import load_inputs as load_inputs
 from .files.direct import load as load
 from .files.direct import load_all as load_all
 from .files.direct import load_program as load_program
+from .files.discovery import notes_path as notes_path
 from .files.manifest_editor import ManifestEditor as ManifestEditor
 from .files.mapped import open_bytes as open_bytes
 from .files.saving import save as save

@@ -30,6 +30,11 @@ def read_text(path: Path) -> str:
                 data += file.read(MAX_TEXT_BYTES)
     except OSError as error:
         raise AnefwError(f"{path}: {error.strerror}") from None
+    return decoded_text(path, data, size)
+
+
+def decoded_text(path: Path, data: bytes, size: int = 0) -> str:
+    """The text in a file's bytes. `size` is that of a file that was too large to read."""
     if max(size, len(data)) > MAX_TEXT_BYTES:
         raise AnefwError(f"{path}: it is over {MAX_TEXT_BYTES >> 20} MiB, the limit for a text file")
     try:

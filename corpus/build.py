@@ -8,6 +8,7 @@ from corpus.firmware.linked import zig
 
 CORPUS = Path(__file__).resolve().parent
 DRIVERS = CORPUS / "drivers"
+VERSIONS = CORPUS / "versions"
 
 COMMON = "-target aarch64-linux-gnu -ffreestanding -fno-ident -fno-asynchronous-unwind-tables -fno-unwind-tables"
 AUTHENTICATED = "-mcpu=apple-m1 -mbranch-protection=pac-ret+b-key+bti -Xclang -fptrauth-calls"
@@ -32,6 +33,19 @@ def build(folder: Path) -> None:
         (folder / name).chmod(0o644)
 
 
+def build_versions(folder: Path) -> None:
+    """Two releases of one driver, as objects that keep only the symbols that a kernel needs to link them."""
+    for version in (1, 2):
+        output = folder / f"toy_clock_{version}.ko"
+        with tempfile.TemporaryDirectory() as scratch:
+            compiled = str(Path(scratch) / "toy_clock.o")
+            options = [*COMMON.split(), "-O2", "-fno-pic", f"-DVERSION={version}"]
+            zig("clang", *options, "-c", "toy_clock.c", "-o", compiled, folder=VERSIONS)
+            zig("ld.lld", "--relocatable", "--discard-all", compiled, "-o", str(output))
+        output.chmod(0o644)
+
+
 if __name__ == "__main__":
     build(DRIVERS)
+    build_versions(VERSIONS)
     samples.build(CORPUS / "firmware", samples.COMMITTED)

@@ -24,7 +24,7 @@ from anefw.model.images import UNKNOWN, Image
 from anefw.pipeline.analyze import analyze
 from anefw.pipeline.choice import choose, full_name
 from anefw.pipeline.jobs import to_rows
-from anefw.pipeline.plan import make_plan
+from anefw.pipeline.plan import declare_analyzers, make_plan
 from anefw.pipeline.single import NOT_IN_FILE, Outcome, findings_of
 
 _RUNS = "SELECT analyzer, error FROM runs WHERE image = :image OR (image IS NULL AND generation = :own)"
@@ -172,9 +172,11 @@ def record(
     stored = _analyze_as_stored(path, image, Path(db), environment, settings | {"skip": everything})
     key = hashlib.sha256(repr(sorted(rows.items())).encode()).hexdigest()[:32]
     with closing(Store(Path(db))) as store:
+        declare_analyzers(environment, store)
         store.declare([table_for(kind) for kind in kinds], {}, {})
         stored = stored or _add_other_reading(store, path, image, environment, settings)
         store.finish_run(RunRow(stored.id, stored.generation, plugin, name, 1, "{}", key), rows, None)
+        store.rename(stored.id)
 
 
 def _add_other_reading(

@@ -17,10 +17,12 @@ from anefw.kb.connection import DEFAULT_DATABASE, connect
 from anefw.kb.forget import copies_elsewhere, erase_traces, forget_gone, forget_one
 from anefw.kb.merge import merge_into
 from anefw.kb.query import query
+from anefw.kb.store import NOTES_RUN, Store
 from anefw.kb.upgrade import needs_upgrade, upgrade
 from anefw.kb.writer import Writer
 from anefw.paths import Paths, as_paths
 from anefw.pipeline.analyze import analyze
+from anefw.pipeline.plan import declare_analyzers
 from anefw.text import printable, storable
 
 
@@ -44,6 +46,7 @@ def merge(
             warnings = [
                 warning for source in sources for warning in merge_into(writer, source, environment.specs.digest)
             ]
+        _rename(draft, environment)
         warnings += _refresh(draft, _corpus_options(draft), environment)
         with draft.open("rb") as merged:
             write_file(target, partial(shutil.copyfileobj, merged), force=force)
@@ -78,6 +81,15 @@ def forget(
         with closing(Writer(Path(db))) as writer:
             erase_traces(writer)
     return removed
+
+
+def _rename(db: Path, environment: Environment) -> None:
+    """One input may have given an image's notes, and another its findings."""
+    if noted := query("SELECT image FROM runs WHERE analyzer = :notes", {"notes": NOTES_RUN}, db=db):
+        with closing(Store(db)) as store:
+            declare_analyzers(environment, store)
+            for run in noted:
+                store.rename(run["image"])
 
 
 def _warn(message: str) -> None:

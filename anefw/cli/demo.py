@@ -24,7 +24,7 @@ _QUESTIONS = {
     ),
     "Which registers does the driver touch?": (
         "SELECT function, direction, width, offset, strides FROM mmio_accesses JOIN images USING (image) "
-        "WHERE path LIKE '%.ko' ORDER BY address LIMIT 8"
+        "WHERE path LIKE '%toy_engine.ko' ORDER BY address LIMIT 8"
     ),
     "Which commands does the firmware take?": (
         "SELECT generation, id, name, handler FROM commands WHERE name LIKE '%PROGRAM%' ORDER BY generation, id"

@@ -8,6 +8,7 @@ An exact name wins over a shortened one. What still fits several is an error tha
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
@@ -27,7 +28,7 @@ _MOST_LISTED = 20
 
 
 class CodeNames:
-    """The names of an image's symbols, and of the `functions` that were found in it."""
+    """The names of an image's symbols and notes, and of the `functions` that were found in it."""
 
     def __init__(self, image: CodeImage, functions: Sequence[Function] = ()) -> None:
         self._image = image
@@ -36,6 +37,8 @@ class CodeNames:
     def address(self, name: str) -> int | None:
         """Of a function or a variable. None if nothing has the name."""
         found = self._named(name)
+        if not found and (unnamed := re.fullmatch("sub_([0-9a-f]{1,16})", name)):
+            return int(unnamed[1], 16)  # It may have another name by now.
         if len(found) > 1:
             choices = [f"{label} at {address:#x}" for address, label in found.items()]
             raise _ambiguous(name, choices, "give its address")
@@ -70,7 +73,11 @@ class CodeNames:
             label = symbol.demangled
             names[symbol.name][symbol.address] = label
             names[label][symbol.address] = label
-        return names
+        # The user's name wins, even where a symbol has it.
+        given: dict[str, dict[int, str]] = defaultdict(dict)
+        for address, name in self._image.notes.names.items():
+            given[name][address] = name
+        return names | given
 
     @cached_property
     def _shortened(self) -> dict[str, dict[int, str]]:

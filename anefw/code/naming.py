@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -34,9 +35,11 @@ class UserNames:
         """The findings are those of the image, with the names that the analysis gave."""
         self._notes = notes
         self._asked: set[NoteKey] = set()
-        self._functions: dict[str | None, list[Function]] = defaultdict(list)
-        for function in functions:
-            self._functions[function.name].append(function)
+        self._functions = sorted(functions, key=lambda function: function.address)
+        self._starts = [function.address for function in self._functions]
+        self._by_name: dict[str | None, list[int]] = defaultdict(list)
+        for function in self._functions:
+            self._by_name[function.name].append(function.address)
         self._command_ids = {(one.dispatcher, one.name or f"{one.id:#x}"): one.id for one in commands}
         self._field_offsets = {(one.dispatcher, one.id, one.name): one.offset for one in fields}
 
@@ -51,15 +54,16 @@ class UserNames:
         return None if address is None else self._notes.names.get(address)
 
     def function(self, found: str | None, address: int | None = None) -> str | None:
-        """Of the function that the analysis calls `found`. An address in it tells namesakes apart."""
-        return self.at(self.start_of(found, address))
-
-    def start_of(self, found: str | None, address: int | None = None) -> int | None:
-        """Where that function starts."""
-        namesakes = self._functions.get(found, [])
-        if len(namesakes) > 1 and address is not None:
-            namesakes = [one for one in namesakes if 0 <= address - one.address < one.size]
-        return namesakes[0].address if len(namesakes) == 1 else None
+        """Of the function that the analysis calls `found`. Give an address in it if there is one: names can repeat."""
+        if found is None or address is None:
+            namesakes = self._by_name.get(found, [])
+            return self.at(namesakes[0]) if len(namesakes) == 1 else None
+        position = bisect_right(self._starts, address)
+        holder = self._functions[position - 1] if position else None
+        if holder is None or address >= holder.address + holder.size:
+            return None
+        # What a command has recorded may have a name that the user has since taken back.
+        return self.at(holder.address) or holder.name
 
     def command(self, dispatcher: int | None, number: int) -> str | None:
         self.of(NoteKey("dispatcher", dispatcher))
@@ -89,22 +93,23 @@ class UserNames:
     def unused(self, effects: Iterable[NoteEffect]) -> list[Note]:
         """The entries that no finding asked for, and that had none of these effects."""
         effective = {effect.about for effect in effects}
-        used = {note.key for note in self._notes if note.key in self._asked or str(note.key) in effective}
-        # A device or a dispatcher may be there only to hold other entries.
-        used |= {holder for key in used for holder in _holders(key)}
-        return [note for note in self._notes if note.key not in used and _needs_finding(note)]
+        # An entry for an import is there once for each of its addresses.
+        unused = {_written(note): note for note in self._notes if _needs_finding(note)}
+        for note in self._notes:
+            if note.key in self._asked or str(note.key) in effective:
+                unused.pop(_written(note), None)
+        return list(unused.values())
 
 
-def _holders(key: NoteKey) -> list[NoteKey]:
-    if key.kind == "register":
-        return [NoteKey("device", device=key.device)]
-    if key.kind in ("command", "command_field"):
-        return [NoteKey("dispatcher", key.address)]
-    return []
+def _written(note: Note) -> tuple[int, NoteKey]:
+    return note.line, note.key._replace(address=None)
 
 
 def _needs_finding(note: Note) -> bool:
-    """Data and comments need only an address, and the user may know bits of a register that the code leaves alone."""
-    if note.kind == "instruction":
-        return note.verdict is not None
-    return note.kind not in ("data", "field")
+    if note.verdict or note.same_as:
+        return True
+    # The user may know of data, of imports and of a register's bits that the analysis says nothing about.
+    if note.kind in ("data", "instruction", "field") or note.is_import:
+        return False
+    # A device or a dispatcher may be there only to hold other entries.
+    return note.kind not in ("device", "dispatcher") or bool(note.name or note.comment)

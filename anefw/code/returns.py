@@ -31,17 +31,23 @@ class NoReturn(Finding):
 
     address: Address
     """Of the function, the import, or a stub for either."""
-    basis: Literal["code", "callers"]
-    """No path through its `code` returns, or its `callers` end with the call."""
+    basis: Literal["code", "callers", "notes"]
+    """No path through its `code` returns, its `callers` end with the call, or the `notes` say so."""
 
 
 def never_returning(image: CodeImage, functions: Iterable[range]) -> Iterator[NoReturn]:
     """`functions` are the addresses of each function's code."""
     bodies = {span.start: _Body(image, span) for span in functions if span.start not in image.stubs}
-    by_callers = _ending_callers(image, bodies.values())
-    followed = {start: body for start, body in bodies.items() if start not in by_callers and start not in image.imports}
-    by_code = followed.keys() - _returning(image, followed, by_callers)
-    stubs = {stub for stub, target in image.stubs.items() if target in by_code}
+    notes = image.notes.by_address("function")
+    noted = {address for address, note in notes.items() if note.no_return is not None}
+    by_notes = {address for address in noted if notes[address].no_return}
+    by_callers = _ending_callers(image, bodies.values()) - noted
+    settled = {*noted, *by_callers, *image.imports}
+    followed = {start: body for start, body in bodies.items() if start not in settled}
+    by_code = followed.keys() - _returning(image, followed, by_callers | by_notes)
+    stubs = {stub for stub, target in image.stubs.items() if target in by_code or target in by_notes} - noted
+    for address in sorted(by_notes):
+        yield NoReturn(evidence="documented", address=address, basis="notes")
     for address in sorted({*by_callers, *by_code, *stubs}):
         yield NoReturn(evidence="inferred", address=address, basis="callers" if address in by_callers else "code")
 

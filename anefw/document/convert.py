@@ -18,7 +18,8 @@ def convert(tree: Table, schema: type[T]) -> T:
 
     Fields may be dataclasses, `dict`, `tuple[X, ...]`, `Literal`, `str`, `int`, `float`, `bool`, `X | None`, or
     `Annotated[X, parse]`, where `parse` takes the tree's node and may raise `ValueError`. A `str` is a `Text`,
-    and a field named `place` gets the line of its mapping.
+    and a field named `place` gets the line of its mapping. A dataclass with `short_form = "KEY"` takes a single
+    value for `{KEY: value}`.
     """
     problems: list[Problem] = []
     result = _converter(cast(Any, schema))(tree, problems)
@@ -107,9 +108,16 @@ def _mapping(convert_key: _Converter, convert_value: _Converter) -> _Converter:
     return run
 
 
+def _as_table(key: str, value: Text) -> Table:
+    table = Table({Text(key): value})
+    table.place = value.place
+    return table
+
+
 def _record(schema: type) -> _Converter:
     hints = get_type_hints(schema, include_extras=True)
     has_place = hints.pop("place", None) is Place
+    short_form = getattr(schema, "short_form", None)
     converters = {name: _converter(hint) for name, hint in hints.items()}
     required = [
         field.name
@@ -118,6 +126,8 @@ def _record(schema: type) -> _Converter:
     ]
 
     def run(node: Any, problems: list[Problem]) -> Any:
+        if isinstance(node, Text) and short_form:
+            node = _as_table(short_form, node)
         known_problems = len(problems)
         values = {"place": node.place} if has_place else {}
         misspelt = not isinstance(node, Table)

@@ -61,9 +61,13 @@ class Items(list[Any]):
 
 def read_tree(path: Path) -> Table:
     """Read a file that holds one mapping."""
+    return parse_tree(path, read_text(path))
+
+
+def parse_tree(path: Path, text: str) -> Table:
+    """The same for a file that is read already."""
     import yaml
 
-    text = read_text(path)
     try:
         events = yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
         reader = _Reader(path, iter(events))

@@ -8,7 +8,7 @@ from pathlib import Path
 from anefw.environment import Environment
 from anefw.errors import AnefwError, NoEffectWarning, UnsupportedError, UsageError, blaming
 from anefw.files.discovery import Discovery, flag_hints
-from anefw.files.loading import LoadFailure, load_member, load_source, read_source
+from anefw.files.loading import LoadFailure, load_file, load_member
 from anefw.files.locator import MAX_NESTING, Locator
 from anefw.isa.program import Program
 from anefw.model.images import Container, Hints, Image
@@ -96,8 +96,8 @@ def _with_members(
 
 
 def _load_file(locator: Locator, environment: Environment) -> Image:
-    note_inputs(locator.path, *(path for _, path in locator.listing.constants))
-    return load_source(read_source(locator), environment)
+    note_inputs(*locator.files)
+    return load_file(locator, environment)
 
 
 def _blamed(name: str, load_image: Callable[[], Image]) -> Image:

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 from anefw.errors import AnefwError, describe_failure
 from anefw.files.locator import Listing, Locator
 from anefw.files.manifest import MANIFEST_NAMES, Manifest, find_manifest, read_manifest
+from anefw.files.notes_names import NOTES_SUFFIXES, NotesBeside, is_notes_name
 from anefw.files.writing import DRAFT_PREFIX
 from anefw.model.images import Hints
 from anefw.spec import Specs
@@ -42,6 +43,7 @@ class Discovery:
         self._ignored = {absolute(path) for path in ignored}
         self._visited: set[tuple[int, int]] = set()
         self._folders: dict[Path, _Folder] = {}
+        self._notes = NotesBeside()
 
     def with_fallback(self, flags: Hints) -> "Discovery":
         """The same discovery, sharing the manifests that are read, with more flags below its own."""
@@ -120,6 +122,10 @@ class Discovery:
         if any(path in manifest.companions for manifest in folder.manifests):
             return Passed(path, "companion")
         locator = self._locator(path, folder)
+        if is_notes_name(path.name) and not path.name.startswith("._"):
+            if self._notes.has_image(path):
+                return Passed(path, "companion")
+            return Passed(path, "failed", "these notes are not used: call them after a file, as in FILE.notes.yaml")
         if (path.name == ".DS_Store" or path.name.startswith("._")) and not locator.listing.hints.listed:
             return Passed(path, "skipped", "metadata of macOS")
         if path.name.startswith(DRAFT_PREFIX):
@@ -143,7 +149,13 @@ class Discovery:
             hints = replace(hints, generation=flags.generation, generation_source="flag")
         if hints.base is None and flags.base is not None:
             hints = replace(hints, base=flags.base)
-        return Locator(path, listing._replace(hints=hints))
+        return Locator(path, listing._replace(hints=hints, notes=listing.notes or self._notes.of(path)))
+
+
+def notes_path(path: Path | str, specs: Specs) -> Path:
+    """The file that holds the notes on a file, or that would hold them."""
+    found = Discovery(specs, Hints()).locate(Path(path)).listing.notes
+    return found or Path(f"{absolute(Path(path))}{NOTES_SUFFIXES[0]}")
 
 
 def walked(paths: Iterable[Path]) -> dict[Path, None]:

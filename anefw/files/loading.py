@@ -3,7 +3,7 @@
 import mmap
 import os
 import stat
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,14 +15,28 @@ from anefw.model.code import CodeImage
 from anefw.model.contracts import Loader
 from anefw.model.findings import Lint
 from anefw.model.images import Container, Hints, Image, Member, Source
-from anefw.text import unknown_name
+from anefw.text import MAX_TEXT_BYTES, decoded_text, unknown_name
 
 _MAP_FROM = 64 << 20
 
 
-def read_source(locator: Locator, sent: Mapping[Path, bytes] | None = None) -> Source:
+def load_file(locator: Locator, environment: Environment, sent: Mapping[Path, bytes] | None = None) -> Image:
     """`sent` holds the files for a worker that has no disk in common with the batch."""
     read = _read if sent is None else sent.__getitem__
+    image = load_source(_read_source(locator, read), environment)
+    path = locator.listing.notes
+    if path is None or not isinstance(image, CodeImage | Container):
+        return image
+    try:
+        data = read(path)[: MAX_TEXT_BYTES + 1]
+    except AnefwError as error:
+        raise AnefwError(f"its notes, {path.name}: {error}") from None
+    from anefw.files.notes_file import with_notes_file
+
+    return with_notes_file(image, path, decoded_text(path, data))
+
+
+def _read_source(locator: Locator, read: Callable[[Path], bytes | mmap.mmap]) -> Source:
     hints = locator.listing.hints
     for slot, path in locator.listing.constants:
         try:
@@ -36,6 +50,15 @@ def read_source(locator: Locator, sent: Mapping[Path, bytes] | None = None) -> S
 def load_member(container: Image, position: int, environment: Environment) -> Image:
     assert isinstance(container, Container)
     member = container.members[position]
+    image = _load_member(container, member, environment)
+    if member.name not in container.notes:
+        return image
+    from anefw.files.notes_file import with_parts
+
+    return with_parts(image, container.notes[member.name])
+
+
+def _load_member(container: Container, member: Member, environment: Environment) -> Image:
     source = Source(member.name, member.read(), _member_hints(container, member))
     if member.load:
         return replace(member.load(source), synthetic=container.synthetic)

@@ -19,6 +19,7 @@ class Listing(NamedTuple):
     constants: tuple[tuple[int, Path], ...] = ()
     in_doubt: bool = False
     """Its folder's manifest is broken, so only what the bytes say for themselves can be trusted."""
+    notes: Path | None = None
 
 
 class Locator(NamedTuple):
@@ -35,19 +36,22 @@ class Locator(NamedTuple):
 
     @property
     def files(self) -> list[Path]:
-        return [self.path, *(path for _, path in self.listing.constants)]
+        return [self.path, *(path for _, path in self.listing.constants), *filter(None, [self.listing.notes])]
 
     def to_json(self) -> str:
         hints = {name: value for name, value in vars(self.listing.hints).items() if value or name == "base"}
-        return json.dumps([self.path, hints, self.listing.constants, self.members], default=str)
+        notes = [self.listing.notes] if self.listing.notes else []
+        return json.dumps([self.path, hints, self.listing.constants, self.members, *notes], default=str)
 
     @classmethod
     def from_json(cls, text: str) -> "Locator":
-        path, hints, constants, members = json.loads(text)
+        path, hints, constants, members, *notes = json.loads(text)
         hints["buffers"] = tuple(Buffer(*buffer) for buffer in hints.get("buffers", ()))
         tensors: list[list[Any]] = [
             [tuple(item) if isinstance(item, list) else item for item in tensor] for tensor in hints.get("tensors", ())
         ]
         hints["tensors"] = tuple(Tensor(*values) for values in tensors)
-        listing = Listing(Hints(**hints), tuple((slot, Path(file)) for slot, file in constants))
+        listing = Listing(
+            Hints(**hints), tuple((slot, Path(file)) for slot, file in constants), notes=next(map(Path, notes), None)
+        )
         return cls(Path(path), listing, tuple(map(tuple, members)))

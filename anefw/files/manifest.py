@@ -77,6 +77,7 @@ class _Entry:
     parameters: dict[str, Annotated[Any, read_parameter]] = field(default_factory=dict)
     layers: dict[str, tuple[int, ...]] = field(default_factory=dict)
     weights: str | None = None
+    notes: str | None = None
     computes: str = ""
     source: str = ""
 
@@ -115,7 +116,9 @@ def read_manifest(path: Path, specs: Specs) -> Manifest:
         if target in manifest.listings:
             raise _mistake(entry.place, f"{entry.file} is listed twice")
         constants = tuple((item.slot, _inside(path.parent, item.file, item.place)) for item in entry.constants)
-        manifest.listings[target] = Listing(_entry_hints(entry, common, specs), constants)
+        notes = _inside(path.parent, entry.notes, entry.place) if entry.notes else None
+        manifest.listings[target] = Listing(_entry_hints(entry, common, specs), constants, notes=notes)
+        manifest.companions.update(filter(None, [notes]))
         manifest.companions.update(companion for _, companion in constants)
         if entry.weights:
             manifest.companions.add(_inside(path.parent, entry.weights, entry.place))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from operator import attrgetter
 
 from anefw.errors import UsageError
-from anefw.kb.tables import FindingTable
+from anefw.kb.tables import AS_FOUND, FindingTable
 from anefw.kb.views import COLUMN_FORMATS, VIEWS
 from anefw.spec import Spec, Specs
 
@@ -41,6 +41,8 @@ def declare_table(connection: sqlite3.Connection, table: FindingTable) -> None:
             raise UsageError(
                 f"{table.view}.{column.name} is stored as {existing[column.name]}; a new type needs a new name"
             )
+    if table.holds_names and AS_FOUND not in existing:
+        connection.execute(f'ALTER TABLE "{table.name}" ADD COLUMN {AS_FOUND} TEXT')
     indexed = ("run", *table.type.index)
     quoted = ", ".join(f'"{name}"' for name in indexed)
     connection.execute(f'CREATE INDEX IF NOT EXISTS "{table.name}:{",".join(indexed)}" ON "{table.name}" ({quoted})')

@@ -17,7 +17,8 @@ _STATUS = {
     "coverage": f"""{_KINDS}
         SELECT analyzer, kind, count(*) FILTER (WHERE error IS NULL) AS done, count(error) AS failed,
             (SELECT count(*) FROM kinds WHERE kind = i.kind) AS of_images, round(sum(seconds), 2) AS seconds
-        FROM _runs r JOIN kinds i ON i.id = r.image WHERE analyzer != '(load)' GROUP BY analyzer, kind""",
+        FROM _runs r JOIN kinds i ON i.id = r.image WHERE analyzer NOT IN ('(load)', '(notes)')
+        GROUP BY analyzer, kind""",
     "failures": "SELECT path, plugin, message FROM errors ORDER BY path LIMIT :limit",
     "slowest": """SELECT round(seconds, 2) AS seconds, analyzer,
             coalesce((SELECT min(path) FROM _paths WHERE image = r.image), image, generation) AS path

@@ -15,7 +15,12 @@ from anefw.kb.tables import FindingTable, Row, table_for
 from anefw.kb.views import FINDING_TYPES
 from anefw.kb.writer import Writer
 from anefw.model.images import Image
+from anefw.model.notes import Note
 from anefw.spec import Specs
+
+LOADER_RUN = "(load)"
+NOTES_RUN = "(notes)"
+"""Two runs that are no analyzer's: what a loader noticed, and the user's notes."""
 
 _SAME_RUN = "image IS :image AND generation = :generation AND analyzer = :analyzer"
 
@@ -198,7 +203,7 @@ class Store(Writer):
         """Replace the analyzer's findings for the image. `rows` are by view."""
         with self.change():
             if self.execute(f"DELETE FROM _runs WHERE {_SAME_RUN}", run._asdict()).rowcount:
-                self._reopen_files(run.image)
+                self.reopen_files(run.image)
             run_id = self.execute(
                 "INSERT INTO _runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, NULL, ?)", (*run, seconds)
             ).lastrowid
@@ -212,20 +217,39 @@ class Store(Writer):
     def fail_run(self, run: RunRow, message: str) -> None:
         """Record the failure. What an earlier run found stays, until one succeeds."""
         with self.change():
-            self._reopen_files(run.image)
+            self.reopen_files(run.image)
             update = f"UPDATE _runs SET key = NULL, error = :error, options = :options WHERE {_SAME_RUN}"
             if not self.execute(update, {**run._asdict(), "error": message}).rowcount:
                 self.execute("INSERT INTO _runs VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, ?, NULL)", (*run[:-1], message))
 
     def rows(self, image: str | None, table: FindingTable, analyzers: Sequence[str]) -> list[Row]:
-        """What these analyzers found in an image, in the order that they yielded it."""
+        """What these analyzers found in an image, in the order and with the names that they gave."""
         select = (
-            f'SELECT {table.column_list} FROM "{table.name}"'
+            f'SELECT {table.stored_columns} FROM "{table.name}"'
             " WHERE run = (SELECT id FROM _runs WHERE image = ? AND analyzer = ?) ORDER BY rowid"
         )
-        return [row for analyzer in analyzers for row in self.execute(select, (image, analyzer))]
+        return [table.as_found(row) for analyzer in analyzers for row in self.execute(select, (image, analyzer))]
 
-    def _reopen_files(self, image: str | None) -> None:
+    def remove_run(self, image: str, analyzer: str) -> None:
+        with self.change():
+            self.execute("DELETE FROM _runs WHERE image = ? AND analyzer = ?", (image, analyzer))
+            self.reopen_files(image)
+
+    def noted_locators(self, image: str) -> list[str]:
+        """Of the image's paths that have notes, in the order of the paths."""
+        select = (
+            "SELECT locator FROM _paths WHERE image = ? AND json_extract(locator, '$[4]') IS NOT NULL ORDER BY path"
+        )
+        return [locator for (locator,) in self.execute(select, (image,))]
+
+    def rename(self, image: str) -> list[Note]:
+        """Give an image's findings the names in its stored notes. Return the notes that nothing used."""
+        from anefw.kb.renaming import rename_stored
+
+        with self.change():
+            return rename_stored(self.connection, image, list(self._tables.values()))
+
+    def reopen_files(self, image: str | None) -> None:
         """Every file that holds the image must be looked at again, whichever of them this run came through."""
         holders = "SELECT file FROM _paths WHERE image = ?"
         self.execute(f"UPDATE _finished_files SET stamp = NULL WHERE file IN ({holders})", (image,))

@@ -8,14 +8,19 @@ from functools import cache
 from operator import attrgetter
 from string import Formatter
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NamedTuple, Union, cast, get_args, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Union, cast, get_args, get_origin, get_type_hints
 
 from anefw.errors import AnefwError, UsageError
 from anefw.evidence import Evidence
 from anefw.model.findings import Finding
 from anefw.text import unknown_name
 
+if TYPE_CHECKING:
+    from anefw.code import UserNames
+
 Row = tuple[Any, ...]
+AS_FOUND = "_as_found"
+"""The hidden column of a table that holds names: what the user's names replaced, as a JSON object."""
 
 _JOINED_COLUMNS = ("generation", "sha256", "plugin", "run")
 _SQL_TYPES = {int: "INTEGER", bool: "INTEGER", float: "REAL", str: "TEXT", bytes: "BLOB"}
@@ -86,7 +91,10 @@ class FindingTable:
         self.columns = [self._column(name, hints[name]) for name in names]
         self.formats = {f"{self.name}.{column.name}": column.format for column in self.columns if column.format}
         self.names_its_image = "image" in names
+        self.column_names = names
         self.column_list = ", ".join(f'"{name}"' for name in names)
+        self.holds_names = finding_type.renamed is not Finding.renamed
+        self.stored_columns = f"{self.column_list}, {AS_FOUND if self.holds_names else 'NULL'}"
         if unknown := set(finding_type.index) - set(names):
             raise UsageError(f"{finding_type.__name__} has no field {unknown.pop()!r} to index")
         self.summary_sql = (
@@ -121,6 +129,19 @@ class FindingTable:
             for column, value in zip(self.columns, row, strict=True)
         }
         return self.type(**values)
+
+    def renamed(self, row: Row, names: "UserNames") -> Row:
+        """The row with the user's names. It is the same object if there are none for it."""
+        finding = self.from_row(row)
+        given = {name: value for name, value in finding.renamed(names).items() if value is not None}
+        return self.to_rows([dataclasses.replace(finding, **given)])[0] if given else row
+
+    def as_found(self, stored: Sequence[Any]) -> Row:
+        """A row of `stored_columns`, with the names that the analysis gave."""
+        *row, replaced = stored
+        if replaced is None:
+            return tuple(row)
+        return tuple(map(json.loads(replaced).get, self.column_names, row))
 
     def _column(self, name: str, hint: Any) -> Column:
         if name in _JOINED_COLUMNS:

@@ -3,9 +3,10 @@
 from anefw.model.contracts import Query
 from anefw.model.events import Event
 from anefw.model.findings import Lint
+from anefw.model.notes import Note, NoteEffect
 
-FINDING_TYPES = (Lint, Event)
-"""Those that need no analyzer: loaders give lints, and commands record events."""
+FINDING_TYPES = (Lint, Event, Note, NoteEffect)
+"""Those that need no analyzer: loaders give lints and notes, and commands record events."""
 
 SHARED_COLUMNS = {
     "generation": "The chip's generation, such as `h13`, or `unknown`.",

@@ -141,4 +141,5 @@ class ExternalMethod(Finding):
     """What the caller must be entitled to. Only the 2022 layout says."""
 
     def renamed(self, names: UserNames) -> dict[str, Any]:
+        names.command(self.dispatcher, self.selector)  # A note on it is about something that exists.
         return {"handler_name": names.at(self.handler)}

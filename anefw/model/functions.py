@@ -65,4 +65,4 @@ class AnalysisGap(Finding):
     evidence: Evidence = "observed"
 
     def renamed(self, names: "UserNames") -> dict[str, Any]:
-        return {"function": names.function(self.function, self.address)}
+        return {"function": names.function(self.function, self.address if self.size else None)}

@@ -121,6 +121,8 @@ class Container(Image):
     members: tuple[Member, ...]
     details: Mapping[str, Any] = field(default_factory=dict)
     """What else the format says, for `describe`."""
+    notes: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """By a member's name, its part of the user's notes. Loaders leave this empty."""
 
     def describe(self) -> dict[str, Any]:
         members = [{"name": member.name, "size": member.size} for member in self.members]

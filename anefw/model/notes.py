@@ -7,7 +7,7 @@ comments and prototypes. Analyzers are given only the facts, so that a rename re
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -91,6 +91,8 @@ class Note(Finding):
     """The user's words about it."""
     verdict: Literal["accept", "reject"] | None = None
     """Whether the user says that it is one, or that it is none."""
+    is_import: bool = False
+    """Whether the function is one that another image supplies, or the stub for one."""
     size: int | None = None
     """Of a function or of data, in bytes."""
     prototype: str | None = None
@@ -154,12 +156,21 @@ class Notes:
     def get(self, key: NoteKey) -> Note | None:
         return self._by_key.get(key.normal())
 
+    def rejecting(self, keys: Iterable[NoteKey]) -> Note | None:
+        """The entry that rejects any of these."""
+        return next((note for note in map(self.get, keys) if note and note.verdict == "reject"), None)
+
     def of_kind(self, kind: NoteKind) -> list[Note]:
         return [note for note in self.entries if note.kind == kind]
 
     def by_address(self, kind: NoteKind) -> dict[int, Note]:
         """The entries for functions, data, instructions or dispatchers."""
         return {note.address: note for note in self.of_kind(kind) if note.address is not None}
+
+    def says_the_same(self, other: Notes) -> bool:
+        """Wherever each is written."""
+        own, theirs = ({replace(note, file="", line=0) for note in notes} for notes in (self, other))
+        return own == theirs
 
     @cached_property
     def names(self) -> Mapping[int, str]:

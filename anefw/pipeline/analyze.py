@@ -14,6 +14,7 @@ from anefw.files.manifest import find_manifest
 from anefw.kb.connection import DEFAULT_DATABASE, database_errors
 from anefw.kb.store import Store
 from anefw.model.images import Hints
+from anefw.model.notes import Note
 from anefw.paths import Paths, as_paths
 from anefw.pipeline.batch import Batch
 from anefw.pipeline.choice import Options, choose
@@ -27,6 +28,8 @@ from anefw.pipeline.workers.cluster import ClusterPool
 from anefw.pipeline.workers.host import usable_cores
 from anefw.pipeline.workers.pool import DEFAULT_JOB_SECONDS, Limits, LocalPool
 from anefw.text import storable
+
+_MOST_WARNINGS = 10
 
 
 def analyze(
@@ -94,6 +97,8 @@ def analyze(
         run_all(batch.corpus_work(), local, tick)
         summary.images = store.image_counts()
     summary.warnings += [f"{count} of the programs were not decoded: {why}" for why, count in batch.undecoded.items()]
+    if not only and not skip:  # What a note is about may be found by an analyzer that did not run.
+        summary.warnings += [warning for notes in batch.unused_notes.values() for warning in _unused(notes)]
     if again := batch.read_as_before:
         summary.warnings.append(
             f"{min(again)}{f' and {len(again) - 1} more' if again[1:] else ''}: read as before, with a generation, "
@@ -108,6 +113,13 @@ def analyze(
         summary.warnings += [f"the worker {address} was refused: {why}" for address, why in cluster.refused.items()]
     summary.errors.sort(key=lambda error: error.path)
     return summary
+
+
+def _unused(notes: list[Note]) -> list[str]:
+    warnings = [f"{note.place}: no effect, since no {note.key} is found" for note in notes[:_MOST_WARNINGS]]
+    if more := notes[_MOST_WARNINGS:]:
+        warnings.append(f"{more[0].place}: this and {len(more) - 1} later entries have no effect either")
+    return warnings
 
 
 def _all_files(store: Store, discovery: Discovery, roots: list[Path]) -> Iterator[Locator | Passed]:

@@ -14,7 +14,9 @@ from anefw.files.discovery import Passed
 from anefw.files.locator import MAX_MEMBERS, MAX_NESTING, Listing, Locator
 from anefw.kb.paths import files_not_seen, last_reading, superseded_readings
 from anefw.kb.store import PathRow, RejectedRow, Store
+from anefw.model.code import CodeImage
 from anefw.model.images import UNKNOWN, Hints
+from anefw.model.notes import Note
 from anefw.pipeline.jobs import Failure, Loaded
 from anefw.pipeline.rereading import says_as_much, with_what_was_known
 from anefw.pipeline.runs import Finished, Runner, Waiting
@@ -43,6 +45,8 @@ class Batch:
         self.summary = Summary()
         self.undecoded: Counter[str] = Counter()
         self.read_as_before: list[str] = []
+        self.unused_notes: dict[str, list[Note]] = {}
+        """By image."""
         self._store = store
         self._runner = runner
         self._fingerprint = fingerprint
@@ -185,11 +189,10 @@ class Batch:
             self._twins[image.id].append((file, path))
             return
         self._twins[image.id] = []
-        if image.id not in self._failures:
-            ran, failures = yield from self._runner.image(locator, loaded, finished)
-            is_new |= ran
-            if failures:
-                self._failures[image.id] = failures
+        if image.kind == CodeImage.kind:
+            is_new |= yield from self._analyse_with_notes(file, locator, loaded)
+        else:
+            is_new |= yield from self._analyse(locator, loaded, finished)
         failures = self._failures.get(image.id, [])
         idle = "unknown" if image.kind == UNKNOWN and not loaded.accepted_by else "unchanged"
         outcome = "analysed" if is_new else idle
@@ -199,6 +202,43 @@ class Batch:
         self._account(file, path, outcome, failures)
         for twin in self._twins.pop(image.id):
             self._account(*twin, idle, failures)
+
+    def _analyse(self, locator: Locator, loaded: Loaded, finished: Finished) -> Waiting[bool]:
+        """Return whether anything ran."""
+        if loaded.image.id in self._failures:
+            return False
+        ran, failures = yield from self._runner.image(locator, loaded, finished)
+        if failures:
+            self._failures[loaded.image.id] = failures
+        return ran
+
+    def _analyse_with_notes(self, file: _File, locator: Locator, loaded: Loaded) -> Waiting[bool]:
+        """An image has one set of findings, so its copies share their notes. One may turn up while it is analysed."""
+        image = loaded.image.id
+        is_new = False
+        noted = None
+        while noted != (noted := self._store.noted_locators(image)):
+            chosen, read = yield from self._first_with_notes(noted, locator, loaded)
+            finished = self._runner.finished(read)
+            is_new |= self._runner.store_notes(read, finished)
+            is_new |= yield from self._analyse(chosen, read, finished)
+        if read.notes and (unused := self._store.rename(image)) and image not in self._failures:
+            self.unused_notes[image] = unused
+            file.stamp = None  # So that the next batch warns too.
+        return is_new
+
+    def _first_with_notes(self, noted: list[str], own: Locator, loaded: Loaded) -> Waiting[tuple[Locator, Loaded]]:
+        readings: list[tuple[Locator, Loaded]] = []
+        for locator in map(Locator.from_json, noted):
+            other = loaded if locator.name == own.name else (yield from self._runner.load(locator))
+            if isinstance(other, Loaded) and other.image.id == loaded.image.id and other.notes:
+                readings.append((locator, other))
+        for locator, other in readings[1:]:
+            first, used = readings[0]
+            warning = f"{locator.listing.notes} is not used: {first.listing.notes} is for the same bytes, and differs"
+            if not other.notes.says_the_same(used.notes) and warning not in self.summary.warnings:
+                self.summary.warnings.append(warning)
+        return readings[0] if readings else (own, loaded)
 
     def _fail_to_load(self, file: _File, locator: Locator, failure: Failure) -> None:
         place = _place(file, locator, None)

@@ -4,12 +4,13 @@ import pickle
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from anefw.environment import Environment
 from anefw.errors import AnefwError, describe_failure
-from anefw.files.loading import LoadFailure, load_member, load_source, read_source
+from anefw.files.loading import LoadFailure, load_file, load_member
 from anefw.files.locator import Locator
 from anefw.kb.store import ImageRow
 from anefw.kb.tables import Row, table_for
@@ -17,6 +18,7 @@ from anefw.model.code import ARM64, CodeImage
 from anefw.model.contracts import Analyzer, Context, Producer
 from anefw.model.findings import Finding, Lint
 from anefw.model.images import Container, Image
+from anefw.model.notes import Notes
 from anefw.model.program import ProgramImage
 from anefw.pipeline.choice import configured
 from anefw.pipeline.corpus import StoredCorpus
@@ -37,6 +39,8 @@ class AnalyzeJob(NamedTuple):
 
     locator: Locator
     image: str | None
+    facts: str
+    """The digest of the facts in its notes."""
     analyzer: str
     options: dict[str, Any]
     required: Rows
@@ -65,6 +69,7 @@ class Loaded(NamedTuple):
     undecoded: str | None
     """Why a program's tasks could not be read."""
     is_for_other_processor: bool
+    notes: Notes
 
 
 class Parts(NamedTuple):
@@ -88,13 +93,20 @@ Job = LoadJob | AnalyzeJob | CorpusJob
 Result = Failure | Loaded | Parts | PartResult | Findings
 
 
+class _Recent(NamedTuple):
+    locator: Locator
+    image: Image
+    """With only the facts of its notes, so that no finding can depend on the user's names."""
+    notes: Notes
+
+
 class Worker:
     def __init__(self, environment: Environment) -> None:
         self._environment = environment
         # A spawned worker has not seen the plan refuse a second analyzer of one name, so here too the first counts.
         named = reversed(environment.analyzers)
         self._analyzers = {analyzer.name: analyzer for plugin, analyzer in named if not plugin.error}
-        self._recent: list[tuple[Locator, Image]] = []
+        self._recent: list[_Recent] = []
         self._sent: Files | None = None
 
     def run(self, job: Job, sent: Files | None = None) -> Result:
@@ -112,21 +124,28 @@ class Worker:
             return Failure(describe_failure(error))
 
     def _image(self, locator: Locator) -> Image:
+        return self._read(locator).image
+
+    def _read(self, locator: Locator) -> _Recent:
         """The last image and its containers are kept, since the next job is likely to want them."""
         depth = len(locator.members)
-        if depth < len(self._recent) and self._recent[depth][0] == locator:
-            return self._recent[depth][1]
+        if depth < len(self._recent) and self._recent[depth].locator == locator:
+            return self._recent[depth]
         del self._recent[depth:]
         if locator.members:
             container = self._image(locator._replace(members=locator.members[:-1]))
             image = load_member(container, locator.members[-1][0], self._environment)
         else:
-            image = load_source(read_source(locator, self._sent), self._environment)
-        self._recent.append((locator, image))
-        return image
+            image = load_file(locator, self._environment, self._sent)
+        notes = Notes()
+        if isinstance(image, CodeImage) and image.notes:
+            notes = image.notes
+            image = replace(image, notes=notes.facts)
+        self._recent.append(_Recent(locator, image, notes))
+        return self._recent[-1]
 
     def _load(self, job: LoadJob) -> Loaded:
-        image = self._image(job.locator)
+        _, image, notes = self._read(job.locator)
         row = ImageRow.of(image)
         plugins = (plugin.name for plugin, loader in self._environment.loaders if loader.format == image.format)
         return Loaded(
@@ -139,13 +158,17 @@ class Worker:
             ),
             image.why_undecoded() if isinstance(image, ProgramImage) and image.stream is None else None,
             isinstance(image, CodeImage) and image.architecture != ARM64,
+            notes,
         )
 
     def _analyze(self, job: AnalyzeJob) -> Parts | PartResult | Findings:
         started = time.perf_counter()
-        analyzer, image = configured(self._analyzers[job.analyzer], job.options), self._image(job.locator)
+        analyzer = configured(self._analyzers[job.analyzer], job.options)
+        _, image, notes = self._read(job.locator)
         if image.id != job.image:
             raise AnefwError("the file changed while it was being analysed")
+        if notes.facts.digest != job.facts:
+            raise AnefwError("its notes changed while it was being analysed")
         required = {kind: list(map(table_for(kind).from_row, job.required[kind.view])) for kind in analyzer.requires}
 
         def context(part: Any = None) -> Context:

@@ -18,7 +18,7 @@ def with_what_was_known(now: Listing, before: Listing) -> Listing:
         generation_source=named.generation_source,
         base=before.hints.base if now.hints.base is None else now.hints.base,
     )
-    return listing._replace(hints=hints)
+    return listing._replace(hints=hints, notes=now.notes)
 
 
 def says_as_much(now: Listing, before: Listing) -> bool:

@@ -11,11 +11,12 @@ from itertools import chain
 from typing import Literal, Protocol, TypeVar
 
 from anefw.files.locator import Locator
-from anefw.kb.store import RejectedRow, RunRow, Store
+from anefw.kb.store import LOADER_RUN, NOTES_RUN, RejectedRow, RunRow, Store
 from anefw.kb.tables import FindingTable, Row, table_for
 from anefw.model.contracts import Analyzer
 from anefw.model.findings import Lint
 from anefw.model.images import UNKNOWN
+from anefw.model.notes import Note
 from anefw.pipeline.jobs import (
     AnalyzeJob,
     CorpusJob,
@@ -38,8 +39,6 @@ Finished = dict[str, str | None]
 """The key of each of an image's stored runs, by analyzer. One that failed has none."""
 Repeat = Literal["outdated", "all", "failed"]
 """Which runs a batch does: those that are missing or out of date, all of them, or only those that failed."""
-
-_LOADER_RUN = "(load)"
 
 
 class Runs(Protocol):
@@ -65,14 +64,14 @@ class ImageRunner:
     def image(self, locator: Locator, loaded: Loaded, finished: Finished) -> Waiting[tuple[bool, list[Failure]]]:
         """Return whether anything ran, and what failed."""
         image = loaded.image
+        facts = loaded.notes.facts.digest
         ran = False
         keys: dict[str, str] = {}
         failures: dict[str, Failure] = {}
         for name in loaded.accepted_by:
             step = self.image_steps[name]
-            run = step.run_row(
-                image.id, image.generation, self._specs, [keys[need] for need in step.needs if need in keys]
-            )
+            inputs = [keys[need] for need in step.needs if need in keys]
+            run = step.run_row(image.id, image.generation, self._specs, [*inputs, facts] if facts else inputs)
             keys[name] = run.key
             if not self._is_due(run, finished):
                 continue
@@ -80,22 +79,22 @@ class ImageRunner:
             if broken := failures.keys() & set(step.needs):
                 message: str | None = f"it needs the findings of {min(broken)}, which failed"
             else:
-                message = yield from self._analyze(locator, step, run)
+                message = yield from self._analyze(locator, facts, step, run)
             if message:
                 failures[name] = self._fail(run, message)
         return ran, list(failures.values())
 
     def _is_due(self, run: RunRow, finished: Finished) -> bool:
-        if self._repeat == "failed" and finished.keys() - {_LOADER_RUN}:
+        if self._repeat == "failed" and finished.keys() - {LOADER_RUN, NOTES_RUN}:
             return run.analyzer in finished and finished[run.analyzer] is None
         return self._repeat == "all" or finished.get(run.analyzer) != run.key
 
-    def _analyze(self, locator: Locator, step: Step, run: RunRow) -> Waiting[str | None]:
+    def _analyze(self, locator: Locator, facts: str, step: Step, run: RunRow) -> Waiting[str | None]:
         """Return the cause of a failure."""
         required = {
             kind.view: self._runs.rows(run.image, table_for(kind), step.needs) for kind in step.analyzer.requires
         }
-        job = AnalyzeJob(locator, run.image, run.analyzer, step.options, required)
+        job = AnalyzeJob(locator, run.image, facts, run.analyzer, step.options, required)
         results = yield [job]
         if isinstance(results[0], Parts):
             results = yield [job._replace(part=part) for part in results[0].parts]
@@ -134,7 +133,7 @@ class Runner(ImageRunner):
         super().__init__(store, specs, steps, repeat)
         self._store = store
         self.corpus_steps = {name: step for name, step in steps.items() if name not in self.image_steps}
-        self.names = (_LOADER_RUN, *self.image_steps)
+        self.names = (LOADER_RUN, NOTES_RUN, *self.image_steps)
         """Of the runs that an image can get in this batch."""
 
     def finished(self, loaded: Loaded) -> Finished:
@@ -148,16 +147,32 @@ class Runner(ImageRunner):
     def store_lints(self, loaded: Loaded, finished: Finished) -> bool:
         """What a loader noticed is stored as a run of its own. Return whether it is new."""
         key = hashlib.sha256(repr(loaded.lints).encode()).hexdigest()[:32]
-        if loaded.plugin is None or key == finished.get(_LOADER_RUN):
+        if loaded.plugin is None or key == finished.get(LOADER_RUN):
             return False
-        run = RunRow(loaded.image.id, loaded.image.generation, loaded.plugin, _LOADER_RUN, 1, "{}", key)
+        run = RunRow(loaded.image.id, loaded.image.generation, loaded.plugin, LOADER_RUN, 1, "{}", key)
         self._store.finish_run(run, {Lint.view: loaded.lints} if loaded.lints else {}, None)
+        return True
+
+    def store_notes(self, loaded: Loaded, finished: Finished) -> bool:
+        """The user's notes are a run of their own too. Return whether they have changed."""
+        image, notes = loaded.image, loaded.notes
+        if notes.digest == finished.get(NOTES_RUN, ""):
+            return False
+        if not notes:
+            with self._store.change():  # No later batch would take the names out.
+                self._store.remove_run(image.id, NOTES_RUN)
+                self._store.rename(image.id)
+        else:
+            run = RunRow(image.id, image.generation, "notes", NOTES_RUN, 1, "{}", notes.digest)
+            self._store.finish_run(run, {Note.view: table_for(Note).to_rows(notes.entries)}, None)
         return True
 
     def generation(self, generation: str) -> Waiting[list[Failure]]:
         failures = []
         for name, step in self.corpus_steps.items():
-            run = step.run_row(None, generation, self._specs, [self._store.generation_digest(generation, step.needs)])
+            run = step.run_row(
+                None, generation, self._specs, [self._store.generation_digest(generation, (*step.needs, NOTES_RUN))]
+            )
             if self._repeat == "all" or self._store.finished_keys(None, generation).get(name) != run.key:
                 self._store.commit()  # The job reads the database itself.
                 results = yield [CorpusJob(name, step.options, generation, self._store.path.absolute())]

@@ -10,8 +10,10 @@ from anefw.environment import Environment
 from anefw.errors import AnefwError, blaming
 from anefw.files.discovery import Discovery, flag_hints
 from anefw.files.locator import MAX_NESTING
+from anefw.kb.renaming import names_from
 from anefw.kb.store import RunRow
 from anefw.kb.tables import FindingTable, Row, table_for
+from anefw.model.code import CodeImage
 from anefw.model.findings import Finding
 from anefw.model.images import Image
 from anefw.pipeline.choice import Options, choose
@@ -84,8 +86,14 @@ def findings_of(
     pool = LocalPool(environment, jobs or usable_cores(), Limits(timeout, max_memory))
     with blaming(path), closing(pool), progress_display([path], Summary(), progress) as show:
         run_all(chain([work()], repeat(None)), pool, show)
+
+    def found(table: FindingTable) -> list[Row]:
+        return runs.rows(None, table, list(steps))
+
+    names = names_from(image.notes, found) if isinstance(image, CodeImage) and image.notes else None
     tables = {kind: table_for(kind) for kind in kinds}
     findings: dict[type[Finding], Sequence[Finding]] = {
-        kind: list(map(table.from_row, runs.rows(None, table, list(steps)))) for kind, table in tables.items()
+        kind: [table.from_row(table.renamed(row, names) if names else row) for row in found(table)]
+        for kind, table in tables.items()
     }
     return Outcome(findings, runs.failures)

@@ -20,7 +20,7 @@ class Summary:
     unknown: int = 0
     """No loader claims it, and no analyzer wants its bytes."""
     companions: int = 0
-    """A manifest, or the constants or weights of one of its entries."""
+    """A manifest, the constants or weights of one of its entries, or notes."""
     skipped: dict[str, str] = field(default_factory=dict)
     """Pipes, devices and links that lead nowhere new: the reason for each path."""
     failed: int = 0

@@ -4,17 +4,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from anefw import AnalysisGap, CodeImage, Command, CommandRead, Context, ExternalMethod, Finding, Function
-from anefw.code import NoReturn, contained
+from anefw.code import NoReturn, NoteEffect, contained
 from anefw_symbolic.commands.findings import DispatcherCandidate
 from anefw_symbolic.deep import DeepAnalyzer, dead_ends_of, functions_of
+from anefw_symbolic.rejections import without_rejected
 
 
 @dataclass(frozen=True)
 class CommandAnalyzer(DeepAnalyzer):
     name = "commands"
-    version = 10
+    version = 11
     requires = (Function, NoReturn)
-    produces = (Command, CommandRead, DispatcherCandidate, ExternalMethod, AnalysisGap)
+    produces = (Command, CommandRead, DispatcherCandidate, ExternalMethod, AnalysisGap, NoteEffect)
 
     max_steps: int = 200_000
     """The instructions to run for one function and one value that may be its id. Memory is counted in them too."""
@@ -26,10 +27,9 @@ class CommandAnalyzer(DeepAnalyzer):
         from anefw_symbolic.commands.search import Search
 
         code = Code(image, functions_of(image, context), dead_ends_of(context))
-        yield from Search(code, self.max_steps).findings()
+        found = list(Search(code, self.max_steps).findings())
         # A table belongs to no function, so a failure is put down to the image's start.
-        found: list[Finding] = []
         for read_tables, lost in ((drm_ioctls, "DRM ioctls"), (external_methods, "external methods")):
             with contained(found.append, function="(tables)", address=image.base, size=0, lost=lost):
                 found += read_tables(code)
-        yield from found
+        yield from without_rejected(found, image.notes)

@@ -33,6 +33,7 @@ def drm_ioctls(code: Code) -> Iterator[Command]:
                 dispatcher_name=title,
                 id=number,
                 name=name,
+                named_by="table",
                 handler=handler,
                 handler_name=code.name(handler),
                 dispatch="table",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from anefw import AnalysisGap, Finding, Function
-from anefw.code import contained
+from anefw.code import NoteKey, contained
 from anefw_symbolic.commands import rows
 from anefw_symbolic.commands.budget import OutOfSteps
 from anefw_symbolic.commands.code import Code
@@ -36,23 +36,26 @@ class Search:
         yield from rows.ranked(self._candidates)
 
     def _search(self, function: Function) -> None:
-        if not may_dispatch(self._code, function):
+        note = self._code.image.notes.get(NoteKey("dispatcher", function.address))
+        is_accepted = note is not None and note.verdict == "accept"
+        if not is_accepted and not may_dispatch(self._code, function):
             return
         suspects = []
         for selector in selectors(self._code, function, self._max_steps):
             with self._local_to(function):  # Its other switches do not depend on this one.
                 if suspect := suspect_of(self._code, self._tables, function, selector, self._max_steps):
                     suspects.append(suspect)
+        widest = max(suspects, key=lambda suspect: len(suspect.cases), default=None)
         for suspect in suspects:
             suspect.siblings = [other for other in suspects if other is not suspect]
             with self._local_to(function):
-                self._judge(suspect)
+                self._judge(suspect, is_accepted=is_accepted and suspect is widest)
             suspect.siblings = ()  # Without the cycle, its paths are freed at once.
 
-    def _judge(self, suspect: Suspect) -> None:
+    def _judge(self, suspect: Suspect, *, is_accepted: bool) -> None:
         verdict = judge(suspect)
-        if verdict.basis:
-            self._dispatchers.append(rows.dispatcher(suspect, verdict.basis))
+        if verdict.basis or is_accepted:
+            self._dispatchers.append(rows.dispatcher(suspect, verdict.basis or "notes"))
         else:
             self._candidates.append(rows.candidate(suspect, verdict))
 

@@ -7,6 +7,8 @@ from itertools import count
 
 from anefw import CodeImage, Function
 from anefw.arm64 import SP, Flow, Instruction
+from anefw.code import parse_accessor
+from anefw_symbolic.engine.accessors import accesses_of
 from anefw_symbolic.engine.algebra import Substitution, choice, negate
 from anefw_symbolic.engine.graph import Block, Graph
 from anefw_symbolic.engine.jumps import destinations
@@ -32,6 +34,8 @@ class Engine:
         self.image = image
         self.dead_ends = dead_ends
         """The functions and imports that never return."""
+        self.accessors = {address: parse_accessor(text) for address, text in image.notes.accessors.items()}
+        """Those that the user declares. A call to one is not followed."""
         self._functions = {function.address: function for function in functions}
         self._max_steps = max_steps
         self._runs: dict[Value, Run | None] = {}
@@ -192,7 +196,12 @@ class _Pass(Stepper):
         run = self._engine.run_at(target)
         others = state.registers[8:SP] if run and run.is_outlined else ()
         arguments = tuple(state.registers[:8])
-        self._trace.calls.append(Call(site, block.address, target, arguments, tuple(others)))
+        call = Call(site, block.address, target, arguments, tuple(others))
+        self._trace.calls.append(call)
+        if isinstance(target, int) and (accessor := self._engine.accessors.get(target)):
+            self._trace.accesses += accesses_of(accessor, call, self._engine.read)
+            self.step_over_call(state, site, target)
+            return
         if run and depth + run.is_outlined > 0:
             self._run_in_place(state, block, site, run, depth - 1)
             return

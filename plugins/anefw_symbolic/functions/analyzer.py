@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from anefw import CodeImage, Context, Finding, Function
-from anefw.code import NoReturn, never_returning
+from anefw.code import NoReturn, NoteEffect, never_returning
 from anefw_symbolic.deep import DeepAnalyzer
 from anefw_symbolic.functions.findings import FunctionName
 
@@ -13,12 +13,15 @@ from anefw_symbolic.functions.findings import FunctionName
 class FunctionAnalyzer(DeepAnalyzer):
     name = "functions"
     version = 5
-    produces = (Function, FunctionName, NoReturn)
+    produces = (Function, FunctionName, NoReturn, NoteEffect)
 
     def analyze(self, image: CodeImage, context: Context) -> Iterable[Finding]:
         from anefw_symbolic.functions.finder import find_functions
         from anefw_symbolic.functions.names import name_functions
+        from anefw_symbolic.functions.noted import with_notes
 
-        functions = find_functions(image)
+        found = list(with_notes(image, find_functions(image)))
+        functions = [one for one in found if isinstance(one, Function)]
+        yield from (one for one in found if isinstance(one, NoteEffect))
         yield from name_functions(image, functions)
         yield from never_returning(image, (range(one.address, one.address + one.size) for one in functions))

@@ -40,6 +40,9 @@ class _Sweep:
             # Apple's linker lists jump tables too.
             if (index := self._index(start)) is not None and self._flows[index][0] is not Flow.INVALID:
                 self._starts.setdefault(index, "table")
+        for address, note in image.notes.by_address("function").items():
+            if note.verdict == "accept" and (index := self._index(address)) is not None:
+                self._starts.setdefault(index, "notes")
         self._pointed_to: set[int] = set()
         self._dead_ends: set[int | None] = set()
         """The callees that some function ends with: they may never return."""

@@ -5,9 +5,10 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from anefw import AnalysisGap, CodeImage, Context, Finding, Function, Image, MmioAccess, MmioCall, MmioPoll
-from anefw.code import NoReturn, contained
+from anefw.code import NoReturn, NoteEffect, contained
 from anefw_symbolic.deep import DeepAnalyzer, dead_ends_of, functions_of
 from anefw_symbolic.mmio.findings import CodeCoverage, MmioCandidate
+from anefw_symbolic.rejections import without_rejected
 from anefw_symbolic.sent.findings import SentField
 
 _PART_SIZE = 0x40000
@@ -16,9 +17,9 @@ _PART_SIZE = 0x40000
 @dataclass(frozen=True)
 class MmioAnalyzer(DeepAnalyzer):
     name = "symbolic"
-    version = 7
+    version = 8
     requires = (Function, NoReturn)
-    produces = (MmioAccess, MmioCall, MmioPoll, MmioCandidate, AnalysisGap, CodeCoverage, SentField)
+    produces = (MmioAccess, MmioCall, MmioPoll, MmioCandidate, AnalysisGap, CodeCoverage, SentField, NoteEffect)
 
     linux_hints: bool = True
     """Use what only Linux has: its barriers, `ioremap`, and its table of patched reads."""
@@ -58,6 +59,7 @@ class MmioAnalyzer(DeepAnalyzer):
 
     def combine(self, image: CodeImage, results: Sequence[object], context: Context) -> Iterator[Finding]:
         from anefw_symbolic.mmio.coverage import coverage
+        from anefw_symbolic.mmio.noted import with_notes
         from anefw_symbolic.mmio.rows import findings
         from anefw_symbolic.mmio.survey import Survey
         from anefw_symbolic.sent.outline import Outline
@@ -70,9 +72,11 @@ class MmioAnalyzer(DeepAnalyzer):
         # These two weigh all functions together, so a failure is put down to the first.
         for first in functions[:1]:
             with _contained(found.append, first, "the image's accesses"):
-                found += findings(image, surveys, linux_hints=self.linux_hints)
+                accesses = findings(image, surveys, linux_hints=self.linux_hints)
+                found += with_notes(accesses, image.notes) if image.notes else accesses
             with _contained(found.append, first, "the messages that the image sends"):
-                found += list(sent_messages(image, functions, dead_ends_of(context), outlines, found))
+                sent = sent_messages(image, functions, dead_ends_of(context), outlines, found)
+                found += without_rejected(sent, image.notes)
         yield from found
         yield from coverage(image, functions, [finding for finding in found if isinstance(finding, AnalysisGap)])
 

@@ -1,7 +1,7 @@
 """Turn the sites that may reach a device, on evidence too weak for a finding, into ranked candidates."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from anefw_symbolic.mmio.devices import Reach
 from anefw_symbolic.mmio.findings import MmioCandidate
@@ -18,13 +18,18 @@ _REASONS = {
 """By basis, the strongest first."""
 
 
-def candidates(reached: Sequence[Reach], identities: Identities, names: Names) -> Iterator[MmioCandidate]:
-    """Those with the strongest reason come first, then those with a poll, then those with most registers."""
+def by_candidate(reached: Sequence[Reach], identities: Identities, names: Names) -> dict[str, list[Reach]]:
+    """By the name that each would have as a device."""
     by_device: dict[str, list[Reach]] = defaultdict(list)
     for reach in reached:
         function = reach.survey.function.address
         positions = (position for target in reach.targets for position in identities.locate(function, target.pointer))
         by_device[names.devices(position.device for position in positions)].append(reach)
+    return by_device
+
+
+def candidates(by_device: Mapping[str, Sequence[Reach]]) -> Iterator[MmioCandidate]:
+    """Those with the strongest reason come first, then those with a poll, then those with most registers."""
 
     def merit(device: str) -> tuple[int, bool, int, str]:
         own = by_device[device]

@@ -10,12 +10,10 @@ from anefw import CodeImage
 from anefw_symbolic.mmio.origins import Origins
 from anefw_symbolic.mmio.shape import REGISTER_WIDTH, has_device_shape, is_volatile_device, looks_like_registers
 from anefw_symbolic.mmio.sources import Sources
-from anefw_symbolic.mmio.survey import Member, Site, Survey, Target
+from anefw_symbolic.mmio.survey import DECLARED, Member, Site, Survey, Target
 from anefw_symbolic.mmio.trails import MEMORY
 from anefw_symbolic.mmio.uses import Use, Uses, Verdict
 
-# The code says so itself, with an instruction or a function that is for nothing but devices.
-_DECLARED = ("erratum", "accessor")
 # These mark the very instruction, so they hold for an accessor whoever calls it.
 _OF_THE_INSTRUCTION = ("erratum", "barrier")
 # In a process, constants are not physical addresses, and barriers, `volatile` and mappings serve threads and files.
@@ -67,7 +65,7 @@ class Devices:
         by_calls: dict[int, Verdict] = {}
         by_accessor: dict[int, Verdict] = {}
         for _, site, _, verdict in sorted(filter(None, own), key=lambda reach: self.is_candidate(reach.verdict)):
-            if site.is_call and verdict.basis not in ("regmap", "accessor"):
+            if site.is_call and verdict.basis not in ("regmap", "accessor", "notes"):
                 by_calls.setdefault(site.instruction, verdict)
             elif not site.is_call and verdict.basis in _OF_THE_INSTRUCTION and not verdict.is_shared:
                 by_accessor.setdefault(site.address, verdict)
@@ -100,7 +98,7 @@ class Devices:
     def _by_own_signs(self, use: Use) -> None:
         """How the function uses the pointer, and where the pointer comes from."""
         pointer = use.pointer
-        if pointer.mark in _DECLARED:
+        if pointer.mark in DECLARED:
             use.verdict = Verdict(pointer.mark)
             return
         sources = self._origins.sources(use.origin) if use.sites or pointer.stored_in else frozenset()

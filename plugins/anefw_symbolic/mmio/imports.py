@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from anefw import CodeImage
 from anefw.arm64 import Flow, Instruction
-from anefw_symbolic.engine.algebra import binary
-from anefw_symbolic.engine.terms import Value, load, mask, term
+from anefw.code import parse_accessor
+from anefw_symbolic.engine.accessors import accesses_of
+from anefw_symbolic.engine.terms import load
 from anefw_symbolic.engine.trace import Access, Call, Trace
 
 LINUX_MAPS_DEVICE = re.compile(r"ioremap|(of|pci|pcim)_iomap(_range|_region)?$|of_io_request_and_map")
@@ -20,8 +21,13 @@ TAKES_MEMORY = re.compile(r"^_*(mem(cpy|set|move|cmp)|str[a-z]+|bzero|k?v?free|I
 
 _XNU_ACCESSOR = re.compile(r"ml_io_(?P<direction>read|write)(?P<bits>8|16|32|64)?")
 _LINUX_ACCESSOR = re.compile(r"io(?P<direction>read|write)(?P<bits>8|16|32|64)")
-# A map's own width is set at run time. Its functions pass registers as 32 bits.
-_REGMAP_WIDTH = 4
+# The map stands for the device's base. Its own width is set at run time, but these pass registers as 32 bits.
+_REGMAP_ACCESSORS = {
+    "regmap_read": "read32(arg0 + arg1)",
+    "regmap_test_bits": "read32(arg0 + arg1)",
+    "regmap_write": "write32(arg0 + arg1, arg2)",
+    "regmap_update_bits_base": "update32(arg0 + arg1, arg2, arg3)",
+}
 # On arm64e a virtual call is signed with a hash of the method's name. These are the hashes that clang gives.
 _VIRTUAL_METHODS = {0x34F6: "IOMemoryMap::getVirtualAddress", 0xD52D: "IOService::mapDeviceMemoryWithIndex"}
 # In instructions, from the `movk` that blends the hash in to the call.
@@ -35,19 +41,26 @@ def is_regmap(name: str) -> bool:
 def imported_accesses(image: CodeImage, trace: Trace) -> Iterator[Access]:
     """Calls to imported accessors, as the accesses that they make. Their `instruction` is the import."""
     for call in trace.calls:
-        name = image.imports.get(call.target, "") if isinstance(call.target, int) else ""
-        first, second, third = call.arguments[:3]
-        if is_regmap(name):
-            yield from _regmap_accesses(call, name)
-        elif accessor := _XNU_ACCESSOR.fullmatch(name):
-            is_write = accessor["direction"] == "write"
-            given_width = third if is_write else second
-            width = int(accessor["bits"]) // 8 if accessor["bits"] else given_width
-            if isinstance(width, int) and width in (1, 2, 4, 8):
-                yield _write(call, first, width, second) if is_write else _read(call, first, width)
-        elif accessor := _LINUX_ACCESSOR.fullmatch(name):
-            width = int(accessor["bits"]) // 8
-            yield _write(call, second, width, first) if accessor["direction"] == "write" else _read(call, first, width)
+        if not isinstance(call.target, int) or call.target in image.notes.accessors:
+            continue
+        name = image.imports.get(call.target, "")
+        if declaration := _declaration(name, call):
+            for access in accesses_of(parse_accessor(declaration), call):
+                # These give the value through a pointer, or as a truth, so their result is not the register's.
+                is_indirect = is_regmap(name) and not access.is_write
+                yield access._replace(value=load(access.address, call.site, access.width)) if is_indirect else access
+
+
+def _declaration(name: str, call: Call) -> str | None:
+    if linux := _LINUX_ACCESSOR.fullmatch(name):
+        return f"write{linux['bits']}(arg1, arg0)" if linux["direction"] == "write" else f"read{linux['bits']}(arg0)"
+    if xnu := _XNU_ACCESSOR.fullmatch(name):
+        is_write = xnu["direction"] == "write"
+        width = int(xnu["bits"]) // 8 if xnu["bits"] else call.arguments[2 if is_write else 1]
+        if not isinstance(width, int) or width not in (1, 2, 4, 8):
+            return None
+        return f"write{8 * width}(arg0, arg1)" if is_write else f"read{8 * width}(arg0)"
+    return _REGMAP_ACCESSORS.get(name)
 
 
 def virtual_method(code: Sequence[Instruction], call: int) -> str | None:
@@ -60,27 +73,3 @@ def virtual_method(code: Sequence[Instruction], call: int) -> str | None:
         if before.mnemonic == "movk" and before.rd == code[call].rd:
             return _VIRTUAL_METHODS.get(before.immediate >> 48)
     return None
-
-
-def _read(call: Call, address: Value, width: int) -> Access:
-    """What is read is the call's result, so that what the caller does with that counts as done to the register."""
-    assert isinstance(call.target, int)
-    return Access(call.site, call.target, call.block, False, width, address, term("result", (call.target,), call.site))
-
-
-def _write(call: Call, address: Value, width: int, value: Value) -> Access:
-    return _read(call, address, width)._replace(is_write=True, value=value)
-
-
-def _regmap_accesses(call: Call, name: str) -> Iterator[Access]:
-    """The map stands for the device's base."""
-    registers, offset, third, fourth = call.arguments[:4]
-    address = binary("add", registers, offset, 64)
-    old = load(address, call.site, _REGMAP_WIDTH)
-    if name in ("regmap_read", "regmap_test_bits", "regmap_update_bits_base"):
-        yield _read(call, address, _REGMAP_WIDTH)._replace(value=old)
-    if name == "regmap_write":
-        yield _write(call, address, _REGMAP_WIDTH, third)
-    elif name == "regmap_update_bits_base":
-        kept = binary("and", old, binary("xor", third, mask(32), 32), 32)
-        yield _write(call, address, _REGMAP_WIDTH, binary("or", kept, binary("and", fourth, third, 32), 32))

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from anefw import CodeImage
 from anefw.arm64 import Instruction
-from anefw.code import PointerPath
+from anefw.code import NoteKey, PointerPath
 from anefw_symbolic.engine.places import Place, Places
 from anefw_symbolic.engine.terms import STACK, Term, Value, options, walk
 from anefw_symbolic.engine.trace import Access, Call, Trace
@@ -14,7 +14,7 @@ from anefw_symbolic.instructions import PAGE, instruction_at
 from anefw_symbolic.mmio.addresses import could_be_mapped, page_of
 from anefw_symbolic.mmio.barriers import guarded
 from anefw_symbolic.mmio.imports import ALLOCATES, LINUX_MAPS_DEVICE, TAKES_MEMORY, XNU_MAPS_DEVICE, is_regmap
-from anefw_symbolic.mmio.survey import Member, Pointer, Site, members
+from anefw_symbolic.mmio.survey import DECLARED, Member, Pointer, Site, members
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Pointers:
 
     def may_be_device(self, place: Place, access: Access) -> bool:
         pointer = self._pointer(place)
-        return (pointer.mark in ("erratum", "accessor") or not pointer.is_memory) and self._is_device_access(access)
+        return (pointer.mark in DECLARED or not pointer.is_memory) and self._is_device_access(access)
 
     def mark_guarded(self, start: int, code: tuple[Instruction, ...]) -> None:
         """Where a barrier stands between a read and a write, it goes to the likelier device."""
@@ -86,16 +86,28 @@ class Pointers:
             self.by_path[target.pointer].is_volatile = True
 
     def _is_device_access(self, access: Access) -> bool:
-        if access.instruction in self._image.imports:
+        if access.instruction in self._image.imports or self._is_noted(access):
             return True
         if self._hints and self._hints.device_reads and not access.is_write:
             return access.instruction in self._hints.device_reads
         return instruction_at(self._image, access.instruction).is_plain_access
 
+    def _is_noted(self, access: Access) -> bool:
+        """Whether it stands for a call to the user's accessor, or is an instruction that the user accepts."""
+        notes = self._image.notes
+        if not notes:
+            return False
+        if access.site != access.instruction and access.instruction in notes.accessors:
+            return True
+        note = notes.get(NoteKey("instruction", access.instruction))
+        return note is not None and note.verdict == "accept"
+
     def _note_access(self, access: Access) -> None:
         for place in self._places.of(access.address):
             pointer = self._pointer(place)
-            if access.instruction in self._image.imports:
+            if self._is_noted(access) or pointer.mark == "notes":
+                pointer.mark = "notes"
+            elif access.instruction in self._image.imports:
                 pointer.mark = "regmap" if is_regmap(self._image.imports[access.instruction]) else "accessor"
             elif not self._is_device_access(access) or (access.is_write and self._is_address(access.value)):
                 pointer.is_memory = True

@@ -5,14 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from anefw import CodeImage, Finding, MmioAccess, MmioCall, MmioPoll
-from anefw_symbolic.mmio.candidates import candidates
+from anefw_symbolic.mmio.candidates import by_candidate, candidates
 from anefw_symbolic.mmio.devices import Devices, Reach
 from anefw_symbolic.mmio.gaps import open_questions
 from anefw_symbolic.mmio.identity import Device, Identities
 from anefw_symbolic.mmio.naming import Names
+from anefw_symbolic.mmio.noted import is_accepted
 from anefw_symbolic.mmio.origins import Origins
 from anefw_symbolic.mmio.survey import Site, Survey, Target
 from anefw_symbolic.mmio.tables import Tables
+from anefw_symbolic.mmio.uses import Verdict
 
 
 def findings(image: CodeImage, surveys: Sequence[Survey], *, linux_hints: bool) -> Iterator[Finding]:
@@ -24,7 +26,12 @@ def findings(image: CodeImage, surveys: Sequence[Survey], *, linux_hints: bool) 
     if found := [reach for reach in reached if not devices.is_candidate(reach.verdict)]:
         yield from _accesses(image, _with_tables(image, surveys, found), Identities(origins, surveys, found), names)
     if guessed := [reach for reach in reached if devices.is_candidate(reach.verdict)]:
-        yield from candidates(guessed, Identities(origins, surveys, guessed), names)
+        identities = Identities(origins, surveys, guessed)
+        by_device = by_candidate(guessed, identities, names)
+        for device in [device for device in by_device if is_accepted(image.notes, device)]:
+            accepted = [reach._replace(verdict=Verdict("notes")) for reach in by_device.pop(device)]
+            yield from _accesses(image, _with_tables(image, surveys, accepted), identities, names)
+        yield from candidates(by_device)
 
 
 def _with_tables(image: CodeImage, surveys: Sequence[Survey], reached: Sequence[Reach]) -> list[Reach]:

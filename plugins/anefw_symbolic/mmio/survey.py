@@ -6,7 +6,10 @@ from typing import Literal, NamedTuple
 from anefw import Comparison, Function
 from anefw.code import Location, PointerPath
 
-Mark = Literal["erratum", "accessor", "regmap", "ioremap", "barrier", "absolute"]
+Mark = Literal["notes", "erratum", "accessor", "regmap", "ioremap", "barrier", "absolute"]
+
+DECLARED: tuple[Mark, ...] = ("notes", "erratum", "accessor")
+"""The user says so, or the code does, with an instruction or a function that is for nothing but devices."""
 
 
 class Member(NamedTuple):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from anefw import Corpus, CorpusAnalyzer, Finding, MmioAccess, MmioCall, MmioPoll, Query
+from anefw.code import Note, Notes
 from anefw_symbolic.registers.findings import MmioField, MmioRegister
 
 _PATHS = """(SELECT image, min(last_path) AS path FROM images
@@ -42,7 +43,7 @@ _UNPLACED = f"""
 @dataclass(frozen=True)
 class RegisterAnalyzer(CorpusAnalyzer):
     name = "registers"
-    version = 4
+    version = 5
     requires = (MmioAccess, MmioCall, MmioPoll)
     produces = (MmioRegister, MmioField)
     queries = (
@@ -53,6 +54,7 @@ class RegisterAnalyzer(CorpusAnalyzer):
     )
 
     def analyze(self, corpus: Corpus) -> Iterator[Finding]:
+        from anefw_symbolic.registers.noted import with_notes
         from anefw_symbolic.registers.rows import candidate_specs, register_rows
 
         images = """SELECT DISTINCT image FROM images WHERE generation = :generation AND kind = 'code'
@@ -60,7 +62,9 @@ class RegisterAnalyzer(CorpusAnalyzer):
         for image in (row["image"] for row in corpus.query(images)):
             accesses = [*_findings(corpus, MmioAccess, image), *_findings(corpus, MmioCall, image)]
             polls = {(poll.address, poll.instruction) for poll in _findings(corpus, MmioPoll, image)}
-            yield from register_rows(image, accesses, polls, candidate_specs(corpus.generation, corpus.specs))
+            rows = register_rows(image, accesses, polls, candidate_specs(corpus.generation, corpus.specs))
+            notes = Notes(tuple(_findings(corpus, Note, image)))
+            yield from with_notes(rows, notes) if notes else rows
 
 
 def _findings(corpus: Corpus, kind: type[Any], image: str) -> Iterator[Any]:

@@ -6,6 +6,7 @@ from typing import Literal
 from anefw import Address, Finding, Hex
 
 AccessMode = Literal["read", "write", "read-write"]
+NameSource = Literal["spec", "notes"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +26,7 @@ class MmioRegister(Finding):
     address: Address | None
     """The register's address, if the device's base is absolute."""
     name: str | None
-    """From the spec, if the device fits it."""
+    """From the notes, or from the spec if the device fits it."""
     width: int
     """In bytes."""
     access: AccessMode
@@ -54,6 +55,10 @@ class MmioRegister(Finding):
     """Why the device is taken for the one that the spec describes."""
     basis: tuple[str, ...] = ()
     """Why it is taken for a register: each `basis` of its accesses, or `executed` or `traced` if one was seen."""
+    device_name: str | None = None
+    """The user's name for the device."""
+    named_by: NameSource | None = None
+    """Where `name` is from."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +80,11 @@ class MmioField(Finding):
     lsb: int
     """The lowest bit."""
     name: str | None
-    """Of the spec's field with exactly these bits, if there is one."""
+    """Of the field with exactly these bits in the notes or the spec, if there is one."""
     uses: tuple[str, ...]
-    """Any of `set`, `cleared`, `replaced`, `tested` and `packed`, which is shifted into a value that is written."""
+    """Any of `set`, `cleared`, `replaced`, `tested` and `packed`, which is shifted into a value that is written.
+    It is empty if only the notes have the field."""
+    device_name: str | None = None
+    """The user's name for the device."""
+    named_by: NameSource | None = None
+    """Where `name` is from."""

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from anefw import MmioAccess, MmioCall
+from anefw.code import device_address
 
 ABSOLUTE = ""
 """The device of all registers with an absolute address, which is then their offset."""
@@ -69,21 +70,15 @@ def merge(accesses: Iterable[MmioAccess]) -> dict[str, list[Register]]:
 
 def _places(access: MmioAccess, is_followed: bool) -> Iterator[tuple[str, int]]:
     """What only a followed function's callers settle is left to the rows of their calls."""
-    device = access.device or access.base
     start = access.base_offset if access.device else 0
-    address = access.device_address if access.device else access.base_address
     if is_followed and (start is None or access.device_kind == "parameter"):
         return
-    if start is None or access.has_added_offset:
-        start = 0
-        if access.device_kind != "several":
-            device += "+?"
-    elif address is not None:
-        device = ABSOLUTE
-        start += address
     possible = (*access.table_offsets, *(() if is_followed else access.candidate_offsets))
     known = access.offset if access.array_offset is None else access.array_offset
-    yield from ((device, start + offset) for offset in (possible if known is None else [known]))
+    for register in map(access.register_at, possible if known is None else [known]):
+        assert register.device is not None and register.offset is not None
+        page = device_address(register.device)
+        yield (register.device, register.offset) if page is None else (ABSOLUTE, page + register.offset)
 
 
 def _with_arrays(registers: list[Register]) -> list[Register]:

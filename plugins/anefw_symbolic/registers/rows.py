@@ -4,7 +4,7 @@ import operator
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import reduce
 
-from anefw import Finding, MmioAccess
+from anefw import MmioAccess
 from anefw.spec import Spec, Specs
 from anefw_symbolic.instructions import PAGE
 from anefw_symbolic.registers.fields import fields
@@ -25,7 +25,7 @@ def candidate_specs(generation: str, specs: Specs) -> list[Spec]:
 
 def register_rows(
     image: str, accesses: Iterable[MmioAccess], polls: Collection[tuple[int, int]], specs: Sequence[Spec]
-) -> Iterator[Finding]:
+) -> Iterator[MmioRegister | MmioField]:
     """`polls` holds the address of each poll, with that of its load."""
     for device, registers in sorted(merge(accesses).items()):
         # Absolute addresses may hold several engines.
@@ -41,7 +41,7 @@ def register_rows(
 
 def _rows(
     image: str, device: str, register: Register, polls: Collection[tuple[int, int]], fit: Fit | None
-) -> Iterator[Finding]:
+) -> Iterator[MmioRegister | MmioField]:
     offset, address = register.offset, None
     if device == ABSOLUTE:
         base = fit.start if fit else offset // PAGE * PAGE
@@ -57,6 +57,7 @@ def _rows(
         offset=offset,
         address=address,
         name=known and known.name_for(register.strides),
+        named_by="spec" if known else None,
         width=register.width,
         access="read-write" if len(register.directions) > 1 else accesses[0].direction,
         strides=register.strides,
@@ -82,6 +83,7 @@ def _rows(
             device=device,
             offset=offset,
             name=names.get(field.mask),
+            named_by="spec" if field.mask in names else None,
             **field._asdict(),
         )
 

@@ -36,13 +36,15 @@ class SentField(Finding):
     basis: SenderBasis
     """What shows that the message leaves: the code that takes it writes a device's `register`, or copies it to
     `shared memory` behind a barrier, or is an import whose name says that it is a `transport`."""
+    sender_address: Address | None = None
+    """Where `sender` is."""
     command: str | None = None
     """The user's name for the message. The notes have it among the `dispatchers`, under its sender."""
     name: str | None = None
     """The user's name for the field."""
 
     def renamed(self, names: UserNames) -> dict[str, Any]:
-        sender = names.start_of(self.sender)
+        sender = self.sender_address
         return {
             "function": names.function(self.function, self.address),
             "sender": names.at(sender),

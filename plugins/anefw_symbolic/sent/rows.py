@@ -187,6 +187,7 @@ def _fields(
                 function=names[frame.function],
                 address=frame.site,
                 sender=names[frame.callee],
+                sender_address=frame.callee,
                 id=number,
                 length=length,
                 offset=span.offset,

@@ -18,7 +18,7 @@ F = TypeVar("F", bound=Finding)
 
 
 class Knowledge:
-    """Without a context, it knows only the image's symbols."""
+    """Without a context, it knows only the image's symbols and notes."""
 
     def __init__(self, image: CodeImage, context: Context | None = None) -> None:
         def found(kind: type[F]) -> Sequence[F]:
@@ -35,6 +35,9 @@ class Knowledge:
         self._dead_ends = found(NoReturn) if context and NoReturn in context.required else None
         self._functions = {s.address: (s.demangled, s.size) for s in image.symbols if s.kind == "function"}
         self._functions |= {function.address: (function.name, function.size) for function in found(Function)}
+        for address, note in image.notes.by_address("function").items():
+            if note.name and not note.is_import and not found(Function):
+                self._functions[address] = (note.name, len(self.body_of(address)))
         self._starts = sorted(self._functions)
         self._image = image
         self.function_starts = self._functions.keys()

@@ -34,7 +34,7 @@ class UserNames:
     ) -> None:
         """The findings are those of the image, with the names that the analysis gave."""
         self._notes = notes
-        self._asked: set[NoteKey] = set()
+        self._asked: set[str] = set()
         self._functions = sorted(functions, key=lambda function: function.address)
         self._starts = [function.address for function in self._functions]
         self._by_name: dict[str | None, list[int]] = defaultdict(list)
@@ -46,7 +46,7 @@ class UserNames:
     def of(self, key: NoteKey) -> str | None:
         if (note := self._notes.get(key)) is None:
             return None
-        self._asked.add(note.key)
+        self._asked.add(note.about)
         return note.name
 
     def at(self, address: int | None) -> str | None:
@@ -92,24 +92,16 @@ class UserNames:
 
     def unused(self, effects: Iterable[NoteEffect]) -> list[Note]:
         """The entries that no finding asked for, and that had none of these effects."""
-        effective = {effect.about for effect in effects}
-        # An entry for an import is there once for each of its addresses.
-        unused = {_written(note): note for note in self._notes if _needs_finding(note)}
-        for note in self._notes:
-            if note.key in self._asked or str(note.key) in effective:
-                unused.pop(_written(note), None)
+        used = {effect.about for effect in effects} | self._asked
+        unused = {note.about: note for note in self._notes if note.about not in used and _needs_finding(note)}
         return list(unused.values())
-
-
-def _written(note: Note) -> tuple[int, NoteKey]:
-    return note.line, note.key._replace(address=None)
 
 
 def _needs_finding(note: Note) -> bool:
     if note.verdict or note.same_as:
         return True
     # The user may know of data, of imports and of a register's bits that the analysis says nothing about.
-    if note.kind in ("data", "instruction", "field") or note.is_import:
+    if note.kind in ("data", "instruction", "field") or note.import_name:
         return False
     # A device or a dispatcher may be there only to hold other entries.
     return note.kind not in ("device", "dispatcher") or bool(note.name or note.comment)

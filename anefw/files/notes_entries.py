@@ -72,6 +72,8 @@ class _Reader:
 
     def _add(self, text: str, entry: object, key: NoteKey, **more: Any) -> None:
         values = {name: _plain(value) for name, value in vars(entry).items() if name in _COLUMNS}
+        if key.address is not None and key.kind != "instruction":
+            values["import_name"] = self._image.imports.get(key.address)
         place = place_of(text)
         note = Note(**key._asdict(), **values | more, file=storable(str(place.path)), line=place.line)
         if note.name and not note.name.isprintable():
@@ -87,9 +89,8 @@ class _Reader:
                 parse_accessor(entry.accessor)
         if (entry.size or 0) % _INSTRUCTION_SIZE:
             raise ValueError(f"a function's size is a multiple of {_INSTRUCTION_SIZE}")
-        addresses = self._imported(key)
-        for address in addresses or [self._code_address(key)]:
-            self._add(key, entry, NoteKey("function", address), is_import=bool(addresses))
+        for address in self._imported(key) or [self._code_address(key)]:
+            self._add(key, entry, NoteKey("function", address))
 
     def _device(self, key: str, entry: DeviceEntry, devices: Mapping[str, DeviceEntry]) -> None:
         device = _device_spelling(key)

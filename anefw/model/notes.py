@@ -42,6 +42,10 @@ class NoteKey(NamedTuple):
         return self._replace(device=hex(page * DEVICE_PAGE), offset=offset)
 
     def __str__(self) -> str:
+        return self.words()
+
+    def words(self, import_name: str | None = None) -> str:
+        at = import_name or hex(self.address or 0)
         match self.kind:
             case "device":
                 return f"device {self.device}"
@@ -50,10 +54,10 @@ class NoteKey(NamedTuple):
             case "field":
                 return f"bits {self.msb}:{self.lsb} of register {self.offset:#x} of {self.device}"
             case "command":
-                return f"command {self.id:#x} of {self.address:#x}"
+                return f"command {self.id:#x} of {at}"
             case "command_field":
-                return f"field {self.offset:#x} of command {self.id:#x} of {self.address:#x}"
-        return f"{self.kind} {self.address:#x}"
+                return f"field {self.offset:#x} of command {self.id:#x} of {at}"
+        return f"{self.kind} {at}"
 
 
 def device_address(device: str | None) -> int | None:
@@ -91,8 +95,8 @@ class Note(Finding):
     """The user's words about it."""
     verdict: Literal["accept", "reject"] | None = None
     """Whether the user says that it is one, or that it is none."""
-    is_import: bool = False
-    """Whether the function is one that another image supplies, or the stub for one."""
+    import_name: str | None = None
+    """If another image supplies the function, its symbol. The entry then has a row for each stub too."""
     size: int | None = None
     """Of a function or of data, in bytes."""
     prototype: str | None = None
@@ -118,12 +122,17 @@ class Note(Finding):
         return NoteKey(self.kind, self.address, self.device, self.id, self.offset, self.msb, self.lsb)
 
     @property
+    def about(self) -> str:
+        """What it is about, in words. The rows of one import's entry have the same."""
+        return self.key.words(self.import_name)
+
+    @property
     def place(self) -> str:
         """For the start of a message about it."""
         return f"{self.file}:{self.line}"
 
     def had_effect(self, effect: str) -> NoteEffect:
-        return NoteEffect(about=str(self.key), effect=effect)
+        return NoteEffect(about=self.about, effect=effect)
 
 
 @dataclass(frozen=True, kw_only=True)

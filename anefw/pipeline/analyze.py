@@ -116,7 +116,7 @@ def analyze(
 
 
 def _unused(notes: list[Note]) -> list[str]:
-    warnings = [f"{note.place}: no effect, since no {note.key} is found" for note in notes[:_MOST_WARNINGS]]
+    warnings = [f"{note.place}: no effect, since no {note.about} is found" for note in notes[:_MOST_WARNINGS]]
     if more := notes[_MOST_WARNINGS:]:
         warnings.append(f"{more[0].place}: this and {len(more) - 1} later entries have no effect either")
     return warnings

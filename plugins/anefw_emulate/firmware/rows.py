@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from anefw import Event, Finding, MmioAccess
+from anefw.code import UserNames
 from anefw_emulate.firmware.journal import Access
 from anefw_emulate.firmware.machine.emulator import Emulator
 
@@ -30,7 +31,7 @@ def findings(emulator: Emulator, label: str) -> Iterator[Finding]:
 def access_fields(emulator: Emulator, access: Access) -> dict[str, Any]:
     transfer = access.transfer
     function, section = emulator.knowledge.function_at(transfer.pc), emulator.image.section_at(transfer.pc)
-    return {
+    fields: dict[str, Any] = {
         "evidence": "inferred",
         "origin": "executed",
         "seq": access.seq,
@@ -47,3 +48,7 @@ def access_fields(emulator: Emulator, access: Access) -> dict[str, Any]:
         "made_up": transfer.made_up,
         "repeats": access.repeats,
     }
+    if notes := emulator.image.notes:
+        given = MmioAccess(**fields).renamed(UserNames(notes))
+        fields["register"] = given["register"] or fields["register"]
+    return fields

@@ -59,7 +59,7 @@ class MmioAnalyzer(DeepAnalyzer):
 
     def combine(self, image: CodeImage, results: Sequence[object], context: Context) -> Iterator[Finding]:
         from anefw_symbolic.mmio.coverage import coverage
-        from anefw_symbolic.mmio.noted import with_notes
+        from anefw_symbolic.mmio.noted import judged
         from anefw_symbolic.mmio.rows import findings
         from anefw_symbolic.mmio.survey import Survey
         from anefw_symbolic.sent.outline import Outline
@@ -73,7 +73,7 @@ class MmioAnalyzer(DeepAnalyzer):
         for first in functions[:1]:
             with _contained(found.append, first, "the image's accesses"):
                 accesses = findings(image, surveys, linux_hints=self.linux_hints)
-                found += with_notes(accesses, image.notes) if image.notes else accesses
+                found += judged(accesses, image.notes) if image.notes else accesses
             with _contained(found.append, first, "the messages that the image sends"):
                 sent = sent_messages(image, functions, dead_ends_of(context), outlines, found)
                 found += without_rejected(sent, image.notes)

@@ -18,7 +18,7 @@ def is_accepted(notes: Notes, device: str) -> bool:
     return note is not None and (note.verdict == "accept" or note.same_as is not None)
 
 
-def with_notes(findings: Iterable[Finding], notes: Notes) -> Iterator[Finding]:
+def judged(findings: Iterable[Finding], notes: Notes) -> Iterator[Finding]:
     """The findings that stand, and then what each note did."""
     accesses: Counter[tuple[Note, str]] = Counter()
     for finding in findings:
@@ -27,17 +27,17 @@ def with_notes(findings: Iterable[Finding], notes: Notes) -> Iterator[Finding]:
                 accesses[note, "rejected"] += len(finding.instructions)
                 continue
         elif isinstance(finding, MmioAccess | MmioPoll):
-            judged, effects = _judged(finding, notes)
+            left, effects = _judged_site(finding, notes)
             accesses.update(effects if isinstance(finding, MmioAccess) else ())
-            if judged is None:
+            if left is None:
                 continue
-            finding = judged
+            finding = left
         yield finding
     for (note, effect), count in accesses.items():
         yield note.had_effect(f"{count} {'access' if count == 1 else 'accesses'} {effect}")
 
 
-def _judged(site: Site, notes: Notes) -> tuple[Site | None, list[tuple[Note, str]]]:
+def _judged_site(site: Site, notes: Notes) -> tuple[Site | None, list[tuple[Note, str]]]:
     """What is left of a site, and the notes that bear on it."""
     instruction = NoteKey("instruction", site.address)
     as_found = [instruction, *site.devices]
@@ -55,8 +55,9 @@ def _judged(site: Site, notes: Notes) -> tuple[Site | None, list[tuple[Note, str
 
 def _moved(site: Site, note: Note) -> Site:
     """Into the device that the note names."""
-    start = site.base_offset
-    own, noted = site.device_address, device_address(note.device)
+    # An access that was executed or traced has only a base.
+    start, own = (site.base_offset, site.device_address) if site.device else (0, site.base_address)
+    noted = device_address(note.device)
     if own is not None and noted is not None and start is not None:
         start += own - noted  # The offset may have led from its base into another page.
     if start is None and note.device != site.device:

@@ -54,6 +54,7 @@ class RegisterAnalyzer(CorpusAnalyzer):
     )
 
     def analyze(self, corpus: Corpus) -> Iterator[Finding]:
+        from anefw_symbolic.mmio.noted import judged
         from anefw_symbolic.registers.noted import with_notes
         from anefw_symbolic.registers.rows import candidate_specs, register_rows
 
@@ -61,9 +62,13 @@ class RegisterAnalyzer(CorpusAnalyzer):
             AND image IN (SELECT image FROM mmio_accesses UNION SELECT image FROM mmio_calls) ORDER BY image"""
         for image in (row["image"] for row in corpus.query(images)):
             accesses = [*_findings(corpus, MmioAccess, image), *_findings(corpus, MmioCall, image)]
+            notes = Notes(tuple(_findings(corpus, Note, image)))
+            if notes:  # The survey has heeded them, unlike the emulator and a trace.
+                seen = judged([access for access in accesses if access.origin != "symbolic"], notes)
+                accesses = [access for access in accesses if access.origin == "symbolic"]
+                accesses += [access for access in seen if isinstance(access, MmioAccess)]
             polls = {(poll.address, poll.instruction) for poll in _findings(corpus, MmioPoll, image)}
             rows = register_rows(image, accesses, polls, candidate_specs(corpus.generation, corpus.specs))
-            notes = Notes(tuple(_findings(corpus, Note, image)))
             yield from with_notes(rows, notes) if notes else rows
 
 

@@ -36,7 +36,7 @@ class Knowledge:
         self._functions = {s.address: (s.demangled, s.size) for s in image.symbols if s.kind == "function"}
         self._functions |= {function.address: (function.name, function.size) for function in found(Function)}
         for address, note in image.notes.by_address("function").items():
-            if note.name and not note.is_import and not found(Function):
+            if note.name and not note.import_name and not found(Function):
                 self._functions[address] = (note.name, len(self.body_of(address)))
         self._starts = sorted(self._functions)
         self._image = image

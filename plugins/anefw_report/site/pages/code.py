@@ -27,6 +27,7 @@ from anefw_report.site.blocks import (
 from anefw_report.site.catalog import Catalog, Row, Sample, grouped
 from anefw_report.site.figures.bits import Range, bit_diagram
 from anefw_report.site.pages.messages import message_anchor, messages, sent_messages
+from anefw_report.site.pages.notes import user_notes
 from anefw_report.site.pages.register_names import RegisterNames, register_anchor, register_title
 from anefw_report.site.pages.sample import doubts, identity, own_hit
 
@@ -88,6 +89,7 @@ def code_page(catalog: Catalog, sample: Sample, parent: Link) -> Page:
     nothing = [Paragraph("The knowledge base holds no register and no command of this image.")]
     unknown, notation = section("What is not known", *_unknown(catalog, sample)), section("Notation", _NOTATION)
     blocks = [*identity(catalog, sample, facts), *(found or nothing), *unknown, *doubts(catalog, sample)]
+    blocks += section("Your notes", *user_notes(catalog, sample, hits))
     blocks += notation if found else []
     return Page(sample.page, sample.name, blocks, [parent], hits)
 
@@ -97,7 +99,7 @@ def _register_map(catalog: Catalog, sample: Sample, names: RegisterNames, hits: 
     numbered = [row | {"anchor": register_anchor(position)} for position, row in enumerate(names.rows)]
     for device, registers in grouped(numbered, "device").items():
         anchors = [row["anchor"] for row in registers]
-        yield Heading(f"Device at {device}", level=3)
+        yield Heading(f"{registers[0]['device_name'] or 'Device'} at {device}", level=3)
         for support in dict.fromkeys(row["name_support"] for row in registers if row["name_support"]):
             yield Paragraph(f"Names come from the spec: {support}.")
         yield Table(_REGISTER_COLUMNS, list(map(_register_row, registers)), anchors)

@@ -50,13 +50,19 @@ def sent_messages(catalog: Catalog, sample: Sample) -> Table:
     rows = [
         (
             hexadecimal(own[0]["id"]),
+            own[0]["command"] and Code(own[0]["command"]),
             own[0]["length"] or "varies",
             Code(own[0]["function"]),
-            joined(Code(f"{row['offset']:#x}: {'?' if row['value'] is None else hex(row['value'])}") for row in own),
+            joined(map(_sent_field, own)),
         )
         for own in grouped(fields, "address", "id", "length").values()
     ]
-    return Table(("Id", "Length", "Built by", "Fields"), rows)
+    return Table(("Id", "Name", "Length", "Built by", "Fields"), rows)
+
+
+def _sent_field(row: Row) -> Text:
+    place = f"{row['name']} at {row['offset']:#x}" if row["name"] else f"{row['offset']:#x}"
+    return Code(f"{place}: {'?' if row['value'] is None else hex(row['value'])}")
 
 
 def _field_row(field: Row, flows: Sequence[Row], names: RegisterNames) -> tuple[Text, ...]:

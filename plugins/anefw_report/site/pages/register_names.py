@@ -13,7 +13,7 @@ def register_title(row: Row) -> str:
     """Of a row of `mmio_registers`."""
     if row["name"] or row["address"] is not None:
         return row["name"] or f"{row['address']:#x}"
-    return f"{row['device']} + {row['offset']:#x}"
+    return f"{row['device_name'] or row['device']} + {row['offset']:#x}"
 
 
 def register_anchor(position: int) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from anefw import Corpus, CorpusAnalyzer, Finding, MmioAccess, MmioCall, MmioPoll, Query
+from anefw.code import Note, Notes
 from anefw_symbolic.registers.findings import MmioField, MmioRegister
 
 _PATHS = """(SELECT image, min(last_path) AS path FROM images
@@ -42,7 +43,7 @@ _UNPLACED = f"""
 @dataclass(frozen=True)
 class RegisterAnalyzer(CorpusAnalyzer):
     name = "registers"
-    version = 4
+    version = 5
     requires = (MmioAccess, MmioCall, MmioPoll)
     produces = (MmioRegister, MmioField)
     queries = (
@@ -53,14 +54,22 @@ class RegisterAnalyzer(CorpusAnalyzer):
     )
 
     def analyze(self, corpus: Corpus) -> Iterator[Finding]:
+        from anefw_symbolic.mmio.noted import judged
+        from anefw_symbolic.registers.noted import with_notes
         from anefw_symbolic.registers.rows import candidate_specs, register_rows
 
         images = """SELECT DISTINCT image FROM images WHERE generation = :generation AND kind = 'code'
             AND image IN (SELECT image FROM mmio_accesses UNION SELECT image FROM mmio_calls) ORDER BY image"""
         for image in (row["image"] for row in corpus.query(images)):
             accesses = [*_findings(corpus, MmioAccess, image), *_findings(corpus, MmioCall, image)]
+            notes = Notes(tuple(_findings(corpus, Note, image)))
+            if notes:  # The survey has heeded them, unlike the emulator and a trace.
+                seen = judged([access for access in accesses if access.origin != "symbolic"], notes)
+                accesses = [access for access in accesses if access.origin == "symbolic"]
+                accesses += [access for access in seen if isinstance(access, MmioAccess)]
             polls = {(poll.address, poll.instruction) for poll in _findings(corpus, MmioPoll, image)}
-            yield from register_rows(image, accesses, polls, candidate_specs(corpus.generation, corpus.specs))
+            rows = register_rows(image, accesses, polls, candidate_specs(corpus.generation, corpus.specs))
+            yield from with_notes(rows, notes) if notes else rows
 
 
 def _findings(corpus: Corpus, kind: type[Any], image: str) -> Iterator[Any]:

@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,8 @@ from anefw_symbolic.diff.matching import match_functions
 from anefw_symbolic.diff.side import Side
 
 MIN_RECALL, MIN_PRECISION = 0.9, 0.98
+MATCHED_BY = (anefw.MmioAccess, anefw.MmioCall, anefw.Command)
+"""The matching reads no findings of the solver."""
 
 SECTION, SYMBOL = struct.Struct("<IIQQQQIIQQ"), struct.Struct("<IBBHQQ")
 PROGBITS, SYMTAB, ALLOC = 1, 2, 2
@@ -94,9 +97,10 @@ def spelled_in(path: Path) -> set[str]:
     return words | {word.removeprefix("_") for word in words}
 
 
-def side_of(path: Path, db: Path) -> Side:
+def side_of(path: Path) -> Side:
     image = anefw.load(path)
-    return Side.of(image, anefw.context_for(path, image, CodeDiffer.requires, optional=CodeDiffer.optional, db=db))
+    context = anefw.context_for(path, image, CodeDiffer.requires, optional=MATCHED_BY)
+    return Side.of(image, replace(context, required={**dict.fromkeys(CodeDiffer.optional, ()), **context.required}))
 
 
 def score(matches: Mapping[int, int], olds: Names, news: Names, spelled: set[str]) -> Score:
@@ -113,7 +117,7 @@ def measure(folder: Path, scratch: Path, strip_old: bool) -> list[bool]:
     old, new = folder / "old", strip(folder / "new", scratch / "new")
     if strip_old:
         old = strip(old, scratch / "old")
-    sides = [side_of(path, scratch / "kb.db") for path in (old, new)]
+    sides = [side_of(path) for path in (old, new)]
     started = time.process_time()
     matches = match_functions(*sides)
     seconds = time.process_time() - started

@@ -88,7 +88,9 @@ class Likeness:
         olds, news = (np.setdiff1d(np.arange(count), taken) for count, taken in zip(self._counts, matched, strict=True))
         if not len(olds) or not len(news):
             return matched
-        old, new = (sparse.hstack(parts, format="csr") for parts in zip(*((f.old, f.new) for f in families), strict=True))
+        old, new = (
+            sparse.hstack(parts, format="csr") for parts in zip(*((f.old, f.new) for f in families), strict=True)
+        )
         alike = _most_alike(old[olds], new[news])
         expected = union(_nearby(olds, news, matched, _NEARBY), _nearby(*map(np.arange, self._counts), matched, 0))
         expected_back = _nearby(news, olds, Pairs(matched.new, matched.old), _NEARBY)

@@ -12,31 +12,38 @@ from typing import NamedTuple
 import numpy as np
 
 from anefw import Change, Function
-from anefw_symbolic.diff.likeness import LINKS, ORDER, TRAITS, Likeness, Numbers, Pairs, Positions, union
+from anefw_symbolic.diff.likeness import ORDER, Likeness, Numbers, Pairs, Positions, union
 from anefw_symbolic.diff.side import Matches, Side
 from anefw_symbolic.diff.traits import profiles
 
+# Log odds for each unit of what `Family.measures` and `Likeness.order` give. They are the most likely weights for the
+# pairs of versions that docs/measurements.md calls fitted, with the sign of each fixed beforehand.
 _WEIGHTS = {
-    "text": (0.0, 0.1, -4.0, -0.6),
-    "numbers": (0.0, 0.0, -1.0, 0.0),
-    "roles": (0.4, 1.9, -2.8, -1.6),
-    "shapes": (0.0, 4.2, -1.8, -0.6),
-    "code": (0.2, 2.1, -1.1, 0.0),
-    "slots": (4.3, 0.0, 0.0, -2.4),
-    "inlined": (0.5, 7.9, 0.0, -2.5),
-    "callees": (0.0, 0.0, -1.4, 0.0),
-    "callers": (2.9, 1.9, -1.6, -2.3),
-    "before": (0.0, 0.6, -1.1, -1.3),
-    "after": (1.8, 2.4, -0.8, -0.3),
-    "sharers": (0.0, 0.7, -2.7, -0.3),
-    "order": (0.6, 4.0),
+    "text": (0.0, 0.0, -3.6, -0.7),
+    "numbers": (0.0, 0.0, -0.9, 0.0),
+    "roles": (0.9, 2.5, -3.4, -1.8),
+    "shapes": (0.0, 4.3, -1.8, -0.6),
+    "code": (0.3, 1.8, -1.2, 0.0),
+    "slots": (4.3, 0.0, 0.0, -2.5),
+    "inlined": (0.5, 7.7, 0.0, -2.6),
+    "callees": (0.0, 0.0, -1.8, 0.0),
+    "callers": (3.1, 1.9, -1.8, -2.2),
+    "before": (0.0, 0.0, -2.0, -3.3),
+    "after": (2.5, 2.9, -2.1, -1.9),
+    "sharers": (0.0, 0.8, -2.7, -0.4),
+    ORDER: (0.6, 3.8),
 }
-_BIAS = -2.3
-_ROUNDS = 10
+_BIAS = -2.1
 _MIN_PROBABILITY = 0.95
 _MIN_TO_SPREAD = 0.6
+"""A pair that is this likely is evidence for others. Above a half, no function is in two."""
+# Matches spread by one link in each round.
+_ROUNDS = 10
 _MAX_LOG_ODDS = 200
+"""Keeps sums of odds within floating point."""
 _MESSAGE_ROUNDS = 30
+_NAME_SOURCES = ("notes", "symbol", "string", None)
+"""The best comes first."""
 
 
 class Match(NamedTuple):
@@ -66,7 +73,7 @@ def carried_names(old: Side, new: Side, matches: Matches) -> Iterator[Change]:
     """The matches that tell something: those whose functions are not called alike already."""
     for before, after in ((old.functions[a], new.functions[b]) for a, b in sorted(matches.items())):
         if before.name != after.name:
-            best = min(before, after, key=lambda function: ("symbol", "string", None).index(function.named_by))
+            best = min(before, after, key=lambda function: _NAME_SOURCES.index(function.named_by))
             addresses = {"old": hex(before.address), "new": hex(after.address)}
             yield Change(change="matched", what="function", subject=best.name, evidence="inferred", **addresses)
 

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Container, Hashable, Iterator, Mapping
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -37,7 +37,7 @@ class Profile(NamedTuple):
     body: tuple[Hashable, ...]
     """Its instructions without their addresses, and the text and imports that they name."""
     traits: Mapping[str, Counter[Hashable]]
-    """By family: `text`, `numbers`, `roles`, `shapes`, `code` and `slots`."""
+    """By family: `text`, `numbers`, `roles`, `shapes`, `code`, `slots` and `inlined`."""
     links: Mapping[str, set[int]]
     """Other functions, by relation: `callees`, `callers`, `before` and `after` it in a table, and `sharers` of data."""
     data: set[int]
@@ -137,22 +137,9 @@ def _add_tables(image: CodeImage, found: Mapping[int, Profile]) -> None:
     """What pointers in data say: a vtable's order, the name beside a handler, and who passes a table of callbacks."""
     pointers = image.pointers
     starts = sorted({0, *pointers.values(), *(target for profile in found.values() for target in profile.data)})
-    slots = sorted(slot for slot, target in pointers.items() if target in found)
-    for slot in slots:
-        own = found[pointers[slot]].traits["slots"]
-        own["offset", slot - starts[bisect_right(starts, slot) - 1]] = 1
-        for distance in (-2 * _SLOT, -_SLOT, _SLOT, 2 * _SLOT):
-            if (beside := _slot_content(image, slot + distance)) is not None:
-                own[distance, beside] = 1
-    heading: tuple[int, Hashable] | None = None
-    for slot in sorted(pointers):
-        if slot - _SLOT not in pointers:
-            heading = None
-        if pointers[slot] not in found:
-            heading = (slot, name) if (name := _title(image, pointers[slot])) else heading
-        elif heading:
-            found[pointers[slot]].traits["slots"]["under", heading[1], slot - heading[0]] = 1
-    for first, second in pairwise(slots):
+    for slot, trait in _slot_traits(image, found, starts):
+        found[pointers[slot]].traits["slots"][trait] = 1
+    for first, second in pairwise(sorted(slot for slot, target in pointers.items() if target in found)):
         if second - first <= _TABLE_REACH and pointers[first] != pointers[second]:
             found[pointers[first]].links["after"].add(pointers[second])
             found[pointers[second]].links["before"].add(pointers[first])
@@ -160,10 +147,29 @@ def _add_tables(image: CodeImage, found: Mapping[int, Profile]) -> None:
     for address, profile in found.items():
         for start in sorted(profile.data):
             for slot in range(start, min(ends.get(start, start + _TABLE_BYTES), start + _TABLE_BYTES), _SLOT):
-                if (target := pointers.get(slot)) in found and target != address:
+                target = pointers.get(slot)
+                if target in found and target != address:
                     profile.callees.add(target)
-                elif target and (name := _title(image, target)):
-                    profile.traits["text"][name] = 1
+                elif target and (title := _title(image, target)):
+                    profile.traits["text"][title] = 1
+
+
+def _slot_traits(image: CodeImage, functions: Container[int], starts: list[int]) -> Iterator[tuple[int, Hashable]]:
+    """For each pointer to a function: its offset in its table, what lies beside it, and the last text before it."""
+    heading: tuple[int, Hashable] | None = None
+    for slot, target in sorted(image.pointers.items()):
+        if slot - _SLOT not in image.pointers:
+            heading = None
+        if target not in functions:
+            if title := _title(image, target):
+                heading = slot, title
+            continue
+        yield slot, ("offset", slot - starts[bisect_right(starts, slot) - 1])
+        for distance in (-2 * _SLOT, -_SLOT, _SLOT, 2 * _SLOT):
+            if (beside := _slot_content(image, slot + distance)) is not None:
+                yield slot, (distance, beside)
+        if heading:
+            yield slot, ("under", heading[1], slot - heading[0])
 
 
 def _slot_content(image: CodeImage, slot: int) -> Hashable | None:

@@ -141,7 +141,9 @@ class CommandCondition(_OfCommand):
     """`condition` with `state` for each path to the firmware's state, so that two builds can be compared."""
 
     def renamed(self, names: UserNames) -> dict[str, Any]:
-        return super().renamed(names) | {"condition": names.condition(self.dispatcher, self.id, self.condition)}
+        texts = {"condition": self.condition, "portable_condition": self.portable_condition}
+        renamed = {key: text and names.condition(self.dispatcher, self.id, text) for key, text in texts.items()}
+        return super().renamed(names) | renamed
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -30,7 +30,11 @@ class Entry(NamedTuple):
     @property
     def subject(self) -> str:
         users = sorted(self.register.functions, key=lambda name: (name.startswith("sub_"), name))
-        return self.name or f"{self.device or 'absolute'}, used by {users[0]}"
+        return self.name or f"{self.device_label or 'absolute'}, used by {users[0]}"
+
+    @property
+    def device_label(self) -> str:
+        return next((access.device_name for access in self.register.accesses if access.device_name), self.device)
 
 
 def paired_devices(old: Side, new: Side, matches: Matches) -> list[tuple[set[str], set[str]]]:
@@ -66,7 +70,7 @@ def _entries(side: Side, matched: Mapping[str, int]) -> dict[str, list[Entry]]:
             Entry(
                 device,
                 register,
-                names.get(register),
+                next((one.register for one in register.accesses if one.register), names.get(register)),
                 frozenset(matched[name] for name in register.functions if name in matched),
                 _manner(register),
             )

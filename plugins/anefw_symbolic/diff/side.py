@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from anefw import CodeImage, Command, CommandCondition, CommandField, Context, Function, MmioAccess, MmioCall
+from anefw import CodeImage, Command, CommandCondition, CommandField, Context, Function, MmioAccess, MmioCall, MmioPoll
 from anefw.spec import Spec
+from anefw_symbolic.deep import dead_ends_of
 from anefw_symbolic.registers.merge import Register, merge
 from anefw_symbolic.registers.rows import candidate_specs
+from anefw_symbolic.sent.findings import SentField
 
 Matches = dict[int, int]
 """For functions of the old image, their addresses in the new."""
@@ -20,6 +22,9 @@ class Side(NamedTuple):
     specs: list[Spec]
     fields: Sequence[CommandField]
     conditions: Sequence[CommandCondition]
+    polls: Sequence[MmioPoll]
+    sent: Sequence[SentField]
+    dead_ends: frozenset[int]
 
     @classmethod
     def of(cls, image: CodeImage, context: Context) -> "Side":
@@ -33,4 +38,14 @@ class Side(NamedTuple):
             candidate_specs(image.generation, context.specs),
             context.findings(CommandField),
             context.findings(CommandCondition),
+            [poll for poll in context.findings(MmioPoll) if poll.origin == "symbolic"],
+            context.findings(SentField),
+            dead_ends_of(context),
         )
+
+    def name_at(self, address: int) -> str:
+        """Of a function or an import."""
+        address = self.image.stubs.get(address, address)
+        if address in self.functions and address not in self.image.imports:
+            return self.functions[address].name
+        return self.image.notes.names.get(address) or self.image.imports.get(address) or hex(address)

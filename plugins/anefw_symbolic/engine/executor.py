@@ -76,7 +76,7 @@ class Engine:
             index = (call.site - function.address) // 4
             if code[index].flow is Flow.INDIRECT_JUMP:
                 if (targets := destinations(self.image, call, trace.conditions, is_code)) is not None:
-                    found[call.site] = targets
+                    found[call.site] = set(targets)
                 elif is_table_jump(code, index):
                     unresolved.add(call.site)
         return found, unresolved

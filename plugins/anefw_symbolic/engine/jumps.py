@@ -18,12 +18,12 @@ _GUARDS = {"ugt": 1, "ule": 1, "uge": 0, "ult": 0}
 
 def destinations(
     image: CodeImage, jump: Call, conditions: Sequence[Condition], is_code: Callable[[int], bool]
-) -> set[int] | None:
-    """None if some are unknown. With no guard, a table ends at the first entry that leads to no code."""
-    found: set[int] = set()
+) -> list[int] | None:
+    """In the table's order, or None if some are unknown. With no guard, it ends at an entry that leads to no code."""
+    found: list[int] = []
     for target in options(jump.target):
         if isinstance(target, int):
-            found.add(target)
+            found.append(target)
             continue
         index = _index(target)
         if index is None:
@@ -32,7 +32,7 @@ def destinations(
         entries = list(_entries(image, target, index, guarded or range(min(index.ones + 1, _LARGEST_TABLE)), is_code))
         if not entries:
             return None
-        found.update(entries)
+        found += entries
     return found
 
 

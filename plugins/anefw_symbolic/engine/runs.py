@@ -58,7 +58,7 @@ def _is_outlined(run: list[Instruction]) -> bool:
     unread: set[int] = set()
     has_frame = False
     for instruction in run:
-        inputs, outputs = _inputs(instruction), set(instruction.outputs)
+        inputs, outputs = inputs_of(instruction), set(instruction.outputs)
         has_frame |= instruction.rn == SP and (instruction.operands.endswith("!") or instruction.text[:7] == "sub sp,")
         if inputs - defined or ("sp" in instruction.operands and not has_frame):
             return True
@@ -71,7 +71,8 @@ def _is_outlined(run: list[Instruction]) -> bool:
     return bool(unread - expected - saved - {LINK})
 
 
-def _inputs(instruction: Instruction) -> set[int]:
+def inputs_of(instruction: Instruction) -> set[int]:
+    """The general registers that it reads, and a negative number for the flags."""
     results = 0 if instruction.mnemonic in _KEEPS_RESULT_BITS else len(instruction.outputs)
     return {*instruction.registers[results:], *[_FLAGS] * instruction.mnemonic.startswith(_READS_FLAGS)}
 

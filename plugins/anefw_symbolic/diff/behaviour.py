@@ -1,0 +1,85 @@
+"""What a function does, in a form that two images can be compared by."""
+
+from collections.abc import Hashable, Mapping
+from functools import cache
+from typing import NamedTuple
+
+from anefw.arm64 import NOP
+from anefw_symbolic.diff.digests import Digests, digest_of
+from anefw_symbolic.diff.effects import Effect, Runner
+from anefw_symbolic.diff.features import UNMATCHED, Describer, Feature, Features
+from anefw_symbolic.diff.side import Side
+from anefw_symbolic.engine.runs import Run, straight_run
+from anefw_symbolic.engine.terms import Term, Value
+from anefw_symbolic.instructions import read_code
+
+
+class Behaviour(NamedTuple):
+    sure: frozenset[bytes]
+    """The digests of its effects."""
+    possible: frozenset[bytes]
+    """Those, and what it may or may not mean to pass on."""
+    features: Features
+    callees: dict[Feature, int]
+    """The addresses of the functions among them."""
+
+    def is_like(self, other: "Behaviour") -> bool:
+        return self.sure <= other.possible and other.sure <= self.possible
+
+
+class Behaviours:
+    """Of the functions of one image. `identities` has what both images call a function, by its address here."""
+
+    def __init__(self, side: Side, identities: Mapping[int, Hashable]) -> None:
+        self.side = side
+        self.identities = identities
+        self._device_sites = {
+            access.address for registers in side.devices.values() for one in registers for access in one.accesses
+        }
+        self._straight_run = cache(lambda address: straight_run(side.image, address, side.functions))
+
+    def is_from_source(self, address: int) -> bool:
+        """Whether a function is none of a toolchain's own: a stub, padding, or instructions that it has outlined."""
+        code = read_code(self.side.image, address, self.side.functions[address].size)
+        is_padding = all(instruction.word in (0, NOP) for instruction in code)
+        return not (address in self.side.image.stubs or is_padding or self._is_outlined(address))
+
+    def _is_outlined(self, address: int) -> bool:
+        run = self._straight_run(address)
+        return bool(run and run.is_outlined)
+
+    def of(self, address: int) -> Behaviour:
+        digests = Digests(self.side.image, self._identity)
+        runner = Runner(self.side, self.side.functions[address], digests, self._run_at, self._device_sites)
+        effects = runner.effects()
+        sure = [effect for effect in effects if effect.is_sure]
+        # A loop's variable matters if something that is sure depends on it.
+        rounds: dict[Value, list[Effect]] = {}
+        for effect in effects:
+            if effect.kind == "round" and effect.values:
+                rounds.setdefault(effect.values[0], []).append(effect)
+        seen: set[Term] = set()
+        describer = Describer(self.side, digests)
+        for effect in sure:
+            describer.add_effect(effect)
+            for value in effect.values:
+                for inner in digests.reached(value, seen):
+                    describer.add_term(inner)
+                    sure += rounds.pop(inner, ())
+
+        def digest(effect: Effect) -> bytes:
+            values = [] if effect.kind == "test" else list(map(digests, effect.values))
+            return digest_of(effect.kind, effect.history, values, effect.detail)
+
+        return Behaviour(
+            frozenset(map(digest, sure)), frozenset(map(digest, effects)), describer.features, describer.callees
+        )
+
+    def _identity(self, address: int) -> Hashable:
+        return self.identities.get(address, UNMATCHED) if address in self.side.functions else None
+
+    def _run_at(self, address: int) -> Run | None:
+        """What the other image lacks may be inlined there."""
+        if address in self.identities and not self._is_outlined(address):
+            return None
+        return None if address in self.side.image.stubs else self._straight_run(address)

@@ -1,0 +1,103 @@
+"""What a reader would look for in a function: its calls, strings, numbers and offsets. They word a change."""
+
+import json
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+from anefw.code import without_parameters
+from anefw.isa import signed
+from anefw_symbolic.diff.digests import IMAGE, Digests, image_address, plain_test
+from anefw_symbolic.diff.effects import Effect
+from anefw_symbolic.diff.side import Side
+from anefw_symbolic.engine.algebra import NEGATIONS, linear
+from anefw_symbolic.engine.terms import STACK, Term, Value
+
+CALL, STRING, NUMBER, OFFSET = KINDS = ("call", "string", "number", "offset")
+"""Those that say most come first."""
+UNMATCHED = "unmatched"
+_OPERATORS = {"and": "&", "or": "|", "xor": "^", "shr": ">>", "sar": ">>", "udiv": "/", "sdiv": "/"}
+_LONGEST_STRING = 32
+
+
+class Feature(NamedTuple):
+    kind: str
+    value: Hashable
+    use: Hashable = None
+    """Of a number: what is done with it."""
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is as the source has it. A compiler is free with masks, bounds and factors."""
+        return (
+            isinstance(self.use, tuple) or self.use in ("address", "result") or (self.kind, self.use) == (OFFSET, None)
+        )
+
+
+Features = dict[Feature, str]
+"""Each with its text."""
+
+
+class Describer:
+    def __init__(self, side: Side, digests: Digests) -> None:
+        self._side = side
+        self._digests = digests
+        self.features: Features = {}
+        self.callees: dict[Feature, int] = {}
+
+    def add_effect(self, effect: Effect) -> None:
+        for use, value, text in self._numbers(effect):
+            if isinstance(value, int):
+                self._add_number(use, value, text)
+
+    def _numbers(self, effect: Effect) -> Iterator[tuple[Hashable, Value, str]]:
+        """Each value with its use, and the words that go before it."""
+        if effect.kind == "argument":
+            value, target = effect.values
+            name = self._name(image_address(target))
+            yield (self._digests(target), effect.detail), value, f"{name} arg{effect.detail} = "
+        elif effect.kind in ("load", "store"):
+            yield "address", effect.values[0], "at "
+            yield from (("store", value, "stores ") for value in effect.values[1:])
+        elif effect.kind in ("local", "result"):
+            yield from ((effect.kind, value, "returns " if effect.kind == "result" else "") for value in effect.values)
+        elif effect.kind == "instruction" and effect.detail == "constant":
+            yield "constant", effect.values[0], ""
+
+    def add_term(self, value: Term) -> None:
+        if (address := image_address(value)) is not None:
+            self._add_place(address)
+        elif value.op == "sum":
+            atoms, constant = linear(value)
+            if constant and STACK not in atoms and IMAGE not in atoms:
+                self.features.setdefault(Feature(OFFSET, constant), f"{constant:+#x}")
+            for factor in sorted(set(atoms.values()) - {1, -1}):
+                self.features.setdefault(Feature(OFFSET, factor, "*"), f"* {factor:#x}")
+        elif value.op in NEGATIONS:
+            test = plain_test(value)
+            if isinstance(bound := test.operands[1], int):
+                self._add_number(test.op == "eq", bound, "== " if test.op == "eq" else "< ")
+        else:
+            for operand in self._digests.parts(value):
+                if isinstance(operand, int) and value.op != "load":
+                    operator = _OPERATORS.get(value.op)
+                    self._add_number(operator, operand, f"{operator} " if operator else "")
+
+    def _add_place(self, address: int) -> None:
+        place = self._digests.place(address)
+        if place.kind == "string":
+            text = str(place.identity).strip()
+            shown = text if len(text) <= _LONGEST_STRING else text[:_LONGEST_STRING] + "..."
+            self.features[Feature(STRING, place.identity)] = json.dumps(shown)
+        elif place.kind != "data":
+            feature = Feature(CALL, place, address if place.identity == UNMATCHED else None)
+            self.features[feature] = self._name(address)
+            if place.kind == "function":
+                self.callees[feature] = self._side.image.stubs.get(address, address)
+
+    def _add_number(self, use: Hashable, value: int, words: str) -> None:
+        number = signed(value, 64 if value >> 32 else 32)
+        is_small = -0x1000 < number < 10 and not words.startswith(("&", "|", "^"))
+        self.features.setdefault(Feature(NUMBER, number, use), words + (str(number) if is_small else hex(value)))
+
+    def _name(self, address: int | None) -> str:
+        return "a callee's" if address is None else without_parameters(self._side.name_at(address))

@@ -1,0 +1,179 @@
+"""The functions that were added, removed or changed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from anefw import Change, Function
+from anefw.code import without_parameters
+from anefw_symbolic.diff.behaviour import Behaviour, Behaviours
+from anefw_symbolic.diff.features import CALL, KINDS, NUMBER, OFFSET, STRING, Feature, Features
+from anefw_symbolic.diff.side import Matches, Side
+
+_ORDER = ("added", "removed", "changed", "renamed", "unsure", "inlined", "extracted")
+_CELL = 48
+"""In characters: no more features are listed once a cell is this long."""
+_NAMED_BY = ("notes", "symbol", "string", None)
+# Another compiler or other options alter the logic of many functions and nothing else. A new version seldom does.
+_REBUILT_SHARE, _REBUILT_COUNT = 0.1, 3
+_INLINED_SHARE = 0.75
+"""Of a function's features, that its callers must have in the other image."""
+
+
+class _Functions:
+    """Those of one image that are compared, and what each does."""
+
+    def __init__(self, side: Side, identities: dict[int, Hashable]) -> None:
+        self.side = side
+        self.identities = identities
+        self._behaviours = Behaviours(side, identities)
+        self.addresses = [address for address in side.functions if self._behaviours.is_from_source(address)]
+        self.unmatched = {one: self._behaviours.of(one) for one in self.addresses if one not in identities}
+        self._known = dict(self.unmatched)
+        self.inlined: set[int] = set()
+        """The functions whose features the other image has in their callers."""
+
+    def __getitem__(self, address: int) -> Behaviour:
+        if address not in self._known:
+            self._known[address] = self._behaviours.of(address)
+        return self._known[address]
+
+    def features_against(self, address: int, others: Features) -> Features:
+        """A callee that the other version lacks, or has inlined, counts as a part of the function."""
+        features = dict(self[address].features)
+        values = {feature.value for feature in others}
+        pending = list(self[address].callees.items())
+        seen = {address}
+        for call, callee in pending:
+            if call in others or callee in seen:
+                continue
+            seen.add(callee)
+            inner = self[callee]
+            if _is_mostly_among(inner.features, values):
+                self.inlined.add(callee)
+                del features[call]
+            elif callee not in self.unmatched:
+                continue
+            features = inner.features | features
+            pending += inner.callees.items()
+        return features
+
+
+def function_changes(old: Side, new: Side, matches: Matches) -> Iterator[Change]:
+    olds = _Functions(old, {a: a for a in matches})
+    news = _Functions(new, {b: a for a, b in matches.items()})
+    rows = list(_twins(olds, news))
+    whole = set(olds.addresses), set(news.addresses)
+    pairs = [(a, b) for a, b in sorted(matches.items()) if a in whole[0] and b in whole[1]]
+    differing = [(a, b) for a, b in pairs if not olds[a].is_like(news[b])]
+    differences = sorted((_Difference.of(olds, news, a, b) for a, b in differing), key=lambda one: one.rank)
+    doubtful = sum(not one.is_sure for one in differences)
+    is_rebuilt = doubtful > max(_REBUILT_SHARE * len(pairs), _REBUILT_COUNT)
+    rows += (one.row("unsure" if is_rebuilt and not one.is_sure else "changed") for one in differences)
+    for a in _largest_first(olds):
+        rows.append(_row("inlined" if a in olds.inlined else "removed", old.functions[a], old=_summary(olds, a)))
+    for b in _largest_first(news):
+        rows.append(_row("extracted" if b in news.inlined else "added", new.functions[b], new=_summary(news, b)))
+    yield from sorted(rows, key=lambda row: _ORDER.index(row.change))
+
+
+def _twins(olds: _Functions, news: _Functions) -> Iterator[Change]:
+    """Pair off the unmatched functions that do the same. Nothing tells those apart, so their callers cannot either."""
+    waiting: dict[frozenset[bytes], list[int]] = defaultdict(list)
+    for b, behaviour in news.unmatched.items():
+        waiting[behaviour.sure].append(b)
+    for a, behaviour in list(olds.unmatched.items()):
+        if not waiting[behaviour.sure]:
+            continue
+        b = waiting[behaviour.sure].pop(0)
+        del olds.unmatched[a], news.unmatched[b]
+        olds.identities[a] = news.identities[b] = min(behaviour.sure, default=b"")
+        before, after = olds.side.functions[a], news.side.functions[b]
+        if before.named_by == after.named_by == "symbol" and before.name != after.name:
+            yield _row("renamed", after, old=without_parameters(before.name), new=without_parameters(after.name))
+
+
+class _Difference(NamedTuple):
+    """Between two versions of a function."""
+
+    old: Function
+    new: Function
+    lost: Features
+    gained: Features
+
+    @classmethod
+    def of(cls, olds: _Functions, news: _Functions, a: int, b: int) -> "_Difference":
+        before = olds.features_against(a, news[b].features)
+        after = news.features_against(b, before)
+        before = olds.features_against(a, after)
+        return cls(olds.side.functions[a], news.side.functions[b], _missing(before, after), _missing(after, before))
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether no compiler would make this difference: a call, a string, or one value in place of another."""
+        if self._count(CALL, STRING):
+            return True
+        lost, gained = (
+            Counter((one.kind, one.use) for one in side if one.is_plain) for side in (self.lost, self.gained)
+        )
+        return any(gained[use] == count for use, count in lost.items())
+
+    @property
+    def rank(self) -> tuple[int, ...]:
+        """Offsets come last, since one new member of a structure shifts them everywhere."""
+        has_only_offsets = 0 < self._count(OFFSET) == self._count(*KINDS)
+        return has_only_offsets, -self._count(CALL, STRING), -self._count(NUMBER)
+
+    def row(self, change: str) -> Change:
+        cells = _listed(self.lost), _listed(self.gained)
+        if not any(cells):
+            cells = f"{self.old.size} bytes", f"{self.new.size} bytes, other logic or order"
+        named = min(self.new, self.old, key=lambda function: _NAMED_BY.index(function.named_by))
+        if not named.named_by and self.old.name != self.new.name:
+            named = replace(named, name=f"{self.old.name}, now {self.new.name}")
+        return _row(change, named, old=cells[0], new=cells[1])
+
+    def _count(self, *kinds: str) -> int:
+        return sum(feature.kind in kinds for feature in (*self.lost, *self.gained))
+
+
+def _missing(own: Features, others: Features) -> Features:
+    """A number that the other version has too is missing only if another has taken its place."""
+    numbers = {feature.value for feature in others if feature.kind in (NUMBER, OFFSET)}
+    replaced = {feature.use for feature in others if feature.kind == NUMBER and feature not in own} - {None}
+    return {
+        feature: text
+        for feature, text in own.items()
+        if feature not in others
+        and (feature.kind in (CALL, STRING) or feature.value not in numbers or feature.use in replaced)
+    }
+
+
+def _is_mostly_among(features: Iterable[Feature], values: set[Hashable]) -> bool:
+    own = {feature.value for feature in features}
+    return len(own & values) >= _INLINED_SHARE * len(own)
+
+
+def _largest_first(functions: _Functions) -> list[int]:
+    return sorted(functions.unmatched, key=lambda address: (-functions.side.functions[address].size, address))
+
+
+def _summary(functions: _Functions, address: int) -> str:
+    telling = {one: text for one, text in functions[address].features.items() if one.kind in (CALL, STRING)}
+    return ", ".join(filter(None, (f"{functions.side.functions[address].size} bytes", _listed(telling))))
+
+
+def _listed(features: Features) -> str | None:
+    texts = list(dict.fromkeys(features[one] for one in sorted(features, key=lambda one: KINDS.index(one.kind))))
+    shown: list[str] = []
+    for text in texts:
+        if shown and len(", ".join([*shown, text])) > _CELL:
+            return f"{', '.join(shown)}, and {len(texts) - len(shown)} more"
+        shown.append(text)
+    return ", ".join(shown) or None
+
+
+def _row(change: str, function: Function, *, old: str | None = None, new: str | None = None) -> Change:
+    subject = without_parameters(function.name)
+    return Change(change=change, what="function", subject=subject, old=old, new=new, evidence="inferred")

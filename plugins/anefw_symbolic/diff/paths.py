@@ -1,0 +1,96 @@
+"""The state at one point of a function, with what has happened on the ways there."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from anefw.arm64 import SP
+from anefw_symbolic.diff.digests import Digests, digest_of
+from anefw_symbolic.engine.state import State
+from anefw_symbolic.engine.terms import Term, Value
+
+# A value that more paths give is left nested, so that the work at each merge is bounded.
+_MOST_OPTIONS = 32
+
+Options = dict[bytes, Value]
+"""For each history, the value that comes with it."""
+
+
+@dataclass
+class Frame:
+    """What one run of a function does with its stack."""
+
+    stored: list[tuple[int, bytes, Value]] = field(default_factory=list)
+    """Each store's offset, history and value."""
+    loaded: set[int] = field(default_factory=set)
+
+
+@dataclass(slots=True)
+class Point(State):
+    frame: Frame
+    histories: frozenset[bytes]
+    """For each way here, a digest of the calls and the decisions on it."""
+    unread: set[int]
+    """The registers that were given a value which nothing has read. They are arguments, or a result."""
+
+    @property
+    def history(self) -> bytes:
+        return digest_of(sorted(self.histories))
+
+    def after(self, *event: object) -> None:
+        self.histories = frozenset({digest_of(self.history, event)})
+
+    def copy(self) -> Point:
+        return Point(self.registers.copy(), self.stack.copy(), self.frame, self.histories, self.unread.copy())
+
+    def load(self, offset: int, width: int) -> Value | None:
+        self.frame.loaded.add(offset)
+        return State.load(self, offset, width)
+
+    def store(self, offset: int, width: int, value: Value) -> None:
+        self.frame.stored.append((offset, self.history, value))
+        State.store(self, offset, width, value)
+
+
+class Merger:
+    """Merges points, and keeps which value came which way: `c ? 1 : 2` is not `c ? 2 : 1`."""
+
+    def __init__(self, digests: Digests) -> None:
+        self._digests = digests
+        self._options: dict[Term, Options] = {}
+
+    def merged(self, points: Sequence[Point]) -> Point:
+        first = points[0]
+        if len(points) == 1:
+            return first
+        columns = zip(*(point.registers for point in points), strict=True)
+        registers = [self._either(points, column) for column in columns]
+        registers[SP] = first.registers[SP]
+        shared = (slot for slot in first.stack if all(slot in point.stack for point in points))
+        stack = {slot: self._either(points, [point.stack[slot] for point in points]) for slot in shared}
+        histories = frozenset(history for point in points for history in point.histories)
+        if len(histories) > _MOST_OPTIONS:
+            histories = frozenset({digest_of(sorted(histories))})
+        return Point(registers, stack, first.frame, histories, {one for point in points for one in point.unread})
+
+    def options(self, point: Point, value: Value) -> Options:
+        """Paths that merge in two steps give the same options as those that merge at once."""
+        known = self._options.get(value, {}) if isinstance(value, Term) else {}
+        return {history: known.get(history, value) for history in point.histories}
+
+    def values(self, value: Value) -> list[Value]:
+        """What it may be."""
+        known = self._options.get(value) if isinstance(value, Term) else None
+        return list(known.values()) if known else [value]
+
+    def _either(self, points: Sequence[Point], values: Sequence[Value]) -> Value:
+        if values.count(values[0]) == len(values):
+            return values[0]
+        options: Options = {}
+        for point, value in zip(points, values, strict=True):
+            options |= self.options(point, value)
+        digest = digest_of(sorted((history, self._digests(value)) for history, value in options.items()))
+        merged = self._digests.atom(digest, options.values())
+        self._options[merged] = options
+        return merged

@@ -1,7 +1,7 @@
 """arm64 instructions by name. No other module takes an instruction word apart."""
 
 from anefw.arm64.equivalents import ATOMICS, plain_equivalent, without_authentication, without_protection
-from anefw.arm64.instructions import CALLS, CONTINUES, NOP, SP, Flow, Instruction, branch_targets, decode, decode_all
+from anefw.arm64.instructions import CALLS, CONTINUES, NOP, SP, Flow, Instruction, branch_sites, branch_targets, decode, decode_all
 from anefw.arm64.system import SystemRegister
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "Flow",
     "Instruction",
     "SystemRegister",
+    "branch_sites",
     "branch_targets",
     "decode",
     "decode_all",

@@ -226,9 +226,17 @@ def branch_targets(code: bytes, address: int) -> list[int]:
     """Where every `b` and `bl` goes. This decodes nothing else, so it suits a whole kernel."""
     import numpy as np
 
+    return list(np.unique(branch_sites(code, address)[1]).tolist())
+
+
+def branch_sites(code: bytes, address: int) -> tuple[Any, Any]:
+    """Two arrays: the address of every `b` and `bl`, and its target."""
+    import numpy as np
+
     words = np.frombuffer(code, "<i4", len(code) // 4)
     (branches,) = np.nonzero(words & 0x7C000000 == 0x14000000)
-    return [address + 4 * index for index in np.unique(branches + (words[branches] << 6 >> 6)).tolist()]
+    sites = np.uint64(address) + (4 * branches).astype(np.uint64)
+    return sites, sites + (words[branches] << 6 >> 4).astype(np.uint64)
 
 
 def _is_unallocated(word: int) -> bool:

@@ -25,15 +25,22 @@ def destinations(
         if isinstance(target, int):
             found.add(target)
             continue
-        index = _index(target)
-        if index is None:
-            return None
-        guarded = _guarded_range(index, jump.site, conditions)
-        entries = list(_entries(image, target, index, guarded or range(min(index.ones + 1, _LARGEST_TABLE)), is_code))
+        entries = table_entries(image, target, jump.site, conditions, is_code)
         if not entries:
             return None
         found.update(entries)
     return found
+
+
+def table_entries(
+    image: CodeImage, target: Term, site: int, conditions: Sequence[Condition], is_code: Callable[[int], bool]
+) -> list[int]:
+    """In the order of the table."""
+    index = _index(target)
+    if index is None:
+        return []
+    guarded = _guarded_range(index, site, conditions)
+    return list(_entries(image, target, index, guarded or range(min(index.ones + 1, _LARGEST_TABLE)), is_code))
 
 
 def _index(target: Term) -> Term | None:

@@ -1,15 +1,16 @@
 """angr's C for one function, with the names of the views."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from anefw import Command, CommandCondition, CommandField, CommandPlan, Function
-from anefw_symbolic.listing.decompiler import decompile
-from anefw_symbolic.listing.exclusives import plain_words
+from anefw.code import NoReturn
+from anefw_symbolic.listing.decompiler import Source, decompile
 from anefw_symbolic.listing.notes import command_title, notes_by_address
+from anefw_symbolic.listing.recovery.program import Program
+from anefw_symbolic.listing.rendering import function_name
 from anefw_symbolic.listing.subject import Subject
 
 F = TypeVar("F", CommandCondition, CommandField, CommandPlan)
@@ -35,28 +36,39 @@ def decompiled(subject: Subject) -> Iterator[str]:
 
 def _text(subject: Subject, fields: Sequence[CommandField], argument: int | None) -> list[str]:
     """`argument` is the number of the one that is the message."""
-    lines = _with_notes(subject, decompile(subject, fields, argument))
-    if plain_words(subject.image, subject.function):
-        lines.insert(0, "// Its exclusive loads and stores are shown as plain ones that succeed.")
-    # In an image that starts at 0, angr declares a variable for each small number.
-    declared = ((line, re.fullmatch(r"extern .*?(\w+);", line)) for line in lines)
-    words = Counter(re.findall(r"\w+", "\n".join(lines)))
-    return [line for line, extern in declared if not extern or words[extern[1]] > 1]
+    dead_ends = (one.address for one in subject.findings(NoReturn))
+    program = Program(subject.image, subject.findings(Function), dead_ends)
+    notes = notes_by_address(subject)
+    lines = []
+    for source in decompile(program, subject.function.address, fields, argument):
+        if not source.plan.is_whole:
+            lines += ["", "// The entry does not lead to this code of the function. An exception may."]
+        lines += [*_remarks(source), *_with_notes(source, notes)]
+    return lines
+
+
+def _remarks(source: Source) -> Iterator[str]:
+    routine = source.plan.routine
+    if routine.outlined:
+        names = sorted(function_name(routine.program, address) for address in routine.outlined)
+        yield f"// Outlined code is shown in place: {', '.join(names)}"
+    yield from (f"// WRONG: {difference.text}" for difference in source.differences if difference.line is None)
 
 
 def _of_command(subject: Subject, command: Command, kind: type[F]) -> list[F]:
     return [one for one in subject.findings(kind) if (one.dispatcher, one.id) == (command.dispatcher, command.id)]
 
 
-def _with_notes(subject: Subject, code: Any) -> list[str]:
+def _with_notes(source: Source, notes: dict[int, list[str]]) -> Iterator[str]:
     """Each note goes to the first line that came from its instruction."""
-    lines, notes = code.text.splitlines(), notes_by_address(subject)
-    for position, element in code.map_pos_to_addr.items():
-        address = (getattr(element.obj, "tags", None) or {}).get("ins_addr", -1)
-        number = code.text.count("\n", 0, position) if address in notes else 0
-        own = [note for note in notes.pop(address, ()) if not note.startswith('"') or note not in lines[number]]
-        lines[number] += "".join(f"  // {note}" for note in own)
-    return list(lines)
+    has_strings = any('"' in line.text for line in source.lines)
+    for line in source.lines:
+        own = [note for address in line.addresses for note in notes.pop(address, ())]
+        own = [note for note in own if not (note.startswith('"') and has_strings)]
+        if not all(source.plan.calls[call].is_settled for call, _ in line.calls):
+            own.append("may take more arguments")
+        own += [f"WRONG: {difference.text}" for difference in source.differences if difference.line is line]
+        yield line.text + "".join(f"  // {note}" for note in own)
 
 
 def _own_case(lines: list[str], command: Command) -> list[str]:

@@ -1,94 +1,101 @@
-"""Run angr's decompiler on one function, in bounded memory."""
+"""Run angr's decompiler on one function, in bounded memory and time, and check what it gives."""
 
 import logging
 import signal
 import threading
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
-from anefw import CommandField, Function, UnsupportedError, angr_project
-from anefw.code import without_parameters
-from anefw_symbolic.instructions import read_code
-from anefw_symbolic.listing.exclusives import plain_words
+from anefw import CommandField, UnsupportedError
+from anefw_symbolic.listing.check import Difference, differences
+from anefw_symbolic.listing.lifting.graph import Lifted
+from anefw_symbolic.listing.lifting.project import generated
 from anefw_symbolic.listing.notes import field_name
-from anefw_symbolic.listing.subject import Subject
+from anefw_symbolic.listing.recovery.dataflow import Dataflow
+from anefw_symbolic.listing.recovery.plan import Plan
+from anefw_symbolic.listing.recovery.program import Program
+from anefw_symbolic.listing.recovery.routine import Routine
+from anefw_symbolic.listing.recovery.signatures import Signatures
+from anefw_symbolic.listing.rendering import CLine, Renderer, function_name
 
 _INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long long"}
 _MOST_MEMORY = 700 << 20
 """What angr may add to the process."""
+_MOST_SECONDS = 120
+"""Of the processor's time, for each attempt."""
 _LOOK_SECONDS = 0.1
 _LONGEST_CAUSE = 120
 
+Typed = Mapping[int, tuple[str, Any]]
 
-class _TooMuchMemory(BaseException):
+
+class Source(NamedTuple):
+    """The C of a routine."""
+
+    plan: Plan
+    lines: list[CLine]
+    differences: list[Difference]
+
+
+class _OverBudget(BaseException):
     """No `Exception`, since angr catches those and carries on."""
 
 
-def decompile(subject: Subject, fields: Sequence[CommandField], argument: int | None) -> Any:
-    """angr's code generator. `argument` is the number of the one that is the message, which has these fields."""
-    project = angr_project(subject.image)
+def decompile(
+    program: Program, address: int, fields: Sequence[CommandField] = (), argument: int | None = None
+) -> list[Source]:
+    """The function, and then the code in it that its entry does not lead to, if that makes calls.
+
+    `argument` is the number of the one that is the message, which has these fields.
+    """
     logging.getLogger("angr").setLevel(logging.CRITICAL)
-    try:
-        with _memory_watched():
-            if code := _run_angr(project, subject, fields, argument):
-                return code
-        cause = "it gives no code"
-    except (_TooMuchMemory, MemoryError):
-        cause = f"it needs over {_MOST_MEMORY >> 20} MiB"
-    except Exception as error:  # angr's analyses raise errors of every kind.
-        cause = " ".join(f"{type(error).__name__}: {error}".split())[:_LONGEST_CAUSE]
-    raise UnsupportedError(f"angr cannot decompile {subject.function.name} ({cause}); `anefw disasm` lists it")
+    signatures = Signatures(program)
+    flow, name = signatures.flow(address), function_name(program, address)
+    typed = {} if argument is None else {argument: ("message", _message_type(fields))}
+    sources = [_best(Plan(signatures, flow), name, typed)]
+    rest = Routine(program, program.functions[address], main=flow.routine)
+    if rest.calls:
+        plan = Plan(signatures, Dataflow(rest))
+        try:
+            sources.append(_best(plan, f"{name}.unreached", {}))
+        except UnsupportedError as error:
+            sources.append(Source(plan, [], [Difference(str(error))]))
+    return sources
 
 
-def _run_angr(project: Any, subject: Subject, fields: Sequence[CommandField], argument: int | None) -> Any:
-    functions = {function.address: function for function in subject.findings(Function)}
-    # angr must see the callees to know their arguments, and which of them never return.
-    callees = [functions[address] for address in _callees(subject) if address in functions]
-    regions = sorted({(one.address, one.address + one.size) for one in (subject.function, *callees)})
-    for function in (subject.function, *callees):
-        for address, word in plain_words(subject.image, function).items():
-            project.loader.memory.store(address, word.to_bytes(4, "little"))
-    graph = project.analyses.CFGFast(
-        regions=regions,
-        function_starts=[start for start, _ in regions],
-        start_at_entry=False,
-        symbols=False,
-        function_prologues=False,
-        force_smart_scan=False,
-        force_complete_scan=False,
-        normalize=True,
-        data_references=True,
-    )
-    for address, function in project.kb.functions.items():
-        if name := functions[address].name if address in functions else subject.image.imports.get(address):
-            function.name = without_parameters(name)
-    project.analyses.CompleteCallingConventions(recover_variables=True, cfg=graph.model)
-    function = project.kb.functions[subject.function.address]
-    _declare_message(project, function, fields, argument)
-    return project.analyses.Decompiler(function, cfg=graph.model).codegen
+def _best(plan: Plan, name: str, typed: Typed) -> Source:
+    """angr's ways to better C may lose or double a call. Each attempt does without one more, until none differs."""
+    attempts = [(True, True), (False, True), *([(False, False)] if plan.switch_indexes else [])]
+    sources, cause = [], ""
+    for tidies, keeps_tables in attempts:
+        try:
+            with _watched():
+                sources.append(_run_angr(plan, name, typed, tidies=tidies, keeps_tables=keeps_tables))
+        except (_OverBudget, MemoryError) as error:
+            cause = str(error) or "it runs out of memory"
+            break
+        except Exception as error:  # angr's analyses raise errors of every kind.
+            cause = " ".join(f"{type(error).__name__}: {error}".split())[:_LONGEST_CAUSE]
+            continue
+        if not sources[-1].differences:
+            break
+    if not sources:
+        raise UnsupportedError(f"angr cannot decompile {plan.routine.function.name} ({cause}); `anefw disasm` lists it")
+    return min(sources, key=lambda source: len(source.differences))
 
 
-def _callees(subject: Subject) -> set[int]:
-    start = subject.function.address
-    code = read_code(subject.image, start, subject.function.size)
-    return {start + 4 * index + one.distance for index, one in enumerate(code) if one.distance}
+def _run_angr(plan: Plan, name: str, typed: Typed, *, tidies: bool, keeps_tables: bool) -> Source:
+    lifted = Lifted(plan, keeps_tables=keeps_tables)
+    lines = Renderer(lifted, generated(lifted, typed, tidies=tidies), name).lines()
+    return Source(plan, lines, list(differences(lifted, lines)))
 
 
-def _declare_message(project: Any, function: Any, fields: Sequence[CommandField], argument: int | None) -> None:
+def _message_type(fields: Sequence[CommandField]) -> Any:
     from angr import sim_type
 
-    prototype = function.prototype
-    if argument is None or prototype is None or argument >= len(prototype.args):
-        return
-    message = sim_type.parse_type(f"struct message {{ {' '.join(_members(fields))} }} *")
-    kinds = [message if position == argument else kind for position, kind in enumerate(prototype.args)]
-    names = ["message" if kind is message else f"arg{position}" for position, kind in enumerate(kinds)]
-    function.prototype = sim_type.SimTypeFunction(kinds, prototype.returnty, arg_names=names).with_arch(project.arch)
-    if hasattr(function, "prototype_source"):
-        function.prototype_source = type(function.prototype_source).USER
-    else:
-        function.is_prototype_guessed = False
+    return sim_type.parse_type(f"struct message {{ {' '.join(_members(fields))} }} *")
 
 
 def _members(fields: Sequence[CommandField]) -> Iterator[str]:
@@ -104,7 +111,7 @@ def _members(fields: Sequence[CommandField]) -> Iterator[str]:
 
 
 @contextmanager
-def _memory_watched() -> Iterator[None]:
+def _watched() -> Iterator[None]:
     """angr has no budget of its own, so a timer interrupts it to look. Only the main thread can have one."""
     import psutil
 
@@ -113,10 +120,13 @@ def _memory_watched() -> Iterator[None]:
         return
     process = psutil.Process()
     limit = process.memory_info().rss + _MOST_MEMORY
+    deadline = time.process_time() + _MOST_SECONDS
 
     def look(*_: object) -> None:
         if process.memory_info().rss > limit:
-            raise _TooMuchMemory
+            raise _OverBudget(f"it needs over {_MOST_MEMORY >> 20} MiB")
+        if time.process_time() > deadline:
+            raise _OverBudget(f"it needs over {_MOST_SECONDS} seconds")
 
     usual = signal.signal(signal.SIGVTALRM, look)
     signal.setitimer(signal.ITIMER_VIRTUAL, _LOOK_SECONDS, _LOOK_SECONDS)

@@ -24,7 +24,7 @@ from anefw import (
     UsageError,
 )
 from anefw.cli import note
-from anefw.code import CodeNames, command_label, find_command
+from anefw.code import CodeNames, NoReturn, command_label, find_command
 from anefw_symbolic.inventory.findings import StringUse
 from anefw_symbolic.registers.findings import MmioField, MmioRegister
 from anefw_symbolic.sent.findings import SentField
@@ -33,7 +33,7 @@ from anefw_symbolic.solver.analyzer import MessageAnalyzer
 F = TypeVar("F", bound=Finding)
 Found = Mapping[type[Finding], Sequence[Finding]]
 
-_SURVEYED = (Command, StringUse, MmioAccess, MmioCall, MmioRegister, MmioField, SentField)
+_SURVEYED = (NoReturn, Command, StringUse, MmioAccess, MmioCall, MmioRegister, MmioField, SentField)
 _SOLVED = (CommandCondition, CommandField, CommandFlow, CommandPlan)
 _QUICKLY_SOLVED = 64 << 10
 """Bytes of code. On the 400 KiB of OP-TEE, the solver takes longer than all other analyzers together."""

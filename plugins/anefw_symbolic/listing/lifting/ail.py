@@ -1,0 +1,109 @@
+"""Make AIL expressions and statements, in the same way for angr 9.2 and 10."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import angr
+import archinfo
+from angr import ailment
+from angr.ailment import expression, statement
+
+from anefw.arm64 import SP
+from anefw_symbolic.listing.recovery.operands import V0, ZERO, Operand
+
+ARCH = archinfo.ArchAArch64()
+IS_ANGR_9 = angr.__version__.startswith("9.")
+SPARE = 64
+"""Registers from this number on are not the processor's. They hold conditions, and arguments for the stack."""
+_SPARE_OFFSET = 0x1000
+_FIRST_ATOM = 1 << 24
+"""The decompiler numbers its own atoms from 0."""
+
+Expression = Any
+Statement = Any
+
+
+def register_name(number: int) -> str:
+    return "xsp" if number == SP else f"x{number}" if number < V0 else f"q{number - V0}"
+
+
+def register_offset(number: int) -> int:
+    return _SPARE_OFFSET + 8 * number if number >= SPARE else int(ARCH.registers[register_name(number)][0])
+
+
+class Ail:
+    """All that it makes is put down to the instruction at `address`."""
+
+    def __init__(self) -> None:
+        self.address = 0
+        self.manager = ailment.Manager(arch=ARCH) if IS_ANGR_9 else ailment.Manager()
+        self.manager.atom_ctr = itertools.count(_FIRST_ATOM) if IS_ANGR_9 else _FIRST_ATOM
+
+    def make(self, kind: Any, *parts: Any, **named: Any) -> Any:
+        return kind(self.manager.next_atom(), *parts, ins_addr=self.address, **named)
+
+    def _atom(self, kind: Any, *parts: Any) -> Expression:
+        return self.make(kind, None, *parts) if IS_ANGR_9 else self.make(kind, *parts)
+
+    def number(self, value: int, bits: int = 64) -> Expression:
+        return self._atom(expression.Const, value % (1 << bits), bits)
+
+    def stack_address(self, offset: int) -> Expression:
+        return self.make(expression.StackBaseOffset, 64, offset)
+
+    def whole(self, number: int) -> Expression:
+        return self._atom(expression.Register, register_offset(number), 128 if V0 <= number < SPARE else 64)
+
+    def named(self, name: str) -> Expression:
+        """One of VEX's own registers."""
+        return self._atom(expression.Register, ARCH.registers[name][0], 64)
+
+    def get(self, operand: Operand) -> Expression:
+        if operand.number == ZERO:
+            return self.number(0, operand.bits)
+        return self.resized(self.whole(operand.number), operand.bits)
+
+    def put(self, number: int, value: Expression) -> Statement:
+        """A write clears the rest of its register."""
+        register = self.whole(number)
+        return self.make(statement.Assignment, register, self.resized(value, register.bits))
+
+    def resized(self, value: Expression, bits: int, *, signed: bool = False) -> Expression:
+        return value if value.bits == bits else self.make(expression.Convert, value.bits, bits, signed, value)
+
+    def binary(self, operation: str, left: Expression, right: Expression | int, *, signed: bool = False) -> Expression:
+        if isinstance(right, int):
+            right = self.number(right, 8 if operation in ("Shl", "Shr", "Sar") else left.bits)
+        bits = 1 if operation.startswith(("Cmp", "Logical")) else left.bits
+        return self.make(expression.BinaryOp, operation, [left, right], signed, bits=bits)
+
+    def unary(self, operation: str, value: Expression) -> Expression:
+        return self.make(expression.UnaryOp, operation, value, bits=value.bits)
+
+    def choice(self, condition: Expression, if_true: Expression, if_false: Expression) -> Expression:
+        return self.make(expression.ITE, condition, iftrue=if_true, iffalse=if_false)
+
+    def load(self, address: Expression, size: int) -> Expression:
+        return self.make(expression.Load, address, size, ARCH.memory_endness)
+
+    def pure(self, name: str, arguments: Sequence[Expression], bits: int) -> Expression:
+        """An intrinsic with no side effect, which angr may move or drop."""
+        return self.make(expression.VEXCCallExpression, f"__{name}", tuple(arguments), bits)
+
+    def call(self, target: Expression | str, arguments: Sequence[Expression], result: Operand | None) -> Statement:
+        """A name as the target makes an intrinsic with a side effect."""
+        target = f"__{target}" if isinstance(target, str) else target
+        call = self.make(expression.Call, target, args=list(arguments), bits=result.bits if result else 64)
+        if result is None or result.number == ZERO:
+            return self.make(statement.SideEffectStatement, call)
+        return self.put(result.number, call)
+
+    def jump(self, target: Expression | int) -> Statement:
+        return self.make(statement.Jump, self.number(target) if isinstance(target, int) else target)
+
+    def branch(self, condition: Expression, if_true: int, if_false: int) -> Statement:
+        return self.make(statement.ConditionalJump, condition, self.number(if_true), self.number(if_false))
+
+    def leave(self, values: Sequence[Expression] = ()) -> Statement:
+        return self.make(statement.Return, list(values))

@@ -1,0 +1,155 @@
+"""The statements of one step, apart from where control goes after it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+
+from anefw.arm64 import SP, Flow, decode, plain_equivalent, without_protection
+from anefw.code import ARGUMENT_REGISTERS
+from anefw_symbolic.index.effects import Action, effect_of
+from anefw_symbolic.index.values import IMAGE, PAGE, STACK
+from anefw_symbolic.listing.lifting import conditions
+from anefw_symbolic.listing.lifting.ail import Ail, Expression, Statement
+from anefw_symbolic.listing.lifting.intrinsics import access_address, further_results, intrinsic
+from anefw_symbolic.listing.lifting.plain import bit_field, is_plain
+from anefw_symbolic.listing.recovery.evidence import RESULT_ADDRESS, Evidence
+from anefw_symbolic.listing.recovery.frame import Transfer, stack_transfers
+from anefw_symbolic.listing.recovery.operands import SYSTEM_CALLS, ZERO, Operand
+from anefw_symbolic.listing.recovery.plan import Plan
+from anefw_symbolic.listing.recovery.routine import Kind, Step
+
+SWITCH_INDEX = conditions.END_OF_REGISTERS
+_STACK_ARGUMENTS = SWITCH_INDEX + 1
+_HAVE_PLAIN_TWINS = ("ldraa", "ldrab", "ldnp", "stnp", "prf")
+_SILENT = ("nop", "bti", "hint", "csdb")
+
+
+class StepLifter:
+    """`targets` has the address that stands for the callee of each call."""
+
+    def __init__(self, ail: Ail, plan: Plan, targets: Mapping[Step, int]) -> None:
+        self._ail, self._plan, self._targets = ail, plan, targets
+        self._flow, self._image = plan.flow, plan.flow.routine.program.image
+        self.addresses: set[int] = set()
+        """The constants that are known to be addresses."""
+
+    def own(self, step: Step) -> list[Statement] | int:
+        """Its statements, or else the word for VEX to lift."""
+        instruction = step.instruction
+        if step.kind is Kind.CALL:
+            return list(self._call(step))
+        if step.kind is Kind.TRAP:
+            return list(intrinsic(self._ail, instruction))
+        word = instruction.word
+        word = plain_equivalent(word) if instruction.mnemonic.startswith(_HAVE_PLAIN_TWINS) else without_protection(word)
+        instruction = decode(word)
+        if step.kind is not Kind.PLAIN or instruction.flow is not Flow.NEXT or instruction.mnemonic in _SILENT:
+            return []
+        if self._plan.frame.is_save(step) or self._only_passes_arguments(step):
+            return list(self._constants(step, step.operands.writes))
+        results = [result for result in step.operands.writes if result.number != ZERO]
+        self.addresses.update(self._accessed(step))
+        if results and not effect_of(instruction).writes:
+            if len(constants := list(self._constants(step, results))) == len(results):
+                return constants
+        if self._is_unused_read(step):
+            bits = 8 * effect_of(instruction).width
+            return [self._ail.call(f"read{bits}", [access_address(self._ail, instruction)], None)]
+        if conditions.is_conditional(instruction):
+            return list(conditions.conditional(self._ail, step))
+        if results and (value := bit_field(self._ail, instruction)) is not None:
+            return [self._ail.put(results[0].number, value)]
+        if is_plain(instruction):
+            return word
+        unnamed = Evidence(self._flow).counts(step, ARGUMENT_REGISTERS).likely if instruction.mnemonic in SYSTEM_CALLS else 0
+        return list(intrinsic(self._ail, instruction, [Operand(number) for number in range(unnamed)]))
+
+    def before(self, step: Step) -> Iterator[Statement]:
+        """angr is told each address on the stack where it is used, and need not follow the stack pointer."""
+        ail = self._ail
+        for operand in dict.fromkeys(step.operands.reads):
+            if (offset := step.stack_offset(operand.number)) is not None:
+                yield ail.put(operand.number, ail.stack_address(offset))
+        for store in stack_transfers(step, stores=True):
+            if store.offset in self._argument_slots:
+                yield ail.put(self._argument_slots[store.offset], ail.get(_as_passed(store)))
+        if step in self._plan.switch_indexes.values():
+            index = self._plan.index_register(step)
+            yield ail.put(SWITCH_INDEX, ail.get(index))
+
+    def _constants(self, step: Step, results: Sequence[Operand]) -> Iterator[Statement]:
+        """Of the results, those that are addresses, or are read from memory that cannot change."""
+        known = self._flow.routine.known_after(step)
+        for result in results:
+            value = known.get(result.number)
+            if value and value.base == STACK:
+                yield self._ail.put(result.number, self._ail.stack_address(value.offset))
+            elif value and value.base in (IMAGE, PAGE):
+                self.addresses.update([value.offset] if value.base == IMAGE else [])
+                yield self._ail.put(result.number, self._ail.number(value.offset))
+            elif len(results) == 1 and (read := self._fixed_read(step, result)) is not None:
+                yield self._ail.put(result.number, read)
+
+    def _accessed(self, step: Step) -> list[int]:
+        """The fixed address of each register that it loads or stores."""
+        effect = effect_of(step.instruction)
+        base = step.known.get(effect.source)
+        if effect.action is Action.LITERAL:
+            return [step.place.address + effect.amount]
+        if effect.action is Action.ACCESS and base and base.base in (IMAGE, PAGE):
+            count = len(effect.stored or effect.results)
+            return [base.offset + effect.amount + position * effect.width for position in range(count)]
+        return []
+
+    def _fixed_read(self, step: Step, result: Operand) -> Expression | None:
+        effect = effect_of(step.instruction)
+        if effect.index is not None or not (accessed := self._accessed(step)):
+            return None
+        address = accessed[0]
+        section, value = self._image.section_at(address), self._image.read_integer(address, effect.width)
+        if effect.action is Action.LITERAL or step.instruction.mnemonic in ("ldr", "ldrb", "ldrh", "ldur"):
+            is_fixed = section is not None and not section.writable and value is not None
+            if is_fixed and (address in self._image.pointers or value in self._image.imports):
+                self.addresses.add(value or 0)
+            if is_fixed or effect.action is Action.LITERAL:
+                bits = 8 * effect.width
+                read = self._ail.number(value or 0, bits) if is_fixed else self._ail.load(self._ail.number(address), effect.width)
+                return self._ail.resized(read, result.bits, signed=step.instruction.mnemonic == "ldrsw")
+        return None
+
+    def _is_unused_read(self, step: Step) -> bool:
+        """angr would drop it, but a device may act on being read."""
+        effect = effect_of(step.instruction)
+        if not step.instruction.is_plain_access or not effect.reads or effect.index is not None or effect.step != 0:
+            return False
+        if effect.source == SP or step.stack_offset(effect.source) is not None:
+            return False
+        return not self._plan.is_used(step, step.operands.writes[0].number)
+
+    def _only_passes_arguments(self, step: Step) -> bool:
+        stores = list(stack_transfers(step, stores=True))
+        return bool(stores) and all(store.offset in self._argument_slots for store in stores)
+
+    @cached_property
+    def _argument_slots(self) -> dict[int, int]:
+        """The spare register that stands for each place on the stack where an argument is passed."""
+        offsets = sorted({store.offset for call in self._plan.calls.values() for store in call.stack})
+        return {offset: _STACK_ARGUMENTS + position for position, offset in enumerate(offsets)}
+
+    def _call(self, step: Step) -> Iterator[Statement]:
+        ail, planned = self._ail, self._plan.calls[step]
+        arguments = [self._argument(step, register) for register in planned.registers]
+        arguments += [ail.get(Operand(self._argument_slots[one.offset], _as_passed(one).bits)) for one in planned.stack]
+        if self._flow.routine.callee(step) is None:
+            arguments.insert(0, ail.whole(step.instruction.rn))
+        first, *others = self._plan.results(step) or [None]
+        yield ail.call(ail.number(self._targets[step]), arguments, first)
+        yield from further_results(ail, [other for other in others if other])
+
+    def _argument(self, call: Step, register: Operand) -> Expression:
+        offset = call.stack_offset(register.number)
+        value = self._ail.get(register) if offset is None else self._ail.stack_address(offset)
+        return self._ail.pure("result_in", [value], 64) if register.number == RESULT_ADDRESS else value
+
+
+def _as_passed(store: Transfer) -> Operand:
+    return store.register._replace(bits=min(store.register.bits, 64))

@@ -1,0 +1,116 @@
+"""How sure it is, from a caller's code alone, that a register is an argument of one of its calls.
+
+    ldr  x2, [x19, #8]
+    str  x2, [x20]          x2 has a use already, so it is only possible
+    mov  w1, #5             nothing else can want w1, so it is certain, and x0 with it
+    bl   callee             x3 was lost in an earlier call, so it is none
+"""
+
+from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from anefw.arm64 import Flow
+from anefw.code import ARGUMENT_REGISTERS
+from anefw_symbolic.index.effects import effect_of
+from anefw_symbolic.listing.recovery.dataflow import Dataflow
+from anefw_symbolic.listing.recovery.operands import V0
+from anefw_symbolic.listing.recovery.routine import Kind, Step
+
+VECTOR_ARGUMENTS = range(V0, V0 + 8)
+RESULT_ADDRESS = 8
+"""The register that says where to put a result too large for registers."""
+_CLANG_SCRATCH = 9
+
+
+class Chance(IntEnum):
+    NONE = 0
+    POSSIBLE = 1
+    LIKELY = 2
+    CERTAIN = 3
+
+
+class Counts(NamedTuple):
+    """How many registers of one bank are arguments."""
+
+    certain: int
+    likely: int
+    possible: int
+
+
+class Evidence:
+    """`given` is how many general registers the routine itself is known to be given."""
+
+    def __init__(self, flow: Dataflow, given: int = 0) -> None:
+        self._flow = flow
+        self._given = given
+
+    def counts(self, call: Step, bank: range) -> Counts:
+        chances = []
+        for register in bank:
+            if not (chance := self.chance(call, register)):
+                break
+            chances.append(chance)
+
+        def up_to_last(wanted: Chance) -> int:
+            return max((position + 1 for position, chance in enumerate(chances) if chance >= wanted), default=0)
+
+        likely = up_to_last(Chance.LIKELY)
+        if bank is ARGUMENT_REGISTERS:
+            likely = max(likely, self._skipped(call, len(chances)))
+        return Counts(up_to_last(Chance.CERTAIN), likely, len(chances))
+
+    def chance(self, call: Step, register: int) -> Chance:
+        if call.operands.read(register):  # It holds the callee's address, or the key to that.
+            return Chance.NONE
+        chances = [self._of_source(source, register) for source in self._flow.sources(call, register)]
+        if not all(chances):
+            return Chance.NONE
+        return max(chances, default=Chance.NONE)
+
+    def _of_source(self, source: Step, register: int) -> Chance:
+        uses = self._flow.uses(source, register)
+        is_first = register == 0
+        if source is self._flow.entry:
+            is_unused = register < self._given and not uses.readers
+            return Chance.LIKELY if is_first or is_unused else Chance.POSSIBLE
+        if source.kind is Kind.CALL:
+            if is_first:
+                return Chance.LIKELY if uses.bits(register) == 64 else Chance.POSSIBLE
+            # A result may fill two registers, or be a float.
+            return Chance.POSSIBLE if register == V0 or (register == 1 and uses.readers) else Chance.NONE
+        if not uses.readers:
+            has_one_end = len(uses.calls) == 1 and not (uses.returns and register in (0, V0))
+            return Chance.CERTAIN if has_one_end else Chance.LIKELY
+        if any(reader.instruction.flow is Flow.INDIRECT_JUMP or _takes_target(reader) for reader in uses.readers):
+            return Chance.NONE if len(uses.calls) == 1 else Chance.POSSIBLE
+        if register < V0 and self._has_high_scratch:
+            return Chance.LIKELY
+        if is_first and uses.bits(register) == 64:
+            is_stored = any(register in effect_of(reader.instruction).stored for reader in uses.readers)
+            return Chance.POSSIBLE if is_stored else Chance.LIKELY
+        return Chance.POSSIBLE
+
+    def _skipped(self, call: Step, possible: int) -> int:
+        """A compiler takes the lowest free register for a temporary. One that it passed over must be in use."""
+        count = 0
+        is_indirect = call.target is None
+        for register in range(min(possible, len(ARGUMENT_REGISTERS) - 1)):
+            if self._flow.sources(call, register) == [self._flow.entry]:
+                is_unread = not self._flow.uses(self._flow.entry, register).readers
+                above = self._flow.sources(call, register + 1)
+                is_passed_over = any(source.operands.written(register + 1) for source in above)
+                if is_passed_over and (is_unread or is_indirect):
+                    count = register + 1
+        return count
+
+    @cached_property
+    def _has_high_scratch(self) -> bool:
+        """Clang takes its temporaries from x8 on, so it writes a lower register only for a call or a result."""
+        written = {operand.number for step in self._flow.routine.steps for operand in step.operands.writes}
+        return _CLANG_SCRATCH in written and not written >= set(ARGUMENT_REGISTERS)
+
+
+def _takes_target(step: Step) -> bool:
+    """GCC moves the target of a tail call to x16."""
+    return step.instruction.form == "mov x, x" and step.instruction.rd == 16

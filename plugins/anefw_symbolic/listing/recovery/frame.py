@@ -1,0 +1,100 @@
+"""A routine's stack frame: saved registers, the arguments that it is given there, and those that it passes there."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from anefw.code import ARGUMENT_REGISTERS, CALLEE_SAVED, LINK
+from anefw_symbolic.index.effects import Action, effect_of
+from anefw_symbolic.listing.recovery.dataflow import SAVED_VECTORS, Dataflow
+from anefw_symbolic.listing.recovery.operands import Operand, registers_in
+from anefw_symbolic.listing.recovery.routine import Kind, Step
+
+SLOT = 8
+_MOST_SLOTS = 32
+_FRAME_POINTER = 29
+
+
+class Transfer(NamedTuple):
+    """A register on its way to or from the stack. The offset is from the stack pointer at the entry."""
+
+    step: Step
+    offset: int
+    width: int
+    register: Operand
+
+
+def stack_transfers(step: Step, *, stores: bool) -> Iterator[Transfer]:
+    effect = effect_of(step.instruction)
+    if effect.action is Action.ACCESS and effect.writes == stores and effect.index is None:
+        if (base := step.stack_offset(effect.source)) is not None:
+            for position, register in enumerate(registers_in(step.instruction.operands.partition("[")[0])):
+                yield Transfer(step, base + effect.amount + position * effect.width, effect.width, register)
+
+
+class Frame:
+    def __init__(self, flow: Dataflow) -> None:
+        self._flow = flow
+        self._steps = flow.routine.steps
+
+    def is_save(self, step: Step) -> bool:
+        """Whether it only stores registers that the caller expects back."""
+        effect = effect_of(step.instruction)
+        if not effect.writes or not (step.stack_offset(effect.source) is not None or effect.stored == (LINK,)):
+            return False
+        stored = [register.number for register in registers_in(step.instruction.operands.partition("[")[0])]
+        kept = (*CALLEE_SAVED, LINK, *SAVED_VECTORS)
+        return all(number in kept and self._flow.sources(step, number) == [self._flow.entry] for number in stored)
+
+    @cached_property
+    def incoming(self) -> list[Transfer]:
+        """The first load of each argument that it is given on the stack."""
+        loads = {load.offset: load for load in reversed(self._loads) if 0 <= load.offset < SLOT * _MOST_SLOTS}
+        return [loads[offset] for offset in sorted(loads)]
+
+    def outgoing(self, call: Step) -> list[Transfer]:
+        """The stores before a call that fill the bottom of the stack, and that nothing here reads back."""
+        end = call.stack_offset()
+        if end is None:
+            return []
+        stores = self._stores_before(call)
+        found: list[Transfer] = []
+        limit = min((offset for offset in self._local if offset >= end), default=0)
+        while (offset := next((at for at in (end, end + -end % 4, end + -end % SLOT) if at in stores), None)) is not None:
+            if offset >= limit or len(found) == _MOST_SLOTS:
+                break
+            found.append(stores[offset])
+            end = offset + stores[offset].width
+        return found
+
+    def _stores_before(self, call: Step) -> dict[int, Transfer]:
+        stores: dict[int, Transfer] = {}
+        seen, pending = set(), list(call.predecessors)
+        while pending:
+            step = pending.pop()
+            if step not in seen and step.kind is not Kind.CALL:
+                seen.add(step)
+                pending += step.predecessors
+                for store in stack_transfers(step, stores=True):
+                    if not self.is_save(step):
+                        stores.setdefault(store.offset, store)
+        return stores
+
+    @cached_property
+    def _loads(self) -> list[Transfer]:
+        return [load for step in self._steps for load in stack_transfers(step, stores=False)]
+
+    @cached_property
+    def _local(self) -> set[int]:
+        """The offsets of what it reads, or gives the address of."""
+        offsets = {load.offset for load in self._loads}
+        for step in self._steps:
+            effect = effect_of(step.instruction)
+            given = ARGUMENT_REGISTERS if step.kind is Kind.CALL else effect.stored
+            if effect.action is Action.ACCESS and effect.index is not None:
+                given = (*given, effect.source)
+            elif effect.action is not Action.ACCESS and step.kind is Kind.PLAIN and effect.action is not Action.ADD:
+                given = tuple(operand.number for operand in step.operands.reads)
+            found = (step.stack_offset(number) for number in given if number != _FRAME_POINTER)
+            offsets.update(offset for offset in found if offset is not None)
+        return offsets

@@ -1,0 +1,73 @@
+"""All that is decided about a routine before angr sees it."""
+
+from functools import cached_property
+
+from angr import sim_type
+
+from anefw_symbolic.index.effects import effect_of
+from anefw_symbolic.listing.recovery.dataflow import Dataflow
+from anefw_symbolic.listing.recovery.operands import V0, Operand
+from anefw_symbolic.listing.recovery.results import result_of
+from anefw_symbolic.listing.recovery.routine import Kind, Step
+from anefw_symbolic.listing.recovery.signatures import Signatures
+
+_RESULT_REGISTERS = (0, 1, *range(V0, V0 + 4))
+
+
+class Plan:
+    def __init__(self, signatures: Signatures, flow: Dataflow) -> None:
+        self.signatures, self.flow = signatures, flow
+        self.routine = flow.routine
+        self.frame = signatures.frame(flow)
+        self.calls = {call: signatures.arguments(flow, call) for call in flow.routine.calls}
+        address = flow.routine.function.address
+        self.declared = signatures.declared(address)
+        self.is_whole = flow is signatures.flow(address)
+        """False for the code that the function's entry does not lead to."""
+        self.parameters = signatures.parameters(address) if self.is_whole else []
+        self.result = self._declared_result() if self.declared and self.declared.prototype else result_of(signatures, address)
+
+    def results(self, call: Step) -> list[Operand]:
+        """The registers that a call sets, and that something then uses."""
+        changed = (number for number in _RESULT_REGISTERS if not self.flow.survives(call, number))
+        return [Operand(number, bits) for number in changed if (bits := self._bits_used(call, number))]
+
+    def is_used(self, source: Step, register: int) -> bool:
+        return bool(self._bits_used(source, register))
+
+    def _bits_used(self, source: Step, register: int) -> int:
+        uses = self.flow.uses(source, register)
+        taken = [one for call in uses.calls for one in self.calls[call].registers]
+        taken += [self.result] if self.result and uses.returns else []
+        return max([uses.bits(register), *(one.bits for one in taken if one.number == register)])
+
+    @cached_property
+    def switch_indexes(self) -> dict[Step, Step]:
+        """For each switch, the load from its table. A switch whose cases are evenly spaced has none."""
+        found = {}
+        for switch in (step for step in self.routine.steps if step.kind is Kind.SWITCH):
+            step = switch
+            while len(step.predecessors) == 1 and (step := step.predecessors[0]).kind is Kind.PLAIN:
+                if effect_of(step.instruction).reads and effect_of(step.instruction).index is not None:
+                    if self._leads_to(step, switch):
+                        found[switch] = step
+                        break
+        return found
+
+    def index_register(self, load: Step) -> Operand:
+        return load.operands.reads[-1]
+
+    def _leads_to(self, load: Step, switch: Step) -> bool:
+        """Whether the jump's target is computed from what it loads."""
+        carried, step = {load.operands.writes[0].number}, load
+        while (step := step.successors[0]) is not switch:
+            written = {operand.number for operand in step.operands.writes}
+            is_derived = any(operand.number in carried for operand in step.operands.reads)
+            carried = carried | written if is_derived else carried - written
+        return switch.instruction.rn in carried
+
+    def _declared_result(self) -> Operand | None:
+        kind = self.declared.prototype.returnty if self.declared else None
+        if kind is None or isinstance(kind, sim_type.SimTypeBottom):
+            return None
+        return Operand(V0 if isinstance(kind, sim_type.SimTypeFloat) else 0, min(kind.size or 64, 64))

@@ -1,0 +1,223 @@
+"""The arguments and the result of each call, and of the function itself.
+
+A prototype settles them. Without one, there are as many arguments as the strongest evidence asks for: the callee's
+C++ name, the registers that it reads, a format string, and what this call and a few others to the same callee set up.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+from anefw.code import ARGUMENT_REGISTERS
+from anefw_symbolic.listing.recovery import declarations
+from anefw_symbolic.listing.recovery.dataflow import Dataflow
+from anefw_symbolic.listing.recovery.declarations import Declared
+from anefw_symbolic.listing.recovery.evidence import RESULT_ADDRESS, VECTOR_ARGUMENTS, Chance, Counts, Evidence
+from anefw_symbolic.listing.recovery.frame import SLOT, Frame, Transfer, stack_transfers
+from anefw_symbolic.listing.recovery.operands import V0, Operand
+from anefw_symbolic.listing.recovery.program import Program
+from anefw_symbolic.listing.recovery.routine import Kind, Routine, Step
+from anefw_symbolic.strings import string_at
+
+_BANKS = (ARGUMENT_REGISTERS, VECTOR_ARGUMENTS)
+_DEPTH = 3
+"""How many calls deep an argument is followed that is only passed on."""
+_OTHER_CALLERS = 6
+_LARGEST_CALLER = 2048
+"""In bytes. Only a few small callers are read, so that the work does not grow with the image."""
+
+
+class Reads(NamedTuple):
+    """The registers of one bank that a function reads before it writes them."""
+
+    count: int = 0
+    is_open: bool = True
+    """Whether it may pass more on to code that is out of sight."""
+    is_variadic: bool = False
+
+
+class Arguments(NamedTuple):
+    registers: list[Operand]
+    stack: list[Transfer]
+    is_settled: bool
+    """False if only the callers show how many there are, and they leave room for more."""
+
+
+class Signatures:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self.flow = cache(self._flow)
+        self.declared = cache(self._declared)
+        self.frame = cache(Frame)
+        self._evidence = cache(Evidence)
+        self._reads = cache(self._find_reads)
+        self._other_calls = cache(self._find_other_calls)
+
+    def _flow(self, address: int) -> Dataflow:
+        return Dataflow(Routine(self._program, self._program.functions[address]))
+
+    def _declared(self, address: int | None) -> Declared | None:
+        if address is None:
+            return None
+        note, symbol = self._program.notes.get(address), self._program.symbol(address)
+        if note and note.prototype:
+            return declarations.from_note(note)
+        if symbol and address in self._program.image.imports and self._program.image.is_hosted:
+            return declarations.from_mangled(symbol) or declarations.from_library(symbol)
+        return declarations.from_mangled(symbol) if symbol else None
+
+    def arguments(self, flow: Dataflow, call: Step) -> Arguments:
+        callee = flow.routine.callee(call)
+        declared = self.declared(callee)
+        evidence = self._evidence(flow, self._given(flow.routine.function.address))
+        (general, is_settled), (vectors, _) = (self._count(evidence, flow, call, bank, _DEPTH) for bank in _BANKS)
+        numbers = _in_order(declared, general, vectors)
+        if self._takes_result_address(evidence, call, callee):
+            numbers.append(RESULT_ADDRESS)
+        registers = [Operand(number, _bits_passed(flow, call, number)) for number in numbers]
+        # Apple passes all variable arguments on the stack. Others use it only once the registers are full.
+        may_use_stack = len(ARGUMENT_REGISTERS) in (general, vectors) or (self._is_apple and general > 0)
+        return Arguments(registers, self.frame(flow).outgoing(call) if may_use_stack else [], is_settled)
+
+    def parameters(self, address: int) -> list[Operand]:
+        """The registers that a function is given."""
+        flow, declared = self.flow(address), self.declared(address)
+        general, vectors = (self._reads(address, bank, _DEPTH + 1).count for bank in _BANKS)
+        if declared and declared.prototype and not declared.doubtful:
+            general, vectors = declared.general, declared.vectors
+        elif declared:
+            general, vectors = max(general, declared.general), max(vectors, declared.vectors)
+        if not (declared and declared.prototype):
+            general = max(general, self._given(address))
+        numbers = _in_order(declared, general, vectors)
+        if flow.uses(flow.entry, RESULT_ADDRESS).readers:
+            numbers.append(RESULT_ADDRESS)
+        uses = ((number, flow.uses(flow.entry, number)) for number in numbers)
+        return [Operand(number, 64 if use.calls and number < V0 and use.bits(number) != 32 else use.bits(number) or 64) for number, use in uses]
+
+    def result_is_used(self, address: int) -> bool | None:
+        """Whether some caller reads what a function returns. None if no caller is in sight."""
+        uses = [flow.uses(call, 0) for flow, call in self._other_calls(address)]
+        return any(use.readers for use in uses) if uses else None
+
+    @property
+    def _is_apple(self) -> bool:
+        return self._program.image.format == "macho"
+
+    def _given(self, address: int) -> int:
+        declared = self.declared(address)
+        certain = [self._evidence(flow).counts(call, _BANKS[0]).certain for flow, call in self._other_calls(address)]
+        if self._reads(address, _BANKS[0], 0).is_variadic:
+            certain = []
+        return max([declared.general if declared else 0, *certain])
+
+    def _count(self, evidence: Evidence, flow: Dataflow, call: Step, bank: range, depth: int) -> tuple[int, bool]:
+        """How many registers of a bank a call takes, and whether that is settled."""
+        callee = flow.routine.callee(call)
+        declared, here = self.declared(callee), evidence.counts(call, bank)
+        is_general = bank is ARGUMENT_REGISTERS
+        named = 0 if declared is None else min(declared.general if is_general else declared.vectors, len(bank))
+        doubtful = declared.doubtful if declared else 0
+        if declared and not declared.is_variadic and not doubtful:
+            return named, True
+        reads = self._reads(callee, bank, depth)
+        least = max(named, min(reads.count, here.possible), here.certain)
+        if (formatted := self._by_format(evidence, call, bank)) is not None and formatted >= least:
+            return formatted, True
+        most = here.possible
+        if declared and not declared.is_variadic:
+            most = min(most, named + doubtful)
+        if least >= most or (depth < _DEPTH and not reads.is_open):
+            return least, True
+        others = [] if depth < _DEPTH else self._other_calls(callee)
+        counts = [here, *(self._evidence(other).counts(step, bank) for other, step in others if step is not call)]
+        count = _agreed(counts, trusts_likely=reads.is_open or reads.is_variadic)
+        if callee is None and is_general:
+            count = max(count, 1)
+        count = max(least, min(count, most))
+        return count, not reads.is_open or count >= min(most, *(one.possible for one in counts))
+
+    def _by_format(self, evidence: Evidence, call: Step, bank: range) -> int | None:
+        """A string is a format if the call has all the arguments that it asks for."""
+        possible = [evidence.counts(call, one).possible for one in _BANKS]
+        for register in reversed(range(possible[0])):
+            address = call.known[register].address if register in call.known else None
+            text = None if address is None else string_at(self._program.image, address)
+            if not text or not (floats := declarations.from_format(text)):
+                continue
+            asked = Declared(() if self._is_apple else floats)
+            wanted = [min(register + 1 + asked.general, len(bank)), min(asked.vectors, len(bank))]
+            if wanted[0] <= possible[0] and wanted[1] <= possible[1]:
+                return wanted[_BANKS.index(bank)]
+        return None
+
+    def _find_reads(self, address: int | None, bank: range, depth: int) -> Reads:
+        if address not in self._program.functions or address in self._program.image.imports:
+            return Reads()
+        flow = self.flow(address)
+        fixed = _before_variable_arguments(flow, bank)
+        uses = [flow.uses(flow.entry, register) for register in bank[:fixed]]
+        count = max((position + 1 for position, use in enumerate(uses) if use.readers), default=0)
+        is_open = False
+        for call in dict.fromkeys(call for use in uses[count:] for call in use.calls):
+            reached = [position + 1 for position, use in enumerate(uses) if call in use.calls]
+            if max(reached) <= count:
+                continue
+            given = self._given(address) if depth > _DEPTH else 0
+            taken, is_settled = self._count(self._evidence(flow, given), flow, call, bank, depth - 1) if depth else (0, False)
+            count = max([count, *(number for number in reached if number <= taken)])
+            is_open |= not is_settled
+        return Reads(count, is_open, fixed < len(bank))
+
+    def _find_other_calls(self, callee: int | None) -> list[tuple[Dataflow, Step]]:
+        holders = set() if callee is None else set(map(self._program.function_at, self._program.calls_to(callee)))
+        small = sorted((one.size, one.address) for one in holders if one and one.size <= _LARGEST_CALLER)
+        callers = [address for _, address in small if address not in self._program.image.stubs]
+        flows = [self.flow(address) for address in callers[:_OTHER_CALLERS]]
+        return [(flow, call) for flow in flows for call in flow.routine.calls if flow.routine.callee(call) == callee]
+
+    def _takes_result_address(self, evidence: Evidence, call: Step, callee: int | None) -> bool:
+        chance = evidence.chance(call, RESULT_ADDRESS)
+        if chance and callee in self._program.functions and callee not in self._program.image.imports:
+            flow = self.flow(callee)
+            if flow.uses(flow.entry, RESULT_ADDRESS).readers:
+                return True
+        return chance is Chance.CERTAIN
+
+
+def _agreed(counts: list[Counts], *, trusts_likely: bool) -> int:
+    """What all calls to one function have in common. More than that is a variable argument."""
+    possible = min(one.possible for one in counts)
+    certain = max((one.certain for one in counts if one.certain <= possible), default=0)
+    return max(certain, min(one.likely for one in counts)) if trusts_likely else certain
+
+
+def _before_variable_arguments(flow: Dataflow, bank: range) -> int:
+    """`va_start` stores the remaining argument registers side by side, up to the last."""
+    count, expected = len(bank), None
+    for register in reversed(bank):
+        readers = flow.uses(flow.entry, register).readers
+        stores = [one for step in readers for one in stack_transfers(step, stores=True) if one.register.number == register]
+        if len(readers) != 1 or len(stores) != 1 or stores[0].width < SLOT or expected not in (None, stores[0].offset):
+            break
+        count, expected = count - 1, stores[0].offset - stores[0].width
+    # One register alone is more often the eighth argument, kept for later.
+    return count if count < len(bank) - 1 else len(bank)
+
+
+def _in_order(declared: Declared | None, general: int, vectors: int) -> list[int]:
+    """The registers, in the order of the declaration as far as there is one."""
+    remaining = [list(ARGUMENT_REGISTERS[:general]), list(VECTOR_ARGUMENTS[:vectors])]
+    floats = declared.floats if declared else ()
+    if declared and declared.doubtful and general > declared.general:
+        floats = (0, *floats)
+    ordered = [remaining[bool(bits)].pop(0) for bits in floats if remaining[bool(bits)]]
+    return [*ordered, *remaining[0], *remaining[1]]
+
+
+def _bits_passed(flow: Dataflow, call: Step, register: int) -> int:
+    """The widest that it is set, or read."""
+    widths = []
+    for source in flow.sources(call, register):
+        written = source.operands.written(register)
+        widths.append(written.bits if written else flow.uses(source, register).bits(register) or 64)
+    return min(max(widths, default=64), 64)

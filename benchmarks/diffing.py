@@ -61,7 +61,10 @@ def bodies(path: Path) -> dict[str, bytes]:
     binary = lief.ELF.parse(path)
     assert binary is not None
     functions = (symbol for symbol in binary.symbols if symbol.is_function and symbol.size)
-    return {str(symbol.name): bytes(symbol.section.content[symbol.value : symbol.value + symbol.size]) for symbol in functions}
+    return {
+        str(symbol.name): bytes(symbol.section.content[symbol.value : symbol.value + symbol.size])
+        for symbol in functions
+    }
 
 
 def reported(old: Path, new: Path, db: Path) -> dict[str, str]:
@@ -85,7 +88,9 @@ def measure(compiler: list[str], source: Path, rounds: int, folder: Path) -> Cou
     for label, flags in (("moved", MOVED), ("other registers", OTHER_REGISTERS), ("-Os", ["-Os"])):
         if other := build(compiler, source, text, folder / f"{label.strip('-')}.o", *flags):
             rows = reported(original, other, db)
-            counts[f"{label}, with other bytes"] += sum(before.get(name) != body for name, body in bodies(other).items())
+            counts[f"{label}, with other bytes"] += sum(
+                before.get(name) != body for name, body in bodies(other).items()
+            )
             tell(f"{label}, reported as changed", [name for name, change in rows.items() if change in CHANGES])
             counts[f"{label}, reported as unsure"] += list(rows.values()).count("unsure")
     for seed in range(rounds):

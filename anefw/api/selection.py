@@ -15,6 +15,7 @@ from anefw.files.receipts import file_digest
 from anefw.kb.query import KnowledgeBase
 from anefw.kb.tables import Column, table_for
 from anefw.model.findings import Lint
+from anefw.model.notes import Note
 from anefw.paths import Paths, as_paths
 from anefw.pipeline.plan import usable_analyzers
 from anefw.text import storable
@@ -70,7 +71,7 @@ class Selection:
     def _columns(self) -> dict[str, list[Column]]:
         analyzers = usable_analyzers(self._environment).values()
         kinds = [kind for _, analyzer in analyzers for kind in analyzer.produces]
-        return {table.view: table.columns for table in map(table_for, [*kinds, Lint])}
+        return {table.view: table.columns for table in map(table_for, [*kinds, Lint, Note])}
 
     def _generation_named(self, name: str) -> str:
         """`unknown`, and a manifest's own name for a chip, are generations that only the knowledge base knows."""

@@ -1,5 +1,15 @@
 """The command line, and what a plugin's commands need to behave like the rest."""
 
+from anefw.cli.code import (
+    asks_for_code,
+    code_database_option,
+    code_lister,
+    command_option,
+    expecting_program,
+    function_option,
+    print_code,
+    program_or_code_argument,
+)
 from anefw.cli.model_options import model_from_options, model_options, noting_warnings
 from anefw.cli.options import (
     INPUT_FILE,
@@ -26,11 +36,17 @@ from anefw.text import parse_size, printable, read_text, text_encoding
 __all__ = [
     "INPUT_FILE",
     "NAME_OR_PATH",
+    "asks_for_code",
     "base_option",
+    "code_database_option",
+    "code_lister",
+    "command_option",
     "complete_generation",
     "database_option",
+    "expecting_program",
     "force_option",
     "format_option",
+    "function_option",
     "generation_option",
     "input_option",
     "model_from_options",
@@ -42,12 +58,14 @@ __all__ = [
     "output_option",
     "parse_seconds",
     "parse_size",
+    "print_code",
     "print_json",
     "print_lines",
     "print_rows",
     "print_tables",
     "printable",
     "program_argument",
+    "program_or_code_argument",
     "read_text",
     "text_encoding",
     "warn_if_outdated",

@@ -6,38 +6,38 @@ from pathlib import Path
 import click
 
 import anefw
-from anefw import CodeLister, CodeListing, CodeRequest, Environment, UnsupportedError, UsageError, isa
+from anefw import CodeRequest, Environment, isa
 from anefw.cli import (
-    INPUT_FILE,
+    asks_for_code,
     base_option,
+    code_database_option,
+    code_lister,
+    command_option,
+    expecting_program,
     format_option,
+    function_option,
     generation_option,
     note,
-    other_database_option,
     output_option,
+    print_code,
     print_json,
     print_lines,
+    program_or_code_argument,
     read_text,
     with_environment,
 )
 from anefw_decode.analyzer import operation_finding
 from anefw_decode.instructions import describe_instructions, instruction_lines
 
-_file_argument = click.argument(
-    "file", type=INPUT_FILE, help="A .hwx, .ane or .td file. With --function, arm64 code, bare or in a container."
-)
-_function_option = click.option("--function", metavar="NAME_OR_ADDRESS", help="Show this function of arm64 code.")
-_findings_option = other_database_option("Keep the code's findings here for the next time.")
-
 
 @click.command()
-@_file_argument
+@program_or_code_argument
 @generation_option
 @click.option("--shapes", is_flag=True, help="End each line with the result's channels, height and width.")
 @click.option("--layers", is_flag=True, help="A line for each layer of the network, and not for each task.")
-@_function_option
-@click.option("--command", metavar="NAME_OR_ID", help="Show the code that handles this command of a firmware.")
-@_findings_option
+@function_option
+@command_option
+@code_database_option
 @base_option
 @format_option("text", "json")
 @with_environment
@@ -57,20 +57,14 @@ def explain(
 
     As JSON, a task has the columns of the view `operations`.
     """
-    _check_code_flags(function, command, db, base)
-    if function or command:
-        request = CodeRequest(
-            path=file,
-            environment=environment,
-            function=function,
-            command=command,
-            db=db,
-            generation=generation,
-            base=base,
-        )
-        _print_code(_code_lister(environment).decompile(request), output_format)
+    request = CodeRequest(
+        path=file, environment=environment, function=function, command=command, db=db, generation=generation, base=base
+    )
+    if asks_for_code(request):
+        print_code(code_lister(environment).decompile(request), output_format)
         return
-    program = anefw.load_program(file, generation=generation, environment=environment)
+    with expecting_program(request):
+        program = anefw.load_program(file, generation=generation, environment=environment)
     if layers:
         from anefw_decode.layers import print_layers
 
@@ -84,10 +78,10 @@ def explain(
 
 
 @click.command()
-@_file_argument
+@program_or_code_argument
 @generation_option
-@_function_option
-@_findings_option
+@function_option
+@code_database_option
 @base_option
 @format_option("text", "json")
 @with_environment
@@ -101,23 +95,21 @@ def disasm(
     environment: Environment,
 ) -> None:
     """Print a program as text that `asm` reads, or list a function of arm64 code, or fixed-width instructions."""
-    _check_code_flags(function, None, db, base)
-    if function:
-        request = CodeRequest(
-            path=file, environment=environment, function=function, db=db, generation=generation, base=base
-        )
-        _print_code(_code_lister(environment).disassemble(request), output_format)
+    request = CodeRequest(
+        path=file, environment=environment, function=function, db=db, generation=generation, base=base
+    )
+    if asks_for_code(request):
+        print_code(code_lister(environment).disassemble(request), output_format)
         return
     image = anefw.load(file, generation=generation, environment=environment)
-    if isinstance(image, anefw.CodeImage):
-        raise UsageError(f"{file}: it is code, not a program; name a function with --function")
     if isinstance(image, anefw.InstructionImage):
         if output_format == "json":
             print_json({"generation": image.generation, "instructions": list(describe_instructions(image))})
         else:
             print_lines(instruction_lines(image))
         return
-    program = anefw.load_program(file, generation=generation, environment=environment)
+    with expecting_program(request):
+        program = anefw.load_program(file, generation=generation, environment=environment)
     if output_format == "json":
         print_json(isa.describe_tasks(program))
     else:
@@ -144,27 +136,6 @@ def asm(text: Path, output: Path, generation: str | None, environment: Environme
     program = isa.assemble(source, environment.specs, generation=generation, name=str(text))
     anefw.save(program, output, environment=environment)
     _warn(isa.infer_bindings(program) if not program.tensors else program)
-
-
-def _check_code_flags(function: str | None, command: str | None, db: Path | None, base: int | None) -> None:
-    if function and command:
-        raise UsageError("give --function or --command, not both")
-    if not (function or command) and (db or base is not None):
-        raise UsageError("--db and --base are for arm64 code; name a function with --function")
-
-
-def _code_lister(environment: Environment) -> CodeLister:
-    if not environment.code_listers:
-        raise UnsupportedError("no plugin shows arm64 code; `anefw plugins` tells whether `symbolic` has failed")
-    _, lister = environment.code_listers[-1]
-    return lister
-
-
-def _print_code(listing: CodeListing, output_format: str) -> None:
-    if output_format == "json":
-        print_json(listing.data)
-    else:
-        print_lines(listing.lines)
 
 
 def _line(program: isa.Program, operation: isa.Operation, shapes: bool) -> str:

@@ -6,26 +6,75 @@ from pathlib import Path
 import click
 
 import anefw
-from anefw import Environment
-from anefw.cli import generation_option, note, output_option, print_lines, program_argument, with_environment
+from anefw import CodeRequest, Environment, UsageError, isa
+from anefw.cli import (
+    asks_for_code,
+    base_option,
+    code_database_option,
+    code_lister,
+    command_option,
+    expecting_program,
+    function_option,
+    generation_option,
+    note,
+    print_lines,
+    printable,
+    program_or_code_argument,
+    with_environment,
+)
 
 
 @click.command()
-@program_argument
-@output_option
+@program_or_code_argument
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The file to write. A network needs one, and C is printed without.",
+)
 @generation_option
+@function_option
+@command_option
+@code_database_option
+@base_option
 @with_environment
-def decompile(file: Path, output: Path, generation: str | None, environment: Environment) -> None:
-    """Turn a program back into a network, and write it as ONNX in float32.
+def decompile(
+    file: Path,
+    output: Path | None,
+    generation: str | None,
+    function: str | None,
+    command: str | None,
+    db: Path | None,
+    base: int | None,
+    environment: Environment,
+) -> None:
+    """Turn a program back into a network as ONNX in float32, or a function of arm64 code into C.
 
     Weights that did not come with the program become inputs of the model.
     """
+    request = CodeRequest(
+        path=file, environment=environment, function=function, command=command, db=db, generation=generation, base=base
+    )
+    if asks_for_code(request):
+        lines = code_lister(environment).decompile(request).lines
+        if output is None:
+            print_lines(lines)
+        else:
+            anefw.write_file(output, "".join(f"{printable(line)}\n" for line in lines))
+        return
+    with expecting_program(request):
+        program = anefw.load_program(file, generation=generation, environment=environment)
+    if output is None:
+        raise UsageError("give -o with the file to write the network to, such as model.onnx")
+    _write_network(program, file, output, environment)
+
+
+def _write_network(program: isa.Program, file: Path, output: Path, environment: Environment) -> None:
     from anefw.graph import decompile as decompile_program
     from anefw.graph import is_known
 
     formats = environment.model_formats
     model_format = formats.get(output.suffix.lower(), formats[".onnx"])
-    program = anefw.load_program(file, generation=generation, environment=environment)
     with anefw.blaming(file):
         network = decompile_program(program)
         names = {layer.node: layer.name for layer in network.layers}

@@ -48,7 +48,7 @@ class JsonLines(Exporter):
 
 class GhidraScript(Exporter):
     format = "ghidra"
-    description = "A script that puts function names, commands and register comments into Ghidra"
+    description = "A script that puts names, prototypes and comments into Ghidra"
 
     def export(self, request: ExportRequest) -> Iterable[str]:
         from anefw_report.exports.scripts import script

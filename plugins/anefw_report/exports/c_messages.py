@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from anefw import ExportRequest
+from anefw.code import Notes, Select, field_label
 from anefw_report.exports.c_text import comment, define, number
 from anefw_report.exports.names import Names, identifier
+from anefw_report.exports.recovered import noted
 
 Row = Mapping[str, Any]
 
@@ -29,29 +30,36 @@ TYPES = """
 _KEYWORDS = re.compile(
     "auto|bool|break|case|char|class|const|continue|default|do|double|else|enum|extern|float|for|goto|if|inline|int|"
     "long|new|register|restrict|return|short|signed|sizeof|static|struct|switch|this|typedef|union|unsigned|void|"
-    "volatile|while"
+    "volatile|while|asm|typeof|true|false|linux|unix|errno"
 )
 _LONGEST = 0x1000
 _INTEGERS = (1, 2, 4, 8)
 
 
-def message_structs(request: ExportRequest, image: str, prefix: str, names: Names) -> Iterator[str]:
+def message_structs(
+    select: Select, commands: Mapping[tuple[int, int], str], notes: Notes, names: Names
+) -> Iterator[str]:
+    """`commands` has the name of each command's definition, by its dispatcher and id."""
     rows: dict[str, dict[tuple[int, int], list[Row]]] = defaultdict(lambda: defaultdict(list))
     for view in ("command_fields", "command_conditions", "command_examples"):
-        for row in request.select(view, image=image):
+        for row in select(view):
             rows[view][row["dispatcher"], row["id"]].append(row)
-    with_messages = {
-        (row["dispatcher"], row["id"]) for row in request.select("commands", image=image) if row["message"]
-    }
+    with_messages = {(row["dispatcher"], row["id"]) for row in select("commands") if row["message"]}
     if keys := sorted(with_messages & rows["command_fields"].keys()):
         yield TYPES
     for key in keys:
         fields, examples = rows["command_fields"][key], rows["command_examples"][key]
         label = fields[0]["command"] or f"command_{key[1]:x}"
-        name = names.take(identifier(prefix, label, "message"))
+        name = names.take(f"{commands[key]}_MESSAGE")
         needs = [f"Needs {row['condition']}" for row in rows["command_conditions"][key]]
         length = examples[0]["length"] if examples and examples[0]["solved"] else 0
-        yield from ("\n", *comment(f"The message of {label}; inferred.", *needs, *map(_example, examples)))
+        remarks = [
+            f"{field_label(note.name, note.offset or 0)} at {note.offset:#x}: {remark}"
+            for note in notes.of_kind("command_field")
+            if (note.address, note.id) == key
+            for remark in noted(note)
+        ]
+        yield from ("\n", *comment(f"The message of {label}; inferred.", *remarks, *needs, *map(_example, examples)))
         yield f"struct {name.lower()} {{\n"
         yield from _struct_lines(fields, length if length <= _LONGEST else 0)
         yield "} __attribute__((packed));\n"
@@ -113,7 +121,7 @@ def _member_lines(fields: Sequence[Row], extent: range, indent: str) -> Iterator
 
 
 def field_name(field: Row) -> str:
-    return str(field["name"] or f"field_{field['offset']:x}")
+    return field_label(field["name"], field["offset"])
 
 
 def repetition(member: Row, fields: Sequence[Row]) -> str:

@@ -1,9 +1,12 @@
 """A C header in the Linux kernel's style."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 
 from anefw import ExportRequest, __version__
+from anefw.code import notes_in
 from anefw.spec import Spec, Specs
+from anefw_report.exports.c_commands import command_ids, command_names, named_addresses, selectors
 from anefw_report.exports.c_grammar import GrammarWriter
 from anefw_report.exports.c_messages import message_structs
 from anefw_report.exports.c_registers import RegisterWriter
@@ -111,18 +114,21 @@ def _driver(
     for start, block, lines in zip(
         starts, blocks, registers.blocks(list(zip(starts, blocks, strict=True))), strict=True
     ):
-        yield from ("\n", *comment(f"{block.name}: the device at {block.doc}. Offsets are bytes from there."))
+        yield from (
+            "\n",
+            *comment(f"{block.name}: the device at {block.doc}. Offsets are bytes from there.", *block.remarks),
+        )
         if block.base is not None:
             yield define(names.take(f"{start}_BASE"), number(block.base))
         yield from lines
-    dispatchers: dict[str, dict[int, str]] = {}
-    for row in request.select("commands", image=code.image):
-        if row["name"]:
-            doc = f"The commands of {row['dispatcher_name']}; {row['evidence']}, basis: {row['basis']}."
-            dispatchers.setdefault(doc, {})[row["id"]] = row["name"]
-    for doc, commands in dispatchers.items():
-        yield from _commands(doc, prefix, commands, names)
-    yield from message_structs(request, code.image, prefix, names)
+    select = partial(request.select, image=code.image)
+    notes = notes_in(select)
+    commands = sorted(select("commands"), key=lambda row: (row["dispatcher"], row["id"]))
+    given = command_names(commands, prefix, names)
+    yield from command_ids(commands, given, notes)
+    yield from selectors(select, prefix, names)
+    yield from message_structs(select, given, notes, names)
+    yield from named_addresses(notes, prefix, names)
 
 
 def _commands(doc: str, prefix: str, commands: Mapping[int, str], names: Names) -> Iterator[str]:

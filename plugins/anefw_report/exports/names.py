@@ -6,8 +6,8 @@ from itertools import count
 
 
 def identifier(*parts: str) -> str:
-    """Upper-case letters, digits and `_`. The first part must start with a letter for the whole to do so."""
-    return re.sub("[^A-Za-z0-9_]+", "_", "_".join(parts)).upper()
+    """Upper-case letters, digits and `_`. No digit comes first."""
+    return re.sub("[^A-Za-z0-9_]+|^(?=[0-9]|$)", "_", "_".join(parts)).upper()
 
 
 class Names:

@@ -1,13 +1,15 @@
 """The code images of a request, and the registers that were found in each."""
 
 from collections import defaultdict
+from functools import partial
 from typing import Any, NamedTuple
 
 from anefw import ExportRequest, UsageError
+from anefw.code import Note, NoteKey, Notes, note_source, notes_in
 from anefw_report.exports.register_maps import Block, Dimension, Known, MapField, MapRegister
 
-UNNAMED = "reg_"
-"""A register that no spec names is called this, and its offset."""
+_BESIDE_REGISTERS = ("commands", "external_methods", "notes")
+"""A header has something to say of an image that has rows in one of these."""
 _MOST_FUNCTIONS = 4
 
 
@@ -46,39 +48,57 @@ def named_drivers(request: ExportRequest) -> dict[Code, list[Block]]:
     maps = {
         code: blocks
         for code, blocks in maps.items()
-        if blocks or any(request.select("command_fields", image=code.image))
+        if blocks or any(row for view in _BESIDE_REGISTERS for row in request.select(view, image=code.image))
     }
     if not maps:
         raise UsageError(
-            "no registers were found in what --image names; "
+            "no registers or commands were found in what --image names; "
             "`anefw query not-analysed` and the view `mmio_candidates` may say why"
         )
     return maps
 
 
+def noted(note: Note | None) -> list[str]:
+    """The user's comment, and where the entry is from."""
+    if note is None or not (note.name or note.comment):
+        return []
+    return [f"{note.comment or 'Named by the user'} ({note_source(note)})"]
+
+
 def devices(request: ExportRequest, image: str) -> list[Block]:
     """A block for each. Its `doc` is the name that the knowledge base has for the device."""
+    select = partial(request.select, image=image)
+    notes = notes_in(select)
     fields: dict[tuple[str, int], list[MapField]] = defaultdict(list)
-    for row in sorted(request.select("mmio_fields", image=image), key=lambda row: row["lsb"]):
-        msb, lsb = row["msb"], row["lsb"]
-        name = row["name"] or (f"bit_{lsb}" if msb == lsb else f"bits_{msb}_{lsb}")
-        field = MapField(name, lsb, msb - lsb + 1, Known(row["evidence"]), ", ".join(row["uses"]))
-        fields[row["device"], row["offset"]].append(field)
-    registers: dict[str, list[MapRegister]] = defaultdict(list)
-    bases: dict[str, int] = {}
-    for row in sorted(request.select("mmio_registers", image=image), key=lambda row: (row["device"], row["offset"])):
-        registers[row["device"]].append(_register(row, fields[row["device"], row["offset"]]))
-        if row["address"] is not None:
-            bases[row["device"]] = row["address"] - row["offset"]
+    for row in sorted(select("mmio_fields"), key=lambda row: row["lsb"]):
+        fields[row["device"], row["offset"]].append(_field(row, notes))
+    rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for row in sorted(select("mmio_registers"), key=lambda row: (row["device"], row["offset"])):
+        rows[row["device"]].append(row)
     return [
-        Block(f"dev{number}", members, device, bases.get(device))
-        for number, (device, members) in enumerate(registers.items())
+        Block(
+            name=own[0].get("device_name") or f"dev{number}",
+            registers=[_register(row, fields[device, row["offset"]], notes) for row in own],
+            doc=device,
+            base=None if own[0]["address"] is None else own[0]["address"] - own[0]["offset"],
+            remarks=noted(notes.get(NoteKey("device", device=device))),
+        )
+        for number, (device, own) in enumerate(rows.items())
     ]
 
 
-def _register(row: dict[str, Any], fields: list[MapField]) -> MapRegister:
+def _field(row: dict[str, Any], notes: Notes) -> MapField:
+    msb, lsb = row["msb"], row["lsb"]
+    note = notes.get(NoteKey("field", device=row["device"], offset=row["offset"], msb=msb, lsb=lsb))
+    name = row["name"] or (f"bit_{lsb}" if msb == lsb else f"bits_{msb}_{lsb}")
+    doc = "; ".join(filter(None, (*noted(note), ", ".join(row["uses"]))))
+    return MapField(name, lsb, msb - lsb + 1, Known(row["evidence"]), doc)
+
+
+def _register(row: dict[str, Any], fields: list[MapField], notes: Notes) -> MapRegister:
     functions = row["functions"]
     facts = [
+        *noted(notes.get(NoteKey("register", device=row["device"], offset=row["offset"]))),
         f"{row['access']}, {row['width']} bytes",
         row["basis"] and f"basis: {', '.join(row['basis'])}",
         row["polled"] and "polled",
@@ -86,7 +106,7 @@ def _register(row: dict[str, Any], fields: list[MapField]) -> MapRegister:
         row["values_written"] and f"written with {', '.join(row['values_written'])}",
         functions and f"used by {', '.join(functions[:_MOST_FUNCTIONS])}{', ...' * (len(functions) > _MOST_FUNCTIONS)}",
     ]
-    unnamed = f"{UNNAMED}{row['offset']:x}".replace("-", "minus_")
+    unnamed = f"reg_{row['offset']:x}".replace("-", "minus_")
     return MapRegister(
         (row["name"] or unnamed).replace("[]", ""),
         row["offset"],

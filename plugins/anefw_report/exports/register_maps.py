@@ -59,3 +59,5 @@ class Block(NamedTuple):
     doc: str = ""
     base: int | None = None
     """The physical address from which the registers' addresses count, if it is known."""
+    remarks: Sequence[str] = ()
+    """What the user says of it."""

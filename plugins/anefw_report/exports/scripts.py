@@ -2,13 +2,16 @@
 
 import json
 import re
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
 from anefw import ExportRequest, UsageError
 from anefw.cli import printable
-from anefw_report.exports.marks import marks
+from anefw.code import Select, code_comments, notes_in
 from anefw_report.exports.recovered import Code, code_images
 
 # Jython refuses a string of 32,768 characters, and a module whose code passes 64 KiB, as a large literal's would.
@@ -33,22 +36,52 @@ def script(tool: str, request: ExportRequest) -> Iterator[str]:
 
 
 def _records(request: ExportRequest, code: Code, is_sole: bool) -> Iterator[list[Any]]:
-    names, comments = marks(request, code.image)
-    addresses = sorted({*names, *comments})
-    if not addresses:
+    select = partial(request.select, image=code.image)
+    notes = notes_in(select)
+    marks: dict[int, list[list[Any]]] = defaultdict(list)
+    for address, name in _function_names(select).items():
+        marks[address].append(["name", _name(name)])
+    for address, note in notes.by_address("data").items():
+        if note.name:
+            marks[address].append(["label", _name(note.name)])
+    for address, note in notes.by_address("function").items():
+        if note.prototype or note.no_return is not None:
+            marks[address].append(["declaration", note.prototype and _text(note.prototype), note.no_return])
+    for address, comments in code_comments(select).items():
+        marks[address] += (["comment", _text(text)] for text in comments)
+    if not marks:
         return
     # The file offsets of a kernel collection's entry are those of the whole, which is also what gets opened.
     hashes = [row["sha256"] for row in request.rows(_COLLECTIONS, image=code.image)] or [code.sha256]
     yield ["image", _text(code.name), code.sha256, hashes, is_sole and bool(request.images)]
-    for section in request.select("sections", image=code.image):
+    addresses = sorted(marks)
+    for section in select("sections"):
         start = section["address"]
-        inside = [address for address in addresses if start <= address < start + section["size"]]
+        inside = addresses[bisect_left(addresses, start) : bisect_left(addresses, start + section["size"])]
         if inside:
             yield ["section", _text(section["name"]), section["file_offset"], section["size"]]
-        for address in inside:
-            if address in names:
-                yield ["name", address - start, re.sub("[^A-Za-z0-9_.$]", "_", names[address])[:_LONGEST_NAME]]
-            yield from (["comment", address - start, _text(text)] for text in comments.get(address, ()))
+        yield from ([kind, address - start, *values] for address in inside for kind, *values in marks.pop(address, ()))
+    # An import lies in no section, and each tool gives it an address of its own.
+    for symbol in select("symbols", kind="import"):
+        if symbol["address"] in marks:
+            yield ["import", _text(symbol["name"])]
+            yield from ([kind, 0, *values] for kind, *values in marks[symbol["address"]])
+
+
+def _function_names(select: Select) -> dict[int, str]:
+    """A nameless handler is named after its command, unless several commands share it."""
+    suggested: dict[int, set[str]] = defaultdict(set)
+    for row in select("commands"):
+        if row["handler"] is not None and row["dispatch"] != "inline":
+            suggested[row["handler"]].add("handle_" + (row["name"] or f"command_{row['id']:x}"))
+    for row in select("external_methods"):
+        suggested[row["handler"]].add(f"handle_selector_{row['selector']}")
+    names = {address: min(found) for address, found in suggested.items() if len(found) == 1}
+    return names | {row["address"]: row["name"] for row in select("functions") if row["named_by"]}
+
+
+def _name(name: str) -> str:
+    return re.sub("[^A-Za-z0-9_.$]", "_", name)[:_LONGEST_NAME]
 
 
 def _text(text: str) -> str:

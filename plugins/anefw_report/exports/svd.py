@@ -53,7 +53,7 @@ def svd(request: ExportRequest) -> str:
     for code, blocks in drivers.items():
         for block in blocks:
             where = " Its address is not known: 0 stands in for it." * (block.base is None)
-            doc = f"The device at {block.doc}, as the code of {code} uses it.{where}"
+            doc = " ".join([f"The device at {block.doc}, as the code of {code} uses it.{where}", *block.remarks])
             peripherals.append(_Peripheral(f"ANE_{code.stem}_{block.name}", "RECOVERED", doc, block))
     if not peripherals and drivers:
         raise UnsupportedError("what --image names has messages but no registers, and SVD describes only registers")

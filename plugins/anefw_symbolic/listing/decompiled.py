@@ -8,7 +8,7 @@ from typing import TypeVar
 from anefw import Command, CommandCondition, CommandField, CommandPlan, Function
 from anefw.code import NoReturn
 from anefw_symbolic.listing.decompiler import Source, decompile
-from anefw_symbolic.listing.notes import command_title, notes_by_address
+from anefw_symbolic.listing.comments import command_title, comments_by_address
 from anefw_symbolic.listing.recovery.program import Program
 from anefw_symbolic.listing.rendering import function_name
 from anefw_symbolic.listing.subject import Subject
@@ -38,7 +38,7 @@ def _text(subject: Subject, fields: Sequence[CommandField], argument: int | None
     """`argument` is the number of the one that is the message."""
     dead_ends = (one.address for one in subject.findings(NoReturn))
     program = Program(subject.image, subject.findings(Function), dead_ends)
-    notes = notes_by_address(subject)
+    notes = comments_by_address(subject)
     lines = []
     for source in decompile(program, subject.function.address, fields, argument):
         if not source.plan.is_whole:

@@ -12,7 +12,7 @@ from anefw import CommandField, UnsupportedError
 from anefw_symbolic.listing.check import Difference, differences
 from anefw_symbolic.listing.lifting.graph import Lifted
 from anefw_symbolic.listing.lifting.project import generated
-from anefw_symbolic.listing.notes import field_name
+from anefw_symbolic.listing.comments import field_name
 from anefw_symbolic.listing.recovery.dataflow import Dataflow
 from anefw_symbolic.listing.recovery.plan import Plan
 from anefw_symbolic.listing.recovery.program import Program

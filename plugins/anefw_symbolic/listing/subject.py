@@ -16,16 +16,18 @@ from anefw import (
     CommandField,
     CommandFlow,
     CommandPlan,
+    ExternalMethod,
     Finding,
     Function,
     MmioAccess,
     MmioCall,
+    MmioPoll,
     UnsupportedError,
     UsageError,
 )
 from anefw.cli import note
 from anefw.code import CodeNames, NoReturn, command_label, find_command
-from anefw_symbolic.inventory.findings import StringUse
+from anefw_symbolic.index.findings import CallRow, Xref
 from anefw_symbolic.registers.findings import MmioField, MmioRegister
 from anefw_symbolic.sent.findings import SentField
 from anefw_symbolic.solver.analyzer import MessageAnalyzer
@@ -33,7 +35,19 @@ from anefw_symbolic.solver.analyzer import MessageAnalyzer
 F = TypeVar("F", bound=Finding)
 Found = Mapping[type[Finding], Sequence[Finding]]
 
-_SURVEYED = (NoReturn, Command, StringUse, MmioAccess, MmioCall, MmioRegister, MmioField, SentField)
+_SURVEYED = (
+    NoReturn,
+    Command,
+    ExternalMethod,
+    CallRow,
+    Xref,
+    MmioAccess,
+    MmioCall,
+    MmioPoll,
+    MmioRegister,
+    MmioField,
+    SentField,
+)
 _SOLVED = (CommandCondition, CommandField, CommandFlow, CommandPlan)
 _QUICKLY_SOLVED = 64 << 10
 """Bytes of code. On the 400 KiB of OP-TEE, the solver takes longer than all other analyzers together."""
@@ -99,7 +113,7 @@ def _with_command(request: CodeRequest, wanted: str) -> Subject:
 
 
 def _waits_for_solver(subject: Subject, db: Path) -> bool:
-    """A command's fields come from the solver. A function gets only notes, which are not worth a long wait."""
+    """A command's fields come from the solver. A function gets only comments, which are not worth a long wait."""
     if not subject.findings(Command):
         return False
     code_size = sum(len(section.data) for section in subject.image.sections if section.executable)
@@ -107,7 +121,7 @@ def _waits_for_solver(subject: Subject, db: Path) -> bool:
         return True
     if anefw.query(_SOLVER_RUN, {"sha256": subject.image.source.sha256, "analyzer": MessageAnalyzer.name}, db=db):
         return True
-    note("the solver's notes are left out; for them, `anefw analyze` the file and give its --db")
+    note("the solver's comments are left out; for them, `anefw analyze` the file and give its --db")
     return False
 
 

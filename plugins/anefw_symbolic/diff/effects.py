@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from anefw import Function
 from anefw.arm64 import CALLS, SP, Flow, Instruction
-from anefw.code import ARGUMENT_REGISTERS, CALLER_SAVED
+from anefw.code import ARGUMENT_REGISTERS
 from anefw_symbolic.diff.digests import IMAGE, SOURCE_FILE, Digests, digest_of, image_address, in_image
-from anefw_symbolic.diff.paths import Frame, Merger, Point
+from anefw_symbolic.diff.paths import Frame, Merger, Point, Source
 from anefw_symbolic.diff.side import Side
 from anefw_symbolic.engine.algebra import Substitution
 from anefw_symbolic.engine.graph import Block, Graph
@@ -72,13 +72,17 @@ class Runner(Stepper):
             self._pass()
             if known == len(self._jumps) + sum(map(len, self._varying.values())):
                 break
-        return [*self._effects, *self._locals()]
+        handed_over = (effect._replace(is_sure=not sources <= self._read) for effect, sources in self._handed_over)
+        return [*self._effects, *handed_over, *self._locals()]
 
     def _pass(self) -> None:
         jumps = {site: set(targets) for site, targets in self._jumps.items()}
         graph = Graph(self.image, self._function, jumps, self._side.dead_ends)
         graph.connect_unreached(set())
         self._effects: list[Effect] = []
+        self._handed_over: list[tuple[Effect, frozenset[Source]]] = []
+        """The arguments and results, each with what set its register."""
+        self._read: set[Source] = set()
         self._conditions: list[Condition] = []
         self._frame = Frame()
         self._numbered: set[bytes] = set()
@@ -97,7 +101,7 @@ class Runner(Stepper):
                     arriving[successor].append(point)
 
     def _entry(self) -> Point:
-        return Point(State.on_entry().registers, {}, self._frame, frozenset({b""}), set())
+        return Point(State.on_entry().registers, {}, self._frame, frozenset({b""}), {}, {})
 
     def _enter_loop(self, head: int) -> None:
         point = self._point
@@ -105,12 +109,17 @@ class Runner(Stepper):
             if (first := point.get(location)) is not None:
                 digest = digest_of("varying", self._digests(first))
                 point.put(location, self._digests.atom(digest, [first], apart=(head, location)))
+            if isinstance(location, int):  # This stands for the round before.
+                point.sources[location] = point.sources.get(location, frozenset()) | {(-head, location)}
 
     def _go_round(self, head: int, start: Point, point: Point) -> None:
         self._effects.append(Effect("round", point.history, (), start.history))
+        for register, sources in point.sources.items():
+            if (-head, register) in self._read:
+                self._read |= sources
         for location, value in start.items():
             following = point.get(location)
-            if following is not None and following != value:
+            if following is not None and self._digests(following) != self._digests(value):
                 self._varying[head].add(location)
                 self._effects.append(Effect("round", point.history, (value, following), is_sure=False))
 
@@ -149,7 +158,7 @@ class Runner(Stepper):
         if instruction.mnemonic.startswith(_WITHOUT_EFFECT):
             return None
         inputs = inputs_of(instruction)
-        point.unread -= inputs
+        self._read.update(source for register in inputs for source in point.sources.get(register, ()))
         if flow in (Flow.NEXT, Flow.BRANCH):
             return self._compute(site, instruction, [point.registers[one] for one in sorted(inputs) if one >= 0])
         target = point.registers[instruction.rn]
@@ -186,7 +195,7 @@ class Runner(Stepper):
             if isinstance(value, Term) and value.size > _LARGEST_TERM:
                 value = self._digests.atom(self._digests(value), [value])
             point.registers[output] = value
-            point.unread.add(output)
+            point.sources[output] = point.fresh[output] = frozenset({(site, output)})
         return condition
 
     def load(self, site: int, address: Value, width: int) -> Value:
@@ -258,10 +267,14 @@ class Runner(Stepper):
         for number, argument in enumerate(arguments):
             for history, value in self._merger.options(point, argument).items():
                 if not (is_numbered and all(isinstance(one, int) for one in self._merger.values(value))):
-                    self._effects.append(Effect("argument", history, (value, target), number, number in point.unread))
+                    self._hand_over(number, Effect("argument", history, (value, target), number))
         point.after("call", self._digests(target))
         self.step_over_call(point, site, target, self._digests.atom(point.history))
-        point.unread -= set(CALLER_SAVED)
+        point.fresh.clear()
+        point.sources.pop(0, None)
+
+    def _hand_over(self, register: int, effect: Effect) -> None:
+        self._handed_over.append((effect, self._point.fresh.get(register, frozenset())))
 
     def _tells_of_lines(self, argument: Value) -> bool:
         """An assertion or a log is given the number of its line, which changes when the source above it does."""
@@ -274,7 +287,7 @@ class Runner(Stepper):
         point = self._point
         self._note("result")
         for history, value in self._merger.options(point, point.registers[0]).items():
-            self._effects.append(Effect("result", history, (value,), is_sure=0 in point.unread))
+            self._hand_over(0, Effect("result", history, (value,)))
 
     def _locals(self) -> Iterator[Effect]:
         """What is stored on the stack and never loaded is there for a callee, unless it is a saved register."""

@@ -23,14 +23,7 @@ class Feature(NamedTuple):
     kind: str
     value: Hashable
     use: Hashable = None
-    """Of a number: what is done with it."""
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether it is as the source has it. A compiler is free with masks, bounds and factors."""
-        return (
-            isinstance(self.use, tuple) or self.use in ("address", "result") or (self.kind, self.use) == (OFFSET, None)
-        )
+    """Of a number: what is done with it. For an argument, this is a tuple of the callee and the position."""
 
 
 Features = dict[Feature, str]

@@ -15,8 +15,8 @@ _ORDER = ("added", "removed", "changed", "renamed", "unsure", "inlined", "extrac
 _CELL = 48
 """In characters: no more features are listed once a cell is this long."""
 _NAMED_BY = ("notes", "symbol", "string", None)
-# Another compiler or other options alter the logic of many functions and nothing else. A new version seldom does.
 _REBUILT_SHARE, _REBUILT_COUNT = 0.1, 3
+"""More doubtful differences than this, for each function that is the same and in all, suggest another compiler."""
 _INLINED_SHARE = 0.75
 """Of a function's features, that its callers must have in the other image."""
 
@@ -55,7 +55,7 @@ class _Functions:
                 del features[call]
             elif callee not in self.unmatched:
                 continue
-            features = inner.features | features
+            features = {one: text for one, text in inner.features.items() if one.use != "result"} | features
             pending += inner.callees.items()
         return features
 
@@ -69,7 +69,7 @@ def function_changes(old: Side, new: Side, matches: Matches) -> Iterator[Change]
     differing = [(a, b) for a, b in pairs if not olds[a].is_like(news[b])]
     differences = sorted((_Difference.of(olds, news, a, b) for a, b in differing), key=lambda one: one.rank)
     doubtful = sum(not one.is_sure for one in differences)
-    is_rebuilt = doubtful > max(_REBUILT_SHARE * len(pairs), _REBUILT_COUNT)
+    is_rebuilt = doubtful > max(_REBUILT_SHARE * (len(pairs) - len(differing)), _REBUILT_COUNT)
     rows += (one.row("unsure" if is_rebuilt and not one.is_sure else "changed") for one in differences)
     for a in _largest_first(olds):
         rows.append(_row("inlined" if a in olds.inlined else "removed", old.functions[a], old=_summary(olds, a)))
@@ -111,13 +111,12 @@ class _Difference(NamedTuple):
 
     @property
     def is_sure(self) -> bool:
-        """Whether no compiler would make this difference: a call, a string, or one value in place of another."""
-        if self._count(CALL, STRING):
-            return True
-        lost, gained = (
-            Counter((one.kind, one.use) for one in side if one.is_plain) for side in (self.lost, self.gained)
-        )
-        return any(gained[use] == count for use, count in lost.items())
+        """Whether a compiler is unlikely to have made it: a call, a string, or values in the place of others."""
+        lost, gained = (Counter((one.kind, one.use) for one in side) for side in (self.lost, self.gained))
+        if not lost and not gained:
+            return self.old.size == self.new.size
+        is_replaced = any(isinstance(use, tuple) or use == "address" for _, use in lost.keys() & gained.keys())
+        return bool(self._count(CALL, STRING)) or is_replaced or lost == gained
 
     @property
     def rank(self) -> tuple[int, ...]:

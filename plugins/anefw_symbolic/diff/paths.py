@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 from anefw.arm64 import SP
 from anefw_symbolic.diff.digests import Digests, digest_of
@@ -13,6 +13,8 @@ from anefw_symbolic.engine.terms import Term, Value
 # A value that more paths give is left nested, so that the work at each merge is bounded.
 _MOST_OPTIONS = 32
 
+Source = tuple[int, int]
+"""The address of an instruction, and a register that it sets."""
 Options = dict[bytes, Value]
 """For each history, the value that comes with it."""
 
@@ -31,8 +33,10 @@ class Point(State):
     frame: Frame
     histories: frozenset[bytes]
     """For each way here, a digest of the calls and the decisions on it."""
-    unread: set[int]
-    """The registers that were given a value which nothing has read. They are arguments, or a result."""
+    sources: dict[int, frozenset[Source]]
+    """For each register, what may have set it."""
+    fresh: dict[int, frozenset[Source]]
+    """Those of them since the last call."""
 
     @property
     def history(self) -> bytes:
@@ -42,7 +46,8 @@ class Point(State):
         self.histories = frozenset({digest_of(self.history, event)})
 
     def copy(self) -> Point:
-        return Point(self.registers.copy(), self.stack.copy(), self.frame, self.histories, self.unread.copy())
+        copies = {name: getattr(self, name).copy() for name in ("registers", "stack", "sources", "fresh")}
+        return replace(self, **copies)
 
     def load(self, offset: int, width: int) -> Value | None:
         self.frame.loaded.add(offset)
@@ -72,7 +77,8 @@ class Merger:
         histories = frozenset(history for point in points for history in point.histories)
         if len(histories) > _MOST_OPTIONS:
             histories = frozenset({digest_of(sorted(histories))})
-        return Point(registers, stack, first.frame, histories, {one for point in points for one in point.unread})
+        sources = _united(point.sources for point in points)
+        return Point(registers, stack, first.frame, histories, sources, _united(point.fresh for point in points))
 
     def options(self, point: Point, value: Value) -> Options:
         """Paths that merge in two steps give the same options as those that merge at once."""
@@ -85,7 +91,7 @@ class Merger:
         return list(known.values()) if known else [value]
 
     def _either(self, points: Sequence[Point], values: Sequence[Value]) -> Value:
-        if values.count(values[0]) == len(values):
+        if values.count(values[0]) == len(values) or len(set(map(self._digests, values))) == 1:
             return values[0]
         options: Options = {}
         for point, value in zip(points, values, strict=True):
@@ -94,3 +100,11 @@ class Merger:
         merged = self._digests.atom(digest, options.values())
         self._options[merged] = options
         return merged
+
+
+def _united(maps: Iterable[dict[int, frozenset[Source]]]) -> dict[int, frozenset[Source]]:
+    united: dict[int, frozenset[Source]] = {}
+    for register, own in (item for sources in maps for item in sources.items()):
+        known = united.get(register, own)
+        united[register] = known if len(known) > _MOST_OPTIONS else known | own
+    return united

@@ -9,18 +9,20 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from anefw import Change, MmioAccess, MmioPoll
-from anefw_symbolic.diff.registers import Entry, paired_registers
+from anefw_symbolic.diff.registers import Entry, alike_pairs, paired_entries
 from anefw_symbolic.diff.side import Matches, Side
 
 _MOST_LISTED = 6
 _WHOLE = 0xFFFFFFFF
 
+Item = int | str
+"""A value, the number of a bit, or the test of a poll."""
+
 
 class Use(NamedTuple):
     """One kind of use, as the accesses of one register or of one function show it."""
 
-    items: frozenset[int | str]
-    """Values, the numbers of bits, or the tests of polls."""
+    items: frozenset[Item]
     is_complete: bool
     """Whether no access could hide another."""
 
@@ -30,27 +32,65 @@ Polls = Mapping[int | None, MmioPoll]
 Reader = Callable[[Sequence[MmioAccess], Polls], Use]
 
 
+class _Version:
+    """One image's register, with its accesses by function. A matched function goes by its old address."""
+
+    def __init__(self, entry: Entry, device: list[Entry], polls: Polls, matched: Mapping[str | None, int]) -> None:
+        self.entry = entry
+        self._polls = polls
+        self.functions: dict[int | str | None, list[MmioAccess]] = defaultdict(list)
+        # The device may have several names, each with some of the accesses.
+        namesakes = (other.register for other in device if other.register.offset == entry.register.offset)
+        for access in (access for register in namesakes for access in register.accesses):
+            self.functions[matched.get(access.function, access.function)].append(access)
+
+    def use(self, read: Reader, functions: Iterable[int | str | None]) -> Use:
+        return read([access for function in functions for access in self.functions[function]], self._polls)
+
+    def users(self, read: Reader, items: frozenset[Item]) -> str:
+        found = (own for key, own in self.functions.items() if self.use(read, [key]).items & items)
+        names = sorted(str(own[0].function) for own in found)
+        return names[0] + (f" and {len(names) - 1} more" if len(names) > 1 else "")
+
+
 def use_changes(old: Side, new: Side, matches: Matches) -> Iterator[Change]:
     polls = [{poll.address: poll for poll in side.polls} for side in (old, new)]
-    counterparts = {old.functions[a].name: new.functions[b].name for a, b in matches.items()}
-    for a, b in sorted(paired_registers(old, new, matches), key=lambda pair: (pair[1].device, pair[1].register.offset)):
-        olds, news = _by_function(a), _by_function(b)
-        in_both = [(own, news[other]) for name, own in olds.items() if (other := counterparts.get(name)) in news]
-        for what, (read, words) in _USES.items():
-            lost, gained = _difference(read(a.register.accesses, polls[0]), read(b.register.accesses, polls[1]))
-            # One function may change to a value that another has always written.
-            for before, after in ((read(x, polls[0]), read(y, polls[1])) for x, y in in_both if len(x) == len(y)):
-                if all(own := _difference(before, after)):
-                    lost, gained = lost | own[0], gained | own[1]
-            if lost or gained:
-                users = _users(news, polls[1], read, gained) or _users(olds, polls[0], read, lost)
-                subject = f"{_label(b if b.name or not a.name else a)} in {users}"
-                cells = {"old": words(sorted(lost)) or None, "new": words(sorted(gained)) or None}
-                change = "changed" if lost and gained else "removed" if lost else "added"
-                yield Change(change=change, what=what, subject=subject, evidence="inferred", **cells)
+    olds: dict[str | None, int] = {old.functions[a].name: a for a in matches}
+    news: dict[str | None, int] = {new.functions[b].name: a for a, b in matches.items()}
+    for before, after in paired_entries(old, new, matches):
+        # A function in which only one image shows the device may use it in both.
+        users = [{user for entry in entries for user in entry.users} for entries in (before, after)]
+        pairs = {(b.register.offset, a.register.offset): (a, b) for a, b in alike_pairs(before, after)}
+        for _, (a, b) in sorted(pairs.items()):
+            versions = _Version(a, before, polls[0], olds), _Version(b, after, polls[1], news)
+            yield from _changes(*versions, doubtful=users[0] ^ users[1])
 
 
-def _difference(old: Use, new: Use) -> tuple[frozenset[int | str], frozenset[int | str]]:
+def _changes(old: _Version, new: _Version, doubtful: set[int]) -> Iterator[Change]:
+    in_both = [key for key, own in old.functions.items() if len(own) == len(new.functions.get(key, ()))]
+    for what, (read, words) in _USES.items():
+        lost, gained = _difference(old.use(read, old.functions), new.use(read, new.functions))
+        lost &= old.use(read, old.functions.keys() - doubtful).items
+        gained &= new.use(read, new.functions.keys() - doubtful).items
+        # One function may change to a value that another has always written.
+        for function in in_both:
+            before, after = old.use(read, [function]).items, new.use(read, [function]).items
+            if before - after and after - before:
+                lost |= before - after
+                gained |= after - before
+        if lost or gained:
+            register = _label(new.entry if new.entry.name or not old.entry.name else old.entry)
+            yield Change(
+                change="changed" if lost and gained else "removed" if lost else "added",
+                what=what,
+                subject=f"{register} in {new.users(read, gained) if gained else old.users(read, lost)}",
+                old=words(sorted(lost)) or None,
+                new=words(sorted(gained)) or None,
+                evidence="inferred",
+            )
+
+
+def _difference(old: Use, new: Use) -> tuple[frozenset[Item], frozenset[Item]]:
     lost, gained = old.items - new.items, new.items - old.items
     if lost and gained:
         return lost, gained
@@ -111,40 +151,26 @@ def _listed(texts: Sequence[str]) -> str:
     return ", ".join([*texts[:_MOST_LISTED], *more])
 
 
-def _value_words(values: Sequence[int | str]) -> str:
+def _value_words(values: Sequence[Item]) -> str:
     return _listed([f"{value:#x}" for value in values])
 
 
-def _bit_words(bits: Sequence[int | str]) -> str:
+def _bit_words(bits: Sequence[Item]) -> str:
     mask = sum(1 << int(bit) for bit in bits)
     return f"{mask:#x} (bit {bits[0]})" if len(bits) == 1 else f"{mask:#x}" if bits else ""
 
 
-def _poll_words(tests: Sequence[int | str]) -> str:
+def _poll_words(tests: Sequence[Item]) -> str:
     return _listed([f"until {test}" for test in tests])
 
 
-_USES: dict[str, tuple[Reader, Callable[[Sequence[int | str]], str]]] = {
+_USES: dict[str, tuple[Reader, Callable[[Sequence[Item]], str]]] = {
     "value written": (_values, _value_words),
     "bits set": (_forced("bits_set"), _bit_words),
     "bits cleared": (_forced("bits_cleared"), _bit_words),
     "bits polled": (_polled, _poll_words),
     "bits tested": (_tested, _bit_words),
 }
-
-
-def _by_function(entry: Entry) -> dict[str | None, list[MmioAccess]]:
-    found = defaultdict(list)
-    for access in entry.register.accesses:
-        found[access.function].append(access)
-    return found
-
-
-def _users(
-    functions: Mapping[str | None, list[MmioAccess]], polls: Polls, read: Reader, items: Iterable[object]
-) -> str:
-    names = sorted(str(name) for name, own in functions.items() if not read(own, polls).items.isdisjoint(items))
-    return names[0] + (f" and {len(names) - 1} more" if len(names) > 1 else "") if names else ""
 
 
 def _label(entry: Entry) -> str:

@@ -44,14 +44,22 @@ def paired_devices(old: Side, new: Side, matches: Matches) -> list[tuple[set[str
 
 def paired_registers(old: Side, new: Side, matches: Matches) -> list[tuple[Entry, Entry]]:
     """The registers that both images have, whether they moved or not."""
+    return [pair for device in paired_entries(old, new, matches) for pair in alike_pairs(*device)]
+
+
+def paired_entries(old: Side, new: Side, matches: Matches) -> list[tuple[list[Entry], list[Entry]]]:
+    """The registers of each device, on each side."""
     olds, news = _both_entries(old, new, matches)
-    return [pair for device in _paired_entries(olds, news) for pair in _pairs(*device)]
+    return [
+        ([e for name in sorted(before) for e in olds[name]], [e for name in sorted(after) for e in news[name]])
+        for before, after in _device_groups(olds, news)
+    ]
 
 
 def register_changes(old: Side, new: Side, matches: Matches) -> Iterator[Change]:
-    olds, news = _both_entries(old, new, matches)
-    everywhere = [[entry for entries in side.values() for entry in entries] for side in (olds, news)]
-    changes = [change for pair in _paired_entries(olds, news) for change in _compare(*pair, *everywhere)]
+    devices = paired_entries(old, new, matches)
+    everywhere = [[entry for device in devices for entry in device[side]] for side in (0, 1)]
+    changes = [change for pair in devices for change in _compare(*pair, *everywhere)]
     yield from sorted(changes, key=lambda change: ("moved", "removed", "added", "unsure").index(change.change))
 
 
@@ -82,13 +90,6 @@ def _entries(side: Side, matched: Mapping[str, int]) -> dict[str, list[Entry]]:
 def _manner(register: Register) -> frozenset[Hashable]:
     values = {("value", access.value) for access in register.accesses if access.value is not None}
     return frozenset({*register.directions, *register.strides, ("width", register.width), *masks(register), *values})
-
-
-def _paired_entries(
-    olds: dict[str, list[Entry]], news: dict[str, list[Entry]]
-) -> Iterator[tuple[list[Entry], list[Entry]]]:
-    for before, after in _device_groups(olds, news):
-        yield [e for name in sorted(before) for e in olds[name]], [e for name in sorted(after) for e in news[name]]
 
 
 def _device_groups(olds: dict[str, list[Entry]], news: dict[str, list[Entry]]) -> list[tuple[set[str], set[str]]]:
@@ -132,7 +133,7 @@ def _is_mostly_in(part: set[int], whole: set[int]) -> bool:
     return 2 * len(part & whole) > len(part)
 
 
-def _pairs(olds: list[Entry], news: list[Entry]) -> Iterator[tuple[Entry, Entry]]:
+def alike_pairs(olds: list[Entry], news: list[Entry]) -> Iterator[tuple[Entry, Entry]]:
     """The registers of one device, each with the one that is most like it."""
     scores = {(a, b): score for a, b in product(olds, news) if (score := _likeness(a, b))}
     taken = set()
@@ -144,7 +145,7 @@ def _pairs(olds: list[Entry], news: list[Entry]) -> Iterator[tuple[Entry, Entry]
 
 def _compare(olds: list[Entry], news: list[Entry], all_olds: list[Entry], all_news: list[Entry]) -> Iterator[Change]:
     left, right = dict.fromkeys(olds), dict.fromkeys(news)
-    for a, b in _pairs(olds, news):
+    for a, b in alike_pairs(olds, news):
         del left[a], right[b]
         if not _same_place(a, b):
             yield _change("unsure" if _may_be_same(a, b) else "moved", a if a.name else b if b.name else a, a, b)

@@ -61,10 +61,7 @@ def bodies(path: Path) -> dict[str, bytes]:
     binary = lief.ELF.parse(path)
     assert binary is not None
     functions = (symbol for symbol in binary.symbols if symbol.is_function and symbol.size)
-    return {
-        str(symbol.name): bytes(symbol.section.content[symbol.value : symbol.value + symbol.size])
-        for symbol in functions
-    }
+    return {str(one.name): bytes(one.section.content[one.value : one.value + one.size]) for one in functions}
 
 
 def reported(old: Path, new: Path, db: Path) -> dict[str, str]:

@@ -1,13 +1,16 @@
 """`diff` on the sample firmware and kext, against the changes planted in their C source."""
 
 import json
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import product
+from unittest.mock import patch
 
 import pytest
 
 from anefw import Command, Context, MmioAccess, MmioCall
 from anefw.kb.query import stored_findings
+from anefw_symbolic.diff import functions
 from anefw_symbolic.diff.differ import CodeDiffer
 from corpus.firmware import key
 from corpus.firmware.samples import FIRMWARES, KEXTS, Sample
@@ -18,7 +21,10 @@ LEVELS = ("O0", "O2", "Os")
 
 @pytest.fixture(scope="module")
 def diff(builds, environment):
-    """`edit` may change each finding of the new image, and `edit_both` those of either."""
+    """`edit` may change each finding of the new image, and `edit_both` those of either.
+
+    Another optimisation level alters the functions, so they are compared only on request.
+    """
     analyzers = [analyzer.name for _, analyzer in environment.analyzers]
     stored = {
         sample: {
@@ -28,11 +34,12 @@ def diff(builds, environment):
         for sample, image in builds.images.items()
     }
 
-    def changes(old, new, edit=lambda finding: finding, edit_both=lambda finding: finding):
+    def changes(old, new, edit=lambda finding: finding, edit_both=lambda finding: finding, with_functions=False):
         before = {kind: [edit_both(one) for one in found] for kind, found in stored[old].items()}
         after = {kind: [edit(edit_both(one)) for one in found] for kind, found in stored[new].items()}
         contexts = (Context(environment=environment, required=required) for required in (before, after))
-        return list(CodeDiffer().diff(builds.images[old], builds.images[new], *contexts))
+        with nullcontext() if with_functions else patch.object(functions, "function_changes", return_value=()):
+            return list(CodeDiffer().diff(builds.images[old], builds.images[new], *contexts))
 
     return changes
 
@@ -75,6 +82,12 @@ def test_names_carry_over_to_a_stripped_build(builds, diff, kind, old_level, new
     assert names.items() <= truth.items()
     in_both = set(truth.values()) & {row["name"] for row in builds.rows(old, "functions")}
     assert len(in_both & set(names.values())) >= 0.9 * len(in_both)
+
+
+@pytest.mark.parametrize(("kind", "level"), list(product(("firmware", "kext"), LEVELS)))
+def test_stripping_changes_no_function(diff, kind, level):
+    changes = diff(Sample(kind, 1, level, False), Sample(kind, 1, level, True), with_functions=True)
+    assert [one for one in changes if one.change != "matched"] == []
 
 
 def test_commands_with_no_names_are_known_by_their_handlers(diff):

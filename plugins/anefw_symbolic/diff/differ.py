@@ -19,12 +19,13 @@ from anefw import (
 )
 from anefw.code import NoReturn
 from anefw.spec import Spec
+from anefw_symbolic.index.findings import Xref
 from anefw_symbolic.sent.findings import SentField
 
 
 class CodeDiffer(Differ):
     requires = (Function, NoReturn)
-    optional = (MmioAccess, MmioCall, MmioPoll, SentField, Command, CommandField, CommandCondition)
+    optional = (Xref, MmioAccess, MmioCall, MmioPoll, SentField, Command, CommandField, CommandCondition)
 
     def accepts(self, old: Image | Spec, new: Image | Spec) -> bool:
         return all(

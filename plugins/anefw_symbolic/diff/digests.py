@@ -108,6 +108,16 @@ class Digests:
                 if image_address(item) is None:
                     pending += self.parts(item)
 
+    def table_under(self, address: Value) -> int | None:
+        """Where an address with an index starts from, or one that a loop moves on."""
+        atoms, offset = linear(address)
+        if IMAGE in atoms:
+            return offset & ALL_ONES
+        for first, *others in filter(None, (self._parts.get(atom) for atom in atoms)):
+            if not others and (start := image_address(first)) is not None:
+                return start + offset
+        return None
+
     def place(self, address: int) -> Place:
         address = self._image.stubs.get(address, address)
         if address in self._image.imports:

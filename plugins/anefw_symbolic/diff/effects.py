@@ -16,13 +16,14 @@ from anefw.code import ARGUMENT_REGISTERS
 from anefw_symbolic.diff.digests import IMAGE, SOURCE_FILE, Digests, digest_of, image_address, in_image
 from anefw_symbolic.diff.paths import Frame, Merger, Point, Source
 from anefw_symbolic.diff.side import Side
+from anefw_symbolic.diff.tables import table_at
 from anefw_symbolic.engine.algebra import Substitution
 from anefw_symbolic.engine.graph import Block, Graph
 from anefw_symbolic.engine.jumps import destinations
 from anefw_symbolic.engine.runs import Run, inputs_of
 from anefw_symbolic.engine.state import Location, State, stack_offset
 from anefw_symbolic.engine.stepper import Stepper
-from anefw_symbolic.engine.terms import ENTRY_REGISTERS, Term, Value, load
+from anefw_symbolic.engine.terms import ENTRY_REGISTERS, Term, Value, load, walk
 from anefw_symbolic.engine.trace import Call, Condition
 
 # Each pass may show more variables of loops, and more destinations of jumps. Few functions need over four.
@@ -37,7 +38,7 @@ _LINE_FORMAT = re.compile(r"%s\W{1,3}%[du]|\bline:? %[du]", re.IGNORECASE)
 
 class Effect(NamedTuple):
     kind: str
-    """`call`, `argument`, `result`, `store`, `load`, `local`, `test`, `round` or `instruction`."""
+    """`call`, `argument`, `result`, `store`, `load`, `local`, `test`, `round`, `table` or `instruction`."""
     history: bytes
     values: tuple[Value, ...]
     detail: Hashable = None
@@ -73,7 +74,7 @@ class Runner(Stepper):
             if known == len(self._jumps) + sum(map(len, self._varying.values())):
                 break
         handed_over = (effect._replace(is_sure=not sources <= self._read) for effect, sources in self._handed_over)
-        return [*self._effects, *handed_over, *self._locals()]
+        return [*self._effects, *handed_over, *self._locals(), *self._table_contents()]
 
     def _pass(self) -> None:
         jumps = {site: set(targets) for site, targets in self._jumps.items()}
@@ -85,6 +86,8 @@ class Runner(Stepper):
         self._read: set[Source] = set()
         self._conditions: list[Condition] = []
         self._frame = Frame()
+        self._tables: dict[int, int] = {}
+        """By the address of a load, that of the table which it indexes."""
         self._numbered: set[bytes] = set()
         """The histories that end in a call which is given a line number."""
         heads: dict[int, Point] = {}
@@ -204,6 +207,8 @@ class Runner(Stepper):
         if place is None or section is None or section.writable:
             if stack_offset(address) is None:
                 self._access("load", site, width, address)
+            if place is None and (table := self._digests.table_under(address)) is not None:
+                self._tables[site] = table
             return load(address, site, width)
         content = self.image.read_integer(place, width) or 0
         is_pointer = width == 8 and (place in self.image.pointers or (content and content in self.image.imports))
@@ -228,6 +233,9 @@ class Runner(Stepper):
         self._effects += (Effect(kind, history, values, detail) for history in self._point.histories)
 
     def _is_switch(self, site: int, target: Value) -> bool:
+        for inner in walk(target, into_loads=False):
+            if inner.op == "load":  # The entries of a jump table change whenever code moves.
+                self._tables.pop(inner.info[0], None)
         plain = Substitution(lambda one: 0 if one is IMAGE else None)
         conditions = [one._replace(value=plain(one.value)) for one in self._conditions]
 
@@ -295,3 +303,8 @@ class Runner(Stepper):
             is_line = history in self._numbered and isinstance(value, int)
             if not is_line and value not in ENTRY_REGISTERS[len(ARGUMENT_REGISTERS) : SP]:
                 yield Effect("local", history, (value,), is_sure=offset not in self._frame.loaded)
+
+    def _table_contents(self) -> Iterator[Effect]:
+        for address in sorted(set(self._tables.values())):
+            if content := table_at(self._side, address):
+                yield Effect("table", b"", (), content)

@@ -1,4 +1,4 @@
-"""What a reader would look for in a function: its calls, strings, numbers and offsets. They word a change."""
+"""What a reader would look for in a function: its calls, strings, numbers, tables and offsets. They word a change."""
 
 import json
 from collections.abc import Hashable, Iterator
@@ -10,13 +10,14 @@ from anefw_symbolic.diff.digests import IMAGE, Digests, image_address, plain_tes
 from anefw_symbolic.diff.effects import Effect
 from anefw_symbolic.diff.side import Side
 from anefw_symbolic.engine.algebra import NEGATIONS, linear
-from anefw_symbolic.engine.terms import STACK, Term, Value
+from anefw_symbolic.engine.terms import ALL_ONES, STACK, Term, Value
 
-CALL, STRING, NUMBER, OFFSET = KINDS = ("call", "string", "number", "offset")
+CALL, STRING, NUMBER, ENTRY, OFFSET = KINDS = ("call", "string", "number", "entry", "offset")
 """Those that say most come first."""
 UNMATCHED = "unmatched"
 _OPERATORS = {"and": "&", "or": "|", "xor": "^", "shr": ">>", "sar": ">>", "udiv": "/", "sdiv": "/"}
 _LONGEST_STRING = 32
+_WORD = 4
 
 
 class Feature(NamedTuple):
@@ -38,6 +39,10 @@ class Describer:
         self.callees: dict[Feature, int] = {}
 
     def add_effect(self, effect: Effect) -> None:
+        if isinstance(effect.detail, bytes) and effect.kind == "table":
+            for offset in range(0, len(effect.detail), _WORD):
+                word = int.from_bytes(effect.detail[offset : offset + _WORD], "little")
+                self.features[Feature(ENTRY, (offset, word))] = f"{word:#x} at {offset:#x} of a table"
         for use, value, text in self._numbers(effect):
             if isinstance(value, int):
                 self._add_number(use, value, text)
@@ -64,7 +69,7 @@ class Describer:
             if constant and STACK not in atoms and IMAGE not in atoms:
                 self.features.setdefault(Feature(OFFSET, constant), f"{constant:+#x}")
             for factor in sorted(set(atoms.values()) - {1, -1}):
-                self.features.setdefault(Feature(OFFSET, factor, "*"), f"* {factor:#x}")
+                self._add_number("*", factor & ALL_ONES, "* ")
         elif value.op in NEGATIONS:
             test = plain_test(value)
             if isinstance(bound := test.operands[1], int):

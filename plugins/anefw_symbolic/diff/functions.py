@@ -8,7 +8,7 @@ from typing import NamedTuple
 from anefw import Change, Function
 from anefw.code import without_parameters
 from anefw_symbolic.diff.behaviour import Behaviour, Behaviours
-from anefw_symbolic.diff.features import CALL, KINDS, NUMBER, OFFSET, STRING, Feature, Features
+from anefw_symbolic.diff.features import CALL, ENTRY, KINDS, NUMBER, OFFSET, STRING, Feature, Features
 from anefw_symbolic.diff.side import Matches, Side
 
 _ORDER = ("added", "removed", "changed", "renamed", "unsure", "inlined", "extracted")
@@ -122,7 +122,7 @@ class _Difference(NamedTuple):
     def rank(self) -> tuple[int, ...]:
         """Offsets come last, since one new member of a structure shifts them everywhere."""
         has_only_offsets = 0 < self._count(OFFSET) == self._count(*KINDS)
-        return has_only_offsets, -self._count(CALL, STRING), -self._count(NUMBER)
+        return has_only_offsets, -self._count(CALL, STRING), -self._count(NUMBER, ENTRY)
 
     def row(self, change: str) -> Change:
         cells = _listed(self.lost), _listed(self.gained)
@@ -145,7 +145,7 @@ def _missing(own: Features, others: Features) -> Features:
         feature: text
         for feature, text in own.items()
         if feature not in others
-        and (feature.kind in (CALL, STRING) or feature.value not in numbers or feature.use in replaced)
+        and (feature.kind not in (NUMBER, OFFSET) or feature.value not in numbers or feature.use in replaced)
     }
 
 

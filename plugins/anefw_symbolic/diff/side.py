@@ -6,6 +6,7 @@ from typing import NamedTuple
 from anefw import CodeImage, Command, CommandCondition, CommandField, Context, Function, MmioAccess, MmioCall, MmioPoll
 from anefw.spec import Spec
 from anefw_symbolic.deep import dead_ends_of
+from anefw_symbolic.index.findings import Xref
 from anefw_symbolic.registers.merge import Register, merge
 from anefw_symbolic.registers.rows import candidate_specs
 from anefw_symbolic.sent.findings import SentField
@@ -25,6 +26,8 @@ class Side(NamedTuple):
     polls: Sequence[MmioPoll]
     sent: Sequence[SentField]
     dead_ends: frozenset[int]
+    referenced: Sequence[int]
+    """The addresses that code or data refers to, in order."""
 
     @classmethod
     def of(cls, image: CodeImage, context: Context) -> "Side":
@@ -41,6 +44,7 @@ class Side(NamedTuple):
             [poll for poll in context.findings(MmioPoll) if poll.origin == "symbolic"],
             context.findings(SentField),
             dead_ends_of(context),
+            sorted({xref.target for xref in context.findings(Xref)}),
         )
 
     def name_at(self, address: int) -> str:

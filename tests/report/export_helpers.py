@@ -1,8 +1,13 @@
 """What the tests of exports share."""
 
+import hashlib
 import io
+import json
+import os
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from cmsis_svd.parser import SVDParser
@@ -48,3 +53,20 @@ def read_svd(folder, text):
         names = [register.name for register in peripheral.get_registers()]
         assert len(set(names)) == len(names)
     return peripherals
+
+
+def run_script(tool, script, program, folder):
+    """Change `program` as the script does, and return what it said."""
+    files = write(folder / "script.py", script.encode("ascii")), write(folder / "state.json", json.dumps(program))
+    python = os.environ.get("ANEFW_SCRIPT_PYTHON", sys.executable)
+    command = [python, Path(__file__).with_name("export_stand_ins.py"), tool, *files]
+    said = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    assert said.replace("\n", "").isprintable()
+    state = json.loads(files[1].read_text())
+    for key in ("functions", "comments", "labels", "prototypes", "no_return"):
+        program[key] = {int(address): value for address, value in state[key].items()}
+    return said
+
+
+def opened(data, blocks):
+    return {"sha256": hashlib.sha256(data).hexdigest(), "blocks": blocks, "functions": {}, "comments": {}}

@@ -1,15 +1,11 @@
 """The exports of what was found in drivers and firmware. `ANEFW_SCRIPT_PYTHON=jython` runs the scripts there."""
 
-import hashlib
 import json
 import os
 import re
 import shutil
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
-from pathlib import Path
 
 import capstone
 import lief
@@ -17,7 +13,7 @@ import pytest
 
 import anefw
 from helpers import ROOT, cli, rows, write
-from report.export_helpers import AWKWARD, c_values, exported, read_svd
+from report.export_helpers import AWKWARD, c_values, exported, opened, read_svd, run_script
 
 DRIVER = ROOT / "corpus/drivers/toy_engine.ko"
 FIRMWARE = ROOT / "corpus/firmware/toy2_ane_fw_Os_stripped.im4p"
@@ -34,22 +30,6 @@ def db(tmp_path_factory):
     only = ["inventory", "commands", "registers"]
     assert anefw.analyze(paths, db=folder / "kb.db", only=only, jobs=1).errors == []
     return folder / "kb.db"
-
-
-def run(tool, script, program, folder):
-    """Change `program` as the script does, and return what it said."""
-    files = write(folder / "script.py", script.encode("ascii")), write(folder / "state.json", json.dumps(program))
-    python = os.environ.get("ANEFW_SCRIPT_PYTHON", sys.executable)
-    command = [python, Path(__file__).with_name("export_stand_ins.py"), tool, *files]
-    said = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    assert said.replace("\n", "").isprintable()
-    state = json.loads(files[1].read_text())
-    program |= {key: {int(address): text for address, text in state[key].items()} for key in ("functions", "comments")}
-    return said
-
-
-def opened(data, blocks):
-    return {"sha256": hashlib.sha256(data).hexdigest(), "blocks": blocks, "functions": {}, "comments": {}}
 
 
 def opened_module(path):
@@ -72,7 +52,7 @@ def opened_payload(path, slide):
 @tools
 def test_a_script_marks_a_module_wherever_its_sections_lie(tool, db, tmp_path):
     program, functions = opened_module(DRIVER)
-    said = run(tool, exported(tool, db=db), program, tmp_path)
+    said = run_script(tool, exported(tool, db=db), program, tmp_path)
     assert {name: address for address, name in program["functions"].items()} == functions
     assert f"toy_engine.ko: {len(functions)} functions named, 0 names kept" in said
     decoder, start = capstone.Cs(capstone.CS_ARCH_ARM64, 0), program["blocks"][1][3] - 0x7000000
@@ -91,7 +71,7 @@ def test_a_script_keeps_the_users_work_and_can_run_again(tool, db, tmp_path):
     handlers = {name: at + 0x5000 for name, at in rows(db, "SELECT name, handler FROM commands")}
     mine = handlers["CSNE_CMD_STOP"]
     program |= {"functions": {mine: "my_name"}, "comments": {mine: "mine \u00e9\n\nanefw: of an earlier run"}}
-    assert "1 names kept" in run(tool, script, program, tmp_path)
+    assert "1 names kept" in run_script(tool, script, program, tmp_path)
     assert program["functions"][mine] == "my_name"
     assert program["comments"][mine].startswith("mine \u00e9\n\nanefw: a string suggests the name engine_stop")
     assert "earlier" not in program["comments"][mine]
@@ -100,14 +80,14 @@ def test_a_script_keeps_the_users_work_and_can_run_again(tool, db, tmp_path):
     assert "handles command 0x1 CSNE_CMD_START (inferred)" in program["comments"][handlers["CSNE_CMD_START"]]
     assert any("writes task_manager.push at 0x26bc24008" in comment for comment in program["comments"].values())
     before = dict(program)
-    assert "0 functions named" in run(tool, script, program, tmp_path)
+    assert "0 functions named" in run_script(tool, script, program, tmp_path)
     assert program == before
 
 
 @tools
 def test_a_script_marks_a_kext_in_its_collection(tool, db, tmp_path):
     program = opened_payload(KERNEL, 0x4000)
-    run(tool, exported(tool, db=db, images=KERNEL), program, tmp_path)
+    run_script(tool, exported(tool, db=db, images=KERNEL), program, tmp_path)
     (method,) = anefw.query("SELECT handler FROM external_methods WHERE handler_name = 'ANE_DeviceOpen'", db=db)
     assert method["handler"] > 1 << 63
     assert program["functions"][method["handler"] + 0x4000] == "ANE_DeviceOpen"
@@ -119,12 +99,12 @@ def test_a_script_marks_a_kext_in_its_collection(tool, db, tmp_path):
 def test_a_script_marks_another_file_only_on_request_and_only_if_it_fits(tool, db, tmp_path):
     program, functions = opened_module(DRIVER)
     program |= {"sha256": "0" * 64, "blocks": [(name, start, size, None) for name, start, size, _ in program["blocks"]]}
-    assert "nothing was changed" in run(tool, exported(tool, db=db), program, tmp_path)
+    assert "nothing was changed" in run_script(tool, exported(tool, db=db), program, tmp_path)
     chosen = exported(tool, db=db, images=DRIVER)
     other_build = program | {"blocks": [(name, start, size + 4, at) for name, start, size, at in program["blocks"]]}
-    assert "section .text was not found" in run(tool, chosen, other_build, tmp_path)
+    assert "section .text was not found" in run_script(tool, chosen, other_build, tmp_path)
     assert program["functions"] == program["comments"] == other_build["functions"] == other_build["comments"] == {}
-    assert "is not toy_engine.ko itself" in run(tool, chosen, program, tmp_path)
+    assert "is not toy_engine.ko itself" in run_script(tool, chosen, program, tmp_path)
     assert program["functions"][functions["toy_wait"]] == "toy_wait"
 
 
@@ -137,7 +117,7 @@ def test_awkward_names_stay_text_in_a_script(tool, db, tmp_path):
         connection.execute("UPDATE _mmio_accesses_rows SET register = ?", (AWKWARD + "x" * 40_000,))
     script = exported(tool, db=changed, images=path)
     assert max(map(len, script.split("'''"))) < 32_768 < len(script)
-    said = run(tool, script, program, tmp_path)
+    said = run_script(tool, script, program, tmp_path)
     assert "anefw: <script>]]>& * * =1+1 '; -- ''' \"\"\" { @url x}" in said
     assert program["functions"][functions["toy_enable"]] == "_" * 10
     assert ("1 refused" in said) == (tool == "ghidra")

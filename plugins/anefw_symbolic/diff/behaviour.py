@@ -4,8 +4,9 @@ from collections.abc import Hashable, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from anefw.arm64 import NOP
-from anefw_symbolic.diff.digests import Digests, digest_of
+from anefw import CodeImage
+from anefw.arm64 import NOP, branch_targets
+from anefw_symbolic.diff.digests import Digests, Place, digest_of
 from anefw_symbolic.diff.effects import Effect, Runner
 from anefw_symbolic.diff.features import UNMATCHED, Describer, Feature, Features
 from anefw_symbolic.diff.side import Side
@@ -30,9 +31,12 @@ class Behaviour(NamedTuple):
 class Behaviours:
     """Of the functions of one image. `identities` has what both images call a function, by its address here."""
 
-    def __init__(self, side: Side, identities: Mapping[int, Hashable]) -> None:
+    def __init__(self, side: Side, other: Side, identities: Mapping[int, Hashable]) -> None:
         self.side = side
         self.identities = identities
+        lacking = set(side.image.imports.values()) - set(other.image.imports.values())
+        self._unknown_there = lacking if _has_nameless_imports(other.image) else set()
+        """The names of imports that the other image may have without a name."""
         self._device_sites = {
             access.address for registers in side.devices.values() for one in registers for access in one.accesses
         }
@@ -49,7 +53,7 @@ class Behaviours:
         return bool(run and run.is_outlined)
 
     def of(self, address: int) -> Behaviour:
-        digests = Digests(self.side.image, self._identity)
+        digests = Digests(self.side.image, self._code_at)
         runner = Runner(self.side, self.side.functions[address], digests, self._run_at, self._device_sites)
         effects = runner.effects()
         sure = [effect for effect in effects if effect.is_sure]
@@ -75,11 +79,24 @@ class Behaviours:
             frozenset(map(digest, sure)), frozenset(map(digest, effects)), describer.features, describer.callees
         )
 
-    def _identity(self, address: int) -> Hashable:
-        return self.identities.get(address, UNMATCHED) if address in self.side.functions else None
+    def _code_at(self, address: int) -> Place | None:
+        image = self.side.image
+        if address in image.imports or (image.linked_in is not None and not image.section_at(address)):
+            name = image.imports.get(address)
+            return Place("import", None if name in self._unknown_there else name)
+        return Place("function", self.identities.get(address, UNMATCHED)) if address in self.side.functions else None
 
     def _run_at(self, address: int) -> Run | None:
         """What the other image lacks may be inlined there."""
         if address in self.identities and not self._is_outlined(address):
             return None
         return None if address in self.side.image.stubs else self._straight_run(address)
+
+
+def _has_nameless_imports(image: CodeImage) -> bool:
+    """A part of a stripped collection calls the other parts by their addresses alone."""
+    if image.linked_in is None:
+        return False
+    code = (section for section in image.sections if section.executable)
+    targets = (image.stubs.get(to, to) for section in code for to in branch_targets(section.data, section.address))
+    return any(target not in image.imports and not image.section_at(target) for target in targets)

@@ -72,11 +72,11 @@ def plain_test(condition: Term) -> Test:
 
 
 class Digests:
-    """For the values of one function. `function_identity` gives None where no function starts."""
+    """For the values of one function. `code_at` gives None where no function or import starts."""
 
-    def __init__(self, image: CodeImage, function_identity: Callable[[int], Hashable]) -> None:
+    def __init__(self, image: CodeImage, code_at: Callable[[int], Place | None]) -> None:
         self._image = image
-        self._function_identity = function_identity
+        self._code_at = code_at
         self._known: dict[Term, bytes] = {}
         self._parts: dict[Term, tuple[Value, ...]] = {}
 
@@ -119,11 +119,8 @@ class Digests:
         return None
 
     def place(self, address: int) -> Place:
-        address = self._image.stubs.get(address, address)
-        if address in self._image.imports:
-            return Place("import", self._image.imports[address])
-        if (identity := self._function_identity(address)) is not None:
-            return Place("function", identity)
+        if code := self._code_at(self._image.stubs.get(address, address)):
+            return code
         section = self._image.section_at(address)
         is_variable = section is None or (section.writable and not section.executable)
         if is_variable or address in self._image.pointers or not (text := string_at(self._image, address)):

@@ -24,10 +24,10 @@ _INLINED_SHARE = 0.75
 class _Functions:
     """Those of one image that are compared, and what each does."""
 
-    def __init__(self, side: Side, identities: dict[int, Hashable]) -> None:
+    def __init__(self, side: Side, other: Side, identities: dict[int, Hashable]) -> None:
         self.side = side
         self.identities = identities
-        self._behaviours = Behaviours(side, identities)
+        self._behaviours = Behaviours(side, other, identities)
         self.addresses = [address for address in side.functions if self._behaviours.is_from_source(address)]
         self.unmatched = {one: self._behaviours.of(one) for one in self.addresses if one not in identities}
         self._known = dict(self.unmatched)
@@ -61,8 +61,8 @@ class _Functions:
 
 
 def function_changes(old: Side, new: Side, matches: Matches) -> Iterator[Change]:
-    olds = _Functions(old, {a: a for a in matches})
-    news = _Functions(new, {b: a for a, b in matches.items()})
+    olds = _Functions(old, new, {a: a for a in matches})
+    news = _Functions(new, old, {b: a for a, b in matches.items()})
     rows = list(_twins(olds, news))
     whole = set(olds.addresses), set(news.addresses)
     pairs = [(a, b) for a, b in sorted(matches.items()) if a in whole[0] and b in whole[1]]

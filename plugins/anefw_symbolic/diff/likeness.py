@@ -65,7 +65,9 @@ class Family:
         old, new = self.old.sum(axis=1)[pairs.old], self.new.sum(axis=1)[pairs.new]
         total = old + new - shared + _PRIOR_WEIGHT
         smaller, larger = np.minimum(old, new), np.maximum(old, new)
-        return np.column_stack([np.log1p(shared), shared / total, (smaller - shared) / total, (larger - shared) / total])
+        return np.column_stack(
+            [np.log1p(shared), shared / total, (smaller - shared) / total, (larger - shared) / total]
+        )
 
 
 class Likeness:
@@ -84,7 +86,9 @@ class Likeness:
         olds, news = (np.setdiff1d(np.arange(count), taken) for count, taken in zip(self._counts, matched, strict=True))
         if not len(olds) or not len(news):
             return matched
-        old, new = (sparse.hstack(parts, format="csr") for parts in zip(*((f.old, f.new) for f in families), strict=True))
+        old, new = (
+            sparse.hstack(parts, format="csr") for parts in zip(*((f.old, f.new) for f in families), strict=True)
+        )
         alike = _most_alike(old[olds], new[news])
         expected = _nearby(olds, news, matched)
         expected_back = _nearby(news, olds, Pairs(matched.new, matched.old))

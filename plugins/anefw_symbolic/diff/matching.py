@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anefw import Change, Function
-from anefw_symbolic.diff.likeness import LINKS, ORDER, TRAITS, Likeness, Numbers, Pairs, union
+from anefw_symbolic.diff.likeness import ORDER, Likeness, Numbers, Pairs, union
 from anefw_symbolic.diff.side import Matches, Side
 from anefw_symbolic.diff.traits import profiles
 

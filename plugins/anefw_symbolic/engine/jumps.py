@@ -18,22 +18,29 @@ _GUARDS = {"ugt": 1, "ule": 1, "uge": 0, "ult": 0}
 
 def destinations(
     image: CodeImage, jump: Call, conditions: Sequence[Condition], is_code: Callable[[int], bool]
-) -> set[int] | None:
-    """None if some are unknown. With no guard, a table ends at the first entry that leads to no code."""
-    found: set[int] = set()
+) -> list[int] | None:
+    """In the table's order, or None if some are unknown. With no guard, it ends at an entry that leads to no code."""
+    found: list[int] = []
     for target in options(jump.target):
         if isinstance(target, int):
-            found.add(target)
+            found.append(target)
             continue
-        index = _index(target)
-        if index is None:
-            return None
-        guarded = _guarded_range(index, jump.site, conditions)
-        entries = list(_entries(image, target, index, guarded or range(min(index.ones + 1, _LARGEST_TABLE)), is_code))
+        entries = table_entries(image, target, jump.site, conditions, is_code)
         if not entries:
             return None
-        found.update(entries)
+        found += entries
     return found
+
+
+def table_entries(
+    image: CodeImage, target: Term, site: int, conditions: Sequence[Condition], is_code: Callable[[int], bool]
+) -> list[int]:
+    """In the order of the table."""
+    index = _index(target)
+    if index is None:
+        return []
+    guarded = _guarded_range(index, site, conditions)
+    return list(_entries(image, target, index, guarded or range(min(index.ones + 1, _LARGEST_TABLE)), is_code))
 
 
 def _index(target: Term) -> Term | None:

@@ -3,6 +3,7 @@
 from . import isa as isa
 from . import spec as spec
 from .api.diff import diff as diff
+from .api.diff import paired_images as paired_images
 from .api.export import export as export
 from .api.models import compile_model as compile_model
 from .api.models import load_model as load_model

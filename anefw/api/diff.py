@@ -34,7 +34,7 @@ def diff(
     """
     environment = environment or Environment()
     sides = [_side(name, generation, base_for(name, base, db), environment) for name in (old, new)]
-    pairs = list(_pairs(sides[0], sides[1], [differ for _, differ in environment.differs]))
+    pairs = list(paired_images(sides[0], sides[1], [differ for _, differ in environment.differs]))
     if not pairs:
         kinds = (", ".join(sorted({getattr(thing, "kind", "spec") for _, thing in side})) for side in sides)
         raise UnsupportedError(f"nothing compares {old} ({next(kinds)}) with {new} ({next(kinds)})")
@@ -72,7 +72,7 @@ def _side(name: Path | str, generation: str | None, base: int | None, environmen
         raise UsageError(f"{name}: no such file or generation") from None
 
 
-def _pairs(old: Side, new: Side, differs: list[Differ]) -> Iterator[tuple[Differ, Image | Spec, Image | Spec]]:
+def paired_images(old: Side, new: Side, differs: list[Differ]) -> Iterator[tuple[Differ, Image | Spec, Image | Spec]]:
     """Where a container holds several things that a differ takes, those of one name go together."""
     for differ in differs:
         taken = [(a, b) for a in old for b in new if differ.accepts(a[1], b[1])]

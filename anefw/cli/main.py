@@ -29,7 +29,7 @@ _SECTIONS = {
     "Browse and publish": ("serve", "report", "export", "timeline"),
     "Read a program": ("explain", "decompile", "disasm", "memory", "profile", "weights", "pages"),
     "Make and run programs": ("asm", "convert", "compile", "run", "precision", "mutate", "verify"),
-    "Study firmware, drivers and new chips": ("diff", "emulate", "spec", "infer", "probes", "perf"),
+    "Study firmware, drivers and new chips": ("diff", "notes", "emulate", "spec", "infer", "probes", "perf"),
     "Upkeep": ("status", "merge", "forget", "corpus", "plugins", "completion"),
 }
 _INTERRUPTED = 130

@@ -1,6 +1,11 @@
 """Static analysis of arm64 drivers and firmware, on code lifted by angr."""
 
+from typing import TYPE_CHECKING
+
 from anefw import Analyzer, CodeLister, CorpusAnalyzer, Differ, hookimpl
+
+if TYPE_CHECKING:
+    import click
 
 
 @hookimpl
@@ -41,3 +46,10 @@ def anefw_code_listers() -> list[CodeLister]:
     from anefw_symbolic.listing.lister import Lister
 
     return [Lister()]
+
+
+@hookimpl
+def anefw_commands() -> "list[click.Command]":
+    from anefw_symbolic.cli import notes
+
+    return [notes]

@@ -92,7 +92,9 @@ class Likeness:
             sparse.hstack(parts, format="csr") for parts in zip(*((f.old, f.new) for f in families), strict=True)
         )
         alike = _most_alike(old[olds], new[news])
-        expected = union(_nearby(olds, news, matched, _NEARBY), _nearby(*map(np.arange, self._counts), matched, 0))
+        # A match that is made already still has to beat the function that lies just where it should.
+        rivals = _nearby(np.arange(self._counts[0]), np.arange(self._counts[1]), matched, 0)
+        expected = union(_nearby(olds, news, matched, _NEARBY), rivals)
         expected_back = _nearby(news, olds, Pairs(matched.new, matched.old), _NEARBY)
         return union(Pairs(olds[alike.old], news[alike.new]), expected, Pairs(expected_back.new, expected_back.old))
 

@@ -5,8 +5,8 @@ pairs that hold it compete, and that turns odds into probabilities. Each match i
 callees and its neighbours in the next round. Every round judges all pairs anew, so an early mistake can be undone.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +34,16 @@ _WEIGHTS = {
     ORDER: (0.6, 3.8),
 }
 _BIAS = -2.1
+_WORDS = {
+    **dict.fromkeys(("text", "numbers", "inlined"), "constants"),
+    **dict.fromkeys(("shapes", "code"), "instructions"),
+    **dict.fromkeys(("slots", "before", "after"), "place in a table"),
+    "roles": "role",
+    "callees": "callees",
+    "callers": "callers",
+    "sharers": "data",
+    ORDER: "neighbours",
+}
 _MIN_PROBABILITY = 0.95
 _MIN_TO_SPREAD = 0.6
 """A pair that is this likely is evidence for others. Above a half, no function is in two."""
@@ -45,13 +55,15 @@ _MESSAGE_ROUNDS = 30
 _NAME_SOURCES = ("notes", "symbol", "string", None)
 """The best comes first."""
 
+Names = list[str | None]
+"""Of the functions of one image, in order."""
+
 
 class Match(NamedTuple):
     address: int
     """Of the function in the new image."""
-    probability: float
-    basis: tuple[str, ...]
-    """What speaks for it, the strongest first: `name`, or families of traits and links."""
+    basis: str
+    """What speaks most for it, in words."""
 
 
 def match_functions(old: Side, new: Side) -> Matches:
@@ -84,12 +96,15 @@ class Contest:
     def __init__(self, old: Side, new: Side) -> None:
         self._olds, self._news = (sorted(side.functions.values(), key=lambda one: one.address) for side in (old, new))
         self._likeness = Likeness(profiles(old), profiles(new))
-        stems: dict[str, int] = {}
-        self._symbols = [
-            np.array([stems.setdefault(_stem(one), len(stems)) if one.named_by == "symbol" else -1 for one in side])
+        symbols = [_symbols(old, self._olds), _symbols(new, self._news)]
+        numbers: dict[str | None, int] = {None: -1}
+        self._symbols = [np.array([numbers.setdefault(name, len(numbers)) for name in side]) for side in symbols]
+        # A name from a string may be that of an inlined callee, so it counts only as that string does.
+        given = [
+            [one.name if one.named_by in ("notes", "symbol") else None for one in side]
             for side in (self._olds, self._news)
         ]
-        self._namesakes = _namesakes(self._olds, self._news)
+        self._namesakes = _namesakes(given, symbols)
         self.pairs = self._namesakes.where(slice(0))
         self.probabilities = np.zeros(0)
         self.measures: dict[str, Numbers] = {}
@@ -101,16 +116,17 @@ class Contest:
         self.pairs = self._allowed(union(self.pairs, self._likeness.proposals(families.values(), matched)))
         self.measures = {name: family.measures(self.pairs) for name, family in families.items()}
         self.measures[ORDER] = self._likeness.order(self.pairs, matched)
-        self.probabilities = _probabilities(self.pairs, _BIAS + sum(self._evidence().values()))
+        self.probabilities = _probabilities(self.pairs, _BIAS + np.sum(list(self._evidence().values()), axis=0))
         return not np.array_equal(matched, self._matched())
 
     def matches(self) -> Iterator[tuple[int, Match]]:
         for a, b in zip(*self._namesakes, strict=True):
-            yield self._olds[a].address, Match(self._news[b].address, 1.0, ("name",))
+            yield self._olds[a].address, Match(self._news[b].address, "its name")
         evidence = self._evidence()
         for index in np.flatnonzero(self.probabilities >= _MIN_PROBABILITY):
-            basis = sorted((name for name in evidence if evidence[name][index] > 0), key=lambda n: -evidence[n][index])
-            match = Match(self._news[self.pairs.new[index]].address, float(self.probabilities[index]), tuple(basis))
+            strongest = sorted(evidence, key=lambda name: -evidence[name][index])[:2]
+            words = dict.fromkeys(_WORDS[name] for name in strongest if evidence[name][index] > 0)
+            match = Match(self._news[self.pairs.new[index]].address, f"its {' and '.join(words)}")
             yield self._olds[self.pairs.old[index]].address, match
 
     def _matched(self) -> Pairs:
@@ -126,24 +142,29 @@ class Contest:
         return pairs.where(~is_taken & ((old == new) | (old < 0) | (new < 0)))
 
 
-def _stem(function: Function) -> str:
-    """Without what a compiler appends to a specialised copy, like `.isra.0`."""
-    return function.name.partition(".")[0]
+def _symbols(side: Side, functions: list[Function]) -> Names:
+    """Even where the user has given another name, and without what a compiler appends to a copy, like `.isra.0`."""
+    symbols = {one.address: one for one in reversed(side.image.symbols) if one.kind == "function"}
+    names = (
+        symbols[one.address].name if one.address in symbols else side.image.imports.get(one.address)
+        for one in functions
+    )
+    return [name and name.partition(".")[0] for name in names]
 
 
-def _namesakes(olds: list[Function], news: list[Function]) -> Pairs:
-    before, after = _by_name(olds), _by_name(news)
-    pairs = [(*group, *after[name]) for name, group in before.items() if len(group) == 1 == len(after.get(name, ()))]
-    return Pairs(*np.array(pairs, np.int64).reshape(-1, 2).T)
+def _namesakes(*namings: list[Names]) -> Pairs:
+    """The functions that are alone in having some name, each on its side. An earlier naming goes first."""
+    pairs: dict[int, int] = {}
+    for naming in namings:
+        before, after = map(_unique_positions, naming)
+        taken = set(pairs.values())
+        pairs = {before[name]: after[name] for name in before if name in after and after[name] not in taken} | pairs
+    return Pairs(*np.array(sorted(pairs.items()), np.int64).reshape(-1, 2).T)
 
 
-def _by_name(functions: list[Function]) -> Mapping[str, list[int]]:
-    """A name from a string may be that of an inlined callee, so it counts only as that string does."""
-    positions = defaultdict(list)
-    for position, function in enumerate(functions):
-        if function.named_by not in (None, "string"):
-            positions[_stem(function)].append(position)
-    return positions
+def _unique_positions(names: Names) -> dict[str, int]:
+    counts = Counter(names)
+    return {name: position for position, name in enumerate(names) if name and counts[name] == 1}
 
 
 def _probabilities(pairs: Pairs, log_odds: Numbers) -> Numbers:

@@ -34,8 +34,6 @@ _MOST_SHARERS = 12
 
 
 class Profile(NamedTuple):
-    body: tuple[Hashable, ...]
-    """Its instructions without their addresses, and the text and imports that they name."""
     traits: Mapping[str, Counter[Hashable]]
     """By family: `text`, `numbers`, `roles`, `shapes`, `code`, `slots` and `inlined`."""
     links: Mapping[str, set[int]]
@@ -114,7 +112,7 @@ def _profile(side: Side, function: Function) -> Profile:
     traits["shapes"].update([*shapes, *pairwise(shapes)])
     traits["code"].update([*pairwise(body), tuple(body)])
     callees = {target for target in targets if target in side.functions and target != function.address}
-    return Profile((*body, *named), traits, defaultdict(set, callees=callees), data)
+    return Profile(traits, defaultdict(set, callees=callees), data)
 
 
 def _add_roles(side: Side, found: Mapping[int, Profile]) -> None:
@@ -147,8 +145,8 @@ def _add_tables(image: CodeImage, found: Mapping[int, Profile]) -> None:
     for address, profile in found.items():
         for start in sorted(profile.data):
             for slot in range(start, min(ends.get(start, start + _TABLE_BYTES), start + _TABLE_BYTES), _SLOT):
-                target = pointers.get(slot)
-                if target in found and target != address:
+                target = pointers.get(slot, 0)
+                if target and target in found and target != address:
                     profile.callees.add(target)
                 elif target and (title := _title(image, target)):
                     profile.traits["text"][title] = 1

@@ -1,0 +1,85 @@
+"""One of the two versions, as the analyses see it before anything is rejected or merged."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from anefw import (
+    CodeImage,
+    Command,
+    CommandRead,
+    Context,
+    Function,
+    MmioAccess,
+    MmioCall,
+)
+from anefw.code import Note, Notes
+from anefw_symbolic.diff.differ import CodeDiffer
+from anefw_symbolic.diff.side import Side
+from anefw_symbolic.index.findings import Xref
+from anefw_symbolic.mmio.findings import MmioCandidate
+from anefw_symbolic.sent.findings import SentField
+
+REQUIRED = CodeDiffer.requires
+OPTIONAL = (Xref, MmioAccess, MmioCall, MmioCandidate, Command, CommandRead, SentField)
+CARRIED = "carried from"
+"""How the `source` of a carried entry starts."""
+
+
+def comparable(notes: Notes) -> Notes:
+    """The facts that add findings. What is rejected or merged away in one version could not be found in the other."""
+    kept = (
+        replace(note, verdict="accept" if _accepts(note) else None, same_as=None, same_as_offset=None)
+        for note in notes.facts
+    )
+    return Notes(tuple(kept)).facts
+
+
+def _accepts(note: Note) -> bool:
+    """To merge a candidate into a device is to accept it."""
+    return note.verdict == "accept" or note.same_as is not None
+
+
+class Version:
+    def __init__(self, image: CodeImage, context: Context) -> None:
+        self.image = image
+        self._found = {**dict.fromkeys((*CodeDiffer.optional, *OPTIONAL), ()), **context.required}
+        self._context = replace(context, required=self._found)
+        side = Side.of(image, self._context)
+        self.side = side._replace(
+            functions={address: self._as_user_named(function) for address, function in side.functions.items()},
+            # The other version knows a command by its own name, if by any.
+            commands=[replace(one, name=None) if one.named_by == "notes" else one for one in side.commands],
+        )
+
+    @property
+    def xrefs(self) -> Sequence[Xref]:
+        return self._context.findings(Xref)
+
+    @property
+    def reads(self) -> Sequence[CommandRead]:
+        return self._context.findings(CommandRead)
+
+    @cached_property
+    def sites(self) -> dict[int, set[tuple[str, str]]]:
+        """By instruction, the devices and candidates that it reaches, each in the two spellings that notes take."""
+        sites: dict[int, set[tuple[str, str]]] = {}
+        for access in (*self._context.findings(MmioAccess), *self._context.findings(MmioCall)):
+            if access.origin == "symbolic" and access.address is not None:
+                spellings = [str(key.device) for key in access.devices]
+                sites.setdefault(access.address, set()).add((spellings[0], spellings[-1]))
+        for candidate in self._context.findings(MmioCandidate):
+            for instruction in candidate.instructions:
+                sites.setdefault(int(instruction, 16), set()).add((candidate.device, candidate.device))
+        return sites
+
+    def _as_user_named(self, function: Function) -> Function:
+        """A name that was carried here is no evidence for a match, or a second run would find more than the first."""
+        note = self._function_notes.get(function.address)
+        if function.named_by == "notes" and note and (note.source or "").startswith(CARRIED):
+            return replace(function, named_by=None)
+        return function
+
+    @cached_property
+    def _function_notes(self) -> dict[int, Note]:
+        return self.image.notes.by_address("function")

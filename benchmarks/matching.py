@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -97,9 +97,9 @@ def spelled_in(path: Path) -> set[str]:
     return words | {word.removeprefix("_") for word in words}
 
 
-def side_of(path: Path) -> Side:
+def side_of(path: Path, optional: Sequence[type[anefw.Finding]]) -> Side:
     image = anefw.load(path)
-    context = anefw.context_for(path, image, CodeDiffer.requires, optional=MATCHED_BY)
+    context = anefw.context_for(path, image, CodeDiffer.requires, optional=optional)
     return Side.of(image, replace(context, required={**dict.fromkeys(CodeDiffer.optional, ()), **context.required}))
 
 
@@ -113,11 +113,11 @@ def score(matches: Mapping[int, int], olds: Names, news: Names, spelled: set[str
     return Score(len(in_both), len(given) - len(wrong), len(wrong), len(renamed))
 
 
-def measure(folder: Path, scratch: Path, strip_old: bool) -> list[bool]:
+def measure(folder: Path, scratch: Path, strip_old: bool, survey: bool) -> list[bool]:
     old, new = folder / "old", strip(folder / "new", scratch / "new")
     if strip_old:
         old = strip(old, scratch / "old")
-    sides = [side_of(path) for path in (old, new)]
+    sides = [side_of(path, MATCHED_BY if survey else ()) for path in (old, new)]
     started = time.process_time()
     matches = match_functions(*sides)
     seconds = time.process_time() - started
@@ -137,11 +137,12 @@ def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", type=Path, nargs="+", help="each with the files `old` and `new`")
     parser.add_argument("--strip-old", action="store_true", help="as where only notes name the old version")
+    parser.add_argument("--no-survey", action="store_true", help="find no registers or commands, which is quicker")
     arguments = parser.parse_args()
     results = []
     for folder in arguments.folders:
         with tempfile.TemporaryDirectory() as scratch:
-            results += measure(folder, Path(scratch), arguments.strip_old)
+            results += measure(folder, Path(scratch), arguments.strip_old, not arguments.no_survey)
     return all(results)
 
 

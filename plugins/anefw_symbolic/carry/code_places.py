@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
-from anefw import Function
+from anefw import RAW_IMAGE_MARGIN, Function
 from anefw.code import NoteKey
 from anefw_symbolic.carry.alignment import aligned, has_same_forms
 from anefw_symbolic.carry.places import NoPlace, Placed, elected, grouped
@@ -66,14 +66,14 @@ class CodePlaces:
         own = [name for name in self._old_symbols.get(address, ()) if len(self._new_symbols.get(name, ())) == 1]
         if own:
             return Placed(NoteKey("data", *self._new_symbols[own[0]]), "its symbol")
-        votes = Counter(self._starts_by_code(address, size or 1))
-        basis = "the code that refers to it"
+        votes = Counter(self._start_by_pointers(address, size or 1))
+        basis = "the functions that it points to"
         if not votes:
-            votes, basis = Counter(self._start_by_pointers(address, size or 1)), "the functions that it points to"
+            votes, basis = Counter(self._starts_by_code(address, size or 1)), "the code that refers to it"
         if not votes:
             raise NoPlace("no code that has a counterpart refers to it")
         start = elected({address: votes}).get(address)
-        if start is None or not (self._new.image.section_at(start) or self._new.image.format == "raw-arm64"):
+        if start is None or not self._may_start_at(address, start):
             raise NoPlace("the references to it disagree")
         return Placed(NoteKey("data", start), basis)
 
@@ -120,6 +120,15 @@ class CodePlaces:
             code = read_code(self._old.image, old.address, old.size), read_code(self._new.image, new.address, new.size)
             self._alignments[start] = {old.address + 4 * a: new.address + 4 * b for a, b in aligned(*code).items()}
         return self._alignments[start]
+
+    def _may_start_at(self, old: int, new: int) -> bool:
+        """A reference into a structure whose layout has changed gives a start that nothing refers to."""
+        if _last_reference(self._old, old) == old and _last_reference(self._new, new) != new:
+            return False
+        before, after = self._old.image.section_at(old), self._new.image.section_at(new)
+        if before is None:  # A raw image does not store its bss.
+            return after is None and 0 <= new - self._new.image.sections[0].end < RAW_IMAGE_MARGIN
+        return after is not None and before.executable == after.executable
 
     def _starts_by_code(self, start: int, size: int) -> Iterator[int]:
         first = bisect_left(self._references, (start,))

@@ -48,10 +48,9 @@ def notes(file: Path, old: Path | None, output_format: str, **settings: Any) -> 
     carried = carry_notes(file, old, progress=True, **settings)
     if carried.unplaced or output_format != "table":
         print_rows(Unplaced._fields, carried.unplaced, output_format)
-    added = ", ".join(
-        f"{count} {kind}{'s' if count > 1 and kind != 'data' else ''}" for kind, count in _counts(carried.added).items()
-    )
-    note(f"{carried.path.name}: {f'added {added}' if added else 'nothing to add'}; {len(carried.unplaced)} not placed")
+    kinds = ", ".join(f"{kind} {count}" for kind, count in _counts(carried.added).items())
+    added = f"{len(carried.added)} added ({kinds})" if kinds else "nothing to add"
+    note(f"{carried.path.name}: {added}; {len(carried.unplaced)} not placed")
 
 
 def _counts(entries: Iterable[Note]) -> Counter[str]:

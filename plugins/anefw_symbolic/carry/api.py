@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from anefw import Environment, UnsupportedError, UsageError, paired_images
+from anefw import Environment, UnsupportedError, UsageError, blaming, paired_images
 from anefw.code import Note
 from anefw_symbolic.carry.entries import Entries, Unplaced
 from anefw_symbolic.carry.noted_file import NotedFile, Settings
@@ -85,7 +85,9 @@ def _carry_image(source: NotedFile, before: str, target: NotedFile, after: str, 
         image = target.images[after]
         entries = Entries(old, Version(image, target.findings(after)), source.path.name)
         if entries.added:
-            target.change(with_entries(target.text, target.member_key(after), image.notes, entries.added))
+            with blaming(target.notes_path):
+                text = with_entries(target.text, target.member_key(after), image.notes, entries.added)
+            target.change(text)
             carried.added.extend(entries.added)
         if comparable(target.images[after].notes) == comparable(image.notes):
             break

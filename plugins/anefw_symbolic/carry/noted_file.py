@@ -68,7 +68,6 @@ class NotedFile:
 
     def change(self, text: str) -> None:
         """Take this text for the notes, if it loads and keeps all that they say."""
-        problem = f"{self.notes_path}: cannot add entries without changing others; write out its anchors and aliases"
         with self._copy(text) as copy:
             try:
                 images = _code_in(self._load(copy))
@@ -77,7 +76,7 @@ class NotedFile:
                     f"{self.notes_path}: the new entries do not fit in: {error.problems[0].message}"
                 ) from None
         if not all(_keeps(image.notes, images[member].notes) for member, image in self.images.items()):
-            raise AnefwError(problem)
+            raise AnefwError(f"{self.notes_path}: cannot add entries without changing others")
         self.text, self.images = text, images
 
     def findings(self, member: str) -> Context:

@@ -153,9 +153,13 @@ class _Editor:
             yield value.start_mark.index, f"{{{short_key}: "
             yield value.end_mark.index, f", {_flow(more)[1:]}"
             return
-        # One space is enough, and leaves the other lines of a long text further in than their new key.
-        column = key.start_mark.column + (1 if value.end_mark.line > value.start_mark.line else 2)
-        yield self._text.index(":", key.end_mark.index) + 1, f"\n{' ' * column}{short_key}:"
+        if value.start_mark.line > key.start_mark.line:
+            column = value.start_mark.column
+            yield value.start_mark.index, f"{short_key}: "
+        else:
+            # One space is enough, and leaves the other lines of a long text further in than their new key.
+            column = key.start_mark.column + (1 if value.end_mark.line > value.start_mark.line else 2)
+            yield self._text.index(":", key.end_mark.index) + 1, f"\n{' ' * column}{short_key}:"
         yield self._line_end(value), "".join(_block(more, column))
 
     def _line_end(self, node: Node) -> int:

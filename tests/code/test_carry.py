@@ -96,6 +96,7 @@ def test_the_users_entries_and_their_spelling_stay(clocks):
     assert all(part in notes.read_text() for part in ("# Mine.", "my_start  # short", "set_rate}  # taken"))
 
 
+@pytest.mark.slow
 def test_a_merged_device_takes_its_registers_along(clocks):
     old, new = clocks
     devices = "{arg0->0x0: {name: clock, registers: {0x104: EVENT}}, arg0->0x10: {same_as: clock + 0x100}}"
@@ -107,6 +108,7 @@ def test_a_merged_device_takes_its_registers_along(clocks):
     assert notes.get(NoteKey("register", device="arg0->0x8", offset=0x104)).name == "EVENT"
 
 
+@pytest.mark.slow
 def test_symbols_name_a_stripped_firmware_and_a_command_follows_its_new_id(tmp_path):
     pytest.importorskip("ziglang")
     before, after = Sample("firmware", 1, "O2", False), Sample("firmware", 2, "Os", True)

@@ -83,7 +83,7 @@ def _carry_image(source: NotedFile, before: str, target: NotedFile, after: str, 
     old = Version(source.images[before], source.findings(before))
     for _ in range(_MOST_ANALYSES):
         image = target.images[after]
-        entries = Entries(old, Version(image, target.findings(after)), source.path.name)
+        entries = Entries(old, Version(image, target.findings(after), is_new=True), source.path.name)
         if entries.added:
             with blaming(target.notes_path):
                 text = with_entries(target.text, target.member_key(after), image.notes, entries.added)

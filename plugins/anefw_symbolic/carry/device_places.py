@@ -87,7 +87,8 @@ class DevicePlaces:
         for address, before in self._old.sites.items():
             after = self._new.sites.get(self._code.instruction_address(address) or -1, set())
             if len(before) == len(after) == 1:
-                for old, new in dict(zip(*map(reversed, (*before, *after)), strict=True)).items():
+                (olds,), (news,) = before, after
+                for old, new in {olds[1]: news[1], olds[0]: news[0]}.items():
                     votes[old][new] += 1
         return elected(votes)
 

@@ -4,15 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from anefw import (
-    CodeImage,
-    Command,
-    CommandRead,
-    Context,
-    Function,
-    MmioAccess,
-    MmioCall,
-)
+from anefw import CodeImage, Command, CommandRead, Context, MmioAccess, MmioCall
 from anefw.code import Note, Notes
 from anefw_symbolic.diff.differ import CodeDiffer
 from anefw_symbolic.diff.side import Side
@@ -41,16 +33,21 @@ def _accepts(note: Note) -> bool:
 
 
 class Version:
-    def __init__(self, image: CodeImage, context: Context) -> None:
+    def __init__(self, image: CodeImage, context: Context, *, is_new: bool = False) -> None:
+        """`image` has all the notes, whichever of them `context` was found with."""
         self.image = image
-        self._found = {**dict.fromkeys((*CodeDiffer.optional, *OPTIONAL), ()), **context.required}
-        self._context = replace(context, required=self._found)
+        missing = dict.fromkeys((*CodeDiffer.optional, *OPTIONAL), ())
+        self._context = replace(context, required={**missing, **context.required})
         side = Side.of(image, self._context)
-        self.side = side._replace(
-            functions={address: self._as_user_named(function) for address, function in side.functions.items()},
-            # The other version knows a command by its own name, if by any.
-            commands=[replace(one, name=None) if one.named_by == "notes" else one for one in side.commands],
-        )
+        functions = dict(side.functions)
+        for address, note in image.notes.by_address("function").items():
+            if note.name and address in functions:
+                # A name that was carried here is no evidence, or a second run would find more than the first.
+                is_carried = is_new and (note.source or "").startswith(CARRIED)
+                functions[address] = replace(functions[address], named_by=None if is_carried else "notes")
+        # The other version knows a command by its own name, if by any.
+        commands = [replace(one, name=None) if one.named_by == "notes" else one for one in side.commands]
+        self.side = side._replace(functions=functions, commands=commands)
 
     @property
     def xrefs(self) -> Sequence[Xref]:
@@ -72,14 +69,3 @@ class Version:
             for instruction in candidate.instructions:
                 sites.setdefault(int(instruction, 16), set()).add((candidate.device, candidate.device))
         return sites
-
-    def _as_user_named(self, function: Function) -> Function:
-        """A name that was carried here is no evidence for a match, or a second run would find more than the first."""
-        note = self._function_notes.get(function.address)
-        if function.named_by == "notes" and note and (note.source or "").startswith(CARRIED):
-            return replace(function, named_by=None)
-        return function
-
-    @cached_property
-    def _function_notes(self) -> dict[int, Note]:
-        return self.image.notes.by_address("function")

@@ -99,12 +99,7 @@ class Contest:
         symbols = [_symbols(old, self._olds), _symbols(new, self._news)]
         numbers: dict[str | None, int] = {None: -1}
         self._symbols = [np.array([numbers.setdefault(name, len(numbers)) for name in side]) for side in symbols]
-        # A name from a string may be that of an inlined callee, so it counts only as that string does.
-        given = [
-            [one.name if one.named_by in ("notes", "symbol") else None for one in side]
-            for side in (self._olds, self._news)
-        ]
-        self._namesakes = _namesakes(given, symbols)
+        self._namesakes = _namesakes([_given_names(old, self._olds), _given_names(new, self._news)], symbols)
         self.pairs = self._namesakes.where(slice(0))
         self.probabilities = np.zeros(0)
         self.measures: dict[str, Numbers] = {}
@@ -140,6 +135,12 @@ class Contest:
         old, new = self._symbols[0][pairs.old], self._symbols[1][pairs.new]
         is_taken = np.isin(pairs.old, self._namesakes.old) | np.isin(pairs.new, self._namesakes.new)
         return pairs.where(~is_taken & ((old == new) | (old < 0) | (new < 0)))
+
+
+def _given_names(side: Side, functions: list[Function]) -> Names:
+    """A name from a string may be that of an inlined callee, so it counts only as that string does."""
+    noted = side.image.notes.names
+    return [noted.get(one.address, one.name) if one.named_by in ("notes", "symbol") else None for one in functions]
 
 
 def _symbols(side: Side, functions: list[Function]) -> Names:

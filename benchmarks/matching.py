@@ -83,9 +83,16 @@ def stripped_elf(original: bytes) -> bytes:
     return bytes(data)
 
 
+def code_in(path: Path) -> anefw.CodeImage:
+    image = anefw.load(path)
+    if not isinstance(image, anefw.CodeImage):
+        raise SystemExit(f"{path}: this is not code")
+    return image
+
+
 def names_of(path: Path) -> Names:
     names = defaultdict(set)
-    for symbol in anefw.load(path).symbols:
+    for symbol in code_in(path).symbols:
         if symbol.kind == "function":
             names[symbol.address].add(COPY_SUFFIX.sub("", symbol.name))
     return dict(names)
@@ -98,7 +105,7 @@ def spelled_in(path: Path) -> set[str]:
 
 
 def side_of(path: Path, optional: Sequence[type[anefw.Finding]]) -> Side:
-    image = anefw.load(path)
+    image = code_in(path)
     context = anefw.context_for(path, image, CodeDiffer.requires, optional=optional)
     return Side.of(image, replace(context, required={**dict.fromkeys(CodeDiffer.optional, ()), **context.required}))
 

@@ -109,6 +109,18 @@ def test_a_merged_device_takes_its_registers_along(clocks):
 
 
 @pytest.mark.slow
+def test_verdicts_on_functions_and_an_accessors_offset_follow_the_code(clocks):
+    old, new = clocks
+    functions = f"{{{LOG_EVENT}: {{verdict: reject}}, {SET_RATE}: {{accessor: 'write32(arg0->0x8 + 0x20, arg1)'}}}}"
+    write_notes(old, f"functions: {functions}")
+    assert carry_notes(new, old).unplaced == []
+    image = anefw.load(new)
+    (table,) = (symbol.address for symbol in image.symbols if symbol.name == "toy_clock_operations")
+    set_rate, log_event = (image.notes.get(NoteKey("function", image.pointers[table + 8 * slot])) for slot in (2, 3))
+    assert (set_rate.accessor, log_event.verdict) == ("write32(arg0->0x10 + 0x20, arg1)", "reject")
+
+
+@pytest.mark.slow
 def test_symbols_name_a_stripped_firmware_and_a_command_follows_its_new_id(tmp_path):
     pytest.importorskip("ziglang")
     before, after = Sample("firmware", 1, "O2", False), Sample("firmware", 2, "Os", True)

@@ -24,7 +24,7 @@ ADDED = [
         "functions:\n  0x400000: mine",
         "functions:\r\n    0X400000: mine, all mine # why\r\n\r\n# Next.\r\ndata:\r\n",
         "Functions: {4194304: mine, 0x40009c: {size: 8},}\ndevices: {}\n",
-        "functions:\n  sub_400000:\n    NAME: mine\n    comment:\n    prototype: |\n      int f(\n        void)\n\n...\n",
+        "functions:\n  sub_400000:\n    NAME: mine\n    comment:\n    prototype: |\n      int f(\n      void)\n\n...\n",
         "functions:\n  0x400000: >-\n    mine\n  0x40003c:\ndevices:\n  '*0x4000 -> 0x08': {registers: {-4: R}}\n",
         "functions:\n  0x400000:\n    'mine'\n  0x40009c: &same {comment: x}\n  0x4000dc: *same\n",
     ],

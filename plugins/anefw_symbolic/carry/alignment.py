@@ -39,4 +39,5 @@ def _operation(instruction: Instruction) -> Hashable:
 
 
 def _form(instruction: Instruction) -> Hashable:
-    return instruction.form
+    """A disassembler leaves out an offset of 0."""
+    return instruction.form.replace(", #]", "]")

@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from anefw import RAW_IMAGE_MARGIN, Function
+from anefw.arm64 import Instruction
 from anefw.code import NoteKey
 from anefw_symbolic.carry.alignment import aligned, has_same_forms
 from anefw_symbolic.carry.places import NoPlace, Placed, elected, grouped
 from anefw_symbolic.carry.version import Version
 from anefw_symbolic.diff.matching import explained_matches
+from anefw_symbolic.diff.traits import FRAME_REGISTERS
 from anefw_symbolic.index.findings import Xref
 from anefw_symbolic.instructions import instruction_at, read_code
 
@@ -65,7 +67,7 @@ class CodePlaces:
         """Each reference to it, or into it, says where it starts in the new version."""
         own = [name for name in self._old_symbols.get(address, ()) if len(self._new_symbols.get(name, ())) == 1]
         if own:
-            return Placed(NoteKey("data", *self._new_symbols[own[0]]), "its symbol")
+            return Placed(NoteKey("data", self._new_symbols[own[0]][0]), "its symbol")
         votes = Counter(self._start_by_pointers(address, size or 1))
         basis = "the functions that it points to"
         if not votes:
@@ -93,15 +95,13 @@ class CodePlaces:
         """Where the function's counterpart loads what it loads from an offset. An import's offsets stay."""
         if function not in self.matches or function in self._old.image.imports:
             return offset
-        offsets = set()
-        for index, load in enumerate(read_code(self._old.image, function, self._old.side.functions[function].size)):
-            if load.form in ("ldr x, [x]", "ldr x, [x, #]") and load.immediate == offset and load.rn not in (29, 31):
-                counterpart = self.instruction_address(function + 4 * index)
-                offsets.add(None if counterpart is None else instruction_at(self._new.image, counterpart).immediate)
-        moved = offsets.pop() if offsets else offset
-        if offsets or moved is None:
+        code = read_code(self._old.image, function, self._old.side.functions[function].size)
+        loads = [function + 4 * index for index, instruction in enumerate(code) if _loads_field(instruction, offset)]
+        counterparts = filter(None, map(self.instruction_address, loads))
+        offsets = {instruction_at(self._new.image, address).immediate for address in counterparts}
+        if loads and len(offsets) != 1:
             raise NoPlace(f"it is not clear where the pointer at {offset:#x} is now")
-        return moved
+        return offsets.pop() if loads else offset
 
     def _beside_matches(self, function: Function) -> Iterator[int]:
         """As far from the matches before and after it as it was."""
@@ -177,6 +177,10 @@ class CodePlaces:
     @cached_property
     def _imports(self) -> dict[str, int]:
         return {name: address for address, name in self._new.image.imports.items()}
+
+
+def _loads_field(load: Instruction, offset: int) -> bool:
+    return load.form in ("ldr x, [x]", "ldr x, [x, #]") and load.immediate == offset and load.rn not in FRAME_REGISTERS
 
 
 def _last_reference(version: Version, address: int) -> int:

@@ -93,9 +93,11 @@ class NotedFile:
         """What the notes call a member. A container with one member that matters needs no name for it."""
         names = []
         for outer, container in self._on_disk.items():
-            for inner in container.members if isinstance(container, Container) else ():
+            members = container.members if isinstance(container, Container) else ()
+            wanted = [inner.name for inner in members if not inner.background]
+            for inner in members:
                 is_on_the_way = f"{member}!".startswith(f"{outer}!{inner.name}!".removeprefix("!"))
-                if is_on_the_way and [one.name for one in container.members if not one.background] != [inner.name]:
+                if is_on_the_way and wanted != [inner.name]:
                     names.append(inner.name)
         return "!".join(names)
 

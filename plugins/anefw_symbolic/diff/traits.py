@@ -14,7 +14,7 @@ from anefw_symbolic.diff.side import Side
 from anefw_symbolic.instructions import PAGE, read_code
 from anefw_symbolic.strings import references, string_at
 
-_FRAME_REGISTERS = (29, SP)
+FRAME_REGISTERS = (29, SP)
 _SMALLEST_CONSTANT = 3
 _CONSTANT = re.compile(r"(movk?|adds?|subs?|cm[pn]) ([wx], )+#(, lsl #)?")
 _MASK = re.compile(r"(ands?|orr|eor|tst) ([wx], )+#")
@@ -205,7 +205,7 @@ def _constant_at(image: CodeImage, target: int) -> Hashable | None:
 @lru_cache(maxsize=1 << 18)
 def _shape(word: int) -> str | None:
     instruction = decode(word)
-    in_frame = instruction.rn in _FRAME_REGISTERS and not instruction.distance
+    in_frame = instruction.rn in FRAME_REGISTERS and not instruction.distance
     is_spill = in_frame and instruction.is_load_or_store
     if is_spill or instruction.mnemonic in _HINTS or _BOOKKEEPING.fullmatch(instruction.form):
         return None
@@ -219,7 +219,7 @@ def _numbers(word: int) -> tuple[Hashable, ...]:
 
 def _numbers_in(word: int) -> Iterator[Hashable]:
     instruction = decode(word)
-    name, number, in_frame = instruction.mnemonic, instruction.immediate, instruction.rn in _FRAME_REGISTERS
+    name, number, in_frame = instruction.mnemonic, instruction.immediate, instruction.rn in FRAME_REGISTERS
     if name in ("mrs", "msr"):
         yield "system", name, instruction.system_register
     elif instruction.offset_scale and not instruction.is_vector and number and not in_frame:

@@ -2,14 +2,16 @@
 
 from collections.abc import Hashable, Mapping
 from functools import cache
+from itertools import count
 from typing import NamedTuple
 
 from anefw import CodeImage
-from anefw.arm64 import NOP, branch_targets
+from anefw.arm64 import NOP, Flow, branch_targets
 from anefw_symbolic.diff.digests import Digests, Place, digest_of
 from anefw_symbolic.diff.effects import Effect, Runner
 from anefw_symbolic.diff.features import UNMATCHED, Describer, Feature, Features
 from anefw_symbolic.diff.side import Side
+from anefw_symbolic.diff.tables import table_at
 from anefw_symbolic.engine.runs import Run, straight_run
 from anefw_symbolic.engine.terms import Term, Value
 from anefw_symbolic.instructions import read_code
@@ -40,6 +42,7 @@ class Behaviours:
         self._device_sites = {
             access.address for registers in side.devices.values() for one in registers for access in one.accesses
         }
+        self._places = Digests(side.image, self._code_at)
         self._straight_run = cache(lambda address: straight_run(side.image, address, side.functions))
 
     def is_from_source(self, address: int) -> bool:
@@ -51,6 +54,38 @@ class Behaviours:
     def _is_outlined(self, address: int) -> bool:
         run = self._straight_run(address)
         return bool(run and run.is_outlined)
+
+    def text_of(self, address: int) -> list[object]:
+        """A function's instructions, with what they refer to in place of its address.
+
+        It costs far less than a behaviour, and where it is equal, so is that.
+        """
+        size = self.side.functions[address].size
+        text: list[object] = []
+        for site, instruction in zip(count(address, 4), read_code(self.side.image, address, size)):
+            destination = site + instruction.distance
+            if instruction.flow is Flow.CALL or not address <= destination < address + size:
+                run = self._run_at(destination)
+                text += (
+                    instruction.mnemonic,
+                    instruction.registers,
+                    self._content(destination),
+                    run and [one.word for one in run.code],
+                )
+            elif targets := self.side.targets.get(site):
+                text += (instruction.form, instruction.registers, *map(self._content, targets))
+            else:
+                is_page = instruction.mnemonic == "adrp" and self.side.targets
+                text.append((instruction.mnemonic, instruction.rd) if is_page else instruction.word)
+        return text
+
+    def _content(self, address: int) -> Hashable:
+        place = self._places.place(address)
+        if place.kind != "data":
+            return place
+        held = self.side.image.read_integer(address, 8)
+        is_pointer = held and (address in self.side.image.pointers or held in self.side.image.imports)
+        return table_at(self.side, address), self._places.place(held) if held and is_pointer else None
 
     def of(self, address: int) -> Behaviour:
         digests = Digests(self.side.image, self._code_at)

@@ -77,14 +77,12 @@ class Digests:
     def __init__(self, image: CodeImage, code_at: Callable[[int], Place | None]) -> None:
         self._image = image
         self._code_at = code_at
-        self._known: dict[Term, bytes] = {}
+        self._known: dict[Value, bytes] = {}
         self._parts: dict[Term, tuple[Value, ...]] = {}
 
     def __call__(self, value: Value) -> bytes:
-        if isinstance(value, int):
-            return digest_of(value)
         if value not in self._known:
-            self._known[value] = self._digest(value)
+            self._known[value] = digest_of(value) if isinstance(value, int) else self._digest(value)
         return self._known[value]
 
     def atom(self, digest: bytes, parts: Iterable[Value] = (), *, apart: Hashable = None) -> Term:

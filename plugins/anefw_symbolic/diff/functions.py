@@ -34,29 +34,38 @@ class _Functions:
         self.inlined: set[int] = set()
         """The functions whose features the other image has in their callers."""
 
+    def does_the_same(self, address: int, others: "_Functions", counterpart: int) -> bool:
+        if self._behaviours.text_of(address) == others._behaviours.text_of(counterpart):
+            return True
+        is_alike = self[address].is_like(others[counterpart])
+        for functions, key in ((self, address), (others, counterpart)):  # Only the features are needed again.
+            functions._known[key] = functions[key]._replace(sure=frozenset(), possible=frozenset())
+        return is_alike
+
     def __getitem__(self, address: int) -> Behaviour:
         if address not in self._known:
             self._known[address] = self._behaviours.of(address)
         return self._known[address]
 
+    def within_reach(self, address: int) -> Features:
+        """With those of the callees that the other image lacks: code may have moved into them."""
+        own = self[address]
+        callees = (self.unmatched[callee] for callee in own.callees.values() if callee in self.unmatched)
+        return {feature: text for one in (*callees, own) for feature, text in one.features.items()}
+
     def features_against(self, address: int, others: Features) -> Features:
-        """A callee that the other version lacks, or has inlined, counts as a part of the function."""
+        """A callee that the other version has inlined counts as a part of the function."""
         features = dict(self[address].features)
         values = {feature.value for feature in others}
         pending = list(self[address].callees.items())
         seen = {address}
         for call, callee in pending:
-            if call in others or callee in seen:
-                continue
-            seen.add(callee)
-            inner = self[callee]
-            if _is_mostly_among(inner.features, values):
+            if call not in others and callee not in seen and _is_mostly_among(self[callee].features, values):
+                seen.add(callee)
                 self.inlined.add(callee)
-                del features[call]
-            elif callee not in self.unmatched:
-                continue
-            features = {one: text for one, text in inner.features.items() if one.use != "result"} | features
-            pending += inner.callees.items()
+                features.pop(call, None)
+                features = {one: text for one, text in self[callee].features.items() if one.use != "result"} | features
+                pending += self[callee].callees.items()
         return features
 
 
@@ -66,7 +75,7 @@ def function_changes(old: Side, new: Side, matches: Matches) -> Iterator[Change]
     rows = list(_twins(olds, news))
     whole = set(olds.addresses), set(news.addresses)
     pairs = [(a, b) for a, b in sorted(matches.items()) if a in whole[0] and b in whole[1]]
-    differing = [(a, b) for a, b in pairs if not olds[a].is_like(news[b])]
+    differing = [(a, b) for a, b in pairs if not olds.does_the_same(a, news, b)]
     differences = sorted((_Difference.of(olds, news, a, b) for a, b in differing), key=lambda one: one.rank)
     doubtful = sum(not one.is_sure for one in differences)
     is_rebuilt = doubtful > max(_REBUILT_SHARE * (len(pairs) - len(differing)), _REBUILT_COUNT)
@@ -104,10 +113,10 @@ class _Difference(NamedTuple):
 
     @classmethod
     def of(cls, olds: _Functions, news: _Functions, a: int, b: int) -> "_Difference":
-        before = olds.features_against(a, news[b].features)
-        after = news.features_against(b, before)
-        before = olds.features_against(a, after)
-        return cls(olds.side.functions[a], news.side.functions[b], _missing(before, after), _missing(after, before))
+        reached = olds.within_reach(a), news.within_reach(b)
+        before, after = olds.features_against(a, reached[1]), news.features_against(b, reached[0])
+        lost, gained = _missing(before, reached[1] | after), _missing(after, reached[0] | before)
+        return cls(olds.side.functions[a], news.side.functions[b], lost, gained)
 
     @property
     def is_sure(self) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from anefw.arm64 import SP
 from anefw_symbolic.diff.digests import Digests, digest_of
@@ -40,14 +40,14 @@ class Point(State):
 
     @property
     def history(self) -> bytes:
-        return digest_of(sorted(self.histories))
+        return next(iter(self.histories)) if len(self.histories) == 1 else digest_of(sorted(self.histories))
 
     def after(self, *event: object) -> None:
         self.histories = frozenset({digest_of(self.history, event)})
 
     def copy(self) -> Point:
-        copies = {name: getattr(self, name).copy() for name in ("registers", "stack", "sources", "fresh")}
-        return replace(self, **copies)
+        registers, stack = self.registers.copy(), self.stack.copy()
+        return Point(registers, stack, self.frame, self.histories, self.sources.copy(), self.fresh.copy())
 
     def load(self, offset: int, width: int) -> Value | None:
         self.frame.loaded.add(offset)
@@ -106,5 +106,5 @@ def _united(maps: Iterable[dict[int, frozenset[Source]]]) -> dict[int, frozenset
     united: dict[int, frozenset[Source]] = {}
     for register, own in (item for sources in maps for item in sources.items()):
         known = united.get(register, own)
-        united[register] = known if len(known) > _MOST_OPTIONS else known | own
+        united[register] = known if known is own or len(known) > _MOST_OPTIONS else known | own
     return united

@@ -1,6 +1,7 @@
 """One of the two images, with what is known of it."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from anefw import CodeImage, Command, CommandCondition, CommandField, Context, Function, MmioAccess, MmioCall, MmioPoll
@@ -28,10 +29,15 @@ class Side(NamedTuple):
     dead_ends: frozenset[int]
     referenced: Sequence[int]
     """The addresses that code or data refers to, in order."""
+    targets: Mapping[int, list[int]]
+    """By the address of an instruction, those that it refers to."""
 
     @classmethod
     def of(cls, image: CodeImage, context: Context) -> "Side":
         accesses = (*context.findings(MmioAccess), *context.findings(MmioCall))
+        targets = defaultdict(list)
+        for xref in context.findings(Xref):
+            targets[xref.address].append(xref.target)
         return cls(
             image,
             {function.address: function for function in context.findings(Function)},
@@ -45,6 +51,7 @@ class Side(NamedTuple):
             context.findings(SentField),
             dead_ends_of(context),
             sorted({xref.target for xref in context.findings(Xref)}),
+            dict(targets),
         )
 
     def name_at(self, address: int) -> str:

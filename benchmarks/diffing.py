@@ -18,18 +18,18 @@ import lief
 
 import anefw
 
-MUTATIONS = (
-    (r"(?<![\w.\\'%])\d+(?![\w.'])", lambda text: str(int(text) + 1)),
-    (r" == ", lambda text: " != "),
-    (r" != ", lambda text: " == "),
-    (r" < ", lambda text: " <= "),
-    (r" > ", lambda text: " >= "),
-    (r" \+ ", lambda text: " - "),
-    (r" && ", lambda text: " || "),
-    (r" \|= ", lambda text: " &= "),
-    (r"\bif \(!", lambda text: "if ("),
-    (r"^\s+[\w>.-]+ = [^;{}]+;$", lambda text: ";"),
-)
+MUTATIONS = {
+    r"(?<![\w.\\'%])(\d+)(?![\w.'])": r"(\1 + 1)",
+    r" == ": " != ",
+    r" != ": " == ",
+    r" < ": " <= ",
+    r" > ": " >= ",
+    r" \+ ": " - ",
+    r" && ": " || ",
+    r" \|= ": " &= ",
+    r"\bif \(!": "if (",
+    r"^\s+[\w>.-]+ = [^;{}]+;$": ";",
+}
 LINES_PER_MUTATION = 60
 OTHER_REGISTERS = [f"-ffixed-x{number}" for number in (9, 10, 11, 20, 22)]
 MOVED = ["-fno-function-sections", "-falign-functions=128"]
@@ -48,20 +48,23 @@ def mutated(text: str, generator: random.Random) -> str:
         (number, match, change)
         for number, line in enumerate(lines)
         if line.startswith((" ", "\t")) and not re.match(r"\s*(case|#|\*|/)", line)
-        for pattern, change in MUTATIONS
+        for pattern, change in MUTATIONS.items()
         if (match := re.search(pattern, line))
     ]
     chosen = generator.sample(places, min(len(places), len(lines) // LINES_PER_MUTATION))
     for number, (match, change) in {number: (match, change) for number, match, change in chosen}.items():
-        lines[number] = lines[number][: match.start()] + change(match[0]) + lines[number][match.end() :]
+        lines[number] = lines[number][: match.start()] + match.expand(change) + lines[number][match.end() :]
     return "\n".join(lines) + "\n"
 
 
 def bodies(path: Path) -> dict[str, bytes]:
     binary = lief.ELF.parse(path)
     assert binary is not None
-    functions = (symbol for symbol in binary.symbols if symbol.is_function and symbol.size)
-    return {str(one.name): bytes(one.section.content[one.value : one.value + one.size]) for one in functions}
+    return {
+        str(symbol.name): bytes(section.content[symbol.value : symbol.value + symbol.size])
+        for symbol in binary.symbols
+        if symbol.is_function and symbol.size and (section := symbol.section)
+    }
 
 
 def reported(old: Path, new: Path, db: Path) -> dict[str, str]:

@@ -158,8 +158,8 @@ class _Registers:
         else:
             place = f"{row['base']} + {offset:#x}"
         place += "".join(f" + {stride:#x} * {index}" for stride, index in zip(row["strides"][::-1], cycle("ijk")))
-        name = row.get("register") or (register and (register["name"] or "").replace("[]", ""))
-        title = " of ".join(filter(None, (name, row.get("device_name"))))
+        name = row.get("register") or (register["name"] if register else None)
+        title = " of ".join(filter(None, (name, row.get("device_name")))).replace("[]", "")
         return f"{title} at {place}" if title else place
 
     def _remarks(self, site: MmioAccess | MmioPoll, register: Row | None, named: list[Row]) -> Iterator[str | None]:

@@ -67,7 +67,8 @@ def named_addresses(notes: Notes, prefix: str, names: Names) -> Iterator[str]:
     for position, note in enumerate(described):
         if not position:
             yield from ("\n", *comment("The functions and data of the notes, at the addresses that anefw loads them."))
-        if remarks := list(filter(None, (note.comment, note.prototype, note.no_return and "It never returns."))):
+        ending = "It never returns." if note.no_return else None
+        if remarks := [text for text in (note.comment, note.prototype, ending) if text]:
             yield from comment(*remarks)
         name = names.take(identifier(prefix, note.kind, note.name or f"{note.address:x}"))
         yield define(name, number(note.address or 0), note_source(note))

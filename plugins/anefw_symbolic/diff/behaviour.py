@@ -40,7 +40,7 @@ class Behaviours:
         self._unknown_there = lacking if _has_nameless_imports(other.image) else set()
         """The names of imports that the other image may have without a name."""
         self._device_sites = {
-            access.address for registers in side.devices.values() for one in registers for access in one.accesses
+            access.address or 0 for registers in side.devices.values() for one in registers for access in one.accesses
         }
         self._places = Digests(side.image, self._code_at)
         self._straight_run = cache(lambda address: straight_run(side.image, address, side.functions))
@@ -66,14 +66,10 @@ class Behaviours:
             destination = site + instruction.distance
             if instruction.flow is Flow.CALL or not address <= destination < address + size:
                 run = self._run_at(destination)
-                text += (
-                    instruction.mnemonic,
-                    instruction.registers,
-                    self._content(destination),
-                    run and [one.word for one in run.code],
-                )
+                words = [one.word for one in run.code] if run else None
+                text.append((instruction.mnemonic, instruction.registers, self._content(destination), words))
             elif targets := self.side.targets.get(site):
-                text += (instruction.form, instruction.registers, *map(self._content, targets))
+                text.append((instruction.form, instruction.registers, *map(self._content, targets)))
             else:
                 is_page = instruction.mnemonic == "adrp" and self.side.targets
                 text.append((instruction.mnemonic, instruction.rd) if is_page else instruction.word)

@@ -64,8 +64,10 @@ def plain_test(condition: Term) -> Test:
     left, right = condition.args
     if op in _MIRRORED:
         op, left, right = _MIRRORED[op], right, left
-    if isinstance(left, int):
-        left, right, holds = right, left + 1, not holds
+    if isinstance(bound := left, int):
+        left = right
+        right = bound + 1
+        holds = not holds
     if (op, right) == ("ult", 1):
         op, right = "eq", 0
     return Test(op, (left, right), holds)

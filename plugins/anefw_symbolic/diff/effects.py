@@ -93,7 +93,7 @@ class Runner(Stepper):
         heads: dict[int, Point] = {}
         arriving: dict[int, list[Point]] = defaultdict(list)
         for address, block in graph.blocks.items():
-            self._point = self._merger.merged(arriving.pop(address, None) or [self._entry()])
+            self._point = self._merger.merged(arriving.pop(address, []) or [self._entry()])
             if address in graph.loops:
                 self._enter_loop(address)
                 heads[address] = self._point.copy()

@@ -17,7 +17,7 @@ def message_changes(subject: str, old: tuple[Side, Command], new: tuple[Side, Co
         names = [field.name or f"+{field.offset:#x}" for field in (a, b) if field]
         label = min(names, key=lambda name: name.startswith("+"))
         if label != "id" and not (a and b and _is_same(a, b)):
-            yield _change("message field", f"{subject} {label}", a and _described(a), b and _described(b))
+            yield _change("message field", f"{subject} {label}", _described(a), _described(b))
     before = _requirements(*old, [a for a, _ in pairs])
     after = _requirements(*new, [b for _, b in pairs])
     for key in dict.fromkeys((*before, *after)):
@@ -72,7 +72,9 @@ def _layout(field: CommandField) -> str:
     return f"{text} in {field.count or 'several'} records of {field.stride:#x} bytes" if field.stride else text
 
 
-def _described(field: CommandField) -> str:
+def _described(field: CommandField | None) -> str | None:
+    if field is None:
+        return None
     bounds = field.minimum, field.maximum
     if None in bounds or bounds == (0, (1 << 8 * field.width) - 1):
         return _layout(field)
@@ -83,7 +85,7 @@ def _requirements(
     side: Side, command: Command, fields: Sequence[CommandField | None]
 ) -> dict[frozenset[str], Requirement]:
     """A field is called by its place among `fields`, which are in one order for both images."""
-    names = {}
+    names: dict[str, str] = {}
     for position, field in enumerate(fields):
         if field:
             names |= dict.fromkeys((f"field_{field.offset:x}", field.name or ""), f"paired_{position}")

@@ -1,7 +1,7 @@
 """The functions that were added, removed or changed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from anefw.code import without_parameters
 from anefw_symbolic.diff.behaviour import Behaviour, Behaviours
 from anefw_symbolic.diff.features import CALL, ENTRY, KINDS, NUMBER, OFFSET, STRING, Feature, Features
 from anefw_symbolic.diff.side import Matches, Side
+from anefw_symbolic.instructions import read_code
 
 _ORDER = ("added", "removed", "changed", "renamed", "unsure", "inlined", "extracted")
 _CELL = 48
@@ -72,9 +73,11 @@ class _Functions:
 def function_changes(old: Side, new: Side, matches: Matches) -> Iterator[Change]:
     olds = _Functions(old, new, {a: a for a in matches})
     news = _Functions(new, old, {b: a for a, b in matches.items()})
-    rows = list(_twins(olds, news))
+    twins = [*_twins(olds, news, _effects), *_twins(olds, news, _outline)]
+    rows = [row for a, b in twins if (row := _renaming(old.functions[a], new.functions[b]))]
     whole = set(olds.addresses), set(news.addresses)
     pairs = [(a, b) for a, b in sorted(matches.items()) if a in whole[0] and b in whole[1]]
+    pairs += twins
     differing = [(a, b) for a, b in pairs if not olds.does_the_same(a, news, b)]
     differences = sorted((_Difference.of(olds, news, a, b) for a, b in differing), key=lambda one: one.rank)
     doubtful = sum(not one.is_sure for one in differences)
@@ -87,20 +90,36 @@ def function_changes(old: Side, new: Side, matches: Matches) -> Iterator[Change]
     yield from sorted(rows, key=lambda row: _ORDER.index(row.change))
 
 
-def _twins(olds: _Functions, news: _Functions) -> Iterator[Change]:
-    """Pair off the unmatched functions that do the same. Nothing tells those apart, so their callers cannot either."""
-    waiting: dict[frozenset[bytes], list[int]] = defaultdict(list)
-    for b, behaviour in news.unmatched.items():
-        waiting[behaviour.sure].append(b)
-    for a, behaviour in list(olds.unmatched.items()):
-        if not waiting[behaviour.sure]:
-            continue
-        b = waiting[behaviour.sure].pop(0)
-        del olds.unmatched[a], news.unmatched[b]
-        olds.identities[a] = news.identities[b] = min(behaviour.sure, default=b"")
-        before, after = olds.side.functions[a], news.side.functions[b]
-        if before.named_by == after.named_by == "symbol" and before.name != after.name:
-            yield _row("renamed", after, old=without_parameters(before.name), new=without_parameters(after.name))
+def _twins(
+    olds: _Functions, news: _Functions, key: Callable[[_Functions, int], Hashable | None]
+) -> Iterator[tuple[int, int]]:
+    """Pair off the unmatched functions that have one key. Nothing tells those apart, so their callers cannot either."""
+    waiting: dict[Hashable, list[int]] = defaultdict(list)
+    for b in news.unmatched:
+        waiting[key(news, b)].append(b)
+    for a in list(olds.unmatched):
+        if (shared := key(olds, a)) is not None and waiting[shared]:
+            b = waiting[shared].pop(0)
+            olds.identities[a] = news.identities[b] = min(olds[a].sure, default=b"")
+            del olds.unmatched[a], news.unmatched[b]
+            yield a, b
+
+
+def _effects(functions: _Functions, address: int) -> Hashable:
+    return functions[address].sure
+
+
+def _outline(functions: _Functions, address: int) -> Hashable | None:
+    """It stays the same when only the layout of a structure changes. None if offsets are all that it has."""
+    features = frozenset(feature for feature in functions[address].features if feature.kind != OFFSET)
+    code = read_code(functions.side.image, address, functions.side.functions[address].size)
+    return (features, tuple(instruction.mnemonic for instruction in code)) if features else None
+
+
+def _renaming(old: Function, new: Function) -> Change | None:
+    if old.named_by == new.named_by == "symbol" and old.name != new.name:
+        return _row("renamed", new, old=without_parameters(old.name), new=without_parameters(new.name))
+    return None
 
 
 class _Difference(NamedTuple):

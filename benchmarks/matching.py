@@ -12,7 +12,8 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,8 @@ from anefw_symbolic.diff.matching import match_functions
 from anefw_symbolic.diff.side import Side
 
 MIN_RECALL, MIN_PRECISION = 0.9, 0.98
+MATCHED_BY = (anefw.MmioAccess, anefw.MmioCall, anefw.Command)
+"""The matching reads no findings of the solver."""
 
 SECTION, SYMBOL = struct.Struct("<IIQQQQIIQQ"), struct.Struct("<IBBHQQ")
 PROGBITS, SYMTAB, ALLOC = 1, 2, 2
@@ -94,9 +97,10 @@ def spelled_in(path: Path) -> set[str]:
     return words | {word.removeprefix("_") for word in words}
 
 
-def side_of(path: Path, db: Path) -> Side:
+def side_of(path: Path, optional: Sequence[type[anefw.Finding]]) -> Side:
     image = anefw.load(path)
-    return Side.of(image, anefw.context_for(path, image, CodeDiffer.requires, optional=CodeDiffer.optional, db=db))
+    context = anefw.context_for(path, image, CodeDiffer.requires, optional=optional)
+    return Side.of(image, replace(context, required={**dict.fromkeys(CodeDiffer.optional, ()), **context.required}))
 
 
 def score(matches: Mapping[int, int], olds: Names, news: Names, spelled: set[str]) -> Score:
@@ -109,11 +113,11 @@ def score(matches: Mapping[int, int], olds: Names, news: Names, spelled: set[str
     return Score(len(in_both), len(given) - len(wrong), len(wrong), len(renamed))
 
 
-def measure(folder: Path, scratch: Path, strip_old: bool) -> list[bool]:
+def measure(folder: Path, scratch: Path, strip_old: bool, survey: bool) -> list[bool]:
     old, new = folder / "old", strip(folder / "new", scratch / "new")
     if strip_old:
         old = strip(old, scratch / "old")
-    sides = [side_of(path, scratch / "kb.db") for path in (old, new)]
+    sides = [side_of(path, MATCHED_BY if survey else ()) for path in (old, new)]
     started = time.process_time()
     matches = match_functions(*sides)
     seconds = time.process_time() - started
@@ -133,11 +137,12 @@ def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", type=Path, nargs="+", help="each with the files `old` and `new`")
     parser.add_argument("--strip-old", action="store_true", help="as where only notes name the old version")
+    parser.add_argument("--no-survey", action="store_true", help="find no registers or commands, which is quicker")
     arguments = parser.parse_args()
     results = []
     for folder in arguments.folders:
         with tempfile.TemporaryDirectory() as scratch:
-            results += measure(folder, Path(scratch), arguments.strip_old)
+            results += measure(folder, Path(scratch), arguments.strip_old, not arguments.no_survey)
     return all(results)
 
 

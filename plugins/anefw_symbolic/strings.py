@@ -1,13 +1,12 @@
 """The text in an image, and the code that refers to it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from anefw import CodeImage, Function
-from anefw.arm64 import CALLS, CONTINUES, SP, Flow, Instruction
-from anefw.code import ARGUMENT_REGISTERS, CALLER_SAVED
-from anefw_symbolic.instructions import read_code
+from anefw_symbolic.index.values import IMAGE, POINTER_SIZE, Transfer
+from anefw_symbolic.index.walk import Walk, Walker
 
 _SHORTEST, _LONGEST = 4, 4096
 # Linux starts a message with \1 and its level, and colours start with an escape.
@@ -53,55 +52,35 @@ def _shown(text: bytes) -> str:
     return _LEVEL.sub("", text.decode("ascii"))
 
 
-def references(image: CodeImage, function: Function) -> tuple[list[Mention], list[CallSite]]:
-    """Follow addresses through the registers in one pass down a function, which is enough for constants."""
-    mentions, calls = [], []
-    known: dict[int, int] = {}
-    stored: list[int] = []
-    waiting: dict[int, dict[int, int]] = {}
-    falls_in = True
-    for index, instruction in enumerate(read_code(image, function.address, function.size)):
-        address = function.address + 4 * index
-        kind, distance = instruction.flow, instruction.distance
-        if not falls_in:
-            known, stored = waiting.get(address, known), []
-        if kind is Flow.NEXT:
-            if (target := _step(image, address, instruction, known, stored)) is not None:
-                mentions.append(Mention(address, target))
-        elif kind in CALLS or (kind is Flow.JUMP and not 0 <= 4 * index + distance < function.size):
-            callee = address + distance if distance else None
-            calls.append(CallSite(callee, {n: known[n] for n in ARGUMENT_REGISTERS if n in known}, tuple(stored)))
-            known, stored = {n: value for n, value in known.items() if n not in CALLER_SAVED}, []
-        elif distance > 0:
-            waiting.setdefault(address + distance, known.copy())
-        falls_in = kind in CONTINUES
-    return mentions, calls
+def references(
+    image: CodeImage, function: Function, dead_ends: Container[int] = ()
+) -> tuple[list[Mention], list[CallSite]]:
+    """What one function refers to and calls, for an analysis that runs without the index."""
+    walk = Walker(image, dead_ends).walk(function)
+    calls = [
+        CallSite(call.callee if call.is_direct else None, _addresses(image, walk, call), tuple(call.stored))
+        for call in sorted(walk.seen.transfers, key=lambda call: call.instruction)
+    ]
+    return mentions(image, walk), calls
 
 
-def _step(
-    image: CodeImage, address: int, instruction: Instruction, known: dict[int, int], stored: list[int]
-) -> int | None:
-    """Apply an instruction to the known addresses, and return the one that it completes."""
-    target, source, form = instruction.rd, instruction.rn, instruction.form
-    value, is_complete = None, True
-    if (named := instruction.named_address(address)) is not None:
-        value, is_complete = named, instruction.mnemonic == "adr"
-    elif form == "add x, x, #" and source in known:
-        value = known[source] + instruction.immediate
-    elif form == "mov x, x":
-        value, is_complete = known.get(instruction.registers[-1]) if len(instruction.registers) == 2 else None, False
-    elif form in ("ldr x, [x]", "ldr x, [x, #]") and source in known:
-        value = image.pointers.get(known[source] + instruction.immediate)
-    elif (pool := instruction.literal(address)) is not None:
-        value = image.pointers.get(pool.start)
-    elif instruction.is_vector or instruction.is_system:
-        return None
-    elif form.startswith("st"):
-        registers = (target, instruction.rt2) if instruction.mnemonic == "stp" else (target,)
-        stored += [known[register] for register in registers if register in known]
-        return None
-    if value is None or target == SP:
-        known.pop(target, None)
-        return None
-    known[target] = value
-    return value if is_complete else None
+def mentions(image: CodeImage, walk: Walk) -> list[Mention]:
+    """To load a pointer is to mention what it points to when the image starts."""
+    found = []
+    for instruction, target, kind, width in sorted(set(walk.seen.references)):
+        if kind == "address":
+            found.append(Mention(instruction, target))
+        elif kind == "read" and width == POINTER_SIZE and target in image.pointers:
+            found.append(Mention(instruction, image.pointers[target]))
+    return found
+
+
+def _addresses(image: CodeImage, walk: Walk, call: Transfer) -> dict[int, int]:
+    addresses = {}
+    for register, value in enumerate(call.arguments):
+        load = walk.load_of(value)
+        if value and value.base == IMAGE:
+            addresses[register] = value.offset
+        elif load and load.source.address in image.pointers:
+            addresses[register] = image.pointers[load.source.offset]
+    return addresses

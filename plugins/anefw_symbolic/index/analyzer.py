@@ -41,8 +41,9 @@ class UsesAnalyzer(DeepAnalyzer):
         calls = Calls(image, labels, classes)
         for walk in walks:
             yield from calls.of(walk)
-            yield from string_uses(image, walk.function)
+            yield from string_uses(image, walk)
             yield from system_register_uses(image, walk.function)
+        yield from calls.outside_functions()
         yield from xrefs(image, labels, walks)
         yield from classes.rows
         yield from classes.entries()

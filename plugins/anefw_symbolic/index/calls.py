@@ -5,16 +5,21 @@ ldr x8, [x8, #24]       that the object in its first argument starts with
 blr x8
 """
 
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from anefw import CodeImage
+from anefw import CodeImage, Function
+from anefw.arm64 import Flow
 from anefw_symbolic.index.classes import Classes
 from anefw_symbolic.index.findings import CallKind, CallRow, Resolution
 from anefw_symbolic.index.labels import Labels
-from anefw_symbolic.index.values import IMAGE, POINTER_SIZE, Load, Transfer, Value
+from anefw_symbolic.index.values import IMAGE, POINTER_SIZE, Load, Transfer, Value, Way
 from anefw_symbolic.index.vtables import HEADER_SIZE, class_of_symbol
 from anefw_symbolic.index.walk import Walk, fixed_pointer
+from anefw_symbolic.instructions import read_code
+
+_KINDS: dict[Way, CallKind] = {"call": "direct", "jump": "tail"}
 
 
 class _Target(NamedTuple):
@@ -35,28 +40,41 @@ class Calls:
         self._classes = classes
 
     def of(self, walk: Walk) -> Iterator[CallRow]:
-        labels, caller = self._labels, walk.function
-        if caller.address in labels.stubs:
+        if walk.function.address in self._labels.stubs:
             return
         for transfer in sorted(walk.seen.transfers, key=lambda transfer: transfer.instruction):
+            # The cold part of a function jumps back into the rest.
+            if transfer.way == "onward" or (transfer.way == "jump" and self._is_inside_function(transfer.callee)):
+                continue
             target = _Target(transfer.callee) if transfer.is_direct else self._target(walk, transfer)
-            if transfer.is_direct and transfer.is_tail and self._is_inside_function(target.address):
-                continue  # The cold part of a function jumps back into the rest.
-            callee = None if target.address is None else labels.destination(target.address) % 2**64
-            yield CallRow(
-                evidence="observed" if transfer.is_direct else "inferred",
-                address=transfer.instruction,
-                caller=caller.address,
-                callee=callee,
-                kind=self._kind(transfer, target, callee),
-                caller_name=caller.name,
-                callee_name=target.name if callee is None else labels.name(callee) or f"sub_{callee:x}",
-                is_tail=transfer.is_tail,
-                slot=target.slot,
-                pointer=target.pointer,
-                stub=target.address if target.address in labels.stubs else None,
-                resolved_by=target.resolved_by,
-            )
+            yield self._row(walk.function, transfer.instruction, transfer.way, target)
+
+    def outside_functions(self) -> Iterator[CallRow]:
+        """Each `bl` to a known function or import. Data seldom looks like one."""
+        labels = self._labels
+        callees = labels.functions.keys() | labels.stubs.keys() | self._image.imports.keys()
+        for gap in _between_functions(self._image, list(labels.functions.values())):
+            for address, instruction in zip(gap[::4], read_code(self._image, gap.start, len(gap)), strict=False):
+                if instruction.flow is Flow.CALL and address + instruction.distance in callees:
+                    yield self._row(None, address, "call", _Target(address + instruction.distance))
+
+    def _row(self, caller: Function | None, address: int, way: Way, target: _Target) -> CallRow:
+        labels = self._labels
+        callee = None if target.address is None else labels.destination(target.address) % 2**64
+        return CallRow(
+            evidence="observed" if caller and way in ("call", "jump") else "inferred",
+            address=address,
+            caller=caller.address if caller else None,
+            callee=callee,
+            kind=self._kind(way, target, callee),
+            caller_name=caller.name if caller else None,
+            callee_name=target.name if callee is None else labels.code_name(callee),
+            is_tail=way in ("jump", "indirect jump"),
+            slot=target.slot,
+            pointer=target.pointer,
+            stub=target.address if target.address in labels.stubs else None,
+            resolved_by=target.resolved_by,
+        )
 
     def _is_inside_function(self, address: int | None) -> bool:
         if address is None or address in self._labels.stubs:
@@ -64,14 +82,12 @@ class Calls:
         label = self._labels.holding(address)
         return label is not None and label.start != address and label.start in self._labels.functions
 
-    def _kind(self, transfer: Transfer, target: _Target, callee: int | None) -> CallKind:
+    def _kind(self, way: Way, target: _Target, callee: int | None) -> CallKind:
         if target.slot is not None:
             return "virtual"
         if callee is not None and self._labels.is_import(callee):
             return "import"
-        if not transfer.is_direct:
-            return "indirect"
-        return "tail" if transfer.is_tail else "direct"
+        return _KINDS.get(way, "indirect")
 
     def _target(self, walk: Walk, transfer: Transfer) -> _Target:
         if transfer.callee is not None:
@@ -118,3 +134,15 @@ def _is_same(walk: Walk, first: Value, second: Value | None) -> bool:
         return False
     load = walk.loads.get(first.base)
     return first.base == second.base or (load is not None and load == walk.loads.get(second.base))
+
+
+def _between_functions(image: CodeImage, functions: Sequence[Function]) -> Iterator[range]:
+    """The stored bytes of code sections that no function holds. `functions` are in address order."""
+    starts = [function.address for function in functions]
+    for section in image.sections:
+        if section.executable:
+            start, end = section.address, section.address + len(section.data)
+            for function in functions[bisect_left(starts, start) : bisect_left(starts, end)]:
+                yield range(start, function.address)
+                start = max(start, function.address + function.size)
+            yield range(start, end)

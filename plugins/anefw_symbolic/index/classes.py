@@ -30,8 +30,7 @@ class Classes:
 
         for record in type_records(image, labels):
             self._add_record(record)
-        untyped = list(self._untyped_vtables())
-        self._add_vtables(untyped)
+        self._add_vtables(self._untyped_vtables())
         self._constructors = Constructors(image, labels, walks, self._vtables, dead_ends)
         self._add_metaclasses(walks)
         self._add_the_rest()
@@ -53,7 +52,7 @@ class Classes:
                     class_name=row.name,
                     slot=slot,
                     target=target,
-                    target_name=None if target is None else self._labels.name(target) or f"sub_{target:x}",
+                    target_name=None if target is None else self._labels.code_name(target),
                     object_offset=vtable.object_offset,
                 )
 
@@ -121,14 +120,19 @@ class Classes:
             return (False,)
         return bool(label), vtable.address in self._stored, vtable.address in self._taken, bool(vtable.slots)
 
-    def _untyped_vtables(self) -> Iterator[VtableLayout]:
-        """Tables with a header and no type information, that code stores or that a symbol names."""
-        named = {one.address + HEADER_SIZE for one in self._image.symbols if one.name.startswith("_ZTV")}
-        for address in sorted((self._stored | named) - self._vtables.keys()):
-            if self._image.read_integer(address - POINTER_SIZE, POINTER_SIZE) != 0:
-                continue
-            if (vtable := self._layout(address)) and vtable.slots:
-                yield vtable
+    def _untyped_vtables(self) -> list[VtableLayout]:
+        """Tables with a header and no type information, that code stores or that a symbol names.
+
+        In C, a table of operations may happen to follow two zeros. Most of its kind then do not.
+        """
+        image = self._image
+        named = {symbol.address + HEADER_SIZE for symbol in image.symbols if symbol.name.startswith("_ZTV")}
+        tables = [at for at in sorted((self._stored | named) - self._vtables.keys()) if self._reader.slots(at)]
+        without_type = (at for at in tables if image.read_integer(at - POINTER_SIZE, POINTER_SIZE) == 0)
+        vtables = [one for one in map(self._layout, without_type) if one and self._labels.name(one.address) is None]
+        names = (*image.imports.values(), *(symbol.name for symbol in image.symbols))
+        is_cpp = bool(self.rows) or any(name.startswith("_Z") for name in names) or 2 * len(vtables) > len(tables)
+        return vtables if is_cpp else []
 
     def _add_metaclasses(self, walks: Sequence[Walk]) -> None:
         untyped = {address: self._vtables[address] for address in self._without_row()}

@@ -89,7 +89,8 @@ class Constructors:
         return self._built[function]
 
     def _study(self, walk: Walk, depth: int) -> None:
-        sizes = {call.result: call.arguments[0].number for call in walk.seen.transfers if call.arguments[0]}
+        firsts = ((call.result, call.arguments[0]) for call in walk.seen.transfers)
+        sizes = {result: first.number for result, first in firsts if first and first.number}
         for place, steps in self._steps(walk, depth).items():
             lineage = self._lineage(walk, place, steps)
             if not lineage:

@@ -22,14 +22,14 @@ class CallRow(Finding):
 
     address: Address
     """Of the instruction."""
-    caller: Address
-    """The address of the function that holds it."""
+    caller: Address | None
+    """The address of the function that holds it. None in code that is in no function, such as exception vectors."""
     callee: Address | None
     """The address of the function or the import that it reaches, past any stub. None if that is not known."""
     kind: CallKind
     """A `direct` call or a `tail` call within the image, either of these to an `import`, an `indirect` one through a
     pointer, or a `virtual` one through a vtable."""
-    caller_name: str
+    caller_name: str | None
     """The caller's name in `functions`."""
     callee_name: str | None
     """The callee's name. A method of a superclass in another image has a name, and no address."""

@@ -48,6 +48,10 @@ class Labels:
         label = None if address is None else self._labels.get(self.destination(address))
         return None if label is None else self._demangled(label.name)
 
+    def code_name(self, address: int) -> str:
+        """Code that nothing names is called as a function with no symbol is."""
+        return self.name(address) or f"sub_{address:x}"
+
     def holding(self, address: int) -> Label | None:
         """The function, import or variable that an address lies in."""
         position = bisect_right(self._starts, address)

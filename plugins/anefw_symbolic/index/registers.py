@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 from anefw import CodeImage
 from anefw.arm64 import Instruction
-from anefw.code import CALLER_SAVED
+from anefw.code import ARGUMENT_REGISTERS, CALLER_SAVED, LINK
 from anefw_symbolic.index.effects import ZERO, Action, Effect, effect_of
-from anefw_symbolic.index.values import IMAGE, NUMBER, PAGE, POINTER_SIZE, STACK, Load, Reference, Seen, Store, Value
+from anefw_symbolic.index.values import IMAGE, NUMBER, PAGE, POINTER_SIZE, STACK, Load, Reference, Seen, Store, Transfer, Value, Way
 
 _ADDRESSES = (1 << 64) - 1
 _PAGE_MASK = ~0xFFF
 # GCC keeps values in these across a call to a function that it knows to leave them alone.
 _MAY_SURVIVE = range(2, 16)
+_CLOBBERED = frozenset((*CALLER_SAVED, LINK))
 _GOT_SECTIONS = (".got", ".got.plt", "__got", "__auth_got", "__auth_ptr")
 
 
@@ -40,13 +41,21 @@ class Registers:
             self._unknowns[key] = Value(len(self._unknowns))
         return self._unknowns[key]
 
-    def after_call(self, result: Value) -> None:
+    def result_of(self, call: int) -> Value:
+        return self.unknown(call, 0)
+
+    def transfer(self, address: int, target: Value | None, way: Way) -> None:
+        arguments = tuple(map(self.values.get, ARGUMENT_REGISTERS))
+        self.seen.transfers.append(Transfer(address, target, way, arguments, self.result_of(address), self.stored))
+        self.stored = []
+
+    def after_call(self, call: int) -> None:
         """No callee returns a page, so one that the code goes on to use must have survived."""
         values = self.values
-        for register in CALLER_SAVED:
-            if register in values and not (values[register].base == PAGE and register in _MAY_SURVIVE):
+        for register in _CLOBBERED.intersection(values):
+            if values[register].base != PAGE or register not in _MAY_SURVIVE:
                 del values[register]
-        values[0] = result
+        values[0] = self.result_of(call)
 
     def apply_run(self, run: Sequence[Instruction], start: int, call: int) -> None:
         """Apply a callee's instructions. What it refers to with no help from the caller is left to its own walk."""

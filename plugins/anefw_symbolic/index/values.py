@@ -1,7 +1,7 @@
 """What a walk knows of a register, and what it sees in a function."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from anefw_symbolic.index.findings import XrefKind
 
@@ -43,17 +43,24 @@ class Reference(NamedTuple):
     width: int = 0
 
 
+Way = Literal["call", "jump", "indirect call", "indirect jump", "onward"]
+"""An `onward` transfer is the jump that a short callee ends with, as its caller sees it."""
+
+
 class Transfer(NamedTuple):
     """A call, a jump out of the function, or a jump through a register."""
 
     instruction: int
     target: Value | None
-    is_direct: bool
-    is_tail: bool
+    way: Way
     arguments: tuple[Value | None, ...]
     result: Value
-    stored: tuple[int, ...]
+    stored: list[int]
     """The addresses that its block wrote to memory since the call before. Apple passes variable arguments there."""
+
+    @property
+    def is_direct(self) -> bool:
+        return self.way in ("call", "jump")
 
     @property
     def callee(self) -> int | None:

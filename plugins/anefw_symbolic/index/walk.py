@@ -10,7 +10,6 @@ from heapq import heappop, heappush
 
 from anefw import CodeImage, Function
 from anefw.arm64 import SP, Flow, Instruction
-from anefw.code import ARGUMENT_REGISTERS, LINK
 from anefw_symbolic.engine.graph import Block, Graph
 from anefw_symbolic.index.effects import Action, Effect, effect_of
 from anefw_symbolic.index.registers import Registers
@@ -156,37 +155,27 @@ class Walk:
         if flow is Flow.RETURN:
             registers.seen.returned.append(registers.values.get(0))
         elif flow is Flow.CALL:
-            self._call(address, destination, registers)
+            registers.transfer(address, Value(IMAGE, destination), "call")
+            self._enter(destination, address, registers)
         elif flow in (Flow.JUMP, Flow.BRANCH):
             if not 0 <= destination - self.function.address < self.function.size:
-                self._note(address, Value(IMAGE, destination), registers, is_direct=True, is_tail=True)
+                registers.transfer(address, Value(IMAGE, destination), "jump")
         elif flow is Flow.INDIRECT_CALL:
-            result = self._note(address, registers.values.get(instruction.rn), registers)
-            registers.after_call(result)
+            registers.transfer(address, registers.values.get(instruction.rn), "indirect call")
+            registers.after_call(address)
         elif flow is Flow.INDIRECT_JUMP and not self._stays_inside(address, instruction, registers):
-            self._note(address, registers.values.get(instruction.rn), registers, is_tail=True)
+            registers.transfer(address, registers.values.get(instruction.rn), "indirect jump")
 
-    def _call(self, address: int, callee: int, registers: Registers) -> None:
+    def _enter(self, callee: int, call: int, registers: Registers) -> None:
         run = self._walker.run_at(callee)
-        if run and run[-1].flow is Flow.RETURN:
-            self._note(address, Value(IMAGE, callee), registers, is_direct=True)
-        registers.values.pop(LINK, None)
         if run:
-            registers.apply_run(run[:-1], callee, address)
-        if not run or run[-1].flow is Flow.JUMP:
-            result = self._note(address, Value(IMAGE, callee), registers, is_direct=True)
-            registers.after_call(result)
-
-    def _note(
-        self, address: int, target: Value | None, registers: Registers, is_direct: bool = False, is_tail: bool = False
-    ) -> Value:
-        """Record a transfer, and give what stands for its result."""
-        arguments = tuple(map(registers.values.get, ARGUMENT_REGISTERS))
-        result = registers.unknown(address, 0)
-        stored = tuple(registers.stored)
-        registers.stored.clear()
-        registers.seen.transfers.append(Transfer(address, target, is_direct, is_tail, arguments, result, stored))
-        return result
+            registers.apply_run(run[:-1], callee, call)
+            if run[-1].flow is Flow.RETURN:
+                registers.values.setdefault(0, registers.result_of(call))
+                return
+            onward = callee + 4 * (len(run) - 1) + run[-1].distance
+            registers.transfer(call, Value(IMAGE, onward), "onward")
+        registers.after_call(call)
 
     def _stays_inside(self, address: int, jump: Instruction, registers: Registers) -> bool:
         """Whether a jump through a register is that of a switch, or of a computed `goto`."""

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from anefw import CodeImage, Finding, Function, demangled
+from anefw import CodeImage, Finding, demangled
+from anefw_symbolic.index.walk import Walk
 from anefw_symbolic.inventory.findings import SectionRow, StringRow, StringUse, SymbolRow
 from anefw_symbolic.inventory.versions import versions
-from anefw_symbolic.strings import references, string_at, strings
+from anefw_symbolic.strings import mentions, string_at, strings
 
 # Instructions spell short strings by chance, but seldom words.
 _WORD = re.compile(r"[A-Za-z_ ]{5}")
@@ -41,7 +42,7 @@ def contents(image: CodeImage) -> Iterator[Finding]:
     yield from versions(image, texts)
 
 
-def string_uses(image: CodeImage, function: Function) -> Iterator[StringUse]:
-    for instruction, target in references(image, function)[0]:
+def string_uses(image: CodeImage, walk: Walk) -> Iterator[StringUse]:
+    for instruction, target in mentions(image, walk):
         if target not in image.pointers and (text := string_at(image, target)):
-            yield StringUse(function=function.name, address=instruction, string_address=target, text=text)
+            yield StringUse(function=walk.function.name, address=instruction, string_address=target, text=text)

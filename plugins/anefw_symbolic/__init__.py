@@ -7,7 +7,7 @@ from anefw import Analyzer, CodeLister, CorpusAnalyzer, Differ, hookimpl
 def anefw_analyzers() -> list[Analyzer]:
     from anefw_symbolic.commands.analyzer import CommandAnalyzer
     from anefw_symbolic.functions.analyzer import FunctionAnalyzer
-    from anefw_symbolic.index.analyzer import UsesAnalyzer
+    from anefw_symbolic.index.analyzer import ArmAnalyzer, UsesAnalyzer
     from anefw_symbolic.inventory.analyzer import InventoryAnalyzer
     from anefw_symbolic.mmio.analyzer import MmioAnalyzer
     from anefw_symbolic.solver.analyzer import MessageAnalyzer
@@ -18,6 +18,7 @@ def anefw_analyzers() -> list[Analyzer]:
         UsesAnalyzer(),
         MmioAnalyzer(),
         CommandAnalyzer(),
+        ArmAnalyzer(),
         MessageAnalyzer(),
     ]
 

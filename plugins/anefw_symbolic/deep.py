@@ -6,6 +6,10 @@ from dataclasses import dataclass
 from anefw import ARM64, Analyzer, CodeImage, Context, Function, Image, UsageError
 from anefw.code import NoReturn
 
+PATHS = """(SELECT image, min(last_path) AS path FROM images
+    WHERE :file IS NULL OR instr(last_path, :file) GROUP BY image)"""
+"""For a named query: each image with its path, narrowed by `:file`."""
+
 
 @dataclass(frozen=True)
 class DeepAnalyzer(Analyzer):

@@ -124,7 +124,7 @@ class Code:
         """The functions that take each address."""
         users = defaultdict(list)
         for function in self.functions.values():
-            for target in {mention.target for mention in references(self.image, function)[0]}:
+            for target in {mention.target for mention in references(self.image, function, self._engine.dead_ends)[0]}:
                 users[target].append(function)
         return dict(users)
 

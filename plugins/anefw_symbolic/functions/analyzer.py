@@ -12,7 +12,7 @@ from anefw_symbolic.functions.findings import FunctionName
 @dataclass(frozen=True)
 class FunctionAnalyzer(DeepAnalyzer):
     name = "functions"
-    version = 5
+    version = 6
     produces = (Function, FunctionName, NoReturn, NoteEffect)
 
     def analyze(self, image: CodeImage, context: Context) -> Iterable[Finding]:
@@ -23,5 +23,6 @@ class FunctionAnalyzer(DeepAnalyzer):
         found = list(with_notes(image, find_functions(image)))
         functions = [one for one in found if isinstance(one, Function)]
         yield from (one for one in found if isinstance(one, NoteEffect))
-        yield from name_functions(image, functions)
-        yield from never_returning(image, (range(one.address, one.address + one.size) for one in functions))
+        dead_ends = list(never_returning(image, (range(one.address, one.address + one.size) for one in functions)))
+        yield from name_functions(image, functions, {one.address for one in dead_ends})
+        yield from dead_ends

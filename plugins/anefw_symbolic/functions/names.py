@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 
 from anefw import CodeImage, Function
@@ -24,11 +24,13 @@ Assertions = dict[int | None, str]
 """The functions that report a failed assertion, each with the name or the message that shows it."""
 
 
-def name_functions(image: CodeImage, functions: Sequence[Function]) -> Iterator[Function | FunctionName]:
+def name_functions(
+    image: CodeImage, functions: Sequence[Function], dead_ends: Container[int] = ()
+) -> Iterator[Function | FunctionName]:
     """The functions, renamed where one name is theirs alone, and every name that their strings suggest."""
     texts, calls = {}, {}
     for function in functions:
-        mentions, calls[function.address] = references(image, function)
+        mentions, calls[function.address] = references(image, function, dead_ends)
         texts[function.address] = [text for mention in mentions if (text := string_at(image, mention.target))]
     labels = [*image.imports.items(), *((function.address, function.name) for function in functions)]
     # A function that only prints what it is told about an assertion, unlike one that asserts things itself.

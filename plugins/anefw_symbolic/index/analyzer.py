@@ -1,13 +1,21 @@
-"""The analyzer that builds the index."""
+"""The analyzers that build the index."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from anefw import CodeImage, Context, Finding, Function
+from anefw import CodeImage, Command, Context, Finding, Function
 from anefw.code import NoReturn
 from anefw_symbolic.deep import DeepAnalyzer, dead_ends_of, functions_of
-from anefw_symbolic.index.findings import VTABLE_ENTRIES, CallRow, ClassRow, VtableEntry, Xref
+from anefw_symbolic.index.findings import VTABLE_ENTRIES, CallRow, ClassRow, CommandCode, VtableEntry, Xref
+from anefw_symbolic.index.queries import QUERIES
 from anefw_symbolic.inventory.findings import StringUse, SystemRegisterUse
+
+_VIEWS = {"vtable_entries": VTABLE_ENTRIES}
+_FORMATS = {
+    "vtable_entries.vtable": "address",
+    "vtable_entries.target": "address",
+    "vtable_entries.object_offset": "hex",
+}
 
 
 @dataclass(frozen=True)
@@ -18,12 +26,9 @@ class UsesAnalyzer(DeepAnalyzer):
     version = 4
     requires = (Function, NoReturn)
     produces = (CallRow, Xref, ClassRow, VtableEntry, StringUse, SystemRegisterUse)
-    views = {"vtable_entries": VTABLE_ENTRIES}
-    column_formats = {
-        "vtable_entries.vtable": "address",
-        "vtable_entries.target": "address",
-        "vtable_entries.object_offset": "hex",
-    }
+    views = _VIEWS
+    column_formats = _FORMATS
+    queries = QUERIES
 
     def analyze(self, image: CodeImage, context: Context) -> Iterator[Finding]:
         from anefw_symbolic.index.calls import Calls
@@ -47,3 +52,30 @@ class UsesAnalyzer(DeepAnalyzer):
         yield from xrefs(image, labels, walks)
         yield from classes.rows
         yield from classes.entries()
+
+
+@dataclass(frozen=True)
+class ArmAnalyzer(DeepAnalyzer):
+    """The code of each command within its dispatcher, which may have all its handlers inline."""
+
+    name = "arms"
+    requires = (Function, NoReturn, Command)
+    produces = (CommandCode,)
+
+    def analyze(self, image: CodeImage, context: Context) -> Iterator[Finding]:
+        from anefw_symbolic.index.walk import blocks_after, graph_of
+
+        commands, dead_ends = context.findings(Command), dead_ends_of(context)
+        dispatchers = {command.dispatcher for command in commands}
+        functions = (function for function in context.findings(Function) if function.address in dispatchers)
+        graphs = {function.address: graph_of(image, function, dead_ends) for function in functions}
+        for command in commands:
+            for block in blocks_after(graphs[command.dispatcher], command.arm) if command.dispatcher in graphs else ():
+                start = command.arm if block.address <= command.arm < block.end else block.address
+                yield CommandCode(
+                    evidence="inferred",
+                    dispatcher=command.dispatcher,
+                    id=command.id,
+                    address=start,
+                    size=block.end - start,
+                )

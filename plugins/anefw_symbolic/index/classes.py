@@ -34,7 +34,10 @@ class Classes:
         self._constructors = Constructors(image, labels, walks, self._vtables, dead_ends)
         self._add_metaclasses(walks)
         self._add_the_rest()
-        self.rows = [self._with_size(row) for row in self.rows]
+        vtables = {row.name: row.vtable for row in self.rows}
+        self.rows = [
+            replace(row, size=self._size(row), parent_vtable=vtables.get(row.parent or "")) for row in self.rows
+        ]
         self._starts = sorted(self._vtables)
         self._children: dict[str | None, list[ClassRow]] = defaultdict(list)
         for row in self.rows:
@@ -54,6 +57,7 @@ class Classes:
                     target=target,
                     target_name=None if target is None else self._labels.code_name(target),
                     object_offset=vtable.object_offset,
+                    class_vtable=self._owners[address],
                 )
 
     def vtable_holding(self, slot: int) -> VtableLayout | None:
@@ -172,5 +176,5 @@ class Classes:
             )
         )
 
-    def _with_size(self, row: ClassRow) -> ClassRow:
-        return row if row.size or row.vtable is None else replace(row, size=self._constructors.size(row.vtable))
+    def _size(self, row: ClassRow) -> int | None:
+        return row.size if row.size or row.vtable is None else self._constructors.size(row.vtable)

@@ -1,9 +1,10 @@
 """The rows of the index."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from anefw import Address, Finding, Hex
+from anefw.code import UserNames
 
 CallKind = Literal["direct", "tail", "import", "indirect", "virtual"]
 Resolution = Literal["constant", "table", "vtable", "global object", "superclass"]
@@ -45,6 +46,9 @@ class CallRow(Finding):
     """How the target in a register is known: it is a `constant`, or lies in a `table` that cannot change, in a known
     `vtable`, in that of a `global object`, or in that of an imported `superclass`."""
 
+    def renamed(self, names: UserNames) -> dict[str, Any]:
+        return {"caller_name": names.at(self.caller), "callee_name": names.at(self.callee)}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Xref(Finding):
@@ -72,6 +76,12 @@ class Xref(Finding):
     text: str | None = None
     """The string at the target, if there is one."""
 
+    def renamed(self, names: UserNames) -> dict[str, Any]:
+        function = names.at(self.function_address)
+        if name := names.at(self.target):
+            return {"function": function, "target_name": name, "target_offset": 0}
+        return {"function": function, "target_name": names.at(self.target - (self.target_offset or 0))}
+
 
 @dataclass(frozen=True, kw_only=True)
 class ClassRow(Finding):
@@ -93,6 +103,13 @@ class ClassRow(Finding):
     """What shows the class: `rtti`, an IOKit `metaclass`, a `constructor` that stores its vtable, or a `symbol`."""
     parents: tuple[str, ...] = ()
     """The names of all its base classes that are known."""
+    parent_vtable: Address | None = None
+    """The `vtable` of its parent, if the image has that."""
+
+    def renamed(self, names: UserNames) -> dict[str, Any]:
+        parent = _class_name(names, self.parent_vtable)
+        parents = (parent, *self.parents[1:]) if parent else None
+        return {"name": _class_name(names, self.vtable), "parent": parent, "parents": parents}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,7 +124,36 @@ class VtableEntry(Finding):
     slot: int
     target: Address | None
     target_name: str | None
-    object_offset: Hex = 0
+    object_offset: Hex
+    class_vtable: Address
+
+    def renamed(self, names: UserNames) -> dict[str, Any]:
+        return {"class_name": _class_name(names, self.class_vtable), "target_name": names.at(self.target)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandCode(Finding):
+    """A stretch of a dispatcher that may run for a command, once its id is told from the others."""
+
+    view = "command_code"
+    subject = "{id:#x} in {dispatcher:#x}"
+    summary = "may run {size} bytes at {address:#x}"
+    index = ("dispatcher", "id")
+
+    dispatcher: Address
+    """As in `commands`."""
+    id: Address
+    """The command's number."""
+    address: Address
+    """Of the first instruction."""
+    size: int
+    """In bytes."""
+
+
+def _class_name(names: UserNames, vtable: int | None) -> str | None:
+    """The user names a class by naming its vtable."""
+    name = names.at(vtable)
+    return name and name.removesuffix("_vtable")
 
 
 VTABLE_ENTRIES = """

@@ -75,12 +75,29 @@ class Store(NamedTuple):
     address: int
 
 
+class Return(NamedTuple):
+    result: Value | None
+
+
+Event = Reference | Transfer | Store | Return
+
+
 @dataclass
 class Seen:
-    """What a block or a function does."""
+    """What a function does."""
 
     references: list[Reference] = field(default_factory=list)
     transfers: list[Transfer] = field(default_factory=list)
     stores: list[Store] = field(default_factory=list)
     returned: list[Value | None] = field(default_factory=list)
     """The value of x0 at each `ret`."""
+
+    def add(self, event: Event) -> None:
+        if isinstance(event, Transfer):
+            self.transfers.append(event)
+        elif isinstance(event, Reference):
+            self.references.append(event)
+        elif isinstance(event, Store):
+            self.stores.append(event)
+        else:
+            self.returned.append(event.result)

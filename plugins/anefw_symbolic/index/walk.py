@@ -11,9 +11,21 @@ from heapq import heappop, heappush
 from anefw import CodeImage, Function
 from anefw.arm64 import SP, Flow, Instruction
 from anefw_symbolic.engine.graph import Block, Graph
-from anefw_symbolic.index.effects import Action, Effect, effect_of
-from anefw_symbolic.index.registers import Registers
-from anefw_symbolic.index.values import FIRST_ARGUMENT, IMAGE, PAGE, POINTER_SIZE, STACK, Load, Seen, Transfer, Value
+from anefw_symbolic.index.effects import Effect, effect_of
+from anefw_symbolic.index.registers import STEPS, Registers
+from anefw_symbolic.index.values import (
+    FIRST_ARGUMENT,
+    IMAGE,
+    PAGE,
+    POINTER_SIZE,
+    STACK,
+    Event,
+    Load,
+    Return,
+    Seen,
+    Transfer,
+    Value,
+)
 from anefw_symbolic.instructions import instruction_at, is_table_jump, read_code
 
 # In instructions. A compiler outlines only what repeats, and longer runs seldom do.
@@ -83,13 +95,11 @@ class Walk:
         """For each base that is a loaded pointer, where it came from."""
         self._walker = walker
         self._code = read_code(walker.image, function.address, function.size)
+        self._effects = list(map(effect_of, self._code))
         self.seen = Seen()
-        by_block = self._settle(graph_of(walker.image, function, walker.dead_ends))
-        for seen in by_block:
-            self.seen.references += seen.references
-            self.seen.transfers += seen.transfers
-            self.seen.stores += seen.stores
-            self.seen.returned += seen.returned
+        for events in self._settle(graph_of(walker.image, function, walker.dead_ends)):
+            for event in events:
+                self.seen.add(event)
 
     def load_of(self, value: Value | None) -> Load | None:
         """Where a value was loaded from, if nothing was added to it since."""
@@ -105,13 +115,13 @@ class Walk:
         pointer = fixed_pointer(self._walker.image, load.source.offset)
         return None if pointer is None else pointer + value.offset
 
-    def _settle(self, graph: Graph) -> list[Seen]:
+    def _settle(self, graph: Graph) -> list[list[Event]]:
         """Visit the blocks in order until what is known at each stays the same."""
         blocks = list(graph.blocks.values())
         rank = {block.address: position for position, block in enumerate(blocks)}
         ways_in = Counter(rank[successor] for block in blocks for successor in block.successors)
         known: list[dict[int, Value] | None] = [None] * len(blocks)
-        seen: list[Seen] = [Seen()] * len(blocks)
+        events: list[list[Event]] = [[]] * len(blocks)
         registers = Registers(self._walker.image, self.loads, has_private_frame=self._has_private_frame())
         for root in range(len(blocks)):
             if known[root] is not None:
@@ -122,7 +132,7 @@ class Walk:
             while pending:
                 position = heappop(pending)
                 is_pending.remove(position)
-                seen[position] = registers.start(known[position] or {})
+                events[position] = registers.start(known[position] or {})
                 self._apply(blocks[position], registers)
                 for successor in map(rank.__getitem__, blocks[position].successors):
                     before = known[successor]
@@ -134,26 +144,26 @@ class Walk:
                         if successor not in is_pending:
                             is_pending.add(successor)
                             heappush(pending, successor)
-        return seen
+        return events
 
     def _has_private_frame(self) -> bool:
         """Whether it gives no address in its stack frame away, so that only its own stores change what lies there."""
-        return not any(map(_takes_stack_address, map(effect_of, self._code)))
+        return not any(map(_takes_stack_address, self._effects))
 
     def _apply(self, block: Block, registers: Registers) -> None:
+        first = (block.address - self.function.address) // 4
         address = block.address
-        for instruction in block.code:
-            effect = effect_of(instruction)
-            if effect.action is Action.BRANCH:
-                self._branch(address, instruction, registers)
+        for effect in self._effects[first : first + len(block.code)]:
+            if effect.action == "branch":
+                self._branch(address, block.code[(address - block.address) // 4], registers)
             else:
-                registers.apply(effect, address, address)
+                STEPS[effect.action](registers, effect, address)
             address += 4
 
     def _branch(self, address: int, instruction: Instruction, registers: Registers) -> None:
         flow, destination = instruction.flow, address + instruction.distance
         if flow is Flow.RETURN:
-            registers.seen.returned.append(registers.values.get(0))
+            registers.events.append(Return(registers.values.get(0)))
         elif flow is Flow.CALL:
             registers.transfer(address, Value(IMAGE, destination), "call")
             self._enter(destination, address, registers)
@@ -193,4 +203,4 @@ class Walk:
 
 def _takes_stack_address(effect: Effect) -> bool:
     frame = (SP, _FRAME_POINTER)
-    return effect.source in frame and effect.action is not Action.ACCESS and effect.results[0] not in frame
+    return effect.source in frame and effect.action in ("copy", "add") and effect.results[0] not in frame

@@ -7,23 +7,21 @@ from typing import Any
 
 from anefw import Corpus, CorpusAnalyzer, Finding, MmioAccess, MmioCall, MmioPoll, Query
 from anefw.code import Note, Notes
+from anefw_symbolic.deep import PATHS
 from anefw_symbolic.registers.findings import MmioField, MmioRegister
-
-_PATHS = """(SELECT image, min(last_path) AS path FROM images
-    WHERE :file IS NULL OR instr(last_path, :file) GROUP BY image)"""
 
 _REGISTER_MAP = f"""
     SELECT path, device, offset, name, width, access, strides, counts, fields, values_written, polled, basis
-    FROM mmio_registers JOIN {_PATHS} USING (image) ORDER BY path, device, offset"""
+    FROM mmio_registers JOIN {PATHS} USING (image) ORDER BY path, device, offset"""
 
 _NOT_ANALYSED = f"""
-    SELECT path, function, address, cause, detail FROM analysis_gaps JOIN {_PATHS} USING (image)
-    UNION ALL SELECT path, NULL, NULL, 'failed', analyzer || ': ' || error FROM runs JOIN {_PATHS} USING (image)
+    SELECT path, function, address, cause, detail FROM analysis_gaps JOIN {PATHS} USING (image)
+    UNION ALL SELECT path, NULL, NULL, 'failed', analyzer || ': ' || error FROM runs JOIN {PATHS} USING (image)
         WHERE error IS NOT NULL
-    UNION ALL SELECT path, NULL, NULL, rule, message FROM lints JOIN {_PATHS} USING (image)
+    UNION ALL SELECT path, NULL, NULL, rule, message FROM lints JOIN {PATHS} USING (image)
         WHERE rule IN ('encrypted', 'not-arm64', 'unapplied-relocation')
     UNION ALL SELECT path, NULL, NULL, 'skipped', 'in the background of a collection, or not asked for'
-        FROM {_PATHS} WHERE image IN (SELECT image FROM images WHERE kind = 'code')
+        FROM {PATHS} WHERE image IN (SELECT image FROM images WHERE kind = 'code')
         AND image NOT IN (SELECT image FROM runs WHERE analyzer = 'symbolic')
         AND image NOT IN (SELECT image FROM lints WHERE rule = 'not-arm64')
     ORDER BY 1, 3"""
@@ -33,10 +31,10 @@ _COVERAGE = f"""
         round(1.0 * padding / total, 3) AS padding, round(1.0 * gaps / total, 3) AS gaps
     FROM (SELECT image, sum(analysed) AS analysed, sum(data) AS data, sum(padding) AS padding, sum(gaps) AS gaps,
         sum(analysed + data + padding + gaps) AS total FROM code_coverage GROUP BY image)
-    JOIN {_PATHS} USING (image) ORDER BY path"""
+    JOIN {PATHS} USING (image) ORDER BY path"""
 
 _UNPLACED = f"""
-    SELECT path, function, address, direction, base FROM mmio_accesses a JOIN {_PATHS} USING (image)
+    SELECT path, function, address, direction, base FROM mmio_accesses a JOIN {PATHS} USING (image)
     WHERE offset IS NULL AND table_offsets = '[]' AND candidate_offsets = '[]' ORDER BY path, address"""
 
 

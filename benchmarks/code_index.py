@@ -167,7 +167,9 @@ def scored(path: Path) -> Score:
         elf = ELFFile(file) if image.format == "elf" else None
         relocated = list(relocations(elf, image)) if elf else []
         code = list(disassembly(path, image, elf is not None and elf["e_type"] == "ET_REL"))
-        score.update(score_calls(rows["calls"], code, {at: to for at, kind, to in relocated if kind in (JUMP26, CALL26)}))
+        score.update(
+            score_calls(rows["calls"], code, {at: to for at, kind, to in relocated if kind in (JUMP26, CALL26)})
+        )
         score.update(score_xrefs(rows["xrefs"], {at: to for at, kind, to in relocated if kind in COMPLETING}))
         score.update(score_vtables(image, rows["classes"], bool(elf and elf.get_section_by_name(".symtab"))))
         if elf and elf.get_section_by_name(".debug_info") and rows["classes"]:

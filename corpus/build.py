@@ -49,3 +49,4 @@ if __name__ == "__main__":
     build(DRIVERS)
     build_versions(VERSIONS)
     samples.build(CORPUS / "firmware", samples.COMMITTED)
+    (CORPUS / "kexts" / samples.CLASS_KEXT).write_bytes(samples.class_kext())

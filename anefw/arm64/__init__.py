@@ -1,7 +1,18 @@
 """arm64 instructions by name. No other module takes an instruction word apart."""
 
 from anefw.arm64.equivalents import ATOMICS, plain_equivalent, without_authentication, without_protection
-from anefw.arm64.instructions import CALLS, CONTINUES, NOP, SP, Flow, Instruction, branch_targets, decode, decode_all
+from anefw.arm64.instructions import (
+    CALLS,
+    CONTINUES,
+    NOP,
+    SP,
+    Flow,
+    Instruction,
+    branch_targets,
+    decode,
+    decode_all,
+    named_pages,
+)
 from anefw.arm64.system import SystemRegister
 
 __all__ = [
@@ -16,6 +27,7 @@ __all__ = [
     "branch_targets",
     "decode",
     "decode_all",
+    "named_pages",
     "plain_equivalent",
     "without_authentication",
     "without_protection",

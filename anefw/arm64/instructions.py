@@ -231,6 +231,17 @@ def branch_targets(code: bytes, address: int) -> list[int]:
     return [address + 4 * index for index in np.unique(branches + (words[branches] << 6 >> 6)).tolist()]
 
 
+def named_pages(code: bytes, address: int) -> list[int]:
+    """The result of every `adrp`. Like `branch_targets`, this decodes nothing else."""
+    import numpy as np
+
+    words = np.frombuffer(code, "<i4", len(code) // 4).astype(np.int64)
+    (found,) = np.nonzero(words & 0x9F000000 == 0x90000000)
+    distances = (words[found] << 40 >> 45 << 2) | (words[found] >> 29 & 3)
+    pages = np.unique(((address & 0xFFF) + 4 * found >> 12) + distances)
+    return [(address >> 12) + page << 12 for page in pages.tolist()]
+
+
 def _is_unallocated(word: int) -> bool:
     """Whether it lies in a group that Arm reserves. Elsewhere, a word with no name may be a newer instruction."""
     group = word >> 25 & 0xF

@@ -51,6 +51,7 @@ FIRMWARES = [Sample("firmware", *variant) for variant in _VARIANTS]
 KEXTS = [Sample("kext", *variant) for variant in _VARIANTS]
 COMMITTED = [Sample("firmware", 1, "O2", False), Sample("firmware", 2, "Os", True), Sample("kext", 1, "O2", False)]
 RING_FIRMWARE = "toy3_ane_fw_rings.im4p"
+CLASS_KEXT = "toy_classes_kernelcache.im4p"
 
 
 CONTROLLER_BUILDS = {"O2": ["-O2"], "Oz": ["-Oz", "-moutline"], "Oz_lto": ["-Oz", "-moutline", "-flto"]}
@@ -69,6 +70,14 @@ def ring_firmware(optimization: str = "Os") -> bytes:
     """The firmware that turns on its MMU and speaks the M2's transport, as an IM4P."""
     linked = link(["rings.c"], "firmware.ld", 0, [f"-{optimization}", "-std=gnu23"])
     return wrapping.im4p("anef", wrapping.preload(linked, 0))
+
+
+def class_kext(optimization: str = "O2", *, stripped: bool = False) -> bytes:
+    """A kernel collection whose kext has IOKit's kind of classes, as an IM4P."""
+    options = [f"-{optimization}", "-fapple-kext", "-fno-exceptions", "-fno-rtti", "-Wno-inconsistent-missing-override"]
+    linked = link(["classes_kernel.cpp", "classes_kext.cpp"], "collection.ld", COLLECTION_BASE, options)
+    collection = wrapping.fileset(linked._replace(symbols=[]) if stripped else linked, COLLECTION_BASE)
+    return wrapping.im4p("krnl", collection, compressed=True)
 
 
 def build(folder: Path, samples: list[Sample]) -> dict[Sample, Path]:

@@ -4,13 +4,14 @@ An older, prelinked kernel is read in the same way.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 
 from anefw import ARM64, CodeImage, Container, FormatError, Member, Source
-from anefw.arm64 import branch_targets
+from anefw.arm64 import branch_targets, named_pages
 from anefw.spec import Specs
 from anefw_formats.containers.limits import check_size, check_totals
 from anefw_formats.generation import with_generation, with_hinted_generation
@@ -25,6 +26,8 @@ from anefw_formats.stubs import with_imports
 _KERNEL = "com.apple.kernel"
 # AppleH11ANEInterface and AppleT8132ANEHAL, but not AppleBacklightPanel or AppleVPNPlane.
 _CONCERNS_THE_ANE = re.compile(r"(?<![A-Z])ANE(?![a-z])|(?i:(?<![a-z])ane(?![a-z])|neural.?engine)")
+_PART_OF_CLASS = re.compile(r"_ZTV.*|_ZN.*10gMetaClassE")
+_PAGE = 0x1000
 
 
 class Fileset:
@@ -68,12 +71,30 @@ class Fileset:
         segments = (segment for segment in entry.segments if segment.is_mapped)
         fixups = (fixup for s in segments for fixup in self._chains.fixups(s.address, s.address + s.size))
         image = link(source, entry, self._chains, fixups, max(self._file.end, entry.end))
-        outside = (target for target in _targets(image) if not image.section_at(target))
+        targets = (*_targets(image), *self._classes_near(image))
+        outside = (target for target in targets if not image.section_at(target))
         image = with_imports(image, {target: self._names[target] for target in outside if target in self._names})
         background = not _CONCERNS_THE_ANE.search(source.name)
         image = replace(image, background=background, linked_in=f"{self._source.sha256} {source.name}")
         # An entry's name does not tell its chip: AppleH11ANEInterface drives them all.
         return with_hinted_generation(image)
+
+    def _classes_near(self, image: CodeImage) -> Iterator[int]:
+        """The linker may let code reach another entry's vtables and metaclasses directly, with no pointer to them."""
+        for section in image.sections:
+            if section.executable and image.architecture == ARM64:
+                for page in named_pages(section.data, section.address):
+                    yield from self._classes_by_page.get(page, ())
+
+    @cached_property
+    def _classes_by_page(self) -> dict[int, list[int]]:
+        """A vtable may run on into the next page."""
+        pages = defaultdict(list)
+        for address, name in self._names.items():
+            if _PART_OF_CLASS.fullmatch(name):
+                pages[address & -_PAGE].append(address)
+                pages[(address & -_PAGE) + _PAGE].append(address)
+        return pages
 
     @cached_property
     def _chains(self) -> Chains:

@@ -39,15 +39,18 @@ class Calls:
         self._labels = labels
         self._classes = classes
 
-    def of(self, walk: Walk) -> Iterator[CallRow]:
+    def of(self, walk: Walk) -> list[CallRow]:
+        """An instruction has several rows if its paths bring different targets."""
         if walk.function.address in self._labels.stubs:
-            return
+            return []
+        found = []
         for transfer in sorted(walk.seen.transfers, key=lambda transfer: transfer.instruction):
             # The cold part of a function jumps back into the rest.
             if transfer.way == "onward" or (transfer.way == "jump" and self._is_inside_function(transfer.callee)):
                 continue
             target = _Target(transfer.callee) if transfer.is_direct else self._target(walk, transfer)
-            yield self._row(walk.function, transfer.instruction, transfer.way, target)
+            found.append((transfer.instruction, transfer.way, target))
+        return [self._row(walk.function, *call) for call in dict.fromkeys(found)]
 
     def outside_functions(self) -> Iterator[CallRow]:
         """Each `bl` to a known function or import. Data seldom looks like one."""

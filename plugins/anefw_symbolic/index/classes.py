@@ -20,8 +20,11 @@ from anefw_symbolic.index.walk import Walk
 class Classes:
     def __init__(self, image: CodeImage, labels: Labels, walks: Sequence[Walk], dead_ends: Container[int]) -> None:
         self._image, self._labels = image, labels
-        self._taken = {one.target for walk in walks for one in walk.seen.references if one.kind == "address"}
+        references = [reference for walk in walks for reference in walk.seen.references]
         self._stored = {store.address for walk in walks for store in walk.seen.stores}
+        # To authenticate a method, code takes the address of the slot that it reads. No table starts there.
+        read = {reference.target for reference in references if reference.kind == "read"} - self._stored
+        self._taken = {reference.target for reference in references if reference.kind == "address"} - read
         self._reader = Vtables(image, labels.functions.keys() | labels.stubs.keys(), self._taken)
         self.rows: list[ClassRow] = []
         self._vtables: dict[int, VtableLayout] = {}

@@ -14,7 +14,10 @@ ClassSource = Literal["rtti", "metaclass", "constructor", "symbol"]
 
 @dataclass(frozen=True, kw_only=True)
 class CallRow(Finding):
-    """An instruction that calls a function, or jumps to one. The jump of a `switch` is none."""
+    """An instruction that calls a function, or jumps to one. The jump of a `switch` is none.
+
+    One that paths reach with different targets in its register has a row for each.
+    """
 
     view = "calls"
     subject = "{caller_name} at {address:#x}"

@@ -30,7 +30,7 @@ class Labels:
         """Where each of the linker's stubs and veneers jumps to."""
         self.functions = {function.address: function for function in functions}
         outside = (address for address in image.imports if not image.section_at(address))
-        self._labels = {address: Label(address, _IMPORT_SIZE, image.imports[address]) for address in outside}
+        self._labels = {address: self._import(address) for address in outside}
         self._labels |= {one.address: Label(one.address, one.size, one.name) for one in reversed(image.symbols)}
         self._labels |= {one.address: Label(one.address, one.size, one.name) for one in functions}
         self._starts = sorted(self._labels)
@@ -66,6 +66,12 @@ class Labels:
         """Whether another image supplies it. In a collection, it may have no name."""
         image = self._image
         return address in image.imports or (image.linked_in is not None and image.section_at(address) is None)
+
+    def _import(self, address: int) -> Label:
+        """In a collection, what has no name may lie right after an import. Only a vtable is known to be long."""
+        name = self._image.imports[address]
+        has_room = self._image.linked_in is None or name.startswith("_ZTV")
+        return Label(address, _IMPORT_SIZE if has_room else 0, name)
 
     def _veneer(self, walk: Walk) -> int | None:
         """A veneer bridges a distance that `bl` cannot. It has only x16 and x17 to work with."""

@@ -30,7 +30,8 @@ _CALLERS = f"""
         UNION SELECT image, s.address, coalesce(f.name, s.demangled) FROM symbols s JOIN {PATHS} USING (image)
         LEFT JOIN functions f USING (image, address) WHERE s.name = :function AND s.kind != 'data'),
     slots AS MATERIALIZED (
-        SELECT DISTINCT v.image, slot, name FROM wanted w JOIN vtable_entries v ON v.image = w.image AND target = address)
+        SELECT DISTINCT v.image, slot, name
+        FROM wanted w JOIN vtable_entries v ON v.image = w.image AND target = address)
     SELECT path, caller_name, address, kind, callee_name, 1 AS certain FROM calls JOIN {PATHS} USING (image)
         WHERE :function IS NULL AND callee_name IS NOT NULL OR {_is_called("callee_name", ":function")}
             OR {_is_number("callee", ":function")} OR {_is_number("stub", ":function")}
@@ -126,8 +127,8 @@ _COMMAND_ROUTES = f"""
         SELECT origin, image, printf('%x', handler) AS node, handler_name AS route, 1 AS certain
         FROM asked WHERE handler IS NOT NULL
         UNION SELECT origin, a.image, {_CALLEE_NODE}, dispatcher_name || ' > ' || {_CALLEE_NAME}, callee IS NOT NULL
-        FROM arms a JOIN dispatching c ON c.image = a.image AND caller = dispatcher AND address >= start AND address < stop
-        WHERE handler IS NULL OR callee != handler),
+        FROM arms a JOIN dispatching c ON c.image = a.image AND caller = dispatcher
+        WHERE address >= start AND address < stop AND (handler IS NULL OR callee != handler)),
     {_search("caller", "callee", "n.value || ' > ' || e.callee_name")},
     reached AS (
         SELECT origin, register, route, depth, certain FROM routes CROSS JOIN users USING (image, node)

@@ -37,16 +37,17 @@ class Registers:
         self._image = image
         self._loads = loads
         self._has_private_frame = has_private_frame
+        self._path = 0
         self._call = 0
         """While a callee's instructions are applied: the call, to which their events are put down."""
         self._stored: list[int] = []
         self.values: dict[int, Value] = {}
         self.events: list[Event] = []
 
-    def start(self, values: dict[int, Value]) -> list[Event]:
-        """Begin a block. Its events will be in the list."""
-        self.values, self._stored, self.events = values.copy(), [], []
-        return self.events
+    def start(self, values: dict[int, Value], path: int) -> None:
+        """Begin a block. A `path` other than 0 keeps the unknowns of this visit apart from those of the others."""
+        self.values, self._path = values.copy(), path
+        self._stored, self.events = [], []
 
     def result_of(self, call: int) -> Value:
         return self._unknown(call, 0)
@@ -82,7 +83,7 @@ class Registers:
 
     def _unknown(self, address: int, register: int) -> Value:
         """Stands for what a register holds at an instruction. It is the same on each visit."""
-        return Value((self._call << 64 | address) << 6 | register, 0)
+        return Value(self._path << 134 | self._call << 70 | address << 6 | register, 0)
 
     def _refer(self, address: int, target: int, kind: XrefKind, width: int) -> None:
         self.events.append(Reference(self._call or address, target & _LOW_64, kind, width))

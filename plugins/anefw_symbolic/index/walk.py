@@ -4,8 +4,7 @@ A register is known at a block only if it has the same value on every path there
 the function runs, and each block is visited a few times at most.
 """
 
-from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from heapq import heappop, heappush
 
 from anefw import CodeImage, Function
@@ -14,11 +13,11 @@ from anefw_symbolic.engine.graph import Block, Graph
 from anefw_symbolic.index.effects import Effect, effect_of
 from anefw_symbolic.index.registers import STEPS, Registers
 from anefw_symbolic.index.values import (
-    FIRST_ARGUMENT,
     IMAGE,
     PAGE,
     POINTER_SIZE,
     STACK,
+    THIS,
     Event,
     Load,
     Return,
@@ -30,6 +29,7 @@ from anefw_symbolic.instructions import instruction_at, is_table_jump, read_code
 
 # In instructions. A compiler outlines only what repeats, and longer runs seldom do.
 _LONGEST_RUN = 24
+_MOST_PATHS = 64
 _FRAME_POINTER = 29
 
 
@@ -97,9 +97,9 @@ class Walk:
         self._code = read_code(walker.image, function.address, function.size)
         self._effects = list(map(effect_of, self._code))
         self.seen = Seen()
-        for events in self._settle(graph_of(walker.image, function, walker.dead_ends)):
-            for event in events:
-                self.seen.add(event)
+        self._registers = Registers(walker.image, self.loads, has_private_frame=self._has_private_frame())
+        for event in self._settle(list(graph_of(walker.image, function, walker.dead_ends).blocks.values())):
+            self.seen.add(event)
 
     def load_of(self, value: Value | None) -> Load | None:
         """Where a value was loaded from, if nothing was added to it since."""
@@ -115,42 +115,59 @@ class Walk:
         pointer = fixed_pointer(self._walker.image, load.source.offset)
         return None if pointer is None else pointer + value.offset
 
-    def _settle(self, graph: Graph) -> list[list[Event]]:
-        """Visit the blocks in order until what is known at each stays the same."""
-        blocks = list(graph.blocks.values())
+    def _settle(self, blocks: list[Block]) -> Iterator[Event]:
+        """Visit the blocks in order until what is known at each stays the same. Blocks go by their positions."""
         rank = {block.address: position for position, block in enumerate(blocks)}
-        ways_in = Counter(rank[successor] for block in blocks for successor in block.successors)
-        known: list[dict[int, Value] | None] = [None] * len(blocks)
-        events: list[list[Event]] = [[]] * len(blocks)
-        registers = Registers(self._walker.image, self.loads, has_private_frame=self._has_private_frame())
+        predecessors: list[list[int]] = [[] for _ in blocks]
+        for position, block in enumerate(blocks):
+            for successor in block.successors:
+                predecessors[rank[successor]].append(position)
+        entering: dict[int, dict[int, Value]] = {}
+        leaving: dict[int, dict[int, Value]] = {}
+        events: dict[int, list[Event]] = {}
         for root in range(len(blocks)):
-            if known[root] is not None:
+            if root in entering:
                 continue
-            ways_in[root] += 1
-            known[root] = {} if root else {0: Value(FIRST_ARGUMENT), SP: Value(STACK)}
+            entering[root] = {} if root else {0: THIS, SP: Value(STACK)}
             pending, is_pending = [root], {root}
             while pending:
                 position = heappop(pending)
                 is_pending.remove(position)
-                events[position] = registers.start(known[position] or {})
-                self._apply(blocks[position], registers)
+                events[position], leaving[position] = self._apply(blocks[position], entering[position])
                 for successor in map(rank.__getitem__, blocks[position].successors):
-                    before = known[successor]
-                    common = registers.values
-                    if before is not None and ways_in[successor] > 1:
+                    before, common = entering.get(successor), leaving[position]
+                    if before is not None and (len(predecessors[successor]) > 1 or successor == root):
                         common = dict(before.items() & common.items())
                     if common != before:
-                        known[successor] = common
+                        entering[successor] = common
                         if successor not in is_pending:
                             is_pending.add(successor)
                             heappush(pending, successor)
-        return events
+        for position, block in enumerate(blocks):
+            for event in events[position]:
+                if isinstance(event, Transfer) and event.target is None and position and predecessors[position]:
+                    yield from self._by_path(block, event, [leaving[before] for before in predecessors[position]])
+                else:
+                    yield event
+
+    def _by_path(self, block: Block, call: Transfer, paths: list[dict[int, Value]]) -> Iterator[Transfer]:
+        """A compiler merges calls that differ only in the target that each path has loaded. This gives one for each."""
+        if not 1 < len(paths) <= _MOST_PATHS or call.instruction - block.address > 4 * _LONGEST_RUN:
+            yield call
+            return
+        for path, values in enumerate(paths, start=1):
+            events, _ = self._apply(block, values, path)
+            transfers = (event for event in events if isinstance(event, Transfer))
+            yield next((one for one in transfers if one.instruction == call.instruction), call)
 
     def _has_private_frame(self) -> bool:
         """Whether it gives no address in its stack frame away, so that only its own stores change what lies there."""
         return not any(map(_takes_stack_address, self._effects))
 
-    def _apply(self, block: Block, registers: Registers) -> None:
+    def _apply(self, block: Block, values: dict[int, Value], path: int = 0) -> tuple[list[Event], dict[int, Value]]:
+        """What a block does, and what is known after it."""
+        registers = self._registers
+        registers.start(values, path)
         first = (block.address - self.function.address) // 4
         address = block.address
         for effect in self._effects[first : first + len(block.code)]:
@@ -159,6 +176,7 @@ class Walk:
             else:
                 STEPS[effect.action](registers, effect, address)
             address += 4
+        return registers.events, registers.values
 
     def _branch(self, address: int, instruction: Instruction, registers: Registers) -> None:
         flow, destination = instruction.flow, address + instruction.distance

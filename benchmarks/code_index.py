@@ -63,7 +63,7 @@ def relocations(elf: Any, image: CodeImage) -> Iterator[tuple[int, int, int]]:
     """The place, the type and the target of each relocation of an instruction."""
     is_object = elf["e_type"] == "ET_REL"
     loaded = {section.name: section.address for section in image.sections}
-    starts = [loaded.get(section.name, 0) if is_object else 0 for section in elf.iter_sections()]
+    starts = [loaded.get(section.name) if is_object else 0 for section in elf.iter_sections()]
     imports = {name: address for address, name in image.imports.items() if address not in image.stubs}
     for table in elf.iter_sections("SHT_RELA"):
         if not table["sh_info"] or not elf.get_section(table["sh_info"])["sh_flags"] & 4:
@@ -72,16 +72,18 @@ def relocations(elf: Any, image: CodeImage) -> Iterator[tuple[int, int, int]]:
         for relocation in table.iter_relocations():
             symbol = symbols[relocation["r_info_sym"]]
             if isinstance(symbol["st_shndx"], int):
-                start = starts[symbol["st_shndx"]] + symbol["st_value"]
+                section = starts[symbol["st_shndx"]]
+                start = None if section is None else section + symbol["st_value"]
             else:
                 start = imports.get(symbol.name.partition("@")[0], symbol["st_value"])
-            place = starts[table["sh_info"]] + relocation["r_offset"]
-            yield place, relocation["r_info_type"], start + relocation["r_addend"]
+            # An empty section is not loaded, and a weak symbol that nothing defines has no address.
+            if start and (section := starts[table["sh_info"]]) is not None:
+                yield section + relocation["r_offset"], relocation["r_info_type"], start + relocation["r_addend"]
 
 
 def score_calls(calls: Sequence[Any], code: Sequence[tuple[int, str, int | None]], targets: dict[int, int]) -> Score:
     rows = {call.address: call for call in calls}
-    score: Score = Counter(calls=len(calls), false_calls=len(calls))
+    score: Score = Counter(calls=len(rows), false_calls=len(rows))
     for address, mnemonic, target in code:
         call, target = rows.get(address), target if target is not None else targets.get(address)
         is_call = mnemonic == "bl" or mnemonic.startswith("blr")

@@ -16,6 +16,7 @@ from click.testing import CliRunner
 import anefw
 from anefw.cli.main import main
 from anefw_symbolic.functions.analyzer import FunctionAnalyzer
+from anefw_symbolic.index.analyzer import UsesAnalyzer
 
 ROOT = Path(__file__).resolve().parents[1]
 PROGRAMS = ROOT / "corpus" / "programs"
@@ -88,6 +89,12 @@ def wait_until(condition, seconds=AMPLE_SECONDS):
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
+
+
+def index_of(image):
+    """The rows of the analyzer `uses`, by view."""
+    found = list(UsesAnalyzer().analyze(image, anefw.Context(environment=None, required=functions_in(image))))
+    return {kind.view: [row for row in found if type(row) is kind] for kind in UsesAnalyzer.produces}
 
 
 def functions_in(image):

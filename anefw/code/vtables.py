@@ -2,7 +2,6 @@
 
 from collections.abc import Container, Iterator
 from functools import cached_property
-from itertools import count
 
 from anefw.model.code import CodeImage
 
@@ -39,7 +38,8 @@ class Vtables:
     def slots(self, start: int) -> list[int | None]:
         """Like `methods`, with None for an empty slot. GCC leaves those of an abstract class's destructors empty."""
         slots: list[int | None] = []
-        for slot in count(start, _SLOT):
+        section = self._image.section_at(start)
+        for slot in range(start, section.end if section else start, _SLOT):
             method = self.function_at(slot)
             is_empty = self._image.read_integer(slot, _SLOT) == 0 and slots[-2:] != [None, None]
             if (method is None and not is_empty) or (slots and self._is_referenced(slot)):

@@ -105,32 +105,36 @@ class Classes:
                 self._owners[vtable.address] = owner
 
     def _add_record(self, record: TypeRecord) -> None:
-        """While a class with virtual bases is constructed, other tables stand in for those of its base classes.
-
-        They name the base class's record too, but no code takes their address: it comes from a table of vtables.
-        """
         groups: list[list[VtableLayout]] = []
         for vtable in filter(None, map(self._layout, record.vtables)):
             if not vtable.object_offset:
                 groups.append([])
             if groups:
                 groups[-1].append(vtable)
-        own = max(groups, key=lambda group: self._likelihood(group[0]), default=[])
-        if own and not any(self._likelihood(own[0])):
-            own = []
+        own = max(filter(self._may_be_own, groups), key=self._likelihood, default=[])
         self._add_vtables(own)
         self._add_row(record.name, own[0].address if own else None, "rtti", record.parents)
 
-    def _likelihood(self, vtable: VtableLayout) -> tuple[bool, ...]:
-        label = self._labels.holding(vtable.address - POINTER_SIZE)
-        if label and label.size and not class_of_symbol(label.name):
-            return (False,)
-        return bool(label), vtable.address in self._stored, vtable.address in self._taken, bool(vtable.slots)
+    def _may_be_own(self, group: list[VtableLayout]) -> bool:
+        """A symbol settles it. With none, something must show that it is a table: a method, or a use."""
+        first = group[0]
+        label = self._labels.holding(first.address - POINTER_SIZE)
+        if label and label.size:
+            return class_of_symbol(label.name) is not None
+        return bool(first.slots) or first.address in self._taken or first.address in self._stored
+
+    def _likelihood(self, group: list[VtableLayout]) -> tuple[int, ...]:
+        """While a class with virtual bases is constructed, other tables stand in for those of its base classes.
+
+        They name the base class's record too. But no code takes their address, and they describe a larger object.
+        """
+        first = group[0].address
+        return first in self._stored, first in self._taken, -max(vtable.object_offset for vtable in group)
 
     def _untyped_vtables(self) -> list[VtableLayout]:
         """Tables with a header and no type information, that code stores or that a symbol names.
 
-        In C, a table of operations may happen to follow two zeros. Most of its kind then do not.
+        In C, a table of operations may happen to follow two zeros. Most of its kind then do not, or have holes.
         """
         image = self._image
         named = {symbol.address + HEADER_SIZE for symbol in image.symbols if symbol.name.startswith("_ZTV")}
@@ -138,7 +142,8 @@ class Classes:
         without_type = (at for at in tables if image.read_integer(at - POINTER_SIZE, POINTER_SIZE) == 0)
         vtables = [one for one in map(self._layout, without_type) if one and self._labels.name(one.address) is None]
         names = (*image.imports.values(), *(symbol.name for symbol in image.symbols))
-        is_cpp = bool(self.rows) or any(name.startswith("_Z") for name in names) or 2 * len(vtables) > len(tables)
+        full = sum(None not in vtable.slots for vtable in vtables)
+        is_cpp = bool(self.rows) or any(name.startswith("_Z") for name in names) or 2 * full > len(tables)
         return vtables if is_cpp else []
 
     def _add_metaclasses(self, walks: Sequence[Walk]) -> None:

@@ -43,7 +43,8 @@ _CALLERS = f"""
         WHERE x.kind = 'address'
     ORDER BY path, certain DESC, callee_name, address"""
 
-# The registers that were asked for, and the functions that read or write them.
+# The registers that were asked for, and the functions that read or write them. Where a function does so through an
+# accessor, `onward` has the rest of the route.
 _REGISTERS = f"""
     registers AS MATERIALIZED (
         SELECT row_number() OVER () AS register, image, path, device, offset, address, name, functions
@@ -51,18 +52,27 @@ _REGISTERS = f"""
         WHERE (:device IS NULL OR device = :device OR device = printf('0x%x', :device))
             AND (:register IS NULL OR name = :register COLLATE NOCASE
                 OR {_is_number("offset", ":register")} OR {_is_number("address", ":register")})),
+    accesses AS MATERIALIZED (SELECT * FROM mmio_accesses WHERE image IN (SELECT image FROM registers)),
     sites AS MATERIALIZED (
-        SELECT image, function, address, device, base_offset + offset AS place, base_address + offset AS absolute
-        FROM (SELECT image, function, address, device, base_offset, base_address, offset FROM mmio_accesses
-            UNION SELECT image, function, address, device, base_offset, base_address, offset FROM mmio_calls)
-        WHERE image IN (SELECT image FROM registers)),
+        SELECT image, function, address, device, base_offset + offset AS place, base_address + offset AS absolute,
+            '' AS onward FROM accesses
+        UNION SELECT c.image, c.function, c.address, c.device, c.base_offset + c.offset, c.base_address + c.offset,
+            coalesce(' > ' || callee, '') || iif(a.function != callee, ' > ' || a.function, '')
+        FROM mmio_calls c LEFT JOIN accesses a ON a.image = c.image AND a.address = instruction
+        WHERE c.image IN (SELECT image FROM registers)),
+    uses AS MATERIALIZED (
+        SELECT register, r.image, s.function, s.address, onward FROM registers r CROSS JOIN json_each(r.functions) j
+        CROSS JOIN sites s ON s.image = r.image AND s.function = j.value
+        WHERE r.address = absolute OR r.device = s.device AND r.offset = place),
     accessing AS MATERIALIZED (
         SELECT DISTINCT f.image, f.address, f.name FROM functions f
         CROSS JOIN sites s ON s.image = f.image AND s.function = f.name AND s.address - f.address BETWEEN 0 AND size - 1
         WHERE f.image IN (SELECT image FROM registers)),
     users AS MATERIALIZED (
-        SELECT register, r.image, printf('%x', a.address) AS node, a.name FROM registers r
-        CROSS JOIN json_each(r.functions) j CROSS JOIN accessing a ON a.image = r.image AND a.name = j.value)"""
+        SELECT r.register, r.image, printf('%x', a.address) AS node, a.name, coalesce(min(onward), '') AS onward
+        FROM registers r CROSS JOIN json_each(r.functions) j
+        CROSS JOIN accessing a ON a.image = r.image AND a.name = j.value
+        LEFT JOIN uses u ON u.register = r.register AND u.function = a.name GROUP BY 1, 3)"""
 
 _CALLEE_NODE = "iif(callee IS NULL, 'slot ' || slot, printf('%x', callee))"
 _CALLEE_NAME = "coalesce(callee_name, 'slot ' || slot || '?')"
@@ -103,10 +113,10 @@ def _search(known: str, new: str, route: str) -> str:
 
 _REGISTER_CALLERS = f"""
     WITH RECURSIVE {_REGISTERS}, {_EDGES},
-    starts AS (SELECT register AS origin, image, node, name AS route, 1 AS certain FROM users),
+    starts AS (SELECT register AS origin, image, node, name || onward AS route, 1 AS certain FROM users),
     {_search("callee", "caller", "e.caller_name || ' > ' || n.value")}
     SELECT path, device, offset, name, substr(route, 1, instr(route || ' > ', ' > ') - 1) AS function, certain, route
-    FROM routes JOIN registers ON register = origin ORDER BY path, device, offset, certain DESC, depth, route"""
+    FROM routes JOIN registers ON register = origin ORDER BY path, device, offset, certain DESC, depth, length(route)"""
 
 _COMMAND_ROUTES = f"""
     WITH RECURSIVE {_REGISTERS}, {_EDGES},
@@ -131,10 +141,9 @@ _COMMAND_ROUTES = f"""
         WHERE address >= start AND address < stop AND (handler IS NULL OR callee != handler)),
     {_search("caller", "callee", "n.value || ' > ' || e.callee_name")},
     reached AS (
-        SELECT origin, register, route, depth, certain FROM routes CROSS JOIN users USING (image, node)
-        UNION ALL SELECT origin, register, dispatcher_name, -1, 1 FROM arms a
-        JOIN sites s ON s.image = a.image AND s.function = dispatcher_name AND s.address >= start AND s.address < stop
-        JOIN registers r ON r.image = s.image AND (r.address = absolute OR r.device = s.device AND r.offset = place)),
+        SELECT origin, register, route || onward AS route, depth, certain FROM routes CROSS JOIN users USING (image, node)
+        UNION ALL SELECT origin, register, dispatcher_name || onward, -1, 1 FROM arms a
+        JOIN uses u ON u.image = a.image AND function = dispatcher_name AND address >= start AND address < stop),
     best AS (
         SELECT *, row_number() OVER (PARTITION BY origin, register ORDER BY certain DESC, depth, route) AS place
         FROM reached)

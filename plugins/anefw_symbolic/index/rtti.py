@@ -5,6 +5,7 @@ A record starts with a vtable of the C++ runtime, which tells its kind, and with
     __class_type_info        nothing
     __si_class_type_info     the record of the one base class
     __vmi_class_type_info    32 bits of flags, 32 of a count, and for each base class its record and its offset
+    __pointer_type_info      flags, and the record of the type that is pointed to
 """
 
 import re
@@ -18,6 +19,7 @@ from anefw_symbolic.index.values import POINTER_SIZE
 from anefw_symbolic.index.vtables import HEADER_SIZE, class_of_symbol, object_offset
 
 _NO_BASE, _ONE_BASE, _ANY_BASES = (f"__cxxabiv1::__{kind}class_type_info" for kind in ("", "si_", "vmi_"))
+_POINTERS = ("__cxxabiv1::__pointer_type_info", "__cxxabiv1::__pointer_to_member_type_info")
 _RECORD_SIZE = _BASE_SIZE = 2 * POINTER_SIZE
 _MOST_BASES = 256
 # GCC puts a star before the name of a type that is local to its file.
@@ -38,17 +40,19 @@ def type_records(image: CodeImage, labels: Labels) -> list[TypeRecord]:
     kind_of = cache(reader.kind)
     slots = sorted(image.pointers if image.pointer_slots is None else image.pointer_slots)
     records: dict[int, TypeRecord] = {}
-    base_slots: set[int] = set()
+    inside_records: set[int] = set()
     for slot in slots:
         kind = kind_of(reader.word(slot))
         if kind in (_NO_BASE, _ONE_BASE, _ANY_BASES) and (name := reader.name(slot)):
             own = list(reader.base_slots(slot, kind))
             parents = (reader.name(reader.word(base)) for base in own)
             records[slot] = TypeRecord(name, tuple(filter(None, parents)), [])
-            base_slots.update(own)
+            inside_records.update(own)
+        elif kind in _POINTERS:
+            inside_records.add(slot + _RECORD_SIZE + POINTER_SIZE)
     for slot in slots:
         record, vtable = records.get(reader.word(slot)), slot + POINTER_SIZE
-        if record and slot not in base_slots and object_offset(image, vtable) is not None:
+        if record and slot not in inside_records and object_offset(image, vtable) is not None:
             record.vtables.append(vtable)
     return list(records.values())
 

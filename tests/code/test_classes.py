@@ -25,7 +25,11 @@ int Leaf::reset() { return 5; }
 Base *make(int kind) { return kind == 0 ? new Base : kind == 1 ? new Middle : new Leaf; }
 Middle the_one;
 APART int use(Base *object) { return object->stop(); }
-int use_the_one() { return static_cast<Base &>(the_one).run() + 1; }
+int use_the_one() {
+    Base *object = &the_one;
+    __asm__("" : "+r"(object));  /* The compiler no longer knows its class. */
+    return object->run() + 1;
+}
 """
 
 MULTIPLE = """
@@ -80,10 +84,8 @@ def test_parents_sizes_and_slots_without_symbols(linked, level, rtti):
     assert {row.found_by for row in index["classes"]} == {"rtti" if rtti == "-frtti" else "constructor"}
     slots = [entry.target for entry in index["_vtable_entries"] if names[entry.vtable] == "Leaf"]
     assert slots == [address_of(image, name) for name in ("Middle::run()", "Leaf::stop()", "Leaf::reset()")]
-    (unknown,) = (call for call in index["calls"] if call.caller == address_of(image, "use(Base*)"))
-    assert (unknown.kind, unknown.slot, unknown.callee) == ("virtual", 1, None)
-    (known,) = (call for call in index["calls"] if call.caller == address_of(image, "use_the_one()"))
-    assert known.callee == address_of(image, "Middle::run()")
+    virtual = [(call.slot, call.callee, call.resolved_by) for call in index["calls"] if call.kind == "virtual"]
+    assert virtual == [(1, None, None), (0, address_of(image, "Middle::run()"), "global object")]
 
 
 def test_multiple_and_virtual_inheritance_without_symbols(linked):

@@ -186,7 +186,7 @@ def test_the_routes_of_inline_arms_follow_the_source(tmp_path):
         return {re.sub(r"\(.*?\)", "", row["route"]).removeprefix("Controller::process > ") for row in rows}
 
     reply = "Controller::process"
-    assert reached("STOP") == {"TaskManager::enable", reply}
+    assert reached("CSNE_CMD_STOP") == {"TaskManager::enable", reply}
     assert reached("timeprofile_stop") == {"TaskManager::profile", reply}
     assert reached("BUILDINFO") == {reply}
     assert any(route.endswith("ToyEngine::submit > TaskManager::run") for route in reached("PROCEDURE_CALL"))

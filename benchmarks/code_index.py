@@ -11,7 +11,6 @@ Each file is indexed without its symbols. Its answers come from what it has:
 import argparse
 import re
 import subprocess
-import sys
 import time
 from bisect import bisect_left
 from collections import Counter
@@ -40,7 +39,7 @@ Score = Counter[str]
 def indexed(image: CodeImage) -> tuple[dict[str, list[Any]], float]:
     """The rows of each view, and the seconds of CPU that the index took once the functions were found."""
     found = list(FunctionAnalyzer().analyze(image, Context(environment=anefw.Environment())))
-    required = {kind: [one for one in found if type(one) is kind] for kind in FunctionAnalyzer.produces}
+    required: Any = {kind: [one for one in found if type(one) is kind] for kind in FunctionAnalyzer.produces}
     started = time.process_time()
     rows = list(UsesAnalyzer().analyze(image, Context(environment=anefw.Environment(), required=required)))
     seconds = time.process_time() - started
@@ -162,7 +161,8 @@ def score_classes(image: CodeImage, classes: Sequence[Any], declared: dict[str, 
 
 def scored(path: Path) -> Score:
     image = anefw.load(path)
-    assert isinstance(image, CodeImage)
+    if not isinstance(image, CodeImage):
+        raise SystemExit(f"{path} is not one image of code")
     rows, seconds = indexed(replace(image, symbols=()))
     score: Score = Counter(milliseconds=round(1000 * seconds))
     with path.open("rb") as file:
@@ -200,4 +200,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -12,7 +12,8 @@ def _is_called(name: str, wanted: str) -> str:
     """SQL that tells whether a name is the one typed, with or without its scope, parameters and GCC's suffixes."""
     plain = f"replace(replace(replace({name}, '(anonymous namespace)::', ''), '[abi:cxx11]', ''), '.', '(') || '('"
     stem = f"'::' || replace(substr({plain}, 1, instr({plain}, '(') - 1), ' ', '::')"
-    ends_so = f"substr({stem}, -length({wanted}) - 2) = '::' || replace({wanted}, ' ', '::')"
+    ending = f"'::' || replace({wanted}, ' ', '::')"
+    ends_so = f"substr({stem}, -length({ending})) = {ending}"
     # What follows the parameters, as in `start()::{{lambda}}`, is another function.
     return f"({name} = {wanted} OR instr({name}, {wanted}) AND {ends_so} AND NOT instr({plain}, ')::'))"
 
@@ -32,13 +33,13 @@ _CALLERS = f"""
     slots AS MATERIALIZED (
         SELECT DISTINCT v.image, slot, name
         FROM wanted w JOIN vtable_entries v ON v.image = w.image AND target = address)
-    SELECT path, caller_name, address, kind, callee_name, 1 AS certain FROM calls JOIN {PATHS} USING (image)
+    SELECT caller_name, address, kind, callee_name, 1 AS certain, path FROM calls JOIN {PATHS} USING (image)
         WHERE :function IS NULL AND callee_name IS NOT NULL OR {_is_called("callee_name", ":function")}
             OR {_is_number("callee", ":function")} OR {_is_number("stub", ":function")}
             OR (image, callee) IN (SELECT image, address FROM wanted)
-    UNION SELECT path, caller_name, address, kind, name, 0
+    UNION SELECT caller_name, address, kind, name, 0, path
         FROM calls JOIN slots USING (image, slot) JOIN {PATHS} USING (image) WHERE callee_name IS NULL
-    UNION SELECT path, function, x.address, x.kind, name, 0
+    UNION SELECT function, x.address, x.kind, name, 0, path
         FROM wanted w JOIN xrefs x ON x.image = w.image AND target = w.address JOIN {PATHS} p ON p.image = w.image
         WHERE x.kind = 'address'
     ORDER BY path, certain DESC, callee_name, address"""
@@ -87,8 +88,8 @@ _EDGES = f"""
         FROM vtable_entries WHERE image IN (SELECT image FROM registers) AND target IS NOT NULL)"""
 
 
-def _search(known: str, new: str, route: str) -> str:
-    """A breadth-first search from each origin in `starts`, along the edges from their `known` end to their `new` one.
+def _search(edges: str, known: str, new: str, route: str) -> str:
+    """A breadth-first search from each origin in `starts`, along `edges` from their `known` end to their `new` one.
 
     A row is a level: the nodes that it reached first, each with its route. So a node is visited once, whatever the
     cycles. It runs over the certain edges, and again over all, and `routes` has the better of the two.
@@ -101,7 +102,7 @@ def _search(known: str, new: str, route: str) -> str:
             SELECT json_group_object(node, route) FROM (
                 SELECT node, min(route) AS route FROM (
                     SELECT e.{new} AS node, {route} AS route FROM json_each(l.nodes) n
-                    CROSS JOIN edges e ON e.image = l.image AND e.{known} = n.key AND e.certain >= l.certain
+                    CROSS JOIN {edges} e ON e.image = l.image AND e.{known} = n.key AND e.certain >= l.certain
                     UNION ALL SELECT key, NULL FROM json_each('{{' || l.earlier || ',' || substr(l.nodes, 2)))
                 GROUP BY node HAVING count(route) = count(*))),
             earlier || (SELECT group_concat(',"' || key || '":0', '') FROM json_each(l.nodes))
@@ -114,9 +115,13 @@ def _search(known: str, new: str, route: str) -> str:
 _REGISTER_CALLERS = f"""
     WITH RECURSIVE {_REGISTERS}, {_EDGES},
     starts AS (SELECT register AS origin, image, node, name || onward AS route, 1 AS certain FROM users),
-    {_search("callee", "caller", "e.caller_name || ' > ' || n.value")}
-    SELECT path, device, offset, name, substr(route, 1, instr(route || ' > ', ' > ') - 1) AS function, certain, route
-    FROM routes JOIN registers ON register = origin ORDER BY path, device, offset, certain DESC, depth, length(route)"""
+    {_search("edges", "callee", "caller", "e.caller_name || ' > ' || n.value")},
+    names AS MATERIALIZED (
+        SELECT image, printf('%x', address) AS node, name AS function FROM functions
+        WHERE image IN (SELECT image FROM registers))
+    SELECT device, offset, name, function, certain, route, path
+    FROM routes JOIN registers USING (image) JOIN names USING (image, node) WHERE register = origin
+    ORDER BY path, device, offset, certain DESC, depth, length(route)"""
 
 _COMMAND_ROUTES = f"""
     WITH RECURSIVE {_REGISTERS}, {_EDGES},
@@ -139,7 +144,10 @@ _COMMAND_ROUTES = f"""
         UNION SELECT origin, a.image, {_CALLEE_NODE}, dispatcher_name || ' > ' || {_CALLEE_NAME}, callee IS NOT NULL
         FROM arms a JOIN dispatching c ON c.image = a.image AND caller = dispatcher
         WHERE address >= start AND address < stop AND (handler IS NULL OR callee != handler)),
-    {_search("caller", "callee", "n.value || ' > ' || e.callee_name")},
+    leading(image, callee) AS (
+        SELECT image, node FROM users UNION SELECT image, caller FROM leading JOIN edges USING (image, callee)),
+    leading_edges AS MATERIALIZED (SELECT * FROM edges JOIN leading USING (image, callee)),
+    {_search("leading_edges", "caller", "callee", "n.value || ' > ' || e.callee_name")},
     reached AS (
         SELECT origin, register, route || onward AS route, depth, certain FROM routes CROSS JOIN users USING (image, node)
         UNION ALL SELECT origin, register, dispatcher_name || onward, -1, 1 FROM arms a
@@ -147,7 +155,7 @@ _COMMAND_ROUTES = f"""
     best AS (
         SELECT *, row_number() OVER (PARTITION BY origin, register ORDER BY certain DESC, depth, route) AS place
         FROM reached)
-    SELECT path, id, c.name AS command, device, offset, r.name, certain, route
+    SELECT id, c.name AS command, device, offset, r.name, certain, route, path
     FROM best JOIN asked c USING (origin) JOIN registers r USING (register) WHERE place = 1
     ORDER BY path, dispatcher, id, device, offset"""
 

@@ -5,8 +5,8 @@ from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from anefw import CodeImage, Function
-from anefw_symbolic.index.values import IMAGE, POINTER_SIZE, Transfer
-from anefw_symbolic.index.walk import Walk, Walker
+from anefw_symbolic.index.values import IMAGE, POINTER_SIZE, Transfer, Walk
+from anefw_symbolic.index.walk import Walker
 
 _SHORTEST, _LONGEST = 4, 4096
 # Linux starts a message with \1 and its level, and colours start with an escape.

@@ -13,7 +13,7 @@ from anefw_symbolic.rejections import without_rejected
 @dataclass(frozen=True)
 class CommandAnalyzer(DeepAnalyzer):
     name = "commands"
-    version = 11
+    version = 12
     requires = (Function, NoReturn)
     produces = (Command, CommandRead, DispatcherCandidate, ExternalMethod, AnalysisGap, NoteEffect)
 

@@ -14,11 +14,11 @@ from anefw.arm64 import Flow
 from anefw_symbolic.index.classes import Classes
 from anefw_symbolic.index.findings import CallKind, CallRow, Resolution
 from anefw_symbolic.index.labels import Labels
-from anefw_symbolic.index.values import IMAGE, POINTER_SIZE, Load, Transfer, Value, Way
+from anefw_symbolic.index.values import IMAGE, POINTER_SIZE, Load, Transfer, Value, Walk, Way, fixed_pointer
 from anefw_symbolic.index.vtables import HEADER_SIZE, class_of_symbol
-from anefw_symbolic.index.walk import Walk, fixed_pointer
 from anefw_symbolic.instructions import read_code
 
+_MOST_SLOTS = 4096
 _KINDS: dict[Way, CallKind] = {"call": "direct", "jump": "tail"}
 
 
@@ -121,7 +121,7 @@ class Calls:
     def _from_object(self, walk: Walk, load: Load, first_argument: Value | None) -> _Target:
         table = walk.loads.get(load.source.base)
         slot, misaligned = divmod(load.source.offset, POINTER_SIZE)
-        if table is None or table.is_indexed or slot < 0 or misaligned:
+        if table is None or table.is_indexed or not 0 <= slot < _MOST_SLOTS or misaligned:
             return _Target()
         if not _is_same(walk, table.source, first_argument):
             return _Target()

@@ -12,9 +12,8 @@ from anefw_symbolic.index.findings import ClassRow, ClassSource, VtableEntry
 from anefw_symbolic.index.labels import Labels
 from anefw_symbolic.index.metaclasses import metaclasses
 from anefw_symbolic.index.rtti import TypeRecord, type_records
-from anefw_symbolic.index.values import POINTER_SIZE
+from anefw_symbolic.index.values import POINTER_SIZE, Walk
 from anefw_symbolic.index.vtables import HEADER_SIZE, VtableLayout, class_of_symbol, object_offset
-from anefw_symbolic.index.walk import Walk
 
 
 class Classes:

@@ -8,14 +8,15 @@ An object that `new(size)` made, and that ends with a vtable, gives the size of 
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Mapping, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 from anefw import CodeImage
 from anefw_symbolic.index.labels import Labels
-from anefw_symbolic.index.values import IMAGE, POINTER_SIZE, STACK, THIS, Value
+from anefw_symbolic.index.values import IMAGE, POINTER_SIZE, STACK, THIS, Value, Walk
 from anefw_symbolic.index.vtables import VtableLayout
-from anefw_symbolic.index.walk import Walk, blocks_after, graph_of
+from anefw_symbolic.index.walk import blocks_after, graph_of
 
 # In calls from one constructor to the next. Deeper hierarchies are found from their middle.
 _DEEPEST = 24
@@ -39,7 +40,8 @@ class Constructors:
         vtables: Mapping[int, VtableLayout],
         dead_ends: Container[int],
     ) -> None:
-        self._image, self._labels, self._dead_ends = image, labels, dead_ends
+        self._labels = labels
+        self._graph_of = lru_cache(maxsize=1)(lambda function: graph_of(image, function, dead_ends))
         self._walks = {walk.function.address: walk for walk in walks}
         self._vtables = {address: vtable for address, vtable in vtables.items() if not vtable.object_offset}
         self._methods = self._virtual_methods()
@@ -135,7 +137,7 @@ class Constructors:
         return sorted(lineage, key=lambda vtable: len(self._vtables[vtable].slots))
 
     def _is_one_path(self, walk: Walk, steps: Sequence[_Step]) -> bool:
-        graph = graph_of(self._image, walk.function, self._dead_ends)
+        graph = self._graph_of(walk.function)
         return all(
             any(block.address <= later.instruction < block.end for block in blocks_after(graph, earlier.instruction))
             for earlier, later in pairwise(steps)

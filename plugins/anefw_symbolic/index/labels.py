@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from anefw import CodeImage, Function, demangled
 from anefw.arm64 import Flow
-from anefw_symbolic.index.walk import Walk
+from anefw_symbolic.index.values import Walk
 from anefw_symbolic.instructions import read_code
 
 # An import has no size. The loaders leave this much room after each.

@@ -11,9 +11,8 @@ from typing import NamedTuple
 
 from anefw import CodeImage
 from anefw_symbolic.index.labels import Labels
-from anefw_symbolic.index.values import IMAGE, THIS, Transfer, Value
+from anefw_symbolic.index.values import IMAGE, THIS, Transfer, Value, Walk
 from anefw_symbolic.index.vtables import VtableLayout
-from anefw_symbolic.index.walk import Walk
 from anefw_symbolic.strings import string_at
 
 _CLASS_NAME = re.compile(r"[A-Za-z_][\w:]*")
@@ -91,7 +90,7 @@ def _registrations(image: CodeImage, walks: Sequence[Walk]) -> Iterator[tuple[in
 
 def _registration(image: CodeImage, walk: Walk, call: Transfer) -> _Registration | None:
     this, name, parent, size = call.arguments[:4]
-    if call.callee is None or name is None or name.base != IMAGE or size is None or not size.number:
+    if call.callee is None or name is None or name.base != IMAGE or size is None or (size.number or 0) <= 0:
         return None
     text = string_at(image, name.offset)
     if text is None or not _CLASS_NAME.fullmatch(text):

@@ -149,7 +149,8 @@ _COMMAND_ROUTES = f"""
     leading_edges AS MATERIALIZED (SELECT * FROM edges JOIN leading USING (image, callee)),
     {_search("leading_edges", "caller", "callee", "n.value || ' > ' || e.callee_name")},
     reached AS (
-        SELECT origin, register, route || onward AS route, depth, certain FROM routes CROSS JOIN users USING (image, node)
+        SELECT origin, register, route || onward AS route, depth, certain
+        FROM routes CROSS JOIN users USING (image, node)
         UNION ALL SELECT origin, register, dispatcher_name || onward, -1, 1 FROM arms a
         JOIN uses u ON u.image = a.image AND function = dispatcher_name AND address >= start AND address < stop),
     best AS (

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from anefw import CodeImage, Function
 from anefw_symbolic.index.findings import XrefKind
 
 POINTER_SIZE = 8
@@ -101,3 +102,47 @@ class Seen:
             self.stores.append(event)
         else:
             self.returned.append(event.result)
+
+
+@dataclass
+class Walk:
+    """What one function does with addresses."""
+
+    image: CodeImage
+    function: Function
+    seen: Seen
+    loads: dict[int, Load]
+    """For each base that is a loaded pointer, where it came from."""
+
+    def load_of(self, value: Value | None) -> Load | None:
+        """Where a value was loaded from, if nothing was added to it since."""
+        return None if value is None or value.offset else self.loads.get(value.base)
+
+    def constant(self, value: Value | None) -> int | None:
+        """The address that a value is, or that it was loaded as from memory that cannot change."""
+        if value is None or value.base == IMAGE:
+            return value and value.offset
+        load = self.loads.get(value.base)
+        if load is None or load.is_indexed or load.source.base != IMAGE:
+            return None
+        pointer = fixed_pointer(self.image, load.source.offset)
+        return None if pointer is None else pointer + value.offset
+
+    def forget_unused_loads(self) -> None:
+        """Keep those that lead to a call or a result: a method's slot, its vtable, and the object."""
+        wanted = [value for call in self.seen.transfers for value in (call.target, *call.arguments) if value]
+        wanted += filter(None, self.seen.returned)
+        kept: dict[int, Load] = {}
+        for value in wanted:
+            if value.base in self.loads and value.base not in kept:
+                kept[value.base] = self.loads[value.base]
+                wanted.append(kept[value.base].source)
+        self.loads = kept
+
+
+def fixed_pointer(image: CodeImage, slot: int) -> int | None:
+    """What a slot holds, if that cannot change while the image runs."""
+    section = image.section_at(slot)
+    if section is None or section.writable:
+        return None
+    return image.read_integer(slot, POINTER_SIZE) or None

@@ -19,11 +19,11 @@ from anefw_symbolic.index.values import (
     STACK,
     THIS,
     Event,
-    Load,
     Return,
     Seen,
     Transfer,
     Value,
+    Walk,
 )
 from anefw_symbolic.instructions import instruction_at, is_table_jump, read_code
 
@@ -40,14 +40,6 @@ def graph_of(image: CodeImage, function: Function, dead_ends: Container[int]) ->
     jumps = (index for index, instruction in enumerate(code) if instruction.flow is Flow.INDIRECT_JUMP)
     graph.connect_unreached({function.address + 4 * index for index in jumps if is_table_jump(code, index)})
     return graph
-
-
-def fixed_pointer(image: CodeImage, slot: int) -> int | None:
-    """What a slot holds, if that cannot change while the image runs."""
-    section = image.section_at(slot)
-    if section is None or section.writable:
-        return None
-    return image.read_integer(slot, POINTER_SIZE) or None
 
 
 def blocks_after(graph: Graph, address: int) -> list[Block]:
@@ -69,8 +61,8 @@ class Walker:
         self.dead_ends = dead_ends
         self._runs: dict[int, Sequence[Instruction]] = {}
 
-    def walk(self, function: Function) -> "Walk":
-        return Walk(self, function)
+    def walk(self, function: Function) -> Walk:
+        return _Pass(self, function).finish()
 
     def run_at(self, address: int) -> Sequence[Instruction]:
         """The code of a short callee that goes straight to a return or a jump. For any other it is empty.
@@ -86,34 +78,23 @@ class Walker:
         return self._runs[address]
 
 
-class Walk:
-    """What one function does with addresses."""
+class _Pass:
+    """The work on one function."""
 
     def __init__(self, walker: Walker, function: Function) -> None:
-        self.function = function
-        self.loads: dict[int, Load] = {}
-        """For each base that is a loaded pointer, where it came from."""
         self._walker = walker
+        self._function = function
         self._code = read_code(walker.image, function.address, function.size)
         self._effects = list(map(effect_of, self._code))
-        self.seen = Seen()
-        self._registers = Registers(walker.image, self.loads, has_private_frame=self._has_private_frame())
-        for event in self._settle(list(graph_of(walker.image, function, walker.dead_ends).blocks.values())):
-            self.seen.add(event)
+        self._walk = Walk(walker.image, function, Seen(), {})
+        self._registers = Registers(walker.image, self._walk.loads, has_private_frame=self._has_private_frame())
 
-    def load_of(self, value: Value | None) -> Load | None:
-        """Where a value was loaded from, if nothing was added to it since."""
-        return None if value is None or value.offset else self.loads.get(value.base)
-
-    def constant(self, value: Value | None) -> int | None:
-        """The address that a value is, or that it was loaded as from memory that cannot change."""
-        if value is None or value.base == IMAGE:
-            return value and value.offset
-        load = self.loads.get(value.base)
-        if load is None or load.is_indexed or load.source.base != IMAGE:
-            return None
-        pointer = fixed_pointer(self._walker.image, load.source.offset)
-        return None if pointer is None else pointer + value.offset
+    def finish(self) -> Walk:
+        graph = graph_of(self._walker.image, self._function, self._walker.dead_ends)
+        for event in self._settle(list(graph.blocks.values())):
+            self._walk.seen.add(event)
+        self._walk.forget_unused_loads()
+        return self._walk
 
     def _settle(self, blocks: list[Block]) -> Iterator[Event]:
         """Visit the blocks in order until what is known at each stays the same. Blocks go by their positions."""
@@ -168,7 +149,7 @@ class Walk:
         """What a block does, and what is known after it."""
         registers = self._registers
         registers.start(values, path)
-        first = (block.address - self.function.address) // 4
+        first = (block.address - self._function.address) // 4
         address = block.address
         for effect in self._effects[first : first + len(block.code)]:
             if effect.action == "branch":
@@ -186,7 +167,7 @@ class Walk:
             registers.transfer(address, Value(IMAGE, destination), "call")
             self._enter(destination, address, registers)
         elif flow in (Flow.JUMP, Flow.BRANCH):
-            if not 0 <= destination - self.function.address < self.function.size:
+            if not 0 <= destination - self._function.address < self._function.size:
                 registers.transfer(address, Value(IMAGE, destination), "jump")
         elif flow is Flow.INDIRECT_CALL:
             registers.transfer(address, registers.values.get(instruction.rn), "indirect call")
@@ -211,12 +192,12 @@ class Walk:
         if stack is not None and stack.base == STACK and stack.offset < 0:  # A tail call undoes its frame first.
             return True
         target = registers.values.get(jump.rn)
-        if (load := self.load_of(target)) and load.is_indexed and load.source.base == IMAGE:
+        if (load := self._walk.load_of(target)) and load.is_indexed and load.source.base == IMAGE:
             first = self._walker.image.read_integer(load.source.offset, POINTER_SIZE) or 0
-            return 0 < first - self.function.address < self.function.size
+            return 0 < first - self._function.address < self._function.size
         if target is not None and target.base in (IMAGE, PAGE):
-            return 0 < target.offset - self.function.address < self.function.size
-        return is_table_jump(self._code, (address - self.function.address) // 4)
+            return 0 < target.offset - self._function.address < self._function.size
+        return is_table_jump(self._code, (address - self._function.address) // 4)
 
 
 def _takes_stack_address(effect: Effect) -> bool:

@@ -7,8 +7,7 @@ from typing import Any
 from anefw import CodeImage, Evidence
 from anefw_symbolic.index.findings import Xref
 from anefw_symbolic.index.labels import Labels
-from anefw_symbolic.index.values import POINTER_SIZE
-from anefw_symbolic.index.walk import Walk
+from anefw_symbolic.index.values import POINTER_SIZE, Walk
 from anefw_symbolic.strings import string_at
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from anefw import CodeImage, Finding, demangled
-from anefw_symbolic.index.walk import Walk
+from anefw_symbolic.index.values import Walk
 from anefw_symbolic.inventory.findings import SectionRow, StringRow, StringUse, SymbolRow
 from anefw_symbolic.inventory.versions import versions
 from anefw_symbolic.strings import mentions, string_at, strings

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from anefw import CodeImage, Function, demangled
 from anefw.arm64 import Flow
-from anefw_symbolic.index.walk import Walk
+from anefw_symbolic.index.values import Walk
 from anefw_symbolic.instructions import read_code
 
 # An import has no size. The loaders leave this much room after each.
@@ -30,7 +30,7 @@ class Labels:
         """Where each of the linker's stubs and veneers jumps to."""
         self.functions = {function.address: function for function in functions}
         outside = (address for address in image.imports if not image.section_at(address))
-        self._labels = {address: Label(address, _IMPORT_SIZE, image.imports[address]) for address in outside}
+        self._labels = {address: self._import(address) for address in outside}
         self._labels |= {one.address: Label(one.address, one.size, one.name) for one in reversed(image.symbols)}
         self._labels |= {one.address: Label(one.address, one.size, one.name) for one in functions}
         self._starts = sorted(self._labels)
@@ -48,6 +48,10 @@ class Labels:
         label = None if address is None else self._labels.get(self.destination(address))
         return None if label is None else self._demangled(label.name)
 
+    def code_name(self, address: int) -> str:
+        """Code that nothing names is called as a function with no symbol is."""
+        return self.name(address) or f"sub_{address:x}"
+
     def holding(self, address: int) -> Label | None:
         """The function, import or variable that an address lies in."""
         position = bisect_right(self._starts, address)
@@ -62,6 +66,12 @@ class Labels:
         """Whether another image supplies it. In a collection, it may have no name."""
         image = self._image
         return address in image.imports or (image.linked_in is not None and image.section_at(address) is None)
+
+    def _import(self, address: int) -> Label:
+        """In a collection, what has no name may lie right after an import. Only a vtable is known to be long."""
+        name = self._image.imports[address]
+        has_room = self._image.linked_in is None or name.startswith("_ZTV")
+        return Label(address, _IMPORT_SIZE if has_room else 0, name)
 
     def _veneer(self, walk: Walk) -> int | None:
         """A veneer bridges a distance that `bl` cannot. It has only x16 and x17 to work with."""

@@ -1,18 +1,17 @@
 """Hold the calls in the C against those in the instructions."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from angr.analyses.decompiler.structured_codegen import c
-
-from anefw_symbolic.index.values import IMAGE, NUMBER
-from anefw_symbolic.listing.lifting.graph import Lifted
+from anefw_symbolic.index.values import IMAGE, NUMBER, STACK
+from anefw_symbolic.listing.recovery.plan import Plan
 from anefw_symbolic.listing.recovery.routine import Step
-from anefw_symbolic.listing.rendering import CLine, function_name
+from anefw_symbolic.listing.source.names import function_name
+from anefw_symbolic.listing.source.statements import CLine
+from anefw_symbolic.listing.source.tree import Node
 
-_GOTO = re.compile(r"^\s*goto (label_\w+);")
+_CONSTANTS = {NUMBER: "number", IMAGE: "number", STACK: "stack"}
 
 
 class Difference(NamedTuple):
@@ -21,40 +20,38 @@ class Difference(NamedTuple):
     """None for what the C lacks."""
 
 
-def differences(lifted: Lifted, lines: Sequence[CLine]) -> Iterator[Difference]:
-    routine = lifted.plan.routine
+def differences(plan: Plan, lines: Sequence[CLine]) -> Iterator[Difference]:
+    routine = plan.routine
     shown = defaultdict(list)
     for line in lines:
-        for step, node in line.calls:
-            shown[step].append((line, node))
-    for step in lifted.plan.calls:
-        callee = routine.callee(step)
-        name = "through a pointer" if callee is None else f"to {function_name(routine.program, callee)}"
-        call = f"the call {name} at {step.place.site:#x}"
-        if step not in shown:
-            yield Difference(f"{call} is missing")
-        for line, node in shown[step]:
-            if len(shown[step]) > 1:
-                yield Difference(f"{call} is shown {len(shown[step])} times", line)
-            yield from (Difference(f"{call} {fault}", line) for fault in _faults(lifted, step, node))
-    labels = {line.text.strip().partition(":")[0] for line in lines}
-    for line in lines:
-        if (goto := _GOTO.match(line.text)) and goto[1] not in labels:
-            yield Difference(f"{goto[1]} is missing", line)
+        for node in line.calls:
+            shown[node.site].append((line, node))
+    expected = defaultdict(list)
+    for step in plan.calls:
+        expected[step.place.site].append(step)
+    for site, steps in expected.items():
+        for step in steps:
+            callee = routine.callee(step)
+            name = "through a pointer" if callee is None else f"to {function_name(routine.program, callee)}"
+            call = f"the call {name} at {site:#x}"
+            own = [(line, node) for line, node in shown[site] if routine.steps[node.value] is step]
+            if not own:
+                yield Difference(f"{call} is missing")
+            for line, node in own:
+                faults = [f"is shown {len(own)} times"] if len(own) > 1 else _faults(plan, step, node)
+                yield from (Difference(f"{call} {fault}", line) for fault in faults)
+    for site, found in shown.items():
+        strangers = (line for line, node in found if routine.steps[node.value] not in expected.get(site or 0, ()))
+        yield from (Difference("the instruction there has another target", line) for line in strangers)
 
 
-def _faults(lifted: Lifted, step: Step, node: Any) -> Iterator[str]:
-    other = lifted.step_at.get(node.tags.get("ins_addr"))
-    if other is not step and other in lifted.plan.calls:
-        yield f"stands in place of the one at {other.place.site:#x}"
-    planned = lifted.plan.calls[step]
-    if len(node.args) != (count := len(planned.registers) + len(planned.stack)):
+def _faults(plan: Plan, step: Step, node: Node) -> Iterator[str]:
+    planned = plan.calls[step]
+    arguments = node.args[1:] if plan.routine.callee(step) is None else node.args
+    if len(arguments) != (count := len(planned.registers) + len(planned.stack)):
         yield f"has {count} arguments"
         return
-    for position, (register, argument) in enumerate(zip(planned.registers, node.args, strict=False), start=1):
+    for position, (register, argument) in enumerate(zip(planned.registers, arguments, strict=False), start=1):
         value = step.known.get(register.number)
-        while isinstance(argument, c.CTypeCast):
-            argument = argument.expr
-        if value and value.base in (NUMBER, IMAGE) and isinstance(argument, c.CConstant):
-            if (argument.value - value.offset) % (1 << register.bits):
-                yield f"has {value.offset:#x} as argument {position}"
+        if value and argument.op == _CONSTANTS.get(value.base) and (argument.value - value.offset) % (1 << register.bits):
+            yield f"has {value.offset:#x} as argument {position}"

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from anefw import Command, CommandCondition, CommandField, CommandPlan, Function
+from anefw import Command, CommandCondition, CommandField, CommandPlan, Function, MmioAccess
 from anefw.code import NoReturn
 from anefw_symbolic.listing.decompiler import Source, decompile
 from anefw_symbolic.listing.notes import command_title, notes_by_address
+from anefw_symbolic.listing.parameters import message_parameter, message_struct
 from anefw_symbolic.listing.recovery.program import Program
-from anefw_symbolic.listing.rendering import function_name
+from anefw_symbolic.listing.source.names import function_name
 from anefw_symbolic.listing.subject import Subject
 
 F = TypeVar("F", CommandCondition, CommandField, CommandPlan)
@@ -39,8 +40,10 @@ def _text(subject: Subject, fields: Sequence[CommandField], argument: int | None
     dead_ends = (one.address for one in subject.findings(NoReturn))
     program = Program(subject.image, subject.findings(Function), dead_ends)
     notes = notes_by_address(subject)
-    lines = []
-    for source in decompile(program, subject.function.address, fields, argument):
+    known = {} if argument is None else {argument: message_parameter(fields)}
+    lines = [] if argument is None else message_struct(fields)
+    volatile = {access.address for access in subject.findings(MmioAccess)}
+    for source in decompile(program, subject.function.address, known, volatile):
         if not source.plan.is_whole:
             lines += ["", "// The entry does not lead to this code of the function. An exception may."]
         lines += [*_remarks(source), *_with_notes(source, notes)]
@@ -63,9 +66,9 @@ def _with_notes(source: Source, notes: dict[int, list[str]]) -> Iterator[str]:
     """Each note goes to the first line that came from its instruction."""
     has_strings = any('"' in line.text for line in source.lines)
     for line in source.lines:
-        own = [note for address in line.addresses for note in notes.pop(address, ())]
+        own = [note for address in line.sites for note in notes.pop(address, ())]
         own = [note for note in own if not (note.startswith('"') and has_strings)]
-        if not all(source.plan.calls[call].is_settled for call, _ in line.calls):
+        if not all(source.plan.calls[source.plan.routine.steps[call.value]].is_settled for call in line.calls):
             own.append("may take more arguments")
         own += [f"WRONG: {difference.text}" for difference in source.differences if difference.line is line]
         yield line.text + "".join(f"  // {note}" for note in own)

@@ -4,31 +4,30 @@ import logging
 import signal
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from anefw import CommandField, UnsupportedError
+from anefw import AnefwError, UnsupportedError
 from anefw_symbolic.listing.check import Difference, differences
 from anefw_symbolic.listing.lifting.graph import Lifted
-from anefw_symbolic.listing.lifting.project import generated
-from anefw_symbolic.listing.notes import field_name
+from anefw_symbolic.listing.lifting.simplified import simplified
+from anefw_symbolic.listing.parameters import declared_parameters
 from anefw_symbolic.listing.recovery.dataflow import Dataflow
 from anefw_symbolic.listing.recovery.plan import Plan
 from anefw_symbolic.listing.recovery.program import Program
 from anefw_symbolic.listing.recovery.routine import Routine
 from anefw_symbolic.listing.recovery.signatures import Signatures
-from anefw_symbolic.listing.rendering import CLine, Renderer, function_name
+from anefw_symbolic.listing.source.function import c_function
+from anefw_symbolic.listing.source.names import Parameter
+from anefw_symbolic.listing.source.statements import CLine
 
-_INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long long"}
 _MOST_MEMORY = 700 << 20
 """What angr may add to the process."""
 _MOST_SECONDS = 120
-"""Of the processor's time, for each attempt."""
+"""Of the processor's time."""
 _LOOK_SECONDS = 0.1
 _LONGEST_CAUSE = 120
-
-Typed = Mapping[int, tuple[str, Any]]
 
 
 class Source(NamedTuple):
@@ -44,70 +43,35 @@ class _OverBudget(BaseException):
 
 
 def decompile(
-    program: Program, address: int, fields: Sequence[CommandField] = (), argument: int | None = None
+    program: Program, address: int, known: Mapping[int, Parameter], volatile: Container[int | None]
 ) -> list[Source]:
     """The function, and then the code in it that its entry does not lead to, if that makes calls.
 
-    `argument` is the number of the one that is the message, which has these fields.
+    `known` has some parameters by their position, and `volatile` the instructions that reach a device.
     """
     logging.getLogger("angr").setLevel(logging.CRITICAL)
-    signatures = Signatures(program)
-    flow, name = signatures.flow(address), function_name(program, address)
-    typed = {} if argument is None else {argument: ("message", _message_type(fields))}
-    sources = [_best(Plan(signatures, flow), name, typed)]
-    rest = Routine(program, program.functions[address], main=flow.routine)
-    if rest.calls:
-        plan = Plan(signatures, Dataflow(rest))
-        try:
-            sources.append(_best(plan, f"{name}.unreached", {}))
-        except UnsupportedError as error:
-            sources.append(Source(plan, [], [Difference(str(error))]))
-    return sources
+    function = program.functions[address]
+    try:
+        with _watched():
+            signatures = Signatures(program)
+            plan = Plan(signatures, signatures.flow(address))
+            sources = [_run_angr(plan, {**known, **declared_parameters(plan)}, volatile)]
+            if (rest := Routine(program, function, main=plan.routine)).calls:
+                sources.append(_run_angr(Plan(signatures, Dataflow(rest)), {}, volatile))
+            return sources
+    except AnefwError:
+        raise
+    except (_OverBudget, MemoryError) as error:
+        cause = str(error) or "it runs out of memory"
+    except Exception as error:  # angr's analyses raise errors of every kind.
+        cause = " ".join(f"{type(error).__name__}: {error}".split())[:_LONGEST_CAUSE]
+    raise UnsupportedError(f"angr cannot decompile {function.name} ({cause}); `anefw disasm` lists it")
 
 
-def _best(plan: Plan, name: str, typed: Typed) -> Source:
-    """angr's ways to better C may lose or double a call. Each attempt does without one more, until none differs."""
-    attempts = [(True, True), (False, True), *([(False, False)] if plan.switch_indexes else [])]
-    sources, cause = [], ""
-    for tidies, keeps_tables in attempts:
-        try:
-            with _watched():
-                sources.append(_run_angr(plan, name, typed, tidies=tidies, keeps_tables=keeps_tables))
-        except (_OverBudget, MemoryError) as error:
-            cause = str(error) or "it runs out of memory"
-            break
-        except Exception as error:  # angr's analyses raise errors of every kind.
-            cause = " ".join(f"{type(error).__name__}: {error}".split())[:_LONGEST_CAUSE]
-            continue
-        if not sources[-1].differences:
-            break
-    if not sources:
-        raise UnsupportedError(f"angr cannot decompile {plan.routine.function.name} ({cause}); `anefw disasm` lists it")
-    return min(sources, key=lambda source: len(source.differences))
-
-
-def _run_angr(plan: Plan, name: str, typed: Typed, *, tidies: bool, keeps_tables: bool) -> Source:
-    lifted = Lifted(plan, keeps_tables=keeps_tables)
-    lines = Renderer(lifted, generated(lifted, typed, tidies=tidies), name).lines()
-    return Source(plan, lines, list(differences(lifted, lines)))
-
-
-def _message_type(fields: Sequence[CommandField]) -> Any:
-    from angr import sim_type
-
-    return sim_type.parse_type(f"struct message {{ {' '.join(_members(fields))} }} *")
-
-
-def _members(fields: Sequence[CommandField]) -> Iterator[str]:
-    """Where a field of the message and one of the reply overlap, the message's is kept."""
-    end = 0
-    for field in sorted(fields, key=lambda field: (field.offset, field.direction == "out")):
-        if field.offset < end or field.width not in _INTEGERS:
-            continue
-        if field.offset > end:
-            yield f"char unused_{end:x}[{field.offset - end}];"
-        yield f"unsigned {_INTEGERS[field.width]} {field_name(field)};"
-        end = field.offset + field.width
+def _run_angr(plan: Plan, parameters: Mapping[int, Parameter], volatile: Container[int | None]) -> Source:
+    lifted = Lifted(plan)
+    lines = c_function(plan, simplified(lifted), lifted.addresses, parameters, volatile)
+    return Source(plan, lines, list(differences(plan, lines)))
 
 
 @contextmanager

@@ -14,8 +14,12 @@ from anefw_symbolic.listing.recovery.operands import V0, ZERO, Operand
 
 ARCH = archinfo.ArchAArch64()
 IS_ANGR_9 = angr.__version__.startswith("9.")
-SPARE = 64
-"""Registers from this number on are not the processor's. They hold conditions, and arguments for the stack."""
+# Registers that the processor does not have: what is being loaded, a switch's index, the condition that an instruction
+# starts from, each of the 16 conditions, and the arguments that go on the stack.
+LOADED_VECTOR, LOADED, SWITCH_INDEX, EARLIER, CONDITIONS = range(64, 69)
+STACK_ARGUMENTS = CONDITIONS + 16
+STACK_BASE = 0x7D00_0000_0000
+"""The stack pointer at the entry. As a number, it lets angr work out each address on the stack."""
 _SPARE_OFFSET = 0x1000
 _FIRST_ATOM = 1 << 24
 """The decompiler numbers its own atoms from 0."""
@@ -24,12 +28,10 @@ Expression = Any
 Statement = Any
 
 
-def register_name(number: int) -> str:
-    return "xsp" if number == SP else f"x{number}" if number < V0 else f"q{number - V0}"
-
-
 def register_offset(number: int) -> int:
-    return _SPARE_OFFSET + 8 * number if number >= SPARE else int(ARCH.registers[register_name(number)][0])
+    if number >= LOADED_VECTOR:
+        return _SPARE_OFFSET + 16 * number
+    return int(ARCH.registers["xsp" if number == SP else f"x{number}" if number < V0 else f"q{number - V0}"][0])
 
 
 class Ail:
@@ -50,10 +52,10 @@ class Ail:
         return self._atom(expression.Const, value % (1 << bits), bits)
 
     def stack_address(self, offset: int) -> Expression:
-        return self.make(expression.StackBaseOffset, 64, offset)
+        return self.number(STACK_BASE + offset)
 
     def whole(self, number: int) -> Expression:
-        return self._atom(expression.Register, register_offset(number), 128 if V0 <= number < SPARE else 64)
+        return self._atom(expression.Register, register_offset(number), 128 if V0 <= number <= LOADED_VECTOR else 64)
 
     def named(self, name: str) -> Expression:
         """One of VEX's own registers."""
@@ -84,26 +86,20 @@ class Ail:
     def choice(self, condition: Expression, if_true: Expression, if_false: Expression) -> Expression:
         return self.make(expression.ITE, condition, iftrue=if_true, iffalse=if_false)
 
-    def load(self, address: Expression, size: int) -> Expression:
-        return self.make(expression.Load, address, size, ARCH.memory_endness)
-
     def pure(self, name: str, arguments: Sequence[Expression], bits: int) -> Expression:
         """An intrinsic with no side effect, which angr may move or drop."""
         return self.make(expression.VEXCCallExpression, f"__{name}", tuple(arguments), bits)
 
-    def call(self, target: Expression | str, arguments: Sequence[Expression], result: Operand | None) -> Statement:
-        """A name as the target makes an intrinsic with a side effect."""
-        target = f"__{target}" if isinstance(target, str) else target
-        call = self.make(expression.Call, target, args=list(arguments), bits=result.bits if result else 64)
+    def effect(self, target: str, arguments: Sequence[Expression], result: Operand | None = None) -> Statement:
+        """What angr must neither move nor drop. To angr it is a call to `target`."""
+        call = self.call(target, arguments, result.bits if result else 64)
         if result is None or result.number == ZERO:
             return self.make(statement.SideEffectStatement, call)
         return self.put(result.number, call)
 
-    def jump(self, target: Expression | int) -> Statement:
-        return self.make(statement.Jump, self.number(target) if isinstance(target, int) else target)
+    def call(self, target: str, arguments: Sequence[Expression], bits: int) -> Expression:
+        return self.make(expression.Call, target, args=list(arguments), bits=bits)
 
-    def branch(self, condition: Expression, if_true: int, if_false: int) -> Statement:
-        return self.make(statement.ConditionalJump, condition, self.number(if_true), self.number(if_false))
-
-    def leave(self, values: Sequence[Expression] = ()) -> Statement:
-        return self.make(statement.Return, list(values))
+    def label(self) -> Statement:
+        """It keeps angr from taking a block for empty."""
+        return self.make(statement.Label, "block")

@@ -8,14 +8,12 @@ b.ne there              if (ne) goto there
 from collections.abc import Iterator
 
 from anefw.arm64 import Flow, Instruction
-from anefw_symbolic.listing.lifting.ail import SPARE, Ail, Expression, Statement
+from anefw_symbolic.listing.lifting.ail import CONDITIONS, EARLIER, Ail, Expression, Statement
 from anefw_symbolic.listing.recovery.operands import ZERO, Operand, operands_of
 from anefw_symbolic.listing.recovery.routine import Kind, Step
 
 _CODES = ("eq", "ne", "hs", "lo", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le", "al", "nv")
 """Each odd one is the opposite of the one before it."""
-_EARLIER = SPARE + len(_CODES)
-END_OF_REGISTERS = _EARLIER + 1
 
 _SUBTRACTIONS = ("cmp", "subs", "negs", "ccmp")
 _ADDITIONS = ("cmn", "adds", "ccmn")
@@ -48,7 +46,7 @@ def is_conditional(instruction: Instruction) -> bool:
 
 
 def holds(ail: Ail, code: str) -> Expression:
-    return ail.number(1, 1) if code in ("al", "nv") else ail.get(Operand(SPARE + _CODES.index(code), 1))
+    return ail.number(1, 1) if code in ("al", "nv") else ail.get(Operand(CONDITIONS + _CODES.index(code), 1))
 
 
 def branch_condition(ail: Ail, instruction: Instruction) -> Expression:
@@ -69,16 +67,16 @@ def after_arithmetic(ail: Ail, step: Step) -> Iterator[Statement]:
         bits = 32 if step.instruction.operands.startswith("w") else 64
         for code in _asked(step):
             left, right = (ail.resized(ail.named(name), bits) for name in ("cc_dep1", "cc_dep2"))
-            yield ail.put(SPARE + _CODES.index(code), _comparison(ail, step.instruction.mnemonic, code, left, right))
+            yield ail.put(CONDITIONS + _CODES.index(code), _comparison(ail, step.instruction.mnemonic, code, left, right))
 
 
 def conditional(ail: Ail, step: Step) -> Iterator[Statement]:
     instruction = step.instruction
     name, code = instruction.mnemonic, tested(instruction)
     if code:
-        yield ail.put(_EARLIER, holds(ail, code))
+        yield ail.put(EARLIER, holds(ail, code))
     for asked in _asked(step) if name in _SETTERS else ():
-        yield ail.put(SPARE + _CODES.index(asked), _flag(ail, instruction, asked))
+        yield ail.put(CONDITIONS + _CODES.index(asked), _flag(ail, instruction, asked))
     for result in step.operands.writes:
         if result.number != ZERO:
             value = _selected(ail, instruction) if name in _SELECTS else _with_carry(ail, instruction)
@@ -98,7 +96,7 @@ def _asked(setter: Step) -> list[str]:
 
 
 def _earlier(ail: Ail) -> Expression:
-    return ail.get(Operand(_EARLIER, 1))
+    return ail.get(Operand(EARLIER, 1))
 
 
 def _flag(ail: Ail, instruction: Instruction, code: str) -> Expression:

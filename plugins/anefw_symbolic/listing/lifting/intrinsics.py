@@ -39,7 +39,7 @@ def intrinsic(ail: Ail, instruction: Instruction, extra: Sequence[Operand] = ())
     if not instruction.mnemonic:
         arguments.append(ail.number(instruction.word, 32))
     if is_access or instruction.is_system or not reads + writes or len(results) != 1 or not instruction.mnemonic:
-        yield ail.call(name, arguments, results[0] if results else None)
+        yield ail.effect(f"__{name}", arguments, results[0] if results else None)
         yield from further_results(ail, results[1:])
     elif results[0].number != ZERO:
         yield ail.put(results[0].number, ail.pure(name, arguments, results[0].bits))
@@ -52,7 +52,7 @@ def intrinsic(ail: Ail, instruction: Instruction, extra: Sequence[Operand] = ())
 def further_results(ail: Ail, results: Sequence[Operand]) -> Iterator[Statement]:
     """Those after the first, of the call or the intrinsic just before."""
     for position, result in enumerate(results, start=1):
-        yield ail.call("result", [ail.number(position, 32)], result)
+        yield ail.effect("__result", [ail.number(position, 32)], result)
 
 
 def access_address(ail: Ail, instruction: Instruction) -> Expression:

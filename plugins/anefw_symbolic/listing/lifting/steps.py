@@ -1,39 +1,38 @@
 """The statements of one step, apart from where control goes after it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from anefw.arm64 import SP, Flow, decode, plain_equivalent, without_protection
+from anefw.arm64 import Flow, decode, plain_equivalent, without_protection
 from anefw.code import ARGUMENT_REGISTERS
 from anefw_symbolic.index.effects import Action, effect_of
 from anefw_symbolic.index.values import IMAGE, PAGE, STACK
 from anefw_symbolic.listing.lifting import conditions
-from anefw_symbolic.listing.lifting.ail import Ail, Expression, Statement
-from anefw_symbolic.listing.lifting.intrinsics import access_address, further_results, intrinsic
-from anefw_symbolic.listing.lifting.plain import bit_field, is_plain
+from anefw_symbolic.listing.lifting.ail import STACK_ARGUMENTS, SWITCH_INDEX, Ail, Expression, Statement
+from anefw_symbolic.listing.lifting.intrinsics import further_results, intrinsic
+from anefw_symbolic.listing.lifting.plain import is_plain, lifted, shifted
 from anefw_symbolic.listing.recovery.evidence import RESULT_ADDRESS, Evidence
 from anefw_symbolic.listing.recovery.frame import Transfer, stack_transfers
 from anefw_symbolic.listing.recovery.operands import SYSTEM_CALLS, ZERO, Operand
 from anefw_symbolic.listing.recovery.plan import Plan
 from anefw_symbolic.listing.recovery.routine import Kind, Step
 
-SWITCH_INDEX = conditions.END_OF_REGISTERS
-_STACK_ARGUMENTS = SWITCH_INDEX + 1
 _HAVE_PLAIN_TWINS = ("ldraa", "ldrab", "ldnp", "stnp", "prf")
 _SILENT = ("nop", "bti", "hint", "csdb")
 
 
 class StepLifter:
-    """`targets` has the address that stands for the callee of each call."""
-
-    def __init__(self, ail: Ail, plan: Plan, targets: Mapping[Step, int]) -> None:
-        self._ail, self._plan, self._targets = ail, plan, targets
+    def __init__(self, ail: Ail, plan: Plan) -> None:
+        self._ail, self._plan = ail, plan
+        self._positions = {step: position for position, step in enumerate(plan.routine.steps)}
         self._flow, self._image = plan.flow, plan.flow.routine.program.image
         self.addresses: set[int] = set()
         """The constants that are known to be addresses."""
 
-    def own(self, step: Step) -> list[Statement] | int:
-        """Its statements, or else the word for VEX to lift."""
+    def statements(self, step: Step) -> list[Statement]:
+        return [*self._before(step), *self._own(step)]
+
+    def _own(self, step: Step) -> list[Statement]:
         instruction = step.instruction
         if step.kind is Kind.CALL:
             return list(self._call(step))
@@ -51,19 +50,16 @@ class StepLifter:
         if results and not effect_of(instruction).writes:
             if len(constants := list(self._constants(step, results))) == len(results):
                 return constants
-        if self._is_unused_read(step):
-            bits = 8 * effect_of(instruction).width
-            return [self._ail.call(f"read{bits}", [access_address(self._ail, instruction)], None)]
         if conditions.is_conditional(instruction):
             return list(conditions.conditional(self._ail, step))
-        if results and (value := bit_field(self._ail, instruction)) is not None:
+        if results and (value := shifted(self._ail, instruction)) is not None:
             return [self._ail.put(results[0].number, value)]
         if is_plain(instruction):
-            return word
+            return [*lifted(self._ail, instruction), *conditions.after_arithmetic(self._ail, step)]
         unnamed = Evidence(self._flow).counts(step, ARGUMENT_REGISTERS).likely if instruction.mnemonic in SYSTEM_CALLS else 0
         return list(intrinsic(self._ail, instruction, [Operand(number) for number in range(unnamed)]))
 
-    def before(self, step: Step) -> Iterator[Statement]:
+    def _before(self, step: Step) -> Iterator[Statement]:
         """angr is told each address on the stack where it is used, and need not follow the stack pointer."""
         ail = self._ail
         for operand in dict.fromkeys(step.operands.reads):
@@ -112,18 +108,9 @@ class StepLifter:
                 self.addresses.add(value or 0)
             if is_fixed or effect.action is Action.LITERAL:
                 bits = 8 * effect.width
-                read = self._ail.number(value or 0, bits) if is_fixed else self._ail.load(self._ail.number(address), effect.width)
+                read = self._ail.number(value or 0, bits) if is_fixed else self._ail.call("load", [self._ail.number(address)], bits)
                 return self._ail.resized(read, result.bits, signed=step.instruction.mnemonic == "ldrsw")
         return None
-
-    def _is_unused_read(self, step: Step) -> bool:
-        """angr would drop it, but a device may act on being read."""
-        effect = effect_of(step.instruction)
-        if not step.instruction.is_plain_access or not effect.reads or effect.index is not None or effect.step != 0:
-            return False
-        if effect.source == SP or step.stack_offset(effect.source) is not None:
-            return False
-        return not self._plan.is_used(step, step.operands.writes[0].number)
 
     def _only_passes_arguments(self, step: Step) -> bool:
         stores = list(stack_transfers(step, stores=True))
@@ -133,7 +120,7 @@ class StepLifter:
     def _argument_slots(self) -> dict[int, int]:
         """The spare register that stands for each place on the stack where an argument is passed."""
         offsets = sorted({store.offset for call in self._plan.calls.values() for store in call.stack})
-        return {offset: _STACK_ARGUMENTS + position for position, offset in enumerate(offsets)}
+        return {offset: STACK_ARGUMENTS + position for position, offset in enumerate(offsets)}
 
     def _call(self, step: Step) -> Iterator[Statement]:
         ail, planned = self._ail, self._plan.calls[step]
@@ -142,7 +129,7 @@ class StepLifter:
         if self._flow.routine.callee(step) is None:
             arguments.insert(0, ail.whole(step.instruction.rn))
         first, *others = self._plan.results(step) or [None]
-        yield ail.call(ail.number(self._targets[step]), arguments, first)
+        yield ail.effect(f"call {self._positions[step]}", arguments, first)
         yield from further_results(ail, [other for other in others if other])
 
     def _argument(self, call: Step, register: Operand) -> Expression:

@@ -79,6 +79,8 @@ class Evidence:
                 return Chance.LIKELY if uses.bits(register) == 64 else Chance.POSSIBLE
             # A result may fill two registers, or be a float.
             return Chance.POSSIBLE if register == V0 or (register == 1 and uses.readers) else Chance.NONE
+        if _wipes_canary(source, register):
+            return Chance.POSSIBLE
         if not uses.readers:
             has_one_end = len(uses.calls) == 1 and not (uses.returns and register in (0, V0))
             return Chance.CERTAIN if has_one_end else Chance.LIKELY
@@ -109,6 +111,16 @@ class Evidence:
         """Clang takes its temporaries from x8 on, so it writes a lower register only for a call or a result."""
         written = {operand.number for step in self._flow.routine.steps for operand in step.operands.writes}
         return _CLANG_SCRATCH in written and not written >= set(ARGUMENT_REGISTERS)
+
+
+def _wipes_canary(step: Step, register: int) -> bool:
+    """GCC zeroes the register that held the stack's canary, right after it has stored or compared that."""
+    if step.instruction.form != "mov x, #" or step.instruction.immediate or len(step.predecessors) != 1:
+        return False
+    (use,) = step.predecessors
+    is_loaded = any(load.instruction.mnemonic == "ldr" and load.operands.written(register) for load in use.predecessors)
+    is_used = use.instruction.mnemonic == "subs" or use.stack_offset(use.instruction.rn) is not None
+    return is_loaded and is_used and use.operands.read(register) is not None
 
 
 def _takes_target(step: Step) -> bool:

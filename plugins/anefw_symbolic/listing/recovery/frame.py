@@ -13,6 +13,7 @@ from anefw_symbolic.listing.recovery.routine import Kind, Step
 SLOT = 8
 _MOST_SLOTS = 32
 _FRAME_POINTER = 29
+_KEPT = (*CALLEE_SAVED, LINK, *SAVED_VECTORS)
 
 
 class Transfer(NamedTuple):
@@ -38,13 +39,19 @@ class Frame:
         self._steps = flow.routine.steps
 
     def is_save(self, step: Step) -> bool:
-        """Whether it only stores registers that the caller expects back."""
-        effect = effect_of(step.instruction)
-        if not effect.writes or not (step.stack_offset(effect.source) is not None or effect.stored == (LINK,)):
-            return False
-        stored = [register.number for register in registers_in(step.instruction.operands.partition("[")[0])]
-        kept = (*CALLEE_SAVED, LINK, *SAVED_VECTORS)
-        return all(number in kept and self._flow.sources(step, number) == [self._flow.entry] for number in stored)
+        """Whether it only stores registers that the caller expects back, or loads them again."""
+        if effect_of(step.instruction).stored == (LINK,) and self._is_callers(step, LINK):
+            return True  # Perhaps on a shadow stack.
+        moved = [*stack_transfers(step, stores=True), *stack_transfers(step, stores=False)]
+        return bool(moved) and all((one.offset, one.register.number) in self._saved for one in moved)
+
+    def _is_callers(self, step: Step, register: int) -> bool:
+        return register in _KEPT and self._flow.sources(step, register) == [self._flow.entry]
+
+    @cached_property
+    def _saved(self) -> set[tuple[int, int]]:
+        stores = (store for step in self._steps for store in stack_transfers(step, stores=True))
+        return {(one.offset, one.register.number) for one in stores if self._is_callers(one.step, one.register.number)}
 
     @cached_property
     def incoming(self) -> list[Transfer]:

@@ -32,9 +32,6 @@ class Plan:
         changed = (number for number in _RESULT_REGISTERS if not self.flow.survives(call, number))
         return [Operand(number, bits) for number in changed if (bits := self._bits_used(call, number))]
 
-    def is_used(self, source: Step, register: int) -> bool:
-        return bool(self._bits_used(source, register))
-
     def _bits_used(self, source: Step, register: int) -> int:
         uses = self.flow.uses(source, register)
         taken = [one for call in uses.calls for one in self.calls[call].registers]
@@ -53,6 +50,12 @@ class Plan:
                         found[switch] = step
                         break
         return found
+
+    def case_values(self, switch: Step) -> list[int]:
+        """Indexes into its table. With no table, it switches on the address itself."""
+        if switch in self.switch_indexes:
+            return list(range(len(switch.successors)))
+        return [case.place.address for case in switch.successors]
 
     def index_register(self, load: Step) -> Operand:
         return load.operands.reads[-1]

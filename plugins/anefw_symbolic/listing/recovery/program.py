@@ -60,11 +60,11 @@ class Program:
         name = name or self.symbol(address)
         return name and without_parameters(demangled(name))
 
-    def data_around(self, address: int) -> int | None:
-        """The start of the named variable that holds an address."""
+    def data_around(self, address: int) -> tuple[int, int] | None:
+        """The start and the size of the named variable that holds an address."""
         position = bisect_right(self._data, (address, 1 << 64))
         start, size = self._data[position - 1] if position else (None, 0)
-        return start if start is not None and address < start + size else None
+        return (start, size) if start is not None and address < start + size else None
 
     def calls_to(self, callee: int) -> Sequence[int]:
         """The `b` and `bl` instructions that go to a function, or to a stub for it."""

@@ -209,11 +209,14 @@ class Routine:
                 yield following
 
     def _jump(self, step: Step, target: int) -> Place:
-        if self.program.is_outlined(target) and target != self.function.address:
+        if target in self.program.functions and target != self.function.address and self._is_outlined_tail(target):
             self.outlined.add(target)
         elif self._is_tail_call(step, target):
             return step.place._replace(part=_CALL)
         return step.place.at(target)
+
+    def _is_outlined_tail(self, target: int) -> bool:
+        return self.program.functions[target].found_by != "gap" and self.program.is_outlined(target)
 
     def _is_tail_call(self, step: Step, target: int) -> bool:
         """A jump with the frame still in place goes to a cold part of the same function."""

@@ -4,6 +4,7 @@ A prototype settles them. Without one, there are as many arguments as the strong
 C++ name, the registers that it reads, a format string, and what this call and a few others to the same callee set up.
 """
 
+import re
 from functools import cache
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ from anefw_symbolic.listing.recovery.routine import Kind, Routine, Step
 from anefw_symbolic.strings import string_at
 
 _BANKS = (ARGUMENT_REGISTERS, VECTOR_ARGUMENTS)
+_FREESTANDING = re.compile(r"mem(cpy|move|set|cmp|chr)|str(n?(len|cmp|cpy|cat)|r?chr|str)|__stack_chk_fail")
+"""The parts of the C library that kernels and firmware have too, under the same names."""
 _DEPTH = 3
 """How many calls deep an argument is followed that is only passed on."""
 _OTHER_CALLERS = 6
@@ -61,7 +64,8 @@ class Signatures:
         note, symbol = self._program.notes.get(address), self._program.symbol(address)
         if note and note.prototype:
             return declarations.from_note(note)
-        if symbol and address in self._program.image.imports and self._program.image.is_hosted:
+        is_library = address in self._program.image.imports and self._program.image.is_hosted
+        if symbol and (is_library or _FREESTANDING.fullmatch(symbol)):
             return declarations.from_mangled(symbol) or declarations.from_library(symbol)
         return declarations.from_mangled(symbol) if symbol else None
 

@@ -55,6 +55,10 @@ def _remarks(source: Source) -> Iterator[str]:
     if routine.outlined:
         names = sorted(function_name(routine.program, address) for address in routine.outlined)
         yield f"// Outlined code is shown in place: {', '.join(names)}"
+    callees = (routine.callee(call) for call, arguments in source.plan.calls.items() if not arguments.is_settled)
+    names = sorted({"a pointer" if one is None else function_name(routine.program, one) for one in callees})
+    if names:
+        yield f"// The code leaves the number of arguments open in calls to: {', '.join(names)}"
     yield from (f"// WRONG: {difference.text}" for difference in source.differences if difference.line is None)
 
 
@@ -68,8 +72,6 @@ def _with_notes(source: Source, notes: dict[int, list[str]]) -> Iterator[str]:
     for line in source.lines:
         own = [note for address in line.sites for note in notes.pop(address, ())]
         own = [note for note in own if not (note.startswith('"') and has_strings)]
-        if not all(source.plan.calls[source.plan.routine.steps[call.value]].is_settled for call in line.calls):
-            own.append("may take more arguments")
         own += [f"WRONG: {difference.text}" for difference in source.differences if difference.line is line]
         yield line.text + "".join(f"  // {note}" for note in own)
 

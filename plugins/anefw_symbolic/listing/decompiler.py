@@ -55,7 +55,7 @@ def decompile(
         with _watched():
             signatures = Signatures(program)
             plan = Plan(signatures, signatures.flow(address))
-            sources = [_run_angr(plan, {**known, **declared_parameters(plan)}, volatile)]
+            sources = [_run_angr(plan, known, volatile)]
             if (rest := Routine(program, function, main=plan.routine)).calls:
                 sources.append(_run_angr(Plan(signatures, Dataflow(rest)), {}, volatile))
             return sources
@@ -68,7 +68,8 @@ def decompile(
     raise UnsupportedError(f"angr cannot decompile {function.name} ({cause}); `anefw disasm` lists it")
 
 
-def _run_angr(plan: Plan, parameters: Mapping[int, Parameter], volatile: Container[int | None]) -> Source:
+def _run_angr(plan: Plan, known: Mapping[int, Parameter], volatile: Container[int | None]) -> Source:
+    parameters = {**known, **declared_parameters(plan)}
     lifted = Lifted(plan)
     lines = c_function(plan, simplified(lifted), lifted.addresses, parameters, volatile)
     return Source(plan, lines, list(differences(plan, lines)))

@@ -16,6 +16,8 @@ def declared_parameters(plan: Plan) -> dict[int, Parameter]:
     """By position. A struct that is passed by value may fill two registers, so those from there on are left out."""
     from angr import sim_type
 
+    if not plan.is_whole:
+        return {position: Parameter(f"x{register.number}") for position, register in enumerate(plan.parameters)}
     prototype = plan.declared.prototype if plan.declared else None
     found = {}
     for position, kind in enumerate(prototype.args if prototype else ()):

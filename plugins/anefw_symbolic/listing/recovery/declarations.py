@@ -86,6 +86,17 @@ def from_mangled(symbol: str) -> Declared | None:
     return Declared(floats, is_variadic, by_value + symbol.startswith("_ZN"))
 
 
+def called_name(name: str) -> str:
+    """Without its parameters, and without the result type that a template's name starts with."""
+    name = without_parameters(name)
+    depth = start = 0
+    for position, letter in enumerate(name.partition("operator")[0] if name.endswith(">") else ""):
+        depth += (letter in "<({") - (letter in ">)}")
+        if letter == " " and not depth and not name.startswith("const", position + 1):
+            start = position + 1
+    return name[start:]
+
+
 def _outermost(text: str) -> str:
     """Without what is in brackets. A pointer to a function keeps its star."""
     while (shorter := _INNERMOST.sub(lambda inner: "*" * (inner[0] == "(*)"), text)) != text:

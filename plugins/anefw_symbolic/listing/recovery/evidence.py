@@ -63,22 +63,18 @@ class Evidence:
     def chance(self, call: Step, register: int) -> Chance:
         if call.operands.read(register):  # It holds the callee's address, or the key to that.
             return Chance.NONE
-        chances = [self._of_source(source, register) for source in self._flow.sources(call, register)]
+        chances = [self._of_source(source, call, register) for source in self._flow.sources(call, register)]
         if not all(chances):
             return Chance.NONE
         return max(chances, default=Chance.NONE)
 
-    def _of_source(self, source: Step, register: int) -> Chance:
+    def _of_source(self, source: Step, call: Step, register: int) -> Chance:
         uses = self._flow.uses(source, register)
-        is_first = register == 0
         if source is self._flow.entry:
-            is_unused = register < self._given and not uses.readers
-            return Chance.LIKELY if is_first or is_unused else Chance.POSSIBLE
+            return Chance.LIKELY if register < max(self._given, 1) and not uses.readers else Chance.POSSIBLE
         if source.kind is Kind.CALL:
-            if is_first:
-                return Chance.LIKELY if uses.bits(register) == 64 else Chance.POSSIBLE
             # A result may fill two registers, or be a float.
-            return Chance.POSSIBLE if register == V0 or (register == 1 and uses.readers) else Chance.NONE
+            return Chance.POSSIBLE if register in (0, V0) or (register == 1 and uses.readers) else Chance.NONE
         if _wipes_canary(source, register):
             return Chance.POSSIBLE
         if not uses.readers:
@@ -86,12 +82,29 @@ class Evidence:
             return Chance.CERTAIN if has_one_end else Chance.LIKELY
         if any(reader.instruction.flow is Flow.INDIRECT_JUMP or _takes_target(reader) for reader in uses.readers):
             return Chance.NONE if len(uses.calls) == 1 else Chance.POSSIBLE
-        if register < V0 and self._has_high_scratch:
+        if register < V0 and (self._has_high_scratch or self._had_lower_free(uses.readers, call, register)):
             return Chance.LIKELY
-        if is_first and uses.bits(register) == 64:
-            is_stored = any(register in effect_of(reader.instruction).stored for reader in uses.readers)
-            return Chance.POSSIBLE if is_stored else Chance.LIKELY
         return Chance.POSSIBLE
+
+    def _had_lower_free(self, readers: list[Step], call: Step, register: int) -> bool:
+        """Then a temporary would have gone there, and the value is in this register because the call wants it."""
+
+        def is_free(lower: int, reader: Step) -> bool:
+            later = self._flow.uses(reader, lower)
+            is_touched = reader.operands.read(lower) or reader.operands.written(lower)
+            return not is_touched and not later.readers and call not in later.calls
+
+        return any(all(is_free(lower, reader) for reader in readers) for lower in range(register))
+
+    def may_be_object(self, call: Step) -> bool:
+        """Whether x0 holds what looks like a pointer. Most functions take one, so this decides where nothing else does."""
+
+        def is_pointer(source: Step) -> bool:
+            uses = self._flow.uses(source, 0)
+            is_stored = any(0 in effect_of(reader.instruction).stored for reader in uses.readers)
+            return source is self._flow.entry or (uses.bits(0) == 64 and not is_stored)
+
+        return any(map(is_pointer, self._flow.sources(call, 0)))
 
     def _skipped(self, call: Step, possible: int) -> int:
         """A compiler takes the lowest free register for a temporary. One that it passed over must be in use."""

@@ -46,7 +46,13 @@ class Frame:
         return bool(moved) and all((one.offset, one.register.number) in self._saved for one in moved)
 
     def _is_callers(self, step: Step, register: int) -> bool:
-        return register in _KEPT and self._flow.sources(step, register) == [self._flow.entry]
+        """In a loop, it may have been saved and loaded again before."""
+        if register not in _KEPT:
+            return False
+        slots = {store.offset for store in stack_transfers(step, stores=True) if store.register.number == register}
+        sources = self._flow.sources(step, register)
+        reloads = [one for one in sources if any(load.offset in slots for load in stack_transfers(one, stores=False))]
+        return [source for source in sources if source not in reloads] == [self._flow.entry]
 
     @cached_property
     def _saved(self) -> set[tuple[int, int]]:

@@ -11,6 +11,7 @@ from anefw_symbolic.listing.recovery.results import result_of
 from anefw_symbolic.listing.recovery.routine import Kind, Step
 from anefw_symbolic.listing.recovery.signatures import Signatures
 
+_FRAME_POINTER = 29
 _RESULT_REGISTERS = (0, 1, *range(V0, V0 + 4))
 
 
@@ -24,8 +25,8 @@ class Plan:
         self.declared = signatures.declared(address)
         self.is_whole = flow is signatures.flow(address)
         """False for the code that the function's entry does not lead to."""
-        self.parameters = signatures.parameters(address) if self.is_whole else []
         self.result = self._declared_result() if self.declared and self.declared.prototype else result_of(signatures, address)
+        self.parameters = signatures.parameters(address) if self.is_whole else self._left_in_registers()
 
     def results(self, call: Step) -> list[Operand]:
         """The registers that a call sets, and that something then uses."""
@@ -68,6 +69,9 @@ class Plan:
             is_derived = any(operand.number in carried for operand in step.operands.reads)
             carried = carried | written if is_derived else carried - written
         return switch.instruction.rn in carried
+
+    def _left_in_registers(self) -> list[Operand]:
+        return [Operand(number, bits) for number in range(_FRAME_POINTER) if (bits := self._bits_used(self.flow.entry, number))]
 
     def _declared_result(self) -> Operand | None:
         kind = self.declared.prototype.returnty if self.declared else None

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from anefw import CodeImage, Function, Symbol, demangled
 from anefw.arm64 import CALLS, Flow, branch_sites
-from anefw.code import without_parameters
 from anefw_symbolic import linux
 from anefw_symbolic.engine.executor import Engine
 from anefw_symbolic.engine.jumps import table_entries
 from anefw_symbolic.engine.runs import straight_run
 from anefw_symbolic.engine.terms import Term
 from anefw_symbolic.instructions import read_code
+from anefw_symbolic.listing.recovery.declarations import called_name
 from anefw_symbolic.listing.recovery.operands import operands_of
 
 _MOST_STEPS = 200_000
@@ -58,7 +58,7 @@ class Program:
         if name is None and address in self.functions:
             name = self.functions[address].name
         name = name or self.symbol(address)
-        return name and without_parameters(demangled(name))
+        return name and called_name(demangled(name))
 
     def data_around(self, address: int) -> tuple[int, int] | None:
         """The start and the size of the named variable that holds an address."""
@@ -107,6 +107,8 @@ class Program:
 
     def _is_outlined(self, address: int) -> bool:
         """Whether it is a piece that the compiler cut out of its callers, and so keeps no calling convention."""
+        if address in self.image.stubs:
+            return False
         if name := self.symbol(address):
             return name.lstrip("_").startswith("OUTLINED_FUNCTION_")
         run = None if address in self.notes else straight_run(self.image, address, self.functions)

@@ -183,7 +183,6 @@ class Routine:
         elif flow is Flow.NEXT:
             yield place._replace(part=_CALL) if self._is_tail_call(step, following.address) else following
         elif flow is Flow.BRANCH and target == place.address:  # `readl` ends in such a branch, which is never taken.
-            step.instruction = decode(NOP)
             yield following
         elif flow is Flow.BRANCH:
             step.kind = Kind.BRANCH

@@ -4,7 +4,9 @@ A prototype settles them. Without one, there are as many arguments as the strong
 C++ name, the registers that it reads, a format string, and what this call and a few others to the same callee set up.
 """
 
+import operator
 import re
+import statistics
 from functools import cache
 from typing import NamedTuple
 
@@ -24,7 +26,9 @@ _FREESTANDING = re.compile(r"mem(cpy|move|set|cmp|chr)|str(n?(len|cmp|cpy|cat)|r
 """The parts of the C library that kernels and firmware have too, under the same names."""
 _DEPTH = 3
 """How many calls deep an argument is followed that is only passed on."""
-_OTHER_CALLERS = 6
+_OTHER_CALLERS = 8
+_TELLING_CALLS = 3
+"""Of this many calls to a function that takes an argument, one is bound to set it up."""
 _LARGEST_CALLER = 2048
 """In bytes. Only a few small callers are read, so that the work does not grow with the image."""
 
@@ -125,34 +129,53 @@ class Signatures:
             return named, True
         reads = self._reads(callee, bank, depth)
         least = max(named, min(reads.count, here.possible), here.certain)
-        if (formatted := self._by_format(evidence, call, bank)) is not None and formatted >= least:
-            return formatted, True
-        most = here.possible
-        if declared and not declared.is_variadic:
-            most = min(most, named + doubtful)
+        others = self._other_calls(callee) if depth == _DEPTH and (reads.is_open or reads.is_variadic) else []
+        if (formatted := self._by_format(evidence, call, others)) and formatted[not is_general] >= least:
+            return formatted[not is_general], True
+        most = min(here.possible, named + doubtful) if declared and not declared.is_variadic else here.possible
         if least >= most or (depth < _DEPTH and not reads.is_open):
             return least, True
-        others = [] if depth < _DEPTH else self._other_calls(callee)
-        counts = [here, *(self._evidence(other).counts(step, bank) for other, step in others if step is not call)]
+        sites = [(self._evidence(other), step) for other, step in self._other_calls(callee) if step is not call] if depth == _DEPTH else []
+        counts = [here, *(other.counts(step, bank) for other, step in sites)]
+        if places := [place for other, step in sites if (place := self._format_register(other, step)) is not None]:
+            return max(least, min(places[0] + 1, most) if is_general else 0), False
         count = _agreed(counts, trusts_likely=reads.is_open or reads.is_variadic)
-        if callee is None and is_general:
-            count = max(count, 1)
+        if is_general and not count and reads.is_open:
+            has_object = all(other.may_be_object(step) for other, step in [(evidence, call), *sites])
+            count = int(callee is None or (has_object and (len(counts) < _TELLING_CALLS or bool(doubtful))))
         count = max(least, min(count, most))
         return count, not reads.is_open or count >= min(most, *(one.possible for one in counts))
 
-    def _by_format(self, evidence: Evidence, call: Step, bank: range) -> int | None:
-        """A string is a format if the call has all the arguments that it asks for."""
-        possible = [evidence.counts(call, one).possible for one in _BANKS]
-        for register in reversed(range(possible[0])):
-            address = call.known[register].address if register in call.known else None
-            text = None if address is None else string_at(self._program.image, address)
-            if not text or not (floats := declarations.from_format(text)):
-                continue
-            asked = Declared(() if self._is_apple else floats)
-            wanted = [min(register + 1 + asked.general, len(bank)), min(asked.vectors, len(bank))]
-            if wanted[0] <= possible[0] and wanted[1] <= possible[1]:
-                return wanted[_BANKS.index(bank)]
+    def _by_format(self, evidence: Evidence, call: Step, others: list[tuple[Dataflow, Step]]) -> list[int] | None:
+        """The registers of each bank that a call with a format takes. Other calls show one that has no `%`."""
+        registers = (self._format_register(self._evidence(flow), step) for flow, step in others if self._has_text(call))
+        register = self._format_register(evidence, call)
+        if register is None:
+            register = next((one for one in registers if one is not None), None)
+        text = None if register is None else self._text_in(call, register)
+        return None if register is None or text is None else self._asked_by(text, register)
+
+    def _format_register(self, evidence: Evidence, call: Step) -> int | None:
+        """A string is a format if it asks for arguments, and the call has them all."""
+        if not self._has_text(call):
+            return None
+        possible = [evidence.counts(call, bank).possible for bank in _BANKS]
+        for register in range(possible[0]):
+            text = self._text_in(call, register)
+            if text and declarations.from_format(text) and all(map(operator.le, self._asked_by(text, register), possible)):
+                return register
         return None
+
+    def _asked_by(self, text: str, register: int) -> list[int]:
+        asked = Declared(() if self._is_apple else declarations.from_format(text))
+        return [min(count, len(ARGUMENT_REGISTERS)) for count in (register + 1 + asked.general, asked.vectors)]
+
+    def _has_text(self, call: Step) -> bool:
+        return any(self._text_in(call, register) for register in ARGUMENT_REGISTERS)
+
+    def _text_in(self, call: Step, register: int) -> str | None:
+        address = call.known[register].address if register in call.known else None
+        return None if address is None else string_at(self._program.image, address)
 
     def _find_reads(self, address: int | None, bank: range, depth: int) -> Reads:
         if address not in self._program.functions or address in self._program.image.imports:
@@ -192,7 +215,8 @@ def _agreed(counts: list[Counts], *, trusts_likely: bool) -> int:
     """What all calls to one function have in common. More than that is a variable argument."""
     possible = min(one.possible for one in counts)
     certain = max((one.certain for one in counts if one.certain <= possible), default=0)
-    return max(certain, min(one.likely for one in counts)) if trusts_likely else certain
+    likely = min(statistics.median_high(one.likely for one in counts), possible)
+    return max(certain, likely) if trusts_likely else certain
 
 
 def _before_variable_arguments(flow: Dataflow, bank: range) -> int:

@@ -18,13 +18,13 @@ def simplify(blocks: list[Block], volatile: Container[int | None]) -> None:
     """`volatile` has the sites of the loads that must keep their order, as those from a device must."""
     _propagate(blocks)
     _remove_unused(blocks)
-    _propagate(blocks, _used_once(blocks))
+    _propagate(blocks, _movable(blocks))
     _narrow_to_uses(blocks)
     _narrow_phis(blocks)
     _propagate(blocks)
     _remove_unused(blocks)
-    _propagate(blocks, _used_once(blocks) | _case_offsets(blocks))
-    _propagate(blocks, _used_once(blocks))
+    _propagate(blocks, _movable(blocks))
+    _propagate(blocks, _movable(blocks))
     uses = _count_uses(blocks)
     for block in blocks:
         _fold_effects(block, uses, volatile)
@@ -63,10 +63,16 @@ def _is_small_and_pure(node: Node) -> bool:
     return len(parts) <= _LARGEST and not any(part.op in EFFECTS for part in parts)
 
 
-def _used_once(blocks: list[Block]) -> set[int]:
-    """One that only feeds a phi stays, since the phi becomes an assignment to it."""
-    in_phis = {one for block in blocks for _, sources in block.phis for source in sources.values() for one in source.variables()}
-    return {identity for identity, count in _count_uses(blocks).items() if count == 1} - in_phis
+def _movable(blocks: list[Block]) -> set[int]:
+    """One that feeds a phi stays, since the phi becomes an assignment to it."""
+    sources = (source for block in blocks for _, values in block.phis for source in values.values())
+    used_once = {identity for identity, count in _count_uses(blocks).items() if count == 1}
+    offsets = _offsets(blocks)
+    # What an offset adds to is used wherever the offset is.
+    shared = {base for identity, base in offsets.items() if identity not in used_once}
+    while more := {offsets[identity] for identity in shared if identity in offsets} - shared:
+        shared |= more
+    return (used_once - shared | offsets.keys()) - {identity for source in sources for identity in source.variables()}
 
 
 def _narrow_to_uses(blocks: list[Block]) -> None:
@@ -153,12 +159,11 @@ def _count_uses(blocks: list[Block]) -> Counter[int]:
     return Counter(identity for source in sources for identity in source.variables())
 
 
-def _case_offsets(blocks: list[Block]) -> set[int]:
-    """A switch takes its lowest case from the value first. With that undone, the cases have their true numbers."""
-    uses = _count_uses(blocks)
-    uses.subtract(identity for block in blocks if block.ending for identity in block.ending.source.variables())
+def _offsets(blocks: list[Block]) -> dict[int, int]:
+    """The variables that are another plus a constant, with that other. Without them, fields and cases have their numbers."""
     statements = (statement for block in blocks for statement in block.statements)
-    return {to.value for to, source, _ in statements if to and not uses[to.value] and _is_trivial(offset_from(source)[0])}
+    sums = ((target, offset_from(source)[0]) for target, source, _ in statements)
+    return {target.value: base.variables()[0] for target, base in sums if target and _is_trivial(base) and base.variables()}
 
 
 def _fold_effects(block: Block, uses: Counter[int], volatile: Container[int | None]) -> None:

@@ -47,16 +47,17 @@ class Statements:
             return " ".join(["return", *map(expressions.value, source.args)])
         if source.op == "store":
             address, source = source.args
-            return f"{expressions.place(address, source.bits).text} = {self._assigned(source)}"
-        if target is None:
-            return expressions.value(source) if source.op in ("call", "intrinsic") else f"(void){expressions.text(source).within(UNARY)}"
-        name, value = expressions.text(target).text, self._assigned(source)
-        if source.op in _COMPOUND and source.args[0] == target:
-            whole = expressions.text(source).text
-            if whole.startswith(f"{name} "):
-                _, operator, rest = whole.split(" ", 2)
+            name = expressions.place(address, source.bits).text
+        elif target:
+            name = expressions.text(target).text
+        else:
+            text = expressions.text(source)
+            return text.text if source.op in ("call", "intrinsic") else f"(void){text.within(UNARY)}"
+        if source.op in _COMPOUND and expressions.text(source.args[0]).text == name and "(" not in name:
+            operator, _, rest = expressions.text(source).text.removeprefix(f"{name} ").partition(" ")
+            if operator in _COMPOUND:
                 return f"{name} {operator}= {rest}"
-        return f"{name} = {value}"
+        return f"{name} = {self._assigned(source)}"
 
     def _assigned(self, source: Node) -> str:
         """An assignment cuts a value by itself."""

@@ -48,7 +48,7 @@ def _insert_copies(blocks: list[Block]) -> None:
             carrier = variable(next(fresh), target.bits)
             block.statements.insert(0, Statement(target, carrier))
             for before, source in sources.items():
-                edge = edges.setdefault(before, Block(f"{block.label}_from_{before.label}", successors=[block]))
+                edge = edges.setdefault(before, Block(f"{block.label}_in{len(edges)}", successors=[block]))
                 edge.statements.append(Statement(carrier, source))
         for before, edge in edges.items():
             before.redirect(lambda successor, old=block, new=edge: new if successor is old else successor)

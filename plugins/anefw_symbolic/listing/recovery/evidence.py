@@ -21,6 +21,7 @@ VECTOR_ARGUMENTS = range(V0, V0 + 8)
 RESULT_ADDRESS = 8
 """The register that says where to put a result too large for registers."""
 _CLANG_SCRATCH = 9
+_KEEPS_POINTER = ("mov x, x", "cbz x, #", "cbnz x, #", "cmn x, #, lsl #", "cmp x, x")
 
 
 class Chance(IntEnum):
@@ -63,12 +64,12 @@ class Evidence:
     def chance(self, call: Step, register: int) -> Chance:
         if call.operands.read(register):  # It holds the callee's address, or the key to that.
             return Chance.NONE
-        chances = [self._of_source(source, call, register) for source in self._flow.sources(call, register)]
+        chances = [self._of_source(source, register) for source in self._flow.sources(call, register)]
         if not all(chances):
             return Chance.NONE
         return max(chances, default=Chance.NONE)
 
-    def _of_source(self, source: Step, call: Step, register: int) -> Chance:
+    def _of_source(self, source: Step, register: int) -> Chance:
         uses = self._flow.uses(source, register)
         if source is self._flow.entry:
             return Chance.LIKELY if register < max(self._given, 1) and not uses.readers else Chance.POSSIBLE
@@ -82,29 +83,25 @@ class Evidence:
             return Chance.CERTAIN if has_one_end else Chance.LIKELY
         if any(reader.instruction.flow is Flow.INDIRECT_JUMP or _takes_target(reader) for reader in uses.readers):
             return Chance.NONE if len(uses.calls) == 1 else Chance.POSSIBLE
-        if register < V0 and (self._has_high_scratch or self._had_lower_free(uses.readers, call, register)):
+        if register < V0 and self._has_high_scratch:
             return Chance.LIKELY
         return Chance.POSSIBLE
 
-    def _had_lower_free(self, readers: list[Step], call: Step, register: int) -> bool:
-        """Then a temporary would have gone there, and the value is in this register because the call wants it."""
+    def looks_passed(self, call: Step, register: int) -> bool:
+        """For a register that has a use already. A value is often tested for zero and passed on, and x0 is a pointer."""
 
-        def is_free(lower: int, reader: Step) -> bool:
-            later = self._flow.uses(reader, lower)
-            is_touched = reader.operands.read(lower) or reader.operands.written(lower)
-            return not is_touched and not later.readers and call not in later.calls
-
-        return any(all(is_free(lower, reader) for reader in readers) for lower in range(register))
-
-    def may_be_object(self, call: Step) -> bool:
-        """Whether x0 holds what looks like a pointer. Most functions take one, so this decides where nothing else does."""
+        def is_tested(source: Step) -> bool:
+            return any(reader.instruction.mnemonic in ("cbz", "cbnz") for reader in self._flow.uses(source, register).readers)
 
         def is_pointer(source: Step) -> bool:
-            uses = self._flow.uses(source, 0)
-            is_stored = any(0 in effect_of(reader.instruction).stored for reader in uses.readers)
-            return source is self._flow.entry or (uses.bits(0) == 64 and not is_stored)
+            readers = self._flow.uses(source, 0).readers
+            is_kept = all(one.instruction.is_load_or_store or one.instruction.form in _KEEPS_POINTER for one in readers)
+            return source is self._flow.entry or (is_kept and self._flow.uses(source, 0).bits(0) == 64)
 
-        return any(map(is_pointer, self._flow.sources(call, 0)))
+        sources = self._flow.sources(call, register)
+        if register == 0:
+            return all(is_pointer(one) or (is_tested(one) and one.kind is not Kind.CALL) for one in sources)
+        return all(is_tested(source) and source.kind is not Kind.CALL for source in sources)
 
     def _skipped(self, call: Step, possible: int) -> int:
         """A compiler takes the lowest free register for a temporary. One that it passed over must be in use."""
@@ -112,7 +109,8 @@ class Evidence:
         is_indirect = call.target is None
         for register in range(min(possible, len(ARGUMENT_REGISTERS) - 1)):
             if self._flow.sources(call, register) == [self._flow.entry]:
-                is_unread = not self._flow.uses(self._flow.entry, register).readers
+                uses = self._flow.uses(self._flow.entry, register)
+                is_unread = not uses.readers and uses.calls == [call]
                 above = self._flow.sources(call, register + 1)
                 is_passed_over = any(source.operands.written(register + 1) for source in above)
                 if is_passed_over and (is_unread or is_indirect):

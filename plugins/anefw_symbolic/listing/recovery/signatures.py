@@ -28,7 +28,7 @@ _DEPTH = 3
 """How many calls deep an argument is followed that is only passed on."""
 _OTHER_CALLERS = 8
 _TELLING_CALLS = 3
-"""Of this many calls to a function that takes an argument, one is bound to set it up."""
+"""So many calls outweigh one that seems to set up more."""
 _LARGEST_CALLER = 2048
 """In bytes. Only a few small callers are read, so that the work does not grow with the image."""
 
@@ -139,10 +139,11 @@ class Signatures:
         counts = [here, *(other.counts(step, bank) for other, step in sites)]
         if places := [place for other, step in sites if (place := self._format_register(other, step)) is not None]:
             return max(least, min(places[0] + 1, most) if is_general else 0), False
-        count = _agreed(counts, trusts_likely=reads.is_open or reads.is_variadic)
-        if is_general and not count and reads.is_open:
-            has_object = all(other.may_be_object(step) for other, step in [(evidence, call), *sites])
-            count = int(callee is None or (has_object and (len(counts) < _TELLING_CALLS or bool(doubtful))))
+        is_open = reads.is_open or reads.is_variadic
+        count = max(least, _agreed(counts, trusts_likely=is_open))
+        if is_general and is_open and count < most:
+            is_first = count == 0 and callee is None
+            count += is_first or all(other.looks_passed(step, count) for other, step in [(evidence, call), *sites])
         count = max(least, min(count, most))
         return count, not reads.is_open or count >= min(most, *(one.possible for one in counts))
 
@@ -184,7 +185,7 @@ class Signatures:
         fixed = _before_variable_arguments(flow, bank)
         uses = [flow.uses(flow.entry, register) for register in bank[:fixed]]
         count = max((position + 1 for position, use in enumerate(uses) if use.readers), default=0)
-        is_open = False
+        open_from = []
         for call in dict.fromkeys(call for use in uses[count:] for call in use.calls):
             reached = [position + 1 for position, use in enumerate(uses) if call in use.calls]
             if max(reached) <= count:
@@ -192,7 +193,9 @@ class Signatures:
             given = self._given(address) if depth > _DEPTH else 0
             taken, is_settled = self._count(self._evidence(flow, given), flow, call, bank, depth - 1) if depth else (0, False)
             count = max([count, *(number for number in reached if number <= taken)])
-            is_open |= not is_settled
+            if not is_settled:
+                open_from.append(taken)
+        is_open = count < len(uses) and count in open_from and not uses[count].readers
         return Reads(count, is_open, fixed < len(bank))
 
     def _find_other_calls(self, callee: int | None) -> list[tuple[Dataflow, Step]]:
@@ -214,7 +217,9 @@ class Signatures:
 def _agreed(counts: list[Counts], *, trusts_likely: bool) -> int:
     """What all calls to one function have in common. More than that is a variable argument."""
     possible = min(one.possible for one in counts)
-    certain = max((one.certain for one in counts if one.certain <= possible), default=0)
+    found = sorted(one.certain for one in counts if 0 < one.certain <= possible)
+    # A value that is computed and never used, as by a read that only flushes writes, looks like an argument.
+    certain = found[-2] if len(found) > _TELLING_CALLS else max(found, default=0)
     likely = min(statistics.median_high(one.likely for one in counts), possible)
     return max(certain, likely) if trusts_likely else certain
 

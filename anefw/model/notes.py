@@ -7,7 +7,7 @@ comments and prototypes. Analyzers are given only the facts, so that a rename re
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -42,6 +42,10 @@ class NoteKey(NamedTuple):
         return self._replace(device=hex(page * DEVICE_PAGE), offset=offset)
 
     def __str__(self) -> str:
+        return self.words()
+
+    def words(self, import_name: str | None = None) -> str:
+        at = import_name or hex(self.address or 0)
         match self.kind:
             case "device":
                 return f"device {self.device}"
@@ -50,10 +54,10 @@ class NoteKey(NamedTuple):
             case "field":
                 return f"bits {self.msb}:{self.lsb} of register {self.offset:#x} of {self.device}"
             case "command":
-                return f"command {self.id:#x} of {self.address:#x}"
+                return f"command {self.id:#x} of {at}"
             case "command_field":
-                return f"field {self.offset:#x} of command {self.id:#x} of {self.address:#x}"
-        return f"{self.kind} {self.address:#x}"
+                return f"field {self.offset:#x} of command {self.id:#x} of {at}"
+        return f"{self.kind} {at}"
 
 
 def device_address(device: str | None) -> int | None:
@@ -91,6 +95,8 @@ class Note(Finding):
     """The user's words about it."""
     verdict: Literal["accept", "reject"] | None = None
     """Whether the user says that it is one, or that it is none."""
+    import_name: str | None = None
+    """If another image supplies the function, its symbol. The entry then has a row for each stub too."""
     size: int | None = None
     """Of a function or of data, in bytes."""
     prototype: str | None = None
@@ -116,12 +122,17 @@ class Note(Finding):
         return NoteKey(self.kind, self.address, self.device, self.id, self.offset, self.msb, self.lsb)
 
     @property
+    def about(self) -> str:
+        """What it is about, in words. The rows of one import's entry have the same."""
+        return self.key.words(self.import_name)
+
+    @property
     def place(self) -> str:
         """For the start of a message about it."""
         return f"{self.file}:{self.line}"
 
     def had_effect(self, effect: str) -> NoteEffect:
-        return NoteEffect(about=str(self.key), effect=effect)
+        return NoteEffect(about=self.about, effect=effect)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -154,12 +165,21 @@ class Notes:
     def get(self, key: NoteKey) -> Note | None:
         return self._by_key.get(key.normal())
 
+    def rejecting(self, keys: Iterable[NoteKey]) -> Note | None:
+        """The entry that rejects any of these."""
+        return next((note for note in map(self.get, keys) if note and note.verdict == "reject"), None)
+
     def of_kind(self, kind: NoteKind) -> list[Note]:
         return [note for note in self.entries if note.kind == kind]
 
     def by_address(self, kind: NoteKind) -> dict[int, Note]:
         """The entries for functions, data, instructions or dispatchers."""
         return {note.address: note for note in self.of_kind(kind) if note.address is not None}
+
+    def says_the_same(self, other: Notes) -> bool:
+        """Wherever each is written."""
+        own, theirs = ({replace(note, file="", line=0) for note in notes} for notes in (self, other))
+        return own == theirs
 
     @cached_property
     def names(self) -> Mapping[int, str]:

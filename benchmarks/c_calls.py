@@ -23,8 +23,9 @@ from common import report
 import anefw
 from anefw import CodeImage, Function
 from anefw.code import NoReturn
+from anefw_symbolic.index.findings import CallRow
 from anefw_symbolic.listing.decompiled import decompiled
-from anefw_symbolic.listing.recovery.declarations import called_name
+from anefw_symbolic.listing.recovery.program import called_name
 from anefw_symbolic.listing.subject import Subject
 
 MIN_SHARE = 0.95
@@ -59,7 +60,7 @@ def subjects(paths: Sequence[Path], db: Path) -> Iterator[tuple[Path, Subject]]:
     for name, image in anefw.load_all(paths):
         if isinstance(image, CodeImage) and not image.background:
             path = Path(name.partition("!")[0])
-            found = anefw.context_for(path, image, (Function, NoReturn), db=db).required
+            found = anefw.context_for(path, image, (Function, NoReturn, CallRow), db=db).required
             functions = cast("Sequence[Function]", found[Function])
             yield from ((path, Subject(image, one, found)) for one in functions if one.address not in image.stubs)
 

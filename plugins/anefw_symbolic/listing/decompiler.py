@@ -11,7 +11,7 @@ from typing import NamedTuple
 from anefw import AnefwError, UnsupportedError
 from anefw_symbolic.listing.check import Difference, differences
 from anefw_symbolic.listing.lifting.graph import Lifted
-from anefw_symbolic.listing.lifting.simplified import simplified
+from anefw_symbolic.listing.lifting.ssa import in_ssa_form
 from anefw_symbolic.listing.parameters import declared_parameters
 from anefw_symbolic.listing.recovery.dataflow import Dataflow
 from anefw_symbolic.listing.recovery.plan import Plan
@@ -71,7 +71,7 @@ def decompile(
 def _run_angr(plan: Plan, known: Mapping[int, Parameter], volatile: Container[int | None]) -> Source:
     parameters = {**known, **declared_parameters(plan)}
     lifted = Lifted(plan)
-    lines = c_function(plan, simplified(lifted), lifted.addresses, parameters, volatile)
+    lines = c_function(plan, in_ssa_form(lifted), lifted.addresses, parameters, volatile)
     return Source(plan, lines, list(differences(plan, lines)))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from anefw import CommandField
-from anefw_symbolic.listing.notes import field_name
+from anefw_symbolic.listing.comments import field_name
 from anefw_symbolic.listing.recovery.plan import Plan
 from anefw_symbolic.listing.source.names import Parameter, integer_type
 from anefw_symbolic.listing.source.statements import INDENT

@@ -38,9 +38,8 @@ class StepLifter:
             return list(self._call(step))
         if step.kind is Kind.TRAP:
             return list(intrinsic(self._ail, instruction))
-        word = instruction.word
-        word = plain_equivalent(word) if instruction.mnemonic.startswith(_HAVE_PLAIN_TWINS) else without_protection(word)
-        instruction = decode(word)
+        as_plain = plain_equivalent if instruction.mnemonic.startswith(_HAVE_PLAIN_TWINS) else without_protection
+        instruction = decode(as_plain(instruction.word))
         if step.kind is not Kind.PLAIN or instruction.flow is not Flow.NEXT or instruction.mnemonic in _SILENT:
             return []
         if self._plan.frame.is_save(step) or self._only_passes_arguments(step):
@@ -56,7 +55,8 @@ class StepLifter:
             return [self._ail.put(results[0].number, value)]
         if is_plain(instruction):
             return [*lifted(self._ail, instruction), *conditions.after_arithmetic(self._ail, step)]
-        unnamed = Evidence(self._flow).counts(step, ARGUMENT_REGISTERS).likely if instruction.mnemonic in SYSTEM_CALLS else 0
+        is_call = instruction.mnemonic in SYSTEM_CALLS
+        unnamed = Evidence(self._flow).counts(step, ARGUMENT_REGISTERS).likely if is_call else 0
         return list(intrinsic(self._ail, instruction, [Operand(number) for number in range(unnamed)]))
 
     def _before(self, step: Step) -> Iterator[Statement]:
@@ -97,19 +97,21 @@ class StepLifter:
         return []
 
     def _fixed_read(self, step: Step, result: Operand) -> Expression | None:
-        effect = effect_of(step.instruction)
-        if effect.index is not None or not (accessed := self._accessed(step)):
+        """The value of a constant in the image. A literal that may change is a load, whose address VEX cannot know."""
+        ail, effect = self._ail, effect_of(step.instruction)
+        if effect.index is not None or not step.instruction.mnemonic.startswith(("ldr", "ldur")):
             return None
-        address = accessed[0]
-        section, value = self._image.section_at(address), self._image.read_integer(address, effect.width)
-        if effect.action is Action.LITERAL or step.instruction.mnemonic in ("ldr", "ldrb", "ldrh", "ldur"):
-            is_fixed = section is not None and not section.writable and value is not None
-            if is_fixed and (address in self._image.pointers or value in self._image.imports):
-                self.addresses.add(value or 0)
-            if is_fixed or effect.action is Action.LITERAL:
-                bits = 8 * effect.width
-                read = self._ail.number(value or 0, bits) if is_fixed else self._ail.call("load", [self._ail.number(address)], bits)
-                return self._ail.resized(read, result.bits, signed=step.instruction.mnemonic == "ldrsw")
+        for address in self._accessed(step):
+            section, value = self._image.section_at(address), self._image.read_integer(address, effect.width)
+            if section and not section.writable and value is not None:
+                read = ail.number(value, 8 * effect.width)
+                if address in self._image.pointers or value in self._image.imports:
+                    self.addresses.add(value)
+            elif effect.action is Action.LITERAL:
+                read = ail.call("load", [ail.number(address)], 8 * effect.width)
+            else:
+                break
+            return ail.resized(read, result.bits, signed=step.instruction.mnemonic.startswith(("ldrs", "ldurs")))
         return None
 
     def _only_passes_arguments(self, step: Step) -> bool:

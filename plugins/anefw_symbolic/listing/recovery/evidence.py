@@ -43,7 +43,7 @@ class Evidence:
     """`given` is how many general registers the routine itself is known to be given."""
 
     def __init__(self, flow: Dataflow, given: int = 0) -> None:
-        self._flow = flow
+        self.flow = flow
         self._given = given
 
     def counts(self, call: Step, bank: range) -> Counts:
@@ -64,14 +64,14 @@ class Evidence:
     def chance(self, call: Step, register: int) -> Chance:
         if call.operands.read(register):  # It holds the callee's address, or the key to that.
             return Chance.NONE
-        chances = [self._of_source(source, register) for source in self._flow.sources(call, register)]
+        chances = [self._of_source(source, register) for source in self.flow.sources(call, register)]
         if not all(chances):
             return Chance.NONE
         return max(chances, default=Chance.NONE)
 
     def _of_source(self, source: Step, register: int) -> Chance:
-        uses = self._flow.uses(source, register)
-        if source is self._flow.entry:
+        uses = self.flow.uses(source, register)
+        if source is self.flow.entry:
             return Chance.LIKELY if register < max(self._given, 1) and not uses.readers else Chance.POSSIBLE
         if source.kind is Kind.CALL:
             # A result may fill two registers, or be a float.
@@ -91,14 +91,15 @@ class Evidence:
         """For a register that has a use already. A value is often tested for zero and passed on, and x0 is a pointer."""
 
         def is_tested(source: Step) -> bool:
-            return any(reader.instruction.mnemonic in ("cbz", "cbnz") for reader in self._flow.uses(source, register).readers)
+            readers = (reader.instruction for reader in self.flow.uses(source, register).readers)
+            return any(reader.mnemonic in ("cbz", "cbnz") and reader.distance for reader in readers)
 
         def is_pointer(source: Step) -> bool:
-            readers = self._flow.uses(source, 0).readers
+            readers = self.flow.uses(source, 0).readers
             is_kept = all(one.instruction.is_load_or_store or one.instruction.form in _KEEPS_POINTER for one in readers)
-            return source is self._flow.entry or (is_kept and self._flow.uses(source, 0).bits(0) == 64)
+            return source is self.flow.entry or (is_kept and self.flow.uses(source, 0).bits(0) == 64)
 
-        sources = self._flow.sources(call, register)
+        sources = self.flow.sources(call, register)
         if register == 0:
             return all(is_pointer(one) or (is_tested(one) and one.kind is not Kind.CALL) for one in sources)
         return all(is_tested(source) and source.kind is not Kind.CALL for source in sources)
@@ -108,10 +109,10 @@ class Evidence:
         count = 0
         is_indirect = call.target is None
         for register in range(min(possible, len(ARGUMENT_REGISTERS) - 1)):
-            if self._flow.sources(call, register) == [self._flow.entry]:
-                uses = self._flow.uses(self._flow.entry, register)
+            if self.flow.sources(call, register) == [self.flow.entry]:
+                uses = self.flow.uses(self.flow.entry, register)
                 is_unread = not uses.readers and uses.calls == [call]
-                above = self._flow.sources(call, register + 1)
+                above = self.flow.sources(call, register + 1)
                 is_passed_over = any(source.operands.written(register + 1) for source in above)
                 if is_passed_over and (is_unread or is_indirect):
                     count = register + 1
@@ -120,8 +121,9 @@ class Evidence:
     @cached_property
     def _has_high_scratch(self) -> bool:
         """Clang takes its temporaries from x8 on, so it writes a lower register only for a call or a result."""
-        written = {operand.number for step in self._flow.routine.steps for operand in step.operands.writes}
-        return _CLANG_SCRATCH in written and not written >= set(ARGUMENT_REGISTERS)
+        steps = self.flow.routine.steps
+        named = {operand.number for step in steps for operand in (*step.operands.reads, *step.operands.writes)}
+        return _CLANG_SCRATCH in named and not named >= set(ARGUMENT_REGISTERS)
 
 
 def _wipes_canary(step: Step, register: int) -> bool:

@@ -10,7 +10,7 @@ from anefw_symbolic.listing.recovery.dataflow import SAVED_VECTORS, Dataflow
 from anefw_symbolic.listing.recovery.operands import Operand, registers_in
 from anefw_symbolic.listing.recovery.routine import Kind, Step
 
-SLOT = 8
+_SLOT = 8
 _MOST_SLOTS = 32
 _FRAME_POINTER = 29
 _KEPT = (*CALLEE_SAVED, LINK, *SAVED_VECTORS)
@@ -62,7 +62,7 @@ class Frame:
     @cached_property
     def incoming(self) -> list[Transfer]:
         """The first load of each argument that it is given on the stack."""
-        loads = {load.offset: load for load in reversed(self._loads) if 0 <= load.offset < SLOT * _MOST_SLOTS}
+        loads = {load.offset: load for load in reversed(self._loads) if 0 <= load.offset < _SLOT * _MOST_SLOTS}
         return [loads[offset] for offset in sorted(loads)]
 
     def outgoing(self, call: Step) -> list[Transfer]:
@@ -73,11 +73,13 @@ class Frame:
         stores = self._stores_before(call)
         found: list[Transfer] = []
         limit = min((offset for offset in self._local if offset >= end), default=0)
-        while (offset := next((at for at in (end, end + -end % 4, end + -end % SLOT) if at in stores), None)) is not None:
-            if offset >= limit or len(found) == _MOST_SLOTS:
+        while len(found) < _MOST_SLOTS:
+            aligned = (end + -end % alignment for alignment in (1, 4, _SLOT))
+            store = next((stores[offset] for offset in aligned if offset in stores and offset < limit), None)
+            if store is None:
                 break
-            found.append(stores[offset])
-            end = offset + stores[offset].width
+            found.append(store)
+            end = store.offset + store.width
         return found
 
     def _stores_before(self, call: Step) -> dict[int, Transfer]:
@@ -111,3 +113,17 @@ class Frame:
             found = (step.stack_offset(number) for number in given if number != _FRAME_POINTER)
             offsets.update(offset for offset in found if offset is not None)
         return offsets
+
+
+def before_variable_arguments(flow: Dataflow, bank: range) -> int:
+    """How many registers hold named arguments. `va_start` stores the others side by side, up to the last."""
+    count, expected = len(bank), None
+    for register in reversed(bank):
+        readers = flow.uses(flow.entry, register).readers
+        stores = stack_transfers(readers[0], stores=True) if len(readers) == 1 else ()
+        store = next((one for one in stores if one.register.number == register), None)
+        if store is None or store.width < _SLOT or expected not in (None, store.offset):
+            break
+        count, expected = count - 1, store.offset - store.width
+    # One register alone is more often the eighth argument, kept for later.
+    return count if count < len(bank) - 1 else len(bank)

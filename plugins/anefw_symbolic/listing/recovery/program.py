@@ -2,21 +2,19 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cache, cached_property
 
-import numpy as np
-from numpy.typing import NDArray
-
 from anefw import CodeImage, Function, Symbol, demangled
-from anefw.arm64 import CALLS, Flow, branch_sites
+from anefw.arm64 import CALLS, Flow
+from anefw.code import without_parameters
 from anefw_symbolic import linux
 from anefw_symbolic.engine.executor import Engine
 from anefw_symbolic.engine.jumps import table_entries
 from anefw_symbolic.engine.runs import straight_run
 from anefw_symbolic.engine.terms import Term
+from anefw_symbolic.index.findings import CallRow
 from anefw_symbolic.instructions import read_code
-from anefw_symbolic.listing.recovery.declarations import called_name
 from anefw_symbolic.listing.recovery.operands import operands_of
 
 _MOST_STEPS = 200_000
@@ -26,13 +24,20 @@ _LARGEST_LEAF = 1024
 
 
 class Program:
-    def __init__(self, image: CodeImage, functions: Iterable[Function], dead_ends: Iterable[int]) -> None:
+    def __init__(self, image: CodeImage, functions: Iterable[Function], dead_ends: Iterable[int], calls: Iterable[CallRow]) -> None:
         self.image = image
         self.functions = {function.address: function for function in functions}
         self.notes = image.notes.by_address("function")
         verdicts = dict.fromkeys(map(self.target, dead_ends), True)
         verdicts |= {self.target(at): note.no_return for at, note in self.notes.items() if note.no_return is not None}
         self.dead_ends = {address for address, never_returns in verdicts.items() if never_returns}
+        self.resolved: dict[int, CallRow] = {}
+        """The calls through a pointer whose callee the index knows, by their address."""
+        self._callers: dict[int | None, set[int]] = defaultdict(set)
+        for call in calls:
+            self._callers[call.callee].add(call.caller)
+            if call.resolved_by:
+                self.resolved[call.address] = call
         self.tables = cache(self._tables)
         self.changed_by = cache(self._changed_by)
         self.is_outlined = cache(self._is_outlined)
@@ -66,11 +71,9 @@ class Program:
         start, size = self._data[position - 1] if position else (None, 0)
         return (start, size) if start is not None and address < start + size else None
 
-    def calls_to(self, callee: int) -> Sequence[int]:
-        """The `b` and `bl` instructions that go to a function, or to a stub for it."""
-        sites, targets = self._branches
-        wanted = np.array([callee, *self._stubs_for.get(callee, ())], np.uint64)
-        return [site for site in sites[np.isin(targets, wanted)].tolist() if site not in self.image.stubs]
+    def callers(self, callee: int | None) -> list[Function]:
+        addresses = self._callers.get(callee, ()) if callee is not None else ()
+        return [self.functions[one] for one in addresses if one in self.functions and one not in self.image.stubs]
 
     @cached_property
     def patched_branches(self) -> dict[int, tuple[int, str]]:
@@ -116,7 +119,7 @@ class Program:
 
     @cached_property
     def _engine(self) -> Engine:
-        dead_ends = {*self.dead_ends, *(stub for at in self.dead_ends for stub in self._stubs_for.get(at, ()))}
+        dead_ends = {*self.dead_ends, *(stub for stub, target in self.image.stubs.items() if target in self.dead_ends)}
         return Engine(self.image, self.functions.values(), dead_ends, _MOST_STEPS)
 
     @cached_property
@@ -133,15 +136,13 @@ class Program:
         sizes |= {address: note.size for address, note in self.image.notes.by_address("data").items() if note.size}
         return sorted((address, size) for address, size in sizes.items() if size)
 
-    @cached_property
-    def _stubs_for(self) -> dict[int, list[int]]:
-        stubs = defaultdict(list)
-        for stub, target in self.image.stubs.items():
-            stubs[target].append(stub)
-        return stubs
 
-    @cached_property
-    def _branches(self) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
-        parts = [branch_sites(section.data, section.address) for section in self.image.sections if section.executable]
-        sites, targets = zip(*parts, strict=True)
-        return np.concatenate(sites), np.concatenate(targets)
+def called_name(name: str) -> str:
+    """Without its parameters, and without the result type that a template's name starts with."""
+    name = without_parameters(name)
+    depth = start = 0
+    for position, letter in enumerate(name.partition("operator")[0] if name.endswith(">") else ""):
+        depth += (letter in "<({") - (letter in ">)}")
+        if letter == " " and not depth and not name.startswith("const", position + 1):
+            start = position + 1
+    return name[start:]

@@ -39,7 +39,7 @@ def _could_be_result(signatures: Signatures, flow: Dataflow, source: Step) -> bo
         return False
     readers = flow.uses(source, 0).readers
     if source.kind is Kind.CALL:
-        callee = flow.routine.callee(source)
+        callee = flow.routine.reached_by(source)
         return bool(readers) or callee is None or bool(signatures.result_is_used(callee))
     return not all(reader.instruction.is_load_or_store and effect_of(reader.instruction).source == 0 for reader in readers)
 

@@ -122,6 +122,11 @@ class Routine:
         address = value.address if call.target is None and value else call.target
         return None if address is None else self.program.target(address)
 
+    def reached_by(self, call: Step) -> int | None:
+        """The callee, or else what the index finds in the vtable or the table that the call goes through."""
+        callee, resolved = self.callee(call), self.program.resolved.get(call.place.address)
+        return resolved.callee if callee is None and resolved else callee
+
     def known_after(self, step: Step) -> dict[int, Value]:
         self._registers.start(step.known)
         if step.kind is Kind.CALL:

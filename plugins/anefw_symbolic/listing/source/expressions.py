@@ -68,11 +68,7 @@ class Expressions:
                 inner = self.text(node.args[0])
                 return Text(f"{inner.within(UNARY)} & 1", _PRECEDENCE["&"]) if node.bits == 1 else inner.cast(node.bits)
             case "choice":
-                sides = [self.text(side) for side in node.args[1:]]
-                if node.bits > _INT and any(side.is_signed for side in sides) and max(one.bits for one in sides) <= _INT:
-                    sides = [side if side.is_signed or side.text.isdigit() else side.cast(node.bits) for side in sides]
-                text = f"{self.condition(node.args[0]).within(_CHOICE + 1)} ? {sides[0].within(4)} : {sides[1].within(4)}"
-                return Text(text, _CHOICE, max(side.bits for side in sides), any(side.is_signed for side in sides))
+                return self._choice(node)
             case "!":
                 return Text(f"!{self.text(node.args[0]).within(UNARY)}", UNARY, 1)
             case "~" | "negate":
@@ -107,6 +103,14 @@ class Expressions:
         if 0 <= offset < _LARGEST_FIELD and base.op != "number" and (offset or base.op != "+"):
             return Text(f"{self.text(base).within(_ATOM)}->{self._field(base, offset, bits)}", _ATOM, bits)
         return Text(f"*({integer_type(bits)} *){self.text(address).within(UNARY)}", UNARY, bits)
+
+    def _choice(self, node: Node) -> Text:
+        sides = [self.text(side) for side in node.args[1:]]
+        is_signed = any(side.is_signed for side in sides)
+        if is_signed and max(side.bits for side in sides) <= _INT < node.bits:
+            sides = [side if side.is_signed or side.text.isdigit() else side.cast(node.bits) for side in sides]
+        test, first, second = (part.within(_CHOICE + 1) for part in (self.condition(node.args[0]), *sides))
+        return Text(f"{test} ? {first} : {second}", _CHOICE, max(side.bits for side in sides), is_signed)
 
     def _element(self, address: Node, bits: int) -> Text | None:
         for start, scaled in (address.args, address.args[::-1]) if address.op == "+" else ():

@@ -7,6 +7,8 @@ from anefw_symbolic.listing.recovery.program import Program
 from anefw_symbolic.listing.source.tree import Node
 from anefw_symbolic.strings import string_at
 
+_LEVEL_AND_END = 3
+"""The bytes of a string that its text leaves out: Linux's log level, and the zero."""
 _ESCAPES = {"\n": "\\n", "\t": "\\t", "\r": "\\r", '"': '\\"', "\\": "\\\\"}
 
 
@@ -72,7 +74,10 @@ class Names:
             return function_name(program, program.target(address))
         section = program.image.section_at(address)
         may_be_text = section and not section.writable and address not in program.image.notes.names
-        if may_be_text and (text := string_at(program.image, address)):
+        text = string_at(program.image, address) if may_be_text else None
+        start, size = program.data_around(address) or (address, 0)
+        # A table may start with what looks like a short string.
+        if text and start + size <= address + len(text) + _LEVEL_AND_END:
             return quoted(text)
         return f"&{self.in_image(address)}"
 

@@ -1,4 +1,4 @@
-"""Have angr's decompiler put a lifted routine in SSA form and simplify it, and read back the result."""
+"""Have angr's decompiler put a lifted routine in SSA form, and read back the result."""
 
 import io
 from collections import defaultdict
@@ -23,7 +23,7 @@ _OPERATORS |= {"Sar": "s>>", "CmpEQ": "==", "CmpNE": "!=", "LogicalAnd": "&&", "
 _WITH_SIGN = {"Div": "/", "Mod": "%", "CmpLT": "<", "CmpLE": "<=", "CmpGT": ">", "CmpGE": ">="}
 
 
-def simplified(lifted: Lifted) -> Block:
+def in_ssa_form(lifted: Lifted) -> Block:
     """The entry block. The project holds no code or data of the image, so angr has nothing to guess from."""
     options = {"backend": "blob", "arch": ARCH, "base_addr": ENTRY, "entry_point": ENTRY}
     project = angr.Project(io.BytesIO(_RET), main_opts=options, auto_load_libs=False)

@@ -183,7 +183,7 @@ def summary(results: Sequence[Result]) -> bool:
     done = [result for result in results if not result.failure]
     calls, judged_calls = sum(one.calls for one in done), sum(one.judged for one in done)
     print(f"\n{calls} calls; {sum(len(one.wrong_calls) for one in done)} callees are shown too often or too seldom")
-    print(f"{judged_calls} calls with known arguments; {sum(len(one.wrong_arguments) for one in done)} have another number")
+    print(f"{judged_calls} calls with known arguments; {sum(len(one.wrong_arguments) for one in done)} differ")
     print(f"{sum(one.is_marked for one in done)} functions are marked by the product's own check")
     seconds = [one.seconds for one in done]
     print(f"CPU seconds for a function: median {statistics.median(seconds):.2f}, most {max(seconds):.1f}")

@@ -62,14 +62,13 @@ def test_a_mistyped_name_gets_a_hint(program):
 
 def test_an_exclusive_access_does_not_cost_the_function(program):
     text = cli("explain", program, "--function", "count").stdout
-    assert "exclusive loads and stores are shown as plain ones" in text
-    assert "+ 1234" in text
-    assert "while" not in text
+    assert "__ldaxr(a0) + 0x4d2" in text
+    assert "} while (__stlxr(" in text
 
 
 def test_a_global_that_can_change_is_not_shown_as_its_first_value(program):
     text = cli("explain", program, "--function", "when_on").stdout
-    assert all(value in text for value in ("4321", "5678"))
+    assert all(value in text for value in (hex(4321), hex(5678)))
 
 
 def test_a_function_that_takes_too_much_memory_to_decompile_is_one_line(program, monkeypatch):

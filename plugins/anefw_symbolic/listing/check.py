@@ -53,5 +53,9 @@ def _faults(plan: Plan, step: Step, node: Node) -> Iterator[str]:
         return
     for position, (register, argument) in enumerate(zip(planned.registers, arguments, strict=False), start=1):
         value = step.known.get(register.number)
-        if value and argument.op == _CONSTANTS.get(value.base) and (argument.value - value.offset) % (1 << register.bits):
+        if (
+            value
+            and argument.op == _CONSTANTS.get(value.base)
+            and (argument.value - value.offset) % (1 << register.bits)
+        ):
             yield f"has {value.offset:#x} as argument {position}"

@@ -8,8 +8,8 @@ from typing import TypeVar
 from anefw import Command, CommandCondition, CommandField, CommandPlan, Function, MmioAccess
 from anefw.code import NoReturn
 from anefw_symbolic.index.findings import CallRow
-from anefw_symbolic.listing.decompiler import Source, decompile
 from anefw_symbolic.listing.comments import command_title, comments_by_address
+from anefw_symbolic.listing.decompiler import Source, decompile
 from anefw_symbolic.listing.parameters import message_parameter, message_struct
 from anefw_symbolic.listing.recovery.program import Program
 from anefw_symbolic.listing.source.names import function_name, printable

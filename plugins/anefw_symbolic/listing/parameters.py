@@ -25,7 +25,9 @@ def declared_parameters(plan: Plan) -> dict[int, Parameter]:
             break
         name = next(iter(prototype.arg_names[position:]), None) or f"a{position}"
         is_signed = isinstance(kind, sim_type.SimTypeInt | sim_type.SimTypeChar | sim_type.SimTypeNum) and kind.signed
-        found[position] = Parameter(name, kind.c_repr(name=name), bool(is_signed), _fields(getattr(kind, "pts_to", None)))
+        found[position] = Parameter(
+            name, kind.c_repr(name=name), bool(is_signed), _fields(getattr(kind, "pts_to", None))
+        )
     return found
 
 

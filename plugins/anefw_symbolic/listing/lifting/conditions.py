@@ -26,7 +26,14 @@ _SELECTS = ("csel", "fcsel", "csinc", "csinv", "csneg", "cset", "csetm", "cinc",
 _UNSIGNED = {"eq": "EQ", "ne": "NE", "hs": "GE", "lo": "LT", "hi": "GT", "ls": "LE"}
 _SIGNED = {"ge": "GE", "lt": "LT", "gt": "GT", "le": "LE"}
 _SIGN = {"mi": "LT", "pl": "GE"}
-_FLOAT_TESTS = {"eq": "equal", "mi": "less", "gt": "greater", "ge": "greaterequal", "ls": "lessequal", "vs": "unordered"}
+_FLOAT_TESTS = {
+    "eq": "equal",
+    "mi": "less",
+    "gt": "greater",
+    "ge": "greaterequal",
+    "ls": "lessequal",
+    "vs": "unordered",
+}
 _FLOAT_TESTS["lo"] = "less"
 
 
@@ -67,7 +74,9 @@ def after_arithmetic(ail: Ail, step: Step) -> Iterator[Statement]:
         bits = 32 if step.instruction.operands.startswith("w") else 64
         for code in _asked(step):
             left, right = (ail.resized(ail.named(name), bits) for name in ("cc_dep1", "cc_dep2"))
-            yield ail.put(CONDITIONS + _CODES.index(code), _comparison(ail, step.instruction.mnemonic, code, left, right))
+            yield ail.put(
+                CONDITIONS + _CODES.index(code), _comparison(ail, step.instruction.mnemonic, code, left, right)
+            )
 
 
 def conditional(ail: Ail, step: Step) -> Iterator[Statement]:

@@ -25,7 +25,9 @@ class Lifted:
         self.runs = {self.address_of[run[0]]: run for run in _runs(steps)}
         self.ail = Ail()
         self._lifter = StepLifter(self.ail, plan)
-        blocks = {start: ailment.Block(start, 4 * len(run), statements=self._lift(run)) for start, run in self.runs.items()}
+        blocks = {
+            start: ailment.Block(start, 4 * len(run), statements=self._lift(run)) for start, run in self.runs.items()
+        }
         self.addresses = self._lifter.addresses
         self.graph = networkx.DiGraph()
         self.graph.add_nodes_from(blocks.values())
@@ -48,13 +50,19 @@ class Lifted:
         if step.kind is Kind.RETURN:
             yield ail.effect("return", [ail.get(self.plan.result)] if self.plan.result else [])
         elif step.kind is Kind.EXIT:
-            yield ail.effect("__goto", [ail.whole(step.instruction.rn) if step.target is None else ail.number(step.target)])
+            yield ail.effect(
+                "__goto", [ail.whole(step.instruction.rn) if step.target is None else ail.number(step.target)]
+            )
         elif step.kind is Kind.SWITCH:
-            yield ail.effect("test", [ail.whole(SWITCH_INDEX if step in self.plan.switch_indexes else step.instruction.rn)])
+            yield ail.effect(
+                "test", [ail.whole(SWITCH_INDEX if step in self.plan.switch_indexes else step.instruction.rn)]
+            )
         elif step.kind is Kind.BRANCH:
             yield ail.effect("test", [conditions.branch_condition(ail, step.instruction)])
         elif step.kind is Kind.OUTSIDE_TEST:
-            yield ail.effect("test", [ail.binary("CmpNE", ail.pure(step.test, [ail.number(step.place.address)], 32), 0)])
+            yield ail.effect(
+                "test", [ail.binary("CmpNE", ail.pure(step.test, [ail.number(step.place.address)], 32), 0)]
+            )
 
 
 def _runs(steps: list[Step]) -> Iterator[list[Step]]:

@@ -76,7 +76,10 @@ def _bit_field(ail: Ail, instruction: Instruction) -> Expression:
     name = instruction.mnemonic
     operands = operands_of(instruction)
     position, width = (int(text, 0) for text in instruction.operands.replace(",", "").split("#")[1:])
-    value, mask = ail.get(Operand(ZERO, operands.writes[0].bits) if name == "bfc" else operands.reads[-1]), (1 << width) - 1
+    value, mask = (
+        ail.get(Operand(ZERO, operands.writes[0].bits) if name == "bfc" else operands.reads[-1]),
+        (1 << width) - 1,
+    )
     extracts = name in ("ubfx", "sbfx", "bfxil")
     if extracts and position:
         value = ail.binary("Shr", value, position)

@@ -24,7 +24,7 @@ _WITH_SIGN = {"Div": "/", "Mod": "%", "CmpLT": "<", "CmpLE": "<=", "CmpGT": ">",
 
 
 def in_ssa_form(lifted: Lifted) -> Block:
-    """The entry block. The project holds no code or data of the image, so angr has nothing to guess from."""
+    """The entry block. angr needs a project, but nothing of the image in it."""
     options = {"backend": "blob", "arch": ARCH, "base_addr": ENTRY, "entry_point": ENTRY}
     project = angr.Project(io.BytesIO(_RET), main_opts=options, auto_load_libs=False)
     function = project.kb.functions.function(ENTRY, create=True)
@@ -91,7 +91,11 @@ class _Reader:
             return Node("pure", bits, tuple(map(self._node, made.operands)), name=made.callee)
         if isinstance(made, expression.Convert):
             inner = self._node(made.operand)
-            return simplest(Node("sign_extend", bits, (inner,))) if made.is_signed and bits > inner.bits else resized(inner, bits)
+            return (
+                simplest(Node("sign_extend", bits, (inner,)))
+                if made.is_signed and bits > inner.bits
+                else resized(inner, bits)
+            )
         if isinstance(made, expression.Reinterpret):
             return resized(self._node(made.operand), bits)
         if isinstance(made, expression.Extract):
@@ -106,7 +110,7 @@ class _Reader:
         raise NotImplementedError(f"the expression {made}")
 
     def _effect(self, made: Any) -> Node:
-        """Its target is a word and a number, such as `load 32`, or else an intrinsic's name."""
+        """Its target is a word, perhaps with a number as in `call 12`, or else an intrinsic's name."""
         word, _, value = made.target.partition(" ")
         args, site = tuple(map(self._node, made.args)), self._site(made)
         if word.startswith("__"):
@@ -117,7 +121,11 @@ class _Reader:
 def _unary(name: str, inner: Node, bits: int) -> Node:
     if name in ("Not", "BitwiseNeg"):
         return simplest(Node("!" if inner.bits == 1 else "~", bits, (inner,)))
-    return simplest(Node("negate", bits, (inner,))) if name == "Neg" else Node("pure", bits, (inner,), name=f"__{name.lower()}")
+    return (
+        simplest(Node("negate", bits, (inner,)))
+        if name == "Neg"
+        else Node("pure", bits, (inner,), name=f"__{name.lower()}")
+    )
 
 
 def _binary(name: str, left: Node, right: Node, bits: int, *, is_signed: bool) -> Node:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from anefw.arm64 import Flow, decode, plain_equivalent, without_protection
 from anefw.code import ARGUMENT_REGISTERS
-from anefw_symbolic.index.effects import Action, effect_of
+from anefw_symbolic.index.effects import effect_of
 from anefw_symbolic.index.values import IMAGE, PAGE, STACK
 from anefw_symbolic.listing.lifting import conditions
 from anefw_symbolic.listing.lifting.ail import STACK_ARGUMENTS, SWITCH_INDEX, Ail, Expression, Statement
@@ -44,11 +44,13 @@ class StepLifter:
             return []
         if self._plan.frame.is_save(step) or self._only_passes_arguments(step):
             return list(self._constants(step, step.operands.writes))
+        if step in self._plan.switch_indexes.values():  # The switch stands for what it reads.
+            return [self._ail.put(step.operands.writes[0].number, self._ail.number(0))]
         results = [result for result in step.operands.writes if result.number != ZERO]
         self.addresses.update(self._accessed(step))
-        if results and not effect_of(instruction).writes:
-            if len(constants := list(self._constants(step, results))) == len(results):
-                return constants
+        constants = [] if effect_of(instruction).action == "store" else list(self._constants(step, results))
+        if constants and len(constants) == len(results):
+            return constants
         if conditions.is_conditional(instruction):
             return list(conditions.conditional(self._ail, step))
         if results and (value := shifted(self._ail, instruction)) is not None:
@@ -69,8 +71,7 @@ class StepLifter:
             if store.offset in self._argument_slots:
                 yield ail.put(self._argument_slots[store.offset], ail.get(_as_passed(store)))
         if step in self._plan.switch_indexes.values():
-            index = self._plan.index_register(step)
-            yield ail.put(SWITCH_INDEX, ail.get(index))
+            yield ail.put(SWITCH_INDEX, ail.get(step.operands.reads[-1]))
 
     def _constants(self, step: Step, results: Sequence[Operand]) -> Iterator[Statement]:
         """Of the results, those that are addresses, or are read from memory that cannot change."""
@@ -89,9 +90,9 @@ class StepLifter:
         """The fixed address of each register that it loads or stores."""
         effect = effect_of(step.instruction)
         base = step.known.get(effect.source)
-        if effect.action is Action.LITERAL:
+        if effect.action == "literal":
             return [step.place.address + effect.amount]
-        if effect.action is Action.ACCESS and base and base.base in (IMAGE, PAGE):
+        if effect.action in ("load", "store") and base and base.base in (IMAGE, PAGE):
             count = len(effect.stored or effect.results)
             return [base.offset + effect.amount + position * effect.width for position in range(count)]
         return []
@@ -107,7 +108,7 @@ class StepLifter:
                 read = ail.number(value, 8 * effect.width)
                 if address in self._image.pointers or value in self._image.imports:
                     self.addresses.add(value)
-            elif effect.action is Action.LITERAL:
+            elif effect.action == "literal":
                 read = ail.call("load", [ail.number(address)], 8 * effect.width)
             else:
                 break

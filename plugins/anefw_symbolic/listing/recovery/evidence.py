@@ -1,9 +1,9 @@
 """How sure it is, from a caller's code alone, that a register is an argument of one of its calls.
 
-    ldr  x2, [x19, #8]
-    str  x2, [x20]          x2 has a use already, so it is only possible
-    mov  w1, #5             nothing else can want w1, so it is certain, and x0 with it
-    bl   callee             x3 was lost in an earlier call, so it is none
+ldr  x2, [x19, #8]
+str  x2, [x20]          x2 has a use already, so it is only possible
+mov  w1, #5             nothing else can want w1, so it is certain, and x0 with it
+bl   callee             x3 was lost in an earlier call, so it is none
 """
 
 from enum import IntEnum
@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from anefw.arm64 import Flow
 from anefw.code import ARGUMENT_REGISTERS
-from anefw_symbolic.index.effects import effect_of
 from anefw_symbolic.listing.recovery.dataflow import Dataflow
 from anefw_symbolic.listing.recovery.operands import V0
 from anefw_symbolic.listing.recovery.routine import Kind, Step
@@ -88,7 +87,7 @@ class Evidence:
         return Chance.POSSIBLE
 
     def looks_passed(self, call: Step, register: int) -> bool:
-        """For a register that has a use already. A value is often tested for zero and passed on, and x0 is a pointer."""
+        """For a register that has a use already. A value is often tested for zero and passed on, as is a pointer."""
 
         def is_tested(source: Step) -> bool:
             readers = (reader.instruction for reader in self.flow.uses(source, register).readers)

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from anefw.code import ARGUMENT_REGISTERS, CALLEE_SAVED, LINK
-from anefw_symbolic.index.effects import Action, effect_of
+from anefw_symbolic.index.effects import effect_of
 from anefw_symbolic.listing.recovery.dataflow import SAVED_VECTORS, Dataflow
 from anefw_symbolic.listing.recovery.operands import Operand, registers_in
 from anefw_symbolic.listing.recovery.routine import Kind, Step
@@ -27,10 +27,10 @@ class Transfer(NamedTuple):
 
 def stack_transfers(step: Step, *, stores: bool) -> Iterator[Transfer]:
     effect = effect_of(step.instruction)
-    if effect.action is Action.ACCESS and effect.writes == stores and effect.index is None:
-        if (base := step.stack_offset(effect.source)) is not None:
-            for position, register in enumerate(registers_in(step.instruction.operands.partition("[")[0])):
-                yield Transfer(step, base + effect.amount + position * effect.width, effect.width, register)
+    base = step.stack_offset(effect.source)
+    if effect.action == ("store" if stores else "load") and effect.index is None and base is not None:
+        for position, register in enumerate(registers_in(step.instruction.operands.partition("[")[0])):
+            yield Transfer(step, base + effect.amount + position * effect.width, effect.width, register)
 
 
 class Frame:
@@ -105,11 +105,9 @@ class Frame:
         offsets = {load.offset for load in self._loads}
         for step in self._steps:
             effect = effect_of(step.instruction)
-            given = ARGUMENT_REGISTERS if step.kind is Kind.CALL else effect.stored
-            if effect.action is Action.ACCESS and effect.index is not None:
-                given = (*given, effect.source)
-            elif effect.action is not Action.ACCESS and step.kind is Kind.PLAIN and effect.action is not Action.ADD:
-                given = tuple(operand.number for operand in step.operands.reads)
+            given = [*(ARGUMENT_REGISTERS if step.kind is Kind.CALL else effect.stored)]
+            if effect.action == "clobber" or effect.index is not None:
+                given += [operand.number for operand in step.operands.reads]
             found = (step.stack_offset(number) for number in given if number != _FRAME_POINTER)
             offsets.update(offset for offset in found if offset is not None)
         return offsets

@@ -25,7 +25,9 @@ class Plan:
         self.declared = signatures.declared(address)
         self.is_whole = flow is signatures.flow(address)
         """False for the code that the function's entry does not lead to."""
-        self.result = self._declared_result() if self.declared and self.declared.prototype else result_of(signatures, address)
+        self.result = (
+            self._declared_result() if self.declared and self.declared.prototype else result_of(signatures, address)
+        )
         self.parameters = signatures.parameters(address) if self.is_whole else self._left_in_registers()
 
     def results(self, call: Step) -> list[Operand]:
@@ -46,10 +48,10 @@ class Plan:
         for switch in (step for step in self.routine.steps if step.kind is Kind.SWITCH):
             step = switch
             while len(step.predecessors) == 1 and (step := step.predecessors[0]).kind is Kind.PLAIN:
-                if effect_of(step.instruction).reads and effect_of(step.instruction).index is not None:
-                    if self._leads_to(step, switch):
-                        found[switch] = step
-                        break
+                effect = effect_of(step.instruction)
+                if effect.action == "load" and effect.index is not None and _leads_to(step, switch):
+                    found[switch] = step
+                    break
         return found
 
     def case_values(self, switch: Step) -> list[int]:
@@ -58,23 +60,25 @@ class Plan:
             return list(range(len(switch.successors)))
         return [case.place.address for case in switch.successors]
 
-    def index_register(self, load: Step) -> Operand:
-        return load.operands.reads[-1]
-
-    def _leads_to(self, load: Step, switch: Step) -> bool:
-        """Whether the jump's target is computed from what it loads."""
-        carried, step = {load.operands.writes[0].number}, load
-        while (step := step.successors[0]) is not switch:
-            written = {operand.number for operand in step.operands.writes}
-            is_derived = any(operand.number in carried for operand in step.operands.reads)
-            carried = carried | written if is_derived else carried - written
-        return switch.instruction.rn in carried
-
     def _left_in_registers(self) -> list[Operand]:
-        return [Operand(number, bits) for number in range(_FRAME_POINTER) if (bits := self._bits_used(self.flow.entry, number))]
+        return [
+            Operand(number, bits)
+            for number in range(_FRAME_POINTER)
+            if (bits := self._bits_used(self.flow.entry, number))
+        ]
 
     def _declared_result(self) -> Operand | None:
         kind = self.declared.prototype.returnty if self.declared else None
         if kind is None or isinstance(kind, sim_type.SimTypeBottom):
             return None
         return Operand(V0 if isinstance(kind, sim_type.SimTypeFloat) else 0, min(kind.size or 64, 64))
+
+
+def _leads_to(load: Step, switch: Step) -> bool:
+    """Whether the jump's target is computed from what it loads."""
+    carried, step = {load.operands.writes[0].number}, load
+    while (step := step.successors[0]) is not switch:
+        written = {operand.number for operand in step.operands.writes}
+        is_derived = any(operand.number in carried for operand in step.operands.reads)
+        carried = carried | written if is_derived else carried - written
+    return switch.instruction.rn in carried

@@ -24,7 +24,9 @@ _LARGEST_LEAF = 1024
 
 
 class Program:
-    def __init__(self, image: CodeImage, functions: Iterable[Function], dead_ends: Iterable[int], calls: Iterable[CallRow]) -> None:
+    def __init__(
+        self, image: CodeImage, functions: Iterable[Function], dead_ends: Iterable[int], calls: Iterable[CallRow]
+    ) -> None:
         self.image = image
         self.functions = {function.address: function for function in functions}
         self.notes = image.notes.by_address("function")

@@ -31,7 +31,9 @@ def _is_only_returned(signatures: Signatures, flow: Dataflow, source: Step, regi
     uses = flow.uses(source, register)
     if not source.operands.written(register) or uses.readers:
         return False
-    return all(register not in (one.number for one in signatures.arguments(flow, call).registers) for call in uses.calls)
+    return all(
+        register not in (one.number for one in signatures.arguments(flow, call).registers) for call in uses.calls
+    )
 
 
 def _could_be_result(signatures: Signatures, flow: Dataflow, source: Step) -> bool:
@@ -41,7 +43,9 @@ def _could_be_result(signatures: Signatures, flow: Dataflow, source: Step) -> bo
     if source.kind is Kind.CALL:
         callee = flow.routine.reached_by(source)
         return bool(readers) or callee is None or bool(signatures.result_is_used(callee))
-    return not all(reader.instruction.is_load_or_store and effect_of(reader.instruction).source == 0 for reader in readers)
+    return not all(
+        reader.instruction.is_load_or_store and effect_of(reader.instruction).source == 0 for reader in readers
+    )
 
 
 def _bits(flow: Dataflow, sources: list[Step], register: int) -> int:

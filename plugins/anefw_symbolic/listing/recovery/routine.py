@@ -16,7 +16,7 @@ from typing import NamedTuple
 from anefw import Function
 from anefw.arm64 import NOP, SP, Flow, Instruction, decode
 from anefw_symbolic.index.effects import effect_of
-from anefw_symbolic.index.registers import Registers
+from anefw_symbolic.index.registers import STEPS, Registers
 from anefw_symbolic.index.values import STACK, Value
 from anefw_symbolic.instructions import instruction_at, is_table_jump, read_code
 from anefw_symbolic.listing.recovery.operands import Operands, operands_of
@@ -128,11 +128,12 @@ class Routine:
         return resolved.callee if callee is None and resolved else callee
 
     def known_after(self, step: Step) -> dict[int, Value]:
-        self._registers.start(step.known)
+        self._registers.start(step.known, path=0)
         if step.kind is Kind.CALL:
-            self._registers.after_call(self._registers.unknown(step.place.address, 0))
+            self._registers.after_call(step.place.address)
         elif step.instruction.flow is Flow.NEXT:
-            self._registers.apply(effect_of(step.instruction), step.place.address, step.place.address)
+            effect = effect_of(step.instruction)
+            STEPS[effect.action](self._registers, effect, step.place.address)
         # Bases from 0 on stand for unknown pointers, which are of no use here.
         return {register: value for register, value in self._registers.values.items() if value.base < 0}
 
@@ -259,4 +260,6 @@ class Routine:
 
 
 def _entered_at(root: Step) -> Step:
-    return Step(root.place._replace(part=_ENTRY), decode(NOP), {}, Kind.OUTSIDE_TEST, test="entered_at", successors=[root])
+    return Step(
+        root.place._replace(part=_ENTRY), decode(NOP), {}, Kind.OUTSIDE_TEST, test="entered_at", successors=[root]
+    )

@@ -175,7 +175,9 @@ def _looks_passed(sites: list[Site], register: int) -> bool:
     """Beyond x0, it must also lead to no other call, at one of them at least."""
     if not all(evidence.looks_passed(call, register) for evidence, call in sites):
         return False
-    uses = (evidence.flow.uses(one, register) for evidence, call in sites for one in evidence.flow.sources(call, register))
+    uses = (
+        evidence.flow.uses(one, register) for evidence, call in sites for one in evidence.flow.sources(call, register)
+    )
     return register == 0 or any(len(use.calls) == 1 for use in uses)
 
 

@@ -1,5 +1,5 @@
-"""From angr's simplified statements to C: variables, then control flow, then text.
+"""From angr's statements in SSA form to C: variables, then control flow, then text.
 
-angr's own last stages are not used. On real drivers its structuring doubles calls and lets a `continue` skip a loop's
-step, its folding moves loads across calls, and its printer drops the sign of comparisons and of offsets.
+angr's own later stages are not used. On arm64 its simplifier loses sign extensions and moves loads across calls, its
+structuring doubles calls and lets a `continue` skip a loop's step, and its printer drops the sign of a comparison.
 """

@@ -6,9 +6,20 @@ from collections.abc import Callable
 from anefw_symbolic.listing.source.tree import COMPARISONS, Node, negated, number, signed
 
 _OPERATIONS: dict[str, Callable[[int, int], int]] = {
-    **{"+": operator.add, "-": operator.sub, "*": operator.mul, "<<": operator.lshift, ">>": operator.rshift},
-    **{"&": operator.and_, "|": operator.or_, "^": operator.xor, "==": operator.eq, "!=": operator.ne},
-    **{"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge},
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "<<": operator.lshift,
+    ">>": operator.rshift,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
 }
 _COMMUTATIVE = ("+", "*", "&", "|", "^", "==", "!=")
 _FROM_LOW_BITS = ("+", "-", "*", "&", "|", "^", "~", "negate")
@@ -111,7 +122,11 @@ def _with_number(node: Node) -> Node | None:
 def _before_extension(node: Node) -> Node:
     *kept, left, right = node.args
     bits = max((side.args[0].bits for side in (left, right) if side.op == "zero_extend"), default=0)
-    if not bits or node.op not in _FROM_ZEROS or not all(side.op == "zero_extend" or fits(side, bits) for side in (left, right)):
+    if (
+        not bits
+        or node.op not in _FROM_ZEROS
+        or not all(side.op == "zero_extend" or fits(side, bits) for side in (left, right))
+    ):
         return node
     args = (*kept, resized(left, bits), resized(right, bits))
     return resized(simplest(Node(node.op, 1 if node.op in COMPARISONS else bits, args)), node.bits)

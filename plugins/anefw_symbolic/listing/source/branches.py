@@ -18,7 +18,6 @@ _FEWEST_CASES = 3
 _MOST_VALUES = 1024
 
 
-
 def join_branches(entry: Block) -> None:
     _skip_empty_blocks(entry)
     predecessors = predecessors_of(in_order(entry))
@@ -49,7 +48,13 @@ def _join_conditions(blocks: list[Block]) -> bool:
         for side, inner in enumerate(block.successors):
             shared = block.successors[1 - side]
             is_bare = _is_two_way(inner) and not inner.statements and predecessors[inner] == [block]
-            if is_bare and shared in inner.successors and not touched & {block, inner} and block.ending and inner.ending:
+            if (
+                is_bare
+                and shared in inner.successors
+                and not touched & {block, inner}
+                and block.ending
+                and inner.ending
+            ):
                 first = negated(block.ending.source) if side else block.ending.source
                 is_second_shared = inner.successors[1] is shared
                 second = inner.ending.source if is_second_shared else negated(inner.ending.source)

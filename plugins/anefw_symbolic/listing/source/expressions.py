@@ -9,7 +9,8 @@ from anefw_symbolic.listing.source.tree import COMPARISONS, Node, offset_from, s
 _ATOM, UNARY, _CHOICE = 15, 14, 3
 _PRECEDENCE = {"*": 13, "/": 13, "%": 13, "+": 12, "-": 12, "<<": 11, ">>": 11, "<": 10, "<=": 10, ">": 10, ">=": 10}
 _PRECEDENCE |= {"==": 9, "!=": 9, "&": 8, "^": 7, "|": 6, "&&": 5, "||": 4}
-_BITWISE = ("&", "|", "^", "<<", ">>")
+_SHIFTS = ("<<", ">>")
+_BITWISE = ("&", "|", "^", *_SHIFTS)
 _OVERFLOWS = ("+", "-", "*", "<<")
 _INT = 32
 _LARGEST_DECIMAL = 255
@@ -21,7 +22,7 @@ class Text(NamedTuple):
     text: str
     precedence: int = _ATOM
     bits: int = 64
-    """Of its type in C."""
+    """Of its type in C. Below 32, C computes with it as an `int`."""
     is_signed: bool = False
     """Whether C may take it for a negative number."""
 
@@ -37,7 +38,8 @@ def literal(value: int, bits: int, *, is_mask: bool = False) -> Text:
         text = f"~{(1 << bits) - 1 - value:#x}" if is_mask else str(signed(value, bits))
         return Text(text, UNARY, _INT, is_signed=True)
     is_decimal = value <= (9 if is_mask else _LARGEST_DECIMAL) or (not is_mask and value % 100 == 0 and value % 256)
-    return Text(str(value) if is_decimal and value < 1 << 31 else hex(value), _ATOM, _INT if value >> _INT == 0 else 64)
+    # C gives a number the first type that holds it, and only one that fills its type makes that unsigned.
+    return Text(str(value) if is_decimal and value < 1 << 31 else hex(value), _ATOM, max(value.bit_length(), 1))
 
 
 class Expressions:
@@ -67,6 +69,8 @@ class Expressions:
             case "truncate":
                 inner = self.text(node.args[0])
                 return Text(f"{inner.within(UNARY)} & 1", _PRECEDENCE["&"]) if node.bits == 1 else inner.cast(node.bits)
+            case "&&" | "||":
+                return self._logical(node)
             case "choice":
                 return self._choice(node)
             case "!":
@@ -74,7 +78,9 @@ class Expressions:
             case "~" | "negate":
                 inner = self._widened(self.text(node.args[0]), node.bits)
                 text = f"{'~' if node.op == '~' else '-'}{inner.within(_ATOM if inner.text[0] == '-' else UNARY)}"
-                return _wrapped(Text(text, UNARY, inner.bits, inner.is_signed or node.args[0].op == "zero_extend"), node.bits)
+                return _wrapped(
+                    Text(text, UNARY, inner.bits, inner.is_signed or node.args[0].op == "zero_extend"), node.bits
+                )
         return self._comparison(node) if node.op in COMPARISONS else self._binary(node)
 
     def condition(self, node: Node) -> Text:
@@ -88,7 +94,7 @@ class Expressions:
         """What is assigned, passed or returned. A pointer plus a constant is the address of a field."""
         base, offset = offset_from(node)
         is_pointer = base.op == "variable" and base.value in self._pointers
-        if is_pointer and node.bits == 64 and 0 < offset < _LARGEST_FIELD:
+        if is_pointer and node.bits == 64 and 0 < offset < _LARGEST_FIELD and offset not in self._names.addresses:
             return f"&{self.text(base).text}->{self._field(base, offset, None)}"
         return self.text(node).text
 
@@ -98,6 +104,8 @@ class Expressions:
             return Text(self._names.on_stack(address.value, bits), _ATOM, bits)
         if address.op == "number" and address.value in self._names.addresses:
             return Text(self._names.in_image(address.value, bits), _ATOM, bits)
+        if offset and offset % (1 << 64) in self._names.addresses:  # It is a table, and the rest is the index.
+            base, offset = address, 0
         if not offset and (element := self._element(base, bits)):
             return element
         if 0 <= offset < _LARGEST_FIELD and base.op != "number" and (offset or base.op != "+"):
@@ -114,11 +122,9 @@ class Expressions:
 
     def _element(self, address: Node, bits: int) -> Text | None:
         for start, scaled in (address.args, address.args[::-1]) if address.op == "+" else ():
-            if scaled.op in ("*", "<<") and scaled.args[1].op == "number":
-                factor = scaled.args[1].value
-                if (factor if scaled.op == "*" else 1 << factor) == bits // 8:
-                    array = f"(({integer_type(bits)} *){self.text(start).within(UNARY)})"
-                    return Text(f"{array}[{self.text(scaled.args[0]).text}]", _ATOM, bits)
+            if scaled.op == "<<" and scaled.args[1].op == "number" and 8 << scaled.args[1].value == bits:
+                array = f"(({integer_type(bits)} *){self.text(start).within(UNARY)})"
+                return Text(f"{array}[{self.text(scaled.args[0]).text}]", _ATOM, bits)
         return None
 
     def _field(self, base: Node, offset: int, bits: int | None) -> str:
@@ -160,34 +166,42 @@ class Expressions:
             right = self.text(node.args[1])
         return Text(f"{left.within(_PRECEDENCE['<<'])} {op} {right.within(_PRECEDENCE['<<'])}", _PRECEDENCE[op], 1)
 
+    def _logical(self, node: Node) -> Text:
+        precedence = _PRECEDENCE[node.op]
+        sides = (
+            self.condition(one).within(precedence if one.op == node.op else _PRECEDENCE["=="]) for one in node.args
+        )
+        return Text(f" {node.op} ".join(sides), precedence, 1)
+
     def _binary(self, node: Node) -> Text:
-        op, (first, second) = node.op.removeprefix("s"), node.args
+        op, left, right = self._operands(node)
+        # A shift has the type of its left side alone.
+        typed = [left] if op in _SHIFTS else [left, right]
+        has_sign = any(side.is_signed for side in typed)
+        if max(_INT, *(side.bits for side in typed)) < node.bits and (op in (*_OVERFLOWS, ">>") or has_sign):
+            left = typed[0] = left.cast(node.bits, is_signed=node.op.startswith("s"))
+        bits = max(side.bits for side in typed)
+        is_unsigned = any(side.bits == bits >= _INT and not side.is_signed for side in typed)
         precedence = _PRECEDENCE[op]
-        if op in ("&&", "||"):
-            sides = (self.condition(side).within(precedence if side.op == op else _PRECEDENCE["=="]) for side in node.args)
-            return Text(f" {op} ".join(sides), precedence, 1)
-        if op == "+" and second.op == "number" and second.value not in self._names.addresses:
-            if (amount := signed(second.value, node.bits)) < 0 and amount != -(1 << node.bits - 1):
-                op, second = "-", second._replace(value=-amount)
-        operand = self._signed if node.op.startswith("s") else self._unsigned if op in (">>", "/", "%") else self.text
-        is_shift = op in ("<<", ">>")
-        left, right = operand(first), self._unsigned(second) if is_shift else operand(second)
-        if op in ("&", "|", "^") and second.op == "number" and second.value not in self._names.addresses:
-            right = literal(second.value, node.bits, is_mask=True)
-        bits = left.bits if is_shift else max(left.bits, right.bits)
-        is_signed = left.is_signed or (right.is_signed and not is_shift and (left.bits < _INT or first.op in ("number", "zero_extend")))
-        if max(bits, _INT) < node.bits and (op in _OVERFLOWS or is_shift or left.is_signed or right.is_signed):
-            left, bits = left.cast(node.bits, is_signed=node.op.startswith("s")), node.bits
-            is_signed = left.is_signed
-        elif right.is_signed and right.bits > left.bits:
-            is_signed = True
-        elif op in _OVERFLOWS and node.bits == _INT and all(one.op in ("number", "zero_extend") for one in (first, first if is_shift else second)):
-            is_signed = True  # C makes an `int` of narrow values.
         # Brackets that C does not need still help where bitwise operators meet others.
         least = UNARY if op in _BITWISE else precedence
-        text = f"{left.within(precedence if first.op == op else least)} {op} {right.within(max(least, precedence + 1))}"
-        result = Text(text, precedence, bits, is_signed)
+        first = left.within(precedence if node.args[0].op == op else least)
+        text = f"{first} {op} {right.within(max(least, precedence + 1))}"
+        result = Text(text, precedence, bits, not is_unsigned and (has_sign or op in _OVERFLOWS))
         return _wrapped(result, node.bits) if op in _OVERFLOWS else result
+
+    def _operands(self, node: Node) -> tuple[str, Text, Text]:
+        """With C's operator. To add a negative number is to subtract."""
+        op, (first, second) = node.op.removeprefix("s"), node.args
+        operand = self._signed if op != node.op else self._unsigned if op in (">>", "/", "%") else self.text
+        if op in _SHIFTS:
+            return op, operand(first), self._unsigned(second)
+        if second.op == "number" and second.value not in self._names.addresses:
+            if op in _BITWISE:
+                return op, operand(first), literal(second.value, node.bits, is_mask=True)
+            if op == "+" and second.value > 1 << node.bits - 1:
+                return "-", operand(first), literal((1 << node.bits) - second.value, node.bits)
+        return op, operand(first), operand(second)
 
 
 def _address(text: str) -> Text:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Container, Iterator
 
 from anefw_symbolic.listing.source.algebra import fits, resized, substituted
-from anefw_symbolic.listing.source.tree import EFFECTS, Block, Node, Statement, offset_from, variable
+from anefw_symbolic.listing.source.tree import EFFECTS, Block, Node, Statement, offset_from, predecessors_of, variable
 
 _LARGEST = 40
 """In nodes. A larger expression keeps a variable of its own."""
@@ -17,6 +17,8 @@ _TRIVIAL = ("variable", "number", "stack")
 def simplify(blocks: list[Block], volatile: Container[int | None]) -> None:
     """`volatile` has the sites of the loads that must keep their order, as those from a device must."""
     _propagate(blocks)
+    while _remove_needless_phis(blocks):
+        _propagate(blocks)
     _remove_unused(blocks)
     _propagate(blocks, _movable(blocks))
     _narrow_to_uses(blocks)
@@ -31,7 +33,7 @@ def simplify(blocks: list[Block], volatile: Container[int | None]) -> None:
 
 
 def _propagate(blocks: list[Block], movable: Container[int] = ()) -> None:
-    """Copies, numbers and what is `movable` go to their uses. A variable that is only filled with zeros gets narrower."""
+    """Copies, numbers and what is `movable` go to their uses. A variable only filled with zeros gets narrower."""
     values: dict[int, Node] = {}
 
     def resolved(node: Node) -> Node:
@@ -52,6 +54,19 @@ def _propagate(blocks: list[Block], movable: Container[int] = ()) -> None:
         block.statements = kept
     for block in blocks:
         block.rewrite_ends(resolved)
+
+
+def _remove_needless_phis(blocks: list[Block]) -> bool:
+    """One whose value is the same on every way in becomes a copy. It says whether there was one."""
+    predecessors, found = predecessors_of(blocks), False
+    for block in blocks:
+        for target, sources in list(block.phis):
+            values = set(sources.values()) - {target}
+            if len(values) == 1 and len(sources) == len(predecessors[block]):
+                block.phis.remove((target, sources))
+                block.statements.insert(0, Statement(target, values.pop()))
+                found = True
+    return found
 
 
 def _is_trivial(node: Node) -> bool:
@@ -77,7 +92,13 @@ def _movable(blocks: list[Block]) -> set[int]:
 
 def _narrow_to_uses(blocks: list[Block]) -> None:
     """VEX computes in 64 bits much of what is then only used in 32."""
-    wide = {identity for block in blocks for _, sources in block.phis for one in sources.values() for identity in _wide_in(one)}
+    wide = {
+        identity
+        for block in blocks
+        for _, sources in block.phis
+        for one in sources.values()
+        for identity in _wide_in(one)
+    }
     for block in reversed(blocks):
         for position, (target, source, site) in reversed(list(enumerate(block.all_statements))):
             if target and target.bits == 64 and target.value not in wide and source.op not in EFFECTS:
@@ -160,10 +181,12 @@ def _count_uses(blocks: list[Block]) -> Counter[int]:
 
 
 def _offsets(blocks: list[Block]) -> dict[int, int]:
-    """The variables that are another plus a constant, with that other. Without them, fields and cases have their numbers."""
+    """The variables that are another plus a constant, with that other. They hide the offsets of fields."""
     statements = (statement for block in blocks for statement in block.statements)
     sums = ((target, offset_from(source)[0]) for target, source, _ in statements)
-    return {target.value: base.variables()[0] for target, base in sums if target and _is_trivial(base) and base.variables()}
+    return {
+        target.value: base.variables()[0] for target, base in sums if target and _is_trivial(base) and base.variables()
+    }
 
 
 def _fold_effects(block: Block, uses: Counter[int], volatile: Container[int | None]) -> None:

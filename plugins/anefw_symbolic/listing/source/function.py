@@ -79,7 +79,9 @@ def _result_type(plan: Plan) -> str:
 def _declarations(names: Names, pointers: Container[int]) -> Iterator[str]:
     by_type = defaultdict(list)
     for identity, (name, bits) in names.locals.items():
-        by_type["void" if identity in pointers else integer_type(bits)].append(f"*{name}" if identity in pointers else name)
+        by_type["void" if identity in pointers else integer_type(bits)].append(
+            f"*{name}" if identity in pointers else name
+        )
     for offset, width in sorted(names.stack.items()):
         if offset not in names.stack_parameters:
             name = names.on_stack(offset)

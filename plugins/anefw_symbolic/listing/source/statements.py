@@ -68,11 +68,11 @@ class Statements:
 
     def _if(self, item: If, depth: int) -> Iterator[CLine]:
         indent = INDENT * depth
-        if not item.otherwise and len(item.then) == 1 and isinstance(item.then[0], Statement | Leave):
-            if item.then != [Leave("")]:
-                yield _line(f"{indent}if ({self._test(item.test)})", item.test)
-                yield from self.lines(item.then, depth + 1)
-                return
+        shown = [one for one in item.then if one != Leave("")]
+        if not item.otherwise and len(shown) == 1 and isinstance(shown[0], Statement | Leave):
+            yield _line(f"{indent}if ({self._test(item.test)})", item.test)
+            yield from self.lines(shown, depth + 1)
+            return
         opening = "if"
         while True:
             yield _line(f"{indent}{opening} ({self._test(item.test)}) {{", item.test)
@@ -99,7 +99,9 @@ class Statements:
 
     def _switch(self, item: Switch, depth: int) -> Iterator[CLine]:
         indent, subject = INDENT * depth, item.test.source
-        yield _line(f"{indent}switch ({self._expressions.text(Node('zero_extend', 64, (subject,))).text}) {{", item.test)
+        yield _line(
+            f"{indent}switch ({self._expressions.text(Node('zero_extend', 64, (subject,))).text}) {{", item.test
+        )
         for values, body in item.cases:
             if values or body != [Leave("break")]:
                 labels = [f"case {value if value < 10 else hex(value)}:" for value in values] or ["default:"]

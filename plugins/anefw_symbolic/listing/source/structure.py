@@ -121,11 +121,10 @@ class _Placement:
         """What follows a loop is best the exit of its last test, and else that of its first."""
         latches = [block for block in self._predecessors[head] if block in body]
         blocks = [*latches, *sorted(body, key=self._rank.__getitem__)]
-        exits = [to for block in blocks for to in block.successors if to not in body]
-        if exits and not self._after_loop[head] and exits[0] not in self._placed:
-            if self._rank[exits[0]] > self._rank[head]:
-                self._after_loop[head].append(exits[0])
-                self._placed.add(exits[0])
+        after = next((to for block in blocks for to in block.successors if to not in body), head)
+        if not self._after_loop[head] and after not in self._placed and self._rank[after] > self._rank[head]:
+            self._after_loop[head].append(after)
+            self._placed.add(after)
 
     def sequence(self, block: Block) -> list[Item]:
         items = [*block.statements, *self._ending(block)]

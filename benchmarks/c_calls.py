@@ -15,6 +15,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import cast
 
@@ -120,10 +121,12 @@ def shown_calls(code: str, name: str) -> Iterator[list[str]]:
         yield [one.strip() for one in arguments if one and "__result_in(" not in one[:14]]
 
 
-def parameter_counts(debug: Path, symbols: set[str]) -> dict[str, set[tuple[int, bool]]]:
+@cache
+def parameter_counts(debug: Path, symbols: frozenset[str]) -> dict[str, set[tuple[int, bool]]]:
     """For each declaration of each symbol: how many parameters it names, and whether more may follow."""
-    names = [f"--name={symbol}" for symbol in symbols]
-    dump = output("llvm-dwarfdump", *names, "--show-children", "--recurse-depth=1", debug) if names else ""
+    dump = output(
+        "llvm-dwarfdump", *(f"--name={one}" for one in symbols), "--show-children", "--recurse-depth=1", debug
+    )
     counts = defaultdict(set)
     for entry in re.split(r"(?m)^0x\w+: (?=DW_TAG)", dump):
         own = re.split(r"(?m)^0x", entry)[0]
@@ -161,7 +164,7 @@ def judged(subject: Subject, debug: Path | None, scratch: Path) -> Result:
     by_name = defaultdict(list)
     for target in direct.elements():
         by_name[called_name(anefw.demangled(names.get(target, f"sub_{target:x}")))].append(symbols.get(target, ""))
-    declared = parameter_counts(debug, {one for own in by_name.values() for one in own if one}) if debug else {}
+    declared = parameter_counts(debug, frozenset(symbols[one] for one in names if one in symbols)) if debug else {}
     for name, own in by_name.items():
         shown = list(shown_calls(code, name))
         result.calls += len(own)

@@ -1,7 +1,8 @@
-"""Run angr's decompiler on one function, in bounded memory and time, and check what it gives."""
+"""Decompile one function in bounded memory and time, and check the result."""
 
 import logging
 import signal
+import sys
 import threading
 import time
 from collections.abc import Container, Iterator, Mapping
@@ -26,6 +27,8 @@ _MOST_MEMORY = 700 << 20
 """What angr may add to the process."""
 _MOST_SECONDS = 120
 """Of the processor's time."""
+_DEEPEST_RECURSION = 10_000
+"""Structuring goes a few calls deeper for each branch on a path."""
 _LOOK_SECONDS = 0.1
 _LONGEST_CAUSE = 120
 
@@ -52,7 +55,7 @@ def decompile(
     logging.getLogger("angr").setLevel(logging.CRITICAL)
     function = program.functions[address]
     try:
-        with _watched():
+        with _watched(), _deep_recursion():
             signatures = Signatures(program)
             plan = Plan(signatures, signatures.flow(address))
             sources = [_run_angr(plan, known, volatile)]
@@ -73,6 +76,16 @@ def _run_angr(plan: Plan, known: Mapping[int, Parameter], volatile: Container[in
     lifted = Lifted(plan)
     lines = c_function(plan, in_ssa_form(lifted), lifted.addresses, parameters, volatile)
     return Source(plan, lines, list(differences(plan, lines)))
+
+
+@contextmanager
+def _deep_recursion() -> Iterator[None]:
+    usual = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(usual, _DEEPEST_RECURSION))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(usual)
 
 
 @contextmanager

@@ -25,7 +25,6 @@ __all__ = [
     "Flow",
     "Instruction",
     "SystemRegister",
-    "branch_sites",
     "branch_targets",
     "decode",
     "decode_all",

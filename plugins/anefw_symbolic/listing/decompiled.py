@@ -1,16 +1,18 @@
-"""angr's C for one function, with the names of the views."""
+"""The C for one function, with the names of the views."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from anefw import Command, CommandCondition, CommandField, CommandPlan, Function
+from anefw import Command, CommandCondition, CommandField, CommandPlan, Function, MmioAccess
 from anefw.code import NoReturn
-from anefw_symbolic.listing.decompiler import Source, decompile
+from anefw_symbolic.index.findings import CallRow
 from anefw_symbolic.listing.comments import command_title, comments_by_address
+from anefw_symbolic.listing.decompiler import Source, decompile
+from anefw_symbolic.listing.parameters import message_parameter, message_struct
 from anefw_symbolic.listing.recovery.program import Program
-from anefw_symbolic.listing.rendering import function_name
+from anefw_symbolic.listing.source.names import function_name, printable
 from anefw_symbolic.listing.subject import Subject
 
 F = TypeVar("F", CommandCondition, CommandField, CommandPlan)
@@ -37,13 +39,15 @@ def decompiled(subject: Subject) -> Iterator[str]:
 def _text(subject: Subject, fields: Sequence[CommandField], argument: int | None) -> list[str]:
     """`argument` is the number of the one that is the message."""
     dead_ends = (one.address for one in subject.findings(NoReturn))
-    program = Program(subject.image, subject.findings(Function), dead_ends)
-    notes = comments_by_address(subject)
-    lines = []
-    for source in decompile(program, subject.function.address, fields, argument):
+    program = Program(subject.image, subject.findings(Function), dead_ends, subject.findings(CallRow))
+    comments = comments_by_address(subject)
+    known = {} if argument is None else {argument: message_parameter(fields)}
+    lines = [] if argument is None else message_struct(fields)
+    volatile = {access.address for access in subject.findings(MmioAccess)}
+    for source in decompile(program, subject.function.address, known, volatile):
         if not source.plan.is_whole:
             lines += ["", "// The entry does not lead to this code of the function. An exception may."]
-        lines += [*_remarks(source), *_with_notes(source, notes)]
+        lines += [*_remarks(source), *_with_comments(source, comments)]
     return lines
 
 
@@ -52,6 +56,10 @@ def _remarks(source: Source) -> Iterator[str]:
     if routine.outlined:
         names = sorted(function_name(routine.program, address) for address in routine.outlined)
         yield f"// Outlined code is shown in place: {', '.join(names)}"
+    callees = (routine.callee(call) for call, arguments in source.plan.calls.items() if not arguments.is_settled)
+    names = sorted({"a pointer" if one is None else function_name(routine.program, one) for one in callees})
+    if names:
+        yield f"// The code leaves the number of arguments open in calls to: {', '.join(names)}"
     yield from (f"// WRONG: {difference.text}" for difference in source.differences if difference.line is None)
 
 
@@ -59,16 +67,18 @@ def _of_command(subject: Subject, command: Command, kind: type[F]) -> list[F]:
     return [one for one in subject.findings(kind) if (one.dispatcher, one.id) == (command.dispatcher, command.id)]
 
 
-def _with_notes(source: Source, notes: dict[int, list[str]]) -> Iterator[str]:
-    """Each note goes to the first line that came from its instruction."""
+def _with_comments(source: Source, comments: dict[int, list[str]]) -> Iterator[str]:
+    """Each comment goes to the first line that came from its instruction."""
+    routine = source.plan.routine
     has_strings = any('"' in line.text for line in source.lines)
     for line in source.lines:
-        own = [note for address in line.addresses for note in notes.pop(address, ())]
-        own = [note for note in own if not (note.startswith('"') and has_strings)]
-        if not all(source.plan.calls[call].is_settled for call, _ in line.calls):
-            own.append("may take more arguments")
+        own = [text for address in line.sites for text in comments.pop(address, ())]
+        own = [text for text in own if not (text.startswith('"') and has_strings)]
+        calls = (routine.steps[call.value] for call in line.calls)
+        resolved = (routine.program.resolved.get(call.place.address) for call in calls if routine.callee(call) is None)
+        own += [f"calls {printable(row.callee_name)}" for row in resolved if row and row.callee_name]
         own += [f"WRONG: {difference.text}" for difference in source.differences if difference.line is line]
-        yield line.text + "".join(f"  // {note}" for note in own)
+        yield line.text + "".join(f"  // {text}" for text in own)
 
 
 def _own_case(lines: list[str], command: Command) -> list[str]:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from anefw import Function
 from anefw.arm64 import NOP, SP, Flow, Instruction, decode
 from anefw_symbolic.index.effects import effect_of
-from anefw_symbolic.index.registers import Registers
+from anefw_symbolic.index.registers import STEPS, Registers
 from anefw_symbolic.index.values import STACK, Value
 from anefw_symbolic.instructions import instruction_at, is_table_jump, read_code
 from anefw_symbolic.listing.recovery.operands import Operands, operands_of
@@ -122,12 +122,18 @@ class Routine:
         address = value.address if call.target is None and value else call.target
         return None if address is None else self.program.target(address)
 
+    def reached_by(self, call: Step) -> int | None:
+        """The callee, or else what the index finds in the vtable or the table that the call goes through."""
+        callee, resolved = self.callee(call), self.program.resolved.get(call.place.address)
+        return resolved.callee if callee is None and resolved else callee
+
     def known_after(self, step: Step) -> dict[int, Value]:
-        self._registers.start(step.known)
+        self._registers.start(step.known, path=0)
         if step.kind is Kind.CALL:
-            self._registers.after_call(self._registers.unknown(step.place.address, 0))
+            self._registers.after_call(step.place.address)
         elif step.instruction.flow is Flow.NEXT:
-            self._registers.apply(effect_of(step.instruction), step.place.address, step.place.address)
+            effect = effect_of(step.instruction)
+            STEPS[effect.action](self._registers, effect, step.place.address)
         # Bases from 0 on stand for unknown pointers, which are of no use here.
         return {register: value for register, value in self._registers.values.items() if value.base < 0}
 
@@ -183,7 +189,6 @@ class Routine:
         elif flow is Flow.NEXT:
             yield place._replace(part=_CALL) if self._is_tail_call(step, following.address) else following
         elif flow is Flow.BRANCH and target == place.address:  # `readl` ends in such a branch, which is never taken.
-            step.instruction = decode(NOP)
             yield following
         elif flow is Flow.BRANCH:
             step.kind = Kind.BRANCH
@@ -209,11 +214,14 @@ class Routine:
                 yield following
 
     def _jump(self, step: Step, target: int) -> Place:
-        if self.program.is_outlined(target) and target != self.function.address:
+        if target in self.program.functions and target != self.function.address and self._is_outlined_tail(target):
             self.outlined.add(target)
         elif self._is_tail_call(step, target):
             return step.place._replace(part=_CALL)
         return step.place.at(target)
+
+    def _is_outlined_tail(self, target: int) -> bool:
+        return self.program.functions[target].found_by != "gap" and self.program.is_outlined(target)
 
     def _is_tail_call(self, step: Step, target: int) -> bool:
         """A jump with the frame still in place goes to a cold part of the same function."""
@@ -252,4 +260,6 @@ class Routine:
 
 
 def _entered_at(root: Step) -> Step:
-    return Step(root.place._replace(part=_ENTRY), decode(NOP), {}, Kind.OUTSIDE_TEST, test="entered_at", successors=[root])
+    return Step(
+        root.place._replace(part=_ENTRY), decode(NOP), {}, Kind.OUTSIDE_TEST, test="entered_at", successors=[root]
+    )

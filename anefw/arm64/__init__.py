@@ -8,7 +8,6 @@ from anefw.arm64.instructions import (
     SP,
     Flow,
     Instruction,
-    branch_sites,
     branch_targets,
     decode,
     decode_all,

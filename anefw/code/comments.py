@@ -13,8 +13,8 @@ from dataclasses import fields
 from itertools import cycle, product
 from typing import Any, TypeVar
 
+from anefw.model import mmio  # It imports this package, so its names are looked up only when they are used.
 from anefw.model.findings import Finding
-from anefw.model.mmio import MmioAccess, MmioPoll
 from anefw.model.notes import Note, NoteKey, Notes
 
 F = TypeVar("F", bound=Finding)
@@ -127,18 +127,21 @@ class _Registers:
         for row in select("mmio_fields"):
             if row["name"]:
                 self._fields[_key(row)].append(row)
+        self._field_notes: dict[NoteKey, list[Note]] = defaultdict(list)
+        for note in notes.of_kind("field"):
+            self._field_notes[_key(vars(note))].append(note)
 
     def comments(self) -> Iterator[Comment]:
         described: set[tuple[str | None, NoteKey]] = set()
         for view in ("mmio_accesses", "mmio_calls", "mmio_polls"):
             for row in (row for row in self._select(view) if row["origin"] == "symbolic"):
-                site = _finding(MmioPoll, row) if view == MmioPoll.view else _finding(MmioAccess, row)
+                site = _finding(mmio.MmioPoll, row) if view == mmio.MmioPoll.view else _finding(mmio.MmioAccess, row)
                 register = None if site.offset is None else self._map.get(site.register_at(site.offset))
                 named = self._fields.get(_key(register), []) if register else []
                 place = self._place(row, register)
-                words = _poll(site, place, named) if isinstance(site, MmioPoll) else _access(site, place, named)
+                words = _poll(site, place, named) if isinstance(site, mmio.MmioPoll) else _access(site, place, named)
                 yield site.address, f"{words} ({_how_known(row)}{self._naming(register)})"
-                yield from ((site.address, text) for text in self._remarks(site, register, named))
+                yield from ((site.address, text) for text in self._remarks(site, register))
                 # A device's comment is given once in each function.
                 for device in (key for key in site.devices if (site.function, key) not in described):
                     described.add((site.function, device))
@@ -162,15 +165,14 @@ class _Registers:
         title = " of ".join(filter(None, (name, row.get("device_name")))).replace("[]", "")
         return f"{title} at {place}" if title else place
 
-    def _remarks(self, site: MmioAccess | MmioPoll, register: Row | None, named: list[Row]) -> Iterator[str | None]:
+    def _remarks(self, site: mmio.MmioAccess | mmio.MmioPoll, register: Row | None) -> Iterator[str | None]:
         if register is None:
             return
         key = _key(register)
         yield _remark(self._notes.get(key), register["name"] or f"register {register['offset']:#x}")
-        masks = [site.mask] if isinstance(site, MmioPoll) else [site.value, *(mask for _, mask in _masks(site))]
-        for note in self._notes.of_kind("field"):
-            is_own = NoteKey("register", device=note.device, offset=note.offset).normal() == key
-            if is_own and any(mask and mask & _mask(vars(note)) for mask in masks):
+        masks = [site.mask] if isinstance(site, mmio.MmioPoll) else [site.value, *(mask for _, mask in _masks(site))]
+        for note in self._field_notes[key]:
+            if any(mask and mask & _mask(vars(note)) for mask in masks):
                 yield _remark(note, note.name or f"bits {note.msb}:{note.lsb}")
 
 
@@ -184,7 +186,7 @@ def _elements(register: Row) -> Iterator[NoteKey]:
         yield _key(register, sum(index * stride for index, stride in zip(indices, register["strides"], strict=True)))
 
 
-def _masks(access: MmioAccess) -> list[tuple[str, int]]:
+def _masks(access: mmio.MmioAccess) -> list[tuple[str, int]]:
     masks = [(word, getattr(access, column)) for word, column in _BIT_USES.items()]
     return [(word, mask) for word, mask in (*masks, *(("packs", mask) for mask in access.packed_masks)) if mask]
 
@@ -199,13 +201,13 @@ def _bits(mask: int, named: list[Row]) -> str:
     return f"{mask:#x} [{', '.join(names)}]" if names else f"{mask:#x}"
 
 
-def _access(access: MmioAccess, place: str, named: list[Row]) -> str:
+def _access(access: mmio.MmioAccess, place: str, named: list[Row]) -> str:
     details = [] if access.value is None else [f"value {_bits(access.value, named)}"]
     details += [f"{word} {_bits(mask, named)}" for word, mask in _masks(access)]
     return ", ".join([f"{access.direction}s {place}", f"{access.width} bytes", *details])
 
 
-def _poll(poll: MmioPoll, place: str, named: list[Row]) -> str:
+def _poll(poll: mmio.MmioPoll, place: str, named: list[Row]) -> str:
     mask = "?" if poll.mask is None else _bits(poll.mask, named)
     value = "?" if poll.value is None else hex(poll.value)
     return f"polls {place} until (register & {mask}) {poll.comparison} {value}"

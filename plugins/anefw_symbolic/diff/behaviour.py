@@ -8,8 +8,9 @@ from typing import NamedTuple
 from anefw import CodeImage
 from anefw.arm64 import NOP, Flow, branch_targets
 from anefw_symbolic.diff.digests import Digests, Place, digest_of
-from anefw_symbolic.diff.effects import Effect, Runner
+from anefw_symbolic.diff.effects import Effect
 from anefw_symbolic.diff.features import UNMATCHED, Describer, Feature, Features
+from anefw_symbolic.diff.runner import Runner
 from anefw_symbolic.diff.side import Side
 from anefw_symbolic.diff.tables import table_at
 from anefw_symbolic.engine.runs import Run, straight_run

@@ -52,7 +52,7 @@ def named_drivers(request: ExportRequest) -> dict[Code, list[Block]]:
     }
     if not maps:
         raise UsageError(
-            "no registers or commands were found in what --image names; "
+            "no registers were found in what --image names, and no commands; "
             "`anefw query not-analysed` and the view `mmio_candidates` may say why"
         )
     return maps

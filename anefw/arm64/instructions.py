@@ -226,17 +226,20 @@ def branch_targets(code: bytes, address: int) -> list[int]:
     """Where every `b` and `bl` goes. This decodes nothing else, so it suits a whole kernel."""
     import numpy as np
 
-    return list(np.unique(branch_sites(code, address)[1]).tolist())
-
-
-def branch_sites(code: bytes, address: int) -> tuple[Any, Any]:
-    """Two arrays: the address of every `b` and `bl`, and its target."""
-    import numpy as np
-
     words = np.frombuffer(code, "<i4", len(code) // 4)
     (branches,) = np.nonzero(words & 0x7C000000 == 0x14000000)
-    sites = np.uint64(address) + (4 * branches).astype(np.uint64)
-    return sites, sites + (words[branches] << 6 >> 4).astype(np.uint64)
+    return [address + 4 * index for index in np.unique(branches + (words[branches] << 6 >> 6)).tolist()]
+
+
+def named_pages(code: bytes, address: int) -> list[int]:
+    """The result of every `adrp`. Like `branch_targets`, this decodes nothing else."""
+    import numpy as np
+
+    words = np.frombuffer(code, "<i4", len(code) // 4).astype(np.int64)
+    (found,) = np.nonzero(words & 0x9F000000 == 0x90000000)
+    distances = (words[found] << 40 >> 45 << 2) | (words[found] >> 29 & 3)
+    pages = np.unique(((address & 0xFFF) + 4 * found >> 12) + distances)
+    return [(address >> 12) + page << 12 for page in pages.tolist()]
 
 
 def _is_unallocated(word: int) -> bool:

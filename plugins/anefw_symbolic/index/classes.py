@@ -12,16 +12,18 @@ from anefw_symbolic.index.findings import ClassRow, ClassSource, VtableEntry
 from anefw_symbolic.index.labels import Labels
 from anefw_symbolic.index.metaclasses import metaclasses
 from anefw_symbolic.index.rtti import TypeRecord, type_records
-from anefw_symbolic.index.values import POINTER_SIZE
+from anefw_symbolic.index.values import POINTER_SIZE, Walk
 from anefw_symbolic.index.vtables import HEADER_SIZE, VtableLayout, class_of_symbol, object_offset
-from anefw_symbolic.index.walk import Walk
 
 
 class Classes:
     def __init__(self, image: CodeImage, labels: Labels, walks: Sequence[Walk], dead_ends: Container[int]) -> None:
         self._image, self._labels = image, labels
-        self._taken = {one.target for walk in walks for one in walk.seen.references if one.kind == "address"}
+        references = [reference for walk in walks for reference in walk.seen.references]
         self._stored = {store.address for walk in walks for store in walk.seen.stores}
+        # To authenticate a method, code takes the address of the slot that it reads. No table starts there.
+        read = {reference.target for reference in references if reference.kind == "read"} - self._stored
+        self._taken = {reference.target for reference in references if reference.kind == "address"} - read
         self._reader = Vtables(image, labels.functions.keys() | labels.stubs.keys(), self._taken)
         self.rows: list[ClassRow] = []
         self._vtables: dict[int, VtableLayout] = {}
@@ -30,12 +32,14 @@ class Classes:
 
         for record in type_records(image, labels):
             self._add_record(record)
-        untyped = list(self._untyped_vtables())
-        self._add_vtables(untyped)
+        self._add_vtables(self._untyped_vtables())
         self._constructors = Constructors(image, labels, walks, self._vtables, dead_ends)
         self._add_metaclasses(walks)
         self._add_the_rest()
-        self.rows = [self._with_size(row) for row in self.rows]
+        vtables = {row.name: row.vtable for row in self.rows}
+        self.rows = [
+            replace(row, size=self._size(row), parent_vtable=vtables.get(row.parent or "")) for row in self.rows
+        ]
         self._starts = sorted(self._vtables)
         self._children: dict[str | None, list[ClassRow]] = defaultdict(list)
         for row in self.rows:
@@ -53,8 +57,9 @@ class Classes:
                     class_name=row.name,
                     slot=slot,
                     target=target,
-                    target_name=None if target is None else self._labels.name(target) or f"sub_{target:x}",
+                    target_name=None if target is None else self._labels.code_name(target),
                     object_offset=vtable.object_offset,
+                    class_vtable=self._owners[address],
                 )
 
     def vtable_holding(self, slot: int) -> VtableLayout | None:
@@ -99,36 +104,46 @@ class Classes:
                 self._owners[vtable.address] = owner
 
     def _add_record(self, record: TypeRecord) -> None:
-        """While a class with virtual bases is constructed, other tables stand in for those of its base classes.
-
-        They name the base class's record too, but no code takes their address: it comes from a table of vtables.
-        """
         groups: list[list[VtableLayout]] = []
         for vtable in filter(None, map(self._layout, record.vtables)):
             if not vtable.object_offset:
                 groups.append([])
             if groups:
                 groups[-1].append(vtable)
-        own = max(groups, key=lambda group: self._likelihood(group[0]), default=[])
-        if own and not any(self._likelihood(own[0])):
-            own = []
+        own = max(filter(self._may_be_own, groups), key=self._likelihood, default=[])
         self._add_vtables(own)
         self._add_row(record.name, own[0].address if own else None, "rtti", record.parents)
 
-    def _likelihood(self, vtable: VtableLayout) -> tuple[bool, ...]:
-        label = self._labels.holding(vtable.address - POINTER_SIZE)
-        if label and label.size and not class_of_symbol(label.name):
-            return (False,)
-        return bool(label), vtable.address in self._stored, vtable.address in self._taken, bool(vtable.slots)
+    def _may_be_own(self, group: list[VtableLayout]) -> bool:
+        """A symbol settles it. With none, something must show that it is a table: a method, or a use."""
+        first = group[0]
+        label = self._labels.holding(first.address - POINTER_SIZE)
+        if label and label.size:
+            return class_of_symbol(label.name) is not None
+        return bool(first.slots) or first.address in self._taken or first.address in self._stored
 
-    def _untyped_vtables(self) -> Iterator[VtableLayout]:
-        """Tables with a header and no type information, that code stores or that a symbol names."""
-        named = {one.address + HEADER_SIZE for one in self._image.symbols if one.name.startswith("_ZTV")}
-        for address in sorted((self._stored | named) - self._vtables.keys()):
-            if self._image.read_integer(address - POINTER_SIZE, POINTER_SIZE) != 0:
-                continue
-            if (vtable := self._layout(address)) and vtable.slots:
-                yield vtable
+    def _likelihood(self, group: list[VtableLayout]) -> tuple[int, ...]:
+        """While a class with virtual bases is constructed, other tables stand in for those of its base classes.
+
+        They name the base class's record too. But no code takes their address, and they describe a larger object.
+        """
+        first = group[0].address
+        return first in self._stored, first in self._taken, -max(vtable.object_offset for vtable in group)
+
+    def _untyped_vtables(self) -> list[VtableLayout]:
+        """Tables with a header and no type information, that code stores or that a symbol names.
+
+        In C, a table of operations may happen to follow two zeros. Most of its kind then do not, or have holes.
+        """
+        image = self._image
+        named = {symbol.address + HEADER_SIZE for symbol in image.symbols if symbol.name.startswith("_ZTV")}
+        tables = [at for at in sorted((self._stored | named) - self._vtables.keys()) if self._reader.slots(at)]
+        without_type = (at for at in tables if image.read_integer(at - POINTER_SIZE, POINTER_SIZE) == 0)
+        vtables = [one for one in map(self._layout, without_type) if one and self._labels.name(one.address) is None]
+        names = (*image.imports.values(), *(symbol.name for symbol in image.symbols))
+        full = sum(None not in vtable.slots for vtable in vtables)
+        is_cpp = bool(self.rows) or any(name.startswith("_Z") for name in names) or 2 * full > len(tables)
+        return vtables if is_cpp else []
 
     def _add_metaclasses(self, walks: Sequence[Walk]) -> None:
         untyped = {address: self._vtables[address] for address in self._without_row()}
@@ -168,5 +183,5 @@ class Classes:
             )
         )
 
-    def _with_size(self, row: ClassRow) -> ClassRow:
-        return row if row.size or row.vtable is None else replace(row, size=self._constructors.size(row.vtable))
+    def _size(self, row: ClassRow) -> int | None:
+        return row.size if row.size or row.vtable is None else self._constructors.size(row.vtable)

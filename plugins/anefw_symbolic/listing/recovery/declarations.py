@@ -1,4 +1,4 @@
-"""What text says of a function's arguments: a prototype in C, a C++ name, or a format string."""
+"""What text says of a function's arguments: a prototype in C, or a C++ name."""
 
 import re
 from functools import cache
@@ -6,17 +6,19 @@ from typing import Any, NamedTuple
 
 from anefw import AnefwError, demangled
 from anefw.code import Note, without_parameters
+from anefw_symbolic.listing.recovery.program import Program
 
-_CONVERSION = re.compile(r"%(?:%|[-+ #0']*(\*|\d*)(?:\.(\*|\d*))?(?:hh|h|ll|l|j|z|t|q|L)?([a-zA-Z]))")
-_FLOATS = {"float": 32, "double": 64, "long double": 128}
+_FREESTANDING = re.compile(r"mem(cpy|move|set|cmp|chr)|str(n?(len|cmp|cpy|cat)|r?chr|str)|__stack_chk_fail")
+"""The parts of the C library that kernels and firmware have too, under the same names."""
+_FLOATS = ("float", "double", "long double")
 _SCALAR = re.compile(r"(un)?signed( .*)?|char\w*|wchar_t|short|int|long( long)?|bool|std::nullptr_t|.*[*&].*")
 _INNERMOST = re.compile(r"<[^<>()]*>|\([^<>()]*\)")
 
 
 class Declared(NamedTuple):
-    """`floats` has the bits of each parameter that is a float, and 0 for each other."""
+    """`floats` says of each parameter whether it is a float."""
 
-    floats: tuple[int, ...]
+    floats: tuple[bool, ...]
     is_variadic: bool = False
     doubtful: int = 0
     """How many more general registers it may take: for `this`, and for the second half of a struct."""
@@ -25,14 +27,26 @@ class Declared(NamedTuple):
 
     @property
     def general(self) -> int:
-        return self.floats.count(0)
+        return self.floats.count(False)
 
     @property
     def vectors(self) -> int:
         return len(self.floats) - self.general
 
 
-def from_note(note: Note) -> Declared:
+def declaration_of(program: Program, address: int | None) -> Declared | None:
+    if address is None:
+        return None
+    note, symbol = program.notes.get(address), program.symbol(address)
+    if note and note.prototype:
+        return _from_note(note)
+    if not symbol:
+        return None
+    is_library = (address in program.image.imports and program.image.is_hosted) or _FREESTANDING.fullmatch(symbol)
+    return _from_mangled(symbol) or (_from_library(symbol) if is_library else None)
+
+
+def _from_note(note: Note) -> Declared:
     from angr import sim_type
 
     text = (note.prototype or "").strip().removesuffix(";")
@@ -46,7 +60,7 @@ def from_note(note: Note) -> Declared:
     return _from_prototype(prototype)
 
 
-def from_library(name: str) -> Declared | None:
+def _from_library(name: str) -> Declared | None:
     """One of the C library's functions."""
     library = _c_library()
     return _from_prototype(library.get_prototype(name, deref=True)) if library.has_prototype(name) else None
@@ -64,12 +78,12 @@ def _from_prototype(prototype: Any) -> Declared:
     from archinfo import ArchAArch64
 
     prototype = prototype.with_arch(ArchAArch64())
-    floats = tuple(kind.size if isinstance(kind, sim_type.SimTypeFloat) else 0 for kind in prototype.args)
+    floats = tuple(isinstance(kind, sim_type.SimTypeFloat) for kind in prototype.args)
     by_value = sum(isinstance(kind, sim_type.SimStruct) for kind in prototype.args)
     return Declared(floats, prototype.variadic, by_value, prototype)
 
 
-def from_mangled(symbol: str) -> Declared | None:
+def _from_mangled(symbol: str) -> Declared | None:
     """The name does not tell a method from a function in a namespace, nor say how large a class is."""
     full = demangled(symbol)
     name = without_parameters(full)
@@ -78,11 +92,11 @@ def from_mangled(symbol: str) -> Declared | None:
     listed, _, qualifiers = full[len(name) + 1 :].rpartition(")")
     kinds = [kind.strip() for kind in _outermost(listed).split(",") if kind.strip()]
     is_variadic = "..." in kinds
-    floats = tuple(_FLOATS.get(kind, 0) for kind in kinds if kind != "...")
+    floats = tuple(kind in _FLOATS for kind in kinds if kind != "...")
     by_value = sum(not _SCALAR.fullmatch(kind) for kind in kinds if kind != "..." and kind not in _FLOATS)
     *scopes, own = _outermost(name).rpartition(" ")[2].split("::")
     if "const" in qualifiers or scopes[-1:] == [own.lstrip("~")]:
-        return Declared((0, *floats), is_variadic, by_value)
+        return Declared((False, *floats), is_variadic, by_value)
     return Declared(floats, is_variadic, by_value + symbol.startswith("_ZN"))
 
 
@@ -91,13 +105,3 @@ def _outermost(text: str) -> str:
     while (shorter := _INNERMOST.sub(lambda inner: "*" * (inner[0] == "(*)"), text)) != text:
         text = shorter
     return text
-
-
-def from_format(text: str) -> tuple[int, ...]:
-    """The arguments that follow a format of `printf`, as in `Declared.floats`."""
-    floats: list[int] = []
-    for width, precision, letter in _CONVERSION.findall(text):
-        floats += [0] * (width + precision).count("*")
-        if letter and letter != "m":
-            floats.append(64 if letter in "aAeEfFgG" else 0)
-    return tuple(floats)

@@ -1,9 +1,9 @@
 """How sure it is, from a caller's code alone, that a register is an argument of one of its calls.
 
-    ldr  x2, [x19, #8]
-    str  x2, [x20]          x2 has a use already, so it is only possible
-    mov  w1, #5             nothing else can want w1, so it is certain, and x0 with it
-    bl   callee             x3 was lost in an earlier call, so it is none
+ldr  x2, [x19, #8]
+str  x2, [x20]          x2 has a use already, so it is only possible
+mov  w1, #5             nothing else can want w1, so it is certain, and x0 with it
+bl   callee             x3 was lost in an earlier call, so it is none
 """
 
 from enum import IntEnum
@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from anefw.arm64 import Flow
 from anefw.code import ARGUMENT_REGISTERS
-from anefw_symbolic.index.effects import effect_of
 from anefw_symbolic.listing.recovery.dataflow import Dataflow
 from anefw_symbolic.listing.recovery.operands import V0
 from anefw_symbolic.listing.recovery.routine import Kind, Step
@@ -21,6 +20,7 @@ VECTOR_ARGUMENTS = range(V0, V0 + 8)
 RESULT_ADDRESS = 8
 """The register that says where to put a result too large for registers."""
 _CLANG_SCRATCH = 9
+_KEEPS_POINTER = ("mov x, x", "cbz x, #", "cbnz x, #", "cmn x, #, lsl #", "cmp x, x")
 
 
 class Chance(IntEnum):
@@ -42,7 +42,7 @@ class Evidence:
     """`given` is how many general registers the routine itself is known to be given."""
 
     def __init__(self, flow: Dataflow, given: int = 0) -> None:
-        self._flow = flow
+        self.flow = flow
         self._given = given
 
     def counts(self, call: Step, bank: range) -> Counts:
@@ -63,22 +63,20 @@ class Evidence:
     def chance(self, call: Step, register: int) -> Chance:
         if call.operands.read(register):  # It holds the callee's address, or the key to that.
             return Chance.NONE
-        chances = [self._of_source(source, register) for source in self._flow.sources(call, register)]
+        chances = [self._of_source(source, register) for source in self.flow.sources(call, register)]
         if not all(chances):
             return Chance.NONE
         return max(chances, default=Chance.NONE)
 
     def _of_source(self, source: Step, register: int) -> Chance:
-        uses = self._flow.uses(source, register)
-        is_first = register == 0
-        if source is self._flow.entry:
-            is_unused = register < self._given and not uses.readers
-            return Chance.LIKELY if is_first or is_unused else Chance.POSSIBLE
+        uses = self.flow.uses(source, register)
+        if source is self.flow.entry:
+            return Chance.LIKELY if register < max(self._given, 1) and not uses.readers else Chance.POSSIBLE
         if source.kind is Kind.CALL:
-            if is_first:
-                return Chance.LIKELY if uses.bits(register) == 64 else Chance.POSSIBLE
             # A result may fill two registers, or be a float.
-            return Chance.POSSIBLE if register == V0 or (register == 1 and uses.readers) else Chance.NONE
+            return Chance.POSSIBLE if register in (0, V0) or (register == 1 and uses.readers) else Chance.NONE
+        if _wipes_canary(source, register):
+            return Chance.POSSIBLE
         if not uses.readers:
             has_one_end = len(uses.calls) == 1 and not (uses.returns and register in (0, V0))
             return Chance.CERTAIN if has_one_end else Chance.LIKELY
@@ -86,19 +84,34 @@ class Evidence:
             return Chance.NONE if len(uses.calls) == 1 else Chance.POSSIBLE
         if register < V0 and self._has_high_scratch:
             return Chance.LIKELY
-        if is_first and uses.bits(register) == 64:
-            is_stored = any(register in effect_of(reader.instruction).stored for reader in uses.readers)
-            return Chance.POSSIBLE if is_stored else Chance.LIKELY
         return Chance.POSSIBLE
+
+    def looks_passed(self, call: Step, register: int) -> bool:
+        """For a register that has a use already. A value is often tested for zero and passed on, as is a pointer."""
+
+        def is_tested(source: Step) -> bool:
+            readers = (reader.instruction for reader in self.flow.uses(source, register).readers)
+            return any(reader.mnemonic in ("cbz", "cbnz") and reader.distance for reader in readers)
+
+        def is_pointer(source: Step) -> bool:
+            readers = self.flow.uses(source, 0).readers
+            is_kept = all(one.instruction.is_load_or_store or one.instruction.form in _KEEPS_POINTER for one in readers)
+            return source is self.flow.entry or (is_kept and self.flow.uses(source, 0).bits(0) == 64)
+
+        sources = self.flow.sources(call, register)
+        if register == 0:
+            return all(is_pointer(one) or (is_tested(one) and one.kind is not Kind.CALL) for one in sources)
+        return all(is_tested(source) and source.kind is not Kind.CALL for source in sources)
 
     def _skipped(self, call: Step, possible: int) -> int:
         """A compiler takes the lowest free register for a temporary. One that it passed over must be in use."""
         count = 0
         is_indirect = call.target is None
         for register in range(min(possible, len(ARGUMENT_REGISTERS) - 1)):
-            if self._flow.sources(call, register) == [self._flow.entry]:
-                is_unread = not self._flow.uses(self._flow.entry, register).readers
-                above = self._flow.sources(call, register + 1)
+            if self.flow.sources(call, register) == [self.flow.entry]:
+                uses = self.flow.uses(self.flow.entry, register)
+                is_unread = not uses.readers and uses.calls == [call]
+                above = self.flow.sources(call, register + 1)
                 is_passed_over = any(source.operands.written(register + 1) for source in above)
                 if is_passed_over and (is_unread or is_indirect):
                     count = register + 1
@@ -107,8 +120,19 @@ class Evidence:
     @cached_property
     def _has_high_scratch(self) -> bool:
         """Clang takes its temporaries from x8 on, so it writes a lower register only for a call or a result."""
-        written = {operand.number for step in self._flow.routine.steps for operand in step.operands.writes}
-        return _CLANG_SCRATCH in written and not written >= set(ARGUMENT_REGISTERS)
+        steps = self.flow.routine.steps
+        named = {operand.number for step in steps for operand in (*step.operands.reads, *step.operands.writes)}
+        return _CLANG_SCRATCH in named and not named >= set(ARGUMENT_REGISTERS)
+
+
+def _wipes_canary(step: Step, register: int) -> bool:
+    """GCC zeroes the register that held the stack's canary, right after it has stored or compared that."""
+    if step.instruction.form != "mov x, #" or step.instruction.immediate or len(step.predecessors) != 1:
+        return False
+    (use,) = step.predecessors
+    is_loaded = any(load.instruction.mnemonic == "ldr" and load.operands.written(register) for load in use.predecessors)
+    is_used = use.instruction.mnemonic == "subs" or use.stack_offset(use.instruction.rn) is not None
+    return is_loaded and is_used and use.operands.read(register) is not None
 
 
 def _takes_target(step: Step) -> bool:

@@ -5,14 +5,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 from anefw.code import ARGUMENT_REGISTERS, CALLEE_SAVED, LINK
-from anefw_symbolic.index.effects import Action, effect_of
+from anefw_symbolic.index.effects import effect_of
 from anefw_symbolic.listing.recovery.dataflow import SAVED_VECTORS, Dataflow
 from anefw_symbolic.listing.recovery.operands import Operand, registers_in
 from anefw_symbolic.listing.recovery.routine import Kind, Step
 
-SLOT = 8
+_SLOT = 8
 _MOST_SLOTS = 32
 _FRAME_POINTER = 29
+_KEPT = (*CALLEE_SAVED, LINK, *SAVED_VECTORS)
 
 
 class Transfer(NamedTuple):
@@ -26,10 +27,10 @@ class Transfer(NamedTuple):
 
 def stack_transfers(step: Step, *, stores: bool) -> Iterator[Transfer]:
     effect = effect_of(step.instruction)
-    if effect.action is Action.ACCESS and effect.writes == stores and effect.index is None:
-        if (base := step.stack_offset(effect.source)) is not None:
-            for position, register in enumerate(registers_in(step.instruction.operands.partition("[")[0])):
-                yield Transfer(step, base + effect.amount + position * effect.width, effect.width, register)
+    base = step.stack_offset(effect.source)
+    if effect.action == ("store" if stores else "load") and effect.index is None and base is not None:
+        for position, register in enumerate(registers_in(step.instruction.operands.partition("[")[0])):
+            yield Transfer(step, base + effect.amount + position * effect.width, effect.width, register)
 
 
 class Frame:
@@ -38,18 +39,30 @@ class Frame:
         self._steps = flow.routine.steps
 
     def is_save(self, step: Step) -> bool:
-        """Whether it only stores registers that the caller expects back."""
-        effect = effect_of(step.instruction)
-        if not effect.writes or not (step.stack_offset(effect.source) is not None or effect.stored == (LINK,)):
+        """Whether it only stores registers that the caller expects back, or loads them again."""
+        if effect_of(step.instruction).stored == (LINK,) and self._is_callers(step, LINK):
+            return True  # Perhaps on a shadow stack.
+        moved = [*stack_transfers(step, stores=True), *stack_transfers(step, stores=False)]
+        return bool(moved) and all((one.offset, one.register.number) in self._saved for one in moved)
+
+    def _is_callers(self, step: Step, register: int) -> bool:
+        """In a loop, it may have been saved and loaded again before."""
+        if register not in _KEPT:
             return False
-        stored = [register.number for register in registers_in(step.instruction.operands.partition("[")[0])]
-        kept = (*CALLEE_SAVED, LINK, *SAVED_VECTORS)
-        return all(number in kept and self._flow.sources(step, number) == [self._flow.entry] for number in stored)
+        slots = {store.offset for store in stack_transfers(step, stores=True) if store.register.number == register}
+        sources = self._flow.sources(step, register)
+        reloads = [one for one in sources if any(load.offset in slots for load in stack_transfers(one, stores=False))]
+        return [source for source in sources if source not in reloads] == [self._flow.entry]
+
+    @cached_property
+    def _saved(self) -> set[tuple[int, int]]:
+        stores = (store for step in self._steps for store in stack_transfers(step, stores=True))
+        return {(one.offset, one.register.number) for one in stores if self._is_callers(one.step, one.register.number)}
 
     @cached_property
     def incoming(self) -> list[Transfer]:
         """The first load of each argument that it is given on the stack."""
-        loads = {load.offset: load for load in reversed(self._loads) if 0 <= load.offset < SLOT * _MOST_SLOTS}
+        loads = {load.offset: load for load in reversed(self._loads) if 0 <= load.offset < _SLOT * _MOST_SLOTS}
         return [loads[offset] for offset in sorted(loads)]
 
     def outgoing(self, call: Step) -> list[Transfer]:
@@ -60,11 +73,13 @@ class Frame:
         stores = self._stores_before(call)
         found: list[Transfer] = []
         limit = min((offset for offset in self._local if offset >= end), default=0)
-        while (offset := next((at for at in (end, end + -end % 4, end + -end % SLOT) if at in stores), None)) is not None:
-            if offset >= limit or len(found) == _MOST_SLOTS:
+        while len(found) < _MOST_SLOTS:
+            aligned = (end + -end % alignment for alignment in (1, 4, _SLOT))
+            store = next((stores[offset] for offset in aligned if offset in stores and offset < limit), None)
+            if store is None:
                 break
-            found.append(stores[offset])
-            end = offset + stores[offset].width
+            found.append(store)
+            end = store.offset + store.width
         return found
 
     def _stores_before(self, call: Step) -> dict[int, Transfer]:
@@ -90,11 +105,23 @@ class Frame:
         offsets = {load.offset for load in self._loads}
         for step in self._steps:
             effect = effect_of(step.instruction)
-            given = ARGUMENT_REGISTERS if step.kind is Kind.CALL else effect.stored
-            if effect.action is Action.ACCESS and effect.index is not None:
-                given = (*given, effect.source)
-            elif effect.action is not Action.ACCESS and step.kind is Kind.PLAIN and effect.action is not Action.ADD:
-                given = tuple(operand.number for operand in step.operands.reads)
+            given = [*(ARGUMENT_REGISTERS if step.kind is Kind.CALL else effect.stored)]
+            if effect.action == "clobber" or effect.index is not None:
+                given += [operand.number for operand in step.operands.reads]
             found = (step.stack_offset(number) for number in given if number != _FRAME_POINTER)
             offsets.update(offset for offset in found if offset is not None)
         return offsets
+
+
+def before_variable_arguments(flow: Dataflow, bank: range) -> int:
+    """How many registers hold named arguments. `va_start` stores the others side by side, up to the last."""
+    count, expected = len(bank), None
+    for register in reversed(bank):
+        readers = flow.uses(flow.entry, register).readers
+        stores = stack_transfers(readers[0], stores=True) if len(readers) == 1 else ()
+        store = next((one for one in stores if one.register.number == register), None)
+        if store is None or store.width < _SLOT or expected not in (None, store.offset):
+            break
+        count, expected = count - 1, store.offset - store.width
+    # One register alone is more often the eighth argument, kept for later.
+    return count if count < len(bank) - 1 else len(bank)

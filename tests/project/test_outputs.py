@@ -53,6 +53,7 @@ DATABASES = {
     "emulate --db": CALL,
     "explain --db": "explain toy.ko --function toy_set_mode",
     "forget --db": "forget rectify.hwx",
+    "notes --db": "notes toy.ko --from clock.ko",
 }
 ONLY_READ = {
     *(f"{verb} --db" for verb in ("export", "query", "report", "serve", "status", "timeline")),
@@ -81,6 +82,7 @@ def test_no_option_is_left_out():
 def inputs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("inputs")
     for name, sample in {
+        "clock.ko": "versions/toy_clock_1.ko",
         "rectify.asm": "programs/rectify.asm",
         "rectify.hwx": "programs/rectify.hwx",
         "conv.hwx": "programs/gated_conv.hwx",

@@ -76,7 +76,7 @@ class Behaviours:
                 text.append((instruction.mnemonic, instruction.rd) if is_page else instruction.word)
         return text
 
-    def _content(self, address: int) -> Hashable:
+    def _content(self, address: int) -> object:
         place = self._places.place(address)
         if place.kind != "data":
             return place

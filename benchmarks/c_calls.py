@@ -174,7 +174,9 @@ def judged(subject: Subject, debug: Path | None, scratch: Path) -> Result:
             counts = {true_count(arguments, *one) for symbol in own for one in declared[symbol]}
             result.judged += None not in counts
             if None not in counts and len(arguments) not in counts:
-                result.wrong_arguments.append(f"{name[:60]} has {len(arguments)} arguments, not {min(counts)}")
+                result.wrong_arguments.append(
+                    f"{name[:60]} has {len(arguments)} arguments, not {min(filter(None, counts), default=0)}"
+                )
     through_pointers = len(re.findall(r"\(\*[^*]|\(\*\*", re.sub(r"\(\*\(uint\d+_t \*\)", "", code)))
     result.calls += indirect["call"]
     if not indirect["call"] <= through_pointers <= indirect.total():

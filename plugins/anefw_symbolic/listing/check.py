@@ -25,27 +25,21 @@ def differences(plan: Plan, lines: Sequence[CLine]) -> Iterator[Difference]:
     shown = defaultdict(list)
     for line in lines:
         for node in line.calls:
-            shown[node.site].append((line, node))
-    expected = defaultdict(list)
+            shown[routine.steps[node.value]].append((line, node))
     for step in plan.calls:
-        expected[step.place.site].append(step)
-    for site, steps in expected.items():
-        for step in steps:
-            callee = routine.callee(step)
-            name = "through a pointer" if callee is None else f"to {function_name(routine.program, callee)}"
-            call = f"the call {name} at {site:#x}"
-            own = [(line, node) for line, node in shown[site] if routine.steps[node.value] is step]
-            if not own:
-                yield Difference(f"{call} is missing")
-            for line, node in own:
-                faults = [f"is shown {len(own)} times"] if len(own) > 1 else _faults(plan, step, node)
-                yield from (Difference(f"{call} {fault}", line) for fault in faults)
-    for site, found in shown.items():
-        strangers = (line for line, node in found if routine.steps[node.value] not in expected.get(site or 0, ()))
-        yield from (Difference("the instruction there has another target", line) for line in strangers)
+        callee = routine.callee(step)
+        name = "through a pointer" if callee is None else f"to {function_name(routine.program, callee)}"
+        call = f"the call {name} at {step.place.site:#x}"
+        if not shown[step]:
+            yield Difference(f"{call} is missing")
+        for line, node in shown[step]:
+            faults = [f"is shown {len(shown[step])} times"] if len(shown[step]) > 1 else _faults(plan, step, node)
+            yield from (Difference(f"{call} {fault}", line) for fault in faults)
 
 
 def _faults(plan: Plan, step: Step, node: Node) -> Iterator[str]:
+    if node.site != step.place.site:
+        yield "stands in place of another"
     planned = plan.calls[step]
     arguments = node.args[1:] if plan.routine.callee(step) is None else node.args
     if len(arguments) != (count := len(planned.registers) + len(planned.stack)):

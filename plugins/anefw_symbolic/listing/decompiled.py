@@ -82,7 +82,7 @@ def _with_comments(source: Source, comments: dict[int, list[str]]) -> Iterator[s
 
 
 def _own_case(lines: list[str], command: Command) -> list[str]:
-    """Of a dispatcher, the arm for one id, if angr shows it as a case of a switch."""
+    """Of a dispatcher, the arm for one id, if it is a case of a switch and no mere jump to shared code."""
     label = re.compile(rf" *case ({command.id}|{command.id:#x}):")
     starts = [number for number, line in enumerate(lines) if label.match(line)]
     if len(starts) != 1:
@@ -94,5 +94,8 @@ def _own_case(lines: list[str], command: Command) -> list[str]:
         if re.match(rf" {{0,{indent}}}(case |default|}})", lines[number])
     )
     end = next((number for number in rest if not lines[number - 1].endswith(":")), len(lines))
+    arm = [line.strip() for line in lines[starts[0] : end] if not line.endswith(":")]
+    if not arm or arm[0].startswith("goto "):
+        return lines
     opening = next(number for number, line in enumerate(lines) if line == "{")
     return [*lines[: opening + 1], "    ...", *lines[starts[0] : end], "    ...", "}"]

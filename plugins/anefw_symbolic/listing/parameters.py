@@ -19,8 +19,10 @@ def declared_parameters(plan: Plan) -> dict[int, Parameter]:
     if not plan.is_whole:
         return {position: Parameter(f"x{register.number}") for position, register in enumerate(plan.parameters)}
     prototype = plan.declared.prototype if plan.declared else None
+    if prototype is None:
+        return {}
     found = {}
-    for position, kind in enumerate(prototype.args if prototype else ()):
+    for position, kind in enumerate(prototype.args):
         if isinstance(kind, sim_type.SimStruct):
             break
         name = next(iter(prototype.arg_names[position:]), None) or f"a{position}"

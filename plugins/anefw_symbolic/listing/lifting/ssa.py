@@ -106,7 +106,8 @@ class _Reader:
         if isinstance(made, expression.UnaryOp):
             return _unary(made.op, self._node(made.operand), bits)
         if isinstance(made, expression.BinaryOp):
-            return _binary(made.op, *map(self._node, made.operands), bits, is_signed=made.signed)
+            left, right = map(self._node, made.operands)
+            return _binary(made.op, left, right, bits, is_signed=made.signed)
         raise NotImplementedError(f"the expression {made}")
 
     def _effect(self, made: Any) -> Node:

@@ -131,9 +131,9 @@ class StepLifter:
         arguments += [ail.get(Operand(self._argument_slots[one.offset], _as_passed(one).bits)) for one in planned.stack]
         if self._flow.routine.callee(step) is None:
             arguments.insert(0, ail.whole(step.instruction.rn))
-        first, *others = self._plan.results(step) or [None]
-        yield ail.effect(f"call {self._positions[step]}", arguments, first)
-        yield from further_results(ail, [other for other in others if other])
+        results = self._plan.results(step)
+        yield ail.effect(f"call {self._positions[step]}", arguments, results[0] if results else None)
+        yield from further_results(ail, results[1:])
 
     def _argument(self, call: Step, register: Operand) -> Expression:
         offset = call.stack_offset(register.number)

@@ -35,7 +35,7 @@ class Program:
         self.dead_ends = {address for address, never_returns in verdicts.items() if never_returns}
         self.resolved: dict[int, CallRow] = {}
         """The calls through a pointer whose callee the index knows, by their address."""
-        self._callers: dict[int | None, set[int]] = defaultdict(set)
+        self._callers: dict[int | None, set[int | None]] = defaultdict(set)
         for call in calls:
             self._callers[call.callee].add(call.caller)
             if call.resolved_by:
@@ -74,8 +74,8 @@ class Program:
         return (start, size) if start is not None and address < start + size else None
 
     def callers(self, callee: int | None) -> list[Function]:
-        addresses = self._callers.get(callee, ()) if callee is not None else ()
-        return [self.functions[one] for one in addresses if one in self.functions and one not in self.image.stubs]
+        addresses = self._callers.get(callee, set()) if callee is not None else set()
+        return [self.functions[one] for one in self.functions.keys() & addresses if one not in self.image.stubs]
 
     @cached_property
     def patched_branches(self) -> dict[int, tuple[int, str]]:

@@ -106,8 +106,7 @@ class Routine:
         for step, following in pairwise([*opening, *roots[-1:]]):
             step.successors.append(following)
         own = sorted(self._steps.values(), key=lambda step: (step.place.site < function.address, step.place.order()))
-        self.steps = opening + own
-        self.roots = roots
+        self.steps: list[Step] = opening + own
         for step in self.steps:
             for successor in dict.fromkeys(step.successors):
                 successor.predecessors.append(step)

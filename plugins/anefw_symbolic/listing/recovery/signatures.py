@@ -31,7 +31,7 @@ _TELLING_CALLS = 3
 class Reads(NamedTuple):
     """The registers of one bank that a function reads before it writes them."""
 
-    count: int = 0
+    registers: int = 0
     is_open: bool = True
     """Whether it may pass more on to code that is out of sight."""
     is_variadic: bool = False
@@ -78,7 +78,7 @@ class Signatures:
         if declared and not declared.doubtful:
             general, vectors = declared.general, declared.vectors
         else:
-            general, vectors = (self._reads(address, bank, _DEPTH + 1).count for bank in _BANKS)
+            general, vectors = (self._reads(address, bank, _DEPTH + 1).registers for bank in _BANKS)
             general, vectors = max(general, self._given(address)), max(vectors, declared.vectors if declared else 0)
         numbers = _in_order(declared, general, vectors)
         if self._reads_result_address(address):
@@ -86,9 +86,11 @@ class Signatures:
         return [Operand(number, min(flow.uses(flow.entry, number).bits(number) or 64, 64)) for number in numbers]
 
     def result_is_used(self, address: int) -> bool | None:
-        """Whether some caller reads what a function returns. None if no caller is in sight."""
+        """Whether some caller reads what a function returns. None if no caller tells."""
         uses = [evidence.flow.uses(call, 0) for evidence, call in self._sites(address)]
-        return any(use.readers for use in uses) if uses else None
+        # A result that is only left in x0 for a call or a return may be meant for that, or not.
+        telling = [use for use in uses if use.readers or not (use.calls or use.returns)]
+        return any(use.readers for use in telling) if telling else None
 
     def _find_given(self, address: int) -> int:
         """How many general registers a function is sure to be given, whether or not it reads them."""
@@ -111,7 +113,7 @@ class Signatures:
             most = min(most, named + declared.doubtful)
         reads = self._reads(callee, bank, depth)
         is_open = reads.is_open or reads.is_variadic
-        least = max(named, min(reads.count, here.possible), here.certain)
+        least = max(named, min(reads.registers, here.possible), here.certain)
         if least >= most:
             return least, True
         others = [other for other in self._sites(callee) if other.call is not site.call] if depth >= _DEPTH else []

@@ -38,7 +38,7 @@ def _skip_empty_blocks(entry: Block) -> None:
         return block
 
     for block in in_order(entry):
-        block.redirect(past_empty)
+        block.redirect({successor: past_empty(successor) for successor in block.successors})
 
 
 def _join_conditions(blocks: list[Block]) -> bool:
@@ -120,14 +120,15 @@ def _spans(tests: dict[Block, int], bits: int) -> list[range]:
 
 
 def _destination(head: Block, tests: dict[Block, int], value: int, bits: int) -> Block:
-    block = head
-    while True:
-        assert block.ending
-        left = (value + tests[block]) % (1 << bits)
-        if block.cases is not None:
-            block = block.cases.get(left) or block.default or block.successors[0]
-        else:
-            op, right = block.ending.source.op, block.ending.source.args[1].value
-            block = block.successors[0 if evaluated(op, left, right, bits) else 1]
-        if block is head or block not in tests:
-            return block
+    block = _successor(head, value + tests[head], bits)
+    while block is not head and block in tests:
+        block = _successor(block, value + tests[block], bits)
+    return block
+
+
+def _successor(block: Block, value: int, bits: int) -> Block:
+    value %= 1 << bits
+    if block.cases is not None or block.ending is None:
+        return (block.cases or {}).get(value) or block.default or block.successors[0]
+    test = block.ending.source
+    return block.successors[0 if evaluated(test.op, value, test.args[1].value, bits) else 1]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -103,11 +103,11 @@ class Block:
         for _, sources in self.phis:
             sources.update({block: change(source) for block, source in sources.items()})
 
-    def redirect(self, replacement: Callable[[Block], Block]) -> None:
-        self.successors = list(map(replacement, self.successors))
+    def redirect(self, replacements: Mapping[Block, Block]) -> None:
+        self.successors = [replacements.get(successor, successor) for successor in self.successors]
         if self.cases is not None:
-            self.cases = {value: replacement(case) for value, case in self.cases.items()}
-            self.default = self.default and replacement(self.default)
+            self.cases = {value: replacements.get(case, case) for value, case in self.cases.items()}
+            self.default = self.default and replacements.get(self.default, self.default)
 
 
 def in_order(entry: Block) -> list[Block]:

@@ -51,7 +51,7 @@ def _insert_copies(blocks: list[Block]) -> None:
                 edge = edges.setdefault(before, Block(f"{block.label}_in{len(edges)}", successors=[block]))
                 edge.statements.append(Statement(carrier, source))
         for before, edge in edges.items():
-            before.redirect(lambda successor, old=block, new=edge: new if successor is old else successor)
+            before.redirect({block: edge})
         block.phis = []
 
 

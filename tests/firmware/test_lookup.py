@@ -62,8 +62,8 @@ def test_a_mistyped_name_gets_a_hint(program):
 
 def test_an_exclusive_access_does_not_cost_the_function(program):
     text = cli("explain", program, "--function", "count").stdout
-    assert "__ldaxr(a0) + 0x4d2" in text
-    assert "} while (__stlxr(" in text
+    assert "v0 = __ldaxr(a0);" in text
+    assert "} while (__stlxr(v0 + 0x4d2, a0));" in text
 
 
 def test_a_global_that_can_change_is_not_shown_as_its_first_value(program):

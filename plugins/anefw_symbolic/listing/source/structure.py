@@ -180,10 +180,10 @@ def _tidied_item(item: Item, exits: _Exits) -> list[Item]:
 def _jump(target: Block, exits: _Exits) -> list[Item]:
     if target is exits.end:
         return []
-    if not target.statements and not target.successors and target.ending and not target.ending.source.effects():
-        return [target.ending]
     if target is exits.on_break:
         return [Leave("break")]
+    if not target.statements and not target.successors and target.ending and not target.ending.source.effects():
+        return [target.ending]
     return [Leave("continue") if target is exits.on_continue else Leave("goto", target)]
 
 

@@ -34,6 +34,7 @@ CALLS = """
     void floats(int a) { scale(2.0, a + 1); wake(0); }
     static __attribute__((noinline)) void store(volatile int *to, int a, int b) { *to = a; *to = b; }
     void passes_on(volatile int *to, int a, int b) { store(to, a, b); wake(0); }
+    void halts(int a) { if (a) stop(); wake(0); }
     void kept(struct core *c) { int before = c->error; wake(c); c->done = before; }
     unsigned long system(volatile unsigned *device, int *counter) {
         unsigned long value;
@@ -99,6 +100,7 @@ def test_each_call_has_its_name_and_its_arguments(compiled, target):
     assert "nine(a0, 2, 3, 4, 5, 6, 7, 8, 9);" in c_of(image, "many")
     assert "scale(a0 + 1, 0x4000000000000000);" in c_of(image, "floats")
     assert "store(a0, a1, a2);" in c_of(image, "passes_on")
+    assert sorted(re.findall(r"(?m)^ +(\w+)\(", c_of(image, "halts"))) == ["stop", "wake"]
 
 
 def test_effects_keep_their_order_and_have_readable_names(compiled):

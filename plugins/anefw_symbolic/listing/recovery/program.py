@@ -1,5 +1,6 @@
 """What is known of the image around a function. Each part is worked out when it is first asked for."""
 
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
@@ -17,6 +18,11 @@ from anefw_symbolic.index.findings import CallRow
 from anefw_symbolic.instructions import read_code
 from anefw_symbolic.listing.recovery.operands import operands_of
 
+_NEVER_RETURNS = re.compile(
+    r"abort|_?exit|__assert_(fail|rtn)|__stack_chk_fail"
+    r"|_Unwind_Resume|__cxa_(re)?throw\w*|_ZSt\d+(__throw_\w+|terminatev)"
+)
+"""By the rules of C and C++. Their callers hide it, since a landing pad often follows such a call."""
 _MOST_STEPS = 200_000
 """Of the engine, to find the tables of one function's switches."""
 _LARGEST_LEAF = 1024
@@ -31,6 +37,7 @@ class Program:
         self.functions = {function.address: function for function in functions}
         self.notes = image.notes.by_address("function")
         verdicts = dict.fromkeys(map(self.target, dead_ends), True)
+        verdicts |= {self.target(at): True for at, name in image.imports.items() if _NEVER_RETURNS.fullmatch(name)}
         verdicts |= {self.target(at): note.no_return for at, note in self.notes.items() if note.no_return is not None}
         self.dead_ends = {address for address, never_returns in verdicts.items() if never_returns}
         self.resolved: dict[int, CallRow] = {}

@@ -199,7 +199,7 @@ class Routine:
             yield Place(place.site, target)
         elif flow in (Flow.CALL, Flow.INDIRECT_CALL):
             step.kind, step.target = Kind.CALL, target if flow is Flow.CALL else None
-            if self._comes_back(step) and not self._starts_function(following.address):
+            if self._comes_back(step) and not self._ends_function(place.address):
                 yield following
         elif flow is Flow.INDIRECT_JUMP:
             yield from self._indirect_jump(step)
@@ -230,6 +230,13 @@ class Routine:
         if function is None or target in self.program.image.stubs or step.place.inner is not None:
             return True
         return not step.stack_offset() and not function.name.endswith(".cold") and function.found_by != "gap"
+
+    def _ends_function(self, address: int) -> bool:
+        """Whether only padding lies between it and the next function."""
+        address += 4
+        while not self._starts_function(address) and instruction_at(self.program.image, address).word == NOP:
+            address += 4
+        return self._starts_function(address)
 
     def _starts_function(self, address: int) -> bool:
         """Or is no code of this image."""

@@ -87,5 +87,5 @@ class Names:
         name = self.program.name(address) if start == address else self.program.name(start)
         if name is None:
             return f"g_{address:x}" if bits is None else f"g{bits}_{address:x}"
-        is_whole = start == address and (bits is None or bits // 8 == size)
+        is_whole = start == address and (bits is None or bits // 8 == size or address in self.program.image.imports)
         return printable(name) if is_whole else f"{printable(name)}.{field_name(address - start, bits)}"

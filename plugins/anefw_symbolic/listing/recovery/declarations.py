@@ -24,6 +24,8 @@ class Declared(NamedTuple):
     """How many more general registers it may take: for `this`, and for the second half of a struct."""
     prototype: Any = None
     """angr's type, if it was declared in C."""
+    is_in_class: bool = False
+    """Whether its scope is spelled as classes usually are. It is then a method, unless it is static."""
 
     @property
     def general(self) -> int:
@@ -97,7 +99,8 @@ def _from_mangled(symbol: str) -> Declared | None:
     *scopes, own = _outermost(name).rpartition(" ")[2].split("::")
     if "const" in qualifiers or scopes[-1:] == [own.lstrip("~")]:
         return Declared((False, *floats), is_variadic, by_value)
-    return Declared(floats, is_variadic, by_value + symbol.startswith("_ZN"))
+    is_in_class = bool(scopes) and (scopes[-1][:1].isupper() or name.rpartition("::")[0].endswith(">"))
+    return Declared(floats, is_variadic, by_value + symbol.startswith("_ZN"), is_in_class=is_in_class)
 
 
 def _outermost(text: str) -> str:

@@ -75,7 +75,7 @@ class Evidence:
         if source.kind is Kind.CALL:
             # A result may fill two registers, or be a float.
             return Chance.POSSIBLE if register in (0, V0) or (register == 1 and uses.readers) else Chance.NONE
-        if _wipes_canary(source, register):
+        if _wipes_canary(source, register) or _compares_canary(source):
             return Chance.POSSIBLE
         if not uses.readers:
             has_one_end = len(uses.calls) == 1 and not (uses.returns and register in (0, V0))
@@ -133,6 +133,11 @@ def _wipes_canary(step: Step, register: int) -> bool:
     is_loaded = any(load.instruction.mnemonic == "ldr" and load.operands.written(register) for load in use.predecessors)
     is_used = use.instruction.mnemonic == "subs" or use.stack_offset(use.instruction.rn) is not None
     return is_loaded and is_used and use.operands.read(register) is not None
+
+
+def _compares_canary(step: Step) -> bool:
+    is_difference = step.instruction.mnemonic == "subs"
+    return is_difference and any(_wipes_canary(following, step.instruction.rm) for following in step.successors)
 
 
 def _takes_target(step: Step) -> bool:

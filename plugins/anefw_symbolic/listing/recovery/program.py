@@ -146,11 +146,11 @@ class Program:
         return sorted((address, size) for address, size in sizes.items() if size)
 
 
-def called_name(name: str) -> str:
+def called_name(whole: str) -> str:
     """Without its parameters, and without the result type that a template's name starts with."""
-    name = without_parameters(name)
+    name = without_parameters(whole)
     depth = start = 0
-    for position, letter in enumerate(name.partition("operator")[0] if name.endswith(">") else ""):
+    for position, letter in enumerate(name.partition("operator")[0] if name != whole and name.endswith(">") else ""):
         depth += (letter in "<({") - (letter in ">)}")
         if letter == " " and not depth and not name.startswith("const", position + 1):
             start = position + 1

@@ -125,9 +125,17 @@ class Signatures:
         count = max(least, _agreed(counts, trusts_likely=is_open))
         if is_general and is_open and count < most:
             takes_object = callee is None and not count
+            if declared and declared.is_in_class and 0 < count == named:
+                takes_object = all(one.possible > named for one in counts) and not self._starts_with_constant(site.call)
             count += takes_object or _looks_passed([site, *others], count)
         count = max(least, min(count, most))
         return count, not is_open or count >= min(most, *(one.possible for one in counts))
+
+    def _starts_with_constant(self, call: Step) -> bool:
+        """An object is neither a number nor read-only."""
+        first = call.known.get(0)
+        section = self._program.image.section_at(first.address) if first and first.address is not None else None
+        return bool(first and (first.number is not None or (section and not section.writable)))
 
     def _format(self, sites: list[Site]) -> Format | None:
         """Other calls show where the format is, for one whose own has no `%` or is not known."""

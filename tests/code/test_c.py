@@ -16,7 +16,7 @@ from anefw_symbolic.index.analyzer import UsesAnalyzer
 from anefw_symbolic.listing.decompiled import decompiled
 from anefw_symbolic.listing.source.structure import structured
 from anefw_symbolic.listing.subject import Subject
-from helpers import cli, functions_in
+from helpers import ROOT, cli, functions_in
 
 ELF, MACH_O = "aarch64-none-elf", "arm64-apple-macos13"
 CALLS = """
@@ -169,6 +169,13 @@ def test_a_call_that_differs_from_the_instructions_is_marked(compiled, monkeypat
 
     monkeypatch.setattr("anefw_symbolic.listing.source.function.structured", spoiled)
     assert re.search(rf"// WRONG: the call to wake at 0x\w+ {mark}", c_of(compiled(CALLS, "-O2"), "kept"))
+
+
+def test_a_tree_of_comparisons_is_a_switch_of_authenticated_calls():
+    (_, _), (_, image) = anefw.load_all([ROOT / "corpus/firmware/toy1_ane_fw_O2.im4p"])
+    text = c_of(image, "engine_dispatch")
+    assert text.count("switch (") == 1
+    assert set(re.findall(r"\(\*a0->u64_0->u64_\w+\)(\(.*\));", text)) == {"(a0, a1)"}
 
 
 def test_a_real_driver_reads_as_its_source(shared):

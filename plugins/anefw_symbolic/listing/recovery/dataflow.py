@@ -31,7 +31,7 @@ class Dataflow:
     def survives(self, call: Step, register: int) -> bool:
         if register in CALLEE_SAVED or register in SAVED_VECTORS:
             return True
-        changed = self.routine.program.changed_by(call.target)
+        changed = self.routine.program.changed_by(self.routine.callee(call))
         return changed is not None and register not in changed
 
     def sources(self, step: Step, register: int) -> list[Step]:

@@ -82,7 +82,7 @@ class Evidence:
             return Chance.CERTAIN if has_one_end else Chance.LIKELY
         if any(reader.instruction.flow is Flow.INDIRECT_JUMP or _takes_target(reader) for reader in uses.readers):
             return Chance.NONE if len(uses.calls) == 1 else Chance.POSSIBLE
-        if register < V0 and self._has_high_scratch:
+        if register < V0 and self._has_high_scratch and len(uses.calls) == 1:
             return Chance.LIKELY
         return Chance.POSSIBLE
 

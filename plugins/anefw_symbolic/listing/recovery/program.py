@@ -107,6 +107,8 @@ class Program:
 
     def _changed_by(self, callee: int | None) -> frozenset[int] | None:
         """The registers that a function with no calls writes. GCC keeps values in the others. None if it may be any."""
+        if callee in self.image.imports and self.image.imports[callee].endswith("chkstk_darwin"):
+            return frozenset()  # It probes a large frame before the function has used its arguments.
         function = self.functions.get(callee) if callee is not None else None
         if function is None or function.size > _LARGEST_LEAF or callee in self.image.imports:
             return None

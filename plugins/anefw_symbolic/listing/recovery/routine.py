@@ -199,7 +199,8 @@ class Routine:
             yield Place(place.site, target)
         elif flow in (Flow.CALL, Flow.INDIRECT_CALL):
             step.kind, step.target = Kind.CALL, target if flow is Flow.CALL else None
-            if self._comes_back(step) and not self._ends_function(place.address):
+            is_leaf = self.program.changed_by(self.callee(step)) is not None
+            if self._comes_back(step) and (is_leaf or not self._ends_function(place.address)):
                 yield following
         elif flow is Flow.INDIRECT_JUMP:
             yield from self._indirect_jump(step)

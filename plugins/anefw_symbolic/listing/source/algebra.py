@@ -112,6 +112,8 @@ def _with_number(node: Node) -> Node | None:
     if op in ("s>>", ">>") and left.op == "<<" and inner == value and bits - value in (8, 16, _WORD):
         low = resized(left.args[0], bits - value)
         return simplest(Node("sign_extend" if op == "s>>" else "zero_extend", bits, (low,)))
+    if op in COMPARISONS and op.startswith("s") and left.op == "zero_extend" and value >> left.bits - 1 == 0:
+        return _binary(node._replace(op=op[1:]))  # Neither side can be negative.
     if op in ("==", "!=") and left.bits == 1:
         return left if (op == "==") == bool(value) else negated(left)
     if op in ("==", "!=") and left.op == "+" and inner is not None:

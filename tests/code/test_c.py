@@ -16,7 +16,7 @@ from anefw_symbolic.index.analyzer import UsesAnalyzer
 from anefw_symbolic.listing.decompiled import decompiled
 from anefw_symbolic.listing.source.structure import structured
 from anefw_symbolic.listing.subject import Subject
-from helpers import cli, functions_in
+from helpers import ROOT, cli, functions_in
 
 ELF, MACH_O = "aarch64-none-elf", "arm64-apple-macos13"
 CALLS = """
@@ -34,6 +34,7 @@ CALLS = """
     void floats(int a) { scale(2.0, a + 1); wake(0); }
     static __attribute__((noinline)) void store(volatile int *to, int a, int b) { *to = a; *to = b; }
     void passes_on(volatile int *to, int a, int b) { store(to, a, b); wake(0); }
+    void halts(int a) { if (a) stop(); wake(0); }
     void kept(struct core *c) { int before = c->error; wake(c); c->done = before; }
     unsigned long system(volatile unsigned *device, int *counter) {
         unsigned long value;
@@ -99,6 +100,7 @@ def test_each_call_has_its_name_and_its_arguments(compiled, target):
     assert "nine(a0, 2, 3, 4, 5, 6, 7, 8, 9);" in c_of(image, "many")
     assert "scale(a0 + 1, 0x4000000000000000);" in c_of(image, "floats")
     assert "store(a0, a1, a2);" in c_of(image, "passes_on")
+    assert sorted(re.findall(r"(?m)^ +(\w+)\(", c_of(image, "halts"))) == ["stop", "wake"]
 
 
 def test_effects_keep_their_order_and_have_readable_names(compiled):
@@ -167,6 +169,13 @@ def test_a_call_that_differs_from_the_instructions_is_marked(compiled, monkeypat
 
     monkeypatch.setattr("anefw_symbolic.listing.source.function.structured", spoiled)
     assert re.search(rf"// WRONG: the call to wake at 0x\w+ {mark}", c_of(compiled(CALLS, "-O2"), "kept"))
+
+
+def test_a_tree_of_comparisons_is_a_switch_of_authenticated_calls():
+    (_, _), (_, image) = anefw.load_all([ROOT / "corpus/firmware/toy1_ane_fw_O2.im4p"])
+    text = c_of(image, "engine_dispatch")
+    assert text.count("switch (") == 1
+    assert set(re.findall(r"\(\*a0->u64_0->u64_\w+\)(\(.*\));", text)) == {"(a0, a1)"}
 
 
 def test_a_real_driver_reads_as_its_source(shared):

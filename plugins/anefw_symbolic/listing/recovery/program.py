@@ -1,5 +1,6 @@
 """What is known of the image around a function. Each part is worked out when it is first asked for."""
 
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
@@ -17,6 +18,11 @@ from anefw_symbolic.index.findings import CallRow
 from anefw_symbolic.instructions import read_code
 from anefw_symbolic.listing.recovery.operands import operands_of
 
+_NEVER_RETURNS = re.compile(
+    r"abort|_?exit|__assert_(fail|rtn)|__stack_chk_fail"
+    r"|_Unwind_Resume|__cxa_(re)?throw\w*|_ZSt\d+(__throw_\w+|terminatev)"
+)
+"""By the rules of C and C++. Their callers hide it, since a landing pad often follows such a call."""
 _MOST_STEPS = 200_000
 """Of the engine, to find the tables of one function's switches."""
 _LARGEST_LEAF = 1024
@@ -31,11 +37,12 @@ class Program:
         self.functions = {function.address: function for function in functions}
         self.notes = image.notes.by_address("function")
         verdicts = dict.fromkeys(map(self.target, dead_ends), True)
+        verdicts |= {self.target(at): True for at, name in image.imports.items() if _NEVER_RETURNS.fullmatch(name)}
         verdicts |= {self.target(at): note.no_return for at, note in self.notes.items() if note.no_return is not None}
         self.dead_ends = {address for address, never_returns in verdicts.items() if never_returns}
         self.resolved: dict[int, CallRow] = {}
         """The calls through a pointer whose callee the index knows, by their address."""
-        self._callers: dict[int | None, set[int]] = defaultdict(set)
+        self._callers: dict[int | None, set[int | None]] = defaultdict(set)
         for call in calls:
             self._callers[call.callee].add(call.caller)
             if call.resolved_by:
@@ -74,8 +81,8 @@ class Program:
         return (start, size) if start is not None and address < start + size else None
 
     def callers(self, callee: int | None) -> list[Function]:
-        addresses = self._callers.get(callee, ()) if callee is not None else ()
-        return [self.functions[one] for one in addresses if one in self.functions and one not in self.image.stubs]
+        addresses = self._callers.get(callee, set()) if callee is not None else set()
+        return [self.functions[one] for one in self.functions.keys() & addresses if one not in self.image.stubs]
 
     @cached_property
     def patched_branches(self) -> dict[int, tuple[int, str]]:
@@ -100,6 +107,8 @@ class Program:
 
     def _changed_by(self, callee: int | None) -> frozenset[int] | None:
         """The registers that a function with no calls writes. GCC keeps values in the others. None if it may be any."""
+        if callee in self.image.imports and self.image.imports[callee].endswith("chkstk_darwin"):
+            return frozenset()  # It probes a large frame before the function has used its arguments.
         function = self.functions.get(callee) if callee is not None else None
         if function is None or function.size > _LARGEST_LEAF or callee in self.image.imports:
             return None
@@ -139,11 +148,11 @@ class Program:
         return sorted((address, size) for address, size in sizes.items() if size)
 
 
-def called_name(name: str) -> str:
+def called_name(whole: str) -> str:
     """Without its parameters, and without the result type that a template's name starts with."""
-    name = without_parameters(name)
+    name = without_parameters(whole)
     depth = start = 0
-    for position, letter in enumerate(name.partition("operator")[0] if name.endswith(">") else ""):
+    for position, letter in enumerate(name.partition("operator")[0] if name != whole and name.endswith(">") else ""):
         depth += (letter in "<({") - (letter in ">)}")
         if letter == " " and not depth and not name.startswith("const", position + 1):
             start = position + 1

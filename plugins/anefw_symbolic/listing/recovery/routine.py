@@ -106,8 +106,7 @@ class Routine:
         for step, following in pairwise([*opening, *roots[-1:]]):
             step.successors.append(following)
         own = sorted(self._steps.values(), key=lambda step: (step.place.site < function.address, step.place.order()))
-        self.steps = opening + own
-        self.roots = roots
+        self.steps: list[Step] = opening + own
         for step in self.steps:
             for successor in dict.fromkeys(step.successors):
                 successor.predecessors.append(step)
@@ -200,7 +199,8 @@ class Routine:
             yield Place(place.site, target)
         elif flow in (Flow.CALL, Flow.INDIRECT_CALL):
             step.kind, step.target = Kind.CALL, target if flow is Flow.CALL else None
-            if self._comes_back(step) and not self._starts_function(following.address):
+            is_leaf = self.program.changed_by(self.callee(step)) is not None
+            if self._comes_back(step) and (is_leaf or not self._ends_function(place.address)):
                 yield following
         elif flow is Flow.INDIRECT_JUMP:
             yield from self._indirect_jump(step)
@@ -231,6 +231,13 @@ class Routine:
         if function is None or target in self.program.image.stubs or step.place.inner is not None:
             return True
         return not step.stack_offset() and not function.name.endswith(".cold") and function.found_by != "gap"
+
+    def _ends_function(self, address: int) -> bool:
+        """Whether only padding lies between it and the next function."""
+        address += 4
+        while not self._starts_function(address) and instruction_at(self.program.image, address).word == NOP:
+            address += 4
+        return self._starts_function(address)
 
     def _starts_function(self, address: int) -> bool:
         """Or is no code of this image."""

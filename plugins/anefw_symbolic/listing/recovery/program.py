@@ -107,9 +107,11 @@ class Program:
 
     def _changed_by(self, callee: int | None) -> frozenset[int] | None:
         """The registers that a function with no calls writes. GCC keeps values in the others. None if it may be any."""
-        if callee in self.image.imports and self.image.imports[callee].endswith("chkstk_darwin"):
+        if callee is None:
+            return None
+        if self.image.imports.get(callee, "").endswith("chkstk_darwin"):
             return frozenset()  # It probes a large frame before the function has used its arguments.
-        function = self.functions.get(callee) if callee is not None else None
+        function = self.functions.get(callee)
         if function is None or function.size > _LARGEST_LEAF or callee in self.image.imports:
             return None
         code = read_code(self.image, function.address, function.size)

@@ -78,7 +78,8 @@ def test_devices_registers_and_fields(clock):
 
 def test_verbs_without_a_knowledge_base_read_them(clock):
     clock.write(NAMES)
-    assert "writes CONTROL, sets RUN" in cli("disasm", clock.path, "--function", "start").output
+    listing = cli("disasm", clock.path, "--function", "start").output
+    assert "writes CONTROL of clock at arg0->0x0 + 0x0, 4 bytes, sets 0x1 [RUN]" in listing
     assert cli("disasm", clock.path, "--function", "sub_40003c").output.startswith("start:")
     for flags in ((), ("--no-symbolic",)):
         assert "(returned) at start+" in cli("emulate", clock.path, "--call", "start", *flags).output

@@ -47,13 +47,14 @@ OUTPUTS = {
 }
 DATABASES = {
     "analyze --db": "analyze conv.hwx --only decode --jobs 1",
+    "decompile --db": "decompile toy.ko --function toy_set_mode",
     "demo --db": "demo",
     "diff --db": "diff toy.ko toy.ko",
     "disasm --db": "disasm toy.ko --function toy_set_mode",
     "emulate --db": CALL,
     "explain --db": "explain toy.ko --function toy_set_mode",
     "forget --db": "forget rectify.hwx",
-    "notes --db": "notes toy.ko --from clock.ko",
+    "notes --db": "notes clock.ko --from toy.ko",
 }
 ONLY_READ = {
     *(f"{verb} --db" for verb in ("export", "query", "report", "serve", "status", "timeline")),
@@ -92,6 +93,7 @@ def inputs(tmp_path_factory):
         "real/a.td": "programs/difference.td",
     }.items():
         write(folder / name, (ROOT / "corpus" / sample).read_bytes())
+    write(folder / "clock.ko.notes.yaml", "sha256: 37782ee8e968\n")
     write(folder / "real/manifest.yaml", f"generation: {anefw.load(PROGRAMS / 'difference.td').generation}")
     write(folder / "plan.yaml", anefw.probe_plan_text({"a": {"op": "sigmoid", "c": 4, "h": 1, "w": 4}}))
     labels = {"opcode": [number * 7 % 5 for number in range(60)], "size": [number * 11 % 13 for number in range(60)]}

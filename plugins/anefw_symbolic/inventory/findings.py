@@ -1,9 +1,10 @@
 """The rows of the inventory."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from anefw import Address, Evidence, Finding, Hex
+from anefw.code import UserNames
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +88,9 @@ class StringUse(Finding):
     """The string from there on."""
     evidence: Evidence = "inferred"
 
+    def renamed(self, names: UserNames) -> dict[str, Any]:
+        return {"function": names.function(self.function, self.address)}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Version(Finding):
@@ -129,3 +133,6 @@ class SystemRegisterUse(Finding):
     name_source: str | None
     """Where the name is from."""
     evidence: Evidence = "observed"
+
+    def renamed(self, names: UserNames) -> dict[str, Any]:
+        return {"function": names.function(self.function, self.address)}

@@ -12,6 +12,7 @@ from anefw.graph.nodes import (
     Graph,
     Node,
     Origin,
+    Quantisation,
     ancestors,
     constant,
     evaluate_from,
@@ -26,6 +27,7 @@ from anefw.graph.passes.patterns import rewrites
 from anefw.graph.passes.rewriting import Rule, rewrite_counting, rewrite_node
 from anefw.graph.passes.simplify import fuse, recognise, simplify
 from anefw.graph.probes import WeightSource, probe_graph, probe_operation, probe_parameters, zero_weights
+from anefw.graph.quantised import affine_constant, palette_constant
 from anefw.graph.recovery.layers import Layer, main_node
 from anefw.graph.recovery.network import Network, decompile
 from anefw.graph.refusals import Fault, refusal
@@ -46,9 +48,11 @@ __all__ = [
     "Network",
     "Node",
     "Origin",
+    "Quantisation",
     "Rule",
     "Shape",
     "WeightSource",
+    "affine_constant",
     "along_axis",
     "ancestors",
     "check_activation",
@@ -60,6 +64,7 @@ __all__ = [
     "is_known",
     "main_node",
     "make_node",
+    "palette_constant",
     "picked",
     "placeholder",
     "pool_overhang",

@@ -10,7 +10,7 @@ def reshaped(x: Node, shape: Sequence[int]) -> Node:
     """A constant stays one."""
     if x.shape == tuple(shape):
         return x
-    return constant(x.value.reshape(shape), x.dtype) if is_known(x) else make_node("reshape", x, shape=tuple(shape))
+    return x.with_value(x.value.reshape(shape)) if is_known(x) else make_node("reshape", x, shape=tuple(shape))
 
 
 def sliced(x: Node, axis: int, start: int, stop: int, step: int = 1) -> Node:

@@ -27,6 +27,15 @@ class Origin:
 
 
 @dataclass(frozen=True, eq=False)
+class Quantisation:
+    """The levels that a constant's numbers are multiples of. See `anefw.graph.quantised`."""
+
+    bits: int
+    tables: Array | None = field(default=None, repr=False)
+    """A row for each palette. Without any, the levels are whole numbers."""
+
+
+@dataclass(frozen=True, eq=False)
 class Node:
     """A tensor, and how it is computed. `op` is `input`, `constant`, or a key of `OPERATIONS`."""
 
@@ -40,6 +49,7 @@ class Node:
     dtype: str = "fp16"
     """A model's integers and booleans keep their type, under numpy's name for it."""
     origin: Origin | None = field(default=None, repr=False)
+    quantisation: Quantisation | None = field(default=None, repr=False)
 
     @property
     def value(self) -> Array:
@@ -50,6 +60,10 @@ class Node:
     def is_whole(self) -> bool:
         """Whether its type is one of integers or booleans."""
         return self.dtype.startswith(("bool", "int", "uint"))
+
+    def with_value(self, value: ArrayLike) -> "Node":
+        """A constant that is made of this one's numbers, moved or scaled. It is quantised if this one is."""
+        return replace(constant(value, self.dtype), quantisation=self.quantisation)
 
     def changed(self, *inputs: "Node | float", **attributes: Any) -> "Node":
         """The same operation in the same layer, with other inputs or attributes. It may compute something else."""

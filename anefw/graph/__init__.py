@@ -5,8 +5,9 @@ See docs/networks.md.
 
 # Each of these adds its operations to the table.
 from anefw.graph import layout_operations, lowered_operations, window_operations  # noqa: F401
+from anefw.graph.compound_operations import einsum_terms
 from anefw.graph.layout_operations import LAYOUT
-from anefw.graph.moves import along_axis, picked, reshaped, sliced
+from anefw.graph.moves import along_axis, depth_to_space, picked, reshaped, sliced, space_to_depth, tiled, transposed
 from anefw.graph.network_operations import REDUCTIONS
 from anefw.graph.nodes import (
     Graph,
@@ -20,7 +21,7 @@ from anefw.graph.nodes import (
     placeholder,
     scalar_of,
 )
-from anefw.graph.operations import ACTIVATIONS, ELEMENTWISE, check_activation
+from anefw.graph.operations import ACTIVATIONS, COMPARISONS, ELEMENTWISE, check_activation
 from anefw.graph.passes.algebra import count_along
 from anefw.graph.passes.patterns import rewrites
 from anefw.graph.passes.rewriting import Rule, rewrite_counting, rewrite_node
@@ -34,6 +35,7 @@ from anefw.graph.window_operations import pool_overhang, window_padding, window_
 
 __all__ = [
     "ACTIVATIONS",
+    "COMPARISONS",
     "ELEMENTWISE",
     "LAYOUT",
     "OPERATIONS",
@@ -55,6 +57,8 @@ __all__ = [
     "constant",
     "count_along",
     "decompile",
+    "depth_to_space",
+    "einsum_terms",
     "evaluate_from",
     "fuse",
     "is_known",
@@ -75,6 +79,9 @@ __all__ = [
     "scalar_of",
     "simplify",
     "sliced",
+    "space_to_depth",
+    "tiled",
+    "transposed",
     "window_padding",
     "window_span",
     "zero_weights",

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from anefw.errors import UsageError
 from anefw.graph.nodes import Node, constant, is_known, make_node
 from anefw.graph.table import Array
 
@@ -11,6 +12,13 @@ def reshaped(x: Node, shape: Sequence[int]) -> Node:
     if x.shape == tuple(shape):
         return x
     return constant(x.value.reshape(shape), x.dtype) if is_known(x) else make_node("reshape", x, shape=tuple(shape))
+
+
+def transposed(x: Node, order: Sequence[int]) -> Node:
+    """A constant stays one."""
+    if is_known(x):
+        return constant(x.value.transpose(order), x.dtype)
+    return make_node("transpose", x, order=tuple(order))
 
 
 def sliced(x: Node, axis: int, start: int, stop: int, step: int = 1) -> Node:
@@ -37,3 +45,40 @@ def along_axis(x: Node, matrix: Array, axis: int) -> Node:
     order[axis], order[-1] = order[-1], order[axis]
     rows = make_node("transpose", x, order=tuple(order))
     return make_node("transpose", make_node("linear", rows, constant(matrix)), order=tuple(order))
+
+
+def tiled(x: Node, repeats: Sequence[int]) -> Node:
+    """Copies of x side by side, as many along each axis as `repeats` says."""
+    if len(repeats) != len(x.shape) or min(repeats, default=1) < 1:
+        raise UsageError(f"shape {x.shape} cannot be repeated {tuple(repeats)} times")
+    for axis, times in enumerate(repeats):
+        if times > 1:
+            before, size, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+            own = (size,) if size > 1 else ()
+            copies = make_node(
+                "broadcast", reshaped(x, (*before, 1, *own, *after)), shape=(*before, times, *own, *after)
+            )
+            x = reshaped(copies, (*before, times * size, *after))
+    return x
+
+
+def depth_to_space(x: Node, block: Sequence[int], *, channels_first: bool = False) -> Node:
+    """Spread the channels of N, C, H, W over blocks of this height and width.
+
+    With `channels_first`, neighbouring channels fill one block, as in a pixel shuffle.
+    """
+    (batch, depth, height, width), (rows, columns) = x.shape, block
+    channels = depth // (rows * columns)
+    if channels_first:
+        cells = transposed(reshaped(x, (batch, channels, rows, columns, height, width)), (0, 1, 4, 2, 5, 3))
+    else:
+        cells = transposed(reshaped(x, (batch, rows, columns, channels, height, width)), (0, 3, 4, 1, 5, 2))
+    return reshaped(cells, (batch, channels, height * rows, width * columns))
+
+
+def space_to_depth(x: Node, block: Sequence[int], *, channels_first: bool = False) -> Node:
+    """It undoes `depth_to_space`."""
+    (batch, channels, height, width), (rows, columns) = x.shape, block
+    cells = reshaped(x, (batch, channels, height // rows, rows, width // columns, columns))
+    cells = transposed(cells, (0, 1, 3, 5, 2, 4) if channels_first else (0, 3, 5, 1, 2, 4))
+    return reshaped(cells, (batch, channels * rows * columns, height // rows, width // columns))

@@ -43,7 +43,11 @@ def function(name: str, onnx: str | Callable[..., str]) -> None:
 
 
 def _comparison(operator: str) -> Callable[..., str]:
-    return lambda emit, x: emit("Cast", emit(operator, x, 0.0), to=_ONNX_FLOAT)
+    return lambda emit, x, z=0.0: emit("Cast", emit(operator, x, z), to=_ONNX_FLOAT)
+
+
+def _truth(test: np.ufunc) -> Callable[..., Array]:
+    return lambda x, z: test(x, z) * 1.0
 
 
 def _whole_part(emit: Emit, x: Node, lift: float = 0.0) -> str:
@@ -65,6 +69,18 @@ elementwise("mul", lambda x, z: x * z, "Mul")
 elementwise("div", lambda x, z: x / z, "Div")
 elementwise("min", lambda x, z: np.minimum(x, z), "Min")
 elementwise("max", lambda x, z: np.maximum(x, z), "Max")
+
+COMPARISONS = {
+    "equal": "Equal",
+    "greater": "Greater",
+    "greater_equal": "GreaterOrEqual",
+    "less": "Less",
+    "less_equal": "LessOrEqual",
+}
+"""Each gives 0 or 1, and stands beside ONNX's name for it. On such truth values, `min` is and, and `max` is or."""
+for _name, _operator in COMPARISONS.items():
+    elementwise(_name, _truth(getattr(np, _name)), _comparison(_operator))
+elementwise("not_equal", _truth(np.not_equal), lambda emit, x, z: emit("Sub", 1.0, _comparison("Equal")(emit, x, z)))
 
 for _name in ("abs", "relu", "sigmoid", "tanh", "gelu", "exp", "sqrt", "reciprocal", "erf", "log", "sign"):
     function(_name, _name.capitalize())

@@ -74,7 +74,7 @@ def sliding_windows(
     return windows[:, :, :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
 
 
-def _check_window(x: Shape, kernel: Shape, stride: Shape, pad: Shape, dilation: Shape) -> None:
+def check_window(x: Shape, kernel: Shape, stride: Shape, pad: Shape, dilation: Shape) -> None:
     if len(x) != 4 or min(*kernel, *stride, *dilation) < 1 or min(pad) < 0:
         raise UsageError(
             "a window takes N, C, H, W, a kernel, a stride and a dilation of at least 1, and no negative padding; "
@@ -99,7 +99,7 @@ def _plane_joins(node: Node, axis: int) -> InputAxes:
 
 def _conv_shape(x: Shape, weights: Shape, biases: Shape | None = None, *, groups: int, **more: Any) -> Shape:
     check_layer(weights, ("outputs", "inputs of a group", "height", "width"), biases, more["activation"])
-    _check_window(x, weights[2:], more["stride"], more["pad"], more["dilation"])
+    check_window(x, weights[2:], more["stride"], more["pad"], more["dilation"])
     if weights[1] * groups != x[1] or weights[0] % groups:
         raise UsageError(f"weights of shape {weights} do not fit {x[1]} channels in {groups} groups")
     return (
@@ -142,7 +142,7 @@ define("conv", _conv_shape, _conv, _conv_in_onnx, joins=_conv_joins, limits=_win
 
 
 def _pooled(x: Shape, *, kernel: Shape, stride: Shape, pad: Shape, dilation: Shape, ceil_mode: bool, **_: Any) -> Shape:
-    _check_window(x, kernel, stride, pad, dilation)
+    check_window(x, kernel, stride, pad, dilation)
     bottom, right = pool_overhang(x, kernel, stride, pad, dilation, ceil_mode)
     whole_pad = (*pad[:2], pad[2] + bottom, pad[3] + right)
     return (*x[:2], *window_positions(x, window_span(kernel, dilation), stride, whole_pad))

@@ -5,7 +5,7 @@ import onnx
 import pytest
 from onnx_helpers import in_onnxruntime
 
-from anefw.graph import OPERATIONS, Graph, constant, make_node, placeholder
+from anefw.graph import COMPARISONS, OPERATIONS, Graph, constant, make_node, placeholder
 from anefw_network.onnx.writer import to_onnx
 
 SHAPE = (2, 4, 5, 6)
@@ -21,6 +21,15 @@ WINDOWS = (
 CASES = {
     **{op: [([(4, 1, 6)], {})] for op in ("add", "sub", "mul", "div", "min", "max", "add_relu")},
     **{f"reduce_{name}": [([], {"axes": (1, 3)})] for name in ("sum", "mean", "max", "min")},
+    **{op: [([(4, 1, 6)], {})] for op in (*COMPARISONS, "not_equal")},
+    "attention": [
+        ([(2, 2, 3, 6), (2, 2, 3, 7), (5, 3)], {"scale": 0.4, "softcap": 2.0}),
+        ([(2, 4, 3, 6)] * 2, {"scale": 0.4}),
+    ],
+    "einsum": [([(6, 4, 3)], {"equation": "bhtd,dhk->kbt"})],
+    "conv_transpose": [
+        ([(4, 3, 3, 2), (6,)], {"groups": 2, "stride": (2, 3), "pad": (1, 0, 2, -1), "dilation": (1, 2)}),
+    ],
     "scaled_mul": [([(6,)], {"scale": 0.25})],
     "leaky_relu": [([], {"slope": 0.3})],
     "clip": [([], {"low": -0.5, "high": 1.0})],

@@ -1,6 +1,15 @@
 """The command line, and what a plugin's commands need to behave like the rest."""
 
-from anefw.cli.model_options import model_from_options, model_options, noting_warnings
+from anefw.cli.model_options import (
+    compiled_from_options,
+    is_model,
+    model_from_options,
+    model_options,
+    model_or_program_argument,
+    noting_warnings,
+    program_from_options,
+    target_option,
+)
 from anefw.cli.options import (
     INPUT_FILE,
     NAME_OR_PATH,
@@ -27,14 +36,17 @@ __all__ = [
     "INPUT_FILE",
     "NAME_OR_PATH",
     "base_option",
+    "compiled_from_options",
     "complete_generation",
     "database_option",
     "force_option",
     "format_option",
     "generation_option",
     "input_option",
+    "is_model",
     "model_from_options",
     "model_options",
+    "model_or_program_argument",
     "note",
     "noting_warnings",
     "other_database_option",
@@ -48,7 +60,9 @@ __all__ = [
     "print_tables",
     "printable",
     "program_argument",
+    "program_from_options",
     "read_text",
+    "target_option",
     "text_encoding",
     "warn_if_outdated",
     "whole_number",

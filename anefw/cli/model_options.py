@@ -10,12 +10,29 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from anefw.cli.options import Command
+from anefw.cli.options import Command, complete_generation
 from anefw.cli.output import note
 from anefw.environment import Environment
+from anefw.errors import UsageError, blaming
 
 if TYPE_CHECKING:
     from anefw.graph import Graph
+    from anefw.isa import Program
+    from anefw.model.compilers import CompiledModel
+
+model_or_program_argument = click.argument(
+    "file",
+    metavar="MODEL_OR_PROGRAM",
+    type=click.Path(exists=True, readable=False, path_type=Path),
+    help="A .hwx, .ane or .td file; or with -g, a model in ONNX or Core ML.",
+)
+target_option = click.option(
+    "-g",
+    "--generation",
+    metavar="GENERATION",
+    shell_complete=complete_generation,
+    help="The one to compile a model for, or that of a file that names none. Any name will do: h13, m1, m4.",
+)
 
 _OPTIONS = (
     click.option(
@@ -26,6 +43,7 @@ _OPTIONS = (
     ),
     click.option("--inputs", metavar="NAME,...", help="Start a model at these tensors."),
     click.option("--outputs", metavar="NAME,...", help="End a model at these tensors."),
+    click.option("--function", metavar="NAME", help="Take this one of a model's functions, or of arm64 code's."),
     click.option(
         "--scale-norms/--no-scale-norms",
         default=None,
@@ -54,9 +72,43 @@ def model_from_options(
 
     shapes = dict(map(_named_shape, options.get("shape") or ()))
     inputs, outputs = (_names(options.get(key) or "") for key in ("inputs", "outputs"))
-    graph = load_model(path, shapes=shapes, inputs=inputs, outputs=outputs, environment=environment)
-    left = (name for name in options if name not in ("shape", "inputs", "outputs"))
+    function = {"function": options["function"]} if options.get("function") else {}
+    graph = load_model(path, shapes=shapes, inputs=inputs, outputs=outputs, environment=environment, **function)
+    left = (name for name in options if name not in ("shape", "inputs", "outputs", "function"))
     return graph, {name: options[name] for name in left if options[name] is not None}
+
+
+def is_model(path: Path, generation: str | None, options: Mapping[str, Any], environment: Environment) -> bool:
+    """Whether the path is a model to compile, and not a program. Raise `UsageError` if the flags do not suit it."""
+    if path.suffix.lower() in environment.model_formats:
+        if generation is None:
+            raise UsageError(f"{path}: a model needs -g, with the generation to compile it for")
+        return True
+    if given := [name for name, value in options.items() if value not in (None, ())]:
+        raise UsageError(f"{path}: --{given[0].replace('_', '-')} is for a model, and this is compiled already")
+    return False
+
+
+def compiled_from_options(
+    path: Path, generation: str, options: Mapping[str, Any], environment: Environment
+) -> "CompiledModel":
+    """Read a model and compile it, with the compiler's warnings on stderr."""
+    from anefw.api.models import compile_model
+
+    with blaming(path), noting_warnings():
+        graph, chosen = model_from_options(path, options, environment)
+        return compile_model(graph, generation, environment=environment, **chosen)
+
+
+def program_from_options(
+    path: Path, generation: str | None, options: Mapping[str, Any], environment: Environment
+) -> "Program":
+    """The program in a file, or the one that a model compiles to."""
+    from anefw.files.direct import load_program
+
+    if is_model(path, generation, options, environment) and generation:
+        return compiled_from_options(path, generation, options, environment).program
+    return load_program(path, generation=generation, environment=environment)
 
 
 def _names(text: str) -> list[str]:

@@ -47,7 +47,7 @@ def compile_operation(
 def compile_model(
     path: str, generation: str, output: Path, options: dict[str, Any], environment: Environment
 ) -> list[str]:
-    if extra := options.keys() - {"shape", "samples", "inputs", "outputs", "scale_norms", "split_gelu"}:
+    if extra := options.keys() - {"shape", "samples", "inputs", "outputs", "function", "scale_norms", "split_gelu"}:
         raise UsageError(f"a model takes no {_flag(min(extra))}")
     find_target(environment.specs, generation)
     with blaming(path), noting_warnings():

@@ -1,6 +1,7 @@
 """`profile`, `perf fit` and `perf plan`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -9,11 +10,13 @@ from anefw import Environment
 from anefw.cli import (
     INPUT_FILE,
     format_option,
-    generation_option,
+    model_options,
+    model_or_program_argument,
     note,
     output_option,
     print_lines,
-    program_argument,
+    program_from_options,
+    target_option,
     with_environment,
 )
 from anefw_perf.systems import SYSTEMS, System
@@ -23,7 +26,7 @@ _SYSTEM = click.Choice(list(SYSTEMS), case_sensitive=False)
 
 
 @click.command()
-@program_argument
+@model_or_program_argument
 @click.option(
     "--chip",
     metavar="CHIP",
@@ -31,7 +34,8 @@ _SYSTEM = click.Choice(list(SYSTEMS), case_sensitive=False)
 )
 @click.option("--system", type=_SYSTEM, help="The system that runs it.  [default: that of the chip's own figures]")
 @click.option("--layers", is_flag=True, help="A row for each layer, and not for each task.")
-@generation_option
+@target_option
+@model_options
 @format_option("table", "json", "csv")
 @with_environment
 def profile(
@@ -42,8 +46,9 @@ def profile(
     generation: str | None,
     output_format: str,
     environment: Environment,
+    **options: Any,
 ) -> None:
-    """Estimate what each task of a program costs, and say what would make it cheaper."""
+    """Estimate what each task of a program or a model costs, and say what would make it cheaper."""
     from anefw_perf.analyzer import CostAnalyzer
     from anefw_perf.chips import find_chip
     from anefw_perf.profile import show, show_layers
@@ -51,8 +56,8 @@ def profile(
     specs = environment.specs
     assumed = generation
     if chip and not generation and anefw.load(file, environment=environment).generation_source is None:
-        assumed = find_chip(chip, specs)[1]  # A raw stream says nothing of its chip.
-    program = anefw.load_program(file, generation=assumed, environment=environment)
+        assumed = find_chip(chip, specs)[1]  # A raw stream or a model says nothing of its chip.
+    program = program_from_options(file, assumed, options, environment)
     if generation and not chip and specs.generation(generation) != program.spec.generation:
         note(f"warning: this is an {program.spec.generation} program; --chip {generation} costs it on that chip")
     found, its_generation = find_chip(chip or program.spec.generation, specs)

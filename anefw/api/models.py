@@ -1,6 +1,7 @@
 """Read a trained model, in any format that a plugin registers, and compile it."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,18 +18,22 @@ def load_model(
     shapes: Mapping[str, Sequence[int]] | None = None,
     inputs: Sequence[str] = (),
     outputs: Sequence[str] = (),
+    function: str | None = None,
     environment: Environment | None = None,
 ) -> Graph:
     """The suffix chooses the format.
 
     `shapes` has sizes by the name of an input or of a dynamic axis. `inputs` and `outputs` cut the model at tensors.
+    `function` chooses one of a Core ML model's functions, in place of its default.
     """
     path, formats = Path(path), (environment or Environment()).model_formats
     with blaming(path):
         if path.suffix.lower() not in formats:
             raise UsageError(f"the name of a model ends in {' or '.join(formats)}")
         note_inputs(path)
-        return formats[path.suffix.lower()].read(path, shapes=shapes or {}, inputs=inputs, outputs=outputs)
+        model_format = formats[path.suffix.lower()]
+        read = model_format.read if function is None else partial(model_format.read_function, function=function)
+        return read(path, shapes=shapes or {}, inputs=inputs, outputs=outputs)
 
 
 def compile_model(

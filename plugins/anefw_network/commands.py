@@ -16,7 +16,7 @@ from anefw.cli import generation_option, note, output_option, print_lines, progr
 @generation_option
 @with_environment
 def decompile(file: Path, output: Path, generation: str | None, environment: Environment) -> None:
-    """Turn a program back into a network, and write it as ONNX in float32.
+    """Turn a program back into a network, and write it as ONNX in float32, or to a .mil as Core ML's text.
 
     Weights that did not come with the program become inputs of the model.
     """
@@ -29,8 +29,10 @@ def decompile(file: Path, output: Path, generation: str | None, environment: Env
     with anefw.blaming(file):
         network = decompile_program(program)
         names = {layer.node: layer.name for layer in network.layers}
-        model = model_format.write(network.graph, name=file.stem, layer_names=names)
-    anefw.write_file(output, model)
+        files = model_format.files(network.graph, output, name=file.stem, layer_names=names)
+    with anefw.writing_together():
+        for path, content in files.items():
+            anefw.write_file(path, content)
     kinds = ", ".join(
         f"{count} {kind}" for kind, count in Counter(layer.kind for layer in network.layers).most_common()
     )

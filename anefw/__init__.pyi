@@ -5,11 +5,14 @@ from . import spec as spec
 from .api.diff import diff as diff
 from .api.export import export as export
 from .api.models import compile_model as compile_model
+from .api.models import load_any_shape as load_any_shape
 from .api.models import load_model as load_model
 from .api.on_demand import context_for as context_for
 from .api.on_demand import record as record
 from .api.on_demand import run_analyzer as run_analyzer
 from .api.project import angr_project as angr_project
+from .api.risks import model_risks as model_risks
+from .api.risks import unread_risks as unread_risks
 from .api.stored import base_for as base_for
 from .api.upkeep import forget as forget
 from .api.upkeep import merge as merge
@@ -17,6 +20,7 @@ from .code.convention import error_results as error_results
 from .environment import Environment as Environment
 from .errors import AnefwError as AnefwError
 from .errors import FormatError as FormatError
+from .errors import ShapeError as ShapeError
 from .errors import UnsupportedError as UnsupportedError
 from .errors import UsageError as UsageError
 from .errors import blaming as blaming
@@ -100,6 +104,8 @@ from .model.mmio import MmioAccess as MmioAccess
 from .model.mmio import MmioCall as MmioCall
 from .model.mmio import MmioPoll as MmioPoll
 from .model.model_formats import ModelFormat as ModelFormat
+from .model.models import ModelImage as ModelImage
+from .model.models import ModelRisk as ModelRisk
 from .model.program import ProgramImage as ProgramImage
 from .pipeline.analyze import analyze as analyze
 from .pipeline.summary import Summary as Summary

@@ -28,6 +28,14 @@ class UsageError(AnefwError):
     """The request itself is wrong, whatever the inputs hold. The command line exits with 2."""
 
 
+class ShapeError(UsageError):
+    """A model leaves a size open, or has no input or axis with the name `unknown` that a shape is given for."""
+
+    def __init__(self, message: str, unknown: str | None = None) -> None:
+        super().__init__(message)
+        self.unknown = unknown
+
+
 class FormatError(AnefwError):
     """Bytes that claim a format break its rules at `offset`."""
 

@@ -183,7 +183,7 @@ def _add_other_reading(
     store: Store, path: Path | str, image: Image, environment: Environment, settings: dict[str, Any]
 ) -> StoredImage:
     flags = flag_hints(environment.specs, settings.get("generation"), settings.get("base"))
-    locator = Discovery(environment.specs, flags).locate(Path(path))
+    locator = Discovery(environment.specs, flags, models=environment.model_formats).locate(Path(path))
     store.add_other_reading(ImageRow.of(image), stored_name(path), locator.to_json())
     warnings.warn(
         f"{path}: {store.path} has it with another generation or base, which keeps the path; "

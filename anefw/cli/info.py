@@ -3,37 +3,55 @@ from typing import Any
 
 import click
 
-from anefw.cli.options import INPUT_FILE, base_option, format_option, generation_option, with_environment
+from anefw.cli.model_options import model_options, refuse_model_options, target_option
+from anefw.cli.options import base_option, format_option, with_environment
 from anefw.cli.output import print_json, print_lines, print_tables
 from anefw.environment import Environment
-from anefw.errors import UsageError
+from anefw.errors import UsageError, blaming
 from anefw.files.direct import load_all, warn_of_unused_flags
 from anefw.files.discovery import flag_hints
 from anefw.model.images import Container
+from anefw.model.models import ModelImage
 from anefw.model.program import ProgramImage
 from anefw.verifier import verify
 
 
 @click.command()
-@click.argument("file", type=INPUT_FILE, help="A program, a code image, a container or a log.")
-@generation_option
+@click.argument(
+    "file",
+    type=click.Path(exists=True, readable=False, path_type=Path),
+    help="A program, a model, a code image, a container or a log.",
+)
+@target_option
+@model_options
 @base_option
 @format_option("text", "json")
 @with_environment
-def info(file: Path, generation: str | None, base: int | None, output_format: str, environment: Environment) -> None:
-    """Say what a file is, and for a program what would fail on a chip.
+def info(file: Path, generation: str | None, base: int | None, output_format: str, environment: Environment, **options: Any) -> None:
+    """Say what a file is, and for a program or a model what would fail on a chip.
 
     A wrapper is followed by what it holds.
     """
+    if file.suffix.lower() not in environment.model_formats:
+        refuse_model_options(file, options)
+        if file.is_dir():
+            raise UsageError(f"{file} is a folder; `anefw analyze` reads all in it")
     layers: list[dict[str, Any]] = []
     for path, image in load_all([file], generation=generation, base=base, environment=environment):
         if not layers:
             warn_of_unused_flags(file, image, flag_hints(environment.specs, generation, base))
         found = list(image.lints)
+        facts = image.describe()
+        if isinstance(image, ModelImage):
+            from anefw.cli.model_info import model_facts
+
+            with blaming(file):
+                more, found = model_facts(image, options, environment)
+            facts |= more
         if isinstance(image, ProgramImage) and image.stream:
             found += verify(image.program)
         lints = [{"lint": lint.rule, "location": lint.location, "message": lint.message} for lint in found]
-        layers.append({"path": path, **image.describe(), "lints": lints})
+        layers.append({"path": path, **facts, "lints": lints})
         if not isinstance(image, Container) or len(image.members) != 1:
             break
     if not layers:

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -70,12 +70,25 @@ def model_from_options(
     """The model, with its shapes and cuts, and the options that are left for the compiler."""
     from anefw.api.models import load_model
 
-    shapes = dict(map(_named_shape, options.get("shape") or ()))
-    inputs, outputs = (_names(options.get(key) or "") for key in ("inputs", "outputs"))
-    function = {"function": options["function"]} if options.get("function") else {}
-    graph = load_model(path, shapes=shapes, inputs=inputs, outputs=outputs, environment=environment, **function)
+    return load_model(path, environment=environment, **reader_options(options)), compiler_options(options)
+
+
+def reader_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords for `load_model`."""
+    chosen: dict[str, Any] = {key: _names(options.get(key) or "") for key in ("inputs", "outputs")}
+    if options.get("function"):
+        chosen["function"] = options["function"]
+    return chosen | {"shapes": named_shapes(options.get("shape") or ())}
+
+
+def compiler_options(options: Mapping[str, Any]) -> dict[str, Any]:
     left = (name for name in options if name not in ("shape", "inputs", "outputs", "function"))
-    return graph, {name: options[name] for name in left if options[name] is not None}
+    return {name: options[name] for name in left if options[name] is not None}
+
+
+def named_shapes(texts: Iterable[str]) -> dict[str, tuple[int, ...]]:
+    """From texts such as `pixels=1,3,224,224` and `batch=1`."""
+    return dict(map(_named_shape, texts))
 
 
 def is_model(path: Path, generation: str | None, options: Mapping[str, Any], environment: Environment) -> bool:
@@ -84,9 +97,13 @@ def is_model(path: Path, generation: str | None, options: Mapping[str, Any], env
         if generation is None:
             raise UsageError(f"{path}: a model needs -g, with the generation to compile it for")
         return True
-    if given := [name for name, value in options.items() if value not in (None, ())]:
-        raise UsageError(f"{path}: --{given[0].replace('_', '-')} is for a model, and this is compiled already")
+    refuse_model_options(path, options)
     return False
+
+
+def refuse_model_options(path: Path, options: Mapping[str, Any]) -> None:
+    if given := [name for name, value in options.items() if value not in (None, ())]:
+        raise UsageError(f"{path}: --{given[0].replace('_', '-')} is for a model, and this is none")
 
 
 def compiled_from_options(

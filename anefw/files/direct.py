@@ -29,7 +29,7 @@ def load(
     """Load a file as `analyze` would, with what its folder's manifest says of it."""
     environment = environment or Environment()
     flags = flag_hints(environment.specs, generation, base)
-    locator = Discovery(environment.specs, flags).locate(Path(path))
+    locator = Discovery(environment.specs, flags, models=environment.model_formats).locate(Path(path))
     image = _blamed(str(path), partial(_load_file, locator, environment))
     warn_of_unused_flags(path, image, flags)
     return image
@@ -70,7 +70,8 @@ def load_all(
     for root in roots:
         if not root.exists():
             raise UsageError(f"{root}: no such file or folder")
-    for found in Discovery(environment.specs, flag_hints(environment.specs, generation, base)).walk(roots):
+    flags = flag_hints(environment.specs, generation, base)
+    for found in Discovery(environment.specs, flags, models=environment.model_formats).walk(roots):
         if isinstance(found, Locator):
             try:
                 yield from _with_members(found.name, partial(_load_file, found, environment), environment, MAX_NESTING)
@@ -123,5 +124,7 @@ def load_program(path: Path | str, *, generation: str | None = None, environment
             )
         if not isinstance(image, ProgramImage):
             advice = "; if it is a raw task stream, name it .td and give --generation" if type(image) is Image else ""
+            if image.kind == "model":
+                advice = "; `anefw compile` makes one of it"
             raise UnsupportedError(f"this is not an ANE program (format: {image.format}){advice}")
         return image.program

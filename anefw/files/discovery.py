@@ -5,7 +5,7 @@ import errno
 import os
 import stat
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -36,8 +36,12 @@ class _Folder(NamedTuple):
 
 
 class Discovery:
-    def __init__(self, specs: Specs, flags: Hints, ignored: Iterable[Path] = ()) -> None:
-        """`flags` fill in what no manifest says. `ignored` files, such as the database, do not count at all."""
+    def __init__(self, specs: Specs, flags: Hints, ignored: Iterable[Path] = (), models: Container[str] = ()) -> None:
+        """`flags` fill in what no manifest says. `ignored` files, such as the database, do not count at all.
+
+        `models` are the suffixes of trained models. A folder that has one counts as a file.
+        """
+        self._models = models
         self._specs = specs
         self._flags = flags
         self._ignored = {absolute(path) for path in ignored}
@@ -57,7 +61,7 @@ class Discovery:
         for root in roots:
             if any(parent in roots for parent in root.parents):
                 continue
-            if root.is_dir():
+            if root.is_dir() and not self._is_model(root.name):
                 yield from self._tree(root)
                 continue
             is_new = root.parent not in self._folders
@@ -85,7 +89,7 @@ class Discovery:
                     continue
                 self._visited.add((status.st_dev, status.st_ino))
                 with os.scandir(path) as entries:
-                    names = sorted((entry.name, _is_folder(entry)) for entry in entries)
+                    names = sorted((entry.name, _is_folder(entry) and not self._is_model(entry.name)) for entry in entries)
             except OSError as error:
                 yield Passed(path, "failed", describe_failure(error))
                 continue
@@ -131,7 +135,7 @@ class Discovery:
         if path.name.startswith(DRAFT_PREFIX):
             return Passed(path, "skipped", "a draft that anefw has not finished")
         try:
-            if not stat.S_ISREG(path.stat().st_mode):
+            if not stat.S_ISREG(path.stat().st_mode) and not (locator.listing.hints.is_model and path.is_dir()):
                 return Passed(path, "skipped", "not a regular file")
         except OSError as error:
             if locator.listing.hints.listed:
@@ -141,6 +145,9 @@ class Discovery:
             return Passed(path, "failed", describe_failure(error))
         return locator
 
+    def _is_model(self, name: str) -> bool:
+        return name[name.rfind(".") :].lower() in self._models
+
     def _locator(self, path: Path, folder: _Folder) -> Locator:
         listed = (manifest.listings[path] for manifest in folder.manifests if path in manifest.listings)
         listing = next(listed, folder.unlisted)
@@ -149,6 +156,8 @@ class Discovery:
             hints = replace(hints, generation=flags.generation, generation_source="flag")
         if hints.base is None and flags.base is not None:
             hints = replace(hints, base=flags.base)
+        if hints.format is None and self._is_model(path.name):
+            hints = replace(hints, is_model=True)
         return Locator(path, listing._replace(hints=hints, notes=listing.notes or self._notes.of(path)))
 
 

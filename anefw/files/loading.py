@@ -10,6 +10,7 @@ from pathlib import Path
 from anefw.environment import Environment
 from anefw.errors import AnefwError, describe_failure
 from anefw.files.locator import Locator
+from anefw.files.models import model_image
 from anefw.isa.memory import Buffer
 from anefw.model.code import CodeImage
 from anefw.model.contracts import Loader
@@ -23,6 +24,8 @@ _MAP_FROM = 64 << 20
 def load_file(locator: Locator, environment: Environment, sent: Mapping[Path, bytes] | None = None) -> Image:
     """`sent` holds the files for a worker that has no disk in common with the batch."""
     read = _read if sent is None else sent.__getitem__
+    if locator.listing.hints.is_model and (kind := environment.model_formats.get(locator.path.suffix.lower())):
+        return model_image(locator.path, locator.listing.hints, kind.format, lambda: _read_source(locator, read))
     image = load_source(_read_source(locator, read), environment)
     path = locator.listing.notes
     if path is None or not isinstance(image, CodeImage | Container):

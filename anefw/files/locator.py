@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from anefw.files.models import model_parts
 from anefw.isa.memory import Buffer, Tensor
 from anefw.model.images import Hints
 
@@ -36,6 +37,8 @@ class Locator(NamedTuple):
 
     @property
     def files(self) -> list[Path]:
+        if self.listing.hints.is_model:
+            return [self.path, *model_parts(self.path)]
         return [self.path, *(path for _, path in self.listing.constants), *filter(None, [self.listing.notes])]
 
     def to_json(self) -> str:

@@ -32,6 +32,8 @@ from anefw.graph.quantised import affine_constant, palette_constant
 from anefw.graph.recovery.layers import Layer, main_node
 from anefw.graph.recovery.network import Network, decompile
 from anefw.graph.refusals import Fault, refusal
+from anefw.graph.source_layers import source_layers
+from anefw.graph.spellings import Spelling, risky_spellings
 from anefw.graph.table import OPERATIONS, Array, Definition, Shape
 from anefw.graph.window_operations import pool_overhang, window_padding, window_span
 
@@ -84,6 +86,9 @@ __all__ = [
     "scalar_of",
     "simplify",
     "sliced",
+    "source_layers",
+    "risky_spellings",
+    "Spelling",
     "space_to_depth",
     "tiled",
     "transposed",

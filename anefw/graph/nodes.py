@@ -50,6 +50,8 @@ class Node:
     """A model's integers and booleans keep their type, under numpy's name for it."""
     origin: Origin | None = field(default=None, repr=False)
     quantisation: Quantisation | None = field(default=None, repr=False)
+    operator: str = field(default="", repr=False)
+    """What the model's format calls the layer's operation."""
 
     @property
     def value(self) -> Array:

@@ -1,7 +1,7 @@
 """One message for all the nodes of a model that cannot be compiled. It fits a screen, whatever the model."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 from anefw.errors import UnsupportedError
@@ -22,6 +22,8 @@ class Fault:
 
 
 class _Refusal(UnsupportedError):
+    faults: Sequence[Fault] = ()
+
     @property
     def lines(self) -> list[str]:
         details = self.message.split("\n")[1:]
@@ -41,7 +43,14 @@ def refusal(faults: Iterable[Fault]) -> UnsupportedError:
     if rest := [f"{len(group)} {group[0].operator}" for group in groups[_MOST_LINES:]]:
         lines.append(f"also {_listed(rest, _LONGEST_REST)}")
     separator = "\n  " if len(lines) > 1 else " "
-    return _Refusal(separator.join([f"{len(distinct)} of its nodes cannot be compiled.", *map(printable, lines)]))
+    error = _Refusal(separator.join([f"{len(distinct)} of its nodes cannot be compiled.", *map(printable, lines)]))
+    error.faults = distinct
+    return error
+
+
+def faults_of(error: UnsupportedError) -> Sequence[Fault]:
+    """An error that is no `refusal` is one fault of the whole model."""
+    return error.faults if isinstance(error, _Refusal) else [Fault(node="", operator="", cause=error.message)]
 
 
 def _grouped(faults: list[Fault], key: Callable[[Fault], Hashable]) -> list[list[Fault]]:

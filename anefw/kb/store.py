@@ -44,7 +44,7 @@ class ImageRow(NamedTuple):
             format=image.format,
             generation=image.generation,
             generation_source=image.generation_source,
-            size=len(image.source.data),
+            size=image.size,
             synthetic=image.synthetic,
         )
 

@@ -55,7 +55,8 @@ VIEWS = {
     "images": """
         -- A path, and the image there. The same bytes under two paths are one image.
         -- path: The file, with `!` before each member of a container. NULL if the image has no path left.
-        -- kind: `program`, `instructions`, `code`, `container`, `mmio-trace`, `power-trace`, `unknown`, or a plugin's.
+        -- kind: `program`, `instructions`, `code`, `model`, `container`, `mmio-trace`, `power-trace`, `unknown`,
+        -- or a plugin's.
         -- format: The format that it was loaded as, such as `hwx`.
         -- generation_source: What gave the generation, such as `subtype`, `grammar`, `manifest` or `flag`.
         -- size: In bytes.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from anefw.environment import Environment
     from anefw.graph import Graph, Node
     from anefw.isa import Program
+    from anefw.model.models import ModelRisk
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,3 +53,7 @@ class ModelCompiler(ABC):
 
         Raise `UnsupportedError` for what the chip cannot run.
         """
+
+    def risks(self, graph: Graph, generation: str, environment: Environment) -> Iterable[ModelRisk]:
+        """The layers that are past the chip's limits, or belong on the host. Raise as for an unknown chip."""
+        return ()

@@ -33,6 +33,8 @@ class Hints:
     parameters: Mapping[str, Any] = field(default_factory=dict)
     synthetic: bool = False
     background: bool = False
+    is_model: bool = False
+    """Whether its name is that of a trained model, which may be a folder."""
     layers: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     """The tasks of each of a model's layers."""
 
@@ -77,6 +79,10 @@ class Image:
         parts = (self.source.sha256, self.format, self.generation, *self.identity())
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
+    @property
+    def size(self) -> int:
+        return len(self.source.data)
+
     def identity(self) -> tuple[object, ...]:
         """Plain values that tell this image from another reading of the same bytes."""
         return ()
@@ -88,7 +94,7 @@ class Image:
             "format": self.format,
             "generation": self.generation,
             "generation_source": self.generation_source,
-            "size": len(self.source.data),
+            "size": self.size,
             "sha256": self.source.sha256,
             "image": self.id,
             "synthetic": self.synthetic,

@@ -69,7 +69,7 @@ def analyze(
     choice = choose(environment, only, skip, options or {})
     check_effect(environment, choice)
     own_files = [Path(f"{db}{suffix}") for suffix in ("", "-wal", "-shm", "-journal")]
-    discovery = Discovery(specs, flag_hints(specs, generation, base), ignored=own_files)
+    discovery = Discovery(specs, flag_hints(specs, generation, base), own_files, environment.model_formats)
     _ = [specs[name] for name in specs.generations]  # A faulty spec must stop the batch before it makes a file.
     with database_errors(Path(db)), ExitStack() as stack:
         local = stack.enter_context(closing(LocalPool(environment, jobs or usable_cores(), limits)))

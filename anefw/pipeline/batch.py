@@ -8,7 +8,6 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from anefw.files.discovery import Passed
 from anefw.files.locator import MAX_MEMBERS, MAX_NESTING, Listing, Locator
@@ -71,7 +70,7 @@ class Batch:
     def tidy(self, roots: list[str]) -> None:
         """Mark the files that have vanished, and drop the readings that were corrected. It follows `work`."""
         for file, locator in files_not_seen(self._store.connection, roots, self._seen):
-            if _has_vanished(Locator.from_json(locator).path):
+            if _has_vanished(Locator.from_json(locator)):
                 self._store.remove_path(file)
                 self.summary.gone += 1
         for path, listing in self._reread.items():
@@ -256,10 +255,10 @@ class Batch:
             self._store.finish_file(file.path, stamp, counts["analysed"] + counts["unchanged"], counts["unknown"])
 
 
-def _has_vanished(path: Path) -> bool:
+def _has_vanished(locator: Locator) -> bool:
     """A file that merely cannot be reached, for want of permission, has not."""
     try:
-        return not stat.S_ISREG(path.stat().st_mode)
+        return not stat.S_ISREG(locator.path.stat().st_mode) and not locator.listing.hints.is_model
     except OSError as error:
         return isinstance(error, FileNotFoundError | NotADirectoryError)
 

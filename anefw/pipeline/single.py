@@ -73,7 +73,7 @@ def findings_of(
     runner = ImageRunner(runs, specs, steps, "all")
 
     def work() -> Waiting[None]:
-        pending = [Discovery(specs, flag_hints(specs, generation, base)).locate(path)]
+        pending = [Discovery(specs, flag_hints(specs, generation, base), models=environment.model_formats).locate(path)]
         for locator in pending:
             if len(locator.members) > MAX_NESTING or isinstance(loaded := (yield from runner.load(locator)), Failure):
                 continue

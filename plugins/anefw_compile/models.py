@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from anefw import CompiledModel, Environment, ModelCompiler, Stage
+from anefw import CompiledModel, Environment, ModelCompiler, ModelRisk, Stage
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -11,6 +11,12 @@ if TYPE_CHECKING:
 
 
 class Compiler(ModelCompiler):
+    def risks(self, graph: "Graph", generation: str, environment: Environment) -> "Iterator[ModelRisk]":
+        from anefw_compile.risks import past_limits
+        from anefw_compile.target import find_target
+
+        return past_limits(find_target(environment.specs, generation), graph)
+
     def compile(self, graph: "Graph", generation: str, environment: Environment, **options: Any) -> CompiledModel:
         from anefw_compile.compiler import compile_and_place
         from anefw_compile.passes import Options, lowered_with, passes

@@ -11,8 +11,9 @@ if TYPE_CHECKING:
 @hookimpl
 def anefw_analyzers() -> list[Analyzer]:
     from anefw_network.analyzer import LayerAnalyzer
+    from anefw_network.model_analyzer import ModelAnalyzer
 
-    return [LayerAnalyzer()]
+    return [LayerAnalyzer(), ModelAnalyzer()]
 
 
 @hookimpl

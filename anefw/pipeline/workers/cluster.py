@@ -70,7 +70,9 @@ class ClusterPool:
     def _submit(self, job: Job) -> Future[Result]:
         try:
             stays = (
-                isinstance(job, CorpusJob) or sum(path.stat().st_size for path in job.locator.files) > MAX_SENT_BYTES
+                isinstance(job, CorpusJob)
+                or job.locator.listing.hints.is_model  # Its format reads it from the disk.
+                or sum(path.stat().st_size for path in job.locator.files) > MAX_SENT_BYTES
             )
         except OSError:
             stays = True  # The local worker reports it in the usual words.

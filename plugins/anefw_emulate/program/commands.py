@@ -18,6 +18,9 @@ from anefw.cli import (
     format_option,
     generation_option,
     input_option,
+    is_model,
+    model_or_program_argument,
+    target_option,
     model_from_options,
     model_options,
     note,
@@ -87,21 +90,13 @@ def run(
 
 
 @click.command()
-@click.argument(
-    "file", metavar="MODEL_OR_PROGRAM", type=INPUT_FILE, help="An ONNX model (.onnx), or a .hwx, .ane or .td file."
-)
+@model_or_program_argument
 @input_option
 @_random_option
 @click.option(
     "--top", type=whole_number(1), default=10, show_default=True, metavar="N", help="How many layers to list."
 )
-@click.option(
-    "-g",
-    "--generation",
-    metavar="GENERATION",
-    shell_complete=complete_generation,
-    help="The one to compile a model for, or that of a program that names none. Any name will do: h13, m1, m4.",
-)
+@target_option
 @model_options
 @click.option(
     "--calibrate",
@@ -124,15 +119,11 @@ def precision(
     """Compile and run a model, compare it with its source, and say why an output is off. Or do so for a program."""
     from anefw_emulate.program.precision.measuring import measure_model, measure_program
 
-    if file.suffix.lower() in environment.model_formats:
-        if generation is None:
-            raise UsageError(f"{file}: a model needs -g, with the generation to compile it for")
+    if is_model(file, generation, options, environment) and generation:
         with anefw.blaming(file), noting_warnings():
             graph, chosen = model_from_options(file, options, environment)
             found = measure_model(graph, _given(graph.inputs, assignments, seed), generation, environment, **chosen)
     else:
-        if given := [name for name, value in options.items() if value not in (None, ())]:
-            raise UsageError(f"{file}: --{given[0].replace('_', '-')} is for a model, and this is compiled already")
         program = anefw.load_program(file, generation=generation, environment=environment)
         with anefw.blaming(file):
             found = measure_program(program, _inputs(program, assignments, seed))
@@ -152,8 +143,11 @@ def _print_precision(found: "Precision", top: int) -> None:
     if not found.diagnoses:
         is_harmless = any(layer.error >= ALARM for layer in found.layers)
         lines.append(f"no output is off by {ALARM:.0%}" if is_harmless else f"no layer adds an error of {ALARM:.0%}")
+    lines += [f"{one.layer}, under Core ML: {one.detail}; {one.advice} ({one.source})" for one in found.under_core_ml]
     print_lines(lines)
-    if found.reference == "program":
+    if found.reference == "model":
+        note("note: this is anefw's program, and it cannot know all of Core ML's choices")
+    else:
         note("note: this has not seen the model, so it misses what compiling changed. Give it the model to check that")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper, shape_inference
 
-from anefw import UnsupportedError, UsageError
+from anefw import ShapeError, UnsupportedError, UsageError
 from anefw.graph import Node, placeholder
 from anefw_network.onnx.call import node_type
 
@@ -22,8 +22,9 @@ def placeholders(model: Any, names: Sequence[str], shapes: Shapes) -> dict[str, 
     if not all(name in declared for name in names):
         declared = _inferred(model) | declared
     axes = {dim.dim_param for kind in declared.values() for dim in kind.tensor_type.shape.dim}
-    for name in shapes.keys() - axes - set(names):
-        raise UsageError(f"--shape names {name!r}, which is neither an input ({', '.join(names)}) nor a dynamic axis")
+    for name in shapes.keys() - axes - {*names, "*"}:
+        cause = f"--shape names {name!r}, which is neither an input ({', '.join(names)}) nor a dynamic axis"
+        raise ShapeError(cause, unknown=name)
     unknown = helper.make_tensor_type_proto(TensorProto.FLOAT, None)
     return {name: _placeholder(name, declared.get(name, unknown), shapes) for name in names}
 
@@ -65,9 +66,10 @@ def _placeholder(name: str, kind: Any, shapes: Shapes) -> Node:
         shape = [
             dim.dim_value if dim.HasField("dim_value") else shapes.get(dim.dim_param, [-1])[0] for dim in dims or ()
         ]
+        shape = [shapes.get("*", [-1])[0] if size < 0 else size for size in shape]
         if dims is None or min(shape, default=1) < 0:
             sizes = _spelled(dims) if dims else "N,C,H,W"
-            raise UsageError(f"the input {name!r} has no fixed shape; give --shape {name}={sizes} in numbers")
+            raise ShapeError(f"the input {name!r} has no fixed shape; give --shape {name}={sizes} in numbers")
     if min(shape, default=1) < 1:
         raise UnsupportedError(f"the input {name!r} is empty")
     return placeholder(name, shape, dtype)

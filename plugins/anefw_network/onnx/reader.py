@@ -213,5 +213,5 @@ def _labelled(call: Call, results: Sequence[Value]) -> list[Value]:
     new = {value: value for value in call.given_nodes}
     for node in ancestors([one for one in results if isinstance(one, Node) and one not in new], set(new)):
         inputs = tuple(new[source] for source in node.inputs)
-        new[node] = replace(node, inputs=inputs, name=name, dtype=dtype) if inputs else node
+        new[node] = replace(node, inputs=inputs, name=name, dtype=dtype, operator=call.node.op_type) if inputs else node
     return [new[one] if isinstance(one, Node) else one for one in results]

@@ -3,7 +3,7 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Literal
 
@@ -17,6 +17,7 @@ from anefw_emulate.program.precision.culprits import Search
 from anefw_emulate.program.precision.cures import ALARM, model_cure, program_cure
 from anefw_emulate.program.precision.errors import error_of
 from anefw_emulate.program.precision.layers import compare_layers
+from anefw_emulate.program.precision.spellings import SpellingCheck, SpellingFailure
 from anefw_emulate.program.precision.subjects import ModelSubject, ProgramSubject, Subject, TracedLayer, model_inputs
 
 
@@ -51,6 +52,8 @@ class Precision:
     """One for each output that is off."""
     layers: list[LayerError]
     """Those with a cause, then the worst first."""
+    under_core_ml: list[SpellingFailure] = field(default_factory=list)
+    """Where Apple's compiler is reported to spell a layer so that it would fail on these inputs."""
 
 
 def measure_program(program: isa.Program, inputs: Mapping[str, ArrayLike]) -> Precision:
@@ -89,8 +92,9 @@ def measure_model(
 
     with np.errstate(all="ignore"):
         subject = compiled(**options)
-        exact = graph.evaluate(arrays)
-        return _measured(subject, exact, cure)
+        spellings = SpellingCheck(graph, (environment or Environment()).specs)
+        exact = graph.evaluate(arrays, spellings.watch)
+        return replace(_measured(subject, exact, cure), under_core_ml=spellings.failures)
 
 
 def _measured(subject: Subject, exact: Mapping[str, Array], cure: Callable[[str, str], str]) -> Precision:

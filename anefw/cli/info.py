@@ -27,7 +27,9 @@ from anefw.verifier import verify
 @base_option
 @format_option("text", "json")
 @with_environment
-def info(file: Path, generation: str | None, base: int | None, output_format: str, environment: Environment, **options: Any) -> None:
+def info(
+    file: Path, generation: str | None, base: int | None, output_format: str, environment: Environment, **options: Any
+) -> None:
     """Say what a file is, and for a program or a model what would fail on a chip.
 
     A wrapper is followed by what it holds.

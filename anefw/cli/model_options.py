@@ -76,9 +76,7 @@ def model_from_options(
 def reader_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """The keywords for `load_model`."""
     chosen: dict[str, Any] = {key: _names(options.get(key) or "") for key in ("inputs", "outputs")}
-    if options.get("function"):
-        chosen["function"] = options["function"]
-    return chosen | {"shapes": named_shapes(options.get("shape") or ())}
+    return chosen | {"function": options.get("function"), "shapes": named_shapes(options.get("shape") or ())}
 
 
 def compiler_options(options: Mapping[str, Any]) -> dict[str, Any]:

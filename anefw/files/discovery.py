@@ -89,7 +89,9 @@ class Discovery:
                     continue
                 self._visited.add((status.st_dev, status.st_ino))
                 with os.scandir(path) as entries:
-                    names = sorted((entry.name, _is_folder(entry) and not self._is_model(entry.name)) for entry in entries)
+                    names = sorted(
+                        (entry.name, _is_folder(entry) and not self._is_model(entry.name)) for entry in entries
+                    )
             except OSError as error:
                 yield Passed(path, "failed", describe_failure(error))
                 continue

@@ -13,16 +13,13 @@ from click.core import ParameterSource
 import anefw
 from anefw import AnefwError, Environment, UsageError, isa
 from anefw.cli import (
-    INPUT_FILE,
-    complete_generation,
     format_option,
     generation_option,
     input_option,
     is_model,
-    model_or_program_argument,
-    target_option,
     model_from_options,
     model_options,
+    model_or_program_argument,
     note,
     noting_warnings,
     output_option,
@@ -30,6 +27,7 @@ from anefw.cli import (
     print_lines,
     print_rows,
     program_argument,
+    target_option,
     whole_number,
     with_environment,
 )

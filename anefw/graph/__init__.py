@@ -6,6 +6,7 @@ See docs/networks.md.
 # Each of these adds its operations to the table.
 from anefw.graph import layout_operations, lowered_operations, window_operations  # noqa: F401
 from anefw.graph.compound_operations import einsum_terms
+from anefw.graph.factoring import Factors, factorise
 from anefw.graph.layout_operations import LAYOUT
 from anefw.graph.moves import along_axis, depth_to_space, picked, reshaped, sliced, space_to_depth, tiled, transposed
 from anefw.graph.network_operations import REDUCTIONS
@@ -28,10 +29,10 @@ from anefw.graph.passes.patterns import rewrites
 from anefw.graph.passes.rewriting import Rule, rewrite_counting, rewrite_node
 from anefw.graph.passes.simplify import fuse, recognise, simplify
 from anefw.graph.probes import WeightSource, probe_graph, probe_operation, probe_parameters, zero_weights
-from anefw.graph.quantised import affine_constant, palette_constant
+from anefw.graph.quantised import affine_constant, dequantised, palette_constant
 from anefw.graph.recovery.layers import Layer, main_node
 from anefw.graph.recovery.network import Network, decompile
-from anefw.graph.refusals import Fault, refusal
+from anefw.graph.refusals import Fault, node_names, refusal
 from anefw.graph.source_layers import source_layers
 from anefw.graph.spellings import Spelling, risky_spellings
 from anefw.graph.table import OPERATIONS, Array, Definition, Shape
@@ -46,6 +47,7 @@ __all__ = [
     "REDUCTIONS",
     "Array",
     "Definition",
+    "Factors",
     "Fault",
     "Graph",
     "Layer",
@@ -65,12 +67,15 @@ __all__ = [
     "count_along",
     "decompile",
     "depth_to_space",
+    "dequantised",
     "einsum_terms",
     "evaluate_from",
+    "factorise",
     "fuse",
     "is_known",
     "main_node",
     "make_node",
+    "node_names",
     "palette_constant",
     "picked",
     "placeholder",

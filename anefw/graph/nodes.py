@@ -69,7 +69,14 @@ class Node:
 
     def changed(self, *inputs: "Node | float", **attributes: Any) -> "Node":
         """The same operation in the same layer, with other inputs or attributes. It may compute something else."""
-        return make_node(self.op, *(inputs or self.inputs), name=self.name, **{**self.attributes, **attributes})
+        new = (self.handed_on(one) if isinstance(one, Node) else one for one in inputs or self.inputs)
+        return make_node(self.op, *new, name=self.name, **{**self.attributes, **attributes})
+
+    def handed_on(self, new: "Node") -> "Node":
+        """Weights that a pass makes in place of this layer's are taken to be quantised as those were."""
+        quantisation = next((one.quantisation for one in self.inputs[1:2] if one.quantisation), None)
+        is_weights = new.op == "constant" and new.quantisation is None and len(new.shape) > 1
+        return replace(new, quantisation=quantisation) if quantisation and is_weights else new
 
 
 def placeholder(name: str, shape: Sequence[int], dtype: str = "fp16") -> Node:

@@ -1,6 +1,6 @@
-"""Quantised constants, as a front end makes them.
+"""Quantised constants and activations, as a front end makes them.
 
-Each is an ordinary constant whose `value` has the expanded numbers. Its `quantisation` says only which levels they
+A quantised constant is an ordinary constant whose `value` has the expanded numbers. Its `quantisation` says only which levels they
 were drawn from, and nothing of their order. So a front end that transposes, slices or scales one keeps it quantised
 with `weights.with_value(weights.value.T)`. Passes need not do even that: see `anefw.graph.factoring`.
 """
@@ -12,8 +12,30 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from anefw.errors import UsageError
-from anefw.graph.nodes import Node, Quantisation, constant
-from anefw.graph.table import Array, Shape
+from anefw.graph.nodes import Node, Quantisation, constant, make_node
+from anefw.graph.operations import broadcast_joins, broadcast_shape
+from anefw.graph.table import Array, Emit, Shape, define
+
+
+def _quantise(x: Array, scales: Array, zero_points: Array, *, low: int, high: int) -> Array:
+    """The codes of an activation. Ties go to the even one."""
+    return np.asarray((np.rint(x / scales) + zero_points).clip(low, high))
+
+
+def _quantise_in_onnx(emit: Emit, x: Node, scales: Node, zero_points: Node, *, low: int, high: int) -> str:
+    return emit("Clip", emit("Add", emit("Round", emit("Div", x, scales)), zero_points), float(low), float(high))
+
+
+define("quantise", broadcast_shape, _quantise, _quantise_in_onnx, joins=broadcast_joins)
+
+
+def dequantised(codes: Node, scales: Node, zero_points: Node) -> Node:
+    """The real numbers that an activation's codes stand for. The operands broadcast.
+
+    Codes that come straight from a `quantise` lose their integer type, so the pair is only a rounding of real numbers.
+    """
+    steps = make_node("sub", codes.changed() if codes.op == "quantise" else codes, zero_points)
+    return make_node("mul", steps, scales)
 
 
 def affine_constant(

@@ -53,6 +53,11 @@ def faults_of(error: UnsupportedError) -> Sequence[Fault]:
     return error.faults if isinstance(error, _Refusal) else [Fault(node="", operator="", cause=error.message)]
 
 
+def node_names(names: Iterable[str]) -> str:
+    """As many as fit half a line, and the count of the others."""
+    return printable(_listed([name or "one without a name" for name in dict.fromkeys(names)], _LONGEST_NAMES))
+
+
 def _grouped(faults: list[Fault], key: Callable[[Fault], Hashable]) -> list[list[Fault]]:
     """The groups of one operator stay together."""
     groups: dict[str, dict[Hashable, list[Fault]]] = defaultdict(lambda: defaultdict(list))

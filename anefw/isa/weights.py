@@ -155,29 +155,49 @@ def pack_weights(
         raise ValueError(f"the layout takes weights of shape {layout.shape}, and {'' if layout.bias else 'no '}biases")
     if (layout.scales, layout.zero_points) != (scales is not None, zero_points is not None):
         raise ValueError(f"the layout has scales={layout.scales} and zero_points={layout.zero_points}")
+    rows = _to_fetch_order(layout, weights)
     if zero_points is not None:
-        weights = weights + zero_points.repeat(layout.upsampled).reshape(-1, 1, 1, 1)
-    stored = weights.astype(ELEMENT_TYPES[layout.dtype])
+        rows = rows + zero_points.repeat(layout.upsampled)[:, None]
+    rows = rows.astype(ELEMENT_TYPES[layout.dtype])
+    rows = rows.reshape(layout.groups, layout.outputs, layout.upsampled, layout.taps)
     given = {"scales": scales, "biases": biases, "zero_points": zero_points}
     channel_rows = [np.asarray(given[name], dtype).reshape(layout.groups, -1) for name, dtype in _channel_rows(layout)]
-    head = b""
-    if layout.palette_bits:
-        palette, indices = np.unique(stored, return_inverse=True)
-        if len(palette) > 1 << layout.palette_bits:
-            raise ValueError(f"{len(palette)} distinct weights do not fit a palette of {layout.palette_bits} bits")
-        head = palette.tobytes().ljust(_palette_bytes(layout), b"\0")
-        stored = indices.astype(np.uint8).reshape(weights.shape)
-    rows = _to_fetch_order(layout, stored).reshape(layout.groups, layout.outputs, layout.upsampled, layout.taps)
     streams = []
     for core in range(_working_cores(layout)):
-        stream = bytearray(head)
+        stream = bytearray()
+        if layout.palette_bits:
+            palette = _palette(np.hstack([rows[:, block] for block in layout.blocks(core)]), layout.palette_bits)
+            stream += palette.tobytes().ljust(_palette_bytes(layout), b"\0")
         for group in range(layout.groups):
             for block in layout.blocks(core):
                 stream += b"".join(row[group, block].tobytes() for row in channel_rows)
-                stream += _packed(layout, np.concatenate(rows[group, block]).T)
+                stored = np.concatenate(rows[group, block]).T
+                stream += _packed(layout, _indices(palette, stored) if layout.palette_bits else stored)
             stream += bytes(-len(stream) % layout.datapath.weight_alignment)
         streams.append(bytes(stream))
     return streams
+
+
+def _palette(weights: NDArray[Any], bits: int) -> NDArray[Any]:
+    """For one core. Whole numbers that fit the indices are their own, as in the int4 and uint4 that chips have run."""
+    count = 1 << bits
+    used = np.flatnonzero(np.bincount(_patterns(weights).ravel())).astype(_patterns(weights).dtype).view(weights.dtype)
+    if len(used) > count:
+        raise ValueError(f"{len(used)} distinct weights do not fit a palette of {bits} bits")
+    first = -count // 2 if weights.dtype.kind == "i" else 0
+    own = np.roll(np.arange(first, first + count), first).astype(weights.dtype)
+    return own if weights.dtype.kind != "f" and np.isin(used, own).all() else np.sort(used)
+
+
+def _indices(palette: NDArray[Any], weights: NDArray[Any]) -> NDArray[np.uint8]:
+    places = np.zeros(1 << 8 * palette.itemsize, np.uint8)
+    places[_patterns(palette)] = np.arange(len(palette))
+    return places.take(_patterns(weights))
+
+
+def _patterns(values: NDArray[Any]) -> NDArray[Any]:
+    """Their bits, as unsigned numbers."""
+    return values.view(f"<u{values.itemsize}")
 
 
 def _channel_rows(layout: WeightLayout) -> list[tuple[str, str]]:

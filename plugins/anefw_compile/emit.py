@@ -89,6 +89,8 @@ def _traits(step: Pass, index: int, count: int) -> frozenset[Trait]:
         "weights": neural and neural.weights,
         "table": neural and neural.table,
         "written_weights": operation.kind == "convolve" and neural and neural.weights and neural.weights.run_time,
+        "whole_weights": neural and neural.weights and neural.weights.dtype != "fp16",
+        "zero_points": neural and neural.weights and neural.weights.zero_points,
         "reduces_max": operation.planar and operation.planar.reduction == "max",
         "reduces_min": operation.planar and operation.planar.reduction == "min",
     }

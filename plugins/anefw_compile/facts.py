@@ -38,7 +38,9 @@ def _read(files: list[Path], path: Path, children: tuple[Path, ...]) -> Table:
     parent = _read(files, parents[-1], (*children, path))
     is_same_generation = parents[-1].stem == path.stem
     if not is_same_generation:
-        parent.get(Text("style"), {}).pop("probed", None)  # The samples are those of the other chip.
+        # The samples are those of the other chip.
+        parent.get(Text("style"), {}).pop("probed", None)
+        parent.get(Text("quantised"), {}).pop("shown", None)
     inherited = _as_list(parent.get(_SETTINGS))
     unset = tree.pop(Text("inherit_settings_except"), None)
     for register in _as_list(unset):

@@ -23,6 +23,8 @@ Trait = Literal[
     "weights",
     "table",
     "written_weights",
+    "whole_weights",
+    "zero_points",
     "reduces_max",
     "reduces_min",
 ]
@@ -179,6 +181,19 @@ class Style(Fact):
 
 
 @dataclass(kw_only=True)
+class Quantised(Fact):
+    """The forms in which the cores can hold quantised weights."""
+
+    whole_bits: tuple[Positive, ...] = ()
+    palette_bits: tuple[Positive, ...] = ()
+    channel_scales: bool = False
+    """Each output channel may have a scale, and the biases a shift. Otherwise a second task has to apply the scales."""
+    zero_points: bool = False
+    shown: tuple[str, ...] = ()
+    """The forms that a sample or a run on the chip shows for a dense layer of stride 1, such as `int8`."""
+
+
+@dataclass(kw_only=True)
 class Filler(Fact):
     """A write without effect. It is repeated until the next task would not start on a line of the stream."""
 
@@ -229,6 +244,7 @@ class Conventions:
     counters: Counters
     products: Products
     style: Style
+    quantised: Quantised
     records: tuple[Run, ...]
     settings: tuple[Setting, ...]
     filler: Filler | None = None
@@ -277,6 +293,7 @@ def find_target(specs: Specs, name: str) -> Target:
         conventions.counters,
         conventions.products,
         conventions.style,
+        conventions.quantised,
         *conventions.settings,
         *filter(None, [conventions.filler]),
     ]

@@ -5,6 +5,7 @@ sources:
   like_h14: analogy with the compiler's products of two tensors for H14
   wide: its output for wide convolutions on H13, H16 and H17, as told in aurora-silicon/mil-hwx-compiler at 2fa6263ea8, docs/ane, and in aurora-silicon/vane at aa59292498, Vane/Tiling.lean
   guide: sbryngelson/ane-guide at 9eb1afe95c, chapters 4 and 21
+  compression: sbryngelson/ane-guide at 0f287dea3b, chapter 7
 
 limits:
   evidence: documented
@@ -50,6 +51,15 @@ tiling:
 slots: {evidence: observed, source: probes, first_tensor: 4, scratch: 3, constants: 1}
 
 style: {evidence: observed, source: probes, sparse_writes: false, spills: true, probed: [elementwise, matmul, conv, pool, reduction]}
+
+quantised:
+  evidence: inferred
+  source: [probes, compression]
+  doc: >-
+    A comparison's weights are int8, though Apple's compiler is reported to expand a model's own for this chip.
+    Palettes of 4 bits are reported to stream, and are taken to lie as on H14 and H16
+  whole_bits: [8]
+  palette_bits: [1, 2, 4, 6, 8]
 
 records:
   - {first: 0x1f800, last: 0x1f8f4, when: kernel_dma}
@@ -99,6 +109,11 @@ settings:
       common.config: {small_source: $small_source, shape_preferred: $shape_preferred, shape_min: $shape_min, shape_max: $shape_max}
       common.task_info: {network_id: 1}
       ne.config: {binary_point: -4}
+  - when: whole_weights
+    evidence: observed
+    source: probes
+    set:
+      ne.config: {binary_point: 0}
   - unless: neural
     evidence: observed
     source: probes

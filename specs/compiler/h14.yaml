@@ -19,6 +19,12 @@ style: {evidence: observed, source: probes, sparse_writes: true, spills: false, 
 
 filler: {evidence: observed, source: [probes, networks], address: 0x1524, word: 0xdead, line: 64, origin: 16}
 
+quantised:
+  evidence: inferred
+  source: [networks, compression]
+  doc: Nearest upsampling has a palette of 4 bits. int8 is reported to stream, but nothing shows where a channel's scale lies
+  shown: [a 4-bit palette]
+
 records:
   - {first: 0x1900, last: 0x1a14}
   - {first: 0x0, last: 0x40}
@@ -59,6 +65,11 @@ settings:
         fill_lower_cores: $packed_lanes
       common.task_info: {network_id: 1}
       ne.config: {binary_point: -4, argument_select: 1}
+  - when: whole_weights
+    evidence: inferred
+    source: like_h13
+    set:
+      ne.config: {binary_point: 0}
   - unless: neural
     evidence: observed
     source: probes

@@ -4,6 +4,7 @@ extends: h13
 sources:
   probes: output of the macOS 26 compiler, as recorded in joshuaswarren/mil-hwx-compiler, research/oracles/h16
   like_h13: analogy with the compiler's output for H13
+  vane: aurora-silicon/vane at a5c589c0c6, Vane/Quant.lean and Vane/Register.lean
 
 limits:
   evidence: documented
@@ -30,6 +31,15 @@ slots: {evidence: observed, source: probes, doc: No probe has scratch memory; it
 counters: {evidence: observed, source: probes, doc: No probe has enough tasks for a tag to wrap}
 
 style: {evidence: observed, source: [probes, wide], sparse_writes: true, spills: false, lone_bias: true, probed: [elementwise, matmul, conv, pool, reduction]}
+
+quantised:
+  evidence: documented
+  source: vane
+  doc: As another compiler writes them, which is tested on chips
+  whole_bits: [4, 8]
+  channel_scales: true
+  zero_points: true
+  shown: [int8, uint8, int4, uint4, a 1-bit palette, a 2-bit palette, a 4-bit palette, a 6-bit palette, an 8-bit palette]
 
 records:
   - {first: 0x5500, last: 0x561c}
@@ -74,6 +84,11 @@ settings:
         fill_lower_cores: $packed_lanes
       common.task_info: {network_id: 1}
       ne.config: {binary_point: -4}
+  - when: whole_weights
+    evidence: documented
+    source: vane
+    set:
+      ne.config: {binary_point: 0}
   - unless: neural
     evidence: observed
     source: probes

@@ -13,6 +13,11 @@ tiling:
 
 style: {evidence: observed, source: h17_probes, probed: [elementwise, matmul, conv]}
 
+quantised:
+  evidence: documented
+  source: vane
+  shown: [int8, uint8, int4, uint4, a 1-bit palette, a 2-bit palette, a 4-bit palette, a 6-bit palette, an 8-bit palette]
+
 inherit_settings_except: []
 settings:
   - when: result_dma
@@ -32,3 +37,8 @@ settings:
     doc: Bit 28 detects zeros among the weights. The other bits are the register's reset value
     set:
       ne.weight_config: {word: 0x10000082}
+  - when: zero_points
+    evidence: documented
+    source: vane
+    set:
+      ne.weight_config: {word: 0x82}

@@ -8,6 +8,12 @@ products: {evidence: inferred, source: h18_probes, doc: "No probe shows where th
 
 style: {evidence: observed, source: h18_probes, probed: [elementwise, matmul]}
 
+quantised:
+  evidence: inferred
+  source: vane
+  doc: Taken to be as on H17, but that the bit for zero points has another use
+  zero_points: false
+
 records:
   - {first: 0x5500, last: 0x563c}
   - {first: 0x0, last: 0x50}

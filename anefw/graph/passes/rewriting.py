@@ -86,7 +86,7 @@ class _Rewriter:
         for part in parts:
             inputs = tuple(new.get(source, source) for source in part.inputs)
             origin = old.origin if part is result else part.origin
-            new[part] = settle(replace(part, inputs=inputs, name=part.name or old.name, origin=origin))
+            new[part] = settle(replace(old.handed_on(part), inputs=inputs, name=part.name or old.name, origin=origin))
             self.uses[new[part]] += readers[part]
         return new[result]
 
@@ -94,7 +94,7 @@ class _Rewriter:
 def _identity(node: Node) -> Hashable:
     """What two nodes share if they are sure to be equal."""
     if is_known(node) and node.value.size <= _LARGEST_COMPARED:
-        return node.shape, node.dtype, node.value.dtype, node.value.tobytes()
+        return node.shape, node.dtype, node.quantisation, node.value.dtype, node.value.tobytes()
     if not node.inputs or any(isinstance(value, np.ndarray) for value in node.attributes.values()):
         return node
     return node.op, node.inputs, node.dtype, tuple(sorted(node.attributes.items()))

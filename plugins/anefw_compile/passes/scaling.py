@@ -19,7 +19,7 @@ _WEIGHT_NORM = 2.0
 """Many weights of mixed signs go on up to this L2 norm. No sum then overflows while the inputs' norm is below 16384."""
 _LARGEST_BIAS = 1024.0
 """A lifted bias takes no more of the accumulator's room than this."""
-_LARGEST_START = 16384.0
+LARGEST_START = 16384.0
 """A sum starts at its bias. A larger one is scaled down, to leave half of the accumulator's room for the products."""
 WIDEST_SHIFT = round(-math.log2(SMALLEST_NORMAL))
 """The scale that undoes a shift is fp16 too."""
@@ -30,7 +30,7 @@ def room(peak: float, limit: float) -> int:
     return math.floor(math.log2(limit / peak)) if 0 < peak < math.inf else WIDEST_SHIFT
 
 
-def _lift(rows: Array) -> int:
+def lift_of(rows: Array) -> int:
     """How far these weights can go up. Each row has those of one output."""
     total = float(abs(rows).sum(-1, dtype=np.float64).max())
     signed_total = float(abs(rows.sum(-1, dtype=np.float64)).max())
@@ -41,8 +41,8 @@ def _lift(rows: Array) -> int:
 
 def _shift(rows: Array, bias: float = 0.0) -> int:
     """Up for small weights, down for those that fp16 cannot hold and for a large bias, and else 0."""
-    lift = min(_lift(rows), room(bias, _LARGEST_BIAS))
-    fit = min(room(max(float(rows.max()), -float(rows.min())), LARGEST), room(bias, _LARGEST_START))
+    lift = min(lift_of(rows), room(bias, _LARGEST_BIAS))
+    fit = min(room(max(float(rows.max()), -float(rows.min())), LARGEST), room(bias, LARGEST_START))
     return int(np.clip(min(max(lift, 0), fit), -WIDEST_SHIFT, WIDEST_SHIFT))
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from math import prod
+from math import ceil, prod
 from typing import NamedTuple
+
+import numpy as np
 
 from anefw import UnsupportedError, isa
 from anefw.graph import Node
@@ -11,6 +13,7 @@ from anefw.isa import Neural, Operation, Shape, View, Weights, Window
 from anefw_compile.activations import Activation, find_activation, leaky_relu
 from anefw_compile.casts import Halves
 from anefw_compile.emit import Pass
+from anefw_compile.packing import Packing, channel_runs, table_bytes
 from anefw_compile.places import HALF, in_pieces
 from anefw_compile.schedules.copies import operand
 from anefw_compile.schedules.engines import COPY
@@ -44,23 +47,38 @@ class Kernel(NamedTuple):
     sparse: bool = False
     scale: float = 1.0
     """What the sums are multiplied by, before the activation."""
+    packing: Packing | None = None
+    """For quantised weights. `weights` and `biases` are then as the cores hold them."""
 
     @classmethod
     def of(cls, target: Target, node: Node) -> "Kernel":
         """That of a `conv` or a `linear`."""
-        weights, *biases = (source.value for source in node.inputs[1:])
+        weights, biases, *_ = (*(source.value for source in node.inputs[1:]), None)
         activation = find_activation(target, node.attributes["activation"])
+        packing = node.inputs[1].quantisation if isinstance(node.inputs[1].quantisation, Packing) else None
+        if packing:
+            weights, biases = packing.levels, packing.biases
+        if packing and packing.scales is not None:  # Beside these, a task can scale only by a power of two.
+            packing = replace(packing, scales=packing.scales * np.float16(activation.scale))
+            activation = activation._replace(scale=1.0)
         stride, pad = node.attributes.get("stride", (1, 1)), node.attributes.get("pad", (0, 0))
         weights = weights if node.op == "conv" else weights[:, :, None, None]
         # Apple's compiler compresses the weights of every strided convolution.
         sparse = node.attributes["sparse"] or max(stride) > 1
+        if packing and (packing.palette_bits or packing.zero_points is not None):
+            sparse = False  # No layout is known for both.
         window = Window(*weights.shape[2:], *stride, *pad[:2])
-        return cls(weights, next(iter(biases), None), activation, window, sparse, node.attributes["scale"])
+        return cls(weights, biases, activation, window, sparse, node.attributes["scale"], packing)
+
+    @property
+    def table_rows(self) -> int | None:
+        return self.packing.table_rows if self.packing else None
 
     def outputs(self, start: int, count: int) -> "Kernel":
         channels = slice(start, start + count)
         biases = None if self.biases is None else self.biases[channels]
-        return self._replace(weights=self.weights[channels], biases=biases)
+        packing = self.packing.channels(channels) if self.packing else None
+        return self._replace(weights=self.weights[channels], biases=biases, packing=packing)
 
 
 def activation(storage: Storage, node: Node) -> Iterator[Pass]:
@@ -161,7 +179,7 @@ def _cores(target: Target, kernel: Kernel, output: Shape, depthwise: bool, is_wh
     tiling, small = target.conventions.tiling, small_mode(target, output)
     if depthwise or small:
         return one_core_each(target, output.channels, small.lanes if small and not depthwise else 1)
-    is_plain = output.groups == 1 and not kernel.sparse
+    is_plain = output.groups == 1 and not kernel.sparse and not kernel.table_rows
     winograd_lanes = tiling.winograd_lanes if is_plain and kernel.window[:4] == _WINOGRAD_WINDOW else None
     lanes = winograd_lanes or tiling.lanes
     cores = one_core_each(target, output.channels, lanes)
@@ -182,8 +200,9 @@ def channels_per_pass(target: Target, kernel: Kernel, output: Shape) -> int:
     tiling, room = target.conventions.tiling, target.conventions.memory.core_weights
     if output.height * output.width <= tiling.weight_reuse_pixels:
         return target.conventions.limits.channels
-    taps = prod(kernel.weights.shape[1:])
-    size = HALF * (taps + (kernel.biases is not None)) + (-(-taps // 2) if kernel.sparse else 0)
+    size = _channel_bytes(kernel)
+    if kernel.packing and kernel.packing.palette_bits:
+        room -= table_bytes(target, kernel.packing.palette_bits)
     lanes = (room - len(kernel.activation.table)) // size
     if not lanes:
         raise UnsupportedError(f"the weights of one output channel take {size} bytes, past a core's limit of {room}")
@@ -192,10 +211,21 @@ def channels_per_pass(target: Target, kernel: Kernel, output: Shape) -> int:
     return channels - channels % (target.row_bytes // HALF) or channels
 
 
+def _channel_bytes(kernel: Kernel) -> int:
+    """The most that one output channel takes in a core."""
+    taps, packing, window = prod(kernel.weights.shape[1:]), kernel.packing, kernel.window
+    others = HALF * (kernel.biases is not None) + (ceil(taps / 2) if kernel.sparse else 0)
+    if packing is None:
+        return HALF * taps + others
+    others += HALF * (packing.scales is not None) + (packing.zero_points is not None)
+    grown = isa.align(window.height, window.stride_y) * isa.align(window.width, window.stride_x)
+    return ceil(kernel.weights.shape[1] * grown * packing.bits / 8) + others
+
+
 def output_runs(target: Target, kernel: Kernel, output: Shape) -> list[tuple[int, int]]:
     """The start and count of the channels of each pass, from the last to the first."""
-    outputs, most = len(kernel.weights), channels_per_pass(target, kernel, output)
-    return [(start, min(most, outputs - start)) for start in reversed(range(0, outputs, most))]
+    most = channels_per_pass(target, kernel, output)
+    return list(channel_runs(target, len(kernel.weights), most, kernel.table_rows))[::-1]
 
 
 def multiply(
@@ -215,10 +245,12 @@ def multiply(
     inputs = kernel.weights.shape[1]
     depthwise = inputs < source.shape.channels
     biases, lone_bias = kernel.biases, 0.0
-    if biases is not None and len(biases) == 1 and target.conventions.style.lone_bias:
+    if biases is not None and len(biases) == 1 and target.conventions.style.lone_bias and not kernel.packing:
         lone_bias = float(biases[0])
         biases = None
     has_bias = biases is not None
+    packing = kernel.packing
+    scales, zero_points = (packing.scales, packing.zero_points) if packing else (None, None)
     layout = isa.WeightLayout(
         datapath=target.spec.datapath,
         outputs=output.channels,
@@ -228,15 +260,33 @@ def multiply(
         cores=cores.groups,
         lanes=cores.lanes,
         bias=has_bias,
+        scales=scales is not None,
+        zero_points=zero_points is not None,
         sparse=kernel.sparse,
+        dtype=packing.dtype if packing else "fp16",
+        palette_bits=packing.palette_bits if packing else None,
     )
-    neural = Neural(window=kernel.window, inputs_per_output=1 if depthwise else None, bias=has_bias)
+    neural = Neural(
+        window=kernel.window,
+        inputs_per_output=1 if depthwise else None,
+        bias=has_bias,
+        bias_shift=packing.bias_shift if packing and has_bias else 0,
+        channel_scale=layout.scales,
+    )
     copies = cores.per_group if target.spec.datapath.weight_copies else 1
-    streams = [stream for stream in isa.pack_weights(layout, kernel.weights, biases) for _ in range(copies)]
+    packed = isa.pack_weights(layout, kernel.weights, biases, scales=scales, zero_points=zero_points)
+    streams = [stream for stream in packed for _ in range(copies)]
     neural = _with_constants(target, storage, neural, kernel.activation, streams, kernel.sparse)
     assert neural.weights is not None
     weights = replace(
-        neural.weights, active_cores=cores.groups, lanes=cores.lanes, cores_per_group=cores.per_group, copies=copies
+        neural.weights,
+        active_cores=cores.groups,
+        lanes=cores.lanes,
+        cores_per_group=cores.per_group,
+        copies=copies,
+        dtype=layout.dtype,
+        palette_bits=layout.palette_bits,
+        zero_points=layout.zero_points,
     )
     neural = replace(neural, weights=weights, scale=neural.scale * kernel.scale, accumulator_bias=lone_bias)
     operation = Operation(

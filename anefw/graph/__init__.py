@@ -6,6 +6,8 @@ See docs/networks.md.
 # Each of these adds its operations to the table.
 from anefw.graph import layout_operations, lowered_operations, window_operations  # noqa: F401
 from anefw.graph.compound_operations import einsum_terms
+from anefw.graph.host import Host, checked_inputs
+from anefw.graph.host_operations import HOST_ONLY
 from anefw.graph.layout_operations import LAYOUT
 from anefw.graph.moves import along_axis, depth_to_space, picked, reshaped, sliced, space_to_depth, tiled, transposed
 from anefw.graph.network_operations import REDUCTIONS
@@ -39,6 +41,7 @@ __all__ = [
     "ACTIVATIONS",
     "COMPARISONS",
     "ELEMENTWISE",
+    "HOST_ONLY",
     "LAYOUT",
     "OPERATIONS",
     "REDUCTIONS",
@@ -46,6 +49,7 @@ __all__ = [
     "Definition",
     "Fault",
     "Graph",
+    "Host",
     "Layer",
     "Network",
     "Node",
@@ -58,6 +62,7 @@ __all__ = [
     "along_axis",
     "ancestors",
     "check_activation",
+    "checked_inputs",
     "constant",
     "count_along",
     "decompile",

@@ -117,12 +117,23 @@ class Graph:
     outputs: Mapping[str, Node]
     nodes: tuple[Node, ...]
     """In the order in which they are computed."""
+    state: Mapping[str, str] = field(default_factory=dict)
+    """For each input that is kept between calls, the output that is its next value. It starts as zeros.
+
+    The output may be longer along one axis, as a cache is that grows. Its last places are then kept."""
 
     @classmethod
-    def of(cls, inputs: Iterable[Node], outputs: Mapping[str, Node], order: Iterable[Node] = ()) -> "Graph":
+    def of(
+        cls,
+        inputs: Iterable[Node],
+        outputs: Mapping[str, Node],
+        order: Iterable[Node] = (),
+        *,
+        state: Mapping[str, str] | None = None,
+    ) -> "Graph":
         """The nodes of `order` come first, each after those that it needs. So do the outputs then."""
         inputs = tuple(inputs)
-        return cls(inputs, outputs, tuple(ancestors((*inputs, *order, *outputs.values()))))
+        return cls(inputs, outputs, tuple(ancestors((*inputs, *order, *outputs.values()))), state or {})
 
     def rewrite(self, rule: Callable[[Node, Node], Node]) -> "Graph":
         """Put what `rule` returns in each node's place. It gets the node, and that node with its inputs rewritten.
@@ -135,7 +146,7 @@ class Graph:
             new[node] = rule(node, node if inputs == node.inputs else replace(node, inputs=inputs))
         outputs = {name: new[node] for name, node in self.outputs.items()}
         needed = set(ancestors(outputs.values()))
-        return Graph.of(self.inputs, outputs, filter(needed.__contains__, new.values()))
+        return Graph.of(self.inputs, outputs, filter(needed.__contains__, new.values()), state=self.state)
 
     def uses(self) -> Counter[Node]:
         """How many times each node is read. An output counts once more."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from anefw.environment import Environment
-    from anefw.graph import Graph, Node
+    from anefw.graph import Graph, Host, Node
     from anefw.isa import Program
 
 
@@ -36,6 +36,9 @@ class Stage(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class CompiledModel:
     source: Graph
+    """The chip's part of the model. It is the whole model if nothing was left to the host."""
+    host: Host
+    """The rest. `host.inputs` are the model's own, and `host.prepare` gives those of `source` from them."""
     lowered: Graph
     """What the program computes. A node that holds a tensor of the source has that as its `origin`."""
     program: Program

@@ -13,10 +13,12 @@ if TYPE_CHECKING:
 class Compiler(ModelCompiler):
     def compile(self, graph: "Graph", generation: str, environment: Environment, **options: Any) -> CompiledModel:
         from anefw_compile.compiler import compile_and_place
+        from anefw_compile.cutting import cut
         from anefw_compile.passes import Options, lowered_with, passes
         from anefw_compile.target import find_target
 
         target = find_target(environment.specs, generation)
+        graph, host = cut(graph)
         last, chosen = lowered_with(target, graph, Options(**options))
 
         def stages() -> "Iterator[Stage]":
@@ -26,4 +28,6 @@ class Compiler(ModelCompiler):
                 yield Stage(step.name, stage, step.changes)
 
         program, placements = compile_and_place(target, last)
-        return CompiledModel(source=graph, lowered=last, program=program, placements=placements, stages=stages)
+        return CompiledModel(
+            source=graph, host=host, lowered=last, program=program, placements=placements, stages=stages
+        )

@@ -17,7 +17,7 @@ WINDOWS = (
     {"kernel": (2, 3), "stride": (2, 2), "ceil_mode": True},
     {"kernel": (9, 9), "stride": (9, 9), "ceil_mode": True},
 )
-# The shapes of an operation's other inputs, and its attributes. One that is not listed takes neither.
+# An operation's other inputs or their shapes, and its attributes. One that is not listed takes neither.
 CASES = {
     **{op: [([(4, 1, 6)], {})] for op in ("add", "sub", "mul", "div", "min", "max", "add_relu")},
     **{f"reduce_{name}": [([], {"axes": (1, 3)})] for name in ("sum", "mean", "max", "min")},
@@ -61,6 +61,12 @@ CASES = {
     "slice": [([], {"ranges": ((0, 2, 1), (1, 4, 2), (4, -1, -2), (0, 6, 1))})],
     "concat": [([(2, 4, 3, 6)], {"axis": 2})],
     "broadcast": [([], {"shape": (3, 2, 4, 5, 6)})],
+    **{op: [([], {"axis": 2})] for op in ("cumsum", "argmax", "argmin", "argsort")},
+    **{op: [([(6,)], {})] for op in ("mod", "pow")},
+    "take": [([np.array([[4, 0], [-1, 2]])], {"axis": 2})],
+    "take_along": [([np.arange(96).reshape(2, 4, 2, 6) % 7 - 2], {"axis": 2})],
+    "take_nd": [([np.array([[1, 3], [0, -1], [1, 0]])], {})],
+    "put_nd": [([np.array([[1, 3], [0, -1]]), (2, 5, 6)], {})],
     "gather": [([], {"indices": np.array([[7, 0], [239, 7]])})],
 }
 
@@ -71,7 +77,7 @@ def test_an_operation_agrees_with_onnxruntime(op):
     x, values = placeholder("x", SHAPE), (2 * random.normal(size=SHAPE)).astype("f4")
     values[..., ::4] = np.round(values[..., ::4]) / 2  # Zeros, whole numbers and ties.
     for shapes, attributes in CASES.get(op, [([], {})]):
-        others = [random.normal(size=shape).astype("f4") for shape in shapes]
+        others = [random.normal(size=one).astype("f4") if isinstance(one, tuple) else one for one in shapes]
         if op == "lookup":
             others = [np.arange(-9, 9, 0.5), random.normal(size=36)]
         graph = Graph.of([x], {"y": make_node(op, x, *map(constant, others), **attributes)})

@@ -34,6 +34,8 @@ from anefw.graph.quantised import affine_constant, palette_constant
 from anefw.graph.recovery.layers import Layer, main_node
 from anefw.graph.recovery.network import Network, decompile
 from anefw.graph.refusals import Fault, refusal
+from anefw.graph.source_layers import source_layers
+from anefw.graph.spellings import Spelling, risky_spellings
 from anefw.graph.table import OPERATIONS, Array, Definition, Shape
 from anefw.graph.window_operations import pool_overhang, window_padding, window_span
 
@@ -57,6 +59,7 @@ __all__ = [
     "Quantisation",
     "Rule",
     "Shape",
+    "Spelling",
     "WeightSource",
     "affine_constant",
     "along_axis",
@@ -86,9 +89,11 @@ __all__ = [
     "rewrite_counting",
     "rewrite_node",
     "rewrites",
+    "risky_spellings",
     "scalar_of",
     "simplify",
     "sliced",
+    "source_layers",
     "space_to_depth",
     "tiled",
     "transposed",

@@ -67,6 +67,17 @@ def palette_constant(indices: ArrayLike, tables: ArrayLike) -> Node:
     return replace(constant(listed[chosen, indices]), quantisation=Quantisation(bits, listed))
 
 
+def joined_constants(parts: Sequence[Node], axis: int) -> Node:
+    """They stay quantised if all of them are, and in the same way."""
+    joined = constant(np.concatenate([part.value for part in parts], axis))
+    forms = [part.quantisation for part in parts if part.quantisation]
+    tables = [form.tables.ravel() for form in forms if form.tables is not None]
+    if len(forms) < len(parts) or len(tables) not in (0, len(parts)):
+        return joined
+    table = np.unique(np.concatenate(tables))[None] if tables else None
+    return replace(joined, quantisation=Quantisation(max(form.bits for form in forms), table))
+
+
 def _spread(values: ArrayLike, shape: Shape, block: Sequence[int] | None) -> Array:
     """Repeat each value over its block, as far as broadcasting does not."""
     array = np.asarray(values)

@@ -1,18 +1,30 @@
 """A task's weights, biases and table, as nodes or cells."""
 
+from dataclasses import replace
 from math import prod
 
 import numpy as np
 
 from anefw import isa
 from anefw.errors import UnsupportedError
-from anefw.graph.nodes import Node, constant, missing
+from anefw.graph.nodes import Node, Quantisation, constant, missing
 from anefw.graph.recovery.memory import CellMemory
 from anefw.graph.recovery.values import Cells, Values
+from anefw.graph.table import Array
 from anefw.isa.constants import fetch_table, unpack_fetched
 
 _ALWAYS_READ = 4096
 """So few weights are read even for the structure alone, since they may say what kind of layer it is."""
+
+
+def _as_stored(weights: Array, layout: isa.WeightLayout) -> Node:
+    """Whole codes and palettes give quantised constants. One table stands for those of all the cores."""
+    quantisation = None
+    if layout.dtype != "fp16":
+        quantisation = Quantisation(4 if layout.palette_bits == 4 and abs(weights).max() < 16 else 8)
+    elif layout.palette_bits:
+        quantisation = Quantisation(layout.palette_bits, np.unique(weights.astype(np.float32))[None])
+    return replace(constant(weights, "fp16"), quantisation=quantisation)
 
 
 class TaskConstants:
@@ -30,7 +42,7 @@ class TaskConstants:
         weights, biases = missing(layout.shape), missing((layout.groups * layout.outputs,))
         if self._is_held(stored.slot) and (self._with_weights or prod(layout.shape) <= _ALWAYS_READ):
             found = isa.fetch_constants(self._program, operation)
-            weights = weights if found.weights is None else constant(found.weights, "fp16")
+            weights = weights if found.weights is None else _as_stored(found.weights, layout)
             if found.biases is not None and (shift := operation.neural.bias_shift):
                 biases = constant(np.ldexp(found.biases.astype(np.float32), shift))
             elif found.biases is not None:

@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-import numpy as np
-
-from anefw.graph.nodes import Node, constant, is_known, missing
+from anefw.graph.nodes import Node, is_known, missing
+from anefw.graph.quantised import joined_constants
 from anefw.graph.recovery.values import Values
 from anefw.graph.table import OPERATIONS
 
@@ -46,11 +45,7 @@ class Joins:
         first = nodes[0]
         if first.op == "constant":
             shape = (*first.shape[:axis], sum(node.shape[axis] for node in nodes), *first.shape[axis + 1 :])
-            return (
-                constant(np.concatenate([n.value for n in nodes], axis))
-                if all(map(is_known, nodes))
-                else missing(shape)
-            )
+            return joined_constants(nodes, axis) if all(map(is_known, nodes)) else missing(shape)
         if first.op == "slice":
             return self._slices(nodes, axis)
         if first.op == "gather" or any(node.attributes != first.attributes for node in nodes):

@@ -80,7 +80,7 @@ def _linear(frames: Frames, source: Cells, weights: Node, biases: Node | None) -
     rows, columns = np.divmod(part.indices, inputs)
     if (columns != np.arange(inputs)[:, None, None]).any() or (rows != rows[:, :, :1]).any():
         return None
-    matrix = Node("constant", (outputs, inputs), attributes={"value": weights.value[..., 0, 0]}, dtype=weights.dtype)
+    matrix = weights.with_value(weights.value[..., 0, 0])
     node = frames.values.make(
         "linear", part.node, frames.values.once((weights, "matrix"), matrix), *filter(None, [biases])
     )

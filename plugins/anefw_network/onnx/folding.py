@@ -13,7 +13,8 @@ from onnx import NodeProto, TensorProto, helper
 
 from anefw import UnsupportedError
 from anefw.graph import Array
-from anefw_network.onnx.call import Call, find_schema
+from anefw_network.onnx.call import Call, QuantisedArray, find_schema
+from anefw_network.onnx.quantised import dequantised_weights
 
 _FIRST_SOUND_OPSET = 21
 _CHANGED_IN = {
@@ -47,6 +48,8 @@ def element_type(call: Call) -> int:
 
 def folded(call: Call, first: Array | None = None) -> list[Any]:
     """`first` stands in for the first input."""
+    if call.node.op_type == "DequantizeLinear" and (weights := dequantised_weights(call)) is not None:
+        return [weights]
     operator, inputs = call.node.op_type, call.values()
     if first is not None:
         inputs[0] = first
@@ -65,7 +68,9 @@ def folded(call: Call, first: Array | None = None) -> list[Any]:
         attributes.setdefault("axis", 1)
     if operator == "Split" and not any(value is not None for value in inputs[1:]):
         attributes.setdefault("num_outputs", len(call.node.output))
-    return _evaluated(operator, opset, inputs, attributes, len(call.node.output))
+    results = _evaluated(operator, opset, inputs, attributes, len(call.node.output))
+    source = next((value for value in inputs if isinstance(value, QuantisedArray)), None)
+    return results if source is None else [source.handed_on(result) for result in results]
 
 
 def _as_input(value: Any, data: Any, *, is_vector: bool) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 from anefw import UnsupportedError, __version__
-from anefw.graph import OPERATIONS, Graph, Node, is_known
+from anefw.graph import OPERATIONS, Graph, Node, factorise, is_known
 
 _OPSET, _IR_VERSION = 20, 10
 _LATER_OPSET = 23
@@ -67,7 +67,7 @@ class _Writer:
         if matrix.op != "constant":
             return self("Transpose", matrix)
         if matrix not in self._transposed:
-            self._transposed[matrix] = self._constant(matrix, matrix.value.T)
+            self._transposed[matrix] = self._constant(matrix, is_transposed=True)
         return self._transposed[matrix]
 
     def operand(self, value: Any) -> str:
@@ -75,19 +75,33 @@ class _Writer:
             return value
         if isinstance(value, Node):
             if value not in self.names:
-                self.names[value] = self._constant(value, value.value)
+                self.names[value] = self._constant(value)
             return self.names[value]
         if not isinstance(value, np.ndarray):
             value = np.array(value, np.float32 if isinstance(value, float) else np.int64)
         self.constants.append(numpy_helper.from_array(value, self._new_name("constant")))
         return str(self.constants[-1].name)
 
-    def _constant(self, node: Node, values: np.ndarray[Any, Any]) -> str:
+    def _constant(self, node: Node, *, is_transposed: bool = False) -> str:
         """Weights that did not come with the program become an input."""
+        values = node.value.T if is_transposed else node.value
         if is_known(node):
-            return self.operand(values.astype(np.float32))
+            return self._dequantised(node, is_transposed) or self.operand(values.astype(np.float32))
         self.inputs.append(_described(self._new_name("weights"), values.shape))
         return str(self.inputs[-1].name)
+
+    def _dequantised(self, node: Node, is_transposed: bool) -> str | None:
+        """Whole codes with a scale for each output channel. ONNX has no form for palettes."""
+        is_whole = node.quantisation and node.quantisation.tables is None and len(node.shape) > 1
+        factors = factorise(node.value, node.quantisation) if node.quantisation and is_whole else None
+        if factors is None:
+            return None
+        zero_points = factors.zero_points(8)
+        if zero_points is None:
+            zero_points = np.zeros(len(factors.scales), np.int8)
+        codes = (factors.levels + zero_points[:, None]).astype(zero_points.dtype).reshape(node.shape)
+        operands = (codes.T if is_transposed else codes, factors.scales.astype(np.float32), zero_points)
+        return self("DequantizeLinear", *operands, axis=int(is_transposed))
 
     def _new_name(self, kind: str) -> str:
         names = (f"{self.label}/{kind}{f'_{number}' if number else ''}" for number in count())

@@ -19,6 +19,13 @@ elementwise(
     lambda x, z, *, scale: x * z * scale,
     lambda emit, x, z, scale: emit("Mul", emit("Mul", x, z), float(scale)),
 )
+elementwise(
+    "scaled_add",
+    lambda x, z, *, pre_scale: x + z * pre_scale,
+    lambda emit, x, z, pre_scale: emit("Add", x, emit("Mul", z, float(pre_scale))),
+)
+# The sine of an angle that is known to lie within its table.
+elementwise("near_sin", lambda x: np.sin(x), "Sin")
 
 
 def _planar_reduce(

@@ -26,7 +26,7 @@ _DENSE = ("matmul", "linear", "ffn")
 _PRODUCT = "batched_matmul"
 """The table's `matmul`, of two tensors that come at run time."""
 # These have inputs that no parameter describes, or are not a model's operations.
-_UNPROBED = ("lookup", "select", "batch_norm", "add_relu", "tanh_gate", "is_nan")
+_UNPROBED = ("lookup", "select", "batch_norm", "add_relu", "tanh_gate", "is_nan", "near_sin")
 _PROBED = [op for op, entry in OPERATIONS.items() if ATTRIBUTES.keys() >= {*entry.required} and op not in _UNPROBED]
 _COMMON = ("depth", "activation", "residual")
 _WEIGHTED = ("bias", "sparsity")

@@ -31,7 +31,7 @@ class _TableEntry(Fact):
     kind: str
     spacing_log2: int
     symmetry: str = "plain"
-    knots: Literal["sampled", "fitted"] = "sampled"
+    knots: Literal["sampled", "fitted", "zero"] = "sampled"
     limits: tuple[float, ...]
     beyond: tuple[float, ...]
     left: tuple[float, ...] = (0.0, 0.0)
@@ -63,7 +63,7 @@ def find_activation(target: Target, name: str | None) -> Activation:
         limits, beyond, left, right = ((a, b) for a, b in (entry.limits, entry.beyond, entry.left, entry.right))
         table = isa.Table(entry.kind, entry.spacing_log2, (), entry.symmetry, limits, beyond, left, right)
         curve = OPERATIONS[function].reference
-        table = table.fitted(lambda x: float(curve(np.array(x))))
+        table = table.fitted(lambda x: 0.0 if entry.knots == "zero" else float(curve(np.array(x))))
         data = isa.pack_table(_least_squares(table, curve) if entry.knots == "fitted" else table, target.spec.datapath)
     except (ArithmeticError, KeyError, ValueError) as error:
         raise DocumentError([Problem(entry.place, f"this makes no table of {name}: {error}")]) from None

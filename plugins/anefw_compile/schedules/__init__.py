@@ -11,9 +11,12 @@ Schedule = Callable[[Storage, Node], Iterable[Pass]]
 
 SCHEDULES: dict[str, Schedule] = {
     **dict.fromkeys(
-        ("add", "add_relu", "sub", "mul", "scaled_mul", "min", "max", "abs", "broadcast"), planar.arithmetic
+        ("add", "add_relu", "sub", "mul", "scaled_add", "scaled_mul", "min", "max", "abs", "broadcast"),
+        planar.arithmetic,
     ),
-    **dict.fromkeys((*ACTIVATIONS, "leaky_relu", "gelu_tanh", "normal_cdf", "tanh_gate"), neural.activation),
+    **dict.fromkeys(
+        (*ACTIVATIONS, "leaky_relu", "gelu_tanh", "normal_cdf", "tanh_gate", "near_sin", "trunc"), neural.activation
+    ),
     "conv": neural.conv,
     "linear": matmul.linear,
     "matmul": products.matmul,

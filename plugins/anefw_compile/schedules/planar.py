@@ -26,6 +26,9 @@ def arithmetic(storage: Storage, node: Node) -> Iterator[Pass]:
     planar = Planar(clamp=(0.0, math.inf) if node.op == "add_relu" else None, scale=node.attributes.get("scale", 1.0))
     if op == "abs":
         planar = replace(planar, condition="abs")
+    elif op == "scaled_add":
+        function, sources = "add", node.inputs
+        planar = replace(planar, pre_scale=float(np.float16(node.attributes["pre_scale"])))
     elif z.op == "constant" and not z.shape and op == "mul":
         planar = replace(planar, pre_scale=planar.scale, scale=float(z.value))
     elif z.op == "constant" and not z.shape and op in ("add", "sub"):

@@ -26,7 +26,7 @@ _CHANGED_IN = {
 }
 """The opset from which each has today's meaning."""
 _UNSOUND = {
-    *("AveragePool", "BatchNormalization", "Conv", "Dropout", "GroupNormalization"),
+    *("AveragePool", "BatchNormalization", "Conv", "ConvTranspose", "Dropout", "GroupNormalization"),
     *("LpPool", "LRN", "MaxPool", "Resize", "Upsample"),
 }
 """For some attributes the reference fails, differs from onnxruntime, or draws random numbers."""

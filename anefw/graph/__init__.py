@@ -6,8 +6,19 @@ See docs/networks.md.
 # Each of these adds its operations to the table.
 from anefw.graph import layout_operations, lowered_operations, window_operations  # noqa: F401
 from anefw.graph.compound_operations import einsum_terms
+from anefw.graph.compound_parts import attention_steps, einsum, product_by_heads
 from anefw.graph.layout_operations import LAYOUT
-from anefw.graph.moves import along_axis, depth_to_space, picked, reshaped, sliced, space_to_depth, tiled, transposed
+from anefw.graph.moves import (
+    along_axis,
+    depth_to_space,
+    folded,
+    picked,
+    reshaped,
+    sliced,
+    space_to_depth,
+    tiled,
+    transposed,
+)
 from anefw.graph.network_operations import REDUCTIONS
 from anefw.graph.nodes import (
     Graph,
@@ -60,13 +71,16 @@ __all__ = [
     "affine_constant",
     "along_axis",
     "ancestors",
+    "attention_steps",
     "check_activation",
     "constant",
     "count_along",
     "decompile",
     "depth_to_space",
+    "einsum",
     "einsum_terms",
     "evaluate_from",
+    "folded",
     "fuse",
     "is_known",
     "main_node",
@@ -78,6 +92,7 @@ __all__ = [
     "probe_graph",
     "probe_operation",
     "probe_parameters",
+    "product_by_heads",
     "recognise",
     "refusal",
     "reshaped",

@@ -3,8 +3,15 @@
 from collections.abc import Sequence
 
 from anefw.errors import UsageError
-from anefw.graph.nodes import Node, constant, is_known, make_node
+from anefw.graph.nodes import Node, ancestors, constant, evaluate_from, is_known, make_node
 from anefw.graph.table import Array
+
+
+def folded(x: Node) -> Node:
+    """As a constant, if it is computed from constants alone."""
+    if not x.inputs or not all(one.inputs or is_known(one) for one in ancestors([x])):
+        return x
+    return constant(evaluate_from(x, {}))
 
 
 def reshaped(x: Node, shape: Sequence[int]) -> Node:
@@ -17,7 +24,7 @@ def reshaped(x: Node, shape: Sequence[int]) -> Node:
 def transposed(x: Node, order: Sequence[int]) -> Node:
     """A constant stays one."""
     if is_known(x):
-        return constant(x.value.transpose(order), x.dtype)
+        return x.with_value(x.value.transpose(order))
     return make_node("transpose", x, order=tuple(order))
 
 

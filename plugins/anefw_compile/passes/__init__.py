@@ -14,6 +14,7 @@ import numpy as np
 from anefw import UnsupportedError
 from anefw.graph import Array, Graph, Origin, Rule, fuse, recognise, rewrite_counting
 from anefw_compile.passes import (
+    comparisons,
     expansions,
     gates,
     guards,
@@ -23,11 +24,14 @@ from anefw_compile.passes import (
     masks,
     nan_guards,
     padding,
+    products,
     ranges,
     rehearsal,
     scaling,
+    sines,
     squares,
     whole_numbers,
+    wide_axes,
     windows,
 )
 from anefw_compile.target import Target
@@ -54,9 +58,10 @@ class GraphPass:
 def passes(target: Target, options: Options) -> Iterator[GraphPass]:
     yield GraphPass("trace origins", _with_origins)
     yield GraphPass("whole numbers", whole_numbers.checked)
+    yield _by_rules("products", *products.RULES, bound="nothing, unless a whole row of a mask is past fp16")
     yield _by_rules(
         "truth values",
-        *whole_numbers.RULES,
+        *comparisons.RULES,
         *nan_guards.RULES,
         bound="nothing, for finite numbers that fp16 tells from 0",
     )
@@ -76,7 +81,9 @@ def passes(target: Target, options: Options) -> Iterator[GraphPass]:
     if options.samples is not None:
         yield GraphPass("ranges", partial(ranges.calibrated, samples=options.samples))
     yield _by_rules("scale products", *scaling.PRODUCT_RULES)
-    yield _by_rules("expand", *(() if options.scale_norms else [expansions.plain_norm]), *expansions.RULES)
+    yield _by_rules(
+        "expand", *(() if options.scale_norms else [expansions.plain_norm]), *expansions.RULES, *sines.RULES
+    )
     if options.scale_norms:
         yield _by_rules("sums of squares", *squares.RULES)
     yield _by_rules(
@@ -84,6 +91,7 @@ def passes(target: Target, options: Options) -> Iterator[GraphPass]:
     )
     yield _by_rules("join tasks", *joining.RULES)
     yield _by_rules("scale constants", *scaling.RULES)
+    yield _by_rules("wide axes", *wide_axes.rules(target))
     yield _by_rules(
         "round",
         legalize.held_limit,

@@ -7,7 +7,8 @@ found from the mask. Where there can be none, the guard disappears.
 import numpy as np
 
 from anefw import UnsupportedError
-from anefw.graph import LAYOUT, Node, ancestors, constant, evaluate_from, is_known, make_node, rewrites, scalar_of
+from anefw.graph import LAYOUT, Node, constant, folded, is_known, make_node, reshaped, rewrites, scalar_of
+from anefw_compile.casts import LARGEST
 
 _FINITE = ("input", "conv", "linear", "matmul", "softmax")
 """No mask comes through these."""
@@ -15,22 +16,32 @@ _FINITE = ("input", "conv", "linear", "matmul", "softmax")
 
 @rewrites("select(is_nan(probabilities := softmax(x)), z, probabilities)")
 def _guard(probabilities: Node, x: Node, z: Node) -> Node:
-    if (masked := _minus_infinity(x)) is None:
-        return probabilities
-    rank = len(x.shape)
-    masked = make_node("reshape", masked, shape=(1,) * (rank - len(masked.shape)) + masked.shape)
-    rows = make_node("reduce_min", masked, axes=(probabilities.attributes["axis"] % rank,))
-    if not any(one.op == "input" for one in ancestors([rows])):
-        rows = constant(evaluate_from(rows, {}))
-    return probabilities if is_known(rows) and not rows.value.any() else make_node("select", rows, z, probabilities)
+    rows = hidden_rows(x, len(x.shape), probabilities.attributes["axis"])
+    return make_node("select", rows, z, probabilities) if rows else probabilities
 
 
-def _minus_infinity(x: Node) -> Node | None:
+def hidden_rows(x: Node, rank: int, axis: int, *, inputs_are_masks: bool = False) -> Node | None:
+    """1 for each row along the axis that is -inf throughout, and else 0, with this many axes. None if there is none.
+
+    In an input that is a mask, all that fp16 cannot hold counts as -inf, since that is how the chip gets it.
+    """
+    if (masked := _minus_infinity(x, inputs_are_masks)) is None:
+        return None
+    masked = reshaped(masked, (1,) * (rank - len(masked.shape)) + masked.shape)
+    rows = folded(make_node("reduce_min", masked, axes=(axis % rank,)))
+    return None if is_known(rows) and not rows.value.any() else rows
+
+
+def _minus_infinity(x: Node, inputs_are_masks: bool) -> Node | None:
     """1 where a constant makes x -inf, and 0 elsewhere, in a shape that broadcasts to x's. None if that is nowhere."""
     if is_known(x):
         return constant(np.isneginf(x.value) * 1.0) if np.isneginf(x.value).any() else None
+    if x.op == "input" and inputs_are_masks and not x.is_whole:
+        return make_node("less", x, -LARGEST)
     operands = () if x.op in _FINITE else x.inputs[1:] if x.op == "select" else x.inputs
-    found = [_minus_infinity(operand) for operand in operands]
+    # An input that any other arithmetic takes, as in (1 - x) * -1e9, holds no -inf.
+    keeps_masks = inputs_are_masks and x.op in (*LAYOUT, "select", "add", "min")
+    found = [_minus_infinity(operand, keeps_masks) for operand in operands]
     if not any(found):
         return None
     flags = [one or constant(0.0) for one in found]

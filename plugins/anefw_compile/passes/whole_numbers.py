@@ -6,15 +6,13 @@ One that may pass 2048 can still be moved and cast to floating point, where it i
 
 from collections.abc import Callable
 
-from anefw.graph import LAYOUT, Fault, Graph, Node, count_along, make_node, refusal, rewrites
+from anefw.graph import COMPARISONS, LAYOUT, Fault, Graph, Node, count_along, refusal
 from anefw.isa import LARGEST_WHOLE_INPUT
 
 Bounds = tuple[float, float]
 
 _LARGEST_EXACT = 2048
 _MOVES = LAYOUT | {"pad"}
-_HALF_LIFT = 2.0**12
-"""Applied twice, it takes fp16's smallest number to 1."""
 
 
 def _product(a: Bounds, b: Bounds) -> Bounds:
@@ -30,7 +28,7 @@ _RULES: dict[str, Callable[..., Bounds]] = {
     **dict.fromkeys((*LAYOUT, "reduce_min", "reduce_max", "max_pool"), lambda node, *parts: _union(*parts)),
     "pad": lambda node, x: _union(x, (node.attributes["value"],) * 2),
     "select": lambda node, condition, a, b: _union(a, b),
-    **dict.fromkeys(("nonzero", "is_nan"), lambda node, x: (0, 1)),
+    **dict.fromkeys((*COMPARISONS, "not_equal", "nonzero", "is_nan"), lambda node, *_: (0, 1)),
     "add": lambda node, a, b: (a[0] + b[0], a[1] + b[1]),
     "sub": lambda node, a, b: (a[0] - b[1], a[1] - b[0]),
     "mul": lambda node, a, b: _product(a, b),
@@ -83,15 +81,3 @@ def _range_of(dtype: str) -> Bounds:
         return 0, 1
     count = 2 ** int(dtype.rpartition("int")[2])
     return (0, count - 1) if dtype.startswith("u") else (-count // 2, count // 2 - 1)
-
-
-@rewrites("nonzero(x)")
-def _nonzero(x: Node) -> Node:
-    """A table would blur the step at 0."""
-    y = make_node("min", make_node("abs", x), 1)
-    for _ in range(0 if x.is_whole else 2):
-        y = make_node("min", make_node("mul", y, _HALF_LIFT), 1)
-    return y
-
-
-RULES = (_nonzero,)

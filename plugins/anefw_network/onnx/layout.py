@@ -1,18 +1,15 @@
 """ONNX's operators that move values."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial
 from itertools import accumulate, pairwise
 
 import numpy as np
 
 from anefw import UnsupportedError, UsageError
-from anefw.graph import Node, constant, is_known, make_node, picked, reshaped, sliced
+from anefw.graph import Node, depth_to_space, make_node, picked, reshaped, sliced, space_to_depth, tiled, transposed
 from anefw_network.onnx.call import Call, Value, as_node
 from anefw_network.onnx.folding import folded
-
-
-def transposed(x: Node, order: Sequence[int]) -> Node:
-    return constant(x.value.transpose(order)) if is_known(x) else make_node("transpose", x, order=tuple(order))
 
 
 def _like_reference(call: Call) -> Node:
@@ -82,10 +79,26 @@ def _expand(call: Call) -> Node:
     return make_node("broadcast", call.x, shape=np.broadcast_shapes(call.x.shape, tuple(call.array(1).tolist())))
 
 
+def _tile(call: Call) -> Node:
+    """In opset 1 it repeats one axis."""
+    if not call.has(2):
+        return tiled(call.x, call.array(1).tolist())
+    repeats = [1] * len(call.x.shape)
+    repeats[int(call.array(2).item())] = int(call.array(1).item())
+    return tiled(call.x, repeats)
+
+
+def _in_blocks(move: Callable[..., Node], call: Call) -> Node:
+    return move(call.x, (call.setting("blocksize"),) * 2, channels_first=call.choice("mode", "DCR", "CRD") == "CRD")
+
+
 OPERATORS: dict[str, Callable[[Call], Value | list[Value]]] = {
     **dict.fromkeys(("Reshape", "Flatten", "Squeeze", "Unsqueeze"), _like_reference),
     "Transpose": lambda call: transposed(call.x, call.setting("perm", range(len(call.x.shape))[::-1])),
     "Expand": _expand,
+    "Tile": _tile,
+    "DepthToSpace": partial(_in_blocks, depth_to_space),
+    "SpaceToDepth": partial(_in_blocks, space_to_depth),
     "Slice": _slice,
     "Gather": _gather,
     "Split": _split,

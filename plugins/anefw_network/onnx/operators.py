@@ -8,21 +8,23 @@ import numpy as np
 from onnx import helper
 
 from anefw import UnsupportedError
-from anefw.graph import Node, Shape, constant, is_known, make_node, reshaped, scalar_of
-from anefw_network.onnx import layout, windows
+from anefw.graph import COMPARISONS, Node, Shape, constant, einsum, is_known, make_node, reshaped, scalar_of, transposed
+from anefw_network.onnx import attention, layout, windows
 from anefw_network.onnx.call import Call, Value, node_type
 from anefw_network.onnx.folding import element_type
 from anefw_network.onnx.resize import resize
 
 Translate = Callable[[Call], Value | list[Value] | list[Node]]
 
-_SAME = "Add Sub Mul Div Abs Relu Sigmoid Tanh Exp Log Sqrt Reciprocal Erf Softplus Softsign Mish"
+_SAME = "Add Sub Mul Div Abs Relu Sigmoid Tanh Exp Log Sqrt Reciprocal Erf Softplus Softsign Mish Sin Cos Sign"
 _LOGICAL: dict[str, Translate] = {
     "And": lambda call: make_node("min", *call.tensors()),
     "Or": lambda call: make_node("max", *call.tensors()),
     "Not": lambda call: make_node("sub", 1, call.x),
+    "Xor": lambda call: make_node("not_equal", *call.tensors()),
 }
 """A boolean is 0 or 1."""
+_COMPARED = {operator: op for op, operator in COMPARISONS.items()}
 _ON_WHOLE_NUMBERS = {
     *_LOGICAL,
     *layout.OPERATORS,
@@ -37,7 +39,7 @@ _MOST_FACTORS = 16
 def result_type(call: Call) -> str:
     """As `Node.dtype` has it."""
     operator = call.node.op_type
-    if operator == "IsNaN":
+    if operator in ("IsNaN", *_COMPARED):
         return "bool"
     if operator == "Cast":
         return _type_name(np.dtype(helper.tensor_dtype_to_np_dtype(element_type(call))))
@@ -225,7 +227,7 @@ def _product(a: Node, b: Node) -> Node:
 def _swapped(x: Node) -> Node:
     """Its last two axes."""
     axes = range(len(x.shape))
-    return layout.transposed(x, (*axes[:-2], *reversed(axes[-2:])))
+    return transposed(x, (*axes[:-2], *reversed(axes[-2:])))
 
 
 def _gemm(call: Call) -> Node:
@@ -290,7 +292,10 @@ OPERATORS: dict[str, Translate] = {
     "GlobalMaxPool": partial(_global_pool, "reduce_max"),
     "Resize": resize,
     "Upsample": resize,
+    "Einsum": lambda call: einsum(call.setting("equation"), call.tensors()),
+    **{operator: partial(_plain, op) for operator, op in _COMPARED.items()},
     **_LOGICAL,
+    **attention.OPERATORS,
     **windows.OPERATORS,
     **layout.OPERATORS,
 }

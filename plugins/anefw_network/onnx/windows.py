@@ -1,8 +1,10 @@
-"""Conv, MaxPool and AveragePool, in one or two dimensions. One dimension becomes a plane with one row."""
+"""Convolutions and pools, in one or two dimensions. One dimension becomes a plane with one row."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from anefw import UnsupportedError, UsageError
 from anefw.graph import Node, Shape, make_node, reshaped, window_padding, window_span
@@ -26,26 +28,55 @@ def _pair(call: Call, values: list[int] | None, fill: int) -> Shape:
     return (fill, fill, *(values or ()))[-2:]
 
 
-def _window(call: Call, x: Node, kernel: Shape) -> dict[str, Any]:
+def _given_window(call: Call) -> tuple[Shape, Shape, Shape, str]:
+    """The stride, the dilation, the padding, and the mode that may take its place."""
     stride, dilation = (_pair(call, call.setting(name), 1) for name in ("strides", "dilations"))
     pads = call.setting("pads", [])
     pad = (*_pair(call, pads[: len(pads) // 2], 0), *_pair(call, pads[len(pads) // 2 :], 0))
-    mode = call.choice("auto_pad", "NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER")
+    return stride, dilation, pad, call.choice("auto_pad", "NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER")
+
+
+def _window(call: Call, x: Node, kernel: Shape) -> dict[str, Any]:
+    stride, dilation, pad, mode = _given_window(call)
     if mode not in ("NOTSET", ""):
         own = window_padding("valid" if mode == "VALID" else "same", x.shape[2:], window_span(kernel, dilation), stride)
         own = own[2:] + own[:2] if mode == "SAME_LOWER" else own
         if any(pad) and pad != own:
-            raise UsageError(f"its pads {pads} contradict its auto_pad {mode}")
+            raise UsageError(f"its pads {call.setting('pads')} contradict its auto_pad {mode}")
         pad = own
     return {"stride": stride, "dilation": dilation, "pad": pad}
 
 
-def _conv(call: Call) -> Node:
-    x, weights = _as_planes(call.x), _as_planes(call.tensor(1))
-    kernel = weights.shape[2:]
-    if (declared := call.setting("kernel_shape")) and _pair(call, declared, 1) != kernel:
+def _weights(call: Call) -> Node:
+    weights = _as_planes(call.tensor(1))
+    if (declared := call.setting("kernel_shape")) and _pair(call, declared, 1) != weights.shape[2:]:
         raise UsageError(f"its kernel_shape {declared} does not fit its weights")
-    y = make_node("conv", x, weights, *call.tensors(2), groups=call.setting("group"), **_window(call, x, kernel))
+    return weights
+
+
+def _conv(call: Call) -> Node:
+    x, weights = _as_planes(call.x), _weights(call)
+    window = _window(call, x, weights.shape[2:])
+    return _as_given(call, make_node("conv", x, weights, *call.tensors(2), groups=call.setting("group"), **window))
+
+
+def _conv_transpose(call: Call) -> Node:
+    """Where the result's size is given or implied, the padding is whatever leaves that size."""
+    x, weights = _as_planes(call.x), _weights(call)
+    stride, dilation, pad, mode = _given_window(call)
+    added = np.array(_pair(call, call.setting("output_padding"), 0))
+    before, after = np.array(pad[:2]), np.array(pad[2:])
+    if (sizes := call.setting("output_shape")) or mode.startswith("SAME"):
+        wanted = _pair(call, sizes[2 - len(call.x.shape) :], 1) if sizes else np.multiply(x.shape[2:], stride)
+        total = np.subtract(x.shape[2:], 1) * stride + window_span(weights.shape[2:], dilation) + added - wanted
+        if not sizes and total.min() < 0:
+            raise UnsupportedError(f"its stride is longer than its kernel, where runtimes disagree about {mode}")
+        before = (total // 2 if mode == "SAME_UPPER" else total - total // 2).clip(0)
+        after = total - before
+    elif mode == "VALID" and any(pad):
+        raise UsageError(f"its pads {call.setting('pads')} contradict its auto_pad {mode}")
+    window = {"stride": stride, "dilation": dilation, "pad": (*before.tolist(), *(after - added).tolist())}
+    y = make_node("conv_transpose", x, weights, *call.tensors(2), groups=call.setting("group"), **window)
     return _as_given(call, y)
 
 
@@ -63,6 +94,7 @@ def _pool(op: str, call: Call) -> Node:
 
 OPERATORS: dict[str, Callable[[Call], Node]] = {
     "Conv": _conv,
+    "ConvTranspose": _conv_transpose,
     "MaxPool": partial(_pool, "max_pool"),
     "AveragePool": partial(_pool, "average_pool"),
 }

@@ -1,6 +1,8 @@
 """What `info` says of a trained model."""
 
+from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from math import prod
 from typing import Any
 
@@ -56,7 +58,18 @@ def _contents(graph: Graph) -> dict[str, Any]:
 
 
 def _rows(risks: list[ModelRisk]) -> list[dict[str, Any]]:
+    """Chips that share a limit share its row."""
+    chips: dict[ModelRisk, list[str]] = defaultdict(list)
+    for risk in risks:
+        chips[replace(risk, chip=None, source=None, evidence="documented")] += filter(None, [risk.chip])
     return [
-        {"layer": one.layer, "operator": one.operator, "risk": one.risk, "detail": one.detail, "advice": one.advice}
-        for one in risks
+        {
+            "layer": one.layer,
+            "operator": one.operator,
+            "risk": one.risk,
+            "chips": " ".join(own),
+            "detail": one.detail,
+            "advice": one.advice,
+        }
+        for one, own in chips.items()
     ]

@@ -14,9 +14,9 @@ _WAYS_ROUND = {
     "batch": "run at most {allowed} at a time",
     "kernel_width": "add up the results of kernels that are at most {allowed} wide, each on a shifted slice",
     "kernel_height": "add up the results of kernels that are at most {allowed} high, each on a shifted slice",
-    "stride": "move the stride's phases into the channels, as space to depth does, and take a stride of 1",
     "slot_bytes": "work on pieces of at most {allowed} bytes",
 }
+"""The limit on strides is left out: it is only as far as the samples go, and no source says that chips have it."""
 
 
 def past_limits(target: Target, graph: Graph) -> Iterator[ModelRisk]:
@@ -27,7 +27,7 @@ def past_limits(target: Target, graph: Graph) -> Iterator[ModelRisk]:
         for name, size in (need for node in layer.nodes for need in _needs(target, node)):
             needs[name] = max(size, needs.get(name, 0))
         for name, size in needs.items():
-            if size > (allowed := getattr(limits, name)):
+            if name in _WAYS_ROUND and size > (allowed := getattr(limits, name)):
                 yield ModelRisk(
                     evidence=limits.evidence,
                     layer=layer.name,
@@ -37,7 +37,7 @@ def past_limits(target: Target, graph: Graph) -> Iterator[ModelRisk]:
                     limit_name=name,
                     size=size,
                     allowed=allowed,
-                    detail=target.past_limit(name, size),
+                    detail=f"{name.replace('_', ' ')} {size} is past the limit of {allowed}",
                     advice=_WAYS_ROUND[name].format(allowed=allowed),
                     source=sources,
                 )
@@ -46,5 +46,8 @@ def past_limits(target: Target, graph: Graph) -> Iterator[ModelRisk]:
 def _needs(target: Target, node: Node) -> Iterator[tuple[str, int]]:
     yield from OPERATIONS[node.op].limits(node)
     yield "slot_bytes", tensor_size(target, four_axes(node.shape))
-    if node.op == "linear":  # The table gives it no limits, because this compiler splits it.
+    # The table gives these two no limits, because this compiler works round them.
+    if "kernel" in node.attributes:
+        yield from zip(("kernel_height", "kernel_width"), node.attributes["kernel"], strict=True)
+    if node.op == "linear":
         yield "channels", max(node.inputs[1].shape)

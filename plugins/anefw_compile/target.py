@@ -254,12 +254,9 @@ class Target:
         return self.spec.datapath.row_bytes
 
     def check_limit(self, name: str, value: int) -> None:
-        if value > getattr(self.conventions.limits, name):
-            raise UnsupportedError(self.past_limit(name, value))
-
-    def past_limit(self, name: str, value: int) -> str:
-        limit = getattr(self.conventions.limits, name)
-        return f"{name.replace('_', ' ')} {value} is past the limit of {limit} on {self.spec.generation}"
+        if value > (limit := getattr(self.conventions.limits, name)):
+            what = name.replace("_", " ")
+            raise UnsupportedError(f"{what} {value} is past the limit of {limit} on {self.spec.generation}")
 
 
 @lru_cache(maxsize=8)

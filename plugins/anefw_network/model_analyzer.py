@@ -17,10 +17,11 @@ if TYPE_CHECKING:
     from anefw.graph import Graph, Node
 
 _RISKS = """
-    SELECT path, risk, chip, count(*) AS layers, min(layer) AS example, min(detail) AS detail, advice
+    SELECT path, risk, group_concat(DISTINCT chip) AS chips, count(DISTINCT layer) AS layers, min(layer) AS example,
+        detail, advice
     FROM model_risks JOIN (SELECT image, min(last_path) AS path FROM images GROUP BY image) USING (image)
     WHERE chip IS NULL OR chip = coalesce(:generation, chip)
-    GROUP BY path, risk, chip, limit_name, advice ORDER BY path, risk, chip"""
+    GROUP BY path, risk, detail ORDER BY path, risk, detail"""
 
 
 @dataclass(frozen=True)

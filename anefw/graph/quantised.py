@@ -1,8 +1,9 @@
 """Quantised constants and activations, as a front end makes them.
 
-A quantised constant is an ordinary constant whose `value` has the expanded numbers. Its `quantisation` says only which levels they
-were drawn from, and nothing of their order. So a front end that transposes, slices or scales one keeps it quantised
-with `weights.with_value(weights.value.T)`. Passes need not do even that: see `anefw.graph.factoring`.
+A quantised constant is an ordinary constant whose `value` has the expanded numbers. Its `quantisation` says only which
+levels they were drawn from, and nothing of their order. So a front end that transposes, slices or scales one keeps it
+quantised with `weights.with_value(weights.value.T)`. In passes, `Node.handed_on` does that. `anefw.graph.factoring`
+finds the codes and scales again.
 """
 
 from collections.abc import Sequence

@@ -25,6 +25,8 @@ from anefw_compile.passes import (
     nan_guards,
     padding,
     products,
+    quantised_activations,
+    quantised_weights,
     ranges,
     rehearsal,
     scaling,
@@ -58,6 +60,7 @@ class GraphPass:
 def passes(target: Target, options: Options) -> Iterator[GraphPass]:
     yield GraphPass("trace origins", _with_origins)
     yield GraphPass("whole numbers", whole_numbers.checked)
+    yield GraphPass("quantised activations", quantised_activations.lowered, "half a step of each code", "quantisation")
     yield _by_rules("products", *products.RULES, bound="nothing, unless a whole row of a mask is past fp16")
     yield _by_rules(
         "truth values",
@@ -92,6 +95,9 @@ def passes(target: Target, options: Options) -> Iterator[GraphPass]:
     yield _by_rules("join tasks", *joining.RULES)
     yield _by_rules("scale constants", *scaling.RULES)
     yield _by_rules("wide axes", *wide_axes.rules(target))
+    yield GraphPass(
+        "quantised weights", partial(quantised_weights.packed, target), "each scale is rounded to fp16", "constants"
+    )
     yield _by_rules(
         "round",
         legalize.held_limit,

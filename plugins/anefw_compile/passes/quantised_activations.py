@@ -10,7 +10,7 @@ import warnings
 import numpy as np
 
 from anefw import UnsupportedError
-from anefw.graph import Array, Node, constant, make_node, rewrites
+from anefw.graph import Array, Graph, Node, constant, make_node, rewrite_counting, rewrites
 
 _FINE_STEPS = 255
 """With this many, rounding would take four more tasks, and fp16's own error would flip many a code."""
@@ -44,6 +44,8 @@ def _codes(x: Node, scales: Node, zero_points: Array, low: int, high: int) -> No
     return make_node("add", make_node("add", steps, _ROUNDER), constant(zero_points - _ROUNDER))
 
 
-PAIR_RULES = (_pair,)
-RULES = (_codes,)
-"""These go second, or they would take the pairs apart."""
+def lowered(graph: Graph) -> Graph:
+    """The pairs go first, or they would be taken apart."""
+    if not any(node.op == "quantise" for node in graph.nodes):
+        return graph
+    return rewrite_counting(rewrite_counting(graph, _pair)[0], _codes)[0]

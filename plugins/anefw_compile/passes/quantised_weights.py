@@ -46,7 +46,8 @@ def packed(target: Target, graph: Graph) -> Graph:
             assumed[form] = None
         return result
 
-    graph = rewrite_counting(graph, rule)[0]
+    if any(node.quantisation for node in graph.nodes):
+        graph = rewrite_counting(graph, rule)[0]
     for reason, names in expanded.items():
         warnings.warn(f"the quantised weights of {node_names(names)} are expanded to fp16: {reason}", RuntimeWarning, 2)
     if assumed:

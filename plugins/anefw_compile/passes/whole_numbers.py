@@ -34,6 +34,7 @@ _RULES: dict[str, Callable[..., Bounds]] = {
     "mul": lambda node, a, b: _product(a, b),
     "min": lambda node, a, b: (min(a[0], b[0]), min(a[1], b[1])),
     "max": lambda node, a, b: (max(a[0], b[0]), max(a[1], b[1])),
+    "quantise": lambda node, *_: (node.attributes["low"], node.attributes["high"]),
     "relu": lambda node, x: (max(x[0], 0), max(x[1], 0)),
     "abs": lambda node, x: (0, max(-x[0], x[1])),
     "reduce_sum": lambda node, x: _product(x, (count_along(node.inputs[0], node.attributes["axes"]),) * 2),

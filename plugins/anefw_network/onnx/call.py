@@ -1,6 +1,7 @@
 """One node of a model, with its inputs as far as they are known, and the record of what its translation has used."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -8,12 +9,24 @@ import numpy as np
 from onnx import defs, helper
 
 from anefw import UnsupportedError, UsageError
-from anefw.graph import Array, Node, constant, reshaped
+from anefw.graph import Array, Node, Quantisation, constant, reshaped
 
 Value: TypeAlias = Node | Array
 
 OWN_DOMAINS = ("", "ai.onnx")
 NO_SUCH_OPERATOR = "the compiler has no such operator"
+
+
+class QuantisedArray(np.ndarray[Any, Any]):
+    """Dequantised weights. They are folded as any array is, and the constant that they become is quantised."""
+
+    quantisation: Quantisation | None = None
+
+    @classmethod
+    def of(cls, values: Array, quantisation: Quantisation | None) -> "QuantisedArray":
+        array = values.view(cls)
+        array.quantisation = quantisation
+        return array
 
 
 @cache
@@ -156,4 +169,5 @@ def as_node(value: Value) -> Node:
         raise UnsupportedError("a tensor is empty, or is a sequence")
     dtype = node_type(value.dtype, "fp32")
     needs_double = value.dtype.itemsize > (4 if dtype == "fp32" else 2)
-    return constant(value.astype(np.float64 if needs_double else np.float32, copy=False), dtype)
+    node = constant(value.astype(np.float64 if needs_double else np.float32, copy=False), dtype)
+    return replace(node, quantisation=value.quantisation) if isinstance(value, QuantisedArray) else node

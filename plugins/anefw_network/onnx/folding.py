@@ -69,8 +69,12 @@ def folded(call: Call, first: Array | None = None) -> list[Any]:
     if operator == "Split" and not any(value is not None for value in inputs[1:]):
         attributes.setdefault("num_outputs", len(call.node.output))
     results = _evaluated(operator, opset, inputs, attributes, len(call.node.output))
-    source = next((value for value in inputs if isinstance(value, QuantisedArray)), None)
-    return results if source is None else [source.handed_on(result) for result in results]
+    quantisation = next((value.quantisation for value in inputs if isinstance(value, QuantisedArray)), None)
+    return [QuantisedArray.of(one, quantisation) if quantisation and _is_real(one) else one for one in results]
+
+
+def _is_real(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind == "f"
 
 
 def _as_input(value: Any, data: Any, *, is_vector: bool) -> Array:

@@ -9,7 +9,7 @@ from onnx import helper
 
 from anefw import UnsupportedError
 from anefw.graph import COMPARISONS, Node, Shape, constant, einsum, is_known, make_node, reshaped, scalar_of, transposed
-from anefw_network.onnx import attention, layout, windows
+from anefw_network.onnx import attention, layout, quantised, windows
 from anefw_network.onnx.call import Call, Value, node_type
 from anefw_network.onnx.folding import element_type
 from anefw_network.onnx.resize import resize
@@ -41,6 +41,10 @@ def result_type(call: Call) -> str:
     operator = call.node.op_type
     if operator in ("IsNaN", *_COMPARED):
         return "bool"
+    if operator == "QuantizeLinear":
+        return _type_name(quantised.code_type(call))
+    if operator == "DequantizeLinear":
+        return "fp16"
     if operator == "Cast":
         return _type_name(np.dtype(helper.tensor_dtype_to_np_dtype(element_type(call))))
     like = call.value(1 if operator in ("CastLike", "Where") else 0)
@@ -220,7 +224,7 @@ def _product(a: Node, b: Node) -> Node:
     """A vector counts as a matrix, whose axis is then dropped again."""
     first, second = reshaped(a, (1,) * (len(a.shape) == 1) + a.shape), reshaped(b, b.shape + (1,) * (len(b.shape) == 1))
     is_weights = is_known(second) and len(second.shape) == 2
-    y = make_node("linear", first, constant(second.value.T)) if is_weights else make_node("matmul", first, second)
+    y = make_node("linear", first, _swapped(second)) if is_weights else make_node("matmul", first, second)
     return reshaped(y, (*y.shape[:-2], *a.shape[-2:-1], *y.shape[-1:] * (len(b.shape) > 1)))
 
 
@@ -296,6 +300,7 @@ OPERATORS: dict[str, Translate] = {
     **{operator: partial(_plain, op) for operator, op in _COMPARED.items()},
     **_LOGICAL,
     **attention.OPERATORS,
+    **quantised.OPERATORS,
     **windows.OPERATORS,
     **layout.OPERATORS,
 }

@@ -46,7 +46,8 @@ def dequantised_weights(call: Call) -> Array | None:
     block = None
     if size := call.setting("block_size"):
         block = [size if axis == call.axis(1) else 1 for axis in range(codes.ndim)]
-    return QuantisedArray.of(affine_constant(codes.astype(np.int16), *_parameters(call), bits=bits, block=block))
+    weights = affine_constant(codes.astype(np.int16), *_parameters(call), bits=bits, block=block)
+    return QuantisedArray.of(weights.value, weights.quantisation)
 
 
 def _quantise(call: Call) -> Node:

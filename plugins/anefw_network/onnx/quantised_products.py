@@ -87,7 +87,7 @@ class _Speller:
         if zero_points.dtype == np.uint8:
             zero_points = _unpacked(zero_points, bits)[:, : scales.shape[1]]
         matrix = affine_constant(codes.T, scales.T, zero_points.T, bits=bits, block=(block, 1))
-        name = self._added(node, QuantisedArray.of(matrix))
+        name = self._added(node, QuantisedArray.of(matrix.value, matrix.quantisation))
         product = self._new_name(node) if bias else node.output[0]
         yield helper.make_node("MatMul", [x, name], [product], node.name or node.output[0])
         if bias:
@@ -127,7 +127,7 @@ class _Speller:
         if scales.size > 1 and scales.shape[-1 - axes_after :] != (scales.size, *(1,) * axes_after):
             return None  # They would broadcast along another axis than the channels.
         weights = affine_constant(codes, scales.reshape(by_output), zero_points.reshape(by_output), bits=8)
-        return self._added(product, QuantisedArray.of(weights))
+        return self._added(product, QuantisedArray.of(weights.value, weights.quantisation))
 
 
 def _like(node: Any, operator: str, inputs: Any, output: str) -> Any:

@@ -18,6 +18,7 @@ from anefw_network.onnx.files import DamagedModelError, initializers, read_tenso
 from anefw_network.onnx.folding import can_fold, folded
 from anefw_network.onnx.inputs import Shapes, placeholders
 from anefw_network.onnx.operators import OPERATORS, result_type
+from anefw_network.onnx.quantised_products import check_not_on_codes, with_plain_products
 
 _RANDOM = ("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
 _OF_SHAPES = ("Shape", "Size")
@@ -38,6 +39,7 @@ def read_model(
     model = _inlined(model) if model.functions else model
     graph, outputs = model.graph, outputs or [one.name for one in model.graph.output]
     weights = initializers(graph)
+    graph = with_plain_products(graph, weights, path)
     own_inputs = [one.name for one in graph.input if one.name not in weights]
     known = {*weights, *own_inputs, *(name for node in graph.node for name in node.output)}
     for name in (name for name in (*inputs, *outputs) if name not in known):
@@ -141,6 +143,8 @@ class _Reader:
     def _results(self, node: Any, inputs: list[Any], scope: MutableMapping[str, Any]) -> Sequence[Any]:
         operator = node.op_type
         varies = any(map(_varies, inputs)) and operator not in _OF_SHAPES
+        if varies:
+            check_not_on_codes(operator)
         if node.domain not in OWN_DOMAINS:
             raise UnsupportedError(f"{NO_SUCH_OPERATOR}, from {node.domain}")
         if operator in _RANDOM:

@@ -236,7 +236,7 @@ def _pass_fault(stage: Stage, node: Node, given: Mapping[Node, Array], got: Arra
     elif stage.changes == "constants":
         is_allowed = _is_within_rounding(node, given, true, got)
     else:
-        is_allowed = stage.changes == "mask"
+        is_allowed = stage.changes in ("mask", "quantisation")
     if stage.changes and is_allowed:
         return stage.changes, detail
     return "unexplained", f"in the pass `{stage.name}`, {detail}"

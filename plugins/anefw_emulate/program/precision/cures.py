@@ -21,10 +21,11 @@ _CURES = {
     "whole numbers": "fp16 holds them only up to 2048, so do their arithmetic on the host, and start with --inputs",
     "constants": f"shift or scale its constants in the model so that fp16 holds them; or {_ON_HOST}",
     "mask": f"fp16 holds it only roughly, which suits only a mask that leaves each row a score; {_ON_HOST}",
+    "quantisation": "the model rounds it to 8 bits, and the chip keeps it finer; quantise only the weights",
     "unexplained": "fp16 does not account for this, so please report it as a fault in anefw",
 }
 _RANGE_CAUSES = ("overflow", "dropped products", "underflow")
-_PAST_THE_COMPILER = ("inputs", "whole numbers", "unexplained")
+_PAST_THE_COMPILER = ("inputs", "whole numbers", "quantisation", "unexplained")
 
 Options = Mapping[str, Any]
 

@@ -50,7 +50,10 @@ def table_bytes(target: Target, bits: int) -> int:
 def smallest_palette(
     target: Target, levels: Halves, model_bits: int, *, is_strided: bool, is_grouped: bool
 ) -> Packing | None:
-    """A core holds one table for a whole task. So several tables need either wider indices, or more tasks."""
+    """A core holds one table for a whole task. So several tables need either wider indices, or more tasks.
+
+    Either must leave the weights smaller than in fp16.
+    """
 
     def size(packing: Packing) -> float:
         tasks = len(list(channel_runs(target, len(levels), len(levels), packing.table_rows)))
@@ -64,7 +67,10 @@ def smallest_palette(
             options.append(Packing(bits, dtype="fp16", levels=levels, table_rows=rows))
         if bits and bits <= model_bits:
             break
-    return min(options, key=size, default=None)
+    as_given = [one for one in options if one.bits <= model_bits and not one.table_rows]
+    return min(
+        as_given or (one for one in options if size(one) < HALF * levels.size + TASK_BYTES), key=size, default=None
+    )
 
 
 def _most_entries(levels: Halves, rows: int, *, with_zero: bool) -> int:

@@ -29,7 +29,10 @@ def emulated(program, inputs):
 
 
 def in_onnxruntime(model, inputs):
-    session = onnxruntime.InferenceSession(model.SerializeToString())
+    options = onnxruntime.SessionOptions()
+    # Otherwise it computes a product with quantised weights in 8 bits.
+    options.add_session_config_entry("session.disable_quant_qdq", "1")
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     return session.run(None, {name: np.asarray(array, "f4") for name, array in inputs.items()})
 
 

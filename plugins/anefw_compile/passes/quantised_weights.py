@@ -114,7 +114,7 @@ def _levels(target: Target, layer: Node) -> tuple[Packing, Array]:
     if plain:
         return plain, np.ones(len(plain.levels))
     if not is_whole:
-        raise _NoFormError("the channels of one core have more values than a palette holds")
+        raise _NoFormError("a core holds one palette for a task, and theirs are too many to save any bytes")
     if not factors:
         raise _NoFormError("an output channel has several scales, as in blocks, and the chip's form has one")
     raise _NoFormError(f"no form of {target.spec.generation} is known for their codes and zero points")

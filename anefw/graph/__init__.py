@@ -7,6 +7,8 @@ See docs/networks.md.
 from anefw.graph import layout_operations, lowered_operations, window_operations  # noqa: F401
 from anefw.graph.compound_operations import einsum_terms
 from anefw.graph.compound_parts import attention_steps, einsum, product_by_heads
+from anefw.graph.host import Host, checked_inputs
+from anefw.graph.host_operations import HOST_ONLY
 from anefw.graph.layout_operations import LAYOUT
 from anefw.graph.moves import (
     along_axis,
@@ -52,6 +54,7 @@ __all__ = [
     "ACTIVATIONS",
     "COMPARISONS",
     "ELEMENTWISE",
+    "HOST_ONLY",
     "LAYOUT",
     "OPERATIONS",
     "REDUCTIONS",
@@ -59,6 +62,7 @@ __all__ = [
     "Definition",
     "Fault",
     "Graph",
+    "Host",
     "Layer",
     "Network",
     "Node",
@@ -73,6 +77,7 @@ __all__ = [
     "ancestors",
     "attention_steps",
     "check_activation",
+    "checked_inputs",
     "constant",
     "count_along",
     "decompile",

@@ -24,8 +24,10 @@ from anefw.graph import (
     reshaped,
     rewrites,
     sliced,
+    tiled,
 )
 from anefw_compile.casts import LARGEST
+from anefw_compile.passes import wide_kernels
 from anefw_compile.target import Limits, Target
 
 _MOST_CELLS = 1024
@@ -81,6 +83,7 @@ def rules(target: Target) -> tuple[Rule, ...]:
     limits = target.conventions.limits
     return (
         _pad,
+        *wide_kernels.rules(limits),
         rewrites("conv(x, weights, *biases)")(partial(_conv, limits)),
         rewrites("max_pool(x)")(partial(_max_pool, limits)),
         rewrites("average_pool(x)")(partial(_average_pool, limits)),
@@ -92,9 +95,22 @@ def _pad(x: Node, before: Shape, after: Shape, mode: str, value: float) -> Node:
     for axis, widths in enumerate(zip(before, after, strict=True)):
         if mode == "constant":
             x = _bordered(x, axis, *widths, value)
-        else:
-            x = picked(x, axis, np.pad(np.arange(x.shape[axis]), widths, mode).tolist())  # type: ignore[call-overload]
+        elif any(widths):
+            places = np.pad(np.arange(x.shape[axis]), widths, mode)  # type: ignore[call-overload]
+            first, _, last = np.split(places, [widths[0], widths[0] + x.shape[axis]])
+            x = make_node("concat", *_border(x, axis, first), x, *_border(x, axis, last), axis=axis)
     return x
+
+
+def _border(x: Node, axis: int, places: Array) -> list[Node]:
+    """A mirrored one takes a slice for each place. Those are cut from a narrow strip, since a slice may take a copy."""
+    if not places.size:
+        return []
+    start, stop = int(places.min()), int(places.max()) + 1
+    strip = sliced(x, axis, start, stop)
+    if stop - start == 1:
+        return [tiled(strip, [len(places) if other == axis else 1 for other in range(len(x.shape))])]
+    return [picked(strip, axis, (places - start).tolist())]
 
 
 def _bordered(x: Node, axis: int, before: int, after: int, fill: float) -> Node:

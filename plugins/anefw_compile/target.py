@@ -23,6 +23,8 @@ Trait = Literal[
     "weights",
     "table",
     "written_weights",
+    "whole_weights",
+    "zero_points",
     "reduces_max",
     "reduces_min",
 ]
@@ -179,6 +181,19 @@ class Style(Fact):
 
 
 @dataclass(kw_only=True)
+class Quantised(Fact):
+    """The forms in which the cores can hold quantised weights."""
+
+    whole_bits: tuple[Positive, ...] = ()
+    palette_bits: tuple[Positive, ...] = ()
+    channel_scales: bool = False
+    """Each output channel may have a scale, and the biases a shift. Otherwise a second task has to apply the scales."""
+    zero_points: bool = False
+    shown: tuple[str, ...] = ()
+    """The forms that a sample or a run on the chip shows for a dense layer of stride 1, such as `int8`."""
+
+
+@dataclass(kw_only=True)
 class Filler(Fact):
     """A write without effect. It is repeated until the next task would not start on a line of the stream."""
 
@@ -229,6 +244,7 @@ class Conventions:
     counters: Counters
     products: Products
     style: Style
+    quantised: Quantised
     records: tuple[Run, ...]
     settings: tuple[Setting, ...]
     filler: Filler | None = None
@@ -254,12 +270,9 @@ class Target:
         return self.spec.datapath.row_bytes
 
     def check_limit(self, name: str, value: int) -> None:
-        if value > getattr(self.conventions.limits, name):
-            raise UnsupportedError(self.past_limit(name, value))
-
-    def past_limit(self, name: str, value: int) -> str:
-        limit = getattr(self.conventions.limits, name)
-        return f"{name.replace('_', ' ')} {value} is past the limit of {limit} on {self.spec.generation}"
+        if value > (limit := getattr(self.conventions.limits, name)):
+            what = name.replace("_", " ")
+            raise UnsupportedError(f"{what} {value} is past the limit of {limit} on {self.spec.generation}")
 
 
 @lru_cache(maxsize=8)
@@ -277,6 +290,7 @@ def find_target(specs: Specs, name: str) -> Target:
         conventions.counters,
         conventions.products,
         conventions.style,
+        conventions.quantised,
         *conventions.settings,
         *filter(None, [conventions.filler]),
     ]

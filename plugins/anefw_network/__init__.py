@@ -1,4 +1,4 @@
-"""Programs as networks: the view `layers`, and ONNX. See docs/networks.md."""
+"""Programs as networks: the view `layers`, ONNX and Core ML. See docs/networks.md."""
 
 from typing import TYPE_CHECKING
 
@@ -17,9 +17,10 @@ def anefw_analyzers() -> list[Analyzer]:
 
 @hookimpl
 def anefw_model_formats() -> list[ModelFormat]:
+    from anefw_network.coreml import CoreML
     from anefw_network.onnx import Onnx
 
-    return [Onnx()]
+    return [Onnx(), CoreML()]
 
 
 @hookimpl

@@ -1,0 +1,84 @@
+"""Layers that both ONNX and Core ML have, and that are several nodes of the graph."""
+
+import math
+from functools import partial, reduce
+
+from anefw import UnsupportedError
+from anefw.graph import Node, Shape, is_known, make_node, reshaped, scalar_of, transposed
+
+_POWERS = {0.5: "sqrt", -0.5: "rsqrt", -1: "reciprocal"}
+_MOST_FACTORS = 16
+
+
+def power(x: Node, exponent: Node) -> Node:
+    """A root or a few products, if the exponent allows. Any other power is the host's."""
+    number = scalar_of(exponent)
+    x = reshaped(x, (1,) * (len(exponent.shape) - len(x.shape)) + x.shape)
+    if number in _POWERS and not x.is_whole:
+        return make_node(_POWERS[number], x)
+    if number is not None and number in range(1, _MOST_FACTORS + 1):
+        return reduce(partial(make_node, "mul"), [x] * int(number))
+    return make_node("pow", x, exponent)
+
+
+def by_channel(x: Node, operand: Node) -> Node:
+    """Give the operand as many axes behind it as x has behind its channels."""
+    return reshaped(operand, (*operand.shape, *(1,) * (len(x.shape) - 2)))
+
+
+def prelu(x: Node, slope: Node) -> Node:
+    return make_node("add", make_node("relu", x), make_node("mul", make_node("min", x, 0), slope))
+
+
+def hard_sigmoid(x: Node, slope: float, offset: float) -> Node:
+    return make_node("clip", make_node("add", make_node("mul", x, slope), offset), low=0, high=1)
+
+
+def over(op: str, x: Node, axes: Shape) -> Node:
+    """A reduction, which may be over no axis."""
+    return make_node(op, x, axes=axes) if axes else x
+
+
+def reduction(op: str, before: str | None, then: str | None, x: Node, axes: Shape) -> Node:
+    """With a function before it and one after it, as an L2 norm has."""
+    y = over(op, make_node(before, x) if before else x, axes)
+    return make_node(then, y) if then else y
+
+
+def log_sum_exp(x: Node, axes: Shape) -> Node:
+    """With the largest value taken out first, and a mean in place of the sum, no step is larger than 1."""
+    largest = over("reduce_max", x, axes)
+    rest = make_node("log", over("reduce_mean", make_node("exp", make_node("sub", x, largest)), axes))
+    count = math.prod(x.shape[axis] for axis in axes)
+    return make_node("add", make_node("add", rest, math.log(count)), largest)
+
+
+def without_axes(x: Node, axes: Shape) -> Node:
+    """Each of them has a size of 1."""
+    return reshaped(x, [size for axis, size in enumerate(x.shape) if axis not in axes])
+
+
+def swapped(x: Node) -> Node:
+    """Its last two axes."""
+    axes = range(len(x.shape))
+    return transposed(x, (*axes[:-2], *reversed(axes[-2:])))
+
+
+def product(a: Node, b: Node) -> Node:
+    """A vector counts as a matrix, whose axis is then dropped again."""
+    first, second = reshaped(a, (1,) * (len(a.shape) == 1) + a.shape), reshaped(b, b.shape + (1,) * (len(b.shape) == 1))
+    is_weights = is_known(second) and len(second.shape) == 2
+    y = make_node("linear", first, swapped(second)) if is_weights else make_node("matmul", first, second)
+    return reshaped(y, (*y.shape[:-2], *a.shape[-2:-1], *y.shape[-1:] * (len(b.shape) > 1)))
+
+
+def as_planes(x: Node) -> Node:
+    """One spatial axis becomes a plane with one row."""
+    if len(x.shape) not in (3, 4):
+        raise UnsupportedError(f"it has {len(x.shape) - 2} spatial axes, and 1 or 2 are supported")
+    return reshaped(x, (*x.shape[:2], 1, x.shape[2])) if len(x.shape) == 3 else x
+
+
+def from_planes(y: Node, like: Node) -> Node:
+    """It undoes `as_planes`."""
+    return reshaped(y, (*y.shape[:2], *y.shape[2 - len(like.shape) :]))

@@ -1,0 +1,65 @@
+"""The shape and the type of a graph's input, from the model and from what the user gives."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from anefw import UnsupportedError, UsageError
+from anefw.graph import Node, Shape, placeholder
+from anefw_network.coreml.elements import find_element
+from anefw_network.coreml.program import Flexibility, MilType
+from anefw_network.translating import node_type
+
+_MOST_CHOICES_SHOWN = 8
+
+
+def graph_type(kind: MilType) -> str:
+    """As `Node.dtype` has it."""
+    return node_type(np.dtype(find_element(kind.element).dtype), "fp16")
+
+
+def make_input(name: str, kind: MilType, flexibility: Flexibility | None, given: Sequence[int] | None) -> Node:
+    """A flexible input has the model's default shape, unless another is given."""
+    try:
+        dtype = graph_type(kind)
+    except UnsupportedError:
+        raise UnsupportedError(f"the input {name!r} is no tensor of real numbers or booleans") from None
+    flexibility = flexibility or Flexibility()
+    if given is not None:
+        shape = tuple(given)
+        if allowed := _refusing(shape, kind, flexibility):
+            raise UsageError(f"the input {name!r} is {allowed}, and cannot be {spelled(shape)}")
+    elif kind.fixed_shape is not None:
+        shape = kind.fixed_shape
+    elif flexibility.default and kind.admits(flexibility.default):
+        shape = flexibility.default
+    else:
+        raise UsageError(f"the input {name!r} has no fixed shape; give --shape {name}={spelled(kind.shape)} in numbers")
+    if min(shape, default=1) < 1:
+        raise UnsupportedError(f"the input {name!r} is empty")
+    return placeholder(name, shape, dtype)
+
+
+def spelled(shape: Sequence[int | None] | None) -> str:
+    if shape is None:
+        return "N,C,H,W"
+    return ",".join("?" if size is None else str(size) for size in shape) or "a scalar"
+
+
+def _refusing(shape: Shape, kind: MilType, flexibility: Flexibility) -> str | None:
+    """The shapes that are allowed, in words, if this is none of them."""
+    choices, ranges = flexibility.choices, flexibility.ranges
+    if choices and shape not in choices:
+        more = len(choices) - _MOST_CHOICES_SHOWN
+        return " or ".join([*map(spelled, choices[:_MOST_CHOICES_SHOWN]), *([f"{more} more"] if more > 0 else [])])
+    if not kind.admits(shape):
+        return spelled(kind.shape)
+    if any(size < least or 0 <= largest < size for size, (least, largest) in zip(shape, ranges, strict=False)):
+        return ",".join(_spelled_range(least, largest) for least, largest in ranges)
+    return None
+
+
+def _spelled_range(least: int, largest: int) -> str:
+    if least == largest:
+        return str(least)
+    return f"{least}.." if largest < 0 else f"{least}..{largest}"

@@ -1,0 +1,47 @@
+"""What every front end needs while it walks a model: values, their types, and safe paths."""
+
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from anefw import AnefwError, UnsupportedError
+from anefw.graph import Array, Node, constant
+
+Value: TypeAlias = Node | Array
+
+NO_SUCH_OPERATOR = "the compiler has no such operator"
+MISFITS = (ValueError, IndexError, KeyError, TypeError, ZeroDivisionError, OverflowError)
+"""What a translation raises when the operands of a layer do not fit together."""
+
+
+class DamagedModelError(AnefwError):
+    """The model breaks its format's rules. It ends the reading, where a node that is refused does not."""
+
+
+def node_type(dtype: np.dtype[Any], floating: str) -> str:
+    """The `Node.dtype` for an element type. Every kind of floating point gets the one that is given."""
+    if dtype.name.startswith(("bool", "int", "uint")):
+        return str(dtype.name)
+    if "float" not in dtype.name:
+        raise UnsupportedError("a tensor holds neither real numbers nor booleans")
+    return floating
+
+
+def as_node(value: Value) -> Node:
+    if isinstance(value, Node):
+        return value
+    if not isinstance(value, np.ndarray) or not value.size:
+        raise UnsupportedError("a tensor is empty, or is a sequence")
+    dtype = node_type(value.dtype, "fp32")
+    needs_double = value.dtype.itemsize > (4 if dtype == "fp32" else 2)
+    return constant(value.astype(np.float64 if needs_double else np.float32, copy=False), dtype)
+
+
+def lies_within(path: Path, folder: Path, anchor: Path) -> bool:
+    """Whether a model may read the path. `anchor` is the model's first file.
+
+    Links are followed within the model's folder, and into the one that the anchor itself links to. So a store that
+    keeps all files under their hashes works, as Hugging Face's cache does.
+    """
+    return any(map(path.resolve().is_relative_to, (folder.resolve(), anchor.resolve().parent)))

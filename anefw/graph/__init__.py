@@ -6,6 +6,8 @@ See docs/networks.md.
 # Each of these adds its operations to the table.
 from anefw.graph import layout_operations, lowered_operations, window_operations  # noqa: F401
 from anefw.graph.compound_operations import einsum_terms
+from anefw.graph.host import Host, checked_inputs
+from anefw.graph.host_operations import HOST_ONLY
 from anefw.graph.layout_operations import LAYOUT
 from anefw.graph.moves import along_axis, depth_to_space, picked, reshaped, sliced, space_to_depth, tiled, transposed
 from anefw.graph.network_operations import REDUCTIONS
@@ -32,6 +34,8 @@ from anefw.graph.quantised import affine_constant, palette_constant
 from anefw.graph.recovery.layers import Layer, main_node
 from anefw.graph.recovery.network import Network, decompile
 from anefw.graph.refusals import Fault, refusal
+from anefw.graph.source_layers import source_layers
+from anefw.graph.spellings import Spelling, risky_spellings
 from anefw.graph.table import OPERATIONS, Array, Definition, Shape
 from anefw.graph.window_operations import pool_overhang, window_padding, window_span
 
@@ -39,6 +43,7 @@ __all__ = [
     "ACTIVATIONS",
     "COMPARISONS",
     "ELEMENTWISE",
+    "HOST_ONLY",
     "LAYOUT",
     "OPERATIONS",
     "REDUCTIONS",
@@ -46,6 +51,7 @@ __all__ = [
     "Definition",
     "Fault",
     "Graph",
+    "Host",
     "Layer",
     "Network",
     "Node",
@@ -53,11 +59,13 @@ __all__ = [
     "Quantisation",
     "Rule",
     "Shape",
+    "Spelling",
     "WeightSource",
     "affine_constant",
     "along_axis",
     "ancestors",
     "check_activation",
+    "checked_inputs",
     "constant",
     "count_along",
     "decompile",
@@ -81,9 +89,11 @@ __all__ = [
     "rewrite_counting",
     "rewrite_node",
     "rewrites",
+    "risky_spellings",
     "scalar_of",
     "simplify",
     "sliced",
+    "source_layers",
     "space_to_depth",
     "tiled",
     "transposed",

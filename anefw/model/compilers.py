@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from anefw.environment import Environment
-    from anefw.graph import Graph, Node
+    from anefw.graph import Graph, Host, Node
     from anefw.isa import Program
+    from anefw.model.models import ModelRisk
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +37,9 @@ class Stage(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class CompiledModel:
     source: Graph
+    """The chip's part of the model. It is the whole model if nothing was left to the host."""
+    host: Host
+    """The rest. `host.inputs` are the model's own, and `host.prepare` gives those of `source` from them."""
     lowered: Graph
     """What the program computes. A node that holds a tensor of the source has that as its `origin`."""
     program: Program
@@ -52,3 +56,7 @@ class ModelCompiler(ABC):
 
         Raise `UnsupportedError` for what the chip cannot run.
         """
+
+    def risks(self, graph: Graph, generation: str, environment: Environment) -> Iterable[ModelRisk]:
+        """The layers that are past the chip's limits, or belong on the host. Raise as for an unknown chip."""
+        return ()

@@ -32,6 +32,7 @@ from .files.direct import load as load
 from .files.direct import load_all as load_all
 from .files.direct import load_program as load_program
 from .files.discovery import notes_path as notes_path
+from .files.host_file import load_host as load_host
 from .files.manifest_editor import ManifestEditor as ManifestEditor
 from .files.mapped import open_bytes as open_bytes
 from .files.saving import save as save

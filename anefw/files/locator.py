@@ -21,6 +21,8 @@ class Listing(NamedTuple):
     in_doubt: bool = False
     """Its folder's manifest is broken, so only what the bytes say for themselves can be trusted."""
     notes: Path | None = None
+    host: Path | None = None
+    """The host's part of the model that a program was compiled from."""
 
 
 class Locator(NamedTuple):

@@ -78,6 +78,7 @@ class _Entry:
     layers: dict[str, tuple[int, ...]] = field(default_factory=dict)
     weights: str | None = None
     notes: str | None = None
+    host: str | None = None
     computes: str = ""
     source: str = ""
 
@@ -117,8 +118,9 @@ def read_manifest(path: Path, specs: Specs) -> Manifest:
             raise _mistake(entry.place, f"{entry.file} is listed twice")
         constants = tuple((item.slot, _inside(path.parent, item.file, item.place)) for item in entry.constants)
         notes = _inside(path.parent, entry.notes, entry.place) if entry.notes else None
-        manifest.listings[target] = Listing(_entry_hints(entry, common, specs), constants, notes=notes)
-        manifest.companions.update(filter(None, [notes]))
+        host = _inside(path.parent, entry.host, entry.place) if entry.host else None
+        manifest.listings[target] = Listing(_entry_hints(entry, common, specs), constants, notes=notes, host=host)
+        manifest.companions.update(filter(None, [notes, host]))
         manifest.companions.update(companion for _, companion in constants)
         if entry.weights:
             manifest.companions.add(_inside(path.parent, entry.weights, entry.place))

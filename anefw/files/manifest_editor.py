@@ -44,9 +44,9 @@ class ManifestEditor:
     def lists(self, file: str) -> bool:
         return file in self._listed
 
-    def constants(self, file: str) -> set[str]:
-        """The files of constants that the entry of `file` names."""
-        return _files(_value(self._listed.get(file), "constants"))
+    def companions(self, file: str, key: str) -> set[str]:
+        """The files that the entry of `file` names under a key, such as `constants`."""
+        return _files(_value(self._listed.get(file), key))
 
     def is_used_by_others(self, companion: str, file: str) -> bool:
         return any(companion in _files(entry) for other, entry in self._listed.items() if other != file)

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from anefw.environment import Environment
 from anefw.errors import AnefwError, UsageError, blaming
@@ -13,12 +14,16 @@ from anefw.isa.memory import Tensor
 from anefw.isa.program import Program
 from anefw.model.contracts import Writer, Written
 
+if TYPE_CHECKING:
+    from anefw.graph import Host
+
 
 def save(
     program: Program,
     path: Path | str,
     parameters: Mapping[str, Any] | None = None,
     *,
+    host: "Host | None" = None,
     force: bool = False,
     writer: Writer | None = None,
     environment: Environment | None = None,
@@ -26,9 +31,11 @@ def save(
     """Write a program in the format that the name's ending picks: `.td`, `.hwx`, `.ane` or `.anec`.
 
     Its folder's manifest gets what the format cannot say, with a probe's `parameters`, and marks it as synthetic.
+    `host` is that of a `CompiledModel`, and is written beside the program if the model needs it.
     Either all of it is written or nothing, by the rule of `write_file`. Return it with the slots that it has there.
     """
     path, environment = Path(path), environment or Environment()
+    host = host if host and host.is_needed else None
     with blaming(path):
         writer = writer or _writer(path, environment)
         written = writer.write_all(program, environment.specs, path.name)
@@ -40,13 +47,15 @@ def save(
             else:
                 write_file(path.with_name(name), data, force=force)
         manifest = ManifestEditor.of_batch(path.parent)
-        needs_entry = not writer.describes_itself or program.layer_names or written.lacks_tensors
+        needs_entry = not writer.describes_itself or program.layer_names or written.lacks_tensors or host
         if not needs_entry and not manifest.lists(path.name):
             return written.program
         if path.is_symlink():
             raise UsageError(f"{path} is a link, and the file behind it would keep its old entry; name that file")
         constants = {} if writer.holds_bindings else _constants(program, path)
-        manifest.add(_entry(program, path, parameters, _bindings(written, writer), constants), force=force)
+        bindings = _bindings(written, writer) | {"host": host and _host_name(path)}
+        manifest.add(_entry(program, path, parameters, bindings, constants), force=force)
+        _write_host(host, path, manifest, force)
         _write_constants(program, path, constants, manifest, force)
         manifest.write()
     return written.program
@@ -73,10 +82,28 @@ def _write_constants(
         if manifest.is_used_by_others(file, path.name):
             raise AnefwError(f"{path}: another entry of a manifest uses {file}; choose another name")
         write_file(path.with_name(file), data[slot], force=force)
-    for file in manifest.constants(path.name) - constants.keys():
+    for file in manifest.companions(path.name, "constants") - constants.keys():
         is_named_for_it = re.fullmatch(rf"{re.escape(path.stem)}(\.slot\d+)?\.const", file)
         if is_named_for_it and not manifest.is_used_by_others(file, path.name):
             remove_file(path.with_name(file), force=force)
+
+
+def _host_name(path: Path) -> str:
+    return f"{path.name}.host.npz"
+
+
+def _write_host(host: "Host | None", path: Path, manifest: ManifestEditor, force: bool) -> None:
+    """That of an earlier program under this name goes with it."""
+    file = _host_name(path)
+    is_shared = manifest.is_used_by_others(file, path.name)
+    if host:
+        from anefw.files.host_file import write_host
+
+        if is_shared:
+            raise AnefwError(f"{path}: another entry of a manifest uses {file}; choose another name")
+        write_file(path.with_name(file), partial(write_host, host), force=force)
+    elif file in manifest.companions(path.name, "host") and not is_shared:
+        remove_file(path.with_name(file), force=force)
 
 
 def _entry(

@@ -8,7 +8,7 @@ from anefw.graph import layout_operations, lowered_operations, window_operations
 from anefw.graph.compound_operations import einsum_terms
 from anefw.graph.compound_parts import attention_steps, einsum, product_by_heads
 from anefw.graph.factoring import Factors, factorise
-from anefw.graph.host import Host, checked_inputs
+from anefw.graph.host import Host, checked_inputs, growing_axes
 from anefw.graph.host_operations import HOST_ONLY
 from anefw.graph.layout_operations import LAYOUT
 from anefw.graph.moves import (
@@ -48,6 +48,7 @@ from anefw.graph.recovery.network import Network, decompile
 from anefw.graph.refusals import Fault, node_names, refusal
 from anefw.graph.source_layers import source_layers
 from anefw.graph.spellings import Spelling, risky_spellings
+from anefw.graph.state import with_state, without_empty_places
 from anefw.graph.table import OPERATIONS, Array, Definition, Shape
 from anefw.graph.window_operations import pool_overhang, window_padding, window_span
 
@@ -91,6 +92,7 @@ __all__ = [
     "factorise",
     "folded",
     "fuse",
+    "growing_axes",
     "is_known",
     "main_node",
     "make_node",
@@ -119,5 +121,7 @@ __all__ = [
     "transposed",
     "window_padding",
     "window_span",
+    "with_state",
+    "without_empty_places",
     "zero_weights",
 ]

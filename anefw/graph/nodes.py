@@ -129,7 +129,7 @@ class Graph:
     state: Mapping[str, str] = field(default_factory=dict)
     """For each input that is kept between calls, the output that is its next value. It starts as zeros.
 
-    The output may be longer along one axis, as a cache is that grows. Its last places are then kept."""
+    The output may be longer along one axis, as a cache is that grows. Such a one starts empty."""
 
     @classmethod
     def of(

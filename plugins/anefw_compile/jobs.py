@@ -54,8 +54,9 @@ def compile_model(
         graph, chosen = model_from_options(path, options, environment)
         if "samples" in chosen:
             chosen["samples"] = load_inputs(chosen["samples"], [node.name for node in graph.inputs])
-        program = anefw.compile_model(graph, generation, environment=environment, **chosen).program
-    return _summary(output, save(program, output, environment=environment))
+        compiled = anefw.compile_model(graph, generation, environment=environment, **chosen)
+    program = save(compiled.program, output, host=compiled.host, environment=environment)
+    return [*_summary(output, program), *compiled.host.summary()]
 
 
 def compile_plan(

@@ -18,6 +18,7 @@ class Compiler(ModelCompiler):
         return past_limits(find_target(environment.specs, generation), graph)
 
     def compile(self, graph: "Graph", generation: str, environment: Environment, **options: Any) -> CompiledModel:
+        from anefw.graph import with_state
         from anefw_compile.compiler import compile_and_place
         from anefw_compile.cutting import cut
         from anefw_compile.passes import Options, lowered_with, passes
@@ -25,6 +26,8 @@ class Compiler(ModelCompiler):
 
         target = find_target(environment.specs, generation)
         graph, host = cut(graph)
+        if host.is_needed and (samples := options.get("samples")) is not None:
+            options["samples"] = host.prepare(with_state(host, samples)[0])
         last, chosen = lowered_with(target, graph, Options(**options))
 
         def stages() -> "Iterator[Stage]":

@@ -15,25 +15,35 @@ if TYPE_CHECKING:
     from anefw.isa import Program
     from anefw_emulate.program.numbers import Halves
     from anefw_emulate.program.precision.measuring import Precision
+    from anefw_emulate.program.runner import Runner
 
-__all__ = ["precision", "run"]
+__all__ = ["load", "precision", "run"]
 
 
 def run(program: "Program | Path | str", inputs: "Mapping[str, ArrayLike]") -> "dict[str, Halves]":
     """A program's outputs by name. Arrays are N, C, H, W; inputs are cast to fp16.
 
+    A file whose model has a part on the host takes and gives that model's own tensors.
     Raise `UsageError` for inputs that the program does not take, and `UnsupportedError` for what is not modelled.
     Hazards, such as overflow or an input that fp16 cannot hold, become a `RuntimeWarning` each.
     """
-    import warnings
+    return load(program)(inputs)
 
-    from anefw_emulate.program.arrays import emulate_watched
 
-    loaded = anefw.load_program(program) if isinstance(program, Path | str) else program
-    outputs, hazards = emulate_watched(loaded, inputs)
-    for hazard in hazards:
-        warnings.warn(str(hazard), RuntimeWarning, stacklevel=2)
-    return outputs
+def load(
+    subject: "anefw.CompiledModel | Graph | Program | Path | str",
+    generation: str | None = None,
+    *,
+    environment: anefw.Environment | None = None,
+    **options: Any,
+) -> "Runner":
+    """Keep a program loaded, with the host's part of its model, to call it many times. See docs/language-models.md.
+
+    A model needs a generation, and takes the options of `anefw.compile_model`.
+    """
+    from anefw_emulate.program.runner import runner_for
+
+    return runner_for(subject, generation, environment or anefw.Environment(), options)
 
 
 def precision(

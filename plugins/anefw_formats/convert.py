@@ -36,7 +36,8 @@ def convert(
     if sections and kind != ane.M2_PACKAGE:
         raise UsageError(f"--sections is for M2 programs, and this one is {program.spec.generation}")
     with anefw.writing_together():
-        anefw.save(program, output, writer=EilnWriter() if eiln else None, environment=environment)
+        host = anefw.load_host(file, environment=environment)
+        anefw.save(program, output, host=host, writer=EilnWriter() if eiln else None, environment=environment)
         if not (is_package or sections):
             return
         with anefw.blaming(output):

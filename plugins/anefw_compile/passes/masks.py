@@ -5,11 +5,12 @@ counts as a mask only if all that it enters ends in a softmax. Any other that fp
 """
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from anefw.graph import LAYOUT, Array, Graph, Node, ancestors, constant, is_known, scalar_of
+from anefw.graph import LAYOUT, Array, Graph, Node, ancestors, constant, is_known, make_node, scalar_of
 from anefw_compile.casts import LARGEST
 
 _SATURATING = ("softmax", "exp", "sigmoid")
@@ -19,6 +20,7 @@ _MASKED, _STEP = -16384.0, 100.0
 masked whole, and two masks and a score add up without overflow."""
 _LOWEST_OCTAVE = 120
 """For -inf. float32's lowest number has 114."""
+_MASK_OF_ATTENTION = 3
 _LEAST_FACTOR = 1 / 16
 """Scores may be scaled after the mask is added. This leaves it at -1024."""
 
@@ -38,6 +40,13 @@ def clamped(graph: Graph) -> Graph:
         return replace(node, inputs=tuple(inputs))
 
     return graph.rewrite(clamp)
+
+
+def held_by_host(graph: Graph, results: Sequence[Node]) -> dict[Node, Node]:
+    """For each of the host's results that is a mask, a node that brings it into fp16's range."""
+    scores = _scores(graph)
+    masks = [node for node in results if node in scores and any(map(_is_mask, ancestors([node])))]
+    return {node: make_node("max", node, _MASKED, name=node.name) for node in masks}
 
 
 def _compressed(values: Array) -> Array:
@@ -66,7 +75,7 @@ def _scores(graph: Graph) -> set[Node]:
 
 def _passes(node: Node, position: int, exact: set[Node]) -> bool:
     """Whether the node does the same with any very low value of this input."""
-    if node.op in _SATURATING:
+    if node.op in _SATURATING or (node.op, position) == ("attention", _MASK_OF_ATTENTION):
         return True
     if node in exact:
         return False

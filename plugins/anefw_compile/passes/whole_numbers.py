@@ -42,6 +42,13 @@ _RULES: dict[str, Callable[..., Bounds]] = {
 
 
 def checked(graph: Graph) -> Graph:
+    if causes := inexact(graph):
+        raise refusal(Fault(node=node.name, operator=node.op, cause=cause) for node, cause in causes.items())
+    return graph
+
+
+def inexact(graph: Graph) -> dict[Node, str]:
+    """The nodes that the chip cannot compute exactly, each with the cause."""
     bounds: dict[Node, Bounds] = {}
     rounded_by: dict[Node, Node] = {}
     causes: dict[Node, str] = {}
@@ -67,9 +74,7 @@ def checked(graph: Graph) -> Graph:
     for node in (rounded_by[one] for one in (*read_as_whole, *narrow, *graph.outputs.values()) if one in rounded_by):
         reach = max(map(abs, bounds[node]))
         causes[node] = f"its whole numbers may reach {reach:.0f}, and fp16 is exact only up to {_LARGEST_EXACT}"
-    if causes:
-        raise refusal(Fault(node=node.name, operator=node.op, cause=cause) for node, cause in causes.items())
-    return graph
+    return causes
 
 
 def _own(node: Node) -> Bounds:

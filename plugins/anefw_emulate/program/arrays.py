@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from anefw import UnsupportedError, UsageError, isa
-from anefw_emulate.program.machine import Hazard, Observer, Step, run_tasks
+from anefw_emulate.program.machine import Decoded, Hazard, Observer, Step, run_tasks
 from anefw_emulate.program.memory import Region
 from anefw_emulate.program.numbers import Halves
 from anefw_emulate.program.watch import cast_hazards, numeric_hazards
@@ -24,11 +24,16 @@ class Outcome(NamedTuple):
     hazards: list[Hazard]
 
 
-def emulate(program: isa.Program, inputs: Mapping[str, ArrayLike], observe: Observer | None = None) -> Outcome:
+def emulate(
+    program: isa.Program,
+    inputs: Mapping[str, ArrayLike],
+    observe: Observer | None = None,
+    decoded: Decoded | None = None,
+) -> Outcome:
     """Raise `UsageError` for inputs that the program does not take, and `UnsupportedError` if it cannot run."""
     program = with_tensors(program)
     slots = bound_slots(program, inputs)
-    hazards = run_tasks(program, slots, observe)
+    hazards = run_tasks(program, slots, observe, decoded)
     for tensor in tensors(program, "out"):
         if count := slots[tensor.slot].count_unwritten(_view(tensor)):
             hazards.append(Hazard(None, "unwritten", count, f"nothing wrote {count} values of {tensor.name}"))
@@ -49,7 +54,12 @@ def read_outputs(program: isa.Program, slots: Mapping[int, Region]) -> dict[str,
     return {one.name: np.ascontiguousarray(slots[one.slot].read(_view(one))[:, 0]) for one in tensors(program, "out")}
 
 
-def emulate_watched(program: isa.Program, inputs: Mapping[str, ArrayLike], observe: Observer | None = None) -> Outcome:
+def emulate_watched(
+    program: isa.Program,
+    inputs: Mapping[str, ArrayLike],
+    observe: Observer | None = None,
+    decoded: Decoded | None = None,
+) -> Outcome:
     """As `emulate`, and look at the inputs and each task's numbers for more hazards."""
     found: list[Hazard] = []
 
@@ -58,7 +68,7 @@ def emulate_watched(program: isa.Program, inputs: Mapping[str, ArrayLike], obser
         if observe:
             observe(step)
 
-    outputs, hazards = emulate(program, inputs, watch)
+    outputs, hazards = emulate(program, inputs, watch, decoded)
     return Outcome(outputs, [*cast_hazards(inputs), *hazards, *found])
 
 

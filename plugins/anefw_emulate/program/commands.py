@@ -13,6 +13,7 @@ from click.core import ParameterSource
 import anefw
 from anefw import AnefwError, Environment, UsageError, isa
 from anefw.cli import (
+    compiled_from_options,
     format_option,
     generation_option,
     input_option,
@@ -49,12 +50,13 @@ _random_option = click.option(
 
 
 @click.command()
-@program_argument
+@model_or_program_argument
 @input_option
 @_random_option
 @output_option
 @click.option("--dump", type=_FOLDER, help="Write each task's result into this folder.")
-@generation_option
+@target_option
+@model_options
 @with_environment
 def run(
     file: Path,
@@ -64,19 +66,23 @@ def run(
     dump: Path | None,
     generation: str | None,
     environment: Environment,
+    **options: Any,
 ) -> None:
-    """Run a program in the hardware's arithmetic, and write its outputs to a .npz."""
-    from anefw_emulate.program.arrays import emulate_watched
+    """Run a program or a model in the hardware's arithmetic, and write its outputs to a .npz."""
     from anefw_emulate.program.files import make_folder, save_arrays
+    from anefw_emulate.program.runner import runner_for
 
     def observe(step: "Step") -> None:
         if dump:
             make_folder(dump)
             save_arrays(dump / f"task{step.operation.task}.npy", {"": step.stored})
 
-    program = anefw.load_program(file, generation=generation, environment=environment)
-    with anefw.blaming(file):
-        outputs, hazards = emulate_watched(program, _inputs(program, assignments, seed), observe)
+    subject: Path | anefw.CompiledModel = file
+    if is_model(file, generation, options, environment) and generation:
+        subject = compiled_from_options(file, generation, options, environment)
+    runner = runner_for(subject, generation, environment, {})
+    with anefw.blaming(file), noting_warnings():
+        outputs, hazards = runner.step(_given(runner.inputs, assignments, seed), observe)
     save_arrays(output, outputs)
     for kind in dict.fromkeys(hazard.kind for hazard in hazards):
         alike = [hazard for hazard in hazards if hazard.kind == kind]

@@ -47,6 +47,8 @@ class Step(NamedTuple):
 
 
 Observer = Callable[[Step], None]
+Decoded = dict[int, isa.Constants]
+"""By task, the constants that an earlier run of the program decoded from memory that no task can change."""
 
 
 class Refusal(UnsupportedError):
@@ -67,22 +69,28 @@ def execute(stream: isa.Stream, slots: Mapping[int, Bytes], observe: Observer | 
     return run_tasks(isa.Program(stream), regions, observe)
 
 
-def run_tasks(program: isa.Program, slots: Mapping[int, Region], observe: Observer | None = None) -> list[Hazard]:
+def run_tasks(
+    program: isa.Program, slots: Mapping[int, Region], observe: Observer | None = None, decoded: Decoded | None = None
+) -> list[Hazard]:
     hazards: list[Hazard] = []
-    for _ in stepping(program, slots, hazards, observe):
+    for _ in stepping(program, slots, hazards, observe, decoded):
         pass
     return hazards
 
 
 def stepping(
-    program: isa.Program, slots: Mapping[int, Region], hazards: list[Hazard], observe: Observer | None = None
+    program: isa.Program,
+    slots: Mapping[int, Region],
+    hazards: list[Hazard],
+    observe: Observer | None = None,
+    decoded: Decoded | None = None,
 ) -> Iterator[int]:
     """Pause after each task, with its number. The run's hazards are added to the list."""
     hazards += check(program)
     memory = Memory(slots, program.spec.l2_reach, lambda *hazard: hazards.append(Hazard(operation.task, *hazard)))
     for operation in program.operations:
         try:
-            _run_task(program, operation, memory, observe)
+            _run_task(program, operation, _constants(program, operation, memory, decoded), memory, observe)
         except UnsupportedError as error:
             raise Refusal(operation.task, error.message) from None
         yield operation.task
@@ -129,9 +137,27 @@ def count_steps(program: isa.Program) -> int:
     return steps
 
 
-def _run_task(program: isa.Program, operation: isa.Operation, memory: Memory, observe: Observer | None) -> None:
+def _constants(
+    program: isa.Program, operation: isa.Operation, memory: Memory, decoded: Decoded | None
+) -> isa.Constants:
+    if decoded and operation.task in decoded:
+        return decoded[operation.task]
+    fetched: list[memoryview] = []
+
+    def fetch(extent: isa.Extent, what: str) -> memoryview:
+        fetched.append(memory.fetch(extent, what))
+        return fetched[-1]
+
+    constants = isa.fetch_constants(program, operation, fetch)
+    if decoded is not None and all(data.readonly for data in fetched):
+        decoded[operation.task] = constants
+    return constants
+
+
+def _run_task(
+    program: isa.Program, operation: isa.Operation, constants: isa.Constants, memory: Memory, observe: Observer | None
+) -> None:
     assert operation.result is not None
-    constants = isa.fetch_constants(program, operation, memory.fetch)
     sources = [memory.read(view) for view in operation.sources]
     with np.errstate(under="ignore"):
         if operation.neural:

@@ -22,6 +22,7 @@ def placeholders(model: Any, names: Sequence[str], shapes: Shapes) -> dict[str, 
     if not all(name in declared for name in names):
         declared = _inferred(model) | declared
     axes = {dim.dim_param for kind in declared.values() for dim in kind.tensor_type.shape.dim}
+    axes |= {term for axis in axes for term in _terms(axis)}
     for name in shapes.keys() - axes - {*names, "*"}:
         cause = f"--shape names {name!r}, which is neither an input ({', '.join(names)}) nor a dynamic axis"
         raise ShapeError(cause, unknown=name)
@@ -63,16 +64,27 @@ def _placeholder(name: str, kind: Any, shapes: Shapes) -> Node:
         if dims and (len(dims) != len(shape) or any(0 < d.dim_value != n for d, n in zip(dims, shape, strict=True))):
             raise UsageError(f"the input {name!r} is {_spelled(dims)}, and cannot be {','.join(map(str, shape))}")
     else:
-        shape = [
-            dim.dim_value if dim.HasField("dim_value") else shapes.get(dim.dim_param, [-1])[0] for dim in dims or ()
-        ]
-        shape = [shapes.get("*", [-1])[0] if size < 0 else size for size in shape]
+        shape = [_size(dim, shapes) for dim in dims or ()]
         if dims is None or min(shape, default=1) < 0:
             sizes = _spelled(dims) if dims else "N,C,H,W"
             raise ShapeError(f"the input {name!r} has no fixed shape; give --shape {name}={sizes} in numbers")
     if min(shape, default=1) < 1:
         raise UnsupportedError(f"the input {name!r} is empty")
     return placeholder(name, shape, dtype)
+
+
+def _size(dim: Any, shapes: Shapes) -> int:
+    """Negative if it is not known."""
+    if dim.HasField("dim_value") and dim.dim_value >= 0:
+        return int(dim.dim_value)
+    terms = [dim.dim_param] if dim.dim_param in shapes else _terms(dim.dim_param)
+    sizes = [int(term) if term.isdecimal() else shapes.get(term, shapes.get("*", [-1]))[0] for term in terms]
+    return sum(sizes) if min(sizes) >= 0 else -1
+
+
+def _terms(axis: str) -> list[str]:
+    """An axis may be named as a sum, such as `past_sequence_length + 1`."""
+    return [term.strip() for term in axis.split("+")]
 
 
 def _spelled(dims: Sequence[Any]) -> str:

@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from anefw import UnsupportedError, UsageError
+from anefw import UsageError
 from anefw.graph import Node, depth_to_space, make_node, picked, reshaped, sliced, space_to_depth, tiled, transposed
 from anefw_network.onnx.call import Call, Value, as_node
 from anefw_network.onnx.folding import folded
@@ -39,9 +39,7 @@ def _slice(call: Call) -> Value:
 
 def _gather(call: Call) -> Node:
     if isinstance(call.value(1), Node):
-        raise UnsupportedError(
-            f"it looks up indices at run time; leave it to the host, with --inputs {call.node.output[0]}"
-        )
+        return make_node("take", *call.tensors(), axis=call.axis())
     x, axis, indices = call.x, call.axis(), call.array(1)
     parts = picked(x, axis, [range(x.shape[axis])[index] for index in indices.ravel()])
     return reshaped(parts, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))

@@ -9,14 +9,14 @@ from onnx import helper
 
 from anefw import UnsupportedError
 from anefw.graph import COMPARISONS, Node, Shape, constant, einsum, is_known, make_node, reshaped, scalar_of, transposed
-from anefw_network.onnx import attention, layout, quantised, windows
+from anefw_network.onnx import attention, indexing, layout, quantised, windows
 from anefw_network.onnx.call import Call, Value, node_type
 from anefw_network.onnx.folding import element_type
 from anefw_network.onnx.resize import resize
 
 Translate = Callable[[Call], Value | list[Value] | list[Node]]
 
-_SAME = "Add Sub Mul Div Abs Relu Sigmoid Tanh Exp Log Sqrt Reciprocal Erf Softplus Softsign Mish Sin Cos Sign"
+_SAME = "Add Sub Mul Abs Relu Sigmoid Tanh Exp Log Sqrt Reciprocal Erf Softplus Softsign Mish Sin Cos Sign"
 _LOGICAL: dict[str, Translate] = {
     "And": lambda call: make_node("min", *call.tensors()),
     "Or": lambda call: make_node("max", *call.tensors()),
@@ -28,6 +28,7 @@ _COMPARED = {operator: op for op, operator in COMPARISONS.items()}
 _ON_WHOLE_NUMBERS = {
     *_LOGICAL,
     *layout.OPERATORS,
+    *indexing.OPERATORS,
     *("Abs", "Add", "Cast", "CastLike", "Clip", "Max", "MaxPool", "Min", "Mul", "Neg", "Pow", "Relu", "Sub", "Where"),
     *("ReduceL1", "ReduceMax", "ReduceMin", "ReduceSum", "ReduceSumSquare"),
 }
@@ -128,7 +129,7 @@ def _cast(call: Call) -> Value:
     if dtype == "bool":
         return make_node("nonzero", x)
     if dtype != "fp16" and not x.is_whole:
-        raise UnsupportedError(f"the compiler cannot cut floats to {dtype} exactly")
+        return make_node("trunc", x)
     return make_node("reshape", x, shape=x.shape)
 
 
@@ -303,4 +304,5 @@ OPERATORS: dict[str, Translate] = {
     **quantised.OPERATORS,
     **windows.OPERATORS,
     **layout.OPERATORS,
+    **indexing.OPERATORS,
 }

@@ -19,6 +19,7 @@ from anefw_network.onnx.folding import can_fold, folded
 from anefw_network.onnx.inputs import Shapes, placeholders
 from anefw_network.onnx.operators import OPERATORS, result_type
 from anefw_network.onnx.quantised_products import check_not_on_codes, with_plain_products
+from anefw_network.onnx.state import find_state
 
 _RANDOM = ("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
 _OF_SHAPES = ("Shape", "Size")
@@ -42,6 +43,8 @@ def read_model(
     graph = with_plain_products(graph, weights, path)
     own_inputs = [one.name for one in graph.input if one.name not in weights]
     known = {*weights, *own_inputs, *(name for node in graph.node for name in node.output)}
+    by_layer = {node.name: node.output[0] for node in graph.node if node.output and node.name not in known}
+    inputs, outputs = ([by_layer.get(name, name) for name in names] for names in (inputs, outputs))
     for name in (name for name in (*inputs, *outputs) if name not in known):
         raise UsageError(f"the model has no tensor {name!r}")
     nodes = _needed(graph, {*inputs, *own_inputs, *weights}, outputs)
@@ -55,7 +58,8 @@ def read_model(
         raise refusal(reader.faults)
     results = dict(zip(outputs, map(as_node, values), strict=True))
     used = set(ancestors(results.values()))
-    return Graph.of([one for one in given.values() if one in used], results)
+    sources = [one for one in given.values() if one in used]
+    return Graph.of(sources, results, state=find_state(sources, results))
 
 
 def _inlined(model: Any) -> Any:
@@ -212,10 +216,11 @@ def _computed(call: Call) -> list[Value]:
 
 
 def _labelled(call: Call, results: Sequence[Value]) -> list[Value]:
-    """Give a layer's name and its type to all the nodes that it became."""
+    """Give a layer's name and its type to all the nodes that it became. An index keeps its own type."""
     name, dtype = _name(call.node), result_type(call)
     new = {value: value for value in call.given_nodes}
     for node in ancestors([one for one in results if isinstance(one, Node) and one not in new], set(new)):
         inputs = tuple(new[source] for source in node.inputs)
-        new[node] = replace(node, inputs=inputs, name=name, dtype=dtype, operator=call.node.op_type) if inputs else node
+        own = node.dtype if node.is_whole else dtype
+        new[node] = replace(node, inputs=inputs, name=name, dtype=own, operator=call.node.op_type) if inputs else node
     return [new[one] if isinstance(one, Node) else one for one in results]

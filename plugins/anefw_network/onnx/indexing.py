@@ -1,0 +1,107 @@
+"""ONNX's operators that index, search or round. The compiler leaves most of them to the host."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from anefw.graph import Node, Shape, constant, make_node, picked, reshaped, sliced
+from anefw_network.onnx.call import Call
+
+
+def _index(node: Node) -> Node:
+    return replace(node, dtype="int64")
+
+
+def _backwards(x: Node, axis: int) -> Node:
+    return sliced(x, axis, x.shape[axis] - 1, -1, -1)
+
+
+def _gather_elements(call: Call) -> Node:
+    """The indices may be shorter than the data along the other axes too."""
+    (x, indices), axis = call.tensors(), call.axis()
+    for other, size in enumerate(indices.shape):
+        if other != axis:
+            x = picked(x, other, range(size))
+    return make_node("take_along", x, indices, axis=axis)
+
+
+def _gather_nd(call: Call) -> Node:
+    """A batch axis becomes one more coordinate."""
+    (x, indices), batch_axes = call.tensors(), call.setting("batch_dims", 0)
+    if batch_axes:
+        places = np.stack(np.indices(indices.shape[:-1])[:batch_axes], axis=-1)
+        indices = _index(make_node("concat", constant(places, "int64"), indices, axis=len(indices.shape) - 1))
+    return make_node("take_nd", x, indices)
+
+
+def _scatter_nd(call: Call) -> Node:
+    call.choice("reduction", "none")
+    return make_node("put_nd", *call.tensors())
+
+
+def _cumsum(call: Call) -> Node:
+    axis, is_reversed = range(len(call.x.shape))[call.array(1).item()], call.flag("reverse")
+    x = _backwards(call.x, axis) if is_reversed else call.x
+    sums = make_node("cumsum", x, axis=axis)
+    if call.flag("exclusive"):
+        before = tuple(int(other == axis) for other in range(len(x.shape)))
+        shifted = make_node("pad", sums, before=before, after=(0,) * len(before), mode="constant", value=0.0)
+        sums = sliced(shifted, axis, 0, x.shape[axis])
+    return _backwards(sums, axis) if is_reversed else sums
+
+
+def _search(op: str, call: Call) -> Node:
+    x, axis = call.x, call.axis()
+    if call.flag("select_last_index"):
+        from_end = _index(make_node(op, _backwards(x, axis), axis=axis))
+        places = _index(make_node("sub", x.shape[axis] - 1, from_end))
+    else:
+        places = _index(make_node(op, x, axis=axis))
+    shape: Shape = places.shape if call.flag("keepdims") else x.shape[:axis] + x.shape[axis + 1 :]
+    return _index(reshaped(places, shape))
+
+
+def _top_k(call: Call) -> list[Node]:
+    call.ignore("sorted")
+    x, axis, (count,) = call.x, call.axis(-1), np.ravel(call.setting("k", position=1)).tolist()
+    keys = make_node("mul", x, -1 if call.choice("largest", 1, 0) else 1)
+    keys = _index(keys) if x.is_whole else keys  # An unsigned type could not hold them.
+    places = _index(sliced(_index(make_node("argsort", keys, axis=axis)), axis, 0, count))
+    return [make_node("take_along", x, places, axis=axis), places]
+
+
+def _triangle(call: Call) -> Node:
+    keep = np.triu if call.flag("upper") else np.tril
+    kept = keep(np.ones(call.x.shape[-2:], np.float32), call.array(1).item() if call.has(1) else 0)
+    return make_node("select", constant(kept, "bool"), call.x, 0)
+
+
+def _div(call: Call) -> Node:
+    quotient = make_node("div", *call.tensors())
+    return make_node("trunc", quotient) if call.x.is_whole else quotient
+
+
+def _mod(call: Call) -> Node:
+    """With `fmod`, the remainder has the sign of the dividend."""
+    x, divisor = call.tensors()
+    if call.flag("fmod"):
+        return make_node("mul", make_node("sign", x), make_node("mod", make_node("abs", x), make_node("abs", divisor)))
+    return make_node("mod", x, divisor)
+
+
+OPERATORS: dict[str, Callable[[Call], Node | list[Node]]] = {
+    "GatherElements": _gather_elements,
+    "GatherND": _gather_nd,
+    "ScatterND": _scatter_nd,
+    "CumSum": _cumsum,
+    "ArgMax": partial(_search, "argmax"),
+    "ArgMin": partial(_search, "argmin"),
+    "TopK": _top_k,
+    "Trilu": _triangle,
+    "Div": _div,
+    "Mod": _mod,
+    "Floor": lambda call: make_node("floor", call.x),
+    "Ceil": lambda call: make_node("mul", make_node("floor", make_node("mul", call.x, -1)), -1),
+}

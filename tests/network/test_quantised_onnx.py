@@ -99,7 +99,7 @@ def test_few_bits_and_codes_are_rounded(specs, generation):
 def test_precision_names_the_rounding_that_is_left_out():
     model = pair(13, 0.25, np.int8(0))
     report = anefw_emulate.precision(read_model(model, {}), inputs_of(model), "h13")
-    assert [output.cause for output in report.outputs] == ["quantisation"]
+    assert [one.cause for one in report.diagnoses] == ["quantisation"]
 
 
 @pytest.mark.parametrize(("bits", "inputs", "has_more"), [(4, 32, False), (4, 80, True), (8, 64, True)])

@@ -113,6 +113,18 @@ def mobilenet(folder: Path) -> None:
     export(folder / "mobilenetv2", MobileNetV2(weights), photo((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)))
 
 
+class MaskedEncoder(torch.nn.Module):  # type: ignore[misc]
+    """coremltools cannot convert the way that transformers makes a mask, so it is made here."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, input_ids: Any, attention_mask: Any) -> Any:
+        bias = (attention_mask[:, None, None, :].float() - 1) * 10000
+        return self.model.encoder(self.model.embeddings(input_ids), attention_mask=bias).last_hidden_state
+
+
 def minilm(folder: Path) -> None:
     """From its tokens on, with a mask for the padding."""
     name = "sentence-transformers/all-MiniLM-L6-v2"
@@ -120,7 +132,7 @@ def minilm(folder: Path) -> None:
     tokens = tokenizer(TEXT, padding="max_length", max_length=48, return_tensors="np")
     inputs = {key: tokens[key].astype(np.int32) for key in ("input_ids", "attention_mask")}
     model = transformers.AutoModel.from_pretrained(name)
-    export(folder / "minilm", OneOutput(model, list(inputs), "last_hidden_state"), inputs)
+    export(folder / "minilm", MaskedEncoder(model), inputs)
 
 
 def whisper(folder: Path) -> None:

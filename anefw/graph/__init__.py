@@ -11,6 +11,7 @@ from anefw.graph.factoring import Factors, factorise
 from anefw.graph.host import Host, checked_inputs
 from anefw.graph.host_operations import HOST_ONLY
 from anefw.graph.layout_operations import LAYOUT
+from anefw.graph.mil_forms import MilEmit, mil_form
 from anefw.graph.moves import (
     along_axis,
     depth_to_space,
@@ -66,6 +67,7 @@ __all__ = [
     "Graph",
     "Host",
     "Layer",
+    "MilEmit",
     "Network",
     "Node",
     "Origin",
@@ -94,6 +96,7 @@ __all__ = [
     "is_known",
     "main_node",
     "make_node",
+    "mil_form",
     "node_names",
     "palette_constant",
     "picked",

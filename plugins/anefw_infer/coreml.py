@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from anefw import AnefwError, ManifestEditor, UsageError, write_file, writing_together
-from anefw.graph import Graph, probe_graph, zero_weights
-from anefw_infer.coreml_layers import layer
+from anefw.graph import Graph, mil_form, probe_graph, zero_weights
 from anefw_infer.plan import Plan
 
 _MOST_WEIGHTS = 1 << 28
@@ -91,22 +90,30 @@ def _program(graph: Graph) -> Any:
     from coremltools.converters.mil import Builder as mb
     from coremltools.converters.mil.mil import types
 
+    def emit(operator: str, **arguments: Any) -> Any:
+        halved = {key: _half(value) if isinstance(value, float) else value for key, value in arguments.items()}
+        return getattr(mb, operator)(**halved)
+
     def body(*inputs: Any) -> Any:
         values = dict(zip(graph.inputs, inputs, strict=True))
-        for index, node in enumerate(graph.nodes):
+        for node in graph.nodes:
             if node.op == "constant":
-                if abs(node.value).max() > np.finfo(np.float16).max:
-                    raise ValueError(f"{node.value} is past the limit of fp16")
-                values[node] = node.value.astype(np.float16)[()]
+                values[node] = _half(node.value)
             elif node.inputs:
-                name = "y" if node is graph.outputs["y"] else f"layer{index}"
-                values[node] = layer(mb, node, [values[source] for source in node.inputs], name)
+                values[node] = mil_form(emit, node, [values[source] for source in node.inputs])
+        values[graph.outputs["y"]].set_name("y")
         return values[graph.outputs["y"]]
 
     # Core ML names a model's inputs after the function's arguments.
     function = (lambda x: body(x)) if len(graph.inputs) == 1 else (lambda x, z: body(x, z))
     inputs = [mb.TensorSpec(node.shape, types.fp16) for node in graph.inputs]
     return mb.program(inputs, opset_version=target.macOS13)(function)
+
+
+def _half(numbers: Any) -> Any:
+    if np.abs(numbers).max() > float(np.finfo(np.float16).max):
+        raise ValueError(f"{numbers} is past the limit of fp16")
+    return np.asarray(numbers, np.float16)[()]
 
 
 @contextmanager

@@ -1,12 +1,13 @@
-"""What every front end needs while it walks a model: values, their types, and safe paths."""
+"""What every format of models needs: values and their types, the names of layers, and safe paths."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from anefw import AnefwError, UnsupportedError
-from anefw.graph import Array, Node, constant
+from anefw.graph import Array, Graph, Node, constant
 
 Value: TypeAlias = Node | Array
 
@@ -36,6 +37,14 @@ def as_node(value: Value) -> Node:
     dtype = node_type(value.dtype, "fp32")
     needs_double = value.dtype.itemsize > (4 if dtype == "fp32" else 2)
     return constant(value.astype(np.float64 if needs_double else np.float32, copy=False), dtype)
+
+
+def layer_labels(graph: Graph, layer_names: Mapping[Node, str]) -> dict[Node, str]:
+    """`layer_names` has the last node of each layer. The nodes before it get its name too."""
+    labels = dict(layer_names)
+    for node in reversed(graph.nodes):
+        labels |= {source: labels[node] for source in node.inputs if node in labels and source not in labels}
+    return labels
 
 
 def lies_within(path: Path, folder: Path, anchor: Path) -> bool:

@@ -1,6 +1,7 @@
 """An ML program as plain data, the same whether it came as text or as protobuf."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -106,3 +107,18 @@ class MilProgram:
             problem = "it names no default function" if name is None else f"it has no function {name!r}"
             raise UsageError(f"{problem}; give --function with one of {', '.join(names)}")
         return self.functions[name]
+
+
+class Names:
+    """Hands out names that nothing else in a function has."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._uses = Counter(taken)
+
+    def new(self, stem: str) -> str:
+        name = stem
+        while self._uses[name]:
+            name = f"{stem}_{self._uses[stem]}"
+            self._uses[stem] += 1
+        self._uses[name] += 1
+        return name

@@ -1,9 +1,8 @@
 """Turn the reads and writes of a function's state into plain values, and one more output for each state."""
 
 from dataclasses import replace
-from itertools import count
 
-from anefw_network.coreml.program import Argument, MilFunction, Statement
+from anefw_network.coreml.program import Argument, MilFunction, Names, Statement
 from anefw_network.translating import DamagedModelError
 
 _WRITES = {"write_state": ("input", "data"), "coreml_update_state": ("state", "value")}
@@ -25,15 +24,7 @@ def without_state(function: MilFunction) -> tuple[MilFunction, dict[str, str]]:
         others = {key: argument for key, argument in statement.arguments.items() if key not in used}
         return replace(statement, operator="identity", arguments={**others, "x": current[state]})
 
-    taken = {*function.inputs, *(name for statement in function.statements for name in statement.results)}
-
-    def new_name(stem: str) -> str:
-        name = next(
-            name for name in (f"{stem}_{number}" if number else stem for number in count()) if name not in taken
-        )
-        taken.add(name)
-        return name
-
+    names = Names([*function.inputs, *(name for statement in function.statements for name in statement.results)])
     statements = []
     for statement in function.statements:
         if statement.operator == "read_state":
@@ -42,11 +33,11 @@ def without_state(function: MilFunction) -> tuple[MilFunction, dict[str, str]]:
             target, value = _WRITES[statement.operator]
             state = state_of(statement, target)
             current[state] = statement.arguments.get(value, ())
-            results = statement.results or {new_name(f"{state}_written"): function.inputs[state]}
+            results = statement.results or {names.new(f"{state}_written"): function.inputs[state]}
             statement = replace(copy(statement, state, target, value), results=results)
             current[state] = (statement.name,)
         statements.append(statement)
-    following = {state: new_name(f"{state}_next") for state in current}
+    following = {state: names.new(f"{state}_next") for state in current}
     for state, name in following.items():
         arguments = {"x": current[state]}
         statements.append(Statement(operator="identity", arguments=arguments, results={name: function.inputs[state]}))

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from anefw import UsageError
-from anefw.graph import Array, Node, affine_constant, make_node, palette_constant
+from anefw.graph import Array, Node, affine_constant, dequantised, make_node, palette_constant
 from anefw_network.coreml.call import MilCall, Translate
 from anefw_network.coreml.elements import find_element, unpacked
 from anefw_network.translating import Value, as_node
@@ -105,21 +105,20 @@ def _constexpr_cast(call: MilCall) -> Value:
     return call.value("source_val")
 
 
+def _steps(call: MilCall, x: Node) -> list[Node]:
+    return [as_node(_by_axis(call, name, len(x.shape)).astype(np.float32)) for name in ("scale", "zero_point")]
+
+
 def _quantize(call: MilCall) -> Node:
     x = call.tensor("input")
-    scale, zero = (as_node(_by_axis(call, name, len(x.shape))) for name in ("scale", "zero_point"))
     limits = np.iinfo(call.choice("output_dtype", call.result_types[0].element))
-    steps = make_node("add", make_node("round", make_node("div", x, scale)), zero)
-    return make_node("clip", steps, low=limits.min, high=limits.max)
+    return make_node("quantise", x, *_steps(call, x), low=limits.min, high=limits.max)
 
 
 def _dequantize(call: MilCall) -> Node:
     if not isinstance(codes := call.value("input"), Node):
         return _dequantized(call, "input")
-    scale, zero = (
-        as_node(_by_axis(call, name, len(codes.shape)).astype(np.float32)) for name in ("scale", "zero_point")
-    )
-    return make_node("mul", make_node("sub", codes, zero), scale)
+    return dequantised(codes, *_steps(call, codes))
 
 
 OPERATORS: dict[str, Translate] = {

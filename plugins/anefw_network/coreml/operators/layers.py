@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from anefw.graph import Node, Shape, make_node, reshaped
+from anefw.graph import Node, Shape, einsum, make_node, reshaped
 from anefw_network.compositions import by_channel, log_sum_exp, product, reduction, swapped, without_axes
 from anefw_network.coreml.call import MilCall, Translate
 from anefw_network.translating import as_node
@@ -33,8 +33,7 @@ def _matmul(call: MilCall) -> Node:
 
 
 def _einsum(call: MilCall) -> Node:
-    operands = [as_node(value) for value in call.values("values")]
-    return make_node("einsum", *operands, equation=call.setting("equation").replace(" ", ""))
+    return einsum(call.setting("equation"), list(map(as_node, call.values("values"))))
 
 
 def _attention(call: MilCall) -> Node:

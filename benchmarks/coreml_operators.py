@@ -1,0 +1,139 @@
+"""Run coremltools' own tests of MIL's operators against anefw's reader, compiler and emulator.
+
+    python benchmarks/coreml_operators.py [CASES_OF_EACH_TEST [SEED [CHIP [pytest's options]]]]
+
+Their `run_compare_builder` still builds and converts each model, and anefw then runs it in Core ML's place. The tests
+are heavily parametrised, so each gives a seeded sample of its cases. It needs `coremltools`, `pytest` and `torch`.
+"""
+
+import inspect
+import os
+import random
+import sys
+import tempfile
+import warnings
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+from coreml_models import outputs_of
+
+import anefw
+from anefw_network.coreml.files import open_model
+from anefw_network.coreml.operators import OPERATORS
+
+SUPPORTED = {*OPERATORS, "read_state", "write_state"}
+LEAST_PASSING = 0.85
+LARGEST_ERROR = 0.02
+"""The project's own bound, on the root mean square. coremltools' bound for fp16 is far wider, and holds as well."""
+PASSES, REFUSED, WRONG, OTHER_OPERATOR = "passes", "refused by name", "wrong", "has another operator"
+
+
+class Suite:
+    """A plugin for pytest."""
+
+    def __init__(self, cases: int, seed: int, generation: str) -> None:
+        self.cases, self.seed, self.generation = cases, seed, generation
+        self.verdicts: dict[str, tuple[str, str]] = {}
+        self.collected = 0
+        self.test = ""
+
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        by_function = defaultdict(list)
+        for item in items:
+            by_function[item.nodeid.partition("[")[0]].append(item)
+        self.collected = len(items)
+        generator = random.Random(self.seed)
+        items[:] = [
+            one for group in by_function.values() for one in generator.sample(group, min(self.cases, len(group)))
+        ]
+
+    def pytest_runtest_setup(self, item: Any) -> None:
+        import torch
+
+        self.test = item.nodeid
+        seed = zlib.crc32(self.test.encode())
+        np.random.seed(seed)
+        torch.manual_seed(seed)
+
+    def compare(self, original: Any, *arguments: Any, **options: Any) -> Any:
+        """A test that compares several models gets the verdict of the first that does not pass."""
+        bound = inspect.signature(original).bind(*arguments, **options)
+        bound.apply_defaults()
+        given = bound.arguments
+        model = original(**{**given, "frontend_only": True})
+        if not given["frontend_only"] and given["expected_outputs"] is not None and model.is_package:
+            with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+                model.save(path := f"{folder}/model.mlpackage")
+                if self.verdicts.get(self.test, (PASSES,))[0] == PASSES:
+                    self.verdicts[self.test] = self.verdict(Path(path), given)
+        return model
+
+    def verdict(self, path: Path, given: Mapping[str, Any]) -> tuple[str, str]:
+        inputs = {name: np.asarray(values) for name, values in given["input_values"].items()}
+        expected = given["expected_outputs"]
+        expected = expected if isinstance(expected, list) else [expected]
+        calls = expected if (given["pred_iters"] or 1) > 1 else [expected]
+        try:
+            function = open_model(path)[0].function(None)
+            if others := {statement.operator for statement in function.statements} - SUPPORTED:
+                return OTHER_OPERATOR, min(others)
+            shapes = {name: inputs[name].shape for name, kind in function.inputs.items() if kind.fixed_shape is None}
+            graph = anefw.load_model(path, shapes=shapes)
+            # Core ML casts what it is given to the model's types, too.
+            taken = {
+                node.name: inputs[node.name].reshape(node.shape).astype(node.dtype if node.is_whole else float)
+                for node in graph.inputs
+                if node.name not in graph.state
+            }
+            found = outputs_of(anefw.compile_model(graph, self.generation), [taken] * len(calls))
+        except anefw.AnefwError as error:
+            return REFUSED, error.message
+        except Exception as error:
+            return WRONG, repr(error)
+        for outputs, wanted in zip(found, calls, strict=True):
+            for name, true in zip(function.outputs, wanted, strict=True):
+                if fault := difference(outputs[name].astype(float), np.asarray(true, float), given):
+                    return WRONG, f"{name}: {fault}"
+        return PASSES, ""
+
+
+def difference(found: Any, true: Any, given: Mapping[str, Any]) -> str | None:
+    if (found.shape or (1,)) != (true.shape or (1,)):
+        return f"its shape is {found.shape}, not {true.shape}"
+    if not np.allclose(found, true, max(100 * given["rtol"], 0.05), max(100 * given["atol"], 0.5), equal_nan=True):
+        return "past coremltools' tolerance for fp16"
+    finite = np.isfinite(true)
+    error, size = np.linalg.norm((found - true)[finite]), np.linalg.norm(true[finite])
+    return f"an error of {error:.3g} in {size:.3g}" if error > LARGEST_ERROR * size else None
+
+
+def main(cases: str = "6", seed: str = "0", generation: str = "m1", *options: str) -> bool:
+    os.environ["PYMIL_TEST_TARGETS"] = "mlprogram"
+    from coremltools.converters.mil.mil.ops.tests import testing_utils
+
+    suite = Suite(int(cases), int(seed), generation)
+    testing_utils.run_compare_builder = partial(suite.compare, testing_utils.run_compare_builder)
+    folder = str(Path(testing_utils.__file__).parent)
+    quiet = ["-p", "no:cacheprovider", "-qq", "--tb=no", "--no-summary", "-W", "ignore"]
+    pytest.main([folder, "--rootdir", folder, "-c", os.devnull, *quiet, *options], plugins=[suite])
+    for test, (verdict, cause) in suite.verdicts.items():
+        if verdict in (REFUSED, WRONG):
+            print(f"{verdict}: {test}\n    {cause}")
+    others = Counter(cause for verdict, cause in suite.verdicts.values() if verdict == OTHER_OPERATOR)
+    counts = Counter(verdict for verdict, _ in suite.verdicts.values() if verdict != OTHER_OPERATOR)
+    print(f"\nOf {suite.collected} cases, {len(suite.verdicts)} were drawn and ran a model.")
+    print(f"{others.total()} have another operator: {', '.join(sorted(others))}.")
+    share = counts[PASSES] / counts.total()
+    print(f"Of the other {counts.total()}, {counts[PASSES]} pass ({share:.1%}), {counts[REFUSED]} are refused by name")
+    print(f"and {counts[WRONG]} are wrong.")
+    return share >= LEAST_PASSING and not counts[WRONG]
+
+
+if __name__ == "__main__":
+    sys.exit(not main(*sys.argv[1:]))

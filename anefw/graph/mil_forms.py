@@ -25,16 +25,16 @@ class MilEmit(Protocol):
 
 def mil_form(emit: MilEmit, node: Node, sources: list[Any]) -> Any:
     """Add the node to a program. `sources` stand for its inputs. Raise `UnsupportedError` if it has no form."""
-    if node.op not in _FORMS:
+    if node.op not in MIL_FORMS:
         raise UnsupportedError(f"{node.op} cannot be written in Core ML's operators")
     attributes = dict(node.attributes)
     activation = attributes.pop("activation", None)
     scale = attributes.pop("scale", 1.0) * attributes.pop("pre_scale", 1.0)
     attributes.pop("sparse", None)  # It only says how the weights are stored.
-    y = _FORMS[node.op](emit, *sources, **attributes)
+    y = MIL_FORMS[node.op](emit, *sources, **attributes)
     if scale != 1:
         y = emit("mul", x=y, y=float(scale))
-    return _FORMS[activation](emit, y) if activation else y
+    return MIL_FORMS[activation](emit, y) if activation else y
 
 
 def _plain(operator: str, emit: MilEmit, *sources: Any, **settings: Any) -> Any:
@@ -156,7 +156,7 @@ _TESTS = {"nonzero": "not_equal", "is_zero": "equal", "step": "greater", "negati
 _TESTS |= {"not_negative": "greater_equal", "not_positive": "less_equal"}
 
 # Each takes the `MilEmit`, the inputs and the attributes.
-_FORMS: dict[str, Callable[..., Any]] = {
+MIL_FORMS: dict[str, Callable[..., Any]] = {
     **{op: partial(_plain, op) for op in (*_SAME.split(), "silu", "round", "floor", "pow", "softmax")},
     **{op: partial(_plain, operator) for op, operator in _RENAMED.items()},
     **{op: partial(_plain, op, keep_dims=True) for op in REDUCTIONS},
@@ -181,7 +181,6 @@ _FORMS: dict[str, Callable[..., Any]] = {
     "select": lambda emit, condition, a, b: emit("select", cond=emit("not_equal", x=condition, y=0.0), a=a, b=b),
     "lookup": _lookup,
     "add_relu": lambda emit, x, z: emit("relu", x=emit("add", x=x, y=z)),
-    "scaled_mul": partial(_plain, "mul"),
     "conv": partial(_conv, "conv"),
     "conv_transpose": partial(_conv, "conv_transpose"),
     "linear": _linear,

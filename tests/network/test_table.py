@@ -5,7 +5,11 @@ import onnx
 import pytest
 from onnx_helpers import in_onnxruntime
 
+import anefw
 from anefw.graph import COMPARISONS, OPERATIONS, Graph, constant, make_node, placeholder
+from anefw.graph.mil_forms import MIL_FORMS
+from anefw.isa.functions import FUNCTIONS
+from anefw_network.coreml import CoreML
 from anefw_network.onnx.writer import to_onnx
 
 SHAPE = (2, 4, 5, 6)
@@ -70,10 +74,12 @@ CASES = {
     "put_nd": [([np.array([[1, 3], [0, -1]]), (2, 5, 6)], {})],
     "gather": [([], {"indices": np.array([[7, 0], [239, 7]])})],
 }
+NOT_ALL_IN_MIL = ("max_pool", "average_pool", "pad", "conv_transpose")
+"""MIL lacks some of their settings."""
 
 
-@pytest.mark.parametrize("op", OPERATIONS)
-def test_an_operation_agrees_with_onnxruntime(op):
+def examples(op):
+    """Graphs of one node, each with an input."""
     random = np.random.default_rng(0)
     x, values = placeholder("x", SHAPE), (2 * random.normal(size=SHAPE)).astype("f4")
     values[..., ::4] = np.round(values[..., ::4]) / 2  # Zeros, whole numbers and ties.
@@ -81,7 +87,12 @@ def test_an_operation_agrees_with_onnxruntime(op):
         others = [random.normal(size=one).astype("f4") if isinstance(one, tuple) else one for one in shapes]
         if op == "lookup":
             others = [np.arange(-9, 9, 0.5), random.normal(size=36)]
-        graph = Graph.of([x], {"y": make_node(op, x, *map(constant, others), **attributes)})
+        yield Graph.of([x], {"y": make_node(op, x, *map(constant, others), **attributes)}), values
+
+
+@pytest.mark.parametrize("op", OPERATIONS)
+def test_an_operation_agrees_with_onnxruntime(op):
+    for graph, values in examples(op):
         model = to_onnx(graph, op)
         onnx.checker.check_model(model, full_check=True)
         with np.errstate(all="ignore"):
@@ -89,3 +100,21 @@ def test_an_operation_agrees_with_onnxruntime(op):
         (expected,) = in_onnxruntime(model, {"x": values})
         assert found.shape == expected.shape == graph.outputs["y"].shape
         np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("op", sorted({*MIL_FORMS, *FUNCTIONS} & OPERATIONS.keys()))
+def test_an_operation_comes_back_from_mil_text_or_is_refused(op, tmp_path):
+    for graph, values in examples(op):
+        try:
+            files = CoreML().files(graph, tmp_path / "m.mil", name=op, layer_names={})
+        except anefw.UnsupportedError:
+            assert op in NOT_ALL_IN_MIL
+            continue
+        for path, content in files.items():
+            path.write_bytes(content)
+        with np.errstate(all="ignore"):
+            found, expected = (
+                one.evaluate({"x": values})["y"] for one in (anefw.load_model(tmp_path / "m.mil"), graph)
+            )
+        assert found.shape == expected.shape
+        np.testing.assert_allclose(found, expected, rtol=5e-3, atol=5e-3)

@@ -11,6 +11,7 @@ from anefw.graph.factoring import Factors, factorise
 from anefw.graph.host import Host, checked_inputs, growing_axes
 from anefw.graph.host_operations import HOST_ONLY
 from anefw.graph.layout_operations import LAYOUT
+from anefw.graph.mil_forms import MilEmit, mil_form
 from anefw.graph.moves import (
     along_axis,
     depth_to_space,
@@ -67,6 +68,7 @@ __all__ = [
     "Graph",
     "Host",
     "Layer",
+    "MilEmit",
     "Network",
     "Node",
     "Origin",
@@ -96,6 +98,7 @@ __all__ = [
     "is_known",
     "main_node",
     "make_node",
+    "mil_form",
     "node_names",
     "palette_constant",
     "picked",

@@ -77,7 +77,9 @@ def measure_model(
 
     def compiled(calibrate: bool, **flags: bool) -> Subject:
         samples = arrays if calibrate else None
-        return ModelSubject(compile_model(graph, generation, environment=environment, samples=samples, **flags), arrays)
+        model = compile_model(graph, generation, environment=environment, samples=samples, **flags)
+        prepared = model.host.prepare(arrays)
+        return ModelSubject(model, {node.name: prepared[node.name] for node in model.source.inputs})
 
     @cache
     def errors_with(names: tuple[str, ...]) -> dict[str, float]:
@@ -92,8 +94,8 @@ def measure_model(
 
     with np.errstate(all="ignore"):
         subject = compiled(**options)
-        spellings = SpellingCheck(graph, (environment or Environment()).specs)
-        exact = graph.evaluate(arrays, spellings.watch)
+        spellings = SpellingCheck(subject.source, (environment or Environment()).specs)
+        exact = subject.source.evaluate(subject.inputs, spellings.watch)
         return replace(_measured(subject, exact, cure), under_core_ml=spellings.failures)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from anefw import CompiledModel, Stage, UsageError, isa
-from anefw.graph import Array, Graph, Node, Origin, ancestors, decompile, main_node, recognise
+from anefw.graph import Array, Graph, Node, Origin, ancestors, checked_inputs, decompile, main_node, recognise
 from anefw_emulate.program.arrays import bound_slots, read_outputs, tensors, with_tensors
 from anefw_emulate.program.machine import Step, stepping
 from anefw_emulate.program.memory import Region
@@ -146,22 +146,10 @@ class ProgramSubject(Subject):
 
 def model_inputs(graph: Graph, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
     """Raise `UsageError` unless they have the model's shapes, but for axes of size 1 in front."""
-    shapes = {node.name: node.shape for node in graph.inputs}
-    arrays = {name: np.asarray(values) for name, values in inputs.items()}
-    problems = [f"there is no input {name}" for name in arrays if name not in shapes]
-    for name, shape in shapes.items():
-        if (array := arrays.get(name)) is None:
-            problems.append(f"{name} is missing")
-        elif array.dtype.kind not in "fiub":
-            problems.append(f"{name} holds {array.dtype}, not real numbers")
-        elif np.isnan(array).any():
-            problems.append(f"{name} holds NaN, which the chip does not have")
-        elif (1,) * len(shape) + array.shape != (1,) * array.ndim + shape:
-            problems.append(f"{name} has shape {list(array.shape)}")
-    if problems:
-        takes = ", ".join(f"{name} {list(shape)}" for name, shape in shapes.items())
-        raise UsageError(f"{'; '.join(problems)}. The model takes {takes or 'no input'}")
-    return {name: arrays[name].reshape(shape) for name, shape in shapes.items()}
+    arrays = checked_inputs(graph, inputs)
+    for name in (name for name, array in arrays.items() if np.isnan(array).any()):
+        raise UsageError(f"{name} holds NaN, which the chip does not have")
+    return arrays
 
 
 def _in_four_axes(program: isa.Program, inputs: Mapping[str, Array]) -> dict[str, Array]:

@@ -12,6 +12,8 @@ from onnx.reference import ReferenceEvaluator
 from onnx_helpers import GENERATIONS, compiled, emulated, error
 
 import anefw
+from anefw.graph import Host
+from anefw_network.onnx import indexing
 from anefw_network.onnx.operators import OPERATORS
 from anefw_network.onnx.reader import read_model
 
@@ -19,6 +21,7 @@ pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.xdist_group("nod
 TOLERANCE = 0.01
 TAKE_SETTINGS = ("Resize", "Upsample", "Pad", "Dropout")
 """Their later inputs are settings, even where they are floats."""
+ON_HOST = indexing.OPERATORS.keys() - {"Div", "Trilu"}
 LISTED = (Path(__file__).parent / "refused_node_tests.txt").read_text().splitlines()
 REFUSED = {line for line in LISTED if line and not line.startswith("#")}
 
@@ -64,7 +67,9 @@ def test_node_tests_pass_or_are_listed_as_refused(specs, cases, generation):
     tried, refused, wrong = set(), set(), []
     for case in cases:
         operator, (inputs, expected) = case.model.graph.node[0].op_type, case.data_sets[0]
-        if operator not in OPERATORS or any(array.ndim > 4 or not array.size for array in (*inputs, *expected)):
+        if operator not in OPERATORS.keys() - ON_HOST or any(
+            array.ndim > 4 or not array.size for array in (*inputs, *expected)
+        ):
             continue
         tried.add(case.name)
         has_settings = operator in TAKE_SETTINGS
@@ -85,6 +90,22 @@ def test_node_tests_pass_or_are_listed_as_refused(specs, cases, generation):
     print(f"{generation}: {len(tried - refused)} of {len(tried)} pass")
     assert not wrong and len(tried) > 400
     assert sorted(refused) == sorted(REFUSED & tried)
+
+
+def test_node_tests_of_the_hosts_operators_pass(cases):
+    tried, refused = 0, []
+    for case in (case for case in cases if case.model.graph.node[0].op_type in (*indexing.OPERATORS, "Gather")):
+        has_settings = case.model.graph.node[0].op_type in ("CumSum", "TopK", "Trilu")
+        model, feeds = with_constants(case, lambda at, _, only=has_settings: at and only)
+        try:
+            graph = read_model(model, {})
+        except anefw.UnsupportedError:
+            refused.append(case.name)
+            continue
+        found = Host(before=graph, after=graph).prepare(feeds)
+        assert is_right(model, found, case.data_sets[0][1], 1e-3), case.name
+        tried += 1
+    assert tried > 80 and all("scatternd_" in name or "zero" in name for name in refused)
 
 
 @pytest.mark.slow

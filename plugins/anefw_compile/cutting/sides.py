@@ -29,9 +29,9 @@ def choose_sides(graph: Graph) -> Sides:
     behind_heavy, ahead_of_heavy = following(graph, is_heavy), leading_to_heavy(graph)
     if stuck := _firsts(graph, {node for node in lacking if node in behind_heavy and node in ahead_of_heavy}):
         raise refusal(_fault(node, _between_layers(node, lacking[node])) for node in stuck)
-    # Where either end would do, the chip keeps the arithmetic that comes first.
-    behind_work = following(graph, lambda node: _is_work(node) and node not in lacking)
-    after = following(graph, lambda node: node in lacking and node in behind_work and node not in ahead_of_heavy)
+    # In a model without products, the chip keeps the arithmetic that comes first.
+    late = behind_heavy or following(graph, lambda node: _is_arithmetic(node) and node not in lacking)
+    after = following(graph, lambda node: node in lacking and node in late)
     early = [node for node in graph.nodes if node not in behind_heavy and node not in after]
     needs = [node for node in early if node in lacking or _is_sine_of_positions(node)]
     before = {node for node in ancestors(needs) if node.inputs}
@@ -63,8 +63,8 @@ def leading_to_heavy(graph: Graph) -> set[Node]:
     return set(ancestors(filter(is_heavy, graph.nodes)))
 
 
-def _is_work(node: Node) -> bool:
-    return is_heavy(node) or (bool(node.inputs) and not node.is_whole and node.op not in LAYOUT)
+def _is_arithmetic(node: Node) -> bool:
+    return bool(node.inputs) and not node.is_whole and node.op not in LAYOUT
 
 
 def _is_at_hand(node: Node, before: Container[Node]) -> bool:

@@ -1,6 +1,7 @@
 """Copy a tensor between any two places. Where their packed axes differ, the cores transpose it."""
 
 from collections.abc import Generator, Iterator
+from math import prod
 
 from anefw.graph import Node
 from anefw.isa import Planar, Window
@@ -72,11 +73,18 @@ def reshaped(storage: Storage, place: Place, shape: Sizes) -> Moved:
     elif Place.dense(0, 0, place.shape, place.row_bytes).reshaped(shape):
         moved = storage.scratch(place.shape)
     else:
-        moved = storage.scratch_packed(shape, None)
+        moved = storage.scratch_packed(shape, _longest_kept_axis(place.shape, shape))
     before, result = moved.reshaped(place.shape), moved.reshaped(shape)
     assert before is not None and result is not None
     yield from copy(storage.target, place, before)
     return result
+
+
+def _longest_kept_axis(old: Sizes, new: Sizes) -> int | None:
+    """An axis of the new shape that a reshape neither splits nor merges can be packed in both."""
+    spans = {(prod(old[:axis]), size) for axis, size in enumerate(old)}
+    kept = (axis for axis, size in enumerate(new) if size > 1 and (prod(new[:axis]), size) in spans)
+    return max(kept, key=new.__getitem__, default=None)
 
 
 def operand(storage: Storage, node: Node) -> Moved:

@@ -2,9 +2,15 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from anefw.errors import UsageError
 from anefw.graph.nodes import Node, ancestors, constant, evaluate_from, is_known, make_node
 from anefw.graph.table import Array
+
+_RESAMPLED_BLOCK = 1024
+_CHEAP_CUT = 32
+"""A chip can cut a row at a multiple of this without a copy."""
 
 
 def folded(x: Node) -> Node:
@@ -52,6 +58,22 @@ def along_axis(x: Node, matrix: Array, axis: int) -> Node:
     order[axis], order[-1] = order[-1], order[axis]
     rows = make_node("transpose", x, order=tuple(order))
     return make_node("transpose", make_node("linear", rows, constant(matrix)), order=tuple(order))
+
+
+def resampled(x: Node, axis: int, places: Array, weights: Array) -> Node:
+    """Each row of `places` and `weights` gives one output along the axis, as a weighted sum of those places.
+
+    A long axis is done in blocks, since one matrix for it would grow with the square of its length.
+    """
+    blocks = []
+    for first in range(0, len(places), _RESAMPLED_BLOCK):
+        own = places[first : first + _RESAMPLED_BLOCK]
+        start, stop = (0, x.shape[axis]) if len(own) == len(places) else (int(own.min()), int(own.max()) + 1)
+        start -= start % _CHEAP_CUT
+        matrix = np.zeros((len(own), stop - start), np.float32)
+        np.add.at(matrix, (np.arange(len(own))[:, None], own - start), weights[first : first + len(own)])
+        blocks.append(along_axis(picked(x, axis, range(start, stop)), matrix, axis))
+    return make_node("concat", *blocks, axis=axis) if blocks[1:] else blocks[0]
 
 
 def tiled(x: Node, repeats: Sequence[int]) -> Node:

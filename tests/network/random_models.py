@@ -1,6 +1,7 @@
 """Seeded random ONNX models, each spelled as its opset has it, with inputs from 1e-3 to 1e3."""
 
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -8,6 +9,8 @@ import onnx
 from onnx import helper, numpy_helper
 
 FIRST_OPSET = 7
+MORE_STEPS_FROM = 1_000_000
+"""Seeds from this one on draw from more steps. Lower ones stay the models that tests and figures name."""
 STEPS = []
 
 
@@ -17,11 +20,11 @@ class Tensor:
     shape: tuple
 
 
-def step(since=FIRST_OPSET, rank=None):
+def step(since=FIRST_OPSET, rank=None, first_seed=0):
     """Adds a way to extend a model, from this opset on, and from a tensor of this rank."""
 
     def register(function):
-        STEPS.append((function, since, rank))
+        STEPS.append((function, since, rank, first_seed))
         return function
 
     return register
@@ -74,6 +77,9 @@ class Model:
         node = helper.make_node(op, [one.name for one in operands], names, f"{op}_{len(self.nodes)}", **attributes)
         self.nodes.append(node)
         alone = self.model([node], {one.name: one.shape for one in operands if one.name not in self.known}, {})
+        for value in alone.graph.input:
+            if value.name.startswith(("Greater", "Less", "Equal", "And", "Or", "Xor", "Not")):
+                value.type.tensor_type.elem_type = onnx.TensorProto.BOOL
         inferred = onnx.shape_inference.infer_shapes(alone, strict_mode=True).graph.value_info
         shapes = {one.name: tuple(dim.dim_value for dim in one.type.tensor_type.shape.dim) for one in inferred}
         name = self.pick(*names)
@@ -114,7 +120,11 @@ def random_model(seed, newest_opset):
     )
     for _ in range(1 + m.size(5)):
         m.tensors.append(x)
-        fitting = [function for function, since, rank in STEPS if m.opset >= since and rank in (None, len(x.shape))]
+        fitting = [
+            function
+            for function, since, rank, first_seed in STEPS
+            if m.opset >= since and rank in (None, len(x.shape)) and seed >= first_seed
+        ]
         x = m.pick(*fitting)(m, x)
     outputs = {one.name: one.shape for one in (x, *m.pick([], [], m.tensors[-1:])) if one.name not in m.inputs}
     return m.model(m.nodes, {name: values.shape for name, values in m.inputs.items()}, outputs), m.inputs
@@ -321,3 +331,99 @@ def folded(m, x):
     """A step on a constant, which the reader computes by itself."""
     made = m.pick(function, function_with_settings, softmax, reduction)(m, m.constant(m.random.normal(size=x.shape)))
     return m("Add", x, made) if len(made.shape) == len(x.shape) else x if x.name not in m.inputs else function(m, x)
+
+
+later_step = partial(step, first_seed=MORE_STEPS_FROM)
+
+
+@later_step(rank=3)
+@later_step(rank=4)
+@later_step(rank=4)
+def transposed_convolution(m, x):
+    if prod(x.shape) > 4000:
+        return function(m, x)
+    groups = m.pick(*(n for n in (1, 1, 2, x.shape[1]) if x.shape[1] % n == 0))
+    kernel, strides, dilations = ([m.size(most) for _ in x.shape[2:]] for most in (5, 4, m.pick(1, 3)))
+    window = {
+        "strides": strides,
+        "dilations": dilations,
+        "pads": [int(m.random.integers((k + 1) // 2)) for k in kernel * 2],
+        "output_padding": [int(m.random.integers(stride)) for stride in strides],
+    }
+    weights = m.weights(x.shape[1], outputs := m.size(4), *kernel, fan_in=x.shape[1] // groups)
+    return m("ConvTranspose", x, weights, *m.pick([], [m.weights(groups * outputs)]), group=groups, **window)
+
+
+@later_step(rank=3)
+@later_step(rank=4)
+def wide_convolution(m, x):
+    groups = m.pick(1, x.shape[1])
+    kernel = [m.pick(1, 3, 8, 14, 35) for _ in x.shape[2:]]
+    pads = [m.pick(k // 2, k - 1) for k in kernel * 2]
+    weights = m.weights(groups * m.size(3), x.shape[1] // groups, *kernel, fan_in=prod(kernel))
+    return m("Conv", x, weights, group=groups, pads=pads, strides=[m.size(6) for _ in kernel])
+
+
+@later_step(since=23, rank=4)
+@later_step(since=23, rank=4)
+@later_step(since=23, rank=4)
+def attention(m, x):
+    batch, heads, tokens, width = x.shape
+    shared, keys = m.pick(*(n for n in range(1, heads + 1) if heads % n == 0)), tokens + m.pick(0, 0, 3)
+    key, value = (m("Tanh", m.input((batch, shared, keys, size))) for size in (width, m.size(9)))
+    is_seen = (m.random.random((tokens, keys)) < 0.7) | (np.arange(keys) == 0)
+    mask = m.pick([], [is_seen], [np.where(is_seen, 0, -1e9)], [m.weights(1, heads, tokens, keys)])
+    return m("Attention", x, key, value, *mask, is_causal=m.pick(0, int(keys == tokens)), softcap=m.pick(0.0, 0.0, 5.0))
+
+
+@later_step(since=23, rank=4)
+def rotation(m, x):
+    if x.shape[3] % 2 or x.shape[2] > 20:
+        return sine(m, x)
+    angles = m.random.uniform(0, 7, (20, m.size(x.shape[3] // 2)))
+    operands = np.cos(angles), np.sin(angles), m.random.integers(20, size=(x.shape[0], x.shape[2]))
+    return m("RotaryEmbedding", x, *operands, interleaved=m.pick(0, 1), rotary_embedding_dim=2 * angles.shape[1])
+
+
+@later_step()
+def sine(m, x):
+    return m(m.pick("Sin", "Cos"), x)
+
+
+@later_step(since=12)
+def comparison(m, x):
+    def test():
+        return m(m.pick("Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Equal"), x, m.pick(0.0, m.partner(x)))
+
+    truth = m.pick(test, lambda: m("Not", test()), lambda: m(m.pick("And", "Or", "Xor"), test(), test()))()
+    return m("Where", truth, x, m.partner(x))
+
+
+@later_step(since=12)
+def einsum(m, x):
+    sizes = dict(zip("abcdef", x.shape, strict=False))
+    own = "".join(sizes)
+    sizes["z"] = m.size(6)
+    other = "".join(m.random.permutation([letter for letter in sizes if letter == "z" or m.pick(0, 1)]))
+    kept = [letter for letter in own if m.pick(0, 1, 1)]
+    result = "".join(m.random.permutation([*kept[:3], "z"]))
+    shape = [sizes[letter] for letter in other]
+    return m("Einsum", x, m.input(shape) if m.pick(0, 1) else m.weights(*shape), equation=f"{own},{other}->{result}")
+
+
+@later_step(since=11)
+def repetition(m, x):
+    if m.pick(0, 1) and prod(x.shape) < 2000:
+        return m("Tile", x, [m.pick(1, 1, 2, 3) for _ in x.shape])
+    pads = [int(m.random.integers(min(size, 4))) for size in x.shape * 2]
+    return m("Pad", x, pads, mode=m.pick("reflect", "edge"))
+
+
+@later_step(since=11, rank=4)
+def blocks(m, x):
+    block = m.pick(2, 2, 3)
+    spare = [-size % multiple for size, multiple in zip(x.shape, (1, block**2, block, block), strict=True)]
+    x = m("Pad", x, [0] * 4 + spare)
+    if m.pick(0, 1):
+        return m("SpaceToDepth", x, blocksize=block)
+    return m("DepthToSpace", x, blocksize=block, mode=m.pick("DCR", "CRD"))

@@ -195,13 +195,12 @@ def test_a_mask_is_any_low_constant_before_a_softmax(specs, masking, low):
         "y = Add(x, c)",
         "m = Add(x, c) s = Softmax(m) y = Mul(s, m)",
         "m = Add(x, c) n = Neg(m) y = Softmax(n)",
-        "m = Add(x, c) n = Mul(m, tiny) y = Softmax(n)",
         "m = Add(x, c) n = Sub(one, m) y = Softmax(n)",
     ],
 )
 def test_a_large_constant_that_is_no_mask_is_refused_by_node(specs, body):
     with pytest.raises(anefw.UnsupportedError, match=r"1 of its nodes.*\b[ym]\b.*past the limit of fp16"):
-        compiled(specs, "h13", model_of(body, c=-1e9 * (X[0] > 0), tiny=1e-9))
+        compiled(specs, "h13", model_of(body, c=-1e9 * (X[0] > 0)))
 
 
 def with_samples(folder, model, x, code=0):

@@ -201,7 +201,7 @@ def test_a_window_keeps_its_values_when_it_is_lowered(specs, seed):
 
 def test_a_window_is_lowered_by_the_chosen_chips_limits(specs):
     graph = read_model(one_node("Conv", 17, drawn(2, 4, 1, 15), x=drawn(1, 4, 2, 20)), {})
-    for generation, width in (("h13", 1), ("h16", 15)):
+    for generation, width in (("h13", 8), ("h16", 15)):
         (conv,) = (node for node in lowered(find_target(specs, generation), graph).nodes if node.op == "conv")
         assert conv.inputs[1].shape[3] == width
 

@@ -242,7 +242,7 @@ def sharp_softmax(x):
 def no_mask(x):
     mask = np.zeros(X.shape)
     mask[..., 0, :] = np.linspace(-1e9, -1.0001e9, 64)
-    return make_node("softmax", make_node("add", x, constant(mask), name="masking"))
+    return make_node("softmax", make_node("add", x, constant(mask)), name="masking")
 
 
 def inexact_constant(x):

@@ -156,12 +156,12 @@ def test_a_model_over_2_gb_is_cut_without_reading_its_weights():
 
 
 def test_only_the_nodes_at_fault_are_named():
-    body = "e = Gather(table, ids) s = Shape(e) z = ConstantOfShape(s) a = Add(e, z) b = Sin(a) y = Sin(b)"
+    body = "e = Gather(table, ids) s = Shape(e) z = ConstantOfShape(s) a = Add(e, z) b = Acos(a) y = Acos(b)"
     lines = compile_model(model_of(body, "int64[1, 3] ids", table=X), code=1).splitlines()
     assert lines == [
         "error: m.onnx: 3 of its nodes cannot be compiled.",
         "  e (Gather): it looks up indices at run time; leave it to the host, with --inputs e",
-        "  b, y (Sin): the compiler has no such operator",
+        "  b, y (Acos): the compiler has no such operator",
     ]
 
 

@@ -5,7 +5,7 @@ x > z gives min(relu(x - z) * 2^24, 1).
 
 import numpy as np
 
-from anefw.graph import COMPARISONS, Node, constant, is_known, make_node, rewrites
+from anefw.graph import COMPARISONS, Array, Node, constant, is_known, make_node, rewrites
 
 _HALF_LIFT = 2.0**12
 """Applied twice, it takes fp16's smallest number to 1."""
@@ -34,22 +34,31 @@ def _nonzero(x: Node) -> Node:
 
 @rewrites(" or ".join(f"{op}(x, z)" for op in (*COMPARISONS, "not_equal")))
 def _comparison(node: Node, x: Node, z: Node) -> Node:
-    is_whole = x.is_whole and z.is_whole
-    if node.op in ("equal", "not_equal"):
-        distance = make_node("abs", make_node("sub", _held(x, 0), _held(z, 0)))
+    if node.op in ("greater", "less_equal"):
+        distance = _excess(x, z)
+    elif node.op in ("less", "greater_equal"):
+        distance = _excess(z, x)
+    elif _is_tiny(x).any() or _is_tiny(z).any():
+        distance = make_node("max", _excess(x, z), _excess(z, x))
     else:
-        larger, smaller = (x, z) if node.op in ("greater", "less_equal") else (z, x)
-        distance = make_node("relu", make_node("sub", _held(larger, 1), _held(smaller, -1)))
-    differs = _ramp(distance, is_whole=is_whole)
+        distance = make_node("abs", make_node("sub", x, z))
+    differs = _ramp(distance, is_whole=x.is_whole and z.is_whole)
     return differs if node.op in ("greater", "less", "not_equal") else make_node("sub", 1, differs)
 
 
-def _held(x: Node, side: int) -> Node:
-    """0 is less than 1e-12, which fp16 would round to 0. So such a constant goes up, down, or for 0 outward."""
-    if not is_known(x) or not (is_tiny := (abs(x.value) < _SMALLEST) & (x.value != 0)).any():
+def _excess(x: Node, z: Node) -> Node:
+    return make_node("relu", make_node("sub", _held(x, np.ceil), _held(z, np.floor)))
+
+
+def _is_tiny(x: Node) -> Array:
+    return (abs(x.value) < _SMALLEST) & (x.value != 0) if is_known(x) else np.array(False)
+
+
+def _held(x: Node, rounding: np.ufunc) -> Node:
+    """0 is less than 1e-12, which fp16 would make 0. So such a constant is rounded the way that keeps the answer."""
+    if not (is_tiny := _is_tiny(x)).any():
         return x
-    signs = np.sign(x.value)
-    return constant(np.where(is_tiny, signs * _SMALLEST * (signs != -side), x.value))
+    return constant(np.where(is_tiny, rounding(np.sign(x.value) / 2) * _SMALLEST, x.value))
 
 
 @rewrites(" or ".join(f"{op}(x)" for op in _WITH_ZERO))

@@ -5,12 +5,23 @@ log(sigmoid(x)) gives -softplus(-x), and log(max(softmax(x), 1e-12)) gives max(x
 
 import math
 
-from anefw.graph import Node, make_node, rewrites, scalar_of
+from anefw.graph import Node, count_along, make_node, rewrites, scalar_of
+from anefw_compile.casts import LARGEST
+from anefw_compile.passes.scaling import room
 
 
 @rewrites("log(x)")
 def _of_a_power(x: Node) -> Node | None:
     return _logarithm(x)
+
+
+@rewrites("log(total := reduce_sum(exp(x - reduce_max(x))))")
+def _of_a_long_sum(x: Node, total: Node) -> Node | None:
+    """A flat softmax over a large vocabulary sums more ones than fp16 holds, so a share of the sum is stored."""
+    share = 2.0 ** room(count_along(x, total.attributes["axes"]), LARGEST)
+    if share >= 1:
+        return None
+    return make_node("add", make_node("log", make_node("mul", total, share)), -math.log(share))
 
 
 @rewrites("elu(x) + 1")
@@ -42,4 +53,4 @@ def _logarithm(node: Node) -> Node | None:
     return make_node("add", make_node("max", inner, other), make_node("softplus", distance))
 
 
-RULES = (_of_a_power, _shifted_elu)
+RULES = (_of_a_power, _of_a_long_sum, _shifted_elu)

@@ -9,8 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from anefw.graph import LAYOUT, Array, Graph, Node, ancestors, constant, is_known, scalar_of
+from anefw.graph import LAYOUT, Array, Graph, Node, ancestors, constant, is_known, rewrite_counting
 from anefw_compile.casts import LARGEST
+from anefw_compile.passes import mask_terms
 
 _SATURATING = ("softmax", "exp", "sigmoid")
 """Each gives 0 for any very low input."""
@@ -19,14 +20,21 @@ _MASKED, _STEP = -16384.0, 100.0
 masked whole, and two masks and a score add up without overflow."""
 _LOWEST_OCTAVE = 120
 """For -inf. float32's lowest number has 114."""
-_LEAST_FACTOR = 1 / 16
-"""Scores may be scaled after the mask is added. This leaves it at -1024."""
+_ABSORBING = -(2.0**29)
+"""Beside a mask this low, such as -1e9, float32 rounds every score within ±32 to 0."""
 
 
 def clamped(graph: Graph) -> Graph:
+    graph, _ = rewrite_counting(graph, mask_terms.factor_rule(-LARGEST))
     scores = _scores(graph)
+    # A row of -inf has no softmax, and is left as it is.
+    absorbing, infinite = _compressed(np.array([_ABSORBING, -np.inf])).tolist()
+    true_lowest, lowest = mask_terms.LowestConstants(ignored=-np.inf), mask_terms.LowestConstants(ignored=infinite)
 
     def clamp(old: Node, node: Node) -> Node:
+        if node.op == "softmax" and not is_known(node.inputs[0]):
+            is_absorbing = true_lowest(old.inputs[0]) <= _ABSORBING
+            return mask_terms.with_rows_lifted(node, lowest, absorbing if is_absorbing else -np.inf)
         if old not in scores or not any(map(_is_mask, node.inputs)):
             return node
         if node.op == "mul" and not _is_whole(next(one for one in node.inputs if not _is_mask(one))):
@@ -70,8 +78,6 @@ def _passes(node: Node, position: int, exact: set[Node]) -> bool:
         return True
     if node in exact:
         return False
-    if node.op == "mul":
-        return (scalar_of(node.inputs[1 - position]) or 0) >= _LEAST_FACTOR
     if node.op == "select":
         return position > 0
     if node.op == "sub":

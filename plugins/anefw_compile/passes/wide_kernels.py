@@ -5,14 +5,32 @@ the input from a later start, with a kernel of 13. Both take far fewer tasks tha
 """
 
 from functools import partial
+from math import prod
 
 from anefw.graph import Node, Rule, folded, is_known, make_node, reshaped, rewrites, sliced, space_to_depth
-from anefw_compile.target import Limits
+from anefw_compile.target import Limits, Target
+
+_BYTES_PER_WEIGHT = 3
+"""Two for an fp16, and room for the masks of a strided layer, a bias and a table."""
 
 
-def rules(limits: Limits) -> tuple[Rule, ...]:
-    conv = rewrites("conv(x, weights, *biases)")
-    return conv(partial(_by_phases, limits)), conv(partial(_by_parts, limits))
+def rules(target: Target) -> tuple[Rule, ...]:
+    conv, limits = rewrites("conv(x, weights, *biases)"), target.conventions.limits
+    most_weights = target.conventions.memory.core_weights // _BYTES_PER_WEIGHT
+    return conv(partial(_by_inputs, most_weights)), conv(partial(_by_phases, limits)), conv(partial(_by_parts, limits))
+
+
+def _by_inputs(most_weights: int, node: Node, x: Node, weights: Node, biases: tuple[Node, ...]) -> Node | None:
+    """Where a core cannot hold the weights of one output, each half of the inputs gives a part of the sum."""
+    inputs, half = weights.shape[1], weights.shape[1] // 2
+    if prod(weights.shape[1:]) <= most_weights or inputs < x.shape[1] or not half or not is_known(weights):
+        return None
+    first, second = (
+        node.changed(sliced(x, 1, start, stop), weights.with_value(weights.value[:, start:stop]), *own, activation=None)
+        for start, stop, own in ((0, half, biases), (half, inputs, ()))
+    )
+    total = make_node("add", first, second)
+    return make_node(node.attributes["activation"], total) if node.attributes["activation"] else total
 
 
 def _by_phases(limits: Limits, node: Node, x: Node, weights: Node, biases: tuple[Node, ...]) -> Node | None:

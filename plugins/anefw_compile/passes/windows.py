@@ -83,7 +83,7 @@ def rules(target: Target) -> tuple[Rule, ...]:
     limits = target.conventions.limits
     return (
         _pad,
-        *wide_kernels.rules(limits),
+        *wide_kernels.rules(target),
         rewrites("conv(x, weights, *biases)")(partial(_conv, limits)),
         rewrites("max_pool(x)")(partial(_max_pool, limits)),
         rewrites("average_pool(x)")(partial(_average_pool, limits)),

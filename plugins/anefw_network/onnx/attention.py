@@ -85,7 +85,7 @@ def _hiding(is_seen: Node) -> Node:
 
 def _rotary_embedding(call: Call) -> Node:
     """Each pair of features is a point in a plane, which is turned by its token's angle."""
-    x = _with_heads(call.x, call.setting("num_heads"))
+    x = _with_heads(call.x, call.setting("num_heads", 0))
     width = call.setting("rotary_embedding_dim") or x.shape[3]
     cosines, sines = (_for_tokens(call, call.tensor(position)) for position in (1, 2))
     if 2 * cosines.shape[3] != width:

@@ -1,11 +1,11 @@
-"""Resize and Upsample. Every mode is a matrix for each axis."""
+"""Resize and Upsample. In every mode, each axis in turn becomes weighted sums of a few places."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from anefw import UnsupportedError, UsageError
-from anefw.graph import Array, Node, along_axis
+from anefw.graph import Array, Node, resampled
 from anefw_network.onnx.call import Call
 
 _FIRST_WITH_MODES = 11
@@ -35,7 +35,7 @@ def resize(call: Call) -> Node:
         if length < 1:
             raise UsageError("its result is empty")
         if scale != 1:
-            x = along_axis(x, _matrix(call, size, length, scale), axis)
+            x = resampled(x, axis, *_taps(call, size, length, scale))
     return x
 
 
@@ -73,14 +73,12 @@ def _places(call: Call, size: int, length: int, scale: np.float32) -> Array:
     return np.asarray((index + 0.5) / scale - 0.5 + shift)
 
 
-def _matrix(call: Call, size: int, length: int, scale: np.float32) -> Array:
-    """Outputs x inputs."""
+def _taps(call: Call, size: int, length: int, scale: np.float32) -> tuple[Array, Array]:
+    """For each output, the places that it reads and their weights."""
     at, mode = _places(call, size, length, scale), call.setting("mode")
-    matrix = np.zeros((length, size), np.float32)
     if mode == "nearest":
         rounding = call.setting("nearest_mode", "floor" if scale > 1 else "ceil")
-        matrix[np.arange(length), _ROUNDINGS[rounding](at).clip(0, size - 1).astype(int)] = 1
-        return matrix
+        return _ROUNDINGS[rounding](at).clip(0, size - 1).astype(int)[:, None], np.ones((length, 1))
     narrowing = min(float(scale), 1) if call.flag("antialias") else 1
     reach = int(np.ceil((2 if mode == "cubic" else 1) / narrowing))
     cells = np.floor(at).astype(int)[:, None] + np.arange(1 - reach, reach + 1)
@@ -88,8 +86,7 @@ def _matrix(call: Call, size: int, length: int, scale: np.float32) -> Array:
     weights = _cubic(distances, call.setting("cubic_coeff_a")) if mode == "cubic" else (1 - distances).clip(0)
     if call.flag("exclude_outside"):
         weights = weights * ((cells >= 0) & (cells < size))
-    np.add.at(matrix, (np.arange(length)[:, None], cells.clip(0, size - 1)), weights / weights.sum(1, keepdims=True))
-    return matrix
+    return cells.clip(0, size - 1), weights / weights.sum(1, keepdims=True)
 
 
 def _cubic(distance: Array, a: float) -> Array:

@@ -8,9 +8,10 @@ from anefw.graph import layout_operations, lowered_operations, window_operations
 from anefw.graph.compound_operations import einsum_terms
 from anefw.graph.compound_parts import attention_steps, einsum, product_by_heads
 from anefw.graph.factoring import Factors, factorise
-from anefw.graph.host import Host, checked_inputs
+from anefw.graph.host import Host, checked_inputs, growing_axes
 from anefw.graph.host_operations import HOST_ONLY
 from anefw.graph.layout_operations import LAYOUT
+from anefw.graph.mil_forms import MilEmit, mil_form
 from anefw.graph.moves import (
     along_axis,
     depth_to_space,
@@ -49,6 +50,7 @@ from anefw.graph.recovery.network import Network, decompile
 from anefw.graph.refusals import Fault, node_names, refusal
 from anefw.graph.source_layers import source_layers
 from anefw.graph.spellings import Spelling, risky_spellings
+from anefw.graph.state import with_state, without_empty_places
 from anefw.graph.table import OPERATIONS, Array, Definition, Shape
 from anefw.graph.window_operations import pool_overhang, window_padding, window_span
 
@@ -67,6 +69,7 @@ __all__ = [
     "Graph",
     "Host",
     "Layer",
+    "MilEmit",
     "Network",
     "Node",
     "Origin",
@@ -92,9 +95,11 @@ __all__ = [
     "factorise",
     "folded",
     "fuse",
+    "growing_axes",
     "is_known",
     "main_node",
     "make_node",
+    "mil_form",
     "node_names",
     "palette_constant",
     "picked",
@@ -121,5 +126,7 @@ __all__ = [
     "transposed",
     "window_padding",
     "window_span",
+    "with_state",
+    "without_empty_places",
     "zero_weights",
 ]

@@ -5,11 +5,23 @@ counts as a mask only if all that it enters ends in a softmax. Any other that fp
 """
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from anefw.graph import LAYOUT, Array, Graph, Node, ancestors, constant, is_known, rewrite_counting
+from anefw.graph import (
+    LAYOUT,
+    Array,
+    Graph,
+    Node,
+    ancestors,
+    constant,
+    is_known,
+    make_node,
+    rewrite_counting,
+    scalar_of,
+)
 from anefw_compile.casts import LARGEST
 from anefw_compile.passes import mask_terms
 
@@ -22,6 +34,9 @@ _LOWEST_OCTAVE = 120
 """For -inf. float32's lowest number has 114."""
 _ABSORBING = -(2.0**29)
 """Beside a mask this low, such as -1e9, float32 rounds every score within ±32 to 0."""
+_MASK_OF_ATTENTION = 3
+_LEAST_FACTOR = 1 / 16
+"""Scores may be scaled after a mask from the host is added. This leaves it at -1024."""
 
 
 def clamped(graph: Graph) -> Graph:
@@ -46,6 +61,13 @@ def clamped(graph: Graph) -> Graph:
         return replace(node, inputs=tuple(inputs))
 
     return graph.rewrite(clamp)
+
+
+def held_by_host(graph: Graph, results: Sequence[Node]) -> dict[Node, Node]:
+    """For each of the host's results that is a mask, a node that brings it into fp16's range."""
+    scores = _scores(graph)
+    masks = [node for node in results if node in scores and any(map(_is_mask, ancestors([node])))]
+    return {node: make_node("max", node, _MASKED, name=node.name) for node in masks}
 
 
 def _compressed(values: Array) -> Array:
@@ -74,10 +96,12 @@ def _scores(graph: Graph) -> set[Node]:
 
 def _passes(node: Node, position: int, exact: set[Node]) -> bool:
     """Whether the node does the same with any very low value of this input."""
-    if node.op in _SATURATING:
+    if node.op in _SATURATING or (node.op, position) == ("attention", _MASK_OF_ATTENTION):
         return True
     if node in exact:
         return False
+    if node.op == "mul":
+        return (scalar_of(node.inputs[1 - position]) or 0) >= _LEAST_FACTOR
     if node.op == "select":
         return position > 0
     if node.op == "sub":

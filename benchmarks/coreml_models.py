@@ -5,9 +5,8 @@ python benchmarks/coreml_models.py models/*.mlpackage
 
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from common import report

@@ -6,7 +6,18 @@ from functools import partial, reduce
 import numpy as np
 
 from anefw import UsageError
-from anefw.graph import Node, attention_steps, constant, folded, make_node, reshaped, sliced, transposed
+from anefw.graph import (
+    Node,
+    attention_steps,
+    constant,
+    folded,
+    is_known,
+    make_node,
+    picked,
+    reshaped,
+    sliced,
+    transposed,
+)
 from anefw_network.onnx.call import Call, as_node
 
 _MASK, _PAST_KEY, _PAST_VALUE, _LENGTHS = 3, 4, 5, 6
@@ -109,8 +120,12 @@ def _for_tokens(call: Call, table: Node) -> Node:
     """With positions, a table has a row for each position. Without, it has one for each token already."""
     if not call.has(3):
         return reshaped(table, (table.shape[0], 1, *table.shape[1:]))
-    rows = folded(make_node("take", table, call.tensor(3), axis=0))
-    return reshaped(rows, (rows.shape[0], 1, *rows.shape[1:]))
+    positions = call.tensor(3)
+    if is_known(positions) and not is_known(table):
+        rows = picked(table, 0, [range(table.shape[0])[position] for position in call.array(3).ravel()])
+    else:
+        rows = folded(make_node("take", table, positions, axis=0))
+    return reshaped(rows, (positions.shape[0], 1, positions.shape[1], table.shape[1]))
 
 
 OPERATORS: dict[str, Callable[[Call], Node | list[Node]]] = {

@@ -5,9 +5,8 @@ python benchmarks/coreml_models.py models/*.mlpackage
 
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from common import report
@@ -23,24 +22,13 @@ ALLOWANCE = 0.1
 """Of the size in fp16. It is for biases, scales, tables, and tensors that are too small to be compressed."""
 
 
-def outputs_of(compiled, calls):
-    state = {n.name: np.zeros(n.shape) for n in compiled.host.inputs if n.name in compiled.host.state}
-    out = []
-    for inputs in calls:
-        t = compiled.host.prepare({**inputs, **state})
-        t |= anefw_emulate.run(compiled.program, {n.name: t[n.name] for n in compiled.source.inputs})
-        out.append(compiled.host.finish(t))
-        state = {n: out[-1][o] for n, o in compiled.host.state.items()}
-    return out
-
-
 def checks(path: Path, plain_sizes: dict[tuple[str, str], int]) -> Iterator[bool]:
     model, _, form = path.stem.rpartition("_")
     graph, inputs = anefw.load_model(path), dict(np.load(path.with_suffix(".npz")))
     true = np.load(path.with_suffix(".expected.npz"))["y"]
     for generation in GENERATIONS:
         compiled = anefw.compile_model(graph, generation)
-        (outputs,) = outputs_of(compiled, [inputs])
+        outputs = anefw_emulate.load(compiled)(inputs)
         error = float(np.linalg.norm(outputs["y"].astype(float) - true) / np.linalg.norm(true))
         label = f"{path.stem}, {generation}, {len(compiled.program.tasks)} tasks"
         yield report(label, f"{error:.2%}", f"<= {LARGEST_ERROR:.0%}", error <= LARGEST_ERROR)

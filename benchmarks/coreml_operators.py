@@ -21,9 +21,9 @@ from typing import Any
 
 import numpy as np
 import pytest
-from coreml_models import outputs_of
 
 import anefw
+import anefw_emulate
 from anefw_network.coreml.files import open_model
 from anefw_network.coreml.operators import OPERATORS
 
@@ -91,7 +91,8 @@ class Suite:
                 for node in graph.inputs
                 if node.name not in graph.state
             }
-            found = outputs_of(anefw.compile_model(graph, self.generation), [taken] * len(calls))
+            runner = anefw_emulate.load(graph, self.generation)
+            found = [runner(taken) for _ in calls]
         except anefw.AnefwError as error:
             return REFUSED, error.message
         except Exception as error:

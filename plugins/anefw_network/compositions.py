@@ -1,10 +1,25 @@
 """Layers that both ONNX and Core ML have, and that are several nodes of the graph."""
 
 import math
+from dataclasses import replace
 from functools import partial, reduce
 
+import numpy as np
+
 from anefw import UnsupportedError
-from anefw.graph import Node, Shape, is_known, make_node, reshaped, scalar_of, transposed
+from anefw.graph import (
+    Array,
+    Node,
+    Shape,
+    constant,
+    is_known,
+    make_node,
+    picked,
+    reshaped,
+    scalar_of,
+    sliced,
+    transposed,
+)
 
 _POWERS = {0.5: "sqrt", -0.5: "rsqrt", -1: "reciprocal"}
 _MOST_FACTORS = 16
@@ -82,3 +97,57 @@ def as_planes(x: Node) -> Node:
 def from_planes(y: Node, like: Node) -> Node:
     """It undoes `as_planes`."""
     return reshaped(y, (*y.shape[:2], *y.shape[2 - len(like.shape) :]))
+
+
+def converted(x: Node, dtype: str) -> Node:
+    """A cast that keeps the values is a move, to which the layer then gives another type."""
+    if dtype == x.dtype:
+        return x
+    if dtype == "bool":
+        return make_node("nonzero", x)
+    if dtype != "fp16" and not x.is_whole:
+        return make_node("trunc", x)
+    return make_node("reshape", x, shape=x.shape)
+
+
+def ceiling(x: Node) -> Node:
+    return make_node("mul", make_node("floor", make_node("mul", x, -1)), -1)
+
+
+def as_index(node: Node) -> Node:
+    """A new node that holds whole numbers, whatever the type of its layer."""
+    return replace(node, dtype="int64")
+
+
+def backwards(x: Node, axis: int) -> Node:
+    return sliced(x, axis, x.shape[axis] - 1, -1, -1)
+
+
+def taken(x: Node, indices: Array, axis: int) -> Node:
+    """A gather whose indices are constants."""
+    parts = picked(x, axis, [range(x.shape[axis])[index] for index in indices.ravel()])
+    return reshaped(parts, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
+
+
+def taken_by_coordinates(x: Node, indices: Node, batch_axes: int) -> Node:
+    """A batch axis becomes one more coordinate."""
+    if batch_axes:
+        places = np.stack(np.indices(indices.shape[:-1])[:batch_axes], axis=-1)
+        indices = as_index(make_node("concat", constant(places, "int64"), indices, axis=len(indices.shape) - 1))
+    return make_node("take_nd", x, indices)
+
+
+def running_sum(x: Node, axis: int, *, is_reversed: bool, is_exclusive: bool) -> Node:
+    x = backwards(x, axis) if is_reversed else x
+    sums = make_node("cumsum", x, axis=axis)
+    if is_exclusive:
+        before = tuple(int(other == axis) for other in range(len(x.shape)))
+        shifted = make_node("pad", sums, before=before, after=(0,) * len(before), mode="constant", value=0.0)
+        sums = sliced(shifted, axis, 0, x.shape[axis])
+    return backwards(sums, axis) if is_reversed else sums
+
+
+def sorting_order(x: Node, axis: int, *, is_falling: bool) -> Node:
+    keys = make_node("mul", x, -1 if is_falling else 1)
+    keys = as_index(keys) if x.is_whole else keys  # An unsigned type could not hold them.
+    return as_index(make_node("argsort", keys, axis=axis))

@@ -1,13 +1,14 @@
 """What every format of models needs: values and their types, the names of layers, and safe paths."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from anefw import AnefwError, UnsupportedError
-from anefw.graph import Array, Graph, Node, constant
+from anefw.graph import COMPARISONS, LAYOUT, Array, Graph, Node, Quantisation, ancestors, constant
 
 Value: TypeAlias = Node | Array
 
@@ -18,6 +19,18 @@ MISFITS = (ValueError, IndexError, KeyError, TypeError, ZeroDivisionError, Overf
 
 class DamagedModelError(AnefwError):
     """The model breaks its format's rules. It ends the reading, where a node that is refused does not."""
+
+
+class QuantisedArray(np.ndarray[Any, Any]):
+    """Dequantised weights. They are folded as any array is, and the constant that they become is quantised."""
+
+    quantisation: Quantisation | None = None
+
+    @classmethod
+    def of(cls, values: Array, quantisation: Quantisation | None) -> "QuantisedArray":
+        array = values.view(cls)
+        array.quantisation = quantisation
+        return array
 
 
 def node_type(dtype: np.dtype[Any], floating: str) -> str:
@@ -36,7 +49,28 @@ def as_node(value: Value) -> Node:
         raise UnsupportedError("a tensor is empty, or is a sequence")
     dtype = node_type(value.dtype, "fp32")
     needs_double = value.dtype.itemsize > (4 if dtype == "fp32" else 2)
-    return constant(value.astype(np.float64 if needs_double else np.float32, copy=False), dtype)
+    node = constant(value.astype(np.float64 if needs_double else np.float32, copy=False), dtype)
+    return replace(node, quantisation=value.quantisation) if isinstance(value, QuantisedArray) else node
+
+
+def labelled(
+    results: Sequence[Value], operands: Iterable[Node], *, name: str, operator: str, dtype: str
+) -> list[Value]:
+    """Give a layer's name and its type to all the nodes that it became. An index or a truth value keeps its own."""
+    new = {operand: operand for operand in operands}
+    made = [one for one in results if isinstance(one, Node) and one not in new]
+    for node in ancestors(made, set(new)):
+        inputs = tuple(new[source] for source in node.inputs)
+        if node.is_whole:
+            own = node.dtype
+        elif node.op in COMPARISONS:
+            own = "bool"
+        elif node.op in LAYOUT and node not in made and inputs[0].is_whole:
+            own = inputs[0].dtype
+        else:
+            own = dtype
+        new[node] = replace(node, inputs=inputs, name=name, dtype=own, operator=operator) if inputs else node
+    return [new[one] if isinstance(one, Node) else one for one in results]
 
 
 def layer_labels(graph: Graph, layer_names: Mapping[Node, str]) -> dict[Node, str]:

@@ -232,6 +232,7 @@ def test_what_is_unknown_or_wrong_is_refused_by_name(statement, message):
 @pytest.mark.parametrize(
     ("content", "offset", "message"),
     [
+        (b"version https://git-lfs.github.com/spec/v1", 64, "only points into Git LFS"),
         (None, 64, "weight.bin is missing"),
         (weight_file(bytes(16))[:-1], 64, "needs 16 bytes from offset 128"),
         (weight_file(bytes(16), size=8), 64, "the blob at offset 64 .* has 8"),

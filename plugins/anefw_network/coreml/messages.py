@@ -51,9 +51,7 @@ def _other_kind(numbers: set[int]) -> Exception:
     if numbers & _NEURAL_NETWORKS:
         return UnsupportedError(OLDER_KIND)
     if numbers & _PIPELINES:
-        return UnsupportedError(
-            "it is a pipeline of models, and only one ML program is read; save its parts by themselves"
-        )
+        return UnsupportedError("it is a pipeline of models; save each part as a model of its own")
     if max(numbers, default=0) >= _FIRST_KIND:
         return UnsupportedError("it is no neural network, but a model such as a tree or a regression")
     return DamagedModelError("it is no Core ML model, or one without a program")

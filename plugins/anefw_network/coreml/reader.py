@@ -10,12 +10,11 @@ from anefw.graph import LAYOUT, Fault, Graph, Node, ancestors, evaluate_from, is
 from anefw_network.coreml.call import MilCall
 from anefw_network.coreml.elements import find_element
 from anefw_network.coreml.inputs import graph_type, make_input, spelled
-from anefw_network.coreml.labels import labelled
 from anefw_network.coreml.operators import OPERATORS
 from anefw_network.coreml.program import MilFunction, MilType, Statement
 from anefw_network.coreml.state import without_state
 from anefw_network.coreml.weights import ModelFolder
-from anefw_network.translating import MISFITS, NO_SUCH_OPERATOR, DamagedModelError, Value, as_node
+from anefw_network.translating import MISFITS, NO_SUCH_OPERATOR, DamagedModelError, Value, as_node, labelled
 
 _LABELS = ("name", "milId")
 """Attributes that only identify a statement."""
@@ -135,12 +134,11 @@ class _Walk:
             with np.errstate(all="ignore"):
                 results = translated(statement.operator, call)
                 _check_shapes(results, kinds)
-                pairs = list(zip(results, kinds, strict=True))
                 if all(map(is_known, nodes)):
-                    return [_computed(result, kind) for result, kind in pairs]
+                    return [_computed(result, kind) for result, kind in zip(results, kinds, strict=True)]
         except MISFITS as error:
             raise UsageError(f"its operands do not fit together ({error})") from None
-        return labelled([(result, graph_type(kind)) for result, kind in pairs], nodes, statement.name)
+        return labelled(results, nodes, name=statement.name, operator=statement.operator, dtype=graph_type(kinds[0]))
 
 
 def translated(operator: str, call: MilCall) -> list[Value]:

@@ -25,6 +25,7 @@ _RECORD = struct.Struct("<IIQQQ32x")
 _VERSION = 2
 _MARKER = 0xDEADBEEF
 _ALIGNMENT = 64
+_LFS_POINTER = b"version https://git-lfs"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,9 +69,11 @@ class ModelFolder:
         """The type and the size are MIL's. Some tools fill in only the marker, and put the data after the record."""
         path = self.find(blob.path)
         length = path.stat().st_size
-        if not 0 <= blob.offset <= length - _RECORD.size:
-            raise ValueError(f"it lies at offset {blob.offset} of {path}, which has {length} bytes")
         with path.open("rb") as file:
+            if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
+                raise DamagedModelError(f"its file {path} only points into Git LFS; fetch it with `git lfs pull`")
+            if not 0 <= blob.offset <= length - _RECORD.size:
+                raise ValueError(f"it lies at offset {blob.offset} of {path}, which has {length} bytes")
             file.seek(blob.offset)
             marker, _, size, start, _ = _RECORD.unpack(file.read(_RECORD.size))
             if marker != _MARKER:

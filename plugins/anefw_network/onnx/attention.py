@@ -7,7 +7,8 @@ import numpy as np
 
 from anefw import UsageError
 from anefw.graph import Node, attention_steps, constant, folded, make_node, reshaped, sliced, transposed
-from anefw_network.onnx.call import Call, as_node
+from anefw_network.onnx.call import Call
+from anefw_network.translating import as_node
 
 _MASK, _PAST_KEY, _PAST_VALUE, _LENGTHS = 3, 4, 5, 6
 """The positions of Attention's optional inputs."""

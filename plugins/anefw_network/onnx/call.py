@@ -1,32 +1,16 @@
 """One node of a model, with its inputs as far as they are known, and the record of what its translation has used."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
-import numpy as np
 from onnx import defs, helper
 
 from anefw import UnsupportedError, UsageError
-from anefw.graph import Array, Node, Quantisation, constant, reshaped
-
-Value: TypeAlias = Node | Array
+from anefw.graph import Array, Node, reshaped
+from anefw_network.translating import Value, as_node
 
 OWN_DOMAINS = ("", "ai.onnx")
-NO_SUCH_OPERATOR = "the compiler has no such operator"
-
-
-class QuantisedArray(np.ndarray[Any, Any]):
-    """Dequantised weights. They are folded as any array is, and the constant that they become is quantised."""
-
-    quantisation: Quantisation | None = None
-
-    @classmethod
-    def of(cls, values: Array, quantisation: Quantisation | None) -> "QuantisedArray":
-        array = values.view(cls)
-        array.quantisation = quantisation
-        return array
 
 
 @cache
@@ -151,23 +135,3 @@ class Call:
             first, second = self.value(0), self.value(1)
             shape = (*second.shape, *(1,) * (len(first.shape[axis:]) - len(second.shape)))
             self._inputs[1] = reshaped(second, shape) if isinstance(second, Node) else second.reshape(shape)
-
-
-def node_type(dtype: np.dtype[Any], floating: str) -> str:
-    """The `Node.dtype` for an element type. Every kind of floating point gets the one that is given."""
-    if dtype.name.startswith(("bool", "int", "uint")):
-        return str(dtype.name)
-    if "float" not in dtype.name:
-        raise UnsupportedError("a tensor holds neither real numbers nor booleans")
-    return floating
-
-
-def as_node(value: Value) -> Node:
-    if isinstance(value, Node):
-        return value
-    if not isinstance(value, np.ndarray) or not value.size:
-        raise UnsupportedError("a tensor is empty, or is a sequence")
-    dtype = node_type(value.dtype, "fp32")
-    needs_double = value.dtype.itemsize > (4 if dtype == "fp32" else 2)
-    node = constant(value.astype(np.float64 if needs_double else np.float32, copy=False), dtype)
-    return replace(node, quantisation=value.quantisation) if isinstance(value, QuantisedArray) else node

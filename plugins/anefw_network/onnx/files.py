@@ -8,12 +8,9 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from onnx import ModelProto, SparseTensorProto, TensorProto, helper, numpy_helper
 
-from anefw import AnefwError, note_inputs, read_file
+from anefw import note_inputs, read_file
 from anefw.graph import Array
-
-
-class DamagedModelError(AnefwError):
-    """The model breaks ONNX's rules. It ends the reading, where a node that is refused does not."""
+from anefw_network.translating import DamagedModelError, lies_within
 
 
 def load_proto(path: Path) -> Any:
@@ -59,10 +56,9 @@ def _external(tensor: Any) -> dict[str, str]:
 
 
 def _from_file(tensor: Any, model_path: Path) -> Array:
-    """Links are followed within the model's folder, and into that of the file which the model itself links to."""
     entry = _external(tensor)
     path = model_path.parent / entry.get("location", "")
-    if not any(map(path.resolve().is_relative_to, (model_path.parent.resolve(), model_path.resolve().parent))):
+    if not lies_within(path, model_path.parent, model_path):
         raise ValueError(f"its file {path} lies outside the model's folder")
     note_inputs(path)
     dtype, offset = np.dtype(helper.tensor_dtype_to_np_dtype(tensor.data_type)), int(entry.get("offset", 0))

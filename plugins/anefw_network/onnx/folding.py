@@ -13,8 +13,9 @@ from onnx import NodeProto, TensorProto, helper
 
 from anefw import UnsupportedError
 from anefw.graph import Array
-from anefw_network.onnx.call import Call, QuantisedArray, find_schema
+from anefw_network.onnx.call import Call, find_schema
 from anefw_network.onnx.quantised import dequantised_weights
+from anefw_network.translating import QuantisedArray
 
 _FIRST_SOUND_OPSET = 21
 _CHANGED_IN = {

@@ -1,21 +1,13 @@
 """ONNX's operators that index, search or round. The compiler leaves most of them to the host."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from anefw.graph import Node, Shape, constant, make_node, picked, reshaped, sliced
+from anefw_network.compositions import as_index, backwards, ceiling, running_sum, sorting_order, taken_by_coordinates
 from anefw_network.onnx.call import Call
-
-
-def _index(node: Node) -> Node:
-    return replace(node, dtype="int64")
-
-
-def _backwards(x: Node, axis: int) -> Node:
-    return sliced(x, axis, x.shape[axis] - 1, -1, -1)
 
 
 def _gather_elements(call: Call) -> Node:
@@ -28,12 +20,7 @@ def _gather_elements(call: Call) -> Node:
 
 
 def _gather_nd(call: Call) -> Node:
-    """A batch axis becomes one more coordinate."""
-    (x, indices), batch_axes = call.tensors(), call.setting("batch_dims", 0)
-    if batch_axes:
-        places = np.stack(np.indices(indices.shape[:-1])[:batch_axes], axis=-1)
-        indices = _index(make_node("concat", constant(places, "int64"), indices, axis=len(indices.shape) - 1))
-    return make_node("take_nd", x, indices)
+    return taken_by_coordinates(call.x, call.tensor(1), call.setting("batch_dims", 0))
 
 
 def _scatter_nd(call: Call) -> Node:
@@ -42,33 +29,25 @@ def _scatter_nd(call: Call) -> Node:
 
 
 def _cumsum(call: Call) -> Node:
-    axis, is_reversed = range(len(call.x.shape))[call.array(1).item()], call.flag("reverse")
-    x = _backwards(call.x, axis) if is_reversed else call.x
-    sums = make_node("cumsum", x, axis=axis)
-    if call.flag("exclusive"):
-        before = tuple(int(other == axis) for other in range(len(x.shape)))
-        shifted = make_node("pad", sums, before=before, after=(0,) * len(before), mode="constant", value=0.0)
-        sums = sliced(shifted, axis, 0, x.shape[axis])
-    return _backwards(sums, axis) if is_reversed else sums
+    axis = range(len(call.x.shape))[call.array(1).item()]
+    return running_sum(call.x, axis, is_reversed=call.flag("reverse"), is_exclusive=call.flag("exclusive"))
 
 
 def _search(op: str, call: Call) -> Node:
     x, axis = call.x, call.axis()
     if call.flag("select_last_index"):
-        from_end = _index(make_node(op, _backwards(x, axis), axis=axis))
-        places = _index(make_node("sub", x.shape[axis] - 1, from_end))
+        from_end = as_index(make_node(op, backwards(x, axis), axis=axis))
+        places = as_index(make_node("sub", x.shape[axis] - 1, from_end))
     else:
-        places = _index(make_node(op, x, axis=axis))
+        places = as_index(make_node(op, x, axis=axis))
     shape: Shape = places.shape if call.flag("keepdims") else x.shape[:axis] + x.shape[axis + 1 :]
-    return _index(reshaped(places, shape))
+    return as_index(reshaped(places, shape))
 
 
 def _top_k(call: Call) -> list[Node]:
     call.ignore("sorted")
     x, axis, (count,) = call.x, call.axis(-1), np.ravel(call.setting("k", position=1)).tolist()
-    keys = make_node("mul", x, -1 if call.choice("largest", 1, 0) else 1)
-    keys = _index(keys) if x.is_whole else keys  # An unsigned type could not hold them.
-    places = _index(sliced(_index(make_node("argsort", keys, axis=axis)), axis, 0, count))
+    places = as_index(sliced(sorting_order(x, axis, is_falling=call.choice("largest", 1, 0)), axis, 0, count))
     return [make_node("take_along", x, places, axis=axis), places]
 
 
@@ -103,5 +82,5 @@ OPERATORS: dict[str, Callable[[Call], Node | list[Node]]] = {
     "Div": _div,
     "Mod": _mod,
     "Floor": lambda call: make_node("floor", call.x),
-    "Ceil": lambda call: make_node("mul", make_node("floor", make_node("mul", call.x, -1)), -1),
+    "Ceil": lambda call: ceiling(call.x),
 }

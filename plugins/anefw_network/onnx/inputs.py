@@ -9,7 +9,7 @@ from onnx import TensorProto, helper, shape_inference
 
 from anefw import ShapeError, UnsupportedError, UsageError
 from anefw.graph import Node, placeholder
-from anefw_network.onnx.call import node_type
+from anefw_network.translating import node_type
 
 Shapes = Mapping[str, Sequence[int]]
 

@@ -8,8 +8,10 @@ import numpy as np
 
 from anefw import UsageError
 from anefw.graph import Node, depth_to_space, make_node, picked, reshaped, sliced, space_to_depth, tiled, transposed
-from anefw_network.onnx.call import Call, Value, as_node
+from anefw_network.compositions import taken
+from anefw_network.onnx.call import Call
 from anefw_network.onnx.folding import folded
+from anefw_network.translating import Value, as_node
 
 
 def _like_reference(call: Call) -> Node:
@@ -40,9 +42,7 @@ def _slice(call: Call) -> Value:
 def _gather(call: Call) -> Node:
     if isinstance(call.value(1), Node):
         return make_node("take", *call.tensors(), axis=call.axis())
-    x, axis, indices = call.x, call.axis(), call.array(1)
-    parts = picked(x, axis, [range(x.shape[axis])[index] for index in indices.ravel()])
-    return reshaped(parts, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
+    return taken(call.x, call.array(1), call.axis())
 
 
 def _split(call: Call) -> list[Value]:

@@ -8,11 +8,24 @@ import numpy as np
 from onnx import helper
 
 from anefw import UnsupportedError
-from anefw.graph import COMPARISONS, Node, Shape, constant, einsum, is_known, make_node, reshaped, scalar_of, transposed
+from anefw.graph import COMPARISONS, Node, Shape, constant, einsum, is_known, make_node, reshaped, scalar_of
+from anefw_network.compositions import (
+    by_channel,
+    converted,
+    hard_sigmoid,
+    log_sum_exp,
+    power,
+    prelu,
+    product,
+    reduction,
+    swapped,
+    without_axes,
+)
 from anefw_network.onnx import attention, indexing, layout, quantised, windows
-from anefw_network.onnx.call import Call, Value, node_type
+from anefw_network.onnx.call import Call
 from anefw_network.onnx.folding import element_type
 from anefw_network.onnx.resize import resize
+from anefw_network.translating import Value, node_type
 
 Translate = Callable[[Call], Value | list[Value] | list[Node]]
 
@@ -33,8 +46,6 @@ _ON_WHOLE_NUMBERS = {
     *("ReduceL1", "ReduceMax", "ReduceMin", "ReduceSum", "ReduceSumSquare"),
 }
 """Their translations, which are in real numbers, give whole numbers from whole numbers."""
-_POWERS = {0.5: "sqrt", -0.5: "rsqrt", -1: "reciprocal"}
-_MOST_FACTORS = 16
 
 
 def result_type(call: Call) -> str:
@@ -69,18 +80,6 @@ def _chained(op: str, call: Call) -> Node:
     return reduce(partial(make_node, op), call.tensors())
 
 
-def _pow(call: Call) -> Node:
-    x, exponent = call.x, scalar_of(call.tensor(1))
-    x = reshaped(x, (1,) * (len(call.value(1).shape) - len(x.shape)) + x.shape)
-    if exponent in _POWERS and not call.x.is_whole:
-        return make_node(_POWERS[exponent], x)
-    if exponent is None or exponent not in range(1, _MOST_FACTORS + 1):
-        raise UnsupportedError(
-            f"its exponent must be a constant: a whole number from 1 to {_MOST_FACTORS}, or for floats ±0.5 or -1"
-        )
-    return reduce(partial(make_node, "mul"), [x] * int(exponent))
-
-
 def _clip(call: Call) -> Node:
     x = call.x
     for position, (name, op) in enumerate((("min", "max"), ("max", "min")), 1):
@@ -94,8 +93,8 @@ def _prelu(call: Call) -> Node:
     """Before opset 7, a vector of slopes has one for each channel."""
     x, slope = call.tensors()
     if call.opset < 7 and slope.shape == x.shape[1:2]:
-        slope = _by_channel(x, slope)
-    return make_node("add", make_node("relu", x), make_node("mul", make_node("min", x, 0), slope))
+        slope = by_channel(x, slope)
+    return prelu(x, slope)
 
 
 def _selu(call: Call) -> Node:
@@ -109,28 +108,12 @@ def _celu(call: Call) -> Node:
     return make_node("mul", make_node("elu", make_node("mul", call.x, 1 / alpha)), alpha)
 
 
-def _hard_sigmoid(call: Call) -> Node:
-    return make_node(
-        "clip",
-        make_node("add", make_node("mul", call.x, call.setting("alpha")), call.setting("beta")),
-        low=0,
-        high=1,
-    )
-
-
 def _cast(call: Call) -> Value:
-    """A cast that keeps the values is a move that gives them another type."""
     call.ignore("saturate", "round_mode")  # They are for floats of 8 bits.
     x, dtype = call.value(0), result_type(call)
     if not isinstance(x, Node):
         return x.astype(np.float32 if dtype == "fp16" else dtype)
-    if dtype == x.dtype:
-        return x
-    if dtype == "bool":
-        return make_node("nonzero", x)
-    if dtype != "fp16" and not x.is_whole:
-        return make_node("trunc", x)
-    return make_node("reshape", x, shape=x.shape)
+    return converted(x, dtype)
 
 
 def _check_inference(call: Call, is_training: bool) -> None:
@@ -150,27 +133,18 @@ def _reduced_axes(call: Call) -> Shape:
     return tuple(sorted({every[axis] for axis in np.ravel(axes).tolist() or default}))
 
 
-def _over(op: str, x: Node, axes: Shape) -> Node:
-    return make_node(op, x, axes=axes) if axes else x
-
-
 def _with_kept_axes(call: Call, y: Node, axes: Shape) -> Node:
-    return y if call.flag("keepdims") else reshaped(y, [n for axis, n in enumerate(y.shape) if axis not in axes])
+    return y if call.flag("keepdims") else without_axes(y, axes)
 
 
 def _reduce(op: str, before: str | None, then: str | None, call: Call) -> Node:
     axes = _reduced_axes(call)
-    y = _over(op, make_node(before, call.x) if before else call.x, axes)
-    return _with_kept_axes(call, make_node(then, y) if then else y, axes)
+    return _with_kept_axes(call, reduction(op, before, then, call.x, axes), axes)
 
 
 def _log_sum_exp(call: Call) -> Node:
-    """With the largest value taken out first, and a mean in place of the sum, no step is larger than 1."""
-    x, axes = call.x, _reduced_axes(call)
-    largest = _over("reduce_max", x, axes)
-    rest = make_node("log", _over("reduce_mean", make_node("exp", make_node("sub", x, largest)), axes))
-    count = math.prod(x.shape[axis] for axis in axes)
-    return _with_kept_axes(call, make_node("add", make_node("add", rest, math.log(count)), largest), axes)
+    axes = _reduced_axes(call)
+    return _with_kept_axes(call, log_sum_exp(call.x, axes), axes)
 
 
 def _softmax(call: Call, is_log: bool = False) -> Node:
@@ -182,10 +156,6 @@ def _softmax(call: Call, is_log: bool = False) -> Node:
     shifted = make_node("sub", call.x, make_node("reduce_max", call.x, axes=axes))
     total = make_node("reduce_sum", powers := make_node("exp", shifted), axes=axes)
     return make_node("sub", shifted, make_node("log", total)) if is_log else make_node("div", powers, total)
-
-
-def _by_channel(x: Node, operand: Node) -> Node:
-    return reshaped(operand, (*operand.shape, *(1,) * (len(x.shape) - 2)))
 
 
 def _batch_norm(call: Call) -> Node:
@@ -217,28 +187,14 @@ def _group_norm(call: Call) -> Node:
     y = make_node("layer_norm", y, axes=tuple(range(2, len(y.shape))), epsilon=call.setting("epsilon"))
     if call.opset >= 21 or affine[0].shape == x.shape[1:2]:
         y = reshaped(y, x.shape)
-    scale, shift = (_by_channel(y, one) for one in affine)
+    scale, shift = (by_channel(y, one) for one in affine)
     return reshaped(make_node("add", make_node("mul", y, scale), shift), x.shape)
 
 
-def _product(a: Node, b: Node) -> Node:
-    """A vector counts as a matrix, whose axis is then dropped again."""
-    first, second = reshaped(a, (1,) * (len(a.shape) == 1) + a.shape), reshaped(b, b.shape + (1,) * (len(b.shape) == 1))
-    is_weights = is_known(second) and len(second.shape) == 2
-    y = make_node("linear", first, _swapped(second)) if is_weights else make_node("matmul", first, second)
-    return reshaped(y, (*y.shape[:-2], *a.shape[-2:-1], *y.shape[-1:] * (len(b.shape) > 1)))
-
-
-def _swapped(x: Node) -> Node:
-    """Its last two axes."""
-    axes = range(len(x.shape))
-    return transposed(x, (*axes[:-2], *reversed(axes[-2:])))
-
-
 def _gemm(call: Call) -> Node:
-    a = _swapped(call.tensor(0)) if call.flag("transA") else call.tensor(0)
-    b = _swapped(call.tensor(1)) if call.flag("transB") else call.tensor(1)
-    y, beta = make_node("mul", _product(a, b), call.setting("alpha")), call.setting("beta")
+    a = swapped(call.tensor(0)) if call.flag("transA") else call.tensor(0)
+    b = swapped(call.tensor(1)) if call.flag("transB") else call.tensor(1)
+    y, beta = make_node("mul", product(a, b), call.setting("alpha")), call.setting("beta")
     if not call.has(2) or not beta:
         call.ignore(2)
         return y
@@ -257,7 +213,7 @@ OPERATORS: dict[str, Translate] = {
     "Gelu": lambda call: make_node(
         "gelu_tanh" if call.choice("approximate", "none", "tanh") == "tanh" else "gelu", call.x
     ),
-    "Pow": _pow,
+    "Pow": lambda call: power(*call.tensors()),
     "Where": partial(_plain, "select"),
     "IsNaN": partial(_plain, "is_nan"),
     "Cast": _cast,
@@ -273,7 +229,7 @@ OPERATORS: dict[str, Translate] = {
     "Swish": lambda call: make_node(
         "mul", call.x, make_node("sigmoid", make_node("mul", call.x, call.setting("alpha")))
     ),
-    "HardSigmoid": _hard_sigmoid,
+    "HardSigmoid": lambda call: hard_sigmoid(call.x, call.setting("alpha"), call.setting("beta")),
     "HardSwish": partial(_plain, "hard_swish"),
     **{
         f"Reduce{name}": partial(_reduce, f"reduce_{name.lower()}", None, None)
@@ -291,7 +247,7 @@ OPERATORS: dict[str, Translate] = {
     "RMSNormalization": partial(_norm, "rms_norm"),
     "InstanceNormalization": _group_norm,
     "GroupNormalization": _group_norm,
-    "MatMul": lambda call: _product(*call.tensors()),
+    "MatMul": lambda call: product(*call.tensors()),
     "Gemm": _gemm,
     "GlobalAveragePool": partial(_global_pool, "reduce_mean"),
     "GlobalMaxPool": partial(_global_pool, "reduce_max"),

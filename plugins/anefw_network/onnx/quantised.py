@@ -8,7 +8,8 @@ from onnx import TensorProto, helper
 
 from anefw import UnsupportedError
 from anefw.graph import Array, Node, affine_constant, constant, dequantised, make_node
-from anefw_network.onnx.call import Call, QuantisedArray
+from anefw_network.onnx.call import Call
+from anefw_network.translating import QuantisedArray
 
 _WIDEST_CODES = 8
 """Wider ones, such as those of biases, are smaller in fp16."""

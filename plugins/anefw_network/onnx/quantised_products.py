@@ -16,8 +16,8 @@ from onnx import NodeProto, helper
 
 from anefw import AnefwError, UnsupportedError
 from anefw.graph import Array, Fault, affine_constant, refusal
-from anefw_network.onnx.call import QuantisedArray
 from anefw_network.onnx.files import read_tensor
+from anefw_network.translating import QuantisedArray
 
 _RUNTIME_DOMAIN = "com.microsoft"
 _PLAIN = {"MatMulInteger": "MatMul", "ConvInteger": "Conv"}

@@ -2,7 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Container, Iterator, Mapping, MutableMapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from math import prod
 from pathlib import Path
@@ -13,13 +13,14 @@ from onnx import SparseTensorProto, TensorProto, defs, inliner
 
 from anefw import AnefwError, UnsupportedError, UsageError
 from anefw.graph import Fault, Graph, Node, ancestors, evaluate_from, refusal
-from anefw_network.onnx.call import NO_SUCH_OPERATOR, OWN_DOMAINS, Call, Value, as_node
-from anefw_network.onnx.files import DamagedModelError, initializers, read_tensor
+from anefw_network.onnx.call import OWN_DOMAINS, Call
+from anefw_network.onnx.files import initializers, read_tensor
 from anefw_network.onnx.folding import can_fold, folded
 from anefw_network.onnx.inputs import Shapes, placeholders
 from anefw_network.onnx.operators import OPERATORS, result_type
 from anefw_network.onnx.quantised_products import check_not_on_codes, with_plain_products
 from anefw_network.onnx.state import find_state
+from anefw_network.translating import MISFITS, NO_SUCH_OPERATOR, DamagedModelError, Value, as_node, labelled
 
 _RANDOM = ("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
 _OF_SHAPES = ("Shape", "Size")
@@ -162,7 +163,7 @@ class _Reader:
         try:
             call = Call(node, inputs, self._opset)
             results = self._translated(call, varies, scope)
-        except (ValueError, IndexError, KeyError, TypeError, ZeroDivisionError, OverflowError) as error:
+        except MISFITS as error:
             raise UsageError(f"its inputs or attributes do not fit together ({error})") from None
         call.check_used()
         return results
@@ -216,11 +217,5 @@ def _computed(call: Call) -> list[Value]:
 
 
 def _labelled(call: Call, results: Sequence[Value]) -> list[Value]:
-    """Give a layer's name and its type to all the nodes that it became. An index keeps its own type."""
-    name, dtype = _name(call.node), result_type(call)
-    new = {value: value for value in call.given_nodes}
-    for node in ancestors([one for one in results if isinstance(one, Node) and one not in new], set(new)):
-        inputs = tuple(new[source] for source in node.inputs)
-        own = node.dtype if node.is_whole else dtype
-        new[node] = replace(node, inputs=inputs, name=name, dtype=own, operator=call.node.op_type) if inputs else node
-    return [new[one] if isinstance(one, Node) else one for one in results]
+    operator = call.node.op_type
+    return labelled(results, call.given_nodes, name=_name(call.node), operator=operator, dtype=result_type(call))

@@ -7,18 +7,13 @@ from typing import Any
 import numpy as np
 
 from anefw import UnsupportedError, UsageError
-from anefw.graph import Node, Shape, make_node, reshaped, window_padding, window_span
+from anefw.graph import Node, Shape, make_node, window_padding, window_span
+from anefw_network.compositions import as_planes, from_planes
 from anefw_network.onnx.call import Call
 
 
-def _as_planes(x: Node) -> Node:
-    if len(x.shape) not in (3, 4):
-        raise UnsupportedError(f"it has {len(x.shape) - 2} spatial axes, and 1 or 2 are supported")
-    return reshaped(x, (*x.shape[:2], 1, x.shape[2])) if len(x.shape) == 3 else x
-
-
 def _as_given(call: Call, y: Node) -> Node:
-    return reshaped(y, (*y.shape[:2], *y.shape[2 - len(call.x.shape) :]))
+    return from_planes(y, call.x)
 
 
 def _pair(call: Call, values: list[int] | None, fill: int) -> Shape:
@@ -48,21 +43,21 @@ def _window(call: Call, x: Node, kernel: Shape) -> dict[str, Any]:
 
 
 def _weights(call: Call) -> Node:
-    weights = _as_planes(call.tensor(1))
+    weights = as_planes(call.tensor(1))
     if (declared := call.setting("kernel_shape")) and _pair(call, declared, 1) != weights.shape[2:]:
         raise UsageError(f"its kernel_shape {declared} does not fit its weights")
     return weights
 
 
 def _conv(call: Call) -> Node:
-    x, weights = _as_planes(call.x), _weights(call)
+    x, weights = as_planes(call.x), _weights(call)
     window = _window(call, x, weights.shape[2:])
     return _as_given(call, make_node("conv", x, weights, *call.tensors(2), groups=call.setting("group"), **window))
 
 
 def _conv_transpose(call: Call) -> Node:
     """Where the result's size is given or implied, the padding is whatever leaves that size."""
-    x, weights = _as_planes(call.x), _weights(call)
+    x, weights = as_planes(call.x), _weights(call)
     stride, dilation, pad, mode = _given_window(call)
     added = np.array(_pair(call, call.setting("output_padding"), 0))
     before, after = np.array(pad[:2]), np.array(pad[2:])
@@ -81,7 +76,7 @@ def _conv_transpose(call: Call) -> Node:
 
 
 def _pool(op: str, call: Call) -> Node:
-    x, kernel = _as_planes(call.x), _pair(call, call.setting("kernel_shape"), 1)
+    x, kernel = as_planes(call.x), _pair(call, call.setting("kernel_shape"), 1)
     attributes = {"kernel": kernel, "ceil_mode": call.flag("ceil_mode"), **_window(call, x, kernel)}
     pad, (height, width) = attributes["pad"], window_span(kernel, attributes["dilation"])
     if height >= x.shape[2] + sum(pad[::2]) and width >= x.shape[3] + sum(pad[1::2]):

@@ -9,6 +9,7 @@ from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 from anefw import UnsupportedError, __version__
 from anefw.graph import OPERATIONS, Graph, Node, factorise, is_known
+from anefw_network.translating import layer_labels
 
 _OPSET, _IR_VERSION = 20, 10
 _LATER_OPSET = 23
@@ -21,9 +22,7 @@ def to_onnx(graph: Graph, name: str, layer_names: Mapping[Node, str] | None = No
     """`layer_names` has the last node of each layer. The operators that it takes are named for it."""
     if (size := sum(4 * node.value.size for node in graph.nodes if is_known(node))) > _LARGEST_MODEL:
         raise UnsupportedError(f"its weights take {size} bytes in float32, more than one ONNX file holds")
-    labels = dict(layer_names or {})
-    for node in reversed(graph.nodes):
-        labels |= {source: labels[node] for source in node.inputs if node in labels and source not in labels}
+    labels = layer_labels(graph, layer_names or {})
     writer = _Writer(graph)
     for node in (node for node in graph.nodes if node.inputs):
         writer.label = labels.get(node, "output")

@@ -3,7 +3,7 @@
 from functools import partial
 
 from anefw.graph import COMPARISONS, Node, is_known, make_node
-from anefw_network.compositions import by_channel, hard_sigmoid, power, prelu
+from anefw_network.compositions import by_channel, ceiling, converted, hard_sigmoid, power, prelu
 from anefw_network.coreml.call import MilCall, Translate
 from anefw_network.coreml.inputs import graph_type
 from anefw_network.translating import Value
@@ -40,15 +40,10 @@ def _real_div(call: MilCall) -> Node:
 
 
 def _cast(call: MilCall) -> Value:
-    """A cast that keeps the values is a move that gives them another type."""
     kind = call.result_types[0]
     call.choice("dtype", kind.element)
     x, dtype = call.value("x"), graph_type(kind)
-    if not isinstance(x, Node) or dtype == x.dtype or (is_known(x) and dtype == "fp16"):
-        return x
-    if dtype == "bool":
-        return make_node("nonzero", x)
-    return make_node("reshape", x, shape=x.shape) if x.is_whole else make_node("trunc", x)
+    return converted(x, dtype) if isinstance(x, Node) and not is_known(x) else x
 
 
 def _clip(call: MilCall) -> Node:
@@ -86,7 +81,7 @@ OPERATORS: dict[str, Translate] = {
     "inverse": partial(_guarded, "reciprocal", 1e-4),
     "real_div": _real_div,
     "floor_div": lambda call: make_node("floor", _binary("div", call)),
-    "ceil": lambda call: make_node("mul", make_node("floor", make_node("mul", call.x, -1)), -1),
+    "ceil": lambda call: ceiling(call.x),
     "pow": lambda call: power(call.x, call.tensor("y")),
     "tan": lambda call: make_node("div", _unary("sin", call), _unary("cos", call)),
     "sinh": partial(_hyperbolic, "sub"),

@@ -1,12 +1,13 @@
 """MIL's slices, gathers and sorts. An index may be known only at run time, but the shape of a result may not."""
 
+from dataclasses import replace
 from math import prod
 
 import numpy as np
 
 from anefw import UnsupportedError, UsageError
 from anefw.graph import Node, is_known, make_node, picked, reshaped, sliced, transposed
-from anefw_network.compositions import without_axes
+from anefw_network.compositions import as_index, running_sum, sorting_order, taken, taken_by_coordinates, without_axes
 from anefw_network.coreml.call import MilCall, Translate
 from anefw_network.translating import Value, as_node
 
@@ -76,7 +77,7 @@ def _slice_by_size(call: MilCall) -> Node:
         elif count < 0:
             raise UnsupportedError("its begin is known only at run time, and so is the size of the rest")
         elif count < x.shape[axis]:
-            x = make_node("take", x, make_node("add", _counting(count), start), axis=axis)
+            x = make_node("take", x, as_index(make_node("add", _counting(count), start)), axis=axis)
     return x
 
 
@@ -124,7 +125,7 @@ def _placed_at_run_time(x: Node, update: Node, moving: dict[int, tuple[Node, int
         size, count = x.shape[axis], update.shape[axis]
         if count == size and step == 1:
             continue
-        targets = reshaped(make_node("add", _counting(count, step), start), (count, 1))
+        targets = reshaped(as_index(make_node("add", _counting(count, step), start)), (count, 1))
         # A negative start counts from the end.
         hits = [make_node("equal", targets, as_node(np.arange(size, dtype=np.int32) - shift)) for shift in (0, size)]
         table = make_node("select", make_node("max", *hits), 1, 0)
@@ -146,10 +147,7 @@ def _gather(call: MilCall) -> Value:
         return _gather_in_batches(as_node(x), as_node(indices), axis, batch_axes)
     if isinstance(indices, Node):
         return make_node("take", as_node(x), indices, axis=axis)
-    if not isinstance(x, Node):
-        return x.take(indices, axis)
-    parts = picked(x, axis, [range(x.shape[axis])[index] for index in indices.ravel()])
-    return reshaped(parts, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
+    return taken(x, indices, axis) if isinstance(x, Node) else x.take(indices, axis)
 
 
 def _gather_in_batches(x: Node, indices: Node, axis: int, batch_axes: int) -> Node:
@@ -170,8 +168,7 @@ def _gather_along_axis(call: MilCall) -> Node:
 
 def _gather_nd(call: MilCall) -> Node:
     call.ignore("validate_indices")
-    call.choice("batch_dims", 0)
-    return make_node("take_nd", call.x, call.tensor("indices"))
+    return taken_by_coordinates(call.x, call.tensor("indices"), call.setting("batch_dims", 0))
 
 
 def _scatter_nd(call: MilCall) -> Node:
@@ -199,22 +196,21 @@ def _band_part(call: MilCall) -> Node:
 
 
 def _cumsum(call: MilCall) -> Node:
-    x, axis = call.x, call.axis(0)
-    order = range(x.shape[axis])[:: -1 if call.flag("reverse") else 1]
-    sums = picked(make_node("cumsum", picked(x, axis, order), axis=axis), axis, order)
-    return make_node("sub", sums, x) if call.flag("exclusive") else sums
+    return running_sum(call.x, call.axis(0), is_reversed=call.flag("reverse"), is_exclusive=call.flag("exclusive"))
 
 
-def _argsort(call: MilCall) -> Node:
-    x = call.x if call.flag("ascending") else make_node("mul", call.x, -1)
-    return make_node("argsort", x, axis=call.axis(-1))
+def _order(call: MilCall, count: int, dtype: str) -> Node:
+    """The first places of the sorted values."""
+    axis = call.axis(-1)
+    return replace(
+        sliced(sorting_order(call.x, axis, is_falling=not call.flag("ascending")), axis, 0, count), dtype=dtype
+    )
 
 
 def _topk(call: MilCall) -> list[Node]:
-    call.ignore("sort", "output_indices_dtype")  # Sorted values do for unsorted ones, and each result has its type.
-    axis = call.axis(-1)
-    indices = sliced(_argsort(call), axis, 0, call.setting("k", 1))
-    values = make_node("take_along", call.x, indices, axis=axis)
+    call.ignore("sort")  # Sorted values do for unsorted ones.
+    indices = _order(call, call.setting("k", 1), call.choice("output_indices_dtype", "int32", "uint16"))
+    values = make_node("take_along", call.x, indices, axis=call.axis(-1))
     return [values, indices] if call.choice("return_indices", True, False) else [values]
 
 
@@ -229,6 +225,6 @@ OPERATORS: dict[str, Translate] = {
     "one_hot": _one_hot,
     "band_part": _band_part,
     "cumsum": _cumsum,
-    "argsort": _argsort,
+    "argsort": lambda call: _order(call, call.x.shape[call.axis(-1)], "int32"),
     "topk": _topk,
 }

@@ -8,8 +8,8 @@ from math import prod
 import numpy as np
 
 from anefw import UsageError
-from anefw.graph import Node, depth_to_space, make_node, picked, reshaped, sliced, space_to_depth, tiled, transposed
-from anefw_network.compositions import without_axes
+from anefw.graph import Node, depth_to_space, make_node, reshaped, sliced, space_to_depth, tiled, transposed
+from anefw_network.compositions import backwards, without_axes
 from anefw_network.coreml.call import MilCall, Translate
 from anefw_network.coreml.operators.indexing import part
 from anefw_network.translating import Value, as_node
@@ -99,7 +99,7 @@ def _crop(call: MilCall) -> Node:
 def _reverse(call: MilCall) -> Node:
     x = call.x
     for axis in call.axes():
-        x = picked(x, axis, range(x.shape[axis])[::-1])
+        x = backwards(x, axis)
     return x
 
 

@@ -1,16 +1,21 @@
-"""Export four trained models to a folder, each as NAME.onnx with realistic inputs in NAME.npz, for models.py.
+"""Export seven trained models to a folder, each as NAME.onnx with realistic inputs in NAME.npz, for models.py.
 
-It needs `torch`, `transformers`, `onnxscript`, `scikit-image` and `scipy`, but not anefw.
+It needs `torch`, `transformers`, `diffusers`, `onnxscript`, `onnxruntime`, `scikit-image` and `scipy`, but not anefw.
 """
 
+import json
 import sys
 from pathlib import Path
 from typing import Any
 
+import diffusers
 import numpy as np
+import onnx
+import onnxruntime
 import skimage.data
 import torch
 import transformers
+from huggingface_hub import hf_hub_download
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 from scipy.signal import lfilter
@@ -39,7 +44,7 @@ def export(path: Path, model: Any, inputs: Inputs, output: str = "last_hidden_st
         tuple(map(torch.tensor, inputs.values())),
         path.with_suffix(".onnx"),
         input_names=list(inputs),
-        output_names=[output],
+        output_names=[f"{output}_out" if output in inputs else output],
         dynamo=dynamo,
         external_data=False,
         opset_version=None if dynamo else 17,
@@ -94,9 +99,41 @@ def distilbert(folder: Path) -> None:
     export(folder / "distilbert", model, {"inputs_embeds": embedded, "attention_mask": tokens.attention_mask.numpy()})
 
 
+def wav2vec2(folder: Path) -> None:
+    """Two seconds of sound, which is wider than the M1's rows."""
+    sound = speech()[None, : 2 * RATE]
+    model = transformers.AutoModel.from_pretrained("facebook/wav2vec2-base-960h")
+    export(folder / "wav2vec2", model, {"input_values": (sound - sound.mean()) / sound.std()})
+
+
+def unet(folder: Path) -> None:
+    model = diffusers.UNet2DModel.from_pretrained("google/ddpm-cifar10-32")
+    noise = np.random.default_rng(0).normal(size=(1, 3, 32, 32)).astype("f4")
+    export(folder / "unet", model, {"sample": noise, "timestep": np.array([500], "f4")}, "sample")
+
+
+def piper(folder: Path) -> None:
+    """Its decoder, with what the rest of the model makes of two words."""
+    path = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    model = onnx.load(hf_hub_download("rhasspy/piper-voices", path))
+    symbols = json.loads(Path(hf_hub_download("rhasspy/piper-voices", f"{path}.json")).read_bytes())["phoneme_id_map"]
+    ids = np.array([[number for symbol in "_".join("^h\u0259lo\u028a w\u025cld$") for number in symbols[symbol]]])
+    decoder = [node for node in model.graph.node if node.name.startswith("/dec/")]
+    first, last = decoder[0].input[0], decoder[-1].output[0]
+    model.graph.output.append(onnx.helper.make_empty_tensor_value_info(first))
+    # Scales of 0 take the noise out, so that each run gives the same.
+    given = {"input": ids, "input_lengths": np.array([ids.size]), "scales": np.array([0, 1.5, 0], "f4")}
+    (latent,) = onnxruntime.InferenceSession(model.SerializeToString()).run([first], given)
+    model.graph.output.pop()
+    for name, shape in ((first, latent.shape), (last, (1, 1, "samples"))):
+        model.graph.value_info.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape))
+    onnx.save(onnx.utils.Extractor(model).extract_model([first], [last]), folder / "piper.onnx")
+    np.savez(folder / "piper.npz", allow_pickle=False, **{first: latent})
+
+
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit("usage: export_models.py FOLDER")
     Path(sys.argv[1]).mkdir(parents=True, exist_ok=True)
-    for write in (whisper, dinov2, vit, distilbert):
+    for write in (whisper, dinov2, vit, distilbert, wav2vec2, unet, piper):
         write(Path(sys.argv[1]))

@@ -1,7 +1,7 @@
 """Compile ONNX models that onnxruntime's tools have quantised, and compare with onnxruntime on the same files.
 
 It needs what models.py needs, and `onnx_ir` for onnxruntime's 4-bit quantiser. Each line has the error against the
-quantised model, how far that model is from the one in float32, and the bytes of the program against those in fp16.
+quantised model, how far each is from the model in float32, and the program's bytes against those in fp16.
 """
 
 import logging
@@ -83,7 +83,8 @@ def measure(paths: Iterator[Path], inputs: dict[str, Array], *cut: str) -> None:
             program = anefw.compile_model(graph, generation).program
             (output,) = emulate(program, given).outputs.values()
             size = sum(one.size for one in program.buffers if one.data) + sum(task.size for task in program.tasks)
-            errors = f"error {distance(output, true):.2%}, model from float32 {distance(true, plain):.2%}"
+            errors = f"error {distance(output, true):.2%}, from float32 {distance(output, plain):.2%}"
+            errors += f" (onnxruntime {distance(true, plain):.2%})"
             share = size / plain_sizes.setdefault(generation, size)
             print(
                 f"{path.stem}, {generation}: {errors}, {len(program.tasks)} tasks, {share:.2f} of the bytes", flush=True

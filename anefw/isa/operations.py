@@ -117,6 +117,14 @@ class Weights:
     group_stride: int = 0
 
     @property
+    def quantised_form(self) -> str | None:
+        """In words. None for weights that are stored in fp16."""
+        if self.palette_bits is None and self.dtype == "fp16":
+            return None
+        form = f"{self.palette_bits}-bit indices into a palette of {self.dtype}" if self.palette_bits else self.dtype
+        return f"{form} with zero points" if self.zero_points else form
+
+    @property
     def offset(self) -> int:
         """Where the first of them lies in the slot."""
         return min(offset for offset, _ in self.cores)

@@ -1,12 +1,14 @@
 """How the cores hold a layer's quantised weights, and how many channels of them one task can take."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from math import prod
 from typing import Self
 
 import numpy as np
 
 from anefw.graph import Array, Quantisation
+from anefw.isa import align
 from anefw_compile.casts import Halves
 from anefw_compile.places import HALF
 from anefw_compile.target import Target
@@ -36,6 +38,11 @@ class Packing(Quantisation):
         """Codes of less than a byte are indices too, into a table of whole numbers."""
         return self.bits if self.dtype == "fp16" or self.bits < 8 else None
 
+    @property
+    def can_be_sparse(self) -> bool:
+        """No layout is known for compressed weights with a palette or zero points."""
+        return self.palette_bits is None and self.zero_points is None
+
     def channels(self, chosen: slice) -> Self:
         biases, scales, zero_points = (
             None if row is None else row[chosen] for row in (self.biases, self.scales, self.zero_points)
@@ -47,30 +54,34 @@ def table_bytes(target: Target, bits: int) -> int:
     return max(HALF << bits, target.spec.datapath.weight_alignment)
 
 
+def growth(kernel: Sequence[int], stride: Sequence[int]) -> float:
+    """How many times as many weights are stored, since a kernel is filled up with zeros to whole strides."""
+    return prod(map(align, kernel, stride)) / prod(kernel)
+
+
 def smallest_palette(
-    target: Target, levels: Halves, model_bits: int, *, is_strided: bool, is_grouped: bool
+    target: Target, levels: Halves, model_bits: int, grown: float, *, one_table: bool
 ) -> Packing | None:
     """A core holds one table for a whole task. So several tables need either wider indices, or more tasks.
 
-    Either must leave the weights smaller than in fp16.
+    None if fp16 would be smaller, beyond the least room that a table takes.
     """
 
     def size(packing: Packing) -> float:
         tasks = len(list(channel_runs(target, len(levels), len(levels), packing.table_rows)))
-        return levels.size * packing.bits / 8 + tasks * (TASK_BYTES + target.cores * table_bytes(target, packing.bits))
+        tables = min(len(levels), target.cores) * table_bytes(target, packing.bits)
+        return levels.size * grown * packing.bits / 8 + tasks * tables + (tasks - 1) * TASK_BYTES
 
-    widths, options = target.conventions.quantised.palette_bits, []
-    for rows in (None, *(() if is_grouped else (one for one in _TABLE_ROWS if one <= target.conventions.tiling.lanes))):
-        # A strided kernel is filled up with zeros.
-        entries = _most_entries(levels, rows or len(levels), with_zero=is_strided)
-        if bits := next((bits for bits in sorted(widths) if entries <= 1 << bits), None):
+    widths, options = sorted(target.conventions.quantised.palette_bits), []
+    runs = [] if one_table else [rows for rows in _TABLE_ROWS if rows <= target.conventions.tiling.lanes]
+    for rows in (None, *runs):
+        entries = _most_entries(levels, rows or len(levels), with_zero=grown > 1)
+        if bits := next((bits for bits in widths if entries <= 1 << bits), None):
             options.append(Packing(bits, dtype="fp16", levels=levels, table_rows=rows))
         if bits and bits <= model_bits:
             break
-    as_given = [one for one in options if one.bits <= model_bits and not one.table_rows]
-    return min(
-        as_given or (one for one in options if size(one) < HALF * levels.size + TASK_BYTES), key=size, default=None
-    )
+    most = HALF * levels.size + target.cores * table_bytes(target, 1)
+    return min((one for one in options if size(one) <= most), key=size, default=None)
 
 
 def _most_entries(levels: Halves, rows: int, *, with_zero: bool) -> int:

@@ -58,8 +58,8 @@ def _remarks(model: CostModel, operation: Operation, cost: TaskCost) -> Iterator
     if cost.bound == "weights" and operation.kind == "convolve":
         uses = operation.output.depth * operation.output.height * operation.output.width
         problem = f"fetching the weights takes longest, and each is used {f'{uses} times' if uses > 1 else 'once'}"
-        yield (
-            "weights",
-            f"{problem}; give it more rows at once, or halve them by compression",
-            saving(weights=weights // 2),
-        )
+        stored = operation.neural.weights if operation.neural else None
+        remedy = "give it more rows at once"
+        if not (stored and stored.quantised_form):
+            remedy += ", or halve them by compression"
+        yield "weights", f"{problem}; {remedy}", saving(weights=weights // 2)

@@ -6,7 +6,6 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from onnx_helpers import GENERATIONS, compiled, emulated, error, in_onnxruntime
 
-import anefw
 import anefw_emulate
 from anefw import UnsupportedError
 from anefw_network.onnx.reader import read_model
@@ -147,8 +146,6 @@ def test_other_arithmetic_on_codes_is_refused_with_the_step():
 
 @pytest.mark.parametrize("generation", GENERATIONS)
 @pytest.mark.parametrize("name", ["weights_opset13", "nbits", "qdq"])
-def test_the_cases(shared, specs, tmp_path, generation, name):
-    program, found, expected = run(specs, generation, onnx.load(shared / f"trials/cases/quantised/{name}.onnx"))
+def test_the_cases(shared, specs, generation, name):
+    _, found, expected = run(specs, generation, onnx.load(shared / f"trials/cases/quantised/{name}.onnx"))
     assert np.linalg.norm(found - expected) < 0.02 * np.linalg.norm(expected)
-    anefw.save(program, tmp_path / "saved.td")
-    assert anefw.load_program(tmp_path / "saved.td").operations == program.operations

@@ -4,9 +4,11 @@ import warnings
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from onnx_helpers import GENERATIONS, decompiled, emulated, error, in_onnxruntime, with_four_axes
 
-from anefw import UsageError, isa
+from anefw import UsageError, isa, load_program, save, verify
+from anefw.cli import main
 from anefw.graph import Graph, affine_constant, constant, decompile, make_node, palette_constant, placeholder
 from anefw_compile.compiler import compile_graph
 from anefw_compile.passes import lowered
@@ -166,6 +168,30 @@ def test_they_come_back_quantised(specs, generation, kind, form):
     assert ("DequantizeLinear" in {node.op_type for node in model.graph.node}) == is_whole
     inputs = {"x": np.random.default_rng(2).normal(size=LAYERS[kind][0])}
     assert error(in_onnxruntime(model, with_four_axes(program, inputs))[0], plain.evaluate(inputs)["y"]) < FP16_ERROR
+
+
+@pytest.mark.parametrize(
+    ("generation", "ending"), [("h13", ".hwx"), ("h13", ".ane"), ("h14", ".anec"), ("h16", ".hwx"), ("h16", ".td")]
+)
+@pytest.mark.parametrize("form", ["int8", "uint4"])
+def test_each_container_holds_them(specs, tmp_path, generation, ending, form):
+    weights, values = drawn(form, LAYERS["3x3"][1])
+    program, _ = checked(specs, generation, layer("3x3", weights), layer("3x3", constant(values)))
+    save(program, tmp_path / f"saved{ending}")
+    loaded = load_program(tmp_path / f"saved{ending}")
+    assert not verify(loaded)
+    (before,), (after,) = ([t for t in one.tensors if t.direction == "in"] for one in (program, loaded))
+    x = np.random.default_rng(1).normal(size=before.shape)
+    assert np.array_equal(*emulated(loaded, {after.name: x}).values(), emulated(program, {"x": x})["y"])
+
+
+def test_weights_lists_the_form_and_writes_the_codes(specs, tmp_path):
+    weights, values = drawn("uint4", LAYERS["3x3"][1])
+    save(checked(specs, "h16", layer("3x3", weights), layer("3x3", constant(values)))[0], tmp_path / "p.td")
+    result = CliRunner().invoke(main, ["weights", str(tmp_path / "p.td"), "-o", str(tmp_path / "w.npz")])
+    assert "task0.w [48, 24, 3, 3], stored as 4-bit indices into a palette of uint8 with zero points" in result.output
+    arrays = np.load(tmp_path / "w.npz")
+    assert np.allclose(arrays["task0.w"] * arrays["task0.s"].reshape(-1, 1, 1, 1), values, rtol=1e-3)
 
 
 def test_scales_and_indices_that_do_not_fit_are_refused():

@@ -35,6 +35,7 @@ CASES = {
         ([(4, 3, 3, 2), (6,)], {"groups": 2, "stride": (2, 3), "pad": (1, 0, 2, -1), "dilation": (1, 2)}),
     ],
     "scaled_add": [([(6,)], {"pre_scale": -0.3})],
+    "quantise": [([np.array([0.5, 0.25] * 3), np.array(3.0)], {"low": -8, "high": 7})],
     "scaled_mul": [([(6,)], {"scale": 0.25})],
     "leaky_relu": [([], {"slope": 0.3})],
     "clip": [([], {"low": -0.5, "high": 1.0})],

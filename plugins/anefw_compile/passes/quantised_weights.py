@@ -14,8 +14,8 @@ import numpy as np
 
 from anefw.graph import Array, Factors, Graph, Node, constant, factorise, make_node, node_names, rewrite_counting
 from anefw_compile.casts import LARGEST, SMALLEST_NORMAL, is_normal
-from anefw_compile.packing import TASK_BYTES, Packing, smallest_palette
-from anefw_compile.passes.scaling import LARGEST_START, WIDEST_SHIFT, lift_of, room
+from anefw_compile.packing import TASK_BYTES, Packing, growth, smallest_palette
+from anefw_compile.passes.scaling import LARGEST_START, WIDEST_SHIFT, room
 from anefw_compile.places import HALF
 from anefw_compile.target import Target
 
@@ -63,15 +63,13 @@ def _form(layer: Node, packing: Packing) -> str:
         form = f"{'an' if packing.bits == 8 else 'a'} {packing.bits}-bit palette"
         form += " for each core" if packing.table_rows else ""
         form += " with scales" if packing.scales is not None else ""
-    return form + (" in groups" if _is_grouped(layer) else " with a stride" if _is_strided(layer) else "")
+    if _is_grouped(layer):
+        return f"{form} in groups"
+    return f"{form} with a stride" if max(layer.attributes.get("stride", (1,))) > 1 else form
 
 
 def _is_grouped(layer: Node) -> bool:
     return bool(layer.attributes.get("groups", 1) > 1)
-
-
-def _is_strided(layer: Node) -> bool:
-    return bool(max(layer.attributes.get("stride", (1,))) > 1)
 
 
 def _packed_layer(target: Target, layer: Node) -> tuple[Node, Packing]:
@@ -83,6 +81,8 @@ def _packed_layer(target: Target, layer: Node) -> tuple[Node, Packing]:
     biases = layer.inputs[2].value.astype(float) * own_scale if layer.inputs[2:] else None
     if found := _with_one_scale(packing, scales, biases) or _with_channel_scales(target, packing, scales, biases):
         return _holding(layer, *found), found[0]
+    if biases is not None and abs(biases).max() > LARGEST:
+        raise _NoFormError("their biases are too large to be added afterwards")
     saved = packing.levels.size * (HALF - packing.bits / 8)
     if saved <= TASK_BYTES + HALF * len(scales):
         raise _NoFormError("their scales would need a task that takes more bytes than are saved")
@@ -94,30 +94,31 @@ def _levels(target: Target, layer: Node) -> tuple[Packing, Array]:
     weights, facts = layer.inputs[1], target.conventions.quantised
     quantisation = weights.quantisation
     assert quantisation is not None
+    grown = growth(weights.shape[2:], layer.attributes.get("stride", ()))
 
     def palette(values: Array) -> Packing | None:
         levels = values.astype(np.float16).reshape(weights.shape) + np.float16(0)  # So that no entry is -0.
-        strided, grouped = _is_strided(layer), _is_grouped(layer)
-        return smallest_palette(target, levels, quantisation.bits, is_strided=strided, is_grouped=grouped)
+        return smallest_palette(target, levels, quantisation.bits, grown, one_table=_is_grouped(layer))
 
     is_whole = quantisation.tables is None
     plain = palette(weights.value) if not is_whole and abs(weights.value).max() <= LARGEST else None
     is_narrow = plain and plain.bits <= max(quantisation.bits, min(facts.palette_bits))
     factors = None if is_narrow else factorise(weights.value, quantisation)
-    if factors and is_whole and (codes := _whole_codes(target, factors, weights)):
+    codes = _whole_codes(target, factors, weights) if factors and is_whole else None
+    if factors and codes and (codes.can_be_sparse or codes.bits * grown < 8 * HALF):
         return codes, factors.scales
     if factors:
-        # A palette's entries are fp16, so they need the same lift as other weights.
-        lift = 2.0 ** lift_of(factors.levels)
+        # The entries are fp16, so they get the size that the largest channel's weights have for the accumulator's sake.
+        lift = 2.0 ** math.floor(math.log2(abs(factors.scales).max()))
         if (scaled := palette(factors.levels * lift)) and (not plain or scaled.bits < plain.bits):
             return scaled, factors.scales / lift
     if plain:
         return plain, np.ones(len(plain.levels))
-    if not is_whole:
-        raise _NoFormError("a core holds one palette for a task, and theirs are too many to save any bytes")
+    if not is_whole or codes:
+        raise _NoFormError("with the tables and the padding that each core needs, they would be larger")
     if not factors:
         raise _NoFormError("an output channel has several scales, as in blocks, and the chip's form has one")
-    raise _NoFormError(f"no form of {target.spec.generation} is known for their codes and zero points")
+    raise _NoFormError(f"no smaller form is known on {target.spec.generation} for such codes and zero points")
 
 
 def _whole_codes(target: Target, factors: Factors, weights: Node) -> Packing | None:

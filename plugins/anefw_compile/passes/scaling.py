@@ -30,7 +30,7 @@ def room(peak: float, limit: float) -> int:
     return math.floor(math.log2(limit / peak)) if 0 < peak < math.inf else WIDEST_SHIFT
 
 
-def lift_of(rows: Array) -> int:
+def _lift(rows: Array) -> int:
     """How far these weights can go up. Each row has those of one output."""
     total = float(abs(rows).sum(-1, dtype=np.float64).max())
     signed_total = float(abs(rows.sum(-1, dtype=np.float64)).max())
@@ -41,7 +41,7 @@ def lift_of(rows: Array) -> int:
 
 def _shift(rows: Array, bias: float = 0.0) -> int:
     """Up for small weights, down for those that fp16 cannot hold and for a large bias, and else 0."""
-    lift = min(lift_of(rows), room(bias, _LARGEST_BIAS))
+    lift = min(_lift(rows), room(bias, _LARGEST_BIAS))
     fit = min(room(max(float(rows.max()), -float(rows.min())), LARGEST), room(bias, LARGEST_START))
     return int(np.clip(min(max(lift, 0), fit), -WIDEST_SHIFT, WIDEST_SHIFT))
 

@@ -13,7 +13,7 @@ from anefw.isa import Neural, Operation, Shape, View, Weights, Window
 from anefw_compile.activations import Activation, find_activation, leaky_relu
 from anefw_compile.casts import Halves
 from anefw_compile.emit import Pass
-from anefw_compile.packing import Packing, channel_runs, table_bytes
+from anefw_compile.packing import Packing, channel_runs, growth, table_bytes
 from anefw_compile.places import HALF, in_pieces
 from anefw_compile.schedules.copies import operand
 from anefw_compile.schedules.engines import COPY
@@ -64,9 +64,7 @@ class Kernel(NamedTuple):
         stride, pad = node.attributes.get("stride", (1, 1)), node.attributes.get("pad", (0, 0))
         weights = weights if node.op == "conv" else weights[:, :, None, None]
         # Apple's compiler compresses the weights of every strided convolution.
-        sparse = node.attributes["sparse"] or max(stride) > 1
-        if packing and (packing.palette_bits or packing.zero_points is not None):
-            sparse = False  # No layout is known for both.
+        sparse = (node.attributes["sparse"] or max(stride) > 1) and (packing is None or packing.can_be_sparse)
         window = Window(*weights.shape[2:], *stride, *pad[:2])
         return cls(weights, biases, activation, window, sparse, node.attributes["scale"], packing)
 
@@ -218,8 +216,7 @@ def _channel_bytes(kernel: Kernel) -> int:
     if packing is None:
         return HALF * taps + others
     others += HALF * (packing.scales is not None) + (packing.zero_points is not None)
-    grown = isa.align(window.height, window.stride_y) * isa.align(window.width, window.stride_x)
-    return ceil(kernel.weights.shape[1] * grown * packing.bits / 8) + others
+    return ceil(taps * growth(window[:2], window[2:4]) * packing.bits / 8) + others
 
 
 def output_runs(target: Target, kernel: Kernel, output: Shape) -> list[tuple[int, int]]:

@@ -169,15 +169,15 @@ def _runs(tasks: tuple[int, ...]) -> str:
 @with_environment
 def weights(file: Path, output: Path, generation: str | None, environment: Environment) -> None:
     """Write a program's weights, biases and tables to a .npz, in the source model's order."""
-    from anefw_emulate.program.extraction import named_arrays
+    from anefw_emulate.program.extraction import named_arrays, quantised_forms
     from anefw_emulate.program.files import save_arrays
 
-    arrays, problems, assumptions = named_arrays(
-        anefw.load_program(file, generation=generation, environment=environment)
-    )
+    program = anefw.load_program(file, generation=generation, environment=environment)
+    arrays, problems, assumptions = named_arrays(program)
     if arrays or not problems:
         save_arrays(output, arrays)
-        print_lines(f"{name} {list(array.shape)}" for name, array in arrays.items())
+        forms = {name: f", stored as {form}" for name, form in quantised_forms(program).items()}
+        print_lines(f"{name} {list(array.shape)}{forms.get(name, '')}" for name, array in arrays.items())
     for assumption in assumptions:
         note(f"warning: {assumption}")
     if problems:

@@ -57,6 +57,12 @@ def named_arrays(program: isa.Program) -> tuple[dict[str, NDArray[Any]], list[st
     return arrays, problems, list(assumptions.values())
 
 
+def quantised_forms(program: isa.Program) -> dict[str, str]:
+    """How the program stores those of `named_arrays` that are quantised."""
+    stored = {one.task: one.neural.weights for one in program.operations if one.neural and one.neural.weights}
+    return {f"task{task}.w": weights.quantised_form for task, weights in stored.items() if weights.quantised_form}
+
+
 def _scales(neural: isa.Neural, constants: isa.Constants) -> NDArray[np.float32] | None:
     """What multiplies each channel's sum, where the channels have scales or the weights are whole numbers."""
     if constants.scales is not None:

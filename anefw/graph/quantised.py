@@ -89,7 +89,7 @@ def _spread(values: ArrayLike, shape: Shape, block: Sequence[int] | None) -> Arr
         raise misfit
     for axis, (count, size) in enumerate(zip(array.shape, shape, strict=True)):
         length = block[axis] if block else size // count
-        if count == 1:
+        if count in (1, size):
             continue
         if length < 1 or -(-size // length) != count:
             raise misfit

@@ -4,15 +4,14 @@ import warnings
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from onnx_helpers import GENERATIONS, decompiled, emulated, error, in_onnxruntime, with_four_axes
 
-from anefw import UsageError, isa, load_program, save, verify
-from anefw.cli import main
+from anefw import UsageError, compile_model, isa, load_program, save, verify
 from anefw.graph import Graph, affine_constant, constant, decompile, make_node, palette_constant, placeholder
 from anefw_compile.compiler import compile_graph
 from anefw_compile.passes import lowered
 from anefw_compile.target import find_target
+from helpers import cli
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -137,6 +136,18 @@ def test_a_pass_that_makes_another_layer_leaves_them_quantised(specs):
     assert bits_of(checked(specs, "h16", *(Graph.of([x], {"y": y}) for y in layers))[0]) == {8}
 
 
+@pytest.mark.parametrize("generation", ["h13", "h16"])
+def test_scales_from_samples_leave_them_quantised(generation):
+    weights, _ = drawn("int8", (192, 192))
+    x = placeholder("x", (5, 192))
+    hidden = make_node("linear", x, weights.with_value(weights.value * 1e4), activation="relu")
+    graph = Graph.of([x], {"y": make_node("linear", hidden, weights.with_value(weights.value / 1e4))})
+    inputs = {"x": np.random.default_rng(1).normal(size=x.shape) * 30}
+    program = compile_model(graph, generation, samples=inputs).program
+    assert bits_of(program) == {8}
+    assert error(emulated(program, inputs)["y"], graph.evaluate(inputs)["y"]) < FP16_ERROR
+
+
 def test_blocks_are_expanded_with_a_note(specs):
     random = np.random.default_rng(0)
     codes, scales = random.integers(-8, 8, (296, 192)), random.uniform(0.01, 0.02, (296, 6))
@@ -188,8 +199,8 @@ def test_each_container_holds_them(specs, tmp_path, generation, ending, form):
 def test_weights_lists_the_form_and_writes_the_codes(specs, tmp_path):
     weights, values = drawn("uint4", LAYERS["3x3"][1])
     save(checked(specs, "h16", layer("3x3", weights), layer("3x3", constant(values)))[0], tmp_path / "p.td")
-    result = CliRunner().invoke(main, ["weights", str(tmp_path / "p.td"), "-o", str(tmp_path / "w.npz")])
-    assert "task0.w [48, 24, 3, 3], stored as 4-bit indices into a palette of uint8 with zero points" in result.output
+    result = cli("weights", tmp_path / "p.td", "-o", tmp_path / "w.npz")
+    assert "task0.w [48, 24, 3, 3], stored as 4-bit indices into a palette of uint8 with zero points" in result.stdout
     arrays = np.load(tmp_path / "w.npz")
     assert np.allclose(arrays["task0.w"] * arrays["task0.s"].reshape(-1, 1, 1, 1), values, rtol=1e-3)
 

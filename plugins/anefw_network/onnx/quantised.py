@@ -30,11 +30,14 @@ def _parameters(call: Call) -> tuple[Array, Array]:
     scales = call.array(1).astype(np.float32)
     zero_points = call.array(2).astype(np.float32) if call.has(2) else np.zeros_like(scales)
     if scales.size == 1:
-        call.ignore("axis")
+        call.ignore("axis", "block_size")
         return scales.reshape(()), zero_points.reshape(())
-    axis, rank = call.axis(1), len(call.value(0).shape)
-    shape = [-1 if other == axis else 1 for other in range(rank)] if scales.ndim == 1 else list(scales.shape)
-    return scales.reshape(shape), zero_points.reshape(shape)
+    axis, shape = call.axis(1), call.value(0).shape
+    if size := call.setting("block_size"):
+        blocks = np.arange(shape[axis]) // size
+        return scales.take(blocks, axis), zero_points.take(blocks, axis)
+    along_axis = [length if other == axis else 1 for other, length in enumerate(shape)]
+    return scales.reshape(along_axis), zero_points.reshape(along_axis)
 
 
 def dequantised_weights(call: Call) -> Array | None:
@@ -43,10 +46,7 @@ def dequantised_weights(call: Call) -> Array | None:
     if (bits := _width(codes.dtype)) is None or bits > _WIDEST_CODES:
         return None
     call.ignore("output_dtype")
-    block = None
-    if size := call.setting("block_size"):
-        block = [size if axis == call.axis(1) else 1 for axis in range(codes.ndim)]
-    weights = affine_constant(codes.astype(np.int16), *_parameters(call), bits=bits, block=block)
+    weights = affine_constant(codes.astype(np.int16), *_parameters(call), bits=bits)
     return QuantisedArray.of(weights.value, weights.quantisation)
 
 

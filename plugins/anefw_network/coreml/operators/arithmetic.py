@@ -18,7 +18,9 @@ _BINARY = {
     "logical_or": "max",
     "logical_xor": "not_equal",
 }
-_GELUS = {"EXACT": "gelu", "TANH_APPROXIMATION": "gelu_tanh", "SIGMOID_APPROXIMATION": "quick_gelu"}
+_GELUS = {"EXACT": "gelu", "TANH_APPROXIMATION": "gelu_tanh"}
+_GELU_SLOPE = 1.702
+"""Of the sigmoid that stands in for the normal distribution."""
 
 
 def _unary(op: str, call: MilCall) -> Node:
@@ -49,6 +51,12 @@ def _cast(call: MilCall) -> Value:
 def _clip(call: MilCall) -> Node:
     low, high = call.setting("alpha"), call.setting("beta")
     return make_node("min", make_node("max", call.x, low) if low else make_node("relu", call.x), high)
+
+
+def _gelu(call: MilCall) -> Node:
+    if (mode := call.choice("mode", *_GELUS, "SIGMOID_APPROXIMATION")) in _GELUS:
+        return make_node(_GELUS[mode], call.x)
+    return make_node("mul", call.x, make_node("sigmoid", make_node("mul", call.x, _GELU_SLOPE)))
 
 
 def _clamped_relu(call: MilCall) -> Node:
@@ -96,7 +104,7 @@ OPERATORS: dict[str, Translate] = {
     "leaky_relu": lambda call: make_node("leaky_relu", call.x, slope=call.setting("alpha", 0.01)),
     "prelu": lambda call: prelu(call.x, by_channel(call.x, call.tensor("alpha"))),
     "elu": lambda call: make_node("elu", call.x, alpha=call.setting("alpha")),
-    "gelu": lambda call: make_node(_GELUS[call.choice("mode", *_GELUS)], call.x),
+    "gelu": _gelu,
     "sigmoid_hard": lambda call: hard_sigmoid(call.x, call.setting("alpha", 0.2), call.setting("beta", 0.5)),
     "linear_activation": lambda call: make_node(
         "add", make_node("mul", call.x, call.setting("alpha")), call.setting("beta", 0.0)

@@ -1,16 +1,20 @@
 """The shape and the type of a graph's input, from the model and from what the user gives."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from math import prod
 
 import numpy as np
 
-from anefw import UnsupportedError, UsageError
+from anefw import ShapeError, UnsupportedError, UsageError
 from anefw.graph import Node, Shape, placeholder
 from anefw_network.coreml.elements import find_element
 from anefw_network.coreml.program import Flexibility, MilType
 from anefw_network.translating import node_type
 
+OTHER_SIZES = "*"
+"""In `shapes`, it stands for every size that is left open."""
 _MOST_CHOICES_SHOWN = 8
+_MOST_VALUES = 1 << 32
 
 
 def graph_type(kind: MilType) -> str:
@@ -18,25 +22,29 @@ def graph_type(kind: MilType) -> str:
     return node_type(np.dtype(find_element(kind.element).dtype), "fp16")
 
 
-def make_input(name: str, kind: MilType, flexibility: Flexibility | None, given: Sequence[int] | None) -> Node:
+def make_input(name: str, kind: MilType, flexibility: Flexibility | None, shapes: Mapping[str, Sequence[int]]) -> Node:
     """A flexible input has the model's default shape, unless another is given."""
     try:
         dtype = graph_type(kind)
     except UnsupportedError:
         raise UnsupportedError(f"the input {name!r} is no tensor of real numbers or booleans") from None
     flexibility = flexibility or Flexibility()
-    if given is not None:
-        shape = tuple(given)
+    if name in shapes:
+        shape = tuple(shapes[name])
         if allowed := _refusing(shape, kind, flexibility):
             raise UsageError(f"the input {name!r} is {allowed}, and cannot be {spelled(shape)}")
     elif kind.fixed_shape is not None:
         shape = kind.fixed_shape
     elif flexibility.default and kind.admits(flexibility.default):
         shape = flexibility.default
+    elif OTHER_SIZES in shapes and kind.shape is not None:
+        shape = tuple(shapes[OTHER_SIZES][0] if size is None else size for size in kind.shape)
     else:
-        raise UsageError(f"the input {name!r} has no fixed shape; give --shape {name}={spelled(kind.shape)} in numbers")
+        raise ShapeError(f"the input {name!r} has no fixed shape; give --shape {name}={spelled(kind.shape)} in numbers")
     if min(shape, default=1) < 1:
         raise UnsupportedError(f"the input {name!r} is empty")
+    if prod(shape) > _MOST_VALUES:
+        raise UnsupportedError(f"the input {name!r} is {spelled(shape)}, which is too large to compile")
     return placeholder(name, shape, dtype)
 
 

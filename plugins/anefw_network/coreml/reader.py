@@ -5,11 +5,11 @@ from collections.abc import Container, Mapping, Sequence
 
 import numpy as np
 
-from anefw import AnefwError, UnsupportedError, UsageError
+from anefw import AnefwError, ShapeError, UnsupportedError, UsageError
 from anefw.graph import LAYOUT, Fault, Graph, Node, ancestors, evaluate_from, is_known, refusal
 from anefw_network.coreml.call import MilCall
 from anefw_network.coreml.elements import find_element
-from anefw_network.coreml.inputs import graph_type, make_input, spelled
+from anefw_network.coreml.inputs import OTHER_SIZES, graph_type, make_input, spelled
 from anefw_network.coreml.operators import OPERATORS
 from anefw_network.coreml.program import MilFunction, MilType, Statement
 from anefw_network.coreml.state import without_state
@@ -39,11 +39,12 @@ def read_function(
     outputs = outputs or [*_without_labels(function), *state.values()]
     statements, read = _needed(function.statements, set(inputs), outputs)
     names = [name for name in dict.fromkeys((*inputs, *function.inputs)) if name in read]
-    if unknown := [name for name in shapes if name not in (*inputs, *function.inputs)]:
-        raise UsageError(f"--shape names {unknown[0]!r}, which is none of its inputs ({', '.join(names)})")
+    if unknown := [name for name in shapes if name not in (*inputs, *function.inputs, OTHER_SIZES)]:
+        cause = f"--shape names {unknown[0]!r}, which is none of its inputs ({', '.join(names)})"
+        raise ShapeError(cause, unknown=unknown[0])
     if both := [name for name in outputs if name in inputs]:
         raise UsageError(f"the output {both[0]!r} is an input too")
-    given = {name: make_input(name, types[name], function.flexible.get(name), shapes.get(name)) for name in names}
+    given = {name: make_input(name, types[name], function.flexible.get(name), shapes) for name in names}
     values = _Walk(function.release, types, folder).values(statements, given)
     results = {name: as_node(values[name]) for name in outputs}
     kept = {name: output for name, output in state.items() if name in given and output in results}

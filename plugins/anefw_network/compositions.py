@@ -132,7 +132,7 @@ def taken(x: Node, indices: Array, axis: int) -> Node:
 def taken_by_coordinates(x: Node, indices: Node, batch_axes: int) -> Node:
     """A batch axis becomes one more coordinate."""
     if batch_axes:
-        places = np.stack(np.indices(indices.shape[:-1])[:batch_axes], axis=-1)
+        places = np.moveaxis(np.indices(indices.shape[:-1])[:batch_axes], 0, -1)
         indices = as_index(make_node("concat", constant(places, "int64"), indices, axis=len(indices.shape) - 1))
     return make_node("take_nd", x, indices)
 

@@ -61,8 +61,8 @@ CASES = [
     ),
     (f"slice_by_size(x = x, begin = {ints(0, -3, 1, 0)}, size = {ints(1, 2, -1, 5)})", X[:1, 1:3, 1:]),
     (
-        f"slice_update(x = x, update = {reals(np.ones((2, 3, 2)))}, begin = {ints(1, 1, 0, 0)}, end = {ints(0, 3, 3, 4)}, "
-        f"stride = {ints(1, 1, 1, 3)}, squeeze_mask = {bools(1, 0, 0, 0)})",
+        f"slice_update(x = x, update = {reals(np.ones((2, 3, 2)))}, begin = {ints(1, 1, 0, 0)}, "
+        f"end = {ints(0, 3, 3, 4)}, stride = {ints(1, 1, 1, 3)}, squeeze_mask = {bools(1, 0, 0, 0)})",
         updated(np.s_[1, 1:3, :, 0:4:3], 1),
     ),
     ("gather(x = x, indices = places, axis = int32(2))", X[:, :, PLACES]),
@@ -90,8 +90,8 @@ CASES = [
         (X + np.pad(X, [(0, 0)] * 3 + [(1, 0)])[..., :5]) / 2,
     ),
     (
-        f'conv_transpose(x = x, weight = {reals(np.ones((4, 1, 1, 2)))}, strides = {ints(1, 2)}, pad_type = string("custom"), '
-        f"pad = {ints(0, 0, 1, 0)})",
+        f"conv_transpose(x = x, weight = {reals(np.ones((4, 1, 1, 2)))}, strides = {ints(1, 2)}, "
+        f'pad_type = string("custom"), pad = {ints(0, 0, 1, 0)})',
         X.sum(1, keepdims=True).repeat(2, 3)[..., 1:],
     ),
     ("upsample_nearest_neighbor(x = x, scale_factor_width = int32(2))", X.repeat(2, 3)),

@@ -34,7 +34,7 @@ FORMS = {
     "pruned int8": ("iOS18", [(PRUNE, HALF), (QUANTISE, {})], 0.62),
     "pruned palette": ("iOS18", [(PRUNE, HALF), (PALETTISE, {"nbits": 2})], None),
 }
-"""The release, the steps of compression, and the largest size of the program's constants against fp16, if they shrink."""
+"""The release, the steps of compression, and the most that the weights may take against fp16, if they shrink."""
 
 
 @pytest.fixture(autouse=True)

@@ -64,7 +64,7 @@ def unpacked(data: Array, name: str, count: int) -> Array:
     digits = np.unpackbits(data, count=count * element.bits, bitorder="little").reshape(count, element.bits)
     codes = np.packbits(digits, axis=1, bitorder="little").reshape(count).view(element.dtype)
     spare = 8 - element.bits
-    return codes << spare >> spare  # This extends the sign, where there is one.
+    return np.asarray(codes << spare >> spare)  # This extends the sign, where there is one.
 
 
 def packed(values: Array, name: str) -> bytes:

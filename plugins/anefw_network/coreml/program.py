@@ -103,7 +103,7 @@ class MilProgram:
         names = self.names()
         if name is None and (self.default in names or len(names) == 1):
             name = names[0]
-        if name not in self.functions:
+        if name is None or name not in self.functions:
             problem = "it names no default function" if name is None else f"it has no function {name!r}"
             raise UsageError(f"{problem}; give --function with one of {', '.join(names)}")
         return self.functions[name]

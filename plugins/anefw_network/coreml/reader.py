@@ -66,7 +66,7 @@ def _check_order(function: MilFunction) -> None:
 
 def _without_labels(function: MilFunction) -> list[str]:
     """The outputs, with a classifier's probabilities in place of its label and its dictionary."""
-    replaced = {}
+    replaced: dict[str, str] = {}
     for statement in (one for one in function.statements if one.operator == "classify"):
         match statement.arguments.get("probabilities"):
             case [str(probabilities)]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from lark import Lark, Token, Transformer, UnexpectedInput, v_args
+from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
 
 from anefw import UnsupportedError
 from anefw_network.coreml.program import (
@@ -61,7 +61,7 @@ def parse_text(text: str) -> MilProgram:
     try:
         program: Any = _parser().parse(text)
     except UnexpectedInput as error:
-        if getattr(error, "token", None) is not None and error.token.type == "$END":  # type: ignore[attr-defined]
+        if isinstance(error, UnexpectedToken) and error.token.type == "$END":
             raise DamagedModelError("its MIL text is empty or cut short") from None
         raise DamagedModelError(f"it is no MIL text, from line {error.line}, column {error.column} on") from None
     except (ValueError, TypeError, OverflowError, AttributeError) as error:
@@ -170,10 +170,10 @@ def _is_size(size: object) -> bool:
     return size is None or (isinstance(size, int) and size >= 0)
 
 
-def _flexibilities(argument: Argument) -> dict[str, Flexibility]:
+def _flexibilities(argument: Any) -> dict[str, Flexibility]:
     """The value lists defaults and ranges by input, and enumerated shapes as named sets with one for each input."""
     (literal,) = argument
-    parts = {key: dict(pairs) for key, pairs in literal.content}  # type: ignore[union-attr]
+    parts = {key: dict(pairs) for key, pairs in literal.content}
     sets = [dict(one) for one in parts.pop("EnumeratedShapes", {}).values()]
     defaults, ranges = parts.pop("DefaultShapes", {}), parts.pop("RangeDims", {})
     if parts:

@@ -13,11 +13,11 @@ Places = Callable[[Array, int, int], Array]
 
 
 def _corners(index: Array, size: int, length: int) -> Array:
-    return index * (size - 1) / max(length - 1, 1)
+    return np.linspace(0, size - 1, length)
 
 
 def _nearest(index: Array, size: int, length: int) -> Array:
-    return index * size // length
+    return np.asarray(index * size // length)
 
 
 _SAMPLINGS: dict[str, Places] = {

@@ -1,5 +1,7 @@
 """MIL's convolutions and pools, in one or two dimensions."""
 
+from typing import Any
+
 from anefw import UsageError
 from anefw.graph import Node, Shape, make_node, window_padding, window_span
 from anefw_network.compositions import as_planes, from_planes
@@ -60,10 +62,10 @@ def _conv_transpose(call: MilCall) -> Node:
     return from_planes(make_node("conv_transpose", x, weights, *call.tensors("bias"), **window), call.x)
 
 
-def _pool(op: str, call: MilCall, x: Node, **attributes: bool) -> Node:
+def _pool(op: str, call: MilCall, x: Node, **attributes: Any) -> Node:
     planes = as_planes(x)
     kernel, stride = _pair(call, "kernel_sizes", call.listed("kernel_sizes"), 1), _steps(call, "strides")
-    window = {"kernel": kernel, "stride": stride, "pad": _padding(call, planes, kernel, stride)}
+    window: dict[str, Any] = {"kernel": kernel, "stride": stride, "pad": _padding(call, planes, kernel, stride)}
     return from_planes(make_node(op, planes, **window, ceil_mode=call.flag("ceil_mode"), **attributes), x)
 
 

@@ -6,6 +6,7 @@ Their `run_compare_builder` still builds and converts each model, and anefw then
 are heavily parametrised, so each gives a seeded sample of its cases. It needs `coremltools`, `pytest` and `torch`.
 """
 
+import gc
 import inspect
 import os
 import random
@@ -44,14 +45,20 @@ class Suite:
         self.test = ""
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        """Only tests that run a model are drawn. The others are about coremltools alone."""
         by_function = defaultdict(list)
         for item in items:
-            by_function[item.nodeid.partition("[")[0]].append(item)
-        self.collected = len(items)
+            by_function[item.cls, item.function].append(item)
+        groups = [group for (_, test), group in by_function.items() if "run_compare_builder" in inspect.getsource(test)]
+        self.collected = sum(map(len, groups))
         generator = random.Random(self.seed)
-        items[:] = [
-            one for group in by_function.values() for one in generator.sample(group, min(self.cases, len(group)))
-        ]
+        items[:] = [one for group in groups for one in generator.sample(group, min(self.cases, len(group)))]
+        gc.freeze()  # Each conversion collects garbage, which would walk all of these objects again.
+
+    def pytest_runtest_logfinish(self) -> None:
+        verdict, cause = self.verdicts.get(self.test, (PASSES, ""))
+        if verdict in (REFUSED, WRONG):
+            print(f"\n{verdict}: {self.test}\n    {cause}", flush=True)
 
     def pytest_runtest_setup(self, item: Any) -> None:
         import torch
@@ -78,11 +85,12 @@ class Suite:
         inputs = {name: np.asarray(values) for name, values in given["input_values"].items()}
         expected = given["expected_outputs"]
         expected = expected if isinstance(expected, list) else [expected]
-        calls = expected if (given["pred_iters"] or 1) > 1 else [expected]
+        each_call = expected if (given["pred_iters"] or 1) > 1 else [expected]
         try:
             function = open_model(path)[0].function(None)
             if others := {statement.operator for statement in function.statements} - SUPPORTED:
                 return OTHER_OPERATOR, min(others)
+            calls = [dict(zip(function.outputs, one, strict=True)) for one in each_call]
             shapes = {name: inputs[name].shape for name, kind in function.inputs.items() if kind.fixed_shape is None}
             graph = anefw.load_model(path, shapes=shapes)
             # Core ML casts what it is given to the model's types, too.
@@ -91,30 +99,33 @@ class Suite:
                 for node in graph.inputs
                 if node.name not in graph.state
             }
+            # The reader is checked by itself too, so that a refusal by the compiler hides no wrong translation.
+            if not graph.state and (fault := difference(graph.evaluate(taken), calls[0], given)):
+                return WRONG, f"as it is read, {fault}"
             runner = anefw_emulate.load(graph, self.generation)
-            found = [runner(taken) for _ in calls]
+            faults = [difference(runner(taken), wanted, given) for wanted in calls]
         except anefw.AnefwError as error:
             return REFUSED, error.message
         except Exception as error:
             return WRONG, repr(error)
-        for outputs, wanted in zip(found, calls, strict=True):
-            for name, true in zip(function.outputs, wanted, strict=True):
-                if fault := difference(outputs[name].astype(float), np.asarray(true, float), given):
-                    return WRONG, f"{name}: {fault}"
-        return PASSES, ""
+        return next(((WRONG, fault) for fault in faults if fault), (PASSES, ""))
 
 
-def difference(found: Any, true: Any, given: Mapping[str, Any]) -> str | None:
-    if (found.shape or (1,)) != (true.shape or (1,)):
-        return f"its shape is {found.shape}, not {true.shape}"
-    if not np.allclose(found, true, max(100 * given["rtol"], 0.05), max(100 * given["atol"], 0.5), equal_nan=True):
-        return "past coremltools' tolerance for fp16"
-    finite = np.isfinite(true)
-    error, size = np.linalg.norm((found - true)[finite]), np.linalg.norm(true[finite])
-    return f"an error of {error:.3g} in {size:.3g}" if error > LARGEST_ERROR * size else None
+def difference(outputs: Mapping[str, Any], expected: Mapping[str, Any], given: Mapping[str, Any]) -> str | None:
+    for name, values in expected.items():
+        found, true = np.atleast_1d(np.asarray(outputs[name], float), np.asarray(values, float))
+        if found.shape != true.shape:
+            return f"{name} has the shape {found.shape}, not {true.shape}"
+        if not np.allclose(found, true, max(100 * given["rtol"], 0.05), max(100 * given["atol"], 0.5), equal_nan=True):
+            return f"{name} is past coremltools' tolerance for fp16"
+        finite = np.isfinite(true)
+        error, size = np.linalg.norm((found - true)[finite]), np.linalg.norm(true[finite])
+        if error > LARGEST_ERROR * size:
+            return f"{name} has an error of {error:.3g} in {size:.3g}"
+    return None
 
 
-def main(cases: str = "6", seed: str = "0", generation: str = "m1", *options: str) -> bool:
+def main(cases: str = "3", seed: str = "0", generation: str = "m1", *options: str) -> bool:
     os.environ["PYMIL_TEST_TARGETS"] = "mlprogram"
     from coremltools.converters.mil.mil.ops.tests import testing_utils
 
@@ -123,9 +134,6 @@ def main(cases: str = "6", seed: str = "0", generation: str = "m1", *options: st
     folder = str(Path(testing_utils.__file__).parent)
     quiet = ["-p", "no:cacheprovider", "-qq", "--tb=no", "--no-summary", "-W", "ignore"]
     pytest.main([folder, "--rootdir", folder, "-c", os.devnull, *quiet, *options], plugins=[suite])
-    for test, (verdict, cause) in suite.verdicts.items():
-        if verdict in (REFUSED, WRONG):
-            print(f"{verdict}: {test}\n    {cause}")
     others = Counter(cause for verdict, cause in suite.verdicts.values() if verdict == OTHER_OPERATOR)
     counts = Counter(verdict for verdict, _ in suite.verdicts.values() if verdict != OTHER_OPERATOR)
     print(f"\nOf {suite.collected} cases, {len(suite.verdicts)} were drawn and ran a model.")

@@ -25,10 +25,12 @@ compiled = anefw.compile_model(anefw.load_model(folder / "model.onnx", shapes=sh
 anefw.save(compiled.program, package := folder / f"{chip}.hwx", host=compiled.host)
 print(f"{package}: the verifier has {len(anefw.verify(anefw.load_program(package)))} findings")
 
-step = anefw_emulate.load(package)
+runner, warned = anefw_emulate.load(package), set[str]()
 for position in range(length - 1):
     mask = np.ones((1, position + 1), int)
-    outputs = step({"input_ids": [[tokens[position]]], "position_ids": [[position]], "attention_mask": mask})
+    inputs = {"input_ids": np.array(tokens[position]), "position_ids": np.array(position), "attention_mask": mask}
+    outputs, hazards = runner.step(inputs)
+    warned |= {hazard.kind for hazard in hazards}
     if position + 1 == len(tokens):
         tokens.append(int(outputs["logits"].argmax()))
-print(tokenizer.decode(tokens))
+print(tokenizer.decode(tokens), f"warnings of the kinds {sorted(warned)}", sep="\n")

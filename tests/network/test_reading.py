@@ -156,11 +156,11 @@ def test_a_model_over_2_gb_is_cut_without_reading_its_weights():
 
 
 def test_only_the_nodes_at_fault_are_named():
-    body = "e = Gather(table, ids) s = Shape(e) z = ConstantOfShape(s) a = Add(e, z) b = Acos(a) y = Acos(b)"
-    lines = compile_model(model_of(body, "int64[1, 3] ids", table=X), code=1).splitlines()
+    body = "e = Asin(x) s = Shape(e) z = ConstantOfShape(s) a = Add(e, z) b = Acos(a) y = Acos(b)"
+    lines = compile_model(model_of(body), code=1).splitlines()
     assert lines == [
         "error: m.onnx: 3 of its nodes cannot be compiled.",
-        "  e (Gather): it looks up indices at run time; leave it to the host, with --inputs e",
+        "  e (Asin): the compiler has no such operator",
         "  b, y (Acos): the compiler has no such operator",
     ]
 
@@ -175,14 +175,14 @@ def test_a_refusal_fits_a_screen():
 @pytest.mark.parametrize(
     ("body", "kind", "cause"),
     [
-        ("y = Div(a, b)", "int64", "y (Div): the compiler cannot compute it exactly in int64"),
+        ("y = Div(a, b)", "int64", "y (Div): it is not exact on whole numbers"),
         ("y = ReduceMean(a)", "int32", "y (ReduceMean)"),
-        ("y = Mul(a, b)", "int64", "y (mul): its whole numbers may reach 1048576"),
-        ("p = Mul(a, b) d = Sub(p, a) y = Cast<to=1>(d)", "int64", "1 of its nodes cannot be compiled. p (mul)"),
+        ("y = Mul(a, b)", "int64", "y (Mul): its whole numbers may reach 1048576"),
+        ("p = Mul(a, b) d = Sub(p, a) y = Cast<to=1>(d)", "int64", "1 of its nodes cannot be compiled. p (Mul)"),
         ("y = Add(a, b)", "uint8", "wrap around in uint8"),
         ("y = Sub(a, b)", "uint32", "wrap around in uint32"),
         ("y = Cast<to=3>(a)", "int64", "wrap around in int8"),
-        ("y = Cast<to=7>(a)", "float", "cannot cut floats to int64"),
+        ("y = Cast<to=7>(a)", "float", "y (Cast): it is not exact on whole numbers"),
     ],
 )
 def test_whole_numbers_that_would_be_inexact_are_refused(body, kind, cause):

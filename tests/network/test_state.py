@@ -65,6 +65,14 @@ def test_run_takes_a_cache_of_any_length(compiled, expected, tmp_path, suffix):
         assert_close(np.load(tmp_path / "y.npz"), outputs)
 
 
+def test_a_short_cache_or_a_random_one_serves_the_other_verbs(tmp_path, expected):
+    (model := tmp_path / "m.onnx").write_bytes(tiny_llama().SerializeToString())
+    np.savez(tmp_path / "x.npz", **expected[1][0])
+    options = (model, "-g", "m1", "--shape", "past=4")
+    assert "no layer adds" in cli("precision", *options, "-i", tmp_path / "x.npz", "--calibrate").output
+    assert "present_1_key [1, 1, 5, 16]" in cli("run", *options, "--random", "0", "-o", tmp_path / "y.npz").output
+
+
 def test_a_mask_or_a_cache_of_the_wrong_length_is_refused(compiled, expected):
     runner = anefw_emulate.load(compiled)
     with pytest.raises(anefw.UsageError, match=r"attention_mask has shape \[1, 2\], and needs 1"):

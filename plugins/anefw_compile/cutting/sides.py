@@ -40,9 +40,11 @@ def choose_sides(graph: Graph) -> Sides:
         if node.inputs and node.is_whole and all(_is_at_hand(source, before) for source in node.inputs):
             before.add(node)
     chip = {node for node in graph.nodes if node.inputs} - before - after
-    if lacking and all(node.op in LAYOUT for node in chip):
+    if any(node.op not in LAYOUT for node in chip):
+        return Sides(before=before, chip=chip, after=after)
+    if lacking:
         raise _nothing_left(graph, lacking)
-    return Sides(before=before, chip=chip, after=after) if chip else Sides(before=set(), chip=before, after=set())
+    return Sides(before=set(), chip=chip | before, after=set())
 
 
 def is_heavy(node: Node) -> bool:

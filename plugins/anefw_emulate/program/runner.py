@@ -28,10 +28,7 @@ class Runner:
 
     @property
     def inputs(self) -> list[isa.Tensor] | list[Node]:
-        """Those that a caller must give."""
-        if self.host is None:
-            return tensors(self.program, "in")
-        return [node for node in self.host.inputs if node.name not in self.host.state]
+        return list(self.host.inputs) if self.host else tensors(self.program, "in")
 
     def reset(self) -> None:
         """Forget the state, as for a new text."""

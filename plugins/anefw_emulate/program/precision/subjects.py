@@ -10,7 +10,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from anefw import CompiledModel, Stage, UsageError, isa
-from anefw.graph import Array, Graph, Node, Origin, ancestors, checked_inputs, decompile, main_node, recognise
+from anefw.graph import (
+    Array,
+    Graph,
+    Host,
+    Node,
+    Origin,
+    ancestors,
+    checked_inputs,
+    decompile,
+    main_node,
+    recognise,
+    with_state,
+)
 from anefw_emulate.program.arrays import bound_slots, read_outputs, tensors, with_tensors
 from anefw_emulate.program.machine import Step, stepping
 from anefw_emulate.program.memory import Region
@@ -146,7 +158,7 @@ class ProgramSubject(Subject):
 
 def model_inputs(graph: Graph, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
     """Raise `UsageError` unless they have the model's shapes, but for axes of size 1 in front."""
-    arrays = checked_inputs(graph, inputs)
+    arrays = checked_inputs(graph, with_state(Host.of(graph), inputs)[0])
     for name in (name for name, array in arrays.items() if np.isnan(array).any()):
         raise UsageError(f"{name} holds NaN, which the chip does not have")
     return arrays

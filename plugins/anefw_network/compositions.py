@@ -120,7 +120,8 @@ def as_index(node: Node) -> Node:
 
 
 def backwards(x: Node, axis: int) -> Node:
-    return sliced(x, axis, x.shape[axis] - 1, -1, -1)
+    """In pieces, since a chip cannot step back through memory."""
+    return picked(x, axis, range(x.shape[axis])[::-1])
 
 
 def taken(x: Node, indices: Array, axis: int) -> Node:

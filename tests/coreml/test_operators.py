@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 
 import anefw
 
@@ -94,6 +95,17 @@ CASES = [
         f'pad_type = string("custom"), pad = {ints(0, 0, 1, 0)})',
         X.sum(1, keepdims=True).repeat(2, 3)[..., 1:],
     ),
+    (
+        f"conv(x = volume, weight = {reals(np.arange(8.0).reshape(2, 1, 2, 1, 2))}, groups = int32(2), "
+        f"dilations = {ints(2, 1, 1)})",
+        np.einsum(
+            "cdhwkl,ckl->cdhw", sliding_window_view(X, (3, 2), (1, 3))[..., ::2, :], np.arange(8).reshape(2, 2, 2)
+        )[None],
+    ),
+    (
+        f'max_pool(x = volume, kernel_sizes = {ints(2, 3, 2)}, strides = {ints(2, 1, 1)}, pad_type = string("valid"))',
+        sliding_window_view(X, (2, 3, 2), (1, 2, 3))[None, :, ::2].max((-3, -2, -1)),
+    ),
     ("upsample_nearest_neighbor(x = x, scale_factor_width = int32(2))", X.repeat(2, 3)),
     ("upsample_bilinear(x = x, scale_factor_width = fp32(1.5))", interpolated(np.linspace(0, 4, 7))),
     (
@@ -104,9 +116,9 @@ CASES = [
 
 
 def result(folder, body):
-    inputs = f"tensor<fp32, {list(X.shape)}> x, tensor<int32, [2, 2]> places"
+    inputs = f"tensor<fp32, {list(X.shape)}> x, tensor<fp32, {[1, *X.shape]}> volume, tensor<int32, [2, 2]> places"
     (folder / "m.mil").write_text(f"program(1.3) {{ func main<ios18>({inputs}) {{ {body} }} -> (y); }}")
-    return anefw.load_model(folder / "m.mil").evaluate({"x": X, "places": PLACES})["y"]
+    return anefw.load_model(folder / "m.mil").evaluate({"x": X, "volume": X, "places": PLACES})["y"]
 
 
 @pytest.mark.parametrize(("call", "expected"), CASES, ids=[call.partition("(")[0] for call, _ in CASES])

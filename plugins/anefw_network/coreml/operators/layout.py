@@ -103,10 +103,11 @@ def _reverse(call: MilCall) -> Node:
     return x
 
 
-def _sliding_windows(call: MilCall) -> Node:
-    x, axis, size = call.x, call.axis(), call.setting("size")
-    starts = range(0, x.shape[axis] - size + 1, call.setting("stride", 1))
-    return _stacked([sliced(x, axis, cell, cell + starts[-1] + 1, starts.step) for cell in range(size)], axis + 1)
+def windows_along(x: Node, axis: int, size: int, stride: int, dilation: int = 1) -> Node:
+    """The axis becomes two: the window's position, and then its cell."""
+    cells = range(0, size * dilation, dilation)
+    last = range(0, x.shape[axis] - cells[-1], stride)[-1]
+    return _stacked([sliced(x, axis, cell, cell + last + 1, stride) for cell in cells], axis + 1)
 
 
 def _in_blocks(move: Callable[..., Node], name: str, channels_first: bool, call: MilCall) -> Node:
@@ -140,7 +141,7 @@ OPERATORS: dict[str, Translate] = {
     "pad": _pad,
     "crop": _crop,
     "reverse": _reverse,
-    "sliding_windows": _sliding_windows,
+    "sliding_windows": lambda call: windows_along(call.x, call.axis(), call.setting("size"), call.setting("stride", 1)),
     "depth_to_space": partial(_in_blocks, depth_to_space, "block_size", False),
     "space_to_depth": partial(_in_blocks, space_to_depth, "block_size", False),
     "pixel_shuffle": partial(_in_blocks, depth_to_space, "upscale_factor", True),

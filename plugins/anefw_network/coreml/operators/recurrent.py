@@ -1,21 +1,38 @@
 """MIL's LSTM, unrolled over its steps."""
 
-from anefw.graph import Node, make_node, picked, reshaped
-from anefw_network.compositions import product, swapped
+from collections.abc import Callable
+from functools import partial
+
+from anefw.graph import Node, folded, make_node, picked, reshaped
+from anefw_network.compositions import hard_sigmoid, product, swapped
 from anefw_network.coreml.call import MilCall, Translate
 
-_FUNCTIONS = ("sigmoid", "tanh", "relu")
+_FUNCTIONS: dict[str, Callable[[Node], Node]] = {
+    **{name: partial(make_node, name) for name in ("sigmoid", "tanh", "relu")},
+    "scaled_tanh": partial(make_node, "tanh"),
+    "hard_sigmoid": lambda x: hard_sigmoid(x, 0.2, 0.5),
+    "linear": lambda x: x,
+}
+"""Each has its default parameters."""
 
 
 def _one_way(call: MilCall, suffix: str, index: int, is_reversed: bool) -> tuple[Node, Node, Node]:
     """The output, the last hidden state and the last cell. `index` picks this way's part of the initial ones."""
-    gate = call.choice("recurrent_activation", *_FUNCTIONS)
-    into_cell, out_of_cell = (call.choice(name, "tanh", *_FUNCTIONS) for name in ("cell_activation", "activation"))
+    gate = _FUNCTIONS[call.choice("recurrent_activation", *_FUNCTIONS)]
+    into_cell = _FUNCTIONS[call.choice("cell_activation", "tanh", *_FUNCTIONS)]
+    out_of_cell = _FUNCTIONS[call.choice("activation", "tanh", *_FUNCTIONS)]
     feedback = swapped(call.tensor(f"weight_hh{suffix}"))
     size = feedback.shape[0]
 
     def part(x: Node, number: int) -> Node:
-        return picked(x, 1, range(number * size, (number + 1) * size))
+        return picked(x, len(x.shape) - 1, range(number * size, (number + 1) * size))
+
+    def opening(sums: Node, cell: Node, number: int) -> Node:
+        """Of the input, forget or output gate. A peephole lets it see the cell."""
+        total = part(sums, number)
+        for peepholes in call.tensors(f"peephole{suffix}"):
+            total = make_node("add", total, make_node("mul", cell, folded(part(peepholes, number))))
+        return gate(total)
 
     driven = product(call.x, swapped(call.tensor(f"weight_ih{suffix}")))
     for bias in call.tensors(f"bias{suffix}"):
@@ -24,10 +41,11 @@ def _one_way(call: MilCall, suffix: str, index: int, is_reversed: bool) -> tuple
     steps = {}
     for step in sorted(range(driven.shape[0]), reverse=is_reversed):
         sums = make_node("add", reshaped(picked(driven, 0, [step]), driven.shape[1:]), product(hidden, feedback))
-        admit, keep, show = (make_node(gate, part(sums, number)) for number in range(3))
-        new = make_node("mul", admit, make_node(into_cell, part(sums, 3)))
-        cell = make_node("add", make_node("mul", keep, cell), new)
-        hidden = make_node("mul", show, make_node(out_of_cell, cell))
+        new = make_node("mul", opening(sums, cell, 0), into_cell(part(sums, 3)))
+        cell = make_node("add", make_node("mul", opening(sums, cell, 1), cell), new)
+        if (limit := call.setting("clip", None)) is not None:
+            cell = make_node("clip", cell, low=-limit, high=limit)
+        hidden = make_node("mul", opening(sums, cell, 2), out_of_cell(cell))
         steps[step] = reshaped(hidden, (1, *hidden.shape))
     if not call.flag("output_sequence"):
         return reshaped(hidden, (1, *hidden.shape)), hidden, cell
@@ -39,7 +57,6 @@ def _joined(parts: list[Node], axis: int) -> Node:
 
 
 def _lstm(call: MilCall) -> list[Node]:
-    """Peepholes and clipping are refused."""
     direction = call.choice("direction", "forward", "reverse", "bidirectional")
     ways = [_one_way(call, "", 0, is_reversed=direction == "reverse")]
     if direction == "bidirectional":

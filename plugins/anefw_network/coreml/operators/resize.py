@@ -16,6 +16,11 @@ def _corners(index: Array, size: int, length: int) -> Array:
     return np.linspace(0, size - 1, length)
 
 
+def _nearest_centre(index: Array, size: int, length: int) -> Array:
+    """As TensorFlow's `half_pixel_centers`, which coremltools converts to a resize."""
+    return np.asarray((2 * index + 1) * size // (2 * length))
+
+
 def _nearest(index: Array, size: int, length: int) -> Array:
     return np.asarray(index * size // length)
 
@@ -74,13 +79,13 @@ def _resize(call: MilCall) -> Node:
     if call.choice("interpolation_mode", "LINEAR", "NEAREST_NEIGHBOR") == "LINEAR":
         return _resized(x, lengths, _sampling(call))
     call.choice("sampling_mode", "DEFAULT")
-    return _resized(x, lengths, _nearest)
+    return _resized(x, lengths, _nearest_centre)
 
 
 OPERATORS: dict[str, Translate] = {
     "resize": _resize,
     "resize_bilinear": lambda call: _resized(call.x, _targets(call), _sampling(call)),
-    "resize_nearest_neighbor": lambda call: _resized(call.x, _targets(call), _nearest),
+    "resize_nearest_neighbor": lambda call: _resized(call.x, _targets(call), _nearest_centre),
     "upsample_bilinear": _upsample_bilinear,
     "upsample_nearest_neighbor": lambda call: _resized(call.x, _enlarged(call), _nearest),
 }

@@ -285,3 +285,8 @@ def test_damaged_containers(path, content, message):
     Path(path).parent.mkdir(exist_ok=True)
     Path(path).write_text(content)
     assert message in cli("compile", Path(path).parts[0], "-g", "m1", "-o", "p.td", code=1).output
+
+
+def test_a_constant_output_that_fp16_cannot_hold_is_refused():
+    write(function("tensor<fp32, [3]> y = range_1d(start = fp32(0), end = fp32(3e5), step = fp32(1e5));"))
+    assert "the output y" in cli("compile", "m.mil", "-g", "m1", "-o", "p.td", code=1).output

@@ -13,6 +13,7 @@ import numpy as np
 
 from anefw import UnsupportedError
 from anefw.graph import Array, Graph, Origin, Rule, fuse, recognise, rewrite_counting
+from anefw_compile.casts import to_halves
 from anefw_compile.passes import (
     comparisons,
     expansions,
@@ -145,6 +146,9 @@ def lowered_with(target: Target, graph: Graph, options: Options) -> tuple[Graph,
 def _through_passes(target: Target, graph: Graph, options: Options) -> Graph:
     for step in passes(target, options):
         graph = step.run(graph)
+    for name, node in graph.outputs.items():
+        if node.op == "constant":  # No task reads it, so no pass has checked that fp16 holds it.
+            to_halves(f"the output {name}", node.value)
     return graph
 
 

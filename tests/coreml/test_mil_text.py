@@ -289,4 +289,4 @@ def test_damaged_containers(path, content, message):
 
 def test_a_constant_output_that_fp16_cannot_hold_is_refused():
     write(function("tensor<fp32, [3]> y = range_1d(start = fp32(0), end = fp32(3e5), step = fp32(1e5));"))
-    assert "the output y" in cli("compile", "m.mil", "-g", "m1", "-o", "p.td", code=1).output
+    assert "the output y" in cli("compile", "m.mil", "-g", "m1", "-o", "p.td", code=2).output

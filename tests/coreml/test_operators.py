@@ -45,6 +45,7 @@ def sigmoid(x):
 
 
 GAMMA = np.arange(4.0)
+KERNELS = np.arange(8.0).reshape(2, 1, 2, 1, 2)
 CASES = [
     (f"reshape(x = x, shape = {ints(-1, 0)})", X.reshape(-1, 5)),
     (f"expand_dims(x = x, axes = {ints(-1, 1)})", X[:, None, ..., None]),
@@ -96,16 +97,14 @@ CASES = [
         X.sum(1, keepdims=True).repeat(2, 3)[..., 1:],
     ),
     (
-        f"conv(x = volume, weight = {reals(np.arange(8.0).reshape(2, 1, 2, 1, 2))}, groups = int32(2), "
-        f"dilations = {ints(2, 1, 1)})",
-        np.einsum(
-            "cdhwkl,ckl->cdhw", sliding_window_view(X, (3, 2), (1, 3))[..., ::2, :], np.arange(8).reshape(2, 2, 2)
-        )[None],
+        f"conv(x = volume, weight = {reals(KERNELS)}, groups = int32(2), dilations = {ints(2, 1, 1)})",
+        np.einsum("ncdhwkl,ckl->ncdhw", sliding_window_view(X[None], (3, 2), (2, 4))[..., ::2, :], KERNELS[:, 0, :, 0]),
     ),
     (
         f'max_pool(x = volume, kernel_sizes = {ints(2, 3, 2)}, strides = {ints(2, 1, 1)}, pad_type = string("valid"))',
         sliding_window_view(X, (2, 3, 2), (1, 2, 3))[None, :, ::2].max((-3, -2, -1)),
     ),
+    ("resize_nearest_neighbor(x = x, target_size_height = int32(2), target_size_width = int32(2))", X[..., ::2, 1::2]),
     ("upsample_nearest_neighbor(x = x, scale_factor_width = int32(2))", X.repeat(2, 3)),
     ("upsample_bilinear(x = x, scale_factor_width = fp32(1.5))", interpolated(np.linspace(0, 4, 7))),
     (

@@ -42,6 +42,11 @@ def test_a_plugin_adds_a_format_in_and_out(tmp_path, monkeypatch):
     assert "Relu" in [node.op_type for node in onnx.load("back.other").graph.node]
 
 
+def test_a_format_without_functions_says_so():
+    with pytest.raises(anefw.UsageError, match="the format onnx has no functions"):
+        anefw.load_model("m.onnx", function="main")
+
+
 def test_a_suffix_of_no_format_is_refused():
     with pytest.raises(anefw.UsageError, match=r"m\.pt: the name of a model ends in \.onnx"):
         anefw.load_model("m.pt")

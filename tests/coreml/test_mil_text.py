@@ -11,6 +11,8 @@ import pytest
 
 import anefw
 import anefw_emulate
+from anefw.graph import Graph, make_node, palette_constant, placeholder
+from anefw_network.coreml import CoreML
 from anefw_network.coreml.text import parse_text
 from helpers import cli
 
@@ -290,3 +292,18 @@ def test_damaged_containers(path, content, message):
 def test_a_constant_output_that_fp16_cannot_hold_is_refused():
     write(function("tensor<fp32, [3]> y = range_1d(start = fp32(0), end = fp32(3e5), step = fp32(1e5));"))
     assert "the output y" in cli("compile", "m.mil", "-g", "m1", "-o", "p.td", code=2).output
+
+
+@pytest.mark.parametrize(("factor", "element"), [(0.25, "fp16"), (1e-9, "fp32"), (1e6, "fp32")])
+def test_text_is_written_in_fp16_if_that_holds_its_numbers(factor, element):
+    indices, scales = np.arange(16).reshape(4, 4) % 3, np.array([[1], [2], [3], [5]])
+    palette = palette_constant(indices, [-1, 0.5, 2, 3])
+    x = placeholder("1st input", X.shape)
+    y = make_node("mul", make_node("linear", x, palette.with_value(palette.value * scales)), factor)
+    for path, content in CoreML().files(Graph.of([x], {"y": y}), Path("a b.mil"), name="m", layer_names={}).items():
+        path.write_bytes(content)
+    text = Path("a b.mil").read_text()
+    assert f"tensor<{element}, [2, 4]> _1st_input" in text
+    assert "constexpr_lut_to_dense(indices = tensor<uint2" in text
+    expected = X @ (np.array([-1, 0.5, 2])[indices] * scales).T * factor
+    np.testing.assert_allclose(value("a b.mil", {"_1st_input": X}), expected, rtol=2e-3)

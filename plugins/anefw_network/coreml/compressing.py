@@ -54,7 +54,8 @@ def _palettes(emit: MilEmit, factors: Factors, shape: Shape, count: int) -> Any:
     tables = np.stack([np.pad(entries, (0, (1 << bits) - len(entries))) for entries, _ in runs])
     indices = np.concatenate([places for _, places in runs]).astype(np.uint8).reshape(shape)
     lut = tables.reshape(count, *(1,) * (len(shape) - 1), -1, 1)
-    weights = emit("constexpr_lut_to_dense", indices=Typed(indices, f"uint{bits}"), lut=lut)
-    if (factors.scales == 1).all():
-        return weights
-    return emit("constexpr_blockwise_shift_scale", data=weights, scale=_by_channel(factors.scales, shape))
+    operands = {"indices": Typed(indices, f"uint{bits}")}
+    if factors.is_uniform:
+        return emit("constexpr_lut_to_dense", **operands, lut=lut * factors.scales[0])
+    levels = emit("constexpr_lut_to_dense", **operands, lut=lut)
+    return emit("constexpr_blockwise_shift_scale", data=levels, scale=_by_channel(factors.scales, shape))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from anefw.errors import UsageError
+from anefw.graph.layout_operations import LAYOUT
 from anefw.graph.nodes import Node, ancestors, constant, evaluate_from, is_known, make_node
 from anefw.graph.table import Array
 
@@ -14,10 +15,15 @@ _CHEAP_CUT = 32
 
 
 def folded(x: Node) -> Node:
-    """As a constant, if it is computed from constants alone."""
-    if not x.inputs or not all(one.inputs or is_known(one) for one in ancestors([x])):
+    """As a constant, if it is computed from constants alone. Quantised weights that are only moved stay quantised."""
+    nodes = ancestors([x])
+    if not x.inputs or not all(one.inputs or is_known(one) for one in nodes):
         return x
-    return constant(evaluate_from(x, {}))
+    first, *steps = nodes
+    value = evaluate_from(x, {})
+    if all(step.op in LAYOUT or step.op == "pad" for step in steps):
+        return first.with_value(value.astype(np.result_type(first.value.dtype, np.float32)))
+    return constant(value)
 
 
 def reshaped(x: Node, shape: Sequence[int]) -> Node:

@@ -47,4 +47,4 @@ tables:
   reciprocal: {evidence: observed, source: probes, kind: reciprocal, spacing_log2: -6, symmetry: odd, limits: [0, inf], beyond: [inf, 0]}
   erf: {evidence: inferred, source: function, knots: fitted, kind: from_zero, spacing_log2: -3, symmetry: odd, limits: [0, 4], beyond: [0, 1], right: [0, 1]}
   near_sin: {evidence: inferred, source: function, knots: fitted, kind: from_zero, spacing_log2: -3, symmetry: odd, limits: [0, 4], beyond: [0, -0.757], right: [0, -0.757]}
-  trunc: {evidence: inferred, source: function, knots: zero, kind: whole, spacing_log2: -5, symmetry: odd, limits: [0, inf], beyond: [0, inf]}
+  trunc: {evidence: inferred, source: [probes, function], knots: zero, kind: whole, spacing_log2: -5, symmetry: odd, limits: [0, inf], beyond: [0, inf]}

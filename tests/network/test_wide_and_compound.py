@@ -8,6 +8,7 @@ from random_checks import check
 from random_models import MORE_STEPS_FROM
 
 import anefw
+from anefw.graph import Graph, affine_constant, make_node, placeholder
 
 pytestmark = pytest.mark.filterwarnings("ignore:no sample shows")
 VOCABULARY = 49152
@@ -132,3 +133,14 @@ def test_an_einsum_that_takes_a_diagonal_is_refused(specs):
 def test_random_models_with_these_operators_are_right_or_explained(specs):
     verdicts = [check(MORE_STEPS_FROM + seed, specs) for seed in range(100, 112)]
     assert verdicts.count("right") >= 10, verdicts
+
+
+@pytest.mark.filterwarnings("ignore:.*assumed", "error:.*expanded")
+@pytest.mark.parametrize(("op", "kernel", "stride"), [("conv", 40, 1), ("conv", 10, 5), ("conv_transpose", 4, 2)])
+def test_weights_that_are_rearranged_stay_quantised(op, kernel, stride):
+    x, values = placeholder("x", (1, 32, 1, 64)), {"x": drawn(1, 32, 1, 64)}
+    weights = affine_constant(np.round(20 * drawn(32, 32, 1, kernel)), 1 / 300, bits=8)
+    graph = Graph.of([x], {"y": make_node(op, x, weights, stride=(1, stride))})
+    program = anefw.compile_model(graph, "m4").program
+    assert error(emulated(program, values)["y"], graph.evaluate(values)["y"]) < 0.005
+    assert sum(len(buffer.data or b"") for buffer in program.buffers) < 1.8 * weights.value.size

@@ -5,6 +5,7 @@ quantised model, how far each is from the model in float32, and the program's by
 """
 
 import logging
+import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +16,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from huggingface_hub import hf_hub_download
-from models import GENERATIONS, Array, networks, resnet, token_ids
+from models import GENERATIONS, Array, resnet, token_ids
 from onnxruntime import quantization
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 from safetensors.numpy import load_file
@@ -23,10 +24,15 @@ from safetensors.numpy import load_file
 import anefw
 from anefw_emulate.program.arrays import emulate
 
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from corpus import networks
+
 MINILM, EMBEDDED = "Xenova/all-MiniLM-L6-v2", "/embeddings/LayerNorm/Add_1_output_0"
 
 
-class OneSample(quantization.CalibrationDataReader):
+class OneSample:
+    """What `quantize_static` reads its calibration data from."""
+
     def __init__(self, inputs: dict[str, Array]) -> None:
         self._left = [inputs]
 

@@ -10,7 +10,8 @@ from anefw_compile.emit import Pass
 from anefw_compile.places import HALF
 from anefw_compile.schedules.copies import in_rows, reshaped
 from anefw_compile.schedules.engines import elementwise, neural_copy, transposing
-from anefw_compile.schedules.neural import Kernel, activate, multiply, output_runs, resident
+from anefw_compile.schedules.kernels import Kernel, output_runs
+from anefw_compile.schedules.neural import activate, multiply, resident
 from anefw_compile.storage import Storage, part, tensor_size
 from anefw_compile.target import Target
 from anefw_compile.tiling import (

@@ -187,7 +187,7 @@ def test_chip_facts_come_from_the_spec_folder(folder):
     text = (ROOT / "specs" / "compiler" / "h13.yaml").read_text()
     write(folder / "specs" / "compiler" / "h13.yaml", text.replace("width: 16384", "width: 100"))
     assert "limit of 100" in compile_("add --shape 101 -g h13 -o x.td --spec-dir specs", code=1).stderr
-    write(folder / "specs" / "compiler" / "h13.yaml", text.replace("palette_bits", "pallet_bits"))
+    write(folder / "specs" / "compiler" / "h13.yaml", text.replace("{palette_bits", "{pallet_bits"))
     assert "no field pallet_bits" in compile_("add --shape 8 -g h13 -o x.td --spec-dir specs", code=1).stderr
 
 

@@ -307,3 +307,12 @@ def test_text_is_written_in_fp16_if_that_holds_its_numbers(factor, element):
     assert "constexpr_lut_to_dense(indices = tensor<uint2" in text
     expected = X @ (np.array([-1, 0.5, 2])[indices] * scales).T * factor
     np.testing.assert_allclose(value("a b.mil", {"_1st_input": X}), expected, rtol=2e-3)
+
+
+def test_an_input_that_is_only_cast_has_the_narrower_type():
+    body = """tensor<uint8, [3]> bytes = cast(x = x, dtype = string("uint8"));
+    tensor<uint8, [3]> y = reverse(x = bytes);"""
+    runner = anefw_emulate.load(write(function(body, "tensor<int32, [3]> x")), "m1")
+    assert runner({"x": [0, 7, 255]})["y"].tolist() == [255, 7, 0]
+    with pytest.raises(anefw.UsageError, match="whole numbers that fit uint8"):
+        runner({"x": [0, 7, 256]})

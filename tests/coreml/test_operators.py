@@ -133,7 +133,7 @@ def test_an_lstm_that_runs_backwards(tmp_path):
         admit, keep, show, new = np.split(step @ forward.T + hidden @ feedback.T, 4, 1)
         cell = sigmoid(keep) * cell + sigmoid(admit) * np.tanh(new)
         hidden = sigmoid(show) * np.tanh(cell)
-        expected.insert(0, hidden)
+        expected.append(hidden)
     ones = reals(np.ones((3, 2)))
     body = f"""tensor<fp32, [8, 3, 5]> steps = reshape(x = x, shape = {ints(8, 3, 5)});
     tensor<fp32, [8, 3, 2]> y, tensor<fp32, [3, 2]> h, tensor<fp32, [3, 2]> c = lstm(x = steps, initial_h = {ones},

@@ -1,6 +1,7 @@
 """The shape and the type of a graph's input, from the model and from what the user gives."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -8,18 +9,32 @@ import numpy as np
 from anefw import ShapeError, UnsupportedError, UsageError
 from anefw.graph import Node, Shape, placeholder
 from anefw_network.coreml.elements import find_element
-from anefw_network.coreml.program import Flexibility, MilType
+from anefw_network.coreml.program import Flexibility, MilType, Statement
 from anefw_network.translating import node_type
 
 OTHER_SIZES = "*"
 """In `shapes`, it stands for every size that is left open."""
 _MOST_CHOICES_SHOWN = 8
+_NARROW_INTEGERS = {"int8", "uint8", "int16", "uint16"}
 _MOST_VALUES = 1 << 32
 
 
 def graph_type(kind: MilType) -> str:
     """As `Node.dtype` has it."""
     return node_type(np.dtype(find_element(kind.element).dtype), "fp16")
+
+
+def narrowed(name: str, kind: MilType, statements: Sequence[Statement], outputs: Sequence[str]) -> MilType:
+    """An input of whole numbers that is only cast to a narrower type is taken to be of that type.
+
+    Core ML takes integers as int32, so that is how a model spells an input of another width.
+    """
+    readers = [one for one in statements if name in one.reads]
+    elements = {result.element for one in readers for result in one.results.values()}
+    is_only_cast = name not in outputs and all(one.operator == "cast" for one in readers)
+    if kind.element == "int32" and is_only_cast and len(elements) == 1 and elements <= _NARROW_INTEGERS:
+        return replace(kind, element=elements.pop())
+    return kind
 
 
 def make_input(name: str, kind: MilType, flexibility: Flexibility | None, shapes: Mapping[str, Sequence[int]]) -> Node:

@@ -9,7 +9,7 @@ from anefw import AnefwError, ShapeError, UnsupportedError, UsageError
 from anefw.graph import LAYOUT, Fault, Graph, Node, ancestors, evaluate_from, is_known, refusal
 from anefw_network.coreml.call import MilCall
 from anefw_network.coreml.elements import find_element
-from anefw_network.coreml.inputs import OTHER_SIZES, graph_type, make_input, spelled
+from anefw_network.coreml.inputs import OTHER_SIZES, graph_type, make_input, narrowed, spelled
 from anefw_network.coreml.operators import OPERATORS
 from anefw_network.coreml.program import MilFunction, MilType, Statement
 from anefw_network.coreml.state import without_state
@@ -44,6 +44,7 @@ def read_function(
         raise ShapeError(cause, unknown=unknown[0])
     if both := [name for name in outputs if name in inputs]:
         raise UsageError(f"the output {both[0]!r} is an input too")
+    types |= {name: narrowed(name, types[name], statements, outputs) for name in names}
     given = {name: make_input(name, types[name], function.flexible.get(name), shapes) for name in names}
     values = _Walk(function.release, types, folder).values(statements, given)
     results = {name: as_node(values[name]) for name in outputs}

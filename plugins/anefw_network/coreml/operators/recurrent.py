@@ -38,7 +38,7 @@ def _one_way(call: MilCall, suffix: str, index: int, is_reversed: bool) -> tuple
     for bias in call.tensors(f"bias{suffix}"):
         driven = make_node("add", driven, bias)
     hidden, cell = (part(call.tensor(name), index) for name in ("initial_h", "initial_c"))
-    steps = {}
+    steps = []
     for step in sorted(range(driven.shape[0]), reverse=is_reversed):
         sums = make_node("add", reshaped(picked(driven, 0, [step]), driven.shape[1:]), product(hidden, feedback))
         new = make_node("mul", opening(sums, cell, 0), into_cell(part(sums, 3)))
@@ -46,10 +46,11 @@ def _one_way(call: MilCall, suffix: str, index: int, is_reversed: bool) -> tuple
         if (limit := call.setting("clip", None)) is not None:
             cell = make_node("clip", cell, low=-limit, high=limit)
         hidden = make_node("mul", opening(sums, cell, 2), out_of_cell(cell))
-        steps[step] = reshaped(hidden, (1, *hidden.shape))
+        steps.append(reshaped(hidden, (1, *hidden.shape)))
     if not call.flag("output_sequence"):
-        return reshaped(hidden, (1, *hidden.shape)), hidden, cell
-    return _joined([steps[step] for step in sorted(steps)], 0), hidden, cell
+        return steps[-1], hidden, cell
+    # The way back of a bidirectional layer is in the order of the input. A reversed layer keeps its own order.
+    return _joined(steps[::-1] if index else steps, 0), hidden, cell
 
 
 def _joined(parts: list[Node], axis: int) -> Node:

@@ -55,6 +55,14 @@ class Suite:
         items[:] = [one for group in groups for one in generator.sample(group, min(self.cases, len(group)))]
         gc.freeze()  # Each conversion collects garbage, which would walk all of these objects again.
 
+    def pytest_runtest_makereport(self, call: Any) -> None:
+        """A test may ask for more than its outputs, such as an error. One that then asks Core ML itself needs a Mac."""
+        failure = call.excinfo
+        if failure is None or failure.errisinstance((pytest.skip.Exception, pytest.xfail.Exception)):
+            return
+        if self.verdicts.get(self.test) == (PASSES, "") and "only supported on macOS" not in failure.exconly():
+            self.verdicts[self.test] = WRONG, failure.exconly()
+
     def pytest_runtest_logfinish(self) -> None:
         verdict, cause = self.verdicts.get(self.test, (PASSES, ""))
         if verdict in (REFUSED, WRONG):
@@ -125,7 +133,7 @@ def difference(outputs: Mapping[str, Any], expected: Mapping[str, Any], given: M
     return None
 
 
-def main(cases: str = "3", seed: str = "0", generation: str = "m1", *options: str) -> bool:
+def main(cases: str = "4", seed: str = "0", generation: str = "m1", *options: str) -> bool:
     os.environ["PYMIL_TEST_TARGETS"] = "mlprogram"
     from coremltools.converters.mil.mil.ops.tests import testing_utils
 

@@ -1,5 +1,15 @@
 """The command line, and what a plugin's commands need to behave like the rest."""
 
+from anefw.cli.code import (
+    asks_for_code,
+    code_database_option,
+    code_lister,
+    command_option,
+    expecting_program,
+    function_option,
+    print_code,
+    program_or_code_argument,
+)
 from anefw.cli.model_options import (
     compiled_from_options,
     is_model,
@@ -9,6 +19,7 @@ from anefw.cli.model_options import (
     named_shapes,
     noting_warnings,
     program_from_options,
+    refuse_model_options,
     target_option,
 )
 from anefw.cli.options import (
@@ -36,12 +47,18 @@ from anefw.text import parse_size, printable, read_text, text_encoding
 __all__ = [
     "INPUT_FILE",
     "NAME_OR_PATH",
+    "asks_for_code",
     "base_option",
+    "code_database_option",
+    "code_lister",
+    "command_option",
     "compiled_from_options",
     "complete_generation",
     "database_option",
+    "expecting_program",
     "force_option",
     "format_option",
+    "function_option",
     "generation_option",
     "input_option",
     "is_model",
@@ -56,6 +73,7 @@ __all__ = [
     "output_option",
     "parse_seconds",
     "parse_size",
+    "print_code",
     "print_json",
     "print_lines",
     "print_rows",
@@ -63,7 +81,9 @@ __all__ = [
     "printable",
     "program_argument",
     "program_from_options",
+    "program_or_code_argument",
     "read_text",
+    "refuse_model_options",
     "target_option",
     "text_encoding",
     "warn_if_outdated",

@@ -1,13 +1,19 @@
 """Static analysis of arm64 drivers and firmware, on code lifted by angr."""
 
+from typing import TYPE_CHECKING
+
 from anefw import Analyzer, CodeLister, CorpusAnalyzer, Differ, hookimpl
+
+if TYPE_CHECKING:
+    import click
 
 
 @hookimpl
 def anefw_analyzers() -> list[Analyzer]:
     from anefw_symbolic.commands.analyzer import CommandAnalyzer
     from anefw_symbolic.functions.analyzer import FunctionAnalyzer
-    from anefw_symbolic.inventory.analyzer import InventoryAnalyzer, UsesAnalyzer
+    from anefw_symbolic.index.analyzer import ArmAnalyzer, UsesAnalyzer
+    from anefw_symbolic.inventory.analyzer import InventoryAnalyzer
     from anefw_symbolic.mmio.analyzer import MmioAnalyzer
     from anefw_symbolic.solver.analyzer import MessageAnalyzer
 
@@ -17,6 +23,7 @@ def anefw_analyzers() -> list[Analyzer]:
         UsesAnalyzer(),
         MmioAnalyzer(),
         CommandAnalyzer(),
+        ArmAnalyzer(),
         MessageAnalyzer(),
     ]
 
@@ -40,3 +47,10 @@ def anefw_code_listers() -> list[CodeLister]:
     from anefw_symbolic.listing.lister import Lister
 
     return [Lister()]
+
+
+@hookimpl
+def anefw_commands() -> "list[click.Command]":
+    from anefw_symbolic.cli import notes
+
+    return [notes]

@@ -1,12 +1,16 @@
 """One of the two images, with what is known of it."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from anefw import CodeImage, Command, CommandCondition, CommandField, Context, Function, MmioAccess, MmioCall
+from anefw import CodeImage, Command, CommandCondition, CommandField, Context, Function, MmioAccess, MmioCall, MmioPoll
 from anefw.spec import Spec
+from anefw_symbolic.deep import dead_ends_of
+from anefw_symbolic.index.findings import Xref
 from anefw_symbolic.registers.merge import Register, merge
 from anefw_symbolic.registers.rows import candidate_specs
+from anefw_symbolic.sent.findings import SentField
 
 Matches = dict[int, int]
 """For functions of the old image, their addresses in the new."""
@@ -20,10 +24,20 @@ class Side(NamedTuple):
     specs: list[Spec]
     fields: Sequence[CommandField]
     conditions: Sequence[CommandCondition]
+    polls: Sequence[MmioPoll]
+    sent: Sequence[SentField]
+    dead_ends: frozenset[int]
+    referenced: Sequence[int]
+    """The addresses that code or data refers to, in order."""
+    targets: Mapping[int, list[int]]
+    """By the address of an instruction, those that it refers to."""
 
     @classmethod
     def of(cls, image: CodeImage, context: Context) -> "Side":
         accesses = (*context.findings(MmioAccess), *context.findings(MmioCall))
+        targets = defaultdict(list)
+        for xref in context.findings(Xref):
+            targets[xref.address].append(xref.target)
         return cls(
             image,
             {function.address: function for function in context.findings(Function)},
@@ -33,4 +47,16 @@ class Side(NamedTuple):
             candidate_specs(image.generation, context.specs),
             context.findings(CommandField),
             context.findings(CommandCondition),
+            [poll for poll in context.findings(MmioPoll) if poll.origin == "symbolic"],
+            context.findings(SentField),
+            dead_ends_of(context),
+            sorted({xref.target for xref in context.findings(Xref)}),
+            dict(targets),
         )
+
+    def name_at(self, address: int) -> str:
+        """Of a function or an import."""
+        address = self.image.stubs.get(address, address)
+        if address in self.functions and address not in self.image.imports:
+            return self.functions[address].name
+        return self.image.notes.names.get(address) or self.image.imports.get(address) or hex(address)

@@ -1,0 +1,166 @@
+"""The effects of instructions: each call, store, test and result, with its values and what came before it.
+
+Nothing says how many arguments a call has. A register that was set and never read is surely one, and the others
+only may be: they could hold anything that is left over. So each effect is *sure* or merely possible.
+"""
+
+import re
+from collections.abc import Container, Hashable, Iterator
+from typing import NamedTuple
+
+from anefw.arm64 import SP, Instruction
+from anefw.code import ARGUMENT_REGISTERS
+from anefw_symbolic.diff.digests import SOURCE_FILE, Digests, image_address, in_image
+from anefw_symbolic.diff.paths import Frame, Merger, Point, Source
+from anefw_symbolic.diff.side import Side
+from anefw_symbolic.diff.tables import table_at
+from anefw_symbolic.engine.runs import inputs_of
+from anefw_symbolic.engine.state import State, stack_offset
+from anefw_symbolic.engine.stepper import Stepper
+from anefw_symbolic.engine.terms import ENTRY_REGISTERS, Term, Value, load
+
+# In operations. A larger term is kept as its digest, well before the stepper would take it for an unknown.
+_LARGEST_TERM = 24
+_SIGNED_LOADS = ("ldrs", "ldurs")
+_LINE_FORMAT = re.compile(r"%s\W{1,3}%[du]|\bline:? %[du]", re.IGNORECASE)
+
+
+class Effect(NamedTuple):
+    kind: str
+    """`call`, `argument`, `result`, `store`, `load`, `local`, `test`, `round`, `table` or `instruction`."""
+    history: bytes
+    values: tuple[Value, ...]
+    detail: Hashable = None
+    is_sure: bool = True
+
+
+class Recorder(Stepper):
+    """Applies instructions to `point`, for one pass through a function."""
+
+    def __init__(self, side: Side, digests: Digests, merger: Merger, device_sites: Container[int]) -> None:
+        super().__init__(side.image)
+        self._side = side
+        self._digests = digests
+        self._merger = merger
+        self._device_sites = device_sites
+        self._frame = Frame()
+        self._is_vector = False
+        self._handed_over: list[tuple[Effect, frozenset[Source]]] = []
+        """The arguments and results, each with what set its register."""
+        self._numbered: set[bytes] = set()
+        """The histories that end in a call which is given a line number."""
+        self.point = self.entry()
+        self.effects: list[Effect] = []
+        self.read: set[Source] = set()
+        self.tables: dict[int, int] = {}
+        """By the address of a load, that of the table which it indexes."""
+
+    def entry(self) -> Point:
+        return Point(State.on_entry().registers, {}, self._frame, frozenset({b""}), {}, {})
+
+    def finished(self) -> list[Effect]:
+        handed_over = (effect._replace(is_sure=not sources <= self.read) for effect, sources in self._handed_over)
+        return [*self.effects, *handed_over, *self._locals(), *self._table_contents()]
+
+    def read_inputs(self, instruction: Instruction) -> list[Value]:
+        inputs = sorted(register for register in inputs_of(instruction) if register >= 0)
+        self.read.update(source for register in inputs for source in self.point.sources.get(register, ()))
+        return [self.point.registers[register] for register in inputs]
+
+    def compute(self, site: int, instruction: Instruction, inputs: list[Value]) -> Value | None:
+        """Apply an instruction that is no call or jump. Return the condition on which it branches."""
+        point = self.point
+        self._is_vector = instruction.is_vector
+        if instruction.is_system:
+            self.note("instruction", *inputs, detail=(instruction.form, instruction.system_register))
+            point.after(instruction.form)
+        elif instruction.is_vector and not instruction.is_load_or_store and not instruction.form.startswith("mov v"):
+            self.effects.append(Effect("instruction", b"", tuple(inputs), (instruction.form, instruction.immediate)))
+        elif instruction.mnemonic.startswith(_SIGNED_LOADS):  # Terms do not record that a sign is extended.
+            self.effects.append(Effect("instruction", b"", (), "signed load"))
+        condition = self.step(point, site, instruction)
+        named = instruction.named_address(site)
+        if pool := instruction.literal(site):
+            loaded = self.load(site, in_image(pool.start), len(pool))
+        for output in instruction.outputs:
+            value = in_image(named) if named is not None else loaded if pool else point.registers[output]
+            if isinstance(value, Term) and value.size > _LARGEST_TERM:
+                value = self._digests.atom(self._digests(value), [value])
+            point.registers[output] = value
+            point.sources[output] = point.fresh[output] = frozenset({(site, output)})
+        return condition
+
+    def load(self, site: int, address: Value, width: int) -> Value:
+        place = image_address(address)
+        section = None if place is None else self.image.section_at(place)
+        if place is None or section is None or section.writable:
+            if stack_offset(address) is None:
+                self._access("load", site, width, address)
+            if place is None and (table := self._digests.table_under(address)) is not None:
+                self.tables[site] = table
+            return load(address, site, width)
+        content = self.image.read_integer(place, width) or 0
+        is_pointer = width == 8 and (place in self.image.pointers or (content and content in self.image.imports))
+        value = in_image(content) if is_pointer else content
+        if self._is_vector:  # Vector registers are not followed.
+            self.effects.append(Effect("instruction", b"", (value,), "constant"))
+        return value
+
+    def store(self, site: int, address: Value, width: int, value: Value) -> None:
+        self._access("store", site, width, address, value)
+
+    def skipped(self, site: int) -> None:
+        self.note("instruction", detail="unknown")
+
+    def _access(self, kind: str, site: int, width: int, *values: Value) -> None:
+        """A compiler may reorder accesses to memory, but not those to a device."""
+        self.note(kind, *values, detail=width)
+        if site in self._device_sites:
+            self.point.after(kind, self._digests(values[0]))
+
+    def note(self, kind: str, *values: Value, detail: Hashable = None) -> None:
+        self.effects += (Effect(kind, history, values, detail) for history in self.point.histories)
+
+    def call(self, site: int, target: Value) -> None:
+        point = self.point
+        self.note("call", target)
+        arguments = [point.registers[number] for number in ARGUMENT_REGISTERS]
+        stored = [value for _, history, value in self._frame.stored[-len(arguments) :] if history == point.history]
+        if is_numbered := any(map(self._tells_of_lines, (*arguments, *stored))):
+            self._numbered.add(point.history)
+        for number, argument in enumerate(arguments):
+            for history, value in self._merger.options(point, argument).items():
+                if not (is_numbered and all(isinstance(one, int) for one in self._merger.values(value))):
+                    self._hand_over(number, Effect("argument", history, (value, target), number))
+        point.after("call", self._digests(target))
+        self.step_over_call(point, site, target, self._digests.atom(point.history))
+        point.fresh.clear()
+        point.sources.pop(0, None)
+
+    def _hand_over(self, register: int, effect: Effect) -> None:
+        self._handed_over.append((effect, self.point.fresh.get(register, frozenset())))
+
+    def _tells_of_lines(self, argument: Value) -> bool:
+        """An assertion or a log is given the number of its line, which changes when the source above it does."""
+        addresses = (image_address(value) for value in self._merger.values(argument))
+        places = (self._digests.place(address) for address in addresses if address is not None)
+        texts = (str(place.identity) for place in places if place.kind == "string")
+        return any(SOURCE_FILE.fullmatch(text) or _LINE_FORMAT.search(text) for text in texts)
+
+    def leave(self) -> None:
+        point = self.point
+        self.note("result")
+        for history, value in self._merger.options(point, point.registers[0]).items():
+            self._hand_over(0, Effect("result", history, (value,)))
+
+    def _locals(self) -> Iterator[Effect]:
+        """What is stored on the stack and never loaded is there for a callee, unless it is a saved register."""
+        for offset, history, value in self._frame.stored:
+            is_line = history in self._numbered and isinstance(value, int)
+            if not is_line and value not in ENTRY_REGISTERS[len(ARGUMENT_REGISTERS) : SP]:
+                yield Effect("local", history, (value,), is_sure=offset not in self._frame.loaded)
+
+    def _table_contents(self) -> Iterator[Effect]:
+        for address in sorted(set(self.tables.values())):
+            if content := table_at(self._side, address):
+                yield Effect("table", b"", (), content)

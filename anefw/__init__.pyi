@@ -36,12 +36,12 @@ from .files.discovery import notes_path as notes_path
 from .files.host_file import load_host as load_host
 from .files.manifest_editor import ManifestEditor as ManifestEditor
 from .files.mapped import open_bytes as open_bytes
+from .files.probe_plans import probe_plan_text as probe_plan_text
+from .files.probe_plans import read_probe_plan as read_probe_plan
 from .files.saving import save as save
 from .files.writing import remove_file as remove_file
 from .files.writing import write_file as write_file
 from .files.writing import writing_together as writing_together
-from .graph.probe_plans import probe_plan_text as probe_plan_text
-from .graph.probe_plans import read_probe_plan as read_probe_plan
 from .hookspecs import hookimpl as hookimpl
 from .kb.query import KnowledgeBase as KnowledgeBase
 from .kb.query import query as query

@@ -23,7 +23,8 @@ def write_host(host: Host, file: BinaryIO) -> None:
     arrays: dict[str, Any] = {}
     parts = {"before": _described(host.before, arrays), "after": _described(host.after, arrays)}
     text = json.dumps({"version": _VERSION, **parts, "state": dict(host.state)})
-    np.savez(file, **arrays | {_TEXT: np.frombuffer(text.encode(), np.uint8)})
+    arrays[_TEXT] = np.frombuffer(text.encode(), np.uint8)
+    np.savez(file, **arrays)
 
 
 def load_host(program: Path | str, *, environment: Environment | None = None) -> Host | None:
@@ -87,6 +88,6 @@ def _graph(content: dict[str, Any], arrays: dict[str, Array]) -> Graph:
             node = constant(attributes["value"])
         else:
             node = make_node(entry["op"], *(nodes[number] for number in entry["inputs"]), **attributes)
-        nodes.append(replace(node, **{key: str(entry[key]) for key in ("name", "operator", "dtype")}))
+        nodes.append(replace(node, name=str(entry["name"]), operator=str(entry["operator"]), dtype=str(entry["dtype"])))
     outputs = {name: nodes[number] for name, number in content["outputs"].items()}
     return Graph.of([node for node in nodes if node.op == "input"], outputs, nodes)

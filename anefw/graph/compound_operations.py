@@ -126,7 +126,7 @@ def _conv_transpose(
         cells = y[:, :, row * dilation[0] :: stride[0], column * dilation[1] :: stride[1]]
         cells[:, :, :height, :width] += (matrices @ columns).reshape(batch, -1, height, width)
     added, cut = np.maximum(np.negative(pad), 0), np.maximum(pad, 0)
-    y = np.pad(y, ((0, 0), (0, 0), added[::2], added[1::2]))
+    y = np.pad(y, np.array([(0, 0), (0, 0), added[::2], added[1::2]]))
     y = y[:, :, cut[0] : y.shape[2] - cut[2], cut[1] : y.shape[3] - cut[3]]
     return np.asarray(y + np.reshape(biases, (-1, 1, 1)))
 

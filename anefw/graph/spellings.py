@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -22,6 +22,8 @@ class Spelling:
     place: Place
     operators: tuple[str, ...] = ()
     pattern: str | None = None
+    unless: str | None = None
+    """The safe forms of the pattern."""
     when: Literal["offset along the width"] | None = None
     spelled: str
     above: float = np.inf
@@ -42,22 +44,26 @@ class Spelling:
         return f"Apple is reported to spell it as {self.spelled}, which gives {self.gives} for results {where}"
 
     def matches(self, node: Node) -> bool:
-        if self._rule is None or self._rule(node, Counter()) is node:
+        if not self._has_form(node, self.pattern) or self._has_form(node, self.unless):
             return False
         if self.when is None:
             return True
         start, _, _ = node.attributes.get("ranges", [(0, 0, 0)])[-1]
         return bool(start)
 
-    @cached_property
-    def _rule(self) -> PatternRule | None:
-        def anything_else(node: Node) -> Node:
-            return constant(np.broadcast_to(0.0, node.shape))
-
+    def _has_form(self, node: Node, pattern: str | None) -> bool:
         try:
-            return rewrites(self.pattern)(anything_else) if self.pattern else None
+            return pattern is not None and _rule(pattern)(node, Counter()) is not node
         except (SyntaxError, KeyError, AssertionError):
-            raise DocumentError([Problem(self.place, f"{self.pattern!r} is no pattern of operations")]) from None
+            raise DocumentError([Problem(self.place, f"{pattern!r} is no pattern of operations")]) from None
+
+
+@cache
+def _rule(pattern: str) -> PatternRule:
+    def anything_else(node: Node) -> Node:
+        return constant(np.broadcast_to(0.0, node.shape))
+
+    return rewrites(pattern)(anything_else)
 
 
 @dataclass(kw_only=True)

@@ -12,10 +12,10 @@ if TYPE_CHECKING:
 
 class Compiler(ModelCompiler):
     def risks(self, graph: "Graph", generation: str, environment: Environment) -> "Iterator[ModelRisk]":
-        from anefw_compile.risks import past_limits
+        from anefw_compile.risks import risks
         from anefw_compile.target import find_target
 
-        return past_limits(find_target(environment.specs, generation), graph)
+        return risks(find_target(environment.specs, generation), graph)
 
     def compile(self, graph: "Graph", generation: str, environment: Environment, **options: Any) -> CompiledModel:
         from anefw.graph import with_state

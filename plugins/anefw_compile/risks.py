@@ -1,9 +1,11 @@
-"""The layers of a model that are past a chip's limits, as the model has them and before any pass."""
+"""The layers of a model that a chip cannot take as they are: it lacks them, or they are past its limits."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
-from anefw import ModelRisk
+from anefw import ModelRisk, UnsupportedError, unread_risks
 from anefw.graph import OPERATIONS, Graph, Node, source_layers
+from anefw_compile.cutting.indexing import without_lookups_between_layers
+from anefw_compile.cutting.sides import choose_sides
 from anefw_compile.storage import four_axes, tensor_size
 from anefw_compile.target import Target
 
@@ -19,12 +21,30 @@ _WAYS_ROUND = {
 """The limit on strides is left out: it is only as far as the samples go, and no source says that chips have it."""
 
 
-def past_limits(target: Target, graph: Graph) -> Iterator[ModelRisk]:
+def risks(target: Target, graph: Graph) -> Iterator[ModelRisk]:
+    graph = without_lookups_between_layers(graph)
+    try:
+        sides = choose_sides(graph)
+    except UnsupportedError as error:
+        yield from unread_risks(error)
+        yield from _past_limits(target, graph, set(graph.nodes))
+        return
+    for layer in source_layers(graph):
+        for side, nodes in (("before", sides.before), ("after", sides.after)):
+            if not nodes.isdisjoint(layer.nodes):
+                detail = f"it runs on the host, {side} the chip's part"
+                yield ModelRisk(
+                    evidence="inferred", layer=layer.name, operator=layer.operator, risk="host", detail=detail
+                )
+    yield from _past_limits(target, graph, sides.chip)
+
+
+def _past_limits(target: Target, graph: Graph, on_chip: Container[Node]) -> Iterator[ModelRisk]:
     limits = target.conventions.limits
     sources = "; ".join(target.conventions.sources[source] for source in limits.source)
     for layer in source_layers(graph):
         needs: dict[str, int] = {}
-        for name, size in (need for node in layer.nodes for need in _needs(target, node)):
+        for name, size in (need for node in layer.nodes if node in on_chip for need in _needs(target, node)):
             needs[name] = max(size, needs.get(name, 0))
         for name, size in needs.items():
             if name in _WAYS_ROUND and size > (allowed := getattr(limits, name)):

@@ -73,7 +73,7 @@ def precision(
         return measure_model(subject, inputs, generation, environment, **options)
     if options:
         raise anefw.UsageError(f"{min(options)} is for a model, and a program is compiled already")
-    return measure_program(subject, inputs)
+    return measure_program(subject, inputs, environment)
 
 
 @hookimpl

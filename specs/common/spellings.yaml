@@ -1,6 +1,6 @@
 # Operators that Apple's compiler is reported to spell so that they fail in fp16. See docs/models.md.
-# An entry applies to a layer by the model's name for its operator, or by a pattern of the graph. The layer fails where
-# its true result is `above` or `below` a number.
+# An entry applies to a layer by the model's name for its operator, or by a pattern of the graph, `unless` it has a safe
+# form. The layer fails where its true result is `above` or `below` a number.
 spellings:
   softplus:
     pattern: softplus(x) or mish(x)
@@ -13,6 +13,8 @@ spellings:
 
   log-sum-exp:
     operators: [ReduceLogSumExp, reduce_log_sum_exp]
+    pattern: log(reduce_sum(exp(x))) or log(1 + exp(x))
+    unless: log(reduce_sum(exp(x - reduce_max(x)))) or log(1 + exp(abs(x) * factor))
     spelled: log(sum(exp(x)))
     above: 11.09  # The logarithm of 65504. Over 32 equal channels, x is then 7.63.
     gives: "0"

@@ -1,6 +1,7 @@
 """Models as inputs of every verb, and what may go wrong with them on a chip."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -9,6 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 import anefw
 import anefw_emulate
+from anefw.graph import Graph, constant, make_node, placeholder
 from helpers import cli, rows, write
 
 
@@ -33,6 +35,11 @@ def logits(gap):
 REPORTS = {
     "softplus": ([("y", "Softplus", ["x"], {})], np.full(32, 10.3), np.full(32, 10.5)),
     "log-sum-exp": ([("y", "ReduceLogSumExp", ["x"], {"axes": [1]})], np.full(32, 7.61), np.full(32, 7.64)),
+    "softplus, written out": (
+        [("e", "Exp", ["x"], {}), ("s", "Add", ["e", "one"], {}), ("y", "Log", ["s"], {})],
+        np.full(32, 11),
+        np.full(32, 12),
+    ),
     "log-softmax": ([("y", "LogSoftmax", ["x"], {})], logits(5), logits(50)),
     "log of softmax": ([("p", "Softmax", ["x"], {}), ("y", "Log", ["p"], {})], logits(5), logits(50)),
     "slice": ([("y", "Slice", ["x", "from", "to", "axis"], {})], np.full(32, 4094), np.full(32, 4096)),
@@ -42,11 +49,19 @@ REPORTS = {
 @pytest.mark.parametrize("name", REPORTS)
 def test_precision_predicts_each_reported_failure_that_its_own_program_does_not_have(name, tmp_path):
     nodes, safe, failing = REPORTS[name]
-    graph = anefw.load_model(saved(tmp_path / "m.onnx", [1, 32], *nodes, **{"from": [8], "to": [16], "axis": [1]}))
+    constants = {"from": [8], "to": [16], "axis": [1], "one": np.float32(1)}
+    graph = anefw.load_model(saved(tmp_path / "m.onnx", [1, 32], *nodes, **constants))
     assert anefw_emulate.precision(graph, {"x": safe[None]}, "m2").under_core_ml == []
     found = anefw_emulate.precision(graph, {"x": failing[None]}, "m2")
     assert [one.layer for one in found.under_core_ml] == ["y"]
     assert found.outputs["y"] < 0.01
+
+
+def test_a_compiled_program_gets_the_same_word(tmp_path):
+    graph = anefw.load_model(saved(tmp_path / "m.onnx", [1, 4], ("y", "Softplus", ["x"], {})))
+    program = anefw.compile_model(graph, "m4").program
+    [failure] = anefw_emulate.precision(program, {"x": [[1, 10, 11, 12]]}).under_core_ml
+    assert failure.count == 2
 
 
 def test_safe_spellings_are_no_risk(tmp_path):
@@ -112,3 +127,10 @@ def test_verbs_compile_a_model_on_the_way(tmp_path):
     assert "act" in cli("profile", path, *flags, "--layers").output
     assert "needs -g" in cli("explain", path, code=2).output
     assert "--shape is for a model" in cli("info", write(tmp_path / "a.bin", b"1"), "--shape", "n=4", code=2).output
+
+
+def test_a_lookup_belongs_on_the_host_and_has_no_limit_there():
+    ids = placeholder("ids", (1, 4), "int32")
+    embedded = replace(make_node("take", constant(np.ones((70000, 8), "f4")), ids, axis=0), name="embed")
+    graph = Graph.of([ids], {"y": replace(make_node("tanh", embedded), name="act")})
+    assert [(risk.layer, risk.risk) for risk in anefw.model_risks(graph)] == [("embed", "host")]

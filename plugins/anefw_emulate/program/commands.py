@@ -130,7 +130,7 @@ def precision(
     else:
         program = anefw.load_program(file, generation=generation, environment=environment)
         with anefw.blaming(file):
-            found = measure_program(program, _inputs(program, assignments, seed))
+            found = measure_program(program, _inputs(program, assignments, seed), environment)
     if output_format == "json":
         print_json(asdict(found))
     else:

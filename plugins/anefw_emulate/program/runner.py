@@ -86,7 +86,8 @@ def runner_for(
 
 def _check_match(program: isa.Program, host: Host) -> None:
     sizes = {name: prod(node.shape) for name, node in host.before.outputs.items()}
-    needed = {one.name: prod(one.shape) for one in (*tensors(program, "in"), *host.after.inputs)}
+    needed = {one.name: prod(one.shape) for one in tensors(program, "in")}
+    needed |= {node.name: prod(node.shape) for node in host.after.inputs}
     sizes |= {one.name: prod(one.shape) for one in tensors(program, "out")}
     if wrong := [name for name, size in needed.items() if sizes.get(name) != size]:
         raise UsageError(f"the host's part is that of another program, as {wrong[0]} shows; compile the model again")

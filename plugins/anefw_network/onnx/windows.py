@@ -70,8 +70,9 @@ def _conv_transpose(call: Call) -> Node:
         after = total - before
     elif mode == "VALID" and any(pad):
         raise UsageError(f"its pads {call.setting('pads')} contradict its auto_pad {mode}")
-    window = {"stride": stride, "dilation": dilation, "pad": (*before.tolist(), *(after - added).tolist())}
-    y = make_node("conv_transpose", x, weights, *call.tensors(2), groups=call.setting("group"), **window)
+    pad = (*before.tolist(), *(after - added).tolist())
+    operands = (x, weights, *call.tensors(2))
+    y = make_node("conv_transpose", *operands, groups=call.setting("group"), stride=stride, dilation=dilation, pad=pad)
     return _as_given(call, y)
 
 

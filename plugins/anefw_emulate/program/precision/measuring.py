@@ -56,10 +56,19 @@ class Precision:
     """Where Apple's compiler is reported to spell a layer so that it would fail on these inputs."""
 
 
-def measure_program(program: isa.Program, inputs: Mapping[str, ArrayLike]) -> Precision:
+def measure_program(
+    program: isa.Program, inputs: Mapping[str, ArrayLike], environment: Environment | None = None
+) -> Precision:
     with np.errstate(all="ignore"):
         subject = ProgramSubject(program, inputs)
-        return _measured(subject, subject.source.evaluate(inputs), lambda _, cause: program_cure(cause))
+        found = _measured(subject, subject.source.evaluate(inputs), lambda _, cause: program_cure(cause))
+        # Spellings apply to layers, which only the recovered graph has.
+        network = subject.network
+        names = {layer.node: layer.name for layer in network.layers}
+        spellings = SpellingCheck(network.graph, (environment or Environment()).specs, names)
+        if spellings.applies:
+            network.graph.evaluate(inputs, spellings.watch)
+        return replace(found, under_core_ml=spellings.failures)
 
 
 def measure_model(

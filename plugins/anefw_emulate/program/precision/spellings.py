@@ -1,5 +1,6 @@
 """Find where Apple's spelling of a layer would fail on the given inputs."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,9 +20,14 @@ class SpellingFailure:
 
 
 class SpellingCheck:
-    def __init__(self, graph: Graph, specs: Specs) -> None:
+    def __init__(self, graph: Graph, specs: Specs, layer_names: Mapping[Node, str] | None = None) -> None:
         self.failures: list[SpellingFailure] = []
         self._spellings = dict(risky_spellings(graph, specs))
+        self._names = layer_names or {}
+
+    @property
+    def applies(self) -> bool:
+        return bool(self._spellings)
 
     def watch(self, node: Node, values: Array) -> Array:
         """To be given each node's true values, which it leaves as they are."""
@@ -31,7 +37,7 @@ class SpellingCheck:
             example = wrong[np.abs(wrong).argmin()]
             self.failures.append(
                 SpellingFailure(
-                    layer=node.name or node.op,
+                    layer=self._names.get(node) or node.name or node.op,
                     count=wrong.size,
                     detail=f"{spelling.failure}: here {wrong.size} of {values.size}, from {example:.4g} on",
                     advice=str(spelling.advice),

@@ -127,7 +127,7 @@ class ProgramSubject(Subject):
     def __init__(self, program: isa.Program, inputs: Mapping[str, ArrayLike]) -> None:
         program = with_tensors(program)
         bound_slots(program, inputs)  # Refuses wrong inputs before the slow work.
-        self._network = network = decompile(program)
+        self.network = network = decompile(program)
         ends = ((layer, network.originals.get(layer.node)) for layer in network.layers)
         super().__init__(
             program=program,
@@ -150,7 +150,7 @@ class ProgramSubject(Subject):
 
         for task in stepping(self.program, slots, [], keep):
             for node in completed[task]:
-                yield node, self._network.value(node, results)
+                yield node, self.network.value(node, results)
                 readers.subtract(self.tasks[node])
                 for done in {one for one in self.tasks[node] if not readers[one]}:
                     del results[done]

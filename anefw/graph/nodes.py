@@ -27,6 +27,15 @@ class Origin:
 
 
 @dataclass(frozen=True, eq=False)
+class Quantisation:
+    """The levels that a constant's numbers are multiples of. See `anefw.graph.quantised`."""
+
+    bits: int
+    tables: Array | None = field(default=None, repr=False)
+    """A row for each palette. Without any, the levels are whole numbers."""
+
+
+@dataclass(frozen=True, eq=False)
 class Node:
     """A tensor, and how it is computed. `op` is `input`, `constant`, or a key of `OPERATIONS`."""
 
@@ -40,6 +49,9 @@ class Node:
     dtype: str = "fp16"
     """A model's integers and booleans keep their type, under numpy's name for it."""
     origin: Origin | None = field(default=None, repr=False)
+    quantisation: Quantisation | None = field(default=None, repr=False)
+    operator: str = field(default="", repr=False)
+    """What the model's format calls the layer's operation."""
 
     @property
     def value(self) -> Array:
@@ -51,9 +63,20 @@ class Node:
         """Whether its type is one of integers or booleans."""
         return self.dtype.startswith(("bool", "int", "uint"))
 
+    def with_value(self, value: ArrayLike) -> "Node":
+        """A constant that is made of this one's numbers, moved or scaled. It is quantised if this one is."""
+        return replace(constant(value, self.dtype), quantisation=self.quantisation)
+
     def changed(self, *inputs: "Node | float", **attributes: Any) -> "Node":
         """The same operation in the same layer, with other inputs or attributes. It may compute something else."""
-        return make_node(self.op, *(inputs or self.inputs), name=self.name, **{**self.attributes, **attributes})
+        new = (self.handed_on(one) if isinstance(one, Node) else one for one in inputs or self.inputs)
+        return make_node(self.op, *new, name=self.name, **{**self.attributes, **attributes})
+
+    def handed_on(self, new: "Node") -> "Node":
+        """Weights that a pass makes in place of this layer's are taken to be quantised as those were."""
+        quantisation = next((one.quantisation for one in self.inputs[1:2] if one.quantisation), None)
+        is_weights = new.op == "constant" and new.quantisation is None and len(new.shape) > 1
+        return replace(new, quantisation=quantisation) if quantisation and is_weights else new
 
 
 def placeholder(name: str, shape: Sequence[int], dtype: str = "fp16") -> Node:
@@ -103,12 +126,23 @@ class Graph:
     outputs: Mapping[str, Node]
     nodes: tuple[Node, ...]
     """In the order in which they are computed."""
+    state: Mapping[str, str] = field(default_factory=dict)
+    """For each input that is kept between calls, the output that is its next value. It starts as zeros.
+
+    The output may be longer along one axis, as a cache is that grows. Such a one starts empty."""
 
     @classmethod
-    def of(cls, inputs: Iterable[Node], outputs: Mapping[str, Node], order: Iterable[Node] = ()) -> "Graph":
+    def of(
+        cls,
+        inputs: Iterable[Node],
+        outputs: Mapping[str, Node],
+        order: Iterable[Node] = (),
+        *,
+        state: Mapping[str, str] | None = None,
+    ) -> "Graph":
         """The nodes of `order` come first, each after those that it needs. So do the outputs then."""
         inputs = tuple(inputs)
-        return cls(inputs, outputs, tuple(ancestors((*inputs, *order, *outputs.values()))))
+        return cls(inputs, outputs, tuple(ancestors((*inputs, *order, *outputs.values()))), state or {})
 
     def rewrite(self, rule: Callable[[Node, Node], Node]) -> "Graph":
         """Put what `rule` returns in each node's place. It gets the node, and that node with its inputs rewritten.
@@ -121,7 +155,7 @@ class Graph:
             new[node] = rule(node, node if inputs == node.inputs else replace(node, inputs=inputs))
         outputs = {name: new[node] for name, node in self.outputs.items()}
         needed = set(ancestors(outputs.values()))
-        return Graph.of(self.inputs, outputs, filter(needed.__contains__, new.values()))
+        return Graph.of(self.inputs, outputs, filter(needed.__contains__, new.values()), state=self.state)
 
     def uses(self) -> Counter[Node]:
         """How many times each node is read. An output counts once more."""

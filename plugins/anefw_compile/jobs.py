@@ -47,15 +47,16 @@ def compile_operation(
 def compile_model(
     path: str, generation: str, output: Path, options: dict[str, Any], environment: Environment
 ) -> list[str]:
-    if extra := options.keys() - {"shape", "samples", "inputs", "outputs", "scale_norms", "split_gelu"}:
+    if extra := options.keys() - {"shape", "samples", "inputs", "outputs", "function", "scale_norms", "split_gelu"}:
         raise UsageError(f"a model takes no {_flag(min(extra))}")
     find_target(environment.specs, generation)
     with blaming(path), noting_warnings():
         graph, chosen = model_from_options(path, options, environment)
         if "samples" in chosen:
             chosen["samples"] = load_inputs(chosen["samples"], [node.name for node in graph.inputs])
-        program = anefw.compile_model(graph, generation, environment=environment, **chosen).program
-    return _summary(output, save(program, output, environment=environment))
+        compiled = anefw.compile_model(graph, generation, environment=environment, **chosen)
+    program = save(compiled.program, output, host=compiled.host, environment=environment)
+    return [*_summary(output, program), *compiled.host.summary()]
 
 
 def compile_plan(

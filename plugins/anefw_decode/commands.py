@@ -2,6 +2,7 @@
 
 import dataclasses
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -17,13 +18,17 @@ from anefw.cli import (
     format_option,
     function_option,
     generation_option,
+    model_options,
     note,
     output_option,
     print_code,
     print_json,
     print_lines,
+    program_from_options,
     program_or_code_argument,
     read_text,
+    refuse_model_options,
+    target_option,
     with_environment,
 )
 from anefw_decode.analyzer import operation_finding
@@ -31,11 +36,15 @@ from anefw_decode.instructions import describe_instructions, instruction_lines
 
 
 @click.command()
-@program_or_code_argument
-@generation_option
+@click.argument(
+    "file",
+    type=click.Path(exists=True, readable=False, path_type=Path),
+    help="A .hwx, .ane or .td file. With -g, a model. With --function, arm64 code, bare or in a container.",
+)
+@target_option
 @click.option("--shapes", is_flag=True, help="End each line with the result's channels, height and width.")
 @click.option("--layers", is_flag=True, help="A line for each layer of the network, and not for each task.")
-@function_option
+@model_options
 @command_option
 @code_database_option
 @base_option
@@ -46,25 +55,28 @@ def explain(
     generation: str | None,
     shapes: bool,
     layers: bool,
-    function: str | None,
     command: str | None,
     db: Path | None,
     base: int | None,
     output_format: str,
     environment: Environment,
+    **options: Any,
 ) -> None:
-    """Say what a program computes, a line for each task, or decompile a function to C.
+    """Say what a program or a model computes, a line for each task, or decompile a function to C.
 
     As JSON, a task has the columns of the view `operations`.
     """
+    # Models have functions too, so --function asks for code only in other files.
+    function = None if file.suffix.lower() in environment.model_formats else options.pop("function")
     request = CodeRequest(
         path=file, environment=environment, function=function, command=command, db=db, generation=generation, base=base
     )
     if asks_for_code(request):
+        refuse_model_options(file, options)
         print_code(code_lister(environment).decompile(request), output_format)
         return
     with expecting_program(request):
-        program = anefw.load_program(file, generation=generation, environment=environment)
+        program = program_from_options(file, generation, options, environment)
     if layers:
         from anefw_decode.layers import print_layers
 

@@ -1,4 +1,4 @@
-"""Programs as networks: the view `layers`, and ONNX. See docs/networks.md."""
+"""Programs as networks: the view `layers`, ONNX and Core ML. See docs/networks.md."""
 
 from typing import TYPE_CHECKING
 
@@ -11,15 +11,17 @@ if TYPE_CHECKING:
 @hookimpl
 def anefw_analyzers() -> list[Analyzer]:
     from anefw_network.analyzer import LayerAnalyzer
+    from anefw_network.model_analyzer import ModelAnalyzer
 
-    return [LayerAnalyzer()]
+    return [LayerAnalyzer(), ModelAnalyzer()]
 
 
 @hookimpl
 def anefw_model_formats() -> list[ModelFormat]:
+    from anefw_network.coreml import CoreML
     from anefw_network.onnx import Onnx
 
-    return [Onnx()]
+    return [Onnx(), CoreML()]
 
 
 @hookimpl

@@ -48,9 +48,10 @@ def decompile(
     base: int | None,
     environment: Environment,
 ) -> None:
-    """Turn a program back into a network as ONNX in float32, or a function of arm64 code into C.
+    """Turn a program back into a network, or a function of arm64 code into C.
 
-    Weights that did not come with the program become inputs of the model.
+    A network is written as ONNX in float32, or to a .mil as Core ML's text. Weights that did not come with
+    the program become inputs of the model.
     """
     request = CodeRequest(
         path=file, environment=environment, function=function, command=command, db=db, generation=generation, base=base
@@ -78,8 +79,10 @@ def _write_network(program: isa.Program, file: Path, output: Path, environment: 
     with anefw.blaming(file):
         network = decompile_program(program)
         names = {layer.node: layer.name for layer in network.layers}
-        model = model_format.write(network.graph, name=file.stem, layer_names=names)
-    anefw.write_file(output, model)
+        files = model_format.files(network.graph, output, name=file.stem, layer_names=names)
+    with anefw.writing_together():
+        for path, content in files.items():
+            anefw.write_file(path, content)
     kinds = ", ".join(
         f"{count} {kind}" for kind, count in Counter(layer.kind for layer in network.layers).most_common()
     )

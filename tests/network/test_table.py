@@ -5,7 +5,11 @@ import onnx
 import pytest
 from onnx_helpers import in_onnxruntime
 
-from anefw.graph import OPERATIONS, Graph, constant, make_node, placeholder
+import anefw
+from anefw.graph import COMPARISONS, OPERATIONS, Graph, constant, make_node, placeholder
+from anefw.graph.mil_forms import MIL_FORMS
+from anefw.isa.functions import FUNCTIONS
+from anefw_network.coreml import CoreML
 from anefw_network.onnx.writer import to_onnx
 
 SHAPE = (2, 4, 5, 6)
@@ -17,10 +21,21 @@ WINDOWS = (
     {"kernel": (2, 3), "stride": (2, 2), "ceil_mode": True},
     {"kernel": (9, 9), "stride": (9, 9), "ceil_mode": True},
 )
-# The shapes of an operation's other inputs, and its attributes. One that is not listed takes neither.
+# An operation's other inputs or their shapes, and its attributes. One that is not listed takes neither.
 CASES = {
     **{op: [([(4, 1, 6)], {})] for op in ("add", "sub", "mul", "div", "min", "max", "add_relu")},
     **{f"reduce_{name}": [([], {"axes": (1, 3)})] for name in ("sum", "mean", "max", "min")},
+    **{op: [([(4, 1, 6)], {})] for op in (*COMPARISONS, "not_equal")},
+    "attention": [
+        ([(2, 2, 3, 6), (2, 2, 3, 7), (5, 3)], {"scale": 0.4, "softcap": 2.0}),
+        ([(2, 4, 3, 6)] * 2, {"scale": 0.4}),
+    ],
+    "einsum": [([(6, 4, 3)], {"equation": "bhtd,dhk->kbt"})],
+    "conv_transpose": [
+        ([(4, 3, 3, 2), (6,)], {"groups": 2, "stride": (2, 3), "pad": (1, 0, 2, -1), "dilation": (1, 2)}),
+    ],
+    "scaled_add": [([(6,)], {"pre_scale": -0.3})],
+    "quantise": [([np.array([0.5, 0.25] * 3), np.array(3.0)], {"low": -8, "high": 7})],
     "scaled_mul": [([(6,)], {"scale": 0.25})],
     "leaky_relu": [([], {"slope": 0.3})],
     "clip": [([], {"low": -0.5, "high": 1.0})],
@@ -52,20 +67,33 @@ CASES = {
     "slice": [([], {"ranges": ((0, 2, 1), (1, 4, 2), (4, -1, -2), (0, 6, 1))})],
     "concat": [([(2, 4, 3, 6)], {"axis": 2})],
     "broadcast": [([], {"shape": (3, 2, 4, 5, 6)})],
+    **{op: [([], {"axis": 2})] for op in ("cumsum", "argmax", "argmin", "argsort")},
+    **{op: [([(6,)], {})] for op in ("mod", "pow")},
+    "take": [([np.array([[4, 0], [-1, 2]])], {"axis": 2})],
+    "take_along": [([np.arange(96).reshape(2, 4, 2, 6) % 7 - 2], {"axis": 2})],
+    "take_nd": [([np.array([[1, 3], [0, -1], [1, 0]])], {})],
+    "put_nd": [([np.array([[1, 3], [0, -1]]), (2, 5, 6)], {})],
     "gather": [([], {"indices": np.array([[7, 0], [239, 7]])})],
 }
+NOT_ALL_IN_MIL = ("max_pool", "average_pool", "pad", "conv_transpose")
+"""MIL lacks some of their settings."""
 
 
-@pytest.mark.parametrize("op", OPERATIONS)
-def test_an_operation_agrees_with_onnxruntime(op):
+def examples(op):
+    """Graphs of one node, each with an input."""
     random = np.random.default_rng(0)
     x, values = placeholder("x", SHAPE), (2 * random.normal(size=SHAPE)).astype("f4")
     values[..., ::4] = np.round(values[..., ::4]) / 2  # Zeros, whole numbers and ties.
     for shapes, attributes in CASES.get(op, [([], {})]):
-        others = [random.normal(size=shape).astype("f4") for shape in shapes]
+        others = [random.normal(size=one).astype("f4") if isinstance(one, tuple) else one for one in shapes]
         if op == "lookup":
             others = [np.arange(-9, 9, 0.5), random.normal(size=36)]
-        graph = Graph.of([x], {"y": make_node(op, x, *map(constant, others), **attributes)})
+        yield Graph.of([x], {"y": make_node(op, x, *map(constant, others), **attributes)}), values
+
+
+@pytest.mark.parametrize("op", OPERATIONS)
+def test_an_operation_agrees_with_onnxruntime(op):
+    for graph, values in examples(op):
         model = to_onnx(graph, op)
         onnx.checker.check_model(model, full_check=True)
         with np.errstate(all="ignore"):
@@ -73,3 +101,21 @@ def test_an_operation_agrees_with_onnxruntime(op):
         (expected,) = in_onnxruntime(model, {"x": values})
         assert found.shape == expected.shape == graph.outputs["y"].shape
         np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("op", sorted({*MIL_FORMS, *FUNCTIONS} & OPERATIONS.keys()))
+def test_an_operation_comes_back_from_mil_text_or_is_refused(op, tmp_path):
+    for graph, values in examples(op):
+        try:
+            files = CoreML().files(graph, tmp_path / "m.mil", name=op, layer_names={})
+        except anefw.UnsupportedError:
+            assert op in NOT_ALL_IN_MIL
+            continue
+        for path, content in files.items():
+            path.write_bytes(content)
+        with np.errstate(all="ignore"):
+            found, expected = (
+                one.evaluate({"x": values})["y"] for one in (anefw.load_model(tmp_path / "m.mil"), graph)
+            )
+        assert found.shape == expected.shape
+        np.testing.assert_allclose(found, expected, rtol=5e-3, atol=5e-3)

@@ -13,7 +13,9 @@ import numpy as np
 
 from anefw import UnsupportedError
 from anefw.graph import Array, Graph, Origin, Rule, fuse, recognise, rewrite_counting
+from anefw_compile.casts import to_halves
 from anefw_compile.passes import (
+    comparisons,
     expansions,
     gates,
     guards,
@@ -23,11 +25,16 @@ from anefw_compile.passes import (
     masks,
     nan_guards,
     padding,
+    products,
+    quantised_activations,
+    quantised_weights,
     ranges,
     rehearsal,
     scaling,
+    sines,
     squares,
     whole_numbers,
+    wide_axes,
     windows,
 )
 from anefw_compile.target import Target
@@ -54,9 +61,11 @@ class GraphPass:
 def passes(target: Target, options: Options) -> Iterator[GraphPass]:
     yield GraphPass("trace origins", _with_origins)
     yield GraphPass("whole numbers", whole_numbers.checked)
+    yield GraphPass("quantised activations", quantised_activations.lowered, "half a step of each code", "quantisation")
+    yield _by_rules("products", *products.RULES, bound="nothing, unless a whole row of a mask is past fp16")
     yield _by_rules(
         "truth values",
-        *whole_numbers.RULES,
+        *comparisons.RULES,
         *nan_guards.RULES,
         bound="nothing, for finite numbers that fp16 tells from 0",
     )
@@ -76,7 +85,9 @@ def passes(target: Target, options: Options) -> Iterator[GraphPass]:
     if options.samples is not None:
         yield GraphPass("ranges", partial(ranges.calibrated, samples=options.samples))
     yield _by_rules("scale products", *scaling.PRODUCT_RULES)
-    yield _by_rules("expand", *(() if options.scale_norms else [expansions.plain_norm]), *expansions.RULES)
+    yield _by_rules(
+        "expand", *(() if options.scale_norms else [expansions.plain_norm]), *expansions.RULES, *sines.RULES
+    )
     if options.scale_norms:
         yield _by_rules("sums of squares", *squares.RULES)
     yield _by_rules(
@@ -84,6 +95,10 @@ def passes(target: Target, options: Options) -> Iterator[GraphPass]:
     )
     yield _by_rules("join tasks", *joining.RULES)
     yield _by_rules("scale constants", *scaling.RULES)
+    yield _by_rules("wide axes", *wide_axes.rules(target))
+    yield GraphPass(
+        "quantised weights", partial(quantised_weights.packed, target), "each scale is rounded to fp16", "constants"
+    )
     yield _by_rules(
         "round",
         legalize.held_limit,
@@ -131,6 +146,9 @@ def lowered_with(target: Target, graph: Graph, options: Options) -> tuple[Graph,
 def _through_passes(target: Target, graph: Graph, options: Options) -> Graph:
     for step in passes(target, options):
         graph = step.run(graph)
+    for name, node in graph.outputs.items():
+        if node.op == "constant":  # No task reads it, so no pass has checked that fp16 holds it.
+            to_halves(f"the output {name}", node.value)
     return graph
 
 

@@ -6,15 +6,13 @@ One that may pass 2048 can still be moved and cast to floating point, where it i
 
 from collections.abc import Callable
 
-from anefw.graph import LAYOUT, Fault, Graph, Node, count_along, make_node, refusal, rewrites
+from anefw.graph import COMPARISONS, LAYOUT, Fault, Graph, Node, count_along, refusal
 from anefw.isa import LARGEST_WHOLE_INPUT
 
 Bounds = tuple[float, float]
 
 _LARGEST_EXACT = 2048
 _MOVES = LAYOUT | {"pad"}
-_HALF_LIFT = 2.0**12
-"""Applied twice, it takes fp16's smallest number to 1."""
 
 
 def _product(a: Bounds, b: Bounds) -> Bounds:
@@ -30,12 +28,13 @@ _RULES: dict[str, Callable[..., Bounds]] = {
     **dict.fromkeys((*LAYOUT, "reduce_min", "reduce_max", "max_pool"), lambda node, *parts: _union(*parts)),
     "pad": lambda node, x: _union(x, (node.attributes["value"],) * 2),
     "select": lambda node, condition, a, b: _union(a, b),
-    **dict.fromkeys(("nonzero", "is_nan"), lambda node, x: (0, 1)),
+    **dict.fromkeys((*COMPARISONS, "not_equal", "nonzero", "is_nan"), lambda node, *_: (0, 1)),
     "add": lambda node, a, b: (a[0] + b[0], a[1] + b[1]),
     "sub": lambda node, a, b: (a[0] - b[1], a[1] - b[0]),
     "mul": lambda node, a, b: _product(a, b),
     "min": lambda node, a, b: (min(a[0], b[0]), min(a[1], b[1])),
     "max": lambda node, a, b: (max(a[0], b[0]), max(a[1], b[1])),
+    "quantise": lambda node, *_: (node.attributes["low"], node.attributes["high"]),
     "relu": lambda node, x: (max(x[0], 0), max(x[1], 0)),
     "abs": lambda node, x: (0, max(-x[0], x[1])),
     "reduce_sum": lambda node, x: _product(x, (count_along(node.inputs[0], node.attributes["axes"]),) * 2),
@@ -43,6 +42,13 @@ _RULES: dict[str, Callable[..., Bounds]] = {
 
 
 def checked(graph: Graph) -> Graph:
+    if causes := inexact(graph):
+        raise refusal(Fault(node=node.name, operator=node.op, cause=cause) for node, cause in causes.items())
+    return graph
+
+
+def inexact(graph: Graph) -> dict[Node, str]:
+    """The nodes that the chip cannot compute exactly, each with the cause."""
     bounds: dict[Node, Bounds] = {}
     rounded_by: dict[Node, Node] = {}
     causes: dict[Node, str] = {}
@@ -68,9 +74,7 @@ def checked(graph: Graph) -> Graph:
     for node in (rounded_by[one] for one in (*read_as_whole, *narrow, *graph.outputs.values()) if one in rounded_by):
         reach = max(map(abs, bounds[node]))
         causes[node] = f"its whole numbers may reach {reach:.0f}, and fp16 is exact only up to {_LARGEST_EXACT}"
-    if causes:
-        raise refusal(Fault(node=node.name, operator=node.op, cause=cause) for node, cause in causes.items())
-    return graph
+    return causes
 
 
 def _own(node: Node) -> Bounds:
@@ -83,15 +87,3 @@ def _range_of(dtype: str) -> Bounds:
         return 0, 1
     count = 2 ** int(dtype.rpartition("int")[2])
     return (0, count - 1) if dtype.startswith("u") else (-count // 2, count // 2 - 1)
-
-
-@rewrites("nonzero(x)")
-def _nonzero(x: Node) -> Node:
-    """A table would blur the step at 0."""
-    y = make_node("min", make_node("abs", x), 1)
-    for _ in range(0 if x.is_whole else 2):
-        y = make_node("min", make_node("mul", y, _HALF_LIFT), 1)
-    return y
-
-
-RULES = (_nonzero,)

@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from math import prod
-from typing import NamedTuple
 
-from anefw import UnsupportedError, isa
+from anefw import isa
 from anefw.graph import Node
 from anefw.isa import Neural, Operation, Shape, View, Weights, Window
 from anefw_compile.activations import Activation, find_activation, leaky_relu
-from anefw_compile.casts import Halves
 from anefw_compile.emit import Pass
 from anefw_compile.places import HALF, in_pieces
 from anefw_compile.schedules.copies import operand
 from anefw_compile.schedules.engines import COPY
+from anefw_compile.schedules.kernels import Kernel, channels_per_pass, output_runs
 from anefw_compile.storage import Storage, part
 from anefw_compile.target import Target
 from anefw_compile.tiling import (
@@ -33,34 +31,6 @@ from anefw_compile.tiling import (
 
 _WINOGRAD_WINDOW = (3, 3, 1, 1)
 """Its height, width and strides."""
-
-
-class Kernel(NamedTuple):
-    weights: Halves
-    """[outputs, inputs of a group, height, width]"""
-    biases: Halves | None
-    activation: Activation
-    window: Window = Window()
-    sparse: bool = False
-    scale: float = 1.0
-    """What the sums are multiplied by, before the activation."""
-
-    @classmethod
-    def of(cls, target: Target, node: Node) -> "Kernel":
-        """That of a `conv` or a `linear`."""
-        weights, *biases = (source.value for source in node.inputs[1:])
-        activation = find_activation(target, node.attributes["activation"])
-        stride, pad = node.attributes.get("stride", (1, 1)), node.attributes.get("pad", (0, 0))
-        weights = weights if node.op == "conv" else weights[:, :, None, None]
-        # Apple's compiler compresses the weights of every strided convolution.
-        sparse = node.attributes["sparse"] or max(stride) > 1
-        window = Window(*weights.shape[2:], *stride, *pad[:2])
-        return cls(weights, next(iter(biases), None), activation, window, sparse, node.attributes["scale"])
-
-    def outputs(self, start: int, count: int) -> "Kernel":
-        channels = slice(start, start + count)
-        biases = None if self.biases is None else self.biases[channels]
-        return self._replace(weights=self.weights[channels], biases=biases)
 
 
 def activation(storage: Storage, node: Node) -> Iterator[Pass]:
@@ -161,7 +131,7 @@ def _cores(target: Target, kernel: Kernel, output: Shape, depthwise: bool, is_wh
     tiling, small = target.conventions.tiling, small_mode(target, output)
     if depthwise or small:
         return one_core_each(target, output.channels, small.lanes if small and not depthwise else 1)
-    is_plain = output.groups == 1 and not kernel.sparse
+    is_plain = output.groups == 1 and not kernel.sparse and not kernel.table_rows
     winograd_lanes = tiling.winograd_lanes if is_plain and kernel.window[:4] == _WINOGRAD_WINDOW else None
     lanes = winograd_lanes or tiling.lanes
     cores = one_core_each(target, output.channels, lanes)
@@ -175,27 +145,6 @@ def _cores(target: Target, kernel: Kernel, output: Shape, depthwise: bool, is_wh
 def resident(tile: View) -> View:
     """A tensor that stays in L2 has one group, and no stride for it."""
     return tile._replace(strides=(0, *tile.strides[1:]))
-
-
-def channels_per_pass(target: Target, kernel: Kernel, output: Shape) -> int:
-    """Weights that several work units need must fit the cores. Others stream through."""
-    tiling, room = target.conventions.tiling, target.conventions.memory.core_weights
-    if output.height * output.width <= tiling.weight_reuse_pixels:
-        return target.conventions.limits.channels
-    taps = prod(kernel.weights.shape[1:])
-    size = HALF * (taps + (kernel.biases is not None)) + (-(-taps // 2) if kernel.sparse else 0)
-    lanes = (room - len(kernel.activation.table)) // size
-    if not lanes:
-        raise UnsupportedError(f"the weights of one output channel take {size} bytes, past a core's limit of {room}")
-    channels = lanes * target.cores
-    # A run of a transposed result must start where a row may.
-    return channels - channels % (target.row_bytes // HALF) or channels
-
-
-def output_runs(target: Target, kernel: Kernel, output: Shape) -> list[tuple[int, int]]:
-    """The start and count of the channels of each pass, from the last to the first."""
-    outputs, most = len(kernel.weights), channels_per_pass(target, kernel, output)
-    return [(start, min(most, outputs - start)) for start in reversed(range(0, outputs, most))]
 
 
 def multiply(
@@ -215,10 +164,12 @@ def multiply(
     inputs = kernel.weights.shape[1]
     depthwise = inputs < source.shape.channels
     biases, lone_bias = kernel.biases, 0.0
-    if biases is not None and len(biases) == 1 and target.conventions.style.lone_bias:
+    if biases is not None and len(biases) == 1 and target.conventions.style.lone_bias and not kernel.packing:
         lone_bias = float(biases[0])
         biases = None
     has_bias = biases is not None
+    packing = kernel.packing
+    scales, zero_points = (packing.scales, packing.zero_points) if packing else (None, None)
     layout = isa.WeightLayout(
         datapath=target.spec.datapath,
         outputs=output.channels,
@@ -228,15 +179,33 @@ def multiply(
         cores=cores.groups,
         lanes=cores.lanes,
         bias=has_bias,
+        scales=scales is not None,
+        zero_points=zero_points is not None,
         sparse=kernel.sparse,
+        dtype=packing.dtype if packing else "fp16",
+        palette_bits=packing.palette_bits if packing else None,
     )
-    neural = Neural(window=kernel.window, inputs_per_output=1 if depthwise else None, bias=has_bias)
+    neural = Neural(
+        window=kernel.window,
+        inputs_per_output=1 if depthwise else None,
+        bias=has_bias,
+        bias_shift=packing.bias_shift if packing and has_bias else 0,
+        channel_scale=layout.scales,
+    )
     copies = cores.per_group if target.spec.datapath.weight_copies else 1
-    streams = [stream for stream in isa.pack_weights(layout, kernel.weights, biases) for _ in range(copies)]
+    packed = isa.pack_weights(layout, kernel.weights, biases, scales=scales, zero_points=zero_points)
+    streams = [stream for stream in packed for _ in range(copies)]
     neural = _with_constants(target, storage, neural, kernel.activation, streams, kernel.sparse)
     assert neural.weights is not None
     weights = replace(
-        neural.weights, active_cores=cores.groups, lanes=cores.lanes, cores_per_group=cores.per_group, copies=copies
+        neural.weights,
+        active_cores=cores.groups,
+        lanes=cores.lanes,
+        cores_per_group=cores.per_group,
+        copies=copies,
+        dtype=layout.dtype,
+        palette_bits=layout.palette_bits,
+        zero_points=layout.zero_points,
     )
     neural = replace(neural, weights=weights, scale=neural.scale * kernel.scale, accumulator_bias=lone_bias)
     operation = Operation(

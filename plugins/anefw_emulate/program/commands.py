@@ -13,13 +13,14 @@ from click.core import ParameterSource
 import anefw
 from anefw import AnefwError, Environment, UsageError, isa
 from anefw.cli import (
-    INPUT_FILE,
-    complete_generation,
+    compiled_from_options,
     format_option,
     generation_option,
     input_option,
+    is_model,
     model_from_options,
     model_options,
+    model_or_program_argument,
     note,
     noting_warnings,
     output_option,
@@ -27,6 +28,7 @@ from anefw.cli import (
     print_lines,
     print_rows,
     program_argument,
+    target_option,
     whole_number,
     with_environment,
 )
@@ -48,12 +50,13 @@ _random_option = click.option(
 
 
 @click.command()
-@program_argument
+@model_or_program_argument
 @input_option
 @_random_option
 @output_option
 @click.option("--dump", type=_FOLDER, help="Write each task's result into this folder.")
-@generation_option
+@target_option
+@model_options
 @with_environment
 def run(
     file: Path,
@@ -63,19 +66,23 @@ def run(
     dump: Path | None,
     generation: str | None,
     environment: Environment,
+    **options: Any,
 ) -> None:
-    """Run a program in the hardware's arithmetic, and write its outputs to a .npz."""
-    from anefw_emulate.program.arrays import emulate_watched
+    """Run a program or a model in the hardware's arithmetic, and write its outputs to a .npz."""
     from anefw_emulate.program.files import make_folder, save_arrays
+    from anefw_emulate.program.runner import runner_for
 
     def observe(step: "Step") -> None:
         if dump:
             make_folder(dump)
             save_arrays(dump / f"task{step.operation.task}.npy", {"": step.stored})
 
-    program = anefw.load_program(file, generation=generation, environment=environment)
-    with anefw.blaming(file):
-        outputs, hazards = emulate_watched(program, _inputs(program, assignments, seed), observe)
+    subject: Path | anefw.CompiledModel = file
+    if is_model(file, generation, options, environment) and generation:
+        subject = compiled_from_options(file, generation, options, environment)
+    runner = runner_for(subject, generation, environment, {})
+    with anefw.blaming(file), noting_warnings():
+        outputs, hazards = runner.step(_given(runner.inputs, assignments, seed), observe)
     save_arrays(output, outputs)
     for kind in dict.fromkeys(hazard.kind for hazard in hazards):
         alike = [hazard for hazard in hazards if hazard.kind == kind]
@@ -87,21 +94,13 @@ def run(
 
 
 @click.command()
-@click.argument(
-    "file", metavar="MODEL_OR_PROGRAM", type=INPUT_FILE, help="An ONNX model (.onnx), or a .hwx, .ane or .td file."
-)
+@model_or_program_argument
 @input_option
 @_random_option
 @click.option(
     "--top", type=whole_number(1), default=10, show_default=True, metavar="N", help="How many layers to list."
 )
-@click.option(
-    "-g",
-    "--generation",
-    metavar="GENERATION",
-    shell_complete=complete_generation,
-    help="The one to compile a model for, or that of a program that names none. Any name will do: h13, m1, m4.",
-)
+@target_option
 @model_options
 @click.option(
     "--calibrate",
@@ -124,18 +123,14 @@ def precision(
     """Compile and run a model, compare it with its source, and say why an output is off. Or do so for a program."""
     from anefw_emulate.program.precision.measuring import measure_model, measure_program
 
-    if file.suffix.lower() in environment.model_formats:
-        if generation is None:
-            raise UsageError(f"{file}: a model needs -g, with the generation to compile it for")
+    if is_model(file, generation, options, environment) and generation:
         with anefw.blaming(file), noting_warnings():
             graph, chosen = model_from_options(file, options, environment)
             found = measure_model(graph, _given(graph.inputs, assignments, seed), generation, environment, **chosen)
     else:
-        if given := [name for name, value in options.items() if value not in (None, ())]:
-            raise UsageError(f"{file}: --{given[0].replace('_', '-')} is for a model, and this is compiled already")
         program = anefw.load_program(file, generation=generation, environment=environment)
         with anefw.blaming(file):
-            found = measure_program(program, _inputs(program, assignments, seed))
+            found = measure_program(program, _inputs(program, assignments, seed), environment)
     if output_format == "json":
         print_json(asdict(found))
     else:
@@ -152,8 +147,11 @@ def _print_precision(found: "Precision", top: int) -> None:
     if not found.diagnoses:
         is_harmless = any(layer.error >= ALARM for layer in found.layers)
         lines.append(f"no output is off by {ALARM:.0%}" if is_harmless else f"no layer adds an error of {ALARM:.0%}")
+    lines += [f"{one.layer}, under Core ML: {one.detail}; {one.advice} ({one.source})" for one in found.under_core_ml]
     print_lines(lines)
-    if found.reference == "program":
+    if found.reference == "model":
+        note("note: this is anefw's program, and it cannot know all of Core ML's choices")
+    else:
         note("note: this has not seen the model, so it misses what compiling changed. Give it the model to check that")
 
 
@@ -171,15 +169,15 @@ def _runs(tasks: tuple[int, ...]) -> str:
 @with_environment
 def weights(file: Path, output: Path, generation: str | None, environment: Environment) -> None:
     """Write a program's weights, biases and tables to a .npz, in the source model's order."""
-    from anefw_emulate.program.extraction import named_arrays
+    from anefw_emulate.program.extraction import named_arrays, quantised_forms
     from anefw_emulate.program.files import save_arrays
 
-    arrays, problems, assumptions = named_arrays(
-        anefw.load_program(file, generation=generation, environment=environment)
-    )
+    program = anefw.load_program(file, generation=generation, environment=environment)
+    arrays, problems, assumptions = named_arrays(program)
     if arrays or not problems:
         save_arrays(output, arrays)
-        print_lines(f"{name} {list(array.shape)}" for name, array in arrays.items())
+        forms = {name: f", stored as {form}" for name, form in quantised_forms(program).items()}
+        print_lines(f"{name} {list(array.shape)}{forms.get(name, '')}" for name, array in arrays.items())
     for assumption in assumptions:
         note(f"warning: {assumption}")
     if problems:

@@ -1,18 +1,17 @@
 """ONNX's operators that move values."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial
 from itertools import accumulate, pairwise
 
 import numpy as np
 
-from anefw import UnsupportedError, UsageError
-from anefw.graph import Node, constant, is_known, make_node, picked, reshaped, sliced
-from anefw_network.onnx.call import Call, Value, as_node
+from anefw import UsageError
+from anefw.graph import Node, depth_to_space, make_node, picked, reshaped, sliced, space_to_depth, tiled, transposed
+from anefw_network.compositions import taken
+from anefw_network.onnx.call import Call
 from anefw_network.onnx.folding import folded
-
-
-def transposed(x: Node, order: Sequence[int]) -> Node:
-    return constant(x.value.transpose(order)) if is_known(x) else make_node("transpose", x, order=tuple(order))
+from anefw_network.translating import Value, as_node
 
 
 def _like_reference(call: Call) -> Node:
@@ -42,12 +41,8 @@ def _slice(call: Call) -> Value:
 
 def _gather(call: Call) -> Node:
     if isinstance(call.value(1), Node):
-        raise UnsupportedError(
-            f"it looks up indices at run time; leave it to the host, with --inputs {call.node.output[0]}"
-        )
-    x, axis, indices = call.x, call.axis(), call.array(1)
-    parts = picked(x, axis, [range(x.shape[axis])[index] for index in indices.ravel()])
-    return reshaped(parts, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
+        return make_node("take", *call.tensors(), axis=call.axis())
+    return taken(call.x, call.array(1), call.axis())
 
 
 def _split(call: Call) -> list[Value]:
@@ -82,10 +77,26 @@ def _expand(call: Call) -> Node:
     return make_node("broadcast", call.x, shape=np.broadcast_shapes(call.x.shape, tuple(call.array(1).tolist())))
 
 
+def _tile(call: Call) -> Node:
+    """In opset 1 it repeats one axis."""
+    if not call.has(2):
+        return tiled(call.x, call.array(1).tolist())
+    repeats = [1] * len(call.x.shape)
+    repeats[int(call.array(2).item())] = int(call.array(1).item())
+    return tiled(call.x, repeats)
+
+
+def _in_blocks(move: Callable[..., Node], call: Call) -> Node:
+    return move(call.x, (call.setting("blocksize"),) * 2, channels_first=call.choice("mode", "DCR", "CRD") == "CRD")
+
+
 OPERATORS: dict[str, Callable[[Call], Value | list[Value]]] = {
     **dict.fromkeys(("Reshape", "Flatten", "Squeeze", "Unsqueeze"), _like_reference),
     "Transpose": lambda call: transposed(call.x, call.setting("perm", range(len(call.x.shape))[::-1])),
     "Expand": _expand,
+    "Tile": _tile,
+    "DepthToSpace": partial(_in_blocks, depth_to_space),
+    "SpaceToDepth": partial(_in_blocks, space_to_depth),
     "Slice": _slice,
     "Gather": _gather,
     "Split": _split,

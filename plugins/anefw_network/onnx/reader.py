@@ -2,7 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Container, Iterator, Mapping, MutableMapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from math import prod
 from pathlib import Path
@@ -13,11 +13,14 @@ from onnx import SparseTensorProto, TensorProto, defs, inliner
 
 from anefw import AnefwError, UnsupportedError, UsageError
 from anefw.graph import Fault, Graph, Node, ancestors, evaluate_from, refusal
-from anefw_network.onnx.call import NO_SUCH_OPERATOR, OWN_DOMAINS, Call, Value, as_node
-from anefw_network.onnx.files import DamagedModelError, initializers, read_tensor
+from anefw_network.onnx.call import OWN_DOMAINS, Call
+from anefw_network.onnx.files import initializers, read_tensor
 from anefw_network.onnx.folding import can_fold, folded
 from anefw_network.onnx.inputs import Shapes, placeholders
 from anefw_network.onnx.operators import OPERATORS, result_type
+from anefw_network.onnx.quantised_products import check_not_on_codes, with_plain_products
+from anefw_network.onnx.state import find_state
+from anefw_network.translating import MISFITS, NO_SUCH_OPERATOR, DamagedModelError, Value, as_node, labelled
 
 _RANDOM = ("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
 _OF_SHAPES = ("Shape", "Size")
@@ -38,8 +41,11 @@ def read_model(
     model = _inlined(model) if model.functions else model
     graph, outputs = model.graph, outputs or [one.name for one in model.graph.output]
     weights = initializers(graph)
+    graph = with_plain_products(graph, weights, path)
     own_inputs = [one.name for one in graph.input if one.name not in weights]
     known = {*weights, *own_inputs, *(name for node in graph.node for name in node.output)}
+    by_layer = {node.name: node.output[0] for node in graph.node if node.output and node.name not in known}
+    inputs, outputs = ([by_layer.get(name, name) for name in names] for names in (inputs, outputs))
     for name in (name for name in (*inputs, *outputs) if name not in known):
         raise UsageError(f"the model has no tensor {name!r}")
     nodes = _needed(graph, {*inputs, *own_inputs, *weights}, outputs)
@@ -53,7 +59,8 @@ def read_model(
         raise refusal(reader.faults)
     results = dict(zip(outputs, map(as_node, values), strict=True))
     used = set(ancestors(results.values()))
-    return Graph.of([one for one in given.values() if one in used], results)
+    sources = [one for one in given.values() if one in used]
+    return Graph.of(sources, results, state=find_state(sources, results))
 
 
 def _inlined(model: Any) -> Any:
@@ -141,6 +148,8 @@ class _Reader:
     def _results(self, node: Any, inputs: list[Any], scope: MutableMapping[str, Any]) -> Sequence[Any]:
         operator = node.op_type
         varies = any(map(_varies, inputs)) and operator not in _OF_SHAPES
+        if varies:
+            check_not_on_codes(operator)
         if node.domain not in OWN_DOMAINS:
             raise UnsupportedError(f"{NO_SUCH_OPERATOR}, from {node.domain}")
         if operator in _RANDOM:
@@ -154,7 +163,7 @@ class _Reader:
         try:
             call = Call(node, inputs, self._opset)
             results = self._translated(call, varies, scope)
-        except (ValueError, IndexError, KeyError, TypeError, ZeroDivisionError, OverflowError) as error:
+        except MISFITS as error:
             raise UsageError(f"its inputs or attributes do not fit together ({error})") from None
         call.check_used()
         return results
@@ -208,10 +217,5 @@ def _computed(call: Call) -> list[Value]:
 
 
 def _labelled(call: Call, results: Sequence[Value]) -> list[Value]:
-    """Give a layer's name and its type to all the nodes that it became."""
-    name, dtype = _name(call.node), result_type(call)
-    new = {value: value for value in call.given_nodes}
-    for node in ancestors([one for one in results if isinstance(one, Node) and one not in new], set(new)):
-        inputs = tuple(new[source] for source in node.inputs)
-        new[node] = replace(node, inputs=inputs, name=name, dtype=dtype) if inputs else node
-    return [new[one] if isinstance(one, Node) else one for one in results]
+    operator = call.node.op_type
+    return labelled(results, call.given_nodes, name=_name(call.node), operator=operator, dtype=result_type(call))

@@ -3,7 +3,7 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Literal
 
@@ -17,6 +17,7 @@ from anefw_emulate.program.precision.culprits import Search
 from anefw_emulate.program.precision.cures import ALARM, model_cure, program_cure
 from anefw_emulate.program.precision.errors import error_of
 from anefw_emulate.program.precision.layers import compare_layers
+from anefw_emulate.program.precision.spellings import SpellingCheck, SpellingFailure
 from anefw_emulate.program.precision.subjects import ModelSubject, ProgramSubject, Subject, TracedLayer, model_inputs
 
 
@@ -51,12 +52,23 @@ class Precision:
     """One for each output that is off."""
     layers: list[LayerError]
     """Those with a cause, then the worst first."""
+    under_core_ml: list[SpellingFailure] = field(default_factory=list)
+    """Where Apple's compiler is reported to spell a layer so that it would fail on these inputs."""
 
 
-def measure_program(program: isa.Program, inputs: Mapping[str, ArrayLike]) -> Precision:
+def measure_program(
+    program: isa.Program, inputs: Mapping[str, ArrayLike], environment: Environment | None = None
+) -> Precision:
     with np.errstate(all="ignore"):
         subject = ProgramSubject(program, inputs)
-        return _measured(subject, subject.source.evaluate(inputs), lambda _, cause: program_cure(cause))
+        found = _measured(subject, subject.source.evaluate(inputs), lambda _, cause: program_cure(cause))
+        # Spellings apply to layers, which only the recovered graph has.
+        network = subject.network
+        names = {layer.node: layer.name for layer in network.layers}
+        spellings = SpellingCheck(network.graph, (environment or Environment()).specs, names)
+        if spellings.applies:
+            network.graph.evaluate(inputs, spellings.watch)
+        return replace(found, under_core_ml=spellings.failures)
 
 
 def measure_model(
@@ -74,7 +86,9 @@ def measure_model(
 
     def compiled(calibrate: bool, **flags: bool) -> Subject:
         samples = arrays if calibrate else None
-        return ModelSubject(compile_model(graph, generation, environment=environment, samples=samples, **flags), arrays)
+        model = compile_model(graph, generation, environment=environment, samples=samples, **flags)
+        prepared = model.host.prepare(arrays)
+        return ModelSubject(model, {node.name: prepared[node.name] for node in model.source.inputs})
 
     @cache
     def errors_with(names: tuple[str, ...]) -> dict[str, float]:
@@ -89,8 +103,9 @@ def measure_model(
 
     with np.errstate(all="ignore"):
         subject = compiled(**options)
-        exact = graph.evaluate(arrays)
-        return _measured(subject, exact, cure)
+        spellings = SpellingCheck(subject.source, (environment or Environment()).specs)
+        exact = subject.source.evaluate(subject.inputs, spellings.watch)
+        return replace(_measured(subject, exact, cure), under_core_ml=spellings.failures)
 
 
 def _measured(subject: Subject, exact: Mapping[str, Array], cure: Callable[[str, str], str]) -> Precision:

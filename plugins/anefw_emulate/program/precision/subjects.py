@@ -10,7 +10,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from anefw import CompiledModel, Stage, UsageError, isa
-from anefw.graph import Array, Graph, Node, Origin, ancestors, decompile, main_node, recognise
+from anefw.graph import (
+    Array,
+    Graph,
+    Host,
+    Node,
+    Origin,
+    ancestors,
+    checked_inputs,
+    decompile,
+    main_node,
+    recognise,
+    with_state,
+)
 from anefw_emulate.program.arrays import bound_slots, read_outputs, tensors, with_tensors
 from anefw_emulate.program.machine import Step, stepping
 from anefw_emulate.program.memory import Region
@@ -115,7 +127,7 @@ class ProgramSubject(Subject):
     def __init__(self, program: isa.Program, inputs: Mapping[str, ArrayLike]) -> None:
         program = with_tensors(program)
         bound_slots(program, inputs)  # Refuses wrong inputs before the slow work.
-        self._network = network = decompile(program)
+        self.network = network = decompile(program)
         ends = ((layer, network.originals.get(layer.node)) for layer in network.layers)
         super().__init__(
             program=program,
@@ -138,7 +150,7 @@ class ProgramSubject(Subject):
 
         for task in stepping(self.program, slots, [], keep):
             for node in completed[task]:
-                yield node, self._network.value(node, results)
+                yield node, self.network.value(node, results)
                 readers.subtract(self.tasks[node])
                 for done in {one for one in self.tasks[node] if not readers[one]}:
                     del results[done]
@@ -146,22 +158,10 @@ class ProgramSubject(Subject):
 
 def model_inputs(graph: Graph, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
     """Raise `UsageError` unless they have the model's shapes, but for axes of size 1 in front."""
-    shapes = {node.name: node.shape for node in graph.inputs}
-    arrays = {name: np.asarray(values) for name, values in inputs.items()}
-    problems = [f"there is no input {name}" for name in arrays if name not in shapes]
-    for name, shape in shapes.items():
-        if (array := arrays.get(name)) is None:
-            problems.append(f"{name} is missing")
-        elif array.dtype.kind not in "fiub":
-            problems.append(f"{name} holds {array.dtype}, not real numbers")
-        elif np.isnan(array).any():
-            problems.append(f"{name} holds NaN, which the chip does not have")
-        elif (1,) * len(shape) + array.shape != (1,) * array.ndim + shape:
-            problems.append(f"{name} has shape {list(array.shape)}")
-    if problems:
-        takes = ", ".join(f"{name} {list(shape)}" for name, shape in shapes.items())
-        raise UsageError(f"{'; '.join(problems)}. The model takes {takes or 'no input'}")
-    return {name: arrays[name].reshape(shape) for name, shape in shapes.items()}
+    arrays = checked_inputs(graph, with_state(Host.of(graph), inputs)[0])
+    for name in (name for name, array in arrays.items() if np.isnan(array).any()):
+        raise UsageError(f"{name} holds NaN, which the chip does not have")
+    return arrays
 
 
 def _in_four_axes(program: isa.Program, inputs: Mapping[str, Array]) -> dict[str, Array]:

@@ -1,4 +1,4 @@
-"""Lift instructions with angr, and compile their VEX into closures over terms.
+"""Lift instructions with pyvex, which is angr's lifter, and compile their VEX into closures over terms.
 
 A word is lifted once, however often it occurs: most of an image repeats a few thousand words.
 
@@ -9,9 +9,11 @@ import logging
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from operator import itemgetter
 from typing import Any, TypeAlias
+
+import pyvex
 
 from anefw.arm64 import SP, decode, plain_equivalent
 from anefw.isa import signed
@@ -35,6 +37,12 @@ _CONVERSION = re.compile(r"Iop_(1|8|16|32|64)([US]?)to(1|8|16|32|64)")
 
 # A lifted word takes about 3 KB, and a worker keeps them from file to file.
 _MOST_WORDS = 1 << 16
+
+_FOLLOWED_REGISTERS = (*(f"x{number}" for number in range(31)), "xsp", "cc_op", "cc_dep1", "cc_dep2")
+_SLOTS = {pyvex.ARCH_ARM64_LE.get_register_offset(name): slot for slot, name in enumerate(_FOLLOWED_REGISTERS)}
+"""By the offset of a register in VEX's state."""
+
+logging.getLogger("pyvex").setLevel(logging.CRITICAL)  # It complains of each word that it cannot decode.
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,32 +104,11 @@ def _effects_of(transfer: Transfer, base: int) -> Effects:
     )
 
 
-@cache
-def _project() -> Any:
-    # angr complains on import of a native engine that is not used here, and of each undecodable word.
-    for name in ("angr.state_plugins.unicorn_engine", "pyvex"):
-        logging.getLogger(name).setLevel(logging.CRITICAL)
-    import angr
-
-    return angr.load_shellcode(bytes(4), "aarch64")
-
-
-@cache
-def _slots() -> dict[int, int]:
-    names = (*(f"x{number}" for number in range(31)), "sp", "cc_op", "cc_dep1", "cc_dep2")
-    return {_project().arch.registers[name][0]: slot for slot, name in enumerate(names)}
-
-
 def _lift(word: int) -> Any:
-    project = _project()
-    from angr.errors import SimError
-
     try:
         # Optimising would delete a read whose result is unused.
-        block = project.factory.default_engine.lift_vex(
-            addr=0x1000, arch=project.arch, insn_bytes=word.to_bytes(4, "little"), size=4, opt_level=0
-        )
-    except SimError:
+        block = pyvex.lift(word.to_bytes(4, "little"), 0x1000, pyvex.ARCH_ARM64_LE, max_bytes=4, opt_level=0)
+    except pyvex.PyVEXError:
         return None
     return None if block.jumpkind == "Ijk_NoDecode" or block.size != 4 else block
 
@@ -174,8 +161,8 @@ class _Compiler:
         for statement in self._block.statements:
             if statement.tag == "Ist_WrTmp":
                 self._temporaries[statement.tmp] = self._expression(statement.data)
-            elif statement.tag == "Ist_Put" and statement.offset in _slots():
-                self._puts[_slots()[statement.offset]] = self._expression(statement.data)
+            elif statement.tag == "Ist_Put" and statement.offset in _SLOTS:
+                self._puts[_SLOTS[statement.offset]] = self._expression(statement.data)
             elif statement.tag == "Ist_Store":
                 width = statement.data.result_size(self._block.tyenv) // 8
                 stores.append((self._formula(statement.addr), width, self._formula(statement.data)))
@@ -202,8 +189,8 @@ class _Compiler:
             return self._temporaries[expression.tmp]
         if tag == "Iex_Const" and isinstance(expression.con.value, int):
             return int(expression.con.value)
-        if tag == "Iex_Get" and expression.offset in _slots():
-            slot = _slots()[expression.offset]
+        if tag == "Iex_Get" and expression.offset in _SLOTS:
+            slot = _SLOTS[expression.offset]
             return self._puts.get(slot, lambda slots: slots[slot])
         if tag == "Iex_Get" and expression.offset == self._block.arch.ip_offset:
             return 0  # only to end the block

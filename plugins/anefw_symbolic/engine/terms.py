@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import Any, TypeAlias
-from weakref import WeakValueDictionary
+from weakref import ref
 
 ALL_ONES = (1 << 64) - 1
 NEGATIVE_INTS = range((1 << 32) - 0x1000, 1 << 32)
@@ -36,7 +36,10 @@ class Term:
         self.info = info
         self.ones = ones
         """The bits that may be set."""
-        self.size: int = 1 + sum([arg.size for arg in args if isinstance(arg, Term)])
+        self.size: int = 1
+        for arg in args:
+            if isinstance(arg, Term):
+                self.size += arg.size
 
     def __repr__(self) -> str:
         return f"{self.op}[{self.info}]{self.args or ''}"
@@ -44,15 +47,39 @@ class Term:
 
 Value: TypeAlias = int | Term
 
-_interned: WeakValueDictionary[tuple[object, ...], Term] = WeakValueDictionary()
+_FEWEST_BETWEEN_SWEEPS = 50_000
 
 
-def term(op: str, args: tuple[Value, ...] = (), info: Any = None, ones: int = ALL_ONES) -> Term:
-    key = (op, args, info)
-    found = _interned.get(key)
-    if found is None:
-        found = _interned[key] = Term(op, args, info, ones)
-    return found
+class _Terms:
+    """Makes each term once. A `WeakValueDictionary` would do the same, at a tenth of a survey's time."""
+
+    def __init__(self) -> None:
+        self._made: dict[tuple[object, ...], ref[Term]] = {}
+        self._sweep_at = _FEWEST_BETWEEN_SWEEPS
+
+    def term(self, op: str, args: tuple[Value, ...] = (), info: Any = None, ones: int = ALL_ONES) -> Term:
+        key = (op, args, info)
+        known = self._made.get(key)
+        if known is not None and (found := known()) is not None:
+            return found
+        if len(self._made) > self._sweep_at:
+            self._sweep()
+        found = Term(op, args, info, ones)
+        self._made[key] = ref(found)
+        return found
+
+    def _sweep(self) -> None:
+        """Forget the terms that are no longer used. A key keeps its operands alive, so the newest go first."""
+        kept = []
+        while self._made:
+            key, known = self._made.popitem()
+            if known() is not None:
+                kept.append((key, known))
+        self._made.update(reversed(kept))
+        self._sweep_at = 2 * len(kept) + _FEWEST_BETWEEN_SWEEPS
+
+
+term = _Terms().term
 
 
 def load(address: Value, instruction: int, width: int) -> Term:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from anefw import CodeImage
 from anefw.arm64 import CONTINUES, Flow, Instruction, decode, decode_all
 
+SYSTEM_CALLS = ("svc", "hvc", "smc")
 PAGE = 0x1000
 
 

@@ -68,7 +68,9 @@ def test_exactly_the_functions_that_differ(changes):
 def test_a_row_says_what_differs_and_calls_come_first(changes):
     cells = {one.subject: (one.old, one.new) for one in changes if (one.what, one.change) == ("function", "changed")}
     assert list(cells)[:2] == ["other_callee", "other_text"]
-    assert list(cells)[-1] == "other_member"
+    assert set(list(cells)[-2:]) == {"other_member", "other_flush"}
+    assert cells["other_letter"] == ('"r"', '"w"')
+    assert cells["other_service"] == ("a callee's arg0 = 0x84000008", "a callee's arg0 = 0x84000009")
     assert cells["other_text"] == ('"going up"', '"going down"')
     assert cells["other_argument"] == ("left arg1 = 7", "left arg1 = 9")
     assert cells["other_bound"] == ("< 0xc", "< 0xd")

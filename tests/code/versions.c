@@ -39,6 +39,16 @@ int other_member(struct thing *thing) { return OR(thing->b, thing->c); }
 int other_local(void) { int words[2] = {OR(40, 41), left(0, 0)}; fill(words); return 0; }
 unsigned other_loop(unsigned *at, int n) { unsigned sum = 0; while (n--) sum = sum * OR(1001, 1003) ^ *at++; return sum; }
 int other_table(unsigned i) { static const int table[] = {3, 100, OR(17, 18), 5}; return table[i]; }
+void swapped_fields(int a, int b) { int words[2] = {OR(a, b), OR(b, a)}; fill(words); left(0, 0); }
+int other_letter(void) { return print(OR("r", "w")) + 1; }
+int other_width(long a) { return OR(a, (int)a) ? left(2, 2) : 2; }
+int acquires(int *word) { return __atomic_load_n(word, OR(__ATOMIC_RELAXED, __ATOMIC_ACQUIRE)); }
+void other_flush(volatile int *device) { device[0] = 1; device[OR(3, 4)]; }
+void other_service(void) {
+    register long id __asm__("x0") = OR(0x84000008, 0x84000009);
+    __asm__ volatile("smc #0" : "+r"(id));
+    left(0, 0);
+}
 float other_float(float x) { return x * OR(1.5f, 2.5f); }
 
 int same_bound(unsigned a) { if (OR(a > 11, a >= 12)) left(7, 8); return 0; }

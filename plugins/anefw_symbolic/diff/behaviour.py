@@ -43,6 +43,7 @@ class Behaviours:
         self._device_sites = {
             access.address or 0 for registers in side.devices.values() for one in registers for access in one.accesses
         }
+        self._referenced = set(side.referenced)
         self._places = Digests(side.image, self._code_at)
         self._straight_run = cache(lambda address: straight_run(side.image, address, side.functions))
 
@@ -50,7 +51,15 @@ class Behaviours:
         """Whether a function is none of a toolchain's own: a stub, padding, or instructions that it has outlined."""
         code = read_code(self.side.image, address, self.side.functions[address].size)
         is_padding = all(instruction.word in (0, NOP) for instruction in code)
-        return not (address in self.side.image.stubs or is_padding or self._is_outlined(address))
+        if address in self.side.image.stubs or is_padding:
+            return False
+        return not self._is_outlined(address) or self._is_entry_point(address)
+
+    def _is_entry_point(self, address: int) -> bool:
+        """A read that only flushes writes looks outlined too. But outlined code has no name, and no pointer to it."""
+        function = self.side.functions[address]
+        is_named = function.named_by == "symbol" and "OUTLINED" not in function.name
+        return is_named or address in self._referenced
 
     def _is_outlined(self, address: int) -> bool:
         run = self._straight_run(address)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from anefw import CodeImage
 from anefw.isa import signed
 from anefw_symbolic.engine.algebra import NEGATIONS, displaced, linear
-from anefw_symbolic.engine.terms import ALL_ONES, STACK, Term, Value, term
+from anefw_symbolic.engine.terms import ALL_ONES, STACK, Term, Value, ones, term
 from anefw_symbolic.instructions import instruction_at
 from anefw_symbolic.strings import string_at
 
@@ -150,7 +150,9 @@ class Digests:
     def of_test(self, condition: Term) -> tuple[bytes, bool]:
         """A test and its opposite have one digest. The flag tells them apart."""
         test = plain_test(condition)
-        return self._operation(test.op, test.operands, None), test.holds
+        # The width of a comparison matters only if it cuts something off.
+        is_cut = condition.info == 32 and any(isinstance(one, Term) and ones(one) >> 32 for one in test.operands)
+        return self._operation(test.op, test.operands, is_cut), test.holds
 
     def _operation(self, op: str, operands: Iterable[Value], info: object) -> bytes:
         digests = list(map(self, operands))

@@ -5,29 +5,35 @@ only may be: they could hold anything that is left over. So each effect is *sure
 """
 
 import re
-from collections.abc import Container, Hashable, Iterator
+from collections.abc import Container, Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from anefw.arm64 import SP, Instruction
 from anefw.code import ARGUMENT_REGISTERS
-from anefw_symbolic.diff.digests import SOURCE_FILE, Digests, image_address, in_image
+from anefw_symbolic.diff.digests import SOURCE_FILE, Digests, digest_of, image_address, in_image
 from anefw_symbolic.diff.paths import Frame, Merger, Point, Source
 from anefw_symbolic.diff.side import Side
 from anefw_symbolic.diff.tables import table_at
+from anefw_symbolic.engine.algebra import linear
 from anefw_symbolic.engine.runs import inputs_of
 from anefw_symbolic.engine.state import State, stack_offset
 from anefw_symbolic.engine.stepper import Stepper
-from anefw_symbolic.engine.terms import ENTRY_REGISTERS, Term, Value, load
+from anefw_symbolic.engine.terms import ENTRY_REGISTERS, STACK, Term, Value, load
+from anefw_symbolic.instructions import SYSTEM_CALLS
 
 # In operations. A larger term is kept as its digest, well before the stepper would take it for an unknown.
 _LARGEST_TERM = 24
 _SIGNED_LOADS = ("ldrs", "ldurs")
+_ORDERED_ACCESSES = ("ldar", "ldapr", "ldapur", "ldax", "stlr", "stlur", "stlx")
+_SERVICE_REGISTERS = (8, 16)
+"""Where Linux and Darwin take the number of a system call."""
+_ONE_LETTER = re.compile(rb"[\t\n -~]\0")
 _LINE_FORMAT = re.compile(r"%s\W{1,3}%[du]|\bline:? %[du]", re.IGNORECASE)
 
 
 class Effect(NamedTuple):
     kind: str
-    """`call`, `argument`, `result`, `store`, `load`, `local`, `test`, `round`, `table` or `instruction`."""
+    """`call`, `argument`, `letter`, `result`, `store`, `load`, `local`, `test`, `round`, `table` or `instruction`."""
     history: bytes
     values: tuple[Value, ...]
     detail: Hashable = None
@@ -71,6 +77,11 @@ class Recorder(Stepper):
         """Apply an instruction that is no call or jump. Return the condition on which it branches."""
         point = self.point
         self._is_vector = instruction.is_vector
+        if instruction.mnemonic in SYSTEM_CALLS:
+            self._system_call(site, instruction)
+            return None
+        if instruction.mnemonic.startswith(_ORDERED_ACCESSES):  # Terms do not record an acquire or a release.
+            self.note("instruction", detail=instruction.mnemonic)
         if instruction.is_system:
             self.note("instruction", *inputs, detail=(instruction.form, instruction.system_register))
             point.after(instruction.form)
@@ -89,6 +100,14 @@ class Recorder(Stepper):
             point.registers[output] = value
             point.sources[output] = point.fresh[output] = frozenset({(site, output)})
         return condition
+
+    def _system_call(self, site: int, instruction: Instruction) -> None:
+        """It takes arguments as a call does, and its text stands for the callee."""
+        target = self._digests.atom(digest_of(instruction.text))
+        for number in _SERVICE_REGISTERS:
+            for history, value in self._merger.options(self.point, self.point.registers[number]).items():
+                self._hand_over(number, Effect("argument", history, (value, target), number))
+        self.call(site, target)
 
     def load(self, site: int, address: Value, width: int) -> Value:
         place = image_address(address)
@@ -115,6 +134,7 @@ class Recorder(Stepper):
     def _access(self, kind: str, site: int, width: int, *values: Value) -> None:
         """A compiler may reorder accesses to memory, but not those to a device."""
         self.note(kind, *values, detail=width)
+        self._frame.starts.update(self._stack_starts(values))
         if site in self._device_sites:
             self.point.after(kind, self._digests(values[0]))
 
@@ -126,16 +146,36 @@ class Recorder(Stepper):
         self.note("call", target)
         arguments = [point.registers[number] for number in ARGUMENT_REGISTERS]
         stored = [value for _, history, value in self._frame.stored[-len(arguments) :] if history == point.history]
+        fresh = [arguments[number] for number in ARGUMENT_REGISTERS if number in point.fresh]
+        self._frame.starts.update(self._stack_starts([*fresh, *point.stack.values()]))
+        self._frame.bottoms.update(self._stack_starts([point.registers[SP]]))
         if is_numbered := any(map(self._tells_of_lines, (*arguments, *stored))):
             self._numbered.add(point.history)
         for number, argument in enumerate(arguments):
             for history, value in self._merger.options(point, argument).items():
                 if not (is_numbered and all(isinstance(one, int) for one in self._merger.values(value))):
                     self._hand_over(number, Effect("argument", history, (value, target), number))
+                if letter := self._letter_at(value):
+                    self._hand_over(number, Effect("letter", history, (), (number, letter)))
         point.after("call", self._digests(target))
         self.step_over_call(point, site, target, self._digests.atom(point.history))
         point.fresh.clear()
         point.sources.pop(0, None)
+
+    def _stack_starts(self, values: Iterable[Value]) -> Iterator[int]:
+        """The offsets of those that point into the frame, without any index."""
+        sums = (linear(option) for value in values for option in self._merger.values(value))
+        return (offset for atoms, offset in sums if STACK in atoms)
+
+    def _letter_at(self, argument: Value) -> str | None:
+        """A string of one letter, such as a file's mode. It is no `Place`, since many tables start like one."""
+        address = image_address(argument)
+        section = None if address is None else self.image.section_at(address)
+        if address is None or section is None or section.writable or address in self.image.pointers:
+            return None
+        content = self.image.read(address, 2) or b""
+        is_letter = _ONE_LETTER.fullmatch(content) and self._digests.place(address).kind == "data"
+        return chr(content[0]) if is_letter else None
 
     def _hand_over(self, register: int, effect: Effect) -> None:
         self._handed_over.append((effect, self.point.fresh.get(register, frozenset())))
@@ -158,7 +198,7 @@ class Recorder(Stepper):
         for offset, history, value in self._frame.stored:
             is_line = history in self._numbered and isinstance(value, int)
             if not is_line and value not in ENTRY_REGISTERS[len(ARGUMENT_REGISTERS) : SP]:
-                yield Effect("local", history, (value,), is_sure=offset not in self._frame.loaded)
+                yield Effect("local", history, (value,), self._frame.position(offset), offset not in self._frame.loaded)
 
     def _table_contents(self) -> Iterator[Effect]:
         for address in sorted(set(self.tables.values())):

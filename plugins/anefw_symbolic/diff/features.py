@@ -43,6 +43,9 @@ class Describer:
             for offset in range(0, len(effect.detail), _WORD):
                 word = int.from_bytes(effect.detail[offset : offset + _WORD], "little")
                 self.features[Feature(ENTRY, (offset, word))] = f"{word:#x} at {offset:#x} of a table"
+        if isinstance(effect.detail, tuple) and effect.kind == "letter":
+            _, letter = effect.detail
+            self.features[Feature(STRING, letter)] = json.dumps(letter)
         for use, value, text in self._numbers(effect):
             if isinstance(value, int):
                 self._add_number(use, value, text)

@@ -26,6 +26,17 @@ class Frame:
     stored: list[tuple[int, bytes, Value]] = field(default_factory=list)
     """Each store's offset, history and value."""
     loaded: set[int] = field(default_factory=set)
+    starts: set[int] = field(default_factory=set)
+    """The offsets whose address is passed, stored or indexed. A variable or one of its fields starts at each."""
+    bottoms: set[int] = field(default_factory=set)
+    """The stack pointer at each call. Arguments on the stack start there."""
+
+    def position(self, offset: int) -> int | None:
+        """Of a store within its variable, or among a call's arguments. Unlike its offset, the source decides that."""
+        for starts in (self.starts, self.bottoms):
+            if below := [start for start in starts if start <= offset]:
+                return offset - max(below)
+        return None
 
 
 @dataclass(slots=True)

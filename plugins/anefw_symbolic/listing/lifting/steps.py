@@ -7,13 +7,14 @@ from anefw.arm64 import Flow, decode, plain_equivalent, without_protection
 from anefw.code import ARGUMENT_REGISTERS
 from anefw_symbolic.index.effects import effect_of
 from anefw_symbolic.index.values import IMAGE, PAGE, STACK
+from anefw_symbolic.instructions import SYSTEM_CALLS
 from anefw_symbolic.listing.lifting import conditions
 from anefw_symbolic.listing.lifting.ail import STACK_ARGUMENTS, SWITCH_INDEX, Ail, Expression, Statement
 from anefw_symbolic.listing.lifting.intrinsics import further_results, intrinsic
 from anefw_symbolic.listing.lifting.plain import is_plain, lifted, shifted
 from anefw_symbolic.listing.recovery.evidence import RESULT_ADDRESS, Evidence
 from anefw_symbolic.listing.recovery.frame import Transfer, stack_transfers
-from anefw_symbolic.listing.recovery.operands import SYSTEM_CALLS, ZERO, Operand
+from anefw_symbolic.listing.recovery.operands import ZERO, Operand
 from anefw_symbolic.listing.recovery.plan import Plan
 from anefw_symbolic.listing.recovery.routine import Kind, Step
 

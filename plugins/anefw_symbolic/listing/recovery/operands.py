@@ -8,12 +8,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from anefw.arm64 import ATOMICS, NOP, SP, Flow, Instruction, decode, without_protection
+from anefw_symbolic.instructions import SYSTEM_CALLS
 
 V0 = 32
 """The vector registers are numbered from here, after the general ones."""
 ZERO = -1
 EXCLUSIVE_STORES = ("stxr", "stlxr", "stxp", "stlxp")
-SYSTEM_CALLS = ("svc", "hvc", "smc")
 
 _REGISTER = re.compile(r"\b(?:([xwbhsdqv])(\d+|zr)|sp)\b")
 _BITS = {"b": 8, "h": 16, "w": 32, "s": 32, "x": 64, "d": 64, "q": 128, "v": 128}

@@ -141,6 +141,36 @@ def test_the_c_computes_what_its_source_does(compiled, tmp_path, level):
         assert run(f"shown_{name}", arguments) == run(name, arguments), (arguments, shown[name])
 
 
+PASSING = """
+    int printf(const char *, ...);
+    unsigned long wide(int);
+    struct span { long start, length; };
+    void mixed(int a, long b) { printf("%d %f %ld", a, 2.0, b); }
+    unsigned high_byte(void) { return (unsigned)wide(1) >> 24; }
+    struct span grown(long start, long length) { return (struct span){start - 1, length + 2}; }
+    long tenth(long a, long b, long c, long d, long e, long f, long g, long h, long i, long j) { return j; }
+"""
+
+
+def test_floats_stand_where_the_format_asks_for_them(compiled):
+    assert 'printf("%d %f %ld", a0, 0x4000000000000000, a1)' in c_of(compiled(PASSING, "-O2"), "mixed")
+
+
+def test_a_result_is_cut_where_its_high_bits_would_matter(compiled):
+    assert "(uint32_t)wide(1) >> 24" in c_of(compiled(PASSING, "-O2"), "high_byte")
+
+
+def test_the_second_half_of_a_result_is_shown(compiled):
+    assert re.search(r"__set_result\(1, a1 \+ 2\);\s+return a0 - 1;", c_of(compiled(PASSING, "-O2"), "grown"))
+
+
+def test_a_parameter_on_the_stack_does_not_take_the_name_of_an_unread_one(compiled):
+    image = compiled(PASSING, "-O2")
+    assert "return stack_8;" in c_of(image, "tenth")
+    prototype = f"long tenth({', '.join(f'long {name}' for name in 'abcdefghij')})"
+    assert "return j;" in c_of(with_note(image, "tenth", prototype=prototype), "tenth")
+
+
 def test_the_users_names_and_prototypes_are_used(compiled):
     image = with_note(compiled(CALLS, "-O2"), "wake", name="complete", prototype="void complete(void *, int);")
     image = with_note(image, "on_ready", prototype="void on_ready(struct core *core, unsigned *words)")

@@ -48,6 +48,8 @@ class Lifted:
     def _ending(self, step: Step) -> Iterator[Statement]:
         ail = self.ail
         if step.kind is Kind.RETURN:
+            for position, result in enumerate(self.plan.further_results, start=1):
+                yield ail.effect("__set_result", [ail.number(position, 32), ail.get(result)])
             yield ail.effect("return", [ail.get(self.plan.result)] if self.plan.result else [])
         elif step.kind is Kind.EXIT:
             yield ail.effect(

@@ -46,6 +46,12 @@ def evident_format(image: CodeImage, evidence: Evidence, call: Step) -> Format |
     return None
 
 
+def floats_in(image: CodeImage, call: Step, found: Format) -> tuple[bool, ...]:
+    """For each argument of the call, whether it is a float. Only the format says how the two banks interleave."""
+    kinds = _conversions(_text_in(image, call, found.register) or "")
+    return (*[False] * (found.register + 1), *(kind in _FLOAT_LETTERS for kind in kinds))
+
+
 def _text_in(image: CodeImage, call: Step, register: int) -> str | None:
     address = call.known[register].address if register in call.known else None
     return None if address is None else string_at(image, address)

@@ -10,7 +10,7 @@ from anefw_symbolic.listing.recovery.dataflow import SAVED_VECTORS, Dataflow
 from anefw_symbolic.listing.recovery.operands import Operand, registers_in
 from anefw_symbolic.listing.recovery.routine import Kind, Step
 
-_SLOT = 8
+SLOT = 8
 _MOST_SLOTS = 32
 _FRAME_POINTER = 29
 _KEPT = (*CALLEE_SAVED, LINK, *SAVED_VECTORS)
@@ -62,7 +62,7 @@ class Frame:
     @cached_property
     def incoming(self) -> list[Transfer]:
         """The first load of each argument that it is given on the stack."""
-        loads = {load.offset: load for load in reversed(self._loads) if 0 <= load.offset < _SLOT * _MOST_SLOTS}
+        loads = {load.offset: load for load in reversed(self._loads) if 0 <= load.offset < SLOT * _MOST_SLOTS}
         return [loads[offset] for offset in sorted(loads)]
 
     def outgoing(self, call: Step) -> list[Transfer]:
@@ -74,7 +74,7 @@ class Frame:
         found: list[Transfer] = []
         limit = min((offset for offset in self._local if offset >= end), default=0)
         while len(found) < _MOST_SLOTS:
-            aligned = (end + -end % alignment for alignment in (1, 4, _SLOT))
+            aligned = (end + -end % alignment for alignment in (1, 4, SLOT))
             store = next((stores[offset] for offset in aligned if offset in stores and offset < limit), None)
             if store is None:
                 break
@@ -120,7 +120,7 @@ def before_variable_arguments(flow: Dataflow, bank: range) -> int:
         readers = flow.uses(flow.entry, register).readers
         stores = stack_transfers(readers[0], stores=True) if len(readers) == 1 else ()
         store = next((one for one in stores if one.register.number == register), None)
-        if store is None or store.width < _SLOT or expected not in (None, store.offset):
+        if store is None or store.width < SLOT or expected not in (None, store.offset):
             break
         count, expected = count - 1, store.offset - store.width
     # One register alone is more often the eighth argument, kept for later.

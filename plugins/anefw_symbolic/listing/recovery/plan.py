@@ -1,13 +1,18 @@
 """All that is decided about a routine before angr sees it."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 from angr import sim_type
 
+from anefw.code import ARGUMENT_REGISTERS
 from anefw_symbolic.index.effects import effect_of
 from anefw_symbolic.listing.recovery.dataflow import Dataflow
+from anefw_symbolic.listing.recovery.evidence import VECTOR_ARGUMENTS
+from anefw_symbolic.listing.recovery.formats import is_apples
+from anefw_symbolic.listing.recovery.frame import SLOT, Transfer
 from anefw_symbolic.listing.recovery.operands import V0, Operand
-from anefw_symbolic.listing.recovery.results import result_of
+from anefw_symbolic.listing.recovery.results import further_results_of, result_of
 from anefw_symbolic.listing.recovery.routine import Kind, Step
 from anefw_symbolic.listing.recovery.signatures import Signatures
 
@@ -28,7 +33,23 @@ class Plan:
         self.result = (
             self._declared_result() if self.declared and self.declared.prototype else result_of(signatures, address)
         )
+        self.further_results = further_results_of(signatures, flow, self.result) if self.is_whole else []
         self.parameters = signatures.parameters(address) if self.is_whole else self._left_in_registers()
+
+    def stack_parameters(self) -> Iterator[tuple[Transfer, int | None]]:
+        """Each with its position among all parameters, or None if unread ones before it cannot be counted."""
+        numbers = {one.number for one in self.parameters}
+        is_counted = numbers >= set(ARGUMENT_REGISTERS) or numbers >= set(VECTOR_ARGUMENTS)
+        is_packed = is_apples(self.routine.program.image)  # Others give each argument a whole slot.
+        end = 0
+        for rank, load in enumerate(self.frame.incoming if self.is_whole else ()):
+            if is_packed:
+                is_counted &= load.offset == end + -end % load.width
+            else:
+                is_counted &= load.offset % SLOT == 0
+            end = load.offset + load.width
+            before = rank if is_packed else load.offset // SLOT
+            yield load, len(self.parameters) + before if is_counted else None
 
     def results(self, call: Step) -> list[Operand]:
         """The registers that a call sets, and that something then uses."""
@@ -38,7 +59,7 @@ class Plan:
     def _bits_used(self, source: Step, register: int) -> int:
         uses = self.flow.uses(source, register)
         taken = [one for call in uses.calls for one in self.calls[call].registers]
-        taken += [self.result] if self.result and uses.returns else []
+        taken += [self.result, *self.further_results] if self.result and uses.returns else []
         return max([uses.bits(register), *(one.bits for one in taken if one.number == register)])
 
     @cached_property

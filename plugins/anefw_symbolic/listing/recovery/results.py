@@ -2,6 +2,7 @@
 
 from anefw_symbolic.index.effects import effect_of
 from anefw_symbolic.listing.recovery.dataflow import Dataflow
+from anefw_symbolic.listing.recovery.evidence import Chance, Evidence
 from anefw_symbolic.listing.recovery.operands import V0, Operand
 from anefw_symbolic.listing.recovery.routine import Kind, Step
 from anefw_symbolic.listing.recovery.signatures import Signatures
@@ -20,6 +21,33 @@ def result_of(signatures: Signatures, address: int) -> Operand | None:
     # With no caller to ask, a value is shown unless some path has none.
     has_value = bool(general) and all(_could_be_result(signatures, flow, source) for source in general)
     return result if has_value and signatures.result_is_used(address) is None else None
+
+
+def further_results_of(signatures: Signatures, flow: Dataflow, first: Operand | None) -> list[Operand]:
+    """A small struct or a 128-bit number also fills x1, and a struct of floats up to three more vector registers."""
+    if first is None:
+        return []
+    evidence = Evidence(flow)
+    returns = [step for step in flow.routine.steps if step.kind is Kind.RETURN]
+    found = []
+    for register in range(V0 + 1, V0 + 4) if first.number == V0 else (1,):
+        sources = _sources(flow, register)
+        is_meant = signatures.result_is_read(flow.routine.function.address, register) or all(
+            _is_only_returned(signatures, flow, source, register) and not _may_be_flush(source, register)
+            for source in sources
+        )
+        chances = [evidence.chance(step, register) for step in returns]
+        if not (is_meant and all(chances) and max(chances) >= Chance.LIKELY):
+            break
+        found.append(Operand(register, min(_bits(flow, sources, register), 64)))
+    return found
+
+
+def _may_be_flush(source: Step, register: int) -> bool:
+    """A device's register is often read only to flush writes, and a store may step its base for no use."""
+    written = source.operands.written(register)
+    is_narrow = written is not None and register < V0 and written.bits < 64
+    return source.instruction.is_load_or_store and (is_narrow or effect_of(source.instruction).step not in (0, None))
 
 
 def _sources(flow: Dataflow, register: int) -> list[Step]:

@@ -12,7 +12,7 @@ from anefw.code import ARGUMENT_REGISTERS
 from anefw_symbolic.listing.recovery.dataflow import Dataflow
 from anefw_symbolic.listing.recovery.declarations import Declared, declaration_of
 from anefw_symbolic.listing.recovery.evidence import RESULT_ADDRESS, VECTOR_ARGUMENTS, Chance, Counts, Evidence
-from anefw_symbolic.listing.recovery.formats import Format, evident_format, format_in, is_apples
+from anefw_symbolic.listing.recovery.formats import Format, evident_format, floats_in, format_in, is_apples
 from anefw_symbolic.listing.recovery.frame import Frame, Transfer, before_variable_arguments
 from anefw_symbolic.listing.recovery.operands import Operand
 from anefw_symbolic.listing.recovery.program import Program
@@ -64,7 +64,11 @@ class Signatures:
         callee = flow.routine.reached_by(call)
         site = Site(self._evidence(flow, self._given(flow.routine.function.address)), call)
         (general, is_settled), (vectors, _) = (self._count(site, bank, _DEPTH) for bank in _BANKS)
-        numbers = _in_order(self.declared(callee), general, vectors)
+        declared = self.declared(callee)
+        may_interleave = vectors and (declared is None or (declared.is_variadic and not declared.vectors))
+        if may_interleave and (found := self._format([site])):
+            declared = Declared(floats_in(self._program.image, call, found))
+        numbers = _in_order(declared, general, vectors)
         chance = site.evidence.chance(call, RESULT_ADDRESS)
         if chance is Chance.CERTAIN or (chance and self._reads_result_address(callee)):
             numbers.append(RESULT_ADDRESS)
@@ -91,6 +95,11 @@ class Signatures:
         # A result that is only left in x0 for a call or a return may be meant for that, or not.
         telling = [use for use in uses if use.readers or not (use.calls or use.returns)]
         return any(use.readers for use in telling) if telling else None
+
+    def result_is_read(self, address: int, register: int) -> bool:
+        """Whether some caller reads what a function has put in this register."""
+        sites = (site for site in self._sites(address) if not site.evidence.flow.survives(site.call, register))
+        return any(evidence.flow.uses(call, register).readers for evidence, call in sites)
 
     def _find_given(self, address: int) -> int:
         """How many general registers a function is sure to be given, whether or not it reads them."""

@@ -63,7 +63,7 @@ class Expressions:
             case "call" | "intrinsic" | "pure":
                 return self._call(node)
             case "zero_extend":
-                return self._unsigned(node.args[0])
+                return self._exact(node.args[0])
             case "sign_extend":
                 return self._signed(node.args[0]).cast(node.bits, is_signed=True)
             case "truncate":
@@ -146,6 +146,11 @@ class Expressions:
             return Text(hex(node.value), _ATOM, node.bits)
         return text.cast(node.bits) if text.is_signed else text
 
+    def _exact(self, node: Node) -> Text:
+        """Where the high bits would matter. A callee may return more bits than its caller reads."""
+        text = self._unsigned(node)
+        return text.cast(node.bits) if node.op == "call" and node.bits < 64 else text
+
     def _signed(self, node: Node) -> Text:
         if node.op == "number" and abs(value := signed(node.value, node.bits)) < 1 << 31:
             return Text(f"{'-' if value < 0 else ''}{literal(abs(value), 64).text}", UNARY, _INT, is_signed=True)
@@ -160,7 +165,7 @@ class Expressions:
 
     def _comparison(self, node: Node) -> Text:
         op = node.op.removeprefix("s")
-        operand = self._unsigned if op == node.op else self._signed
+        operand = self._signed if op != node.op else self._unsigned if op in ("==", "!=") else self._exact
         left, right = map(operand, node.args)
         if op in ("==", "!=") and node.args[1].op == "number" and left.bits == node.args[0].bits:
             right = self.text(node.args[1])
@@ -193,7 +198,7 @@ class Expressions:
     def _operands(self, node: Node) -> tuple[str, Text, Text]:
         """With C's operator. To add a negative number is to subtract."""
         op, (first, second) = node.op.removeprefix("s"), node.args
-        operand = self._signed if op != node.op else self._unsigned if op in (">>", "/", "%") else self.text
+        operand = self._signed if op != node.op else self._exact if op in (">>", "/", "%") else self.text
         if op in _SHIFTS:
             return op, operand(first), self._unsigned(second)
         if second.op == "number" and second.value not in self._names.addresses:

@@ -33,8 +33,14 @@ def c_function(
     routine = plan.routine
     names = Names(routine.program, addresses, parameters)
     typed = [(operand.bits, given.get(position)) for position, operand in enumerate(plan.parameters)]
-    for load in plan.frame.incoming if plan.is_whole else ():
-        names.stack_parameters[load.offset] = declared.get(len(typed), Parameter(f"a{len(typed)}")).name
+    unplaced = []
+    for load, position in plan.stack_parameters():
+        if position is None:
+            names.stack_parameters[load.offset] = names.on_stack(load.offset)
+            unplaced.append(f"{integer_type(8 * load.width)} {names.on_stack(load.offset)}")
+            continue
+        names.stack_parameters[load.offset] = declared.get(position, Parameter(f"a{position}")).name
+        typed += [(64, None)] * (position - len(typed))  # Those before it that are never read.
         typed.append((8 * load.width, None))
 
     def callee(call: Node) -> str | None:
@@ -49,7 +55,7 @@ def c_function(
     body = list(Statements(Expressions(names, pointers, callee)).lines(structured(entry), 1))
     if body and body[-1].text == f"{INDENT}return;" and not (body[1:] and body[-2].text.endswith(":")):
         body.pop()
-    listed = ", ".join(declaration(position, *one) for position, one in enumerate(typed))
+    listed = ", ".join([*(declaration(position, *one) for position, one in enumerate(typed)), *unplaced])
     name = function_name(routine.program, routine.function.address) + ("" if plan.is_whole else ".unreached")
     header = CLine(f"{_result_type(plan)} {name}({listed or 'void'})".replace("* ", "*", 1), [routine.function.address])
     variables = [CLine(f"{INDENT}{text}") for text in _declarations(names, pointers)]

@@ -4,14 +4,16 @@
     >>> load.text, load.form, load.rd, load.rn, load.immediate
     ('ldr x8, [x0, #8]', 'ldr x, [x, #]', 8, 0, 8)
 
-A word is decoded once however often it occurs, and without its address, so distances are relative.
+A word is decoded once however often it occurs, and without its address, so distances are relative. What has to be
+parsed from its text is parsed once too, when it is first asked for.
 """
 
 import re
 import struct
+from collections.abc import Callable
 from enum import Enum, auto
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from anefw.arm64.system import SystemRegister
 
@@ -36,6 +38,7 @@ class Flow(Enum):
 
 CALLS = (Flow.CALL, Flow.INDIRECT_CALL)
 CONTINUES = (Flow.NEXT, Flow.BRANCH, *CALLS)
+_DIRECT = (Flow.CALL, Flow.JUMP, Flow.BRANCH)
 
 _FLOWS = {
     "b": Flow.JUMP,
@@ -89,36 +92,54 @@ _ACCESS_KIND, _ATOMIC, _UNPRIVILEGED = 0x3F200C00, 0x38200000, 0x38000800
 UNPRIVILEGED_BIT = 0x800
 _LOW_64 = (1 << 64) - 1
 
+T = TypeVar("T")
+
+
+class _Kept(Generic[T]):
+    """A property that is worked out once. The `cached_property` of Python 3.11 takes a lock, which costs as much."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute = compute
+        self.__doc__ = compute.__doc__
+
+    def __get__(self, instruction: Any, owner: type | None = None) -> T:
+        if instruction is None:
+            return self  # type: ignore[return-value]
+        value = self._compute(instruction)
+        setattr(instruction, self._compute.__name__, value)
+        return value
+
 
 class Instruction:
-    """One word. Its `mnemonic` is the alias that a disassembler prefers, such as `cmp`, and empty if it has none."""
+    """One word. Its `mnemonic` is the alias that a disassembler prefers, such as `cmp`, and empty if it has none.
 
-    __slots__ = ("distance", "flow", "mnemonic", "operands", "rd", "rn", "word")
+    All places that hold the word share one object, so neither it nor its lists may be changed.
+    """
 
     def __init__(self, word: int, mnemonic: str, operands: str) -> None:
-        self.word, self.mnemonic, self.operands = word, mnemonic, operands
+        self.word = word
+        self.mnemonic = mnemonic
+        self.operands = operands
         self.rd = word & 31
         """The number of the register that gets the result, or is stored or tested."""
         self.rn = word >> 5 & 31
         """The number of the first source, of a memory operand's base, or of the register that holds a target."""
-        name, dot, _ = mnemonic.partition(".")
-        self.flow = _FLOWS.get(name + dot, Flow.NEXT)
-        if _is_unallocated(word) and mnemonic not in _UNKNOWN_TO_CAPSTONE:
-            self.flow = Flow.INVALID
-        self.distance = self._numbers()[-1] if self.flow in (Flow.CALL, Flow.JUMP, Flow.BRANCH) else 0
+        self.flow = _flow(mnemonic, word >> 25)
+        self.distance = _signed(operands.rpartition("#")[2]) if self.flow in _DIRECT else 0
         """Bytes to the target of a direct call, jump or branch."""
 
     def __repr__(self) -> str:
         return f"<{self.word:08x} {self.text}>"
 
-    @property
+    @_Kept
     def text(self) -> str:
         return f"{self.mnemonic} {self.operands}".strip()
 
-    @property
+    @_Kept
     def form(self) -> str:
         """The text without its numbers, such as `stp x, x, [x, #]!`. The stack pointer counts as an `x`."""
-        return _form(self.text)
+        without_numbers = _NUMBER.sub("#", self.text)
+        return _without_register_numbers(without_numbers)
 
     @property
     def rm(self) -> int:
@@ -130,12 +151,12 @@ class Instruction:
         """The number of the second register of a pair."""
         return self.word >> 10 & 31
 
-    @property
+    @_Kept
     def registers(self) -> list[int]:
         """The numbers of the general registers that it names, from 0 to 30."""
         return [int(number) for number in _GENERAL_REGISTER.findall(self.operands)]
 
-    @property
+    @_Kept
     def outputs(self) -> list[int]:
         """The general registers that get its results. For a word with no name, any that it might have meant."""
         if not self.mnemonic:
@@ -145,11 +166,13 @@ class Instruction:
         results = self.operands.split(", ")[: 2 if self.mnemonic.startswith(_PAIR_LOADS) else 1]
         return [int(number) for number in _GENERAL_REGISTER.findall(" ".join(results))]
 
-    @property
+    @_Kept
     def immediate(self) -> int:
         """Its first number, signed and shifted as it says, or 0."""
-        numbers = self._numbers()
-        return numbers[0] << numbers[1] if self.form.endswith("#, lsl #") else numbers[0] if numbers else 0
+        numbers = _NUMBER.findall(self.operands)
+        if len(numbers) > 1 and self.form.endswith("#, lsl #"):
+            return _signed(numbers[0]) << _signed(numbers[1])
+        return _signed(numbers[0]) if numbers else 0
 
     @property
     def is_load_or_store(self) -> bool:
@@ -193,18 +216,14 @@ class Instruction:
         """The result of an `adr` or `adrp` that lies at `address`."""
         if self.mnemonic not in ("adr", "adrp") or "[" in self.operands:
             return None
-        return (address if self.mnemonic == "adr" else address & ~0xFFF) + self._numbers()[0] & _LOW_64
+        return (address if self.mnemonic == "adr" else address & ~0xFFF) + self.immediate & _LOW_64
 
     def literal(self, address: int) -> range | None:
         """The bytes that a load from a literal pool reads, if it lies at `address`."""
         if self.mnemonic not in ("ldr", "ldrsw") or "[" in self.operands:
             return None
-        start = address + self._numbers()[0]
+        start = address + self.immediate
         return range(start, start + _LITERAL_SIZES[self.form])
-
-    def _numbers(self) -> list[int]:
-        numbers = [int(number, 0) for number in _NUMBER.findall(self.operands)]
-        return [number - (1 << 64) if number >> 63 == 1 else number for number in numbers]
 
 
 @lru_cache(maxsize=1 << 18)
@@ -242,15 +261,29 @@ def named_pages(code: bytes, address: int) -> list[int]:
     return [(address >> 12) + page << 12 for page in pages.tolist()]
 
 
-def _is_unallocated(word: int) -> bool:
-    """Whether it lies in a group that Arm reserves. Elsewhere, a word with no name may be a newer instruction."""
-    group = word >> 25 & 0xF
-    return group in (0, 1, 3) or (group & 7 == 7 and word >> 28 in (0xB, 0xD, 0xF))
+@cache
+def _flow(mnemonic: str, top_bits: int) -> Flow:
+    if _is_unallocated(top_bits) and mnemonic not in _UNKNOWN_TO_CAPSTONE:
+        return Flow.INVALID
+    name, dot, _ = mnemonic.partition(".")
+    return _FLOWS.get(name + dot, Flow.NEXT)
+
+
+def _is_unallocated(top_bits: int) -> bool:
+    """Whether bits 25 to 31 name a group that Arm reserves. Elsewhere, a word with no name may be a newer one."""
+    group = top_bits & 0xF
+    return group in (0, 1, 3) or (group & 7 == 7 and top_bits >> 3 in (0xB, 0xD, 0xF))
+
+
+def _signed(text: str) -> int:
+    """Capstone prints some negative numbers as 64 unsigned bits."""
+    number = int(text, 0)
+    return number - (1 << 64) if number >> 63 == 1 else number
 
 
 @lru_cache(maxsize=1 << 16)
-def _form(text: str) -> str:
-    return _REGISTER.sub(lambda register: register[1] or register[2] or "x", _NUMBER.sub("#", text))
+def _without_register_numbers(text: str) -> str:
+    return _REGISTER.sub(lambda register: register[1] or register[2] or "x", text)
 
 
 @cache

@@ -11,6 +11,7 @@ from anefw.arm64.instructions import (
     branch_targets,
     decode,
     decode_all,
+    flow_changes,
     named_pages,
 )
 from anefw.arm64.system import SystemRegister
@@ -27,6 +28,7 @@ __all__ = [
     "branch_targets",
     "decode",
     "decode_all",
+    "flow_changes",
     "named_pages",
     "plain_equivalent",
     "without_authentication",

@@ -10,7 +10,7 @@ parsed from its text is parsed once too, when it is first asked for.
 
 import re
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import cache, lru_cache
 from typing import Any, Generic, TypeVar
@@ -90,6 +90,7 @@ _NO_RESULT = ("st", "cmp", "cmn", "tst", "ccm", "msr", "prf")
 _PAIR_LOADS = ("ldp", "ldnp", "ldxp", "ldaxp")
 _ACCESS_KIND, _ATOMIC, _UNPRIVILEGED = 0x3F200C00, 0x38200000, 0x38000800
 UNPRIVILEGED_BIT = 0x800
+_BRANCH_KIND, _BRANCH = 0x7C000000, 0x14000000
 _LOW_64 = (1 << 64) - 1
 
 T = TypeVar("T")
@@ -228,6 +229,11 @@ class Instruction:
 
 @lru_cache(maxsize=1 << 18)
 def decode(word: int) -> Instruction:
+    # Half of the distinct words in code are `b` and `bl`, since few go equally far. They need no disassembler.
+    if word & _BRANCH_KIND == _BRANCH:
+        distance = ((word & 0x3FFFFFF ^ 0x2000000) - 0x2000000) * 4
+        operand = f"#{distance}" if 0 <= distance <= 9 else f"#{distance & _LOW_64:#x}"
+        return Instruction(word, "bl" if word >> 31 else "b", operand)
     for _, _, mnemonic, operands in _capstone().disasm_lite(word.to_bytes(4, "little"), 0):
         return Instruction(word, mnemonic, operands)
     # Capstone 5 refuses `ldtr w1, [x1]`, which loads its own base. It differs from `ldur` in one bit.
@@ -238,7 +244,19 @@ def decode(word: int) -> Instruction:
 
 
 def decode_all(code: bytes) -> tuple[Instruction, ...]:
+    return _decode_all(bytes(code))
+
+
+@lru_cache(maxsize=1 << 15)
+def _decode_all(code: bytes) -> tuple[Instruction, ...]:
+    """Each analysis reads a function again, and to look its words up one by one is a tenth of the index's time."""
     return tuple(map(decode, struct.unpack_from(f"<{len(code) // 4}I", code)))
+
+
+def flow_changes(code: Sequence[Instruction]) -> list[tuple[int, Instruction]]:
+    """The instructions whose flow is not `NEXT`, with their positions. They are about one in four."""
+    plain = Flow.NEXT
+    return [(index, instruction) for index, instruction in enumerate(code) if instruction.flow is not plain]
 
 
 def branch_targets(code: bytes, address: int) -> list[int]:
@@ -246,7 +264,7 @@ def branch_targets(code: bytes, address: int) -> list[int]:
     import numpy as np
 
     words = np.frombuffer(code, "<i4", len(code) // 4)
-    (branches,) = np.nonzero(words & 0x7C000000 == 0x14000000)
+    (branches,) = np.nonzero(words & _BRANCH_KIND == _BRANCH)
     return [address + 4 * index for index in np.unique(branches + (words[branches] << 6 >> 6)).tolist()]
 
 

@@ -7,18 +7,20 @@
 No name counts, so this holds for stripped code and for any system's imports.
 """
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from anefw.arm64 import NOP, Flow, Instruction, decode_all
+from anefw.arm64 import NOP, Flow, Instruction, decode_all, flow_changes
 from anefw.model.code import CodeImage
 from anefw.model.findings import Address, Finding
 
 # In C++, the landing pad of an exception often follows a throw, and nothing in the code branches to it.
 _LANDING_PADS_PER_ENDING = 4
 _PADDING = (0, NOP)
+_BRANCHES = (Flow.BRANCH, Flow.JUMP)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,23 +62,28 @@ class _Body:
         self.code = decode_all(image.read(span.start, span.stop - span.start) or b"")
         while self.code and self.code[-1].word in _PADDING:
             self.code = self.code[:-1]
+        changes = flow_changes(self.code)
+        self._stops = [*(index for index, _ in changes), len(self.code)]
+        self.calls = [(index, instruction) for index, instruction in changes if instruction.flow is Flow.CALL]
         self.branch_targets = {
-            index + instruction.distance // 4
-            for index, instruction in enumerate(self.code)
-            if instruction.flow in (Flow.BRANCH, Flow.JUMP)
+            index + instruction.distance // 4 for index, instruction in changes if instruction.flow in _BRANCHES
         }
+
+    def next_stop(self, index: int) -> int:
+        """The first position from here on where the flow may change, or else the function's end."""
+        return self._stops[bisect_left(self._stops, index)]
 
     def target(self, index: int, instruction: Instruction) -> int:
         return self.start + 4 * index + instruction.distance
 
     def falls_through(self, index: int) -> bool:
-        """Whether the next instruction may run after this one, whatever any known callee does."""
+        """Whether the next instruction may run after this change of flow, whatever any known callee does."""
         flow = self.code[index].flow
         if flow is Flow.TRAP:  # Linux goes on after the trap of a warning.
             return self.goes_on_after(index)
         if flow is Flow.INDIRECT_CALL:
             return index + 1 < len(self.code)
-        return flow in (Flow.NEXT, Flow.BRANCH)
+        return flow is Flow.BRANCH
 
     def goes_on_after(self, index: int) -> bool:
         """Whether the next instruction is there only for when this one is done."""
@@ -95,9 +102,7 @@ def _ending_callers(image: CodeImage, bodies: Iterable[_Body]) -> set[int]:
     endings: Counter[int | str] = Counter()
     continuations: Counter[int | str] = Counter()
     for body in bodies:
-        for index, instruction in enumerate(body.code):
-            if instruction.flow is not Flow.CALL:
-                continue
+        for index, instruction in body.calls:
             callee = identity(body.target(index, instruction))
             if index + 1 == len(body.code):
                 endings[callee] += 1
@@ -132,7 +137,7 @@ def _returning(image: CodeImage, bodies: dict[int, _Body], dead_ends: set[int]) 
         body, index = pending.pop()
         if body.start in returning:
             continue
-        if not 0 <= index < len(body.code):
+        if index == leaves or (index := body.next_stop(index)) == len(body.code):
             returning.add(body.start)
             pending += waiting.pop(body.start, [])
             continue
@@ -143,7 +148,7 @@ def _returning(image: CodeImage, bodies: dict[int, _Body], dead_ends: set[int]) 
         flow = instruction.flow
         if body.falls_through(index):
             pending.append((body, index + 1))
-        if flow in (Flow.JUMP, Flow.BRANCH):
+        if flow in _BRANCHES:
             position = index + instruction.distance // 4
             if 0 <= position < len(body.code):
                 pending.append((body, position))

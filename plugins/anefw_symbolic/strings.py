@@ -57,11 +57,15 @@ def references(
 ) -> tuple[list[Mention], list[CallSite]]:
     """What one function refers to and calls, for an analysis that runs without the index."""
     walk = Walker(image, dead_ends).walk(function)
-    calls = [
+    return mentions(image, walk), call_sites(image, walk)
+
+
+def call_sites(image: CodeImage, walk: Walk) -> list[CallSite]:
+    """In address order."""
+    return [
         CallSite(call.callee if call.is_direct else None, _addresses(image, walk, call), tuple(call.stored))
         for call in sorted(walk.seen.transfers, key=lambda call: call.instruction)
     ]
-    return mentions(image, walk), calls
 
 
 def mentions(image: CodeImage, walk: Walk) -> list[Mention]:
@@ -78,9 +82,10 @@ def mentions(image: CodeImage, walk: Walk) -> list[Mention]:
 def _addresses(image: CodeImage, walk: Walk, call: Transfer) -> dict[int, int]:
     addresses = {}
     for register, value in enumerate(call.arguments):
-        load = walk.load_of(value)
-        if value and value.base == IMAGE:
+        if value is None:
+            continue
+        if value.base == IMAGE:
             addresses[register] = value.offset
-        elif load and load.source.address in image.pointers:
+        elif value.base in walk.loads and (load := walk.load_of(value)) and load.source.address in image.pointers:
             addresses[register] = image.pointers[load.source.offset]
     return addresses

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from itertools import zip_longest
 
 from anefw import CodeImage, Function
@@ -14,8 +15,10 @@ def mended(image: CodeImage, functions: Sequence[Function]) -> list[Function]:
     """In address order, and none overlapping another."""
     joined = _joined(image, functions, set())
     kept: set[int] = set()
+    jumps_out = cache(partial(_jumps_out, image))
     for _ in range(2):  # a hidden dispatcher shows its handlers in turn
-        hidden = list(_hidden_entries(image, joined))
+        jumped_to = {target for function in joined for target in jumps_out(function.address, function.size)}
+        hidden = list(_hidden_entries(image, joined, jumped_to))
         kept |= {function.address for function in hidden}
         joined = _joined(image, [*joined, *hidden], kept)
     followers = [function.address for function in joined[1:]]
@@ -29,7 +32,7 @@ def _ended(image: CodeImage, function: Function, limit: int | None) -> Function:
     size = function.size if limit is None else min(function.size, limit - function.address)
     while size > 4 and image.read_integer(function.address + size - 4, 4) in (0, NOP):
         size -= 4
-    return replace(function, size=size)
+    return function if size == function.size else replace(function, size=size)
 
 
 def _joined(image: CodeImage, functions: Sequence[Function], kept: set[int]) -> list[Function]:
@@ -64,14 +67,18 @@ def _is_fallen_into(image: CodeImage, address: int) -> bool:
     return before.word != NOP and before.flow in (Flow.NEXT, Flow.BRANCH)
 
 
-def _hidden_entries(image: CodeImage, functions: Sequence[Function]) -> Iterator[Function]:
+def _jumps_out(image: CodeImage, address: int, size: int) -> list[int]:
+    """Where a function's plain jumps go, if that is outside it."""
+    jump = Flow.JUMP
+    code = read_code(image, address, size)
+    offsets = [4 * index + instruction.distance for index, instruction in enumerate(code) if instruction.flow is jump]
+    return [address + offset for offset in offsets if not 0 <= offset < size]
+
+
+def _hidden_entries(image: CodeImage, functions: Sequence[Function], jumped_to: set[int]) -> Iterator[Function]:
     """Code after a break in control flow that a relocation points to, or that another function jumps to."""
     known = {function.address for function in functions}
-    targets = set() if image.pointer_slots is None else set(image.pointers.values())
-    for function in functions:
-        for index, instruction in enumerate(read_code(image, function.address, function.size)):
-            if instruction.flow is Flow.JUMP and not 0 <= 4 * index + instruction.distance < function.size:
-                targets.add(function.address + 4 * index + instruction.distance)
+    targets = jumped_to if image.pointer_slots is None else jumped_to | set(image.pointers.values())
     limits = sorted({*targets, *(function.address for function in functions if function.found_by != "gap")})
     for target in sorted(targets - known):
         section = image.section_at(target)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from anefw import CodeImage, Function, FunctionSource, Section, Symbol, demangled
-from anefw.arm64 import CALLS, CONTINUES, NOP, Flow
+from anefw.arm64 import CALLS, CONTINUES, NOP, Flow, flow_changes
 from anefw_symbolic.functions.edges import mended
 from anefw_symbolic.functions.entries import could_be_entry, opens_frame
 from anefw_symbolic.instructions import is_table_jump, read_code, runs_as_code
@@ -27,7 +27,7 @@ class _Sweep:
     def __init__(self, image: CodeImage, section: Section) -> None:
         self._image, self._section = image, section
         self._code = read_code(image, section.address, len(section.data))
-        self._flows = [(instruction.flow, instruction.distance) for instruction in self._code]
+        self._changes = flow_changes(self._code)
         self._is_code = runs_as_code(image, section.address, self._code)
         self._symbols: dict[int, Symbol] = {}
         for symbol in image.symbols:
@@ -38,7 +38,7 @@ class _Sweep:
             self._starts.setdefault(index, "entry")
         for start in image.function_starts:
             # Apple's linker lists jump tables too.
-            if (index := self._index(start)) is not None and self._flows[index][0] is not Flow.INVALID:
+            if (index := self._index(start)) is not None and self._code[index].flow is not Flow.INVALID:
                 self._starts.setdefault(index, "table")
         for address, note in image.notes.by_address("function").items():
             if note.verdict == "accept" and (index := self._index(address)) is not None:
@@ -50,14 +50,14 @@ class _Sweep:
 
     def references(self) -> Iterator[tuple[int, FunctionSource]]:
         """The addresses that this code calls or takes."""
+        start = self._section.address
+        callees = {4 * index + one.distance for index, one in self._changes if one.flow is Flow.CALL}
+        yield from ((start + offset, "call") for offset in sorted(callees) if self._image.section_at(start + offset))
         for index, instruction in enumerate(self._code):
-            address = self._section.address + 4 * index
-            if instruction.flow is Flow.CALL and self._image.section_at(address + instruction.distance):
-                yield address + instruction.distance, "call"
-            elif instruction.mnemonic == "adrp":
+            if instruction.mnemonic == "adrp":
                 for later in self._code[index + 1 : index + _ADDRESS_PAIR_REACH]:
                     if later.rn == instruction.rd and later.form == "add x, x, #":
-                        yield (instruction.named_address(address) or 0) + later.immediate, "pointer"
+                        yield (instruction.named_address(start + 4 * index) or 0) + later.immediate, "pointer"
                         break
 
     def functions(self, references: list[tuple[int, FunctionSource]]) -> Iterator[Function]:
@@ -81,14 +81,14 @@ class _Sweep:
     def _add_tail_calls(self, sized: bytearray) -> None:
         """A jump past the start of another function leaves the one it is in."""
         known = sorted(self._starts)
-        for index, (kind, distance) in enumerate(self._flows):
-            target = index + distance // 4
-            if kind is not Flow.JUMP or not 0 < target < len(self._code) or sized[target]:
+        for index, instruction in self._changes:
+            target = index + instruction.distance // 4
+            if instruction.flow is not Flow.JUMP or not 0 < target < len(self._code) or sized[target]:
                 continue
             position = bisect_right(known, target)
             if (
                 position != bisect_right(known, index)
-                and (self._flows[target - 1][0] not in (Flow.NEXT, Flow.BRANCH) or self._code[target - 1].word == NOP)
+                and (self._code[target - 1].flow not in (Flow.NEXT, Flow.BRANCH) or self._code[target - 1].word == NOP)
                 and self._is_code[target]
                 and could_be_entry(self._code, target, self._starts, known[position - 1] if position else 0)
             ):
@@ -132,26 +132,31 @@ class _Sweep:
         """Where the function ends: at the first break in control flow that nothing of it reaches across."""
         reach = end = start
         jumped_to: set[int] = set()
-        has_switch, falls_in = False, True
+        has_switch = after_call = False
+        falls_in = True
+        plain = Flow.NEXT
         for index in range(start, limit):
-            kind, distance = self._flows[index]
-            if index > start and (not falls_in or self._flows[index - 1][0] in CALLS):
+            instruction = self._code[index]
+            if after_call or not falls_in:
                 if not falls_in and self._is_filler(index):
                     continue
                 if index > reach and self._begins_another(index, start, falls_in, has_switch or index in jumped_to):
                     break
-            if kind is Flow.INVALID and index > reach:
+            kind = instruction.flow
+            if kind is plain:
+                if (pool := instruction.literal(4 * index)) is not None:
+                    self._not_code.update(range(pool.start // 4, pool.stop // 4))
+            elif kind is Flow.INVALID and index > reach:
                 break
-            target = index + distance // 4
-            if kind is Flow.BRANCH and target < limit:
+            elif kind is Flow.BRANCH and (target := index + instruction.distance // 4) < limit:
                 reach = max(reach, target)
             elif kind is Flow.JUMP:
-                jumped_to.add(target)
+                jumped_to.add(index + instruction.distance // 4)
             elif kind is Flow.INDIRECT_JUMP:
                 has_switch |= is_table_jump(self._code, index)
-            elif (pool := self._code[index].literal(4 * index)) is not None:
-                self._not_code.update(range(pool.start // 4, pool.stop // 4))
-            falls_in, end = kind in CONTINUES, index + 1
+            falls_in = kind in CONTINUES
+            after_call = kind in CALLS
+            end = index + 1
         return end
 
     def _begins_another(self, index: int, start: int, after_call: bool, is_reachable: bool) -> bool:
@@ -164,8 +169,8 @@ class _Sweep:
         return could_be_entry(self._code, index, self._starts, start)
 
     def _callee(self, index: int) -> int | None:
-        kind, distance = self._flows[index]
-        return index + distance // 4 if kind is Flow.CALL else None
+        instruction = self._code[index]
+        return index + instruction.distance // 4 if instruction.flow is Flow.CALL else None
 
     def _is_filler(self, index: int) -> bool:
         return self._code[index].word in (0, NOP) or index in self._not_code

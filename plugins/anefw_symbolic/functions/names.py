@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from anefw import CodeImage, Function
 from anefw_symbolic.functions.findings import Clue, FunctionName
-from anefw_symbolic.strings import CallSite, references, string_at
+from anefw_symbolic.index.shared_walks import leave_walks, walk_all
+from anefw_symbolic.strings import CallSite, call_sites, mentions, string_at
 
 _IDENTIFIER = re.compile(r"~?[A-Za-z_]\w{2,}")
 _TAG = r"\n*(?:\[[^\]]*\][: ]*|[A-Z0-9]+: +|[#*>!=]+ *|\[)?"
@@ -25,18 +26,26 @@ Assertions = dict[int | None, str]
 
 
 def name_functions(
-    image: CodeImage, functions: Sequence[Function], dead_ends: Container[int] = ()
+    image: CodeImage, functions: Sequence[Function], dead_ends: Collection[int] = ()
 ) -> Iterator[Function | FunctionName]:
     """The functions, renamed where one name is theirs alone, and every name that their strings suggest."""
-    texts, calls = {}, {}
-    for function in functions:
-        mentions, calls[function.address] = references(image, function, dead_ends)
-        texts[function.address] = [text for mention in mentions if (text := string_at(image, mention.target))]
+    if all(function.named_by for function in functions):
+        yield from functions
+        return
+    walks = walk_all(image, functions, dead_ends)
+    leave_walks(image, walks, dead_ends)
+    texts = {
+        walk.function.address: [text for _, target in mentions(image, walk) if (text := string_at(image, target))]
+        for walk in walks
+    }
     labels = [*image.imports.items(), *((function.address, function.name) for function in functions)]
     # A function that only prints what it is told about an assertion, unlike one that asserts things itself.
     labels += [(address, text) for address, own in texts.items() for text in own if len(own) <= 2 and "%s" in text]
     assertions: Assertions = {address: label for address, label in labels if _ASSERTION.search(label)}
-    clues = {address: _clues(image, texts[address], calls[address], assertions) for address in texts}
+    clues = {
+        walk.function.address: _clues(image, texts[walk.function.address], call_sites(image, walk), assertions)
+        for walk in walks
+    }
     users: dict[str, list[int]] = defaultdict(list)
     for address, names in clues.items():
         for name in names:
@@ -73,6 +82,8 @@ def _clues(
         elif (prefix := _PREFIX.match(text)) and (prefix[2][0] == "(" or _COMPOUND.search(prefix[1])):
             found.setdefault(prefix[1], ("prefix", text))
     for call in calls:
+        if not call.registers and not call.stored:
+            continue
         for name, text in _passed_names(image, call, assertions):
             found.setdefault(name, ("__func__", text))
     # `__func__` leaves out the class that another string may give.

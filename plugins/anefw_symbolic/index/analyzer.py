@@ -34,13 +34,13 @@ class UsesAnalyzer(DeepAnalyzer):
         from anefw_symbolic.index.calls import Calls
         from anefw_symbolic.index.classes import Classes
         from anefw_symbolic.index.labels import Labels
-        from anefw_symbolic.index.walk import Walker
+        from anefw_symbolic.index.shared_walks import walk_all
         from anefw_symbolic.index.xrefs import xrefs
         from anefw_symbolic.inventory.contents import string_uses
         from anefw_symbolic.inventory.system_registers import system_register_uses
 
         functions, dead_ends = functions_of(image, context), dead_ends_of(context)
-        walks = list(map(Walker(image, dead_ends).walk, functions))
+        walks = walk_all(image, functions, dead_ends)
         labels = Labels(image, functions, walks)
         classes = Classes(image, labels, walks, dead_ends)
         calls = Calls(image, labels, classes)

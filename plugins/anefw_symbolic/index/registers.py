@@ -60,7 +60,7 @@ class Registers:
     def after_call(self, call: int) -> None:
         """No callee returns a page, so one that the code goes on to use must have survived."""
         values = self.values
-        for register in _CLOBBERED.intersection(values):
+        for register in [place for place in values if place in _CLOBBERED]:
             if values[register].base != PAGE or register not in _MAY_SURVIVE:
                 del values[register]
         values[0] = self.result_of(call)

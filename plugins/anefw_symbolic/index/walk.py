@@ -118,7 +118,7 @@ class _Pass:
                 for successor in map(rank.__getitem__, blocks[position].successors):
                     before, common = entering.get(successor), leaving[position]
                     if before is not None and (len(predecessors[successor]) > 1 or successor == root):
-                        common = dict(before.items() & common.items())
+                        common = {place: value for place, value in before.items() if common.get(place) == value}
                     if common != before:
                         entering[successor] = common
                         if successor not in is_pending:

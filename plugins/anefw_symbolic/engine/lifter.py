@@ -13,6 +13,7 @@ from functools import lru_cache
 from operator import itemgetter
 from typing import Any, TypeAlias
 
+import archinfo
 import pyvex
 
 from anefw.arm64 import SP, decode, plain_equivalent
@@ -38,8 +39,9 @@ _CONVERSION = re.compile(r"Iop_(1|8|16|32|64)([US]?)to(1|8|16|32|64)")
 # A lifted word takes about 3 KB, and a worker keeps them from file to file.
 _MOST_WORDS = 1 << 16
 
-_FOLLOWED_REGISTERS = (*(f"x{number}" for number in range(31)), "xsp", "cc_op", "cc_dep1", "cc_dep2")
-_SLOTS = {pyvex.ARCH_ARM64_LE.get_register_offset(name): slot for slot, name in enumerate(_FOLLOWED_REGISTERS)}
+_ARCHITECTURE = archinfo.ArchAArch64()
+_FOLLOWED_REGISTERS = (*(f"x{number}" for number in range(31)), "sp", "cc_op", "cc_dep1", "cc_dep2")
+_SLOTS = {_ARCHITECTURE.registers[name][0]: slot for slot, name in enumerate(_FOLLOWED_REGISTERS)}
 """By the offset of a register in VEX's state."""
 
 logging.getLogger("pyvex").setLevel(logging.CRITICAL)  # It complains of each word that it cannot decode.
@@ -107,7 +109,7 @@ def _effects_of(transfer: Transfer, base: int) -> Effects:
 def _lift(word: int) -> Any:
     try:
         # Optimising would delete a read whose result is unused.
-        block = pyvex.lift(word.to_bytes(4, "little"), 0x1000, pyvex.ARCH_ARM64_LE, max_bytes=4, opt_level=0)
+        block = pyvex.lift(word.to_bytes(4, "little"), 0x1000, _ARCHITECTURE, max_bytes=4, opt_level=0)
     except pyvex.PyVEXError:
         return None
     return None if block.jumpkind == "Ijk_NoDecode" or block.size != 4 else block

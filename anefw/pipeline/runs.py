@@ -1,14 +1,14 @@
 """Run the analyzers that an image, or a generation, still needs, and store what they find.
 
-These are coroutines: each yields the jobs that it waits for, and is sent their results.
+These are coroutines: each yields the jobs or the other coroutines that it waits for, and is sent their results.
 """
 
 import hashlib
 import pickle
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence, Set
 from itertools import chain
-from typing import Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 from anefw.files.locator import Locator
 from anefw.kb.store import LOADER_RUN, NOTES_RUN, RejectedRow, RunRow, Store
@@ -34,7 +34,7 @@ from anefw.spec import Specs
 from anefw.text import storable
 
 T = TypeVar("T")
-Waiting = Generator[list[Job], list[Result], T]
+Waiting = Generator[Sequence["Job | Waiting[Any]"], list[Any], T]
 Finished = dict[str, str | None]
 """The key of each of an image's stored runs, by analyzer. One that failed has none."""
 Repeat = Literal["outdated", "all", "failed"]
@@ -68,29 +68,42 @@ class ImageRunner:
         ran = False
         keys: dict[str, str] = {}
         failures: dict[str, Failure] = {}
-        for name in loaded.accepted_by:
-            step = self.image_steps[name]
-            inputs = [keys[need] for need in step.needs if need in keys]
-            run = step.run_row(image.id, image.generation, self._specs, [*inputs, facts] if facts else inputs)
-            keys[name] = run.key
-            if not self._is_due(run, finished):
-                continue
-            ran = True
-            if broken := failures.keys() & set(step.needs):
-                message: str | None = f"it needs the findings of {min(broken)}, which failed"
-            else:
-                message = yield from self._analyze(locator, facts, step, run)
-            if message:
-                failures[name] = self._fail(run, message)
+        for wave in self._waves(loaded.accepted_by):
+            due = []
+            for step in wave:
+                inputs = [keys[need] for need in step.needs if need in keys]
+                run = step.run_row(image.id, image.generation, self._specs, [*inputs, facts] if facts else inputs)
+                keys[run.analyzer] = run.key
+                if self._is_due(run, finished):
+                    due.append((step, run))
+            ran |= bool(due)
+            outcomes = yield [self._analyze(locator, facts, step, run, failures.keys()) for step, run in due]
+            # They are stored in the plan's order, so that the order of rows does not depend on the workers.
+            for (_, run), results in zip(due, outcomes, strict=True):
+                if message := self._finish(run, results):
+                    failures[run.analyzer] = self._fail(run, message)
         return ran, list(failures.values())
+
+    def _waves(self, names: Sequence[str]) -> list[list[Step]]:
+        """Those of one wave need only earlier waves, and so can run side by side."""
+        depths: dict[str, int] = {}
+        waves: dict[int, list[Step]] = defaultdict(list)
+        for name in names:
+            step = self.image_steps[name]
+            depths[name] = max((depths[need] + 1 for need in step.needs if need in depths), default=0)
+            waves[depths[name]].append(step)
+        return [waves[depth] for depth in sorted(waves)]
 
     def _is_due(self, run: RunRow, finished: Finished) -> bool:
         if self._repeat == "failed" and finished.keys() - {LOADER_RUN, NOTES_RUN}:
             return run.analyzer in finished and finished[run.analyzer] is None
         return self._repeat == "all" or finished.get(run.analyzer) != run.key
 
-    def _analyze(self, locator: Locator, facts: str, step: Step, run: RunRow) -> Waiting[str | None]:
-        """Return the cause of a failure."""
+    def _analyze(
+        self, locator: Locator, facts: str, step: Step, run: RunRow, failed: Set[str]
+    ) -> Waiting[list[Result]]:
+        if broken := failed & set(step.needs):
+            return [Failure(f"it needs the findings of {min(broken)}, which failed")]
         required = {
             kind.view: self._runs.rows(run.image, table_for(kind), step.needs) for kind in step.analyzer.requires
         }
@@ -101,9 +114,10 @@ class ImageRunner:
         if all(isinstance(result, PartResult) for result in results):
             parts = tuple(result.results for result in results if isinstance(result, PartResult))
             results += yield [job._replace(results=parts)]
-        return self._finish(run, results)
+        return results
 
     def _finish(self, run: RunRow, results: list[Result]) -> str | None:
+        """Store the findings, or return the cause of a failure."""
         packed: dict[str, list[bytes]] = defaultdict(list)
         seconds = 0.0
         for result in results:

@@ -1,15 +1,17 @@
 """Keep the workers busy with the jobs of a bounded number of files."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple
 
 from anefw.pipeline.batch import Work
 from anefw.pipeline.jobs import Job, Result
+from anefw.pipeline.runs import Waiting
 from anefw.pipeline.workers.pool import Pool
 
 _TICK_SECONDS = 0.25
@@ -17,42 +19,65 @@ _TICK_SECONDS = 0.25
 
 @dataclass
 class _Wait:
-    work: Work
+    """A coroutine, and the results that it has got of what it waits for."""
+
+    work: Waiting[Any]
     expected: int
-    results: dict[int, Result]
+    results: dict[int, Any]
+    awaited_as: "_Slot | None"
+
+
+class _Slot(NamedTuple):
+    """Where a result goes."""
+
+    waiting: _Wait
+    position: int
 
 
 def run_all(works: Iterator[Work | None], pool: Pool, tick: Callable[[list[Job]], None]) -> None:
     """Run until `works` has nothing for now and no job is out. `tick` gets the jobs that are running."""
-    ready: deque[tuple[_Wait, int, Job]] = deque()
-    out: dict[Future[Result], tuple[_Wait, int, Job]] = {}
+    ready: deque[tuple[_Slot, Job]] = deque()
+    out: dict[Future[Result], tuple[_Slot, Job]] = {}
     done: SimpleQueue[Future[Result]] = SimpleQueue()
 
-    def advance(work: Work, results: list[Result] | None) -> None:
+    def advance(work: Waiting[Any], results: list[Any] | None, awaited_as: _Slot | None) -> None:
         try:
-            jobs = next(work) if results is None else work.send(results)
-        except StopIteration:
+            wanted = next(work) if results is None else work.send(results)
+            while not wanted:
+                wanted = work.send([])
+        except StopIteration as end:
+            if awaited_as:
+                deliver(awaited_as, end.value)
             return
-        waiting = _Wait(work, len(jobs), {})
-        ready.extend((waiting, position, job) for position, job in enumerate(jobs))
+        waiting = _Wait(work, len(wanted), {}, awaited_as)
+        for position, one in enumerate(wanted):
+            if isinstance(one, Generator):
+                advance(one, None, _Slot(waiting, position))
+            else:
+                ready.append((_Slot(waiting, position), one))
+
+    def deliver(slot: _Slot, result: object) -> None:
+        waiting = slot.waiting
+        waiting.results[slot.position] = result
+        if len(waiting.results) == waiting.expected:
+            results = [waiting.results[position] for position in range(waiting.expected)]
+            advance(waiting.work, results, waiting.awaited_as)
 
     while True:
         workers = pool.workers
         room = pool.queued_per_worker * workers - len(out)
         while len(ready) < room and (work := next(works)):
-            advance(work, None)
+            advance(work, None, None)
         going = [ready.popleft() for _ in range(min(room, len(ready)))]
-        for entry, future in zip(going, pool.submit([job for _, _, job in going]), strict=True):
+        for entry, future in zip(going, pool.submit([job for _, job in going]), strict=True):
             out[future] = entry
             future.add_done_callback(done.put)
-        tick(list(islice(pool.in_turn(job for _, _, job in out.values()), workers)))
+        tick(list(islice(pool.in_turn(job for _, job in out.values()), workers)))
         if not out:
             return
         for future in _drain(done):
-            waiting, position, _ = out.pop(future)
-            waiting.results[position] = future.result()
-            if len(waiting.results) == waiting.expected:
-                advance(waiting.work, [waiting.results[position] for position in range(waiting.expected)])
+            slot, _ = out.pop(future)
+            deliver(slot, future.result())
 
 
 def _drain(done: SimpleQueue[Future[Result]]) -> Iterator[Future[Result]]:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass
 from itertools import count
+from typing import NamedTuple
 
 from anefw import CodeImage, Function
 from anefw.arm64 import SP, Flow, Instruction
@@ -25,6 +28,32 @@ _FOLLOWED_ACCESSES = 10
 _FOLLOWED_DEPTH = 3
 
 
+@dataclass
+class _Depth:
+    """How many calls deep a trace may follow, and how deep it tried to."""
+
+    limit: int
+    wanted: int = 0
+
+    def allows(self, level: int) -> bool:
+        self.wanted = max(self.wanted, level)
+        return level <= self.limit
+
+    def is_same_at(self, limit: int) -> bool:
+        """A trace that never met its limit is the same under any other that it would not meet."""
+        return limit == self.limit or self.wanted <= min(limit, self.limit)
+
+
+class _Traced(NamedTuple):
+    trace: Trace
+    depth: _Depth
+
+
+@dataclass
+class _Budget:
+    steps_left: int
+
+
 class Engine:
     """Traces the functions of one image. Calls to small functions are followed; others give a `result`."""
 
@@ -39,16 +68,38 @@ class Engine:
         self._functions = {function.address: function for function in functions}
         self._max_steps = max_steps
         self._runs: dict[Value, Run | None] = {}
-        self._summaries: dict[tuple[int, int], Trace | None] = {}
+        self._small: dict[int, list[_Traced]] = defaultdict(list)
+        """The traces of the functions that are small enough to follow."""
 
     def trace(self, function: Function, depth: int = _FOLLOWED_DEPTH) -> Trace:
+        return self._traced(function, depth).trace
+
+    def summary(self, target: Value, depth: _Depth, used: int) -> Trace | None:
+        """The trace of a callee that is small enough to follow, from a call that has `used` some of the depth."""
+        function = self._functions.get(target) if isinstance(target, int) else None
+        if function is None or function.size > _FOLLOWED_SIZE or not depth.allows(used + 1):
+            return None
+        trace, inner = self._traced(function, depth.limit - used - 1)
+        depth.allows(used + 1 + inner.wanted)
+        return trace if trace.complete and len(trace.accesses) <= _FOLLOWED_ACCESSES else None
+
+    def _traced(self, function: Function, limit: int) -> _Traced:
+        known = self._small[function.address] if function.size <= _FOLLOWED_SIZE else []
+        for traced in known:
+            if traced.depth.is_same_at(limit):
+                return traced
+        depth = _Depth(limit)
+        known.append(traced := _Traced(self._run(function, depth), depth))
+        return traced
+
+    def _run(self, function: Function, depth: _Depth) -> Trace:
         """Each run may show where more jumps go, and so more code to run."""
         jumps: dict[int, set[int]] = {}
         unresolved: set[int] = set()
-        budget = iter(range(self._max_steps // max(function.size // 4, 1)))
+        budget = _Budget(self._max_steps)
         graph, trace = Graph(self.image, function, jumps, self.dead_ends), None
         while graph.has_indirect_jumps and trace is None:
-            trace = self._settle(function, graph, depth, budget)
+            trace = _Pass(self, function, graph, depth).run(budget)
             found, unresolved = self._jumps(function, trace)
             if any(not targets <= jumps.get(site, set()) for site, targets in found.items()):
                 jumps |= {site: targets | jumps.get(site, set()) for site, targets in found.items()}
@@ -56,17 +107,9 @@ class Engine:
         reached = len(graph.blocks)
         graph.connect_unreached(unresolved)
         if trace is None or len(graph.blocks) > reached:
-            trace = self._settle(function, graph, depth, budget)
+            trace = _Pass(self, function, graph, depth).run(budget)
         trace.unresolved, trace.tables = unresolved, set(jumps) - unresolved
         return trace
-
-    def _settle(self, function: Function, graph: Graph, depth: int, passes: Iterator[int]) -> Trace:
-        variables = LoopVariables()
-        for _ in passes:
-            trace = _Pass(self, function, graph, depth).run(variables)
-            if variables.settled:
-                return trace.rewritten(variables.resolve) if graph.loops else trace
-        return Trace(complete=False)
 
     def _jumps(self, function: Function, trace: Trace) -> tuple[dict[int, set[int]], set[int]]:
         """The destinations of the indirect jumps that have known ones, and the computed jumps that have none."""
@@ -90,19 +133,6 @@ class Engine:
             self._runs[target] = straight_run(self.image, target, self._functions)
         return self._runs.get(target)
 
-    def summary(self, target: Value, depth: int) -> Trace | None:
-        """The trace of a callee that is small enough to follow."""
-        function = self._functions.get(target) if isinstance(target, int) else None
-        if function is None or function.size > _FOLLOWED_SIZE or depth < 0:
-            return None
-        if depth and (leaf := self.summary(target, 0)) and not leaf.calls:
-            return leaf  # it is the same at every depth
-        if (function.address, depth) not in self._summaries:
-            trace = self.trace(function, depth)
-            is_small = trace.complete and len(trace.accesses) <= _FOLLOWED_ACCESSES
-            self._summaries[function.address, depth] = trace if is_small else None
-        return self._summaries[function.address, depth]
-
     def read(self, address: Value, site: int, width: int) -> Value:
         """What a load gives: a constant only from memory that cannot change."""
         if isinstance(address, int) and width <= 8:
@@ -113,34 +143,54 @@ class Engine:
 
 
 class _Pass(Stepper):
-    """One run through every block."""
+    """One run through a function's blocks. Those of a loop are repeated until its variables have settled."""
 
-    def __init__(self, engine: Engine, function: Function, graph: Graph, depth: int) -> None:
+    def __init__(self, engine: Engine, function: Function, graph: Graph, depth: _Depth) -> None:
         self._engine, self._function, self._graph, self._depth = engine, function, graph, depth
         super().__init__(engine.image)
+        self._variables = LoopVariables()
         self._trace = Trace()
         self._block = function.address
         self._caller: int | None = None
         """The call that led to the instruction being run, if that is not the function's own."""
 
-    def run(self, variables: LoopVariables) -> Trace:
-        variables.begin_pass()
+    def run(self, budget: _Budget) -> Trace:
+        whole = Trace()
         arriving = {self._function.address: [State.on_entry()]}
+        for stretch in self._graph.stretches():
+            entering = {block.address: arriving.pop(block.address, []) for block in stretch}
+            while True:
+                budget.steps_left -= sum(len(block.code) for block in stretch)
+                if budget.steps_left < 0:
+                    return Trace(complete=False)
+                leaving = self._run_stretch(stretch, entering)
+                if self._variables.settled:
+                    break
+            whole.extend(self._trace)
+            for address, states in leaving.items():
+                arriving.setdefault(address, []).extend(states)
+        return whole.rewritten(self._variables.resolve) if self._graph.loops else whole
+
+    def _run_stretch(self, stretch: list[Block], entering: dict[int, list[State]]) -> dict[int, list[State]]:
+        """Run each block once, and give the states that go on to later stretches."""
+        self._variables.begin_pass()
+        self._trace = Trace()
+        arriving = {address: states.copy() for address, states in entering.items()}
         visited = set()
-        for address, block in self._graph.blocks.items():
-            state = State.merged(arriving.pop(address, []) or [State.blind(address)], address)
+        for block in stretch:
+            address = self._block = block.address
+            state = State.merged(arriving.pop(address) or [State.blind(address)], address)
             if address in self._graph.loops:
-                variables.enter(address, state)
+                self._variables.enter(address, state)
             visited.add(address)
-            self._block = address
             for index, instruction in enumerate(block.code):
                 self._run(state, block, address + 4 * index, instruction)
             for successor in block.successors:
                 if successor in visited:
-                    variables.go_round(successor, state)
+                    self._variables.go_round(successor, state)
                 else:
                     arriving.setdefault(successor, []).append(state)
-        return self._trace
+        return arriving
 
     def _run(self, state: State, block: Block, site: int, instruction: Instruction) -> None:
         kind, distance = instruction.flow, instruction.distance
@@ -191,8 +241,8 @@ class _Pass(Stepper):
         else:
             self._trace.conditions.append(Condition(site, condition))
 
-    def _call(self, state: State, block: Block, site: int, target: Value, depth: int | None = None) -> None:
-        depth = self._depth if depth is None else depth
+    def _call(self, state: State, block: Block, site: int, target: Value, used: int = 0) -> None:
+        """`used` counts the callees that are being run in place."""
         run = self._engine.run_at(target)
         others = state.registers[8:SP] if run and run.is_outlined else ()
         arguments = tuple(state.registers[:8])
@@ -202,23 +252,23 @@ class _Pass(Stepper):
             self._trace.accesses += accesses_of(accessor, call, self._engine.read)
             self.step_over_call(state, site, target)
             return
-        if run and depth + run.is_outlined > 0:
-            self._run_in_place(state, block, site, run, depth - 1)
+        if run and self._depth.allows(used if run.is_outlined else used + 1):
+            self._run_in_place(state, block, site, run, used + 1)
             return
-        summary = self._engine.summary(target, depth - 1)
+        summary = self._engine.summary(target, self._depth, used)
         result = self._follow(summary, state.registers, block, site) if summary else None
         self.step_over_call(state, site, target, result)
 
-    def _run_in_place(self, state: State, block: Block, site: int, run: Run, depth: int) -> None:
+    def _run_in_place(self, state: State, block: Block, site: int, run: Run, used: int) -> None:
         outer, self._caller, first = self._caller, site, len(self._trace.accesses)
         for address, instruction in zip(count(run.address, 4), run.code):
             if instruction.flow is Flow.NEXT:
                 if isinstance(condition := self.step(state, address, instruction), Term):
                     self._trace.conditions.append(Condition(site, condition))
             elif instruction.flow in (Flow.CALL, Flow.JUMP):
-                self._call(state, block, site, address + instruction.distance, depth)
+                self._call(state, block, site, address + instruction.distance, used)
             elif instruction.flow is not Flow.RETURN:
-                self._call(state, block, site, state.registers[instruction.rn], depth)
+                self._call(state, block, site, state.registers[instruction.rn], used)
         self._caller = outer
         if not run.is_outlined and _is_fresh(state.registers[0], self._trace.accesses[first:]):
             state.registers[0] = term("result", (run.address,), site)

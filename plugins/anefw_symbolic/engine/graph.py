@@ -58,6 +58,19 @@ class Graph:
                         pending += predecessors[address]
         return loops
 
+    def stretches(self) -> list[list[Block]]:
+        """The blocks in order, cut before and after each nest of loops. No edge leads back to an earlier stretch."""
+        blocks = list(self.blocks.values())
+        rank = {address: position for position, address in enumerate(self.blocks)}
+        cuts = [0]
+        for head, body in self.loops.items():
+            end = max(map(rank.__getitem__, body)) + 1
+            if rank[head] >= cuts[-1]:
+                cuts += [rank[head], end]
+            else:
+                cuts[-1] = max(cuts[-1], end)
+        return [blocks[first:end] for first, end in pairwise([*cuts, len(blocks)]) if first < end]
+
     def _cut(self) -> list[Block]:
         count = len(self._code)
         exits: dict[int, list[int]] = {}

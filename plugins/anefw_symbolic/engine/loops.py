@@ -23,7 +23,6 @@ class LoopVariables:
         """Once settled: replaces each `varying` term with the values it takes, where they can be listed."""
 
     def begin_pass(self) -> None:
-        self._values.clear()
         self.settled = True
 
     def enter(self, head: int, state: State) -> None:

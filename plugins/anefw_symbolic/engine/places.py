@@ -4,10 +4,10 @@ load(arg0 + 0x10) + 0x148 * arg1 + 0x20     base `arg0->0x10`, offset 0x20, stri
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from itertools import count
+from typing import NamedTuple
 
 from anefw import CodeImage
 from anefw.code import Location, PointerPath, is_error_result
@@ -27,53 +27,78 @@ _LARGEST_OFFSET = 1 << 28
 _ERROR_POINTERS = ALL_ONES - 0xFFFF
 # The values of an index at which a carry is looked for: small divisors, and powers of two.
 _PROBES = (*range(2, 17), *(1 << bit for bit in range(5, 12)))
+# Displacements repeat within a function, and seldom beyond it.
+_REMEMBERED = 1 << 12
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     """`base + displacement`. The base is a pointer known only by where it came from, or a number."""
 
     base: Value
     displacement: Value
 
-    @cached_property
+    @property
     def indices(self) -> tuple[Term, ...]:
-        inner = walk(self.displacement, into_loads=False)
-        return tuple(dict.fromkeys(term for term in inner if term.op != "sum" and term.op not in BINARY))
+        return () if isinstance(self.displacement, int) else _indices(self.displacement)
 
-    @cached_property
+    @property
     def offset(self) -> int:
         """With every index at 0. Offsets are computed in 32 bits as often as not."""
-        return signed(self._evaluate(None, 0), 32)
+        return signed(_evaluated(self.displacement, None, 0), 32)
 
-    @cached_property
-    def strides(self) -> dict[Term, tuple[int, ...]]:
+    @property
+    def strides(self) -> Mapping[Term, tuple[int, ...]]:
         """For each index, its first step and its first carry, as from `i % 4` into `i / 4`."""
-        atoms = linear(self.displacement)[0]
-        strides: dict[Term, tuple[int, ...]] = {}
-        for index in self.indices:
-            if index in atoms and (len(atoms) == 1 or sum(term is index for term in walk(self.displacement)) == 1):
-                strides[index] = (abs(atoms[index]),)
-                continue
-            first = self._moved(index, 1)
-            carry = next((moved for n in _PROBES if (moved := self._moved(index, n)) != n * first), 0)
-            strides[index] = tuple(abs(step) for step in (first, carry) if step)
-        return strides
+        return {} if isinstance(self.displacement, int) else _strides(self.displacement)
 
-    def _moved(self, index: Term, amount: int) -> int:
-        return signed(self._evaluate(index, amount) - self.offset, 32)
 
-    def _evaluate(self, index: Term | None, amount: int) -> int:
-        def evaluate(value: Value) -> int:
-            if isinstance(value, int):
-                return value
-            if value.op == "sum":
-                return int(value.info[1] + sum(map(int.__mul__, value.info[0], map(evaluate, value.args))))
-            if value.op in BINARY:
-                return fold(value.op, evaluate(value.args[0]), evaluate(value.args[1]), value.info)
-            return amount if value is index else 0
+@lru_cache(maxsize=_REMEMBERED)
+def _indices(displacement: Term) -> tuple[Term, ...]:
+    inner = walk(displacement, into_loads=False)
+    return tuple(dict.fromkeys(term for term in inner if term.op != "sum" and term.op not in BINARY))
 
-        return evaluate(self.displacement)
+
+@lru_cache(maxsize=_REMEMBERED)
+def _strides(displacement: Term) -> dict[Term, tuple[int, ...]]:
+    start = _evaluated(displacement, None, 0)
+
+    def moved(index: Term, amount: int) -> int:
+        return signed(_evaluated(displacement, index, amount) - start, 32)
+
+    atoms = linear(displacement)[0]
+    strides: dict[Term, tuple[int, ...]] = {}
+    for index in _indices(displacement):
+        if index in atoms and (len(atoms) == 1 or sum(term is index for term in walk(displacement)) == 1):
+            strides[index] = (abs(atoms[index]),)
+            continue
+        first = moved(index, 1)
+        carry = next((step for n in _PROBES if (step := moved(index, n)) != n * first), 0)
+        strides[index] = tuple(abs(step) for step in (first, carry) if step)
+    return strides
+
+
+def _evaluated(value: Value, index: Term | None, amount: int) -> int:
+    """With one index at an amount, and the others at 0."""
+    if isinstance(value, int):
+        return value
+    if index not in _indices(value):
+        return _at_start(value)
+    return _applied(value, index, amount)
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _at_start(value: Term) -> int:
+    return _applied(value, None, 0)
+
+
+def _applied(value: Term, index: Term | None, amount: int) -> int:
+    if value.op != "sum" and value.op not in BINARY:
+        return amount if value is index else 0
+    operands = [_evaluated(operand, index, amount) for operand in value.args]
+    if value.op == "sum":
+        weights, constant = value.info
+        return int(constant + sum(map(int.__mul__, weights, operands)))
+    return fold(value.op, operands[0], operands[1], value.info)
 
 
 class Places:
@@ -85,6 +110,7 @@ class Places:
         self._sentinels = {constant for condition in conditions for constant in _tested_options(condition)}
         self._found: dict[Value, tuple[Place, ...]] = {}
         self._pointed_at: dict[Value, tuple[Place, ...]] = {}
+        self._locations: dict[Value, tuple[Location, ...]] = {}
         self._paths: dict[Value, PointerPath] = {}
         self._unknowns = count(1)
         self._calls: dict[str, dict[int, int]] = defaultdict(dict)
@@ -102,6 +128,12 @@ class Places:
         if value not in self._pointed_at:
             self._pointed_at[value] = tuple(filter(None, map(self._split, self._successes(value))))
         return self._pointed_at[value]
+
+    def locations(self, value: Value) -> tuple[Location, ...]:
+        """Those of the places that it points at which can be followed further back."""
+        if value not in self._locations:
+            self._locations[value] = tuple(map(self.location_of, filter(_is_traceable, self.pointed_at(value))))
+        return self._locations[value]
 
     def path(self, base: Value) -> PointerPath:
         """How a pointer is reached."""
@@ -206,6 +238,12 @@ class Places:
         if isinstance(base, int):
             constant = 0
         return Place(base, weighted_sum((item for item in atoms.items() if item[0] is not base), constant))
+
+
+def _is_traceable(place: Place) -> bool:
+    """Most argument registers hold only what an earlier instruction left in them."""
+    has_origin = isinstance(place.base, int) or place.base.op in ("register", "load", "result")
+    return has_origin and abs(linear(place.displacement)[1]) < _LARGEST_OFFSET
 
 
 def _computed(address: Value) -> Place | None:

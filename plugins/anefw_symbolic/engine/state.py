@@ -53,9 +53,14 @@ class State:
         if len(states) == 1:
             return cls(first.registers.copy(), first.stack.copy())
         columns = zip(*(state.registers for state in states), strict=True)
-        registers = [_either(column, address, slot) for slot, column in enumerate(columns)]
+        registers = [
+            column[0] if column.count(column[0]) == len(states) else _either(column, address, slot)
+            for slot, column in enumerate(columns)
+        ]
         # Paths disagree on it only after a call that does not in fact return.
         registers[SP] = first.registers[SP]
+        if all(state.stack == first.stack for state in states):
+            return cls(registers, first.stack.copy())
         shared = (slot for slot in first.stack if all(slot in state.stack for state in states))
         return cls(registers, {slot: _either([s.stack[slot] for s in states], address, slot) for slot in shared})
 

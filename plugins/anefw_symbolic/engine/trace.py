@@ -57,6 +57,13 @@ class Trace:
     tables: set[int] = field(default_factory=set)
     """The indirect jumps whose destinations are known."""
 
+    def extend(self, later: Trace) -> None:
+        self.accesses += later.accesses
+        self.calls += later.calls
+        self.conditions += later.conditions
+        self.returned += later.returned
+        self.undecodable += later.undecodable
+
     def rewritten(self, rewrite: Callable[[Value], Value]) -> Trace:
         return Trace(
             [a._replace(address=rewrite(a.address), value=rewrite(a.value)) for a in self.accesses],

@@ -1,12 +1,10 @@
 """Where one function sends pointers: to its callees, into fields, and back to its callers."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from anefw import CodeImage
 from anefw.arm64 import Instruction
-from anefw.code import Location
-from anefw_symbolic.engine.algebra import linear
 from anefw_symbolic.engine.places import Places
 from anefw_symbolic.engine.terms import ARGUMENTS, Term, Value
 from anefw_symbolic.engine.trace import Call, Trace
@@ -14,7 +12,6 @@ from anefw_symbolic.instructions import PAGE
 from anefw_symbolic.mmio.imports import virtual_method
 from anefw_symbolic.mmio.survey import Arguments, Flows, IndirectCall, Result
 
-_LARGEST_OFFSET = 1 << 28
 # A function that maps takes the physical address first, or after an object or a kind of memory.
 _LEADING_ARGUMENTS = 2
 _SMALL_NUMBERS = range(1, 16 * PAGE)
@@ -27,9 +24,9 @@ def flows(image: CodeImage, places: Places, trace: Trace, start: int, code: Sequ
         found.dereferenced.update(ARGUMENTS.index(base) for base in bases if base in ARGUMENTS)
         if access.is_write and access.width == 8:
             cells = [places.location_of(place) for place in places.of(access.address)]
-            found.stores.update((cell, value) for cell in cells for value in _locations(places, access.value))
+            found.stores.update((cell, value) for cell in cells for value in places.locations(access.value))
     for value in trace.returned:
-        found.returned.update(_locations(places, value))
+        found.returned.update(places.locations(value))
     for call in trace.calls:
         if call.target not in image.imports and call.site not in trace.unresolved:
             _note_arguments(found, places, call, is_table=call.site in trace.tables)
@@ -57,7 +54,7 @@ def _note_arguments(found: Flows, places: Places, call: Call, *, is_table: bool)
     if isinstance(call.target, int):
         found.arguments.update((call.target, number, location) for number, location in arguments)
     elif not is_table:
-        found.indirect.append(IndirectCall(call.site, tuple(_locations(places, call.target)), arguments))
+        found.indirect.append(IndirectCall(call.site, tuple(places.locations(call.target)), arguments))
 
 
 def _freshly_given(call: Call, before: Call | None) -> list[tuple[int, Value]]:
@@ -73,12 +70,4 @@ def _is_small(value: Value) -> bool:
 
 
 def _numbered(places: Places, arguments: list[tuple[int, Value]]) -> Arguments:
-    return tuple((number, location) for number, value in arguments for location in _locations(places, value))
-
-
-def _locations(places: Places, value: Value) -> Iterator[Location]:
-    for place in places.pointed_at(value):
-        # Most argument registers hold only what an earlier instruction left in them.
-        is_traceable = isinstance(place.base, int) or place.base.op in ("register", "load", "result")
-        if is_traceable and abs(linear(place.displacement)[1]) < _LARGEST_OFFSET:
-            yield places.location_of(place)
+    return tuple((number, location) for number, value in arguments for location in places.locations(value))

@@ -54,10 +54,13 @@ class AnalysisGap(Finding):
     """The name of the function that holds it. For unowned code, the section's."""
     address: Address
     """Of the first instruction that it concerns."""
-    cause: Literal["budget", "undecodable", "jump", "call", "unclassified", "unowned", "failed", "message"]
+    cause: Literal[
+        "budget", "undecodable", "jump", "call", "unclassified", "unowned", "failed", "message", "passed over"
+    ]
     """The function ran out of its `budget` of steps, an instruction is `undecodable`, the target of a `jump` or a
     `call` is not known, a pointer is `unclassified` as device or memory, code is `unowned` by any function, the
-    analysis `failed` there, or a `message` that is sent there could not be worked out."""
+    analysis `failed` there, a `message` that is sent there could not be worked out, or a part of a large program was
+    `passed over` because it is far from any mapping."""
     detail: str
     """The cause in words."""
     size: int = 4

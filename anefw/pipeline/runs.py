@@ -5,7 +5,7 @@ These are coroutines: each yields the jobs or the other coroutines that it waits
 
 import hashlib
 import pickle
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Generator, Iterable, Mapping, Sequence, Set
 from itertools import chain
 from typing import Any, Literal, Protocol, TypeVar
@@ -77,12 +77,24 @@ class ImageRunner:
                 if self._is_due(run, finished):
                     due.append((step, run))
             ran |= bool(due)
-            outcomes = yield [self._analyze(locator, facts, step, run, failures.keys()) for step, run in due]
-            # They are stored in the plan's order, so that the order of rows does not depend on the workers.
-            for (_, run), results in zip(due, outcomes, strict=True):
-                if message := self._finish(run, results):
-                    failures[run.analyzer] = self._fail(run, message)
+            yield from self._side_by_side(locator, facts, due, failures)
         return ran, list(failures.values())
+
+    def _side_by_side(
+        self, locator: Locator, facts: str, due: list[tuple[Step, RunRow]], failures: dict[str, Failure]
+    ) -> Waiting[None]:
+        """Runs are stored in the plan's order, so that the order of rows does not depend on the workers."""
+        unstored = deque(run for _, run in due)
+        ended: dict[str, list[Result]] = {}
+
+        def analyze_and_store(step: Step, run: RunRow) -> Waiting[None]:
+            ended[run.analyzer] = yield from self._analyze(locator, facts, step, run, failures.keys())
+            while unstored and unstored[0].analyzer in ended:
+                first = unstored.popleft()
+                if message := self._finish(first, ended.pop(first.analyzer)):
+                    failures[first.analyzer] = self._fail(first, message)
+
+        yield [analyze_and_store(step, run) for step, run in due]
 
     def _waves(self, names: Sequence[str]) -> list[list[Step]]:
         """Those of one wave need only earlier waves, and so can run side by side."""

@@ -1,8 +1,9 @@
 """The instructions of an image."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
-from anefw import CodeImage
+from anefw import CodeImage, Function
 from anefw.arm64 import CONTINUES, Flow, Instruction, decode, decode_all
 
 SYSTEM_CALLS = ("svc", "hvc", "smc")
@@ -16,6 +17,17 @@ def read_code(image: CodeImage, address: int, size: int) -> tuple[Instruction, .
 def instruction_at(image: CodeImage, address: int) -> Instruction:
     """Outside the image this is the word 0, which is invalid."""
     return decode(image.read_integer(address, 4) or 0)
+
+
+def call_sites(image: CodeImage, functions: Iterable[Function]) -> dict[int, list[Function]]:
+    """For each address, the function of each instruction that calls it or jumps to it from outside."""
+    sites = defaultdict(list)
+    for function in functions:
+        for index, instruction in enumerate(read_code(image, function.address, function.size)):
+            offset = 4 * index + instruction.distance
+            if instruction.flow is Flow.CALL or (instruction.flow is Flow.JUMP and not 0 <= offset < function.size):
+                sites[function.address + offset].append(function)
+    return dict(sites)
 
 
 def is_table_jump(code: Sequence[Instruction], index: int) -> bool:

@@ -47,12 +47,13 @@ def analyzed():
     def findings(image, kind=None, parts=None, **options):
         image = anefw.load(image) if isinstance(image, Path) else image
         analyzer, required = MmioAnalyzer(**options), functions_in(image)
+        context = Context(environment=None, required=required)
         results = [
             result
-            for part in parts or analyzer.split(image)
+            for part in parts or analyzer.split_with(image, context)
             for result in analyzer.analyze(image, Context(environment=None, part=part, required=required))
         ]
-        combined = analyzer.combine(image, results, Context(environment=None, required=required))
+        combined = analyzer.combine(image, results, context)
         return [
             finding for finding in combined if type(finding) in ([kind] if kind else (MmioAccess, MmioCall, MmioPoll))
         ]

@@ -11,7 +11,7 @@ from anefw.code import Vtables
 from anefw_symbolic.engine.executor import Engine
 from anefw_symbolic.engine.terms import Term
 from anefw_symbolic.engine.trace import Trace
-from anefw_symbolic.instructions import is_table_jump, read_code
+from anefw_symbolic.instructions import call_sites, is_table_jump, read_code
 from anefw_symbolic.linux import device_reads
 from anefw_symbolic.strings import references
 
@@ -153,14 +153,7 @@ class Code:
 
     @cached_property
     def call_sites(self) -> dict[int, list[Function]]:
-        """For each address, the function of each instruction that calls it or jumps to it from outside."""
-        sites = defaultdict(list)
-        for function in self.functions.values():
-            for index, instruction in enumerate(self.instructions(function)):
-                offset = 4 * index + instruction.distance
-                if instruction.flow is Flow.CALL or (instruction.flow is Flow.JUMP and not 0 <= offset < function.size):
-                    sites[function.address + offset].append(function)
-        return dict(sites)
+        return call_sites(self.image, self.functions.values())
 
     def callers(self, function: Function) -> list[Function]:
         return list(dict.fromkeys(self.call_sites.get(function.address, ())))

@@ -11,13 +11,13 @@ from anefw_symbolic.mmio.findings import CodeCoverage, MmioCandidate
 from anefw_symbolic.rejections import without_rejected
 from anefw_symbolic.sent.findings import SentField
 
-_PART_SIZE = 0x40000
+_PART_SIZE = 0x20000
 
 
 @dataclass(frozen=True)
 class MmioAnalyzer(DeepAnalyzer):
     name = "symbolic"
-    version = 8
+    version = 9
     requires = (Function, NoReturn)
     produces = (MmioAccess, MmioCall, MmioPoll, MmioCandidate, AnalysisGap, CodeCoverage, SentField, NoteEffect)
 
@@ -25,16 +25,25 @@ class MmioAnalyzer(DeepAnalyzer):
     """Use what only Linux has: its barriers, `ioremap`, and its table of patched reads."""
     max_steps: int = 500_000
     """The instructions to run for one function, over all its passes."""
+    whole_programs: bool = False
+    """Survey all of a large program or library too, and not only what is near its mappings."""
 
-    def split(self, image: Image) -> Sequence[range]:
-        """Ranges of addresses. A function belongs to the one in which it starts."""
+    def split_with(self, image: Image, context: Context) -> Sequence[frozenset[int]]:
+        """The addresses of functions, in parts with equal amounts of code."""
         assert isinstance(image, CodeImage)
-        starts: list[int] = []
-        for section in sorted(image.sections, key=lambda section: section.address):
-            for address in range(section.address, section.address + len(section.data), _PART_SIZE):
-                if section.executable and (not starts or address - starts[-1] >= _PART_SIZE):
-                    starts.append(address)
-        return [range(start, end) for start, end in zip([0, *starts[1:]], [*starts[1:], 1 << 64], strict=True)]
+        functions = self._surveyed(image, functions_of(image, context))
+        total = sum(function.size for function in functions)
+        parts: list[set[int]] = [set() for _ in range(total // _PART_SIZE + 1)]
+        before = 0
+        for function in functions:
+            parts[before * len(parts) // (total + 1)].add(function.address)
+            before += function.size
+        return [frozenset(part) for part in parts]
+
+    def _surveyed(self, image: CodeImage, functions: Sequence[Function]) -> Sequence[Function]:
+        from anefw_symbolic.mmio.scope import worth_surveying
+
+        return functions if self.whole_programs else worth_surveying(image, functions)
 
     def analyze(self, image: CodeImage, context: Context) -> list[object]:
         from anefw_symbolic.engine.executor import Engine
@@ -61,6 +70,7 @@ class MmioAnalyzer(DeepAnalyzer):
         from anefw_symbolic.mmio.coverage import coverage
         from anefw_symbolic.mmio.noted import judged
         from anefw_symbolic.mmio.rows import findings
+        from anefw_symbolic.mmio.scope import passed_over
         from anefw_symbolic.mmio.survey import Survey
         from anefw_symbolic.sent.outline import Outline
         from anefw_symbolic.sent.rows import sent_messages
@@ -69,6 +79,7 @@ class MmioAnalyzer(DeepAnalyzer):
         surveys = [result for result in results if isinstance(result, Survey)]
         outlines = [result for result in results if isinstance(result, Outline)]
         found: list[Finding] = [result for result in results if isinstance(result, AnalysisGap)]
+        found += passed_over(functions, self._surveyed(image, functions))
         # These two weigh all functions together, so a failure is put down to the first.
         for first in functions[:1]:
             with _contained(found.append, first, "the image's accesses"):

@@ -14,6 +14,8 @@ LINUX_MAPS_DEVICE = re.compile(r"ioremap|(of|pci|pcim)_iomap(_range|_region)?$|o
 XNU_MAPS_DEVICE = re.compile(r"^ml_io_map")
 MAPS_ANYTHING = re.compile(r"IOMemoryMap(::|\d+)get(Virtual)?Address|^mmap(64)?$")
 """These map buffers as well as devices."""
+_MAPS_FOR_CLIENT = re.compile(r"IOConnectMapMemory|CreateMapping")
+"""IOKit's and DriverKit's, which give the address through a pointer."""
 DESCRIBES_DEVICE = re.compile(r"mapDeviceMemory")
 """Its result is an object, and a method of that gives the address."""
 ALLOCATES = re.compile(r"alloc|memdup|^_+Zn[wa]m", re.IGNORECASE)
@@ -32,6 +34,12 @@ _REGMAP_ACCESSORS = {
 _VIRTUAL_METHODS = {0x34F6: "IOMemoryMap::getVirtualAddress", 0xD52D: "IOService::mapDeviceMemoryWithIndex"}
 # In instructions, from the `movk` that blends the hash in to the call.
 _HASH_REACH = 8
+
+
+def concerns_devices(name: str) -> bool:
+    """Whether an import may map a device or access one."""
+    patterns = (LINUX_MAPS_DEVICE, XNU_MAPS_DEVICE, MAPS_ANYTHING, _MAPS_FOR_CLIENT, _XNU_ACCESSOR, _LINUX_ACCESSOR)
+    return any(pattern.search(name) for pattern in patterns)
 
 
 def is_regmap(name: str) -> bool:

@@ -1,10 +1,11 @@
 """What one function does with the buffers that it has. These plain records pass from the workers to `combine`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from anefw import CodeImage, Function
+from anefw.arm64 import Instruction
 from anefw_symbolic.engine.algebra import NEGATIONS, binary, linear
 from anefw_symbolic.engine.state import stack_offset
 from anefw_symbolic.engine.terms import ARGUMENTS, Term, Value, walk
@@ -91,9 +92,13 @@ def outline(image: CodeImage, function: Function, trace: Trace) -> Outline:
         forwards=tuple(dict.fromkeys(forwards)),
         copied=copied,
         addresses_written=tuple(_addresses_written(trace)),
-        has_barrier=any(one.is_system and one.text in _STORE_BARRIERS for one in code),
+        has_barrier=orders_device_stores(code),
         role=_role(trace),
     )
+
+
+def orders_device_stores(code: Iterable[Instruction]) -> bool:
+    return any(one.mnemonic in ("dmb", "dsb") and one.text in _STORE_BARRIERS for one in code)
 
 
 def _is_own_memory(image: CodeImage, pointer: Value) -> bool:

@@ -7,7 +7,7 @@ So a function counts only if one of these rules shows that the bytes leave the p
 | `_copies_out`   | copies the buffer whole, and writes a device register | Venus's ring, and a mailbox's FIFO  |
 |                 | or has a barrier for devices                          | a ring that the firmware polls      |
 | `_hands_over`   | writes the buffer's address to a device register      | a mailbox that takes only addresses |
-| `_is_transport` | is an import, and its name says that it sends         | MediaTek's codecs, Qualcomm's audio |
+| `is_transport`  | is an import, and its name says that it sends         | MediaTek's codecs, Qualcomm's audio |
 """
 
 import re
@@ -134,13 +134,17 @@ def _hands_over(graph: CallGraph, register_writes: Collection[int]) -> Iterator[
 def _transports(graph: CallGraph) -> Iterator[Sender]:
     """An import's code is not at hand, so any of its first arguments may be the message."""
     for address, name in graph.image.imports.items():
-        words = {word.lower() for word in _WORDS.findall(name)}
-        if _is_transport(words):
-            needs_length = not words & (_MAILBOXES | _COMMANDS)  # Those often have one fixed size.
+        if is_transport(name):
+            needs_length = not _words(name) & (_MAILBOXES | _COMMANDS)  # Those often have one fixed size.
             for position in MESSAGE_POSITIONS:
                 yield Sender(Parameter(address, position), "transport", None, needs_length)
 
 
-def _is_transport(words: set[str]) -> bool:
+def _words(name: str) -> set[str]:
+    return {word.lower() for word in _WORDS.findall(name)}
+
+
+def is_transport(name: str) -> bool:
     """`rpmsg_send`, `mailbox_write` and `vchiq_queue_kernel_message` are. A plain `write` mostly goes to a file."""
+    words = _words(name)
     return bool(words & _SENDS or (words & _MAILBOXES and words & _WRITES) or (words & _QUEUES and words & _MESSAGES))

@@ -1,26 +1,41 @@
 """Say what an array of cells is: a node, or slices, transposes and concatenations of nodes."""
 
 from itertools import permutations
-from math import gcd, prod
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from anefw.graph.nodes import Node, constant, is_known, missing
+from anefw.graph.recovery.indices import (
+    Indices,
+    Listed,
+    Strided,
+    as_range,
+    as_strided,
+    collapsed,
+    coordinates,
+    counting,
+    equal,
+    has_repeats,
+    listed,
+    locate,
+)
 from anefw.graph.recovery.joins import Joins
-from anefw.graph.recovery.values import Cells, Values, collapsed, split
+from anefw.graph.recovery.values import Cells, Values, split
+from anefw.graph.table import Shape
 
 
 class Part(NamedTuple):
     """The least node that holds some cells' values, and each cell's index in it."""
 
     node: Node
-    indices: Cells
+    indices: Indices
 
     @property
     def is_exact(self) -> bool:
         """Whether the cells are the node's values, each once."""
-        return self.indices.size == prod(self.node.shape) and bool(np.bincount(self.indices.ravel()).max() == 1)
+        return self.indices.size == prod(self.node.shape) and not has_repeats(self.indices)
 
 
 class Arranger:
@@ -29,6 +44,8 @@ class Arranger:
 
     def part(self, cells: Cells) -> Part | None:
         """None if they come from several nodes that are no pieces of one layer."""
+        if isinstance(cells, Strided):
+            return self._sliced(*self._values.of_first(cells))
         numbers, indices = split(cells)
         flat = numbers.ravel()
         present = list(dict.fromkeys([int(flat[0]), *flat[1:][flat[1:] != flat[:-1]].tolist()]))
@@ -41,7 +58,7 @@ class Arranger:
         ends = np.cumsum([part.node.shape[joined.axis] for part in parts])
         places = np.split(np.arange(prod(joined.node.shape)).reshape(joined.node.shape), ends[:-1], joined.axis)
         for part, mask, place in zip(parts, masks, places, strict=True):
-            indices[mask] = place.take(part.indices)
+            indices[mask] = place.take(listed(part.indices))
         return Part(joined.node, indices)
 
     def operand(self, cells: Cells) -> Node:
@@ -49,6 +66,7 @@ class Arranger:
         (cells,) = collapsed(cells)
         if (part := self.part(cells)) is not None:
             return self._rearranged(part)
+        cells = listed(cells)
         numbers, _ = split(cells)
         for axis in range(cells.ndim):
             others = tuple(other for other in range(cells.ndim) if other != axis)
@@ -63,44 +81,30 @@ class Arranger:
         node = self.operand(cells)
         return node if node.shape == cells.shape else self._values.make("broadcast", node, shape=cells.shape)
 
-    def _sliced(self, node: Node, indices: Cells) -> Part:
+    def _sliced(self, node: Node, indices: Indices) -> Part:
         if node.op == "constant" or (whole := Part(node, indices)).is_exact:
             return Part(node, indices)
-        ranges, places = [], []
-        # Flat, because numpy 2.4 unravels a long array wrongly if its last axis has a size of 1 (numpy issue 31980).
-        for along in np.unravel_index(indices.ravel(), node.shape):
-            start, stop = int(along.min()), int(along.max()) + 1
-            step = int(np.gcd.reduce(np.flatnonzero(np.bincount(along - start)))) or 1
-            ranges.append((start, stop, step))
-            places.append((along - start) // step)
-        sliced = self._values.make("slice", node, ranges=tuple(ranges))
+        along = (as_range(coordinates(indices, node.shape, axis)) for axis in range(len(node.shape)))
+        ranges = tuple((places.start, places.stop, places.step) for places in along)
+        sliced = self._values.make("slice", node, ranges=ranges)
         if sliced.shape == node.shape:
             return whole
-        return Part(sliced, np.ravel_multi_index(places, sliced.shape).reshape(indices.shape))
+        return Part(sliced, locate(indices, counting(node.shape)[tuple(slice(*one) for one in ranges)]))
 
     def _rearranged(self, part: Part) -> Node:
         node, indices, make = part.node, part.indices, self._values.make
         if node.op == "constant":
-            return constant(node.value.take(indices)) if is_known(node) else missing(indices.shape)
-        if not part.is_exact:
-            return make("gather", node, indices=indices)
-        in_order = np.arange(indices.size)
-        if (indices.ravel() == in_order).all():
+            return constant(node.value.take(listed(indices))) if is_known(node) else missing(indices.shape)
+        regular = as_strided(indices) if part.is_exact else None
+        if regular is None:
+            return make("gather", node, indices=listed(indices))
+        if regular == counting(indices.shape):
             return node if node.shape == indices.shape else make("reshape", node, shape=indices.shape)
-        plain = ((node.shape, order) for order in permutations(range(len(node.shape))))
-        for shape, order in (
-            *(one for one in plain if tuple(node.shape[a] for a in one[1]) == indices.shape),
-            _digits(indices.ravel()),
-        ):
-            if (
-                prod(shape) == indices.size
-                and (in_order.reshape(shape).transpose(order).ravel() == indices.ravel()).all()
-            ):
-                moved = make("transpose", make("reshape", node, shape=shape), order=order)
-                return make("reshape", moved, shape=indices.shape)
-        return make("gather", node, indices=indices)
+        shape, order = _transposition(node.shape, regular)
+        moved = make("transpose", make("reshape", node, shape=shape), order=order)
+        return make("reshape", moved, shape=indices.shape)
 
-    def _gathered(self, cells: Cells) -> Node:
+    def _gathered(self, cells: Listed) -> Node:
         """The last resort: pick each value from a row of all that are needed."""
         numbers, indices = split(cells)
         present, position = np.unique(numbers, return_inverse=True)
@@ -111,15 +115,10 @@ class Arranger:
         return self._values.make("gather", everything, indices=indices + starts[position].reshape(cells.shape))
 
 
-def _digits(indices: Cells) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """The shape and the transpose that would give this order, if any does: 0 3 1 4 2 5 is (2, 3), transposed."""
-    axes: list[tuple[int, int]] = []
-    while len(indices) > 1:
-        is_even = np.diff(indices) == indices[1] - indices[0]
-        count = gcd(len(indices), len(indices) if is_even.all() else int(is_even.argmin()) + 1)
-        if count == 1:
-            return (0,), (0,)
-        axes.insert(0, (int(indices[1] - indices[0]), count))
-        indices = indices[::count]
-    stored = sorted(axes, reverse=True)
-    return tuple(count for _, count in stored), tuple(map(stored.index, axes))
+def _transposition(shape: Shape, indices: Strided) -> tuple[Shape, tuple[int, ...]]:
+    """The shape and the transpose that give this order: 0 3 1 4 2 5 is (2, 3), transposed."""
+    for order in permutations(range(len(shape))):  # If it can be, without a reshape.
+        if tuple(shape[axis] for axis in order) == indices.shape and equal(counting(shape).transpose(order), indices):
+            return shape, order
+    stored = sorted(indices.loops, key=lambda loop: -loop.stride)
+    return tuple(loop.steps for loop in stored), tuple(map(stored.index, indices.loops))

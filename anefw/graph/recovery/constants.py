@@ -8,6 +8,7 @@ import numpy as np
 from anefw import isa
 from anefw.errors import UnsupportedError
 from anefw.graph.nodes import Node, Quantisation, constant, missing
+from anefw.graph.recovery.indices import Listed
 from anefw.graph.recovery.memory import CellMemory
 from anefw.graph.recovery.values import Cells, Values
 from anefw.graph.table import Array
@@ -82,7 +83,7 @@ class TaskConstants:
         held = self._program.slots.get(slot)
         return isinstance(held, isa.Buffer) and held.data is not None
 
-    def _addresses(self, operation: isa.Operation, layout: isa.WeightLayout) -> Cells:
+    def _addresses(self, operation: isa.Operation, layout: isa.WeightLayout) -> Listed:
         """Of each weight. A block holds its channels side by side, for one tap after another."""
         assert operation.neural is not None and operation.neural.weights is not None
         stored, size, taps = operation.neural.weights, isa.ELEMENT_SIZES[layout.dtype], np.arange(layout.taps)

@@ -8,10 +8,50 @@ import numpy as np
 from anefw import isa
 from anefw.errors import UnsupportedError
 from anefw.graph.nodes import constant, missing, placeholder
+from anefw.graph.recovery.indices import Indices, Listed, Strided, find, listed, strided, take
 from anefw.graph.recovery.values import Cells, Values
 
 _MOST_CELLS = 1 << 29
-"""In one slot. Each takes 8 bytes once it is written."""
+"""In one slot. Each takes 8 bytes once it is listed."""
+
+
+class _Region:
+    """A slot, or L2. Strided writes are only noted, until a read needs more than a view of one of them."""
+
+    def __init__(self, slot: int | None, size: int, unit: int) -> None:
+        self._slot, self._size, self._unit = slot, size, unit
+        self._count = -(-size // unit)
+        self._noted: dict[Strided, tuple[int, Strided]] = {}
+        """By the places that they went to: the last of those, and the cells. The oldest write comes first."""
+        self._cells: Listed | None = None
+
+    def read(self, addresses: Indices) -> Cells:
+        places = addresses // self._unit
+        if isinstance(places, Strided) and (last := places.max()) < self._count:
+            for written, (last_written, cells) in reversed(self._noted.items()):
+                if written.offset <= last and places.offset <= last_written:
+                    if positions := find(places, written):
+                        return take(cells, positions)
+                    break
+        return self._listed().take(listed(places), mode="wrap")
+
+    def write(self, addresses: Indices, cells: Cells) -> None:
+        places = addresses // self._unit
+        if isinstance(places, Strided) and isinstance(cells, Strided) and (last := places.max()) < self._count:
+            self._noted.pop(places, None)
+            self._noted[places] = last, cells
+        else:  # L2 is a ring.
+            self._listed().put(listed(places), listed(cells), mode="wrap")
+
+    def _listed(self) -> Listed:
+        if self._cells is None:
+            if self._count > _MOST_CELLS:
+                raise UnsupportedError(f"it reaches {self._size} bytes of slot {self._slot}, too many to follow")
+            self._cells = np.zeros(self._count, np.int64)
+        for places, (_, cells) in self._noted.items():
+            self._cells.put(listed(places), listed(cells))
+        self._noted.clear()
+        return self._cells
 
 
 class CellMemory:
@@ -33,11 +73,11 @@ class CellMemory:
             *((v.slot, v.end) for v in views if v.slot is not None),
         ]:
             self._sizes[slot] = max(self._sizes[slot], end)
-        self._regions: dict[int | None, Cells] = {}
+        self._regions: dict[int | None, _Region] = {}
         self._chained: dict[int, Cells] = {}
         self.inputs = [placeholder(tensor.name, tensor.shape, tensor.dtype) for tensor in inputs]
         for tensor, node in zip(inputs, self.inputs, strict=True):
-            self.write(isa.View.of(tensor), values.cells(node)[:, None])
+            self.write(isa.View.of(tensor), values.cells(node).reshape(isa.View.of(tensor).shape))
 
     def is_constant(self, slot: int | None) -> bool:
         return slot is not None and slot not in self._variable
@@ -54,9 +94,9 @@ class CellMemory:
             self._store(view.kept, cells)
         return cells.swapaxes(2, 4) if view.transposed else cells
 
-    def at(self, slot: int | None, addresses: Cells) -> Cells:
+    def at(self, slot: int | None, addresses: Indices) -> Cells:
         """What nothing wrote counts as 0."""
-        return self._region(slot).take(addresses // self._unit, mode="wrap")
+        return self._region(slot).read(addresses)
 
     def write(self, view: isa.View, cells: Cells) -> None:
         for place in filter(None, (view, view.kept)):
@@ -65,14 +105,12 @@ class CellMemory:
     def _store(self, view: isa.View, cells: Cells) -> None:
         if view.space == "chain":
             self._chained[view.offset] = cells
-        else:  # L2 is a ring.
-            self._region(view.slot).put(_addresses(view) // self._unit, cells, mode="wrap")
+        else:
+            self._region(view.slot).write(_addresses(view), cells)
 
-    def _region(self, slot: int | None) -> Cells:
+    def _region(self, slot: int | None) -> _Region:
         if slot not in self._regions:
-            if (count := -(-self._sizes[slot] // self._unit)) > _MOST_CELLS:
-                raise UnsupportedError(f"it reaches {self._sizes[slot]} bytes of slot {slot}, too many to follow")
-            self._regions[slot] = np.zeros(count, np.int64)
+            self._regions[slot] = _Region(slot, self._sizes[slot], self._unit)
         return self._regions[slot]
 
     def _constant(self, view: isa.View) -> Cells:
@@ -81,14 +119,17 @@ class CellMemory:
             return self._values.cells(missing((prod(view.shape[:2]), *view.shape[2:]))).reshape(view.shape)
         kind = np.dtype(isa.ELEMENT_TYPES[view.dtype])
         numbers = np.frombuffer(held.data, kind, len(held.data) // kind.itemsize).take(
-            _addresses(view) // kind.itemsize
+            listed(_addresses(view) // kind.itemsize)
         )
         return self._values.cells(constant(numbers.astype(np.float32)))
 
 
-def _addresses(view: isa.View) -> Cells:
-    group, depth, channel, row, column = np.ix_(*map(np.arange, view.shape))
-    plane, lane = np.divmod(channel, view.interleave)
-    steps = (group, depth, plane, row, column)
-    start = view.offset + lane * isa.ELEMENT_SIZES[view.dtype]
-    return np.asarray(sum((index * stride for index, stride in zip(steps, view.strides, strict=True)), start))
+def _addresses(view: isa.View) -> Indices:
+    """Interleaved channels are an axis of their own, whose last set may be only partly filled."""
+    groups, depth, planes, height, width = view.counts
+    group, slice_, plane, row, column = view.strides
+    lanes, lane = min(view.interleave, view.shape.channels), isa.ELEMENT_SIZES[view.dtype]
+    sets = strided(
+        view.offset, (groups, depth, planes, lanes, height, width), (group, slice_, plane, lane, row, column)
+    )
+    return sets.reshape((groups, depth, planes * lanes, height, width))[:, :, : view.shape.channels]

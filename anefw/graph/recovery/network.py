@@ -12,10 +12,11 @@ from anefw.graph.nodes import Graph, Node
 from anefw.graph.passes.simplify import simplify
 from anefw.graph.recovery.constants import TaskConstants
 from anefw.graph.recovery.frames import Frames
+from anefw.graph.recovery.indices import Indices, Strided, counting, equal, listed
 from anefw.graph.recovery.layers import Layer, find_layers
 from anefw.graph.recovery.memory import CellMemory
 from anefw.graph.recovery.tasks import TaskRunner
-from anefw.graph.recovery.values import Cells, Values, split
+from anefw.graph.recovery.values import Values
 from anefw.graph.table import Array
 
 _LARGEST_TENSOR = 1 << 27
@@ -34,7 +35,7 @@ class Network:
     """For a layer's node, its equal in `raw`."""
     tasks: Mapping[Node, Sequence[int]] = field(repr=False)
     """For each node of `raw` that ends a task, or several that each make a piece of it: those tasks."""
-    _results: Mapping[Node, tuple[int, Cells | None]] = field(repr=False)
+    _results: Mapping[Node, tuple[int, Indices | None]] = field(repr=False)
     """For a node that a task made: the task, and the node's index for each place of its result if they differ."""
     _pieces: Mapping[Node, tuple[Sequence[Node], int]] = field(repr=False)
 
@@ -47,7 +48,7 @@ class Network:
         if indices is None:
             return results[task].reshape(node.shape)
         numbers = np.zeros(node.shape, results[task].dtype)
-        numbers.put(indices, results[task])
+        numbers.put(listed(indices), results[task])
         return numbers
 
 
@@ -62,7 +63,7 @@ def decompile(program: isa.Program, *, with_weights: bool = True) -> Network:
     values = Values()
     frames, memory = Frames(values), CellMemory(program, values)
     runner = TaskRunner(frames, TaskConstants(program, values, memory, with_weights))
-    results: dict[Node, tuple[int, Cells | None]] = {}
+    results: dict[Node, tuple[int, Indices | None]] = {}
     tasks: dict[Node, list[int]] = {}
     for operation in program.operations:
         assert operation.result is not None
@@ -72,8 +73,7 @@ def decompile(program: isa.Program, *, with_weights: bool = True) -> Network:
         except (UnsupportedError, UsageError) as error:
             raise UnsupportedError(f"task {operation.task}: {error.message}") from None
         if runner.has_computed:
-            numbers, indices = split(cells)
-            node = values.nodes[numbers.flat[0]]
+            node, indices = values.of_first(cells)
             results.setdefault(node, (operation.task, _order(node, indices) if with_weights else None))
             tasks.setdefault(node, []).append(operation.task)
     outputs = {
@@ -94,11 +94,11 @@ def decompile(program: isa.Program, *, with_weights: bool = True) -> Network:
     return Network(graph, layers, errors, raw, originals, made, results, pieces)
 
 
-def _order(node: Node, indices: Cells) -> Cells | None:
+def _order(node: Node, indices: Indices) -> Indices | None:
     """Most results lie in the node's own order, which need not be kept."""
-    flat = indices.ravel()
-    is_in_order = flat.size == prod(node.shape) and (flat[1:] > flat[:-1]).all()
-    return None if is_in_order else flat.astype(np.int32)
+    if equal(indices.reshape((-1,)), counting([prod(node.shape)])):
+        return None
+    return indices if isinstance(indices, Strided) else indices.astype(np.int32)
 
 
 def _check(program: isa.Program) -> None:

@@ -10,6 +10,7 @@ from anefw.graph.nodes import Node, is_known
 from anefw.graph.recovery import windows
 from anefw.graph.recovery.constants import TaskConstants
 from anefw.graph.recovery.frames import Formula, Frames
+from anefw.graph.recovery.indices import broadcast
 from anefw.graph.recovery.tables import looked_up
 from anefw.graph.recovery.values import Cells
 
@@ -45,7 +46,7 @@ class TaskRunner:
         dtype = operation.result.dtype
         if "int" in dtype and (self.has_computed or operation.sources[0].dtype != dtype):
             cells = self._apply(partial(self._whole_numbers, dtype), cells)
-        return np.broadcast_to(cells, operation.output)
+        return broadcast(cells, operation.output)
 
     def _apply(self, formula: Formula, *operands: Cells) -> Cells:
         self.has_computed = True
@@ -71,7 +72,7 @@ class TaskRunner:
             cells = self._apply(partial(self._affine, bias=neural.accumulator_bias), cells)
         if neural.channel_scale:
             scales = self._frames.values.cells(self._constants.scales(operation))
-            cells = self._apply(partial(self._make, "mul"), cells, scales.reshape(-1, 1, output.channels, 1, 1))
+            cells = self._apply(partial(self._make, "mul"), cells, scales.reshape((-1, 1, output.channels, 1, 1)))
 
         def finish(x: Node) -> Node:
             x = self._affine(x, neural.scale)
@@ -102,14 +103,14 @@ class TaskRunner:
             op, count = ("max_pool", 1) if operation.function == "max" else ("average_pool", prod(neural.window[:2]))
             cells = self._apply(partial(self._affine, scale=count), windows.pool(self._frames, operation, source, op))
         sets = output.channels if neural.inputs_per_output else 1
-        by_set = np.moveaxis(cells.reshape(*output[:2], sets, -1, *output[3:]), 3, 5)
+        by_set = cells.reshape((*output[:2], sets, -1, *output[3:])).transpose((0, 1, 2, 4, 5, 3))
         if operation.function == "multiply":
             cells = self._apply(partial(self._make, "mul"), by_set[..., 0], by_set[..., 1])
         elif by_set.shape[5] > 1:
-            self.has_computed, rows = True, by_set.reshape(-1, by_set.shape[5])
+            self.has_computed, rows = True, by_set.reshape((-1, by_set.shape[5]))
             cells = self._frames.reduce(f"reduce_{operation.function}", lambda x: x, rows).reshape(by_set.shape[:5])
         if neural.bias and (biases := self._constants.weights(operation)[1]):
-            by_channel = self._frames.values.cells(biases).reshape(-1, 1, output.channels, 1, 1)
+            by_channel = self._frames.values.cells(biases).reshape((-1, 1, output.channels, 1, 1))
             cells = self._apply(partial(self._make, "add"), cells, by_channel)
         return cells
 
@@ -118,10 +119,10 @@ class TaskRunner:
         assert planar is not None and shape is not None and operation.output is not None
         if operation.function == "affine":
             sources = [sources[0], sources[1][..., :1, :], sources[1][..., 1:, :]]
-        sources, combine = [np.broadcast_to(cells, shape) for cells in sources], partial(self._combine, operation)
+        sources, combine = [broadcast(cells, shape) for cells in sources], partial(self._combine, operation)
         is_copy = _keeps_values(planar) and (planar.window or operation.function == "copy")
         if planar.reduction:
-            rows = [cells.swapaxes(1, 2).reshape(shape.groups * shape.channels, -1) for cells in sources]
+            rows = [cells.swapaxes(1, 2).reshape((shape.groups * shape.channels, -1)) for cells in sources]
             cells = self._frames.reduce(f"reduce_{planar.reduction}", combine, *rows).reshape(operation.output)
         else:
             cells = sources[0] if is_copy else self._apply(combine, *sources)

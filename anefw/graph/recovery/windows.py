@@ -8,20 +8,23 @@ import numpy as np
 from anefw import isa
 from anefw.graph.nodes import Graph, Node, is_known, make_node, placeholder
 from anefw.graph.recovery.frames import Frames
+from anefw.graph.recovery.indices import broadcast, equal, listed, whole_rows
 from anefw.graph.recovery.values import Cells
 from anefw.graph.table import OPERATIONS
 
 _FACTOR_AXES = (0, 1, 2, 5, 3, 6, 4)
 """From a channel's phases and places to its rows and columns."""
+_CHANNELS_THIRD = (0, 1, 4, 2, 3)
+"""From channels last to the order of the engines."""
 
 
 def pool(frames: Frames, operation: isa.Operation, source: Cells, op: str, **attributes: Any) -> Cells:
     """Padding that the operation cannot express is made of cells."""
     is_own = operation.padding_mode in (("lowest", "edge") if op == "max_pool" else ("zero",))
     source, window = _window(operation, source, is_own)
-    x = frames.arranger.node(source.reshape(-1, *source.shape[2:]))
+    x = frames.arranger.node(source.reshape((-1, *source.shape[2:])))
     node = frames.values.make(op, x, kernel=operation.window[:2], **window, **attributes)
-    return _cropped(operation, frames.values.cells(node).reshape(*source.shape[:3], *node.shape[2:]))
+    return _cropped(operation, frames.values.cells(node).reshape((*source.shape[:3], *node.shape[2:])))
 
 
 def subsampled(operation: isa.Operation, source: Cells) -> Cells:
@@ -40,20 +43,20 @@ def convolve(
     if neural.window == isa.Window() and neural.upsample == (1, 1) and not neural.inputs_per_output:
         source = _cropped(operation, source)
         if not isinstance(weights, Node):
-            return _product(frames, source, weights.reshape(groups, output.channels, -1)).reshape(output)
+            return _product(frames, source, weights.reshape((groups, output.channels, -1))).reshape(output)
         if groups == 1 and (cells := _linear(frames, source, weights, biases)) is not None:
             return cells
     weights = weights if isinstance(weights, Node) else frames.arranger.node(weights)
     if neural.upsample != (1, 1) and not biases and (mode := _upsampling_mode(operation, weights)):
-        x = frames.arranger.node(source.reshape(-1, *source.shape[2:]))
+        x = frames.arranger.node(source.reshape((-1, *source.shape[2:])))
         return frames.values.cells(frames.values.make("upsample", x, factor=neural.upsample, mode=mode)).reshape(output)
     source, window = _window(operation, source, operation.padding_mode == "zero")
     by_item = source.swapaxes(0, 1) if groups > 1 else source
-    x = frames.arranger.node(by_item.reshape(-1, groups * source.shape[2], *source.shape[3:]))
+    x = frames.arranger.node(by_item.reshape((-1, groups * source.shape[2], *source.shape[3:])))
     node = frames.values.make(
         "conv", x, weights, *filter(None, [biases]), groups=x.shape[1] // weights.shape[1], **window
     )
-    cells = frames.values.cells(node).reshape(*by_item.shape[:2], output.channels, *neural.upsample, *node.shape[2:])
+    cells = frames.values.cells(node).reshape((*by_item.shape[:2], output.channels, *neural.upsample, *node.shape[2:]))
     cells = _cropped(operation, cells.swapaxes(0, 1) if groups > 1 else cells)
     return cells.transpose(_FACTOR_AXES).reshape(output)
 
@@ -64,7 +67,7 @@ def _window(operation: isa.Operation, source: Cells, is_own: bool) -> tuple[Cell
     if is_own or not any((top, bottom, left, right)):
         return source, window
     widths = (*[(0, 0)] * 3, (top, bottom), (left, right))
-    return np.pad(source, widths, "edge" if operation.padding_mode == "edge" else "constant"), window
+    return np.pad(listed(source), widths, "edge" if operation.padding_mode == "edge" else "constant"), window
 
 
 def _cropped(operation: isa.Operation, cells: Cells) -> Cells:
@@ -77,23 +80,22 @@ def _linear(frames: Frames, source: Cells, weights: Node, biases: Node | None) -
     part, (outputs, inputs, _, _) = frames.arranger.part(source), weights.shape
     if part is None or part.node.shape[-1] != inputs or inputs == 1 or not part.is_exact:
         return None
-    rows, columns = np.divmod(part.indices, inputs)
-    if (columns != np.arange(inputs)[:, None, None]).any() or (rows != rows[:, :, :1]).any():
+    rows = part.indices[:, :, 0] // inputs
+    if not equal(whole_rows(rows, inputs).transpose(_CHANNELS_THIRD), part.indices):
         return None
     matrix = weights.with_value(weights.value[..., 0, 0])
     node = frames.values.make(
         "linear", part.node, frames.values.once((weights, "matrix"), matrix), *filter(None, [biases])
     )
-    return frames.values.cells(node, rows[:, :, :1] * outputs + np.arange(outputs)[:, None, None])
+    return frames.values.cells(node, whole_rows(rows, outputs).transpose(_CHANNELS_THIRD))
 
 
 def _product(frames: Frames, source: Cells, weights: Cells) -> Cells:
     """The engine computes weights @ source. The network may have had the transpose of that, with the source first."""
     groups, depth, inputs = source.shape[:3]
-    first = np.broadcast_to(weights[:, None], (groups, depth, *weights.shape[1:])).reshape(
-        1, groups * depth, -1, inputs
-    )
-    second = source.reshape(1, groups * depth, inputs, -1)
+    for_each_depth = broadcast(weights.reshape((weights.shape[0], 1, -1)), (groups, depth, prod(weights.shape[1:])))
+    first = for_each_depth.reshape((1, groups * depth, -1, inputs))
+    second = source.reshape((1, groups * depth, inputs, -1))
     is_swapped = not _is_by_rows(frames, first) and _is_by_rows(frames, second.swapaxes(2, 3))
     operands = (second.swapaxes(2, 3), first.swapaxes(2, 3)) if is_swapped else (first, second)
     cells = frames.values.cells(frames.values.make("matmul", *map(frames.arranger.node, operands)))
@@ -103,7 +105,7 @@ def _product(frames: Frames, source: Cells, weights: Cells) -> Cells:
 def _is_by_rows(frames: Frames, matrix: Cells) -> bool:
     """Whether its rows lie along the last axis of the node that they come from."""
     part = frames.arranger.part(matrix)
-    return part is not None and bool((np.diff(part.indices[0, 0, 0]) == 1).all())
+    return part is not None and bool((np.diff(listed(part.indices[0, 0, 0])) == 1).all())
 
 
 def _upsampling_mode(operation: isa.Operation, weights: Node) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from anefw_memory.accesses import CHAIN, Access
-from anefw_memory.patterns import Pattern, Span, TooIrregular, grains_touched, spans, without
+from anefw_memory.patterns import Pattern, Spans, TooIrregular, grains_of, length, spans, without
 
 
 class Flow(NamedTuple):
@@ -46,7 +46,7 @@ def flows(accesses: Iterable[Access], max_steps: int) -> Iterator[Flow]:
 def _sources(read: Access, newest_first: Iterable[tuple[int, Access]]) -> tuple[list[Flow], int]:
     found: list[Flow] = []
     start, end, steps = read.pattern.offset, read.pattern.end, 0
-    wanted: list[Span] | None = None
+    wanted: Spans | None = None
     for write_end, write in newest_first:
         steps += 1
         if write_end <= start or write.pattern.offset >= end:
@@ -56,7 +56,7 @@ def _sources(read: Access, newest_first: Iterable[tuple[int, Access]]) -> tuple[
         )
         try:
             if covers and not found:
-                return [Flow(write, read, grains_touched([read.pattern], 1))], steps
+                return [Flow(write, read, grains_of(read.pattern, 1))], steps
             wanted = spans([read.pattern]) if wanted is None else wanted
             written = spans([write.pattern])
         except TooIrregular:
@@ -66,12 +66,9 @@ def _sources(read: Access, newest_first: Iterable[tuple[int, Access]]) -> tuple[
             continue
         steps += len(wanted) + len(written)
         left = without(wanted, written)
-        if supplied := _length(wanted) - _length(left):
+        if supplied := length(wanted) - length(left):
             found.append(Flow(write, read, supplied))
-        if not (wanted := left):
+        wanted = left
+        if not len(wanted):
             break
     return found, steps
-
-
-def _length(listed: list[Span]) -> int:
-    return sum(end - start for start, end in listed)

@@ -1,11 +1,15 @@
 """Sets of bytes that strides describe, measured without visiting each address."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise
 from math import gcd, prod
+from operator import attrgetter
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from anefw.isa import ELEMENT_SIZES, View
 
@@ -13,9 +17,13 @@ Axis = tuple[int, int]
 """A stride in bytes, and a count."""
 Span = tuple[int, int]
 """A start, and an end that is not included."""
+Spans = NDArray[np.int64]
+"""A row for each span. They are sorted, and do not meet."""
 
 MAX_SPANS = 200_000
 """Irregular sets are listed span by span, up to this many."""
+_REMEMBERED = 1 << 16
+"""The answers that a cache keeps. Most tensors of a program share a few shapes."""
 
 
 class TooIrregular(Exception):
@@ -31,25 +39,38 @@ class Pattern(NamedTuple):
 
     @property
     def end(self) -> int:
-        return self.offset + self.run + sum(stride * (count - 1) for stride, count in self.axes)
+        return self.offset + _extent(self.run, self.axes)
 
     def __str__(self) -> str:
         if not self.axes:
             return "contiguous"
-        return f"{self.run} bytes" + "".join(f", x{count} every {stride}" for stride, count in self.axes)
+        return f"{self.run} bytes" + "".join([f", x{count} every {stride}" for stride, count in self.axes])
 
 
 def make_pattern(offset: int, run: int, axes: Iterable[Axis], grain: int = 1) -> Pattern:
     """Merge the axes that continue each other. Gaps too small to hold a whole `grain` count as filled."""
+    return Pattern(offset, *_merged(run, tuple(axes), grain))
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _merged(run: int, axes: tuple[Axis, ...], grain: int) -> tuple[int, tuple[Axis, ...]]:
     merged: list[Axis] = []
-    for stride, count in sorted(axis for axis in axes if axis[0] and axis[1] > 1):
+    for stride, count in sorted(axes):
+        if not stride or count <= 1:
+            continue
         if not merged and stride - run < grain:
             run += stride * (count - 1)
         elif merged and stride == prod(merged[-1]):
             merged[-1] = merged[-1][0], merged[-1][1] * count
         else:
             merged.append((stride, count))
-    return Pattern(offset, run, tuple(merged))
+    return run, tuple(merged)
+
+
+def _extent(run: int, axes: tuple[Axis, ...]) -> int:
+    for stride, count in axes:
+        run += stride * (count - 1)
+    return run
 
 
 def view_pattern(view: View) -> Pattern:
@@ -61,41 +82,58 @@ def view_pattern(view: View) -> Pattern:
 def grains_touched(patterns: Iterable[Pattern], grain: int) -> int:
     """How many aligned blocks of `grain` bytes hold a byte of any pattern. With 1, that is the bytes."""
     total = 0
-    for group in _overlapping(sorted(set(patterns)), grain):
-        coarse = [make_pattern(*pattern, grain) for pattern in group]
-        if len(coarse) == 1 and _is_nested(coarse[0]):
-            total += _count(coarse[0].offset % grain, coarse[0].run, coarse[0].axes, grain)
+    for group in _overlapping(sorted(set(patterns), key=attrgetter("offset")), grain):
+        if len(group) == 1:
+            total += grains_of(group[0], grain)
         else:
-            total += sum(end - start for start, end in spans(coarse, grain))
+            total += length(spans((make_pattern(*pattern, grain) for pattern in group), grain))
     return total
 
 
-def spans(patterns: Sequence[Pattern], grain: int = 1) -> list[Span]:
-    """The blocks that the patterns touch, as sorted spans that do not meet."""
-    _check_listable(patterns)
-    found = []
-    for offset, run, axes in patterns:
-        starts = [offset]
-        for stride, count in axes:
-            starts = [start + step for step in range(0, stride * count, stride) for start in starts]
-        found += [(start // grain, (start + run - 1) // grain + 1) for start in starts]
-    merged: list[Span] = []
-    for start, end in sorted(found):
-        if merged and start <= merged[-1][1]:
-            merged[-1] = merged[-1][0], max(end, merged[-1][1])
-        else:
-            merged.append((start, end))
-    return merged
+def grains_of(pattern: Pattern, grain: int) -> int:
+    """`grains_touched`, for one pattern."""
+    offset, run, axes = pattern
+    run, axes = _merged(run, axes, grain)
+    if not axes:
+        return (offset + run - 1) // grain - offset // grain + 1
+    if _is_nested(run, axes):
+        return _count(offset % grain, run, axes, grain)
+    return length(spans([Pattern(offset, run, axes)], grain))
+
+
+def spans(patterns: Iterable[Pattern], grain: int = 1) -> Spans:
+    """The blocks that some patterns touch."""
+    by_axes: dict[tuple[Axis, ...], list[Span]] = defaultdict(list)
+    for offset, run, axes in _listable(patterns):
+        by_axes[axes].append((offset, offset + run))
+    runs = np.concatenate([_repeated(first_runs, axes) for axes, first_runs in by_axes.items()], axis=1)
+    # A stable sort is quick on what is in order already, as most of these are.
+    runs.sort(kind="stable")
+    starts, ends = runs[0] // grain, (runs[1] - 1) // grain + 1
+    has_gap = starts[1:] > ends[:-1]
+    return np.column_stack((starts[np.append(True, has_gap)], ends[np.append(has_gap, True)]))
+
+
+def _repeated(first_runs: list[Span], axes: tuple[Axis, ...]) -> NDArray[np.int64]:
+    """A row of starts, and a row of ends."""
+    runs = np.array(first_runs, np.int64).T
+    for stride, count in axes:
+        runs = (runs[:, None] + np.arange(0, stride * count, stride)[:, None]).reshape(2, -1)
+    return runs
+
+
+def length(listed: Spans) -> int:
+    return int((listed[:, 1] - listed[:, 0]).sum())
 
 
 def use_counts(reads: Iterable[Pattern], writes: Iterable[Pattern], grain: int) -> list[tuple[Span, int, int]]:
     """Spans of blocks, with how many of the reads and of the writes touch each block. Untouched ones are left out."""
     sides = [Counter(make_pattern(*pattern, grain) for pattern in patterns) for patterns in (reads, writes)]
-    _check_listable([*sides[0], *sides[1]])
+    _listable([*sides[0], *sides[1]])
     changes: dict[int, list[int]] = defaultdict(lambda: [0, 0])
     for side, patterns in enumerate(sides):
         for pattern, times in patterns.items():
-            for start, end in spans([pattern], grain):
+            for start, end in spans([pattern], grain).tolist() if pattern.axes else [_bounds(pattern, grain)]:
                 changes[start][side] += times
                 changes[end][side] -= times
     runs, read, written = [], 0, 0
@@ -106,26 +144,29 @@ def use_counts(reads: Iterable[Pattern], writes: Iterable[Pattern], grain: int) 
     return runs
 
 
-def without(kept: Sequence[Span], removed: Sequence[Span]) -> list[Span]:
-    """The parts of `kept` that are not in `removed`. Both are as `spans` gives them."""
-    left, position = [], 0
-    for start, end in kept:
-        while position < len(removed) and removed[position][0] < end:
-            cut_start, cut_end = removed[position]
-            if cut_start > start:
-                left.append((start, cut_start))
-            start = max(start, cut_end)
-            if cut_end > end:
-                break
-            position += 1
-        if start < end:
-            left.append((start, end))
-    return left
+def without(kept: Spans, removed: Spans) -> Spans:
+    """The parts of `kept` that are not in `removed`. Neither may be empty."""
+    lowest, highest = min(kept[0, 0], removed[0, 0]), max(kept[-1, 1], removed[-1, 1])
+    # Take the kept spans together with the gaps round the removed ones. A part is where two of those overlap.
+    starts = np.sort(np.concatenate((kept[:, 0], [lowest], removed[:, 1])), kind="stable")
+    ends = np.sort(np.concatenate((kept[:, 1], removed[:, 0], [highest])), kind="stable")
+    is_part = starts[1:] < ends[:-1]
+    return np.column_stack((starts[1:][is_part], ends[:-1][is_part]))
 
 
-def _check_listable(patterns: Sequence[Pattern]) -> None:
-    if sum(prod(count for _, count in pattern.axes) for pattern in patterns) > MAX_SPANS:
-        raise TooIrregular
+def _bounds(pattern: Pattern, grain: int) -> Span:
+    return pattern.offset // grain, (pattern.end - 1) // grain + 1
+
+
+def _listable(patterns: Iterable[Pattern]) -> list[Pattern]:
+    """Raise `TooIrregular` as soon as they have too many runs."""
+    listed, runs = [], 0
+    for pattern in patterns:
+        listed.append(pattern)
+        runs += prod([count for _, count in pattern.axes]) if pattern.axes else 1
+        if runs > MAX_SPANS:
+            raise TooIrregular
+    return listed
 
 
 def _overlapping(patterns: list[Pattern], grain: int) -> Iterator[list[Pattern]]:
@@ -142,23 +183,23 @@ def _overlapping(patterns: list[Pattern], grain: int) -> Iterator[list[Pattern]]
         yield group
 
 
-def _is_nested(pattern: Pattern) -> bool:
+def _is_nested(run: int, axes: tuple[Axis, ...]) -> bool:
     """Whether each repetition ends before the next one starts."""
-    extent = pattern.run
-    for stride, count in pattern.axes:
+    extent = run
+    for stride, count in axes:
         if stride < extent:
             return False
         extent += stride * (count - 1)
     return True
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=_REMEMBERED)
 def _count(phase: int, run: int, axes: tuple[Axis, ...], grain: int) -> int:
     """A repetition's blocks depend only on where in a block it starts, and those starts come round again."""
     if not axes:
         return (phase + run - 1) // grain + 1
     inner, (stride, count) = axes[:-1], axes[-1]
-    extent, period = Pattern(0, run, inner).end, grain // gcd(stride, grain)
+    extent, period = _extent(run, inner), grain // gcd(stride, grain)
     total = 0
     for index in range(min(period, count)):
         start = (phase + index * stride) % grain

@@ -1,12 +1,16 @@
-"""Apple's ResNet-50 in the emulator, beside a float32 forward pass in numpy. It needs the real samples."""
+"""Apple's ResNet-50 in the emulator, beside a float32 forward pass in numpy. It needs the real samples.
+
+Set NUMBA_NUM_THREADS=1 and OPENBLAS_NUM_THREADS=1: idle BLAS threads spin, which would count as numpy's CPU time.
+"""
 
 import argparse
 import runpy
 import sys
 import tempfile
+import time
 import tracemalloc
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +19,7 @@ from common import report
 from numpy.lib.stride_tricks import sliding_window_view
 
 from anefw_emulate import run
-from emulate import draw, side_by_side
+from emulate import draw, fastest
 
 
 def forward(layers: list[dict[str, Any]], weights: dict[str, Any], x: Any) -> Any:
@@ -40,6 +44,12 @@ def forward(layers: list[dict[str, Any]], weights: dict[str, Any], x: Any) -> An
     return values["fc"]
 
 
+def cpu_seconds(ours: Callable[[], object], theirs: Callable[[], object]) -> tuple[float, float]:
+    """The median of some rounds, each of which times both, since a shared machine's speed drifts."""
+    rounds = [(fastest(ours, time.process_time, 3), fastest(theirs, time.process_time, 3)) for _ in range(3)]
+    return sorted(rounds, key=lambda pair: pair[0] / pair[1])[len(rounds) // 2]
+
+
 def measure(shared: Path, generation: str, folder: Path) -> Iterator[bool]:
     tools, programs = runpy.run_path(str(shared / "tools/expected.py")), shared / "field/programs"
     key = programs / f"keys/resnet50_{generation}.layers.json"
@@ -49,10 +59,9 @@ def measure(shared: Path, generation: str, folder: Path) -> Iterator[bool]:
     layers = tools["resnet50_layers"]()
     exact = forward(layers, weights, x[0].astype(np.float32)).ravel()
     assert np.abs(run(path, {"x": x})["y"].ravel() - exact).max() < 0.005 * np.abs(exact).max()
-    ours, theirs = side_by_side(lambda: run(path, {"x": x}), lambda: forward(layers, weights, x[0].astype(np.float32)))
-    yield report(
-        f"{generation}, {ours:.2f} s with loading: over numpy's", f"{ours / theirs:.1f}x", "<= 8x", ours <= 8 * theirs
-    )
+    ours, theirs = cpu_seconds(lambda: run(path, {"x": x}), lambda: forward(layers, weights, x[0].astype(np.float32)))
+    what = f"{generation}, {ours:.2f} s of CPU with loading: over numpy's"
+    yield report(what, f"{ours / theirs:.1f}x", "<= 4x", ours <= 4 * theirs)
     tracemalloc.start()
     run(path, {"x": x})
     ratio = tracemalloc.get_traced_memory()[1] / path.with_suffix(".const").stat().st_size

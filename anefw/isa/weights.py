@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import product
+from itertools import product, repeat
 from math import prod
 from typing import Any, NamedTuple
 
@@ -285,9 +285,14 @@ def _to_model_order(layout: WeightLayout, rows: Halves) -> Halves:
     channels, inputs, height, width = layout.shape
     phased = rows.reshape(channels, inputs, stride_y, stride_x, down, across).transpose(0, 1, 4, 2, 5, 3)
     grown = phased.reshape(channels, inputs, down * stride_y, across * stride_x)
-    if grown[:, :, height:].any() or grown[..., width:].any():
+    if _has_nonzero(grown[:, :, height:]) or _has_nonzero(grown[..., width:]):
         raise UnsupportedError("weights outside the kernel are not zero, which no sample shows")
     return np.ascontiguousarray(grown[:, :, :height, :width])
+
+
+def _has_nonzero(weights: Halves) -> bool:
+    """By their bits without the sign, since numpy tests fp16 values one at a time."""
+    return bool(np.bitwise_or.reduce(_patterns(weights), axis=None) & 0x7FFF)
 
 
 def _compress(layout: WeightLayout, block: NDArray[Any]) -> bytes:
@@ -299,6 +304,18 @@ def _compress(layout: WeightLayout, block: NDArray[Any]) -> bytes:
     kept = np.hstack([np.ones_like(masks, bool), np.repeat(runs != 0, block.itemsize, axis=1)])
     body: bytes = np.hstack([masks, runs.view(np.uint8)])[kept].tobytes()
     return len(body).to_bytes(layout.datapath.sparse_length_bytes, "little") + body
+
+
+def _run_starts(sizes: bytes, runs: int) -> NDArray[np.intp] | None:
+    """`sizes` has the size of a run for each byte at which one might start. None unless so many runs fill them."""
+    is_start, position = bytearray(len(sizes)), 0
+    try:
+        for _ in repeat(None, runs):
+            is_start[position] = 1
+            position += sizes[position]
+    except IndexError:
+        return None
+    return np.flatnonzero(np.frombuffer(is_start, bool)) if position == len(sizes) else None
 
 
 class _Reader:
@@ -340,13 +357,11 @@ class _Reader:
         # Where the next mask would be, if one were at each byte.
         ones = np.bitwise_count(data)
         ones = ones + np.append(ones[1:], np.uint8(0)) if width == 2 and len(data) else ones
-        steps, starts, position = (ones * self._dtype.itemsize + width).tobytes(), [], 0
-        while position < len(steps):
-            starts.append(position)
-            position += steps[position]
-        if position != len(steps) or len(starts) != -(-taps * stored_lanes // (8 * width)):
+        steps, runs = ones * self._dtype.itemsize + width, -(-taps * stored_lanes // (8 * width))
+        starts = _run_starts(steps.tobytes(), runs)
+        if starts is None:
             raise misfit
-        masks = np.add.outer(np.array(starts, np.intp), range(width)).ravel()
+        masks = np.add.outer(starts, range(width)).ravel()
         present = np.unpackbits(data[masks], bitorder="little").view(bool)
         values = np.zeros(len(present), self._dtype)
         values[present] = np.delete(data, masks).view(self._dtype)

@@ -18,18 +18,29 @@ class Extracted(NamedTuple):
 def extract(program: isa.Program) -> Iterator[Extracted]:
     """Each task that has constants, or may have. Weights that are computed at run time are none."""
     variables = program.slots.keys() - {held.slot for held in program.buffers if held.data is not None}
+    last_key, constants = None, isa.Constants()
     for operation in program.operations:
         neural = operation.neural
         if operation.reason:
             yield Extracted(operation, isa.Constants(), operation.reason)
         elif neural and not (neural.weights and neural.weights.slot in variables):
+            # The tiles of one layer follow each other, and then share one `Constants`.
+            key = _what_is_fetched(operation)
             try:
-                constants = isa.fetch_constants(program, operation)
+                constants = constants if key == last_key else isa.fetch_constants(program, operation)
             except UnsupportedError as error:
                 yield Extracted(operation, isa.Constants(), error.message)
-            else:
-                if any(part is not None for part in vars(constants).values()):
-                    yield Extracted(operation, constants)
+                continue
+            last_key = key
+            if any(part is not None for part in vars(constants).values()):
+                yield Extracted(operation, constants)
+
+
+def _what_is_fetched(operation: isa.Operation) -> object:
+    """All of an operation that its constants depend on."""
+    assert operation.input is not None and operation.output is not None
+    output = operation.output
+    return operation.kind, operation.neural, operation.input.channels, output.groups, output.channels
 
 
 def named_arrays(program: isa.Program) -> tuple[dict[str, NDArray[Any]], list[str], list[str]]:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -44,6 +45,7 @@ def survey_run(program: isa.Program, seed: int, budget: int) -> Iterator[Finding
 
 def survey_constants(program: isa.Program, budget: int) -> Iterator[Finding]:
     steps, seen = 0, set()
+    counted: tuple[Halves, WeightStatistics] | None = None
     for operation, constants, problem in extract(program):
         weights, table = constants.weights, constants.table
         lint = partial(Lint, location=f"task {operation.task}", evidence="inferred")
@@ -57,7 +59,9 @@ def survey_constants(program: isa.Program, budget: int) -> Iterator[Finding]:
             yield lint(rule="over-budget", message="no constants are read from here on; use --option weights.budget=N")
             return
         if weights is not None:
-            yield _statistics(operation, weights, constants.biases is not None)
+            if counted is None or counted[0] is not weights:
+                counted = weights, _statistics(operation, weights, constants.biases is not None)
+            yield replace(counted[1], task=operation.task)
         if table:
             try:
                 unpacked, digest = isa.unpack_table(table, program.spec.datapath), hashlib.sha256(table).hexdigest()
@@ -129,5 +133,5 @@ def _histogram(weights: Halves) -> tuple[Halves, NDArray[np.int64]]:
     bits, counts = weights.reshape(-1).view(np.uint16), np.zeros(len(EVERY_HALF), np.int64)
     for start in range(0, len(bits), _COUNTED_AT_ONCE):
         counts += np.bincount(bits[start : start + _COUNTED_AT_ONCE], minlength=len(counts))
-    occurring = np.flatnonzero(counts)
+    occurring = np.flatnonzero(counts > 0)  # numpy searches booleans many times as fast.
     return EVERY_HALF[occurring], counts[occurring]

@@ -13,7 +13,7 @@ from anefw.isa.limits import beyond_limits
 from anefw.isa.memory import ELEMENT_SIZES
 from anefw.isa.operations import Extent, Kind, Neural, Operation, Planar, Shape, Strides, View, Weights, Window
 from anefw.isa.roles import Roles, as_array, read_roles
-from anefw.isa.stream import Stream, with_kept_values
+from anefw.isa.stream import Stream, Task, with_kept_values
 from anefw.spec.model import Spec
 from anefw.spec.roles import ROLES, WITH_ENUMS
 
@@ -45,7 +45,12 @@ def lift(stream: Stream, first: int = 0) -> list[Operation]:
 
     Each bit that may matter and is not in its operation is among the operation's `doubts`.
     """
-    stream, spec, operations = with_kept_values(stream), stream.spec, {}
+    return lift_seen(stream.spec, with_kept_values(stream).tasks, first)
+
+
+def lift_seen(spec: Spec, tasks: tuple[Task, ...], first: int) -> list[Operation]:
+    """As `lift`, for tasks that have their kept values already."""
+    stream, operations = Stream(spec, tasks), {}
     auditor = auditor_for(spec)
     for position, roles in read_roles(stream, tables.WITHOUT_FEATURE):
         known: dict[str, Any] = {}

@@ -1,6 +1,8 @@
 """The operation layer: what a task computes, in terms that hold for every generation."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from math import prod
 from typing import Literal, NamedTuple
 
@@ -51,6 +53,8 @@ class View(NamedTuple):
     @property
     def counts(self) -> Shape:
         """How many steps of each stride there are. One step covers all of a set of interleaved channels."""
+        if self.interleave == 1:
+            return self.shape
         groups, depth, channels, height, width = self.shape
         return Shape(groups, depth, -(-channels // self.interleave), height, width)
 
@@ -137,8 +141,13 @@ class Weights:
     @property
     def enabled(self) -> tuple[int, ...]:
         """The number of each core that fetches."""
-        places = (divmod(position, self.copies) for position in range(len(self.cores)))
-        return tuple(group * self.cores_per_group + copy for group, copy in places)
+        return _cores_that_fetch(len(self.cores), self.copies, self.cores_per_group)
+
+
+@lru_cache(maxsize=256)
+def _cores_that_fetch(count: int, copies: int, cores_per_group: int) -> tuple[int, ...]:
+    places = (divmod(position, copies) for position in range(count))
+    return tuple(group * cores_per_group + copy for group, copy in places)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -324,11 +333,13 @@ class Operation:
         right = (self.positions[1] - 1) * stride_x + width - left - self.input.width
         return top, max(bottom, 0), left, max(right, 0)
 
-    @property
-    def operands(self) -> dict[str, View]:
+    @cached_property
+    def operands(self) -> Mapping[str, View]:
         """The views of `source1`, `source2` and `result`, as far as the task has them."""
-        operands = {f"source{number}": view for number, view in enumerate(self.sources, 1)}
-        return operands | ({"result": self.result} if self.result else {})
+        operands = dict(zip(("source1", "source2"), self.sources, strict=False))
+        if self.result:
+            operands["result"] = self.result
+        return operands
 
     @property
     def taps(self) -> int:

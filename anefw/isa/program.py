@@ -5,8 +5,11 @@ from functools import cached_property
 
 from anefw.isa.memory import Buffer, Tensor, slot_tensors
 from anefw.isa.operations import Operation
-from anefw.isa.stream import Stream, Task
+from anefw.isa.stream import Stream, Task, with_kept_values
 from anefw.spec.model import Spec
+
+LIFTED_TOGETHER = 2500
+"""Tasks are lifted in runs of this many, each when it is first needed."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +46,26 @@ class Program:
         return next(holders, self.slots.get(slot))
 
     @cached_property
-    def operations(self) -> tuple[Operation, ...]:
-        from anefw.isa.lifter import lift
+    def seen_tasks(self) -> tuple[Task, ...]:
+        """As the chip sees them: see `with_kept_values`."""
+        return with_kept_values(self.stream).tasks
 
-        return tuple(lift(self.stream))
+    @cached_property
+    def operations(self) -> tuple[Operation, ...]:
+        starts = range(0, len(self.tasks), LIFTED_TOGETHER)
+        return tuple(operation for start in starts for operation in self.operations_from(start))
+
+    def operations_from(self, start: int) -> list[Operation]:
+        """One run of `LIFTED_TOGETHER` operations, for a job that needs no others."""
+        from anefw.isa.lifter import lift_seen
+
+        if start not in self._runs:
+            self._runs[start] = lift_seen(self.spec, self.seen_tasks[start : start + LIFTED_TOGETHER], start)
+        return self._runs[start]
+
+    @cached_property
+    def _runs(self) -> dict[int, list[Operation]]:
+        return {}
 
     def __repr__(self) -> str:
         names = ", ".join(tensor.name for tensor in self.tensors)

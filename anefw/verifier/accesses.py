@@ -7,13 +7,13 @@ from anefw.isa.memory import ELEMENT_SIZES
 from anefw.isa.operations import Operation, Shape, View
 from anefw.isa.program import Program
 from anefw.isa.registers import field_value, register_value
-from anefw.isa.stream import Task
 from anefw.verifier.footprints import Footprint, Pages, TooLong, bounds, footprint
 
 _MOST_WEIGHT_BLOCKS = 1 << 20
 """A damaged task may ask for a billion blocks of run-time weights, and each is followed by itself."""
 _ROLE_PREFIXES = {"source1": "source1", "source2": "source2", "result": "destination"}
 _TILE_ROLES = ("{}.l2_base", "{}.l2_channel_stride", "{}.l2_row_stride", "task.tile_height")
+_ONE_VALUE = Shape(1, 1, 1, 1, 1)
 
 
 @dataclass(eq=False, slots=True)
@@ -52,12 +52,12 @@ class Memories:
             for role in ("destination.base", "destination.l2_base")
         )
         self._ring = spec.l2_reach // self._l2_line
-        self._tile_fields = {
-            operand: [spec.roles.get(role.format(prefix), ()) for role in _TILE_ROLES]
+        self._tile_values = {
+            operand: list(zip(*(_column(program, role.format(prefix)) for role in _TILE_ROLES), strict=True))
             for operand, prefix in _ROLE_PREFIXES.items()
         }
 
-    def accesses(self, operation: Operation, task: Task) -> tuple[list[Access], list[Access]]:
+    def accesses(self, operation: Operation) -> tuple[list[Access], list[Access]]:
         """The reads and the writes. May raise `TooLong`."""
         reads: list[Access] = []
         writes: list[Access] = []
@@ -70,7 +70,7 @@ class Memories:
             if view.kept:
                 writes.append(Access(index, operand, "copy", view.kept, self._footprint(view.kept)))
             elif (view.space == "slot" or (view.space == "chain" and is_result)) and (
-                tile := self._tile(operand, view, task)
+                tile := _tile(view, *self._tile_values[operand][index])
             ):
                 writes.append(Access(index, operand, "tile", tile, self._footprint(tile)))
         if operation.neural and operation.neural.weights and operation.neural.weights.slot in self._followed:
@@ -96,17 +96,23 @@ class Memories:
     def _footprint(self, view: View) -> Footprint:
         return footprint(view, self._line(view.slot), self._ring if view.slot is None else 0)
 
-    def _tile(self, operand: str, view: View, task: Task) -> View | None:
-        """The least that it takes: a window's further rows, and what the chip lays out by itself, are left out."""
-        values = []
-        for fields in self._tile_fields[operand]:
-            word = register_value(self._program.spec, task, fields[0].address) if fields else None
-            values.append(None if word is None else int(field_value(fields[0], word)))
-        base, channel, row, rows = values
-        if base is None:
-            return None
-        size = ELEMENT_SIZES[view.dtype]
-        if not (channel and row and rows):
-            return View("l2", None, base, Shape(1, 1, 1, 1, 1), (0, 0, 0, 0, size), view.dtype)
-        shape = Shape(1, 1, view.shape.channels, min(rows, view.shape.height), min(view.shape.width, channel // size))
-        return View("l2", None, base, shape, (0, 0, channel, row, size), view.dtype)
+
+def _column(program: Program, role: str) -> list[int | None]:
+    """Its value in each task."""
+    fields = program.spec.roles.get(role)
+    if not fields:
+        return [None] * len(program.tasks)
+    words = [register_value(program.spec, task, fields[0].address) for task in program.seen_tasks]
+    values = {word: None if word is None else int(field_value(fields[0], word)) for word in set(words)}
+    return [values[word] for word in words]
+
+
+def _tile(view: View, base: int | None, channel: int | None, row: int | None, rows: int | None) -> View | None:
+    """The least that it takes: a window's further rows, and what the chip lays out by itself, are left out."""
+    if base is None:
+        return None
+    size = ELEMENT_SIZES[view.dtype]
+    if not (channel and row and rows):
+        return View("l2", None, base, _ONE_VALUE, (0, 0, 0, 0, size), view.dtype)
+    shape = Shape(1, 1, view.shape.channels, min(rows, view.shape.height), min(view.shape.width, channel // size))
+    return View("l2", None, base, shape, (0, 0, channel, row, size), view.dtype)

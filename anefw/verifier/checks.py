@@ -239,8 +239,9 @@ def stride_past_buffer(program: Program, rule: Rule, steps: list[Step]) -> Found
     page = program.spec.datapath.page_bytes
     moving = [step for step in steps if any(view.slot is not None for view in step.operation.operands.values())]
     for name, term in rule.reads.items():
+        operand = name.partition("_")[0]
         for step, stride in zip(moving, _column(program, rule, moving, name), strict=True):
-            view = step.operation.operands.get(name.partition("_")[0])
+            view = step.operation.operands.get(operand) if stride else None
             binding = program.slots.get(view.slot) if view and view.slot is not None else None
             if binding and stride > align(binding.size, page):
                 place = f"the {binding.size:#x} bytes of {binding.name} (slot {binding.slot})"

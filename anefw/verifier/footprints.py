@@ -6,7 +6,7 @@ Two rows of 100 bytes, 256 bytes apart, in lines of 64 bytes, are the lines 0b11
 from functools import lru_cache
 from typing import NamedTuple
 
-from anefw.isa.operations import View
+from anefw.isa.operations import Shape, Strides, View
 
 PAGE_LINES = 1 << 14
 """Masks are cut into pages, so that an access costs by its own size, and not by what else the memory holds."""
@@ -37,11 +37,7 @@ def footprint(view: View, line_bytes: int, ring: int) -> Footprint:
     span = view.end - view.offset
     if span > _LONGEST_LINES * line_bytes:
         raise TooLong
-    reached = -(-view.shape.width * view.strides[4] // line_bytes)
-    mask = (1 << reached) - 1
-    for stride, count in sorted(zip(view.strides[:4], view.counts[:4], strict=True)):
-        mask = _repeated(mask, stride // line_bytes, count)
-        reached *= count
+    mask, reached = _lines(view.counts, view.strides, line_bytes)
     page, shift = divmod(view.offset // line_bytes, PAGE_LINES)
     mask <<= shift
     data, size = mask.to_bytes(-(-mask.bit_length() // 8), "little"), PAGE_LINES // 8
@@ -52,6 +48,18 @@ def footprint(view: View, line_bytes: int, ring: int) -> Footprint:
             pages[wrapped] = pages.get(wrapped, 0) | bits
     lines = sum(map(int.bit_count, pages.values()))
     return Footprint(pages, lines, span, lines < reached)
+
+
+@lru_cache(maxsize=1024)
+def _lines(counts: Shape, strides: Strides, line_bytes: int) -> tuple[int, int]:
+    """The mask of a view that starts at 0, and how many lines its strides reach, counting those that they repeat."""
+    reached = -(-counts.width * strides[4] // line_bytes)
+    mask = (1 << reached) - 1
+    for stride, count in sorted(zip(strides[:4], counts[:4], strict=True)):
+        if count != 1:
+            mask = _repeated(mask, stride // line_bytes, count)
+            reached *= count
+    return mask, reached
 
 
 def _repeated(mask: int, stride: int, count: int) -> int:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from anefw.isa.operations import Operation
 from anefw.isa.program import Program
-from anefw.isa.stream import Task, with_kept_values
+from anefw.isa.stream import Task
 from anefw.verifier.accesses import Access, Memories
 from anefw.verifier.footprints import TooLong
 
@@ -29,10 +29,10 @@ class Step(NamedTuple):
 def follow(program: Program) -> list[Step]:
     memories, steps, all_seen = Memories(program), [], True
     owners: _Owners = defaultdict(dict)
-    for task, operation in zip(with_kept_values(program.stream).tasks, program.operations, strict=True):
+    for task, operation in zip(program.seen_tasks, program.operations, strict=True):
         obstacle = _obstacle(operation)
         try:
-            reads, writes = ([], []) if obstacle else memories.accesses(operation, task)
+            reads, writes = ([], []) if obstacle else memories.accesses(operation)
         except TooLong:
             reads, writes, obstacle = [], [], "an operand spans more than any buffer can"
         if obstacle:  # It may have read and written anything.

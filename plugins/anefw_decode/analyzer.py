@@ -3,11 +3,12 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import lru_cache
 
 from anefw import Analyzer, Context, Finding, Image, Lint, ProgramImage, verify
-from anefw.isa import Layout, Operation, Program, Task, explain, lift, with_kept_values
+from anefw.isa import Layout, Operation, Program, explain
+from anefw.isa.program import LIFTED_TOGETHER
 from anefw_decode.bits import bit_usage
 from anefw_decode.findings import (
     OPERANDS,
@@ -22,8 +23,6 @@ from anefw_decode.findings import (
     UnnamedHeaderBits,
 )
 from anefw_decode.views import COLUMN_FORMATS, QUERIES, VIEWS
-
-_TASKS_PER_PART = 2500
 
 
 class DecodeAnalyzer(Analyzer):
@@ -50,7 +49,7 @@ class DecodeAnalyzer(Analyzer):
     def split(self, image: Image) -> list[range]:
         assert isinstance(image, ProgramImage)
         tasks = range(len(image.stream.tasks) if image.stream else 1)
-        return [tasks[start : start + _TASKS_PER_PART] for start in tasks[::_TASKS_PER_PART]]
+        return [tasks[start : start + LIFTED_TOGETHER] for start in tasks[::LIFTED_TOGETHER]]
 
     def analyze(self, image: ProgramImage, context: Context) -> Iterator[Finding]:
         part: range = context.part
@@ -60,14 +59,11 @@ class DecodeAnalyzer(Analyzer):
             yield Lint(rule="not-decoded", location="program", message=image.why_undecoded())
             return
         program = image.program
-        seen = with_kept_values(program.stream).tasks
         if part.start == 0:
             yield from bit_usage(program, image.compiler)
             yield from verify(program)
-            operations = list(program.operations[: part.stop])  # The verifier has lifted them all.
-        else:
-            operations = lift(program.stream._replace(tasks=seen[part.start : part.stop]), part.start)
-        yield from _tasks(program, seen, operations)
+        operations = program.operations_from(part.start)
+        yield from _tasks(program, operations)
         yield from (operation_finding(program, operation) for operation in operations)
 
 
@@ -82,8 +78,9 @@ def _bindings(image: ProgramImage) -> Iterator[Finding]:
         yield BufferFinding(kind=buffer.name, slot=buffer.slot, size=buffer.size, data_sha256=digest)
 
 
-def _tasks(program: Program, seen: Sequence[Task], operations: list[Operation]) -> Iterator[Finding]:
+def _tasks(program: Program, operations: list[Operation]) -> Iterator[Finding]:
     """A layout is numbered for the part's first task that has it. Kept values follow a task's own."""
+    seen = program.seen_tasks
     numbers: dict[tuple[Layout, Layout], int] = {}
     for operation in operations:
         task = program.tasks[operation.task]

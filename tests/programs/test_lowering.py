@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from anefw import UnsupportedError, isa
+from anefw import UnsupportedError, isa, load_program
 from helpers import ROOT
 
 
@@ -48,3 +48,11 @@ def test_what_a_chip_cannot_hold_is_refused_by_name(specs):
     ]:
         with pytest.raises(UnsupportedError, match=cause):
             isa.lower(specs["h13"], [operation])
+
+
+def test_a_run_of_tasks_is_lifted_once_whoever_asks_first(monkeypatch):
+    monkeypatch.setattr("anefw.isa.program.LIFTED_TOGETHER", 2)
+    program = isa.Program(load_program(ROOT / "corpus" / "programs" / "gated_conv.hwx").stream)
+    (last,) = program.operations_from(2)
+    assert program.operations[2] is last
+    assert list(program.operations) == isa.lift(program.stream)

@@ -1,4 +1,4 @@
-"""Decoding and `analyze` on a 20,000-task program, beside allbilly/ane's hwx_parsing.py. Times are CPU times."""
+"""Decoding and `analyze` on a 20,000-task program, beside allbilly/ane's hwx_parsing.py."""
 
 import argparse
 import statistics
@@ -58,8 +58,7 @@ def beside_release(path: Path, release: Path, repeat: int) -> Iterator[bool]:
 
 
 def info_ratio(path: Path) -> float:
-    commands = ([ANEFW, "info", path], [sys.executable, "-c", "pass"])
-    pairs = [[run(command).cpu_seconds for command in commands] for _ in range(15)]
+    pairs = [(run([ANEFW, "info", path]).seconds, run([sys.executable, "-c", "pass"]).seconds) for _ in range(15)]
     return statistics.median(info for info, _ in pairs) / statistics.median(empty for _, empty in pairs)
 
 

@@ -29,6 +29,7 @@ from .operations import Shape as Shape
 from .operations import View as View
 from .operations import Weights as Weights
 from .operations import Window as Window
+from .program import LIFTED_TOGETHER as LIFTED_TOGETHER
 from .program import Program as Program
 from .records import Layout as Layout
 from .records import Record as Record

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from anefw import Analyzer, Context, Finding, Image, Lint, ProgramImage, verify
-from anefw.isa import Layout, Operation, Program, explain
-from anefw.isa.program import LIFTED_TOGETHER
+from anefw.isa import LIFTED_TOGETHER, Layout, Operation, Program, explain
 from anefw_decode.bits import bit_usage
 from anefw_decode.findings import (
     OPERANDS,

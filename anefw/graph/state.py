@@ -76,16 +76,20 @@ def _empty_places(caches: list[_Cache], arrays: Mapping[str, Array]) -> int:
 
 
 def _masks(host: Host, caches: list[_Cache]) -> list[Node]:
-    """The inputs of whole numbers that have a value for each place of the grown cache."""
+    """The inputs of whole numbers that have a value for each place of the grown cache.
+
+    A mask for cross-attention is none of them, though the encoder's text may have the same length.
+    """
     whole = [node for node in host.inputs if node.is_whole and node.name not in host.state]
-    masks = [node for node in whole if node.shape[-1:] == (caches[0].grown,)]
+    masks = [node for node in whole if node.shape[-1:] == (caches[0].grown,) and not _is_of_encoder(node)]
     if not masks:
         raise UsageError(
             f"the model has no mask of 0 and 1 to hide the empty places of its cache, so {caches[0].node.name} must be "
             "given in full; or export it with an attention mask"
         )
     counts_places = any(node.op == "cumsum" for node in host.before.nodes)
-    if not counts_places and len(host.inputs) - len(host.state) - len(masks) < 2:
+    others = [node for node in host.inputs if node.name not in host.state and not _is_of_encoder(node)]
+    if not counts_places and len(others) - len(masks) < 2:
         warnings.warn(
             "the model takes no positions; if it counts them from its cache's length, they are wrong until that is "
             "full, so export it with position_ids",
@@ -93,6 +97,10 @@ def _masks(host: Host, caches: list[_Cache]) -> list[Node]:
             stacklevel=2,
         )
     return masks
+
+
+def _is_of_encoder(node: Node) -> bool:
+    return "encoder" in node.name or "cross" in node.name
 
 
 def _padded_mask(mask: Node, array: Array, empty: int) -> Array:

@@ -108,3 +108,15 @@ def test_a_cache_that_nothing_masks_or_places_is_not_stepped_in_silence():
     runner = anefw_emulate.load(graph_of("float[1, 1] x, int64[1, 4] mask, float[1, 3] past", "y, present", body), "m1")
     with pytest.warns(RuntimeWarning, match="takes no positions"):
         runner({"x": [[1]], "mask": [[1]]})
+
+
+def test_an_encoders_mask_is_not_taken_for_that_of_a_cache_of_its_length():
+    given = {"x": [[5]], "encoder_mask": [[1, 1, 1, 0]]}
+    inputs = "float[1, 1] x, int64[1, 4] encoder_mask, float[1, 3] past"
+    body = "present = Concat<axis=1>(past, x) e = Cast<to=1>(encoder_mask) y = Mul(e, x)"
+    with pytest.raises(anefw.UsageError, match="no mask"):
+        anefw_emulate.load(graph_of(inputs, "y, present", body), "m1")(given | {"encoder_mask": [[1]]})
+    body += " m = Cast<to=1>(mask) z = Mul(present, m)"
+    runner = anefw_emulate.load(graph_of(f"{inputs}, int64[1, 4] mask", "y, z, present", body), "m1")
+    with pytest.warns(RuntimeWarning, match="no positions"):
+        assert np.array_equal(runner(given | {"mask": [[1]]})["y"], np.multiply(given["encoder_mask"], 5))

@@ -19,6 +19,10 @@ CONSTANTS = {
     "w": RANDOM.normal(size=(8, 8)).astype("f4") / 2,
     "old": RANDOM.normal(size=(6, 8)).astype("f4"),
     "pairs": np.array([[2, 1], [0, 7]] * 4),
+    "one": np.array([1]),
+    "rows_of_8": np.array([2, 8]),
+    "flat": np.array([-1]),
+    "scale": np.ones(8, "f4"),
     "pad": np.array(4097),
     "first": np.array(0),
     "two": np.array([2]),
@@ -82,6 +86,11 @@ CASES = {
     ),
     "positions": (
         "p = Equal(ids, pad) c = Cast<to=7>(p) z = CumSum(c, first) e = Gather(table, z) y = MatMul(e, w)",
+        "1 CumSum",
+    ),
+    "positions from a resized mask": (
+        "p = Equal(ids, pad) f = Cast<to=1>(p) r = Resize(f, , , two) c = CumSum(r, first) t = Unsqueeze(c, one) "
+        "e = Expand(t, rows_of_8) y = MatMul(e, w)",
         "1 CumSum",
     ),
     "division": ("h = Div(ids, two) e = Gather(table, h) y = MatMul(e, w)", "1 Div"),

@@ -49,7 +49,15 @@ def choose_sides(graph: Graph) -> Sides:
 
 def is_heavy(node: Node) -> bool:
     """Whether it sums products. An outer product, as of positions and frequencies, sums none."""
-    return node.op in _HEAVY and not (node.op in ("linear", "matmul") and node.inputs[0].shape[-1] == 1)
+    is_outer = node.op in ("linear", "matmul") and node.inputs[0].shape[-1] == 1
+    return node.op in _HEAVY and not is_outer and not _only_picks(node)
+
+
+def _only_picks(node: Node) -> bool:
+    """A linear layer that copies one input to each output, as when a mask is resized to its nearest cells."""
+    if node.op != "linear" or node.inputs[1].op != "constant":
+        return False
+    return all(row[row != 0].tolist() == [1] for row in node.inputs[1].value)
 
 
 def following(graph: Graph, is_start: Callable[[Node], bool]) -> set[Node]:

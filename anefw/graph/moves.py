@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from anefw.errors import UsageError
+from anefw.errors import UnsupportedError, UsageError
 from anefw.graph.layout_operations import LAYOUT
 from anefw.graph.nodes import Node, ancestors, constant, evaluate_from, is_known, make_node
 from anefw.graph.table import Array
@@ -45,7 +45,7 @@ def sliced(x: Node, axis: int, start: int, stop: int, step: int = 1) -> Node:
     return make_node("slice", x, ranges=ranges)
 
 
-def picked(x: Node, axis: int, indices: Sequence[int]) -> Node:
+def picked(x: Node, axis: int, indices: Sequence[int], *, most_slices: int | None = None) -> Node:
     """These places along an axis. Each run of them that rises in even steps is one slice."""
     runs: list[range] = []
     for index in indices:
@@ -54,6 +54,8 @@ def picked(x: Node, axis: int, indices: Sequence[int]) -> Node:
             runs[-1] = range(run.start, index + 1, index - run[-1])
         else:
             runs.append(range(index, index + 1))
+    if most_slices is not None and len(runs) > most_slices:
+        raise UnsupportedError(f"its indices would take {len(runs)} slices, and the limit is {most_slices}")
     parts = [x if len(run) == x.shape[axis] else sliced(x, axis, run.start, run.stop, run.step) for run in runs]
     return make_node("concat", *parts, axis=axis) if len(parts) > 1 else parts[0]
 

@@ -23,6 +23,8 @@ from anefw.graph import (
 
 _POWERS = {0.5: "sqrt", -0.5: "rsqrt", -1: "reciprocal"}
 _MOST_FACTORS = 16
+_MOST_SLICES = 16384
+"""For one gather. Each may become a task, and many more take minutes and gigabytes to compile."""
 
 
 def power(x: Node, exponent: Node) -> Node:
@@ -126,8 +128,22 @@ def backwards(x: Node, axis: int) -> Node:
 
 def taken(x: Node, indices: Array, axis: int) -> Node:
     """A gather whose indices are constants."""
-    parts = picked(x, axis, [range(x.shape[axis])[index] for index in indices.ravel()])
-    return reshaped(parts, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
+    before, size, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+    places = np.array([range(size)[index] for index in indices.ravel()])
+    rows = next((count for count in indices.shape[:-1] if count > 1), 1)
+    if rows > 1 and _is_alike_in_each_row(places.reshape(rows, -1), size):
+        x = reshaped(x, (*before, rows, size // rows, *after))
+        parts = picked(x, axis + 1, places[: len(places) // rows].tolist(), most_slices=_MOST_SLICES)
+    else:
+        parts = picked(x, axis, places.tolist(), most_slices=_MOST_SLICES)
+    return reshaped(parts, (*before, *indices.shape, *after))
+
+
+def _is_alike_in_each_row(places: Array, size: int) -> bool:
+    """As [[1, 0], [4, 3]] is, for an axis of 6 in rows of 3. One set of slices then serves every row."""
+    rows = len(places)
+    within_row = places - np.arange(rows)[:, None] * (size // rows)
+    return size % rows == 0 and bool((within_row == within_row[0]).all())
 
 
 def taken_by_coordinates(x: Node, indices: Node, batch_axes: int) -> Node:

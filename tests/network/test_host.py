@@ -127,6 +127,19 @@ def test_constant_indices_need_no_host():
     assert_runs(expected, "m.onnx", "-g", "m2")
 
 
+def test_a_gather_that_shuffles_each_row_alike_takes_the_slices_of_one_row(monkeypatch):
+    monkeypatch.setitem(CONSTANTS, "shuffle", np.arange(32).reshape(4, 8)[:, ::-1])
+    expected = write_model("h = MatMul(x, w) f = Reshape(h, flat) y = Gather(f, shuffle)")
+    assert sum(node.op == "slice" for node in anefw.load_model("m.onnx").nodes) == 8
+    assert_runs(expected, "m.onnx", "-g", "m1")
+
+
+def test_a_gather_of_too_many_slices_is_refused(monkeypatch):
+    monkeypatch.setitem(CONSTANTS, "repeated", np.zeros(20000, int))
+    write_model("y = Gather(x, repeated)")
+    assert "20000 slices" in cli("compile", "m.onnx", "-g", "m1", "-o", "p.td", code=1).output
+
+
 def test_precision_and_calibration_take_the_inputs_of_the_model():
     expected = write_model(LOOKUP)
     assert 0 < anefw_emulate.precision("m.onnx", {"ids": INPUTS["ids"]}, "m1", calibrate=True).outputs["y"] < 0.002

@@ -127,6 +127,16 @@ def test_constant_indices_need_no_host():
     assert_runs(expected, "m.onnx", "-g", "m2")
 
 
+def test_a_run_that_overflows_names_the_layer_and_the_cure(monkeypatch):
+    monkeypatch.setitem(CONSTANTS, "large", CONSTANTS["w"] * 300)
+    expected = write_model("h = MatMul(x, large) r = Relu(h) b = MatMul(r, large) y = LayerNormalization(b, scale)")
+    told = cli("run", "m.onnx", "-g", "m1", "-i", "x.npz", "-o", "y.npz").output
+    assert "fp16 overflows, first in /b" in told and "compile -i" in told
+    cli("compile", "m.onnx", "-g", "m1", "-o", "p.td", "-i", "x.npz")
+    assert "overflows" not in cli("run", "p.td", "-i", "x.npz", "-o", "y.npz").output
+    assert error(np.load("y.npz")["y"], expected["y"]) < 0.005
+
+
 def test_a_gather_that_shuffles_each_row_alike_takes_the_slices_of_one_row(monkeypatch):
     monkeypatch.setitem(CONSTANTS, "shuffle", np.arange(32).reshape(4, 8)[:, ::-1])
     expected = write_model("h = MatMul(x, w) f = Reshape(h, flat) y = Gather(f, shuffle)")

@@ -90,7 +90,19 @@ def run(
             note(f"warning: {hazard}")
         if others := alike[_WARNINGS_OF_A_KIND:]:
             note(f"warning: {len(others)} more of the kind {kind}")
+    if overflows := [hazard.task for hazard in hazards if hazard.kind == "overflow"]:
+        note(f"warning: {_overflow_advice(subject, overflows[0])}")
     print_lines(f"{name} {list(array.shape)}" for name, array in outputs.items())
+
+
+def _overflow_advice(subject: Path | anefw.CompiledModel, task: int | None) -> str:
+    """A norm or a softmax makes infinities finite again, so the outputs alone may not show the harm."""
+    placements = subject.placements if isinstance(subject, anefw.CompiledModel) else {}
+    layer = next((node.name for node, placement in placements.items() if task in placement.tasks), None)
+    return (
+        f"fp16 overflows, first in {layer or f'task {task}'}, so the outputs may be wrong even where they are finite. "
+        "`anefw precision` says by how much. `anefw compile -i` scales a model's tensors to fit these inputs"
+    )
 
 
 @click.command()

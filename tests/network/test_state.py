@@ -120,3 +120,13 @@ def test_an_encoders_mask_is_not_taken_for_that_of_a_cache_of_its_length():
     runner = anefw_emulate.load(graph_of(f"{inputs}, int64[1, 4] mask", "y, z, present", body), "m1")
     with pytest.warns(RuntimeWarning, match="no positions"):
         assert np.array_equal(runner(given | {"mask": [[1]]})["y"], np.multiply(given["encoder_mask"], 5))
+
+
+def test_run_and_precision_take_open_sizes_from_the_inputs(tmp_path, monkeypatch, expected):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "m.onnx").write_bytes(tiny_llama().SerializeToString())
+    inputs, wanted = expected[2]
+    np.savez("x.npz", **inputs)
+    cli("run", "m.onnx", "-g", "m1", "-i", "x.npz", "-o", "y.npz")
+    assert_close(dict(np.load("y.npz")), wanted)
+    cli("precision", "m.onnx", "-g", "m1", "-i", "x.npz")

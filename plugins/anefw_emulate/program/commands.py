@@ -11,9 +11,8 @@ import click
 from click.core import ParameterSource
 
 import anefw
-from anefw import AnefwError, Environment, UsageError, isa
+from anefw import AnefwError, Environment, ShapeError, UsageError, isa
 from anefw.cli import (
-    compiled_from_options,
     format_option,
     generation_option,
     input_option,
@@ -34,7 +33,7 @@ from anefw.cli import (
 )
 
 if TYPE_CHECKING:
-    from anefw.graph import Node
+    from anefw.graph import Graph, Node
     from anefw_emulate.program.judge import Effect, Judge
     from anefw_emulate.program.machine import Step
     from anefw_emulate.program.mutation import Mutant
@@ -79,7 +78,9 @@ def run(
 
     subject: Path | anefw.CompiledModel = file
     if is_model(file, generation, options, environment) and generation:
-        subject = compiled_from_options(file, generation, options, environment)
+        with anefw.blaming(file), noting_warnings():
+            graph, chosen = _model_for_inputs(file, options, assignments, environment)
+            subject = anefw.compile_model(graph, generation, environment=environment, **chosen)
     runner = runner_for(subject, generation, environment, {})
     with anefw.blaming(file), noting_warnings():
         outputs, hazards = runner.step(_given(runner.inputs, assignments, seed), observe)
@@ -137,7 +138,7 @@ def precision(
 
     if is_model(file, generation, options, environment) and generation:
         with anefw.blaming(file), noting_warnings():
-            graph, chosen = model_from_options(file, options, environment)
+            graph, chosen = _model_for_inputs(file, options, assignments, environment)
             found = measure_model(graph, _given(graph.inputs, assignments, seed), generation, environment, **chosen)
     else:
         program = anefw.load_program(file, generation=generation, environment=environment)
@@ -279,6 +280,21 @@ def _inputs(program: isa.Program, assignments: tuple[str, ...], seed: int | None
     from anefw_emulate.program.arrays import tensors
 
     return _given(tensors(program, "in"), assignments, seed)
+
+
+def _model_for_inputs(
+    file: Path, options: dict[str, Any], assignments: tuple[str, ...], environment: Environment
+) -> "tuple[Graph, dict[str, Any]]":
+    """Without `--shape`, the sizes that the model leaves open are those of the inputs that are given by name."""
+    try:
+        return model_from_options(file, options, environment)
+    except ShapeError:
+        if options["shape"] or not assignments:
+            raise
+    given = anefw.load_inputs(assignments, [""])
+    shapes = {name: array.shape for name, array in given.items() if name and array.ndim and array.size}
+    flags = [f"{name}={','.join(map(str, shape))}" for name, shape in shapes.items()]
+    return model_from_options(file, options | {"shape": flags}, environment)
 
 
 def _given(wanted: "Sequence[isa.Tensor | Node]", assignments: tuple[str, ...], seed: int | None) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from anefw_network.compositions import (
     swapped,
     without_axes,
 )
-from anefw_network.onnx import attention, indexing, layout, quantised, windows
+from anefw_network.onnx import attention, indexing, layout, quantised, recurrent, windows
 from anefw_network.onnx.call import Call
 from anefw_network.onnx.folding import element_type
 from anefw_network.onnx.resize import resize
@@ -257,6 +257,7 @@ OPERATORS: dict[str, Translate] = {
     **{operator: partial(_plain, op) for operator, op in _COMPARED.items()},
     **_LOGICAL,
     **attention.OPERATORS,
+    **recurrent.OPERATORS,
     **quantised.OPERATORS,
     **windows.OPERATORS,
     **layout.OPERATORS,

@@ -19,6 +19,10 @@ CONSTANTS = {
     "w": RANDOM.normal(size=(8, 8)).astype("f4") / 2,
     "old": RANDOM.normal(size=(6, 8)).astype("f4"),
     "pairs": np.array([[2, 1], [0, 7]] * 4),
+    "one": np.array([1]),
+    "rows_of_8": np.array([2, 8]),
+    "flat": np.array([-1]),
+    "scale": np.ones(8, "f4"),
     "pad": np.array(4097),
     "first": np.array(0),
     "two": np.array([2]),
@@ -84,6 +88,11 @@ CASES = {
         "p = Equal(ids, pad) c = Cast<to=7>(p) z = CumSum(c, first) e = Gather(table, z) y = MatMul(e, w)",
         "1 CumSum",
     ),
+    "positions from a resized mask": (
+        "p = Equal(ids, pad) f = Cast<to=1>(p) r = Resize(f, , , two) c = CumSum(r, first) t = Unsqueeze(c, one) "
+        "e = Expand(t, rows_of_8) y = MatMul(e, w)",
+        "1 CumSum",
+    ),
     "division": ("h = Div(ids, two) e = Gather(table, h) y = MatMul(e, w)", "1 Div"),
     "argmax": ("y = MatMul(x, w) z = ArgMax<axis=1, keepdims=0>(y)", "after it: 1 ArgMax"),
     "argmax without a layer": ("r = Abs(x) y = ArgMax<axis=1>(r)", "after it: 1 ArgMax"),
@@ -116,6 +125,29 @@ def test_constant_indices_need_no_host():
     expected = write_model("h = MatMul(x, w) g = GatherND(h, pairs) y = MatMul(g, w)")
     assert "host" not in cli("compile", "m.onnx", "-g", "m1", "-o", "p.td").output
     assert_runs(expected, "m.onnx", "-g", "m2")
+
+
+def test_a_run_that_overflows_names_the_layer_and_the_cure(monkeypatch):
+    monkeypatch.setitem(CONSTANTS, "large", CONSTANTS["w"] * 300)
+    expected = write_model("h = MatMul(x, large) r = Relu(h) b = MatMul(r, large) y = LayerNormalization(b, scale)")
+    told = cli("run", "m.onnx", "-g", "m1", "-i", "x.npz", "-o", "y.npz").output
+    assert "fp16 overflows, first in /b" in told and "compile -i" in told
+    cli("compile", "m.onnx", "-g", "m1", "-o", "p.td", "-i", "x.npz")
+    assert "overflows" not in cli("run", "p.td", "-i", "x.npz", "-o", "y.npz").output
+    assert error(np.load("y.npz")["y"], expected["y"]) < 0.005
+
+
+def test_a_gather_that_shuffles_each_row_alike_takes_the_slices_of_one_row(monkeypatch):
+    monkeypatch.setitem(CONSTANTS, "shuffle", np.arange(32).reshape(4, 8)[:, ::-1])
+    expected = write_model("h = MatMul(x, w) f = Reshape(h, flat) y = Gather(f, shuffle)")
+    assert sum(node.op == "slice" for node in anefw.load_model("m.onnx").nodes) == 8
+    assert_runs(expected, "m.onnx", "-g", "m1")
+
+
+def test_a_gather_of_too_many_slices_is_refused(monkeypatch):
+    monkeypatch.setitem(CONSTANTS, "repeated", np.zeros(20000, int))
+    write_model("y = Gather(x, repeated)")
+    assert "20000 slices" in cli("compile", "m.onnx", "-g", "m1", "-o", "p.td", code=1).output
 
 
 def test_precision_and_calibration_take_the_inputs_of_the_model():

@@ -108,3 +108,25 @@ def test_a_cache_that_nothing_masks_or_places_is_not_stepped_in_silence():
     runner = anefw_emulate.load(graph_of("float[1, 1] x, int64[1, 4] mask, float[1, 3] past", "y, present", body), "m1")
     with pytest.warns(RuntimeWarning, match="takes no positions"):
         runner({"x": [[1]], "mask": [[1]]})
+
+
+def test_an_encoders_mask_is_not_taken_for_that_of_a_cache_of_its_length():
+    given = {"x": [[5]], "encoder_mask": [[1, 1, 1, 0]]}
+    inputs = "float[1, 1] x, int64[1, 4] encoder_mask, float[1, 3] past"
+    body = "present = Concat<axis=1>(past, x) e = Cast<to=1>(encoder_mask) y = Mul(e, x)"
+    with pytest.raises(anefw.UsageError, match="no mask"):
+        anefw_emulate.load(graph_of(inputs, "y, present", body), "m1")(given | {"encoder_mask": [[1]]})
+    body += " m = Cast<to=1>(mask) z = Mul(present, m)"
+    runner = anefw_emulate.load(graph_of(f"{inputs}, int64[1, 4] mask", "y, z, present", body), "m1")
+    with pytest.warns(RuntimeWarning, match="no positions"):
+        assert np.array_equal(runner(given | {"mask": [[1]]})["y"], np.multiply(given["encoder_mask"], 5))
+
+
+def test_run_and_precision_take_open_sizes_from_the_inputs(tmp_path, monkeypatch, expected):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "m.onnx").write_bytes(tiny_llama().SerializeToString())
+    inputs, wanted = expected[2]
+    np.savez("x.npz", **inputs)
+    cli("run", "m.onnx", "-g", "m1", "-i", "x.npz", "-o", "y.npz")
+    assert_close(dict(np.load("y.npz")), wanted)
+    cli("precision", "m.onnx", "-g", "m1", "-i", "x.npz")

@@ -11,7 +11,6 @@ from anefw.cli.code import (
     program_or_code_argument,
 )
 from anefw.cli.model_options import (
-    compiled_from_options,
     is_model,
     model_from_options,
     model_options,
@@ -52,7 +51,6 @@ __all__ = [
     "code_database_option",
     "code_lister",
     "command_option",
-    "compiled_from_options",
     "complete_generation",
     "database_option",
     "expecting_program",

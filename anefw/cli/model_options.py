@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,12 +13,11 @@ import click
 from anefw.cli.options import Command, complete_generation
 from anefw.cli.output import note
 from anefw.environment import Environment
-from anefw.errors import UsageError, blaming
+from anefw.errors import ShapeError, UsageError, blaming
 
 if TYPE_CHECKING:
     from anefw.graph import Graph
     from anefw.isa import Program
-    from anefw.model.compilers import CompiledModel
 
 model_or_program_argument = click.argument(
     "file",
@@ -65,12 +64,25 @@ def model_options(command: Command) -> Command:
 
 
 def model_from_options(
-    path: Path | str, options: Mapping[str, Any], environment: Environment
+    path: Path | str, options: Mapping[str, Any], environment: Environment, given: Sequence[str] = ()
 ) -> "tuple[Graph, dict[str, Any]]":
-    """The model, with its shapes and cuts, and the options that are left for the compiler."""
-    from anefw.api.models import load_model
+    """The model, with its shapes and cuts, and the options that are left for the compiler.
 
-    return load_model(path, environment=environment, **reader_options(options)), compiler_options(options)
+    `given` has the values of `-i`. Without `--shape`, the sizes that the model leaves open are those of these inputs.
+    """
+    from anefw.api.models import load_model
+    from anefw.files.arrays import load_inputs
+
+    chosen = reader_options(options)
+    try:
+        graph = load_model(path, environment=environment, **chosen)
+    except ShapeError:
+        if chosen["shapes"] or not given:
+            raise
+        arrays = load_inputs(given, [""])
+        chosen["shapes"] = {name: array.shape for name, array in arrays.items() if name and array.ndim and array.size}
+        graph = load_model(path, environment=environment, **chosen)
+    return graph, compiler_options(options)
 
 
 def reader_options(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -104,25 +116,17 @@ def refuse_model_options(path: Path, options: Mapping[str, Any]) -> None:
         raise UsageError(f"{path}: --{given[0].replace('_', '-')} is for a model, and this is none")
 
 
-def compiled_from_options(
-    path: Path, generation: str, options: Mapping[str, Any], environment: Environment
-) -> "CompiledModel":
-    """Read a model and compile it, with the compiler's warnings on stderr."""
-    from anefw.api.models import compile_model
-
-    with blaming(path), noting_warnings():
-        graph, chosen = model_from_options(path, options, environment)
-        return compile_model(graph, generation, environment=environment, **chosen)
-
-
 def program_from_options(
     path: Path, generation: str | None, options: Mapping[str, Any], environment: Environment
 ) -> "Program":
-    """The program in a file, or the one that a model compiles to."""
+    """The program in a file, or the one that a model compiles to, with the compiler's warnings on stderr."""
+    from anefw.api.models import compile_model
     from anefw.files.direct import load_program
 
     if is_model(path, generation, options, environment) and generation:
-        return compiled_from_options(path, generation, options, environment).program
+        with blaming(path), noting_warnings():
+            graph, chosen = model_from_options(path, options, environment)
+            return compile_model(graph, generation, environment=environment, **chosen).program
     return load_program(path, generation=generation, environment=environment)
 
 

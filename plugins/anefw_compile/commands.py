@@ -35,7 +35,7 @@ def _pad(text: str) -> str | int:
     "operation",
     metavar="MODEL_OP_OR_PLAN",
     type=NAME_OR_PATH,
-    help="An ONNX model (.onnx), one of the operations above, or a plan of probes (.yaml).",
+    help="A model in ONNX or Core ML, one of the operations above, or a plan of probes (.yaml).",
 )
 @click.option(
     "-g",
@@ -71,7 +71,7 @@ def _pad(text: str) -> str | int:
 @click.option("--activation", metavar="OP", help="After matmul, linear or conv; inside ffn, where the default is gelu.")
 @with_environment
 def compile_command(operation: str, generation: str, output: Path, environment: Environment, **options: Any) -> None:
-    """Compile an ONNX model, an operation, or each probe of a plan, without Apple's tools.
+    """Compile a model, an operation, or each probe of a plan, without Apple's tools.
 
     \b
     OP is one of:

@@ -51,7 +51,7 @@ def compile_model(
         raise UsageError(f"a model takes no {_flag(min(extra))}")
     find_target(environment.specs, generation)
     with blaming(path), noting_warnings():
-        graph, chosen = model_from_options(path, options, environment)
+        graph, chosen = model_from_options(path, options, environment, options.get("samples", ()))
         if "samples" in chosen:
             chosen["samples"] = load_inputs(chosen["samples"], [node.name for node in graph.inputs])
         compiled = anefw.compile_model(graph, generation, environment=environment, **chosen)

@@ -130,3 +130,4 @@ def test_run_and_precision_take_open_sizes_from_the_inputs(tmp_path, monkeypatch
     cli("run", "m.onnx", "-g", "m1", "-i", "x.npz", "-o", "y.npz")
     assert_close(dict(np.load("y.npz")), wanted)
     cli("precision", "m.onnx", "-g", "m1", "-i", "x.npz")
+    cli("compile", "m.onnx", "-g", "m1", "-i", "x.npz", "-o", "m.td")

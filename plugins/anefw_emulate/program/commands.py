@@ -11,7 +11,7 @@ import click
 from click.core import ParameterSource
 
 import anefw
-from anefw import AnefwError, Environment, ShapeError, UsageError, isa
+from anefw import AnefwError, Environment, UsageError, isa
 from anefw.cli import (
     format_option,
     generation_option,
@@ -33,7 +33,7 @@ from anefw.cli import (
 )
 
 if TYPE_CHECKING:
-    from anefw.graph import Graph, Node
+    from anefw.graph import Node
     from anefw_emulate.program.judge import Effect, Judge
     from anefw_emulate.program.machine import Step
     from anefw_emulate.program.mutation import Mutant
@@ -79,7 +79,7 @@ def run(
     subject: Path | anefw.CompiledModel = file
     if is_model(file, generation, options, environment) and generation:
         with anefw.blaming(file), noting_warnings():
-            graph, chosen = _model_for_inputs(file, options, assignments, environment)
+            graph, chosen = model_from_options(file, options, environment, assignments)
             subject = anefw.compile_model(graph, generation, environment=environment, **chosen)
     runner = runner_for(subject, generation, environment, {})
     with anefw.blaming(file), noting_warnings():
@@ -138,7 +138,7 @@ def precision(
 
     if is_model(file, generation, options, environment) and generation:
         with anefw.blaming(file), noting_warnings():
-            graph, chosen = _model_for_inputs(file, options, assignments, environment)
+            graph, chosen = model_from_options(file, options, environment, assignments)
             found = measure_model(graph, _given(graph.inputs, assignments, seed), generation, environment, **chosen)
     else:
         program = anefw.load_program(file, generation=generation, environment=environment)
@@ -280,21 +280,6 @@ def _inputs(program: isa.Program, assignments: tuple[str, ...], seed: int | None
     from anefw_emulate.program.arrays import tensors
 
     return _given(tensors(program, "in"), assignments, seed)
-
-
-def _model_for_inputs(
-    file: Path, options: dict[str, Any], assignments: tuple[str, ...], environment: Environment
-) -> "tuple[Graph, dict[str, Any]]":
-    """Without `--shape`, the sizes that the model leaves open are those of the inputs that are given by name."""
-    try:
-        return model_from_options(file, options, environment)
-    except ShapeError:
-        if options["shape"] or not assignments:
-            raise
-    given = anefw.load_inputs(assignments, [""])
-    shapes = {name: array.shape for name, array in given.items() if name and array.ndim and array.size}
-    flags = [f"{name}={','.join(map(str, shape))}" for name, shape in shapes.items()]
-    return model_from_options(file, options | {"shape": flags}, environment)
 
 
 def _given(wanted: "Sequence[isa.Tensor | Node]", assignments: tuple[str, ...], seed: int | None) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from anefw_network.onnx.quantised_products import check_not_on_codes, with_plain
 from anefw_network.onnx.state import find_state
 from anefw_network.translating import MISFITS, NO_SUCH_OPERATOR, DamagedModelError, Value, as_node, labelled
 
+_VARYING_CONDITION = "its condition must be a constant; of a merged decoder, take the export with or without a cache"
 _RANDOM = ("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
 _OF_SHAPES = ("Shape", "Size")
 
@@ -156,7 +157,7 @@ class _Reader:
             raise UnsupportedError("it draws random numbers, and a program always gives the same result")
         has_body = any(attribute.HasField("g") for attribute in node.attribute)
         if operator not in OPERATORS and (varies or (has_body and operator != "If")):
-            raise UnsupportedError("its condition must be a constant" if operator == "If" else NO_SUCH_OPERATOR)
+            raise UnsupportedError(_VARYING_CONDITION if operator == "If" else NO_SUCH_OPERATOR)
         if any(isinstance(value, _Lost) for value in inputs):
             stays_constant = operator == "CastLike" and not _varies(inputs[0])
             return [_Lost(varies=varies and not stays_constant)] * len(node.output)

@@ -141,6 +141,8 @@ def _binary(op: str, a: _Operand, b: _Operand, bits: int) -> _Operand:
     if isinstance(a, int):
         if isinstance(b, int):
             return fold(op, a, b, bits)
+        if a == 0 and op == "or" and bits == 64:  # VEX writes a move so.
+            return b
         return lambda slots: binary(op, a, b(slots), bits)
     if isinstance(b, int):
         if b == 0 and op in ("add", "sub", "or", "shl", "shr"):

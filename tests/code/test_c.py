@@ -171,6 +171,21 @@ def test_a_parameter_on_the_stack_does_not_take_the_name_of_an_unread_one(compil
     assert "return j;" in c_of(with_note(image, "tenth", prototype=prototype), "tenth")
 
 
+@pytest.mark.parametrize("target", [ELF, MACH_O])
+def test_a_stack_that_the_c_cannot_show_is_remarked_on(compiled, target):
+    source = """
+        void fill(char *, int), log_all(const char *, __builtin_va_list);
+        int sized(int n) { char buffer[n]; fill(buffer, n); return buffer[0]; }
+        int large(void) { char buffer[70000]; fill(buffer, 1); return buffer[0]; }
+        void log_one(const char *text, ...) { __builtin_va_list v; __builtin_va_start(v, text); log_all(text, v); }
+    """
+    image = compiled(source, "-O2", target)
+    assert "by a variable size" in c_of(image, "sized")
+    assert "by a variable size" not in c_of(image, "large")
+    # Apple's convention has them all on the stack, where the C shows them.
+    assert ("variable arguments" in c_of(image, "log_one")) == (target == ELF)
+
+
 def test_the_users_names_and_prototypes_are_used(compiled):
     image = with_note(compiled(CALLS, "-O2"), "wake", name="complete", prototype="void complete(void *, int);")
     image = with_note(image, "on_ready", prototype="void on_ready(struct core *core, unsigned *words)")

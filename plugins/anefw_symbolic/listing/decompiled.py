@@ -56,6 +56,11 @@ def _remarks(source: Source) -> Iterator[str]:
     if routine.outlined:
         names = sorted(function_name(routine.program, address) for address in routine.outlined)
         yield f"// Outlined code is shown in place: {', '.join(names)}"
+    frame = source.plan.frame
+    for step in frame.allocations:
+        yield f"// At {step.place.site:#x} it allocates on the stack by a variable size. The C shows only a fixed local"
+    if frame.has_variable_arguments:
+        yield "// It takes variable arguments. The variables that it stores without setting them are those registers"
     callees = (routine.callee(call) for call, arguments in source.plan.calls.items() if not arguments.is_settled)
     names = sorted({"a pointer" if one is None else function_name(routine.program, one) for one in callees})
     if names:

@@ -65,6 +65,15 @@ class Frame:
         loads = {load.offset: load for load in reversed(self._loads) if 0 <= load.offset < SLOT * _MOST_SLOTS}
         return [loads[offset] for offset in sorted(loads)]
 
+    @cached_property
+    def allocations(self) -> list[Step]:
+        """The steps that move the stack pointer by an amount that is known only at run time, as `alloca` does."""
+        return [step for step in self._steps if _allocates(step)]
+
+    @property
+    def has_variable_arguments(self) -> bool:
+        return before_variable_arguments(self._flow, ARGUMENT_REGISTERS) < len(ARGUMENT_REGISTERS)
+
     def outgoing(self, call: Step) -> list[Transfer]:
         """The stores before a call that fill the bottom of the stack, and that nothing here reads back."""
         end = call.stack_offset()
@@ -111,6 +120,14 @@ class Frame:
             found = (step.stack_offset(number) for number in given if number != _FRAME_POINTER)
             offsets.update(offset for offset in found if offset is not None)
         return offsets
+
+
+def _allocates(step: Step) -> bool:
+    instruction = step.instruction
+    if instruction.text.startswith("sub sp, sp, x"):
+        return instruction.rm not in step.known
+    is_move = instruction.text.startswith("mov sp, x") and instruction.rn != _FRAME_POINTER
+    return is_move and step.stack_offset() is not None and instruction.rn not in step.known
 
 
 def before_variable_arguments(flow: Dataflow, bank: range) -> int:

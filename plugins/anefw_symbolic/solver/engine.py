@@ -1,14 +1,21 @@
-"""angr's VEX engine, with loads and stores sent to `Memory`, and with comparisons kept as comparisons."""
+"""angr's VEX engine, on `Registers` and `Memory` in place of its own state, and with comparisons kept as comparisons."""
 
 import logging
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple, NoReturn
 
 from anefw.arm64 import NOP
 from anefw_symbolic.solver.formulas import Formula, TooHard, angr, claripy, known
+from anefw_symbolic.solver.registers import Registers
 
+ClaripyDataMixin: Any = angr.engines.vex.ClaripyDataMixin
+VEXLifter: Any = angr.engines.vex.VEXLifter
+
+_MOST_RESULTS = 1 << 15
+"""How many formulas an engine keeps for reuse, at about a kilobyte each."""
 _DEEPEST_FLAGS = 40
 """angr's time for the flags grows with the formula. One that a loop has built can take minutes."""
 _SUBTRACTIONS = {3: 32, 4: 64}
@@ -28,25 +35,110 @@ _COMPARISONS: dict[int, Callable[[Formula, Formula], Formula]] = {
 """By condition code."""
 
 
-class Engine(angr.engines.vex.HeavyVEXMixin):  # type: ignore[misc]
+class Successor(NamedTuple):
+    """One way out of a block."""
+
+    registers: Registers
+    target: Formula
+    guard: Formula
+
+
+class Engine(ClaripyDataMixin, VEXLifter):  # type: ignore[misc]
+    """It keeps no constraints and asks no solver. `Explorer` does both, for only the unknowns that matter."""
+
+    state = None
+    """angr's helpers are handed one, and those for arm64 do not look at it."""
     load: Callable[[int, Formula, int], Formula]
     store: Callable[[int, Formula, Formula], None]
 
+    def __init__(self) -> None:
+        super().__init__(_bare_project())
+        self._results: dict[tuple[object, ...], Formula] = {}
+
+    def run(self, block: Any, registers: Registers) -> list[Successor]:
+        """The ways out that are no trap, and not plainly impossible. It changes `registers`."""
+        self._registers = registers
+        self._successors: list[Successor] = []
+        self._guard = claripy.true()
+        with suppress(_LeftBlock):
+            self.handle_vex_block(block)
+        return self._successors
+
+    def _computed(self, key: tuple[object, ...], compute: Callable[..., Formula], *arguments: Any) -> Formula:
+        """Paths and commands share most of their code and values, and claripy is slow to build a formula."""
+        result = self._results.get(key)
+        if result is None:
+            if len(self._results) >= _MOST_RESULTS:
+                self._results.clear()
+            result = self._results[key] = compute(*arguments)
+        return result
+
+    def _handle_vex_const(self, const: Any) -> Formula:
+        if isinstance(const.value, float):  # As keys, 0.0 and -0.0 would be one.
+            return super()._handle_vex_const(const)
+        return self._computed((const.type, const.value), super()._handle_vex_const, const)
+
+    def _handle_vex_stmt_IMark(self, stmt: Any) -> None:
+        self._pc = stmt.addr
+
+    def _handle_vex_expr_Get(self, expr: Any) -> Formula:
+        value = self._registers.read(expr.offset, self._ty_to_bytes(expr.ty))
+        return value.raw_to_fp() if expr.ty.startswith("Ity_F") else value
+
+    def _handle_vex_stmt_Put(self, stmt: Any) -> None:
+        self._registers.write(stmt.offset, self._handle_vex_expr(stmt.data).raw_to_bv())
+
     def _perform_vex_expr_Load(self, addr: Formula, ty: str, *_: Any, **__: Any) -> Formula:
-        return self.load(self.state.scratch.ins_addr, addr, self._ty_to_bytes(ty))
+        return self.load(self._pc, addr, self._ty_to_bytes(ty))
 
     def _perform_vex_stmt_Store(self, addr: Formula, data: Formula, *_: Any, **__: Any) -> None:
-        self.store(self.state.scratch.ins_addr, addr, data.raw_to_bv())
+        self.store(self._pc, addr, data.raw_to_bv())
 
-    def _perform_vex_expr_CCall(self, func_name: str, ty: str, args: list[Formula], func: Any = None) -> Formula:
+    def _perform_vex_stmt_StoreG(self, addr: Formula, data: Formula, guard: Formula, *_: Any, **__: Any) -> None:
+        if known(guard) != 0:
+            self._perform_vex_stmt_Store(addr, data)
+
+    def _perform_vex_stmt_Dirty_call(self, func_name: str, *_: Any, **__: Any) -> NoReturn:
+        raise angr.errors.UnsupportedDirtyError(f"Unsupported dirty helper {func_name}")
+
+    def _perform_vex_expr_Op(self, op: str, args: Sequence[Formula]) -> Formula:
+        return self._computed((op, *[arg.hash() for arg in args]), super()._perform_vex_expr_Op, op, args)
+
+    def _perform_vex_expr_ITE(self, *args: Formula) -> Formula:
+        return self._computed(("ITE", *[arg.hash() for arg in args]), super()._perform_vex_expr_ITE, *args)
+
+    def _perform_vex_expr_CCall(self, func_name: str, ty: str, args: list[Formula]) -> Formula:
+        return self._computed((func_name, *[arg.hash() for arg in args]), self._call_helper, func_name, ty, args)
+
+    def _call_helper(self, name: str, ty: str, args: list[Formula]) -> Formula:
         """angr would compute the four flags bit by bit, which is slow and cannot be read."""
-        packed = known(args[0]) if func_name == "arm64g_calculate_condition" else None
+        packed = known(args[0]) if name == "arm64g_calculate_condition" else None
         if packed is None or packed & 0xF not in _SUBTRACTIONS or packed >> 4 not in _COMPARISONS:
             if max(argument.depth for argument in args) > _DEEPEST_FLAGS:
                 raise TooHard
-            return super()._perform_vex_expr_CCall(func_name, ty, args, func=func)
+            return super()._perform_vex_expr_CCall(name, ty, args)
         a, b = (operand[_SUBTRACTIONS[packed & 0xF] - 1 : 0] for operand in args[1:3])
         return claripy.If(compared(packed >> 4, a, b), claripy.BVV(1, 64), claripy.BVV(0, 64))
+
+    def _perform_vex_stmt_Exit(self, guard: Formula, target: Formula, jumpkind: str) -> None:
+        if known(guard) == 0:
+            return
+        is_taken = self._computed(("taken", guard.hash()), operator.ne, guard, 0)
+        self._leave(self._registers.copy(), target, is_taken, jumpkind)
+        if not is_taken.symbolic and is_taken.is_true():
+            raise _LeftBlock
+        self._guard = claripy.And(self._guard, ~is_taken)
+
+    def _perform_vex_defaultexit(self, expr: Formula, jumpkind: str) -> None:
+        self._leave(self._registers, expr, self._guard, jumpkind)
+
+    def _leave(self, registers: Registers, target: Formula, guard: Formula, jumpkind: str) -> None:
+        if not jumpkind.startswith("Ijk_Sig") and (guard.symbolic or guard.is_true()):
+            self._successors.append(Successor(registers, target, guard))
+
+
+class _LeftBlock(Exception):
+    """A branch is always taken, so the rest of its block does not run."""
 
 
 def compared(code: int, a: Formula, b: Formula) -> Formula:
@@ -66,23 +158,7 @@ def _beside(value: Formula, other: Formula) -> Formula:
 
 
 @cache
-def bare_project() -> Any:
+def _bare_project() -> Any:
     """It holds none of the image. Blocks are lifted from their bytes, and loads go to `Memory`."""
     logging.getLogger("pyvex").setLevel(logging.CRITICAL)  # It complains of each word that it cannot decode.
     return angr.load_shellcode(NOP.to_bytes(4, "little"), "aarch64")
-
-
-def blank_state(project: Any) -> Any:
-    """It keeps no constraints and asks no solver. `Explorer` does both, for only the unknowns that matter."""
-    options = angr.options
-    wanted = {
-        options.SYMBOLIC,
-        options.DO_CCALLS,
-        options.LAZY_SOLVES,
-        options.NO_SYMBOLIC_JUMP_RESOLUTION,
-        options.SUPPORT_FLOATING_POINT,
-        options.ZERO_FILL_UNCONSTRAINED_REGISTERS,
-    }
-    state = project.factory.blank_state(add_options=wanted, remove_options=options.modes["symbolic"] - wanted)
-    state.regs.cc_op = 0
-    return state

@@ -13,11 +13,11 @@ from itertools import count
 from anefw import Command, MmioAccess
 from anefw.code import ARGUMENT_REGISTERS, CALLEE_SAVED, LINK, Location, PointerPath
 from anefw_symbolic.solver.delivery import CALLERS_VALUE
-from anefw_symbolic.solver.engine import blank_state
 from anefw_symbolic.solver.formulas import Formula, TooHard, all_of, claripy, constant, known, relevant
 from anefw_symbolic.solver.memory import Memory
 from anefw_symbolic.solver.paths import RETURN_ADDRESS, Decision, Ending, Path
 from anefw_symbolic.solver.questions import can_hold, work_done
+from anefw_symbolic.solver.registers import Registers
 from anefw_symbolic.solver.results import Status, result_of
 from anefw_symbolic.solver.snapshot import Snapshot
 from anefw_symbolic.solver.stepper import Code, Exit, Stepper
@@ -56,7 +56,7 @@ class Explorer:
         self._blocks = 0
         self._copied_bytes = 0
         self._detour_steps = Counter[object]()
-        self._first = self._start(code)
+        self._first = self._start()
 
     @property
     def accepted(self) -> list[Path]:
@@ -173,17 +173,18 @@ class Explorer:
         departures = {decision.fork for decision in path.departures}
         return [decision.condition for decision in path.decisions if decision.fork not in departures]
 
-    def _start(self, code: Code) -> Path:
-        state, command, registers = blank_state(code.project), self.command, self.snapshot.registers
+    def _start(self) -> Path:
+        command = self.command
+        registers = Registers()
         for name in ("x8", "x18", "sp"):
-            state.registers.store(name, constant(registers[name]))
+            registers[name] = constant(self.snapshot.registers[name])
         for number in ARGUMENT_REGISTERS:
-            state.registers.store(f"x{number}", self._argument(number))
-        state.registers.store(f"x{LINK}", constant(RETURN_ADDRESS))
+            registers[f"x{number}"] = self._argument(number)
+        registers[f"x{LINK}"] = constant(RETURN_ADDRESS)
         if command.message_path and command.message_path.pointer.starts_on_stack:
             for number in CALLEE_SAVED:
-                state.registers.store(f"x{number}", constant(CALLERS_VALUE))
-        return Path(state, command.dispatcher)
+                registers[f"x{number}"] = constant(CALLERS_VALUE)
+        return Path(registers, command.dispatcher)
 
     def _argument(self, number: int) -> Formula:
         """A number is the host's to choose."""
@@ -223,7 +224,7 @@ class Explorer:
             return [path.end(ending)]
         if not can_hold(claripy.Not(is_error), path.constraints):
             return [path.end("error")]
-        failed, fork = path.branch(None), next(self._forks)
+        failed, fork = path.branch(path.registers), next(self._forks)
         self._decide(path, fork, 0, claripy.Not(is_error), ())
         self._decide(failed, fork, 1, is_error, ())
         return [path.end(ending), failed.end("error")]
@@ -267,7 +268,7 @@ class Explorer:
 
     def _argument_with_message(self, path: Path) -> int | None:
         for number in ARGUMENT_REGISTERS if self.memory.message else ():
-            value = known(self.memory.as_held(path, path.state.registers.load(f"x{number}")))
+            value = known(self.memory.as_held(path, path.registers[f"x{number}"]))
             if value is not None and self.snapshot.physical(value) == self.memory.message.start:
                 return number
         return None

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from anefw_symbolic.solver.formulas import Formula, all_of, any_of, relevant
+from anefw_symbolic.solver.registers import Registers
 
 Ending = Literal["returned", "error", "stopped", "dropped", "lost", "budget", "unrelated"]
 """`stopped` is a hang or a trap. A path is `dropped` once it has gone far on a detour, and `lost`
@@ -56,8 +57,7 @@ class RegisterWrite(NamedTuple):
 
 @dataclass(eq=False)
 class Path:
-    state: Any
-    """angr's. It holds the registers, and `written` the memory."""
+    registers: Registers
     address: int
     decisions: tuple[Decision, ...] = ()
     pins: dict[str, int] = field(default_factory=dict)
@@ -111,14 +111,16 @@ class Path:
         self.sources += (source,)
         return f"{source}_{self.sources.count(source)}"
 
-    def branch(self, state: Any) -> Path:
-        return replace(self, state=state, pins=dict(self.pins), written=dict(self.written), indexed=dict(self.indexed))
+    def branch(self, registers: Registers) -> Path:
+        return replace(
+            self, registers=registers, pins=dict(self.pins), written=dict(self.written), indexed=dict(self.indexed)
+        )
 
     def end(self, ending: Ending, detail: str = "") -> Path:
         """What only running it needs is freed, and so is the memory of one that can give no example."""
         self.ending = ending
         self.detail = detail
-        self.state = None
+        self.registers = Registers()
         self.frames = ()
         self.unbranched = frozenset()
         if ending == "error":

@@ -28,7 +28,7 @@ def result_of(path: Path, message: int, status: Status | None) -> tuple[Formula,
     if status is None and path.address != RETURN_ADDRESS:  # It waits for the next message.
         return constant(0), claripy.false()
     if status is None:
-        result = path.state.regs.x0[31:0]
+        result = path.registers["x0"][31:0]
         return result, any_of([claripy.ULT(result - errors.start, len(errors)) for errors in error_results()])
     addresses = range(message + status[0], message + sum(status))
     is_written = all(address in path.written for address in addresses)

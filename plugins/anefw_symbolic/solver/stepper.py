@@ -10,11 +10,12 @@ from anefw import CodeImage
 from anefw.arm64 import CALLS, NOP, SP, Flow, Instruction, SystemRegister, plain_equivalent, without_authentication
 from anefw.code import CALLEE_SAVED, LINK, PointerPath
 from anefw_symbolic.instructions import instruction_at
-from anefw_symbolic.solver.engine import Engine, bare_project
+from anefw_symbolic.solver.engine import Engine, Successor
 from anefw_symbolic.solver.formulas import UNDEFINED, Formula, angr, claripy, constant, known
 from anefw_symbolic.solver.memory import Memory
 from anefw_symbolic.solver.paths import Frame, Path
 from anefw_symbolic.solver.questions import solutions
+from anefw_symbolic.solver.registers import Registers
 from anefw_symbolic.solver.unknowns import Origin
 from anefw_symbolic.strings import string_at
 
@@ -51,8 +52,7 @@ class Code:
     def __init__(self, image: CodeImage, dead_ends: frozenset[int]) -> None:
         self.image = image
         self.dead_ends = dead_ends
-        self.project = bare_project()
-        self.engine = Engine(self.project)
+        self.engine = Engine()
         self._blocks: dict[int, tuple[list[Instruction], Any]] = {}
 
     def block(self, address: int) -> tuple[list[Instruction], Any]:
@@ -64,7 +64,7 @@ class Code:
                     break
                 code.append(instruction)
             data = b"".join(_liftable(one).to_bytes(4, "little") for one in code)
-            lifted = self.engine.lift_vex(addr=address, arch=self.project.arch, insn_bytes=data) if code else None
+            lifted = self.engine.lift_vex(addr=address, arch=self.engine.arch, insn_bytes=data) if code else None
             self._blocks[address] = code[: lifted.size // 4] if lifted else [], lifted
         return self._blocks[address]
 
@@ -101,7 +101,7 @@ class Stepper:
         engine, last = self._code.engine, address + 4 * len(code) - 4
         engine.load, engine.store = partial(self._load, path, Counter()), partial(self._memory.store, path)
         try:
-            successors = engine.process(path.state, irsb=block, force_addr=address, inline=True)
+            successors = engine.run(block, path.registers)
         except _Logging as logging:
             self._return_from(path, logging.depth)
             return [Exit(path, claripy.true())]
@@ -109,17 +109,13 @@ class Stepper:
             return [Exit(path.end("lost", f"angr cannot run the block at {address:#x}: {error}"), claripy.true())]
         if code[-1].flow is Flow.BRANCH:
             path.unbranched = frozenset()
-        states = [
-            state
-            for state in successors.all_successors
-            if not state.history.jumpkind.startswith("Ijk_Sig") and not state.scratch.guard.is_false()
-        ]
-        # An alignment check adds its own condition to the one way out of a block that does not branch.
-        guards = [state.scratch.guard if code[-1].flow is Flow.BRANCH else claripy.true() for state in states]
-        exits = [way for state, guard in zip(states, guards, strict=True) for way in self._targets(path, state, guard)]
-        paths = [path.branch(state) for state, _, _ in exits[1:]]
-        for one, (state, target, _) in zip([path, *paths], exits, strict=False):
-            one.state, one.address = state, target
+        else:  # An alignment check adds its own condition to the one way out of a block that does not branch.
+            successors = [successor._replace(guard=claripy.true()) for successor in successors]
+        exits = [way for successor in successors for way in self._targets(path, successor)]
+        paths = [path.branch(registers) for registers, _, _ in exits[1:]]
+        for one, (registers, target, _) in zip([path, *paths], exits, strict=False):
+            one.registers = registers
+            one.address = target
             if code[-1].flow in CALLS:
                 self._enter(one, last + 4)
             elif code[-1].flow is Flow.JUMP and one.frames and (texts := self._texts(one)):
@@ -127,17 +123,18 @@ class Stepper:
                 one.frames = (*one.frames[:-1], one.frames[-1]._replace(texts=texts))
         return [Exit(one, condition) for one, (_, _, condition) in zip([path, *paths], exits, strict=False)]
 
-    def _targets(self, path: Path, state: Any, guard: Formula) -> Iterator[tuple[Any, int, Formula]]:
-        target = self._memory.resolved(path, state.scratch.target)
+    def _targets(self, path: Path, successor: Successor) -> Iterator[tuple[Registers, int, Formula]]:
+        registers, target, guard = successor
+        target = self._memory.resolved(path, target)
         if (address := known(target)) is not None:
-            yield state, address, guard
+            yield registers, address, guard
             return
         addresses = solutions(target, path.constraints, _MOST_TARGETS)
         if addresses is None:
-            yield state, -1 % (1 << 64), guard
+            yield registers, -1 % (1 << 64), guard
             return
         for address in addresses:
-            yield state.copy(), address, target == address
+            yield registers.copy(), address, target == address
 
     def _load(self, path: Path, turns: Counter[int], pc: int, address: Formula, width: int) -> Formula:
         """Logging changes nothing that the host sees, and costs steps for each letter. So it is skipped."""
@@ -149,12 +146,12 @@ class Stepper:
         return self._memory.load(path, pc, address, width, turns[pc] - 1)
 
     def _enter(self, path: Path, returns_to: int) -> None:
-        saved = {name: path.state.registers.load(name) for name in _PRESERVED}
+        saved = {name: path.registers[name] for name in _PRESERVED}
         path.frames += (Frame(returns_to, self._texts(path), saved),)
 
     def _texts(self, path: Path) -> tuple[int, ...]:
         """Note the strings among the first arguments, and give their addresses."""
-        arguments = (known(path.state.registers.load(f"x{number}")) for number in range(4))
+        arguments = (known(path.registers[f"x{number}"]) for number in range(4))
         constants = (at for at in arguments if at and self._is_data(at))
         found = {at: text for at in constants if (text := string_at(self._image, at))}
         path.texts += tuple(found.values())
@@ -169,7 +166,7 @@ class Stepper:
     def _return_from(self, path: Path, depth: int) -> None:
         frame, path.frames = path.frames[depth], path.frames[:depth]
         for name, value in {**frame.saved, "x0": constant(0)}.items():
-            path.state.registers.store(name, value)
+            path.registers[name] = value
         path.address = frame.returns_to
 
     def _run_special(self, path: Path, address: int) -> None:
@@ -180,7 +177,7 @@ class Stepper:
         elif not instruction.reads_system_register:
             path.end("lost", f"it reaches `{instruction.text or f'{instruction.word:#010x}'}` at {address:#x}")
         elif instruction.rd != SP:
-            path.state.registers.store(f"x{instruction.rd}", self._system_register(path, instruction))
+            path.registers[f"x{instruction.rd}"] = self._system_register(path, instruction)
 
     def _system_register(self, path: Path, instruction: Instruction) -> Formula:
         register, name = instruction.system_register, instruction.operands.partition(", ")[2]
@@ -190,7 +187,7 @@ class Stepper:
 
     def _call_outside(self, path: Path, address: int) -> None:
         """Its result is an unknown that holds what the emulator would give: a fresh pointer, which as an int is 0."""
-        registers = path.state.registers
+        registers = path.registers
         unknowns = self._memory.unknowns
         name = self._image.imports.get(address)
         if name and (copying := _COPIES.fullmatch(name)):
@@ -199,19 +196,19 @@ class Stepper:
             callee = None if name else unknowns.pointer_origin(address)
             origin = Origin(PointerPath.result(name or ""), callee)
             pointer = constant(unknowns.fresh_pointer(origin))
-            registers.store("x0", unknowns.get("state", path.next_from(f"{address:x}"), 8, origin, pointer).symbol)
-        path.address = known(registers.load(f"x{LINK}")) or 0
+            registers["x0"] = unknowns.get("state", path.next_from(f"{address:x}"), 8, origin, pointer).symbol
+        path.address = known(registers[f"x{LINK}"]) or 0
 
     def _copy(self, path: Path, *, fills: bool) -> None:
-        registers = path.state.regs
-        size = min(known(self._memory.resolved(path, registers.x2)) or 0, _LONGEST_COPY)
+        registers = path.registers
+        size = min(known(self._memory.resolved(path, registers["x2"])) or 0, _LONGEST_COPY)
         for start in range(0, size, 8):
             width = min(size - start, 8)
             if fills:
-                value = claripy.Concat(*[registers.x1[7:0]] * width)
+                value = claripy.Concat(*[registers["x1"][7:0]] * width)
             else:
-                value = self._memory.load(path, -1, registers.x1 + start, width, turn=start)
-            self._memory.store(path, -1, registers.x0 + start, value)
+                value = self._memory.load(path, -1, registers["x1"] + start, width, turn=start)
+            self._memory.store(path, -1, registers["x0"] + start, value)
 
 
 def _is_too_deep(frames: tuple[Frame, ...]) -> bool:

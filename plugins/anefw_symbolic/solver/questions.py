@@ -9,9 +9,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 from anefw_symbolic.solver.formulas import Formula, TooHard, number_of, relevant
-from anefw_symbolic.solver.smt import MOST_WORK, Session, number
+from anefw_symbolic.solver.guesses import can_guess
+from anefw_symbolic.solver.smt import MOST_GATES, MOST_WORK, Session, number
 
 _CONSTRAINTS_IN_A_STEP = 3
 """A question under this many constraints takes about as long as running one block."""
@@ -21,13 +23,25 @@ _HARD_WORK = MOST_WORK // 20
 """z3's work is charged only in whole units of this size, which an ordinary question stays far below."""
 _WORK_IN_A_SESSION = MOST_WORK
 """z3 keeps some memory from each question, so it is started afresh after this much."""
+_GATES_FOR_A_GUESS = range(1000, MOST_GATES)
+"""z3 solves a smaller circuit as quickly as it checks the guesses."""
+
+_Answering = Callable[[Session, Formula, list[Formula]], list[int]]
+"""From a question's subject and constraints."""
+
+
+class _Answer(NamedTuple):
+    found: list[int] | None
+    """None where the solver gave up."""
+    steps: int
 
 
 @dataclass
 class _Ledger:
     session: Session | None = None
-    answers: dict[object, list[int] | None] = field(default_factory=dict)
-    """None where the solver gave up."""
+    answers: dict[object, _Answer] = field(default_factory=dict)
+    charged: set[object] = field(default_factory=set)
+    """The questions that the search under way has paid for."""
     steps: int = 0
     limit: float = math.inf
 
@@ -51,9 +65,15 @@ def at_most(steps: int) -> Iterator[None]:
 
 
 def forget_answers() -> None:
-    """So that what is found for a command does not depend on the commands before it."""
+    """So that what a job finds does not depend on the jobs that its worker had before."""
     _ledger.session = None
     _ledger.answers.clear()
+    charge_anew()
+
+
+def charge_anew() -> None:
+    """Answers are kept from one search to the next, but each pays for them, and so gets as far as it would alone."""
+    _ledger.charged.clear()
 
 
 def can_hold(condition: Formula, given: Iterable[Formula] = ()) -> bool:
@@ -67,7 +87,7 @@ def solutions(value: Formula, given: Iterable[Formula], most: int) -> list[int] 
     """All its values in order, or None if there are more than `most`."""
     if not value.symbolic:
         return [number_of(value)]
-    found = _ask(f"{most} solutions", partial(_some_values, value.size(), most + 1), value, given)
+    found = _ask(f"{most} solutions", partial(_some_values, most + 1), value, given)
     return sorted(found) if len(found) <= most else None
 
 
@@ -83,7 +103,7 @@ def least(value: Formula, given: Iterable[Formula]) -> int:
         return number_of(value)
     if not constraints and value.op == "BVS":
         return 0
-    return _ask("least", partial(_least_value, value.size()), value, constraints)[0]
+    return _ask("least", _least_value, value, constraints)[0]
 
 
 def greatest(value: Formula, given: Iterable[Formula]) -> int:
@@ -94,67 +114,70 @@ def greatest(value: Formula, given: Iterable[Formula]) -> int:
     return ones - least(~value, constraints)
 
 
-def _truth(session: Session, condition: str) -> list[int]:
-    session.assume(condition)
-    return [1] if session.can_hold() else []
+def _truth(session: Session, condition: Formula, constraints: list[Formula]) -> list[int]:
+    conditions = [*constraints, condition]
+    if session.gates(conditions) in _GATES_FOR_A_GUESS and can_guess(session, conditions):
+        return [1]
+    with session.question(condition, constraints) as name:
+        session.assume(name)
+        return [1] if session.can_hold() else []
 
 
-def _some_values(bits: int, most: int, session: Session, value: str) -> list[int]:
+def _some_values(most: int, session: Session, value: Formula, constraints: list[Formula]) -> list[int]:
     found: list[int] = []
-    while len(found) < most and session.can_hold():
-        found.append(session.value(value))
-        session.assume(f"(distinct {value} {number(found[-1], bits)})")
+    with session.question(value, constraints) as name:
+        while len(found) < most and session.can_hold():
+            found.append(session.value(name))
+            session.assume(f"(distinct {name} {number(found[-1], value.size())})")
     return found
 
 
-def _least_value(bits: int, session: Session, value: str) -> list[int]:
+def _least_value(session: Session, value: Formula, constraints: list[Formula]) -> list[int]:
     """A binary search, which first tries the usual answers: 0, and the first solution that comes."""
-    if session.can_hold(f"(= {value} {number(0, bits)})"):
-        return [0]
-    if not session.can_hold():
-        raise TooHard
-    low = 1
-    high = session.value(value)
-    bound = high - 1
-    while low < high:
-        if session.can_hold(f"(bvule {value} {number(bound, bits)})"):
-            high = session.value(value)
-        else:
-            low = bound + 1
-        bound = (low + high) // 2
-    return [low]
+    with session.question(value, constraints) as name:
+        if session.can_hold(f"(= {name} {number(0, value.size())})"):
+            return [0]
+        if not session.can_hold():
+            raise TooHard
+        low = 1
+        high = session.value(name)
+        bound = high - 1
+        while low < high:
+            if session.can_hold(f"(bvule {name} {number(bound, value.size())})"):
+                high = session.value(name)
+            else:
+                low = bound + 1
+            bound = (low + high) // 2
+        return [low]
 
 
-def _ask(
-    question: str, answer: Callable[[Session, str], list[int]], subject: Formula, given: Iterable[Formula]
-) -> list[int]:
+def _ask(question: str, answer: _Answering, subject: Formula, given: Iterable[Formula]) -> list[int]:
     constraints = relevant(given, subject)
     key = (question, subject.hash(), frozenset(constraint.hash() for constraint in constraints))
-    if key not in _ledger.answers:
+    if key not in _ledger.charged:
         if _ledger.steps >= _ledger.limit:
             raise TooHard
-        _ledger.answers[key] = _worked_out(answer, subject, constraints)
-    found = _ledger.answers[key]
+        if key not in _ledger.answers:
+            _ledger.answers[key] = _worked_out(answer, subject, constraints)
+        _ledger.charged.add(key)
+        _ledger.steps += _ledger.answers[key].steps
+    found = _ledger.answers[key].found
     if found is None:
         raise TooHard
     return found
 
 
-def _worked_out(
-    answer: Callable[[Session, str], list[int]], subject: Formula, constraints: list[Formula]
-) -> list[int] | None:
+def _worked_out(answer: _Answering, subject: Formula, constraints: list[Formula]) -> _Answer:
     session = _ledger.session or Session()
     _ledger.session = None  # A session is left in the middle of the question by any error.
     before = session.work
     try:
-        with session.question(subject, constraints) as name:
-            found = answer(session, name)
+        found = answer(session, subject, constraints)
     except TooHard:
-        _ledger.steps += _HARD_QUESTION_STEPS
-        return None
+        return _Answer(None, _HARD_QUESTION_STEPS)
     after = session.work
-    _ledger.steps += (len(found) + len(constraints)) // _CONSTRAINTS_IN_A_STEP + 1
-    _ledger.steps += (after - before) // _HARD_WORK * _HARD_QUESTION_STEPS * _HARD_WORK // MOST_WORK
+    steps = (len(found) + len(constraints)) // _CONSTRAINTS_IN_A_STEP + 1
+    steps += (after - before) // _HARD_WORK * _HARD_QUESTION_STEPS * _HARD_WORK // MOST_WORK
     if after < _WORK_IN_A_SESSION:
         _ledger.session = session
-    return found
+    return _Answer(found, steps)

@@ -7,8 +7,9 @@ depends on when Python's garbage collector last ran. Here z3 is given the same t
 
 import re
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import z3
 
@@ -16,7 +17,7 @@ from anefw_symbolic.solver.formulas import Formula, TooHard, claripy, operands
 
 MOST_WORK = 4_000_000
 """For one question, in z3's own units. It is a second or two. A product of floats needs up to half."""
-_MOST_GATES = 150_000
+MOST_GATES = 150_000
 """z3 builds a question's circuit before it starts to count, at about a kilobyte for each gate."""
 
 _PRODUCTS = {"__mul__": "bvmul", "__floordiv__": "bvudiv", "__mod__": "bvurem", "SDiv": "bvsdiv", "SMod": "bvsrem"}
@@ -52,15 +53,34 @@ _ROUNDING_MODES = {
 }
 
 
+class _Node(NamedTuple):
+    """A formula that z3 knows."""
+
+    number: int
+    """Higher than those of its operands."""
+    gates: int
+    """Without those of its operands."""
+    operands: list[int]
+    """Their hashes."""
+    body: str | None
+    """In terms of its operands' names. An unknown has none."""
+    formula: Formula
+
+    @property
+    def name(self) -> str:
+        return f"t{self.number}"
+
+
 class Session:
     """One z3 context. All its memory is freed with it."""
 
     def __init__(self) -> None:
         self._context = z3.Context()
-        self._names: dict[int, str] = {}
-        """By its hash, what each formula is called in z3."""
-        self._parts: dict[int, tuple[int, list[int]]] = {}
-        """Likewise its own gates, and the hashes of its operands."""
+        self._nodes: dict[int, _Node] = {}
+        """By hash."""
+        self._parameters: dict[int, list[Formula]] = {}
+        """Likewise, the unknowns of each condition that z3 also knows as a function."""
+        self._truths: dict[tuple[int, ...], bool] = {}
         self._question_start = 0
         self._send("(set-option :produce-models true)")
 
@@ -72,15 +92,33 @@ class Session:
     @contextmanager
     def question(self, subject: Formula, constraints: list[Formula]) -> Iterator[str]:
         """Assume the constraints, and give the subject's name. After `TooHard` the session is of no more use."""
-        formulas = [subject, *constraints]
-        definitions = "".join(text for formula in formulas for text in self._definitions(formula))
-        if self._gates(formulas) > _MOST_GATES:
+        if self.gates([subject, *constraints]) > MOST_GATES:
             raise TooHard
         self._question_start = self.work
-        self._send(f"(set-option :rlimit {MOST_WORK}){definitions}(push)")
-        self.assume(*(self._names[constraint.hash()] for constraint in constraints))
-        yield self._names[subject.hash()]
+        self._send(f"(set-option :rlimit {MOST_WORK})(push)")
+        self.assume(*(self._nodes[constraint.hash()].name for constraint in constraints))
+        yield self._nodes[subject.hash()].name
         self._send("(pop)")
+
+    def gates(self, formulas: list[Formula]) -> int:
+        """The size of their circuit. From now on z3 knows them."""
+        if definitions := "".join(text for formula in formulas for text in self._definitions(formula)):
+            self._send(definitions)
+        return sum(node.gates for node in self._below(formulas))
+
+    def holds(self, condition: Formula, values: Mapping[str, int]) -> bool:
+        """Whether a condition that z3 knows is true for these values of its unknowns. That needs no circuit."""
+        key = condition.hash()
+        if key not in self._parameters:
+            self._parameters[key] = self._define_function(condition)
+        symbols = self._parameters[key]
+        arguments = [values[symbol.args[0]] % (1 << symbol.size()) for symbol in symbols]
+        if (key, *arguments) not in self._truths:
+            numbers = " ".join(number(value, symbol.size()) for value, symbol in zip(arguments, symbols, strict=True))
+            name = f"f{self._nodes[key].name}"
+            answer = self._send(f"(simplify ({name} {numbers}))" if symbols else f"(simplify {name})")
+            self._truths[key, *arguments] = answer.strip() == "true"
+        return self._truths[key, *arguments]
 
     def assume(self, *facts: str) -> None:
         """Until the end of the question."""
@@ -115,28 +153,41 @@ class Session:
         pending = [formula]
         while pending:
             node = pending.pop()
-            if node.hash() in self._names:
+            if node.hash() in self._nodes:
                 continue
             parts = operands(node)
-            if missing := [part for part in parts if part.hash() not in self._names]:
+            if missing := [part for part in parts if part.hash() not in self._nodes]:
                 pending += [node, *missing]
                 continue
-            name = self._names[node.hash()] = f"t{len(self._names)}"
-            self._parts[node.hash()] = _own_gates(node, parts), [part.hash() for part in parts]
+            name = f"t{len(self._nodes)}"
+            keys = [part.hash() for part in parts]
             if node.op in ("BVS", "BoolS", "FPS"):
+                body = None
                 yield f"(declare-const {name} {_sort(node)})"
             else:
-                body = _application(node, [self._names[part.hash()] for part in parts])
+                body = _application(node, [self._nodes[key].name for key in keys])
                 yield f"(define-const {name} {_sort(node)} {body})"
+            self._nodes[node.hash()] = _Node(len(self._nodes), _own_gates(node, parts), keys, body, node)
 
-    def _gates(self, formulas: Iterable[Formula]) -> int:
+    def _define_function(self, condition: Formula) -> list[Formula]:
+        """Give its parameters. Within it, they and each `let` hide the constants of the same names."""
+        nodes = sorted(self._below([condition]), key=lambda node: node.number)
+        unknowns = [node for node in nodes if node.formula.op == "BVS"]
+        parameters = "".join(f"({node.name} {_sort(node.formula)})" for node in unknowns)
+        bindings = [f"(let (({node.name} {node.body})) " for node in nodes if node.body]
+        name = nodes[-1].name
+        self._send(f"(define-fun f{name} ({parameters}) Bool {''.join(bindings)}{name}{')' * len(bindings)})")
+        return [node.formula for node in unknowns]
+
+    def _below(self, formulas: Iterable[Formula]) -> Iterable[_Node]:
+        """They and all their parts, once each."""
         pending = [formula.hash() for formula in formulas]
-        gates: dict[int, int] = {}
+        nodes: dict[int, _Node] = {}
         while pending:
-            if (key := pending.pop()) not in gates:
-                gates[key], parts = self._parts[key]
-                pending += parts
-        return sum(gates.values())
+            if (key := pending.pop()) not in nodes:
+                nodes[key] = self._nodes[key]
+                pending += nodes[key].operands
+        return nodes.values()
 
 
 def number(value: int, bits: int) -> str:

@@ -22,7 +22,7 @@ from anefw_symbolic.solver.examples import Example, example
 from anefw_symbolic.solver.explorer import Explorer
 from anefw_symbolic.solver.ordering import Ordering
 from anefw_symbolic.solver.paths import Path
-from anefw_symbolic.solver.questions import forget_answers
+from anefw_symbolic.solver.questions import charge_anew, forget_answers
 from anefw_symbolic.solver.results import Status, find_status
 from anefw_symbolic.solver.snapshot import Snapshot
 from anefw_symbolic.solver.stepper import Code
@@ -42,6 +42,7 @@ class Draft(NamedTuple):
 
 class Study:
     def __init__(self, image: CodeImage, context: Context, dispatcher: int, max_steps: int) -> None:
+        forget_answers()
         self._image = image
         self._max_steps = max_steps
         self._dead_ends = dead_ends_of(context)
@@ -120,5 +121,5 @@ class Study:
         return run
 
     def _explorer(self, command: Command, status: Status | None, effects: dict[int, int]) -> Explorer:
-        forget_answers()
+        charge_anew()
         return Explorer(self._code, self._snapshot.after(effects), command, self._sites, status)

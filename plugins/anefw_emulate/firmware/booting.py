@@ -1,5 +1,6 @@
 """Start firmware and stop it where it is ready for a command, so that its objects exist."""
 
+from functools import partial
 from typing import NamedTuple
 
 from anefw import CodeImage
@@ -20,6 +21,9 @@ class Booted(NamedTuple):
     stop: Stop
     registers: dict[str, int]
     """What is known of how the firmware calls its dispatcher."""
+    instructions: int = 0
+    called: frozenset[int] = frozenset()
+    """The dispatchers that it called."""
 
 
 def boot(emulator: Emulator, dispatcher: int) -> Booted:
@@ -28,24 +32,40 @@ def boot(emulator: Emulator, dispatcher: int) -> Booted:
     if entry is None:
         return Booted(Stop("no-entry", "it has no entry point", failed=False), {})
     is_booting = True
+    called = set()
 
-    def arrive() -> None:
-        if is_booting:
+    def arrive(address: int) -> None:
+        called.add(address)
+        if is_booting and address == dispatcher:
             raise Stop("dispatcher", "it called the dispatcher", failed=False)
 
-    emulator.cpu.watch_address(dispatcher, arrive)
+    for address in sorted({dispatcher, *(command.dispatcher for command in emulator.knowledge.commands)}):
+        emulator.cpu.watch_address(address, partial(arrive, address))
     with emulator.limited(_INSTRUCTIONS, _WORK), emulator.console.muted():
         stop = emulator.start(entry, with_arguments=False)
     is_booting = False
     emulator.journal.clear()
     if stop.reason == "dispatcher":
-        return Booted(stop, {name: emulator.cpu[name] for name in _KEPT})
+        return Booted(stop, {name: emulator.cpu[name] for name in _KEPT}, emulator.instructions, frozenset(called))
     if stop.reason == "bad-jump" and emulator.cpu.instruction(stop.address or 0).mnemonic == "eret":
         stop = Stop("handed-over", "it left for code that the image does not hold", failed=False)
     if stop.failed:
         _restore_constants(emulator)
+    return Booted(stop, _guessed_registers(emulator, dispatcher), emulator.instructions, frozenset(called))
+
+
+def same_boot(emulator: Emulator, booted: Booted, dispatcher: int) -> Booted | None:
+    """A boot that was not stopped, and never called this other dispatcher, would go the same way for it."""
+    if booted.stop.reason == "dispatcher" or dispatcher in booted.called:
+        return None
+    if booted.stop.reason == "no-entry":
+        return booted
+    return booted._replace(registers=_guessed_registers(emulator, dispatcher))
+
+
+def _guessed_registers(emulator: Emulator, dispatcher: int) -> dict[str, int]:
     instance = _instance_with_method(emulator, dispatcher)
-    return Booted(stop, {} if instance is None else {"x0": instance})
+    return {} if instance is None else {"x0": instance}
 
 
 def _restore_constants(emulator: Emulator) -> None:

@@ -7,7 +7,6 @@ from typing import Any
 from anefw import Boot, BootMemory, CodeImage, Command, CommandExample, CommandPlan, Context, Finding, RegisterValue
 from anefw.code import command_label
 from anefw_emulate.firmware.findings import CommandAccess
-from anefw_emulate.firmware.host import Host
 from anefw_emulate.firmware.journal import Access
 from anefw_emulate.firmware.machine.emulator import Emulator
 from anefw_emulate.firmware.rows import access_fields
@@ -30,12 +29,9 @@ def boots(image: CodeImage, context: Context) -> Iterator[Finding]:
 
 def _boot(trials: Trials, command: Command) -> list[Boot | BootMemory]:
     """The machine as it is about to call the dispatcher. One command is then sent, to see where its message goes."""
-    emulator = trials.new_emulator()
+    emulator, host, booted, _ = trials.ready_for(command.dispatcher)
     buffer = emulator.layout.blocks[MESSAGE]
-    host = Host(emulator)
-    booted = host.boot(command.dispatcher)
     trials.note_limit(booted.stop, command, command.dispatcher, "the firmware's start")
-    instructions = emulator.instructions
     pointers = arrange(emulator, command, buffer, booted.registers)
     system = {str(register): value for register, value in emulator.cpu.system_registers().items()}
     registers = emulator.registers_for_call() | pointers.registers | system
@@ -48,7 +44,7 @@ def _boot(trials: Trials, command: Command) -> list[Boot | BootMemory]:
         dispatcher=command.dispatcher,
         stop=booted.stop.reason,
         details=booted.stop.details,
-        instructions=instructions,
+        instructions=booted.instructions,
         message=place.address,
         registers=tuple(map(str, values)),
         register_values=values,
@@ -68,10 +64,7 @@ def examples(image: CodeImage, context: Context, instructions: int) -> Iterator[
 
 def _examples(trials: Trials, commands: Sequence[Command], plans: Sequence[CommandPlan]) -> Iterator[Finding]:
     """Of one dispatcher. Each finds the machine as it was after the boot."""
-    emulator = trials.new_emulator()
-    host = Host(emulator)
-    host.boot(commands[0].dispatcher)
-    restore = emulator.checkpoint()
+    emulator, host, _, restore = trials.ready_for(commands[0].dispatcher)
     by_id = {command.id: command for command in commands}
     by_label = {command_label(command): command for command in commands}
     for plan in plans:

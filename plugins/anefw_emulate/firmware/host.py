@@ -5,7 +5,7 @@ from functools import partial
 
 from anefw import Command, CommandCondition, CommandPlan
 from anefw.code import is_error_result
-from anefw_emulate.firmware.booting import Booted, boot
+from anefw_emulate.firmware.booting import Booted, boot, same_boot
 from anefw_emulate.firmware.delivery import header_size
 from anefw_emulate.firmware.journal import Stop
 from anefw_emulate.firmware.machine.emulator import Emulator
@@ -33,6 +33,13 @@ class Host:
         if not self._booted:
             self._booted[dispatcher] = boot(self._emulator, dispatcher)
         return next(iter(self._booted.values()))
+
+    def reuse_boot(self, dispatcher: int) -> Booted | None:
+        """With the machine as its boot left it. None if this dispatcher needs a boot of its own."""
+        booted = same_boot(self._emulator, next(iter(self._booted.values())), dispatcher)
+        if booted:
+            self._booted[dispatcher] = booted
+        return booted
 
     def send_example(self, command: Command, buffer: Block) -> Reply:
         plan = self._plans.get((command.dispatcher, command.id))

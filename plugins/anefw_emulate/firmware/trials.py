@@ -2,13 +2,16 @@
 
 import gc
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from typing import NamedTuple
 
 import psutil
 
 from anefw import AnalysisGap, CodeImage, Command, Context
 from anefw.code import contained
+from anefw_emulate.firmware.booting import Booted
+from anefw_emulate.firmware.host import Host
 from anefw_emulate.firmware.journal import Stop
 from anefw_emulate.firmware.machine.emulator import Emulator
 from anefw_emulate.firmware.machine.file import BufferEntry, MachineFile, StopEntry
@@ -25,6 +28,16 @@ _MOST_GARBAGE = 64 << 20
 """Bytes. A collection takes longer than most commands do."""
 
 
+class Ready(NamedTuple):
+    """A machine that has booted for a dispatcher."""
+
+    emulator: Emulator
+    host: Host
+    booted: Booted
+    restore: Callable[[], None]
+    """Puts it back as the boot left it."""
+
+
 class Trials:
     def __init__(self, image: CodeImage, context: Context, instructions: int) -> None:
         """`instructions` is the limit for one command."""
@@ -32,6 +45,7 @@ class Trials:
         self.commands = [command for command in self.knowledge.commands if _is_sent(command)]
         self.gaps: list[AnalysisGap] = []
         self._image = image
+        self._shared: Ready | None = None
         self._resident = _resident_bytes()
         self._environment = context.environment
         limits = StopEntry(instructions=instructions, seconds=math.inf)
@@ -44,11 +58,20 @@ class Trials:
         for dispatcher in dict.fromkeys(command.dispatcher for command in self.commands):
             yield [command for command in self.commands if command.dispatcher == dispatcher]
 
-    def new_emulator(self) -> Emulator:
+    def ready_for(self, dispatcher: int) -> Ready:
+        """Most dispatchers are never called during the boot, so one machine serves them all."""
+        if shared := self._shared:
+            shared.restore()
+            if booted := shared.host.reuse_boot(dispatcher):
+                return shared._replace(booted=booted)
         self._free_old_machines()
         emulator = Emulator(self._image, self._machine, self._environment, self.knowledge)
         emulator.max_work = self._work
-        return emulator
+        host = Host(emulator)
+        ready = Ready(emulator, host, host.boot(dispatcher), emulator.checkpoint())
+        if ready.booted.stop.reason != "dispatcher":
+            self._shared = ready
+        return ready
 
     def _free_old_machines(self) -> None:
         """Hooks tie each in a cycle, and Python's collector does not know how much memory Unicorn holds."""

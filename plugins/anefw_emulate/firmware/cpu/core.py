@@ -33,6 +33,7 @@ _START_UP = {
     SystemRegister(3, 4, 1, 1, 0): 1 << 31 | 3 << 40,  # HCR_EL2: likewise
     SystemRegister(3, 0, 1, 0, 2): 3 << 20,  # CPACR_EL1: floating point
 }
+_INTERCEPTED = {astuple(register) for register in INTERCEPTED}
 _IDENTITIES = (
     SystemRegister(3, 0, 0, 0, 5),  # MPIDR_EL1
     SystemRegister(3, 3, 13, 0, 2),  # TPIDR_EL0
@@ -129,6 +130,7 @@ class Cpu:
         def restore() -> None:
             self._unicorn.context_restore(context)
             self.system.values = dict(values)
+            self._follow_control_register()
 
         return restore
 
@@ -223,10 +225,13 @@ class Cpu:
         return True
 
     def _on_system_register(self, _: int, operand: Any, __: object) -> bool:
-        if SystemRegister(operand.op0, operand.op1, operand.crn, operand.crm, operand.op2) not in INTERCEPTED:
+        if (operand.op0, operand.op1, operand.crn, operand.crm, operand.op2) not in _INTERCEPTED:
             return False
-        if not self._run_system_instruction(self.pc):
-            self._pause_after(self.pc)
+        pc = self.pc
+        is_read = self._run_system_instruction(pc)
+        # Unicorn ends a block at a read that the exception level forbids, and would then run that block for ever.
+        if not is_read or pc == self.last_instruction:
+            self._pause_after(pc)
         return True
 
     def _on_system_operation(self, _: int, operand: Any, __: object) -> bool:
@@ -261,7 +266,7 @@ class Cpu:
         instruction = self.instruction(pc)
         register, operand = instruction.system_register, f"x{instruction.rd}"
         is_read = instruction.reads_system_register
-        given = self[operand] if operand in REGISTERS else 0
+        given = self[operand] if operand in REGISTERS and not is_read else 0
         if is_at(register):
             self._unicorn.cpr_write(*astuple(PAR), at_result(self.mmu, register, given, self._read_natively(MAIR)))
         elif not is_read:

@@ -63,9 +63,11 @@ class Bus:
         value = mount.device.read(address - mount.start, width) if mount and address not in self._overridden else None
         made_up = False
         if value is None:
-            value = self.polls.answer(pc, address, width, int.from_bytes(self._memory.read(address, width), "little"))
+            held = int.from_bytes(self._memory.read(address, width), "little")
+            value = self.polls.answer(pc, address, width, held)
             made_up = self._given.get(address) != value
-            self._memory.store(address, width, value)
+            if region or value != held:  # Code that only scans a range of registers leaves nothing to keep.
+                self._memory.store(address, width, value)
         value %= 1 << 8 * width
         self._log(Transfer(pc, "read", width, self._target(pc, address, mount, region), value, made_up))
         return value

@@ -69,9 +69,11 @@ class Memory:
         pointers = dict(self._pointers)
         allocations = self._allocations.copy()
         outside = dict(self._bytes)
+        forgives_null = self.forgives_null
 
         def restore() -> None:
             restore_ram()
+            self.forgives_null = forgives_null
             self._regions = [replace(region) for region in regions]
             self._pointers = dict(pointers)
             self._allocations = allocations.copy()

@@ -142,8 +142,12 @@ def run_analyzer(
     findings: list[Finding] = []
     for image in filter(analyzer.accepts, images):
         context = context_for(path, image, analyzer.requires, environment=environment, generation=generation)
-        parts = (replace(context, part=part) for part in analyzer.split_with(image, context))
-        findings += analyzer.combine(image, [one for part in parts for one in analyzer.analyze(image, part)], context)
+        results: list[Any] = []
+        parts = analyzer.split_with(image, context)
+        while parts:
+            results += [one for part in parts for one in analyzer.analyze(image, replace(context, part=part))]
+            parts = analyzer.split_again(image, results, context)
+        findings += analyzer.combine(image, results, context)
     to_rows(findings, analyzer.produces)  # It refuses what a knowledge base would.
     return findings
 

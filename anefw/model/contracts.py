@@ -157,6 +157,10 @@ class Analyzer(Producer):
     def analyze(self, image: Any, context: Context) -> Iterable[Any]:
         """Yield the findings of `context.part`, for an image that `accepts` took."""
 
+    def split_again(self, image: Any, results: Sequence[Any], context: Context) -> Sequence[Any]:
+        """Name more parts, given what all have yielded so far. Beside a `combine`, it is asked until it names none."""
+        return ()
+
     def combine(self, image: Any, results: Sequence[Any], context: Context) -> Iterable[Finding]:
         """Turn what all parts yielded, in order, into findings.
 

@@ -3,7 +3,7 @@
 import pickle
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -35,7 +35,10 @@ class LoadJob(NamedTuple):
 
 
 class AnalyzeJob(NamedTuple):
-    """With no `part` and no `results`, it splits the image first, and goes on only if that is one part."""
+    """With no `part` and no `results`, it splits the image first, and goes on only if that is one part.
+
+    With `results`, it splits again in the same way, and combines them once no part is left.
+    """
 
     locator: Locator
     image: str | None
@@ -72,15 +75,17 @@ class Loaded(NamedTuple):
     notes: Notes
 
 
+class PartResult(NamedTuple):
+    results: bytes
+    seconds: float
+
+
 class Parts(NamedTuple):
     """Pickled, as are their results: only workers need the plugin's classes."""
 
     parts: list[bytes]
-
-
-class PartResult(NamedTuple):
-    results: bytes
-    seconds: float
+    found: PartResult
+    """Of the parts that came one at a time before these, and so needed no job of their own."""
 
 
 class Findings(NamedTuple):
@@ -174,19 +179,23 @@ class Worker:
         def context(part: Any = None) -> Context:
             return Context(environment=self._environment, part=part, required=required)
 
-        results: Sequence[Any]
         if job.part is not None:
             found = list(analyzer.analyze(image, context(pickle.loads(job.part))))
             if type(analyzer).combine is Analyzer.combine:
                 return Findings(_packed(found, analyzer.produces), time.perf_counter() - started)
             return PartResult(pickle.dumps(found), time.perf_counter() - started)
+        results = [result for part in job.results or () for result in pickle.loads(part)]
+        given = len(results)
         if job.results is not None:
-            results = [result for part in job.results for result in pickle.loads(part)]
+            parts = list(analyzer.split_again(image, results, context()))
         else:
             parts = list(analyzer.split_with(image, context())) if analyzer.accepts(image) else []
-            if len(parts) > 1:
-                return Parts([pickle.dumps(part) for part in parts])
-            results = [result for part in parts for result in analyzer.analyze(image, context(part))]
+        while len(parts) == 1:
+            results += analyzer.analyze(image, context(parts[0]))
+            parts = list(analyzer.split_again(image, results, context()))
+        if parts:
+            own = PartResult(pickle.dumps(results[given:]), time.perf_counter() - started)
+            return Parts([pickle.dumps(part) for part in parts], own)
         rows = _packed(analyzer.combine(image, results, context()), analyzer.produces)
         return Findings(rows, time.perf_counter() - started)
 

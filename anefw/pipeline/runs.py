@@ -96,11 +96,12 @@ class ImageRunner:
         }
         job = AnalyzeJob(locator, run.image, facts, run.analyzer, step.options, required)
         results = yield [job]
-        if isinstance(results[0], Parts):
-            results = yield [job._replace(part=part) for part in results[0].parts]
-        if all(isinstance(result, PartResult) for result in results):
-            parts = tuple(result.results for result in results if isinstance(result, PartResult))
-            results += yield [job._replace(results=parts)]
+        while isinstance(split := results[-1], Parts):
+            results[-1] = split.found
+            results += yield [job._replace(part=part) for part in split.parts]
+            if all(isinstance(result, PartResult) for result in results):
+                parts = tuple(result.results for result in results if isinstance(result, PartResult))
+                results += yield [job._replace(results=parts)]
         return self._finish(run, results)
 
     def _finish(self, run: RunRow, results: list[Result]) -> str | None:

@@ -37,7 +37,7 @@ class _FirmwareAnalyzer(Analyzer):
 @dataclass(frozen=True)
 class BootAnalyzer(_FirmwareAnalyzer):
     name = "boot"
-    version = 4
+    version = 5
     requires = REQUIRED
     produces = (Boot, BootMemory, AnalysisGap)
 
@@ -52,7 +52,7 @@ class BootAnalyzer(_FirmwareAnalyzer):
 @dataclass(frozen=True)
 class ExampleAnalyzer(_FirmwareAnalyzer):
     name = "examples"
-    version = 4
+    version = 5
     requires = (*REQUIRED, *FOR_SENDING)
     produces = (CommandExample, CommandAccess, AnalysisGap)
     queries = (Query("command-registers", "The registers that each command's example touches", _COMMAND_REGISTERS),)

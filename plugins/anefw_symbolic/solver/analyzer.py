@@ -1,9 +1,11 @@
 """The analyzer that finds what each command's message must hold."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from anefw import (
     AnalysisGap,
@@ -24,6 +26,13 @@ from anefw import (
 from anefw.code import NoReturn, contained
 from anefw_symbolic.deep import DeepAnalyzer
 
+if TYPE_CHECKING:
+    from anefw_symbolic.solver.study import Draft, Outcome, Study
+
+T = TypeVar("T")
+
+_RETRIES_IN_A_PART = 2
+"""At the least. One alone takes little longer than starting a job."""
 _COMMANDS_IN_A_PART = 8
 """At the least. A part finds the status by what its commands have in common, so it needs several."""
 
@@ -31,7 +40,7 @@ _COMMANDS_IN_A_PART = 8
 @dataclass(frozen=True)
 class MessageAnalyzer(DeepAnalyzer):
     name = "messages"
-    version = 4
+    version = 5
     requires = (Command, MmioAccess, MmioCall, Boot, BootMemory, NoReturn)
     produces = (CommandField, CommandCondition, CommandFlow, CommandPlan, AnalysisGap)
 
@@ -48,32 +57,61 @@ class MessageAnalyzer(DeepAnalyzer):
         parts = []
         for boot in context.findings(Boot):
             by_id = {c.id: c for c in context.findings(Command) if c.dispatcher == boot.dispatcher}
-            commands, count = [by_id[number] for number in sorted(by_id)], max(len(by_id) // _COMMANDS_IN_A_PART, 1)
-            parts += [commands[first::count] for first in range(count)]
-        return [part for part in parts if part]
+            parts += _dealt([by_id[number] for number in sorted(by_id)], _COMMANDS_IN_A_PART)
+        return parts
 
     def analyze(self, image: CodeImage, context: Context) -> Iterable[Any]:
-        from anefw_symbolic.solver.study import Study
-
-        commands: Sequence[Command] = context.part
+        """A part is some commands of one dispatcher, or some retries of them."""
+        part = context.part
         results: list[Any] = []
-        with _contained(results.append, commands[0], "the fields and conditions of its commands"):
-            results.extend(Study(image, context, commands[0].dispatcher, self.steps(context)).of_commands(commands))
+        if isinstance(part[0], Command):
+            with _contained(results.append, part[0], "the fields and conditions of its commands"):
+                results.extend(self._study(image, context, part[0]).of_commands(part))
+        else:
+            results.extend(self._study(image, context, part[0].draft.command).retried(part))
         return results
 
-    def combine(self, image: CodeImage, results: Sequence[Any], context: Context) -> Iterator[Finding]:
-        if not results:
-            return
-        from anefw_symbolic.solver.study import Draft, Study
+    def split_again(self, image: CodeImage, results: Sequence[Any], context: Context) -> Sequence[Any]:
+        parts = []
+        for drafts, outcomes in _by_dispatcher(results, context):
+            # A failure here comes again in `combine`, and is reported then.
+            with _contained(lambda _: None, drafts[0].command, "the order of its commands"):
+                parts += _dealt(
+                    self._study(image, context, drafts[0].command).retries(drafts, outcomes), _RETRIES_IN_A_PART
+                )
+        return parts
 
-        yield from (result for result in results if not isinstance(result, Draft))
-        drafts = sorted((result for result in results if isinstance(result, Draft)), key=lambda draft: draft.command.id)
-        for boot in context.findings(Boot):
-            findings: list[Finding] = []
-            if own := [draft for draft in drafts if draft.command.dispatcher == boot.dispatcher]:
-                with _contained(findings.append, own[0].command, "the examples of its commands"):
-                    findings.extend(Study(image, context, boot.dispatcher, self.steps(context)).plans(own))
-            yield from findings
+    def combine(self, image: CodeImage, results: Sequence[Any], context: Context) -> Iterable[Finding]:
+        findings = [result for result in results if isinstance(result, Finding)]
+        for drafts, outcomes in _by_dispatcher(results, context):
+            with _contained(findings.append, drafts[0].command, "the examples of its commands"):
+                findings.extend(self._study(image, context, drafts[0].command).plans(drafts, outcomes))
+        return findings
+
+    def _study(self, image: CodeImage, context: Context, command: Command) -> Study:
+        """Of the command's dispatcher. It imports angr, which an image without commands is spared."""
+        from anefw_symbolic.solver.study import Study
+
+        return Study(image, context, command.dispatcher, self.steps(context))
+
+
+def _dealt(items: Sequence[T], fewest: int) -> list[Sequence[T]]:
+    """In turn, to as many parts as can have the `fewest`. Neighbours tend to cost alike."""
+    count = max(len(items) // fewest, 1) if items else 0
+    return [items[first::count] for first in range(count)]
+
+
+def _by_dispatcher(results: Sequence[Any], context: Context) -> Iterator[tuple[list[Draft], list[Outcome]]]:
+    """For each that has drafts."""
+    if not results:
+        return
+    from anefw_symbolic.solver.study import Draft, Outcome
+
+    drafts = sorted((result for result in results if isinstance(result, Draft)), key=lambda draft: draft.command.id)
+    outcomes = [result for result in results if isinstance(result, Outcome)]
+    for boot in context.findings(Boot):
+        if own := [draft for draft in drafts if draft.command.dispatcher == boot.dispatcher]:
+            yield own, [outcome for outcome in outcomes if outcome.command.dispatcher == boot.dispatcher]
 
 
 def _contained(report: Callable[[AnalysisGap], object], command: Command, lost: str) -> AbstractContextManager[None]:

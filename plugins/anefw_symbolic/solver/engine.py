@@ -1,4 +1,4 @@
-"""angr's VEX engine, on `Registers` and `Memory` in place of its own state, and with comparisons kept as comparisons."""
+"""angr's VEX engine, on `Registers` and `Memory` in place of its state, and with comparisons kept as comparisons."""
 
 import logging
 import operator
@@ -51,8 +51,8 @@ class Engine(ClaripyDataMixin, VEXLifter):  # type: ignore[misc]
     load: Callable[[int, Formula, int], Formula]
     store: Callable[[int, Formula, Formula], None]
 
-    def __init__(self) -> None:
-        super().__init__(_bare_project())
+    def __init__(self, project: Any) -> None:
+        super().__init__(project)
         self._results: dict[tuple[object, ...], Formula] = {}
 
     def run(self, block: Any, registers: Registers) -> list[Successor]:
@@ -158,7 +158,7 @@ def _beside(value: Formula, other: Formula) -> Formula:
 
 
 @cache
-def _bare_project() -> Any:
-    """It holds none of the image. Blocks are lifted from their bytes, and loads go to `Memory`."""
+def shared_engine() -> Engine:
+    """It holds none of any image. Blocks are lifted from their bytes, and loads go to `Memory`."""
     logging.getLogger("pyvex").setLevel(logging.CRITICAL)  # It complains of each word that it cannot decode.
-    return angr.load_shellcode(NOP.to_bytes(4, "little"), "aarch64")
+    return Engine(angr.load_shellcode(NOP.to_bytes(4, "little"), "aarch64"))

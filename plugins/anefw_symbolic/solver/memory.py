@@ -44,7 +44,7 @@ class Memory:
         self._sites = sites
         self._arrivals = {load.address: load.offset for load in command.message_loads}
         self._has_arrived = False
-        self._division: list[Span] = []
+        self.division: list[Span] = []
         self._known_size = 0
         """As far as the message has been fetched or read. On the stack, a write beyond that is to another variable."""
         if command.message_path:
@@ -52,8 +52,8 @@ class Memory:
 
     def divide_message(self, layout: Iterable[Span]) -> None:
         """Elsewhere, the first load of some bytes makes a field of them."""
-        self._division = list(layout)
-        for offset, width in self._division:
+        self.division = list(layout)
+        for offset, width in self.division:
             start = self.message.start + offset
             if start in self.message and self.initial.keys().isdisjoint(range(start, start + width)):
                 self._first_read(start, width)
@@ -144,7 +144,7 @@ class Memory:
         if self._command.id_mask:
             word |= self.unknowns.field(offset, size).symbol & constant(~mask, 8 * size)
         self.initial |= {message.start + offset + position: Byte(word, position) for position in range(size)}
-        self.divide_message(self._division)
+        self.divide_message(self.division)
 
     def _arrive(self, path: Path, address: int, offset: int) -> None:
         """The dispatcher reads its message at this offset. The first path to do so shows where the message lies."""

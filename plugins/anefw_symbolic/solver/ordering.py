@@ -1,8 +1,13 @@
-"""Find the commands that must be sent before one that needs another state."""
+"""Find the commands that must be sent before one that needs another state.
+
+Each try is a search, which is left to a job of its own. So the order is worked out in rounds: each starts over with the
+outcomes known so far, and lists the tries that it lacks. The first round that lacks none has the answer.
+"""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from anefw_symbolic.solver.examples import Example
 from anefw_symbolic.solver.snapshot import Snapshot
@@ -12,18 +17,28 @@ _MOST_TRIES = 8
 _POINTER = 8
 
 
+class Attempt(NamedTuple):
+    """To solve a command once others have written some bytes."""
+
+    id: int
+    effects: tuple[tuple[int, int], ...]
+    """Each address with its byte, in order."""
+
+
 class Ordering:
-    """Of one dispatcher's commands, by id. `solve` gives a command's example once some bytes have been written."""
+    """Of one dispatcher's commands, by id. An attempt that failed has no example."""
 
     def __init__(
         self,
         examples: Mapping[int, Example],
         snapshot: Snapshot,
-        solve: Callable[[int, dict[int, int]], Example | None],
+        outcomes: Mapping[Attempt, Example | None],
     ) -> None:
+        self.lacking: dict[int, Attempt] = {}
+        """By id, the attempt that a command waits for."""
         self._examples = dict(examples)
         self._snapshot = snapshot
-        self._solve = solve
+        self._outcomes = outcomes
         self._tried: set[tuple[int, int]] = set()
         self._tries: Counter[int] = Counter()
         self._buffers: dict[int, int] = {}
@@ -32,7 +47,9 @@ class Ordering:
         """A command that becomes ready may be what another waits for."""
         has_changed = True
         while has_changed:
-            improved = [number for number in sorted(self._examples) if self._improve(number)]
+            improved = [
+                number for number in sorted(self._examples.keys() - self.lacking.keys()) if self._improve(number)
+            ]
             has_changed = bool(improved)
         return self._examples
 
@@ -48,7 +65,11 @@ class Ordering:
             order = tuple(dict.fromkeys((*own.after, *first.after, other)))
             earlier = {one: self._with_buffers(self._examples[one], own.pointers) for one in order}
             effects = {at: byte for one in earlier.values() for at, byte in one.effects.items()}
-            then = self._solve(number, effects)
+            attempt = Attempt(number, tuple(sorted(effects.items())))
+            if attempt not in self._outcomes:
+                self.lacking[number] = attempt
+                return False
+            then = self._outcomes[attempt]
             if then and then.is_solved and then.obstacles < own.obstacles:
                 self._examples |= earlier
                 self._examples[number] = replace(then, after=order, effects=effects | then.effects)

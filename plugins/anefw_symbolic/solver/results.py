@@ -1,6 +1,6 @@
 """Tell the paths that return an error from those that accept the command."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from anefw.code import error_results
 from anefw_symbolic.solver.formulas import Formula, any_of, claripy, constant
@@ -13,14 +13,17 @@ Status = tuple[int, int]
 _FEWEST_COMMANDS = 2
 
 
-def find_status(replies: Sequence[frozenset[Status]], id_offset: int | None) -> Status | None:
+def find_status(replies: Iterable[frozenset[Status]], id_offset: int | None) -> Status | None:
     """The first field that every command writes, given the writes of one path of each.
 
     What replaces the id is an answer, which need not be 0: a secure monitor's caller gets a version number there.
     """
-    if len(replies) < _FEWEST_COMMANDS:
-        return None
-    return min((field for field in frozenset.intersection(*replies) if field[0] != id_offset), default=None)
+    written: list[set[Status]] = []
+    for fields in replies:
+        written.append({field for field in fields if field[0] != id_offset})
+        if not set.intersection(*written):  # Each further command would cost a search.
+            return None
+    return min(set.intersection(*written)) if len(written) >= _FEWEST_COMMANDS else None
 
 
 def result_of(path: Path, message: int, status: Status | None) -> tuple[Formula, Formula]:

@@ -10,7 +10,7 @@ from anefw import CodeImage
 from anefw.arm64 import CALLS, NOP, SP, Flow, Instruction, SystemRegister, plain_equivalent, without_authentication
 from anefw.code import CALLEE_SAVED, LINK, PointerPath
 from anefw_symbolic.instructions import instruction_at
-from anefw_symbolic.solver.engine import Engine, Successor
+from anefw_symbolic.solver.engine import Successor, shared_engine
 from anefw_symbolic.solver.formulas import UNDEFINED, Formula, angr, claripy, constant, known
 from anefw_symbolic.solver.memory import Memory
 from anefw_symbolic.solver.paths import Frame, Path
@@ -52,7 +52,7 @@ class Code:
     def __init__(self, image: CodeImage, dead_ends: frozenset[int]) -> None:
         self.image = image
         self.dead_ends = dead_ends
-        self.engine = Engine()
+        self.engine = shared_engine()
         self._blocks: dict[int, tuple[list[Instruction], Any]] = {}
 
     def block(self, address: int) -> tuple[list[Instruction], Any]:

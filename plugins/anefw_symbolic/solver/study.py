@@ -20,7 +20,8 @@ from anefw_symbolic.deep import dead_ends_of
 from anefw_symbolic.solver.describing import about, described, guarded
 from anefw_symbolic.solver.examples import Example, example
 from anefw_symbolic.solver.explorer import Explorer
-from anefw_symbolic.solver.ordering import Ordering
+from anefw_symbolic.solver.layout import Span
+from anefw_symbolic.solver.ordering import Attempt, Ordering
 from anefw_symbolic.solver.paths import Path
 from anefw_symbolic.solver.questions import charge_anew, forget_answers
 from anefw_symbolic.solver.results import Status, find_status
@@ -38,6 +39,22 @@ class Draft(NamedTuple):
     status: Status | None
     example: Example
     handler_argument: int | None
+    layout: Sequence[Span]
+    """Its message's fields, if the first load of each does not show them."""
+
+
+class Retry(NamedTuple):
+    draft: Draft
+    attempt: Attempt
+
+
+class Outcome(NamedTuple):
+    """Of a retry."""
+
+    command: Command
+    attempt: Attempt
+    example: Example | None
+    gaps: tuple[AnalysisGap, ...]
 
 
 class Study:
@@ -61,29 +78,35 @@ class Study:
     def of_commands(self, commands: Sequence[Command]) -> Iterator[Finding | Draft]:
         """Where the status lies is told by what they all write."""
         firsts = (self._first_to_return(command) for command in commands if command.message_path)
-        status = find_status([path.replies for path in firsts if path], commands[0].id_offset)
+        status = find_status((path.replies for path in firsts if path), commands[0].id_offset)
         for command in commands:
             results: list[Finding | Draft] = []
             with guarded(results.append, command, "fields, conditions and example"):
                 run = self._run(command, status, {})
                 results += described(run)
                 with guarded(results.append, command, "example"):
-                    results.append(Draft(command, status, example(run), run.handler_argument))
+                    results.append(Draft(command, status, example(run), run.handler_argument, run.memory.division))
             yield from results
 
-    def plans(self, drafts: Sequence[Draft]) -> Iterator[Finding]:
-        by_id = {draft.command.id: draft for draft in drafts}
-        gaps: list[AnalysisGap] = []
-
-        def solve(number: int, effects: dict[int, int]) -> Example | None:
-            draft = by_id[number]
+    def retried(self, retries: Sequence[Retry]) -> Iterator[Outcome]:
+        for draft, attempt in retries:
+            gaps: list[AnalysisGap] = []
+            found = None
             with guarded(gaps.append, draft.command, "place in the order"):
-                return example(self._run(draft.command, draft.status, effects))
-            return None
+                found = example(self._run(draft.command, draft.status, dict(attempt.effects), draft.layout))
+            yield Outcome(draft.command, attempt, found, tuple(gaps))
 
-        examples = Ordering({number: draft.example for number, draft in by_id.items()}, self._snapshot, solve).ordered()
-        yield from dict.fromkeys(gaps)
-        for command, status, _, handler_argument in drafts:
+    def retries(self, drafts: Sequence[Draft], outcomes: Sequence[Outcome]) -> list[Retry]:
+        """Those that the order of the commands depends on next."""
+        ordering = self._ordering(drafts, outcomes)
+        ordering.ordered()
+        return [Retry(draft, attempt) for draft in drafts if (attempt := ordering.lacking.get(draft.command.id))]
+
+    def plans(self, drafts: Sequence[Draft], outcomes: Sequence[Outcome]) -> Iterator[Finding]:
+        by_id = {draft.command.id: draft for draft in drafts}
+        examples = self._ordering(drafts, outcomes).ordered()
+        yield from dict.fromkeys(gap for outcome in outcomes for gap in outcome.gaps)
+        for command, status, _, handler_argument, _ in drafts:
             chosen = examples[command.id]
             yield CommandPlan(
                 **about(command),
@@ -99,6 +122,10 @@ class Study:
                 handler_argument=handler_argument,
             )
 
+    def _ordering(self, drafts: Sequence[Draft], outcomes: Sequence[Outcome]) -> Ordering:
+        examples = {draft.command.id: draft.example for draft in drafts}
+        return Ordering(examples, self._snapshot, {outcome.attempt: outcome.example for outcome in outcomes})
+
     def _first_to_return(self, command: Command) -> Path | None:
         """A failure here comes again in the command's own run, and is reported then."""
         with guarded(lambda _: None, command, "status"):
@@ -108,8 +135,12 @@ class Study:
             return next((path for path in served if path.ending in ("returned", "error")), None)
         return None
 
-    def _run(self, command: Command, status: Status | None, effects: dict[int, int]) -> Explorer:
+    def _run(
+        self, command: Command, status: Status | None, effects: dict[int, int], layout: Sequence[Span] = ()
+    ) -> Explorer:
+        """A `layout` from an earlier run saves the search that would find it again."""
         run = self._explorer(command, status, effects)
+        run.memory.divide_message(layout)
         list(run.search(self._max_steps))
         layout = run.memory.message_loads.layout()
         first_loads = {(u.places[0], u.width) for u in run.unknowns.by_name.values() if u.kind == "field"}

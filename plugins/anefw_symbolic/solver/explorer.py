@@ -16,7 +16,7 @@ from anefw_symbolic.solver.delivery import CALLERS_VALUE
 from anefw_symbolic.solver.formulas import Formula, TooHard, all_of, claripy, constant, known, relevant
 from anefw_symbolic.solver.memory import Memory
 from anefw_symbolic.solver.paths import RETURN_ADDRESS, Decision, Ending, Path
-from anefw_symbolic.solver.questions import can_hold, work_done
+from anefw_symbolic.solver.questions import can_hold, charge_to, work_done
 from anefw_symbolic.solver.registers import Registers
 from anefw_symbolic.solver.results import Status, result_of
 from anefw_symbolic.solver.snapshot import Snapshot
@@ -39,9 +39,9 @@ _LARGEST_FRAME = 0x400
 
 class Explorer:
     def __init__(
-        self, code: Code, snapshot: Snapshot, command: Command, sites: Mapping[int, MmioAccess], status: Status | None
+        self, code: Code, snapshot: Snapshot, command: Command, sites: Mapping[int, MmioAccess], max_steps: int
     ) -> None:
-        self.status = status
+        self.status: Status | None = None
         self.command = command
         self.snapshot = snapshot
         self.unknowns = Unknowns(snapshot)
@@ -56,7 +56,10 @@ class Explorer:
         self._blocks = 0
         self._copied_bytes = 0
         self._detour_steps = Counter[object]()
-        self._first = self._start()
+        self._solver_steps = 0
+        self._paid: set[object] = set()
+        self._has_used_status = False
+        self._search = self._steps(self._start(), max_steps)
 
     @property
     def accepted(self) -> list[Path]:
@@ -67,25 +70,31 @@ class Explorer:
         """A dispatcher that is a loop has no result for each command. Only a status can tell of an error there."""
         return self.status is not None or not any(path.has_looked_again for path in self.accepted)
 
-    def search(self, steps: int) -> Iterator[Path]:
-        """Each path as it ends. They are also kept in `paths`."""
-        waiting = [self._first]
-        limit = self._work() + steps
-        while waiting:
-            path = waiting.pop()
-            last = path.decisions[-1] if path.decisions else None
-            if last and not path.detour and last.is_detour and (self.accepted or self._is_on_device(last)):
-                path.detour = path.payer = last
-            elif last and path.detour and last.is_hosts:
-                path.payer = last
-            while path.ending is None:
-                if self._work() >= limit:
-                    path.end("budget", "the steps ran out")
-                else:
-                    path, *others = self._advanced(path)
-                    waiting += reversed(others)
-            self.paths.append(path)
-            yield path
+    def first_replies(self, steps: int) -> frozenset[Status] | None:
+        """What the first path to return writes to the message. The search stops there, and `finish` takes it up."""
+        charge_to(self._paid)
+        for path in self._search:
+            has_returned = path.ending in ("returned", "error")
+            is_returning = path.ending is None and not path.payer and self._is_over(path)
+            if self._work() >= steps and not has_returned:
+                break
+            # One that found no message, as when the ring is empty, has written no status, whatever it returns.
+            if (has_returned or is_returning) and not self._awaits_message(path):
+                return path.replies
+        return None
+
+    def adopt(self, status: Status | None) -> bool:
+        """Go on with this status, unless the search would have gone otherwise with it."""
+        if self._has_used_status and status != self.status:
+            return False
+        self.status = status
+        return True
+
+    def finish(self) -> None:
+        """Follow all paths, and keep them in `paths`."""
+        charge_to(self._paid)
+        for _ in self._search:
+            pass
 
     def check_length(self) -> None:
         """An argument that must be too small to cover even the id is not the length."""
@@ -97,10 +106,32 @@ class Explorer:
             length.label = str(PointerPath.register(length.places[0]))
             self.length = None
 
+    def _steps(self, first: Path, limit: int) -> Iterator[Path]:
+        """Each path before each of its steps, and once it has ended."""
+        waiting = [first]
+        while waiting:
+            path = waiting.pop()
+            last = path.decisions[-1] if path.decisions else None
+            if last and not path.detour and last.is_detour and (self.accepted or self._is_on_device(last)):
+                path.detour = path.payer = last
+            elif last and path.detour and last.is_hosts:
+                path.payer = last
+            while path.ending is None:
+                if self._work() >= limit:
+                    path.end("budget", "the steps ran out")
+                    break
+                yield path
+                before = work_done()
+                path, *others = self._advanced(path)
+                self._solver_steps += work_done() - before
+                waiting += reversed(others)
+            self.paths.append(path)
+            yield path
+
     def _work(self) -> int:
         """In steps. They bound the memory that the paths keep, as well as the time."""
         on_memory = self.memory.accesses // _ACCESSES_IN_A_STEP + self._copied_bytes // _COPIED_BYTES_IN_A_STEP
-        return self._blocks + on_memory + work_done()
+        return self._blocks + on_memory + self._solver_steps
 
     def _advanced(self, path: Path) -> list[Path]:
         """The paths that it becomes in one step, the one to follow first."""
@@ -217,6 +248,7 @@ class Explorer:
 
     def _returned(self, path: Path) -> list[Path]:
         """A path whose result may or may not be an error is split, as if the code had branched on it."""
+        self._has_used_status = True
         path.result, is_error = result_of(path, self.memory.message.start, self.status)
         path.has_looked_again |= path.address != RETURN_ADDRESS
         ending: Ending = "unrelated" if self._awaits_message(path) else "returned"
@@ -239,6 +271,7 @@ class Explorer:
         exits = self._stepper.step(path)
         is_at_gate = len(exits) > 1 and self._tests_gate(path, exits[0].condition)
         if is_at_gate and path.is_dispatched:
+            self._has_used_status = True
             for way in exits:
                 way.path.has_looked_again = True
             if self.status in path.replies:  # It has answered, and what follows is about the next message.

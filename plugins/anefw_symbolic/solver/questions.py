@@ -40,7 +40,7 @@ class _Answer(NamedTuple):
 class _Ledger:
     session: Session | None = None
     answers: dict[object, _Answer] = field(default_factory=dict)
-    charged: set[object] = field(default_factory=set)
+    paid: set[object] = field(default_factory=set)
     """The questions that the search under way has paid for."""
     steps: int = 0
     limit: float = math.inf
@@ -68,12 +68,12 @@ def forget_answers() -> None:
     """So that what a job finds does not depend on the jobs that its worker had before."""
     _ledger.session = None
     _ledger.answers.clear()
-    charge_anew()
+    charge_to(set())
 
 
-def charge_anew() -> None:
-    """Answers are kept from one search to the next, but each pays for them, and so gets as far as it would alone."""
-    _ledger.charged.clear()
+def charge_to(paid: set[object]) -> None:
+    """Searches share their answers, but each pays for them once, and so gets as far as it would alone."""
+    _ledger.paid = paid
 
 
 def can_hold(condition: Formula, given: Iterable[Formula] = ()) -> bool:
@@ -154,12 +154,12 @@ def _least_value(session: Session, value: Formula, constraints: list[Formula]) -
 def _ask(question: str, answer: _Answering, subject: Formula, given: Iterable[Formula]) -> list[int]:
     constraints = relevant(given, subject)
     key = (question, subject.hash(), frozenset(constraint.hash() for constraint in constraints))
-    if key not in _ledger.charged:
+    if key not in _ledger.paid:
         if _ledger.steps >= _ledger.limit:
             raise TooHard
         if key not in _ledger.answers:
             _ledger.answers[key] = _worked_out(answer, subject, constraints)
-        _ledger.charged.add(key)
+        _ledger.paid.add(key)
         _ledger.steps += _ledger.answers[key].steps
     found = _ledger.answers[key].found
     if found is None:

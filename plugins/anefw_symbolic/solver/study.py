@@ -22,8 +22,7 @@ from anefw_symbolic.solver.examples import Example, example
 from anefw_symbolic.solver.explorer import Explorer
 from anefw_symbolic.solver.layout import Span
 from anefw_symbolic.solver.ordering import Attempt, Ordering
-from anefw_symbolic.solver.paths import Path
-from anefw_symbolic.solver.questions import charge_anew, forget_answers
+from anefw_symbolic.solver.questions import forget_answers
 from anefw_symbolic.solver.results import Status, find_status
 from anefw_symbolic.solver.snapshot import Snapshot
 from anefw_symbolic.solver.stepper import Code
@@ -76,13 +75,15 @@ class Study:
         return Code(self._image, self._dead_ends)
 
     def of_commands(self, commands: Sequence[Command]) -> Iterator[Finding | Draft]:
-        """Where the status lies is told by what they all write."""
-        firsts = (self._first_to_return(command) for command in commands if command.message_path)
-        status = find_status((path.replies for path in firsts if path), commands[0].id_offset)
+        begun: dict[int, Explorer] = {}
+        status = self._status(commands, begun)
         for command in commands:
             results: list[Finding | Draft] = []
             with guarded(results.append, command, "fields, conditions and example"):
-                run = self._run(command, status, {})
+                run = begun.pop(command.id, None)
+                if run is None or not run.adopt(status):
+                    run = self._explorer(command, self._snapshot, status)
+                run = self._finished(run)
                 results += described(run)
                 with guarded(results.append, command, "example"):
                     results.append(Draft(command, status, example(run), run.handler_argument, run.memory.division))
@@ -93,7 +94,8 @@ class Study:
             gaps: list[AnalysisGap] = []
             found = None
             with guarded(gaps.append, draft.command, "place in the order"):
-                found = example(self._run(draft.command, draft.status, dict(attempt.effects), draft.layout))
+                snapshot = self._snapshot.after(dict(attempt.effects))
+                found = example(self._finished(self._explorer(draft.command, snapshot, draft.status, draft.layout)))
             yield Outcome(draft.command, attempt, found, tuple(gaps))
 
     def retries(self, drafts: Sequence[Draft], outcomes: Sequence[Outcome]) -> list[Retry]:
@@ -126,31 +128,37 @@ class Study:
         examples = {draft.command.id: draft.example for draft in drafts}
         return Ordering(examples, self._snapshot, {outcome.attempt: outcome.example for outcome in outcomes})
 
-    def _first_to_return(self, command: Command) -> Path | None:
-        """A failure here comes again in the command's own run, and is reported then."""
-        with guarded(lambda _: None, command, "status"):
-            paths = self._explorer(command, None, {}).search(min(self._max_steps, _STEPS_TO_A_RETURN))
-            # One that found no message, as when the ring is empty, has written no status, whatever it returns.
-            served = (path for path in paths if path.has_message or path.is_dispatched or not command.message_loads)
-            return next((path for path in served if path.ending in ("returned", "error")), None)
-        return None
+    def _status(self, commands: Sequence[Command], begun: dict[int, Explorer]) -> Status | None:
+        """Where it lies is told by what they all write. The searches that this begins are entered by id."""
 
-    def _run(
-        self, command: Command, status: Status | None, effects: dict[int, int], layout: Sequence[Span] = ()
-    ) -> Explorer:
-        """A `layout` from an earlier run saves the search that would find it again."""
-        run = self._explorer(command, status, effects)
-        run.memory.divide_message(layout)
-        list(run.search(self._max_steps))
+        def replies() -> Iterator[frozenset[Status]]:
+            for command in (command for command in commands if command.message_path):
+                found = None
+                # A failure here comes again in the command's own run, and is reported then.
+                with guarded(lambda _: None, command, "status"):
+                    run = self._explorer(command, self._snapshot)
+                    found = run.first_replies(_STEPS_TO_A_RETURN)
+                    begun[command.id] = run
+                if found is not None:
+                    yield found
+
+        return find_status(replies(), commands[0].id_offset)
+
+    def _finished(self, run: Explorer) -> Explorer:
+        """Each field must be one unknown, to have a range and a name. If one is not, that takes another search."""
+        run.finish()
         layout = run.memory.message_loads.layout()
         first_loads = {(u.places[0], u.width) for u in run.unknowns.by_name.values() if u.kind == "field"}
-        if not first_loads.issuperset(layout):  # Each field must be one unknown, to have a range and a name.
-            run = self._explorer(command, status, effects)
-            run.memory.divide_message(layout)
-            list(run.search(self._max_steps))
+        if not first_loads.issuperset(layout):
+            run = self._explorer(run.command, run.snapshot, run.status, layout)
+            run.finish()
         run.check_length()
         return run
 
-    def _explorer(self, command: Command, status: Status | None, effects: dict[int, int]) -> Explorer:
-        charge_anew()
-        return Explorer(self._code, self._snapshot.after(effects), command, self._sites, status)
+    def _explorer(
+        self, command: Command, snapshot: Snapshot, status: Status | None = None, layout: Sequence[Span] = ()
+    ) -> Explorer:
+        run = Explorer(self._code, snapshot, command, self._sites, self._max_steps)
+        run.adopt(status)
+        run.memory.divide_message(layout)
+        return run

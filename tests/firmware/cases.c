@@ -27,6 +27,7 @@ NAKED(semihosting_open, "mov x2, #4\n stp x0, x2, [sp, #-32]!\n str x1, [sp, #16
 NAKED(sum_to, "mov x1, #0\n 1: add x1, x1, x0\n subs x0, x0, #1\n b.ne 1b\n mov x0, x1\n ret")
 NAKED(apple_register, "msr S3_3_C15_C8_0, x0\n mrs x1, S3_3_C15_C8_0\n mov x2, #0x200000000\n"
                       "str w1, [x2]\n str w1, [x2, #4]\n str w1, [x2, #8]\n add x0, x1, #1\n ret")
+NAKED(control_at_el0, "adr x9, 1f\n msr elr_el1, x9\n msr spsr_el1, xzr\n eret\n 1: mrs x0, sctlr_el1\n add x0, x0, #7\n ret")
 NAKED(signed_pointers, "mrs x9, sctlr_el1\n orr x9, x9, #0xc0000000\n orr x9, x9, #1\n msr sctlr_el1, x9\n isb\n"
                        "pacibsp\n mov x10, x30\n adr x9, 1f\n pacga x11, x9, x9\n blraaz x9\n mov x30, x10\n retab\n"
                        "1: mov x0, #42\n ret")

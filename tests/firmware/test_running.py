@@ -223,3 +223,7 @@ def test_runs_are_the_same_without_unicorns_private_interface(call, monkeypatch)
     fast = [call(*run) for run in runs]
     monkeypatch.setattr("anefw_emulate.firmware.cpu.native.binding", None)
     assert [call(*run) for run in runs] == fast
+
+
+def test_a_read_that_the_exception_level_forbids_is_no_endless_loop(call):
+    assert call("control_at_el0", "--max-instructions", 100)["result"] == 7

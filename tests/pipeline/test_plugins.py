@@ -105,6 +105,23 @@ def test_a_finished_run_is_repeated_only_when_something_changed(run, tmp_path):
     assert rows(tmp_path / "kb.db", "SELECT total, (SELECT count(*) FROM numbers) FROM totals") == [(804, 3)]
 
 
+@pytest.mark.parametrize("rounds", [[[1], [2, 3], [4], [5, 6], [7]], [[1, 2], [3, 4]], [[1], [2]]])
+def test_an_analyzer_may_name_more_parts_after_the_first(run, tmp_path, rounds):
+    plugin = f"""
+    class Rounds(Base):
+        def split(self, image):
+            return {rounds[0]}
+        def split_again(self, image, results, context):
+            return next((parts for parts in {rounds} if parts[0] not in results), [])
+        def analyze(self, image, context):
+            yield context.part
+        def combine(self, image, results, context):
+            yield Number(value=1, note=str(results))
+    """
+    assert run(plugin).errors == []
+    assert rows(tmp_path / "kb.db", "SELECT note FROM numbers") == [(str([n for parts in rounds for n in parts]),)]
+
+
 def test_a_changed_spec_repeats_only_its_generation(tmp_path):
     def analysed(*spec_dirs):
         environment = anefw.Environment(spec_dirs=spec_dirs)

@@ -65,6 +65,23 @@ def test_an_error_in_the_ordering_leaves_the_fields(analyse, monkeypatch):
     assert gap.cause == "failed"
 
 
+def test_no_command_is_searched_twice(analyse, monkeypatch):
+    searched = []
+    explorer = study.Explorer
+    monkeypatch.setattr(study, "Explorer", lambda *given: searched.append(given[2].id) or explorer(*given))
+    analyse()
+    assert searched == [START, STOP, PING]
+
+
+def test_a_guess_spares_the_circuit_and_proves_nothing_false(monkeypatch):
+    forget_answers()
+    quotient = (P + 9999) // Q
+    assert not can_hold(claripy.UGT(quotient, 10_000), [P == 1, Q == 1])
+    monkeypatch.setattr(smt.Session, "can_hold", None)
+    assert can_hold(claripy.UGT(quotient, P), [Q != 0])
+    assert can_hold(claripy.ULE(quotient, P), [Q != 0])
+
+
 def test_a_hard_question_ends_by_its_work_and_spoils_no_other(monkeypatch):
     monkeypatch.setattr(smt, "MOST_WORK", 100_000)
     forget_answers()

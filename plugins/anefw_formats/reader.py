@@ -52,10 +52,19 @@ class Reader:
 
     def text(self) -> str:
         """Up to a zero byte, or to the end."""
-        if self.remaining <= 0:
-            raise FormatError(f"a name lies past the end of {self._what}", self.position)
-        zero = self._data.find(b"\0", self.position, self.end)
-        return as_text(self.take(self.remaining if zero < 0 else zero + 1 - self.position))
+        name = self._name(self.position)
+        self.position = min(self.position + len(name) + 1, self.end)
+        return as_text(name)
+
+    def text_at(self, offset: int) -> str:
+        """Likewise, at an offset from the start. It leaves the position alone."""
+        return as_text(self._name(self.start + offset))
+
+    def _name(self, start: int) -> bytes:
+        if start >= self.end:
+            raise FormatError(f"a name lies past the end of {self._what}", start)
+        zero = self._data.find(b"\0", start, self.end)
+        return self._data[start : self.end if zero < 0 else zero]
 
     def leb128(self, *, is_signed: bool = False) -> int:
         number = 0

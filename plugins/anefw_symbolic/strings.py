@@ -11,7 +11,10 @@ from anefw_symbolic.index.walk import Walker
 _SHORTEST, _LONGEST = 4, 4096
 # Linux starts a message with \1 and its level, and colours start with an escape.
 _RUN = re.compile(rb"[\x01\t\n\r\x1b -~]+")
-_LEVEL = re.compile(r"^\x01[0-7cd]")
+# Each byte as `t` if it may be text, `0` if it ends a string, and `-` otherwise.
+_CLASSES = b"0" + b"".join(b"t" if _RUN.match(bytes([byte])) else b"-" for byte in range(1, 256))
+_STRING_END = b"t" * _SHORTEST + b"0"
+_LEVEL = re.compile(rb"\x01[0-7cd]")
 
 
 class Mention(NamedTuple):
@@ -33,9 +36,13 @@ class CallSite(NamedTuple):
 def strings(image: CodeImage) -> Iterator[tuple[int, str]]:
     """Every run of four or more printable characters that ends in a zero byte, with its address."""
     for section in image.sections:
-        for run in _RUN.finditer(section.data):
-            if run.end() - run.start() >= _SHORTEST and section.data[run.end() : run.end() + 1] == b"\0":
-                yield section.address + run.start(), _shown(run[0])
+        # Code is full of short runs that end otherwise. A search for the ends passes over them ten times as fast.
+        classes = section.data.translate(_CLASSES)
+        done = 0
+        while (found := classes.find(_STRING_END, done)) >= 0:
+            start = done + len(classes[done:found].rstrip(b"t"))
+            done = found + _SHORTEST
+            yield section.address + start, _shown(section.data[start:done])
 
 
 def string_at(image: CodeImage, address: int) -> str | None:
@@ -49,7 +56,7 @@ def string_at(image: CodeImage, address: int) -> str | None:
 
 
 def _shown(text: bytes) -> str:
-    return _LEVEL.sub("", text.decode("ascii"))
+    return (text[2:] if _LEVEL.match(text) else text).decode("ascii")
 
 
 def references(

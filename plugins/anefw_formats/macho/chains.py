@@ -166,7 +166,7 @@ def _read_imports(table: Reader, count: int, import_format: int, names: Reader) 
         raise UnsupportedError(f"chained imports of format {import_format}")
     layout, name_lsb = _IMPORT_LAYOUTS[import_format]
     for word, *addend in table.records(layout, count):
-        yield names.part(word >> name_lsb, None, "the table of import names").text(), sum(addend)
+        yield names.text_at(word >> name_lsb), sum(addend)
 
 
 def _inflated(names: Reader) -> Reader:

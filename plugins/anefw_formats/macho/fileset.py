@@ -71,7 +71,7 @@ class Fileset:
         segments = (segment for segment in entry.segments if segment.is_mapped)
         fixups = (fixup for s in segments for fixup in self._chains.fixups(s.address, s.address + s.size))
         image = link(source, entry, self._chains, fixups, max(self._file.end, entry.end))
-        targets = (*_targets(image), *self._classes_near(image))
+        targets = dict.fromkeys((*_targets(image), *self._classes_near(image)))
         outside = (target for target in targets if not image.section_at(target))
         image = with_imports(image, {target: self._names[target] for target in outside if target in self._names})
         background = not _CONCERNS_THE_ANE.search(source.name)

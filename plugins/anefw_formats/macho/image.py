@@ -90,9 +90,9 @@ def _is_code(image: CodeImage, address: int) -> bool:
 
 def _symbols(table: Sequence[TableEntry], image: CodeImage) -> Iterator[Symbol]:
     for entry in sorted(table, key=lambda entry: not entry.is_external):
-        if entry.in_section and entry.name and not entry.is_label and image.section_at(entry.value):
-            is_code = _is_code(image, entry.value)
-            yield Symbol(name=source_name(entry.name), address=entry.value, kind="function" if is_code else "data")
+        if entry.in_section and entry.name and not entry.is_label and (section := image.section_at(entry.value)):
+            name = source_name(entry.name)
+            yield Symbol(name=name, address=entry.value, kind="function" if section.executable else "data")
 
 
 def _lints(file: MachOFile, memory: Memory) -> Iterator[Lint]:

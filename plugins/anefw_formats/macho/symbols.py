@@ -40,8 +40,7 @@ def read_symbols(file: MachOFile) -> Iterator[TableEntry]:
         names = file.whole.part(names_at, names_size, "the table of symbol names")
         table = file.whole.part(table_at, None, "the symbol table")
         for name_at, kind, value in table.records("<IB3xQ" if file.is_64_bit else "<IB3xI", count):
-            name = names.part(name_at, None, "the table of symbol names").text() if name_at else ""
-            yield TableEntry(name, kind, value)
+            yield TableEntry(names.text_at(name_at) if name_at else "", kind, value)
 
 
 def source_name(name: str) -> str:

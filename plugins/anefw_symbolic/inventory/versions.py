@@ -18,6 +18,8 @@ _FORMS = {
     "u-boot": r"U-Boot (?:SPL )?(\d{4}\.\d\d\S*)",
 }
 _PATTERNS = {kind: re.compile(form) for kind, form in _FORMS.items()}
+# Every form holds one of these, and few other strings do.
+_HINT = re.compile(r"-\d|:\d\d|ersion[ =]|vermagic=|U-Boot ")
 # These lie in sections that are not loaded.
 _COMPILER = re.compile(rb"(?:GCC: \(|clang version \d)[ -~]{3,200}(?=\0)")
 _VENDOR = re.compile(rb"(?:[A-Z][a-z]+ )?$")
@@ -27,6 +29,8 @@ _LONGEST = 400
 def versions(image: CodeImage, strings: Iterable[tuple[int, str]]) -> Iterator[Version]:
     first: dict[tuple[str, str], int | None] = {}
     for address, text in strings:
+        if not _HINT.search(text, 0, _LONGEST):
+            continue
         for kind, pattern in _PATTERNS.items():
             if found := pattern.search(text, 0, _LONGEST):
                 first.setdefault((kind, found[1]), address)

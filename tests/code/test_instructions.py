@@ -3,6 +3,7 @@
 import random
 import re
 
+import capstone
 import pytest
 
 from anefw import AnalysisGap, MmioAccess, MmioPoll
@@ -234,3 +235,12 @@ def test_unprivileged_accesses_are_lifted_and_reach_no_device(assembled, analyze
         d65f03c0  ret
     """)
     assert analyzed(image, AnalysisGap) == analyzed(image) == []
+
+
+@pytest.mark.parametrize("opcode", [0x14000000, 0x94000000])
+def test_plain_branches_read_as_capstone_prints_them(opcode):
+    disassembler = capstone.Cs(capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM)
+    for words in (*range(-4, 5), 0x1234, (1 << 25) - 1, -(1 << 25)):
+        word = opcode | words % (1 << 26)
+        [(_, _, mnemonic, operands)] = disassembler.disasm_lite(word.to_bytes(4, "little"), 0)
+        assert (decode(word).text, decode(word).distance) == (f"{mnemonic} {operands}", 4 * words)

@@ -9,8 +9,10 @@ import anefw
 from anefw import Function
 from anefw_symbolic.functions.finder import find_functions
 from anefw_symbolic.functions.names import name_functions
+from anefw_symbolic.index.shared_walks import leave_walks, walk_all
 from anefw_symbolic.inventory.system_registers import system_register_uses
 from anefw_symbolic.inventory.versions import versions
+from anefw_symbolic.strings import strings
 from corpus.firmware.linked import SOURCES
 from corpus.firmware.samples import FIRMWARES, Sample
 
@@ -128,3 +130,22 @@ def test_a_real_driver_states_its_kernel_and_compiler(shared, tmp_path):
         {"kind": "vermagic", "version": "6.12.122 SMP mod_unload aarch64"},
         {"kind": "compiler", "version": "GCC: (Debian 12.2.0-14) 12.2.0"},
     ]
+
+
+def test_walks_are_handed_on_only_where_they_still_hold(compiled):
+    image = replace(compiled(LOGGING, "-O2", "aarch64-linux-gnu"), symbols=())
+    functions = find_functions(image)
+    renamed = [replace(function, name="other") for function in functions]
+    first = walk_all(image, functions, ())
+    leave_walks(image, first, ())
+    again = walk_all(image, renamed, ())
+    assert all(new.seen is old.seen and new.function.name == "other" for new, old in zip(again, first, strict=True))
+    leave_walks(image, first, ())
+    assert walk_all(image, functions, set(image.imports))[0].seen is not first[0].seen
+
+
+def test_a_string_needs_four_characters_and_a_zero(compiled):
+    data = b"first\0abc\0unended\xffafter\0\0\x013level\0\0last"
+    section = anefw.Section(name=".rodata", address=100, size=len(data), data=data)
+    image = replace(compiled(LOGGING, "-O2", "aarch64-linux-gnu"), sections=(section,))
+    assert list(strings(image)) == [(100, "first"), (118, "after"), (125, "level")]

@@ -227,8 +227,10 @@ def write_copies(path: Path, source: Path, copies: int) -> None:
 
     image = anefw.load(source)
     assert isinstance(image, anefw.CodeImage)
-    stored = [section for section in image.sections if section.data]
-    start = min(section.address for section in stored) // _PAGE * _PAGE
+    start = image.base // _PAGE * _PAGE
+    # Firmware may keep a little code far off, in another memory. That is left out.
+    near = range(start, start + anefw.RAW_IMAGE_MARGIN)
+    stored = [section for section in image.sections if section.data and section.address in near]
     size = max(section.end for section in stored) - start
     memory = bytearray(size + -size % _PAGE)
     for section in stored:

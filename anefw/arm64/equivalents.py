@@ -38,6 +38,15 @@ _ORDERS_ALL, _TEMPORAL, _SIGNED_INDEX = 1 << 15, 1 << 24, 1 << 15
 _LDP, _RT2 = 0x29400000, 0x7C00
 
 
+def _condition_bits(mnemonic: str) -> int:
+    """The bits of a conditional branch that say what it tests, as opposed to where it goes."""
+    if mnemonic in ("tbz", "tbnz"):
+        return 0xFFF8001F
+    if mnemonic in ("cbz", "cbnz"):
+        return 0xFF00001F
+    return 0xFF00000F
+
+
 def plain_equivalent(word: int) -> int:
     """An instruction that leaves the same values in registers, as far as they can be known.
 
@@ -46,8 +55,7 @@ def plain_equivalent(word: int) -> int:
     instruction = decode(word)
     name = instruction.mnemonic
     if instruction.flow is Flow.BRANCH:
-        kept = 0xFFF8001F if name in ("tbz", "tbnz") else 0xFF00001F if name in ("cbz", "cbnz") else 0xFF00000F
-        return word & kept | 2 << 5
+        return word & _condition_bits(name) | 2 << 5
     if instruction.is_system and not instruction.reads_system_register:
         return NOP
     if (unprotected := without_protection(word)) != word:

@@ -20,6 +20,8 @@ from anefw.arm64.system import SystemRegister
 NOP = 0xD503201F
 SP = 31
 """The stack pointer's number. Where an instruction cannot take the stack pointer, it means the zero register."""
+_ADRP_MASK = 0x9F000000
+_ADRP = 0x90000000
 
 
 class Flow(Enum):
@@ -161,7 +163,7 @@ class Instruction:
     def outputs(self) -> list[int]:
         """The general registers that get its results. For a word with no name, any that it might have meant."""
         if not self.mnemonic:
-            return [self.rd] * (self.rd != SP and not self.is_vector)
+            return [] if self.rd == SP or self.is_vector else [self.rd]
         if self.flow is not Flow.NEXT or self.mnemonic.startswith(_NO_RESULT):
             return []
         results = self.operands.split(", ")[: 2 if self.mnemonic.startswith(_PAIR_LOADS) else 1]
@@ -209,7 +211,7 @@ class Instruction:
     @property
     def offset_scale(self) -> int:
         """The bytes in one unit of the unsigned 12-bit offset of a load or store. For other instructions it is 0."""
-        if self.word & 0x3B000000 != 0x39000000:
+        if not _has_unsigned_offset(self.word):
             return 0
         return 16 if self.operands.startswith("q") else 1 << (self.word >> 30)
 
@@ -268,12 +270,17 @@ def branch_targets(code: bytes, address: int) -> list[int]:
     return [address + 4 * index for index in np.unique(branches + (words[branches] << 6 >> 6)).tolist()]
 
 
+def _has_unsigned_offset(word: int) -> bool:
+    """Whether it is a load or store such as `ldr x0, [x1, #8]`."""
+    return word & 0x3B000000 == 0x39000000
+
+
 def named_pages(code: bytes, address: int) -> list[int]:
     """The result of every `adrp`. Like `branch_targets`, this decodes nothing else."""
     import numpy as np
 
     words = np.frombuffer(code, "<i4", len(code) // 4).astype(np.int64)
-    (found,) = np.nonzero(words & 0x9F000000 == 0x90000000)
+    (found,) = np.nonzero(words & _ADRP_MASK == _ADRP)
     distances = (words[found] << 40 >> 45 << 2) | (words[found] >> 29 & 3)
     pages = np.unique(((address & 0xFFF) + 4 * found >> 12) + distances)
     return [(address >> 12) + page << 12 for page in pages.tolist()]

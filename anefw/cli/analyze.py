@@ -96,6 +96,9 @@ def report(summary: Summary, db: Path) -> None:
         note(f"files that have vanished: {summary.gone}; their findings stay until `anefw forget --gone`")
     total = sum(summary.images.values())
     kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(summary.images.items()))
-    print_lines([str(summary), f"{total} image{'s' * (total != 1)}{f' ({kinds})' if kinds else ''} in {db}"])
+    images = "1 image" if total == 1 else f"{total} images"
+    if kinds:
+        images += f" ({kinds})"
+    print_lines([str(summary), f"{images} in {db}"])
     if summary.errors:
         raise click.exceptions.Exit(1)

@@ -26,4 +26,4 @@ def forget(names: tuple[str, ...], db: Path, gone: bool, environment: Environmen
     if not names and not gone:
         raise click.UsageError("name a path or a hash, or give --gone")
     removed = upkeep.forget(names, db=db, gone=gone, environment=environment)
-    click.echo(f"forgot {removed} image{'s' * (removed != 1)}")
+    click.echo("forgot 1 image" if removed == 1 else f"forgot {removed} images")

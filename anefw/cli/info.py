@@ -62,7 +62,8 @@ def info(
         print_json(layers[0] | ({"inside": layers[1:]} if layers[1:] else {}))
         return
     for depth, facts in enumerate(layers):
-        print("\n" * bool(depth), end="")
+        if depth:
+            print()
         _print_facts(facts)
 
 
@@ -76,4 +77,6 @@ def _print_facts(facts: dict[str, Any]) -> None:
 
 
 def _shown(value: object) -> object:
-    return ("yes" if value else "no") if isinstance(value, bool) else value
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return value

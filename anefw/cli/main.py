@@ -92,7 +92,7 @@ class _Verbs(click.Group):
 
 
 def _show_warning(told: set[str], message: Warning | str, *_: Any) -> None:
-    """What a Python call warns of, its command says in one line, once."""
+    """Print a Python warning as one line, and only the first time that it is given."""
     if str(message) not in told:
         told.add(str(message))
         note(f"warning: {message}")

@@ -42,7 +42,9 @@ def print_rows(
 def print_tables(tables: Mapping[str, Sequence[Mapping[str, Any]]], hex_columns: Collection[str] = ()) -> None:
     """Print each table that has rows, under its name."""
     for position, (name, rows) in enumerate(item for item in tables.items() if item[1]):
-        print("\n" * bool(position) + printable(name))
+        if position:
+            print()
+        print(printable(name))
         columns = list(dict.fromkeys(column for row in rows for column in row))
         print_rows(columns, [list(map(row.get, columns)) for row in rows], hex_columns=hex_columns)
 
@@ -93,9 +95,9 @@ def _print_table(columns: Sequence[str], rows: list[Sequence[Any]], hex_columns:
             return f"{value:#x}"
         if isinstance(value, tuple):
             return ",".join(map(str, value))
-        return (
-            "" if value is None else f"{value:.6g}" if isinstance(value, float) else printable(str(plain_value(value)))
-        )
+        if isinstance(value, float):
+            return f"{value:.6g}"
+        return "" if value is None else printable(str(plain_value(value)))
 
     padded = []
     for position, column in enumerate(columns):

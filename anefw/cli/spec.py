@@ -50,7 +50,7 @@ def check(paths: tuple[Path, ...], environment: Environment) -> None:
         note(f"warning: {remark}")
     print_lines(map(str, problems))
     if problems:
-        note(f"{len(problems)} problem{'s' * (len(problems) != 1)}")
+        note("1 problem" if len(problems) == 1 else f"{len(problems)} problems")
         raise click.exceptions.Exit(1)
     print_lines([f"no problems in {', '.join(specs.described)}"])
 

@@ -49,7 +49,9 @@ class Definitions:
             keys = {"propertyNames": {"pattern": _WHOLE_NUMBER}} if arguments[0] is int else {}
             return {"type": "object", **keys, "additionalProperties": _or_null(self._describe(arguments[1], partial))}
         if isinstance(hint, type) and dataclasses.is_dataclass(hint):
-            name = hint.__name__.lstrip("_") + "Patch" * partial
+            name = hint.__name__.lstrip("_")
+            if partial:
+                name += "Patch"
             if name not in self.schemas:
                 self.schemas[name] = self.record(hint, partial=partial)
             return {"$ref": f"#/definitions/{name}"}

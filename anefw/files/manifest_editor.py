@@ -99,7 +99,10 @@ def _listed_above(folder: Path) -> dict[str, Entry]:
     listed = {}
     for above in Path(os.path.abspath(folder)).parents:  # noqa: PTH100
         with suppress(AnefwError):  # A broken manifest lists nothing.
-            for file, entry in _split(_read(path))[1].items() if (path := find_manifest(above)) else ():
+            path = find_manifest(above)
+            if not path:
+                continue
+            for file, entry in _split(_read(path))[1].items():
                 uses = [os.path.relpath(above / name, folder) for name in _files(entry)]
                 listed[os.path.relpath(above / file, folder)] = {"uses": uses}
     return listed

@@ -137,7 +137,10 @@ def with_parts(image: Image, parts: Parts) -> Image:
 
 
 def _by_member(container: Container, parts: Parts) -> dict[str, Parts]:
-    """What names no member goes to the only one that matters, so that an IM4P's payload needs no name."""
+    """Share out the notes among a container's members.
+
+    Notes that name no member go to the only one outside the background, so that an IM4P's payload needs no name.
+    """
     names = [member.name for member in container.members]
     wanted = [member.name for member in container.members if not member.background]
     shares: dict[str, dict[str, ImageNotes]] = {}

@@ -127,7 +127,10 @@ def _entry(
 
 
 def _bindings(written: Written, writer: Writer) -> Entry:
-    """What was only inferred from the tasks is left to be inferred again, or it would pass for a fact."""
+    """The manifest's keys for a program's tensors and scratch buffers.
+
+    Tensors that were only inferred from the tasks are left out, since in a manifest they would pass for facts.
+    """
     program = written.program
     tensors = [_tensor(tensor) for tensor in program.tensors]
     if writer.holds_bindings:

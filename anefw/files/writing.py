@@ -116,11 +116,12 @@ def writing_together() -> Iterator[Batch]:
 def _handling(numbers: Iterable[int], handle: Callable[[int], object], is_always: bool = False) -> Iterator[None]:
     """Take over signals that would end the process at once or, with `is_always`, whatever they would do."""
     with ExitStack() as restore:
-        for number in numbers if threading.current_thread() is threading.main_thread() else ():
-            handler = signal.getsignal(number)
-            if handler is signal.SIG_DFL or (is_always and handler is not None):
-                restore.callback(signal.signal, number, handler)
-                signal.signal(number, lambda caught, _: handle(caught))
+        if threading.current_thread() is threading.main_thread():
+            for number in numbers:
+                handler = signal.getsignal(number)
+                if handler is signal.SIG_DFL or (is_always and handler is not None):
+                    restore.callback(signal.signal, number, handler)
+                    signal.signal(number, lambda caught, _: handle(caught))
         yield
 
 

@@ -85,9 +85,10 @@ def _checked(op: str, parameters: Parameters) -> Parameters:
         raise UsageError(f"{op} takes no {extra[0]}")
     if op == "concat":
         given = {"axis": _joining_axis(given), **given}
-    for attribute in OPERATIONS[op].required if op in _PROBED else ():
-        if not given.keys() & (spellings := ATTRIBUTES[attribute].parameters):
-            raise UsageError(f"{op} needs {' or '.join(spellings)}")
+    if op in _PROBED:
+        for attribute in OPERATIONS[op].required:
+            if not given.keys() & (spellings := ATTRIBUTES[attribute].parameters):
+                raise UsageError(f"{op} needs {' or '.join(spellings)}")
     return {name: read_value(name, value) for name, value in given.items()}
 
 

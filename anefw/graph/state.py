@@ -35,11 +35,13 @@ def with_state(host: Host, inputs: Mapping[str, ArrayLike]) -> tuple[dict[str, A
     arrays = {name: np.asarray(values) for name, values in inputs.items()}
     caches = _caches(host)
     empty = _empty_places(caches, arrays)
-    for cache in (cache for cache in caches if empty and cache.node.name in arrays):
-        arrays[cache.node.name] = _padded(arrays[cache.node.name], cache.axis, empty)
-    for mask in _masks(host, caches) if empty else ():
-        if mask.name in arrays:
-            arrays[mask.name] = _padded_mask(mask, arrays[mask.name], empty)
+    if empty:
+        for cache in caches:
+            if cache.node.name in arrays:
+                arrays[cache.node.name] = _padded(arrays[cache.node.name], cache.axis, empty)
+        for mask in _masks(host, caches):
+            if mask.name in arrays:
+                arrays[mask.name] = _padded_mask(mask, arrays[mask.name], empty)
     new = {node.name: np.zeros(node.shape, np.float16) for node in host.inputs if node.name in host.state}
     return new | arrays, empty
 

@@ -52,7 +52,12 @@ def pool_overhang(x: Shape, kernel: Shape, stride: Shape, pad: Shape, dilation: 
         end = pad[axis] + x[2 + axis]
         room = end + pad[2 + axis] - span
         more = -room % step
-        overhang.append(-room if room < 0 else more if room + more < end else 0)
+        if room < 0:  # The only window is larger than the padded input.
+            overhang.append(-room)
+        elif room + more < end:
+            overhang.append(more)
+        else:  # One more window would start in the padding.
+            overhang.append(0)
     return tuple(overhang)
 
 

@@ -85,7 +85,9 @@ class Auditor:
 
     def _read(self, term: Term, task: Task) -> int | float | str | None:
         word = register_value(self._spec, task, term.address, term.in_header)
-        return None if word is None else field_value(term.field, word) if term.field else word & term.mask
+        if word is None:
+            return None
+        return field_value(term.field, word) if term.field else word & term.mask
 
     def _is_short(self, term: Term, task: Task) -> bool:
         stride = self._read(term, task)

@@ -157,12 +157,13 @@ def _line(indent: str, name: str, settings: str) -> str:
 def _settings(register: Register | None, word: int, defaults: dict[tuple[str, str], int] | None = None) -> str:
     """Fields that are zero are left out, unless zero has a name or nothing else would show."""
     settings = []
-    for field in register.fields if register else ():
+    fields = register.fields if register else ()
+    for field in fields:
         bits = field_bits(field, word)
         if defaults is not None:
             shown = bits != defaults.get((field.register, field.name), 0)
         else:
-            shown = bool(bits or field.bias) or 0 in field.enum or (register is not None and len(register.fields) == 1)
+            shown = bool(bits or field.bias) or 0 in field.enum or len(fields) == 1
         if shown:
             settings.append(f"{field.name}={_value(field, word)}")
     if leftover := word & ~(register.named_bits if register else 0):

@@ -202,11 +202,12 @@ def _planar(spec: Spec, operation: Operation, planar: Planar) -> Roles:
     count, is_affine = len(operation.sources), function == "affine"
     if (operation.kind, count) not in _PLANAR_TYPES:
         raise UnsupportedError(f"task {operation.task}: the planar engine has no {operation.kind} of {count} sources")
+    second_source = "negated" if planar.negate_second else "plain"
     roles = _by_table(tables.PLANAR, planar) | {
         "task.type": "affine" if is_affine else _PLANAR_TYPES[operation.kind, count],
         "pe.operation": "add" if is_affine or planar.window else _LONE_OPERATIONS.get(function, function),
         "pe.first_source": "negated" if planar.negate_first else "plain",
-        "pe.second_source": "none" if count == 1 else "negated" if planar.negate_second else "plain",
+        "pe.second_source": "none" if count == 1 else second_source,
     }
     if planar.reduction:
         roles["pe.pool_mode"] = planar.reduction

@@ -30,7 +30,9 @@ def table_values(table: Table, x: Reals, rounded: Rounding = np.asarray) -> Real
 
 
 def _finite(value: float) -> float:
-    return value if np.isfinite(value) else -_INFINITY if value < 0 else _INFINITY
+    if np.isfinite(value):
+        return value
+    return -_INFINITY if value < 0 else _INFINITY
 
 
 def _check(table: Table) -> None:

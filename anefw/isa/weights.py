@@ -239,7 +239,9 @@ def unpack_streams(layout: WeightLayout, streams: Sequence[bytes | memoryview]) 
     try:
         return _unpack(layout, streams)
     except UnsupportedError:
-        for mask_bytes, lanes in product((1, 2), (4, 2, 1)) if layout.sparse else ():
+        if not layout.sparse:
+            raise
+        for mask_bytes, lanes in product((1, 2), (4, 2, 1)):
             with suppress(UnsupportedError):
                 other = replace(layout.datapath, sparse_lanes=lanes, sparse_mask_bytes=mask_bytes)
                 return _unpack(replace(layout, datapath=other), streams)

@@ -142,7 +142,7 @@ class CodeImage(Image):
                     "address": hex(section.address),
                     "size": section.size,
                     "file_offset": section.file_offset,
-                    "access": "r" + "w" * section.writable + "x" * section.executable,
+                    "access": "r" + ("w" if section.writable else "") + ("x" if section.executable else ""),
                 }
                 for section in self.sections
             ],

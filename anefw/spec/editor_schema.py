@@ -20,9 +20,13 @@ def json_schema() -> Schema:
 
     def generation_file(partial: bool) -> Schema:
         instructions, tasks = (definitions.record(kind, partial=partial) for kind in (InstructionFile, SpecFile))
-        for file in (instructions, tasks) if partial else ():
-            file["properties"] |= {"extends": {"type": "string"}, "inherited": definitions.record(Entry, partial=True)}
-            file["required"] = ["generation"]
+        if partial:
+            for file in (instructions, tasks):
+                file["properties"] |= {
+                    "extends": {"type": "string"},
+                    "inherited": definitions.record(Entry, partial=True),
+                }
+                file["required"] = ["generation"]
         return _by_key("instruction", instructions, tasks)
 
     generation = _by_key("extends", generation_file(partial=True), generation_file(partial=False))

@@ -94,9 +94,11 @@ class _Resolver(Checker):
         values: dict[str, int | float | str] = {}
         for role, text in entry.roles.items():
             self.require_known("role", role, ROLES, entry)
-            is_word = role in WITH_ENUMS
             try:
-                values[str(role)] = str(text) if is_word else float(text) if "." in text else parse_integer(text)
+                if role in WITH_ENUMS:
+                    values[str(role)] = str(text)
+                else:
+                    values[str(role)] = float(text) if "." in text else parse_integer(text)
             except ValueError:
                 self.require(False, entry, f"{role} takes a number, not {text!r}")
         return tuple(values.items())

@@ -13,7 +13,7 @@ _MOST_WEIGHT_BLOCKS = 1 << 20
 """A damaged task may ask for a billion blocks of run-time weights, and each is followed by itself."""
 _ROLE_PREFIXES = {"source1": "source1", "source2": "source2", "result": "destination"}
 _TILE_ROLES = ("{}.l2_base", "{}.l2_channel_stride", "{}.l2_row_stride", "task.tile_height")
-_ONE_VALUE = Shape(1, 1, 1, 1, 1)
+_ONE_VALUE = Shape(groups=1, depth=1, channels=1, height=1, width=1)
 
 
 @dataclass(eq=False, slots=True)
@@ -78,16 +78,21 @@ class Memories:
             if output and output.groups * output.channels > _MOST_WEIGHT_BLOCKS * (weights.lanes or 1):
                 raise TooLong
             for slot, offset, size in operation.weight_runs:
-                view = View("slot", slot, offset, Shape(1, 1, 1, 1, size), (0, 0, 0, 0, 1), "uint8")
-                reads += [Access(index, "weights", "read", view, self._footprint(view))] if size else []
+                view = View("slot", slot, offset, _ONE_VALUE._replace(width=size), (0, 0, 0, 0, 1), "uint8")
+                if size:
+                    reads.append(Access(index, "weights", "read", view, self._footprint(view)))
         return reads, writes
 
     def spell(self, access: Access, pages: Pages | None = None) -> str:
         """Such as `bytes 0x40 to 0x80 of scratch (slot 3)`, for all of an access or some of its lines."""
         slot = access.view.slot
         start, end = (line * self._line(slot) for line in bounds(pages or access.footprint.pages))
-        binding = None if slot is None else self._program.slots.get(slot)
-        name = "L2" if slot is None else f"{binding.name} (slot {slot})" if binding else f"slot {slot}"
+        if slot is None:
+            name = "L2"
+        elif binding := self._program.slots.get(slot):
+            name = f"{binding.name} (slot {slot})"
+        else:
+            name = f"slot {slot}"
         return f"bytes {start:#x} to {end:#x} of {name}"
 
     def _line(self, slot: int | None) -> int:

@@ -92,14 +92,16 @@ def l2_without_wait(program: Program, rule: Rule, steps: list[Step]) -> Found:
             if view.space == "chain":
                 finished[engines[row - 1]] = row - 1
         for read in step.reads:
-            for write in read.earlier if read.view.space == "l2" else ():
+            if read.view.space != "l2":
+                continue
+            for write in read.earlier:
                 if write.kind == "write" and write.task > finished[engines[write.task]]:
                     yield _too_early(step, read, write)
                     break
 
 
 def never_written(program: Program, rule: Rule, steps: list[Step]) -> Found:
-    """What an input or an output holds at the start is the caller's affair."""
+    """Reads of L2 or scratch that no task has written. Inputs and outputs are exempt: the caller may fill those."""
     for step in steps:
         for read in step.reads:
             if read.unwritten and step.all_seen and read.view.slot in (None, *step.memories.scratch):
@@ -138,9 +140,10 @@ def _mixed(read: Access) -> tuple[Access, Pages] | None:
     for write, pages in read.earlier.items():
         if write.kind == "tile":
             return write, pages
-        for older, replaced in write.earlier.items() if len(read.earlier) > 1 else ():
-            if older in read.earlier and (lost := common(pages, replaced)) and not _is_inset(write, older):
-                return write, lost
+        if len(read.earlier) > 1:
+            for older, replaced in write.earlier.items():
+                if older in read.earlier and (lost := common(pages, replaced)) and not _is_inset(write, older):
+                    return write, lost
     return None
 
 

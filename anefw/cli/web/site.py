@@ -78,8 +78,10 @@ class Site:
             page = Page(not is_named_query and name != self.home, is_named_query, dot + ending, typed)
             current_page.set(page)
             if page.suffix == ".csv":  # It is a download, and a view's has all its pages.
-                whole = b"&_stream=on" * (page.is_view and b"_next=" not in scope["query_string"])
-                scope = scope | {"query_string": scope["query_string"] + b"&_dl=1" + whole}
+                query = scope["query_string"] + b"&_dl=1"
+                if page.is_view and b"_next=" not in scope["query_string"]:
+                    query += b"&_stream=on"
+                scope = scope | {"query_string": query}
             await self._app(scope, receive, send)
 
 

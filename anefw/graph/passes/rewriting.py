@@ -72,7 +72,9 @@ class _Rewriter:
         return self._results[key]
 
     def _rewritten(self, node: Node) -> Node:
-        for rule in self._rules if node.inputs else ():
+        if not node.inputs:
+            return self.kept(node)
+        for rule in self._rules:
             if (result := rule(node, self.uses)) is not node:
                 return self._adopted(result, node, self.settled if isinstance(rule, PatternRule) else self.kept)
         return self.kept(node)

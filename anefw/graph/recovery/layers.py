@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 
 from anefw import isa
 from anefw.graph.layout_operations import LAYOUT
@@ -48,13 +49,9 @@ class Layer:
 
 
 def _text(value: object) -> str:
-    return (
-        ",".join(map(str, value))
-        if isinstance(value, tuple)
-        else f"{value:.4g}"
-        if isinstance(value, float)
-        else str(value)
-    )
+    if isinstance(value, tuple):
+        return ",".join(map(str, value))
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
 def find_layers(
@@ -110,13 +107,26 @@ def main_node(members: Iterable[Node]) -> Node:
     return max(members, key=_significance)
 
 
+class _Significance(IntEnum):
+    RESHAPE = -1
+    MOVE = 0
+    CONSTANT_FACTOR = 1
+    FUNCTION = 2
+    COMBINES_TWO_TENSORS = 3
+    COMBINES_MANY_VALUES = 4
+
+
 def _significance(node: Node) -> int:
-    """What combines many values, then two tensors, then a function, then a constant factor, then a move."""
+    """How well a node stands for the layer that it is part of. The higher, the better."""
+    if node.op == "reshape":
+        return _Significance.RESHAPE
     if node.op in LAYOUT:
-        return -1 if node.op == "reshape" else 0
+        return _Significance.MOVE
     if node.op not in ELEMENTWISE:
-        return 4
-    return 3 if sum(source.op != "constant" for source in node.inputs) > 1 else 2 if len(node.inputs) == 1 else 1
+        return _Significance.COMBINES_MANY_VALUES
+    if sum(source.op != "constant" for source in node.inputs) > 1:
+        return _Significance.COMBINES_TWO_TENSORS
+    return _Significance.FUNCTION if len(node.inputs) == 1 else _Significance.CONSTANT_FACTOR
 
 
 def _kind(main: Node) -> str:

@@ -95,7 +95,7 @@ class CellMemory:
         return cells.swapaxes(2, 4) if view.transposed else cells
 
     def at(self, slot: int | None, addresses: Indices) -> Cells:
-        """What nothing wrote counts as 0."""
+        """The cells at these addresses. Memory that no task has written reads as 0."""
         return self._region(slot).read(addresses)
 
     def write(self, view: isa.View, cells: Cells) -> None:

@@ -34,9 +34,10 @@ def _results(table: isa.Table, x: Array) -> Array:
 @lru_cache(maxsize=256)
 def _named(table: isa.Table, of_bytes: bool) -> tuple[str, dict[str, Any], float] | None:
     """The function, its parameters, and the worst error of the table."""
-    for name in ("nonzero", "is_zero") if of_bytes else ():
-        if (_results(table, _BYTES) == isa.FUNCTIONS[name](_BYTES)).all():
-            return name, {}, 0.0
+    if of_bytes:
+        for name in ("nonzero", "is_zero"):
+            if (_results(table, _BYTES) == isa.FUNCTIONS[name](_BYTES)).all():
+                return name, {}, 0.0
     if (match := isa.name_table(table)) is None:
         return None
     name = match.function.partition("(")[0]

@@ -117,7 +117,8 @@ def _summary(path: Path, program: isa.Program) -> list[str]:
         ", ".join(f"{tensor.name}{list(tensor.shape)}" for tensor in program.tensors if tensor.direction == direction)
         for direction in ("in", "out")
     )
-    tasks = f"{len(program.tasks)} task{'s' * (len(program.tasks) > 1)}"
+    noun = "tasks" if len(program.tasks) > 1 else "task"
+    tasks = f"{len(program.tasks)} {noun}"
     lines = [f"{path}: {program.spec.generation}, {tasks}: {inputs} -> {outputs}"]
     for tensor in sorted(program.tensors, key=lambda tensor: (tensor.slot, tensor.offset)):
         offset = f", offset {tensor.offset:#x}" if program.is_packed else ""

@@ -190,7 +190,8 @@ def after(tile: View) -> int:
 
 def result_buffer(offset: int) -> View:
     """The chip lays out by itself what it sends on to memory."""
-    return View("l2", None, offset, Shape(1, 1, 1, 1, 1), (0, 0, 0, 0, HALF), "fp16")
+    one_value = Shape(groups=1, depth=1, channels=1, height=1, width=1)
+    return View(space="l2", slot=None, offset=offset, shape=one_value, strides=(0, 0, 0, 0, HALF), dtype="fp16")
 
 
 class Staging(NamedTuple):

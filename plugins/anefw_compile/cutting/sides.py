@@ -36,9 +36,10 @@ def choose_sides(graph: Graph) -> Sides:
     needs = [node for node in early if node in lacking or _is_sine_of_positions(node)]
     before = {node for node in ancestors(needs) if node.inputs}
     # Token ids do not fit fp16, so once the host has them it does all that keeps them whole.
-    for node in early if before else ():
-        if node.inputs and node.is_whole and all(_is_at_hand(source, before) for source in node.inputs):
-            before.add(node)
+    if before:
+        for node in early:
+            if node.inputs and node.is_whole and all(_is_at_hand(source, before) for source in node.inputs):
+                before.add(node)
     chip = {node for node in graph.nodes if node.inputs} - before - after
     if any(node.op not in LAYOUT for node in chip):
         return Sides(before=before, chip=chip, after=after)

@@ -54,7 +54,9 @@ def held_limit(node: Node, x: Node, limit: Array) -> Node | None:
 
 
 def _scalar_last(node: Node) -> tuple[Node, ...]:
-    for x, z in (node.inputs, node.inputs[::-1]) if node.op in _WITH_REGISTER else ():
+    if node.op not in _WITH_REGISTER:
+        return node.inputs
+    for x, z in (node.inputs, node.inputs[::-1]):
         if z.op == "constant" and z.value.size == 1 and x.shape == node.shape and np.isfinite(z.value).all():
             return x, constant(z.value.reshape(()), z.dtype)
     return node.inputs

@@ -27,8 +27,9 @@ class LowestConstants:
     def __call__(self, node: Node) -> float:
         if is_known(node):
             return float(np.min(node.value, initial=0, where=node.value != self._ignored))
-        for one in () if node in self._found else ancestors([node], self._found):
-            self._found[one] = min(map(self, _carriers(one)), default=0.0)
+        if node not in self._found:
+            for one in ancestors([node], self._found):
+                self._found[one] = min(map(self, _carriers(one)), default=0.0)
         return self._found[node]
 
 

@@ -38,7 +38,12 @@ def _minus_infinity(x: Node, inputs_are_masks: bool) -> Node | None:
         return constant(np.isneginf(x.value) * 1.0) if np.isneginf(x.value).any() else None
     if x.op == "input" and inputs_are_masks and not x.is_whole:
         return make_node("less", x, -LARGEST)
-    operands = () if x.op in _FINITE else x.inputs[1:] if x.op == "select" else x.inputs
+    if x.op in _FINITE:
+        operands: tuple[Node, ...] = ()
+    elif x.op == "select":
+        operands = x.inputs[1:]
+    else:
+        operands = x.inputs
     # An input that any other arithmetic takes, as in (1 - x) * -1e9, holds no -inf.
     keeps_masks = inputs_are_masks and x.op in (*LAYOUT, "select", "add", "min")
     found = [_minus_infinity(operand, keeps_masks) for operand in operands]

@@ -51,11 +51,12 @@ def _piece(x: Node, axis: int, run: range) -> Node:
         return x
     if is_known(x):
         return x.with_value(x.value.take(run, axis))
-    start = 0
-    for part in x.inputs if x.op == "concat" and x.attributes["axis"] == axis else ():
-        if start <= run.start and run.stop <= start + part.shape[axis]:
-            return _piece(part, axis, range(run.start - start, run.stop - start))
-        start += part.shape[axis]
+    if x.op == "concat" and x.attributes["axis"] == axis:
+        start = 0
+        for part in x.inputs:
+            if start <= run.start and run.stop <= start + part.shape[axis]:
+                return _piece(part, axis, range(run.start - start, run.stop - start))
+            start += part.shape[axis]
     return sliced(x, axis, run.start, run.stop)
 
 

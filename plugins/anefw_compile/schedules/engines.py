@@ -51,11 +51,15 @@ def _for_each_item(view: View, batch: int) -> View:
     return view._replace(shape=view.shape._replace(groups=batch), strides=(0, *view.strides[1:]))
 
 
+def _planar_kind(planar: Planar) -> Literal["reduce", "pool", "elementwise"]:
+    if planar.reduction:
+        return "reduce"
+    return "pool" if planar.window else "elementwise"
+
+
 def _pass(target: Target, function: str, planar: Planar, sources: Sequence[View], result: View) -> Pass:
     shape, patch = _input_shape(planar, sources, result), target.conventions.tiling.patch
-    kind: Literal["reduce", "pool", "elementwise"] = (
-        "reduce" if planar.reduction else "pool" if planar.window else "elementwise"
-    )
+    kind = _planar_kind(planar)
     width_log2 = log2_up(min(max(shape.width, patch.narrowest), patch.widest))
     height_log2 = min(log2_up(shape.height), max(0, log2_up(patch.pixels) - width_log2))
     height = shape.height

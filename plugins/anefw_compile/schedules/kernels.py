@@ -77,10 +77,17 @@ def channels_per_pass(target: Target, kernel: Kernel, output: Shape) -> int:
 def _channel_bytes(kernel: Kernel) -> int:
     """The most that one output channel takes in a core."""
     taps, packing, window = prod(kernel.weights.shape[1:]), kernel.packing, kernel.window
-    others = HALF * (kernel.biases is not None) + (ceil(taps / 2) if kernel.sparse else 0)
+    others = 0
+    if kernel.biases is not None:
+        others += HALF
+    if kernel.sparse:
+        others += ceil(taps / 2)
     if packing is None:
         return HALF * taps + others
-    others += HALF * (packing.scales is not None) + (packing.zero_points is not None)
+    if packing.scales is not None:
+        others += HALF
+    if packing.zero_points is not None:
+        others += 1
     return ceil(taps * growth(window[:2], window[2:4]) * packing.bits / 8) + others
 
 

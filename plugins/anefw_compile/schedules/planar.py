@@ -56,7 +56,12 @@ def reduce(storage: Storage, node: Node) -> Iterator[Pass]:
     kept = [axis for axis, size in enumerate(shape) if axis not in steps["axes"] and size > 1]
     axes = [axis for axis, size in enumerate(shape) if axis in steps["axes"] and size > 1]
     has_centre = len(node.inputs) > 1
-    function = "square_of_sum" if has_centre else "square" if steps["squared"] else "copy"
+    if has_centre:
+        function = "square_of_sum"
+    elif steps["squared"]:
+        function = "square"
+    else:
+        function = "copy"
     planar = Planar(
         negate_first=has_centre,
         reduction=steps["reduction"],

@@ -154,7 +154,8 @@ def _line(program: isa.Program, operation: isa.Operation, shapes: bool) -> str:
     line = f"t{operation.task}: {isa.explain(program, operation)}"
     if shapes and operation.result:
         groups, depth, channels, height, width = operation.result.shape
-        line += f"  # {f'{depth}x' * (depth > 1)}{groups * channels}x{height}x{width}"
+        size = f"{groups * channels}x{height}x{width}"
+        line += f"  # {depth}x{size}" if depth > 1 else f"  # {size}"
     return line
 
 

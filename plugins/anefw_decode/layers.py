@@ -29,9 +29,17 @@ def layer_changes(old: isa.Program, new: isa.Program) -> Iterator[Change]:
         return  # The change to its operation says the same.
     matcher = SequenceMatcher(None, list(map(_meaning, before)), list(map(_meaning, after)), autojunk=False)
     for tag, old_start, old_stop, new_start, new_stop in matcher.get_opcodes():
-        for a, b in zip_longest(before[old_start:old_stop], after[new_start:new_stop]) if tag != "equal" else ():
+        if tag == "equal":
+            continue
+        for a, b in zip_longest(before[old_start:old_stop], after[new_start:new_stop]):
+            if a and b:
+                change = "changed"
+            elif a:
+                change = "removed"
+            else:
+                change = "added"
             yield Change(
-                change="changed" if a and b else "removed" if a else "added",
+                change=change,
                 what="layer",
                 subject=next(layer.name for layer in (b, a) if layer),
                 old=_meaning(a) if a else None,

@@ -43,9 +43,15 @@ class ProgramDiffer(Differ):
 def _compare(what: str, old: Mapping[str, str], new: Mapping[str, str], evidence: Evidence) -> Iterator[Change]:
     for subject in {**old, **new}:
         before, after = old.get(subject), new.get(subject)
-        if before != after:
-            change = "added" if before is None else "removed" if after is None else "changed"
-            yield Change(change=change, what=what, subject=subject, old=before, new=after, evidence=evidence)
+        if before == after:
+            continue
+        if before is None:
+            change = "added"
+        elif after is None:
+            change = "removed"
+        else:
+            change = "changed"
+        yield Change(change=change, what=what, subject=subject, old=before, new=after, evidence=evidence)
 
 
 def _bindings(old: Program, new: Program) -> Iterator[Change]:
@@ -185,7 +191,8 @@ def _values(spec: Spec, task: Task, every_bit: bool) -> dict[str, Any]:
     for place, register, word in words:
         if word is None:
             continue
-        for field in register.fields if register else ():
+        fields = register.fields if register else ()
+        for field in fields:
             if field.role == "task.id":
                 continue
             if every_bit:

@@ -44,4 +44,9 @@ def _place(fields: tuple[Field, ...] | None) -> str | None:
     field = fields[0]
     word = f"header word {field.address // 4}" if field.in_header else f"{field.address:#x}"
     bits = f"bits {field.lsb + field.width - 1}:{field.lsb}" if field.width > 1 else f"bit {field.lsb}"
-    return f"{word} {bits}" + f" {field.type}" * (field.type != "unsigned") + f" x{len(fields)}" * (len(fields) > 1)
+    text = f"{word} {bits}"
+    if field.type != "unsigned":
+        text += f" {field.type}"
+    if len(fields) > 1:
+        text += f" x{len(fields)}"
+    return text

@@ -91,7 +91,12 @@ def _frozen(array: Any) -> Any:
 def _split(shape: tuple[int, ...], parts: int) -> list[Offsets]:
     """Boxes of sets, channels and windows, each axis as a start and a stop."""
     sets, channels, _ = shape
-    axis = 0 if sets >= 4 * parts else 1 if channels >= 16 * CHANNELS * parts else 2
+    if sets >= 4 * parts:
+        axis = 0
+    elif channels >= 16 * CHANNELS * parts:
+        axis = 1
+    else:
+        axis = 2
     boxes = []
     for start, stop in pairwise(shape[axis] * part // parts for part in range(parts + 1)):
         boxes.append(np.array([(start, stop) if other == axis else (0, size) for other, size in enumerate(shape)]))

@@ -143,4 +143,6 @@ def _shown(field: Field, word: int | None) -> str:
     if word is None:
         return "unwritten"
     value = isa.field_value(field, word)
-    return f"{value:.5g}" if isinstance(value, float) else f"{value:#x}" if not field.name else str(value)
+    if isinstance(value, float):
+        return f"{value:.5g}"
+    return str(value) if field.name else f"{value:#x}"

@@ -87,7 +87,9 @@ def as_stored(halves: Halves, dtype: str) -> NDArray[Any]:
 
 def scalar(value: float) -> float:
     """A register's number, as the engine reads it."""
-    return value if np.isfinite(value) else -INFINITY if value < 0 else INFINITY
+    if np.isfinite(value):
+        return value
+    return -INFINITY if value < 0 else INFINITY
 
 
 def look_up(results: NDArray[Any], halves: Halves, out: NDArray[Any] | None = None) -> NDArray[Any]:

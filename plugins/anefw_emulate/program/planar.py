@@ -1,6 +1,6 @@
 """The planar engine: elementwise operations, pooling and reductions. It rounds once, at the end."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,15 @@ _ACTIVATIONS: dict[str, Callable[[Reals], Reals]] = {
 }
 
 
+def _independent_blocks(planar: isa.Planar, shape: isa.Shape) -> Iterator[tuple[slice, ...]]:
+    """Pieces that can be computed one at a time. A reduction needs the whole of each channel."""
+    if planar.reduction:
+        for part in blocks((shape.groups, 1, shape.channels), shape.depth * shape.height * shape.width):
+            yield (part[0], slice(None), *part[2:])
+    else:
+        yield from blocks(shape)
+
+
 def run_planar(operation: isa.Operation, sources: Sequence[Halves]) -> Halves:
     planar, shape = operation.planar, operation.input
     assert planar is not None and shape is not None and operation.output is not None
@@ -56,8 +65,7 @@ def run_planar(operation: isa.Operation, sources: Sequence[Halves]) -> Halves:
     if len(sources) == 1 and not planar.reduction:
         return apply(compute, sources[0])
     result = np.empty(operation.output, np.float16)
-    channels = blocks((shape.groups, 1, shape.channels), shape.depth * shape.height * shape.width)
-    for block in ((part[0], slice(None), *part[2:]) for part in channels) if planar.reduction else blocks(shape):
+    for block in _independent_blocks(planar, shape):
         result[block] = compute(*(source[block] for source in sources))
     return result
 

@@ -106,7 +106,9 @@ class StoredStep:
         for member in (member for member in self._members if member.op in _PRODUCTS):
             limit = min(ACCUMULATOR_LIMIT * abs(member.attributes["scale"]), LARGEST) * (1 - ROUNDING)
             at_risk = self._magnitude(member) >= limit
-            for infinity in (HUGE, -HUGE) if at_risk.any() else ():
+            if not at_risk.any():
+                continue
+            for infinity in (HUGE, -HUGE):
                 spoilt = np.nan_to_num(self._with(member, np.where(at_risk, infinity, self._values[member])))
                 is_like = abs(result - spoilt.clip(-INFINITY, INFINITY)) <= _TABLE_ERROR
                 found |= (is_like | np.isinf(on_chip)) & (abs(spoilt - self.exact) > reach)

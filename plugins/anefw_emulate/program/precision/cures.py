@@ -36,7 +36,9 @@ def program_cure(cause: str) -> str:
 
 def model_cure(cause: str, options: Options, error_with: Callable[[tuple[str, ...]], float]) -> str:
     """`error_with` compiles and runs with the named options turned on."""
-    for names in _trials(options) if cause not in _PAST_THE_COMPILER else ():
+    if cause in _PAST_THE_COMPILER:
+        return _CURES[cause]
+    for names in _trials(options):
         try:
             error = error_with(names)
         except AnefwError:

@@ -161,7 +161,12 @@ class HwxFile:
             first_size = 4 * (self.read(layout.WORD, command, form.first_size_at, "the first task's size")[0] + 1)
         # Wide slots are reported under either flavor. With narrow ones, slot 1 holds the constants.
         narrow, wide = list(slots), list(slots[::2])
-        tables = [wide] if form.slot_bytes == 16 else [narrow, wide] if any(slots[1::2]) else [wide, narrow]
+        if form.slot_bytes == 16:
+            tables = [wide]
+        elif any(slots[1::2]):
+            tables = [narrow, wide]
+        else:
+            tables = [wide, narrow]
         return tables, first_size, count
 
     def buffers(self, slots: list[int], text: Section) -> tuple[Buffer, ...]:

@@ -61,8 +61,9 @@ class HwxWriter(Writer):
 
     def write_all(self, program: Program, specs: Specs, name: str) -> Written:
         written = super().write_all(program, specs, name)
-        for refusal in m4_hwx.refusals(_as_stored(program)) if m4_hwx.is_for_loader(program) else ():
-            warnings.warn(f"the Linux loader would refuse {name}: {refusal}", RuntimeWarning, stacklevel=2)
+        if m4_hwx.is_for_loader(program):
+            for refusal in m4_hwx.refusals(_as_stored(program)):
+                warnings.warn(f"the Linux loader would refuse {name}: {refusal}", RuntimeWarning, stacklevel=2)
         return written
 
 

@@ -98,6 +98,13 @@ def why_ports(program: Program, buffers: Mapping[int, Tensor]) -> str | None:
     return None
 
 
+def _common_buffer(guesses: set[int | None]) -> int | None:
+    """One buffer for a slot, from each task's guess. Tasks that disagree are taken to share the scratch buffer."""
+    if None in guesses:
+        return None
+    return SCRATCH_BUFFER if len(guesses) > 1 else guesses.pop()
+
+
 def _guessed_buffers(used: Sequence[Reference]) -> dict[int, int | None]:
     """What `ane_init` gives each slot. None stands for a refusal."""
     first, second = _input_reads(used)
@@ -120,11 +127,7 @@ def _guessed_buffers(used: Sequence[Reference]) -> dict[int, int | None]:
         by_task, buffer = by_slot.setdefault(slot, {}), guess(operand, slot)
         if task not in by_task or buffer is None:
             by_task[task] = buffer
-    guesses = {slot: set(by_task.values()) for slot, by_task in by_slot.items()}
-    return {
-        slot: None if None in found else SCRATCH_BUFFER if len(found) > 1 else found.pop()
-        for slot, found in guesses.items()
-    }
+    return {slot: _common_buffer(set(by_task.values())) for slot, by_task in by_slot.items()}
 
 
 def _input_reads(used: Sequence[Reference]) -> tuple[list[int], list[int]]:

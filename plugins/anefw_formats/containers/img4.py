@@ -168,7 +168,8 @@ def _keybags(element: Element) -> list[str]:
 
 def _properties(element: Element) -> Iterator[str]:
     """`PAYP` is followed by a set of tagged pairs, each a name and a value."""
-    for group in element.children()[0].children()[1:] if element.tag != _SEQUENCE else element.children()[1:]:
+    sequence = element if element.tag == _SEQUENCE else element.children()[0]
+    for group in sequence.children()[1:]:
         for tagged in group.children():
             for name, *values in filter(None, (pair.children() for pair in tagged.children())):
                 yield f"{as_text(name.content)} = {' '.join(map(_shown, values))}"

@@ -21,7 +21,11 @@ def read_tar(source: Source, compression: str | None = None) -> Container:
     with blaming_damage("the tar", 0, *_DAMAGE):
         file = TarFile(fileobj=stream, errors="backslashreplace")
     for header in _headers(file, stream):
-        entry = _Entry(file, header) if header.isreg() else regular.get(header.linkname) if header.islnk() else None
+        entry: _Entry | None = None
+        if header.isreg():
+            entry = _Entry(file, header)
+        elif header.islnk():
+            entry = regular.get(header.linkname)
         archive.count(entry.size if entry else 0)
         if entry:
             regular[header.name] = entry

@@ -161,7 +161,9 @@ def suggest(paths: tuple[Path, ...], generation: str | None, output: Path | None
         if output:
             anefw.write_file(output / f"{name}.yaml", found.text(), parents=True)
         else:
-            click.echo("---\n" * bool(position) + found.text(), nl=False)
+            if position:
+                click.echo("---")
+            click.echo(found.text(), nl=False)
         note(
             f"{name}: {found.changes} suggestions and {len(found.remarks)} remarks, from {len(programs[name])} programs"
         )

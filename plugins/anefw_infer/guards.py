@@ -157,8 +157,9 @@ def _idle_bits(spec: Spec, tasks: Sequence[isa.Task]) -> Mapping[Location, int]:
 
     masks: dict[Location, int] = defaultdict(int)
     for entry in spec.harmless:
-        for term in entry.fields if tasks and holds(entry, tasks[0]) else ():
-            masks[Location(term.address, term.in_header)] |= term.mask
+        if tasks and holds(entry, tasks[0]):
+            for term in entry.fields:
+                masks[Location(term.address, term.in_header)] |= term.mask
     return masks
 
 

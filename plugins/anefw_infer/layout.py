@@ -248,6 +248,9 @@ def identifier(text: str) -> str:
 
 def describe(claim: Claim) -> str:
     text = f"task {claim.task}: {claim.formula} from bit {claim.lsb}"
-    text += f" where {claim.condition}" * bool(claim.condition)
+    if claim.condition:
+        text += f" where {claim.condition}"
     text += f", with support {claim.support} ({claim.held_out} held out)"
-    return text + f"; rivals: {', '.join(claim.rivals)}" * bool(claim.rivals)
+    if claim.rivals:
+        text += f"; rivals: {', '.join(claim.rivals)}"
+    return text

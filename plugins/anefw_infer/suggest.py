@@ -127,8 +127,12 @@ def _contradictions(spec: Spec, programs: Sequence[isa.Program]) -> Iterator[str
     )
     codes: Counter[tuple[str, int]] = Counter()
     for address, words in written_words(programs).items():
-        for field in spec.registers[address].fields if address in spec.registers else ():
-            for word, count in words.items() if field.enum else ():
+        if address not in spec.registers:
+            continue
+        for field in spec.registers[address].fields:
+            if not field.enum:
+                continue
+            for word, count in words.items():
                 if (code := isa.field_bits(field, word)) not in field.enum:
                     codes[array_name(f"{field.register}.{field.name}"), code] += count
     for (name, code), count in sorted(codes.items()):

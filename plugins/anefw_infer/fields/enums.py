@@ -47,7 +47,8 @@ def enum_claims(column: Column, family: Family, free: int) -> Iterator[Claim]:
             rivals = [
                 other for other in family.categories if other != name and decided[other] & mask == decided[name] & mask
             ]
-            rivals += [COINCIDENCE] * (len(repeated) < 2)
+            if len(repeated) < 2:
+                rivals.append(COINCIDENCE)
             yield Claim(
                 lsb=lsb,
                 width=width,
@@ -84,7 +85,8 @@ def _meanings(groups: Mapping[Any, list[Probe]], codes: Mapping[Any, int]) -> di
     """Each code is named for its commonest value."""
     sharing, meanings = Counter(codes.values()), dict[int, str]()
     for value in sorted(groups, key=lambda value: (-len(groups[value]), str(value))):
-        meanings.setdefault(codes[value], f"{value}{'_etc' * (sharing[codes[value]] > 1)}")
+        is_shared = sharing[codes[value]] > 1
+        meanings.setdefault(codes[value], f"{value}_etc" if is_shared else f"{value}")
     return meanings
 
 

@@ -19,8 +19,26 @@ from anefw_infer.probes import Probe
 _LARGEST_FACTOR = 255
 _FEWEST_FOR_TWO_VARIABLES = 6
 """Probes. Among the thousands of such formulas, some fit fewer by chance."""
+
+# The description length of a fit, in bits, beyond that of its formula. The shortest description wins.
 _PLACE = 4.0
-"""Bits to say where in a word a range lies."""
+"""To say where in a word a range lies."""
+_ODD_SCALE = 2
+"""In place of that, for a number that is alone in its word but is shifted or divided."""
+_NUMBER = 2
+"""For a factor or an offset above 1, before its digits."""
+_FACTOR_BIT = 2
+"""For each binary digit of a factor."""
+_OFFSET_BIT = 1.5
+"""For each binary digit of an offset."""
+_OFFSET = 3
+"""For adding anything, as a size less one does."""
+_NEGATED = 2
+"""For a negative factor."""
+_DIVIDED = 1
+"""For a factor that is a fraction."""
+_ENCODING = 2
+"""For a float or a number in two's complement."""
 
 
 class Fit(NamedTuple):
@@ -45,11 +63,16 @@ class Fit(NamedTuple):
 
     @property
     def text(self) -> str:
-        text, (top, bottom) = self.formula.text, abs(self.factor).as_integer_ratio()
-        text = f"{f'{top} * ' * (top > 1)}{text}{f' / {bottom}' * (bottom > 1)}"
+        text = self.formula.text
+        top, bottom = abs(self.factor).as_integer_ratio()
+        if top > 1:
+            text = f"{top} * {text}"
+        if bottom > 1:
+            text += f" / {bottom}"
         if self.factor < 0:
             return f"{self.offset} - {text}"
-        text += f" {'+' if self.offset > 0 else '-'} {abs(self.offset)}" if self.offset else ""
+        if self.offset:
+            text += f" {'+' if self.offset > 0 else '-'} {abs(self.offset)}"
         return text if self.encoding in ("unsigned", "signed") else f"{self.encoding}({text})"
 
     def predict(self, values: Mapping[str, Any]) -> int | None:
@@ -110,11 +133,13 @@ def _placed(formula: Formula, values: list[int], words: Sequence[int], slope: Fr
     else:
         return
     alone = all(word & ~(mask << lsb) == 0 for word in words)
-    natural = (
-        0 if (lsb, bottom) == (0, 1) or (formula.unit > 1 and 1 << lsb in (formula.unit * n for n in (1, 2, 4))) else 2
-    )
-    cost = formula.cost + (natural if alone else _PLACE) + _number_cost(abs(top), 2) + 2 * (top < 0) + (bottom > 1)
-    cost += (3 + _number_cost(abs(offset) // bottom, 1.5)) * bool(offset)
+    cost = formula.cost + _place_cost(formula, lsb, bottom, alone) + _number_cost(abs(top), _FACTOR_BIT)
+    if top < 0:
+        cost += _NEGATED
+    if bottom > 1:
+        cost += _DIVIDED
+    if offset:
+        cost += _OFFSET + _number_cost(abs(offset) // bottom, _OFFSET_BIT)
     fit = Fit(formula, lsb, width, cost, factor, Fraction(offset, bottom))
     zeros = min(lowest(n // bottom) for n in scaled if n)
     # Low bits that are never set are claimed only for a parameter itself, and not where it may be counted in bytes.
@@ -123,8 +148,17 @@ def _placed(formula: Formula, values: list[int], words: Sequence[int], slope: Fr
     yield fit
 
 
+def _place_cost(formula: Formula, lsb: int, divisor: int, is_alone: bool) -> float:
+    """A number that has a word to itself is expected at bit 0, or multiplied again by the unit that it rounds to."""
+    if not is_alone:
+        return _PLACE
+    is_unscaled = lsb == 0 and divisor == 1
+    is_in_units = formula.unit > 1 and 1 << lsb in (formula.unit * size for size in (1, 2, 4))
+    return 0 if is_unscaled or is_in_units else _ODD_SCALE
+
+
 def _number_cost(number: int, per_bit: float) -> float:
-    return 2 + per_bit * log2(number) if number > 1 else 0
+    return _NUMBER + per_bit * log2(number) if number > 1 else 0
 
 
 def _encoded(number: float, encoding: Encoding, width: int) -> int | None:
@@ -136,7 +170,10 @@ def _encoded(number: float, encoding: Encoding, width: int) -> int | None:
     return None
 
 
-_FORMS: tuple[tuple[str, Callable[[Any], Any], float], ...] = (("{}", lambda a: a, 0), ("1 / {}", lambda a: 1 / a, 4))
+_EncodedForm = tuple[str, Callable[[Any], Any], float]
+"""A template, its function, and its cost in bits."""
+_ITSELF: _EncodedForm = ("{}", lambda a: a, 0)
+_RECIPROCAL: _EncodedForm = ("1 / {}", lambda a: 1 / a, 4)
 
 
 def _encoded_fits(family: Family, rows: tuple[int, ...], words: Sequence[int], free: int) -> Iterator[Fit]:
@@ -145,21 +182,26 @@ def _encoded_fits(family: Family, rows: tuple[int, ...], words: Sequence[int], f
     for name, column in family.variables.items():
         values = column[list(rows)]
         other = int(np.argmax(values != values[0]))
+        if not other:  # The variable never changes.
+            continue
         encodings: list[tuple[Encoding, int]] = [("fp16", 16), ("fp32", 32)]
-        encodings += [("signed", width) for width in range(32, 1, -1) if values.min() < 0]
-        for template, compute, cost in _FORMS[: 1 + bool(values.all())] if other else ():
-            formula, numbers = Formula(template, (name,), compute, cost), compute(values).tolist()
+        if values.min() < 0:
+            encodings += [("signed", width) for width in range(32, 1, -1)]
+        forms = (_ITSELF, _RECIPROCAL) if values.all() else (_ITSELF,)
+        for template, compute, cost in forms:
+            formula = Formula(template, (name,), compute, cost)
+            numbers = compute(values).tolist()
             for encoding, width in encodings:
                 first, second = (_encoded(numbers[row], encoding, width) for row in (0, other))
-                for lsb in range(33 - width) if first != second else ():
-                    mask = ones(0, width)
-                    if (words[0] >> lsb & mask, words[other] >> lsb & mask) == (
-                        first,
-                        second,
-                    ) and changing >> lsb & mask:
+                if first == second:
+                    continue
+                mask = ones(0, width)
+                for lsb in range(33 - width):
+                    two_agree = words[0] >> lsb & mask == first and words[other] >> lsb & mask == second
+                    if two_agree and changing >> lsb & mask:
                         expected = (_encoded(number, encoding, width) for number in numbers)
                         if all(word >> lsb & mask == bits for word, bits in zip(words, expected, strict=True)):
-                            yield Fit(formula, lsb, width, cost + 2 + _PLACE - width / 32, encoding=encoding)
+                            yield Fit(formula, lsb, width, cost + _ENCODING + _PLACE - width / 32, encoding=encoding)
 
 
 def lone_value_fits(family: Family, probes: Sequence[Probe], word: int) -> Iterator[Fit]:

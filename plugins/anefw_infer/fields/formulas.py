@@ -33,36 +33,59 @@ class Formula(NamedTuple):
         return self.compute(*(values[name] for name in self.variables))
 
 
-def _forms() -> Iterator[tuple[str, Callable[..., Any], float, int, int | None]]:
-    """Template, function, operations and unit. Last, from which variable on their order does not matter."""
-    yield "{}", lambda a: a, 0, 1, None
-    yield "ceil(log2({}))", lambda a: np.ceil(np.log2(a)), 1, 1, None
-    yield "floor(log2({}))", lambda a: np.floor(np.log2(a)), 1.2, 1, None
-    yield "({} > 1)", lambda a: 1.0 * (a > 1), 1.3, 1, None
-    yield "({} + {})", lambda a, b: a + b, 1.3, 1, 0
-    yield "({} - {})", lambda a, b: a - b, 1.3, 1, None
-    yield "min({}, {})", np.minimum, 2, 1, 0
-    yield "max({}, {})", np.maximum, 2, 1, 0
-    yield "ceil({} / {})", lambda a, b: np.ceil(a / b), 1.3, 1, None
-    yield "floor({} / {})", lambda a, b: np.floor(a / b), 1.4, 1, None
-    yield "floor(({} - {}) / {})", lambda a, b, c: np.floor((a - b) / c), 2.5, 1, None
+class _Form(NamedTuple):
+    """A formula before its variables are chosen."""
+
+    template: str
+    compute: Callable[..., Any]
+    steps: float
+    """About the number of its operations. The fractions rank forms that fit alike, such as `ceil` before `floor`."""
+    unit: int = 1
+    commutes_from: int | None = None
+    """From this variable on, their order does not matter."""
+
+
+def _forms() -> Iterator[_Form]:
+    yield _Form("{}", lambda a: a, steps=0)
+    yield _Form("ceil(log2({}))", lambda a: np.ceil(np.log2(a)), steps=1)
+    yield _Form("floor(log2({}))", lambda a: np.floor(np.log2(a)), steps=1.2)
+    yield _Form("({} > 1)", lambda a: 1.0 * (a > 1), steps=1.3)
+    yield _Form("({} + {})", lambda a, b: a + b, steps=1.3, commutes_from=0)
+    yield _Form("({} - {})", lambda a, b: a - b, steps=1.3)
+    yield _Form("min({}, {})", np.minimum, steps=2, commutes_from=0)
+    yield _Form("max({}, {})", np.maximum, steps=2, commutes_from=0)
+    yield _Form("ceil({} / {})", lambda a, b: np.ceil(a / b), steps=1.3)
+    yield _Form("floor({} / {})", lambda a, b: np.floor(a / b), steps=1.4)
+    yield _Form("floor(({} - {}) / {})", lambda a, b, c: np.floor((a - b) / c), steps=2.5)
     for count in (2, 3, 4):
-        yield " * ".join(["{}"] * count), lambda *factors: prod(factors), count - 1, 1, 0
+        yield _Form(" * ".join(["{}"] * count), lambda *factors: prod(factors), steps=count - 1, commutes_from=0)
     for unit in _UNITS:
-        yield f"floor({{}} / {unit})", lambda a, unit=unit: np.floor(a / unit), 1.4, unit, None
+        yield _Form(f"floor({{}} / {unit})", lambda a, unit=unit: np.floor(a / unit), steps=1.4, unit=unit)
         for count in (1, 2, 3):
             template = " * ".join([f"ceil({{}} / {unit})", *["{}"] * (count - 1)])
-            yield template, lambda a, *rest, unit=unit: np.ceil(a / unit) * prod(rest), count, unit, 1
+            yield _Form(
+                template,
+                lambda a, *rest, unit=unit: np.ceil(a / unit) * prod(rest),
+                steps=count,
+                unit=unit,
+                commutes_from=1,
+            )
         for count in (2, 3, 4):
             template = f"ceil({' * '.join(['{}'] * count)} / {unit})"
-            yield template, lambda *factors, unit=unit: np.ceil(prod(factors) / unit), count + 0.3, unit, 0
+            yield _Form(
+                template,
+                lambda *factors, unit=unit: np.ceil(prod(factors) / unit),
+                steps=count + 0.3,
+                unit=unit,
+                commutes_from=0,
+            )
 
 
 def _formulas(names: Sequence[str], combined: Sequence[str]) -> Iterator[Formula]:
     naming = log2(len(names) + 1)
-    for template, compute, steps, unit, unordered in _forms():
+    for template, compute, steps, unit, commutes_from in _forms():
         count = template.count("{}")
-        ordered = count if unordered is None else unordered
+        ordered = count if commutes_from is None else commutes_from
         for head in permutations(combined if steps else names, ordered):
             for tail in combinations([name for name in combined if name not in head], count - ordered):
                 yield Formula(template, (*head, *tail), compute, naming + _STEP * steps, unit)

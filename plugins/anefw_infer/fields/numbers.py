@@ -52,7 +52,8 @@ def number_claims(
             and (not category or all(_holds(other.fit, column, family, probe) for probe in agreeing))
         }
         names = [*list(rivals)[:_MOST_RIVALS], *_stand_ins(best.fit, agreeing, family)]
-        names += [COINCIDENCE] * (best.gain < FIRM_GAIN or not changing)
+        if best.gain < FIRM_GAIN or not changing:
+            names.append(COINCIDENCE)
         values = sorted({str(probe.labels[category]) for probe in agreeing}) if category else []
         yield Claim(
             lsb=best.fit.lsb,
@@ -116,7 +117,9 @@ def _twins(fit: Fit, probes: Sequence[Probe], family: Family) -> Iterator[tuple[
     others = dict.fromkeys(name for probe in probes for name in family.values(probe) if name not in family.variables)
     for other in others:
         having = [probe for probe in probes if other in family.values(probe)]
-        for name in fit.formula.variables if 2 < len(having) < len(probes) else ():
+        if not 2 < len(having) < len(probes):
+            continue
+        for name in fit.formula.variables:
             if all(family.values(probe)[other] == family.values(probe)[name] for probe in having):
                 yield name, other, having[0]
 

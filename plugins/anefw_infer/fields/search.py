@@ -62,8 +62,9 @@ class _Explainer:
             # The other elements are stated from the model, but the first may be in use where no other is.
             claims = self.explain(columns[run.model])
             yield from element_claims(run, claims, columns)
-            for location in run.array.locations if claims else ():
-                rest.pop(location, None)
+            if claims:
+                for location in run.array.locations:
+                    rest.pop(location, None)
         for location, column in rest.items():
             yield from (replace(claim, location=location) for claim in self.explain(column))
 
@@ -72,10 +73,11 @@ class _Explainer:
         if key not in self.known:
             claims: list[Claim] = []
             self._add_numbers(column, self.label_scopes, claims)
-            for family in self.by_labels if varying(column.values()) else ():
-                members = set(family.probes)
-                taken = [claim.mask for claim in claims if not members.isdisjoint(claim.probes)]
-                claims += enum_claims(column, family, _without(taken))
+            if varying(column.values()):
+                for family in self.by_labels:
+                    members = set(family.probes)
+                    taken = [claim.mask for claim in claims if not members.isdisjoint(claim.probes)]
+                    claims += enum_claims(column, family, _without(taken))
             first = claims[:]
             self._add_numbers(column, self.tensor_scopes, claims)
             self.known[key] = [claim if claim in first else replace(claim, by_tensors=True) for claim in claims]

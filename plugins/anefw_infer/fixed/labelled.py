@@ -99,9 +99,10 @@ def _numbers(name: str, values: Sequence[Any], words: Sequence[int]) -> Iterator
         signed = min(numbers) < 0
         width = max(max(numbers), ~min(numbers)).bit_length() + signed
         mask = ones(0, width)
-        for lsb in range(max(words).bit_length()) if 0 < width <= WIDEST and not (signed and offset) else ():
-            if all(word >> lsb & mask == number & mask for word, number in zip(words, numbers, strict=True)):
-                yield formula, mask << lsb, {"encoding": "signed" if signed else "unsigned"}
+        if 0 < width <= WIDEST and not (signed and offset):
+            for lsb in range(max(words).bit_length()):
+                if all(word >> lsb & mask == number & mask for word, number in zip(words, numbers, strict=True)):
+                    yield formula, mask << lsb, {"encoding": "signed" if signed else "unsigned"}
 
 
 def _codes(name: str, values: Sequence[Any], words: Sequence[int]) -> Iterator[tuple[str, int, dict[str, Any]]]:

@@ -19,6 +19,10 @@ _FEWEST_INSTRUCTIONS = 16
 _LEAST_SAVING = 0.03
 _LEAST_SAVED_BITS = 64
 """Chance saves a few bits under one of the many widths that are tried."""
+_NOISE = 2.5
+"""Two bits' rates of change may differ by chance by this, over the square root of the number of instructions."""
+_RARE_CHANGE = 0.25
+"""A bit that changes less often than this varies less by chance, and the margin shrinks in proportion."""
 
 
 def from_bytes(probes: Sequence[Probe]) -> Instructions | None:
@@ -70,9 +74,11 @@ def _boundaries(rows: NDArray[np.uint8]) -> list[int]:
     """A field starts where a bit changes clearly more often than the bit below it."""
     bits = np.unpackbits(rows, axis=1, bitorder="little")
     rates = (bits[1:] != bits[:-1]).mean(axis=0)
-    noise = 2.5 / len(rows) ** 0.5
+    noise = _NOISE / len(rows) ** 0.5
     cuts = [0]
     for bit in range(1, len(rates)):
-        if rates[bit] > rates[bit - 1] + noise * min(1, 4 * rates[bit - 1]) + 1 / len(rows) or bit - cuts[-1] == WIDEST:
+        margin = noise * min(1, rates[bit - 1] / _RARE_CHANGE)
+        is_clearly_faster = rates[bit] > rates[bit - 1] + margin + 1 / len(rows)
+        if is_clearly_faster or bit - cuts[-1] == WIDEST:
             cuts.append(bit)
     return [*cuts, len(rates)]

@@ -73,8 +73,11 @@ def best_readings(tiling: Tiling, description: Description, rival: float) -> tup
     shared = [list(filter(None, readings)) for readings in within if all(readings)]
     plausible = [sorted(kind, key=lambda r: r.penalty + _ADDRESS_BIT * r.shown)[:2] for kind in options]
     best = min([*shared, *map(list, product(*plausible))], key=cost)
-    for kind in [*range(len(options))] * min(len(options), 2) if cost(best) < rival + _HOPELESS else ():
-        best = min(([*best[:kind], reading, *best[kind + 1 :]] for reading in options[kind]), key=cost)
+    if cost(best) < rival + _HOPELESS:
+        # Improve one kind at a time. With several kinds, a second pass lets each respond to the others' changes.
+        for _ in range(min(len(options), 2)):
+            for kind in range(len(options)):
+                best = min(([*best[:kind], reading, *best[kind + 1 :]] for reading in options[kind]), key=cost)
     return cost(best), best
 
 
@@ -106,20 +109,30 @@ def _readings(tagging: Tagging, lengths: Sequence[Length], words: Mapping[int, i
                 registers = {word: tuple(((word & mask) >> lsb) + step for step in steps[word]) for word in words}
                 penalty = rule + doubt + _leftover_cost([word & ~taken & ~mask for word in words])
                 leftover = used & ~taken & ~mask
-                penalty += _CUT_SHORT * bool(length.width and leftover & ones(length.mask.bit_length(), 2))
-                penalty += _CUT_SHORT * (leftover >> top + 1 & 1)
+                if length.width and leftover & ones(length.mask.bit_length(), 2):
+                    penalty += _CUT_SHORT
+                if leftover >> top + 1 & 1:
+                    penalty += _CUT_SHORT
                 yield Reading(length, lsb, top + 1 - lsb, registers, penalty, top - lowest(used & mask))
 
 
 def _address_ranges(used: int, edge: int) -> Iterator[tuple[int, int, float]]:
     """The lowest and highest bit of each range that may be the address, and the bits against it."""
     bits = [bit for bit in range(32) if used >> bit & 1]
+    if not bits:
+        return
     # Flags may lie below the address, as well as above it.
-    for lsb in (*_address_starts(edge, bits[0]), *bits[1:_MOST_LOW_FLAGS]) if bits else ():
+    for lsb in (*_address_starts(edge, bits[0]), *bits[1:_MOST_LOW_FLAGS]):
+        doubt = 0.0
+        if lsb - edge not in (0, 2):
+            doubt += _OFF_EDGE
+        if lsb > bits[0]:
+            doubt += _LOW_FLAGS
+        elif lsb < bits[0]:
+            doubt += _ALIGNED
         for top in (bit for bit in bits if lsb <= bit < lsb + _WIDEST_ADDRESS):
             if lsb <= bits[0] or top in bits[-2:]:
-                doubt = _OFF_EDGE * (lsb - edge not in (0, 2)) + _LOW_FLAGS * (lsb > bits[0])
-                yield lsb, top, doubt + _ALIGNED * (lsb < bits[0])
+                yield lsb, top, doubt
 
 
 def _address_starts(edge: int, start: int) -> list[int]:
@@ -183,7 +196,9 @@ def _relocation(leftovers: Collection[int], taken: int, slots: Collection[int]) 
     choices = []
     for flag in (1 << bit for bit in range(32) if (always & used) >> bit & 1):
         number = used & ~flag
-        for lsb in range(max(number.bit_length() - 8, 0), lowest(number) + 1) if number else ():
+        if not number:
+            continue
+        for lsb in range(max(number.bit_length() - 8, 0), lowest(number) + 1):
             if not ones(lsb, number.bit_length() - lsb) & (taken | flag):
                 named = len({(bits & number) >> lsb for bits in leftovers} & set(slots))
                 choices.append((named, -(number.bit_length() - lsb), flag, lsb))

@@ -17,7 +17,7 @@ from anefw_infer.probes import Probe
 _FEWEST_STREAMS = 4
 """With fewer, nothing is usual."""
 _USUAL = 0.7
-"""What this share of the streams does is usual. It allows for a tenth that are odd, among as few as four."""
+"""A trait is usual if this share of the streams has it. That allows for a tenth that are odd, among as few as four."""
 _FAMILIAR = 0.2
 """A word in more than this share of the streams is not the odd ones' alone."""
 _LEAST_OVERLAP = 0.25

@@ -132,7 +132,9 @@ class _Finder:
                         )
 
     def _add_respaced(self, spec: Spec, array: Unit, expected: Location) -> None:
-        for stride in _ARRAY_STRIDES if any(field.role for field in array.model.fields) else ():
+        if not any(field.role for field in array.model.fields):
+            return
+        for stride in _ARRAY_STRIDES:
             unit = array._replace(steps=tuple(range(0, stride * len(array.steps), stride)))
             if unit.steps != array.steps and self._is_new((unit.steps, register_form(unit.model))):
                 gains = gains_of(unit, self._places, self._familiar)

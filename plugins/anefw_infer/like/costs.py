@@ -25,11 +25,13 @@ OTHER_CODE = 1.5
 """For each name of an enum that has another code."""
 FARTHER = 0.25
 """For a run, for each known generation that is nearer than its own. It decides where no task shows a difference."""
+DISTANCE_DOUBLED = 1.5
+"""For each doubling of the distance, in words, between where a run or a field is and where it was expected."""
 
 
 def of_distance(distance: int) -> float:
     """More for a run or a field that lies this many bytes from where the rest of its block would put it."""
-    return 1.5 * log2(1 + abs(distance) / 4)
+    return DISTANCE_DOUBLED * log2(1 + abs(distance) / 4)
 
 
 def of_break(distance: int, main: int) -> float:

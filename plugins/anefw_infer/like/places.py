@@ -75,10 +75,11 @@ class Places:
         options = [
             (_summed(one.bits, rows) - one.cost - shifted).max(axis=1) for one in self._codings_of(field, rows.shape[1])
         ]
-        for codes in self._codes_of(field) if rows.shape[1] == 1 else ():
-            options.append(
-                np.where(rows[:, 0] == codes.row, codes.bits - _as_place(codes).cost - shifted[codes.field.lsb], 0)
-            )
+        if rows.shape[1] == 1:
+            for codes in self._codes_of(field):
+                options.append(
+                    np.where(rows[:, 0] == codes.row, codes.bits - _as_place(codes).cost - shifted[codes.field.lsb], 0)
+                )
         return np.asarray(np.max(options, axis=0)) if options else np.zeros(len(rows))
 
     def never_written(self, register: Register) -> float:

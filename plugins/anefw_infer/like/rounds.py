@@ -139,7 +139,9 @@ def _suspects(trial: _Trial, pairs: Sequence[Pair]) -> list[FieldCandidate]:
     for pair in pairs:
         weight = {"wrong": 1, "refused": 1, "right": -1, "unchecked": 0}[trial.verdicts[pair.probe]]
         new = trial.readings[pair.probe][pair.task]
-        for field in trial.match.fields if weight else ():
+        if not weight:
+            continue
+        for field in trial.match.fields:
             key = Key(field.name)
             # Two compilers seldom choose the same addresses, so those count only where nothing bears them out.
             if field.model.role in pair.known.used and (field.place.evidence < 0 or not is_address(field.name)):

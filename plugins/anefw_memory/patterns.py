@@ -133,7 +133,8 @@ def use_counts(reads: Iterable[Pattern], writes: Iterable[Pattern], grain: int) 
     changes: dict[int, list[int]] = defaultdict(lambda: [0, 0])
     for side, patterns in enumerate(sides):
         for pattern, times in patterns.items():
-            for start, end in spans([pattern], grain).tolist() if pattern.axes else [_bounds(pattern, grain)]:
+            covered = spans([pattern], grain).tolist() if pattern.axes else [_bounds(pattern, grain)]
+            for start, end in covered:
                 changes[start][side] += times
                 changes[end][side] -= times
     runs, read, written = [], 0, 0

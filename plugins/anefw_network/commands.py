@@ -86,7 +86,8 @@ def _write_network(program: isa.Program, file: Path, output: Path, environment: 
     kinds = ", ".join(
         f"{count} {kind}" for kind, count in Counter(layer.kind for layer in network.layers).most_common()
     )
-    print_lines([f"{output}: {len(program.tasks)} task{'s' * (len(program.tasks) > 1)} as {kinds or 'a copy'}"])
+    noun = "tasks" if len(program.tasks) > 1 else "task"
+    print_lines([f"{output}: {len(program.tasks)} {noun} as {kinds or 'a copy'}"])
     if missing := sum(node.op == "constant" and not is_known(node) for node in network.graph.nodes):
         note(f"warning: {missing} arrays of weights did not come with the program, and are inputs of the model")
     if network.table_errors:

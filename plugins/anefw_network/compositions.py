@@ -83,10 +83,13 @@ def swapped(x: Node) -> Node:
 
 def product(a: Node, b: Node) -> Node:
     """A vector counts as a matrix, whose axis is then dropped again."""
-    first, second = reshaped(a, (1,) * (len(a.shape) == 1) + a.shape), reshaped(b, b.shape + (1,) * (len(b.shape) == 1))
+    first = reshaped(a, (1, *a.shape) if len(a.shape) == 1 else a.shape)
+    second = reshaped(b, (*b.shape, 1) if len(b.shape) == 1 else b.shape)
     is_weights = is_known(second) and len(second.shape) == 2
     y = make_node("linear", first, swapped(second)) if is_weights else make_node("matmul", first, second)
-    return reshaped(y, (*y.shape[:-2], *a.shape[-2:-1], *y.shape[-1:] * (len(b.shape) > 1)))
+    rows = a.shape[-2:-1]
+    columns = y.shape[-1:] if len(b.shape) > 1 else ()
+    return reshaped(y, (*y.shape[:-2], *rows, *columns))
 
 
 def as_planes(x: Node) -> Node:

@@ -102,7 +102,9 @@ class _Speller:
         for sums, factor in (node.input, node.input[::-1]):
             cast, scaling = self._made_by(sums, "Cast"), self._made_by(factor, "Mul")
             product = cast and scaling and self._made_by(cast.input[0], *_PLAIN)
-            for scales in (scaling.input, scaling.input[::-1]) if product else ():
+            if not product:
+                continue
+            for scales in (scaling.input, scaling.input[::-1]):
                 zero_points = (*product.input[2:], "", "")[:2]
                 first, second = zip(product.input[:2], scales, zero_points, strict=True)
                 x = self._unquantised(*first)

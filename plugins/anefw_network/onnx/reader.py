@@ -189,7 +189,9 @@ class _Reader:
         ((kind, value),) = call.settings().items()
         if kind in ("value", "sparse_value"):
             return read_tensor(value, call.node.output[0], self._path)
-        return np.array(value, np.float32 if "float" in kind else np.int64 if "int" in kind else object)
+        if "float" in kind:
+            return np.array(value, np.float32)
+        return np.array(value, np.int64 if "int" in kind else object)
 
     def _branch(self, call: Call, scope: Mapping[str, Any]) -> list[Any]:
         branches = call.setting("else_branch"), call.setting("then_branch")

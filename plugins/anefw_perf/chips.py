@@ -151,7 +151,8 @@ def _check(figures: Figures, sources: dict[str, str], specs: Specs) -> None:
     for name, figure in (item for table in tables for item in table.given().items()):
         is_count = name in ("cores", "row_bytes")
         if not 1e-9 < figure.value < 1e12 or (is_count and figure.value % 1):
-            problems.append(Problem(figure.place, f"{name} must be a {'whole ' * is_count}number above zero"))
+            noun = "whole number" if is_count else "number"
+            problems.append(Problem(figure.place, f"{name} must be a {noun} above zero"))
         if figure.source not in sources:
             problems.append(Problem(figure.place, f"{figure.source!r} is not under `sources`"))
     if problems:

@@ -54,7 +54,12 @@ class CostModel:
             return TaskCost(**named)
         weights = operation.neural.weights if operation.neural else None
         table = operation.neural.table if operation.neural else None
-        weight_bytes = sum(run.size for run in operation.weight_runs) if weights else table.size if table else 0
+        if weights:
+            weight_bytes = sum(run.size for run in operation.weight_runs)
+        elif table:
+            weight_bytes = table.size
+        else:
+            weight_bytes = 0
         views = [rows_of(view, self.row_bytes) for view in in_memory(operation)]
         tensor_bytes = sum(view.rows * view.moved for view in views)
         macs, flops = _arithmetic(operation)
@@ -84,7 +89,12 @@ class CostModel:
         tensors, weights = tensor_bytes / self._bandwidth / 1e3, weight_bytes / self._weight_bandwidth / 1e3
         memory = tensors + weights
         work = compute + memory if self._adds_up else max(compute, memory)
-        bound = "compute" if compute >= memory else "weights" if weights > tensors else "memory"
+        if compute >= memory:
+            bound = "compute"
+        elif weights > tensors:
+            bound = "weights"
+        else:
+            bound = "memory"
         return {
             "compute_us": compute,
             "memory_us": memory,

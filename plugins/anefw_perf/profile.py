@@ -37,7 +37,10 @@ def show(chip: Chip, tasks: Sequence[TaskCost], total: ProgramCost, advice: Sequ
         print(f"These are the {_MOST_SHOWN} costliest of {len(tasks)} tasks; --format csv gives all.")
     print_lines(f"task {task['task']}: not modelled: {task['not_modelled']}" for task in shown if task["not_modelled"])
     counts = f"{total.macs} multiply-adds; {total.bytes_moved} bytes moved, {total.padding_bytes} of them padding"
-    print_lines(["", *_system(total), counts, _time(total), *[""] * bool(advice), *map(_advice, advice)])
+    lines = ["", *_system(total), counts, _time(total)]
+    if advice:
+        lines += ["", *map(_advice, advice)]
+    print_lines(lines)
 
 
 def show_layers(layers: Sequence["Layer"], tasks: Sequence[TaskCost], total: ProgramCost, form: str) -> None:

@@ -33,7 +33,9 @@ def show(fits: Sequence[ChipFit], output_format: str) -> None:
         heading = f"{with_system(fit.chip or 'timings', fit.system)}: {len(fit.dense)} dense timings"
         scatter = f", which scatter {fit.model.scatter:.0%} about the fit" if fit.model else ": too few for a fit"
         lines = (f"  {title:<11}{text}" for title, text in _findings(fit))
-        print_lines([*[""] * bool(position), heading + scatter, *lines])
+        if position:
+            print_lines([""])
+        print_lines([heading + scatter, *lines])
 
 
 def _findings(fit: ChipFit) -> Iterator[tuple[str, str]]:
@@ -58,7 +60,8 @@ def _cliffs(fit: ChipFit) -> Iterator[str]:
         yield f"at {_interval(size, ' MiB')}; past it, {_SLOWED[slows]} is slower: {_interval(slowdown, ' times')}"
     if fit.searched_mib:
         low, high = map(_number, fit.searched_mib)
-        yield f"the timings show no {'other ' * bool(fit.cliffs)}cliff between {low} and {high} MiB"
+        noun = "other cliff" if fit.cliffs else "cliff"
+        yield f"the timings show no {noun} between {low} and {high} MiB"
     else:
         yield "the timings have too few sizes to show a cliff"
     if claimed := fit.disputed_mib:

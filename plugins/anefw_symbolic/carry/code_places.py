@@ -41,9 +41,10 @@ class CodePlaces:
         function = self._old.side.functions.get(address)
         if function is None:
             raise NoPlace("no function starts there in the old version")
-        for start in self._beside_matches(function) if is_accepted else ():
-            if self.has_same_code(address, start, function.size):
-                return Placed(NoteKey("function", start), "its code and its neighbours")
+        if is_accepted:
+            for start in self._beside_matches(function):
+                if self.has_same_code(address, start, function.size):
+                    return Placed(NoteKey("function", start), "its code and its neighbours")
         raise NoPlace("no function is clearly its counterpart")
 
     def has_same_code(self, old: int, new: int, size: int) -> bool:

@@ -24,9 +24,11 @@ def drm_ioctls(code: Code) -> Iterator[Command]:
                 (record - _RECORD * _DRIVER_IOCTLS.index(number & 0xFFFF), number, name, image.pointers[slot])
             )
     for table, entries in groupby(sorted(records), key=lambda entry: entry[0]):
+        if table not in code.referenced:
+            continue
         symbols = (symbol.name for symbol in image.symbols if symbol.address == table)
         title = next(symbols, f"table_{table:x}")
-        for _, number, name, handler in entries if table in code.referenced else ():
+        for _, number, name, handler in entries:
             yield Command(
                 evidence="inferred",
                 dispatcher=table,

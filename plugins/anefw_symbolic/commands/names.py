@@ -108,7 +108,9 @@ class NameTables:
             distances = range(8 - slots.step, slots.step, 8)
             for distance in (distance for distance in distances if distance):
                 cells = [self._code.image.read_integer(slot + distance, 8) for slot in slots]
-                for byte, size in _FIELDS if len(set(cells)) > len(cells) // 2 else ():
+                if len(set(cells)) <= len(cells) // 2:
+                    continue
+                for byte, size in _FIELDS:
                     records: dict[int | None, list[str]] = defaultdict(list)
                     for cell, name in zip(cells, names, strict=True):
                         if cell is not None:

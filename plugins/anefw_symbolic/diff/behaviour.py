@@ -128,7 +128,7 @@ class Behaviours:
         return Place("function", self.identities.get(address, UNMATCHED)) if address in self.side.functions else None
 
     def _run_at(self, address: int) -> Run | None:
-        """What the other image lacks may be inlined there."""
+        """The code of a callee that is outlined or has no counterpart, since the other image may have it inline."""
         if address in self.identities and not self._is_outlined(address):
             return None
         return None if address in self.side.image.stubs else self._straight_run(address)

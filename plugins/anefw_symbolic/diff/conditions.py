@@ -37,7 +37,9 @@ def requirements(conditions: Iterable[str], fields: Mapping[str, str]) -> dict[f
 
     groups: dict[frozenset[str], dict[str, Term]] = defaultdict(dict)
     for condition in conditions:
-        for part in _split(condition, ALL) if len(_split(condition, ANY)) == 1 else [condition]:
+        has_alternatives = len(_split(condition, ANY)) != 1
+        conjuncts = [condition] if has_alternatives else _split(condition, ALL)
+        for part in conjuncts:
             text = _NAME.sub(common, part)
             groups[frozenset(_NAME.findall(text))][_unwrapped(part)] = _meaning(text)
     return {

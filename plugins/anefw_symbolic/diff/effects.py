@@ -94,7 +94,12 @@ class Recorder(Stepper):
         if pool := instruction.literal(site):
             loaded = self.load(site, in_image(pool.start), len(pool))
         for output in instruction.outputs:
-            value = in_image(named) if named is not None else loaded if pool else point.registers[output]
+            if named is not None:
+                value: Value = in_image(named)
+            elif pool:
+                value = loaded
+            else:
+                value = point.registers[output]
             if isinstance(value, Term) and value.size > _LARGEST_TERM:
                 value = self._digests.atom(self._digests(value), [value])
             point.registers[output] = value
@@ -194,7 +199,7 @@ class Recorder(Stepper):
             self._hand_over(0, Effect("result", history, (value,)))
 
     def _locals(self) -> Iterator[Effect]:
-        """What is stored on the stack and never loaded is there for a callee, unless it is a saved register."""
+        """The stores to the stack, apart from saved registers. One that is never loaded again is there for a callee."""
         for offset, history, value in self._frame.stored:
             is_line = history in self._numbered and isinstance(value, int)
             if not is_line and value not in ENTRY_REGISTERS[len(ARGUMENT_REGISTERS) : SP]:

@@ -60,8 +60,8 @@ class Family:
     def measures(self, pairs: Pairs) -> Numbers:
         """For each pair: how much they share, that as a part of all, the part that only the smaller has, and any gap.
 
-        What only the larger has says less, since it may have had a callee inlined. The last measure is near 1 for even
-        a small difference, which is all that tells the copies of a template apart.
+        Traits that only the larger function has say less, since it may have had a callee inlined. The last measure is
+        near 1 for even a small difference, which is all that tells the copies of a template apart.
         """
         chunks = (pairs.where(slice(start, start + _CHUNK)) for start in range(0, len(pairs.old), _CHUNK))
         shared = np.concatenate([[], *(self.old[a].minimum(self.new[b]).sum(axis=1) for a, b in chunks)])

@@ -34,6 +34,8 @@ _WEIGHTS = {
     ORDER: (0.6, 3.8),
 }
 _BIAS = -2.1
+_OVERWHELMING_SHARE = 0.75
+"""More than half, so that at most one of a function's pairs has it."""
 _WORDS = {
     **dict.fromkeys(("text", "numbers", "inlined"), "constants"),
     **dict.fromkeys(("shapes", "code"), "instructions"),
@@ -182,6 +184,6 @@ def _rivals(functions: Positions, amounts: Numbers) -> Numbers:
     """For each pair, the sum over the other pairs that hold the same function."""
     totals = np.bincount(functions, amounts)[functions]
     # To take an overwhelming amount from its total would leave only rounding errors.
-    is_leader = amounts > 0.75 * totals
+    is_leader = amounts > _OVERWHELMING_SHARE * totals
     rest = np.bincount(functions, np.where(is_leader, 0, amounts))[functions]
     return np.where(is_leader, rest, totals - amounts)

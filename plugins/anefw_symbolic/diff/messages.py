@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from anefw import Change, Command, CommandField
 from anefw_symbolic.diff.conditions import Requirement, requirements
-from anefw_symbolic.diff.side import Side
+from anefw_symbolic.diff.side import Side, kind_of_change
 
 Pair = tuple[CommandField | None, CommandField | None]
 
@@ -94,5 +94,4 @@ def _requirements(
 
 
 def _change(what: str, subject: str, old: str | None, new: str | None) -> Change:
-    change = "changed" if old and new else "removed" if old else "added"
-    return Change(change=change, what=what, subject=subject, old=old, new=new, evidence="inferred")
+    return Change(change=kind_of_change(old, new), what=what, subject=subject, old=old, new=new, evidence="inferred")

@@ -97,7 +97,7 @@ class Merger:
         return {history: known.get(history, value) for history in point.histories}
 
     def values(self, value: Value) -> list[Value]:
-        """What it may be."""
+        """The values that a merged value has on its several paths. Any other value gives only itself."""
         known = self._options.get(value) if isinstance(value, Term) else None
         return list(known.values()) if known else [value]
 

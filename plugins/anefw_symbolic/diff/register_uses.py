@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from anefw import Change, MmioAccess, MmioPoll
 from anefw_symbolic.diff.registers import Entry, alike_pairs, paired_entries
-from anefw_symbolic.diff.side import Matches, Side
+from anefw_symbolic.diff.side import Matches, Side, kind_of_change
 
 _MOST_LISTED = 6
 _WHOLE = 0xFFFFFFFF
@@ -81,7 +81,7 @@ def _changes(old: _Version, new: _Version, doubtful: set[int]) -> Iterator[Chang
         if lost or gained:
             register = _label(new.entry if new.entry.name or not old.entry.name else old.entry)
             yield Change(
-                change="changed" if lost and gained else "removed" if lost else "added",
+                change=kind_of_change(lost, gained),
                 what=what,
                 subject=f"{register} in {new.users(read, gained) if gained else old.users(read, lost)}",
                 old=words(sorted(lost)) or None,
@@ -157,7 +157,9 @@ def _value_words(values: Sequence[Item]) -> str:
 
 def _bit_words(bits: Sequence[Item]) -> str:
     mask = sum(1 << int(bit) for bit in bits)
-    return f"{mask:#x} (bit {bits[0]})" if len(bits) == 1 else f"{mask:#x}" if bits else ""
+    if not bits:
+        return ""
+    return f"{mask:#x} (bit {bits[0]})" if len(bits) == 1 else f"{mask:#x}"
 
 
 def _poll_words(tests: Sequence[Item]) -> str:

@@ -148,7 +148,8 @@ def _compare(olds: list[Entry], news: list[Entry], all_olds: list[Entry], all_ne
     for a, b in alike_pairs(olds, news):
         del left[a], right[b]
         if not _same_place(a, b):
-            yield _change("unsure" if _may_be_same(a, b) else "moved", a if a.name else b if b.name else a, a, b)
+            named = b if b.name and not a.name else a
+            yield _change("unsure" if _may_be_same(a, b) else "moved", named, a, b)
     for a in (a for a in left if not _is_covered(a, news, right)):
         twin = next((b for b in all_news if _may_be_same(a, b)), None)
         yield _change("unsure" if twin else "removed", a, a, twin)

@@ -78,7 +78,10 @@ def _agree(a: Message, b: Message) -> bool:
 
 
 def _differing_words(a: Message, b: Message) -> list[int]:
-    """What only one build shows as a constant may be the same in both."""
+    """The offsets of the words in which two messages are known to differ.
+
+    A byte that is a constant in one build and a variable in the other does not count: the variable may hold that value.
+    """
     known = (at for at in a.content.keys() & b.content.keys() if None not in (a.content[at], b.content[at]))
     differing = {at for at in known if a.content[at] != b.content[at]}
     if a.length is not None and a.length == b.length:

@@ -16,6 +16,13 @@ Matches = dict[int, int]
 """For functions of the old image, their addresses in the new."""
 
 
+def kind_of_change(old: object, new: object) -> str:
+    """The word for a difference, from what each image has. An image that has nothing gives None or an empty value."""
+    if old and new:
+        return "changed"
+    return "removed" if old else "added"
+
+
 class Side(NamedTuple):
     image: CodeImage
     functions: dict[int, Function]

@@ -69,7 +69,9 @@ def profiles(side: Side) -> dict[int, Profile]:
 def _inlinable(found: Mapping[int, Profile], address: int, depth: int) -> Iterator[int]:
     """A function, and the callees that only it calls. Another build may have inlined those."""
     yield address
-    for callee in sorted(found[address].callees) if depth else ():
+    if not depth:
+        return
+    for callee in sorted(found[address].callees):
         if len(found[callee].links["callers"]) == 1:
             yield from _inlinable(found, callee, depth - 1)
 

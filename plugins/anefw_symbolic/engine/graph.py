@@ -81,7 +81,9 @@ class Graph:
             # `readl` ends in a branch to itself that is never taken.
             targets = [index + distance // 4] if kind is Flow.JUMP or (kind is Flow.BRANCH and distance) else []
             targets += [(to - self._start) // 4 for to in sorted(self._jumps.get(self._start + 4 * index, ()))]
-            exits[index] = targets + [index + 1] * (kind is Flow.BRANCH)
+            if kind is Flow.BRANCH:
+                targets.append(index + 1)
+            exits[index] = targets
         cuts = {
             0,
             count,

@@ -74,7 +74,10 @@ def _is_outlined(run: list[Instruction]) -> bool:
 def inputs_of(instruction: Instruction) -> set[int]:
     """The general registers that it reads, and a negative number for the flags."""
     results = 0 if instruction.mnemonic in _KEEPS_RESULT_BITS else len(instruction.outputs)
-    return {*instruction.registers[results:], *[_FLAGS] * instruction.mnemonic.startswith(_READS_FLAGS)}
+    inputs = set(instruction.registers[results:])
+    if instruction.mnemonic.startswith(_READS_FLAGS):
+        inputs.add(_FLAGS)
+    return inputs
 
 
 def _saved(run: list[Instruction]) -> set[int]:

@@ -36,7 +36,11 @@ def _ended(image: CodeImage, function: Function, limit: int | None) -> Function:
 
 
 def _joined(image: CodeImage, functions: Sequence[Function], kept: set[int]) -> list[Function]:
-    """In address order. What only a gap made a function is part of the one before, if that branches into it."""
+    """The functions in address order, with the false ones merged into their predecessors.
+
+    A function that was found only because no other covered its code is weak evidence. If the function before it
+    branches into it, it is that function's tail, since a compiler does not branch so between functions.
+    """
     joined: list[Function] = []
     for function in sorted(functions, key=lambda function: function.address):
         if (

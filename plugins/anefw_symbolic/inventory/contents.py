@@ -22,7 +22,7 @@ def contents(image: CodeImage) -> Iterator[Finding]:
             address=section.address,
             size=section.size,
             file_offset=section.file_offset,
-            access="r" + "w" * section.writable + "x" * section.executable,
+            access="r" + ("w" if section.writable else "") + ("x" if section.executable else ""),
         )
     for symbol in image.symbols:
         yield SymbolRow(

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from anefw import AnalysisGap, CodeImage, Finding, Function, Section
-from anefw.arm64 import NOP, Flow
+from anefw.arm64 import NOP, Flow, Instruction
 from anefw_symbolic.instructions import read_code, runs_as_code
 from anefw_symbolic.linux import replacement_addresses
 from anefw_symbolic.mmio.findings import CodeCoverage
@@ -43,13 +43,17 @@ def coverage(image: CodeImage, functions: Sequence[Function], gaps: Sequence[Ana
         )
 
 
+def _unclaimed_kind(instruction: Instruction, is_code: bool) -> str:
+    """What a word is if no function claims it."""
+    if instruction.word in (0, NOP) or instruction.flow is Flow.TRAP:
+        return "padding"
+    return "unowned" if is_code else "data"
+
+
 def _kinds(image: CodeImage, section: Section, functions: Sequence[Function], replacements: set[int]) -> list[str]:
     code = read_code(image, section.address, len(section.data))
     is_code = runs_as_code(image, section.address, code)
-    kinds = [
-        "padding" if word.word in (0, NOP) or word.flow is Flow.TRAP else "unowned" if runs else "data"
-        for word, runs in zip(code, is_code, strict=False)
-    ]
+    kinds = [_unclaimed_kind(word, bool(runs)) for word, runs in zip(code, is_code, strict=False)]
 
     def mark(start: int, end: int, kind: str) -> None:
         first, last = (min(max(address - section.address, 0) // 4, len(kinds)) for address in (start, end))

@@ -40,7 +40,11 @@ class Devices:
     def __init__(self, image: CodeImage, surveys: Sequence[Survey], origins: Origins) -> None:
         self._surveys = surveys
         self._origins = origins
-        self._weak = ("shape", *_ORDINARY_IN_A_PROCESS * image.is_hosted, *_ORDINARY_IN_A_MODULE * image.is_module)
+        self._weak: tuple[str, ...] = ("shape",)
+        if image.is_hosted:
+            self._weak += _ORDINARY_IN_A_PROCESS
+        if image.is_module:
+            self._weak += _ORDINARY_IN_A_MODULE
         self._uses = Uses(surveys)
         self._sources = Sources(self._uses, origins)
         self._device_members: set[Member] = set()

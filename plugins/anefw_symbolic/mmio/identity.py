@@ -92,7 +92,8 @@ class Identities:
     def _join_namesakes(self, uses: list[Origin], stores: set[tuple[int, Origin | None]]) -> None:
         """If one function alone fills the member, all its uses are of one structure, however far apart they lie."""
         is_one_structure = len({function for function, _ in stores}) == 1
-        for run in [uses] if is_one_structure else _neighbours(uses):
+        runs = [uses] if is_one_structure else _neighbours(uses)
+        for run in runs:
             near = range(run[0].function - NEIGHBOURHOOD, run[-1].function + NEIGHBOURHOOD)
             assigned = {device for function, device in stores if device and (is_one_structure or function in near)}
             for kind in _kinds(run):

@@ -69,7 +69,11 @@ def merge(accesses: Iterable[MmioAccess]) -> dict[str, list[Register]]:
 
 
 def _places(access: MmioAccess, is_followed: bool) -> Iterator[tuple[str, int]]:
-    """What only a followed function's callers settle is left to the rows of their calls."""
+    """The device and offset of each register that an access may touch.
+
+    If the function was followed from its callers, each call has a row of its own with the arguments filled in. So a
+    device or an offset that depends on the caller is left out here.
+    """
     start = access.base_offset if access.device else 0
     if is_followed and (start is None or access.device_kind == "parameter"):
         return

@@ -194,7 +194,9 @@ def _length_of_loop(trace: Trace, source: Value, buffer: Term) -> Length | None:
 
 def _addresses_written(trace: Trace) -> Iterator[tuple[int, int]]:
     pointers = {_argument_in(access.address) for access in trace.accesses} - {None}
-    for write in trace.accesses if pointers else ():
+    if not pointers:
+        return
+    for write in trace.accesses:
         if write.is_write:
             for inner in walk(write.value, into_loads=False):
                 if inner in pointers:

@@ -262,8 +262,9 @@ class Runner(Stepper):
                 self._copy(path.memory, target, source, move.size)
         elif instruction.is_vector:
             set_vector(path.memory, instruction, path.registers)
-        for register in instruction.outputs if isinstance(condition, Term) else ():
-            path.registers[register] = _selected(path.registers[register])
+        if isinstance(condition, Term):
+            for register in instruction.outputs:
+                path.registers[register] = _selected(path.registers[register])
         path.arguments |= _written(instruction)
         return condition
 
@@ -381,7 +382,9 @@ class Runner(Stepper):
     def _follow(self, path: _Path, callee: int, frames: tuple[Frame, ...]) -> list[_Path]:
         before = path.registers.copy()
         paths = self._run(callee, [path], frames)
-        for after in () if self._code.is_outlined(callee) else paths:
+        if self._code.is_outlined(callee):
+            return paths
+        for after in paths:
             for register in (*CALLEE_SAVED, SP):
                 after.registers[register] = before[register]
             if (top := stack_offset(before[SP])) is not None:

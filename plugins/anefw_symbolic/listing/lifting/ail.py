@@ -31,7 +31,13 @@ Statement = Any
 def register_offset(number: int) -> int:
     if number >= LOADED_VECTOR:
         return _SPARE_OFFSET + 16 * number
-    return int(ARCH.registers["xsp" if number == SP else f"x{number}" if number < V0 else f"q{number - V0}"][0])
+    if number == SP:
+        name = "xsp"
+    elif number < V0:
+        name = f"x{number}"
+    else:
+        name = f"q{number - V0}"
+    return int(ARCH.registers[name][0])
 
 
 class Ail:

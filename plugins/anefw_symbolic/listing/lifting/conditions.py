@@ -84,8 +84,9 @@ def conditional(ail: Ail, step: Step) -> Iterator[Statement]:
     name, code = instruction.mnemonic, tested(instruction)
     if code:
         yield ail.put(EARLIER, holds(ail, code))
-    for asked in _asked(step) if name in _SETTERS else ():
-        yield ail.put(CONDITIONS + _CODES.index(asked), _flag(ail, instruction, asked))
+    if name in _SETTERS:
+        for asked in _asked(step):
+            yield ail.put(CONDITIONS + _CODES.index(asked), _flag(ail, instruction, asked))
     for result in step.operands.writes:
         if result.number != ZERO:
             value = _selected(ail, instruction) if name in _SELECTS else _with_carry(ail, instruction)

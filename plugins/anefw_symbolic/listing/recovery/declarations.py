@@ -105,6 +105,6 @@ def _from_mangled(symbol: str) -> Declared | None:
 
 def _outermost(text: str) -> str:
     """Without what is in brackets. A pointer to a function keeps its star."""
-    while (shorter := _INNERMOST.sub(lambda inner: "*" * (inner[0] == "(*)"), text)) != text:
+    while (shorter := _INNERMOST.sub(lambda inner: "*" if inner[0] == "(*)" else "", text)) != text:
         text = shorter
     return text

@@ -30,7 +30,8 @@ def further_results_of(signatures: Signatures, flow: Dataflow, first: Operand | 
     evidence = Evidence(flow)
     returns = [step for step in flow.routine.steps if step.kind is Kind.RETURN]
     found = []
-    for register in range(V0 + 1, V0 + 4) if first.number == V0 else (1,):
+    further_registers = range(V0 + 1, V0 + 4) if first.number == V0 else (1,)
+    for register in further_registers:
         sources = _sources(flow, register)
         is_meant = signatures.result_is_read(flow.routine.function.address, register) or all(
             _is_only_returned(signatures, flow, source, register) and not _may_be_flush(source, register)

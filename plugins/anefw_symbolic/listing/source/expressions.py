@@ -121,7 +121,9 @@ class Expressions:
         return Text(f"{test} ? {first} : {second}", _CHOICE, max(side.bits for side in sides), is_signed)
 
     def _element(self, address: Node, bits: int) -> Text | None:
-        for start, scaled in (address.args, address.args[::-1]) if address.op == "+" else ():
+        if address.op != "+":
+            return None
+        for start, scaled in (address.args, address.args[::-1]):
             if scaled.op == "<<" and scaled.args[1].op == "number" and 8 << scaled.args[1].value == bits:
                 array = f"(({integer_type(bits)} *){self.text(start).within(UNARY)})"
                 return Text(f"{array}[{self.text(scaled.args[0]).text}]", _ATOM, bits)
@@ -165,8 +167,12 @@ class Expressions:
 
     def _comparison(self, node: Node) -> Text:
         op = node.op.removeprefix("s")
-        operand = self._signed if op != node.op else self._unsigned if op in ("==", "!=") else self._exact
-        left, right = map(operand, node.args)
+        if op != node.op:
+            left, right = map(self._signed, node.args)
+        elif op in ("==", "!="):
+            left, right = map(self._unsigned, node.args)
+        else:
+            left, right = map(self._exact, node.args)
         if op in ("==", "!=") and node.args[1].op == "number" and left.bits == node.args[0].bits:
             right = self.text(node.args[1])
         return Text(f"{left.within(_PRECEDENCE['<<'])} {op} {right.within(_PRECEDENCE['<<'])}", _PRECEDENCE[op], 1)
@@ -197,8 +203,14 @@ class Expressions:
 
     def _operands(self, node: Node) -> tuple[str, Text, Text]:
         """With C's operator. To add a negative number is to subtract."""
-        op, (first, second) = node.op.removeprefix("s"), node.args
-        operand = self._signed if op != node.op else self._exact if op in (">>", "/", "%") else self.text
+        op = node.op.removeprefix("s")
+        first, second = node.args
+        if op != node.op:
+            operand = self._signed
+        elif op in (">>", "/", "%"):
+            operand = self._exact
+        else:
+            operand = self.text
         if op in _SHIFTS:
             return op, operand(first), self._unsigned(second)
         if second.op == "number" and second.value not in self._names.addresses:

@@ -118,7 +118,7 @@ class _Placement:
         self._placed.add(block)
 
     def _place_exit(self, head: Block, body: set[Block]) -> None:
-        """What follows a loop is best the exit of its last test, and else that of its first."""
+        """Choose the block to write after a loop: the exit of its last test, or failing that of its first."""
         latches = [block for block in self._predecessors[head] if block in body]
         blocks = [*latches, *sorted(body, key=self._rank.__getitem__)]
         after = next((to for block in blocks for to in block.successors if to not in body), head)

@@ -75,7 +75,9 @@ def _conflicts(blocks: list[Block]) -> dict[int, set[int]]:
             for (target, source, _), used in zip(reversed(block.all_statements), reversed(read[block]), strict=True):
                 if target and target.value in copied:
                     live.discard(target.value)
-                    for other in live - used if source.op == "variable" else live:
+                    # A copy does not conflict with its source, since both hold one value.
+                    conflicting = live - used if source.op == "variable" else live
+                    for other in conflicting:
                         conflicts[target.value].add(other)
                         conflicts[other].add(target.value)
                 live |= used

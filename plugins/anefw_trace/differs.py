@@ -54,6 +54,12 @@ def _steps(accesses: Iterable[Access]) -> Iterator[_Step]:
     yield from polled.values()
 
 
+def _kind_of_change(is_in_old: bool, is_in_new: bool) -> str:
+    if is_in_old and is_in_new:
+        return "changed"
+    return "removed" if is_in_old else "added"
+
+
 class TraceDiffer(Differ):
     def accepts(self, old: Image | Spec, new: Image | Spec) -> bool:
         return isinstance(old, MmioLog) and isinstance(new, MmioLog)
@@ -74,7 +80,7 @@ class TraceDiffer(Differ):
         for before, after in zip_longest(_steps(accesses(old, "old")), _steps(accesses(new, "new"))):
             if not (before and after and before.matches(after)):
                 yield Change(
-                    change="changed" if before and after else "removed" if before else "added",
+                    change=_kind_of_change(bool(before), bool(after)),
                     what="access",
                     subject=" / ".join(f"line {step.first.line}" if step else "end" for step in (before, after)),
                     old=str(before) if before else None,
@@ -97,7 +103,7 @@ class PowerDiffer(Differ):
         for rail in before | after:
             if before.get(rail) != after.get(rail):
                 yield Change(
-                    change="added" if rail not in before else "changed" if rail in after else "removed",
+                    change=_kind_of_change(rail in before, rail in after),
                     what="mean power",
                     subject=rail,
                     old=before.get(rail),

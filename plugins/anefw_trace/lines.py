@@ -37,7 +37,8 @@ def pieces(data: Data) -> Iterator[Piece]:
 def numbered_lines(data: Data, only: Piece | None = None) -> Iterator[tuple[int, str]]:
     """Without their colours, and with plain spaces for the no-break ones of a web page."""
     log = open_log(data)
-    for piece in [only] if only else pieces(data):
+    wanted = [only] if only else pieces(data)
+    for piece in wanted:
         log.seek(piece.position)
         text = _COLOUR.sub("", _read_piece(log)).replace("\N{NO-BREAK SPACE}", " ")
         yield from enumerate(text.removesuffix("\n").split("\n"), piece.first_line)

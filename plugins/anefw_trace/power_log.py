@@ -59,7 +59,8 @@ class _Section:
 def read(data: Data) -> Iterator[PowerSample | Lint]:
     sample, end = 0, 0.0
     anchor: tuple[datetime, float] | None = None
-    for section in _plist_sections(data) if data[:5] == b"<?xml" else _sections(data):
+    sections = _plist_sections(data) if data[:5] == b"<?xml" else _sections(data)
+    for section in sections:
         if isinstance(section, Lint):
             yield section
             continue

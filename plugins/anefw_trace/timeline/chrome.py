@@ -67,9 +67,10 @@ def _events(placed: Placed, meters: Sequence[Meter]) -> Iterator[_Mark]:
             yield _Mark(clock, event.category, record | {"ph": "i", "s": "t"})
             continue
         end = math.inf if event.end_time is None else clock.microseconds(event.end_time)
-        for meter in meters if clock.rate else ():
-            log = f" ({meter.log.source.name})" if len(meters) > 1 else ""
-            args |= {f"{rail}_mJ{log}": energy for rail, energy in meter.millijoules(start, end).items()}
+        if clock.rate:
+            for meter in meters:
+                log = f" ({meter.log.source.name})" if len(meters) > 1 else ""
+                args |= {f"{rail}_mJ{log}": energy for rail, energy in meter.millijoules(start, end).items()}
         lane = _lane(lanes[clock, event.category], start, end)
         shape = {"ph": "B"} if event.end_time is None else {"ph": "X", "dur": round(end - start, 3)}
         yield _Mark(clock, f"{event.category} {lane + 1}" if lane else event.category, record | shape)

@@ -106,8 +106,10 @@ def from_database(db: Path, generation: str | None, environment: Environment) ->
         "power_samples": "SELECT DISTINCT image, sha256, generation, NULL AS label FROM power_samples",
     }
     runs = " UNION ".join(sql for view, sql in holders.items() if view in views)
+    if not runs:
+        return
     path = "coalesce((SELECT min(last_path) FROM images i WHERE i.image = r.image), image) AS path"
-    for row in ask(f"SELECT *, {path} FROM ({runs}) r ORDER BY path, label") if runs else ():
+    for row in ask(f"SELECT *, {path} FROM ({runs}) r ORDER BY path, label"):
         run = {"image": row["image"], "label": row["label"]}
         yield Source(
             sha256=row["sha256"],

@@ -49,7 +49,8 @@ def read_samples(path: Path | None = None) -> tuple[Sample, ...]:
 
 def fetch_sample(sample: Sample, folder: Path) -> bool:
     """Return whether a download was needed. Bytes with another hash are never kept."""
-    target, wanted = folder / sample.file, sample.sha256.lower()
+    target = folder / sample.file
+    wanted = sample.sha256.lower()
     try:
         if target.is_file() and file_digest(target) == wanted:
             return False

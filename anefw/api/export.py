@@ -31,7 +31,8 @@ def export(
 
     `images` are paths, folders, file names, image ids or hashes. `force` is as for `write_file`.
     """
-    environment, db = environment or Environment(), Path(db)
+    environment = environment or Environment()
+    db = Path(db)
     exporters = {exporter.format.lower(): exporter for _, exporter in environment.exporters}
     if format.lower() not in exporters:
         raise UsageError(unknown_name("format", format, exporters))

@@ -30,7 +30,8 @@ def load_model(
     `inputs` and `outputs` cut the model at tensors.
     `function` chooses one of a Core ML model's functions, in place of its default.
     """
-    path, formats = Path(path), (environment or Environment()).model_formats
+    path = Path(path)
+    formats = (environment or Environment()).model_formats
     with blaming(path):
         if path.suffix.lower() not in formats:
             raise UsageError(f"the name of a model ends in {' or '.join(formats)}")

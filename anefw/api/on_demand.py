@@ -163,7 +163,8 @@ def record(
 
     `settings` are as for `context_for`.
     """
-    environment, findings = environment or Environment(), list(findings)
+    environment = environment or Environment()
+    findings = list(findings)
     everything = [analyzer.name for _, analyzer in environment.analyzers]
     if name in everything:
         raise UsageError(f"{name} is the name of an analyzer, whose findings would be lost")

@@ -31,7 +31,8 @@ def merge(
 ) -> list[str]:
     """Join knowledge bases into a new one, in which the newer run or path wins. Return where they disagreed."""
     environment = environment or Environment()
-    sources, target = as_paths(inputs), Path(output)
+    sources = as_paths(inputs)
+    target = Path(output)
     if target.exists() and any(map(target.samefile, filter(Path.exists, sources))):
         raise UsageError(f"{target} is an input; name another file")
     refuse_loss(target, force=force)

@@ -61,7 +61,8 @@ def plain_equivalent(word: int) -> int:
     if (unprotected := without_protection(word)) != word:
         return unprotected
     if name in ("ldraa", "ldrab"):
-        offset, writes_back = instruction.immediate, instruction.operands.endswith("!")
+        offset = instruction.immediate
+        writes_back = instruction.operands.endswith("!")
         if offset >= 0 and not writes_back:
             return _LDR_UNSIGNED | offset // 8 << 10 | word & _RN_AND_RT
         if -256 <= offset < 256:

@@ -45,7 +45,8 @@ def list_samples(listing: Path | None, output_format: str) -> None:
 @output_folder_option(default="samples")
 def fetch(listing: Path | None, output: Path) -> None:
     """Download the public samples, and verify each against its hash."""
-    samples, failed = read_samples(listing), 0
+    samples = read_samples(listing)
+    failed = 0
     for sample in samples:
         try:
             note(

@@ -26,7 +26,8 @@ class Definitions:
     def record(self, kind: type, *, partial: bool) -> Schema:
         """In a `partial` one, which is laid over another, any key may be missing or null."""
         hints = get_type_hints(kind, include_extras=True)
-        properties, required = {}, []
+        properties = {}
+        required = []
         for field in dataclasses.fields(kind):
             if field.name == "place":
                 continue

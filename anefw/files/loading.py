@@ -118,7 +118,8 @@ def load_source(source: Source, environment: Environment) -> Image:
 
 
 def _without_unclaimed_bulk(container: Container, environment: Environment) -> Container:
-    members, lints = [], list(container.lints)
+    members = []
+    lints = list(container.lints)
     for member in container.members:
         if member.head is None or _claim(
             Source(member.name, member.head, _member_hints(container, member)), environment

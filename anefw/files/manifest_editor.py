@@ -70,7 +70,8 @@ class ManifestEditor:
         from anefw.files.manifest_text import manifest_text, with_entries
 
         text = _read(self._path)
-        old, addition = text.replace("\r\n", "\n"), manifest_text(self._added.values())
+        old = text.replace("\r\n", "\n")
+        addition = manifest_text(self._added.values())
         settings, entries = _split(old)
         added = _split(addition)[1]
         new = with_entries(old, addition) if old else addition

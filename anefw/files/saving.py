@@ -34,7 +34,8 @@ def save(
     `host` is that of a `CompiledModel`, and is written beside the program if the model needs it.
     Either all of it is written or nothing, by the rule of `write_file`. Return it with the slots that it has there.
     """
-    path, environment = Path(path), environment or Environment()
+    path = Path(path)
+    environment = environment or Environment()
     host = host if host and host.is_needed else None
     with blaming(path):
         writer = writer or _writer(path, environment)

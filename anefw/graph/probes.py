@@ -40,7 +40,8 @@ def zero_weights(suffix: str, shape: Shape, bias: bool, sparsity: float) -> tupl
 
 def probe_operation(name: object) -> str:
     """The operation that a probe's `op` stands for."""
-    op, known = split_name(name)[0], dict.fromkeys((*_PROBED, *_DENSE, _PRODUCT, "tile"))
+    op = split_name(name)[0]
+    known = dict.fromkeys((*_PROBED, *_DENSE, _PRODUCT, "tile"))
     if op not in known:
         raise UsageError(f"op is one of {', '.join(known)}, not {name!r}")
     return op
@@ -141,7 +142,8 @@ class _Layers:
         return make_node("add", y, x) if self._given.get("residual") else y
 
     def _layer(self, op: str, x: Node, others: list[Node]) -> Node:
-        given, activation = self._given, self._given.get("activation")
+        given = self._given
+        activation = self._given.get("activation")
         if op == "ffn":
             x = self._weighted("linear", x, (given["hidden"], x.shape[1]), "1", activation=activation or "gelu")
             return self._weighted("linear", x, (given.get("n", given["k"]), given["hidden"]), "2")

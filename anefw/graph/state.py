@@ -65,7 +65,8 @@ def _empty_places(caches: list[_Cache], arrays: Mapping[str, Array]) -> int:
     for node, _, axis, _ in caches:
         if node.name in arrays and arrays[node.name].ndim != len(node.shape):
             raise UsageError(f"{node.name} has shape {list(arrays[node.name].shape)}, and takes {list(node.shape)}")
-        held, room = arrays[node.name].shape[axis] if node.name in arrays else 0, node.shape[axis]
+        held = arrays[node.name].shape[axis] if node.name in arrays else 0
+        room = node.shape[axis]
         if held > room:
             raise UsageError(
                 f"the cache is full: {node.name} holds {held} places, and was compiled for {room}; "

@@ -226,7 +226,8 @@ def _upsample(x: Array, *, factor: Shape, mode: str = "nearest") -> Array:
         size = x.shape[axis]
         places = np.arange(size * times)
         at = (places // times if mode == "nearest" else (places + 0.5) / times - 0.5).clip(0, size - 1)
-        low, share = at.astype(int), (at % 1).reshape(-1, *(1,) * (3 - axis))
+        low = at.astype(int)
+        share = (at % 1).reshape(-1, *(1,) * (3 - axis))
         x = x.take(low, axis) * (1 - share) + x.take((low + 1).clip(0, size - 1), axis) * share
     return x
 

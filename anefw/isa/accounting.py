@@ -56,7 +56,8 @@ class Auditor:
             self._layout_masks[shape] = [self._deciding[place] for place in places]
         key = (task.layout, *map(and_, (*task.header, *task.values), self._layout_masks[shape]))
         if (verdict := self._verdicts.get(key)) is None:
-            met, read = tuple(self._met(self._rules, task)), roles_read()
+            met = tuple(self._met(self._rules, task))
+            read = roles_read()
             verdict = met if read is None else (*met, *self._assumed(read), *self._unaccounted(task, read))
             if read is not None and len(self._verdicts) < _MOST_VERDICTS:
                 self._verdicts[key] = verdict

@@ -31,7 +31,8 @@ class Constants:
 def fetch_constants(program: Program, operation: Operation, fetch: Fetch | None = None) -> Constants:
     """By default from the program's own constants. Raise `UnsupportedError` if they are missing, or do not fit."""
     fetch = fetch or _from_buffers(program)
-    table, layout = fetch_table(program, operation, fetch), weight_layout(operation, program.spec.datapath)
+    table = fetch_table(program, operation, fetch)
+    layout = weight_layout(operation, program.spec.datapath)
     if layout is None:
         return Constants(table=table)
     assert operation.neural is not None and operation.neural.weights is not None
@@ -58,7 +59,8 @@ def _without_copies(fetched: list[bytes | memoryview], copies: int) -> list[byte
 
 
 def fetch_table(program: Program, operation: Operation, fetch: Fetch | None = None) -> bytes | None:
-    neural, fetch = operation.neural, fetch or _from_buffers(program)
+    neural = operation.neural
+    fetch = fetch or _from_buffers(program)
     if neural is None or neural.activation != "table":
         return None
     if neural.table:
@@ -74,7 +76,8 @@ def fetch_table(program: Program, operation: Operation, fetch: Fetch | None = No
 
 def _from_buffers(program: Program) -> Fetch:
     def fetch(extent: Extent, what: str) -> memoryview:
-        held, end = program.slots.get(extent.slot), extent.offset + extent.size
+        held = program.slots.get(extent.slot)
+        end = extent.offset + extent.size
         if not isinstance(held, Buffer) or held.data is None:
             raise UnsupportedError(f"its {what} in slot {extent.slot} did not come with the program")
         if end > len(held.data):
@@ -86,7 +89,8 @@ def _from_buffers(program: Program) -> Fetch:
 
 def _from_tensor(layout: WeightLayout, runs: list[bytes | memoryview]) -> Halves:
     """Each run is a block of interleaved channels, so even the last has all of its lanes."""
-    dtype, count = np.dtype(ELEMENT_TYPES[layout.dtype]), layout.taps * layout.lanes
+    dtype = np.dtype(ELEMENT_TYPES[layout.dtype])
+    count = layout.taps * layout.lanes
     if not layout.is_plain:
         raise UnsupportedError("weights.run_time = 1 is not modelled with biases, scales, packing or a stride")
     if set(map(len, runs)) != {align(count * dtype.itemsize, layout.datapath.weight_alignment)}:

@@ -120,7 +120,8 @@ def _tensor(tensor: Tensor) -> str:
 
 
 def _header(spec: Spec, task: Task, index: int, is_last: bool) -> Iterator[str]:
-    grammar, words = spec.grammar, list(task.header)
+    grammar = spec.grammar
+    words = list(task.header)
     for computed in (grammar.task_size, grammar.next_offset, None if is_last else grammar.next_size):
         if computed:
             words[computed.word] &= ~computed.mask

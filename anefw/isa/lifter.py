@@ -50,7 +50,8 @@ def lift(stream: Stream, first: int = 0) -> list[Operation]:
 
 def lift_seen(spec: Spec, tasks: tuple[Task, ...], first: int) -> list[Operation]:
     """As `lift`, for tasks that have their kept values already."""
-    stream, operations = Stream(spec, tasks), {}
+    stream = Stream(spec, tasks)
+    operations = {}
     auditor = auditor_for(spec)
     for position, roles in read_roles(stream, tables.WITHOUT_FEATURE):
         known: dict[str, Any] = {}

@@ -199,7 +199,8 @@ def _weights(spec: Spec, weights: Weights) -> Roles:
 def _planar(spec: Spec, operation: Operation, planar: Planar) -> Roles:
     assert operation.input is not None and operation.result is not None
     function = str(operation.function)
-    count, is_affine = len(operation.sources), function == "affine"
+    count = len(operation.sources)
+    is_affine = function == "affine"
     if (operation.kind, count) not in _PLANAR_TYPES:
         raise UnsupportedError(f"task {operation.task}: the planar engine has no {operation.kind} of {count} sources")
     second_source = "negated" if planar.negate_second else "plain"

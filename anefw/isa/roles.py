@@ -25,7 +25,8 @@ def read_roles(stream: Stream, defaults: Roles) -> Iterator[tuple[int, Roles]]:
         groups[task.layout, len(task.header)].append(position)
     for (layout, _), positions in groups.items():
         columns = _Columns(spec, [stream.tasks[position] for position in positions])
-        roles, varying = dict(defaults), {}
+        roles = dict(defaults)
+        varying = {}
         for role, fields in spec.roles.items():
             values = columns.of(fields[0]) if len(fields) == 1 else columns.of_array(fields)
             if len(values) > 1:
@@ -41,7 +42,9 @@ def read_roles(stream: Stream, defaults: Roles) -> Iterator[tuple[int, Roles]]:
 
 def write_roles(spec: Spec, roles: Roles) -> Task:
     """A task that writes just the registers that hold these roles. Raise `ValueError` for a value that does not fit."""
-    header, words, slots = [0] * spec.grammar.header_words, dict[int, int](), {}
+    header = [0] * spec.grammar.header_words
+    words = dict[int, int]()
+    slots = {}
     for role, value in roles.items():
         for field, element in zip(spec.roles.get(role, ()), as_array(value), strict=False):
             if element is None:

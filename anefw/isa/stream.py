@@ -150,13 +150,17 @@ class _Decoder:
             self.read_task(offset, header, size)
             if not following:
                 break
-            offset, size = following, 4 * next_size.read(header[next_size.word]) if next_size else None
+            offset = following
+            size = 4 * next_size.read(header[next_size.word]) if next_size else None
         if rest := self.data[self.end :].lstrip(b"\0"):
             raise FormatError("there is data after the chain's last task", self.origin + len(self.data) - len(rest))
 
     def read_triggered(self) -> None:
         """What follows the last trigger, such as a command to stop, belongs to the last task."""
-        closing, ends, position, last = self.grammar.closing_address, [], 0, None
+        closing = self.grammar.closing_address
+        ends = []
+        position = 0
+        last = None
         while position < len(self.data):
             last = self.record(self.words(position, 1)[0], position)
             position += 4 + 4 * len(self.words(position + 4, last.following))
@@ -221,7 +225,9 @@ class _Decoder:
         self.end = offset + size
 
     def read_form(self, start: int, length: int) -> _Form:
-        body, position, records = self.words(start, length), 0, []
+        body = self.words(start, length)
+        position = 0
+        records = []
         while position < length:
             record = self.record(body[position], start + 4 * position)
             if position + record.following >= length:
@@ -255,7 +261,8 @@ class _Decoder:
 def encode(stream: Stream) -> bytes:
     """Lay the tasks out, filling in each header's size and link fields."""
     grammar, tasks = stream.spec.grammar, stream.tasks
-    offsets, end = [], 0
+    offsets = []
+    end = 0
     for task in tasks:
         offsets.append(align(end + len(task.gap), grammar.alignment))
         end = offsets[-1] + task.size

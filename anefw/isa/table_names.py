@@ -51,7 +51,8 @@ def _values(name: str) -> Reals:
 def _candidates(table: Table) -> Iterator[tuple[str, Reals]]:
     """The plain functions, then those whose parameters the table suggests."""
     yield from ((name, _values(name)) for name in FUNCTIONS)
-    slope, (floor, ceiling) = table.left[0], table.beyond
+    slope = table.left[0]
+    (floor, ceiling) = table.beyond
     yield f"leaky_relu({slope:.3g})", np.where(_X < 0, slope * _X, _X)
     if math.isfinite(floor):
         yield f"elu({-floor:.3g})", np.where(_X < 0, -floor * np.expm1(_X), _X)

@@ -48,7 +48,8 @@ def _check(table: Table) -> None:
 
 
 def _evaluate(table: Table, x: Reals, rounded: Rounding) -> Reals:
-    interpolate, whole = partial(_interpolate, table, rounded), np.floor(x)
+    interpolate = partial(_interpolate, table, rounded)
+    whole = np.floor(x)
     mantissa, exponent = np.frexp(x)
     result: Reals
     match table.kind:

@@ -100,7 +100,8 @@ class WeightLayout:
 
 def weight_layout(operation: Operation, datapath: Datapath) -> WeightLayout | None:
     """The layout of what a task fetches, if it has weights or biases. Raise `UnsupportedError` for an unknown one."""
-    neural, multiplies = operation.neural, operation.kind == "convolve"
+    neural = operation.neural
+    multiplies = operation.kind == "convolve"
     if neural is None or not (multiplies or neural.bias or neural.channel_scale):
         return None
     assert operation.input is not None and operation.output is not None
@@ -249,7 +250,8 @@ def unpack_streams(layout: WeightLayout, streams: Sequence[bytes | memoryview]) 
 
 
 def _unpack(layout: WeightLayout, streams: Sequence[bytes | memoryview]) -> Unpacked:
-    channels, working = layout.groups * layout.outputs, _working_cores(layout)
+    channels = layout.groups * layout.outputs
+    working = _working_cores(layout)
     if len(streams) != working:
         raise UnsupportedError(f"{working} channel groups have work, but weights.enable is set for {len(streams)}")
     # Checked before anything is allocated: a sparse weight takes at least a bit.
@@ -310,7 +312,8 @@ def _compress(layout: WeightLayout, block: NDArray[Any]) -> bytes:
 
 def _run_starts(sizes: bytes, runs: int) -> NDArray[np.intp] | None:
     """`sizes` has the size of a run for each byte at which one might start. None unless so many runs fill them."""
-    is_start, position = bytearray(len(sizes)), 0
+    is_start = bytearray(len(sizes))
+    position = 0
     try:
         for _ in repeat(None, runs):
             is_start[position] = 1
@@ -325,7 +328,8 @@ class _Reader:
 
     def __init__(self, layout: WeightLayout, core: int, stream: bytes | memoryview) -> None:
         self.layout, self.core, self.stream, self.position = layout, core, stream, 0
-        self._length_bytes, self._dtype = layout.datapath.sparse_length_bytes, np.dtype(ELEMENT_TYPES[layout.dtype])
+        self._length_bytes = layout.datapath.sparse_length_bytes
+        self._dtype = np.dtype(ELEMENT_TYPES[layout.dtype])
         self._palette = np.frombuffer(self.take(_palette_bytes(layout)), self._dtype)
 
     def misfit(self, detail: str) -> UnsupportedError:
@@ -354,7 +358,8 @@ class _Reader:
 
     def _sparse(self, taps: int, lanes: int) -> NDArray[Any]:
         data = np.frombuffer(self.take(int.from_bytes(self.take(self._length_bytes), "little")), np.uint8)
-        stored_lanes, width = self.layout.stored_lanes(lanes), self.layout.datapath.sparse_mask_bytes
+        stored_lanes = self.layout.stored_lanes(lanes)
+        width = self.layout.datapath.sparse_mask_bytes
         misfit = self.misfit(f"a compressed block of them does not hold {taps} weights for {lanes} channels")
         # Where the next mask would be, if one were at each byte.
         ones = np.bitwise_count(data)

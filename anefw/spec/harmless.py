@@ -25,7 +25,8 @@ def _common() -> _CommonFile:
 
 
 def resolve_harmless(file: SpecFile, terms: Terms, checker: Checker) -> tuple[Harmless, ...]:
-    common, generation = _common(), file.generation.lower()
+    common = _common()
+    generation = file.generation.lower()
     shared = _resolve(common.harmless, generation, terms, Checker(common.sources, {}, (), common.place))
     return (*shared, *_resolve(file.harmless, generation, terms, checker))
 

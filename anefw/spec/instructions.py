@@ -62,7 +62,8 @@ class InstructionFile:
 
 
 def resolve_instructions(file: InstructionFile, digest: str) -> InstructionSet:
-    entry, checker = file.instruction, Checker(file.sources, file.enums, {ADDRESS_ROLE}, file.place)
+    entry = file.instruction
+    checker = Checker(file.sources, file.enums, {ADDRESS_ROLE}, file.place)
     checker.require(0 < entry.bytes <= _MAX_BYTES, entry, f"bytes must be from 1 to {_MAX_BYTES}")
     for name, wide in entry.fields.items():
         checker.require(sum(wide.bits) <= 8 * entry.bytes, wide, f"{name} is outside the instruction")

@@ -268,7 +268,8 @@ class Specs:
     def _merged(self, generation: str, layer: int, below: tuple[Path, ...]) -> tuple[Table, list[Path]]:
         """The tree of one of a generation's files with all that it extends, and those files."""
         path = self._files[generation][layer]
-        tree, parent = self._tree(path), self._parent_of(path)
+        tree = self._tree(path)
+        parent = self._parent_of(path)
         if parent is None:
             return tree, [path]
         place = tree[Text("extends")].place

@@ -28,7 +28,9 @@ def _column(program: Program, rule: Rule, steps: list[Step], name: str) -> list[
     if term is None:
         return [0] * len(steps)
     words = [register_value(program.spec, step.task, term.address, term.in_header) or 0 for step in steps]
-    mask, shift, scale = term.mask, (term.mask & -term.mask).bit_length() - 1, term.field.scale if term.field else 1
+    mask = term.mask
+    shift = (term.mask & -term.mask).bit_length() - 1
+    scale = term.field.scale if term.field else 1
     return [((word & mask) >> shift) * scale for word in words]
 
 
@@ -60,7 +62,8 @@ def fetch_without_wait(program: Program, rule: Rule, steps: list[Step]) -> Found
 def weights_without_wait(program: Program, rule: Rule, steps: list[Step]) -> Found:
     """Weights are fetched ahead of their task, so a source's wait does not cover them."""
     columns = (_column(program, rule, steps, name) for name in ("waits", "task", "id"))
-    finished, by_id = -1, dict[int, int]()
+    finished = -1
+    by_id = dict[int, int]()
     for step, waits, awaited, own_id in zip(steps, *columns, strict=True):
         if waits and awaited not in by_id:
             yield step, f"it waits for the task with id {awaited}, and none before it has that id"

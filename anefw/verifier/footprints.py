@@ -40,7 +40,8 @@ def footprint(view: View, line_bytes: int, ring: int) -> Footprint:
     mask, reached = _lines(view.counts, view.strides, line_bytes)
     page, shift = divmod(view.offset // line_bytes, PAGE_LINES)
     mask <<= shift
-    data, size = mask.to_bytes(-(-mask.bit_length() // 8), "little"), PAGE_LINES // 8
+    data = mask.to_bytes(-(-mask.bit_length() // 8), "little")
+    size = PAGE_LINES // 8
     pages: Pages = {}
     for number, start in enumerate(range(0, len(data), size), page):
         if bits := int.from_bytes(data[start : start + size], "little"):

@@ -27,7 +27,9 @@ class Step(NamedTuple):
 
 
 def follow(program: Program) -> list[Step]:
-    memories, steps, all_seen = Memories(program), [], True
+    memories = Memories(program)
+    steps = []
+    all_seen = True
     owners: _Owners = defaultdict(dict)
     for task, operation in zip(program.seen_tasks, program.operations, strict=True):
         obstacle = _obstacle(operation)

@@ -24,7 +24,8 @@ def rewrite_counting(graph: Graph, *rules: Rule) -> tuple[Graph, dict[Node, Node
     New nodes get the name of the one that they replace, and the last of them its origin. The mapping has the equal of
     each old node that still has one. If rules refuse nodes, an `UnsupportedError` names them all.
     """
-    rewriter, readers = _Rewriter(rules), graph.uses()
+    rewriter = _Rewriter(rules)
+    readers = graph.uses()
     equals: dict[Node, Node] = {}
     faults: list[Fault] = []
 

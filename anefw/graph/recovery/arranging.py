@@ -40,7 +40,8 @@ class Part(NamedTuple):
 
 class Arranger:
     def __init__(self, values: Values) -> None:
-        self._values, self.joins = values, Joins(values)
+        self._values = values
+        self.joins = Joins(values)
 
     def part(self, cells: Cells) -> Part | None:
         """None if they come from several nodes that are no pieces of one layer."""

@@ -63,7 +63,8 @@ class TaskConstants:
         """One for each output channel, as [channels, 1, 1]."""
         layout = isa.weight_layout(operation, self._program.spec.datapath)
         assert layout is not None and operation.neural is not None and operation.neural.weights is not None
-        stored, shape = operation.neural.weights, (layout.groups * layout.outputs, 1, 1)
+        stored = operation.neural.weights
+        shape = (layout.groups * layout.outputs, 1, 1)
         if not self._memory.is_constant(stored.slot):
             raise UnsupportedError("ne.channel_scale = 1 is not modelled with scales that a task wrote")
         is_read = self._with_weights and self._is_held(stored.slot)
@@ -86,7 +87,9 @@ class TaskConstants:
     def _addresses(self, operation: isa.Operation, layout: isa.WeightLayout) -> Listed:
         """Of each weight. A block holds its channels side by side, for one tap after another."""
         assert operation.neural is not None and operation.neural.weights is not None
-        stored, size, taps = operation.neural.weights, isa.ELEMENT_SIZES[layout.dtype], np.arange(layout.taps)
+        stored = operation.neural.weights
+        size = isa.ELEMENT_SIZES[layout.dtype]
+        taps = np.arange(layout.taps)
         if not layout.is_plain or (operation.neural.activation == "table" and not operation.neural.table):
             raise UnsupportedError(
                 "weights that a task wrote are not modelled with biases, packing, a table or a stride"

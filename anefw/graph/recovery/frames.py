@@ -19,7 +19,8 @@ Formula = Callable[..., Node]
 
 class Frames:
     def __init__(self, values: Values) -> None:
-        self.values, self.arranger = values, Arranger(values)
+        self.values = values
+        self.arranger = Arranger(values)
 
     def elementwise(self, formula: Formula, *operands: Cells) -> Cells:
         full = np.broadcast_shapes(*(cells.shape for cells in operands))
@@ -37,7 +38,8 @@ class Frames:
         shape: tuple[int, ...]
         indices: Indices
         if frame is None or collapsed(_moved(results, frame.indices, frame.node.shape))[0].size != rows:
-            indices, shape = counting((rows, taps)), (1, rows, 1, taps)
+            indices = counting((rows, taps))
+            shape = (1, rows, 1, taps)
         else:
             indices, shape = frame.indices, frame.node.shape
         (kept,) = collapsed(_moved(results, indices, shape))

@@ -74,7 +74,9 @@ class Strided:
         return self.transpose(order)
 
     def __getitem__(self, key: _Key | tuple[_Key, ...]) -> "Indices":
-        offset, shape, strides = 0, [], []
+        offset = 0
+        shape = []
+        strides = []
         for part, size, stride in zip(_for_each_axis(key, self.shape), self.shape, _row_major(self.shape), strict=True):
             if isinstance(part, slice):
                 places = range(size)[part]
@@ -112,7 +114,8 @@ def as_strided(indices: Indices) -> Strided | None:
     """None if no loops give them."""
     if isinstance(indices, Strided):
         return indices
-    starts, loops = indices.ravel(), list[Loop]()
+    starts = indices.ravel()
+    loops = list[Loop]()
     while len(starts) > 1:
         stride = int(starts[1] - starts[0])
         is_even = np.diff(starts) == stride
@@ -241,7 +244,9 @@ def _composed(numbers: Strided, digits: Sequence[_Digit]) -> Strided | None:
     start = _spelled(numbers.offset, digits)
     if start is None:
         return None
-    highest, loops, waiting = start, list[tuple[int, int]](), list(numbers.loops)
+    highest = start
+    loops = list[tuple[int, int]]()
+    waiting = list(numbers.loops)
     while waiting:
         steps, stride = waiting.pop()
         step = _spelled(stride, digits)

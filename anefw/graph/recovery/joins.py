@@ -72,7 +72,8 @@ class Joins:
         return self._along(sources, inner, depth + 1)
 
     def _slices(self, nodes: Sequence[Node], axis: int) -> Node | None:
-        source, each = nodes[0].inputs[0], [node.attributes["ranges"] for node in nodes]
+        source = nodes[0].inputs[0]
+        each = [node.attributes["ranges"] for node in nodes]
         others = {(node.inputs, ranges[:axis], ranges[axis + 1 :]) for node, ranges in zip(nodes, each, strict=True)}
         if len(others) > 1 or any(a[axis][1:] != (b[axis][0], 1) or b[axis][2] != 1 for a, b in pairwise(each)):
             return None

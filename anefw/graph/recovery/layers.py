@@ -67,7 +67,8 @@ def find_layers(
     ends = {*by_owner, *(node for node in graph.nodes if node.op == "concat")}
     ends |= {node for node in graph.outputs.values() if node.inputs and not ends.intersection(ancestors([node]))}
     names = {node: node.name for node in graph.inputs}
-    layers, counts = [], Counter(names.values())
+    layers = []
+    counts = Counter(names.values())
     boundary = {*ends, *graph.inputs}
     order = {node: max(by_owner.get(node, ()), default=-1) for node in graph.nodes}
     for node in graph.nodes:  # A layer without tasks comes just after its inputs.

@@ -128,7 +128,8 @@ def _addresses(view: isa.View) -> Indices:
     """Interleaved channels are an axis of their own, whose last set may be only partly filled."""
     groups, depth, planes, height, width = view.counts
     group, slice_, plane, row, column = view.strides
-    lanes, lane = min(view.interleave, view.shape.channels), isa.ELEMENT_SIZES[view.dtype]
+    lanes = min(view.interleave, view.shape.channels)
+    lane = isa.ELEMENT_SIZES[view.dtype]
     sets = strided(
         view.offset, (groups, depth, planes, lanes, height, width), (group, slice_, plane, lane, row, column)
     )

@@ -61,7 +61,8 @@ def decompile(program: isa.Program, *, with_weights: bool = True) -> Network:
     program = program if program.tensors else isa.infer_bindings(program)
     _check(program)
     values = Values()
-    frames, memory = Frames(values), CellMemory(program, values)
+    frames = Frames(values)
+    memory = CellMemory(program, values)
     runner = TaskRunner(frames, TaskConstants(program, values, memory, with_weights))
     results: dict[Node, tuple[int, Indices | None]] = {}
     tasks: dict[Node, list[int]] = {}

@@ -83,7 +83,8 @@ class TaskRunner:
         return cells if (neural.scale, neural.activation) == (1, "none") else self._apply(finish, cells)
 
     def _convolve(self, operation: isa.Operation, source: Cells) -> Cells:
-        neural, (weights, biases) = operation.neural, self._constants.weights(operation)
+        neural = operation.neural
+        (weights, biases) = self._constants.weights(operation)
         assert neural is not None
         self.has_computed = True
         is_pairwise = neural.inputs_per_output == 2 and neural.window == isa.Window() and neural.upsample == (1, 1)
@@ -119,7 +120,8 @@ class TaskRunner:
         assert planar is not None and shape is not None and operation.output is not None
         if operation.function == "affine":
             sources = [sources[0], sources[1][..., :1, :], sources[1][..., 1:, :]]
-        sources, combine = [broadcast(cells, shape) for cells in sources], partial(self._combine, operation)
+        sources = [broadcast(cells, shape) for cells in sources]
+        combine = partial(self._combine, operation)
         is_copy = _keeps_values(planar) and (planar.window or operation.function == "copy")
         if planar.reduction:
             rows = [cells.swapaxes(1, 2).reshape((shape.groups * shape.channels, -1)) for cells in sources]

@@ -77,7 +77,8 @@ def _cropped(operation: isa.Operation, cells: Cells) -> Cells:
 
 def _linear(frames: Frames, source: Cells, weights: Node, biases: Node | None) -> Cells | None:
     """If the engine's channels are the last axis of a node, it is a linear layer that was transposed to fit."""
-    part, (outputs, inputs, _, _) = frames.arranger.part(source), weights.shape
+    part = frames.arranger.part(source)
+    (outputs, inputs, _, _) = weights.shape
     if part is None or part.node.shape[-1] != inputs or inputs == 1 or not part.is_exact:
         return None
     rows = part.indices[:, :, 0] // inputs
@@ -115,7 +116,8 @@ def _upsampling_mode(operation: isa.Operation, weights: Node) -> str | None:
     is_depthwise = weights.shape[:2] == (shape.channels * prod(neural.upsample), 1)
     if not is_known(weights) or not is_depthwise or operation.positions != shape[3:]:
         return None
-    x, (top, bottom, left, right) = np.random.default_rng(0).normal(size=(1, shape.channels, 4, 4)), operation.padding
+    x = np.random.default_rng(0).normal(size=(1, shape.channels, 4, 4))
+    (top, bottom, left, right) = operation.padding
     padded = np.pad(
         x, ((0, 0), (0, 0), (top, bottom), (left, right)), "edge" if neural.padding == "edge" else "constant"
     )

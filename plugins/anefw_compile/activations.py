@@ -57,7 +57,8 @@ def find_activation(target: Target, name: str | None) -> Activation:
     file = convert(read_facts(target.specs, TABLES), _TablesFile)
     if name not in file.tables:
         raise UsageError(f"there is no table for {name}; there are {', '.join(file.tables)}")
-    entry, (function, scale) = file.tables[name], _SCALED.get(name, (name, 1.0))
+    entry = file.tables[name]
+    (function, scale) = _SCALED.get(name, (name, 1.0))
     check_sources([entry], file.sources)
     try:
         limits, beyond, left, right = ((a, b) for a, b in (entry.limits, entry.beyond, entry.left, entry.right))
@@ -79,6 +80,7 @@ def _least_squares(table: isa.Table, curve: Callable[[Array], Array]) -> isa.Tab
     places = table.first_knot + np.ldexp(np.arange(count), table.spacing_log2)
     points = np.linspace(places[0], places[-1], count * _POINTS_PER_KNOT)
     shares = np.stack([np.interp(points, places, one) for one in np.eye(count)], axis=1)
-    knots, is_free = np.array(table.knots), places != 0
+    knots = np.array(table.knots)
+    is_free = places != 0
     knots[is_free] += np.linalg.lstsq(shares[:, is_free], curve(points) - shares @ knots)[0]
     return table._replace(knots=tuple(knots.tolist()))

@@ -57,7 +57,8 @@ def compile_and_place(target: Target, graph: Graph) -> tuple[isa.Program, dict[N
         isa.Buffer(storage.scratch_slot, isa.align(scratch, target.page_bytes)),
     )
     bindings = tuple(sorted(tensors, key=lambda tensor: tensor.direction))
-    names, placements = [""] * len(passes), {}
+    names = [""] * len(passes)
+    placements = {}
     for node, (own, place) in made.items():
         names[own.start : own.stop] = [node.name] * len(own)
         offset = relocate(place.offset) if place.slot == storage.scratch_slot else place.offset
@@ -76,7 +77,8 @@ def _within_boundaries(stream: isa.Stream) -> isa.Stream:
     boundary = stream.spec.datapath.task_boundary
     if not boundary or stream.tasks[-1].offset + stream.tasks[-1].size <= boundary:
         return stream
-    tasks, end = [], 0
+    tasks = []
+    end = 0
     for task in stream.tasks:
         start = isa.align(end, stream.spec.grammar.alignment)
         crosses = start % boundary + task.size > boundary

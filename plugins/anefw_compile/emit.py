@@ -36,7 +36,8 @@ def emit(target: Target, passes: Sequence[Pass]) -> isa.Stream:
         named[register.name.partition("[")[0]].append(register)
     tasks = []
     for index, step in enumerate(passes):
-        values, kind = _values(target, step, index, len(passes)), _traits(step, index, len(passes))
+        values = _values(target, step, index, len(passes))
+        kind = _traits(step, index, len(passes))
         draft = _Draft(target, named, values)
         for setting in target.conventions.settings:
             if setting.applies(kind):
@@ -60,7 +61,8 @@ def _filled(tasks: Sequence[isa.Task], grammar: Grammar, filler: Filler) -> Iter
     """The filler goes before the relocated records, which end a task."""
     if filler.line <= grammar.alignment:
         raise DocumentError([Problem(filler.place, f"a line must be longer than {grammar.alignment} bytes")])
-    extra, start = _fewest_records(grammar, (filler.address,)), filler.origin
+    extra = _fewest_records(grammar, (filler.address,))
+    start = filler.origin
     for task in tasks:
         plain = [record for record in task.layout.records if record.slot is None]
         count = sum(len(record.addresses) for record in plain)

@@ -277,7 +277,8 @@ class Target:
 
 @lru_cache(maxsize=8)
 def find_target(specs: Specs, name: str) -> Target:
-    generation, files = specs.generation(name), specs.subfolder(FOLDER)
+    generation = specs.generation(name)
+    files = specs.subfolder(FOLDER)
     known = sorted(files.keys() - {TABLES})
     if generation not in known:
         raise UnsupportedError(f"the compiler knows {', '.join(known)}, but not {generation}")

@@ -117,7 +117,8 @@ def one_core_each(target: Target, channels: int, most_lanes: int) -> Cores:
 
 def shared_cores(target: Target, output: Shape, most_lanes: int) -> Cores:
     """The division that leaves a core the least work. 36 channels are 3 for each of 16 cores, or 9 for 4 at a time."""
-    tiling, plain = target.conventions.tiling, one_core_each(target, output.channels, most_lanes)
+    tiling = target.conventions.tiling
+    plain = one_core_each(target, output.channels, most_lanes)
     if not tiling.shared_groups or _is_one_unit_high(target, output):
         return plain
     busy_cores = output.height * output.width // (tiling.work_unit * tiling.shared_groups.least_units)
@@ -209,7 +210,8 @@ def stage_neural(target: Target, source: Shape, output: Shape, window: Window, u
     tiling = target.conventions.tiling
     units = _narrowed(target, source, output, window, units)
     width = _tile_width(target, source, output, window, units)
-    row, result = source.channels * l2_row(target, width), _result_row(target, output, units)
+    row = source.channels * l2_row(target, width)
+    result = _result_row(target, output, units)
     result_row = result.strides[3]
     room = target.conventions.memory.l2 if result_row else l2_room(target)
     unit_height = tiling.work_unit // unit_width(target, units.most, units.fat)

@@ -45,7 +45,8 @@ class _Cut:
 
     def _stand_ins(self, part: list[Node], outputs: Iterable[Node] = ()) -> dict[Node, Node]:
         """An input for each tensor that a part takes from outside, or a constant if it depends on no input."""
-        own, read = set(part), (*(source for node in part for source in node.inputs), *outputs)
+        own = set(part)
+        read = (*(source for node in part for source in node.inputs), *outputs)
         return {node: self._stand_in(node) for node in dict.fromkeys(read) if node not in own and node.op != "constant"}
 
     def _stand_in(self, node: Node) -> Node:

@@ -43,7 +43,8 @@ class _Scaled:
 
 
 def calibrated(graph: Graph, samples: Mapping[str, Array]) -> Graph:
-    chooser, outputs = _Chooser(*_peaks(graph, samples)), set(graph.outputs.values())
+    chooser = _Chooser(*_peaks(graph, samples))
+    outputs = set(graph.outputs.values())
 
     def rescale(old: Node, _: Node) -> Node:
         scaled = chooser.scaled(old, is_output=old in outputs) if old.inputs else _Scaled(old)
@@ -172,7 +173,8 @@ class _Chooser:
 
 def _function(node: Node, sources: list[_Scaled], wanted: int) -> _Scaled:
     """Any other function needs its true inputs."""
-    x, others = sources[0], [source.at(0) for source in sources[1:]]
+    x = sources[0]
+    others = [source.at(0) for source in sources[1:]]
     if node.op == "log" and x.exponent:
         return _Scaled(make_node("add", node.changed(x.node), -x.exponent * math.log(2), name=node.name))
     if node.op == "exp" and wanted:

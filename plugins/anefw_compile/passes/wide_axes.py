@@ -97,7 +97,8 @@ def _reduction(limits: Limits, node: Node, x: Node, centre: tuple[Node, ...], ax
     if node.attributes["squared"]:
         share, activation = 1 / prod(operands[0][0].shape[one] for one in axes), "sqrt"
     else:
-        share, activation = (abs(scale) or 1) / _HEADROOM if node.attributes["reduction"] == "sum" else 1.0, None
+        share = (abs(scale) or 1) / _HEADROOM if node.attributes["reduction"] == "sum" else 1.0
+        activation = None
     parts = (node.changed(*piece, scale=share, epsilon=0.0, activation=activation) for piece in operands)
     return node.changed(make_node("concat", *parts, axis=axis), scale=scale / share)
 

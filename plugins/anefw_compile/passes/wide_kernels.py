@@ -15,7 +15,8 @@ _BYTES_PER_WEIGHT = 3
 
 
 def rules(target: Target) -> tuple[Rule, ...]:
-    conv, limits = rewrites("conv(x, weights, *biases)"), target.conventions.limits
+    conv = rewrites("conv(x, weights, *biases)")
+    limits = target.conventions.limits
     most_weights = target.conventions.memory.core_weights // _BYTES_PER_WEIGHT
     return conv(partial(_by_inputs, most_weights)), conv(partial(_by_phases, limits)), conv(partial(_by_parts, limits))
 

@@ -122,7 +122,8 @@ def _bordered(x: Node, axis: int, before: int, after: int, fill: float) -> Node:
 
 
 def _slides(node: Node, kernel: Shape) -> list[_Slide]:
-    x, (stride, pad, dilation) = node.inputs[0], (node.attributes[name] for name in ("stride", "pad", "dilation"))
+    x = node.inputs[0]
+    (stride, pad, dilation) = (node.attributes[name] for name in ("stride", "pad", "dilation"))
     overhang = pool_overhang(x.shape, kernel, stride, pad, dilation, node.attributes.get("ceil_mode", False))
     return [
         _Slide(
@@ -190,7 +191,8 @@ def _average_pool(limits: Limits, node: Node, x: Node, kernel: Shape, counts_pad
     if _is_native(slides, limits):
         if not any(slide.overhang for slide in slides):
             return None
-        x, divisors = _without_overhang(node, slides, counts_padding=True), list(kernel)
+        x = _without_overhang(node, slides, counts_padding=True)
+        divisors = list(kernel)
     else:
         x = _over_sole_windows("reduce_mean", x, slides)
         for slide in (slide for slide in slides if not slide.sole_window):

@@ -17,7 +17,8 @@ Moved = Generator[Pass, None, Place]
 
 
 def copy(target: Target, source: Place, result: Place) -> Iterator[Pass]:
-    limits, spare = target.conventions.limits, len(source.shape)
+    limits = target.conventions.limits
+    spare = len(source.shape)
     # An axis of size 1 stands in for a packed axis that a place lacks.
     source, result = (one._replace(shape=(*one.shape, 1), strides=(*one.strides, HALF)) for one in (source, result))
     reads, writes = (spare if one.packed_axis is None else one.packed_axis for one in (source, result))
@@ -39,7 +40,8 @@ def copy(target: Target, source: Place, result: Place) -> Iterator[Pass]:
     for piece, into in in_pieces(
         places, (limits.batch, channels - channels % (target.row_bytes // HALF), limits.height, limits.width)
     ):
-        view, turned = piece.view(), into.transposed((0, 3, 2, 1)).view()._replace(transposed=True)
+        view = piece.view()
+        turned = into.transposed((0, 3, 2, 1)).view()._replace(transposed=True)
         staging = stage_neural(target, view.shape, view.shape, Window(), plain_units(target, view.shape), keep=False)
         yield Pass(
             neural_copy(view, turned),

@@ -31,7 +31,8 @@ def elementwise(target: Target, function: str, planar: Planar, sources: Sequence
 
     It is also a reduction or a pooling, if `planar` says so.
     """
-    shape, memory = _input_shape(planar, sources, result), target.conventions.memory
+    shape = _input_shape(planar, sources, result)
+    memory = target.conventions.memory
     padding = 2 * memory.l2_banks * memory.l2_bank_width
     row = l2_row(target, min(shape.width, target.conventions.tiling.patch.widest))
     most = (l2_room(target) // len(sources) - padding) // (row * (planar.window.height if planar.window else 1))
@@ -58,7 +59,8 @@ def _planar_kind(planar: Planar) -> Literal["reduce", "pool", "elementwise"]:
 
 
 def _pass(target: Target, function: str, planar: Planar, sources: Sequence[View], result: View) -> Pass:
-    shape, patch = _input_shape(planar, sources, result), target.conventions.tiling.patch
+    shape = _input_shape(planar, sources, result)
+    patch = target.conventions.tiling.patch
     kind = _planar_kind(planar)
     width_log2 = log2_up(min(max(shape.width, patch.narrowest), patch.widest))
     height_log2 = min(log2_up(shape.height), max(0, log2_up(patch.pixels) - width_log2))

@@ -76,7 +76,9 @@ def channels_per_pass(target: Target, kernel: Kernel, output: Shape) -> int:
 
 def _channel_bytes(kernel: Kernel) -> int:
     """The most that one output channel takes in a core."""
-    taps, packing, window = prod(kernel.weights.shape[1:]), kernel.packing, kernel.window
+    taps = prod(kernel.weights.shape[1:])
+    packing = kernel.packing
+    window = kernel.window
     others = 0
     if kernel.biases is not None:
         others += HALF

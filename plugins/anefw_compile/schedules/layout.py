@@ -19,7 +19,8 @@ def transpose(storage: Storage, node: Node) -> Iterator[Pass]:
 
 def take_slice(storage: Storage, node: Node) -> Iterator[Pass]:
     """The packed axis can be cut only at whole rows of the DMA. Otherwise another axis is packed first."""
-    place, ranges = storage.place(node.inputs[0]), [range(*one) for one in node.attributes["ranges"]]
+    place = storage.place(node.inputs[0])
+    ranges = [range(*one) for one in node.attributes["ranges"]]
     packed = place.packed_axis
     for axis in sorted(range(len(ranges)), key=lambda axis: axis == packed):
         if not place.sliced(axis, ranges[axis]).is_aligned:

@@ -29,7 +29,8 @@ from anefw_compile.tiling import (
 def linear(storage: Storage, node: Node) -> Iterator[Pass]:
     """Split to fit: into runs of outputs, then of inputs, whose partial sums are added up in scratch memory."""
     target = storage.target
-    kernel, widest = Kernel.of(target, node), target.conventions.limits.width
+    kernel = Kernel.of(target, node)
+    widest = target.conventions.limits.width
     rows, inputs = prod(node.shape[:-1]), node.inputs[0].shape[-1]
     matrix = yield from in_rows(storage, (yield from reshaped(storage, storage.place(node.inputs[0]), (rows, inputs))))
     source, result = (
@@ -41,7 +42,8 @@ def linear(storage: Storage, node: Node) -> Iterator[Pass]:
         ),
     )
     for first in range(0, result.shape.width, widest):
-        columns, into = kernel.outputs(first, widest), part(result, "width", first, widest)
+        columns = kernel.outputs(first, widest)
+        into = part(result, "width", first, widest)
         if source.shape.width <= widest:
             yield from _by_rows(target, storage, columns, source, into)
         else:
@@ -50,7 +52,8 @@ def linear(storage: Storage, node: Node) -> Iterator[Pass]:
 
 def _as_rows(view: View) -> View:
     """Every row of a tensor as a channel of height 1."""
-    rows, row = prod(view.shape[:4]), view.strides[3]
+    rows = prod(view.shape[:4])
+    row = view.strides[3]
     whole = rows * row
     return view._replace(shape=Shape(1, 1, rows, 1, view.shape.width), strides=(whole, whole, row, whole, HALF))
 
@@ -59,15 +62,19 @@ def _by_inputs(target: Target, storage: Storage, kernel: Kernel, source: View, r
     def partial() -> View:
         return storage.scratch((1, *result.shape[2:])).view()
 
-    widest, activates = target.conventions.limits.width, kernel.activation != Activation()
+    widest = target.conventions.limits.width
+    activates = kernel.activation != Activation()
     total = None
     for first in range(0, source.shape.width, widest):
-        weights, biases = kernel.weights[:, first : first + widest], None if first else kernel.biases
-        piece, product = kernel._replace(weights=weights, biases=biases, activation=Activation()), partial()
+        weights = kernel.weights[:, first : first + widest]
+        biases = None if first else kernel.biases
+        piece = kernel._replace(weights=weights, biases=biases, activation=Activation())
+        product = partial()
         yield from _by_rows(target, storage, piece, part(source, "width", first, widest), product)
         if total:
             is_result = first + widest >= source.shape.width and not activates
-            sources, product = (total, product), result if is_result else partial()
+            sources = (total, product)
+            product = result if is_result else partial()
             yield from elementwise(target, "add", Planar(), sources, product)
         total = product
     if total and activates:

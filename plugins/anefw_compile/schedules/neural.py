@@ -119,16 +119,19 @@ def _staged(
     if keep and staging.tile.shape == source.shape:
         source = source._replace(kept=staging.tile)
     for start, count in runs:
-        piece, into = kernel.outputs(start, count), part(result, "channels", start, count)
+        piece = kernel.outputs(start, count)
+        into = part(result, "channels", start, count)
         cores = _cores(target, kernel, into.shape, depthwise, is_whole=not keep)
         yield multiply(target, storage, piece, source, into, counterparts, staging.choices, cores)
         if source.kept:
-            source, counterparts = resident(staging.tile), {"destination": staging.result}
+            source = resident(staging.tile)
+            counterparts = {"destination": staging.result}
 
 
 def _cores(target: Target, kernel: Kernel, output: Shape, depthwise: bool, is_whole: bool) -> Cores:
     """Samples show several cores to a channel group only for a plain, dense layer in one pass."""
-    tiling, small = target.conventions.tiling, small_mode(target, output)
+    tiling = target.conventions.tiling
+    small = small_mode(target, output)
     if depthwise or small:
         return one_core_each(target, output.channels, small.lanes if small and not depthwise else 1)
     is_plain = output.groups == 1 and not kernel.sparse and not kernel.table_rows
@@ -224,9 +227,11 @@ def _with_constants(
     target: Target, storage: Storage, neural: Neural, activation: Activation, streams: list[bytes], sparse: bool = False
 ) -> Neural:
     """Store the cores' streams, and the table: apart where the chip can fetch one, else at the head of each stream."""
-    neural, table = replace(neural, scale=activation.scale, activation=activation.kind), activation.table
+    neural = replace(neural, scale=activation.scale, activation=activation.kind)
+    table = activation.table
     if table and "table.base" in target.spec.roles:
-        neural, table = replace(neural, table=storage.store(table)[0]), b""
+        neural = replace(neural, table=storage.store(table)[0])
+        table = b""
     if any(streams):
         extents = storage.store(*(table + stream for stream in streams))
     elif table:

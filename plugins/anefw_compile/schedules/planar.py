@@ -21,7 +21,8 @@ _WHOLE = (None,) * 4
 
 def arithmetic(storage: Storage, node: Node) -> Iterator[Pass]:
     """A scalar that is added or multiplied goes into a register, and needs no second source."""
-    op, z = _PLAIN.get(node.op, node.op), node.inputs[-1]
+    op = _PLAIN.get(node.op, node.op)
+    z = node.inputs[-1]
     function, sources = "copy", node.inputs[:1]
     planar = Planar(clamp=(0.0, math.inf) if node.op == "add_relu" else None, scale=node.attributes.get("scale", 1.0))
     if op == "abs":
@@ -78,14 +79,16 @@ def reduce(storage: Storage, node: Node) -> Iterator[Pass]:
         storage.target.check_limit(limit, size)
     if storage.places.get(node) is None or storage.places[node].packed_axis is not None:
         storage.places[node] = storage.scratch_packed(node.shape, None)
-    limits, result = storage.target.conventions.limits, _with_plane(storage.places[node], kept, [])
+    limits = storage.target.conventions.limits
+    result = _with_plane(storage.places[node], kept, [])
     for *pieces, into in in_pieces([*places, result], (limits.batch, limits.channels, None, None)):
         yield from elementwise(storage.target, function, planar, [one.view() for one in pieces], into.view())
 
 
 def _with_plane(place: Place, kept: list[int], axes: list[int]) -> Place:
     """With the kept axes first, and at least two after them."""
-    place, more = place.transposed([*kept, *axes]), max(2 - len(axes), 0)
+    place = place.transposed([*kept, *axes])
+    more = max(2 - len(axes), 0)
     shape, strides = (
         (*sizes[: len(kept)], *(filler,) * more, *sizes[len(kept) :])
         for sizes, filler in ((place.shape, 1), (place.strides, place.row_bytes))

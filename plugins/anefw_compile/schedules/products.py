@@ -48,8 +48,10 @@ def _rounds(target: Target, rows: int) -> Iterator[tuple[int, int, int]]:
 
 
 def _round(storage: Storage, first: View, second: View, result: View, lanes: int, node: Node) -> Iterator[Pass]:
-    target, (groups, _, rows, _, inputs) = storage.target, first.shape
-    blocks, block = rows // lanes, tensor_size(target, (lanes * inputs,))
+    target = storage.target
+    (groups, _, rows, _, inputs) = first.shape
+    blocks = rows // lanes
+    block = tensor_size(target, (lanes * inputs,))
     start = storage.scratch((blocks, groups, lanes * inputs)).offset
     strides = (block, block, groups * block, block, HALF * lanes)
     yield from elementwise(
@@ -60,7 +62,8 @@ def _round(storage: Storage, first: View, second: View, result: View, lanes: int
         View("slot", storage.scratch_slot, start, first.shape, strides, "fp16", lanes),
     )
     # Where the chip has a stride for groups, a core's size is that of one. Elsewhere its groups follow each other.
-    is_strided, cores = "weights.round_stride" in target.spec.roles, 1 << log2_up(blocks)
+    is_strided = "weights.round_stride" in target.spec.roles
+    cores = 1 << log2_up(blocks)
     runs = tuple((start + core * groups * block, block * (1 if is_strided else groups)) for core in range(blocks))
     weights = Weights(slot=storage.scratch_slot, cores=runs, run_time=True, active_cores=cores, lanes=lanes)
     if is_strided:

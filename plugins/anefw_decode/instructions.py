@@ -41,7 +41,8 @@ class InstructionAnalyzer(Analyzer):
     def analyze(self, image: "anefw.InstructionImage", context: Context) -> Iterator[Finding]:
         for number, word in enumerate(image.words):
             for field in image.instruction_set.fields:
-                bits, meaning = (word & field.mask) >> field.lsb, field_value(field, word)
+                bits = (word & field.mask) >> field.lsb
+                meaning = field_value(field, word)
                 yield InstructionField(
                     instruction=number,
                     offset=number * image.instruction_set.size,

@@ -125,13 +125,16 @@ def _accumulate_box(
     result: Any,
     box: Any,
 ) -> None:
-    count, runs = len(taps), -(-len(taps) // _RUN)
+    count = len(taps)
+    runs = -(-len(taps) // _RUN)
     all_tiles = -(-(box[1, 1] - box[1, 0]) // CHANNELS)
     slabs = max(1, -(-all_tiles // max(_SLAB_WEIGHTS // (count * CHANNELS), _FEWEST_TILES)))
     tiles = -(-all_tiles // slabs)
     slab, thresholds = np.zeros((tiles, count, CHANNELS), np.float32), np.zeros((tiles, count, CHANNELS), np.int32)
     weight_norms, highest = np.zeros((tiles, runs)), np.zeros(tiles, np.int32)
-    panel, input_norms, sums = _aligned_rows(count), np.zeros(runs), np.zeros((CHANNELS, WINDOWS))
+    panel = _aligned_rows(count)
+    input_norms = np.zeros(runs)
+    sums = np.zeros((CHANNELS, WINDOWS))
     for index in range(box[0, 0], box[0, 1]):
         own, source = set_weights[index], inputs[set_starts[index] :]
         for first in range(box[1, 0], box[1, 1], max(tiles, 1) * CHANNELS):
@@ -163,7 +166,9 @@ def _fill_slab(slab: Any, thresholds: Any, norms: Any, highest: Any, weights: An
     """Unpack some channels' weights. For each tile, find its highest threshold, and each run's longest vector."""
     norms[:], highest[:] = 0, -1
     slab[(len(weights) - 1) // CHANNELS] = 0  # The last tile may not be full.
-    slab_bits, value_bits, count = slab.view(np.int32), values.view(np.int32), weights.shape[1]
+    slab_bits = slab.view(np.int32)
+    value_bits = values.view(np.int32)
+    count = weights.shape[1]
     for channel in range(len(weights)):
         tile, row = divmod(channel, CHANNELS)
         most = highest[tile]
@@ -222,7 +227,9 @@ def _sum_tile(
         bias = starts[row] if row < len(starts) else 0.0
         sums[row] = bias
         reached = max(reached, abs(bias))
-    run, runs, count = 0, len(input_norms), len(panel)
+    run = 0
+    runs = len(input_norms)
+    count = len(panel)
     # Rounding adds at most half a step to each product, and the norms are themselves rounded.
     slack = _RUN * 2.0**-FRACTION_BITS
     while run < runs:

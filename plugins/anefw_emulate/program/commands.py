@@ -304,7 +304,8 @@ def _judged(
         make_folder(folder)
         save_arrays(folder / "inputs.npz", inputs)
         save_arrays(folder / "original.npz", judge.outputs)
-    rows, cases = [], {}
+    rows = []
+    cases = {}
     for mutant in mutants:
         effect = judge(mutant)
         name = _save_mutant(folder, mutant, effect, environment) if folder else None

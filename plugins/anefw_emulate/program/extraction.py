@@ -18,7 +18,8 @@ class Extracted(NamedTuple):
 def extract(program: isa.Program) -> Iterator[Extracted]:
     """Each task that has constants, or may have. Weights that are computed at run time are none."""
     variables = program.slots.keys() - {held.slot for held in program.buffers if held.data is not None}
-    last_key, constants = None, isa.Constants()
+    last_key = None
+    constants = isa.Constants()
     for operation in program.operations:
         neural = operation.neural
         if operation.reason:

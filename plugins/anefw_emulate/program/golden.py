@@ -89,7 +89,8 @@ def _differences(folder: Path, case: Case, environment: Environment) -> list[str
         raise AnefwError(f"`expected` must name some of the program's outputs: {', '.join(outputs)}")
     differences = []
     for name, values in case.expected.items():
-        expected, output = _array(folder, name, values, shapes[name]), outputs[name].astype(float)
+        expected = _array(folder, name, values, shapes[name])
+        output = outputs[name].astype(float)
         if expected.shape != output.shape or expected.dtype.kind not in "fiub":
             given = f"{list(expected.shape)} of {expected.dtype}"
             raise AnefwError(f"{name} has shape {list(output.shape)}, but the case expects {given}")

@@ -139,7 +139,8 @@ class Memory:
 
     def _in_ring(self, view: isa.View, verb: str) -> isa.View:
         """Turn the ring, if need be, so that the tensor lies in one piece."""
-        size, span = len(self.l2.data), view.end - view.offset
+        size = len(self.l2.data)
+        span = view.end - view.offset
         if span > size:
             raise UnsupportedError(f"it {verb} {span:#x} bytes of L2, which has {size:#x}")
         if view.end > size and not self._has_wrapped:

@@ -57,7 +57,8 @@ def run_neural(operation: isa.Operation, source: Halves, constants: isa.Constant
     inputs = _inputs(output, neural, covered)
     if inputs.shape[5:] == (1, 1, 1) and constants.biases is None and constants.scales is None:
         return apply(lambda halves: pool(halves[..., None], biases[0, 0], scales[0, 0]), inputs[..., 0, 0, 0])
-    result, taps = np.empty(output, np.float16), prod(inputs.shape[5:])
+    result = np.empty(output, np.float16)
+    taps = prod(inputs.shape[5:])
     biases, scales = (np.broadcast_to(row[:, None, :, None, None], output) for row in (biases, scales))
     for block in blocks(output, taps):
         result[block] = pool(inputs[block].reshape(*result[block].shape, taps), biases[block], scales[block])
@@ -97,7 +98,9 @@ def _convolve(
 
     assert operation.output is not None and neural.weights is not None
     groups, depth, channels, height, width = covered.shape
-    window, plane, (rows, columns) = neural.window, height * width, operation.positions
+    window = neural.window
+    plane = height * width
+    (rows, columns) = operation.positions
     inputs, outputs = weights.shape[1], operation.output.channels * prod(neural.upsample)
     taps = _offsets((inputs, plane), (window.height, width), (window.width, 1))
     places = _offsets((rows, window.stride_y * width), (columns, window.stride_x))

@@ -101,7 +101,8 @@ def apply(function: Callable[[Halves], Halves], halves: Halves) -> Halves:
     """Apply a function of single values. A large tensor has more values than there are bit patterns."""
     if halves.size <= len(EVERY_HALF):
         return function(halves)
-    results, mapped = function(EVERY_HALF), np.empty(halves.shape, np.float16)
+    results = function(EVERY_HALF)
+    mapped = np.empty(halves.shape, np.float16)
     for block in blocks(halves.shape):
         look_up(results, halves[block], mapped[block])
     return mapped

@@ -72,7 +72,8 @@ def run_planar(operation: isa.Operation, sources: Sequence[Halves]) -> Halves:
 
 def _pool(operation: isa.Operation, planar: isa.Planar, source: Halves) -> Halves:
     assert operation.output is not None
-    window, is_inside_only = operation.window, operation.function == "average_inside"
+    window = operation.window
+    is_inside_only = operation.function == "average_inside"
     combine = _REDUCTIONS.get(str(operation.function), np.sum)
     cells: Any = window.height * window.width if combine is np.sum else 1
     if is_inside_only:

@@ -19,7 +19,8 @@ class Runner:
     """Call it with a model's inputs by name to get its outputs. State that is not given is that of the last call."""
 
     def __init__(self, program: isa.Program, host: Host | None = None) -> None:
-        self.program, self.host = with_tensors(program), host
+        self.program = with_tensors(program)
+        self.host = host
         self.state: dict[str, Array] = {}
         """What the next call starts from, by the names of the inputs."""
         self._decoded: Decoded | None = None

@@ -44,7 +44,8 @@ def survey_run(program: isa.Program, seed: int, budget: int) -> Iterator[Finding
 
 
 def survey_constants(program: isa.Program, budget: int) -> Iterator[Finding]:
-    steps, seen = 0, set()
+    steps = 0
+    seen = set()
     counted: tuple[Halves, WeightStatistics] | None = None
     for operation, constants, problem in extract(program):
         weights, table = constants.weights, constants.table
@@ -107,7 +108,8 @@ def _statistics(operation: isa.Operation, weights: Halves, has_bias: bool) -> We
     assert operation.neural is not None and operation.neural.weights is not None
     values, counts = _histogram(weights)
     finite = np.isfinite(values)
-    values, counts = values[finite].astype(float), counts[finite]
+    values = values[finite].astype(float)
+    counts = counts[finite]
     mean = deviation = None
     if len(values):
         mean = float(np.average(values, weights=counts))
@@ -130,7 +132,8 @@ def _statistics(operation: isa.Operation, weights: Halves, has_bias: bool) -> We
 
 def _histogram(weights: Halves) -> tuple[Halves, NDArray[np.int64]]:
     """The values that occur, and how often. Counting in pieces needs no widened copy of a large layer."""
-    bits, counts = weights.reshape(-1).view(np.uint16), np.zeros(len(EVERY_HALF), np.int64)
+    bits = weights.reshape(-1).view(np.uint16)
+    counts = np.zeros(len(EVERY_HALF), np.int64)
     for start in range(0, len(bits), _COUNTED_AT_ONCE):
         counts += np.bincount(bits[start : start + _COUNTED_AT_ONCE], minlength=len(counts))
     occurring = np.flatnonzero(counts > 0)  # numpy searches booleans many times as fast.

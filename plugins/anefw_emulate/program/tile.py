@@ -91,10 +91,8 @@ def emit_tile(builder: Any, tile: Tile, pointers: list[Any], taps: Any, *, maske
                     builder.call(multiply_add, [kept, weight_at(tap.index, channel), builder.load(total)]), total
                 )
         for channel, total in enumerate(totals):
-            gained, place = (
-                builder.fsub(builder.load(total), start),
-                at(sums, cgutils.intp_t(channel), tile.windows, first, doubles),
-            )
+            gained = builder.fsub(builder.load(total), start)
+            place = at(sums, cgutils.intp_t(channel), tile.windows, first, doubles)
             gained = gained if wide else builder.fpext(gained, doubles)
             builder.store(builder.fadd(builder.load(place, align=8), gained), place, align=8)
 

@@ -48,20 +48,24 @@ def numeric_hazards(step: Step) -> Iterator[Hazard]:
     is_fp16 = neural and neural.weights and neural.weights.dtype == step.operation.sources[0].dtype == "fp16"
     if step.constants.weights is not None and is_fp16:
         pairs = _exponent_pairs(step, step.constants.weights)
-        lost, energy = pairs * _IS_LOST, np.exp2(2.0 * _EXPONENT_SUMS)
+        lost = pairs * _IS_LOST
+        energy = np.exp2(2.0 * _EXPONENT_SUMS)
         harmless = _HARMLESS_ERROR**2 * (pairs * energy).sum() if step.operation.taps > _SHORT_SUM else 0
         if (lost * energy).sum() > harmless:
-            count, share = round(lost.sum() * step.result.size * step.operation.taps), lost.sum()
+            count = round(lost.sum() * step.result.size * step.operation.taps)
+            share = lost.sum()
             message = f"about {count} products ({100 * share:.2g}%) are too small for the accumulator, and dropped"
             yield Hazard(task, "small_products", count, message)
 
 
 def _exponent_pairs(step: Step, weights: Halves) -> NDArray[np.float64]:
     """The share of the products that has each pair of exponents, from a sample of each channel's inputs and weights."""
-    neural, (source,) = step.operation.neural, step.sources
+    neural = step.operation.neural
+    (source,) = step.sources
     assert neural is not None
     groups, _, outputs, _, _ = step.result.shape
-    sets, inputs = outputs if neural.inputs_per_output else 1, weights.shape[1]
+    sets = outputs if neural.inputs_per_output else 1
+    inputs = weights.shape[1]
     by_input = weights.reshape(-1, sets, outputs * prod(neural.upsample) // sets, inputs, prod(weights.shape[2:]))
     by_input = _sample(by_input, 2).swapaxes(2, 3)
     source = _sample(_sample(source[:, :, : sets * inputs], 3), 4).swapaxes(1, 2)
@@ -81,7 +85,8 @@ def _count_exponents(halves: Halves, kept_axes: int) -> NDArray[np.int64]:
     """For each place along the first axes, how many values that are not zero have each exponent."""
     counts = np.zeros((*halves.shape[:kept_axes], 32), np.int64)
     for block in blocks(halves.shape):
-        bits, target = halves[block].view(np.uint16), counts[block[:kept_axes]]
+        bits = halves[block].view(np.uint16)
+        target = counts[block[:kept_axes]]
         firsts = np.arange(0, target.size, 32).reshape(*target.shape[:-1], *(1,) * (halves.ndim - kept_axes))
         target += np.bincount((firsts + (bits >> 10 & 31))[bits << 1 != 0], minlength=target.size).reshape(target.shape)
     return counts

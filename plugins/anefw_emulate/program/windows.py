@@ -9,7 +9,8 @@ from anefw_emulate.program.numbers import Halves
 
 def padded(operation: isa.Operation, source: Halves, mode: str | int) -> Halves:
     """Exactly what the windows cover. The output's size implies the padding at the right and the bottom."""
-    window, (rows, columns) = operation.window, operation.positions
+    window = operation.window
+    (rows, columns) = operation.positions
     height, width = (rows - 1) * window.stride_y + window.height, (columns - 1) * window.stride_x + window.width
     inside = source[..., : max(0, height - window.pad_top), : max(0, width - window.pad_left)]
     if inside.shape[3:] == (height, width):

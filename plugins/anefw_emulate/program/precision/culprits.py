@@ -244,7 +244,8 @@ def _pass_fault(stage: Stage, node: Node, given: Mapping[Node, Array], got: Arra
 
 def _is_within_rounding(node: Node, given: Mapping[Node, Array], true: Array, got: Array) -> bool:
     """Whether casting the layer's constants could move its result as far as this."""
-    generator, reach = np.random.default_rng(0), ROUNDING
+    generator = np.random.default_rng(0)
+    reach = ROUNDING
     for one in (one for one in ancestors([node], given) if one.op == "constant"):
         value = one.value.astype(float)
         step = (ROUNDING * abs(value) + SUBNORMAL_STEP) * generator.choice((-1, 1), one.shape)

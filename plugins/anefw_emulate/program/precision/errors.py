@@ -38,7 +38,8 @@ def error_of(values: Array, reference: Array, *, may_be_masked: bool = False) ->
         if not counts.all():
             got, true = got[counts], true[counts]
         if not np.isfinite(got).all():
-            got, floor = np.nan_to_num(got, nan=LARGEST, posinf=LARGEST, neginf=-LARGEST), 1.0
+            got = np.nan_to_num(got, nan=LARGEST, posinf=LARGEST, neginf=-LARGEST)
+            floor = 1.0
         difference += np.square(got - true).sum()
         size += np.square(true).sum()
     error = math.sqrt(difference / size) if 0 < size < math.inf else float(difference > 0)

@@ -22,7 +22,8 @@ def compare_layers(subject: Subject) -> tuple[dict[TracedLayer, float], dict[str
     readers = Counter(part for nodes in parts.values() for part in nodes)
     given = {node: subject.cast_inputs[node.name].reshape(node.shape) for node in subject.lowered.inputs}
     outputs: dict[str, Halves] = {}
-    run, errors = subject.run(outputs), {}
+    run = subject.run(outputs)
+    errors = {}
 
     def on_chip(layer: TracedLayer) -> Array:
         while not all(part in given for part in parts[layer]):

@@ -111,7 +111,8 @@ def measure_model(
 def _measured(subject: Subject, exact: Mapping[str, Array], cure: Callable[[str, str], str]) -> Precision:
     added, on_chip = compare_layers(subject)
     errors = {name: error_of(on_chip[name], exact[name]) for name in exact}
-    search, diagnoses = Search(subject, exact, on_chip), []
+    search = Search(subject, exact, on_chip)
+    diagnoses = []
     for output in (name for name, error in errors.items() if error >= ALARM):
         found = search.culprit(output)
         advice = cure(output, found.cause)

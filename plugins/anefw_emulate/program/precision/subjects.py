@@ -141,7 +141,8 @@ class ProgramSubject(Subject):
         )
 
     def _stored(self, slots: Mapping[int, Region]) -> Iterator[tuple[Node, Halves]]:
-        completed, results = self._completed(), {}
+        completed = self._completed()
+        results = {}
         readers = Counter(task for tasks in self.tasks.values() for task in tasks)
 
         def keep(step: Step) -> None:

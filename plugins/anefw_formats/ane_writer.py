@@ -36,7 +36,9 @@ class AneWriter(Writer):
 
     def check(self, packed: "Package", name: str) -> dict[str, bytes | None]:
         """Warn of what the driver would not do. Return the files that it needs beside the package."""
-        program, ports, table = packed.program, f"{name}.ports.json", None
+        program = packed.program
+        ports = f"{name}.ports.json"
+        table = None
         kind = program.spec.datapath.linux_package
         refusals = {ane.M1_PACKAGE: driver_rules.m1_refusals, ane.M2_PACKAGE: driver_rules.m2_refusals}
         if kind not in refusals:
@@ -112,7 +114,8 @@ class Package:
 
 def package(program: Program) -> Package:
     program, spec = infer_bindings(program), program.spec
-    tensors, most = slot_tensors(program.tensors), ane.SLOT_COUNT - ane.FIRST_TENSOR_SLOT
+    tensors = slot_tensors(program.tensors)
+    most = ane.SLOT_COUNT - ane.FIRST_TENSOR_SLOT
     if len(tensors) > most:
         raise UnsupportedError(f"{len(tensors)} tensors do not fit the {most} slots of an .ane")
     if spec.datapath.linux_package == ane.M2_PACKAGE:

@@ -30,7 +30,8 @@ def convert(
     An .ane or .anec is a package for omarchy-ane, the Linux driver, with its slots as that expects them.
     """
     program = anefw.load_program(file, generation=generation, environment=environment)
-    is_package, kind = output.suffix.lower() in ane.AneLoader.suffixes, program.spec.datapath.linux_package
+    is_package = output.suffix.lower() in ane.AneLoader.suffixes
+    kind = program.spec.datapath.linux_package
     if eiln and not (is_package and kind == ane.M1_PACKAGE):
         raise UsageError("--eiln is for an M1 program that is written as .ane")
     if sections and kind != ane.M2_PACKAGE:

@@ -144,7 +144,8 @@ class _Reader:
 
     def _symbols(self) -> Iterator[Symbol]:
         for symbol in self._binary.symbols:
-            kind, address = _enum_name(symbol.type), self._defined_at(symbol)
+            kind = _enum_name(symbol.type)
+            address = self._defined_at(symbol)
             if kind in ("FUNC", "OBJECT") and symbol.name and address is not None:
                 yield Symbol(
                     name=_text(symbol.name),
@@ -188,7 +189,9 @@ class _Reader:
                     yield relocation, index, place - section.address
 
     def _apply(self, relocation: ELF.Relocation, kind: str, index: int, offset: int) -> bool:
-        rule, memory, section = RULES.get(kind), self._memory[index], self._sections[index]
+        rule = RULES.get(kind)
+        memory = self._memory[index]
+        section = self._sections[index]
         if rule is None:
             return False
         if offset + rule.size > len(memory):

@@ -28,7 +28,8 @@ def with_generation(image: ImageT, specs: Specs, *, tags: Iterable[str] = (), st
 
     for where, text in clues():
         if text and len(named := specs.generations_named(text)) == 1:
-            generation, lints = named.pop(), image.lints
+            generation = named.pop()
+            lints = image.lints
             if hints.generation not in (None, generation):
                 message = f"{generation} by its {where}, though the {hints.generation_source} says {hints.generation}"
                 lints += (Lint(rule="generation-conflict", location="file", message=message),)

@@ -199,7 +199,8 @@ class HwxFile:
         section = self.section_at(address)
         # In anefw's own files, the symbol may be a stand-in for the name, and the section may be padded.
         if self.banner.startswith(layout.OWN_BANNER):
-            name, section = self.string(command, long_name_at, "a tensor's name"), None
+            name = self.string(command, long_name_at, "a tensor's name")
+            section = None
         # Of a batch, `total` is the size of one element.
         size = max(total, shape[0] * strides[0], section.address + section.size - address if section else 0)
         if 0 in shape or max(size, *strides) >> 48:

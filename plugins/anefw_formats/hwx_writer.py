@@ -133,10 +133,14 @@ def _build(
     """The load commands, the relocations and symbols that follow them, and the stored segments."""
     commands = [_command(layout.SEGMENT_COMMAND, layout.SEGMENT.pack(b"__PAGEZERO", 0, _PAGE, 0, 0, 0, 0, 0, 4))]
     addresses: dict[int, int] = {}
-    address, contents, relocations = _BASE_ADDRESS, bytearray(), b""
+    address = _BASE_ADDRESS
+    contents = bytearray()
+    relocations = b""
     for segment in segments:
         is_stored = segment.sections[0].data is not None
-        start, size, sections = contents_at + len(contents) if is_stored else 0, 0, b""
+        start = contents_at + len(contents) if is_stored else 0
+        size = 0
+        sections = b""
         for section in segment.sections:
             addresses[section.slot] = address + size
             labels = section.name.encode(), segment.name.encode()
@@ -168,7 +172,8 @@ def _build(
     short_names = m4_hwx.symbols(program.tensors) if m4_hwx.is_for_loader(program) else {}
     tensors = {tensor.slot: tensor for tensor in program.tensors}
     for tensor in (tensors[slot] for slot in addresses if slot in tensors):
-        name, at = _name(short_names.get(tensor.slot, tensor.name)), addresses[tensor.slot]
+        name = _name(short_names.get(tensor.slot, tensor.name))
+        at = addresses[tensor.slot]
         commands.append(_command(layout.BINDING_COMMAND, binding.pack(layout.COMMAND.size + binding.size, at) + name))
         symbols += layout.SYMBOL.pack(len(names), layout.DEFINED_SYMBOL, section_numbers[tensor.slot], 0, at)
         names += name

@@ -124,7 +124,8 @@ def _guessed_buffers(used: Sequence[Reference]) -> dict[int, int | None]:
     # Within a task, a slot's first use decides. A slot that tasks disagree about is taken for scratch.
     by_slot: dict[int, dict[int, int | None]] = {}
     for task, operand, slot, _ in used:
-        by_task, buffer = by_slot.setdefault(slot, {}), guess(operand, slot)
+        by_task = by_slot.setdefault(slot, {})
+        buffer = guess(operand, slot)
         if task not in by_task or buffer is None:
             by_task[task] = buffer
     return {slot: _common_buffer(set(by_task.values())) for slot, by_task in by_slot.items()}

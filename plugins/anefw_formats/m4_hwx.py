@@ -50,7 +50,8 @@ def symbols(tensors: tuple[Tensor, ...]) -> dict[int, str]:
 
 def relocations(program: Program, slot: int, section_number: int) -> bytes:
     """One for each address in the tasks that lies in the weights' slot."""
-    data, end = bytearray(), 0
+    data = bytearray()
+    end = 0
     for task in program.tasks:
         start = align(end + len(task.gap), program.spec.grammar.alignment)
         position, end = start + 4 * len(task.header), start + task.size

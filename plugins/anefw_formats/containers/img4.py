@@ -78,7 +78,8 @@ def read_im4p(source: Source, specs: Specs) -> Container:
     details: dict[str, Any] = {"tag": tag, "description": description, "unpacked_size": stated_size}
     if "properties" in roles:
         details["properties"] = ", ".join(_properties(roles["properties"])) or "none"
-    lints, members = list(_unfamiliar(elements)), []
+    lints = list(_unfamiliar(elements))
+    members = []
     reader = Reader(source.data).part(payload.content_offset, len(payload.content), "the payload")
     # A tool that decrypts a payload may leave its keybags behind.
     details["encrypted"] = "keybags" in roles and not payload.content.startswith(_PLAIN_MAGICS)

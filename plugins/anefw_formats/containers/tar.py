@@ -15,7 +15,8 @@ _DAMAGE = (TarError, ValueError, OverflowError, RecursionError)
 
 
 def read_tar(source: Source, compression: str | None = None) -> Container:
-    stream, archive = open_source(source, compression), Archive()
+    stream = open_source(source, compression)
+    archive = Archive()
     room = _KEPT if compression else 0
     regular: dict[str, _Entry] = {}
     with blaming_damage("the tar", 0, *_DAMAGE):

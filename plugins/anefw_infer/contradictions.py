@@ -11,7 +11,9 @@ from anefw import UnsupportedError, isa
 
 
 def contradictions(program: isa.Program) -> int:
-    count, reach, moved = 0, Counter[int | None](), Counter[int | None]()
+    count = 0
+    reach = Counter[int | None]()
+    moved = Counter[int | None]()
     left_by: dict[tuple[int | None, int], isa.View] = {}
     is_streaming = False
     for operation in program.operations:
@@ -53,7 +55,8 @@ def _weights_fit(program: isa.Program, operation: isa.Operation) -> bool:
     channels = [sum(block.stop - block.start for block in layout.blocks(core)) for core in range(len(weights.streams))]
     if not all(channels) or layout.sparse or layout.palette_bits:
         return all(channels)
-    step, sizes = program.spec.datapath.weight_alignment, [size for _, size in weights.streams]
+    step = program.spec.datapath.weight_alignment
+    sizes = [size for _, size in weights.streams]
     channel = layout.taps * isa.ELEMENT_SIZES[layout.dtype] + isa.ELEMENT_SIZES["fp16"] * (layout.bias + layout.scales)
     channel += layout.zero_points
     if weights.round_stride is not None:

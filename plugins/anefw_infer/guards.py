@@ -165,7 +165,9 @@ def _idle_bits(spec: Spec, tasks: Sequence[isa.Task]) -> Mapping[Location, int]:
 
 def _unexplained(spec: Spec, tasks: Sequence[isa.Task], in_header: bool, with_resets: bool = False) -> Table:
     """The values that the bits without a role have in these tasks. A register that none writes must stay at rest."""
-    idle, framing, words = _idle_bits(spec, tasks), framing_bits(spec.grammar), list(map(words_of, tasks))
+    idle = _idle_bits(spec, tasks)
+    framing = framing_bits(spec.grammar)
+    words = list(map(words_of, tasks))
     expected: dict[str, set[int]] = defaultdict(set)
     for register in (spec.header if in_header else spec.registers).values():
         location = Location(register.address, in_header)

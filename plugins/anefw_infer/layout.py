@@ -114,7 +114,8 @@ class Layout:
 
     def roles_of(self, location: Location, mask: int) -> tuple[str, ...]:
         """The roles whose tensor size or stride these bits give, in all programs of one task that write them."""
-        seen, roles = self._seen(location, mask), []
+        seen = self._seen(location, mask)
+        roles = []
         for measure, role in ROLE_OF_MEASURE.items():
             if not role.endswith("stride") and _bias(seen, measure, mask):
                 roles.append(role)

@@ -112,7 +112,8 @@ def propose_resets(
     proposals = []
     for address, (first, *others) in best.items():
         rivals = tuple(_other_meanings(spec, needing[address][0][0], guesses, address, others))
-        name, tasks = spec.registers[address].name, sum(count for _, count in needing[address])
+        name = spec.registers[address].name
+        tasks = sum(count for _, count in needing[address])
         value, rivals = (None, (first, *rivals)) if rivals else (first, ())
         proposals.append(ResetValue(register=name, value=value, tasks=tasks, rivals=rivals))
     return proposals

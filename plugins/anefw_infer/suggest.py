@@ -34,7 +34,9 @@ class Suggestions(NamedTuple):
 def suggest(spec: Spec, programs: Sequence[isa.Program]) -> Suggestions:
     source = {_SOURCE: f"anefw spec suggest, on {len(programs)} programs"}
     patch: Table = {"generation": spec.generation, "extends": spec.generation, "sources": source}
-    written, remarks, count = written_words(programs), list(_contradictions(spec, programs)), 0
+    written = written_words(programs)
+    remarks = list(_contradictions(spec, programs))
+    count = 0
 
     def entry(location: Location) -> Table | None:
         """The patch's table for a register. An element of an array has none of its own."""

@@ -146,9 +146,11 @@ class Tables:
         return name
 
     def block(self, name: str, locations: Sequence[Location], layout: Layout) -> Table:
-        base, registers = 0 if locations[0].in_header else locations[0].address & ~0x3F, dict[str, Any]()
+        base = 0 if locations[0].in_header else locations[0].address & ~0x3F
+        registers = dict[str, Any]()
         for location in locations:
-            array, entries = layout.array_at(location), layout.entries.get(location, [])
+            array = layout.array_at(location)
+            entries = layout.entries.get(location, [])
             known_name = _known_name(location, layout).partition(".")[2]
             plain = f"word{location.address // 4}" if location.in_header else f"r{location.address:04x}"
             short = _unique(known_name or plain, registers)

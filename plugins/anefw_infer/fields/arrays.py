@@ -57,7 +57,8 @@ def _is_multiple(column: Column, model: Column, factor: int) -> bool:
 def element_claims(run: Run, claims: Sequence[Claim], columns: Mapping[Location, Column]) -> Iterator[Claim]:
     """Restate the claims on a run's model for each of its elements."""
     for index, location in enumerate(run.array.locations):
-        factor, column = index if run.multiples else 1, columns.get(location, {})
+        factor = index if run.multiples else 1
+        column = columns.get(location, {})
         for claim in claims:
             agreeing = tuple(probe for probe in claim.probes if column.get(probe))
             if not factor or len(agreeing) < 2:

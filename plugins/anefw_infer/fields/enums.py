@@ -83,7 +83,8 @@ def _decided_bits(column: Column, groups: Mapping[Any, list[Probe]]) -> int:
 
 def _meanings(groups: Mapping[Any, list[Probe]], codes: Mapping[Any, int]) -> dict[int, str]:
     """Each code is named for its commonest value."""
-    sharing, meanings = Counter(codes.values()), dict[int, str]()
+    sharing = Counter(codes.values())
+    meanings = dict[int, str]()
     for value in sorted(groups, key=lambda value: (-len(groups[value]), str(value))):
         is_shared = sharing[codes[value]] > 1
         meanings.setdefault(codes[value], f"{value}_etc" if is_shared else f"{value}")

@@ -87,7 +87,8 @@ class Fit(NamedTuple):
 
 def fits(family: Family, probes: Sequence[Probe], words: Sequence[int], free: int) -> Iterator[Fit]:
     """Each formula that some range of the `free` bits follows in all these probes."""
-    rows, changing = tuple(family.row[probe] for probe in probes), varying(words)
+    rows = tuple(family.row[probe] for probe in probes)
+    changing = varying(words)
     bits = [bit for bit in range(32) if (changing & free) >> bit & 1]
     ranges = [
         (low, high)

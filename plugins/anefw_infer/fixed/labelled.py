@@ -60,7 +60,8 @@ def _entry(claim: Claim) -> Entry:
 
 def _claims(labels: Labels, words: Sequence[int], probes: Sequence[Probe]) -> list[Claim]:
     """The best range for each label. Ranges may not overlap, so the label with the most evidence chooses first."""
-    claims, taken = [], 0
+    claims = []
+    taken = 0
     for name, values in sorted(labels.items(), key=lambda item: -arrangements(item[1])):
         chance = arrangements(values)
         found = [fit for fit in (*_numbers(name, values, words), *_codes(name, values, words)) if not fit[1] & taken]

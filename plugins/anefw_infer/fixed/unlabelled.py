@@ -55,7 +55,8 @@ def from_bytes(probes: Sequence[Probe]) -> Instructions | None:
 
 def _cost(rows: NDArray[np.uint8]) -> float:
     """Bits for a byte, when each column is coded bit by bit or from a table of its values, whichever is less."""
-    count, total = len(rows), 0.0
+    count = len(rows)
+    total = 0.0
     for column in rows.T:
         values = Counter(column.tolist())
         by_table = arrangements(values.elements()) + len(values) * (8 + np.log2(count) / 2)

@@ -161,7 +161,8 @@ def record_kinds(tagging: Tagging, readings: Sequence[Reading], slots: Collectio
     """Name the kinds, and let each range grow over the bits above it that are never set."""
     kinds: list[RecordKind] = []
     for tag, reading in zip(tagging.values, readings, strict=True):
-        length, used = reading.length, reduce(or_, reading.registers)
+        length = reading.length
+        used = reduce(or_, reading.registers)
         length_bits = ones(length.lsb, max(((used & length.mask) >> length.lsb).bit_length(), bool(length.width)))
         taken = tagging.mask | length_bits | reading.mask
         flag, slot_lsb = _relocation({word & ~taken for word in reading.registers} - {0}, taken, slots)

@@ -22,7 +22,8 @@ class Surprise:
         self.share = occurrences[self.ids] / len(words)
         self.columns = Counter(entry for span in spans for entry in enumerate(span.words[: MAX_HEADER + 2]))
         self.following = np.zeros((len(words), _REACH + 1))
-        positions, task_ends = np.arange(len(words)), np.repeat(ends, [span.used for span in spans])
+        positions = np.arange(len(words))
+        task_ends = np.repeat(ends, [span.used for span in spans])
         for distance in range(1, _REACH + 1):
             inside = positions + distance < task_ends
             target = np.minimum(positions + distance, len(words) - 1)

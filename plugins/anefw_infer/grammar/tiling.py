@@ -281,7 +281,8 @@ def _walk(task: _Task, kinds: Array, candidates: Array, position: Array) -> Arra
     active = np.flatnonzero(position < task.end)
     position, row = position[active], candidates[0, active] * task.end
     rules = candidates[2, active] | candidates[3, active] << 16
-    score, used = task.header_score[position], np.zeros(len(active), np.int64)
+    score = task.header_score[position]
+    used = np.zeros(len(active), np.int64)
     while len(active):
         kind = kinds.take(row + position)
         entry = position * len(LENGTHS) + (rules >> 16 * kind & 0xFFFF)

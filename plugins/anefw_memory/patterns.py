@@ -137,7 +137,9 @@ def use_counts(reads: Iterable[Pattern], writes: Iterable[Pattern], grain: int) 
             for start, end in covered:
                 changes[start][side] += times
                 changes[end][side] -= times
-    runs, read, written = [], 0, 0
+    runs = []
+    read = 0
+    written = 0
     for span in pairwise(sorted(block for block, change in changes.items() if any(change))):
         read, written = read + changes[span[0]][0], written + changes[span[0]][1]
         if read or written:
@@ -161,7 +163,8 @@ def _bounds(pattern: Pattern, grain: int) -> Span:
 
 def _listable(patterns: Iterable[Pattern]) -> list[Pattern]:
     """Raise `TooIrregular` as soon as they have too many runs."""
-    listed, runs = [], 0
+    listed = []
+    runs = 0
     for pattern in patterns:
         listed.append(pattern)
         runs += prod([count for _, count in pattern.axes]) if pattern.axes else 1
@@ -199,8 +202,10 @@ def _count(phase: int, run: int, axes: tuple[Axis, ...], grain: int) -> int:
     """A repetition's blocks depend only on where in a block it starts, and those starts come round again."""
     if not axes:
         return (phase + run - 1) // grain + 1
-    inner, (stride, count) = axes[:-1], axes[-1]
-    extent, period = _extent(run, inner), grain // gcd(stride, grain)
+    inner = axes[:-1]
+    (stride, count) = axes[-1]
+    extent = _extent(run, inner)
+    period = grain // gcd(stride, grain)
     total = 0
     for index in range(min(period, count)):
         start = (phase + index * stride) % grain

@@ -46,7 +46,8 @@ class Survey:
             yield Dataflow(producer=write.task, consumer=read.task, operand=read.operand, buffer=buffer, bytes=size)
 
     def _access(self, access: Access) -> MemoryAccess:
-        pattern, slot = access.pattern, None if isinstance(access.place, str) else access.place
+        pattern = access.pattern
+        slot = None if isinstance(access.place, str) else access.place
         line = self._l2_line if slot is None else self._slot_line
         size, lines = _grains(pattern, 1), _grains(pattern, line)
         return MemoryAccess(

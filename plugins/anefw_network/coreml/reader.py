@@ -82,7 +82,8 @@ def _needed(
     """The statements that the outputs need, and all the names that are read."""
     if not outputs:
         raise DamagedModelError("its function has no outputs")
-    needed, read = [], set(outputs)
+    needed = []
+    read = set(outputs)
     for statement in reversed(statements):
         if any(name in read and name not in cuts for name in statement.results):
             needed.append(statement)

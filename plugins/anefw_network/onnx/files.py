@@ -61,7 +61,8 @@ def _from_file(tensor: Any, model_path: Path) -> Array:
     if not lies_within(path, model_path.parent, model_path):
         raise ValueError(f"its file {path} lies outside the model's folder")
     note_inputs(path)
-    dtype, offset = np.dtype(helper.tensor_dtype_to_np_dtype(tensor.data_type)), int(entry.get("offset", 0))
+    dtype = np.dtype(helper.tensor_dtype_to_np_dtype(tensor.data_type))
+    offset = int(entry.get("offset", 0))
     is_plain = dtype.isbuiltin == 1 and dtype.kind in "fiub"
     size = path.stat().st_size
     length = int(entry.get("length", prod(tensor.dims) * dtype.itemsize if is_plain else size - offset))

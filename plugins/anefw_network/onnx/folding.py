@@ -51,7 +51,8 @@ def folded(call: Call, first: Array | None = None) -> list[Any]:
     """`first` stands in for the first input."""
     if call.node.op_type == "DequantizeLinear" and (weights := dequantised_weights(call)) is not None:
         return [weights]
-    operator, inputs = call.node.op_type, call.values()
+    operator = call.node.op_type
+    inputs = call.values()
     if first is not None:
         inputs[0] = first
     attributes = call.settings()

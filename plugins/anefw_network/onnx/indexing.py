@@ -34,7 +34,8 @@ def _cumsum(call: Call) -> Node:
 
 
 def _search(op: str, call: Call) -> Node:
-    x, axis = call.x, call.axis()
+    x = call.x
+    axis = call.axis()
     if call.flag("select_last_index"):
         from_end = as_index(make_node(op, backwards(x, axis), axis=axis))
         places = as_index(make_node("sub", x.shape[axis] - 1, from_end))
@@ -46,7 +47,9 @@ def _search(op: str, call: Call) -> Node:
 
 def _top_k(call: Call) -> list[Node]:
     call.ignore("sorted")
-    x, axis, (count,) = call.x, call.axis(-1), np.ravel(call.setting("k", position=1)).tolist()
+    x = call.x
+    axis = call.axis(-1)
+    (count,) = np.ravel(call.setting("k", position=1)).tolist()
     places = as_index(sliced(sorting_order(x, axis, is_falling=call.choice("largest", 1, 0)), axis, 0, count))
     return [make_node("take_along", x, places, axis=axis), places]
 

@@ -46,8 +46,10 @@ def _gather(call: Call) -> Node:
 
 
 def _split(call: Call) -> list[Value]:
-    x, axis = call.x, call.axis()
-    size, count = x.shape[axis], call.choice("num_outputs", len(call.node.output))
+    x = call.x
+    axis = call.axis()
+    size = x.shape[axis]
+    count = call.choice("num_outputs", len(call.node.output))
     if (sizes := call.setting("split", None, 1)) and (sum(sizes) != size or min(sizes) < 0):
         raise UsageError(f"parts of {sizes} do not make up {size}")
     edges = accumulate(map(int, sizes or [-(-size // count)] * count), initial=0)
@@ -61,7 +63,8 @@ def _concat(call: Call) -> Node:
 
 def _pad(call: Call) -> Node:
     """A negative width cuts."""
-    x, pads = call.x, call.setting("paddings" if call.opset == 1 else "pads", position=1)
+    x = call.x
+    pads = call.setting("paddings" if call.opset == 1 else "pads", position=1)
     axes = [range(len(x.shape))[axis] for axis in call.setting("axes", range(len(x.shape)), 3)]
     before, after = [0] * len(x.shape), [0] * len(x.shape)
     for axis, first, last in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):

@@ -110,7 +110,8 @@ def _celu(call: Call) -> Node:
 
 def _cast(call: Call) -> Value:
     call.ignore("saturate", "round_mode")  # They are for floats of 8 bits.
-    x, dtype = call.value(0), result_type(call)
+    x = call.value(0)
+    dtype = result_type(call)
     if not isinstance(x, Node):
         return x.astype(np.float32 if dtype == "fp16" else dtype)
     return converted(x, dtype)
@@ -128,7 +129,8 @@ def _dropout(call: Call) -> Node:
 
 
 def _reduced_axes(call: Call) -> Shape:
-    every, axes = range(len(call.x.shape)), call.setting("axes", [], 1)
+    every = range(len(call.x.shape))
+    axes = call.setting("axes", [], 1)
     default = () if call.flag("noop_with_empty_axes") else every
     return tuple(sorted({every[axis] for axis in np.ravel(axes).tolist() or default}))
 
@@ -149,7 +151,8 @@ def _log_sum_exp(call: Call) -> Node:
 
 def _softmax(call: Call, is_log: bool = False) -> Node:
     """Before version 13, it works on all axes from `axis` on."""
-    axis, rank = call.axis(), len(call.x.shape)
+    axis = call.axis()
+    rank = len(call.x.shape)
     axes = (axis,) if call.opset >= 13 else tuple(a for a in range(axis, rank) if call.x.shape[a] > 1) or (axis,)
     if len(axes) == 1 and not is_log:
         return make_node("softmax", call.x, axis=axes[0])
@@ -171,7 +174,8 @@ def _batch_norm(call: Call) -> Node:
 
 def _norm(op: str, call: Call) -> list[Node]:
     call.ignore("stash_type")  # The graph is in real numbers.
-    axes, epsilon = tuple(range(call.axis(), len(call.x.shape))), call.setting("epsilon")
+    axes = tuple(range(call.axis(), len(call.x.shape)))
+    epsilon = call.setting("epsilon")
     mean = make_node("reduce_mean", call.x, axes=axes)
     variance = make_node("reduce_mean", make_node("square", make_node("sub", call.x, mean)), axes=axes)
     y = make_node(op, *call.tensors(), axes=axes, epsilon=epsilon)
@@ -194,7 +198,8 @@ def _group_norm(call: Call) -> Node:
 def _gemm(call: Call) -> Node:
     a = swapped(call.tensor(0)) if call.flag("transA") else call.tensor(0)
     b = swapped(call.tensor(1)) if call.flag("transB") else call.tensor(1)
-    y, beta = make_node("mul", product(a, b), call.setting("alpha")), call.setting("beta")
+    y = make_node("mul", product(a, b), call.setting("alpha"))
+    beta = call.setting("beta")
     if not call.has(2) or not beta:
         call.ignore(2)
         return y

@@ -33,7 +33,8 @@ def _parameters(call: Call) -> tuple[Array, Array]:
     if scales.size == 1:
         call.ignore("axis", "block_size")
         return scales.reshape(()), zero_points.reshape(())
-    axis, shape = call.axis(1), call.value(0).shape
+    axis = call.axis(1)
+    shape = call.value(0).shape
     if size := call.setting("block_size"):
         blocks = np.arange(shape[axis]) // size
         return scales.take(blocks, axis), zero_points.take(blocks, axis)

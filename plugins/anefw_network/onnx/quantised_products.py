@@ -35,7 +35,9 @@ def with_plain_products(graph: Any, weights: dict[str, Any], path: Path) -> Any:
     """The graph with other nodes, whose weights are added to `weights`. The nodes that they replace stay, unused."""
     if not any(node.op_type in _PLAIN or node.domain == _RUNTIME_DOMAIN for node in graph.node):
         return graph
-    speller, nodes, faults = _Speller(graph, weights, path), [], []
+    speller = _Speller(graph, weights, path)
+    nodes = []
+    faults = []
     for node in graph.node:
         try:
             nodes += speller.plain(node)
@@ -77,7 +79,10 @@ class _Speller:
 
     def _packed_product(self, node: Any) -> Iterator[Any]:
         given = {one.name: helper.get_attribute_value(one) for one in node.attribute}
-        inputs, outputs, block, bits = given["K"], given["N"], given["block_size"], given.get("bits", 4)
+        inputs = given["K"]
+        outputs = given["N"]
+        block = given["block_size"]
+        bits = given.get("bits", 4)
         x, codes_name, scales_name, zero_name, order, bias = (*node.input, "", "", "")[:6]
         if bits not in _PACKED_WIDTHS or order or given.get("weight_prepacked"):
             raise UnsupportedError("its codes must have 2, 4 or 8 bits, and lie in their own order")

@@ -40,7 +40,8 @@ def read_model(
 ) -> Graph:
     """The arguments are those of `anefw.load_model`. External weights lie beside `path`."""
     model = _inlined(model) if model.functions else model
-    graph, outputs = model.graph, outputs or [one.name for one in model.graph.output]
+    graph = model.graph
+    outputs = outputs or [one.name for one in model.graph.output]
     weights = initializers(graph)
     graph = with_plain_products(graph, weights, path)
     own_inputs = [one.name for one in graph.input if one.name not in weights]

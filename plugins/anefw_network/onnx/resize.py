@@ -56,7 +56,8 @@ def _lengths_and_scales(call: Call, sizes: list[int]) -> list[tuple[int, np.floa
 
 def _places(call: Call, size: int, length: int, scale: np.float32) -> Array:
     """Where in the input each value of the result lies."""
-    index, mode = np.arange(length, dtype=np.float32), call.setting("coordinate_transformation_mode", "asymmetric")
+    index = np.arange(length, dtype=np.float32)
+    mode = call.setting("coordinate_transformation_mode", "asymmetric")
     if mode == "asymmetric":
         return index / scale
     if mode == "tf_half_pixel_for_nn":
@@ -75,7 +76,8 @@ def _places(call: Call, size: int, length: int, scale: np.float32) -> Array:
 
 def _taps(call: Call, size: int, length: int, scale: np.float32) -> tuple[Array, Array]:
     """For each output, the places that it reads and their weights."""
-    at, mode = _places(call, size, length, scale), call.setting("mode")
+    at = _places(call, size, length, scale)
+    mode = call.setting("mode")
     if mode == "nearest":
         rounding = call.setting("nearest_mode", "floor" if scale > 1 else "ceil")
         return _ROUNDINGS[rounding](at).clip(0, size - 1).astype(int)[:, None], np.ones((length, 1))

@@ -50,14 +50,16 @@ def _weights(call: Call) -> Node:
 
 
 def _conv(call: Call) -> Node:
-    x, weights = as_planes(call.x), _weights(call)
+    x = as_planes(call.x)
+    weights = _weights(call)
     window = _window(call, x, weights.shape[2:])
     return _as_given(call, make_node("conv", x, weights, *call.tensors(2), groups=call.setting("group"), **window))
 
 
 def _conv_transpose(call: Call) -> Node:
     """Where the result's size is given or implied, the padding is whatever leaves that size."""
-    x, weights = as_planes(call.x), _weights(call)
+    x = as_planes(call.x)
+    weights = _weights(call)
     stride, dilation, pad, mode = _given_window(call)
     added = np.array(_pair(call, call.setting("output_padding"), 0))
     before, after = np.array(pad[:2]), np.array(pad[2:])
@@ -77,9 +79,11 @@ def _conv_transpose(call: Call) -> Node:
 
 
 def _pool(op: str, call: Call) -> Node:
-    x, kernel = as_planes(call.x), _pair(call, call.setting("kernel_shape"), 1)
+    x = as_planes(call.x)
+    kernel = _pair(call, call.setting("kernel_shape"), 1)
     attributes = {"kernel": kernel, "ceil_mode": call.flag("ceil_mode"), **_window(call, x, kernel)}
-    pad, (height, width) = attributes["pad"], window_span(kernel, attributes["dilation"])
+    pad = attributes["pad"]
+    (height, width) = window_span(kernel, attributes["dilation"])
     if height >= x.shape[2] + sum(pad[::2]) and width >= x.shape[3] + sum(pad[1::2]):
         attributes["ceil_mode"] = True  # A window that covers the whole input makes a global pool.
     if op == "average_pool":

@@ -58,7 +58,8 @@ class _Writer:
         self._taken = {*graph.outputs, *self.names.values()}
 
     def __call__(self, operator: str, *operands: Any, **attributes: Any) -> str:
-        inputs, output = list(map(self.operand, operands)), self._new_name(operator)
+        inputs = list(map(self.operand, operands))
+        output = self._new_name(operator)
         self.nodes.append(helper.make_node(operator, inputs, [output], output, **attributes))
         return output
 

@@ -44,7 +44,8 @@ def _real_div(call: MilCall) -> Node:
 def _cast(call: MilCall) -> Value:
     kind = call.result_types[0]
     call.choice("dtype", kind.element)
-    x, dtype = call.value("x"), graph_type(kind)
+    x = call.value("x")
+    dtype = graph_type(kind)
     return converted(x, dtype) if isinstance(x, Node) and not is_known(x) else x
 
 

@@ -60,7 +60,8 @@ def _lut_to_dense(call: MilCall) -> Node:
     """Before iOS 18 there is one table, and the indices are packed into bytes."""
     if not call.has("shape"):
         return _looked_up(call, call.array("indices"))
-    table, shape = call.array("lut"), call.listed("shape")
+    table = call.array("lut")
+    shape = call.listed("shape")
     indices = unpacked(call.array("indices"), f"uint{(table.size - 1).bit_length()}", prod(shape))
     return palette_constant(indices.reshape(shape), table)
 
@@ -75,7 +76,8 @@ def _dense(mask: Array, values: Array) -> Array:
 
 def _sparse_to_dense(call: MilCall) -> Value:
     """Before iOS 18 the mask is packed into bytes."""
-    mask, values = call.array("mask"), call.value("nonzero_data")
+    mask = call.array("mask")
+    values = call.value("nonzero_data")
     if call.has("shape"):
         mask = unpacked(mask, "uint1", prod(shape := call.listed("shape"))).reshape(shape)
     dense = _dense(mask, call.array("nonzero_data"))

@@ -50,7 +50,8 @@ def _fixed_places(size: int, start: int | None, stop: int | None, step: int, is_
 
 
 def _slice_by_index(call: MilCall) -> Value:
-    x, bounds = call.x, _bounds(call)
+    x = call.x
+    bounds = _bounds(call)
     kept, dropped = [], []
     for axis, (start, stop, step, is_dropped) in enumerate(bounds):
         if isinstance(start, Node) and is_dropped:
@@ -83,7 +84,8 @@ def _slice_by_size(call: MilCall) -> Node:
 
 def _slice_update(call: MilCall) -> Node:
     """The update is widened along one axis after another, with what x has beside it."""
-    x, bounds = call.x, _bounds(call)
+    x = call.x
+    bounds = _bounds(call)
     sizes = iter(call.value("update").shape)
     shape = [1 if is_dropped else next(sizes, 1) for *_, is_dropped in bounds]
     update = reshaped(call.tensor("update"), shape)
@@ -142,7 +144,9 @@ def _placed_at_run_time(x: Node, update: Node, moving: dict[int, tuple[Node, int
 
 def _gather(call: MilCall) -> Value:
     call.ignore("validate_indices")  # An index that is out of range is always an error here.
-    x, axis, indices = call.value("x"), call.axis(0), call.value("indices")
+    x = call.value("x")
+    axis = call.axis(0)
+    indices = call.value("indices")
     if batch_axes := call.setting("batch_dims", 0):
         return _gather_in_batches(as_node(x), as_node(indices), axis, batch_axes)
     if isinstance(indices, Node):
@@ -189,7 +193,9 @@ def _one_hot(call: MilCall) -> Node:
 
 def _band_part(call: MilCall) -> Node:
     """A negative bound keeps that whole triangle."""
-    x, lower, upper = call.x, call.setting("lower", -1), call.setting("upper", -1)
+    x = call.x
+    lower = call.setting("lower", -1)
+    upper = call.setting("upper", -1)
     below = np.subtract.outer(*map(np.arange, x.shape[-2:]))
     is_kept = ((lower < 0) | (below <= lower)) & ((upper < 0) | (-below <= upper))
     return make_node("select", as_node(is_kept), x, as_node(np.zeros((), np.int32 if x.is_whole else np.float32)))

@@ -64,13 +64,15 @@ def _affine(call: MilCall, shape: Shape) -> list[Node]:
 
 
 def _batch_norm(call: MilCall) -> Node:
-    x, statistics = call.x, map(call.tensor, ("mean", "variance"))
+    x = call.x
+    statistics = map(call.tensor, ("mean", "variance"))
     epsilon = call.setting("epsilon", _EPSILON)
     return make_node("batch_norm", x, *_affine(call, x.shape[1:2]), *statistics, epsilon=epsilon)
 
 
 def _layer_norm(call: MilCall) -> Node:
-    x, axes = call.x, call.axes()
+    x = call.x
+    axes = call.axes()
     shape = tuple(size if axis in axes else 1 for axis, size in enumerate(x.shape))[axes[0] :]
     affine = _affine(call, shape) if call.has("gamma") or call.has("beta") else []
     return make_node("layer_norm", x, *affine, axes=axes, epsilon=call.setting("epsilon", _EPSILON))

@@ -27,7 +27,8 @@ def _shaped(x: Value, shape: Sequence[int]) -> Value:
 
 
 def _reshape(call: MilCall) -> Value:
-    x, shape = call.value("x"), call.listed("shape")
+    x = call.value("x")
+    shape = call.listed("shape")
     own = ((1,) * len(shape) + x.shape)[-len(shape) :] if call.release >= _FIRST_FROM_THE_RIGHT else x.shape
     return _shaped(x, [size or own[axis] for axis, size in enumerate(shape)])
 
@@ -72,7 +73,9 @@ def _concat(call: MilCall) -> Node:
 
 
 def _split(call: MilCall) -> list[Value]:
-    x, axis, count = call.x, call.axis(), len(call.result_types)
+    x = call.x
+    axis = call.axis()
+    count = len(call.result_types)
     call.choice("num_splits", count)
     sizes = call.listed("split_sizes", [x.shape[axis] // count] * count)
     if sum(sizes) != x.shape[axis] or min(sizes) < 0:
@@ -84,7 +87,8 @@ def _pad(call: MilCall) -> Node:
     """The widths are for the last axes."""
     widths = call.listed("pad")
     widths = [0] * (2 * call.rank - len(widths)) + widths
-    mode, value = _PAD_MODES[call.choice("mode", *_PAD_MODES)], float(call.setting("constant_val", 0))
+    mode = _PAD_MODES[call.choice("mode", *_PAD_MODES)]
+    value = float(call.setting("constant_val", 0))
     return make_node("pad", call.x, before=tuple(widths[::2]), after=tuple(widths[1::2]), mode=mode, value=value)
 
 

@@ -72,7 +72,8 @@ def _upsample_bilinear(call: MilCall) -> Node:
 
 def _resize(call: MilCall) -> Node:
     """A size of 0 keeps the input's."""
-    x, count = call.x, call.setting("resized_dims")
+    x = call.x
+    count = call.setting("resized_dims")
     if not count:
         raise UsageError("it resizes no axis")
     lengths = [length or size for length, size in zip(call.listed("shape")[-count:], x.shape[-count:], strict=True)]

@@ -65,7 +65,8 @@ def _window(sweeps: list[_Sweep]) -> dict[str, Any]:
 
 
 def _conv(call: MilCall) -> Node:
-    x, weights = call.x, call.tensor("weight")
+    x = call.x
+    weights = call.tensor("weight")
     sweeps = _sweeps(call, weights.shape[2:], _steps(call, "dilations"))
 
     def convolved(planes: Node, kernels: Node) -> Node:
@@ -90,7 +91,8 @@ def _merged(x: Node, axis: int) -> Node:
 
 def _conv_transpose(call: MilCall) -> Node:
     """A shape that is given decides how much is cut from the end of each axis, or added there."""
-    x, weights = call.x, call.tensor("weight")
+    x = call.x
+    weights = call.tensor("weight")
     mode = call.choice("pad_type", "valid", "same", "custom")
     strides, dilations = _steps(call, "strides"), _steps(call, "dilations")
     spans = window_span(weights.shape[2:], tuple(dilations))

@@ -40,7 +40,9 @@ def _remarks(model: CostModel, operation: Operation, cost: TaskCost) -> Iterator
         return
     if cost.time_us is None:
         return
-    busy, weights, now = model.busy_share(operation), cost.weight_bytes or 0, cost.time_us
+    busy = model.busy_share(operation)
+    weights = cost.weight_bytes or 0
+    now = cost.time_us
     flops, tensors = (cost.flops or 0) / busy, (cost.bytes_moved or 0) - weights
 
     def saving(flops: float = flops, tensors: int = tensors, weights: int = weights) -> float:

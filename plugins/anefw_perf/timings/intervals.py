@@ -39,7 +39,8 @@ def parameter(model: Model, index: int, data: Data) -> Estimate:
 def _bound(model: Model, forms: list[Model], index: int, data: Data, sign: int) -> float | None:
     """The farthest that any form of the model allows. Each goes out from its own best, a step at a time."""
     fits = [form for form in forms if evidence(form, model, data) <= _CLEARLY_WORSE]
-    bounds, last_step = [], 0.0
+    bounds = []
+    last_step = 0.0
     for step in _STEPS:
         moves = [sign * (step - last_step) * (place == index) for place in range(len(model.parameters))]
         farther = refit([fit._replace(parameters=tuple(np.add(fit.parameters, moves))) for fit in fits], data)
@@ -48,7 +49,8 @@ def _bound(model: Model, forms: list[Model], index: int, data: Data, sign: int) 
             if worse[1] > _CLEARLY_WORSE:
                 values = [fit.parameters[index] for fit in pair]
                 bounds.append(np.interp(math.sqrt(_CLEARLY_WORSE), np.sqrt(worse), values))
-        fits, last_step = [fit for fit in farther if evidence(fit, model, data) <= _CLEARLY_WORSE], step
+        fits = [fit for fit in farther if evidence(fit, model, data) <= _CLEARLY_WORSE]
+        last_step = step
         if not fits:
             return math.exp(max(bounds, key=lambda bound: sign * bound))
     return None

@@ -64,7 +64,8 @@ def probes() -> Iterator[Probe]:
 def write_plan(plan: Path, sheet: Path) -> int:
     if plan.resolve() == sheet.resolve():
         raise UsageError(f"{plan}: the plan and its sheet need two names; call the plan .yaml")
-    found, table = list(probes()), io.StringIO()
+    found = list(probes())
+    table = io.StringIO()
     writer = csv.writer(table, lineterminator="\n")
     writer.writerow(["name", "chip", *Workload._fields, "sparsity", "time_ms"])
     writer.writerows([probe.name, "", *probe.work, probe.parameters.get("sparsity", 0), ""] for probe in found)

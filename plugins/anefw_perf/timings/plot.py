@@ -32,8 +32,10 @@ def draw(fits: Sequence[ChipFit], path: Path) -> None:
 
 
 def _draw_chip(fit: ChipFit, model: Model, times: Any, rates: Any, cliffs: Any) -> None:
-    data, name = Data.of(fit.dense), printable(with_system(fit.chip or "timings", fit.system)).replace("$", r"\$")
-    predicted, sizes = model.predict(data), data.working_set / MIB
+    data = Data.of(fit.dense)
+    name = printable(with_system(fit.chip or "timings", fit.system)).replace("$", r"\$")
+    predicted = model.predict(data)
+    sizes = data.working_set / MIB
 
     times.loglog(1e3 * predicted, 1e3 * data.seconds, "o", markersize=4)
     ends = [1e3 * predicted.min(), 1e3 * predicted.max()]

@@ -107,7 +107,8 @@ def refit(models: Sequence[Model], data: Data) -> list[Model]:
 
 def _refit(models: Sequence[Model], data: Data) -> list[Model]:
     """Levenberg-Marquardt, with the timings weighted anew in each round."""
-    batch, measured = _Batch(models, data), np.log(data.seconds)
+    batch = _Batch(models, data)
+    measured = np.log(data.seconds)
     parameters = np.array([model.parameters for model in models])
     free = np.array([[index not in model.held for index in range(parameters.shape[1])] for model in models])
     predicted, slopes = batch.evaluate(parameters)
@@ -123,7 +124,8 @@ def _refit(models: Sequence[Model], data: Data) -> list[Model]:
         trust = (_TAILS + 1) / (_TAILS + errors**2 / variance)
         variance = (trust * errors**2).sum(1, keepdims=True) / trust.sum(1, keepdims=True)
         variance = np.maximum(variance, _LEAST_SCATTER**2)
-        before, deviance = deviance, deviance_of(predicted)
+        before = deviance
+        deviance = deviance_of(predicted)
         weighted = slopes * trust[:, None] * free[..., None]
         curvature = weighted @ (slopes * free[..., None]).transpose(0, 2, 1)
         curvature += damping[:, None, None] * np.eye(parameters.shape[1])

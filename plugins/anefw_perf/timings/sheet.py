@@ -24,7 +24,8 @@ class Sheet(NamedTuple):
 
     def number(self, text: str) -> float:
         """May raise `ValueError`."""
-        plain, other = re.sub(r"[\s'\u2019_]", "", text), "." if self.decimal_mark == "," else ","
+        plain = re.sub(r"[\s'\u2019_]", "", text)
+        other = "." if self.decimal_mark == "," else ","
         if re.fullmatch(_GROUPED.format(other) + rf"(\{self.decimal_mark}\d*)?", plain):
             plain = plain.replace(other, "")
         elif other in plain:

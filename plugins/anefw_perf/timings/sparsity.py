@@ -69,16 +69,19 @@ def _best_case(data: Data, kept: float, model: Model | None) -> tuple[str, float
         return "unknown", -math.log(kept)
     shares = model.shares(data)[:, 0]
     if shares[PER_FLOP] > shares[PER_BYTE]:
-        bound, lighter = "compute", data._replace(flops=kept * data.flops)
+        bound = "compute"
+        lighter = data._replace(flops=kept * data.flops)
     else:
         spared = (1 - kept) * (data.weight_bytes if data.weight_bytes.any() else data.bytes)
-        bound, lighter = "memory", data._replace(bytes=data.bytes - spared, weight_bytes=kept * data.weight_bytes)
+        bound = "memory"
+        lighter = data._replace(bytes=data.bytes - spared, weight_bytes=kept * data.weight_bytes)
     return bound, math.log(model.predict(data)[0] / model.predict(lighter)[0])
 
 
 def _slope(pairs: Sequence[_Pair], model: Model | None) -> Estimate:
     could_save, saved = np.array([pair[:2] for pair in pairs]).T
-    spread, freedom = float(could_save @ could_save), len(pairs) - 1 + (_FREEDOM_OF_A_FIT if model else 0)
+    spread = float(could_save @ could_save)
+    freedom = len(pairs) - 1 + (_FREEDOM_OF_A_FIT if model else 0)
     if not freedom or spread < 1e-6:
         return Estimate(None, None, None)
     slope = float(could_save @ saved) / spread

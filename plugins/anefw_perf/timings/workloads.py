@@ -27,7 +27,8 @@ def layers(inputs: float, outputs: float, positions: float, taps: float = 1, dep
 
 def described(op: str, shape: str) -> Workload | None:
     """Read `matmul`, `MxKxN`; or `conv3x3`, `batch=4 layers=2 Cin=Cout=64 16x16`; or `elementwise`, `64x4096`."""
-    op, shape = op.lower(), re.sub(r"(?<=\d) ?[x\u00d7*] ?(?=\d)", "x", shape.lower())
+    op = op.lower()
+    shape = re.sub(r"(?<=\d) ?[x\u00d7*] ?(?=\d)", "x", shape.lower())
     named = {
         name: int(number)
         for names, number in re.findall(r"\b((?:[a-z]{1,12}=){1,4})(\d{1,9})\b", shape)

@@ -72,7 +72,8 @@ class CodePlaces:
         votes = Counter(self._start_by_pointers(address, size or 1))
         basis = "the functions that it points to"
         if not votes:
-            votes, basis = Counter(self._starts_by_code(address, size or 1)), "the code that refers to it"
+            votes = Counter(self._starts_by_code(address, size or 1))
+            basis = "the code that refers to it"
         if not votes:
             raise NoPlace("no code that has a counterpart refers to it")
         start = elected({address: votes}).get(address)

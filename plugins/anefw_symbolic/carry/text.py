@@ -61,7 +61,8 @@ def with_entries(text: str, member: str, present: Notes, added: Iterable[Note]) 
         entry |= {key: _value_text(note, key) for key in KEYS if getattr(note, key) is not None}
     newline = "\r\n" if "\r\n" in text else "\n"
     text = text if text.endswith("\n") else text + newline
-    pieces, done = [], 0
+    pieces = []
+    done = 0
     for position, insertion in sorted(_Editor(text).insertions(root, tree, ""), key=lambda one: one[0]):
         pieces += [text[done:position], insertion.replace("\n", newline)]
         done = position

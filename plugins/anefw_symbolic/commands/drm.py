@@ -15,10 +15,12 @@ _DRIVER_IOCTLS = range(0x6440, 0x64A0)
 
 def drm_ioctls(code: Code) -> Iterator[Command]:
     """A record's number gives its position, and so the start of its table."""
-    image, records = code.image, []
+    image = code.image
+    records = []
     for slot in code.function_slots:
         record = slot - _HANDLER
-        number, name = image.read_integer(record, 4) or 0, string_at(image, image.pointers.get(record + _NAME, 0))
+        number = image.read_integer(record, 4) or 0
+        name = string_at(image, image.pointers.get(record + _NAME, 0))
         if name and number & 0xFFFF in _DRIVER_IOCTLS:
             records.append(
                 (record - _RECORD * _DRIVER_IOCTLS.index(number & 0xFFFF), number, name, image.pointers[slot])

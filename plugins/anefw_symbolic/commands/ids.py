@@ -55,7 +55,8 @@ def evaluate(value: Value, selector: Term, numbers: Numbers) -> Numbers:
         parts = (operand * np.uint64(weight & ALL_ONES) for operand, weight in zip(operands, weights, strict=True))
         return sum(parts, evaluate(constant, selector, numbers))
     # At the top of 64 bits, signed and unsigned operands both keep their order.
-    spare, kind = 64 - value.info, np.int64 if value.op in ("sar", "slt", "sle", "sgt", "sge") else np.uint64
+    spare = 64 - value.info
+    kind = np.int64 if value.op in ("sar", "slt", "sle", "sgt", "sge") else np.uint64
     a, b = ((operand << spare).view(kind) >> spare for operand in operands)
     if value.op in ("shl", "shr", "sar"):
         b = b % value.info

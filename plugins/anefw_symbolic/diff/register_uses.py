@@ -128,7 +128,9 @@ def _polled(accesses: Sequence[MmioAccess], polls: Polls) -> Use:
 
 def _test(poll: MmioPoll) -> str | None:
     """One text for each meaning: `> 11` is `>= 12`, and of one bit, `== 1` is `!= 0`."""
-    mask, comparison, value = poll.mask, str(poll.comparison), poll.value
+    mask = poll.mask
+    comparison = str(poll.comparison)
+    value = poll.value
     if mask is None or value is None:
         return None
     step = mask & -mask

@@ -221,7 +221,9 @@ def _numbers(word: int) -> tuple[Hashable, ...]:
 
 def _numbers_in(word: int) -> Iterator[Hashable]:
     instruction = decode(word)
-    name, number, in_frame = instruction.mnemonic, instruction.immediate, instruction.rn in FRAME_REGISTERS
+    name = instruction.mnemonic
+    number = instruction.immediate
+    in_frame = instruction.rn in FRAME_REGISTERS
     if name in ("mrs", "msr"):
         yield "system", name, instruction.system_register
     elif instruction.offset_scale and not instruction.is_vector and number and not in_frame:

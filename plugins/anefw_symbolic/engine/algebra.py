@@ -63,7 +63,8 @@ def weighted_sum(parts: Iterable[tuple[Value, int]], constant: int = 0, bits: in
     atoms = {atom: signed(coefficient, 64) for atom, coefficient in atoms.items() if coefficient & ALL_ONES}
     if not atoms:
         return constant & mask(bits)
-    coefficients, constant = tuple(atoms.values()), signed(constant, 64)
+    coefficients = tuple(atoms.values())
+    constant = signed(constant, 64)
     if coefficients == (1,) and not constant:
         return next(iter(atoms))
     return term("sum", tuple(atoms), (coefficients, constant), _sum_ones(atoms, constant))

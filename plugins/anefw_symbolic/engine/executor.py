@@ -97,13 +97,15 @@ class Engine:
         jumps: dict[int, set[int]] = {}
         unresolved: set[int] = set()
         budget = _Budget(self._max_steps)
-        graph, trace = Graph(self.image, function, jumps, self.dead_ends), None
+        graph = Graph(self.image, function, jumps, self.dead_ends)
+        trace = None
         while graph.has_indirect_jumps and trace is None:
             trace = _Pass(self, function, graph, depth).run(budget)
             found, unresolved = self._jumps(function, trace)
             if any(not targets <= jumps.get(site, set()) for site, targets in found.items()):
                 jumps |= {site: targets | jumps.get(site, set()) for site, targets in found.items()}
-                graph, trace = Graph(self.image, function, jumps, self.dead_ends), None
+                graph = Graph(self.image, function, jumps, self.dead_ends)
+                trace = None
         reached = len(graph.blocks)
         graph.connect_unreached(unresolved)
         if trace is None or len(graph.blocks) > reached:
@@ -118,7 +120,8 @@ class Engine:
             return address in self._functions or (0 <= address - function.address < function.size and not address % 4)
 
         code = read_code(self.image, function.address, function.size)
-        found, unresolved = {}, set()
+        found = {}
+        unresolved = set()
         for call in trace.calls:
             index = (call.site - function.address) // 4
             if code[index].flow is Flow.INDIRECT_JUMP:

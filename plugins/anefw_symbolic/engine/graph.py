@@ -107,7 +107,8 @@ class Graph:
 
         It follows the nearest `unresolved` jump, or the trap before it. Failing both, it is entered knowing nothing.
         """
-        roots, reached = [self._start], set(self.blocks)
+        roots = [self._start]
+        reached = set(self.blocks)
         if len(reached) == len(self._all):
             return
         pools = [instruction.literal(self._start + 4 * index) for index, instruction in enumerate(self._code)]
@@ -136,7 +137,8 @@ class Graph:
 
     def _ordered(self, root: int, avoiding: set[int] | None = None) -> list[int]:
         """Reverse postorder."""
-        seen, finished = {root}, []
+        seen = {root}
+        finished = []
         path = [(root, iter(self._all[root].successors))]
         while path:
             address, successors = path[-1]

@@ -156,7 +156,8 @@ def _convert(operand: _Operand, source: int, is_signed: bool, target: int) -> _O
         return _binary("and", operand, mask(target), 64)
     if target == 1 or (target > source and not is_signed):
         return operand
-    inner, limit = _formula(operand), mask(target)
+    inner = _formula(operand)
+    limit = mask(target)
 
     def converted(slots: list[Value]) -> Value:
         value = inner(slots)

@@ -44,7 +44,8 @@ def message_parameter(fields: Sequence[CommandField]) -> Parameter:
 
 
 def message_struct(fields: Sequence[CommandField]) -> list[str]:
-    members, end = [], 0
+    members = []
+    end = 0
     for field in _disjoint(fields):
         if field.offset > end:
             members.append(f"char unused_{end:x}[{field.offset - end}];")

@@ -33,7 +33,8 @@ def _from_table(image: CodeImage, places: Places, place: Place, index: Term, add
     source = places.source(index)
     if source is None:
         return plain
-    scale, width = min(place.strides[index]), index.info[1]
+    scale = min(place.strides[index])
+    width = index.info[1]
     if isinstance(source.base, int):
         entries = (entry for entry in places.of(index.args[0]) if isinstance(entry.base, int))
         found = {scale * value + addend for entry in entries for value in array_offsets(image, entry, width)}

@@ -18,7 +18,8 @@ _MIRRORED: dict[Comparison, Comparison] = {"<": ">", "<=": ">=", ">": "<", ">=":
 
 
 def change(written: Value, read: Term, width: int) -> Change | None:
-    bits, register = follow(written, read), mask(8 * width)
+    bits = follow(written, read)
+    register = mask(8 * width)
     if not bits.kept & register or bits.shift:
         return None
     replaced = ~(bits.kept & ~bits.inverted | bits.one | bits.zero)

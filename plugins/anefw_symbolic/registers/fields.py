@@ -39,5 +39,6 @@ def fields(register: Register) -> Iterator[Field]:
     bits = reversed(range(8 * register.width))
     for covering, group in groupby(bits, lambda bit: {(use, mask) for use, mask in applied if mask >> bit & 1}):
         if covering:
-            run, uses = list(group), dict(covering)
+            run = list(group)
+            uses = dict(covering)
             yield Field(run[0], run[-1], tuple(use for use in (*USES, _PACKED) if use in uses))

@@ -64,7 +64,8 @@ def best_fit(registers: Sequence[Register], specs: Iterable[Spec], is_absolute: 
 
 
 def _fit(registers: Sequence[Register], spec: Spec, start: int, is_absolute: bool) -> Fit:
-    pages, known = _pages(spec), _known(spec)
+    pages = _pages(spec)
+    known = _known(spec)
     tried = [register for register in registers if (register.offset - start) // PAGE * PAGE in pages]
     named = {
         register: entry
@@ -99,7 +100,9 @@ def _known(spec: Spec) -> dict[int, Known]:
     for offset, register in spec.mmio.items():
         entry = known[offset] = Known(register, {}, {})
         for index in re.finditer(r"\[(\d+)\]", register.name):
-            before, after, first = register.name[: index.start()], register.name[index.end() :], int(index[1])
+            before = register.name[: index.start()]
+            after = register.name[index.end() :]
+            first = int(index[1])
             count = 1
             while f"{before}[{first + count}]{after}" in offsets:
                 count += 1

@@ -42,7 +42,8 @@ class Register:
 
     def indices(self, offset: int, strides: Iterable[int] = ()) -> dict[int, int] | None:
         """By stride, the indices that lead to an element, or to a part of the array that has the other `strides`."""
-        distance, found = offset - self.offset, {}
+        distance = offset - self.offset
+        found = {}
         if distance < 0 or not set(strides) <= self.counts.keys():
             return None
         for stride in sorted(self.counts.keys() - set(strides), reverse=True):

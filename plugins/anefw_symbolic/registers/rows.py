@@ -47,7 +47,8 @@ def _rows(
         base = fit.start if fit else offset // PAGE * PAGE
         device, offset, address = hex(base), offset - base, offset
     known = fit.named.get(register) if fit else None
-    accesses, found = register.accesses, list(fields(register))
+    accesses = register.accesses
+    found = list(fields(register))
     is_seen = any(access.evidence != "inferred" for access in accesses) and not known
     values = sorted({access.value for access in accesses if access.direction == "write"} - {None})  # type: ignore[type-var]
     yield MmioRegister(

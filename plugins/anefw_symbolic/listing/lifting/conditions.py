@@ -81,7 +81,8 @@ def after_arithmetic(ail: Ail, step: Step) -> Iterator[Statement]:
 
 def conditional(ail: Ail, step: Step) -> Iterator[Statement]:
     instruction = step.instruction
-    name, code = instruction.mnemonic, tested(instruction)
+    name = instruction.mnemonic
+    code = tested(instruction)
     if code:
         yield ail.put(EARLIER, holds(ail, code))
     if name in _SETTERS:
@@ -94,7 +95,9 @@ def conditional(ail: Ail, step: Step) -> Iterator[Statement]:
 
 
 def _asked(setter: Step) -> list[str]:
-    codes, seen, pending = set(), set(), list(setter.successors)
+    codes = set()
+    seen = set()
+    pending = list(setter.successors)
     while pending:
         step = pending.pop()
         if step not in seen:
@@ -147,7 +150,8 @@ def _comparison(ail: Ail, name: str, code: str, left: Expression, right: Express
 
 
 def _selected(ail: Ail, instruction: Instruction) -> Expression:
-    name, operands = instruction.mnemonic, operands_of(instruction)
+    name = instruction.mnemonic
+    operands = operands_of(instruction)
     bits = operands.writes[0].bits
     if name == "cset":
         return ail.resized(_earlier(ail), bits)

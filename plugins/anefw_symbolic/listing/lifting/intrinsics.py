@@ -57,7 +57,8 @@ def further_results(ail: Ail, results: Sequence[Operand]) -> Iterator[Statement]
 
 def access_address(ail: Ail, instruction: Instruction) -> Expression:
     """Of an access with no index."""
-    base, amount = ail.whole(instruction.rn), effect_of(instruction).amount
+    base = ail.whole(instruction.rn)
+    amount = effect_of(instruction).amount
     return ail.binary("Add", base, amount) if amount else base
 
 

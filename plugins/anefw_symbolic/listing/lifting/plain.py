@@ -60,7 +60,8 @@ def _adapted(ail: Ail, statement: Statement) -> list[Statement]:
 
 def shifted(ail: Ail, instruction: Instruction) -> Expression | None:
     """The result of an instruction that shifts, extends, or moves a field of bits. VEX would rotate the register."""
-    name, (reads, writes) = instruction.mnemonic, operands_of(instruction)
+    name = instruction.mnemonic
+    (reads, writes) = operands_of(instruction)
     if instruction.is_vector or not writes:
         return None
     if name in _SHIFTS:
@@ -76,10 +77,8 @@ def _bit_field(ail: Ail, instruction: Instruction) -> Expression:
     name = instruction.mnemonic
     operands = operands_of(instruction)
     position, width = (int(text, 0) for text in instruction.operands.replace(",", "").split("#")[1:])
-    value, mask = (
-        ail.get(Operand(ZERO, operands.writes[0].bits) if name == "bfc" else operands.reads[-1]),
-        (1 << width) - 1,
-    )
+    value = ail.get(Operand(ZERO, operands.writes[0].bits) if name == "bfc" else operands.reads[-1])
+    mask = (1 << width) - 1
     extracts = name in ("ubfx", "sbfx", "bfxil")
     if extracts and position:
         value = ail.binary("Shr", value, position)
@@ -90,7 +89,8 @@ def _bit_field(ail: Ail, instruction: Instruction) -> Expression:
     else:
         value = ail.pure("sign_extend", [value, ail.number(width, 32)], value.bits)
     if not extracts and position:
-        value, mask = ail.binary("Shl", value, position), mask << position
+        value = ail.binary("Shl", value, position)
+        mask = mask << position
     if name.startswith("bf"):
         value = ail.binary("Or", ail.binary("And", ail.get(operands.reads[0]), ~mask), value)
     return value

@@ -99,7 +99,8 @@ class _Reader:
         if isinstance(made, expression.Reinterpret):
             return resized(self._node(made.operand), bits)
         if isinstance(made, expression.Extract):
-            whole, shift = self._node(made.base), 8 * made.offset.value
+            whole = self._node(made.base)
+            shift = 8 * made.offset.value
             return resized(Node(">>", whole.bits, (whole, number(shift, 8))) if shift else whole, bits)
         if isinstance(made, expression.ITE):
             return simplest(Node("choice", bits, tuple(map(self._node, (made.cond, made.iftrue, made.iffalse)))))
@@ -113,7 +114,8 @@ class _Reader:
     def _effect(self, made: Any) -> Node:
         """Its target is a word, perhaps with a number as in `call 12`, or else an intrinsic's name."""
         word, _, value = made.target.partition(" ")
-        args, site = tuple(map(self._node, made.args)), self._site(made)
+        args = tuple(map(self._node, made.args))
+        site = self._site(made)
         if word.startswith("__"):
             return Node("intrinsic", made.bits, args, name=word, site=site)
         return Node(word, made.bits, args, int(value or 0), site=site)

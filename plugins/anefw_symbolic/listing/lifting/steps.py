@@ -100,11 +100,13 @@ class StepLifter:
 
     def _fixed_read(self, step: Step, result: Operand) -> Expression | None:
         """The value of a constant in the image. A literal that may change is a load, whose address VEX cannot know."""
-        ail, effect = self._ail, effect_of(step.instruction)
+        ail = self._ail
+        effect = effect_of(step.instruction)
         if effect.index is not None or not step.instruction.mnemonic.startswith(("ldr", "ldur")):
             return None
         for address in self._accessed(step):
-            section, value = self._image.section_at(address), self._image.read_integer(address, effect.width)
+            section = self._image.section_at(address)
+            value = self._image.read_integer(address, effect.width)
             if section and not section.writable and value is not None:
                 read = ail.number(value, 8 * effect.width)
                 if address in self._image.pointers or value in self._image.imports:

@@ -36,7 +36,9 @@ class Dataflow:
 
     def sources(self, step: Step, register: int) -> list[Step]:
         """The last to set it before a step, on each path: instructions, calls, or the entry."""
-        found, seen, pending = [], set(), list(step.predecessors)
+        found = []
+        seen = set()
+        pending = list(step.predecessors)
         while pending:
             before = pending.pop()
             if before in seen:
@@ -56,7 +58,8 @@ class Dataflow:
         return self._uses[source, register]
 
     def _follow(self, source: Step, register: int) -> Uses:
-        uses, seen = Uses(), set()
+        uses = Uses()
+        seen = set()
         pending = [(step, False) for step in source.successors]
         while pending:
             step, is_past_call = pending.pop()

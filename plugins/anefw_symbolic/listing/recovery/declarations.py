@@ -39,7 +39,8 @@ class Declared(NamedTuple):
 def declaration_of(program: Program, address: int | None) -> Declared | None:
     if address is None:
         return None
-    note, symbol = program.notes.get(address), program.symbol(address)
+    note = program.notes.get(address)
+    symbol = program.symbol(address)
     if note and note.prototype:
         return _from_note(note)
     if not symbol:

@@ -93,7 +93,8 @@ class Frame:
 
     def _stores_before(self, call: Step) -> dict[int, Transfer]:
         stores: dict[int, Transfer] = {}
-        seen, pending = set(), list(call.predecessors)
+        seen = set()
+        pending = list(call.predecessors)
         while pending:
             step = pending.pop()
             if step not in seen and step.kind is not Kind.CALL:
@@ -132,7 +133,8 @@ def _allocates(step: Step) -> bool:
 
 def before_variable_arguments(flow: Dataflow, bank: range) -> int:
     """How many registers hold named arguments. `va_start` stores the others side by side, up to the last."""
-    count, expected = len(bank), None
+    count = len(bank)
+    expected = None
     for register in reversed(bank):
         readers = flow.uses(flow.entry, register).readers
         stores = stack_transfers(readers[0], stores=True) if len(readers) == 1 else ()

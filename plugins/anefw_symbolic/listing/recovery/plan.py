@@ -97,7 +97,8 @@ class Plan:
 
 def _leads_to(load: Step, switch: Step) -> bool:
     """Whether the jump's target is computed from what it loads."""
-    carried, step = {load.operands.writes[0].number}, load
+    carried = {load.operands.writes[0].number}
+    step = load
     while (step := step.successors[0]) is not switch:
         written = {operand.number for operand in step.operands.writes}
         is_derived = any(operand.number in carried for operand in step.operands.reads)

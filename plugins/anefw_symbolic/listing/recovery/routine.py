@@ -123,7 +123,8 @@ class Routine:
 
     def reached_by(self, call: Step) -> int | None:
         """The callee, or else what the index finds in the vtable or the table that the call goes through."""
-        callee, resolved = self.callee(call), self.program.resolved.get(call.place.address)
+        callee = self.callee(call)
+        resolved = self.program.resolved.get(call.place.address)
         return resolved.callee if callee is None and resolved else callee
 
     def known_after(self, step: Step) -> dict[int, Value]:
@@ -140,7 +141,8 @@ class Routine:
         """Such code, a landing pad for one, runs in the frame that the function has at its calls."""
         deepest = min(main.calls or main.steps, key=lambda step: step.stack_offset() or 0)
         frame = {number: deepest.known[number] for number in (SP, _FRAME_POINTER) if number in deepest.known}
-        start, roots = self.function.address, []
+        start = self.function.address
+        roots = []
         code = read_code(self.program.image, start, self.function.size)
         pools = (instruction.literal(start + 4 * index) for index, instruction in enumerate(code))
         data = {address for pool in pools if pool for address in pool}
@@ -174,7 +176,8 @@ class Routine:
     def _classify(self, step: Step) -> Iterator[Place]:
         """Give a new step its kind, and say where control goes from it."""
         place, flow = step.place, step.instruction.flow
-        target, following = place.address + step.instruction.distance, place.at(place.address + 4)
+        target = place.address + step.instruction.distance
+        following = place.at(place.address + 4)
         if place.part == _RETURN:
             step.kind, step.instruction = Kind.RETURN, decode(NOP)
         elif place.part == _CALL:

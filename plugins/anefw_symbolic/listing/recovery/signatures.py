@@ -78,7 +78,8 @@ class Signatures:
 
     def parameters(self, address: int) -> list[Operand]:
         """The registers that a function is given."""
-        flow, declared = self.flow(address), self.declared(address)
+        flow = self.flow(address)
+        declared = self.declared(address)
         if declared and not declared.doubtful:
             general, vectors = declared.general, declared.vectors
         else:
@@ -111,7 +112,8 @@ class Signatures:
     def _count(self, site: Site, bank: range, depth: int) -> tuple[int, bool]:
         """How many registers of a bank a call takes, and whether that is settled."""
         callee = site.evidence.flow.routine.reached_by(site.call)
-        declared, here = self.declared(callee), site.evidence.counts(site.call, bank)
+        declared = self.declared(callee)
+        here = site.evidence.counts(site.call, bank)
         is_general = bank is ARGUMENT_REGISTERS
         named, most = 0, here.possible
         if declared:

@@ -85,7 +85,8 @@ def simplest(node: Node) -> Node:
 
 
 def _binary(node: Node) -> Node:
-    op, (left, right) = node.op, node.args
+    op = node.op
+    (left, right) = node.args
     if left.op == right.op == "number":
         return number(evaluated(op, left.value, right.value, left.bits), node.bits)
     if left.op == "number" and op in _COMMUTATIVE:

@@ -139,7 +139,8 @@ class Expressions:
         arguments = node.args
         name = self._callee(node) if node.op == "call" else node.name
         if name is None:
-            name, arguments = f"(*{self.text(arguments[0]).within(UNARY)})", arguments[1:]
+            name = f"(*{self.text(arguments[0]).within(UNARY)})"
+            arguments = arguments[1:]
         return Text(f"{name}({', '.join(map(self.value, arguments))})", _ATOM, node.bits)
 
     def _unsigned(self, node: Node) -> Text:

@@ -58,7 +58,8 @@ def _propagate(blocks: list[Block], movable: Container[int] = ()) -> None:
 
 def _remove_needless_phis(blocks: list[Block]) -> bool:
     """One whose value is the same on every way in becomes a copy. It says whether there was one."""
-    predecessors, found = predecessors_of(blocks), False
+    predecessors = predecessors_of(blocks)
+    found = False
     for block in blocks:
         for target, sources in list(block.phis):
             values = set(sources.values()) - {target}

@@ -112,7 +112,8 @@ class Block:
 
 def in_order(entry: Block) -> list[Block]:
     """Reverse postorder: each block comes before its successors, except along the edges that close loops."""
-    seen, finished = {entry}, []
+    seen = {entry}
+    finished = []
     path = [(entry, iter(entry.successors))]
     while path:
         following = next((block for block in path[-1][1] if block not in seen), None)

@@ -70,7 +70,8 @@ class ManifestEditor:
         from anefw.files.manifest_text import manifest_text, with_entries
 
         text = _read(self._path)
-        old, addition = text.replace("\r\n", "\n"), manifest_text(self._added.values())
+        old = text.replace("\r\n", "\n")
+        addition = manifest_text(self._added.values())
         settings, entries = _split(old)
         added = _split(addition)[1]
         new = with_entries(old, addition) if old else addition
@@ -99,7 +100,10 @@ def _listed_above(folder: Path) -> dict[str, Entry]:
     listed = {}
     for above in Path(os.path.abspath(folder)).parents:  # noqa: PTH100
         with suppress(AnefwError):  # A broken manifest lists nothing.
-            for file, entry in _split(_read(path))[1].items() if (path := find_manifest(above)) else ():
+            path = find_manifest(above)
+            if not path:
+                continue
+            for file, entry in _split(_read(path))[1].items():
                 uses = [os.path.relpath(above / name, folder) for name in _files(entry)]
                 listed[os.path.relpath(above / file, folder)] = {"uses": uses}
     return listed

@@ -34,7 +34,8 @@ def save(
     `host` is that of a `CompiledModel`, and is written beside the program if the model needs it.
     Either all of it is written or nothing, by the rule of `write_file`. Return it with the slots that it has there.
     """
-    path, environment = Path(path), environment or Environment()
+    path = Path(path)
+    environment = environment or Environment()
     host = host if host and host.is_needed else None
     with blaming(path):
         writer = writer or _writer(path, environment)
@@ -127,7 +128,10 @@ def _entry(
 
 
 def _bindings(written: Written, writer: Writer) -> Entry:
-    """What was only inferred from the tasks is left to be inferred again, or it would pass for a fact."""
+    """The manifest's keys for a program's tensors and scratch buffers.
+
+    Tensors that were only inferred from the tasks are left out, since in a manifest they would pass for facts.
+    """
     program = written.program
     tensors = [_tensor(tensor) for tensor in program.tensors]
     if writer.holds_bindings:

@@ -52,7 +52,12 @@ def pool_overhang(x: Shape, kernel: Shape, stride: Shape, pad: Shape, dilation: 
         end = pad[axis] + x[2 + axis]
         room = end + pad[2 + axis] - span
         more = -room % step
-        overhang.append(-room if room < 0 else more if room + more < end else 0)
+        if room < 0:  # The only window is larger than the padded input.
+            overhang.append(-room)
+        elif room + more < end:
+            overhang.append(more)
+        else:  # One more window would start in the padding.
+            overhang.append(0)
     return tuple(overhang)
 
 
@@ -221,7 +226,8 @@ def _upsample(x: Array, *, factor: Shape, mode: str = "nearest") -> Array:
         size = x.shape[axis]
         places = np.arange(size * times)
         at = (places // times if mode == "nearest" else (places + 0.5) / times - 0.5).clip(0, size - 1)
-        low, share = at.astype(int), (at % 1).reshape(-1, *(1,) * (3 - axis))
+        low = at.astype(int)
+        share = (at % 1).reshape(-1, *(1,) * (3 - axis))
         x = x.take(low, axis) * (1 - share) + x.take((low + 1).clip(0, size - 1), axis) * share
     return x
 

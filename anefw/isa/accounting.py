@@ -56,7 +56,8 @@ class Auditor:
             self._layout_masks[shape] = [self._deciding[place] for place in places]
         key = (task.layout, *map(and_, (*task.header, *task.values), self._layout_masks[shape]))
         if (verdict := self._verdicts.get(key)) is None:
-            met, read = tuple(self._met(self._rules, task)), roles_read()
+            met = tuple(self._met(self._rules, task))
+            read = roles_read()
             verdict = met if read is None else (*met, *self._assumed(read), *self._unaccounted(task, read))
             if read is not None and len(self._verdicts) < _MOST_VERDICTS:
                 self._verdicts[key] = verdict
@@ -85,7 +86,9 @@ class Auditor:
 
     def _read(self, term: Term, task: Task) -> int | float | str | None:
         word = register_value(self._spec, task, term.address, term.in_header)
-        return None if word is None else field_value(term.field, word) if term.field else word & term.mask
+        if word is None:
+            return None
+        return field_value(term.field, word) if term.field else word & term.mask
 
     def _is_short(self, term: Term, task: Task) -> bool:
         stride = self._read(term, task)

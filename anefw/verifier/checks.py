@@ -28,7 +28,9 @@ def _column(program: Program, rule: Rule, steps: list[Step], name: str) -> list[
     if term is None:
         return [0] * len(steps)
     words = [register_value(program.spec, step.task, term.address, term.in_header) or 0 for step in steps]
-    mask, shift, scale = term.mask, (term.mask & -term.mask).bit_length() - 1, term.field.scale if term.field else 1
+    mask = term.mask
+    shift = (term.mask & -term.mask).bit_length() - 1
+    scale = term.field.scale if term.field else 1
     return [((word & mask) >> shift) * scale for word in words]
 
 
@@ -60,7 +62,8 @@ def fetch_without_wait(program: Program, rule: Rule, steps: list[Step]) -> Found
 def weights_without_wait(program: Program, rule: Rule, steps: list[Step]) -> Found:
     """Weights are fetched ahead of their task, so a source's wait does not cover them."""
     columns = (_column(program, rule, steps, name) for name in ("waits", "task", "id"))
-    finished, by_id = -1, dict[int, int]()
+    finished = -1
+    by_id = dict[int, int]()
     for step, waits, awaited, own_id in zip(steps, *columns, strict=True):
         if waits and awaited not in by_id:
             yield step, f"it waits for the task with id {awaited}, and none before it has that id"
@@ -92,14 +95,16 @@ def l2_without_wait(program: Program, rule: Rule, steps: list[Step]) -> Found:
             if view.space == "chain":
                 finished[engines[row - 1]] = row - 1
         for read in step.reads:
-            for write in read.earlier if read.view.space == "l2" else ():
+            if read.view.space != "l2":
+                continue
+            for write in read.earlier:
                 if write.kind == "write" and write.task > finished[engines[write.task]]:
                     yield _too_early(step, read, write)
                     break
 
 
 def never_written(program: Program, rule: Rule, steps: list[Step]) -> Found:
-    """What an input or an output holds at the start is the caller's affair."""
+    """Reads of L2 or scratch that no task has written. Inputs and outputs are exempt: the caller may fill those."""
     for step in steps:
         for read in step.reads:
             if read.unwritten and step.all_seen and read.view.slot in (None, *step.memories.scratch):
@@ -138,9 +143,10 @@ def _mixed(read: Access) -> tuple[Access, Pages] | None:
     for write, pages in read.earlier.items():
         if write.kind == "tile":
             return write, pages
-        for older, replaced in write.earlier.items() if len(read.earlier) > 1 else ():
-            if older in read.earlier and (lost := common(pages, replaced)) and not _is_inset(write, older):
-                return write, lost
+        if len(read.earlier) > 1:
+            for older, replaced in write.earlier.items():
+                if older in read.earlier and (lost := common(pages, replaced)) and not _is_inset(write, older):
+                    return write, lost
     return None
 
 

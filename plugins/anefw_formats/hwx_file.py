@@ -161,7 +161,12 @@ class HwxFile:
             first_size = 4 * (self.read(layout.WORD, command, form.first_size_at, "the first task's size")[0] + 1)
         # Wide slots are reported under either flavor. With narrow ones, slot 1 holds the constants.
         narrow, wide = list(slots), list(slots[::2])
-        tables = [wide] if form.slot_bytes == 16 else [narrow, wide] if any(slots[1::2]) else [wide, narrow]
+        if form.slot_bytes == 16:
+            tables = [wide]
+        elif any(slots[1::2]):
+            tables = [narrow, wide]
+        else:
+            tables = [wide, narrow]
         return tables, first_size, count
 
     def buffers(self, slots: list[int], text: Section) -> tuple[Buffer, ...]:
@@ -194,7 +199,8 @@ class HwxFile:
         section = self.section_at(address)
         # In anefw's own files, the symbol may be a stand-in for the name, and the section may be padded.
         if self.banner.startswith(layout.OWN_BANNER):
-            name, section = self.string(command, long_name_at, "a tensor's name"), None
+            name = self.string(command, long_name_at, "a tensor's name")
+            section = None
         # Of a batch, `total` is the size of one element.
         size = max(total, shape[0] * strides[0], section.address + section.size - address if section else 0)
         if 0 in shape or max(size, *strides) >> 48:

@@ -157,14 +157,17 @@ def _idle_bits(spec: Spec, tasks: Sequence[isa.Task]) -> Mapping[Location, int]:
 
     masks: dict[Location, int] = defaultdict(int)
     for entry in spec.harmless:
-        for term in entry.fields if tasks and holds(entry, tasks[0]) else ():
-            masks[Location(term.address, term.in_header)] |= term.mask
+        if tasks and holds(entry, tasks[0]):
+            for term in entry.fields:
+                masks[Location(term.address, term.in_header)] |= term.mask
     return masks
 
 
 def _unexplained(spec: Spec, tasks: Sequence[isa.Task], in_header: bool, with_resets: bool = False) -> Table:
     """The values that the bits without a role have in these tasks. A register that none writes must stay at rest."""
-    idle, framing, words = _idle_bits(spec, tasks), framing_bits(spec.grammar), list(map(words_of, tasks))
+    idle = _idle_bits(spec, tasks)
+    framing = framing_bits(spec.grammar)
+    words = list(map(words_of, tasks))
     expected: dict[str, set[int]] = defaultdict(set)
     for register in (spec.header if in_header else spec.registers).values():
         location = Location(register.address, in_header)

@@ -114,7 +114,8 @@ class Layout:
 
     def roles_of(self, location: Location, mask: int) -> tuple[str, ...]:
         """The roles whose tensor size or stride these bits give, in all programs of one task that write them."""
-        seen, roles = self._seen(location, mask), []
+        seen = self._seen(location, mask)
+        roles = []
         for measure, role in ROLE_OF_MEASURE.items():
             if not role.endswith("stride") and _bias(seen, measure, mask):
                 roles.append(role)
@@ -248,6 +249,9 @@ def identifier(text: str) -> str:
 
 def describe(claim: Claim) -> str:
     text = f"task {claim.task}: {claim.formula} from bit {claim.lsb}"
-    text += f" where {claim.condition}" * bool(claim.condition)
+    if claim.condition:
+        text += f" where {claim.condition}"
     text += f", with support {claim.support} ({claim.held_out} held out)"
-    return text + f"; rivals: {', '.join(claim.rivals)}" * bool(claim.rivals)
+    if claim.rivals:
+        text += f"; rivals: {', '.join(claim.rivals)}"
+    return text

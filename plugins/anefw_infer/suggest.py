@@ -34,7 +34,9 @@ class Suggestions(NamedTuple):
 def suggest(spec: Spec, programs: Sequence[isa.Program]) -> Suggestions:
     source = {_SOURCE: f"anefw spec suggest, on {len(programs)} programs"}
     patch: Table = {"generation": spec.generation, "extends": spec.generation, "sources": source}
-    written, remarks, count = written_words(programs), list(_contradictions(spec, programs)), 0
+    written = written_words(programs)
+    remarks = list(_contradictions(spec, programs))
+    count = 0
 
     def entry(location: Location) -> Table | None:
         """The patch's table for a register. An element of an array has none of its own."""
@@ -127,8 +129,12 @@ def _contradictions(spec: Spec, programs: Sequence[isa.Program]) -> Iterator[str
     )
     codes: Counter[tuple[str, int]] = Counter()
     for address, words in written_words(programs).items():
-        for field in spec.registers[address].fields if address in spec.registers else ():
-            for word, count in words.items() if field.enum else ():
+        if address not in spec.registers:
+            continue
+        for field in spec.registers[address].fields:
+            if not field.enum:
+                continue
+            for word, count in words.items():
                 if (code := isa.field_bits(field, word)) not in field.enum:
                     codes[array_name(f"{field.register}.{field.name}"), code] += count
     for (name, code), count in sorted(codes.items()):

@@ -95,7 +95,7 @@ class CellMemory:
         return cells.swapaxes(2, 4) if view.transposed else cells
 
     def at(self, slot: int | None, addresses: Indices) -> Cells:
-        """What nothing wrote counts as 0."""
+        """The cells at these addresses. Memory that no task has written reads as 0."""
         return self._region(slot).read(addresses)
 
     def write(self, view: isa.View, cells: Cells) -> None:
@@ -128,7 +128,8 @@ def _addresses(view: isa.View) -> Indices:
     """Interleaved channels are an axis of their own, whose last set may be only partly filled."""
     groups, depth, planes, height, width = view.counts
     group, slice_, plane, row, column = view.strides
-    lanes, lane = min(view.interleave, view.shape.channels), isa.ELEMENT_SIZES[view.dtype]
+    lanes = min(view.interleave, view.shape.channels)
+    lane = isa.ELEMENT_SIZES[view.dtype]
     sets = strided(
         view.offset, (groups, depth, planes, lanes, height, width), (group, slice_, plane, lane, row, column)
     )

@@ -51,11 +51,12 @@ def _piece(x: Node, axis: int, run: range) -> Node:
         return x
     if is_known(x):
         return x.with_value(x.value.take(run, axis))
-    start = 0
-    for part in x.inputs if x.op == "concat" and x.attributes["axis"] == axis else ():
-        if start <= run.start and run.stop <= start + part.shape[axis]:
-            return _piece(part, axis, range(run.start - start, run.stop - start))
-        start += part.shape[axis]
+    if x.op == "concat" and x.attributes["axis"] == axis:
+        start = 0
+        for part in x.inputs:
+            if start <= run.start and run.stop <= start + part.shape[axis]:
+                return _piece(part, axis, range(run.start - start, run.stop - start))
+            start += part.shape[axis]
     return sliced(x, axis, run.start, run.stop)
 
 
@@ -96,7 +97,8 @@ def _reduction(limits: Limits, node: Node, x: Node, centre: tuple[Node, ...], ax
     if node.attributes["squared"]:
         share, activation = 1 / prod(operands[0][0].shape[one] for one in axes), "sqrt"
     else:
-        share, activation = (abs(scale) or 1) / _HEADROOM if node.attributes["reduction"] == "sum" else 1.0, None
+        share = (abs(scale) or 1) / _HEADROOM if node.attributes["reduction"] == "sum" else 1.0
+        activation = None
     parts = (node.changed(*piece, scale=share, epsilon=0.0, activation=activation) for piece in operands)
     return node.changed(make_node("concat", *parts, axis=axis), scale=scale / share)
 

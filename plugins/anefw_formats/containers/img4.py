@@ -78,7 +78,8 @@ def read_im4p(source: Source, specs: Specs) -> Container:
     details: dict[str, Any] = {"tag": tag, "description": description, "unpacked_size": stated_size}
     if "properties" in roles:
         details["properties"] = ", ".join(_properties(roles["properties"])) or "none"
-    lints, members = list(_unfamiliar(elements)), []
+    lints = list(_unfamiliar(elements))
+    members = []
     reader = Reader(source.data).part(payload.content_offset, len(payload.content), "the payload")
     # A tool that decrypts a payload may leave its keybags behind.
     details["encrypted"] = "keybags" in roles and not payload.content.startswith(_PLAIN_MAGICS)
@@ -168,7 +169,8 @@ def _keybags(element: Element) -> list[str]:
 
 def _properties(element: Element) -> Iterator[str]:
     """`PAYP` is followed by a set of tagged pairs, each a name and a value."""
-    for group in element.children()[0].children()[1:] if element.tag != _SEQUENCE else element.children()[1:]:
+    sequence = element if element.tag == _SEQUENCE else element.children()[0]
+    for group in sequence.children()[1:]:
         for tagged in group.children():
             for name, *values in filter(None, (pair.children() for pair in tagged.children())):
                 yield f"{as_text(name.content)} = {' '.join(map(_shown, values))}"

@@ -60,7 +60,8 @@ def _entry(claim: Claim) -> Entry:
 
 def _claims(labels: Labels, words: Sequence[int], probes: Sequence[Probe]) -> list[Claim]:
     """The best range for each label. Ranges may not overlap, so the label with the most evidence chooses first."""
-    claims, taken = [], 0
+    claims = []
+    taken = 0
     for name, values in sorted(labels.items(), key=lambda item: -arrangements(item[1])):
         chance = arrangements(values)
         found = [fit for fit in (*_numbers(name, values, words), *_codes(name, values, words)) if not fit[1] & taken]
@@ -99,9 +100,10 @@ def _numbers(name: str, values: Sequence[Any], words: Sequence[int]) -> Iterator
         signed = min(numbers) < 0
         width = max(max(numbers), ~min(numbers)).bit_length() + signed
         mask = ones(0, width)
-        for lsb in range(max(words).bit_length()) if 0 < width <= WIDEST and not (signed and offset) else ():
-            if all(word >> lsb & mask == number & mask for word, number in zip(words, numbers, strict=True)):
-                yield formula, mask << lsb, {"encoding": "signed" if signed else "unsigned"}
+        if 0 < width <= WIDEST and not (signed and offset):
+            for lsb in range(max(words).bit_length()):
+                if all(word >> lsb & mask == number & mask for word, number in zip(words, numbers, strict=True)):
+                    yield formula, mask << lsb, {"encoding": "signed" if signed else "unsigned"}
 
 
 def _codes(name: str, values: Sequence[Any], words: Sequence[int]) -> Iterator[tuple[str, int, dict[str, Any]]]:

@@ -40,7 +40,8 @@ def read_model(
 ) -> Graph:
     """The arguments are those of `anefw.load_model`. External weights lie beside `path`."""
     model = _inlined(model) if model.functions else model
-    graph, outputs = model.graph, outputs or [one.name for one in model.graph.output]
+    graph = model.graph
+    outputs = outputs or [one.name for one in model.graph.output]
     weights = initializers(graph)
     graph = with_plain_products(graph, weights, path)
     own_inputs = [one.name for one in graph.input if one.name not in weights]
@@ -189,7 +190,9 @@ class _Reader:
         ((kind, value),) = call.settings().items()
         if kind in ("value", "sparse_value"):
             return read_tensor(value, call.node.output[0], self._path)
-        return np.array(value, np.float32 if "float" in kind else np.int64 if "int" in kind else object)
+        if "float" in kind:
+            return np.array(value, np.float32)
+        return np.array(value, np.int64 if "int" in kind else object)
 
     def _branch(self, call: Call, scope: Mapping[str, Any]) -> list[Any]:
         branches = call.setting("else_branch"), call.setting("then_branch")

@@ -41,9 +41,10 @@ class CodePlaces:
         function = self._old.side.functions.get(address)
         if function is None:
             raise NoPlace("no function starts there in the old version")
-        for start in self._beside_matches(function) if is_accepted else ():
-            if self.has_same_code(address, start, function.size):
-                return Placed(NoteKey("function", start), "its code and its neighbours")
+        if is_accepted:
+            for start in self._beside_matches(function):
+                if self.has_same_code(address, start, function.size):
+                    return Placed(NoteKey("function", start), "its code and its neighbours")
         raise NoPlace("no function is clearly its counterpart")
 
     def has_same_code(self, old: int, new: int, size: int) -> bool:
@@ -71,7 +72,8 @@ class CodePlaces:
         votes = Counter(self._start_by_pointers(address, size or 1))
         basis = "the functions that it points to"
         if not votes:
-            votes, basis = Counter(self._starts_by_code(address, size or 1)), "the code that refers to it"
+            votes = Counter(self._starts_by_code(address, size or 1))
+            basis = "the code that refers to it"
         if not votes:
             raise NoPlace("no code that has a counterpart refers to it")
         start = elected({address: votes}).get(address)

@@ -15,18 +15,22 @@ _DRIVER_IOCTLS = range(0x6440, 0x64A0)
 
 def drm_ioctls(code: Code) -> Iterator[Command]:
     """A record's number gives its position, and so the start of its table."""
-    image, records = code.image, []
+    image = code.image
+    records = []
     for slot in code.function_slots:
         record = slot - _HANDLER
-        number, name = image.read_integer(record, 4) or 0, string_at(image, image.pointers.get(record + _NAME, 0))
+        number = image.read_integer(record, 4) or 0
+        name = string_at(image, image.pointers.get(record + _NAME, 0))
         if name and number & 0xFFFF in _DRIVER_IOCTLS:
             records.append(
                 (record - _RECORD * _DRIVER_IOCTLS.index(number & 0xFFFF), number, name, image.pointers[slot])
             )
     for table, entries in groupby(sorted(records), key=lambda entry: entry[0]):
+        if table not in code.referenced:
+            continue
         symbols = (symbol.name for symbol in image.symbols if symbol.address == table)
         title = next(symbols, f"table_{table:x}")
-        for _, number, name, handler in entries if table in code.referenced else ():
+        for _, number, name, handler in entries:
             yield Command(
                 evidence="inferred",
                 dispatcher=table,

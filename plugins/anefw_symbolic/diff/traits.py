@@ -69,7 +69,9 @@ def profiles(side: Side) -> dict[int, Profile]:
 def _inlinable(found: Mapping[int, Profile], address: int, depth: int) -> Iterator[int]:
     """A function, and the callees that only it calls. Another build may have inlined those."""
     yield address
-    for callee in sorted(found[address].callees) if depth else ():
+    if not depth:
+        return
+    for callee in sorted(found[address].callees):
         if len(found[callee].links["callers"]) == 1:
             yield from _inlinable(found, callee, depth - 1)
 
@@ -219,7 +221,9 @@ def _numbers(word: int) -> tuple[Hashable, ...]:
 
 def _numbers_in(word: int) -> Iterator[Hashable]:
     instruction = decode(word)
-    name, number, in_frame = instruction.mnemonic, instruction.immediate, instruction.rn in FRAME_REGISTERS
+    name = instruction.mnemonic
+    number = instruction.immediate
+    in_frame = instruction.rn in FRAME_REGISTERS
     if name in ("mrs", "msr"):
         yield "system", name, instruction.system_register
     elif instruction.offset_scale and not instruction.is_vector and number and not in_frame:

@@ -81,7 +81,9 @@ class Graph:
             # `readl` ends in a branch to itself that is never taken.
             targets = [index + distance // 4] if kind is Flow.JUMP or (kind is Flow.BRANCH and distance) else []
             targets += [(to - self._start) // 4 for to in sorted(self._jumps.get(self._start + 4 * index, ()))]
-            exits[index] = targets + [index + 1] * (kind is Flow.BRANCH)
+            if kind is Flow.BRANCH:
+                targets.append(index + 1)
+            exits[index] = targets
         cuts = {
             0,
             count,
@@ -105,7 +107,8 @@ class Graph:
 
         It follows the nearest `unresolved` jump, or the trap before it. Failing both, it is entered knowing nothing.
         """
-        roots, reached = [self._start], set(self.blocks)
+        roots = [self._start]
+        reached = set(self.blocks)
         if len(reached) == len(self._all):
             return
         pools = [instruction.literal(self._start + 4 * index) for index, instruction in enumerate(self._code)]
@@ -134,7 +137,8 @@ class Graph:
 
     def _ordered(self, root: int, avoiding: set[int] | None = None) -> list[int]:
         """Reverse postorder."""
-        seen, finished = {root}, []
+        seen = {root}
+        finished = []
         path = [(root, iter(self._all[root].successors))]
         while path:
             address, successors = path[-1]

@@ -42,7 +42,8 @@ class Register:
 
     def indices(self, offset: int, strides: Iterable[int] = ()) -> dict[int, int] | None:
         """By stride, the indices that lead to an element, or to a part of the array that has the other `strides`."""
-        distance, found = offset - self.offset, {}
+        distance = offset - self.offset
+        found = {}
         if distance < 0 or not set(strides) <= self.counts.keys():
             return None
         for stride in sorted(self.counts.keys() - set(strides), reverse=True):
@@ -69,7 +70,11 @@ def merge(accesses: Iterable[MmioAccess]) -> dict[str, list[Register]]:
 
 
 def _places(access: MmioAccess, is_followed: bool) -> Iterator[tuple[str, int]]:
-    """What only a followed function's callers settle is left to the rows of their calls."""
+    """The device and offset of each register that an access may touch.
+
+    If the function was followed from its callers, each call has a row of its own with the arguments filled in. So a
+    device or an offset that depends on the caller is left out here.
+    """
     start = access.base_offset if access.device else 0
     if is_followed and (start is None or access.device_kind == "parameter"):
         return

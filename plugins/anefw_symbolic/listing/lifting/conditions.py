@@ -81,11 +81,13 @@ def after_arithmetic(ail: Ail, step: Step) -> Iterator[Statement]:
 
 def conditional(ail: Ail, step: Step) -> Iterator[Statement]:
     instruction = step.instruction
-    name, code = instruction.mnemonic, tested(instruction)
+    name = instruction.mnemonic
+    code = tested(instruction)
     if code:
         yield ail.put(EARLIER, holds(ail, code))
-    for asked in _asked(step) if name in _SETTERS else ():
-        yield ail.put(CONDITIONS + _CODES.index(asked), _flag(ail, instruction, asked))
+    if name in _SETTERS:
+        for asked in _asked(step):
+            yield ail.put(CONDITIONS + _CODES.index(asked), _flag(ail, instruction, asked))
     for result in step.operands.writes:
         if result.number != ZERO:
             value = _selected(ail, instruction) if name in _SELECTS else _with_carry(ail, instruction)
@@ -93,7 +95,9 @@ def conditional(ail: Ail, step: Step) -> Iterator[Statement]:
 
 
 def _asked(setter: Step) -> list[str]:
-    codes, seen, pending = set(), set(), list(setter.successors)
+    codes = set()
+    seen = set()
+    pending = list(setter.successors)
     while pending:
         step = pending.pop()
         if step not in seen:
@@ -146,7 +150,8 @@ def _comparison(ail: Ail, name: str, code: str, left: Expression, right: Express
 
 
 def _selected(ail: Ail, instruction: Instruction) -> Expression:
-    name, operands = instruction.mnemonic, operands_of(instruction)
+    name = instruction.mnemonic
+    operands = operands_of(instruction)
     bits = operands.writes[0].bits
     if name == "cset":
         return ail.resized(_earlier(ail), bits)

@@ -39,7 +39,8 @@ class Declared(NamedTuple):
 def declaration_of(program: Program, address: int | None) -> Declared | None:
     if address is None:
         return None
-    note, symbol = program.notes.get(address), program.symbol(address)
+    note = program.notes.get(address)
+    symbol = program.symbol(address)
     if note and note.prototype:
         return _from_note(note)
     if not symbol:
@@ -105,6 +106,6 @@ def _from_mangled(symbol: str) -> Declared | None:
 
 def _outermost(text: str) -> str:
     """Without what is in brackets. A pointer to a function keeps its star."""
-    while (shorter := _INNERMOST.sub(lambda inner: "*" * (inner[0] == "(*)"), text)) != text:
+    while (shorter := _INNERMOST.sub(lambda inner: "*" if inner[0] == "(*)" else "", text)) != text:
         text = shorter
     return text

@@ -72,7 +72,7 @@ def smallest_palette(
         tables = min(len(levels), target.cores) * table_bytes(target, packing.bits)
         return levels.size * grown * packing.bits / 8 + tasks * tables + (tasks - 1) * TASK_BYTES
 
-    widths = sorted(target.conventions.quantised.palette_bits)
+    widths = sorted(target.quantised.palette_bits)
     options = []
     runs = [] if one_table else [rows for rows in _TABLE_ROWS if rows <= target.conventions.tiling.lanes]
     for rows in (None, *runs):

@@ -244,7 +244,7 @@ class Conventions:
     counters: Counters
     products: Products
     style: Style
-    quantised: Quantised
+    quantised: Quantised | None = None
     records: tuple[Run, ...]
     settings: tuple[Setting, ...]
     filler: Filler | None = None
@@ -269,6 +269,12 @@ class Target:
         """Every address and stride of the DMA is a multiple of this, but for the stride within a row."""
         return self.spec.datapath.row_bytes
 
+    @property
+    def quantised(self) -> Quantised:
+        """With no forms, if the chip's file names none."""
+        place = self.conventions.limits.place
+        return self.conventions.quantised or Quantised(place=place, evidence="inferred", source=())
+
     def check_limit(self, name: str, value: int) -> None:
         if value > (limit := getattr(self.conventions.limits, name)):
             what = name.replace("_", " ")
@@ -291,9 +297,8 @@ def find_target(specs: Specs, name: str) -> Target:
         conventions.counters,
         conventions.products,
         conventions.style,
-        conventions.quantised,
         *conventions.settings,
-        *filter(None, [conventions.filler]),
+        *filter(None, [conventions.quantised, conventions.filler]),
     ]
     check_sources(facts, conventions.sources)
     return Target(specs, specs[generation], conventions)

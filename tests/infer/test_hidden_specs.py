@@ -15,7 +15,7 @@ from helpers import cli, write
 
 def test_the_check_passes_the_real_spec_and_fails_one_with_two_codes_swapped(shared, tmp_path, environment):
     (known,) = read_known(["h16"], [shared / "samples/probes/h16"], [], "new", environment)
-    assert set(Checker().verdicts(known.spec, known.probes)) == {"right", "unchecked"}
+    assert set(Checker().verdicts(known.spec, known.probes)) == {"right"}
     (field,) = known.spec.roles["pe.operation"]
     swapped = {code: {"max": "min", "min": "max"}.get(name, name) for code, name in field.enum.items()}
     block, register = field.register.split(".")

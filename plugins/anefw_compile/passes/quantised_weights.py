@@ -42,7 +42,7 @@ def packed(target: Target, graph: Graph) -> Graph:
         except _NoFormError as reason:
             expanded[str(reason)].append(node.name)
             return node
-        if (form := _form(node, packing)) not in target.conventions.quantised.shown:
+        if (form := _form(node, packing)) not in target.quantised.shown:
             assumed[form] = None
         return result
 
@@ -91,7 +91,7 @@ def _packed_layer(target: Target, layer: Node) -> tuple[Node, Packing]:
 
 def _levels(target: Target, layer: Node) -> tuple[Packing, Array]:
     """The levels in the form that the cores hold, and what each channel's are multiplied by."""
-    weights, facts = layer.inputs[1], target.conventions.quantised
+    weights, facts = layer.inputs[1], target.quantised
     quantisation = weights.quantisation
     assert quantisation is not None
     grown = growth(weights.shape[2:], layer.attributes.get("stride", ()))
@@ -122,7 +122,7 @@ def _levels(target: Target, layer: Node) -> tuple[Packing, Array]:
 
 
 def _whole_codes(target: Target, factors: Factors, weights: Node) -> Packing | None:
-    facts, bits = target.conventions.quantised, factors.bits
+    facts, bits = target.quantised, factors.bits
     if bits is None or bits not in facts.whole_bits:
         return None
     zero_points = factors.zero_points(bits)
@@ -151,7 +151,7 @@ def _with_one_scale(packing: Packing, scales: Array, biases: Array | None) -> tu
 def _with_channel_scales(
     target: Target, packing: Packing, scales: Array, biases: Array | None
 ) -> tuple[Packing, float] | None:
-    if not target.conventions.quantised.channel_scales:
+    if not target.quantised.channel_scales:
         return None
     is_whole = packing.dtype != "fp16"
     largest_start = _largest_start(packing) * (2**_WIDEST_BIAS_SHIFT if is_whole else 1)

@@ -3,6 +3,8 @@
 init:   uart.base = 0xff1a0000      a store to the global at 0x5e008
 putc:   arg0->0x8                   its only caller passes 0x5e000, so this is 0xff1a0000: a device
 probe:  map(0xfee00000, size)       the result is that device too, at an address that is known only at run time
+
+Of an indexed table of pointers, the first entry says whether they are to devices.
 """
 
 from collections import defaultdict

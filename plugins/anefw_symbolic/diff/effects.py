@@ -2,6 +2,9 @@
 
 Nothing says how many arguments a call has. A register that was set and never read is surely one, and the others
 only may be: they could hold anything that is left over. So each effect is *sure* or merely possible.
+
+The order and the number of equal accesses count only for a device that the analysis found. A sum of 32 bits is not told
+from one of 64.
 """
 
 import re

@@ -1,4 +1,9 @@
-"""Build the sample firmware and kext, for either made-up chip and in any variant. Their answers are in key.py."""
+"""Build the sample firmware and kext, for either made-up chip and in any variant. Their answers are in key.py.
+
+`toy1` has the M1's task manager offsets, and `toy2` moves, adds and removes commands and registers. `controller.cpp`
+has the shape that is reported for Apple's firmware. `rings.c`, for `toy3`, turns on its MMU and speaks the M2's
+transport. `python corpus/build.py` rebuilds the committed files, and corpus/machines has messages that run a program.
+"""
 
 from functools import cache
 from itertools import product

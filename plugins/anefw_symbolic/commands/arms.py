@@ -1,4 +1,9 @@
-"""Tell the ids that a function knows from the rest, and find the call that handles each."""
+"""Tell the ids that a function knows from the rest, and find the call that handles each.
+
+An id is a command if it ends in other code than the wide ranges that are left, so compare trees, jump tables and
+searches need no pattern each. Its handler is a call that no other command makes. An arm that only returns a negative
+number is no command.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Tables whose records hold a name beside an id or a handler. A position in a table is never taken for an id."""
+"""Tables whose records hold a name beside an id or a handler. A position in a table is never taken for an id.
+
+A table counts if it names three quarters of the ids. Read one word off, it would pair each name with the next id, so
+the loop that searches it says which is right. If the dispatcher refuses no id, the table's other ids are commands that
+get only the common reply.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""What a function may dispatch on."""
+"""What a function may dispatch on.
+
+A whole 64-bit field, or the result of a call that is more than a getter, is taken for an id only if it indexes a table
+or is compared with three numbers.
+"""
 
 import dataclasses
 from collections import defaultdict

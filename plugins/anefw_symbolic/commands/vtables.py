@@ -1,4 +1,8 @@
-"""Find the table behind calls of the form `(*table)[slot]`, where the table is known only at run time."""
+"""Find the table behind calls of the form `(*table)[slot]`, where the table is known only at run time.
+
+It is that of the object which the dispatcher's callers pass, or else the one that fits best. A fit counts if the
+pointers are signed as the calls expect, or if three slots or more are called and each is given the object.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Choose one accepted message, and work out what it leaves behind."""
+"""Choose one accepted message, and work out what it leaves behind.
+
+A field that one command keeps, and that a later one follows as a pointer, is given the address of an empty buffer.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass, field

@@ -1,4 +1,7 @@
-"""Tell the paths that return an error from those that accept the command."""
+"""Tell the paths that return an error from those that accept the command.
+
+A dispatcher that is a loop has no result for each message. Without a status, the open bounds of its fields are unknown.
+"""
 
 from collections.abc import Iterable
 

@@ -2,6 +2,8 @@
 
 Its normal form needs no solver, and for most conditions it is a range or a mask already. Where it is not, as when the
 code has computed flags, the solver is asked which values satisfy it. Both ways lead to the same form.
+
+If the solver finds no range or mask, the formula stays, and `diff` may take another compiler's form of it for a change.
 """
 
 from collections.abc import Mapping, Sequence

@@ -4,6 +4,9 @@
     ldr  w8, [sp, #0x10]    so the message is written now, at the address that this load is about to use
 
 That serves the stack, a ring's slot, a global and a call's result alike.
+
+The message has room up to the dispatcher's saved registers, the ring's next slot, or the end of the global's symbol. An
+argument or a stored pointer is set to the buffer itself. The reply is copied back to the buffer.
 """
 
 from collections.abc import Iterable, Iterator

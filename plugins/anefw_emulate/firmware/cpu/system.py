@@ -1,4 +1,8 @@
-"""The system registers that Unicorn lacks, or that must not behave as its own do."""
+"""The system registers that Unicorn lacks, or that must not behave as its own do.
+
+The timer runs at 24 MHz on the instruction count, and faster while code keeps reading it. Apple's registers hold what
+was written.
+"""
 
 from collections.abc import Callable
 

@@ -2,6 +2,8 @@
 
 The M1's keeps each queue's slots in registers, and starts on a push. The M2's is pushed the address of a record, and
 starts when the queue's doorbell is rung.
+
+One event then follows on each line: on the M1, `0x05000000 | network << 16 | tasks - 1`.
 """
 
 import struct

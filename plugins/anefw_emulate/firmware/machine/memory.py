@@ -1,4 +1,7 @@
-"""RAM, and the fresh memory behind the pointers that nobody gave."""
+"""RAM, and the fresh memory behind the pointers that nobody gave.
+
+The low half of a fresh pointer is zero, so as an `int` it is 0. An address that adds two of them has the base `?`.
+"""
 
 from bisect import bisect_right
 from collections import Counter

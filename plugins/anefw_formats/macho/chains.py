@@ -1,4 +1,8 @@
-"""Chained fixups: a table says where each chain starts, and each pointer says how far on the next one is."""
+"""Chained fixups: a table says where each chain starts, and each pointer says how far on the next one is.
+
+Where `__chain_starts` does not say whether its offsets are in the file or in memory, the reading whose pointers land in
+the image is taken.
+"""
 
 import math
 import zlib

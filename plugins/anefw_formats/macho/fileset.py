@@ -1,6 +1,8 @@
 """A kernel collection: the kernel and its kexts, linked into one file with their segments interleaved.
 
 An older, prelinked kernel is read in the same way.
+
+An entry's `sha256` is that of its header and its own segments, end to end. Its `image` depends on the collection too.
 """
 
 import re

@@ -1,4 +1,8 @@
-"""Compare two logs."""
+"""Compare two logs.
+
+Repeated reads of up to four registers with no write between them are a poll, of which only the last values count. A
+loop that also writes is compared round by round.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""What `powermetrics` prints, as text or as property lists."""
+"""What `powermetrics` prints, as text or as property lists.
+
+Dates in the headings are whole seconds, so a sample's start adds up the elapsed times. Where a date is over 1.5 s later
+than that sum, the samples move to it, with the lint `clock-jump`.
+"""
 
 import plistlib
 import re

@@ -1,4 +1,4 @@
-"""Compare the compiler with Apple's, register by register. See docs/compiler.md.
+"""Compare the compiler with Apple's, register by register. See docs/measurements.md.
 
 Each generation's probes are sorted by file name, and every third one was held out while the rules were fitted.
 The docs give the score of that blind run; the rules have been corrected since.

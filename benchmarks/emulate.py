@@ -1,6 +1,7 @@
 """The emulator beside numpy, and against the error norms measured on chips: `python benchmarks/emulate.py`.
 
-docs/emulator.md says how to hold both to AVX2, or to one thread.
+To hold both to one thread, set NUMBA_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1. To hold them to AVX2, set
+NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx,+avx2,+fma,+f16c OPENBLAS_CORETYPE=Haswell.
 """
 
 import sys

@@ -1,5 +1,19 @@
 # H13: the M1 family.
-# docs/specs.md describes the format, and docs/spec-sources.md where this file departs from the public maps.
+# docs/specs.md describes the format, and docs/spec-sources.md the sources. This file departs from the public maps:
+# - Format 0 is uint8 and 1 is int8, as in memory, in every generation. The maps have int8 for 0. Shown by bools, and by
+#   `less` with its weight of -1.
+# - Bits 24:23 of the L2 source's config are source 2's mode, and 26:25 its `dependent`, also on H14. The map has a DMA
+#   flag and compression, whose names remain. Shown by ResNet-50's chained adds and by RMS norm.
+# - L2 has no interleave of its own, also on H14: it repeats the DMA's, here for both sources, and channels lie apart.
+#   Shown by the strides of ResNet-50's tiles.
+# - The source format is at 0x13838 and the pixel offsets at 0x13850, not 0x138a4 and 0x138bc. Tasks write nothing past
+#   0x1386c.
+# - 0x04, 0x18, 0x20, 0x2c, 0x30, the second source and most of the kernel DMA's tail are not padding. They hold what
+#   H14's and H16's do for the same probe.
+# - The NE's bias, the cache hints and the buffer modes have tinygrad's positions. Convolutions with a bias set bit 4,
+#   not 5, and the hints then read as on H14.
+# - Bits 1:0 of the PE's config are the pool mode, since bit 1 is set only for a maximum. The pre-scale is the high half
+#   of 0x8808 and epsilon the low, where layer norm writes 1e-5.
 generation: h13
 
 sources:

@@ -1,5 +1,13 @@
 # H14: the M2 family.
-# docs/specs.md describes the format, and docs/spec-sources.md where this file departs from the public maps.
+# docs/specs.md describes the format, and docs/spec-sources.md the sources. This file departs from the public maps:
+# - The formats, source 2's mode and L2's interleave are as h13.yaml says.
+# - 0x910 holds a clamp's limits, not zero points. Shown by hard swish.
+# - L2 has no config word for source 2, so all from 0x508 is a word lower. The map's layout is H15's. Bases and strides
+#   then match H13's for the same probe.
+# - 0x30 and 0x34 are the patch size and the PE's operands, not tile overlap and NE config. The 3-D kernel has H16's
+#   layout. Both then match H13's values.
+# - 0x1908 is the weights' base, not prefetch, and the table is at 0x19e4, 0x1a00 and 0x1a14. Shown by relocations and
+#   by the sigmoid.
 generation: h14
 
 sources:

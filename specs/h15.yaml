@@ -1,5 +1,7 @@
 # H15: the M3 family. It has H14's header and common block, and H16's PE and DMA blocks.
-# docs/specs.md describes the format, and docs/spec-sources.md where this file departs from the public maps.
+# docs/specs.md describes the format, and docs/spec-sources.md the sources. This file departs from the public maps:
+# - 0x30, 0x34 and the 3-D kernel are as h14.yaml says, and the PE's codes as h16.yaml says.
+# - The source DMA and the kernel DMA have H16's layout, since the probes write H16's addresses.
 generation: h15
 extends: h16
 inherited: {evidence: inferred, source: from_h16}

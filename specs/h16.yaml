@@ -1,5 +1,13 @@
 # H16: the M4 family.
-# docs/specs.md describes the format, and docs/spec-sources.md where this file departs from the public maps.
+# docs/specs.md describes the format, and docs/spec-sources.md the sources. This file departs from the public maps:
+# - The PE's sources are plain or negated, its activations are reciprocal and rsqrt, and pool mode 0 sums. Shown by
+#   subtraction, and by H13's softmax, layer norm and reductions.
+# - PE condition 7 is abs, not 1. Shown by the abs probe.
+# - NE modes 2 and 3 are multiply and maximum, not RCAS and a square root. Shown by power, and by H13's softmax.
+# - 0x5510 is the weights' base, 0x5614 and 0x5618 the table's size and base. Shown by relocations, and a size of 128.
+# - The source's cache hint is bits 7:4, not 7:5, and 0x4d08 has two hints. The values are then H14's.
+# - The header has nine words and an optional tenth, with live-outs in word 7, not 6. Shown by task sizes, and by H14's
+#   live-outs.
 generation: h16
 
 sources:

@@ -1,5 +1,7 @@
 # H17: the M5 family. Nothing that the probes write has moved since H16.
-# docs/specs.md describes the format, and docs/spec-sources.md where this file departs from the public maps.
+# docs/specs.md describes the format, and docs/spec-sources.md the sources. This file departs from the public maps:
+# - L2, the PE's config and the tile DMA have H16's layout. Shown by the probes, and by the stride offsets at the end of
+#   the map itself.
 generation: h17
 extends: h16
 inherited: {evidence: inferred, source: from_h16}

@@ -1,5 +1,10 @@
 # H18. The tile DMA registers and the table fetch have moved since H17, and the formats are encoded anew.
-# docs/specs.md describes the format, and docs/spec-sources.md where this file departs from the public maps.
+# docs/specs.md describes the format, and docs/spec-sources.md the sources. This file departs from the public maps:
+# - L2, the PE's config and the tile DMA have H16's layout, with the tile DMA's addresses, strides and formats 8 bytes
+#   higher. Shown by the probes.
+# - The table is at 0x562c, 0x5630 and 0x5638. Shown by relocations.
+# - A memory format is one field, in which 0x3211 is fp16, since the probes hold one value. Nothing places the registers
+#   for compression and textures.
 generation: h18
 extends: h17
 inherited: {evidence: inferred, source: from_h17}

@@ -1,5 +1,6 @@
 # H18G: the M6. It has two engines, and its NE block has one more register than H18's, after the first.
-# docs/specs.md describes the format, and docs/spec-sources.md where this file departs from the public maps.
+# docs/specs.md describes the format, and docs/spec-sources.md the sources. This file departs from the public maps:
+# - The NE's registers after `rcas` are left out, since nothing places them.
 generation: h18g
 extends: h18
 inherited: {evidence: inferred, source: from_h18}

@@ -1,6 +1,6 @@
 """Networks as data: nodes, the table of their operations, passes, and the way back from a program.
 
-See docs/networks.md.
+See docs/compiler.md.
 """
 
 # Each of these adds its operations to the table.

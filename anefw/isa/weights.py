@@ -1,4 +1,9 @@
-"""How a task's weights, biases and scales lie in the streams that its cores fetch, and the inverse."""
+"""How a task's weights, biases and scales lie in the streams that its cores fetch, and the inverse.
+
+The order of the weights is observed: the H13 probes repack to their bytes. The lanes of the last round are from
+joshuaswarren/mil-hwx-compiler. That a round holds scales, biases, zero points and weights, and that a palette's indices
+have the low bit first, is from aurora-silicon/vane; widths of 3, 5 and 7 are assumed.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

@@ -1,4 +1,7 @@
-"""Activations, and the tables of those that need one."""
+"""Activations, and the tables of those that need one.
+
+A table has 33 knots, as Apple's do. Apple's `silu` has other knots, and the range of `gelu` is not taken from Apple's.
+"""
 
 import math
 from collections.abc import Callable

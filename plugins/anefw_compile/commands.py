@@ -76,7 +76,7 @@ def compile_command(operation: str, generation: str, output: Path, environment: 
     \b
     OP is one of:
       add sub mul div min max
-      abs relu sigmoid tanh silu gelu exp log2 sqrt rsqrt reciprocal
+      abs relu relu6 sigmoid tanh silu gelu exp log2 sqrt rsqrt reciprocal
       matmul linear ffn conv
     """
     from anefw_compile.jobs import compile_model, compile_operation, compile_plan

@@ -2,6 +2,12 @@
 
 `isa.lower_roles` gives the values that an operation decides, such as `input.width = 8`. The schedule's choices and the
 spec's settings fill in the rest. The tasks are lifted again at the end, and refused if they compute anything else.
+
+Beside what docs/compiler.md lists, Apple's tasks are known to differ in these ways:
+- The headers of a split convolution have other flags.
+- On H13 it broadcasts with a second task, and gives some matmuls a third.
+- On H14 it pads the weights of a strided depthwise convolution to four lanes, with masks of 16 bits.
+- On H18 and the M6 it gives a product of one row a smaller work unit, and does not detect zeros in its weights.
 """
 
 from collections import defaultdict

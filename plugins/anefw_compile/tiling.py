@@ -1,4 +1,11 @@
-"""Rules for cutting a plane into work units and tiles, and for laying tiles out in L2."""
+"""Rules for cutting a plane into work units and tiles, and for laying tiles out in L2.
+
+A row is covered by work units of 128 pixels, then by ever narrower ones, and may be padded to save those. A tile in L2
+has as many rows as fit, and is as wide as a work unit, or wider where windows overlap. Rows that are read together are
+padded into different banks. Where a work unit is narrow, the result is gathered in a tile too.
+
+Apple chooses by a cost model that is not public. These rules are fitted to its output, some to a single sample.
+"""
 
 from typing import NamedTuple
 

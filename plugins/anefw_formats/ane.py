@@ -1,4 +1,9 @@
-"""Read .ane and .anec, the packages that the Linux drivers load. docs/formats.md describes their kinds."""
+"""Read .ane and .anec, the packages that the Linux drivers load. See docs/formats.md.
+
+On the M1, constants follow the tasks at a multiple of 16 bytes. The header's entries go by slot, or for eiln/anecc with
+the outputs first; the tasks' sizes tell which. On the M2 the multiple is 64, the tasks start with an empty frame of 16
+bytes, and the entries go by buffer: the output is 4, then come the inputs, then further outputs.
+"""
 
 from dataclasses import replace
 from struct import Struct

@@ -1,4 +1,7 @@
-"""What omarchy-ane would refuse in a package, with or without a table of ports. The limits are in the specs."""
+"""What omarchy-ane would refuse in a package, with or without a table of ports. The limits are in the specs.
+
+On the M1 the driver waits for its network id from the last task, and no depth or group stride may exceed its buffer.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,9 @@
-"""The structures of an .hwx file, shared by its loader and its writer. docs/formats.md gives the sources."""
+"""The structures of an .hwx file, shared by its loader and its writer.
+
+Slots are in the program descriptor: flavor 1 for H13, and later flavor 4, with 16 bytes to a slot. That is from
+joshuaswarren/mil-hwx-compiler, research/inspect_hwx.py. The M6 has a `__RUNTIME` segment in place of descriptors, from
+751K/Apple-Neural-Engine-Microarchitecture-Study-M6, notes/hwx_h18g.md.
+"""
 
 from struct import Struct
 from typing import Literal, NamedTuple

@@ -1,4 +1,4 @@
-"""Programs as networks: the view `layers`, ONNX and Core ML. See docs/networks.md."""
+"""Programs as networks: the view `layers`, ONNX and Core ML. See docs/models.md and docs/compiler.md."""
 
 from typing import TYPE_CHECKING
 

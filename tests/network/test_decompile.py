@@ -31,7 +31,8 @@ def test_each_program_with_an_answer_gives_it_in_onnxruntime(shared, environment
         checked += 1
         if not error(found, expected) <= answers.tolerance(entry):
             wrong.append(entry["parameters"]["op"])
-    # The manifests' selects contradict their bytes: see docs/networks.md.
+    # The manifests' selects contradict their bytes. The M2's takes its branches in the other order, as was measured on
+    # the chip, and the M1's tables both test for zero.
     assert checked and set(wrong) <= {"select"}
 
 

@@ -2,6 +2,8 @@
 
 The candidates are the known generations' grammars, those with a header of another length, and the one that a search
 finds. The best explains most streams. Among equals it has the shortest description, which includes the grammar's own.
+
+It must explain more than half of the files, and save 15% over no structure. Those within 8 bits of it are its rivals.
 """
 
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Core ML's ML programs, to a graph and back. See docs/coreml.md.
+"""Core ML's ML programs, to a graph and back. See docs/models.md.
 
 `files` finds a model's parts. `messages` and `text` each give the plain data of `program`, which `reader` translates.
 """

@@ -1,4 +1,9 @@
-"""Choose a model's form: begin with the plainest, and add only what the timings demand."""
+"""Choose a model's form: begin with the plainest, and add only what the timings demand.
+
+The fit is to log time with heavy-tailed errors, so one slow size is reported as a stray and moves nothing. Weights get
+a bandwidth of their own, and a cliff is added, only on a likelihood-ratio test. A cliff needs three sizes on each side
+that take clearly longer than the launch.
+"""
 
 import math
 from collections.abc import Iterable

@@ -1,4 +1,7 @@
-"""How well the fit predicts a timing that it has not seen, beside a plain linear fit."""
+"""How well the fit predicts a timing that it has not seen, beside a plain linear fit.
+
+Each timing, of 60 at most, is left out in turn, and the whole search is repeated.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Apply one instruction to a state. Every analysis that runs code does so through `Stepper`.
+"""Apply one instruction to a state. The survey and the analyses that share its engine do so through `Stepper`.
 
     ldr w9, [x8, #4]     with x8 = load(arg0 + 8)     leaves     x9 = load(load(arg0 + 8) + 4)
 

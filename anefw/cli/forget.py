@@ -21,7 +21,9 @@ from anefw.environment import Environment
 def forget(names: tuple[str, ...], db: Path, gone: bool, environment: Environment) -> None:
     """Remove images and their findings from a knowledge base.
 
-    No trace of them stays in it. The files that were analysed are not deleted.
+    An image that is also at another path stays, unless it is named by its hash. A container's members go with it, and
+    so do earlier builds at those paths. The knowledge base is written anew so that no trace of them stays, which takes
+    free space of up to twice its size. The files that were analysed are not deleted.
     """
     if not names and not gone:
         raise click.UsageError("name a path or a hash, or give --gone")

@@ -16,6 +16,9 @@ def merge(inputs: tuple[Path, ...], output: Path, environment: Environment) -> N
     """Join knowledge bases into a new one.
 
     Where they disagree, the newer analyzer's run and the later state of a path are kept. In a tie the later input wins.
+    A failure never replaces findings, a path's time is by the clock of the machine that saw it, and the installed spec
+    is kept. Corpus analyzers run again where a generation's images came from several inputs, and can read only the
+    files that are on this machine. The inputs are left alone.
     """
     for warning in upkeep.merge(inputs, output, environment=environment):
         note(f"warning: {warning}")

@@ -17,8 +17,15 @@ def is_among(words, printed):
     )
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("page", [name for name, path in PAGES.items() if steps_in(path.read_text())])
+def pages_with_examples():
+    """The pages that a newcomer runs first are in `make test`. The others are slow."""
+    for name, path in PAGES.items():
+        if steps_in(path.read_text()):
+            is_first = name == "README.md" or name.startswith("tutorial-")
+            yield pytest.param(name, marks=() if is_first else pytest.mark.slow)
+
+
+@pytest.mark.parametrize("page", list(pages_with_examples()))
 def test_the_examples_run_in_order_and_print_what_is_shown(page, finished_page):
     _, outputs = finished_page(page)
     for step, output in outputs:

@@ -34,13 +34,14 @@ def declare_table(connection: sqlite3.Connection, table: FindingTable) -> None:
         )
     elif "run" not in existing:
         raise UsageError(f"the name {table.view} belongs to the core")
-    for column in table.columns if existing else ():
-        if column.name not in existing:
-            connection.execute(f'ALTER TABLE "{table.name}" ADD COLUMN "{column.name}" {column.sql_type}')
-        elif existing[column.name] != column.sql_type:
-            raise UsageError(
-                f"{table.view}.{column.name} is stored as {existing[column.name]}; a new type needs a new name"
-            )
+    if existing:
+        for column in table.columns:
+            if column.name not in existing:
+                connection.execute(f'ALTER TABLE "{table.name}" ADD COLUMN "{column.name}" {column.sql_type}')
+            elif existing[column.name] != column.sql_type:
+                raise UsageError(
+                    f"{table.view}.{column.name} is stored as {existing[column.name]}; a new type needs a new name"
+                )
     if table.holds_names and AS_FOUND not in existing:
         connection.execute(f'ALTER TABLE "{table.name}" ADD COLUMN {AS_FOUND} TEXT')
     indexed = ("run", *table.type.index)

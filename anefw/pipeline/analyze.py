@@ -21,7 +21,7 @@ from anefw.pipeline.choice import Options, choose
 from anefw.pipeline.jobs import Job
 from anefw.pipeline.plan import check_effect, declare_analyzers, make_plan
 from anefw.pipeline.progress import progress_display
-from anefw.pipeline.runs import Runner
+from anefw.pipeline.runs import Repeat, Runner
 from anefw.pipeline.scheduler import run_all
 from anefw.pipeline.summary import FileError, Summary
 from anefw.pipeline.workers.cluster import ClusterPool
@@ -80,7 +80,8 @@ def analyze(
         declare_analyzers(environment, store)
         failed = store.failed_options() if retry_failed else {}
         steps = make_plan(environment, choice, earlier=failed)
-        runner = Runner(store, specs, steps, "all" if force else "failed" if retry_failed else "outdated")
+        unforced: Repeat = "failed" if retry_failed else "outdated"
+        runner = Runner(store, specs, steps, "all" if force else unforced)
         batch = Batch(store, runner, None if force or retry_failed else _fingerprint(environment, runner))
         summary = batch.summary
         summary.plugin_errors = _plugin_errors(environment)

@@ -138,8 +138,9 @@ class ImageRunner:
                 return result.message
             assert isinstance(result, Findings | PartResult)
             seconds += result.seconds
-            for view, found in result.rows.items() if isinstance(result, Findings) else ():
-                packed[view].append(found)
+            if isinstance(result, Findings):
+                for view, found in result.rows.items():
+                    packed[view].append(found)
         rows = {view: chain.from_iterable(map(pickle.loads, parts)) for view, parts in packed.items()}
         try:
             self._runs.finish_run(run, rows, seconds)

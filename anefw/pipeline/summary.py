@@ -49,4 +49,5 @@ class Summary:
             "skipped": len(self.skipped),
         }
         outcomes = [f"{count} {outcome}" for outcome, count in counts.items() if count]
-        return f"{self.files} file{'s' * (self.files != 1)}: {', '.join([*outcomes, f'{self.failed} failed'])}"
+        files = "1 file" if self.files == 1 else f"{self.files} files"
+        return f"{files}: {', '.join([*outcomes, f'{self.failed} failed'])}"

@@ -289,7 +289,7 @@ def find_target(specs: Specs, name: str) -> Target:
     if generation not in known:
         raise UnsupportedError(f"the compiler knows {', '.join(known)}, but not {generation}")
     conventions = convert(read_chip_facts(specs, generation), Conventions)
-    facts = [
+    facts: list[Fact] = [
         conventions.limits,
         conventions.memory,
         conventions.tiling,

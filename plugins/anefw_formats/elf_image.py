@@ -32,10 +32,10 @@ def read_elf(data: bytes, source: Source, format: str) -> CodeImage:
     lief.logging.disable()
     lief.disable_leak_warning()  # Or it lists its own types on stderr when the process ends.
     with warnings.catch_warnings(action="ignore"):  # LIEF warns of each value that its enums lack
-        return _Reader(data, source.hints.base).image(source, format)
+        return _ElfParser(data, source.hints.base).image(source, format)
 
 
-class _Reader:
+class _ElfParser:
     def __init__(self, data: bytes, base: int | None) -> None:
         binary = ELF.parse(io.BytesIO(data))
         if binary is None:

@@ -18,7 +18,7 @@ class Section(NamedTuple):
     offset: int | None
 
 
-class _Command(NamedTuple):
+class _CommandExtent(NamedTuple):
     offset: int
     size: int
 
@@ -32,21 +32,21 @@ class HwxFile:
         self.addresses: dict[str, int] = {}
         self.stream_starts: dict[str, int] = {}
         self.type_names: dict[int, str] = {}
-        self.program_commands: list[_Command] = []
-        self.tensor_commands: list[_Command] = []
+        self.program_commands: list[_CommandExtent] = []
+        self.tensor_commands: list[_CommandExtent] = []
         self.banner = ""
-        whole = _Command(0, len(self.data))
+        whole = _CommandExtent(0, len(self.data))
         magic, cpu, self.subtype, _, count, size, _, _ = self.read(layout.HEADER, whole, 0, "the header")
         if magic != layout.MAGIC or cpu != layout.CPU_TYPE:
             raise FormatError("the magic or CPU type is not that of an .hwx", 0)
         self.require(layout.HEADER.size, size, "the load commands")
-        table = _Command(layout.HEADER.size, size)
+        table = _CommandExtent(layout.HEADER.size, size)
         position = 0
         for index in range(count):
             kind, length = self.read(layout.COMMAND, table, position, f"load command {index} of {count}")
             if not layout.COMMAND.size <= length <= size - position:
                 raise FormatError(f"load command {index} has an impossible size, {length}", table.offset + position)
-            self.read_command(kind, _Command(table.offset + position, length))
+            self.read_command(kind, _CommandExtent(table.offset + position, length))
             position += length
         if position != size:
             raise FormatError(f"{count} load commands do not fill their {size} bytes", table.offset + position)
@@ -56,19 +56,19 @@ class HwxFile:
             end = f"{offset + size:#x}, but the file ends at {len(self.data):#x}"
             raise FormatError(f"{what} should reach {end}", offset)
 
-    def read(self, form: struct.Struct, within: _Command, position: int, what: str) -> tuple[Any, ...]:
+    def read(self, form: struct.Struct, within: _CommandExtent, position: int, what: str) -> tuple[Any, ...]:
         if position + form.size > within.size:
             raise FormatError(f"{what} is cut short", within.offset + min(position, within.size))
         return form.unpack_from(self.data, within.offset + position)
 
-    def string(self, within: _Command, position: int, what: str) -> str:
+    def string(self, within: _CommandExtent, position: int, what: str) -> str:
         start = within.offset + position
         end = self.data.find(b"\0", start, within.offset + within.size) if position < within.size else -1
         if end < 0:
             raise FormatError(f"{what} lies outside its table", within.offset)
         return as_text(self.data[start:end])
 
-    def read_command(self, kind: int, command: _Command) -> None:
+    def read_command(self, kind: int, command: _CommandExtent) -> None:
         if kind == layout.SEGMENT_COMMAND:
             self.read_segment(command)
         elif kind == layout.SYMBOLS_COMMAND:
@@ -85,7 +85,7 @@ class HwxFile:
             elif flavor in layout.PROGRAM_FORMS:
                 self.program_commands.append(command)
 
-    def read_segment(self, command: _Command) -> None:
+    def read_segment(self, command: _CommandExtent) -> None:
         name, _, _, start, stored, _, _, count, _ = self.read(layout.SEGMENT, command, layout.COMMAND.size, "a segment")
         segment = as_text(name)
         if stored:
@@ -101,11 +101,11 @@ class HwxFile:
                 self.require(relocations, 8 * relocation_count, f"the relocations of {as_text(name)}")
             self.sections.append(Section(segment, as_text(name), address, size, offset if stored else None))
 
-    def read_symbols(self, command: _Command) -> None:
+    def read_symbols(self, command: _CommandExtent) -> None:
         start, count, names_at, names_size = self.read(layout.SYMBOLS, command, layout.COMMAND.size, "the symbols")
         self.require(start, count * layout.SYMBOL.size, "the symbols")
         self.require(names_at, names_size, "the symbols' names")
-        names = _Command(names_at, names_size)
+        names = _CommandExtent(names_at, names_size)
         for name, kind, _, _, address in layout.SYMBOL.iter_unpack(
             self.data[start : start + count * layout.SYMBOL.size]
         ):
@@ -185,7 +185,7 @@ class HwxFile:
     def section_at(self, address: int) -> Section | None:
         return next((s for s in self.sections if s.address <= address < s.address + s.size), None)
 
-    def tensor(self, command: _Command, slots: list[int]) -> Tensor:
+    def tensor(self, command: _CommandExtent, slots: list[int]) -> Tensor:
         direction, _, long_name_at, type_code, *numbers, total, _, name_at = self.read(
             layout.TENSOR, command, layout.TENSOR_AT, "a tensor"
         )

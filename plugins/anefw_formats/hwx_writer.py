@@ -20,7 +20,7 @@ _RELOCATION_BYTES, _HAS_RELOCATIONS = 8, 0x100
 _TYPE_CODES = {layout.DTYPES.get(name, name): code for code, name in layout.TYPE_NAMES.items()}
 
 
-class _Section(NamedTuple):
+class _PlannedSection(NamedTuple):
     name: str
     slot: int
     size: int
@@ -29,11 +29,11 @@ class _Section(NamedTuple):
     relocations: bytes = b""
 
 
-class _Segment(NamedTuple):
+class _PlannedSegment(NamedTuple):
     name: str
     protection: int
     flags: int
-    sections: list[_Section]
+    sections: list[_PlannedSection]
 
 
 class HwxWriter(Writer):
@@ -76,10 +76,10 @@ def _as_stored(program: Program) -> Program:
     return m4_hwx.framed(replace(program, tensors=tuple(tensors)))
 
 
-def _segments(program: Program) -> list[_Segment]:
+def _segments(program: Program) -> list[_PlannedSegment]:
     """Protections and flags are those of Apple's files."""
     tasks = encode(program.stream)
-    segments = [_Segment("__TEXT", 5, 4, [_Section("__text", 0, len(tasks), 0x28, tasks)])]
+    segments = [_PlannedSegment("__TEXT", 5, 4, [_PlannedSection("__text", 0, len(tasks), 0x28, tasks)])]
     for buffer in program.buffers:
         if buffer.data is None:
             segments.append(_scratch_segment(buffer))
@@ -88,47 +88,53 @@ def _segments(program: Program) -> list[_Segment]:
     return [*segments, *map(_tensor_segment, program.tensors)]
 
 
-def _loader_segments(program: Program) -> list[_Segment]:
+def _loader_segments(program: Program) -> list[_PlannedSegment]:
     """In the order of Apple's files for the M4. Weights have their own segment, and unstored sections fill pages."""
     scratch = [_scratch_segment(buffer) for buffer in program.buffers if buffer.data is None]
     stored = {buffer.slot: buffer for buffer in program.buffers if buffer.data is not None}
     constants = [stored.pop(m4_hwx.CONSTANTS_SLOT)] if m4_hwx.CONSTANTS_SLOT in stored else []
     if m4_hwx.CONSTANTS_SLOT not in program.slots:
         constants.append(m4_hwx.NO_CONSTANTS)
-    weights = [_Segment(_WEIGHTS_SEGMENT, 1, 4, [_constants_section("__kern_0", one)]) for one in stored.values()]
+    weights = [
+        _PlannedSegment(_WEIGHTS_SEGMENT, 1, 4, [_constants_section("__kern_0", one)]) for one in stored.values()
+    ]
     first_number = len(scratch) + len(constants) + 2  # Sections count from 1, and the tasks have one.
     relocations = b"".join(m4_hwx.relocations(program, slot, at) for at, slot in enumerate(stored, first_number))
     tasks = encode(program.stream)
-    text = [_Section("__text", 0, len(tasks), 0x28 | (_HAS_RELOCATIONS if relocations else 0), tasks, relocations)]
+    text = [
+        _PlannedSection("__text", 0, len(tasks), 0x28 | (_HAS_RELOCATIONS if relocations else 0), tasks, relocations)
+    ]
     text += [_constants_section("__const", buffer) for buffer in constants]
     tensors = [_tensor_segment(tensor) for tensor in sorted(program.tensors, key=lambda tensor: tensor.slot)]
     return [
         *map(_in_whole_pages, scratch),
-        _Segment("__TEXT", 5, 4 if scratch else 0, text),
+        _PlannedSegment("__TEXT", 5, 4 if scratch else 0, text),
         *weights,
         *map(_in_whole_pages, tensors),
     ]
 
 
-def _in_whole_pages(segment: _Segment) -> _Segment:
+def _in_whole_pages(segment: _PlannedSegment) -> _PlannedSegment:
     return segment._replace(sections=[one._replace(size=align(one.size, _PAGE)) for one in segment.sections])
 
 
-def _scratch_segment(buffer: Buffer) -> _Segment:
-    return _Segment("__DATA", 3, 4, [_Section("__bss", buffer.slot, buffer.size, 0x25)])
+def _scratch_segment(buffer: Buffer) -> _PlannedSegment:
+    return _PlannedSegment("__DATA", 3, 4, [_PlannedSection("__bss", buffer.slot, buffer.size, 0x25)])
 
 
-def _constants_section(name: str, buffer: Buffer) -> _Section:
-    return _Section(name, buffer.slot, buffer.size, 0x26, buffer.data)
+def _constants_section(name: str, buffer: Buffer) -> _PlannedSection:
+    return _PlannedSection(name, buffer.slot, buffer.size, 0x26, buffer.data)
 
 
-def _tensor_segment(tensor: Tensor) -> _Segment:
+def _tensor_segment(tensor: Tensor) -> _PlannedSegment:
     name, protection, flags = ("__const", 1, 0x21) if tensor.direction == "in" else ("__data", 2, 0x23)
-    return _Segment(layout.TENSOR_SEGMENT, protection, 6, [_Section(name, tensor.slot, tensor.size, flags)])
+    return _PlannedSegment(
+        layout.TENSOR_SEGMENT, protection, 6, [_PlannedSection(name, tensor.slot, tensor.size, flags)]
+    )
 
 
 def _build(
-    program: Program, segments: list[_Segment], tables_at: int, contents_at: int
+    program: Program, segments: list[_PlannedSegment], tables_at: int, contents_at: int
 ) -> tuple[list[bytes], bytes, bytes]:
     """The load commands, the relocations and symbols that follow them, and the stored segments."""
     commands = [_command(layout.SEGMENT_COMMAND, layout.SEGMENT.pack(b"__PAGEZERO", 0, _PAGE, 0, 0, 0, 0, 0, 4))]

@@ -7,7 +7,7 @@ from itertools import combinations, groupby
 
 from anefw.spec import Spec
 from anefw_infer.like.keys import Value
-from anefw_infer.like.known import Reading, read_tasks
+from anefw_infer.like.known import TaskReading, read_tasks
 from anefw_infer.like.stand_ins import StandIns
 from anefw_infer.plan import Parameters
 
@@ -24,7 +24,7 @@ class OpenRoles:
     """Roles that were equal in all of those."""
 
     @classmethod
-    def of(cls, nearest: Spec, right: Iterable[Reading], alike: Sequence[Sequence[str]]) -> "OpenRoles":
+    def of(cls, nearest: Spec, right: Iterable[TaskReading], alike: Sequence[Sequence[str]]) -> "OpenRoles":
         seen: dict[str, set[Value]] = defaultdict(set)
         for reading in right:
             for role, value in _used_values(reading):
@@ -65,7 +65,7 @@ class OpenRoles:
             options = [(parameters, answers - settled) for parameters, answers in options]
         return chosen
 
-    def _answers(self, reading: Reading) -> Iterator[Hashable]:
+    def _answers(self, reading: TaskReading) -> Iterator[Hashable]:
         """The open questions that a task answers: a role's second value, an enum's new name, or which role is which."""
         values = dict(_used_values(reading))
         for role, value in _used_values(reading):
@@ -79,6 +79,6 @@ class OpenRoles:
                 yield first, second
 
 
-def _used_values(reading: Reading) -> Iterator[tuple[str, Value]]:
+def _used_values(reading: TaskReading) -> Iterator[tuple[str, Value]]:
     roles = reading.roles
     return ((key.name, value) for key, value in reading.values.items() if key.name in roles)

@@ -41,11 +41,12 @@ def calls_of(flags: Flags) -> list[tuple[str, list[str]]]:
     """Each function with the `--arg`s that follow it. The first also takes those before it."""
     arguments, position = iter(flags.arguments), -1
     calls: list[tuple[str, list[str]]] = [(function, []) for function in flags.call]
-    for name in flags.order if calls else ():
-        if name == "call":
-            position += 1
-        elif name == "arguments":
-            calls[max(position, 0)][1].append(next(arguments))
+    if calls:
+        for name in flags.order:
+            if name == "call":
+                position += 1
+            elif name == "arguments":
+                calls[max(position, 0)][1].append(next(arguments))
     return calls
 
 

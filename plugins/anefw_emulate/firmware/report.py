@@ -71,4 +71,5 @@ def print_as_json(emulator: Emulator, stop: Stop, replies: Replies, calls: Seque
 
 
 def _shortened(message: bytes) -> str:
-    return message[:_SHOWN_BYTES].hex(" ", -4) + " ..." * (len(message) > _SHOWN_BYTES)
+    shown = message[:_SHOWN_BYTES].hex(" ", -4)
+    return f"{shown} ..." if len(message) > _SHOWN_BYTES else shown

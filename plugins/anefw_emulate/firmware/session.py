@@ -52,7 +52,12 @@ def _run(flags: Flags, environment: Environment) -> Stop:
             reply = host.send_example(command, message) if is_example else host.send(command, message, lengths[name])
             replies.append((command_label(command), reply))
     calls = _call_each(emulator, machine, flags) if machine.call and not sends else []
-    stop = replies[-1][1].stop if replies else calls[-1][1] if calls else _start(emulator, machine, flags.path)
+    if replies:
+        stop = replies[-1][1].stop
+    elif calls:
+        stop = calls[-1][1]
+    else:
+        stop = _start(emulator, machine, flags.path)
     if skipped := [*flags.sends[len(replies) :], *flags.call[len(calls) :]]:
         note(f"warning: the run stopped ({stop.reason}) before {', '.join(skipped)}")
     if flags.output_format == "json":

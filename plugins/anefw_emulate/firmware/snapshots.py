@@ -33,8 +33,9 @@ def _loaded_pages(image: CodeImage) -> dict[int, bytearray]:
     pages: dict[int, bytearray] = {}
     for section in image.sections:
         end = section.address + len(section.data)
-        for page in range(section.address - section.address % PAGE, end, PAGE) if section.data else ():
-            start = max(page, section.address)
-            piece = section.data[start - section.address : page + PAGE - section.address]
-            pages.setdefault(page, bytearray(PAGE))[start - page : start - page + len(piece)] = piece
+        if section.data:
+            for page in range(section.address - section.address % PAGE, end, PAGE):
+                start = max(page, section.address)
+                piece = section.data[start - section.address : page + PAGE - section.address]
+                pages.setdefault(page, bytearray(PAGE))[start - page : start - page + len(piece)] = piece
     return pages

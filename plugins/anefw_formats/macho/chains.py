@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from anefw import FormatError, UnsupportedError
-from anefw_formats.macho.file import Command, MachOFile, SectionHeader
+from anefw_formats.macho.file import LoadCommand, MachOFile, SectionHeader
 from anefw_formats.macho.pointers import ARM64E, ARM64E_FIRMWARE, FORMATS, Fixup, Origins
 from anefw_formats.reader import Reader
 
@@ -35,7 +35,7 @@ class Chains:
         self._reach = 0
         """How far a chain may run: a page, unless a section lists it."""
         starts: list[Start] = []
-        table = file.linked_data(Command.CHAINED_FIXUPS, "the table of chained fixups")
+        table = file.linked_data(LoadCommand.CHAINED_FIXUPS, "the table of chained fixups")
         for section in file.sections:
             if section.name == "__chain_fixups" and section.size and not table:
                 table = file.at(section.address, section.size, "section __chain_fixups")
@@ -113,7 +113,8 @@ class Chains:
         readings = [starts for starts in in_file if len(starts) == len(offsets) and unit != _MEMORY_OFFSETS]
         if unit == _FILE_OFFSETS and not readings:
             raise FormatError("a chain starts at a file offset that is not in one segment", table.start)
-        readings = [in_memory] * (unit != _FILE_OFFSETS) + readings
+        if unit != _FILE_OFFSETS:
+            readings = [in_memory, *readings]
         if len(readings) == 1 or pointer_format not in FORMATS:
             return readings[0]
         return max(readings, key=self._plausibility)  # Older linkers do not say which they wrote.

@@ -37,7 +37,7 @@ _WRITE, _EXECUTE = 2, 4
 _NEEDED_BY_DYLD = 0x80000000
 
 
-class Command(IntEnum):
+class LoadCommand(IntEnum):
     SEGMENT = 0x1
     SYMTAB = 0x2
     THREAD = 0x4
@@ -136,10 +136,12 @@ class MachOFile:
                 raise FormatError(f"{what} is {length} bytes long", table.start + at)
             self._commands[kind & ~_NEEDED_BY_DYLD].append(table.part(at, length, what))
             at += length
-        self.segments = [self._segment(command) for command in self.commands(Command.SEGMENT, Command.SEGMENT_64)]
+        self.segments = [
+            self._segment(command) for command in self.commands(LoadCommand.SEGMENT, LoadCommand.SEGMENT_64)
+        ]
         self.sections = [section for segment in self.segments for section in segment.sections]
 
-    def commands(self, *kinds: Command) -> Iterator[Reader]:
+    def commands(self, *kinds: LoadCommand) -> Iterator[Reader]:
         """Each command of these kinds, read as far as the end of its kind and size."""
         for kind in kinds:
             for command in self._commands.get(kind, ()):
@@ -147,7 +149,7 @@ class MachOFile:
                 reader.take(8)
                 yield reader
 
-    def linked_data(self, kind: Command, what: str) -> Reader | None:
+    def linked_data(self, kind: LoadCommand, what: str) -> Reader | None:
         """The range of the file that a command of just an offset and a size names."""
         for command in self.commands(kind):
             offset, size = command.unpack("<II")
@@ -168,7 +170,7 @@ class MachOFile:
     @cached_property
     def encrypted(self) -> list[tuple[int, int]]:
         """The offset and size of each encrypted range."""
-        commands = self.commands(Command.ENCRYPTION_INFO, Command.ENCRYPTION_INFO_64)
+        commands = self.commands(LoadCommand.ENCRYPTION_INFO, LoadCommand.ENCRYPTION_INFO_64)
         return [(offset, size) for offset, size, scheme in (command.unpack("<3I") for command in commands) if scheme]
 
     def at(self, address: int, size: int | None, what: str) -> Reader:

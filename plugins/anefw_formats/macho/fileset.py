@@ -19,7 +19,7 @@ from anefw_formats.containers.limits import check_size, check_totals
 from anefw_formats.generation import with_generation, with_hinted_generation
 from anefw_formats.macho import FilesetLoader
 from anefw_formats.macho.chains import Chains
-from anefw_formats.macho.file import Command, MachOFile
+from anefw_formats.macho.file import LoadCommand, MachOFile
 from anefw_formats.macho.image import chip_strings, describe, link
 from anefw_formats.macho.prelinked import prelink_info, prelinked_kexts
 from anefw_formats.macho.symbols import read_symbols, source_name
@@ -39,7 +39,7 @@ class Fileset:
         self._source, self._specs = source, specs
         self._file = MachOFile(source.data)
         self._entries: list[tuple[str, int]] = []
-        for command in self._file.commands(Command.FILESET_ENTRY):
+        for command in self._file.commands(LoadCommand.FILESET_ENTRY):
             offset, name_at = command.unpack("<8xQI")
             self._entries.append((command.part(name_at, None, "LC_FILESET_ENTRY").text(), offset))
         info = None if self._entries else prelink_info(self._file)

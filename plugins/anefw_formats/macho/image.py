@@ -10,7 +10,7 @@ from anefw.spec import Specs
 from anefw_formats.generation import ANE_WORD, with_generation
 from anefw_formats.macho import MachOLoader
 from anefw_formats.macho.chains import Chains
-from anefw_formats.macho.file import Command, MachOFile, cpu_name
+from anefw_formats.macho.file import LoadCommand, MachOFile, cpu_name
 from anefw_formats.macho.memory import Memory
 from anefw_formats.macho.opcodes import opcode_fixups
 from anefw_formats.macho.pointers import Fixup
@@ -46,7 +46,7 @@ def link(source: Source, file: MachOFile, chains: Chains, fixups: Iterable[Fixup
         pointer_slots=tuple(memory.pointers) if knows_pointers else None,
         details=describe(file) | {"fixups": len(memory.pointers)},
         lints=tuple(_lints(file, memory)),
-        is_hosted=file.type == "dynamic linker" or any(True for _ in file.commands(Command.LOAD_DYLIB)),
+        is_hosted=file.type == "dynamic linker" or any(True for _ in file.commands(LoadCommand.LOAD_DYLIB)),
         is_module=file.type == "kext",
     )
     stubs = dict(read_stubs(file, image))
@@ -60,14 +60,14 @@ def link(source: Source, file: MachOFile, chains: Chains, fixups: Iterable[Fixup
 
 
 def describe(file: MachOFile) -> dict[str, Any]:
-    uuid = next((command.take(16).hex() for command in file.commands(Command.UUID)), None)
+    uuid = next((command.take(16).hex() for command in file.commands(LoadCommand.UUID)), None)
     cpu, version = cpu_name(file.cpu, file.subtype), _source_version(file)
     return {"file_type": file.type, "cpu": cpu, "uuid": uuid, "source_version": version}
 
 
 def _source_version(file: MachOFile) -> str | None:
     """A number of 24 bits, then four of 10. A linker that was given none writes zero."""
-    packed = next((command.unpack("<Q")[0] for command in file.commands(Command.SOURCE_VERSION)), 0)
+    packed = next((command.unpack("<Q")[0] for command in file.commands(LoadCommand.SOURCE_VERSION)), 0)
     numbers = [packed >> 40, *(packed >> shift & 0x3FF for shift in (30, 20, 10, 0))]
     while len(numbers) > 2 and not numbers[-1]:
         numbers.pop()

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 from anefw import FormatError
 from anefw_formats.macho.chains import Start, walk
-from anefw_formats.macho.file import Command, MachOFile
+from anefw_formats.macho.file import LoadCommand, MachOFile
 from anefw_formats.macho.pointers import ARM64E, Fixup, Origins
 from anefw_formats.reader import Reader
 
@@ -22,7 +22,7 @@ _START_THREADS, _APPLY_THREAD = 0, 1
 
 def opcode_fixups(file: MachOFile) -> Iterator[Fixup]:
     """A later one replaces an earlier: a lazy pointer is first rebased to the code that would bind it."""
-    for command in file.commands(Command.DYLD_INFO):
+    for command in file.commands(LoadCommand.DYLD_INFO):
         rebases, binds, weak_binds, lazy_binds = (
             file.whole.part(offset, size, "a table of rebases or binds") for offset, size in command.records("<II", 4)
         )

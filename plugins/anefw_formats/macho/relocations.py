@@ -8,7 +8,7 @@ from anefw import FormatError
 from anefw.arm64 import decode
 from anefw.isa import signed
 from anefw_formats.arm64_relocations import RULES, Rule
-from anefw_formats.macho.file import CPU_ARM64, Command, MachOFile
+from anefw_formats.macho.file import CPU_ARM64, LoadCommand, MachOFile
 from anefw_formats.macho.memory import Memory
 from anefw_formats.macho.pointers import Fixup
 from anefw_formats.macho.symbols import TableEntry
@@ -61,7 +61,7 @@ def relocate(file: MachOFile, symbols: Sequence[TableEntry], memory: Memory) -> 
 def _tables(file: MachOFile) -> Iterator[tuple[Reader, int, int]]:
     """Each table with its length, and the address that its entries count from."""
     tables = [(s.relocations_at, s.relocations, s.address) for s in file.sections if s.is_mapped]
-    for command in file.commands(Command.DYSYMTAB):
+    for command in file.commands(LoadCommand.DYSYMTAB):
         command.take(56)
         # On arm64, they count from the first segment that is mapped.
         origin = next((segment.address for segment in file.segments if segment.is_mapped), 0)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from anefw_formats.macho.file import CPU_ARM64, CPU_X86_64, Command, MachOFile
+from anefw_formats.macho.file import CPU_ARM64, CPU_X86_64, LoadCommand, MachOFile
 
 _DEBUGGING, _KIND, _EXTERNAL = 0xE0, 0x0E, 0x01
 _ABSOLUTE, _IN_SECTION = 0x02, 0x0E
@@ -35,7 +35,7 @@ class TableEntry(NamedTuple):
 
 
 def read_symbols(file: MachOFile) -> Iterator[TableEntry]:
-    for command in file.commands(Command.SYMTAB):
+    for command in file.commands(LoadCommand.SYMTAB):
         table_at, count, names_at, names_size = command.unpack("<4I")
         names = file.whole.part(names_at, names_size, "the table of symbol names")
         table = file.whole.part(table_at, None, "the symbol table")
@@ -49,7 +49,7 @@ def source_name(name: str) -> str:
 
 
 def read_function_starts(file: MachOFile) -> Iterator[int]:
-    table, address = file.linked_data(Command.FUNCTION_STARTS, "the table of function starts"), file.base
+    table, address = file.linked_data(LoadCommand.FUNCTION_STARTS, "the table of function starts"), file.base
     while table and table.remaining:
         distance = table.leb128()
         # Zero ends the table, but for a function at the very start of firmware, which has no header before it.
@@ -60,9 +60,9 @@ def read_function_starts(file: MachOFile) -> Iterator[int]:
 
 
 def read_entry(file: MachOFile) -> int | None:
-    for command in file.commands(Command.MAIN):
+    for command in file.commands(LoadCommand.MAIN):
         return int(file.base + command.unpack("<Q")[0]) % 2**64
-    for command in file.commands(Command.UNIXTHREAD, Command.THREAD):
+    for command in file.commands(LoadCommand.UNIXTHREAD, LoadCommand.THREAD):
         flavour, _ = command.unpack("<II")
         if before := _PROGRAM_COUNTERS.get((file.cpu, flavour)):
             return int(command.unpack(f"<{8 * before}xQ")[0])

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from anefw.spec import Grammar
 from anefw_infer.grammar.commands import find_command_grammar
-from anefw_infer.grammar.fit import Fit, fit
+from anefw_infer.grammar.fit import ProbeFit, fit
 from anefw_infer.grammar.headers import with_other_headers
 from anefw_infer.grammar.sampling import spread
 from anefw_infer.grammar.search import Found, find_grammar
@@ -36,13 +36,13 @@ class Decoded(NamedTuple):
     """The name of each other stream, and the cause."""
 
 
-class _Candidate(NamedTuple):
+class _Choice(NamedTuple):
     found: Found
-    fit: Fit
+    fit: ProbeFit
     bits: float
 
     @classmethod
-    def of(cls, found: Found, fitted: Fit, own_bits: float = 0.0) -> "_Candidate":
+    def of(cls, found: Found, fitted: ProbeFit, own_bits: float = 0.0) -> "_Choice":
         return cls(found, fitted, fitted.bits() + own_bits)
 
     @property
@@ -63,24 +63,24 @@ def choose_grammar(probes: Sequence[Probe], known: Sequence[Grammar] = ()) -> De
     return Decoded(best.found, best.fit.probes, best.fit.misfits)
 
 
-def _explains_all(fitted: Fit, probes: Sequence[Probe]) -> bool:
+def _explains_all(fitted: ProbeFit, probes: Sequence[Probe]) -> bool:
     return len(fitted.probes) == sum(bool(probe.data) for probe in probes)
 
 
-def _explains_most(fitted: Fit, probes: Sequence[Probe]) -> bool:
+def _explains_most(fitted: ProbeFit, probes: Sequence[Probe]) -> bool:
     return 2 * len(fitted.probes) > sum(bool(probe.data) for probe in probes)
 
 
-def _from_known(probes: Sequence[Probe], grammar: Grammar) -> Iterator[_Candidate]:
+def _from_known(probes: Sequence[Probe], grammar: Grammar) -> Iterator[_Choice]:
     if not grammar.triggers:
         grammar = _with_closing_address_checked(probes, grammar)
-    yield _Candidate.of(Found(grammar, 0, 0, rivals=(), overlaps=True), fit(probes, grammar))
+    yield _Choice.of(Found(grammar, 0, 0, rivals=(), overlaps=True), fit(probes, grammar))
     few = spread(probes, _TRIAL_STREAMS)
     for changed in with_other_headers(grammar, _HEADER_CHANGES):
         if _explains_most(fit(few, changed), few):
             fitted = fit(probes, changed)
             found = Found(changed, fitted.bits(), fitted.bits_without(), rivals=(), overlaps=True)
-            yield _Candidate.of(found, fitted, _CHANGED_HEADER * abs(changed.header_words - grammar.header_words))
+            yield _Choice.of(found, fitted, _CHANGED_HEADER * abs(changed.header_words - grammar.header_words))
 
 
 def _with_closing_address_checked(probes: Sequence[Probe], grammar: Grammar) -> Grammar:
@@ -93,7 +93,7 @@ def _with_closing_address_checked(probes: Sequence[Probe], grammar: Grammar) -> 
     return grammar if 2 * closed > len(decoded) else without
 
 
-def _searched(probes: Sequence[Probe]) -> _Candidate | None:
+def _searched(probes: Sequence[Probe]) -> _Choice | None:
     """Odd streams may bend the first result, so the search is repeated without them."""
     first = _search(probes, probes)
     if not first or _explains_all(first.fit, probes):
@@ -102,14 +102,14 @@ def _searched(probes: Sequence[Probe]) -> _Candidate | None:
     return second if second and len(second.fit.probes) >= len(first.fit.probes) else first
 
 
-def _search(evidence: Sequence[Probe], probes: Sequence[Probe]) -> _Candidate | None:
+def _search(evidence: Sequence[Probe], probes: Sequence[Probe]) -> _Choice | None:
     """The grammar that `evidence` gives, if it explains most of `probes`."""
     streams = [probe.data for probe in evidence]
     slots = {tensor.slot for probe in evidence for tensor in probe.tensors}
     candidates = []
     for search in (partial(find_grammar, slots=slots), find_command_grammar):
         if (found := search(streams)) and _explains_most(fitted := fit(probes, found.grammar), probes):
-            candidates.append(_Candidate.of(found, fitted, _NEW_GRAMMAR))
+            candidates.append(_Choice.of(found, fitted, _NEW_GRAMMAR))
             # Any file is one task with a link of zero, so such a grammar must also beat one of commands.
             if not found.grammar.next_offset or any(len(probe.tasks) > 1 for probe in fitted.probes):
                 break

@@ -30,7 +30,7 @@ _STARTS = 3
 _SHORTEST_TASK = 4
 
 
-class _Length(NamedTuple):
+class _CommandLength(NamedTuple):
     """Some bits of a command say how many words follow it: by a table, or as a count plus `bias`."""
 
     lsb: int
@@ -48,10 +48,10 @@ class _Length(NamedTuple):
 
 
 _LENGTHS = (
-    *(_Length(0, 0, (words,)) for words in range(3)),
-    *(_Length(bit, 1, table) for bit in range(32) for table in permutations(range(3), 2)),
-    *(_Length(lsb, 2, (0, 1, 2, 3)) for lsb in range(31)),
-    *(_Length(lsb, width, bias=bias) for width in (4, 8) for lsb in range(33 - width) for bias in (0, 1)),
+    *(_CommandLength(0, 0, (words,)) for words in range(3)),
+    *(_CommandLength(bit, 1, table) for bit in range(32) for table in permutations(range(3), 2)),
+    *(_CommandLength(lsb, 2, (0, 1, 2, 3)) for lsb in range(31)),
+    *(_CommandLength(lsb, width, bias=bias) for width in (4, 8) for lsb in range(33 - width) for bias in (0, 1)),
 )
 _VALUE_MASKS = (0, *(mask for width in range(4, 29) for mask in (ones(32 - width, width), ones(0, width))))
 
@@ -66,7 +66,7 @@ def find_command_grammar(streams: Sequence[bytes]) -> Found | None:
     words = np.concatenate(sample)
     parses = {length: starts for length in _LENGTHS if (starts := _all_starts(sample, length)) is not None}
 
-    def cost(length: _Length, value: int) -> float:
+    def cost(length: _CommandLength, value: int) -> float:
         is_possible = not value & ones(length.lsb, length.width) and not (value and length.count_mask)
         return _cost(words, parses[length], value) if is_possible else np.inf
 
@@ -82,7 +82,7 @@ def find_command_grammar(streams: Sequence[bytes]) -> Found | None:
     return Found(grammar, bits, without, rivals=(), overlaps=True) if grammar else None
 
 
-def _starts(stream: Array, length: _Length) -> tuple[list[int], bool]:
+def _starts(stream: Array, length: _CommandLength) -> tuple[list[int], bool]:
     """Where the commands lie, and whether the last one ends with the stream."""
     following = length.of(stream).tolist()
     starts = []
@@ -93,7 +93,7 @@ def _starts(stream: Array, length: _Length) -> tuple[list[int], bool]:
     return starts, position == len(following)
 
 
-def _all_starts(streams: Sequence[Array], length: _Length) -> Array | None:
+def _all_starts(streams: Sequence[Array], length: _CommandLength) -> Array | None:
     """Where the commands lie in the joined streams, or `None` if too many streams end inside one."""
     found = []
     base = 0
@@ -108,7 +108,7 @@ def _all_starts(streams: Sequence[Array], length: _Length) -> Array | None:
     return np.concatenate(found)
 
 
-def _whole_streams(streams: Sequence[Array], length: _Length, value_mask: int) -> list[Array]:
+def _whole_streams(streams: Sequence[Array], length: _CommandLength, value_mask: int) -> list[Array]:
     """Leave out those that end inside a command or have mostly codes of their own, and then those that end oddly."""
     parsed = [(stream, _starts(stream, length)) for stream in streams]
     coded_streams = [(stream, (stream[starts] & ~value_mask).tolist()) for stream, (starts, whole) in parsed if whole]
@@ -130,13 +130,13 @@ def _cost(words: Array, starts: Array, value_mask: int) -> float:
     return coded(np.roll(codes, 1), codes) + coded(codes, values) + following
 
 
-def _commands(streams: Sequence[Array], length: _Length) -> Iterator[Array]:
+def _commands(streams: Sequence[Array], length: _CommandLength) -> Iterator[Array]:
     for stream in streams:
         starts, _ = _starts(stream, length)
         yield stream[starts]
 
 
-def _kinds(length: _Length, value_mask: int, streams: Sequence[Array]) -> tuple[RecordKind, ...] | None:
+def _kinds(length: _CommandLength, value_mask: int, streams: Sequence[Array]) -> tuple[RecordKind, ...] | None:
     """Each code gets as many registers in a row as the longest command writes, rounded up to a power of two."""
     used = int(np.bitwise_or.reduce(np.concatenate(list(_commands(streams, length)))))
     free = ones(0, 32) & ~value_mask & ~length.count_mask
@@ -164,7 +164,7 @@ def _kinds(length: _Length, value_mask: int, streams: Sequence[Array]) -> tuple[
     )
 
 
-def _with_triggers(kinds: tuple[RecordKind, ...], length: _Length, streams: Sequence[Array]) -> Grammar | None:
+def _with_triggers(kinds: tuple[RecordKind, ...], length: _CommandLength, streams: Sequence[Array]) -> Grammar | None:
     """Streams end in a trigger, or in one more command after it. The cut must leave few registers written twice."""
     codes = [list(map(kinds[0].address.read, commands.tolist())) for commands in _commands(streams, length)]
     lasts = {stream[-1] for stream in codes}

@@ -24,7 +24,7 @@ _HEADER_WORD = 2.0
 _SLOT = 4.0
 
 
-class Fit(NamedTuple):
+class ProbeFit(NamedTuple):
     probes: list[Probe]
     """Those that it explains, with their tasks."""
     misfits: list[tuple[str, str]]
@@ -53,7 +53,7 @@ class Fit(NamedTuple):
         return [task for probe in self.probes for task in spread(probe.tasks, each)]
 
 
-def fit(probes: Sequence[Probe], grammar: Grammar) -> Fit:
+def fit(probes: Sequence[Probe], grammar: Grammar) -> ProbeFit:
     decoded = []
     causes = {}
     for probe in probes:
@@ -67,7 +67,7 @@ def fit(probes: Sequence[Probe], grammar: Grammar) -> Fit:
         else:
             decoded.append(probe.with_tasks(tasks))
     causes |= strangers(decoded, grammar)
-    return Fit(
+    return ProbeFit(
         probes=[probe for probe in decoded if probe.name not in causes],
         misfits=[(probe.name, causes[probe.name]) for probe in probes if probe.name in causes],
     )

@@ -9,7 +9,7 @@ from anefw import isa
 from anefw.spec import ROLES
 from anefw_infer.layout import OPERAND_OF_TENSOR, ROLE_OF_MEASURE
 from anefw_infer.like.keys import Key, Value, is_choice
-from anefw_infer.like.known import Reading
+from anefw_infer.like.known import TaskReading
 from anefw_infer.like.twins import Pair
 from anefw_infer.probes import Probe
 
@@ -45,7 +45,9 @@ class Expectations(NamedTuple):
     """For each role of a slot: the tensor in that slot, as `input` or `output`, or else `NOT_A_TENSOR`."""
 
 
-def expect(probes: Sequence[Probe], pairs: Sequence[Pair], readings: Mapping[Probe, Sequence[Reading]]) -> Expectations:
+def expect(
+    probes: Sequence[Probe], pairs: Sequence[Pair], readings: Mapping[Probe, Sequence[TaskReading]]
+) -> Expectations:
     """`readings` are the tasks under an earlier layout, if there is one."""
     empty: list[Witness] = [defaultdict(list) for _ in Expectations._fields]
     found = Expectations(*empty)
@@ -121,7 +123,7 @@ def _by_tensors(probe: Probe) -> Iterator[tuple[int, Key, Value]]:
             yield positions[name], Key(f"{OPERAND_OF_TENSOR[name]}.slot"), tensor.slot
 
 
-def _by_own_fields(readings: Sequence[Reading]) -> Iterator[tuple[int, Key, Value]]:
+def _by_own_fields(readings: Sequence[TaskReading]) -> Iterator[tuple[int, Key, Value]]:
     for position, reading in enumerate(readings):
         # Only data that moves by DMA needs a slot.
         for operand in ("source1", "source2", "destination"):
@@ -129,7 +131,7 @@ def _by_own_fields(readings: Sequence[Reading]) -> Iterator[tuple[int, Key, Valu
         yield from ((position, key, offset) for key, offset in _packed_weights(reading))
 
 
-def _by_flow(readings: Sequence[Reading]) -> Iterator[tuple[int, Key, Value]]:
+def _by_flow(readings: Sequence[TaskReading]) -> Iterator[tuple[int, Key, Value]]:
     for position, (writer, reader) in enumerate(pairwise(readings)):
         # A transposing task's sizes are those that its engine sees, and not those in memory.
         if any(writer.values.get(Key(role)) for role in _WRITES_TRANSPOSED) or reader.values.get(_READS_TRANSPOSED):
@@ -143,7 +145,7 @@ def _by_flow(readings: Sequence[Reading]) -> Iterator[tuple[int, Key, Value]]:
                 yield position, Key(written), reader.values[Key(read)]
 
 
-def _packed_weights(reading: Reading) -> Iterator[tuple[Key, Value]]:
+def _packed_weights(reading: TaskReading) -> Iterator[tuple[Key, Value]]:
     """Each core's weights start where the previous core's end."""
     offset = int(reading.values.get(Key("weights.offset"), 0))
     for core in count(1):

@@ -16,7 +16,7 @@ class Known(NamedTuple):
     probes: Sequence[Probe]
 
 
-class Reading(NamedTuple):
+class TaskReading(NamedTuple):
     """One task, as a spec reads it."""
 
     values: Mapping[Key, Value]
@@ -35,7 +35,7 @@ class Reading(NamedTuple):
         return frozenset(key.name for key in self.values if key.name in ROLES) - self.used
 
 
-def read_tasks(spec: Spec, tasks: Sequence[isa.Task]) -> list[Reading]:
+def read_tasks(spec: Spec, tasks: Sequence[isa.Task]) -> list[TaskReading]:
     stream = isa.with_kept_values(isa.Stream(spec, tuple(tasks)))
     registers = [
         (Location(register.address, in_header), element, register, list(map(name_of, register.fields)))
@@ -61,7 +61,7 @@ def read_tasks(spec: Spec, tasks: Sequence[isa.Task]) -> list[Reading]:
         if operation.sources[1:] and operation.sources[1].space == "slot":
             values[Key("source2.interleave")] = operation.sources[1].interleave
             beside.add("source2.interleave")
-        readings.append(Reading(values, used | beside, operation))
+        readings.append(TaskReading(values, used | beside, operation))
     return readings
 
 

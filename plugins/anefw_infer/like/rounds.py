@@ -16,7 +16,7 @@ from anefw_infer.like.evidence import Evidence
 from anefw_infer.like.expectations import TaskId, expect
 from anefw_infer.like.familiarity import familiarity
 from anefw_infer.like.keys import Key, is_address
-from anefw_infer.like.known import Known, Reading, read_tasks
+from anefw_infer.like.known import Known, TaskReading, read_tasks
 from anefw_infer.like.matching import Match, best_match
 from anefw_infer.like.places import Places
 from anefw_infer.like.settling import best_datapath, better_resets
@@ -51,7 +51,7 @@ class _Trial(NamedTuple):
     match: Match
     layout: Layout
     datapath: Datapath
-    readings: Mapping[Probe, Sequence[Reading]]
+    readings: Mapping[Probe, Sequence[TaskReading]]
     verdicts: Mapping[Probe, Verdict]
     contradictions: int
 
@@ -83,7 +83,7 @@ def carry_over(
         count = sum(contradictions(program_of(spec, probe)) for probe in sample)
         return _Trial(candidates, match, layout, datapath, readings, verdicts, count)
 
-    earlier: Mapping[Probe, Sequence[Reading]] = {}
+    earlier: Mapping[Probe, Sequence[TaskReading]] = {}
     nearest: Sequence[Spec] = specs[::-1]
     trusted = earlier
     for _ in range(_ROUNDS):
@@ -156,7 +156,7 @@ def _without(candidates: Candidates, suspect: FieldCandidate) -> Candidates:
     return candidates._replace(fields=others)
 
 
-def _computes_alike(pair: Pair, readings: Mapping[Probe, Sequence[Reading]]) -> bool:
+def _computes_alike(pair: Pair, readings: Mapping[Probe, Sequence[TaskReading]]) -> bool:
     new = readings[pair.probe][pair.task].operation
     return not new.reason and _computation(new) == _computation(pair.known.operation)
 

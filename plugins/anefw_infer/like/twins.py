@@ -13,7 +13,7 @@ from anefw import AnefwError
 from anefw.graph import probe_graph, scalar_of, zero_weights
 from anefw.spec import ROLES, Spec
 from anefw_infer.like.keys import Key, is_choice
-from anefw_infer.like.known import Known, Reading, read_tasks
+from anefw_infer.like.known import Known, TaskReading, read_tasks
 from anefw_infer.like.stand_ins import StandIns
 from anefw_infer.probes import Probe
 
@@ -33,7 +33,7 @@ class Twin(NamedTuple):
     """A known generation's program that computes the same as a new one."""
 
     probe: Probe
-    readings: Sequence[Reading]
+    readings: Sequence[TaskReading]
     is_real: bool
     """Otherwise anefw's compiler made it."""
 
@@ -43,8 +43,8 @@ class Pair(NamedTuple):
     task: int
     """The new task's position in that program."""
     twin: Twin
-    known: Reading
-    new: Reading | None
+    known: TaskReading
+    new: TaskReading | None
     """The new task under an earlier layout, if that is to be trusted."""
 
 
@@ -101,7 +101,7 @@ def _signs(probe: Probe) -> Iterator[Hashable]:
         yield sizes, str(probe.parameters.get("op"))
 
 
-def pair_tasks(probe: Probe, twin: Twin, readings: Sequence[Reading] | None) -> Iterator[Pair]:
+def pair_tasks(probe: Probe, twin: Twin, readings: Sequence[TaskReading] | None) -> Iterator[Pair]:
     """The pairing with the greatest likeness in all. Where one program has more tasks, some stay unpaired.
 
     `readings` are the new tasks under an earlier layout. Without them, tasks are alike by the numbers in their words.
@@ -126,7 +126,7 @@ def _half_words(words: Sequence[int]) -> set[int]:
     return {half for word in words for half in divmod(word, 1 << 16)}
 
 
-def _settings(reading: Reading) -> set[Hashable]:
+def _settings(reading: TaskReading) -> set[Hashable]:
     roles = reading.used & _COMPUTING
     return {(key, value) for key, value in reading.values.items() if key.name in roles}
 

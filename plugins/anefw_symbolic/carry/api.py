@@ -9,7 +9,7 @@ from anefw.code import Note
 from anefw_symbolic.carry.entries import Entries, Unplaced
 from anefw_symbolic.carry.noted_file import NotedFile, Settings
 from anefw_symbolic.carry.text import with_entries
-from anefw_symbolic.carry.version import Version, comparable
+from anefw_symbolic.carry.version import ImageVersion, comparable
 from anefw_symbolic.diff.differ import CodeDiffer
 
 # An accepted function may be an accessor, whose calls show a device, whose registers have names.
@@ -80,10 +80,10 @@ def _paired_members(source: NotedFile, target: NotedFile) -> Iterator[tuple[str,
 
 def _carry_image(source: NotedFile, before: str, target: NotedFile, after: str, carried: Carried) -> None:
     """An accessor or an accepted candidate shows more of the new image, so that more can be placed."""
-    old = Version(source.images[before], source.findings(before))
+    old = ImageVersion(source.images[before], source.findings(before))
     for _ in range(_MOST_ANALYSES):
         image = target.images[after]
-        entries = Entries(old, Version(image, target.findings(after), is_new=True), source.path.name)
+        entries = Entries(old, ImageVersion(image, target.findings(after), is_new=True), source.path.name)
         if entries.added:
             with blaming(target.notes_path):
                 text = with_entries(target.text, target.member_key(after), image.notes, entries.added)

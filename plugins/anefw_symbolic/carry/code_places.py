@@ -11,7 +11,7 @@ from anefw.arm64 import Instruction
 from anefw.code import NoteKey
 from anefw_symbolic.carry.alignment import aligned, has_same_forms
 from anefw_symbolic.carry.places import NoPlace, Placed, elected, grouped
-from anefw_symbolic.carry.version import Version
+from anefw_symbolic.carry.version import ImageVersion
 from anefw_symbolic.diff.matching import explained_matches
 from anefw_symbolic.diff.traits import FRAME_REGISTERS
 from anefw_symbolic.index.findings import Xref
@@ -22,7 +22,7 @@ _FIELD = re.compile(r"(->\s*)(\d\w*)")
 
 
 class CodePlaces:
-    def __init__(self, old: Version, new: Version) -> None:
+    def __init__(self, old: ImageVersion, new: ImageVersion) -> None:
         self._old, self._new = old, new
         self._explained = explained_matches(old.side, new.side)
         self.matches = {address: match.address for address, match in self._explained.items()}
@@ -185,7 +185,7 @@ def _loads_field(load: Instruction, offset: int) -> bool:
     return load.form in ("ldr x, [x]", "ldr x, [x, #]") and load.immediate == offset and load.rn not in FRAME_REGISTERS
 
 
-def _last_reference(version: Version, address: int) -> int:
+def _last_reference(version: ImageVersion, address: int) -> int:
     """The nearest address up to this one that something refers to, or 0."""
     position = bisect_right(version.side.referenced, address)
     return version.side.referenced[position - 1] if position else 0

@@ -7,7 +7,7 @@ from functools import cached_property
 from anefw.code import NoteKey
 from anefw_symbolic.carry.code_places import CodePlaces
 from anefw_symbolic.carry.places import NoPlace, Placed, elected
-from anefw_symbolic.carry.version import Version
+from anefw_symbolic.carry.version import ImageVersion
 from anefw_symbolic.diff.commands import paired_commands
 
 Layout = dict[int, int]
@@ -15,7 +15,7 @@ Layout = dict[int, int]
 
 
 class CommandPlaces:
-    def __init__(self, old: Version, new: Version, code: CodePlaces) -> None:
+    def __init__(self, old: ImageVersion, new: ImageVersion, code: CodePlaces) -> None:
         self._old, self._new, self._code = old, new, code
 
     def dispatcher(self, address: int) -> Placed:
@@ -52,7 +52,7 @@ class CommandPlaces:
         raise NoPlace("its message has another layout now")
 
     @staticmethod
-    def _spelled(version: Version, key: NoteKey) -> NoteKey:
+    def _spelled(version: ImageVersion, key: NoteKey) -> NoteKey:
         """An import has an address of its own and one for each stub. This gives the first."""
         return key._replace(address=version.image.stubs.get(key.address or -1, key.address))
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from anefw.code import NoteKey
 from anefw_symbolic.carry.code_places import CodePlaces
 from anefw_symbolic.carry.places import NoPlace, Placed, elected
-from anefw_symbolic.carry.version import Version
+from anefw_symbolic.carry.version import ImageVersion
 from anefw_symbolic.diff.registers import Entry, paired_registers
 from anefw_symbolic.registers.fields import masks
 from anefw_symbolic.registers.merge import ABSOLUTE, Register
@@ -15,7 +15,7 @@ from anefw_symbolic.registers.merge import ABSOLUTE, Register
 class DevicePlaces:
     """Keys of the old version are as its notes have them. Those of the new one are as before any merge."""
 
-    def __init__(self, old: Version, new: Version, code: CodePlaces) -> None:
+    def __init__(self, old: ImageVersion, new: ImageVersion, code: CodePlaces) -> None:
         self._old, self._new, self._code = old, new, code
         self._merges = [note for note in old.image.notes.of_kind("device") if note.same_as]
 
@@ -121,5 +121,5 @@ def _key_of(device: str, register: Register) -> NoteKey:
     return NoteKey("register", device="0x0" if device == ABSOLUTE else device, offset=register.offset).normal()
 
 
-def _devices_of(version: Version) -> set[str]:
+def _devices_of(version: ImageVersion) -> set[str]:
     return {spelling for devices in version.sites.values() for spellings in devices for spelling in spellings}

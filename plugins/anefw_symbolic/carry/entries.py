@@ -11,7 +11,7 @@ from anefw_symbolic.carry.command_places import CommandPlaces
 from anefw_symbolic.carry.device_places import DevicePlaces
 from anefw_symbolic.carry.places import NoPlace, Placed, grouped
 from anefw_symbolic.carry.text import KEYS
-from anefw_symbolic.carry.version import CARRIED, Version
+from anefw_symbolic.carry.version import CARRIED, ImageVersion
 
 
 class Unplaced(NamedTuple):
@@ -26,7 +26,7 @@ class Unplaced(NamedTuple):
 class Entries:
     """`added` has what the new notes lack: whole entries, and for one that they have, only its missing keys."""
 
-    def __init__(self, old: Version, new: Version, origin: str) -> None:
+    def __init__(self, old: ImageVersion, new: ImageVersion, origin: str) -> None:
         self.added: list[Note] = []
         self.unplaced: list[Unplaced] = []
         self._old, self._new, self._origin = old, new, origin

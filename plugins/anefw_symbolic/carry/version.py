@@ -32,7 +32,7 @@ def _accepts(note: Note) -> bool:
     return note.verdict == "accept" or note.same_as is not None
 
 
-class Version:
+class ImageVersion:
     def __init__(self, image: CodeImage, context: Context, *, is_new: bool = False) -> None:
         """`image` has all the notes, whichever of them `context` was found with."""
         self.image = image

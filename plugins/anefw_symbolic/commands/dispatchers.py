@@ -9,7 +9,7 @@ from anefw_symbolic.commands.code import Code
 from anefw_symbolic.commands.explorer import Selector, explore
 from anefw_symbolic.commands.ids import atoms
 from anefw_symbolic.commands.names import NameTables
-from anefw_symbolic.commands.origins import Origin
+from anefw_symbolic.commands.origins import IdSource
 from anefw_symbolic.commands.selectors import FEWEST_COMMANDS
 from anefw_symbolic.commands.suspects import Suspect
 from anefw_symbolic.engine.places import Places
@@ -29,7 +29,7 @@ def suspect_of(
     suspect = Suspect(code, tables, function, selector.term, endings, found, message)
     if len(suspect.cases) < FEWEST_COMMANDS or _calls_callbacks(suspect):
         return None
-    if message and not message.has_header and Origin.MAILBOX in suspect.provenance.origins:
+    if message and not message.has_header and IdSource.MAILBOX in suspect.provenance.origins:
         suspect.message = _from_id_on(message, suspect)
     return suspect
 

@@ -10,11 +10,11 @@ from typing import NamedTuple
 from anefw import Function
 from anefw.arm64 import Flow, Instruction
 from anefw.code import ARGUMENT_REGISTERS
-from anefw_symbolic.commands.budget import Budget
 from anefw_symbolic.commands.code import MONITOR_CALLS, Code
 from anefw_symbolic.commands.ids import Ids, atoms
-from anefw_symbolic.commands.paths import Ending, Event, Frame, Path
+from anefw_symbolic.commands.paths import CallFrame, Ending, Event, SwitchPath
 from anefw_symbolic.engine.algebra import Substitution, negate
+from anefw_symbolic.engine.budget import Budget
 from anefw_symbolic.engine.state import State, stack_offset
 from anefw_symbolic.engine.stepper import Stepper
 from anefw_symbolic.engine.terms import Term, Value, load, term
@@ -50,14 +50,14 @@ class Exploration(NamedTuple):
 
 def explore(code: Code, function: Function, selector: Selector | None, max_steps: int) -> Exploration:
     """With no selector it visits each branch once, which is enough to see what the function tests."""
-    return _Explorer(code, function, selector, Budget(max_steps)).run()
+    return _SwitchExplorer(code, function, selector, Budget(max_steps)).run()
 
 
 class _Divided(Exception):
     """A load's address depends on the id, so the path has been replaced by one for each id."""
 
 
-class _Explorer(Stepper):
+class _SwitchExplorer(Stepper):
     def __init__(self, code: Code, function: Function, selector: Selector | None, budget: Budget) -> None:
         super().__init__(code.image)
         self._code = code
@@ -69,7 +69,7 @@ class _Explorer(Stepper):
         self._decisions: Counter[tuple[int, int | None]] = Counter()
         self._key_addresses: set[int] = set()
         ids = Ids.any(selector.term, selector.conditions, self._budget) if selector else None
-        self._pending = [Path(function.address, State.on_entry(), ids, function.address)]
+        self._pending = [SwitchPath(function.address, State.on_entry(), ids, function.address)]
         self._instructions: dict[int, Instruction] = {}
         self._found = Exploration(endings=[], conditions={}, keys=set(), jumps={}, stacks={})
 
@@ -80,7 +80,7 @@ class _Explorer(Stepper):
                 self._budget.spend()
         return self._found
 
-    def _advance(self, path: Path) -> bool:
+    def _advance(self, path: SwitchPath) -> bool:
         """Run one instruction. False once the path has ended, or has been replaced by others."""
         site = path.address
         if (instruction := self._instructions.get(site)) is None:
@@ -100,7 +100,7 @@ class _Explorer(Stepper):
             and self._is_callee(site, distance)
         ):
             if kind is Flow.CALL:
-                path.frames += (Frame(site + 4, is_lookup=False),)
+                path.frames += (CallFrame(site + 4, is_lookup=False),)
             path.address = site + distance
             return len(path.frames) <= _DEEPEST or self._end(path)
         if kind is Flow.JUMP:
@@ -128,7 +128,7 @@ class _Explorer(Stepper):
     def _is_callee(self, site: int, distance: int) -> bool:
         return not 0 <= site + distance - self._function.address < self._function.size
 
-    def _execute(self, path: Path, site: int, instruction: Instruction) -> bool:
+    def _execute(self, path: SwitchPath, site: int, instruction: Instruction) -> bool:
         try:
             condition = self.step(path.state, site, instruction)
         except _Divided:
@@ -140,7 +140,7 @@ class _Explorer(Stepper):
         is_compare = instruction.mnemonic in ("ccmp", "ccmn")
         return not isinstance(condition, Term) or self._select(path, site, condition, is_compare=is_compare)
 
-    def _select(self, path: Path, site: int, condition: Term, *, is_compare: bool) -> bool:
+    def _select(self, path: SwitchPath, site: int, condition: Term, *, is_compare: bool) -> bool:
         """A conditional instruction is a branch too, if it tests the selector or if later branches rest on it."""
         self._found.conditions.setdefault(condition, site)
         if not is_compare and atoms(condition, self._selector) != {self._selector}:
@@ -150,7 +150,7 @@ class _Explorer(Stepper):
             side.state.registers = [decided(value) for value in side.state.registers]
         return False
 
-    def _branch(self, path: Path, site: int, instruction: Instruction, target: int) -> bool:
+    def _branch(self, path: SwitchPath, site: int, instruction: Instruction, target: int) -> bool:
         condition = self.step(path.state, site, instruction)
         assert condition is not None
         if isinstance(condition, int):
@@ -165,7 +165,7 @@ class _Explorer(Stepper):
                 self._pending.remove(side)
         return False
 
-    def _fork(self, path: Path, site: int, condition: Term) -> list[tuple[bool, Path]]:
+    def _fork(self, path: SwitchPath, site: int, condition: Term) -> list[tuple[bool, SwitchPath]]:
         """Queue a copy of the path for each outcome that is possible and new."""
         outcomes: dict[bool, Ids | None] = {False: path.ids, True: path.ids}
         fork = (site, path.ids)
@@ -188,14 +188,14 @@ class _Explorer(Stepper):
             outcomes = dict(reversed(outcomes.items()))
         return [(outcome, self._queue_copy(path, ids)) for outcome, ids in outcomes.items()]
 
-    def _queue_copy(self, path: Path, ids: Ids | None) -> Path:
+    def _queue_copy(self, path: SwitchPath, ids: Ids | None) -> SwitchPath:
         self._budget.keep_items(path.size)
         copy = path.copy()
         copy.ids = ids
         self._pending.append(copy)
         return copy
 
-    def _decide(self, path: Path, ids: Ids, site: int, condition: Term) -> dict[bool, Ids]:
+    def _decide(self, path: SwitchPath, ids: Ids, site: int, condition: Term) -> dict[bool, Ids]:
         """The ids for each outcome of a test, or none if the path is not worth following."""
         is_new = condition not in ids.splits
         sides = ids.split(condition)
@@ -209,7 +209,7 @@ class _Explorer(Stepper):
         path.divided_at += ((site, path.frames),)
         return sides
 
-    def _divide_by_index(self, path: Path, value: Value) -> bool:
+    def _divide_by_index(self, path: SwitchPath, value: Value) -> bool:
         """Where a value is an index into a table, go on with each id alone."""
         if not self._is_index or not path.ids or not 1 < len(path.ids) <= _LARGEST_TABLE:
             return False
@@ -219,7 +219,7 @@ class _Explorer(Stepper):
             self._queue_copy(path, single)
         return True
 
-    def _settled(self, path: Path, value: Value) -> Value:
+    def _settled(self, path: SwitchPath, value: Value) -> Value:
         """The value with the id in it, if there is only one."""
         if not path.ids or len(path.ids) > 1 or isinstance(value, int):
             return value
@@ -252,7 +252,7 @@ class _Explorer(Stepper):
     def skipped(self, site: int) -> None:
         """The survey of the whole image reports these."""
 
-    def _jump(self, path: Path, target: int, *, is_plain: bool) -> bool:
+    def _jump(self, path: SwitchPath, target: int, *, is_plain: bool) -> bool:
         if target != path.address + 4 and self._is_other_function(target, is_plain=is_plain):
             return self._call(path, target) and self._leave(path, target)
         if target <= path.address and self._is_stuck(path, target):
@@ -262,7 +262,7 @@ class _Explorer(Stepper):
         path.address = target
         return True
 
-    def _is_stuck(self, path: Path, target: int) -> bool:
+    def _is_stuck(self, path: SwitchPath, target: int) -> bool:
         """Whether a loop has come round with nothing new, or too often to be a search of a table."""
         place = (target, path.ids, path.returns_to, "loop")
         exactly = (place, *path.state.registers, *path.state.stack.values())
@@ -270,7 +270,7 @@ class _Explorer(Stepper):
         self._visits.update((place, exactly))
         return self._visits[exactly] > 1 or self._visits[place] > self._longest_loop
 
-    def _break_out(self, path: Path, site: int) -> bool:
+    def _break_out(self, path: SwitchPath, site: int) -> bool:
         """Leave a counted loop without going round any more, or else end the path."""
         attempt = (site, path.ids, path.returns_to, "break")
         if path.way_out is None or attempt in self._visits:
@@ -295,7 +295,7 @@ class _Explorer(Stepper):
             return target in self._code.image.imports
         return is_plain or function.found_by != "gap"
 
-    def _call(self, path: Path, target: Value, modifier: Value | None = None) -> bool:
+    def _call(self, path: SwitchPath, target: Value, modifier: Value | None = None) -> bool:
         arguments = tuple(path.state.registers[:8])
         if path.ids is None and any(stack_offset(argument) is not None for argument in arguments):
             self._budget.keep_items(path.size)
@@ -303,20 +303,20 @@ class _Explorer(Stepper):
         path.events.append(Event("call", target, None, path.arm, arguments, modifier is not None, modifier or 0))
         return isinstance(target, Term) or self._code.returns(target) or self._end(path)
 
-    def _resume(self, path: Path, target: Value, following: int) -> bool:
+    def _resume(self, path: SwitchPath, target: Value, following: int) -> bool:
         """Go on after a call: through the callee, if it may be what looks the id up."""
         is_last = not path.frames and following == self._function.address + self._function.size
         if is_last and self._is_other_function(following, is_plain=False):  # The compiler knew that it never returns.
             return self._end(path)
         is_open = path.returns_to is None and (path.ids is None or len(path.ids) > 1)
         if is_open and isinstance(target, int) and self._code.is_lookup(target):
-            path.address, path.frames = target, (*path.frames, Frame(following, is_lookup=True))
+            path.address, path.frames = target, (*path.frames, CallFrame(following, is_lookup=True))
             return True
         self.step_over_call(path.state, following - 4, target)
         path.address = following
         return True
 
-    def _leave(self, path: Path, target: Value) -> bool:
+    def _leave(self, path: SwitchPath, target: Value) -> bool:
         """End in a tail call. One from an outlined function is its caller's plain call."""
         if path.frames and not path.frames[-1].is_lookup:
             following, path.frames = path.frames[-1].returns_to, path.frames[:-1]
@@ -324,7 +324,7 @@ class _Explorer(Stepper):
         path.state.registers[0] = term("unknown", info=path.address)
         return self._return(path)
 
-    def _return(self, path: Path) -> bool:
+    def _return(self, path: SwitchPath) -> bool:
         if path.frames:
             path.address, path.frames = path.frames[-1].returns_to, path.frames[:-1]
             return True
@@ -332,7 +332,7 @@ class _Explorer(Stepper):
             path.note("return", result, None)
         return self._end(path)
 
-    def _end(self, path: Path) -> bool:
+    def _end(self, path: SwitchPath) -> bool:
         if path.ids:
             self._found.endings.append(Ending(path.ids, path.arm, path.events))
         return False

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from anefw_symbolic.commands.budget import Budget
+from anefw_symbolic.engine.budget import Budget
 from anefw_symbolic.engine.terms import ALL_ONES, Term, Value, mask, walk
 
 Numbers: TypeAlias = NDArray[np.uint64]
@@ -64,12 +64,12 @@ def evaluate(value: Value, selector: Term, numbers: Numbers) -> Numbers:
     return result
 
 
-class _Test(NamedTuple):
+class _PassedTest(NamedTuple):
     """The last condition that some ids passed or failed, and the tests before it."""
 
     condition: Term
     outcome: bool
-    earlier: _Test | None
+    earlier: _PassedTest | None
 
 
 class _Domain:
@@ -111,7 +111,7 @@ class Ids:
     The small values are the bits of one integer, which takes 8 KB at most. The large ones are an array.
     """
 
-    def __init__(self, domain: _Domain, small: int, large: Numbers, test: _Test | None = None) -> None:
+    def __init__(self, domain: _Domain, small: int, large: Numbers, test: _PassedTest | None = None) -> None:
         domain.budget.keep_bytes(small.bit_length() // 8 + large.nbytes)
         self._domain = domain
         self._small = small
@@ -173,7 +173,7 @@ class Ids:
         if len(sides) == 1 and len(large) == len(self._large):
             return dict.fromkeys(sides, self)
         return {
-            outcome: Ids(self._domain, small, rest, _Test(condition, outcome, self._test))
+            outcome: Ids(self._domain, small, rest, _PassedTest(condition, outcome, self._test))
             for outcome, (small, rest) in sides.items()
         }
 

@@ -40,7 +40,7 @@ class Naming(NamedTuple):
     """Whether another table would name these ids too."""
 
 
-class _Run(NamedTuple):
+class _NameRun(NamedTuple):
     slots: range
     names: list[str]
 
@@ -125,7 +125,7 @@ class NameTables:
         return readings
 
     @cached_property
-    def _runs(self) -> list[_Run]:
+    def _runs(self) -> list[_NameRun]:
         image = self._code.image
         texts = {slot: string_at(image, target) for slot, target in image.pointers.items()}
         names = {slot: text for slot, text in texts.items() if text and _NAME.fullmatch(text)}
@@ -139,7 +139,7 @@ class NameTables:
                     end += stride
                 slots = range(start, end, stride)
                 if len(slots) >= _FEWEST_RECORDS:
-                    runs.append(_Run(slots, [names[slot] for slot in slots]))
+                    runs.append(_NameRun(slots, [names[slot] for slot in slots]))
         return runs
 
 

@@ -16,7 +16,6 @@ from typing import NamedTuple
 
 from anefw import RAW_IMAGE_MARGIN, Function
 from anefw.arm64 import Flow
-from anefw_symbolic.commands.budget import OutOfSteps
 from anefw_symbolic.commands.code import MONITOR_CALLS, Code
 from anefw_symbolic.commands.explorer import explore
 from anefw_symbolic.commands.ids import atoms
@@ -24,6 +23,7 @@ from anefw_symbolic.commands.members import Members
 from anefw_symbolic.commands.messages import HEADER_SIZE, distance
 from anefw_symbolic.commands.paths import Event
 from anefw_symbolic.engine.algebra import Substitution
+from anefw_symbolic.engine.budget import OutOfSteps
 from anefw_symbolic.engine.places import Place, Places
 from anefw_symbolic.engine.state import bounded, stack_offset
 from anefw_symbolic.engine.terms import ARGUMENTS, STACK, Term, Value, options, walk
@@ -42,7 +42,7 @@ _RECEIVES = re.compile(r"recv|receive|msgrcv|copy_from_user|memcpy_fromio|^_*(p?
 _CALLS_MONITOR = re.compile(r"smccc\w*_(smc|hvc)")
 
 
-class Origin(Enum):
+class IdSource(Enum):
     """Those from outside the program come first."""
 
     EXCEPTION = "exception"
@@ -59,18 +59,18 @@ class Origin(Enum):
     """A number in the code or in read-only data, or a loop's counter."""
 
 
-OUTSIDE = frozenset({Origin.EXCEPTION, Origin.MAILBOX, Origin.RING, Origin.RECEIVED})
+OUTSIDE = frozenset({IdSource.EXCEPTION, IdSource.MAILBOX, IdSource.RING, IdSource.RECEIVED})
 
 
 class Provenance(NamedTuple):
-    origins: frozenset[Origin]
+    origins: frozenset[IdSource]
     """One for each way that the id can come about."""
     stored: frozenset[int]
     """The constants that the function or its callers write where the id is."""
 
     @property
-    def strongest(self) -> Origin:
-        return next((origin for origin in Origin if origin in self.origins), Origin.UNKNOWN)
+    def strongest(self) -> IdSource:
+        return next((origin for origin in IdSource if origin in self.origins), IdSource.UNKNOWN)
 
 
 class _Scope(NamedTuple):
@@ -89,13 +89,13 @@ class _Scope(NamedTuple):
 
 def provenance(code: Code, function: Function, word: Term, earlier: Sequence[Event]) -> Provenance:
     """`word` holds the id, as a term of the function's trace. `earlier` are the calls before it is read."""
-    search = _Search(code)
+    search = _SourceSearch(code)
     trace = code.own_trace(function) if word.op == "load" else Trace()
     origins = frozenset(search.follow(_Scope(function, trace, earlier, 0), word))
     return Provenance(origins, frozenset(search.stored))
 
 
-class _Search:
+class _SourceSearch:
     def __init__(self, code: Code) -> None:
         self._code = code
         self._places = Places(code.image)
@@ -105,12 +105,12 @@ class _Search:
         self._traces: dict[int, Trace] = {}
         self.stored: set[int] = set()
 
-    def follow(self, scope: _Scope, value: Value) -> Iterator[Origin]:
+    def follow(self, scope: _Scope, value: Value) -> Iterator[IdSource]:
         self._values_left -= 1
         if self._values_left < 0:
-            yield Origin.UNKNOWN
+            yield IdSource.UNKNOWN
         elif isinstance(value, int) or value.op == "counter":
-            yield Origin.CONSTANT
+            yield IdSource.CONSTANT
         elif value.op == "register":
             yield from self._from_callers(scope, value)
         elif value.op == "result":
@@ -121,59 +121,59 @@ class _Search:
             for option in options(value):
                 yield from self.follow(scope, option)
         elif atoms(value) == {value}:
-            yield Origin.UNKNOWN
+            yield IdSource.UNKNOWN
         else:
             for part in value.args:
                 if isinstance(part, Term):
                     yield from self.follow(scope, part)
 
-    def _from_memory(self, scope: _Scope, word: Term) -> Iterator[Origin]:
+    def _from_memory(self, scope: _Scope, word: Term) -> Iterator[IdSource]:
         address = word.args[0]
         writes = (access for access in scope.trace.accesses if access.is_write and access.address == address)
         self.stored.update(one for access in writes for one in options(access.value) if isinstance(one, int))
         yield from self._filled_by_call(scope, address)
         places = self._places.of(address)
         if not places:
-            yield Origin.UNKNOWN
+            yield IdSource.UNKNOWN
         for place in places:
             if _is_ring(place, scope.trace):
-                yield Origin.RING
+                yield IdSource.RING
             elif isinstance(place.base, int):
                 yield self._at_address(place.base + place.offset)
             elif self._is_in_device(scope, address):
-                yield Origin.MAILBOX
+                yield IdSource.MAILBOX
             else:
                 yield from self._through_pointer(scope, word, place.base)
 
     def _is_in_device(self, scope: _Scope, address: Value) -> bool:
         """`owned`: the device's address is in an object's member."""
         fixed = self._members.fixed_address(address, scope.trace)
-        return fixed is not None and self._at_address(fixed) is Origin.MAILBOX
+        return fixed is not None and self._at_address(fixed) is IdSource.MAILBOX
 
-    def _at_address(self, address: int) -> Origin:
+    def _at_address(self, address: int) -> IdSource:
         image = self._code.image
         if section := image.section_at(address):
             # A raw image is all one section, and its variables lie among its code.
-            return Origin.GLOBAL if section.writable or section.executable else Origin.CONSTANT
+            return IdSource.GLOBAL if section.writable or section.executable else IdSource.CONSTANT
         end = max(section.end for section in image.sections)
         if image.base <= address < end + RAW_IMAGE_MARGIN or address in image.imports or image.linked_in is not None:
-            return Origin.GLOBAL
-        return Origin.UNKNOWN if image.is_module else Origin.MAILBOX
+            return IdSource.GLOBAL
+        return IdSource.UNKNOWN if image.is_module else IdSource.MAILBOX
 
-    def _through_pointer(self, scope: _Scope, word: Term, pointer: Term) -> Iterator[Origin]:
+    def _through_pointer(self, scope: _Scope, word: Term, pointer: Term) -> Iterator[IdSource]:
         if pointer.op == "result":
             yield from self._from_callee(scope, word, pointer)
         elif _is_exception_entry(self._code, scope.function):
-            yield Origin.EXCEPTION
+            yield IdSource.EXCEPTION
         elif pointer is STACK:
             yield from self._from_stack(scope, word)
         elif any(term in ARGUMENTS for term in walk(pointer)):
             yield from self._from_callers(scope, word)
         else:
             # What a pointer from outside leads to is from outside too. Other pointers say nothing of their contents.
-            yield from (origin if origin in OUTSIDE else Origin.UNKNOWN for origin in self.follow(scope, pointer))
+            yield from (origin if origin in OUTSIDE else IdSource.UNKNOWN for origin in self.follow(scope, pointer))
 
-    def _from_stack(self, scope: _Scope, word: Term) -> Iterator[Origin]:
+    def _from_stack(self, scope: _Scope, word: Term) -> Iterator[IdSource]:
         """What a caller has put in a variable of its own. A trace does not say, so its paths are run."""
         offset = stack_offset(word.args[0])
         values: list[Value | None] = []
@@ -183,33 +183,33 @@ class _Search:
                 values = [stack.load(offset, word.info[1]) for stack in stacks.get(scope.call.site, ())]
         for value in dict.fromkeys(values or [None]):
             if value is None:
-                yield Origin.UNKNOWN
+                yield IdSource.UNKNOWN
             else:
                 yield from self.follow(scope._replace(call=None), value)
 
-    def _from_callers(self, scope: _Scope, value: Term) -> Iterator[Origin]:
+    def _from_callers(self, scope: _Scope, value: Term) -> Iterator[IdSource]:
         function = scope.function
         if scope.is_callee:
-            yield Origin.UNKNOWN
+            yield IdSource.UNKNOWN
             return
         if _is_exception_entry(self._code, function):
-            yield Origin.EXCEPTION
+            yield IdSource.EXCEPTION
             return
         callers = [caller for caller in self._code.callers(function) if caller is not function]
         if not callers or function.address in self._code.taken:
-            yield Origin.UNKNOWN
+            yield IdSource.UNKNOWN
         for caller in callers:
             trace = self._trace(scope, caller)
             calls = trace.calls if trace else []
             positions = [position for position, call in enumerate(calls) if call.target == function.address]
             if trace is None or not positions:
-                yield Origin.UNKNOWN
+                yield IdSource.UNKNOWN
                 continue
             for position in positions:
                 outer = _Scope(caller, trace, calls[:position], scope.hops + 1, calls[position])
                 yield from self.follow(outer, _as_passed(value, calls[position]))
 
-    def _from_callee(self, scope: _Scope, value: Term, result: Term) -> Iterator[Origin]:
+    def _from_callee(self, scope: _Scope, value: Term, result: Term) -> Iterator[IdSource]:
         """`value` is a call's result, or is loaded through it."""
         callee = result.args[0]
         if origin := self._by_kind_of_call(callee):
@@ -218,12 +218,12 @@ class _Search:
             for returned in dict.fromkeys(inner.trace.returned):
                 word = Substitution({result: returned}.get)(value)
                 if value is result and self._is_read_from_given_device(scope, result, word):
-                    yield Origin.MAILBOX
+                    yield IdSource.MAILBOX
                 origins = self.follow(inner, word)
                 # A constant may be only a callee's way to fail.
-                yield from (origin if origin in OUTSIDE else Origin.UNKNOWN for origin in origins)
+                yield from (origin if origin in OUTSIDE else IdSource.UNKNOWN for origin in origins)
         else:
-            yield Origin.UNKNOWN
+            yield IdSource.UNKNOWN
 
     def _is_read_from_given_device(self, scope: _Scope, result: Term, returned: Value) -> bool:
         """`asked`: a method returns a register of the device that its object stands for."""
@@ -235,7 +235,7 @@ class _Search:
             self._is_in_device(scope._replace(trace=trace), _as_passed(returned.args[0], call)) for call in calls
         )
 
-    def _filled_by_call(self, scope: _Scope, address: Value) -> Iterator[Origin]:
+    def _filled_by_call(self, scope: _Scope, address: Value) -> Iterator[IdSource]:
         """What earlier calls that were pointed to a buffer may have put there, if that is from outside."""
         for call, parameter, offset in _calls_pointed_at(scope, address):
             if origin := self._by_kind_of_call(call.target):
@@ -243,7 +243,7 @@ class _Search:
             elif inner := self._enter(scope, call.target):
                 yield from OUTSIDE.intersection(self._written_by(inner, parameter, offset))
 
-    def _written_by(self, scope: _Scope, parameter: Term, offset: int) -> Iterator[Origin]:
+    def _written_by(self, scope: _Scope, parameter: Term, offset: int) -> Iterator[IdSource]:
         for access in scope.trace.accesses:
             if not access.is_write:
                 continue
@@ -251,15 +251,15 @@ class _Search:
                 if place.base is parameter and (place.indices or 0 <= offset - place.offset < access.width):
                     yield from self.follow(scope, access.value)
 
-    def _by_kind_of_call(self, callee: Value) -> Origin | None:
+    def _by_kind_of_call(self, callee: Value) -> IdSource | None:
         if not isinstance(callee, int):
             return None
         function = self._code.functions.get(callee)
         listing = self._code.instructions(function) if function else (instruction_at(self._code.image, callee),)
         name = self._code.name(callee).partition("(")[0]
         if _CALLS_MONITOR.search(name) or any(instruction.mnemonic in MONITOR_CALLS for instruction in listing):
-            return Origin.EXCEPTION
-        return Origin.RECEIVED if _RECEIVES.search(name) else None
+            return IdSource.EXCEPTION
+        return IdSource.RECEIVED if _RECEIVES.search(name) else None
 
     def _enter(self, scope: _Scope, callee: Value) -> _Scope | None:
         function = self._code.functions.get(callee) if isinstance(callee, int) else None

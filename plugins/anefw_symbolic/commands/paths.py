@@ -37,7 +37,7 @@ class Event:
         return self.kind, self.target, self.detail
 
 
-class Frame(NamedTuple):
+class CallFrame(NamedTuple):
     returns_to: int
     is_lookup: bool
     """If not, the callee is outlined, and its instructions count as its caller's."""
@@ -52,18 +52,18 @@ class Ending(NamedTuple):
 
 
 @dataclass(eq=False, slots=True)
-class Path:
+class SwitchPath:
     address: int
     state: State
     ids: Ids | None
     arm: int
     events: list[Event] = field(default_factory=list)
-    frames: tuple[Frame, ...] = ()
+    frames: tuple[CallFrame, ...] = ()
     """The callees that it is running through."""
     forks: tuple[tuple[int, Ids | None], ...] = ()
     way_out: int | None = None
     """The side not taken of a constant branch since the last fork. It may be a counted loop's exit."""
-    divided_at: tuple[tuple[int, tuple[Frame, ...]], ...] = ()
+    divided_at: tuple[tuple[int, tuple[CallFrame, ...]], ...] = ()
     """The branches that have divided its ids since it last read from a table."""
 
     @property
@@ -76,8 +76,8 @@ class Path:
         """How many items a copy holds."""
         return len(self.state.registers) + _ITEMS_PER_SLOT * len(self.state.stack) + len(self.events) + len(self.forks)
 
-    def copy(self) -> Path:
-        return Path(
+    def copy(self) -> SwitchPath:
+        return SwitchPath(
             address=self.address,
             state=State.merged([self.state], self.address),
             ids=self.ids,

@@ -11,8 +11,8 @@ from anefw.code import Location
 from anefw_symbolic.commands.arms import Arm
 from anefw_symbolic.commands.findings import DispatcherCandidate
 from anefw_symbolic.commands.names import Naming
-from anefw_symbolic.commands.origins import OUTSIDE, Origin
-from anefw_symbolic.commands.rules import Verdict, is_named_distinctly, logs_unknown_command
+from anefw_symbolic.commands.origins import OUTSIDE, IdSource
+from anefw_symbolic.commands.rules import Judgement, is_named_distinctly, logs_unknown_command
 from anefw_symbolic.commands.suspects import Suspect
 from anefw_symbolic.commands.uses import Read
 from anefw_symbolic.commands.vtables import slot_of
@@ -48,7 +48,7 @@ def dispatcher(suspect: Suspect, basis: str) -> Dispatcher:
     return Dispatcher(commands, reads, naming, is_named_distinctly(suspect))
 
 
-def candidate(suspect: Suspect, verdict: Verdict) -> Candidate:
+def candidate(suspect: Suspect, verdict: Judgement) -> Candidate:
     origin = suspect.provenance.strongest
     reasons = [f"for: {rule.reason}" for rule in verdict.signs] or ["nothing shows that it serves messages"]
     reasons += [f"against: {rule.reason}" for rule in verdict.objections]
@@ -103,7 +103,7 @@ def _message_path(suspect: Suspect) -> Location | None:
     places = Places(suspect.code.image)
     first = places.location(suspect.message.start)
     # A loop that counts from 0 reads its first message at a plain address. Its trace shows the ring.
-    if Origin.RING in suspect.provenance.origins:
+    if IdSource.RING in suspect.provenance.origins:
         slot = places.location(suspect.traced_start)
         if (slot.pointer, slot.offset) == (first.pointer, first.offset):
             return slot

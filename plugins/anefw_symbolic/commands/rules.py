@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from anefw_symbolic.commands.messages import distance, likely_arguments
 from anefw_symbolic.commands.numbering import are_fourccs, are_ioctl_numbers, are_packed_codes, are_smc_numbers
-from anefw_symbolic.commands.origins import Origin
+from anefw_symbolic.commands.origins import IdSource
 from anefw_symbolic.commands.paths import Event
 from anefw_symbolic.commands.suspects import Suspect
 from anefw_symbolic.commands.uses import Write
@@ -59,7 +59,7 @@ class Rule(NamedTuple):
     reason: str
 
 
-class Verdict(NamedTuple):
+class Judgement(NamedTuple):
     signs: list[Rule]
     objections: list[Rule]
 
@@ -70,9 +70,9 @@ class Verdict(NamedTuple):
         return next((rule.name for rule in self.signs if rule.weight > against), None)
 
 
-def judge(suspect: Suspect) -> Verdict:
+def judge(suspect: Suspect) -> Judgement:
     signs = REGISTER_SIGNS if suspect.code.is_device_read(suspect.word) else SIGNS
-    return Verdict(*([rule for rule in rules if rule.holds(suspect)] for rules in (signs, OBJECTIONS)))
+    return Judgement(*([rule for rule in rules if rule.holds(suspect)] for rules in (signs, OBJECTIONS)))
 
 
 def _is_most(count: int, suspect: Suspect) -> bool:
@@ -167,14 +167,14 @@ def _register_has_log(suspect: Suspect) -> bool:
     return has_work and any(not _ABOUT_STATUS.search(text) for text in _refusals(suspect))
 
 
-def _comes_from(origin: Origin) -> Callable[[Suspect], bool]:
+def _comes_from(origin: IdSource) -> Callable[[Suspect], bool]:
     """`trapped`, `slotted` and `served`."""
     return lambda suspect: origin in suspect.provenance.origins and _does_work(suspect)
 
 
 def _comes_from_mailbox(suspect: Suspect) -> bool:
     """`polled`. The register of a chip's revision, as in `revised`, has no payload, no answer and no next value."""
-    if Origin.MAILBOX not in suspect.provenance.origins or not _does_work(suspect):
+    if IdSource.MAILBOX not in suspect.provenance.origins or not _does_work(suspect):
         return False
     with_payload = sum(1 for call in suspect.calls if _is_payload(suspect, call.arguments[0]))
     return _is_most(max(with_payload, suspect.readers), suspect) or _answers(suspect) or _reads_again(suspect)
@@ -251,10 +251,10 @@ SIGNS = (
     Rule("names", Weight.WORDS, _has_names_of_commands, "a table names its ids as commands"),
     Rule("names", Weight.SHAPE, _has_names, "a table names its ids"),
     Rule("numbers", Weight.WORDS, _has_call_numbers, "its ids are SMC or ioctl numbers"),
-    Rule("exception", Weight.WORDS, _comes_from(Origin.EXCEPTION), "its id comes with an exception"),
+    Rule("exception", Weight.WORDS, _comes_from(IdSource.EXCEPTION), "its id comes with an exception"),
     Rule("mailbox", Weight.WORDS, _comes_from_mailbox, "its id comes from a mailbox or shared memory"),
-    Rule("ring", Weight.WORDS, _comes_from(Origin.RING), "its id comes from a ring"),
-    Rule("received", Weight.WORDS, _comes_from(Origin.RECEIVED), "its id was received"),
+    Rule("ring", Weight.WORDS, _comes_from(IdSource.RING), "its id comes from a ring"),
+    Rule("received", Weight.WORDS, _comes_from(IdSource.RECEIVED), "its id was received"),
     Rule("log", Weight.WORDS, _has_log, "it logs an unknown command"),
     Rule("handlers", Weight.SHAPE, _passes_message, "its arms pass on the structure that holds the id"),
     Rule("handlers", Weight.SHAPE, _calls_through_pointers, "its arms call through pointers"),
@@ -275,7 +275,7 @@ REGISTER_SIGNS = (
 
 def _is_given_constants(suspect: Suspect) -> bool:
     """`requested`: the side that sends also switches on commands, and may log an unknown one."""
-    return suspect.provenance.origins == {Origin.CONSTANT}
+    return suspect.provenance.origins == {IdSource.CONSTANT}
 
 
 def _is_length(suspect: Suspect) -> bool:

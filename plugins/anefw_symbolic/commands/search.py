@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from anefw import AnalysisGap, Finding, Function
 from anefw.code import NoteKey, contained
 from anefw_symbolic.commands import rows
-from anefw_symbolic.commands.budget import OutOfSteps
 from anefw_symbolic.commands.code import Code
 from anefw_symbolic.commands.dispatchers import suspect_of
 from anefw_symbolic.commands.names import NameTables
@@ -14,6 +13,7 @@ from anefw_symbolic.commands.rules import judge
 from anefw_symbolic.commands.selectors import selectors
 from anefw_symbolic.commands.sieve import may_dispatch
 from anefw_symbolic.commands.suspects import Suspect
+from anefw_symbolic.engine.budget import OutOfSteps
 
 _LOST = "any commands that it dispatches"
 

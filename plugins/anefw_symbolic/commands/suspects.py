@@ -13,9 +13,9 @@ from anefw_symbolic.commands.code import Code
 from anefw_symbolic.commands.ids import atoms
 from anefw_symbolic.commands.messages import Message
 from anefw_symbolic.commands.names import NameTables, Naming
-from anefw_symbolic.commands.origins import Origin, Provenance, provenance
+from anefw_symbolic.commands.origins import IdSource, Provenance, provenance
 from anefw_symbolic.commands.paths import Ending, Event
-from anefw_symbolic.commands.uses import Read, Use, Uses
+from anefw_symbolic.commands.uses import MessageUses, Read, Use
 from anefw_symbolic.commands.vtables import Vtable, find_vtables, slot_of
 from anefw_symbolic.engine.algebra import binary
 from anefw_symbolic.engine.terms import Term, Value
@@ -100,7 +100,7 @@ class Suspect:
         """By id."""
         if self.message is None:
             return {number: set() for number in self.ids}
-        uses = Uses(self.code, self.message)
+        uses = MessageUses(self.code, self.message)
         return {arm.id: uses.of_arm(arm, self.handler(arm)) for arm in self.switch.arms}
 
     def reads(self, number: int) -> list[Read]:
@@ -114,7 +114,7 @@ class Suspect:
     @cached_property
     def provenance(self) -> Provenance:
         if self.code.is_device_read(self.word):
-            return Provenance(frozenset({Origin.MAILBOX}), stored=frozenset())
+            return Provenance(frozenset({IdSource.MAILBOX}), stored=frozenset())
         earlier: dict[Event, None] = {}
         if self.word.op == "load":
             for ending in self.endings:

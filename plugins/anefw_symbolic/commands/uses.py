@@ -32,7 +32,7 @@ _Pointers = tuple[tuple[int, int], ...]
 """The number of each argument that points into the message, with its offset there."""
 
 
-class Uses:
+class MessageUses:
     """Use one for each switch. Its arms share helpers, which are looked into once."""
 
     def __init__(self, code: Code, message: Message) -> None:

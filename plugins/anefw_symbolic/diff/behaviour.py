@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from anefw import CodeImage
 from anefw.arm64 import NOP, Flow, branch_targets
-from anefw_symbolic.diff.digests import Digests, Place, digest_of
-from anefw_symbolic.diff.effects import Effect
+from anefw_symbolic.diff.digests import Digests, Referent, digest_of
+from anefw_symbolic.diff.effects import ObservedEffect
 from anefw_symbolic.diff.features import UNMATCHED, Describer, Feature, Features
-from anefw_symbolic.diff.runner import Runner
+from anefw_symbolic.diff.runner import EffectRunner
 from anefw_symbolic.diff.side import Side
 from anefw_symbolic.diff.tables import table_at
 from anefw_symbolic.engine.runs import Run, straight_run
@@ -95,11 +95,11 @@ class Behaviours:
 
     def of(self, address: int) -> Behaviour:
         digests = Digests(self.side.image, self._code_at)
-        runner = Runner(self.side, self.side.functions[address], digests, self._run_at, self._device_sites)
+        runner = EffectRunner(self.side, self.side.functions[address], digests, self._run_at, self._device_sites)
         effects = runner.effects()
         sure = [effect for effect in effects if effect.is_sure]
         # A loop's variable matters if something that is sure depends on it.
-        rounds: dict[Value, list[Effect]] = {}
+        rounds: dict[Value, list[ObservedEffect]] = {}
         for effect in effects:
             if effect.kind == "round" and effect.values:
                 rounds.setdefault(effect.values[0], []).append(effect)
@@ -112,7 +112,7 @@ class Behaviours:
                     describer.add_term(inner)
                     sure += rounds.pop(inner, ())
 
-        def digest(effect: Effect) -> bytes:
+        def digest(effect: ObservedEffect) -> bytes:
             values = [] if effect.kind == "test" else list(map(digests, effect.values))
             return digest_of(effect.kind, effect.history, values, effect.detail)
 
@@ -120,12 +120,12 @@ class Behaviours:
             frozenset(map(digest, sure)), frozenset(map(digest, effects)), describer.features, describer.callees
         )
 
-    def _code_at(self, address: int) -> Place | None:
+    def _code_at(self, address: int) -> Referent | None:
         image = self.side.image
         if address in image.imports or (image.linked_in is not None and not image.section_at(address)):
             name = image.imports.get(address)
-            return Place("import", None if name in self._unknown_there else name)
-        return Place("function", self.identities.get(address, UNMATCHED)) if address in self.side.functions else None
+            return Referent("import", None if name in self._unknown_there else name)
+        return Referent("function", self.identities.get(address, UNMATCHED)) if address in self.side.functions else None
 
     def _run_at(self, address: int) -> Run | None:
         """The code of a callee that is outlined or has no counterpart, since the other image may have it inline."""

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from anefw_symbolic.solver.predicates import ALL, ANY, combined, complement, within
-from anefw_symbolic.solver.terms import UNKNOWN, Term
+from anefw_symbolic.solver.terms import UNKNOWN, BitVector
 
 _NAME = re.compile(r"(?<![\w.$])[A-Za-z_][\w.$]*")
 _OWN_WORDS = re.compile(r"length|register|formula_of|[us](8|16|32|64)|(arg|x)\d+|field_[0-9a-f]+")
@@ -24,7 +24,7 @@ _COMMUTATIVE = ("||", "&&", "==", "!=", "|", "^", "&", "+", "*")
 class Requirement(NamedTuple):
     """All that a command asks of some values."""
 
-    meaning: Term
+    meaning: BitVector
     text: str
 
 
@@ -35,7 +35,7 @@ def requirements(conditions: Iterable[str], fields: Mapping[str, str]) -> dict[f
         # Only an image with symbols has names for its state.
         return fields.get(name[0]) or (name[0] if _OWN_WORDS.fullmatch(name[0]) else "state")
 
-    groups: dict[frozenset[str], dict[str, Term]] = defaultdict(dict)
+    groups: dict[frozenset[str], dict[str, BitVector]] = defaultdict(dict)
     for condition in conditions:
         has_alternatives = len(_split(condition, ANY)) != 1
         conjuncts = [condition] if has_alternatives else _split(condition, ALL)
@@ -51,18 +51,18 @@ def _conjunction(texts: list[str]) -> str:
     return " && ".join(f"({text})" if len(texts) > 1 and " || " in text else text for text in texts)
 
 
-def _meaning(text: str) -> Term:
+def _meaning(text: str) -> BitVector:
     text = _unwrapped(text)
     for op in (ANY, ALL):
         if len(parts := _split(text, op)) > 1:
             return combined(op, map(_meaning, parts))
     bound = _BOUND.fullmatch(text)
     if bound is None:
-        return Term(UNKNOWN, 1, name=_sorted(text))
+        return BitVector(UNKNOWN, 1, name=_sorted(text))
     value = int(bound[3], 0)
     edges = {"==": [value, value + 1], ">=": [value], ">": [value + 1]}
     opposite = {"!=": "==", "<": ">=", "<=": ">"}.get(bound[2])
-    operand = Term(UNKNOWN, 64, name=_sorted(bound[1]))
+    operand = BitVector(UNKNOWN, 64, name=_sorted(bound[1]))
     return within(operand, complement(edges[opposite]) if opposite else edges[bound[2]])
 
 

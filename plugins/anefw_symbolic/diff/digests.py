@@ -25,7 +25,7 @@ _COMMUTATIVE = ("and", "or", "xor", "mul", "eq")
 _MIRRORED = {"ugt": "ult", "sgt": "slt"}
 
 
-class Place(NamedTuple):
+class Referent(NamedTuple):
     """What lies at an address, in terms that hold for both images."""
 
     kind: str
@@ -76,7 +76,7 @@ def plain_test(condition: Term) -> Test:
 class Digests:
     """For the values of one function. `code_at` gives None where no function or import starts."""
 
-    def __init__(self, image: CodeImage, code_at: Callable[[int], Place | None]) -> None:
+    def __init__(self, image: CodeImage, code_at: Callable[[int], Referent | None]) -> None:
         self._image = image
         self._code_at = code_at
         self._known: dict[Value, bytes] = {}
@@ -118,15 +118,15 @@ class Digests:
                 return start + offset
         return None
 
-    def place(self, address: int) -> Place:
+    def place(self, address: int) -> Referent:
         if code := self._code_at(self._image.stubs.get(address, address)):
             return code
         section = self._image.section_at(address)
         is_variable = section is None or (section.writable and not section.executable)
         if is_variable or address in self._image.pointers or not (text := string_at(self._image, address)):
-            return Place("data")
+            return Referent("data")
         source_file = SOURCE_FILE.fullmatch(text)  # Its folder is the build's.
-        return Place("string", source_file[1] if source_file else text)
+        return Referent("string", source_file[1] if source_file else text)
 
     def _digest(self, value: Term) -> bytes:
         if (address := image_address(value)) is not None:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from anefw.arm64 import SP, Instruction
 from anefw.code import ARGUMENT_REGISTERS
 from anefw_symbolic.diff.digests import SOURCE_FILE, Digests, digest_of, image_address, in_image
-from anefw_symbolic.diff.paths import Frame, Merger, Point, Source
+from anefw_symbolic.diff.paths import Merger, Point, Source, StackUse
 from anefw_symbolic.diff.side import Side
 from anefw_symbolic.diff.tables import table_at
 from anefw_symbolic.engine.algebra import linear
@@ -34,7 +34,7 @@ _ONE_LETTER = re.compile(rb"[\t\n -~]\0")
 _LINE_FORMAT = re.compile(r"%s\W{1,3}%[du]|\bline:? %[du]", re.IGNORECASE)
 
 
-class Effect(NamedTuple):
+class ObservedEffect(NamedTuple):
     kind: str
     """`call`, `argument`, `letter`, `result`, `store`, `load`, `local`, `test`, `round`, `table` or `instruction`."""
     history: bytes
@@ -52,14 +52,14 @@ class Recorder(Stepper):
         self._digests = digests
         self._merger = merger
         self._device_sites = device_sites
-        self._frame = Frame()
+        self._frame = StackUse()
         self._is_vector = False
-        self._handed_over: list[tuple[Effect, frozenset[Source]]] = []
+        self._handed_over: list[tuple[ObservedEffect, frozenset[Source]]] = []
         """The arguments and results, each with what set its register."""
         self._numbered: set[bytes] = set()
         """The histories that end in a call which is given a line number."""
         self.point = self.entry()
-        self.effects: list[Effect] = []
+        self.effects: list[ObservedEffect] = []
         self.read: set[Source] = set()
         self.tables: dict[int, int] = {}
         """By the address of a load, that of the table which it indexes."""
@@ -67,7 +67,7 @@ class Recorder(Stepper):
     def entry(self) -> Point:
         return Point(State.on_entry().registers, {}, self._frame, frozenset({b""}), {}, {})
 
-    def finished(self) -> list[Effect]:
+    def finished(self) -> list[ObservedEffect]:
         handed_over = (effect._replace(is_sure=not sources <= self.read) for effect, sources in self._handed_over)
         return [*self.effects, *handed_over, *self._locals(), *self._table_contents()]
 
@@ -89,9 +89,11 @@ class Recorder(Stepper):
             self.note("instruction", *inputs, detail=(instruction.form, instruction.system_register))
             point.after(instruction.form)
         elif instruction.is_vector and not instruction.is_load_or_store and not instruction.form.startswith("mov v"):
-            self.effects.append(Effect("instruction", b"", tuple(inputs), (instruction.form, instruction.immediate)))
+            self.effects.append(
+                ObservedEffect("instruction", b"", tuple(inputs), (instruction.form, instruction.immediate))
+            )
         elif instruction.mnemonic.startswith(_SIGNED_LOADS):  # Terms do not record that a sign is extended.
-            self.effects.append(Effect("instruction", b"", (), "signed load"))
+            self.effects.append(ObservedEffect("instruction", b"", (), "signed load"))
         condition = self.step(point, site, instruction)
         named = instruction.named_address(site)
         if pool := instruction.literal(site):
@@ -114,7 +116,7 @@ class Recorder(Stepper):
         target = self._digests.atom(digest_of(instruction.text))
         for number in _SERVICE_REGISTERS:
             for history, value in self._merger.options(self.point, self.point.registers[number]).items():
-                self._hand_over(number, Effect("argument", history, (value, target), number))
+                self._hand_over(number, ObservedEffect("argument", history, (value, target), number))
         self.call(site, target)
 
     def load(self, site: int, address: Value, width: int) -> Value:
@@ -130,7 +132,7 @@ class Recorder(Stepper):
         is_pointer = width == 8 and (place in self.image.pointers or (content and content in self.image.imports))
         value = in_image(content) if is_pointer else content
         if self._is_vector:  # Vector registers are not followed.
-            self.effects.append(Effect("instruction", b"", (value,), "constant"))
+            self.effects.append(ObservedEffect("instruction", b"", (value,), "constant"))
         return value
 
     def store(self, site: int, address: Value, width: int, value: Value) -> None:
@@ -147,7 +149,7 @@ class Recorder(Stepper):
             self.point.after(kind, self._digests(values[0]))
 
     def note(self, kind: str, *values: Value, detail: Hashable = None) -> None:
-        self.effects += (Effect(kind, history, values, detail) for history in self.point.histories)
+        self.effects += (ObservedEffect(kind, history, values, detail) for history in self.point.histories)
 
     def call(self, site: int, target: Value) -> None:
         point = self.point
@@ -162,9 +164,9 @@ class Recorder(Stepper):
         for number, argument in enumerate(arguments):
             for history, value in self._merger.options(point, argument).items():
                 if not (is_numbered and all(isinstance(one, int) for one in self._merger.values(value))):
-                    self._hand_over(number, Effect("argument", history, (value, target), number))
+                    self._hand_over(number, ObservedEffect("argument", history, (value, target), number))
                 if letter := self._letter_at(value):
-                    self._hand_over(number, Effect("letter", history, (), (number, letter)))
+                    self._hand_over(number, ObservedEffect("letter", history, (), (number, letter)))
         point.after("call", self._digests(target))
         self.step_over_call(point, site, target, self._digests.atom(point.history))
         point.fresh.clear()
@@ -185,7 +187,7 @@ class Recorder(Stepper):
         is_letter = _ONE_LETTER.fullmatch(content) and self._digests.place(address).kind == "data"
         return chr(content[0]) if is_letter else None
 
-    def _hand_over(self, register: int, effect: Effect) -> None:
+    def _hand_over(self, register: int, effect: ObservedEffect) -> None:
         self._handed_over.append((effect, self.point.fresh.get(register, frozenset())))
 
     def _tells_of_lines(self, argument: Value) -> bool:
@@ -199,16 +201,18 @@ class Recorder(Stepper):
         point = self.point
         self.note("result")
         for history, value in self._merger.options(point, point.registers[0]).items():
-            self._hand_over(0, Effect("result", history, (value,)))
+            self._hand_over(0, ObservedEffect("result", history, (value,)))
 
-    def _locals(self) -> Iterator[Effect]:
+    def _locals(self) -> Iterator[ObservedEffect]:
         """The stores to the stack, apart from saved registers. One that is never loaded again is there for a callee."""
         for offset, history, value in self._frame.stored:
             is_line = history in self._numbered and isinstance(value, int)
             if not is_line and value not in ENTRY_REGISTERS[len(ARGUMENT_REGISTERS) : SP]:
-                yield Effect("local", history, (value,), self._frame.position(offset), offset not in self._frame.loaded)
+                yield ObservedEffect(
+                    "local", history, (value,), self._frame.position(offset), offset not in self._frame.loaded
+                )
 
-    def _table_contents(self) -> Iterator[Effect]:
+    def _table_contents(self) -> Iterator[ObservedEffect]:
         for address in sorted(set(self.tables.values())):
             if content := table_at(self._side, address):
-                yield Effect("table", b"", (), content)
+                yield ObservedEffect("table", b"", (), content)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from anefw.code import without_parameters
 from anefw.isa import signed
 from anefw_symbolic.diff.digests import IMAGE, Digests, image_address, plain_test
-from anefw_symbolic.diff.effects import Effect
+from anefw_symbolic.diff.effects import ObservedEffect
 from anefw_symbolic.diff.side import Side
 from anefw_symbolic.engine.algebra import NEGATIONS, linear
 from anefw_symbolic.engine.terms import ALL_ONES, STACK, Term, Value
@@ -38,7 +38,7 @@ class Describer:
         self.features: Features = {}
         self.callees: dict[Feature, int] = {}
 
-    def add_effect(self, effect: Effect) -> None:
+    def add_effect(self, effect: ObservedEffect) -> None:
         if isinstance(effect.detail, bytes) and effect.kind == "table":
             for offset in range(0, len(effect.detail), _WORD):
                 word = int.from_bytes(effect.detail[offset : offset + _WORD], "little")
@@ -50,7 +50,7 @@ class Describer:
             if isinstance(value, int):
                 self._add_number(use, value, text)
 
-    def _numbers(self, effect: Effect) -> Iterator[tuple[Hashable, Value, str]]:
+    def _numbers(self, effect: ObservedEffect) -> Iterator[tuple[Hashable, Value, str]]:
         """Each value with its use, and the words that go before it."""
         if effect.kind == "argument":
             value, target = effect.values

@@ -20,7 +20,7 @@ Options = dict[bytes, Value]
 
 
 @dataclass
-class Frame:
+class StackUse:
     """What one run of a function does with its stack."""
 
     stored: list[tuple[int, bytes, Value]] = field(default_factory=list)
@@ -41,7 +41,7 @@ class Frame:
 
 @dataclass(slots=True)
 class Point(State):
-    frame: Frame
+    frame: StackUse
     histories: frozenset[bytes]
     """For each way here, a digest of the calls and the decisions on it."""
     sources: dict[int, frozenset[Source]]

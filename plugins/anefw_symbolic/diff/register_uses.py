@@ -19,7 +19,7 @@ Item = int | str
 """A value, the number of a bit, or the test of a poll."""
 
 
-class Use(NamedTuple):
+class RegisterUse(NamedTuple):
     """One kind of use, as the accesses of one register or of one function show it."""
 
     items: frozenset[Item]
@@ -29,10 +29,10 @@ class Use(NamedTuple):
 
 Polls = Mapping[int | None, MmioPoll]
 """By the address of the load, or of the call that leads to it."""
-Reader = Callable[[Sequence[MmioAccess], Polls], Use]
+Reader = Callable[[Sequence[MmioAccess], Polls], RegisterUse]
 
 
-class _Version:
+class _RegisterVersion:
     """One image's register, with its accesses by function. A matched function goes by its old address."""
 
     def __init__(self, entry: Entry, device: list[Entry], polls: Polls, matched: Mapping[str | None, int]) -> None:
@@ -44,7 +44,7 @@ class _Version:
         for access in (access for register in namesakes for access in register.accesses):
             self.functions[matched.get(access.function, access.function)].append(access)
 
-    def use(self, read: Reader, functions: Iterable[int | str | None]) -> Use:
+    def use(self, read: Reader, functions: Iterable[int | str | None]) -> RegisterUse:
         return read([access for function in functions for access in self.functions[function]], self._polls)
 
     def users(self, read: Reader, items: frozenset[Item]) -> str:
@@ -62,11 +62,11 @@ def use_changes(old: Side, new: Side, matches: Matches) -> Iterator[Change]:
         users = [{user for entry in entries for user in entry.users} for entries in (before, after)]
         pairs = {(b.register.offset, a.register.offset): (a, b) for a, b in alike_pairs(before, after)}
         for _, (a, b) in sorted(pairs.items()):
-            versions = _Version(a, before, polls[0], olds), _Version(b, after, polls[1], news)
+            versions = _RegisterVersion(a, before, polls[0], olds), _RegisterVersion(b, after, polls[1], news)
             yield from _changes(*versions, doubtful=users[0] ^ users[1])
 
 
-def _changes(old: _Version, new: _Version, doubtful: set[int]) -> Iterator[Change]:
+def _changes(old: _RegisterVersion, new: _RegisterVersion, doubtful: set[int]) -> Iterator[Change]:
     in_both = [key for key, own in old.functions.items() if len(own) == len(new.functions.get(key, ()))]
     for what, (read, words) in _USES.items():
         lost, gained = _difference(old.use(read, old.functions), new.use(read, new.functions))
@@ -90,40 +90,40 @@ def _changes(old: _Version, new: _Version, doubtful: set[int]) -> Iterator[Chang
             )
 
 
-def _difference(old: Use, new: Use) -> tuple[frozenset[Item], frozenset[Item]]:
+def _difference(old: RegisterUse, new: RegisterUse) -> tuple[frozenset[Item], frozenset[Item]]:
     lost, gained = old.items - new.items, new.items - old.items
     if lost and gained:
         return lost, gained
     return lost if new.is_complete else frozenset(), gained if old.is_complete else frozenset()
 
 
-def _values(accesses: Sequence[MmioAccess], polls: Polls) -> Use:
+def _values(accesses: Sequence[MmioAccess], polls: Polls) -> RegisterUse:
     writes = [access for access in accesses if access.direction == "write"]
     values = frozenset(write.value for write in writes if write.value is not None)
-    return Use(values, all(write.value is not None for write in writes))
+    return RegisterUse(values, all(write.value is not None for write in writes))
 
 
 def _forced(column: str) -> Reader:
-    def read(accesses: Sequence[MmioAccess], polls: Polls) -> Use:
+    def read(accesses: Sequence[MmioAccess], polls: Polls) -> RegisterUse:
         writes = [access for access in accesses if access.direction == "write"]
         is_complete = all((one.bits_set or one.bits_cleared) and not one.bits_replaced for one in writes)
-        return Use(_bits(getattr(write, column) for write in writes), is_complete)
+        return RegisterUse(_bits(getattr(write, column) for write in writes), is_complete)
 
     return read
 
 
-def _tested(accesses: Sequence[MmioAccess], polls: Polls) -> Use:
+def _tested(accesses: Sequence[MmioAccess], polls: Polls) -> RegisterUse:
     reads = [access for access in accesses if access.direction == "read" and access.address not in polls]
     masks = [read.bits_tested for read in reads if read.bits_tested != (1 << 8 * read.width) - 1]
     # A test in a loop is a poll only if the survey can tell that the loop waits for it.
     is_polled = any(access.address in polls for access in accesses)
-    return Use(_bits(masks), len(masks) == len(reads) and all(masks) and not is_polled)
+    return RegisterUse(_bits(masks), len(masks) == len(reads) and all(masks) and not is_polled)
 
 
-def _polled(accesses: Sequence[MmioAccess], polls: Polls) -> Use:
+def _polled(accesses: Sequence[MmioAccess], polls: Polls) -> RegisterUse:
     reads = [access for access in accesses if access.direction == "read"]
     tests = [_test(polls[read.address]) if read.address in polls else None for read in reads]
-    return Use(frozenset(filter(None, tests)), all(tests))
+    return RegisterUse(frozenset(filter(None, tests)), all(tests))
 
 
 def _test(poll: MmioPoll) -> str | None:

@@ -8,7 +8,7 @@ from itertools import count
 from anefw import Function
 from anefw.arm64 import CALLS, Flow, Instruction
 from anefw_symbolic.diff.digests import IMAGE, Digests, digest_of, image_address, in_image
-from anefw_symbolic.diff.effects import Effect, Recorder
+from anefw_symbolic.diff.effects import ObservedEffect, Recorder
 from anefw_symbolic.diff.paths import Merger, Point
 from anefw_symbolic.diff.side import Side
 from anefw_symbolic.diff.tables import table_at
@@ -26,7 +26,7 @@ _DEEPEST_RUN = 3
 _WITHOUT_EFFECT = ("nop", "bti", "pac", "aut", "xpac", "hint", "prf")
 
 
-class Runner:
+class EffectRunner:
     """`run_at` gives the code of a callee that counts as a part of its callers."""
 
     def __init__(
@@ -47,7 +47,7 @@ class Runner:
         self._varying: dict[int, set[Location]] = defaultdict(set)
         """For the head of each loop, what changes in it."""
 
-    def effects(self) -> list[Effect]:
+    def effects(self) -> list[ObservedEffect]:
         for _ in range(_MOST_PASSES):
             known = len(self._jumps) + sum(map(len, self._varying.values()))
             self._pass()
@@ -84,7 +84,7 @@ class Runner:
                 point.sources[location] = point.sources.get(location, frozenset()) | {(-head, location)}
 
     def _go_round(self, head: int, start: Point, point: Point) -> None:
-        self._recorder.effects.append(Effect("round", point.history, (), start.history))
+        self._recorder.effects.append(ObservedEffect("round", point.history, (), start.history))
         for register, sources in point.sources.items():
             if (-head, register) in self._recorder.read:
                 self._recorder.read |= sources
@@ -92,7 +92,7 @@ class Runner:
             following = point.get(location)
             if following is not None and self._digests(following) != self._digests(value):
                 self._varying[head].add(location)
-                self._recorder.effects.append(Effect("round", point.history, (value, following), is_sure=False))
+                self._recorder.effects.append(ObservedEffect("round", point.history, (value, following), is_sure=False))
 
     def _block(self, block: Block) -> Iterator[tuple[int, Point]]:
         """Run it, and give the point at each successor."""

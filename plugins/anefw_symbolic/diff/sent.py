@@ -11,7 +11,7 @@ from anefw_symbolic.diff.side import Matches, Side
 _WORD = 4
 
 
-class Message(NamedTuple):
+class SentMessage(NamedTuple):
     id: int
     length: int | None
     content: Mapping[int, int | None]
@@ -37,7 +37,7 @@ def sent_changes(old: Side, new: Side, matches: Matches) -> Iterator[Change]:
         yield from dict.fromkeys(_form_changes(olds[number], news[number]))
 
 
-def _messages(side: Side, matched: Mapping[str, int]) -> dict[int, list[Message]]:
+def _messages(side: Side, matched: Mapping[str, int]) -> dict[int, list[SentMessage]]:
     """By id. One id may have several forms, and several functions may send it."""
     contents: dict[tuple[int, int | None, str, int], dict[int, int | None]] = defaultdict(dict)
     for field in side.sent:
@@ -46,16 +46,16 @@ def _messages(side: Side, matched: Mapping[str, int]) -> dict[int, list[Message]
             content[field.offset + index] = None if field.value is None else field.value >> 8 * index & 0xFF
     messages = defaultdict(list)
     for (number, length, function, _), content in contents.items():
-        messages[number].append(Message(number, length, content, function, matched.get(function)))
+        messages[number].append(SentMessage(number, length, content, function, matched.get(function)))
     return dict(sorted(messages.items()))
 
 
-def _form_changes(olds: list[Message], news: list[Message]) -> Iterator[Change]:
+def _form_changes(olds: list[SentMessage], news: list[SentMessage]) -> Iterator[Change]:
     """Of the forms of one id, those that nothing on the other side agrees with are paired, the most alike first."""
     lost = [a for a in olds if not any(_agree(a, b) for b in news)]
     gained = [b for b in news if not any(_agree(a, b) for a in olds)]
 
-    def distance(pair: tuple[Message, Message]) -> tuple[int, ...]:
+    def distance(pair: tuple[SentMessage, SentMessage]) -> tuple[int, ...]:
         a, b = pair
         return a.length != b.length, a.builder != b.builder, len(_differing_words(a, b))
 
@@ -73,11 +73,11 @@ def _form_changes(olds: list[Message], news: list[Message]) -> Iterator[Change]:
     yield from (_change("added", b, None, _length(b)) for b in gained)
 
 
-def _agree(a: Message, b: Message) -> bool:
+def _agree(a: SentMessage, b: SentMessage) -> bool:
     return (a.length == b.length or None in (a.length, b.length)) and not _differing_words(a, b)
 
 
-def _differing_words(a: Message, b: Message) -> list[int]:
+def _differing_words(a: SentMessage, b: SentMessage) -> list[int]:
     """The offsets of the words in which two messages are known to differ.
 
     A byte that is a constant in one build and a variable in the other does not count: the variable may hold that value.
@@ -89,17 +89,17 @@ def _differing_words(a: Message, b: Message) -> list[int]:
     return sorted({at - at % _WORD for at in differing})
 
 
-def _word(message: Message, offset: int) -> str:
+def _word(message: SentMessage, offset: int) -> str:
     own = {at - offset: message.content[at] for at in range(offset, offset + _WORD) if at in message.content}
     if not own or None in own.values():
         return f"{'a variable' if own else 'nothing'} at {offset:#x}"
     return f"{sum((byte or 0) << 8 * index for index, byte in own.items()):#x} at {offset:#x}"
 
 
-def _length(message: Message) -> str:
+def _length(message: SentMessage) -> str:
     return "of varying length" if message.length is None else f"{message.length} bytes"
 
 
-def _change(change: str, about: Message, old: str | None, new: str | None) -> Change:
+def _change(change: str, about: SentMessage, old: str | None, new: str | None) -> Change:
     subject = f"{about.id:#x} from {about.function}"
     return Change(change=change, what="sent message", subject=subject, old=old, new=new, evidence="inferred")

@@ -13,6 +13,7 @@ from anefw.arm64 import SP, Flow, Instruction
 from anefw.code import parse_accessor
 from anefw_symbolic.engine.accessors import accesses_of
 from anefw_symbolic.engine.algebra import Substitution, choice, negate
+from anefw_symbolic.engine.budget import Budget, OutOfSteps
 from anefw_symbolic.engine.graph import Block, Graph
 from anefw_symbolic.engine.jumps import destinations
 from anefw_symbolic.engine.loops import LoopVariables
@@ -47,11 +48,6 @@ class _Depth:
 class _Traced(NamedTuple):
     trace: Trace
     depth: _Depth
-
-
-@dataclass
-class _Budget:
-    steps_left: int
 
 
 class Engine:
@@ -96,7 +92,7 @@ class Engine:
         """Each run may show where more jumps go, and so more code to run."""
         jumps: dict[int, set[int]] = {}
         unresolved: set[int] = set()
-        budget = _Budget(self._max_steps)
+        budget = Budget(self._max_steps)
         graph = Graph(self.image, function, jumps, self.dead_ends)
         trace = None
         while graph.has_indirect_jumps and trace is None:
@@ -157,14 +153,15 @@ class _Pass(Stepper):
         self._caller: int | None = None
         """The call that led to the instruction being run, if that is not the function's own."""
 
-    def run(self, budget: _Budget) -> Trace:
+    def run(self, budget: Budget) -> Trace:
         whole = Trace()
         arriving = {self._function.address: [State.on_entry()]}
         for stretch in self._graph.stretches():
             entering = {block.address: arriving.pop(block.address, []) for block in stretch}
             while True:
-                budget.steps_left -= sum(len(block.code) for block in stretch)
-                if budget.steps_left < 0:
+                try:
+                    budget.spend(sum(len(block.code) for block in stretch))
+                except OutOfSteps:
                     return Trace(complete=False)
                 leaving = self._run_stretch(stretch, entering)
                 if self._variables.settled:

@@ -21,7 +21,7 @@ from anefw.isa import signed
 from anefw_symbolic.engine.algebra import binary, fold, select
 from anefw_symbolic.engine.flags import condition
 from anefw_symbolic.engine.terms import Value, mask, term
-from anefw_symbolic.engine.transfers import ZERO, Move, Transfer, special_transfer, transfer_by_operands
+from anefw_symbolic.engine.transfers import ZERO, MemoryMoves, Move, special_transfer, transfer_by_operands
 
 FLAGS = (32, 33, 34)
 REGISTER_COUNT = 35
@@ -95,7 +95,7 @@ def _with_common_target(branch: Instruction) -> int:
     return branch.word & ~(mask(bits) << _DISTANCE_SHIFT) | _COMMON_DISTANCE << _DISTANCE_SHIFT
 
 
-def _effects_of(transfer: Transfer, base: int) -> Effects:
+def _effects_of(transfer: MemoryMoves, base: int) -> Effects:
     def address(move: Move) -> Formula:
         start = _unknown if move.base is None else itemgetter(move.base)
         return _formula(_binary("add", start, _unknown if move.offset is None else move.offset & mask(64), 64))

@@ -32,7 +32,7 @@ class Move(NamedTuple):
     """That is loaded or stored. None if the value is not followed."""
 
 
-class Transfer(NamedTuple):
+class MemoryMoves(NamedTuple):
     reads: tuple[Move, ...] = ()
     writes: tuple[Move, ...] = ()
     advance: int = 0
@@ -41,28 +41,28 @@ class Transfer(NamedTuple):
     """The other registers that change."""
 
 
-def special_transfer(instruction: Instruction) -> Transfer | None:
+def special_transfer(instruction: Instruction) -> MemoryMoves | None:
     """None if it is an ordinary one, which VEX should try first."""
     name, base, word = instruction.mnemonic, instruction.rn, instruction.word
     width = 1 << (word >> 30)
     pair_width = 4 << (word >> 30 & 1)
     if name.startswith(ATOMICS):
         stored = instruction.rm if name.startswith("swp") else None
-        return Transfer(reads=(Move(base, 0, width, instruction.rd),), writes=(Move(base, 0, width, stored),))
+        return MemoryMoves(reads=(Move(base, 0, width, instruction.rd),), writes=(Move(base, 0, width, stored),))
     if name.startswith("casp"):
         reads = _moves(base, 0, pair_width, instruction.rm, instruction.rm + 1)
-        return Transfer(reads=reads, writes=_moves(base, 0, pair_width, None, None))
+        return MemoryMoves(reads=reads, writes=_moves(base, 0, pair_width, None, None))
     if name.startswith("cas"):
-        return Transfer(reads=(Move(base, 0, width, instruction.rm),), writes=(Move(base, 0, width),))
+        return MemoryMoves(reads=(Move(base, 0, width, instruction.rm),), writes=(Move(base, 0, width),))
     # An exclusive store is tried until it succeeds, so it counts as made.
     if name in ("stxp", "stlxp"):
         writes = _moves(base, 0, pair_width, instruction.rd, instruction.rt2)
-        return Transfer(writes=writes, clobbered=(instruction.rm,))
+        return MemoryMoves(writes=writes, clobbered=(instruction.rm,))
     if name.startswith(("stxr", "stlxr")):
-        return Transfer(writes=(Move(base, 0, width, instruction.rd),), clobbered=(instruction.rm,))
+        return MemoryMoves(writes=(Move(base, 0, width, instruction.rd),), clobbered=(instruction.rm,))
     if name in ("ldraa", "ldrab"):
         advance = instruction.immediate if instruction.operands.endswith("!") else 0
-        return Transfer(reads=(Move(base, instruction.immediate, 8, instruction.rd),), advance=advance)
+        return MemoryMoves(reads=(Move(base, instruction.immediate, 8, instruction.rd),), advance=advance)
     if name.startswith(("ld64b", "st64b")):
         return _block(instruction)
     if name in ("stzg", "stz2g", "stgp"):
@@ -70,11 +70,11 @@ def special_transfer(instruction: Instruction) -> Transfer | None:
     if name.startswith(("cpy", "set")) and "]!" in instruction.operands:
         return _copy_or_fill(instruction)
     if name in ("ldgm", "stgm"):  # They move only tags.
-        return Transfer(clobbered=tuple(instruction.outputs))
+        return MemoryMoves(clobbered=tuple(instruction.outputs))
     return None
 
 
-def transfer_by_operands(instruction: Instruction) -> Transfer | None:
+def transfer_by_operands(instruction: Instruction) -> MemoryMoves | None:
     """The last resort, for scalable vectors and for forms that Arm leaves unpredictable, such as `str x0, [x0], #8`."""
     operand = _OPERAND.search(instruction.operands)
     if operand is None or not instruction.mnemonic.startswith(("ld", "st")):
@@ -88,24 +88,24 @@ def transfer_by_operands(instruction: Instruction) -> Transfer | None:
     width = 1 << (instruction.word >> 30) if instruction.is_plain_access else _GRANULE
     moves = (Move(base, offset, width),)
     if instruction.mnemonic.startswith("ld"):
-        return Transfer(reads=moves, advance=advance, clobbered=tuple(instruction.outputs))
-    return Transfer(writes=moves, advance=advance)
+        return MemoryMoves(reads=moves, advance=advance, clobbered=tuple(instruction.outputs))
+    return MemoryMoves(writes=moves, advance=advance)
 
 
 def _moves(base: int, offset: int, width: int, *registers: int | None) -> tuple[Move, ...]:
     return tuple(Move(base, offset + width * index, width, register) for index, register in enumerate(registers))
 
 
-def _block(instruction: Instruction) -> Transfer:
+def _block(instruction: Instruction) -> MemoryMoves:
     """64 bytes, in eight registers in a row. `st64bv` also gives a status."""
     registers = (min(instruction.rd + index, ZERO) for index in range(_BLOCK_REGISTERS))
     moves = _moves(instruction.rn, 0, 8, *registers)
     if instruction.mnemonic == "ld64b":
-        return Transfer(reads=moves)
-    return Transfer(writes=moves, clobbered=() if instruction.mnemonic == "st64b" else (instruction.rm,))
+        return MemoryMoves(reads=moves)
+    return MemoryMoves(writes=moves, clobbered=() if instruction.mnemonic == "st64b" else (instruction.rm,))
 
 
-def _tagged_store(instruction: Instruction) -> Transfer:
+def _tagged_store(instruction: Instruction) -> MemoryMoves:
     """It sets a tag, and fills the granule with zeros or with a pair. capstone has no operands for `stgp`."""
     word = instruction.word
     if instruction.mnemonic == "stgp":
@@ -117,12 +117,12 @@ def _tagged_store(instruction: Instruction) -> Transfer:
         distance = instruction.immediate
         registers = [ZERO] * (2 if instruction.mnemonic == "stzg" else 4)
     writes = _moves(instruction.rn, 0 if mode == _POST_INDEX else distance, 8, *registers)
-    return Transfer(writes=writes, advance=distance if mode in (_POST_INDEX, _PRE_INDEX) else 0)
+    return MemoryMoves(writes=writes, advance=distance if mode in (_POST_INDEX, _PRE_INDEX) else 0)
 
 
-def _copy_or_fill(instruction: Instruction) -> Transfer:
+def _copy_or_fill(instruction: Instruction) -> MemoryMoves:
     """`cpyp [x0]!, [x1]!, x2!` and `setp [x0]!, x2!, x1`. The size varies, so the first byte stands for all."""
     target, source, size = instruction.rd, instruction.rm, instruction.rn
     if instruction.mnemonic.startswith("set"):
-        return Transfer(writes=(Move(target, 0, 1, source),), clobbered=(target, size))
-    return Transfer(reads=(Move(source, 0, 1),), writes=(Move(target, 0, 1),), clobbered=(target, source, size))
+        return MemoryMoves(writes=(Move(target, 0, 1, source),), clobbered=(target, size))
+    return MemoryMoves(reads=(Move(source, 0, 1),), writes=(Move(target, 0, 1),), clobbered=(target, source, size))

@@ -70,12 +70,13 @@ class ArmAnalyzer(DeepAnalyzer):
         functions = (function for function in context.findings(Function) if function.address in dispatchers)
         graphs = {function.address: graph_of(image, function, dead_ends) for function in functions}
         for command in commands:
-            for block in blocks_after(graphs[command.dispatcher], command.arm) if command.dispatcher in graphs else ():
-                start = command.arm if block.address <= command.arm < block.end else block.address
-                yield CommandCode(
-                    evidence="inferred",
-                    dispatcher=command.dispatcher,
-                    id=command.id,
-                    address=start,
-                    size=block.end - start,
-                )
+            if command.dispatcher in graphs:
+                for block in blocks_after(graphs[command.dispatcher], command.arm):
+                    start = command.arm if block.address <= command.arm < block.end else block.address
+                    yield CommandCode(
+                        evidence="inferred",
+                        dispatcher=command.dispatcher,
+                        id=command.id,
+                        address=start,
+                        size=block.end - start,
+                    )

@@ -22,7 +22,7 @@ _MOST_SLOTS = 4096
 _KINDS: dict[Way, CallKind] = {"call": "direct", "jump": "tail"}
 
 
-class _Target(NamedTuple):
+class _Resolved(NamedTuple):
     """Where a call through a register goes."""
 
     address: int | None = None
@@ -48,7 +48,7 @@ class Calls:
             # The cold part of a function jumps back into the rest.
             if transfer.way == "onward" or (transfer.way == "jump" and self._is_inside_function(transfer.callee)):
                 continue
-            target = _Target(transfer.callee) if transfer.is_direct else self._target(walk, transfer)
+            target = _Resolved(transfer.callee) if transfer.is_direct else self._target(walk, transfer)
             found.append((transfer.instruction, transfer.way, target))
         return [self._row(walk.function, *call) for call in dict.fromkeys(found)]
 
@@ -59,9 +59,9 @@ class Calls:
         for gap in _between_functions(self._image, list(labels.functions.values())):
             for address, instruction in zip(gap[::4], read_code(self._image, gap.start, len(gap)), strict=False):
                 if instruction.flow is Flow.CALL and address + instruction.distance in callees:
-                    yield self._row(None, address, "call", _Target(address + instruction.distance))
+                    yield self._row(None, address, "call", _Resolved(address + instruction.distance))
 
-    def _row(self, caller: Function | None, address: int, way: Way, target: _Target) -> CallRow:
+    def _row(self, caller: Function | None, address: int, way: Way, target: _Resolved) -> CallRow:
         labels = self._labels
         callee = None if target.address is None else labels.destination(target.address) % 2**64
         return CallRow(
@@ -85,50 +85,50 @@ class Calls:
         label = self._labels.holding(address)
         return label is not None and label.start != address and label.start in self._labels.functions
 
-    def _kind(self, way: Way, target: _Target, callee: int | None) -> CallKind:
+    def _kind(self, way: Way, target: _Resolved, callee: int | None) -> CallKind:
         if target.slot is not None:
             return "virtual"
         if callee is not None and self._labels.is_import(callee):
             return "import"
         return _KINDS.get(way, "indirect")
 
-    def _target(self, walk: Walk, transfer: Transfer) -> _Target:
+    def _target(self, walk: Walk, transfer: Transfer) -> _Resolved:
         if transfer.callee is not None:
-            return _Target(transfer.callee, "constant")
+            return _Resolved(transfer.callee, "constant")
         load = walk.load_of(transfer.target)
         if load is None:
-            return _Target()
+            return _Resolved()
         place = walk.constant(load.source)
         if load.is_indexed:
-            return _Target(pointer=place if place is None else place % 2**64)
+            return _Resolved(pointer=place if place is None else place % 2**64)
         if place is not None:
             return self._from_table(place % 2**64)
         return self._from_object(walk, load, transfer.arguments[0])
 
-    def _from_table(self, place: int) -> _Target:
+    def _from_table(self, place: int) -> _Resolved:
         """A kext calls a method of its superclass through that class's vtable, which another image may hold."""
         label = self._labels.holding(place)
         if label and self._labels.is_import(label.start) and (owner := class_of_symbol(label.name)):
             slot = (place - label.start - HEADER_SIZE) // POINTER_SIZE
             address, name = self._classes.inherited(owner, slot)
-            return _Target(address, "superclass", slot, place, name)
+            return _Resolved(address, "superclass", slot, place, name)
         if (vtable := self._classes.vtable_holding(place)) is not None:
             slot = (place - vtable.address) // POINTER_SIZE
-            return _Target(vtable.slots[slot], "vtable", slot, place)
+            return _Resolved(vtable.slots[slot], "vtable", slot, place)
         address = fixed_pointer(self._image, place)
-        return _Target(address, "table" if address else None, pointer=place)
+        return _Resolved(address, "table" if address else None, pointer=place)
 
-    def _from_object(self, walk: Walk, load: Load, first_argument: Value | None) -> _Target:
+    def _from_object(self, walk: Walk, load: Load, first_argument: Value | None) -> _Resolved:
         table = walk.loads.get(load.source.base)
         slot, misaligned = divmod(load.source.offset, POINTER_SIZE)
         if table is None or table.is_indexed or not 0 <= slot < _MOST_SLOTS or misaligned:
-            return _Target()
+            return _Resolved()
         if not _is_same(walk, table.source, first_argument):
-            return _Target()
+            return _Resolved()
         vtable = self._classes.of_global(table.source.offset) if table.source.base == IMAGE else None
         if vtable is None or slot >= len(vtable.slots):
-            return _Target(slot=slot)
-        return _Target(vtable.slots[slot], "global object", slot)
+            return _Resolved(slot=slot)
+        return _Resolved(vtable.slots[slot], "global object", slot)
 
 
 def _is_same(walk: Walk, first: Value, second: Value | None) -> bool:

@@ -23,7 +23,7 @@ _DEEPEST = 24
 _SIZED_DELETE = "operator delete(void*, unsigned long"
 
 
-class _Step(NamedTuple):
+class _VtableStore(NamedTuple):
     """An instruction after which an object has a vtable."""
 
     instruction: int
@@ -51,8 +51,9 @@ class Constructors:
         self._allocated: dict[int, set[int]] = defaultdict(set)
         self.globals: dict[int, set[int]] = defaultdict(set)
         """For each global object, the vtables that functions leave it with."""
-        for address in self._walks if self._vtables else ():
-            self._class_built_by(address, _DEEPEST)
+        if self._vtables:
+            for address in self._walks:
+                self._class_built_by(address, _DEEPEST)
 
     def parent(self, vtable: int) -> int | None:
         """The nearest base class that was seen. An optimiser may have left no trace of one between."""
@@ -106,24 +107,24 @@ class Constructors:
             elif (size := sizes.get(place)) and size > 0 and size % POINTER_SIZE == 0:
                 self._allocated[lineage[-1]].add(size)
 
-    def _steps(self, walk: Walk, depth: int) -> dict[Value, list[_Step]]:
+    def _steps(self, walk: Walk, depth: int) -> dict[Value, list[_VtableStore]]:
         """By object. One place on the stack may hold several objects in turn, so those are left out."""
-        steps: dict[Value, list[_Step]] = defaultdict(list)
+        steps: dict[Value, list[_VtableStore]] = defaultdict(list)
         same: dict[Value, Value] = {}
         for call in walk.seen.transfers:
             place = call.arguments[0]
             if place and (vtable := self._class_built_by(self._callee(call.callee), depth - 1)) is not None:
                 place = same[call.result] = same.get(place, place)  # Apple's constructors return their object.
-                steps[place].append(_Step(call.instruction, vtable, is_call=True))
+                steps[place].append(_VtableStore(call.instruction, vtable, is_call=True))
         for store in walk.seen.stores:
             if store.address in self._vtables:
                 place = same.get(store.destination, store.destination)
-                steps[place].append(_Step(store.instruction, store.address, is_call=False))
+                steps[place].append(_VtableStore(store.instruction, store.address, is_call=False))
         return {place: found for place, found in steps.items() if place.base != STACK}
 
-    def _lineage(self, walk: Walk, place: Value, steps: list[_Step]) -> list[int]:
+    def _lineage(self, walk: Walk, place: Value, steps: list[_VtableStore]) -> list[int]:
         """The vtables that an object gets, from its first base class on. Empty if they lie on different paths."""
-        first: dict[int, _Step] = {}
+        first: dict[int, _VtableStore] = {}
         for step in sorted(steps, key=lambda step: (step.instruction, not step.is_call)):
             first.setdefault(step.vtable, step)
         ordered = list(first.values())
@@ -136,7 +137,7 @@ class Constructors:
         # A class has all the slots of its base class, whatever the order seems to be.
         return sorted(lineage, key=lambda vtable: len(self._vtables[vtable].slots))
 
-    def _is_one_path(self, walk: Walk, steps: Sequence[_Step]) -> bool:
+    def _is_one_path(self, walk: Walk, steps: Sequence[_VtableStore]) -> bool:
         graph = self._graph_of(walk.function)
         return all(
             any(block.address <= later.instruction < block.end for block in blocks_after(graph, earlier.instruction))

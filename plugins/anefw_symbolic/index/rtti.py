@@ -36,7 +36,7 @@ class TypeRecord(NamedTuple):
 
 
 def type_records(image: CodeImage, labels: Labels) -> list[TypeRecord]:
-    reader = _Reader(image, labels)
+    reader = _TypeInfoReader(image, labels)
     kind_of = cache(reader.kind)
     slots = sorted(image.pointers if image.pointer_slots is None else image.pointer_slots)
     records: dict[int, TypeRecord] = {}
@@ -57,7 +57,7 @@ def type_records(image: CodeImage, labels: Labels) -> list[TypeRecord]:
     return list(records.values())
 
 
-class _Reader:
+class _TypeInfoReader:
     def __init__(self, image: CodeImage, labels: Labels) -> None:
         self._image = image
         self._labels = labels

@@ -62,7 +62,7 @@ class Walker:
         self._runs: dict[int, Sequence[Instruction]] = {}
 
     def walk(self, function: Function) -> Walk:
-        return _Pass(self, function).finish()
+        return _FunctionWalk(self, function).finish()
 
     def run_at(self, address: int) -> Sequence[Instruction]:
         """The code of a short callee that goes straight to a return or a jump. For any other it is empty.
@@ -78,7 +78,7 @@ class Walker:
         return self._runs[address]
 
 
-class _Pass:
+class _FunctionWalk:
     """The work on one function."""
 
     def __init__(self, walker: Walker, function: Function) -> None:

@@ -14,13 +14,13 @@ from anefw_symbolic.listing.source.tree import Node
 _CONSTANTS = {NUMBER: "number", IMAGE: "number", STACK: "stack"}
 
 
-class Difference(NamedTuple):
+class CallMismatch(NamedTuple):
     text: str
     line: CLine | None = None
     """None for what the C lacks."""
 
 
-def differences(plan: Plan, lines: Sequence[CLine]) -> Iterator[Difference]:
+def differences(plan: Plan, lines: Sequence[CLine]) -> Iterator[CallMismatch]:
     routine = plan.routine
     shown = defaultdict(list)
     for line in lines:
@@ -31,10 +31,10 @@ def differences(plan: Plan, lines: Sequence[CLine]) -> Iterator[Difference]:
         name = "through a pointer" if callee is None else f"to {function_name(routine.program, callee)}"
         call = f"the call {name} at {step.place.site:#x}"
         if not shown[step]:
-            yield Difference(f"{call} is missing")
+            yield CallMismatch(f"{call} is missing")
         for line, node in shown[step]:
             faults = [f"is shown {len(shown[step])} times"] if len(shown[step]) > 1 else _faults(plan, step, node)
-            yield from (Difference(f"{call} {fault}", line) for fault in faults)
+            yield from (CallMismatch(f"{call} {fault}", line) for fault in faults)
 
 
 def _faults(plan: Plan, step: Step, node: Node) -> Iterator[str]:

@@ -9,7 +9,7 @@ from anefw import Command, CommandCondition, CommandField, CommandPlan, Function
 from anefw.code import NoReturn
 from anefw_symbolic.index.findings import CallRow
 from anefw_symbolic.listing.comments import command_title, comments_by_address
-from anefw_symbolic.listing.decompiler import Source, decompile
+from anefw_symbolic.listing.decompiler import Decompiled, decompile
 from anefw_symbolic.listing.parameters import message_parameter, message_struct
 from anefw_symbolic.listing.recovery.program import Program
 from anefw_symbolic.listing.source.names import function_name, printable
@@ -51,7 +51,7 @@ def _text(subject: Subject, fields: Sequence[CommandField], argument: int | None
     return lines
 
 
-def _remarks(source: Source) -> Iterator[str]:
+def _remarks(source: Decompiled) -> Iterator[str]:
     routine = source.plan.routine
     if routine.outlined:
         names = sorted(function_name(routine.program, address) for address in routine.outlined)
@@ -72,7 +72,7 @@ def _of_command(subject: Subject, command: Command, kind: type[F]) -> list[F]:
     return [one for one in subject.findings(kind) if (one.dispatcher, one.id) == (command.dispatcher, command.id)]
 
 
-def _with_comments(source: Source, comments: dict[int, list[str]]) -> Iterator[str]:
+def _with_comments(source: Decompiled, comments: dict[int, list[str]]) -> Iterator[str]:
     """Each comment goes to the first line that came from its instruction."""
     routine = source.plan.routine
     has_strings = any('"' in line.text for line in source.lines)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from anefw import AnefwError, UnsupportedError
-from anefw_symbolic.listing.check import Difference, differences
+from anefw_symbolic.listing.check import CallMismatch, differences
 from anefw_symbolic.listing.lifting.graph import Lifted
 from anefw_symbolic.listing.lifting.ssa import in_ssa_form
 from anefw_symbolic.listing.parameters import declared_parameters
@@ -20,7 +20,7 @@ from anefw_symbolic.listing.recovery.program import Program
 from anefw_symbolic.listing.recovery.routine import Routine
 from anefw_symbolic.listing.recovery.signatures import Signatures
 from anefw_symbolic.listing.source.function import c_function
-from anefw_symbolic.listing.source.names import Parameter
+from anefw_symbolic.listing.source.names import CParameter
 from anefw_symbolic.listing.source.statements import CLine
 
 _MOST_MEMORY = 700 << 20
@@ -33,12 +33,12 @@ _LOOK_SECONDS = 0.1
 _LONGEST_CAUSE = 120
 
 
-class Source(NamedTuple):
+class Decompiled(NamedTuple):
     """The C of a routine."""
 
     plan: Plan
     lines: list[CLine]
-    differences: list[Difference]
+    differences: list[CallMismatch]
 
 
 class _OverBudget(BaseException):
@@ -46,8 +46,8 @@ class _OverBudget(BaseException):
 
 
 def decompile(
-    program: Program, address: int, known: Mapping[int, Parameter], volatile: Container[int | None]
-) -> list[Source]:
+    program: Program, address: int, known: Mapping[int, CParameter], volatile: Container[int | None]
+) -> list[Decompiled]:
     """The function, and then the code in it that its entry does not lead to, if that makes calls.
 
     `known` has some parameters by their position, and `volatile` the instructions that reach a device.
@@ -71,11 +71,11 @@ def decompile(
     raise UnsupportedError(f"angr cannot decompile {function.name} ({cause}); `anefw disasm` lists it")
 
 
-def _run_angr(plan: Plan, known: Mapping[int, Parameter], volatile: Container[int | None]) -> Source:
+def _run_angr(plan: Plan, known: Mapping[int, CParameter], volatile: Container[int | None]) -> Decompiled:
     parameters = {**known, **declared_parameters(plan)}
     lifted = Lifted(plan)
     lines = c_function(plan, in_ssa_form(lifted), lifted.addresses, parameters, volatile)
-    return Source(plan, lines, list(differences(plan, lines)))
+    return Decompiled(plan, lines, list(differences(plan, lines)))
 
 
 @contextmanager

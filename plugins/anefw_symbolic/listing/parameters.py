@@ -6,18 +6,18 @@ from typing import Any
 from anefw import CommandField
 from anefw_symbolic.listing.comments import field_name
 from anefw_symbolic.listing.recovery.plan import Plan
-from anefw_symbolic.listing.source.names import Parameter, integer_type
+from anefw_symbolic.listing.source.names import CParameter, integer_type
 from anefw_symbolic.listing.source.statements import INDENT
 
 _WIDTHS = (1, 2, 4, 8)
 
 
-def declared_parameters(plan: Plan) -> dict[int, Parameter]:
+def declared_parameters(plan: Plan) -> dict[int, CParameter]:
     """By position. A struct that is passed by value may fill two registers, so those from there on are left out."""
     from angr import sim_type
 
     if not plan.is_whole:
-        return {position: Parameter(f"x{register.number}") for position, register in enumerate(plan.parameters)}
+        return {position: CParameter(f"x{register.number}") for position, register in enumerate(plan.parameters)}
     prototype = plan.declared.prototype if plan.declared else None
     if prototype is None:
         return {}
@@ -27,7 +27,7 @@ def declared_parameters(plan: Plan) -> dict[int, Parameter]:
             break
         name = next(iter(prototype.arg_names[position:]), None) or f"a{position}"
         is_signed = isinstance(kind, sim_type.SimTypeInt | sim_type.SimTypeChar | sim_type.SimTypeNum) and kind.signed
-        found[position] = Parameter(
+        found[position] = CParameter(
             name, kind.c_repr(name=name), bool(is_signed), _fields(getattr(kind, "pts_to", None))
         )
     return found
@@ -38,9 +38,9 @@ def _fields(kind: Any) -> dict[tuple[int, int], str]:
     return {(offset, kind.fields[name].size): name for name, offset in offsets.items()}
 
 
-def message_parameter(fields: Sequence[CommandField]) -> Parameter:
+def message_parameter(fields: Sequence[CommandField]) -> CParameter:
     names = {(field.offset, 8 * field.width): field_name(field) for field in _disjoint(fields)}
-    return Parameter("message", "struct message *message", fields=names)
+    return CParameter("message", "struct message *message", fields=names)
 
 
 def message_struct(fields: Sequence[CommandField]) -> list[str]:

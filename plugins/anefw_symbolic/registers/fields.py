@@ -13,7 +13,7 @@ USES = ("set", "cleared", "replaced", "tested")
 _PACKED = "packed"
 
 
-class Field(NamedTuple):
+class BitField(NamedTuple):
     msb: int
     lsb: int
     uses: tuple[str, ...]
@@ -33,7 +33,7 @@ def masks(register: Register) -> set[tuple[str, int]]:
     return {(use, mask) for use, mask, width in found if mask and mask != (1 << 8 * width) - 1}
 
 
-def fields(register: Register) -> Iterator[Field]:
+def fields(register: Register) -> Iterator[BitField]:
     """The runs of bits that no mask splits, highest first."""
     applied = masks(register)
     bits = reversed(range(8 * register.width))
@@ -41,4 +41,4 @@ def fields(register: Register) -> Iterator[Field]:
         if covering:
             run = list(group)
             uses = dict(covering)
-            yield Field(run[0], run[-1], tuple(use for use in (*USES, _PACKED) if use in uses))
+            yield BitField(run[0], run[-1], tuple(use for use in (*USES, _PACKED) if use in uses))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from anefw.code import Note, NoteKey, Notes, device_address
-from anefw_symbolic.registers.fields import Field
+from anefw_symbolic.registers.fields import BitField
 from anefw_symbolic.registers.findings import MmioField, MmioRegister
 
 Row = TypeVar("Row", bound=MmioRegister | MmioField)
@@ -28,7 +28,7 @@ def with_notes(rows: Iterable[MmioRegister | MmioField], notes: Notes) -> Iterat
         if notes.rejecting([key]):  # One that a table or a caller gives outlasts the rejection of its accesses.
             continue
         fields = _fields(register, found[key], given[key])
-        register = replace(register, fields=tuple(str(Field(one.msb, one.lsb, one.uses)) for one in fields))
+        register = replace(register, fields=tuple(str(BitField(one.msb, one.lsb, one.uses)) for one in fields))
         if (own := notes.get(key)) and own.name:
             register = replace(register, name=own.name, named_by="notes", name_support=None)
         yield _in_its_device(register, notes)

@@ -20,7 +20,7 @@ HEADER_SIZE = 24
 UNKNOWN = term("unknown", info="memory")
 
 
-class Place(NamedTuple):
+class BufferAddress(NamedTuple):
     """An address. Places with different bases are taken never to overlap."""
 
     base: Value
@@ -28,14 +28,14 @@ class Place(NamedTuple):
     offset: int
 
     @classmethod
-    def of(cls, address: Value) -> Place:
+    def of(cls, address: Value) -> BufferAddress:
         if isinstance(address, int):
             return cls(0, address)
         offset = linear(address)[1]
         return cls(binary("sub", address, offset & mask(64), 64), offset)
 
-    def plus(self, distance: int) -> Place:
-        return Place(self.base, self.offset + distance)
+    def plus(self, distance: int) -> BufferAddress:
+        return BufferAddress(self.base, self.offset + distance)
 
 
 class Variable(NamedTuple):
@@ -90,7 +90,7 @@ def _unpacked(value: Term, offsets: range) -> Bytes:
     return fields
 
 
-class Memory:
+class BufferMemory:
     def __init__(self, objects: dict[Value, Bytes] | None = None) -> None:
         self._objects = objects or {}
         """By base."""
@@ -98,22 +98,22 @@ class Memory:
     def __len__(self) -> int:
         return sum(map(len, self._objects.values()))
 
-    def copy(self) -> Memory:
-        return Memory({base: data.copy() for base, data in self._objects.items()})
+    def copy(self) -> BufferMemory:
+        return BufferMemory({base: data.copy() for base, data in self._objects.items()})
 
-    def read(self, place: Place, width: int) -> Value | None:
+    def read(self, place: BufferAddress, width: int) -> Value | None:
         return value_in(self._objects.get(place.base, {}), place.offset, width)
 
-    def header_at(self, place: Place) -> tuple[int | None, ...]:
+    def header_at(self, place: BufferAddress) -> tuple[int | None, ...]:
         """The constants at the start of a message, byte by byte."""
         header = map(self._objects.get(place.base, {}).get, range(place.offset, place.offset + HEADER_SIZE))
         return tuple(byte if isinstance(byte, int) else None for byte in header)
 
-    def bytes_at(self, place: Place, size: int) -> Bytes:
+    def bytes_at(self, place: BufferAddress, size: int) -> Bytes:
         """With offsets from `place`."""
         return _moved(self._objects.get(place.base, {}), range(place.offset, place.offset + size), -place.offset)
 
-    def write(self, place: Place, width: int, value: Value) -> None:
+    def write(self, place: BufferAddress, width: int, value: Value) -> None:
         offsets = range(place.offset, place.offset + width)
         data = self._objects.setdefault(place.base, {})
         if isinstance(value, int):
@@ -123,12 +123,12 @@ class Memory:
             if value.op in ("or", "sum") and width <= 8:
                 data.update(_unpacked(value, offsets))
 
-    def write_bytes(self, place: Place, size: int, given: Bytes) -> None:
+    def write_bytes(self, place: BufferAddress, size: int, given: Bytes) -> None:
         """The bytes that are not given become unknown."""
         self.write(place, size, UNKNOWN)
         self._objects[place.base].update(_moved(given, range(size), place.offset))
 
-    def forget(self, place: Place, limits: Container[Place]) -> None:
+    def forget(self, place: BufferAddress, limits: Container[BufferAddress]) -> None:
         """Something of unknown size is written here. It ends, at the latest, at a limit or with what is known."""
         data = self._objects.get(place.base, {})
         first = data.get(place.offset)
@@ -144,25 +144,25 @@ class Memory:
     def drop_stack_below(self, offset: int) -> None:
         self._objects[STACK] = {at: byte for at, byte in self._objects.get(STACK, {}).items() if at >= offset}
 
-    def differences(self, other: Memory) -> set[Place]:
+    def differences(self, other: BufferMemory) -> set[BufferAddress]:
         """The bytes that are known here, and are otherwise there."""
         return {
-            Place(base, at)
+            BufferAddress(base, at)
             for base, data in self._objects.items()
             for at, _ in data.items() - other._objects.get(base, {}).items()
         }
 
-    def blur(self, place: Place) -> None:
+    def blur(self, place: BufferAddress) -> None:
         """Make the field that holds a byte unknown. Two constants may agree in some bytes by chance, so all go."""
         byte = self._objects.get(place.base, {}).get(place.offset)
         if isinstance(byte, Variable):
             if byte.value is not UNKNOWN:
-                self.write(Place(place.base, byte.offset), byte.width, UNKNOWN)
+                self.write(BufferAddress(place.base, byte.offset), byte.width, UNKNOWN)
         else:
             self.write(place.plus(-(place.offset % WORD)), WORD, UNKNOWN)
 
     @classmethod
-    def merged(cls, memories: Sequence[Memory]) -> Memory:
+    def merged(cls, memories: Sequence[BufferMemory]) -> BufferMemory:
         result = memories[0].copy()
         for other in memories[1:]:
             for base in {**result._objects, **other._objects}:
@@ -179,5 +179,7 @@ class Memory:
             start, width = (variables[0].offset, variables[0].width) if variables else (at - at % WORD, WORD)
             values = [value_in(data, start, width) for data in (own, other)]
             either = choice(UNKNOWN if value is None else value for value in values)
-            self.write(Place(base, start), width, bounded(either, "memory") if isinstance(either, Term) else either)
+            self.write(
+                BufferAddress(base, start), width, bounded(either, "memory") if isinstance(either, Term) else either
+            )
             done = start + width

@@ -11,7 +11,7 @@ from anefw_symbolic.engine.state import stack_offset
 from anefw_symbolic.engine.terms import ARGUMENTS, Term, Value, walk
 from anefw_symbolic.engine.trace import Access, Trace
 from anefw_symbolic.instructions import read_code
-from anefw_symbolic.sent.memory import HEADER_SIZE, MAX_LENGTH, Place
+from anefw_symbolic.sent.memory import HEADER_SIZE, MAX_LENGTH, BufferAddress
 
 MESSAGE_POSITIONS = range(5)
 """A message comes early among the arguments, after at most a device, a channel, a kind and a handle."""
@@ -66,7 +66,7 @@ class Outline:
 
 def outline(image: CodeImage, function: Function, trace: Trace) -> Outline:
     direct = [(call, image.stubs.get(call.target, call.target)) for call in trace.calls if isinstance(call.target, int)]
-    written = {Place.of(access.address) for access in trace.accesses if access.is_write}
+    written = {BufferAddress.of(access.address) for access in trace.accesses if access.is_write}
     written_bases = {place.base for place in written}
     buffers = set()
     forwards = []
@@ -78,7 +78,7 @@ def outline(image: CodeImage, function: Function, trace: Trace) -> Outline:
                 length = _length(call.arguments[position + 1], value)
                 beside_stack = position > 0 and stack_offset(call.arguments[position - 1]) is not None
                 forwards.append(Forward(ARGUMENTS.index(value), Parameter(callee, position), length, beside_stack))
-            place = Place.of(value)
+            place = BufferAddress.of(value)
             is_written = place.base in written_bases and any(place.plus(at) in written for at in range(HEADER_SIZE))
             had_helper = given_to.setdefault(value, callee) != callee and isinstance(value, Term)
             if is_written or _is_own_memory(image, value) or (had_helper and value not in ARGUMENTS):
@@ -127,7 +127,11 @@ def _length(value: Value, buffer: Value) -> Length | None:
         return inner._replace(scale=scale * inner.scale, addend=scale * kept + addend)
     if atom in ARGUMENTS and atom is not buffer:
         return Length("argument", ARGUMENTS.index(atom), scale=scale, addend=addend)
-    if atom.op == "load" and (place := Place.of(atom.args[0])).base is buffer and 0 <= place.offset < HEADER_SIZE:
+    if (
+        atom.op == "load"
+        and (place := BufferAddress.of(atom.args[0])).base is buffer
+        and 0 <= place.offset < HEADER_SIZE
+    ):
         return Length("field", place.offset, width=atom.info[1], scale=scale, addend=addend)
     return None
 
@@ -158,9 +162,11 @@ def _size_in_order(writes: list[tuple[Value, Access]], argument: Term) -> int:
     """The bytes that go to one register, or to consecutive ones. A structure of settings is spread out instead."""
     size = count = 0
     first = None
-    by_offset = {place.offset: write for source, write in writes if (place := Place.of(source)).base is argument}
+    by_offset = {
+        place.offset: write for source, write in writes if (place := BufferAddress.of(source)).base is argument
+    }
     while write := by_offset.get(size):
-        target = Place.of(write.address)
+        target = BufferAddress.of(write.address)
         first = first or target
         if target not in (first, first.plus(size)):
             break

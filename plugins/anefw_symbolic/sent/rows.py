@@ -8,29 +8,30 @@ from typing import NamedTuple
 
 from anefw import AnalysisGap, CodeImage, Finding, Function, MmioAccess
 from anefw.code import contained
+from anefw_symbolic.engine.budget import OutOfSteps
 from anefw_symbolic.engine.terms import ARGUMENTS, Term
 from anefw_symbolic.sent.findings import SentField
 from anefw_symbolic.sent.layout import Layout, Span
 from anefw_symbolic.sent.memory import HEADER_SIZE, Variable, constant_in
 from anefw_symbolic.sent.outline import Outline
-from anefw_symbolic.sent.runner import Code, Frame, OutOfSteps, Runner, Send
+from anefw_symbolic.sent.runner import Send, SenderCode, SenderRunner, WrapperCall
 from anefw_symbolic.sent.senders import MAX_WRAPPERS, CallGraph, Sender, senders
 
 # A step is one instruction on one path.
 _STEPS_PER_IMAGE = 500_000
 """With one more for each of its instructions."""
 
-_Calls = tuple[Frame, ...]
+_Calls = tuple[WrapperCall, ...]
 
 
-class _Budget(NamedTuple):
+class _StepLimits(NamedTuple):
     per_function: int
     per_sender: int
 
 
 # Most possible senders are none, and small callers soon show which are. All 27 calls in Venus take about 25,000 steps.
-_TRIAL = _Budget(per_function=5_000, per_sender=20_000)
-_FULL = _Budget(per_function=100_000, per_sender=400_000)
+_TRIAL = _StepLimits(per_function=5_000, per_sender=20_000)
+_FULL = _StepLimits(per_function=100_000, per_sender=400_000)
 
 
 class _Followed(NamedTuple):
@@ -38,7 +39,7 @@ class _Followed(NamedTuple):
     sends: list[Send]
     layout: Layout | None
     """None if what it is given does not look like messages."""
-    unfinished: list[Frame]
+    unfinished: list[WrapperCall]
     """The calls in functions whose steps ran out."""
 
 
@@ -54,7 +55,7 @@ def sent_messages(
     names = {**{function.address: function.name for function in functions}, **image.imports}
     writes = {one.address or 0 for one in found if isinstance(one, MmioAccess) and one.direction == "write"}
     graph = CallGraph(image, outlines, names)
-    follower = _Follower(Code(graph, by_address, dead_ends))
+    follower = _Follower(SenderCode(graph, by_address, dead_ends))
     starts = sorted(by_address)
     writers = {starts[bisect_right(starts, site) - 1] for site in writes}
     by_function = defaultdict(list)
@@ -68,7 +69,7 @@ def sent_messages(
 
 
 class _Follower:
-    def __init__(self, code: Code) -> None:
+    def __init__(self, code: SenderCode) -> None:
         self._code = code
         self._steps_left = _STEPS_PER_IMAGE + sum(function.size // 4 for function in code.functions.values())
 
@@ -84,7 +85,7 @@ class _Follower:
             for frame in self._calls({address}, sorted(self._code.calls.callers[address])):
                 yield _gap(frame, names, "the steps ran out before it was known whether this sends messages")
 
-    def _follow(self, sender: Sender, budget: _Budget) -> _Followed:
+    def _follow(self, sender: Sender, budget: _StepLimits) -> _Followed:
         """Run its callers, and then theirs for as long as a message depends on what they are given."""
         callers = self._code.calls.callers
         reserve = max(self._steps_left - budget.per_sender, 0)
@@ -114,7 +115,7 @@ class _Follower:
         return _Followed(sender, every, layout, unfinished)
 
     def _run(self, function: int, sender: Sender, wrappers: set[int], max_steps: int) -> list[Send] | None:
-        runner = Runner(self._code, sender.message, wrappers, max_steps)
+        runner = SenderRunner(self._code, sender.message, wrappers, max_steps)
         try:
             return runner.sends(function)
         except OutOfSteps:
@@ -122,10 +123,13 @@ class _Follower:
         finally:
             self._steps_left -= runner.steps
 
-    def _calls(self, callees: Container[int], functions: Iterable[int]) -> list[Frame]:
+    def _calls(self, callees: Container[int], functions: Iterable[int]) -> list[WrapperCall]:
         outlines = (self._code.calls.outlines[function] for function in functions)
         return [
-            Frame(one.function, site, callee) for one in outlines for site, callee in one.calls if callee in callees
+            WrapperCall(one.function, site, callee)
+            for one in outlines
+            for site, callee in one.calls
+            if callee in callees
         ]
 
 
@@ -142,14 +146,14 @@ def _depends_on_caller(send: Send) -> bool:
     return any(value in ARGUMENTS for value in (*values, *narrowed))
 
 
-def _by_call(every: Iterable[Send], layout: Layout) -> dict[Frame, list[Send]]:
+def _by_call(every: Iterable[Send], layout: Layout) -> dict[WrapperCall, list[Send]]:
     """A message belongs to the innermost call that settles its id. If none does, it belongs to the outermost."""
     by_calls: dict[_Calls, list[Send]] = defaultdict(list)
     for send in every:
         by_calls[send.frames].append(send)
     settled = {calls for calls, sends in by_calls.items() if all(map(layout.ids, sends))}
     followed_up = {calls[start:] for calls in by_calls for start in range(1, len(calls))}
-    by_frame: dict[Frame, list[Send]] = defaultdict(list)
+    by_frame: dict[WrapperCall, list[Send]] = defaultdict(list)
     for calls, sends in by_calls.items():
         is_settled_within = any(calls[start:] in settled for start in range(1, len(calls)))
         if not is_settled_within and (calls in settled or calls not in followed_up):
@@ -173,7 +177,7 @@ def _rows(followed: _Followed, layout: Layout, names: Mapping[int, str]) -> Iter
 
 
 def _fields(
-    frame: Frame, sends: Sequence[Send], sender: Sender, layout: Layout, names: Mapping[int, str]
+    frame: WrapperCall, sends: Sequence[Send], sender: Sender, layout: Layout, names: Mapping[int, str]
 ) -> Iterator[SentField]:
     messages = defaultdict(list)
     for send in sends:
@@ -207,7 +211,7 @@ def _without_overlaps(spans: Iterable[Span]) -> Iterator[Span]:
             yield Span(start, end - start)
 
 
-def _gap(frame: Frame, names: Mapping[int, str], reason: str) -> AnalysisGap:
+def _gap(frame: WrapperCall, names: Mapping[int, str], reason: str) -> AnalysisGap:
     return AnalysisGap(
         function=names[frame.function],
         address=frame.site,

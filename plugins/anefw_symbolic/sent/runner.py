@@ -24,6 +24,7 @@ from anefw import Function
 from anefw.arm64 import CALLS, SP, Flow, Instruction
 from anefw.code import ARGUMENT_REGISTERS, CALLEE_SAVED
 from anefw_symbolic.engine.algebra import BINARY, binary, fold, linear
+from anefw_symbolic.engine.budget import OutOfSteps
 from anefw_symbolic.engine.graph import Block, Graph
 from anefw_symbolic.engine.lifter import effects
 from anefw_symbolic.engine.runs import straight_run
@@ -31,7 +32,7 @@ from anefw_symbolic.engine.state import State, stack_offset
 from anefw_symbolic.engine.stepper import Stepper
 from anefw_symbolic.engine.terms import STACK, Term, Value, load, options, term, walk
 from anefw_symbolic.instructions import is_table_jump, read_code
-from anefw_symbolic.sent.memory import MAX_LENGTH, UNKNOWN, Bytes, Memory, Place
+from anefw_symbolic.sent.memory import MAX_LENGTH, UNKNOWN, BufferAddress, BufferMemory, Bytes
 from anefw_symbolic.sent.outline import Parameter
 from anefw_symbolic.sent.senders import MAX_WRAPPERS, CallGraph
 from anefw_symbolic.sent.vectors import VectorMove, set_vector
@@ -50,11 +51,7 @@ _ONLY_READS = re.compile(r"print|dump|_dev_(err|warn|info|dbg)|dma_(map|sync)|ca
 _LOCKS = re.compile(r"(mutex|spin)_(try|un)?lock")
 
 
-class OutOfSteps(Exception):
-    pass
-
-
-class Frame(NamedTuple):
+class WrapperCall(NamedTuple):
     """A call on the way to the sender."""
 
     function: int
@@ -63,7 +60,7 @@ class Frame(NamedTuple):
 
 
 class Send(NamedTuple):
-    frames: tuple[Frame, ...]
+    frames: tuple[WrapperCall, ...]
     """From the function that was run, down to the call of the sender."""
     pointer: Value
     arguments: tuple[Value, ...]
@@ -73,25 +70,25 @@ class Send(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Path(State):
+class _SenderPath(State):
     """Its `stack` stays empty: all that is stored is in `memory`."""
 
-    memory: Memory
+    memory: BufferMemory
     arguments: frozenset[int]
     """The registers that were set since the last call. What the others hold is not meant for the next one."""
 
     def load(self, offset: int, width: int) -> Value | None:
-        return self.memory.read(Place(STACK, offset), width)
+        return self.memory.read(BufferAddress(STACK, offset), width)
 
     def store(self, offset: int, width: int, value: Value) -> None:
-        self.memory.write(Place(STACK, offset), width, value)
+        self.memory.write(BufferAddress(STACK, offset), width, value)
 
     def given(self) -> list[Value]:
         count = next((number for number in ARGUMENT_REGISTERS[1:] if number not in self.arguments), None)
         return self.registers[: count or len(ARGUMENT_REGISTERS)]
 
 
-class Code:
+class SenderCode:
     """The functions of an image, cut into blocks when they are first run."""
 
     def __init__(self, calls: CallGraph, functions: Mapping[int, Function], dead_ends: Container[int]) -> None:
@@ -118,24 +115,24 @@ class Code:
         return self._outlined[address]
 
 
-class Runner(Stepper):
+class SenderRunner(Stepper):
     """Runs one function. The `wrappers` are the functions on the way to the sender, which are always followed."""
 
-    def __init__(self, code: Code, message: Parameter, wrappers: Collection[int], max_steps: int) -> None:
+    def __init__(self, code: SenderCode, message: Parameter, wrappers: Collection[int], max_steps: int) -> None:
         super().__init__(code.image)
         self._code = code
         self._message = message
         self._leading = {message.function, *wrappers}
         self._max_steps = max_steps
         self.steps = 0
-        self._places: dict[Place, None] = {}
+        self._places: dict[BufferAddress, None] = {}
         """Where messages have been seen to lie."""
         self._makers: set[Value] = set()
         """The callees whose results the messages have been seen to depend on, as on an allocator's."""
-        self._changing: dict[int, set[Place]] = defaultdict(set)
+        self._changing: dict[int, set[BufferAddress]] = defaultdict(set)
         """By the head of a loop, the bytes that it has been seen to change."""
         self._sends: list[Send] = []
-        self._memory = Memory()
+        self._memory = BufferMemory()
 
     def sends(self, function: int) -> list[Send]:
         """Raises `OutOfSteps`."""
@@ -143,10 +140,10 @@ class Runner(Stepper):
         for _ in range(_MAX_RUNS):
             before = self._knowledge()
             self._sends = []
-            entry = _Path(State.on_entry().registers, {}, Memory(), frozenset(ARGUMENT_REGISTERS))
+            entry = _SenderPath(State.on_entry().registers, {}, BufferMemory(), frozenset(ARGUMENT_REGISTERS))
             self._run(function, [entry], ())
             for send in self._sends:
-                self._places[Place.of(send.pointer)] = None
+                self._places[BufferAddress.of(send.pointer)] = None
                 self._makers |= {inner.args[0] for inner in walk(send.pointer) if inner.op == "result"}
             if self._knowledge() == before:
                 return self._sends
@@ -160,13 +157,13 @@ class Runner(Stepper):
         if self.steps > self._max_steps:
             raise OutOfSteps
 
-    def _run(self, function: int, paths: list[_Path], frames: tuple[Frame, ...]) -> list[_Path]:
+    def _run(self, function: int, paths: list[_SenderPath], frames: tuple[WrapperCall, ...]) -> list[_SenderPath]:
         """Each block once, in order. Gives the paths that return."""
         graph = self._code.graph(function)
         wanted = graph.blocks if frames else self._before_sends(graph)
-        arriving: dict[int, list[_Path]] = defaultdict(list, {function: paths})
-        at_heads: dict[int, Memory] = {}
-        returning: list[_Path] = []
+        arriving: dict[int, list[_SenderPath]] = defaultdict(list, {function: paths})
+        at_heads: dict[int, BufferMemory] = {}
+        returning: list[_SenderPath] = []
         for address, block in graph.blocks.items():
             if address not in wanted or address not in arriving:
                 continue
@@ -174,7 +171,7 @@ class Runner(Stepper):
             if address in graph.loops:
                 for path in paths:
                     self._enter_loop(path, graph, address)
-                at_heads[address] = Memory.merged([path.memory for path in paths])
+                at_heads[address] = BufferMemory.merged([path.memory for path in paths])
             for path, successors in self._run_block(function, block, paths, frames):
                 if not block.successors and self._returns(block):
                     returning.append(path)
@@ -205,23 +202,23 @@ class Runner(Stepper):
                 pending += predecessors[address]
         return found
 
-    def _joined(self, paths: list[_Path], address: int) -> list[_Path]:
+    def _joined(self, paths: list[_SenderPath], address: int) -> list[_SenderPath]:
         """New paths, one for each way in which the messages start."""
         groups = defaultdict(list)
         for path in paths:
             self._spend(1 + len(path.memory) // _BYTES_PER_STEP)
             groups[tuple(map(path.memory.header_at, self._places))].append(path)
         return [
-            _Path(
+            _SenderPath(
                 registers=State.merged(group, address).registers,
                 stack={},
-                memory=Memory.merged([path.memory for path in group]),
+                memory=BufferMemory.merged([path.memory for path in group]),
                 arguments=frozenset().union(*(path.arguments for path in group)),
             )
             for group in (groups.values() if len(groups) <= _MAX_PATHS else [paths])
         ]
 
-    def _enter_loop(self, path: _Path, graph: Graph, head: int) -> None:
+    def _enter_loop(self, path: _SenderPath, graph: Graph, head: int) -> None:
         """Make a path stand for every round. A pointer keeps its start, so that stores through it can be placed."""
         code = (instruction for address in graph.loops[head] for instruction in graph.blocks[address].code)
         for register in {register for instruction in code for register in _written(instruction)} - {SP}:
@@ -231,8 +228,8 @@ class Runner(Stepper):
             path.memory.blur(place)
 
     def _run_block(
-        self, function: int, block: Block, paths: list[_Path], frames: tuple[Frame, ...]
-    ) -> list[tuple[_Path, list[int]]]:
+        self, function: int, block: Block, paths: list[_SenderPath], frames: tuple[WrapperCall, ...]
+    ) -> list[tuple[_SenderPath, list[int]]]:
         """Gives the paths that reach its end, each with the blocks that it may go on to."""
         conditions: list[Value | None] = [None] * len(paths)
         for site, instruction in zip(range(block.address, block.end, 4), block.code, strict=True):
@@ -253,7 +250,7 @@ class Runner(Stepper):
             for outcome in _outcomes(condition)
         ]
 
-    def _step(self, path: _Path, site: int, instruction: Instruction) -> Value | None:
+    def _step(self, path: _SenderPath, site: int, instruction: Instruction) -> Value | None:
         self._memory = path.memory
         move = VectorMove.of(instruction, site, path.registers) if instruction.is_vector else None
         condition = self.step(path, site, instruction)
@@ -270,35 +267,35 @@ class Runner(Stepper):
 
     def load(self, site: int, address: Value, width: int) -> Value:
         """Memory that this run has not written is taken not to change: `device->buffer` is always one buffer."""
-        place = Place.of(address)
+        place = BufferAddress.of(address)
         for value in (self._memory.read(place, width), self._read_only(place, width)):
             if value is not None:
                 return value
         return load(address, 0, width)
 
     def store(self, site: int, address: Value, width: int, value: Value) -> None:
-        place = Place.of(address)
+        place = BufferAddress.of(address)
         self._memory.write(place, width, value)
         self._forget_array(self._memory, place)
         if len(pointers := options(place.base)) > 1:  # Each of them may be written, or not.
             for pointer in pointers:
-                self._memory.write(Place.of(pointer).plus(place.offset), width, UNKNOWN)
+                self._memory.write(BufferAddress.of(pointer).plus(place.offset), width, UNKNOWN)
 
     def skipped(self, site: int) -> None:
         """The survey has reported it."""
 
-    def _read_only(self, place: Place, size: int) -> int | None:
+    def _read_only(self, place: BufferAddress, size: int) -> int | None:
         section = self.image.section_at(place.offset) if place.base == 0 else None
         return self.image.read_integer(place.offset, size) if section and not section.writable else None
 
-    def _forget_array(self, memory: Memory, place: Place) -> None:
+    def _forget_array(self, memory: BufferMemory, place: BufferAddress) -> None:
         """A write at `message + 8 + index` may reach anything from offset 8 on."""
         atoms = linear(place.base)[0].items()
         for message in self._places:
             if linear(message.base)[0].items() < atoms and 0 <= place.offset - message.offset < MAX_LENGTH:
-                memory.forget(Place(message.base, place.offset), self._places)
+                memory.forget(BufferAddress(message.base, place.offset), self._places)
 
-    def _copy(self, memory: Memory, target: Place, source: Place, size: int) -> None:
+    def _copy(self, memory: BufferMemory, target: BufferAddress, source: BufferAddress, size: int) -> None:
         if (constant := self._read_only(source, size)) is not None:
             memory.write(target, size, constant)
         else:
@@ -306,8 +303,8 @@ class Runner(Stepper):
         self._forget_array(memory, target)
 
     def _call(
-        self, path: _Path, function: int, site: int, instruction: Instruction, frames: tuple[Frame, ...]
-    ) -> list[_Path]:
+        self, path: _SenderPath, function: int, site: int, instruction: Instruction, frames: tuple[WrapperCall, ...]
+    ) -> list[_SenderPath]:
         """Gives the paths that come back."""
         is_direct = instruction.flow in (Flow.CALL, Flow.JUMP)
         callee = site + instruction.distance if is_direct else path.registers[instruction.rn]
@@ -317,7 +314,7 @@ class Runner(Stepper):
             if frames and self._code.is_outlined(function):  # It is a part of its caller.
                 frames = (*frames[:-1], frames[-1]._replace(callee=callee))
             else:
-                frames = (*frames, Frame(function, site, callee))
+                frames = (*frames, WrapperCall(function, site, callee))
             if callee == self._message.function:
                 self._note_send(path, frames)
             elif callee in self._code.calls.copiers or callee in self._code.calls.fillers:
@@ -332,32 +329,32 @@ class Runner(Stepper):
         path.arguments = frozenset()
         return [path]
 
-    def _note_send(self, path: _Path, frames: tuple[Frame, ...]) -> None:
+    def _note_send(self, path: _SenderPath, frames: tuple[WrapperCall, ...]) -> None:
         arguments = tuple(path.registers[: len(ARGUMENT_REGISTERS)])
         for pointer in filter(None, options(arguments[self._message.position])):
             self._spend(MAX_LENGTH // _BYTES_PER_STEP)
-            data = path.memory.bytes_at(Place.of(pointer), MAX_LENGTH)
+            data = path.memory.bytes_at(BufferAddress.of(pointer), MAX_LENGTH)
             self._sends.append(Send(frames, pointer, arguments, data, len(path.given())))
 
-    def _copy_or_fill(self, path: _Path, callee: int) -> Value:
+    def _copy_or_fill(self, path: _SenderPath, callee: int) -> Value:
         target, source, size = path.registers[:3]
-        place = Place.of(target)
+        place = BufferAddress.of(target)
         if not isinstance(size, int) or size > MAX_LENGTH:
             path.memory.forget(place, self._places)
             self._forget_array(path.memory, place)
         elif callee in self._code.calls.copiers:
-            self._copy(path.memory, place, Place.of(source), size)
+            self._copy(path.memory, place, BufferAddress.of(source), size)
         else:
             value = int.from_bytes(bytes([source & 0xFF]) * size, "little") if isinstance(source, int) else UNKNOWN
             path.memory.write(place, size, value)
         return target
 
-    def _expose(self, path: _Path) -> None:
+    def _expose(self, path: _SenderPath) -> None:
         """A callee that is not followed may write through any pointer that it is given."""
         for pointer in path.given():
-            path.memory.forget(Place.of(pointer), self._places)
+            path.memory.forget(BufferAddress.of(pointer), self._places)
 
-    def _follows(self, callee: int, path: _Path, frames: tuple[Frame, ...]) -> bool:
+    def _follows(self, callee: int, path: _SenderPath, frames: tuple[WrapperCall, ...]) -> bool:
         function = self._code.functions.get(callee)
         if function is None or callee in self.image.imports:
             return False
@@ -371,7 +368,7 @@ class Runner(Stepper):
 
     def _leads_to_message(self, pointer: Value) -> bool:
         """Whether it points into a message, or to an object that holds one or points to one."""
-        place = Place.of(pointer)
+        place = BufferAddress.of(pointer)
         for message in self._places:
             if place.base == message.base and 0 <= place.offset - message.offset < MAX_LENGTH:
                 return True
@@ -379,7 +376,7 @@ class Runner(Stepper):
                 return True
         return False
 
-    def _follow(self, path: _Path, callee: int, frames: tuple[Frame, ...]) -> list[_Path]:
+    def _follow(self, path: _SenderPath, callee: int, frames: tuple[WrapperCall, ...]) -> list[_SenderPath]:
         before = path.registers.copy()
         paths = self._run(callee, [path], frames)
         if self._code.is_outlined(callee):
@@ -417,7 +414,7 @@ def _outcomes(condition: Value | None) -> list[bool]:
     return sorted(outcomes)
 
 
-def _assuming(path: _Path, condition: Value | None, outcome: bool) -> _Path:
+def _assuming(path: _SenderPath, condition: Value | None, outcome: bool) -> _SenderPath:
     """Where an allocation is seen to have failed, its result is null, and so a caller's test of it is decided."""
     if not isinstance(condition, Term) or condition.op != ("eq" if outcome else "ne") or condition.args[1] != 0:
         return path

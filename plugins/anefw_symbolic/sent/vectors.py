@@ -14,7 +14,7 @@ from typing import NamedTuple
 from anefw.arm64 import SP, Instruction
 from anefw_symbolic.engine.lifter import effects
 from anefw_symbolic.engine.terms import Value, mask, term
-from anefw_symbolic.sent.memory import UNKNOWN, Memory, Place
+from anefw_symbolic.sent.memory import UNKNOWN, BufferAddress, BufferMemory
 
 _SIZES = {"b": 1, "h": 2, "s": 4, "d": 8, "q": 16}
 _REGISTERS = term("unknown", info="vector registers")
@@ -26,15 +26,15 @@ _INSERT = re.compile(r"(?:mov|ins) v\.(?P<lane>[bhsd])\[(?P<index>\d+)\], [wx]")
 _LONGEST_LIST = 4
 
 
-def _register(number: int) -> Place:
-    return Place(_REGISTERS, number % _COUNT * _SIZES["q"])
+def _register(number: int) -> BufferAddress:
+    return BufferAddress(_REGISTERS, number % _COUNT * _SIZES["q"])
 
 
 class VectorMove(NamedTuple):
     """A load or store of one or two whole registers."""
 
     size: int
-    parts: list[tuple[Place, Place]]
+    parts: list[tuple[BufferAddress, BufferAddress]]
     """The source and the target of each."""
 
     @classmethod
@@ -43,10 +43,10 @@ class VectorMove(NamedTuple):
         if not (move := _MOVE.fullmatch(instruction.form)):
             return None
         if pool := instruction.literal(site):
-            start = Place.of(pool.start)
+            start = BufferAddress.of(pool.start)
         elif does := effects(instruction.word):
             address = does.loads[0][0] if does.loads else does.stores[0][0]
-            start = Place.of(address([*registers, UNKNOWN]))
+            start = BufferAddress.of(address([*registers, UNKNOWN]))
         else:
             return None
         size = _SIZES[move["size"]]
@@ -55,7 +55,7 @@ class VectorMove(NamedTuple):
         return cls(size, loads if move["kind"] == "ld" else [(register, place) for place, register in loads])
 
 
-def set_vector(memory: Memory, instruction: Instruction, registers: list[Value]) -> None:
+def set_vector(memory: BufferMemory, instruction: Instruction, registers: list[Value]) -> None:
     """Apply a vector instruction that is no `VectorMove`. What it computes is mostly unknown."""
     target = _register(instruction.rd)
     source = 0 if instruction.rn == SP else registers[instruction.rn]

@@ -13,8 +13,8 @@ from itertools import combinations, pairwise
 from math import gcd
 
 from anefw_symbolic.solver.explorer import Explorer
-from anefw_symbolic.solver.layout import Series, Span
-from anefw_symbolic.solver.paths import REJECTED, Path
+from anefw_symbolic.solver.layout import FieldSpan, Series
+from anefw_symbolic.solver.paths import REJECTED, HandlerPath
 from anefw_symbolic.solver.questions import greatest, least
 from anefw_symbolic.solver.unknowns import Unknown
 
@@ -30,14 +30,14 @@ class Array:
     """How many records it has at the most."""
     counter: Unknown | None
     """The field that says how many it has."""
-    firsts: dict[Span, Span]
+    firsts: dict[FieldSpan, FieldSpan]
     """For each field that lies in it, the same field of the first record."""
 
 
 def arrays(run: Explorer) -> list[Array]:
     used = {name for path in run.paths if path.ending not in REJECTED for name in path.reads}
     inputs = (unknown for unknown in run.unknowns.by_name.values() if unknown.kind == "field")
-    free = {Span(unknown.places[0], unknown.width): unknown for unknown in inputs if unknown.name in used}
+    free = {FieldSpan(unknown.places[0], unknown.width): unknown for unknown in inputs if unknown.name in used}
     # The longest comes first. Those of its other members then find their fields taken.
     every_series = sorted(run.memory.message_loads.series(free.keys()), key=_rank)
     every_series += sorted(_unrolled(sorted(free)), key=_rank)
@@ -49,11 +49,11 @@ def arrays(run: Explorer) -> list[Array]:
     return found
 
 
-def _rank(series: Series) -> tuple[int, int, Span]:
+def _rank(series: Series) -> tuple[int, int, FieldSpan]:
     return -series.length, series.stride, series.first
 
 
-def _unrolled(spans: Sequence[Span]) -> Iterator[Series]:
+def _unrolled(spans: Sequence[FieldSpan]) -> Iterator[Series]:
     """Records that are all read alike, each by instructions of its own."""
     known = set(spans)
     for first, second in combinations(spans, 2):
@@ -69,7 +69,7 @@ def _unrolled(spans: Sequence[Span]) -> Iterator[Series]:
             yield Series(first, stride, length)
 
 
-def _array(run: Explorer, series: Series, every_series: list[Series], free: dict[Span, Unknown]) -> Array:
+def _array(run: Explorer, series: Series, every_series: list[Series], free: dict[FieldSpan, Unknown]) -> Array:
     stride = series.stride
     members = [other.first for other in every_series if other.stride == stride and other.first in free]
     first = min(member for member in members if abs(member.offset - series.first.offset) < stride).offset
@@ -96,7 +96,7 @@ def _array(run: Explorer, series: Series, every_series: list[Series], free: dict
         stride=stride,
         count=count,
         counter=counter,
-        firsts={span: Span(first + (span.offset - first) % stride, span.width) for span in inside},
+        firsts={span: FieldSpan(first + (span.offset - first) % stride, span.width) for span in inside},
     )
 
 
@@ -111,14 +111,15 @@ def _aligned(run: Explorer, first: int, alignment: int) -> int:
 def _counter(run: Explorer, elements: list[Unknown], candidates: list[Unknown]) -> tuple[Unknown | None, int]:
     """The field that must be one more for each further element to be read, and how many records precede these."""
     readers = [[path for path in run.paths if element.name in path.reads] for element in elements]
-    for candidate in candidates if len(elements) > 1 else ():
-        needed = [min(least(candidate.symbol, path.constraints) for path in paths) for paths in readers]
-        if needed[0] > 0 and all(after == before + 1 for before, after in pairwise(needed)):
-            return candidate, needed[0] - 1
+    if len(elements) > 1:
+        for candidate in candidates:
+            needed = [min(least(candidate.symbol, path.constraints) for path in paths) for paths in readers]
+            if needed[0] > 0 and all(after == before + 1 for before, after in pairwise(needed)):
+                return candidate, needed[0] - 1
     return None, 0
 
 
-def _ends_by_itself(path: Path, last: Unknown) -> bool:
+def _ends_by_itself(path: HandlerPath, last: Unknown) -> bool:
     """Whether the path leaves the loop with no choice: it takes no branch in a new way once it has taken it twice."""
     if path.ending != "returned" or last.name not in path.reads:
         return False

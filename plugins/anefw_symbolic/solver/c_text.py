@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from anefw_symbolic.solver import terms
 from anefw_symbolic.solver.predicates import ALL, ANY, LOW_HALF, NOT, WITHIN, Edges, complement, step_of
-from anefw_symbolic.solver.terms import Term, ones
+from anefw_symbolic.solver.terms import BitVector, ones
 
 _LARGEST_DECIMAL = 255
 _C_WIDTHS = (8, 16, 32, 64)
@@ -23,7 +23,7 @@ _WRAPPING = ("__mul__", "__lshift__", *_SIGNED_OPERANDS)
 _COMPARISONS = ("==", "!=", "<", "<=")
 
 
-def c_text(test: Term, names: Mapping[str, str]) -> str:
+def c_text(test: BitVector, names: Mapping[str, str]) -> str:
     return _Writer(names).test(test)[1]
 
 
@@ -31,7 +31,7 @@ class _Writer:
     def __init__(self, names: Mapping[str, str]) -> None:
         self._names = names
 
-    def test(self, test: Term) -> tuple[str | None, str]:
+    def test(self, test: BitVector) -> tuple[str | None, str]:
         """The operator that joins its parts, if it has several, and its text."""
         if test.op in (ALL, ANY):
             parts = sorted((self.test(part) for part in test.operands), key=lambda part: part[1])
@@ -45,7 +45,7 @@ class _Writer:
             return None, f" {test.op} ".join(sorted(sides) if test.op in ("==", "!=") else sides)
         return None, self._value(test)
 
-    def _within(self, term: Term, edges: Edges) -> tuple[str | None, str]:
+    def _within(self, term: BitVector, edges: Edges) -> tuple[str | None, str]:
         """Bounds always include their ends: `>= 12`, and never `> 11`."""
         text = self._compared(term)
         step = step_of(term)
@@ -62,12 +62,12 @@ class _Writer:
                 return None, f"{_signed(text, term.width)} >= -{_number(top - high)}"
         return _joined(ANY, [_bounds(text, low, high, top) for low, high in passing])
 
-    def _compared(self, term: Term) -> str:
+    def _compared(self, term: BitVector) -> str:
         """An unknown of 64 bits is taken for an `int` where a number is compared with only its low half."""
         is_low_half = term.op == terms.MASKED and term.numbers == (LOW_HALF, 0)
         return self._value(term.operands[0] if is_low_half and term.operands[0].op == terms.UNKNOWN else term)
 
-    def _value(self, term: Term) -> str:
+    def _value(self, term: BitVector) -> str:
         """In brackets, unless it is a name, a number or a cast."""
         op = term.op
         if op == terms.UNKNOWN:
@@ -131,7 +131,7 @@ def _masked(text: str, width: int, mask: int, shift: int) -> str:
     return f"({_widened(text)} << {shift})" if shift else text
 
 
-def _sum(parts: list[str], term: Term) -> str:
+def _sum(parts: list[str], term: BitVector) -> str:
     """What is added comes first, and the constant last. A number in the upper half counts as negative."""
     *factors, constant = (n - (1 << term.width) if n > 1 << term.width - 1 else n for n in term.numbers)
     addends = []
@@ -145,7 +145,7 @@ def _sum(parts: list[str], term: Term) -> str:
     return f"({total[2:]})" if total.startswith("+") else f"(0 {total})"
 
 
-def _operation(term: Term, parts: list[str]) -> str:
+def _operation(term: BitVector, parts: list[str]) -> str:
     signed = _SIGNED_OPERANDS.get(term.op, 0)
     parts = [_signed(part, term.width) for part in parts[:signed]] + parts[signed:]
     if term.op == "__mul__":

@@ -13,14 +13,14 @@ from typing import NamedTuple
 
 from anefw_symbolic.solver.explorer import Explorer
 from anefw_symbolic.solver.formulas import Formula, claripy
-from anefw_symbolic.solver.paths import REJECTED, Decision, Path
+from anefw_symbolic.solver.paths import REJECTED, Decision, HandlerPath
 from anefw_symbolic.solver.questions import can_hold, only_value
 
 _SOURCE_FILE = re.compile(r"\.(c|cc|cpp|h|hpp)$")
 _OPERATOR = re.compile(r"[=!<>&|]")
 
 
-class Condition(NamedTuple):
+class MessageCondition(NamedTuple):
     alternatives: tuple[Formula, ...]
     """One of them must hold. The last is the branch's own."""
     is_error: bool
@@ -32,8 +32,8 @@ class Condition(NamedTuple):
     Only a few of the ways through such a loop are followed, so `alternatives` would say too much."""
 
 
-def conditions(run: Explorer) -> Iterator[Condition]:
-    sides: dict[int, dict[int, list[Path]]] = defaultdict(lambda: defaultdict(list))
+def conditions(run: Explorer) -> Iterator[MessageCondition]:
+    sides: dict[int, dict[int, list[HandlerPath]]] = defaultdict(lambda: defaultdict(list))
     for path in run.paths:
         for decision in path.decisions:
             sides[decision.fork][decision.side].append(path)
@@ -54,7 +54,7 @@ def conditions(run: Explorer) -> Iterator[Condition]:
             continue  # The result is passed on from elsewhere, and the code makes no test.
         guards = [decision.condition for decision in before if decision.fork in choices]
         needed = _needed(guards, failure.condition, run.accepted)
-        yield Condition(
+        yield MessageCondition(
             alternatives=tuple(claripy.Not(condition) for condition in (*needed, failure.condition)),
             is_error=paths[0].ending == "error",
             message=_message(paths[0], failure),
@@ -64,7 +64,7 @@ def conditions(run: Explorer) -> Iterator[Condition]:
         )
 
 
-def _is_rejected(path: Path, run: Explorer) -> bool:
+def _is_rejected(path: HandlerPath, run: Explorer) -> bool:
     """A command that never returns, such as one that turns the power off, hangs when it is accepted."""
     return path.ending in REJECTED if run.accepted else path.ending == "error"
 
@@ -80,7 +80,7 @@ def _tally(run: Explorer, failure: Decision, choices: list[Decision]) -> tuple[F
     return tuple(symbol for name, symbol in run.unknowns.symbols.items() if name in names)
 
 
-def _needed(guards: list[Formula], failure: Formula, accepted: Sequence[Path]) -> list[Formula]:
+def _needed(guards: list[Formula], failure: Formula, accepted: Sequence[HandlerPath]) -> list[Formula]:
     """The earlier choices without which the condition would forbid something that is accepted."""
 
     def forbids_too_much(kept: list[Formula]) -> bool:
@@ -96,7 +96,7 @@ def _needed(guards: list[Formula], failure: Formula, accepted: Sequence[Path]) -
     return guards
 
 
-def _message(path: Path, failure: Decision) -> str | None:
+def _message(path: HandlerPath, failure: Decision) -> str | None:
     """Of the strings that it passes on its way out: for an error the format, and else the one most like a condition."""
     texts = [text.strip() for text in path.texts[failure.texts_before :] if not _SOURCE_FILE.search(text)]
     return min(
@@ -104,7 +104,7 @@ def _message(path: Path, failure: Decision) -> str | None:
     )
 
 
-def _result(paths: list[Path]) -> int | None:
+def _result(paths: list[HandlerPath]) -> int | None:
     errors = (path for path in paths if path.ending == "error")
     results = {only_value(path.result, path.constraints) for path in errors}
     return results.pop() if len(results) == 1 else None

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from anefw import Command
 from anefw_symbolic.solver.formulas import known
-from anefw_symbolic.solver.paths import RETURN_ADDRESS, Byte, Path
+from anefw_symbolic.solver.paths import RETURN_ADDRESS, Byte, HandlerPath
 from anefw_symbolic.solver.snapshot import Snapshot
 from anefw_symbolic.solver.unknowns import Unknown, Unknowns
 
@@ -21,7 +21,7 @@ _SMALLEST_SLOT = 16
 """A ring with a smaller stride is one of bytes or words, and a message takes several."""
 
 
-def extent(snapshot: Snapshot, command: Command, start: int, path: Path | None = None) -> range:
+def extent(snapshot: Snapshot, command: Command, start: int, path: HandlerPath | None = None) -> range:
     """The addresses that may belong to a message. It ends with its frame, its slot or its variable."""
     end = start + LONGEST_MESSAGE
     if snapshot.is_own_stack(start):
@@ -38,7 +38,7 @@ def extent(snapshot: Snapshot, command: Command, start: int, path: Path | None =
     return range(start, end)
 
 
-def fetched(path: Path, unknowns: Unknowns, message: range, id_address: int) -> Iterator[int]:
+def fetched(path: HandlerPath, unknowns: Unknowns, message: range, id_address: int) -> Iterator[int]:
     """The written addresses around the id that were cleared, or filled from outside or from where the id was.
 
     The rest are the dispatcher's own variables, such as a stack canary right behind the message.

@@ -8,9 +8,9 @@ from typing import Any, Literal
 from anefw import AnalysisGap, Command, CommandCondition, CommandField, CommandFlow, Finding
 from anefw.code import contained
 from anefw_symbolic.solver.arrays import Array, arrays
-from anefw_symbolic.solver.conditions import Condition, conditions
+from anefw_symbolic.solver.conditions import MessageCondition, conditions
 from anefw_symbolic.solver.explorer import Explorer
-from anefw_symbolic.solver.fields import Field, fields, folded
+from anefw_symbolic.solver.fields import MessageField, fields, folded
 from anefw_symbolic.solver.flows import flows
 from anefw_symbolic.solver.formulas import TooHard
 from anefw_symbolic.solver.names import asserted_names, texts
@@ -45,9 +45,9 @@ def described(run: Explorer) -> list[Finding]:
         with guarded(findings.append, run.command, what), at_most(_STEPS_IN_A_STAGE):
             yield
 
-    found_conditions: list[Condition] = []
+    found_conditions: list[MessageCondition] = []
     found_arrays: list[Array] = []
-    found_fields: list[Field] = []
+    found_fields: list[MessageField] = []
     with stage("conditions"):
         found_conditions.extend(conditions(run))
     with stage("arrays"):
@@ -69,7 +69,7 @@ def described(run: Explorer) -> list[Finding]:
 
 
 def _with_elements(
-    run: Explorer, names: Mapping[str, str], found: Sequence[Array], rows: Sequence[Field]
+    run: Explorer, names: Mapping[str, str], found: Sequence[Array], rows: Sequence[MessageField]
 ) -> dict[str, str]:
     """An element is called by the field of the first record, and its index: `field_64[1]`."""
     row_names = {(row.offset, row.width): row.name or f"field_{row.offset:x}" for row in rows}
@@ -82,7 +82,9 @@ def _with_elements(
     return {**names, **elements}
 
 
-def _conditions(run: Explorer, found: Sequence[Condition], names: Mapping[str, str]) -> Iterator[CommandCondition]:
+def _conditions(
+    run: Explorer, found: Sequence[MessageCondition], names: Mapping[str, str]
+) -> Iterator[CommandCondition]:
     printed = texts(run, names)
     portable = texts(run, names, is_portable=True)
     seen = set()
@@ -104,7 +106,7 @@ def _conditions(run: Explorer, found: Sequence[Condition], names: Mapping[str, s
             )
 
 
-def _flows(run: Explorer, layout: list[Field], found: Sequence[Array]) -> Iterator[CommandFlow]:
+def _flows(run: Explorer, layout: list[MessageField], found: Sequence[Array]) -> Iterator[CommandFlow]:
     firsts = {span.offset: first.offset for array in found for span, first in array.firsts.items()}
     for flow in sorted({flow._replace(offset=firsts.get(flow.offset, flow.offset)) for flow in flows(run, layout)}):
         yield CommandFlow(

@@ -1,4 +1,4 @@
-"""angr's VEX engine, on `Registers` and `Memory` in place of its state, and with comparisons kept as comparisons."""
+"""angr's VEX engine, on our own registers and memory in place of its state, and with comparisons kept as comparisons."""
 
 import logging
 import operator
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from anefw.arm64 import NOP
 from anefw_symbolic.solver.formulas import Formula, TooHard, angr, claripy, known
-from anefw_symbolic.solver.registers import Registers
+from anefw_symbolic.solver.registers import SymbolicRegisters
 
 ClaripyDataMixin: Any = angr.engines.vex.ClaripyDataMixin
 VEXLifter: Any = angr.engines.vex.VEXLifter
@@ -38,12 +38,12 @@ _COMPARISONS: dict[int, Callable[[Formula, Formula], Formula]] = {
 class Successor(NamedTuple):
     """One way out of a block."""
 
-    registers: Registers
+    registers: SymbolicRegisters
     target: Formula
     guard: Formula
 
 
-class Engine(ClaripyDataMixin, VEXLifter):  # type: ignore[misc]
+class VexEngine(ClaripyDataMixin, VEXLifter):  # type: ignore[misc]
     """It keeps no constraints and asks no solver. `Explorer` does both, for only the unknowns that matter."""
 
     state = None
@@ -55,7 +55,7 @@ class Engine(ClaripyDataMixin, VEXLifter):  # type: ignore[misc]
         super().__init__(project)
         self._results: dict[tuple[object, ...], Formula] = {}
 
-    def run(self, block: Any, registers: Registers) -> list[Successor]:
+    def run(self, block: Any, registers: SymbolicRegisters) -> list[Successor]:
         """The ways out that are no trap, and not plainly impossible. It changes `registers`."""
         self._registers = registers
         self._successors: list[Successor] = []
@@ -132,7 +132,7 @@ class Engine(ClaripyDataMixin, VEXLifter):  # type: ignore[misc]
     def _perform_vex_defaultexit(self, expr: Formula, jumpkind: str) -> None:
         self._leave(self._registers, expr, self._guard, jumpkind)
 
-    def _leave(self, registers: Registers, target: Formula, guard: Formula, jumpkind: str) -> None:
+    def _leave(self, registers: SymbolicRegisters, target: Formula, guard: Formula, jumpkind: str) -> None:
         if not jumpkind.startswith("Ijk_Sig") and (guard.symbolic or guard.is_true()):
             self._successors.append(Successor(registers, target, guard))
 
@@ -158,7 +158,7 @@ def _beside(value: Formula, other: Formula) -> Formula:
 
 
 @cache
-def shared_engine() -> Engine:
+def shared_engine() -> VexEngine:
     """It holds none of any image. Blocks are lifted from their bytes, and loads go to `Memory`."""
     logging.getLogger("pyvex").setLevel(logging.CRITICAL)  # It complains of each word that it cannot decode.
-    return Engine(angr.load_shellcode(NOP.to_bytes(4, "little"), "aarch64"))
+    return VexEngine(angr.load_shellcode(NOP.to_bytes(4, "little"), "aarch64"))

@@ -14,7 +14,7 @@ from anefw_symbolic.solver.fields import uses
 from anefw_symbolic.solver.formulas import Formula, TooHard, all_of, claripy, evaluated
 from anefw_symbolic.solver.gates import gate_places, gate_settings, obstacles
 from anefw_symbolic.solver.memory import pinned
-from anefw_symbolic.solver.paths import Path
+from anefw_symbolic.solver.paths import HandlerPath
 from anefw_symbolic.solver.questions import can_hold, least
 from anefw_symbolic.solver.unknowns import INPUTS, Unknown
 
@@ -56,7 +56,7 @@ def example(run: Explorer) -> Example:
     return _example_of(run, None)
 
 
-def _example_of(run: Explorer, path: Path | None) -> Example:
+def _example_of(run: Explorer, path: HandlerPath | None) -> Example:
     model = _model(run, path) if path else {}
     message = _message(run, path, model)
     length = run.length if run.length and not (path and run.length.name in path.pins) else None
@@ -79,7 +79,7 @@ def _example_of(run: Explorer, path: Path | None) -> Example:
     )
 
 
-def _model(run: Explorer, path: Path) -> dict[str, int]:
+def _model(run: Explorer, path: HandlerPath) -> dict[str, int]:
     """The least values, so that every solver gives the same ones. A field that is kept for later is not left at 0."""
     unknowns, constraints = run.unknowns, path.constraints
 
@@ -112,11 +112,11 @@ def _model(run: Explorer, path: Path) -> dict[str, int]:
     return model
 
 
-def _fields(run: Explorer, path: Path | None) -> list[Unknown]:
+def _fields(run: Explorer, path: HandlerPath | None) -> list[Unknown]:
     return [u for u in run.unknowns.by_name.values() if u.kind == "field" and path and u.name in path.reads]
 
 
-def _extent(run: Explorer, path: Path | None) -> int:
+def _extent(run: Explorer, path: HandlerPath | None) -> int:
     """The bytes that a path touches, in whole words."""
     places = [
         (run.command.id_offset or 0, run.command.id_size or 0),
@@ -127,7 +127,7 @@ def _extent(run: Explorer, path: Path | None) -> int:
     return end + -end % 4
 
 
-def _message(run: Explorer, path: Path | None, model: dict[str, int]) -> bytes:
+def _message(run: Explorer, path: HandlerPath | None, model: dict[str, int]) -> bytes:
     command = run.command
     if command.message_path is None:
         arguments = {u.places[0]: model[u.name] for u in _arguments(run, path)} | {command.id_argument or 0: command.id}
@@ -139,11 +139,11 @@ def _message(run: Explorer, path: Path | None, model: dict[str, int]) -> bytes:
     return bytes(message)
 
 
-def _arguments(run: Explorer, path: Path | None) -> list[Unknown]:
+def _arguments(run: Explorer, path: HandlerPath | None) -> list[Unknown]:
     return [u for u in run.unknowns.by_name.values() if u.kind == "argument" and path and uses(path, u)]
 
 
-def _settings(run: Explorer, path: Path, model: dict[str, int]) -> list[Setting]:
+def _settings(run: Explorer, path: HandlerPath, model: dict[str, int]) -> list[Setting]:
     """An argument that only has to point somewhere is left to the emulator."""
     given = [u for u in _arguments(run, path) if u is not run.length and model[u.name] not in run.snapshot.fresh]
     settings = [Setting(PointerPath.register(u.places[0]), u.width, model[u.name]) for u in given]
@@ -153,7 +153,7 @@ def _settings(run: Explorer, path: Path, model: dict[str, int]) -> list[Setting]
     return settings
 
 
-def _effects(run: Explorer, path: Path, model: dict[str, int]) -> dict[int, int]:
+def _effects(run: Explorer, path: HandlerPath, model: dict[str, int]) -> dict[int, int]:
     symbols, data = run.unknowns.symbols, {}
     for address, byte in path.written.items():
         if _is_state(run, address):
@@ -165,7 +165,7 @@ def _effects(run: Explorer, path: Path, model: dict[str, int]) -> dict[int, int]
     return {at: byte for at, byte in data.items() if run.snapshot.read(at, 1) != byte and at not in set_anew}
 
 
-def _kept(run: Explorer, path: Path, model: dict[str, int]) -> dict[int, int]:
+def _kept(run: Explorer, path: HandlerPath, model: dict[str, int]) -> dict[int, int]:
     stores = {address: byte.value for address, byte in path.written.items() if byte.position == 0}
     for address, value in path.indexed.values():
         stores[run.snapshot.physical(evaluated(address, run.unknowns.symbols, model))] = value
@@ -175,7 +175,7 @@ def _kept(run: Explorer, path: Path, model: dict[str, int]) -> dict[int, int]:
     return {at: offsets[value.hash()] for at, value in stores.items() if value.hash() in offsets and _is_state(run, at)}
 
 
-def _unset_pointers(run: Explorer, path: Path) -> list[int]:
+def _unset_pointers(run: Explorer, path: HandlerPath) -> list[int]:
     followed = (run.unknowns.by_name[name] for name in path.pins)
     return [place for unknown in followed if unknown.kind == "state" for place in unknown.places]
 

@@ -14,14 +14,14 @@ from anefw import Command, MmioAccess
 from anefw.code import ARGUMENT_REGISTERS, CALLEE_SAVED, LINK, Location, PointerPath
 from anefw_symbolic.solver.delivery import CALLERS_VALUE
 from anefw_symbolic.solver.formulas import Formula, TooHard, all_of, claripy, constant, known, relevant
-from anefw_symbolic.solver.memory import Memory
-from anefw_symbolic.solver.paths import RETURN_ADDRESS, Decision, Ending, Path
+from anefw_symbolic.solver.memory import SymbolicMemory
+from anefw_symbolic.solver.paths import RETURN_ADDRESS, Decision, Ending, HandlerPath
 from anefw_symbolic.solver.questions import can_hold, charge_to, work_done
-from anefw_symbolic.solver.registers import Registers
+from anefw_symbolic.solver.registers import SymbolicRegisters
 from anefw_symbolic.solver.results import Status, result_of
 from anefw_symbolic.solver.snapshot import Snapshot
-from anefw_symbolic.solver.stepper import Code, Exit, Stepper
-from anefw_symbolic.solver.unknowns import INPUTS, Origin, Unknown, Unknowns
+from anefw_symbolic.solver.stepper import BlockStepper, Exit, LiftedCode
+from anefw_symbolic.solver.unknowns import INPUTS, Unknown, Unknowns, ValuePath
 
 _ROUNDS = 2
 """How often a path takes one side of one branch before that counts as going round a loop."""
@@ -39,19 +39,19 @@ _LARGEST_FRAME = 0x400
 
 class Explorer:
     def __init__(
-        self, code: Code, snapshot: Snapshot, command: Command, sites: Mapping[int, MmioAccess], max_steps: int
+        self, code: LiftedCode, snapshot: Snapshot, command: Command, sites: Mapping[int, MmioAccess], max_steps: int
     ) -> None:
         self.status: Status | None = None
         self.command = command
         self.snapshot = snapshot
         self.unknowns = Unknowns(snapshot)
-        self.memory = Memory(snapshot, command, self.unknowns, sites)
+        self.memory = SymbolicMemory(snapshot, command, self.unknowns, sites)
         self.length: Unknown | None = None
         """The argument after the message. By C's habit it is the message's length."""
         self.handler_argument: int | None = None
-        self.paths: list[Path] = []
+        self.paths: list[HandlerPath] = []
         self._code = code
-        self._stepper = Stepper(code, self.memory)
+        self._stepper = BlockStepper(code, self.memory)
         self._forks = count()
         self._blocks = 0
         self._copied_bytes = 0
@@ -62,7 +62,7 @@ class Explorer:
         self._search = self._steps(self._start(), max_steps)
 
     @property
-    def accepted(self) -> list[Path]:
+    def accepted(self) -> list[HandlerPath]:
         return [path for path in self.paths if path.ending == "returned"]
 
     @property
@@ -106,7 +106,7 @@ class Explorer:
             length.label = str(PointerPath.register(length.places[0]))
             self.length = None
 
-    def _steps(self, first: Path, limit: int) -> Iterator[Path]:
+    def _steps(self, first: HandlerPath, limit: int) -> Iterator[HandlerPath]:
         """Each path before each of its steps, and once it has ended."""
         waiting = [first]
         while waiting:
@@ -133,7 +133,7 @@ class Explorer:
         on_memory = self.memory.accesses // _ACCESSES_IN_A_STEP + self._copied_bytes // _COPIED_BYTES_IN_A_STEP
         return self._blocks + on_memory + self._solver_steps
 
-    def _advanced(self, path: Path) -> list[Path]:
+    def _advanced(self, path: HandlerPath) -> list[HandlerPath]:
         """The paths that it becomes in one step, the one to follow first."""
         if payer := path.payer:
             self._detour_steps[payer.site, payer.target] += 1
@@ -149,19 +149,19 @@ class Explorer:
         self._copied_bytes += sum(len(other.written) for other in paths[1:])
         return paths
 
-    def _is_over(self, path: Path) -> bool:
+    def _is_over(self, path: HandlerPath) -> bool:
         """Whether the dispatcher returns, or goes back to wait for the next message."""
         is_back = path.is_dispatched and not path.frames and self.snapshot.physical(path.address) in path.prelude
         return is_back or path.address == RETURN_ADDRESS
 
-    def _next_block(self, path: Path) -> range:
+    def _next_block(self, path: HandlerPath) -> range:
         """The addresses of its instructions. It has none outside the image's code."""
         start = self.snapshot.physical(path.address)
         section = self.snapshot.image.section_at(start)
         length = len(self._code.block(start)[0]) if section and section.executable else 0
         return range(start, start + 4 * length, 4)
 
-    def _note_progress(self, path: Path, block: range) -> None:
+    def _note_progress(self, path: HandlerPath, block: range) -> None:
         is_in_dispatcher = all(frame.returns_to == block.start for frame in path.frames)
         if path.is_dispatched or not is_in_dispatcher:
             return
@@ -177,7 +177,7 @@ class Explorer:
         )
         return is_waiting and all(unknown.kind == "device" for unknown in self.unknowns.of(decision.condition))
 
-    def _decide(self, path: Path, fork: int, side: int, condition: Formula, site: tuple[int, ...]) -> None:
+    def _decide(self, path: HandlerPath, fork: int, side: int, condition: Formula, site: tuple[int, ...]) -> None:
         """Add a decision to a path. With no `site`, the code does not branch on it."""
         target = path.address if site else None
         departs = not can_hold(all_of([condition, *self._as_held(path, condition)]), self._agreeing(path))
@@ -192,21 +192,21 @@ class Explorer:
         if site and is_on_state and self._awaits_message(path):
             path.gate += (decision,)
 
-    def _awaits_message(self, path: Path) -> bool:
+    def _awaits_message(self, path: HandlerPath) -> bool:
         return bool(self.command.message_loads) and not (path.has_message or path.is_dispatched)
 
-    def _as_held(self, path: Path, formula: Formula) -> list[Formula]:
+    def _as_held(self, path: HandlerPath, formula: Formula) -> list[Formula]:
         """That the state on which a formula depends is as in the snapshot."""
         linked = all_of([formula, *relevant(self._agreeing(path), formula)])
         return [unknown.symbol == unknown.held for unknown in self.unknowns.of(linked) if unknown.kind == "state"]
 
-    def _agreeing(self, path: Path) -> list[Formula]:
+    def _agreeing(self, path: HandlerPath) -> list[Formula]:
         departures = {decision.fork for decision in path.departures}
         return [decision.condition for decision in path.decisions if decision.fork not in departures]
 
-    def _start(self) -> Path:
+    def _start(self) -> HandlerPath:
         command = self.command
-        registers = Registers()
+        registers = SymbolicRegisters()
         for name in ("x8", "x18", "sp"):
             registers[name] = constant(self.snapshot.registers[name])
         for number in ARGUMENT_REGISTERS:
@@ -215,7 +215,7 @@ class Explorer:
         if command.message_path and command.message_path.pointer.starts_on_stack:
             for number in CALLEE_SAVED:
                 registers[f"x{number}"] = constant(CALLERS_VALUE)
-        return Path(registers, command.dispatcher)
+        return HandlerPath(registers, command.dispatcher)
 
     def _argument(self, number: int) -> Formula:
         """A number is the host's to choose."""
@@ -229,7 +229,7 @@ class Explorer:
         if snapshot.is_pointer(held) and message and message.address is not None and self._is_in_image(held):
             return constant(held)  # One that finds its message itself may take no arguments, and this is left over.
         if snapshot.is_pointer(held) or held in snapshot.fresh:
-            self.unknowns.name_pointer(snapshot.physical(held), Origin(argument))
+            self.unknowns.name_pointer(snapshot.physical(held), ValuePath(argument))
         if held == snapshot.message or (message and message.pointer == argument and held):
             return constant(held)
         if snapshot.is_pointer(held):
@@ -237,7 +237,9 @@ class Explorer:
                 self.memory.host_pointers[snapshot.physical(held)] = argument
             return constant(held)
         is_length = message == Location(PointerPath.register(number - 1))
-        label = "length" if is_length else str(argument) if message else f"x{number}"
+        label = str(argument) if message else f"x{number}"
+        if is_length:
+            label = "length"
         unknown = self.unknowns.get("argument", str(number), 8, label, constant(held), (number,))
         if is_length:
             self.length = unknown
@@ -246,7 +248,7 @@ class Explorer:
     def _is_in_image(self, pointer: int) -> bool:
         return self.snapshot.image.section_at(self.snapshot.physical(pointer)) is not None
 
-    def _returned(self, path: Path) -> list[Path]:
+    def _returned(self, path: HandlerPath) -> list[HandlerPath]:
         """A path whose result may or may not be an error is split, as if the code had branched on it."""
         self._has_used_status = True
         path.result, is_error = result_of(path, self.memory.message.start, self.status)
@@ -261,7 +263,7 @@ class Explorer:
         self._decide(failed, fork, 1, is_error, ())
         return [path.end(ending), failed.end("error")]
 
-    def _onward(self, path: Path) -> list[Path]:
+    def _onward(self, path: HandlerPath) -> list[HandlerPath]:
         block = self._next_block(path)
         site = path.site(block[-1] if block else path.address)
         constraints = path.constraints
@@ -287,7 +289,7 @@ class Explorer:
             self._decide(one, fork, side, condition, site)
         return [way.path for way in sorted(exits, key=self._reluctance)]
 
-    def _tests_gate(self, path: Path, condition: Formula) -> bool:
+    def _tests_gate(self, path: HandlerPath, condition: Formula) -> bool:
         """Whether the dispatcher asks again what it last asked before the message. A handler's tests are its own."""
         if not path.gate or (path.has_message and (path.frames or not path.is_dispatched)):
             return False
@@ -299,11 +301,12 @@ class Explorer:
         way.path.idle_rounds += (entry,)
         return way.path.idle_rounds.count(entry) >= _IDLE_ROUNDS
 
-    def _argument_with_message(self, path: Path) -> int | None:
-        for number in ARGUMENT_REGISTERS if self.memory.message else ():
-            value = known(self.memory.as_held(path, path.registers[f"x{number}"]))
-            if value is not None and self.snapshot.physical(value) == self.memory.message.start:
-                return number
+    def _argument_with_message(self, path: HandlerPath) -> int | None:
+        if self.memory.message:
+            for number in ARGUMENT_REGISTERS:
+                value = known(self.memory.as_held(path, path.registers[f"x{number}"]))
+                if value is not None and self.snapshot.physical(value) == self.memory.message.start:
+                    return number
         return None
 
     def _reluctance(self, way: Exit) -> tuple[int, int]:

@@ -7,8 +7,8 @@ from typing import Literal
 from anefw_symbolic.solver.arrays import Array
 from anefw_symbolic.solver.explorer import Explorer
 from anefw_symbolic.solver.formulas import Formula, TooHard
-from anefw_symbolic.solver.layout import Span
-from anefw_symbolic.solver.paths import UNFINISHED, Path, allowed_by
+from anefw_symbolic.solver.layout import FieldSpan
+from anefw_symbolic.solver.paths import UNFINISHED, HandlerPath, allowed_by
 from anefw_symbolic.solver.questions import greatest, least
 from anefw_symbolic.solver.unknowns import Unknown
 from anefw_symbolic.solver.wording import used_part
@@ -19,7 +19,7 @@ _ID_IN_A_REGISTER = 4
 
 
 @dataclass(frozen=True, kw_only=True)
-class Field:
+class MessageField:
     """As `CommandField`."""
 
     offset: int
@@ -40,27 +40,31 @@ def message_inputs(run: Explorer) -> dict[str, int]:
     return {u.name: scale * u.places[0] for u in run.unknowns.by_name.values() if u.kind == kind}
 
 
-def fields(run: Explorer, names: Mapping[str, str]) -> list[Field]:
+def fields(run: Explorer, names: Mapping[str, str]) -> list[MessageField]:
     """A detour that was not followed to its end counts too: the host may have to fill in what it reads."""
     command = run.command
-    found: dict[Span, Field] = {}
+    found: dict[FieldSpan, MessageField] = {}
     for offset, width in {reply for path in run.accepted for reply in path.replies}:
-        found[Span(offset, width)] = Field(offset=offset, width=width, direction="out")
+        found[FieldSpan(offset, width)] = MessageField(offset=offset, width=width, direction="out")
     if run.status:
-        found[Span(*run.status)] = Field(offset=run.status[0], width=run.status[1], direction="out", name="status")
+        found[FieldSpan(*run.status)] = MessageField(
+            offset=run.status[0], width=run.status[1], direction="out", name="status"
+        )
     for field in _inputs(run, names):
-        span = Span(field.offset, field.width)
+        span = FieldSpan(field.offset, field.width)
         found[span] = replace(field, direction="in-out") if span in found else field
     if id_span := _id_span(run):
-        found[id_span] = Field(**id_span._asdict(), direction="in", name="id", minimum=command.id, maximum=command.id)
+        found[id_span] = MessageField(
+            **id_span._asdict(), direction="in", name="id", minimum=command.id, maximum=command.id
+        )
     return [found[span] for span in sorted(found)]
 
 
-def folded(found: Sequence[Field], arrays: Sequence[Array]) -> list[Field]:
+def folded(found: Sequence[MessageField], arrays: Sequence[Array]) -> list[MessageField]:
     """With one field for all the records of an array. Its range spans theirs."""
-    rows: dict[Span, Field] = {}
+    rows: dict[FieldSpan, MessageField] = {}
     for field in found:
-        span = Span(field.offset, field.width)
+        span = FieldSpan(field.offset, field.width)
         array = next((array for array in arrays if span in array.firsts), None)
         if array:
             span = array.firsts[span]
@@ -76,7 +80,7 @@ def folded(found: Sequence[Field], arrays: Sequence[Array]) -> list[Field]:
     return [rows[span] for span in sorted(rows)]
 
 
-def uses(path: Path, unknown: Unknown) -> bool:
+def uses(path: HandlerPath, unknown: Unknown) -> bool:
     """A field is used once it is loaded. An argument is there from the start, so it must have had some effect."""
     if unknown.kind != "argument":
         return unknown.name in path.reads
@@ -84,19 +88,19 @@ def uses(path: Path, unknown: Unknown) -> bool:
     return unknown.name in path.pins or any(unknown.name in value.variables for value in values)
 
 
-def _id_span(run: Explorer) -> Span | None:
+def _id_span(run: Explorer) -> FieldSpan | None:
     command = run.command
     if command.id_argument is not None:
-        return Span(_REGISTER * command.id_argument, _ID_IN_A_REGISTER)
+        return FieldSpan(_REGISTER * command.id_argument, _ID_IN_A_REGISTER)
     return run.memory.id_span if command.message_path and not command.id_mask else None
 
 
-def _inputs(run: Explorer, names: Mapping[str, str]) -> Iterator[Field]:
+def _inputs(run: Explorer, names: Mapping[str, str]) -> Iterator[MessageField]:
     dropped = [path for path in run.paths if path.ending == "dropped"]
     for name, offset in message_inputs(run).items():
         unknown = run.unknowns.by_name[name]
         label = str(unknown.label) if unknown.kind == "argument" else names.get(name)
-        field = Field(offset=offset, width=unknown.width, direction="in", name=label)
+        field = MessageField(offset=offset, width=unknown.width, direction="in", name=label)
         if readers := [path for path in run.accepted if uses(path, unknown)]:
             try:
                 value, low, high = _accepted(run, unknown, readers)
@@ -111,11 +115,11 @@ def _inputs(run: Explorer, names: Mapping[str, str]) -> Iterator[Field]:
             yield field
 
 
-def _is_tested(unknown: Unknown, paths: list[Path]) -> bool:
+def _is_tested(unknown: Unknown, paths: list[HandlerPath]) -> bool:
     return any(unknown.name in constraint.variables for path in paths for constraint in path.constraints)
 
 
-def _merged(first: Field, later: Field) -> Field:
+def _merged(first: MessageField, later: MessageField) -> MessageField:
     lows = [field.minimum for field in (first, later) if field.minimum is not None]
     highs = [field.maximum for field in (first, later) if field.maximum is not None]
     return replace(
@@ -127,7 +131,7 @@ def _merged(first: Field, later: Field) -> Field:
     )
 
 
-def _accepted(run: Explorer, unknown: Unknown, readers: list[Path]) -> tuple[Formula, int | None, int | None]:
+def _accepted(run: Explorer, unknown: Unknown, readers: list[HandlerPath]) -> tuple[Formula, int | None, int | None]:
     """The part of it that counts, and its bounds. A bound that an unfinished path could move is not known."""
     # A loop is followed for a few rounds. The detours that go on stand for the larger counts.
     unfinished = [path for path in run.paths if path.ending in ("dropped", *UNFINISHED)]

@@ -13,13 +13,13 @@ from itertools import groupby, product
 from typing import NamedTuple
 
 from anefw_symbolic.solver.explorer import Explorer
-from anefw_symbolic.solver.fields import Field, message_inputs
+from anefw_symbolic.solver.fields import MessageField, message_inputs
 from anefw_symbolic.solver.formulas import Formula, TooHard, claripy, constant, evaluated, substituted
-from anefw_symbolic.solver.paths import Path, RegisterWrite, allowed_by
+from anefw_symbolic.solver.paths import HandlerPath, RegisterWrite, allowed_by
 from anefw_symbolic.solver.questions import can_hold, only_value
 
 
-class Bits(NamedTuple):
+class CopiedBits(NamedTuple):
     field_lsb: int
     lsb: int
     bits: int
@@ -31,13 +31,13 @@ class Flow(NamedTuple):
     base: str
     register_offset: int
     address: int
-    moved: Bits
+    moved: CopiedBits
 
 
-def flows(run: Explorer, fields: list[Field]) -> list[Flow]:
+def flows(run: Explorer, fields: list[MessageField]) -> list[Flow]:
     offsets = message_inputs(run)
     ranges = {field.offset: (field.minimum or 0, field.maximum) for field in fields if field.maximum}
-    writes: dict[object, tuple[RegisterWrite, list[Path]]] = {}
+    writes: dict[object, tuple[RegisterWrite, list[HandlerPath]]] = {}
     for path in run.accepted:
         for write in path.register_writes:
             writes.setdefault((write.site, write.value.hash()), (write, []))[1].append(path)
@@ -73,7 +73,7 @@ def _changes(value: Formula, symbols: Mapping[str, Formula], name: str, ends: tu
     return changes
 
 
-def _moved(value: Formula, allowed: Formula, field: Formula, changes: list[int]) -> Iterator[Bits]:
+def _moved(value: Formula, allowed: Formula, field: Formula, changes: list[int]) -> Iterator[CopiedBits]:
     # A bit with two sources is no copy, even if it happens to equal one of them throughout the range.
     sources = Counter(to for changed in changes for to in _ones(changed))
     pairs = [(to - bit, bit) for bit, changed in enumerate(changes) for to in _ones(changed) if sources[to] == 1]
@@ -84,12 +84,12 @@ def _moved(value: Formula, allowed: Formula, field: Formula, changes: list[int])
         if low == high and low in copied:
             continue  # The repeats of a sign bit count as computed, and so make one row.
         if not can_hold(value[high + distance : low + distance] != field[high:low], [allowed]):
-            yield Bits(low, low + distance, len(run), copied=True)
+            yield CopiedBits(low, low + distance, len(run), copied=True)
             copied.update(run)
             rest &= ~sum(1 << bit + distance for bit in run)
     if rest and (reached := _reached(value, allowed, field, rest)):
         first = next((bit for bit, changed in enumerate(changes) if changed & rest), 0)
-        yield Bits(first, reached.start, len(reached), copied=False)
+        yield CopiedBits(first, reached.start, len(reached), copied=False)
 
 
 def _reached(value: Formula, allowed: Formula, field: Formula, mask: int) -> range:

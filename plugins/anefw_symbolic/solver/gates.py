@@ -10,18 +10,18 @@ from anefw import Setting
 from anefw.code import PointerPath
 from anefw_symbolic.solver.explorer import Explorer
 from anefw_symbolic.solver.formulas import all_of
-from anefw_symbolic.solver.paths import Path
+from anefw_symbolic.solver.paths import HandlerPath
 from anefw_symbolic.solver.questions import can_hold, least
-from anefw_symbolic.solver.unknowns import Origin, Unknown
+from anefw_symbolic.solver.unknowns import Unknown, ValuePath
 
 
-def obstacles(run: Explorer, path: Path) -> int:
+def obstacles(run: Explorer, path: HandlerPath) -> int:
     """How many of its decisions need another state than the firmware is in, and than its settings give."""
     opened = {decision.fork for decision in path.gate} if _gate_state(run, path) else set()
     return sum(decision.fork not in opened for decision in path.departures)
 
 
-def gate_settings(run: Explorer, path: Path) -> list[Setting]:
+def gate_settings(run: Explorer, path: HandlerPath) -> list[Setting]:
     """What the firmware writes itself keeps its value if it can. The rest advances by one, or as it must."""
     places = _gate_state(run, path)
     constraints = [decision.condition for decision in path.gate]
@@ -37,12 +37,12 @@ def gate_settings(run: Explorer, path: Path) -> list[Setting]:
     return settings
 
 
-def gate_places(run: Explorer, path: Path) -> set[int]:
+def gate_places(run: Explorer, path: HandlerPath) -> set[int]:
     """The addresses that its settings write."""
     return {unknown.places[0] + at for unknown in _gate_state(run, path) for at in range(unknown.width)}
 
 
-def _gate_state(run: Explorer, path: Path) -> dict[Unknown, PointerPath]:
+def _gate_state(run: Explorer, path: HandlerPath) -> dict[Unknown, PointerPath]:
     """With where each lies. It is empty if the gate is open already, or if the emulator cannot set all of it."""
     departures = {decision.fork for decision in path.departures}
     closed = [decision.condition for decision in path.gate if decision.fork in departures]
@@ -57,4 +57,4 @@ def _place(run: Explorer, unknown: Unknown) -> PointerPath | None:
     if run.snapshot.is_ram(unknown.places[0]):
         return PointerPath.address(run.snapshot.virtual(unknown.places[0])).field(0)
     origin = unknown.label
-    return origin.path if isinstance(origin, Origin) and origin.root is None else None
+    return origin.path if isinstance(origin, ValuePath) and origin.root is None else None

@@ -15,34 +15,34 @@ from anefw_symbolic.solver.unknowns import Unknowns
 _WIDEST_FIELD = 8
 
 
-class Span(NamedTuple):
+class FieldSpan(NamedTuple):
     offset: int
     width: int
 
-    def moved(self, distance: int) -> "Span":
-        return Span(self.offset + distance, self.width)
+    def moved(self, distance: int) -> "FieldSpan":
+        return FieldSpan(self.offset + distance, self.width)
 
 
 class Series(NamedTuple):
     """One field of each record of an array."""
 
-    first: Span
+    first: FieldSpan
     stride: int
     length: int
     is_indexed: bool = False
     """Whether the message chooses one of them."""
 
-    def spans(self) -> list[Span]:
+    def spans(self) -> list[FieldSpan]:
         return [self.first.moved(index * self.stride) for index in range(self.length)]
 
 
 class MessageLoads:
     def __init__(self, unknowns: Unknowns) -> None:
         self._unknowns = unknowns
-        self._loaded: dict[Span, set[tuple[int, ...]]] = {}
+        self._loaded: dict[FieldSpan, set[tuple[int, ...]]] = {}
         """Each with the sites that load it, in the order of their first loads."""
         self._indexed: list[Series] = []
-        self._moved: set[Span] = set()
+        self._moved: set[FieldSpan] = set()
 
     def note_load(self, value: Formula, site: tuple[int, ...]) -> None:
         if span := self._span(value):
@@ -51,13 +51,13 @@ class MessageLoads:
     def note_choice(self, offsets: Sequence[int], width: int) -> None:
         """A load takes one of these, as the message chooses."""
         if stride := _stride(offsets):
-            self._indexed.append(Series(Span(offsets[0], width), stride, len(offsets), is_indexed=True))
+            self._indexed.append(Series(FieldSpan(offsets[0], width), stride, len(offsets), is_indexed=True))
 
     def note_store(self, value: Formula) -> None:
         if span := self._span(value):
             self._moved.add(span)
 
-    def layout(self) -> list[Span]:
+    def layout(self) -> list[FieldSpan]:
         """Of loads that overlap, one that is computed with outranks one that is stored as it is.
 
         A single byte comes last among the first kind. Among the second kind, a load from a copy comes before the
@@ -72,12 +72,12 @@ class MessageLoads:
                 taken.update(offsets)
         return sorted(chosen)
 
-    def series(self, fields: Set[Span]) -> Iterator[Series]:
+    def series(self, fields: Set[FieldSpan]) -> Iterator[Series]:
         """The fields that one instruction loads in turn. A loop that copies a struct is told by what follows it:
         other instructions load single fields from the copy.
         """
         yield from self._indexed
-        by_site: dict[tuple[int, ...], list[Span]] = defaultdict(list)
+        by_site: dict[tuple[int, ...], list[FieldSpan]] = defaultdict(list)
         for span, sites in self._loaded.items():
             for site in sites:
                 by_site[site].append(span)
@@ -87,13 +87,13 @@ class MessageLoads:
             if stride and fields >= set(spans) and not is_singled_out:
                 yield Series(spans[0], stride, len(spans))
 
-    def _span(self, value: Formula) -> Span | None:
+    def _span(self, value: Formula) -> FieldSpan | None:
         """The bytes of the message that the value is, if it is nothing else."""
         width = value.size() // 8
         if width > _WIDEST_FIELD or not value.symbolic:
             return None
         first, *rest = self._offsets(value)
-        return Span(first, width) if first is not None and rest == [*range(first + 1, first + width)] else None
+        return FieldSpan(first, width) if first is not None and rest == [*range(first + 1, first + width)] else None
 
     def _offsets(self, value: Formula) -> list[int | None]:
         """For each byte, the lowest first, its offset in the message. It is None for a byte that was computed."""

@@ -11,11 +11,11 @@ from anefw import Command, MmioAccess
 from anefw.code import PointerPath
 from anefw_symbolic.solver import delivery
 from anefw_symbolic.solver.formulas import Formula, claripy, constant, evaluated, known, substituted
-from anefw_symbolic.solver.layout import MessageLoads, Span
-from anefw_symbolic.solver.paths import Byte, Path, RegisterWrite
+from anefw_symbolic.solver.layout import FieldSpan, MessageLoads
+from anefw_symbolic.solver.paths import Byte, HandlerPath, RegisterWrite
 from anefw_symbolic.solver.questions import least, solutions
 from anefw_symbolic.solver.snapshot import NULL_REACH, Snapshot
-from anefw_symbolic.solver.unknowns import INPUTS, Origin, Unknown, Unknowns
+from anefw_symbolic.solver.unknowns import INPUTS, Unknown, Unknowns, ValuePath
 
 PAGE = 0x1000
 _MOST_ELEMENTS = 64
@@ -24,7 +24,7 @@ _WORD = 8
 _USUAL_ID_SIZE = 4
 
 
-class Memory:
+class SymbolicMemory:
     def __init__(
         self, snapshot: Snapshot, command: Command, unknowns: Unknowns, sites: Mapping[int, MmioAccess]
     ) -> None:
@@ -36,7 +36,7 @@ class Memory:
         """What lies behind these is the host's to choose too. Each has the path by which the emulator finds it."""
         self.message = range(0)
         """Where the emulator has put it, until the dispatcher is seen to read it."""
-        self.id_span = Span(command.id_offset or 0, command.id_size or _USUAL_ID_SIZE)
+        self.id_span = FieldSpan(command.id_offset or 0, command.id_size or _USUAL_ID_SIZE)
         self.message_loads = MessageLoads(unknowns)
         self.accesses = 0
         """How many words have been loaded and stored."""
@@ -44,13 +44,13 @@ class Memory:
         self._sites = sites
         self._arrivals = {load.address: load.offset for load in command.message_loads}
         self._has_arrived = False
-        self.division: list[Span] = []
+        self.division: list[FieldSpan] = []
         self._known_size = 0
         """As far as the message has been fetched or read. On the stack, a write beyond that is to another variable."""
         if command.message_path:
             self._place_message(delivery.extent(snapshot, command, snapshot.message))
 
-    def divide_message(self, layout: Iterable[Span]) -> None:
+    def divide_message(self, layout: Iterable[FieldSpan]) -> None:
         """Elsewhere, the first load of some bytes makes a field of them."""
         self.division = list(layout)
         for offset, width in self.division:
@@ -61,7 +61,7 @@ class Memory:
     def offset_in_message(self, address: int) -> int | None:
         return address - self.message.start if address in self.message else None
 
-    def load(self, path: Path, pc: int, address: Formula, width: int, turn: int = 0) -> Formula:
+    def load(self, path: HandlerPath, pc: int, address: Formula, width: int, turn: int = 0) -> Formula:
         """`turn` counts the loads of one instruction, such as the two of an `ldp`."""
         self.accesses += 1
         address = self.resolved(path, address)
@@ -88,7 +88,7 @@ class Memory:
         self.message_loads.note_load(value, (*path.site(pc), turn))
         return value
 
-    def store(self, path: Path, pc: int, address: Formula, value: Formula) -> None:
+    def store(self, path: HandlerPath, pc: int, address: Formula, value: Formula) -> None:
         self.accesses += 1
         width = value.size() // 8
         address = self.resolved(path, address)
@@ -105,7 +105,7 @@ class Memory:
             if offset is not None and (offset < self._known_size or not self.snapshot.is_own_stack(start)):
                 path.replies |= {(offset + at, min(width - at, _WORD)) for at in range(0, width, _WORD)}
 
-    def resolved(self, path: Path, address: Formula) -> Formula:
+    def resolved(self, path: HandlerPath, address: Formula) -> Formula:
         """The address in the snapshot's state. Only the host's choices are left unknown."""
         while True:
             if base := self._unset_base(path, address, self.unknowns.of(address)):
@@ -116,7 +116,7 @@ class Memory:
                 return address
             address = held
 
-    def as_held(self, path: Path, value: Formula) -> Formula:
+    def as_held(self, path: HandlerPath, value: Formula) -> Formula:
         """With the pins and the snapshot's state put in, and no new pin made."""
         unknowns = self.unknowns.of(value)
         values = [(u.symbol, constant(path.pins[u.name], 8 * u.width)) for u in unknowns if u.name in path.pins]
@@ -146,7 +146,7 @@ class Memory:
         self.initial |= {message.start + offset + position: Byte(word, position) for position in range(size)}
         self.divide_message(self.division)
 
-    def _arrive(self, path: Path, address: int, offset: int) -> None:
+    def _arrive(self, path: HandlerPath, address: int, offset: int) -> None:
         """The dispatcher reads its message at this offset. The first path to do so shows where the message lies."""
         start = address - offset
         if not self._has_arrived:
@@ -162,7 +162,7 @@ class Memory:
             path.replies = frozenset()
         path.has_message = True
 
-    def _unset_base(self, path: Path, address: Formula, unknowns: list[Unknown]) -> Unknown | None:
+    def _unset_base(self, path: HandlerPath, address: Formula, unknowns: list[Unknown]) -> Unknown | None:
         """The pointer that an address is based on, if it is the host's to give or is null in the snapshot."""
         pointers = [u for u in unknowns if u.width == _WORD and u.name not in path.pins]
         unset = [u for u in pointers if u.kind in INPUTS or known(_held(u)) == 0]
@@ -177,12 +177,12 @@ class Memory:
     def _pointer_for(self, base: Unknown) -> int:
         if base.kind == "argument" and (held := known(_held(base))):
             return held
-        pointer = self.unknowns.fresh_pointer(Origin(PointerPath.unknown(1), root=base))
+        pointer = self.unknowns.fresh_pointer(ValuePath(PointerPath.unknown(1), root=base))
         if base.kind in INPUTS:
             self.host_pointers[pointer] = PointerPath.address(pointer)
         return pointer
 
-    def _places(self, path: Path, address: Formula, width: int) -> list[int]:
+    def _places(self, path: HandlerPath, address: Formula, width: int) -> list[int]:
         if (place := known(address)) is not None:
             return [place]
         places = solutions(address, path.constraints, _MOST_ELEMENTS)
@@ -196,7 +196,7 @@ class Memory:
             return [place for place in places if place >= NULL_REACH]
         return places
 
-    def _pinned(self, path: Path, address: Formula) -> int:
+    def _pinned(self, path: HandlerPath, address: Formula) -> int:
         """Choose the least value for each of its unknowns."""
         for unknown in self.unknowns.of(address):
             path.pins[unknown.name] = least(unknown.symbol, [*path.constraints, *pinned(path, self.unknowns)])
@@ -246,7 +246,7 @@ class Memory:
         return unknowns.get("state", f"{address:x}", width, origin, constant(held, 8 * width), (address,)).symbol
 
 
-def pinned(path: Path, unknowns: Unknowns) -> list[Formula]:
+def pinned(path: HandlerPath, unknowns: Unknowns) -> list[Formula]:
     """The pins of inputs, as constraints."""
     return [
         unknowns.symbols[name] == value for name, value in path.pins.items() if unknowns.by_name[name].kind in INPUTS

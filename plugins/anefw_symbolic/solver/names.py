@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from anefw_symbolic.solver.conditions import Condition
+from anefw_symbolic.solver.conditions import MessageCondition
 from anefw_symbolic.solver.explorer import Explorer
-from anefw_symbolic.solver.unknowns import Origin, Unknown
+from anefw_symbolic.solver.unknowns import Unknown, ValuePath
 
 _CALL = re.compile(r"\w+\s*\([^()]*\)")
 _VARIABLE = re.compile(r"(?<![\w>.])(?:[A-Za-z_]\w*(?:->|\.))*([A-Za-z_]\w*)(?:\[(\d+)\])?")
@@ -13,7 +13,7 @@ _IS_C = re.compile(r"[=!<>&|]|^[\w>.-]+$")
 _RESERVED = ("id", "status", "length")
 
 
-def asserted_names(run: Explorer, conditions: Iterable[Condition]) -> dict[str, str]:
+def asserted_names(run: Explorer, conditions: Iterable[MessageCondition]) -> dict[str, str]:
     """An assertion on one field that mentions one variable names that field."""
     names: dict[str, str] = {}
     for condition in conditions:
@@ -48,7 +48,7 @@ def texts(run: Explorer, given: Mapping[str, str], *, is_portable: bool = False)
         text = place(label, is_hidden=is_portable and unknown.kind == "state")
         return f"{text}[{', '.join(map(text_of, label.indices))}]" if label.indices else text
 
-    def place(origin: Origin, *, is_hidden: bool) -> str:
+    def place(origin: ValuePath, *, is_hidden: bool) -> str:
         path = origin.path
         steps = [str(step) for step in path.steps]
         symbol = run.snapshot.variable_at(path.steps[0].offset) if path.root == "address" and steps else None
@@ -57,7 +57,7 @@ def texts(run: Explorer, given: Mapping[str, str], *, is_portable: bool = False)
             return "state"
         if symbol:
             return "->".join([f"*({symbol.name}+{offset:#x})" if offset else symbol.name, *steps[1:]])
-        if isinstance(origin.root, Origin):
+        if isinstance(origin.root, ValuePath):
             return "->".join([f"{place(origin.root, is_hidden=is_hidden)}()", *steps])
         if origin.root:
             return "->".join([text_of(origin.root), *steps])

@@ -5,7 +5,7 @@ from functools import partial, reduce
 from anefw_symbolic.solver import predicates, terms
 from anefw_symbolic.solver.formulas import Formula, TooHard, claripy, operands
 from anefw_symbolic.solver.predicates import ALL, ANY, FALSE, TRUE, negated
-from anefw_symbolic.solver.terms import ONE, ZERO, Bit, Term, bits_of, packed
+from anefw_symbolic.solver.terms import ONE, ZERO, Bit, BitVector, bits_of, packed
 
 _MOST_NODES = 1500
 """With each shared part counted as often as it would be written. The flags of three `ccmp` in a row stay below it."""
@@ -17,7 +17,7 @@ _FLOAT_NAMES = {"bvToFP": "fpToFP", "fpToFp": "fpToFP", "fpToFPSigned": "fpToFP"
 """angr 10's, as 9.2 has them."""
 
 
-def normal_form(condition: Formula) -> Term:
+def normal_form(condition: Formula) -> BitVector:
     """Raises `TooHard` for one that is too large for anyone to read."""
     if condition.depth > _DEEPEST or _size(condition, {}) > _MOST_NODES:
         raise TooHard
@@ -30,7 +30,7 @@ def _size(formula: Formula, sizes: dict[int, int]) -> int:
     return sizes[formula.hash()]
 
 
-def _test(formula: Formula) -> Term:
+def _test(formula: Formula) -> BitVector:
     op = formula.op
     parts = operands(formula)
     if op == "BoolV":
@@ -50,13 +50,13 @@ def _test(formula: Formula) -> Term:
     return _opaque(formula, 1)
 
 
-def _equality(left: Formula, right: Formula) -> Term:
+def _equality(left: Formula, right: Formula) -> BitVector:
     if isinstance(left, claripy.ast.Bool):
         return predicates.either(_test(left), _test(right), negated(_test(right)))
     return predicates.equal(_value(left), _value(right), left.size())
 
 
-def _value(formula: Formula) -> Term:
+def _value(formula: Formula) -> BitVector:
     return _test(formula) if isinstance(formula, claripy.ast.Bool) else packed(_bits(formula))
 
 
@@ -92,7 +92,7 @@ def _shifted(op: str, bits: list[Bit], distance: int) -> list[Bit]:
     return bits[distance:] + [ZERO if op == "LShR" else bits[-1]] * distance
 
 
-def _choice(test: Term, if_so: list[Bit], if_not: list[Bit]) -> list[Bit]:
+def _choice(test: BitVector, if_so: list[Bit], if_not: list[Bit]) -> list[Bit]:
     """`a ? x : y` and `!a ? y : x` are the same."""
     if test in (TRUE, FALSE):
         return if_so if test == TRUE else if_not
@@ -101,15 +101,15 @@ def _choice(test: Term, if_so: list[Bit], if_not: list[Bit]) -> list[Bit]:
     return terms.chosen(test, if_so, if_not)
 
 
-def _computed(formula: Formula, parts: list[Formula]) -> Term:
+def _computed(formula: Formula, parts: list[Formula]) -> BitVector:
     op = formula.op
     width = formula.size()
     if op == "BVS":
-        return Term(terms.UNKNOWN, width, name=formula.args[0])
+        return BitVector(terms.UNKNOWN, width, name=formula.args[0])
     if op == "BVV":
         return terms.number(formula.args[0])
     if op == "FPV":
-        return Term("float", width, name=repr(formula.args[0]))
+        return BitVector("float", width, name=repr(formula.args[0]))
     if op in ("__add__", "__sub__", "__neg__"):
         first_sign = -1 if op == "__neg__" else 1
         other_sign = -1 if op == "__sub__" else 1
@@ -120,18 +120,18 @@ def _computed(formula: Formula, parts: list[Formula]) -> Term:
     return _opaque(formula, width)
 
 
-def _product(factors: list[Term], width: int) -> Term:
+def _product(factors: list[BitVector], width: int) -> BitVector:
     scale = 1
     for factor in factors:
         scale *= factor.numbers[0] if factor.op == terms.NUMBER else 1
     unknown = sorted(factor for factor in factors if factor.op != terms.NUMBER)
     if not unknown:
         return terms.number(scale & terms.ones(width))
-    product = unknown[0] if len(unknown) == 1 else Term("__mul__", width, tuple(unknown))
+    product = unknown[0] if len(unknown) == 1 else BitVector("__mul__", width, tuple(unknown))
     if scale.bit_count() == 1:
         return packed(_shifted("__lshift__", bits_of(product, width), scale.bit_length() - 1))
     return terms.summed([(product, scale)], 0, width)
 
 
-def _opaque(formula: Formula, width: int) -> Term:
-    return Term(_FLOAT_NAMES.get(formula.op, formula.op), width, tuple(map(_value, operands(formula))))
+def _opaque(formula: Formula, width: int) -> BitVector:
+    return BitVector(_FLOAT_NAMES.get(formula.op, formula.op), width, tuple(map(_value, operands(formula))))

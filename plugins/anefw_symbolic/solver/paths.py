@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from anefw_symbolic.solver.formulas import Formula, all_of, any_of, relevant
-from anefw_symbolic.solver.registers import Registers
+from anefw_symbolic.solver.registers import SymbolicRegisters
 
 Ending = Literal["returned", "error", "stopped", "dropped", "lost", "budget", "unrelated"]
 """`stopped` is a hang or a trap. A path is `dropped` once it has gone far on a detour, and `lost`
@@ -37,7 +37,7 @@ class Decision(NamedTuple):
     is_detour: bool
 
 
-class Frame(NamedTuple):
+class SolverFrame(NamedTuple):
     returns_to: int
     texts: tuple[int, ...]
     """The addresses of the strings among its arguments."""
@@ -56,8 +56,8 @@ class RegisterWrite(NamedTuple):
 
 
 @dataclass(eq=False)
-class Path:
-    registers: Registers
+class HandlerPath:
+    registers: SymbolicRegisters
     address: int
     decisions: tuple[Decision, ...] = ()
     pins: dict[str, int] = field(default_factory=dict)
@@ -72,7 +72,7 @@ class Path:
     replies: frozenset[tuple[int, int]] = frozenset()
     """The offset and width of each write to the message."""
     register_writes: tuple[RegisterWrite, ...] = ()
-    frames: tuple[Frame, ...] = ()
+    frames: tuple[SolverFrame, ...] = ()
     texts: tuple[str, ...] = ()
     """The strings that it has passed to functions."""
     unbranched: frozenset[tuple[int, ...]] = frozenset()
@@ -111,16 +111,16 @@ class Path:
         self.sources += (source,)
         return f"{source}_{self.sources.count(source)}"
 
-    def branch(self, registers: Registers) -> Path:
+    def branch(self, registers: SymbolicRegisters) -> HandlerPath:
         return replace(
             self, registers=registers, pins=dict(self.pins), written=dict(self.written), indexed=dict(self.indexed)
         )
 
-    def end(self, ending: Ending, detail: str = "") -> Path:
+    def end(self, ending: Ending, detail: str = "") -> HandlerPath:
         """What only running it needs is freed, and so is the memory of one that can give no example."""
         self.ending = ending
         self.detail = detail
-        self.registers = Registers()
+        self.registers = SymbolicRegisters()
         self.frames = ()
         self.unbranched = frozenset()
         if ending == "error":
@@ -128,7 +128,7 @@ class Path:
         return self
 
 
-def allowed_by(paths: Iterable[Path], value: Formula) -> Formula:
+def allowed_by(paths: Iterable[HandlerPath], value: Formula) -> Formula:
     """That one of the paths is taken, as far as this restricts the value."""
     each = (all_of(relevant(path.constraints, value)) for path in paths)
     return any_of(list({formula.hash(): formula for formula in each}.values()))

@@ -14,7 +14,7 @@ from anefw_symbolic.solver.terms import (
     MASKED,
     NUMBER,
     SUM,
-    Term,
+    BitVector,
     bits_of,
     masked,
     number,
@@ -39,7 +39,7 @@ Edges = Sequence[int]
 """As the numbers of `WITHIN`."""
 
 
-def negated(test: Term) -> Term:
+def negated(test: BitVector) -> BitVector:
     if test.op == NUMBER:
         return FALSE if test == TRUE else TRUE
     if test.op == WITHIN:
@@ -50,18 +50,18 @@ def negated(test: Term) -> Term:
         return test._replace(op=_OPPOSITES[test.op])
     if test.op in _OPPOSITES:
         return test._replace(op=_OPPOSITES[test.op], operands=test.operands[::-1])
-    return test.operands[0] if test.op == NOT else Term(NOT, 1, (test,))
+    return test.operands[0] if test.op == NOT else BitVector(NOT, 1, (test,))
 
 
 def complement(edges: Edges) -> Edges:
     return edges[1:] if edges and edges[0] == 0 else [0, *edges]
 
 
-def combined(op: str, tests: Iterable[Term]) -> Term:
+def combined(op: str, tests: Iterable[BitVector]) -> BitVector:
     """`op` is `ALL` or `ANY`."""
     neutral = TRUE if op == ALL else FALSE
     flat = [part for test in tests for part in (test.operands if test.op == op else [test])]
-    sets: dict[Term, list[Edges]] = {}
+    sets: dict[BitVector, list[Edges]] = {}
     for test in flat:
         if test.op == WITHIN:
             sets.setdefault(test.operands[0], []).append(test.numbers)
@@ -72,15 +72,15 @@ def combined(op: str, tests: Iterable[Term]) -> Term:
         return negated(neutral)
     if len(parts) <= 1:
         return next(iter(parts), neutral)
-    return Term(op, 1, tuple(sorted(parts)))
+    return BitVector(op, 1, tuple(sorted(parts)))
 
 
-def equal(left: Term, right: Term, width: int) -> Term:
+def equal(left: BitVector, right: BitVector, width: int) -> BitVector:
     if left.op == NUMBER:
         left, right = right, left
     value = value_of(right)
     if value is None:
-        return Term("==", 1, tuple(sorted((left, right))))
+        return BitVector("==", 1, tuple(sorted((left, right))))
     if left.op == SUM and (value, left.numbers[-1]) == (0, 0) and sorted(left.numbers[:-1]) == [1, ones(left.width)]:
         return equal(left.operands[0], left.operands[1], width)
     bits = bits_of(left, width)
@@ -93,7 +93,7 @@ def equal(left: Term, right: Term, width: int) -> Term:
     return combined(ALL, tests)
 
 
-def less(left: Term, right: Term, width: int, *, is_signed: bool) -> Term:
+def less(left: BitVector, right: BitVector, width: int, *, is_signed: bool) -> BitVector:
     sign = 1 << width - 1 if is_signed else 0
     # With its sign flipped, a signed number compares as an unsigned one.
     if (value := value_of(right)) is not None:
@@ -101,10 +101,10 @@ def less(left: Term, right: Term, width: int, *, is_signed: bool) -> Term:
     if (value := value_of(left)) is not None:
         return within(right, _rotated([(value ^ sign) + 1], sign, width))
     can_be_negative = is_signed and width in (left.width, right.width)
-    return Term("<", 1, (left, right), (width,) if can_be_negative else ())
+    return BitVector("<", 1, (left, right), (width,) if can_be_negative else ())
 
 
-def within(term: Term, edges: Edges) -> Term:
+def within(term: BitVector, edges: Edges) -> BitVector:
     """The test is moved to the simplest term that decides it."""
     edges = _merged(ALL, [edges, [0, 1 << term.width]])
     edges = [edge for edge in edges if edge < 1 << term.width]
@@ -119,10 +119,10 @@ def within(term: Term, edges: Edges) -> Term:
         return either(test, within(if_so, edges), within(if_not, edges))
     if term.op == MASKED:
         return _within_masked(term, edges)
-    return Term(WITHIN, 1, (term,), tuple(edges))
+    return BitVector(WITHIN, 1, (term,), tuple(edges))
 
 
-def either(test: Term, if_so: Term, if_not: Term) -> Term:
+def either(test: BitVector, if_so: BitVector, if_not: BitVector) -> BitVector:
     """`test ? if_so : if_not`, of tests."""
     if FALSE in (if_so, if_not):
         return combined(ALL, [test, if_so] if if_not == FALSE else [negated(test), if_not])
@@ -131,7 +131,7 @@ def either(test: Term, if_so: Term, if_not: Term) -> Term:
     return combined(ANY, [combined(ALL, [test, if_so]), combined(ALL, [negated(test), if_not])])
 
 
-def _has_bits(term: Term, mask: int, wanted: int) -> Term:
+def _has_bits(term: BitVector, mask: int, wanted: int) -> BitVector:
     part = masked(term, mask)
     if part.op in BITWISE and part.width == 1:
         tests = [within(operand, [1]) for operand in part.operands]
@@ -147,7 +147,7 @@ def _has_bits(term: Term, mask: int, wanted: int) -> Term:
     return within(part, [wanted, wanted + 1])
 
 
-def _within_masked(term: Term, edges: Edges) -> Term:
+def _within_masked(term: BitVector, edges: Edges) -> BitVector:
     """The bits are tested where they lie, and against the values that they can have: `x >> 4 & 3 == 1` is
     `(x & 0x30) == 0x10`. A mask is dropped or narrowed if that changes nothing: `x >> 3 == 0` is `x <= 7`.
     """
@@ -164,10 +164,10 @@ def _within_masked(term: Term, edges: Edges) -> Term:
         return within(source, rounded)
     if rounded in ([top], [0, top]):
         mask = LOW_HALF if top.bit_length() == LOW_HALF.bit_length() else top  # The sign of an `int`.
-    return Term(WITHIN, 1, (Term(MASKED, mask.bit_length(), (source,), (mask, 0)),), tuple(rounded))
+    return BitVector(WITHIN, 1, (BitVector(MASKED, mask.bit_length(), (source,), (mask, 0)),), tuple(rounded))
 
 
-def step_of(term: Term) -> int:
+def step_of(term: BitVector) -> int:
     """The distance between neighbouring values of the operand of a `WITHIN`."""
     return term.numbers[0] & -term.numbers[0] if term.op == MASKED else 1
 

@@ -16,7 +16,7 @@ _WHOLE = {
 """For each byte of VEX's state, the offset and size of the register that it is in."""
 
 
-class Registers:
+class SymbolicRegisters:
     """By name, or by VEX's offset. One that was never written is 0."""
 
     def __init__(self) -> None:
@@ -28,8 +28,8 @@ class Registers:
     def __setitem__(self, name: str, value: Formula) -> None:
         self.write(_ARCHITECTURE.registers[name][0], value)
 
-    def copy(self) -> Registers:
-        other = Registers()
+    def copy(self) -> SymbolicRegisters:
+        other = SymbolicRegisters()
         other._values = dict(self._values)
         return other
 

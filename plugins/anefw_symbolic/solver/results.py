@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from anefw.code import error_results
 from anefw_symbolic.solver.formulas import Formula, any_of, claripy, constant
 from anefw_symbolic.solver.memory import joined
-from anefw_symbolic.solver.paths import RETURN_ADDRESS, Path
+from anefw_symbolic.solver.paths import RETURN_ADDRESS, HandlerPath
 
 Status = tuple[int, int]
 """Its offset in the message, and its width."""
@@ -29,7 +29,7 @@ def find_status(replies: Iterable[frozenset[Status]], id_offset: int | None) -> 
     return min(set.intersection(*written)) if len(written) >= _FEWEST_COMMANDS else None
 
 
-def result_of(path: Path, message: int, status: Status | None) -> tuple[Formula, Formula]:
+def result_of(path: HandlerPath, message: int, status: Status | None) -> tuple[Formula, Formula]:
     """The result of a path that has returned, and when that is an error."""
     if status is None and path.address != RETURN_ADDRESS:  # It waits for the next message.
         return constant(0), claripy.false()

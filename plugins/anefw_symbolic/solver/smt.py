@@ -53,7 +53,7 @@ _ROUNDING_MODES = {
 }
 
 
-class _Node(NamedTuple):
+class _KnownFormula(NamedTuple):
     """A formula that z3 knows."""
 
     number: int
@@ -76,7 +76,7 @@ class Session:
 
     def __init__(self) -> None:
         self._context = z3.Context()
-        self._nodes: dict[int, _Node] = {}
+        self._nodes: dict[int, _KnownFormula] = {}
         """By hash."""
         self._parameters: dict[int, list[Formula]] = {}
         """Likewise, the unknowns of each condition that z3 also knows as a function."""
@@ -167,7 +167,7 @@ class Session:
             else:
                 body = _application(node, [self._nodes[key].name for key in keys])
                 yield f"(define-const {name} {_sort(node)} {body})"
-            self._nodes[node.hash()] = _Node(len(self._nodes), _own_gates(node, parts), keys, body, node)
+            self._nodes[node.hash()] = _KnownFormula(len(self._nodes), _own_gates(node, parts), keys, body, node)
 
     def _define_function(self, condition: Formula) -> list[Formula]:
         """Give its parameters. Within it, they and each `let` hide the constants of the same names."""
@@ -179,10 +179,10 @@ class Session:
         self._send(f"(define-fun f{name} ({parameters}) Bool {''.join(bindings)}{name}{')' * len(bindings)})")
         return [node.formula for node in unknowns]
 
-    def _below(self, formulas: Iterable[Formula]) -> Iterable[_Node]:
+    def _below(self, formulas: Iterable[Formula]) -> Iterable[_KnownFormula]:
         """They and all their parts, once each."""
         pending = [formula.hash() for formula in formulas]
-        nodes: dict[int, _Node] = {}
+        nodes: dict[int, _KnownFormula] = {}
         while pending:
             if (key := pending.pop()) not in nodes:
                 nodes[key] = self._nodes[key]

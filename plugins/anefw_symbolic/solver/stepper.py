@@ -12,11 +12,11 @@ from anefw.code import CALLEE_SAVED, LINK, PointerPath
 from anefw_symbolic.instructions import instruction_at
 from anefw_symbolic.solver.engine import Successor, shared_engine
 from anefw_symbolic.solver.formulas import UNDEFINED, Formula, angr, claripy, constant, known
-from anefw_symbolic.solver.memory import Memory
-from anefw_symbolic.solver.paths import Frame, Path
+from anefw_symbolic.solver.memory import SymbolicMemory
+from anefw_symbolic.solver.paths import HandlerPath, SolverFrame
 from anefw_symbolic.solver.questions import solutions
-from anefw_symbolic.solver.registers import Registers
-from anefw_symbolic.solver.unknowns import Origin
+from anefw_symbolic.solver.registers import SymbolicRegisters
+from anefw_symbolic.solver.unknowns import ValuePath
 from anefw_symbolic.strings import string_at
 
 _LONGEST_BLOCK = 64
@@ -35,7 +35,7 @@ _COPIES = re.compile(r"_*mem(cpy|move|set)(_chk)?")
 
 
 class Exit(NamedTuple):
-    path: Path
+    path: HandlerPath
     condition: Formula
 
 
@@ -46,7 +46,7 @@ class _Logging(Exception):
         self.depth = depth
 
 
-class Code:
+class LiftedCode:
     """An image's blocks, as angr lifts them."""
 
     def __init__(self, image: CodeImage, dead_ends: frozenset[int]) -> None:
@@ -56,7 +56,7 @@ class Code:
         self._blocks: dict[int, tuple[list[Instruction], Any]] = {}
 
     def block(self, address: int) -> tuple[list[Instruction], Any]:
-        """It ends before an instruction that `Stepper` runs itself, and so may be empty."""
+        """It ends before an instruction that `BlockStepper` runs itself, and so may be empty."""
         if address not in self._blocks:
             code: list[Instruction] = []
             while len(code) < _LONGEST_BLOCK and (not code or code[-1].flow is Flow.NEXT):
@@ -69,11 +69,11 @@ class Code:
         return self._blocks[address]
 
 
-class Stepper:
-    def __init__(self, code: Code, memory: Memory) -> None:
+class BlockStepper:
+    def __init__(self, code: LiftedCode, memory: SymbolicMemory) -> None:
         self._code, self._image, self._memory = code, code.image, memory
 
-    def step(self, path: Path) -> list[Exit]:
+    def step(self, path: HandlerPath) -> list[Exit]:
         """Where it can go, each with its condition. A path that has ended has an `ending`."""
         address = self._memory.snapshot.physical(path.address)
         if path.frames and path.frames[-1].returns_to == address:
@@ -97,7 +97,7 @@ class Stepper:
             self._run_special(path, address)
         return [Exit(path, claripy.true())]
 
-    def _run_block(self, path: Path, address: int, code: list[Instruction], block: Any) -> list[Exit]:
+    def _run_block(self, path: HandlerPath, address: int, code: list[Instruction], block: Any) -> list[Exit]:
         engine, last = self._code.engine, address + 4 * len(code) - 4
         engine.load, engine.store = partial(self._load, path, Counter()), partial(self._memory.store, path)
         try:
@@ -123,7 +123,7 @@ class Stepper:
                 one.frames = (*one.frames[:-1], one.frames[-1]._replace(texts=texts))
         return [Exit(one, condition) for one, (_, _, condition) in zip([path, *paths], exits, strict=False)]
 
-    def _targets(self, path: Path, successor: Successor) -> Iterator[tuple[Registers, int, Formula]]:
+    def _targets(self, path: HandlerPath, successor: Successor) -> Iterator[tuple[SymbolicRegisters, int, Formula]]:
         registers, target, guard = successor
         target = self._memory.resolved(path, target)
         if (address := known(target)) is not None:
@@ -136,7 +136,7 @@ class Stepper:
         for address in addresses:
             yield registers.copy(), address, target == address
 
-    def _load(self, path: Path, turns: Counter[int], pc: int, address: Formula, width: int) -> Formula:
+    def _load(self, path: HandlerPath, turns: Counter[int], pc: int, address: Formula, width: int) -> Formula:
         """Logging changes nothing that the host sees, and costs steps for each letter. So it is skipped."""
         place = known(address)
         for depth in reversed(range(len(path.frames))):
@@ -145,11 +145,11 @@ class Stepper:
         turns[pc] += 1
         return self._memory.load(path, pc, address, width, turns[pc] - 1)
 
-    def _enter(self, path: Path, returns_to: int) -> None:
+    def _enter(self, path: HandlerPath, returns_to: int) -> None:
         saved = {name: path.registers[name] for name in _PRESERVED}
-        path.frames += (Frame(returns_to, self._texts(path), saved),)
+        path.frames += (SolverFrame(returns_to, self._texts(path), saved),)
 
-    def _texts(self, path: Path) -> tuple[int, ...]:
+    def _texts(self, path: HandlerPath) -> tuple[int, ...]:
         """Note the strings among the first arguments, and give their addresses."""
         arguments = (known(path.registers[f"x{number}"]) for number in range(4))
         constants = (at for at in arguments if at and self._is_data(at))
@@ -163,13 +163,13 @@ class Stepper:
         is_inside_code = section and section.executable and self._image.read_integer(address - 1, 1)
         return self._memory.snapshot.is_constant(address) and not is_inside_code
 
-    def _return_from(self, path: Path, depth: int) -> None:
+    def _return_from(self, path: HandlerPath, depth: int) -> None:
         frame, path.frames = path.frames[depth], path.frames[:depth]
         for name, value in {**frame.saved, "x0": constant(0)}.items():
             path.registers[name] = value
         path.address = frame.returns_to
 
-    def _run_special(self, path: Path, address: int) -> None:
+    def _run_special(self, path: HandlerPath, address: int) -> None:
         instruction = instruction_at(self._image, address)
         path.address += 4
         if instruction.flow is Flow.TRAP:
@@ -179,13 +179,13 @@ class Stepper:
         elif instruction.rd != SP:
             path.registers[f"x{instruction.rd}"] = self._system_register(path, instruction)
 
-    def _system_register(self, path: Path, instruction: Instruction) -> Formula:
+    def _system_register(self, path: HandlerPath, instruction: Instruction) -> Formula:
         register, name = instruction.system_register, instruction.operands.partition(", ")[2]
         if register.crn == _TIMERS:
             return self._memory.unknowns.get("device", path.next_from(name), 8, name).symbol
         return constant(self._memory.snapshot.registers.get("sp_el0" if register == _SP_EL0 else str(register), 0))
 
-    def _call_outside(self, path: Path, address: int) -> None:
+    def _call_outside(self, path: HandlerPath, address: int) -> None:
         """Its result is an unknown that holds what the emulator would give: a fresh pointer, which as an int is 0."""
         registers = path.registers
         unknowns = self._memory.unknowns
@@ -194,12 +194,12 @@ class Stepper:
             self._copy(path, fills=copying[1] == "set")
         else:
             callee = None if name else unknowns.pointer_origin(address)
-            origin = Origin(PointerPath.result(name or ""), callee)
+            origin = ValuePath(PointerPath.result(name or ""), callee)
             pointer = constant(unknowns.fresh_pointer(origin))
             registers["x0"] = unknowns.get("state", path.next_from(f"{address:x}"), 8, origin, pointer).symbol
         path.address = known(registers[f"x{LINK}"]) or 0
 
-    def _copy(self, path: Path, *, fills: bool) -> None:
+    def _copy(self, path: HandlerPath, *, fills: bool) -> None:
         registers = path.registers
         size = min(known(self._memory.resolved(path, registers["x2"])) or 0, _LONGEST_COPY)
         for start in range(0, size, 8):
@@ -211,7 +211,7 @@ class Stepper:
             self._memory.store(path, -1, registers["x0"] + start, value)
 
 
-def _is_too_deep(frames: tuple[Frame, ...]) -> bool:
+def _is_too_deep(frames: tuple[SolverFrame, ...]) -> bool:
     recursion = sum(frame.returns_to == frames[-1].returns_to for frame in frames)
     return len(frames) > _DEEPEST_CALL or recursion > _DEEPEST_RECURSION
 

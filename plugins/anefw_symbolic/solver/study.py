@@ -20,12 +20,12 @@ from anefw_symbolic.deep import dead_ends_of
 from anefw_symbolic.solver.describing import about, described, guarded
 from anefw_symbolic.solver.examples import Example, example
 from anefw_symbolic.solver.explorer import Explorer
-from anefw_symbolic.solver.layout import Span
+from anefw_symbolic.solver.layout import FieldSpan
 from anefw_symbolic.solver.ordering import Attempt, Ordering
 from anefw_symbolic.solver.questions import forget_answers
 from anefw_symbolic.solver.results import Status, find_status
 from anefw_symbolic.solver.snapshot import Snapshot
-from anefw_symbolic.solver.stepper import Code
+from anefw_symbolic.solver.stepper import LiftedCode
 
 _STEPS_TO_A_RETURN = 500
 """For the one path of each command that shows where the status lies. A command that needs more is left out."""
@@ -38,7 +38,7 @@ class Draft(NamedTuple):
     status: Status | None
     example: Example
     handler_argument: int | None
-    layout: Sequence[Span]
+    layout: Sequence[FieldSpan]
     """Its message's fields, if the first load of each does not show them."""
 
 
@@ -71,8 +71,8 @@ class Study:
         }
 
     @cached_property
-    def _code(self) -> Code:
-        return Code(self._image, self._dead_ends)
+    def _code(self) -> LiftedCode:
+        return LiftedCode(self._image, self._dead_ends)
 
     def of_commands(self, commands: Sequence[Command]) -> Iterator[Finding | Draft]:
         begun: dict[int, Explorer] = {}
@@ -156,7 +156,7 @@ class Study:
         return run
 
     def _explorer(
-        self, command: Command, snapshot: Snapshot, status: Status | None = None, layout: Sequence[Span] = ()
+        self, command: Command, snapshot: Snapshot, status: Status | None = None, layout: Sequence[FieldSpan] = ()
     ) -> Explorer:
         run = Explorer(self._code, snapshot, command, self._sites, self._max_steps)
         run.adopt(status)

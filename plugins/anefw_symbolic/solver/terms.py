@@ -18,12 +18,12 @@ from itertools import groupby
 from typing import NamedTuple
 
 
-class Term(NamedTuple):
+class BitVector(NamedTuple):
     op: str
     """One of the names below, a bitwise operator of C, or claripy's name for any other operation."""
     width: int
     """In bits. A test has 1."""
-    operands: tuple[Term, ...] = ()
+    operands: tuple[BitVector, ...] = ()
     numbers: tuple[int, ...] = ()
     name: str = ""
 
@@ -45,7 +45,7 @@ BITWISE = ("&", "|", "^")
 
 
 class Bit(NamedTuple):
-    term: Term | None
+    term: BitVector | None
     position: int
     """With no term, the bit's value."""
 
@@ -60,15 +60,15 @@ def ones(width: int) -> int:
     return (1 << width) - 1
 
 
-def number(value: int) -> Term:
-    return Term(NUMBER, value.bit_length(), numbers=(value,))
+def number(value: int) -> BitVector:
+    return BitVector(NUMBER, value.bit_length(), numbers=(value,))
 
 
-def value_of(term: Term) -> int | None:
+def value_of(term: BitVector) -> int | None:
     return term.numbers[0] if term.op == NUMBER else None
 
 
-def bits_of(term: Term, width: int) -> list[Bit]:
+def bits_of(term: BitVector, width: int) -> list[Bit]:
     """Cut to this width, or filled with zeros."""
     if term.op == NUMBER:
         bits = [Bit(None, term.numbers[0] >> position & 1) for position in range(term.width)]
@@ -88,7 +88,7 @@ def bits_of(term: Term, width: int) -> list[Bit]:
     return bits[:width] + [ZERO] * (width - len(bits))
 
 
-def packed(bits: Bits) -> Term:
+def packed(bits: Bits) -> BitVector:
     """The term that has these bits."""
     bits = list(bits)
     while bits and bits[-1] == ZERO:
@@ -97,38 +97,38 @@ def packed(bits: Bits) -> Term:
         signed_width = len(bits)
         while signed_width > 1 and bits[signed_width - 2] == bits[-1]:
             signed_width -= 1
-        return Term(EXTENDED, len(bits), (packed(bits[:signed_width]),), (signed_width,))
+        return BitVector(EXTENDED, len(bits), (packed(bits[:signed_width]),), (signed_width,))
     parts = [masked(term, mask, shift) for (term, shift), mask in sources(bits).items()]
     fixed = sum(1 << position for position, bit in enumerate(bits) if bit == ONE)
     if fixed or not parts:
         parts.append(number(fixed))
     if len(parts) == 1:
         return parts[0]
-    return Term(JOINED, max(part.width for part in parts), tuple(sorted(parts)))
+    return BitVector(JOINED, max(part.width for part in parts), tuple(sorted(parts)))
 
 
-def sources(bits: Bits) -> dict[tuple[Term, int], int]:
+def sources(bits: Bits) -> dict[tuple[BitVector, int], int]:
     """For each term and each distance by which its bits have moved left, the mask of those bits."""
-    masks: dict[tuple[Term, int], int] = defaultdict(int)
+    masks: dict[tuple[BitVector, int], int] = defaultdict(int)
     for position, bit in enumerate(bits):
         if bit.term:
             masks[bit.term, position - bit.position] |= 1 << bit.position
     return masks
 
 
-def masked(term: Term, mask: int, shift: int = 0) -> Term:
+def masked(term: BitVector, mask: int, shift: int = 0) -> BitVector:
     """`(term & mask) << shift`. The term is computed no wider than the mask needs."""
     if mask == ones(term.width) and not shift:
         return term
     low = (mask & -mask).bit_length() - 1
     narrow = _narrowed(term, low, mask.bit_length())
     if narrow is None:
-        return Term(MASKED, mask.bit_length() + shift, (term,), (mask, shift))
+        return BitVector(MASKED, mask.bit_length() + shift, (term,), (mask, shift))
     kept = [bit if mask >> position & 1 else ZERO for position, bit in enumerate(narrow)]
     return packed([ZERO] * shift + kept if shift >= 0 else kept[-shift:])
 
 
-def _narrowed(term: Term, low: int, end: int) -> list[Bit] | None:
+def _narrowed(term: BitVector, low: int, end: int) -> list[Bit] | None:
     """Its bits up to `end`, right from `low` on, if a narrower operation gives them."""
     if term.op == SUM and end < term.width:
         return bits_of(summed(zip(term.operands, term.numbers, strict=False), term.numbers[-1], end), end)
@@ -146,9 +146,9 @@ def _narrowed(term: Term, low: int, end: int) -> list[Bit] | None:
     return None
 
 
-def summed(addends: Iterable[tuple[Term, int]], constant: int, width: int) -> Term:
+def summed(addends: Iterable[tuple[BitVector, int]], constant: int, width: int) -> BitVector:
     """Each term times its factor, plus the constant, cut to the width."""
-    factors: Counter[Term] = Counter()
+    factors: Counter[BitVector] = Counter()
     pending = list(addends)
     while pending:
         term, factor = pending.pop()
@@ -167,7 +167,7 @@ def summed(addends: Iterable[tuple[Term, int]], constant: int, width: int) -> Te
         return number(constant)
     if len(kept) == 1 and kept[0][1] == 1 and not constant:
         return kept[0][0]
-    return Term(SUM, width, tuple(term for term, _ in kept), (*(factor for _, factor in kept), constant))
+    return BitVector(SUM, width, tuple(term for term, _ in kept), (*(factor for _, factor in kept), constant))
 
 
 def bitwise(op: str, left: Bits, right: Bits) -> list[Bit]:
@@ -178,10 +178,10 @@ def bitwise(op: str, left: Bits, right: Bits) -> list[Bit]:
         if not is_computed:
             result += [_decided(op, *pair) or ZERO for pair in pairs]
             continue
-        parts: list[Term] = []
+        parts: list[BitVector] = []
         for side in map(packed, zip(*pairs, strict=True)):
             parts += side.operands if side.op == op else [side]
-        result += bits_of(Term(op, len(pairs), tuple(sorted(parts))), len(pairs))
+        result += bits_of(BitVector(op, len(pairs), tuple(sorted(parts))), len(pairs))
     return result
 
 
@@ -196,12 +196,12 @@ def _decided(op: str, a: Bit, b: Bit) -> Bit | None:
     return None
 
 
-def chosen(test: Term, if_so: Bits, if_not: Bits) -> list[Bit]:
+def chosen(test: BitVector, if_so: Bits, if_not: Bits) -> list[Bit]:
     """The bits at either end that are the same on both sides are no part of the choice."""
     differing = [position for position, pair in enumerate(zip(if_so, if_not, strict=True)) if pair[0] != pair[1]]
     if not differing:
         return list(if_so)
     low = differing[0]
     end = differing[-1] + 1
-    choice = Term(CHOICE, end - low, (test, packed(if_so[low:end]), packed(if_not[low:end])))
+    choice = BitVector(CHOICE, end - low, (test, packed(if_so[low:end]), packed(if_not[low:end])))
     return [*if_so[:low], *bits_of(choice, choice.width), *if_so[end:]]

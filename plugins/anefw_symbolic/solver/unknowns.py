@@ -17,24 +17,24 @@ INPUTS = ("field", "argument", "pointee")
 _LARGEST_OBJECT = 1 << 20
 
 
-class Origin(NamedTuple):
+class ValuePath(NamedTuple):
     """How the code reaches a value."""
 
     path: PointerPath
-    root: Unknown | Origin | None = None
+    root: Unknown | ValuePath | None = None
     """The pointer that the path starts from, if its own root is unknown. For a result, the pointer that was called."""
     indices: tuple[Unknown, ...] = ()
     """What chooses it from an array."""
 
-    def field(self, offset: int) -> Origin:
-        return Origin(self.path.field(offset), self.root)
+    def field(self, offset: int) -> ValuePath:
+        return ValuePath(self.path.field(offset), self.root)
 
 
 @dataclass(eq=False)
 class Unknown:
     kind: Kind
     symbol: Formula
-    label: str | Origin
+    label: str | ValuePath
     """What a condition calls it, unless it is given a better name."""
     held: Formula | None = None
     """The value that it has in the snapshot."""
@@ -57,16 +57,16 @@ class Unknowns:
         self.by_name: dict[str, Unknown] = {}
         self.symbols: dict[str, Formula] = {}
         self._snapshot = snapshot
-        self._origins: dict[int, Origin] = {}
+        self._origins: dict[int, ValuePath] = {}
         self._bases: list[int] = []
-        self._fresh: dict[Origin, int] = {}
+        self._fresh: dict[ValuePath, int] = {}
 
     def get(
         self,
         kind: Kind,
         key: str,
         width: int,
-        label: str | Origin,
+        label: str | ValuePath,
         held: Formula | None = None,
         places: tuple[int, ...] = (),
     ) -> Unknown:
@@ -83,14 +83,14 @@ class Unknowns:
         """Without those that angr makes up for an operation that it does not model."""
         return [self.by_name[name] for name in sorted(formula.variables) if name in self.by_name]
 
-    def fresh_pointer(self, origin: Origin) -> int:
+    def fresh_pointer(self, origin: ValuePath) -> int:
         """An address that nothing else has, for a pointer whose value nobody gave."""
         if origin not in self._fresh:
             self._fresh[origin] = self._snapshot.solver_pointer(len(self._fresh))
             self.name_pointer(self._fresh[origin], origin)
         return self._fresh[origin]
 
-    def name_pointer(self, address: int, origin: Origin) -> None:
+    def name_pointer(self, address: int, origin: ValuePath) -> None:
         if address not in self._origins:
             self._origins[address] = origin
             insort(self._bases, address)
@@ -100,13 +100,13 @@ class Unknowns:
         base = self._bases[after - 1] if (after := bisect_right(self._bases, address)) else None
         return base if base is not None and address - base < _LARGEST_OBJECT else None
 
-    def pointer_origin(self, pointer: int) -> Origin:
-        return self._origins.get(pointer, Origin(PointerPath.address(pointer)))
+    def pointer_origin(self, pointer: int) -> ValuePath:
+        return self._origins.get(pointer, ValuePath(PointerPath.address(pointer)))
 
-    def origin_of(self, address: int) -> Origin:
+    def origin_of(self, address: int) -> ValuePath:
         """Of what lies at an address: from the nearest pointer, unless a symbol is nearer."""
         base = self.base_of(address)
         symbol = self._snapshot.variable_at(address)
         if base is None or (symbol and symbol.address > base):
-            return Origin(PointerPath.address(address).field(0))
+            return ValuePath(PointerPath.address(address).field(0))
         return self._origins[base].field(address - base)

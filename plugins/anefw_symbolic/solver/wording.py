@@ -15,7 +15,7 @@ from anefw_symbolic.solver.formulas import Formula, TooHard, claripy, substitute
 from anefw_symbolic.solver.normal import normal_form
 from anefw_symbolic.solver.predicates import ALL, ANY, WITHIN, combined, equal, negated, within
 from anefw_symbolic.solver.questions import can_hold, greatest, least, only_value
-from anefw_symbolic.solver.terms import Term, ones
+from anefw_symbolic.solver.terms import BitVector, ones
 
 _LONGEST = 400
 """In characters."""
@@ -25,17 +25,17 @@ _MOST_EDGES = 8
 """Four ranges of one unknown are still easier to read than a formula."""
 
 
-def simplest(alternatives: Sequence[Formula], symbols: Mapping[str, Formula]) -> Term:
+def simplest(alternatives: Sequence[Formula], symbols: Mapping[str, Formula]) -> BitVector:
     """The normal form of the condition that one of them holds."""
     return combined(ANY, (_simplest(one, symbols) for one in alternatives))
 
 
-def formula_of(symbols: Sequence[Formula]) -> Term:
+def formula_of(symbols: Sequence[Formula]) -> BitVector:
     """Stands for a condition that cannot be written out, and says what it depends on."""
-    return Term("formula_of", 1, tuple(map(_term, symbols)))
+    return BitVector("formula_of", 1, tuple(map(_term, symbols)))
 
 
-def worded(condition: Term, names: Mapping[str, str]) -> str:
+def worded(condition: BitVector, names: Mapping[str, str]) -> str:
     text = c_text(condition, names)
     return text if len(text) <= _LONGEST else text[:_LONGEST] + " ..."
 
@@ -45,7 +45,7 @@ def used_part(condition: Formula, symbol: Formula) -> Formula:
     return symbol[31:0] if symbol.size() == 64 and not _depends(condition, symbol, ones(32) << 32) else symbol
 
 
-def _simplest(condition: Formula, symbols: Mapping[str, Formula]) -> Term:
+def _simplest(condition: Formula, symbols: Mapping[str, Formula]) -> BitVector:
     unknowns = [symbols[name] for name in sorted(condition.variables) if name in symbols]
     try:
         form = normal_form(condition)
@@ -60,7 +60,7 @@ def _simplest(condition: Formula, symbols: Mapping[str, Formula]) -> Term:
     return form
 
 
-def _is_plain(test: Term) -> bool:
+def _is_plain(test: BitVector) -> bool:
     """Whether it only compares unknowns, or some of their bits, with numbers."""
     if test.op in (ALL, ANY):
         return all(map(_is_plain, test.operands))
@@ -70,13 +70,13 @@ def _is_plain(test: Term) -> bool:
     return (value.operands[0] if value.op == terms.MASKED else value).op == terms.UNKNOWN
 
 
-def _term(value: Formula) -> Term:
+def _term(value: Formula) -> BitVector:
     """Of an unknown, or of its low half."""
     symbol = value if value.op == "BVS" else value.args[-1]
-    return terms.masked(Term(terms.UNKNOWN, symbol.size(), name=symbol.args[0]), ones(value.size()))
+    return terms.masked(BitVector(terms.UNKNOWN, symbol.size(), name=symbol.args[0]), ones(value.size()))
 
 
-def _by_ranges(condition: Formula, value: Formula) -> Term | None:
+def _by_ranges(condition: Formula, value: Formula) -> BitVector | None:
     """Go up through the values, to each at which the condition changes."""
     edges: list[int] = []
     while len(edges) <= _MOST_EDGES:
@@ -88,7 +88,7 @@ def _by_ranges(condition: Formula, value: Formula) -> Term | None:
     return None
 
 
-def _by_bounds(condition: Formula, values: Sequence[Formula]) -> Term | None:
+def _by_bounds(condition: Formula, values: Sequence[Formula]) -> BitVector | None:
     """If it holds exactly while each value is within bounds, or exactly while not all are."""
     for formula in (condition, claripy.Not(condition)):
         bounds = [(value, least(value, [formula]), greatest(value, [formula])) for value in values]
@@ -99,7 +99,7 @@ def _by_bounds(condition: Formula, values: Sequence[Formula]) -> Term | None:
     return None
 
 
-def _by_mask(condition: Formula, symbol: Formula) -> Term | None:
+def _by_mask(condition: Formula, symbol: Formula) -> BitVector | None:
     mask = sum(1 << bit for bit in range(symbol.size()) if _depends(condition, symbol, 1 << bit))
     for formula in (condition, claripy.Not(condition)):
         if (value := only_value(symbol & mask, [formula])) is not None:

@@ -174,11 +174,12 @@ class Cpu:
         if is_on == self.mmu.is_on:
             return
         self.mmu.is_on = self._translation.is_on = is_on
-        for mapping in self.mmu.mappings() if self._watches else ():
-            for address, watchers in list(self._watches.items()):
-                alias = address - mapping.physical + mapping.address
-                if 0 <= address - mapping.physical < mapping.size and alias not in self._watches:
-                    self.watch_address(alias, partial(_call_all, watchers))
+        if self._watches:
+            for mapping in self.mmu.mappings():
+                for address, watchers in list(self._watches.items()):
+                    alias = address - mapping.physical + mapping.address
+                    if 0 <= address - mapping.physical < mapping.size and alias not in self._watches:
+                        self.watch_address(alias, partial(_call_all, watchers))
         self._unicorn.ctl(unicorn.UC_CTL_TLB_FLUSH, unicorn.UC_CTL_IO_WRITE)
 
     def _read_natively(self, register: SystemRegister) -> int:

@@ -83,16 +83,17 @@ class Mmu:
     def mappings(self) -> list[Mapping]:
         """The ranges that lead elsewhere than to themselves."""
         merged: list[Mapping] = []
-        for half in (0, 1) if self.is_on else ():
-            tree = self._tree(half)
-            start = (1 << 64) - (1 << tree.address_bits) if half else 0
-            entries = self._leaves(tree, tree.root, start, tree.top_shift, 1 << tree.address_bits - tree.top_shift)
-            for leaf in filter(None, islice(entries, _MOST_ENTRIES)):
-                last = merged[-1] if merged else None
-                if last and (last.address + last.size, last.physical + last.size) == leaf[:2]:
-                    merged[-1] = last._replace(size=last.size + leaf.size)
-                elif leaf.address != leaf.physical:
-                    merged.append(leaf)
+        if self.is_on:
+            for half in (0, 1):
+                tree = self._tree(half)
+                start = (1 << 64) - (1 << tree.address_bits) if half else 0
+                entries = self._leaves(tree, tree.root, start, tree.top_shift, 1 << tree.address_bits - tree.top_shift)
+                for leaf in filter(None, islice(entries, _MOST_ENTRIES)):
+                    last = merged[-1] if merged else None
+                    if last and (last.address + last.size, last.physical + last.size) == leaf[:2]:
+                        merged[-1] = last._replace(size=last.size + leaf.size)
+                    elif leaf.address != leaf.physical:
+                        merged.append(leaf)
         return merged
 
     def _leaves(self, tree: _Tree, table: int, start: int, shift: int, count: int) -> Iterator[Mapping | None]:

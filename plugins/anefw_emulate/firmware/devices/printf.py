@@ -45,13 +45,18 @@ def _expand(machine: Machine, template: bytes, values: Iterator[int]) -> bytes:
         if kind == b"%":
             return kind
         width, precision = (b"%d" % (next(values) % 100) if part == b"*" else part for part in (width, precision))
-        form, value = b"%" + flags + width + b"." * bool(precision) + precision, next(values)
+        form = b"%" + flags + width
+        if precision:
+            form += b"." + precision
+        value = next(values)
         if kind.startswith(b"p"):
             return b"%#x" % value
         if kind == b"s":
             text = string_at(machine, value)
             return (form + b"s") % (text if text and text.isascii() and text[0] >= ord(" ") else b"(?)")
-        bits = 8 if kind == b"c" else 32 if length in (b"", b"h", b"hh") else 64
+        bits = 32 if length in (b"", b"h", b"hh") else 64
+        if kind == b"c":
+            bits = 8
         return (form + kind) % (signed(value, bits) if kind in b"di" else value % (1 << bits))
 
     return _CONVERSION.sub(convert, template)

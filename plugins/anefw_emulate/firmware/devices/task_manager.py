@@ -145,9 +145,10 @@ class TaskManager(Device):
         return int((high << 32 | low) + self.options.dma_offset)
 
     def _field(self, register: str, name: str) -> Field:
-        for field in self._registers[register].fields if register in self._registers else ():
-            if field.name == name:
-                return field
+        if register in self._registers:
+            for field in self._registers[register].fields:
+                if field.name == name:
+                    return field
         raise UnsupportedError(f"the spec of {self._spec.generation} has no {register}.{name}")
 
     def _bits(self, register: str, name: str) -> int:

@@ -10,7 +10,7 @@ from anefw_emulate.firmware.cpu.ram import PAGE
 from anefw_emulate.firmware.journal import Journal, Stop, Target, Transfer
 from anefw_emulate.firmware.machine.console import Console
 from anefw_emulate.firmware.machine.knowledge import Knowledge
-from anefw_emulate.firmware.machine.memory import Memory, Region
+from anefw_emulate.firmware.machine.memory import AddressSpace, MappedRegion
 from anefw_emulate.firmware.machine.polls import Polls
 
 _READS_OF_A_WAIT = 1000
@@ -26,7 +26,7 @@ class Bus:
     def __init__(
         self,
         cpu: Cpu,
-        memory: Memory,
+        memory: AddressSpace,
         knowledge: Knowledge,
         journal: Journal,
         console: Console,
@@ -86,7 +86,7 @@ class Bus:
         else:
             self._console.overhear(address, value)
 
-    def _locate(self, address: int) -> tuple[Mount | None, Region | None]:
+    def _locate(self, address: int) -> tuple[Mount | None, MappedRegion | None]:
         self._count_work()
         if address in self.stack_guard:
             raise Stop("stack-overflow", f"it reached {address:#x}, below its stack")
@@ -100,13 +100,13 @@ class Bus:
     def _mount_at(self, address: int) -> Mount | None:
         return next((mount for mount in self._mounts if 0 <= address - mount.start < mount.device.size), None)
 
-    def _is_device(self, region: Region, pc: int) -> bool:
+    def _is_device(self, region: MappedRegion, pc: int) -> bool:
         """One access that the symbolic analysis takes for MMIO makes all later ones through that pointer so."""
         if pc in self._knowledge.sites and not region.is_shared:
             region.kind = "device"
         return region.kind == "device" or pc in self._knowledge.sites
 
-    def _read_fresh(self, region: Region, pc: int, address: int, width: int) -> int:
+    def _read_fresh(self, region: MappedRegion, pc: int, address: int, width: int) -> int:
         """A word that is read over and over is a flag that another thread would set, or a device that nobody named."""
         value = self._memory.load(address, width)
         self._rereads[pc, address] += 1
@@ -121,7 +121,7 @@ class Bus:
         self._rereads.clear()
         self._journal.access(self._cpu.counter.executed(transfer.pc), transfer)
 
-    def _target(self, pc: int, address: int, mount: Mount | None, region: Region | None) -> Target:
+    def _target(self, pc: int, address: int, mount: Mount | None, region: MappedRegion | None) -> Target:
         if region and region.pointer is None:
             return Target(region.name, None, None)
         base = region.pointer if region and region.pointer is not None else self._absolute_base(pc, address, mount)

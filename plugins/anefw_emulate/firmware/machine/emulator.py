@@ -23,7 +23,7 @@ from anefw_emulate.firmware.machine.console import Console
 from anefw_emulate.firmware.machine.file import MachineFile
 from anefw_emulate.firmware.machine.knowledge import Knowledge
 from anefw_emulate.firmware.machine.layout import GUARD, Layout
-from anefw_emulate.firmware.machine.memory import Kind, Memory
+from anefw_emulate.firmware.machine.memory import AddressSpace, Kind
 from anefw_emulate.firmware.machine.names import Names
 from anefw_emulate.firmware.machine.setup import apply_settings, mount_devices
 
@@ -61,7 +61,7 @@ class Emulator:
         self.journal = Journal()
         self.console = Console(machine.stop.output, show)
         self.layout = Layout(image, machine, environment)
-        self.memory = Memory(self.layout.ram, image)
+        self.memory = AddressSpace(self.layout.ram, image)
         self.names = Names(self.layout.numbers, self.knowledge.names, self.memory)
         self.cpu = Cpu(self.layout.ram)
         self.bus = Bus(self.cpu, self.memory, self.knowledge, self.journal, self.console, self._count_work)

@@ -8,7 +8,7 @@ from anefw import RAW_IMAGE_MARGIN, CodeImage, Environment, isa
 from anefw.document import DocumentError, Problem
 from anefw_emulate.firmware.cpu.ram import Ram
 from anefw_emulate.firmware.machine.file import BufferEntry, MachineFile, ProgramEntry, file_for, mistake
-from anefw_emulate.firmware.machine.memory import Memory
+from anefw_emulate.firmware.machine.memory import AddressSpace
 
 GUARD = 0x10000
 _FIRST_FREE = 0x6000_0000
@@ -46,11 +46,11 @@ class Layout:
         """Arguments past the eighth lie above it."""
         self.ram = Ram(self._taken)
 
-    def load(self, memory: Memory) -> None:
+    def load(self, memory: AddressSpace) -> None:
         for address, data in self._contents:
             memory.write(address, data)
 
-    def fill(self, memory: Memory, values: Callable[[str], tuple[int, ...]]) -> None:
+    def fill(self, memory: AddressSpace, values: Callable[[str], tuple[int, ...]]) -> None:
         """Write the buffers' numbers, which may name one another."""
         for address, words in self._words.items():
             for text, width in words:
@@ -85,7 +85,9 @@ class Layout:
     def _place_buffer(self, name: str, entry: BufferEntry) -> None:
         data = anefw.read_file(file_for(name, entry.file)) if entry.file else b""
         try:
-            data += bytes.fromhex(entry.hex) + entry.text.encode() + b"\0" * bool(entry.text)
+            data += bytes.fromhex(entry.hex)
+            if entry.text:
+                data += entry.text.encode() + b"\0"
         except ValueError:
             raise mistake(entry.hex, f"{entry.hex!r} is not pairs of hex digits") from None
         lists = {1: entry.u8, 2: entry.u16, 4: entry.u32, 8: entry.u64}

@@ -32,7 +32,7 @@ _MAX_BYTES = 1 << 21
 
 
 @dataclass
-class Region:
+class MappedRegion:
     path: PointerPath | None
     """How the code reaches it. None for what has no one path."""
     pointer: int | None
@@ -52,7 +52,7 @@ class Region:
         return str(self.path)
 
 
-class Memory:
+class AddressSpace:
     def __init__(self, ram: Ram, image: CodeImage) -> None:
         self.ram = ram
         self.forgives_null = False
@@ -60,7 +60,7 @@ class Memory:
         self.slow_bytes = 0
         """How many were read or written outside RAM, which takes Python a step for each."""
         self._bytes: dict[int, int] = {}
-        self._regions: list[Region] = []
+        self._regions: list[MappedRegion] = []
         self._pointers: dict[PointerPath, int] = {}
         self._allocations: Counter[str] = Counter()
         self._imports = sorted(address for address in image.imports if not image.section_at(address))
@@ -97,7 +97,7 @@ class Memory:
             if len(self._regions) == _MAX_POINTERS:
                 raise Stop("pointer-limit", f"it took {_MAX_POINTERS} fresh pointers, as along an endless list")
             self._pointers[path] = _FIRST_POINTER + len(self._regions) * _SPACING
-            self._regions.append(Region(path, self._pointers[path], "pointers"))
+            self._regions.append(MappedRegion(path, self._pointers[path], "pointers"))
         return self._pointers[path]
 
     def pointer_at(self, address: int) -> int:
@@ -124,18 +124,18 @@ class Memory:
         self._regions[(pointer - _FIRST_POINTER) // _SPACING].kind = kind
         return pointer
 
-    def region_at(self, address: int) -> Region | None:
+    def region_at(self, address: int) -> MappedRegion | None:
         """Of an address outside RAM. None means a plain address, where a device may be."""
         index = (address - _FIRST_POINTER + _SPACING // 2) // _SPACING
         if 0 <= index < len(self._regions):
             return self._regions[index]
         if self._regions and _FIRST_POINTER <= address < _KERNEL_SPACE:
-            return Region(None, None, "zeros", is_shared=True)
+            return MappedRegion(None, None, "zeros", is_shared=True)
         if (after := bisect_right(self._imports, address)) and address - self._imports[after - 1] < PAGE:
             start = self._imports[after - 1]
-            return Region(PointerPath.address(start), start, "pointers", is_shared=True)
+            return MappedRegion(PointerPath.address(start), start, "pointers", is_shared=True)
         if self.forgives_null and not _NULL_REACH <= address < (1 << 64) - _NULL_REACH:
-            return Region(None, 0 if address < _NULL_REACH else 1 << 64, "zeros", is_shared=True)
+            return MappedRegion(None, 0 if address < _NULL_REACH else 1 << 64, "zeros", is_shared=True)
         return None
 
     def load(self, address: int, width: int) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from anefw.code import CodeNames, PointerPath
 from anefw_emulate.firmware.cpu.core import MASK
 from anefw_emulate.firmware.machine.file import mistake
-from anefw_emulate.firmware.machine.memory import Memory
+from anefw_emulate.firmware.machine.memory import AddressSpace
 
 _NUMBER = r"[+-]?\s*(?:0x[0-9a-f][0-9a-f_]{0,39}|0b[01][01_]{0,79}|0|[1-9][0-9_]{0,39})"
 _ARGUMENT = re.compile(r"arg([0-7])")
@@ -22,7 +22,7 @@ def number(text: str) -> int | None:
 
 
 class Names:
-    def __init__(self, known: Mapping[str, tuple[int, ...]], code: CodeNames, memory: Memory) -> None:
+    def __init__(self, known: Mapping[str, tuple[int, ...]], code: CodeNames, memory: AddressSpace) -> None:
         self.known = dict(known)
         self._code = code
         self._memory = memory

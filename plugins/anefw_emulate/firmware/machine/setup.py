@@ -6,11 +6,13 @@ from anefw_emulate.firmware.cpu.core import ARGUMENTS, REGISTERS
 from anefw_emulate.firmware.machine.bus import Bus, Mount
 from anefw_emulate.firmware.machine.file import MachineFile, mistake
 from anefw_emulate.firmware.machine.layout import Layout
-from anefw_emulate.firmware.machine.memory import Memory
+from anefw_emulate.firmware.machine.memory import AddressSpace
 from anefw_emulate.firmware.machine.names import Names, number
 
 
-def apply_settings(machine: MachineFile, layout: Layout, names: Names, memory: Memory, bus: Bus) -> dict[str, int]:
+def apply_settings(
+    machine: MachineFile, layout: Layout, names: Names, memory: AddressSpace, bus: Bus
+) -> dict[str, int]:
     """Fill memory, and give the registers that every run starts with."""
     layout.load(memory)
     registers = {}

@@ -13,7 +13,7 @@ from anefw_symbolic.listing.lifting.ail import ARCH, STACK_BASE
 from anefw_symbolic.listing.lifting.graph import ENTRY, Lifted
 from anefw_symbolic.listing.recovery.routine import Kind, Step
 from anefw_symbolic.listing.source.algebra import resized, simplest
-from anefw_symbolic.listing.source.tree import Block, Node, Statement, number, variable
+from anefw_symbolic.listing.source.tree import CBlock, Node, Statement, number, variable
 
 _RET = bytes.fromhex("c0035fd6")
 _LARGEST_FRAME = 1 << 32
@@ -23,7 +23,7 @@ _OPERATORS |= {"Sar": "s>>", "CmpEQ": "==", "CmpNE": "!=", "LogicalAnd": "&&", "
 _WITH_SIGN = {"Div": "/", "Mod": "%", "CmpLT": "<", "CmpLE": "<=", "CmpGT": ">", "CmpGE": ">="}
 
 
-def in_ssa_form(lifted: Lifted) -> Block:
+def in_ssa_form(lifted: Lifted) -> CBlock:
     """The entry block. angr needs a project, but nothing of the image in it."""
     options = {"backend": "blob", "arch": ARCH, "base_addr": ENTRY, "entry_point": ENTRY}
     project = angr.Project(io.BytesIO(_RET), main_opts=options, auto_load_libs=False)
@@ -32,17 +32,17 @@ def in_ssa_form(lifted: Lifted) -> Block:
     result = project.analyses[Ssailification].prep(fail_fast=True)(
         function, lifted.graph, entry=entry, ail_manager=lifted.ail.manager, ssa_stackvars=False, func_args=set()
     )
-    return _Reader(lifted).entry(result.out_graph)
+    return _SsaReader(lifted).entry(result.out_graph)
 
 
-class _Reader:
+class _SsaReader:
     def __init__(self, lifted: Lifted) -> None:
         self._lifted = lifted
-        self._blocks = {address: Block(_label(run[0])) for address, run in lifted.runs.items()}
+        self._blocks = {address: CBlock(_label(run[0])) for address, run in lifted.runs.items()}
         self._temporaries: dict[int, int] = defaultdict(count(_FIRST_TEMPORARY).__next__)
         """The variable for each of VEX's temporaries. Every instruction numbers them anew."""
 
-    def entry(self, graph: Any) -> Block:
+    def entry(self, graph: Any) -> CBlock:
         for made in graph:
             block, last = self._blocks[made.addr], self._lifted.runs[made.addr][-1]
             block.successors = [self._blocks[self._lifted.address_of[step]] for step in last.successors]
@@ -53,7 +53,7 @@ class _Reader:
                 self._add(block, one)
         return self._blocks[ENTRY]
 
-    def _add(self, block: Block, made: Any) -> None:
+    def _add(self, block: CBlock, made: Any) -> None:
         if isinstance(made, statement.Assignment) and isinstance(made.src, expression.Phi):
             sources = ((self._blocks[before[0]], value) for before, value in made.src.src_and_vvars)
             target = self._node(made.dst)

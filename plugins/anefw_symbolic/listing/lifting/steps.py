@@ -13,7 +13,7 @@ from anefw_symbolic.listing.lifting.ail import STACK_ARGUMENTS, SWITCH_INDEX, Ai
 from anefw_symbolic.listing.lifting.intrinsics import further_results, intrinsic
 from anefw_symbolic.listing.lifting.plain import is_plain, lifted, shifted
 from anefw_symbolic.listing.recovery.evidence import RESULT_ADDRESS, Evidence
-from anefw_symbolic.listing.recovery.frame import Transfer, stack_transfers
+from anefw_symbolic.listing.recovery.frame import StackTransfer, stack_transfers
 from anefw_symbolic.listing.recovery.operands import ZERO, Operand
 from anefw_symbolic.listing.recovery.plan import Plan
 from anefw_symbolic.listing.recovery.routine import Kind, Step
@@ -144,5 +144,5 @@ class StepLifter:
         return self._ail.pure("result_in", [value], 64) if register.number == RESULT_ADDRESS else value
 
 
-def _as_passed(store: Transfer) -> Operand:
+def _as_passed(store: StackTransfer) -> Operand:
     return store.register._replace(bits=min(store.register.bits, 64))

@@ -10,7 +10,7 @@ SAVED_VECTORS = range(V0 + 8, V0 + 16)
 
 
 @dataclass
-class Uses:
+class ValueUses:
     readers: list[Step] = field(default_factory=list)
     """The instructions that name the register."""
     calls: list[Step] = field(default_factory=list)
@@ -26,7 +26,7 @@ class Dataflow:
     def __init__(self, routine: Routine) -> None:
         self.routine = routine
         self.entry = routine.steps[0]
-        self._uses: dict[tuple[Step, int], Uses] = {}
+        self._uses: dict[tuple[Step, int], ValueUses] = {}
 
     def survives(self, call: Step, register: int) -> bool:
         if register in CALLEE_SAVED or register in SAVED_VECTORS:
@@ -51,14 +51,14 @@ class Dataflow:
                 pending += before.predecessors
         return found
 
-    def uses(self, source: Step, register: int) -> Uses:
+    def uses(self, source: Step, register: int) -> ValueUses:
         """Of the value that it has after a step."""
         if (source, register) not in self._uses:
             self._uses[source, register] = self._follow(source, register)
         return self._uses[source, register]
 
-    def _follow(self, source: Step, register: int) -> Uses:
-        uses = Uses()
+    def _follow(self, source: Step, register: int) -> ValueUses:
+        uses = ValueUses()
         seen = set()
         pending = [(step, False) for step in source.successors]
         while pending:

@@ -16,7 +16,7 @@ _FRAME_POINTER = 29
 _KEPT = (*CALLEE_SAVED, LINK, *SAVED_VECTORS)
 
 
-class Transfer(NamedTuple):
+class StackTransfer(NamedTuple):
     """A register on its way to or from the stack. The offset is from the stack pointer at the entry."""
 
     step: Step
@@ -25,12 +25,12 @@ class Transfer(NamedTuple):
     register: Operand
 
 
-def stack_transfers(step: Step, *, stores: bool) -> Iterator[Transfer]:
+def stack_transfers(step: Step, *, stores: bool) -> Iterator[StackTransfer]:
     effect = effect_of(step.instruction)
     base = step.stack_offset(effect.source)
     if effect.action == ("store" if stores else "load") and effect.index is None and base is not None:
         for position, register in enumerate(registers_in(step.instruction.operands.partition("[")[0])):
-            yield Transfer(step, base + effect.amount + position * effect.width, effect.width, register)
+            yield StackTransfer(step, base + effect.amount + position * effect.width, effect.width, register)
 
 
 class Frame:
@@ -60,7 +60,7 @@ class Frame:
         return {(one.offset, one.register.number) for one in stores if self._is_callers(one.step, one.register.number)}
 
     @cached_property
-    def incoming(self) -> list[Transfer]:
+    def incoming(self) -> list[StackTransfer]:
         """The first load of each argument that it is given on the stack."""
         loads = {load.offset: load for load in reversed(self._loads) if 0 <= load.offset < SLOT * _MOST_SLOTS}
         return [loads[offset] for offset in sorted(loads)]
@@ -74,13 +74,13 @@ class Frame:
     def has_variable_arguments(self) -> bool:
         return before_variable_arguments(self._flow, ARGUMENT_REGISTERS) < len(ARGUMENT_REGISTERS)
 
-    def outgoing(self, call: Step) -> list[Transfer]:
+    def outgoing(self, call: Step) -> list[StackTransfer]:
         """The stores before a call that fill the bottom of the stack, and that nothing here reads back."""
         end = call.stack_offset()
         if end is None:
             return []
         stores = self._stores_before(call)
-        found: list[Transfer] = []
+        found: list[StackTransfer] = []
         limit = min((offset for offset in self._local if offset >= end), default=0)
         while len(found) < _MOST_SLOTS:
             aligned = (end + -end % alignment for alignment in (1, 4, SLOT))
@@ -91,8 +91,8 @@ class Frame:
             end = store.offset + store.width
         return found
 
-    def _stores_before(self, call: Step) -> dict[int, Transfer]:
-        stores: dict[int, Transfer] = {}
+    def _stores_before(self, call: Step) -> dict[int, StackTransfer]:
+        stores: dict[int, StackTransfer] = {}
         seen = set()
         pending = list(call.predecessors)
         while pending:
@@ -106,7 +106,7 @@ class Frame:
         return stores
 
     @cached_property
-    def _loads(self) -> list[Transfer]:
+    def _loads(self) -> list[StackTransfer]:
         return [load for step in self._steps for load in stack_transfers(step, stores=False)]
 
     @cached_property

@@ -10,7 +10,7 @@ from anefw_symbolic.index.effects import effect_of
 from anefw_symbolic.listing.recovery.dataflow import Dataflow
 from anefw_symbolic.listing.recovery.evidence import VECTOR_ARGUMENTS
 from anefw_symbolic.listing.recovery.formats import is_apples
-from anefw_symbolic.listing.recovery.frame import SLOT, Transfer
+from anefw_symbolic.listing.recovery.frame import SLOT, StackTransfer
 from anefw_symbolic.listing.recovery.operands import V0, Operand
 from anefw_symbolic.listing.recovery.results import further_results_of, result_of
 from anefw_symbolic.listing.recovery.routine import Kind, Step
@@ -36,7 +36,7 @@ class Plan:
         self.further_results = further_results_of(signatures, flow, self.result) if self.is_whole else []
         self.parameters = signatures.parameters(address) if self.is_whole else self._left_in_registers()
 
-    def stack_parameters(self) -> Iterator[tuple[Transfer, int | None]]:
+    def stack_parameters(self) -> Iterator[tuple[StackTransfer, int | None]]:
         """Each with its position among all parameters, or None if unread ones before it cannot be counted."""
         numbers = {one.number for one in self.parameters}
         is_counted = numbers >= set(ARGUMENT_REGISTERS) or numbers >= set(VECTOR_ARGUMENTS)

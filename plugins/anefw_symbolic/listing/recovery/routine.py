@@ -39,7 +39,7 @@ class Kind(Enum):
     """A jump to code that is not in this routine, and is no call."""
 
 
-class Place(NamedTuple):
+class StepAddress(NamedTuple):
     """Places sort in the order of the code, with an outlined piece at the call to it."""
 
     site: int
@@ -56,8 +56,8 @@ class Place(NamedTuple):
     def address(self) -> int:
         return self.site if self.inner is None else self.inner
 
-    def at(self, address: int) -> Place:
-        return Place(address) if self.inner is None else Place(self.site, address)
+    def at(self, address: int) -> StepAddress:
+        return StepAddress(address) if self.inner is None else StepAddress(self.site, address)
 
 
 _CALL, _RETURN, _ENTRY = 1, 2, -1
@@ -65,7 +65,7 @@ _CALL, _RETURN, _ENTRY = 1, 2, -1
 
 @dataclass(eq=False, repr=False)
 class Step:
-    place: Place
+    place: StepAddress
     instruction: Instruction
     known: dict[int, Value]
     """The registers whose values are the same on every path here."""
@@ -95,11 +95,11 @@ class Routine:
         self.program, self.function = program, function
         self.outlined: set[int] = set()
         self._taken: Container[int] = {step.place.address for step in main.steps} if main else ()
-        self._steps: dict[Place, Step] = {}
-        self._exits: dict[Step, list[Place]] = {}
+        self._steps: dict[StepAddress, Step] = {}
+        self._exits: dict[Step, list[StepAddress]] = {}
         self._registers = Registers(program.image, {}, has_private_frame=False)
-        entry = Step(Place(function.address, part=_ENTRY), decode(NOP), {})
-        roots = self._explore_rest(main) if main else [self._explore(Place(function.address), {SP: Value(STACK)})]
+        entry = Step(StepAddress(function.address, part=_ENTRY), decode(NOP), {})
+        roots = self._explore_rest(main) if main else [self._explore(StepAddress(function.address), {SP: Value(STACK)})]
         for step, places in self._exits.items():
             step.successors = [self._steps[place] for place in places]
         opening = [entry, *map(_entered_at, roots[:-1])]
@@ -148,14 +148,14 @@ class Routine:
         data = {address for pool in pools if pool for address in pool}
         for address, instruction in zip(range(start, start + 4 * len(code), 4), code, strict=True):
             is_filler = instruction.word == NOP or instruction.flow in (Flow.INVALID, Flow.TRAP) or address in data
-            if not is_filler and address not in self._taken and Place(address) not in self._steps:
-                roots.append(self._explore(Place(address), frame))
+            if not is_filler and address not in self._taken and StepAddress(address) not in self._steps:
+                roots.append(self._explore(StepAddress(address), frame))
         return roots
 
-    def _explore(self, root: Place, known: dict[int, Value]) -> Step:
+    def _explore(self, root: StepAddress, known: dict[int, Value]) -> Step:
         pending: list[tuple[tuple[int, int, int], int, Step]] = []
 
-        def reach(place: Place, known: dict[int, Value]) -> None:
+        def reach(place: StepAddress, known: dict[int, Value]) -> None:
             step = self._steps.get(place)
             if step is None:
                 step = self._steps[place] = Step(place, instruction_at(self.program.image, place.address), known)
@@ -173,7 +173,7 @@ class Routine:
                 reach(place, after)
         return self._steps[root]
 
-    def _classify(self, step: Step) -> Iterator[Place]:
+    def _classify(self, step: Step) -> Iterator[StepAddress]:
         """Give a new step its kind, and say where control goes from it."""
         place, flow = step.place, step.instruction.flow
         target = place.address + step.instruction.distance
@@ -199,7 +199,7 @@ class Routine:
             yield self._jump(step, target)
         elif flow is Flow.CALL and place.inner is None and self.program.is_outlined(target):
             self.outlined.add(target)
-            yield Place(place.site, target)
+            yield StepAddress(place.site, target)
         elif flow in (Flow.CALL, Flow.INDIRECT_CALL):
             step.kind, step.target = Kind.CALL, target if flow is Flow.CALL else None
             is_leaf = self.program.changed_by(self.callee(step)) is not None
@@ -208,7 +208,7 @@ class Routine:
         elif flow is Flow.INDIRECT_JUMP:
             yield from self._indirect_jump(step)
         elif flow is Flow.RETURN and place.inner is not None:
-            yield Place(place.site + 4)
+            yield StepAddress(place.site + 4)
         elif flow is Flow.RETURN:
             step.kind = Kind.RETURN
         else:
@@ -216,7 +216,7 @@ class Routine:
             if self.program.traps.get(place.address):
                 yield following
 
-    def _jump(self, step: Step, target: int) -> Place:
+    def _jump(self, step: Step, target: int) -> StepAddress:
         if target in self.program.functions and target != self.function.address and self._is_outlined_tail(target):
             self.outlined.add(target)
         elif self._is_tail_call(step, target):
@@ -247,15 +247,15 @@ class Routine:
         section = self.program.image.section_at(address)
         return address in self.program.functions or section is None or not section.executable
 
-    def _tail_call(self, step: Step, target: int | None) -> Iterator[Place]:
+    def _tail_call(self, step: Step, target: int | None) -> Iterator[StepAddress]:
         step.kind, step.target = Kind.CALL, target
         if self._comes_back(step):
-            yield step.place._replace(part=_RETURN) if step.place.inner is None else Place(step.place.site + 4)
+            yield step.place._replace(part=_RETURN) if step.place.inner is None else StepAddress(step.place.site + 4)
 
     def _comes_back(self, call: Step) -> bool:
         return call.target is None or self.program.target(call.target) not in self.program.dead_ends
 
-    def _indirect_jump(self, step: Step) -> Iterator[Place]:
+    def _indirect_jump(self, step: Step) -> Iterator[StepAddress]:
         address = step.place.address
         holder = self.program.function_at(address)
         code = read_code(self.program.image, holder.address, holder.size) if holder else ()
@@ -264,7 +264,7 @@ class Routine:
             yield from self._tail_call(step, None)
         elif holder and (entries := self.program.tables(holder).get(address)):
             step.kind = Kind.SWITCH
-            yield from map(Place, entries)
+            yield from map(StepAddress, entries)
         else:
             step.kind = Kind.EXIT
 

@@ -13,7 +13,7 @@ from anefw_symbolic.listing.recovery.dataflow import Dataflow
 from anefw_symbolic.listing.recovery.declarations import Declared, declaration_of
 from anefw_symbolic.listing.recovery.evidence import RESULT_ADDRESS, VECTOR_ARGUMENTS, Chance, Counts, Evidence
 from anefw_symbolic.listing.recovery.formats import Format, evident_format, floats_in, format_in, is_apples
-from anefw_symbolic.listing.recovery.frame import Frame, Transfer, before_variable_arguments
+from anefw_symbolic.listing.recovery.frame import Frame, StackTransfer, before_variable_arguments
 from anefw_symbolic.listing.recovery.operands import Operand
 from anefw_symbolic.listing.recovery.program import Program
 from anefw_symbolic.listing.recovery.routine import Routine, Step
@@ -39,12 +39,12 @@ class Reads(NamedTuple):
 
 class Arguments(NamedTuple):
     registers: list[Operand]
-    stack: list[Transfer]
+    stack: list[StackTransfer]
     is_settled: bool
     """False if only the callers show how many there are, and they leave room for more."""
 
 
-class Site(NamedTuple):
+class CallEvidence(NamedTuple):
     evidence: Evidence
     call: Step
 
@@ -62,7 +62,7 @@ class Signatures:
 
     def arguments(self, flow: Dataflow, call: Step) -> Arguments:
         callee = flow.routine.reached_by(call)
-        site = Site(self._evidence(flow, self._given(flow.routine.function.address)), call)
+        site = CallEvidence(self._evidence(flow, self._given(flow.routine.function.address)), call)
         (general, is_settled), (vectors, _) = (self._count(site, bank, _DEPTH) for bank in _BANKS)
         declared = self.declared(callee)
         may_interleave = vectors and (declared is None or (declared.is_variadic and not declared.vectors))
@@ -109,7 +109,7 @@ class Signatures:
         counts = [evidence.counts(call, ARGUMENT_REGISTERS) for evidence, call in sites]
         return max(declared.general if declared else 0, _agreed(counts, trusts_likely=False) if counts else 0)
 
-    def _count(self, site: Site, bank: range, depth: int) -> tuple[int, bool]:
+    def _count(self, site: CallEvidence, bank: range, depth: int) -> tuple[int, bool]:
         """How many registers of a bank a call takes, and whether that is settled."""
         callee = site.evidence.flow.routine.reached_by(site.call)
         declared = self.declared(callee)
@@ -148,7 +148,7 @@ class Signatures:
         section = self._program.image.section_at(first.address) if first and first.address is not None else None
         return bool(first and (first.number is not None or (section and not section.writable)))
 
-    def _format(self, sites: list[Site]) -> Format | None:
+    def _format(self, sites: list[CallEvidence]) -> Format | None:
         """Other calls show where the format is, for one whose own has no `%` or is not known."""
         return next(filter(None, (evident_format(self._program.image, *site) for site in sites)), None)
 
@@ -162,17 +162,19 @@ class Signatures:
         evidence = self._evidence(flow, self._given(address) if depth > _DEPTH else 0)
         open_from = []
         for call in dict.fromkeys(call for use in uses[count:] for call in use.calls):
-            taken, is_settled = self._count(Site(evidence, call), bank, depth - 1) if depth else (0, False)
+            taken, is_settled = self._count(CallEvidence(evidence, call), bank, depth - 1) if depth else (0, False)
             count = max([count, *(position + 1 for position, use in enumerate(uses[:taken]) if call in use.calls)])
             if not is_settled:
                 open_from.append(taken)
         return Reads(count, is_open=count < len(uses) and count in open_from, is_variadic=fixed < len(bank))
 
-    def _find_sites(self, callee: int | None) -> list[Site]:
+    def _find_sites(self, callee: int | None) -> list[CallEvidence]:
         callers = sorted(self._program.callers(callee), key=lambda one: (one.size, one.address))[:_OTHER_CALLERS]
         flows = [self.flow(caller.address) for caller in callers if caller.size <= _LARGEST_CALLER]
         calls = ((flow, call) for flow in flows for call in flow.routine.calls)
-        return [Site(self._evidence(flow), call) for flow, call in calls if flow.routine.reached_by(call) == callee]
+        return [
+            CallEvidence(self._evidence(flow), call) for flow, call in calls if flow.routine.reached_by(call) == callee
+        ]
 
     def _is_in_sight(self, address: int | None) -> bool:
         return address in self._program.functions and address not in self._program.image.imports
@@ -192,7 +194,7 @@ def _agreed(counts: list[Counts], *, trusts_likely: bool) -> int:
     return max(certain, likely) if trusts_likely else certain
 
 
-def _looks_passed(sites: list[Site], register: int) -> bool:
+def _looks_passed(sites: list[CallEvidence], register: int) -> bool:
     """Beyond x0, it must also lead to no other call, at one of them at least."""
     if not all(evidence.looks_passed(call, register) for evidence, call in sites):
         return False

@@ -6,7 +6,7 @@ from itertools import pairwise
 from anefw_symbolic.listing.source.algebra import evaluated
 from anefw_symbolic.listing.source.tree import (
     COMPARISONS,
-    Block,
+    CBlock,
     Node,
     in_order,
     negated,
@@ -18,10 +18,10 @@ _FEWEST_CASES = 3
 _MOST_VALUES = 1024
 
 
-def join_branches(entry: Block) -> None:
+def join_branches(entry: CBlock) -> None:
     _skip_empty_blocks(entry)
     predecessors = predecessors_of(in_order(entry))
-    absorbed: set[Block] = set()
+    absorbed: set[CBlock] = set()
     for block in predecessors:
         if block not in absorbed:
             absorbed |= _make_switch(block, predecessors)
@@ -29,8 +29,8 @@ def join_branches(entry: Block) -> None:
         pass
 
 
-def _skip_empty_blocks(entry: Block) -> None:
-    def past_empty(block: Block) -> Block:
+def _skip_empty_blocks(entry: CBlock) -> None:
+    def past_empty(block: CBlock) -> CBlock:
         seen = set()
         while not block.statements and not block.ending and len(block.successors) == 1 and block not in seen:
             seen.add(block)
@@ -41,9 +41,9 @@ def _skip_empty_blocks(entry: Block) -> None:
         block.redirect({successor: past_empty(successor) for successor in block.successors})
 
 
-def _join_conditions(blocks: list[Block]) -> bool:
+def _join_conditions(blocks: list[CBlock]) -> bool:
     predecessors = predecessors_of(blocks)
-    touched: set[Block] = set()
+    touched: set[CBlock] = set()
     for block in filter(_is_two_way, reversed(blocks)):
         for side, inner in enumerate(block.successors):
             shared = block.successors[1 - side]
@@ -65,11 +65,11 @@ def _join_conditions(blocks: list[Block]) -> bool:
     return bool(touched)
 
 
-def _is_two_way(block: Block) -> bool:
+def _is_two_way(block: CBlock) -> bool:
     return block.cases is None and len(set(block.successors)) == 2
 
 
-def _subject(block: Block) -> tuple[Node, int] | None:
+def _subject(block: CBlock) -> tuple[Node, int] | None:
     """The value that a block's ending tests against constants, and what it adds to that first."""
     if block.ending is None or not block.successors:
         return None
@@ -79,7 +79,7 @@ def _subject(block: Block) -> tuple[Node, int] | None:
     return offset_from(test.args[0]) if test.op in COMPARISONS and test.args[1].op == "number" else None
 
 
-def _make_switch(head: Block, predecessors: dict[Block, list[Block]]) -> set[Block]:
+def _make_switch(head: CBlock, predecessors: dict[CBlock, list[CBlock]]) -> set[CBlock]:
     """The blocks that the switch takes the place of, if one is made."""
     found = _subject(head)
     if found is None or head.ending is None:
@@ -95,7 +95,7 @@ def _make_switch(head: Block, predecessors: dict[Block, list[Block]]) -> set[Blo
             tests[block] = inner[1]
             pending += block.successors
     spans = [(span, _destination(head, tests, span.start, subject.bits)) for span in _spans(tests, subject.bits)]
-    sizes: Counter[Block] = Counter()
+    sizes: Counter[CBlock] = Counter()
     for span, destination in spans:
         sizes[destination] += span.stop - span.start
     ((default, largest),) = sizes.most_common(1)
@@ -108,7 +108,7 @@ def _make_switch(head: Block, predecessors: dict[Block, list[Block]]) -> set[Blo
     return set(tests)
 
 
-def _spans(tests: dict[Block, int], bits: int) -> list[range]:
+def _spans(tests: dict[CBlock, int], bits: int) -> list[range]:
     """Every test comes out the same for all values of one span."""
     starts = {0}
     for block, added in tests.items():
@@ -119,14 +119,14 @@ def _spans(tests: dict[Block, int], bits: int) -> list[range]:
     return [range(start, stop) for start, stop in pairwise([*sorted(starts), 1 << bits])]
 
 
-def _destination(head: Block, tests: dict[Block, int], value: int, bits: int) -> Block:
+def _destination(head: CBlock, tests: dict[CBlock, int], value: int, bits: int) -> CBlock:
     block = _successor(head, value + tests[head], bits)
     while block is not head and block in tests:
         block = _successor(block, value + tests[block], bits)
     return block
 
 
-def _successor(block: Block, value: int, bits: int) -> Block:
+def _successor(block: CBlock, value: int, bits: int) -> CBlock:
     value %= 1 << bits
     if block.cases is not None or block.ending is None:
         return (block.cases or {}).get(value) or block.default or block.successors[0]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container
 from typing import NamedTuple
 
-from anefw_symbolic.listing.source.names import Names, field_name, integer_type
+from anefw_symbolic.listing.source.names import CNames, field_name, integer_type
 from anefw_symbolic.listing.source.tree import COMPARISONS, Node, offset_from, signed
 
 _ATOM, UNARY, _CHOICE = 15, 14, 3
@@ -45,7 +45,7 @@ def literal(value: int, bits: int, *, is_mask: bool = False) -> Text:
 class Expressions:
     """`pointers` are the variables that are used as such. `callee` names a call's function, if that is known."""
 
-    def __init__(self, names: Names, pointers: Container[int], callee: Callable[[Node], str | None]) -> None:
+    def __init__(self, names: CNames, pointers: Container[int], callee: Callable[[Node], str | None]) -> None:
         self._names, self._pointers, self._callee = names, pointers, callee
 
     def text(self, node: Node) -> Text:

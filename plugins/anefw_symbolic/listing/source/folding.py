@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Container, Iterator
 
 from anefw_symbolic.listing.source.algebra import fits, resized, substituted
-from anefw_symbolic.listing.source.tree import EFFECTS, Block, Node, Statement, offset_from, predecessors_of, variable
+from anefw_symbolic.listing.source.tree import EFFECTS, CBlock, Node, Statement, offset_from, predecessors_of, variable
 
 _LARGEST = 40
 """In nodes. A larger expression keeps a variable of its own."""
@@ -14,7 +14,7 @@ _LAZY = ("choice", "&&", "||")
 _TRIVIAL = ("variable", "number", "stack")
 
 
-def simplify(blocks: list[Block], volatile: Container[int | None]) -> None:
+def simplify(blocks: list[CBlock], volatile: Container[int | None]) -> None:
     """`volatile` has the sites of the loads that must keep their order, as those from a device must."""
     _propagate(blocks)
     while _remove_needless_phis(blocks):
@@ -32,7 +32,7 @@ def simplify(blocks: list[Block], volatile: Container[int | None]) -> None:
         _fold_effects(block, uses, volatile)
 
 
-def _propagate(blocks: list[Block], movable: Container[int] = ()) -> None:
+def _propagate(blocks: list[CBlock], movable: Container[int] = ()) -> None:
     """Copies, numbers and what is `movable` go to their uses. A variable only filled with zeros gets narrower."""
     values: dict[int, Node] = {}
 
@@ -56,7 +56,7 @@ def _propagate(blocks: list[Block], movable: Container[int] = ()) -> None:
         block.rewrite_ends(resolved)
 
 
-def _remove_needless_phis(blocks: list[Block]) -> bool:
+def _remove_needless_phis(blocks: list[CBlock]) -> bool:
     """One whose value is the same on every way in becomes a copy. It says whether there was one."""
     predecessors = predecessors_of(blocks)
     found = False
@@ -79,7 +79,7 @@ def _is_small_and_pure(node: Node) -> bool:
     return len(parts) <= _LARGEST and not any(part.op in EFFECTS for part in parts)
 
 
-def _movable(blocks: list[Block]) -> set[int]:
+def _movable(blocks: list[CBlock]) -> set[int]:
     """One that feeds a phi stays, since the phi becomes an assignment to it."""
     sources = (source for block in blocks for _, values in block.phis for source in values.values())
     used_once = {identity for identity, count in _count_uses(blocks).items() if count == 1}
@@ -91,7 +91,7 @@ def _movable(blocks: list[Block]) -> set[int]:
     return (used_once - shared | offsets.keys()) - {identity for source in sources for identity in source.variables()}
 
 
-def _narrow_to_uses(blocks: list[Block]) -> None:
+def _narrow_to_uses(blocks: list[CBlock]) -> None:
     """VEX computes in 64 bits much of what is then only used in 32."""
     wide = {
         identity
@@ -118,7 +118,7 @@ def _wide_in(node: Node) -> Iterator[int]:
             yield from _wide_in(arg)
 
 
-def _narrow_phis(blocks: list[Block]) -> None:
+def _narrow_phis(blocks: list[CBlock]) -> None:
     """Start from the narrowest, and widen each until it holds all of its sources."""
     phis = [phi for block in blocks for phi in block.phis]
     widths = {target.value: 1 for target, _ in phis}
@@ -148,7 +148,7 @@ def _narrow_phis(blocks: list[Block]) -> None:
         ]
 
 
-def _remove_unused(blocks: list[Block]) -> None:
+def _remove_unused(blocks: list[CBlock]) -> None:
     needs = {target.value: list(sources.values()) for block in blocks for target, sources in block.phis}
     pending = []
     for target, source, _ in (statement for block in blocks for statement in block.all_statements):
@@ -175,13 +175,13 @@ def _must_stay(source: Node) -> bool:
     return any(effect.op != "load" or effect.args[0].op != "stack" for effect in source.effects())
 
 
-def _count_uses(blocks: list[Block]) -> Counter[int]:
+def _count_uses(blocks: list[CBlock]) -> Counter[int]:
     sources = [statement.source for block in blocks for statement in block.all_statements]
     sources += [source for block in blocks for _, values in block.phis for source in values.values()]
     return Counter(identity for source in sources for identity in source.variables())
 
 
-def _offsets(blocks: list[Block]) -> dict[int, int]:
+def _offsets(blocks: list[CBlock]) -> dict[int, int]:
     """The variables that are another plus a constant, with that other. They hide the offsets of fields."""
     statements = (statement for block in blocks for statement in block.statements)
     sums = ((target, offset_from(source)[0]) for target, source, _ in statements)
@@ -190,7 +190,7 @@ def _offsets(blocks: list[Block]) -> dict[int, int]:
     }
 
 
-def _fold_effects(block: Block, uses: Counter[int], volatile: Container[int | None]) -> None:
+def _fold_effects(block: CBlock, uses: Counter[int], volatile: Container[int | None]) -> None:
     """Put each value with one use in that place, unless it would pass an effect that may matter to it."""
 
     def order(node: Node) -> int:

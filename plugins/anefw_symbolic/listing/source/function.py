@@ -7,10 +7,10 @@ from anefw_symbolic.listing.recovery.plan import Plan
 from anefw_symbolic.listing.source.branches import join_branches
 from anefw_symbolic.listing.source.expressions import Expressions
 from anefw_symbolic.listing.source.folding import simplify
-from anefw_symbolic.listing.source.names import Names, Parameter, function_name, integer_type
+from anefw_symbolic.listing.source.names import CNames, CParameter, function_name, integer_type
 from anefw_symbolic.listing.source.statements import INDENT, CLine, Statements
 from anefw_symbolic.listing.source.structure import structured
-from anefw_symbolic.listing.source.tree import Block, Node, in_order, offset_from
+from anefw_symbolic.listing.source.tree import CBlock, Node, in_order, offset_from
 from anefw_symbolic.listing.source.variables import without_phis
 
 _NAMES_PER_LINE = 12
@@ -18,20 +18,20 @@ _NAMES_PER_LINE = 12
 
 def c_function(
     plan: Plan,
-    entry: Block,
+    entry: CBlock,
     addresses: Container[int],
-    declared: Mapping[int, Parameter],
+    declared: Mapping[int, CParameter],
     volatile: Container[int | None],
 ) -> list[CLine]:
     """`declared` has what is known of some parameters, by their position."""
     simplify(in_order(entry), volatile)
     given = _take_parameters(entry)
-    parameters = {node.value: declared.get(position, Parameter(f"a{position}")) for position, node in given.items()}
+    parameters = {node.value: declared.get(position, CParameter(f"a{position}")) for position, node in given.items()}
     without_phis(entry, parameters, {identity for identity, one in parameters.items() if one.declaration})
     join_branches(entry)
     pointers = _pointers(entry)
     routine = plan.routine
-    names = Names(routine.program, addresses, parameters)
+    names = CNames(routine.program, addresses, parameters)
     typed = [(operand.bits, given.get(position)) for position, operand in enumerate(plan.parameters)]
     unplaced = []
     for load, position in plan.stack_parameters():
@@ -39,7 +39,7 @@ def c_function(
             names.stack_parameters[load.offset] = names.on_stack(load.offset)
             unplaced.append(f"{integer_type(8 * load.width)} {names.on_stack(load.offset)}")
             continue
-        names.stack_parameters[load.offset] = declared.get(position, Parameter(f"a{position}")).name
+        names.stack_parameters[load.offset] = declared.get(position, CParameter(f"a{position}")).name
         typed += [(64, None)] * (position - len(typed))  # Those before it that are never read.
         typed.append((8 * load.width, None))
 
@@ -48,7 +48,7 @@ def c_function(
         return None if address is None else function_name(routine.program, address)
 
     def declaration(position: int, bits: int, node: Node | None) -> str:
-        parameter = declared.get(position, Parameter(f"a{position}"))
+        parameter = declared.get(position, CParameter(f"a{position}"))
         is_pointer = node is not None and node.value in pointers
         return parameter.declaration or f"{'void *' if is_pointer else integer_type(bits) + ' '}{parameter.name}"
 
@@ -62,14 +62,14 @@ def c_function(
     return [header, CLine("{"), *variables, *([CLine("")] if variables else []), *body, CLine("}")]
 
 
-def _take_parameters(entry: Block) -> dict[int, Node]:
+def _take_parameters(entry: CBlock) -> dict[int, Node]:
     """The variable of each that is used, by its position. The statements that stood for them go."""
     found = {one.source.value: one.target for one in entry.statements if one.source.op == "parameter" and one.target}
     entry.statements = [one for one in entry.statements if one.source.op != "parameter"]
     return found
 
 
-def _pointers(entry: Block) -> set[int]:
+def _pointers(entry: CBlock) -> set[int]:
     statements = (statement for block in in_order(entry) for statement in block.all_statements)
     accesses = (node for one in statements for node in one.source.effects() if node.op in ("load", "store"))
     bases = (offset_from(access.args[0])[0] for access in accesses)
@@ -82,7 +82,7 @@ def _result_type(plan: Plan) -> str:
     return integer_type(plan.result.bits) if plan.result else "void"
 
 
-def _declarations(names: Names, pointers: Container[int]) -> Iterator[str]:
+def _declarations(names: CNames, pointers: Container[int]) -> Iterator[str]:
     by_type = defaultdict(list)
     for identity, (name, bits) in names.locals.items():
         by_type["void" if identity in pointers else integer_type(bits)].append(

@@ -12,7 +12,7 @@ _LEVEL_AND_END = 3
 _ESCAPES = {"\n": "\\n", "\t": "\\t", "\r": "\\r", '"': '\\"', "\\": "\\\\"}
 
 
-class Parameter(NamedTuple):
+class CParameter(NamedTuple):
     name: str
     declaration: str | None = None
     """With its name, if a prototype or a message gives its type."""
@@ -44,10 +44,10 @@ def quoted(text: str) -> str:
     return f'"{"".join(letters)}"'
 
 
-class Names:
+class CNames:
     """Variables get their names as they first appear. `addresses` are the numbers that point into the image."""
 
-    def __init__(self, program: Program, addresses: Container[int], parameters: Mapping[int, Parameter]) -> None:
+    def __init__(self, program: Program, addresses: Container[int], parameters: Mapping[int, CParameter]) -> None:
         self.program = program
         self.addresses = addresses
         self.parameters = parameters

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from anefw_symbolic.listing.source.expressions import UNARY, Expressions
-from anefw_symbolic.listing.source.structure import If, Item, Label, Leave, Loop, Switch
+from anefw_symbolic.listing.source.structure import CLabel, CSwitch, If, Item, Leave, Loop
 from anefw_symbolic.listing.source.tree import Node, Statement
 
 INDENT = "    "
@@ -28,7 +28,7 @@ class Statements:
         for item in items:
             if isinstance(item, Statement):
                 yield _line(f"{indent}{self._statement(item)};", item)
-            elif isinstance(item, Label):
+            elif isinstance(item, CLabel):
                 yield CLine(f"label_{item.block.label}:")
             elif isinstance(item, Leave):
                 if item.word:
@@ -97,7 +97,7 @@ class Statements:
         else:
             yield CLine(f"{indent}}}")
 
-    def _switch(self, item: Switch, depth: int) -> Iterator[CLine]:
+    def _switch(self, item: CSwitch, depth: int) -> Iterator[CLine]:
         indent, subject = INDENT * depth, item.test.source
         yield _line(
             f"{indent}switch ({self._expressions.text(Node('zero_extend', 64, (subject,))).text}) {{", item.test

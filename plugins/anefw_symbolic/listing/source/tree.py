@@ -75,17 +75,17 @@ class Statement(NamedTuple):
 
 
 @dataclass(eq=False, repr=False)
-class Block:
+class CBlock:
     """With two successors, `ending` is the condition for the first. With none, it is a `return` or nothing."""
 
     label: str
     statements: list[Statement] = field(default_factory=list)
     ending: Statement | None = None
-    successors: list[Block] = field(default_factory=list)
-    cases: dict[int, Block] | None = None
+    successors: list[CBlock] = field(default_factory=list)
+    cases: dict[int, CBlock] | None = None
     """Of a switch on `ending`. Any other value leads to `default`."""
-    default: Block | None = None
-    phis: list[tuple[Node, dict[Block, Node]]] = field(default_factory=list)
+    default: CBlock | None = None
+    phis: list[tuple[Node, dict[CBlock, Node]]] = field(default_factory=list)
     """The variables whose value depends on the block that control came from."""
 
     @property
@@ -103,14 +103,14 @@ class Block:
         for _, sources in self.phis:
             sources.update({block: change(source) for block, source in sources.items()})
 
-    def redirect(self, replacements: Mapping[Block, Block]) -> None:
+    def redirect(self, replacements: Mapping[CBlock, CBlock]) -> None:
         self.successors = [replacements.get(successor, successor) for successor in self.successors]
         if self.cases is not None:
             self.cases = {value: replacements.get(case, case) for value, case in self.cases.items()}
             self.default = self.default and replacements.get(self.default, self.default)
 
 
-def in_order(entry: Block) -> list[Block]:
+def in_order(entry: CBlock) -> list[CBlock]:
     """Reverse postorder: each block comes before its successors, except along the edges that close loops."""
     seen = {entry}
     finished = []
@@ -125,8 +125,8 @@ def in_order(entry: Block) -> list[Block]:
     return finished[::-1]
 
 
-def predecessors_of(blocks: list[Block]) -> dict[Block, list[Block]]:
-    found: dict[Block, list[Block]] = {block: [] for block in blocks}
+def predecessors_of(blocks: list[CBlock]) -> dict[CBlock, list[CBlock]]:
+    found: dict[CBlock, list[CBlock]] = {block: [] for block in blocks}
     for block in blocks:
         for successor in dict.fromkeys(block.successors):
             found[successor].append(block)

@@ -5,10 +5,10 @@ from collections.abc import Container
 from itertools import count
 
 from anefw_symbolic.listing.source.algebra import substituted
-from anefw_symbolic.listing.source.tree import Block, Node, Statement, in_order, variable
+from anefw_symbolic.listing.source.tree import CBlock, Node, Statement, in_order, variable
 
 
-def without_phis(entry: Block, parameters: Container[int], fixed: Container[int]) -> None:
+def without_phis(entry: CBlock, parameters: Container[int], fixed: Container[int]) -> None:
     """A variable that is `fixed` is merged with no other. One that holds a parameter keeps its number."""
     _insert_copies(in_order(entry))
     blocks = in_order(entry)
@@ -39,25 +39,25 @@ def without_phis(entry: Block, parameters: Container[int], fixed: Container[int]
         block.statements = [one for one in statements if one.target != one.source]
 
 
-def _insert_copies(blocks: list[Block]) -> None:
+def _insert_copies(blocks: list[CBlock]) -> None:
     """Each phi goes through a new variable, so that the order of the copies cannot matter."""
     fresh = count(-1, -1)
     for block in blocks:
-        edges: dict[Block, Block] = {}
+        edges: dict[CBlock, CBlock] = {}
         for target, sources in block.phis:
             carrier = variable(next(fresh), target.bits)
             block.statements.insert(0, Statement(target, carrier))
             for before, source in sources.items():
-                edge = edges.setdefault(before, Block(f"{block.label}_in{len(edges)}", successors=[block]))
+                edge = edges.setdefault(before, CBlock(f"{block.label}_in{len(edges)}", successors=[block]))
                 edge.statements.append(Statement(carrier, source))
         for before, edge in edges.items():
             before.redirect({block: edge})
         block.phis = []
 
 
-def _conflicts(blocks: list[Block]) -> dict[int, set[int]]:
+def _conflicts(blocks: list[CBlock]) -> dict[int, set[int]]:
     """For each variable, those that are still needed where it is assigned, and the other way round."""
-    live_in: dict[Block, set[int]] = {block: set() for block in blocks}
+    live_in: dict[CBlock, set[int]] = {block: set() for block in blocks}
     conflicts: dict[int, set[int]] = defaultdict(set)
     copied = {
         node.value

@@ -1,4 +1,4 @@
-"""angr's VEX engine, on our own registers and memory in place of its state, and with comparisons kept as comparisons."""
+"""angr's VEX engine, on plain registers and memory in place of its state, and with comparisons kept as comparisons."""
 
 import logging
 import operator

@@ -117,7 +117,7 @@ class HandlerPath:
         )
 
     def end(self, ending: Ending, detail: str = "") -> HandlerPath:
-        """What only running it needs is freed, and so is the memory of one that can give no example."""
+        """Free the state that was needed only to run it. If it can give no example, free its memory too."""
         self.ending = ending
         self.detail = detail
         self.registers = SymbolicRegisters()

@@ -35,9 +35,15 @@ PLUGIN = f"""
         data: bytes
         offset: anefw.Hex
 
+    ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)"
+
     class Marks(anefw.Analyzer):
         name = "marks"
         produces = (Mark,)
+        views = {{
+            "numbers": ENDLESS + " SELECT i FROM n LIMIT 2500",
+            "stalling": ENDLESS + " SELECT i FROM n WHERE i <= 1500",
+        }}
 
         def accepts(self, image):
             return image.format == "hwx"
@@ -62,7 +68,11 @@ def db(tmp_path_factory):
     path = folder / "<b> odd?#%20.db"
     assert (
         anefw.analyze(
-            inputs, db=path, generation="h16", only=["decode", "marks"], environment=anefw.Environment([plugins])
+            inputs,
+            db=path,
+            generation="h16",
+            only=["decode", "cost", "marks"],
+            environment=anefw.Environment([plugins]),
         ).errors
         == []
     )
@@ -131,7 +141,7 @@ def test_every_link_of_the_front_page_answers(get, db):
     assert set(links) > views
     assert len(set(links)) == len(views) + len(json.loads(cli("query", "--format", "json").stdout))
     for link in links:
-        get(f"/kb/{link}.json", _size=1)
+        get(f"/kb/{link}.json", _size=1, _nocount=1)
     assert "&lt;b&gt; odd?#%20.db" in page
 
 
@@ -161,6 +171,15 @@ def test_addresses_are_unsigned_and_pages_show_them_in_hex(get):
         ({"place__in": f"{HIGH:#x},{HIGH + 3:#x}"}, [0, 3]),
         ({"offset": "0x20"}, [2]),
         ({"offset__gt": "0x10"}, [2, 3]),
+        ({"offset": " 0X020 "}, [2]),
+        ({"offset__contains": "0x2"}, [2]),
+        ({"offset__contains": "32"}, []),
+        ({"offset__notlike": "0x_0"}, [0]),
+        ({"offset__notin": "0x10, 32"}, [0, 3]),
+        ({"place__endswith": "4002 "}, [1]),
+        ({"place__startswith": "0xFFFFFE"}, [0, 1, 2, 3]),
+        ({"data": "01 FF"}, [0, 1, 2, 3]),
+        ({"file_name": "gated_conv.hwx", "offset": 0}, [0]),
         ({"name": "'; --"}, [2]),
         ({"name__like": "1"}, []),
     ],
@@ -194,19 +213,83 @@ def test_an_error_keeps_the_query(get, sql):
     ]
 
 
+@pytest.fixture
+def page(browser):
+    with closing(browser.new_page()) as page:
+        page.set_default_timeout(1000 * AMPLE_SECONDS)
+        yield page
+
+
+def downloaded_lines(page):
+    with page.expect_download() as download:
+        page.get_by_role("link", name="CSV").click()
+    return download.value.path().read_text().splitlines()
+
+
+def submit_filter(page, column, operator, value):
+    page.locator("select[name=_filter_column]").select_option(column)
+    page.locator("select[name=_filter_op]").select_option(operator)
+    page.locator("input[name=_filter_value]").fill(value)
+    with page.expect_navigation():
+        page.get_by_role("button", name="Apply").click()
+
+
 @pytest.mark.slow
-def test_a_csv_and_a_hex_facet_in_chromium(address, browser):
-    page = browser.new_page()
-    page.set_default_timeout(1000 * AMPLE_SECONDS)
+def test_a_csv_from_a_second_page_has_every_row_in_chromium(address, page):
+    page.goto(address.geturl() + "/numbers?i__gt=100")
+    page.get_by_role("link", name="Next page").click()
+    page.wait_for_url("**_next=*")
+    assert downloaded_lines(page) == ["i", *map(str, range(101, 2501))]
+
+
+@pytest.mark.slow
+def test_a_csv_that_times_out_after_its_first_rows_is_an_error_in_chromium(address, page):
+    page.goto(address.geturl() + "/stalling?_nocount=1&_timelimit=300")
+    with page.expect_response("**/stalling.csv*") as response:
+        page.get_by_role("link", name="CSV").click()
+    assert response.value.status == 400
+    page.get_by_text("There is no CSV: the query took too long").wait_for()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("view", "column", "operator", "value", "shown"),
+    [
+        ("marks", "offset", "contains", "0x2", "0x20"),
+        ("marks", "offset", "exact", " 0x10 ", "0x10"),
+        ("tasks", "generation", "exact", "m4", "h16"),
+        ("program_costs", "chip", "exact", "m4", "M4"),
+    ],
+)
+def test_a_filter_and_its_sql_give_what_is_shown_in_chromium(address, page, view, column, operator, value, shown):
+    page.goto(f"{address.geturl()}/{view}")
+    submit_filter(page, column, operator, value)
+    assert page.locator(f"td.col-{column}").all_inner_texts() == [shown]
+    assert page.locator("td.col-file_name").inner_text() in ("gated_conv.hwx", "difference.td")
+    with page.expect_navigation():
+        page.get_by_role("link", name="View and edit SQL").click()
+    assert page.locator(f"td.col-{column}").all_inner_texts() == [shown]
+    assert page.locator(".message-warning").count() == 0
+
+
+def test_a_name_that_a_column_does_not_hold_gets_a_hint(get):
+    def hints(path, **parameters):
+        return [unescape(text) for text in re.findall(r'"message-warning">(.*?)</p>', get(path, **parameters))]
+
+    assert "For 'm4', generation holds 'h16'" in hints("/kb", sql="SELECT * FROM tasks WHERE generation = 'm4'")[0]
+    assert "chip holds 'M4'" in hints("/kb", sql="SELECT * FROM program_costs WHERE chip IN (:name)", name="m4")[0]
+    assert hints("/kb", sql="SELECT * FROM tasks WHERE generation IN ('h16', :generation)", generation="m1") == []
+    assert "which names chip holds" in hints("/kb/program_costs", chip="M4 Max")[0]
+
+
+@pytest.mark.slow
+def test_a_csv_and_a_hex_facet_in_chromium(address, page):
     page.goto(address.geturl() + "/marks?_facet=offset")
     page.locator(".facet-info").get_by_role("link", name="0x20").click()
     assert page.locator("td.col-offset").all_inner_texts() == ["0x20"]
     counting = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2500) SELECT i FROM n"
     page.goto(f"{address.geturl()}?{urlencode({'sql': counting})}")
-    with page.expect_download() as download:
-        page.get_by_role("link", name="CSV").click()
-    assert len(download.value.path().read_text().splitlines()) == 1 + 2500
-    page.close()
+    assert len(downloaded_lines(page)) == 1 + 2500
 
 
 def test_hostile_names_stay_text(get):

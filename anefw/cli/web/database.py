@@ -4,15 +4,17 @@ import re
 import sqlite3
 from collections.abc import Mapping
 from contextlib import suppress
-from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from datasette.database import Database
-from datasette.utils import InvalidSql
+from datasette.database import Database, QueryInterrupted
 
-from anefw.cli.web.values import Row, shown, typed_parameters, with_chip_names, with_numeric_filters
+from anefw.cli.web.downloads import DownloadFailed
+from anefw.cli.web.file_names import add_file_names
+from anefw.cli.web.filters import BYTES, as_shown
+from anefw.cli.web.page import current_page
+from anefw.cli.web.values import Row, shown, typed_parameters
 from anefw.environment import Environment
 from anefw.errors import AnefwError
 from anefw.kb.connection import connect
@@ -26,21 +28,6 @@ _COUNT = "select count(*) from "
 _COUNT_MS = 1000
 
 
-class Page(NamedTuple):
-    """What is being answered."""
-
-    is_view: bool
-    """Its SQL is then Datasette's, and not a person's."""
-    is_named_query: bool
-    suffix: str
-    """`.json`, `.csv`, or empty for HTML."""
-    sql: str = ""
-    """What a person typed, to hand back with an error."""
-
-
-current_page: ContextVar[Page] = ContextVar("current_page")
-
-
 class ServedDatabase(Database):  # type: ignore[misc]
     def __init__(self, datasette: Any, path: Path, environment: Environment, *, gone: bool = True) -> None:
         super().__init__(datasette, str(path))
@@ -51,7 +38,9 @@ class ServedDatabase(Database):  # type: ignore[misc]
 
     def connect(self, write: bool = False) -> sqlite3.Connection:
         connection = connect(readable(Path(self.path)), writable=False)
-        if not self._gone:
+        if self._gone:
+            add_file_names(connection)
+        else:
             lay_over(connection, self._environment, gone=False)
         allow_only_reading(connection, {})
         self._connections.append(connection)
@@ -74,23 +63,27 @@ class ServedDatabase(Database):  # type: ignore[misc]
             return await self._execute(sql, params, truncate, **options)
         try:
             # A file has no place to say that it is cut short, or that the query failed.
-            return await self._execute(sql, params, truncate and current_page.get().is_view, **options)
+            return await self._execute(sql, params, truncate and bool(current_page.get().view), **options)
+        except QueryInterrupted:
+            raise DownloadFailed("the query took too long; see --timeout") from None
         except sqlite3.DatabaseError as error:
-            raise InvalidSql(str(error)) from None
+            raise DownloadFailed(str(error)) from None
 
     async def _execute(self, sql: str, params: Any, truncate: bool, **options: Any) -> Any:
         page = current_page.get()
         if page.is_named_query and self._without_gone:
             return await self._without_gone.execute(sql, params, truncate, **options)
-        facet = page.is_view and _FACET.match(sql)
+        facet = page.view and _FACET.match(sql)
         if not facet and not isinstance(params, dict):  # It is asking about the schema.
             return await super().execute(sql, params, truncate, **options)
-        if not page.is_view:
+        if not page.view:
             params = self._typed(params)
         formats = await self.execute_fn(partial(_formats_of, sql=sql, parameters=params))
-        if page.is_view:
-            params = params and with_chip_names(sql, params, self._environment.specs)
-            sql = with_numeric_filters(sql, params or {}, formats)
+        if page.view:
+            blobs = await self.execute_fn(partial(_blob_columns, view=page.view))
+            statement = as_shown(sql, params or {}, formats | dict.fromkeys(blobs, BYTES), self._environment.specs)
+            page.rewritten[sql] = statement
+            sql, params = statement
             if sql.startswith(_COUNT):
                 options["custom_time_limit"] = _COUNT_MS  # A page does not wait for the size of a huge view.
         results = await super().execute(sql, params, truncate, **options | {"log_sql_errors": False})
@@ -107,6 +100,11 @@ class ServedDatabase(Database):  # type: ignore[misc]
             return typed_parameters(form, self._environment.specs)
         except AnefwError as error:
             raise sqlite3.OperationalError(str(error)) from None  # Datasette shows these above the form.
+
+
+def _blob_columns(connection: sqlite3.Connection, view: str) -> list[str]:
+    select = "SELECT name FROM pragma_table_info(?) WHERE type = 'BLOB'"
+    return [name for (name,) in connection.execute(select, (view,))]
 
 
 def _formats_of(connection: sqlite3.Connection, sql: str, parameters: Any) -> dict[str, str]:

@@ -2,8 +2,9 @@
 
 import re
 import socket
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,11 @@ from datasette.app import Datasette
 from datasette.utils.asgi import Response
 from markupsafe import Markup, escape
 
-from anefw.cli.web.database import Page, ServedDatabase, current_page
+from anefw.cli.web import file_names
+from anefw.cli.web.chip_names import CHIP_COLUMNS, sql_hints
+from anefw.cli.web.database import ServedDatabase
+from anefw.cli.web.downloads import Send, of_all_rows, send_whole
+from anefw.cli.web.page import Page, current_page
 from anefw.environment import Environment
 from anefw.kb.connection import connect, database_errors
 from anefw.kb.descriptions import View, describe_views
@@ -49,7 +54,12 @@ class Site:
         vars(import_module("datasette.handle_exception"))["rich"] = None
         datasette.remove_database("_memory")
         datasette.jinja_env.filters["with_code"] = _with_code
-        datasette.jinja_env.globals["typed_sql"] = lambda: current_page.get().sql
+        datasette.jinja_env.globals |= {
+            "typed_sql": lambda: current_page.get().sql,
+            "as_run": lambda query: current_page.get().rewritten.get(query["sql"], query),
+            "sql_hints": partial(sql_hints, specs=environment.specs),
+            "chip_columns": CHIP_COLUMNS,
+        }
         self._database = datasette.add_database(ServedDatabase(datasette, path, environment), _NAME)
         self._queries = set(metadata["queries"])
         self._app = datasette.app()
@@ -65,22 +75,30 @@ class Site:
         finally:
             self._database.stop_queries()
 
-    async def __call__(self, scope: Any, receive: Callable[[], Any], send: Callable[[Any], Awaitable[None]]) -> None:
+    async def __call__(self, scope: Any, receive: Callable[[], Any], send: Send) -> None:
         # A web page elsewhere could point a name of its own at this machine, and then read the answers.
         if not _LOCAL_HOST.fullmatch(dict(scope["headers"]).get(b"host", b"")):
             await Response.text("anefw answers only as 127.0.0.1 or localhost", status=403).asgi_send(send)
         elif scope["path"] == "/":
             await Response.redirect(self.home).asgi_send(send)
         else:
-            name, dot, ending = scope["path"].removeprefix(f"{self.home}/").partition(".")
-            is_named_query = name in self._queries
-            typed = parse_qs(scope["query_string"].decode("latin-1")).get("sql", [""])[0]
-            page = Page(not is_named_query and name != self.home, is_named_query, dot + ending, typed)
+            page = self._page(scope)
             current_page.set(page)
-            if page.suffix == ".csv":  # It is a download, and a view's has all its pages.
-                whole = b"&_stream=on" * (page.is_view and b"_next=" not in scope["query_string"])
-                scope = scope | {"query_string": scope["query_string"] + b"&_dl=1" + whole}
-            await self._app(scope, receive, send)
+            if page.suffix == ".csv":
+                query_string = of_all_rows(scope["query_string"], is_view=bool(page.view))
+                await send_whole(partial(self._app, scope | {"query_string": query_string}, receive), send)
+            else:
+                await self._app(scope, receive, send)
+
+    def _page(self, scope: Any) -> Page:
+        name, dot, ending = scope["path"].removeprefix(f"{self.home}/").partition(".")
+        is_named_query = name in self._queries
+        return Page(
+            view=None if is_named_query or name == self.home else name,
+            is_named_query=is_named_query,
+            suffix=dot + ending,
+            sql=parse_qs(scope["query_string"].decode("latin-1")).get("sql", [""])[0],
+        )
 
 
 def _metadata(path: Path, views: dict[str, View], environment: Environment) -> dict[str, Any]:
@@ -90,7 +108,7 @@ def _metadata(path: Path, views: dict[str, View], environment: Environment) -> d
             view.name: {
                 "plugin": view.plugin,
                 "description_html": _with_code(view.description),
-                "columns": {name: text for name, text in view.columns.items() if text},
+                "columns": _described_columns(view),
             }
             for view in views.values()
         },
@@ -106,6 +124,11 @@ def _metadata(path: Path, views: dict[str, View], environment: Environment) -> d
             for name, query in sorted(named_queries(environment).items())
         },
     }
+
+
+def _described_columns(view: View) -> dict[str, str]:
+    added = {file_names.COLUMN: file_names.MEANING} if file_names.lacks_file_name(view.columns) else {}
+    return added | {name: text for name, text in view.columns.items() if text}
 
 
 def _with_code(text: str) -> Markup:

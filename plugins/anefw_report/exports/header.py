@@ -13,7 +13,7 @@ from anefw_report.exports.c_registers import RegisterWriter
 from anefw_report.exports.c_text import comment, define, number
 from anefw_report.exports.described import spec_blocks, spec_field
 from anefw_report.exports.names import Names, identifier
-from anefw_report.exports.recovered import Code, named_drivers
+from anefw_report.exports.recovered import CodeFile, named_drivers
 from anefw_report.exports.register_maps import Block, Known
 
 _EVIDENCE = (
@@ -107,7 +107,7 @@ def _tasks(spec: Spec, prefix: str, names: Names, registers: RegisterWriter) -> 
 
 
 def _driver(
-    request: ExportRequest, code: Code, blocks: list[Block], prefix: str, names: Names, registers: RegisterWriter
+    request: ExportRequest, code: CodeFile, blocks: list[Block], prefix: str, names: Names, registers: RegisterWriter
 ) -> Iterator[str]:
     yield from comment(f"What the code of {code} does. The device may have other registers, and allow other accesses.")
     starts = [identifier(prefix, block.name) for block in blocks]

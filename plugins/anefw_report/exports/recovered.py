@@ -13,7 +13,7 @@ _BESIDE_REGISTERS = ("commands", "external_methods", "notes")
 _MOST_FUNCTIONS = 4
 
 
-class Code(NamedTuple):
+class CodeFile(NamedTuple):
     image: str
     sha256: str
     name: str
@@ -29,16 +29,16 @@ class Code(NamedTuple):
         return "_".join([file.rpartition(".")[0] or file, *members[-1:]])
 
 
-def code_images(request: ExportRequest) -> list[Code]:
+def code_images(request: ExportRequest) -> list[CodeFile]:
     found = [
-        Code(row["image"], row["sha256"], (row["path"] or "unnamed").rpartition("/")[2], bool(row["synthetic"]))
+        CodeFile(row["image"], row["sha256"], (row["path"] or "unnamed").rpartition("/")[2], bool(row["synthetic"]))
         for row in request.select("images", kind="code")
     ]
     by_image = {code.image: code for code in sorted(found, reverse=True)}
     return sorted(by_image.values(), key=lambda code: (code.name, code.image))
 
 
-def named_drivers(request: ExportRequest) -> dict[Code, list[Block]]:
+def named_drivers(request: ExportRequest) -> dict[CodeFile, list[Block]]:
     """The register maps of the images that the user named. A request that names none must name a generation."""
     if not request.images:
         if request.generation is None:

@@ -12,7 +12,7 @@ from typing import Any
 from anefw import ExportRequest, UsageError
 from anefw.cli import printable
 from anefw.code import Select, code_comments, notes_in
-from anefw_report.exports.recovered import Code, code_images
+from anefw_report.exports.recovered import CodeFile, code_images
 
 # Jython refuses a string of 32,768 characters, and a module whose code passes 64 KiB, as a large literal's would.
 _LONGEST_STRING = 30_000
@@ -35,7 +35,7 @@ def script(tool: str, request: ExportRequest) -> Iterator[str]:
     yield from (files(__package__).joinpath("apply.py.in").read_text(encoding="ascii"), after)
 
 
-def _records(request: ExportRequest, code: Code, is_sole: bool) -> Iterator[list[Any]]:
+def _records(request: ExportRequest, code: CodeFile, is_sole: bool) -> Iterator[list[Any]]:
     select = partial(request.select, image=code.image)
     notes = notes_in(select)
     marks: dict[int, list[list[Any]]] = defaultdict(list)

@@ -7,6 +7,8 @@ T = TypeVar("T")
 
 CHIP_RANK, REGISTER_RANK, OTHER_RANK = range(3)
 """The order in which the search lists its hits."""
+_MOST_FOLDED = 200
+"""The items that "and 3 more" opens to. It keeps a page small where one table serves 20,000 tasks."""
 
 
 class Code(NamedTuple):
@@ -35,7 +37,26 @@ class Lines(NamedTuple):
     lines: "Sequence[Text]"
 
 
-Text: TypeAlias = "str | int | float | Code | Quiet | Tag | Link | Lines | list[Text] | None"
+class Folded(NamedTuple):
+    """Text that opens at a click on its summary."""
+
+    summary: str
+    content: "Text"
+
+
+class Share(NamedTuple):
+    """A part of a whole, from 0 to 1."""
+
+    part: float
+    largest: float
+    """The part that fills the bar."""
+
+    @property
+    def text(self) -> str:
+        return f"{self.part:.1%}"
+
+
+Text: TypeAlias = "str | int | float | Code | Quiet | Tag | Link | Lines | Folded | Share | list[Text] | None"
 
 
 class Heading(NamedTuple):
@@ -53,6 +74,8 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[Text]]
     anchors: Sequence[str] = ()
     """One for each row, if links lead to them."""
+    stacks: bool = False
+    """Whether a phone shows each row as a card, with every cell in sight. Otherwise the table scrolls."""
 
 
 class Facts(NamedTuple):
@@ -70,7 +93,11 @@ class Figure(NamedTuple):
     """What a phone shows in its place."""
 
 
-Block = Heading | Paragraph | Table | Facts | Figure
+class HexDump(NamedTuple):
+    data: bytes
+
+
+Block = Heading | Paragraph | Table | Facts | Figure | HexDump
 
 
 class Hit(NamedTuple):
@@ -108,9 +135,16 @@ def hexadecimal(number: int | None) -> Code | None:
 
 
 def joined(items: Iterable[Text], separator: str = ", ", most: int | None = None) -> list[Text]:
+    """Those after the first `most` are folded away."""
     listed = list(items)
     parts: list[Text] = [part for item in listed[:most] for part in (separator, item)][1:]
-    return [*parts, Quiet(f" and {len(listed) - most:,} more")] if most and len(listed) > most else parts
+    if not most or len(listed) <= most:
+        return parts
+    rest = listed[most:]
+    content = joined(rest[:_MOST_FOLDED], separator)
+    if len(rest) > _MOST_FOLDED:
+        content.append(Quiet(f" and {len(rest) - _MOST_FOLDED:,} that only the knowledge base lists"))
+    return [*parts, " ", Folded(f"and {len(rest):,} more", content)]
 
 
 def counted(number: int, noun: str) -> str:

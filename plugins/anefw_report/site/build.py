@@ -9,9 +9,10 @@ from anefw_report.site.catalog import Catalog, chip_page
 from anefw_report.site.folder import write_files
 from anefw_report.site.pages import lists
 from anefw_report.site.pages.chip import chip_pages
-from anefw_report.site.pages.code import code_page
+from anefw_report.site.pages.code import code_pages
 from anefw_report.site.pages.comparison import comparison_pages
 from anefw_report.site.pages.generations import generations_page
+from anefw_report.site.pages.model import model_page
 from anefw_report.site.pages.program import program_pages
 from anefw_report.site.registers import read_chip
 from anefw_report.site.render import markdown
@@ -39,7 +40,7 @@ def report(
 
 def _files(catalog: Catalog) -> Iterator[tuple[str, str]]:
     chips = [Link(catalog.title(generation), chip_page(generation)) for generation in catalog.with_specs]
-    menu = [lists.HOME, *chips, lists.GENERATIONS, lists.PROGRAMS, lists.CODE]
+    menu = [lists.HOME, *chips, lists.GENERATIONS, lists.PROGRAMS, lists.MODELS, lists.CODE]
     site = HtmlSite(menu)
     for page in _pages(catalog):
         yield from site.files(page)
@@ -57,6 +58,10 @@ def _pages(catalog: Catalog) -> Iterator[Page]:
     yield from lists.program_list(catalog)
     for sample in lists.samples_under(catalog, lists.PROGRAMS):
         yield from program_pages(catalog, sample, lists.PROGRAMS)
+    yield from lists.model_list(catalog)
+    for sample in lists.samples_under(catalog, lists.MODELS):
+        yield model_page(catalog, sample, lists.MODELS)
     yield from lists.code_list(catalog)
-    yield from (code_page(catalog, sample, lists.CODE) for sample in lists.samples_under(catalog, lists.CODE))
+    for sample in lists.samples_under(catalog, lists.CODE):
+        yield from code_pages(catalog, sample, lists.CODE)
     yield from lists.other_list(catalog)

@@ -12,7 +12,7 @@ from anefw_report.site.blocks import Link, Tag, Text
 
 Row = dict[str, Any]
 
-_FOLDERS = {"program": "programs", "instructions": "programs", "code": "code"}
+_FOLDERS = {"program": "programs", "instructions": "programs", "code": "code", "model": "models"}
 # Files that no loader claims, and containers of nothing else, are none of the manual's business.
 _RELEVANT = """WITH RECURSIVE relevant(image) AS (
     SELECT image FROM images WHERE kind != 'unknown' AND (kind != 'container' OR generation != 'unknown')

@@ -9,6 +9,8 @@ from anefw.cli import printable
 from anefw_report.site.blocks import Figure
 
 CHARACTER_WIDTH = 7.3
+PHONE_WIDTH = 360
+"""What a screen of 390 pixels leaves between its margins."""
 Point = tuple[float, float]
 
 
@@ -36,7 +38,7 @@ class Canvas:
         for label, colour in colours.items():
             self.rect(x, y - 4, 8, 8, f"solid {colour}")
             self.text(x + 13, y, label, "small")
-            x += 30 + 6 * len(label)
+            x += 26 + 6 * len(label)
 
     def figure(self, title: str, width: float, height: float) -> Figure:
         return Figure(title, math.ceil(width), math.ceil(height), "\n".join(self._shapes))
@@ -47,6 +49,11 @@ class Canvas:
         )
         rest = f"><title>{escape(printable(tip))}</title></{tag}>" if tip else "/>"
         self._shapes.append(f'<{tag} class="{escape(style)}" {listed}{rest}')
+
+
+def at_two_widths(draw: Callable[[int], Figure], width: int) -> Figure:
+    """A phone gets a drawing of its own, since shrinking one would shrink its text."""
+    return draw(width)._replace(narrow=draw(PHONE_WIDTH))
 
 
 def clipped(text: str, most: int) -> str:
@@ -82,12 +89,15 @@ class Plot(Canvas):
     """A canvas with a grid. The top margin has room for a legend."""
 
     LEFT, TOP, _RIGHT, _BOTTOM = 72, 26, 24, 42
+    _LABEL_ROOM = 40
 
     def __init__(self, x: Axis, y: Axis, width: int, height: int) -> None:
         super().__init__()
         self._x, self._y, self._size = x, y, (width, height)
+        labelled = x.ticks[:: math.ceil(len(x.ticks) * self._LABEL_ROOM / (width - self.LEFT)) or 1]
         for tick in x.ticks:
             self.line([self.at(tick, y.low), self.at(tick, y.high)], "grid")
+        for tick in labelled:
             self.text(round(self.at(tick, y.low)[0]), height - self._BOTTOM + 12, f"{tick:g}", "small middle")
         for tick in y.ticks:
             self.line([self.at(x.low, tick), self.at(x.high, tick)], "grid")

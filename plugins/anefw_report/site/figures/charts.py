@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from anefw_report.site.blocks import Figure, counted
 from anefw_report.site.catalog import Row
-from anefw_report.site.figures.canvas import Canvas, Plot, clipped, linear_axis, log_axis
+from anefw_report.site.figures.canvas import PHONE_WIDTH, Canvas, Plot, at_two_widths, clipped, linear_axis, log_axis
 
 _CELL, _ACROSS, _MOST_CELLS, _LABEL_WIDTH = 11, 64, 256, 170
 _MOST_BARS = 200
@@ -24,7 +24,13 @@ class Heat(NamedTuple):
 
 def heat_map(buffers: Sequence[Heat]) -> Figure:
     """A cell is a page, or in a large buffer the busiest of several. A long unused end is left out."""
+    return at_two_widths(lambda width: _heat_map(buffers, width), _LABEL_WIDTH + _ACROSS * _CELL)
+
+
+def _heat_map(buffers: Sequence[Heat], width: int) -> Figure:
     canvas, top = Canvas(), 30
+    across = (width - _LABEL_WIDTH) // _CELL
+    legend_left, legend_step = (_LABEL_WIDTH, 110) if width > PHONE_WIDTH else (0, 88)
     most = max((uses for buffer in buffers for _, _, uses in buffer.runs), default=1)
 
     def shade(x: float, y: float, uses: int, tip: str = "") -> None:
@@ -35,8 +41,8 @@ def heat_map(buffers: Sequence[Heat]) -> Figure:
             canvas.rect(x + 0.5, y + 0.5, _CELL - 2, _CELL - 2, "empty", tip)
 
     for position, uses in enumerate(sorted({0, 1, math.isqrt(most), most})):
-        shade(_LABEL_WIDTH + 110 * position, 4, uses)
-        canvas.text(_LABEL_WIDTH + 110 * position + 15, 9, counted(uses, "use"), "small")
+        shade(legend_left + legend_step * position, 4, uses)
+        canvas.text(legend_left + legend_step * position + 15, 9, counted(uses, "use"), "small")
     for buffer in buffers:
         reach = max(first + pages for first, pages, _ in buffer.runs)
         shown = max(reach, min(buffer.pages, _MOST_CELLS))
@@ -51,18 +57,22 @@ def heat_map(buffers: Sequence[Heat]) -> Figure:
         for line, note in enumerate(notes):
             canvas.text(0, top + 19 + 12 * line, note, "small")
         for cell, uses in enumerate(cells):
-            row, column = divmod(cell, _ACROSS)
+            row, column = divmod(cell, across)
             tip = f"page {cell * each:,}{' and on' * (each > 1)}: {counted(uses, 'use')}"
             shade(_LABEL_WIDTH + column * _CELL, top + row * _CELL, uses, tip)
-        top += max(math.ceil(len(cells) / _ACROSS) * _CELL, 12 + 12 * len(notes)) + 12
-    return canvas.figure("How often each page is used", _LABEL_WIDTH + _ACROSS * _CELL, top - 6)
+        top += max(math.ceil(len(cells) / across) * _CELL, 12 + 12 * len(notes)) + 12
+    return canvas.figure("How often each page is used", width, top - 6)
 
 
 def occupancy_chart(tasks: int, rows: Sequence[Row]) -> Figure:
     """In a long program, a bar is the fullest of several tasks."""
+    return at_two_widths(lambda width: _occupancy_chart(tasks, rows, width), 860)
+
+
+def _occupancy_chart(tasks: int, rows: Sequence[Row], width: int) -> Figure:
     each = math.ceil(tasks / _MOST_BARS)
     highest = max(row["top"] for row in rows) / 1024
-    plot = Plot(linear_axis("task", -0.5, tasks - 0.5, 1), linear_axis("KiB", 0, 1.08 * highest), 860, 230)
+    plot = Plot(linear_axis("task", -0.5, tasks - 0.5, 1), linear_axis("KiB", 0, 1.08 * highest), width, 230)
     for bar, members in groupby(rows, lambda row: row["task"] // each):
         group, first = list(members), bar * each
         live, top = (max(row[column] or 0 for row in group) for column in ("bytes", "top"))
@@ -76,11 +86,16 @@ def occupancy_chart(tasks: int, rows: Sequence[Row]) -> Figure:
 
 
 def curve_chart(title: str, first: float, last: float, results: Sequence[float | None]) -> Figure | None:
-    if not (finite := [result for result in results if result is not None]):
+    if all(result is None for result in results):
         return None
+    return at_two_widths(lambda width: _curve_chart(title, first, last, results, width), 520)
+
+
+def _curve_chart(title: str, first: float, last: float, results: Sequence[float | None], width: int) -> Figure:
+    finite = [result for result in results if result is not None]
     margin = (max(finite) - min(finite)) / 20 or 1
     y = linear_axis("result", min(finite) - margin, max(finite) + margin)
-    plot = Plot(linear_axis("input", first, last), y, 520, 260)
+    plot = Plot(linear_axis("input", first, last), y, width, 260)
     points = [(first + (last - first) * at / (len(results) - 1), result) for at, result in enumerate(results)]
     for is_finite, run in groupby(points, lambda point: point[1] is not None):
         if is_finite:
@@ -94,13 +109,17 @@ def roofline_chart(total: Row, tasks: Iterable[Row]) -> Figure | None:
     timed = [task for task in tasks if task["flops"] and task["time_us"]]
     if not timed or not total.get("peak_tflops"):
         return None
+    return at_two_widths(lambda width: _roofline_chart(total, timed, width), 680)
+
+
+def _roofline_chart(total: Row, timed: Sequence[Row], width: int) -> Figure:
     peak = 1e3 * total["peak_tflops"]
     rates = {total["weight_bandwidth_gb_s"]: "weights", total["bandwidth_gb_s"]: "tensors"}
     intensities = [task["flops"] / task["bytes_moved"] for task in timed if task["bytes_moved"]]
     speeds = [task["flops"] / task["time_us"] / 1e3 for task in timed]
     x = log_axis("flops for each byte", min([1, *intensities]), max([*intensities, 2 * peak / min(rates)]))
     y = log_axis("GFLOP/s", min(*speeds, x.low * min(rates)), 1.5 * peak)
-    plot = Plot(x, y, 680, 340)
+    plot = Plot(x, y, width, 340)
     for rate, name in rates.items():
         corners = [(x.low, min(peak, x.low * rate)), (max(peak / rate, x.low), peak), (x.high, peak)]
         style = "line quiet" + " dashed" * (name == "weights")
@@ -114,5 +133,6 @@ def roofline_chart(total: Row, tasks: Iterable[Row]) -> Figure | None:
     for (left, top, bound), members in spots.items():
         tip = f"t{members[0]}" + f" and {len(members) - 1:,} more" * (len(members) > 1)
         plot.dot(left, top, 4 + math.log10(len(members)), f"solid {_BOUND_COLOURS.get(bound, 'quiet')}", tip)
-    plot.legend(plot.LEFT, 9, {f"bound by {bound}": colour for bound, colour in _BOUND_COLOURS.items()})
+    plot.text(plot.LEFT - 6, 9, "bound by", "small end")
+    plot.legend(plot.LEFT, 9, _BOUND_COLOURS)
     return plot.finish(f"The roofline of the {total['chip']}")

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from anefw.spec import Field
 from anefw_report.site.blocks import (
     Block,
     Code,
+    Facts,
     Hit,
     Lines,
     Link,
@@ -22,13 +22,13 @@ from anefw_report.site.blocks import (
 )
 from anefw_report.site.catalog import Catalog, slug
 from anefw_report.site.figures.bits import bits_text
-from anefw_report.site.registers import Chip, Register
+from anefw_report.site.pages.field_pairs import Place, field_pairs
+from anefw_report.site.registers import Chip
 
-Place = tuple[Register, Field]
-
-_CHANGES = ("moved", "widened", "narrowed", "recoded", "appeared", "vanished")
+_CHANGES = ("moved", "renamed", "widened", "narrowed", "recoded", "appeared", "vanished")
 _KEY = (
-    "Fields are matched by their role, or else by their name. Recoded means another type, unit or numbering. "
+    "Fields are matched by their role, or else by their name in their register or block. "
+    "Recoded means another type, unit or numbering. "
     "A field that appeared or vanished is known in only one spec: the other chip may still have it."
 )
 
@@ -44,22 +44,18 @@ def chooser(catalog: Catalog) -> Table:
 
 def comparison_pages(catalog: Catalog, chips: Sequence[Chip], parent: Link) -> Iterator[Page]:
     for old, new in combinations((chip for chip in chips if chip.generation in catalog.with_specs), 2):
-        titles, pairs = (catalog.title(old.generation), catalog.title(new.generation)), list(_pairs(old, new))
+        titles, pairs = (catalog.title(old.generation), catalog.title(new.generation)), list(field_pairs(old, new))
         counts = dict.fromkeys(_CHANGES, 0)
         rows: dict[str, list[tuple[Text, ...]]] = defaultdict(list)
         for before, after in pairs:
             if (changes := _changes(before, after)) and (place := after or before):
-                register, field = place
-                name = Lines(
-                    [Code(f"{register.title}.{field.name}"), Quiet(f"role {field.role}") if field.role else None]
-                )
-                rows[register.block].append((name, joined(map(Tag, changes), " "), cell(before), cell(after)))
+                row = (_names(place, before), joined(map(Tag, changes), " "), cell(before), cell(after))
+                rows[place[0].block].append(row)
                 counts |= {change: counts[change] + 1 for change in changes}
-        summary = Table((*_CHANGES, "the same"), [(*counts.values(), len(pairs) - sum(map(len, rows.values())))])
-        blocks: list[Block] = [summary, Paragraph(_KEY)]
-        blocks += [
-            part for block, own in rows.items() for part in section(block, Table(("Field", "Change", *titles), own))
-        ]
+        counts["the same"] = len(pairs) - sum(map(len, rows.values()))
+        blocks: list[Block] = [Facts({name.capitalize(): count for name, count in counts.items()}), Paragraph(_KEY)]
+        for block, own in rows.items():
+            blocks += section(block, Table(("Field", "Change", *titles), own, stacks=True))
         title = " against ".join(titles)
         yield Page(_path(old.generation, new.generation), title, blocks, [parent], [Hit(title, "compare two chips")])
 
@@ -76,19 +72,18 @@ def _path(*generations: str) -> str:
     return "compare/" + "--".join(map(slug, sorted(generations)))
 
 
-def _pairs(old: Chip, new: Chip) -> Iterator[tuple[Place | None, Place | None]]:
-    def name(place: Place) -> object:
-        return place[0].space, place[0].title, place[1].name
+def _full_name(place: Place) -> str:
+    register, field = place
+    return f"{register.title}.{field.name}"
 
-    before, after = ([(r, field) for r in chip.registers for field in r.fields] for chip in (old, new))
-    roles = {field.role for _, field in before} & {field.role for _, field in after} - {None}
 
-    def key(place: Place) -> object:
-        return place[1].role if place[1].role in roles else name(place)
-
-    left = {key(place): place for place in before}
-    yield from ((left.pop(key(place), None), place) for place in after)
-    yield from ((place, None) for place in left.values())
+def _names(place: Place, before: Place | None) -> Text:
+    lines: list[Text] = [Code(_full_name(place))]
+    if before and _full_name(before) != _full_name(place):
+        lines.append([Quiet("was "), Code(_full_name(before))])
+    if role := place[1].role:
+        lines.append(Quiet(f"role {role}"))
+    return Lines(lines)
 
 
 def _changes(before: Place | None, after: Place | None) -> list[str]:
@@ -101,6 +96,7 @@ def _changes(before: Place | None, after: Place | None) -> list[str]:
     )
     found = {
         "moved": (old.in_header, old.address, old.lsb) != (new.in_header, new.address, new.lsb),
+        "renamed": old.name != new.name or (before[0].title != after[0].title and old.address == new.address),
         "widened": new.width > old.width,
         "narrowed": new.width < old.width,
         "recoded": is_renumbered or (old.type, old.scale, old.bias) != (new.type, new.scale, new.bias),

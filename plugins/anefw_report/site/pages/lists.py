@@ -21,12 +21,14 @@ from anefw_report.site.catalog import Catalog, Sample, grouped, short_names, wit
 from anefw_report.site.pages.generations import coverage
 from anefw_report.site.pages.sample import own_hit
 from anefw_report.site.pages.tasks import name_of_work
+from anefw_report.site.pages.verifier import FROM_VERIFIER
 from anefw_report.site.registers import Chip
 
 HOME = Link("ANE manual", "index")
 GENERATIONS = Link("Generations", "generations")
 PROGRAMS = Link("Programs", "programs/index")
 CODE = Link("Drivers and firmware", "code/index")
+MODELS = Link("Models", "models/index")
 OTHERS = Link("Other files", "others")
 
 _ROWS_PER_PAGE = 1000
@@ -40,7 +42,7 @@ _EVIDENCE = {
 
 def home_page(catalog: Catalog, chips: Sequence[Chip]) -> Page:
     rows: list[tuple[Text, ...]] = []
-    for link in (PROGRAMS, CODE, OTHERS):
+    for link in (PROGRAMS, MODELS, CODE, OTHERS):
         counts = Counter(sample.synthetic for sample in samples_under(catalog, link))
         rows.append((link, counts[False], counts[True]))
     failures = len(catalog.select("errors", "1"))
@@ -71,18 +73,30 @@ def program_list(catalog: Catalog) -> Iterator[Page]:
     lone = _by_image(catalog, "operations", "iif(count(*) = 1, expression, NULL)")
     tables = grouped(catalog.select("lookup_tables", "DISTINCT image, function"), "image")
     times = _by_image(catalog, "program_costs", "max(time_us)")
+    findings = _by_image(catalog, "lints", f"nullif(sum({FROM_VERIFIER}), 0)")
 
     def cells(image: str) -> tuple[Text, ...]:
         kinds = joined(sorted(set(map(name_of_work, work[image]))), most=6)
         functions = joined((row["function"] for row in tables[image]), most=4)
-        return tasks.get(image), Code(str(lone[image])) if lone.get(image) else kinds, functions, times.get(image)
+        what: Text = Code(str(lone[image])) if lone.get(image) else kinds
+        return tasks.get(image), times.get(image), findings.get(image), what, functions
 
-    return _list(catalog, PROGRAMS, ("Tasks", "Work", "Tables", "Estimated µs"), cells)
+    return _list(catalog, PROGRAMS, ("Tasks", "Estimated µs", "Verifier's findings", "Work", "Tables"), cells)
 
 
 def code_list(catalog: Catalog) -> Iterator[Page]:
     counts = [_by_image(catalog, view, "count(*)") for view in ("functions", "mmio_registers", "commands")]
     return _list(catalog, CODE, ("Functions", "Registers", "Commands"), lambda image: [c.get(image) for c in counts])
+
+
+def model_list(catalog: Catalog) -> Iterator[Page]:
+    counts = [
+        _by_image(catalog, "models", "max(layers)"),
+        _by_image(catalog, "models", "max(parameters)"),
+        _by_image(catalog, "model_risks", "count(DISTINCT layer)"),
+    ]
+    columns = ("Layers", "Parameters", "Layers at risk")
+    return _list(catalog, MODELS, columns, lambda image: [count.get(image) for count in counts])
 
 
 def other_list(catalog: Catalog) -> Iterator[Page]:
@@ -108,7 +122,10 @@ def _list(
     if not parts:
         yield Page(own.page, own.text, [Paragraph("There are no samples of this kind.")])
     for link, part in zip(links, parts, strict=True):
-        rows = [(s.labelled, catalog.chip_link(s.generation), s.format, *cells(s.image)) for s in part]
+        rows = [
+            (s.labelled, None if s.kind == "model" else catalog.chip_link(s.generation), s.format, *cells(s.image))
+            for s in part
+        ]
         pager = Paragraph(["Page ", *joined((one.text if one is link else one for one in links), " ")])
         table = Table(("File", "Generation", "Format", *columns), rows)
         hits = [own_hit(sample) for sample in part if not sample.page]

@@ -21,7 +21,7 @@ def user_notes(catalog: Catalog, sample: Sample, hits: list[Hit]) -> Iterator[Bl
         (_about(row), row["name"] and Code(row["name"]), _says(row), effects.get(_about(row)), _source(row))
         for row in rows
     ]
-    yield Table(("About", "Name", "Says", "Effect", "Source"), cells, anchors)
+    yield Table(("About", "Name", "Says", "Effect", "Source"), cells, anchors, stacks=True)
     for row, anchor in zip(rows, anchors, strict=True):
         if row["name"] and row["kind"] in ("function", "data", "device"):
             hits.append(Hit(row["name"], f"{_about(row)} in {sample.name}: {row['comment'] or ''}", anchor))

@@ -23,9 +23,10 @@ from anefw_report.site.blocks import (
 )
 from anefw_report.site.catalog import Catalog, Row, Sample, grouped
 from anefw_report.site.figures.charts import Heat, curve_chart, heat_map, occupancy_chart, roofline_chart
-from anefw_report.site.pages.layers import layer_sections
+from anefw_report.site.pages.layers import Layers
 from anefw_report.site.pages.sample import doubts, identity, own_hit
 from anefw_report.site.pages.tasks import Tasks
+from anefw_report.site.pages.verifier import FROM_VERIFIER, verdict, verifier_findings, verifier_section
 
 _MOST_CURVES = 24
 _MOST_PAGES = 200
@@ -34,11 +35,15 @@ _MOST_PAGES = 200
 def program_pages(catalog: Catalog, sample: Sample, parent: Link) -> Iterator[Page]:
     assert sample.page
     tensors = catalog.about(sample, "tensors", "direction, slot")
-    tasks = Tasks(catalog, sample, tensors)
+    layers = Layers(catalog, sample)
+    tasks = Tasks(catalog, sample, tensors, layers)
+    findings = verifier_findings(catalog, sample)
     occupancy = list(catalog.stream_about(sample, "l2_occupancy", "task, bytes, top", "ORDER BY task"))
     blocks = [
-        *identity(catalog, sample, _summary(catalog, sample)),
-        *layer_sections(catalog, sample, tasks.link),
+        *identity(catalog, sample, _summary(catalog, sample, findings)),
+        *verifier_section(findings, tasks),
+        *layers.costliest(tasks.link),
+        *layers.sections(tasks.link),
         *section("Tensors", _tensors(tensors)),
         *tasks.sections(),
         *_memory(catalog, sample),
@@ -48,19 +53,23 @@ def program_pages(catalog: Catalog, sample: Sample, parent: Link) -> Iterator[Pa
         *section(
             "Unknown bits", _unknown_bits(catalog, sample, tasks), intro="It sets these bits, and no field names them."
         ),
-        *doubts(catalog, sample),
+        *doubts(catalog, sample, FROM_VERIFIER),
         *tasks.directory(),
     ]
     hit = own_hit(sample, *tasks.functions, *(row["name"] for row in tensors))
-    yield Page(sample.page, sample.name, blocks, [parent], [hit], catalog.chip_names(sample.generation))
+    yield Page(sample.page, sample.name, blocks, [parent], [hit, *layers.hits()], catalog.chip_names(sample.generation))
     yield from tasks.pages([parent, Link(sample.name, sample.page)])
 
 
-def _summary(catalog: Catalog, sample: Sample) -> dict[str, Text]:
+def _summary(catalog: Catalog, sample: Sample, findings: list[Row]) -> dict[str, Text]:
     facts: dict[str, Text] = {}
     for row in catalog.about(sample, "programs"):
         facts |= {"Tasks": row["tasks"], "Compiler": row["compiler"]}
         facts["Set bits that have a name"] = f"{row['named_set_bits']:,} of {row['set_bits']:,}"
+        facts["Verifier"] = verdict(findings)
+    for row in catalog.about(sample, "program_costs"):
+        if row["time_us"] is not None:
+            facts["Estimated time"] = f"{number_text(row['time_us'])} µs on the {row['chip']}"
     for row in catalog.about(sample, "emulations"):
         ran: Text = [f"ran on seed {row['seed']}; the output's SHA-256 is ", Code(str(row["output_sha256"]))]
         facts["Emulator"] = ran if row["ran"] else f"did not run it: {row['detail']}"

@@ -10,7 +10,7 @@ from anefw_report.site.catalog import Catalog, Row, Sample, without_folders
 def identity(catalog: Catalog, sample: Sample, more: dict[str, Text]) -> list[Block]:
     source = f", from its {sample.generation_source}" if sample.generation_source else None
     facts: dict[str, Text] = {
-        "Generation": [catalog.chip_link(sample.generation), source],
+        "Generation": None if sample.kind == "model" else [catalog.chip_link(sample.generation), source],
         "File": f"{sample.format}, {sample.size:,} bytes",
         "SHA-256": Code(sample.sha256),
     }
@@ -22,21 +22,28 @@ def synthetic_warning(sample: Sample) -> list[Block]:
     return [warning] if sample.synthetic else []
 
 
-def doubts(catalog: Catalog, sample: Sample) -> list[Block]:
-    """A rule that many tasks break takes one row."""
+def first_rows(table: Table, most: int, view: str) -> list[Block]:
+    """A table that is cut short says so, and where the rest is."""
+    if len(table.rows) <= most:
+        return [table]
+    more = Paragraph([f"{len(table.rows) - most:,} more are in the view ", Code(view), "."])
+    return [table._replace(rows=table.rows[:most], anchors=table.anchors[:most]), more]
+
+
+def doubts(catalog: Catalog, sample: Sample, shown_elsewhere: str = "0") -> list[Block]:
+    """A rule that many tasks break takes one row. `shown_elsewhere` is a condition on `lints`."""
     rows: list[tuple[Text, ...]] = [
         (Code(row["analyzer"]), None, 1, ["failed: ", without_folders(row["error"])])
         for row in catalog.about(sample, "runs", "analyzer")
         if row["error"]
     ]
-    for rule, times, first in _tally(catalog.stream_about(sample, "lints", "rule, location, message"), "rule"):
+    lints = catalog.stream_about(sample, "lints", "rule, location, message", f"AND NOT {shown_elsewhere}")
+    for rule, times, first in _tally(lints, "rule"):
         rows.append((Code(rule), first["location"], times, first["message"]))
     hazards = catalog.stream_about(sample, "emulation_hazards", "kind, message", "ORDER BY task")
     for kind, times, first in _tally(hazards, "kind"):
         rows.append((Code(kind), None, times, first["message"]))
-    for cause, times, first in _tally(catalog.about(sample, "analysis_gaps", "address"), "cause"):
-        rows.append((Code(cause), first["function"], times, first["detail"]))
-    return section("Doubts and gaps", Table(("What", "First at", "Times", "The first"), rows))
+    return section("Doubts", Table(("What", "First at", "Times", "The first"), rows, stacks=True))
 
 
 def _tally(rows: Iterable[Row], column: str) -> list[tuple[str, int, Row]]:
@@ -48,6 +55,11 @@ def _tally(rows: Iterable[Row], column: str) -> list[tuple[str, int, Row]]:
     return [(value, times[value], firsts[value]) for value in sorted(times)]
 
 
+def described(sample: Sample) -> str:
+    return f"the synthetic {sample.name}" if sample.synthetic else sample.name
+
+
 def own_hit(sample: Sample, *words: str) -> Hit:
-    synthetic = "synthetic " * sample.synthetic
-    return Hit(sample.name, " ".join((f"{sample.generation.upper()} {synthetic}{sample.kind}", *words, sample.sha256)))
+    generation = [] if sample.generation == "unknown" else [sample.generation.upper()]
+    synthetic = ["synthetic"] if sample.synthetic else []
+    return Hit(sample.name, " ".join((*generation, *synthetic, sample.kind, *words, sample.sha256)))

@@ -20,19 +20,21 @@ from anefw_report.site.blocks import (
 )
 from anefw_report.site.catalog import Catalog, Row, Sample
 from anefw_report.site.figures.dataflow import Edge, Node, flow_overview, task_graph
+from anefw_report.site.pages.layers import Layers
 from anefw_report.site.pages.sample import synthetic_warning
 
 _TASKS_PER_PAGE = 100
 _FIRST_PAGES = 50
 """A page takes about 150 kB in its two forms. Past these, only the slowest tasks' pages and the last are written."""
 _SLOWEST = 10
-_COLUMNS = ("Task", "Computes", "From", "To", "Multiply-adds", "Bytes moved", "µs", "Bound by")
+_COLUMNS = ("Task", "Layer", "µs", "Bound by", "Computes", "From", "To", "Multiply-adds", "Bytes moved")
 
 
 class Tasks:
     """Only the tasks that have a page are held. The others are summed up as they are read."""
 
-    def __init__(self, catalog: Catalog, sample: Sample, tensors: Sequence[Row]) -> None:
+    def __init__(self, catalog: Catalog, sample: Sample, tensors: Sequence[Row], layers: Layers) -> None:
+        self.layer = layers.of_task
         self._catalog, self._sample = catalog, sample
         self._work: dict[int, Counter[str]] = defaultdict(Counter)
         """By part: a run of tasks that fills one page."""
@@ -154,8 +156,17 @@ class Tasks:
 
     def _row(self, operation: Row, name: Text) -> tuple[Text, ...]:
         cost = self._costs.get(operation["task"], {})
-        figures = (cost.get(column) or None for column in ("macs", "bytes_moved", "time_us", "bound"))
-        return name, Code(operation["expression"]), _shape(operation, "in"), _shape(operation, "out"), *figures
+        return (
+            name,
+            self.layer(operation["task"]),
+            cost.get("time_us") or None,
+            cost.get("bound"),
+            Code(operation["expression"]),
+            _shape(operation, "in"),
+            _shape(operation, "out"),
+            cost.get("macs") or None,
+            cost.get("bytes_moved") or None,
+        )
 
 
 def _kinds_of_work(counts: Counter[str]) -> Text:

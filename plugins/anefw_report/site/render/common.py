@@ -4,7 +4,7 @@ import posixpath
 from functools import cache
 from importlib.resources import files
 
-from anefw_report.site.blocks import Link, Table, Text
+from anefw_report.site.blocks import Link, Share, Table, Text
 
 
 @cache
@@ -26,7 +26,9 @@ def href(link: Link, page: str, suffix: str) -> str:
 def filled_columns(table: Table) -> list[tuple[int, bool]]:
     """The position of each column that has anything in it, and whether that is numbers."""
     columns = [[cell for cell in column if _is_filled(cell)] for column in zip(*table.rows, strict=True)]
-    return [(at, all(isinstance(cell, int | float) for cell in cells)) for at, cells in enumerate(columns) if cells]
+    return [
+        (at, all(isinstance(cell, int | float | Share) for cell in cells)) for at, cells in enumerate(columns) if cells
+    ]
 
 
 def _is_filled(text: Text) -> bool:

@@ -10,12 +10,15 @@ from anefw_report.site.blocks import (
     Code,
     Facts,
     Figure,
+    Folded,
     Heading,
+    HexDump,
     Lines,
     Link,
     Page,
     Paragraph,
     Quiet,
+    Share,
     Table,
     Tag,
     Text,
@@ -23,6 +26,7 @@ from anefw_report.site.blocks import (
     number_text,
 )
 from anefw_report.site.render.common import asset, filled_columns, href, relative
+from anefw_report.site.render.hex_dump import dump_lines
 
 FOLDER = "markdown"
 
@@ -49,6 +53,9 @@ def markdown_files(page: Page, menu: Sequence[Link]) -> Iterator[tuple[str, str]
                 parts.append("\n".join(f"- **{show(name)}:** {show(value)}" for name, value in given))
             case Table():
                 parts.append("\n".join(_table(block, page.path)))
+            case HexDump():
+                lines = (f"{line.label} {line.data.hex(' ')}".rstrip() for line in dump_lines(block.data))
+                parts.append("\n".join(("```text", *lines, "```")))
             case Figure():
                 picture = standalone_svg(block)
                 name = f"figures/{hashlib.sha256(picture.encode()).hexdigest()[:16]}.svg"
@@ -93,11 +100,13 @@ def _inline(text: Text, page: str) -> str:
             return "".join(_inline(part, page) for part in text)
         case Lines():
             return "<br>".join(_inline(line, page) for line in text.lines if line)
+        case Folded():
+            return f"<details><summary>{_inline(text.summary, page)}</summary> {_inline(text.content, page)}</details>"
         case Code() if _FIT_FOR_CODE.fullmatch(printable(text.text)):
             return f"`{printable(text.text)}`"
     words = _inline(text.text, page)
     match text:
-        case Code() | Quiet():
+        case Code() | Quiet() | Share():
             return words
         case Tag():
             return f"*{words}*"

@@ -14,9 +14,12 @@ import anefw
 import anefw_report
 from anefw import isa
 from anefw_compile import Builder
+from anefw_report.site.blocks import Page
 from anefw_report.site.catalog import short_names, slug, without_folders
+from anefw_report.site.pages.messages import Message
+from anefw_report.site.render.html import HtmlSite
 from helpers import PROGRAMS, ROOT, cli, rows, write
-from report.sites import HOSTILE, build_hostile, build_site, one_page, pages
+from report.sites import HOSTILE, Parsed, build_hostile, build_site, one_page, pages
 
 pytestmark = pytest.mark.slow
 
@@ -40,15 +43,19 @@ def test_markdown_says_what_the_html_says(hostile):
         assert markdown[name].tags["img"] == page.tags["svg"], name
 
 
-@pytest.mark.parametrize("form", ["", "markdown"])
-def test_every_link_leads_somewhere(hostile, form):
-    parsed = pages(hostile / form)
+def assert_links_lead_somewhere(folder):
+    parsed = pages(folder)
     for name, page in parsed.items():
         for link in page.links:
             path, _, anchor = link.partition("#")
             target = os.path.normpath(os.path.join(name, "..", path)) if path else name  # noqa: PTH118
-            assert not path or (hostile / form / target).is_file(), (name, link)
+            assert not path or (folder / target).is_file(), (name, link)
             assert not anchor or anchor in parsed[target.partition(".")[0]].ids, (name, link)
+
+
+@pytest.mark.parametrize("form", ["", "markdown"])
+def test_every_link_leads_somewhere(hostile, form):
+    assert_links_lead_somewhere(hostile / form)
 
 
 @pytest.mark.parametrize("form", ["", "markdown"])
@@ -166,19 +173,31 @@ def test_a_firmware_has_its_commands_and_the_registers_that_they_reach(tmp_path)
     site = build_site(tmp_path, ROOT / "corpus/firmware/toy1_ane_fw_O2.im4p")
     page = one_page(site, "code/toy1*")
     listed, gaps = next(table for table in page.tables if "Handler" in table[0]), page.tables[-1]
-    assert {"What is not known", "Notation", "CSNE_CMD_START"} <= {*page.headings}
-    assert gaps[1][0] == "unclassified"
-    commands = {row[1]: row for row in listed[1:]}
+    assert {"What is not known", "Notation"} <= {*page.headings}
+    assert gaps[1][2] == "unclassified"
+    commands = {row[0]: row for row in listed[1:]}
     assert len(commands) == 33
-    assert commands["CSNE_CMD_START"][:3] == ["0x1", "CSNE_CMD_START", "engine_start virtual"]
-    assert {"task_manager.queue_enable,", "task_queue[].priority,"} <= {*f"{commands['CSNE_CMD_START'][5]},".split()}
+    assert commands["CSNE_CMD_START"][1:3] == ["0x1", "engine_start"]
+    assert {"task_manager.queue_enable", "task_queue[].priority"} <= {*re.split("[, ]+", commands["CSNE_CMD_START"][4])}
     # `engine_endpoint_set` in handlers.h asserts that no endpoint is set, then reads a u16 and a u64.
-    message = " ".join(page.text.rpartition("CSNE_CMD_IPC_ENDPOINT_SET")[2].partition("CSNE_CMD_")[0].split())
-    assert "== 0, or an assertion fails" in message
-    assert "length 24" in message
-    assert message.endswith("completed")
-    fields = [["0x8", "u16", "field_8", "in", "any"], ["0x10", "u64", "field_10", "in", "any"]]
-    assert fields in [table[-2:] for table in page.tables]
+    command = one_page(site, f"code/toy1*/command-*-{commands['CSNE_CMD_IPC_ENDPOINT_SET'][1][2:]}")
+    fields, conditions, *_ = command.tables
+    assert fields[-2:] == [["field_8", "0x8", "u16", "in", "any"], ["field_10", "0x10", "u64", "in", "any"]]
+    assert any(row[0].endswith("== 0") and row[1] == "an assertion fails" for row in conditions)
+    assert re.search(r"Length\s*24 bytes\s*In the emulator\s*completed", command.text)
+    assert_links_lead_somewhere(site)
+    assert_links_lead_somewhere(site / "markdown")
+
+
+def test_an_example_that_is_rejected_says_why():
+    example = {"solved": 0, "after": '["0x5"]', "settings": "[]", "length": 2, "message": b"\0\7", "reply": None}
+    example |= {"outcome": "rejected", "details": "the status is 0x16", "console": "start\nbad size\n"}
+    message = Message(fields=[], reads=[], conditions=[], flows=[], example=example, comments={}, registers=None)
+    ((_, text),) = HtmlSite([]).files(Page("command", "Command", message.sections({})))
+    shown = " ".join(Parsed(text).text.split())
+    assert "rejected: the status is 0x16 bad size" in shown
+    assert "found no message that is accepted" in shown
+    assert Parsed(text).tables == [[["Field", "Offset", "Sent"], ["a byte in no field", "0x1", "0x7"]]]
 
 
 def test_a_stream_of_instructions_has_its_pages_listed(tmp_path):

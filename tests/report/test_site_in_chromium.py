@@ -2,7 +2,7 @@
 
 import pytest
 
-from helpers import AMPLE_SECONDS
+from report.browsing import follow, search
 from report.sites import HOSTILE, build_hostile, build_site, file_name
 
 pytestmark = pytest.mark.slow
@@ -11,33 +11,6 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def site(browser, shared, tmp_path_factory):
     return build_site(tmp_path_factory.mktemp("site"), shared / "samples", skip=["commands"])
-
-
-@pytest.fixture
-def page(browser):
-    """A test fails on any console message, script error, dialogue, missing file or request to a network."""
-    page, faults = browser.new_page(color_scheme="light", offline=True), []
-    page.set_default_timeout(1000 * AMPLE_SECONDS)
-    for event in ("console", "pageerror", "requestfailed"):
-        page.on(event, faults.append)
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda request: request.url.startswith("file:") or faults.append(request.url))
-    yield page
-    page.close()
-    assert faults == []
-
-
-def follow(page, *names):
-    for name in names:
-        page.get_by_role("link", name=name, exact=True).first.click()
-        page.wait_for_load_state()
-
-
-def search(page, words):
-    page.keyboard.press("/")
-    page.keyboard.type(words)
-    with page.expect_navigation():
-        page.keyboard.press("Enter")
 
 
 def figures(page):

@@ -2,11 +2,11 @@
 
 import json
 
-from anefw_report.site.blocks import Code, Hit, Link, Table, Text, hexadecimal, joined
+from anefw_report.site.blocks import Code, Folded, Hit, Lines, Link, Table, Text, counted, hexadecimal, joined
 from anefw_report.site.catalog import Catalog, Sample, grouped
 from anefw_report.site.pages.functions import Functions
 
-_UNFOLDED_METHODS = 3
+_MOST_UNFOLDED = 6
 
 
 def class_table(catalog: Catalog, sample: Sample, functions: Functions, hits: list[Hit]) -> Table:
@@ -27,10 +27,18 @@ def class_table(catalog: Catalog, sample: Sample, functions: Functions, hits: li
                 joined(links.get(name, Code(name)) for name in json.loads(row["parents"] or "[]")),
                 row["size"],
                 hexadecimal(row["vtable"]),
-                joined(methods, most=_UNFOLDED_METHODS),
+                _listed(methods),
                 row["found_by"],
             )
         )
         vtable = "" if row["vtable"] is None else f" with its vtable at {row['vtable']:#x}"
         hits.append(Hit(row["name"], f"class{vtable} in {sample.name}", anchor))
-    return Table(("Class", "Derives from", "Bytes", "Vtable", "Methods, by slot", "Found by"), rows, anchors)
+    return Table(
+        ("Class", "Derives from", "Bytes", "Vtable", "Methods, by slot", "Found by"), rows, anchors, stacks=True
+    )
+
+
+def _listed(methods: list[Text]) -> Text:
+    if len(methods) > _MOST_UNFOLDED:
+        return Folded(counted(len(methods), "method"), Lines(methods))
+    return Lines(methods) if methods else None

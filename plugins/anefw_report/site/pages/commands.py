@@ -176,7 +176,7 @@ class Commands:
             callees = functions.callees(functions.calls_from.get(address, ()))
             registers = joined(functions.registers(address), most=_UNFOLDED)
             rows.append((functions.link(address), depth, callees, registers))
-        yield Table(("Function", "Depth", "Calls", "Registers"), rows)
+        yield Table(("Function", "Depth", "Calls", "Registers"), rows, stacks=True)
         if len(depths) > _MOST_CALLED:
             yield Paragraph(f"It reaches {len(depths) - _MOST_CALLED:,} more functions. Follow the links to them.")
 

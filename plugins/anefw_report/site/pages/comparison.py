@@ -49,7 +49,7 @@ def comparison_pages(catalog: Catalog, chips: Sequence[Chip], parent: Link) -> I
         rows: dict[str, list[tuple[Text, ...]]] = defaultdict(list)
         for before, after in pairs:
             if (changes := _changes(before, after)) and (place := after or before):
-                row = (_names(place, before), joined(map(Tag, changes), " "), cell(before), cell(after))
+                row = (_names(place, before), joined(map(Tag, changes), " "), _side(before), _side(after))
                 rows[place[0].block].append(row)
                 counts |= {change: counts[change] + 1 for change in changes}
         counts["the same"] = len(pairs) - sum(map(len, rows.values()))
@@ -66,6 +66,10 @@ def cell(place: Place | None) -> Text:
     register, field = place
     text = f"{'header ' * field.in_header}{field.address:#x} [{bits_text(field.lsb, field.width)}]"
     return Link(text, register.link.page, register.link.anchor)
+
+
+def _side(place: Place | None) -> Text:
+    return cell(place) if place else Quiet("not known")
 
 
 def _path(*generations: str) -> str:

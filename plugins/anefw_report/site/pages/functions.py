@@ -94,7 +94,7 @@ class Functions:
 
     def pages(self, parents: Sequence[Link]) -> Iterator[Page]:
         for link, addresses in zip(self._page_links(), chunks(self._listed, _FUNCTIONS_PER_PAGE), strict=True):
-            table = Table(_COLUMNS, list(map(self._row, addresses)), list(map(_anchor, addresses)))
+            table = Table(_COLUMNS, list(map(self._row, addresses)), list(map(_anchor, addresses)), stacks=True)
             hits = [
                 Hit(self._rows[address]["name"], f"function {address:#x} in {self._sample.name}", _anchor(address))
                 for address in addresses

@@ -93,9 +93,9 @@ def model_list(catalog: Catalog) -> Iterator[Page]:
     counts = [
         _by_image(catalog, "models", "max(layers)"),
         _by_image(catalog, "models", "max(parameters)"),
-        _by_image(catalog, "model_risks", "count(DISTINCT layer)"),
+        _by_image(catalog, "model_risks", "count(DISTINCT risk || layer)"),
     ]
-    columns = ("Layers", "Parameters", "Layers at risk")
+    columns = ("Layers", "Parameters", "Risks")
     return _list(catalog, MODELS, columns, lambda image: [count.get(image) for count in counts])
 
 

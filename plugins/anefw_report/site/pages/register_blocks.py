@@ -92,7 +92,7 @@ def _register(chip: Chip, register: Register, page: str, sources: Sequence[str])
         rows[bits.lsb] = [bits_text(bits.lsb, bits.width), unknown_tag(bits), None, None, seen]
     if rows:
         columns = ("Bits", "Field", "Meaning", "Evidence", "Values seen, and in which samples")
-        yield Table(columns, [rows[lsb] for lsb in sorted(rows, reverse=True)])
+        yield Table(columns, [rows[lsb] for lsb in sorted(rows, reverse=True)], stacks=True)
 
 
 def _summary(chip: Chip, register: Register) -> Iterator[Text]:

@@ -94,6 +94,7 @@ def test_a_phone_keeps_the_first_column_and_has_a_contents_list(site, page):
     page.get_by_text("On this page").click()
     follow(page, "common.kernel")
     assert page.locator(":target").inner_text() == "common.kernel"
+    follow(page, "H13 (M1)")
     table = page.locator(".scrolls").first
     table.evaluate("(one) => { one.scrollLeft = 1000 }")
     assert table.evaluate("(one) => one.scrollLeft") > 0 <= table.locator("td").first.bounding_box()["x"]

@@ -89,8 +89,8 @@ class Message:
             return
         if not example["solved"]:
             yield Paragraph("The solver found no message that is accepted. This one takes the first path that it saw.")
-        first = [commands.get(name, Code(name)) for name in json.loads(example["after"])]
-        settings = list(map(Code, json.loads(example["settings"])))
+        first = [commands.get(name, Code(name)) for name in json.loads(example["after"] or "[]")]
+        settings = list(map(Code, json.loads(example["settings"] or "[]")))
         yield Facts(
             {
                 "Send first": joined(first, ", then ") or "nothing",

@@ -66,7 +66,7 @@ def _summary(catalog: Catalog, sample: Sample, findings: list[Row]) -> dict[str,
     for row in catalog.about(sample, "programs"):
         facts |= {"Tasks": row["tasks"], "Compiler": row["compiler"]}
         facts["Set bits that have a name"] = f"{row['named_set_bits']:,} of {row['set_bits']:,}"
-        facts["Verifier"] = verdict(findings)
+        facts["Verifier"] = verdict(catalog, sample, findings)
     for row in catalog.about(sample, "program_costs"):
         if row["time_us"] is not None:
             facts["Estimated time"] = f"{number_text(row['time_us'])} µs on the {row['chip']}"

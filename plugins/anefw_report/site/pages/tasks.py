@@ -25,7 +25,7 @@ from anefw_report.site.pages.sample import synthetic_warning
 
 _TASKS_PER_PAGE = 100
 _FIRST_PAGES = 50
-"""A page takes about 150 kB in its two forms. Past these, only the slowest tasks' pages and the last are written."""
+"""A page takes about 200 kB in its two forms. Past these, only the slowest tasks' pages and the last are written."""
 _SLOWEST = 10
 _COLUMNS = ("Task", "Layer", "µs", "Bound by", "Computes", "From", "To", "Multiply-adds", "Bytes moved")
 

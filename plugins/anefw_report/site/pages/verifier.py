@@ -8,6 +8,8 @@ from anefw_report.site.pages.sample import first_rows
 from anefw_report.site.pages.tasks import Tasks
 
 _MOST_FINDINGS = 100
+_FIRST_VERIFYING_VERSION = 4
+"""Of the analyzer `decode`. With an earlier one, having no findings means nothing."""
 FROM_VERIFIER = "(plugin = 'decode' AND location LIKE 'task %')"
 """The condition on `lints`. Their other rows are about the file, or come from other analyses."""
 
@@ -17,8 +19,13 @@ def verifier_findings(catalog: Catalog, sample: Sample) -> list[Row]:
     return list(catalog.stream_about(sample, "lints", "rule, location, message, evidence", rest))
 
 
-def verdict(findings: list[Row]) -> Text:
-    return Tag(counted(len(findings), "finding"), "varies") if findings else "no finding"
+def verdict(catalog: Catalog, sample: Sample, findings: list[Row]) -> Text:
+    if findings:
+        return Tag(counted(len(findings), "finding"), "varies")
+    runs = catalog.stream_about(sample, "runs", "version", "AND analyzer = 'decode'")
+    if any(int(run["version"]) >= _FIRST_VERIFYING_VERSION for run in runs):
+        return "no finding"
+    return "has not run: analyse the file again"
 
 
 def verifier_section(findings: list[Row], tasks: Tasks) -> list[Block]:

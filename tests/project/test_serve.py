@@ -285,7 +285,8 @@ def test_a_name_that_a_column_does_not_hold_gets_a_hint(get):
 @pytest.mark.slow
 def test_a_csv_and_a_hex_facet_in_chromium(address, page):
     page.goto(address.geturl() + "/marks?_facet=offset")
-    page.locator(".facet-info").get_by_role("link", name="0x20").click()
+    with page.expect_navigation():
+        page.locator(".facet-info").get_by_role("link", name="0x20").click()
     assert page.locator("td.col-offset").all_inner_texts() == ["0x20"]
     counting = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2500) SELECT i FROM n"
     page.goto(f"{address.geturl()}?{urlencode({'sql': counting})}")

@@ -85,7 +85,7 @@ def test_two_chips_are_compared(site, page, specs):
     assert page.locator("h1").inner_text() == "H13 (M1) against H16 (M4)"
     cells = page.get_by_role("row", name="role input.height").get_by_role("cell").all_inner_texts()
     assert cells[1:] == ["moved widened", "0x0 [30:16]", "0x8 [16:0]"]
-    assert "appeared" in page.get_by_role("row", name="source_dma.source1_options").first.inner_text()
+    assert "appeared" in page.get_by_role("row", name="source_dma.source1_config.user_tag").first.inner_text()
 
 
 def test_a_phone_keeps_the_first_column_and_has_a_contents_list(site, page):

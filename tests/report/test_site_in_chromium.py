@@ -2,7 +2,7 @@
 
 import pytest
 
-from helpers import AMPLE_SECONDS
+from report.browsing import follow, search
 from report.sites import HOSTILE, build_hostile, build_site, file_name
 
 pytestmark = pytest.mark.slow
@@ -11,33 +11,6 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def site(browser, shared, tmp_path_factory):
     return build_site(tmp_path_factory.mktemp("site"), shared / "samples", skip=["commands"])
-
-
-@pytest.fixture
-def page(browser):
-    """A test fails on any console message, script error, dialogue, missing file or request to a network."""
-    page, faults = browser.new_page(color_scheme="light", offline=True), []
-    page.set_default_timeout(1000 * AMPLE_SECONDS)
-    for event in ("console", "pageerror", "requestfailed"):
-        page.on(event, faults.append)
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda request: request.url.startswith("file:") or faults.append(request.url))
-    yield page
-    page.close()
-    assert faults == []
-
-
-def follow(page, *names):
-    for name in names:
-        page.get_by_role("link", name=name, exact=True).first.click()
-        page.wait_for_load_state()
-
-
-def search(page, words):
-    page.keyboard.press("/")
-    page.keyboard.type(words)
-    with page.expect_navigation():
-        page.keyboard.press("Enter")
 
 
 def figures(page):
@@ -112,7 +85,7 @@ def test_two_chips_are_compared(site, page, specs):
     assert page.locator("h1").inner_text() == "H13 (M1) against H16 (M4)"
     cells = page.get_by_role("row", name="role input.height").get_by_role("cell").all_inner_texts()
     assert cells[1:] == ["moved widened", "0x0 [30:16]", "0x8 [16:0]"]
-    assert "appeared" in page.get_by_role("row", name="source_dma.source1_options").first.inner_text()
+    assert "appeared" in page.get_by_role("row", name="source_dma.source1_config.user_tag").first.inner_text()
 
 
 def test_a_phone_keeps_the_first_column_and_has_a_contents_list(site, page):
@@ -121,6 +94,7 @@ def test_a_phone_keeps_the_first_column_and_has_a_contents_list(site, page):
     page.get_by_text("On this page").click()
     follow(page, "common.kernel")
     assert page.locator(":target").inner_text() == "common.kernel"
+    follow(page, "H13 (M1)")
     table = page.locator(".scrolls").first
     table.evaluate("(one) => { one.scrollLeft = 1000 }")
     assert table.evaluate("(one) => one.scrollLeft") > 0 <= table.locator("td").first.bounding_box()["x"]

@@ -89,8 +89,9 @@ def chip_pages(catalog: Catalog, chip: Chip) -> Iterator[Page]:
     headings = (block for block in blocks if isinstance(block, Heading) and block.level == 2)
     hits += [Hit(heading.text, own.text, heading.anchor, REGISTER_RANK) for heading in headings]
     hits += [Hit(row["name"], f"{own.text} command {row['id']:#x}", "published-firmware-commands") for row in commands]
-    for rule in spec.rules + spec.hazards if spec else ():
-        hits.append(Hit(rule.name, f"{own.text} {_EFFECTS[rule.effect]}", "hangs-and-doubts"))
+    if spec:
+        for rule in spec.rules + spec.hazards:
+            hits.append(Hit(rule.name, f"{own.text} {_EFFECTS[rule.effect]}", "hangs-and-doubts"))
     yield Page(own.page, own.text, blocks, hits=hits, keywords=names)
     yield from (page._replace(keywords=names) for page in block_pages(chip, own))
 

@@ -1,8 +1,7 @@
 """The analyzer that finds MMIO."""
 
-import gc
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from anefw import AnalysisGap, CodeImage, Context, Finding, Function, Image, MmioAccess, MmioCall, MmioPoll
@@ -13,18 +12,6 @@ from anefw_symbolic.rejections import without_rejected
 from anefw_symbolic.sent.findings import SentField
 
 _PART_SIZE = 0x20000
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A survey keeps most of what it makes, so looking for garbage would take an eighth of its time and free little."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @dataclass(frozen=True)
@@ -58,7 +45,6 @@ class MmioAnalyzer(DeepAnalyzer):
 
         return functions if self.whole_programs else worth_surveying(image, functions)
 
-    @_collector_paused()
     def analyze(self, image: CodeImage, context: Context) -> list[object]:
         from anefw_symbolic.engine.executor import Engine
         from anefw_symbolic.engine.gaps import gaps
@@ -80,8 +66,7 @@ class MmioAnalyzer(DeepAnalyzer):
                 results.append(outline(image, function, trace))
         return results
 
-    @_collector_paused()
-    def combine(self, image: CodeImage, results: Sequence[object], context: Context) -> list[Finding]:
+    def combine(self, image: CodeImage, results: Sequence[object], context: Context) -> Iterator[Finding]:
         from anefw_symbolic.mmio.coverage import coverage
         from anefw_symbolic.mmio.noted import judged
         from anefw_symbolic.mmio.rows import findings
@@ -103,8 +88,8 @@ class MmioAnalyzer(DeepAnalyzer):
             with _contained(found.append, first, "the messages that the image sends"):
                 sent = sent_messages(image, functions, dead_ends_of(context), outlines, found)
                 found += without_rejected(sent, image.notes)
-        gaps = [finding for finding in found if isinstance(finding, AnalysisGap)]
-        return [*found, *coverage(image, functions, gaps)]
+        yield from found
+        yield from coverage(image, functions, [finding for finding in found if isinstance(finding, AnalysisGap)])
 
 
 def _contained(report: Callable[[AnalysisGap], object], function: Function, lost: str) -> AbstractContextManager[None]:

@@ -188,7 +188,12 @@ def firmware(settings: Settings) -> Iterator[bool]:
         if not settings.release:
             print("without --release, the target against it is not checked")
             continue
-        baseline = settings.release.analyze(path)
+        try:
+            baseline = settings.release.analyze(path)
+        except Failed as failure:
+            # f7729a5 cannot boot OP-TEE, and so runs neither its solver nor its examples there.
+            print(f"the release fails, so it is timed without its emulator: {failure}")
+            baseline = settings.release.analyze(path, "--skip", "emulate")
         print(f"the release: {shown(baseline)}")
         yield check_cpu(f"{path.name}, over the release", cost, baseline, 1 / 3)
 

@@ -87,9 +87,13 @@ class GrammarWriter:
 
     def _reader(self, name: str, bits: Bits, header: bool = False) -> str:
         """Define a bit range, and return the expression that reads its number."""
-        arithmetic = f" * {bits.scale}" * (bits.scale != 1) + f" + {bits.bias}" * bool(bits.bias)
-        remark = ", ".join([f"in word {bits.word}"] * header + [f"value{arithmetic}"] * bool(arithmetic))
-        defined = self._define(name, mask(bits.lsb, bits.width), remark)
+        arithmetic = "" if bits.scale == 1 else f" * {bits.scale}"
+        if bits.bias:
+            arithmetic += f" + {bits.bias}"
+        remarks = [f"in word {bits.word}"] if header else []
+        if arithmetic:
+            remarks.append(f"value{arithmetic}")
+        defined = self._define(name, mask(bits.lsb, bits.width), ", ".join(remarks))
         return f"FIELD_GET({defined}, {f'task[{bits.word}]' if header else 'word'}){arithmetic}"
 
     def _define(self, name: str, value: str, remark: str = "") -> str:

@@ -44,7 +44,7 @@ class RegisterWriter:
 
     def _register(self, name: str, register: MapRegister, block: Block, field_names: Iterator[str]) -> Iterable[str]:
         yield "\n"
-        yield from comment(f"{block.name}.{register.name}" + f": {register.doc}" * bool(register.doc))
+        yield from comment(f"{block.name}.{register.name}" + (f": {register.doc}" if register.doc else ""))
         indices = ["ijk"[axis] if axis < 3 else f"i{axis}" for axis in range(len(register.dimensions))]
         steps = [f"{number(one.stride)} * ({index})" for index, one in zip(indices, register.dimensions, strict=True)]
         address, cited = number(register.address), self.cite(register.known)

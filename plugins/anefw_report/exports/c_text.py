@@ -27,12 +27,14 @@ def define(name: str, value: str, remark: str = "", indent: int = 0) -> str:
 
 
 def mask(lsb: int, width: int) -> str:
-    wide = "_ULL" * (lsb + width > 32)
+    wide = "_ULL" if lsb + width > 32 else ""
     return f"BIT{wide}({lsb})" if width == 1 else f"GENMASK{wide}({lsb + width - 1}, {lsb})"
 
 
 def number(value: int) -> str:
-    return f"({value:#x}LL)" if value < 0 else f"{value:#x}" + "ULL" * (value >> 32 > 0)
+    if value < 0:
+        return f"({value:#x}LL)"
+    return f"{value:#x}ULL" if value >> 32 else f"{value:#x}"
 
 
 def _inert(text: str) -> str:

@@ -19,8 +19,11 @@ def spec_blocks(registers: Mapping[int, Register]) -> list[Block]:
 
 
 def spec_field(field: Field) -> MapField:
-    facts = [field.type] * (field.type != "unsigned") + [f"role {field.role}"] * bool(field.role)
-    facts += [f"add {field.bias} to its value"] * bool(field.bias)
+    facts: list[str] = [] if field.type == "unsigned" else [field.type]
+    if field.role:
+        facts.append(f"role {field.role}")
+    if field.bias:
+        facts.append(f"add {field.bias} to its value")
     doc = "; ".join(filter(None, (_one_line(field.doc), *facts)))
     return MapField(
         field.name, field.lsb, field.width, Known(field.evidence, field.source), doc, field.scale, field.enum

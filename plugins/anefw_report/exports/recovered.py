@@ -97,6 +97,7 @@ def _field(row: dict[str, Any], notes: Notes) -> MapField:
 
 def _register(row: dict[str, Any], fields: list[MapField], notes: Notes) -> MapRegister:
     functions = row["functions"]
+    more = ", ..." if len(functions) > _MOST_FUNCTIONS else ""
     facts = [
         *noted(notes.get(NoteKey("register", device=row["device"], offset=row["offset"]))),
         f"{row['access']}, {row['width']} bytes",
@@ -104,7 +105,7 @@ def _register(row: dict[str, Any], fields: list[MapField], notes: Notes) -> MapR
         row["polled"] and "polled",
         row["from_table"] and "the offset is from a table, and may hold for one chip only",
         row["values_written"] and f"written with {', '.join(row['values_written'])}",
-        functions and f"used by {', '.join(functions[:_MOST_FUNCTIONS])}{', ...' * (len(functions) > _MOST_FUNCTIONS)}",
+        functions and f"used by {', '.join(functions[:_MOST_FUNCTIONS])}{more}",
     ]
     unnamed = f"reg_{row['offset']:x}".replace("-", "minus_")
     return MapRegister(

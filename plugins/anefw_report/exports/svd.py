@@ -52,7 +52,7 @@ def svd(request: ExportRequest) -> str:
             peripherals += [_Peripheral(start + block.name, group, doc, block) for block in spec_blocks(space)]
     for code, blocks in drivers.items():
         for block in blocks:
-            where = " Its address is not known: 0 stands in for it." * (block.base is None)
+            where = " Its address is not known: 0 stands in for it." if block.base is None else ""
             doc = " ".join([f"The device at {block.doc}, as the code of {code} uses it.{where}", *block.remarks])
             peripherals.append(_Peripheral(f"ANE_{code.stem}_{block.name}", "RECOVERED", doc, block))
     if not peripherals and drivers:
@@ -97,7 +97,8 @@ def _add_peripheral(parent: Element, name: str, peripheral: _Peripheral, placed:
     element = _fill(
         SubElement(parent, "peripheral"),
         name=name,
-        description=peripheral.description + f" Offsets count from {-origin:#x} bytes before it." * (origin < 0),
+        description=peripheral.description
+        + (f" Offsets count from {-origin:#x} bytes before it." if origin < 0 else ""),
         alternatePeripheral=next(overlaps, None),
         groupName=peripheral.group,
         # Both keep a debugger from reading memory at these addresses.
@@ -123,7 +124,9 @@ def _copies(block: Block) -> list[_Copy]:
         for indices, address in outer.elements():
             copies.append(_Copy(identifier(register.name, *map(str, indices)), address, length, register))
     names = Names().take_all(copy.name for copy in copies)
-    return [copy._replace(name=name + "[%s]" * bool(copy.length)) for name, copy in zip(names, copies, strict=True)]
+    return [
+        copy._replace(name=name + ("[%s]" if copy.length else "")) for name, copy in zip(names, copies, strict=True)
+    ]
 
 
 def _add_register(parent: Element, copy: _Copy, origin: int, shares: str | None) -> None:
@@ -150,7 +153,7 @@ def _add_register(parent: Element, copy: _Copy, origin: int, shares: str | None)
 
 
 def _add_field(parent: Element, name: str, field: MapField) -> None:
-    description = _description(field.known, field.doc, f"In units of {field.scale} bytes" * (field.scale != 1))
+    description = _description(field.known, field.doc, (f"In units of {field.scale} bytes" if field.scale != 1 else ""))
     element = SubElement(parent, "field")
     _fill(element, name=name, description=description, bitOffset=field.lsb, bitWidth=field.width)
     if field.enum:

@@ -148,11 +148,13 @@ def joined(items: Iterable[Text], separator: str = ", ", most: int | None = None
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def number_text(number: float) -> str:
-    return f"{number:,}" if isinstance(number, int) else f"{number:,.0f}" if 1e3 <= number < 1e12 else f"{number:.3g}"
+    if isinstance(number, int):
+        return f"{number:,}"
+    return f"{number:,.0f}" if 1e3 <= number < 1e12 else f"{number:.3g}"
 
 
 def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:

@@ -70,7 +70,9 @@ class Register:
 
     @property
     def block(self) -> str:
-        return "header" if self.space == "header" else self.name.partition(".")[0] if self.name else "unnamed"
+        if self.space == "header":
+            return "header"
+        return self.name.partition(".")[0] if self.name else "unnamed"
 
     @property
     def link(self) -> Link:

@@ -52,13 +52,15 @@ def _heat_map(buffers: Sequence[Heat], width: int) -> Figure:
             for cell in range(first // each, (first + pages - 1) // each + 1):
                 cells[cell] = max(cells[cell], uses)
         canvas.text(0, top + 5, clipped(buffer.name, 22))
-        notes = [f"the first {shown:,} of"] * (shown < buffer.pages) + [counted(max(shown, buffer.pages), "page")]
-        notes += [f"{each:,} to a cell"] * (each > 1)
+        notes = ([f"the first {shown:,} of"] if shown < buffer.pages else []) + [
+            counted(max(shown, buffer.pages), "page")
+        ]
+        notes += [f"{each:,} to a cell"] if each > 1 else []
         for line, note in enumerate(notes):
             canvas.text(0, top + 19 + 12 * line, note, "small")
         for cell, uses in enumerate(cells):
             row, column = divmod(cell, across)
-            tip = f"page {cell * each:,}{' and on' * (each > 1)}: {counted(uses, 'use')}"
+            tip = f"page {cell * each:,}{' and on' if each > 1 else ''}: {counted(uses, 'use')}"
             shade(_LABEL_WIDTH + column * _CELL, top + row * _CELL, uses, tip)
         top += max(math.ceil(len(cells) / across) * _CELL, 12 + 12 * len(notes)) + 12
     return canvas.figure("How often each page is used", width, top - 6)
@@ -122,7 +124,7 @@ def _roofline_chart(total: Row, timed: Sequence[Row], width: int) -> Figure:
     plot = Plot(x, y, width, 340)
     for rate, name in rates.items():
         corners = [(x.low, min(peak, x.low * rate)), (max(peak / rate, x.low), peak), (x.high, peak)]
-        style = "line quiet" + " dashed" * (name == "weights")
+        style = "line quiet" + (" dashed" if name == "weights" else "")
         plot.line([plot.at(*corner) for corner in corners], style, f"{name} at {rate:g} GB/s")
     right, roof = plot.at(x.high, peak)
     plot.text(round(right) - 4, round(roof) - 12, f"{total['peak_tflops']:g} TFLOP/s", "small end")
@@ -131,7 +133,7 @@ def _roofline_chart(total: Row, timed: Sequence[Row], width: int) -> Figure:
         at = plot.at(task["flops"] / task["bytes_moved"] if task["bytes_moved"] else x.high, speed)
         spots[round(at[0] / 3) * 3, round(at[1] / 3) * 3, task["bound"]].append(task["task"])
     for (left, top, bound), members in spots.items():
-        tip = f"t{members[0]}" + f" and {len(members) - 1:,} more" * (len(members) > 1)
+        tip = f"t{members[0]}" + (f" and {len(members) - 1:,} more" if len(members) > 1 else "")
         plot.dot(left, top, 4 + math.log10(len(members)), f"solid {_BOUND_COLOURS.get(bound, 'quiet')}", tip)
     plot.text(plot.LEFT - 6, 9, "bound by", "small end")
     plot.legend(plot.LEFT, 9, _BOUND_COLOURS)

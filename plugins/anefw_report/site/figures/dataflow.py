@@ -157,5 +157,5 @@ def _lanes(edges: Iterable[Edge]) -> dict[Edge, int]:
 
 
 def _ends(names: Sequence[str]) -> str:
-    more = f" +{len(names) - _MOST_ENDS}" * (len(names) > _MOST_ENDS)
+    more = f" +{len(names) - _MOST_ENDS}" if len(names) > _MOST_ENDS else ""
     return ", ".join(clipped(name, 22) for name in names[:_MOST_ENDS]) + more

@@ -141,7 +141,7 @@ def _grammar(spec: Spec) -> Iterator[Block]:
         return bits and f"word {bits.word}, bits {bits_text(bits.lsb, bits.width)}{arithmetic(bits)}"
 
     def arithmetic(bits: Bits) -> str:
-        return f" * {bits.scale}" * (bits.scale > 1) + f" + {bits.bias}" * (bits.bias > 0)
+        return (f" * {bits.scale}" if bits.scale > 1 else "") + (f" + {bits.bias}" if bits.bias > 0 else "")
 
     yield Facts(
         {

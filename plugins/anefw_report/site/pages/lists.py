@@ -118,7 +118,7 @@ def _list(
     catalog: Catalog, own: Link, columns: Sequence[str], cells: Callable[[str], Sequence[Text]]
 ) -> Iterator[Page]:
     parts = list(chunks(samples_under(catalog, own), _ROWS_PER_PAGE))
-    links = [Link(str(number + 1), own.page + f"-{number + 1}" * (number > 0)) for number in range(len(parts))]
+    links = [Link(str(number + 1), own.page + (f"-{number + 1}" if number > 0 else "")) for number in range(len(parts))]
     if not parts:
         yield Page(own.page, own.text, [Paragraph("There are no samples of this kind.")])
     for link, part in zip(links, parts, strict=True):

@@ -153,8 +153,11 @@ class Batch:
             return
         if loaded.undecoded:
             self.undecoded[loaded.undecoded] += 1
-        file.open += len(loaded.members)
-        members = [locator._replace(members=(*locator.members, member)) for member in enumerate(loaded.members)]
+        left_out = frozenset() if self._runner.wants_background else loaded.background
+        wanted = [(position, name) for position, name in enumerate(loaded.members) if position not in left_out]
+        self.summary.background += len(left_out)
+        file.open += len(wanted)
+        members = [locator._replace(members=(*locator.members, member)) for member in wanted]
         self._members += [self._carry(file, member, image.id) for member in reversed(members)]
         yield from self._analyse_once(file, place.path, locator, loaded, finished, has_new_lints)
 

@@ -3,7 +3,7 @@
 import pickle
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -68,6 +68,8 @@ class Loaded(NamedTuple):
     plugin: str | None
     lints: list[Row]
     members: tuple[str, ...]
+    background: frozenset[int]
+    """The positions of the members that need not be loaded unless an analyzer asks for them."""
     accepted_by: tuple[str, ...]
     undecoded: str | None
     """Why a program's tasks could not be read."""
@@ -153,11 +155,14 @@ class Worker:
         _, image, notes = self._read(job.locator)
         row = ImageRow.of(image)
         plugins = (plugin.name for plugin, loader in self._environment.loaders if loader.format == image.format)
+        members = image.members if isinstance(image, Container) else ()
+        background = _background(image) if isinstance(image, Container) else frozenset()
         return Loaded(
             row,
             next(plugins, None),
-            table_for(Lint).to_rows(image.lints),
-            tuple(member.name for member in image.members) if isinstance(image, Container) else (),
+            table_for(Lint).to_rows([*image.lints, *_background_lints(len(background))]),
+            tuple(member.name for member in members),
+            background,
             tuple(
                 name for name, options in job.analyzers.items() if _may_accept(self._analyzers[name], options, image)
             ),
@@ -205,6 +210,20 @@ class Worker:
         corpus = StoredCorpus(job.db, job.generation, specs, self._image)
         findings = analyzer.analyze(corpus) if analyzer.accepts(job.generation, specs) else ()
         return Findings(_packed(findings, analyzer.produces), time.perf_counter() - started)
+
+
+def _background(container: Container) -> frozenset[int]:
+    """A member with notes matters to the user. So do all, if none concerns the ANE."""
+    members = container.members
+    if all(member.background for member in members):
+        return frozenset()
+    return frozenset(at for at, one in enumerate(members) if one.background and one.name not in container.notes)
+
+
+def _background_lints(count: int) -> Iterator[Lint]:
+    if count:
+        message = f"{count} of its members do not concern the ANE; --option inventory.background=true lists them"
+        yield Lint(rule="background", location="container", message=message)
 
 
 def _may_accept(analyzer: Producer, options: dict[str, Any], image: Image) -> bool:

@@ -163,6 +163,7 @@ class Runner(ImageRunner):
         self.corpus_steps = {name: step for name, step in steps.items() if name not in self.image_steps}
         self.names = (LOADER_RUN, NOTES_RUN, *self.image_steps)
         """Of the runs that an image can get in this batch."""
+        self.wants_background = any(step.options.get("background") for step in steps.values())
 
     def finished(self, loaded: Loaded) -> Finished:
         return self._store.finished_keys(loaded.image.id, loaded.image.generation)

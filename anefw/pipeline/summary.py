@@ -33,11 +33,13 @@ class Summary:
     """Files of earlier batches that have vanished. They are not among `files`."""
     not_arm64: int = 0
     """Code for another processor. It gets an inventory, and no analysis."""
+    background: int = 0
+    """Members that do not concern the ANE, and were not loaded."""
 
     @property
     def files(self) -> int:
         loaded = self.analysed + self.unchanged + self.not_arm64
-        return loaded + self.unknown + self.companions + len(self.skipped) + self.failed
+        return loaded + self.unknown + self.companions + self.background + len(self.skipped) + self.failed
 
     def __str__(self) -> str:
         counts = {
@@ -46,6 +48,7 @@ class Summary:
             "not arm64": self.not_arm64,
             "unknown": self.unknown,
             "of manifests": self.companions,
+            "in the background": self.background,
             "skipped": len(self.skipped),
         }
         outcomes = [f"{count} {outcome}" for outcome, count in counts.items() if count]

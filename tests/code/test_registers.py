@@ -10,7 +10,7 @@ from anefw_symbolic.registers.findings import MmioRegister
 from anefw_symbolic.registers.rows import candidate_specs, register_rows
 from corpus.firmware import key
 from corpus.firmware.samples import FIRMWARES, KEXTS, Sample
-from helpers import cli
+from helpers import ROOT, cli
 
 ENGINE = 0x26BC04000
 every_build = pytest.mark.parametrize("sample", FIRMWARES + KEXTS, ids=lambda sample: sample.file_name)
@@ -67,6 +67,17 @@ def test_the_named_queries(builds):
     unfinished = anefw.query("not-analysed", {"file": kext.file_name}, db=builds.db)
     [skipped] = [row for row in unfinished if row["function"] is None]
     assert (skipped["path"].rpartition("!")[2], skipped["cause"]) == ("com.apple.kernel", "skipped")
+
+
+def test_the_background_is_loaded_on_request_and_then_stays(tmp_path):
+    path, db = ROOT / "corpus/firmware/toy1_kernelcache_O2.im4p", tmp_path / "kb.db"
+    listed = "SELECT count(*) > 0 FROM symbols JOIN images USING (image) WHERE path LIKE '%!com.apple.kernel'"
+    assert anefw.analyze(path, db=db, only=["inventory"]).background == 1
+    assert rows(db, listed) == [(0,)]
+    assert rows(db, "SELECT count(*) FROM lints WHERE rule = 'background'") == [(1,)]
+    assert anefw.analyze(path, db=db, only=["inventory"], options={"inventory": {"background": True}}).background == 0
+    anefw.analyze(path, db=db, only=["inventory"], force=True)
+    assert rows(db, listed) == [(1,)]
 
 
 def test_the_background_of_a_collection_is_analysed_on_request(builds, tmp_path):

@@ -53,7 +53,12 @@ class Fileset:
 
     def container(self) -> Container:
         members = tuple(
-            Member(name, partial(self._read, offset), load=partial(self._load, offset))
+            Member(
+                name,
+                partial(self._read, offset),
+                load=partial(self._load, offset),
+                background=not _CONCERNS_THE_ANE.search(name),
+            )
             for name, offset in self._entries
         )
         of_interest = ", ".join(name for name, _ in self._entries if _CONCERNS_THE_ANE.search(name))
@@ -76,8 +81,7 @@ class Fileset:
         targets = dict.fromkeys((*_targets(image), *self._classes_near(image)))
         outside = (target for target in targets if not image.section_at(target))
         image = with_imports(image, {target: self._names[target] for target in outside if target in self._names})
-        background = not _CONCERNS_THE_ANE.search(source.name)
-        image = replace(image, background=background, linked_in=f"{self._source.sha256} {source.name}")
+        image = replace(image, background=source.hints.background, linked_in=f"{self._source.sha256} {source.name}")
         # An entry's name does not tell its chip: AppleH11ANEInterface drives them all.
         return with_hinted_generation(image)
 

@@ -15,6 +15,9 @@ class InventoryAnalyzer(Analyzer):
     version = 4
     produces = (SectionRow, SymbolRow, StringRow, Version)
 
+    background: bool = False
+    """Load the members of a kernel collection or an IPSW that do not concern the ANE, to list them too."""
+
     def accepts(self, image: Image) -> bool:
         return isinstance(image, CodeImage)
 

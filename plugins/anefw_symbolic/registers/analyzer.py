@@ -19,7 +19,7 @@ _NOT_ANALYSED = f"""
     UNION ALL SELECT path, NULL, NULL, 'failed', analyzer || ': ' || error FROM runs JOIN {PATHS} USING (image)
         WHERE error IS NOT NULL
     UNION ALL SELECT path, NULL, NULL, rule, message FROM lints JOIN {PATHS} USING (image)
-        WHERE rule IN ('encrypted', 'not-arm64', 'unapplied-relocation')
+        WHERE rule IN ('background', 'encrypted', 'not-arm64', 'unapplied-relocation')
     UNION ALL SELECT path, NULL, NULL, 'skipped', 'in the background of a collection, or not asked for'
         FROM {PATHS} WHERE image IN (SELECT image FROM images WHERE kind = 'code')
         AND image NOT IN (SELECT image FROM runs WHERE analyzer = 'symbolic')

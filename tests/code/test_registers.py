@@ -10,7 +10,7 @@ from anefw_symbolic.registers.findings import MmioRegister
 from anefw_symbolic.registers.rows import candidate_specs, register_rows
 from corpus.firmware import key
 from corpus.firmware.samples import FIRMWARES, KEXTS, Sample
-from helpers import ROOT, cli
+from helpers import ROOT, cli, rows
 
 ENGINE = 0x26BC04000
 every_build = pytest.mark.parametrize("sample", FIRMWARES + KEXTS, ids=lambda sample: sample.file_name)
@@ -66,7 +66,7 @@ def test_the_named_queries(builds):
     assert [row["offset"] for row in rows] == sorted(one.address for one in key.registers(1, kext=True).values())
     unfinished = anefw.query("not-analysed", {"file": kext.file_name}, db=builds.db)
     [skipped] = [row for row in unfinished if row["function"] is None]
-    assert (skipped["path"].rpartition("!")[2], skipped["cause"]) == ("com.apple.kernel", "skipped")
+    assert (skipped["path"].rpartition("!")[2], skipped["cause"]) == ("krnl", "background")
 
 
 def test_the_background_is_loaded_on_request_and_then_stays(tmp_path):

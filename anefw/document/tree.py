@@ -8,6 +8,7 @@ from anefw.errors import AnefwError
 from anefw.text import read_text
 
 _MAX_DEPTH = 32
+_STAR_HINT = "text that starts with * needs quotes"
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -81,6 +82,8 @@ def parse_tree(path: Path, text: str) -> Table:
         nearby = "".join(text.splitlines()[max(place.line - 2, 0) : place.line])
         if odd := [name for char, name in (("\t", "a tab"), ("\xa0", "a no-break space")) if char in nearby]:
             cause = f"{cause}; there is {odd[0]} here, and YAML takes only plain spaces"
+        elif str(getattr(error, "context", "")).endswith("scanning an alias"):
+            cause = _STAR_HINT
         raise DocumentError([Problem(place, f"not valid YAML: {cause}")]) from None
     documents = [document for document in documents if document is not None]
     if len(documents) != 1 or not isinstance(documents[0], Table):
@@ -109,7 +112,7 @@ class _Reader:
                 node.quoted = True
         elif kind == "AliasEvent":
             if event.anchor not in self.anchors:
-                raise DocumentError([Problem(place, f"*{event.anchor} has no anchor before it")])
+                raise DocumentError([Problem(place, f"*{event.anchor} has no anchor before it; {_STAR_HINT}")])
             return self.anchors[event.anchor]
         elif depth > _MAX_DEPTH:
             raise DocumentError([Problem(place, "nested too deeply")])

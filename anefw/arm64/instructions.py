@@ -10,6 +10,7 @@ parsed from its text is parsed once too, when it is first asked for.
 
 import re
 import struct
+import sys
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import cache, lru_cache
@@ -121,7 +122,7 @@ class Instruction:
 
     def __init__(self, word: int, mnemonic: str, operands: str) -> None:
         self.word = word
-        self.mnemonic = mnemonic
+        self.mnemonic = sys.intern(mnemonic)
         self.operands = operands
         self.rd = word & 31
         """The number of the register that gets the result, or is stored or tested."""

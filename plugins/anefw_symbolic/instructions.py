@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from anefw import CodeImage, Function
-from anefw.arm64 import CONTINUES, Flow, Instruction, decode, decode_all
+from anefw.arm64 import CONTINUES, Flow, Instruction, decode, decode_all, flow_changes
 
 SYSTEM_CALLS = ("svc", "hvc", "smc")
 PAGE = 0x1000
@@ -43,10 +43,15 @@ def is_table_jump(code: Sequence[Instruction], index: int) -> bool:
 def runs_as_code(image: CodeImage, start: int, code: Sequence[Instruction]) -> bytearray:
     """For each word, whether valid instructions lead on to the end of a block, as data's seldom do."""
     is_code = bytearray(len(code) + 1)
-    for index in reversed(range(len(code))):
-        kind, distance = code[index].flow, code[index].distance
-        if kind is not Flow.INVALID and (not distance or _can_run(image, start + 4 * index + distance)):
-            is_code[index] = is_code[index + 1] if kind in (Flow.NEXT, Flow.BRANCH) else True
+    changes = flow_changes(code)
+    starts = [0, *(index + 1 for index, _ in changes)]
+    # The plain instructions before a change of flow are code if that change is.
+    for (index, last), first in zip(reversed(changes), reversed(starts[:-1]), strict=True):
+        is_valid = last.flow is not Flow.INVALID
+        if last.distance:
+            is_valid = _can_run(image, start + 4 * index + last.distance)
+        if is_valid and (last.flow is not Flow.BRANCH or is_code[index + 1]):
+            is_code[first : index + 1] = b"\1" * (index + 1 - first)
     return is_code
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from anefw import CodeImage, Function
-from anefw.arm64 import NOP, Flow, Instruction
+from anefw.arm64 import NOP, Flow, Instruction, flow_changes
 from anefw_symbolic.instructions import read_code
 
 
@@ -74,13 +74,14 @@ class Graph:
     def _cut(self) -> list[Block]:
         count = len(self._code)
         exits: dict[int, list[int]] = {}
-        for index, instruction in enumerate(self._code):
+        for index, instruction in flow_changes(self._code):
             kind, distance = instruction.flow, instruction.distance
-            if kind in (Flow.NEXT, Flow.INDIRECT_CALL) or (kind is Flow.CALL and self._returns(index, distance)):
+            if kind is Flow.INDIRECT_CALL or (kind is Flow.CALL and self._returns(index, distance)):
                 continue
             # `readl` ends in a branch to itself that is never taken.
             targets = [index + distance // 4] if kind is Flow.JUMP or (kind is Flow.BRANCH and distance) else []
-            targets += [(to - self._start) // 4 for to in sorted(self._jumps.get(self._start + 4 * index, ()))]
+            if destinations := self._jumps.get(self._start + 4 * index):
+                targets += [(to - self._start) // 4 for to in sorted(destinations)]
             if kind is Flow.BRANCH:
                 targets.append(index + 1)
             exits[index] = targets

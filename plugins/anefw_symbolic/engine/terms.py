@@ -47,7 +47,7 @@ class Term:
 
 Value: TypeAlias = int | Term
 
-_FEWEST_BETWEEN_SWEEPS = 50_000
+_FEWEST_BETWEEN_SWEEPS = 10_000
 
 
 class _Terms:

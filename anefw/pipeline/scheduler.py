@@ -10,11 +10,13 @@ from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 from anefw.pipeline.batch import Work
-from anefw.pipeline.jobs import Job, Result
+from anefw.pipeline.jobs import AnalyzeJob, Job, Result
 from anefw.pipeline.runs import Waiting
 from anefw.pipeline.workers.pool import Pool
 
 _TICK_SECONDS = 0.25
+_SPARE_PARTS = 1
+"""Waiting in the pool, so that a worker that ends one part need not wait for the next."""
 
 
 @dataclass
@@ -53,6 +55,9 @@ def run_all(works: Iterator[Work | None], pool: Pool, tick: Callable[[list[Job]]
         for position, one in enumerate(wanted):
             if isinstance(one, Generator):
                 advance(one, None, _Slot(waiting, position))
+            elif isinstance(one, AnalyzeJob) and one.results is not None:
+                # It cannot be spread over the workers, so it runs while the others still have parts to do.
+                ready.appendleft((_Slot(waiting, position), one))
             else:
                 ready.append((_Slot(waiting, position), one))
 
@@ -68,7 +73,8 @@ def run_all(works: Iterator[Work | None], pool: Pool, tick: Callable[[list[Job]]
         room = pool.queued_per_worker * workers - len(out)
         while len(ready) < room and (work := next(works)):
             advance(work, None, None)
-        going = [ready.popleft() for _ in range(min(room, len(ready)))]
+        parts_out = sum(_is_part(job) for _, job in out.values())
+        going = list(islice(_in_order(ready, workers + _SPARE_PARTS - parts_out), max(room, 0)))
         for entry, future in zip(going, pool.submit([job for _, job in going]), strict=True):
             out[future] = entry
             future.add_done_callback(done.put)
@@ -78,6 +84,20 @@ def run_all(works: Iterator[Work | None], pool: Pool, tick: Callable[[list[Job]]
         for future in _drain(done):
             slot, _ = out.pop(future)
             deliver(slot, future.result())
+
+
+def _in_order(ready: deque[tuple[_Slot, Job]], most_parts: int) -> Iterator[tuple[_Slot, Job]]:
+    """Take jobs up to the first part that is too many. Nothing can overtake a job once the pool has it."""
+    while ready:
+        if _is_part(ready[0][1]):
+            if most_parts <= 0:
+                return
+            most_parts -= 1
+        yield ready.popleft()
+
+
+def _is_part(job: Job) -> bool:
+    return isinstance(job, AnalyzeJob) and job.part is not None
 
 
 def _drain(done: SimpleQueue[Future[Result]]) -> Iterator[Future[Result]]:

@@ -8,11 +8,12 @@ from functools import cached_property, lru_cache
 from anefw import CodeImage, Function, demangled
 from anefw.arm64 import CALLS, Flow, Instruction
 from anefw.code import Vtables
-from anefw_symbolic.engine.executor import Engine
+from anefw_symbolic.engine.executor import engine_for
 from anefw_symbolic.engine.terms import Term
 from anefw_symbolic.engine.trace import Trace
 from anefw_symbolic.instructions import call_sites, is_table_jump, read_code
 from anefw_symbolic.linux import device_reads
+from anefw_symbolic.parts import KeptBetweenParts
 from anefw_symbolic.strings import references
 
 _RECORD_SIZE = 48
@@ -29,7 +30,7 @@ class Code:
     def __init__(self, image: CodeImage, functions: Sequence[Function], dead_ends: Container[int]) -> None:
         self.image = image
         self.functions = {function.address: function for function in functions}
-        self._engine = Engine(image, functions, dead_ends, _TRACE_STEPS)
+        self._engine = engine_for(image, functions, dead_ends, _TRACE_STEPS)
         self._trace = lru_cache(_REMEMBERED_TRACES)(self._engine.trace)
         self._lookups: dict[int, bool] = {}
 
@@ -157,3 +158,6 @@ class Code:
 
     def callers(self, function: Function) -> list[Function]:
         return list(dict.fromkeys(self.call_sites.get(function.address, ())))
+
+
+code_for = KeptBetweenParts(Code)

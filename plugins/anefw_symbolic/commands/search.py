@@ -1,9 +1,9 @@
 """Search an image for dispatchers, one function at a time. What fails or runs out in one is a gap there."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from anefw import AnalysisGap, Finding, Function
+from anefw import AnalysisGap, Function
 from anefw.code import NoteKey, contained
 from anefw_symbolic.commands import rows
 from anefw_symbolic.commands.code import Code
@@ -27,13 +27,11 @@ class Search:
         self._candidates: list[rows.Candidate] = []
         self._gaps: dict[AnalysisGap, None] = {}
 
-    def findings(self) -> Iterator[Finding]:
-        for function in self._code.functions.values():
+    def through(self, functions: Iterable[Function]) -> list[AnalysisGap | rows.Dispatcher | rows.Candidate]:
+        for function in functions:
             with self._local_to(function):
                 self._search(function)
-        yield from self._gaps
-        yield from rows.named(self._dispatchers)
-        yield from rows.ranked(self._candidates)
+        return [*self._gaps, *self._dispatchers, *self._candidates]
 
     def _search(self, function: Function) -> None:
         note = self._code.image.notes.get(NoteKey("dispatcher", function.address))

@@ -10,7 +10,7 @@ overflow, and lets a 32-bit index or counter stay linear.
 import operator
 from collections.abc import Callable, Iterable
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from anefw.isa import signed
 from anefw_symbolic.engine.terms import ALL_ONES, Term, Value, mask, ones, term
@@ -111,12 +111,19 @@ def binary(op: str, a: Value, b: Value, bits: int) -> Value:
 
 
 def fold(op: str, a: int, b: int, bits: int) -> int:
-    a, b = a & mask(bits), b & mask(bits)
-    if op in _ARITHMETIC:
-        return _ARITHMETIC[op](a, b, bits) & mask(bits)
+    return folder(op, bits)(a, b)
+
+
+@cache
+def folder(op: str, bits: int) -> Callable[[int, int], int]:
+    """One of `BINARY`, as a function of two constants."""
+    limit = mask(bits)
+    if compute := _ARITHMETIC.get(op):
+        return lambda a, b: compute(a & limit, b & limit, bits) & limit
+    compare = _ORDERINGS[op[1:]]
     if op[0] == "s":
-        a, b = signed(a, bits), signed(b, bits)
-    return int(_ORDERINGS[op[1:]](a, b))
+        return lambda a, b: int(compare(signed(a, bits), signed(b, bits)))
+    return lambda a, b: int(compare(a & limit, b & limit))
 
 
 def _with_constant(op: str, a: Term, b: int, bits: int) -> Value | None:

@@ -23,6 +23,7 @@ from anefw_symbolic.engine.stepper import Stepper
 from anefw_symbolic.engine.terms import STACK, Term, Value, load, term, walk
 from anefw_symbolic.engine.trace import Access, Call, Condition, Trace
 from anefw_symbolic.instructions import is_table_jump, read_code
+from anefw_symbolic.parts import KeptBetweenParts
 
 _FOLLOWED_SIZE = 80 * 4
 _FOLLOWED_ACCESSES = 10
@@ -139,6 +140,10 @@ class Engine:
             if section and not section.writable and (value := self.image.read_integer(address, width)) is not None:
                 return value
         return load(address, site, width)
+
+
+engine_for = KeptBetweenParts(Engine)
+"""The survey and the search for commands share one, and with it the traces of small functions."""
 
 
 class _Pass(Stepper):

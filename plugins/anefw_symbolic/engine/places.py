@@ -4,15 +4,16 @@ load(arg0 + 0x10) + 0x148 * arg1 + 0x20     base `arg0->0x10`, offset 0x20, stri
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import count
+from operator import mul
 from typing import NamedTuple
 
 from anefw import CodeImage
 from anefw.code import Location, PointerPath, is_error_result
 from anefw.isa import signed
-from anefw_symbolic.engine.algebra import BINARY, Substitution, fold, linear, weighted_sum
+from anefw_symbolic.engine.algebra import BINARY, Substitution, folder, linear, weighted_sum
 from anefw_symbolic.engine.terms import ALL_ONES, NEGATIVE_INTS, STACK, Term, Value, options, walk
 
 # Each choice in an address multiplies its places.
@@ -25,8 +26,8 @@ _LOWEST_COMPUTED = 1 << 20
 _LARGEST_OFFSET = 1 << 28
 # Linux returns small negative numbers in place of pointers.
 _ERROR_POINTERS = ALL_ONES - 0xFFFF
-# The values of an index at which a carry is looked for: small divisors, and powers of two.
-_PROBES = (*range(2, 17), *(1 << bit for bit in range(5, 12)))
+# The values of an index that are tried: 1 for its stride, then small divisors and powers of two for a carry.
+_PROBES = (*range(1, 17), *(1 << bit for bit in range(5, 12)))
 # Displacements repeat within a function, and seldom beyond it.
 _REMEMBERED = 1 << 12
 
@@ -44,7 +45,7 @@ class Place(NamedTuple):
     @property
     def offset(self) -> int:
         """With every index at 0. Offsets are computed in 32 bits as often as not."""
-        return signed(_evaluated(self.displacement, None, 0), 32)
+        return signed(_at_start(self.displacement), 32)
 
     @property
     def strides(self) -> Mapping[Term, tuple[int, ...]]:
@@ -55,50 +56,54 @@ class Place(NamedTuple):
 @lru_cache(maxsize=_REMEMBERED)
 def _indices(displacement: Term) -> tuple[Term, ...]:
     inner = walk(displacement, into_loads=False)
-    return tuple(dict.fromkeys(term for term in inner if term.op != "sum" and term.op not in BINARY))
+    return tuple(dict.fromkeys(term for term in inner if _is_index(term)))
 
 
 @lru_cache(maxsize=_REMEMBERED)
 def _strides(displacement: Term) -> dict[Term, tuple[int, ...]]:
-    start = _evaluated(displacement, None, 0)
-
-    def moved(index: Term, amount: int) -> int:
-        return signed(_evaluated(displacement, index, amount) - start, 32)
-
     atoms = linear(displacement)[0]
     strides: dict[Term, tuple[int, ...]] = {}
     for index in _indices(displacement):
         if index in atoms and (len(atoms) == 1 or sum(term is index for term in walk(displacement)) == 1):
             strides[index] = (abs(atoms[index]),)
             continue
-        first = moved(index, 1)
-        carry = next((step for n in _PROBES if (step := moved(index, n)) != n * first), 0)
+        ends = _probed(displacement, index, {})
+        first, *others = (signed(end - _at_start(displacement), 32) for end in ends)
+        carry = next((step for n, step in zip(_PROBES[1:], others, strict=True) if step != n * first), 0)
         strides[index] = tuple(abs(step) for step in (first, carry) if step)
     return strides
 
 
-def _evaluated(value: Value, index: Term | None, amount: int) -> int:
-    """With one index at an amount, and the others at 0."""
-    if isinstance(value, int):
-        return value
-    if index not in _indices(value):
-        return _at_start(value)
-    return _applied(value, index, amount)
+def _at_start(value: Value) -> int:
+    """With every index at 0."""
+    return value if isinstance(value, int) else _term_at_start(value)
 
 
 @lru_cache(maxsize=_REMEMBERED)
-def _at_start(value: Term) -> int:
-    return _applied(value, None, 0)
+def _term_at_start(value: Term) -> int:
+    return 0 if _is_index(value) else _operation(value)(*map(_at_start, value.args))
 
 
-def _applied(value: Term, index: Term | None, amount: int) -> int:
-    if value.op != "sum" and value.op not in BINARY:
-        return amount if value is index else 0
-    operands = [_evaluated(operand, index, amount) for operand in value.args]
-    if value.op == "sum":
-        weights, constant = value.info
-        return int(constant + sum(map(int.__mul__, weights, operands)))
-    return fold(value.op, operands[0], operands[1], value.info)
+def _probed(value: Value, index: Term, done: dict[Term, Sequence[int]]) -> Sequence[int]:
+    """With one index at each of the `_PROBES`, and the others at 0. A hash uses each of its terms many times."""
+    if value is index:
+        return _PROBES
+    if isinstance(value, int) or _is_index(value) or index not in _indices(value):
+        return [_at_start(value)] * len(_PROBES)
+    if value not in done:
+        done[value] = list(map(_operation(value), *(_probed(operand, index, done) for operand in value.args)))
+    return done[value]
+
+
+def _operation(value: Term) -> Callable[..., int]:
+    if value.op != "sum":
+        return folder(value.op, value.info)
+    weights, constant = value.info
+    return lambda *operands: constant + sum(map(mul, weights, operands))
+
+
+def _is_index(value: Term) -> bool:
+    return value.op != "sum" and value.op not in BINARY
 
 
 class Places:

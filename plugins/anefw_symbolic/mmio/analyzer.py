@@ -8,10 +8,9 @@ from anefw import AnalysisGap, CodeImage, Context, Finding, Function, Image, Mmi
 from anefw.code import NoReturn, NoteEffect, contained
 from anefw_symbolic.deep import DeepAnalyzer, dead_ends_of, functions_of
 from anefw_symbolic.mmio.findings import CodeCoverage, MmioCandidate
+from anefw_symbolic.parts import in_part, in_parts
 from anefw_symbolic.rejections import without_rejected
 from anefw_symbolic.sent.findings import SentField
-
-_PART_SIZE = 0x20000
 
 
 @dataclass(frozen=True)
@@ -29,16 +28,8 @@ class MmioAnalyzer(DeepAnalyzer):
     """Survey all of a large program or library too, and not only what is near its mappings."""
 
     def split_with(self, image: Image, context: Context) -> Sequence[frozenset[int]]:
-        """The addresses of functions, in parts with equal amounts of code."""
         assert isinstance(image, CodeImage)
-        functions = self._surveyed(image, functions_of(image, context))
-        total = sum(function.size for function in functions)
-        parts: list[set[int]] = [set() for _ in range(total // _PART_SIZE + 1)]
-        before = 0
-        for function in functions:
-            parts[before * len(parts) // (total + 1)].add(function.address)
-            before += function.size
-        return [frozenset(part) for part in parts]
+        return in_parts(self._surveyed(image, functions_of(image, context)))
 
     def _surveyed(self, image: CodeImage, functions: Sequence[Function]) -> Sequence[Function]:
         from anefw_symbolic.mmio.scope import worth_surveying
@@ -46,7 +37,7 @@ class MmioAnalyzer(DeepAnalyzer):
         return functions if self.whole_programs else worth_surveying(image, functions)
 
     def analyze(self, image: CodeImage, context: Context) -> list[object]:
-        from anefw_symbolic.engine.executor import Engine
+        from anefw_symbolic.engine.executor import engine_for
         from anefw_symbolic.engine.gaps import gaps
         from anefw_symbolic.linux import device_reads
         from anefw_symbolic.mmio.pointers import LinuxHints
@@ -54,12 +45,10 @@ class MmioAnalyzer(DeepAnalyzer):
         from anefw_symbolic.sent.outline import outline
 
         functions = functions_of(image, context)
-        engine = Engine(image, functions, dead_ends_of(context), self.max_steps)
+        engine = engine_for(image, functions, dead_ends_of(context), self.max_steps)
         hints = LinuxHints(device_reads(image)) if self.linux_hints else None
         results: list[object] = []
-        for function in functions:
-            if context.part is not None and function.address not in context.part:
-                continue
+        for function in in_part(functions, context.part):
             with _contained(results.append, function, "its accesses"):
                 trace = engine.trace(function)
                 results += [*gaps(image, function, trace), survey(image, function, trace, hints)]

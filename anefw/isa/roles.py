@@ -8,6 +8,7 @@ from anefw.isa.records import Layout, make_records
 from anefw.isa.registers import field_value, with_field
 from anefw.isa.stream import Stream, Task
 from anefw.spec.model import Field, Spec
+from anefw.spec.roles import slot_role
 
 Roles = dict[str, Any]
 """Values as `field_value` gives them, and a tuple of them for an array. What is unknown is missing, or `None`."""
@@ -34,7 +35,7 @@ def read_roles(stream: Stream, defaults: Roles) -> Iterator[tuple[int, Roles]]:
             elif values[0] is not None:
                 roles[role] = values[0]
             if role.endswith(".base") and (slot := layout.slots.get(fields[0].address)) is not None:
-                roles[role.removesuffix("base") + "slot"] = slot
+                roles[slot_role(role)] = slot
         for position, *row in zip(positions, *varying.values(), strict=True):
             roles.update(zip(varying, row))  # noqa: B905 - the lengths are equal, and this is the hot loop
             yield position, roles
@@ -54,8 +55,8 @@ def write_roles(spec: Spec, roles: Roles) -> Task:
                 continue
             word = words.get(field.address, spec.registers[field.address].reset or 0)
             words[field.address] = with_field(field, word, element)
-            if role.endswith(".base") and (slot_role := role.removesuffix("base") + "slot") not in spec.roles:
-                slots[field.address] = roles.get(slot_role)
+            if role.endswith(".base") and slot_role(role) not in spec.roles:
+                slots[field.address] = roles.get(slot_role(role))
     kind = next((kind for kind in spec.grammar.records if kind.slot), spec.grammar.records[0])
     records = list(make_records(kind, sorted(words.keys() - slots.keys())))
     records += [record for address, slot in slots.items() for record in make_records(kind, [address], slot)]

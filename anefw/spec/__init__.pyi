@@ -20,3 +20,4 @@ from .model import array_indices as array_indices
 from .model import array_name as array_name
 from .roles import ROLES as ROLES
 from .roles import WITH_ENUMS as WITH_ENUMS
+from .roles import slot_role as slot_role

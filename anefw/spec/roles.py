@@ -128,3 +128,8 @@ ROLES: Mapping[str, str] = {
 
 _ENUM_ENDINGS = ("format", "mode", "type", "activation", "operation", "condition", "_source")
 WITH_ENUMS = frozenset(role for role in ROLES if role.endswith(_ENUM_ENDINGS))
+
+
+def slot_role(base_role: str) -> str:
+    """The role of the slot that a base address counts from: `source1.slot` for `source1.base`."""
+    return base_role.removesuffix("base") + "slot"

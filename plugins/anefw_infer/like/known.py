@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from anefw import isa
-from anefw.spec import ROLES, Spec
+from anefw.spec import ROLES, Spec, slot_role
 from anefw_infer.like.keys import Key, Value, name_of, register_groups
 from anefw_infer.probes import Location, Probe, words_of
 
@@ -63,7 +63,3 @@ def read_tasks(spec: Spec, tasks: Sequence[isa.Task]) -> list[TaskReading]:
             beside.add("source2.interleave")
         readings.append(TaskReading(values, used | beside, operation))
     return readings
-
-
-def slot_role(base_role: str) -> str:
-    return base_role.removesuffix("base") + "slot"

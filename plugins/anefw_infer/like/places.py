@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anefw.spec import Field, Grammar, Register
+from anefw.spec import Field, Grammar, Register, slot_role
 from anefw_infer.bits import ones
 from anefw_infer.layout import LARGEST_SCALE, framing_bits
 from anefw_infer.like import costs
 from anefw_infer.like.evidence import Codes, Evidence
 from anefw_infer.like.keys import FLOAT_WIDTHS, WORD_BITS, Key, Value, is_choice, name_of
-from anefw_infer.like.known import slot_role
 from anefw_infer.probes import Location
 
 SETTLED = 3.0

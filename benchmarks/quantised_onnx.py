@@ -45,6 +45,8 @@ def in_onnxruntime(path: Path, inputs: dict[str, Array], *more: str) -> list[Arr
     model, options = onnx.load(path), onnxruntime.SessionOptions()
     model.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, more))
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    # Otherwise its sums of 8-bit products saturate on processors that have AVX2 and no VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     return list(onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, inputs))
 
 

@@ -1,5 +1,6 @@
 """What many tests need."""
 
+import copy
 import json
 import multiprocessing
 import os
@@ -101,3 +102,15 @@ def functions_in(image):
     """What the analyzers of code require of the analyzer `functions`."""
     found = list(FunctionAnalyzer().analyze(image, None))
     return {kind: [finding for finding in found if type(finding) is kind] for kind in FunctionAnalyzer.produces}
+
+
+def run_in_parts(analyzer, image, parts=None):
+    """As workers would run an analyzer of code: each part gets its own copies of the functions."""
+    required = functions_in(image)
+
+    def context(part=None):
+        return anefw.Context(environment=None, part=part, required=copy.deepcopy(required))
+
+    parts = parts or analyzer.split_with(image, context())
+    results = [result for part in parts for result in analyzer.analyze(image, context(part))]
+    return list(analyzer.combine(image, results, context()))

@@ -70,6 +70,13 @@ class Command(Finding):
     named_by: Literal["table", "notes"] | None = None
     """Where `name` is from."""
 
+    @property
+    def own_entries(self) -> frozenset[int]:
+        """A run has reached the command once it is at one of these. One that is only acknowledged has none."""
+        if self.dispatch == "acknowledge":
+            return frozenset()
+        return frozenset({self.arm} if self.handler is None else {self.arm, self.handler})
+
     def renamed(self, names: UserNames) -> dict[str, Any]:
         name = names.command(self.dispatcher, self.id)
         return {

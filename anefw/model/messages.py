@@ -211,7 +211,7 @@ class CommandExample(CommandPlan):
     summary = "{outcome}: {details}"
 
     outcome: str
-    """`completed` if it ran to the end with no rejection. Otherwise `rejected`, or the reason for the stop."""
+    """`completed` if its own code ran to the end with no rejection. Else `rejected`, or the reason for the stop."""
     details: str
     """That in words."""
     instructions: int | None = None

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import pytest
 
 import anefw
-from anefw import CodeImage, Context, Hints, MmioAccess, MmioCall, MmioPoll, Source
+from anefw import CodeImage, Hints, MmioAccess, MmioCall, MmioPoll, Source
 from anefw_formats.raw_arm64 import RawArm64Loader
 from anefw_symbolic.mmio.analyzer import MmioAnalyzer
-from helpers import functions_in
+from helpers import run_in_parts
 
 
 class Builds(NamedTuple):
@@ -46,14 +46,7 @@ def analyzed():
 
     def findings(image, kind=None, parts=None, **options):
         image = anefw.load(image) if isinstance(image, Path) else image
-        analyzer, required = MmioAnalyzer(**options), functions_in(image)
-        context = Context(environment=None, required=required)
-        results = [
-            result
-            for part in parts or analyzer.split_with(image, context)
-            for result in analyzer.analyze(image, Context(environment=None, part=part, required=required))
-        ]
-        combined = analyzer.combine(image, results, context)
+        combined = run_in_parts(MmioAnalyzer(**options), image, parts)
         return [
             finding for finding in combined if type(finding) in ([kind] if kind else (MmioAccess, MmioCall, MmioPoll))
         ]

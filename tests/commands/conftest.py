@@ -4,10 +4,10 @@ import subprocess
 import pytest
 
 import anefw
-from anefw import CodeImage, Context
+from anefw import CodeImage
 from anefw_symbolic.commands.analyzer import CommandAnalyzer
 from corpus.firmware.linked import zig
-from helpers import functions_in
+from helpers import run_in_parts
 
 GCC = "aarch64-linux-gnu-gcc"
 
@@ -16,10 +16,9 @@ GCC = "aarch64-linux-gnu-gcc"
 def recovered(environment):
     """Runs the command analyzer in this process, on the last code image in a file."""
 
-    def findings(path, **options):
+    def findings(path, parts=None, **options):
         images = [image for _, image in anefw.load_all([path], environment=environment) if isinstance(image, CodeImage)]
-        context = Context(environment=None, required=functions_in(images[-1]))
-        return list(CommandAnalyzer(**options).analyze(images[-1], context))
+        return run_in_parts(CommandAnalyzer(**options), images[-1], parts)
 
     return findings
 

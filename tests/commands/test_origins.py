@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 import anefw
-from anefw import AnalysisGap, Command, Context
+from anefw import AnalysisGap, Command
 from anefw.arm64 import SP
 from anefw.code import Location, PointerPath
 from anefw_symbolic.commands.analyzer import CommandAnalyzer
 from anefw_symbolic.commands.findings import DispatcherCandidate
-from helpers import functions_in, rows
+from helpers import rows, run_in_parts
 
 SOURCE = Path(__file__).with_name("origins.c")
 SIGNS = re.findall(r"/\* sign (\w+): (\w+) (.*) \*/", SOURCE.read_text())
@@ -97,7 +97,7 @@ def test_a_message_may_lie_anywhere(path, findings):
 
 def test_in_a_process_the_shape_of_a_switch_is_not_enough(path):
     image = replace(anefw.load(path), is_hosted=True)
-    found = list(CommandAnalyzer().analyze(image, Context(environment=None, required=functions_in(image))))
+    found = run_in_parts(CommandAnalyzer(), image)
     assert commands(found, "served")
     assert not commands(found, "fixed")
     assert any(one.function == "fixed" and "user-space" in one.reasons for one in candidates(found))

@@ -30,3 +30,9 @@ def test_venus_has_the_handlers_of_its_firmwares_messages_and_no_others(shared, 
 @pytest.mark.slow
 def test_op_tee_has_its_entries_for_fast_and_standard_calls(shared, recovered):
     assert dispatchers(recovered(shared / "trials/code/optee-rk3399.elf")).keys() == {0x30014E1C, 0x3002E268}
+
+
+def test_a_switch_that_jumps_to_its_own_start_is_the_same_in_any_part(shared, recovered):
+    path, recursive = shared / "trials/code/optee-rk3399.elf", frozenset({0x300570EC})
+    alone = recovered(path, parts=[recursive])
+    assert alone and recovered(path, parts=[frozenset(), recursive]) == alone

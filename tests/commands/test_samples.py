@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 
 import anefw
-from anefw import AnalysisGap, Command, Context
+from anefw import AnalysisGap, Command
 from anefw_symbolic.commands.analyzer import CommandAnalyzer
 from corpus.firmware import key, samples
-from helpers import ROOT, functions_in, rows
+from helpers import ROOT, rows, run_in_parts
 
 CORPUS = ROOT / "corpus" / "firmware"
 ALL_ONES = 2**64 - 1
@@ -96,6 +96,6 @@ def test_a_vtable_with_no_known_object_is_told_by_its_signatures():
     image = [image for _, image in anefw.load_all([CORPUS / sample.file_name])][-1]
     symbols = sample.symbols
     image = replace(image, pointer_slots=tuple(set(image.pointer_slots) - {symbols["the_engine"].address}))
-    findings = CommandAnalyzer().analyze(image, Context(environment=None, required=functions_in(image)))
+    findings = run_in_parts(CommandAnalyzer(), image)
     found = {(f.id, f.handler, f.object_address) for f in findings if isinstance(f, Command)}
     assert found == {(c.id, symbols[c.handler].address, None) for c in key.commands(sample.chip).values()}

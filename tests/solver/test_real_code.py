@@ -23,3 +23,18 @@ def test_optee_rpc_cmd_checks_its_parameters(shared, solved):
     counts = select("optee", "id, minimum, maximum", "command_fields", "offset = 0x1c AND id IN (3, 5)")
     assert sorted(counts) == [(3, 1, 1), (5, 1, 1)]
     assert {(3,), (5,)} <= set(select("optee", "id", "command_examples", "outcome = 'completed'"))
+
+
+@pytest.mark.slow
+def test_a_call_that_is_turned_away_in_the_saved_registers_is_not_completed(shared, solved):
+    """With link-time optimisation, `SMC_RET1(handle, SMC_UNK)` is all that shows of PSCI's refusals.
+
+    plat/xilinx/zynqmp/plat_psci.c has no SYSTEM_RESET2, and CPU_ON's entry point has 64 bits.
+    """
+    select = solved(shared / "field/bare-metal/zynqmp-gcc-Os.elf", options={"messages": {"max_steps": 250}})
+    outcomes = dict(select("zynqmp", "id, outcome", "command_examples", "id IN (0x84000000, 0x84000012)"))
+    assert outcomes == {0x84000000: "completed", 0x84000012: "rejected"}
+    assert select("zynqmp", "condition", "command_conditions", "id = 0x84000000 AND condition LIKE '%x7%'") == [
+        ("(x7 & 0x1) == 1",)
+    ]
+    assert select("zynqmp", "width", "command_fields", "id = 0xC4000003 AND name = 'x2'") == [(8,)]

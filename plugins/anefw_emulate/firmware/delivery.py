@@ -41,6 +41,8 @@ class Delivery:
     """The watched instructions that ran on the way to the message."""
     is_read: bool = False
     has_dispatched: bool = False
+    is_served: bool = False
+    """Whether the command's arm or handler has run."""
     has_come_back: bool = False
     """Whether the dispatcher, being a loop, asked for another message in place of returning."""
 
@@ -51,6 +53,9 @@ class Courier:
     def __init__(self, emulator: Emulator, commands: Iterable[Command]) -> None:
         self._emulator = emulator
         self._delivery: Delivery | None = None
+        commands = list(commands)
+        for entry in sorted({entry for command in commands for entry in command.own_entries}):
+            emulator.cpu.watch_address(entry, partial(self._on_entry, entry))
         commands = [command for command in commands if command.message_loads]
         watched = {load.address for command in commands for load in command.message_loads}
         watched.update(command.arm for command in commands)
@@ -89,6 +94,10 @@ class Courier:
         delivery.frame_top = rest_of_frame.stop
         self._emulator.write(rest_of_frame.start, bytes(min(len(rest_of_frame), delivery.buffer.size)))
         pointers.registers |= {f"x{number}": RETURN_ADDRESS for number in CALLEE_SAVED}
+
+    def _on_entry(self, address: int) -> None:
+        if self._delivery and address in self._delivery.command.own_entries:
+            self._delivery.is_served = True
 
     def _on_reaching(self, address: int) -> None:
         delivery = self._delivery

@@ -64,7 +64,7 @@ class Host:
         self._command, self._failed = command, None
         reply = self._sender.send(command, message, length, registers, shared)
         self._command = None
-        return self._judged(reply, plan)
+        return self._judged(reply, plan, must_be_served=own is not None and bool(command.own_entries))
 
     def _note_failure(self, conditions: list[CommandCondition]) -> None:
         for condition in conditions:
@@ -73,7 +73,7 @@ class Host:
                 if condition.on_failure != "error":
                     self._emulator.expect_hang()
 
-    def _judged(self, reply: Reply, plan: CommandPlan | None) -> Reply:
+    def _judged(self, reply: Reply, plan: CommandPlan | None, *, must_be_served: bool) -> Reply:
         stop, failed = reply.stop, self._failed
         if stop.reason != "returned":
             if failed is None or failed.on_failure == "error":
@@ -81,6 +81,8 @@ class Host:
             what = f"the assertion `{failed.message}` failed" if failed.message else "it panicked"
         elif plan and (error := _error(reply, plan)):
             what = f"it answered with the error {error:#x}"
+        elif must_be_served and not reply.is_served:
+            what = "it returned without reaching the command's own code"
         else:
             return reply
         what += f": it needs {failed.condition}" if failed else ""

@@ -24,6 +24,8 @@ class Reply(NamedTuple):
     result: int | None = None
     place: Block | None = None
     """Where the dispatcher had the message."""
+    is_served: bool = False
+    """Whether the command's arm or handler ran."""
     is_rejected: bool = False
 
 
@@ -107,7 +109,7 @@ class Sender:
         after = emulator.read(place.address, place.size)
         emulator.write(delivery.buffer.address, after)
         result = emulator.cpu["x0"] if has_returned and not delivery.has_come_back else None
-        return Reply(stop, message=after.rstrip(b"\0"), result=result, place=place)
+        return Reply(stop, message=after.rstrip(b"\0"), result=result, place=place, is_served=delivery.is_served)
 
 
 def arrange(emulator: Emulator, command: Command, buffer: Block, known: Mapping[str, int]) -> Pointers:

@@ -291,7 +291,7 @@ class _SwitchExplorer(Stepper):
         really a case of this function's switch. Only a plain `b` to it is a tail call.
         """
         function = self._code.functions.get(target)
-        if function is None or function is self._function:
+        if function is None or target == self._function.address:
             return target in self._code.image.imports
         return is_plain or function.found_by != "gap"
 

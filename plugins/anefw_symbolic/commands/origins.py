@@ -195,7 +195,7 @@ class _SourceSearch:
         if _is_exception_entry(self._code, function):
             yield IdSource.EXCEPTION
             return
-        callers = [caller for caller in self._code.callers(function) if caller is not function]
+        callers = [caller for caller in self._code.callers(function) if caller.address != function.address]
         if not callers or function.address in self._code.taken:
             yield IdSource.UNKNOWN
         for caller in callers:

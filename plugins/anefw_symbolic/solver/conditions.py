@@ -106,5 +106,5 @@ def _message(path: HandlerPath, failure: Decision) -> str | None:
 
 def _result(paths: list[HandlerPath]) -> int | None:
     errors = (path for path in paths if path.ending == "error")
-    results = {only_value(path.result, path.constraints) for path in errors}
+    results = {None if path.result is None else only_value(path.result, path.constraints) for path in errors}
     return results.pop() if len(results) == 1 else None

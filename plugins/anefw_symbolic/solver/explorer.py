@@ -162,6 +162,7 @@ class Explorer:
         return range(start, start + 4 * length, 4)
 
     def _note_progress(self, path: HandlerPath, block: range) -> None:
+        path.is_served |= any(entry in block for entry in self.command.own_entries)
         is_in_dispatcher = all(frame.returns_to == block.start for frame in path.frames)
         if path.is_dispatched or not is_in_dispatcher:
             return
@@ -252,8 +253,15 @@ class Explorer:
         """A path whose result may or may not be an error is split, as if the code had branched on it."""
         self._has_used_status = True
         path.result, is_error = result_of(path, self.memory.message.start, self.status)
+        if self.status is None and self._returns_own_pointer(path):
+            is_error = claripy.false()
         path.has_looked_again |= path.address != RETURN_ADDRESS
         ending: Ending = "unrelated" if self._awaits_message(path) else "returned"
+        if ending == "returned" and self.command.own_entries and not path.is_served:
+            # A secure monitor refuses a call in the caller's saved registers, and returns as it always does.
+            if can_hold(claripy.Not(is_error), path.constraints):
+                path.result = None
+            return [path.end("error")]
         if not can_hold(is_error, path.constraints):
             return [path.end(ending)]
         if not can_hold(claripy.Not(is_error), path.constraints):
@@ -262,6 +270,11 @@ class Explorer:
         self._decide(path, fork, 0, claripy.Not(is_error), ())
         self._decide(failed, fork, 1, is_error, ())
         return [path.end(ending), failed.end("error")]
+
+    def _returns_own_pointer(self, path: HandlerPath) -> bool:
+        """What it has followed as a pointer or an index is no error code, whatever the host chose for it."""
+        result = path.registers["x0"].hash()
+        return any(self.unknowns.by_name[name].symbol.hash() == result for name in path.pins)
 
     def _onward(self, path: HandlerPath) -> list[HandlerPath]:
         block = self._next_block(path)

@@ -140,6 +140,9 @@ def _accepted(run: Explorer, unknown: Unknown, readers: list[HandlerPath]) -> tu
     possible = allowed_by(readers + loops + [path for path in unfinished if not path.detour], unknown.symbol)
     value = used_part(allowed, unknown.symbol) if unknown.kind == "argument" else unknown.symbol
     low, high = least(value, [allowed]), greatest(value, [allowed])
+    if (low, high) == (0, (1 << value.size()) - 1):
+        # That no test looks at an argument's upper half does not show that the code drops it.
+        return unknown.symbol, 0, (1 << unknown.symbol.size()) - 1
     if possible.hash() == allowed.hash():
         return value, low, high
     return (

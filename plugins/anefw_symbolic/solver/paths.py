@@ -89,7 +89,9 @@ class HandlerPath:
     """Whether it has tested the gate's state after the command, as a dispatcher that is a loop does."""
     has_message: bool = False
     is_dispatched: bool = False
-    """Whether it has reached the command's arm."""
+    """Whether it has reached the command's arm, in the dispatcher itself."""
+    is_served: bool = False
+    """Whether it has reached the arm or the handler, at any depth of calls."""
     detour: Decision | None = None
     """Set while it is followed only to see whether that decision leads to a rejection."""
     payer: Decision | None = None
@@ -97,7 +99,7 @@ class HandlerPath:
     ending: Ending | None = None
     detail: str = ""
     result: Formula | None = None
-    """Its status, or w0, once it has returned."""
+    """Its status, or w0, once it has returned. None if it was turned away with no error to show for it."""
 
     @property
     def constraints(self) -> list[Formula]:

@@ -217,7 +217,7 @@ class CommandExample(CommandPlan):
     instructions: int | None = None
     """How many the command executed. None, like the next three, if one of `after` failed and it was not sent."""
     result: Address | None = None
-    """x0, if the dispatcher returned."""
+    """x0, if the dispatcher returned. Where a secure monitor returns its caller's saved registers, theirs."""
     reply: bytes | None = None
     """The message as the handler left it, without its closing zeros."""
     console: str | None = None

@@ -34,7 +34,7 @@ def test_a_call_that_is_turned_away_in_the_saved_registers_is_not_completed(shar
     select = solved(shared / "field/bare-metal/zynqmp-gcc-Os.elf", options={"messages": {"max_steps": 250}})
     outcomes = dict(select("zynqmp", "id, outcome", "command_examples", "id IN (0x84000000, 0x84000012)"))
     assert outcomes == {0x84000000: "completed", 0x84000012: "rejected"}
-    assert select("zynqmp", "condition", "command_conditions", "id = 0x84000000 AND condition LIKE '%x7%'") == [
-        ("(x7 & 0x1) == 1",)
-    ]
+    assert select("zynqmp", "result", "command_examples", "id = 0x84000000") == [(0x10001,)]  # PSCI 1.1
+    secure = select("zynqmp", "condition, result", "command_conditions", "id = 0x84000000 AND condition LIKE '%x7%'")
+    assert secure == [("(x7 & 0x1) == 1", 0xFFFFFFFF)]
     assert select("zynqmp", "width", "command_fields", "id = 0xC4000003 AND name = 'x2'") == [(8,)]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from anefw import AnefwError, Command, Setting, UsageError
-from anefw.code import ARGUMENT_REGISTERS, command_label, commands_to_search, find_command
+from anefw.code import ARGUMENT_REGISTERS, PointerPath, command_label, commands_to_search, find_command
 from anefw_emulate.firmware.delivery import Courier, Delivery, write_id
 from anefw_emulate.firmware.journal import Stop
 from anefw_emulate.firmware.machine.emulator import Emulator
@@ -109,7 +109,15 @@ class Sender:
         after = emulator.read(place.address, place.size)
         emulator.write(delivery.buffer.address, after)
         result = emulator.cpu["x0"] if has_returned and not delivery.has_come_back else None
+        if result is not None and self._is_saved_registers(delivery.command, result):
+            result = int.from_bytes(emulator.read(result, 8), "little")
+            stop = Stop("returned", f"its caller's x0 is {result:#x}", failed=False, address=stop.address)
         return Reply(stop, message=after.rstrip(b"\0"), result=result, place=place, is_served=delivery.is_served)
+
+    def _is_saved_registers(self, command: Command, result: int) -> bool:
+        """A secure monitor answers in its caller's saved registers, and returns the argument that points to them."""
+        arguments = (self._emulator.memory.pointer(PointerPath.register(number)) for number in ARGUMENT_REGISTERS)
+        return command.message_path is None and result in arguments
 
 
 def arrange(emulator: Emulator, command: Command, buffer: Block, known: Mapping[str, int]) -> Pointers:

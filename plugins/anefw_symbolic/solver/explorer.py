@@ -252,13 +252,10 @@ class Explorer:
     def _returned(self, path: HandlerPath) -> list[HandlerPath]:
         """A path whose result may or may not be an error is split, as if the code had branched on it."""
         self._has_used_status = True
-        path.result, is_error = result_of(path, self.memory.message.start, self.status)
-        if self.status is None and self._returns_own_pointer(path):
-            is_error = claripy.false()
+        path.result, is_error = result_of(path, self.memory.message.start, self.status, self._saved_registers(path))
         path.has_looked_again |= path.address != RETURN_ADDRESS
         ending: Ending = "unrelated" if self._awaits_message(path) else "returned"
         if ending == "returned" and self.command.own_entries and not path.is_served:
-            # A secure monitor refuses a call in the caller's saved registers, and returns as it always does.
             if can_hold(claripy.Not(is_error), path.constraints):
                 path.result = None
             return [path.end("error")]
@@ -271,10 +268,14 @@ class Explorer:
         self._decide(failed, fork, 1, is_error, ())
         return [path.end(ending), failed.end("error")]
 
-    def _returns_own_pointer(self, path: HandlerPath) -> bool:
-        """What it has followed as a pointer or an index is no error code, whatever the host chose for it."""
+    def _saved_registers(self, path: HandlerPath) -> int | None:
+        """A secure monitor answers in its caller's saved registers, and returns the argument that points to them."""
         result = path.registers["x0"].hash()
-        return any(self.unknowns.by_name[name].symbol.hash() == result for name in path.pins)
+        for name, pointer in path.pins.items():
+            unknown = self.unknowns.by_name[name]
+            if self.command.message_path is None and unknown.kind == "argument" and unknown.symbol.hash() == result:
+                return self.snapshot.physical(pointer)
+        return None
 
     def _onward(self, path: HandlerPath) -> list[HandlerPath]:
         block = self._next_block(path)

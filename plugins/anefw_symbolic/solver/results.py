@@ -14,6 +14,7 @@ Status = tuple[int, int]
 """Its offset in the message, and its width."""
 
 _FEWEST_COMMANDS = 2
+_REGISTER = 8
 
 
 def find_status(replies: Iterable[frozenset[Status]], id_offset: int | None) -> Status | None:
@@ -29,14 +30,21 @@ def find_status(replies: Iterable[frozenset[Status]], id_offset: int | None) -> 
     return min(set.intersection(*written)) if len(written) >= _FEWEST_COMMANDS else None
 
 
-def result_of(path: HandlerPath, message: int, status: Status | None) -> tuple[Formula, Formula]:
+def result_of(
+    path: HandlerPath, message: int, status: Status | None, saved_registers: int | None
+) -> tuple[Formula, Formula]:
     """The result of a path that has returned, and when that is an error."""
-    if status is None and path.address != RETURN_ADDRESS:  # It waits for the next message.
+    if status is not None:
+        result = _written(path, message + status[0], status[1])
+        return result, result != 0
+    if path.address != RETURN_ADDRESS:  # It waits for the next message.
         return constant(0), claripy.false()
-    if status is None:
-        result = path.registers["x0"][31:0]
-        return result, any_of([claripy.ULT(result - errors.start, len(errors)) for errors in error_results()])
-    addresses = range(message + status[0], message + sum(status))
+    result = (path.registers["x0"] if saved_registers is None else _written(path, saved_registers, _REGISTER))[31:0]
+    return result, any_of([claripy.ULT(result - errors.start, len(errors)) for errors in error_results()])
+
+
+def _written(path: HandlerPath, start: int, width: int) -> Formula:
+    """0 unless the path has written all of it."""
+    addresses = range(start, start + width)
     is_written = all(address in path.written for address in addresses)
-    result = joined([path.written[address] for address in addresses]) if is_written else constant(0)
-    return result, result != 0
+    return joined([path.written[address] for address in addresses]) if is_written else constant(0)

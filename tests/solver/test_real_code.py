@@ -31,7 +31,7 @@ def test_a_call_that_is_turned_away_in_the_saved_registers_is_not_completed(shar
 
     plat/xilinx/zynqmp/plat_psci.c has no SYSTEM_RESET2, and CPU_ON's entry point has 64 bits.
     """
-    select = solved(shared / "field/bare-metal/zynqmp-gcc-Os.elf", options={"messages": {"max_steps": 250}})
+    select = solved(shared / "field/bare-metal/zynqmp-gcc-Os.elf")
     outcomes = dict(select("zynqmp", "id, outcome", "command_examples", "id IN (0x84000000, 0x84000012)"))
     assert outcomes == {0x84000000: "completed", 0x84000012: "rejected"}
     assert select("zynqmp", "result", "command_examples", "id = 0x84000000") == [(0x10001,)]  # PSCI 1.1

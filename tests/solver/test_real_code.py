@@ -29,7 +29,7 @@ def test_optee_rpc_cmd_checks_its_parameters(shared, solved):
 def test_a_call_that_is_turned_away_in_the_saved_registers_is_not_completed(shared, solved):
     """With link-time optimisation, `SMC_RET1(handle, SMC_UNK)` is all that shows of PSCI's refusals.
 
-    plat/xilinx/zynqmp/plat_psci.c has no SYSTEM_RESET2, and CPU_ON's entry point has 64 bits.
+    plat/xilinx/zynqmp/plat_psci.c has no SYSTEM_RESET2, and CPU_ON's entry point has 32 or 64 bits, by its id.
     """
     select = solved(shared / "field/bare-metal/zynqmp-gcc-Os.elf")
     outcomes = dict(select("zynqmp", "id, outcome", "command_examples", "id IN (0x84000000, 0x84000012)"))
@@ -37,4 +37,5 @@ def test_a_call_that_is_turned_away_in_the_saved_registers_is_not_completed(shar
     assert select("zynqmp", "result", "command_examples", "id = 0x84000000") == [(0x10001,)]  # PSCI 1.1
     secure = select("zynqmp", "condition, result", "command_conditions", "id = 0x84000000 AND condition LIKE '%x7%'")
     assert secure == [("(x7 & 0x1) == 1", 0xFFFFFFFF)]
-    assert select("zynqmp", "width", "command_fields", "id = 0xC4000003 AND name = 'x2'") == [(8,)]
+    entries = select("zynqmp", "id, width", "command_fields", "id IN (0x84000003, 0xC4000003) AND name = 'x2'")
+    assert dict(entries) == {0x84000003: 4, 0xC4000003: 8}

@@ -6,16 +6,17 @@ from typing import Literal
 
 from anefw_symbolic.solver.arrays import Array
 from anefw_symbolic.solver.explorer import Explorer
-from anefw_symbolic.solver.formulas import Formula, TooHard
+from anefw_symbolic.solver.formulas import Formula, TooHard, substituted
 from anefw_symbolic.solver.layout import FieldSpan
 from anefw_symbolic.solver.paths import UNFINISHED, HandlerPath, allowed_by
-from anefw_symbolic.solver.questions import greatest, least
+from anefw_symbolic.solver.questions import can_hold, greatest, least
 from anefw_symbolic.solver.unknowns import Unknown
 from anefw_symbolic.solver.wording import used_part
 
 _REGISTER = 8
 _ID_IN_A_REGISTER = 4
 """Both in bytes, for a call whose arguments count as its message."""
+_LOWER_HALF = 0xFFFF_FFFF
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,11 +139,9 @@ def _accepted(run: Explorer, unknown: Unknown, readers: list[HandlerPath]) -> tu
     loops = [path for path in unfinished if path.detour and unknown.name in path.detour.condition.variables]
     allowed = allowed_by(readers + loops, unknown.symbol)
     possible = allowed_by(readers + loops + [path for path in unfinished if not path.detour], unknown.symbol)
-    value = used_part(allowed, unknown.symbol) if unknown.kind == "argument" else unknown.symbol
+    may_be_int = unknown.kind == "argument" and not any(_uses_upper_half(run, path, unknown) for path in readers)
+    value = used_part(allowed, unknown.symbol) if may_be_int else unknown.symbol
     low, high = least(value, [allowed]), greatest(value, [allowed])
-    if (low, high) == (0, (1 << value.size()) - 1):
-        # That no test looks at an argument's upper half does not show that the code drops it.
-        return unknown.symbol, 0, (1 << unknown.symbol.size()) - 1
     if possible.hash() == allowed.hash():
         return value, low, high
     return (
@@ -150,3 +149,13 @@ def _accepted(run: Explorer, unknown: Unknown, readers: list[HandlerPath]) -> tu
         low if low == least(value, [possible]) else None,
         high if high == greatest(value, [possible]) else None,
     )
+
+
+def _uses_upper_half(run: Explorer, path: HandlerPath, argument: Unknown) -> bool:
+    """As a pointer, or in what the path leaves behind. A whole register that is saved on the stack shows nothing."""
+    stored = (byte.value for address, byte in path.written.items() if not run.snapshot.is_own_stack(address))
+    values = (*stored, *(write.value for write in path.register_writes), *(value for _, value in path.indexed.values()))
+    distinct = {value.hash(): value for value in values if argument.name in value.variables}
+    cut = [(argument.symbol, argument.symbol & _LOWER_HALF)]
+    is_pointer = path.pins.get(argument.name, 0) > _LOWER_HALF
+    return is_pointer or any(can_hold(value != substituted(value, cut)) for value in distinct.values())

@@ -39,3 +39,10 @@ def test_a_call_that_is_turned_away_in_the_saved_registers_is_not_completed(shar
     assert secure == [("(x7 & 0x1) == 1", 0xFFFFFFFF)]
     entries = select("zynqmp", "id, width", "command_fields", "id IN (0x84000003, 0xC4000003) AND name = 'x2'")
     assert dict(entries) == {0x84000003: 4, 0xC4000003: 8}
+
+
+@pytest.mark.slow
+def test_the_size_of_a_reply_is_no_status(shared, solved):
+    """drivers/scmi-msg/common.h: every handler sets `out_size_out`, and its status lies behind the pointer `out`."""
+    select = solved(shared / "field/bare-metal/rk3588-gcc-Os.elf", options={"messages": {"max_steps": 250}})
+    assert select("rk3588", "DISTINCT status_offset", "command_examples", "dispatcher = 0x51b88") == [(None,)]

@@ -20,7 +20,8 @@ class Host:
         self._plans = {(plan.dispatcher, plan.id): plan for plan in emulator.knowledge.plans}
         self._booted: dict[int, Booted] = {}
         self._command: Command | None = None
-        self._failed: CommandCondition | None = None
+        self._failed: list[CommandCondition] = []
+        """The conditions whose failure leads to the last such place that the run has reached."""
         by_address = defaultdict(list)
         for condition in emulator.knowledge.conditions:
             by_address[condition.address].append(condition)
@@ -61,20 +62,21 @@ class Host:
         registers = dict(booted.registers) if booted else {}
         if plan and plan.length_register:
             registers[plan.length_register] = length
-        self._command, self._failed = command, None
+        self._command, self._failed = command, []
         reply = self._sender.send(command, message, length, registers, shared)
         self._command = None
         return self._judged(reply, plan, must_be_served=own is not None and bool(command.own_entries))
 
     def _note_failure(self, conditions: list[CommandCondition]) -> None:
-        for condition in conditions:
-            if self._command and (condition.dispatcher, condition.id) == (self._command.dispatcher, self._command.id):
-                self._failed = condition
-                if condition.on_failure != "error":
-                    self._emulator.expect_hang()
+        sent = (self._command.dispatcher, self._command.id) if self._command else None
+        if own := [condition for condition in conditions if (condition.dispatcher, condition.id) == sent]:
+            self._failed = own
+            if any(condition.on_failure != "error" for condition in own):
+                self._emulator.expect_hang()
 
     def _judged(self, reply: Reply, plan: CommandPlan | None, *, must_be_served: bool) -> Reply:
-        stop, failed = reply.stop, self._failed
+        stop = reply.stop
+        failed = self._failed[-1] if self._failed else None
         if stop.reason != "returned":
             if failed is None or failed.on_failure == "error":
                 return reply
@@ -85,7 +87,10 @@ class Host:
             what = "it returned without reaching the command's own code"
         else:
             return reply
-        what += f": it needs {failed.condition}" if failed else ""
+        if failed and len(self._failed) == 1:
+            what += f": it needs {failed.condition}"
+        elif failed:
+            what += f": it fails one of the {len(self._failed)} conditions whose address is {failed.address:#x}"
         if plan and plan.after:
             what += f"; its example comes after {', '.join(plan.after)}"
         return reply._replace(stop=Stop(stop.reason, what, failed=stop.failed, address=stop.address), is_rejected=True)

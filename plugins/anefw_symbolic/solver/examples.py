@@ -49,7 +49,7 @@ def example(run: Explorer) -> Example:
     """
     accepted = sorted(run.accepted, key=lambda p: (obstacles(run, p), bool(p.detour), -len(p.register_writes)))
     others = [path for path in run.paths if path.ending not in ("error", "unrelated")]
-    others.sort(key=lambda path: (obstacles(run, path), bool(path.detour)))
+    others.sort(key=lambda path: (not path.is_served, obstacles(run, path), bool(path.detour)))
     for path in (accepted or others)[:_MOST_TRIES]:
         with suppress(TooHard):
             return _example_of(run, path)

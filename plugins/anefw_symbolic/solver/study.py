@@ -40,6 +40,8 @@ class Draft(NamedTuple):
     handler_argument: int | None
     layout: Sequence[FieldSpan]
     """Its message's fields, if the first load of each does not show them."""
+    clears_status: bool
+    """Whether some path writes 0 there."""
 
 
 class Retry(NamedTuple):
@@ -74,9 +76,18 @@ class Study:
     def _code(self) -> LiftedCode:
         return LiftedCode(self._image, self._dead_ends)
 
-    def of_commands(self, commands: Sequence[Command]) -> Iterator[Finding | Draft]:
+    def of_commands(self, commands: Sequence[Command]) -> list[Finding | Draft]:
         begun: dict[int, Explorer] = {}
         status = self._status(commands, begun)
+        results = list(self._studied(commands, status, begun))
+        if status and not any(isinstance(result, Draft) and result.clears_status for result in results):
+            # Nothing shows that it tells success from failure. SCMI's handlers all write the size of their reply.
+            return list(self._studied(commands, None, {}))
+        return results
+
+    def _studied(
+        self, commands: Sequence[Command], status: Status | None, begun: dict[int, Explorer]
+    ) -> Iterator[Finding | Draft]:
         for command in commands:
             results: list[Finding | Draft] = []
             with guarded(results.append, command, "fields, conditions and example"):
@@ -86,7 +97,9 @@ class Study:
                 run = self._finished(run)
                 results += described(run)
                 with guarded(results.append, command, "example"):
-                    results.append(Draft(command, status, example(run), run.handler_argument, run.memory.division))
+                    clears = any(status in path.replies for path in run.accepted)
+                    draft = Draft(command, status, example(run), run.handler_argument, run.memory.division, clears)
+                    results.append(draft)
             yield from results
 
     def retried(self, retries: Sequence[Retry]) -> Iterator[Outcome]:
@@ -108,7 +121,7 @@ class Study:
         by_id = {draft.command.id: draft for draft in drafts}
         examples = self._ordering(drafts, outcomes).ordered()
         yield from dict.fromkeys(gap for outcome in outcomes for gap in outcome.gaps)
-        for command, status, _, handler_argument, _ in drafts:
+        for command, status, _, handler_argument, *_ in drafts:
             chosen = examples[command.id]
             yield CommandPlan(
                 **about(command),

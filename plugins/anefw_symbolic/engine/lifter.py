@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 import archinfo
 import pyvex
 
-from anefw.arm64 import SP, Flow, Instruction, decode, plain_equivalent
+from anefw.arm64 import SP, decode, plain_equivalent
 from anefw.isa import signed
 from anefw_symbolic.engine.algebra import binary, fold, select
 from anefw_symbolic.engine.flags import condition
@@ -38,12 +38,6 @@ _CONVERSION = re.compile(r"Iop_(1|8|16|32|64)([US]?)to(1|8|16|32|64)")
 
 # A worker keeps lifted words from file to file. They share their equal formulas, which saves a quarter of their size.
 _MOST_WORDS = 1 << 16
-
-_DISTANCE_SHIFT = 5
-_BRANCH_DISTANCE_BITS = 19
-_TEST_BRANCH_DISTANCE_BITS = 14
-_COMMON_DISTANCE = 2
-"""In instructions. Any but the next one will do."""
 
 _ARCHITECTURE = archinfo.ArchAArch64()
 _FOLLOWED_REGISTERS = (*(f"x{number}" for number in range(31)), "sp", "cc_op", "cc_dep1", "cc_dep2")
@@ -74,8 +68,6 @@ def effects(word: int) -> Effects | None:
     plain = plain_equivalent(word)
     if plain != word:
         return effects(plain)
-    if instruction.flow is Flow.BRANCH and (alike := _with_common_target(instruction)) != word:
-        return effects(alike)
     if instruction.reads_system_register:  # VEX knows few of them, and silently skips the rest
         return Effects((), (), () if instruction.rd == SP else ((instruction.rd, _unknown),), None, True)
     if instruction.is_plain_access and instruction.mnemonic.startswith("ld") and instruction.rd == SP:
@@ -87,12 +79,6 @@ def effects(word: int) -> Effects | None:
         return _Compiler(block).compile()
     transfer = transfer_by_operands(instruction)
     return None if transfer is None else _effects_of(transfer, instruction.rn)
-
-
-def _with_common_target(branch: Instruction) -> int:
-    """Its condition is the same wherever it goes, and most words of an image differ only in that."""
-    bits = _TEST_BRANCH_DISTANCE_BITS if branch.mnemonic.startswith("tb") else _BRANCH_DISTANCE_BITS
-    return branch.word & ~(mask(bits) << _DISTANCE_SHIFT) | _COMMON_DISTANCE << _DISTANCE_SHIFT
 
 
 def _effects_of(transfer: MemoryMoves, base: int) -> Effects:

@@ -1,4 +1,4 @@
-"""An LSTM, unrolled over its steps. ONNX and Core ML differ in the order of its gates."""
+"""Recurrent layers, unrolled over their steps. Each class is one direction of a layer."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ _TANH = partial(make_node, "tanh")
 
 @dataclass(frozen=True, kw_only=True)
 class Lstm:
-    """One direction of a layer."""
+    """ONNX and Core ML differ in the order of its gates."""
 
     order: tuple[str, ...]
     """Of `input`, `forget`, `output` and `cell`, along the last axis of the weights and of the peepholes."""
@@ -27,22 +27,13 @@ class Lstm:
     out_of_cell: Activation = _TANH
     cell_limit: float | None = None
 
-    def unrolled(self, driven: Node, hidden: Node, cell: Node, *, is_reversed: bool) -> tuple[list[Node], Node, Node]:
-        """Each step's output in the order of computing, the last hidden state, and the last cell.
-
-        `driven` is the product of the input and its weights, with the bias, as steps x batch x gates.
-        """
-        steps = []
-        for step in sorted(range(driven.shape[0]), reverse=is_reversed):
-            own = reshaped(picked(driven, 0, [step]), driven.shape[1:])
-            sums = make_node("add", own, product(hidden, self.feedback))
-            new = make_node("mul", self._opening(sums, cell, "input"), self.into_cell(self._part(sums, "cell")))
-            cell = make_node("add", make_node("mul", self._opening(sums, cell, "forget"), cell), new)
-            if self.cell_limit is not None:
-                cell = make_node("clip", cell, low=-self.cell_limit, high=self.cell_limit)
-            hidden = make_node("mul", self._opening(sums, cell, "output"), self.out_of_cell(cell))
-            steps.append(reshaped(hidden, (1, *hidden.shape)))
-        return steps, hidden, cell
+    def step(self, driven: Node, hidden: Node, cell: Node) -> list[Node]:
+        sums = make_node("add", driven, product(hidden, self.feedback))
+        new = make_node("mul", self._opening(sums, cell, "input"), self.into_cell(self._part(sums, "cell")))
+        cell = make_node("add", make_node("mul", self._opening(sums, cell, "forget"), cell), new)
+        if self.cell_limit is not None:
+            cell = make_node("clip", cell, low=-self.cell_limit, high=self.cell_limit)
+        return [make_node("mul", self._opening(sums, cell, "output"), self.out_of_cell(cell)), cell]
 
     def _part(self, x: Node, name: str) -> Node:
         return last_axis_part(x, self.order.index(name), self.feedback.shape[0])
@@ -53,6 +44,57 @@ class Lstm:
         if self.peepholes is not None:
             total = make_node("add", total, make_node("mul", cell, folded(self._part(self.peepholes, name))))
         return self.gate(total)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gru:
+    """The last axis of its weights has the update gate, the reset gate and the candidate for the new state."""
+
+    feedback: Node
+    feedback_bias: Node | None
+    resets_product: bool
+    """Whether the reset gate comes after the product with the hidden state, as in PyTorch, or before it."""
+    gate: Activation = _SIGMOID
+    activation: Activation = _TANH
+
+    def step(self, driven: Node, hidden: Node) -> list[Node]:
+        size = hidden.shape[-1]
+        recalled = self._recalled(hidden)
+        gates = self.gate(make_node("add", last_axis_part(driven, 0, 2 * size), last_axis_part(recalled, 0, 2 * size)))
+        update, reset = (last_axis_part(gates, number, size) for number in range(2))
+        if self.resets_product:
+            kept = make_node("mul", reset, last_axis_part(recalled, 2, size))
+        else:
+            kept = last_axis_part(self._recalled(make_node("mul", reset, hidden)), 2, size)
+        candidate = self.activation(make_node("add", last_axis_part(driven, 2, size), kept))
+        return [make_node("add", candidate, make_node("mul", update, make_node("sub", hidden, candidate)))]
+
+    def _recalled(self, hidden: Node) -> Node:
+        sums = product(hidden, self.feedback)
+        return make_node("add", sums, self.feedback_bias) if self.feedback_bias else sums
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rnn:
+    feedback: Node
+    activation: Activation = _TANH
+
+    def step(self, driven: Node, hidden: Node) -> list[Node]:
+        return [self.activation(make_node("add", driven, product(hidden, self.feedback)))]
+
+
+def unrolled(
+    layer: Lstm | Gru | Rnn, driven: Node, state: list[Node], *, is_reversed: bool
+) -> tuple[list[Node], list[Node]]:
+    """Each step's output in the order of computing, and the last state. The first part of a state is the output.
+
+    `driven` is the product of the input and its weights, with the bias, as steps x batch x gates.
+    """
+    steps = []
+    for step in sorted(range(driven.shape[0]), reverse=is_reversed):
+        state = layer.step(reshaped(picked(driven, 0, [step]), driven.shape[1:]), *state)
+        steps.append(reshaped(state[0], (1, *state[0].shape)))
+    return steps, state
 
 
 def last_axis_part(x: Node, number: int, size: int) -> Node:

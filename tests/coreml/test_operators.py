@@ -140,3 +140,15 @@ def test_an_lstm_that_runs_backwards(tmp_path):
         initial_c = {ones}, weight_ih = {reals(forward)}, weight_hh = {reals(feedback)}, direction = string("reverse"),
         output_sequence = bool(true));"""
     np.testing.assert_allclose(result(tmp_path, body), expected, atol=1e-5)
+
+
+def test_an_rnn(tmp_path):
+    forward, feedback = (np.random.default_rng(1).normal(size=(2, size)).round(2) for size in (5, 2))
+    expected = [np.ones((3, 2))]
+    for step in X.reshape(8, 3, 5):
+        expected.append(np.tanh(step @ forward.T + expected[-1] @ feedback.T + GAMMA[:2]))
+    body = f"""tensor<fp32, [8, 3, 5]> steps = reshape(x = x, shape = {ints(8, 3, 5)});
+    tensor<fp32, [8, 3, 2]> y, tensor<fp32, [3, 2]> h = rnn(x = steps, initial_h = {reals(expected[0])},
+        weight_ih = {reals(forward)}, weight_hh = {reals(feedback)}, bias = {reals(GAMMA[:2])},
+        output_sequence = bool(true));"""
+    np.testing.assert_allclose(result(tmp_path, body), expected[1:], atol=1e-5)

@@ -1,6 +1,7 @@
 """MIL's operators, as nodes of the graph. The defaults are those of coremltools.
 
-- Products: conv, conv_transpose in one or two dimensions, linear, matmul, einsum, scaled_dot_product_attention, lstm.
+- Products: conv, conv_transpose in one or two dimensions, linear, matmul, einsum, scaled_dot_product_attention,
+  lstm, rnn.
 - Windows: max_pool, avg_pool, l2_pool, and each form of resize and upsample.
 - Norms: batch_norm, layer_norm, instance_norm, l2_norm, softmax, and each `reduce_` but the product.
 - Single values: arithmetic, comparisons, logic, select, cast, clip, every activation, and the functions but for acos,

@@ -36,6 +36,8 @@ def model_facts(
     if is_assumed:
         note("note: the sizes that the model leaves open are taken for 1; give them with --shape")
     facts = _contents(graph) | {"risks": _rows(model_risks(graph, generation, environment=environment))}
+    if not facts["risks"]:
+        note("note: no risk was found")
     note(_UNKNOWN_CHOICES)
     if generation is None:
         return facts, []

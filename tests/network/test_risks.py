@@ -129,6 +129,13 @@ def test_verbs_compile_a_model_on_the_way(tmp_path):
     assert "--shape is for a model" in cli("info", write(tmp_path / "a.bin", b"1"), "--shape", "n=4", code=2).output
 
 
+def test_info_says_when_it_finds_no_risk(tmp_path):
+    safe = saved(tmp_path / "safe.onnx", [1, 8], ("act", "Relu", ["x"], {}))
+    risky = saved(tmp_path / "risky.onnx", [1, 8], ("act", "Softplus", ["x"], {}))
+    assert "no risk was found" in cli("info", safe).output
+    assert "no risk" not in cli("info", risky).output
+
+
 def test_a_lookup_belongs_on_the_host_and_has_no_limit_there():
     ids = placeholder("ids", (1, 4), "int32")
     embedded = replace(make_node("take", constant(np.ones((70000, 8), "f4")), ids, axis=0), name="embed")

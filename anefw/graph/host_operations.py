@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from anefw.graph.nodes import Node
 
 HOST_ONLY = frozenset(
-    {"take", "take_along", "take_nd", "put_nd", "cumsum", "argmax", "argmin", "argsort", "floor", "mod", "pow"}
+    {"take", "take_along", "take_nd", "put_nd", "cumsum", "argmax", "argmin", "argsort"}
+    | {"floor", "round_to_even", "mod", "pow"}
 )
 
 _ONNX_FLOAT, _ONNX_INT64 = 1, 7
@@ -125,6 +126,7 @@ _define_search("argmin", "ArgMin")
 # From the least value up. Equal values keep their order.
 _define("argsort", _same_shape, lambda x, *, axis: x.argsort(axis, kind="stable"), _argsort_in_onnx)
 _define("floor", broadcast_shape, lambda x: np.floor(x), "Floor")
+_define("round_to_even", broadcast_shape, lambda x: np.rint(x), "Round")
 _define("pow", broadcast_shape, lambda x, z: x**z, "Pow")
 # The remainder has the sign of the divisor.
 _define(

@@ -13,6 +13,7 @@ from anefw.graph import COMPARISONS, LAYOUT, Array, Graph, Node, Quantisation, a
 Value: TypeAlias = Node | Array
 
 NO_SUCH_OPERATOR = "the compiler has no such operator"
+VARYING_SIZE = "the size of its result depends on the inputs' values, and a program has fixed shapes"
 MISFITS = (ValueError, IndexError, KeyError, TypeError, ZeroDivisionError, OverflowError)
 """What a translation raises when the operands of a layer do not fit together."""
 

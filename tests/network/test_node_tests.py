@@ -105,7 +105,7 @@ def test_node_tests_of_the_hosts_operators_pass(cases):
         found = Host(before=graph, after=graph).prepare(feeds)
         assert is_right(model, found, case.data_sets[0][1], 1e-3), case.name
         tried += 1
-    assert tried > 80 and all("scatternd_" in name or "zero" in name for name in refused)
+    assert tried > 80 and all("scatternd_" in name or "zero" in name or "range_" in name for name in refused)
 
 
 @pytest.mark.slow

@@ -92,6 +92,42 @@ def test_a_branch_on_a_shape(size, expected):
     assert run(x=X)[0] == expected
 
 
+@pytest.mark.parametrize(("rate", "expected"), [(16000, [1, 2, 3, 4]), (8000, [-1, 2, -3, -4])])
+def test_a_branch_on_an_input(rate, expected):
+    branches = "then_branch = a () => (r) { r = Abs(x) }, else_branch = b () => (r) { r = Neg(x) }"
+    body = f"c = Equal(rate, usual) y = If<{branches}>(c)"
+    compile_model(model_of(body, "float[1, 4] x, int64 rate", usual=16000))
+    assert run(x=X, rate=rate)[0] == expected
+
+
+def test_branches_of_different_shapes_are_refused():
+    branches = "then_branch = a () => (r) { r = Abs(x) }, else_branch = b () => (r) { r = Transpose(x) }"
+    assert "different shapes" in one_line(model_of(f"y = If<{branches}>(c)", "float[1, 4] x, bool c"))
+
+
+def test_a_range_from_an_input_needs_a_fixed_length():
+    inputs, rest = "float[1, 4] x, int64 past", "r = Range(past, end, two) f = Cast<to=1>(r) y = Mul(x, f)"
+    compile_model(model_of(f"end = Add(past, seven) {rest}", inputs, seven=7, two=2))
+    assert run(x=X, past=3)[0] == (X[0] * np.arange(3, 10, 2)).tolist()
+    assert "depends on the inputs' values" in one_line(model_of(f"end = Mul(past, two) {rest}", inputs, two=2))
+
+
+def test_halves_are_rounded_to_even():
+    compile_model(model_of("h = Mul(x, factor) y = Round(h)", factor=np.float32(1.5)))
+    assert run(x=X)[0] == np.round(X[0] * 1.5).tolist()
+
+
+@pytest.mark.parametrize("is_constant", [False, True])
+def test_a_batch_norm_in_training_takes_its_own_statistics(is_constant):
+    z = np.random.default_rng(0).normal(3, 2, (2, 3, 4)).astype("f4")
+    gain, shift = np.float32([[1, 2, 3], [0, -1, 1]])
+    source = "z" if is_constant else "x"
+    body = f"n, m, v = BatchNormalization<training_mode=1>({source}, gain, shift, shift, gain) y = Add(n, x)"
+    compile_model(model_of(body, "float[2, 3, 4] x", z=z, gain=gain, shift=shift))
+    normalised = (z - z.mean((0, 2), keepdims=True)) / z.std((0, 2), keepdims=True)
+    assert run(x=z)[0] == pytest.approx((normalised * gain[:, None] + shift[:, None] + z).ravel(), abs=0.02)
+
+
 def test_an_empty_slice_is_left_out_of_a_concat():
     compile_model(model_of("e = Slice(x, four, nine, one) y = Concat<axis=1>(e, x)", one=[1], four=[4], nine=[9]))
     assert run(x=X)[0] == [1, -2, 3, 4]

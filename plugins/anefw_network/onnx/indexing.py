@@ -5,9 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from anefw.graph import Node, Shape, constant, make_node, picked, reshaped, sliced
+from anefw import UnsupportedError
+from anefw.graph import Node, Shape, constant, is_known, make_node, picked, reshaped, scalar_of, sliced
 from anefw_network.compositions import as_index, backwards, ceiling, running_sum, sorting_order, taken_by_coordinates
 from anefw_network.onnx.call import Call
+from anefw_network.translating import VARYING_SIZE, as_node
 
 
 def _gather_elements(call: Call) -> Node:
@@ -73,6 +75,26 @@ def _mod(call: Call) -> Node:
     return make_node("mod", x, divisor)
 
 
+def _range(call: Call) -> Node:
+    """Its length must not depend on the inputs, as that of the positions from `past` to `past + 4` does not."""
+    start, limit, step = call.tensors()
+    (first_source, first), (last_source, last) = _with_offset(start), _with_offset(limit)
+    if first_source is not last_source or (delta := scalar_of(step)) is None:
+        raise UnsupportedError(VARYING_SIZE)
+    return make_node("add", start, as_node(np.arange(0, last - first, delta)))
+
+
+def _with_offset(scalar: Node) -> tuple[Node, float]:
+    """As an earlier scalar and a constant that was added to it."""
+    offset = 0.0
+    while True:
+        tensors = [one for one in scalar.inputs if not is_known(one)]
+        if scalar.op not in ("add", "reshape") or len(tensors) != 1:
+            return scalar, offset
+        offset += sum(one.value.item() for one in scalar.inputs if is_known(one))
+        (scalar,) = tensors
+
+
 OPERATORS: dict[str, Callable[[Call], Node | list[Node]]] = {
     "GatherElements": _gather_elements,
     "GatherND": _gather_nd,
@@ -85,5 +107,7 @@ OPERATORS: dict[str, Callable[[Call], Node | list[Node]]] = {
     "Div": _div,
     "Mod": _mod,
     "Floor": lambda call: make_node("floor", call.x),
+    "Round": lambda call: make_node("round_to_even", call.x),
+    "Range": _range,
     "Ceil": lambda call: ceiling(call.x),
 }

@@ -117,7 +117,7 @@ def _cast(call: Call) -> Value:
     return converted(x, dtype)
 
 
-def _check_inference(call: Call, is_training: bool) -> None:
+def _check_inference(call: Call, is_training: bool = False) -> None:
     if is_training or (call.opset < 7 and not call.setting("is_test")):
         raise UnsupportedError("it is set for training")
 
@@ -163,13 +163,20 @@ def _softmax(call: Call, is_log: bool = False) -> Node:
 
 def _batch_norm(call: Call) -> Node:
     """Without `spatial`, each place of each channel has its own statistics."""
-    _check_inference(call, call.flag("training_mode") or any(call.node.output[1:]))
+    _check_inference(call)
     call.ignore("momentum")
     x, *arrays = call.tensors()
     if not call.choice("spatial", 1, 0) or len(x.shape) == 1:
         x = reshaped(x, (x.shape[0], math.prod(x.shape[1:])))
         arrays = [reshaped(one, (math.prod(one.shape),)) for one in arrays]
-    return reshaped(make_node("batch_norm", x, *arrays, epsilon=call.setting("epsilon")), call.x.shape)
+    epsilon = call.setting("epsilon")
+    if call.flag("training_mode") or any(call.node.output[1:]):
+        # It takes the statistics of its input. That is how NFNets standardise their weights.
+        y = make_node("layer_norm", x, axes=(0, *range(2, len(x.shape))), epsilon=epsilon)
+        y = make_node("add", make_node("mul", y, by_channel(x, arrays[0])), by_channel(x, arrays[1]))
+    else:
+        y = make_node("batch_norm", x, *arrays, epsilon=epsilon)
+    return reshaped(y, call.x.shape)
 
 
 def _norm(op: str, call: Call) -> list[Node]:

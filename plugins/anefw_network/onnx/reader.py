@@ -12,7 +12,7 @@ import numpy as np
 from onnx import SparseTensorProto, TensorProto, defs, inliner
 
 from anefw import AnefwError, UnsupportedError, UsageError
-from anefw.graph import Fault, Graph, Node, ancestors, evaluate_from, refusal
+from anefw.graph import Fault, Graph, Node, ancestors, evaluate_from, make_node, refusal, reshaped
 from anefw_network.onnx.call import OWN_DOMAINS, Call
 from anefw_network.onnx.files import initializers, read_tensor
 from anefw_network.onnx.folding import can_fold, folded
@@ -20,9 +20,21 @@ from anefw_network.onnx.inputs import Shapes, placeholders
 from anefw_network.onnx.operators import OPERATORS, result_type
 from anefw_network.onnx.quantised_products import check_not_on_codes, with_plain_products
 from anefw_network.onnx.state import find_state
-from anefw_network.translating import MISFITS, NO_SUCH_OPERATOR, DamagedModelError, Value, as_node, labelled
+from anefw_network.translating import (
+    MISFITS,
+    NO_SUCH_OPERATOR,
+    VARYING_SIZE,
+    DamagedModelError,
+    Value,
+    as_node,
+    labelled,
+)
 
-_VARYING_CONDITION = "its condition must be a constant; of a merged decoder, take the export with or without a cache"
+_UNLIKE_BRANCHES = (
+    "its condition depends on the inputs, and its branches give different shapes; "
+    "of a merged decoder, take the export with or without a cache"
+)
+_OF_VARYING_SIZE = ("Compress", "NonMaxSuppression", "NonZero", "Unique")
 _RANDOM = ("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
 _OF_SHAPES = ("Shape", "Size")
 
@@ -157,8 +169,8 @@ class _Reader:
         if operator in _RANDOM:
             raise UnsupportedError("it draws random numbers, and a program always gives the same result")
         has_body = any(attribute.HasField("g") for attribute in node.attribute)
-        if operator not in OPERATORS and (varies or (has_body and operator != "If")):
-            raise UnsupportedError(_VARYING_CONDITION if operator == "If" else NO_SUCH_OPERATOR)
+        if operator not in OPERATORS and operator != "If" and (varies or has_body):
+            raise UnsupportedError(VARYING_SIZE if operator in _OF_VARYING_SIZE else NO_SUCH_OPERATOR)
         if any(isinstance(value, _Lost) for value in inputs):
             stays_constant = operator == "CastLike" and not _varies(inputs[0])
             return [_Lost(varies=varies and not stays_constant)] * len(node.output)
@@ -181,7 +193,7 @@ class _Reader:
             case "Identity":
                 return [call.value(0)]
             case "If":
-                return self._branch(call, scope)
+                return self._if(call, scope)
         if varies:
             return _labelled(call, _made(call))
         return folded(call) if can_fold(call) else _computed(call)
@@ -194,9 +206,15 @@ class _Reader:
             return np.array(value, np.float32)
         return np.array(value, np.int64 if "int" in kind else object)
 
-    def _branch(self, call: Call, scope: Mapping[str, Any]) -> list[Any]:
-        branches = call.setting("else_branch"), call.setting("then_branch")
-        graph = branches[bool(call.array(0).item())]
+    def _if(self, call: Call, scope: Mapping[str, Any]) -> list[Any]:
+        """A program has no jumps. So if the condition depends on the inputs, both branches are computed."""
+        then_branch, else_branch = call.setting("then_branch"), call.setting("else_branch")
+        if not isinstance(condition := call.value(0), Node):
+            return self._branch(then_branch if condition.item() else else_branch, scope)
+        pairs = zip(self._branch(then_branch, scope), self._branch(else_branch, scope), strict=True)
+        return [_chosen(condition, *pair, name=_name(call.node)) for pair in pairs]
+
+    def _branch(self, graph: Any, scope: Mapping[str, Any]) -> list[Any]:
         inner = ChainMap(initializers(graph), scope)  # type: ignore[arg-type]  # Only the first is written to.
         outputs = [one.name for one in graph.output]
         return self.walk(_needed(graph, inner, outputs), inner, outputs)
@@ -204,6 +222,17 @@ class _Reader:
 
 def _varies(value: Value | _Lost | None) -> bool:
     return isinstance(value, Node) or (isinstance(value, _Lost) and value.varies)
+
+
+def _chosen(condition: Node, if_true: Value | _Lost, if_false: Value | _Lost, *, name: str) -> Value | _Lost:
+    if isinstance(if_true, _Lost) or isinstance(if_false, _Lost):
+        return _Lost(varies=True)
+    first, second = as_node(if_true), as_node(if_false)
+    if first.shape != second.shape:
+        raise UnsupportedError(_UNLIKE_BRANCHES)
+    choice = make_node("select", reshaped(condition, ()), first, second)
+    dtype = first.dtype if first.is_whole else "fp16"
+    return labelled([choice], (condition, first, second), name=name, operator="If", dtype=dtype)[0]
 
 
 def _made(call: Call) -> Sequence[Value]:

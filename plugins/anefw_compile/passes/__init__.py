@@ -33,6 +33,7 @@ from anefw_compile.passes import (
     scaling,
     sines,
     squares,
+    statistics,
     whole_numbers,
     wide_axes,
     windows,
@@ -71,6 +72,7 @@ def passes(target: Target, options: Options) -> Iterator[GraphPass]:
     )
     yield _by_rules("fuse padding", *padding.RULES)
     yield _by_rules("windows", *windows.rules(target), expansions.batch_norm, bound="nothing, for numbers within fp16")
+    yield _by_rules("statistics", *statistics.RULES)
     yield GraphPass(
         "recognise", lambda graph: recognise(graph)[0], "a constant moves by no more than fp16's rounding", "constants"
     )

@@ -11,6 +11,8 @@ from anefw.graph.passes.patterns import rewrites
 from anefw.graph.table import Array
 
 _LAYER = "(layer := (conv(x, *arrays) or linear(x, *arrays)))"
+_SMALLEST_LONE_BIAS = 2.0**-10
+"""A smaller term is a guard, as in log(mel + 1e-6). The accumulator's steps of 2^-16 would lose it."""
 
 
 @rewrites(f"any({_LAYER})", sole=["layer"])
@@ -31,6 +33,8 @@ def _bias(layer: Node, x: Node, arrays: tuple[Node, ...], terms: Array) -> Node 
     if (by_output := _by_output(layer, terms)) is None or not layer.attributes["scale"]:
         return None
     weights, *biases = arrays
+    if not biases and terms.size == 1 and 0 < terms.item() < _SMALLEST_LONE_BIAS:
+        return None
     added = by_output / layer.attributes["scale"]
     return layer.changed(x, weights, constant(added + biases[0].value if biases else added))
 

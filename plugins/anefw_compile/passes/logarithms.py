@@ -6,8 +6,11 @@ log(sigmoid(x)) gives -softplus(-x), and log(max(softmax(x), 1e-12)) gives max(x
 import math
 
 from anefw.graph import Node, count_along, make_node, rewrites, scalar_of
-from anefw_compile.casts import LARGEST
+from anefw_compile.casts import LARGEST, SMALLEST_NORMAL
 from anefw_compile.passes.scaling import room
+
+_LARGE_FACTOR = 256.0
+"""Times this, a value of the same size overflows."""
 
 
 @rewrites("log(x)")
@@ -22,6 +25,18 @@ def _of_a_long_sum(x: Node, total: Node) -> Node | None:
     if share >= 1:
         return None
     return make_node("add", make_node("log", make_node("mul", total, share)), -math.log(share))
+
+
+@rewrites("log(x * factor + term)")
+def _of_a_large_multiple(x: Node, factor: float, term: float) -> Node | None:
+    """Audio models compress a spectrum as log(1 + 2^20 x). As much of the factor goes outside as the term can bear."""
+    if not (_LARGE_FACTOR <= factor < math.inf and 0 < term < math.inf):
+        return None
+    outside = 2.0 ** min(room(1, factor), room(SMALLEST_NORMAL, term))
+    if outside <= 1:
+        return None
+    inner = make_node("add", make_node("mul", x, factor / outside), term / outside)
+    return make_node("add", make_node("log", inner), math.log(outside))
 
 
 @rewrites("elu(x) + 1")
@@ -53,4 +68,4 @@ def _logarithm(node: Node) -> Node | None:
     return make_node("add", make_node("max", inner, other), make_node("softplus", distance))
 
 
-RULES = (_of_a_power, _of_a_long_sum, _shifted_elu)
+RULES = (_of_a_power, _of_a_long_sum, _of_a_large_multiple, _shifted_elu)

@@ -18,7 +18,9 @@ def rehearse(lowered: Graph, samples: Mapping[str, Array], exact: Mapping[str, A
     def stored(node: Node, value: Array) -> Array:
         if node.op == "constant":
             return value
-        if (peak := float(np.nanmax(abs(value.astype(float)), initial=0))) > LARGEST:
+        if node.op == "reciprocal":  # Its table gives 0 for infinity, and so the norm of zeros is right.
+            value = np.where(abs(value) <= 1 / LARGEST, 0, value)
+        if not _is_large_near_zero(node) and (peak := float(np.nanmax(abs(value.astype(float)), initial=0))) > LARGEST:
             cause = f"on the given inputs it reaches {peak:.3g}, which fp16 cannot hold"
             operator = (node.origin.node if node.origin else node).op
             overflows.append(Fault(node=node.name, operator=operator, cause=cause))
@@ -31,6 +33,11 @@ def rehearse(lowered: Graph, samples: Mapping[str, Array], exact: Mapping[str, A
         if not error <= 2 * unbounded < np.inf:
             raise refusal(overflows)
     return error
+
+
+def _is_large_near_zero(node: Node) -> bool:
+    """A logarithm, or the inverse of a norm. If it is infinite, it is the model's tensor that is too small."""
+    return node.op == "log2" or (node.op == "planar_reduce" and node.attributes["activation"] == "rsqrt")
 
 
 def _rounded(node: Node, value: Array) -> Array:

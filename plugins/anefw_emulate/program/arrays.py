@@ -64,7 +64,7 @@ def emulate_watched(
     found: list[Hazard] = []
 
     def watch(step: Step) -> None:
-        found.extend(numeric_hazards(step))
+        found.extend(numeric_hazards(step, program.spec.datapath))
         if observe:
             observe(step)
 

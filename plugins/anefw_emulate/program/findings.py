@@ -41,7 +41,7 @@ class EmulationHazard(Finding):
 
     task: int | None
     kind: str
-    """`overflow`, `small_products`, `unwritten`, `outside` or `assumed`."""
+    """`overflow`, `near_zero`, `small_products`, `unwritten`, `outside` or `assumed`."""
     count: int
     """How many values it concerns."""
     message: str

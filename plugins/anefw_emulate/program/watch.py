@@ -6,9 +6,11 @@ from math import prod
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from anefw.isa import LARGEST_WHOLE_INPUT, harmful_zeros
+from anefw.isa import LARGEST_WHOLE_INPUT, harmful_zeros, unpack_table
+from anefw.spec import Datapath
+from anefw_emulate.program.lookup import table_results
 from anefw_emulate.program.machine import Hazard, Step
-from anefw_emulate.program.numbers import FRACTION_BITS, LOWEST_EXPONENT, Halves, blocks, count_infinite
+from anefw_emulate.program.numbers import EVERY_HALF, FRACTION_BITS, LOWEST_EXPONENT, Halves, blocks, count_infinite
 
 _EXPONENTS = np.maximum(np.arange(32) - 15, LOWEST_EXPONENT)
 _EXPONENT_SUMS = np.add.outer(_EXPONENTS, _EXPONENTS)
@@ -40,10 +42,14 @@ def cast_hazards(inputs: Mapping[str, ArrayLike]) -> Iterator[Hazard]:
             yield Hazard(None, "cast", count, message)
 
 
-def numeric_hazards(step: Step) -> Iterator[Hazard]:
+def numeric_hazards(step: Step, datapath: Datapath) -> Iterator[Hazard]:
     task = step.operation.task
     if (count := count_infinite(step.result)) and not any(map(count_infinite, step.sources)):
-        yield Hazard(task, "overflow", count, f"{count} results are infinite, and no input was")
+        if _is_infinite_only_near_zero(step, datapath):
+            message = f"{count} results are infinite, as the inverse or the logarithm of a value at or near 0"
+            yield Hazard(task, "near_zero", count, message)
+        else:
+            yield Hazard(task, "overflow", count, f"{count} results are infinite, and no input was")
     neural = step.operation.neural
     is_fp16 = neural and neural.weights and neural.weights.dtype == step.operation.sources[0].dtype == "fp16"
     if step.constants.weights is not None and is_fp16:
@@ -56,6 +62,18 @@ def numeric_hazards(step: Step) -> Iterator[Hazard]:
             share = lost.sum()
             message = f"about {count} products ({100 * share:.2g}%) are too small for the accumulator, and dropped"
             yield Hazard(task, "small_products", count, message)
+
+
+def _is_infinite_only_near_zero(step: Step, datapath: Datapath) -> bool:
+    """Whether the task's last function cannot have made its infinities of large values."""
+    if planar := step.operation.planar:
+        return planar.activation in ("reciprocal", "rsqrt")
+    if not step.constants.table:
+        return False
+    results = table_results(unpack_table(step.constants.table, datapath))
+    of_large = results[EVERY_HALF >= 1]
+    infinities = np.unique(step.result[np.isinf(step.result)])
+    return bool(np.isinf(results[EVERY_HALF == 0]).all()) and not np.isin(infinities, of_large).any()
 
 
 def _exponent_pairs(step: Step, weights: Halves) -> NDArray[np.float64]:

@@ -79,6 +79,9 @@ SUMS_OF_SQUARES = {
     "energy": "t = ReduceSumSquare(x, last) y = Log(t)",
     "magnitude": "z = Transpose(x) w = Reshape(z, shape) a = Mul(x, x) b = Mul(w, w) t = Add(a, b) y = Sqrt(t)",
     "variance": "s = Mul(x, x) a = ReduceMean(s, last) m = ReduceMean(x, last) b = Mul(m, m) v = Sub(a, b) y = Sqrt(v)",
+    "flax": "s = Mul(x, x) a = ReduceSum<keepdims=0>(s, last) t = ReduceSum<keepdims=0>(x, last) q = Mul(a, share)"
+    " m = Mul(t, share) b = Mul(m, m) v = Sub(q, b) p = Max(zero, v) u = Unsqueeze(p, last) g = Add(u, tiny)"
+    " r = Sqrt(g) c = Unsqueeze(m, last) d = Sub(x, c) y = Div(d, r)",
 }
 
 
@@ -86,9 +89,8 @@ SUMS_OF_SQUARES = {
 @pytest.mark.parametrize("spelling", SUMS_OF_SQUARES)
 def test_no_sum_of_squares_is_stored(specs, spelling, size):
     shapes = {"shape": np.array([4, 64]), "groups": np.array([4, 8, 8]), "rows": np.array([4, 1, 64])}
-    model = model_of(
-        SUMS_OF_SQUARES[spelling], tiny=1e-12, widest=np.finfo("f4").max, inverse=-0.5, milli=0.1 / size, **shapes
-    )
+    numbers = {"tiny": 1e-12, "widest": np.finfo("f4").max, "inverse": -0.5, "share": 1 / 64, "zero": 0.0}
+    model = model_of(SUMS_OF_SQUARES[spelling], milli=0.1 / size, **numbers, **shapes)
     is_right(specs, model, X * size, generations=GENERATIONS)
 
 
@@ -233,6 +235,40 @@ def test_real_inputs_choose_the_scales(tmp_path, body, size):
     with_samples(tmp_path, model, x)
     found = anefw_emulate.run(tmp_path / "m.td", {"x": x[None, None]})["y"]
     assert error(found, in_onnxruntime(model, {"x": x})[0]) < 0.01
+
+
+SPECTRUM = abs(X) * [[0], [1], [1], [1]]
+"""Its first frame is silent."""
+
+
+@pytest.mark.parametrize("guard", [1e-10, 1e-6, 1e-5, 1e-4])
+def test_the_guard_of_a_logarithm_stays_out_of_the_product_before_it(specs, guard):
+    model = model_of("m = MatMul(x, filters) g = Add(m, guard) y = Log(g)", filters=abs(W) * 4, guard=guard)
+    is_right(specs, model, SPECTRUM, 0.002)
+
+
+def test_a_large_factor_leaves_a_logarithm(specs):
+    is_right(specs, model_of("m = Mul(x, factor) g = Add(m, one) y = Log(g)", factor=2.0**20), SPECTRUM * 10)
+
+
+def test_silence_is_no_overflow(tmp_path):
+    body = "a = Mul(x, x) h = Mul(x, half) b = Mul(h, h) p = Add(a, b) g = Max(p, tiny) y = Log(g)"
+    model = model_of(body, tiny=1e-12)
+    with_samples(tmp_path, model, SPECTRUM)
+    told = cli("run", tmp_path / "m.td", "-i", tmp_path / "x.npz", "-o", tmp_path / "y.npz").output
+    assert "at or near 0" in told and "overflows" not in told
+    assert error(np.load(tmp_path / "y.npz")["y"], in_onnxruntime(model, {"x": SPECTRUM})[0]) < 0.004
+
+
+def test_a_quiet_edge_of_the_sample_sets_no_scale(tmp_path):
+    model = model_of(
+        "r = Gather<axis=1>(x, edge) c = Concat<axis=1>(r, x) y = MatMul(c, w)",
+        edge=np.array([2, 1]),
+        w=np.vstack([W[:2], W]),
+    )
+    with_samples(tmp_path, model, X * np.where(np.arange(64) < 3, 1e-7, 1))
+    found = anefw_emulate.run(tmp_path / "m.td", {"x": X[None, None]})["y"]
+    assert error(found, in_onnxruntime(model, {"x": X})[0]) < 0.004
 
 
 def test_what_cannot_be_held_is_refused_by_node(tmp_path):

@@ -122,9 +122,12 @@ class _Chooser:
         tensors = [source for source in node.inputs[first:] if not is_known(source)]
         peak = max(self._peaks[one] for one in (node, *tensors))
         exponent = self.done[tensors[0]].exponent if tensors else 0
-        is_one_tensor = len(node.inputs) == 1
         # A small result costs a lone input nothing, and a large one cannot come of it.
-        exponent = exponent if is_one_tensor else _fitting(peak, exponent)
+        if len(node.inputs) > 1:
+            exponent = _fitting(peak, exponent)
+        # A move gains no digits by a lift. And the edge of a sample may be silent, where that of the next input is not.
+        if node.op in LAYOUT and tensors:
+            exponent = min(exponent, max(self.done[one].exponent for one in tensors))
         inputs = [source.at(0) for source in sources[:first]] + [source.at(exponent) for source in sources[first:]]
         return _Scaled(node.changed(*inputs), exponent)
 

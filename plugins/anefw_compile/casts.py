@@ -40,8 +40,10 @@ def to_halves(what: str, values: ArrayLike, *, is_layer: bool = False) -> Halves
 
 def to_scalar(number: ArrayLike, what: str = "a scalar") -> float:
     array = np.asarray(number)
-    if array.ndim or (array.dtype.kind == "f" and not np.isfinite(array)):
+    if array.ndim:
         raise UsageError(f"a scalar must be one finite number, not {array}; use constant() for an array")
+    if array.dtype.kind == "f" and not np.isfinite(array):
+        raise UsageError(f"{what} must be one finite number, not {array}")
     return float(to_halves(what, array))
 
 

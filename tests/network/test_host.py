@@ -20,11 +20,16 @@ CONSTANTS = {
     "old": RANDOM.normal(size=(6, 8)).astype("f4"),
     "pairs": np.array([[2, 1], [0, 7]] * 4),
     "one": np.array([1]),
+    "distances": np.subtract.outer(np.arange(4), np.arange(8)).clip(-3, 2),
+    "same_in_each_row": np.tile([3, -1, 0, 0, 5, 2, 7, 1], (4, 1)),
+    "is_allowed": np.arange(8) % 3 > 0,
+    "never": np.array(-np.inf, "f4"),
     "rows_of_8": np.array([2, 8]),
     "flat": np.array([-1]),
     "scale": np.ones(8, "f4"),
     "pad": np.array(4097),
     "first": np.array(0),
+    "nothing": np.array([0]),
     "two": np.array([2]),
     "zero": np.array(0, "f4"),
     "lowest": np.array(np.finfo("f4").min),
@@ -107,6 +112,15 @@ CASES = {
         "h = MatMul(x, w) g = GatherND(h, rows) c = ScatterND(old, rows, g) y = MatMul(c, w)",
         "1 ScatterND",
     ),
+    "elements between layers": (
+        "h = MatMul(x, w) i = Expand(rows, rows_of_8) s = Slice(h, nothing, two) g = GatherElements<axis=1>(s, i) "
+        "y = MatMul(g, w)",
+        "1 GatherElements",
+    ),
+    "a mask before an argmax": (
+        "h = MatMul(x, w) m = Where(is_allowed, h, never) y = ArgMax<axis=1>(m)",
+        "after it: 1 Where, 1 ArgMax",
+    ),
     "one row written": (
         "h = MatMul(x, w) g = GatherND(h, row) c = ScatterND(h, row, g) y = MatMul(c, w)",
         "1 ScatterND",
@@ -121,8 +135,11 @@ def test_the_host_and_the_program_compute_the_model(body, told):
     assert_runs(expected, "p.td")
 
 
-def test_constant_indices_need_no_host():
-    expected = write_model("h = MatMul(x, w) g = GatherND(h, pairs) y = MatMul(g, w)")
+@pytest.mark.parametrize(
+    "gather", ["GatherND(h, pairs)", "GatherElements<axis=1>(h, same_in_each_row)", "GatherElements(h, distances)"]
+)
+def test_constant_indices_need_no_host(gather):
+    expected = write_model(f"h = MatMul(x, w) g = {gather} y = MatMul(g, w)")
     assert "host" not in cli("compile", "m.onnx", "-g", "m1", "-o", "p.td").output
     assert_runs(expected, "m.onnx", "-g", "m2")
 

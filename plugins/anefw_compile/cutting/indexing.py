@@ -11,14 +11,30 @@ from typing import Any
 
 import numpy as np
 
-from anefw.graph import Graph, Node, Shape, ancestors, constant, make_node, reshaped
+from anefw.graph import (
+    Graph,
+    Node,
+    Shape,
+    ancestors,
+    constant,
+    folded,
+    is_known,
+    make_node,
+    reshaped,
+    sliced,
+    transposed,
+)
 from anefw_compile.cutting.sides import following, is_heavy, leading_to_heavy
+
+_MOST_CHOICES = 1 << 24
+"""The values in the matrices of one gather by rows. For attention they grow with the square of the text's length."""
 
 
 def without_lookups_between_layers(graph: Graph) -> Graph:
     behind_heavy = following(graph, is_heavy)
     between = behind_heavy & leading_to_heavy(graph)
     lookups = {node for node in between if node.op in _BY_PRODUCT and node.inputs[1] not in behind_heavy}
+    lookups = set(filter(_has_room, lookups))
 
     def spelled(old: Node, node: Node) -> Node:
         return _as_part_of(node, _BY_PRODUCT[node.op](node)) if old in lookups else node
@@ -49,7 +65,38 @@ def _put_nd(node: Node) -> Node:
     return make_node("select", is_written, new if new.shape[1] == 1 else _rows(new, sources), old)
 
 
-_BY_PRODUCT = {"take": _take, "take_nd": _take_nd, "put_nd": _put_nd}
+def _take_along(node: Node) -> Node:
+    """Each row has a matrix of its own. Rows with equal indices share one, as the heads of attention do."""
+    (x, indices), axis = node.inputs, node.attributes["axis"]
+    shared = _shared_axes(node)
+    own = [other for other in range(len(x.shape)) if other != axis and other not in shared]
+    for other in shared:
+        indices = folded(sliced(indices, other, 0, 1))
+    order = (*own, *shared, axis)
+    count = prod(x.shape[other] for other in own)
+    places = _whole("take", _numbered(x.shape[axis : axis + 1]), indices, axis=0)
+    places = _whole("reshape", _whole("transpose", places, order=order), shape=(count, 1, node.shape[axis]))
+    choices = replace(make_node("equal", places, _numbered((x.shape[axis], 1))), dtype="bool")
+    rows = reshaped(transposed(x, order), (count, prod(x.shape[other] for other in shared), x.shape[axis]))
+    y = reshaped(make_node("matmul", rows, choices), [node.shape[other] for other in order])
+    return transposed(y, np.argsort(order).tolist())
+
+
+def _shared_axes(node: Node) -> list[int]:
+    """Those along which the indices of a `take_along` are known to be the same."""
+    indices = node.inputs[1]
+    others = (axis for axis in range(len(node.shape)) if axis != node.attributes["axis"])
+    return [axis for axis in others if is_known(indices) and not np.diff(indices.value, axis=axis).any()]
+
+
+def _has_room(node: Node) -> bool:
+    if node.op != "take_along":
+        return True
+    sharing = prod(node.shape[axis] for axis in _shared_axes(node))
+    return prod(node.shape) // sharing * node.inputs[0].shape[node.attributes["axis"]] <= _MOST_CHOICES
+
+
+_BY_PRODUCT = {"take": _take, "take_nd": _take_nd, "put_nd": _put_nd, "take_along": _take_along}
 
 
 def _rows(x: Node, places: Node) -> Node:

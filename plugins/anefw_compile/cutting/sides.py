@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from math import prod
 
 from anefw.graph import HOST_ONLY, LAYOUT, Fault, Graph, Node, ancestors, refusal
-from anefw_compile.passes import whole_numbers
+from anefw_compile.passes import masks, whole_numbers
 
 _HEAVY = ("conv", "conv_transpose", "attention", "einsum", "linear", "matmul")
 
@@ -27,6 +27,8 @@ def choose_sides(graph: Graph) -> Sides:
     lacking = whole_numbers.inexact(graph)
     lacking |= {node: "the chip has no such operation" for node in graph.nodes if node.op in HOST_ONLY}
     behind_heavy, ahead_of_heavy = following(graph, is_heavy), leading_to_heavy(graph)
+    last = behind_heavy - ahead_of_heavy
+    lacking |= {node: "fp16 cannot hold its mask" for node in masks.whose_value_matters(graph) if node in last}
     if stuck := _firsts(graph, {node for node in lacking if node in behind_heavy and node in ahead_of_heavy}):
         raise refusal(_fault(node, _between_layers(node, lacking[node])) for node in stuck)
     # In a model without products, the chip keeps the arithmetic that comes first.

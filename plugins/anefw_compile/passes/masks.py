@@ -70,6 +70,13 @@ def held_by_host(graph: Graph, results: Sequence[Node]) -> dict[Node, Node]:
     return {node: make_node("max", node, _MASKED, name=node.name) for node in masks}
 
 
+def whose_value_matters(graph: Graph) -> list[Node]:
+    """The nodes that put a mask on a tensor which ends in no softmax, as on scores before an argmax."""
+    scores = _scores(graph)
+    masking = (node for node in graph.nodes if node.op in ("select", "add") and node not in scores)
+    return [node for node in masking if any(_is_mask(one) and one.value.min() <= _ABSORBING for one in node.inputs)]
+
+
 def _compressed(values: Array) -> Array:
     octaves = np.log2(np.maximum(values / _MASKED, 1)).clip(0, _LOWEST_OCTAVE)
     return np.where(values < _MASKED, _MASKED - _STEP * octaves, values)

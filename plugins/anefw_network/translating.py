@@ -1,6 +1,6 @@
 """What every format of models needs: values and their types, the names of layers, and safe paths."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -54,14 +54,19 @@ def as_node(value: Value) -> Node:
     return replace(node, quantisation=value.quantisation) if isinstance(value, QuantisedArray) else node
 
 
-def labelled(
-    results: Sequence[Value], operands: Iterable[Node], *, name: str, operator: str, dtype: str
-) -> list[Value]:
+class _EarlierLayers:
+    """The nodes that have their labels. A translation may reach past its operands, as a dequantisation does."""
+
+    def __contains__(self, node: object) -> bool:
+        return isinstance(node, Node) and bool(node.operator)
+
+
+def labelled(results: Sequence[Value], *, name: str, operator: str, dtype: str) -> list[Value]:
     """Give a layer's name and its type to all the nodes that it became. An index or a truth value keeps its own."""
-    new = {operand: operand for operand in operands}
-    made = [one for one in results if isinstance(one, Node) and one not in new]
-    for node in ancestors(made, set(new)):
-        inputs = tuple(new[source] for source in node.inputs)
+    new: dict[Node, Node] = {}
+    made = [one for one in results if isinstance(one, Node) and not one.operator]
+    for node in ancestors(made, _EarlierLayers()):
+        inputs = tuple(new.get(source, source) for source in node.inputs)
         if node.is_whole:
             own = node.dtype
         elif node.op in COMPARISONS:
@@ -71,7 +76,7 @@ def labelled(
         else:
             own = dtype
         new[node] = replace(node, inputs=inputs, name=name, dtype=own, operator=operator) if inputs else node
-    return [new[one] if isinstance(one, Node) else one for one in results]
+    return [new.get(one, one) if isinstance(one, Node) else one for one in results]
 
 
 def layer_labels(graph: Graph, layer_names: Mapping[Node, str]) -> dict[Node, str]:

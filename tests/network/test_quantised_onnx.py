@@ -149,3 +149,18 @@ def test_other_arithmetic_on_codes_is_refused_with_the_step():
 def test_the_cases(shared, specs, generation, name):
     _, found, expected = run(specs, generation, onnx.load(shared / f"trials/cases/quantised/{name}.onnx"))
     assert np.linalg.norm(found - expected) < 0.02 * np.linalg.norm(expected)
+
+
+def test_a_dequantisation_neither_copies_nor_renames_the_layers_before_it():
+    """With a residual sum, each copy would double the graph."""
+    nodes, source = [], "x"
+    for block in range(8):
+        total = "y" if block == 7 else f"sum{block}"
+        nodes += [
+            node("QuantizeLinear", [source, "s", "z"], [f"q{block}"]),
+            node("DequantizeLinear", [f"q{block}", "s", "z"], [f"d{block}"]),
+            node("Add", [source, f"d{block}"], [total]),
+        ]
+        source = total
+    graph = read_model(model_of(nodes, (1, 4), s=np.float32(0.1), z=np.int8(0)), {})
+    assert [one.name for one in graph.nodes if one.op == "add"] == [one.output[0] for one in nodes[2::3]]

@@ -141,7 +141,7 @@ class _Walk:
                     return [_computed(result, kind) for result, kind in zip(results, kinds, strict=True)]
         except MISFITS as error:
             raise UsageError(f"its operands do not fit together ({error})") from None
-        return labelled(results, nodes, name=statement.name, operator=statement.operator, dtype=graph_type(kinds[0]))
+        return labelled(results, name=statement.name, operator=statement.operator, dtype=graph_type(kinds[0]))
 
 
 def translated(operator: str, call: MilCall) -> list[Value]:

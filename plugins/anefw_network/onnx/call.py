@@ -42,7 +42,6 @@ class Call:
         if self.schema is None:
             raise UsageError(f"opset {opset} has no such operator")
         self._inputs = list(inputs)
-        self.given_nodes = [value for value in inputs if isinstance(value, Node)]
         self._given = {one.name: _value_of(one) for one in node.attribute}
         self._defaults = _defaults(node.op_type, opset)
         self._used: set[str | int] = {"consumed_inputs"}  # A hint about memory, in opset 1.

@@ -232,7 +232,7 @@ def _chosen(condition: Node, if_true: Value | _Lost, if_false: Value | _Lost, *,
         raise UnsupportedError(_UNLIKE_BRANCHES)
     choice = make_node("select", reshaped(condition, ()), first, second)
     dtype = first.dtype if first.is_whole else "fp16"
-    return labelled([choice], (condition, first, second), name=name, operator="If", dtype=dtype)[0]
+    return labelled([choice], name=name, operator="If", dtype=dtype)[0]
 
 
 def _made(call: Call) -> Sequence[Value]:
@@ -251,4 +251,4 @@ def _computed(call: Call) -> list[Value]:
 
 def _labelled(call: Call, results: Sequence[Value]) -> list[Value]:
     operator = call.node.op_type
-    return labelled(results, call.given_nodes, name=_name(call.node), operator=operator, dtype=result_type(call))
+    return labelled(results, name=_name(call.node), operator=operator, dtype=result_type(call))

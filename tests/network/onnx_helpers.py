@@ -32,6 +32,8 @@ def in_onnxruntime(model, inputs):
     options = onnxruntime.SessionOptions()
     # Otherwise it computes a product with quantised weights in 8 bits.
     options.add_session_config_entry("session.disable_quant_qdq", "1")
+    # Otherwise its sums of 8-bit products saturate, on processors that have AVX2 and no VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     return session.run(None, {name: np.asarray(array, "f4") for name, array in inputs.items()})
 

@@ -8,7 +8,7 @@ from anefw.graph import layout_operations, lowered_operations, window_operations
 from anefw.graph.compound_operations import einsum_terms
 from anefw.graph.compound_parts import attention_steps, einsum, product_by_heads
 from anefw.graph.factoring import Factors, factorise
-from anefw.graph.host import Host, checked_inputs, growing_axes
+from anefw.graph.host import Host, checked_inputs, growing_axes, without_unread
 from anefw.graph.host_operations import HOST_ONLY
 from anefw.graph.layout_operations import LAYOUT
 from anefw.graph.mil_forms import MilEmit, mil_form
@@ -128,5 +128,6 @@ __all__ = [
     "window_span",
     "with_state",
     "without_empty_places",
+    "without_unread",
     "zero_weights",
 ]

@@ -6,8 +6,9 @@
 Tensors are matched by name. The host stores real numbers in float32, and whole numbers exactly up to 2^53.
 """
 
+import warnings
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -99,6 +100,15 @@ def checked_inputs(graph: Graph, inputs: Mapping[str, ArrayLike]) -> dict[str, A
         takes = [f"{name} {list(node.shape)}" for name, node in nodes.items()]
         raise UsageError(f"{_first_few(problems, '; ')}. The model takes {_first_few(takes) or 'no input'}")
     return {name: arrays[name].reshape(node.shape) for name, node in nodes.items()}
+
+
+def without_unread(inputs: Mapping[str, Array], names: Sequence[str]) -> dict[str, Array]:
+    """An export may declare inputs that no output needs. If one of `names` is missing, the others may be misspelt."""
+    unread = [name for name in inputs if name not in names]
+    if not unread or not inputs.keys() >= set(names):
+        return dict(inputs)
+    warnings.warn(f"nothing reads the given {_first_few(unread)}", RuntimeWarning, 2)
+    return {name: inputs[name] for name in names}
 
 
 def growing_axes(old: Shape, new: Shape) -> list[int]:

@@ -17,7 +17,7 @@ from anefw import (
     writing_together,
 )
 from anefw.cli import model_from_options, note, noting_warnings
-from anefw.graph import WeightSource, probe_operation, probe_parameters
+from anefw.graph import WeightSource, probe_operation, probe_parameters, without_unread
 from anefw_compile.compiler import compile_probe
 from anefw_compile.target import find_target
 from anefw_compile.weights import DrawnWeights, FileWeights
@@ -53,7 +53,8 @@ def compile_model(
     with blaming(path), noting_warnings():
         graph, chosen = model_from_options(path, options, environment, options.get("samples", ()))
         if "samples" in chosen:
-            chosen["samples"] = load_inputs(chosen["samples"], [node.name for node in graph.inputs])
+            names = [node.name for node in graph.inputs]
+            chosen["samples"] = without_unread(load_inputs(chosen["samples"], names), names)
         compiled = anefw.compile_model(graph, generation, environment=environment, **chosen)
     program = save(compiled.program, output, host=compiled.host, environment=environment)
     return [*_summary(output, program), *compiled.host.summary()]

@@ -112,6 +112,14 @@ def test_a_range_from_an_input_needs_a_fixed_length():
     assert "depends on the inputs' values" in one_line(model_of(f"end = Mul(past, two) {rest}", inputs, two=2))
 
 
+def test_an_input_that_no_output_needs_may_be_given():
+    Path("m.onnx").write_bytes(model_of("y = Relu(x)", "float[n, 4] x, int64[n] lengths").SerializeToString())
+    np.savez("x.npz", x=X, lengths=[4])
+    for verb, output in (("compile", "p.hwx"), ("run", "y.npz")):
+        assert "nothing reads the given lengths" in cli(verb, "m.onnx", "-g", "m1", "-i", "x.npz", "-o", output).output
+    assert np.load("y.npz")["y"].tolist() == [[1, 0, 3, 4]]
+
+
 def test_halves_are_rounded_to_even():
     compile_model(model_of("h = Mul(x, factor) y = Round(h)", factor=np.float32(1.5)))
     assert run(x=X)[0] == np.round(X[0] * 1.5).tolist()

@@ -283,10 +283,12 @@ def _inputs(program: isa.Program, assignments: tuple[str, ...], seed: int | None
 
 
 def _given(wanted: "Sequence[isa.Tensor | Node]", assignments: tuple[str, ...], seed: int | None) -> dict[str, Any]:
+    from anefw.graph import without_unread
     from anefw_emulate.program.arrays import drawn
 
     names = [tensor.name for tensor in wanted]
-    inputs = anefw.load_inputs(assignments, names)
+    with noting_warnings():
+        inputs = without_unread(anefw.load_inputs(assignments, names), names)
     is_asked = click.get_current_context().get_parameter_source("seed") == ParameterSource.COMMANDLINE
     if is_asked and names and inputs.keys() >= set(names):
         raise UsageError("--random has nothing to draw, since -i gives every input")

@@ -23,7 +23,7 @@ def placeholders(model: Any, names: Sequence[str], shapes: Shapes) -> dict[str, 
         declared = _inferred(model) | declared
     axes = {dim.dim_param for kind in declared.values() for dim in kind.tensor_type.shape.dim}
     axes |= {term for axis in axes for term in _terms(axis)}
-    for name in shapes.keys() - axes - {*names, "*"}:
+    for name in shapes.keys() - axes - {*names, *(one.name for one in model.graph.input), "*"}:
         cause = f"--shape names {name!r}, which is neither an input ({', '.join(names)}) nor a dynamic axis"
         raise ShapeError(cause, unknown=name)
     unknown = helper.make_tensor_type_proto(TensorProto.FLOAT, None)

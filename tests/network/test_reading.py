@@ -120,6 +120,17 @@ def test_an_input_that_no_output_needs_may_be_given():
     assert np.load("y.npz")["y"].tolist() == [[1, 0, 3, 4]]
 
 
+@pytest.mark.parametrize("onesided", [0, 1])
+def test_a_short_time_fourier_transform(onesided):
+    signal, window = np.random.default_rng(0).normal(size=(2, 100, 1)), np.hanning(20).astype("f4")
+    compile_model(
+        model_of(f"y = STFT<onesided={onesided}>(x, step, window)", "float[2, 100, 1] x", step=8, window=window)
+    )
+    frames = np.lib.stride_tricks.sliding_window_view(signal[..., 0], 20, 1)[:, ::8] * window
+    spectrum = np.fft.rfft(frames) if onesided else np.fft.fft(frames)
+    assert run(x=signal)[0] == pytest.approx(np.stack([spectrum.real, spectrum.imag], -1).ravel(), abs=0.02)
+
+
 def test_halves_are_rounded_to_even():
     compile_model(model_of("h = Mul(x, factor) y = Round(h)", factor=np.float32(1.5)))
     assert run(x=X)[0] == np.round(X[0] * 1.5).tolist()

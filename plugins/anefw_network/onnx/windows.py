@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from anefw import UnsupportedError, UsageError
-from anefw.graph import Node, Shape, make_node, window_padding, window_span
+from anefw.graph import Node, Shape, constant, make_node, reshaped, transposed, window_padding, window_span
 from anefw_network.compositions import as_planes, from_planes
 from anefw_network.onnx.call import Call
 
@@ -92,9 +92,27 @@ def _pool(op: str, call: Call) -> Node:
     return _as_given(call, make_node(op, x, **attributes))
 
 
+def _stft(call: Call) -> Node:
+    """A convolution with the windowed cosines and sines. Channels alternate between real and imaginary parts."""
+    batch, samples, *parts = call.x.shape
+    if parts not in ([], [1]):
+        raise UnsupportedError("its signal is complex")
+    window = call.array(2) if call.has(2) else np.ones(call.setting("frame_length", samples, 3))
+    length = len(window)
+    if call.has(3) and call.array(3).item() != length:
+        raise UsageError(f"its frame_length does not fit its window of {length}")
+    bins = length // 2 + 1 if call.flag("onesided") else length
+    angles = 2 * np.pi / length * np.outer(np.arange(bins), np.arange(length))
+    kernels = np.stack([np.cos(angles), -np.sin(angles)], 1) * window
+    weights = constant(kernels.reshape(2 * bins, 1, 1, length).astype(np.float32))
+    y = make_node("conv", reshaped(call.x, (batch, 1, 1, samples)), weights, stride=(1, int(call.array(1).item())))
+    return transposed(reshaped(y, (batch, bins, 2, y.shape[-1])), (0, 3, 1, 2))
+
+
 OPERATORS: dict[str, Callable[[Call], Node]] = {
     "Conv": _conv,
     "ConvTranspose": _conv_transpose,
+    "STFT": _stft,
     "MaxPool": partial(_pool, "max_pool"),
     "AveragePool": partial(_pool, "average_pool"),
 }

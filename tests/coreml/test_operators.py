@@ -152,3 +152,26 @@ def test_an_rnn(tmp_path):
         weight_ih = {reals(forward)}, weight_hh = {reals(feedback)}, bias = {reals(GAMMA[:2])},
         output_sequence = bool(true));"""
     np.testing.assert_allclose(result(tmp_path, body), expected[1:], atol=1e-5)
+
+
+def loop(limit):
+    """It adds to each of the first channels the one before it."""
+    tensor, channel = f"tensor<fp32, {list(X.shape)}>", "tensor<fp32, [2, 1, 3, 5]>"
+    carried = f"(tensor<int32, [1]> i, {tensor} sums)"
+    return f"""int32 largest = reduce_max(x = places);
+    tensor<int32, [1]> count, {tensor} y = while_loop(loop_vars = ({ints(0)}, x))
+        {carried} {{ tensor<bool, [1]> goes_on = less(x = i, y = {limit}); }} -> (goes_on)
+        {carried} {{
+            tensor<int32, [1]> next = add(x = i, y = int32(1));
+            {channel} last = gather(x = sums, indices = i, axis = int32(1));
+            {tensor} more = scatter(data = sums, indices = next, updates = last, axis = int32(1));
+        }} -> (next, more);"""
+
+
+def test_a_loop_is_unrolled(tmp_path):
+    np.testing.assert_allclose(result(tmp_path, loop("int32(3)")), X.cumsum(1))
+
+
+def test_a_loop_whose_length_depends_on_an_input_is_refused(tmp_path):
+    with pytest.raises(anefw.UnsupportedError, match="number of its rounds"):
+        result(tmp_path, loop("largest"))

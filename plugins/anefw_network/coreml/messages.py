@@ -12,6 +12,7 @@ from anefw_network.coreml.elements import ELEMENTS
 from anefw_network.coreml.program import (
     OLDER_KIND,
     Blob,
+    Block,
     Flexibility,
     Literal,
     MilFunction,
@@ -83,8 +84,16 @@ def _statement(statement: Any) -> Statement:
     }
     attributes = {entry.key: (_literal(entry.value),) for entry in statement.more}
     return Statement(
-        operator=statement.operator, arguments=attributes | arguments, results=_variables(statement.results)
+        operator=statement.operator,
+        arguments=attributes | arguments,
+        results=_variables(statement.results),
+        blocks=list(map(_block, statement.blocks)),
     )
+
+
+def _block(body: Any) -> Block:
+    statements = list(map(_statement, body.statements))
+    return Block(inputs=_variables(body.inputs), statements=statements, outputs=list(body.outputs))
 
 
 def _variables(variables: Any) -> dict[str, MilType]:

@@ -59,6 +59,7 @@ class Statement:
     arguments: Mapping[str, Argument]
     """Attributes are here too: before iOS 18, the operands of compressed weights are given as such."""
     results: Mapping[str, MilType]
+    blocks: Sequence["Block"] = ()
 
     @property
     def name(self) -> str:
@@ -66,7 +67,32 @@ class Statement:
 
     @property
     def reads(self) -> list[str]:
-        return [one for argument in self.arguments.values() for one in argument if isinstance(one, str)]
+        """Its operands, and what its blocks take from outside."""
+        operands = [one for argument in self.arguments.values() for one in argument if isinstance(one, str)]
+        return [*operands, *(name for block in self.blocks for name in block.reads)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Block:
+    """The condition of a loop, or its body."""
+
+    inputs: Mapping[str, MilType]
+    statements: Sequence[Statement]
+    outputs: Sequence[str]
+
+    @property
+    def types(self) -> dict[str, MilType]:
+        return {**self.inputs, **{name: kind for one in self.statements for name, kind in one.results.items()}}
+
+    @property
+    def reads(self) -> list[str]:
+        """What it needs and has not made by then."""
+        made = set(self.inputs)
+        names = []
+        for statement in self.statements:
+            names += [name for name in statement.reads if name not in made]
+            made.update(statement.results)
+        return [*names, *(name for name in self.outputs if name not in made)]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,13 +11,16 @@ from anefw_network.coreml.call import MilCall
 from anefw_network.coreml.elements import find_element
 from anefw_network.coreml.inputs import OTHER_SIZES, graph_type, make_input, narrowed, spelled
 from anefw_network.coreml.operators import OPERATORS
-from anefw_network.coreml.program import MilFunction, MilType, Statement
+from anefw_network.coreml.program import Block, MilFunction, MilType, Statement
 from anefw_network.coreml.state import without_state
 from anefw_network.coreml.weights import ModelFolder
 from anefw_network.translating import MISFITS, NO_SUCH_OPERATOR, DamagedModelError, Value, as_node, labelled
 
 _LABELS = ("name", "milId")
 """Attributes that only identify a statement."""
+_LOOP = "while_loop"
+_MOST_ROUNDS = 1024
+"""A round of a GRU is some twenty tasks."""
 
 
 def read_function(
@@ -98,13 +101,13 @@ class _Walk:
         self._folder = folder
         self._scope: dict[str, Value] = {}
 
-    def values(self, statements: Sequence[Statement], given: Mapping[str, Node]) -> dict[str, Value]:
+    def values(self, statements: Sequence[Statement], given: Mapping[str, Value]) -> dict[str, Value]:
         """Raise one error for all that cannot be translated. What follows such a statement is judged by name only."""
         self._scope.update(given)
         faults = []
         for statement in statements:
             try:
-                if statement.operator not in OPERATORS:
+                if statement.operator not in OPERATORS and statement.operator != _LOOP:
                     raise UnsupportedError(NO_SUCH_OPERATOR)
                 if all(name in self._scope for name in statement.reads):
                     for name, value in zip(statement.results, self._results(statement), strict=True):
@@ -125,6 +128,8 @@ class _Walk:
             ]
             for key, given in arguments.items()
         }
+        if statement.operator == _LOOP:
+            return self._unrolled(statement, operands)
         elements = {
             key: (self._types[first] if isinstance(first, str) else first.type).element
             for key, given in arguments.items()
@@ -142,6 +147,30 @@ class _Walk:
         except MISFITS as error:
             raise UsageError(f"its operands do not fit together ({error})") from None
         return labelled(results, name=statement.name, operator=statement.operator, dtype=graph_type(kinds[0]))
+
+    def _unrolled(self, loop: Statement, operands: Mapping[str, Sequence[Value]]) -> list[Value]:
+        """coremltools spells PyTorch's GRU as such a loop over its steps."""
+        if len(loop.blocks) != 2 or operands.keys() != {"loop_vars"}:
+            raise UsageError("a loop takes its loop_vars, a condition and a body")
+        condition, body = loop.blocks
+        values = list(operands["loop_vars"])
+        counts = map(len, (condition.inputs, body.inputs, body.outputs, loop.results))
+        if set(counts) != {len(values)} or len(condition.outputs) != 1:
+            raise UsageError("its blocks do not fit its loop_vars")
+        for _ in range(_MOST_ROUNDS + 1):
+            (goes_on,) = self._of_block(condition, values)
+            if isinstance(goes_on, Node):
+                raise UnsupportedError("the number of its rounds depends on the inputs' values")
+            if not goes_on.all():
+                return values
+            values = self._of_block(body, values)
+        raise UnsupportedError(f"it has over {_MOST_ROUNDS} rounds, which are too many to unroll")
+
+    def _of_block(self, block: Block, inputs: Sequence[Value]) -> list[Value]:
+        given = {name: self._scope[name] for name in block.reads} | dict(zip(block.inputs, inputs, strict=True))
+        types = {name: self._types[name] for name in block.reads} | block.types
+        values = _Walk(self._release, types, self._folder).values(block.statements, given)
+        return [values[name] for name in block.outputs]
 
 
 def translated(operator: str, call: MilCall) -> list[Value]:

@@ -21,11 +21,17 @@ _FIELDS: dict[str, dict[str, tuple[int, str]]] = {
     "Range": {"least": (1, "int64"), "largest": (2, "int64")},
     "Program": {"functions": (2, "{Function}")},
     "Function": {"inputs": (1, "*Variable"), "opset": (2, "string"), "bodies": (3, "{Body}"), "more": (4, "{Value}")},
-    "Body": {"outputs": (2, "*string"), "statements": (3, "*Statement"), "more": (4, "{Value}")},
+    "Body": {
+        "inputs": (1, "*Variable"),
+        "outputs": (2, "*string"),
+        "statements": (3, "*Statement"),
+        "more": (4, "{Value}"),
+    },
     "Statement": {
         "operator": (1, "string"),
         "arguments": (2, "{Operands}"),
         "results": (3, "*Variable"),
+        "blocks": (4, "*Body"),
         "more": (5, "{Value}"),
     },
     "Operands": {"each": (1, "*Operand")},

@@ -12,6 +12,7 @@ from anefw import UnsupportedError
 from anefw_network.coreml.program import (
     Argument,
     Blob,
+    Block,
     Flexibility,
     Literal,
     MilFunction,
@@ -106,10 +107,12 @@ class _Builder(Transformer[Token, Any]):
     def body(self, statements: list[Statement], *outputs: Token) -> tuple[list[Statement], list[str]]:
         return statements, list(map(str, outputs))
 
-    def statement(self, results: Any, operator: Token, arguments: Any, attributes: Any, *blocks: Any) -> Statement:
-        """Only operators that the reader refuses have blocks."""
+    def statement(self, results: Any, operator: Token, arguments: Any, attributes: Any, *blocks: Block) -> Statement:
         arguments = _distinct([*arguments.items(), *(attributes or {}).items()])
-        return Statement(operator=str(operator), arguments=arguments, results=results or {})
+        return Statement(operator=str(operator), arguments=arguments, results=results or {}, blocks=blocks)
+
+    def block(self, inputs: Any, body: Any) -> Block:
+        return Block(inputs=inputs or {}, statements=body[0], outputs=body[1])
 
     def variables(self, *pairs: tuple[str, Any]) -> dict[str, Any]:
         return _distinct(pairs)

@@ -8,8 +8,9 @@
   asin and atanh.
 - Moves: reshape, reshape_like, flatten2d, squeeze, expand_dims, transpose, concat, stack, split, tile, pad, crop,
   reverse, sliding_windows, depth_to_space, space_to_depth, pixel_shuffle, pixel_unshuffle.
-- Indices: slice_by_index, slice_by_size, slice_update, the gathers, scatter_nd that updates, one_hot, band_part,
-  cumsum, argsort, topk.
+- Indices: slice_by_index, slice_by_size, slice_update, the gathers, scatter_nd that updates, scatter at one constant
+  index, one_hot, band_part, cumsum, argsort, topk.
+- Loops: while_loop, which the reader unrolls if its rounds do not depend on the inputs' values.
 - Constants: shape, fill, fill_like, range_1d.
 - Compression: every `constexpr_` operator, quantize and dequantize.
 """

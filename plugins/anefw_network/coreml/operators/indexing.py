@@ -175,6 +175,21 @@ def _gather_nd(call: MilCall) -> Node:
     return taken_by_coordinates(call.x, call.tensor("indices"), call.setting("batch_dims", 0))
 
 
+def _scatter(call: MilCall) -> Node:
+    """Of one slice, at a constant index."""
+    call.ignore("validate_indices")
+    data, update = call.tensor("data"), call.tensor("updates")
+    axis = call.axis(0, len(data.shape))
+    if (indices := call.array("indices")).size != 1:
+        raise UnsupportedError("it has several indices, and the compiler takes one")
+    index = range(data.shape[axis])[indices.item()]
+    old = sliced(data, axis, index, index + 1)
+    update = reshaped(update, old.shape)
+    if (mode := call.choice("mode", "add", "update", "sub", "mul", "div", "max", "min")) != "update":
+        update = make_node(mode, old, update)
+    return _placed(data, update, axis, range(index, index + 1))
+
+
 def _scatter_nd(call: MilCall) -> Node:
     call.ignore("validate_indices")
     if (mode := call.setting("mode", "add")) != "update":
@@ -227,6 +242,7 @@ OPERATORS: dict[str, Translate] = {
     "gather": _gather,
     "gather_along_axis": _gather_along_axis,
     "gather_nd": _gather_nd,
+    "scatter": _scatter,
     "scatter_nd": _scatter_nd,
     "one_hot": _one_hot,
     "band_part": _band_part,

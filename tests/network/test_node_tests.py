@@ -19,7 +19,7 @@ from anefw_network.onnx.reader import read_model
 
 pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.xdist_group("node_tests")]
 TOLERANCE = 0.01
-TAKE_SETTINGS = ("Resize", "Upsample", "Pad", "Dropout", "QuantizeLinear", "DequantizeLinear")
+TAKE_SETTINGS = ("Resize", "Upsample", "Pad", "Dropout", "STFT", "QuantizeLinear", "DequantizeLinear")
 """Their later inputs are settings, even where they are floats."""
 ON_HOST = indexing.OPERATORS.keys() - {"Div", "Trilu"}
 LISTED = (Path(__file__).parent / "refused_node_tests.txt").read_text().splitlines()

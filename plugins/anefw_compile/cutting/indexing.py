@@ -93,7 +93,8 @@ def _has_room(node: Node) -> bool:
     if node.op != "take_along":
         return True
     sharing = prod(node.shape[axis] for axis in _shared_axes(node))
-    return prod(node.shape) // sharing * node.inputs[0].shape[node.attributes["axis"]] <= _MOST_CHOICES
+    length: int = node.inputs[0].shape[node.attributes["axis"]]
+    return prod(node.shape) // sharing * length <= _MOST_CHOICES
 
 
 _BY_PRODUCT = {"take": _take, "take_nd": _take_nd, "put_nd": _put_nd, "take_along": _take_along}

@@ -271,6 +271,11 @@ def test_a_quiet_edge_of_the_sample_sets_no_scale(tmp_path):
     assert error(found, in_onnxruntime(model, {"x": X})[0]) < 0.004
 
 
+def test_a_tensor_that_vanishes_in_float32_sets_no_scale(tmp_path):
+    with_samples(tmp_path, model_of("a = Add(x, low) e = Exp(a) y = Add(e, x)", low=-720.0), X)
+    assert error(anefw_emulate.run(tmp_path / "m.td", {"x": X[None, None]})["y"], X) < 0.001
+
+
 def test_what_cannot_be_held_is_refused_by_node(tmp_path):
     error = with_samples(tmp_path, model_of("a = Relu(x) y = Mul(a, x)"), X * 1000, code=1).stderr
     assert "1 of its nodes" in error and "y (" in error and "which fp16 cannot hold" in error

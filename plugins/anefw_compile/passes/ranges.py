@@ -20,6 +20,8 @@ _LOWEST_PEAK, _HIGHEST_PEAK = 2.0**-2, 2.0**8
 _OUTLIER_RATIO, _OUTLIER_DISCOUNT = 2.0**11, 8
 """A value this many times the median is an outlier, and may pass the highest peak by up to this factor."""
 _MEDIAN_SAMPLES = 4096
+_SMALLEST_FLOAT32 = 2.0**-149
+"""A smaller value, such as exp(-720), is 0 in the model too, and no scale could lift it."""
 
 _KEEPING = {*LAYOUT, "add", "sub", "min", "max", "relu", "abs", "leaky_relu", "select"}
 _KEEPING |= {"max_pool", "average_pool", "upsample", "reduce_max", "reduce_min", "reduce_mean"}
@@ -189,7 +191,8 @@ def _function(node: Node, sources: list[_Scaled], wanted: int) -> _Scaled:
 
 def _peak(values: Array) -> float:
     """The largest magnitude. An outlier counts for less, since room above it would cost the other values digits."""
-    magnitudes = abs(values[np.isfinite(values) & (values != 0)].astype(float))
+    magnitudes = abs(values[np.isfinite(values)].astype(float))
+    magnitudes = magnitudes[magnitudes >= _SMALLEST_FLOAT32]
     if not magnitudes.size:
         return 0.0
     largest = float(magnitudes.max())

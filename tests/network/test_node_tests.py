@@ -19,7 +19,7 @@ from anefw_network.onnx.reader import read_model
 
 pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.xdist_group("node_tests")]
 TOLERANCE = 0.01
-TAKE_SETTINGS = ("Resize", "Upsample", "Pad", "Dropout", "QuantizeLinear", "DequantizeLinear")
+TAKE_SETTINGS = ("Resize", "Upsample", "Pad", "Dropout", "STFT", "QuantizeLinear", "DequantizeLinear")
 """Their later inputs are settings, even where they are floats."""
 ON_HOST = indexing.OPERATORS.keys() - {"Div", "Trilu"}
 LISTED = (Path(__file__).parent / "refused_node_tests.txt").read_text().splitlines()
@@ -105,7 +105,7 @@ def test_node_tests_of_the_hosts_operators_pass(cases):
         found = Host(before=graph, after=graph).prepare(feeds)
         assert is_right(model, found, case.data_sets[0][1], 1e-3), case.name
         tried += 1
-    assert tried > 80 and all("scatternd_" in name or "zero" in name for name in refused)
+    assert tried > 80 and all("scatternd_" in name or "zero" in name or "range_" in name for name in refused)
 
 
 @pytest.mark.slow

@@ -20,6 +20,8 @@ _LOWEST_PEAK, _HIGHEST_PEAK = 2.0**-2, 2.0**8
 _OUTLIER_RATIO, _OUTLIER_DISCOUNT = 2.0**11, 8
 """A value this many times the median is an outlier, and may pass the highest peak by up to this factor."""
 _MEDIAN_SAMPLES = 4096
+_SMALLEST_FLOAT32 = 2.0**-149
+"""A smaller value, such as exp(-720), is 0 in the model too, and no scale could lift it."""
 
 _KEEPING = {*LAYOUT, "add", "sub", "min", "max", "relu", "abs", "leaky_relu", "select"}
 _KEEPING |= {"max_pool", "average_pool", "upsample", "reduce_max", "reduce_min", "reduce_mean"}
@@ -122,9 +124,12 @@ class _Chooser:
         tensors = [source for source in node.inputs[first:] if not is_known(source)]
         peak = max(self._peaks[one] for one in (node, *tensors))
         exponent = self.done[tensors[0]].exponent if tensors else 0
-        is_one_tensor = len(node.inputs) == 1
         # A small result costs a lone input nothing, and a large one cannot come of it.
-        exponent = exponent if is_one_tensor else _fitting(peak, exponent)
+        if len(node.inputs) > 1:
+            exponent = _fitting(peak, exponent)
+        # A move gains no digits by a lift. And the edge of a sample may be silent, where that of the next input is not.
+        if node.op in LAYOUT and tensors:
+            exponent = min(exponent, max(self.done[one].exponent for one in tensors))
         inputs = [source.at(0) for source in sources[:first]] + [source.at(exponent) for source in sources[first:]]
         return _Scaled(node.changed(*inputs), exponent)
 
@@ -186,7 +191,8 @@ def _function(node: Node, sources: list[_Scaled], wanted: int) -> _Scaled:
 
 def _peak(values: Array) -> float:
     """The largest magnitude. An outlier counts for less, since room above it would cost the other values digits."""
-    magnitudes = abs(values[np.isfinite(values) & (values != 0)].astype(float))
+    magnitudes = abs(values[np.isfinite(values)].astype(float))
+    magnitudes = magnitudes[magnitudes >= _SMALLEST_FLOAT32]
     if not magnitudes.size:
         return 0.0
     largest = float(magnitudes.max())

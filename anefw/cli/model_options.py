@@ -4,7 +4,7 @@ import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -82,7 +82,20 @@ def model_from_options(
         arrays = load_inputs(given, [""])
         chosen["shapes"] = {name: array.shape for name, array in arrays.items() if name and array.ndim and array.size}
         graph = load_model(path, environment=environment, **chosen)
+    if given and not chosen["shapes"] and (shapes := _other_shapes(graph, given)):
+        # A flexible Core ML model has a default shape. For any other, the check of the inputs says what it takes.
+        with suppress(UsageError):
+            graph = load_model(path, environment=environment, **chosen | {"shapes": shapes})
     return graph, compiler_options(options)
+
+
+def _other_shapes(graph: "Graph", given: Sequence[str]) -> dict[str, tuple[int, ...]]:
+    """Those of the given arrays that have their input's axes, with other sizes."""
+    from anefw.files.arrays import load_inputs
+
+    taken = {node.name: node.shape for node in graph.inputs}
+    shapes = {name: array.shape for name, array in load_inputs(given, list(taken)).items() if name in taken}
+    return {name: shape for name, shape in shapes.items() if len(shape) == len(taken[name]) and shape != taken[name]}
 
 
 def reader_options(options: Mapping[str, Any]) -> dict[str, Any]:

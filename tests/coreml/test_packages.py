@@ -129,6 +129,10 @@ def test_flexible_shapes(kind, shape, refusal):
     assert anefw.load_model("m.mlpackage", shapes={"x": (1, 3, 8, 6)}).outputs["y"].shape == (1, 3, 8, 6)
     with pytest.raises(anefw.UsageError, match=refusal):
         anefw.load_model("m.mlpackage", shapes={"x": (1, 3, 9, 6)})
+    x = np.arange(-72, 72, dtype="f4").reshape(1, 3, 8, 6)
+    np.savez("x.npz", x=x)
+    cli("run", "m.mlpackage", "-g", "m1", "-i", "x.npz", "-o", "y.npz")
+    assert np.array_equal(np.load("y.npz")["y"], x.clip(0))
 
 
 def test_a_classifier_ends_at_its_probabilities():

@@ -3,6 +3,7 @@
 from anefw import ARM64, CodeImage, FormatError, Loader, Section, Source, UnsupportedError
 from anefw.spec import Specs
 from anefw_formats.generation import with_generation
+from anefw_formats.link_address import base_lints
 
 
 class RawArm64Loader(Loader):
@@ -29,5 +30,12 @@ class RawArm64Loader(Loader):
             executable=True,
             writable=True,
         )
-        image = CodeImage(source=source, format=self.format, architecture=ARM64, sections=(memory,), entry=base)
+        image = CodeImage(
+            source=source,
+            format=self.format,
+            architecture=ARM64,
+            sections=(memory,),
+            entry=base,
+            lints=tuple(base_lints(memory.data, base)),
+        )
         return with_generation(image, specs)

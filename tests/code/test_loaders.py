@@ -125,6 +125,21 @@ def test_raw_code_needs_a_usable_base(base):
         RawArm64Loader().load(Source("boot", bytes(8), Hints(base=base)), None)
 
 
+@pytest.mark.parametrize("linked", [0, 0x100E_0000, 0xFFFF_FFF0_0000_8000])
+def test_raw_code_at_a_wrong_base_is_told_where_it_was_linked(tmp_path, linked):
+    pytest.importorskip("ziglang")
+    source = "".join(f"int get{n}(int x) {{ return x * {n + 3}; }}" for n in range(10))
+    source += "const void *table[] = {" + "".join(f'"service {n}", get{n},' for n in range(10)) + "};"
+    (tmp_path / "code.c").write_text(source)
+    (tmp_path / "code.ld").write_text(f"SECTIONS {{ . = {linked}; .all : {{ *(.text* .rodata* .data*) }} }}")
+    for command in ("clang -target aarch64-none-elf -O2 -c code.c", "ld.lld -T code.ld --oformat binary code.o -o raw"):
+        subprocess.run([sys.executable, "-m", "ziglang", *command.split()], cwd=tmp_path, check=True)
+    assert anefw.load(tmp_path / "raw", base=linked).lints == ()
+    (lint,) = anefw.load(tmp_path / "raw", base=0x1010_0000).lints
+    assert lint.rule == "doubtful-base"
+    assert f"linked for {linked:#x}:" in lint.message
+
+
 def test_registering_imports_no_heavy_library():
     script = (
         "import sys, anefw_formats, anefw_symbolic;"

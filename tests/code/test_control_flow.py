@@ -1,13 +1,15 @@
 """Jumps, outlined code, newer instructions and gaps, from assembly that LLVM assembles."""
 
+from dataclasses import replace
+
 import pytest
 
 import anefw
-from anefw import AnalysisGap, MmioAccess, MmioCall
+from anefw import AnalysisGap, Function, MmioAccess, MmioCall
 from anefw.arm64 import decode, without_protection
 from anefw_symbolic.mmio.findings import CodeCoverage
 from corpus.firmware.linked import zig
-from helpers import cli
+from helpers import cli, functions_in
 
 DEVICE = 0x2_6BC0_4000
 BASE_IN_X8 = "movz x8, #0x4000; movk x8, #0x6bc0, lsl 16; movk x8, #2, lsl 32"
@@ -51,6 +53,16 @@ def test_a_jump_table_of_any_shape_is_read(object_file, analyzed, jump, table):
     )
     assert addresses(analyzed(path)) == [DEVICE + 4, DEVICE + 0x14, DEVICE + 0x44]
     assert analyzed(path, AnalysisGap) == []
+
+
+def test_each_entry_of_a_vector_table_is_a_function(object_file):
+    # As in TF-A: a call with no frame, and then a branch to what looks like a function of its own.
+    entry = "str x30, [sp, #240]; bl save; tbz w30, #8, 1f; bl save; 1: mrs x30, esr_el3; b save"
+    table = "".join(f".balign 0x80; {entry if number == 8 else 'b save'}\n" for number in range(16))
+    image = anefw.load(object_file(save=f"ret; .balign 0x800, 0\n{table}"))
+    save, *entries = functions_in(replace(image, symbols=()))[Function]
+    assert [one.address - save.address for one in entries] == list(range(0x800, 0x1000, 0x80))
+    assert [one.size for one in entries] == [4] * 8 + [24] + [4] * 7
 
 
 def test_a_jump_to_a_known_label_goes_there(object_file, analyzed):

@@ -8,6 +8,7 @@ from anefw import CodeImage, Function, FunctionSource, Section, Symbol, demangle
 from anefw.arm64 import CALLS, CONTINUES, NOP, Flow, flow_changes
 from anefw_symbolic.functions.edges import mended
 from anefw_symbolic.functions.entries import could_be_entry, opens_frame
+from anefw_symbolic.functions.vectors import vector_entries
 from anefw_symbolic.instructions import is_table_jump, read_code, runs_as_code
 from anefw_symbolic.linux import replacement_addresses
 
@@ -73,6 +74,10 @@ class _Sweep:
                 self._starts.setdefault(target, source)
             else:
                 self._pointed_to.add(target)
+        if not self._image.is_hosted:
+            for entry in vector_entries(self._section.address, self._code, self._is_code):
+                if not sized[entry]:
+                    self._starts.setdefault(entry, "pointer")
         self._add_tail_calls(sized)
         self._dead_ends = {self._callee(index - 1) for index in self._starts if index} - {None}
         for first, limit in pairwise(sorted({0, *self._starts, len(self._code)})):

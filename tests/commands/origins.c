@@ -211,6 +211,30 @@ const struct { void (*handlers[4])(struct brief *); u64 other[252]; } briefs = {
     {unbounded_0, unbounded_1, unbounded_2, unbounded_3}, {[0 ... 251] = 0x1122334455667788}};
 void unbounded(struct brief *m) { ((void (*const *)(struct brief *))&briefs)[m->id](m); sink = 0; }
 
+/* sign overrunning: handlers 0 1 2 3 */
+#define TAKES_NEXT(id) APART void overrunning_##id(struct brief *m) { sink = m->a + id + __COUNTER__; }
+TAKES_NEXT(0) TAKES_NEXT(1) TAKES_NEXT(2) TAKES_NEXT(3) TAKES_NEXT(4) TAKES_NEXT(5)
+/* Other tables follow the services, as a linker lays them out. */
+struct service { u64 flags; void (*handler)(struct brief *); };
+const struct { struct service own[4], other[252]; } neighbours = {
+    {{0, overrunning_0}, {0, overrunning_1}, {0, overrunning_2}, {0, overrunning_3}},
+    {{0, overrunning_4}, {0, (void *)0x1234}, {0, overrunning_5}}};
+const struct service *const others = neighbours.other;
+void overrunning(struct brief *m) { ((const struct service *)&neighbours)[m->id].handler(m); sink = 0; }
+
+/* candidate probing: unknown, nothing shows */
+#define PROBES(id) APART int probe_##id(u64 node) { return node + id + __COUNTER__; }
+PROBES(0) PROBES(1) PROBES(2) PROBES(3) PROBES(4) PROBES(5) PROBES(6) PROBES(7)
+struct registered { const char *name; u32 class; int (*probe)(u64); };
+struct registered registry[] = {
+    {"uart one", 0, probe_0}, {"uart two", 0, probe_1}, {"uart three", 0, probe_2}, {"iommu one", 1, probe_3},
+    {"iommu two", 1, probe_4}, {"gic one", 2, probe_5}, {"gic two", 2, probe_6}, {"gic three", 2, probe_7}};
+int probing(u64 node, u32 class) {
+    for (volatile struct registered *one = registry; one != registry + 8; one++)
+        if (one->class == class) return one->probe(node);
+    return -9;
+}
+
 /* candidate nesting: unknown, list or a tree */
 FIVE(TAKES_MESSAGE, nesting)
 APART void nesting(struct message *m) {

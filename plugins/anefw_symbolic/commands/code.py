@@ -64,7 +64,8 @@ class Code:
 
     def can_run(self, address: int) -> bool:
         section = self.image.section_at(address)
-        return address in self.image.imports or bool(address and section and section.executable)
+        is_code = section is not None and section.executable and address % 4 == 0
+        return address in self.image.imports or (address != 0 and is_code)
 
     def constant(self, address: int, width: int, *, indexed: bool = False) -> int | None:
         """What a load gives. Pointers and tables count as constant even where they could be written."""

@@ -21,6 +21,8 @@ from anefw_symbolic.engine.terms import Term, Value, load, term
 from anefw_symbolic.instructions import instruction_at
 
 _LARGEST_TABLE = 1024
+_SHORTEST_TABLE = 3
+"""In slots. Ids that start at 1 or 2 put these before the table's own address."""
 _LONGEST_COUNT = 16
 """Of a loop that searches no table, and so only counts."""
 # Outlined functions call each other, but not so deeply.
@@ -68,6 +70,10 @@ class _SwitchExplorer(Stepper):
         self._visits: Counter[object] = Counter()
         self._decisions: Counter[tuple[int, int | None]] = Counter()
         self._key_addresses: set[int] = set()
+        self._slots: dict[int, int] = {}
+        """For each id, the last pointer that it was an index for."""
+        self._overruns: set[int] = set()
+        """The ids whose slot holds neither a handler nor null."""
         ids = Ids.any(selector.term, selector.conditions, self._budget) if selector else None
         self._pending = [SwitchPath(function.address, State.on_entry(), ids, function.address)]
         self._instructions: dict[int, Instruction] = {}
@@ -78,7 +84,25 @@ class _SwitchExplorer(Stepper):
             self._path = self._pending.pop()
             while self._advance(self._path):
                 self._budget.spend()
+        if beyond := self._beyond_table():
+            endings = self._found.endings
+            endings[:] = [one for one in endings if len(one.ids) > 1 or one.ids.numbers[0] not in beyond]
         return self._found
+
+    def _beyond_table(self) -> set[int]:
+        """The ids that read past a table of handlers, where other tables may hold functions too.
+
+        A slot that is no handler shows that the ids have no bound. The table then ends there, or before that at an
+        address that the image refers to.
+        """
+        slots = sorted(self._slots.values())
+        if not self._overruns or len(slots) <= _SHORTEST_TABLE:
+            return set()
+        last_sure = slots[_SHORTEST_TABLE - 1]
+        overruns = [self._slots[number] for number in self._overruns]
+        ends = [address for address in (*overruns, *self._code.referenced) if address > last_sure]
+        end = min(ends, default=slots[-1] + 1)
+        return {number for number, slot in self._slots.items() if slot >= end}
 
     def _advance(self, path: SwitchPath) -> bool:
         """Run one instruction. False once the path has ended, or has been replaced by others."""
@@ -116,6 +140,8 @@ class _SwitchExplorer(Stepper):
             if kind is Flow.INDIRECT_JUMP and self._code.is_switch(self._function, site):
                 return self._end(path)  # on something other than the selector
         elif not self._code.can_run(target):  # what a null pointer led to
+            if target and path.ids and len(path.ids) == 1 and path.ids.numbers[0] in self._slots:
+                self._overruns.add(path.ids.numbers[0])
             return self._end(path)
         modifier = path.state.registers[instruction.rd] if instruction.mnemonic.endswith(("aa", "ab")) else 0
         if kind is Flow.INDIRECT_CALL:
@@ -242,8 +268,10 @@ class _SwitchExplorer(Stepper):
         if isinstance(place, int) and place not in self._code.image.pointers and self._code.is_beside_function(place):
             self._found.keys.add(constant)
             self._key_addresses.add(place)
-        if constant == 0 and width == 8 and is_indexed:
-            path.note("empty slot", address, None)
+        if width == 8 and is_indexed and path.ids and isinstance(place, int):
+            self._slots[path.ids.numbers[0]] = place
+            if constant == 0:
+                path.note("empty slot", address, None)
         return constant
 
     def store(self, site: int, address: Value, width: int, value: Value) -> None:

@@ -33,6 +33,8 @@ _FEWEST_INLINED = 6
 """Cases that read the message, where no handler is given it. OP-TEE's entry for standard calls has this many."""
 _FEWEST_NAMED_READERS = 2
 _LEAST_SHARE_OF_TABLE = 0.75
+_LEAST_SHARE_OF_HANDLERS = 0.5
+"""Xen's table of drivers is searched by class, as `probing` does. The ids then reach only the first of each class."""
 _LONGEST_RUN_BY_CHANCE = 7
 """Many tables name the numbers 0 to 6. Few have just as many names as a longer switch has ids."""
 _FEWEST_LARGE_IDS = 3
@@ -112,7 +114,8 @@ def is_named_distinctly(suspect: Suspect) -> bool:
     ids = naming.names.keys()
     if naming.holds_handlers:
         # nf_log_syslog has a table of its loggers with their names, and a switch that calls them without it.
-        return any(call.is_indirect for call in suspect.calls) or _names_speak_of_commands(suspect)
+        is_called = any(call.is_indirect for call in suspect.calls)
+        return (is_called and naming.share >= _LEAST_SHARE_OF_HANDLERS) or _names_speak_of_commands(suspect)
     if sum(number > 0xFF for number in ids) >= _FEWEST_LARGE_IDS:
         return True
     # nfsd's table of the flags 1, 2, 4 and 8 is such a run too.

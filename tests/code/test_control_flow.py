@@ -65,6 +65,21 @@ def test_each_entry_of_a_vector_table_is_a_function(object_file):
     assert [one.size for one in entries] == [4] * 8 + [24] + [4] * 7
 
 
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("stp x29, x30, [sp, #-16]!; blr x1; nop; nop", "stp x29, x30, [sp, #-16]!; ldp x29, x30, [sp], #16; ret"),
+        ("ret", "mov x12, #0x4110; sub sp, sp, x12; stp x29, x30, [sp]; blr x1; brk #1"),
+        ("ret", "ldr x16, [x28, #16]; cmp sp, x16; b.ls 1f; str x30, [sp, #-32]!; 1: blr x1; brk #1"),
+    ],
+    ids=["padding after a last call", "a large frame", "a reserved register"],
+)
+def test_a_function_that_nothing_calls_is_found_without_its_symbol(object_file, first, second):
+    image = anefw.load(object_file(first=first, second=second))
+    found = functions_in(replace(image, symbols=()))[Function]
+    assert [one.address for one in found] == [symbol.address for symbol in image.symbols]
+
+
 def test_a_jump_to_a_known_label_goes_there(object_file, analyzed):
     path = object_file(go=f"{BASE_IN_X8}; adr x1, 1f; br x1\n1: str wzr, [x8, #0x10]; ret")
     assert addresses(analyzed(path)) == [DEVICE + 0x10]

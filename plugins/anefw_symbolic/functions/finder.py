@@ -143,7 +143,8 @@ class _Sweep:
         for index in range(start, limit):
             instruction = self._code[index]
             if after_call or not falls_in:
-                if not falls_in and self._is_filler(index):
+                # A call that never returns may be followed by the padding before the next function.
+                if instruction.word == NOP or (not falls_in and self._is_filler(index)):
                     continue
                 if index > reach and self._begins_another(index, start, falls_in, has_switch or index in jumped_to):
                     break

@@ -13,6 +13,7 @@ from anefw.arm64.instructions import (
     decode_all,
     flow_changes,
     named_pages,
+    return_offsets,
 )
 from anefw.arm64.system import SystemRegister
 
@@ -31,6 +32,7 @@ __all__ = [
     "flow_changes",
     "named_pages",
     "plain_equivalent",
+    "return_offsets",
     "without_authentication",
     "without_protection",
 ]

@@ -11,7 +11,7 @@ parsed from its text is parsed once too, when it is first asked for.
 import re
 import struct
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
 from functools import cache, lru_cache
 from typing import Any, Generic, TypeVar
@@ -94,6 +94,7 @@ _PAIR_LOADS = ("ldp", "ldnp", "ldxp", "ldaxp")
 _ACCESS_KIND, _ATOMIC, _UNPRIVILEGED = 0x3F200C00, 0x38200000, 0x38000800
 UNPRIVILEGED_BIT = 0x800
 _BRANCH_KIND, _BRANCH = 0x7C000000, 0x14000000
+_RETURNS = re.compile(rb"(?:\xc0\x03|\xff\x0b|\xff\x0f)\x5f\xd6")
 _LOW_64 = (1 << 64) - 1
 
 T = TypeVar("T")
@@ -269,6 +270,11 @@ def branch_targets(code: bytes, address: int) -> list[int]:
     words = np.frombuffer(code, "<i4", len(code) // 4)
     (branches,) = np.nonzero(words & _BRANCH_KIND == _BRANCH)
     return [address + 4 * index for index in np.unique(branches + (words[branches] << 6 >> 6)).tolist()]
+
+
+def return_offsets(code: bytes) -> Iterator[int]:
+    """Where every `ret`, `retaa` and `retab` lies. This too decodes nothing else."""
+    return (found.start() for found in _RETURNS.finditer(code) if found.start() % 4 == 0)
 
 
 def _has_unsigned_offset(word: int) -> bool:

@@ -11,11 +11,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from anefw import Lint
-from anefw.arm64 import branch_targets
+from anefw.arm64 import branch_targets, return_offsets
 
 _PAGE = 0x1000
 _TEXT = re.compile(rb"(?<=\0)[\t\n\x20-\x7e]{4,}(?=\0)")
-_RET = re.compile(re.escape((0xD65F03C0).to_bytes(4, "little")))
 # Every worker loads the file, and so much of it takes a tenth of a second.
 _BYTES_READ = 4 << 20
 # In builds of TF-A, the smallest firmware tried, the true base gets 20 votes or more.
@@ -60,5 +59,5 @@ def _possible_pointers(data: bytes) -> list[int]:
 
 def _starts(data: bytes) -> set[int]:
     """Of strings, and of the code that follows a return and that no branch reaches, since only a pointer can."""
-    after_returns = {found.end() for found in _RET.finditer(data) if found.start() % 4 == 0}
+    after_returns = {offset + 4 for offset in return_offsets(data)}
     return {found.start() for found in _TEXT.finditer(data)} | (after_returns - set(branch_targets(data, 0)))

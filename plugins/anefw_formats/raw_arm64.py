@@ -1,9 +1,15 @@
 """Bare arm64 code, such as a bootloader. Nothing in the bytes says so: a manifest or a flag must."""
 
-from anefw import ARM64, CodeImage, FormatError, Loader, Section, Source, UnsupportedError
+from collections.abc import Iterator
+
+from anefw import ARM64, CodeImage, FormatError, Lint, Loader, Section, Source, UnsupportedError
+from anefw.arm64 import return_offsets
 from anefw.spec import Specs
 from anefw_formats.generation import with_generation
 from anefw_formats.link_address import base_lints
+
+# In bytes. Firmware returns every few hundred, but a stub of start-up code need not return at all.
+_LONGEST_WITHOUT_RETURN = 0x2000
 
 
 class RawArm64Loader(Loader):
@@ -36,6 +42,13 @@ class RawArm64Loader(Loader):
             architecture=ARM64,
             sections=(memory,),
             entry=base,
-            lints=tuple(base_lints(memory.data, base)),
+            lints=(*_code_lints(memory.data), *base_lints(memory.data, base)),
         )
         return with_generation(image, specs)
+
+
+def _code_lints(data: bytes) -> Iterator[Lint]:
+    """Any bytes can be loaded as raw code, and would then pass for a firmware that uses no device."""
+    if len(data) > _LONGEST_WITHOUT_RETURN and next(return_offsets(data), None) is None:
+        message = "it has no `ret`, so it may be compressed, encrypted, or for another processor"
+        yield Lint(rule="doubtful-code", location="file", message=message, evidence="inferred")

@@ -140,6 +140,17 @@ def test_raw_code_at_a_wrong_base_is_told_where_it_was_linked(tmp_path, linked):
     assert f"linked for {linked:#x}:" in lint.message
 
 
+@pytest.mark.parametrize(
+    ("ending", "rules"),
+    [("c0035fd6", []), ("ff0f5fd6", []), ("1eff2fe1", ["doubtful-code"])],
+    ids=["ret", "retab", "bx lr of 32-bit Arm"],
+)
+def test_raw_bytes_that_never_return_are_doubted(ending, rules):
+    data = random.Random(0).randbytes(0x4000) + bytes.fromhex(ending)
+    image = RawArm64Loader().load(Source("boot", data, Hints(base=0x8000)), None)
+    assert [lint.rule for lint in image.lints] == rules
+
+
 def test_registering_imports_no_heavy_library():
     script = (
         "import sys, anefw_formats, anefw_symbolic;"

@@ -235,6 +235,17 @@ int probing(u64 node, u32 class) {
     return -9;
 }
 
+/* candidate routing: global, looked up in a table */
+#define ROUTES(id) APART int route_##id(u64 number) { return number + id + __COUNTER__; }
+ROUTES(0) ROUTES(1) ROUTES(2) ROUTES(3)
+const struct { const char *name; int (*handle)(u64); } routes[] = {
+    {"vendor", route_0}, {"architecture", route_1}, {"standard", route_2}, {"trusted", route_3}};
+u8 positions[64];
+void routing(u64 number) {
+    u8 position = positions[number >> 24 & 63];
+    if (position < 4) sink = routes[position].handle(number);
+}
+
 /* candidate nesting: unknown, list or a tree */
 FIVE(TAKES_MESSAGE, nesting)
 APART void nesting(struct message *m) {

@@ -307,6 +307,15 @@ def _computes_next_state(suspect: Suspect) -> bool:
     return any(event.target == suspect.word.args[0] and event.detail is None for event in stores)
 
 
+def _is_looked_up(suspect: Suspect) -> bool:
+    """`routing`, and TF-A's entry, which maps a call's number to a service's position. No sender knows that."""
+    word = suspect.word
+    if word.op != "load" or word.info[1] != 1 or suspect.readers:
+        return False
+    indices, table = linear(word.args[0])
+    return 1 in indices.values() and suspect.code.image.section_at(table % 2**64) is not None
+
+
 def _is_object(suspect: Suspect) -> bool:
     """`drawing`. No message from outside holds the address of a function or of a vtable."""
     message = suspect.message
@@ -358,6 +367,7 @@ OBJECTIONS = (
     Rule("constant", Weight.WORDS, _is_given_constants, "its callers pass only constants"),
     Rule("length", Weight.WORDS, _is_length, "it is the length of a message that the function dispatches"),
     Rule("state", Weight.SHAPE, _is_state, "the program sets the id itself, as a state"),
+    Rule("map", Weight.SHAPE, _is_looked_up, "the id is looked up in a table of bytes"),
     Rule("object", Weight.SHAPE, _is_object, "the structure holds pointers to code"),
     Rule("records", Weight.SHAPE, _walks_records, "it walks a list or a tree of records"),
     Rule("formats", Weight.SHAPE, lambda suspect: are_fourccs(suspect.ids), "its ids are four letters each"),

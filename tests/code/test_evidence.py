@@ -168,6 +168,38 @@ def test_a_function_that_is_given_a_physical_address_maps_a_device(compiled, ana
     assert {access.basis for access in found} == {"mapped"}
 
 
+def test_flags_that_look_like_an_address_do_not_make_the_heap_a_device(compiled, analyzed):
+    source = """
+    char *pages(int order, u64 flags);
+    void trace(int order) { REGISTER(pages(order, 0x2c000000), 0) = 1; }
+    void object(int order) { char *new = pages(order, 0); REGISTER(new, 4) = 1; REGISTER(new, 8) = 2; }
+    """
+    assert "object" not in {access.function for access in analyzed(compiled(PRELUDE + source, "-O2"))}
+
+
+def test_an_aligned_buffer_on_the_stack_is_no_device(compiled, analyzed):
+    source = """
+    void fill(char *);
+    unsigned check(void) {
+        char room[0x4000 + 63];
+        char *buffer = (char *)(((u64)room + 63) & ~63ul);
+        fill(buffer);
+        REGISTER(buffer, 0) = 1;
+        return REGISTER(buffer, 4);
+    }
+    """
+    assert analyzed(compiled(PRELUDE + source, "-O2")) == []
+
+
+def test_what_many_functions_parse_and_none_writes_is_ram(compiled, analyzed):
+    words = " + ".join(f"REGISTER(tree, {4 * n})" for n in range(10))
+    readers = "".join(
+        f"APART int find{n}(char *tree) {{ int i = {n}; while (tree[i]) i++; return i + {words}; }}" for n in range(4)
+    )
+    calls = " + ".join(f"find{n}((char *)0x40000000)" for n in range(4))
+    assert analyzed(compiled(f"{PRELUDE}{readers} int boot(void) {{ return {calls}; }}", "-O2")) == []
+
+
 def test_a_method_that_nothing_calls_has_the_device_of_its_siblings(compiled, analyzed):
     found = analyzed(compiled(PRELUDE + METHODS_THAT_NOTHING_CALLS, "-O2"))
     assert registers(found) == {ABSOLUTE: {0xF7113000, 0xF7113004}}

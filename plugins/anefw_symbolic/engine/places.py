@@ -255,6 +255,8 @@ def _computed(address: Value) -> Place | None:
     """An address with no pointer or constant on its surface: one made in 32 bits, by shifts, or from a 32-bit field."""
     if isinstance(address, int):
         return None
+    if STACK in walk(address, into_loads=False):  # a buffer on the stack, aligned with `and`
+        return Place(STACK, weighted_sum(((address, 1), (STACK, -1))))
     start = Place(0, address).offset % 2**32
     if _LOWEST_COMPUTED <= start < NEGATIVE_INTS.start:
         return Place(start, weighted_sum(((address, 1),), -start))

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from anefw.code import Location
+from anefw_symbolic.instructions import PAGE
 from anefw_symbolic.mmio.survey import Flows, Result, Survey
 from anefw_symbolic.mmio.trails import POINTER_SIZE, Origin
 
@@ -15,6 +16,8 @@ class Callees:
         self._no_addresses = given_sizes | _dereferenced(self._flows)
         self.giving_memory = _giving_memory(surveys)
         """The functions whose results are mostly used as no device is: allocators, and getters of objects."""
+        self.handing_out_pages = {survey.function.address for survey in surveys if _hands_out_pages(survey)}
+        """The functions that pick free pages of a window, as Xen's `vm_alloc` does. Each result is another mapping."""
 
     def possible_addresses(self, caller: int, call: Result) -> Iterator[Origin]:
         """The arguments that could be physical: no caller puts a size there, and the callee reads nothing there."""
@@ -47,6 +50,12 @@ def _rebased(location: Location, argument: Location) -> Location:
     for step in location.pointer.steps:
         argument = Location(argument.moved(step.offset, (POINTER_SIZE,) if step.is_indexed else ()).content)
     return argument.moved(location.offset, location.strides)
+
+
+def _hands_out_pages(survey: Survey) -> bool:
+    """A function that only computes the address of a device's nth page calls nothing, to search or to lock."""
+    returns_page = any(location.strides == (PAGE,) for location in survey.flows.returned)
+    return returns_page and bool(survey.flows.arguments)
 
 
 def _giving_memory(surveys: Sequence[Survey]) -> set[int]:

@@ -11,7 +11,7 @@ from anefw_symbolic.mmio.origins import Origins
 from anefw_symbolic.mmio.shape import REGISTER_WIDTH, has_device_shape, is_volatile_device, looks_like_registers
 from anefw_symbolic.mmio.sources import Sources
 from anefw_symbolic.mmio.survey import DECLARED, Member, Site, Survey, Target
-from anefw_symbolic.mmio.trails import MEMORY
+from anefw_symbolic.mmio.trails import MEMORY, Origin
 from anefw_symbolic.mmio.uses import Use, Uses, Verdict
 
 # These mark the very instruction, so they hold for an accessor whoever calls it.
@@ -62,6 +62,10 @@ class Devices:
     def is_candidate(self, verdict: Verdict) -> bool:
         """Whether the evidence is too weak for a finding."""
         return verdict.basis in self._weak
+
+    def is_ram(self, origin: Origin) -> bool:
+        """Whether it is a constant address that the whole image uses as memory."""
+        return origin.address is not None and any(map(self._sources.is_ram, self._origins.sources(origin)))
 
     def reached(self) -> Iterator[Reach]:
         """The sites that reach a device. An accessor and the calls to it vouch for each other."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from anefw.code import Location, PointerPath
 from anefw_symbolic.mmio.addresses import page_of
-from anefw_symbolic.mmio.devices import Reach
+from anefw_symbolic.mmio.devices import Devices, Reach
 from anefw_symbolic.mmio.origins import Origins
 from anefw_symbolic.mmio.survey import Member, Survey, members
 from anefw_symbolic.mmio.trails import Origin
@@ -35,7 +35,8 @@ class Identities:
     the structure's type, as long as nothing suggests that two structures keep devices at that offset.
     """
 
-    def __init__(self, origins: Origins, surveys: Sequence[Survey], reached: Sequence[Reach]) -> None:
+    def __init__(self, origins: Origins, devices: Devices, surveys: Sequence[Survey], reached: Sequence[Reach]) -> None:
+        self._is_ram = devices.is_ram
         uses = Counter(
             Origin.of(reach.survey.function.address, Location(target.pointer))
             for reach in reached
@@ -86,7 +87,8 @@ class Identities:
                 source = Origin.of(function, value)
                 is_device = _is_marked(survey, value) or _is_base(origins, source)
                 devices = (device for device in origins.of_device(source) if is_device or device.root in reached)
-                stored[member] |= {(function, device) for device in devices}
+                # A list's poison, 0x100100, is stored at the offset where a UART keeps its base.
+                stored[member] |= {(function, device) for device in devices if not self._is_ram(device)}
         return stored
 
     def _join_namesakes(self, uses: list[Origin], stores: set[tuple[int, Origin | None]]) -> None:

@@ -51,8 +51,8 @@ class Origins:
         """Of each pointer that stands for its sources."""
         self._physical: dict[Origin, frozenset[Origin]] = {}
         """Of each result that is a mapping, the addresses that it is given."""
-        self._mappers: set[int] = set()
-        """The functions that some call gives a physical address."""
+        self._physical_parameters: set[tuple[int, int]] = set()
+        """As function and number, those to which some call gives a physical address."""
         stores = []
         for caller, flows in self._flows.items():
             for callee, number, location in sorted(flows.arguments):
@@ -71,7 +71,7 @@ class Origins:
             self._link_siblings(tables, objects)
             self._stored = stored
             self._known = {}
-            self._mappers |= set(self._functions_given_addresses())
+            self._physical_parameters |= set(self._parameters_given_addresses())
             self._known = {}
 
     def is_resolved(self, caller: int, call: IndirectCall) -> bool:
@@ -202,7 +202,7 @@ class Origins:
         if kind := self._kind_by_name(result.function, call):
             self._summaries[result] = frozenset({MEMORY if kind == "memory" else Source(kind, result)})
             return ()
-        if call.callee in self._mappers:
+        if self._may_map(call):
             given = self._all_of(self._callees.possible_addresses(result.function, call), depth)
             return self._as_mapping(result, call, given)
         if call.callee in self._callees.giving_memory:
@@ -214,6 +214,8 @@ class Origins:
             return self._as_mapping(result, call, returned)
         sources = self._sources_of(returned)
         if MEMORY not in sources and any(source.is_device for source in sources):
+            if call.callee in self._callees.handing_out_pages:
+                return self._as_mapping(result, call, ())
             return returned
         self._summaries[result] = frozenset({MEMORY if sources == {MEMORY} else UNKNOWN})
         return ()
@@ -237,11 +239,23 @@ class Origins:
             return "mapped"
         return "memory" if ALLOCATES.search(call.name) else None
 
-    def _functions_given_addresses(self) -> Iterator[int]:
+    def _parameters_given_addresses(self) -> Iterator[tuple[int, int]]:
         for caller, flows in self._flows.items():
             for call in flows.results.values():
-                if self._physical_among(self._all_of(self._callees.possible_addresses(caller, call))):
-                    yield call.callee
+                for argument in call.arguments:
+                    given = self._callees.possible_addresses(caller, call._replace(arguments=(argument,)))
+                    if self._physical_among(self._all_of(given)):
+                        yield call.callee, argument[0]
+
+    def _may_map(self, call: Result) -> bool:
+        """Whether it gives anything but 0 where another call gives a physical address.
+
+        One caller of Xen's page allocator passes the flags 0x2c000000. The heap passes 0, and gets no device.
+        """
+        return any(
+            (call.callee, number) in self._physical_parameters and location.address != 0
+            for number, location in call.arguments
+        )
 
     def _all_of(self, pointers: Iterable[Origin], depth: int = _MAX_DEPTH) -> frozenset[Origin]:
         return frozenset(origin for pointer in pointers for origin in self.of(pointer, depth))

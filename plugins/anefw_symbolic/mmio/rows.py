@@ -24,9 +24,10 @@ def findings(image: CodeImage, surveys: Sequence[Survey], *, linux_hints: bool) 
     reached = sorted(devices.reached(), key=lambda reach: reach.site.address)
     yield from open_questions(surveys, origins, devices, reached)
     if found := [reach for reach in reached if not devices.is_candidate(reach.verdict)]:
-        yield from _accesses(image, _with_tables(image, surveys, found), Identities(origins, surveys, found), names)
+        identities = Identities(origins, devices, surveys, found)
+        yield from _accesses(image, _with_tables(image, surveys, found), identities, names)
     if guessed := [reach for reach in reached if devices.is_candidate(reach.verdict)]:
-        identities = Identities(origins, surveys, guessed)
+        identities = Identities(origins, devices, surveys, guessed)
         by_device = by_candidate(guessed, identities, names)
         for device in [device for device in by_device if is_accepted(image.notes, device)]:
             accepted = [reach._replace(verdict=Verdict("notes")) for reach in by_device.pop(device)]

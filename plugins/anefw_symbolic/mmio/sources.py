@@ -15,6 +15,8 @@ from anefw_symbolic.mmio.uses import Use
 
 # A mailbox may have a buffer beside its registers, so one use as memory outweighs only this many accesses.
 _WORDS_PER_USE_AS_MEMORY = 8
+# A device tree is read in words, but many functions scan its strings and hardly any write. Fuses have one or two.
+_FEWEST_PARSERS = 4
 
 
 class Sources:
@@ -53,7 +55,9 @@ def _may_be_error(source: Source) -> bool:
 
 def _is_ram(uses: list[Use]) -> bool:
     as_memory = sum(use.pointer.is_memory or use.scans_bytes for use in uses)
-    return _words(uses) < _WORDS_PER_USE_AS_MEMORY * as_memory
+    writes = sum(site.is_write for use in uses for site in use.sites)
+    is_parsed = as_memory >= _FEWEST_PARSERS and as_memory > writes
+    return is_parsed or _words(uses) < _WORDS_PER_USE_AS_MEMORY * as_memory
 
 
 def _is_wordwise(uses: list[Use]) -> bool:

@@ -153,6 +153,9 @@ class Batch:
             return
         if loaded.undecoded:
             self.undecoded[loaded.undecoded] += 1
+        if loaded.doubts:
+            self.summary.warnings += [f"{place.path}: {doubt}" for doubt in loaded.doubts]
+            file.stamp = None  # So that the next batch warns too.
         left_out = frozenset() if self._runner.wants_background else loaded.background
         wanted = [(position, name) for position, name in enumerate(loaded.members) if position not in left_out]
         self.summary.background += len(left_out)

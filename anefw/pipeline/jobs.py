@@ -73,6 +73,8 @@ class Loaded(NamedTuple):
     accepted_by: tuple[str, ...]
     undecoded: str | None
     """Why a program's tasks could not be read."""
+    doubts: tuple[str, ...]
+    """The loader's reasons to think that the file is read wrongly, and with it all that is found."""
     is_for_other_processor: bool
     notes: Notes
 
@@ -167,6 +169,7 @@ class Worker:
                 name for name, options in job.analyzers.items() if _may_accept(self._analyzers[name], options, image)
             ),
             image.why_undecoded() if isinstance(image, ProgramImage) and image.stream is None else None,
+            tuple(lint.message for lint in image.lints if lint.rule.startswith("doubtful-")),
             isinstance(image, CodeImage) and image.architecture != ARM64,
             notes,
         )

@@ -247,13 +247,14 @@ def test_a_constant_address_in_a_process_is_a_candidate(compiled, analyzed):
     assert [candidate.device for candidate in analyzed(hosted, MmioCandidate)] == ["0x3f200000"]
 
 
-def test_a_large_program_is_surveyed_only_near_its_mappings(compiled, analyzed):
+def test_a_large_program_is_surveyed_only_near_its_mappings(compiled, analyzed, monkeypatch):
+    monkeypatch.setattr("anefw_symbolic.mmio.scope._LARGEST_WHOLE_PROGRAM", 0x4000)
     source = """
     void *mmap(void *, u64, int, int, int, u64);
     struct engine { char *registers; };
     APART void open_engine(struct engine *e, int file) { e->registers = mmap(0, 4096, 3, 1, file, 0); }
     APART void start(struct engine *e) { for (int i = 0; i < 3; i++) REGISTER(e->registers, 4 * i) = i; }
-    APART void filler(void) { __asm__ volatile(".rept 40000; add x9, x9, #1; .endr"); }
+    APART void filler(void) { __asm__ volatile(".rept 8000; add x9, x9, #1; .endr"); }
     APART void poke(void) { REGISTER(0x3f200000, 4) = 1; }
     """
     firmware = compiled(PRELUDE + source, "-O2")

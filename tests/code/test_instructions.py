@@ -244,3 +244,18 @@ def test_plain_branches_read_as_capstone_prints_them(opcode):
         word = opcode | words % (1 << 26)
         [(_, _, mnemonic, operands)] = disassembler.disasm_lite(word.to_bytes(4, "little"), 0)
         assert (decode(word).text, decode(word).distance) == (f"{mnemonic} {operands}", 4 * words)
+
+
+def test_a_table_near_address_0_stays_one_whatever_its_index_may_be(assembled, analyzed):
+    """U-Boot for the Raspberry Pi 4 looks up a result that may be an error, and is linked at 0x80000."""
+    listing = """
+    7100001f cmp w0, #0
+    12b00002 mov w2, #0x7fffffff
+    1a820021 csel w1, w1, w2, eq
+    10000083 adr x3, 0x8001c
+    b8615860 ldr w0, [x3, w1, uxtw #2]
+    d65f03c0 ret
+    00000000
+    00000001
+    """
+    assert analyzed(assembled(listing, base=0x80000)) == []

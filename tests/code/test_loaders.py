@@ -138,6 +138,9 @@ def test_raw_code_at_a_wrong_base_is_told_where_it_was_linked(tmp_path, linked):
     (lint,) = anefw.load(tmp_path / "raw", base=0x1010_0000).lints
     assert lint.rule == "doubtful-base"
     assert f"linked for {linked:#x}:" in lint.message
+    for _ in range(2):
+        summary = anefw.analyze([tmp_path / "raw"], db=tmp_path / "kb.db", base=0x1010_0000, only=["inventory"])
+        assert summary.warnings == [f"{tmp_path / 'raw'}: {lint.message}"]
 
 
 @pytest.mark.parametrize(

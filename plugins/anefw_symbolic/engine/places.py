@@ -202,14 +202,18 @@ class Places:
 
     def _place(self, address: Value, alternative: Value) -> Place | None:
         """An element of one of the image's tables stays one, whatever its index seems to be on some path."""
-        table = linear(address)[1] % 2**64
+        atoms, constant = linear(address)
+        table = constant % 2**64
         place = self._split(alternative) or _computed(alternative)
-        if self._is_table(table) and not (place and isinstance(place.base, int) and self._is_table(place.base)):
+        # With no pointer to be an offset from, a constant is a table even in an image that is linked near 0.
+        lowest = _LOWEST_COMPUTED if 1 in atoms.values() else _LOWEST_ADDRESS
+        stays = place and isinstance(place.base, int) and self._is_table(place.base, lowest)
+        if self._is_table(table, lowest) and not stays:
             return Place(table, weighted_sum(((address, 1),), -table))
         return place
 
-    def _is_table(self, constant: int) -> bool:
-        return constant >= _LOWEST_COMPUTED and self._image.section_at(constant) is not None
+    def _is_table(self, constant: int, lowest: int = _LOWEST_COMPUTED) -> bool:
+        return constant >= lowest and self._image.section_at(constant) is not None
 
     def _alternatives(self, address: Value) -> list[Value]:
         done: list[Value] = []

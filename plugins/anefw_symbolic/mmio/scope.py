@@ -18,8 +18,9 @@ from anefw_symbolic.mmio.uses import NEIGHBOURHOOD
 from anefw_symbolic.sent.outline import orders_device_stores
 from anefw_symbolic.sent.senders import MAX_WRAPPERS, is_transport
 
-# In bytes of code. The survey of so much takes a few seconds.
-_LARGEST_WHOLE_PROGRAM = 0x20000
+# In bytes of code. The survey of so much takes about ten seconds. Of flashrom's 200 kB, the part near its mappings
+# holds under a third of the candidates.
+_LARGEST_WHOLE_PROGRAM = 0x80000
 
 
 def worth_surveying(image: CodeImage, functions: Sequence[Function]) -> Sequence[Function]:

@@ -8,11 +8,12 @@ from functools import cached_property, lru_cache
 from anefw import CodeImage, Function, demangled
 from anefw.arm64 import CALLS, Flow, Instruction
 from anefw.code import Vtables
-from anefw_symbolic.engine.executor import Engine
+from anefw_symbolic.engine.executor import engine_for
 from anefw_symbolic.engine.terms import Term
 from anefw_symbolic.engine.trace import Trace
 from anefw_symbolic.instructions import call_sites, is_table_jump, read_code
 from anefw_symbolic.linux import device_reads
+from anefw_symbolic.parts import KeptBetweenParts
 from anefw_symbolic.strings import references
 
 _RECORD_SIZE = 48
@@ -29,7 +30,7 @@ class Code:
     def __init__(self, image: CodeImage, functions: Sequence[Function], dead_ends: Container[int]) -> None:
         self.image = image
         self.functions = {function.address: function for function in functions}
-        self._engine = Engine(image, functions, dead_ends, _TRACE_STEPS)
+        self._engine = engine_for(image, functions, dead_ends, _TRACE_STEPS)
         self._trace = lru_cache(_REMEMBERED_TRACES)(self._engine.trace)
         self._lookups: dict[int, bool] = {}
 
@@ -64,7 +65,8 @@ class Code:
 
     def can_run(self, address: int) -> bool:
         section = self.image.section_at(address)
-        return address in self.image.imports or bool(address and section and section.executable)
+        is_code = section is not None and section.executable and address % 4 == 0
+        return address in self.image.imports or (address != 0 and is_code)
 
     def constant(self, address: int, width: int, *, indexed: bool = False) -> int | None:
         """What a load gives. Pointers and tables count as constant even where they could be written."""
@@ -157,3 +159,6 @@ class Code:
 
     def callers(self, function: Function) -> list[Function]:
         return list(dict.fromkeys(self.call_sites.get(function.address, ())))
+
+
+code_for = KeptBetweenParts(Code)

@@ -33,6 +33,8 @@ _FEWEST_INLINED = 6
 """Cases that read the message, where no handler is given it. OP-TEE's entry for standard calls has this many."""
 _FEWEST_NAMED_READERS = 2
 _LEAST_SHARE_OF_TABLE = 0.75
+_LEAST_SHARE_OF_HANDLERS = 0.5
+"""Xen's table of drivers is searched by class, as `probing` does. The ids then reach only the first of each class."""
 _LONGEST_RUN_BY_CHANCE = 7
 """Many tables name the numbers 0 to 6. Few have just as many names as a longer switch has ids."""
 _FEWEST_LARGE_IDS = 3
@@ -112,7 +114,8 @@ def is_named_distinctly(suspect: Suspect) -> bool:
     ids = naming.names.keys()
     if naming.holds_handlers:
         # nf_log_syslog has a table of its loggers with their names, and a switch that calls them without it.
-        return any(call.is_indirect for call in suspect.calls) or _names_speak_of_commands(suspect)
+        is_called = any(call.is_indirect for call in suspect.calls)
+        return (is_called and naming.share >= _LEAST_SHARE_OF_HANDLERS) or _names_speak_of_commands(suspect)
     if sum(number > 0xFF for number in ids) >= _FEWEST_LARGE_IDS:
         return True
     # nfsd's table of the flags 1, 2, 4 and 8 is such a run too.
@@ -304,6 +307,15 @@ def _computes_next_state(suspect: Suspect) -> bool:
     return any(event.target == suspect.word.args[0] and event.detail is None for event in stores)
 
 
+def _is_looked_up(suspect: Suspect) -> bool:
+    """`routing`, and TF-A's entry, which maps a call's number to a service's position. No sender knows that."""
+    word = suspect.word
+    if word.op != "load" or word.info[1] != 1 or suspect.readers:
+        return False
+    indices, table = linear(word.args[0])
+    return 1 in indices.values() and suspect.code.image.section_at(table % 2**64) is not None
+
+
 def _is_object(suspect: Suspect) -> bool:
     """`drawing`. No message from outside holds the address of a function or of a vtable."""
     message = suspect.message
@@ -355,6 +367,7 @@ OBJECTIONS = (
     Rule("constant", Weight.WORDS, _is_given_constants, "its callers pass only constants"),
     Rule("length", Weight.WORDS, _is_length, "it is the length of a message that the function dispatches"),
     Rule("state", Weight.SHAPE, _is_state, "the program sets the id itself, as a state"),
+    Rule("map", Weight.SHAPE, _is_looked_up, "the id is looked up in a table of bytes"),
     Rule("object", Weight.SHAPE, _is_object, "the structure holds pointers to code"),
     Rule("records", Weight.SHAPE, _walks_records, "it walks a list or a tree of records"),
     Rule("formats", Weight.SHAPE, lambda suspect: are_fourccs(suspect.ids), "its ids are four letters each"),

@@ -84,8 +84,9 @@ def model_from_options(
         graph = load_model(path, environment=environment, **chosen)
     if given and not chosen["shapes"] and (shapes := _other_shapes(graph, given)):
         # A flexible Core ML model has a default shape. For any other, the check of the inputs says what it takes.
+        chosen["shapes"] = shapes
         with suppress(UsageError):
-            graph = load_model(path, environment=environment, **chosen | {"shapes": shapes})
+            graph = load_model(path, environment=environment, **chosen)
     return graph, compiler_options(options)
 
 

@@ -131,10 +131,13 @@ class Store(Writer):
             self.execute("INSERT INTO _images VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", image)
             self.execute("REPLACE INTO _gone_paths VALUES (?, ?, ?, NULL, ?, 0)", (file, image.id, file, locator))
 
+    def has_path(self, path: str) -> bool:
+        return bool(self.execute("SELECT 1 FROM _paths WHERE path = ?", (path,)).fetchone())
+
     def remove_path(self, path: str) -> None:
         """The file is gone, or is no image any more."""
         with self.change():
-            if self.execute("SELECT 1 FROM _paths WHERE path = ?", (path,)).fetchone():
+            if self.has_path(path):
                 paths.mark_gone(self.connection, path, path)
 
     def remove_image(self, image: str) -> None:

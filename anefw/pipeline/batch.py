@@ -156,13 +156,16 @@ class Batch:
         if loaded.doubts:
             self.summary.warnings += [f"{place.path}: {doubt}" for doubt in loaded.doubts]
             file.stamp = None  # So that the next batch warns too.
-        left_out = frozenset() if self._runner.wants_background else loaded.background
-        wanted = [(position, name) for position, name in enumerate(loaded.members) if position not in left_out]
-        self.summary.background += len(left_out)
-        file.open += len(wanted)
-        members = [locator._replace(members=(*locator.members, member)) for member in wanted]
+        members = [locator._replace(members=(*locator.members, member)) for member in enumerate(loaded.members)]
+        members = [one for position, one in enumerate(members) if position not in loaded.background or self._wants(one)]
+        self.summary.background += len(loaded.members) - len(members)
+        file.open += len(members)
         self._members += [self._carry(file, member, image.id) for member in reversed(members)]
         yield from self._analyse_once(file, place.path, locator, loaded, finished, has_new_lints)
+
+    def _wants(self, background: Locator) -> bool:
+        """One that is stored already is loaded too, or its findings could never be renewed."""
+        return self._runner.wants_background or self._store.has_path(storable(background.name))
 
     def _as_before(
         self, file: _File, locator: Locator, loaded: Loaded | Failure

@@ -109,8 +109,9 @@ def test_analysing_its_knowledge_base_again_gives_what_a_new_one_holds(old_db, s
     cli("forget", samples.parent / "firmware", "--db", old_db)
     images = set(rows(old_db, "SELECT image, path FROM images"))
     new_db = tmp_path / "new.db"
+    whole = ("--option", "inventory.background=true")  # The release listed all of a kernel collection.
     for db in (old_db, new_db):
-        cli("analyze", samples, "--db", db, "--jobs", 1, *USER_FLAGS, code=1)  # One sample is cut short.
+        cli("analyze", samples, "--db", db, "--jobs", 1, *whole, *USER_FLAGS, code=1)  # One sample is cut short.
     columns = {
         view: [name for name in names if name not in ("run", "seconds")]
         for view, names in columns_by_view(new_db).items()

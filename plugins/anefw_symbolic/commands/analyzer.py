@@ -25,13 +25,13 @@ class CommandAnalyzer(DeepAnalyzer):
         assert isinstance(image, CodeImage)
         return in_parts(functions_of(image, context))
 
-    def analyze(self, image: CodeImage, context: Context) -> list[object]:
+    def analyze(self, image: CodeImage, context: Context) -> Sequence[object]:
         from anefw_symbolic.commands.code import code_for
         from anefw_symbolic.commands.search import Search
 
         functions = functions_of(image, context)
         code = code_for(image, functions, dead_ends_of(context))
-        return [*Search(code, self.max_steps).through(in_part(functions, context.part))]
+        return Search(code, self.max_steps).through(in_part(functions, context.part))
 
     def combine(self, image: CodeImage, results: Sequence[object], context: Context) -> Iterator[Finding]:
         from anefw_symbolic.commands import rows

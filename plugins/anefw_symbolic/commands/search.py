@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
 from anefw import AnalysisGap, Function
 from anefw.code import NoteKey, contained
@@ -17,12 +18,15 @@ from anefw_symbolic.engine.budget import OutOfSteps
 
 _LOST = "any commands that it dispatches"
 
+# They are read from the whole image, and so are the same for each of its parts.
+_tables_of = lru_cache(maxsize=1)(NameTables)
+
 
 class Search:
     def __init__(self, code: Code, max_steps: int) -> None:
         self._code = code
         self._max_steps = max_steps
-        self._tables = NameTables(code)
+        self._tables = _tables_of(code)
         self._dispatchers: list[rows.Dispatcher] = []
         self._candidates: list[rows.Candidate] = []
         self._gaps: dict[AnalysisGap, None] = {}

@@ -2,15 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 from anefw.graph import Node, folded, make_node, picked, reshaped
 from anefw_network.compositions import product
 
 Activation = Callable[[Node], Node]
-
-_SIGMOID = partial(make_node, "sigmoid")
-_TANH = partial(make_node, "tanh")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,9 +18,9 @@ class Lstm:
     feedback: Node
     """The weights of the hidden state, as inputs x outputs."""
     peepholes: Node | None = None
-    gate: Activation = _SIGMOID
-    into_cell: Activation = _TANH
-    out_of_cell: Activation = _TANH
+    gate: Activation
+    into_cell: Activation
+    out_of_cell: Activation
     cell_limit: float | None = None
 
     def step(self, driven: Node, hidden: Node, cell: Node) -> list[Node]:
@@ -54,8 +50,8 @@ class Gru:
     feedback_bias: Node | None
     resets_product: bool
     """Whether the reset gate comes after the product with the hidden state, as in PyTorch, or before it."""
-    gate: Activation = _SIGMOID
-    activation: Activation = _TANH
+    gate: Activation
+    activation: Activation
 
     def step(self, driven: Node, hidden: Node) -> list[Node]:
         size = hidden.shape[-1]
@@ -77,7 +73,7 @@ class Gru:
 @dataclass(frozen=True, kw_only=True)
 class Rnn:
     feedback: Node
-    activation: Activation = _TANH
+    activation: Activation
 
     def step(self, driven: Node, hidden: Node) -> list[Node]:
         return [self.activation(make_node("add", driven, product(hidden, self.feedback)))]

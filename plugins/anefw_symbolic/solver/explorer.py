@@ -270,10 +270,12 @@ class Explorer:
 
     def _saved_registers(self, path: HandlerPath) -> int | None:
         """A secure monitor answers in its caller's saved registers, and returns the argument that points to them."""
+        if self.command.message_path is not None:
+            return None
         result = path.registers["x0"].hash()
         for name, pointer in path.pins.items():
             unknown = self.unknowns.by_name[name]
-            if self.command.message_path is None and unknown.kind == "argument" and unknown.symbol.hash() == result:
+            if unknown.kind == "argument" and unknown.symbol.hash() == result:
                 return self.snapshot.physical(pointer)
         return None
 

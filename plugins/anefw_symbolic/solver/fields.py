@@ -10,12 +10,12 @@ from anefw_symbolic.solver.formulas import Formula, TooHard, substituted
 from anefw_symbolic.solver.layout import FieldSpan
 from anefw_symbolic.solver.paths import UNFINISHED, HandlerPath, allowed_by
 from anefw_symbolic.solver.questions import can_hold, greatest, least
+from anefw_symbolic.solver.registers import REGISTER_SIZE
 from anefw_symbolic.solver.unknowns import Unknown
 from anefw_symbolic.solver.wording import used_part
 
-_REGISTER = 8
 _ID_IN_A_REGISTER = 4
-"""Both in bytes, for a call whose arguments count as its message."""
+"""In bytes, for a call whose arguments count as its message."""
 _LOWER_HALF = 0xFFFF_FFFF
 
 
@@ -37,7 +37,7 @@ class MessageField:
 
 def message_inputs(run: Explorer) -> dict[str, int]:
     """The offset of each unknown that is part of the message."""
-    kind, scale = ("argument", _REGISTER) if run.command.message_path is None else ("field", 1)
+    kind, scale = ("argument", REGISTER_SIZE) if run.command.message_path is None else ("field", 1)
     return {u.name: scale * u.places[0] for u in run.unknowns.by_name.values() if u.kind == kind}
 
 
@@ -92,7 +92,7 @@ def uses(path: HandlerPath, unknown: Unknown) -> bool:
 def _id_span(run: Explorer) -> FieldSpan | None:
     command = run.command
     if command.id_argument is not None:
-        return FieldSpan(_REGISTER * command.id_argument, _ID_IN_A_REGISTER)
+        return FieldSpan(REGISTER_SIZE * command.id_argument, _ID_IN_A_REGISTER)
     return run.memory.id_span if command.message_path and not command.id_mask else None
 
 

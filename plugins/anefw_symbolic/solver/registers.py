@@ -6,6 +6,9 @@ import archinfo
 
 from anefw_symbolic.solver.formulas import Formula, claripy, constant
 
+REGISTER_SIZE = 8
+"""Of a general register, in bytes."""
+
 _ARCHITECTURE = archinfo.ArchAArch64()
 _WHOLE = {
     offset: (register.vex_offset, register.size)

@@ -9,12 +9,12 @@ from anefw.code import error_results
 from anefw_symbolic.solver.formulas import Formula, any_of, claripy, constant
 from anefw_symbolic.solver.memory import joined
 from anefw_symbolic.solver.paths import RETURN_ADDRESS, HandlerPath
+from anefw_symbolic.solver.registers import REGISTER_SIZE
 
 Status = tuple[int, int]
 """Its offset in the message, and its width."""
 
 _FEWEST_COMMANDS = 2
-_REGISTER = 8
 
 
 def find_status(replies: Iterable[frozenset[Status]], id_offset: int | None) -> Status | None:
@@ -39,7 +39,8 @@ def result_of(
         return result, result != 0
     if path.address != RETURN_ADDRESS:  # It waits for the next message.
         return constant(0), claripy.false()
-    result = (path.registers["x0"] if saved_registers is None else _written(path, saved_registers, _REGISTER))[31:0]
+    x0 = path.registers["x0"] if saved_registers is None else _written(path, saved_registers, REGISTER_SIZE)
+    result = x0[31:0]
     return result, any_of([claripy.ULT(result - errors.start, len(errors)) for errors in error_results()])
 
 

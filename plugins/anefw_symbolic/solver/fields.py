@@ -152,10 +152,15 @@ def _accepted(run: Explorer, unknown: Unknown, readers: list[HandlerPath]) -> tu
 
 
 def _uses_upper_half(run: Explorer, path: HandlerPath, argument: Unknown) -> bool:
-    """As a pointer, or in what the path leaves behind. A whole register that is saved on the stack shows nothing."""
+    """As a pointer, in a test, or in what the path leaves behind. A register that is only saved shows nothing."""
     stored = (byte.value for address, byte in path.written.items() if not run.snapshot.is_own_stack(address))
     values = (*stored, *(write.value for write in path.register_writes), *(value for _, value in path.indexed.values()))
     distinct = {value.hash(): value for value in values if argument.name in value.variables}
     cut = [(argument.symbol, argument.symbol & _LOWER_HALF)]
     is_pointer = path.pins.get(argument.name, 0) > _LOWER_HALF
-    return is_pointer or any(can_hold(value != substituted(value, cut)) for value in distinct.values())
+    tests = (test for test in path.constraints if argument.name in test.variables)
+    return (
+        is_pointer
+        or any(used_part(test, argument.symbol).size() == argument.symbol.size() for test in tests)
+        or any(can_hold(value != substituted(value, cut)) for value in distinct.values())
+    )
